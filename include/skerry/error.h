@@ -1,0 +1,13 @@
+#pragma once
+
+#include <stdexcept>
+
+namespace skerry {
+
+/// The one exception type. Its message names the cause and, where there is one, the way out.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+}  // namespace skerry

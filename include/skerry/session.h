@@ -1,0 +1,47 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "skerry/error.h"
+#include "skerry/model_info.h"
+#include "skerry/tensor.h"
+
+namespace skerry {
+
+class Runnable;
+
+struct SessionOptions {
+  int threads = 0;  ///< 0: one for each core that this process may use
+};
+
+/// A loaded model. Several threads may call `run` at once. Failures throw `Error`.
+class Session {
+ public:
+  /// The file is not needed once the constructor returns.
+  explicit Session(const std::filesystem::path& model, const SessionOptions& options = {});
+
+  /// Loads the bytes of an ONNX file, which are not needed once the constructor returns.
+  explicit Session(std::span<const std::byte> model, const SessionOptions& options = {});
+
+  const ModelInfo& info() const;
+
+  /// Takes the inputs, and gives the outputs, in the order of `info()`.
+  std::vector<Tensor> run(std::span<const Tensor> inputs) const;
+
+  /// Takes the inputs by name, and gives the named outputs: all of them if none is named.
+  std::vector<Tensor> run(const std::map<std::string, Tensor>& inputs,
+                          const std::vector<std::string>& outputs = {}) const;
+
+ private:
+  std::shared_ptr<const Runnable> model_;
+};
+
+/// Such as "0.1.0".
+std::string_view version();
+
+}  // namespace skerry

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "skerry/dtype.h"
+
+namespace skerry {
+
+using Shape = std::vector<std::int64_t>;
+
+/// A dense, row-major array. Copies share their elements; `clone` makes new ones.
+class Tensor {
+ public:
+  /// No value: what an empty ONNX optional holds.
+  Tensor() = default;
+
+  /// New elements, not initialised.
+  Tensor(DType dtype, Shape shape);
+
+  static Tensor zeros(DType dtype, Shape shape);
+
+  /// Uses `data` without a copy. It must stay valid while `owner`, or else the tensor, lives.
+  static Tensor view(DType dtype, Shape shape, const void* data,
+                     std::shared_ptr<const void> owner = {});
+
+  /// A copy of `values`, which must fill `shape`.
+  template <class T>
+  static Tensor of(Shape shape, const std::vector<T>& values) {
+    return copy_of(dtype_of<T>, std::move(shape), values.data(), values.size());
+  }
+
+  static Tensor of_strings(Shape shape, std::vector<std::string> values);
+  static Tensor of_sequence(std::vector<Tensor> items);
+
+  bool has_value() const { return dtype_ != DType::undefined; }
+  DType dtype() const { return dtype_; }
+  const Shape& shape() const { return shape_; }
+  int rank() const { return static_cast<int>(shape_.size()); }
+  std::int64_t size() const { return size_; }
+  std::size_t byte_size() const { return static_cast<std::size_t>(size_) * size_of(dtype_); }
+
+  const std::byte* bytes() const { return data_; }
+  std::byte* bytes() { return data_; }
+
+  /// The elements. Throws `Error` unless they are of type `T`.
+  template <class T>
+  std::span<const T> values() const {
+    expect(dtype_of<T>);
+    return {reinterpret_cast<const T*>(data_), static_cast<std::size_t>(size_)};
+  }
+  template <class T>
+  std::span<T> values() {
+    expect(dtype_of<T>);
+    return {reinterpret_cast<T*>(data_), static_cast<std::size_t>(size_)};
+  }
+
+  Tensor clone() const;
+
+  /// The same elements under another shape of the same size.
+  Tensor reshaped(Shape shape) const;
+
+ private:
+  static Tensor copy_of(DType dtype, Shape shape, const void* data, std::size_t count);
+  void expect(DType dtype) const;
+
+  DType dtype_ = DType::undefined;
+  Shape shape_;
+  std::int64_t size_ = 0;
+  std::byte* data_ = nullptr;
+  std::shared_ptr<const void> owner_;
+};
+
+template <>
+inline constexpr DType dtype_of<Tensor> = DType::sequence;
+
+}  // namespace skerry

@@ -1,0 +1,39 @@
+# One target a folder. A folder may include only from those listed before it.
+function(skerry_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  add_library(skerry_${name} OBJECT ${sources})
+  target_link_libraries(skerry_${name} PUBLIC skerry_headers PRIVATE ${ARGN})
+  target_link_libraries(skerry PRIVATE skerry_${name})
+endfunction()
+
+add_library(skerry_headers INTERFACE)
+target_include_directories(skerry_headers INTERFACE . ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(skerry_headers INTERFACE fmt::fmt Threads::Threads)
+
+add_library(skerry SHARED)
+add_library(skerry::skerry ALIAS skerry)
+target_include_directories(skerry PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(skerry PUBLIC cxx_std_20)
+target_link_options(skerry PRIVATE -Wl,-Bsymbolic-functions)
+
+skerry_layer(base)
+skerry_layer(kernels)
+skerry_layer(graph)
+skerry_layer(formats ZLIB::ZLIB ${MINIZIP_LIBRARY})
+skerry_layer(data JPEG::JPEG PNG::PNG nlohmann_json::nlohmann_json)
+skerry_layer(ops)
+skerry_layer(passes)
+skerry_layer(runtime)
+skerry_layer(report nlohmann_json::nlohmann_json)
+skerry_layer(api)
+
+# Each file of ops/families is one table of operators, which the registry finds by its name.
+file(GLOB families CONFIGURE_DEPENDS ops/families/*.cpp)
+list(TRANSFORM families REPLACE ".*/(.*)\\.cpp$" "SKERRY_FAMILY(\\1)\n")
+list(JOIN families "" families)
+file(CONFIGURE OUTPUT generated/operator_families.inc CONTENT "${families}")
+set_source_files_properties(ops/registry.cpp PROPERTIES
+                            INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)

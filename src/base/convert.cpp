@@ -1,0 +1,90 @@
+#include "base/convert.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/narrow_float.h"
+
+namespace skerry {
+namespace {
+
+bool is_native(DType dtype) {
+  return dtype == DType::boolean || bits_of(dtype) >= (is_float(dtype) ? 32 : 8);
+}
+
+template <class F>
+void visit_native(DType dtype, F&& f) {
+  dtype == DType::boolean ? f(bool{}) : visit_number(dtype, f);
+}
+
+void convert_native(DType from, const void* in, DType to, void* out, Index count) {
+  // Any byte but 0 is true, whoever wrote it.
+  visit_number(from == DType::boolean ? DType::u8 : from, [&]<class From>(From) {
+    visit_native(to, [&]<class To>(To) {
+      const auto* x = static_cast<const From*>(in);
+      std::transform(x, x + count, static_cast<To*>(out),
+                     [](From value) { return numeric_cast<To>(value); });
+    });
+  });
+}
+
+void widen(DType from, const std::byte* in, double* out, Index count) {
+  if (is_native(from)) return convert_native(from, in, DType::f64, out, count);
+  const int bits = bits_of(from);
+  const bool is_signed = from == DType::i4 || from == DType::i2;
+  for (Index i = 0; i < count; ++i) {
+    const int code = bits == 16 ? reinterpret_cast<const std::uint16_t*>(in)[i]
+                                : std::to_integer<int>(in[i]) & ((1 << bits) - 1);
+    const bool negative = is_signed && code >> (bits - 1) != 0;
+    out[i] = is_float(from) ? decode_float(from, code) : code - (negative ? 1 << bits : 0);
+  }
+}
+
+void narrow(const double* in, DType to, std::byte* out, Index count, Overflow overflow) {
+  if (is_native(to)) return convert_native(DType::f64, in, to, out, count);
+  const int bits = bits_of(to);
+  for (Index i = 0; i < count; ++i) {
+    const Index code = is_float(to) ? encode_float(to, in[i], overflow)
+                                    : numeric_cast<Index>(in[i]) & ((1 << bits) - 1);
+    if (bits == 16) {
+      reinterpret_cast<std::uint16_t*>(out)[i] = static_cast<std::uint16_t>(code);
+    } else {
+      out[i] = static_cast<std::byte>(code);
+    }
+  }
+}
+
+template <class T>
+std::vector<T> to_vector(const Tensor& tensor) {
+  std::vector<T> result(tensor.size());
+  convert(tensor.dtype(), tensor.bytes(), dtype_of<T>, result.data(), tensor.size());
+  return result;
+}
+
+}  // namespace
+
+void convert(DType from, const void* in, DType to, void* out, Index count, Overflow overflow) {
+  if (is_native(from) && is_native(to)) return convert_native(from, in, to, out, count);
+  std::array<double, 256> wide{};
+  for (Index done = 0; done < count; done += std::ssize(wide)) {
+    const Index n = std::min(count - done, std::ssize(wide));
+    widen(from, static_cast<const std::byte*>(in) + done * size_of(from), wide.data(), n);
+    narrow(wide.data(), to, static_cast<std::byte*>(out) + done * size_of(to), n, overflow);
+  }
+}
+
+Tensor converted(const Tensor& tensor, DType dtype) {
+  if (tensor.dtype() == dtype) return tensor;
+  Tensor result(dtype, tensor.shape());
+  convert(tensor.dtype(), tensor.bytes(), dtype, result.bytes(), tensor.size());
+  return result;
+}
+
+std::vector<Index> to_ints(const Tensor& tensor) { return to_vector<Index>(tensor); }
+std::vector<double> to_doubles(const Tensor& tensor) { return to_vector<double>(tensor); }
+
+Tensor scalar_tensor(double value, DType dtype) {
+  return converted(Tensor::of<double>({}, {value}), dtype);
+}
+
+}  // namespace skerry

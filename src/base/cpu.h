@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace skerry {
+
+/// Instruction sets that kernels are built for. `scalar` assumes nothing beyond the platform.
+enum class Isa { scalar, neon, avx2, avx512 };
+
+std::string_view name_of(Isa isa);
+
+/// The sets that this CPU has, the best last.
+std::vector<Isa> supported_isas();
+
+/// The best set that this CPU has and `SKERRY_ISA` allows.
+Isa default_isa();
+
+/// Cores that this process may use, given its affinity mask and its container's quota.
+int usable_cores();
+
+/// One core's L2 cache.
+std::size_t l2_cache_bytes();
+
+/// Such as "AMD EPYC".
+std::string cpu_name();
+
+}  // namespace skerry

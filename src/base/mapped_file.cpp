@@ -1,0 +1,73 @@
+#include "base/mapped_file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+
+#include "base/error.h"
+
+namespace skerry {
+namespace {
+
+constexpr std::size_t max_piped_bytes = std::size_t{2} << 30;
+
+struct Descriptor {
+  int number;
+  ~Descriptor() {
+    if (number >= 0) close(number);
+  }
+};
+
+[[noreturn]] void cannot_read(const std::filesystem::path& path) {
+  const int code = errno;
+  if (code == ENOENT) fail("'{}' does not exist; check the path", path.string());
+  fail("cannot read '{}': {}", path.string(), std::strerror(code));
+}
+
+}  // namespace
+
+std::shared_ptr<const MappedFile> MappedFile::open(const std::filesystem::path& path) {
+  // Without O_NONBLOCK, opening a pipe that nobody writes to would hang.
+  const Descriptor descriptor{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+  struct stat status{};
+  if (descriptor.number < 0 || fstat(descriptor.number, &status) != 0) cannot_read(path);
+  require(!S_ISDIR(status.st_mode), "'{}' is a folder; give a file", path.string());
+
+  auto file = std::make_shared<MappedFile>();
+  if (S_ISFIFO(status.st_mode)) {
+    fcntl(descriptor.number, F_SETFL, 0);
+    std::array<char, 65536> chunk{};
+    while (const ssize_t count = read(descriptor.number, chunk.data(), chunk.size())) {
+      if (count < 0 && errno != EINTR) cannot_read(path);
+      if (count > 0) file->piped_.append(chunk.data(), count);
+      require(file->piped_.size() <= max_piped_bytes,
+              "the pipe '{}' holds over 2 GiB; save it as a file", path.string());
+    }
+    file->bytes_ = std::as_bytes(std::span(file->piped_));
+    return file;
+  }
+  require(S_ISREG(status.st_mode), "'{}' is a device or a socket; give a file", path.string());
+  if (const auto size = static_cast<std::size_t>(status.st_size); size > 0) {
+    const void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor.number, 0);
+    if (start == MAP_FAILED) cannot_read(path);  // NOLINT(performance-no-int-to-ptr)
+    file->bytes_ = {static_cast<const std::byte*>(start), size};
+    file->mapped_ = true;
+  }
+  return file;
+}
+
+MappedFile::~MappedFile() {
+  if (mapped_) munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
+}
+
+void MappedFile::evict(std::span<const std::byte> part) const {
+  if (!mapped_ || part.empty()) return;
+  const std::size_t lead = (part.data() - bytes_.data()) % sysconf(_SC_PAGESIZE);
+  madvise(const_cast<std::byte*>(part.data()) - lead, part.size() + lead, MADV_DONTNEED);
+}
+
+}  // namespace skerry

@@ -1,0 +1,6 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(skerry_tests ${sources})
+target_link_libraries(skerry_tests PRIVATE skerry skerry_headers GTest::gmock GTest::gtest_main)
+# Tests take far longer to optimise than to run.
+target_compile_options(skerry_tests PRIVATE -O0)
+add_test(NAME skerry_tests COMMAND skerry_tests)
