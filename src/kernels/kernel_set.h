@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/activation.h"
+
+// The units of each instruction set include this header, so it must pull in no inline code: the
+// linker could pick their copy of it for everybody.
+
+namespace skerry {
+using Index = std::int64_t;
+enum class Isa;
+}  // namespace skerry
+
+namespace skerry::kernels {
+
+/// Rows of floats, `stride` apart. As a source, a `step` of 0 repeats each row's first element.
+struct Rows {
+  const float* data = nullptr;
+  Index stride = 0;
+  Index step = 1;
+};
+
+struct OutputRows {
+  float* data = nullptr;
+  Index stride = 0;
+};
+
+enum class Arithmetic { add, subtract, multiply, divide, maximum, minimum, prelu };
+
+enum class Reduction { sum, maximum };
+
+/// The vector kernels of one instruction set. Each works on one thread, touches nothing outside
+/// its operands and propagates NaN. Elementwise ones may write over an input.
+struct KernelSet {
+  Isa isa;
+  int lanes;  ///< Floats in a vector
+
+  void (*activate)(const Activation& f, Rows in, OutputRows out, Index rows, Index columns);
+
+  /// `f(a op b)`.
+  void (*arithmetic)(Arithmetic op, const Activation& f, Rows a, Rows b, OutputRows out, Index rows,
+                     Index columns);
+
+  /// `out[c][r] = in[r][c]`, for any elements of four bytes.
+  void (*transpose)(Rows in, OutputRows out, Index rows, Index columns);
+
+  /// `out[r] = scale * (in[r][0] op in[r][1] op ...)`. Needs at least one column.
+  void (*reduce_rows)(Reduction op, Rows in, float* out, Index rows, Index columns, float scale);
+
+  /// `out[c] = scale * (in[0][c] op in[1][c] op ...)`. Needs at least one row.
+  void (*reduce_columns)(Reduction op, Rows in, float* out, Index rows, Index columns, float scale);
+
+  /// `out[c] = weights[0] * in[offsets[0] + c] + ...`, over `count` terms: interpolation.
+  void (*blend)(const float* in, const Index* offsets, const float* weights, Index count,
+                float* out, Index columns);
+
+  /// The softmax of `scale` times each row. `scale` is positive.
+  void (*softmax)(Rows in, OutputRows out, Index rows, Index columns, float scale);
+};
+
+const KernelSet& kernel_set(Isa isa);
+
+}  // namespace skerry::kernels

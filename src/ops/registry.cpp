@@ -1,0 +1,52 @@
+#include "ops/registry.h"
+
+#include <unordered_map>
+
+namespace skerry::ops {
+
+// The build lists the files of ops/families: `name.cpp` defines `Table name_table()`.
+#define SKERRY_FAMILY(name) Table name##_table();
+#include "operator_families.inc"
+#undef SKERRY_FAMILY
+
+const std::vector<Family>& families() {
+  static const std::vector<Family> all = {
+#define SKERRY_FAMILY(name) {#name, name##_table()},
+#include "operator_families.inc"
+#undef SKERRY_FAMILY
+  };
+  return all;
+}
+
+const Definition* find_definition(std::string_view op) {
+  static const auto by_name = [] {
+    std::unordered_map<std::string_view, const Definition*> map;
+    for (const Family& family : families()) {
+      for (const Definition& definition : family.table) {
+        require(map.emplace(definition.name, &definition).second, "{} is defined twice",
+                definition.name);
+      }
+    }
+    return map;
+  }();
+  const auto found = by_name.find(op);
+  return found == by_name.end() ? nullptr : found->second;
+}
+
+const Definition& definition_of(const Node& node) {
+  const Definition* definition = find_definition(node.op);
+  require(definition != nullptr, "the operator {} is not supported", node.op);
+  return *definition;
+}
+
+std::unique_ptr<const Operator> make_operator(const Node& node) {
+  const Definition& definition = definition_of(node);
+  const auto [least, most] = definition.inputs;
+  const Index count = std::ssize(node.inputs) - node.captures;
+  require(count >= least, "it has {} inputs, but needs at least {}", count, least);
+  require(count <= most, "it has {} inputs, but takes at most {}", count, most);
+  for (int i = 0; i < least; ++i) require(node.inputs[i] != no_value, "input {} is missing", i);
+  return definition.make(node);
+}
+
+}  // namespace skerry::ops

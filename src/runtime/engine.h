@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+
+#include "base/cpu.h"
+#include "base/runnable.h"
+#include "graph/graph.h"
+#include "runtime/profile.h"
+
+namespace skerry {
+
+struct EngineOptions {
+  int threads = 0;  ///< 0: one for each usable core
+  Isa isa = default_isa();
+
+  /// False runs each operator as the model has it, mostly on plain kernels: a reference for tests.
+  bool optimize = true;
+};
+
+/// A model compiled for this CPU.
+class Engine final : public Runnable {
+ public:
+  /// Keeps nothing that `model` borrowed. If its input shapes are fixed, plans for them at once.
+  Engine(Model model, const EngineOptions& options);
+  ~Engine() override;
+
+  const ModelInfo& info() const override;
+  Tensors run(std::span<const Tensor> inputs) const override;
+
+  /// Runs once, and times each step.
+  Profile profile(std::span<const Tensor> inputs) const;
+
+  /// The steps that `run` would take, without running them.
+  Profile outline(std::span<const Tensor> inputs) const;
+
+  int threads() const;
+  Isa isa() const;
+
+  /// Of the constants that the engine holds, packed weights included.
+  std::size_t weight_bytes() const;
+
+  /// How many plans have been made so far, and the time that took.
+  struct Planning {
+    Index plans = 0;
+    double seconds = 0;
+  };
+  Planning planning() const;
+
+  /// The graph after all passes.
+  const Graph& graph() const;
+
+  /// A copy of the state value of that name.
+  Tensor state(std::string_view name) const;
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+/// One core's multiply-adds a second in float32, measured now with a loop of nothing else.
+double measure_peak_macs(Isa isa);
+
+}  // namespace skerry
