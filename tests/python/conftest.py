@@ -1,0 +1,37 @@
+"""Options and fixtures for every test."""
+
+import pytest
+from hypothesis import settings
+
+pytest.register_assert_rewrite("support")
+
+# Property tests draw the same examples every time, and a slow machine does not fail them.
+settings.register_profile("skerry", derandomize=True, deadline=None, database=None)
+settings.load_profile("skerry")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="also run the tests marked `full`")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--full"):
+        return
+    for item in items:
+        if item.get_closest_marker("full"):
+            item.add_marker(pytest.mark.skip(reason="slow; `./dev test --full` runs it"))
+
+
+def pytest_generate_tests(metafunc):
+    if "isa" in metafunc.fixturenames:
+        # Imported late, because tests of the program alone need no module.
+        from skerry import _core
+
+        metafunc.parametrize("isa", _core.supported_isas(), indirect=True)
+
+
+@pytest.fixture
+def isa(request, monkeypatch):
+    """Repeats a test on each instruction set that this CPU has, and gives its name."""
+    monkeypatch.setenv("SKERRY_ISA", request.param)
+    return request.param
