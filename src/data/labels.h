@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/shape.h"
+
+namespace skerry {
+
+/// The names of a classifier's classes.
+class Labels {
+ public:
+  Labels() = default;
+
+  /// For each class, the names that it goes by. The last is the one to show.
+  explicit Labels(const std::vector<std::vector<std::string>>& classes);
+
+  Index size() const { return std::ssize(names_); }
+  bool empty() const { return names_.empty(); }
+
+  /// The name of a class, or its number if it has none.
+  std::string name(Index index) const;
+
+  /// The class of that name, if need be in another letter case or with `_` for a space. Throws if
+  /// several have it.
+  std::optional<Index> find(std::string_view name) const;
+
+ private:
+  std::vector<std::string> names_;
+  std::multimap<std::string, Index, std::less<>> exact_;
+  std::multimap<std::string, Index, std::less<>> loose_;
+};
+
+/// Reads a JSON list, a JSON object by index, a Hugging Face `config.json`, or one label a line.
+Labels read_labels(const std::filesystem::path& path);
+Labels parse_labels(std::span<const std::byte> bytes);
+
+}  // namespace skerry
