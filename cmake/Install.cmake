@@ -1,0 +1,31 @@
+if(SKBUILD)
+  # The wheel: the module and the program share the library, inside the package.
+  set(program_dir skerry/bin)
+  set(library_dir skerry/lib)
+  set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
+  install(TARGETS _core LIBRARY DESTINATION skerry)
+  install(TARGETS skerry LIBRARY DESTINATION ${library_dir})
+  install(FILES python/_skerry_launcher.py DESTINATION .)
+else()
+  # A prefix: the program, and what `find_package(skerry)` needs.
+  include(GNUInstallDirs)
+  include(CMakePackageConfigHelpers)
+  set(program_dir ${CMAKE_INSTALL_BINDIR})
+  set(library_dir ${CMAKE_INSTALL_LIBDIR})
+  set_target_properties(skerry PROPERTIES VERSION ${PROJECT_VERSION}
+                        SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  install(TARGETS skerry EXPORT skerry INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(DIRECTORY include/skerry TYPE INCLUDE)
+  # The public headers need only the standard library, so the exported target is the whole config.
+  install(EXPORT skerry NAMESPACE skerry:: FILE skerryConfig.cmake
+          DESTINATION ${library_dir}/cmake/skerry)
+  write_basic_package_version_file(skerryConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+  install(FILES ${PROJECT_BINARY_DIR}/skerryConfigVersion.cmake
+          DESTINATION ${library_dir}/cmake/skerry)
+endif()
+
+if(TARGET skerry_cli)
+  cmake_path(RELATIVE_PATH library_dir BASE_DIRECTORY ${program_dir} OUTPUT_VARIABLE to_library)
+  set_target_properties(skerry_cli PROPERTIES INSTALL_RPATH "$ORIGIN/${to_library}")
+  install(TARGETS skerry_cli RUNTIME DESTINATION ${program_dir})
+endif()

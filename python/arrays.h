@@ -1,0 +1,25 @@
+#pragma once
+
+#include <vector>
+
+#include "interpreter.h"
+#include "skerry/model_info.h"
+#include "skerry/tensor.h"
+
+namespace skerry::python {
+
+/// The arrays whose memory some tensors use. It must outlive them, and die with the GIL held.
+using Lenders = std::vector<nb::object>;
+
+/// What a caller gave for `input`. A contiguous array of the right type is borrowed, not copied.
+Tensor tensor_from_python(nb::handle value, const ValueInfo& input, Lenders& lenders);
+
+/// An array that shares the tensor's elements, a list of them for a sequence, or None.
+nb::object tensor_to_python(const Tensor& tensor);
+
+nb::object shape_to_python(const Shape& shape);
+
+/// Call once, before the rest.
+void bind_arrays(nb::module_& module);
+
+}  // namespace skerry::python

@@ -1,0 +1,173 @@
+// The private module `skerry._core`. skerry/_core.pyi describes it.
+#include "arrays.h"
+#include "base/error.h"
+#include "runtime/engine.h"
+#include "skerry/session.h"
+
+namespace skerry {
+std::shared_ptr<const Runnable> open_model(const std::filesystem::path&, const EngineOptions&);
+std::shared_ptr<const Runnable> open_model(std::span<const std::byte>, const EngineOptions&);
+std::size_t input_index(const ModelInfo&, std::string_view name);
+std::size_t output_index(const ModelInfo&, std::string_view name);
+}  // namespace skerry
+
+namespace skerry::python {
+namespace {
+
+using namespace nb::literals;
+
+struct OpenModel {
+  std::shared_ptr<const Runnable> runnable;
+
+  const Engine& engine() const { return dynamic_cast<const Engine&>(*runnable); }
+};
+
+template <class Source>
+OpenModel open(const Source& source, int threads, bool optimize) {
+  // The options read the environment, which only the GIL guards.
+  const EngineOptions options{.threads = threads, .optimize = optimize};
+  OpenModel model;
+  without_gil([&] { model.runnable = open_model(source, options); });
+  return model;
+}
+
+OpenModel open_file(const nb::bytes& path, int threads, bool optimize) {
+  return open(std::filesystem::path(text_from_python(path, "the path")), threads, optimize);
+}
+
+OpenModel open_bytes(const nb::bytes& bytes, int threads, bool optimize) {
+  return open(std::as_bytes(std::span(bytes.c_str(), bytes.size())), threads, optimize);
+}
+
+Tensors inputs_of(const ModelInfo& info, const nb::dict& feeds, Lenders& lenders) {
+  Tensors inputs(info.inputs.size());
+  for (const auto [name, value] : feeds) {
+    const std::size_t index = input_index(info, text_from_python(name, "an input's name"));
+    inputs[index] = tensor_from_python(nb::borrow(value), info.inputs[index], lenders);
+  }
+  return inputs;
+}
+
+nb::list run(const OpenModel& model, const nb::list& names, const nb::dict& feeds) {
+  const ModelInfo& info = model.runnable->info();
+  std::vector<std::size_t> wanted;
+  for (const nb::handle name : names) {
+    wanted.push_back(output_index(info, text_from_python(name, "an output's name")));
+  }
+  Lenders lenders;
+  const Tensors inputs = inputs_of(info, feeds, lenders);
+  Tensors outputs;
+  without_gil([&] { outputs = model.runnable->run(inputs); });
+
+  nb::list results;
+  for (std::size_t i = 0; i < (wanted.empty() ? outputs.size() : wanted.size()); ++i) {
+    results.append(tensor_to_python(outputs[wanted.empty() ? i : wanted[i]]));
+  }
+  return results;
+}
+
+template <class Items, class Convert>
+nb::list list_of(const Items& items, const Convert& convert) {
+  nb::list list;
+  for (const auto& item : items) list.append(convert(item));
+  return list;
+}
+
+nb::object describe_axis(const Dimension& axis) {
+  if (axis.size >= 0) return nb::int_(axis.size);
+  return axis.name.empty() ? nb::none() : text_to_python(axis.name);
+}
+
+nb::dict describe_value(const ValueInfo& value) {
+  nb::dict result;
+  result["name"] = text_to_python(value.name);
+  result["dtype"] = text_to_python(name_of(value.dtype));
+  result["shape"] = value.shape ? nb::object(list_of(*value.shape, describe_axis)) : nb::none();
+  result["sequence"] = value.sequence;
+  result["optional"] = value.optional;
+  return result;
+}
+
+nb::dict describe_model(const OpenModel& model) {
+  const ModelInfo& info = model.runnable->info();
+  nb::dict metadata;
+  for (const auto& [key, value] : info.metadata) {
+    metadata[text_to_python(key)] = text_to_python(value);
+  }
+  nb::dict result;
+  result["inputs"] = list_of(info.inputs, describe_value);
+  result["outputs"] = list_of(info.outputs, describe_value);
+  result["producer"] = text_to_python(info.producer);
+  result["graph_name"] = text_to_python(info.graph_name);
+  result["graph_description"] = text_to_python(info.graph_description);
+  result["domain"] = text_to_python(info.domain);
+  result["description"] = text_to_python(info.description);
+  result["version"] = info.version;
+  result["metadata"] = metadata;
+  return result;
+}
+
+nb::dict describe_step(const StepProfile& step) {
+  nb::dict result;
+  result["name"] = text_to_python(step.name);
+  result["op"] = text_to_python(step.op);
+  result["kernel"] = text_to_python(step.kernel);
+  result["output_shape"] = shape_to_python(step.output_shape);
+  result["macs"] = step.macs;
+  result["bytes"] = step.bytes;
+  result["seconds"] = step.seconds;
+  return result;
+}
+
+nb::dict profile(const OpenModel& model, const nb::dict& feeds) {
+  Lenders lenders;
+  const Tensors inputs = inputs_of(model.runnable->info(), feeds, lenders);
+  Profile profile;
+  without_gil([&] { profile = model.engine().profile(inputs); });
+  nb::dict result;
+  result["steps"] = list_of(profile.steps, describe_step);
+  result["arena_bytes"] = profile.arena_bytes;
+  return result;
+}
+
+nb::dict planning(const OpenModel& model) {
+  const Engine::Planning planning = model.engine().planning();
+  nb::dict result;
+  result["plans"] = planning.plans;
+  result["seconds"] = planning.seconds;
+  return result;
+}
+
+nb::object isa_name(Isa isa) { return text_to_python(name_of(isa)); }
+
+void bind(nb::module_& module) {
+  // A session that is still alive at exit is no fault.
+  nb::set_leak_warnings(false);
+
+  const nb::exception<Error> error(module, "Error", PyExc_RuntimeError);
+  error.attr("__module__") = "skerry";
+  error.attr("__doc__") = "A failure. Its message names the cause and the way out.";
+
+  bind_arrays(module);
+  nb::class_<OpenModel>(module, "Model")
+      .def("info", describe_model)
+      .def("run", run, "names"_a, "feeds"_a)
+      .def("profile", profile, "feeds"_a)
+      .def("planning", planning)
+      .def("graph",
+           [](const OpenModel& m) { return text_to_python(to_string(m.engine().graph())); })
+      .def("threads", [](const OpenModel& m) { return m.engine().threads(); })
+      .def("isa", [](const OpenModel& m) { return isa_name(m.engine().isa()); })
+      .def("weight_bytes", [](const OpenModel& m) { return m.engine().weight_bytes(); });
+
+  module.def("open_file", open_file, "path"_a, "threads"_a, "optimize"_a);
+  module.def("open_bytes", open_bytes, "model"_a, "threads"_a, "optimize"_a);
+  module.def("supported_isas", [] { return list_of(supported_isas(), isa_name); });
+  module.def("version", [] { return text_to_python(version()); });
+}
+
+}  // namespace
+}  // namespace skerry::python
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the macro declares the parameter
+NB_MODULE(_core, module) { skerry::python::bind(module); }

@@ -1,0 +1,71 @@
+"""The compiled module. Private: a session keeps its `Model` as `_model`."""
+
+from typing import Any, TypedDict, type_check_only
+
+@type_check_only
+class ValueInfo(TypedDict):
+    name: str
+    dtype: str  # As NumPy names it
+    shape: list[int | str | None] | None
+    sequence: bool
+    optional: bool
+
+@type_check_only
+class ModelInfo(TypedDict):
+    inputs: list[ValueInfo]
+    outputs: list[ValueInfo]
+    producer: str
+    graph_name: str
+    graph_description: str
+    domain: str
+    description: str
+    version: int
+    metadata: dict[str, str]
+
+@type_check_only
+class Step(TypedDict):
+    name: str
+    op: str  # With what was fused into it, such as "Conv+Add+Relu"
+    kernel: str
+    output_shape: tuple[int, ...]
+    macs: int
+    bytes: int
+    seconds: float
+
+@type_check_only
+class Profile(TypedDict):
+    steps: list[Step]
+    arena_bytes: int
+
+@type_check_only
+class Planning(TypedDict):
+    plans: int
+    seconds: float
+
+class Error(RuntimeError): ...
+
+class Storage:
+    """The base of an output array."""
+
+class Model:
+    def info(self) -> ModelInfo: ...
+    def run(self, names: list[str], feeds: dict[str, Any]) -> list[Any]: ...
+    def profile(self, feeds: dict[str, Any]) -> Profile:
+        """Runs once, and times each step."""
+
+    def planning(self) -> Planning:
+        """How many plans have been made so far, and the time that took."""
+
+    def graph(self) -> str:
+        """The graph after all passes."""
+
+    def threads(self) -> int: ...
+    def isa(self) -> str: ...
+    def weight_bytes(self) -> int: ...
+
+def open_file(path: bytes, threads: int, optimize: bool) -> Model: ...
+def open_bytes(model: bytes, threads: int, optimize: bool) -> Model: ...
+def supported_isas() -> list[str]:
+    """The instruction sets that this CPU has, the best last."""
+
+def version() -> str: ...

@@ -1,0 +1,158 @@
+"""A loaded model, with the interface of onnxruntime's session."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from skerry import _core
+from skerry._core import Error
+from skerry._options import RunOptions, SessionOptions, thread_count, warn_of_unwritten_files
+from skerry._providers import CPU, ProviderOptions, Providers, check_providers
+
+# ONNX's other names are NumPy's without the underscore.
+_ONNX_TYPE_NAMES = {
+    "float32": "float",
+    "float64": "double",
+    "float8_e8m0fnu": "float8e8m0",
+    "float4_e2m1fn": "float4e2m1",
+}
+
+
+@dataclass(frozen=True)
+class NodeArg:
+    """An input or output, as the model declares it."""
+
+    name: str
+    type: str
+    """Such as "tensor(float)" or "seq(tensor(int64))"."""
+    shape: list[Any]
+    """An int for a fixed axis, a str for a named one, else None. Empty if the rank is open."""
+
+
+@dataclass(frozen=True)
+class ModelMetadata:
+    """What a model says about itself."""
+
+    producer_name: str
+    graph_name: str
+    graph_description: str
+    domain: str
+    description: str
+    version: int
+    custom_metadata_map: dict[str, str]
+
+
+class InferenceSession:
+    """A loaded model. Several threads may call `run` at once. Failures raise `skerry.Error`."""
+
+    def __init__(
+        self,
+        path_or_bytes: str | os.PathLike[str] | bytes | bytearray | memoryview,
+        sess_options: SessionOptions | None = None,
+        providers: Providers | None = None,
+        provider_options: Sequence[ProviderOptions] | None = None,
+    ) -> None:
+        """Loads an ONNX file, or its bytes. Neither is needed afterwards."""
+        self._options = SessionOptions() if sess_options is None else sess_options
+        if not isinstance(self._options, SessionOptions):
+            raise Error(
+                "sess_options must be a skerry.SessionOptions or None, but got "
+                f"{type(sess_options).__module__}.{type(sess_options).__name__}"
+            )
+        warn_of_unwritten_files(self._options)
+        check_providers(providers, provider_options)
+        self._model = _open(path_or_bytes, self._options)
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: RunOptions | None = None,
+    ) -> list[Any]:
+        """Gives the named outputs, or all of them for `None` or `[]`."""
+        if type(input_feed) is not dict:
+            input_feed = _as_dict(input_feed)
+        if type(output_names) is not list:
+            output_names = [] if output_names is None else _as_list(output_names)
+        return self._model.run(output_names, input_feed)
+
+    def get_inputs(self) -> list[NodeArg]:
+        """The inputs that `run` takes. Weights are not among them."""
+        return [_node_arg(value) for value in self._model.info()["inputs"]]
+
+    def get_outputs(self) -> list[NodeArg]:
+        return [_node_arg(value) for value in self._model.info()["outputs"]]
+
+    def get_modelmeta(self) -> ModelMetadata:
+        info = self._model.info()
+        return ModelMetadata(
+            producer_name=info["producer"],
+            graph_name=info["graph_name"],
+            graph_description=info["graph_description"],
+            domain=info["domain"],
+            description=info["description"],
+            version=info["version"],
+            custom_metadata_map=info["metadata"],
+        )
+
+    def get_session_options(self) -> SessionOptions:
+        return self._options
+
+    def get_providers(self) -> list[str]:
+        return [CPU]
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return {CPU: {}}
+
+    def set_providers(
+        self,
+        providers: Providers | None = None,
+        provider_options: Sequence[ProviderOptions] | None = None,
+    ) -> None:
+        """Warns of any provider but the CPU, where the model stays."""
+        check_providers(providers, provider_options)
+
+
+def _open(source: object, options: SessionOptions) -> _core.Model:
+    threads = thread_count(options)
+    if isinstance(source, bytes | bytearray | memoryview):
+        return _core.open_bytes(bytes(source), threads, options._optimize)
+    if isinstance(source, str | os.PathLike):
+        path = os.fsencode(source)
+        if b"\0" in path:
+            raise Error("the path holds a NUL; pass a model's contents as bytes, not as a str")
+        return _core.open_file(path, threads, options._optimize)
+    hint = ""
+    if hasattr(source, "SerializeToString"):
+        hint = "; pass model.SerializeToString()"
+    elif hasattr(source, "read"):
+        hint = "; pass file.read()"
+    raise Error(f"the model must be a path or bytes, but got {type(source).__name__}{hint}")
+
+
+def _as_dict(feeds: object) -> dict[str, Any]:
+    if not isinstance(feeds, Mapping):
+        raise Error(
+            f"the inputs must be a dict from name to array, but got {type(feeds).__name__}; "
+            "call run(None, {name: array})"
+        )
+    return dict(feeds)
+
+
+def _as_list(names: Any) -> list[str]:
+    if isinstance(names, str | bytes) or not hasattr(names, "__iter__"):
+        raise Error(f"the output names must be a list or None, but got {names!r}")
+    return list(names)
+
+
+def _node_arg(value: _core.ValueInfo) -> NodeArg:
+    kind = f"tensor({_ONNX_TYPE_NAMES.get(value['dtype'], value['dtype'].replace('_', ''))})"
+    shape = value["shape"] or []
+    if value["sequence"]:
+        kind, shape = f"seq({kind})", []
+    if value["optional"]:
+        kind = f"optional({kind})"
+    return NodeArg(value["name"], kind, shape)
