@@ -73,7 +73,9 @@ double Operands::real(int i) const {
 }
 
 Dims Operands::elements(int i) const {
-  if (tracked(i) != nullptr) return *tracked(i);
+  if (tracked(i) != nullptr && (all_known(*tracked(i)) || find_value(i) == nullptr)) {
+    return *tracked(i);
+  }
   require(size(i) <= max_tracked_elements, "input {} should list sizes, but has the shape {}", i,
           dims(i));
   return size(i) > 0 && find_value(i) != nullptr ? to_dims(ints(i)) : Dims(size(i));
