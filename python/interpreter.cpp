@@ -65,7 +65,8 @@ void without_gil(FunctionRef<void()> work) {
 }
 
 nb::object text_to_python(std::string_view text) {
-  return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
+  return checked(
+      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "surrogateescape"));
 }
 
 std::string text_from_python(nb::handle text, std::string_view what) {

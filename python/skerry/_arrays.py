@@ -43,7 +43,7 @@ def plain_array(value: Any, dtype: np.dtype[Any], name: str) -> NDArray[Any]:
 
     if type(value) in (list, tuple, range, bool, int, float):
         array = _convert_numbers(value, array, dtype, name)
-    elif array.dtype.kind == "O" and not isinstance(value, np.ndarray):
+    elif array.dtype.kind in "OSU" and not isinstance(value, np.ndarray):
         raise Error(f"input {name!r} must be an array of {dtype}, but got {type(value).__name__}")
     elif array.dtype.name != dtype.name:
         module = "np" if dtype.type.__module__ == "numpy" else "ml_dtypes"

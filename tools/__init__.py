@@ -1,0 +1,1 @@
+"""The checks that `./dev lint` runs beside the standard tools."""
