@@ -1,0 +1,181 @@
+#include <nlohmann/json.hpp>
+
+#include "report/report.h"
+
+namespace skerry {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// On one line unless `indent` is given. ASCII alone, so that no name can steer a terminal.
+std::string text_of(const Json& json, int indent = -1) {
+  return json.dump(indent, ' ', true, Json::error_handler_t::replace);
+}
+
+void write(const Json& json, Sink out) { out(text_of(json, 2) + "\n"); }
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+double milliseconds(double seconds) { return seconds * 1e3; }
+
+const char* name_of(ScoreKind kind) {
+  switch (kind) {
+    case ScoreKind::logits: return "logits";
+    case ScoreKind::log_probabilities: return "log_probabilities";
+    case ScoreKind::probabilities: return "probabilities";
+    case ScoreKind::independent: return "independent";
+    case ScoreKind::integers: break;
+  }
+  return "integers";
+}
+
+Json json_of(const ValueInfo& value) {
+  Json json = {{"name", value.name}, {"dtype", name_of(value.dtype)}, {"shape", nullptr}};
+  if (value.sequence) json["dtype"] = format("sequence of {}", name_of(value.dtype));
+  if (value.dtype == DType::undefined) json["dtype"] = nullptr;
+  if (value.shape) {
+    Json& shape = json["shape"] = Json::array();
+    for (const auto& [size, name] : *value.shape) {
+      shape.push_back(size >= 0 ? Json(size) : name.empty() ? Json() : Json(name));
+    }
+  }
+  return json;
+}
+
+Json json_of(const InputShape& input) {
+  Json json = json_of(input.value);
+  json["assumed"] = input.assumed;
+  return json;
+}
+
+Json json_of(const OutputSummary& output) {
+  Json json = json_of(output.value);
+  const auto& statistics = output.statistics;
+  json["min"] = statistics ? Json(statistics->min) : Json();
+  json["max"] = statistics ? Json(statistics->max) : Json();
+  json["mean"] = statistics ? Json(statistics->mean) : Json();
+  json["nans"] = output.nans;
+  return json;
+}
+
+Json json_of(const WrittenFile& file) {
+  Json json = json_of(file.value);
+  json["path"] = file.path;
+  return json;
+}
+
+Json json_of(const InspectResult::Operator& op) {
+  return {{"op", op.op}, {"count", op.count}, {"supported", op.supported}};
+}
+
+Json with_work(Json json, const BenchResult::Work& work) {
+  json["ms"] = milliseconds(work.seconds);
+  json["share_of_time"] = work.share_of_time;
+  json["share_of_peak"] = or_null(work.share_of_peak);
+  json["macs"] = work.macs;
+  json["bytes"] = work.bytes;
+  return json;
+}
+
+Json json_of(const BenchResult::Layer& layer) {
+  const StepProfile& step = layer.step;
+  return with_work(
+      {{"name", step.name}, {"op", step.op}, {"kernel", step.kernel}, {"shape", step.output_shape}},
+      layer.work);
+}
+
+Json json_of(const BenchResult::Operator& op) {
+  return with_work({{"op", op.op}, {"count", op.work.layers}}, op.work);
+}
+
+template <class T>
+Json list_of(const std::vector<T>& items) {
+  Json list = Json::array();
+  for (const T& item : items) list.push_back(json_of(item));
+  return list;
+}
+
+Json json_of(const RunResult::Item& item, const std::vector<std::string>& labels) {
+  Json top = Json::array();
+  for (const auto& [index, score] : item.top) {
+    top.push_back({{"index", index},
+                   {"label", labels.empty() ? std::to_string(index) : labels[index]},
+                   {"score", score}});
+  }
+  Json json = {{"input", item.input}, {"top", std::move(top)}};
+  if (!item.outputs.empty()) json["outputs"] = list_of(item.outputs);
+  return json;
+}
+
+}  // namespace
+
+void write_json(const RunResult& result, Sink out) {
+  out("{\n  \"results\": [");
+  for (const RunResult::Item& item : result.items) {
+    out(&item == result.items.data() ? "\n    " : ",\n    ");
+    out(text_of(json_of(item, result.labels)));
+  }
+  out(format("\n  ],\n  \"score_kind\": {},\n  \"files\": {}\n}}\n",
+             text_of(result.scores ? Json(name_of(*result.scores)) : Json()),
+             text_of(list_of(result.files))));
+}
+
+void write_json(const EvalResult& result, Sink out) {
+  const auto samples = static_cast<double>(result.samples);
+  write({{"samples", result.samples},
+         {"top1", static_cast<double>(result.top1) / samples},
+         {"top5", static_cast<double>(result.top5) / samples},
+         {"loss", or_null(result.loss)},
+         {"score_kind", name_of(result.scores)}},
+        out);
+}
+
+void write_json(const InspectResult& result, Sink out) {
+  const ModelInfo& info = result.info;
+  Json json = {{"producer", info.producer},
+               {"opset", info.opset},
+               {"metadata", info.metadata},
+               {"inputs", list_of(info.inputs)},
+               {"outputs", list_of(info.outputs)},
+               {"operators", list_of(result.operators)},
+               {"parameters", result.parameters},
+               {"parameter_bytes", result.parameter_bytes},
+               {"cost", nullptr},
+               {"problem", nullptr}};
+  if (const auto& cost = result.cost) {
+    json["cost"] = {{"inputs", list_of(cost->inputs)},
+                    {"macs", cost->macs},
+                    {"weight_bytes", cost->weight_bytes},
+                    {"working_bytes", cost->arena_bytes},
+                    {"complete", cost->complete}};
+  } else {
+    json["problem"] = result.problem;
+  }
+  write(json, out);
+}
+
+void write_json(const BenchResult& result, Sink out) {
+  Json json = {{"cpu", result.cpu},
+               {"isa", result.isa},
+               {"threads", result.threads},
+               {"inputs", list_of(result.inputs)},
+               {"load_ms", milliseconds(result.load_seconds)},
+               {"first_run_ms", milliseconds(result.first_run_seconds)},
+               {"runs", result.runs},
+               {"latency_ms",
+                {{"min", milliseconds(result.min_seconds)},
+                 {"median", milliseconds(result.median_seconds)},
+                 {"p90", milliseconds(result.p90_seconds)}}},
+               {"peak_memory_bytes", result.peak_memory_bytes}};
+  if (const auto& profile = result.profile) {
+    json["profile"] = {{"peak_macs_per_second", profile->peak_macs},
+                       {"layers", list_of(profile->layers)},
+                       {"operators", list_of(profile->operators)}};
+  }
+  write(json, out);
+}
+
+}  // namespace skerry

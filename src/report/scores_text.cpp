@@ -1,0 +1,98 @@
+// The tables of `run` and `eval`.
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "report/numbers.h"
+#include "report/report.h"
+#include "report/table.h"
+
+namespace skerry {
+namespace {
+
+using enum Table::Fit;
+
+constexpr int indent = 2;
+
+std::string top_text(const RunResult& result, const RunResult::Item& item, const Style& style) {
+  if (item.top.empty()) {
+    return style.paint("  not ranked: the scores hold NaN or infinity", Tone::warning) + "\n";
+  }
+  Table table({{"", right}, {"", right}, {"", shrink}}, indent);
+  for (const RankedClass& ranked : item.top) {
+    const auto [index, score] = ranked;
+    // Fixed widths keep the tables of all samples in line.
+    table.add({result.scores == ScoreKind::integers ? format("{:7.0f}", score)
+                                                    : format("{:>7}", percent_text(score, 2)),
+               result.labels.empty() ? format("class {:<3}", index) : format("{:4}", index),
+               result.labels.empty() ? "" : result.labels[index]},
+              &ranked == item.top.data() ? Tone::strong : Tone::plain);
+  }
+  return table.text(style);
+}
+
+std::string outputs_text(const RunResult::Item& item, const Style& style) {
+  Table table({{"Output", shrink},
+               {"Type"},
+               {"Min", right},
+               {"Max", right},
+               {"Mean", right},
+               {"NaNs", right},
+               {"Values"}},
+              indent);
+  for (const OutputSummary& output : item.outputs) {
+    std::vector<std::string> cells = {output.value.name, type_text(output.value), "", "", ""};
+    if (output.value.dtype == DType::undefined) cells[1] = "no value";
+    const bool few = std::ssize(output.first_values) == output.count;
+    if (output.statistics && !few) {
+      cells[2] = format("{:.5g}", output.statistics->min);
+      cells[3] = format("{:.5g}", output.statistics->max);
+      cells[4] = format("{:.5g}", output.statistics->mean);
+    }
+    cells.push_back(output.nans > 0 ? grouped_text(output.nans) : "");
+    if (few || !output.statistics)
+      cells.push_back(join(output.first_values) + (few ? "" : ", ..."));
+    table.add(std::move(cells), output.nans > 0 ? Tone::warning : Tone::plain);
+  }
+  return table.text(style);
+}
+
+std::string files_text(const std::vector<WrittenFile>& files, const Style& style) {
+  constexpr Index most = 20;
+  Table table({{"Wrote"}, {"Output", shrink}, {"Type"}});
+  for (const auto& [path, value] : std::span(files).first(std::min(most, std::ssize(files)))) {
+    table.add({path, value.name, type_text(value)});
+  }
+  const Index more = std::ssize(files) - most;
+  return table.text(style) + (more > 0 ? format("and {} more\n", grouped_text(more)) : "");
+}
+
+}  // namespace
+
+void write_text(const RunResult& result, const Style& style, Sink out) {
+  for (const RunResult::Item& item : result.items) {
+    if (&item != result.items.data()) out("\n");
+    out(style.paint(item.input) + "\n");
+    out(result.scores ? top_text(result, item, style) : outputs_text(item, style));
+  }
+  if (!result.files.empty()) out("\n" + files_text(result.files, style));
+}
+
+void write_text(const EvalResult& result, const Style& style, Sink out) {
+  Table table({{}, {"", right}, {}});
+  const auto add_accuracy = [&](const char* name, Index right_answers, Tone tone) {
+    const double share = static_cast<double>(right_answers) / static_cast<double>(result.samples);
+    table.add({name, percent_text(share, 2), grouped_text(right_answers) + " right"}, tone);
+  };
+  table.add({"Samples", grouped_text(result.samples)});
+  add_accuracy("Top-1", result.top1, Tone::strong);
+  add_accuracy("Top-5", result.top5, Tone::plain);
+  if (result.loss) {
+    table.add({"Loss", format("{:.4f}", *result.loss), "mean cross-entropy"});
+  } else {
+    table.add({"Loss", "none", "the scores give no probabilities that sum to 1"});
+  }
+  out(table.text(style));
+}
+
+}  // namespace skerry

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "report/style.h"
+
+namespace skerry {
+
+/// Text in aligned columns. Cells may hold any bytes: they are escaped here.
+class Table {
+ public:
+  enum class Fit {
+    left,
+    right,
+    shrink,  ///< As `left`, but cut short if the terminal is too narrow for the table
+  };
+  struct Column {
+    std::string title;  ///< If no column has one, there is no heading
+    Fit fit = Fit::left;
+  };
+
+  explicit Table(const std::vector<Column>& columns, int indent = 0);
+
+  /// Takes a cell for each column. A column with nothing but its title is left out.
+  void add(std::vector<std::string> cells, Tone tone = Tone::plain);
+
+  std::string text(const Style& style) const;
+
+ private:
+  struct Row {
+    std::vector<std::string> cells;
+    Tone tone;
+  };
+
+  std::vector<int> widths(int limit) const;
+
+  std::vector<Fit> fits_;
+  std::vector<Row> rows_;
+  bool has_heading_ = false;
+  int indent_;
+};
+
+}  // namespace skerry
