@@ -5,10 +5,9 @@
 #include <string_view>
 #include <vector>
 
-namespace skerry {
+#include "base/isa.h"
 
-/// Instruction sets that kernels are built for. `scalar` assumes nothing beyond the platform.
-enum class Isa { scalar, neon, avx2, avx512 };
+namespace skerry {
 
 std::string_view name_of(Isa isa);
 

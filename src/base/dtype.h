@@ -15,6 +15,7 @@ int bits_of(DType dtype);
 
 bool is_float(DType dtype);
 bool is_integer(DType dtype);
+inline bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; }
 
 /// Calls `f(T{})` with the one of `Ts` that is `dtype`. Throws if none is.
 template <class T, class... Ts, class F>

@@ -35,6 +35,21 @@ std::shared_ptr<std::byte> allocate(std::size_t bytes) {
   return {static_cast<std::byte*>(block), [](std::byte* p) { std::free(p); }};
 }
 
+void check_tensor_size(std::size_t bytes) {
+  static const double limit = [] {
+    const char* setting = std::getenv("SKERRY_MAX_TENSOR_MB");
+    if (setting == nullptr || *setting == '\0') return 0x1p31;
+    char* end = nullptr;
+    const double megabytes = std::strtod(setting, &end);
+    require(*end == '\0' && megabytes > 0, "SKERRY_MAX_TENSOR_MB is '{}'; set it to a number",
+            setting);
+    return megabytes * 1e6;
+  }();
+  if (static_cast<double>(bytes) <= limit) return;
+  fail("a tensor of {} is over the limit of {}; use a smaller input, or raise SKERRY_MAX_TENSOR_MB",
+       byte_text(static_cast<double>(bytes)), byte_text(limit));
+}
+
 std::size_t peak_memory_bytes() {
   // Not getrusage: its figure survives exec, and so may be that of the parent process.
   std::ifstream status("/proc/self/status");

@@ -12,6 +12,7 @@ Tensor::Tensor(DType dtype, Shape shape)
     : dtype_(dtype), shape_(std::move(shape)), size_(element_count(shape_)) {
   require(dtype != DType::undefined && dtype != DType::sequence, "cannot make a tensor of type {}",
           dtype);
+  check_tensor_size(byte_size());
   std::shared_ptr<std::byte> block = allocate(byte_size());
   data_ = block.get();
   owner_ = std::move(block);

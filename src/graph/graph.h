@@ -51,6 +51,9 @@ struct Node {
   /// them as its own last inputs, so a graph never refers to another's values.
   int captures = 0;
 
+  /// The node could not be rewritten at load time, and is once its inputs are concrete.
+  bool deferred = false;
+
   ValueId input(std::size_t i) const { return i < inputs.size() ? inputs[i] : no_value; }
   ValueId output(std::size_t i = 0) const { return i < outputs.size() ? outputs[i] : no_value; }
 };

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <map>
+
+#include "formats/onnx_storage.h"
+#include "graph/graph.h"
+
+namespace skerry::onnx {
+
+/// Versions by domain. The default domain is "".
+using Opsets = std::map<std::string_view, int>;
+
+/// Adds an OperatorSetIdProto.
+void read_opset(std::string_view message, Opsets& opsets);
+
+/// Reads a model's GraphProto into `model`. Calls of the FunctionProtos in `functions` are inlined,
+/// Constant nodes become constants, and nodes are sorted if they are not.
+void read_main_graph(std::string_view message, const Opsets& opsets,
+                     std::span<const std::string_view> functions, Storage& storage, Model& model);
+
+}  // namespace skerry::onnx
