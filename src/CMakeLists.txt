@@ -37,3 +37,15 @@ list(JOIN families "" families)
 file(CONFIGURE OUTPUT generated/operator_families.inc CONTENT "${families}")
 set_source_files_properties(ops/registry.cpp PROPERTIES
                             INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
+# Only these files may use wide instructions. The CPU is asked at run time which of them to call.
+set(isa_files kernels/isa/scalar.cpp kernels/isa/avx2.cpp kernels/isa/avx512.cpp)
+if(NOT SKERRY_SANITIZE)
+  set_source_files_properties(${isa_files} PROPERTIES COMPILE_OPTIONS -O3)
+endif()
+set_source_files_properties(kernels/isa/avx2.cpp PROPERTIES COMPILE_FLAGS "-mavx2 -mfma")
+set_source_files_properties(kernels/isa/avx512.cpp PROPERTIES
+                            COMPILE_FLAGS "-mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma")
+
+set_source_files_properties(api/session.cpp PROPERTIES
+                            COMPILE_DEFINITIONS SKERRY_VERSION="${PROJECT_VERSION}")

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "base/isa.h"
 #include "kernels/activation.h"
 
 // The units of each instruction set include this header, so it must pull in no inline code: the
@@ -9,7 +10,6 @@
 
 namespace skerry {
 using Index = std::int64_t;
-enum class Isa;
 }  // namespace skerry
 
 namespace skerry::kernels {
@@ -29,6 +29,8 @@ struct OutputRows {
 enum class Arithmetic { add, subtract, multiply, divide, maximum, minimum, prelu };
 
 enum class Reduction { sum, maximum };
+
+struct LayerKernels;
 
 /// The vector kernels of one instruction set. Each works on one thread, touches nothing outside
 /// its operands and propagates NaN. Elementwise ones may write over an input.
@@ -57,8 +59,25 @@ struct KernelSet {
 
   /// The softmax of `scale` times each row. `scale` is positive.
   void (*softmax)(Rows in, OutputRows out, Index rows, Index columns, float scale);
+
+  /// `f(in[r][c] * scale[c] + shift[c])`.
+  void (*affine)(const Activation& f, Rows in, const float* scale, const float* shift,
+                 OutputRows out, Index rows, Index columns);
+
+  /// Gives each row a mean of 0 and a variance of 1, then scales and shifts its columns. Either
+  /// of those may be null.
+  void (*normalize)(Rows in, const float* scale, const float* shift, float epsilon, OutputRows out,
+                    Index rows, Index columns);
+
+  /// Runs `rounds` of multiply-adds that depend on nothing else, and gives their number.
+  Index (*spin_macs)(Index rounds);
+
+  const LayerKernels* layers;
 };
 
 const KernelSet& kernel_set(Isa isa);
+
+/// One core's multiply-adds a second, measured now.
+double measure_peak_macs(const KernelSet& kernels);
 
 }  // namespace skerry::kernels

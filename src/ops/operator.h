@@ -162,8 +162,9 @@ class Evaluation {
 /// - an eager one has `evaluate`: its outputs' shapes depend on data, or it makes strings or
 ///   sequences. It ends a segment of the plan.
 ///
-/// The last two may have `infer` too. Any may have `static Vars upgrade(Expansion&)`, which gives
-/// the same in the form of the newest opset, or nothing if the node is in that form already.
+/// The last two may have `infer` too. Any may have `static Vars upgrade(Expansion&)`, which runs
+/// first. It rewrites the forms that the rest need not know, such as those of older opsets, and
+/// gives nothing for the others.
 class Operator {
  public:
   virtual ~Operator() = default;

@@ -20,7 +20,7 @@ struct EngineOptions {
 /// A model compiled for this CPU.
 class Engine final : public Runnable {
  public:
-  /// Keeps nothing that `model` borrowed. If its input shapes are fixed, plans for them at once.
+  /// Keeps nothing that `model` borrowed.
   Engine(Model model, const EngineOptions& options);
   ~Engine() override;
 

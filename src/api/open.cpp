@@ -1,0 +1,42 @@
+#include "api/open.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "formats/onnx.h"
+
+namespace skerry {
+namespace {
+
+std::size_t index_of(const std::vector<ValueInfo>& values, std::string_view name,
+                     std::string_view kind) {
+  const auto found = std::ranges::find(values, name, &ValueInfo::name);
+  if (found != values.end()) return found - values.begin();
+  Strings known;
+  for (const ValueInfo& value : values)
+    known.push_back(format("'{}' ({})", value.name, type_text(value)));
+  fail("the model has no {} named '{}'; it has {}", kind, name,
+       known.empty() ? "none" : join(known));
+}
+
+}  // namespace
+
+std::shared_ptr<const Runnable> open_model(const std::filesystem::path& path,
+                                           const EngineOptions& options) {
+  return std::make_shared<Engine>(load_onnx(path), options);
+}
+
+std::shared_ptr<const Runnable> open_model(std::span<const std::byte> bytes,
+                                           const EngineOptions& options) {
+  return std::make_shared<Engine>(load_onnx(bytes), options);
+}
+
+std::size_t input_index(const ModelInfo& info, std::string_view name) {
+  return index_of(info.inputs, name, "input");
+}
+
+std::size_t output_index(const ModelInfo& info, std::string_view name) {
+  return index_of(info.outputs, name, "output");
+}
+
+}  // namespace skerry

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+
+#include "runtime/engine.h"
+
+namespace skerry {
+
+/// Loads and compiles a model.
+std::shared_ptr<const Runnable> open_model(const std::filesystem::path& path,
+                                           const EngineOptions& options);
+std::shared_ptr<const Runnable> open_model(std::span<const std::byte> bytes,
+                                           const EngineOptions& options);
+
+/// These throw for an unknown name, and list the known ones.
+std::size_t input_index(const ModelInfo& info, std::string_view name);
+std::size_t output_index(const ModelInfo& info, std::string_view name);
+
+}  // namespace skerry

@@ -1,0 +1,33 @@
+// AVX-512 F, DQ, BW and VL. simd/vector.h says what an instruction set must define.
+
+#include <immintrin.h>
+
+#include "kernels/layer_kernels.h"
+
+#define SKERRY_ISA avx512
+
+namespace skerry::kernels::avx512 {
+
+using Vec = float __attribute__((vector_size(64)));
+constexpr int registers = 32;
+constexpr int panel_vectors = 4;
+
+inline __mmask16 first_lanes(Index count) { return static_cast<__mmask16>((1U << count) - 1); }
+inline Vec load_first(const float* p, Index count) {
+  return _mm512_maskz_loadu_ps(first_lanes(count), p);
+}
+inline void store_first(float* p, Vec v, Index count) {
+  _mm512_mask_storeu_ps(p, first_lanes(count), v);
+}
+
+inline Vec fma(Vec a, Vec b, Vec c) { return _mm512_fmadd_ps(a, b, c); }
+inline Vec at_least(Vec x, Vec low) { return _mm512_max_ps(low, x); }
+inline Vec at_most(Vec x, Vec high) { return _mm512_min_ps(high, x); }
+inline Vec sqrt(Vec x) { return _mm512_sqrt_ps(x); }
+
+#define SKERRY_HAS_SCALE
+inline Vec scale_by_power(Vec x, Vec exponent) { return _mm512_scalef_ps(x, exponent); }
+
+}  // namespace skerry::kernels::avx512
+
+#include "kernels/simd/kernel_list.h"

@@ -1,0 +1,101 @@
+#pragma once
+
+#include "kernels/kernel_set.h"
+
+// The inner loops of convolution, matrix multiplication and pooling, over channels-last data.
+// Like kernel_set.h, this header may hold no inline code.
+
+namespace skerry::kernels {
+
+/// How a window slides along one axis.
+struct Slide {
+  Index size = 1;  ///< Of the input
+  Index kernel = 1;
+  Index stride = 1;
+  Index dilation = 1;
+  Index pad_begin = 0;
+  Index pad_end = 0;
+  Index out = 1;
+};
+
+/// What follows a sum: `activation(sum + bias + residual)`.
+struct Epilogue {
+  const float* bias = nullptr;  ///< One a column; may be null
+  Rows residual;                ///< May be null, or the output itself
+  Activation activation;
+};
+
+/// A stretch of a row that a product sums over. A window is one run for each of its lines.
+struct Run {
+  Index offset;
+  Index length;
+};
+
+/// Memory to bring into L2 in the course of a product, at an even pace.
+struct Lookahead {
+  const void* start = nullptr;
+  Index bytes = 0;
+};
+
+/// Rows times one panel of packed weights.
+struct Product {
+  const float* const* rows;
+  Index row_count;
+  Index shift;  ///< Added to each of `rows`
+  const Run* runs;
+  Index run_count;
+  const float* panel;  ///< For each element of the runs, `columns` rounded up to whole vectors
+  Index columns;
+  OutputRows out;
+
+  /// A long sum is made in parts. Each but the first goes on from `partial`, and each but the
+  /// last has no residual or activation.
+  Rows partial;
+  Epilogue epilogue;
+  Lookahead lookahead;
+};
+
+/// One output line of a window that keeps channels apart: a depthwise convolution, or a pool.
+struct WindowLine {
+  const float* in;    ///< The first line of the window that is not padding
+  Index lines;        ///< How many are not padding
+  Index line_stride;  ///< From one of those to the next
+  Index pixel_stride;
+  Slide across;
+  Index channels;
+  OutputRows out;
+};
+
+/// Winograd's F(m, 3) turns a tile of (m + 2)² pixels into as many points, each of which is a
+/// matrix product, and those back into m² outputs. `Rows` here are a tile's points.
+struct WinogradKernels {
+  /// From the 9 taps of `count` filters.
+  void (*weights)(Rows taps, OutputRows points, Index count);
+
+  /// From the pixels of one tile, line by line.
+  void (*input)(const float* const* pixels, OutputRows points, Index channels);
+
+  /// To the first `height` by `width` pixels of a tile, in an image with lines of `line` pixels.
+  void (*output)(Rows points, const Epilogue& epilogue, OutputRows out, Index line, Index height,
+                 Index width, Index channels);
+};
+
+struct LayerKernels {
+  int panel_vectors;  ///< The width of the widest panel
+  int tile_rows;      ///< Rows that stay in registers with such a panel
+
+  void (*multiply)(const Product& product);
+
+  /// `weights` has a row for each tap of the lines that are not padding, in whole vectors.
+  void (*depthwise)(const WindowLine& line, Rows weights, const Epilogue& epilogue);
+
+  void (*max_pool)(const WindowLine& line);
+
+  /// Divides by `lines` times the taps across, among which padding counts if `with_padding`.
+  void (*average_pool)(const WindowLine& line, Index lines, bool with_padding);
+
+  WinogradKernels winograd2;
+  WinogradKernels winograd4;
+};
+
+}  // namespace skerry::kernels

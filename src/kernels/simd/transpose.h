@@ -1,0 +1,69 @@
+#pragma once
+
+#include "kernels/simd/vector.h"
+
+namespace skerry::kernels::SKERRY_ISA {
+
+/// Transposes a square of vectors, by swapping ever smaller blocks across the diagonal.
+template <int Block = lanes / 2>
+[[gnu::always_inline]] inline void transpose_square(Vec (&v)[lanes]) {
+  unroll<lanes>([&](auto i) {
+    if constexpr ((i & Block) == 0) {
+      const Vec a = v[i];
+      const Vec b = v[i + Block];
+      v[i] = shuffle<[](int j) { return (j & Block) == 0 ? j : lanes + j - Block; }>(a, b);
+      v[i + Block] = shuffle<[](int j) { return (j & Block) == 0 ? j + Block : lanes + j; }>(a, b);
+    }
+  });
+  if constexpr (Block > 1) transpose_square<Block / 2>(v);
+}
+
+/// Lanes `First` to `First + lanes` of the interleaving of `N` vectors.
+template <int N, int First>
+inline Vec interleaved(const Vec (&v)[N]) {
+  Vec result = v[0];
+  unroll<N>([&]<int Source>(Constant<Source>) {
+    result = shuffle<[](int j) { return (First + j) % N == Source ? lanes + (First + j) / N : j; }>(
+        result, v[Source]);
+  });
+  return result;
+}
+
+/// Transposes `N` long rows to dense output, as far as whole vectors go, and says how far that is.
+/// A square would be mostly empty for the colours of an image or the halves of a channel shuffle.
+template <int N>
+inline Index interleave(Rows in, float* out, Index columns) {
+  Index c = 0;
+  for (; c + lanes <= columns; c += lanes) {
+    Vec v[N];
+    unroll<N>([&](int r) { v[r] = load(in.data + r * in.stride + c); });
+    unroll<N>(
+        [&]<int I>(Constant<I>) { store(out + c * N + I * lanes, interleaved<N, I * lanes>(v)); });
+  }
+  return c;
+}
+
+[[gnu::flatten]] inline void transpose(Rows in, OutputRows out, Index rows, Index columns) {
+  Index done = 0;
+  if (out.stride == rows && rows == 2) done = interleave<2>(in, out.data, columns);
+  if (out.stride == rows && rows == 3) done = interleave<3>(in, out.data, columns);
+
+  constexpr Index band = 64;  // Rows whose cache lines stay in L1 until they are used up
+  for (Index first = 0; first < rows; first += band) {
+    for_vectors(columns - done, [&](Index offset, auto across) {
+      for_vectors(least(band, rows - first), [&](Index r, auto down) {
+        const float* x = in.data + (first + r) * in.stride + done + offset;
+        float* y = out.data + (done + offset) * out.stride + first + r;
+        Vec v[lanes];
+        unroll<lanes>(
+            [&](int i) { v[i] = i < down.count ? across.load(x + i * in.stride) : Vec{}; });
+        transpose_square(v);
+        unroll<lanes>([&](int i) {
+          if (i < across.count) down.store(y + i * out.stride, v[i]);
+        });
+      });
+    });
+  }
+}
+
+}  // namespace skerry::kernels::SKERRY_ISA

@@ -1,0 +1,136 @@
+#pragma once
+
+// The transforms of Winograd's convolution. Each is written for one axis, and applied to both.
+
+#include "kernels/simd/elementwise.h"
+
+namespace skerry::kernels::SKERRY_ISA {
+
+template <int N>
+struct Line {
+  Vec v[N];
+};
+
+/// F(2, 3), at the points 0, 1, -1 and infinity.
+struct Winograd2 {
+  static constexpr int outputs = 2;
+
+  static Line<4> weights(const Vec (&g)[3]) {
+    const Vec even = g[0] + g[2];
+    return {g[0], (even + g[1]) * 0.5F, (even - g[1]) * 0.5F, g[2]};
+  }
+
+  static Line<4> input(const Vec (&d)[4]) {
+    return {d[0] - d[2], d[1] + d[2], d[2] - d[1], d[3] - d[1]};
+  }
+
+  static Line<2> output(const Vec (&m)[4]) { return {m[0] + m[1] + m[2], m[1] - m[2] + m[3]}; }
+};
+
+/// F(4, 3), at the points 0, ±a, ±b and infinity. These have half the error of the usual ±1 and ±2.
+struct Winograd4 {
+  static constexpr int outputs = 4;
+  static constexpr float a = 0.707106781F;
+  static constexpr float b = 1.414213562F;
+
+  /// `x * factor + y`
+  static Vec mix(Vec x, float factor, Vec y) { return fma(x, splat(factor), y); }
+
+  static Line<6> weights(const Vec (&g)[3]) {
+    const Vec at_a = mix(g[2], 0.5F, g[0]);
+    const Vec at_b = mix(g[2], 2, g[0]);
+    return {g[0],
+            mix(g[1], a, at_a) * (-2.0F / 3),
+            mix(g[1], -a, at_a) * (-2.0F / 3),
+            mix(g[1], b, at_b) * (1.0F / 6),
+            mix(g[1], -b, at_b) * (1.0F / 6),
+            g[2]};
+  }
+
+  static Line<6> input(const Vec (&d)[6]) {
+    const Vec even_a = mix(d[2], -2, d[4]);
+    const Vec odd_a = mix(d[1], -2, d[3]);
+    const Vec even_b = mix(d[2], -0.5F, d[4]);
+    const Vec odd_b = mix(d[1], -0.5F, d[3]);
+    return {mix(d[2], -2.5F, d[0] + d[4]), mix(odd_a, a, even_a),  mix(odd_a, -a, even_a),
+            mix(odd_b, b, even_b),         mix(odd_b, -b, even_b), mix(d[3], -2.5F, d[1] + d[5])};
+  }
+
+  static Line<4> output(const Vec (&m)[6]) {
+    const Vec even_a = m[1] + m[2];
+    const Vec odd_a = m[1] - m[2];
+    const Vec even_b = m[3] + m[4];
+    const Vec odd_b = m[3] - m[4];
+    return {m[0] + even_a + even_b, mix(odd_a, a, odd_b * b), mix(even_a, 0.5F, even_b + even_b),
+            mix(odd_a, a / 2, mix(odd_b, b * 2, m[5]))};
+  }
+};
+
+/// Applies `transform` down the columns of a square that `get(y, x)` reads, then along its lines,
+/// and hands each result to `put(y, x, value)`.
+template <int In, int Out, Line<Out> (*transform)(const Vec (&)[In]), class Get, class Put>
+[[gnu::always_inline]] inline void transform_square(const Get& get, const Put& put) {
+  Vec halfway[Out][In];
+  unroll<In>([&](int x) {
+    Vec column[In];
+    unroll<In>([&](int y) { column[y] = get(y, x); });
+    const Line<Out> result = transform(column);
+    unroll<Out>([&](int y) { halfway[y][x] = result.v[y]; });
+  });
+  unroll<Out>([&](int y) {
+    const Line<Out> result = transform(halfway[y]);
+    unroll<Out>([&](int x) { put(y, x, result.v[x]); });
+  });
+}
+
+template <class F>
+struct Winograd {
+  static constexpr int side = F::outputs + 2;
+
+  [[gnu::flatten]] static void weights(Rows taps, OutputRows points, Index count) {
+    for_vectors(count, [&](Index c, auto part) {
+      transform_square<3, side, F::weights>(
+          [&](int y, int x) { return part.load(taps.data + (y * 3 + x) * taps.stride + c); },
+          [&](int y, int x, Vec v) {
+            part.store(points.data + (y * side + x) * points.stride + c, v);
+          });
+    });
+  }
+
+  [[gnu::flatten]] static void input(const float* const* pixels, OutputRows points,
+                                     Index channels) {
+    for_vectors(channels, [&](Index c, auto part) {
+      float* point = points.data + c;
+      transform_square<side, side, F::input>(
+          [&](int y, int x) { return part.load(pixels[y * side + x] + c); },
+          [&](int y, int x, Vec v) { part.store(point + (y * side + x) * points.stride, v); });
+    });
+  }
+
+  [[gnu::flatten]] static void output(Rows points, const Epilogue& epilogue, OutputRows out,
+                                      Index line, Index height, Index width, Index channels) {
+    const Finisher finisher(epilogue.activation);
+    const Vec low = finisher.low();
+    const Vec high = finisher.high();
+    const Rows residual = epilogue.residual;
+    for_vectors(channels, [&](Index c, auto part) {
+      const Vec bias = epilogue.bias != nullptr ? part.load(epilogue.bias + c) : Vec{};
+      transform_square<side, F::outputs, F::output>(
+          [&](int y, int x) { return part.load(points.data + (y * side + x) * points.stride + c); },
+          [&](int y, int x, Vec v) {
+            if (y >= height || x >= width) return;
+            v += bias;
+            if (residual.data != nullptr)
+              v += part.load(residual.data + (y * line + x) * residual.stride + c);
+            part.store(out.data + (y * line + x) * out.stride + c, clamp(v, low, high));
+          });
+    });
+    for (Index y = 0; y < height; ++y) {
+      finisher.afterwards({out.data + y * line * out.stride, out.stride}, width, channels);
+    }
+  }
+
+  static constexpr WinogradKernels kernels = {weights, input, output};
+};
+
+}  // namespace skerry::kernels::SKERRY_ISA

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "base/shape.h"
+#include "kernels/layer_kernels.h"
+
+namespace skerry::kernels {
+
+/// A window over the spatial axes of an image, the outermost first.
+using Window = std::vector<Slide>;
+
+/// The product of one member over the axes, such as `&Slide::out`.
+inline Index volume(std::span<const Slide> window, Index Slide::* member) {
+  Index product = 1;
+  for (const Slide& slide : window) product *= slide.*member;
+  return product;
+}
+
+/// The input pixels from a window's first tap to its last.
+inline Index reach(const Slide& slide) { return (slide.kernel - 1) * slide.dilation + 1; }
+
+/// How many taps of output `out` lie before position `limit` of the input.
+inline Index taps_before(const Slide& slide, Index out, Index limit) {
+  const Index room = std::max<Index>(limit - (out * slide.stride - slide.pad_begin), 0);
+  return std::min(divide_up(room, slide.dilation), slide.kernel);
+}
+
+/// Calls `visit(tap, pixel)`, with both as flat indices, for each tap of the flat output `out` that
+/// is not padding.
+template <class Visit>
+void for_taps(std::span<const Slide> window, Index out, const Visit& visit, Index tap = 0,
+              Index pixel = 0) {
+  if (window.empty()) return visit(tap, pixel);
+  const Slide& s = window[0];
+  const Index inner = volume(window.subspan(1), &Slide::out);
+  const Index position = out / inner;
+  for (Index t = taps_before(s, position, 0); t < taps_before(s, position, s.size); ++t) {
+    for_taps(window.subspan(1), out % inner, visit, tap * s.kernel + t,
+             pixel * s.size + position * s.stride - s.pad_begin + t * s.dilation);
+  }
+}
+
+}  // namespace skerry::kernels

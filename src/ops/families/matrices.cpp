@@ -1,0 +1,124 @@
+// Matrix products. Float32 is lowered to the operators of layers.cpp and attention_layers.cpp.
+
+#include "base/convert.h"
+#include "kernels/plain.h"
+#include "kernels/strided_loop.h"
+#include "ops/table.h"
+
+namespace skerry::ops {
+namespace {
+
+struct MatMul final : Operator {
+  /// Both operands as stacks of matrices: a vector becomes a row of `a`, or a column of `b`.
+  static std::pair<Dims, Dims> as_matrices(const Operands& io) {
+    Dims a = io.dims(0);
+    Dims b = io.dims(1);
+    require(!a.empty() && !b.empty(), "it cannot multiply a scalar");
+    if (a.size() == 1) a.insert(a.begin(), 1);
+    if (b.size() == 1) b.emplace_back(1);
+    return {a, b};
+  }
+
+  static Dims stack_of(const Dims& x) { return {x.begin(), x.end() - 2}; }
+
+  void infer(Inference& io) const override {
+    const DType dtype = io.common_dtype(0, 1);
+    io.set_dtype(0, dtype);
+    const auto [a, b] = as_matrices(io);
+    require(!a.back().conflicts(b.end()[-2]), "the inner sizes {} and {} differ", a.back(),
+            b.end()[-2]);
+    Dims y = broadcast(stack_of(a), stack_of(b));
+    if (io.rank(0) > 1) y.push_back(a.end()[-2]);
+    if (io.rank(1) > 1) y.push_back(b.back());
+    io.set(0, dtype, std::move(y));
+  }
+
+  Kernel prepare(Binding& io) const override {
+    const auto [a, b] = as_matrices(io);
+    const Shape stack = to_shape(broadcast(stack_of(a), stack_of(b)));
+    const auto strides = [&](const Dims& x) {
+      return kernels::broadcast_strides(to_shape(stack_of(x)), stack);
+    };
+    const Index m = a.end()[-2].value();
+    const Index k = a.back().value();
+    const Index n = b.back().value();
+    io.describe("plain", (Dim(io.out_size()) * k).value());
+    return [=, dtype = io.dtype(0),
+            loop = kernels::StridedLoop(stack, {strides(a), strides(b), strides_of(stack)})](
+               const Frame& f) {
+      const auto multiply = [&](const kernels::StridedLoop::Block& block) {
+        for (Index i = 0; i < block.rows * block.columns; ++i) {
+          const auto at = [&](int x, Index size) {
+            const Index matrix = block.start[x] + i / block.columns * block.stride[x] +
+                                 i % block.columns * block.step[x];
+            return matrix * size * size_of(dtype);
+          };
+          kernels::plain_matmul(f.pool, dtype, m, k, n, f.in(0) + at(0, m * k), {k, 1},
+                                f.in(1) + at(1, k * n), {n, 1}, f.out() + at(2, m * n));
+        }
+      };
+      loop.run(f.pool, multiply);
+    };
+  }
+};
+
+/// A primitive, so that weights stored transposed are packed as they are, with no copy between.
+struct Gemm final : Operator {
+  bool transpose_a;
+  bool transpose_b;
+
+  explicit Gemm(const Attributes& a)
+      : transpose_a(a.flag("transA")), transpose_b(a.flag("transB")) {}
+
+  /// Leaves the bare product; scales and the bias become operators of their own.
+  static Vars upgrade(Expansion& io) {
+    const Attributes& a = io.node().attributes;
+    const float alpha = a.real("alpha", 1);
+    const float beta = a.real("beta", 1);
+    if (!io.has(2) && alpha == 1) return {};
+    const DType dtype = io.common_dtype(0, 2);
+    const auto wide = [&](Var x) { return is_half(dtype) ? cast(x, DType::f32) : x; };
+    const bool whole = is_float(dtype) || (alpha == std::floor(alpha) && beta == std::floor(beta));
+    const auto scaled = [&](Var x, float factor) {
+      if (!whole) x = cast(x, DType::f64);
+      return factor == 1 ? x : x * factor;
+    };
+    const Var product =
+        call("Gemm", {wide(io[0]), wide(io[1])},
+             {{"transA", a.integer("transA", 0)}, {"transB", a.integer("transB", 0)}});
+    const Var y = scaled(product, alpha);
+    return {cast(io.has(2) && beta != 0 ? y + scaled(wide(io[2]), beta) : y, dtype)};
+  }
+
+  void infer(Inference& io) const override {
+    const Dims a = io.dims(0, 2);
+    const Dims b = io.dims(1, 2);
+    const Dim a_depth = a[transpose_a ? 0 : 1];
+    const Dim b_depth = b[transpose_b ? 1 : 0];
+    require(!a_depth.conflicts(b_depth), "the inner sizes {} and {} differ", a_depth, b_depth);
+    io.set(0, io.common_dtype(0, 1), {a[transpose_a ? 1 : 0], b[transpose_b ? 0 : 1]});
+  }
+
+  Kernel prepare(Binding& io) const override {
+    using Strides = kernels::MatrixStrides;
+    const Index m = io.out_shape()[0];
+    const Index n = io.out_shape()[1];
+    const Index k = io.shape(0)[transpose_a ? 0 : 1];
+    io.describe("plain", (Dim(m * n) * k).value());
+    return [=, this, dtype = io.dtype(0)](const Frame& f) {
+      plain_matmul(f.pool, dtype, m, k, n, f.in(0), transpose_a ? Strides{1, m} : Strides{k, 1},
+                   f.in(1), transpose_b ? Strides{1, k} : Strides{n, 1}, f.out());
+    };
+  }
+};
+
+}  // namespace
+
+Table matrices_table() {
+  return {
+      define<MatMul>("MatMul", {2}),
+      define<Gemm>("Gemm", {2, 3}),
+  };
+}
+
+}  // namespace skerry::ops

@@ -1,0 +1,69 @@
+// Pooling in ONNX's layout. Float32 is lowered to the operators of layers.cpp.
+
+#include "kernels/plain.h"
+#include "ops/table.h"
+#include "ops/window_attributes.h"
+
+namespace skerry::ops {
+namespace {
+
+using kernels::Pooling;
+using kernels::Slide;
+
+/// A flat position in a stack of planes, with each plane's axes in the opposite order.
+Index column_major(Index position, const kernels::Window& window) {
+  Index pixel = 0;
+  for (auto s = window.rbegin(); s != window.rend(); position /= s->size, ++s) {
+    pixel = pixel * s->size + position % s->size;
+  }
+  return position * volume(window, &Slide::size) + pixel;
+}
+
+struct Pool final : Operator {
+  WindowAttributes window;
+  Pooling pooling;
+  bool column_major_indices;
+
+  explicit Pool(const Node& node)
+      : window(node.attributes),
+        pooling(node.op == "MaxPool"                        ? Pooling::maximum
+                : node.attributes.flag("count_include_pad") ? Pooling::padded_average
+                                                            : Pooling::average),
+        column_major_indices(node.attributes.flag("storage_order")) {
+    require(!window.kernel.empty(), "the attribute 'kernel_shape' is missing");
+  }
+
+  void infer(Inference& io) const override {
+    const Dims x = io.dims(0, static_cast<int>(window.kernel.size()) + 2);
+    element_count(window.kernel);
+    Dims y = window.output(std::span(x).subspan(2), to_dims(window.kernel));
+    y.insert(y.begin(), {x[0], x[1]});
+    if (pooling == Pooling::maximum) io.set(1, DType::i64, y);
+    io.set(0, io.type(0).dtype, std::move(y));
+  }
+
+  Kernel prepare(Binding& io) const override {
+    io.describe("plain");
+    const Dims& x = io.dims(0);
+    return
+        [this, dtype = io.dtype(0), planes = (x[0] * x[1]).value(), count = io.out_size(),
+         slides = window.window(std::span(x).subspan(2), to_dims(window.kernel))](const Frame& f) {
+          auto* indices = f.out<Index>(1);
+          plain_pool(f.pool, dtype, pooling, planes, slides, f.in(0), f.out(), indices);
+          for (Index i = 0; i < count && indices != nullptr && column_major_indices; ++i) {
+            if (indices[i] >= 0) indices[i] = column_major(indices[i], slides);
+          }
+        };
+  }
+};
+
+}  // namespace
+
+Table pooling_table() {
+  return {
+      define<Pool>("MaxPool", {1}),
+      define<Pool>("AveragePool", {1}),
+  };
+}
+
+}  // namespace skerry::ops

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "ops/operator.h"
+
+namespace skerry::passes {
+
+struct Settings {
+  const ops::Host& host;
+
+  /// False does only what a graph needs in order to run.
+  bool optimize = true;
+
+  /// False for a subgraph: a fault in it is raised only if it is reached.
+  bool always_runs = true;
+
+  /// If set, gives the elements of an input, for which alone the result then holds.
+  std::function<const Tensor*(ValueId)> input_value;
+};
+
+/// The operators of `graph` and its subgraphs that Skerry lacks, each once, with their counts.
+Strings unsupported_operators(const Graph& graph);
+
+/// Rewrites `graph` into the form that the runtime plans. It then borrows nothing from its file.
+void compile(Graph& graph, const Settings& settings);
+
+}  // namespace skerry::passes

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <deque>
+
+#include "ops/operator.h"
+#include "passes/pipeline.h"
+
+namespace skerry::passes {
+
+/// Rebuilds a graph node by node. Each node that is new to it is brought to the newest opset,
+/// inferred, expanded if it is a composite, and folded if its inputs are constant.
+///
+/// A rule never changes a node: it builds the replacement, and what is then unused goes away. So
+/// counts of uses can make a rule wasteful, but not wrong.
+class Rewriter final : public Builder, private ops::Facts {
+ public:
+  /// Gives values that equal the node's outputs, or nothing to keep it. It sees the nodes that it
+  /// builds too.
+  using Rule = FunctionRef<Vars(Rewriter&, const Node&)>;
+
+  Rewriter(Graph& graph, const Settings& settings) : Builder(graph), settings_(settings) {}
+
+  /// One pass over the graph. The first treats every node as new.
+  void sweep(Rule rule);
+
+  using Builder::add;
+  Vars add(Node node, int outputs) override;
+
+  const Settings& settings() const { return settings_; }
+
+  Var in(const Node& node, int i) { return var(node.input(i)); }
+  Var out(const Node& node) { return var(node.output()); }
+  Vars inputs_of(const Node& node);
+
+  /// The node that computes `x`, if its operator is `op`.
+  const Node* producer(Var x, std::string_view op) const;
+
+  /// The same, if nothing else reads `x`.
+  const Node* sole_producer(Var x, std::string_view op) const;
+
+  int uses(Var x) const { return x.id < std::ssize(slots_) ? slots_[x.id].uses : 0; }
+
+  /// Names the nodes that the current rule builds after `node`, not after the one it replaces.
+  void name_after(const Node& node) { name_ = node.name; }
+
+ private:
+  struct Slot {
+    int uses = 0;
+    int producer = -1;
+    ValueId replacement = no_value;
+  };
+
+  const Type& type(ValueId id) override;
+  const Tensor* value(ValueId id) override;
+
+  Slot& slot(ValueId id);
+  void visit_old(Node node);
+  Vars normalize(Node& node);
+  Vars rewrite(const Node& node);
+  Vars fold(const Node& node, const ops::Operator& op, std::span<const Type> types);
+  void keep(Node node);
+  void replace(ValueId old, ValueId replacement);
+  void release(ValueIds ids);
+
+  const Settings& settings_;
+  const Rule* rule_ = nullptr;
+  bool first_sweep_ = true;
+  std::string name_;
+  std::deque<Node> nodes_;  // Those kept so far; a deque, since rules hold pointers to them
+  std::vector<Slot> slots_;
+};
+
+}  // namespace skerry::passes
