@@ -1,10 +1,12 @@
 """An engine in a process of its own, which runs when asked and is quiet in between."""
 
+import contextlib
 import multiprocessing
 import signal
 import time
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,7 +21,7 @@ MIN_RUNS = 3
 # A process is quiet once it uses under this share of a core for a whole window.
 QUIET_SHARE = 0.02
 QUIET_WINDOW_SECONDS = 0.02
-QUIET_TIMEOUT_SECONDS = 5.0
+QUIET_TIMEOUT_SECONDS = 30.0
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,16 @@ def _wait_until_quiet() -> None:
     while time.monotonic() < deadline:
         before = time.process_time()
         time.sleep(QUIET_WINDOW_SECONDS)
-        if time.process_time() - before < QUIET_SHARE * QUIET_WINDOW_SECONDS:
+        used = time.process_time() - before
+        if used < QUIET_SHARE * QUIET_WINDOW_SECONDS and _runnable_threads() <= 1:
             return
     raise BenchError("it keeps using the CPU while idle, which would slow the other engines")
+
+
+def _runnable_threads() -> int:
+    """Counts the caller, and any spinning thread, even one that has been kept off the CPU."""
+    count = 0
+    for status in Path("/proc/self/task").glob("*/status"):
+        with contextlib.suppress(OSError):  # The thread has ended.
+            count += "State:\tR" in status.read_text()
+    return count
