@@ -9,6 +9,9 @@
 
 namespace skerry {
 
+/// The longest side that an image may be resized or cropped to.
+inline constexpr Index max_image_side = 1 << 16;
+
 struct ImageSize {
   Index height = 0;
   Index width = 0;
@@ -26,17 +29,20 @@ struct Preprocess {
   std::vector<double> mean;       ///< One, or one a channel in the model's order
   std::vector<double> deviation;  ///< The same
   bool bgr = false;
+  bool standalone = false;  ///< `--preprocess` was given, so the model's metadata does not count
 
   bool operator==(const Preprocess&) const = default;
+  bool empty() const { return *this == Preprocess{.standalone = standalone}; }
 
   /// Sets the flag `--NAME` from the text that the user gave. Throws if that makes no sense.
   ///   preprocess: imagenet, none | resize, crop: 256, 480x640 | scale: 0.5, 1/255 |
   ///   mean, std: 0.5 or 0.485,0.456,0.406 | bgr: true, false
   void set(std::string_view name, std::string_view text);
-
-  /// Whether to disregard the model's metadata: `--preprocess` was given.
-  bool standalone = false;
 };
+
+/// Values as the flags take them.
+std::string numbers_text(const std::vector<double>& values);
+std::string scale_text(double scale);
 
 using Metadata = std::map<std::string, std::string>;
 

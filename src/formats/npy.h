@@ -4,9 +4,14 @@
 #include <span>
 #include <string>
 
-#include "skerry/tensor.h"
+#include "formats/array.h"
 
 namespace skerry {
+
+bool is_npy(ByteSpan bytes);
+
+/// Reads the header, from the first bytes of a `.npy` file or from all of them.
+ArrayHeader parse_npy_header(ByteSpan bytes);
 
 /// Reads the bytes of a `.npy` file. The tensor owns its elements.
 Tensor parse_npy(std::span<const std::byte> bytes);

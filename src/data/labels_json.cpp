@@ -1,0 +1,68 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "data/label_formats.h"
+#include "data/parse.h"
+
+namespace skerry {
+namespace {
+
+using Json = nlohmann::json;
+
+std::string name_in(const Json& value) {
+  require(value.is_string() || value.is_number(), "a label in it is a JSON {}, not a string",
+          value.type_name());
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+/// "tench", or ["n01440764", "tench"].
+std::vector<std::string> names_in(const Json& value) {
+  if (value.is_null()) return {};
+  if (!value.is_array()) return {name_in(value)};
+  std::vector<std::string> names;
+  for (const Json& item : value) names.push_back(name_in(item));
+  return names;
+}
+
+ClassNames from_object(const Json::object_t& object) {
+  const bool by_index = std::ranges::all_of(
+      object, [](const auto& entry) { return parse_whole(entry.first).has_value(); });
+  ClassNames classes;
+  for (const auto& [key, value] : object) {
+    if (by_index) {
+      put_class(classes, *parse_whole(key), names_in(value));
+    } else {
+      require(value.is_number_integer(),
+              "its key '{}' is not the number of a class; give a list of names, an object such as "
+              "{{\"0\": \"cat\"}}, or a config.json that has id2label",
+              key);
+      put_class(classes, value.get<Index>(), {key});
+    }
+  }
+  return classes;
+}
+
+}  // namespace
+
+ClassNames labels_from_json(const std::string& text) {
+  Json root;
+  try {
+    root = Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+  } catch (const Json::exception& error) {
+    const std::string_view cause = error.what();
+    fail("it is not valid JSON: {}", cause.substr(cause.find(' ') + 1, 200));
+  }
+  const Json* labels = &root;
+  for (const char* key : {"id2label", "labels", "label_names", "names", "classes", "label2id"}) {
+    if (const auto found = root.find(key); found != root.end() && found->is_structured()) {
+      labels = &*found;
+      break;
+    }
+  }
+  if (labels->is_object()) return from_object(labels->get_ref<const Json::object_t&>());
+  ClassNames classes;
+  for (const Json& item : *labels) put_class(classes, std::ssize(classes), names_in(item));
+  return classes;
+}
+
+}  // namespace skerry

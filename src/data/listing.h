@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace skerry {
+
+/// A file that holds samples of one input.
+struct Source {
+  std::string path;
+  std::string class_folder;
+  std::string key;           ///< In a `.npz` file, if it is not the input's name
+  bool in_test_set = false;  ///< It is an `input_N.pb` of an ONNX `test_data_set` folder
+};
+
+/// Byte order, but with runs of digits as numbers: "2.png" comes before "10.png".
+bool natural_less(std::string_view a, std::string_view b);
+
+/// The paths in a folder, in natural order, without hidden files and what desktops leave behind.
+std::vector<std::string> folder_entries(const std::string& folder);
+
+/// The file at `path`; or the data files in and below that folder, with a note on any others.
+std::vector<Source> list_sources(const std::string& path, std::vector<std::string>& notes);
+
+/// What follows the last slash; and that, without its extension.
+std::string_view base_name(std::string_view path);
+std::string_view stem_of(std::string_view path);
+
+}  // namespace skerry

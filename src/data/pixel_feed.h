@@ -1,0 +1,39 @@
+#pragma once
+
+#include "data/image.h"
+#include "data/preprocess.h"
+
+namespace skerry {
+
+/// Turns images into tensors for one input of a model.
+class PixelFeed {
+ public:
+  /// `source` is the size of the images, if that is known. Throws if `input` takes no images, or
+  /// if `preprocess` contradicts it.
+  PixelFeed(const ValueInfo& input, Preprocess preprocess, std::optional<ImageSize> source = {});
+
+  /// One sample, with a batch axis of 1 if the input has such an axis.
+  Tensor operator()(const Image& image) const;
+
+  bool has_batch_axis() const { return layout_.starts_with('N'); }
+  bool size_varies() const { return !steps_.crop && (!steps_.resize || steps_.resize->width == 0); }
+
+  /// What is done, with no preset or default left to look up.
+  const Preprocess& steps() const { return steps_; }
+
+  /// The same, as one line for the user.
+  std::string description() const;
+
+ private:
+  void find_layout(const ValueInfo& input, std::optional<ImageSize> source);
+  void settle_sizes(const ValueInfo& input);
+  void settle_values(const ValueInfo& input);
+
+  Preprocess steps_;
+  std::string layout_;  ///< Such as "NCHW"; "NF" is gray and flat
+  Index channels_ = 3;
+  ImageSize size_ = {-1, -1};  ///< As declared: negative if open
+  Tensor table_;               ///< [channels, 256]: what each pixel becomes
+};
+
+}  // namespace skerry

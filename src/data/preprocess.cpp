@@ -1,0 +1,119 @@
+#include "data/preprocess.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "data/parse.h"
+
+namespace skerry {
+namespace {
+
+/// Each flag is one entry of a model's metadata: this, then the flag's name.
+constexpr std::string_view key_prefix = "skerry.image.";
+
+ImageSize parse_size(std::string_view name, std::string_view text) {
+  const Shape sizes = parse_sizes(text).value_or(Shape());
+  require((sizes.size() == 1 || sizes.size() == 2) && std::ranges::min(sizes) > 0 &&
+              std::ranges::max(sizes) <= max_image_side,
+          "--{} takes one size or HEIGHTxWIDTH, from 1 to {}, such as 224 or 480x640; got '{}'",
+          name, max_image_side, text);
+  return {sizes[0], sizes.size() == 2 || name == "crop" ? sizes.back() : 0};
+}
+
+std::optional<double> parse_fraction(std::string_view text) {
+  const std::size_t slash = text.find('/');
+  if (slash == std::string_view::npos) return parse_number(text);
+  const auto above = parse_number(text.substr(0, slash));
+  const auto below = parse_number(text.substr(slash + 1));
+  if (!above || !below || *below == 0) return {};
+  return *above / *below;
+}
+
+std::vector<double> parse_channels(std::string_view name, std::string_view text) {
+  const auto parts = split(text, ", []()");
+  std::vector<double> values;
+  for (const std::string_view part : parts) {
+    if (const auto value = parse_fraction(part)) values.push_back(*value);
+  }
+  require(values.size() == parts.size() && (values.size() == 1 || values.size() == 3),
+          "--{} takes one number or three, such as 0.5 or 0.485,0.456,0.406; got '{}'", name, text);
+  return values;
+}
+
+std::string size_text(ImageSize size) {
+  return size.width == 0 ? format("{}", size.height) : format("{}x{}", size.height, size.width);
+}
+
+}  // namespace
+
+void Preprocess::set(std::string_view name, std::string_view text) {
+  if (name == "preprocess") {
+    imagenet = lowercase(text) == "imagenet";
+    standalone = true;
+    require(imagenet || lowercase(text) == "none", "--preprocess takes imagenet or none; got '{}'",
+            text);
+  } else if (name == "resize" || name == "crop") {
+    (name == "resize" ? resize : crop) = parse_size(name, text);
+  } else if (name == "scale") {
+    scale = parse_fraction(text);
+    require(scale && *scale != 0,
+            "--scale takes the factor for pixels of 0 to 255, such as 1/255 or 1; got '{}'", text);
+  } else if (name == "mean") {
+    mean = parse_channels(name, text);
+  } else if (name == "std") {
+    deviation = parse_channels(name, text);
+    require(std::ranges::count(deviation, 0.0) == 0, "--std cannot be 0: pixels are divided by it");
+  } else if (name == "bgr") {
+    bgr = text == "true";
+    require(bgr || text == "false", "--bgr is true or false; got '{}'", text);
+  } else {
+    fail("there is no preprocessing option '{}'", name);
+  }
+}
+
+std::string numbers_text(const std::vector<double>& values) {
+  std::vector<std::string> parts;
+  parts.reserve(values.size());
+  for (const double value : values) parts.push_back(format("{}", value));
+  return join(parts, ",");
+}
+
+std::string scale_text(double scale) { return scale == 1.0 / 255 ? "1/255" : format("{}", scale); }
+
+Preprocess with_metadata(const Preprocess& given, const Metadata& metadata) {
+  if (given.standalone) return given;
+  Preprocess result;
+  for (const auto& [key, value] : metadata) {
+    if (!key.starts_with(key_prefix)) continue;
+    try {
+      result.set(std::string_view(key).substr(key_prefix.size()), value);
+    } catch (const Error& error) {
+      fail("the model's metadata '{}' is not valid: {}\nGive --preprocess none to disregard it",
+           key, error.what());
+    }
+  }
+  result.imagenet |= given.imagenet;
+  result.bgr |= given.bgr;
+  if (given.resize) result.resize = given.resize;
+  if (given.crop) result.crop = given.crop;
+  if (given.scale) result.scale = given.scale;
+  if (!given.mean.empty()) result.mean = given.mean;
+  if (!given.deviation.empty()) result.deviation = given.deviation;
+  return result;
+}
+
+void write_metadata(const Preprocess& preprocess, Metadata& metadata) {
+  std::erase_if(metadata, [](const auto& entry) { return entry.first.starts_with(key_prefix); });
+  const auto put = [&](const char* name, std::string text) {
+    metadata[std::string(key_prefix) + name] = std::move(text);
+  };
+  if (preprocess.imagenet) put("preprocess", "imagenet");
+  if (preprocess.resize) put("resize", size_text(*preprocess.resize));
+  if (preprocess.crop) put("crop", size_text(*preprocess.crop));
+  if (preprocess.scale) put("scale", scale_text(*preprocess.scale));
+  if (!preprocess.mean.empty()) put("mean", numbers_text(preprocess.mean));
+  if (!preprocess.deviation.empty()) put("std", numbers_text(preprocess.deviation));
+  if (preprocess.bgr) put("bgr", "true");
+}
+
+}  // namespace skerry

@@ -1,0 +1,119 @@
+#include "formats/zip.h"
+
+#include <minizip/unzip.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/interrupt.h"
+#include "formats/gzip.h"
+
+namespace skerry {
+namespace {
+
+constexpr std::size_t max_members = 1 << 20;
+
+/// What minizip takes for a file.
+struct Cursor {
+  const Blob& archive;
+  std::size_t position = 0;
+};
+
+uLong read_from(void*, void* stream, void* out, uLong size) {
+  auto& [archive, position] = *static_cast<Cursor*>(stream);
+  const ByteSpan part =
+      archive.bytes().subspan(position, std::min(size, archive.size() - position));
+  std::ranges::copy(part, static_cast<std::byte*>(out));
+  archive.done_with(part);
+  position += part.size();
+  return part.size();
+}
+
+long seek_in(void*, void* stream, ZPOS64_T offset, int origin) {
+  auto& [archive, position] = *static_cast<Cursor*>(stream);
+  if (origin == ZLIB_FILEFUNC_SEEK_CUR) offset += position;
+  if (origin == ZLIB_FILEFUNC_SEEK_END) offset += archive.size();
+  if (offset > archive.size()) return -1;
+  position = offset;
+  return 0;
+}
+
+unzFile open_archive(Cursor& cursor) {
+  zlib_filefunc64_def functions{};
+  functions.opaque = &cursor;
+  functions.zopen64_file = [](void* opaque, const void*, int) { return opaque; };
+  functions.zread_file = read_from;
+  functions.zseek64_file = seek_in;
+  functions.ztell64_file = [](void*, void* stream) -> ZPOS64_T {
+    return static_cast<Cursor*>(stream)->position;
+  };
+  functions.zclose_file = functions.zerror_file = [](void*, void*) { return 0; };
+  return unzOpen2_64("", &functions);
+}
+
+void expect_sound(bool condition) {
+  require(condition, "the archive is cut off or damaged; copy it again");
+}
+
+ZipMember current_member(unzFile zip, const Blob& archive) {
+  unz_file_info64 info{};
+  expect_sound(unzGetCurrentFileInfo64(zip, &info, nullptr, 0, nullptr, 0, nullptr, 0) == UNZ_OK);
+  std::string name(info.size_filename, '\0');
+  expect_sound(unzGetCurrentFileInfo64(zip, nullptr, name.data(), name.size(), nullptr, 0, nullptr,
+                                       0) == UNZ_OK);
+  require((info.flag & 1) == 0, "'{}' in it is encrypted; save the archive without a password",
+          name);
+  require(info.compression_method == 0 || info.compression_method == Z_DEFLATED,
+          "'{}' in it is compressed by method {}; save the archive with deflate, the usual one",
+          name, info.compression_method);
+
+  expect_sound(unzOpenCurrentFile2(zip, nullptr, nullptr, /*raw=*/1) == UNZ_OK);
+  const ZPOS64_T start = unzGetCurrentFileZStreamPos64(zip);
+  unzCloseCurrentFile(zip);
+  expect_sound(start <= archive.size() && info.compressed_size <= archive.size() - start);
+  return {std::move(name), info.uncompressed_size, static_cast<std::uint32_t>(info.crc),
+          info.compression_method == Z_DEFLATED,
+          archive.slice(archive.bytes().subspan(start, info.compressed_size))};
+}
+
+}  // namespace
+
+Blob ZipMember::unpack() const {
+  constexpr std::size_t chunk_bytes = 1 << 20;
+  Blob contents = deflated ? expand(packed, Framing::none, size) : packed;
+  uLong sum = 0;
+  for (std::size_t at = 0; at < contents.size(); at += chunk_bytes) {
+    check_interrupt();
+    const ByteSpan chunk =
+        contents.bytes().subspan(at, std::min(chunk_bytes, contents.size() - at));
+    sum = crc32_z(sum, reinterpret_cast<const Bytef*>(chunk.data()), chunk.size());
+    contents.done_with(chunk);
+  }
+  require(contents.size() == size && sum == checksum,
+          "'{}' in it is damaged (its checksum is wrong); copy it again", name);
+  return contents;
+}
+
+bool is_zip(ByteSpan bytes) {
+  return as_text(bytes).starts_with("PK\3\4") || as_text(bytes).starts_with("PK\5\6");
+}
+
+std::vector<ZipMember> list_zip(const Blob& archive) {
+  if (as_text(archive.bytes()).starts_with("PK\5\6")) return {};
+  Cursor cursor{archive};
+  const std::unique_ptr<void, int (*)(unzFile)> zip(open_archive(cursor), unzClose);
+  unz_global_info64 info{};
+  expect_sound(zip && unzGetGlobalInfo64(zip.get(), &info) == UNZ_OK);
+  require(info.number_entry <= max_members, "the archive has {} members; the limit is {}",
+          info.number_entry, max_members);
+
+  std::vector<ZipMember> members;
+  for (std::size_t i = 0; i < info.number_entry; ++i) {
+    expect_sound((i == 0 ? unzGoToFirstFile(zip.get()) : unzGoToNextFile(zip.get())) == UNZ_OK);
+    ZipMember member = current_member(zip.get(), archive);
+    if (!member.name.ends_with('/')) members.push_back(std::move(member));
+  }
+  return members;
+}
+
+}  // namespace skerry
