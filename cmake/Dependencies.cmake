@@ -1,7 +1,9 @@
 # Finds Debian's libraries. What is missing is reported at once, as one apt line.
+set(needed_packages "")
 set(missing_packages "")
 
 macro(need found package)
+  list(APPEND needed_packages ${package})
   if(NOT ${found})
     list(APPEND missing_packages ${package})
   endif()
