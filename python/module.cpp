@@ -1,15 +1,9 @@
 // The private module `skerry._core`. skerry/_core.pyi describes it.
+#include "api/open.h"
 #include "arrays.h"
 #include "base/error.h"
 #include "runtime/engine.h"
 #include "skerry/session.h"
-
-namespace skerry {
-std::shared_ptr<const Runnable> open_model(const std::filesystem::path&, const EngineOptions&);
-std::shared_ptr<const Runnable> open_model(std::span<const std::byte>, const EngineOptions&);
-std::size_t input_index(const ModelInfo&, std::string_view name);
-std::size_t output_index(const ModelInfo&, std::string_view name);
-}  // namespace skerry
 
 namespace skerry::python {
 namespace {
