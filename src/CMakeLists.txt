@@ -30,6 +30,12 @@ skerry_layer(runtime)
 skerry_layer(report nlohmann_json::nlohmann_json)
 skerry_layer(api)
 
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(skerry_cli ${cli_sources})
+target_link_libraries(skerry_cli PRIVATE skerry skerry_headers CLI11::CLI11)
+set_target_properties(skerry_cli PROPERTIES OUTPUT_NAME skerry
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
 # Each file of ops/families is one table of operators, which the registry finds by its name.
 file(GLOB families CONFIGURE_DEPENDS ops/families/*.cpp)
 list(TRANSFORM families REPLACE ".*/(.*)\\.cpp$" "SKERRY_FAMILY(\\1)\n")

@@ -1,0 +1,65 @@
+#include "api/breakdown.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+namespace skerry {
+namespace {
+
+using Work = BenchResult::Work;
+
+void add(Work& sum, const Work& work) {
+  sum.layers += work.layers;
+  sum.macs += work.macs;
+  sum.bytes += work.bytes;
+  sum.seconds += work.seconds;
+}
+
+double median_seconds(std::span<const Profile> profiles, std::size_t step) {
+  std::vector<double> seconds;
+  for (const Profile& profile : profiles) {
+    // A model that draws random numbers may take another branch each time.
+    if (profile.steps.size() == profiles[0].steps.size()) {
+      seconds.push_back(profile.steps[step].seconds);
+    }
+  }
+  return quantile(seconds, 0.5);
+}
+
+}  // namespace
+
+double quantile(std::span<double> values, double fraction) {
+  const auto rank = static_cast<Index>(std::ceil(fraction * static_cast<double>(values.size())));
+  const auto at = values.begin() + std::max<Index>(rank - 1, 0);
+  std::nth_element(values.begin(), at, values.end());
+  return *at;
+}
+
+BenchResult::Breakdown break_down(std::span<const Profile> profiles, double peak_macs) {
+  BenchResult::Breakdown result{.peak_macs = peak_macs};
+  std::map<std::string, Work> sums;
+  for (const StepProfile& step : profiles[0].steps) {
+    const Work work{1, step.macs, step.bytes, median_seconds(profiles, result.layers.size())};
+    result.layers.push_back({step, work});
+    // What was fused into a layer counts as its first operator.
+    add(sums[step.op.substr(0, step.op.find('+'))], work);
+    add(result.total, work);
+  }
+  for (const auto& [op, work] : sums) result.operators.push_back({op, work});
+  std::ranges::stable_sort(result.operators, std::greater(),
+                           [](const BenchResult::Operator& op) { return op.work.seconds; });
+
+  const auto set_shares = [&](Work& work) {
+    if (work.seconds <= 0) return;
+    work.share_of_time = work.seconds / result.total.seconds;
+    if (work.macs > 0)
+      work.share_of_peak = static_cast<double>(work.macs) / work.seconds / peak_macs;
+  };
+  for (auto& layer : result.layers) set_shares(layer.work);
+  for (auto& op : result.operators) set_shares(op.work);
+  set_shares(result.total);
+  return result;
+}
+
+}  // namespace skerry

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <filesystem>
+
+#include "base/progress.h"
+#include "data/dataset.h"
+#include "report/results.h"
+
+// One function for each command. docs/cli.md says what each does. All throw `Error`.
+
+namespace skerry {
+
+/// A model, and what to feed it.
+struct ModelOptions {
+  std::filesystem::path model;
+  int threads = 0;                  ///< 0: one for each usable core
+  std::vector<std::string> inputs;  ///< Each a PATH or NAME=PATH
+  DataOptions data;
+};
+
+struct RunOptions : ModelOptions {
+  std::filesystem::path labels;
+  std::optional<Index> top;
+  std::filesystem::path output_folder;
+};
+
+struct EvalOptions : ModelOptions {
+  std::filesystem::path truth;  ///< May be empty for a folder of class folders
+  std::filesystem::path labels;
+};
+
+struct InspectOptions {
+  std::filesystem::path model;
+  std::map<std::string, Shape> shapes;
+};
+
+/// Without `inputs`, they are random.
+struct BenchOptions : ModelOptions {
+  std::optional<Index> runs;  ///< In place of `seconds`
+  double seconds = 2;
+  bool profile = false;
+};
+
+RunResult run(const RunOptions& options, Progress& progress);
+EvalResult eval(const EvalOptions& options, Progress& progress);
+InspectResult inspect(const InspectOptions& options);
+BenchResult bench(const BenchOptions& options, Progress& progress);
+
+}  // namespace skerry

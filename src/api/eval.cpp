@@ -1,0 +1,103 @@
+#include <algorithm>
+#include <cmath>
+
+#include "api/open.h"
+#include "api/scores.h"
+#include "base/text.h"
+#include "data/truth.h"
+
+namespace skerry {
+namespace {
+
+/// A probability may have been rounded to 0, whose loss would be infinite. Keras has this floor
+/// too.
+constexpr double least_probability = 1e-7;
+
+/// Accuracy and loss so far.
+class Tally {
+ public:
+  void add(std::span<const double> scores, DType dtype, Index truth) {
+    evidence_.add(scores, dtype);
+    Index above = 0;
+    for (Index other = 0; other < std::ssize(scores); ++other) {
+      above += ranks_above(scores, other, truth) ? 1 : 0;
+    }
+    result_.top1 += above < 1 ? 1 : 0;
+    result_.top5 += above < 5 ? 1 : 0;
+    // Which of the two applies is known only after the last sample.
+    loss_of_logits_ += log_sum_exp(scores) - scores[truth];
+    loss_of_probabilities_ -= std::log(std::max(scores[truth], least_probability));
+    ++result_.samples;
+  }
+
+  void add_unranked() {
+    loss_of_logits_ = loss_of_probabilities_ = std::nan("");
+    ++result_.samples;
+  }
+
+  EvalResult result() const {
+    EvalResult result = result_;
+    result.scores = evidence_.kind();
+    if (result.scores != ScoreKind::integers && result.scores != ScoreKind::independent) {
+      const bool direct = result.scores == ScoreKind::probabilities;
+      result.loss =
+          (direct ? loss_of_probabilities_ : loss_of_logits_) / static_cast<double>(result.samples);
+    }
+    return result;
+  }
+
+ private:
+  EvalResult result_;
+  ScoreEvidence evidence_;
+  double loss_of_logits_ = 0;
+  double loss_of_probabilities_ = 0;
+};
+
+ScoreOutput require_scores(const Batch& batch, const ModelInfo& model, const Labels& labels) {
+  if (const auto output = find_scores(batch, labels)) return *output;
+  std::vector<std::string> outputs;
+  for (std::size_t i = 0; i < batch.outputs.size(); ++i) {
+    outputs.push_back(
+        format("'{}' is {}", printable(model.outputs[i].name), type_text(batch.outputs[i])));
+  }
+  fail(
+      "eval needs a classifier, with an output of shape [samples, classes], but {}; to judge other "
+      "outputs, save them with `skerry run -o DIR`",
+      join(outputs));
+}
+
+}  // namespace
+
+EvalResult eval(const EvalOptions& options, Progress& progress) {
+  const Labels labels = options.labels.empty() ? Labels() : read_labels(options.labels);
+  const auto model = open_model(options.model, {.threads = options.threads});
+  ModelOptions by_sample = options;
+  by_sample.data.first_axis_is_samples = true;
+  const auto data = open_inputs(by_sample, model->info(), progress);
+
+  ScoreOutput output;
+  std::vector<Index> truth;
+  Tally tally;
+  UnrankedSamples unranked;
+  for_each_batch(*model, *data, progress, [&](const Batch& batch) {
+    if (batch.first == 0) {
+      output = require_scores(batch, model->info(), labels);
+      check_labels(labels, options.labels, output.classes);
+      truth = read_truth(options.truth, *data, labels, output.classes);
+      note_choice(output, model->info(), progress);
+    }
+    for (Index i = 0; i < batch.count; ++i) {
+      const std::vector<double> scores = output.read(batch, i);
+      if (can_rank(scores)) {
+        tally.add(scores, batch.outputs[output.position].dtype(), truth[batch.first + i]);
+      } else {
+        tally.add_unranked();
+        unranked.add(batch.first + i);
+      }
+    }
+  });
+  unranked.warn(*data, "counted as wrong", progress);
+  return tally.result();
+}
+
+}  // namespace skerry

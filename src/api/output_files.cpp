@@ -1,0 +1,139 @@
+#include "api/output_files.h"
+
+#include <algorithm>
+#include <list>
+
+#include "api/file_names.h"
+#include "base/convert.h"
+#include "base/text.h"
+#include "formats/atomic_file.h"
+#include "formats/npy.h"
+
+namespace skerry {
+namespace {
+
+/// Files are all written before the first appears, so that a full disk leaves no mix of old and new
+/// ones. But each holds a descriptor until then, of which a process may have as few as 256.
+constexpr std::size_t files_at_once = 200;
+
+}  // namespace
+
+OutputFiles::OutputFiles(const std::filesystem::path& folder, const ModelInfo& model)
+    : folder_(folder), spool_(folder) {
+  for (const ValueInfo& output : model.outputs) outputs_.push_back({output.name});
+}
+
+OutputFiles::Part OutputFiles::set_aside(const Tensor& tensor, Index sample, Index item) {
+  Part part{sample, item, tensor.dtype(), tensor.shape()};
+  if (tensor.dtype() == DType::string) {
+    const auto strings = tensor.values<std::string_view>();
+    part.strings.assign(strings.begin(), strings.end());
+  } else {
+    part.dtype = npy_dtype(tensor.dtype());
+    const Tensor numbers = converted(tensor, part.dtype);
+    part.bytes = spool_.append({numbers.bytes(), numbers.byte_size()});
+  }
+  return part;
+}
+
+void OutputFiles::add(const Batch& batch, Progress& progress) {
+  for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    Output& output = outputs_[i];
+    const Tensor tensor = batch.part(i, 0, batch.count);
+    if (tensor.dtype() == DType::sequence) {
+      output.all_tensors = false;
+      Index position = 0;
+      for (const Tensor& item : tensor.values<Tensor>()) {
+        output.parts.push_back(set_aside(item, batch.first, position++));
+      }
+    } else if (tensor.has_value()) {
+      output.parts.push_back(set_aside(tensor, batch.first));
+      output.joined.add(tensor.shape(), batch.is_by_sample(i));
+    } else {
+      output.all_tensors = false;
+    }
+    if (batch.count < batch.padded_count && !batch.is_by_sample(i)) {
+      progress.warn(
+          format("the last batch was filled up with {} copies of its last sample, and the "
+                 "output '{}' has no axis of samples to take them out of",
+                 batch.padded_count - batch.count, printable(output.name)));
+    }
+  }
+  samples_ += batch.count;
+  ++batches_;
+}
+
+std::vector<OutputFiles::File> OutputFiles::plan(Progress& progress) const {
+  std::vector<File> files;
+  std::vector<std::string> suffixes;
+  const auto add_file = [&](const Output& output, std::span<const Part> parts, const Shape& shape,
+                            const std::string& numbers) {
+    files.push_back({{.value = value_info(output.name, parts[0].dtype, shape)}, shape, parts});
+    suffixes.push_back(numbers + ".npy");
+  };
+  const std::size_t digits = std::to_string(samples_ - 1).size();
+  for (const Output& output : outputs_) {
+    const std::string name = printable(output.name);
+    if (output.all_tensors && output.joined.regular()) {
+      add_file(output, output.parts, *output.joined.shape(), "");
+      if (output.joined.stacked()) {
+        progress.note(
+            format("The file of '{}' has a new first axis, for the {} runs", name, batches_));
+      }
+      continue;
+    }
+    if (output.parts.empty()) {
+      progress.note(format("The output '{}' holds no tensor, so it has no file", name));
+    } else if (output.all_tensors) {
+      progress.note(format("The shape of '{}' varies, so its files are numbered by sample", name));
+    }
+    for (const Part& part : output.parts) {
+      add_file(output, {&part, 1}, part.shape,
+               (batches_ > 1 ? format(".{:0{}}", part.sample, digits) : "") +
+                   (part.item >= 0 ? format(".{}", part.item) : ""));
+    }
+  }
+  // A name that needs no change must not lose its file to one that was changed into it.
+  FileNames names;
+  for (const bool safe : {true, false}) {
+    for (std::size_t i = 0; i < files.size(); ++i) {
+      auto& [path, value] = files[i].written;
+      if (is_safe_stem(value.name) == safe) path = folder_ / names.claim(value.name, suffixes[i]);
+    }
+  }
+  return files;
+}
+
+void OutputFiles::write(std::span<const File> files) const {
+  std::list<AtomicFile> pending;
+  for (const auto& [written, shape, parts] : files) {
+    if (written.value.dtype == DType::string) continue;
+    AtomicFile& file = pending.emplace_back(written.path);
+    file.write(npy_header(written.value.dtype, shape));
+    for (const Part& part : parts) {
+      spool_.read(part.bytes, [&](std::span<const std::byte> bytes) { file.write(bytes); });
+    }
+  }
+  for (const auto& [written, shape, parts] : files) {
+    if (written.value.dtype != DType::string) continue;
+    std::vector<std::string> strings;
+    for (const Part& part : parts) {
+      strings.insert(strings.end(), part.strings.begin(), part.strings.end());
+    }
+    write_npy(written.path, Tensor::of_strings(shape, std::move(strings)));
+  }
+  for (AtomicFile& file : pending) file.commit();
+}
+
+std::vector<WrittenFile> OutputFiles::commit(Progress& progress) {
+  const std::vector<File> files = plan(progress);
+  for (std::size_t first = 0; first < files.size(); first += files_at_once) {
+    write(std::span(files).subspan(first, std::min(files_at_once, files.size() - first)));
+  }
+  std::vector<WrittenFile> written;
+  written.reserve(files.size());
+  for (const File& file : files) written.push_back(file.written);
+  return written;
+}
+
+}  // namespace skerry

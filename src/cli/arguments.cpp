@@ -1,0 +1,234 @@
+#include "cli/arguments.h"
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <cmath>
+
+#include "base/text.h"
+#include "skerry/session.h"
+
+namespace skerry::cli {
+namespace {
+
+constexpr const char* examples = R"(Examples:
+  skerry run resnet50.onnx photo.jpg --preprocess imagenet --labels labels.json
+  skerry eval mnist.onnx --data images.idx.gz --truth labels.idx.gz
+  skerry inspect model.onnx
+  skerry bench model.onnx --threads 1 --profile
+
+`skerry COMMAND --help` lists the flags of a command.)";
+
+constexpr const char* run_examples = R"(Examples:
+  skerry run resnet50.onnx photo.jpg --preprocess imagenet --labels labels.json
+  skerry run resnet50.onnx photos/ --preprocess imagenet --top 1 --json
+  skerry run filter.onnx audio=clip.npy state=zeros.npy -o outputs)";
+
+constexpr const char* eval_examples = R"(Examples:
+  skerry eval mnist.onnx --data images.idx.gz --truth labels.idx.gz
+  skerry eval resnet50.onnx --data val/ --truth val.tsv --preprocess imagenet
+  skerry eval pets.onnx --data class_folders/ --labels labels.txt)";
+
+constexpr const char* inspect_examples = R"(Examples:
+  skerry inspect model.onnx
+  skerry inspect detector.onnx --shape images=1x3x640x640 --json)";
+
+constexpr const char* bench_examples = R"(Examples:
+  skerry bench resnet50.onnx --threads 1
+  skerry bench resnet50.onnx --shape 8x3x224x224 --seconds 10 --json
+  skerry bench detector.onnx street.jpg --profile)";
+
+constexpr const char* input_help =
+    "Images, arrays (.npy, .npz, .pb, .bin, IDX) or folders\nof them; NAME=PATH feeds one input of "
+    "several";
+
+/// Far above any machine's cores, so that a slip of the finger starts no million threads.
+constexpr Index most_threads = 1024;
+
+/// Leaves out what CLI11 says of each option's type and number.
+class HelpFormatter : public CLI::Formatter {
+ public:
+  HelpFormatter() {
+    column_width(24);
+    label("SUBCOMMAND", "COMMAND");
+    label("Positionals", "Arguments");
+  }
+
+  std::string make_option_opts(const CLI::Option* option) const override {
+    const bool has_value = !option->get_positional() && option->get_expected_max() > 0;
+    return has_value ? " " + option->get_type_name() : "";
+  }
+};
+
+using Setter = std::function<void(const std::string&)>;
+
+/// An option with one value. If it is given twice, the last counts.
+CLI::Option* add_value(CLI::App& app, const std::string& name, const char* value, const char* help,
+                       const Setter& set) {
+  return app.add_option_function<std::string>(name, set, help)->type_name(value)->take_last();
+}
+
+CLI::Option* add_path(CLI::App& app, const std::string& name, const char* value, const char* help,
+                      std::filesystem::path& path) {
+  return add_value(app, name, value, help, [&path, name](const std::string& text) {
+    // Likely a shell variable that is not set. It must not pass for the flag left out.
+    require(!text.empty(), "{} needs a path, but got an empty one",
+            name.substr(name.find(',') + 1));
+    path = text;
+  });
+}
+
+template <class T>
+std::optional<T> parse_number(const std::string& text) {
+  T value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(value)
+                                                                  : std::nullopt;
+}
+
+Index parse_count(const char* flag, const std::string& text) {
+  const Index count = parse_number<Index>(text).value_or(0);
+  require(count >= 1, "{} needs a whole number of at least 1, but got '{}'", flag, text);
+  return count;
+}
+
+void add_shapes(CLI::App& app, std::map<std::string, Shape>& shapes) {
+  app.add_option_function<std::vector<std::string>>(
+         "--shape", [&](const std::vector<std::string>& values) { shapes = parse_shapes(values); },
+         "An input's open sizes, such as x=1x3x224x224;\nNAME= may be left out for the only input")
+      ->type_name("NAME=SIZES")
+      ->allow_extra_args(false);
+}
+
+void add_pixel_flags(CLI::App& app, Preprocess& preprocess) {
+  constexpr const char* group = "Pixels (by default scaled to 0..1 and fitted to the model)";
+  const auto add = [&](const char* name, const char* value, const char* help) {
+    add_value(app, format("--{}", name), value, help, [&preprocess, name](const std::string& text) {
+      preprocess.set(name, text);
+    })->group(group);
+  };
+  add("preprocess", "NAME", "imagenet, or none to disregard the model's metadata");
+  add("resize", "SIZE", "The shorter side, such as 256, or HEIGHTxWIDTH");
+  add("crop", "SIZE", "From the centre, such as 224, or HEIGHTxWIDTH");
+  add("scale", "FACTOR", "Multiplies pixels of 0..255, such as 1 or 1/255");
+  add("mean", "R,G,B", "Subtracted after scaling; one value or one a channel");
+  add("std", "R,G,B", "Divides after that; one value or one a channel");
+  app.add_flag_callback(
+         "--bgr", [&] { preprocess.set("bgr", "true"); }, "Feed blue first")
+      ->group(group);
+}
+
+void add_model_flags(CLI::App& app, ModelOptions& options) {
+  add_shapes(app, options.data.shapes);
+  add_value(app, "--threads", "N", "Default, or 0: one for each usable core",
+            [&](const std::string& text) {
+              const Index threads = parse_number<Index>(text).value_or(-1);
+              require(threads >= 0 && threads <= most_threads,
+                      "--threads needs a whole number from 0 to {}, but got '{}'", most_threads,
+                      text);
+              options.threads = static_cast<int>(threads);
+            });
+  add_pixel_flags(app, options.data.preprocess);
+}
+
+void add_flags(CLI::App& app, RunOptions& options) {
+  app.add_option("INPUT", options.inputs, input_help)->required();
+  add_path(app, "--labels", "FILE", "Names of the classes: JSON, or one a line", options.labels);
+  add_value(app, "--top", "K", "How many classes to show (default 5)",
+            [&](const std::string& text) { options.top = parse_count("--top", text); });
+  add_path(app, "-o,--output", "DIR", "Write each output there as a .npy file",
+           options.output_folder);
+  add_model_flags(app, options);
+}
+
+void add_flags(CLI::App& app, EvalOptions& options) {
+  app.add_option("--data", options.inputs, input_help)->type_name("PATH...")->required();
+  add_path(app, "--truth", "FILE",
+           "Each sample's class: an array, or lines of file name\nand class; a folder of class "
+           "folders needs none",
+           options.truth);
+  add_path(app, "--labels", "FILE", "Names of the classes, if the truth goes by name",
+           options.labels);
+  add_model_flags(app, options);
+}
+
+void add_flags(CLI::App& app, InspectOptions& options) { add_shapes(app, options.shapes); }
+
+void add_flags(CLI::App& app, BenchOptions& options) {
+  app.add_option("INPUT", options.inputs, "Files as for `run`; without any, inputs are random");
+  app.add_flag("--profile", options.profile, "Add the time and speed of each layer");
+  CLI::Option* seconds = add_value(
+      app, "--seconds", "S", "How long to measure (default 2)", [&](const std::string& text) {
+        options.seconds = parse_number<double>(text).value_or(0);
+        require(options.seconds > 0 && std::isfinite(options.seconds),
+                "--seconds needs a number above 0, but got '{}'", text);
+      });
+  add_value(app, "--runs", "N", "Measure this many runs instead", [&](const std::string& text) {
+    options.runs = parse_count("--runs", text);
+  })->excludes(seconds);
+  add_model_flags(app, options);
+}
+
+template <class Options>
+void add_command(CLI::App& app, Invocation& invocation, const char* name, const char* summary,
+                 const char* footer) {
+  const auto options = std::make_shared<Options>();
+  CLI::App& command = *app.add_subcommand(name, summary)->group("Commands")->footer(footer);
+  add_path(command, "MODEL", "", "An ONNX file", options->model)->required();
+  add_flags(command, *options);
+  command.add_flag("--json", invocation.json, "Print JSON in place of tables");
+  command.callback([&invocation, options] { invocation.command = *options; });
+}
+
+/// Throws unless the first argument is a command or a flag. CLI11 would only call it unexpected.
+void check_command(CLI::App& app, std::string_view first) {
+  std::vector<std::string> names;
+  for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+  for (const char* flag : {"-h", "--help", "--version"}) {
+    if (first == flag) return;
+  }
+  require(std::ranges::count(names, first) > 0, "{}; the commands are {}",
+          first.empty() || first[0] == '-' ? "a command must come first"
+                                           : format("'{}' is not a command", first),
+          join(names));
+}
+
+}  // namespace
+
+Invocation parse_arguments(int argc, const char* const* argv) {
+  Invocation invocation;
+  CLI::App app("Skerry runs ONNX models on the CPU.", "skerry");
+  app.formatter(std::make_shared<HelpFormatter>());
+  app.set_help_flag("-h,--help", "Print this help");
+  app.set_version_flag("--version", format("skerry {}", version()), "Print the version");
+  app.footer(examples)->require_subcommand(1);
+  add_command<RunOptions>(app, invocation, "run",
+                          "Run a model, and show its top classes or its outputs", run_examples);
+  add_command<EvalOptions>(app, invocation, "eval",
+                           "Measure a classifier's accuracy and loss on a data set", eval_examples);
+  add_command<InspectOptions>(app, invocation, "inspect",
+                              "Show a model's inputs, outputs, operators and cost",
+                              inspect_examples);
+  add_command<BenchOptions>(app, invocation, "bench",
+                            "Measure a model's load time, latency and memory", bench_examples);
+
+  const auto wrong_usage = [&](const std::exception& error) {
+    const auto chosen = app.get_subcommands();
+    return UsageError(format("{}\nSee `skerry {}--help`.", error.what(),
+                             chosen.empty() ? "" : chosen[0]->get_name() + " "));
+  };
+  try {
+    check_command(app, argc > 1 ? argv[1] : "");
+    app.parse(argc, argv);
+  } catch (const CLI::CallForHelp&) {
+    invocation.command = Message{app.help()};
+  } catch (const CLI::CallForVersion& call) {
+    invocation.command = Message{format("{}\n", call.what())};
+  } catch (const CLI::ParseError& error) {
+    throw wrong_usage(error);
+  } catch (const Error& error) {
+    throw wrong_usage(error);
+  }
+  return invocation;
+}
+
+}  // namespace skerry::cli

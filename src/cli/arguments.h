@@ -1,0 +1,28 @@
+#pragma once
+
+#include <variant>
+
+#include "api/commands.h"
+
+namespace skerry::cli {
+
+/// The command line makes no sense, whatever the files hold.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// What `--help` and `--version` ask for.
+struct Message {
+  std::string text;
+};
+
+struct Invocation {
+  std::variant<Message, RunOptions, EvalOptions, InspectOptions, BenchOptions> command;
+  bool json = false;
+};
+
+/// Throws `UsageError`.
+Invocation parse_arguments(int argc, const char* const* argv);
+
+}  // namespace skerry::cli

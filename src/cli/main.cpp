@@ -1,0 +1,66 @@
+#include <unistd.h>
+
+#include <csignal>
+#include <new>
+
+#include "cli/arguments.h"
+#include "cli/console.h"
+#include "report/report.h"
+
+namespace skerry::cli {
+namespace {
+
+enum Status { done = 0, failed = 1, wrong_usage = 2 };
+
+/// Carries out a command, and prints its result.
+struct Shell {
+  Console& console;
+  bool json;
+
+  void operator()(const Message& message) const { print(message.text); }
+  void operator()(const RunOptions& options) const { show(run(options, console)); }
+  void operator()(const EvalOptions& options) const { show(eval(options, console)); }
+  void operator()(const InspectOptions& options) const { show(inspect(options)); }
+  void operator()(const BenchOptions& options) const { show(bench(options, console)); }
+
+  template <class Result>
+  void show(const Result& result) const {
+    const auto out = [](std::string_view text) { print(text); };
+    json ? write_json(result, out) : write_text(result, style_of(STDOUT_FILENO), out);
+  }
+};
+
+Status execute(int argc, const char* const* argv) {
+  Console console;
+  try {
+    const Invocation invocation = parse_arguments(argc, argv);
+    std::visit(Shell{console, invocation.json}, invocation.command);
+    finish_printing();
+    return done;
+  } catch (const ClosedPipe&) {
+    // Printing comes last, so the work is done, and the reader has all that it wanted.
+    return done;
+  } catch (const UsageError& error) {
+    console.error(error.what());
+    return wrong_usage;
+  } catch (const Error& error) {
+    console.error(error.what());
+  } catch (const std::bad_alloc&) {
+    console.error("out of memory; use a smaller input or batch, or allow this process more");
+  } catch (const std::exception& error) {
+    console.error(format("unexpected failure: {}", error.what()));
+  } catch (...) {
+    console.error("unexpected failure of an unknown kind; this is a fault in Skerry");
+  }
+  return failed;
+}
+
+}  // namespace
+}  // namespace skerry::cli
+
+int main(int argc, char** argv) {
+  // A closed pipe and a limit on file sizes should fail a write, not kill the program.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  return skerry::cli::execute(argc, argv);
+}
