@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "base/text.h"
 #include "data/listing.h"
+#include "formats/unicode.h"
 
 namespace skerry {
 namespace {
@@ -31,10 +31,10 @@ FileIndex::FileIndex(const Dataset& data) {
     ++files_.back().count;
   }
   std::set<std::string> stems;
-  for (const File& file : files_) by_folder_ |= !stems.insert(lowercase(stem_of(file.path))).second;
+  for (const File& file : files_) by_folder_ |= !stems.insert(folded(stem_of(file.path))).second;
 
   for (std::size_t i = 0; i < files_.size(); ++i) {
-    const std::string path = lowercase(files_[i].path);
+    const std::string path = folded(files_[i].path);
     const std::size_t extension = base_name(path).size() - stem_of(path).size();
     // Folders matter only where they tell two files apart.
     for (auto end = by_folder_ ? std::string_view(path) : base_name(path); !end.empty();
@@ -51,7 +51,7 @@ std::vector<std::size_t> FileIndex::find(std::string_view name) const {
   if (name.size() > max_path_size) return {};
   std::string path(name);
   std::ranges::replace(path, '\\', '/');
-  const std::string lower = lowercase(path);
+  const std::string lower = folded(path);
   for (std::string_view end = lower; !end.empty(); end = shortened(end)) {
     const auto found = by_ending_.find(std::string(end));
     if (found == by_ending_.end()) continue;
@@ -62,9 +62,8 @@ std::vector<std::size_t> FileIndex::find(std::string_view name) const {
         found->second.begin(),
         found->second.begin() + std::min(found->second.size(), max_compared));
     std::vector<std::size_t> exact = all;
-    std::erase_if(exact, [&](std::size_t i) {
-      return !files_[i].path.ends_with(std::string_view(path).substr(path.size() - end.size()));
-    });
+    std::erase_if(exact,
+                  [&](std::size_t i) { return base_name(files_[i].path) != base_name(path); });
     return exact.empty() ? all : exact;
   }
   return {};

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "data/data_file.h"
 #include "data/label_formats.h"
 #include "data/parse.h"
@@ -12,7 +11,7 @@ namespace skerry {
 namespace {
 
 std::string loosened(std::string_view name) {
-  std::string text = lowercase(name);
+  std::string text = folded(name);
   std::ranges::replace(text, '_', ' ');
   return text;
 }

@@ -48,6 +48,27 @@ std::optional<Entry> entry_in(std::string_view line, char separator, bool index_
   return Entry{*index, names_in(index_first ? right : left)};
 }
 
+/// A table such as "index,id,display_name", whose header tells which column to show.
+ClassNames from_wide_table(std::span<const Line> lines, const Cells& header, char separator) {
+  const auto shown = std::find_if(header.begin() + 1, header.end(), [](const std::string& cell) {
+    return lowercase(cell).ends_with("name");
+  });
+  const auto column = shown != header.end()
+                          ? shown
+                          : std::find_if(header.begin() + 1, header.end(), is_class_heading);
+  require(column != header.end(),
+          "it is not clear which of its columns holds the labels; head that one 'name'");
+  ClassNames classes;
+  for (const auto& [number, text] : lines) {
+    const Cells cells = split_cells(text, separator);
+    const auto index = cells.empty() ? std::nullopt : parse_whole(cells[0]);
+    require(index && column - header.begin() < std::ssize(cells),
+            "line {} lacks an index or a name; correct or remove it", number);
+    put_class(classes, *index, {cells[column - header.begin()]});
+  }
+  return classes;
+}
+
 /// The classes, if the lines are a table of index and name.
 std::optional<ClassNames> from_table(const std::vector<Line>& lines, char separator,
                                      bool index_first) {
@@ -72,20 +93,41 @@ std::optional<ClassNames> from_table(const std::vector<Line>& lines, char separa
     fail("line {} ('{}') is not an index and a name, as the others are; correct or remove it",
          odd->number, trimmed(odd->text).substr(0, 80));
   }
+  if (above > 0 && index_first && separator != ' ') {
+    const Cells header = split_cells(lines[above - 1].text, separator);
+    if (std::ssize(header) - std::ranges::count(header, "") > 2) {
+      return from_wide_table(std::span(lines).subspan(above), header, separator);
+    }
+  }
   ClassNames classes;
   for (Entry& entry : entries) put_class(classes, entry.index, std::move(entry.names));
+  return classes;
+}
+
+/// "0: 'cat', 1: 'dog'", on any number of lines.
+ClassNames from_python_dict(std::string_view text) {
+  ClassNames classes;
+  while (!trimmed(text).empty()) {
+    const std::size_t colon = text.find(':');
+    const auto index = parse_whole(unquoted(text.substr(0, colon)));
+    require(colon != std::string_view::npos && index.has_value(),
+            "'{}' does not start with the number of a class; save the labels as JSON",
+            trimmed(text).substr(0, 40));
+    text = trimmed(text.substr(colon + 1));
+    put_class(classes, *index, {take_cell(text, ',')});
+  }
   return classes;
 }
 
 }  // namespace
 
 ClassNames labels_from_lines(std::string_view text) {
-  // Python's way to print a list or a dict.
+  // Python's way to print a dict or a list.
   const std::string_view whole = trimmed(text);
-  if ((whole.starts_with('{') && whole.ends_with('}')) ||
-      (whole.starts_with('[') && trimmed(whole.substr(1)).starts_with('\'') &&
-       whole.ends_with(']'))) {
-    text = whole.substr(1, whole.size() - 2);
+  const std::string_view inner = whole.size() < 2 ? "" : whole.substr(1, whole.size() - 2);
+  if (whole.starts_with('{') && whole.ends_with('}')) return from_python_dict(inner);
+  if (whole.starts_with('[') && whole.ends_with(']') && trimmed(inner).starts_with('\'')) {
+    text = inner;
   }
   std::vector<Line> lines = table_lines(text);
   ClassNames classes;
@@ -93,11 +135,8 @@ ClassNames labels_from_lines(std::string_view text) {
     const std::string_view line = lines[0].text;
     const std::size_t at = line.find_first_of("\t;,");
     if (at == std::string_view::npos) return {names_in(line)};
-    const bool is_dict = whole.starts_with('{');
     for (std::string& cell : split_cells(line, line[at])) {
-      auto entry = is_dict ? entry_in(cell, ':', true) : Entry{std::ssize(classes), {cell}};
-      require(entry.has_value(), "'{}' is not an index and a name; save the labels as JSON", cell);
-      put_class(classes, entry->index, std::move(entry->names));
+      put_class(classes, std::ssize(classes), {std::move(cell)});
     }
     return classes;
   }

@@ -106,8 +106,8 @@ Image resize_and_crop(const Image& image, ImageSize size, ImageSize crop) {
           crop.height, crop.width);
   const auto rows = axis_taps(image.height(), size.height, crop.height);
   const auto columns = axis_taps(image.width(), size.width, crop.width);
-  // Each pass rounds, so their order matters. This is Pillow's.
-  if (image.height() > image.width() * 100 && size.height < image.height()) {
+  // Each pass rounds, so their order matters. This is that of Pillow 13.
+  if (image.height() - size.height > 2 * std::max<Index>(image.width() - size.width, 0)) {
     return filter_across(filter_down(image, rows, 0), columns, 0, crop.height);
   }
   const Index first = rows.front().first;

@@ -41,8 +41,9 @@ std::vector<Line> text_lines(std::string_view text) {
                        : text.empty()             ? 0
                                                   : 1);
     const std::string_view content = trimmed(line);
-    if (!content.empty() && content != "\"\"" && !is_comment(content))
+    if (!content.empty() && content != "\"\"" && !is_comment(content)) {
       lines.push_back({number, line});
+    }
   }
   return lines;
 }
@@ -54,18 +55,19 @@ std::vector<Line> table_lines(std::string_view text) {
   return lines;
 }
 
-Cells split_cells(std::string_view line, char separator) {
+std::string take_cell(std::string_view& line, char separator) {
   const std::string_view stops = separator == ' ' ? " \t" : std::string_view(&separator, 1);
+  line.remove_prefix(std::min(line.find_first_not_of(separator == ' ' ? stops : " "), line.size()));
+  const std::size_t quote = closing_quote(line);
+  const std::string_view cell =
+      line.substr(0, line.find_first_of(stops, quote == none ? 0 : quote));
+  line.remove_prefix(std::min(cell.size() + 1, line.size()));
+  return unquoted(cell);
+}
+
+Cells split_cells(std::string_view line, char separator) {
   Cells cells;
-  while (!line.empty()) {
-    line.remove_prefix(
-        std::min(line.find_first_not_of(separator == ' ' ? " \t" : " "), line.size()));
-    const std::size_t quote = closing_quote(line);
-    const std::size_t end =
-        std::min(line.find_first_of(stops, quote == none ? 0 : quote), line.size());
-    cells.push_back(unquoted(line.substr(0, end)));
-    line.remove_prefix(std::min(end + 1, line.size()));
-  }
+  while (!line.empty()) cells.push_back(take_cell(line, separator));
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
   return cells;
 }

@@ -24,7 +24,10 @@ std::vector<Line> text_lines(std::string_view text);
 /// The same, without rows that are only separators.
 std::vector<Line> table_lines(std::string_view text);
 
-/// The cells of a line, trimmed and without their quotes. Empty ones count, but not at the end.
+/// Removes the first cell from `line`, and returns it trimmed and without its quotes.
+std::string take_cell(std::string_view& line, char separator);
+
+/// All the cells of a line. Empty ones count, but not at the end.
 Cells split_cells(std::string_view line, char separator);
 
 /// `text` trimmed, and without the quotes around it.

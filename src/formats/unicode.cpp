@@ -84,6 +84,30 @@ std::u32string code_points(std::string_view text) {
   return codes ? *std::move(codes) : from_windows_1252(text);
 }
 
+std::string folded(std::string_view text) {
+  struct Accent {
+    char32_t mark;
+    std::u32string_view letters;
+    std::string_view bases;
+  };
+  constexpr Accent accents[] = {
+      {0x300, U"àèìòù", "aeiou"}, {0x301, U"áéíóúý", "aeiouy"}, {0x302, U"âêîôû", "aeiou"},
+      {0x303, U"ãñõ", "ano"},     {0x308, U"äëïöüÿ", "aeiouy"}, {0x30a, U"å", "a"},
+      {0x327, U"ç", "c"}};
+  std::string result;
+  for (char32_t code : code_points(text)) {
+    if ((code >= 'A' && code <= 'Z') || (code >= U'À' && code <= U'Þ' && code != U'×')) code += 32;
+    for (const auto& [mark, letters, bases] : accents) {
+      if (const std::size_t at = letters.find(code); at != std::u32string_view::npos) {
+        result += bases[at];
+        code = mark;
+      }
+    }
+    append_utf8(result, code == 0xa0 ? ' ' : code);
+  }
+  return result;
+}
+
 std::string decode_text(ByteSpan bytes) {
   constexpr std::size_t max_text_bytes = std::size_t{512} << 20;
   require(bytes.size() <= max_text_bytes, "it is over 512 MiB, the limit for a text file");

@@ -55,6 +55,38 @@ void expect_sound(bool condition) {
   require(condition, "the archive is cut off or damaged; copy it again");
 }
 
+ByteSpan part_of(ByteSpan bytes, std::size_t at, std::size_t size) {
+  expect_sound(at <= bytes.size() && size <= bytes.size() - at);
+  return bytes.subspan(at, size);
+}
+
+/// A member's unpacked size and its packed bytes, from the directory entry at `entry`. Debian's
+/// minizip 1.1 disregards the 64-bit fields that members beyond 4 GiB have, so they are read here.
+std::pair<std::size_t, ByteSpan> locate(ByteSpan archive, std::size_t entry,
+                                        const unz_file_info64& info) {
+  const auto number = [](ByteSpan bytes, std::size_t at, std::size_t size) -> std::size_t {
+    return read_unsigned(part_of(bytes, at, size), false);
+  };
+  ByteSpan extra = part_of(archive, entry + 46 + info.size_filename, info.size_file_extra);
+  auto widened = [&, at = std::size_t{0}](std::size_t field) mutable {
+    const std::size_t narrow = number(archive, entry + field, 4);
+    if (narrow != 0xffffffff) return narrow;
+    constexpr std::size_t zip64_tag = 1;
+    while (number(extra, 0, 2) != zip64_tag) {
+      extra = extra.subspan(part_of(extra, 0, 4 + number(extra, 2, 2)).size());
+    }
+    at += 8;
+    return number(extra, at - 4, 4) | number(extra, at, 4) << 32;
+  };
+  const std::size_t size = widened(24);
+  const std::size_t packed_size = widened(20);
+  const std::size_t local = widened(42);
+  expect_sound(as_text(part_of(archive, local, 4)) == "PK\3\4");
+  const std::size_t start =
+      local + 30 + number(archive, local + 26, 2) + number(archive, local + 28, 2);
+  return {size, part_of(archive, start, packed_size)};
+}
+
 ZipMember current_member(unzFile zip, const Blob& archive) {
   unz_file_info64 info{};
   expect_sound(unzGetCurrentFileInfo64(zip, &info, nullptr, 0, nullptr, 0, nullptr, 0) == UNZ_OK);
@@ -67,13 +99,9 @@ ZipMember current_member(unzFile zip, const Blob& archive) {
           "'{}' in it is compressed by method {}; save the archive with deflate, the usual one",
           name, info.compression_method);
 
-  expect_sound(unzOpenCurrentFile2(zip, nullptr, nullptr, /*raw=*/1) == UNZ_OK);
-  const ZPOS64_T start = unzGetCurrentFileZStreamPos64(zip);
-  unzCloseCurrentFile(zip);
-  expect_sound(start <= archive.size() && info.compressed_size <= archive.size() - start);
-  return {std::move(name), info.uncompressed_size, static_cast<std::uint32_t>(info.crc),
-          info.compression_method == Z_DEFLATED,
-          archive.slice(archive.bytes().subspan(start, info.compressed_size))};
+  const auto [size, packed] = locate(archive.bytes(), unzGetOffset64(zip), info);
+  return {std::move(name), size, static_cast<std::uint32_t>(info.crc),
+          info.compression_method == Z_DEFLATED, archive.slice(packed)};
 }
 
 }  // namespace
