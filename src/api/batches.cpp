@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/interrupt.h"
+#include "base/text.h"
 
 namespace skerry {
 
@@ -42,7 +43,7 @@ void for_each_batch(const Runnable& model, const Dataset& data, Progress& progre
     try {
       batch.outputs = model.run(inputs);
     } catch (const Error& error) {
-      fail("cannot run '{}': {}", data.name(first), error.what());
+      fail("cannot run '{}': {}", printable(data.name(first)), error.what());
     }
     use(batch);
   }

@@ -36,7 +36,7 @@ InspectResult::Cost cost_of(Model model, std::vector<InputShape> inputs) {
   const Engine engine(std::move(model), {.threads = 1});
   Profile outline;
   try {
-    outline = engine.outline(random_inputs(inputs));
+    outline = engine.outline(blank_inputs(inputs));
   } catch (const Error& error) {
     fail("{}{}", error.what(), assumptions_text(inputs));
   }

@@ -6,6 +6,7 @@
 #include "base/convert.h"
 #include "base/text.h"
 #include "data/dataset.h"
+#include "graph/type.h"
 
 namespace skerry {
 namespace {
@@ -94,6 +95,18 @@ Tensors random_inputs(const std::vector<InputShape>& inputs) {
   Tensors tensors;
   for (const InputShape& input : inputs) {
     tensors.push_back(random_tensor(input.value.dtype, shape_of(input.value), random));
+  }
+  return tensors;
+}
+
+Tensors blank_inputs(const std::vector<InputShape>& inputs) {
+  Tensors tensors;
+  for (const InputShape& input : inputs) {
+    const Shape shape = shape_of(input.value);
+    const DType dtype = input.value.dtype;
+    // A small one may hold sizes, which the planner reads.
+    const bool small = element_count(shape) <= max_tracked_elements;
+    tensors.push_back(small ? Tensor::zeros(dtype, shape) : Tensor(dtype, shape));
   }
   return tensors;
 }

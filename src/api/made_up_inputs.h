@@ -19,4 +19,7 @@ std::string assumptions_text(const std::vector<InputShape>& inputs);
 /// indices, 0 or 1.
 Tensors random_inputs(const std::vector<InputShape>& inputs);
 
+/// For planning only. Large ones are left as they are allocated, so their pages cost nothing.
+Tensors blank_inputs(const std::vector<InputShape>& inputs);
+
 }  // namespace skerry

@@ -9,8 +9,8 @@
 namespace skerry {
 namespace {
 
-/// As many as fit on a line beside a name and a type.
-constexpr Index shown_values = 4;
+/// About a line of them.
+constexpr Index shown_values = 8;
 
 std::string element_text(const Tensor& tensor, Index i) {
   const DType dtype = tensor.dtype();

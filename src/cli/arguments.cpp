@@ -44,7 +44,7 @@ constexpr const char* input_help =
 /// Far above any machine's cores, so that a slip of the finger starts no million threads.
 constexpr Index most_threads = 1024;
 
-/// Leaves out what CLI11 says of each option's type and number.
+/// Leaves out what CLI11 says of each option's type and number, and its doubled empty lines.
 class HelpFormatter : public CLI::Formatter {
  public:
   HelpFormatter() {
@@ -56,6 +56,13 @@ class HelpFormatter : public CLI::Formatter {
   std::string make_option_opts(const CLI::Option* option) const override {
     const bool has_value = !option->get_positional() && option->get_expected_max() > 0;
     return has_value ? " " + option->get_type_name() : "";
+  }
+
+  std::string make_help(const CLI::App* app, std::string name,
+                        CLI::AppFormatMode mode) const override {
+    std::string text = Formatter::make_help(app, std::move(name), mode);
+    for (std::size_t at = 0; (at = text.find("\n\n\n")) != std::string::npos;) text.erase(at, 1);
+    return text;
   }
 };
 
@@ -211,9 +218,9 @@ Invocation parse_arguments(int argc, const char* const* argv) {
   add_command<BenchOptions>(app, invocation, "bench",
                             "Measure a model's load time, latency and memory", bench_examples);
 
-  const auto wrong_usage = [&](const std::exception& error) {
+  const auto wrong_usage = [&](std::string_view cause) {
     const auto chosen = app.get_subcommands();
-    return UsageError(format("{}\nSee `skerry {}--help`.", error.what(),
+    return UsageError(format("{}\nSee `skerry {}--help`.", cause,
                              chosen.empty() ? "" : chosen[0]->get_name() + " "));
   };
   try {
@@ -223,10 +230,13 @@ Invocation parse_arguments(int argc, const char* const* argv) {
     invocation.command = Message{app.help()};
   } catch (const CLI::CallForVersion& call) {
     invocation.command = Message{format("{}\n", call.what())};
+  } catch (const CLI::ExtrasError&) {
+    // CLI11's own message has them backwards.
+    throw wrong_usage(format("did not expect '{}'", join(app.remaining(true), " ")));
   } catch (const CLI::ParseError& error) {
-    throw wrong_usage(error);
+    throw wrong_usage(error.what());
   } catch (const Error& error) {
-    throw wrong_usage(error);
+    throw wrong_usage(error.what());
   }
   return invocation;
 }

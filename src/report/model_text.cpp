@@ -22,14 +22,14 @@ void add_inputs(Table& table, const char* title, const std::vector<InputShape>& 
 
 std::string about_text(const InspectResult& result, const Style& style) {
   const ModelInfo& info = result.info;
-  Table table({{}, {"", shrink}});
+  Table table({{}, {"", prose}});
   table.add({"Model", result.path});
   if (!info.producer.empty()) table.add({"Made by", info.producer + " " + info.producer_version});
   table.add({"Opset", std::to_string(info.opset)});
   const char* title = "Metadata";
   for (const auto& [key, value] : info.metadata) {
     // Some models carry a whole vocabulary here.
-    table.add({title, shortened(printable(format("{}: {}", key, value)), 200)});
+    table.add({title, shortened(printable(format("{}: {}", key, value)), 200, Keep::start)});
     title = "";
   }
   return table.text(style);
@@ -38,14 +38,14 @@ std::string about_text(const InspectResult& result, const Style& style) {
 std::string values_text(const char* title, const std::vector<ValueInfo>& values,
                         const Style& style) {
   if (values.empty()) return "";
-  Table table({{title, shrink}, {"Type"}});
+  Table table({{title, name}, {"Type"}});
   for (const ValueInfo& value : values) table.add({value.name, type_text(value)});
   return "\n" + table.text(style);
 }
 
 std::string operators_text(const InspectResult& result, const Style& style) {
   if (result.operators.empty()) return "";
-  Table table({{"Operator", shrink}, {"Count", right}, {}});
+  Table table({{"Operator", prose}, {"Count", right}, {}});
   for (const auto& [op, count, supported] : result.operators) {
     table.add({op, grouped_text(count), supported ? "" : "not supported"},
               supported ? Tone::plain : Tone::error);
@@ -73,11 +73,15 @@ std::string cost_text(const InspectResult& result, const Style& style) {
   return "\n" + table.text(style);
 }
 
+std::string peak_text(std::optional<double> share) {
+  if (!share) return "";
+  return *share < 0.01 ? "<1%" : percent_text(*share, 0);
+}
+
 /// `cells`, followed by those of `work`.
 std::vector<std::string> with_work(std::vector<std::string> cells, const BenchResult::Work& work) {
   cells.insert(cells.end(), {time_text(work.seconds), percent_text(work.share_of_time),
-                             work.share_of_peak ? percent_text(*work.share_of_peak, 0) : "",
-                             bytes_text(work.bytes)});
+                             peak_text(work.share_of_peak), bytes_text(work.bytes)});
   return cells;
 }
 
@@ -95,13 +99,12 @@ std::string compact_text(const Shape& shape) {
 std::string profile_text(const BenchResult::Breakdown& profile, const Style& style) {
   // Eight columns need more room than a classic terminal has.
   const bool wide = style.width == 0 || style.width >= 100;
-  Table layers =
-      work_table({{"Layer", shrink}, {"Operator", shrink}, {"Kernel", shrink}, {"Output"}});
+  Table layers = work_table({{"Layer", name}, {"Operator", prose}, {"Kernel", prose}, {"Output"}});
   for (const auto& [step, work] : profile.layers) {
     layers.add(with_work(
         {step.name, step.op, step.kernel, wide ? compact_text(step.output_shape) : ""}, work));
   }
-  Table sums = work_table({{"Operator", shrink}, {"Layers", right}});
+  Table sums = work_table({{"Operator", prose}, {"Layers", right}});
   for (const auto& [op, work] : profile.operators) {
     sums.add(with_work({op, grouped_text(work.layers)}, work));
   }

@@ -18,7 +18,7 @@ std::string top_text(const RunResult& result, const RunResult::Item& item, const
   if (item.top.empty()) {
     return style.paint("  not ranked: the scores hold NaN or infinity", Tone::warning) + "\n";
   }
-  Table table({{"", right}, {"", right}, {"", shrink}}, indent);
+  Table table({{"", right}, {"", right}, {"", prose}}, indent);
   for (const RankedClass& ranked : item.top) {
     const auto [index, score] = ranked;
     // Fixed widths keep the tables of all samples in line.
@@ -32,34 +32,38 @@ std::string top_text(const RunResult& result, const RunResult::Item& item, const
 }
 
 std::string outputs_text(const RunResult::Item& item, const Style& style) {
-  Table table({{"Output", shrink},
+  Table table({{"Output", name},
                {"Type"},
                {"Min", right},
                {"Max", right},
                {"Mean", right},
-               {"NaNs", right},
-               {"Values"}},
+               {"NaNs", right}},
               indent);
+  std::string values;
   for (const OutputSummary& output : item.outputs) {
     std::vector<std::string> cells = {output.value.name, type_text(output.value), "", "", ""};
     if (output.value.dtype == DType::undefined) cells[1] = "no value";
-    const bool few = std::ssize(output.first_values) == output.count;
-    if (output.statistics && !few) {
+    if (output.statistics) {
       cells[2] = format("{:.5g}", output.statistics->min);
       cells[3] = format("{:.5g}", output.statistics->max);
       cells[4] = format("{:.5g}", output.statistics->mean);
     }
     cells.push_back(output.nans > 0 ? grouped_text(output.nans) : "");
-    if (few || !output.statistics)
-      cells.push_back(join(output.first_values) + (few ? "" : ", ..."));
     table.add(std::move(cells), output.nans > 0 ? Tone::warning : Tone::plain);
+
+    const bool all = std::ssize(output.first_values) == output.count;
+    if (output.count > 0 && (all || output.value.dtype == DType::string)) {
+      values += style.paint(format("  {} = {}{}", output.value.name, join(output.first_values),
+                                   all ? "" : ", ...")) +
+                "\n";
+    }
   }
-  return table.text(style);
+  return table.text(style) + values;
 }
 
 std::string files_text(const std::vector<WrittenFile>& files, const Style& style) {
   constexpr Index most = 20;
-  Table table({{"Wrote"}, {"Output", shrink}, {"Type"}});
+  Table table({{"Wrote"}, {"Output", name}, {"Type"}});
   for (const auto& [path, value] : std::span(files).first(std::min(most, std::ssize(files)))) {
     table.add({path, value.name, type_text(value)});
   }
@@ -80,9 +84,9 @@ void write_text(const RunResult& result, const Style& style, Sink out) {
 
 void write_text(const EvalResult& result, const Style& style, Sink out) {
   Table table({{}, {"", right}, {}});
-  const auto add_accuracy = [&](const char* name, Index right_answers, Tone tone) {
+  const auto add_accuracy = [&](const char* title, Index right_answers, Tone tone) {
     const double share = static_cast<double>(right_answers) / static_cast<double>(result.samples);
-    table.add({name, percent_text(share, 2), grouped_text(right_answers) + " right"}, tone);
+    table.add({title, percent_text(share, 2), grouped_text(right_answers) + " right"}, tone);
   };
   table.add({"Samples", grouped_text(result.samples)});
   add_accuracy("Top-1", result.top1, Tone::strong);

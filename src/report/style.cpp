@@ -1,6 +1,5 @@
 #include "report/style.h"
 
-#include <algorithm>
 #include <array>
 #include <clocale>
 #include <cwchar>
@@ -56,21 +55,18 @@ int columns_of(std::string_view text) {
   return columns;
 }
 
-std::string shortened(std::string_view text, int columns) {
+std::string shortened(std::string_view text, int columns, Keep keep) {
   if (columns_of(text) <= columns) return std::string(text);
-  // Names of layers and files differ most near their ends, so the end gets more room.
-  const int room = std::max(columns - 3, 0);
-  int used = 0;
+  const bool start = keep == Keep::start;
   std::string_view cut = text;
-  const auto takes = [&](std::string_view character, int limit) {
-    const int after = used + character_columns(character);
-    if (after <= limit) used = after;
-    return after <= limit;
-  };
-  while (takes(first_character(cut), room / 3)) cut.remove_prefix(first_character(cut).size());
-  const std::string_view head = text.substr(0, text.size() - cut.size());
-  while (takes(last_character(cut), room)) cut.remove_suffix(last_character(cut).size());
-  return format("{}...{}", head, text.substr(head.size() + cut.size()));
+  for (int room = columns - 3; !cut.empty();) {
+    const std::string_view character = start ? first_character(cut) : last_character(cut);
+    room -= character_columns(character);
+    if (room < 0) break;
+    start ? cut.remove_prefix(character.size()) : cut.remove_suffix(character.size());
+  }
+  return start ? format("{}...", text.substr(0, text.size() - cut.size()))
+               : format("...{}", text.substr(cut.size()));
 }
 
 }  // namespace skerry

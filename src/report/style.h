@@ -19,7 +19,9 @@ struct Style {
 /// The columns that printable UTF-8 takes on a terminal.
 int columns_of(std::string_view text);
 
-/// Printable UTF-8, with "..." in place of its middle if it takes more than `columns`.
-std::string shortened(std::string_view text, int columns);
+enum class Keep { start, end };
+
+/// Printable UTF-8, with "..." in place of what does not fit into `columns`.
+std::string shortened(std::string_view text, int columns, Keep keep);
 
 }  // namespace skerry

@@ -44,7 +44,8 @@ std::vector<int> Table::widths(int limit) const {
   for (; limit > 0 && total > limit; --total) {
     int* widest = nullptr;
     for (std::size_t c = 0; c < widths.size(); ++c) {
-      if (fits_[c] == Fit::shrink && widths[c] > (widest ? *widest : narrowest)) {
+      const bool shrinks = fits_[c] == Fit::prose || fits_[c] == Fit::name;
+      if (shrinks && widths[c] > (widest ? *widest : narrowest)) {
         widest = &widths[c];
       }
     }
@@ -61,7 +62,8 @@ std::string Table::text(const Style& style) const {
     std::string line(indent_, ' ');
     for (std::size_t c = 0; c < cells.size(); ++c) {
       if (room[c] == 0) continue;
-      const std::string cell = shortened(cells[c], room[c]);
+      const std::string cell =
+          shortened(cells[c], room[c], fits_[c] == Fit::name ? Keep::end : Keep::start);
       const std::string padding(room[c] - columns_of(cell), ' ');
       line += fits_[c] == Fit::right ? padding + cell : cell + padding;
       line.append(gap, ' ');

@@ -13,7 +13,8 @@ class Table {
   enum class Fit {
     left,
     right,
-    shrink,  ///< As `left`, but cut short if the terminal is too narrow for the table
+    prose,  ///< As `left`, but loses its end if the terminal is too narrow for the table
+    name,   ///< The same, but loses its start: nested names differ most near their ends
   };
   struct Column {
     std::string title;  ///< If no column has one, there is no heading

@@ -45,7 +45,7 @@ def test_every_flag_is_in_the_manual(command):
         ("classify m.onnx", "'classify' is not a command"),
         ("--json inspect m.onnx", "a command must come first"),
         ("inspect", "MODEL is required"),
-        ("inspect m.onnx --fast", "--fast"),
+        ("inspect m.onnx --fast 2", "did not expect '--fast 2'"),
         ("inspect m.onnx --shape x=big", "big"),
         ("run m.onnx", "INPUT is required"),
         ("run m.onnx x.npy --top 0", "--top needs a whole number of at least 1, but got '0'"),
@@ -133,5 +133,5 @@ def test_a_table_fits_the_terminal_and_is_whole_in_a_pipe(tmp_path):
     rows = text.split("\nOutput")[1].splitlines()[1:4]
     widths = [sum(1 + (unicodedata.east_asian_width(c) == "W") for c in row) for row in rows]
     assert widths == [60, 60, 60]
-    assert re.match(r"long/.*\.\.\..*/end  float32", rows[0])
+    assert re.match(r"\.\.\..*/long/end  float32", rows[0])
     assert names[0] in run_skerry("inspect", model).stdout

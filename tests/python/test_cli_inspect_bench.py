@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-from cli_support import json_of, save_array, save_model
+from cli_support import json_of, peak_memory, save_array, save_model
 from support import run_skerry, shared_data
 
 
@@ -52,6 +52,10 @@ def test_inspect_says_what_it_assumed(convnet):
     text = run_skerry("inspect", convnet).stdout
     assert "[1, 3, 224, 224], assumed" in text
     assert re.search(r"MACs +39\.7 M\n", text)
+
+
+def test_inspect_fills_no_large_input(convnet):
+    assert peak_memory("inspect", convnet, "--shape", "64x3x1000x1000") < 64 * 3 * 10**6 * 4 / 2
 
 
 def test_axes_of_one_name_get_one_size(tmp_path):
@@ -110,8 +114,8 @@ def test_bench_figures(convnet):
 
 
 def test_peak_memory_covers_the_tensors(convnet):
-    result = json_of("bench", convnet, "--runs", 1, "--shape", "1x3x1000x1000")
-    assert result["peak_memory_bytes"] > (3 + 8) * 1000 * 1000 * 4
+    result = json_of("bench", convnet, "--runs", 1, "--shape", "1x3x500x500")
+    assert result["peak_memory_bytes"] > (3 + 8 + 8) * 500 * 500 * 4
 
 
 def test_bench_takes_data_files(convnet, tmp_path):
