@@ -54,6 +54,13 @@ void narrow(const double* in, DType to, std::byte* out, Index count, Overflow ov
   }
 }
 
+/// ONNX leaves a float outside a narrow integer's range undefined. Its reference gives 0.
+void zero_out_of_range(std::span<double> values, DType to) {
+  const int count = 1 << bits_of(to);
+  const int least = to == DType::i4 || to == DType::i2 ? -count / 2 : 0;
+  for (double& x : values) x = x > least - 1 && x < least + count ? x : 0;
+}
+
 template <class T>
 std::vector<T> to_vector(const Tensor& tensor) {
   std::vector<T> result(tensor.size());
@@ -69,6 +76,9 @@ void convert(DType from, const void* in, DType to, void* out, Index count, Overf
   for (Index done = 0; done < count; done += std::ssize(wide)) {
     const Index n = std::min(count - done, std::ssize(wide));
     widen(from, static_cast<const std::byte*>(in) + done * size_of(from), wide.data(), n);
+    if (is_float(from) && !is_float(to) && !is_native(to)) {
+      zero_out_of_range(std::span(wide).first(n), to);
+    }
     narrow(wide.data(), to, static_cast<std::byte*>(out) + done * size_of(to), n, overflow);
   }
 }
