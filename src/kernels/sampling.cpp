@@ -36,7 +36,9 @@ double coordinate(const Sampling& sampling, const ResizedAxis& axis, Index posit
   }
   const double extent = (axis.crop_end - axis.crop_start) * (from - 1);
   const double x = axis.crop_start * (from - 1) + (to == 1 ? extent / 2 : y * extent / (to - 1));
-  return x >= 0 && x <= from - 1 ? x : std::nan("");
+  // The region is given in float32, whose rounding must not push a point on the edge outside.
+  const double slack = (from - 1) * 0x1p-23;
+  return x >= -slack && x <= from - 1 + slack ? std::clamp(x, 0.0, from - 1) : std::nan("");
 }
 
 /// Antialiasing widens the filter when it shrinks: distances are multiplied by this.
