@@ -1,6 +1,7 @@
 #include "kernels/reducer.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 namespace skerry::kernels {
@@ -32,8 +33,10 @@ Wide<T> accumulate(Fold fold, Wide<T> total, const T* in, Index count, Index str
   };
   switch (fold) {
     case Fold::product: return over_run([](Ring a, Ring b) { return a * b; });
-    case Fold::maximum: return over_run([](auto a, auto b) { return b > a || b != b ? b : a; });
-    case Fold::minimum: return over_run([](auto a, auto b) { return b < a || b != b ? b : a; });
+    case Fold::maximum:
+      return over_run([](auto a, auto b) { return b > a || std::isnan(b) ? b : a; });
+    case Fold::minimum:
+      return over_run([](auto a, auto b) { return b < a || std::isnan(b) ? b : a; });
     default: return over_run([](Ring a, Ring b) { return a + b; });
   }
 }
@@ -56,8 +59,9 @@ Reducer::Reducer(const KernelSet& kernels, Fold fold, DType dtype, const Shape& 
     stride *= shape[axis];
   }
   if (reduced_.empty()) reduced_.push_back({1, 1});
-  vectorised_ = dtype == DType::f32 && reduced_.size() == 1 && stride > 0 &&
-                fold != Fold::product && fold != Fold::minimum;
+  if (dtype == DType::f32 && stride > 0 && fold != Fold::product && fold != Fold::minimum) {
+    vector_op_ = fold == Fold::maximum ? Reduction::maximum : Reduction::sum;
+  }
 }
 
 Index Reducer::offset_of(std::span<const Axis> axes, Index position) {
@@ -70,7 +74,7 @@ Index Reducer::offset_of(std::span<const Axis> axes, Index position) {
 }
 
 void Reducer::run_vectorised(ThreadPool& pool, const float* in, float* out) const {
-  const Reduction op = fold_ == Fold::maximum ? Reduction::maximum : Reduction::sum;
+  const Reduction op = *vector_op_;
   const float scale = fold_ == Fold::mean ? 1 / static_cast<float>(terms_) : 1;
   const Index inner = reduced_[0].stride;
   if (inner == 1) {
@@ -100,6 +104,14 @@ T Reducer::reduce_one(const T* in) const {
   const auto [count, stride] = reduced_[0];
   for (Index run = 0; run * count < terms_; ++run) {
     const T* start = in + offset_of(std::span(reduced_).subspan(1), run);
+    if constexpr (std::is_same_v<T, float>) {
+      if (vector_op_ && stride == 1 && count >= kernels_->lanes) {
+        float part = 0;
+        kernels_->reduce_rows(*vector_op_, {start, count}, &part, 1, count, 1);
+        total = accumulate(fold_, total, &part, 1, 1);
+        continue;
+      }
+    }
     total = accumulate(fold_, total, start, count, stride);
   }
   if (fold_ == Fold::mean && (terms_ > 0 || std::is_floating_point_v<T>)) {
@@ -109,7 +121,7 @@ T Reducer::reduce_one(const T* in) const {
 }
 
 void Reducer::run(ThreadPool& pool, const std::byte* in, std::byte* out) const {
-  if (vectorised_) {
+  if (vectorised()) {
     return run_vectorised(pool, reinterpret_cast<const float*>(in), reinterpret_cast<float*>(out));
   }
   visit_number(dtype_ == DType::boolean ? DType::u8 : dtype_, [&]<class T>(T) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bitset>
+#include <optional>
 
 #include "base/dtype.h"
 #include "base/shape.h"
@@ -18,7 +19,7 @@ class Reducer {
   Reducer(const KernelSet& kernels, Fold fold, DType dtype, const Shape& shape,
           std::bitset<max_rank> reduced);
 
-  bool vectorised() const { return vectorised_; }
+  bool vectorised() const { return vector_op_ && reduced_.size() == 1; }
 
   void run(ThreadPool& pool, const std::byte* in, std::byte* out) const;
 
@@ -42,7 +43,7 @@ class Reducer {
   std::vector<Axis> reduced_;
   Index outputs_ = 1;
   Index terms_ = 1;  // Of each output
-  bool vectorised_;
+  std::optional<Reduction> vector_op_;
 };
 
 }  // namespace skerry::kernels

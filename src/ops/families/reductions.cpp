@@ -1,5 +1,6 @@
 // Operators that reduce axes to one value.
 
+#include <cmath>
 #include <limits>
 #include <numeric>
 
@@ -157,7 +158,7 @@ struct ArgExtreme final : Operator {
     for (Index i = best; i >= 0 && i < count; i += step) {
       const T value = x[i * stride];
       if (largest ? value <= extreme : value >= extreme) continue;
-      if (value != value) return i;
+      if (std::isnan(value)) return i;
       best = i;
       extreme = value;
     }
