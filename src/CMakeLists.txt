@@ -47,7 +47,7 @@ set_source_files_properties(ops/registry.cpp PROPERTIES
 # Only these files may use wide instructions. The CPU is asked at run time which of them to call.
 set(isa_files kernels/isa/scalar.cpp kernels/isa/avx2.cpp kernels/isa/avx512.cpp)
 if(NOT SKERRY_SANITIZE)
-  set_source_files_properties(${isa_files} PROPERTIES COMPILE_OPTIONS -O3)
+  set_source_files_properties(${isa_files} PROPERTIES COMPILE_OPTIONS -O2)
 endif()
 set_source_files_properties(kernels/isa/avx2.cpp PROPERTIES COMPILE_FLAGS "-mavx2 -mfma")
 set_source_files_properties(kernels/isa/avx512.cpp PROPERTIES

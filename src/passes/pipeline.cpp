@@ -6,7 +6,7 @@
 
 #include "graph/order.h"
 #include "ops/registry.h"
-#include "passes/rewriter.h"
+#include "passes/rules.h"
 
 namespace skerry::passes {
 namespace {
@@ -38,6 +38,14 @@ void count_unsupported(const Graph& graph, std::map<std::string, int>& counts) {
   }
 }
 
+/// A rule that tries `rules` in turn.
+template <auto... rules>
+constexpr auto first_of = [](Rewriter& r, const Node& node) {
+  Vars outputs;
+  (void)(... && (outputs = rules(r, node)).empty());
+  return outputs;
+};
+
 }  // namespace
 
 Strings unsupported_operators(const Graph& graph) {
@@ -53,6 +61,12 @@ Strings unsupported_operators(const Graph& graph) {
 void compile(Graph& graph, const Settings& settings) {
   Rewriter rewriter(graph, settings);
   rewriter.sweep([](Rewriter&, const Node&) { return Vars(); });
+  if (settings.optimize) {
+    rewriter.sweep(first_of<simplify, recognize>);
+    rewriter.sweep(first_of<fold_into_layers>);
+    rewriter.sweep(first_of<lower, sink_transposes>);
+    rewriter.sweep(first_of<fuse_epilogues, fuse_products>);
+  }
   order_updates(graph);
   for (Value& value : graph.values) {
     if (value.role == Role::constant) value.type = ops::tracked_type_of(value.owned_data());

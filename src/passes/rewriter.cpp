@@ -62,6 +62,7 @@ void Rewriter::sweep(Rule rule) {
   for (Update& update : g.updates) follow(update.value);
   g.nodes.assign(std::make_move_iterator(nodes_.begin()), std::make_move_iterator(nodes_.end()));
   nodes_.clear();
+  shared_.clear();
   prune(g);
   first_sweep_ = false;
 }
@@ -103,6 +104,28 @@ Vars Rewriter::add(Node node, int count) {
   if (!outputs.empty()) return {outputs.begin(), outputs.begin() + count};
   for (const ValueId id : node.outputs) outputs.push_back(var(id));
   keep(std::move(node));
+  return outputs;
+}
+
+Var Rewriter::shared(std::string_view op, Var x, const Attributes& attributes) {
+  std::string key = format("{} {}", op, x.id);
+  for (const auto& [name, value] : attributes) {
+    const auto* list = std::get_if<Ints>(&value);
+    key += format(" {}={}", name, list != nullptr ? *list : Ints{std::get<Index>(value)});
+  }
+  if (const Var known = shared_[key]; known && uses(known) > 0) return known;
+  return shared_[key] = call(op, {x}, attributes);
+}
+
+Vars Rewriter::defer(const Node& node) {
+  Node copy = node;
+  copy.deferred = true;
+  Vars outputs;
+  for (ValueId& id : copy.outputs) {
+    id = graph().add_value({.type = graph().values[id].type});
+    outputs.push_back(var(id));
+  }
+  keep(std::move(copy));
   return outputs;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 
 #include "ops/operator.h"
 #include "passes/pipeline.h"
@@ -40,8 +41,12 @@ class Rewriter final : public Builder, private ops::Facts {
 
   int uses(Var x) const { return x.id < std::ssize(slots_) ? slots_[x.id].uses : 0; }
 
-  /// Names the nodes that the current rule builds after `node`, not after the one it replaces.
-  void name_after(const Node& node) { name_ = node.name; }
+  /// Like `call`, but gives the value that it built before for the same arguments, if that is
+  /// still in use. The attributes are integers or lists of them.
+  Var shared(std::string_view op, Var x, const Attributes& attributes);
+
+  /// The outputs of a copy of `node` that is rewritten once its inputs are concrete.
+  Vars defer(const Node& node);
 
  private:
   struct Slot {
@@ -68,6 +73,7 @@ class Rewriter final : public Builder, private ops::Facts {
   std::string name_;
   std::deque<Node> nodes_;  // Those kept so far; a deque, since rules hold pointers to them
   std::vector<Slot> slots_;
+  std::map<std::string, Var> shared_;
 };
 
 }  // namespace skerry::passes

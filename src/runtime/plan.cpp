@@ -83,7 +83,7 @@ class Planner final : private ops::Facts {
     return slots_[id].known.has_value() ? &slots_[id].known : nullptr;
   }
 
-  /// False if the node cannot be planned before the steps so far have run.
+  /// False if the node must wait for the steps so far to run, or must be rewritten first.
   bool add(const Code::Instruction& instruction) {
     const auto& [node, definition, op] = instruction;
     const bool is_first = plan_.end == plan_.begin;
@@ -103,7 +103,6 @@ class Planner final : private ops::Facts {
       ops::Binding io(node, *this, types, host_);
       if (!precompute(instruction, io, types)) bind(io, op->prepare(io), types);
     } catch (const NotYetKnown&) {
-      require(!is_first, "it cannot be planned");
       return false;
     }
     for (std::size_t i = 0; i < types.size(); ++i)

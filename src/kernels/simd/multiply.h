@@ -24,37 +24,56 @@ inline void prefetch_to_l2(std::uintptr_t address) {
                      2);  // NOLINT(performance-no-int-to-ptr)
 }
 
-/// Calls `body(row, vector, offset, part)` for each vector of a tile.
-template <int Height, int Width, class Body>
-[[gnu::always_inline]] inline void for_tile(Index columns, const Body& body) {
-  const auto each = [&](auto last) {
-    unroll<Height>([&](int r) {
-      unroll<Width - 1>([&](int v) { body(r, v, v * lanes, Whole{}); });
-      body(r, Width - 1, (Width - 1) * lanes, last);
-    });
-  };
-  columns == Width* lanes ? each(Whole{}) : each(Tail{columns - (Width - 1) * lanes});
-}
+/// Sums in registers: `Height` rows of `Width` vectors.
+template <int Height, int Width>
+struct Tile {
+  /// Only the last vector of a row may be short.
+  Part part(int v) const { return {v < Width - 1 ? lanes : last}; }
+
+  template <class Update>
+  [[gnu::always_inline]] void each(const Update& update) {
+    SKERRY_UNROLL
+    for (int r = 0; r < Height; ++r) {
+      SKERRY_UNROLL
+      for (int v = 0; v < Width; ++v) sums[r][v] = update(sums[r][v], r, v * lanes, part(v));
+    }
+  }
+
+  /// Adds `rows[r][k] * weights` to each row.
+  [[gnu::always_inline]] void step(const float* const (&rows)[Height], Index k,
+                                   const float* weights) {
+    Vec w[Width];
+    SKERRY_UNROLL
+    for (int v = 0; v < Width; ++v) w[v] = load(weights + v * lanes);
+    SKERRY_UNROLL
+    for (int r = 0; r < Height; ++r) {
+      const Vec x = splat(rows[r][k]);
+      SKERRY_UNROLL
+      for (int v = 0; v < Width; ++v) sums[r][v] = fma(x, w[v], sums[r][v]);
+    }
+  }
+
+  Vec sums[Height][Width];
+  Index last;
+};
 
 template <int Height, int Width>
-[[gnu::flatten, gnu::noinline]] void multiply_tile(const Product& p, Index first,
-                                                   Prefetcher& ahead) {
-  const Epilogue& epilogue = p.epilogue;
-  Vec sums[Height][Width];
-  if (const Rows from = p.partial; from.data != nullptr) {
-    for_tile<Height, Width>(p.columns, [&](int r, int v, Index c, auto part) {
-      sums[r][v] = part.load(from.data + (first + r) * from.stride + c);
+[[gnu::noinline]] void multiply_tile(const Product& p, Index first, Prefetcher& ahead) {
+  const auto from_first = [first](Rows rows) {
+    return Rows{rows.data + first * rows.stride, rows.stride};
+  };
+  Tile<Height, Width> tile{.last = p.columns - (Width - 1) * lanes};
+  if (p.partial.data != nullptr) {
+    tile.each([in = from_first(p.partial)](Vec, int r, int c, Part) {
+      return load(in.data + r * in.stride + c);
     });
-  } else {
-    for_tile<1, Width>(p.columns, [&](int, int v, Index c, auto part) {
-      const Vec bias = epilogue.bias != nullptr ? part.load(epilogue.bias + c) : Vec{};
-      unroll<Height>([&](int r) { sums[r][v] = bias; });
-    });
+  } else if (p.epilogue.bias != nullptr) {
+    tile.each([bias = p.epilogue.bias](Vec, int, int c, Part part) { return part.load(bias + c); });
   }
-  const Rows residual = epilogue.residual;
-  if (residual.data != nullptr) {
-    for_tile<Height, Width>(Width * lanes, [&](int r, int, Index c, auto) {
-      __builtin_prefetch(residual.data + (first + r) * residual.stride + c);
+  if (p.epilogue.residual.data != nullptr) {
+    tile.each([in = from_first(p.epilogue.residual)](Vec sum, int r, int c, Part) {
+      __builtin_prefetch(in.data + r * in.stride + c);
+      return sum;
     });
   }
 
@@ -62,36 +81,31 @@ template <int Height, int Width>
   auto [address, pace] = ahead;
   for (const Run* run = p.runs; run != p.runs + p.run_count; ++run) {
     const float* rows[Height];
-    unroll<Height>(
-        [&](int r) { rows[r] = p.rows[first + r] + p.shift + run->offset + run->length; });
+    SKERRY_UNROLL
+    for (int r = 0; r < Height; ++r)
+      rows[r] = p.rows[first + r] + p.shift + run->offset + run->length;
     for (Index k = -run->length; k < 0; ++k, weights += Width * lanes, address += pace) {
-      Vec w[Width];
-      unroll<Width>([&](int v) { w[v] = load(weights + v * lanes); });
       prefetch_to_l2(address);
-      if constexpr (sizeof w > 128) prefetch_to_l2(address + 64);
-      unroll<Height>([&](int r) {
-        const Vec x = splat(rows[r][k]);
-        unroll<Width>([&](int v) { sums[r][v] = fma(x, w[v], sums[r][v]); });
-      });
+      if constexpr (Width * sizeof(Vec) > 128) prefetch_to_l2(address + 64);
+      tile.step(rows, k, weights);
     }
   }
   ahead.address = address;
 
-  if (residual.data != nullptr) {
-    for_tile<Height, Width>(p.columns, [&](int r, int v, Index c, auto part) {
-      sums[r][v] += part.load(residual.data + (first + r) * residual.stride + c);
+  if (p.epilogue.residual.data != nullptr) {
+    tile.each([in = from_first(p.epilogue.residual)](Vec sum, int r, int c, Part part) {
+      return sum + part.load(in.data + r * in.stride + c);
     });
   }
-  if (const Finisher finisher(epilogue.activation); finisher.clamps()) {
-    const Vec low = finisher.low();
-    const Vec high = finisher.high();
-    for_tile<Height, Width>(Width * lanes, [&](int r, int v, Index, auto) {
-      sums[r][v] = clamp(sums[r][v], low, high);
+  if (const Finisher finisher(p.epilogue.activation); finisher.clamps()) {
+    tile.each([low = finisher.low(), high = finisher.high()](Vec sum, int, int, Part) {
+      return clamp(sum, low, high);
     });
   }
-  const OutputRows out = p.out;
-  for_tile<Height, Width>(p.columns, [&](int r, int v, Index c, auto part) {
-    part.store(out.data + (first + r) * out.stride + c, sums[r][v]);
+  tile.each([out = p.out.data + first * p.out.stride, stride = p.out.stride](Vec sum, int r, int c,
+                                                                             Part part) {
+    part.store(out + r * stride + c, sum);
+    return sum;
   });
 }
 
@@ -115,7 +129,7 @@ void multiply_panel(const Product& p) {
   const Index taller = p.row_count % tiles;
   for (Index tile = 0, first = 0; tile < tiles; ++tile) {
     const Index height = shortest + (tile < taller ? 1 : 0);
-    unroll<tallest>([&]<int I>(Constant<I>) {
+    for_constants<tallest>([&]<int I>(Constant<I>) {
       if (height == I + 1) multiply_tile<I + 1, Width>(p, first, ahead);
     });
     finisher.afterwards({p.out.data + first * p.out.stride, p.out.stride}, height, p.columns);
@@ -124,7 +138,7 @@ void multiply_panel(const Product& p) {
 }
 
 inline void multiply(const Product& p) {
-  unroll<panel_vectors>([&]<int I>(Constant<I>) {
+  for_constants<panel_vectors>([&]<int I>(Constant<I>) {
     if ((p.columns - 1) / lanes == I) multiply_panel<I + 1>(p);
   });
 }
@@ -134,11 +148,16 @@ inline Index spin_macs(Index rounds) {
   const volatile float one = 1;
   const Vec x = splat(one);
   Vec sums[chains];
-  unroll<chains>([&](int i) { sums[i] = splat(one); });
+  SKERRY_UNROLL
+  for (int i = 0; i < chains; ++i) sums[i] = splat(one);
   for (Index round = 0; round < rounds; ++round) {
-    unroll<chains>([&](int i) { sums[i] = fma(sums[i], x, x); });
+    SKERRY_UNROLL
+    for (int i = 0; i < chains; ++i) sums[i] = fma(sums[i], x, x);
   }
-  unroll<chains>([&](int i) { [[maybe_unused]] const volatile Vec used = sums[i]; });
+  SKERRY_UNROLL
+  for (int i = 0; i < chains; ++i) {
+    [[maybe_unused]] const volatile Vec used = sums[i];
+  }
   return rounds * chains * lanes;
 }
 

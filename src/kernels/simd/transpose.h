@@ -6,15 +6,15 @@ namespace skerry::kernels::SKERRY_ISA {
 
 /// Transposes a square of vectors, by swapping ever smaller blocks across the diagonal.
 template <int Block = lanes / 2>
-[[gnu::always_inline]] inline void transpose_square(Vec (&v)[lanes]) {
-  unroll<lanes>([&](auto i) {
-    if constexpr ((i & Block) == 0) {
-      const Vec a = v[i];
-      const Vec b = v[i + Block];
-      v[i] = shuffle<[](int j) { return (j & Block) == 0 ? j : lanes + j - Block; }>(a, b);
-      v[i + Block] = shuffle<[](int j) { return (j & Block) == 0 ? j + Block : lanes + j; }>(a, b);
-    }
-  });
+inline void transpose_square(Vec (&v)[lanes]) {
+  SKERRY_UNROLL
+  for (int i = 0; i < lanes; ++i) {
+    if ((i & Block) != 0) continue;
+    const Vec a = v[i];
+    const Vec b = v[i | Block];
+    v[i] = shuffle<[](int j) { return (j & Block) == 0 ? j : lanes + j - Block; }>(a, b);
+    v[i | Block] = shuffle<[](int j) { return (j & Block) == 0 ? j + Block : lanes + j; }>(a, b);
+  }
   if constexpr (Block > 1) transpose_square<Block / 2>(v);
 }
 
@@ -22,7 +22,7 @@ template <int Block = lanes / 2>
 template <int N, int First>
 inline Vec interleaved(const Vec (&v)[N]) {
   Vec result = v[0];
-  unroll<N>([&]<int Source>(Constant<Source>) {
+  for_constants<N>([&]<int Source>(Constant<Source>) {
     result = shuffle<[](int j) { return (First + j) % N == Source ? lanes + (First + j) / N : j; }>(
         result, v[Source]);
   });
@@ -36,8 +36,9 @@ inline Index interleave(Rows in, float* out, Index columns) {
   Index c = 0;
   for (; c + lanes <= columns; c += lanes) {
     Vec v[N];
-    unroll<N>([&](int r) { v[r] = load(in.data + r * in.stride + c); });
-    unroll<N>(
+    SKERRY_UNROLL
+    for (int r = 0; r < N; ++r) v[r] = load(in.data + r * in.stride + c);
+    for_constants<N>(
         [&]<int I>(Constant<I>) { store(out + c * N + I * lanes, interleaved<N, I * lanes>(v)); });
   }
   return c;
@@ -55,12 +56,13 @@ inline Index interleave(Rows in, float* out, Index columns) {
         const float* x = in.data + (first + r) * in.stride + done + offset;
         float* y = out.data + (done + offset) * out.stride + first + r;
         Vec v[lanes];
-        unroll<lanes>(
-            [&](int i) { v[i] = i < down.count ? across.load(x + i * in.stride) : Vec{}; });
+        SKERRY_UNROLL
+        for (int i = 0; i < lanes; ++i)
+          v[i] = i < down.count ? across.load(x + i * in.stride) : Vec{};
         transpose_square(v);
-        unroll<lanes>([&](int i) {
+        SKERRY_UNROLL
+        for (int i = 0; i < lanes; ++i)
           if (i < across.count) down.store(y + i * out.stride, v[i]);
-        });
       });
     });
   }

@@ -79,9 +79,18 @@ struct Tail {
   }
 };
 
+/// Either of those, decided at run time: for bodies too large to be compiled twice.
+struct Part {
+  Index count;
+  Vec load(const float* p) const { return count >= lanes ? Whole::load(p) : load_first(p, count); }
+  void store(float* p, Vec v) const {
+    count >= lanes ? Whole::store(p, v) : store_first(p, v, count);
+  }
+};
+
 /// Calls `body(offset, part)` for each vector of `count` floats.
 template <class Body>
-[[gnu::always_inline]] inline void for_vectors(Index count, const Body& body) {
+inline void for_vectors(Index count, const Body& body) {
   Index i = 0;
   for (; i + lanes <= count; i += lanes) body(i, Whole{});
   if (i < count) body(i, Tail{count - i});
@@ -92,10 +101,13 @@ struct Constant {
   constexpr operator int() const { return N; }
 };
 
-/// Calls `body(i)` for each `i` below `N`, as constants, so that arrays stay in registers.
+/// Precedes a loop of fixed length over an array that should stay in registers.
+#define SKERRY_UNROLL _Pragma("GCC unroll 32")
+
+/// Calls `body(i)` for each `i` below `N`, for bodies that need `i` as a template argument.
 template <int N, class Body>
-[[gnu::always_inline]] inline void unroll(const Body& body) {
-  [&]<int... I>(std::integer_sequence<int, I...>) __attribute__((always_inline)) {
+inline void for_constants(const Body& body) {
+  [&]<int... I>(std::integer_sequence<int, I...>) {
     (body(Constant<I>{}), ...);
   }(std::make_integer_sequence<int, N>{});
 }

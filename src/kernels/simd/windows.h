@@ -15,62 +15,73 @@ template <int Taps, int Stride, class Part>
                                             Index pixel_stride, unsigned inside, Rows weights,
                                             Part part) {
   Vec w[Taps];
-  unroll<Taps>([&](int t) { w[t] = load(weights.data + t * weights.stride); });
-  unroll<(strip - 1) * Stride + Taps>([&]<int J>(Constant<J>) {
-    if ((inside >> J & 1) != 0) {
-      const Vec x = part.load(in + offset);
-      unroll<Taps>([&]<int T>(Constant<T>) {
-        constexpr int out = (J - T) / Stride;
-        if constexpr (J >= T && (J - T) % Stride == 0 && out < strip)
-          sums[out] = fma(x, w[T], sums[out]);
-      });
+  SKERRY_UNROLL
+  for (int t = 0; t < Taps; ++t) w[t] = load(weights.data + t * weights.stride);
+  SKERRY_UNROLL
+  for (int j = 0; j < (strip - 1) * Stride + Taps; ++j, offset += pixel_stride) {
+    if ((inside >> j & 1) == 0) continue;
+    const Vec x = part.load(in + offset);
+    SKERRY_UNROLL
+    for (int t = 0; t < Taps; ++t) {
+      const int out = (j - t) / Stride;
+      if (j >= t && (j - t) % Stride == 0 && out < strip) sums[out] = fma(x, w[t], sums[out]);
     }
-    offset += pixel_stride;
-  });
+  }
 }
 
-/// `Taps` is 0 for a window of any width, stride and dilation.
+/// The same for a window of any width, stride and dilation, whose first tap is at pixel `left`.
+template <class Part>
+[[gnu::always_inline]] inline void add_any_line(Vec (&sums)[strip], const float* in, Index left,
+                                                const WindowLine& line, Rows weights, Part part) {
+  const Slide& across = line.across;
+  for (Index t = 0; t < across.kernel; ++t) {
+    const Vec w = load(weights.data + t * weights.stride);
+    SKERRY_UNROLL
+    for (int i = 0; i < strip; ++i) {
+      const Index x = left + i * across.stride + t * across.dilation;
+      if (x >= 0 && x < across.size)
+        sums[i] = fma(part.load(in + x * line.pixel_stride), w, sums[i]);
+    }
+  }
+}
+
+/// `count` outputs from `first` on. `Taps` is 0 for any window.
 template <int Taps, int Stride>
-[[gnu::flatten, gnu::noinline]] void depthwise_strip(const WindowLine& line, Rows weights,
-                                                     const Epilogue& epilogue, Index first,
-                                                     Index count) {
-  const Slide across = line.across;
+[[gnu::noinline]] void depthwise_strip(const WindowLine& line, Rows weights,
+                                       const Epilogue& epilogue, Index first, Index count) {
+  const Slide& across = line.across;
   const Index left = first * across.stride - across.pad_begin;
   const Index span = least((count - 1) * Stride + Taps, across.size - left);
   const unsigned inside =
-      span <= 0 || left < -31 ? 0 : ((1U << span) - 1) & (~0U << most(-left, 0));
+      Taps == 0 || span <= 0 || left < -31 ? 0 : ((1U << span) - 1) & (~0U << most(-left, 0));
   const Finisher finisher(epilogue.activation);
-  const Index pixel_stride = line.pixel_stride;
+  const Vec low = finisher.low();
+  const Vec high = finisher.high();
   const OutputRows out = {line.out.data + first * line.out.stride, line.out.stride};
-  const Rows residual = epilogue.residual;
 
-  for_vectors(line.channels, [&](Index c, auto part) {
+  for_vectors(line.channels, [=, &line](Index c, auto part) {
     Vec sums[strip];
     const Vec bias = epilogue.bias != nullptr ? part.load(epilogue.bias + c) : Vec{};
-    unroll<strip>([&](int i) { sums[i] = bias; });
+    SKERRY_UNROLL
+    for (Vec& sum : sums) sum = bias;
     for (Index y = 0; y < line.lines; ++y) {
       const float* in = line.in + y * line.line_stride + c;
-      const Rows w = {weights.data + y * across.kernel * weights.stride + c, weights.stride};
+      const Rows w = {weights.data + y * line.across.kernel * weights.stride + c, weights.stride};
       if constexpr (Taps > 0) {
-        add_line<Taps, Stride>(sums, in, left * pixel_stride, pixel_stride, inside, w, part);
+        add_line<Taps, Stride>(sums, in, left * line.pixel_stride, line.pixel_stride, inside, w,
+                               part);
       } else {
-        for (Index t = 0; t < across.kernel; ++t) {
-          unroll<strip>([&](int i) {
-            const Index x = left + i * across.stride + t * across.dilation;
-            if (x < 0 || x >= across.size) return;
-            sums[i] = fma(part.load(in + x * pixel_stride), load(w.data + t * w.stride), sums[i]);
-          });
-        }
+        add_any_line(sums, in, left, line, w, part);
       }
     }
-    const Vec low = finisher.low();
-    const Vec high = finisher.high();
-    unroll<strip>([&](int i) {
-      if (i >= count) return;
-      if (residual.data != nullptr)
+    SKERRY_UNROLL
+    for (int i = 0; i < strip; ++i) {
+      if (i >= count) break;
+      if (const Rows& residual = epilogue.residual; residual.data != nullptr) {
         sums[i] += part.load(residual.data + (first + i) * residual.stride + c);
+      }
       part.store(out.data + i * out.stride + c, clamp(sums[i], low, high));
-    });
+    }
   });
   finisher.afterwards(out, count, line.channels);
 }
@@ -78,7 +89,7 @@ template <int Taps, int Stride>
 inline void depthwise(const WindowLine& line, Rows weights, const Epilogue& epilogue) {
   const Slide& across = line.across;
   auto* kernel = depthwise_strip<0, 0>;
-  unroll<3>([&]<int I>(Constant<I>) {
+  for_constants<3>([&]<int I>(Constant<I>) {
     constexpr int taps = 3 + 2 * I;
     if (across.kernel != taps || across.dilation != 1) return;
     if (across.stride == 1) kernel = depthwise_strip<taps, 1>;
@@ -111,14 +122,17 @@ template <class Op, class Scale>
     float* out = line.out.data + i * line.out.stride;
     const auto fold = [&]<int N>(Constant<N>, Index c, auto part) {
       Vec results[N];
-      unroll<N>([&](int v) { results[v] = splat(identity); });
+      SKERRY_UNROLL
+      for (int v = 0; v < N; ++v) results[v] = splat(identity);
       for (Index y = 0; y < line.lines; ++y) {
         for (Index t = 0; t < taps; ++t) {
           const float* in = line.in + (y * line.line_stride + start + t * step + c);
-          unroll<N>([&](int v) { results[v] = op(results[v], part.load(in + v * lanes)); });
+          SKERRY_UNROLL
+          for (int v = 0; v < N; ++v) results[v] = op(results[v], part.load(in + v * lanes));
         }
       }
-      unroll<N>([&](int v) { part.store(out + c + v * lanes, results[v] * factor); });
+      SKERRY_UNROLL
+      for (int v = 0; v < N; ++v) part.store(out + c + v * lanes, results[v] * factor);
     };
     Index done = 0;
     for (; done + 4 * lanes <= line.channels; done += 4 * lanes) fold(Constant<4>{}, done, Whole{});

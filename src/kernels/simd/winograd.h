@@ -69,18 +69,23 @@ struct Winograd4 {
 /// Applies `transform` down the columns of a square that `get(y, x)` reads, then along its lines,
 /// and hands each result to `put(y, x, value)`.
 template <int In, int Out, Line<Out> (*transform)(const Vec (&)[In]), class Get, class Put>
-[[gnu::always_inline]] inline void transform_square(const Get& get, const Put& put) {
+inline void transform_square(const Get& get, const Put& put) {
   Vec halfway[Out][In];
-  unroll<In>([&](int x) {
+  SKERRY_UNROLL
+  for (int x = 0; x < In; ++x) {
     Vec column[In];
-    unroll<In>([&](int y) { column[y] = get(y, x); });
+    SKERRY_UNROLL
+    for (int y = 0; y < In; ++y) column[y] = get(y, x);
     const Line<Out> result = transform(column);
-    unroll<Out>([&](int y) { halfway[y][x] = result.v[y]; });
-  });
-  unroll<Out>([&](int y) {
+    SKERRY_UNROLL
+    for (int y = 0; y < Out; ++y) halfway[y][x] = result.v[y];
+  }
+  SKERRY_UNROLL
+  for (int y = 0; y < Out; ++y) {
     const Line<Out> result = transform(halfway[y]);
-    unroll<Out>([&](int x) { put(y, x, result.v[x]); });
-  });
+    SKERRY_UNROLL
+    for (int x = 0; x < Out; ++x) put(y, x, result.v[x]);
+  }
 }
 
 template <class F>

@@ -1,4 +1,4 @@
-// Matrix products. Float32 is lowered to the operators of layers.cpp and attention_layers.cpp.
+// Matrix products. Float32 is lowered to the operators of layers.cpp and stacked_layers.cpp.
 
 #include "base/convert.h"
 #include "kernels/plain.h"

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "kernels/plain.h"
+
+namespace skerry::kernels {
+
+/// Pools channels-last images. `window` has two axes.
+void pool_images(const KernelSet& kernels, ThreadPool& pool, Pooling pooling, Index batch,
+                 Index channels, const Window& window, const float* x, float* y);
+
+}  // namespace skerry::kernels

@@ -1,0 +1,77 @@
+// The layouts of packed weights:
+//
+//   direct     group, panel, tap, channel, column
+//   Winograd   panel, point, channel, column
+//   depthwise  tap, channel
+
+#include <cstring>
+
+#include "kernels/convolution.h"
+#include "kernels/panels.h"
+
+namespace skerry::kernels {
+namespace {
+
+/// Rows of a panel that are transposed at a time, in L1: whole 3x3 filters, and whole vectors.
+constexpr Index chunk_rows = 144;
+constexpr Index widest_panel = 64;
+
+Index rows_per_channel(Method method, const ConvShape& shape) {
+  const bool transformed = method == Method::winograd2 || method == Method::winograd4;
+  return transformed ? tile_points(method) : volume(shape.window, &Slide::kernel);
+}
+
+}  // namespace
+
+Index packed_size(const KernelSet& kernels, Method method, const ConvShape& shape) {
+  const Index rows = rows_per_channel(method, shape);
+  if (method == Method::depthwise) return rows * round_up(shape.groups, kernels.lanes);
+  return shape.groups * rows * shape.in_channels * round_up(shape.out_channels, kernels.lanes);
+}
+
+void pack_weights(const KernelSet& kernels, ThreadPool& pool, Method method, const ConvShape& shape,
+                  const float* weights, bool channels_first, float* packed) {
+  const Index taps = volume(shape.window, &Slide::kernel);
+  if (method == Method::depthwise) {
+    std::fill_n(packed, packed_size(kernels, method, shape), 0.0F);
+    kernels.transpose({weights, taps}, {packed, round_up(shape.groups, kernels.lanes)},
+                      shape.groups, taps);
+    return;
+  }
+
+  const Panels panels(kernels, shape.out_channels);
+  const Index channels = shape.in_channels;
+  const Index depth = channels * taps;
+  const Index packed_depth = channels * rows_per_channel(method, shape);
+  const MatrixStrides strides =
+      channels_first ? MatrixStrides{shape.out_channels, 1} : MatrixStrides{1, depth};
+  const auto pack = [&](Index group, Index panel) {
+    const float* in = weights + group * shape.out_channels * depth;
+    float* out = packed + (group * panels.padded_total() + panels.first(panel)) * packed_depth;
+    if (taps == 1) return pack_panel(kernels, panels, panel, in, strides, depth, out);
+
+    const Index padded = panels.padded(panel);
+    alignas(64) std::array<float, chunk_rows * widest_panel> chunk;
+    for (Index first = 0; first < depth; first += chunk_rows) {
+      const Index rows = std::min(chunk_rows, depth - first);
+      pack_panel(kernels, panels, panel, in + first, strides, rows, chunk.data());
+      for (Index row = 0; row < rows; row += method == Method::direct ? 1 : taps) {
+        const float* source = chunk.data() + row * padded;
+        float* target = out + ((first + row) % taps * channels + (first + row) / taps) * padded;
+        if (method == Method::direct) {
+          std::copy_n(source, padded, target);
+        } else {
+          winograd_kernels(kernels, method)
+              .weights({source, padded}, {target, channels * padded}, padded);
+        }
+      }
+    }
+  };
+  pool.run_ranges(shape.groups * panels.count(), packed_depth * panels.widest(),
+                  [&](Index begin, Index end, int) {
+                    for (Index i = begin; i < end; ++i)
+                      pack(i / panels.count(), i % panels.count());
+                  });
+}
+
+}  // namespace skerry::kernels

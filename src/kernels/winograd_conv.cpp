@@ -1,0 +1,160 @@
+// 3x3 convolution at stride 1 by Winograd's method, a block of tiles at a time so that the
+// transformed data stays in L2.
+
+#include "base/cpu.h"
+#include "kernels/convolution.h"
+#include "kernels/panels.h"
+#include "kernels/tiling.h"
+
+namespace skerry::kernels {
+namespace {
+
+constexpr Index most_points = 36;
+
+/// An odd number of cache lines, so that the points of a tile fall into different cache sets.
+Index plane_size(Index floats) { return (divide_up(floats, 16) | 1) * 16; }
+
+class WinogradConv final : public Convolution {
+ public:
+  WinogradConv(const KernelSet& kernels, Method method, const ConvShape& shape, int threads)
+      : kernels_(kernels),
+        transform_(winograd_kernels(kernels, method)),
+        side_(tile_side(method)),
+        points_(tile_points(method)),
+        down_(shape.window[0]),
+        across_(shape.window[1]),
+        channels_(shape.in_channels),
+        pitch_(round_up(channels_, kernels.lanes)),
+        tiles_down_(divide_up(down_.out, side_)),
+        tiles_across_(divide_up(across_.out, side_)),
+        panels_(kernels, shape.out_channels),
+        sum_(channels_),
+        threads_(threads) {
+    const auto l2 = static_cast<Index>(l2_cache_bytes() / sizeof(float));
+    const Index tiles = shape.batch * tiles_down_ * tiles_across_;
+    // Each block streams all the weights, which takes about as long as 16 tiles of arithmetic.
+    const Index fit = l2 * 3 / 4 / (points_ * (pitch_ + panels_.widest()));
+    const Index tallest = round_up(std::max<Index>(fit, 24), kernels.layers->tile_rows);
+    tiling_ = Tiling(tiles, tallest, panels_.count(), threads, tiles < 24 * threads);
+
+    in_plane_ = plane_size(tiling_.tallest() * pitch_);
+    out_plane_ = plane_size(tiling_.tallest() * panels_.widest());
+    pointers_ = layout_.add<const float*>(tiling_.tallest());
+    zeros_ = layout_.add<float>(channels_);
+    partial_ = layout_.add<float>(sum_.partial_size(tiling_.tallest(), panels_));
+    inputs_ = layout_.add<float>(points_ * in_plane_);
+    products_ = layout_.add<float>(points_ * out_plane_);
+  }
+
+  std::string_view name() const override { return side_ == 4 ? "winograd 4x4" : "winograd 2x2"; }
+  Index scratch_bytes() const override { return layout_.bytes() * threads_; }
+
+  void run(ThreadPool& pool, const Operands& operands) const override {
+    run_tasks(pool, threads_, tiling_.tasks(), [&](Index task, int worker) {
+      std::byte* scratch = operands.scratch + worker * layout_.bytes();
+      const Span tiles = tiling_.rows_of(task);
+      transform_inputs(operands.x, tiles, scratch);
+      for (auto [panel, end] = tiling_.panels_of(task); panel < end; ++panel) {
+        multiply(operands.weights, tiles.size(), panel, scratch);
+        transform_outputs(operands, tiles, panel, scratch);
+      }
+    });
+  }
+
+ private:
+  /// The first output pixel of a tile.
+  struct Corner {
+    Index image;
+    Index y;
+    Index x;
+  };
+
+  Corner corner_of(Index tile) const {
+    const Index line = tile / tiles_across_;
+    return {line / tiles_down_, line % tiles_down_ * side_, tile % tiles_across_ * side_};
+  }
+
+  void transform_inputs(const float* x, Span tiles, std::byte* scratch) const {
+    float* zeros = zeros_.in(scratch);
+    std::fill_n(zeros, channels_, 0.0F);
+    for (Index i = 0; i < tiles.size(); ++i) {
+      const Corner corner = corner_of(tiles.begin + i);
+      std::array<const float*, most_points> pixels;
+      const float** next = pixels.data();
+      for (Index dy = 0; dy < side_ + 2; ++dy) {
+        const Index row = corner.y + dy - down_.pad_begin;
+        for (Index dx = 0; dx < side_ + 2; ++dx) {
+          const Index column = corner.x + dx - across_.pad_begin;
+          const bool inside = row >= 0 && row < down_.size && column >= 0 && column < across_.size;
+          *next++ =
+              inside ? x + ((corner.image * down_.size + row) * across_.size + column) * channels_
+                     : zeros;
+        }
+      }
+      float* transformed = inputs_.in(scratch) + i * pitch_;
+      pointers_.in(scratch)[i] = transformed;
+      transform_.input(pixels.data(), {transformed, in_plane_}, channels_);
+    }
+  }
+
+  void multiply(const float* weights, Index tiles, Index panel, std::byte* scratch) const {
+    const Index padded = panels_.padded(panel);
+    for (Index point = 0; point < points_; ++point) {
+      const Product product = {
+          .rows = pointers_.in(scratch),
+          .row_count = tiles,
+          .shift = point * in_plane_,
+          .panel = weights + (panels_.first(panel) * points_ + point * padded) * channels_,
+          .columns = padded,
+          .out = {products_.in(scratch) + point * out_plane_, padded},
+      };
+      sum_.multiply(kernels_, product, partial_.in(scratch),
+                    weights + panels_.padded_total() * points_ * channels_);
+    }
+  }
+
+  void transform_outputs(const Operands& o, Span tiles, Index panel, std::byte* scratch) const {
+    const Index column = panels_.first(panel);
+    for (Index i = 0; i < tiles.size(); ++i) {
+      const auto [image, y, x] = corner_of(tiles.begin + i);
+      const Index pixel = (image * down_.out + y) * across_.out + x;
+      transform_.output({products_.in(scratch) + i * panels_.padded(panel), out_plane_},
+                        shifted(o.epilogue, pixel, column),
+                        {o.y.data + pixel * o.y.stride + column, o.y.stride}, across_.out,
+                        std::min(side_, down_.out - y), std::min(side_, across_.out - x),
+                        panels_.columns(panel));
+    }
+  }
+
+  const KernelSet& kernels_;
+  const WinogradKernels& transform_;
+  const Index side_;
+  const Index points_;
+  const Slide down_;
+  const Slide across_;
+  const Index channels_;
+  const Index pitch_;  // From one transformed tile to the next
+  const Index tiles_down_;
+  const Index tiles_across_;
+  const Panels panels_;
+  const Summation sum_;
+  const int threads_;
+  Tiling tiling_;
+  Index in_plane_;  // From one point to the next
+  Index out_plane_;
+  ScratchLayout layout_;
+  ScratchLayout::Array<const float*> pointers_;
+  ScratchLayout::Array<float> zeros_;
+  ScratchLayout::Array<float> partial_;
+  ScratchLayout::Array<float> inputs_;
+  ScratchLayout::Array<float> products_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Convolution> make_winograd(const KernelSet& kernels, Method method,
+                                                 const ConvShape& shape, int threads) {
+  return std::make_shared<WinogradConv>(kernels, method, shape, threads);
+}
+
+}  // namespace skerry::kernels

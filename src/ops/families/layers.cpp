@@ -1,0 +1,180 @@
+// Internal operators for float32: channels-last layers, each with what was fused into it.
+
+#include "kernels/channelwise.h"
+#include "ops/elementwise.h"
+#include "ops/lowered.h"
+#include "ops/window_attributes.h"
+
+namespace skerry::ops {
+namespace {
+
+void require_float(const Operands& io) {
+  require(io.common_dtype(0, io.inputs() - 1) == DType::f32, "the input should be float32");
+}
+
+/// Folded like any other node if the weights are constant, and else a step of the plan.
+struct Pack final : Operator {
+  Filter filter;
+  bool channels_first;
+  Index size;
+
+  explicit Pack(const Attributes& a)
+      : filter(Filter::read(a)),
+        channels_first(a.flag("channels_first")),
+        size(a.integer("size")) {}
+
+  void infer(Inference& io) const override { io.set(0, DType::f32, {size}); }
+
+  Kernel prepare(Binding& io) const override {
+    return [this, &kernels = io.kernels(), shape = filter.shape()](const Frame& f) {
+      pack_weights(kernels, f.pool, filter.method, shape, f.in<float>(0), channels_first,
+                   f.out<float>());
+    };
+  }
+};
+
+/// `activation(x * weights + bias + residual)`. With no spatial axes it is a product with a matrix.
+struct Conv final : Operator {
+  Filter filter;
+  WindowAttributes window;
+  kernels::Activation activation;
+
+  explicit Conv(const Attributes& a)
+      : filter(Filter::read(a)), window(a), activation(read_activation(a)) {}
+
+  /// A residual is fused unless its shape is known to differ. This takes it out again.
+  static Vars upgrade(Expansion& io) {
+    if (!io.has(3) || !io.type(0).dims ||
+        !conflict(Conv(io.node().attributes).product_dims(io), io.dims(3)))
+      return {};
+    Attributes bare = io.node().attributes;
+    write_activation(bare, {});
+    const Var sum = call("skerry.Conv", {io[0], io[1], io[2]}, bare) + io[3];
+    return {call("skerry.Activate", {sum}, io.node().attributes)};
+  }
+
+  Dims product_dims(const Operands& io) const {
+    const int axes = static_cast<int>(filter.kernel.size());
+    Dims y = axes > 0 ? io.dims(0, axes + 2) : io.dims(0);
+    const Index channels = filter.groups * filter.in_channels;
+    require(!y.empty(), "it cannot multiply a scalar");
+    require(!y.back().conflicts(channels), "the input has {} channels, but the weights take {}",
+            y.back(), channels);
+    std::ranges::copy(window.output(std::span(y).subspan(1, axes), to_dims(filter.kernel)),
+                      y.begin() + 1);
+    y.back() = filter.groups * filter.out_channels;
+    return y;
+  }
+
+  void infer(Inference& io) const override {
+    io.set_dtype(0, DType::f32);
+    require_float(io);
+    io.set(0, DType::f32, io.has(3) ? broadcast(product_dims(io), io.dims(3)) : product_dims(io));
+  }
+
+  Kernel prepare(Binding& io) const override {
+    if (io.has(3) && product_dims(io) != io.dims(3)) throw NotYetKnown();
+    if (io.out_size() == 0) return {};
+    const std::span<const Dim> x = io.dims(0);
+    kernels::ConvShape shape = filter.shape();
+    if (filter.kernel.empty()) {
+      shape.window[1].size = shape.window[1].out = product(x.first(x.size() - 1)).value();
+    } else {
+      shape.batch = x[0].value();
+      shape.window =
+          as_two_axes(window.window(x.subspan(1, filter.kernel.size()), to_dims(filter.kernel)));
+    }
+    const auto layer = make_convolution(io.kernels(), filter.method, shape, io.threads());
+    io.scratch(layer->scratch_bytes());
+    io.describe(layer->name(), shape.macs());
+    io.allow_overwrite(3);
+    return [this, layer, stride = filter.groups * filter.out_channels](const Frame& f) {
+      const kernels::Epilogue epilogue = {f.in<float>(2), {f.in<float>(3), stride}, activation};
+      layer->run(f.pool,
+                 {f.in<float>(0), f.in<float>(1), epilogue, {f.out<float>(), stride}, f.scratch()});
+    };
+  }
+};
+
+struct Pool final : Operator {
+  WindowAttributes window;
+  kernels::Pooling pooling;
+
+  explicit Pool(const Attributes& a)
+      : window(a), pooling(static_cast<kernels::Pooling>(a.integer("pooling"))) {}
+
+  void infer(Inference& io) const override {
+    const int axes = static_cast<int>(window.kernel.size());
+    Dims y = io.dims(0, axes + 2);
+    std::ranges::copy(window.output(std::span(y).subspan(1, axes), to_dims(window.kernel)),
+                      y.begin() + 1);
+    io.set(0, DType::f32, std::move(y));
+  }
+
+  Kernel prepare(Binding& io) const override {
+    const std::span<const Dim> x = io.dims(0);
+    return [this, &kernels = io.kernels(), batch = x[0].value(), channels = x.back().value(),
+            slides = as_two_axes(window.window(x.subspan(1, window.kernel.size()),
+                                               to_dims(window.kernel)))](const Frame& f) {
+      pool_images(kernels, f.pool, pooling, batch, channels, slides, f.in<float>(0),
+                  f.out<float>());
+    };
+  }
+};
+
+struct Activate final : Operator {
+  kernels::Activation activation;
+
+  explicit Activate(const Attributes& a) : activation(read_activation(a)) {}
+
+  void infer(Inference& io) const override { io.set_like(0, 0); }
+  Kernel prepare(Binding& io) const override { return activation_kernel(io, activation); }
+};
+
+/// `activation(a op b)`
+struct Arithmetic final : Operator {
+  kernels::Arithmetic op;
+  kernels::Activation activation;
+
+  explicit Arithmetic(const Attributes& a)
+      : op(static_cast<kernels::Arithmetic>(a.integer("op"))), activation(read_activation(a)) {}
+
+  void infer(Inference& io) const override { infer_broadcast(io, io.common_dtype(0, 1)); }
+  Kernel prepare(Binding& io) const override { return arithmetic_kernel(io, op, activation); }
+};
+
+/// `activation(x * scale + shift)` along the last axis: a BatchNorm that no layer could take in.
+struct Affine final : Operator {
+  kernels::Activation activation;
+
+  explicit Affine(const Attributes& a) : activation(read_activation(a)) {}
+
+  void infer(Inference& io) const override { io.set_like(0, 0); }
+
+  Kernel prepare(Binding& io) const override {
+    io.allow_overwrite(0);
+    return [this, &kernels = io.kernels(), columns = io.size(1),
+            count = io.out_size()](const Frame& f) {
+      f.pool.run_ranges(count / columns, columns, [&](Index begin, Index end, int) {
+        kernels.affine(activation, {f.in<float>(0) + begin * columns, columns}, f.in<float>(1),
+                       f.in<float>(2), {f.out<float>() + begin * columns, columns}, end - begin,
+                       columns);
+      });
+    };
+  }
+};
+
+}  // namespace
+
+Table layers_table() {
+  return {
+      define<Pack>("skerry.Pack", {1}, reads_unaligned),
+      define<Conv>("skerry.Conv", {2, 4}),
+      define<Pool>("skerry.Pool", {1}),
+      define<Activate>("skerry.Activate", {1}, elementwise),
+      define<Arithmetic>("skerry.Arithmetic", {2}, elementwise),
+      define<Affine>("skerry.Affine", {3}),
+  };
+}
+
+}  // namespace skerry::ops

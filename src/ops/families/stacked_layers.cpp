@@ -1,0 +1,87 @@
+// Internal operators for float32: products of computed operands. Each operand has an attribute
+// such as "perm_a", a transposition that is read through strides instead of being made.
+
+#include "kernels/matrix_stack.h"
+#include "ops/table.h"
+
+namespace skerry::ops {
+namespace {
+
+/// `values` in the order of `perm`; as they are, if that is empty.
+template <class List>
+List permuted(const List& values, const Ints& perm) {
+  List result = values;
+  for (std::size_t i = 0; i < perm.size(); ++i) result[i] = values[perm[i]];
+  return result;
+}
+
+Dims stack_of(const Dims& x) { return {x.begin(), x.end() - 2}; }
+
+/// A view with that shape and those strides, as matrices that broadcast to `stack`.
+kernels::MatrixStack as_stack(const Shape& shape, const Shape& strides, const Shape& stack) {
+  Shape all(stack.size() + 2);
+  for (std::size_t i = 1; i <= shape.size(); ++i) {
+    if (shape.end()[-i] != 1) all.end()[-i] = strides.end()[-i];
+  }
+  return {{all.begin(), all.end() - 2}, {all.end()[-2], all.back()}};
+}
+
+kernels::MatrixStack input_stack(const Operands& io, int i, const Ints& perm, const Shape& stack) {
+  const Shape stored = io.shape(i);
+  return as_stack(permuted(stored, perm), permuted(strides_of(stored), perm), stack);
+}
+
+/// The output is stored as the transposition by `perm` of a result of that `shape`.
+kernels::MatrixStack output_stack(const Shape& shape, const Ints& perm, const Shape& stack) {
+  Shape strides = strides_of(permuted(shape, perm));
+  const Shape stored = strides;
+  for (std::size_t i = 0; i < perm.size(); ++i) strides[perm[i]] = stored[i];
+  return as_stack(shape, strides, stack);
+}
+
+/// Both operands have at least two axes.
+struct MatMul final : Operator {
+  Ints perm_a;
+  Ints perm_b;
+  Ints perm_y;
+
+  explicit MatMul(const Attributes& a)
+      : perm_a(a.ints("perm_a")), perm_b(a.ints("perm_b")), perm_y(a.ints("perm_y")) {}
+
+  Dims result(const Operands& io) const {
+    const Dims a = permuted(io.dims(0), perm_a);
+    const Dims b = permuted(io.dims(1), perm_b);
+    require(!a.back().conflicts(b.end()[-2]), "the inner sizes {} and {} differ", a.back(),
+            b.end()[-2]);
+    Dims y = broadcast(stack_of(a), stack_of(b));
+    y.insert(y.end(), {a.end()[-2], b.back()});
+    return y;
+  }
+
+  void infer(Inference& io) const override {
+    io.set(0, io.common_dtype(0, 1), permuted(result(io), perm_y));
+  }
+
+  Kernel prepare(Binding& io) const override {
+    if (io.out_size() == 0) return {};
+    const Shape y = to_shape(result(io));
+    const Shape stack(y.begin(), y.end() - 2);
+    const Index depth = io.dims(0).back().value();
+    const kernels::StackedProduct product(
+        io.kernels(),
+        {stack, y.end()[-2], depth, y.back(), input_stack(io, 0, perm_a, stack),
+         input_stack(io, 1, perm_b, stack), output_stack(y, perm_y, stack)},
+        io.threads());
+    io.scratch(product.scratch_bytes());
+    io.describe("gemm", (Dim(io.out_size()) * depth).value());
+    return [product](const Frame& f) {
+      product.run(f.pool, f.in<float>(0), f.in<float>(1), f.out<float>(), f.scratch());
+    };
+  }
+};
+
+}  // namespace
+
+Table stacked_layers_table() { return {define<MatMul>("skerry.MatMul", {2})}; }
+
+}  // namespace skerry::ops

@@ -1,0 +1,32 @@
+#pragma once
+
+// What the passes that lower a graph share with the internal operators that they make. The names
+// of those start with "skerry.", and their images are channels-last.
+
+#include "graph/attributes.h"
+#include "kernels/convolution.h"
+
+namespace skerry::ops {
+
+kernels::Activation read_activation(const Attributes& attributes);
+void write_activation(Attributes& attributes, const kernels::Activation& activation);
+
+/// The weights of a skerry.Conv, as skerry.Pack lays them out.
+struct Filter {
+  static Filter read(const Attributes& attributes);
+  void write(Attributes& attributes) const;
+
+  /// With a window of two axes that has only its kernel's size.
+  kernels::ConvShape shape() const;
+
+  kernels::Method method = kernels::Method::direct;
+  Index groups = 1;
+  Index out_channels = 0;  ///< Of one group
+  Index in_channels = 0;   ///< Of one group
+  Ints kernel;             ///< Empty for a matrix
+};
+
+/// `window`, with axes of one pixel in front to make two.
+kernels::Window as_two_axes(kernels::Window window);
+
+}  // namespace skerry::ops

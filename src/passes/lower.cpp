@@ -1,0 +1,121 @@
+#include <numeric>
+
+#include "ops/lowered.h"
+#include "ops/window_attributes.h"
+#include "passes/match.h"
+#include "passes/rules.h"
+
+namespace skerry::passes {
+namespace {
+
+/// A method is chosen once, since the weights are packed for it. Where an image's size is left
+/// open, it is chosen for a map of this side, which is typical of the layers where it matters.
+constexpr Index assumed_side = 28;
+
+Ints to_channels_last(int rank) {
+  Ints perm(rank);
+  std::iota(perm.begin() + 1, perm.end(), 2);
+  perm.back() = 1;
+  return perm;
+}
+
+/// Runs `op` on a channels-last form of input 0, which has `rank` axes.
+Var call_channels_last(Rewriter& r, std::string_view op, int rank, Vars inputs,
+                       Attributes attributes) {
+  const Ints perm = to_channels_last(rank);
+  inputs[0] = r.shared("Transpose", inputs[0], {{"perm", perm}});
+  return transpose(call(op, inputs, std::move(attributes)), inverse(perm));
+}
+
+Var packed(Rewriter& r, Var weights, const ops::Filter& filter, bool channels_first) {
+  Attributes attributes = {
+      {"channels_first", channels_first ? 1 : 0},
+      {"size", packed_size(r.settings().host.kernels, filter.method, filter.shape())}};
+  filter.write(attributes);
+  return r.shared("skerry.Pack", weights, attributes);
+}
+
+Attributes window_attributes_of(const Node& node) {
+  Attributes attributes = {{"label", node.op}};
+  for (const auto* name :
+       {"kernel_shape", "strides", "dilations", "pads", "auto_pad", "ceil_mode"}) {
+    if (const Attribute* attribute = node.attributes.find(name)) attributes.set(*attribute);
+  }
+  return attributes;
+}
+
+Vars lower_conv(Rewriter& r, const Node& node) {
+  const Var weights = r.in(node, 1);
+  const Shape w = to_shape(weights.dims());
+  if (weights.dtype() != DType::f32 || w.size() > 4 || element_count(w) == 0) return {};
+  if (r.in(node, 2) && !r.in(node, 2).type().concrete()) return r.defer(node);
+  const Index groups = node.attributes.integer("group", 1);
+  ops::Filter filter{{}, groups, w[0] / groups, w[1], Ints(w.begin() + 2, w.end())};
+
+  const ops::WindowAttributes window(node.attributes);
+  const Dims& y = r.out(node).dims();
+  kernels::ConvShape shape = filter.shape();
+  shape.batch = y[0].value_or(1);
+  for (std::size_t i = 1; i <= filter.kernel.size(); ++i) {
+    kernels::Slide& slide = shape.window.end()[-i];
+    slide.stride = window.strides.empty() ? 1 : window.strides.end()[-i];
+    slide.dilation = window.dilations.empty() ? 1 : window.dilations.end()[-i];
+    slide.out = y.end()[-i].value_or(assumed_side);
+  }
+  filter.method = choose_method(r.settings().host.kernels, shape);
+
+  Attributes attributes = window_attributes_of(node);
+  filter.write(attributes);
+  return {call_channels_last(r, "skerry.Conv", weights.rank(),
+                             {r.in(node, 0), packed(r, weights, filter, false), r.in(node, 2)},
+                             attributes)};
+}
+
+Vars lower_pool(Rewriter& r, const Node& node) {
+  const int axes = static_cast<int>(node.attributes.ints("kernel_shape").size());
+  if (r.in(node, 0).dtype() != DType::f32 || axes > 2 || node.outputs.size() > 1) return {};
+  using kernels::Pooling;
+  const Pooling average =
+      node.attributes.flag("count_include_pad") ? Pooling::padded_average : Pooling::average;
+  Attributes attributes = window_attributes_of(node);
+  attributes.set({"pooling", static_cast<int>(node.op == "MaxPool" ? Pooling::maximum : average)});
+  return {call_channels_last(r, "skerry.Pool", axes + 2, {r.in(node, 0)}, attributes)};
+}
+
+Vars lower_product(Rewriter& r, const Node& node) {
+  Var a = r.in(node, 0);
+  Var b = r.in(node, 1);
+  if (r.out(node).dtype() != DType::f32) return {};
+  const bool is_gemm = node.op == "Gemm";
+  const bool transposed = is_gemm && node.attributes.flag("transB");
+  const bool is_matrix = b.rank() == 2 && all_known(b.dims()) && product(b.dims()) != 0;
+  if (!is_matrix && a.rank() == 1)
+    return {squeeze(call("MatMul", {unsqueeze(a, {0}), b}), {b.rank() == 1 ? 0 : -2})};
+  if (b.rank() == 1) return {squeeze(call("MatMul", {a, unsqueeze(b, {1})}), {-1})};
+  if (is_gemm && node.attributes.flag("transA")) a = transpose(a, {1, 0});
+
+  Attributes attributes = {{"label", node.op}};
+  if (!is_matrix)
+    return {call("skerry.MatMul", {a, transposed ? transpose(b, {1, 0}) : b}, attributes)};
+  const Shape w = to_shape(b.dims());
+  const ops::Filter filter{.out_channels = w[transposed ? 0 : 1],
+                           .in_channels = w[transposed ? 1 : 0]};
+  filter.write(attributes);
+  return {call("skerry.Conv", {a, packed(r, b, filter, !transposed)}, attributes)};
+}
+
+}  // namespace
+
+Vars lower(Rewriter& r, const Node& node) {
+  try {
+    if (node.op == "Conv") return lower_conv(r, node);
+    if (node.op == "MaxPool" || node.op == "AveragePool") return lower_pool(r, node);
+    if (node.op == "MatMul" || node.op == "Gemm") return lower_product(r, node);
+    return {};
+  } catch (const NotYetKnown&) {
+    // The plain kernel would be right, but far slower than waiting for the shapes.
+    return r.defer(node);
+  }
+}
+
+}  // namespace skerry::passes

@@ -1,0 +1,34 @@
+#pragma once
+
+// The rules of the pipeline, in the order in which they run.
+
+#include "passes/rewriter.h"
+
+namespace skerry::passes {
+
+// These keep to ONNX's own operators.
+
+/// Drops what does nothing, and turns computed shapes into constant ones where that is possible.
+Vars simplify(Rewriter& r, const Node& node);
+
+/// Finds activations and normalizations that an exporter spelled out in arithmetic.
+Vars recognize(Rewriter& r, const Node& node);
+
+/// Folds padding, scales and shifts, and with them BatchNorm, into the layer beside them.
+Vars fold_into_layers(Rewriter& r, const Node& node);
+
+// These bring in the internal operators.
+
+/// Turns float32 layers into channels-last ones with packed weights, between transpositions.
+Vars lower(Rewriter& r, const Node& node);
+
+/// Moves transpositions toward the outputs, until they cancel.
+Vars sink_transposes(Rewriter& r, const Node& node);
+
+/// Merges biases, residuals and activations into the kernel before them.
+Vars fuse_epilogues(Rewriter& r, const Node& node);
+
+/// Merges transpositions into products of computed operands.
+Vars fuse_products(Rewriter& r, const Node& node);
+
+}  // namespace skerry::passes
