@@ -1,0 +1,103 @@
+"""Each way to install Skerry, used from outside the checkout."""
+
+import os
+import re
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import numpy as np
+import pytest
+from onnx import helper
+
+import skerry
+from support import ROOT, make_model
+
+pytestmark = pytest.mark.full
+
+# What the manylinux standard lets a wheel expect of the system.
+PLAIN_LINUX = r"(linux-vdso|ld-linux[\w-]*|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|z))\.so"
+
+
+def run(*command, cwd, **variables):
+    env = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "LD_LIBRARY_PATH")}
+    done = subprocess.run(command, cwd=cwd, env=env | variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def example(page, language):
+    """The first block of that language on a page of the manual."""
+    return re.search(f"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)[1]
+
+
+@pytest.fixture
+def work(tmp_path):
+    """A folder with a model whose result for an image of ones is 1, 2 and 3, and such an image."""
+    folder = tmp_path / "a user's folder"
+    folder.mkdir()
+    image = np.ones((1, 3, 224, 224), np.float32)
+    nodes = [
+        helper.make_node("GlobalAveragePool", ["image"], ["pooled"]),
+        helper.make_node("Flatten", ["pooled"], ["flat"]),
+        helper.make_node("Add", ["flat", "bias"], ["logits"]),
+    ]
+    model = make_model(nodes, {"image": image}, {"bias": np.float32([0, 1, 2])})
+    (folder / "model.onnx").write_bytes(model.SerializeToString())
+    np.save(folder / "image.npy", image)
+    return folder
+
+
+def check_program(program, work):
+    assert skerry.__version__ in run(program, "--version", cwd=work)
+    run(program, "run", "model.onnx", "image.npy", "-o", "out", cwd=work)
+    (output,) = (work / "out").rglob("*.npy")
+    np.testing.assert_allclose(np.load(output).ravel(), [1, 2, 3], atol=1e-3)
+
+
+def install_and_check(requirement, work, **variables):
+    """Installs into a new environment, uses it, and gives the installed package's folder."""
+    venv.create(work / "env", symlinks=True)
+    python = work / "env/bin/python"
+    pip = [sys.executable, "-m", "pip", "--python", python]
+    run(*pip, "install", requirement, cwd=work, **variables)
+    check_program(work / "env/bin/skerry", work)
+    assert run(python, "-c", example("python.md", "python"), cwd=work) == "2\n"
+    script = "import importlib.metadata as m; print(m.version('skerry'))"
+    assert run(python, "-c", script, cwd=work).strip() == skerry.__version__
+    (package,) = work.glob("env/lib/*/site-packages/skerry")
+    assert (package / "py.typed").exists() and (package / "_core.pyi").exists()
+    return package
+
+
+def test_the_wheel_needs_only_a_plain_linux(work):
+    wheel = run(ROOT / "dev", "package", cwd=work).strip()
+    assert "manylinux" in Path(wheel).name
+    package = install_and_check(wheel, work)
+    for binary in (package / "bin/skerry", *package.glob("_core*.so")):
+        libraries = run("ldd", binary, cwd=work).splitlines()
+        assert sum("libskerry" in line for line in libraries) == 1
+        foreign = [line for line in libraries if str(package.parent) not in line]
+        assert [line for line in foreign if not re.search(PLAIN_LINUX, line)] == []
+
+
+def test_pip_installs_from_git(work):
+    # With the compiler and the flags of the release build, ccache has nearly all of it.
+    cache = (ROOT / "build/release/CMakeCache.txt").read_text()
+    werror = re.search("^SKERRY_WERROR.*", cache, re.M)[0]
+    compiler = os.environ.get("CXX", "c++")
+    install_and_check(f"git+{ROOT.as_uri()}", work, CXX=compiler, CMAKE_ARGS=f"-D{werror}")
+
+
+def test_cmake_finds_the_installed_library(work, tmp_path):
+    run("cmake", "--install", ROOT / "build/release", "--prefix", tmp_path / "first", cwd=work)
+    prefix = (tmp_path / "first").rename(tmp_path / "moved")
+    check_program(prefix / "bin/skerry", work)
+    assert str(prefix) in run("ldd", prefix / "bin/skerry", cwd=work)
+
+    (work / "CMakeLists.txt").write_text(example("cpp.md", "cmake"))
+    (work / "main.cpp").write_text(example("cpp.md", "cpp"))
+    run("cmake", "-G", "Ninja", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=work)
+    run("cmake", "--build", "build", cwd=work)
+    assert run(work / "build/classify", cwd=work) == "2\n"
