@@ -47,8 +47,8 @@ BenchResult::Breakdown break_down(std::span<const Profile> profiles, double peak
     add(result.total, work);
   }
   for (const auto& [op, work] : sums) result.operators.push_back({op, work});
-  std::ranges::stable_sort(result.operators, std::greater(),
-                           [](const BenchResult::Operator& op) { return op.work.seconds; });
+  std::ranges::sort(result.operators, std::greater(),
+                    [](const BenchResult::Operator& op) { return op.work.seconds; });
 
   const auto set_shares = [&](Work& work) {
     if (work.seconds <= 0) return;

@@ -56,6 +56,7 @@ class Tally {
 ScoreOutput require_scores(const Batch& batch, const ModelInfo& model, const Labels& labels) {
   if (const auto output = find_scores(batch, labels)) return *output;
   std::vector<std::string> outputs;
+  outputs.reserve(batch.outputs.size());
   for (std::size_t i = 0; i < batch.outputs.size(); ++i) {
     outputs.push_back(
         format("'{}' is {}", printable(model.outputs[i].name), type_text(batch.outputs[i])));

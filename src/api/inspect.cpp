@@ -63,7 +63,9 @@ InspectResult inspect(const InspectOptions& options) {
     result.operators.push_back({op, nodes, ops::find_definition(op) != nullptr});
     if (!result.operators.back().supported) unsupported.push_back(printable(op));
   }
-  std::ranges::stable_sort(result.operators, std::greater(), &InspectResult::Operator::count);
+  std::ranges::sort(result.operators, [](const auto& a, const auto& b) {
+    return a.count != b.count ? a.count > b.count : a.op < b.op;
+  });
 
   try {
     require(unsupported.empty(), "Skerry cannot run this model, as it does not support {}",

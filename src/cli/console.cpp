@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -32,7 +33,7 @@ std::string_view environment(const char* name) {
 void write_error(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
 
 std::string bar_text(std::string_view task, double fraction, double elapsed, int columns) {
-  const auto left = fraction > 0 ? static_cast<long>(elapsed * (1 - fraction) / fraction + 0.5) : 0;
+  const auto left = fraction > 0 ? std::lround(elapsed * (1 - fraction) / fraction) : 0;
   const std::string figures =
       format("{:3}%  {}:{:02} left", static_cast<int>(100 * fraction), left / 60, left % 60);
   // A line that wrapped could not be erased.
