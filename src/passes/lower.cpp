@@ -63,6 +63,9 @@ Vars lower_conv(Rewriter& r, const Node& node) {
     slide.out = y.end()[-i].value_or(assumed_side);
   }
   filter.method = choose_method(r.settings().host.kernels, shape);
+  // Winograd's transforms round, even where the sums of an integer convolution would not.
+  if (node.attributes.flag("exact") && filter.method != kernels::Method::depthwise)
+    filter.method = kernels::Method::direct;
 
   Attributes attributes = window_attributes_of(node);
   filter.write(attributes);
