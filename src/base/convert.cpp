@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "base/narrow_float.h"
 
@@ -61,6 +62,54 @@ void zero_out_of_range(std::span<double> values, DType to) {
   for (double& x : values) x = x > least - 1 && x < least + count ? x : 0;
 }
 
+// Half precision to and from float32, with selections in place of branches so that loops vectorise.
+
+constexpr std::int32_t float_infinity = 0x7f800000;
+constexpr std::int32_t half_rebias = (127 - 15) << 23;
+constexpr float least_normal_half = 0x1p-14F;
+
+std::int32_t bits_in(float x) { return std::bit_cast<std::int32_t>(x); }
+
+float from_float16(std::uint16_t half) {
+  const std::int32_t magnitude = half & 0x7fff;
+  const std::int32_t normal = (magnitude << 13) + half_rebias;
+  const std::int32_t subnormal = bits_in(static_cast<float>(magnitude) * 0x1p-24F);
+  const std::int32_t finite = magnitude < 0x400 ? subnormal : normal;
+  return std::bit_cast<float>(finite | (magnitude >= 0x7c00 ? float_infinity : 0) |
+                              (half & 0x8000) << 16);
+}
+
+float from_bfloat16(std::uint16_t half) { return std::bit_cast<float>(std::uint32_t{half} << 16); }
+
+/// `magnitude` without its last `bits`, rounded to even.
+std::int32_t shift_rounding(std::int32_t magnitude, int bits) {
+  return (magnitude + (1 << (bits - 1)) - 1 + (magnitude >> bits & 1)) >> bits;
+}
+
+std::uint16_t with_sign_of(float x, std::int32_t magnitude) {
+  return static_cast<std::uint16_t>((bits_in(x) >> 16 & 0x8000) | magnitude);
+}
+
+std::uint16_t to_float16(float x) {
+  const std::int32_t magnitude = bits_in(std::abs(x));
+  const std::int32_t normal = std::min(shift_rounding(magnitude - half_rebias, 13), 0x7c00);
+  // Beside 0.5, a float32 has the spacing of the subnormals, so the addition rounds to them.
+  const std::int32_t subnormal = bits_in(std::abs(x) + 0.5F) - bits_in(0.5F);
+  const std::int32_t number = magnitude < bits_in(least_normal_half) ? subnormal : normal;
+  return with_sign_of(x, magnitude > float_infinity ? 0x7e00 : number);
+}
+
+std::uint16_t to_bfloat16(float x) {
+  const std::int32_t magnitude = bits_in(std::abs(x));
+  return with_sign_of(x, shift_rounding(magnitude > float_infinity ? 0x7fc00000 : magnitude, 16));
+}
+
+template <class From, auto f>
+void convert_with(const void* in, void* out, Index count) {
+  for (Index i = 0; i < count; ++i)
+    static_cast<decltype(f(From{}))*>(out)[i] = f(static_cast<const From*>(in)[i]);
+}
+
 template <class T>
 std::vector<T> to_vector(const Tensor& tensor) {
   std::vector<T> result(tensor.size());
@@ -72,6 +121,14 @@ std::vector<T> to_vector(const Tensor& tensor) {
 
 void convert(DType from, const void* in, DType to, void* out, Index count, Overflow overflow) {
   if (is_native(from) && is_native(to)) return convert_native(from, in, to, out, count);
+  if (from == DType::f32 && to == DType::f16)
+    return convert_with<float, to_float16>(in, out, count);
+  if (from == DType::f32 && to == DType::bf16)
+    return convert_with<float, to_bfloat16>(in, out, count);
+  if (from == DType::f16 && to == DType::f32)
+    return convert_with<std::uint16_t, from_float16>(in, out, count);
+  if (from == DType::bf16 && to == DType::f32)
+    return convert_with<std::uint16_t, from_bfloat16>(in, out, count);
   std::array<double, 256> wide{};
   for (Index done = 0; done < count; done += std::ssize(wide)) {
     const Index n = std::min(count - done, std::ssize(wide));
