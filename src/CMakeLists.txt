@@ -53,5 +53,9 @@ set_source_files_properties(kernels/isa/avx2.cpp PROPERTIES COMPILE_FLAGS "-mavx
 set_source_files_properties(kernels/isa/avx512.cpp PROPERTIES
                             COMPILE_FLAGS "-mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma")
 
+# Plain loops that are left to the compiler to vectorise.
+set_source_files_properties(base/convert.cpp ops/families/linear_quantization.cpp PROPERTIES
+                            COMPILE_OPTIONS "-O3;-fno-trapping-math")
+
 set_source_files_properties(api/session.cpp PROPERTIES
                             COMPILE_DEFINITIONS SKERRY_VERSION="${PROJECT_VERSION}")

@@ -3,7 +3,7 @@
 #include "base/convert.h"
 #include "kernels/plain.h"
 #include "kernels/strided_loop.h"
-#include "ops/table.h"
+#include "ops/expansions.h"
 
 namespace skerry::ops {
 namespace {
@@ -70,24 +70,30 @@ struct Gemm final : Operator {
   explicit Gemm(const Attributes& a)
       : transpose_a(a.flag("transA")), transpose_b(a.flag("transB")) {}
 
-  /// Leaves the bare product; scales and the bias become operators of their own.
+  /// Leaves the bare product of two matrices; scales and the bias become operators of their own.
   static Vars upgrade(Expansion& io) {
     const Attributes& a = io.node().attributes;
     const float alpha = a.real("alpha", 1);
     const float beta = a.real("beta", 1);
-    if (!io.has(2) && alpha == 1) return {};
+    const bool is_matrix = io.node().opset < 29 || io.rank(0) == 2;
+    if (!io.has(2) && alpha == 1 && is_matrix) return {};
     const DType dtype = io.common_dtype(0, 2);
-    const auto wide = [&](Var x) { return is_half(dtype) ? cast(x, DType::f32) : x; };
     const bool whole = is_float(dtype) || (alpha == std::floor(alpha) && beta == std::floor(beta));
     const auto scaled = [&](Var x, float factor) {
       if (!whole) x = cast(x, DType::f64);
       return factor == 1 ? x : x * factor;
     };
+    const auto operand = [&](int i, std::string_view flag) {
+      return a.flag(flag) ? transpose_matrices(widen(io[i])) : widen(io[i]);
+    };
+    io.dims(1, 2);
     const Var product =
-        call("Gemm", {wide(io[0]), wide(io[1])},
-             {{"transA", a.integer("transA", 0)}, {"transB", a.integer("transB", 0)}});
+        is_matrix ? call("Gemm", {widen(io[0]), widen(io[1])},
+                         {{"transA", a.integer("transA", 0)}, {"transB", a.integer("transB", 0)}})
+                  : call("MatMul", {operand(0, "transA"), operand(1, "transB")});
+    if (io.has(2) && io.type(2).dims) require_broadcasts_to(io.dims(2), product.dims(), "the bias");
     const Var y = scaled(product, alpha);
-    return {cast(io.has(2) && beta != 0 ? y + scaled(wide(io[2]), beta) : y, dtype)};
+    return {cast(io.has(2) && beta != 0 ? y + scaled(widen(io[2]), beta) : y, dtype)};
   }
 
   void infer(Inference& io) const override {

@@ -1,17 +1,11 @@
 // Softmax, and normalization by statistics.
 
-#include <numeric>
+#include <algorithm>
 
-#include "ops/table.h"
+#include "ops/expansions.h"
 
 namespace skerry::ops {
 namespace {
-
-Ints axes_between(int first, int end) {
-  Ints axes(std::max(end - first, 0));
-  std::iota(axes.begin(), axes.end(), first);
-  return axes;
-}
 
 /// Before opset 13, these operators flattened all axes from `axis` on.
 Vars upgrade_flattening(Expansion& io) {
@@ -63,7 +57,10 @@ struct LogSoftmax final : Operator {
   Vars expand(Expansion& io) const override {
     const Index axis = io.node().attributes.integer("axis", -1);
     const Var x = io[0] - reduce("ReduceMax", io[0], {axis});
-    return {x - call("Log", {reduce("ReduceSum", call("Exp", {x}), {axis})})};
+    // The sum is 1 for the maximum plus a rest, which may be too small to show beside it.
+    const auto sum = [&](Var v) { return reduce("ReduceSum", v, {axis}); };
+    const Var is_peak = call("HardSigmoid", {x}, {{"alpha", 1e30F}, {"beta", 1.0F}});
+    return {x - call("Log1p", {sum(call("Exp", {x}) - is_peak) + (sum(is_peak) - 1)})};
   }
 };
 
@@ -121,16 +118,15 @@ struct LayerNormalization final : Operator {
         is_row(2))
       return {};
 
-    const auto wide = [&](Var v) { return is_half(dtype) ? cast(v, DType::f32) : v; };
     const Ints axes = axes_between(axis, io.rank(0));
-    const Var x = wide(io[0]);
+    const Var x = widen(io[0]);
     const Var mean = reduce("ReduceMean", x, axes);
     const Var deviation = x - mean;
     const Var factor = 1.0 / call("Sqrt", {reduce("ReduceMean", deviation * deviation, axes) +
                                            a.real("epsilon", 1e-5F)});
-    const Var y = deviation * factor * wide(io[1]);
+    const Var y = deviation * factor * widen(io[1]);
     const DType stash = dtype_from_onnx(a.integer("stash_type", 1));
-    return {cast(io.has(2) ? y + wide(io[2]) : y, dtype), cast(mean, stash), cast(factor, stash)};
+    return {cast(plus(y, widen(io[2])), dtype), cast(mean, stash), cast(factor, stash)};
   }
 
   void infer(Inference& io) const override {
