@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/convert.h"
+#include "kernels/indexing.h"
 #include "kernels/remap.h"
 #include "ops/movement.h"
 #include "ops/table.h"
@@ -88,12 +89,6 @@ struct Gather final : Operator {
 
   explicit Gather(const Attributes& a) : axis(a.integer("axis", 0)) {}
 
-  static Index position(Index index, Index size) {
-    require(index >= -size && index < size, "the index {} is out of range for an axis of size {}",
-            index, size);
-    return index < 0 ? index + size : index;
-  }
-
   void infer(Inference& io) const override {
     io.set_dtype(0, element_type(io, 0));
     const DType indices = io.type(1).dtype;
@@ -110,7 +105,9 @@ struct Gather final : Operator {
       // An index out of range is left to the kernel, since this node may never run.
       const Index size = io.size(0);
       const Index index = element.value_or(size);
-      element = index >= -size && index < size ? (*io.tracked(0))[position(index, size)] : Dim();
+      element = index >= -size && index < size
+                    ? (*io.tracked(0))[kernels::checked_position(index, size)]
+                    : Dim();
     }
     io.track(std::move(elements));
   }
@@ -123,7 +120,7 @@ struct Gather final : Operator {
     const Index inner = element_count(x, along + 1, io.rank(0));
     if (const Dims* indices = io.tracked(1);
         outer == 1 && indices != nullptr && indices->size() == 1 && all_known(*indices)) {
-      const Index row = position(indices->front().value(), size);
+      const Index row = kernels::checked_position(indices->front().value(), size);
       return io.view(row * inner * static_cast<Index>(size_of(io.dtype(0))));
     }
     io.describe("remap");
@@ -132,7 +129,7 @@ struct Gather final : Operator {
     return [remap = std::move(remap), size, dtype = io.dtype(1)](const Frame& f) {
       const auto choose = [&](int, std::span<Index> sources) {
         convert(dtype, f.in(1), DType::i64, sources.data(), std::ssize(sources));
-        for (Index& source : sources) source = position(source, size);
+        for (Index& source : sources) source = kernels::checked_position(source, size);
       };
       remap.run(f.pool, choose, f.in(0), nullptr, f.out(), f.scratch<Index>());
     };
