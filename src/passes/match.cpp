@@ -64,10 +64,11 @@ Var reshape_to(Var x, const Dims& dims, bool may_infer) {
   return inferred > 1 || ambiguous ? Var() : reshape(x, shape);
 }
 
-Vars rebuild(Rewriter& r, const Node& node, const Vars& inputs, Attributes attributes) {
+Vars rebuild(Rewriter& r, const Node& node, const Vars& inputs, Attributes attributes,
+             Rewriter::Again again) {
   Node copy{node.op, node.name, node.opset, {}, {}, std::move(attributes)};
   for (const Var input : inputs) copy.inputs.push_back(input.id);
-  return r.add(std::move(copy), static_cast<int>(node.outputs.size()));
+  return r.add(std::move(copy), static_cast<int>(node.outputs.size()), again);
 }
 
 }  // namespace skerry::passes

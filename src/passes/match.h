@@ -36,6 +36,7 @@ Ints inverse(const Ints& perm);
 Var reshape_to(Var x, const Dims& dims, bool may_infer = false);
 
 /// Like `node`, on other inputs.
-Vars rebuild(Rewriter& r, const Node& node, const Vars& inputs, Attributes attributes);
+Vars rebuild(Rewriter& r, const Node& node, const Vars& inputs, Attributes attributes,
+             Rewriter::Again again = Rewriter::Again::yes);
 
 }  // namespace skerry::passes

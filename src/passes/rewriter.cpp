@@ -92,7 +92,7 @@ void Rewriter::visit_old(Node node) {
   release(inputs);
 }
 
-Vars Rewriter::add(Node node, int count) {
+Vars Rewriter::add(Node node, int count, Again again) {
   while (!node.inputs.empty() && node.inputs.back() == no_value && node.captures == 0) {
     node.inputs.pop_back();
   }
@@ -100,7 +100,7 @@ Vars Rewriter::add(Node node, int count) {
   node.outputs.resize(count);
   for (ValueId& id : node.outputs) id = graph().add_value({});
   Vars outputs = normalize(node);
-  if (outputs.empty()) outputs = rewrite(node);
+  if (outputs.empty() && again == Again::yes) outputs = rewrite(node);
   if (!outputs.empty()) return {outputs.begin(), outputs.begin() + count};
   for (const ValueId id : node.outputs) outputs.push_back(var(id));
   keep(std::move(node));

@@ -25,7 +25,11 @@ class Rewriter final : public Builder, private ops::Facts {
   void sweep(Rule rule);
 
   using Builder::add;
-  Vars add(Node node, int outputs) override;
+  Vars add(Node node, int outputs) override { return add(std::move(node), outputs, Again::yes); }
+
+  /// Whether the rule sees a node that it builds. It must not, if it could undo its own work.
+  enum class Again { no, yes };
+  Vars add(Node node, int outputs, Again again);
 
   const Settings& settings() const { return settings_; }
 

@@ -102,7 +102,8 @@ class Sinker {
   }
 
   Vars finish(const Ints& perm) {
-    Vars outputs = rebuild(r_, node_, inputs_, attributes_);
+    // The only transpositions left before it are those just made, which would lead straight back.
+    Vars outputs = rebuild(r_, node_, inputs_, attributes_, Rewriter::Again::no);
     for (Var& y : outputs) y = perm.empty() ? y : transpose(y, perm);
     return outputs;
   }
