@@ -9,7 +9,8 @@ void pack_panel(const KernelSet& kernels, const Panels& panels, Index panel, con
   const Index columns = panels.columns(panel);
   const Index padded = panels.padded(panel);
   const float* in = matrix + panels.first(panel) * strides.column_stride;
-  if (strides.column_stride == 1) {
+  // The stride of a single column means nothing.
+  if (strides.column_stride == 1 || columns == 1) {
     kernels.activate({}, {in, strides.row_stride}, {out, padded}, depth, columns);
   } else {
     kernels.transpose({in, strides.column_stride}, {out, padded}, columns, depth);
