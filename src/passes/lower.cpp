@@ -107,6 +107,18 @@ Vars lower_product(Rewriter& r, const Node& node) {
   return {call("skerry.Conv", {a, packed(r, b, filter, !transposed)}, attributes)};
 }
 
+Vars lower_recurrence(Rewriter& r, const Node& node) {
+  Vars inputs = r.inputs_of(node);
+  if (inputs[2].dtype() != DType::f32 || node.attributes.has("filter")) return {};
+  const Shape w = to_shape(inputs[2].dims());
+  const Index matrices = node.attributes.integer("matrices");
+  const ops::Filter filter{{}, matrices, w[0] * w[1] / matrices, w[2]};
+  inputs[2] = packed(r, inputs[2], filter, false);
+  Attributes attributes = node.attributes;
+  filter.write(attributes);
+  return rebuild(r, node, inputs, std::move(attributes));
+}
+
 }  // namespace
 
 Vars lower(Rewriter& r, const Node& node) {
@@ -114,6 +126,7 @@ Vars lower(Rewriter& r, const Node& node) {
     if (node.op == "Conv") return lower_conv(r, node);
     if (node.op == "MaxPool" || node.op == "AveragePool") return lower_pool(r, node);
     if (node.op == "MatMul" || node.op == "Gemm") return lower_product(r, node);
+    if (node.op == "skerry.Recurrence") return lower_recurrence(r, node);
     return {};
   } catch (const NotYetKnown&) {
     // The plain kernel would be right, but far slower than waiting for the shapes.
