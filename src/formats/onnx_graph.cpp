@@ -70,7 +70,7 @@ struct Scope {
 
 Type declared_type(const ValueInfo& info) {
   if (info.optional) return {};
-  if (info.sequence) return {.dtype = DType::sequence};
+  if (info.sequence) return sequence_of({.dtype = info.dtype});
   Type type{.dtype = info.dtype};
   if (!info.shape) return type;
   type.dims.emplace();
@@ -79,6 +79,18 @@ Type declared_type(const ValueInfo& info) {
     type.dims->push_back(size >= 0 ? Dim(size) : Dim::fresh_symbol());
   }
   return type;
+}
+
+/// What a body declares of its outputs. A loop that makes no trip may have nothing else to go by.
+void note_outputs(const ModelInfo& body, Attributes& attributes) {
+  Ints dtypes;
+  Ints ranks;
+  for (const ValueInfo& output : body.outputs) {
+    dtypes.push_back(static_cast<Index>(output.dtype));
+    ranks.push_back(output.shape ? std::ssize(*output.shape) : 0);
+  }
+  attributes.set({"body.dtypes", std::move(dtypes)});
+  attributes.set({"body.ranks", std::move(ranks)});
 }
 
 class Reader {
@@ -215,6 +227,7 @@ class Reader {
   void read_attributes(const RawAttributes& attributes, Node& node, Scope& scope) {
     ValueIds captures;
     std::deque<Scope> subgraphs;
+    std::map<std::string_view, ModelInfo> declared;
     for (const auto& [name, message] : attributes) {
       const std::string_view body = field_of(message, 6);
       if (body.empty()) {
@@ -224,10 +237,10 @@ class Reader {
       const auto graph = std::make_shared<Graph>();
       subgraphs.push_back(
           {*graph, scope.opsets, scope.arguments, scope.depth + 1, &scope, &captures});
-      ModelInfo unused;
-      read_graph(body, subgraphs.back(), unused);
+      read_graph(body, subgraphs.back(), declared[name]);
       node.attributes.set({name, Subgraph(graph)});
     }
+    if (declared.contains("body")) note_outputs(declared["body"], node.attributes);
     for (Scope& subgraph : subgraphs) {
       for (const ValueId id : captures) subgraph.graph.inputs.push_back(subgraph.capture(id));
       sort_nodes(subgraph.graph);

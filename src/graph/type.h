@@ -14,6 +14,9 @@ struct Type {
   std::optional<Dims> dims;        ///< Absent if even the rank is not known
   std::optional<Dims> elements;    ///< Of a small int64 tensor that holds sizes
 
+  std::shared_ptr<const Type> item;  ///< Of a sequence: what holds for each of its tensors
+  bool no_items = false;             ///< Of a sequence: it is empty
+
   bool concrete() const { return dtype != DType::undefined && dims && all_known(*dims); }
 
   /// Negative if not known.
@@ -22,6 +25,9 @@ struct Type {
 
 /// Without its elements.
 Type type_of(const Tensor& tensor);
+
+Type sequence_of(const Type& item);
+Type item_of(const Type& sequence);
 
 /// What holds for a value that has either type.
 Type either(const Type& a, const Type& b);

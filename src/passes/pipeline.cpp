@@ -69,7 +69,8 @@ void compile(Graph& graph, const Settings& settings) {
   }
   order_updates(graph);
   for (Value& value : graph.values) {
-    if (value.role == Role::constant) value.type = ops::tracked_type_of(value.owned_data());
+    if (value.role != Role::constant || value.type.dtype == DType::sequence) continue;
+    value.type = ops::tracked_type_of(value.owned_data());
   }
   verify(graph);
 }

@@ -15,6 +15,9 @@ struct Settings {
 
   /// If set, gives the elements of an input, for which alone the result then holds.
   std::function<const Tensor*(ValueId)> input_value;
+
+  /// How many loops the graph lies in.
+  int loop_depth = 0;
 };
 
 /// The operators of `graph` and its subgraphs that Skerry lacks, each once, with their counts.

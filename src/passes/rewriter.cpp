@@ -147,7 +147,7 @@ Vars Rewriter::normalize(Node& node) {
     const std::unique_ptr<const ops::Operator> op = ops::make_operator(node);
     if (ops::needs_widening(definition, io)) return widened(*this, node);
     if (Vars outputs = inline_known_branch(*this, node); !outputs.empty()) return checked(outputs);
-    compile_subgraphs(*this, node, op->subgraph_inputs(io));
+    compile_subgraphs(*this, node, *op, io);
 
     const std::vector<Type> types = ops::infer_outputs(*op, node, *this);
     for (std::size_t i = 0; i < types.size(); ++i) {
@@ -209,6 +209,9 @@ Vars Rewriter::fold(const Node& node, const ops::Operator& op, std::span<const T
   if (results.size() < types.size()) return {};
   Vars outputs;
   for (Tensor& result : results) outputs.push_back(constant(std::move(result)));
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    if (types[i].dtype == DType::sequence) graph().values[outputs[i].id].type = types[i];
+  }
   return outputs;
 }
 
