@@ -56,8 +56,8 @@ Var transpose_matrices(Var x) {
   return transpose(x, perm);
 }
 
-Var rms_normalized(Var x, const Ints& axes, float epsilon) {
-  return x * (1.0 / call("Sqrt", {reduce("ReduceMean", x * x, axes) + epsilon}));
+Var inverse_rms(Var x, const Ints& axes, float epsilon) {
+  return 1.0 / call("Sqrt", {reduce("ReduceMean", x * x, axes) + epsilon});
 }
 
 void require_broadcasts_to(const Dims& dims, const Dims& target, std::string_view what) {

@@ -33,8 +33,8 @@ Var channels_from_last(Var x);
 /// `x` with its last two axes swapped.
 Var transpose_matrices(Var x);
 
-/// `x` over the root of its mean square along `axes`.
-Var rms_normalized(Var x, const Ints& axes, float epsilon);
+/// One over the root of the mean square of `x` along `axes`.
+Var inverse_rms(Var x, const Ints& axes, float epsilon);
 
 /// Throws unless `dims` may broadcast to `target` and leave it as it is.
 void require_broadcasts_to(const Dims& dims, const Dims& target, std::string_view what);

@@ -2,6 +2,7 @@
 
 import itertools
 
+import ml_dtypes
 import numpy as np
 import onnxruntime
 import pytest
@@ -22,6 +23,17 @@ def sample(*shape, dtype=np.float32):
     return np.array(rng.integers(0, 2 if dtype is bool else 100, shape), dtype)
 
 
+def codes(*shape, dtype=np.uint8):
+    """Seeded integers over the whole range of a type."""
+    limits = ml_dtypes.iinfo(dtype)
+    rng = np.random.default_rng(sum(shape))
+    return np.array(rng.integers(limits.min, limits.max + 1, shape)).astype(dtype)
+
+
+def scales(*shape):
+    return np.array(np.abs(sample(*shape)) / 50 + 0.01, np.float32)
+
+
 def ints(*values):
     return np.array(values, np.int64)
 
@@ -39,6 +51,8 @@ def onnx_runtime(model, feeds):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
+    # Otherwise its 8-bit products saturate on processors without VNNI.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds)
 
 

@@ -4,19 +4,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from one_node import OneNode, floats, onnx_runtime, sample
+from one_node import OneNode, codes, floats, onnx_runtime, sample, scales
 
 u8, i8, f32 = np.uint8, np.int8, np.float32
-
-
-def codes(*shape, dtype=u8):
-    limits = ml_dtypes.iinfo(dtype)
-    rng = np.random.default_rng(sum(shape))
-    return np.array(rng.integers(limits.min, limits.max + 1, shape)).astype(dtype)
-
-
-def scales(*shape):
-    return np.array(np.abs(sample(*shape)) / 50 + 0.01, f32)
 
 
 def test_quantize_rounds_to_even_and_then_adds():

@@ -62,7 +62,7 @@ struct GroupNormalization final : Normalizer {
   }
 };
 
-/// Also ONNX Runtime's SimplifiedLayerNormalization. The result has the type of the scale.
+/// Also ONNX Runtime's SimplifiedLayerNormalization, which may give the factor too.
 struct RMSNormalization final : Operator {
   Vars expand(Expansion& io) const override {
     const Attributes& a = io.node().attributes;
@@ -70,9 +70,9 @@ struct RMSNormalization final : Operator {
     require_broadcasts_to(io.dims(1), io.dims(0), "the scale");
     const int axis = normalize_axis(a.integer("axis", -1), io.rank(0));
     const Var scale = widen(io[1]);
-    const Var y =
-        rms_normalized(widen(io[0]), axes_between(axis, io.rank(0)), a.real("epsilon", 1e-5F));
-    return {cast(cast(y, scale.dtype()) * scale, io.dtype(1))};
+    const Var x = widen(io[0]);
+    const Var factor = inverse_rms(x, axes_between(axis, io.rank(0)), a.real("epsilon", 1e-5F));
+    return {cast(cast(x * factor, scale.dtype()) * scale, io.dtype(1)), cast(factor, DType::f32)};
   }
 };
 

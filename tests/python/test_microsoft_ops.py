@@ -1,0 +1,251 @@
+"""The com.microsoft operators, alone and in files that ONNX Runtime's own tools write."""
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from onnx import helper
+
+from one_node import OneNode, assert_same, codes, onnx_runtime, run, sample, scales
+from support import make_model, shared_data, snr_db
+
+u8, i8, i32, f32 = np.uint8, np.int8, np.int32, np.float32
+
+
+def node(op, *inputs, **attributes):
+    return OneNode(op, *inputs, domain="com.microsoft", **attributes)
+
+
+def quantized(*shape, dtype=u8):
+    return codes(*shape, dtype=dtype), f32(0.01 * sum(shape) / 3), dtype(sum(shape))
+
+
+X = sample(2, 5, 8)
+PROJECTION = sample(8, 24) / 3, sample(24)
+MASK = i32([[1, 1, 0, 1, 0], [0, 1, 1, 1, 1]])
+PAST = sample(2, 2, 2, 3, 4)
+OUT = f32(0.037), u8(101)
+IDS = codes(2, 5).astype(i32)
+EMBEDDINGS = sample(256, 8), sample(9, 8), sample(2, 8), sample(8), sample(8) + 1
+HEADS = {"num_heads": 2}
+CLIP = {"activation": "Clip", "activation_params": [-1.0, 2.0]}
+FOUR_BITS = {"K": 40, "N": 3, "bits": 4, "block_size": 16}
+
+FLOAT_RESULTS = [
+    node(
+        "FusedConv", sample(1, 2, 4, 4), sample(3, 2, 3, 3), sample(3), sample(1, 3, 2, 2), **CLIP
+    ),
+    node(
+        "FusedGemm", X[0], X[1], transB=1, activation="LeakyRelu", activation_alpha=0.3, alpha=2.0
+    ),
+    node("FusedMatMul", X, sample(5, 3, 2), transA=1, transBatchA=1, transB=1, alpha=0.5),
+    node("Gelu", X),
+    node("BiasGelu", X, sample(8)),
+    node("FastGelu", X, sample(8)),
+    node("QuickGelu", X),
+    node("SkipLayerNormalization", X, X[:1] * 2, sample(8), sample(8) + 1, sample(8) - 1),
+    node("SkipSimplifiedLayerNormalization", X, X[::-1], sample(8), epsilon=0.1),
+    OneNode("SimplifiedLayerNormalization", X, sample(8), opset=14),
+    node("EmbedLayerNormalization", IDS, IDS % 2, *EMBEDDINGS, MASK, outputs=3),
+    node(
+        "EmbedLayerNormalization",
+        IDS,
+        None,
+        *EMBEDDINGS[:2],
+        None,
+        *EMBEDDINGS[3:],
+        None,
+        IDS % 9,
+        outputs=2,
+    ),
+    node("Attention", X, *PROJECTION, MASK, None, sample(1, 2, 5, 5), **HEADS),
+    node("Attention", X, *PROJECTION, i32([3, 5]), qkv_hidden_sizes=[6, 6, 12], **HEADS),
+    node("Attention", X, *PROJECTION, i32([4, 5, 1, 2]), scale=0.2, **HEADS),
+    node("Attention", X, *PROJECTION, i32(sample(2, 5, 5) > -1), **HEADS),
+    node("Attention", X, *PROJECTION, None, PAST, unidirectional=1, outputs=2, **HEADS),
+    node(
+        "QAttention",
+        codes(2, 5, 8),
+        codes(8, 24),
+        sample(24),
+        f32(0.002),
+        scales(24) / 4,
+        MASK,
+        u8(99),
+        codes(24),
+        **HEADS,
+    ),
+    node("MultiHeadAttention", X[:, :2], X, sample(2, 5, 6), sample(22), MASK, **HEADS),
+    node("MultiHeadAttention", X, *PAST, **HEADS),
+    node(
+        "MultiHeadAttention",
+        X,
+        -X,
+        X * 2,
+        None,
+        None,
+        None,
+        *PAST,
+        unidirectional=1,
+        outputs=3,
+        **HEADS,
+    ),
+    node(
+        "QGemm",
+        *quantized(7, 3),
+        codes(4, 7),
+        scales(4),
+        codes(4),
+        i32([5, 0, -900, 7]),
+        transA=1,
+        transB=1,
+        alpha=0.5,
+    ),
+    node(
+        "MatMulIntegerToFloat",
+        codes(2, 3, 7),
+        codes(7, 4),
+        f32(0.1),
+        scales(4),
+        u8(9),
+        codes(4),
+        sample(4),
+    ),
+    node("DynamicQuantizeMatMul", X, codes(8, 4), scales(4), codes(4), sample(4)),
+    node("MatMulNBits", sample(2, 2, 40), codes(3, 3, 8), scales(3, 3), **FOUR_BITS),
+    node(
+        "MatMulNBits",
+        sample(2, 40),
+        codes(3, 3, 8),
+        scales(9),
+        codes(6),
+        None,
+        sample(3),
+        **FOUR_BITS,
+    ),
+    node("MatMulNBits", sample(2, 40), codes(3, 3, 8), scales(3, 3), sample(3, 3), **FOUR_BITS),
+    node("DequantizeLinear", codes(2, 3, dtype=np.int16), scales(3), codes(3, dtype=np.int16)),
+]
+
+QUANTIZED_RESULTS = [
+    node("QuantizeLinear", X, *OUT),
+    node("QLinearAdd", *quantized(2, 3, 5), *quantized(3, 1), *OUT),
+    node("QLinearMul", *quantized(4, 5, dtype=i8), *quantized(5, dtype=i8), f32(0.1)),
+    node("QLinearSigmoid", *quantized(9, 9), f32(1 / 256), u8(0)),
+    node("QLinearLeakyRelu", *quantized(9, 70), *OUT, alpha=0.2),
+    node("QLinearAveragePool", *quantized(1, 2, 5, 6), *OUT, kernel_shape=[3, 2], pads=[1] * 4),
+    node("QLinearAveragePool", *quantized(1, 5, 6, 2), *OUT, kernel_shape=[3, 2], channels_last=1),
+    node("QLinearGlobalAveragePool", *quantized(2, 3, 4, 5), *OUT, channels_last=1),
+    node("QLinearConcat", *OUT, *quantized(2, 3), *quantized(2, 5), axis=-1),
+    node("QLinearWhere", X > 0, *quantized(2, 5, 8), *quantized(8), *OUT),
+    node("QGemm", *quantized(3, 7), *quantized(7, 4), i32([[5], [0], [-900]]), f32(2), u8(3)),
+]
+
+
+@pytest.mark.parametrize("case", FLOAT_RESULTS, ids=lambda case: case.node.op_type)
+def test_float_results(case):
+    case.agrees(onnx_runtime, 1e-4)
+
+
+@pytest.mark.parametrize("case", QUANTIZED_RESULTS, ids=lambda case: case.node.op_type)
+def test_quantized_results(case):
+    case.agrees(onnx_runtime)
+
+
+@pytest.mark.parametrize("version", [11, 13])
+def test_qlinear_softmax_flattens_as_its_opset_did(version):
+    case = node("QLinearSoftmax", *quantized(2, 3, 4), f32(1 / 256), u8(0), axis=1)
+    case.node.attribute.append(helper.make_attribute("opset", version))
+    case.agrees(onnx_runtime)
+
+
+def test_unsupported_forms():
+    node("Attention", X, *PROJECTION, do_rotary=1, **HEADS).fails("'do_rotary' is not supported")
+    node("Attention", X, *PROJECTION, np.ones((2, 1, 5, 5), i32), **HEADS).fails("1 to 3 axes")
+    node("MultiHeadAttention", sample(2, 5, 2, 3, 4), **HEADS).fails("packed")
+    node("FusedGemm", X[0], X[1].T, activation="Shape").fails("activation is not supported")
+    order = np.zeros(40, i32)
+    node("MatMulNBits", sample(40), codes(3, 3, 8), scales(9), None, order, **FOUR_BITS).fails(
+        "g_idx"
+    )
+
+
+NETWORK = """
+    <ir_version: 8, opset_import: ["": 17]>
+    network (float[2, 3, 6, 6] x) => (float[2, 5] y) {
+        c = Conv <pads = [1, 1, 1, 1]> (x, filters)
+        r = Relu (c)
+        s = Sigmoid (r)
+        m = Mul (r, s)
+        a = Add (m, r)
+        p = GlobalAveragePool (a)
+        f = Flatten (p)
+        h = MatMul (f, square)
+        g = Gemm (h, last, bias)
+        y = Tanh (g)
+    }
+"""
+
+
+def write_with(tool, source, target, feeds):
+    if tool == "optimizer":
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+        options.optimized_model_filepath = str(target)
+        onnxruntime.InferenceSession(source, options)
+        return
+    from onnxruntime import quantization
+
+    class Samples(quantization.CalibrationDataReader):
+        left = iter([feeds])
+
+        def get_next(self):
+            return next(self.left, None)
+
+    if tool == "dynamic":
+        quantization.quantize_dynamic(source, target, weight_type=quantization.QuantType.QUInt8)
+    else:
+        types = dict.fromkeys(["activation_type", "weight_type"], quantization.QuantType.QUInt8)
+        quantization.quantize_static(
+            source, target, Samples(), quantization.QuantFormat[tool], **types
+        )
+
+
+@pytest.mark.parametrize(
+    ("tools", "leaves"),
+    [
+        (["optimizer"], {"FusedConv", "FusedGemm", "QuickGelu"}),
+        (["dynamic"], {"ConvInteger", "MatMulInteger"}),
+        (["dynamic", "optimizer"], {"DynamicQuantizeMatMul"}),
+        (["QOperator"], {"QLinearConv", "QLinearAdd", "QLinearMul", "QGemm"}),
+        (["QDQ", "optimizer"], {"QLinearConv", "QLinearGlobalAveragePool"}),
+    ],
+)
+def test_files_from_onnx_runtimes_tools(tmp_path, tools, leaves):
+    feeds = {"x": sample(2, 3, 6, 6)}
+    shapes = {"filters": (8, 3, 3, 3), "square": (8, 8), "last": (8, 5), "bias": (5,)}
+    weights = {name: sample(*shape) / 4 for name, shape in shapes.items()}
+    path = tmp_path / "float.onnx"
+    onnx.save(make_model(onnx.parser.parse_model(NETWORK).graph.node, feeds, weights), path)
+    for tool in tools:
+        source, path = path, tmp_path / f"{tool}.onnx"
+        write_with(tool, source, path, feeds)
+    model = onnx.load(path)
+    assert leaves <= {n.op_type for n in model.graph.node}
+    assert_same(run(model, feeds)[0], onnx_runtime(model, feeds)[0], 1e-5)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(f"models/micro_kws_{name}.onnx" for name in ("fp32", "qdq", "qoperator")),
+        *(f"mlperf-tiny/{name}.qdq.onnx" for name in ("autoencoder", "kws", "resnet8", "vww")),
+    ],
+)
+def test_quantized_models(name):
+    model = onnx.load(shared_data(name))
+    tensor = model.graph.input[0].type.tensor_type
+    shape = [dim.dim_value or 1 for dim in tensor.shape.dim]
+    x = sample(*shape, dtype=helper.tensor_dtype_to_np_dtype(tensor.elem_type))
+    feeds = {model.graph.input[0].name: x}
+    assert snr_db(run(model, feeds)[0], onnx_runtime(model, feeds)[0]) > 30
