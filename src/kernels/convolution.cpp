@@ -30,7 +30,9 @@ double cost_of(const KernelSet& kernels, Method method, const ConvShape& shape) 
 }  // namespace
 
 Method choose_method(const KernelSet& kernels, const ConvShape& shape) {
-  if (shape.groups > 1 && shape.in_channels == 1 && shape.out_channels == 1)
+  // Groups that do not fill a vector sit side by side in one.
+  const Index group = shape.in_channels;
+  if (shape.groups > 1 && group == shape.out_channels && kernels.lanes % group == 0)
     return Method::depthwise;
   const auto is_plain_3 = [](const Slide& s) {
     return s.kernel == 3 && s.stride == 1 && s.dilation == 1;
@@ -44,12 +46,13 @@ Method choose_method(const KernelSet& kernels, const ConvShape& shape) {
 }
 
 std::shared_ptr<const Convolution> make_convolution(const KernelSet& kernels, Method method,
-                                                    const ConvShape& shape, int threads) {
+                                                    const ConvShape& shape, int threads,
+                                                    bool with_prologue) {
   // A single row is bound by fetching its weights, as if it had several.
   const Index work = std::max(shape.macs(), 4 * packed_size(kernels, method, shape));
   threads = worthwhile_threads(kernels, static_cast<double>(work), threads);
-  if (method == Method::direct) return make_direct(kernels, shape, threads);
-  if (method == Method::depthwise) return make_depthwise(kernels, shape);
+  if (method == Method::direct) return make_direct(kernels, shape, threads, with_prologue);
+  if (method == Method::depthwise) return make_depthwise(kernels, shape, threads);
   return make_winograd(kernels, method, shape, threads);
 }
 

@@ -22,6 +22,14 @@ Index packed_size(const KernelSet& kernels, Method method, const ConvShape& shap
 void pack_weights(const KernelSet& kernels, ThreadPool& pool, Method method, const ConvShape& shape,
                   const float* weights, bool channels_first, float* packed);
 
+/// What a direct convolution may apply to its input as it reads it, before any padding:
+/// `activation(x * scale + shift)`, by channel.
+struct Prologue {
+  Rows scale;                    ///< A row an image; null if there is no prologue
+  const float* shift = nullptr;  ///< May be null
+  Activation activation;
+};
+
 /// One convolution, blocked for its shape.
 class Convolution {
  public:
@@ -31,6 +39,7 @@ class Convolution {
     Epilogue epilogue;
     OutputRows y;
     std::byte* scratch;
+    Prologue prologue;
   };
 
   virtual ~Convolution() = default;
@@ -45,11 +54,13 @@ class Convolution {
 
 /// `shape` has two spatial axes, and is not empty.
 std::shared_ptr<const Convolution> make_convolution(const KernelSet& kernels, Method method,
-                                                    const ConvShape& shape, int threads);
+                                                    const ConvShape& shape, int threads,
+                                                    bool with_prologue = false);
 
 /// The same, for each method.
-std::shared_ptr<const Convolution> make_direct(const KernelSet&, ConvShape, int threads);
-std::shared_ptr<const Convolution> make_depthwise(const KernelSet&, const ConvShape&);
+std::shared_ptr<const Convolution> make_direct(const KernelSet&, ConvShape, int threads,
+                                               bool with_prologue);
+std::shared_ptr<const Convolution> make_depthwise(const KernelSet&, const ConvShape&, int threads);
 std::shared_ptr<const Convolution> make_winograd(const KernelSet&, Method, const ConvShape&,
                                                  int threads);
 

@@ -60,7 +60,7 @@ struct KernelSet {
   /// The softmax of `scale` times each row. `scale` is positive.
   void (*softmax)(Rows in, OutputRows out, Index rows, Index columns, float scale);
 
-  /// `f(in[r][c] * scale[c] + shift[c])`.
+  /// `f(in[r][c] * scale[c] + shift[c])`. `shift` may be null.
   void (*affine)(const Activation& f, Rows in, const float* scale, const float* shift,
                  OutputRows out, Index rows, Index columns);
 

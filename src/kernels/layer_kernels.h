@@ -52,7 +52,7 @@ struct Product {
   /// last has no residual or activation.
   Rows partial;
   Epilogue epilogue;
-  Lookahead lookahead;
+  Lookahead lookahead[2];
 };
 
 /// One output line of a window that keeps channels apart: a depthwise convolution, or a pool.
@@ -86,8 +86,10 @@ struct LayerKernels {
 
   void (*multiply)(const Product& product);
 
-  /// `weights` has a row for each tap of the lines that are not padding, in whole vectors.
-  void (*depthwise)(const WindowLine& line, Rows weights, const Epilogue& epilogue);
+  /// Channels mix within groups of `group`, a power of two up to a vector: 1 for a true depthwise
+  /// convolution. `weights` has `group` rows for each tap of the lines that are not padding, in
+  /// whole vectors; in row k, channel c finds its weight for channel `c ^ k`.
+  void (*depthwise)(const WindowLine& line, Rows weights, int group, const Epilogue& epilogue);
 
   void (*max_pool)(const WindowLine& line);
 

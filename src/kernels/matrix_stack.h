@@ -48,11 +48,4 @@ class StackedProduct {
   ScratchLayout::Array<float> partial_;
 };
 
-/// Points `pointers` at `count` rows, `stride` apart.
-inline const float* const* point_at_rows(const float** pointers, const float* first, Index stride,
-                                         Index count) {
-  for (Index r = 0; r < count; ++r) pointers[r] = first + r * stride;
-  return pointers;
-}
-
 }  // namespace skerry::kernels

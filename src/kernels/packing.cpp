@@ -2,7 +2,7 @@
 //
 //   direct     group, panel, tap, channel, column
 //   Winograd   panel, point, channel, column
-//   depthwise  tap, channel
+//   depthwise  tap, partner in the group, channel
 
 #include <cstring>
 
@@ -21,23 +21,36 @@ Index rows_per_channel(Method method, const ConvShape& shape) {
   return transformed ? tile_points(method) : volume(shape.window, &Slide::kernel);
 }
 
+void pack_depthwise(const KernelSet& kernels, const ConvShape& shape, const float* weights,
+                    float* packed) {
+  const Index taps = volume(shape.window, &Slide::kernel);
+  const Index group = shape.in_channels;
+  const Index channels = shape.groups * group;
+  const Index pitch = round_up(channels, kernels.lanes);
+  std::fill_n(packed, taps * group * pitch, 0.0F);
+  for (Index row = 0; row < taps * group; ++row) {
+    for (Index c = 0; c < channels; ++c) {
+      const Index partner = (c ^ row) & (group - 1);
+      std::memcpy(packed + row * pitch + c, weights + (c * group + partner) * taps + row / group,
+                  sizeof(float));
+    }
+  }
+}
+
 }  // namespace
 
 Index packed_size(const KernelSet& kernels, Method method, const ConvShape& shape) {
   const Index rows = rows_per_channel(method, shape);
-  if (method == Method::depthwise) return rows * round_up(shape.groups, kernels.lanes);
+  if (method == Method::depthwise) {
+    return rows * shape.in_channels * round_up(shape.groups * shape.in_channels, kernels.lanes);
+  }
   return shape.groups * rows * shape.in_channels * round_up(shape.out_channels, kernels.lanes);
 }
 
 void pack_weights(const KernelSet& kernels, ThreadPool& pool, Method method, const ConvShape& shape,
                   const float* weights, bool channels_first, float* packed) {
   const Index taps = volume(shape.window, &Slide::kernel);
-  if (method == Method::depthwise) {
-    std::fill_n(packed, packed_size(kernels, method, shape), 0.0F);
-    kernels.transpose({weights, taps}, {packed, round_up(shape.groups, kernels.lanes)},
-                      shape.groups, taps);
-    return;
-  }
+  if (method == Method::depthwise) return pack_depthwise(kernels, shape, weights, packed);
 
   const Panels panels(kernels, shape.out_channels);
   const Index channels = shape.in_channels;

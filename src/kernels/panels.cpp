@@ -9,11 +9,15 @@ void pack_panel(const KernelSet& kernels, const Panels& panels, Index panel, con
   const Index columns = panels.columns(panel);
   const Index padded = panels.padded(panel);
   const float* in = matrix + panels.first(panel) * strides.column_stride;
-  // The stride of a single column means nothing.
   if (strides.column_stride == 1 || columns == 1) {
     kernels.activate({}, {in, strides.row_stride}, {out, padded}, depth, columns);
-  } else {
+  } else if (strides.row_stride == 1 || depth == 1) {
     kernels.transpose({in, strides.column_stride}, {out, padded}, columns, depth);
+  } else {
+    for (Index c = 0; c < columns; ++c) {
+      kernels.activate({}, {in + c * strides.column_stride, strides.row_stride}, {out + c, padded},
+                       depth, 1);
+    }
   }
   for (Index k = 0; k < depth && columns < padded; ++k) {
     std::fill(out + k * padded + columns, out + (k + 1) * padded, 0.0F);
@@ -55,12 +59,15 @@ void Summation::multiply(const KernelSet& kernels, const Product& product, float
     p.out = is_last ? product.out : OutputRows{partial, padded};
     p.epilogue = is_last ? product.epilogue : Epilogue{product.epilogue.bias};
     if (weights_end != nullptr) {
-      p.lookahead = {p.panel + size,
-                     std::min<Index>(size, weights_end - p.panel - size) * Index{sizeof(float)}};
+      const Index half = std::min<Index>(size, weights_end - p.panel - size) / 2;
+      const bool both = product.columns > kernels.lanes;
+      p.lookahead[0] = lookahead(p.panel + size, both ? half : 2 * half);
+      p.lookahead[1] = lookahead(p.panel + size + half, half);
     }
     kernels.layers->multiply(p);
     p.partial = {partial, padded};
     p.panel += size;
+    p.lookahead[0] = p.lookahead[1] = {};
   }
 }
 

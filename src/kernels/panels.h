@@ -31,10 +31,19 @@ class Panels {
   Index count_;
 };
 
-/// Packs one panel of a `depth` by columns matrix, one of whose strides is 1, to `out`. `matrix`
+/// Packs one panel of a `depth` by columns matrix to `out`. `matrix`
 /// may be unaligned.
 void pack_panel(const KernelSet& kernels, const Panels& panels, Index panel, const float* matrix,
                 MatrixStrides strides, Index depth, float* out);
+
+/// Points `pointers` at `count` rows, `stride` apart.
+inline void point_at_rows(const float** pointers, const float* first, Index stride, Index count) {
+  for (Index r = 0; r < count; ++r) pointers[r] = first + r * stride;
+}
+
+inline Lookahead lookahead(const float* start, Index count) {
+  return {start, count * Index{sizeof(float)}};
+}
 
 /// The epilogue of the outputs from that row and column on.
 inline Epilogue shifted(Epilogue epilogue, Index row, Index column) {

@@ -24,7 +24,21 @@ inline Index reach(const Slide& slide) { return (slide.kernel - 1) * slide.dilat
 /// How many taps of output `out` lie before position `limit` of the input.
 inline Index taps_before(const Slide& slide, Index out, Index limit) {
   const Index room = std::max<Index>(limit - (out * slide.stride - slide.pad_begin), 0);
-  return std::min(divide_up(room, slide.dilation), slide.kernel);
+  return std::min(slide.dilation == 1 ? room : divide_up(room, slide.dilation), slide.kernel);
+}
+
+/// The taps of one output that are not padding.
+struct TapsInside {
+  Index first;
+  Index count;
+  Index position;  ///< Of the first one in the input; 0 if there is none
+};
+
+inline TapsInside taps_inside(const Slide& slide, Index out) {
+  const Index first = taps_before(slide, out, 0);
+  const Index count = taps_before(slide, out, slide.size) - first;
+  return {first, count,
+          count > 0 ? out * slide.stride - slide.pad_begin + first * slide.dilation : 0};
 }
 
 /// Calls `visit(tap, pixel)`, with both as flat indices, for each tap of the flat output `out` that

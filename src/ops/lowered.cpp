@@ -30,6 +30,46 @@ kernels::ConvShape Filter::shape() const {
   return {1, groups, in_channels, out_channels, as_two_axes(std::move(window))};
 }
 
+Dims ConvLayer::output(Dims x) const {
+  const Index channels = filter.groups * filter.in_channels;
+  require(!x.empty(), "it cannot multiply a scalar");
+  require(!x.back().conflicts(channels), "the input has {} channels, but the weights take {}",
+          x.back(), channels);
+  std::ranges::copy(window.output(std::span(x).subspan(1, axes()), to_dims(filter.kernel)),
+                    x.begin() + 1);
+  x.back() = filter.groups * filter.out_channels;
+  return x;
+}
+
+kernels::ConvShape ConvLayer::shape(const Dims& x) const {
+  kernels::ConvShape shape = filter.shape();
+  if (axes() == 0) {
+    shape.window[1].size = shape.window[1].out = product(std::span(x).first(x.size() - 1)).value();
+  } else {
+    shape.batch = x[0].value();
+    shape.window =
+        as_two_axes(window.window(std::span(x).subspan(1, axes()), to_dims(filter.kernel)));
+  }
+  return shape;
+}
+
+void nest(Attributes& whole, std::string_view prefix, const Attributes& part) {
+  for (Attribute attribute : part) {
+    attribute.name.insert(0, prefix);
+    whole.set(std::move(attribute));
+  }
+}
+
+Attributes nested(const Attributes& whole, std::string_view prefix) {
+  Attributes part;
+  for (Attribute attribute : whole) {
+    if (!attribute.name.starts_with(prefix)) continue;
+    attribute.name.erase(0, prefix.size());
+    part.set(std::move(attribute));
+  }
+  return part;
+}
+
 kernels::Window as_two_axes(kernels::Window window) {
   window.insert(window.begin(), 2 - window.size(), {});
   return window;

@@ -5,6 +5,7 @@
 
 #include "graph/attributes.h"
 #include "kernels/convolution.h"
+#include "ops/window_attributes.h"
 
 namespace skerry::ops {
 
@@ -25,6 +26,27 @@ struct Filter {
   Index in_channels = 0;   ///< Of one group
   Ints kernel;             ///< Empty for a matrix
 };
+
+/// What the attributes of a skerry.Conv say.
+struct ConvLayer {
+  explicit ConvLayer(const Attributes& a)
+      : filter(Filter::read(a)), window(a), activation(read_activation(a)) {}
+
+  int axes() const { return static_cast<int>(filter.kernel.size()); }
+
+  /// Checks the input's dims, and gives the output's.
+  Dims output(Dims x) const;
+
+  kernels::ConvShape shape(const Dims& x) const;
+
+  Filter filter;
+  WindowAttributes window;
+  kernels::Activation activation;
+};
+
+/// An operator made of several keeps the attributes of each part under a prefix.
+void nest(Attributes& whole, std::string_view prefix, const Attributes& part);
+Attributes nested(const Attributes& whole, std::string_view prefix);
 
 /// `window`, with axes of one pixel in front to make two.
 kernels::Window as_two_axes(kernels::Window window);

@@ -41,6 +41,7 @@ class Inference : public Operands {
 struct Location {
   int base = 0;
   Index offset = 0;
+  Index row_stride = 0;  ///< In elements, if rows of the last axis are not dense
 };
 
 /// The memory and threads of one call of a kernel.
@@ -61,6 +62,11 @@ struct Frame {
   template <class T = std::byte>
   T* out(std::size_t i = 0) const {
     return i < outputs.size() ? at<T>(outputs[i]) : nullptr;
+  }
+
+  /// From one row of output 0 to the next: `width`, unless `Binding::allow_row_stride` was called.
+  Index row_stride(Index width) const {
+    return outputs[0].row_stride > 0 ? outputs[0].row_stride : width;
   }
 
   template <class T = std::byte>
@@ -84,6 +90,8 @@ struct Needs {
   Index scratch_bytes = 0;
   Index view_offset = -1;     ///< If not negative, there is no kernel: see `Binding::view`
   unsigned overwritable = 0;  ///< Bit i: output 0 may take the memory of input i
+  bool takes_row_stride = false;
+  bool joins_rows = false;
   std::string_view kernel;
   Index macs = 0;
 };
@@ -109,6 +117,13 @@ class Binding : public Operands {
 
   /// The kernel is right even if output 0 is the memory of `input`, given equal sizes.
   void allow_overwrite(int input) { needs_.overwritable |= 1U << input; }
+
+  /// The kernel writes the rows of output 0 `Frame::row_stride` apart.
+  void allow_row_stride() { needs_.takes_row_stride = true; }
+
+  /// Each row of the output is the rows of the inputs, side by side. The plan may have an input
+  /// written in its place there; the kernel then finds a row stride on it, and skips it.
+  void join_rows() { needs_.joins_rows = true; }
 
   /// For profiles. `kernel` must be a literal.
   void describe(std::string_view kernel, Index macs = 0);

@@ -28,6 +28,7 @@ Vars absorb_inputs(Rewriter& r, const Node& node) {
 
 Vars absorb_output(Rewriter& r, const Node& transposed) {
   const Node* product = r.sole_producer(r.in(transposed, 0), "skerry.MatMul");
+  if (product == nullptr) product = r.sole_producer(r.in(transposed, 0), "skerry.Attention");
   if (product == nullptr || product->attributes.has("perm_y") ||
       !keeps_dense_axis(perm_of(r, transposed), 1))
     return {};
@@ -36,12 +37,52 @@ Vars absorb_output(Rewriter& r, const Node& transposed) {
   return rebuild(r, *product, r.inputs_of(*product), attributes);
 }
 
+/// Strips from `x` a positive scalar factor that nothing else needs, and multiplies `scale` by it.
+Var unscaled(Rewriter& r, Var x, double& scale) {
+  for (const std::string_view op : {"Mul", "Div"}) {
+    const Node* node = r.sole_producer(x, op);
+    if (node == nullptr) continue;
+    for (const auto& [rest, factor] : both_orders(r, *node)) {
+      const float number = scalar_for(factor, rest).value_or(0);
+      if (!(number > 1e-6F && number < 1e6F) || (op == "Div" && rest != r.in(*node, 0))) continue;
+      scale = op == "Mul" ? scale * number : scale / number;
+      return rest;
+    }
+  }
+  return x;
+}
+
+/// `node` is the product with the values.
+Vars fuse_attention(Rewriter& r, const Node& node) {
+  const Node* softmax = r.sole_producer(r.in(node, 0), "Softmax");
+  if (softmax == nullptr || node.attributes.has("perm_a") || node.attributes.has("perm_y"))
+    return {};
+  const Node* add = r.sole_producer(r.in(*softmax, 0), "Add");
+  const std::pair<Var, Var> unmasked = {r.in(*softmax, 0), {}};
+  for (const auto& [scores, mask] :
+       add != nullptr ? both_orders(r, *add) : std::array{unmasked, unmasked}) {
+    double scale = 1;
+    const Node* product = r.sole_producer(unscaled(r, scores, scale), "skerry.MatMul");
+    if (product == nullptr || product->attributes.has("perm_y") || (mask && !mask.type().dims))
+      continue;
+    const Vars inputs = {unscaled(r, r.in(*product, 0), scale),
+                         unscaled(r, r.in(*product, 1), scale), r.in(node, 1), mask};
+    Attributes attributes = product->attributes;
+    attributes.set({"label", "MatMul+Softmax+MatMul"});
+    attributes.set({"scale", static_cast<float>(scale)});
+    attributes.set({"perm_v", node.attributes.ints("perm_b")});
+    return {call("skerry.Attention", inputs, attributes)};
+  }
+  return {};
+}
+
 }  // namespace
 
 Vars fuse_products(Rewriter& r, const Node& node) {
-  if (node.op == "skerry.MatMul") return absorb_inputs(r, node);
   if (node.op == "Transpose") return absorb_output(r, node);
-  return {};
+  if (node.op != "skerry.MatMul") return {};
+  const Vars absorbed = absorb_inputs(r, node);
+  return absorbed.empty() ? fuse_attention(r, node) : absorbed;
 }
 
 }  // namespace skerry::passes

@@ -63,9 +63,10 @@ void compile(Graph& graph, const Settings& settings) {
   rewriter.sweep([](Rewriter&, const Node&) { return Vars(); });
   if (settings.optimize) {
     rewriter.sweep(first_of<simplify, recognize>);
-    rewriter.sweep(first_of<fold_into_layers>);
+    rewriter.sweep(first_of<fold_into_layers, sink_transposes>);
     rewriter.sweep(first_of<lower, sink_transposes>);
     rewriter.sweep(first_of<fuse_epilogues, fuse_products>);
+    rewriter.sweep(first_of<fuse_layers>);
   }
   order_updates(graph);
   for (Value& value : graph.values) {

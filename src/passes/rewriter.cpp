@@ -117,6 +117,14 @@ Var Rewriter::shared(std::string_view op, Var x, const Attributes& attributes) {
   return shared_[key] = call(op, {x}, attributes);
 }
 
+Var Rewriter::add_output(Var x, Type type) {
+  const int producer = slot(x.id).producer;
+  const ValueId id = graph().add_value({.type = std::move(type)});
+  slot(id).producer = producer;
+  nodes_[producer].outputs.push_back(id);
+  return var(id);
+}
+
 Vars Rewriter::defer(const Node& node) {
   Node copy = node;
   copy.deferred = true;

@@ -49,6 +49,9 @@ class Rewriter final : public Builder, private ops::Facts {
   /// still in use. The attributes are integers or lists of them.
   Var shared(std::string_view op, Var x, const Attributes& attributes);
 
+  /// Has the node that computes `x` give one more output, of that type.
+  Var add_output(Var x, Type type);
+
   /// The outputs of a copy of `node` that is rewritten once its inputs are concrete.
   Vars defer(const Node& node);
 

@@ -28,7 +28,10 @@ Vars sink_transposes(Rewriter& r, const Node& node);
 /// Merges biases, residuals and activations into the kernel before them.
 Vars fuse_epilogues(Rewriter& r, const Node& node);
 
-/// Merges transpositions into products of computed operands.
+/// Merges transpositions into products of computed operands, and finds attention among them.
 Vars fuse_products(Rewriter& r, const Node& node);
+
+/// Merges layers whose epilogues are complete with what comes before them.
+Vars fuse_layers(Rewriter& r, const Node& node);
 
 }  // namespace skerry::passes

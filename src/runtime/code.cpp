@@ -1,10 +1,12 @@
 #include "runtime/code.h"
 
+#include "graph/order.h"
 #include "ops/registry.h"
 
 namespace skerry {
 
-Code::Code(Subgraph compiled) : graph(std::move(compiled)), last_use(graph->values.size(), -1) {
+Code::Code(Subgraph compiled)
+    : graph(std::move(compiled)), uses(count_uses(*graph)), last_use(graph->values.size(), -1) {
   for (const Node& node : graph->nodes) {
     for (const ValueId id : node.inputs) {
       if (id != no_value) last_use[id] = size();

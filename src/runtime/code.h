@@ -21,6 +21,7 @@ struct Code {
 
   Subgraph graph;
   std::vector<Instruction> instructions;
+  std::vector<int> uses;
   std::vector<int> last_use;  ///< For each value: the last node to read it; `size()` for a result
 };
 

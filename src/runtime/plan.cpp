@@ -51,6 +51,7 @@ class Planner final : private ops::Facts {
     Type type;
     Tensor known;
     int import = -1;
+    int step = -1;  // That writes it as its first output
     ops::Location location{.base = -1};
   };
 
@@ -167,7 +168,27 @@ class Planner final : private ops::Facts {
                                                       : ops::Location{-1});
     step.bytes += written;
     if (written == 0) step.kernel = [](const ops::Frame&) {};
+    if (needs.joins_rows) write_parts_in_place(io, step);
+    slots_[node.output()].step = next_step();
     plan_.steps.push_back(std::move(step));
+  }
+
+  /// Has the steps that compute a Concat's inputs write them into its output, where they can.
+  void write_parts_in_place(const ops::Binding& io, const Plan::Step& join) {
+    const int whole = slots_[io.node().output()].location.base;
+    const Index width = io.out_shape().back();
+    Index column = 0;
+    for (int i = 0; i < io.inputs(); column += io.dims(i++).back().value()) {
+      const ValueId id = io.node().inputs[i];
+      if (slots_[id].step < 0 || code_.uses[id] != 1) continue;
+      const Plan::Step& producer = plan_.steps[slots_[id].step];
+      if (!producer.needs.takes_row_stride) continue;
+      buffers_[slots_[id].location.base].block = {};
+      buffers_[whole].block.first = std::min(buffers_[whole].block.first, slots_[id].step);
+      plan_.locations[producer.first_location + producer.inputs] =
+          plan_.locations[join.first_location + i] = {
+              whole, column * static_cast<Index>(size_of(io.dtype(i))), width};
+    }
   }
 
   /// A buffer that output 0 may overwrite, if nothing reads it later. State comes first, since its

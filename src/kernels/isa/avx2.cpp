@@ -32,6 +32,11 @@ inline void store_first(float* p, Vec v, Index count) {
   if ((count & 1) != 0) _mm_store_ss(p + (count & 2), rest);
 }
 
+inline Vec swap_lanes(Vec x, int mask) {
+  const __m256i lane = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+  return _mm256_permutevar8x32_ps(x, _mm256_xor_si256(lane, _mm256_set1_epi32(mask)));
+}
+
 inline Vec fma(Vec a, Vec b, Vec c) { return _mm256_fmadd_ps(a, b, c); }
 inline Vec at_least(Vec x, Vec low) { return _mm256_max_ps(low, x); }
 inline Vec at_most(Vec x, Vec high) { return _mm256_min_ps(high, x); }

@@ -25,7 +25,13 @@ inline Vec at_least(Vec x, Vec low) { return _mm512_max_ps(low, x); }
 inline Vec at_most(Vec x, Vec high) { return _mm512_min_ps(high, x); }
 inline Vec sqrt(Vec x) { return _mm512_sqrt_ps(x); }
 
+inline Vec swap_lanes(Vec x, int mask) {
+  const __m512i lane = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+  return _mm512_permutexvar_ps(_mm512_xor_si512(lane, _mm512_set1_epi32(mask)), x);
+}
+
 #define SKERRY_HAS_SCALE
+inline Vec fraction_of(Vec x) { return _mm512_reduce_ps(x, _MM_FROUND_TO_NEG_INF); }
 inline Vec scale_by_power(Vec x, Vec exponent) { return _mm512_scalef_ps(x, exponent); }
 
 }  // namespace skerry::kernels::avx512

@@ -13,6 +13,10 @@ constexpr int panel_vectors = 2;
 
 #define SKERRY_PARTIAL_BY_LANE
 
+inline Vec swap_lanes(Vec x, int mask) {
+  return Vec{x[mask], x[1 ^ mask], x[2 ^ mask], x[3 ^ mask]};
+}
+
 inline Vec fma(Vec a, Vec b, Vec c) { return a * b + c; }
 inline Vec at_least(Vec x, Vec low) { return low > x ? low : x; }
 inline Vec at_most(Vec x, Vec high) { return high < x ? high : x; }

@@ -4,31 +4,32 @@
 
 namespace skerry::kernels::SKERRY_ISA {
 
-inline void activate(const Activation& f, Rows in, OutputRows out, Index rows, Index columns) {
+[[gnu::flatten, gnu::noinline]] inline void activate(const Activation& f, Rows in, OutputRows out,
+                                                     Index rows, Index columns) {
   if (in.stride == columns && out.stride == columns) {
     columns *= rows;
     rows = 1;
   }
-  const auto map = [&](const auto& function) {
+  const auto map = [=](auto function) {
     for (Index r = 0; r < rows; ++r) {
       const float* x = in.data + r * in.stride;
       float* y = out.data + r * out.stride;
       for_vectors(columns,
-                  [&](Index c, auto part) { part.store(y + c, function(part.load(x + c))); });
+                  [=](Index c, auto part) { part.store(y + c, function(part.load(x + c))); });
     }
   };
   const Vec alpha = splat(f.alpha);
   const Vec beta = splat(f.beta);
-  const auto ramp = [=](Vec x) { return clamp(fma(x, alpha, beta), Vec{}, splat(1)); };
+
   using enum Activation::Kind;
   switch (f.kind) {
     case none: return map([](Vec x) { return x; });
     case clamp: return map([=](Vec x) { return SKERRY_ISA::clamp(x, alpha, beta); });
     case leaky_relu: return map([=](Vec x) { return x < 0 ? x * alpha : x; });
-    case hard_sigmoid: return map(ramp);
-    case hard_swish: return map([=](Vec x) { return x * ramp(x); });
-    case sigmoid: return map([](Vec x) { return 1 / (SKERRY_ISA::exp(-x) + 1); });
-    case silu: return map([=](Vec x) { return x / (SKERRY_ISA::exp(x * -alpha) + 1); });
+    case hard_sigmoid: return map([=](Vec x) { return ramp(x, alpha, beta); });
+    case hard_swish: return map([=](Vec x) { return x * ramp(x, alpha, beta); });
+    case sigmoid: return map([](Vec x) { return logistic(splat(1), x * -log2e); });
+    case silu: return map([rate = alpha * -log2e](Vec x) { return logistic(x, x * rate); });
     case tanh: return map([](Vec x) { return SKERRY_ISA::tanh(x); });
     case gelu: return map([](Vec x) { return SKERRY_ISA::gelu(x); });
     case gelu_tanh: return map([](Vec x) { return SKERRY_ISA::gelu_tanh(x); });
@@ -38,48 +39,63 @@ inline void activate(const Activation& f, Rows in, OutputRows out, Index rows, I
   }
 }
 
-/// An activation in two parts. A clamp is applied in registers. Anything else would multiply the
-/// size of every kernel, and so is applied afterwards, while the output is still in L1.
+/// An activation as kernels apply it. The cheap ones are applied in registers. The others would
+/// multiply the size of every kernel, and so come afterwards, while the output is still in L1.
 class Finisher {
  public:
-  explicit Finisher(const Activation& f) : f_(f), clamps_(f.kind == Activation::Kind::clamp) {}
+  explicit Finisher(const Activation& f) : f_(f) {}
 
-  bool clamps() const { return clamps_; }
-  Vec low() const { return splat(clamps_ ? f_.alpha : -infinity); }
-  Vec high() const { return splat(clamps_ ? f_.beta : infinity); }
+  /// Calls `apply` with a function of one vector, if there is one to apply.
+  template <class Apply>
+  [[gnu::always_inline]] void in_registers(const Apply& apply) const {
+    const Vec alpha = splat(f_.alpha);
+    const Vec beta = splat(f_.beta);
+    if (f_.kind == Kind::clamp)
+      apply([=](Vec x) { return clamp(x, alpha, beta); });
+    else if (f_.kind == Kind::hard_swish)
+      apply([=](Vec x) { return x * ramp(x, alpha, beta); });
+  }
+
+  /// The same for one vector, with its branches.
+  [[gnu::always_inline]] Vec in_register(Vec x) const {
+    in_registers([&](auto f) { x = f(x); });
+    return x;
+  }
 
   void afterwards(OutputRows out, Index rows, Index columns) const {
-    if (clamps_ || f_.kind == Activation::Kind::none) return;
-    activate(f_, {out.data, out.stride}, out, rows, columns);
+    if (f_.kind == Kind::none || f_.kind == Kind::clamp || f_.kind == Kind::hard_swish) return;
+    activate(Activation(f_), {out.data, out.stride}, out, rows, columns);
   }
 
  private:
-  const Activation& f_;
-  bool clamps_;
+  using Kind = Activation::Kind;
+  Activation f_;
 };
 
 /// Fills each row with `f(value(r, c, part))`.
 template <class Value>
-inline void fill_rows(const Activation& f, OutputRows out, Index rows, Index columns,
-                      const Value& value) {
+inline void fill_rows(const Activation& f, OutputRows out, Index rows, Index columns, Value value) {
   constexpr Index stretch = 2048;  // Floats that stay in L1 beside their inputs
   const Finisher finisher(f);
-  const Vec low = finisher.low();
-  const Vec high = finisher.high();
-  for (Index r = 0; r < rows; ++r) {
-    for (Index first = 0; first < columns; first += stretch) {
-      float* y = out.data + r * out.stride + first;
-      const Index count = least(stretch, columns - first);
-      for_vectors(count, [&](Index c, auto part) {
-        part.store(y + c, clamp(value(r, first + c, part), low, high));
-      });
-      finisher.afterwards({y}, 1, count);
+
+  const Index band = most(stretch / most(columns, 1), 1);
+  for (Index top = 0; top < rows; top += band) {
+    const Index height = least(band, rows - top);
+    for (Index left = 0; left < columns; left += stretch) {
+      const Index width = least(stretch, columns - left);
+      for (Index r = top; r < top + height; ++r) {
+        float* y = out.data + r * out.stride + left;
+        for_vectors(width, [=](Index c, auto part) {
+          part.store(y + c, finisher.in_register(value(r, left + c, part)));
+        });
+      }
+      finisher.afterwards({out.data + top * out.stride + left, out.stride}, height, width);
     }
   }
 }
 
-inline void arithmetic(Arithmetic op, const Activation& f, Rows a, Rows b, OutputRows out,
-                       Index rows, Index columns) {
+[[gnu::flatten]] inline void arithmetic(Arithmetic op, const Activation& f, Rows a, Rows b,
+                                        OutputRows out, Index rows, Index columns) {
   const auto zip = [&](const auto& function) {
     fill_rows(f, out, rows, columns, [=](Index r, Index c, auto part) {
       const auto read = [&](Rows x) {
@@ -100,10 +116,11 @@ inline void arithmetic(Arithmetic op, const Activation& f, Rows a, Rows b, Outpu
   }
 }
 
-inline void affine(const Activation& f, Rows in, const float* scale, const float* shift,
-                   OutputRows out, Index rows, Index columns) {
+[[gnu::flatten]] inline void affine(const Activation& f, Rows in, const float* scale,
+                                    const float* shift, OutputRows out, Index rows, Index columns) {
   fill_rows(f, out, rows, columns, [=](Index r, Index c, auto part) {
-    return fma(part.load(in.data + r * in.stride + c), part.load(scale + c), part.load(shift + c));
+    return fma(part.load(in.data + r * in.stride + c), part.load(scale + c),
+               shift != nullptr ? part.load(shift + c) : Vec{});
   });
 }
 

@@ -61,22 +61,47 @@ inline Vec tanh(Vec x) {
   return with_sign(e / (e + 2), x);
 }
 
-/// The logarithm of erfc(t), for t >= 0. Past 4, where erfc is under 2e-8, it merely keeps falling.
-inline Vec log_erfc(Vec t) {
-  return t * polynomial(at_most(t, splat(4)), -1.12837923F, -0.636614025F, -0.102841668F,
-                        0.01942751F, -0.000391558628F, -0.00109163846F, 0.000315383106F,
-                        -3.05383182e-05F);
+/// 2^x at half the cost of `exp`, for results that are part of a sum or ratio. It may flush
+/// subnormals, and the rounding of `x` costs it relative accuracy where it is tiny or huge.
+inline Vec exp2(Vec x) {
+  const auto mantissa = [](Vec f) {
+    return polynomial(f, 1.0F, 0.693151295F, 0.240164444F, 0.0557999425F, 0.00901698694F,
+                      0.00186715042F);
+  };
+#ifdef SKERRY_HAS_SCALE
+  return scale_by_power(mantissa(fraction_of(x)), x);
+#else
+  x = clamp(x, splat(-126.75F), splat(128.75F));
+  const Vec biased = x - 0.5F + (rounder + 127);
+  return mantissa(x - (biased - (rounder + 127))) * Vec(Bits(biased) << 23);
+#endif
 }
 
-inline Vec erf(Vec x) { return with_sign(expm1(log_erfc(abs(x))), x); }
+inline Vec ramp(Vec x, Vec slope, Vec offset) {
+  return clamp(fma(x, slope, offset), Vec{}, splat(1));
+}
+
+inline constexpr float log2e = 1.44269504F;
+
+/// `numerator / (1 + 2^exponent)`
+inline Vec logistic(Vec numerator, Vec exponent) { return numerator / (exp2(exponent) + 1); }
+
+/// log2(erfc(t)), for t >= 0. Past 4, where erfc is under 2e-8, it merely keeps falling.
+inline Vec log2_erfc(Vec t) {
+  return t * polynomial(at_most(t, splat(4)), -1.62790716F, -0.918439865F, -0.148369163F,
+                        0.0280279722F, -0.000564899703F, -0.0015749014F, 0.00045500166F,
+                        -4.4057484e-05F);
+}
+
+inline Vec erf(Vec x) { return with_sign(expm1(log2_erfc(abs(x)) * (1 / log2e)), x); }
 
 inline Vec gelu(Vec x) {
   const Vec size = at_most(abs(x), splat(20));
-  return fma(size * -0.5F, exp(log_erfc(size * 0.707106781F)), at_least(x, Vec{}));
+  return fma(size * -0.5F, exp2(log2_erfc(size * 0.707106781F)), at_least(x, Vec{}));
 }
 
 inline Vec gelu_tanh(Vec x) {
-  return x / (exp(x * polynomial(x * x, -1.59576912F, -0.0713548163F)) + 1);
+  return logistic(x, x * polynomial(x * x, -1.59576912F * log2e, -0.0713548163F * log2e));
 }
 
 }  // namespace skerry::kernels::SKERRY_ISA

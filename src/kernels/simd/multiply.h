@@ -13,16 +13,22 @@ constexpr int tile_rows(int vectors) {
   return fit < 8 ? fit : 8;
 }
 
-/// Where a product's prefetching has got to, and how far it goes with each step of the sum.
+/// Walks through a lookahead, at most a cache line with each step of a sum.
 struct Prefetcher {
+  /// Without a lookahead it stays at `idle`, which saves the inner loop a branch.
+  Prefetcher(Lookahead range, Index steps, const void* idle)
+      : address(reinterpret_cast<std::uintptr_t>(range.bytes > 0 ? range.start : idle)),
+        pace(range.bytes > 0 && steps > 0 ? least((range.bytes + steps - 1) / steps, 64) : 0) {}
+
+  void step() {
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0,
+                       2);  // NOLINT(performance-no-int-to-ptr)
+    address += pace;
+  }
+
   std::uintptr_t address;
   Index pace;
 };
-
-inline void prefetch_to_l2(std::uintptr_t address) {
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0,
-                     2);  // NOLINT(performance-no-int-to-ptr)
-}
 
 /// Sums in registers: `Height` rows of `Width` vectors.
 template <int Height, int Width>
@@ -57,8 +63,10 @@ struct Tile {
   Index last;
 };
 
+/// One tile, from row `first` on.
 template <int Height, int Width>
-[[gnu::noinline]] void multiply_tile(const Product& p, Index first, Prefetcher& ahead) {
+[[gnu::always_inline]] inline void multiply_tile(const Product& p, Index first,
+                                                 Prefetcher (&ahead)[2]) {
   const auto from_first = [first](Rows rows) {
     return Rows{rows.data + first * rows.stride, rows.stride};
   };
@@ -77,64 +85,71 @@ template <int Height, int Width>
     });
   }
 
+  const float* rows[Height];
+  SKERRY_UNROLL
+  for (int r = 0; r < Height; ++r) rows[r] = p.rows[first + r];
   const float* weights = p.panel;
-  auto [address, pace] = ahead;
+  auto [one, other] = ahead;
   for (const Run* run = p.runs; run != p.runs + p.run_count; ++run) {
-    const float* rows[Height];
-    SKERRY_UNROLL
-    for (int r = 0; r < Height; ++r)
-      rows[r] = p.rows[first + r] + p.shift + run->offset + run->length;
-    for (Index k = -run->length; k < 0; ++k, weights += Width * lanes, address += pace) {
-      prefetch_to_l2(address);
-      if constexpr (Width * sizeof(Vec) > 128) prefetch_to_l2(address + 64);
+    Index k = p.shift + run->offset;
+    for (const Index end = k + run->length; k < end; ++k, weights += Width * lanes) {
+      // A narrow tile has no load slots to spare.
+      one.step();
+      if constexpr (Width > 1) other.step();
       tile.step(rows, k, weights);
     }
   }
-  ahead.address = address;
+  ahead[0].address = one.address;
+  ahead[1].address = other.address;
 
   if (p.epilogue.residual.data != nullptr) {
     tile.each([in = from_first(p.epilogue.residual)](Vec sum, int r, int c, Part part) {
       return sum + part.load(in.data + r * in.stride + c);
     });
   }
-  if (const Finisher finisher(p.epilogue.activation); finisher.clamps()) {
-    tile.each([low = finisher.low(), high = finisher.high()](Vec sum, int, int, Part) {
-      return clamp(sum, low, high);
-    });
-  }
-  tile.each([out = p.out.data + first * p.out.stride, stride = p.out.stride](Vec sum, int r, int c,
-                                                                             Part part) {
-    part.store(out + r * stride + c, sum);
+  const Finisher finisher(p.epilogue.activation);
+  finisher.in_registers(
+      [&](auto f) { tile.each([f](Vec sum, int, int, Part) { return f(sum); }); });
+  const OutputRows out = {p.out.data + first * p.out.stride, p.out.stride};
+  tile.each([out](Vec sum, int r, int c, Part part) {
+    part.store(out.data + r * out.stride + c, sum);
     return sum;
   });
+}
+
+template <int Height, int Width>
+[[gnu::noinline]] void multiply_tiles(const Product& product, Index first, Index end,
+                                      Prefetcher (&ahead)[2]) {
+  const Finisher finisher(product.epilogue.activation);
+  for (Index done = first; first < end;) {
+    const Product* p = &product;
+    forget(p);
+    multiply_tile<Height, Width>(*p, first, ahead);
+    first += Height;
+    // A long stretch hides the latency of an activation's arithmetic.
+    if ((first - done) * Width < 64 && first < end) continue;
+    finisher.afterwards({p->out.data + done * p->out.stride, p->out.stride}, first - done,
+                        p->columns);
+    done = first;
+  }
 }
 
 template <int Width>
 void multiply_panel(const Product& p) {
   constexpr int tallest = tile_rows(Width);
-  Index depth = 0;
-  for (Index i = 0; i < p.run_count; ++i) depth += p.runs[i].length;
   const Index tiles = (p.row_count + tallest - 1) / tallest;
+  Index steps = 0;
+  for (Index i = 0; i < p.run_count; ++i) steps += tiles * p.runs[i].length;
+  Prefetcher ahead[2] = {{p.lookahead[0], steps, p.panel}, {p.lookahead[1], steps, p.panel}};
 
-  // Without a lookahead, it stays on memory that is in use anyway.
-  const Index fastest = Width * sizeof(Vec) > 128 ? 128 : 64;
-  const void* start = p.lookahead.bytes > 0 ? p.lookahead.start : p.panel;
-  const Index steps = most(tiles * depth, 1);
-  Prefetcher ahead{reinterpret_cast<std::uintptr_t>(start),
-                   least((p.lookahead.bytes + steps - 1) / steps, fastest)};
-
-  const Finisher finisher(p.epilogue.activation);
   // Tiles differ by one row at most, since a very short one would wait on its few sums.
   const Index shortest = p.row_count / tiles;
-  const Index taller = p.row_count % tiles;
-  for (Index tile = 0, first = 0; tile < tiles; ++tile) {
-    const Index height = shortest + (tile < taller ? 1 : 0);
-    for_constants<tallest>([&]<int I>(Constant<I>) {
-      if (height == I + 1) multiply_tile<I + 1, Width>(p, first, ahead);
-    });
-    finisher.afterwards({p.out.data + first * p.out.stride, p.out.stride}, height, p.columns);
-    first += height;
-  }
+  const Index split = p.row_count % tiles * (shortest + 1);
+  for_constants<tallest>([&]<int I>(Constant<I>) {
+    constexpr int height = tallest - I;
+    if (height == shortest + 1 && split > 0) multiply_tiles<height, Width>(p, 0, split, ahead);
+    if (height == shortest) multiply_tiles<height, Width>(p, split, p.row_count, ahead);
+  });
 }
 
 inline void multiply(const Product& p) {

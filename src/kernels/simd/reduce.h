@@ -7,7 +7,7 @@ namespace skerry::kernels::SKERRY_ISA {
 /// `op` over `term(c, part)` for a row, in every lane. Long rows are halved, so that the rounding
 /// error of a sum grows with the logarithm of their length.
 template <class Op, class Term>
-inline Vec fold_row(Index begin, Index end, float identity, const Op& op, const Term& term) {
+inline Vec fold_row(Index begin, Index end, float identity, Op op, Term term) {
   if (end - begin > 256 * lanes) {
     const Index middle = begin + (end - begin) / 2 / lanes * lanes;
     return op(fold_row(begin, middle, identity, op, term),
@@ -69,6 +69,7 @@ inline void reduce_columns(Reduction op, Rows in, float* out, Index rows, Index 
 }
 
 inline void softmax(Rows in, OutputRows out, Index rows, Index columns, float scale) {
+  const float rate = scale * log2e;
   // A NaN that this misses still reaches the sum.
   const auto larger = [](Vec a, Vec b) { return at_least(a, b); };
   for (Index r = 0; r < rows; ++r) {
@@ -76,7 +77,7 @@ inline void softmax(Rows in, OutputRows out, Index rows, Index columns, float sc
     float* y = out.data + r * out.stride;
     const Vec top = fold_row(0, columns, -infinity, larger, elements_of(x));
     const Vec share = 1 / sum_row(columns, [=](Index c, auto part) {
-                        const Vec e = exp((part.load(x + c) - top) * scale);
+                        const Vec e = exp2((part.load(x + c) - top) * rate);
                         part.store(y + c, e);
                         return e;
                       });

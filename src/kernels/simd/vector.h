@@ -7,6 +7,7 @@
 //   registers            how many of those the CPU has
 //   panel_vectors        the width of a matrix product's register tile
 //   fma, sqrt
+//   swap_lanes           lane i of the result is lane i ^ mask
 //   at_least, at_most    which keep a NaN in their first argument
 //   load_first, store_first    of 1 to `lanes` floats, or else the macro SKERRY_PARTIAL_BY_LANE
 //
@@ -100,6 +101,13 @@ template <int N>
 struct Constant {
   constexpr operator int() const { return N; }
 };
+
+/// Hides how `x` was computed. Else GCC works out every address and test of an unrolled loop
+/// ahead of time, and spends longer fetching them from the stack than the loop takes.
+template <class T>
+inline void forget(T& x) {
+  asm volatile("" : "+r"(x));
+}
 
 /// Precedes a loop of fixed length over an array that should stay in registers.
 #define SKERRY_UNROLL _Pragma("GCC unroll 32")

@@ -9,95 +9,127 @@ namespace skerry::kernels::SKERRY_ISA {
 /// Outputs that are summed together, so that neighbours share their loads.
 inline constexpr int strip = 8;
 
-/// Adds one line of a window to a strip. Bit j of `inside` says whether pixel j is not padding.
-template <int Taps, int Stride, class Part>
-[[gnu::always_inline]] inline void add_line(Vec (&sums)[strip], const float* in, Index offset,
-                                            Index pixel_stride, unsigned inside, Rows weights,
-                                            Part part) {
-  Vec w[Taps];
-  SKERRY_UNROLL
-  for (int t = 0; t < Taps; ++t) w[t] = load(weights.data + t * weights.stride);
-  SKERRY_UNROLL
-  for (int j = 0; j < (strip - 1) * Stride + Taps; ++j, offset += pixel_stride) {
-    if ((inside >> j & 1) == 0) continue;
-    const Vec x = part.load(in + offset);
-    SKERRY_UNROLL
-    for (int t = 0; t < Taps; ++t) {
-      const int out = (j - t) / Stride;
-      if (j >= t && (j - t) % Stride == 0 && out < strip) sums[out] = fma(x, w[t], sums[out]);
-    }
-  }
-}
-
-/// The same for a window of any width, stride and dilation, whose first tap is at pixel `left`.
+/// Sums in registers: one vector of channels, for neighbouring outputs of a line.
 template <class Part>
-[[gnu::always_inline]] inline void add_any_line(Vec (&sums)[strip], const float* in, Index left,
-                                                const WindowLine& line, Rows weights, Part part) {
-  const Slide& across = line.across;
-  for (Index t = 0; t < across.kernel; ++t) {
-    const Vec w = load(weights.data + t * weights.stride);
+struct Strip {
+  template <class Update>
+  [[gnu::always_inline]] void each(const Update& update) {
     SKERRY_UNROLL
-    for (int i = 0; i < strip; ++i) {
-      const Index x = left + i * across.stride + t * across.dilation;
-      if (x >= 0 && x < across.size)
-        sums[i] = fma(part.load(in + x * line.pixel_stride), w, sums[i]);
+    for (int i = 0; i < strip; ++i) sums[i] = update(sums[i], i);
+  }
+
+  /// Adds one line of the window. Bit j of `inside` says whether pixel j, which is at
+  /// `address + j * stride` bytes, is not padding.
+  template <int Taps, int Stride>
+  [[gnu::always_inline]] void add_line(std::uintptr_t address, Index stride, unsigned inside,
+                                       Rows weights) {
+    Vec w[Taps];
+    SKERRY_UNROLL
+    for (Vec& tap : w) {
+      forget(weights.data);
+      tap = load(weights.data);
+      weights.data += weights.stride;
+    }
+    forget(inside);
+    SKERRY_UNROLL
+    for (int j = 0; j < (strip - 1) * Stride + Taps; ++j, address += stride) {
+      forget(address);
+      if ((inside & 1U << j) == 0) [[unlikely]]
+        continue;
+      const Vec x =
+          part.load(reinterpret_cast<const float*>(address));  // NOLINT(performance-no-int-to-ptr)
+      SKERRY_UNROLL
+      for (int t = 0; t < Taps; ++t) {
+        const int out = (j - t) / Stride;
+        if (j >= t && (j - t) % Stride == 0 && out < strip) sums[out] = fma(x, w[t], sums[out]);
+      }
     }
   }
-}
 
-/// `count` outputs from `first` on. `Taps` is 0 for any window.
+  /// The same for any window and group, whose first tap is at pixel `left` of the line `in`.
+  [[gnu::always_inline]] void add_any_line(const float* in, Index left, const WindowLine& line,
+                                           int group, Rows weights) {
+    const Slide& across = line.across;
+    for (Index t = 0; t < across.kernel; ++t) {
+      Vec x[strip];
+      Index pixel = left + t * across.dilation;
+      SKERRY_UNROLL
+      for (Vec& value : x) {
+        forget(pixel);
+        value =
+            pixel >= 0 && pixel < across.size ? part.load(in + pixel * line.pixel_stride) : Vec{};
+        pixel += across.stride;
+      }
+      for (int partner = 0; partner < group; ++partner, weights.data += weights.stride) {
+        const Vec w = load(weights.data);
+        SKERRY_UNROLL
+        for (int i = 0; i < strip; ++i) sums[i] = fma(swap_lanes(x[i], partner), w, sums[i]);
+      }
+    }
+  }
+
+  Part part;
+  Vec sums[strip];
+};
+
+/// `count` outputs from `first` on. `Taps` is 0 for any window and group.
 template <int Taps, int Stride>
-[[gnu::noinline]] void depthwise_strip(const WindowLine& line, Rows weights,
-                                       const Epilogue& epilogue, Index first, Index count) {
+[[gnu::noinline, gnu::flatten]] void depthwise_strip(const WindowLine& line, Rows weights,
+                                                     int group, const Epilogue& epilogue,
+                                                     Index first, Index count) {
   const Slide& across = line.across;
   const Index left = first * across.stride - across.pad_begin;
   const Index span = least((count - 1) * Stride + Taps, across.size - left);
   const unsigned inside =
       Taps == 0 || span <= 0 || left < -31 ? 0 : ((1U << span) - 1) & (~0U << most(-left, 0));
+  const Index pixel_bytes = line.pixel_stride * Index{sizeof(float)};
   const Finisher finisher(epilogue.activation);
-  const Vec low = finisher.low();
-  const Vec high = finisher.high();
-  const OutputRows out = {line.out.data + first * line.out.stride, line.out.stride};
 
-  for_vectors(line.channels, [=, &line](Index c, auto part) {
-    Vec sums[strip];
-    const Vec bias = epilogue.bias != nullptr ? part.load(epilogue.bias + c) : Vec{};
-    SKERRY_UNROLL
-    for (Vec& sum : sums) sum = bias;
-    for (Index y = 0; y < line.lines; ++y) {
+  for_vectors(line.channels, [&]<class Part>(Index c, Part part) {
+    Strip<Part> s{part};
+    if (epilogue.bias != nullptr)
+      s.each([bias = part.load(epilogue.bias + c)](Vec, int) { return bias; });
+    Rows w = {weights.data + c, weights.stride};
+    for (Index y = 0; y < line.lines; ++y, w.data += across.kernel * group * w.stride) {
       const float* in = line.in + y * line.line_stride + c;
-      const Rows w = {weights.data + y * line.across.kernel * weights.stride + c, weights.stride};
       if constexpr (Taps > 0) {
-        add_line<Taps, Stride>(sums, in, left * line.pixel_stride, line.pixel_stride, inside, w,
-                               part);
+        s.template add_line<Taps, Stride>(reinterpret_cast<std::uintptr_t>(in) + left * pixel_bytes,
+                                          pixel_bytes, inside, w);
       } else {
-        add_any_line(sums, in, left, line, w, part);
+        s.add_any_line(in, left, line, group, w);
       }
     }
+    if (Rows residual = epilogue.residual; residual.data != nullptr) {
+      forget(residual.stride);
+      s.each([=](Vec sum, int i) {
+        return i < count ? sum + part.load(residual.data + (first + i) * residual.stride + c) : sum;
+      });
+    }
+    finisher.in_registers([&](auto f) { s.each([f](Vec sum, int) { return f(sum); }); });
+    OutputRows out = {line.out.data + first * line.out.stride + c, line.out.stride};
     SKERRY_UNROLL
     for (int i = 0; i < strip; ++i) {
-      if (i >= count) break;
-      if (const Rows& residual = epilogue.residual; residual.data != nullptr) {
-        sums[i] += part.load(residual.data + (first + i) * residual.stride + c);
-      }
-      part.store(out.data + i * out.stride + c, clamp(sums[i], low, high));
+      if (i > 0 && i >= count) break;
+      if (i > 0) out.data += out.stride;
+      forget(out.data);
+      part.store(out.data, s.sums[i]);
     }
   });
-  finisher.afterwards(out, count, line.channels);
 }
 
-inline void depthwise(const WindowLine& line, Rows weights, const Epilogue& epilogue) {
+inline void depthwise(const WindowLine& line, Rows weights, int group, const Epilogue& epilogue) {
   const Slide& across = line.across;
   auto* kernel = depthwise_strip<0, 0>;
   for_constants<3>([&]<int I>(Constant<I>) {
     constexpr int taps = 3 + 2 * I;
-    if (across.kernel != taps || across.dilation != 1) return;
+    if (across.kernel != taps || across.dilation != 1 || group != 1) return;
     if (across.stride == 1) kernel = depthwise_strip<taps, 1>;
     if (across.stride == 2) kernel = depthwise_strip<taps, 2>;
   });
   for (Index first = 0; first < across.out; first += strip) {
-    kernel(line, weights, epilogue, first, least(strip, across.out - first));
+    kernel(line, weights, group, epilogue, first, least(strip, across.out - first));
   }
+  Finisher(epilogue.activation).afterwards(line.out, across.out, line.channels);
 }
 
 /// How many taps of the window that starts at `left` lie before `limit`.

@@ -115,8 +115,7 @@ struct Winograd {
   [[gnu::flatten]] static void output(Rows points, const Epilogue& epilogue, OutputRows out,
                                       Index line, Index height, Index width, Index channels) {
     const Finisher finisher(epilogue.activation);
-    const Vec low = finisher.low();
-    const Vec high = finisher.high();
+
     const Rows residual = epilogue.residual;
     for_vectors(channels, [&](Index c, auto part) {
       const Vec bias = epilogue.bias != nullptr ? part.load(epilogue.bias + c) : Vec{};
@@ -127,7 +126,7 @@ struct Winograd {
             v += bias;
             if (residual.data != nullptr)
               v += part.load(residual.data + (y * line + x) * residual.stride + c);
-            part.store(out.data + (y * line + x) * out.stride + c, clamp(v, low, high));
+            part.store(out.data + (y * line + x) * out.stride + c, finisher.in_register(v));
           });
     });
     for (Index y = 0; y < height; ++y) {

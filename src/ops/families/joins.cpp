@@ -80,6 +80,7 @@ struct Concat final : Operator {
     if (io.size(0) == io.out_size()) return io.view();
     io.describe("strided copy");
     const int along = normalize_axis(axis, io.rank(0));
+    if (along == io.rank(0) - 1) io.join_rows();
     Parts parts(io.out_shape(), along);
     std::vector<kernels::StridedCopy> copies;
     copies.reserve(io.inputs());
@@ -89,7 +90,9 @@ struct Concat final : Operator {
                           std::move(in_whole));
     }
     return [copies = std::move(copies)](const Frame& f) {
-      for (std::size_t i = 0; i < copies.size(); ++i) copies[i].run(f.pool, f.in(i), f.out());
+      for (std::size_t i = 0; i < copies.size(); ++i) {
+        if (f.inputs[i].row_stride == 0) copies[i].run(f.pool, f.in(i), f.out());
+      }
     };
   }
 };

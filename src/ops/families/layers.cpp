@@ -1,6 +1,7 @@
 // Internal operators for float32: channels-last layers, each with what was fused into it.
 
 #include "kernels/channelwise.h"
+#include "kernels/depthwise_conv.h"
 #include "ops/elementwise.h"
 #include "ops/lowered.h"
 #include "ops/window_attributes.h"
@@ -34,13 +35,17 @@ struct Pack final : Operator {
 };
 
 /// `activation(x * weights + bias + residual)`. With no spatial axes it is a product with a matrix.
+/// Inputs 4 and 5 are the scale and shift of a prologue, whose attributes are under "prologue.".
 struct Conv final : Operator {
-  Filter filter;
-  WindowAttributes window;
-  kernels::Activation activation;
+  ConvLayer layer;
+  kernels::Activation prologue;
 
   explicit Conv(const Attributes& a)
-      : filter(Filter::read(a)), window(a), activation(read_activation(a)) {}
+      : layer(a), prologue(read_activation(nested(a, "prologue."))) {}
+
+  Dims product_dims(const Operands& io) const {
+    return layer.output(layer.axes() > 0 ? io.dims(0, layer.axes() + 2) : io.dims(0));
+  }
 
   /// A residual is fused unless its shape is known to differ. This takes it out again.
   static Vars upgrade(Expansion& io) {
@@ -49,21 +54,8 @@ struct Conv final : Operator {
       return {};
     Attributes bare = io.node().attributes;
     write_activation(bare, {});
-    const Var sum = call("skerry.Conv", {io[0], io[1], io[2]}, bare) + io[3];
+    const Var sum = call("skerry.Conv", {io[0], io[1], io[2], {}, io[4], io[5]}, bare) + io[3];
     return {call("skerry.Activate", {sum}, io.node().attributes)};
-  }
-
-  Dims product_dims(const Operands& io) const {
-    const int axes = static_cast<int>(filter.kernel.size());
-    Dims y = axes > 0 ? io.dims(0, axes + 2) : io.dims(0);
-    const Index channels = filter.groups * filter.in_channels;
-    require(!y.empty(), "it cannot multiply a scalar");
-    require(!y.back().conflicts(channels), "the input has {} channels, but the weights take {}",
-            y.back(), channels);
-    std::ranges::copy(window.output(std::span(y).subspan(1, axes), to_dims(filter.kernel)),
-                      y.begin() + 1);
-    y.back() = filter.groups * filter.out_channels;
-    return y;
   }
 
   void infer(Inference& io) const override {
@@ -75,23 +67,70 @@ struct Conv final : Operator {
   Kernel prepare(Binding& io) const override {
     if (io.has(3) && product_dims(io) != io.dims(3)) throw NotYetKnown();
     if (io.out_size() == 0) return {};
-    const std::span<const Dim> x = io.dims(0);
-    kernels::ConvShape shape = filter.shape();
-    if (filter.kernel.empty()) {
-      shape.window[1].size = shape.window[1].out = product(x.first(x.size() - 1)).value();
-    } else {
-      shape.batch = x[0].value();
-      shape.window =
-          as_two_axes(window.window(x.subspan(1, filter.kernel.size()), to_dims(filter.kernel)));
-    }
-    const auto layer = make_convolution(io.kernels(), filter.method, shape, io.threads());
-    io.scratch(layer->scratch_bytes());
-    io.describe(layer->name(), shape.macs());
+    const kernels::ConvShape shape = layer.shape(io.dims(0));
+    const auto conv =
+        make_convolution(io.kernels(), layer.filter.method, shape, io.threads(), io.has(4));
+    io.scratch(conv->scratch_bytes());
+    io.describe(conv->name(), shape.macs());
     io.allow_overwrite(3);
-    return [this, layer, stride = filter.groups * filter.out_channels](const Frame& f) {
-      const kernels::Epilogue epilogue = {f.in<float>(2), {f.in<float>(3), stride}, activation};
-      layer->run(f.pool,
-                 {f.in<float>(0), f.in<float>(1), epilogue, {f.out<float>(), stride}, f.scratch()});
+    io.allow_row_stride();
+    const Index channels = shape.groups * shape.in_channels;
+    const Index scale_stride = io.has(4) && io.size(4) > channels ? channels : 0;
+    return [this, conv, scale_stride, width = shape.groups * shape.out_channels](const Frame& f) {
+      conv->run(f.pool, {f.in<float>(0),
+                         f.in<float>(1),
+                         {f.in<float>(2), {f.in<float>(3), width}, layer.activation},
+                         {f.out<float>(), f.row_stride(width)},
+                         f.scratch(),
+                         {{f.in<float>(4), scale_stride}, f.in<float>(5), prologue}});
+    };
+  }
+};
+
+/// A depthwise skerry.Conv without a residual. With inputs 3 and 4, the weights and bias of the
+/// layer under "first.", it runs that layer too. A second output is the mean of each line.
+struct Depthwise final : Operator {
+  ConvLayer layer;
+  std::optional<ConvLayer> first;
+
+  explicit Depthwise(const Node& node) : layer(node.attributes) {
+    if (node.input(3) != no_value) first.emplace(nested(node.attributes, "first."));
+  }
+
+  Dims middle_dims(const Operands& io) const {
+    const Dims x = io.dims(0, layer.axes() + 2);
+    return first ? first->output(x) : x;
+  }
+
+  void infer(Inference& io) const override {
+    require_float(io);
+    Dims y = layer.output(middle_dims(io));
+    io.set(0, DType::f32, y);
+    y.end()[-2] = 1;
+    io.set(1, DType::f32, y);
+  }
+
+  Kernel prepare(Binding& io) const override {
+    require(io.outputs() == 1 || io.out_size() > 0 || io.out_size(1) == 0, "an image is empty");
+    if (io.out_size() == 0) return {};
+    const kernels::ConvShape shape = layer.shape(middle_dims(io));
+    const kernels::ConvShape before =
+        first ? first->shape(io.dims(0)) : kernels::ConvShape{.batch = 0};
+    const auto conv = std::make_shared<kernels::DepthwiseConv>(
+        io.kernels(), first ? &before : nullptr, shape, io.threads());
+    io.scratch(conv->scratch_bytes());
+    io.describe(conv->name(), shape.macs() + before.macs());
+    io.allow_row_stride();
+    return [this, conv, width = shape.groups * shape.out_channels](const Frame& f) {
+      conv->run(f.pool,
+                {f.in<float>(0),
+                 f.in<float>(1),
+                 {f.in<float>(2), {}, layer.activation},
+                 {f.out<float>(), f.row_stride(width)},
+                 f.scratch()},
+                {f.in<float>(3),
+                 {f.in<float>(4), {}, first ? first->activation : kernels::Activation()},
+                 f.out<float>(1)});
     };
   }
 };
@@ -113,11 +152,12 @@ struct Pool final : Operator {
 
   Kernel prepare(Binding& io) const override {
     const std::span<const Dim> x = io.dims(0);
+    io.allow_row_stride();
     return [this, &kernels = io.kernels(), batch = x[0].value(), channels = x.back().value(),
             slides = as_two_axes(window.window(x.subspan(1, window.kernel.size()),
                                                to_dims(window.kernel)))](const Frame& f) {
-      pool_images(kernels, f.pool, pooling, batch, channels, slides, f.in<float>(0),
-                  f.out<float>());
+      pool_images(kernels, f.pool, pooling, batch, channels, slides, f.in<float>(0), f.out<float>(),
+                  f.row_stride(channels));
     };
   }
 };
@@ -169,7 +209,8 @@ struct Affine final : Operator {
 Table layers_table() {
   return {
       define<Pack>("skerry.Pack", {1}, reads_unaligned),
-      define<Conv>("skerry.Conv", {2, 4}),
+      define<Conv>("skerry.Conv", {2, 6}),
+      define<Depthwise>("skerry.Depthwise", {2, 5}),
       define<Pool>("skerry.Pool", {1}),
       define<Activate>("skerry.Activate", {1}, elementwise),
       define<Arithmetic>("skerry.Arithmetic", {2}, elementwise),

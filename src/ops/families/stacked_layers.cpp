@@ -1,7 +1,7 @@
 // Internal operators for float32: products of computed operands. Each operand has an attribute
 // such as "perm_a", a transposition that is read through strides instead of being made.
 
-#include "kernels/matrix_stack.h"
+#include "kernels/attention.h"
 #include "ops/table.h"
 
 namespace skerry::ops {
@@ -16,6 +16,14 @@ List permuted(const List& values, const Ints& perm) {
 }
 
 Dims stack_of(const Dims& x) { return {x.begin(), x.end() - 2}; }
+
+Dims product_of(const Dims& a, const Dims& b) {
+  require(!a.back().conflicts(b.end()[-2]), "the inner sizes {} and {} differ", a.back(),
+          b.end()[-2]);
+  Dims y = broadcast(stack_of(a), stack_of(b));
+  y.insert(y.end(), {a.end()[-2], b.back()});
+  return y;
+}
 
 /// A view with that shape and those strides, as matrices that broadcast to `stack`.
 kernels::MatrixStack as_stack(const Shape& shape, const Shape& strides, const Shape& stack) {
@@ -49,13 +57,7 @@ struct MatMul final : Operator {
       : perm_a(a.ints("perm_a")), perm_b(a.ints("perm_b")), perm_y(a.ints("perm_y")) {}
 
   Dims result(const Operands& io) const {
-    const Dims a = permuted(io.dims(0), perm_a);
-    const Dims b = permuted(io.dims(1), perm_b);
-    require(!a.back().conflicts(b.end()[-2]), "the inner sizes {} and {} differ", a.back(),
-            b.end()[-2]);
-    Dims y = broadcast(stack_of(a), stack_of(b));
-    y.insert(y.end(), {a.end()[-2], b.back()});
-    return y;
+    return product_of(permuted(io.dims(0), perm_a), permuted(io.dims(1), perm_b));
   }
 
   void infer(Inference& io) const override {
@@ -80,8 +82,60 @@ struct MatMul final : Operator {
   }
 };
 
+/// `softmax(scale * a * b + mask) * v`, from the inputs a, b, v and mask.
+struct Attention final : Operator {
+  MatMul scores;
+  Ints perm_v;
+  Ints perm_y;
+  float scale;
+
+  explicit Attention(const Attributes& a)
+      : scores(a), perm_v(a.ints("perm_v")), perm_y(a.ints("perm_y")), scale(a.real("scale")) {}
+
+  Dims weights(const Operands& io) const {
+    return io.has(3) ? broadcast(scores.result(io), io.dims(3)) : scores.result(io);
+  }
+
+  Dims result(const Operands& io) const {
+    return product_of(weights(io), permuted(io.dims(2), perm_v));
+  }
+
+  void infer(Inference& io) const override {
+    io.set(0, io.common_dtype(0, 3), permuted(result(io), perm_y));
+  }
+
+  Kernel prepare(Binding& io) const override {
+    if (io.out_size() == 0) return {};
+    const Shape y = to_shape(result(io));
+    const Shape stack(y.begin(), y.end() - 2);
+    const Index depth = io.dims(0).back().value();
+    const Index keys = weights(io).back().value();
+    const auto attention = std::make_shared<kernels::Attention>(
+        io.kernels(),
+        kernels::Attention::Problem{
+            stack, y.end()[-2], depth, keys, y.back(), scale,
+            input_stack(io, 0, scores.perm_a, stack), input_stack(io, 1, scores.perm_b, stack),
+            input_stack(io, 2, perm_v, stack),
+            io.has(3) ? input_stack(io, 3, {}, stack) : kernels::MatrixStack(),
+            output_stack(y, perm_y, stack)},
+        io.threads());
+    io.scratch(attention->scratch_bytes());
+    io.describe("attention", (Dim(io.out_size() / y.back()) * keys * (depth + y.back())).value());
+    return [attention](const Frame& f) {
+      attention->run(
+          f.pool, {f.in<float>(0), f.in<float>(1), f.in<float>(2), f.in<float>(3), f.out<float>()},
+          f.scratch());
+    };
+  }
+};
+
 }  // namespace
 
-Table stacked_layers_table() { return {define<MatMul>("skerry.MatMul", {2})}; }
+Table stacked_layers_table() {
+  return {
+      define<MatMul>("skerry.MatMul", {2}),
+      define<Attention>("skerry.Attention", {3, 4}),
+  };
+}
 
 }  // namespace skerry::ops
