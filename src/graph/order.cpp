@@ -53,9 +53,13 @@ void order_updates(Graph& graph) {
   const std::vector<int> uses = count_uses(graph);
   std::vector<bool> only_updates(graph.values.size());
   for (const Update& update : graph.updates) only_updates[update.value] = uses[update.value] == 1;
-  std::ranges::stable_partition(graph.nodes, [&](const Node& node) {
-    return !std::ranges::all_of(node.outputs, [&](ValueId id) { return only_updates[id]; });
-  });
+  std::vector<Node> updates;
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    const bool is_update =
+        std::ranges::all_of(node.outputs, [&](ValueId id) { return only_updates[id]; });
+    (is_update ? updates : graph.nodes).push_back(std::move(node));
+  }
+  std::ranges::move(updates, std::back_inserter(graph.nodes));
 }
 
 void prune(Graph& graph) {

@@ -38,7 +38,9 @@ Vars simplify(Rewriter& r, const Node& node) {
   const Var x = r.in(node, 0);
   if (node.op == "Cast" && x.dtype() == r.out(node).dtype() && bits_of(x.dtype()) > 8) return {x};
   if (node.op == "Concat" && node.inputs.size() == 1) return {x};
-  if ((only_reshapes(node.op) || node.op == "Expand") && x.dims() == r.out(node).dims()) return {x};
+  const bool may_be_idle =
+      only_reshapes(node.op) || (node.op == "Expand" && r.in(node, 1).is_constant());
+  if (may_be_idle && x.dims() == r.out(node).dims()) return {x};
   if (node.op == "Reshape") return with_constant_shape(r, node);
   if (node.op == "Pow") return without_power(r, node);
   return {};

@@ -155,8 +155,10 @@ Vars through_reshape(Rewriter& r, const Node& node, const Node& transposed) {
   const Dims& y = r.out(node).dims();
   std::vector<Regrouping> groups = regroupings(r.in(node, 0).dims(), y);
   if (groups.empty() || y.empty()) return {};
-  std::ranges::stable_sort(
-      groups, {}, [&](const Regrouping& g) { return g.from.empty() ? -1 : perm[g.from[0]]; });
+  // New axes of size 1 come first, in their own order.
+  std::ranges::sort(groups, {}, [&](const Regrouping& g) {
+    return g.from.empty() ? g.to[0] - max_rank : perm[g.from[0]];
+  });
   Ints before;
   Ints after;
   Dims dims;

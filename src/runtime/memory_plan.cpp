@@ -34,7 +34,7 @@ MemoryPlan plan_memory(std::span<const Block> blocks, Index alignment) {
   std::vector<Chain*> order;
   order.reserve(chains.size());
   for (Chain& chain : chains) order.push_back(&chain);
-  std::ranges::stable_sort(order, std::greater(), &Chain::size);
+  std::ranges::sort(order, {}, [](const Chain* chain) { return std::pair(-chain->size, chain); });
   MemoryPlan plan;
   std::vector<Chain> placed;  // By offset
   for (Chain* chain : order) {

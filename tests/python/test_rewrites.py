@@ -63,10 +63,10 @@ def test_a_residual_block_is_two_steps(g):
     assert g.compiled(y) == between_transposes("Conv", "Conv")
 
 
-def test_a_batch_norm_before_its_layer_is_one_step(g):
+def test_a_batch_norm_before_its_layer_joins_it(g):
     y = g.op("MaxPool", g.fed(2, 16, 6, 6), kernel_shape=[2, 2], strides=[2, 2])
     y = g.conv(g.op("Relu", batch_norm(g, y)))
-    assert g.compiled(y) == between_transposes("Pool", "Affine", "Conv")
+    assert g.compiled(y) == between_transposes("Pool", "Conv")
 
 
 def test_zeros_fold_into_a_convolution(g):
