@@ -51,8 +51,6 @@ def onnx_runtime(model, feeds):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
-    # Otherwise its 8-bit products saturate on processors without VNNI.
-    options.add_session_config_entry("session.x64quantprecision", "1")
     return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds)
 
 
