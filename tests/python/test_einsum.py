@@ -48,7 +48,7 @@ def test_agrees_with_numpy(case, dtype):
         ("i.,jk", "should be letters"),
         ("ij,kl->m", "label 'm'"),
         ("ij,kl->ii", "label 'i'"),
-        ("ii,jk", "differ|Concat|Einsum"),
+        ("ii,jk", "differ in size|like the ones before"),
         ("ij,ji", "same label|broadcast"),
     ],
 )
