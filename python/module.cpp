@@ -17,20 +17,22 @@ struct OpenModel {
 };
 
 template <class Source>
-OpenModel open(const Source& source, int threads, bool optimize) {
+OpenModel open(const Source& source, int threads, bool optimize, bool bf16) {
   // The options read the environment, which only the GIL guards.
-  const EngineOptions options{.threads = threads, .optimize = optimize};
+  const EngineOptions options{.threads = threads,
+                              .optimize = optimize,
+                              .precision = bf16 ? Precision::bf16 : Precision::f32};
   OpenModel model;
   without_gil([&] { model.runnable = open_model(source, options); });
   return model;
 }
 
-OpenModel open_file(const nb::bytes& path, int threads, bool optimize) {
-  return open(std::filesystem::path(text_from_python(path, "the path")), threads, optimize);
+OpenModel open_file(const nb::bytes& path, int threads, bool optimize, bool bf16) {
+  return open(std::filesystem::path(text_from_python(path, "the path")), threads, optimize, bf16);
 }
 
-OpenModel open_bytes(const nb::bytes& bytes, int threads, bool optimize) {
-  return open(std::as_bytes(std::span(bytes.c_str(), bytes.size())), threads, optimize);
+OpenModel open_bytes(const nb::bytes& bytes, int threads, bool optimize, bool bf16) {
+  return open(std::as_bytes(std::span(bytes.c_str(), bytes.size())), threads, optimize, bf16);
 }
 
 Tensors inputs_of(const ModelInfo& info, const nb::dict& feeds, Lenders& lenders) {
@@ -154,8 +156,8 @@ void bind(nb::module_& module) {
       .def("isa", [](const OpenModel& m) { return isa_name(m.engine().isa()); })
       .def("weight_bytes", [](const OpenModel& m) { return m.engine().weight_bytes(); });
 
-  module.def("open_file", open_file, "path"_a, "threads"_a, "optimize"_a);
-  module.def("open_bytes", open_bytes, "model"_a, "threads"_a, "optimize"_a);
+  module.def("open_file", open_file, "path"_a, "threads"_a, "optimize"_a, "bf16"_a);
+  module.def("open_bytes", open_bytes, "model"_a, "threads"_a, "optimize"_a, "bf16"_a);
   module.def("supported_isas", [] { return list_of(supported_isas(), isa_name); });
   module.def("version", [] { return text_to_python(version()); });
 }

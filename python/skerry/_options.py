@@ -30,9 +30,10 @@ class ExecutionOrder(IntEnum):
 # Slots make a misspelt attribute an error.
 @dataclass(slots=True, kw_only=True)
 class SessionOptions:
-    """Only `intra_op_num_threads` has an effect. 0 is one thread for each usable core."""
+    """Only the first two have an effect. 0 threads is one for each usable core."""
 
     intra_op_num_threads: int = 0
+    precision: str = "fp32"
 
     inter_op_num_threads: int = 0
     graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL

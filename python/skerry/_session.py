@@ -118,13 +118,16 @@ class InferenceSession:
 
 def _open(source: object, options: SessionOptions) -> _core.Model:
     threads = thread_count(options)
+    if options.precision not in ("fp32", "bf16"):
+        raise Error(f"precision is {options.precision!r}; set it to 'fp32' or 'bf16'")
+    bf16 = options.precision == "bf16"
     if isinstance(source, bytes | bytearray | memoryview):
-        return _core.open_bytes(bytes(source), threads, options._optimize)
+        return _core.open_bytes(bytes(source), threads, options._optimize, bf16)
     if isinstance(source, str | os.PathLike):
         path = os.fsencode(source)
         if b"\0" in path:
             raise Error("the path holds a NUL; pass a model's contents as bytes, not as a str")
-        return _core.open_file(path, threads, options._optimize)
+        return _core.open_file(path, threads, options._optimize, bf16)
     hint = ""
     if hasattr(source, "SerializeToString"):
         hint = "; pass model.SerializeToString()"

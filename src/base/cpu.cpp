@@ -47,6 +47,14 @@ Isa default_isa() {
   return isas.back();
 }
 
+bool has_bf16([[maybe_unused]] Isa isa) {
+#if defined(__x86_64__)
+  return isa == Isa::avx512 && __builtin_cpu_supports("avx512bf16");
+#else
+  return false;
+#endif
+}
+
 int usable_cores() {
   cpu_set_t mask;
   const int cores = sched_getaffinity(0, sizeof mask, &mask) == 0

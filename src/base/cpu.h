@@ -17,6 +17,9 @@ std::vector<Isa> supported_isas();
 /// The best set that this CPU has and `SKERRY_ISA` allows.
 Isa default_isa();
 
+/// Whether this CPU multiplies bfloat16 numbers, and the kernels of `isa` can use that.
+bool has_bf16(Isa isa);
+
 /// Cores that this process may use, given its affinity mask and its container's quota.
 int usable_cores();
 

@@ -9,10 +9,11 @@
 
 namespace skerry::kernels {
 
-enum class Method { direct, depthwise, winograd2, winograd4 };
+/// `bf16` is direct, with inputs and weights rounded to bfloat16. It takes one group.
+enum class Method { direct, depthwise, winograd2, winograd4, bf16 };
 
 /// The method that should be fastest. It does not depend on threads, so that results do not.
-Method choose_method(const KernelSet& kernels, const ConvShape& shape);
+Method choose_method(const KernelSet& kernels, const ConvShape& shape, bool allow_bf16 = false);
 
 /// The floats that the packed weights take. Only the channels and the kernel's size matter.
 Index packed_size(const KernelSet& kernels, Method method, const ConvShape& shape);
@@ -58,7 +59,7 @@ std::shared_ptr<const Convolution> make_convolution(const KernelSet& kernels, Me
                                                     bool with_prologue = false);
 
 /// The same, for each method.
-std::shared_ptr<const Convolution> make_direct(const KernelSet&, ConvShape, int threads,
+std::shared_ptr<const Convolution> make_direct(const KernelSet&, Method, ConvShape, int threads,
                                                bool with_prologue);
 std::shared_ptr<const Convolution> make_depthwise(const KernelSet&, const ConvShape&, int threads);
 std::shared_ptr<const Convolution> make_winograd(const KernelSet&, Method, const ConvShape&,

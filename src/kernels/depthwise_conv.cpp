@@ -31,7 +31,7 @@ DepthwiseConv::DepthwiseConv(const KernelSet& kernels, const ConvShape* first,
   tiling_ = Tiling(lines, lines, panels_.count(), threads_, lines < 7 * threads_);
   if (first == nullptr) return;
 
-  const Patches patches(kernels, *first, false);
+  const Patches patches(kernels, *first);
   const Index width = std::max<Index>(across_.size, 1);
   const Index line = width * panels_.widest();
   const Index step = std::max(divide_up(step_pixels, width), std::min(down_.stride, down_.size));

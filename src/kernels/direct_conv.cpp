@@ -7,6 +7,8 @@
 namespace skerry::kernels {
 namespace {
 
+using Staging = Patches::Staging;
+
 /// Part `i` of `parts` of a lookahead.
 Lookahead part_of(Lookahead whole, Index parts, Index i) {
   const Span span = share(std::max<Index>(whole.bytes, 0), parts, i);
@@ -15,12 +17,13 @@ Lookahead part_of(Lookahead whole, Index parts, Index i) {
 
 class DirectConv final : public Convolution {
  public:
-  DirectConv(const KernelSet& kernels, const ConvShape& shape, int threads, bool with_prologue)
+  DirectConv(const KernelSet& kernels, const ConvShape& shape, int threads, Staging staging)
       : kernels_(kernels),
         shape_(shape),
-        patches_(kernels, shape, with_prologue),
+        staging_(staging),
+        patches_(kernels, shape, staging),
         panels_(kernels, shape.out_channels),
-        sum_(patches_.runs()),
+        sum_(patches_.runs(), staging == Staging::bf16),
         weights_size_(shape.groups * panels_.padded_total() * sum_.depth()),
         threads_(threads) {
     const auto l2 = static_cast<Index>(l2_cache_bytes() / sizeof(float));
@@ -42,6 +45,7 @@ class DirectConv final : public Convolution {
   }
 
   std::string_view name() const override {
+    if (staging_ == Staging::bf16) return "bf16";
     return sum_.depth() == shape_.in_channels ? "gemm" : "direct";
   }
   Index scratch_bytes() const override { return layout_.bytes() * threads_; }
@@ -93,6 +97,7 @@ class DirectConv final : public Convolution {
 
   const KernelSet& kernels_;
   const ConvShape shape_;
+  const Staging staging_;
   Patches patches_;
   const Panels panels_;
   const Summation sum_;
@@ -106,15 +111,18 @@ class DirectConv final : public Convolution {
 
 }  // namespace
 
-std::shared_ptr<const Convolution> make_direct(const KernelSet& kernels, ConvShape shape,
-                                               int threads, bool with_prologue) {
+std::shared_ptr<const Convolution> make_direct(const KernelSet& kernels, Method method,
+                                               ConvShape shape, int threads, bool with_prologue) {
+  const Staging staging = method == Method::bf16 ? Staging::bf16
+                          : with_prologue        ? Staging::prologue
+                                                 : Staging::padding;
   // Staged blocks are made of lines, so a single long line is better seen as a column.
   const Slide& down = shape.window[0];
   if (down.size == 1 && covered(down) == 1 && !is_padded(down) &&
-      (with_prologue || is_padded(shape.window[1]))) {
+      (staging != Staging::padding || is_padded(shape.window[1]))) {
     std::swap(shape.window[0], shape.window[1]);
   }
-  return std::make_shared<DirectConv>(kernels, shape, threads, with_prologue);
+  return std::make_shared<DirectConv>(kernels, shape, threads, staging);
 }
 
 }  // namespace skerry::kernels

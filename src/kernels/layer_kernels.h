@@ -86,6 +86,11 @@ struct LayerKernels {
 
   void (*multiply)(const Product& product);
 
+  /// Each "float" of the rows and the panel is two bfloat16 numbers, which `to_bf16` makes from
+  /// neighbouring columns. Both are null in a set that lacks them, and need `has_bf16()`.
+  void (*multiply_bf16)(const Product& product);
+  void (*to_bf16)(Rows in, OutputRows out, Index rows, Index columns);
+
   /// Channels mix within groups of `group`, a power of two up to a vector: 1 for a true depthwise
   /// convolution. `weights` has `group` rows for each tap of the lines that are not padding, in
   /// whole vectors; in row k, channel c finds its weight for channel `c ^ k`.

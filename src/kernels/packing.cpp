@@ -1,6 +1,7 @@
 // The layouts of packed weights:
 //
 //   direct     group, panel, tap, channel, column
+//   bf16       panel, tap, pair of channels, column
 //   Winograd   panel, point, channel, column
 //   depthwise  tap, partner in the group, channel
 
@@ -37,6 +38,24 @@ void pack_depthwise(const KernelSet& kernels, const ConvShape& shape, const floa
   }
 }
 
+void pack_bf16(const KernelSet& kernels, const ConvShape& shape, const Panels& panels, Index panel,
+               const float* weights, MatrixStrides strides, float* packed) {
+  const Index taps = volume(shape.window, &Slide::kernel);
+  const Index pairs = divide_up(shape.in_channels, 2);
+  float* out = packed + panels.first(panel) * taps * pairs;
+  for (Index row = 0; row < taps * pairs; ++row, out += panels.padded(panel)) {
+    std::array<float, 2 * widest_panel> both{};
+    for (Index i = 0; i < 2 * panels.columns(panel); ++i) {
+      const Index channel = row % pairs * 2 + i % 2;
+      if (channel == shape.in_channels) continue;
+      const Index at = (channel * taps + row / pairs) * strides.row_stride +
+                       (panels.first(panel) + i / 2) * strides.column_stride;
+      std::memcpy(&both[i], weights + at, sizeof(float));
+    }
+    kernels.layers->to_bf16({both.data()}, {out}, 1, 2 * panels.padded(panel));
+  }
+}
+
 }  // namespace
 
 Index packed_size(const KernelSet& kernels, Method method, const ConvShape& shape) {
@@ -44,7 +63,8 @@ Index packed_size(const KernelSet& kernels, Method method, const ConvShape& shap
   if (method == Method::depthwise) {
     return rows * shape.in_channels * round_up(shape.groups * shape.in_channels, kernels.lanes);
   }
-  return shape.groups * rows * shape.in_channels * round_up(shape.out_channels, kernels.lanes);
+  const Index channels = divide_up(shape.in_channels, method == Method::bf16 ? 2 : 1);
+  return shape.groups * rows * channels * round_up(shape.out_channels, kernels.lanes);
 }
 
 void pack_weights(const KernelSet& kernels, ThreadPool& pool, Method method, const ConvShape& shape,
@@ -59,6 +79,8 @@ void pack_weights(const KernelSet& kernels, ThreadPool& pool, Method method, con
   const MatrixStrides strides =
       channels_first ? MatrixStrides{shape.out_channels, 1} : MatrixStrides{1, depth};
   const auto pack = [&](Index group, Index panel) {
+    if (method == Method::bf16)
+      return pack_bf16(kernels, shape, panels, panel, weights, strides, packed);
     const float* in = weights + group * shape.out_channels * depth;
     float* out = packed + (group * panels.padded_total() + panels.first(panel)) * packed_depth;
     if (taps == 1) return pack_panel(kernels, panels, panel, in, strides, depth, out);

@@ -4,16 +4,18 @@
 
 namespace skerry::kernels {
 
-Patches::Patches(const KernelSet& kernels, const ConvShape& shape, bool with_prologue)
+Patches::Patches(const KernelSet& kernels, const ConvShape& shape, Staging staging)
     : kernels_(kernels),
       down_(shape.window[0]),
       across_(shape.window[1]),
       batch_(shape.batch),
-      group_channels_(shape.in_channels),
+      bf16_(staging == Staging::bf16),
       channels_(shape.groups * shape.in_channels),
-      staged_(with_prologue || is_padded(down_) || is_padded(across_)),
+      run_(divide_up(shape.in_channels, bf16_ ? 2 : 1)),
+      pixel_(shape.groups * run_),
+      staged_(staging != Staging::padding || is_padded(down_) || is_padded(across_)),
       height_(staged_ ? covered(down_) : down_.size),
-      line_(element_count(std::array{staged_ ? covered(across_) : across_.size, channels_})) {
+      line_(element_count(std::array{staged_ ? covered(across_) : across_.size, pixel_})) {
   element_count(std::array{batch_, height_, line_});
 }
 
@@ -21,8 +23,7 @@ std::vector<Run> Patches::runs() const {
   std::vector<Run> runs;
   for (Index y = 0; y < down_.kernel; ++y) {
     for (Index x = 0; x < across_.kernel; ++x) {
-      runs.push_back(
-          {y * down_.dilation * line_ + x * across_.dilation * channels_, group_channels_});
+      runs.push_back({y * down_.dilation * line_ + x * across_.dilation * pixel_, run_});
     }
   }
   return runs;
@@ -39,8 +40,8 @@ void Patches::reserve(ScratchLayout& layout, Index pixels) {
 }
 
 void Patches::stage(const float* x, const Prologue& prologue, Span lines, float* band) const {
-  const Index before = std::min(across_.pad_begin * channels_, line_);
-  const Index inside = std::min(across_.size * channels_, line_ - before);
+  const Index before = std::min(across_.pad_begin * pixel_, line_);
+  const Index inside = std::min(across_.size * pixel_, line_ - before);
   for (Index line = lines.begin; line < lines.end; ++line, band += line_) {
     const Index image = line / height_;
     const Index y = line % height_ - down_.pad_begin;
@@ -49,7 +50,10 @@ void Patches::stage(const float* x, const Prologue& prologue, Span lines, float*
     std::fill(band + before + count, band + line_, 0.0F);
     if (count == 0) continue;
     const float* source = x + (image * down_.size + y) * across_.size * channels_;
-    if (prologue.scale.data == nullptr) {
+    if (bf16_) {
+      kernels_.layers->to_bf16({source, channels_}, {band + before, pixel_}, count / pixel_,
+                               channels_);
+    } else if (prologue.scale.data == nullptr) {
       std::copy_n(source, count, band + before);
     } else {
       kernels_.affine(prologue.activation, {source, channels_},
@@ -69,7 +73,7 @@ const float* const* Patches::find(const float* x, const Prologue& prologue, Span
     x = band_.in(scratch);
   }
   const float** rows = pointers_.in(scratch);
-  const Index step = across_.stride * channels_;
+  const Index step = across_.stride * pixel_;
   for (Index pixel = pixels.begin; pixel < pixels.end;) {
     const Index column = pixel % across_.out;
     const Index count = std::min(across_.out - column, pixels.end - pixel);

@@ -6,12 +6,15 @@
 namespace skerry::kernels {
 
 /// Finds the windows of a convolution's input as rows of a product, where they lie: there is no
-/// im2col. Padding and a prologue are applied by staging a band of lines in scratch memory.
+/// im2col. Padding, a prologue and rounding to bfloat16 are applied by staging a band of lines in
+/// scratch memory.
 ///
 /// Lines are counted through the whole batch, as if its images were stacked.
 class Patches {
  public:
-  Patches(const KernelSet& kernels, const ConvShape& shape, bool with_prologue);
+  enum class Staging { padding, prologue, bf16 };
+
+  Patches(const KernelSet& kernels, const ConvShape& shape, Staging staging = Staging::padding);
 
   /// The runs of one window, over the channels of one group.
   std::vector<Run> runs() const;
@@ -40,8 +43,10 @@ class Patches {
   Slide down_;
   Slide across_;
   Index batch_;
-  Index group_channels_;
+  bool bf16_;
   Index channels_;
+  Index run_;    // Floats of one group in a pixel that windows read
+  Index pixel_;  // And of all groups
   bool staged_;
   Index height_;  // Of the image that windows are read from: the input, or its padded copy
   Index line_;    // Floats in a line of that image

@@ -62,10 +62,11 @@ Vars lower_conv(Rewriter& r, const Node& node) {
     slide.dilation = window.dilations.empty() ? 1 : window.dilations.end()[-i];
     slide.out = y.end()[-i].value_or(assumed_side);
   }
-  filter.method = choose_method(r.settings().host.kernels, shape);
+  filter.method = choose_method(r.settings().host.kernels, shape, r.settings().bf16);
   // Winograd's transforms round, even where the sums of an integer convolution would not.
-  if (node.attributes.flag("exact") && filter.method != kernels::Method::depthwise)
+  if (node.attributes.flag("exact") && filter.method != kernels::Method::depthwise) {
     filter.method = kernels::Method::direct;
+  }
 
   Attributes attributes = window_attributes_of(node);
   filter.write(attributes);
@@ -101,8 +102,8 @@ Vars lower_product(Rewriter& r, const Node& node) {
   if (!is_matrix)
     return {call("skerry.MatMul", {a, transposed ? transpose(b, {1, 0}) : b}, attributes)};
   const Shape w = to_shape(b.dims());
-  const ops::Filter filter{.out_channels = w[transposed ? 0 : 1],
-                           .in_channels = w[transposed ? 1 : 0]};
+  ops::Filter filter{.out_channels = w[transposed ? 0 : 1], .in_channels = w[transposed ? 1 : 0]};
+  filter.method = choose_method(r.settings().host.kernels, filter.shape(), r.settings().bf16);
   filter.write(attributes);
   return {call("skerry.Conv", {a, packed(r, b, filter, !transposed)}, attributes)};
 }

@@ -10,6 +10,9 @@ struct Settings {
   /// False does only what a graph needs in order to run.
   bool optimize = true;
 
+  /// Lets deep layers round their inputs and weights to bfloat16.
+  bool bf16 = false;
+
   /// False for a subgraph: a fault in it is raised only if it is reached.
   bool always_runs = true;
 

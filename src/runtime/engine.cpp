@@ -44,7 +44,9 @@ struct Engine::Impl {
       : source(std::move(model.source)),
         info(std::move(model.info)),
         pool(options.threads),
-        machine{{kernels::kernel_set(options.isa), pool}, options.optimize} {}
+        machine{{kernels::kernel_set(options.isa), pool},
+                options.optimize,
+                options.precision == Precision::bf16} {}
 
   Tensors run(std::span<const Tensor> inputs, Profiler* profiler) const {
     try {
@@ -63,12 +65,14 @@ struct Engine::Impl {
 };
 
 Engine::Engine(Model model, const EngineOptions& options) {
+  require(options.precision != Precision::bf16 || has_bf16(options.isa),
+          "bf16 needs AVX-512 BF16, which this CPU lacks or SKERRY_ISA rules out; use fp32");
   const std::string source = model.source;
   try {
     check_operators(model);
     impl_ = std::make_unique<Impl>(model, options);
     verify(model.graph);
-    passes::compile(model.graph, {impl_->machine.host, options.optimize});
+    passes::compile(model.graph, {impl_->machine.host, options.optimize, impl_->machine.bf16});
     impl_->program.emplace(std::make_shared<Graph>(std::move(model.graph)), impl_->machine);
   } catch (const Error& error) {
     fail("cannot load {}: {}", source, error.what());

@@ -9,12 +9,18 @@
 
 namespace skerry {
 
+/// With `bf16`, deep layers multiply bfloat16 numbers. They still sum, and all else still
+/// computes, in float32.
+enum class Precision { f32, bf16 };
+
 struct EngineOptions {
   int threads = 0;  ///< 0: one for each usable core
   Isa isa = default_isa();
 
   /// False runs each operator as the model has it, mostly on plain kernels: a reference for tests.
   bool optimize = true;
+
+  Precision precision = Precision::f32;
 };
 
 /// A model compiled for this CPU.

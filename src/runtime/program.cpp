@@ -283,7 +283,7 @@ Tensors Program::run_deferred(int position, const Tensors& inputs) const {
       if (!elements.has_value()) elements = inputs[id].clone();
       return &elements;
     };
-    passes::compile(*alone, {machine_.host, machine_.optimize, true, input_value});
+    passes::compile(*alone, {machine_.host, machine_.optimize, machine_.bf16, true, input_value});
     rewrite.program = std::make_unique<Program>(alone, machine_, depth_ + 1);
     return rewrite;
   };

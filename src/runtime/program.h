@@ -14,6 +14,7 @@ namespace skerry {
 struct Machine {
   ops::Host host;
   bool optimize = true;
+  bool bf16 = false;
   std::atomic<Index> plans = 0;
   std::atomic<double> planning_seconds = 0;
 };

@@ -30,6 +30,19 @@ inline Vec swap_lanes(Vec x, int mask) {
   return _mm512_permutexvar_ps(_mm512_xor_si512(lane, _mm512_set1_epi32(mask)), x);
 }
 
+// In assembly, so that the compiler need not be told of an extension that the CPU may lack.
+#define SKERRY_HAS_BF16
+inline Vec bf16_dot(Vec a, Vec b, Vec sum) {
+  asm("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+}
+
+inline Vec bf16_pairs(Vec low, Vec high) {
+  Vec pairs;
+  asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(pairs) : "v"(low), "v"(high));
+  return pairs;
+}
+
 #define SKERRY_HAS_SCALE
 inline Vec fraction_of(Vec x) { return _mm512_reduce_ps(x, _MM_FROUND_TO_NEG_INF); }
 inline Vec scale_by_power(Vec x, Vec exponent) { return _mm512_scalef_ps(x, exponent); }

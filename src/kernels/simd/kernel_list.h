@@ -12,7 +12,11 @@ namespace skerry::kernels::SKERRY_ISA {
 constexpr LayerKernels layer_list = {
     .panel_vectors = panel_vectors,
     .tile_rows = tile_rows(panel_vectors),
-    .multiply = multiply,
+    .multiply = multiply<fma>,
+#ifdef SKERRY_HAS_BF16
+    .multiply_bf16 = multiply<bf16_dot>,
+    .to_bf16 = to_bf16,
+#endif
     .depthwise = depthwise,
     .max_pool = max_pool,
     .average_pool = average_pool,

@@ -46,6 +46,7 @@ struct Tile {
   }
 
   /// Adds `rows[r][k] * weights` to each row.
+  template <auto dot>
   [[gnu::always_inline]] void step(const float* const (&rows)[Height], Index k,
                                    const float* weights) {
     Vec w[Width];
@@ -55,7 +56,7 @@ struct Tile {
     for (int r = 0; r < Height; ++r) {
       const Vec x = splat(rows[r][k]);
       SKERRY_UNROLL
-      for (int v = 0; v < Width; ++v) sums[r][v] = fma(x, w[v], sums[r][v]);
+      for (int v = 0; v < Width; ++v) sums[r][v] = dot(x, w[v], sums[r][v]);
     }
   }
 
@@ -63,8 +64,8 @@ struct Tile {
   Index last;
 };
 
-/// One tile, from row `first` on.
-template <int Height, int Width>
+/// One tile, from row `first` on. `dot` is `fma`, or its like for elements of another type.
+template <auto dot, int Height, int Width>
 [[gnu::always_inline]] inline void multiply_tile(const Product& p, Index first,
                                                  Prefetcher (&ahead)[2]) {
   const auto from_first = [first](Rows rows) {
@@ -96,7 +97,7 @@ template <int Height, int Width>
       // A narrow tile has no load slots to spare.
       one.step();
       if constexpr (Width > 1) other.step();
-      tile.step(rows, k, weights);
+      tile.template step<dot>(rows, k, weights);
     }
   }
   ahead[0].address = one.address;
@@ -117,14 +118,14 @@ template <int Height, int Width>
   });
 }
 
-template <int Height, int Width>
+template <auto dot, int Height, int Width>
 [[gnu::noinline]] void multiply_tiles(const Product& product, Index first, Index end,
                                       Prefetcher (&ahead)[2]) {
   const Finisher finisher(product.epilogue.activation);
   for (Index done = first; first < end;) {
     const Product* p = &product;
     forget(p);
-    multiply_tile<Height, Width>(*p, first, ahead);
+    multiply_tile<dot, Height, Width>(*p, first, ahead);
     first += Height;
     // A long stretch hides the latency of an activation's arithmetic.
     if ((first - done) * Width < 64 && first < end) continue;
@@ -134,7 +135,7 @@ template <int Height, int Width>
   }
 }
 
-template <int Width>
+template <auto dot, int Width>
 void multiply_panel(const Product& p) {
   constexpr int tallest = tile_rows(Width);
   const Index tiles = (p.row_count + tallest - 1) / tallest;
@@ -147,16 +148,30 @@ void multiply_panel(const Product& p) {
   const Index split = p.row_count % tiles * (shortest + 1);
   for_constants<tallest>([&]<int I>(Constant<I>) {
     constexpr int height = tallest - I;
-    if (height == shortest + 1 && split > 0) multiply_tiles<height, Width>(p, 0, split, ahead);
-    if (height == shortest) multiply_tiles<height, Width>(p, split, p.row_count, ahead);
+    if (height == shortest + 1 && split > 0) multiply_tiles<dot, height, Width>(p, 0, split, ahead);
+    if (height == shortest) multiply_tiles<dot, height, Width>(p, split, p.row_count, ahead);
   });
 }
 
-inline void multiply(const Product& p) {
+template <auto dot>
+void multiply(const Product& p) {
   for_constants<panel_vectors>([&]<int I>(Constant<I>) {
-    if ((p.columns - 1) / lanes == I) multiply_panel<I + 1>(p);
+    if ((p.columns - 1) / lanes == I) multiply_panel<dot, I + 1>(p);
   });
 }
+
+#ifdef SKERRY_HAS_BF16
+inline void to_bf16(Rows in, OutputRows out, Index rows, Index columns) {
+  for (Index r = 0; r < rows; ++r) {
+    const float* x = in.data + r * in.stride;
+    for_vectors((columns + 1) / 2, [=](Index c, auto part) {
+      const Index rest = columns - 2 * c;
+      const Vec high = rest > lanes ? Part{rest - lanes}.load(x + 2 * c + lanes) : Vec{};
+      part.store(out.data + r * out.stride + c, bf16_pairs(Part{rest}.load(x + 2 * c), high));
+    });
+  }
+}
+#endif
 
 inline Index spin_macs(Index rounds) {
   constexpr int chains = registers * 3 / 4;
