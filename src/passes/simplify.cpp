@@ -20,6 +20,27 @@ Vars with_constant_shape(Rewriter& r, const Node& node) {
   return y ? Vars{y} : Vars();
 }
 
+/// PyTorch exports `x[::2, ::2]` as one Slice an axis.
+Vars merge_slices(Rewriter& r, const Node& second) {
+  const Node* first = r.sole_producer(r.in(second, 0), "Slice");
+  if (first == nullptr || !r.in(*first, 3) || !r.in(second, 3)) return {};
+  const Var x = r.in(*first, 0);
+  std::array<Ints, 4> lists;  // Starts, ends, axes and steps
+  for (const Node* node : {first, &second}) {
+    const std::size_t count = constant_ints(r.in(*node, 1)).size();
+    for (int i = 0; i < 4; ++i) {
+      const Ints part = r.in(*node, i + 1) ? constant_ints(r.in(*node, i + 1)) : Ints(count, 1);
+      for (const Index value : part) {
+        const Index entry = i == 2 ? ops::normalize_axis(value, x.rank()) : value;
+        if (i == 2 && std::ranges::count(lists[i], entry) > 0) return {};
+        lists[i].push_back(entry);
+      }
+    }
+  }
+  return {
+      call("Slice", {x, r.ints(lists[0]), r.ints(lists[1]), r.ints(lists[2]), r.ints(lists[3])})};
+}
+
 Vars without_power(Rewriter& r, const Node& node) {
   const Var x = r.in(node, 0);
   const Tensor* exponent = r.in(node, 1).constant();
@@ -42,6 +63,7 @@ Vars simplify(Rewriter& r, const Node& node) {
       only_reshapes(node.op) || (node.op == "Expand" && r.in(node, 1).is_constant());
   if (may_be_idle && x.dims() == r.out(node).dims()) return {x};
   if (node.op == "Reshape") return with_constant_shape(r, node);
+  if (node.op == "Slice") return merge_slices(r, node);
   if (node.op == "Pow") return without_power(r, node);
   return {};
 }

@@ -74,9 +74,8 @@ struct Strip {
 
 /// `count` outputs from `first` on. `Taps` is 0 for any window and group.
 template <int Taps, int Stride>
-[[gnu::noinline, gnu::flatten]] void depthwise_strip(const WindowLine& line, Rows weights,
-                                                     int group, const Epilogue& epilogue,
-                                                     Index first, Index count) {
+inline void depthwise_strip(const WindowLine& line, Rows weights, int group,
+                            const Epilogue& epilogue, Index first, Index count) {
   const Slide& across = line.across;
   const Index left = first * across.stride - across.pad_begin;
   const Index span = least((count - 1) * Stride + Taps, across.size - left);
@@ -117,18 +116,25 @@ template <int Taps, int Stride>
   });
 }
 
+template <int Taps, int Stride>
+[[gnu::noinline, gnu::flatten]] void depthwise_line(const WindowLine& line, Rows weights, int group,
+                                                    const Epilogue& epilogue) {
+  for (Index first = 0; first < line.across.out; first += strip) {
+    depthwise_strip<Taps, Stride>(line, weights, group, epilogue, first,
+                                  least(strip, line.across.out - first));
+  }
+}
+
 inline void depthwise(const WindowLine& line, Rows weights, int group, const Epilogue& epilogue) {
   const Slide& across = line.across;
-  auto* kernel = depthwise_strip<0, 0>;
+  auto* kernel = depthwise_line<0, 0>;
   for_constants<3>([&]<int I>(Constant<I>) {
     constexpr int taps = 3 + 2 * I;
     if (across.kernel != taps || across.dilation != 1 || group != 1) return;
-    if (across.stride == 1) kernel = depthwise_strip<taps, 1>;
-    if (across.stride == 2) kernel = depthwise_strip<taps, 2>;
+    if (across.stride == 1) kernel = depthwise_line<taps, 1>;
+    if (across.stride == 2) kernel = depthwise_line<taps, 2>;
   });
-  for (Index first = 0; first < across.out; first += strip) {
-    kernel(line, weights, group, epilogue, first, least(strip, across.out - first));
-  }
+  kernel(line, weights, group, epilogue);
   Finisher(epilogue.activation).afterwards(line.out, across.out, line.channels);
 }
 
