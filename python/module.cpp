@@ -156,8 +156,8 @@ void bind(nb::module_& module) {
       .def("isa", [](const OpenModel& m) { return isa_name(m.engine().isa()); })
       .def("weight_bytes", [](const OpenModel& m) { return m.engine().weight_bytes(); });
 
-  module.def("open_file", open_file, "path"_a, "threads"_a, "optimize"_a, "bf16"_a);
-  module.def("open_bytes", open_bytes, "model"_a, "threads"_a, "optimize"_a, "bf16"_a);
+  module.def("open_file", open_file, "path"_a, "threads"_a, "optimize"_a, "bf16"_a = false);
+  module.def("open_bytes", open_bytes, "model"_a, "threads"_a, "optimize"_a, "bf16"_a = false);
   module.def("supported_isas", [] { return list_of(supported_isas(), isa_name); });
   module.def("version", [] { return text_to_python(version()); });
 }
