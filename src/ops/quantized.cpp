@@ -50,8 +50,8 @@ Ints exact_pieces(Var weights, Layout layout, double limit) {
   const double worst = widest_byte * static_cast<double>(taps);
   if (worst * static_cast<double>(depth) <= most) return {depth};
   const Tensor* known = weights.constant();
-  const Index outer =
-      known != nullptr ? known->size() / (depth * taps * std::max<Index>(inner, 1)) : 0;
+  if (known != nullptr && known->size() == 0) return {depth};
+  const Index outer = known != nullptr ? known->size() / (depth * taps * inner) : 0;
   std::vector<float> sums(known != nullptr ? outer * inner : 1);
   const auto add_slice = [&](Index d) {
     if (known == nullptr) return (sums[0] += static_cast<float>(worst)) <= most;

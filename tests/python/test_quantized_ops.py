@@ -63,6 +63,7 @@ def test_zero_points_of_rows_and_columns():
     OneNode("MatMulInteger", a, b, rows, columns).gives(expected)
     OneNode("MatMulInteger", a[:0], b).gives(np.zeros((2, 0, 7), np.int32))
     OneNode("MatMulInteger", a[:, :0], b[0, :0]).gives(np.zeros((5, 7), np.int32))
+    OneNode("MatMulInteger", a, b[0, :, :0]).gives(np.zeros((5, 0), np.int32))
 
 
 @pytest.mark.parametrize(

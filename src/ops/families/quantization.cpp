@@ -17,7 +17,7 @@ struct Aligned {
     require(block >= 0 && block <= max_elements, "'block_size' is {}, which is out of range",
             block);
     if (io.rank(1) <= (block > 0 ? 0 : 1) && io.size(1) == 1) {
-      reshape_parameters(&per_tensor);
+      reshape_parameters([](Var v) { return per_tensor(v); });
       return;
     }
     require(!zero || !conflict(zero.dims(), scale.dims()),
