@@ -199,7 +199,7 @@ struct Einsum final : Operator {
       // The term that shares most labels comes next, which avoids large outer products.
       const auto next = std::ranges::max_element(
           terms, {}, [&](const Term& term) { return among(term.labels, total.labels).size(); });
-      const Term term = *next;
+      const Term term = std::move(*next);
       terms.erase(next);
       total = contracted(total, summed(term, needed() + total.labels), needed());
     }

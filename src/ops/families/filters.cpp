@@ -77,7 +77,8 @@ struct Unique final : Operator {
   /// 0 to `count - 1`, in the order of `less`, and else in their own.
   static Ints order_by(Index count, FunctionRef<bool(Index, Index)> less) {
     Ints order = first_axes(count);
-    std::stable_sort(order.begin(), order.end(), less);
+    std::sort(order.begin(), order.end(),
+              [&](Index a, Index b) { return a < b ? !less(b, a) : less(a, b); });
     return order;
   }
 
