@@ -5,6 +5,18 @@
 #include "base/text.h"
 
 namespace skerry {
+namespace {
+
+std::string indented(std::string_view lines) {
+  std::string text;
+  for (const char c : lines) {
+    if (text.empty() || text.back() == '\n') text += "    ";
+    text += c;
+  }
+  return text;
+}
+
+}  // namespace
 
 const Tensor& Value::owned_data() {
   if (std::exchange(borrowed, false)) data = data.clone();
@@ -77,8 +89,12 @@ std::string to_string(const Graph& graph) {
   };
   std::string text = format("graph({})\n", list(graph.inputs, true));
   for (const Node& node : graph.nodes) {
-    text += format("  {} = {}({})\n", list(node.outputs, true), printable(node.op),
-                   list(node.inputs, false));
+    text += format("  {} = {}({}){}\n", list(node.outputs, true), printable(node.op),
+                   list(node.inputs, false), node.deferred ? " deferred" : "");
+    for (const auto& [name, value] : node.attributes) {
+      const auto* body = std::get_if<Subgraph>(&value);
+      if (body != nullptr) text += indented(format("{} {}", printable(name), to_string(**body)));
+    }
   }
   for (const auto& [state, value] : graph.updates) text += format("  %{} <- %{}\n", state, value);
   return text + format("  return {}\n", list(graph.outputs, false));
