@@ -64,14 +64,4 @@ double GateFunction::at(double x) const {
                            : kernels::apply(activation_, x);
 }
 
-void GateFunction::apply(const KernelSet& kernels, const float* in, float* out, Index count) const {
-  if (plain_ == nullptr) return kernels.activate(activation_, {in}, {out}, 1, count);
-  std::transform(in, in + count, out, [this](float x) { return static_cast<float>(at(x)); });
-}
-
-void GateFunction::apply(const KernelSet& /*kernels*/, const double* in, double* out,
-                         Index count) const {
-  std::transform(in, in + count, out, [this](double x) { return at(x); });
-}
-
 }  // namespace skerry::kernels

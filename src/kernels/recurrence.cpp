@@ -13,6 +13,9 @@ constexpr Index least_task_rows = 4;
 /// Threads meet once a step only for a matrix with this many elements.
 constexpr Index least_shared_weights = Index{1} << 17;
 
+/// This many gates stay in L1 from one operation to the next.
+constexpr Index most_block_gates = 4096;
+
 template <class T>
 T* offset_by(T* data, Index offset) {
   return data != nullptr ? data + offset : nullptr;
@@ -72,40 +75,40 @@ class Recurrence<T>::Task {
     const Index batch = r_.sizes_.batch;
     const T* x = io_.x + (time * batch + first_) * x_stride_ + direction_ * width_;
     r_.cell_.kind == Cell::Kind::gru ? gru_products(x) : product(0, h_, x);
-    for (Index row = 0; row < rows_; ++row) {
-      T* gates = gates_ + row * width_;
-      T* h = h_ + row * n_;
-      const bool active = time < length(row);
-      if (active) {
-        switch (r_.cell_.kind) {
-          case Cell::Kind::rnn: gate(0, gates, h, n_); break;
-          case Cell::Kind::gru: finish_gru(gates, x + row * x_stride_, h); break;
-          case Cell::Kind::lstm: finish_lstm(gates, h, c_ + row * n_); break;
-        }
+    for (Index row = 0; row < rows_; row += std::max<Index>(block_, 1)) {
+      const Index most = std::min(rows_ - row, divide_up(most_block_gates, width_));
+      block_ = 0;
+      while (block_ < most && time < length(row + block_)) ++block_;
+      const Lines<T> gates{gates_ + row * width_, width_};
+      const Lines<T> h{h_ + row * n_, n_};
+      switch (r_.cell_.kind) {
+        case Cell::Kind::rnn: gate(0, gates, h, n_); break;
+        case Cell::Kind::gru: finish_gru(gates, {x + row * x_stride_, x_stride_}, h); break;
+        case Cell::Kind::lstm: finish_lstm(gates, h, {c_ + row * n_, n_}); break;
       }
-      const Index position = (time * r_.cell_.directions() + direction_) * batch + first_ + row;
-      if (io_.y != nullptr) load(active ? h : nullptr, io_.y + position * n_);
+      if (io_.y == nullptr) continue;
+      T* y = io_.y + ((time * r_.cell_.directions() + direction_) * batch + first_ + row) * n_;
+      block_ > 0 ? std::copy_n(h.data, block_ * n_, y) : std::fill_n(y, n_, T{0});
     }
   }
 
   /// A GRU has no cell state, so `c_` is free to hold the state after the reset.
   void gru_products(const T* x) {
-    const bool resets_first = !r_.cell_.linear_before_reset;
     product(0, h_, x);
     product(1, h_, x);
-    for (Index row = 0; row < rows_; ++row) {
-      T* gates = gates_ + row * width_;
-      gate(0, gates, gates, 2 * n_);
-      if (resets_first) combine(multiply, gates + n_, h_ + row * n_, c_ + row * n_);
-    }
-    resets_first ? product(2, c_, x) : product(2, h_, nullptr);
+    block_ = rows_;
+    const Lines<T> gates{gates_, width_};
+    gate(0, gates, gates, 2 * n_);
+    if (r_.cell_.linear_before_reset) return product(2, h_, nullptr);
+    combine(multiply, gates.from(0, n_), {h_, n_}, {c_, n_});
+    product(2, c_, x);
   }
 
-  void finish_gru(T* gates, const T* x, T* h) const {
-    T* candidate = gates + 2 * n_;
+  void finish_gru(Lines<T> gates, Lines<const T> x, Lines<T> h) const {
+    const Lines<T> candidate = gates.from(0, 2 * n_);
     if (r_.cell_.linear_before_reset) {
-      combine(multiply, candidate, gates + n_, candidate);
-      combine(add, candidate, x + 2 * n_, candidate);
+      combine(multiply, candidate, gates.from(0, n_), candidate);
+      combine(add, candidate, x.from(0, 2 * n_), candidate);
     }
     gate(1, candidate, candidate, n_);
     combine(subtract, h, candidate, h);
@@ -113,46 +116,58 @@ class Recurrence<T>::Task {
     combine(add, h, candidate, h);
   }
 
-  void finish_lstm(T* gates, T* h, T* c) const {
-    T* input = gates;
-    T* output = gates + n_;
-    T* forget = gates + 2 * n_;
-    T* candidate = gates + 3 * n_;
+  void finish_lstm(Lines<T> input, Lines<T> h, Lines<T> c) const {
+    const Lines<T> output = input.from(0, n_);
+    const Lines<T> forget = input.from(0, 2 * n_);
+    const Lines<T> candidate = input.from(0, 3 * n_);
     // The old `h` has been used, so it holds what is on the way.
-    const auto peep = [&](T* values) {
-      combine(multiply, io_.peepholes + direction_ * 3 * n_ + (values - gates), c, h);
+    const auto peep = [&](Lines<T> values) {
+      combine(multiply, {io_.peepholes + direction_ * 3 * n_ + (values.data - input.data), 0}, c,
+              h);
       combine(add, values, h, values);
       gate(0, values, values, n_);
     };
     if (io_.peepholes == nullptr) {
-      gate(0, gates, gates, 3 * n_);
+      gate(0, input, input, 3 * n_);
     } else {
       peep(input);
       peep(forget);
     }
-    if (r_.cell_.input_forget) std::transform(input, input + n_, forget, [](T i) { return 1 - i; });
+    if (r_.cell_.input_forget) {
+      each(n_, [&](Index r, Index i) { forget.at(r, i) = 1 - input.at(r, i); });
+    }
     gate(1, candidate, candidate, n_);
     combine(multiply, c, forget, c);
     combine(multiply, candidate, input, candidate);
     combine(add, c, candidate, c);
     if (io_.peepholes != nullptr) peep(output);
-    functions_[2].apply(r_.kernels_, c, h, n_);
+    functions_[2].apply(r_.kernels_, c, h, block_, n_);
     combine(multiply, h, output, h);
   }
 
-  void gate(int function, T* in, T* out, Index count) const {
-    if (const std::optional<T> clip = r_.cell_.clip) {
-      std::transform(in, in + count, in, [&](T x) { return std::clamp(x, -*clip, *clip); });
+  template <class F>
+  void each(Index columns, const F& f) const {
+    for (Index r = 0; r < block_; ++r) {
+      for (Index i = 0; i < columns; ++i) f(r, i);
     }
-    functions_[function].apply(r_.kernels_, in, out, count);
   }
 
-  void combine(Arithmetic op, const T* a, const T* b, T* out) const {
+  void gate(int function, Lines<T> in, Lines<T> out, Index columns) const {
+    if (const std::optional<T> clip = r_.cell_.clip) {
+      each(columns,
+           [&](Index r, Index i) { in.at(r, i) = std::clamp(in.at(r, i), -*clip, *clip); });
+    }
+    functions_[function].apply(r_.kernels_, in, out, block_, columns);
+  }
+
+  void combine(Arithmetic op, Lines<const T> a, Lines<const T> b, Lines<T> out) const {
     if constexpr (std::is_same_v<T, float>) {
-      r_.kernels_.arithmetic(op, {}, {a}, {b}, {out}, 1, n_);
+      r_.kernels_.arithmetic(op, {}, {a.data, a.stride}, {b.data, b.stride}, {out.data, out.stride},
+                             block_, n_);
     } else {
-      std::transform(a, a + n_, b, out, [op](T x, T y) {
-        return op == add ? x + y : op == subtract ? x - y : x * y;
+      each(n_, [&](Index r, Index i) {
+        const T y = op == subtract ? -b.at(r, i) : b.at(r, i);
+        out.at(r, i) = op == multiply ? a.at(r, i) * y : a.at(r, i) + y;
       });
     }
   }
@@ -214,6 +229,7 @@ class Recurrence<T>::Task {
   T* c_;
   T* partial_;
   const T** h_rows_;
+  Index block_ = 0;  // The rows that the gates are computed for at once; none has ended
 };
 
 template <class T>

@@ -158,3 +158,5 @@ def test_speech_models_with_their_state_fed_back(name, signal, state, fixed):
         for actual, expected in zip(ours, theirs, strict=True):
             assert_same(actual, expected, 2e-4)
         states = ours[1], theirs[1]
+    assert "deferred" not in sessions[0]._model.graph()
+    assert sessions[0]._model.planning()["plans"] < 20
