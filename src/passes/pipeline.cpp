@@ -7,6 +7,7 @@
 #include "graph/order.h"
 #include "ops/registry.h"
 #include "passes/rules.h"
+#include "passes/subgraphs.h"
 
 namespace skerry::passes {
 namespace {
@@ -72,6 +73,9 @@ void compile(Graph& graph, const Settings& settings) {
   for (Value& value : graph.values) {
     if (value.role != Role::constant || value.type.dtype == DType::sequence) continue;
     value.type = ops::tracked_type_of(value.owned_data());
+  }
+  for (Node& node : graph.nodes) {
+    if (node.deferred) own_subgraphs(node);
   }
   verify(graph);
 }

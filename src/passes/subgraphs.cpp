@@ -160,4 +160,15 @@ void compile_subgraphs(Rewriter& r, Node& node, const ops::Operator& op, const o
   node.captures -= static_cast<int>(moved);
 }
 
+void own_subgraphs(Node& node) {
+  for (const Attribute& attribute : Attributes(node.attributes)) {
+    const auto* original = std::get_if<Subgraph>(&attribute.value);
+    if (original == nullptr) continue;
+    const auto graph = std::make_shared<Graph>(**original);
+    for (Value& value : graph->values) value.owned_data();
+    std::ranges::for_each(graph->nodes, own_subgraphs);
+    node.attributes.set({attribute.name, Subgraph(graph)});
+  }
+}
+
 }  // namespace skerry::passes

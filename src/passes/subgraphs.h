@@ -13,4 +13,7 @@ Vars inline_known_branch(Rewriter& r, const Node& node);
 /// that they capture move into them, so that weights are folded and packed there too.
 void compile_subgraphs(Rewriter& r, Node& node, const ops::Operator& op, const ops::Operands& io);
 
+/// Copies the weights in the subgraphs of a deferred node out of the model's file.
+void own_subgraphs(Node& node);
+
 }  // namespace skerry::passes

@@ -132,12 +132,28 @@ struct Scan final : Repeater {
     return values;
   }
 
+  Tensors scan_no_rows(const Evaluation& io, std::span<const Tensor> inputs) const {
+    std::vector<Shape> shapes;
+    for (int i = 0; i < std::ssize(inputs); ++i) {
+      const Shape& shape = inputs[i].shape();
+      shapes.emplace_back(shape.begin() + std::min(i < states ? 1 : 2, inputs[i].rank()),
+                          shape.end());
+    }
+    Tensors outputs(inputs.begin(), inputs.begin() + states);
+    for (int i = states; i < std::ssize(io.node.outputs); ++i) {
+      const Tensor none = Body(io.node).no_outputs(io, i, 0, shapes);
+      Shape shape = none.shape();
+      shape.insert(shape.begin() + 1, inputs[states].shape()[1]);
+      outputs.push_back(none.reshaped(std::move(shape)));
+    }
+    return outputs;
+  }
+
   /// Scans each row of the batch, and pads its scan outputs with zeros.
   Tensors scan_batch(const Evaluation& io, std::span<const Tensor> inputs) const {
     const Tensor& lead = plain_tensor(inputs[states], "a scan input");
     require(lead.rank() >= 2, "a scan input should have axes for the batch and the steps");
     const Index batch = lead.shape()[0];
-    require(batch > 0, "the batch is empty, which is supported only from opset 9 on");
     for (const Tensor& input : inputs) {
       require(plain_tensor(input, "each input").rank() > 0 && input.shape()[0] == batch,
               "each input should have a batch of {}, but one has the shape {}", batch,
@@ -145,6 +161,8 @@ struct Scan final : Repeater {
     }
     require(!io.has(0) || (io[0].dtype() == DType::i64 && io[0].size() == batch),
             "the sequence lengths should be {} of int64", batch);
+
+    if (batch == 0) return scan_no_rows(io, inputs);
 
     std::vector<Stack> stacks(io.node.outputs.size());
     for (Index row = 0; row < batch; ++row) {
