@@ -137,4 +137,16 @@ Tensor Stack::finish(Index axis, bool reversed) const {
   return with_own_text(std::move(whole));
 }
 
+Texts::Texts(Shape shape)
+    : shape_(std::move(shape)),
+      footprint_(element_count(shape_) * (sizeof(std::string) + sizeof(std::string_view))) {
+  check_tensor_size(footprint_);
+  texts_.reserve(element_count(shape_));
+}
+
+void Texts::push(std::string text) {
+  check_tensor_size(footprint_ += text.size());
+  texts_.push_back(std::move(text));
+}
+
 }  // namespace skerry::ops

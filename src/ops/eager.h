@@ -47,4 +47,17 @@ class Stack {
   Tensors texts_;  // What the strings in `bytes_` point into
 };
 
+/// Collects the strings of a tensor, and holds them to the limit on a tensor's size.
+class Texts {
+ public:
+  explicit Texts(Shape shape);
+  void push(std::string text);
+  Tensor finish() { return Tensor::of_strings(shape_, std::move(texts_)); }
+
+ private:
+  Shape shape_;
+  std::size_t footprint_;
+  Strings texts_;
+};
+
 }  // namespace skerry::ops

@@ -234,7 +234,6 @@ REFUSED = [
     (OneNode("ConstantOfShape", ints(1 << 30, 1 << 30)), "too large"),
     (OneNode("Range", *ints(0, 5, 0)), "should not be 0"),
     (OneNode("Range", *floats(0, np.nan, 1)), "at most"),
-    (OneNode("Cast", sample(2), to=TensorProto.STRING), "not supported"),
     (OneNode("Dropout", sample(2), None, np.bool_(True)), "training mode"),
     (OneNode("DepthToSpace", sample(1, 6, 2, 2), blocksize=2), "multiple of 4|cannot reshape"),
 ]
