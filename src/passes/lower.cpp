@@ -44,10 +44,44 @@ Attributes window_attributes_of(const Node& node) {
   return attributes;
 }
 
+/// A convolution over volumes is a sum, over the kernel's depth, of convolutions over their slices.
+Vars by_slices(Rewriter& r, const Node& node, const Shape& w) {
+  const Shape x = to_shape(r.in(node, 0).dims());
+  if (element_count(x) == 0) return {};
+  const kernels::Window window =
+      ops::WindowAttributes(node.attributes)
+          .window(to_dims({x[2], x[3], x[4]}), to_dims({w[2], w[3], w[4]}));
+  const auto& [depth, down, across] = std::tie(window[0], window[1], window[2]);
+  const Attributes attributes = {
+      {"group", node.attributes.integer("group", 1)},
+      {"exact", node.attributes.integer("exact", 0)},
+      {"strides", Ints{down.stride, across.stride}},
+      {"dilations", Ints{down.dilation, across.dilation}},
+      {"pads", Ints{down.pad_begin, across.pad_begin, down.pad_end, across.pad_end}}};
+  const Var padded = call("Pad", {transpose(r.in(node, 0), to_channels_last(5)),
+                                  r.ints({depth.pad_begin, depth.pad_end}),
+                                  {},
+                                  r.ints({1})});
+  Var sum;
+  for (Index tap = 0; tap < depth.kernel; ++tap) {
+    const Index first = tap * depth.dilation;
+    const Var slices =
+        slice(padded, 1, first, first + (depth.out - 1) * depth.stride + 1, depth.stride);
+    const Var images = transpose(reshape(slices, {-1, x[3], x[4], x[1]}), {0, 3, 1, 2});
+    const Var filters = squeeze(slice(r.in(node, 1), 2, tap, tap + 1), {2});
+    const Var part = call("Conv", {images, filters, sum ? Var() : r.in(node, 2)}, attributes);
+    sum = sum ? part + sum : part;
+  }
+  const Var volumes =
+      reshape(transpose(sum, {0, 2, 3, 1}), {x[0], depth.out, down.out, across.out, w[0]});
+  return {transpose(volumes, inverse(to_channels_last(5)))};
+}
+
 Vars lower_conv(Rewriter& r, const Node& node) {
   const Var weights = r.in(node, 1);
   const Shape w = to_shape(weights.dims());
-  if (weights.dtype() != DType::f32 || w.size() > 4 || element_count(w) == 0) return {};
+  if (weights.dtype() != DType::f32 || w.size() > 5 || element_count(w) == 0) return {};
+  if (w.size() == 5) return by_slices(r, node, w);
   if (r.in(node, 2) && !r.in(node, 2).type().concrete()) return r.defer(node);
   const Index groups = node.attributes.integer("group", 1);
   ops::Filter filter{{}, groups, w[0] / groups, w[1], Ints(w.begin() + 2, w.end())};
