@@ -47,6 +47,9 @@ struct KernelSet {
   /// `out[c][r] = in[r][c]`, for any elements of four bytes.
   void (*transpose)(Rows in, OutputRows out, Index rows, Index columns);
 
+  /// `out[r][2 * c] = a[r][c]` and `out[r][2 * c + 1] = b[r][c]`.
+  void (*interleave)(Rows a, Rows b, OutputRows out, Index rows, Index columns);
+
   /// `out[r] = scale * (in[r][0] op in[r][1] op ...)`. Needs at least one column.
   void (*reduce_rows)(Reduction op, Rows in, float* out, Index rows, Index columns, float scale);
 

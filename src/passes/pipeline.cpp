@@ -67,7 +67,7 @@ void compile(Graph& graph, const Settings& settings) {
     rewriter.sweep(first_of<fold_into_layers, sink_transposes>);
     rewriter.sweep(first_of<lower, sink_transposes>);
     rewriter.sweep(first_of<fuse_epilogues, fuse_products>);
-    rewriter.sweep(first_of<fuse_layers>);
+    rewriter.sweep(first_of<fuse_shuffles, fuse_layers>);
   }
   order_updates(graph);
   for (Value& value : graph.values) {

@@ -31,6 +31,9 @@ Vars fuse_epilogues(Rewriter& r, const Node& node);
 /// Merges transpositions into products of computed operands, and finds attention among them.
 Vars fuse_products(Rewriter& r, const Node& node);
 
+/// Makes a Concat, a channel shuffle and a Split one pass over the data.
+Vars fuse_shuffles(Rewriter& r, const Node& node);
+
 /// Merges layers whose epilogues are complete with what comes before them.
 Vars fuse_layers(Rewriter& r, const Node& node);
 

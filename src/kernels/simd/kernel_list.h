@@ -30,6 +30,7 @@ extern const KernelSet kernel_list = {
     .activate = activate,
     .arithmetic = arithmetic,
     .transpose = transpose,
+    .interleave = interleave_pairs,
     .reduce_rows = reduce_rows,
     .reduce_columns = reduce_columns,
     .blend = blend,

@@ -30,7 +30,7 @@ inline Vec interleaved(const Vec (&v)[N]) {
 }
 
 /// Transposes `N` long rows to dense output, as far as whole vectors go, and says how far that is.
-/// A square would be mostly empty for the colours of an image or the halves of a channel shuffle.
+/// A square would be mostly empty for the colours of an image.
 template <int N>
 inline Index interleave(Rows in, float* out, Index columns) {
   Index c = 0;
@@ -42,6 +42,19 @@ inline Index interleave(Rows in, float* out, Index columns) {
         [&]<int I>(Constant<I>) { store(out + c * N + I * lanes, interleaved<N, I * lanes>(v)); });
   }
   return c;
+}
+
+[[gnu::flatten]] inline void interleave_pairs(Rows a, Rows b, OutputRows out, Index rows,
+                                              Index columns) {
+  for (Index r = 0; r < rows; ++r) {
+    for_vectors(columns, [=](Index c, auto part) {
+      const Vec v[2] = {part.load(a.data + r * a.stride + c), part.load(b.data + r * b.stride + c)};
+      float* y = out.data + r * out.stride + 2 * c;
+      Part{2 * part.count}.store(y, interleaved<2, 0>(v));
+      if (2 * part.count > lanes)
+        Part{2 * part.count - lanes}.store(y + lanes, interleaved<2, lanes>(v));
+    });
+  }
 }
 
 [[gnu::flatten]] inline void transpose(Rows in, OutputRows out, Index rows, Index columns) {

@@ -204,6 +204,33 @@ struct Affine final : Operator {
   }
 };
 
+/// Pairs up `count` channels of two tensors of one shape, from channel `first` on: a Concat, a
+/// channel shuffle and one part of a Split.
+struct Interleave final : Operator {
+  Index first;
+  Index count;
+
+  explicit Interleave(const Attributes& a) : first(a.integer("first")), count(a.integer("count")) {}
+
+  void infer(Inference& io) const override {
+    require(!conflict(io.dims(0), io.dims(1)), "the inputs should have the same shape");
+    Dims y = io.dims(0);
+    y.back() = 2 * count;
+    io.set(0, DType::f32, std::move(y));
+  }
+
+  Kernel prepare(Binding& io) const override {
+    return [this, &kernels = io.kernels(), width = io.shape(0).back(),
+            size = io.size(0)](const Frame& f) {
+      f.pool.run_ranges(size / width, 2 * count, [&](Index begin, Index end, int) {
+        const Index start = begin * width + first;
+        kernels.interleave({f.in<float>(0) + start, width}, {f.in<float>(1) + start, width},
+                           {f.out<float>() + begin * 2 * count, 2 * count}, end - begin, count);
+      });
+    };
+  }
+};
+
 }  // namespace
 
 Table layers_table() {
@@ -215,6 +242,7 @@ Table layers_table() {
       define<Activate>("skerry.Activate", {1}, elementwise),
       define<Arithmetic>("skerry.Arithmetic", {2}, elementwise),
       define<Affine>("skerry.Affine", {3}),
+      define<Interleave>("skerry.Interleave", {2}),
   };
 }
 
