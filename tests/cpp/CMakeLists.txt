@@ -3,4 +3,7 @@ add_executable(skerry_tests ${sources})
 target_link_libraries(skerry_tests PRIVATE skerry skerry_headers GTest::gmock GTest::gtest_main)
 # Tests take far longer to optimise than to run.
 target_compile_options(skerry_tests PRIVATE -O0)
-add_test(NAME skerry_tests COMMAND skerry_tests)
+if(SKERRY_SANITIZE)
+  target_compile_definitions(skerry_tests PRIVATE SKERRY_SANITIZED)
+endif()
+add_test(NAME skerry_tests COMMAND skerry_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

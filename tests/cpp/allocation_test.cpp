@@ -1,0 +1,89 @@
+// Counts allocations by replacing the allocator's entry points, which a sanitizer needs for itself.
+#ifndef SKERRY_SANITIZED
+
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdlib>
+
+#include "base/shape.h"
+#include "graph/builder.h"
+#include "runtime/engine.h"
+#include "skerry/session.h"
+
+namespace {
+
+std::atomic<int> objects = 0;
+std::atomic<int> buffers = 0;
+
+}  // namespace
+
+void* operator new(std::size_t size) {
+  ++objects;
+  if (void* block = std::malloc(size)) return block;
+  throw std::bad_alloc();
+}
+void operator delete(void* block) noexcept { std::free(block); }
+void operator delete(void* block, std::size_t) noexcept { std::free(block); }
+
+extern "C" int posix_memalign(void** block, std::size_t alignment, std::size_t size) noexcept {
+  ++buffers;
+  *block = std::aligned_alloc(alignment, (size + alignment - 1) / alignment * alignment);
+  return *block != nullptr ? 0 : ENOMEM;
+}
+
+namespace skerry {
+namespace {
+
+std::pair<int, int> allocations_of(const auto& action) {
+  objects = buffers = 0;
+  action();
+  return {objects, buffers};
+}
+
+/// Compares a warm run with making a list of tensors like its outputs.
+void expect_only_outputs(const auto& model, const Tensors& inputs) {
+  const Tensors outputs = model.run(inputs);
+  const auto of_outputs = allocations_of([&] {
+    Tensors copies;
+    copies.reserve(outputs.size());
+    for (const Tensor& output : outputs) copies.emplace_back(output.dtype(), output.shape());
+  });
+  ASSERT_EQ(of_outputs.second, std::ssize(outputs));
+  EXPECT_EQ(allocations_of([&] { model.run(inputs); }), of_outputs);
+}
+
+TEST(WarmRun, OfAClassifierAllocatesOnlyItsOutputs) {
+  for (const int threads : {1, 3}) {
+    const Session session(std::filesystem::path("examples/demo/fashion.onnx"), {threads});
+    for (const Index batch : {8, 1}) {
+      expect_only_outputs(session, {Tensor::zeros(DType::f32, {batch, 1, 28, 28})});
+    }
+  }
+}
+
+TEST(WarmRun, OfMovesAndAttentionAllocatesOnlyItsOutputs) {
+  Model model;
+  model.info.inputs.resize(1);
+  Builder b(model.graph);
+  const Var x = b.input("x", {DType::f32, Dims{Dim::fresh_symbol(), 4, 20, 24}});
+  const Var scores = call(
+      "Softmax", {call("MatMul", {x, transpose(x, {0, 1, 3, 2})}) * b.scalar(0.2, DType::f32)});
+  const Var mixed = call("MatMul", {scores, x}) - reduce("ReduceMean", x, {1, 3});
+  const Var padded = call("Pad", {mixed, b.ints({0, 0, 1, 1, 0, 0, 1, 1})});
+  const Var scales = b.constant(Tensor::of<float>({4}, {1, 1, 2, 2}));
+  const Var large = call("Resize", {padded, {}, scales}, {{"mode", "linear"}});
+  const Var picked = call("Gather", {large, b.ints({3, 0})}, {{"axis", 1}});
+  model.graph.outputs = {concat({slice(large, 1, 0, 4, 2), picked}, 2).id,
+                         reshape_like(transpose(mixed, {0, 3, 2, 1}), x).id};
+  for (const bool optimize : {true, false}) {
+    const Engine engine(model, {.threads = 3, .optimize = optimize});
+    expect_only_outputs(engine, {Tensor::zeros(DType::f32, {6, 4, 20, 24})});
+  }
+}
+
+}  // namespace
+}  // namespace skerry
+
+#endif
