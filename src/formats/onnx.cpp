@@ -20,7 +20,7 @@ struct Signature {
 };
 
 /// What people mistake for an ONNX model.
-constexpr std::array<Signature, 13> foreign_files = {{
+constexpr std::array<Signature, 15> foreign_files = {{
     {0, "version https://git-lfs", "a Git LFS pointer, not the model; run 'git lfs pull'"},
     {0, "PK\x03\x04",
      "a zip archive, such as a PyTorch or Keras file; unpack it or export it to ONNX"},
@@ -31,14 +31,18 @@ constexpr std::array<Signature, 13> foreign_files = {{
     {0, "GGUF", "a GGUF model; export the original to ONNX"},
     {8, "{\"", "a safetensors file, which holds only weights; export the model to ONNX"},
     {0, "\x80\x02", "a Python pickle; export the model to ONNX"},
+    {0, "\x80\x03", "a Python pickle; export the model to ONNX"},
     {0, "\x80\x04", "a Python pickle; export the model to ONNX"},
+    {0, "\x80\x05", "a Python pickle; export the model to ONNX"},
     {0, "\xff\xd8\xff", "a JPEG image; give the model first, then its inputs"},
     {0, "\x89PNG", "a PNG image; give the model first, then its inputs"},
     {0, "\x93NUMPY", "a NumPy array; give the model first, then its inputs"},
 }};
 
-/// Writers put the IR version first.
-bool starts_like_a_model(std::string_view file) { return file.starts_with('\x08'); }
+/// Writers put the IR version first. The 64-bit length that opens a safetensors file may look so.
+bool starts_like_a_model(std::string_view file) {
+  return file.starts_with('\x08') && !file.substr(0, 8).ends_with("\0\0\0\0"sv);
+}
 
 void refuse_foreign(std::string_view file) {
   require(!file.empty(), "it is empty; export or download it again");
@@ -97,7 +101,7 @@ Model load(std::span<const std::byte> bytes, onnx::Storage storage, std::string 
     fail("cannot load {}: {}", model.source, error.what());
   } catch (const protozero::exception&) {
     fail("cannot load {}: it is {}", model.source,
-         starts_like_a_model(file) ? "damaged; export or download it again"sv
+         starts_like_a_model(file) ? "damaged or not an ONNX model; export or download it again"sv
                                    : "not an ONNX model"sv);
   }
   return model;
