@@ -74,6 +74,12 @@ class Layers : public KernelTest {
     for (const Guarded* operand : {&weights, &bias, &residual}) fill(*operand);
     Epilogue epilogue = {one_in(3) ? nullptr : bias.data, {}, activation()};
     const bool adds = one_in(2);
+    const bool prepares = method == Method::direct && one_in(3);
+    const Guarded scale(s.batch, x.columns);
+    fill(scale);
+    const Prologue prologue = {{prepares ? scale.data : nullptr, one_in(2) ? scale.stride : 0},
+                               one_in(2) ? scale.data : nullptr,
+                               {Activation::Kind::clamp, -0.25F, 1}};
 
     const Guarded packed(1, packed_size(kernels, method, s));
     if (s.groups == 1 && depth == s.in_channels && one_in(2)) {
@@ -83,19 +89,27 @@ class Layers : public KernelTest {
       pack_weights(kernels, three, method, s, weights.data, false, packed.data);
     }
     const auto run = [&](ThreadPool& pool) {
-      const auto layer = make_convolution(kernels, method, s, pool.threads());
+      const auto layer = make_convolution(kernels, method, s, pool.threads(), prepares);
       const Guarded scratch(1, layer->scratch_bytes() / Index{sizeof(float)});
       const Guarded y(residual.rows, filters, among({0, 0, 5}));
       if (adds) epilogue.residual = one_in(2) ? residual.in() : y.in();
       if (epilogue.residual.data == y.data) {
         for (Index r = 0; r < y.rows; ++r) std::copy_n(&residual.at(r, 0), filters, &y.at(r, 0));
       }
-      layer->run(pool, {x.data, packed.data, epilogue, y.out(), scratch.bytes()});
+      layer->run(pool, {x.data, packed.data, epilogue, y.out(), scratch.bytes(), prologue});
       return channels_first(y, s.batch);
     };
     const Floats actual = run(one);
     ASSERT_TRUE(same_bits(run(three), actual)) << "the result depends on the threads";
 
+    for (Index r = 0; r < x.rows && prepares; ++r) {
+      const float* factors = scale.data + r / (x.rows / s.batch) * prologue.scale.stride;
+      for (Index c = 0; c < x.columns; ++c) {
+        const double shift = prologue.shift != nullptr ? prologue.shift[c] : 0;
+        x.at(r, c) =
+            static_cast<float>(apply(prologue.activation, x.at(r, c) * factors[c] + shift));
+      }
+    }
     Floats sums(actual.size());
     plain_conv(one, DType::f32, s, channels_first(x, s.batch).data(), weights.data, epilogue.bias,
                sums.data());
@@ -173,7 +187,9 @@ TEST_P(Layers, LongSumsAndManyBlocks) {
 
 TEST_P(Layers, DepthwiseConvolution) {
   for (int round = 0; round < 200 && !HasFailure(); ++round) {
-    check(Method::depthwise, {between(1, 2), between(2, 70), 1, 1, window(one_in(8) ? 40 : 15)});
+    const Index width = std::min<Index>(among({1, 1, 1, 2, 4, 8, 16}), kernels.lanes);
+    const Index groups = between(2, 70 / width);
+    check(Method::depthwise, {between(1, 2), groups, width, width, window(one_in(8) ? 40 : 13)});
   }
 }
 

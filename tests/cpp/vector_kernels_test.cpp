@@ -71,7 +71,10 @@ TEST_P(VectorKernels, Activate) {
           const bool gated =
               kind == hard_swish || kind == silu || kind == gelu || kind == gelu_tanh;
           const double size = gated ? x.at(r, c) : kind == hard_sigmoid ? 1 : value;
-          return Expected{value, 4 * epsilon * std::abs(size) + std::numeric_limits<float>::min()};
+          // A sigmoid rounds its exponent, which is a relative error of the power.
+          const double units = kind == sigmoid ? 4 + std::abs(x.at(r, c)) : 4;
+          return Expected{value,
+                          units * epsilon * std::abs(size) + std::numeric_limits<float>::min()};
         });
       });
     }

@@ -182,7 +182,7 @@ def inverted_block(g, x):
     """1x1, depthwise, squeeze-and-excite, 1x1."""
     if g.rank(x) != 4:
         return None
-    wide, side, stride = g.choice([4, 18, 32]), g.choice([3, 5]), g.choice([1, 1, 2])
+    wide, side, stride = g.choice([4, 18, 32, 90]), g.choice([3, 5]), g.choice([1, 1, 2])
     y = g.op(g.choice(["Relu", "HardSwish"]), convolve(g, x, wide, [1, 1]))
     y = convolve(g, y, wide, [side] * 2, wide, pads=[side // 2] * 4, strides=[stride] * 2)
     y = g.op(g.choice(["Relu", "HardSwish"]), y)
@@ -194,6 +194,24 @@ def inverted_block(g, x):
         y = g.either_order("Mul", y, g.op(g.choice(["Sigmoid", "HardSigmoid"]), gate))
     y = convolve(g, y, g.shape(x)[1], [1, 1])
     return g.either_order("Add", y, x) if g.shape(y) == g.shape(x) else y
+
+
+def branches(g, x):
+    """Layers side by side, some behind a BatchNorm, and joined along the channels."""
+    if g.rank(x) not in (3, 4):
+        return None
+    axes, channels = g.rank(x) - 2, g.shape(x)[1]
+    parts = [x] * g.chance(0.5)
+    for _ in range(g.randint(1, 3)):
+        side = g.choice([1, 3])
+        y = g.op("Relu", scale_and_shift(g, x)) if g.chance(0.4) else x
+        y = y if g.shape(y) == g.shape(x) else x
+        width = g.choice([n for n in (1, 2, 4, 8) if channels % n == 0])
+        filters, group = g.choice([(g.size(), 1), (16, 1), (channels, channels // width)])
+        y = convolve(g, y, filters, [side] * axes, group, pads=[side // 2] * 2 * axes)
+        y = g.op("Add", y, x) if filters == channels and g.chance(0.5) else y
+        parts += [g.op("Relu", y) if g.chance(0.5) else y] * g.choice([1, 1, 1, 2])
+    return g.op("Concat", *g.sample(parts, len(parts)), axis=1)
 
 
 def pool(g, x):
@@ -358,7 +376,7 @@ def reduction(g, x):
     return g.either_order("Sub", x, y) if g.rank(y) == g.rank(x) and g.chance(0.6) else y
 
 
-LAYERS = [convolution, convolution, residual_block, inverted_block, pool, shuffle]
+LAYERS = [convolution, convolution, residual_block, inverted_block, branches, pool, shuffle]
 PRODUCTS = [dense, dense, transposed_product, attention, normalization]
 ELEMENTWISE = [arithmetic, scale_and_shift, activation, spelled_activation]
 MOVES = [transpose, transpose, reshape, reshape, cut_or_join, cut_or_join, pad_or_resize, reduction]
@@ -367,6 +385,13 @@ MOVES = [transpose, transpose, reshape, reshape, cut_or_join, cut_or_join, pad_o
 def grow(seed):
     """A random graph, and the names of its outputs, which may repeat."""
     g = RandomGraph(seed)
+    if seed % 20 == 0:
+        # Large enough for several blocks and threads.
+        image = [g.randint(1, 2), g.size(), g.randint(20, 90), g.randint(20, 60)]
+        tokens = [g.randint(1, 2), g.choice([50, 130, 530]), g.size()]
+        shape, motifs = g.choice([(image, [inverted_block] * 3 + LAYERS), (tokens, [attention])])
+        x = g.noise(shape, fed=1)
+        return g, [g.choice(motifs)(g, x) or g.op("Relu", x)]
     rank, motifs = g.choice(
         [
             (4, LAYERS * 2 + ELEMENTWISE + MOVES),

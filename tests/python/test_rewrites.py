@@ -161,7 +161,15 @@ def test_attention_reads_its_heads_where_they_lie(g, depth):
     q, v = (g.op("Transpose", x, perm=[0, 2, 1, 3]) for x in (q, v))
     scores = g.op("MatMul", q, g.op("Transpose", k, perm=[0, 2, 3, 1]))
     y = g.op("MatMul", g.op("Softmax", scores), v)
-    assert "Transpose" not in g.compiled(g.op("Transpose", y, perm=[0, 2, 1, 3]))
+    assert g.compiled(g.op("Transpose", y, perm=[0, 2, 1, 3])) == ["Attention"]
+
+
+def test_a_mobile_block_takes_in_its_expansion_and_its_excitation(g):
+    x = g.fed(2, 8, 6, 5)
+    y = g.op("Relu", g.conv(g.op("Relu", g.conv(x, 32, side=1)), 32, group=32))
+    gate = g.op("Sigmoid", g.conv(g.op("GlobalAveragePool", y), 32, side=1))
+    y = g.op("Add", x, g.conv(g.op("Mul", y, gate), 8, side=1))
+    assert g.compiled(y) == between_transposes("Depthwise", "ReduceMean", "Conv", "Conv")
 
 
 def test_shape_arithmetic_leaves_nothing_to_run(g):
