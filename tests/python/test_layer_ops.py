@@ -89,6 +89,17 @@ def test_overhang_is_not_padding():
     OneNode("AveragePool", floats([[1, 2, 3, 4, 5]]), **window).gives(floats([[1.5, 3.5, 5]]))
 
 
+def test_no_window_starts_in_the_padding_at_the_end():
+    window = {"kernel_shape": [2], "strides": [2], "pads": [1, 1], "ceil_mode": 1}
+    OneNode("MaxPool", floats([[1, 2, 3]]), opset=19, **window).gives(floats([[1, 3]]))
+
+
+@pytest.mark.parametrize(("opset", "share"), [(11, 1 / 12), (13, 1 / 3)])
+def test_softmax_flattens_only_in_old_opsets(opset, share):
+    x = np.zeros((2, 3, 4), np.float32)
+    OneNode("Softmax", x, axis=1, opset=opset).gives(x + share, tolerance=1e-7)
+
+
 def test_log_softmax_keeps_a_probability_near_one():
     x = {"x": floats(0, -30, -np.inf)}
     (y,) = run(make_model(helper.make_node("LogSoftmax", ["x"], ["y"]), x), x)
