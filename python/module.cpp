@@ -2,6 +2,7 @@
 #include "api/open.h"
 #include "arrays.h"
 #include "base/error.h"
+#include "ops/registry.h"
 #include "runtime/engine.h"
 #include "skerry/session.h"
 
@@ -134,6 +135,15 @@ nb::dict planning(const OpenModel& model) {
   return result;
 }
 
+nb::dict operators() {
+  nb::dict result;
+  for (const auto& [family, table] : ops::families()) {
+    result[text_to_python(family)] =
+        list_of(table, [](const ops::Definition& op) { return text_to_python(op.name); });
+  }
+  return result;
+}
+
 nb::object isa_name(Isa isa) { return text_to_python(name_of(isa)); }
 
 void bind(nb::module_& module) {
@@ -158,6 +168,7 @@ void bind(nb::module_& module) {
 
   module.def("open_file", open_file, "path"_a, "threads"_a, "optimize"_a, "bf16"_a = false);
   module.def("open_bytes", open_bytes, "model"_a, "threads"_a, "optimize"_a, "bf16"_a = false);
+  module.def("operators", operators);
   module.def("supported_isas", [] { return list_of(supported_isas(), isa_name); });
   module.def("version", [] { return text_to_python(version()); });
 }

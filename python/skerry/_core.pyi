@@ -65,6 +65,9 @@ class Model:
 
 def open_file(path: bytes, threads: int, optimize: bool, bf16: bool = False) -> Model: ...
 def open_bytes(model: bytes, threads: int, optimize: bool, bf16: bool = False) -> Model: ...
+def operators() -> dict[str, list[str]]:
+    """The operators of each family, with their domain unless that is the default."""
+
 def supported_isas() -> list[str]:
     """The instruction sets that this CPU has, the best last."""
 
