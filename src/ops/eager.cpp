@@ -35,7 +35,7 @@ const Tensor& plain_tensor(const Tensor& tensor, std::string_view what) {
   require(tensor.has_value() && tensor.dtype() != DType::sequence,
           "{} should be a tensor, but is {}", what,
           tensor.has_value() ? "a sequence" : "an empty optional");
-  return tensor;
+  return tensor;  // NOLINT(bugprone-return-const-ref-from-parameter): operands outlive the call
 }
 
 std::span<const Tensor> items_of(const Evaluation& io, int i) {

@@ -67,6 +67,7 @@ def test_a_faulty_branch_outlives_the_model_s_file(tmp_path):
     inner.initializer.append(onnx.numpy_helper.from_array(sample(99_999), "w"))
     onnx.save(model.proto, tmp_path / "m.onnx")
     session = skerry.InferenceSession(tmp_path / "m.onnx")
+    (tmp_path / "m.onnx").write_bytes(b"")
     with pytest.raises(skerry.Error, match="broadcast"):
         session.run(None, {"c": YES, "x": sample(3)})
 

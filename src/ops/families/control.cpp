@@ -1,5 +1,6 @@
 // Branches and loops. A branch or a body has plans of its own.
 
+#include <algorithm>
 #include <limits>
 
 #include "base/memory.h"
@@ -72,8 +73,8 @@ struct Loop final : Repeater {
         is_given(0) ? sole_integer(io[0], "the trip count") : std::numeric_limits<Index>::max();
     bool goes_on = !is_given(1) || is_true(io[1]);
 
-    Tensors values;
-    for (int i = 0; i < count; ++i) values.push_back(io.inputs[2 + i]);
+    const auto first = io.inputs.first(own_inputs(io.node)).last(count);
+    Tensors values(first.begin(), first.end());
     std::vector<Stack> stacks(std::max<Index>(std::ssize(io.node.outputs) - count, 0));
     const Tensor yes = Tensor::view(DType::boolean, scalar_shape(body, 1), &always).clone();
     for (Index trip = 0; trip < most && goes_on; ++trip) {
@@ -86,8 +87,8 @@ struct Loop final : Repeater {
       values.erase(values.begin());
     }
 
-    std::vector<Shape> shapes(2);
-    for (const Tensor& value : values) shapes.push_back(value.shape());
+    std::vector<Shape> shapes(2 + count);
+    std::ranges::transform(values, shapes.begin() + 2, &Tensor::shape);
     for (const Stack& stack : stacks) {
       const int output = 1 + static_cast<int>(values.size());
       values.push_back(stack.count() > 0 ? stack.finish() : body.no_outputs(io, output, 0, shapes));
@@ -102,6 +103,7 @@ struct Loop final : Repeater {
 struct SequenceMap final : Operator {
   std::vector<Type> subgraph_inputs(const Operands& io) const override {
     std::vector<Type> types;
+    types.reserve(io.inputs());
     for (int i = 0; i < own_inputs(io.node()); ++i) {
       types.push_back(io.type(i).dtype == DType::sequence ? item_of(io.type(i)) : io.type(i));
     }
@@ -124,6 +126,7 @@ struct SequenceMap final : Operator {
     std::vector<std::size_t> bytes(results.size());
     for (std::size_t item = 0; item < length; ++item) {
       Tensors values;
+      values.reserve(io.inputs.size());
       for (int i = 0; i < inputs; ++i)
         values.push_back(is_mapped(i) ? items_of(io, i)[item] : io[i]);
       values = io.run("body", std::move(values));
@@ -132,8 +135,8 @@ struct SequenceMap final : Operator {
         results[i].push_back(std::move(values[i]));
       }
     }
-    Tensors outputs;
-    for (Tensors& items : results) outputs.push_back(make_sequence(std::move(items)));
+    Tensors outputs(results.size());
+    std::ranges::transform(results, outputs.begin(), make_sequence);
     return outputs;
   }
 };
