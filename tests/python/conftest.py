@@ -3,7 +3,7 @@
 import pytest
 from hypothesis import settings
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("agreement", "support")
 
 # Property tests draw the same examples every time, and a slow machine does not fail them.
 settings.register_profile("skerry", derandomize=True, deadline=None, database=None)

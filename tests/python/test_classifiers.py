@@ -4,16 +4,14 @@ import importlib
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from onnx import numpy_helper
 from PIL import Image
 
 import skerry
+from agreement import MIN_DB, reference_session
 from bench import models
 from support import shared_data, snr_db
-
-MIN_DB = 80
 
 # One small member of each family, and the image size that it is exported at.
 FAMILIES = {
@@ -46,13 +44,6 @@ SYMBOLIC = [
 ]
 
 both_exporters = pytest.mark.parametrize("exporter", ["dynamo", "torchscript"])
-
-
-def reference_session(path):
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return onnxruntime.InferenceSession(path, options)
 
 
 def noise(shape, seed=0):
