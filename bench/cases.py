@@ -1,8 +1,8 @@
 """What to run: a model's file, and the tensors that every engine gets."""
 
 import re
+import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +10,8 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from bench import BenchError, models
-
-Tensors = dict[str, NDArray[Any]]
-
-
-@dataclass(frozen=True)
-class Case:
-    name: str
-    path: Path
-    feeds: Tensors
-    # The size that the feeds give to each named dimension of the model's inputs.
-    dimensions: dict[str, int]
+from bench import BenchError, models, shared
+from bench.engine import Case, Tensors
 
 
 def parse_cases(words: Sequence[str], batch: int) -> list[Case]:
@@ -30,6 +20,10 @@ def parse_cases(words: Sequence[str], batch: int) -> list[Case]:
     for word in words:
         if word.endswith(".onnx"):
             groups.append((word, {}))
+        elif word == "shared" and (reason := shared.why_absent()):
+            print(f"Skipping the shared models: {reason}", file=sys.stderr)
+        elif word == "shared" or word in shared.INPUTS:
+            groups += [(name, {}) for name in shared.INPUTS if word in ("shared", name)]
         elif "=" not in word:
             groups += [(name, {}) for name in models.expand([word])]
         elif groups and groups[-1][0].endswith(".onnx"):
@@ -45,8 +39,14 @@ def parse_cases(words: Sequence[str], batch: int) -> list[Case]:
 
 def make_case(model: Path | str, batch: int, given: Mapping[str, str]) -> Case:
     """`given` maps inputs to a shape such as 1x3x48x192 or to a .npy file. All else is random."""
-    path = model if isinstance(model, Path) else models.model_path(model, batch)
-    inputs = _read_inputs(path)
+    known: Tensors = {}
+    if isinstance(model, Path):
+        path = model
+    elif model in shared.INPUTS:
+        path, known = shared.path(model), shared.feeds(model)
+    else:
+        path = models.model_path(model, batch)
+    inputs, outputs = _read_signature(path)
     if unknown := given.keys() - inputs.keys():
         raise BenchError(f"{path} has no input {min(unknown)}; it has {', '.join(inputs)}")
 
@@ -55,11 +55,13 @@ def make_case(model: Path | str, batch: int, given: Mapping[str, str]) -> Case:
     sizes: dict[str, set[int]] = {}
     for name, declared in inputs.items():
         text = given.get(name, "")
-        if text.endswith(".npy"):
-            feeds[name] = np.load(text)
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(declared.elem_type)
+        if name in known:
+            feeds[name] = known[name].astype(dtype)
+        elif text.endswith(".npy"):
+            feeds[name] = np.asarray(np.load(text), order="C")
         else:
             shape = _parse_shape(text) if text else _declared_shape(name, declared, batch)
-            dtype = onnx.helper.tensor_dtype_to_np_dtype(declared.elem_type)
             feeds[name] = np.asarray(_random(generator, name, shape, dtype), dtype)
         for dimension, size in zip(declared.shape.dim, feeds[name].shape, strict=False):
             if dimension.dim_param:
@@ -68,18 +70,19 @@ def make_case(model: Path | str, batch: int, given: Mapping[str, str]) -> Case:
         raise BenchError(f"no input of {path} takes a batch of {batch}; leave out --batch")
     # Some exporters give every open dimension the same name.
     dimensions = {name: found.pop() for name, found in sizes.items() if len(found) == 1}
-    return Case(path.stem if isinstance(model, Path) else model, path, feeds, dimensions)
+    return Case(path.stem if isinstance(model, Path) else model, path, feeds, dimensions, outputs)
 
 
-def _read_inputs(path: Path) -> dict[str, onnx.TypeProto.Tensor]:
+def _read_signature(path: Path) -> tuple[dict[str, onnx.TypeProto.Tensor], list[str]]:
     try:
         graph = onnx.load(path, load_external_data=False).graph
     except Exception as error:
         raise BenchError(f"cannot read {path} as an ONNX model: {error}") from error
     weights = {tensor.name for tensor in graph.initializer}
-    return {
+    inputs = {
         value.name: value.type.tensor_type for value in graph.input if value.name not in weights
     }
+    return inputs, [value.name for value in graph.output]
 
 
 def _parse_shape(text: str) -> list[int]:

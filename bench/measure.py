@@ -1,127 +1,129 @@
-"""Times the engines in alternating turns, and compares their outputs and their speed."""
+"""Times the engines in alternating turns, and checks their outputs."""
 
 import contextlib
-import math
-import statistics
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+import dataclasses
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from bench import BenchError
-from bench.cases import Case
-from bench.engines import Engine
-from bench.worker import Worker
+from bench.agreement import agreement_db, outvoted
+from bench.convert import converted
+from bench.engine import Case, Engine, Outputs
+from bench.engines import HEADLINE, OnnxRuntime, OpenVino
+from bench.results import Result, Timing
+from bench.worker import Loaded, Worker
 
-MIN_AGREEMENT_DB = 80.0
 
+@dataclass(frozen=True)
+class Setup:
+    """What the rows of a table have in common. Skerry is the first engine."""
 
-@dataclass
-class Timing:
-    """One engine's runs of one model."""
-
-    engine: str
-    version: str
-    rounds_ms: list[list[float]] = field(default_factory=list)
-
-    @property
-    def round_medians_ms(self) -> list[float]:
-        return [statistics.median(times) for times in self.rounds_ms]
-
-    @property
-    def median_ms(self) -> float:
-        """Each round counts once, however many runs fitted into it."""
-        return statistics.median(self.round_medians_ms)
+    engines: Sequence[type[Engine]]
+    threads: int = 1
+    batch: int = 1
+    isa: str | None = None
+    # Whether to time loading and the first run in a fresh process, in place of later runs.
+    startup: bool = False
 
     @property
-    def spread(self) -> float:
-        """The interquartile range of all runs, as a fraction of the median."""
-        low, _, high = statistics.quantiles(time for times in self.rounds_ms for time in times)
-        return (high - low) / self.median_ms
+    def rivals(self) -> list[str]:
+        peers = self.engines[1:]
+        return [peer.name for peer in [peer for peer in peers if peer in HEADLINE] or peers]
+
+    def __str__(self) -> str:
+        text = f"batch {self.batch}, {self.threads} thread{'s' if self.threads > 1 else ''}"
+        text += f", held to {self.isa.upper()}" if self.isa else ""
+        return f"start-up, {text}" if self.startup else text
 
 
-@dataclass
-class Result:
-    """The engines' runs of one model. With an `error`, it has no timings."""
-
-    model: str
-    timings: list[Timing] = field(default_factory=list)
-    agreement_db: float = math.nan
-    error: str | None = None
-
-    @property
-    def fastest_peer(self) -> Timing:
-        return min(self.timings[1:], key=lambda timing: timing.median_ms)
-
-    @property
-    def ratio(self) -> float:
-        """Skerry's speed over the fastest peer's. Above 1, Skerry is faster."""
-        return self.fastest_peer.median_ms / self.timings[0].median_ms
-
-    @property
-    def round_ratios(self) -> list[float]:
-        ours, theirs = self.timings[0].round_medians_ms, self.fastest_peer.round_medians_ms
-        return [peer / skerry for skerry, peer in zip(ours, theirs, strict=True)]
-
-
-def geometric_mean(results: Sequence[Result]) -> float | None:
-    """None if any model failed, since a mean of the others would flatter Skerry."""
-    if any(result.error for result in results):
-        return None
-    return statistics.geometric_mean(result.ratio for result in results)
-
-
-def agreement_db(actual: Sequence[NDArray[Any]], expected: Sequence[NDArray[Any]]) -> float:
-    """The signal-to-noise ratio of the worst output. NaNs and wrong shapes give minus infinity."""
-    if [output.shape for output in actual] != [output.shape for output in expected]:
-        return -math.inf
-    worst = math.inf
-    for ours, theirs in zip(actual, expected, strict=True):
-        if np.array_equal(ours, theirs):
-            continue
-        reference = theirs.astype(np.float64)
-        with np.errstate(all="ignore"):
-            ratio = float(10 * np.log10(np.sum(reference**2) / np.sum((ours - reference) ** 2)))
-        worst = min(worst, -math.inf if math.isnan(ratio) else ratio)
-    return worst
-
-
-def measure(
-    case: Case, engines: Sequence[type[Engine]], threads: int, rounds: int, seconds: float
-) -> Result:
-    """Gives each engine `seconds` in all, and checks the last timed outputs of every turn."""
-    result = Result(case.name, agreement_db=math.inf)
+def measure(cases: Sequence[Case], setup: Setup, rounds: int, seconds: float) -> Iterator[Result]:
+    """Gives each engine `seconds` in all for each case, and one process for all the cases."""
+    workers = [Worker(engine, setup.threads, setup.isa) for engine in setup.engines]
+    untimed = [] if OnnxRuntime in setup.engines else [Worker(OnnxRuntime, setup.threads)]
     try:
-        with contextlib.ExitStack() as stack:
-            workers = [
-                stack.enter_context(contextlib.closing(Worker(engine, case, threads)))
-                for engine in engines
-            ]
-            result.timings = [
-                Timing(engine.name, worker.version)
-                for engine, worker in zip(engines, workers, strict=True)
-            ]
-            for first in range(rounds):
-                _run_round(workers, first, seconds / rounds, result)
-    except BenchError as error:
-        return Result(case.name, error=str(error))
+        for case in cases:
+            yield _measure_case(case, setup, workers, untimed, rounds, seconds)
+    finally:
+        for worker in (*workers, *untimed):
+            worker.close()
+
+
+def _measure_case(
+    case: Case,
+    setup: Setup,
+    workers: Sequence[Worker],
+    untimed: Sequence[Worker],
+    rounds: int,
+    seconds: float,
+) -> Result:
+    timings = {worker: Timing(worker.engine.name) for worker in (*workers, *untimed)}
+    result = Result(case.name, timings[workers[0]], [timings[w] for w in workers[1:]], setup.rivals)
+    # This also brings the file into the page cache for all, before a start-up is timed.
+    first_outputs: dict[type[Engine], Outputs] = {}
+    for worker, timing in timings.items():
+        with _noting_failure(timing):
+            loaded = _load(worker, case)
+            timing.version, first_outputs[worker.engine] = loaded.version, loaded.outputs
+    if OnnxRuntime not in first_outputs:
+        reason = next(t.failure for w, t in timings.items() if w.engine is OnnxRuntime)
+        for timing in result.timings:
+            timing.failure = timing.failure or f"there are no outputs to check against: {reason}"
+        return result
+    expected = _expected(case, first_outputs, workers[0].engine, result.notes)
+
+    for first in range(rounds):
+        for step in range(len(workers)):
+            worker = workers[(first + step) % len(workers)]
+            if (timing := timings[worker]).failure:
+                continue
+            with _noting_failure(timing):
+                if setup.startup:
+                    outputs = _time_startup(worker, case, timing)
+                else:
+                    turn = worker.take_turn(seconds / rounds)
+                    timing.rounds_ms.append(turn.times_ms)
+                    outputs = turn.outputs
+                # ONNX Runtime is held to its own first run, even where that was outvoted.
+                against = first_outputs[OnnxRuntime] if worker.engine is OnnxRuntime else expected
+                timing.agreement_db = min(timing.agreement_db, agreement_db(outputs, against))
     return result
 
 
-def _run_round(workers: Sequence[Worker], first: int, seconds: float, result: Result) -> None:
-    order = [(first + step) % len(workers) for step in range(len(workers))]
-    turns = {index: workers[index].take_turn(seconds) for index in order}
-    for index, timing in enumerate(result.timings):
-        timing.rounds_ms.append(turns[index].times_ms)
-        if index == 1:
-            continue
-        agreement = agreement_db(turns[index].outputs, turns[1].outputs)
-        if agreement < MIN_AGREEMENT_DB:
-            raise BenchError(
-                f"{timing.engine} disagrees with {result.timings[1].engine}: "
-                f"{agreement:.1f} dB, where {MIN_AGREEMENT_DB:.0f} are needed"
-            )
-        if index == 0:
-            result.agreement_db = min(result.agreement_db, agreement)
+@contextlib.contextmanager
+def _noting_failure(timing: Timing) -> Iterator[None]:
+    try:
+        yield
+    except BenchError as error:
+        timing.failure, timing.rounds_ms, timing.peak_megabytes = str(error), [], []
+
+
+def _load(worker: Worker, case: Case) -> Loaded:
+    if converter := worker.engine.converter:
+        case = dataclasses.replace(case, path=converted(case, converter))
+    return worker.load(case)
+
+
+def _time_startup(worker: Worker, case: Case, timing: Timing) -> Outputs:
+    worker.close()
+    loaded = _load(worker, case)
+    timing.rounds_ms.append([loaded.time_ms])
+    timing.peak_megabytes.append(loaded.peak_megabytes)
+    return loaded.outputs
+
+
+def _expected(
+    case: Case, outputs: dict[type[Engine], Outputs], ours: type[Engine], notes: list[str]
+) -> Outputs:
+    """ONNX Runtime's outputs, except those on which Skerry and OpenVINO together outvote it."""
+    expected = list(outputs[OnnxRuntime])
+    witness = outputs.get(OpenVino, [])
+    disputed = outvoted(expected, outputs.get(ours, []), witness)
+    for index in disputed:
+        expected[index] = witness[index]
+    if disputed:
+        listed = ", ".join(f"{case.output_names[i]} ({db:.0f} dB)" for i, db in disputed.items())
+        notes.append(
+            f"{ours.name} falls short of ONNX Runtime's values for {listed}. So does OpenVINO, and "
+            "the two agree with each other, so OpenVINO is the reference for these"
+        )
+    return expected

@@ -1,18 +1,25 @@
 """Results as a Markdown table and as JSON."""
 
+import datetime
 import math
 import os
 import platform
 import re
+import statistics
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from bench.measure import Result, geometric_mean
+from bench.measure import Setup
+from bench.results import Result, Timing, geometric_mean
 
 LEGEND = """\
-Times are medians, with the interquartile range in brackets. Speed is the fastest peer's time over
-Skerry's, so above 1.00x Skerry is faster; its range is from the worst round to the best."""
+Times are medians, with the interquartile range in brackets; the lowest is bold. Speed is the peer's
+time over Skerry's, so above 1.00x Skerry is faster; its range spans the rounds."""
+
+# These hold an engine back if the user's environment has them, so they are reported.
+CAPS = ("SKERRY_ISA", "ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA")
+MAX_NOTE_LENGTH = 300
 
 
 def machine() -> dict[str, Any]:
@@ -26,67 +33,129 @@ def machine() -> dict[str, Any]:
         "cpu": cpu,
         "logical_cpus": os.cpu_count(),
         "system": f"{platform.system()} {platform.machine()}",
-        "skerry_isa": os.environ.get("SKERRY_ISA"),
+        "inherited_caps": {name: os.environ[name] for name in CAPS if os.environ.get(name)},
     }
 
 
 def versions(results: Sequence[Result]) -> dict[str, str]:
-    return {timing.engine: timing.version for result in results for timing in result.timings}
+    return {t.engine: t.version for result in results for t in result.timings if t.version}
+
+
+def provenance(command: str, results: Sequence[Result]) -> str:
+    facts = machine()
+    engines = ", ".join(f"{name} {version}" for name, version in versions(results).items())
+    today = datetime.datetime.now(datetime.UTC).date()
+    caps = "".join(f"{name}={value} " for name, value in facts["inherited_caps"].items())
+    where = "{cpu}, {logical_cpus} logical CPUs, {system}".format(**facts)
+    return f"Measured on {today} by `{caps}{command}`\non {where}.\n{engines}."
+
+
+def as_text(text: str) -> str:
+    """One line that neither Markdown, HTML nor a terminal will act on."""
+    line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", line)
 
 
 class Table:
     """Gives one line at a time, so that each result can be shown as soon as it is known."""
 
-    def __init__(self, models: Sequence[str], engines: Sequence[str]) -> None:
-        self._titles = ["Model", *(f"{e}, ms" for e in engines), "Speed", "Range", "Agreement"]
-        first = max(map(len, [*models, "Geometric mean"]))
-        self._widths = [first, *[17] * len(engines), 6, 11, 9]
+    def __init__(self, models: Sequence[str], setup: Setup) -> None:
+        self._setup = setup
+        names = [engine.name for engine in setup.engines]
+        first = max(len(as_text(name)) for name in [*models, "Geometric mean"])
+        columns = [("Model", first), ("Speed", 6), ("Range", 9)]
+        columns += [(f"{name}, ms", 15) for name in names]
+        columns += [(f"{name}, peak MB", 0) for name in names if setup.startup]
+        columns += [("Agreement", 0)]
+        self._titles = [title for title, _ in columns]
+        self._widths = [max(len(title), width) for title, width in columns]
 
     def header(self) -> str:
+        *rest, last = self._setup.rivals
+        rivals = f"the fast{'er' if len(rest) == 1 else 'est'} of {', '.join(rest)} and " * bool(
+            rest
+        )
         rules = ["-" * self._widths[0], *("-" * (width - 1) + ":" for width in self._widths[1:])]
-        return f"{self._line(self._titles)}\n{self._line(rules)}"
+        caption = f"Fp32, {self._setup}. Speed is over {rivals}{last}."
+        return f"{caption}\n\n{self._line(self._titles)}\n{self._line(rules)}"
 
     def row(self, result: Result) -> str:
-        if result.error:
-            return self._speed_alone(result.model, "failed")
-        times = [f"{_three_digits(t.median_ms)} ({t.spread:3.0%})" for t in result.timings]
-        extremes = f"{min(result.round_ratios):.2f}-{max(result.round_ratios):.2f}"
-        agreement = "exact" if math.isinf(result.agreement_db) else f"{result.agreement_db:.0f} dB"
-        return self._line([result.model, *times, f"{result.ratio:.2f}x", extremes, agreement])
+        cells = [as_text(result.model), "none", ""]
+        if not result.error:
+            ratios = result.round_ratios
+            cells[1:] = [f"{result.ratio:.2f}x", f"{min(ratios):.2f}-{max(ratios):.2f}"]
+        lowest = min((t.median_ms for t in result.timings if not t.failure), default=0.0)
+        cells += [_time_cell(timing, lowest) for timing in result.timings]
+        if self._setup.startup:
+            peaks = [timing.peak_megabytes for timing in result.timings]
+            cells += [f"{statistics.median(peak):.0f}" if peak else "" for peak in peaks]
+        if not result.ours.failure:
+            db = result.ours.agreement_db
+            cells.append({math.inf: "exact", -math.inf: "none"}.get(db, f"{db:.0f} dB"))
+        return self._line(cells)
 
     def footer(self, results: Sequence[Result]) -> str:
+        """The mean, then the reason for each gap in the table."""
         mean = geometric_mean(results)
-        return self._speed_alone("Geometric mean", "none" if mean is None else f"{mean:.2f}x")
-
-    def _speed_alone(self, title: str, speed: str) -> str:
-        return self._line([title, *[""] * (len(self._widths) - 4), speed, "", ""])
+        text = self._line(["Geometric mean", "none" if mean is None else f"{mean:.2f}x"])
+        notes = [
+            f"- {as_text(result.model)}: {as_text(note).rstrip('.')}."
+            for result in results
+            for note in [*(_shortened(t.fault) for t in result.timings if t.fault), *result.notes]
+        ]
+        return "\n".join([text, "", *notes]).rstrip()
 
     def _line(self, cells: Sequence[str]) -> str:
+        cells = [*cells, *[""] * (len(self._widths) - len(cells))]
         padded = [cell.rjust(width) for cell, width in zip(cells, self._widths, strict=True)]
         padded[0] = cells[0].ljust(self._widths[0])
         return f"| {' | '.join(padded)} |"
 
 
-def _three_digits(value: float) -> str:
-    return f"{value:.{max(0, 2 - math.floor(math.log10(value)))}f}"
+def _time_cell(timing: Timing, lowest: float) -> str:
+    if timing.failure:
+        return "failed"
+    median = timing.median_ms
+    text = f"{median:.{max(0, 2 - math.floor(math.log10(median)))}f}"
+    text = f"**{text}**" if median == lowest else text
+    text += "" if timing.spread is None else f" ({timing.spread:.0%})"
+    return f"{text}, disagrees" if timing.fault else text
 
 
-def as_json(result: Result) -> dict[str, Any]:
-    if result.error:
-        return {"model": result.model, "error": result.error}
+def _shortened(text: str) -> str:
+    return text if len(text) <= MAX_NOTE_LENGTH else text[:MAX_NOTE_LENGTH] + "…"
+
+
+def as_json(setup: Setup, results: Sequence[Result]) -> dict[str, Any]:
     return {
-        "model": result.model,
-        "ratio": result.ratio,
-        "round_ratios": result.round_ratios,
-        # JSON has no infinity, so null stands for outputs that are exactly equal.
-        "agreement_db": None if math.isinf(result.agreement_db) else result.agreement_db,
-        "engines": {
-            timing.engine: {
-                "median_ms": timing.median_ms,
-                "spread": timing.spread,
-                "round_medians_ms": timing.round_medians_ms,
-                "runs": sum(map(len, timing.rounds_ms)),
-            }
-            for timing in result.timings
-        },
+        "batch": setup.batch,
+        "threads": setup.threads,
+        "isa": setup.isa,
+        "startup": setup.startup,
+        "ratio_over": setup.rivals,
+        "geometric_mean": geometric_mean(results),
+        "results": [_result_json(result) for result in results],
+    }
+
+
+def _result_json(result: Result) -> dict[str, Any]:
+    engines = {timing.engine: _timing_json(timing) for timing in result.timings}
+    known = {"model": result.model, "engines": engines, "notes": result.notes}
+    if result.error:
+        return known | {"error": result.error}
+    return known | {"ratio": result.ratio, "round_ratios": result.round_ratios}
+
+
+def _timing_json(timing: Timing) -> dict[str, Any]:
+    fault = {"error": timing.fault} if timing.fault else {}
+    if timing.failure:
+        return fault
+    return fault | {
+        "median_ms": timing.median_ms,
+        "spread": timing.spread,
+        "round_medians_ms": timing.round_medians_ms,
+        "runs": sum(map(len, timing.rounds_ms)),
+        # JSON has no infinity, so without an error, null stands for outputs that are equal.
+        "agreement_db": None if math.isinf(timing.agreement_db) else timing.agreement_db,
+        **({"peak_megabytes": timing.peak_megabytes} if timing.peak_megabytes else {}),
     }

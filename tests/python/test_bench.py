@@ -1,45 +1,61 @@
 """The benchmark's machinery. Nothing here depends on how fast an engine is."""
 
 import hashlib
+import importlib.util
 import json
 import math
 import os
+import shutil
 import subprocess
 import sys
 import threading
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import onnx
 import pytest
 from onnx import helper
 
-from bench import BenchError, models
+from bench import BenchError, chart, convert, models, report, shared, suite
 from bench.__main__ import main
+from bench.agreement import agreement_db, outvoted
 from bench.cases import parse_cases
-from bench.engines import OnnxRuntime
-from bench.measure import Result, Timing, agreement_db, geometric_mean, measure
-from support import ROOT, make_model
+from bench.engines import PEERS, OnnxRuntime, Skerry
+from bench.measure import Setup, measure
+from bench.results import Result, Timing, geometric_mean
+from support import ROOT, make_model, shared_data
 
-QUICK = ["--threads", "1", "--rounds", "2", "--seconds", "0"]
+QUICK = ["--rounds", "2", "--seconds", "0"]
 
 
 class Drifting(OnnxRuntime):
     """Right on its first run, and then off by one part in a thousand, which is 60 dB."""
 
     name = "Drifting"
-    runs = 0
+    reads = 0
+
+    def outputs(self):
+        self.reads += 1
+        return [output * (1.001 if self.reads > 1 else 1) for output in super().outputs()]
+
+
+class Capped(OnnxRuntime):
+    """Fails, to tell what its environment holds."""
+
+    isa_caps = Skerry.isa_caps
 
     def run(self):
-        self.runs += 1
-        return [output * (1.001 if self.runs > 1 else 1) for output in super().run()]
+        raise ValueError(os.environ.get("SKERRY_ISA"))
 
 
 class Refusing(OnnxRuntime):
     name = "Refusing"
 
     def __init__(self, case, threads):
-        raise ValueError("no such operator")
+        if case.name == "tiny":
+            raise ValueError("no such operator")
+        super().__init__(case, threads)
 
 
 class Dying(OnnxRuntime):
@@ -67,7 +83,7 @@ class Spinning(OnnxRuntime):
     def run(self):
         self.note()
         threading.Thread(target=self.spin).start()
-        return super().run()
+        super().run()
 
 
 @pytest.fixture
@@ -80,12 +96,23 @@ def model(tmp_path):
     return [str(path), "x=1x3x8x8"]
 
 
+def measured(model, *engines, **settings):
+    (result,) = measure(parse_cases(model, 1), Setup(engines, **settings), rounds=2, seconds=0)
+    return result
+
+
+def made_up(ours, *peers, model="model", rivals=("0", "1")):
+    timings = [Timing(str(index), "1", rounds) for index, rounds in enumerate(peers)]
+    return Result(model, Timing("Skerry", "1", ours), timings, rivals)
+
+
 def test_runs_both_engines_and_writes_json(model, tmp_path):
     import skerry
 
     output = tmp_path / "results.json"
+    options = ["--engines", "onnxruntime", "--threads", "1,2", "--json", output]
     done = subprocess.run(
-        [sys.executable, "-m", "bench", *model, *QUICK, "--threads", "1,2", "--json", output],
+        [sys.executable, "-m", "bench", *model, *QUICK, *options],
         cwd=ROOT,
         env={**os.environ, "PYTHONPATH": str(Path(skerry.__file__).parents[1])},
         capture_output=True,
@@ -105,45 +132,137 @@ def test_runs_both_engines_and_writes_json(model, tmp_path):
         assert f"{result['ratio']:.2f}x" in done.stdout
 
 
+@pytest.mark.parametrize("peer", [name for name in PEERS if name != "onnxruntime"])
+def test_each_peer_converts_runs_and_agrees(peer, model, tmp_path, monkeypatch):
+    engine = PEERS[peer]
+    if not importlib.util.find_spec(engine.module.partition(".")[0]):
+        pytest.skip(f"{engine.name} is only in the environment that ./dev bench makes")
+    (tmp_path / "skerry").mkdir()
+    (tmp_path / "skerry/onnx2tf").symlink_to(convert.ONNX2TF_FOLDER)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    result = measured(model, OnnxRuntime, engine)
+    assert result.peers[0].fault is None
+    assert len(result.peers[0].rounds_ms) == 2
+
+
 @pytest.mark.parametrize(
-    ("engines", "message"),
+    ("engine", "message"),
     [
-        ((Drifting, OnnxRuntime), "Drifting disagrees with ONNX Runtime: 60.0 dB"),
-        ((OnnxRuntime, OnnxRuntime, Drifting), "Drifting disagrees with ONNX Runtime: 60.0 dB"),
-        ((Refusing, OnnxRuntime), "Refusing failed: no such operator"),
-        ((Dying, OnnxRuntime), "Dying failed: its process ended with status 7"),
+        (Drifting, "Drifting disagrees: 60.0 dB"),
+        (Refusing, "Refusing failed: no such operator"),
+        (Dying, "Dying failed: its process ended with status 7"),
     ],
 )
-def test_a_wrong_or_failed_engine_gets_no_ratio(engines, message, model, tmp_path, capsys):
-    output = tmp_path / "results.json"
-    assert main([*model, *QUICK, "--json", str(output)], engines) == 1
-    printed = capsys.readouterr()
-    assert message in printed.err
-    assert "failed" in printed.out
-    (table,) = json.loads(output.read_text())["tables"]
-    assert table["geometric_mean"] is None
-    assert "ratio" not in table["results"][0]
+def test_a_fault_is_shown_and_costs_the_ratio_only_if_ours(engine, message, model):
+    for engines, ours in ((engine, OnnxRuntime), True), ((Skerry, OnnxRuntime, engine), False):
+        result, setup = measured(model, *engines), Setup(engines)
+        table = report.Table([result.model], setup)
+        assert f"- tiny: {message}" in table.footer([result])
+        assert message.split()[1].rstrip(":") in table.row(result)
+        document = report.as_json(setup, [result])
+        assert document["results"][0]["engines"][engine.name]["error"].startswith(message)
+        assert ("ratio" not in document["results"][0]) == ours
+        assert (document["geometric_mean"] is None) == ours
+
+
+def test_an_engine_that_fails_on_one_model_still_runs_the_next(model, tmp_path):
+    other = shutil.copy(model[0], tmp_path / "other.onnx")
+    cases = parse_cases([*model, str(other), model[1]], 1)
+    first, second = measure(cases, Setup((Refusing, OnnxRuntime)), rounds=1, seconds=0)
+    assert "no such operator" in first.error
+    assert second.error is None
 
 
 def test_turns_alternate_and_never_overlap(model, tmp_path):
-    (case,) = parse_cases(model, batch=1)
-    assert measure(case, (Spinning, Spinning), threads=1, rounds=2, seconds=0).error is None
+    assert measured(model, Spinning, Spinning).error is None
     log = (tmp_path / "log").read_text().split()
     first, second = dict.fromkeys(log)
-    turn = 8  # One untimed run and three timed ones, each logged twice.
-    assert log == [first] * turn + [second] * 2 * turn + [first] * turn
+    # Loading has one run, and a turn has an untimed run and a timed one. Each is logged twice.
+    assert log == [first] * 2 + [second] * 2 + [first] * 4 + [second] * 8 + [first] * 4
 
 
-def test_ratios_are_over_the_fastest_peer():
-    def result(*engines):
-        return Result("model", [Timing("engine", "1", rounds) for rounds in engines])
+def test_each_start_up_is_in_a_fresh_process(model, tmp_path):
+    result = measured(model, Spinning, OnnxRuntime, startup=True)
+    assert len(set((tmp_path / "log").read_text().split())) == 3  # The first is not timed.
+    assert [len(timing.peak_megabytes) for timing in result.timings] == [2, 2]
 
-    faster = result([[1, 1, 9], [2], [3]], [[20], [20], [20]], [[8], [8], [6]])
+
+def test_the_cap_reaches_the_engine(model, monkeypatch):
+    monkeypatch.delenv("SKERRY_ISA", raising=False)
+    assert measured(model, Capped, OnnxRuntime, isa="avx2").ours.failure == "avx2"
+
+
+def test_ratios_are_over_the_fastest_rival():
+    faster = made_up([[1, 1, 9], [2], [3]], [[20], [20], [20]], [[8], [8], [6]], [[1], [1], [1]])
+    faster.peers[1].agreement_db = 40
     assert faster.ratio == 4
     assert faster.round_ratios == [8, 4, 2]
-    slower = result([[16]], [[1]])
-    assert geometric_mean([faster, slower]) == pytest.approx(0.5)
-    assert geometric_mean([faster, Result("other", error="wrong")]) is None
+    assert geometric_mean([faster, made_up([[16]], [[1]])]) == pytest.approx(0.5)
+    assert geometric_mean([faster, made_up([[1]], [[1]], rivals=())]) is None
+    assert Setup((Skerry, *PEERS.values())).rivals == ["ONNX Runtime", "OpenVINO"]
+
+
+def test_the_reference_is_outvoted_only_by_two_that_agree():
+    right, off, further = np.ones(4), np.full(4, 1.01), np.full(4, 1.1)
+    reference, ours, witness = [right] * 4, [right, off, off, off], [right, right, further, off]
+    assert outvoted(reference, ours, witness) == {3: pytest.approx(40)}
+    assert outvoted(reference, ours, []) == {}
+
+
+def test_names_stay_text_and_a_loss_is_as_long_as_a_win():
+    name = "<b>a|b</b> & *c*\x1b"
+    results = [made_up([[2]], [[1]], [[4]], model=name)]
+    setup = Setup((Skerry, OnnxRuntime, OnnxRuntime))
+    assert r"| \<b\>a\|b\</b\> \& \*c\* |" in report.Table([name], setup).row(results[0])
+    picture = ElementTree.fromstring(chart.draw(results, name))
+    assert "<b>a|b</b> & *c* " in list(picture.itertext())
+    loss, win = (bar.attrib for bar in picture.iterfind("{*}rect"))
+    assert loss["width"] == win["width"]
+    assert float(loss["x"]) + float(loss["width"]) == float(win["x"])
+    assert (loss["fill"], win["fill"]) == (chart.LOSS, chart.WIN)
+
+
+def test_writing_one_table_keeps_the_rest_of_the_page(model, tmp_path, monkeypatch):
+    page = Path(shutil.copy(suite.PAGE, tmp_path))
+    for name in suite.SUITE:
+        suite.write_section(
+            page, name, Setup((Skerry, OnnxRuntime)), [made_up([[1]], [[3]])], "old"
+        )
+    rest = suite.split_page(page, "main")
+    monkeypatch.setitem(suite.SUITE, "main", suite.Job(model, Setup((Skerry, OnnxRuntime)), "main"))
+    monkeypatch.setenv("SKERRY_TEST_DATA", str(tmp_path))
+    assert main(["--write", "main,shared", *QUICK], page) == 0
+    assert suite.split_page(page, "main") == rest
+    assert page.read_text().count("`old`") == len(suite.SUITE) - 1
+    assert "./dev bench --write main --rounds 2 --seconds 0`" in page.read_text()
+    assert "tiny" in page.with_suffix(".svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--engines tvm", "'tvm' is not one of onnxruntime, openvino"),
+        ("--isa avx2 --engines ncnn", "works only with openvino"),
+        ("--write --batch 4", "leave out --batch"),
+        ("--write main", "lacks the lines <!-- generated: main -->"),
+    ],
+)
+def test_bad_options(words, message, tmp_path, capsys):
+    (page := tmp_path / "page.md").write_text("No markers")
+    with pytest.raises(SystemExit):
+        main(words.split(), page)
+    assert message in capsys.readouterr().err
+
+
+def test_the_shared_models_get_every_input_or_are_skipped(tmp_path, monkeypatch, capsys):
+    shared_data("models")
+    cases = parse_cases(["shared"], 1)
+    assert {case.name: list(case.feeds) for case in cases} == {
+        name: list(inputs) for name, inputs in shared.INPUTS.items()
+    }
+    monkeypatch.setenv("SKERRY_TEST_DATA", str(tmp_path))
+    assert parse_cases(["shared"], 1) == []
+    assert "mnist8_cntk.onnx is missing" in capsys.readouterr().err
 
 
 def test_agreement_is_that_of_the_worst_output():

@@ -1,0 +1,46 @@
+"""Whether an engine's outputs are right."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.engine import Outputs
+
+MIN_AGREEMENT_DB = 80.0
+
+
+def agreement_db(actual: Outputs, expected: Outputs) -> float:
+    """The signal-to-noise ratio of the worst output. NaNs and wrong shapes give minus infinity."""
+    if len(actual) != len(expected):
+        return -math.inf
+    return min(map(_output_db, actual, expected))
+
+
+def _output_db(actual: NDArray[Any], expected: NDArray[Any]) -> float:
+    if actual.shape != expected.shape:
+        return -math.inf
+    if np.array_equal(actual, expected):
+        return math.inf
+    reference = expected.astype(np.float64)
+    with np.errstate(all="ignore"):
+        ratio = float(10 * np.log10(np.sum(reference**2) / np.sum((actual - reference) ** 2)))
+    return -math.inf if math.isnan(ratio) else ratio
+
+
+def outvoted(reference: Outputs, ours: Outputs, witness: Outputs) -> dict[int, float]:
+    """The outputs on which two engines agree with each other, and neither with the reference.
+
+    Each one's index is mapped to our agreement with the reference.
+    """
+    if not len(reference) == len(ours) == len(witness):
+        return {}
+    return {
+        index: _output_db(first, expected)
+        for index, (expected, first, second) in enumerate(
+            zip(reference, ours, witness, strict=True)
+        )
+        if _output_db(first, second) >= MIN_AGREEMENT_DB
+        and max(_output_db(first, expected), _output_db(second, expected)) < MIN_AGREEMENT_DB
+    }
