@@ -307,6 +307,25 @@ def shuffle(g, x):
     return g.op("Reshape", y, g.op("Shape", x) if g.chance(0.5) else g.ints([0, -1, *sides]))
 
 
+def shuffle_unit(g, x):
+    """Concat, shuffle and Split, as between two blocks of a ShuffleNet."""
+    if g.rank(x) != 4:
+        return None
+    half, sides = g.size(), g.shape(x)[2:]
+    widths = g.choice([[half, half]] * 4 + [[half + 1, half + 3], [half] * 4])
+    y = g.op("Concat", *(convolve(g, x, width, [1, 1]) for width in widths), axis=1)
+    channels = sum(widths)
+    y = g.op("Reshape", y, g.ints([0, g.choice([2, 2, 2, channels // 2]), -1, *sides]))
+    y = g.op("Transpose", y, perm=[0, 2, 1, 3, 4])
+    y = g.op("Reshape", y, g.ints([0, channels, *sides]))
+    cut = channels // 2 if g.chance(0.7) else g.randrange(1, channels)
+    if g.chance(0.5):
+        a, b = g.op("Split", y, g.ints([cut, channels - cut]), axis=1, outputs=2)
+    else:
+        a, b = (g.op("Slice", y, *map(g.ints, ([s], [e], [1]))) for s, e in [(0, cut), (cut, 999)])
+    return g.op("Concat", a, convolve(g, b, cut, [1, 1]), axis=1)
+
+
 def reshape(g, x):
     shape, rank = g.shape(x), g.rank(x)
     kind, at = g.randrange(7), g.randint(0, rank)
@@ -376,7 +395,16 @@ def reduction(g, x):
     return g.either_order("Sub", x, y) if g.rank(y) == g.rank(x) and g.chance(0.6) else y
 
 
-LAYERS = [convolution, convolution, residual_block, inverted_block, branches, pool, shuffle]
+LAYERS = [
+    convolution,
+    convolution,
+    residual_block,
+    inverted_block,
+    branches,
+    pool,
+    shuffle,
+    shuffle_unit,
+]
 PRODUCTS = [dense, dense, transposed_product, attention, normalization]
 ELEMENTWISE = [arithmetic, scale_and_shift, activation, spelled_activation]
 MOVES = [transpose, transpose, reshape, reshape, cut_or_join, cut_or_join, pad_or_resize, reduction]
