@@ -100,11 +100,12 @@ BenchResult::Breakdown profile_layers(const Engine& engine, const Tensors& input
 
 BenchResult bench(const BenchOptions& options, Progress& progress) {
   const Stopwatch loading;
-  const Engine engine(load_onnx(options.model), {.threads = options.threads});
+  const Engine engine(load_onnx(options.model), options.engine());
   const double load_seconds = loading.seconds();
   BenchResult result{.path = options.model,
                      .cpu = cpu_name(),
                      .isa = std::string(name_of(engine.isa())),
+                     .precision = options.precision == Precision::bf16 ? "bf16" : "fp32",
                      .threads = engine.threads(),
                      .load_seconds = load_seconds};
 

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <map>
 
+#include "base/error.h"
+
 namespace skerry {
 namespace {
 
@@ -27,6 +29,22 @@ double median_seconds(std::span<const Profile> profiles, std::size_t step) {
   return quantile(seconds, 0.5);
 }
 
+/// What a fused layer counts as. In "Mul+Conv+Relu", nearly all of the time is the Conv's.
+std::string main_operator(const std::string& fused) {
+  for (const char* product : {"Conv", "ConvTranspose", "Gemm", "MatMul"}) {
+    if (format("+{}+", fused).find(format("+{}+", product)) != std::string::npos) return product;
+  }
+  return fused.substr(0, fused.find('+'));
+}
+
+std::vector<BenchResult::Sum> slowest_first(const std::map<std::string, Work>& sums) {
+  std::vector<BenchResult::Sum> list;
+  list.reserve(sums.size());
+  for (const auto& [name, work] : sums) list.push_back({name, work});
+  std::ranges::sort(list, std::greater(), [](const auto& sum) { return sum.work.seconds; });
+  return list;
+}
+
 }  // namespace
 
 double quantile(std::span<double> values, double fraction) {
@@ -38,17 +56,17 @@ double quantile(std::span<double> values, double fraction) {
 
 BenchResult::Breakdown break_down(std::span<const Profile> profiles, double peak_macs) {
   BenchResult::Breakdown result{.peak_macs = peak_macs};
-  std::map<std::string, Work> sums;
+  std::map<std::string, Work> operators;
+  std::map<std::string, Work> kernels;
   for (const StepProfile& step : profiles[0].steps) {
     const Work work{1, step.macs, step.bytes, median_seconds(profiles, result.layers.size())};
     result.layers.push_back({step, work});
-    // What was fused into a layer counts as its first operator.
-    add(sums[step.op.substr(0, step.op.find('+'))], work);
+    add(operators[main_operator(step.op)], work);
+    add(kernels[step.kernel.empty() ? "plain code" : step.kernel], work);
     add(result.total, work);
   }
-  for (const auto& [op, work] : sums) result.operators.push_back({op, work});
-  std::ranges::sort(result.operators, std::greater(),
-                    [](const BenchResult::Operator& op) { return op.work.seconds; });
+  result.operators = slowest_first(operators);
+  result.kernels = slowest_first(kernels);
 
   const auto set_shares = [&](Work& work) {
     if (work.seconds <= 0) return;
@@ -58,6 +76,7 @@ BenchResult::Breakdown break_down(std::span<const Profile> profiles, double peak
   };
   for (auto& layer : result.layers) set_shares(layer.work);
   for (auto& op : result.operators) set_shares(op.work);
+  for (auto& kernel : result.kernels) set_shares(kernel.work);
   set_shares(result.total);
   return result;
 }

@@ -5,6 +5,7 @@
 #include "base/progress.h"
 #include "data/dataset.h"
 #include "report/results.h"
+#include "runtime/engine.h"
 
 // One function for each command. docs/cli.md says what each does. All throw `Error`.
 
@@ -13,9 +14,12 @@ namespace skerry {
 /// A model, and what to feed it.
 struct ModelOptions {
   std::filesystem::path model;
-  int threads = 0;                  ///< 0: one for each usable core
+  int threads = 0;  ///< 0: one for each usable core
+  Precision precision = Precision::f32;
   std::vector<std::string> inputs;  ///< Each a PATH or NAME=PATH
   DataOptions data;
+
+  EngineOptions engine() const { return {.threads = threads, .precision = precision}; }
 };
 
 struct RunOptions : ModelOptions {

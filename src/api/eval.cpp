@@ -19,9 +19,13 @@ class Tally {
   void add(std::span<const double> scores, DType dtype, Index truth) {
     evidence_.add(scores, dtype);
     Index above = 0;
+    Index first = 0;
     for (Index other = 0; other < std::ssize(scores); ++other) {
       above += ranks_above(scores, other, truth) ? 1 : 0;
+      if (ranks_above(scores, other, first)) first = other;
     }
+    ++classes_[truth].samples;
+    ++classes_[truth].answers[first];
     result_.top1 += above < 1 ? 1 : 0;
     result_.top5 += above < 5 ? 1 : 0;
     // Which of the two applies is known only after the last sample.
@@ -30,12 +34,13 @@ class Tally {
     ++result_.samples;
   }
 
-  void add_unranked() {
+  void add_unranked(Index truth) {
+    ++classes_[truth].samples;
     loss_of_logits_ = loss_of_probabilities_ = std::nan("");
     ++result_.samples;
   }
 
-  EvalResult result() const {
+  EvalResult result(const Labels& labels) const {
     EvalResult result = result_;
     result.scores = evidence_.kind();
     if (result.scores != ScoreKind::integers && result.scores != ScoreKind::independent) {
@@ -43,10 +48,28 @@ class Tally {
       result.loss =
           (direct ? loss_of_probabilities_ : loss_of_logits_) / static_cast<double>(result.samples);
     }
+    for (const auto& [truth, counts] : classes_) {
+      EvalResult::Class entry{.label = labels.name(truth), .samples = counts.samples};
+      for (const auto& [answer, times] : counts.answers) {
+        if (answer == truth) {
+          entry.top1 = times;
+        } else if (times > entry.rival_wins) {
+          entry.rival = labels.name(answer);
+          entry.rival_wins = times;
+        }
+      }
+      result.classes.push_back(std::move(entry));
+    }
     return result;
   }
 
  private:
+  struct Counts {
+    Index samples = 0;
+    std::map<Index, Index> answers;  ///< How often each class ranked first
+  };
+
+  std::map<Index, Counts> classes_;  ///< By the true class
   EvalResult result_;
   ScoreEvidence evidence_;
   double loss_of_logits_ = 0;
@@ -71,7 +94,7 @@ ScoreOutput require_scores(const Batch& batch, const ModelInfo& model, const Lab
 
 EvalResult eval(const EvalOptions& options, Progress& progress) {
   const Labels labels = options.labels.empty() ? Labels() : read_labels(options.labels);
-  const auto model = open_model(options.model, {.threads = options.threads});
+  const auto model = open_model(options.model, options.engine());
   ModelOptions by_sample = options;
   by_sample.data.first_axis_is_samples = true;
   const auto data = open_inputs(by_sample, model->info(), progress);
@@ -92,13 +115,15 @@ EvalResult eval(const EvalOptions& options, Progress& progress) {
       if (can_rank(scores)) {
         tally.add(scores, batch.outputs[output.position].dtype(), truth[batch.first + i]);
       } else {
-        tally.add_unranked();
+        tally.add_unranked(truth[batch.first + i]);
         unranked.add(batch.first + i);
       }
     }
   });
   unranked.warn(*data, "counted as wrong", progress);
-  return tally.result();
+  EvalResult result = tally.result(labels);
+  result.path = options.model;
+  return result;
 }
 
 }  // namespace skerry

@@ -45,6 +45,7 @@ InspectResult::Cost cost_of(Model model, std::vector<InputShape> inputs) {
                            .arena_bytes = static_cast<Index>(outline.arena_bytes),
                            .complete = outline.complete};
   for (const StepProfile& step : outline.steps) cost.macs += step.macs;
+  cost.steps = std::move(outline.steps);
   return cost;
 }
 

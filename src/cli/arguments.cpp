@@ -35,7 +35,8 @@ constexpr const char* inspect_examples = R"(Examples:
 constexpr const char* bench_examples = R"(Examples:
   skerry bench resnet50.onnx --threads 1
   skerry bench resnet50.onnx --shape 8x3x224x224 --seconds 10 --json
-  skerry bench detector.onnx street.jpg --profile)";
+  skerry bench detector.onnx street.jpg --profile
+  skerry bench detector.onnx --report detector.html)";
 
 constexpr const char* input_help =
     "Images, arrays (.npy, .npz, .pb, .bin, IDX) or folders\nof them; NAME=PATH feeds one input of "
@@ -134,6 +135,12 @@ void add_model_flags(CLI::App& app, ModelOptions& options) {
                       text);
               options.threads = static_cast<int>(threads);
             });
+  add_value(app, "--precision", "NAME", "fp32 (default), or bf16 on a CPU that has it",
+            [&](const std::string& text) {
+              require(text == "fp32" || text == "bf16",
+                      "--precision needs fp32 or bf16, but got '{}'", text);
+              options.precision = text == "bf16" ? Precision::bf16 : Precision::f32;
+            });
   add_pixel_flags(app, options.data.preprocess);
 }
 
@@ -175,6 +182,17 @@ void add_flags(CLI::App& app, BenchOptions& options) {
   add_model_flags(app, options);
 }
 
+void add_report(CLI::App& app, std::filesystem::path& report) {
+  add_value(app, "--report", "FILE.html", "Also write a page that needs no network",
+            [&](const std::string& text) {
+              // With its name forgotten, the flag would take a data file's, and replace that.
+              const std::string name = lowercase(text);
+              require(name.ends_with(".html") || name.ends_with(".htm"),
+                      "--report needs a file name that ends in .html, but got '{}'", text);
+              report = text;
+            });
+}
+
 template <class Options>
 void add_command(CLI::App& app, Invocation& invocation, const char* name, const char* summary,
                  const char* footer) {
@@ -183,7 +201,13 @@ void add_command(CLI::App& app, Invocation& invocation, const char* name, const 
   add_path(command, "MODEL", "", "An ONNX file", options->model)->required();
   add_flags(command, *options);
   command.add_flag("--json", invocation.json, "Print JSON in place of tables");
-  command.callback([&invocation, options] { invocation.command = *options; });
+  if (!std::is_same_v<Options, RunOptions>) add_report(command, invocation.report);
+  command.callback([&invocation, options] {
+    if constexpr (std::is_same_v<Options, BenchOptions>) {
+      options->profile |= !invocation.report.empty();
+    }
+    invocation.command = *options;
+  });
 }
 
 /// Throws unless the first argument is a command or a flag. CLI11 would only call it unexpected.

@@ -20,6 +20,7 @@ struct Message {
 struct Invocation {
   std::variant<Message, RunOptions, EvalOptions, InspectOptions, BenchOptions> command;
   bool json = false;
+  std::filesystem::path report;  ///< Empty for none
 };
 
 /// Throws `UsageError`.

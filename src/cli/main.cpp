@@ -3,6 +3,7 @@
 #include <csignal>
 #include <new>
 
+#include "api/report_file.h"
 #include "cli/arguments.h"
 #include "cli/console.h"
 #include "report/report.h"
@@ -15,18 +16,35 @@ enum Status { done = 0, failed = 1, wrong_usage = 2 };
 /// Carries out a command, and prints its result.
 struct Shell {
   Console& console;
-  bool json;
+  const Invocation& invocation;
 
   void operator()(const Message& message) const { print(message.text); }
   void operator()(const RunOptions& options) const { show(run(options, console)); }
-  void operator()(const EvalOptions& options) const { show(eval(options, console)); }
-  void operator()(const InspectOptions& options) const { show(inspect(options)); }
-  void operator()(const BenchOptions& options) const { show(bench(options, console)); }
+  void operator()(const EvalOptions& options) const {
+    report(options.model, [&] { return eval(options, console); });
+  }
+  void operator()(const InspectOptions& options) const {
+    report(options.model, [&] { return inspect(options); });
+  }
+  void operator()(const BenchOptions& options) const {
+    report(options.model, [&] { return bench(options, console); });
+  }
+
+  /// As `show`, but first writes the page, if one is asked for.
+  template <class Command>
+  void report(const std::filesystem::path& model, const Command& command) const {
+    if (invocation.report.empty()) return show(command());
+    ReportFile file(invocation.report, model);
+    const auto result = command();
+    write_page(result, file.page());
+    file.commit(console);
+    show(result);
+  }
 
   template <class Result>
   void show(const Result& result) const {
     const auto out = [](std::string_view text) { print(text); };
-    json ? write_json(result, out) : write_text(result, style_of(STDOUT_FILENO), out);
+    invocation.json ? write_json(result, out) : write_text(result, style_of(STDOUT_FILENO), out);
   }
 };
 
@@ -34,7 +52,7 @@ Status execute(int argc, const char* const* argv) {
   Console console;
   try {
     const Invocation invocation = parse_arguments(argc, argv);
-    std::visit(Shell{console, invocation.json}, invocation.command);
+    std::visit(Shell{console, invocation}, invocation.command);
     finish_printing();
     return done;
   } catch (const ClosedPipe&) {

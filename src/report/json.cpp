@@ -87,8 +87,8 @@ Json json_of(const BenchResult::Layer& layer) {
       layer.work);
 }
 
-Json json_of(const BenchResult::Operator& op) {
-  return with_work({{"op", op.op}, {"count", op.work.layers}}, op.work);
+Json json_of(const BenchResult::Sum& op) {
+  return with_work({{"op", op.name}, {"count", op.work.layers}}, op.work);
 }
 
 template <class T>
@@ -160,6 +160,7 @@ void write_json(const InspectResult& result, Sink out) {
 void write_json(const BenchResult& result, Sink out) {
   Json json = {{"cpu", result.cpu},
                {"isa", result.isa},
+               {"precision", result.precision},
                {"threads", result.threads},
                {"inputs", list_of(result.inputs)},
                {"load_ms", milliseconds(result.load_seconds)},

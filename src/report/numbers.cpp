@@ -1,5 +1,7 @@
 #include "report/numbers.h"
 
+#include "base/text.h"
+
 namespace skerry {
 namespace {
 
@@ -31,6 +33,14 @@ std::string time_text(double seconds) {
   if (seconds * 1e6 < next_unit) return three_digits(seconds * 1e6) + " us";
   if (seconds * 1e3 < next_unit) return three_digits(seconds * 1e3) + " ms";
   return three_digits(seconds) + " s";
+}
+
+std::string bytes_text(Index bytes) { return byte_text(static_cast<double>(bytes)); }
+
+std::string sizes_text(const Shape& shape) {
+  std::vector<std::string> sizes;
+  for (const Index size : shape) sizes.push_back(std::to_string(size));
+  return join(sizes, "x");
 }
 
 std::string percent_text(double fraction, int decimals) {

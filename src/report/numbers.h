@@ -15,6 +15,12 @@ std::string scaled_text(double count);
 /// Three digits in the unit that suits, such as "41.3 ms".
 std::string time_text(double seconds);
 
+/// Such as "1.5 MB".
+std::string bytes_text(Index bytes);
+
+/// Such as "1x3x224x224".
+std::string sizes_text(const Shape& shape);
+
 /// Such as "12.5%".
 std::string percent_text(double fraction, int decimals = 1);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/function_ref.h"
+#include "report/page.h"
 #include "report/results.h"
 #include "report/style.h"
 
@@ -20,5 +21,10 @@ void write_json(const RunResult& result, Sink out);
 void write_json(const EvalResult& result, Sink out);
 void write_json(const InspectResult& result, Sink out);
 void write_json(const BenchResult& result, Sink out);
+
+/// Fills an empty page.
+void write_page(const EvalResult& result, Page& page);
+void write_page(const InspectResult& result, Page& page);
+void write_page(const BenchResult& result, Page& page);
 
 }  // namespace skerry

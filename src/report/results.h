@@ -61,11 +61,21 @@ struct RunResult {
 };
 
 struct EvalResult {
+  std::string path;
   Index samples = 0;
   Index top1 = 0;  ///< Samples whose class has the highest score
   Index top5 = 0;
   ScoreKind scores = ScoreKind::logits;
   std::optional<double> loss;  ///< Mean cross-entropy, where the scores give one
+
+  struct Class {
+    std::string label;
+    Index samples = 0;
+    Index top1 = 0;
+    std::string rival;  ///< The wrong class that ranked first most often, if any did
+    Index rival_wins = 0;
+  };
+  std::vector<Class> classes;  ///< Those that have samples
 };
 
 /// An input that Skerry made up, or one that a benchmark was fed.
@@ -95,6 +105,7 @@ struct InspectResult {
     Index weight_bytes = 0;
     Index arena_bytes = 0;
     bool complete = true;  ///< False if these are lower bounds, since later steps depend on data
+    std::vector<StepProfile> steps;
   };
   std::optional<Cost> cost;
   std::string problem;  ///< Why there is no `cost`
@@ -104,6 +115,7 @@ struct BenchResult {
   std::string path;
   std::string cpu;
   std::string isa;
+  std::string precision;
   int threads = 0;
   std::vector<InputShape> inputs;
 
@@ -128,14 +140,15 @@ struct BenchResult {
     StepProfile step;
     Work work;
   };
-  struct Operator {
-    std::string op;
+  struct Sum {
+    std::string name;
     Work work;
   };
   struct Breakdown {
     double peak_macs = 0;  ///< A second, on all threads
     std::vector<Layer> layers;
-    std::vector<Operator> operators;  ///< The slowest first
+    std::vector<Sum> operators;  ///< The slowest first
+    std::vector<Sum> kernels;    ///< The same
     Work total;
   };
   std::optional<Breakdown> profile;

@@ -14,10 +14,9 @@ constexpr int narrowest = 10;
 
 }  // namespace
 
-Table::Table(const std::vector<Column>& columns, int indent) : indent_(indent) {
+Table::Table(const std::vector<Column>& columns, int indent) : columns_(columns), indent_(indent) {
   std::vector<std::string> titles;
   for (const auto& [title, fit] : columns) {
-    fits_.push_back(fit);
     titles.push_back(title);
     has_heading_ |= !title.empty();
   }
@@ -25,13 +24,13 @@ Table::Table(const std::vector<Column>& columns, int indent) : indent_(indent) {
 }
 
 void Table::add(std::vector<std::string> cells, Tone tone) {
-  cells.resize(fits_.size());
+  cells.resize(columns_.size());
   for (std::string& cell : cells) cell = printable(cell);
   rows_.push_back({std::move(cells), tone});
 }
 
 std::vector<int> Table::widths(int limit) const {
-  std::vector<int> widths(fits_.size());
+  std::vector<int> widths(columns_.size());
   int total = indent_ - gap;
   for (std::size_t c = 0; c < widths.size(); ++c) {
     for (std::size_t r = has_heading_ ? 1 : 0; r < rows_.size(); ++r) {
@@ -44,7 +43,7 @@ std::vector<int> Table::widths(int limit) const {
   for (; limit > 0 && total > limit; --total) {
     int* widest = nullptr;
     for (std::size_t c = 0; c < widths.size(); ++c) {
-      const bool shrinks = fits_[c] == Fit::prose || fits_[c] == Fit::name;
+      const bool shrinks = columns_[c].fit == Fit::prose || columns_[c].fit == Fit::name;
       if (shrinks && widths[c] > (widest ? *widest : narrowest)) {
         widest = &widths[c];
       }
@@ -63,9 +62,9 @@ std::string Table::text(const Style& style) const {
     for (std::size_t c = 0; c < cells.size(); ++c) {
       if (room[c] == 0) continue;
       const std::string cell =
-          shortened(cells[c], room[c], fits_[c] == Fit::name ? Keep::end : Keep::start);
+          shortened(cells[c], room[c], columns_[c].fit == Fit::name ? Keep::end : Keep::start);
       const std::string padding(room[c] - columns_of(cell), ' ');
-      line += fits_[c] == Fit::right ? padding + cell : cell + padding;
+      line += columns_[c].fit == Fit::right ? padding + cell : cell + padding;
       line.append(gap, ' ');
     }
     line.erase(line.find_last_not_of(' ') + 1);

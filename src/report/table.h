@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,10 @@ class Table {
     std::string title;  ///< If no column has one, there is no heading
     Fit fit = Fit::left;
   };
+  struct Row {
+    std::vector<std::string> cells;
+    Tone tone;
+  };
 
   explicit Table(const std::vector<Column>& columns, int indent = 0);
 
@@ -28,15 +33,16 @@ class Table {
 
   std::string text(const Style& style) const;
 
- private:
-  struct Row {
-    std::vector<std::string> cells;
-    Tone tone;
-  };
+  const std::vector<Column>& columns() const { return columns_; }
+  bool has_heading() const { return has_heading_; }
 
+  /// Without the heading.
+  std::span<const Row> rows() const { return std::span(rows_).subspan(has_heading_ ? 1 : 0); }
+
+ private:
   std::vector<int> widths(int limit) const;
 
-  std::vector<Fit> fits_;
+  std::vector<Column> columns_;
   std::vector<Row> rows_;
   bool has_heading_ = false;
   int indent_;

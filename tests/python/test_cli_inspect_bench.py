@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-from cli_support import json_of, peak_memory, save_array, save_model
+from cli_support import json_of, on_terminal, peak_memory, save_array, save_model
 from support import run_skerry, shared_data
 
 
@@ -144,3 +144,28 @@ def test_profile_adds_up(convnet):
     assert total["count"] == 2
     assert total["ms"] == pytest.approx(sum(conv["ms"] for conv in convs))
     assert re.search(rf"Total +{len(layers)} .* 100\.0%", run_skerry(*args).stdout)
+
+
+@pytest.fixture
+def gated(tmp_path):
+    """A convolution that takes in the scaling before it."""
+    nodes = [
+        helper.make_node("Conv", ["x", "w"], ["wide"]),
+        helper.make_node("GlobalAveragePool", ["wide"], ["gate"]),
+        helper.make_node("Mul", ["wide", "gate"], ["a"]),
+        helper.make_node("Conv", ["a", "w"], ["y"], name="/block/project/Conv"),
+    ]
+    x, w = np.zeros((1, 32, 8, 8), np.float32), np.ones((32, 32, 1, 1), np.float32)
+    return save_model(tmp_path, nodes, {"x": x}, {"w": w})
+
+
+def test_a_fused_layer_counts_as_its_convolution(gated):
+    profile = json_of("bench", gated, "--runs", 1, "--profile")["profile"]
+    assert "Mul+Conv" in [layer["op"] for layer in profile["layers"]]
+    assert [entry["op"] for entry in profile["operators"] if entry["macs"]] == ["Conv"]
+
+
+@pytest.mark.parametrize(("columns", "name"), [(80, "/project"), (130, "/block/project/Conv")])
+def test_a_narrow_profile_does_not_repeat_the_operator(columns, name, gated):
+    text = on_terminal("bench", gated, "--runs", 1, "--profile", columns=columns)
+    assert re.search(rf"{name} +Mul\+Conv ", text)

@@ -1,0 +1,89 @@
+#include "report/subprocess.h"
+
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+#include "base/error.h"
+#include "formats/blob.h"
+
+namespace skerry {
+namespace {
+
+/// A stream for the program. Unlike a pipe it never fills up, so neither side can block.
+class MemoryFile {
+ public:
+  explicit MemoryFile(std::string_view text = "") : descriptor_(memfd_create("", MFD_CLOEXEC)) {
+    if (descriptor_ >= 0 && write_fully(descriptor_, std::as_bytes(std::span(text)))) {
+      lseek(descriptor_, 0, SEEK_SET);
+      return;
+    }
+    const char* cause = std::strerror(errno);
+    if (descriptor_ >= 0) close(descriptor_);
+    fail("cannot make a temporary file: {}", cause);
+  }
+  ~MemoryFile() { close(descriptor_); }
+  MemoryFile(const MemoryFile&) = delete;
+  MemoryFile& operator=(const MemoryFile&) = delete;
+
+  int descriptor() const { return descriptor_; }
+
+  std::string text() const {
+    std::string text(std::max<off_t>(lseek(descriptor_, 0, SEEK_END), 0), '\0');
+    text.resize(std::max<ssize_t>(pread(descriptor_, text.data(), text.size(), 0), 0));
+    return text;
+  }
+
+ private:
+  int descriptor_;
+};
+
+using Streams = std::array<MemoryFile, 3>;
+
+pid_t start(std::vector<std::string>& command, const Streams& streams) {
+  std::vector<char*> arguments(command.size() + 1);
+  for (std::size_t i = 0; i < command.size(); ++i) arguments[i] = command[i].data();
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  for (int i = 0; i < std::ssize(streams); ++i) {
+    posix_spawn_file_actions_adddup2(&actions, streams[i].descriptor(), i);
+  }
+  pid_t child = 0;
+  const int error =
+      posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  require(error != ENOENT, "`{}` is not on the PATH", command[0]);
+  require(error == 0, "`{}` cannot be started: {}", command[0], std::strerror(error));
+  return child;
+}
+
+}  // namespace
+
+std::string output_of(std::vector<std::string> command, std::string_view input,
+                      std::chrono::seconds limit) {
+  const Streams streams = {MemoryFile(input), MemoryFile(), MemoryFile()};
+  const pid_t child = start(command, streams);
+  const auto deadline = std::chrono::steady_clock::now() + limit;
+  int status = 0;
+  while (waitpid(child, &status, WNOHANG) == 0) {
+    if (std::chrono::steady_clock::now() > deadline) {
+      kill(child, SIGKILL);
+      waitpid(child, nullptr, 0);
+      fail("`{}` did not finish in {} seconds", command[0], limit.count());
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+  if (status != 0) {
+    const std::string said = streams[STDERR_FILENO].text();
+    fail("`{}` failed{}{}", command[0], said.empty() ? "" : ": ", said.substr(0, said.find('\n')));
+  }
+  return streams[STDOUT_FILENO].text();
+}
+
+}  // namespace skerry
