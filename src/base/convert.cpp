@@ -55,11 +55,15 @@ void narrow(const double* in, DType to, std::byte* out, Index count, Overflow ov
   }
 }
 
-/// ONNX leaves a float outside a narrow integer's range undefined. Its reference gives 0.
-void zero_out_of_range(std::span<double> values, DType to) {
+/// ONNX leaves a float outside a narrow integer's range undefined, and its releases disagree on it.
+void check_range(std::span<const double> values, DType to) {
   const int count = 1 << bits_of(to);
   const int least = to == DType::i4 || to == DType::i2 ? -count / 2 : 0;
-  for (double& x : values) x = x > least - 1 && x < least + count ? x : 0;
+  for (const double x : values) {
+    require(x > least - 1 && x < least + count,
+            "{} is outside the range of {}; clip it to {}..{} first", x, to, least,
+            least + count - 1);
+  }
 }
 
 // Half precision to and from float32, with selections in place of branches so that loops vectorise.
@@ -134,7 +138,7 @@ void convert(DType from, const void* in, DType to, void* out, Index count, Overf
     const Index n = std::min(count - done, std::ssize(wide));
     widen(from, static_cast<const std::byte*>(in) + done * size_of(from), wide.data(), n);
     if (is_float(from) && !is_float(to) && !is_native(to)) {
-      zero_out_of_range(std::span(wide).first(n), to);
+      check_range(std::span(wide).first(n), to);
     }
     narrow(wide.data(), to, static_cast<std::byte*>(out) + done * size_of(to), n, overflow);
   }

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from onnx import TensorProto, helper, numpy_helper
 
+import skerry
 from one_node import (
     OneNode,
     assert_same,
@@ -166,13 +167,19 @@ def test_cast_to_a_bare_exponent(mode):
     assert_same(*run(model, feeds), *onnx_reference(model, feeds))
 
 
-def test_cast_outside_the_range_of_int4():
-    for x, expected in [(floats(-9, -8.5, 7.5, 8), [0, -8, 7, 0]), (ints(-9, 8), [7, -8])]:
+def test_cast_to_int4_wraps_integers_and_refuses_floats_out_of_range():
+    def cast(x):
         nodes = [
             helper.make_node("Cast", ["x"], ["narrow"], to=TensorProto.INT4),
             helper.make_node("Cast", ["narrow"], ["y"], to=TensorProto.INT64),
         ]
-        assert_same(*run(make_model(nodes, {"x": x}), {"x": x}), ints(*expected))
+        return run(make_model(nodes, {"x": x}), {"x": x})[0]
+
+    assert_same(cast(floats(-8.5, 7.5)), ints(-8, 7))
+    assert_same(cast(ints(-9, 8)), ints(7, -8))
+    for x in (-9, 8, np.nan):
+        with pytest.raises(skerry.Error, match="outside the range of int4"):
+            cast(floats(x))
 
 
 @pytest.mark.parametrize("named", [False, True])
