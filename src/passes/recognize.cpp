@@ -134,13 +134,15 @@ Vars recognize_product(Rewriter& r, const Node& node) {
   return near(term.scale, 1) ? Vars{f[0]} : Vars();
 }
 
-/// `x`, if `y` is its mean along the last axis.
-Var last_axis_mean_input(Rewriter& r, Var y) {
-  const Node* mean = r.producer(y, "ReduceMean");
-  if (mean == nullptr || !mean->attributes.flag("keepdims", true) || !r.in(*mean, 1).is_constant())
+/// `x`, if `y` is its reduction by `op` along `axis` alone. Sets `axis`, if it has no value yet.
+Var reduced_input(Rewriter& r, Var y, std::string_view op, std::optional<int>& axis) {
+  const Node* node = r.producer(y, op);
+  if (node == nullptr || !node->attributes.flag("keepdims", true) || !r.in(*node, 1).is_constant())
     return {};
-  const Ints axes = constant_ints(r.in(*mean, 1));
-  return axes == Ints{-1} || axes == Ints{y.rank() - 1} ? r.in(*mean, 0) : Var();
+  const Ints axes = ops::normalize_axes(constant_ints(r.in(*node, 1)), y.rank());
+  if (axes.size() != 1 || axes[0] != axis.value_or(axes[0])) return {};
+  axis = axes[0];
+  return r.in(*node, 0);
 }
 
 /// (x - mean) / sqrt(variance + epsilon)
@@ -150,19 +152,35 @@ Vars recognize_normalization(Rewriter& r, const Node& divide) {
   const Node* add = r.producer(argument(r, r.in(divide, 1), "Sqrt"), "Add");
   if (subtract == nullptr || add == nullptr) return {};
   const Var x = r.in(*subtract, 0);
+  std::optional<int> last = x.rank() - 1;
   const auto epsilon = scalar_for(r.in(*add, 1), x);
-  const Node* square = r.producer(last_axis_mean_input(r, r.in(*add, 0)), "Mul");
-  if (last_axis_mean_input(r, r.in(*subtract, 1)) != x || !epsilon || square == nullptr ||
-      square->inputs != ValueIds(2, deviation.id) || x.dims().back().value() < 2) {
+  const Node* square = r.producer(reduced_input(r, r.in(*add, 0), "ReduceMean", last), "Mul");
+  if (reduced_input(r, r.in(*subtract, 1), "ReduceMean", last) != x || !epsilon ||
+      square == nullptr || square->inputs != ValueIds(2, deviation.id) ||
+      x.dims().back().value() < 2) {
     return {};
   }
   return {call("LayerNormalization", {x, as_row(scalar_like(x, 1), x.dims().back().value())},
                {{"epsilon", *epsilon}})};
 }
 
+/// d - log(sum(exp(d))), where d is x - max(x). The operator keeps the digits that the sum loses.
+Vars recognize_log_softmax(Rewriter& r, const Node& difference) {
+  const Var shifted = r.in(difference, 0);
+  const Node* shift = r.producer(shifted, "Sub");
+  std::optional<int> axis;
+  const Var powers = reduced_input(r, argument(r, r.in(difference, 1), "Log"), "ReduceSum", axis);
+  if (shift == nullptr || argument(r, powers, "Exp") != shifted ||
+      reduced_input(r, r.in(*shift, 1), "ReduceMax", axis) != r.in(*shift, 0)) {
+    return {};
+  }
+  return {call("LogSoftmax", {r.in(*shift, 0)}, {{"axis", *axis}})};
+}
+
 }  // namespace
 
 Vars recognize(Rewriter& r, const Node& node) {
+  if (node.op == "Sub") return recognize_log_softmax(r, node);
   if ((node.op != "Mul" && node.op != "Div") || !is_f32(r.out(node))) return {};
   const Vars found = node.op == "Div" ? recognize_normalization(r, node) : Vars();
   return found.empty() ? recognize_product(r, node) : found;

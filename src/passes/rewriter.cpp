@@ -35,13 +35,18 @@ Vars widened(Rewriter& r, const Node& node) {
     const DType dtype = id == no_value ? DType::undefined : r.var(id).type().dtype;
     if (!is_half(dtype)) continue;
     if (half == DType::undefined) half = dtype;
-    id = cast(r.var(id), DType::f32).id;
+    // From one such node to the next, a value is not rounded: faster, closer, and open to fusion.
+    const Node* rounding = r.producer(r.var(id), "Cast");
+    const bool is_ours = rounding != nullptr && rounding->attributes.has("after_widening");
+    id = is_ours ? rounding->inputs[0] : cast(r.var(id), DType::f32).id;
   }
   // An operator that mixes types, such as Pow, gives the type of its first input.
   const bool stays_wide = r.in(node, 0) && r.in(node, 0).type().dtype == DType::f32;
   Vars outputs = r.add(std::move(wide), static_cast<int>(node.outputs.size()));
   for (Var& output : outputs) {
-    if (output.dtype() == DType::f32 && !stays_wide) output = cast(output, half);
+    if (output.dtype() == DType::f32 && !stays_wide) {
+      output = call("Cast", {output}, {{"to", half}, {"after_widening", 1}});
+    }
   }
   return outputs;
 }

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 from onnx.helper import make_node
 
 import skerry
@@ -65,3 +66,17 @@ def test_a_channel_shuffle_is_one_pass(isa, half, by_slice):
     }
     steps = [op for op, _ in check(nodes, {"x": noise(2, 3, 5, 3)}, constants)]
     assert steps[1:-1] == ["Conv", "Conv", "Concat+Shuffle", "Conv"]
+
+
+def test_half_precision_stays_wide_between_layers_but_a_cast_rounds():
+    x, w = noise(1, 4, 5, 5).astype(np.float16), noise(4, 4, 1, 1).astype(np.float16)
+    nodes = [
+        make_node("Conv", ["x", "w"], ["a"]),
+        make_node("Relu", ["a"], ["b"]),
+        make_node("Cast", ["b"], ["y"], to=TensorProto.FLOAT),
+    ]
+    model = make_model(nodes, {"x": x}, {"w": w})
+    session = skerry.InferenceSession(model.SerializeToString())
+    exact = np.einsum("oc,nchw->nohw", w[:, :, 0, 0].astype(float), x.astype(float)).clip(0)
+    np.testing.assert_array_equal(session.run(None, {"x": x})[0], exact.astype(np.float16))
+    assert "Conv+Relu" in [step["op"] for step in session._model.profile({"x": x})["steps"]]
