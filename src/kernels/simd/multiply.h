@@ -21,8 +21,8 @@ struct Prefetcher {
         pace(range.bytes > 0 && steps > 0 ? least((range.bytes + steps - 1) / steps, 64) : 0) {}
 
   void step() {
-    __builtin_prefetch(reinterpret_cast<const void*>(address), 0,
-                       2);  // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
     address += pace;
   }
 

@@ -18,13 +18,17 @@ inline void transpose_square(Vec (&v)[lanes]) {
   if constexpr (Block > 1) transpose_square<Block / 2>(v);
 }
 
+template <int N, int First, int Source>
+constexpr int take_from(int j) {
+  return (First + j) % N == Source ? lanes + (First + j) / N : j;
+}
+
 /// Lanes `First` to `First + lanes` of the interleaving of `N` vectors.
 template <int N, int First>
 inline Vec interleaved(const Vec (&v)[N]) {
   Vec result = v[0];
   for_constants<N>([&]<int Source>(Constant<Source>) {
-    result = shuffle<[](int j) { return (First + j) % N == Source ? lanes + (First + j) / N : j; }>(
-        result, v[Source]);
+    result = shuffle<take_from<N, First, Source>>(result, v[Source]);
   });
   return result;
 }

@@ -137,12 +137,10 @@ inline Vec across_lanes(Vec v, const Op& op) {
 }
 
 /// NaN if either is.
-inline Vec maximum(Vec a, Vec b) {
-  return b != b ? b : at_least(a, b);
-}  // NOLINT(misc-redundant-expression)
-inline Vec minimum(Vec a, Vec b) {
-  return b != b ? b : at_most(a, b);
-}  // NOLINT(misc-redundant-expression)
+// NOLINTBEGIN(misc-redundant-expression)
+inline Vec maximum(Vec a, Vec b) { return b != b ? b : at_least(a, b); }
+inline Vec minimum(Vec a, Vec b) { return b != b ? b : at_most(a, b); }
+// NOLINTEND(misc-redundant-expression)
 
 inline Vec clamp(Vec x, Vec low, Vec high) { return at_most(at_least(x, low), high); }
 inline Vec abs(Vec x) { return Vec(Bits(x) & 0x7fffffffU); }
