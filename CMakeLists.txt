@@ -3,6 +3,8 @@ project(skerry VERSION 0.1.0 LANGUAGES CXX)
 
 option(SKERRY_TESTS "Build the C++ tests" OFF)
 option(SKERRY_WERROR "Treat warnings as errors" OFF)
+option(SKERRY_STATIC "Link the program statically, as one file that needs no library" OFF)
+option(SKERRY_QUICK_BUILD "Compile sooner, by optimising only the kernels fully" OFF)
 set(SKERRY_PYTHON OFF CACHE STRING "Build the Python module: ON, OFF, or AUTO if nanobind is found")
 set(SKERRY_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 

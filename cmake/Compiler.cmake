@@ -26,9 +26,18 @@ if(SKERRY_SANITIZE)
   add_link_options(-fsanitize=${SKERRY_SANITIZE})
 endif()
 
+if(SKERRY_STATIC)
+  add_compile_options(-ffunction-sections)
+  add_link_options(-static -Wl,--gc-sections)
+endif()
+
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # With paths relative to the checkout, every clone shares one cache.
-  set(CMAKE_CXX_COMPILER_LAUNCHER
-      ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
+  set(ccache_settings CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1)
+  if(SKERRY_QUICK_BUILD)
+    # Else ccache passes over every file that uses a precompiled header.
+    list(APPEND ccache_settings CCACHE_SLOPPINESS=pch_defines,time_macros)
+  endif()
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env ${ccache_settings} ${CCACHE})
 endif()

@@ -14,6 +14,10 @@ if(SKBUILD)
   endforeach()
   file(GLOB notice ${NB_DIR}-*.dist-info/licenses/LICENSE)
   install(FILES ${notice} DESTINATION ${notices}/nanobind)
+elseif(SKERRY_STATIC)
+  # The program alone, which has no library to find.
+  install(TARGETS skerry_cli)
+  return()
 else()
   # A prefix: the program, and what `find_package(skerry)` needs.
   include(GNUInstallDirs)

@@ -1,6 +1,15 @@
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  set(foreign_isas "neon")
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  set(foreign_isas "avx.*")
+else()
+  set(foreign_isas "avx.*|neon")
+endif()
+
 # One target a folder. A folder may include only from those listed before it.
 function(skerry_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/kernels/isa/(${foreign_isas})\\.cpp$")
   if(NOT sources)
     return()
   endif()
@@ -13,7 +22,11 @@ add_library(skerry_headers INTERFACE)
 target_include_directories(skerry_headers INTERFACE . ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(skerry_headers INTERFACE fmt::fmt Threads::Threads)
 
-add_library(skerry SHARED)
+if(SKERRY_STATIC)
+  add_library(skerry STATIC)
+else()
+  add_library(skerry SHARED)
+endif()
 add_library(skerry::skerry ALIAS skerry)
 target_include_directories(skerry PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(skerry PUBLIC cxx_std_20)
@@ -52,6 +65,16 @@ endif()
 set_source_files_properties(kernels/isa/avx2.cpp PROPERTIES COMPILE_FLAGS "-mavx2 -mfma")
 set_source_files_properties(kernels/isa/avx512.cpp PROPERTIES
                             COMPILE_FLAGS "-mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma")
+if(foreign_isas STREQUAL "neon")
+  # Never built: it only gives clang-tidy a command for the file.
+  add_library(skerry_neon_lint OBJECT EXCLUDE_FROM_ALL kernels/isa/neon.cpp)
+  target_link_libraries(skerry_neon_lint PRIVATE skerry_headers)
+  target_compile_options(skerry_neon_lint PRIVATE --target=aarch64-linux-gnu)
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # The core reorders by itself. GCC's early scheduling would only hoist loads and use up registers.
+  set_source_files_properties(kernels/isa/neon.cpp PROPERTIES
+                              COMPILE_FLAGS "-mtune=cortex-a76 -fno-schedule-insns")
+endif()
 
 # Plain loops that are left to the compiler to vectorise.
 set_source_files_properties(base/convert.cpp ops/families/linear_quantization.cpp PROPERTIES
@@ -59,3 +82,7 @@ set_source_files_properties(base/convert.cpp ops/families/linear_quantization.cp
 
 set_source_files_properties(api/session.cpp PROPERTIES
                             COMPILE_DEFINITIONS SKERRY_VERSION="${PROJECT_VERSION}")
+
+if(SKERRY_QUICK_BUILD)
+  include(${PROJECT_SOURCE_DIR}/cmake/QuickBuild.cmake)
+endif()

@@ -10,6 +10,7 @@ namespace skerry::kernels {
 // Each is defined by the file of that name in kernels/isa.
 // clang-format off
 namespace scalar { extern const KernelSet kernel_list; }
+namespace neon { extern const KernelSet kernel_list; }
 namespace avx2 { extern const KernelSet kernel_list; }
 namespace avx512 { extern const KernelSet kernel_list; }
 // clang-format on
@@ -18,6 +19,8 @@ const KernelSet& kernel_set([[maybe_unused]] Isa isa) {
 #if defined(__x86_64__)
   if (isa == Isa::avx512) return avx512::kernel_list;
   if (isa == Isa::avx2) return avx2::kernel_list;
+#elif defined(__aarch64__)
+  if (isa == Isa::neon) return neon::kernel_list;
 #endif
   return scalar::kernel_list;
 }

@@ -1,4 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+if(CMAKE_CROSSCOMPILING)
+  # Emulation is slow, and the rest is the same code on every CPU.
+  list(FILTER sources INCLUDE REGEX "(kernel|thread_pool)[^/]*$")
+endif()
 add_executable(skerry_tests ${sources})
 target_link_libraries(skerry_tests PRIVATE skerry skerry_headers GTest::gmock GTest::gtest_main)
 # Tests take far longer to optimise than to run.

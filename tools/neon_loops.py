@@ -1,0 +1,106 @@
+"""Models the NEON kernels' inner loops with llvm-mca, and fails if one spills or falls short.
+
+The figures come from a model of the core in which every load hits L1. They are not timings.
+"""
+
+import argparse
+import re
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+# LLVM's cortex-a76 describes an older core. The N1 is the A76's twin.
+MCA = ["llvm-mca-19", "-mtriple=aarch64", "-mcpu=neoverse-n1"]
+# The core decodes four instructions a cycle. This limits micro-operations, which is stricter.
+NARROW = "-dispatch=4"
+ITERATIONS = 200
+FMA_PIPES = 2
+
+
+@dataclass(frozen=True)
+class Kernel:
+    title: str
+    symbol: str  # Matches the function's demangled name
+    fmas: int  # In one pass of the inner loop
+    bar: float = 0  # The least share of the peak
+
+
+# Rows and columns are split evenly, so large products run on the two tallest of the widest tiles.
+KERNELS = [
+    *(
+        Kernel(f"product, {r} rows x {v} vectors", rf"multiply_tiles<.*, {r}, {v}>\(", r * v, 0.85)
+        for r, v in [(6, 4), (5, 4), (8, 3), (7, 3)]
+    ),
+    *(Kernel(f"depthwise 3x3, stride {s}", rf"depthwise_line<3, {s}>\(", 24) for s in (1, 2)),
+]
+
+
+Code = list[tuple[int, str]]  # Addresses and instructions
+
+BRANCH = re.compile(r"(?:b|b\.\w+|cbn?z|tbn?z)\s.*?\b([0-9a-f]+) <.*")
+
+
+def functions_of(file: Path) -> dict[str, Code]:
+    command = ["aarch64-linux-gnu-objdump", "-d", "-C", "--no-show-raw-insn", str(file)]
+    functions: dict[str, Code] = {}
+    code: Code = []
+    for line in subprocess.check_output(command, text=True).splitlines():
+        if head := re.fullmatch(r"[0-9a-f]+ <(.*)>:", line):
+            code = functions[head[1]] = []
+        elif instruction := re.match(r" *([0-9a-f]+):\t(.*)", line):
+            code.append((int(instruction[1], 16), instruction[2]))
+    return functions
+
+
+def inner_loop(code: Code, fmas: int) -> list[str]:
+    """The shortest loop with that many multiply-adds, or nothing. Longer ones serve tails."""
+    loops = []
+    for end, instruction in code:
+        if branch := BRANCH.fullmatch(instruction):
+            loop = [text for address, text in code if int(branch[1], 16) <= address <= end]
+            if sum(text.startswith("fmla") for text in loop) == fmas:
+                loops.append(loop)
+    return min(loops, key=len, default=[])
+
+
+def spills(loop: list[str]) -> int:
+    return sum(bool(re.search(r"\b(sp|x29)\b", text.partition("<")[0])) for text in loop)
+
+
+def cycles(loop: list[str], *options: str) -> float:
+    """For one pass, in which no branch leaves the loop or skips a part of it."""
+    source = "\n".join(re.sub(r"\b[0-9a-f]+ <.*", "top", text) for text in loop)
+    command = [*MCA, *options, f"-iterations={ITERATIONS}"]
+    report = subprocess.check_output(command, input=f"top:\n{source}\n", text=True)
+    return int(re.findall(r"Total Cycles: *(\d+)", report)[0]) / ITERATIONS
+
+
+def check(kernel: Kernel, functions: dict[str, Code]) -> bool:
+    """Prints the kernel's figures, and says whether they pass."""
+    named = (code for name, code in functions.items() if re.search(kernel.symbol, name))
+    loop = inner_loop(max(named, key=len, default=[]), kernel.fmas)
+    if not loop:
+        print(f"{kernel.title:30}FAILED: found no loop of {kernel.fmas} multiply-adds")
+        return False
+    ideal, taken = kernel.fmas / FMA_PIPES, cycles(loop)
+    share = ideal / taken
+    faults = ["spills"] if spills(loop) else []
+    faults += [f"under {kernel.bar:.0%}"] if share < kernel.bar else []
+    figures = f"{kernel.fmas:5}{len(loop):14}{spills(loop):8}{taken:8.1f}{share:9.0%}"
+    figures += f"{ideal / cycles(loop, NARROW):18.0%}"
+    print(f"{kernel.title:30}{figures}" + "".join(f"  FAILED: {fault}" for fault in faults))
+    return not faults
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", type=Path, help="the Arm program, or the object file of neon.cpp")
+    functions = functions_of(parser.parse_args().file)
+    print(f"Modelled, not timed: {' '.join(MCA)}")
+    print(f"{'loop':30} FMAs  instructions  spills  cycles  of peak  with {NARROW}")
+    return 0 if all([check(kernel, functions) for kernel in KERNELS]) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
