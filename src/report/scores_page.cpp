@@ -1,6 +1,6 @@
 // The page of `eval`.
 
-#include <algorithm>
+#include <map>
 
 #include "report/numbers.h"
 #include "report/page_parts.h"
@@ -13,19 +13,20 @@ double ratio(Index part, Index whole) {
   return static_cast<double>(part) / static_cast<double>(whole);
 }
 
-Markup classes_part(std::vector<EvalResult::Class> classes) {
+Markup classes_part(const std::vector<EvalResult::Class>& classes) {
   using enum Table::Fit;
-  std::ranges::stable_sort(classes, {}, [](const auto& c) { return ratio(c.top1, c.samples); });
+  std::multimap<double, const EvalResult::Class*> by_accuracy;
+  for (const EvalResult::Class& c : classes) by_accuracy.emplace(ratio(c.top1, c.samples), &c);
   Table table({{"Class", prose},
                {"Samples", right},
                {"Top-1", right},
                {"Most often taken for", prose},
                {"Times", right}});
   TableExtras extras{.bars_after = "Top-1"};
-  for (const EvalResult::Class& c : classes) {
-    extras.bars.push_back(ratio(c.top1, c.samples));
-    table.add({c.label, grouped_text(c.samples), percent_text(extras.bars.back()), c.rival,
-               c.rival_wins > 0 ? grouped_text(c.rival_wins) : ""});
+  for (const auto& [accuracy, c] : by_accuracy) {
+    extras.bars.push_back(accuracy);
+    table.add({c->label, grouped_text(c->samples), percent_text(accuracy), c->rival,
+               c->rival_wins > 0 ? grouped_text(c->rival_wins) : ""});
   }
   return html_table(table, extras);
 }
