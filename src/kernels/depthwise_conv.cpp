@@ -65,12 +65,7 @@ class DepthwiseConv::Task {
     for (Index y = lines.begin; y < lines.end; ++y) {
       const auto [first_tap, taps, top] = taps_inside(down, y);
       const Index index = image_ * down.out + y;
-      const Index start = std::clamp<Index>(y * down.stride - down.pad_begin, 0, top);
-      const float* in =
-          !c_.first_ ? o_.x + (image_ * down.size + top) * line_ + columns_.begin
-          : taps > 0 ? make_lines({start, top + (taps - 1) * down.dilation + 1}, last_needed) +
-                           (top - start) * line_
-                     : nullptr;
+      const float* in = taps > 0 ? find_lines(y, top, taps, last_needed) : nullptr;
       const OutputRows out = {o_.y.data + index * across.out * o_.y.stride + columns_.begin,
                               o_.y.stride};
       c_.kernels_.layers->depthwise(
@@ -85,6 +80,15 @@ class DepthwiseConv::Task {
   }
 
  private:
+  /// Where input line `top` lies, the first of the `taps` that output line `y` reads.
+  const float* find_lines(Index y, Index top, Index taps, Index limit) {
+    const Slide& down = c_.down_;
+    if (!c_.first_) return o_.x + (image_ * down.size + top) * line_ + columns_.begin;
+    // With dilation, a later window may start on a line above this one's first.
+    const Index start = std::clamp<Index>(y * down.stride - down.pad_begin, 0, top);
+    return make_lines({start, top + (taps - 1) * down.dilation + 1}, limit) + (top - start) * line_;
+  }
+
   /// Runs the first layer until the band holds `wanted`, but not past `limit`, and finds them.
   const float* make_lines(Span wanted, Index limit) {
     const FirstLayer& first = *c_.first_;

@@ -1,4 +1,5 @@
 #include "ops/movement.h"
+#include "ops/expansions.h"
 
 #include <algorithm>
 #include <numeric>
@@ -18,16 +19,10 @@ Dims sizes_in(const Operands& io, int i) {
   return sizes;
 }
 
-Ints first_axes(Index count) {
-  Ints axes(count);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
-
 Ints listed_axes(const Operands& io, int i, Index count, int rank) {
   if (!io.has(i)) {
     require(count <= rank, "values are given for {} axes, but the input has {}", count, rank);
-    return first_axes(count);
+    return axes_between(0, count);
   }
   require(io.size(i) == count, "input {} should list {} axes, but lists {}", i, count, io.size(i));
   return normalize_axes(io.ints(i), rank);

@@ -13,9 +13,6 @@ DType element_type(const Operands& io, int i);
 /// The elements of a list of sizes or counts. Throws if one is negative.
 Dims sizes_in(const Operands& io, int i);
 
-/// 0 to `count - 1`.
-Ints first_axes(Index count);
-
 /// The `count` axes that optional input `i` lists, counted from the front: by default the first.
 Ints listed_axes(const Operands& io, int i, Index count, int rank);
 

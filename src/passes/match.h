@@ -10,6 +10,10 @@ namespace skerry::passes {
 
 inline bool is_f32(Var x) { return x && x.type().dtype == DType::f32; }
 
+inline bool only_reshapes(std::string_view op) {
+  return op == "Reshape" || op == "Flatten" || op == "Squeeze" || op == "Unsqueeze";
+}
+
 /// The number in a float32 constant that broadcasts to `other` and leaves its shape alone.
 std::optional<float> scalar_for(Var constant, Var other);
 

@@ -7,10 +7,6 @@
 namespace skerry::passes {
 namespace {
 
-bool only_reshapes(std::string_view op) {
-  return op == "Reshape" || op == "Flatten" || op == "Squeeze" || op == "Unsqueeze";
-}
-
 /// A constant shape lets the arithmetic that computed it die, and so makes each plan cheaper.
 Vars with_constant_shape(Rewriter& r, const Node& node) {
   const Var shape = r.in(node, 1);

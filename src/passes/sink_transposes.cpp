@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <numeric>
 
+#include "ops/expansions.h"
 #include "ops/registry.h"
 #include "passes/match.h"
 #include "passes/rules.h"
@@ -8,11 +8,7 @@
 namespace skerry::passes {
 namespace {
 
-Ints iota(std::size_t count) {
-  Ints values(count);
-  std::iota(values.begin(), values.end(), 0);
-  return values;
-}
+using ops::axes_between;
 
 /// `axes` of a transposed value, as axes of its source.
 Ints in_source(Ints axes, const Ints& perm) {
@@ -64,7 +60,8 @@ class Sinker {
       move_axes_input(3, perm_.size());
     } else if (op == "Resize") {
       const Ints axes = attributes_.ints("axes");
-      attributes_.set({"axes", in_source(axes.empty() ? iota(perm_.size()) : axes, perm_)});
+      attributes_.set(
+          {"axes", in_source(axes.empty() ? axes_between(0, perm_.size()) : axes, perm_)});
     } else if (op.starts_with("Reduce") && r_.in(node_, 1) && !constant_ints(inputs_[1]).empty()) {
       const Ints axes = move_axes_input(1, 0);
       if (!attributes_.flag("keepdims", true)) perm = without_axes(perm_, axes);
@@ -85,7 +82,7 @@ class Sinker {
   Var source_of(Var x) {
     const Node* transposed = r_.producer(x, "Transpose");
     if (transposed != nullptr && perm_of(r_, *transposed) == perm_) return r_.in(*transposed, 0);
-    return r_.shared("Transpose", unsqueeze(x, iota(perm_.size() - x.rank())),
+    return r_.shared("Transpose", unsqueeze(x, axes_between(0, perm_.size() - x.rank())),
                      {{"perm", inverse(perm_)}});
   }
 
@@ -95,7 +92,8 @@ class Sinker {
 
   /// Input `i` lists axes; by default, the first `count`.
   Ints move_axes_input(int i, std::size_t count) {
-    Ints axes = in_source(r_.in(node_, i) ? constant_ints(inputs_[i]) : iota(count), perm_);
+    Ints axes =
+        in_source(r_.in(node_, i) ? constant_ints(inputs_[i]) : axes_between(0, count), perm_);
     inputs_.resize(std::max<std::size_t>(inputs_.size(), i + 1));
     inputs_[i] = r_.ints(axes);
     return axes;
@@ -206,8 +204,7 @@ Vars sink_transposes(Rewriter& r, const Node& node) {
   }
   const Node* transposed = r.producer(r.in(node, 0), "Transpose");
   if (transposed == nullptr) return {};
-  if (node.op == "Reshape" || node.op == "Flatten" || node.op == "Squeeze" ||
-      node.op == "Unsqueeze") {
+  if (only_reshapes(node.op)) {
     return through_reshape(r, node, *transposed);
   }
   return Sinker(r, node, perm_of(r, *transposed)).through_first_input();

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "ops/checks.h"
+#include "ops/expansions.h"
 #include "ops/movement.h"
 #include "ops/table.h"
 #include "ops/window_attributes.h"
@@ -14,7 +15,7 @@ namespace {
 struct CenterCropPad final : Operator {
   Vars expand(Expansion& io) const override {
     const Attributes& a = io.node().attributes;
-    const Ints listed = a.has("axes") ? a.ints("axes") : first_axes(io.rank(0));
+    const Ints listed = a.has("axes") ? a.ints("axes") : axes_between(0, io.rank(0));
     require_indices(io, 1);
     const Var axes = io.builder.ints(normalize_axes(listed, io.rank(0)));
     require(io.shape(1) == Shape{std::ssize(listed)}, "input 1 should list {} sizes",

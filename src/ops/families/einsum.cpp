@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "ops/expansions.h"
 #include "ops/movement.h"
 #include "ops/table.h"
 
@@ -71,7 +72,7 @@ Term diagonals(Term term) {
     if (first == last) continue;
     require(!term.x.dims()[first].conflicts(term.x.dims()[last]),
             "the axes labelled '{}' differ in size", c);
-    Ints perm = first_axes(term.x.rank());
+    Ints perm = axes_between(0, term.x.rank());
     std::erase_if(perm, [&](Index axis) { return axis == first || axis == last; });
     perm.insert(perm.end(), {first, last});
     Var x = transpose(term.x, perm);

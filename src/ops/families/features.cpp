@@ -5,6 +5,7 @@
 
 #include "base/convert.h"
 #include "kernels/ranking.h"
+#include "ops/expansions.h"
 #include "ops/movement.h"
 #include "ops/table.h"
 
@@ -41,7 +42,7 @@ struct LabelEncoder final : Operator {
     const bool from_names = io.dtype(0) == DType::string;
     a.erase("classes_strings");
     a.set({from_names ? "keys_strings" : "values_strings", classes});
-    a.set({from_names ? "values_int64s" : "keys_int64s", first_axes(std::ssize(classes))});
+    a.set({from_names ? "values_int64s" : "keys_int64s", axes_between(0, std::ssize(classes))});
     return {call(io.node().op, {io[0]}, std::move(a))};
   }
 

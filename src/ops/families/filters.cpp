@@ -6,6 +6,7 @@
 #include "base/convert.h"
 #include "kernels/indexing.h"
 #include "kernels/ranking.h"
+#include "ops/expansions.h"
 #include "ops/movement.h"
 #include "ops/table.h"
 
@@ -76,7 +77,7 @@ struct Unique final : Operator {
 
   /// 0 to `count - 1`, in the order of `less`, and else in their own.
   static Ints order_by(Index count, FunctionRef<bool(Index, Index)> less) {
-    Ints order = first_axes(count);
+    Ints order = axes_between(0, count);
     std::sort(order.begin(), order.end(),
               [&](Index a, Index b) { return a < b ? !less(b, a) : less(a, b); });
     return order;

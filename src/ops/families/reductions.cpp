@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "kernels/reducer.h"
-#include "ops/table.h"
+#include "ops/expansions.h"
 
 namespace skerry::ops {
 namespace {
@@ -121,8 +121,7 @@ struct GlobalPool final : Operator {
   Vars expand(Expansion& io) const override {
     require(io.rank(0) >= 2, "the input should have a batch and a channel axis, but is {}",
             io.dims(0));
-    Ints axes(io.rank(0) - 2);
-    std::iota(axes.begin(), axes.end(), 2);
+    const Ints axes = axes_between(2, io.rank(0));
     return {reduce(fold == Fold::mean ? "ReduceMean" : "ReduceMax", io[0], axes)};
   }
 };

@@ -6,6 +6,7 @@
 #include "base/convert.h"
 #include "kernels/interpolator.h"
 #include "kernels/remap.h"
+#include "ops/expansions.h"
 #include "ops/movement.h"
 #include "ops/table.h"
 
@@ -91,7 +92,7 @@ struct Resize final : Operator {
 
   Ints listed(const Operands& io) const {
     if (!axes.empty()) return normalize_axes(axes, io.rank(x));
-    return first_axes(io.rank(x));
+    return axes_between(0, io.rank(x));
   }
 
   /// Like ONNX's shape inference, this takes no account of a crop.
