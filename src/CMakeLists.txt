@@ -77,7 +77,8 @@ elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
 endif()
 
 # Plain loops that are left to the compiler to vectorise.
-set_source_files_properties(base/convert.cpp ops/families/linear_quantization.cpp PROPERTIES
+set_source_files_properties(base/convert.cpp ops/families/linear_quantization.cpp
+                            ops/families/logic.cpp PROPERTIES
                             COMPILE_OPTIONS "-O3;-fno-trapping-math")
 
 set_source_files_properties(api/session.cpp PROPERTIES

@@ -59,6 +59,7 @@ Kernel activation_kernel(Binding& io, const kernels::Activation& activation) {
     };
   }
   require(io.dtype(0) == DType::f32, "the input should hold floats, but is {}", io.dtype(0));
+  io.describe("elementwise");
   return [&kernels = io.kernels(), activation, count](const Frame& f) {
     f.pool.run_ranges(count, cost_of(activation), [&](Index begin, Index end, int) {
       kernels.activate(activation, {f.in<float>(0) + begin}, {f.out<float>() + begin}, 1,
@@ -69,6 +70,7 @@ Kernel activation_kernel(Binding& io, const kernels::Activation& activation) {
 
 Kernel arithmetic_kernel(Binding& io, kernels::Arithmetic op,
                          const kernels::Activation& activation) {
+  io.describe("elementwise");
   return [&kernels = io.kernels(), op, activation, loop = broadcast_loop(io)](const Frame& f) {
     const auto run_block = [&](const StridedLoop::Block& block) {
       const auto rows = [&](int i) {

@@ -152,6 +152,7 @@ struct Pool final : Operator {
 
   Kernel prepare(Binding& io) const override {
     const std::span<const Dim> x = io.dims(0);
+    io.describe("pool");
     io.allow_row_stride();
     return [this, &kernels = io.kernels(), batch = x[0].value(), channels = x.back().value(),
             slides = as_two_axes(window.window(x.subspan(1, window.kernel.size()),
@@ -192,6 +193,7 @@ struct Affine final : Operator {
   void infer(Inference& io) const override { io.set_like(0, 0); }
 
   Kernel prepare(Binding& io) const override {
+    io.describe("elementwise");
     io.allow_overwrite(0);
     return [this, &kernels = io.kernels(), columns = io.size(1),
             count = io.out_size()](const Frame& f) {
@@ -220,6 +222,7 @@ struct Interleave final : Operator {
   }
 
   Kernel prepare(Binding& io) const override {
+    io.describe("interleave");
     return [this, &kernels = io.kernels(), width = io.shape(0).back(),
             size = io.size(0)](const Frame& f) {
       f.pool.run_ranges(size / width, 2 * count, [&](Index begin, Index end, int) {

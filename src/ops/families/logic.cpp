@@ -11,6 +11,18 @@ namespace {
 /// A bool as it lies in memory: any byte but 0 is true.
 using Flag = std::uint8_t;
 
+/// With a loop that vectorises for each way to broadcast. Masks and one-hot codes can be large.
+template <class T, class Compare>
+void compare_row(const RowOperands& row) {
+  const auto loop = [a = static_cast<const T*>(row.in[0]), b = static_cast<const T*>(row.in[1]),
+                     out = static_cast<bool*>(row.out),
+                     count = row.count](Index a_step, Index b_step) {
+    for (Index i = 0; i < count; ++i) out[i] = Compare{}(a[i * a_step], b[i * b_step]);
+  };
+  if (row.step[1] == 0) return row.step[0] == 0 ? loop(0, 0) : loop(1, 0);
+  row.step[0] == 0 ? loop(0, 1) : loop(1, 1);
+}
+
 template <class Compare>
 struct Comparison final : Operator {
   void infer(Inference& io) const override {
@@ -23,6 +35,8 @@ struct Comparison final : Operator {
     const auto row = []<class T>(T) {
       return row_function<T, T>([](T a, T b) { return Compare{}(a, b); });
     };
+    if (io.dtype(0) == DType::f32) return map_rows(io, compare_row<float, Compare>);
+    if (io.dtype(0) == DType::i32) return map_rows(io, compare_row<std::int32_t, Compare>);
     if (io.dtype(0) == DType::string) return map_rows(io, row(std::string_view()));
     return map_rows(io, visit_number(io.dtype(0) == DType::boolean ? DType::u8 : io.dtype(0), row));
   }

@@ -42,6 +42,7 @@ struct Softmax final : Operator {
   Kernel prepare(Binding& io) const override {
     io.allow_overwrite(0);
     const Index columns = io.shape(0).back();
+    io.describe("softmax");
     return [&kernels = io.kernels(), columns, count = io.out_size()](const Frame& f) {
       f.pool.run_ranges(count / columns, 4 * columns, [&](Index begin, Index end, int) {
         kernels.softmax({f.in<float>(0) + begin * columns, columns},
@@ -141,6 +142,7 @@ struct LayerNormalization final : Operator {
   Kernel prepare(Binding& io) const override {
     io.allow_overwrite(0);
     const Index columns = io.shape(0).back();
+    io.describe("normalize");
     return [this, &kernels = io.kernels(), columns, count = io.out_size()](const Frame& f) {
       f.pool.run_ranges(count / columns, 2 * columns, [&](Index begin, Index end, int) {
         kernels.normalize({f.in<float>(0) + begin * columns, columns}, f.in<float>(1),
