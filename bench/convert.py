@@ -3,6 +3,7 @@
 `python -m bench.convert CONVERTER MODEL SHAPES FOLDER` is the process that does so.
 """
 
+import ast
 import hashlib
 import importlib.metadata
 import inspect
@@ -15,10 +16,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 import onnx
 
-from bench import BenchError, models
+from bench import BenchError, models, rewrites
 from bench.engine import Case
 
 # ./dev installs onnx2tf here, without its pinned packages, which clash with the peers'.
@@ -30,8 +30,8 @@ def converted(case: Case, converter: str) -> Path:
     """The folder with the converted model. A converter's refusal is kept too, and raised."""
     shapes = json.dumps({name: feed.shape for name, feed in case.feeds.items()})
     source, status = case.path.resolve(), case.path.stat()
-    steps = [_fix_shapes, CONVERTERS[converter], *[_suit_integers_to_pnnx] * (converter == "pnnx")]
-    recipe = [inspect.getsource(step) for step in steps]
+    code = inspect.getsource(rewrites) + inspect.getsource(CONVERTERS[converter])
+    recipe = ast.unparse(ast.parse(code))  # Without its comments and layout.
     facts = (source, status.st_size, status.st_mtime_ns, shapes, _version(converter), recipe)
     key = hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
     folder = models.cache_folder() / "converted" / f"{source.stem}.{converter}.{key}"
@@ -67,59 +67,8 @@ def _version(converter: str) -> str:
     raise BenchError(f"{converter} is not installed; ./dev bench installs it")
 
 
-def _fix_shapes(source: str, shapes: dict[str, list[int]]) -> None:
-    """Writes model.onnx with known sizes and constants folded, which every converter likes best."""
-    import onnxruntime
-
-    model = onnx.load(source)
-    for value in model.graph.input:
-        sizes = shapes.get(value.name, [])
-        for dimension, size in zip(value.type.tensor_type.shape.dim, sizes, strict=False):
-            dimension.dim_value = size
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    options.optimized_model_filepath = "model.onnx"
-    onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-
-
-def _suit_integers_to_pnnx(graph: onnx.GraphProto) -> None:
-    """Rewrites the uses of integer inputs that pnnx stumbles on, without changing the results."""
-    tables = {tensor.name: tensor for tensor in graph.initializer if len(tensor.dims) == 2}
-    for value in graph.input:
-        if value.type.tensor_type.elem_type != onnx.TensorProto.INT64:
-            continue
-        for node in graph.node:
-            is_lookup = node.op_type == "Gather" and node.input[1] == value.name
-            if is_lookup and node.input[0] in tables and not any(a.i for a in node.attribute):
-                # It runs the model with 7 in every integer input, so a table needs eight rows.
-                table = tables[node.input[0]]
-                padding = ((0, max(0, 8 - table.dims[0])), (0, 0))
-                rows = np.pad(onnx.numpy_helper.to_array(table), padding)
-                table.CopyFrom(onnx.numpy_helper.from_array(rows, table.name))
-                del node.attribute[:]
-
-        # ncnn cannot cast integers, so a mask that is only reshaped and cast comes in as floats.
-        chain = [value.name]
-        while len(users := [node for node in graph.node if chain[-1] in node.input]) == 1:
-            (user,) = users
-            if (
-                user.op_type == "Cast"
-                and onnx.helper.get_node_attr_value(user, "to") == onnx.TensorProto.FLOAT
-            ):
-                user.op_type = "Identity"
-                del user.attribute[:]
-                for info in (value, *graph.value_info):
-                    if info.name in chain:
-                        info.type.tensor_type.elem_type = onnx.TensorProto.FLOAT
-            if user.op_type != "Unsqueeze" or user.input[0] != chain[-1]:
-                break
-            chain.append(user.output[0])
-
-
-def _pnnx() -> None:
-    model = onnx.load("model.onnx")
-    _suit_integers_to_pnnx(model.graph)
+def _pnnx(model: onnx.ModelProto) -> None:
+    rewrites.suit_pnnx(model.graph)
     onnx.save(model, "model.onnx")
     # The program itself, since its Python package imports PyTorch.
     program = str(importlib.metadata.distribution("pnnx").locate_file("pnnx/pnnx"))
@@ -129,10 +78,11 @@ def _pnnx() -> None:
         file.unlink()
 
 
-def _mnn() -> None:
+def _mnn(model: onnx.ModelProto) -> None:
     # The native converter. Importing MNN.tools would run pip, and its commands upload a log.
     import _tools
 
+    onnx.save(model, "model.onnx")
     files = ["--modelFile", "model.onnx", "--MNNModel", "model.mnn"]
     settings = ["--optimizePrefer", "2", "--useGeluApproximation", "0"]
     _tools.mnnconvert(["mnnconvert", "--framework", "ONNX", *files, *settings])
@@ -140,10 +90,14 @@ def _mnn() -> None:
         sys.exit(1)
 
 
-def _onnx2tf() -> None:
+def _onnx2tf(model: onnx.ModelProto) -> None:
     sys.path.append(str(ONNX2TF_FOLDER))
     import onnx2tf
 
+    # The rewrites use Clip and Pad in the form that they have had since opset 11.
+    if any(not entry.domain and entry.version >= 11 for entry in model.opset_import):
+        rewrites.suit_xnnpack(model.graph)
+    onnx.save(model, "model.onnx")
     # This backend writes the flatbuffer itself, and needs no TensorFlow.
     onnx2tf.convert(
         "model.onnx",
@@ -155,9 +109,13 @@ def _onnx2tf() -> None:
     Path("model_float16.tflite").unlink(missing_ok=True)
 
 
-CONVERTERS: dict[str, Callable[[], None]] = {"pnnx": _pnnx, "mnn": _mnn, "onnx2tf": _onnx2tf}
+CONVERTERS: dict[str, Callable[[onnx.ModelProto], None]] = {
+    "pnnx": _pnnx,
+    "mnn": _mnn,
+    "onnx2tf": _onnx2tf,
+}
 
 if __name__ == "__main__":
-    os.chdir(sys.argv[4])
-    _fix_shapes(sys.argv[2], json.loads(sys.argv[3]))
-    CONVERTERS[sys.argv[1]]()
+    converter, source, shapes, folder = sys.argv[1:]
+    os.chdir(folder)
+    CONVERTERS[converter](rewrites.fix_shapes(onnx.load(source), json.loads(shapes)))

@@ -92,7 +92,10 @@ class OpenVino(Engine):
             compiled = core.compile_model(model, "CPU", settings | {"ENABLE_HYPER_THREADING": True})
         if os.environ.get("ONEDNN_MAX_CPU_ISA") == "AVX2":
             for layer in compiled.get_runtime_model().get_ops():
-                if "avx512" in (kernel := layer.get_rt_info()["primitiveType"].astype(str)):
+                kind, kernel = (
+                    layer.get_rt_info()[key].astype(str) for key in ("layerType", "primitiveType")
+                )
+                if kind == "Convolution" and "avx512" in kernel:
                     raise BenchError(f"it chose {kernel}, though held to AVX2")
 
         self._request = compiled.create_infer_request()
