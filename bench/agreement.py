@@ -29,6 +29,17 @@ def _output_db(actual: NDArray[Any], expected: NDArray[Any]) -> float:
     return -math.inf if math.isnan(ratio) else ratio
 
 
+def channels_first(actual: Outputs, expected: Outputs) -> Outputs:
+    """Moves the last axis to second place in each image whose shape is not the expected one."""
+    shapes = [output.shape for output in expected]
+    return [
+        np.moveaxis(output, -1, 1)
+        if output.ndim > 2 and [output.shape] != shapes[index : index + 1]
+        else output
+        for index, output in enumerate(actual)
+    ]
+
+
 def outvoted(reference: Outputs, ours: Outputs, witness: Outputs) -> dict[int, float]:
     """The outputs on which two engines agree with each other, and neither with the reference.
 

@@ -32,6 +32,8 @@ class Engine(ABC):
     converter: ClassVar[str | None] = None
     # For each instruction set that it can be held to, the environment that does so.
     isa_caps: ClassVar[Mapping[str, Mapping[str, str]]] = {}
+    # Whether its converter may have moved the channels of an output to the last axis.
+    channels_last: ClassVar[bool] = False
     version: str
 
     @abstractmethod
@@ -44,4 +46,4 @@ class Engine(ABC):
 
     @abstractmethod
     def outputs(self) -> Outputs:
-        """Those of the last run, in the ONNX model's order and layout. This is not timed."""
+        """Those of the last run, in the ONNX model's order. This is not timed."""

@@ -203,6 +203,7 @@ class LiteRt(Engine):
     name = "LiteRT"
     module = "ai_edge_litert.interpreter"
     converter = "onnx2tf"
+    channels_last = True
 
     def __init__(self, case: Case, threads: int) -> None:
         from ai_edge_litert.interpreter import Interpreter

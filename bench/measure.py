@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from bench import BenchError
-from bench.agreement import agreement_db, outvoted
+from bench.agreement import agreement_db, channels_first, outvoted
 from bench.convert import converted
 from bench.engine import Case, Engine, Outputs
 from bench.engines import HEADLINE, OnnxRuntime, OpenVino
@@ -83,6 +83,8 @@ def _measure_case(
                     turn = worker.take_turn(seconds / rounds)
                     timing.rounds_ms.append(turn.times_ms)
                     outputs = turn.outputs
+                if worker.engine.channels_last:
+                    outputs = channels_first(outputs, expected)
                 # ONNX Runtime is held to its own first run, even where that was outvoted.
                 against = first_outputs[OnnxRuntime] if worker.engine is OnnxRuntime else expected
                 timing.agreement_db = min(timing.agreement_db, agreement_db(outputs, against))

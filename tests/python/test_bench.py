@@ -265,6 +265,16 @@ def test_the_shared_models_get_every_input_or_are_skipped(tmp_path, monkeypatch,
     assert "mnist8_cntk.onnx is missing" in capsys.readouterr().err
 
 
+def test_the_reporter_of_openvino_cannot_be_imported(tmp_path):
+    (tmp_path / "openvino_telemetry.py").touch()
+    for first, status in ("os", 0), ("bench", 1):
+        # Without site-packages, so that only the empty stand-in can be found.
+        command = [sys.executable, "-S", "-c", f"import {first}, openvino_telemetry"]
+        environment = {**os.environ, "PYTHONPATH": str(tmp_path)}
+        done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True)
+        assert done.returncode == status
+
+
 def test_agreement_is_that_of_the_worst_output():
     large, small = np.full(4, 1e6), np.ones(4)
     assert agreement_db([large, small], [large, small]) == math.inf
