@@ -10,6 +10,18 @@
 namespace skerry {
 namespace {
 
+std::string way_out(const Strings& unsupported, int opset) {
+  if (opset > 0 && opset < oldest_opset)
+    return format("convert it to opset {} or later with onnx.version_converter", oldest_opset);
+  for (const std::string& op : unsupported) {
+    if (op.starts_with("com.microsoft.nchwc.")) {
+      return "ONNX Runtime saved it in a layout for one CPU, so use the original model, or save it "
+             "with ORT_ENABLE_EXTENDED";
+    }
+  }
+  return "export it without them, or define them as functions in the model";
+}
+
 void check_operators(const Model& model) {
   const int opset = model.info.opset;
   require(opset <= newest_opset,
@@ -18,9 +30,7 @@ void check_operators(const Model& model) {
   const Strings unsupported = passes::unsupported_operators(model.graph);
   if (unsupported.empty()) return;
   fail("it uses operators that Skerry does not support: {}; {}", join(unsupported),
-       opset > 0 && opset < oldest_opset
-           ? format("convert it to opset {} or later with onnx.version_converter", oldest_opset)
-           : "export it without them, or define them as functions in the model");
+       way_out(unsupported, opset));
 }
 
 std::size_t constant_bytes(const Graph& graph, std::set<const std::byte*>& seen) {

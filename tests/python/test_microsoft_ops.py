@@ -159,6 +159,28 @@ def test_qlinear_softmax_flattens_as_its_opset_did(version):
     case.agrees(onnx_runtime)
 
 
+@pytest.mark.parametrize("per_channel", [False, True])
+@pytest.mark.parametrize(("direction", "count"), [("forward", 1), ("bidirectional", 2)])
+def test_a_dynamically_quantized_lstm(direction, count, per_channel):
+    shape = (count, 12) if per_channel else (count,)
+    w, r = codes(count, 8, 12, dtype=i8) // 2, codes(count, 3, 12, dtype=i8) // 2
+    scale, zero = scales(*shape) / 4, np.full(shape, 3, i8)
+    rest = sample(count, 24), i32([2, 1, 2, 2, 1]), sample(count, 5, 3) / 2, None, None
+    options = {"hidden_size": 3, "direction": direction, "outputs": 3}
+    case = node("DynamicQuantizeLSTM", X, w, r, *rest, scale, zero, scale * 2, zero, **options)
+
+    def real(weights):
+        return ((f32(weights) - 3) * scale.reshape(count, 1, -1)).transpose(0, 2, 1)
+
+    plain = OneNode("LSTM", X, real(w), real(r) * 2, *rest, **options)
+    case.gives(*onnx_runtime(plain.model(), plain.inputs), tolerance=1e-5)
+    case.agrees(onnx_runtime, 0.02)  # It rounds the input and the state to 8 bits
+
+
+def test_a_layout_for_one_cpu_is_refused_with_the_way_out():
+    OneNode("ReorderInput", X, domain="com.microsoft.nchwc").fails("use the original model")
+
+
 def test_unsupported_forms():
     node("Attention", X, *PROJECTION, do_rotary=1, **HEADS).fails("'do_rotary' is not supported")
     node("Attention", X, *PROJECTION, np.ones((2, 1, 5, 5), i32), **HEADS).fails("1 to 3 axes")

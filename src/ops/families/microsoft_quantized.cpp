@@ -1,5 +1,7 @@
 // The quantized operators that ONNX Runtime's quantizers and optimizers write.
 
+#include <algorithm>
+
 #include "ops/quantized.h"
 
 namespace skerry::ops {
@@ -97,6 +99,26 @@ struct DynamicQuantizeMatMul final : Operator {
   }
 };
 
+/// The weights become float32. ONNX Runtime also rounds the input and each state to 8 bits.
+struct DynamicQuantizeLSTM final : Operator {
+  Vars expand(Expansion& io) const override {
+    // The parameters are for each direction, or for each of its columns.
+    const auto weights = [&](int i, int scale) {
+      const Index directions = io.dims(i, 3)[0].value();
+      require(is_integer(io.dtype(i)) && io.dtype(scale + 1) == io.dtype(i),
+              "input {} and its zero point should be integers of one type", i);
+      const auto parameter = [&](int j) {
+        require(io.rank(j) <= 2, "input {} should have 1 or 2 axes", j);
+        return reshape(io[j], {directions, 1, -1});
+      };
+      return transpose(dequantize(io[i], parameter(scale), parameter(scale + 1)), {0, 2, 1});
+    };
+    return io.builder.add("LSTM",
+                          {io[0], weights(1, 8), weights(2, 10), io[3], io[4], io[5], io[6], io[7]},
+                          io.node().attributes, std::min(io.outputs(), 3));
+  }
+};
+
 /// Constant weights become float32 at load time.
 struct MatMulNBits final : Operator {
   Vars expand(Expansion& io) const override {
@@ -140,6 +162,7 @@ Table microsoft_quantized_table() {
       define<QGemm>("com.microsoft.QGemm", {6, 9}),
       define<MatMulIntegerToFloat>("com.microsoft.MatMulIntegerToFloat", {4, 7}),
       define<DynamicQuantizeMatMul>("com.microsoft.DynamicQuantizeMatMul", {3, 5}),
+      define<DynamicQuantizeLSTM>("com.microsoft.DynamicQuantizeLSTM", {12}),
       define<MatMulNBits>("com.microsoft.MatMulNBits", {3, 6}),
   };
 }
