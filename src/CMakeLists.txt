@@ -61,6 +61,9 @@ set_source_files_properties(ops/registry.cpp PROPERTIES
 set(isa_files kernels/isa/scalar.cpp kernels/isa/avx2.cpp kernels/isa/avx512.cpp)
 if(NOT SKERRY_SANITIZE)
   set_source_files_properties(${isa_files} PROPERTIES COMPILE_OPTIONS -O2)
+elseif(SKERRY_SANITIZE MATCHES fuzzer)
+  # Tracing every comparison of an inner loop would take most of a fuzzer's time.
+  set_source_files_properties(${isa_files} PROPERTIES COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
 endif()
 set_source_files_properties(kernels/isa/avx2.cpp PROPERTIES COMPILE_FLAGS "-mavx2 -mfma")
 set_source_files_properties(kernels/isa/avx512.cpp PROPERTIES

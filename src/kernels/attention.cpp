@@ -1,5 +1,8 @@
 #include "kernels/attention.h"
 
+#include <algorithm>
+#include <cmath>
+
 namespace skerry::kernels {
 
 Attention::Attention(const KernelSet& kernels, Problem problem, int threads)
@@ -76,6 +79,11 @@ void Attention::run(ThreadPool& pool, const Operands& o, std::byte* scratch) con
         kernels_.arithmetic(Arithmetic::add, {}, scores, mask, out, rows, p.keys);
       }
       kernels_.softmax(scores, out, rows, p.keys, o.mask != nullptr ? 1 : p.scale);
+      for (Index r = 0; p.zeroes_nan && p.keys > 0 && r < rows; ++r) {
+        // One NaN spoils the sum, and so the whole row.
+        float* weights = out.data + r * out.stride;
+        if (std::isnan(weights[0])) std::fill_n(weights, p.keys, 0.0F);
+      }
       multiply(scores, rows, values_, {o.y + at(p.y, row), p.y.matrix.row_stride}, mine);
     }
   });

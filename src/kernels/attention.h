@@ -16,6 +16,7 @@ class Attention {
     Index columns;
     float scale;  ///< Positive
     MatrixStack q, k, v, mask, y;
+    bool zeroes_nan;  ///< Whether a row whose softmax is NaN, as if all is masked, weighs nothing
   };
 
   struct Operands {

@@ -52,9 +52,25 @@ Var unscaled(Rewriter& r, Var x, double& scale) {
   return x;
 }
 
+/// The `x` of `Where(IsNaN(x), 0, x)`, which PyTorch puts after the softmax of an attention.
+Var without_nan_guard(Rewriter& r, Var guarded) {
+  const Node* where = r.sole_producer(guarded, "Where");
+  const Node* negation = where ? r.sole_producer(r.in(*where, 0), "Xor") : nullptr;
+  const Node* equal = negation ? r.sole_producer(r.in(*negation, 0), "Equal") : nullptr;
+  if (equal == nullptr) return {};
+  const Var x = r.in(*where, 2);
+  const Tensor* flip = r.in(*negation, 1).constant();
+  const bool matches = r.in(*equal, 0) == x && r.in(*equal, 1) == x && r.uses(x) == 3 &&
+                       flip != nullptr && flip->rank() == 0 && flip->values<bool>()[0] &&
+                       scalar_for(r.in(*where, 1), x) == 0.0F;
+  return matches ? x : Var{};
+}
+
 /// `node` is the product with the values.
 Vars fuse_attention(Rewriter& r, const Node& node) {
-  const Node* softmax = r.sole_producer(r.in(node, 0), "Softmax");
+  const Var guarded = without_nan_guard(r, r.in(node, 0));
+  const Node* softmax =
+      guarded ? r.producer(guarded, "Softmax") : r.sole_producer(r.in(node, 0), "Softmax");
   if (softmax == nullptr || node.attributes.has("perm_a") || node.attributes.has("perm_y"))
     return {};
   const Node* add = r.sole_producer(r.in(*softmax, 0), "Add");
@@ -71,6 +87,7 @@ Vars fuse_attention(Rewriter& r, const Node& node) {
     attributes.set({"label", "MatMul+Softmax+MatMul"});
     attributes.set({"scale", static_cast<float>(scale)});
     attributes.set({"perm_v", node.attributes.ints("perm_b")});
+    if (guarded) attributes.set({"zeroes_nan", 1});
     return {call("skerry.Attention", inputs, attributes)};
   }
   return {};

@@ -163,6 +163,13 @@ Vars Rewriter::normalize(Node& node) {
     compile_subgraphs(*this, node, *op, io);
 
     const std::vector<Type> types = ops::infer_outputs(*op, node, *this);
+    // Rules take a node's outputs on trust, so they must not see one that may have too many.
+    if (definition.form == ops::Form::primitive && types.size() > 1 &&
+        types.back().dtype == DType::undefined) {
+      require(!types[0].concrete(), "it has {} outputs, which is more than it can give",
+              types.size());
+      throw NotYetKnown();
+    }
     for (std::size_t i = 0; i < types.size(); ++i) {
       Type& type = graph().values[node.outputs[i]].type = types[i];
       for (int axis = 0; axis < type.rank(); ++axis) {

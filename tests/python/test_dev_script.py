@@ -51,7 +51,9 @@ def test_a_failed_install_gives_the_line_to_run_by_hand(demo_without):
     assert done.stderr.endswith("apt-get update && apt-get install libfmt-dev\n")
 
 
-@pytest.mark.parametrize("args", [["tset"], ["lint", "--fix"]])
+@pytest.mark.parametrize(
+    "args", [["tset"], ["lint", "--fix"], ["fuzz", "pdf"], ["fuzz", "--seconds", "0"]]
+)
 def test_wrong_usage(args):
     done = subprocess.run([ROOT / "dev", *args], capture_output=True, text=True)
     assert done.returncode == 2

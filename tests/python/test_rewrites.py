@@ -164,6 +164,17 @@ def test_attention_reads_its_heads_where_they_lie(g, depth):
     assert g.compiled(g.op("Transpose", y, perm=[0, 2, 1, 3])) == ["Attention"]
 
 
+@pytest.mark.parametrize("filler", [0, 0.5])
+def test_attention_takes_in_pytorch_s_guard_for_rows_that_are_all_masked(g, filler):
+    q, k, v = g.fed(2, 3, 4), g.fed(2, 4, 19), g.fed(2, 19, 4)
+    mask = np.zeros((3, 19))
+    mask[0, :5] = mask[1] = -np.inf
+    mask[2, 17] = np.nan
+    weights = g.op("Softmax", g.op("Add", g.op("MatMul", q, k), g.input(mask)))
+    y = g.op("MatMul", g.op("Where", g.op("IsNaN", weights), filler, weights), v)
+    assert (g.compiled(y) == ["Attention"]) == (filler == 0)
+
+
 def test_a_mobile_block_takes_in_its_expansion_and_its_excitation(g):
     x = g.fed(2, 8, 6, 5)
     y = g.op("Relu", g.conv(g.op("Relu", g.conv(x, 32, side=1)), 32, group=32))

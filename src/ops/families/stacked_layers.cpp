@@ -10,6 +10,8 @@ namespace {
 /// `values` in the order of `perm`; as they are, if that is empty.
 template <class List>
 List permuted(const List& values, const Ints& perm) {
+  require(perm.empty() || perm.size() == values.size(),
+          "an operand has {} axes, but is transposed as if it had {}", values.size(), perm.size());
   List result = values;
   for (std::size_t i = 0; i < perm.size(); ++i) result[i] = values[perm[i]];
   return result;
@@ -18,6 +20,7 @@ List permuted(const List& values, const Ints& perm) {
 Dims stack_of(const Dims& x) { return {x.begin(), x.end() - 2}; }
 
 Dims product_of(const Dims& a, const Dims& b) {
+  require(a.size() >= 2 && b.size() >= 2, "an operand has too few axes to be a matrix");
   require(!a.back().conflicts(b.end()[-2]), "the inner sizes {} and {} differ", a.back(),
           b.end()[-2]);
   Dims y = broadcast(stack_of(a), stack_of(b));
@@ -88,9 +91,14 @@ struct Attention final : Operator {
   Ints perm_v;
   Ints perm_y;
   float scale;
+  bool zeroes_nan;
 
   explicit Attention(const Attributes& a)
-      : scores(a), perm_v(a.ints("perm_v")), perm_y(a.ints("perm_y")), scale(a.real("scale")) {}
+      : scores(a),
+        perm_v(a.ints("perm_v")),
+        perm_y(a.ints("perm_y")),
+        scale(a.real("scale")),
+        zeroes_nan(a.has("zeroes_nan")) {}
 
   Dims weights(const Operands& io) const {
     return io.has(3) ? broadcast(scores.result(io), io.dims(3)) : scores.result(io);
@@ -117,7 +125,7 @@ struct Attention final : Operator {
             input_stack(io, 0, scores.perm_a, stack), input_stack(io, 1, scores.perm_b, stack),
             input_stack(io, 2, perm_v, stack),
             io.has(3) ? input_stack(io, 3, {}, stack) : kernels::MatrixStack(),
-            output_stack(y, perm_y, stack)},
+            output_stack(y, perm_y, stack), zeroes_nan},
         io.threads());
     io.scratch(attention->scratch_bytes());
     io.describe("attention", (Dim(io.out_size() / y.back()) * keys * (depth + y.back())).value());

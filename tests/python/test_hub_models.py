@@ -1,0 +1,167 @@
+"""Transformers and speech models from Hugging Face, against ONNX Runtime.
+
+ONNX files are opened where the hub's client keeps them: behind symbolic links.
+"""
+
+import importlib
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from agreement import Pair, reference_session
+from support import shared_data, snr_db
+
+pytestmark = pytest.mark.full
+
+MINILM = "Xenova/all-MiniLM-L6-v2"
+VOICE = ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
+PHONEMES = "ðə kˈæt sˈæt ɔnðə mˈæt."  # noqa: RUF001
+WORDS = "the cat sat on the mat"
+
+
+# These are imported late, because only the full tests have them.
+def fetched(repository, name):
+    return Path(importlib.import_module("huggingface_hub").hf_hub_download(repository, name))
+
+
+def exported(name):
+    return importlib.import_module("torch_transformers").exported(name)
+
+
+def tokenizer(repository):
+    tokenizers = importlib.import_module("tokenizers")
+    return tokenizers.Tokenizer.from_file(str(fetched(repository, "tokenizer.json")))
+
+
+def sentence_batches():
+    encoder = tokenizer(MINILM)
+    encoder.enable_padding()
+    for texts in (
+        ["A skerry is a small rocky island."],
+        ["Hi", "The ferry leaves at noon, unless the wind turns.", "Tide tables for March"],
+        ["The keeper climbed the stairs and lit the lamp. " * 9],
+    ):
+        batch = encoder.encode_batch(texts)
+        yield {
+            "input_ids": np.array([text.ids for text in batch]),
+            "attention_mask": np.array([text.attention_mask for text in batch]),
+            "token_type_ids": np.array([text.type_ids for text in batch]),
+        }
+
+
+def photo(name, size):
+    image = Image.open(shared_data(f"imagenet/eval/{name}.JPEG")).convert("RGB").resize(size)
+    return np.asarray(image, "f4").transpose(2, 0, 1)[None] / 255
+
+
+def voice_feeds(phonemes):
+    table = json.loads(fetched(VOICE[0], VOICE[1] + ".json").read_text())["phoneme_id_map"]
+    ids = [i for symbol in "^" + "".join(f"_{p}" for p in phonemes) + "_$" for i in table[symbol]]
+    # The scales are those of the sound's noise, the length, and the length's noise.
+    scales = np.array([0, 1, 0], "f4")
+    return {"input": np.array([ids]), "input_lengths": np.array([len(ids)]), "scales": scales}
+
+
+def test_minilm():
+    path = fetched(MINILM, "onnx/model.onnx")
+    assert path.is_symlink()
+    pair = Pair(path)
+    for feeds in sentence_batches():
+        pair.run(feeds)
+    pair.check()
+
+
+def test_quantized_minilm():
+    """Each layer takes its scale from the data, so one rounding that differs moves all after it.
+
+    The yardstick is the float model: we must be as close to it as ONNX Runtime is.
+    """
+    pair = Pair(fetched(MINILM, "onnx/model_quantized.onnx"))
+    exact = reference_session(fetched(MINILM, "onnx/model.onnx"))
+    for feeds in sentence_batches():
+        (truth,) = exact.run(None, feeds)
+        ours, theirs = (snr_db(side["last_hidden_state"], truth) for side in pair.run(feeds))
+        print(f"\nAgainst the float model: {ours:.1f} dB, and ONNX Runtime {theirs:.1f} dB")
+        assert ours >= theirs - 1
+    pair.check(min_db=15)
+
+
+def test_vit():
+    pair = Pair(exported("vit"))
+    actual, _ = pair.run({"pixel_values": photo("n01806143_peacock", (224, 224)) * 2 - 1})
+    assert actual["logits"].argmax() == 84
+    pair.check()
+
+
+def test_detr_finds_a_cat_at_two_sizes():
+    pair = Pair(exported("detr"))
+    for size in [(320, 256), (275, 301)]:
+        actual, _ = pair.run({"pixel_values": (photo("n02123045_tabby", size) - 0.45) / 0.226})
+        assert 17 in actual["logits"][0].argmax(1)
+    pair.check()
+
+
+def test_distilgpt2_with_its_cache():
+    pair, text = Pair(exported("distilgpt2")), tokenizer("distilbert/distilgpt2")
+    tokens = text.encode("One, two, three, four,").ids
+    caches = [{f"past.{i}": np.zeros((1, 12, 0, 64), "f4") for i in range(12)}] * 2
+    seen = 0
+    for _ in range(12):
+        feeds = {
+            "input_ids": np.array([tokens[seen:]]),
+            "attention_mask": np.ones((1, len(tokens)), np.int64),
+            "position_ids": np.arange(seen, len(tokens))[None],
+        }
+        sides = pair.run(*(feeds | cache for cache in caches))
+        caches = [{f"past.{i}": side[f"present.{i}"] for i in range(12)} for side in sides]
+        seen = len(tokens)
+        tokens.append(int(sides[0]["logits"][0, -1].argmax()))
+    assert text.decode(tokens).startswith("One, two, three, four, five, six,")
+    pair.check()
+
+
+def test_piper_voice():
+    pair = Pair(fetched(*VOICE))
+    for phonemes in (PHONEMES, PHONEMES[:7]):
+        actual, _ = pair.run(voice_feeds(phonemes))
+        assert np.abs(actual["output"]).max() > 0.05
+    pair.check()
+
+
+def test_whisper_writes_down_what_piper_says():
+    (sound,) = reference_session(fetched(*VOICE)).run(None, voice_feeds(PHONEMES))
+    times = np.arange(0, sound.size, 22050 / 16000)
+    sound = np.interp(times, np.arange(sound.size), sound.ravel())
+    extract = importlib.import_module("transformers").WhisperFeatureExtractor()
+    features = extract(sound, sampling_rate=16000, return_tensors="np")["input_features"]
+
+    encoder = Pair(fetched("Xenova/whisper-tiny", "onnx/encoder_model.onnx"))
+    heard = [side["last_hidden_state"] for side in encoder.run({"input_features": features})]
+    encoder.check()
+
+    # One If holds two decoders: for the first step, and for those that have a cache.
+    decoder = Pair(fetched("Xenova/whisper-tiny", "onnx/decoder_model_merged.onnx"))
+    text = tokenizer("openai/whisper-tiny")
+    start = ("startoftranscript", "en", "transcribe", "notimestamps")
+    tokens = [text.token_to_id(f"<|{name}|>") for name in start]
+    past = [i.name for i in decoder.session.get_inputs() if i.name.startswith("past")]
+    states = [
+        {"encoder_hidden_states": hidden} | dict.fromkeys(past, np.zeros((1, 6, 0, 64), "f4"))
+        for hidden in heard
+    ]
+    for step in range(8):
+        feeds = {
+            "input_ids": np.array([tokens[-1:] if step else tokens]),
+            "use_cache_branch": np.array([step > 0]),
+        }
+        sides = decoder.run(*(feeds | state for state in states))
+        for state, side in zip(states, sides, strict=True):
+            for name in past:
+                if step == 0 or ".decoder." in name:
+                    state[name] = side[name.replace("past_key_values", "present")]
+        tokens.append(int(sides[0]["logits"][0, -1].argmax()))
+    assert WORDS in text.decode(tokens).lower()
+    decoder.check()
