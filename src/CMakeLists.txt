@@ -40,6 +40,7 @@ skerry_layer(data JPEG::JPEG PNG::PNG nlohmann_json::nlohmann_json)
 skerry_layer(ops ${PCRE2_LIBRARY})
 skerry_layer(passes)
 skerry_layer(runtime)
+skerry_layer(quantize)
 skerry_layer(report nlohmann_json::nlohmann_json)
 skerry_layer(api)
 

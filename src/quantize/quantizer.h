@@ -1,0 +1,63 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "base/batch_source.h"
+#include "base/progress.h"
+#include "graph/graph.h"
+#include "quantize/findings.h"
+
+namespace skerry::quantization {
+
+/// What a target can run. The default is what Skerry and ONNX Runtime run on a CPU.
+struct Constraints {
+  bool signed_activations = false;
+  bool symmetric_activations = false;
+  bool per_channel_weights = true;
+  bool power_of_two_scales = false;
+  int weight_bits = 8;  ///< In 8-bit layers; 7 is ONNX Runtime's `reduce_range`
+
+  /// The widths, of 8 and 16, in which each operator exists. One that is not listed stays in
+  /// float. Absent: every operator that the quantizer knows, in both.
+  std::optional<std::map<std::string, std::vector<int>>> operators;
+};
+
+enum class Bits { eight, sixteen, mixed };
+
+struct Settings {
+  Constraints constraints;
+  Bits bits = Bits::eight;
+  int accuracy_level = 1;
+  std::optional<int> iterations;  ///< Of bias correction
+
+  // Names may be patterns, with * and ?. One that matches nothing is an error.
+  Strings wide_nodes;  ///< In 16 bits
+  Strings denied_operators;
+  Strings denied_nodes;
+
+  // What `Bits::mixed` must meet.
+  std::optional<double> min_snr_db;
+  std::optional<double> max_accuracy_loss;  ///< A fraction; needs a truth
+
+  /// Whether to measure each layer's own share of the output's error, which costs time.
+  bool find_shares = true;
+
+  int threads = 0;
+};
+
+struct Samples {
+  const BatchSource& source;
+  std::span<const Index> truth;  ///< A class for each sample, or empty
+};
+
+struct Quantized {
+  Model model;  ///< Standard QDQ
+  Findings findings;
+};
+
+/// Reads the samples several times, a few at a time, so their number costs no memory.
+Quantized quantize(Model model, const Samples& samples, const Settings& settings,
+                   Progress& progress);
+
+}  // namespace skerry::quantization
