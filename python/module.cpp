@@ -3,6 +3,7 @@
 #include "arrays.h"
 #include "base/error.h"
 #include "ops/registry.h"
+#include "quantize.h"
 #include "runtime/engine.h"
 #include "skerry/session.h"
 
@@ -155,6 +156,7 @@ void bind(nb::module_& module) {
   error.attr("__doc__") = "A failure. Its message names the cause and the way out.";
 
   bind_arrays(module);
+  bind_quantize(module);
   nb::class_<OpenModel>(module, "Model")
       .def("info", describe_model)
       .def("run", run, "names"_a, "feeds"_a)

@@ -72,3 +72,7 @@ def supported_isas() -> list[str]:
     """The instruction sets that this CPU has, the best last."""
 
 def version() -> str: ...
+def save_portable(
+    model: bytes, is_path: bool, output: bytes, optimize: bool, external: bool
+) -> None:
+    """Writes a model in standard operators of their newest form, with its constants folded."""

@@ -154,6 +154,10 @@ Vars Rewriter::normalize(Node& node) {
   };
   node.deferred = false;
   try {
+    if (normalizer_ != nullptr) {
+      Vars outputs = normalizer_(*this, node, io);
+      return outputs.empty() ? outputs : checked(outputs);
+    }
     if (definition.upgrade != nullptr) {
       if (Vars outputs = definition.upgrade(io); !outputs.empty()) return checked(outputs);
     }
@@ -190,7 +194,7 @@ Vars Rewriter::normalize(Node& node) {
 
 Vars Rewriter::rewrite(const Node& node) {
   try {
-    return node.deferred ? Vars() : (*rule_)(*this, node);
+    return node.deferred || rule_ == nullptr ? Vars() : (*rule_)(*this, node);
   } catch (const NotYetKnown&) {
     return {};
   }

@@ -19,7 +19,12 @@ class Rewriter final : public Builder, private ops::Facts {
   /// builds too.
   using Rule = FunctionRef<Vars(Rewriter&, const Node&)>;
 
-  Rewriter(Graph& graph, const Settings& settings) : Builder(graph), settings_(settings) {}
+  /// Stands in for all that is done to a new node. It gives values that equal the node's outputs,
+  /// or else sets their types.
+  using Normalizer = Vars (*)(Rewriter&, Node&, ops::Expansion&);
+
+  Rewriter(Graph& graph, const Settings& settings, Normalizer normalizer = nullptr)
+      : Builder(graph), settings_(settings), normalizer_(normalizer) {}
 
   /// One pass over the graph. The first treats every node as new.
   void sweep(Rule rule);
@@ -75,6 +80,7 @@ class Rewriter final : public Builder, private ops::Facts {
   void release(ValueIds ids);
 
   const Settings& settings_;
+  Normalizer normalizer_;
   const Rule* rule_ = nullptr;
   bool first_sweep_ = true;
   std::string name_;

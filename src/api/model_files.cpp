@@ -1,0 +1,37 @@
+#include "api/model_files.h"
+
+#include "base/cpu.h"
+#include "formats/atomic_file.h"
+#include "formats/onnx.h"
+#include "passes/portable.h"
+
+namespace skerry {
+
+Model load_model(const ModelSource& source) {
+  return std::visit([](const auto& file) { return load_onnx(file); }, source);
+}
+
+void check_output(const std::filesystem::path& output, const ModelSource& source) {
+  const auto* path = std::get_if<std::filesystem::path>(&source);
+  std::error_code missing;
+  require(path == nullptr || !std::filesystem::equivalent(output, *path, missing),
+          "'{}' is the model itself, which would be lost; give the output another name",
+          output.string());
+  // Opening a pipe twice would end its reader's input.
+  if (!std::filesystem::is_fifo(output, missing)) const AtomicFile trial(output);
+}
+
+void save_portable(const ModelSource& source, const std::filesystem::path& output, bool optimize,
+                   ExternalWeights external) {
+  Model model = load_model(source);
+  ThreadPool pool(1);
+  const ops::Host host{kernels::kernel_set(default_isa()), pool};
+  try {
+    passes::make_portable(model.graph, {host, optimize});
+  } catch (const Error& error) {
+    fail("cannot load {}: {}", model.source, error.what());
+  }
+  save_onnx(model, output, external);
+}
+
+}  // namespace skerry
