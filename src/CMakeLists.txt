@@ -82,7 +82,8 @@ endif()
 
 # Plain loops that are left to the compiler to vectorise.
 set_source_files_properties(base/convert.cpp ops/families/linear_quantization.cpp
-                            ops/families/logic.cpp PROPERTIES
+                            ops/families/logic.cpp quantize/grid.cpp quantize/moments.cpp
+                            quantize/ranges.cpp quantize/weights.cpp PROPERTIES
                             COMPILE_OPTIONS "-O3;-fno-trapping-math")
 
 set_source_files_properties(api/session.cpp PROPERTIES

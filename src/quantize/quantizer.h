@@ -16,7 +16,8 @@ struct Constraints {
   bool symmetric_activations = false;
   bool per_channel_weights = true;
   bool power_of_two_scales = false;
-  int weight_bits = 8;  ///< In 8-bit layers; 7 is ONNX Runtime's `reduce_range`
+  int weight_bits = 8;        ///< In 8-bit layers; 7 is ONNX Runtime's `reduce_range`
+  int wide_weight_bits = 16;  ///< In 16-bit layers
 
   /// The widths, of 8 and 16, in which each operator exists. One that is not listed stays in
   /// float. Absent: every operator that the quantizer knows, in both.

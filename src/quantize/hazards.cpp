@@ -1,0 +1,135 @@
+#include "quantize/hazards.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace skerry::quantization {
+namespace {
+
+/// Attention masks add this, or less, to what a Softmax is to ignore.
+constexpr float mask_value = -1e4F;
+
+/// A part of an output that is this much narrower than another would get under 16 of 256 levels.
+constexpr float widest_ratio = 16;
+
+Range range_of(const Network& network, const Observations& seen, ValueId id) {
+  if (!network.is_constant(id)) return seen[id].range;
+  const Tensor& data = network.graph.values[id].data;
+  return data.dtype() == DType::f32 ? quantization::range_of(data.values<float>()) : Range();
+}
+
+bool multiplies(const Network& network, const Step& step) {
+  return !step.nodes.empty() && role_of(network.node(step).op).kind == Kind::layer;
+}
+
+/// For each value: whether it comes from a float input or from weights, and so not only from
+/// sizes, indices and flags.
+std::vector<bool> find_signals(const Network& network) {
+  std::vector<bool> signal(network.graph.values.size());
+  for (const Step& step : network.steps) {
+    bool is_signal = step.kind == Kind::input || multiplies(network, step);
+    if (!is_signal) {
+      const Node& node = network.node(step);
+      is_signal = node.op == "Gather" && network.is_constant(node.input(0)) &&
+                  network.graph.values[node.input(0)].data.rank() > 1;
+      for (const ValueId id : node.inputs) is_signal = is_signal || (id != no_value && signal[id]);
+    }
+    for (const ValueId id : step.results) signal[id] = is_signal;
+  }
+  return signal;
+}
+
+/// For each value: whether it may hold a mask. The samples need not have shown that.
+std::vector<bool> find_masks(const Network& network, const Observations& seen) {
+  std::vector<bool> masked(network.graph.values.size());
+  const auto looks_masked = [&](ValueId id) {
+    const Range range = range_of(network, seen, id);
+    return range.min <= mask_value && range.max < -range.min / 100;
+  };
+  for (const Step& step : network.steps) {
+    bool passes_on = false;
+    if (step.kind != Kind::input) {
+      const Node& node = network.node(step);
+      const bool combines = node.op == "Add" || node.op == "Sub" || node.op == "Mul" ||
+                            node.op == "Where" || node.op == "Cast" || node.op == "Trilu";
+      const bool adds_constant =
+          combines && std::ranges::any_of(node.inputs, [&](ValueId id) {
+            return id != no_value && network.is_constant(id) && looks_masked(id);
+          });
+      const bool reads_mask = std::ranges::any_of(
+          node.inputs, [&](ValueId id) { return id != no_value && masked[id]; });
+      passes_on =
+          adds_constant ||
+          (reads_mask && (combines || step.kind == Kind::moves || step.kind == Kind::joins));
+    }
+    for (const ValueId id : step.results)
+      masked[id] = passes_on || (step.kind == Kind::input && looks_masked(id));
+  }
+  return masked;
+}
+
+/// Leaves in float each Concat of unlike parts that no layer follows, and all that follows it.
+void find_unlike_parts(const Network& network, const Observations& seen, Hazards& hazards) {
+  const int count = static_cast<int>(network.steps.size());
+  std::vector<bool> before_layer(count);
+  for (int i = count - 1; i >= 0; --i) {
+    for (const ValueId id : network.steps[i].results) {
+      for (const int reader : network.readers[id]) {
+        if (before_layer[reader] || multiplies(network, network.steps[reader]))
+          before_layer[i] = true;
+      }
+    }
+  }
+  std::vector<bool> in_tail(count);
+  for (int i = 0; i < count; ++i) {
+    const Step& step = network.steps[i];
+    if (step.kind == Kind::joins && !before_layer[i] && !in_tail[i] && hazards.reasons[i].empty()) {
+      Range widths;
+      for (const ValueId id : step.operands) {
+        const float width = range_of(network, seen, id).width();
+        if (width > 0 && !network.is_constant(id)) widths.include({width, width});
+      }
+      in_tail[i] = widths.max > widest_ratio * widths.min;
+      if (in_tail[i]) {
+        hazards.notes.push_back(
+            format("'{}' joins parts that span {:.3g} and {:.3g}. One scale would erase the "
+                   "smaller, so it and what follows it stay in float",
+                   step.name, widths.max, widths.min));
+      }
+    }
+    if (!in_tail[i]) continue;
+    hazards.reasons[i] = "it holds parts of very different ranges";
+    for (const ValueId id : step.results) {
+      for (const int reader : network.readers[id]) in_tail[reader] = true;
+    }
+  }
+}
+
+}  // namespace
+
+Hazards find_hazards(const Network& network, const Observations& seen) {
+  const std::vector<bool> signal = find_signals(network);
+  const std::vector<bool> masked = find_masks(network, seen);
+  Hazards hazards;
+  for (const Step& step : network.steps) {
+    std::string& reason = hazards.reasons.emplace_back();
+    ValueIds touched = step.operands;
+    touched.insert(touched.end(), step.results.begin(), step.results.end());
+    if (step.layer) touched.push_back(network.node(step).input(1));
+    for (const ValueId id : touched) {
+      if (!std::isfinite(range_of(network, seen, id).width())) {
+        reason = "it meets infinite values";
+      } else if (masked[id]) {
+        reason = "it meets a mask of huge values";
+      } else if (!signal[id] && !network.is_constant(id) && !multiplies(network, step)) {
+        reason = "it computes with sizes, indices or flags";
+      }
+    }
+    if (step.layer && !std::isfinite(quantization::range_of(step.layer->bias).width()))
+      reason = "it meets infinite values";
+  }
+  find_unlike_parts(network, seen, hazards);
+  return hazards;
+}
+
+}  // namespace skerry::quantization

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "base/thread_pool.h"
+#include "quantize/quantizer.h"
+#include "runtime/engine.h"
+
+namespace skerry::quantization {
+
+/// What every stage of one call of `quantize` works with.
+class Job {
+ public:
+  Job(std::string source, const Samples& samples, const Settings& settings, Progress& progress);
+
+  /// An engine that gives `outputs` in place of the graph's own.
+  std::unique_ptr<Engine> probe(Graph graph, ValueIds outputs) const;
+
+  struct Batch {
+    Index first;  ///< The position of its first sample
+    Index count;  ///< Of the samples that are not just there to fill it
+    Tensors inputs;
+  };
+  Index batch_size() const { return std::max<Index>(samples.source.fixed_batch_size(), 1); }
+  Index batches() const { return divide_up(samples.source.size(), batch_size()); }
+
+  /// Visits at most `limit` batches, evenly spread and in order. An empty `task` is not reported.
+  void for_batches(std::string_view task, Index limit, FunctionRef<void(const Batch&)> visit) const;
+
+  const Samples& samples;
+  const Settings& settings;
+  const Constraints& constraints;
+  Progress& progress;
+  mutable ThreadPool pool;
+
+ private:
+  std::string source_;
+};
+
+}  // namespace skerry::quantization

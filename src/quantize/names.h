@@ -1,0 +1,25 @@
+#pragma once
+
+#include "quantize/quantizer.h"
+
+namespace skerry::quantization {
+
+/// The nodes and inputs that the user's lists name. Each is indexed by a value: an input, or the
+/// first output of a node.
+struct Chosen {
+  std::vector<bool> denied;
+  std::vector<bool> wide;
+};
+
+/// What a model's nodes were called before some were folded into others.
+struct OriginalNames {
+  explicit OriginalNames(const Graph& graph);
+
+  Strings nodes;
+  Strings operators;
+};
+
+/// Throws if a name or pattern matches nothing, and suggests the nearest name.
+Chosen choose(const Graph& graph, const OriginalNames& original, const Settings& settings);
+
+}  // namespace skerry::quantization

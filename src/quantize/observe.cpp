@@ -1,0 +1,122 @@
+#include "quantize/observe.h"
+
+#include <cmath>
+
+#include "runtime/inputs.h"
+
+namespace skerry::quantization {
+namespace {
+
+void add(Seen& seen, const Tensor& tensor, const Type& type) {
+  if (!tensor.has_value()) return;
+  const auto values = tensor.values<float>();
+  if (seen.count == 0) seen.shape = tensor.shape();
+  seen.count += tensor.size();
+  if (type.rank() < 2 || !(*type.dims)[1].known()) return seen.range.include(range_of(values));
+  seen.channels.resize(tensor.shape()[1]);
+  const Index run = element_count(tensor.shape(), 2, tensor.rank());
+  for (Index start = 0; start < tensor.size();) {
+    for (Range& channel : seen.channels) {
+      channel.include(range_of(values.subspan(start, run)));
+      seen.range.include(channel);
+      start += run;
+    }
+  }
+}
+
+/// The sample of `batch` in which `tensor` first holds NaN, if it does.
+std::optional<Index> sample_with_nan(const Job& job, const Job::Batch& batch,
+                                     const Tensor& tensor) {
+  if (tensor.dtype() != DType::f32) return {};
+  const auto values = tensor.values<float>();
+  const auto found = std::ranges::find_if(values, [](float x) { return std::isnan(x); });
+  if (found == values.end()) return {};
+  const Index within = (found - values.begin()) * job.batch_size() / tensor.size();
+  return batch.first + std::min(within, batch.count - 1);
+}
+
+void check(const Job& job, const Job::Batch& batch, const ModelInfo& info) {
+  try {
+    check_inputs(info, batch.inputs);
+  } catch (const Error& error) {
+    fail("sample {} does not fit the model: {}", batch.first, error.what());
+  }
+  for (std::size_t i = 0; i < batch.inputs.size(); ++i) {
+    if (const auto sample = sample_with_nan(job, batch, batch.inputs[i])) {
+      fail("sample {} (counting from 0) holds NaN in the input '{}'; mend it or leave it out",
+           *sample, info.inputs[i].name);
+    }
+  }
+}
+
+}  // namespace
+
+Observations observe(const Job& job, const Network& network, const ModelInfo& info) {
+  const Graph& graph = network.graph;
+  const ValueIds ids = network.tensors();
+  const auto engine = job.probe(network.current(), ids);
+  Observations seen(graph.values.size());
+  job.for_batches("Finding ranges", job.batches(), [&](const Job::Batch& batch) {
+    check(job, batch, info);
+    const Tensors tensors = engine->run(batch.inputs);
+    job.pool.run(std::ssize(ids),
+                 [&](Index i, int) { add(seen[ids[i]], tensors[i], graph.values[ids[i]].type); });
+    for (std::size_t i = 0; i < ids.size(); ++i) {
+      if (!network.is_output(ids[i])) continue;
+      if (const auto sample = sample_with_nan(job, batch, tensors[i])) {
+        fail(
+            "for sample {} (counting from 0), the float model gives NaN in the output '{}'; check "
+            "that the samples are finite and scaled as the model expects",
+            *sample, graph.values[ids[i]].name);
+      }
+    }
+  });
+
+  const auto is_zero = [&](ValueId id) {
+    return seen[id].count > 0 && seen[id].range.width() == 0;
+  };
+  for (const ValueId id : graph.inputs) {
+    if (!is_zero(id)) continue;
+    job.progress.warn(
+        format("the input '{}' is all zeros in every sample, so the ranges may not fit real data; "
+               "calibrate on samples like those that the model will get",
+               graph.values[id].name));
+  }
+  return seen;
+}
+
+double multiply_adds(const Network& network, const Observations& seen, const Step& step) {
+  if (step.nodes.empty() || step.results.empty()) return 0;
+  const Node& node = network.node(step);
+  const auto shape = [&](ValueId id) {
+    return network.is_constant(id) ? network.graph.values[id].data.shape() : seen[id].shape;
+  };
+  const auto size = [&](ValueId id) { return static_cast<double>(element_count(shape(id))); };
+  const auto per_row = [&](ValueId id) {
+    return shape(id).empty() ? 0 : size(id) / std::max<double>(shape(id)[0], 1);
+  };
+  const ValueId x = node.input(0);
+  const ValueId y = step.results[0];
+  if (node.op == "Conv") return size(y) * per_row(node.input(1));
+  if (node.op == "ConvTranspose") return size(x) * per_row(node.input(1));
+  if (node.op == "Gemm") return size(x) * per_row(y);
+  if (node.op == "MatMul" && !shape(x).empty()) return size(y) * shape(x).back();
+  if (node.op == "LSTM" || node.op == "GRU" || node.op == "RNN") {
+    if (shape(x).empty() || shape(x).back() == 0) return 0;
+    return size(x) / shape(x).back() * (size(node.input(1)) + size(node.input(2)));
+  }
+  return 0;
+}
+
+double cost_of(const Network& network, const Observations& seen) {
+  constexpr double per_step = 2e4;
+  constexpr double per_element = 30;
+  double cost = 1;
+  for (const Step& step : network.steps) {
+    cost += per_step + multiply_adds(network, seen, step);
+    for (const ValueId id : step.results) cost += per_element * element_count(seen[id].shape);
+  }
+  return cost;
+}
+
+}  // namespace skerry::quantization

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "quantize/grid.h"
+#include "quantize/job.h"
+#include "quantize/steps.h"
+
+namespace skerry::quantization {
+
+/// What a float tensor held over all samples.
+struct Seen {
+  Range range;
+  std::vector<Range> channels;  ///< Along axis 1; empty unless that has a fixed size
+  Shape shape;                  ///< In the first batch
+  Index count = 0;              ///< Of all its values
+};
+
+/// Indexed by value.
+using Observations = std::vector<Seen>;
+
+/// Checks every sample against `info`, and runs the float network on it.
+Observations observe(const Job& job, const Network& network, const ModelInfo& info);
+
+/// For one batch.
+double multiply_adds(const Network& network, const Observations& seen, const Step& step);
+
+/// A rough measure of the time that a batch takes, in multiply-adds. Stages that use only some of
+/// the samples divide their budget by it.
+double cost_of(const Network& network, const Observations& seen);
+
+}  // namespace skerry::quantization

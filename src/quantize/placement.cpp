@@ -1,0 +1,184 @@
+#include "quantize/placement.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace skerry::quantization {
+namespace {
+
+bool exists(const std::string& op, int bits, const Constraints& constraints) {
+  if (!constraints.operators) return true;
+  const auto found = constraints.operators->find(op);
+  return found != constraints.operators->end() && std::ranges::count(found->second, bits) > 0;
+}
+
+int other_width(int bits) { return bits == 8 ? 16 : 8; }
+
+class Placer {
+ public:
+  Placer(const Network& network, const Hazards& hazards, const Chosen& chosen,
+         const Settings& settings, std::span<const int> widened)
+      : network_(network),
+        hazards_(hazards),
+        chosen_(chosen),
+        settings_(settings),
+        widened_(widened) {}
+
+  Placement place() && {
+    p_.bits.assign(network_.graph.values.size(), float_bits);
+    for (int i = 0; i < std::ssize(network_.steps); ++i) {
+      const auto [bits, reason] = decide(i);
+      p_.step_bits.push_back(bits);
+      p_.reasons.push_back(reason);
+      p_.operand_bits.emplace_back();
+      if (bits != float_bits) connect(i, bits);
+    }
+    share_ranges();
+    return std::move(p_);
+  }
+
+ private:
+  bool runs_in(const Step& step, int bits) const {
+    return std::ranges::all_of(step.nodes, [&](int node) {
+      return exists(network_.graph.nodes[node].op, bits, settings_.constraints);
+    });
+  }
+
+  bool is_among(const Step& step, const std::vector<bool>& marks) const {
+    if (step.kind == Kind::input) return marks[step.results[0]];
+    return std::ranges::any_of(step.nodes, [&](int node) {
+      const ValueId id = network_.graph.nodes[node].output();
+      return id != no_value && marks[id];
+    });
+  }
+
+  bool is_barred(int i) const {
+    const Step& step = network_.steps[i];
+    return step.kind == Kind::floating || !hazards_.reasons[i].empty() ||
+           is_among(step, chosen_.denied) || (!runs_in(step, 8) && !runs_in(step, 16));
+  }
+
+  /// Whether anything computes with the step's results in integers, perhaps after moving them.
+  bool feeds_integers(const Step& step) const {
+    std::vector<bool> reached(network_.steps.size());
+    for (ValueIds open = step.results; !open.empty();) {
+      const ValueId id = open.back();
+      open.pop_back();
+      for (const int i : network_.readers[id]) {
+        const Step& reader = network_.steps[i];
+        if (reached[i] || is_barred(i) || std::ranges::count(reader.operands, id) == 0) continue;
+        if (reader.kind != Kind::moves && reader.kind != Kind::joins) return true;
+        reached[i] = true;
+        open.insert(open.end(), reader.results.begin(), reader.results.end());
+      }
+    }
+    return false;
+  }
+
+  /// The width in which its producer gives a value.
+  int given_bits(ValueId id) const {
+    return network_.producer[id] < 0 ? float_bits : p_.step_bits[network_.producer[id]];
+  }
+
+  std::pair<int, std::string> decide(int i) const {
+    const Step& step = network_.steps[i];
+    if (is_among(step, chosen_.denied)) return {float_bits, "denied"};
+    if (step.kind == Kind::floating) return {float_bits, "it has no integer form"};
+    if (!hazards_.reasons[i].empty()) return {float_bits, hazards_.reasons[i]};
+    if (is_barred(i)) return {float_bits, "the target lacks it in integers"};
+    if (step.kind == Kind::input && !feeds_integers(step))
+      return {float_bits, "only float operators read it"};
+
+    const int asked = settings_.bits == Bits::sixteen ? 16 : 8;
+    std::pair<int, std::string> choice = {asked, ""};
+    if (step.kind == Kind::moves || step.kind == Kind::joins) {
+      int widest = 0;
+      for (const ValueId id : step.operands) {
+        if (given_bits(id) != float_bits) widest = std::max(widest, given_bits(id));
+      }
+      const bool is_table = step.kind == Kind::moves && network_.is_constant(step.operands[0]);
+      // Rounding what only passes through, such as recurrent state, would gain nothing.
+      if (widest == 0 && !is_table && !feeds_integers(step))
+        return {float_bits, "it only moves float values"};
+      if (widest > asked) choice = {widest, "its input is wide"};
+    }
+    if (asked == 8 && is_among(step, chosen_.wide)) choice = {16, "named as wide"};
+    if (std::ranges::count(widened_, i) > 0) choice = {16, "widened to meet the goal"};
+    if (runs_in(step, choice.first)) return choice;
+    const int bits = other_width(choice.first);
+    return {bits, format("the target has it only in {} bits", bits)};
+  }
+
+  void connect(int i, int bits) {
+    const Step& step = network_.steps[i];
+    for (const ValueId id : step.operands) {
+      const int given = given_bits(id);
+      const int read = given != float_bits && runs_in(step, given) ? given : bits;
+      p_.operand_bits[i].push_back(read);
+      if (given == float_bits && !network_.is_constant(id))
+        p_.bits[id] = p_.bits[id] == float_bits ? read : std::max(p_.bits[id], read);
+    }
+    for (const ValueId id : step.results) p_.bits[id] = bits;
+  }
+
+  ValueId root(ValueId id) const {
+    while (p_.owner[id] != id) id = p_.owner[id];
+    return id;
+  }
+
+  /// Values that are only moved are rounded once. Where nothing else reads them, they take the
+  /// range of where they end up, and else they bring theirs along.
+  void share_ranges() {
+    p_.owner.resize(p_.bits.size());
+    std::iota(p_.owner.begin(), p_.owner.end(), 0);
+    for (int i = 0; i < std::ssize(network_.steps); ++i) {
+      const Step& step = network_.steps[i];
+      if (!p_.is_quantized(i) || (step.kind != Kind::moves && step.kind != Kind::joins)) continue;
+      const ValueIds& in = step.operands;
+      const auto can_follow = [&](ValueId id) {
+        return p_.owner[id] == id && !network_.is_constant(id) && network_.has_one_use(id) &&
+               step.results.size() == 1 && step.op != "Resize";
+      };
+      if (!can_follow(in[0]) &&
+          std::ranges::all_of(in, [&](ValueId id) { return root(id) == root(in[0]); })) {
+        for (const ValueId id : step.results) p_.owner[id] = in[0];
+        continue;
+      }
+      for (const ValueId id : in) {
+        if (can_follow(id)) p_.owner[id] = step.results[0];
+      }
+    }
+    for (ValueId& owner : p_.owner) owner = root(owner);
+  }
+
+  const Network& network_;
+  const Hazards& hazards_;
+  const Chosen& chosen_;
+  const Settings& settings_;
+  std::span<const int> widened_;
+  Placement p_;
+};
+
+}  // namespace
+
+std::vector<bool> nodes_in_float(const Graph& graph, const Chosen& chosen,
+                                 const Constraints& constraints) {
+  std::vector<bool> marks;
+  marks.reserve(graph.nodes.size());
+  for (const Node& node : graph.nodes) {
+    marks.push_back((node.output() != no_value && chosen.denied[node.output()]) ||
+                    (!exists(node.op, 8, constraints) && !exists(node.op, 16, constraints)));
+  }
+  return marks;
+}
+
+Placement place(const Network& network, const Hazards& hazards, const Chosen& chosen,
+                const Settings& settings, std::span<const int> widened) {
+  return Placer(network, hazards, chosen, settings, widened).place();
+}
+
+int weight_bits(int step_bits, const Constraints& constraints) {
+  return step_bits == 8 ? constraints.weight_bits : constraints.wide_weight_bits;
+}
+
+}  // namespace skerry::quantization

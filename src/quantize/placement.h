@@ -1,0 +1,35 @@
+#pragma once
+
+#include "quantize/hazards.h"
+#include "quantize/names.h"
+
+namespace skerry::quantization {
+
+/// Which steps and tensors are quantized, and how widely. A step's width is that of its results
+/// and weights. It reads each operand as that comes, unless the target lacks the operator in that
+/// width.
+struct Placement {
+  // For each step.
+  std::vector<int> step_bits;
+  Strings reasons;                             ///< Why that is not what was asked for
+  std::vector<std::vector<int>> operand_bits;  ///< Empty for a step in float
+
+  // For each value.
+  std::vector<int> bits;  ///< Of a float step's result: the widest in which another step reads it
+  ValueIds owner;         ///< The value whose range it shares, or itself
+
+  bool is_quantized(int step) const { return step_bits[step] != float_bits; }
+};
+
+/// For each node: whether it is denied or the target lacks it.
+std::vector<bool> nodes_in_float(const Graph& graph, const Chosen& chosen,
+                                 const Constraints& constraints);
+
+/// `widened` lists steps to make 16 bits wide, beside those that the user named.
+Placement place(const Network& network, const Hazards& hazards, const Chosen& chosen,
+                const Settings& settings, std::span<const int> widened = {});
+
+/// The width of the weights of a layer whose result has `step_bits`.
+int weight_bits(int step_bits, const Constraints& constraints);
+
+}  // namespace skerry::quantization

@@ -1,0 +1,203 @@
+#include "quantize/qdq.h"
+
+#include <cmath>
+#include <numeric>
+#include <set>
+#include <utility>
+
+#include "base/convert.h"
+#include "graph/names.h"
+
+namespace skerry::quantization {
+namespace {
+
+/// Half of the range of int32, which leaves the other half to the products.
+constexpr double largest_bias = 0x1p30;
+
+float input_scale(const Recipe& recipe, int step) {
+  return recipe.grid(recipe.network.steps[step].operands[0], recipe.placement.operand_bits[step][0])
+      .scale;
+}
+
+class Writer {
+ public:
+  Writer(const Recipe& recipe, std::optional<int> only)
+      : recipe_(recipe),
+        network_(recipe.network),
+        placement_(recipe.placement),
+        only_(only),
+        graph_(network_.current()),
+        rounded_(network_.graph.values.size()) {
+    std::iota(rounded_.begin(), rounded_.end(), 0);
+    for (const Value& value : network_.graph.values) names_.reserve(value.name);
+    for (const Node& node : graph_.nodes) names_.reserve(node.name);
+    float_nodes_ = std::exchange(graph_.nodes, {});
+  }
+
+  QdqGraph write() && {
+    for (int i = 0; i < std::ssize(network_.steps); ++i) write_step(i);
+    for (ValueId& id : graph_.outputs) id = as_given(id);
+    for (const ValueId id :
+         std::set(network_.graph.outputs.begin(), network_.graph.outputs.end())) {
+      if (as_given(id) == id) continue;
+      const std::string name = graph_.values[id].name;
+      graph_.values[id].name = names_.make(name + "_float");
+      graph_.values[as_given(id)].name = name;
+    }
+    return {std::move(graph_), std::move(rounded_)};
+  }
+
+ private:
+  bool is_active(int step) const { return only_.value_or(step) == step; }
+
+  /// What a float operator reads. An input of the model needs no rounding for that.
+  ValueId as_given(ValueId id) const {
+    if (id == no_value || id >= std::ssize(rounded_)) return id;
+    const int step = network_.producer[id];
+    const bool is_rounded =
+        step >= 0 && placement_.is_quantized(step) && network_.steps[step].kind != Kind::input;
+    return is_rounded ? rounded_[id] : id;
+  }
+
+  ValueId constant(Tensor data, const std::string& name) {
+    return graph_.add_constant(std::move(data), names_.make(name));
+  }
+
+  ValueId add(const std::string& op, ValueIds inputs, const std::string& name, DType dtype,
+              Attributes attributes = {}) {
+    const Type type{dtype, graph_.values[inputs[0]].type.dims};
+    const bool quantizes = op == "QuantizeLinear";
+    const ValueId id = graph_.add_value(
+        {.name = names_.make(name + (quantizes ? "_quantized" : "_dequantized")), .type = type});
+    graph_.nodes.push_back({.op = op,
+                            .name = names_.make(name + "_" + op),
+                            .inputs = std::move(inputs),
+                            .outputs = {id},
+                            .attributes = std::move(attributes)});
+    return id;
+  }
+
+  /// `source`, which holds the network's value `id`, rounded to that one's grid.
+  ValueId round(ValueId id, ValueId source, int bits) {
+    ValueId& result = copies_.try_emplace({id, bits}, no_value).first->second;
+    if (result != no_value) return result;
+    const Value& value = network_.graph.values[id];
+    const std::string& name = value.name;
+    const Grid grid = recipe_.grid(id, bits);
+    const ValueId scale = constant(scalar_tensor(grid.scale, DType::f32), name + "_scale");
+    const ValueId zero = constant(scalar_tensor(grid.zero, grid.dtype), name + "_zero_point");
+    const ValueId steps = network_.is_constant(id)
+                              ? constant(grid.quantize(value.data), name + "_quantized")
+                              : add("QuantizeLinear", {source, scale, zero}, name, grid.dtype);
+    return result = add("DequantizeLinear", {steps, scale, zero}, name, DType::f32);
+  }
+
+  ValueId operand(int step, ValueId id, int bits) {
+    if (network_.is_constant(id)) return is_active(step) ? round(id, id, bits) : id;
+    return only_ ? rounded_[id] : round(id, rounded_[id], bits);
+  }
+
+  ValueId symmetric(const Tensor& steps, Floats scales, int axis, const std::string& name) {
+    Shape shape = {std::ssize(scales)};
+    Attributes attributes = {{"axis", axis}};
+    if (!recipe_.constraints.per_channel_weights || scales.size() == 1) {
+      scales.resize(1);
+      shape = {};
+      attributes = {};
+    }
+    return add(
+        "DequantizeLinear",
+        {constant(steps, name + "_quantized"), constant(Tensor::of(shape, scales), name + "_scale"),
+         constant(Tensor::zeros(steps.dtype(), shape), name + "_zero_point")},
+        name, DType::f32, std::move(attributes));
+  }
+
+  void quantize_layer(int i) {
+    const Step& step = network_.steps[i];
+    const IntegerWeights weights = recipe_.weights(i);
+    float_nodes_[step.nodes[0]].inputs[1] =
+        symmetric(weights.steps, weights.scales, step.layer->axis, step.name + "_weight");
+    const Floats bias = recipe_.bias(i);
+    if (bias.empty()) return;
+    const float input = input_scale(recipe_, i);
+    Floats scales;
+    std::vector<std::int32_t> steps;
+    for (std::size_t c = 0; c < bias.size(); ++c) {
+      scales.push_back(input * weights.scales[c % weights.scales.size()]);
+      steps.push_back(
+          numeric_cast<std::int32_t>(std::rint(static_cast<double>(bias[c]) / scales[c])));
+    }
+    set_input(float_nodes_[step.bias_node], step.bias_input,
+              symmetric(Tensor::of({std::ssize(steps)}, steps), scales, 0, step.name + "_bias"));
+  }
+
+  void write_step(int i) {
+    const Step& step = network_.steps[i];
+    for (const int position : step.nodes) {
+      for (ValueId& id : float_nodes_[position].inputs) id = as_given(id);
+    }
+    for (std::size_t k = 0; k < placement_.operand_bits[i].size(); ++k) {
+      float_nodes_[step.nodes[0]].inputs[k] =
+          operand(i, step.operands[k], placement_.operand_bits[i][k]);
+    }
+    if (step.layer && placement_.is_quantized(i) && is_active(i)) quantize_layer(i);
+    for (const int position : step.nodes) graph_.nodes.push_back(std::move(float_nodes_[position]));
+    for (const ValueId id : step.results) {
+      if (placement_.bits[id] != float_bits && is_active(i))
+        rounded_[id] = round(id, id, placement_.bits[id]);
+    }
+  }
+
+  const Recipe& recipe_;
+  const Network& network_;
+  const Placement& placement_;
+  std::optional<int> only_;
+  Graph graph_;
+  ValueIds rounded_;
+  std::vector<Node> float_nodes_;
+  std::map<std::pair<ValueId, int>, ValueId> copies_;
+  UniqueNames names_;
+};
+
+}  // namespace
+
+Grid Recipe::grid(ValueId id, int bits) const {
+  const ValueId owner = placement.owner[id];
+  if (network.is_constant(owner))
+    return {range_of(network.graph.values[owner].data.values<float>()), bits, constraints};
+  return {(bits == 8 ? parameters.narrow : parameters.wide)[owner], bits, constraints};
+}
+
+Floats Recipe::bias(int step) const {
+  const Floats& own = network.steps[step].layer->bias;
+  Floats sum = parameters.corrections[step];
+  sum.resize(std::max(sum.size(), own.size()));
+  for (std::size_t c = 0; c < own.size(); ++c) sum[c] += own[c];
+  return sum;
+}
+
+IntegerWeights Recipe::weights(int step) const {
+  const Layer& layer = *network.steps[step].layer;
+  const int bits = weight_bits(placement.step_bits[step], constraints);
+  const double largest = largest_bias * input_scale(*this, step);
+  std::vector<double> least(layer.channels());
+  const Floats biases = bias(step);
+  for (std::size_t c = 0; c < biases.size(); ++c)
+    least[c % least.size()] = std::max(least[c % least.size()], std::abs(biases[c]) / largest);
+
+  const IntegerWeights& tuned = parameters.weights[step];
+  if (tuned.bits != bits) return round_to_nearest(layer, bits, constraints, least);
+  if (std::ranges::equal(tuned.scales, least, std::greater_equal())) return tuned;
+  // Channels whose scale is coarse enough come out as they were.
+  for (std::size_t c = 0; c < least.size(); ++c)
+    least[c] = std::max<double>(least[c], tuned.scales[c]);
+  Layer rounded = layer;
+  rounded.weights = dequantize(layer, tuned);
+  return round_to_nearest(rounded, bits, constraints, least);
+}
+
+QdqGraph write_qdq(const Recipe& recipe, std::optional<int> only) {
+  return Writer(recipe, only).write();
+}
+
+}  // namespace skerry::quantization
