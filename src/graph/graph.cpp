@@ -48,12 +48,15 @@ ValueIds Graph::results() const {
 }
 
 std::string describe(const Node& node) {
-  return node.name.empty() ? format("a {} node", node.op)
-                           : format("node '{}' ({})", node.name, node.op);
+  // An internal operator's label names the model's operators that it stands for.
+  const std::string op(node.op.starts_with("skerry.") ? node.attributes.text("label", node.op)
+                                                      : node.op);
+  return node.name.empty() ? format("a {} node", op) : format("node '{}' ({})", node.name, op);
 }
 
 void verify(const Graph& graph) {
   std::vector<bool> defined;
+  defined.reserve(graph.values.size());
   for (const Value& value : graph.values) defined.push_back(value.role != Role::computed);
   const auto exists = [&](ValueId id) { return id >= 0 && id < std::ssize(defined); };
   for (const Node& node : graph.nodes) {

@@ -6,10 +6,25 @@ namespace skerry::ops {
 
 Vars attributes_to_inputs(Expansion& io, int since, int position,
                           std::initializer_list<std::string_view> attributes) {
-  if (io.node().opset >= since) return {};
+  // To pass over the form of the other opset would give a wrong result in silence.
+  const Node& node = io.node();
+  constexpr std::string_view way_out =
+      "export the model again, or change its opset with onnx.version_converter";
+  if (node.opset >= since) {
+    for (const std::string_view name : attributes) {
+      require(!node.attributes.has(name),
+              "'{}' is an attribute, but from opset {} on it must be an input; {}", name, since,
+              way_out);
+    }
+    return {};
+  }
+  for (int i = position; i < io.inputs(); ++i) {
+    require(!io.has(i), "it has {} inputs, but before opset {} it takes {}; {}", io.inputs(), since,
+            position, way_out);
+  }
   Vars inputs;
   for (int i = 0; i < position; ++i) inputs.push_back(io[i]);
-  Attributes rest = io.node().attributes;
+  Attributes rest = node.attributes;
   for (const std::string_view name : attributes) {
     Var& input = inputs.emplace_back();
     const Attribute* attribute = rest.find(name);
@@ -23,7 +38,7 @@ Vars attributes_to_inputs(Expansion& io, int since, int position,
     }
     rest.erase(name);
   }
-  return io.builder.add(io.node().op, inputs, std::move(rest), io.outputs());
+  return io.builder.add(node.op, inputs, std::move(rest), io.outputs());
 }
 
 }  // namespace skerry::ops

@@ -76,6 +76,7 @@ struct Gemm final : Operator {
     const float alpha = a.real("alpha", 1);
     const float beta = a.real("beta", 1);
     const bool is_matrix = io.node().opset < 29 || io.rank(0) == 2;
+    if (is_matrix) io.dims(0, 2);
     if (!io.has(2) && alpha == 1 && is_matrix) return {};
     const DType dtype = io.common_dtype(0, 2);
     const bool whole = is_float(dtype) || (alpha == std::floor(alpha) && beta == std::floor(beta));

@@ -83,6 +83,11 @@ struct DFT final : Operator {
         one_sided(node.attributes.flag("onesided")),
         default_axis(node.opset < 20 ? node.attributes.integer("axis", 1) : -2) {}
 
+  /// Only checks the form: the older one has another default, which the constructor keeps.
+  static Vars upgrade(Expansion& io) {
+    return io.node().opset < 20 ? Vars() : attributes_to_inputs(io, 20, 2, {"axis"});
+  }
+
   int axis(const Operands& io) const {
     const int along = normalize_axis(io.has(2) ? io.integer(2) : default_axis, io.rank(0));
     require(along < io.rank(0) - 1, "the last axis holds a number's parts, and is no signal");
