@@ -69,6 +69,12 @@ void note_choice(const ScoreOutput& output, const ModelInfo& model, Progress& pr
 }
 
 void check_labels(const Labels& labels, const std::filesystem::path& path, Index classes) {
+  // A class without a label goes by its number.
+  const bool from_one =
+      labels.size() == classes + 1 && labels.name(0) == "0" && labels.name(1) != "1";
+  require(!from_one,
+          "'{}' numbers its labels from 1 to {}, but the model's classes go from 0; renumber them",
+          path.string(), classes);
   require(labels.empty() || labels.size() == classes,
           "'{}' has {} labels, but the model has {} classes; {}", path.string(), labels.size(),
           classes,

@@ -97,6 +97,13 @@ def test_labels_of_another_length_are_refused(count, hint, tmp_path):
     assert hint in message
 
 
+def test_labels_that_are_numbered_from_one_are_refused(tmp_path):
+    labels = tmp_path / "labels.csv"
+    labels.write_text("".join(f"{i + 1},class {chr(97 + i)}\n" for i in range(12)))
+    args = ["run", echo_model(tmp_path, 12), save_array(tmp_path, LOGITS), "--labels", labels]
+    assert "numbers its labels from 1 to 12" in run_skerry(*args, status=1).stderr
+
+
 def test_probabilities_are_found_among_several_outputs(tmp_path):
     nodes = [
         helper.make_node("Neg", ["x"], ["features"]),
