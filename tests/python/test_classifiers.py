@@ -9,7 +9,7 @@ from onnx import numpy_helper
 from PIL import Image
 
 import skerry
-from agreement import MIN_DB, reference_session
+from agreement import MIN_DB, Pair, reference_session
 from bench import models
 from support import shared_data, snr_db
 
@@ -66,19 +66,18 @@ def test_mnist_gives_its_published_outputs(index, isa):
         numpy_helper.to_array(onnx.load_tensor(folder / name))
         for name in ("input_0.pb", "output_0.pb")
     )
-    session = skerry.InferenceSession(shared_data("models/mnist8_cntk.onnx"))
-    (declared,) = session.get_inputs()
-    (logits,) = session.run(None, {declared.name: image})
-    assert snr_db(logits, expected) >= MIN_DB
+    pair = Pair(shared_data("models/mnist8_cntk.onnx"))
+    actual, _ = pair.run({"Input3": image})
+    assert snr_db(*actual.values(), expected) >= MIN_DB
+    pair.check()
 
 
 def test_super_resolution(isa):
-    path = shared_data("models/super_resolution10.onnx")
+    pair = Pair(shared_data("models/super_resolution10.onnx"))
     photo = Image.open(shared_data("imagenet/eval/n02123045_tabby.JPEG"))
     feeds = {"input": np.asarray(photo.convert("L").resize((224, 224)), "f4")[None, None] / 255}
-    (actual,) = skerry.InferenceSession(path).run(None, feeds)
-    (expected,) = reference_session(path).run(None, feeds)
-    assert snr_db(actual, expected) >= MIN_DB
+    pair.run(feeds)
+    pair.check()
 
 
 def test_yolox_boxes_and_scores(isa):
@@ -88,8 +87,10 @@ def test_yolox_boxes_and_scores(isa):
     (actual,) = skerry.InferenceSession(path).run(None, feeds)
     (expected,) = reference_session(path).run(None, feeds)
     # Apart, or the boxes would drown the much smaller scores.
-    for columns in (slice(0, 4), slice(4, 5), slice(5, None)):
-        assert snr_db(actual[..., columns], expected[..., columns]) >= MIN_DB
+    parts = (slice(0, 4), slice(4, 5), slice(5, None))
+    worst = np.min([snr_db(actual[..., part], expected[..., part]) for part in parts])
+    print(f"\n{path.name}: {worst:.0f} dB at worst")
+    assert worst >= MIN_DB
 
 
 @pytest.mark.full

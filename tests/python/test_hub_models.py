@@ -18,8 +18,8 @@ pytestmark = pytest.mark.full
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 VOICE = ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
-PHONEMES = "ðə kˈæt sˈæt ɔnðə mˈæt."  # noqa: RUF001
-WORDS = "the cat sat on the mat"
+PHONEMES = "ɡˈʊd mˈɔːɹnɪŋ, hˈaʊ ɑːɹ juː tədˈeɪ?"  # noqa: RUF001
+WORDS = "good morning, how are you today"
 
 
 # These are imported late, because only the full tests have them.
@@ -125,7 +125,7 @@ def test_distilgpt2_with_its_cache():
 
 def test_piper_voice():
     pair = Pair(fetched(*VOICE))
-    for phonemes in (PHONEMES, PHONEMES[:7]):
+    for phonemes in (PHONEMES, PHONEMES[:14]):
         actual, _ = pair.run(voice_feeds(phonemes))
         assert np.abs(actual["output"]).max() > 0.05
     pair.check()

@@ -61,7 +61,10 @@ def test_yunet_on_noise_against_float64():
     noise = np.random.default_rng(0).standard_normal((1, 3, 64, 64), "f4")
     expected = ReferenceEvaluator(model).run(None, {"input": noise.astype("f8")})
     actual = skerry.InferenceSession(path).run(None, {"input": noise})
-    assert min(map(snr_db, actual, expected)) >= MIN_DB
+    theirs = reference_session(path).run(None, {"input": noise})
+    ours, theirs = (np.min(list(map(snr_db, side, expected))) for side in (actual, theirs))
+    print(f"\n{path.name} against float64: {ours:.0f} dB, and ONNX Runtime {theirs:.0f} dB")
+    assert ours >= MIN_DB
 
 
 def test_ppocr_tells_which_way_up_text_is(isa):

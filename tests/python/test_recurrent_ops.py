@@ -5,8 +5,9 @@ import onnxruntime
 import pytest
 
 import skerry
+from agreement import MIN_DB
 from one_node import OneNode, assert_same, onnx_reference, onnx_runtime, run
-from support import shared_data
+from support import shared_data, snr_db
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 each_op = pytest.mark.parametrize("op", GATES)
@@ -149,6 +150,7 @@ def test_speech_models_with_their_state_fed_back(name, signal, state, fixed):
     names = [value.name for value in sessions[0].get_inputs()]
     states = [np.zeros(state, np.float32)] * 2
     rng = np.random.default_rng(0)
+    steps = []
     for step in range(100):
         x = (rng.random(signal) * np.sin(step / 7) ** 2).astype(np.float32)
         ours, theirs = (
@@ -158,5 +160,12 @@ def test_speech_models_with_their_state_fed_back(name, signal, state, fixed):
         for actual, expected in zip(ours, theirs, strict=True):
             assert_same(actual, expected, 2e-4)
         states = ours[1], theirs[1]
+        steps.append((ours, theirs))
+    # Over all steps: alone, the near-zero score of a silent one would show only its rounding.
+    worst = np.min(
+        [snr_db(*([step[side][i] for step in steps] for side in (0, 1))) for i in (0, 1)]
+    )
+    print(f"\n{name}.onnx: {worst:.0f} dB at worst")
+    assert worst >= MIN_DB
     assert "deferred" not in sessions[0]._model.graph()
     assert sessions[0]._model.planning()["plans"] < 20
