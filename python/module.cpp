@@ -2,6 +2,7 @@
 #include "api/open.h"
 #include "arrays.h"
 #include "base/error.h"
+#include "jobs.h"
 #include "ops/registry.h"
 #include "quantize.h"
 #include "runtime/engine.h"
@@ -35,15 +36,6 @@ OpenModel open_file(const nb::bytes& path, int threads, bool optimize, bool bf16
 
 OpenModel open_bytes(const nb::bytes& bytes, int threads, bool optimize, bool bf16) {
   return open(std::as_bytes(std::span(bytes.c_str(), bytes.size())), threads, optimize, bf16);
-}
-
-Tensors inputs_of(const ModelInfo& info, const nb::dict& feeds, Lenders& lenders) {
-  Tensors inputs(info.inputs.size());
-  for (const auto [name, value] : feeds) {
-    const std::size_t index = input_index(info, text_from_python(name, "an input's name"));
-    inputs[index] = tensor_from_python(nb::borrow(value), info.inputs[index], lenders);
-  }
-  return inputs;
 }
 
 nb::list run(const OpenModel& model, const nb::list& names, const nb::dict& feeds) {

@@ -1,6 +1,7 @@
 #include "quantize.h"
 
-#include "api/model_files.h"
+#include "api/quantize.h"
+#include "jobs.h"
 
 namespace skerry::python {
 namespace {
@@ -23,9 +24,69 @@ void write_portable(const nb::bytes& model, bool is_path, const nb::bytes& outpu
   });
 }
 
+template <class T>
+std::optional<T> unless_none(nb::handle value) {
+  return value.is_none() ? std::nullopt : std::optional(nb::cast<T>(value));
+}
+
+quantization::Constraints constraints_of(const nb::dict& given) {
+  quantization::Constraints constraints;
+  constraints.signed_activations = nb::cast<bool>(given["signed"]);
+  constraints.symmetric_activations = nb::cast<bool>(given["symmetric"]);
+  constraints.per_channel_weights = nb::cast<bool>(given["per_channel"]);
+  constraints.power_of_two_scales = nb::cast<bool>(given["power_of_two"]);
+  constraints.weight_bits = nb::cast<int>(given["weight_bits"]);
+  constraints.wide_weight_bits = nb::cast<int>(given["wide_weight_bits"]);
+  if (given["operators"].is_none()) return constraints;
+  auto& operators = constraints.operators.emplace();
+  for (const auto [op, widths] : nb::cast<nb::dict>(given["operators"])) {
+    std::vector<int>& list = operators[text_from_python(op, "each operator")];
+    for (const nb::handle width : widths) list.push_back(nb::cast<int>(width));
+  }
+  return constraints;
+}
+
+quantization::Settings settings_of(const nb::dict& given) {
+  using quantization::Bits;
+  const std::string bits = text_from_python(given["bits"], "bits");
+  quantization::Settings settings;
+  settings.constraints = constraints_of(given);
+  settings.bits = bits == "8" ? Bits::eight : bits == "16" ? Bits::sixteen : Bits::mixed;
+  settings.accuracy_level = nb::cast<int>(given["accuracy_level"]);
+  settings.iterations = unless_none<int>(given["iterations"]);
+  settings.wide_nodes = texts_from_python(given["widen"]);
+  settings.denied_operators = texts_from_python(given["deny"]);
+  settings.denied_nodes = texts_from_python(given["deny_nodes"]);
+  settings.min_snr_db = unless_none<double>(given["min_snr"]);
+  settings.max_accuracy_loss = unless_none<double>(given["max_accuracy_loss"]);
+  settings.find_shares = nb::cast<bool>(given["find_shares"]);
+  return settings;
+}
+
+/// skerry/_quantize.py has checked the types in `given`.
+nb::object quantize_model(const nb::bytes& model, bool is_path, const nb::dict& given,
+                          nb::handle sink) {
+  QuantizeOptions options;
+  read_model_options(given, options);
+  if (is_path) options.model = path_from_python(model);
+  options.model_bytes = std::as_bytes(std::span(model.c_str(), model.size()));
+  const nb::object feeds = given["feeds"];
+  if (!feeds.is_none()) options.feeds = feeds_from_python(feeds);
+  options.max_samples = unless_none<Index>(given["max_samples"]);
+  options.truth = path_from_python(given["truth"]);
+  options.labels = path_from_python(given["labels"]);
+  options.settings = settings_of(given);
+  options.only_nodes = texts_from_python(given["only_nodes"]);
+  options.output = path_from_python(given["output"]);
+  if (nb::cast<bool>(given["external"])) options.external = ExternalWeights::always;
+  return run_job([&](Progress& progress) { return quantize(options, progress); }, options.model,
+                 path_from_python(given["report"]), sink);
+}
+
 }  // namespace
 
 void bind_quantize(nb::module_& module) {
+  module.def("quantize", quantize_model, "model"_a, "is_path"_a, "options"_a, "sink"_a);
   module.def("save_portable", write_portable, "model"_a, "is_path"_a, "output"_a, "optimize"_a,
              "external"_a);
 }

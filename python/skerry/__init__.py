@@ -11,6 +11,7 @@ from skerry._options import (
     set_default_logger_severity,
 )
 from skerry._providers import get_available_providers, get_device
+from skerry._quantize import quantize
 from skerry._session import InferenceSession, ModelMetadata, NodeArg
 
 __version__: str = _core.version()
@@ -28,5 +29,6 @@ __all__ = [
     "__version__",
     "get_available_providers",
     "get_device",
+    "quantize",
     "set_default_logger_severity",
 ]

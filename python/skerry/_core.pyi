@@ -76,3 +76,6 @@ def save_portable(
     model: bytes, is_path: bool, output: bytes, optimize: bool, external: bool
 ) -> None:
     """Writes a model in standard operators of their newest form, with its constants folded."""
+
+def quantize(model: bytes, is_path: bool, options: dict[str, Any], sink: object) -> str:
+    """Gives the report as JSON. `sink` has the methods `update`, `note` and `warn`."""

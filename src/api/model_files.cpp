@@ -21,9 +21,13 @@ void check_output(const std::filesystem::path& output, const ModelSource& source
   if (!std::filesystem::is_fifo(output, missing)) const AtomicFile trial(output);
 }
 
-void save_portable(const ModelSource& source, const std::filesystem::path& output, bool optimize,
-                   ExternalWeights external) {
-  Model model = load_model(source);
+std::filesystem::path scratch_folder(const std::filesystem::path& output) {
+  std::error_code missing;
+  if (std::filesystem::is_other(output, missing)) return std::filesystem::temp_directory_path();
+  return output.has_parent_path() ? output.parent_path() : ".";
+}
+
+void make_portable(Model& model, bool optimize) {
   ThreadPool pool(1);
   const ops::Host host{kernels::kernel_set(default_isa()), pool};
   try {
@@ -31,6 +35,12 @@ void save_portable(const ModelSource& source, const std::filesystem::path& outpu
   } catch (const Error& error) {
     fail("cannot load {}: {}", model.source, error.what());
   }
+}
+
+void save_portable(const ModelSource& source, const std::filesystem::path& output, bool optimize,
+                   ExternalWeights external) {
+  Model model = load_model(source);
+  make_portable(model, optimize);
   save_onnx(model, output, external);
 }
 

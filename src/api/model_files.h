@@ -18,6 +18,13 @@ Model load_model(const ModelSource& source);
 /// path wastes none.
 void check_output(const std::filesystem::path& output, const ModelSource& source);
 
+/// Where to set data aside while `output` is made: beside it, since the system's temporary folder
+/// may be in memory.
+std::filesystem::path scratch_folder(const std::filesystem::path& output);
+
+/// `passes::make_portable`, with errors that name the model.
+void make_portable(Model& model, bool optimize = true);
+
 /// Writes the model in the form of `passes::make_portable`.
 void save_portable(const ModelSource& source, const std::filesystem::path& output, bool optimize,
                    ExternalWeights external);

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "cli/quantize_flags.h"
 #include "skerry/session.h"
 
 namespace skerry::cli {
@@ -15,6 +16,7 @@ constexpr const char* examples = R"(Examples:
   skerry eval mnist.onnx --data images.idx.gz --truth labels.idx.gz
   skerry inspect model.onnx
   skerry bench model.onnx --threads 1 --profile
+  skerry quantize model.onnx --samples photos/ -o model.int8.onnx
 
 `skerry COMMAND --help` lists the flags of a command.)";
 
@@ -37,6 +39,11 @@ constexpr const char* bench_examples = R"(Examples:
   skerry bench resnet50.onnx --shape 8x3x224x224 --seconds 10 --json
   skerry bench detector.onnx street.jpg --profile
   skerry bench detector.onnx --report detector.html)";
+
+constexpr const char* quantize_examples = R"(Examples:
+  skerry quantize resnet50.onnx --samples photos/ --preprocess imagenet -o int8.onnx
+  skerry quantize kws.onnx --samples x.npy --truth y.npy -o int8.onnx --report kws.html
+  skerry quantize model.onnx --samples x.npz --bits mixed --min-snr 35 -o mixed.onnx)";
 
 constexpr const char* input_help =
     "Images, arrays (.npy, .npz, .pb, .bin, IDX) or folders\nof them; NAME=PATH feeds one input of "
@@ -125,7 +132,7 @@ void add_pixel_flags(CLI::App& app, Preprocess& preprocess) {
       ->group(group);
 }
 
-void add_model_flags(CLI::App& app, ModelOptions& options) {
+void add_model_flags(CLI::App& app, ModelOptions& options, bool has_precision = true) {
   add_shapes(app, options.data.shapes);
   add_value(app, "--threads", "N", "Default, or 0: one for each usable core",
             [&](const std::string& text) {
@@ -135,12 +142,14 @@ void add_model_flags(CLI::App& app, ModelOptions& options) {
                       text);
               options.threads = static_cast<int>(threads);
             });
-  add_value(app, "--precision", "NAME", "fp32 (default), or bf16 on a CPU that has it",
-            [&](const std::string& text) {
-              require(text == "fp32" || text == "bf16",
-                      "--precision needs fp32 or bf16, but got '{}'", text);
-              options.precision = text == "bf16" ? Precision::bf16 : Precision::f32;
-            });
+  if (has_precision) {
+    add_value(app, "--precision", "NAME", "fp32 (default), or bf16 on a CPU that has it",
+              [&](const std::string& text) {
+                require(text == "fp32" || text == "bf16",
+                        "--precision needs fp32 or bf16, but got '{}'", text);
+                options.precision = text == "bf16" ? Precision::bf16 : Precision::f32;
+              });
+  }
   add_pixel_flags(app, options.data.preprocess);
 }
 
@@ -182,6 +191,30 @@ void add_flags(CLI::App& app, BenchOptions& options) {
   add_model_flags(app, options);
 }
 
+void add_flags(CLI::App& app, QuantizeOptions& options) {
+  app.add_option("--samples", options.inputs, input_help)->type_name("PATH...")->required();
+  add_path(app, "-o,--output", "FILE", "The quantized ONNX file to write", options.output)
+      ->required();
+  add_value(
+      app, "--max-samples", "N", "Use at most this many, spread over all",
+      [&](const std::string& text) { options.max_samples = parse_count("--max-samples", text); });
+  add_path(app, "--truth", "FILE", "Each sample's class, to measure accuracy", options.truth);
+  add_path(app, "--labels", "FILE", "Names of the classes, if the truth or folders go by name",
+           options.labels);
+  for (const SettingFlag& flag : quantize_flags()) {
+    const auto set = [&](const std::string& text) { flag.set(options.settings, text); };
+    const auto set_each = [set](const Strings& texts) { std::ranges::for_each(texts, set); };
+    CLI::Option* option = flag.value == nullptr
+                              ? app.add_flag_callback(
+                                    flag.name, [set] { set(""); }, flag.help)
+                              : app.add_option_function<Strings>(flag.name, set_each, flag.help)
+                                    ->type_name(flag.value)
+                                    ->allow_extra_args(false);
+    option->group(flag.group);
+  }
+  add_model_flags(app, options, false);
+}
+
 void add_report(CLI::App& app, std::filesystem::path& report) {
   add_value(app, "--report", "FILE.html", "Also write a page that needs no network",
             [&](const std::string& text) {
@@ -206,6 +239,7 @@ void add_command(CLI::App& app, Invocation& invocation, const char* name, const 
     if constexpr (std::is_same_v<Options, BenchOptions>) {
       options->profile |= !invocation.report.empty();
     }
+    if constexpr (std::is_same_v<Options, QuantizeOptions>) check_flags(options->settings);
     invocation.command = *options;
   });
 }
@@ -241,6 +275,8 @@ Invocation parse_arguments(int argc, const char* const* argv) {
                               inspect_examples);
   add_command<BenchOptions>(app, invocation, "bench",
                             "Measure a model's load time, latency and memory", bench_examples);
+  add_command<QuantizeOptions>(app, invocation, "quantize",
+                               "Turn a float model into one of 8 or 16 bits", quantize_examples);
 
   const auto wrong_usage = [&](std::string_view cause) {
     const auto chosen = app.get_subcommands();

@@ -2,7 +2,7 @@
 
 #include <variant>
 
-#include "api/commands.h"
+#include "api/quantize.h"
 
 namespace skerry::cli {
 
@@ -18,7 +18,8 @@ struct Message {
 };
 
 struct Invocation {
-  std::variant<Message, RunOptions, EvalOptions, InspectOptions, BenchOptions> command;
+  std::variant<Message, RunOptions, EvalOptions, InspectOptions, BenchOptions, QuantizeOptions>
+      command;
   bool json = false;
   std::filesystem::path report;  ///< Empty for none
 };

@@ -29,6 +29,9 @@ struct Shell {
   void operator()(const BenchOptions& options) const {
     report(options.model, [&] { return bench(options, console); });
   }
+  void operator()(const QuantizeOptions& options) const {
+    report(options.model, [&] { return quantize(options, console); });
+  }
 
   /// As `show`, but first writes the page, if one is asked for.
   template <class Command>

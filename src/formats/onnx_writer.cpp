@@ -14,7 +14,7 @@ using onnx::Message;
 using onnx::write_text;
 
 /// Protobuf reads up to 2 GiB. This leaves room for all but the weights.
-constexpr std::size_t most_inline_bytes = 2'000'000'000;
+constexpr Index most_inline_bytes = 2'000'000'000;
 
 template <class Visit>
 void for_each_graph(const Graph& graph, const Visit& visit) {
@@ -26,13 +26,7 @@ void for_each_graph(const Graph& graph, const Visit& visit) {
   }
 }
 
-bool fits_one_file(const Graph& graph) {
-  std::size_t bytes = 0;
-  for_each_graph(graph, [&](const Graph& part) {
-    for (const Value& value : part.values) bytes += value.data.byte_size();
-  });
-  return bytes <= most_inline_bytes;
-}
+bool fits_one_file(const Graph& graph) { return weight_bytes(graph) <= most_inline_bytes; }
 
 ValueInfo described(std::string name, const Type& type) {
   const bool sequence = type.dtype == DType::sequence;
@@ -229,6 +223,14 @@ void save_onnx(const Model& model, const std::filesystem::path& path, ExternalWe
     weights.commit();
   }
   file.commit();
+}
+
+Index weight_bytes(const Graph& graph) {
+  Index bytes = 0;
+  for_each_graph(graph, [&](const Graph& part) {
+    for (const Value& value : part.values) bytes += static_cast<Index>(value.data.byte_size());
+  });
+  return bytes;
 }
 
 std::string onnx_bytes(const Model& model) { return encoded(model, nullptr); }

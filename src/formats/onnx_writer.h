@@ -16,6 +16,9 @@ enum class ExternalWeights { if_needed, always };
 void save_onnx(const Model& model, const std::filesystem::path& path,
                ExternalWeights external = ExternalWeights::if_needed);
 
+/// Of the constants and state in `graph` and its subgraphs.
+Index weight_bytes(const Graph& graph);
+
 /// Throws past 2 GB.
 std::string onnx_bytes(const Model& model);
 

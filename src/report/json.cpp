@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "report/quantization.h"
 #include "report/report.h"
 
 namespace skerry {
@@ -175,6 +176,41 @@ void write_json(const BenchResult& result, Sink out) {
     json["profile"] = {{"peak_macs_per_second", profile->peak_macs},
                        {"layers", list_of(profile->layers)},
                        {"operators", list_of(profile->operators)}};
+  }
+  write(json, out);
+}
+
+void write_json(const QuantizeResult& result, Sink out) {
+  const quantization::Findings& findings = result.findings;
+  Json json = {{"output", result.output.string()},
+               {"samples", findings.samples},
+               {"outputs", Json::array()},
+               {"top1_agreement", or_null(findings.top1_agreement)},
+               {"float_accuracy", or_null(findings.float_accuracy)},
+               {"quantized_accuracy", or_null(findings.quantized_accuracy)},
+               {"mac_share_8bit", findings.mac_share_8bit},
+               {"activation_share_8bit", findings.activation_share_8bit},
+               {"float_weight_bytes", result.float_bytes},
+               {"quantized_weight_bytes", result.quantized_bytes},
+               {"notes", findings.notes},
+               {"layers", Json::array()}};
+  for (const auto& [name, snr_db] : findings.outputs)
+    json["outputs"].push_back({{"name", name}, {"snr_db", snr_db}});
+  for (const std::size_t position : worst_first(findings)) {
+    const quantization::LayerFinding& layer = findings.layers[position];
+    json["layers"].push_back({{"name", layer.name},
+                              {"op", layer.op},
+                              {"position", position},
+                              {"bits", layer.bits},
+                              {"reason", layer.reason},
+                              {"error_share", or_null(layer.error_share)},
+                              {"snr_db", layer.snr_db},
+                              {"weight_snr_db", or_null(layer.weight_snr_db)},
+                              {"min", layer.min},
+                              {"max", layer.max},
+                              {"seen_min", layer.seen_min},
+                              {"seen_max", layer.seen_max},
+                              {"clipped", layer.clipped}});
   }
   write(json, out);
 }

@@ -83,6 +83,25 @@ td.plot { width: 9%; min-width: 64px; }
   .folds .right { order: 2; flex: 1; }
 }
 
+.chart { margin: 0 0 12px; padding: 12px 16px 8px; overflow: hidden; font-size: 12px; }
+.chart figcaption { display: flex; flex-wrap: wrap; gap: 0 12px; align-items: baseline; }
+.chart figcaption b { margin-right: auto; font-size: 14px; }
+.chart :is(span, p) { color: var(--faint); }
+.chart figcaption i { display: inline-block; width: 9px; height: 9px; margin-right: 4px; }
+.chart .ends { display: flex; justify-content: space-between; margin: 4px 0 0 48px; }
+.columns { position: relative; display: flex; height: 170px; margin: 16px 0 0 48px; }
+.columns p { position: absolute; width: 100%; margin: 0; border-top: 1px solid var(--line); }
+.columns span { position: absolute; right: calc(100% + 6px); top: -10px; white-space: nowrap; }
+.columns a { position: relative; flex: 1; }
+.columns a:is(:hover, :focus) { background: var(--chosen); }
+.columns i { position: absolute; left: 12%; width: 76%; min-width: 1px; min-height: 1px; }
+.columns i.hot { min-height: 3px; }
+i.main { background: var(--accent); }
+i.second { background: #2fa584; }
+i.muted { background: var(--wire); }
+i.pale { background: var(--heat); opacity: .6; }
+i.hot { background: var(--heat); }
+
 .diagram { padding: 16px; }
 .strips { column-gap: 24px; column-rule: 1px dashed var(--line); }
 .strips svg { display: block; width: 100%; margin: 0 auto; break-inside: avoid; }

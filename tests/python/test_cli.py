@@ -13,7 +13,7 @@ from onnx import helper
 from cli_support import echo_model, json_of, on_terminal, save_array, save_model
 from support import ROOT, run_skerry
 
-COMMANDS = ["run", "eval", "inspect", "bench"]
+COMMANDS = ["run", "eval", "inspect", "bench", "quantize"]
 
 
 def test_version_is_the_projects():

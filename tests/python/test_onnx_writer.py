@@ -69,10 +69,19 @@ def made_up_feeds(session, size):
     [
         *(
             f"models/{name}.onnx"
-            for name in (
-                "dtln_1 magika_v3_3 micro_kws_fp32 micro_kws_qdq micro_kws_qoperator mnist8_cntk "
-                "ppocr_cls_v2 silero_vad super_resolution10 yolox_nano yunet_n_dynamic"
-            ).split()
+            for name in [
+                "dtln_1",
+                "magika_v3_3",
+                "micro_kws_fp32",
+                "micro_kws_qdq",
+                "micro_kws_qoperator",
+                "mnist8_cntk",
+                "ppocr_cls_v2",
+                "silero_vad",
+                "super_resolution10",
+                "yolox_nano",
+                "yunet_n_dynamic",
+            ]
         ),
         *(f"mlperf-tiny/{name}.qdq.onnx" for name in ("autoencoder", "kws", "resnet8", "vww")),
         "mlperf-tiny/vww.onnx",
@@ -334,7 +343,9 @@ def test_weights_beside_the_model_from_another_folder_and_written_twice(tmp_path
         np.testing.assert_array_equal(numpy_helper.to_array(tensor), weights[tensor.name])
     monkeypatch.chdir("/")
     onnx.checker.check_model(path, full_check=True)
-    assert snr_db(reference_session(path).run(None, {"x": x})[0], x @ weights["a"] @ weights["b"]) > 99
+    assert (
+        snr_db(reference_session(path).run(None, {"x": x})[0], x @ weights["a"] @ weights["b"]) > 99
+    )
 
 
 @pytest.mark.full

@@ -1,0 +1,79 @@
+#include "jobs.h"
+
+#include "api/open.h"
+
+namespace skerry::python {
+
+Tensors inputs_of(const ModelInfo& info, const nb::dict& feeds, Lenders& lenders) {
+  Tensors inputs(info.inputs.size());
+  for (const auto [name, value] : feeds) {
+    const std::size_t index = input_index(info, text_from_python(name, "an input's name"));
+    inputs[index] = tensor_from_python(nb::borrow(value), info.inputs[index], lenders);
+  }
+  return inputs;
+}
+
+std::filesystem::path path_from_python(nb::handle path) {
+  return path.is_none() ? "" : text_from_python(path, "a path");
+}
+
+std::vector<std::string> texts_from_python(nb::handle texts) {
+  std::vector<std::string> result;
+  for (const nb::handle text : texts) result.push_back(text_from_python(text, "each name"));
+  return result;
+}
+
+void read_model_options(const nb::dict& given, ModelOptions& options) {
+  options.inputs = texts_from_python(given["inputs"]);
+  options.threads = nb::cast<int>(given["threads"]);
+  options.data.shapes = parse_shapes(texts_from_python(given["shapes"]));
+  for (const auto [name, text] : nb::cast<nb::dict>(given["pixels"]))
+    options.data.preprocess.set(text_from_python(name, "a flag"), text_from_python(text, "a flag"));
+}
+
+FeedStream feeds_from_python(nb::handle iterator) {
+  return [iterator](const ModelInfo& info) -> std::optional<Tensors> {
+    const nb::gil_scoped_acquire gil;
+    const nb::object item = nb::steal(PyIter_Next(iterator.ptr()));
+    if (PyErr_Occurred() != nullptr) throw nb::python_error();
+    if (!item.is_valid()) return std::nullopt;
+    nb::dict feed;
+    if (nb::isinstance<nb::dict>(item)) {
+      feed = nb::borrow<nb::dict>(item);
+    } else {
+      require(info.inputs.size() == 1 && nb::hasattr(item, "shape"),
+              "expected a dict from each input's name to its array, but got {}", class_name(item));
+      feed[text_to_python(info.inputs[0].name)] = item;
+    }
+    Lenders lenders;
+    Tensors inputs;
+    try {
+      inputs = inputs_of(info, feed, lenders);
+    } catch (const nb::python_error& error) {
+      // As one of ours, it can be told which sample it is about.
+      if (!error.matches(nb::module_::import_("skerry._core").attr("Error"))) throw;
+      fail("{}", text_from_python(nb::str(error.value()), "a message"));
+    }
+    for (Tensor& input : inputs) {
+      if (input.has_value()) input = input.clone();
+    }
+    return inputs;
+  };
+}
+
+void PythonProgress::update(std::string_view task, std::int64_t done, std::int64_t total) {
+  const nb::gil_scoped_acquire gil;
+  sink_.attr("update")(text_to_python(task), done, total);
+}
+
+void PythonProgress::note(std::string_view text) {
+  const nb::gil_scoped_acquire gil;
+  sink_.attr("note")(text_to_python(text));
+}
+
+void PythonProgress::warn(std::string_view text) {
+  const nb::gil_scoped_acquire gil;
+  sink_.attr("warn")(text_to_python(text));
+}
+
+}  // namespace skerry::python

@@ -1,0 +1,151 @@
+"""`quantize_static`, in terms of `skerry.quantize`."""
+
+import enum
+import warnings
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from skerry import _core
+from skerry._core import Error
+from skerry._jobs import StrPath
+from skerry._providers import check_providers
+from skerry._quantize import Extras, Names, names, quantize
+from skerry.quantization.calibrate import CalibrationMethod
+from skerry.quantization.quant_utils import QuantFormat, QuantType
+
+E = TypeVar("E", bound=enum.Enum)
+
+# These tune ONNX Runtime's calibration or its placing of nodes, which Skerry does in its own way.
+_HARMLESS = {
+    "CalibMaxIntermediateOutputs",
+    "CalibMovingAverage",
+    "CalibMovingAverageConstant",
+    "CalibPercentile",
+    "CalibStridedMinMax",
+    "ForceQuantizeNoInputCheck",
+    "QDQDisableWeightAdjustForInt32Bias",
+    "SmoothQuantAlpha",
+    "SmoothQuantFolding",
+    "UseQDQContribOps",
+    "extra.Sigmoid.nnapi",
+}
+_SYMMETRIC = {"ActivationSymmetric", "CalibTensorRangeSymmetric"}
+
+# What happens in place of each, if it is set.
+_IGNORED = {
+    "AddQDQPairToWeight": "weights are stored as integers",
+    "DedicatedQDQPair": "the readers of a tensor share one pair of nodes",
+    "EnableSubgraph": "subgraphs stay in float",
+    "MatMulConstBOnly": "every MatMul is quantized; list the others in nodes_to_exclude",
+    "OpTypesToExcludeOutputQuantization": "the results of quantized operators are quantized too",
+    "QDQKeepRemovableActivations": "a Relu or Clip that a range makes idle may be dropped",
+    "QDQOpTypePerChannelSupportToAxis": "scales run along a layer's output channels",
+    "SmoothQuant": "ranges are equalized across layers instead",
+}
+
+# A model without these would not suit the target that asks for them.
+_REFUSED = {
+    "ActivationRestrictedAsymmetric": "use ActivationSymmetric",
+    "BlockSize": "use per_channel=True",
+    "MinimumRealRange": "scales are always finite and positive, so try without it",
+    "TensorQuantOverrides": "skerry.quantize can widen or deny layers by name",
+}
+
+
+def quantize_static(
+    model_input: Any,
+    model_output: StrPath,
+    calibration_data_reader: Any = None,
+    quant_format: QuantFormat = QuantFormat.QDQ,
+    op_types_to_quantize: Names | None = None,
+    per_channel: bool = False,
+    reduce_range: bool = False,
+    activation_type: QuantType = QuantType.QInt8,
+    weight_type: QuantType = QuantType.QInt8,
+    nodes_to_quantize: Names | None = None,
+    nodes_to_exclude: Names | None = None,
+    use_external_data_format: bool = False,
+    calibrate_method: CalibrationMethod = CalibrationMethod.MinMax,
+    calibration_providers: Any = None,
+    extra_options: Mapping[str, Any] | None = None,
+    calibration_cache_path: StrPath | None = None,
+) -> None:
+    """Writes a QDQ model. The arguments and defaults are ONNX Runtime's; see docs/python.md."""
+    if calibration_data_reader is None:
+        raise Error("calibration_data_reader is needed: Skerry reads no calibration cache")
+    _member(CalibrationMethod, calibrate_method, "calibrate_method")
+    activations = _member(QuantType, activation_type, "activation_type")
+    weights = _member(QuantType, weight_type, "weight_type")
+    bits, weight_bits = _bits(activations), _bits(weights)
+    if weight_bits > bits:
+        raise Error(f"weight_type {weights} needs an activation_type of 16 bits too")
+    options = extra_options or {}
+    check_providers(calibration_providers, None)
+
+    deviations = _check_extra_options(options)
+    if _member(QuantFormat, quant_format, "quant_format") is not QuantFormat.QDQ:
+        deviations.append("quant_format is QOperator, but the model is written as QDQ")
+    if weights.name.startswith("QU"):
+        deviations.append(f"weight_type is {weights}, but weights are signed and symmetric")
+    if calibration_cache_path is not None:
+        deviations.append("calibration_cache_path is neither read nor written")
+    operators = None
+    if op_types_to_quantize:
+        known = {op for family in _core.operators().values() for op in family}
+        asked = names(op_types_to_quantize, "op_types_to_quantize")
+        operators = [op for op in asked if op in known]
+        deviations += [
+            f"there is no operator {op!r} to quantize" for op in asked if op not in known
+        ]
+    for text in deviations:
+        warnings.warn(text, stacklevel=2)
+
+    spare = 1 if reduce_range else 0
+    quantize(
+        model_input,
+        calibration_data_reader,
+        model_output,
+        8 if bits == 8 else 16,
+        signed=not activations.name.startswith("QU"),
+        symmetric=any(options.get(name) for name in _SYMMETRIC),
+        per_channel=per_channel,
+        weight_bits=8 - spare,
+        wide_weight_bits=weight_bits - spare,
+        operators=operators,
+        deny_nodes=nodes_to_exclude or (),
+        _extras=Extras(
+            nodes_to_quantize or (), bool(use_external_data_format), find_shares=False, stacklevel=3
+        ),
+    )
+
+
+def _member(kind: type[E], value: object, what: str) -> E:
+    """Takes ONNX Runtime's own enums too."""
+    name = value.name if isinstance(value, enum.Enum) else None
+    if name not in kind.__members__:
+        raise Error(f"{what} must be a {kind.__name__}, but got {value!r}")
+    return kind[name]
+
+
+def _bits(kind: QuantType) -> int:
+    if kind in (QuantType.QInt8, QuantType.QUInt8):
+        return 8
+    if kind in (QuantType.QInt16, QuantType.QUInt16):
+        return 16
+    raise Error(f"{kind} is not supported; use an integer type of 8 or 16 bits")
+
+
+def _check_extra_options(options: Mapping[str, Any]) -> list[str]:
+    """Raises for those that are refused, and gives a warning for each that is not followed."""
+    deviations = []
+    for name, value in options.items():
+        if name in _REFUSED and value:
+            raise Error(f"the extra option {name} is not supported; {_REFUSED[name]}")
+        if name in _IGNORED and value:
+            deviations.append(f"the extra option {name} is ignored: {_IGNORED[name]}")
+        elif name == "WeightSymmetric":
+            if not value:
+                deviations.append(f"the extra option {name} is ignored: weights are symmetric")
+        elif name not in {*_HARMLESS, *_SYMMETRIC, *_IGNORED, *_REFUSED}:
+            deviations.append(f"the extra option {name!r} is unknown, and is ignored")
+    return deviations

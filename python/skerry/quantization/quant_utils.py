@@ -1,0 +1,34 @@
+"""The enums of `quantize_static`."""
+
+import enum
+from typing import Self
+
+__all__ = ["QuantFormat", "QuantType"]
+
+
+class _Named(enum.Enum):
+    """Goes by its bare name, so that it suits argparse's `type` and `choices`."""
+
+    def __str__(self) -> str:
+        return self.name
+
+    @classmethod
+    def from_string(cls, name: str) -> Self:
+        if name not in cls.__members__:
+            raise ValueError(f"{name!r} is not one of {', '.join(cls.__members__)}")
+        return cls[name]
+
+
+class QuantType(_Named):
+    QInt8 = 0
+    QUInt8 = 1
+    QFLOAT8E4M3FN = 2
+    QInt16 = 3
+    QUInt16 = 4
+    QInt4 = 5
+    QUInt4 = 6
+
+
+class QuantFormat(_Named):
+    QOperator = 0
+    QDQ = 1

@@ -1,0 +1,193 @@
+#include "api/quantize.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "api/batches.h"
+#include "base/text.h"
+#include "data/truth.h"
+#include "ops/registry.h"
+#include "skerry/session.h"
+
+namespace skerry {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The goal of mixed precision, if the user states none.
+constexpr double default_accuracy_loss = 0.01;
+constexpr double default_snr_db = 30;
+
+/// Some of a data set's samples, spread evenly. It names the file of one that holds NaN.
+class Selection final : public BatchSource {
+ public:
+  Selection(const Dataset& data, const ModelInfo& model, std::optional<Index> most)
+      : data_(data), model_(model), size_(std::min(data.size(), most.value_or(data.size()))) {}
+
+  Index size() const override { return size_; }
+  Index fixed_batch_size() const override { return data_.fixed_batch_size(); }
+  Index original(Index sample) const { return sample * data_.size() / size_; }
+
+  Tensors read(std::span<const Index> samples) const override {
+    Ints chosen;
+    for (const Index sample : samples) chosen.push_back(original(sample));
+    Tensors tensors = data_.read(chosen);
+    const Index count = std::max(std::ssize(chosen), fixed_batch_size());
+    for (std::size_t i = 0; i < tensors.size(); ++i) {
+      if (tensors[i].dtype() != DType::f32) continue;
+      const auto values = tensors[i].values<float>();
+      const auto nan = std::ranges::find_if(values, [](float x) { return std::isnan(x); });
+      if (nan == values.end()) continue;
+      const Index row = (nan - values.begin()) * count / std::ssize(values);
+      fail("the sample '{}' holds NaN in the input '{}'; mend it or leave it out",
+           printable(data_.name(chosen[std::min(row, std::ssize(chosen) - 1)])),
+           model_.inputs[i].name);
+    }
+    return tensors;
+  }
+
+ private:
+  const Dataset& data_;
+  const ModelInfo& model_;
+  Index size_;
+};
+
+/// Whether the inputs' first axis is open and counts samples, not time. Cutting along it keeps a
+/// large array from being run at once.
+bool has_open_batch(const Model& model) {
+  const auto is_recurrent = [](const Node& node) {
+    return node.op == "LSTM" || node.op == "GRU" || node.op == "RNN" || node.op == "Scan";
+  };
+  const bool recurs = std::ranges::any_of(model.graph.nodes, is_recurrent);
+  return std::ranges::all_of(model.info.inputs, [&](const ValueInfo& input) {
+    if (!input.shape || input.shape->size() < 2 || input.shape->front().size >= 0) return false;
+    const std::string name = lowercase(input.shape->front().name);
+    const auto mentions = [&](std::string_view word) { return name.find(word) != name.npos; };
+    if (mentions("batch") || name == "n" || input.shape->size() > 3) return true;
+    return !recurs && name != "t" &&
+           std::ranges::none_of(std::array{"seq", "time", "len", "frame", "node"}, mentions);
+  });
+}
+
+/// The number of scores, if the model declares it. Else 0.
+Index declared_classes(const ModelInfo& model) {
+  const auto& shape = model.outputs[0].shape;
+  return shape && shape->size() == 2 ? std::max<Index>(shape->back().size, 0) : 0;
+}
+
+/// Leaves `model` portable, since that decides which nodes there are.
+Strings nodes_other_than(const Strings& wanted, Model& model) {
+  make_portable(model);
+  Strings others;
+  for (const Node& node : model.graph.nodes) others.push_back(node.name);
+  for (const std::string& name : wanted) {
+    require(std::ranges::count(model.graph.nodes, name, &Node::name) > 0,
+            "the model has no node '{}' to quantize, or that is folded into a neighbour", name);
+    std::erase(others, name);
+  }
+  return others;
+}
+
+quantization::Settings settings_of(const QuantizeOptions& options, bool has_truth,
+                                   Progress& progress) {
+  quantization::Settings settings = options.settings;
+  settings.threads = options.threads;
+  if (const auto& operators = settings.constraints.operators) {
+    for (const auto& [op, widths] : *operators) {
+      require(ops::find_definition(op) != nullptr,
+              "there is no operator '{}'; spell it as ONNX does, such as Conv or MatMul", op);
+    }
+  }
+  if (settings.bits == quantization::Bits::mixed && !settings.min_snr_db &&
+      !settings.max_accuracy_loss) {
+    if (has_truth) {
+      settings.max_accuracy_loss = default_accuracy_loss;
+      progress.note(
+          format("the goal is to lose at most {}% of accuracy", 100 * default_accuracy_loss));
+    } else {
+      settings.min_snr_db = default_snr_db;
+      progress.note(format("the goal is a signal to noise of {} dB", default_snr_db));
+    }
+  }
+  return settings;
+}
+
+void check_paths(const QuantizeOptions& options, const ModelSource& source) {
+  Strings read = {options.truth, options.labels};
+  for (const std::string& input : options.inputs)
+    read.insert(read.end(), {input, input.substr(input.find('=') + 1)});
+  for (const std::string& path : read) {
+    std::error_code missing;
+    require(!fs::is_regular_file(path, missing) || !fs::equivalent(path, options.output, missing),
+            "'{}' is among the files to read, and would be lost; give the output another name",
+            path);
+  }
+  check_output(options.output, source);
+}
+
+/// The graph's own names for them may be those from before an Identity.
+void name_outputs(const ModelInfo& model, std::vector<quantization::OutputFinding>& findings) {
+  std::vector<ValueInfo> floats = model.outputs;
+  std::erase_if(floats, [](const ValueInfo& v) { return v.dtype != DType::f32 || v.sequence; });
+  for (std::size_t i = 0; i < findings.size() && findings.size() == floats.size(); ++i)
+    findings[i].name = floats[i].name;
+}
+
+}  // namespace
+
+QuantizeResult quantize(const QuantizeOptions& options, Progress& progress) {
+  require(options.max_samples.value_or(1) > 0, "the most samples to use should be at least 1");
+  require(!options.feeds || options.labels.empty() || !options.truth.empty(),
+          "labels name the classes of a truth, so give that too");
+  const ModelSource source =
+      options.model.empty() ? ModelSource(options.model_bytes) : ModelSource(options.model);
+  Model model = load_model(source);
+  const ModelInfo info = model.info;
+  check_paths(options, source);
+
+  // Class folders count as a truth only if there is a sign that their names mean something.
+  const bool has_truth = !options.truth.empty() || !options.labels.empty() ||
+                         (options.settings.max_accuracy_loss && !options.feeds);
+  require(has_truth || !options.settings.max_accuracy_loss,
+          "a largest loss of accuracy needs the samples' classes; give a truth");
+  ModelOptions files = options;
+  files.data.first_axis_is_samples = has_truth || has_open_batch(model);
+  const std::unique_ptr<Dataset> data =
+      options.feeds ? spool_feeds(options.feeds, info, scratch_folder(options.output),
+                                  files.data.first_axis_is_samples)
+                    : open_inputs(files, info, progress);
+  const Selection samples(*data, info, options.max_samples);
+  if (samples.size() < data->size())
+    progress.note(format("using {} of {} samples, spread evenly", samples.size(), data->size()));
+  Ints truth;
+  if (has_truth) {
+    const Labels labels = options.labels.empty() ? Labels() : read_labels(options.labels);
+    const Ints all = read_truth(options.truth, *data, labels, declared_classes(info));
+    for (Index i = 0; i < samples.size(); ++i) truth.push_back(all[samples.original(i)]);
+  }
+
+  quantization::Settings settings = settings_of(options, has_truth, progress);
+  if (!options.only_nodes.empty()) {
+    std::ranges::move(nodes_other_than(options.only_nodes, model),
+                      std::back_inserter(settings.denied_nodes));
+  }
+  QuantizeResult result{.path = options.model, .output = options.output};
+  result.float_bytes = weight_bytes(model.graph);
+  auto [quantized, findings] =
+      quantization::quantize(std::move(model), {samples, truth}, settings, progress);
+
+  quantized.info.producer = "skerry";
+  quantized.info.producer_version = version();
+  if (const Preprocess* preprocess = data->preprocess()) {
+    write_metadata(*preprocess, quantized.info.metadata);
+  } else if (options.feeds && !options.data.preprocess.empty()) {
+    progress.warn("no preprocessing was applied: feeds go to the model as they are");
+  }
+  save_onnx(quantized, options.output, options.external);
+  result.quantized_bytes = weight_bytes(quantized.graph);
+  result.findings = std::move(findings);
+  name_outputs(info, result.findings.outputs);
+  return result;
+}
+
+}  // namespace skerry
