@@ -1,7 +1,7 @@
 #include "formats/onnx_encode.h"
 
 #include "base/interrupt.h"
-#include "formats/onnx_wire.h"
+#include "formats/blob.h"
 
 namespace skerry::onnx {
 namespace {

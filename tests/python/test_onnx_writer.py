@@ -350,19 +350,22 @@ def test_weights_beside_the_model_from_another_folder_and_written_twice(tmp_path
 
 @pytest.mark.full
 def test_weights_past_two_gigabytes_go_beside_the_model(tmp_path):
-    count = 550_000_000
-    with (tmp_path / "in.data").open("wb") as file:
-        file.seek(4 * (count - 1))
-        file.write(np.float32(7).tobytes())
+    count = 275_000_000
     feeds = {"i": np.array([0, count - 1])}
-    model = make_model(make_node("Gather", ["w", "i"], ["y"]), feeds, {"w": normal(1)})
-    tensor = TensorProto(name="w", dims=[count], data_type=1, data_location=TensorProto.EXTERNAL)
-    tensor.external_data.add(key="location", value="in.data")
-    model.graph.initializer[0].CopyFrom(tensor)
+    nodes = [make_node("Gather", [name, "i"], [f"from {name}"]) for name in "ab"]
+    model = make_model(nodes, feeds, dict.fromkeys("ab", normal(1)), outputs=["from a", "from b"])
+    for last, tensor in enumerate(model.graph.initializer, 7):
+        with (tmp_path / tensor.name).open("wb") as file:
+            file.seek(4 * (count - 1))
+            file.write(np.float32(last).tobytes())
+        tensor.ClearField("raw_data")
+        tensor.dims[0], tensor.data_location = count, TensorProto.EXTERNAL
+        tensor.external_data.add(key="location", value=tensor.name)
     (tmp_path / "in.onnx").write_bytes(model.SerializeToString())
     paths = [os.fsencode(tmp_path / name) for name in ("in.onnx", "out.onnx")]
     _core.save_portable(paths[0], True, paths[1], True, False)
-    assert reference_session(paths[1].decode()).run(None, feeds)[0].tolist() == [0, 7]
+    results = reference_session(tmp_path / "out.onnx", optimize=False).run(None, feeds)
+    assert [result.tolist() for result in results] == [[0, 7], [0, 8]]
     (tmp_path / "out.onnx.data").unlink()
 
 

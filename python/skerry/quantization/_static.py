@@ -121,7 +121,7 @@ def quantize_static(
 
 def _member(kind: type[E], value: object, what: str) -> E:
     """Takes ONNX Runtime's own enums too."""
-    name = value.name if isinstance(value, enum.Enum) else None
+    name = value.name if isinstance(value, enum.Enum) else ""
     if name not in kind.__members__:
         raise Error(f"{what} must be a {kind.__name__}, but got {value!r}")
     return kind[name]
