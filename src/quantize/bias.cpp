@@ -8,70 +8,100 @@
 namespace skerry::quantization {
 namespace {
 
-/// The axes of a layer's result other than its channels, or nothing if they are not known.
-Ints other_axes(const Network& network, const Step& step) {
-  const int rank = network.graph.values[step.sum].type.rank();
-  const int channels = network.node(step).op == "MatMul" ? rank - 1 : 1;
-  Ints axes;
-  for (int axis = 0; axis < rank; ++axis) {
-    if (axis != channels) axes.push_back(axis);
+/// All layers move at once, though each also makes up for those after it. So the first step is
+/// only this fraction of the gap, and the later ones shrink as in a running mean.
+constexpr double first_rate = 1.0 / 6;
+
+/// A layer whose bias is corrected.
+struct Site {
+  int step;
+  ValueId watched;  ///< After the Relu that follows, since errors in what that drops do no harm
+  Ints axes;        ///< All but that of the channels
+  Tensor shift;
+};
+
+std::optional<Site> site_of(const Network& network, int position) {
+  const Step& step = network.steps[position];
+  const Type& type = network.graph.values[step.sum].type;
+  if (type.rank() < 2) return {};
+  const int channels = network.node(step).op == "MatMul" ? type.rank() - 1 : 1;
+  if (!(*type.dims)[channels].known()) return {};
+  Site site{position, step.results[0]};
+  Shape shape(type.rank(), 1);
+  shape[channels] = (*type.dims)[channels].value();
+  site.shift = Tensor::zeros(DType::f32, shape);
+  for (int axis = 0; axis < type.rank(); ++axis) {
+    if (axis != channels) site.axes.push_back(axis);
   }
-  return axes;
+  if (network.has_one_use(site.watched)) {
+    const Step& reader = network.steps[network.readers[site.watched][0]];
+    if (reader.op == "Add+Relu" && network.graph.values[reader.results[0]].type.dims == type.dims)
+      site.watched = reader.results[0];
+  }
+  return site;
+}
+
+ValueIds add_means(Graph& graph, const std::vector<Site>& sites) {
+  Builder builder(graph);
+  ValueIds means;
+  for (const Site& site : sites)
+    means.push_back(reduce("ReduceMean", builder.var(site.watched), site.axes).id);
+  return means;
+}
+
+/// Adds a further input for each site to its layer's result.
+void add_shifts(Graph& graph, const Network& network, const std::vector<Site>& sites) {
+  Builder builder(graph);
+  for (const Site& site : sites) {
+    const ValueId sum = network.steps[site.step].sum;
+    const Var shifted = builder.var(sum) + builder.input("shift", type_of(site.shift));
+    for (Node& node : std::span(graph.nodes).first(graph.nodes.size() - 1))
+      std::ranges::replace(node.inputs, sum, shifted.id);
+  }
+  sort_nodes(graph);
 }
 
 }  // namespace
 
 std::vector<Floats> correct_biases(const Job& job, const Recipe& recipe, Index batches,
-                                   float rate) {
+                                   int iteration) {
   const Network& network = recipe.network;
-  Graph exact = network.current();
-  Graph rounded = write_qdq(recipe).graph;
-  Builder in_exact(exact);
-  Builder in_rounded(rounded);
-
-  // The quantized graph gets each float mean as an input, and shifts the layer's result toward it.
-  std::vector<int> steps;
-  ValueIds means;
-  ValueIds shifts;
+  std::vector<Site> sites;
   for (int i = 0; i < std::ssize(network.steps); ++i) {
-    const Step& step = network.steps[i];
-    if (step.bias_node < 0 || !recipe.placement.is_quantized(i)) continue;
-    const Ints axes = other_axes(network, step);
-    if (axes.empty()) continue;
-    steps.push_back(i);
-    means.push_back(reduce("ReduceMean", in_exact.var(step.sum), axes).id);
-
-    const std::size_t old_nodes = rounded.nodes.size();
-    Dims dims = *network.graph.values[step.sum].type.dims;
-    for (const Index axis : axes) dims[axis] = 1;
-    const Var sum = in_rounded.var(step.sum);
-    const Var gap = in_rounded.input("mean", {DType::f32, dims}) - reduce("ReduceMean", sum, axes);
-    const Var shift = gap * in_rounded.scalar(rate, DType::f32);
-    const Var shifted = sum + shift;
-    shifts.push_back(shift.id);
-    for (std::size_t node = 0; node < old_nodes; ++node)
-      std::ranges::replace(rounded.nodes[node].inputs, step.sum, shifted.id);
+    if (network.steps[i].bias_node < 0 || !recipe.placement.is_quantized(i)) continue;
+    if (std::optional<Site> site = site_of(network, i)) sites.push_back(std::move(*site));
   }
   std::vector<Floats> corrections = recipe.parameters.corrections;
-  if (steps.empty()) return corrections;
-  sort_nodes(rounded);
+  if (sites.empty()) return corrections;
 
-  const auto float_engine = job.probe(std::move(exact), means);
-  const auto engine = job.probe(std::move(rounded), shifts);
-  const auto count = static_cast<float>(std::min(batches, job.batches()));
+  Graph exact = network.current();
+  Graph rounded = write_qdq(recipe).graph;
+  const ValueIds exact_means = add_means(exact, sites);
+  const ValueIds rounded_means = add_means(rounded, sites);
+  add_shifts(rounded, network, sites);
+  const auto float_engine = job.probe(std::move(exact), exact_means);
+  const auto engine = job.probe(std::move(rounded), rounded_means);
+
+  Index count = iteration * std::min(batches, job.batches());
   job.for_batches("Correcting biases", batches, [&](const Job::Batch& batch) {
+    const Tensors targets = float_engine->run(batch.inputs);
     Tensors inputs = batch.inputs;
-    for (Tensor& mean : float_engine->run(batch.inputs)) inputs.push_back(std::move(mean));
-    const Tensors results = engine->run(inputs);
-    for (std::size_t k = 0; k < steps.size(); ++k) {
-      const auto shift = results[k].values<float>();
-      Floats& correction = corrections[steps[k]];
-      correction.resize(shift.size());
+    for (const Site& site : sites) inputs.push_back(site.shift);
+    const Tensors means = engine->run(inputs);
+    const auto rate = static_cast<float>(1 / (1 / first_rate + static_cast<double>(count++)));
+    for (std::size_t k = 0; k < sites.size(); ++k) {
+      const auto shift = sites[k].shift.values<float>();
       for (std::size_t c = 0; c < shift.size(); ++c) {
-        if (std::isfinite(shift[c])) correction[c] += shift[c] / count;
+        const float gap = targets[k].values<float>()[c] - means[k].values<float>()[c];
+        if (std::isfinite(gap)) shift[c] += rate * gap;
       }
     }
   });
+  for (const Site& site : sites) {
+    Floats& correction = corrections[site.step];
+    correction.resize(site.shift.size());
+    std::ranges::transform(correction, site.shift.values<float>(), correction.begin(), std::plus());
+  }
   return corrections;
 }
 

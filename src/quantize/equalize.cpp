@@ -2,118 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "base/interrupt.h"
+#include "quantize/chains.h"
 
 namespace skerry::quantization {
 namespace {
-
-/// Tensors whose channels can only be scaled together, and the layers around them.
-struct Chain {
-  ValueIds tensors;
-  std::set<int> writers;
-  std::set<int> readers;
-};
-
-class ChainFinder {
- public:
-  ChainFinder(const Network& network, const Observations& seen)
-      : network_(network), seen_(seen), visited_(seen.size()) {}
-
-  /// Nothing if `start` was in an earlier chain, or if something would notice the scales.
-  std::optional<Chain> from(ValueId start) {
-    if (visited_[start]) return {};
-    visited_[start] = true;
-    Chain chain{.tensors = {start}};
-    const std::size_t channels = seen_[start].channels.size();
-    bool sound = channels > 1;
-    for (std::size_t next = 0; next < chain.tensors.size(); ++next) {
-      const ValueId id = chain.tensors[next];
-      const int producer = network_.producer[id];
-      if (producer < 0 || network_.is_output(id) || seen_[id].channels.size() != channels ||
-          !std::isfinite(seen_[id].range.width())) {
-        sound = false;
-        continue;
-      }
-      if (is_scalable(network_.steps[producer]) && !is_clipped(network_.steps[producer])) {
-        chain.writers.insert(producer);
-      } else {
-        sound = follow(producer, id, chain) && sound;
-      }
-      for (const int reader : network_.readers[id]) {
-        if (is_scalable(network_.steps[reader])) {
-          chain.readers.insert(reader);
-        } else if (network_.steps[reader].op != "Shape") {
-          sound = follow(reader, id, chain) && sound;
-        }
-      }
-    }
-    return sound ? std::optional(chain) : std::nullopt;
-  }
-
- private:
-  /// Whether the step is a layer whose channels are on axis 1.
-  bool is_scalable(const Step& step) const {
-    if (!step.layer) return false;
-    const Node& node = network_.node(step);
-    return node.op == "Conv" || (node.op != "ConvTranspose" && !node.attributes.flag("transA") &&
-                                 seen_[step.operands[0]].shape.size() == 2);
-  }
-
-  bool is_clipped(const Step& step) const {
-    return std::ranges::any_of(step.nodes,
-                               [&](int node) { return network_.graph.nodes[node].op == "Clip"; });
-  }
-
-  /// The operands whose scales the step hands on to its result.
-  ValueIds carriers(const Step& step) const {
-    if (step.operands.empty() || step.results.size() != 1 || is_clipped(step)) return {};
-    const Node& node = network_.node(step);
-    const Shape& in = seen_[step.operands[0]].shape;
-    const Shape& out = seen_[step.results[0]].shape;
-    const auto has_result_rank = [&](ValueId id) { return seen_[id].shape.size() == out.size(); };
-    if (node.op == "Mul") {  // By a gate, as in squeeze-and-excite
-      for (const int side : {0, 1}) {
-        const int gate = network_.producer[step.operands[1 - side]];
-        if (gate >= 0 && network_.steps[gate].op.ends_with("Sigmoid") &&
-            step.operands[0] != step.operands[1] && has_result_rank(step.operands[side]))
-          return {step.operands[side]};
-      }
-    }
-    if (role_of(node.op).keeps_channel_scales && (node.op != "Resize" || step.kind == Kind::moves))
-      return std::ranges::all_of(step.operands, has_result_rank) ? step.operands : ValueIds();
-    const bool reshapes = node.op == "Flatten" || node.op == "Reshape" || node.op == "Squeeze" ||
-                          node.op == "Unsqueeze";
-    const bool reduces_pixels =
-        node.op == "ReduceMean" && in.size() > 2 && std::ranges::count(in, in[1]) == 1;
-    const bool same_start = in.size() > 1 && out.size() > 1 && in[0] == out[0] && in[1] == out[1];
-    return (reshapes || reduces_pixels) && same_start ? step.operands : ValueIds();
-  }
-
-  /// Adds what the step links `id` to. False if it does not hand on that one's scales.
-  bool follow(int position, ValueId id, Chain& chain) {
-    const Step& step = network_.steps[position];
-    ValueIds linked = carriers(step);
-    if (linked.empty()) return false;
-    linked.push_back(step.results[0]);
-    if (std::ranges::count(linked, id) == 0) return false;
-    bool sound = true;
-    for (const ValueId other : linked) {
-      if (!visited_[other]) {
-        visited_[other] = true;
-        chain.tensors.push_back(other);
-      } else if (std::ranges::count(chain.tensors, other) == 0) {
-        sound = false;
-      }
-    }
-    return sound;
-  }
-
-  const Network& network_;
-  const Observations& seen_;
-  std::vector<bool> visited_;
-};
 
 /// Calls `visit(weights, output channel, input channel)` for the taps between each pair.
 template <class Visit>
@@ -128,16 +22,55 @@ void for_weights(const Layer& layer, Tensor& rows, const Visit& visit) {
   }
 }
 
-/// For each channel, the largest part that it uses of the range of any tensor of the chain.
-Floats parts_used(const Chain& chain, const Observations& seen) {
-  Floats parts(seen[chain.tensors[0]].channels.size());
+/// Below this, a SiLU or a HardSwish gives zero, to within 8 bits of any likely range.
+constexpr float gate_floor = -7;
+
+/// Bounds the gain of a channel that was silent.
+constexpr float least_part = 0.02F;
+
+/// For each channel, the part that it may need of the range of a tensor. One channel's extremes are
+/// less certain than the whole tensor's: a feature that the samples lack may be strong in others.
+/// So the more the two halves of the samples differ, the larger the margin, and the less a
+/// channel is set apart from the rest.
+Floats parts_needed(const Seen& tensor, float floor) {
+  // The shorter side of the range may grow a little, if that lets the longer be used better.
+  const Range whole = Range{std::max(tensor.range.min, floor), tensor.range.max}.with_zero();
+  const float above = std::max(whole.max, -whole.min / 4);
+  const float below = std::max(-whole.min, whole.max / 4);
+  const auto log_part = [&](Range range) {
+    return std::log(std::max({range.max / above, -std::max(range.min, floor) / below, least_part}));
+  };
+  Floats parts(tensor.channels.size());
+  if (above == 0) return parts;
+  Floats gaps;
+  float variance = 0;
+  for (const auto& [even, odd] : tensor.channels) {
+    // With one batch, there is no second half to compare.
+    gaps.push_back(odd.min > odd.max ? 0.3F : std::abs(log_part(even) - log_part(odd)));
+    variance += gaps.back() * gaps.back() / static_cast<float>(parts.size());
+  }
+  for (std::size_t c = 0; c < parts.size(); ++c) {
+    const auto& [even, odd] = tensor.channels[c];
+    const float margin = 1.5F * std::max(std::sqrt(variance), gaps[c]);
+    const float needed = std::min(std::max(log_part(even), log_part(odd)) + margin, 0.0F);
+    parts[c] = std::exp(needed * std::max(1 - std::sqrt(variance), 0.0F));
+  }
+  return parts;
+}
+
+/// Whether only a gate and its product read the tensor.
+bool is_gated(ValueId id, const Chain& chain, const Network& network) {
+  const std::vector<int>& readers = network.readers[id];
+  if (readers.empty()) return false;
+  const bool has_gate = chain.gates.contains(readers[0]) || chain.restorers.contains(readers[0]);
+  return has_gate && readers.size() == (network.steps[readers[0]].op == "HardSwish" ? 1U : 2U);
+}
+
+Floats parts_needed(const Chain& chain, const Network& network, const Observations& seen) {
+  Floats parts(seen[chain.tensors[0]].channels.size(), 1e-3F);
   for (const ValueId id : chain.tensors) {
-    const Range whole = seen[id].range;
-    for (std::size_t c = 0; c < parts.size(); ++c) {
-      const Range range = seen[id].channels[c];
-      if (range.max > 0) parts[c] = std::max(parts[c], range.max / whole.max);
-      if (range.min < 0) parts[c] = std::max(parts[c], range.min / whole.min);
-    }
+    const float floor = is_gated(id, chain, network) ? gate_floor : seen[id].range.min;
+    std::ranges::transform(parts, parts_needed(seen[id], floor), parts.begin(), std::ranges::max);
   }
   return parts;
 }
@@ -161,7 +94,7 @@ Floats weight_parts(const Network& network, const std::set<int>& steps, std::siz
 
 Floats gains_of(const Chain& chain, const Network& network, const Observations& seen,
                 const Constraints& constraints) {
-  Floats gains = parts_used(chain, seen);
+  Floats gains = parts_needed(chain, network, seen);
   if (!constraints.per_channel_weights) {
     const Floats written = weight_parts(network, chain.writers, gains.size(), true);
     const Floats read = weight_parts(network, chain.readers, gains.size(), false);
@@ -169,15 +102,24 @@ Floats gains_of(const Chain& chain, const Network& network, const Observations& 
       gains[c] = std::sqrt(read[c] / std::max(written[c], gains[c]));
     return gains;
   }
-  // Only part of the way: one channel's extremes are less certain than a whole tensor's, and what
-  // the activations gain, the readers' weights lose.
-  Index values = 0;
-  for (const ValueId id : chain.tensors) values = std::max(values, seen[id].count);
-  const bool are_few = values < 1000 * std::ssize(gains);
-  const float strength = are_few ? 0.5F : 0.75F;
-  const float floor = 0.03F;
-  for (float& gain : gains) gain = std::pow((gain + floor) / (1 + floor), -strength);
+
+  const float widest = std::ranges::max(gains);
+  for (float& gain : gains) gain = widest / gain;
   return gains;
+}
+
+/// Has the chain's restorers undo `gains`, which first change so that 8 bits do that exactly.
+void restore(const Chain& chain, Floats& gains, Network& network, const Constraints& constraints) {
+  const float step = Grid({0, 1}, 8, constraints).scale;
+  Floats factors;
+  for (float& gain : gains) {
+    factors.push_back(std::max(nearest(1 / gain / step), 1.0F) * step);
+    gain = 1 / factors.back();
+  }
+  for (const int restorer : chain.restorers) {
+    Tensor& data = network.graph.values[network.steps[restorer].operands[1]].data;
+    data = Tensor::of(data.shape(), factors);
+  }
 }
 
 void apply(const Chain& chain, const Floats& gains, Network& network, Observations& seen) {
@@ -193,28 +135,48 @@ void apply(const Chain& chain, const Floats& gains, Network& network, Observatio
     }
   }
   for (const ValueId id : chain.tensors) {
+    const float floor = is_gated(id, chain, network) ? gate_floor : seen[id].range.min;
     seen[id].range = {};
     for (std::size_t c = 0; c < gains.size(); ++c) {
-      Range& range = seen[id].channels[c];
-      range = {range.min * gains[c], range.max * gains[c]};
-      seen[id].range.include(range);
+      for (Range& range : seen[id].channels[c]) {
+        range = {std::max(range.min, floor) * gains[c], range.max * gains[c]};
+        seen[id].range.include(range);
+      }
     }
   }
 }
 
 }  // namespace
 
+std::vector<int> gates_in_the_way(const Network& network, const Observations& seen,
+                                  const Placement& placement, const Constraints& constraints) {
+  // Each costs a pass over its tensor in every run, which must buy a bit and a half.
+  constexpr double least_gain = 2.8;
+  std::vector<int> gates;
+  if (!constraints.per_channel_weights) return gates;
+  for (const Chain& chain : find_chains(network, seen)) {
+    const auto is_narrow = [&](int step) { return placement.step_bits[step] == 8; };
+    if (chain.gates.empty() || !std::ranges::all_of(chain.gates, is_narrow)) continue;
+    const Floats gains = gains_of(chain, network, seen, constraints);
+    double log_gain = 0;
+    for (const float gain : gains) log_gain += std::log(gain) / std::ssize(gains);
+
+    if (log_gain >= std::log(least_gain))
+      gates.insert(gates.end(), chain.gates.begin(), chain.gates.end());
+  }
+  return gates;
+}
+
 int equalize(Network& network, Observations& seen, const Placement& placement,
              const Constraints& constraints) {
-  ChainFinder finder(network, seen);
   int count = 0;
-  for (const Step& step : network.steps) {
-    if (!step.layer) continue;
+  for (const Chain& chain : find_chains(network, seen)) {
     check_interrupt();
-    const std::optional<Chain> chain = finder.from(step.results[0]);
     const auto is_quantized = [&](ValueId id) { return placement.bits[id] != float_bits; };
-    if (!chain || std::ranges::none_of(chain->tensors, is_quantized)) continue;
-    apply(*chain, gains_of(*chain, network, seen, constraints), network, seen);
+    if (!chain.gates.empty() || std::ranges::none_of(chain.tensors, is_quantized)) continue;
+    Floats gains = gains_of(chain, network, seen, constraints);
+    if (!chain.restorers.empty()) restore(chain, gains, network, constraints);
+    apply(chain, gains, network, seen);
     ++count;
   }
   return count;

@@ -12,4 +12,8 @@ namespace skerry::quantization {
 int equalize(Network& network, Observations& seen, const Placement& placement,
              const Constraints& constraints);
 
+/// The gates, as in a SiLU or a HardSwish, that keep very uneven channels from being equalized.
+std::vector<int> gates_in_the_way(const Network& network, const Observations& seen,
+                                  const Placement& placement, const Constraints& constraints);
+
 }  // namespace skerry::quantization

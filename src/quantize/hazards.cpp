@@ -1,13 +1,15 @@
 #include "quantize/hazards.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace skerry::quantization {
 namespace {
 
 /// Attention masks add this, or less, to what a Softmax is to ignore.
 constexpr float mask_value = -1e4F;
+
+/// Past this, the product of two scales could overflow.
+constexpr float largest_width = 1e18F;
 
 /// A part of an output that is this much narrower than another would get under 16 of 256 levels.
 constexpr float widest_ratio = 16;
@@ -117,16 +119,16 @@ Hazards find_hazards(const Network& network, const Observations& seen) {
     touched.insert(touched.end(), step.results.begin(), step.results.end());
     if (step.layer) touched.push_back(network.node(step).input(1));
     for (const ValueId id : touched) {
-      if (!std::isfinite(range_of(network, seen, id).width())) {
-        reason = "it meets infinite values";
+      if (range_of(network, seen, id).width() > largest_width) {
+        reason = "it meets huge or infinite values";
       } else if (masked[id]) {
         reason = "it meets a mask of huge values";
       } else if (!signal[id] && !network.is_constant(id) && !multiplies(network, step)) {
         reason = "it computes with sizes, indices or flags";
       }
     }
-    if (step.layer && !std::isfinite(quantization::range_of(step.layer->bias).width()))
-      reason = "it meets infinite values";
+    if (step.layer && quantization::range_of(step.layer->bias).width() > largest_width)
+      reason = "it meets huge or infinite values";
   }
   find_unlike_parts(network, seen, hazards);
   return hazards;

@@ -7,7 +7,7 @@
 namespace skerry::quantization {
 namespace {
 
-void add(Seen& seen, const Tensor& tensor, const Type& type) {
+void add(Seen& seen, const Tensor& tensor, const Type& type, Index half) {
   if (!tensor.has_value()) return;
   const auto values = tensor.values<float>();
   if (seen.count == 0) seen.shape = tensor.shape();
@@ -16,9 +16,9 @@ void add(Seen& seen, const Tensor& tensor, const Type& type) {
   seen.channels.resize(tensor.shape()[1]);
   const Index run = element_count(tensor.shape(), 2, tensor.rank());
   for (Index start = 0; start < tensor.size();) {
-    for (Range& channel : seen.channels) {
-      channel.include(range_of(values.subspan(start, run)));
-      seen.range.include(channel);
+    for (auto& halves : seen.channels) {
+      halves[half].include(range_of(values.subspan(start, run)));
+      seen.range.include(halves[half]);
       start += run;
     }
   }
@@ -59,8 +59,9 @@ Observations observe(const Job& job, const Network& network, const ModelInfo& in
   job.for_batches("Finding ranges", job.batches(), [&](const Job::Batch& batch) {
     check(job, batch, info);
     const Tensors tensors = engine->run(batch.inputs);
-    job.pool.run(std::ssize(ids),
-                 [&](Index i, int) { add(seen[ids[i]], tensors[i], graph.values[ids[i]].type); });
+    job.pool.run(std::ssize(ids), [&](Index i, int) {
+      add(seen[ids[i]], tensors[i], graph.values[ids[i]].type, batch.first / job.batch_size() % 2);
+    });
     for (std::size_t i = 0; i < ids.size(); ++i) {
       if (!network.is_output(ids[i])) continue;
       if (const auto sample = sample_with_nan(job, batch, tensors[i])) {

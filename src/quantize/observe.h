@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "quantize/grid.h"
 #include "quantize/job.h"
 #include "quantize/steps.h"
@@ -9,9 +11,12 @@ namespace skerry::quantization {
 /// What a float tensor held over all samples.
 struct Seen {
   Range range;
-  std::vector<Range> channels;  ///< Along axis 1; empty unless that has a fixed size
-  Shape shape;                  ///< In the first batch
-  Index count = 0;              ///< Of all its values
+
+  /// Along axis 1, if that has a fixed size: in the even batches, and in the odd ones.
+  std::vector<std::array<Range, 2>> channels;
+
+  Shape shape;      ///< In the first batch
+  Index count = 0;  ///< Of all its values
 };
 
 /// Indexed by value.

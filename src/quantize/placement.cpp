@@ -6,12 +6,6 @@
 namespace skerry::quantization {
 namespace {
 
-bool exists(const std::string& op, int bits, const Constraints& constraints) {
-  if (!constraints.operators) return true;
-  const auto found = constraints.operators->find(op);
-  return found != constraints.operators->end() && std::ranges::count(found->second, bits) > 0;
-}
-
 int other_width(int bits) { return bits == 8 ? 16 : 8; }
 
 class Placer {
@@ -160,6 +154,12 @@ class Placer {
 };
 
 }  // namespace
+
+bool exists(const std::string& op, int bits, const Constraints& constraints) {
+  if (!constraints.operators) return true;
+  const auto found = constraints.operators->find(op);
+  return found != constraints.operators->end() && std::ranges::count(found->second, bits) > 0;
+}
 
 std::vector<bool> nodes_in_float(const Graph& graph, const Chosen& chosen,
                                  const Constraints& constraints) {

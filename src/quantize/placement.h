@@ -21,6 +21,9 @@ struct Placement {
   bool is_quantized(int step) const { return step_bits[step] != float_bits; }
 };
 
+/// Whether the target has the operator in that width.
+bool exists(const std::string& op, int bits, const Constraints& constraints);
+
 /// For each node: whether it is denied or the target lacks it.
 std::vector<bool> nodes_in_float(const Graph& graph, const Chosen& chosen,
                                  const Constraints& constraints);

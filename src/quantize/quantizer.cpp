@@ -7,7 +7,9 @@
 #include "graph/order.h"
 #include "kernels/kernel_set.h"
 #include "passes/portable.h"
+#include "quantize/equalize.h"
 #include "quantize/examine.h"
+#include "quantize/gates.h"
 #include "quantize/mixed.h"
 #include "quantize/refine.h"
 #include "quantize/shares.h"
@@ -67,6 +69,22 @@ void make_portable(Model& model, ThreadPool& pool) {
   }
 }
 
+/// Prepares the gates across which equalization is worth an added node.
+void open_gates(Network& network, Observations& seen, Chosen& chosen, const Settings& settings) {
+  const Constraints& constraints = settings.constraints;
+  if (!exists("Mul", 8, constraints) || !settings.denied_operators.empty()) return;
+  const Placement placement = place(network, find_hazards(network, seen), chosen, settings);
+  std::vector<int> gates = gates_in_the_way(network, seen, placement, constraints);
+  if (!exists("HardSigmoid", 8, constraints))
+    std::erase_if(gates, [&](int gate) { return network.steps[gate].op == "HardSwish"; });
+  if (gates.empty()) return;
+  Graph graph = with_restorers(network, gates, seen);
+  chosen.denied.resize(graph.values.size());
+  chosen.wide.resize(graph.values.size());
+  const std::vector<bool> apart = nodes_in_float(graph, chosen, constraints);
+  network = Network(std::move(graph), apart);
+}
+
 }  // namespace
 
 Quantized quantize(Model model, const Samples& samples, const Settings& settings,
@@ -76,13 +94,14 @@ Quantized quantize(Model model, const Samples& samples, const Settings& settings
   const Job job(model.source, samples, settings, progress);
   const OriginalNames original(model.graph);
   make_portable(model, job.pool);
-  const Chosen chosen = choose(model.graph, original, settings);
+  Chosen chosen = choose(model.graph, original, settings);
   const std::vector<bool> apart = nodes_in_float(model.graph, chosen, job.constraints);
   Network network(std::move(model.graph), apart);
   require(!network.tensors().empty(),
           "{} computes nothing in float32, so there is nothing to quantize", model.source);
 
   Observations seen = observe(job, network, model.info);
+  if (settings.accuracy_level > 0) open_gates(network, seen, chosen, settings);
   const Hazards hazards = find_hazards(network, seen);
   Placement placement = place(network, hazards, chosen, settings);
   Strings notes = hazards.notes;
@@ -97,6 +116,8 @@ Quantized quantize(Model model, const Samples& samples, const Settings& settings
   Judge judge(job, calibration.network.current(), job.batches());
   Verdict verdict = judge(write_qdq(recipe).graph, "Measuring the result");
   if (!meets_goal(verdict, settings)) {
+    // They make up for errors that widening takes away.
+    for (Floats& correction : calibration.parameters.corrections) correction.clear();
     const auto trial = [&](std::span<const int> widened) {
       placement = place(calibration.network, hazards, chosen, settings, widened);
       return judge(write_qdq(recipe).graph, format("Trying {} wide layers", widened.size()));

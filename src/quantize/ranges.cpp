@@ -42,7 +42,8 @@ using Sums = std::array<double, 4>;
 
 }  // namespace
 
-std::vector<RangeUse> find_range_uses(const Network& network, const Placement& placement) {
+std::vector<RangeUse> find_range_uses(const Network& network, const Placement& placement,
+                                      const Observations& seen) {
   std::vector<RangeUse> uses(placement.owner.size());
   std::vector<std::vector<int>> readers(uses.size());
   std::vector<bool> leaves(uses.size());
@@ -53,11 +54,20 @@ std::vector<RangeUse> find_range_uses(const Network& network, const Placement& p
     for (const int i : network.readers[id]) {
       const Step& step = network.steps[i];
       const bool passes_on = !step.results.empty() && placement.owner[step.results[0]] == owner;
+      if (step.op.starts_with("Global") || step.op == "ReduceMean" || step.op == "ReduceMax")
+        uses[owner].is_pooled = true;
       if (!passes_on && step.op != "Shape") readers[owner].push_back(i);
     }
   }
   for (std::size_t id = 0; id < uses.size(); ++id) {
-    if (!leaves[id]) uses[id].response = response_of(network, readers[id]);
+    if (leaves[id]) continue;
+    uses[id].response = response_of(network, readers[id]);
+    if (!network.has_one_use(static_cast<ValueId>(id))) continue;
+    const Step& reader = network.steps[network.readers[id][0]];
+    if (reader.op != "Add+Relu" || reader.operands.empty()) continue;
+
+    const ValueId other = reader.operands[reader.operands[0] == static_cast<ValueId>(id) ? 1 : 0];
+    if (!network.is_constant(other) && seen[other].range.min >= 0) uses[id].addend = other;
   }
   return uses;
 }
@@ -93,6 +103,13 @@ void Histogram::add(std::span<const float> values) {
     for (int i = 0; i < count; ++i) ++counts[positions[i]];
   }
   for (int i = 0; i < bins; ++i) counts_[i] += counts[i];
+}
+
+void Histogram::add(std::span<const float> values, std::span<const float> addends) {
+  Floats effective(values.size());
+  std::ranges::transform(values, addends, effective.begin(),
+                         [](float x, float a) { return std::max(x, -a); });
+  add(effective);
 }
 
 Range Histogram::best_range(const Response& response, double clipping_weight,

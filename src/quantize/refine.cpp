@@ -21,7 +21,8 @@ constexpr float wide_headroom = 2;
 using Histograms = std::map<ValueId, Histogram>;
 
 /// Runs the samples once more. Gives the histograms of the 8-bit ranges, and rounds the weights.
-Histograms study(const Job& job, Calibration& calibration, const Placement& placement) {
+Histograms study(const Job& job, Calibration& calibration, const Placement& placement,
+                 const std::vector<RangeUse>& uses) {
   const Network& network = calibration.network;
   Histograms histograms;
   std::map<int, MomentCollector> collectors;
@@ -32,13 +33,18 @@ Histograms study(const Job& job, Calibration& calibration, const Placement& plac
       histograms.try_emplace(owner, calibration.seen[owner].range);
   }
   for (const auto& [id, histogram] : histograms) probed.push_back(id);
+  const auto position = [&](ValueId id) { return std::ranges::find(probed, id) - probed.begin(); };
+  const auto probe = [&](ValueId id) {
+    if (id != no_value && position(id) == std::ssize(probed)) probed.push_back(id);
+  };
+  for (const auto& [id, histogram] : histograms) probe(uses[id].addend);
   for (int i = 0; i < std::ssize(network.steps); ++i) {
     const Step& step = network.steps[i];
     if (step.layer && placement.is_quantized(i) &&
         weight_bits(placement.step_bits[i], job.constraints) <= 8 &&
         MomentCollector::suits(network.node(step), *step.layer)) {
       collectors.try_emplace(i, network.node(step), *step.layer, job.batches());
-      if (std::ranges::count(probed, step.operands[0]) == 0) probed.push_back(step.operands[0]);
+      probe(step.operands[0]);
     }
   }
   if (probed.empty()) return {};
@@ -47,12 +53,16 @@ Histograms study(const Job& job, Calibration& calibration, const Placement& plac
   job.for_batches("Studying activations", job.batches(), [&](const Job::Batch& batch) {
     const Tensors tensors = engine->run(batch.inputs);
     job.pool.run(std::ssize(histograms), [&](Index i, int) {
-      if (tensors[i].has_value()) histograms.at(probed[i]).add(tensors[i].values<float>());
+      Histogram& histogram = histograms.at(probed[i]);
+      const ValueId addend = uses[probed[i]].addend;
+      if (addend != no_value && tensors[position(addend)].shape() == tensors[i].shape()) {
+        histogram.add(tensors[i].values<float>(), tensors[position(addend)].values<float>());
+      } else if (tensors[i].has_value()) {
+        histogram.add(tensors[i].values<float>());
+      }
     });
-    for (auto& [step, collector] : collectors) {
-      const auto input = std::ranges::find(probed, network.steps[step].operands[0]);
-      collector.add(tensors[input - probed.begin()], job.pool);
-    }
+    for (auto& [step, collector] : collectors)
+      collector.add(tensors[position(network.steps[step].operands[0])], job.pool);
   });
   engine.reset();
 
@@ -65,6 +75,18 @@ Histograms study(const Job& job, Calibration& calibration, const Placement& plac
     job.progress.update("Rounding weights", ++done, std::ssize(collectors));
   }
   return histograms;
+}
+
+/// The outputs, but in place of a Softmax's its input. The error of probabilities comes from the
+/// few samples that are close calls, and would choose among candidates by chance.
+ValueIds judged_values(const Network& network) {
+  ValueIds ids = network.graph.outputs;
+  for (ValueId& id : ids) {
+    const int step = network.producer[id];
+    if (step >= 0 && network.steps[step].op == "Softmax")
+      id = network.node(network.steps[step]).input(0);
+  }
+  return ids;
 }
 
 void add_headroom(Calibration& calibration) {
@@ -85,10 +107,15 @@ Calibration refine(const Job& job, Calibration plain, const Placement& placement
   const Constraints& constraints = job.constraints;
   const auto batches =
       static_cast<Index>(std::clamp(trial_budget / cost_of(plain.network, plain.seen), 12., 256.));
-  Judge judge(job, plain.network.current(), batches);
+  Graph reference = plain.network.current();
+  reference.outputs = judged_values(plain.network);
+  Judge judge(job, reference, batches);
   const auto noise = [&](const Calibration& calibration, const Parameters& parameters) {
     const Recipe recipe{calibration.network, placement, parameters, constraints};
-    return judge(write_qdq(recipe).graph, "Comparing candidates").noise();
+    QdqGraph qdq = write_qdq(recipe);
+    std::ranges::transform(reference.outputs, qdq.graph.outputs.begin(),
+                           [&](ValueId id) { return qdq.rounded[id]; });
+    return judge(std::move(qdq.graph), "Comparing candidates").noise();
   };
 
   Network network = plain.network;
@@ -98,7 +125,8 @@ Calibration refine(const Job& job, Calibration plain, const Placement& placement
   Calibration tuned(std::move(network), std::move(seen));
   add_headroom(plain);
   add_headroom(tuned);
-  const Histograms histograms = study(job, tuned, placement);
+  const std::vector<RangeUse> uses = find_range_uses(tuned.network, placement, tuned.seen);
+  const Histograms histograms = study(job, tuned, placement, uses);
 
   double least = noise(tuned, tuned.parameters);
   const auto accept = [&](Parameters candidate) {
@@ -111,13 +139,14 @@ Calibration refine(const Job& job, Calibration plain, const Placement& placement
 
   // Errors from clipping share their sign, and fall on the values that matter most. How much more
   // they cost than rounding differs from model to model, so the outputs decide.
-  const std::vector<RangeUse> uses = find_range_uses(tuned.network, placement);
-  for (const double clipping_weight : {256, 32, 6, 1}) {
+
+  for (const double clipping_weight : {64, 8, 2}) {
     if (histograms.empty()) break;
     Parameters candidate = tuned.parameters;
     for (const auto& [id, histogram] : histograms) {
       if (uses[id].is_outer && !uses[id].response) continue;
-      candidate.narrow[id] = histogram.best_range(uses[id].response, clipping_weight, constraints);
+      const double weight = uses[id].is_pooled ? 64 * clipping_weight : clipping_weight;
+      candidate.narrow[id] = histogram.best_range(uses[id].response, weight, constraints);
     }
     accept(std::move(candidate));
   }
@@ -125,7 +154,7 @@ Calibration refine(const Job& job, Calibration plain, const Placement& placement
   for (int i = 0; i < job.settings.iterations.value_or(1); ++i) {
     Parameters candidate = tuned.parameters;
     candidate.corrections =
-        correct_biases(job, tuned.recipe(placement, constraints), 2 * batches, i == 0 ? 1 : 0.5F);
+        correct_biases(job, tuned.recipe(placement, constraints), 2 * batches, i);
     if (!accept(std::move(candidate))) break;
   }
 
