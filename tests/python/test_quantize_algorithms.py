@@ -119,7 +119,9 @@ def test_very_uneven_channels_are_equalized_across_a_gate(tmp_path, function):
 
 
 def test_a_range_covers_only_where_the_reader_changes(tmp_path):
-    model = parse("(float[N,8] x) => (float[N,6] y) { t = Gemm(x, w) y = Tanh(t) }", w=normal(8, 6) * 4)
+    model = parse(
+        "(float[N,8] x) => (float[N,6] y) { t = Gemm(x, w) y = Tanh(t) }", w=normal(8, 6) * 4
+    )
     layer = Quantized(tmp_path, model, normal(200, 8)).layers[1]
     assert layer["seen_max"] > 30
     assert 2 < layer["max"] < 6
@@ -207,7 +209,9 @@ def test_names(tmp_path):
 @pytest.mark.parametrize("symmetric", [False, True])
 @pytest.mark.parametrize("signed", [False, True])
 def test_signed_and_symmetric(tmp_path, signed, symmetric, bits):
-    q = Quantized(tmp_path, residual_network(), IMAGES, bits=bits, signed=signed, symmetric=symmetric)
+    q = Quantized(
+        tmp_path, residual_network(), IMAGES, bits=bits, signed=signed, symmetric=symmetric
+    )
     zeros = [zero for _, zero in q.grids()]
     assert {zero.dtype.name for zero in zeros} == {f"{'' if signed else 'u'}int{bits}"}
     assert ({int(zero) for zero in zeros} == {0 if signed else 2 ** (bits - 1)}) == symmetric

@@ -29,7 +29,9 @@ def test_scores_survive_beside_boxes(tmp_path, level):
     assert any("joins parts" in note for note in q.report["notes"])
 
 
-@pytest.mark.parametrize("options", [{}, {"accuracy_level": 0}, {"bits": 16}, {"per_channel": False}])
+@pytest.mark.parametrize(
+    "options", [{}, {"accuracy_level": 0}, {"bits": 16}, {"per_channel": False}]
+)
 def test_a_large_bias_beside_tiny_weights_does_not_overflow(tmp_path, options):
     model = parse(
         "(float[N,1,4,4] x) => (float[N,2,2,2] y) { y = Conv(x, w, b) }",
