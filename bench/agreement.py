@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 from bench.engine import Outputs
 
 MIN_AGREEMENT_DB = 80.0
+# One value that rounds the other way makes more do so in each later layer, so two right engines
+# differ by about as much as each differs from the float model.
+MIN_QUANTIZED_AGREEMENT_DB = 15.0
 
 
 def agreement_db(actual: Outputs, expected: Outputs) -> float:

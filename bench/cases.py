@@ -46,7 +46,7 @@ def make_case(model: Path | str, batch: int, given: Mapping[str, str]) -> Case:
         path, known = shared.path(model), shared.feeds(model)
     else:
         path = models.model_path(model, batch)
-    inputs, outputs = _read_signature(path)
+    inputs, outputs, quantized = _read_signature(path)
     if unknown := given.keys() - inputs.keys():
         raise BenchError(f"{path} has no input {min(unknown)}; it has {', '.join(inputs)}")
 
@@ -70,10 +70,12 @@ def make_case(model: Path | str, batch: int, given: Mapping[str, str]) -> Case:
         raise BenchError(f"no input of {path} takes a batch of {batch}; leave out --batch")
     # Some exporters give every open dimension the same name.
     dimensions = {name: found.pop() for name, found in sizes.items() if len(found) == 1}
-    return Case(path.stem if isinstance(model, Path) else model, path, feeds, dimensions, outputs)
+    name = path.stem if isinstance(model, Path) else model
+    return Case(name, path, feeds, dimensions, outputs, quantized)
 
 
-def _read_signature(path: Path) -> tuple[dict[str, onnx.TypeProto.Tensor], list[str]]:
+def _read_signature(path: Path) -> tuple[dict[str, onnx.TypeProto.Tensor], list[str], bool]:
+    """The inputs, the outputs, and whether any activation is quantized."""
     try:
         graph = onnx.load(path, load_external_data=False).graph
     except Exception as error:
@@ -82,7 +84,8 @@ def _read_signature(path: Path) -> tuple[dict[str, onnx.TypeProto.Tensor], list[
     inputs = {
         value.name: value.type.tensor_type for value in graph.input if value.name not in weights
     }
-    return inputs, [value.name for value in graph.output]
+    quantized = any(node.op_type.endswith("QuantizeLinear") for node in graph.node)
+    return inputs, [value.name for value in graph.output], quantized
 
 
 def _parse_shape(text: str) -> list[int]:

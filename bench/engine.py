@@ -20,10 +20,11 @@ class Case:
     # The size that the feeds give to each named dimension of the model's inputs.
     dimensions: dict[str, int]
     output_names: list[str]
+    quantized: bool = False
 
 
 class Engine(ABC):
-    """One model, loaded in fp32 at the engine's best settings for latency."""
+    """One model, loaded in its own precision, at the engine's best settings for latency."""
 
     name: ClassVar[str]
     # What it imports, and only inside its own process.

@@ -38,6 +38,7 @@ class Skerry(Engine):
 class OnnxRuntime(Engine):
     name = "ONNX Runtime"
     module = "onnxruntime"
+    level = "ORT_ENABLE_ALL"
 
     def __init__(self, case: Case, threads: int) -> None:
         import onnxruntime
@@ -46,7 +47,7 @@ class OnnxRuntime(Engine):
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.execution_mode = onnxruntime.ExecutionMode.ORT_SEQUENTIAL
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+        options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, self.level)
         options.log_severity_level = 3
         # Spinning is its fastest setting. The next engine's turn waits until that has died down.
         options.add_session_config_entry("session.intra_op.allow_spinning", "1")
@@ -66,6 +67,12 @@ class OnnxRuntime(Engine):
 
     def outputs(self) -> Outputs:
         return list(self._binding.copy_outputs_to_cpu())
+
+
+class Unfused(OnnxRuntime):
+    """What a quantized graph means. ONNX Runtime's integer kernels saturate on some CPUs."""
+
+    level = "ORT_DISABLE_ALL"
 
 
 class OpenVino(Engine):

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from bench import BenchError
-from bench.agreement import agreement_db, channels_first, outvoted
+from bench.agreement import MIN_QUANTIZED_AGREEMENT_DB, agreement_db, channels_first, outvoted
 from bench.convert import converted
 from bench.engine import Case, Engine, Outputs
-from bench.engines import HEADLINE, OnnxRuntime, OpenVino
+from bench.engines import HEADLINE, OnnxRuntime, OpenVino, Unfused
 from bench.results import Result, Timing
 from bench.worker import Loaded, Worker
 
@@ -40,11 +40,13 @@ def measure(cases: Sequence[Case], setup: Setup, rounds: int, seconds: float) ->
     """Gives each engine `seconds` in all for each case, and one process for all the cases."""
     workers = [Worker(engine, setup.threads, setup.isa) for engine in setup.engines]
     untimed = [] if OnnxRuntime in setup.engines else [Worker(OnnxRuntime, setup.threads)]
+    unfused = Worker(Unfused, 1)
     try:
         for case in cases:
-            yield _measure_case(case, setup, workers, untimed, rounds, seconds)
+            references = [unfused] if case.quantized else untimed
+            yield _measure_case(case, setup, workers, references, rounds, seconds)
     finally:
-        for worker in (*workers, *untimed):
+        for worker in (*workers, *untimed, unfused):
             worker.close()
 
 
@@ -61,15 +63,18 @@ def _measure_case(
     # This also brings the file into the page cache for all, before a start-up is timed.
     first_outputs: dict[type[Engine], Outputs] = {}
     for worker, timing in timings.items():
+        if case.quantized:
+            timing.needed_db = MIN_QUANTIZED_AGREEMENT_DB
         with _noting_failure(timing):
             loaded = _load(worker, case)
             timing.version, first_outputs[worker.engine] = loaded.version, loaded.outputs
-    if OnnxRuntime not in first_outputs:
-        reason = next(t.failure for w, t in timings.items() if w.engine is OnnxRuntime)
+    reference = Unfused if case.quantized else OnnxRuntime
+    if reference not in first_outputs:
+        reason = next(t.failure for w, t in timings.items() if w.engine is reference)
         for timing in result.timings:
             timing.failure = timing.failure or f"there are no outputs to check against: {reason}"
         return result
-    expected = _expected(case, first_outputs, workers[0].engine, result.notes)
+    expected = _expected(case, first_outputs, reference, workers[0].engine, result.notes)
 
     for first in range(rounds):
         for step in range(len(workers)):
@@ -86,7 +91,7 @@ def _measure_case(
                 if worker.engine.channels_last:
                     outputs = channels_first(outputs, expected)
                 # ONNX Runtime is held to its own first run, even where that was outvoted.
-                against = first_outputs[OnnxRuntime] if worker.engine is OnnxRuntime else expected
+                against = first_outputs[reference] if worker.engine is reference else expected
                 timing.agreement_db = min(timing.agreement_db, agreement_db(outputs, against))
     return result
 
@@ -114,10 +119,14 @@ def _time_startup(worker: Worker, case: Case, timing: Timing) -> Outputs:
 
 
 def _expected(
-    case: Case, outputs: dict[type[Engine], Outputs], ours: type[Engine], notes: list[str]
+    case: Case,
+    outputs: dict[type[Engine], Outputs],
+    reference: type[Engine],
+    ours: type[Engine],
+    notes: list[str],
 ) -> Outputs:
     """ONNX Runtime's outputs, except those on which Skerry and OpenVINO together outvote it."""
-    expected = list(outputs[OnnxRuntime])
+    expected = list(outputs[reference])
     witness = outputs.get(OpenVino, [])
     disputed = outvoted(expected, outputs.get(ours, []), witness)
     for index in disputed:

@@ -9,6 +9,7 @@ import multiprocessing
 import os
 import sys
 import tempfile
+import types
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -29,7 +30,8 @@ OTHERS = (
     "convnext_tiny",
     "vgg11_bn",
 )
-SETS = {"main": MAIN, "others": OTHERS, "all": MAIN + OTHERS}
+INT8 = tuple(f"{name}.int8" for name in MAIN if name != "minilm")
+SETS = {"main": MAIN, "others": OTHERS, "all": MAIN + OTHERS, "int8": INT8}
 
 # The remaining classifiers are torchvision's, with random weights.
 PRETRAINED = {"resnet18": "timm/resnet18.a1_in1k", "resnet50": "timm/resnet50.a1_in1k"}
@@ -58,7 +60,7 @@ def written_whole(path: Path) -> Iterator[Path]:
 def expand(names: Iterable[str]) -> list[str]:
     """Replaces each set's name with its models, and refuses a name that is neither."""
     models = [model for name in names for model in SETS.get(name, (name,))]
-    if unknown := [model for model in models if model not in SETS["all"]]:
+    if unknown := [model for model in models if model not in SETS["all"] + INT8]:
         raise BenchError(
             f"no model is called {', '.join(unknown)}. Give a path that ends in .onnx, "
             f"a set ({', '.join(SETS)}) or one of {', '.join(SETS['all'])}"
@@ -81,6 +83,8 @@ def _export(name: str, batch: int, path: Path) -> None:
     with written_whole(path) as scratch:
         if name == "minilm":
             _fetch_minilm(batch, scratch)
+        elif name in INT8:
+            _quantize(model_path(name.removesuffix(".int8"), batch), batch, scratch)
         else:
             _export_classifier(name, batch, scratch)
 
@@ -98,6 +102,21 @@ def _export_classifier(name: str, batch: int, path: Path) -> None:
     # This exporter writes GlobalAveragePool, which ONNX Runtime runs in its blocked layout, and
     # an opset that every peer's converter reads.
     networks.export(network, path, (batch, 3, 224, 224), dynamo=False)
+
+
+def _quantize(source: Path, batch: int, path: Path) -> None:
+    """With ONNX Runtime's quantizer, in the form that it and OpenVINO run fastest."""
+    import numpy as np
+    from onnxruntime import quantization
+
+    (name,) = (value.name for value in onnx.load(source).graph.input)
+    noise = np.random.default_rng(1).standard_normal((4, batch, 3, 224, 224), np.float32)
+    samples = iter([{name: image} for image in noise])
+    reader = types.SimpleNamespace(get_next=lambda: next(samples, None))
+    quantization.quant_pre_process(source, path, skip_symbolic_shape=True)
+    quantization.quantize_static(
+        path, path, reader, per_channel=True, activation_type=quantization.QuantType.QUInt8
+    )
 
 
 def _fetch_minilm(batch: int, path: Path) -> None:

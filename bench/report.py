@@ -76,7 +76,7 @@ class Table:
             rest
         )
         rules = ["-" * self._widths[0], *("-" * (width - 1) + ":" for width in self._widths[1:])]
-        caption = f"Fp32, {self._setup}. Speed is over {rivals}{last}."
+        caption = f"At {self._setup}. Speed is over {rivals}{last}."
         return f"{caption}\n\n{self._line(self._titles)}\n{self._line(rules)}"
 
     def row(self, result: Result) -> str:

@@ -16,6 +16,7 @@ class Timing:
     version: str = ""
     rounds_ms: list[list[float]] = field(default_factory=list)
     agreement_db: float = math.inf
+    needed_db: float = MIN_AGREEMENT_DB
     failure: str | None = None
     # Measured only at start-up, once a round.
     peak_megabytes: list[float] = field(default_factory=list)
@@ -44,8 +45,8 @@ class Timing:
             return f"{self.engine} failed: {self.failure}"
         if self.agreement_db == -math.inf:
             return f"{self.engine} disagrees: an output has the wrong shape, or is not finite"
-        if self.agreement_db < MIN_AGREEMENT_DB:
-            needed = f"where {MIN_AGREEMENT_DB:.0f} are needed"
+        if self.agreement_db < self.needed_db:
+            needed = f"where {self.needed_db:.0f} are needed"
             return f"{self.engine} disagrees: {self.agreement_db:.1f} dB, {needed}"
         return None
 

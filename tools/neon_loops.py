@@ -15,7 +15,6 @@ MCA = ["llvm-mca-19", "-mtriple=aarch64", "-mcpu=neoverse-n1"]
 # The core decodes four instructions a cycle. This limits micro-operations, which is stricter.
 NARROW = "-dispatch=4"
 ITERATIONS = 200
-FMA_PIPES = 2
 
 
 @dataclass(frozen=True)
@@ -24,12 +23,26 @@ class Kernel:
     symbol: str  # Matches the function's demangled name
     fmas: int  # In one pass of the inner loop
     bar: float = 0  # The least share of the peak
+    instruction: str = "fmla"  # What does the multiply-adds
+    pipes: int = 2  # How many of those the core starts in a cycle
 
 
 # Rows and columns are split evenly, so large products run on the two tallest of the widest tiles.
 KERNELS = [
     *(
-        Kernel(f"product, {r} rows x {v} vectors", rf"multiply_tiles<.*, {r}, {v}>\(", r * v, 0.85)
+        Kernel(
+            f"{kind}, {r} rows x {v} vectors",
+            rf"multiply_tiles<&[\w:]*::{dot}\b.*, {r}, {v}>\(",
+            r * v * count,
+            0.85,
+            instruction,
+            pipes,
+        )
+        for kind, dot, instruction, count, pipes in [
+            ("product", "fma", "fmla", 1, 2),
+            ("int8 dot", "extension_dot", "sdot", 1, 2),
+            ("int8, no dot", "quad_dot", "smull", 2, 1),
+        ]
         for r, v in [(6, 4), (5, 4), (8, 3), (7, 3)]
     ),
     *(Kernel(f"depthwise 3x3, stride {s}", rf"depthwise_line<3, {s}>\(", 24) for s in (1, 2)),
@@ -53,13 +66,13 @@ def functions_of(file: Path) -> dict[str, Code]:
     return functions
 
 
-def inner_loop(code: Code, fmas: int) -> list[str]:
+def inner_loop(code: Code, kernel: Kernel) -> list[str]:
     """The shortest loop with that many multiply-adds, or nothing. Longer ones serve tails."""
     loops = []
     for end, instruction in code:
         if branch := BRANCH.fullmatch(instruction):
             loop = [text for address, text in code if int(branch[1], 16) <= address <= end]
-            if sum(text.startswith("fmla") for text in loop) == fmas:
+            if sum(text.startswith(kernel.instruction) for text in loop) == kernel.fmas:
                 loops.append(loop)
     return min(loops, key=len, default=[])
 
@@ -79,17 +92,17 @@ def cycles(loop: list[str], *options: str) -> float:
 def check(kernel: Kernel, functions: dict[str, Code]) -> bool:
     """Prints the kernel's figures, and says whether they pass."""
     named = (code for name, code in functions.items() if re.search(kernel.symbol, name))
-    loop = inner_loop(max(named, key=len, default=[]), kernel.fmas)
+    loop = inner_loop(max(named, key=len, default=[]), kernel)
     if not loop:
-        print(f"{kernel.title:30}FAILED: found no loop of {kernel.fmas} multiply-adds")
+        print(f"{kernel.title:34}FAILED: found no loop of {kernel.fmas} multiply-adds")
         return False
-    ideal, taken = kernel.fmas / FMA_PIPES, cycles(loop)
+    ideal, taken = kernel.fmas / kernel.pipes, cycles(loop)
     share = ideal / taken
     faults = ["spills"] if spills(loop) else []
     faults += [f"under {kernel.bar:.0%}"] if share < kernel.bar else []
     figures = f"{kernel.fmas:5}{len(loop):14}{spills(loop):8}{taken:8.1f}{share:9.0%}"
     figures += f"{ideal / cycles(loop, NARROW):18.0%}"
-    print(f"{kernel.title:30}{figures}" + "".join(f"  FAILED: {fault}" for fault in faults))
+    print(f"{kernel.title:34}{figures}" + "".join(f"  FAILED: {fault}" for fault in faults))
     return not faults
 
 
@@ -98,7 +111,7 @@ def main() -> int:
     parser.add_argument("file", type=Path, help="the Arm program, or the object file of neon.cpp")
     functions = functions_of(parser.parse_args().file)
     print(f"Modelled, not timed: {' '.join(MCA)}")
-    print(f"{'loop':30} FMAs  instructions  spills  cycles  of peak  with {NARROW}")
+    print(f"{'loop':34} FMAs  instructions  spills  cycles  of peak  with {NARROW}")
     return 0 if all([check(kernel, functions) for kernel in KERNELS]) else 1
 
 

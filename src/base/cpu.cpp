@@ -1,7 +1,12 @@
 #include "base/cpu.h"
 
 #include <sched.h>
+#include <sys/auxv.h>
 #include <unistd.h>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 #include <algorithm>
 #include <array>
@@ -15,7 +20,16 @@
 namespace skerry {
 namespace {
 
-constexpr std::array<std::string_view, 4> isa_names = {"scalar", "neon", "avx2", "avx512"};
+constexpr std::array<std::string_view, 7> isa_names = {"scalar",   "neon",   "neon_dot",   "avx2",
+                                                       "avx_vnni", "avx512", "avx512_vnni"};
+
+#ifdef __x86_64__
+/// Not every compiler's `__builtin_cpu_supports` knows it.
+bool has_avx_vnni() {
+  std::array<unsigned, 4> r{};
+  return __get_cpuid_count(7, 1, r.data(), &r[1], &r[2], &r[3]) != 0 && (r[0] & bit_AVXVNNI) != 0;
+}
+#endif
 
 }  // namespace
 
@@ -24,13 +38,19 @@ std::string_view name_of(Isa isa) { return isa_names[static_cast<std::size_t>(is
 std::vector<Isa> supported_isas() {
   std::vector<Isa> isas = {Isa::scalar};
 #if defined(__x86_64__)
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) isas.push_back(Isa::avx2);
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    isas.push_back(Isa::avx2);
+    static const bool with_dots = has_avx_vnni();  // In a virtual machine, asking is slow
+    if (with_dots) isas.push_back(Isa::avx_vnni);
+  }
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
     isas.push_back(Isa::avx512);
+    if (__builtin_cpu_supports("avx512vnni")) isas.push_back(Isa::avx512_vnni);
   }
 #elif defined(__aarch64__)
   isas.push_back(Isa::neon);
+  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) isas.push_back(Isa::neon_dot);
 #endif
   return isas;
 }
@@ -40,8 +60,8 @@ Isa default_isa() {
   const char* cap = std::getenv("SKERRY_ISA");
   if (cap != nullptr && *cap != '\0') {
     const auto* name = std::ranges::find(isa_names, lowercase(cap));
-    require(name != isa_names.end(),
-            "SKERRY_ISA is '{}'; unset it, or set it to scalar, neon, avx2 or avx512", cap);
+    require(name != isa_names.end(), "SKERRY_ISA is '{}'; unset it, or set it to one of {}", cap,
+            join(std::vector<std::string>(isa_names.begin(), isa_names.end())));
     std::erase_if(isas, [&](Isa isa) { return static_cast<int>(isa) > name - isa_names.begin(); });
   }
   return isas.back();
@@ -49,7 +69,7 @@ Isa default_isa() {
 
 bool has_bf16([[maybe_unused]] Isa isa) {
 #if defined(__x86_64__)
-  return isa == Isa::avx512 && __builtin_cpu_supports("avx512bf16");
+  return isa >= Isa::avx512 && __builtin_cpu_supports("avx512bf16");
 #else
   return false;
 #endif

@@ -59,8 +59,8 @@ std::shared_ptr<const Convolution> make_convolution(const KernelSet& kernels, Me
                                                     bool with_prologue = false);
 
 /// The same, for each method.
-std::shared_ptr<const Convolution> make_direct(const KernelSet&, Method, ConvShape, int threads,
-                                               bool with_prologue);
+std::shared_ptr<const Convolution> make_direct(const KernelSet&, Method, const ConvShape&,
+                                               int threads, bool with_prologue);
 std::shared_ptr<const Convolution> make_depthwise(const KernelSet&, const ConvShape&, int threads);
 std::shared_ptr<const Convolution> make_winograd(const KernelSet&, Method, const ConvShape&,
                                                  int threads);

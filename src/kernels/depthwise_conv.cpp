@@ -109,7 +109,7 @@ class DepthwiseConv::Task {
       const Index following =
           std::min(pixel_, c_.panels_.padded_total() - columns_.begin - pixel_) * depth;
       const Product product = {
-          .rows = first.patches.find(o_.x, {}, pixels, scratch_),
+          .rows = first.patches.find({o_.x}, pixels, scratch_),
           .row_count = pixels.size(),
           .panel = panel,
           .columns = columns_.size(),

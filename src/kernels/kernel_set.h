@@ -31,6 +31,7 @@ enum class Arithmetic { add, subtract, multiply, divide, maximum, minimum, prelu
 enum class Reduction { sum, maximum };
 
 struct LayerKernels;
+struct IntegerKernels;
 
 /// The vector kernels of one instruction set. Each works on one thread, touches nothing outside
 /// its operands and propagates NaN. Elementwise ones may write over an input.
@@ -76,6 +77,7 @@ struct KernelSet {
   Index (*spin_macs)(Index rounds);
 
   const LayerKernels* layers;
+  const IntegerKernels* integers;
 };
 
 const KernelSet& kernel_set(Isa isa);

@@ -24,7 +24,7 @@ void pack_panel(const KernelSet& kernels, const Panels& panels, Index panel, con
   }
 }
 
-Summation::Summation(std::span<const Run> runs, bool bf16) : bf16_(bf16) {
+Summation::Summation(std::span<const Run> runs, Kernel kernel) : kernel_(kernel) {
   // A part's weights and the next one's, which arrive meanwhile, take a quarter of a 1 MB L2.
   constexpr Index deepest_part = 512;
   for (const Run& run : runs) depth_ += run.length;
@@ -64,7 +64,7 @@ void Summation::multiply(const KernelSet& kernels, const Product& product, float
       p.lookahead[0] = lookahead(p.panel + size, both ? half : 2 * half);
       p.lookahead[1] = lookahead(p.panel + size + half, half);
     }
-    (bf16_ ? kernels.layers->multiply_bf16 : kernels.layers->multiply)(p);
+    (kernel_ != nullptr ? kernel_ : kernels.layers->multiply)(p);
     p.partial = {partial, padded};
     p.panel += size;
     p.lookahead[0] = p.lookahead[1] = {};

@@ -56,7 +56,10 @@ inline Epilogue shifted(Epilogue epilogue, Index row, Index column) {
 /// What a product sums over: runs of its rows, in parts whose weights stay in L2.
 class Summation {
  public:
-  explicit Summation(std::span<const Run> runs, bool bf16 = false);
+  using Kernel = void (*)(const Product&);
+
+  /// Without a `kernel`, it multiplies floats.
+  explicit Summation(std::span<const Run> runs, Kernel kernel = nullptr);
   explicit Summation(Index depth) : Summation(std::array{Run{0, depth}}) {}
 
   Index depth() const { return depth_; }
@@ -81,7 +84,7 @@ class Summation {
   std::vector<Run> runs_;
   std::vector<Part> parts_;
   Index depth_ = 0;
-  bool bf16_;
+  Kernel kernel_;
 };
 
 }  // namespace skerry::kernels

@@ -1,23 +1,50 @@
 #pragma once
 
 #include "kernels/convolution.h"
+#include "kernels/integer_kernels.h"
 #include "kernels/tiling.h"
 
 namespace skerry::kernels {
 
+/// What is done to a convolution's input on its way to the product, which takes it a word of four
+/// bytes at a time.
+enum class Staging {
+  padding,
+  prologue,
+  bf16,
+  pairs,  ///< Bytes become int16, less their zero point
+  quads,  ///< Bytes stay bytes
+};
+
+inline bool reads_bytes(Staging staging) { return staging >= Staging::pairs; }
+
+inline Index per_word(Staging staging) {
+  return staging == Staging::quads ? 4 : staging >= Staging::bf16 ? 2 : 1;
+}
+
+/// How many neighbouring taps make one run, which is then padded to whole words. For a few integer
+/// channels that is a line of the window, so that little is lost to the padding.
+Index taps_per_run(const ConvShape& shape, Staging staging);
+
 /// Finds the windows of a convolution's input as rows of a product, where they lie: there is no
-/// im2col. Padding, a prologue and rounding to bfloat16 are applied by staging a band of lines in
-/// scratch memory.
+/// im2col. Padding and conversions are applied by staging a band of lines in scratch memory.
 ///
 /// Lines are counted through the whole batch, as if its images were stacked.
 class Patches {
  public:
-  enum class Staging { padding, prologue, bf16 };
+  struct Input {
+    const void* x;
+    Prologue prologue;
+    int zero = 0;  ///< Of bytes
+  };
 
   Patches(const KernelSet& kernels, const ConvShape& shape, Staging staging = Staging::padding);
 
   /// The runs of one window, over the channels of one group.
   std::vector<Run> runs() const;
+
+  /// Words from one group's channels to the next's.
+  Index group_stride() const { return group_ / word; }
 
   /// Spans of output pixels must be multiples of this.
   Index unit() const { return staged_ ? across_.out : 1; }
@@ -26,36 +53,44 @@ class Patches {
   void reserve(ScratchLayout& layout, Index pixels);
 
   /// The start of each output pixel's window.
-  const float* const* find(const float* x, const Prologue& prologue, Span pixels,
-                           std::byte* scratch) const;
+  const float* const* find(const Input& input, Span pixels, std::byte* scratch) const;
 
   /// The part of `x` that those output pixels read.
-  Lookahead input_of(const float* x, Span pixels) const;
+  Lookahead input_of(const void* x, Span pixels) const;
 
  private:
+  static constexpr Index word = sizeof(float);
+
   Index first_line_read(Index out_line) const {
     return out_line / down_.out * height_ + out_line % down_.out * down_.stride;
   }
 
-  void stage(const float* x, const Prologue& prologue, Span lines, float* band) const;
+  void stage(const Input& input, Span lines, Byte* band) const;
+  void convert(const Input& input, Index image, const Byte* source, Index pixels, Byte* out) const;
 
   const KernelSet& kernels_;
   Slide down_;
   Slide across_;
   Index batch_;
-  bool bf16_;
-  Index channels_;
-  Index run_;    // Floats of one group in a pixel that windows read
-  Index pixel_;  // And of all groups
+  Index groups_;
+  Index channels_;  // Of one group
+  Staging staging_;
+  Index run_taps_;
+  Index input_pixel_;  // Bytes of a pixel of the input
+  Index group_;        // Bytes of one group in a pixel that windows read
+  Index pixel_;        // And of all groups
   bool staged_;
   Index height_;  // Of the image that windows are read from: the input, or its padded copy
-  Index line_;    // Floats in a line of that image
+  Index line_;    // Bytes in a line of that image
   ScratchLayout::Array<const float*> pointers_;
-  ScratchLayout::Array<float> band_;
+  ScratchLayout::Array<Byte> band_;
 };
 
 /// The pixels of the padded input that some window touches.
 inline Index covered(const Slide& s) { return (s.out - 1) * s.stride + reach(s); }
 inline bool is_padded(const Slide& s) { return s.pad_begin > 0 || covered(s) > s.size; }
+
+/// Whether the product cannot read such an input where it lies.
+bool needs_staging(const KernelSet& kernels, const ConvShape& shape, Staging staging);
 
 }  // namespace skerry::kernels

@@ -1,13 +1,17 @@
 #include "ops/elementwise.h"
 
-#include "kernels/strided_loop.h"
-
 namespace skerry::ops {
 namespace {
 
 using kernels::StridedLoop;
 
-/// Operand 0 is the output, and the inputs follow.
+/// In copies of an element.
+Index cost_of(const kernels::Activation& f) {
+  return f.kind < kernels::Activation::Kind::sigmoid ? 1 : 4;
+}
+
+}  // namespace
+
 StridedLoop broadcast_loop(Binding& io) {
   const Shape shape = io.out_shape();
   const auto strides = [&](int i) {
@@ -17,13 +21,6 @@ StridedLoop broadcast_loop(Binding& io) {
   };
   return {shape, {strides_of(shape), strides(0), strides(1), strides(2)}};
 }
-
-/// In copies of an element.
-Index cost_of(const kernels::Activation& f) {
-  return f.kind < kernels::Activation::Kind::sigmoid ? 1 : 4;
-}
-
-}  // namespace
 
 void infer_broadcast(Inference& io, DType dtype) {
   io.set_dtype(0, dtype);

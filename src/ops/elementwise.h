@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "kernels/strided_loop.h"
 #include "ops/table.h"
 
 namespace skerry::ops {
@@ -33,6 +34,9 @@ RowFunction row_function(F /*f*/) {
 
 /// Output 0 has `dtype`, and the shape that all inputs broadcast to.
 void infer_broadcast(Inference& io, DType dtype);
+
+/// Over the output, which is operand 0, and the broadcast inputs, which it may overwrite.
+kernels::StridedLoop broadcast_loop(Binding& io);
 
 /// Applies `function` over the broadcast inputs.
 Kernel map_rows(Binding& io, RowFunction function);

@@ -1,18 +1,12 @@
 #include "ops/quantized.h"
 
 #include <algorithm>
-#include <cmath>
-
-#include "base/convert.h"
 
 namespace skerry::ops {
 namespace {
 
-/// Float32 adds whole numbers exactly, in any order, while their magnitudes sum to at most this.
-constexpr double exact_limit = 1 << 24;
-
-/// The largest distance of a byte from its zero point.
-constexpr double widest_byte = 255;
+/// Up to this many products of two differences of bytes add up exactly in float32, in any order.
+constexpr Index most_exact_terms = (1 << 24) / (255 * 255);
 
 /// A sum that needs more pieces than this is made in float64.
 constexpr Index most_pieces = 256;
@@ -21,9 +15,9 @@ Var as_float(Var x, Var like) {
   return x ? cast(x, DType::f32) : like.builder->scalar(0, DType::f32);
 }
 
-Var to_integers(Var x, Var scale, Var zero, bool multiplies) {
+Var to_integers(Var x, Var scale, Var zero) {
   return call("skerry.Quantize", {cast(x, DType::f32), cast(scale, DType::f32), as_float(zero, x)},
-              {{"to", zero.dtype()}, {"multiplies", multiplies ? 1 : 0}});
+              {{"to", zero.dtype()}});
 }
 
 Var centered(Factor x) {
@@ -35,91 +29,49 @@ Var centered(Factor x) {
   return dequantize(x.values, x.values.builder->scalar(1, DType::f32), x.zero);
 }
 
-/// Weights seen as [outer, depth, taps, inner], where each sum runs over the depth and the taps.
-struct Layout {
-  Index depth;
-  Index taps;
-  Index inner;
-};
-
-/// Cuts the depth into pieces whose sums stay within `limit` for any input, and gives the end of
-/// each. Empty if that cannot be done. Known weights allow far longer pieces than unknown ones.
-Ints exact_pieces(Var weights, Layout layout, double limit) {
-  const auto [depth, taps, inner] = layout;
-  const double most = limit / widest_byte;
-  const double worst = widest_byte * static_cast<double>(taps);
-  if (worst * static_cast<double>(depth) <= most) return {depth};
-  const Tensor* known = weights.constant();
-  if (known != nullptr && known->size() == 0) return {depth};
-  const Index outer = known != nullptr ? known->size() / (depth * taps * inner) : 0;
-  std::vector<float> sums(known != nullptr ? outer * inner : 1);
-  const auto add_slice = [&](Index d) {
-    if (known == nullptr) return (sums[0] += static_cast<float>(worst)) <= most;
-    for (Index o = 0; o < outer; ++o) {
-      const float* w = known->values<float>().data() + (o * depth + d) * taps * inner;
-      for (Index t = 0; t < taps; ++t) {
-        for (Index i = 0; i < inner; ++i) sums[o * inner + i] += std::abs(w[t * inner + i]);
-      }
-    }
-    return std::ranges::all_of(sums, [&](float sum) { return sum <= most; });
-  };
-  Ints ends;
-  for (Index d = 0; d < depth; ++d) {
-    if (add_slice(d)) continue;
-    ends.push_back(d);
-    std::ranges::fill(sums, 0);
-    if (!add_slice(d) || std::ssize(ends) == most_pieces) return {};
-  }
-  ends.push_back(depth);
-  return ends;
-}
-
-/// A product of whole numbers, which sums over one axis of each operand.
+/// The int32 sums of a product of centered bytes, over `depth` along one axis of each operand and
+/// `taps` more. It is cut into pieces that float32 adds exactly.
 struct IntegerProduct {
   Var x;
   int x_axis;
   Var weights;
   int weights_axis;
-  Layout layout;
+  Index taps;
   bool may_cut;
 
-  /// `bias` broadcasts to the product.
-  Var sum(FunctionRef<Var(Var, Var)> multiply, Var bias) const {
-    require(!bias || bias.dtype() == DType::i32, "the bias should be int32");
-    double headroom = bias && !bias.is_constant() ? exact_limit : 0;
-    for (const double b : bias.is_constant() ? to_doubles(*bias.constant()) : std::vector<double>())
-      headroom = std::max(headroom, std::abs(b));
-    const bool float_bias = headroom <= exact_limit / 2;
-    const Ints ends = exact_pieces(weights, layout, exact_limit - (float_bias ? headroom : 0));
-
-    if (ends.size() == 1 && float_bias)
-      return plus(multiply(x, weights), bias ? cast(bias, DType::f32) : bias);
-    if (ends.size() == 1) return cast(multiply(x, weights), DType::i32) + bias;
-    if (ends.empty() || !may_cut) {
+  Var sum(FunctionRef<Var(Var, Var)> multiply) const {
+    const Index depth = weights.dims()[weights_axis].value();
+    const Index piece = most_exact_terms / std::max<Index>(taps, 1);
+    if (depth <= piece) return cast(multiply(x, weights), DType::i32);
+    if (depth > piece * most_pieces || !may_cut) {
       const Var wide = multiply(cast(x, DType::f64), cast(weights, DType::f64));
-      return plus(cast(cast(wide, DType::i64), DType::i32), bias);
+      return cast(cast(wide, DType::i64), DType::i32);
     }
-    Var total = bias;
-    Index start = 0;
-    for (const Index end : ends) {
+    Var total;
+    for (Index start = 0; start < depth; start += piece) {
       // The last piece takes all that is left, so that a mismatch of depths is still an error.
-      const Index stop = end == ends.back() ? max_elements : end;
-      const Var piece =
+      const Index stop = start + piece < depth ? start + piece : max_elements;
+      const Var part =
           multiply(slice(x, x_axis, start, stop), slice(weights, weights_axis, start, stop));
-      total = plus(cast(piece, DType::i32), total);
-      start = end;
+      total = plus(cast(part, DType::i32), total);
     }
     return total;
   }
 };
 
+Var with_bias(Var sums, Var bias) {
+  require(!bias || bias.dtype() == DType::i32, "the bias should be int32");
+  return plus(sums, bias);
+}
+
 }  // namespace
 
-Var dequantize(Var x, Var scale, Var zero) {
+Var dequantize(Var x, Var scale, Var zero, Attributes attributes) {
   const bool is_direct =
       x.dtype() == DType::u8 || x.dtype() == DType::i8 || x.dtype() == DType::i32;
   return call("skerry.Dequantize",
-              {is_direct ? x : cast(x, DType::f32), cast(scale, DType::f32), as_float(zero, x)});
+              {is_direct ? x : cast(x, DType::f32), cast(scale, DType::f32), as_float(zero, x)},
+              std::move(attributes));
 }
 
 Var quantize(Var x, Var scale, Var zero, bool saturate_floats) {
@@ -131,8 +83,8 @@ Var quantize(Var x, Var scale, Var zero, bool saturate_floats) {
     return call("Cast", {cast(x, DType::f32) / cast(scale, DType::f32) + cast(zero, DType::f32)},
                 {{"to", dtype}, {"saturate", saturate_floats ? 1 : 0}});
   }
-  if (bits_of(dtype) >= 8) return to_integers(x, scale, zero, false);
-  const Var bytes = to_integers(x, scale, cast(zero, DType::i8), false);
+  if (bits_of(dtype) >= 8) return to_integers(x, scale, zero);
+  const Var bytes = to_integers(x, scale, cast(zero, DType::i8));
   const int count = 1 << bits_of(dtype);
   const int least = dtype == DType::i4 || dtype == DType::i2 ? -count / 2 : 0;
   return cast(
@@ -141,7 +93,6 @@ Var quantize(Var x, Var scale, Var zero, bool saturate_floats) {
 }
 
 Var requantize(Var sums, Var factor, Var zero) {
-  if (is_integer(zero.dtype())) return to_integers(sums, factor, zero, true);
   return quantize(dequantize(sums, factor, {}), scalar_like(factor, 1), zero);
 }
 
@@ -170,38 +121,40 @@ Var per_row(Var parameter) {
 }
 
 Var integer_matmul(Factor a, Factor b, Var bias) {
-  const Var x = centered({a.values, per_row(a.zero)});
-  const Var weights = centered({b.values, per_column(b.zero)});
-  const auto multiply = [](Var left, Var right) { return call("MatMul", {left, right}); };
-  if (is_float(a.values.dtype()) || is_float(b.values.dtype()))
-    return plus(multiply(x, weights), bias);
-  require(weights.rank() > 0, "it cannot multiply a scalar");
-  const int axis = std::max(weights.rank() - 2, 0);
-  const Index columns = weights.rank() > 1 ? weights.dims().back().value_or(1) : 1;
-  const Layout layout = {weights.dims()[axis].value(), 1, columns};
-  return IntegerProduct{x, -1, weights, axis, layout, true}.sum(multiply, bias);
+  if (is_integer(a.values.dtype()) && is_integer(b.values.dtype()))
+    return with_bias(call("MatMulInteger", {a.values, b.values, a.zero, b.zero}), bias);
+  return plus(call("MatMul", {centered({a.values, per_row(a.zero)}),
+                              centered({b.values, per_column(b.zero)})}),
+              bias);
 }
 
 Var integer_conv(Factor x, Factor weights, Var bias, Attributes attributes) {
+  const Var sums =
+      call("ConvInteger", {x.values, weights.values, x.zero, weights.zero}, std::move(attributes));
+  const Dims& w = weights.values.dims();
+  require(!bias || !conflict(bias.dims(), {w[0]}), "the bias should have {} elements", w[0]);
+  return with_bias(sums, bias ? along_channels(bias, weights.values.rank()) : bias);
+}
+
+Var matmul_in_floats(Factor a, Factor b) {
+  const Var x = centered({a.values, per_row(a.zero)});
+  const Var weights = centered({b.values, per_column(b.zero)});
+  require(weights.rank() > 0, "it cannot multiply a scalar");
+  return IntegerProduct{x, -1, weights, std::max(weights.rank() - 2, 0), 1, true}.sum(
+      [](Var left, Var right) { return call("MatMul", {left, right}); });
+}
+
+Var conv_in_floats(Factor x, Factor weights, Attributes attributes) {
   const Shape w = to_shape(weights.values.dims());
   const int rank = static_cast<int>(w.size());
-  require(rank >= 3, "the weights should have at least 3 axes");
-  require(is_integer(x.values.dtype()) && is_integer(weights.values.dtype()),
-          "the input and the weights should be int8 or uint8");
   if (weights.zero && weights.zero.rank() > 0)
     weights.zero = along_channels(weights.zero, rank + 1);
-  require(!bias || !conflict(bias.dims(), {w[0]}), "the bias should have {} elements", w[0]);
   attributes.set({"exact", 1});
-  const auto multiply = [&](Var image, Var filters) {
-    return call("Conv", {image, filters}, attributes);
-  };
-  const IntegerProduct product = {centered({x.values, per_tensor(x.zero)}),
-                                  1,
-                                  centered(weights),
-                                  1,
-                                  {w[1], element_count(w, 2, rank), 1},
-                                  attributes.integer("group", 1) == 1};
-  return product.sum(multiply, bias ? along_channels(bias, rank) : bias);
+  const IntegerProduct product = {
+      centered({x.values, per_tensor(x.zero)}), 1, centered(weights), 1, element_count(w, 2, rank),
+      attributes.integer("group", 1) == 1};
+  return product.sum(
+      [&](Var image, Var filters) { return call("Conv", {image, filters}, attributes); });
 }
 
 }  // namespace skerry::ops

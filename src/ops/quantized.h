@@ -7,8 +7,8 @@
 
 namespace skerry::ops {
 
-/// `(x - zero) * scale` in float32. No pass moves the scale into the layer before it.
-Var dequantize(Var x, Var scale, Var zero);
+/// `(x - zero) * scale` in float32. No pass moves the scale into the weights of a layer before it.
+Var dequantize(Var x, Var scale, Var zero, Attributes attributes = {});
 
 /// `x / scale`, rounded to even, plus `zero`, saturated to the type of `zero`.
 Var quantize(Var x, Var scale, Var zero, bool saturate_floats = true);
@@ -29,10 +29,14 @@ struct Factor {
   Var zero;
 };
 
-// These sums are exact. They are float32 where that can hold them, and else int32.
-// `bias` is int32, or none.
+// These sums are int32, or float32 for 8-bit floats. `bias` is int32, or none.
 
 Var integer_matmul(Factor a, Factor b, Var bias = {});
 Var integer_conv(Factor x, Factor weights, Var bias, Attributes attributes);
+
+// The same sums, still exact, from float products: for operands that no integer layer takes.
+
+Var matmul_in_floats(Factor a, Factor b);
+Var conv_in_floats(Factor x, Factor weights, Attributes attributes);
 
 }  // namespace skerry::ops

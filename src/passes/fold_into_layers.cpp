@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 
 #include "ops/window_attributes.h"
 #include "passes/match.h"
@@ -26,12 +25,6 @@ Layer layer_behind(Rewriter& r, Var y) {
   return {};
 }
 
-/// An infinite scale would turn sums of weights into NaN.
-bool is_finite(Var constant) {
-  return std::ranges::all_of(constant.constant()->values<float>(),
-                             [](float x) { return std::isfinite(x); });
-}
-
 Vars fold_scale(Rewriter& r, Var y, Var scale) {
   // A product's bias is an Add of its own, which the scale passes through.
   if (const Node* add = r.sole_producer(y, "Add")) {
@@ -45,6 +38,7 @@ Vars fold_scale(Rewriter& r, Var y, Var scale) {
     }
   }
   const auto [node, channel_axis, weight_axis] = layer_behind(r, y);
+  // An infinite scale would turn sums of weights into NaN.
   if (node == nullptr || !runs_along(scale, y, channel_axis) || !is_finite(scale)) return {};
   Vars inputs = r.inputs_of(*node);
   Ints column(weight_axis == 0 ? inputs[1].rank() : 1, 1);

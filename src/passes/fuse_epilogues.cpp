@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/elementwise.h"
 #include "ops/lowered.h"
 #include "ops/registry.h"
 #include "passes/match.h"
@@ -96,11 +95,7 @@ Vars fuse_epilogues(Rewriter& r, const Node& node) {
     }
     return {};
   }
-  const std::unique_ptr<const ops::Operator> op = ops::make_operator(node);
-  const auto* activator = dynamic_cast<const ops::Activator*>(op.get());
-  ops::GraphFacts facts(r.graph());
-  const auto activation =
-      activator != nullptr ? activator->activation({node, facts}) : std::nullopt;
+  const auto activation = activation_of(r, node);
   return activation ? fuse_activation(r, node, *activation) : Vars();
 }
 

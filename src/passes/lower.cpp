@@ -1,7 +1,6 @@
-#include <numeric>
-
 #include "ops/lowered.h"
 #include "ops/window_attributes.h"
+#include "passes/channels_last.h"
 #include "passes/match.h"
 #include "passes/rules.h"
 
@@ -12,36 +11,12 @@ namespace {
 /// open, it is chosen for a map of this side, which is typical of the layers where it matters.
 constexpr Index assumed_side = 28;
 
-Ints to_channels_last(int rank) {
-  Ints perm(rank);
-  std::iota(perm.begin() + 1, perm.end(), 2);
-  perm.back() = 1;
-  return perm;
-}
-
-/// Runs `op` on a channels-last form of input 0, which has `rank` axes.
-Var call_channels_last(Rewriter& r, std::string_view op, int rank, Vars inputs,
-                       Attributes attributes) {
-  const Ints perm = to_channels_last(rank);
-  inputs[0] = r.shared("Transpose", inputs[0], {{"perm", perm}});
-  return transpose(call(op, inputs, std::move(attributes)), inverse(perm));
-}
-
 Var packed(Rewriter& r, Var weights, const ops::Filter& filter, bool channels_first) {
   Attributes attributes = {
       {"channels_first", channels_first ? 1 : 0},
       {"size", packed_size(r.settings().host.kernels, filter.method, filter.shape())}};
   filter.write(attributes);
   return r.shared("skerry.Pack", weights, attributes);
-}
-
-Attributes window_attributes_of(const Node& node) {
-  Attributes attributes = {{"label", node.op}};
-  for (const auto* name :
-       {"kernel_shape", "strides", "dilations", "pads", "auto_pad", "ceil_mode"}) {
-    if (const Attribute* attribute = node.attributes.find(name)) attributes.set(*attribute);
-  }
-  return attributes;
 }
 
 /// A convolution over volumes is a sum, over the kernel's depth, of convolutions over their slices.
@@ -111,7 +86,8 @@ Vars lower_conv(Rewriter& r, const Node& node) {
 
 Vars lower_pool(Rewriter& r, const Node& node) {
   const int axes = static_cast<int>(node.attributes.ints("kernel_shape").size());
-  if (r.in(node, 0).dtype() != DType::f32 || axes > 2 || node.outputs.size() > 1) return {};
+  const bool of_bytes = r.in(node, 0).dtype() == DType::u8 && node.op == "MaxPool";
+  if ((!is_f32(r.in(node, 0)) && !of_bytes) || axes > 2 || node.outputs.size() > 1) return {};
   using kernels::Pooling;
   const Pooling average =
       node.attributes.flag("count_include_pad") ? Pooling::padded_average : Pooling::average;

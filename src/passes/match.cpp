@@ -1,9 +1,12 @@
 #include "passes/match.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "base/convert.h"
+#include "ops/elementwise.h"
+#include "ops/registry.h"
 
 namespace skerry::passes {
 
@@ -28,8 +31,20 @@ Var as_row(Var v, Index size) {
   return flat.dims()[0] == size ? flat : call("Expand", {flat, v.builder->ints({size})});
 }
 
+std::optional<kernels::Activation> activation_of(Rewriter& r, const Node& node) {
+  const std::unique_ptr<const ops::Operator> op = ops::make_operator(node);
+  const auto* activator = dynamic_cast<const ops::Activator*>(op.get());
+  ops::GraphFacts facts(r.graph());
+  return activator != nullptr ? activator->activation({node, facts}) : std::nullopt;
+}
+
 std::array<std::pair<Var, Var>, 2> both_orders(Rewriter& r, const Node& node) {
   return {{{r.in(node, 0), r.in(node, 1)}, {r.in(node, 1), r.in(node, 0)}}};
+}
+
+bool is_finite(Var constant) {
+  return std::ranges::all_of(constant.constant()->values<float>(),
+                             [](float x) { return std::isfinite(x); });
 }
 
 Ints constant_ints(Var x) {

@@ -24,8 +24,14 @@ bool runs_along(Var v, Var x, int axis);
 /// `v`, for which `runs_along` holds, with rank 1 and `size` elements.
 Var as_row(Var v, Index size);
 
+/// What the node applies to its first input, if a kernel can fuse that.
+std::optional<kernels::Activation> activation_of(Rewriter& r, const Node& node);
+
 /// The two inputs of a commutative node, in both orders.
 std::array<std::pair<Var, Var>, 2> both_orders(Rewriter& r, const Node& node);
+
+/// Whether a float32 constant has no infinity or NaN.
+bool is_finite(Var constant);
 
 /// The elements of a constant of integers. Throws `NotYetKnown` for any other value.
 Ints constant_ints(Var x);

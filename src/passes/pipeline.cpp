@@ -6,6 +6,7 @@
 
 #include "graph/order.h"
 #include "ops/registry.h"
+#include "passes/integers.h"
 #include "passes/rules.h"
 #include "passes/subgraphs.h"
 
@@ -60,12 +61,24 @@ Strings unsupported_operators(const Graph& graph) {
 }
 
 void compile(Graph& graph, const Settings& settings) {
+  if (settings.optimize) keep_weights_quantized(graph);
   Rewriter rewriter(graph, settings);
   rewriter.sweep([](Rewriter&, const Node&) { return Vars(); });
   if (settings.optimize) {
+    const bool quantized = std::ranges::any_of(graph.nodes, [](const Node& node) {
+      return node.op == "skerry.Dequantize" || node.op == "skerry.IntegerConv";
+    });
+    if (quantized) {
+      rewriter.sweep(first_of<lower_quantized_layer, lower_between_layers>);
+      rewriter.sweep(first_of<fold_kept_weights>);
+    }
     rewriter.sweep(first_of<simplify, recognize>);
     rewriter.sweep(first_of<fold_into_layers, sink_transposes>);
     rewriter.sweep(first_of<lower, sink_transposes>);
+    if (quantized) {
+      rewriter.sweep(first_of<fuse_requantization>);
+      rewriter.sweep(first_of<fuse_integer_layers>);
+    }
     rewriter.sweep(first_of<fuse_epilogues, fuse_products>);
     rewriter.sweep(first_of<fuse_shuffles, fuse_layers>);
   }

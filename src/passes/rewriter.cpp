@@ -7,6 +7,7 @@
 #include "graph/order.h"
 #include "ops/compute.h"
 #include "ops/registry.h"
+#include "passes/integers.h"
 #include "passes/subgraphs.h"
 
 namespace skerry::passes {
@@ -182,7 +183,8 @@ Vars Rewriter::normalize(Node& node) {
       }
     }
     if (definition.form != ops::Form::composite) return fold(node, *op, types);
-    Vars outputs = checked(op->expand(io));
+    Vars outputs = settings_.optimize ? lower_integer_product(*this, node) : Vars();
+    outputs = checked(outputs.empty() ? op->expand(io) : outputs);
     for (std::size_t i = 0; i < types.size(); ++i)
       refine(graph().values[outputs[i].id].type, types[i]);
     return outputs;
@@ -206,7 +208,7 @@ Vars Rewriter::fold(const Node& node, const ops::Operator& op, std::span<const T
   }
   const ops::Definition& definition = ops::definition_of(node);
   const auto is_fixed = [&](ValueId id) { return id == no_value || var(id).is_constant(); };
-  if (definition.is(ops::random) || has_subgraphs(node) ||
+  if (definition.is(ops::random) || has_subgraphs(node) || stays_quantized(node) ||
       !std::ranges::all_of(node.inputs, is_fixed)) {
     return {};
   }
@@ -300,7 +302,7 @@ Vars Rewriter::inputs_of(const Node& node) {
 const Node* Rewriter::producer(Var x, std::string_view op) const {
   if (!x || x.id >= std::ssize(slots_) || slots_[x.id].producer < 0) return nullptr;
   const Node& node = nodes_[slots_[x.id].producer];
-  return node.op == op && !node.deferred ? &node : nullptr;
+  return (op.empty() || node.op == op) && !node.deferred ? &node : nullptr;
 }
 
 const Node* Rewriter::sole_producer(Var x, std::string_view op) const {

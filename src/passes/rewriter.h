@@ -42,11 +42,11 @@ class Rewriter final : public Builder, private ops::Facts {
   Var out(const Node& node) { return var(node.output()); }
   Vars inputs_of(const Node& node);
 
-  /// The node that computes `x`, if its operator is `op`.
-  const Node* producer(Var x, std::string_view op) const;
+  /// The node that computes `x`, if its operator is `op`, or with no `op` whatever it is.
+  const Node* producer(Var x, std::string_view op = {}) const;
 
   /// The same, if nothing else reads `x`.
-  const Node* sole_producer(Var x, std::string_view op) const;
+  const Node* sole_producer(Var x, std::string_view op = {}) const;
 
   int uses(Var x) const { return x.id < std::ssize(slots_) ? slots_[x.id].uses : 0; }
 

@@ -174,7 +174,7 @@ Vars through_reshape(Rewriter& r, const Node& node, const Node& transposed) {
 
 Vars merge_transposes(Rewriter& r, const Node& node) {
   const Ints perm = perm_of(r, node);
-  if (std::ranges::is_sorted(perm)) return {r.in(node, 0)};
+  if (std::ranges::is_sorted(perm) && r.in(node, 0).type().dims) return {r.in(node, 0)};
   const Node* first = r.producer(r.in(node, 0), "Transpose");
   if (first == nullptr) return {};
   return {transpose(r.in(*first, 0), in_source(perm, perm_of(r, *first)))};

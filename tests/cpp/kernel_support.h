@@ -12,7 +12,7 @@
 
 #include "base/cpu.h"
 #include "base/shape.h"
-#include "kernels/kernel_set.h"
+#include "kernels/window.h"
 
 namespace skerry::kernels {
 
@@ -87,6 +87,15 @@ class Guarded {
   std::size_t bytes_;
 };
 
+inline std::string text_of(const Window& window) {
+  std::string text;
+  for (const Slide& s : window) {
+    text += format(" [size {}, kernel {}, stride {}, dilation {}, pads {} and {}]", s.size,
+                   s.kernel, s.stride, s.dilation, s.pad_begin, s.pad_end);
+  }
+  return text;
+}
+
 /// A test that is repeated on each instruction set of this CPU, with the same choices.
 class KernelTest : public testing::TestWithParam<Isa> {
  public:
@@ -110,6 +119,25 @@ class KernelTest : public testing::TestWithParam<Isa> {
       for (Index c = 0; c < x.columns; ++c) x.at(r, c) = real(limit);
     }
     if (spoiled) x.at(between(0, x.rows - 1), between(0, x.columns - 1)) = not_a_number;
+  }
+
+  /// `s` with a size of up to `largest`, and any padding.
+  Slide placed(Slide s, Index largest) {
+    s.pad_begin = among({0, 0, 1, reach(s) / 2, reach(s)});
+    s.pad_end = among({0, s.pad_begin, s.pad_begin, 2});
+    s.size = std::max(between(1, largest), reach(s) - s.pad_begin - s.pad_end);
+    s.out = (s.size + s.pad_begin + s.pad_end - reach(s)) / s.stride + 1;
+    return s;
+  }
+
+  Window window(Index largest) {
+    const auto any = [&] {
+      return Slide{.kernel = among({1, 2, 3, 3, 5, 7}),
+                   .stride = among({1, 1, 2, 3}),
+                   .dilation = among({1, 1, 1, 2, 3})};
+    };
+    const Slide down = any();
+    return {placed(down, largest), placed(one_in(2) ? down : any(), largest)};
   }
 
   /// One of those that follow a layer. None has a slope above 1.5.

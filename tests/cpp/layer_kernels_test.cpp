@@ -28,36 +28,8 @@ bool same_bits(const Floats& a, const Floats& b) {
   return std::memcmp(a.data(), b.data(), a.size() * sizeof(float)) == 0;
 }
 
-std::string text_of(const Window& window) {
-  std::string text;
-  for (const Slide& s : window) {
-    text += format(" [size {}, kernel {}, stride {}, dilation {}, pads {} and {}]", s.size,
-                   s.kernel, s.stride, s.dilation, s.pad_begin, s.pad_end);
-  }
-  return text;
-}
-
 class Layers : public KernelTest {
  protected:
-  /// `s` with a size of up to `largest`, and any padding.
-  Slide placed(Slide s, Index largest) {
-    s.pad_begin = among({0, 0, 1, reach(s) / 2, reach(s)});
-    s.pad_end = among({0, s.pad_begin, s.pad_begin, 2});
-    s.size = std::max(between(1, largest), reach(s) - s.pad_begin - s.pad_end);
-    s.out = (s.size + s.pad_begin + s.pad_end - reach(s)) / s.stride + 1;
-    return s;
-  }
-
-  Window window(Index largest) {
-    const auto any = [&] {
-      return Slide{.kernel = among({1, 2, 3, 3, 5, 7}),
-                   .stride = among({1, 1, 2, 3}),
-                   .dilation = among({1, 1, 1, 2, 3})};
-    };
-    const Slide down = any();
-    return {placed(down, largest), placed(one_in(2) ? down : any(), largest)};
-  }
-
   /// `growth` is how much more the method rounds than a direct sum does.
   void check(Method method, const ConvShape& s, double growth = 1) {
     SCOPED_TRACE(format("batch {}, {} groups of {} to {},{}", s.batch, s.groups, s.in_channels,

@@ -32,12 +32,7 @@ def test_more_outputs_than_an_operator_has(node, outputs, shape):
     refuses(text, "2 outputs, which is more than it can give", ones(1, 1, 2, 2))
 
 
-UNCHECKED = pytest.mark.xfail(
-    strict=True, reason="an idle Transpose is dropped before its input's rank is known"
-)
-
-
-@pytest.mark.parametrize("perm", [pytest.param("0, 1", marks=UNCHECKED), "1, 0"])
+@pytest.mark.parametrize("perm", ["0, 1", "1, 0"])
 @pytest.mark.parametrize("shape", [(), (2,), (2, 2, 2)])
 def test_a_transposed_factor_of_another_rank(shape, perm):
     text = f"""g (float[2, 2] a, float[] b) => (float[] y) {{

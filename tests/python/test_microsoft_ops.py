@@ -164,13 +164,13 @@ def test_qlinear_softmax_flattens_as_its_opset_did(version):
 def test_a_dynamically_quantized_lstm(direction, count, per_channel):
     shape = (count, 12) if per_channel else (count,)
     w, r = codes(count, 8, 12, dtype=i8) // 2, codes(count, 3, 12, dtype=i8) // 2
-    scale, zero = scales(*shape) / 4, np.full(shape, 3, i8)
+    scale, zero = scales(*shape) / 4, np.full(shape, 0 if per_channel else 3, i8)
     rest = sample(count, 24), i32([2, 1, 2, 2, 1]), sample(count, 5, 3) / 2, None, None
     options = {"hidden_size": 3, "direction": direction, "outputs": 3}
     case = node("DynamicQuantizeLSTM", X, w, r, *rest, scale, zero, scale * 2, zero, **options)
 
     def real(weights):
-        return ((f32(weights) - 3) * scale.reshape(count, 1, -1)).transpose(0, 2, 1)
+        return ((f32(weights) - zero.flat[0]) * scale.reshape(count, 1, -1)).transpose(0, 2, 1)
 
     plain = OneNode("LSTM", X, real(w), real(r) * 2, *rest, **options)
     case.gives(*onnx_runtime(plain.model(), plain.inputs), tolerance=1e-5)

@@ -44,4 +44,75 @@ inline Vec sqrt(Vec x) { return _mm256_sqrt_ps(x); }
 
 }  // namespace skerry::kernels::avx2
 
+#include "kernels/simd/bytes.h"
+
+namespace skerry::kernels::avx2 {
+
+inline IntVec to_ints(QuarterBytes x) {
+  return IntVec(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(__builtin_bit_cast(long long, x))));
+}
+inline Shorts to_shorts(HalfBytes x) { return Shorts(_mm256_cvtepu8_epi16(__m128i(x))); }
+
+inline HalfBytes to_bytes(Vec a, Vec b, Shorts zero) {
+  const __m256i shorts = _mm256_adds_epi16(
+      _mm256_packs_epi32(_mm256_cvtps_epi32(a), _mm256_cvtps_epi32(b)), __m256i(zero));
+  const __m128i bytes =
+      _mm_packus_epi16(_mm256_castsi256_si128(shorts), _mm256_extracti128_si256(shorts, 1));
+  return HalfBytes(_mm_shuffle_epi32(bytes, _MM_SHUFFLE(3, 1, 2, 0)));
+}
+
+/// A shuffle reads 16 entries, and gives 0 for a negative index. Each row holds its difference from
+/// the row before, so the rows up to an index's own combine to its entry.
+class ByteTable {
+ public:
+  explicit ByteTable(const Byte* table) {
+    const auto row = [=](int i) {
+      return Bytes(_mm256_broadcastsi128_si256(__m128i(load_bytes<HalfBytes>(table + 16 * i))));
+    };
+    for (int i = 0; i < 16; ++i) rows_[i] = i % 8 == 0 ? row(i) : row(i) ^ row(i - 1);
+  }
+
+  Bytes operator()(Bytes x) const {
+    Bytes index = x & 127;
+    __m256i low{};
+    __m256i high{};
+    SKERRY_UNROLL
+    for (int i = 0; i < 8; ++i, index -= 16) {
+      asm("" : "+x"(index));  // Else each index gets a constant, and a register, of its own
+      low ^= _mm256_shuffle_epi8(__m256i(rows_[i]), __m256i(index));
+      high ^= _mm256_shuffle_epi8(__m256i(rows_[8 + i]), __m256i(index));
+    }
+    return Bytes(_mm256_blendv_epi8(low, high, __m256i(x)));
+  }
+
+ private:
+  Bytes rows_[16];
+};
+
+// In assembly, since GCC 12 spills sums that pass through the intrinsics' types.
+inline Vec pair_dot(Vec x, Vec w, Vec sum) {
+  Vec products;
+  asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "=&x"(products) : "x"(x), "x"(w));
+  return sum;
+}
+
+// Two products add up in 16 bits, with saturation.
+constexpr int most_pair = 128;
+constexpr bool signed_quads = false;
+inline Vec quad_dot(Vec x, Vec w, Vec sum) {
+  Vec products;
+  asm("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+      : "+x"(sum), "=&x"(products)
+      : "x"(x), "x"(w), "x"(Shorts{} + 1));
+  return sum;
+}
+
+#define SKERRY_DOT_ISA avx_vnni
+inline Vec extension_dot(Vec x, Vec w, Vec sum) {
+  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(x), "x"(w));
+  return sum;
+}
+
+}  // namespace skerry::kernels::avx2
+
 #include "kernels/simd/kernel_list.h"

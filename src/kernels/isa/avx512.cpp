@@ -47,6 +47,95 @@ inline Vec bf16_pairs(Vec low, Vec high) {
 inline Vec fraction_of(Vec x) { return _mm512_reduce_ps(x, _MM_FROUND_TO_NEG_INF); }
 inline Vec scale_by_power(Vec x, Vec exponent) { return _mm512_scalef_ps(x, exponent); }
 
+#define SKERRY_MASKED_BYTES
+template <class V>
+inline V load_masked(const void* p, Index count) {
+  const __mmask64 mask = (1ULL << count) - 1;
+  if constexpr (sizeof(V) == 16)
+    return V(_mm_maskz_loadu_epi8(mask, p));
+  else if constexpr (sizeof(V) == 32)
+    return V(_mm256_maskz_loadu_epi8(mask, p));
+  else
+    return V(_mm512_maskz_loadu_epi8(mask, p));
+}
+
+template <class V>
+inline void store_masked(void* p, V v, Index count) {
+  const __mmask64 mask = (1ULL << count) - 1;
+  if constexpr (sizeof(V) == 32)
+    _mm256_mask_storeu_epi8(p, mask, __m256i(v));
+  else
+    _mm512_mask_storeu_epi8(p, mask, __m512i(v));
+}
+
+}  // namespace skerry::kernels::avx512
+
+#include "kernels/simd/bytes.h"
+
+namespace skerry::kernels::avx512 {
+
+inline IntVec to_ints(QuarterBytes x) { return IntVec(_mm512_cvtepu8_epi32(__m128i(x))); }
+inline Shorts to_shorts(HalfBytes x) { return Shorts(_mm512_cvtepu8_epi16(__m256i(x))); }
+
+inline HalfBytes to_bytes(Vec a, Vec b, Shorts zero) {
+  const __m512i shorts = _mm512_adds_epi16(
+      _mm512_packs_epi32(_mm512_cvtps_epi32(a), _mm512_cvtps_epi32(b)), __m512i(zero));
+  // Each quarter now starts with four bytes of `a`, and then has four of `b`.
+  const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 0, 0, 0, 0, 0, 0, 0, 0);
+  return HalfBytes(
+      _mm512_castsi512_si256(_mm512_permutexvar_epi32(order, _mm512_packus_epi16(shorts, shorts))));
+}
+
+/// Reads the table as 128 pairs of entries, since only later CPUs can permute bytes.
+class ByteTable {
+ public:
+  explicit ByteTable(const Byte* table) { __builtin_memcpy(parts_, table, sizeof parts_); }
+
+  Bytes operator()(Bytes x) const {
+    const auto indices = Pairs(x);
+    const Pairs even = pair_of(indices) >> (indices << 3 & 8);
+    const Pairs odd = pair_of(indices >> 8) << (~indices >> 5 & 8);
+    return Bytes((even & 0xff) | (odd & 0xff00));
+  }
+
+ private:
+  using Pairs = unsigned short __attribute__((vector_size(64)));
+
+  /// For the low byte of each index.
+  Pairs pair_of(Pairs index) const {
+    const auto half = [&](int i) {
+      return Pairs(_mm512_permutex2var_epi16(parts_[i], __m512i(index >> 1), parts_[i + 1]));
+    };
+    return (index & 128) != 0 ? half(2) : half(0);
+  }
+
+  __m512i parts_[4];
+};
+
+// In assembly, since GCC 12 spills sums that pass through the intrinsics' types.
+inline Vec pair_dot(Vec x, Vec w, Vec sum) {
+  Vec products;
+  asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sum), "=&v"(products) : "v"(x), "v"(w));
+  return sum;
+}
+
+// Two products add up in 16 bits, with saturation.
+constexpr int most_pair = 128;
+constexpr bool signed_quads = false;
+inline Vec quad_dot(Vec x, Vec w, Vec sum) {
+  Vec products;
+  asm("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+      : "+v"(sum), "=&v"(products)
+      : "v"(x), "v"(w), "v"(Shorts{} + 1));
+  return sum;
+}
+
+#define SKERRY_DOT_ISA avx512_vnni
+inline Vec extension_dot(Vec x, Vec w, Vec sum) {
+  asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(w));
+  return sum;
+}
+
 }  // namespace skerry::kernels::avx512
 
 #include "kernels/simd/kernel_list.h"

@@ -32,4 +32,70 @@ inline Vec sqrt(Vec x) { return vsqrtq_f32(x); }
 
 }  // namespace skerry::kernels::neon
 
+#include "kernels/simd/bytes.h"
+
+namespace skerry::kernels::neon {
+
+inline Shorts to_shorts(HalfBytes x) { return Shorts(vmovl_u8(uint8x8_t(x))); }
+
+inline IntVec to_ints(QuarterBytes x) {
+  const auto bytes = uint8x8_t(vdup_n_u32(__builtin_bit_cast(unsigned, x)));
+  return IntVec(vmovl_u16(vget_low_u16(vmovl_u8(bytes))));
+}
+
+inline HalfBytes to_bytes(Vec a, Vec b, Shorts zero) {
+  const int16x8_t shorts = vqmovn_high_s32(vqmovn_s32(vcvtnq_s32_f32(a)), vcvtnq_s32_f32(b));
+  return HalfBytes(vqmovun_s16(vqaddq_s16(shorts, int16x8_t(zero))));
+}
+
+/// An instruction reads 64 entries, and leaves the lanes of other indices alone.
+class ByteTable {
+ public:
+  explicit ByteTable(const Byte* table)
+      : parts_{vld1q_u8_x4(table), vld1q_u8_x4(table + 64), vld1q_u8_x4(table + 128),
+               vld1q_u8_x4(table + 192)} {}
+
+  Bytes operator()(Bytes x) const {
+    uint8x16_t y = vqtbl4q_u8(parts_[0], uint8x16_t(x));
+    SKERRY_UNROLL
+    for (int i = 1; i < 4; ++i) y = vqtbx4q_u8(y, parts_[i], uint8x16_t(x -= 64));
+    return Bytes(y);
+  }
+
+ private:
+  uint8x16x4_t parts_[4];
+};
+
+// These are in assembly, so that each takes two spare registers and no more.
+inline Vec pair_dot(Vec x, Vec w, Vec sum) {
+  Vec low;
+  Vec high;
+  asm("smull %1.4s, %3.4h, %4.4h\n\tsmull2 %2.4s, %3.8h, %4.8h\n\t"
+      "addp %1.4s, %1.4s, %2.4s\n\tadd %0.4s, %0.4s, %1.4s"
+      : "+w"(sum), "=&w"(low), "=&w"(high)
+      : "w"(x), "w"(w));
+  return sum;
+}
+
+// Two products add up in 16 bits.
+constexpr bool signed_quads = true;
+constexpr int most_pair = 255;
+inline Vec quad_dot(Vec x, Vec w, Vec sum) {
+  Vec low;
+  Vec high;
+  asm("smull %1.8h, %3.8b, %4.8b\n\tsmull2 %2.8h, %3.16b, %4.16b\n\t"
+      "addp %1.8h, %1.8h, %2.8h\n\tsadalp %0.4s, %1.8h"
+      : "+w"(sum), "=&w"(low), "=&w"(high)
+      : "w"(x), "w"(w));
+  return sum;
+}
+
+#define SKERRY_DOT_ISA neon_dot
+inline Vec extension_dot(Vec x, Vec w, Vec sum) {
+  asm(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %2.16b, %1.4b[0]" : "+w"(sum) : "w"(x[0]), "w"(w));
+  return sum;
+}
+
+}  // namespace skerry::kernels::neon
+
 #include "kernels/simd/kernel_list.h"

@@ -28,4 +28,53 @@ inline Vec sqrt(Vec x) {
 
 }  // namespace skerry::kernels::scalar
 
+#include "kernels/simd/bytes.h"
+
+namespace skerry::kernels::scalar {
+
+inline IntVec to_ints(QuarterBytes x) { return __builtin_convertvector(x, IntVec); }
+inline Shorts to_shorts(HalfBytes x) { return __builtin_convertvector(x, Shorts); }
+
+inline HalfBytes to_bytes(Vec a, Vec b, Shorts zero) {
+  constexpr float rounder = 0x1.8p23F;  // Sums with it have no fraction
+  const auto rounded = [shift = static_cast<float>(zero[0])](Vec x) {
+    return __builtin_convertvector(at_least(x, splat(-shift)) + rounder - rounder + shift, IntVec);
+  };
+  return __builtin_convertvector(
+      __builtin_shufflevector(rounded(a), rounded(b), 0, 1, 2, 3, 4, 5, 6, 7), HalfBytes);
+}
+
+class ByteTable {
+ public:
+  explicit ByteTable(const Byte* table) : table_(table) {}
+
+  Bytes operator()(Bytes x) const {
+    for (int i = 0; i < 4 * lanes; ++i) x[i] = table_[x[i]];
+    return x;
+  }
+
+ private:
+  const Byte* table_;
+};
+
+inline IntVec low_halves(Bits x) { return IntVec(x << 16) >> 16; }
+inline IntVec high_halves(Bits x) { return IntVec(x) >> 16; }
+
+inline Vec pair_dot(Vec x, Vec w, Vec sum) {
+  return Vec(Bits(sum) + Bits(low_halves(Bits(x)) * low_halves(Bits(w)) +
+                              high_halves(Bits(x)) * high_halves(Bits(w))));
+}
+
+// The product of an unsigned and a signed byte fits 16 bits.
+constexpr bool signed_quads = false;
+constexpr int most_pair = 256;
+inline Vec quad_dot(Vec x, Vec w, Vec sum) {
+  const auto even = Bits((Shorts(x) & 255) * (Shorts(Bits(w) << 8) >> 8));
+  const auto odd = Bits((Shorts(x) >> 8 & 255) * (Shorts(w) >> 8));
+  return Vec(Bits(sum) +
+             Bits(low_halves(even) + high_halves(even) + low_halves(odd) + high_halves(odd)));
+}
+
+}  // namespace skerry::kernels::scalar
+
 #include "kernels/simd/kernel_list.h"

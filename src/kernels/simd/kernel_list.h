@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/simd/elementwise.h"
+#include "kernels/simd/integers.h"
 #include "kernels/simd/multiply.h"
 #include "kernels/simd/reduce.h"
 #include "kernels/simd/transpose.h"
@@ -24,7 +25,24 @@ constexpr LayerKernels layer_list = {
     .winograd4 = Winograd<Winograd4>::kernels,
 };
 
-extern const KernelSet kernel_list = {
+constexpr IntegerKernels integer_list = {
+    .multiply_pairs = multiply<pair_dot, Bare::yes>,
+    .multiply_quads = multiply<quad_dot, Bare::yes>,
+    .most_pair = most_pair,
+    .signed_quads = signed_quads,
+    .to_shorts = widen_to_shorts,
+    .shift = shift_bytes,
+    .dequantize = dequantize,
+    .quantize = quantize,
+    .requantize = requantize,
+    .rescale = rescale,
+    .look_up = look_up,
+    .combine = combine,
+    .keep_larger = keep_larger,
+    .sum_columns = sum_columns,
+};
+
+extern constexpr KernelSet kernel_list = {
     .isa = Isa::SKERRY_ISA,
     .lanes = lanes,
     .activate = activate,
@@ -39,6 +57,23 @@ extern const KernelSet kernel_list = {
     .normalize = normalize,
     .spin_macs = spin_macs,
     .layers = &layer_list,
+    .integers = &integer_list,
 };
+
+#ifdef SKERRY_DOT_ISA
+constexpr IntegerKernels dot_integer_list = [] {
+  IntegerKernels list = integer_list;
+  list.multiply_quads = multiply<extension_dot, Bare::yes>;
+  list.most_pair = 256;
+  return list;
+}();
+
+extern constexpr KernelSet dot_kernel_list = [] {
+  KernelSet list = kernel_list;
+  list.isa = Isa::SKERRY_DOT_ISA;
+  list.integers = &dot_integer_list;
+  return list;
+}();
+#endif
 
 }  // namespace skerry::kernels::SKERRY_ISA

@@ -8,8 +8,8 @@ namespace skerry::kernels::SKERRY_ISA {
 
 /// The sums of a tile share the registers with a row of weights and one input. Each row also takes
 /// a general register for its pointer, and x86 has too few for more than eight.
-constexpr int tile_rows(int vectors) {
-  const int fit = (registers - vectors - 1) / vectors;
+constexpr int tile_rows(int vectors, int spare = 0) {
+  const int fit = (registers - vectors - 1 - spare) / vectors;
   return fit < 8 ? fit : 8;
 }
 
@@ -54,7 +54,9 @@ struct Tile {
     for (int v = 0; v < Width; ++v) w[v] = load(weights + v * lanes);
     SKERRY_UNROLL
     for (int r = 0; r < Height; ++r) {
-      const Vec x = splat(rows[r][k]);
+      float word;  // A row of bytes may start anywhere
+      __builtin_memcpy(&word, reinterpret_cast<const char*>(rows[r] + k), sizeof word);
+      const Vec x = splat(word);
       SKERRY_UNROLL
       for (int v = 0; v < Width; ++v) sums[r][v] = dot(x, w[v], sums[r][v]);
     }
@@ -64,22 +66,26 @@ struct Tile {
   Index last;
 };
 
+/// Whether sums are stored as they are, in whole vectors, with no epilogue.
+enum class Bare { no, yes };
+
 /// One tile, from row `first` on. `dot` is `fma`, or its like for elements of another type.
-template <auto dot, int Height, int Width>
+template <auto dot, Bare bare, int Height, int Width>
 [[gnu::always_inline]] inline void multiply_tile(const Product& p, Index first,
                                                  Prefetcher (&ahead)[2]) {
   const auto from_first = [first](Rows rows) {
     return Rows{rows.data + first * rows.stride, rows.stride};
   };
-  Tile<Height, Width> tile{.last = p.columns - (Width - 1) * lanes};
+  constexpr bool finishes = bare == Bare::no;
+  Tile<Height, Width> tile{.last = finishes ? p.columns - (Width - 1) * lanes : lanes};
   if (p.partial.data != nullptr) {
     tile.each([in = from_first(p.partial)](Vec, int r, int c, Part) {
       return load(in.data + r * in.stride + c);
     });
-  } else if (p.epilogue.bias != nullptr) {
+  } else if (finishes && p.epilogue.bias != nullptr) {
     tile.each([bias = p.epilogue.bias](Vec, int, int c, Part part) { return part.load(bias + c); });
   }
-  if (p.epilogue.residual.data != nullptr) {
+  if (finishes && p.epilogue.residual.data != nullptr) {
     tile.each([in = from_first(p.epilogue.residual)](Vec sum, int r, int c, Part) {
       __builtin_prefetch(in.data + r * in.stride + c);
       return sum;
@@ -103,14 +109,16 @@ template <auto dot, int Height, int Width>
   ahead[0].address = one.address;
   ahead[1].address = other.address;
 
-  if (p.epilogue.residual.data != nullptr) {
+  if (finishes && p.epilogue.residual.data != nullptr) {
     tile.each([in = from_first(p.epilogue.residual)](Vec sum, int r, int c, Part part) {
       return sum + part.load(in.data + r * in.stride + c);
     });
   }
-  const Finisher finisher(p.epilogue.activation);
-  finisher.in_registers(
-      [&](auto f) { tile.each([f](Vec sum, int, int, Part) { return f(sum); }); });
+  if constexpr (finishes) {
+    Finisher(p.epilogue.activation).in_registers([&](auto f) {
+      tile.each([f](Vec sum, int, int, Part) { return f(sum); });
+    });
+  }
   const OutputRows out = {p.out.data + first * p.out.stride, p.out.stride};
   tile.each([out](Vec sum, int r, int c, Part part) {
     part.store(out.data + r * out.stride + c, sum);
@@ -118,26 +126,27 @@ template <auto dot, int Height, int Width>
   });
 }
 
-template <auto dot, int Height, int Width>
+template <auto dot, Bare bare, int Height, int Width>
 [[gnu::noinline]] void multiply_tiles(const Product& product, Index first, Index end,
                                       Prefetcher (&ahead)[2]) {
   const Finisher finisher(product.epilogue.activation);
   for (Index done = first; first < end;) {
     const Product* p = &product;
     forget(p);
-    multiply_tile<dot, Height, Width>(*p, first, ahead);
+    multiply_tile<dot, bare, Height, Width>(*p, first, ahead);
     first += Height;
     // A long stretch hides the latency of an activation's arithmetic.
-    if ((first - done) * Width < 64 && first < end) continue;
+    if (bare == Bare::yes || ((first - done) * Width < 64 && first < end)) continue;
     finisher.afterwards({p->out.data + done * p->out.stride, p->out.stride}, first - done,
                         p->columns);
     done = first;
   }
 }
 
-template <auto dot, int Width>
+template <auto dot, Bare bare, int Width>
 void multiply_panel(const Product& p) {
-  constexpr int tallest = tile_rows(Width);
+  // A product of integers may need two registers of its own.
+  constexpr int tallest = tile_rows(Width, bare == Bare::yes ? 2 : 0);
   const Index tiles = (p.row_count + tallest - 1) / tallest;
   Index steps = 0;
   for (Index i = 0; i < p.run_count; ++i) steps += tiles * p.runs[i].length;
@@ -148,15 +157,16 @@ void multiply_panel(const Product& p) {
   const Index split = p.row_count % tiles * (shortest + 1);
   for_constants<tallest>([&]<int I>(Constant<I>) {
     constexpr int height = tallest - I;
-    if (height == shortest + 1 && split > 0) multiply_tiles<dot, height, Width>(p, 0, split, ahead);
-    if (height == shortest) multiply_tiles<dot, height, Width>(p, split, p.row_count, ahead);
+    if (height == shortest + 1 && split > 0)
+      multiply_tiles<dot, bare, height, Width>(p, 0, split, ahead);
+    if (height == shortest) multiply_tiles<dot, bare, height, Width>(p, split, p.row_count, ahead);
   });
 }
 
-template <auto dot>
+template <auto dot, Bare bare = Bare::no>
 void multiply(const Product& p) {
   for_constants<panel_vectors>([&]<int I>(Constant<I>) {
-    if ((p.columns - 1) / lanes == I) multiply_panel<dot, I + 1>(p);
+    if ((p.columns - 1) / lanes == I) multiply_panel<dot, bare, I + 1>(p);
   });
 }
 

@@ -11,6 +11,8 @@
 //   at_least, at_most    which keep a NaN in their first argument
 //   load_first, store_first    of 1 to `lanes` floats, or else the macro SKERRY_PARTIAL_BY_LANE
 //
+// and then what bytes.h lists.
+//
 // They call nothing inline from outside that namespace, not even from the standard library: the
 // linker could hand such a function, with its wide instructions, to the rest of the program.
 

@@ -2,6 +2,7 @@
 
 #include "kernels/channelwise.h"
 #include "kernels/depthwise_conv.h"
+#include "kernels/integer_conv.h"
 #include "ops/elementwise.h"
 #include "ops/lowered.h"
 #include "ops/window_attributes.h"
@@ -135,6 +136,7 @@ struct Depthwise final : Operator {
   }
 };
 
+/// Also takes the maximum of bytes.
 struct Pool final : Operator {
   WindowAttributes window;
   kernels::Pooling pooling;
@@ -147,7 +149,7 @@ struct Pool final : Operator {
     Dims y = io.dims(0, axes + 2);
     std::ranges::copy(window.output(std::span(y).subspan(1, axes), to_dims(window.kernel)),
                       y.begin() + 1);
-    io.set(0, DType::f32, std::move(y));
+    io.set(0, io.dtype(0), std::move(y));
   }
 
   Kernel prepare(Binding& io) const override {
@@ -155,8 +157,13 @@ struct Pool final : Operator {
     io.describe("pool");
     io.allow_row_stride();
     return [this, &kernels = io.kernels(), batch = x[0].value(), channels = x.back().value(),
+            of_bytes = io.dtype(0) == DType::u8,
             slides = as_two_axes(window.window(x.subspan(1, window.kernel.size()),
                                                to_dims(window.kernel)))](const Frame& f) {
+      if (of_bytes) {
+        return max_pool_bytes(kernels, f.pool, batch, channels, slides, f.in<kernels::Byte>(0),
+                              {f.out<kernels::Byte>(), f.row_stride(channels)});
+      }
       pool_images(kernels, f.pool, pooling, batch, channels, slides, f.in<float>(0), f.out<float>(),
                   f.row_stride(channels));
     };

@@ -1,8 +1,11 @@
 // The two primitives between floats and quantized integers. Each takes values, a scale and a zero
 // point; the last two are float32, and broadcast to the first.
 
+#include <algorithm>
+#include <cmath>
 #include <limits>
 
+#include "kernels/integer_kernels.h"
 #include "ops/elementwise.h"
 #include "ops/expansions.h"
 
@@ -33,12 +36,12 @@ void scaled_row(const RowOperands& row) {
 }
 
 /// NaN becomes the least value.
-template <class T, bool multiplies>
+template <class T>
 T quantized(float x, float scale, float zero) {
   constexpr float rounder = 0x1.8p23F;  // Sums with it have no fraction
   const float least = std::numeric_limits<T>::min() - zero;
   const float most = std::numeric_limits<T>::max() - zero;
-  float steps = multiplies ? x * scale : x / scale;
+  float steps = x / scale;
   steps = steps > least ? steps : least;
   steps = steps < most ? steps : most;
   return static_cast<T>(static_cast<std::int32_t>(steps + rounder - rounder + zero));
@@ -55,22 +58,37 @@ void infer_scaled(Inference& io, DType dtype) {
   require_broadcasts_to(io.dims(2), io.dims(0), "the zero point");
 }
 
+/// `general`, but for unsigned bytes with one scale and zero point `fast(frame, first, count,
+/// scale, zero)`.
+template <class Fast>
+Kernel with_byte_kernel(Binding& io, DType dtype, Kernel general, Fast fast) {
+  if (dtype != DType::u8 || io.size(1) != 1 || io.size(2) != 1) return general;
+  return [general = std::move(general), fast, count = io.out_size()](const Frame& f) {
+    const float zero = *f.in<float>(2);
+    if (zero != std::clamp(std::floor(zero), 0.0F, 255.0F)) return general(f);
+    f.pool.run_ranges(count, 1, [&](Index begin, Index end, int) {
+      fast(f, begin, end - begin, *f.in<float>(1), static_cast<int>(zero));
+    });
+  };
+}
+
 struct Quantize final : Operator {
   DType to;
-  bool multiplies;  // By the scale, which otherwise divides
 
-  explicit Quantize(const Attributes& a)
-      : to(dtype_from_onnx(a.integer("to"))), multiplies(a.flag("multiplies")) {}
+  explicit Quantize(const Attributes& a) : to(dtype_from_onnx(a.integer("to"))) {}
 
   void infer(Inference& io) const override { infer_scaled(io, to); }
 
   Kernel prepare(Binding& io) const override {
     io.describe("quantize");
-    return map_rows(io, visit_among<std::uint8_t, std::int8_t, std::uint16_t, std::int16_t>(
-                            to, [&]<class T>(T) -> RowFunction {
-                              if (multiplies) return scaled_row<float, quantized<T, true>>;
-                              return scaled_row<float, quantized<T, false>>;
-                            }));
+    const auto row = visit_among<std::uint8_t, std::int8_t, std::uint16_t, std::int16_t>(
+        to, []<class T>(T) -> RowFunction { return scaled_row<float, quantized<T>>; });
+    return with_byte_kernel(io, to, map_rows(io, row),
+                            [kernel = io.kernels().integers->quantize](
+                                const Frame& f, Index first, Index count, float scale, int zero) {
+                              kernel(f.in<float>(0) + first, scale, {zero},
+                                     f.out<kernels::Byte>() + first, count);
+                            });
   }
 };
 
@@ -79,10 +97,14 @@ struct Dequantize final : Operator {
 
   Kernel prepare(Binding& io) const override {
     io.describe("dequantize");
-    return map_rows(io, visit_among<std::uint8_t, std::int8_t, std::int32_t, float>(
-                            io.dtype(0), []<class T>(T) -> RowFunction {
-                              return scaled_row<T, dequantized<T>>;
-                            }));
+    const auto row = visit_among<std::uint8_t, std::int8_t, std::int32_t, float>(
+        io.dtype(0), []<class T>(T) -> RowFunction { return scaled_row<T, dequantized<T>>; });
+    return with_byte_kernel(io, io.dtype(0), map_rows(io, row),
+                            [kernel = io.kernels().integers->dequantize](
+                                const Frame& f, Index first, Index count, float scale, int zero) {
+                              kernel({f.in<kernels::Byte>(0) + first}, zero, scale,
+                                     {f.out<float>() + first}, 1, count);
+                            });
   }
 };
 

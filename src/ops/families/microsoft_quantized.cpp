@@ -8,10 +8,10 @@ namespace skerry::ops {
 namespace {
 
 /// Input `i`, dequantized by the two inputs that follow it.
-Var real_input(Expansion& io, int i) {
+Var real_input(Expansion& io, int i, Attributes attributes = {}) {
   require(is_integer(io.dtype(i)) && (!io.has(i + 2) || io.dtype(i + 2) == io.dtype(i)),
           "input {} and its zero point should be integers of one type", i);
-  return dequantize(io[i], per_tensor(io[i + 1]), per_tensor(io[i + 2]));
+  return dequantize(io[i], per_tensor(io[i + 1]), per_tensor(io[i + 2]), std::move(attributes));
 }
 
 /// `y`, quantized by input `i` and the next, to the type of input 0 unless that one tells.
@@ -37,8 +37,11 @@ struct Unary final : Operator {
 
 struct Binary final : Operator {
   Vars expand(Expansion& io) const override {
-    return quantized_output(io, call(float_operator(io), {real_input(io, 0), real_input(io, 3)}),
-                            6);
+    // A constant term is not folded yet, so that the sum can be one of bytes.
+    const auto term = [&](int i) {
+      return real_input(io, i, io[i].is_constant() ? Attributes{{"stays", 1}} : Attributes());
+    };
+    return quantized_output(io, call(float_operator(io), {term(0), term(3)}), 6);
   }
 };
 
@@ -102,6 +105,7 @@ struct DynamicQuantizeMatMul final : Operator {
 /// The weights become float32. ONNX Runtime also rounds the input and each state to 8 bits.
 struct DynamicQuantizeLSTM final : Operator {
   Vars expand(Expansion& io) const override {
+    for (int i = 8; i < 12; ++i) require(io.has(i), "input {} is missing", i);
     // The parameters are for each direction, or for each of its columns.
     const auto weights = [&](int i, int scale) {
       const Index directions = io.dims(i, 3)[0].value();
@@ -162,7 +166,7 @@ Table microsoft_quantized_table() {
       define<QGemm>("com.microsoft.QGemm", {6, 9}),
       define<MatMulIntegerToFloat>("com.microsoft.MatMulIntegerToFloat", {4, 7}),
       define<DynamicQuantizeMatMul>("com.microsoft.DynamicQuantizeMatMul", {3, 5}),
-      define<DynamicQuantizeLSTM>("com.microsoft.DynamicQuantizeLSTM", {12}),
+      define<DynamicQuantizeLSTM>("com.microsoft.DynamicQuantizeLSTM", {3, 12}),
       define<MatMulNBits>("com.microsoft.MatMulNBits", {3, 6}),
   };
 }

@@ -97,7 +97,14 @@ struct DequantizeLinear final : Operator {
 
   Vars expand(Expansion& io) const override {
     const Aligned in(io);
-    return {in.restored(io, cast(dequantize(in.x, in.scale, in.zero), output_dtype(io)))};
+    // Weights that an integer layer may take are not folded yet.
+    Attributes attributes;
+    if (io.node().attributes.has("stays") && in.x == io[0] && in.x.is_constant() &&
+        output_dtype(io) == DType::f32 && (io.dtype(0) == DType::u8 || io.dtype(0) == DType::i8)) {
+      attributes.set({"stays", 1});
+    }
+    const Var y = dequantize(in.x, in.scale, in.zero, std::move(attributes));
+    return {in.restored(io, cast(y, output_dtype(io)))};
   }
 };
 
@@ -123,16 +130,20 @@ struct MatMulInteger final : Operator {
   }
 
   Vars expand(Expansion& io) const override {
-    return {cast(integer_matmul({io[0], io[2]}, {io[1], io[3]}), DType::i32)};
+    return {matmul_in_floats({io[0], io[2]}, {io[1], io[3]})};
   }
 };
 
 struct ConvInteger final : Operator {
-  void infer(Inference& io) const override { io.set_dtype(0, DType::i32); }
+  void infer(Inference& io) const override {
+    io.set_dtype(0, DType::i32);
+    require(is_integer(io.dtype(0)) && is_integer(io.dtype(1)),
+            "the input and the weights should be int8 or uint8");
+    require(io.rank(1) >= 3, "the weights should have at least 3 axes");
+  }
 
   Vars expand(Expansion& io) const override {
-    return {
-        cast(integer_conv({io[0], io[2]}, {io[1], io[3]}, {}, io.node().attributes), DType::i32)};
+    return {conv_in_floats({io[0], io[2]}, {io[1], io[3]}, io.node().attributes)};
   }
 };
 

@@ -1,0 +1,113 @@
+#include "kernels/integer_conv.h"
+
+#include "kernels/window_product.h"
+
+namespace skerry::kernels {
+namespace {
+
+class IntegerDirect final : public IntegerConvolution {
+ public:
+  IntegerDirect(const KernelSet& kernels, const PackedIntegers& weights, const ConvShape& shape,
+                int threads)
+      : IntegerConvolution(kernels),
+        quads_(weights.method == IntegerMethod::quads),
+        product_(kernels, shape, quads_ ? Staging::quads : Staging::pairs, threads,
+                 weights.repeats) {}
+
+  std::string_view name() const override {
+    if (product_.is_pointwise()) return quads_ ? "int8 gemm" : "int16 gemm";
+    return quads_ ? "int8 direct" : "int16 direct";
+  }
+  Index scratch_bytes() const override { return product_.scratch_bytes(); }
+
+  void run(ThreadPool& pool, const Operands& o) const override {
+    const auto* weight_sums =
+        quads_ ? reinterpret_cast<const std::int32_t*>(o.weights + product_.weights_size())
+               : nullptr;
+    const int zero = o.zero - (kernels_.integers->signed_quads ? 128 : 0);
+    const OutputBytes y = {static_cast<Byte*>(o.y), o.y_stride * (o.epilogue.range ? 1 : 4)};
+    product_.run(pool, {{o.x, {}, o.zero}, o.weights, y, o.scratch},
+                 [&](const WindowProduct::Task& task) {
+                   const auto [first, end] = task.panels;
+                   for (Index i = first; i < end; ++i)
+                     write(o, task.sum(i), task.pixels, task.columns(i), weight_sums, zero);
+                   finish(o, task.pixels, {task.columns(first).begin, task.columns(end - 1).end});
+                 });
+  }
+
+ private:
+  const bool quads_;
+  const WindowProduct product_;
+};
+
+}  // namespace
+
+void IntegerConvolution::write(const Operands& o, Sums sums, Span pixels, Span columns,
+                               const std::int32_t* weight_sums, int zero) const {
+  const auto from_first = [&](auto* row) { return row != nullptr ? row + columns.begin : row; };
+  const Rescaling rescaling = {from_first(o.epilogue.bias), from_first(o.epilogue.scale),
+                               from_first(weight_sums), zero, from_first(o.epilogue.shift)};
+  const Index start = pixels.begin * o.y_stride + columns.begin;
+  if (o.epilogue.range) {
+    kernels_.integers->requantize(sums, rescaling, *o.epilogue.range,
+                                  {static_cast<Byte*>(o.y) + start, o.y_stride}, pixels.size(),
+                                  columns.size());
+  } else {
+    kernels_.integers->rescale(sums, rescaling, {static_cast<float*>(o.y) + start, o.y_stride},
+                               pixels.size(), columns.size());
+  }
+}
+
+void IntegerConvolution::finish(const Operands& o, Span pixels, Span columns) const {
+  const IntegerEpilogue& e = o.epilogue;
+  const OutputBytes out = {static_cast<Byte*>(o.y) + pixels.begin * o.y_stride + columns.begin,
+                           o.y_stride};
+  const ByteRows in = {out.data, out.stride};
+  if (e.table != nullptr)
+    kernels_.integers->look_up(e.table, in, out, pixels.size(), columns.size());
+  if (e.residual.data == nullptr) return;
+  const ByteRows residual = {e.residual.data + pixels.begin * e.residual.stride + columns.begin,
+                             e.residual.stride};
+  kernels_.integers->combine(e.combination, in, residual, out, pixels.size(), columns.size());
+}
+
+std::shared_ptr<const IntegerConvolution> make_convolution(const KernelSet& kernels,
+                                                           const PackedIntegers& weights,
+                                                           const ConvShape& shape, int threads) {
+  if (weights.method == IntegerMethod::depthwise)
+    return make_integer_depthwise(kernels, shape, threads);
+  // Integers multiply at least twice as fast as floats. A single row is bound by its weights.
+  const Index work = std::max(shape.macs(), 4 * packed_size(kernels, Method::direct, shape)) / 2;
+  return std::make_shared<IntegerDirect>(
+      kernels, weights, shape, worthwhile_threads(kernels, static_cast<double>(work), threads));
+}
+
+void max_pool_bytes(const KernelSet& kernels, ThreadPool& pool, Index batch, Index channels,
+                    const Window& window, const Byte* x, OutputBytes y) {
+  const Slide& down = window[0];
+  const Slide& across = window[1];
+  const Index cost = across.out * channels * divide_up(volume(window, &Slide::kernel), 16);
+  pool.run_ranges(batch * down.out, cost, [&](Index begin, Index end, int) {
+    for (Index index = begin; index < end; ++index) {
+      const auto [first_tap, lines, top] = taps_inside(down, index % down.out);
+      Byte* out = y.data + index * across.out * y.stride;
+      for (Index i = 0; i < across.out; ++i) std::fill_n(out + i * y.stride, channels, 0);
+      for (Index t = 0; t < across.kernel; ++t) {
+        // The outputs for which this tap is not padding.
+        const Index shift = t * across.dilation - across.pad_begin;
+        const Index first = divide_up(std::max<Index>(-shift, 0), across.stride);
+        const Index count =
+            std::min(divide_up(across.size - shift, across.stride), across.out) - first;
+        for (Index line = 0; line < lines && count > 0; ++line) {
+          const Index pixel =
+              (index / down.out * down.size + top + line * down.dilation) * across.size +
+              first * across.stride + shift;
+          kernels.integers->keep_larger({x + pixel * channels, across.stride * channels},
+                                        {out + first * y.stride, y.stride}, count, channels);
+        }
+      }
+    }
+  });
+}
+
+}  // namespace skerry::kernels

@@ -1,0 +1,101 @@
+#pragma once
+
+#include "kernels/layer_kernels.h"
+
+// The inner loops of quantized layers. Activations are unsigned bytes. Sums are exact, and no
+// float arithmetic is fused, so every instruction set gives the same results.
+// Like kernel_set.h, this header may hold no inline code.
+
+namespace skerry::kernels {
+
+using Byte = std::uint8_t;
+
+/// Like `Rows` and `OutputRows`.
+struct ByteRows {
+  const Byte* data = nullptr;
+  Index stride = 0;
+  Index step = 1;
+};
+
+struct OutputBytes {
+  Byte* data = nullptr;
+  Index stride = 0;
+};
+
+/// How a float becomes a byte: rounded to even, plus `zero`, clamped to [low, high].
+struct ByteRange {
+  int zero = 0;
+  int low = 0;
+  int high = 255;
+};
+
+/// Exact sums, in rows of whole vectors: int32, or floats that are whole numbers.
+struct Sums {
+  Rows rows;
+  bool floats = false;
+};
+
+/// `(sum + bias - input_zero * weight_sums) * scale + shift`, by column. Each array may be null.
+struct Rescaling {
+  const std::int32_t* bias = nullptr;
+  const float* scale = nullptr;
+  const std::int32_t* weight_sums = nullptr;
+  int input_zero = 0;
+  const float* shift = nullptr;
+};
+
+/// `(a - a_zero) * a_scale + (b - b_zero) * b_scale` as a byte; for a product,
+/// `(a - a_zero) * (b - b_zero) * a_scale`.
+struct Combination {
+  bool multiplies = false;
+  int a_zero = 0;
+  int b_zero = 0;
+  float a_scale = 1;
+  float b_scale = 1;
+  ByteRange range;
+};
+
+struct IntegerKernels {
+  /// Each "float" of the rows and the panel is two int16 numbers, and each of the output is an
+  /// int32. They have no epilogue, and write whole vectors.
+  void (*multiply_pairs)(const Product& product);
+
+  /// The same for four bytes by four int8 weights. Of those, the first two and the last two may
+  /// each add up to at most `most_pair` in magnitude, since some CPUs sum them in 16 bits.
+  void (*multiply_quads)(const Product& product);
+  int most_pair;
+  bool signed_quads;  ///< Whether it takes the bytes less 128, as int8
+
+  /// Writes `in - zero` as int16.
+  void (*to_shorts)(ByteRows in, int zero, OutputBytes out, Index rows, Index columns);
+
+  /// Writes `in + shift`, modulo 256.
+  void (*shift)(ByteRows in, int shift, OutputBytes out, Index rows, Index columns);
+
+  /// `(in - zero) * scale`
+  void (*dequantize)(ByteRows in, int zero, float scale, OutputRows out, Index rows, Index columns);
+
+  /// `in / scale` as bytes. NaN becomes the least.
+  void (*quantize)(const float* in, float scale, ByteRange range, Byte* out, Index count);
+
+  /// The scale and the shift are finite.
+  void (*requantize)(Sums in, const Rescaling& rescaling, ByteRange range, OutputBytes out,
+                     Index rows, Index columns);
+
+  /// To floats, or without a scale to int32.
+  void (*rescale)(Sums in, const Rescaling& rescaling, OutputRows out, Index rows, Index columns);
+
+  /// `table` has 256 entries.
+  void (*look_up)(const Byte* table, ByteRows in, OutputBytes out, Index rows, Index columns);
+
+  void (*combine)(const Combination& how, ByteRows a, ByteRows b, OutputBytes out, Index rows,
+                  Index columns);
+
+  /// `out = max(out, in)`
+  void (*keep_larger)(ByteRows in, OutputBytes out, Index rows, Index columns);
+
+  /// `out[c] = (in[0][c] - zero + in[1][c] - zero + ...) * scale`, for under 2²³ rows.
+  void (*sum_columns)(ByteRows in, int zero, float scale, float* out, Index rows, Index columns);
+};
+
+}  // namespace skerry::kernels

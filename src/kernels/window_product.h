@@ -1,0 +1,71 @@
+#pragma once
+
+#include "kernels/panels.h"
+#include "kernels/patches.h"
+
+namespace skerry::kernels {
+
+/// A convolution as a product of its windows and packed weights, in blocks that suit L2.
+class WindowProduct {
+ public:
+  struct Operands {
+    Patches::Input input;
+    const float* weights;
+    OutputBytes y;  ///< Only to be fetched ahead
+    std::byte* scratch;
+  };
+
+  /// A block of output pixels, times some panels. Those are counted through all groups.
+  class Task {
+   public:
+    Task(const WindowProduct& product, const Operands& operands, Index task, int worker);
+
+    /// The output channels of a panel.
+    Span columns(Index panel) const;
+
+    /// `out` and `epilogue` start at the block's first pixel, and the panel's first channel.
+    void multiply(Index panel, OutputRows out, const Epilogue& epilogue) const;
+
+    /// For integers: leaves the sums in scratch memory.
+    Sums sum(Index panel) const;
+
+    const Span pixels;
+    const Span panels;
+
+   private:
+    const WindowProduct& p_;
+    const float* weights_;
+    std::byte* scratch_;
+    const float* const* rows_;
+    bool has_weights_;
+    Lookahead next_[2];
+  };
+
+  /// `repeats` may list, for each panel, words of the window that it takes again after the rest.
+  WindowProduct(const KernelSet& kernels, const ConvShape& shape, Staging staging, int threads,
+                std::span<const std::vector<Index>> repeats = {});
+
+  /// The words that packed weights take.
+  Index weights_size() const { return starts_.back(); }
+  Index scratch_bytes() const { return layout_.bytes() * threads_; }
+  bool is_pointwise() const { return volume(shape_.window, &Slide::kernel) == 1; }
+
+  void run(ThreadPool& pool, const Operands& operands, FunctionRef<void(const Task&)> body) const;
+
+ private:
+  Span pixels_of(Index task) const;
+
+  const KernelSet& kernels_;
+  const ConvShape shape_;
+  Patches patches_;
+  const Panels panels_;
+  std::vector<Summation> sums_;      // One for all panels, or one for each
+  std::vector<Index> starts_ = {0};  // Of each panel's weights, and their end
+  const int threads_;
+  bool weights_stay_;
+  Tiling tiling_;
+  ScratchLayout layout_;
+  ScratchLayout::Array<float> partial_;
+};
+
+}  // namespace skerry::kernels
