@@ -51,7 +51,6 @@ def split_page(page: Path, section: str) -> tuple[str, str]:
 def write_section(
     page: Path, section: str, setup: Setup, results: Sequence[Result], command: str
 ) -> None:
-    before, after = split_page(page, section)
     table = report.Table([result.model for result in results], setup)
     lines = [table.header(), *map(table.row, results), table.footer(results)]
     blocks = ["\n".join(lines), report.provenance(command, results)]
@@ -61,5 +60,10 @@ def write_section(
             subtitle = f"Fp32, {setup}, {report.machine()['cpu']}"
             scratch.write_text(chart.draw(results, subtitle), "utf-8")
         blocks.insert(0, f"![Skerry's speed over each peer, from the table below]({picture.name})")
+    write_text(page, section, "\n\n".join(blocks))
+
+
+def write_text(page: Path, section: str, text: str) -> None:
+    before, after = split_page(page, section)
     with models.written_whole(page) as scratch:
-        scratch.write_text("\n".join([before, "\n\n".join(blocks), "", after]), "utf-8")
+        scratch.write_text("\n".join([before, text, "", after]), "utf-8")

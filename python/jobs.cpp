@@ -23,6 +23,25 @@ std::vector<std::string> texts_from_python(nb::handle texts) {
   return result;
 }
 
+nb::dict profile_to_python(const Profile& profile) {
+  nb::list steps;
+  for (const StepProfile& step : profile.steps) {
+    nb::dict item;
+    item["name"] = text_to_python(step.name);
+    item["op"] = text_to_python(step.op);
+    item["kernel"] = text_to_python(step.kernel);
+    item["output_shape"] = shape_to_python(step.output_shape);
+    item["macs"] = step.macs;
+    item["bytes"] = step.bytes;
+    item["seconds"] = step.seconds;
+    steps.append(item);
+  }
+  nb::dict result;
+  result["steps"] = steps;
+  result["arena_bytes"] = profile.arena_bytes;
+  return result;
+}
+
 void read_model_options(const nb::dict& given, ModelOptions& options) {
   options.inputs = texts_from_python(given["inputs"]);
   options.threads = nb::cast<int>(given["threads"]);

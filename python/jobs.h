@@ -18,6 +18,8 @@ std::filesystem::path path_from_python(nb::handle path);
 
 std::vector<std::string> texts_from_python(nb::handle texts);
 
+nb::dict profile_to_python(const Profile& profile);
+
 /// Reads the keys "inputs", "shapes", "pixels" and "threads".
 void read_model_options(const nb::dict& given, ModelOptions& options);
 

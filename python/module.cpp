@@ -3,6 +3,7 @@
 #include "arrays.h"
 #include "base/error.h"
 #include "jobs.h"
+#include "learner.h"
 #include "ops/registry.h"
 #include "quantize.h"
 #include "runtime/engine.h"
@@ -97,27 +98,12 @@ nb::dict describe_model(const OpenModel& model) {
   return result;
 }
 
-nb::dict describe_step(const StepProfile& step) {
-  nb::dict result;
-  result["name"] = text_to_python(step.name);
-  result["op"] = text_to_python(step.op);
-  result["kernel"] = text_to_python(step.kernel);
-  result["output_shape"] = shape_to_python(step.output_shape);
-  result["macs"] = step.macs;
-  result["bytes"] = step.bytes;
-  result["seconds"] = step.seconds;
-  return result;
-}
-
 nb::dict profile(const OpenModel& model, const nb::dict& feeds) {
   Lenders lenders;
   const Tensors inputs = inputs_of(model.runnable->info(), feeds, lenders);
   Profile profile;
   without_gil([&] { profile = model.engine().profile(inputs); });
-  nb::dict result;
-  result["steps"] = list_of(profile.steps, describe_step);
-  result["arena_bytes"] = profile.arena_bytes;
-  return result;
+  return profile_to_python(profile);
 }
 
 nb::dict planning(const OpenModel& model) {
@@ -148,6 +134,7 @@ void bind(nb::module_& module) {
   error.attr("__doc__") = "A failure. Its message names the cause and the way out.";
 
   bind_arrays(module);
+  bind_learner(module);
   bind_quantize(module);
   nb::class_<OpenModel>(module, "Model")
       .def("info", describe_model)

@@ -52,7 +52,15 @@ void order_updates(Graph& graph) {
   if (graph.updates.empty()) return;
   const std::vector<int> uses = count_uses(graph);
   std::vector<bool> only_updates(graph.values.size());
-  for (const Update& update : graph.updates) only_updates[update.value] = uses[update.value] == 1;
+  // Where nothing reads the old value, waiting would only keep the update's inputs alive.
+  std::vector<bool> is_read(graph.values.size());
+  for (const Node& node : graph.nodes) {
+    for (const ValueId id : node.inputs) {
+      if (id != no_value) is_read[id] = true;
+    }
+  }
+  for (const Update& update : graph.updates)
+    only_updates[update.value] = uses[update.value] == 1 && is_read[update.state];
   std::vector<Node> updates;
   for (Node& node : std::exchange(graph.nodes, {})) {
     const bool is_update =

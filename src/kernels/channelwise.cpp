@@ -1,13 +1,16 @@
 #include "kernels/channelwise.h"
 
-namespace skerry::kernels {
+#include "kernels/gradient_kernels.h"
 
-void pool_images(const KernelSet& kernels, ThreadPool& pool, Pooling pooling, Index batch,
-                 Index channels, const Window& window, const float* x, float* y, Index y_stride) {
+namespace skerry::kernels {
+namespace {
+
+/// Calls `body(line, y, top)` for each output line, with its number and the first that it reads.
+void for_lines(ThreadPool& pool, Index batch, Index channels, const Window& window, const float* x,
+               OutputRows y, FunctionRef<void(const WindowLine&, Index, Index)> body) {
   const Slide& down = window[0];
   const Slide& across = window[1];
   const Index width = across.size * channels;
-  const Index stride = y_stride > 0 ? y_stride : channels;
   const Index cost = across.out * channels * divide_up(volume(window, &Slide::kernel), 4);
   pool.run_ranges(batch * down.out, cost, [&](Index begin, Index end, int) {
     for (Index index = begin; index < end; ++index) {
@@ -18,17 +21,37 @@ void pool_images(const KernelSet& kernels, ThreadPool& pool, Pooling pooling, In
                                channels,
                                across,
                                channels,
-                               {y + index * across.out * stride, stride}};
-      if (pooling == Pooling::maximum) {
-        kernels.layers->max_pool(line);
-      } else if (pooling == Pooling::average) {
-        kernels.layers->average_pool(line, taps, false);
-      } else {
-        kernels.layers->average_pool(
-            line, taps_before(down, index % down.out, down.size + down.pad_end), true);
-      }
+                               {y.data + index * across.out * y.stride, y.stride}};
+      body(line, index % down.out, top);
     }
   });
+}
+
+}  // namespace
+
+void pool_images(const KernelSet& kernels, ThreadPool& pool, Pooling pooling, Index batch,
+                 Index channels, const Window& window, const float* x, float* y, Index y_stride) {
+  const Slide& down = window[0];
+  for_lines(pool, batch, channels, window, x, {y, y_stride > 0 ? y_stride : channels},
+            [&](const WindowLine& line, Index index, Index) {
+              if (pooling == Pooling::maximum) {
+                kernels.layers->max_pool(line);
+              } else if (pooling == Pooling::average) {
+                kernels.layers->average_pool(line, line.lines, false);
+              } else {
+                kernels.layers->average_pool(
+                    line, taps_before(down, index, down.size + down.pad_end), true);
+              }
+            });
+}
+
+void find_maxima(const KernelSet& kernels, ThreadPool& pool, Index batch, Index channels,
+                 const Window& window, const float* x, std::int32_t* maxima) {
+  const Index width = window[1].size;
+  for_lines(pool, batch, channels, window, x, {reinterpret_cast<float*>(maxima), channels},
+            [&](const WindowLine& line, Index, Index top) {
+              kernels.gradients->find_maxima(line, top * width, window[0].dilation * width);
+            });
 }
 
 }  // namespace skerry::kernels

@@ -93,15 +93,10 @@ void max_pool_bytes(const KernelSet& kernels, ThreadPool& pool, Index batch, Ind
       Byte* out = y.data + index * across.out * y.stride;
       for (Index i = 0; i < across.out; ++i) std::fill_n(out + i * y.stride, channels, 0);
       for (Index t = 0; t < across.kernel; ++t) {
-        // The outputs for which this tap is not padding.
-        const Index shift = t * across.dilation - across.pad_begin;
-        const Index first = divide_up(std::max<Index>(-shift, 0), across.stride);
-        const Index count =
-            std::min(divide_up(across.size - shift, across.stride), across.out) - first;
+        const auto [first, count, position] = outputs_inside(across, t);
         for (Index line = 0; line < lines && count > 0; ++line) {
           const Index pixel =
-              (index / down.out * down.size + top + line * down.dilation) * across.size +
-              first * across.stride + shift;
+              (index / down.out * down.size + top + line * down.dilation) * across.size + position;
           kernels.integers->keep_larger({x + pixel * channels, across.stride * channels},
                                         {out + first * y.stride, y.stride}, count, channels);
         }

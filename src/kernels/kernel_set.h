@@ -32,6 +32,7 @@ enum class Reduction { sum, maximum };
 
 struct LayerKernels;
 struct IntegerKernels;
+struct GradientKernels;
 
 /// The vector kernels of one instruction set. Each works on one thread, touches nothing outside
 /// its operands and propagates NaN. Elementwise ones may write over an input.
@@ -78,6 +79,7 @@ struct KernelSet {
 
   const LayerKernels* layers;
   const IntegerKernels* integers;
+  const GradientKernels* gradients;
 };
 
 const KernelSet& kernel_set(Isa isa);

@@ -41,6 +41,14 @@ inline TapsInside taps_inside(const Slide& slide, Index out) {
           count > 0 ? out * slide.stride - slide.pad_begin + first * slide.dilation : 0};
 }
 
+/// The reverse: the outputs for which one tap is not padding, and its position for the first.
+inline TapsInside outputs_inside(const Slide& slide, Index tap) {
+  const Index shift = tap * slide.dilation - slide.pad_begin;
+  const Index first = divide_up(std::max<Index>(-shift, 0), slide.stride);
+  return {first, std::min(divide_up(slide.size - shift, slide.stride), slide.out) - first,
+          first * slide.stride + shift};
+}
+
 /// Calls `visit(tap, pixel)`, with both as flat indices, for each tap of the flat output `out` that
 /// is not padding.
 template <class Visit>

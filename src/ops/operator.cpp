@@ -46,6 +46,10 @@ Tensors Evaluation::run(std::string_view attribute, Tensors /*arguments*/) const
 void Operator::infer(Inference& /*io*/) const {}
 Kernel Operator::prepare(Binding& /*io*/) const { fail("the operator has no kernel"); }
 Vars Operator::expand(Expansion& /*io*/) const { fail("the operator has no expansion"); }
+Vars Operator::gradient(Backward& /*io*/) const {
+  fail("Skerry has no gradient for this operator; train only the layers after it");
+}
+
 Tensors Operator::evaluate(const Evaluation& /*io*/) const { fail("the operator is not eager"); }
 std::vector<Type> Operator::subgraph_inputs(const Operands& /*io*/) const { return {}; }
 

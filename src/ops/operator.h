@@ -148,6 +148,21 @@ class Expansion : public Operands {
   Builder& builder;
 };
 
+/// What `gradient` reads, and builds with.
+class Backward : public Expansion {
+ public:
+  Backward(const Node& node, Facts& facts, Builder& builder, std::span<const Var> gradients)
+      : Expansion(node, facts, builder), gradients_(gradients) {}
+
+  Var output(int i = 0) const { return builder.var(node().output(i)); }
+
+  /// That of the loss by output `i`. With several outputs it may be none, which stands for zeros.
+  Var gradient(int i = 0) const { return gradients_[i]; }
+
+ private:
+  std::span<const Var> gradients_;
+};
+
 /// What `evaluate` reads.
 class Evaluation {
  public:
@@ -192,6 +207,11 @@ class Operator {
   /// Gives the outputs in terms of other operators. If that needs a fact that is not known at load
   /// time, it is called again for each new shape, which is slow: ask for ranks, not sizes.
   virtual Vars expand(Expansion& io) const;
+
+  /// Gives the gradient of the loss by each of the first inputs, or none. What is not needed is
+  /// dropped. Those of an elementwise operator have the output's shape. A composite without it
+  /// gets the gradient of its expansion.
+  virtual Vars gradient(Backward& io) const;
 
   /// Must not change its inputs, but may return them.
   virtual Tensors evaluate(const Evaluation& io) const;

@@ -18,6 +18,8 @@ enum Traits : unsigned {
   random = 1U << 2,
   /// Its kernel reads inputs at any alignment, so weights need no copy out of the model's file.
   reads_unaligned = 1U << 3,
+  /// A composite that is expanded only after autodiff. One with a gradient gets this by itself.
+  whole_in_training = 1U << 4,
 };
 
 constexpr Traits operator|(Traits a, Traits b) { return Traits(unsigned{a} | unsigned{b}); }
@@ -51,6 +53,8 @@ Definition define(std::string_view name, Arity inputs, Traits traits = no_traits
   constexpr bool expands = !std::same_as<decltype(&Op::expand), decltype(&Operator::expand)>;
   constexpr bool evaluates = !std::same_as<decltype(&Op::evaluate), decltype(&Operator::evaluate)>;
   constexpr Form form = expands ? Form::composite : evaluates ? Form::eager : Form::primitive;
+  if (!std::same_as<decltype(&Op::gradient), decltype(&Operator::gradient)>)
+    traits = traits | whole_in_training;
   Definition definition{name, inputs, traits, form};
   definition.make = []([[maybe_unused]] const Node& node) -> std::unique_ptr<const Operator> {
     if constexpr (std::constructible_from<Op, const Attributes&>) {

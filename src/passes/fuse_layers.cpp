@@ -49,6 +49,24 @@ Vars fuse_mean(Rewriter& r, const Node& mean) {
   return rebuild(r, mean, {lines, r.in(mean, 1)}, mean.attributes);
 }
 
+/// The statistics of a BatchNorm in training, and its gradients, need no product in memory.
+Vars fuse_dot(Rewriter& r, const Node& sum) {
+  const Node* product = r.sole_producer(r.in(sum, 0), "Mul");
+  if (product == nullptr || !is_f32(r.out(sum)) || !r.in(sum, 1)) return {};
+  const Vars factors = r.inputs_of(*product);
+  const int last = factors[0].rank() - 1;
+  if (last < 1 || factors[0].dims() != factors[1].dims()) return {};
+  Ints axes = ops::normalize_axes(constant_ints(r.in(sum, 1)), last + 1);
+  for (int axis = 0; axis < last; ++axis) {
+    if (std::ranges::count(axes, axis) == 0 && factors[0].dims()[axis] != 1) return {};
+  }
+  if (axes.empty() || std::ranges::count(axes, last) > 0 || factors[0].dims().back().value() < 4)
+    return {};
+  const Var y = call("skerry.DotColumns", factors,
+                     {{"label", "Mul+" + sum.op}, {"mean", sum.op == "ReduceMean" ? 1 : 0}});
+  return {sum.attributes.flag("keepdims", true) ? y : squeeze(y, axes)};
+}
+
 /// Whether `scale` has a value for each channel of `x`, and perhaps for each image.
 bool is_excitation(Var scale, Var x) {
   const Dims& s = scale.dims();
@@ -84,7 +102,10 @@ Vars fuse_prologue(Rewriter& r, const Node& conv) {
 }  // namespace
 
 Vars fuse_layers(Rewriter& r, const Node& node) {
-  if (node.op == "ReduceMean") return fuse_mean(r, node);
+  if (node.op == "ReduceMean" || node.op == "ReduceSum") {
+    const Vars y = fuse_dot(r, node);
+    return y.empty() && node.op == "ReduceMean" ? fuse_mean(r, node) : y;
+  }
   if (node.op != "skerry.Conv") return {};
   const ops::Filter filter = ops::Filter::read(node.attributes);
   if (filter.method == Method::depthwise) return fuse_depthwise(r, node);

@@ -21,6 +21,9 @@ struct Settings {
 
   /// How many loops the graph lies in.
   int loop_depth = 0;
+
+  /// Keeps the composites that autodiff needs whole.
+  bool for_training = false;
 };
 
 /// The operators of `graph` and its subgraphs that Skerry lacks, each once, with their counts.

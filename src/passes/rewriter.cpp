@@ -54,12 +54,13 @@ Vars widened(Rewriter& r, const Node& node) {
 
 }  // namespace
 
-void Rewriter::sweep(Rule rule) {
+void Rewriter::sweep(Rule rule, FunctionRef<void()> finish) {
   Graph& g = graph();
   rule_ = &rule;
   slots_.assign(g.values.size(), {});
   std::ranges::transform(count_uses(g), slots_.begin(), [](int uses) { return Slot{uses}; });
   for (Node& node : std::exchange(g.nodes, {})) visit_old(std::move(node));
+  finish();
 
   const auto follow = [&](ValueId& id) {
     if (slot(id).replacement != no_value) id = slot(id).replacement;
@@ -183,11 +184,16 @@ Vars Rewriter::normalize(Node& node) {
       }
     }
     if (definition.form != ops::Form::composite) return fold(node, *op, types);
-    Vars outputs = settings_.optimize ? lower_integer_product(*this, node) : Vars();
+    const bool stays = settings_.for_training && definition.is(ops::whole_in_training);
+    Vars outputs = settings_.optimize && !stays ? lower_integer_product(*this, node) : Vars();
     outputs = checked(outputs.empty() ? op->expand(io) : outputs);
     for (std::size_t i = 0; i < types.size(); ++i)
       refine(graph().values[outputs[i].id].type, types[i]);
-    return outputs;
+    if (!stays || std::ranges::all_of(outputs, &Var::is_constant)) return outputs;
+    // The expansion only served to find the types.
+    for (std::size_t i = 0; i < types.size(); ++i)
+      graph().values[node.outputs[i]].type = outputs[i].type();
+    return {};
   } catch (const NotYetKnown&) {
     node.deferred = true;
     return {};

@@ -27,7 +27,17 @@ class Rewriter final : public Builder, private ops::Facts {
       : Builder(graph), settings_(settings), normalizer_(normalizer) {}
 
   /// One pass over the graph. The first treats every node as new.
-  void sweep(Rule rule);
+  void sweep(Rule rule) {
+    sweep(rule, [] {});
+  }
+
+  /// Lets `build` add nodes and outputs to a graph that was swept before.
+  void extend(FunctionRef<void()> build) {
+    sweep([](Rewriter&, const Node&) { return Vars(); }, build);
+  }
+
+  /// Until the next old node, new ones get this name.
+  void name_new_nodes(std::string name) { name_ = std::move(name); }
 
   using Builder::add;
   Vars add(Node node, int outputs) override { return add(std::move(node), outputs, Again::yes); }
@@ -71,6 +81,7 @@ class Rewriter final : public Builder, private ops::Facts {
   const Tensor* value(ValueId id) override;
 
   Slot& slot(ValueId id);
+  void sweep(Rule rule, FunctionRef<void()> finish);
   void visit_old(Node node);
   Vars normalize(Node& node);
   Vars rewrite(const Node& node);

@@ -53,8 +53,8 @@ struct Engine::Impl {
   Impl(Model& model, const EngineOptions& options)
       : source(std::move(model.source)),
         info(std::move(model.info)),
-        pool(options.threads),
-        machine{{kernels::kernel_set(options.isa), pool},
+        pool(options.pool ? options.pool : std::make_shared<ThreadPool>(options.threads)),
+        machine{{kernels::kernel_set(options.isa), *pool},
                 options.optimize,
                 options.precision == Precision::bf16} {}
 
@@ -69,7 +69,7 @@ struct Engine::Impl {
 
   std::string source;
   ModelInfo info;
-  ThreadPool pool;
+  std::shared_ptr<ThreadPool> pool;
   Machine machine;
   std::optional<Program> program;
 };
@@ -82,6 +82,9 @@ Engine::Engine(Model model, const EngineOptions& options) {
     check_operators(model);
     impl_ = std::make_unique<Impl>(model, options);
     verify(model.graph);
+    for (Value& value : model.graph.values) {
+      if (value.role == Role::state && !options.shares_state) value.data = value.data.clone();
+    }
     passes::compile(model.graph, {impl_->machine.host, options.optimize, impl_->machine.bf16});
     impl_->program.emplace(std::make_shared<Graph>(std::move(model.graph)), impl_->machine);
   } catch (const Error& error) {
@@ -109,7 +112,7 @@ Profile Engine::outline(std::span<const Tensor> inputs) const {
   return std::move(profiler.profile);
 }
 
-int Engine::threads() const { return impl_->pool.threads(); }
+int Engine::threads() const { return impl_->pool->threads(); }
 Isa Engine::isa() const { return impl_->machine.host.kernels.isa; }
 const Graph& Engine::graph() const { return impl_->program->graph(); }
 Tensor Engine::state(std::string_view name) const { return impl_->program->state(name); }

@@ -4,6 +4,7 @@
 
 #include "base/cpu.h"
 #include "base/runnable.h"
+#include "base/thread_pool.h"
 #include "graph/graph.h"
 #include "runtime/profile.h"
 
@@ -21,6 +22,12 @@ struct EngineOptions {
   bool optimize = true;
 
   Precision precision = Precision::f32;
+
+  /// In place of `threads`: engines that take turns should share their workers.
+  std::shared_ptr<ThreadPool> pool;
+
+  /// Whether state is the model's own tensors, and not copies of them.
+  bool shares_state = false;
 };
 
 /// A model compiled for this CPU.

@@ -117,7 +117,7 @@ Program::Program(Subgraph compiled, Machine& machine, int depth)
     }
   }
   for (ValueId id = 0; id < std::ssize(graph().values); ++id) {
-    if (graph().values[id].role == Role::state) state_[id] = graph().values[id].data.clone();
+    if (graph().values[id].role == Role::state) state_[id] = graph().values[id].data;
   }
 }
 
@@ -307,7 +307,9 @@ void Program::update_state(const Workspace& work) const {
     }
     pending.emplace_back(&state, value.clone());
   }
-  for (auto& [state, value] : pending) *state = std::move(value);
+  // In place, since other engines may share the memory.
+  for (auto& [state, value] : pending)
+    std::copy_n(value.bytes(), value.byte_size(), state->bytes());
 }
 
 Tensor Program::state(std::string_view name) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/simd/elementwise.h"
+#include "kernels/simd/gradients.h"
 #include "kernels/simd/integers.h"
 #include "kernels/simd/multiply.h"
 #include "kernels/simd/reduce.h"
@@ -42,6 +43,15 @@ constexpr IntegerKernels integer_list = {
     .sum_columns = sum_columns,
 };
 
+constexpr GradientKernels gradient_list = {
+    .gate = gate,
+    .update = update,
+    .dot_columns = dot_columns,
+    .gather_panel = gather_panel,
+    .find_maxima = find_maxima,
+    .multiply_sparse = multiply_sparse,
+};
+
 extern constexpr KernelSet kernel_list = {
     .isa = Isa::SKERRY_ISA,
     .lanes = lanes,
@@ -58,6 +68,7 @@ extern constexpr KernelSet kernel_list = {
     .spin_macs = spin_macs,
     .layers = &layer_list,
     .integers = &integer_list,
+    .gradients = &gradient_list,
 };
 
 #ifdef SKERRY_DOT_ISA

@@ -1,9 +1,12 @@
 // Activations. Those with vector code are primitives, which can be fused; the rest expand.
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "ops/elementwise.h"
+#include "ops/gradients.h"
 
 namespace skerry::ops {
 namespace {
@@ -43,6 +46,39 @@ struct Activate final : Activator {
                       return row_function<T>([](T x) { return std::max<T>(x, 0); });
                     }));
   }
+
+  Vars gradient(Backward& io) const override {
+    return {of_input(io.gradient(), io[0], io.output())};
+  }
+
+  /// Where the output tells enough, the input need not be kept.
+  Var of_input(Var g, Var x, Var y) const {
+    switch (f.kind) {
+      case Kind::clamp: return gate(g, y, 0);
+      case Kind::leaky_relu: return g * f.alpha + gate(g, x, 0) * (1 - f.alpha);
+      case Kind::hard_sigmoid: return gate(g, y, 0, 1) * f.alpha;
+      case Kind::hard_swish:
+        return gate(g * (x / 3 + 0.5), x, -3, 3) + gate(g, x, std::nextafter(3.0F, 0.0F));
+      case Kind::sigmoid: return g * y * (1.0 - y);
+      case Kind::silu: {
+        const Var s = call("Sigmoid", {f.alpha == 1 ? x : x * f.alpha});
+        return g * (s + (f.alpha == 1 ? y : y * f.alpha) * (1.0 - s));
+      }
+      case Kind::tanh: return g * (1.0 - y * y);
+      case Kind::gelu: {
+        const Var below = call("Erf", {x / std::numbers::sqrt2}) * 0.5 + 0.5;
+        return g * (below + x * call("Exp", {x * x * -0.5}) / std::sqrt(2 * std::numbers::pi));
+      }
+      case Kind::gelu_tanh: {
+        const double k = 2 * std::sqrt(2 / std::numbers::pi);
+        const Var s = call("Sigmoid", {x * (x * x * (0.044715 * k) + k)});
+        return g * (s + y * (1.0 - s) * (x * x * (3 * 0.044715 * k) + k));
+      }
+      case Kind::erf: return g * call("Exp", {0.0 - x * x}) * (2 * std::numbers::inv_sqrtpi);
+      case Kind::exp: return g * y;
+      default: return g / y * 0.5;
+    }
+  }
 };
 
 struct Clip final : Activator {
@@ -73,6 +109,15 @@ struct Clip final : Activator {
         }
       });
     };
+  }
+
+  Vars gradient(Backward& io) const override {
+    const Var g = io.gradient();
+    if (const auto f = activation(io)) return {gate(g, io.output(), f->alpha, f->beta)};
+    const auto gave = [&](int i) {
+      return io[i] ? masked(g, call("Equal", {io.output(), io[i]})) : Var();
+    };
+    return {gave(0), gave(1), gave(2)};
   }
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/convert.h"
 #include "ops/elementwise.h"
+#include "ops/gradients.h"
 
 namespace skerry::ops {
 namespace {
@@ -59,6 +60,24 @@ struct Binary : Operator {
     return map_rows(io, visit_number(io.dtype(0), []<class T>(T) {
                       return row_function<T, T>([](T a, T b) { return combine<op>(a, b); });
                     }));
+  }
+
+  Vars gradient(Backward& io) const override {
+    const Var g = io.gradient();
+    const Var a = cast(io[0], g.dtype());
+    const Var b = cast(io[1], g.dtype());
+    switch (op) {
+      case Arithmetic::add: return {g, g};
+      case Arithmetic::subtract: return {g, 0.0 - g};
+      case Arithmetic::multiply: return {g * b, g * a};
+      case Arithmetic::divide: return {g / b, 0.0 - g / b * cast(io.output(), g.dtype())};
+      case Arithmetic::prelu:
+        return {gate(g, a, 0) + (g - gate(g, a, 0)) * b, (g - gate(g, a, 0)) * a};
+      default: break;
+    }
+    // At a tie each gets half, as in PyTorch.
+    const Var lead = call("Sign", {op == Arithmetic::maximum ? a - b : b - a}) * 0.5;
+    return {g * (lead + 0.5), g * (0.5 - lead)};
   }
 };
 
@@ -122,6 +141,16 @@ struct Pow final : Operator {
           return row_function<T, double>(
               [](T x, double y) { return numeric_cast<T>(std::pow(x, y)); });
         }));
+  }
+
+  Vars gradient(Backward& io) const override {
+    const Var x = io[0];
+    const Var power = cast(io[1], x.dtype());
+    const auto unless_zero = [](Var gradient, Var v) {
+      return masked(gradient, call("Not", {call("Equal", {v, scalar_like(v, 0)})}));
+    };
+    return {unless_zero(io.gradient() * power * call("Pow", {x, power - 1}), power),
+            unless_zero(io.gradient() * io.output() * call("Log", {x}), x)};
   }
 };
 

@@ -128,6 +128,12 @@ struct Cast final : Operator {
       });
     };
   }
+
+  Vars gradient(Backward& io) const override {
+    // Rounding to a whole number is flat. Between integers, it is a quantized value's way.
+    if (!is_float(io.dtype(0))) return {skerry::cast(io.gradient(), DType::f32)};
+    return {is_float(to) ? skerry::cast(io.gradient(), io.dtype(0)) : Var()};
+  }
 };
 
 struct CastLike final : Operator {

@@ -43,6 +43,11 @@ struct Conv final : Operator {
       plain_conv(f.pool, dtype, shape, f.in(0), f.in(1), f.in(2), f.out());
     };
   }
+
+  Vars gradient(Backward& io) const override {
+    return io.builder.add("com.microsoft.ConvGrad", {io.gradient(), io[0], io[1]},
+                          io.node().attributes, 3);
+  }
 };
 
 }  // namespace

@@ -88,6 +88,12 @@ struct Cumulative final : Operator {
       });
     };
   }
+
+  Vars gradient(Backward& io) const override {
+    if (step != Step::sum) return Operator::gradient(io);
+    return {call("CumSum", {io.gradient(), io[1]},
+                 {{"exclusive", exclusive ? 1 : 0}, {"reverse", reverse ? 0 : 1}})};
+  }
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "ops/checks.h"
+#include "ops/gradients.h"
 #include "ops/movement.h"
 #include "ops/table.h"
 
@@ -105,6 +106,8 @@ struct Gather final : Operator {
   }
 
   Kernel prepare(Binding& io) const override { return gather_kernel(io, scheme.addresses(io)); }
+
+  Vars gradient(Backward& io) const override { return gradient_of_picks(io); }
 };
 
 enum class Merge { none, add, mul, max, min, mean };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/gradients.h"
 #include "ops/movement.h"
 #include "ops/table.h"
 
@@ -95,6 +96,14 @@ struct Concat final : Operator {
       }
     };
   }
+
+  Vars gradient(Backward& io) const override {
+    const int along = normalize_axis(axis, io.rank(0));
+    Vars sizes;
+    for (int i = 0; i < io.inputs(); ++i) sizes.push_back(shape_of(io[i], along, along + 1));
+    return io.builder.add("Split", {io.gradient(), concat(sizes, 0)}, {{"axis", along}},
+                          io.inputs());
+  }
 };
 
 struct Split final : Operator {
@@ -171,6 +180,13 @@ struct Split final : Operator {
         if (f.out(i) != nullptr) copies[i].run(f.pool, f.in(0), f.out(i));
       }
     };
+  }
+
+  Vars gradient(Backward& io) const override {
+    Vars parts;
+    for (int i = 0; i < io.outputs(); ++i)
+      parts.push_back(io.gradient(i) ? io.gradient(i) : zero_gradient(io.output(i)));
+    return {concat(parts, axis)};
   }
 };
 

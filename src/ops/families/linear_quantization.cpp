@@ -7,7 +7,7 @@
 
 #include "kernels/integer_kernels.h"
 #include "ops/elementwise.h"
-#include "ops/expansions.h"
+#include "ops/gradients.h"
 
 namespace skerry::ops {
 namespace {
@@ -90,6 +90,14 @@ struct Quantize final : Operator {
                                      f.out<kernels::Byte>() + first, count);
                             });
   }
+
+  Vars gradient(Backward& io) const override {
+    // As if it did not round. What saturates gets none.
+    const Var code = io[0] / io[1] + io[2];
+    const float span = 1 << bits_of(to);
+    const float least = to == DType::i8 || to == DType::i16 ? -span / 2 : 0;
+    return {gate(io.gradient(), code, least - 0.5F, least + span - 0.5F) / io[1]};
+  }
 };
 
 struct Dequantize final : Operator {
@@ -105,6 +113,10 @@ struct Dequantize final : Operator {
                               kernel({f.in<kernels::Byte>(0) + first}, zero, scale,
                                      {f.out<float>() + first}, 1, count);
                             });
+  }
+
+  Vars gradient(Backward& io) const override {
+    return {io.gradient() * io[1], io.gradient() * (cast(io[0], DType::f32) - io[2])};
   }
 };
 

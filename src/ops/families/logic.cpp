@@ -4,6 +4,7 @@
 
 #include "base/convert.h"
 #include "ops/elementwise.h"
+#include "ops/gradients.h"
 
 namespace skerry::ops {
 namespace {
@@ -94,6 +95,10 @@ struct Where final : Operator {
         io, visit_width(io.dtype(1), []<class T>(T) {
           return row_function<Flag, T, T>([](Flag which, T a, T b) { return which != 0 ? a : b; });
         }));
+  }
+
+  Vars gradient(Backward& io) const override {
+    return {{}, masked(io.gradient(), io[0]), masked(io.gradient(), call("Not", {io[0]}))};
   }
 };
 

@@ -1,6 +1,7 @@
 // The losses of classifiers.
 
 #include "ops/checks.h"
+#include "ops/gradients.h"
 #include "ops/table.h"
 
 namespace skerry::ops {
@@ -57,6 +58,22 @@ struct NegativeLogLikelihoodLoss final : Operator {
             pixels = element_count(io.shape(0), 2, io.rank(0))](const Frame& f) {
       visit_float(dtype, [&]<class T>(T) { run<T>(f, label_type, count, classes, pixels); });
     };
+  }
+
+  Vars gradient(Backward& io) const override {
+    const Var labels = cast(io[1], DType::i64);
+    const Var g = io.gradient();
+    const Var classes = along_channels(count_to(size_along(io[0], 1)), io.rank(0));
+    Var weights = cast(call("Equal", {unsqueeze(labels, {1}), classes}), g.dtype());
+    if (io.has(2)) weights = weights * along_channels(io[2], io.rank(0));
+    if (ignored) {
+      const Var skipped =
+          call("Equal", {classes, io.builder.constant(Tensor::of({}, Ints{*ignored}))});
+      weights = masked(weights, call("Not", {skipped}));
+    }
+    if (reduction == Reduction::none) return {weights * unsqueeze(0.0 - g, {1})};
+    if (reduction == Reduction::sum) return {weights * (0.0 - g)};
+    return {weights * ((0.0 - g) / call("ReduceSum", {weights}, {{"keepdims", 0}}))};
   }
 };
 

@@ -3,7 +3,7 @@
 #include "base/convert.h"
 #include "kernels/plain.h"
 #include "kernels/strided_loop.h"
-#include "ops/expansions.h"
+#include "ops/gradients.h"
 
 namespace skerry::ops {
 namespace {
@@ -59,6 +59,21 @@ struct MatMul final : Operator {
       };
       loop.run(f.pool, multiply);
     };
+  }
+
+  Vars gradient(Backward& io) const override {
+    const Var a = io.rank(0) == 1 ? unsqueeze(io[0], {0}) : io[0];
+    const Var b = io.rank(1) == 1 ? unsqueeze(io[1], {1}) : io[1];
+    Var g = io.rank(1) == 1 ? unsqueeze(io.gradient(), {-1}) : io.gradient();
+    if (io.rank(0) == 1) g = unsqueeze(g, {-2});
+    const auto rows = [](Var x) { return call("Flatten", {x}, {{"axis", x.rank() - 1}}); };
+    // A matrix of weights sums over the whole stack in one product.
+    if (b.rank() == 2) {
+      return {reshape_like(call("Gemm", {rows(g), b}, {{"transB", 1}}), io[0]),
+              reshape_like(call("Gemm", {rows(a), rows(g)}, {{"transA", 1}}), io[1])};
+    }
+    return {reshape_like(sum_to(call("MatMul", {g, transpose_matrices(b)}), a), io[0]),
+            sum_to(call("MatMul", {transpose_matrices(a), g}), b)};
   }
 };
 
@@ -116,6 +131,17 @@ struct Gemm final : Operator {
       plain_matmul(f.pool, dtype, m, k, n, f.in(0), transpose_a ? Strides{1, m} : Strides{k, 1},
                    f.in(1), transpose_b ? Strides{1, k} : Strides{n, 1}, f.out());
     };
+  }
+
+  Vars gradient(Backward& io) const override {
+    const auto product = [](Var a, bool flip_a, Var b, bool flip_b) {
+      return call("Gemm", {a, b}, {{"transA", flip_a ? 1 : 0}, {"transB", flip_b ? 1 : 0}});
+    };
+    const Var g = io.gradient();
+    return {
+        transpose_a ? product(io[1], transpose_b, g, true) : product(g, false, io[1], !transpose_b),
+        transpose_b ? product(g, true, io[0], transpose_a)
+                    : product(io[0], !transpose_a, g, false)};
   }
 };
 

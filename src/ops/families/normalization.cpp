@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/expansions.h"
+#include "ops/gradients.h"
 
 namespace skerry::ops {
 namespace {
@@ -50,6 +50,11 @@ struct Softmax final : Operator {
       });
     };
   }
+
+  Vars gradient(Backward& io) const override {
+    const Var weighted = io.gradient() * io.output();
+    return {weighted - io.output() * reduce("ReduceSum", weighted, {-1})};
+  }
 };
 
 struct LogSoftmax final : Operator {
@@ -63,42 +68,96 @@ struct LogSoftmax final : Operator {
     const Var is_peak = call("HardSigmoid", {x}, {{"alpha", 1e30F}, {"beta", 1.0F}});
     return {x - call("Log1p", {sum(call("Exp", {x}) - is_peak) + (sum(is_peak) - 1)})};
   }
+
+  Vars gradient(Backward& io) const override {
+    const Var total =
+        reduce("ReduceSum", io.gradient(), {io.node().attributes.integer("axis", -1)});
+    return {io.gradient() - call("Exp", {io.output()}) * total};
+  }
+};
+
+/// A BatchNormalization's input, and its parameters in that type.
+struct Normalized {
+  explicit Normalized(Expansion& io) : io(io), x(io[0]) {
+    for (int i = 1; i < 5 && x.rank() > 1; ++i) {
+      require(io.rank(i) > 0 && !io.dims(i)[0].conflicts(x.dims()[1]),
+              "input {} should have one value for each of {} channels", i, x.dims()[1]);
+    }
+  }
+
+  Var parameter(int i) const { return cast(io[i], x.dtype()); }
+
+  /// Before opset 9, parameters could also be one for each pixel.
+  Var spread(Var v) const { return unsqueeze(v, axes_between(io.rank(1), x.rank() - 1)); }
+
+  Ints batch_axes() const {
+    Ints axes = axes_between(io.rank(1), x.rank());
+    require(!axes.empty(), "the input should have a batch axis");
+    axes[0] = 0;
+    return axes;
+  }
+
+  Var over_batch(std::string_view op, Var v) const { return reduce(op, v, batch_axes(), false); }
+  Var count() const { return cast(count_along(x, batch_axes()), x.dtype()); }
+
+  Expansion& io;
+  Var x;
 };
 
 struct BatchNormalization final : Operator {
   Vars expand(Expansion& io) const override {
     const Attributes& a = io.node().attributes;
-    const bool training = a.flag("training_mode", io.node().opset < 14 && io.outputs() > 1);
-    const Var x = io[0];
-    const auto parameter = [&](int i) { return cast(io[i], x.dtype()); };
-    // Before opset 9, parameters could also be one for each pixel.
-    const Ints pixel_axes = axes_between(io.rank(1), x.rank() - 1);
-    const auto spread = [&](Var v) { return unsqueeze(v, pixel_axes); };
-    for (int i = 1; i < 5 && x.rank() > 1; ++i) {
-      require(io.rank(i) > 0 && !io.dims(i)[0].conflicts(x.dims()[1]),
-              "input {} should have one value for each of {} channels", i, x.dims()[1]);
-    }
-
-    Var mean = parameter(3);
-    Var variance = parameter(4);
-    Vars outputs(1);
-    if (training) {
+    if (a.flag("training_mode", io.node().opset < 14 && io.outputs() > 1)) {
       require(io.outputs() <= 3,
               "the saved mean and variance of opsets before 14 are not supported");
-      Ints axes = axes_between(1 + io.rank(1), x.rank());
-      axes.push_back(0);
-      mean = reduce("ReduceMean", x, axes, false);
-      const Var deviation = x - spread(mean);
-      variance = reduce("ReduceMean", deviation * deviation, axes, false);
-      const double momentum = a.real("momentum", 0.9F);
-      const auto running = [&](int i, Var now) {
-        return cast(parameter(i) * momentum + now * (1 - momentum), io.dtype(i));
-      };
-      outputs = {{}, running(3, mean), running(4, variance)};
+      return io.builder.add("com.microsoft.BatchNormInternal", {io[0], io[1], io[2], io[3], io[4]},
+                            a, 3);
     }
-    const Var scale = parameter(1) / call("Sqrt", {variance + a.real("epsilon", 1e-5F)});
-    outputs[0] = x * spread(scale) + spread(parameter(2) - mean * scale);
-    return outputs;
+    const Normalized n(io);
+    const Var scale = n.parameter(1) / call("Sqrt", {n.parameter(4) + a.real("epsilon", 1e-5F)});
+    return {n.x * n.spread(scale) + n.spread(n.parameter(2) - n.parameter(3) * scale)};
+  }
+};
+
+/// BatchNormalization in training mode. It gives the result, the new running mean and variance, and
+/// the batch's mean and inverse deviation. With "unbiased", the running variance is PyTorch's.
+struct BatchNormInternal final : Operator {
+  /// The gradient needs all five outputs.
+  static Vars upgrade(Expansion& io) {
+    if (io.outputs() >= 5) return {};
+    return io.builder.add(io.node().op, {io[0], io[1], io[2], io[3], io[4]}, io.node().attributes,
+                          5);
+  }
+
+  Vars expand(Expansion& io) const override {
+    const Attributes& a = io.node().attributes;
+    const Normalized n(io);
+    const Var mean = n.over_batch("ReduceMean", n.x);
+    const Var deviation = n.x - n.spread(mean);
+    Var variance = n.over_batch("ReduceMean", deviation * deviation);
+    const Var factor = 1.0 / call("Sqrt", {variance + a.real("epsilon", 1e-5F)});
+    if (a.flag("unbiased"))
+      variance = variance * (n.count() / call("Max", {n.count() - 1, scalar_like(mean, 1)}));
+    const double momentum = a.real("momentum", 0.9F);
+    const auto running = [&](int i, Var now) {
+      return cast(n.parameter(i) * momentum + now * (1 - momentum), io.dtype(i));
+    };
+    return {deviation * n.spread(n.parameter(1) * factor) + n.spread(n.parameter(2)),
+            running(3, mean), running(4, variance), mean, factor};
+  }
+
+  Vars gradient(Backward& io) const override {
+    const Var g = io.gradient();
+    if (!g) return {};
+    const Normalized n(io);
+    const Var factor = io.output(4);
+    const Var deviation = n.x - n.spread(io.output(3));
+    const Var of_bias = n.over_batch("ReduceSum", g);
+    const Var of_scale = n.over_batch("ReduceSum", g * deviation) * factor;
+    const Var share = 0.0 - 1.0 / n.count();
+    const Var correction =
+        deviation * n.spread(of_scale * factor * share) + n.spread(of_bias * share);
+    return {(g + correction) * n.spread(n.parameter(1) * factor), of_scale, of_bias};
   }
 };
 
@@ -151,6 +210,16 @@ struct LayerNormalization final : Operator {
       });
     };
   }
+
+  Vars gradient(Backward& io) const override {
+    const auto mean = [](Var v) { return reduce("ReduceMean", v, {-1}); };
+    const Var deviation = io[0] - mean(io[0]);
+    const Var factor = 1.0 / call("Sqrt", {mean(deviation * deviation) + epsilon});
+    const Var z = deviation * factor;
+    const Var g = io.gradient() * io[1];
+    return {(g - mean(g) - z * mean(g * z)) * factor, sum_to(io.gradient() * z, io[1]),
+            sum_to(io.gradient(), io[1])};
+  }
 };
 
 }  // namespace
@@ -160,6 +229,7 @@ Table normalization_table() {
       define<Softmax>("Softmax", {1}),
       define<LogSoftmax>("LogSoftmax", {1}),
       define<BatchNormalization>("BatchNormalization", {5}),
+      define<BatchNormInternal>("com.microsoft.BatchNormInternal", {5}),
       define<LayerNormalization>("LayerNormalization", {2, 3}),
   };
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/remap.h"
+#include "ops/gradients.h"
 #include "ops/movement.h"
 #include "ops/table.h"
 
@@ -113,6 +114,11 @@ struct Pad final : Operator {
       };
       remap.run(f.pool, choose, f.in(0), filled ? f.in(2) : nullptr, f.out(), f.scratch<Index>());
     };
+  }
+
+  Vars gradient(Backward& io) const override {
+    if (mode != Mode::constant) return gradient_of_picks(io);
+    return {call("Pad", {io.gradient(), 0.0 - io[1], {}, io[3]})};
   }
 };
 

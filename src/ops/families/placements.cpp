@@ -51,6 +51,10 @@ struct Trilu final : Operator {
       });
     };
   }
+
+  Vars gradient(Backward& io) const override {
+    return {call("Trilu", {io.gradient(), io[1]}, io.node().attributes)};
+  }
 };
 
 struct EyeLike final : Operator {

@@ -55,6 +55,42 @@ struct Pool final : Operator {
           }
         };
   }
+
+  Vars gradient(Backward& io) const override {
+    const Var g = io.gradient();
+    if (!g) return {};
+    if (pooling == Pooling::maximum)
+      return {call("skerry.MaxPoolGradient", {g, cast(io[0], g.dtype())}, io.node().attributes)};
+
+    // It is a depthwise layer with weights of 1, whose outputs are divided by their counts.
+    const kernels::Window slides =
+        window.window(std::span(io.dims(0)).subspan(2), to_dims(window.kernel));
+    Var shares = scalar_like(g, 1);
+    Ints pads(2 * slides.size());
+    for (std::size_t axis = 0; axis < slides.size(); ++axis) {
+      const Slide& s = slides[axis];
+      std::vector<double> counts;
+      for (Index i = 0; i < s.out; ++i) {
+        const Index taps = pooling == Pooling::average
+                               ? kernels::taps_inside(s, i).count
+                               : kernels::taps_before(s, i, s.size + s.pad_end);
+        counts.push_back(static_cast<double>(std::max<Index>(taps, 1)));
+      }
+      Shape column(slides.size() - axis, 1);
+      column[0] = s.out;
+      shares = shares / cast(io.builder.constant(Tensor::of(column, counts)), g.dtype());
+      pads[axis] = s.pad_begin;
+      pads[axis + slides.size()] =
+          std::max<Index>((s.out - 1) * s.stride + kernels::reach(s) - s.pad_begin - s.size, 0);
+    }
+    Shape filters = window.kernel;
+    filters.insert(filters.begin(), {io.dims(0)[1].value(), 1});
+    Attributes a = {{"group", filters[0]}, {"pads", pads}};
+    if (!window.strides.empty()) a.set({"strides", window.strides});
+    if (!window.dilations.empty()) a.set({"dilations", window.dilations});
+    const Var ones = call("Expand", {scalar_like(g, 1), io.builder.ints(filters)});
+    return {call("com.microsoft.ConvGrad", {g * shares, io[0], ones}, a)};
+  }
 };
 
 }  // namespace

@@ -121,6 +121,11 @@ struct DynamicQuantizeLinear final : Operator {
     const Var zero = quantize(below, scale, io.builder.scalar(0, DType::u8));
     return {quantize(io[0], scale, zero), scale, zero};
   }
+
+  Vars gradient(Backward& io) const override {
+    // The range counts as fixed.
+    return {io.gradient() ? io.gradient() / io.output(1) : Var()};
+  }
 };
 
 struct MatMulInteger final : Operator {
@@ -131,6 +136,12 @@ struct MatMulInteger final : Operator {
 
   Vars expand(Expansion& io) const override {
     return {matmul_in_floats({io[0], io[2]}, {io[1], io[3]})};
+  }
+
+  Vars gradient(Backward& io) const override {
+    require(io.rank(1) == 2, "the weights should be a matrix");
+    const Var weights = dequantize(io[1], scalar_like(io.gradient(), 1), per_column(io[3]));
+    return {call("MatMul", {io.gradient(), transpose_matrices(weights)})};
   }
 };
 
@@ -144,6 +155,13 @@ struct ConvInteger final : Operator {
 
   Vars expand(Expansion& io) const override {
     return {conv_in_floats({io[0], io[2]}, {io[1], io[3]}, io.node().attributes)};
+  }
+
+  Vars gradient(Backward& io) const override {
+    const Var zero = io.has(3) && io.rank(3) > 0 ? along_channels(io[3], io.rank(1) + 1) : io[3];
+    const Var weights = dequantize(io[1], scalar_like(io.gradient(), 1), zero);
+    return {call("com.microsoft.ConvGrad", {io.gradient(), cast(io[0], DType::f32), weights},
+                 io.node().attributes)};
   }
 };
 

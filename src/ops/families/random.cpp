@@ -10,20 +10,13 @@
 #include <random>
 
 #include "base/convert.h"
+#include "base/split_mix.h"
 #include "ops/checks.h"
 #include "ops/movement.h"
 #include "ops/table.h"
 
 namespace skerry::ops {
 namespace {
-
-/// Number `i` of the SplitMix64 sequence that starts from `state`.
-std::uint64_t split_mix(std::uint64_t state, std::uint64_t i) {
-  std::uint64_t z = state + (i + 1) * 0x9e3779b97f4a7c15;
-  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
-  z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
-  return z ^ (z >> 31);
-}
 
 /// The numbers of one run.
 struct Stream {

@@ -1,5 +1,6 @@
 // Operators that reorder or repeat all of their input's elements.
 
+#include "ops/gradients.h"
 #include "ops/movement.h"
 #include "ops/table.h"
 
@@ -29,6 +30,13 @@ struct Transpose final : StridedRead {
   Pattern pattern(const Operands& io, Shape out) const override {
     return {std::move(out), {permuted(strides_of(io.shape(0)))}};
   }
+
+  Vars gradient(Backward& io) const override {
+    const Ints order = permuted(axes_between(0, io.rank(0)));
+    Ints back(order.size());
+    for (int axis = 0; axis < io.rank(0); ++axis) back[order[axis]] = axis;
+    return {io.rank(0) == 0 ? io.gradient() : transpose(io.gradient(), back)};
+  }
 };
 
 struct Expand final : StridedRead {
@@ -38,6 +46,8 @@ struct Expand final : StridedRead {
     Shape strides = kernels::broadcast_strides(io.shape(0), out);
     return {std::move(out), {std::move(strides)}};
   }
+
+  Vars gradient(Backward& io) const override { return {sum_to(io.gradient(), io[0])}; }
 };
 
 struct Tile final : StridedRead {
@@ -61,6 +71,8 @@ struct Tile final : StridedRead {
     }
     return result;
   }
+
+  Vars gradient(Backward& io) const override { return gradient_of_picks(io); }
 };
 
 /// Moves square blocks of pixels to or from the channels, by a transpose between two reshapes.

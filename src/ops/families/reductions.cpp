@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "kernels/reducer.h"
-#include "ops/expansions.h"
+#include "ops/gradients.h"
 
 namespace skerry::ops {
 namespace {
@@ -74,6 +74,23 @@ struct Primitive : Reduction {
     io.describe(reducer.vectorised() ? "reduce" : "plain reduce");
     return
         [reducer = std::move(reducer)](const Frame& f) { reducer.run(f.pool, f.in(0), f.out()); };
+  }
+
+  Vars gradient(Backward& io) const final {
+    Ints listed;
+    for (int axis = 0; axis < io.rank(0); ++axis) {
+      if (axes(io)[axis]) listed.push_back(axis);
+    }
+    if (listed.empty()) return {io.gradient()};
+    const auto kept = [&](Var v) { return keep_dims ? v : unsqueeze(v, listed); };
+    Var g = kept(io.gradient());
+    if (fold == Fold::product) return Operator::gradient(io);
+    if (fold == Fold::maximum || fold == Fold::minimum) {
+      const Var hits = cast(call("Equal", {io[0], kept(io.output())}), g.dtype());
+      return {hits * (g / reduce("ReduceSum", hits, listed))};
+    }
+    if (fold == Fold::mean) g = g / cast(count_along(io[0], listed), g.dtype());
+    return {call("Expand", {g, shape_of(io[0])})};
   }
 };
 

@@ -6,7 +6,7 @@
 #include "base/convert.h"
 #include "kernels/interpolator.h"
 #include "kernels/remap.h"
-#include "ops/expansions.h"
+#include "ops/gradients.h"
 #include "ops/movement.h"
 #include "ops/table.h"
 
@@ -243,6 +243,39 @@ struct Resize final : Operator {
         blender.run(f.pool, f.in<T>(x), f.out<T>(), f.scratch());
       };
     });
+  }
+
+  Vars gradient(Backward& io) const override {
+    // Each axis is resized by a matrix, which is what the operator makes of an identity.
+    Attributes a = io.node().attributes;
+    if (a.text("coordinate_transformation_mode", "") == "tf_crop_and_resize" ||
+        a.text("keep_aspect_ratio_policy", "stretch") != "stretch") {
+      return Operator::gradient(io);
+    }
+    a.erase("axes");
+    Var g = io.gradient();
+    const Ints resized = listed(io);
+    for (std::size_t i = 0; i < resized.size(); ++i) {
+      const Index axis = resized[i];
+      const Dim from = io.dims(x)[axis];
+      const Dim to = g.dims()[axis];
+      if (given(io, scales) ? reals(io, scales)[i] == 1
+                            : from == to || io.elements(sizes)[i] == from)
+        continue;
+      const Var square =
+          call("Expand", {scalar_like(g, 0), io.builder.ints({from.value(), from.value()})});
+      Vars inputs = {call("EyeLike", {square}), {}, {}, {}};
+      if (given(io, scales)) {
+        inputs[scales] = io.builder.constant(
+            Tensor::of({2}, Floats{static_cast<float>(reals(io, scales)[i]), 1}));
+      } else {
+        inputs[sizes] = io.builder.ints({to.value(), from.value()});
+      }
+      Ints swap = axes_between(0, g.rank());
+      std::swap(swap[axis], swap.back());
+      g = transpose(call("MatMul", {transpose(g, swap), call("Resize", inputs, a)}), swap);
+    }
+    return {g};
   }
 };
 

@@ -5,6 +5,7 @@
 #include "base/convert.h"
 #include "kernels/indexing.h"
 #include "kernels/remap.h"
+#include "ops/gradients.h"
 #include "ops/movement.h"
 #include "ops/table.h"
 
@@ -82,6 +83,20 @@ struct Slice final : StridedRead {
     }
     return {std::move(out), std::move(from)};
   }
+
+  Vars gradient(Backward& io) const override {
+    const Request r = request(io);
+    Ints pads(2 * r.axes.size());
+    for (std::size_t i = 0; i < r.axes.size(); ++i) {
+      const Dim size = io.dims(0)[r.axes[i]];
+      if (r.steps[i] != 1 || !all_known({size, r.starts[i], r.ends[i]}))
+        return gradient_of_picks(io);
+      const Cut c = cut(size.value(), r.starts[i].value(), r.ends[i].value(), 1);
+      pads[i] = c.start;
+      pads[i + r.axes.size()] = size.value() - c.start - c.count;
+    }
+    return {call("Pad", {io.gradient(), io.builder.ints(pads), {}, io.builder.ints(r.axes)})};
+  }
 };
 
 struct Gather final : Operator {
@@ -133,6 +148,22 @@ struct Gather final : Operator {
       };
       remap.run(f.pool, choose, f.in(0), nullptr, f.out(), f.scratch<Index>());
     };
+  }
+
+  Vars gradient(Backward& io) const override {
+    // With the axis in front, each index adds one slice.
+    const int along = normalize_axis(axis, io.rank(0));
+    const auto moved = [](Var x, int middle, int end) {
+      Ints perm = axes_between(0, x.rank());
+      std::rotate(perm.begin(), perm.begin() + middle, perm.begin() + end);
+      return std::ranges::is_sorted(perm) ? x : transpose(x, perm);
+    };
+    const Var sums = call(
+        "ScatterND",
+        {zero_gradient(moved(io[0], along, along + 1)), unsqueeze(cast(io[1], DType::i64), {-1}),
+         moved(io.gradient(), along, along + io.rank(1))},
+        {{"reduction", "add"}});
+    return {moved(sums, 1, along + 1)};
   }
 };
 

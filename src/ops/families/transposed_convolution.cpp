@@ -204,6 +204,30 @@ struct ConvTranspose final : Operator {
     return {channels_from_last(
         call("skerry.OverlapAdd", {contributions(io[0], weights), io[2]}, attributes))};
   }
+
+  Vars gradient(Backward& io) const override {
+    // It is the gradient of a convolution, with the roles of input and output swapped.
+    const Shape w = io.shape(1);
+    Attributes a = io.node().attributes;
+    a.set({"kernel_shape", Ints(w.begin() + 2, w.end())});
+    const OverlapAdd overlap(a);
+    Ints pads(2 * Index{overlap.axes});
+    Var g = io.gradient();
+    for (int axis = 0; axis < overlap.axes; ++axis) {
+      const Slide s = overlap.slide(axis, io.dims(0)[axis + 2].value());
+      const Index reached = (s.out - 1) * s.stride + reach(s) - s.pad_begin;
+      pads[axis] = s.pad_begin;
+      pads[axis + overlap.axes] = std::max<Index>(reached - s.size, 0);
+      if (reached < s.size) g = slice(g, axis + 2, 0, reached);
+    }
+    for (const auto* name : {"auto_pad", "output_padding", "output_shape"}) a.erase(name);
+    a.set({"pads", pads});
+    Ints all_but_channels = axes_between(1, io.rank(1));
+    all_but_channels[0] = 0;
+    return {call("Conv", {g, io[1]}, a),
+            io.builder.add("com.microsoft.ConvGrad", {io[0], g, io[1]}, a, 2)[1],
+            reduce("ReduceSum", io.gradient(), all_but_channels, false)};
+  }
 };
 
 }  // namespace

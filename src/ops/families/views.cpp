@@ -17,6 +17,8 @@ struct View : Operator {
   }
 
   Kernel prepare(Binding& io) const final { return io.view(); }
+
+  Vars gradient(Backward& io) const final { return {reshape_like(io.gradient(), io[0])}; }
 };
 
 struct Identity final : Operator {

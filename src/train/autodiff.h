@@ -1,0 +1,22 @@
+#pragma once
+
+#include "passes/pipeline.h"
+
+namespace skerry::training {
+
+/// Has the constants of those names become state, so that they can change. Throws unless each is
+/// float32. A BatchNormalization whose scale or bias is among them then uses the batch's
+/// statistics, and updates its running ones, which become state too. Dropout starts to drop.
+void enter_training_mode(Graph& graph, const Strings& parameters);
+
+/// Adds the backward pass to a graph whose output 0 is a scalar float32 loss.
+///
+/// It gains two inputs: a float32 scalar that multiplies the gradients, and an int64 scalar that
+/// seeds Dropout. It gains an output for each of `parameters`, which name state or inputs: its
+/// gradient, or zeros if the loss does not depend on it.
+///
+/// Composites are expanded, but for those that have a gradient or are one. Throws `NotYetKnown` if
+/// a gradient needs a size that is open.
+void differentiate(Graph& graph, const Strings& parameters, const ops::Host& host);
+
+}  // namespace skerry::training
