@@ -27,6 +27,8 @@ else()
 endif()
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp)
 need(PROTOZERO_INCLUDE_DIR libprotozero-dev)
+find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h)
+need(FLATBUFFERS_INCLUDE_DIR libflatbuffers-dev)
 find_package(nlohmann_json QUIET)
 need(nlohmann_json_FOUND nlohmann-json3-dev)
 find_package(CLI11 QUIET)
@@ -51,7 +53,7 @@ if(missing_packages)
   if(CMAKE_CROSSCOMPILING AND CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
     # Those that are only headers serve every architecture.
     string(REGEX REPLACE "-dev" "-dev:arm64" missing_packages "${missing_packages}")
-    string(REGEX REPLACE "(cli11|fmt|json3|protozero)-dev:arm64" "\\1-dev" missing_packages
+    string(REGEX REPLACE "(cli11|flatbuffers|fmt|json3|protozero)-dev:arm64" "\\1-dev" missing_packages
            "${missing_packages}")
   endif()
   message(FATAL_ERROR "Skerry needs libraries that are not installed. On Debian or Ubuntu:\n"

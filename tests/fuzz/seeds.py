@@ -16,6 +16,7 @@ from PIL import Image
 
 from data_support import idx_bytes, numbers
 from motifs import grow
+from support import DATA
 
 MAX_BYTES = 16384
 
@@ -110,6 +111,7 @@ def seeds():
     return {
         "onnx": graphs[::5],
         "tensor": tensors(cases),
+        "checkpoint": [path.read_bytes() for path in DATA.glob("ort-training/checkpoint")],
         "npy": npy,
         "idx": idx + [gzip.compress(file, mtime=0) for file in idx + npy],
         "npz": [written(f, x=ARRAYS[0], y=ARRAYS[3]) for f in (np.savez, np.savez_compressed)],

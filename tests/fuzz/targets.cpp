@@ -11,6 +11,7 @@
 #include "data/labels.h"
 #include "data/orientation.h"
 #include "data/truth_text.h"
+#include "formats/checkpoint.h"
 #include "formats/onnx.h"
 #include "mutate.h"
 #include "runtime/engine.h"
@@ -26,6 +27,8 @@ constexpr std::chrono::milliseconds time_for_loops(200);
 void fuzz_onnx(ByteSpan bytes) { verify(load_onnx(bytes).graph); }
 
 void fuzz_tensor(ByteSpan bytes) { parse_onnx_tensor(bytes).tensor.clone(); }
+
+void fuzz_checkpoint(ByteSpan bytes) { checkpoint_bytes(load_checkpoint(bytes)); }
 
 template <FileKind Kind>
 void fuzz_array(ByteSpan bytes) {
@@ -123,6 +126,7 @@ using Target = void (*)(ByteSpan);
 constexpr std::pair<std::string_view, Target> targets[] = {
     {"onnx", fuzz_onnx},
     {"tensor", fuzz_tensor},
+    {"checkpoint", fuzz_checkpoint},
     {"npy", fuzz_array<FileKind::npy>},
     {"idx", fuzz_idx},
     {"npz", fuzz_array<FileKind::npz>},
