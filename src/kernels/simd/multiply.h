@@ -13,7 +13,7 @@ constexpr int tile_rows(int vectors, int spare = 0) {
   return fit < 8 ? fit : 8;
 }
 
-/// Walks through a lookahead, at most a cache line with each step of a sum.
+/// Walks through a lookahead, at most a cache line with each pass of a sum.
 struct Prefetcher {
   /// Without a lookahead it stays at `idle`, which saves the inner loop a branch.
   Prefetcher(Lookahead range, Index steps, const void* idle)
@@ -69,6 +69,11 @@ struct Tile {
 /// Whether sums are stored as they are, in whole vectors, with no epilogue.
 enum class Bare { no, yes };
 
+/// With a small tile of integers, a loop's own instructions would slow a single step.
+constexpr int steps_per_pass(Bare bare, int vectors) {
+  return bare == Bare::yes && registers <= 16 && vectors > 1 ? 2 : 1;
+}
+
 /// One tile, from row `first` on. `dot` is `fma`, or its like for elements of another type.
 template <auto dot, Bare bare, int Height, int Width>
 [[gnu::always_inline]] inline void multiply_tile(const Product& p, Index first,
@@ -99,11 +104,19 @@ template <auto dot, Bare bare, int Height, int Width>
   auto [one, other] = ahead;
   for (const Run* run = p.runs; run != p.runs + p.run_count; ++run) {
     Index k = p.shift + run->offset;
-    for (const Index end = k + run->length; k < end; ++k, weights += Width * lanes) {
+    const Index end = k + run->length;
+    constexpr int steps = steps_per_pass(bare, Width);
+    for (; k + steps <= end; k += steps, weights += steps * Width * lanes) {
       // A narrow tile has no load slots to spare.
       one.step();
       if constexpr (Width > 1) other.step();
+      SKERRY_UNROLL
+      for (int i = 0; i < steps; ++i)
+        tile.template step<dot>(rows, k + i, weights + i * Width * lanes);
+    }
+    if (steps > 1 && k < end) {
       tile.template step<dot>(rows, k, weights);
+      weights += Width * lanes;
     }
   }
   ahead[0].address = one.address;
@@ -149,7 +162,8 @@ void multiply_panel(const Product& p) {
   constexpr int tallest = tile_rows(Width, bare == Bare::yes ? 2 : 0);
   const Index tiles = (p.row_count + tallest - 1) / tallest;
   Index steps = 0;
-  for (Index i = 0; i < p.run_count; ++i) steps += tiles * p.runs[i].length;
+  for (Index i = 0; i < p.run_count; ++i)
+    steps += tiles * (p.runs[i].length / steps_per_pass(bare, Width));
   Prefetcher ahead[2] = {{p.lookahead[0], steps, p.panel}, {p.lookahead[1], steps, p.panel}};
 
   // Tiles differ by one row at most, since a very short one would wait on its few sums.
