@@ -1,6 +1,7 @@
 // The private module `skerry._core`. skerry/_core.pyi describes it.
 #include "api/open.h"
 #include "arrays.h"
+#include "artifacts.h"
 #include "base/error.h"
 #include "jobs.h"
 #include "learner.h"
@@ -134,6 +135,7 @@ void bind(nb::module_& module) {
   error.attr("__doc__") = "A failure. Its message names the cause and the way out.";
 
   bind_arrays(module);
+  bind_artifacts(module);
   bind_learner(module);
   bind_quantize(module);
   nb::class_<OpenModel>(module, "Model")
