@@ -16,7 +16,8 @@ inline bool stays_quantized(const Node& node) {
   return node.op == "skerry.Dequantize" && node.attributes.has("stays");
 }
 
-/// A ConvInteger or MatMulInteger with constant weights, as a layer. It is tried before expansion.
+/// A ConvInteger or MatMulInteger with constant weights as a layer, and a quantized ConvTranspose
+/// as a product that can become one. It is tried before expansion.
 Vars lower_integer_product(Rewriter& r, const Node& node);
 
 /// Turns a layer of dequantized operands into an integer one whose sums are dequantized.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "base/convert.h"
 #include "ops/expansions.h"
@@ -72,14 +73,23 @@ Var dequantized_sums(Rewriter& r, const Node& node, const Dequantized& x, Weight
 
 /// Where every window has the same count, an average is a depthwise layer with weights of 1.
 Vars lower_average(Rewriter& r, const Node& pool, const Dequantized& x) {
-  const ops::WindowAttributes window(pool.attributes);
+  ops::WindowAttributes window(pool.attributes);
+  if (std::exchange(window.ceil_mode, false)) {
+    // Exporters also set it where it adds no window.
+    const auto sizes = std::span(x.bytes.dims()).subspan(2);
+    if (!std::ranges::all_of(sizes, [](const Dim& size) { return size.known(); }) ||
+        !std::ranges::equal(window.output(sizes, to_dims(window.kernel)),
+                            std::span(r.out(pool).dims()).subspan(2))) {
+      return {};
+    }
+  }
   using Padding = ops::WindowAttributes::Padding;
   const bool unpadded = window.padding <= Padding::valid &&
                         std::ranges::all_of(window.pads, [](Index pad) { return pad == 0; });
   const Index taps = element_count(window.kernel);
-  if (window.ceil_mode || taps > 256 || !(unpadded || pool.attributes.flag("count_include_pad")))
-    return {};
+  if (taps > 256 || !(unpadded || pool.attributes.flag("count_include_pad"))) return {};
   Node layer = pool;
+  layer.attributes.erase("ceil_mode");
   Shape shape = {x.bytes.dims()[1].value(), 1};
   layer.attributes.set({"group", shape[0]});
   shape.insert(shape.end(), window.kernel.begin(), window.kernel.end());
@@ -95,14 +105,49 @@ bool takes_weights(const Node& node) {
   return node.op == "Conv" || node.op == "Gemm" || node.op == "MatMul";
 }
 
+bool is_ungrouped_transposed(const Node& node) {
+  return node.op == "ConvTranspose" && node.attributes.integer("group", 1) == 1;
+}
+
+/// The expansion of ConvTranspose, but with a matrix that is still quantized for its product.
+Vars expand_transposed(Rewriter& r, const Node& node) {
+  const Node* source = r.producer(r.in(node, 1), "skerry.Dequantize");
+  if (source == nullptr || !stays_quantized(*source)) return {};
+  const Var x = r.in(node, 0);
+  Vars parts = r.inputs_of(*source);
+  const Var values = parts[0];
+  if (!values.is_constant() || values.rank() < 3 || product(values.dims()) == 0 || !x.type().dims ||
+      x.rank() != values.rank() || x.dims()[1].conflicts(values.dims()[0])) {
+    return {};
+  }
+  const Shape w = to_shape(values.dims());
+  const Ints kernel(w.begin() + 2, w.end());
+  Attributes attributes = node.attributes;
+  if (attributes.has("kernel_shape") && attributes.ints("kernel_shape") != kernel) return {};
+  attributes.set({"kernel_shape", kernel});
+
+  const Index taps = element_count(kernel);
+  for (Var& row : std::span(parts).subspan(1)) {
+    if (!row.is_constant() || !runs_along(row, values, 1)) return {};
+    row = call("Tile", {as_row(row, w[1]), r.ints({taps})});
+  }
+  parts[0] = reshape(transpose(reshape(values, {w[0], w[1], taps}), {0, 2, 1}), {w[0], -1});
+  const Var matrix = rebuild(r, *source, parts, source->attributes)[0];
+  const Ints perm = to_channels_last(x.rank());
+  const Var products = call("MatMul", {transpose(x, perm), matrix});
+  return {
+      transpose(call("skerry.OverlapAdd", {products, r.in(node, 2)}, attributes), inverse(perm))};
+}
+
 }  // namespace
 
 void keep_weights_quantized(Graph& graph) {
   std::vector<bool> has_other_use(graph.values.size());
   for (const ValueId id : graph.results()) has_other_use[id] = true;
   for (const Node& node : graph.nodes) {
+    const bool is_layer = takes_weights(node) || is_ungrouped_transposed(node);
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-      if (node.inputs[i] != no_value && (i != 1 || !takes_weights(node)) && !is_combination(node))
+      if (node.inputs[i] != no_value && (i != 1 || !is_layer) && !is_combination(node))
         has_other_use[node.inputs[i]] = true;
     }
   }
@@ -113,6 +158,7 @@ void keep_weights_quantized(Graph& graph) {
 }
 
 Vars lower_integer_product(Rewriter& r, const Node& node) {
+  if (is_ungrouped_transposed(node)) return expand_transposed(r, node);
   if (node.op != "ConvInteger" && node.op != "MatMulInteger") return {};
   // What is odd is left to the expansion, which computes or refuses it.
   Var x = r.in(node, 0);

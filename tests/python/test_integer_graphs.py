@@ -200,6 +200,30 @@ def test_a_classifier_s_head(g, transposed):
     assert [op for op in ops if op != "Lookup"] == ["Quantize", "Pool", "IntegerConv"]
 
 
+@pytest.mark.parametrize("kernel", [(2, 2), (3, 4), (5,)])
+def test_a_transposed_convolution_multiplies_integers(g, kernel):
+    axes = len(kernel)
+    x = g.input(2, 6, *(5, 3)[:axes])
+    parameters = g.weights(x, (6, 7, *kernel), 1)
+    y = g.op("ConvTranspose", x, *parameters, strides=[2] * axes, pads=[1, 0] * axes)
+    assert g.compiled(g.q(y)) == between_ends("IntegerConv", "OverlapAdd", "Quantize")
+
+
+@pytest.mark.parametrize(("group", "axis"), [(2, 1), (1, 0)])
+def test_other_transposed_convolutions_run_in_floats(g, group, axis):
+    x = g.input(1, 4, 3, 3)
+    w = g.constant(g.numbers.integers(-127, 128, (4, 4, 2, 2)), np.int8)
+    w = g.op("DequantizeLinear", w, g.constant(g.scale(-7, (4,))), axis=axis)
+    assert "IntegerConv" not in g.compiled(g.op("ConvTranspose", x, w, group=group))
+
+
+@pytest.mark.parametrize(("width", "step"), [(6, "IntegerConv"), (7, "Pool")])
+def test_an_average_is_integer_unless_ceil_mode_adds_a_window(g, width, step):
+    x = g.input(1, 8, 4, width)
+    y = g.op("AveragePool", x, kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1)
+    assert step in g.compiled(g.q(y))
+
+
 def test_weights_with_a_scale_for_each_input_run_in_floats(g):
     x = g.input(3, 40)
     w = g.constant(g.numbers.integers(-127, 128, (40, 9)), np.int8)
