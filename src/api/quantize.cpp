@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "data/truth.h"
 #include "ops/registry.h"
+#include "quantize/names.h"
 #include "skerry/session.h"
 
 namespace skerry {
@@ -88,16 +89,26 @@ Strings nodes_other_than(const Strings& wanted, Model& model) {
   return others;
 }
 
+void require_operator(const std::string& op) {
+  if (ops::find_definition(op) != nullptr) return;
+  Strings known;
+  for (const ops::Family& family : ops::families()) {
+    for (const ops::Definition& definition : family.table) {
+      if (!definition.name.starts_with("skerry.")) known.emplace_back(definition.name);
+    }
+  }
+  fail("there is no operator '{}'; the nearest is '{}'", op, quantization::nearest_name(op, known));
+}
+
 quantization::Settings settings_of(const QuantizeOptions& options, bool has_truth,
                                    Progress& progress) {
   quantization::Settings settings = options.settings;
   settings.threads = options.threads;
   if (const auto& operators = settings.constraints.operators) {
-    for (const auto& [op, widths] : *operators) {
-      require(ops::find_definition(op) != nullptr,
-              "there is no operator '{}'; spell it as ONNX does, such as Conv or MatMul", op);
-    }
+    for (const auto& [op, widths] : *operators) require_operator(op);
   }
+  if (settings.accuracy_level == 0 && settings.iterations.value_or(0) > 0)
+    progress.warn("the iterations have no effect: biases are corrected only at accuracy level 1");
   if (settings.bits == quantization::Bits::mixed && !settings.min_snr_db &&
       !settings.max_accuracy_loss) {
     if (has_truth) {

@@ -62,15 +62,20 @@ void mark(std::vector<bool>& marks, const Strings& patterns, const std::vector<N
             "the report lists it",
             what, pattern);
     require(!items.empty(), "the model has no {} '{}'", what, pattern);
-    const auto distance = [&](const Named& item) {
-      return edit_distance(lowercase(pattern), lowercase(item.name));
-    };
+    Strings names;
+    for (const Named& item : items) names.push_back(item.name);
     fail("the model has no {} '{}'; the nearest is '{}'", what, pattern,
-         std::ranges::min_element(items, {}, distance)->name);
+         nearest_name(pattern, names));
   }
 }
 
 }  // namespace
+
+std::string nearest_name(const std::string& name, const Strings& names) {
+  return std::ranges::min(names, {}, [&](const std::string& other) {
+    return edit_distance(lowercase(name), lowercase(other));
+  });
+}
 
 OriginalNames::OriginalNames(const Graph& graph) {
   for (const Node& node : graph.nodes) {

@@ -55,8 +55,10 @@ def test_widths(command, out):
     narrow = closeness(out, X)
     json_of(*command, "--bits", 16)
     assert closeness(out, X) > narrow + 30
-    json_of(*command, "--bits", "mixed", "--min-snr", narrow + 2)
-    assert closeness(out, X) > narrow + 1.5
+    json_of(*command, "--bits", "mixed", "--min-snr", narrow + 6)
+    assert closeness(out, X) > narrow + 5.5
+    json_of(*command, "--bits", "mixed", "--min-snr", narrow + 30)
+    assert closeness(out, X) > narrow + 29.5
     assert "30 dB" in run_skerry(*command, "--bits", "mixed").stderr
     layers = json_of(*command, "--widen", "conv?")["layers"]
     assert {layer["name"] for layer in layers if layer["bits"] == 16} >= {"conv1", "conv2"}
@@ -75,6 +77,11 @@ def test_widths(command, out):
 def test_what_is_quantized(command, out, flags, quantized):
     run_skerry(*command, *flags)
     assert Written(out).quantized_layers() == quantized
+
+
+def test_iterations_at_level_0_get_a_warning(command):
+    assert "no effect" in run_skerry(*command, "--accuracy-level", 0, "--iterations", 3).stderr
+    assert "no effect" not in run_skerry(*command, "--iterations", 3).stderr
 
 
 def test_a_target_s_constraints(command, out):
@@ -131,7 +138,8 @@ def test_more_samples_take_no_more_memory(command, tmp_path):
         (["--bits", "mixed", "--max-accuracy-loss", "1%"], 1, "--truth"),
         (["--deny", ","], 2, "--deny needs names"),
         (["--operators", "Conv:4"], 2, "such as Conv, Add:8"),
-        (["--operators", "conv"], 1, "no operator 'conv'"),
+        (["--operators", "conv"], 1, "no operator 'conv'; the nearest is 'Conv'"),
+        (["--operators", "Conv,Sofmax:16"], 1, "the nearest is 'Softmax'"),
         (["--deny-nodes", "cnov2"], 1, "the nearest is 'conv2'"),
         (["--max-samples", 0], 2, "at least 1"),
     ],
