@@ -87,6 +87,7 @@ void PythonProgress::update(std::string_view task, std::int64_t done, std::int64
 
 void PythonProgress::note(std::string_view text) {
   const nb::gil_scoped_acquire gil;
+  const nb::error_scope pending;  // Such as Ctrl-C's, while a command says what it has saved
   sink_.attr("note")(text_to_python(text));
 }
 

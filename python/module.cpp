@@ -9,6 +9,7 @@
 #include "quantize.h"
 #include "runtime/engine.h"
 #include "skerry/session.h"
+#include "train.h"
 
 namespace skerry::python {
 namespace {
@@ -138,6 +139,7 @@ void bind(nb::module_& module) {
   bind_artifacts(module);
   bind_learner(module);
   bind_quantize(module);
+  bind_train(module);
   nb::class_<OpenModel>(module, "Model")
       .def("info", describe_model)
       .def("run", run, "names"_a, "feeds"_a)

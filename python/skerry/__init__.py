@@ -13,6 +13,7 @@ from skerry._options import (
 from skerry._providers import get_available_providers, get_device
 from skerry._quantize import quantize
 from skerry._session import InferenceSession, ModelMetadata, NodeArg
+from skerry._train import train
 
 __version__: str = _core.version()
 
@@ -31,4 +32,5 @@ __all__ = [
     "get_device",
     "quantize",
     "set_default_logger_severity",
+    "train",
 ]

@@ -136,5 +136,8 @@ def save_portable(
 ) -> None:
     """Writes a model in standard operators of their newest form, with its constants folded."""
 
+def train(model: bytes, is_path: bool, options: dict[str, Any], sink: object) -> str:
+    """As `quantize`."""
+
 def quantize(model: bytes, is_path: bool, options: dict[str, Any], sink: object) -> str:
     """Gives the report as JSON. `sink` has the methods `update`, `note` and `warn`."""

@@ -27,6 +27,15 @@ def path_bytes(path: object, what: str) -> bytes:
     return encoded
 
 
+def report_path(report: StrPath | None) -> bytes | None:
+    if report is None:
+        return None
+    path = path_bytes(report, "report")
+    if not path.lower().endswith((b".html", b".htm")):
+        raise Error(f"report needs a file name that ends in .html, but got '{report}'")
+    return path
+
+
 def model_source(model: object) -> tuple[bytes, bool]:
     """A model's path or contents, and whether it is the path."""
     if hasattr(model, "SerializeToString"):

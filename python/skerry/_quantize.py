@@ -2,7 +2,6 @@
 
 import json
 import numbers
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -16,6 +15,7 @@ from skerry._jobs import (
     model_source,
     path_bytes,
     pixel_flags,
+    report_path,
     shape_flags,
     whole,
 )
@@ -111,13 +111,11 @@ def quantize(
             bgr=bgr,
         ),
         "threads": whole(threads, "threads", 0, 1024),
-        "report": None if report is None else path_bytes(report, "report"),
+        "report": report_path(report),
         "only_nodes": names(extras.only_nodes, "nodes_to_quantize"),
         "external": extras.external,
         "find_shares": extras.find_shares,
     }
-    if report is not None and not os.fspath(report).lower().endswith((".html", ".htm")):
-        raise Error(f"report needs a file name that ends in .html, but got '{report}'")
     source, is_path = model_source(model)
     with Job(options["output"], progress, extras.stacklevel) as job:
         options |= job.samples(samples)

@@ -93,7 +93,7 @@ ScoreOutput require_scores(const Batch& batch, const ModelInfo& model, const Lab
 }  // namespace
 
 EvalResult eval(const EvalOptions& options, Progress& progress) {
-  const Labels labels = options.labels.empty() ? Labels() : read_labels(options.labels);
+  Labels labels = options.labels.empty() ? Labels() : read_labels(options.labels);
   const auto model = open_model(options.model, options.engine());
   ModelOptions by_sample = options;
   by_sample.data.first_axis_is_samples = true;
@@ -105,6 +105,7 @@ EvalResult eval(const EvalOptions& options, Progress& progress) {
   UnrankedSamples unranked;
   for_each_batch(*model, *data, progress, [&](const Batch& batch) {
     if (batch.first == 0) {
+      if (labels.empty()) labels = own_labels(model->info(), batch);
       output = require_scores(batch, model->info(), labels);
       check_labels(labels, options.labels, output.classes);
       truth = read_truth(options.truth, *data, labels, output.classes);

@@ -127,7 +127,7 @@ bool looks_like_classifier(const ScoreOutput& output, const Batch& batch, const 
 std::optional<ScoreOutput> output_to_rank(const RunOptions& options, const Batch& batch,
                                           const Dataset& data, const Labels& labels,
                                           Progress& progress) {
-  const bool asked = options.top || !options.labels.empty();
+  const bool asked = options.top || !labels.empty();
   const std::optional<ScoreOutput> output = find_scores(batch, labels);
   if (output && (asked || looks_like_classifier(*output, batch, data))) {
     check_labels(labels, options.labels, output->classes);
@@ -143,7 +143,7 @@ std::optional<ScoreOutput> output_to_rank(const RunOptions& options, const Batch
 }  // namespace
 
 RunResult run(const RunOptions& options, Progress& progress) {
-  const Labels labels = options.labels.empty() ? Labels() : read_labels(options.labels);
+  Labels labels = options.labels.empty() ? Labels() : read_labels(options.labels);
   const auto model = open_model(options.model, options.engine());
   const auto data = open_inputs(options, model->info(), progress);
 
@@ -152,6 +152,7 @@ RunResult run(const RunOptions& options, Progress& progress) {
   std::optional<OutputFiles> files;
   for_each_batch(*model, *data, progress, [&](const Batch& batch) {
     if (batch.first == 0) {
+      if (labels.empty()) labels = own_labels(model->info(), batch);
       if (const auto output = output_to_rank(options, batch, *data, labels, progress)) {
         note_choice(*output, model->info(), progress);
         ranking.emplace(*data, *output, options.top.value_or(default_top));

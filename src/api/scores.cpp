@@ -62,6 +62,12 @@ std::optional<ScoreOutput> find_scores(const Batch& batch, const Labels& labels)
   return best;
 }
 
+Labels own_labels(const ModelInfo& model, const Batch& batch) {
+  const Labels labels = labels_in(model.metadata);
+  const std::optional<ScoreOutput> output = find_scores(batch, labels);
+  return output && output->classes == labels.size() ? labels : Labels();
+}
+
 void note_choice(const ScoreOutput& output, const ModelInfo& model, Progress& progress) {
   if (model.outputs.size() == 1) return;
   progress.note(format("Of the model's {} outputs, '{}' is taken for the scores",

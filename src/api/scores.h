@@ -18,6 +18,9 @@ struct ScoreOutput {
 /// else the first with a row of numbers for each sample.
 std::optional<ScoreOutput> find_scores(const Batch& batch, const Labels& labels);
 
+/// The labels in the model's metadata, if an output has a score for each. Else none.
+Labels own_labels(const ModelInfo& model, const Batch& batch);
+
 /// Tells the user which output is ranked, if the model has several.
 void note_choice(const ScoreOutput& output, const ModelInfo& model, Progress& progress);
 

@@ -22,9 +22,13 @@ class MappedFile {
   /// Stops a part of `bytes()` from taking resident memory. It stays readable.
   void evict(std::span<const std::byte> part) const;
 
+  /// Copies a part of `bytes()` without mapping its pages. False if it cannot, as for a small file.
+  bool read(std::span<const std::byte> part, std::byte* out) const;
+
  private:
   std::span<const std::byte> bytes_;
   bool mapped_ = false;
+  int descriptor_ = -1;
   std::string piped_;
 };
 

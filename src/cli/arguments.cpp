@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "cli/quantize_flags.h"
+#include "cli/train_flags.h"
 #include "skerry/session.h"
 
 namespace skerry::cli {
@@ -17,6 +18,7 @@ constexpr const char* examples = R"(Examples:
   skerry inspect model.onnx
   skerry bench model.onnx --threads 1 --profile
   skerry quantize model.onnx --samples photos/ -o model.int8.onnx
+  skerry train model.onnx --data x.npy --truth y.npy -o trained
 
 `skerry COMMAND --help` lists the flags of a command.)";
 
@@ -44,6 +46,11 @@ constexpr const char* quantize_examples = R"(Examples:
   skerry quantize resnet50.onnx --samples photos/ --preprocess imagenet -o int8.onnx
   skerry quantize kws.onnx --samples x.npy --truth y.npy -o int8.onnx --report kws.html
   skerry quantize model.onnx --samples x.npz --bits mixed --min-snr 35 -o mixed.onnx)";
+
+constexpr const char* train_examples = R"(Examples:
+  skerry train mnist.onnx --data images.idx.gz --truth labels.idx.gz --reinit -o trained
+  skerry train resnet18.onnx --data class_folders/ --preprocess imagenet --only layer4 -o pets
+  skerry train filter.onnx --data x.npy --truth y.npy --loss l1 -o filter --resume)";
 
 constexpr const char* input_help =
     "Images, arrays (.npy, .npz, .pb, .bin, IDX) or folders\nof them; NAME=PATH feeds one input of "
@@ -215,6 +222,38 @@ void add_flags(CLI::App& app, QuantizeOptions& options) {
   add_model_flags(app, options, false);
 }
 
+void add_flags(CLI::App& app, TrainOptions& options) {
+  app.add_option("--data", options.inputs, input_help)->type_name("PATH...")->required();
+  add_path(app, "--truth", "PATH",
+           "Each sample's class, or the output that it should\ngive; a folder of class folders "
+           "needs none",
+           options.truth);
+  app.add_option("--test-data", options.test_inputs,
+                 "Measured after each epoch, and not learned from")
+      ->type_name("PATH...");
+  add_path(app, "--test-truth", "PATH", "The truth of the test data", options.test_truth);
+  add_path(app, "--labels", "FILE", "Names of the classes, in the model's order", options.labels);
+  add_path(app, "-o,--output", "DIR", "For model.onnx, checkpoint and report.json", options.output)
+      ->required();
+  for (const TrainFlag& flag : train_flags) {
+    const std::string name = format("--{}", flag.name);
+    const bool is_negated = name.starts_with("--no-");
+    const auto set = [&options, key = name.substr(is_negated ? 5 : 2)](const std::string& text) {
+      options.set(key, text);
+    };
+    const auto set_each = [set](const Strings& texts) { std::ranges::for_each(texts, set); };
+    CLI::Option* option =
+        flag.value == nullptr
+            ? app.add_flag_callback(
+                  name, [set, is_negated] { set(is_negated ? "false" : "true"); }, flag.help)
+            : app.add_option_function<Strings>(name, set_each, flag.help)
+                  ->type_name(flag.value)
+                  ->allow_extra_args(false);
+    option->group(flag.group);
+  }
+  add_model_flags(app, options, false);
+}
+
 void add_report(CLI::App& app, std::filesystem::path& report) {
   add_value(app, "--report", "FILE.html", "Also write a page that needs no network",
             [&](const std::string& text) {
@@ -277,6 +316,8 @@ Invocation parse_arguments(int argc, const char* const* argv) {
                             "Measure a model's load time, latency and memory", bench_examples);
   add_command<QuantizeOptions>(app, invocation, "quantize",
                                "Turn a float model into one of 8 or 16 bits", quantize_examples);
+  add_command<TrainOptions>(app, invocation, "train",
+                            "Train a model, or some of its layers, on your data", train_examples);
 
   const auto wrong_usage = [&](std::string_view cause) {
     const auto chosen = app.get_subcommands();

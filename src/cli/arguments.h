@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "api/quantize.h"
+#include "api/train.h"
 
 namespace skerry::cli {
 
@@ -18,7 +19,8 @@ struct Message {
 };
 
 struct Invocation {
-  std::variant<Message, RunOptions, EvalOptions, InspectOptions, BenchOptions, QuantizeOptions>
+  std::variant<Message, RunOptions, EvalOptions, InspectOptions, BenchOptions, QuantizeOptions,
+               TrainOptions>
       command;
   bool json = false;
   std::filesystem::path report;  ///< Empty for none

@@ -6,6 +6,7 @@
 #include "api/report_file.h"
 #include "cli/arguments.h"
 #include "cli/console.h"
+#include "cli/stop_signals.h"
 #include "report/report.h"
 
 namespace skerry::cli {
@@ -31,6 +32,13 @@ struct Shell {
   }
   void operator()(const QuantizeOptions& options) const {
     report(options.model, [&] { return quantize(options, console); });
+  }
+  void operator()(const TrainOptions& options) const {
+    report(options.model, [&] {
+      TrainResult result;
+      stop_gently([&] { result = train(options, console); });
+      return result;
+    });
   }
 
   /// As `show`, but first writes the page, if one is asked for.

@@ -93,7 +93,7 @@ void Column::scan(Part& part, const Preprocess& preprocess) {
 
   const Blob& storage = array.storage();
   storage.done_with_all();
-  const bool unpacked = storage.is_mapped() && storage.size() > file.size();
+  const bool unpacked = storage.is_mapped() && !file.shares_file_with(storage);
   const bool keep = is_pipe || (unpacked && kept_count_++ < max_kept_files);
   current_part_ = &part;
   current_ = std::make_shared<Array>(std::move(array));

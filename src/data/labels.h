@@ -39,4 +39,10 @@ class Labels {
 Labels read_labels(const std::filesystem::path& path);
 Labels parse_labels(std::span<const std::byte> bytes);
 
+/// Those that a model carries in its metadata, or none.
+Labels labels_in(const std::map<std::string, std::string>& metadata);
+
+/// Records `labels` in a model's metadata, in place of any earlier ones.
+void write_metadata(const Labels& labels, std::map<std::string, std::string>& metadata);
+
 }  // namespace skerry

@@ -2,12 +2,15 @@
 #include <nlohmann/json.hpp>
 
 #include "data/label_formats.h"
+#include "data/labels.h"
 #include "data/parse.h"
 
 namespace skerry {
 namespace {
 
 using Json = nlohmann::json;
+
+constexpr const char* metadata_key = "skerry.labels";
 
 std::string name_in(const Json& value) {
   require(value.is_string() || value.is_number(), "a label in it is a JSON {}, not a string",
@@ -63,6 +66,24 @@ ClassNames labels_from_json(const std::string& text) {
   ClassNames classes;
   for (const Json& item : *labels) put_class(classes, std::ssize(classes), names_in(item));
   return classes;
+}
+
+Labels labels_in(const std::map<std::string, std::string>& metadata) {
+  if (!metadata.contains(metadata_key)) return {};
+  try {
+    return Labels(labels_from_json(metadata.at(metadata_key)));
+  } catch (const Error& error) {
+    fail("the model's metadata '{}' holds no labels: {}; give --labels", metadata_key,
+         error.what());
+  }
+}
+
+void write_metadata(const Labels& labels, std::map<std::string, std::string>& metadata) {
+  metadata.erase(metadata_key);
+  Json names;
+  for (Index i = 0; i < labels.size(); ++i) names.push_back(labels.name(i));
+  if (!labels.empty())
+    metadata[metadata_key] = names.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 }  // namespace skerry

@@ -94,8 +94,10 @@ Tensor Array::read(Index first, Shape shape) const {
       strings[i] = decode_string(part.subspan(i * item_size, item_size), header_);
     }
     tensor = Tensor::of_strings(std::move(shape), std::move(strings));
+    elements_.done_with(part);
   } else {
-    tensor = Tensor::view(dtype(), std::move(shape), part.data()).clone();
+    tensor = Tensor(dtype(), std::move(shape));
+    elements_.copy(part, tensor.bytes());
     const std::span bytes(tensor.bytes(), tensor.byte_size());
     if (dtype() == DType::boolean) {
       for (std::byte& b : bytes) b = static_cast<std::byte>(b != std::byte{0});
@@ -104,7 +106,6 @@ Tensor Array::read(Index first, Shape shape) const {
         std::ranges::reverse(bytes.subspan(i * item_size, item_size));
     }
   }
-  elements_.done_with(part);
   return tensor;
 }
 

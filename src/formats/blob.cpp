@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstring>
 
@@ -48,6 +49,12 @@ Blob Blob::slice(ByteSpan part) const {
   Blob blob = *this;
   blob.bytes_ = part;
   return blob;
+}
+
+void Blob::copy(ByteSpan part, std::byte* out) const {
+  if (mapping_ && mapping_->file->read(part, out)) return;
+  std::ranges::copy(part, out);
+  done_with(part);
 }
 
 void Blob::done_with(ByteSpan part) const {

@@ -40,9 +40,14 @@ class Blob {
   ByteSpan bytes() const { return bytes_; }
   std::size_t size() const { return bytes_.size(); }
   bool is_mapped() const { return mapping_ != nullptr; }
+  bool shares_file_with(const Blob& other) const { return mapping_ == other.mapping_; }
 
   /// `part` must lie within `bytes()`.
   Blob slice(ByteSpan part) const;
+
+  /// Copies `part`, and is then done with it. To touch a mapping at random is slower, and may map 2
+  /// MB each time.
+  void copy(ByteSpan part, std::byte* out) const;
 
   void done_with(ByteSpan part) const;
   void done_with_all() const;

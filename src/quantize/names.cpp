@@ -1,47 +1,12 @@
 #include "quantize/names.h"
 
 #include <algorithm>
-#include <numeric>
-#include <utility>
 
-#include "base/text.h"
+#include "base/patterns.h"
 #include "quantize/steps.h"
 
 namespace skerry::quantization {
 namespace {
-
-bool matches(std::string_view pattern, std::string_view name) {
-  std::size_t p = 0;
-  std::size_t n = 0;
-  std::optional<std::pair<std::size_t, std::size_t>> retry;  // After the last star
-  while (n < name.size()) {
-    if (p < pattern.size() && pattern[p] == '*') {
-      retry = {++p, n};
-    } else if (p < pattern.size() && (pattern[p] == '?' || pattern[p] == name[n])) {
-      ++p;
-      ++n;
-    } else if (retry) {
-      p = retry->first;
-      n = ++retry->second;
-    } else {
-      return false;
-    }
-  }
-  return pattern.find_first_not_of('*', p) == std::string_view::npos;
-}
-
-std::size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<std::size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char c : a) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t j = 0; j < b.size(); ++j) {
-      const std::size_t best = std::min({row[j] + 1, row[j + 1] + 1, diagonal + (c != b[j])});
-      diagonal = std::exchange(row[j + 1], best);
-    }
-  }
-  return row.back();
-}
 
 struct Named {
   std::string name;
@@ -51,7 +16,7 @@ struct Named {
 void mark(std::vector<bool>& marks, const Strings& patterns, const std::vector<Named>& items,
           const Strings& original, std::string_view what) {
   for (const std::string& pattern : patterns) {
-    const auto fits = [&](const std::string& name) { return matches(pattern, name); };
+    const auto fits = [&](const std::string& name) { return matches_pattern(pattern, name); };
     bool found = false;
     for (const Named& item : items) {
       if (fits(item.name)) found = marks[item.id] = true;

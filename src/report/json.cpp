@@ -2,6 +2,7 @@
 
 #include "report/quantization.h"
 #include "report/report.h"
+#include "report/training.h"
 
 namespace skerry {
 namespace {
@@ -176,6 +177,36 @@ void write_json(const BenchResult& result, Sink out) {
     json["profile"] = {{"peak_macs_per_second", profile->peak_macs},
                        {"layers", list_of(profile->layers)},
                        {"operators", list_of(profile->operators)}};
+  }
+  write(json, out);
+}
+
+void write_json(const TrainResult& result, Sink out) {
+  Json json = {{"format_version", 1},
+               {"output", result.output.string()},
+               {"loss", result.loss},
+               {"samples", result.samples},
+               {"test_samples", result.test_samples},
+               {"settings", Json::object()},
+               {"threads", result.threads},
+               {"trained_weights", result.trained_weights()},
+               {"parameters", Json::array()},
+               {"epochs", Json::array()},
+               {"samples_per_second", result.samples_per_second()},
+               {"peak_memory_bytes", result.peak_memory_bytes}};
+  for (const auto& [flag, text] : result.settings.texts()) {
+    std::string key = flag;
+    std::ranges::replace(key, '-', '_');
+    json["settings"][key] = Json::accept(text) ? Json::parse(text) : Json(text);
+  }
+  for (const auto& [name, shape] : result.parameters) json["parameters"].push_back(name);
+  for (const training::Epoch& epoch : result.epochs) {
+    json["epochs"].push_back({{"train_loss", epoch.train_loss},
+                              {"train_accuracy", or_null(epoch.train_accuracy)},
+                              {"test_loss", or_null(epoch.test_loss)},
+                              {"test_accuracy", or_null(epoch.test_accuracy)},
+                              {"train_seconds", epoch.train_seconds},
+                              {"lr", epoch.rate}});
   }
   write(json, out);
 }

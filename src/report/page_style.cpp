@@ -96,6 +96,10 @@ td.plot { width: 9%; min-width: 64px; }
 .columns a:is(:hover, :focus) { background: var(--chosen); }
 .columns i { position: absolute; left: 12%; width: 76%; min-width: 1px; min-height: 1px; }
 .columns i.hot { min-height: 3px; }
+.lines svg { position: absolute; width: 100%; height: 100%; overflow: visible; pointer-events: none; }
+.lines polyline { fill: none; stroke: var(--accent); stroke-width: 2; vector-effect: non-scaling-stroke; }
+.lines polyline.hot { stroke: var(--heat); }
+.columns.lines i { left: 50%; width: 6px; min-height: 6px; margin: -3px; border-radius: 3px; }
 i.main { background: var(--accent); }
 i.second { background: #2fa584; }
 i.muted { background: var(--wire); }

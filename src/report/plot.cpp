@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
+#include <utility>
 
 namespace skerry {
 namespace {
@@ -47,6 +49,7 @@ void Plot::add_column(std::vector<Mark> marks, std::string tooltip, std::string 
   std::erase_if(marks, [](const Mark& mark) { return !std::isfinite(mark.high - mark.low); });
   for (Mark& mark : marks) {
     if (mark.low > mark.high) std::swap(mark.low, mark.high);
+    if (std::exchange(is_empty_, false) && scale_ == Scale::fitted) low_ = high_ = mark.low;
     low_ = std::min(low_, mark.low);
     high_ = std::max(high_, mark.high);
   }
@@ -54,12 +57,12 @@ void Plot::add_column(std::vector<Mark> marks, std::string tooltip, std::string 
 }
 
 std::vector<double> Plot::ticks() const {
-  return scale_ == Scale::linear ? even_ticks(low_, high_) : power_ticks(low_, high_);
+  return scale_ == Scale::signed_log ? power_ticks(low_, high_) : even_ticks(low_, high_);
 }
 
 Markup Plot::html(std::string_view title, std::string_view left, std::string_view right) const {
   const std::vector<double> values = ticks();
-  const auto warp = [&](double x) { return scale_ == Scale::linear ? x : std::asinh(3 * x); };
+  const auto warp = [&](double x) { return scale_ == Scale::signed_log ? std::asinh(3 * x) : x; };
   const auto height = [&](double x) {
     return 100 * (warp(x) - warp(values.front())) / (warp(values.back()) - warp(values.front()));
   };
@@ -69,14 +72,24 @@ Markup Plot::html(std::string_view title, std::string_view left, std::string_vie
         markup("<p style='bottom:{:.1f}%'><span>{:g}{}</span></p>\n", height(value), value, unit_);
   }
   std::array<bool, 5> used{};
-  for (const auto& [marks, tooltip, link] : columns_) {
+  std::map<Ink, std::string> lines;
+  const double width = 100.0 / static_cast<double>(std::max<std::size_t>(columns_.size(), 1));
+  for (double middle = -width / 2; const auto& [marks, tooltip, link] : columns_) {
+    middle += width;
     Markup bars;
     for (const auto& [low, high, ink] : marks) {
       used[static_cast<int>(ink)] = true;
+      if (as_lines_) lines[ink] += format("{:.2f},{:.2f} ", middle, 100 - height(low));
       bars += markup("<i class='{}' style='bottom:{:.1f}%;height:{:.1f}%'></i>", class_of(ink),
                      height(low), height(high) - height(low));
     }
     area += markup("<a href='#{}' title='{}'>{}</a>\n", link, tooltip, bars);
+  }
+  for (const auto& [ink, points] : lines) {
+    area += markup(
+        "<svg viewBox='0 0 100 100' preserveAspectRatio='none'><polyline class='{}' "
+        "points='{}'/></svg>\n",
+        class_of(ink), points);
   }
   Markup legend;
   for (const auto& [ink, meaning] : legend_) {
@@ -84,9 +97,9 @@ Markup Plot::html(std::string_view title, std::string_view left, std::string_vie
       legend += markup("<span><i class='{}'></i>{}</span>", class_of(ink), meaning);
   }
   return markup(
-      "<figure class='card chart'><figcaption><b>{}</b>{}</figcaption>\n<div class='columns'>\n{}"
+      "<figure class='card chart'><figcaption><b>{}</b>{}</figcaption>\n<div class='columns{}'>\n{}"
       "</div><div class='ends'><span>{}</span><span>{}</span></div></figure>\n",
-      title, legend, area, left, right);
+      title, legend, as_lines_ ? " lines" : "", area, left, right);
 }
 
 }  // namespace skerry

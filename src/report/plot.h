@@ -11,6 +11,7 @@ class Plot {
  public:
   enum class Scale {
     linear,
+    fitted,      ///< Linear, over only the range of the marks
     signed_log,  ///< Linear near 0, and logarithmic from about 1 on
   };
   enum class Ink { main, second, muted, faint, hot };
@@ -22,11 +23,14 @@ class Plot {
     Ink ink;
   };
 
-  /// `unit` follows the numbers on the axis, which always has 0.
+  /// `unit` follows the numbers on the axis, which has 0 unless it is fitted.
   Plot(std::string_view unit, Scale scale) : unit_(unit), scale_(scale) {}
 
   /// Later marks cover earlier ones. Those that are not finite are left out.
   void add_column(std::vector<Mark> marks, std::string tooltip, std::string link);
+
+  /// Marks become points, and those of one ink are joined from column to column.
+  void draw_as_lines() { as_lines_ = true; }
 
   /// Appears in the legend if a mark has that ink.
   void explain(Ink ink, std::string meaning) { legend_.emplace_back(ink, std::move(meaning)); }
@@ -47,6 +51,8 @@ class Plot {
   Scale scale_;
   std::vector<Column> columns_;
   std::vector<std::pair<Ink, std::string>> legend_;
+  bool as_lines_ = false;
+  bool is_empty_ = true;
   double low_ = 0;
   double high_ = 0;
 };

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "api/commands.h"
+#include "report/training.h"
+
+namespace skerry {
+
+/// `inputs` are the training data.
+struct TrainOptions : ModelOptions {
+  std::span<const std::byte> model_bytes;  ///< If `model` is empty
+  std::filesystem::path truth;             ///< May be empty for a folder of class folders
+  Strings test_inputs;
+  std::filesystem::path test_truth;
+  std::filesystem::path labels;
+
+  std::string loss;         ///< Empty to choose one
+  std::string loss_output;  ///< Empty for a model's only output
+  Strings freeze;
+  Strings only;
+  bool reinit = false;
+  bool new_head = false;
+
+  training::SettingTexts settings;  ///< Only those that were given
+
+  std::filesystem::path output;  ///< A folder
+  bool resume = false;
+  bool overwrite = false;
+
+  /// Sets the flag `--NAME`, which is no path, from the text that the user gave: "true" or "false"
+  /// for one that takes no value. Throws if that makes no sense.
+  void set(const std::string& name, const std::string& text);
+};
+
+TrainResult train(const TrainOptions& options, Progress& progress);
+
+}  // namespace skerry

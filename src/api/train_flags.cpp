@@ -1,0 +1,28 @@
+#include "api/train.h"
+#include "data/parse.h"
+#include "train/loss.h"
+
+namespace skerry {
+
+void TrainOptions::set(const std::string& name, const std::string& text) {
+  const std::map<std::string_view, bool*> switches = {
+      {"reinit", &reinit}, {"new-head", &new_head}, {"resume", &resume}, {"overwrite", &overwrite}};
+  if (switches.contains(name)) {
+    require(text == "true" || text == "false", "--{} is true or false; got '{}'", name, text);
+    *switches.at(name) = text == "true";
+  } else if (name == "freeze" || name == "only") {
+    const auto parts = split(text, ",");
+    require(!parts.empty(), "--{} needs names with commas between them, but got '{}'", name, text);
+    Strings& list = name == "only" ? only : freeze;
+    list.insert(list.end(), parts.begin(), parts.end());
+  } else if (name == "loss") {
+    loss = training::name_of(training::parse_loss(text));
+  } else if (name == "loss-output") {
+    loss_output = text;
+  } else {
+    training::Settings().set(name, text);
+    settings[name] = text;
+  }
+}
+
+}  // namespace skerry

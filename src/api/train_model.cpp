@@ -1,0 +1,173 @@
+// Makes a job from a plain ONNX model.
+
+#include <algorithm>
+
+#include "api/model_files.h"
+#include "api/open.h"
+#include "api/train_inputs.h"
+#include "api/train_job.h"
+#include "api/train_truth.h"
+#include "base/text.h"
+#include "graph/names.h"
+#include "graph/order.h"
+#include "report/numbers.h"
+#include "train/autodiff.h"
+#include "train/fingerprint.h"
+#include "train/fresh_weights.h"
+#include "train/tracer.h"
+
+namespace skerry {
+namespace {
+
+using training::Weight;
+
+std::size_t output_for_loss(const Model& model, const std::string& name) {
+  if (!name.empty()) return output_index(model.info, name);
+  Strings outputs;
+  for (const ValueInfo& output : model.info.outputs)
+    outputs.push_back(format("'{}' ({})", output.name, type_text(output)));
+  require(outputs.size() == 1,
+          "the loss reads one output, but {} has {}: {}; name one with --loss-output", model.source,
+          outputs.size(), join(outputs));
+  return 0;
+}
+
+Model with_only_output(Model model, std::size_t output) {
+  model.graph.outputs = {model.graph.outputs[output]};
+  model.info.outputs = {model.info.outputs[output]};
+  prune(model.graph);
+  return model;
+}
+
+/// Has `graph` use the tensors of `trained`'s state, in place of its constants of the same names.
+void share_state(Graph& graph, const Graph& trained) {
+  std::map<std::string_view, const Value*> state;
+  for (const Value& value : trained.values) {
+    if (value.role == Role::state) state[value.name] = &value;
+  }
+  for (Value& value : graph.values) {
+    if (value.role == Role::constant && state.contains(value.name)) value = *state[value.name];
+  }
+}
+
+/// Gives the names of the new weights.
+Strings add_head(Model& model, std::size_t output, const Task& task,
+                 const std::vector<Type>& inputs) {
+  const Index old_classes = element_count(task.objective.ending.sample);
+  Graph& graph = model.graph;
+  std::vector<const std::byte*> made;
+  for (const ValueId id : training::replace_head(graph, output, old_classes, task.classes, inputs))
+    made.push_back(graph.values[id].data.bytes());
+  prune(graph);
+  name_uniquely(graph);
+  Strings names;
+  for (const Value& value : graph.values) {
+    if (std::ranges::count(made, value.data.bytes()) > 0) names.push_back(value.name);
+  }
+  return names;
+}
+
+/// Chooses the parameters of `net`, and gives fresh values to those that need them.
+Strings prepare_weights(Graph& net, const TrainOptions& options, const Strings& head,
+                        const std::vector<Type>& inputs, Progress& progress) {
+  Strings only = options.only;
+  if (!only.empty()) only.insert(only.end(), head.begin(), head.end());
+  std::vector<Weight> weights = training::find_weights(net);
+  const auto is_new = [&](const Weight& w) {
+    return std::ranges::count(head, net.values[w.id].name) > 0;
+  };
+  Strings names;
+  Index trained = 0;
+  std::vector<Weight> fresh;
+  for (const Weight& weight : choose_weights(net, weights, only, options.freeze, progress)) {
+    names.push_back(net.values[weight.id].name);
+    trained += net.values[weight.id].data.size();
+    if (options.reinit || is_new(weight)) fresh.push_back(weight);
+  }
+  for (const std::string& name : head)
+    require(std::ranges::count(names, name) > 0,
+            "--freeze names '{}', which is new and must be trained", name);
+  progress.note(format("training {} weights in {} tensor{}", grouped_text(trained), names.size(),
+                       names.size() == 1 ? "" : "s"));
+  training::Settings settings;
+  if (options.settings.contains("seed")) settings.set("seed", options.settings.at("seed"));
+  if (!fresh.empty()) initialize(net, fresh, inputs, settings.seed);
+  return names;
+}
+
+Model load_for_training(const TrainOptions& options) {
+  Model model =
+      load_model(options.model.empty() ? ModelSource(options.model_bytes) : options.model);
+  // Once, so that all copies of the graph share them.
+  for (Value& value : model.graph.values) {
+    if (value.role == Role::constant) value.owned_data();
+  }
+  training::enter_inference_mode(model.graph);
+  training::separate_weights(model.graph);
+  return model;
+}
+
+}  // namespace
+
+TrainingJob job_from_model(const TrainOptions& options, Progress& progress) {
+  require(!options.inputs.empty(), "there is no data; give --data");
+  require(options.test_truth.empty() || !options.test_inputs.empty(),
+          "--test-truth needs --test-data");
+  TrainingJob job;
+  Model& model = job.inference = load_for_training(options);
+  job.identity["the model"] = training::Fingerprint().add(model.graph).text();
+  job.identity["--reinit"] = options.reinit ? "given" : "not given";
+
+  const std::size_t output = output_for_loss(model, options.loss_output);
+  Model net = with_only_output(model, output);
+  TrainingInputs inputs(options, net, progress);
+  require(is_float(inputs.example_output().dtype()),
+          "a loss needs an output of floats, but '{}' is {}; export the model with its scores as "
+          "an output",
+          net.info.outputs[0].name, type_text(inputs.example_output()));
+  const auto ending = [&] {
+    return training::find_ending(net.graph, inputs.example_output(), inputs.by_rows());
+  };
+  Task task = find_task(options, net.info, *inputs.data(), ending(), progress);
+
+  const std::vector<Type> types = training::types_of(inputs.example());
+  Strings head;
+  if (task.new_head) {
+    head = add_head(model, output, task, types);
+    net = with_only_output(model, output);
+    progress.note(format("a new head for {} classes replaces that for {}: {}", task.classes,
+                         element_count(task.objective.ending.sample), join(head)));
+  }
+  training::Problem& problem = job.problem;
+  problem.parameters = prepare_weights(net.graph, options, head, types, progress);
+  if (task.new_head || options.reinit) inputs.rerun(net);
+
+  training::Objective& objective = task.objective;
+  objective.ending = ending();
+  objective.by_rows = inputs.by_rows();
+  const Index fixed = inputs.free_batch(net, progress);
+  objective.is_padded = fixed > 1;
+  add_loss(net, objective);
+  if (net.graph.outputs.size() > 1) problem.scores = 1;
+  problem.training = net;
+  training::enter_training_mode(problem.training.graph, problem.parameters);
+  share_state(net.graph, problem.training.graph);
+  share_state(model.graph, problem.training.graph);
+  problem.evaluation = std::move(net);
+
+  problem.train = with_truth(inputs.data(), task.truth, objective.loss, fixed);
+  if (!options.test_inputs.empty()) {
+    const std::shared_ptr<const Dataset> test = inputs.open(options.test_inputs);
+    problem.test =
+        with_truth(test, open_truth(task, options.test_truth, *test), objective.loss, fixed);
+  }
+  job.loss = name_of(objective.loss);
+  job.identity["the truth"] = training::Fingerprint().add(task.truth.classes).text();
+  job.identity["--loss-output"] = model.info.outputs[output].name;
+  if (const Preprocess* preprocess = inputs.data()->preprocess())
+    write_metadata(*preprocess, model.info.metadata);
+  if (task.classes > 0) write_metadata(task.labels, model.info.metadata);
+  return job;
+}
+
+}  // namespace skerry

@@ -1,0 +1,101 @@
+#include "api/train_truth.h"
+
+#include <algorithm>
+
+#include "base/convert.h"
+#include "base/text.h"
+#include "data/data_file.h"
+#include "data/truth.h"
+
+namespace skerry {
+namespace {
+
+class Samples final : public BatchSource {
+ public:
+  Samples(std::shared_ptr<const Dataset> data, Truth truth, bool are_fractions, Index fixed)
+      : data_(std::move(data)),
+        truth_(std::move(truth)),
+        are_fractions_(are_fractions),
+        fixed_(fixed) {}
+
+  Index size() const override { return data_->size(); }
+  Index fixed_batch_size() const override { return fixed_; }
+
+  Tensors read(std::span<const Index> samples) const override {
+    Tensors tensors = data_->read(samples);
+    tensors.push_back(truth_.arrays ? read_arrays(samples) : read_classes(samples));
+    return tensors;
+  }
+
+ private:
+  Tensor read_classes(std::span<const Index> samples) const {
+    Tensor classes(DType::i64, {std::ssize(samples)});
+    visit_among<std::uint8_t, std::int32_t>(truth_.classes.dtype(), [&]<class T>(T) {
+      const std::span<const T> all = truth_.classes.values<T>();
+      std::ranges::transform(samples, classes.values<Index>().begin(),
+                             [&](Index i) { return all[i]; });
+    });
+    return classes;
+  }
+
+  Tensor read_arrays(std::span<const Index> samples) const {
+    const Tensor batch = truth_.arrays->read(samples)[0];
+    if (!are_fractions_) return batch;
+    const std::span<const float> x = batch.values<float>();
+    const auto bad = std::ranges::find_if(x, [](float v) { return !(v >= 0 && v <= 1); });
+    if (bad == x.end()) return batch;
+    fail("the loss bce needs a truth from 0 to 1, but '{}' holds {}; scale it, or give --loss mse",
+         printable(
+             truth_.arrays->name(samples[(bad - x.begin()) * std::ssize(samples) / std::ssize(x)])),
+         *bad);
+  }
+
+  std::shared_ptr<const Dataset> data_;
+  Truth truth_;
+  bool are_fractions_;
+  Index fixed_;
+};
+
+std::shared_ptr<const Dataset> open_arrays(const std::filesystem::path& path, ValueInfo truth,
+                                           Index samples) {
+  require(!path.empty(), "there is no truth; give --truth, and --test-truth with --test-data");
+  truth.name = "truth";
+  if (kind_by_name(path.native()) == FileKind::npz) {
+    const Blob file = Blob::map(path);
+    for (const std::string& key : in_file(path.native(), [&] { return npz_keys(file); })) {
+      if (key == "y" || key.starts_with("target") || key.starts_with("label")) truth.name = key;
+    }
+  }
+  std::shared_ptr<const Dataset> arrays =
+      open_dataset(Strings{truth.name + "=" + path.string()}, {.inputs = {truth}},
+                   {.first_axis_is_samples = true});
+  require(arrays->size() == samples, "'{}' has the truth of {} samples, but the data has {}",
+          path.string(), arrays->size(), samples);
+  return arrays;
+}
+
+}  // namespace
+
+Truth open_truth(const Task& task, const std::filesystem::path& path, const Dataset& data) {
+  Truth truth;
+  if (!task.objective.class_axis || !task.objective.ending.is_row()) {
+    truth.arrays = open_arrays(path, task.objective.truth, data.size());
+    return truth;
+  }
+  const Ints classes = read_truth(path, data, task.labels, task.classes);
+  const Index highest = std::ranges::max(classes);
+  require(highest < 1 << 22, "'{}' holds the class {}, which is too high", path.string(), highest);
+  const Tensor wide = Tensor::view(DType::i64, {std::ssize(classes)}, classes.data());
+  truth.classes = converted(wide, highest < 256 ? DType::u8 : DType::i32);
+  return truth;
+}
+
+std::shared_ptr<const BatchSource> with_truth(std::shared_ptr<const Dataset> data, Truth truth,
+                                              training::Loss loss, Index fixed_batch_size) {
+  const Index fixed = std::max({fixed_batch_size, data->fixed_batch_size(),
+                                truth.arrays ? truth.arrays->fixed_batch_size() : 0});
+  return std::make_shared<Samples>(std::move(data), std::move(truth), loss == training::Loss::bce,
+                                   fixed);
+}
+
+}  // namespace skerry

@@ -1,0 +1,105 @@
+#include <algorithm>
+#include <set>
+
+#include "base/patterns.h"
+#include "base/text.h"
+#include "train/weights.h"
+
+namespace skerry::training {
+namespace {
+
+/// "layer4" names "layer4.0.conv1.weight" and "/layer4/layer4.0/conv1/Conv" too.
+bool names(const std::string& pattern, const std::string& name) {
+  if (pattern == name || matches_pattern(pattern, name)) return true;
+  const auto parts = [](std::string text) {
+    std::ranges::replace(text, '/', '.');
+    return text.starts_with('.') ? text + "." : "." + text + ".";
+  };
+  // A name such as "3" is a whole one, and no part of "features.3".
+  return pattern.find_first_not_of("0123456789") != std::string::npos &&
+         parts(name).find(parts(pattern)) != std::string::npos;
+}
+
+class Chooser {
+ public:
+  Chooser(const Graph& graph, const std::vector<Weight>& weights)
+      : graph_(graph), weights_(weights) {
+    for (const Value& value : graph.values) {
+      if (value.role == Role::constant) known_.push_back(value.name);
+    }
+    for (const Node& node : graph.nodes) known_.push_back(node.name);
+  }
+
+  /// The weights that can be trained, of those that `pattern` names.
+  ValueIds find(const std::string& pattern, std::string_view flag) const {
+    // What has just this name is meant alone.
+    const bool is_exact = std::ranges::count(known_, pattern) > 0;
+    const auto fits = [&](const std::string& name) {
+      return is_exact ? name == pattern : names(pattern, name);
+    };
+    if (std::ranges::none_of(known_, fits)) {
+      fail("{} '{}' names no weight and no node of the model{}", flag, pattern,
+           known_.empty() ? "" : format("; the nearest is '{}'", nearest_name(pattern, known_)));
+    }
+    ValueIds found;
+    for (const Weight& weight : weights_) {
+      const std::string& name = graph_.values[weight.id].name;
+      const bool is_named = weight.kind == Weight::Kind::doubtful
+                                ? name == pattern
+                                : fits(name) || std::ranges::any_of(weight.nodes, fits);
+      if (is_named && !weight.is_statistic()) found.push_back(weight.id);
+    }
+    return found;
+  }
+
+ private:
+  const Graph& graph_;
+  const std::vector<Weight>& weights_;
+  Strings known_;
+};
+
+void note_left_out(Strings left_out, std::string_view reason, Progress& progress) {
+  constexpr std::size_t most_shown = 4;
+  if (left_out.empty()) return;
+  const std::size_t more = left_out.size() - std::min(left_out.size(), most_shown);
+  left_out.resize(left_out.size() - more);
+  progress.note(format("left out, as {}: {}{}", reason, join(left_out),
+                       more > 0 ? format(" and {} more", more) : ""));
+}
+
+}  // namespace
+
+std::vector<Weight> choose_weights(const Graph& graph, const std::vector<Weight>& weights,
+                                   const Strings& only, const Strings& freeze, Progress& progress) {
+  const Chooser chooser(graph, weights);
+  std::set<ValueId> chosen;
+  Strings statistics;
+  for (const Weight& weight : weights) {
+    const std::string& name = graph.values[weight.id].name;
+    if (only.empty() && !weight.is_statistic() && weight.kind != Weight::Kind::doubtful)
+      chosen.insert(weight.id);
+    const auto lists = [&](const std::string& pattern) { return matches_pattern(pattern, name); };
+    if (weight.is_statistic() && std::ranges::any_of(only, lists)) statistics.push_back(name);
+  }
+  Strings idle;
+  for (const std::string& pattern : only) {
+    const ValueIds found = chooser.find(pattern, "--only");
+    chosen.insert(found.begin(), found.end());
+    if (found.empty() && std::ranges::count(statistics, pattern) == 0) idle.push_back(pattern);
+  }
+  note_left_out(statistics, "running statistics, which follow the data and have no gradient",
+                progress);
+  note_left_out(idle, "they have no float32 weights", progress);
+  for (const std::string& pattern : freeze) {
+    for (const ValueId id : chooser.find(pattern, "--freeze")) chosen.erase(id);
+  }
+  std::vector<Weight> result = weights;
+  std::erase_if(result, [&](const Weight& weight) { return !chosen.contains(weight.id); });
+  require(!result.empty(), "{}",
+          only.empty() && freeze.empty()
+              ? "the model has no float32 weights to train; export it in float32"
+              : "--only and --freeze leave no weight to train");
+  return result;
+}
+
+}  // namespace skerry::training

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace skerry::training {
+
+/// Rewrites a loaded graph that runs on inputs of these types, so that it takes any size of their
+/// first axis. Values keep their ids. Shapes alone do not always tell where a Reshape moves that
+/// axis, so the caller must check the results. Throws `Error` or `NotYetKnown` if it cannot.
+void open_batch(Graph& graph, const std::vector<Type>& inputs);
+
+}  // namespace skerry::training
