@@ -42,18 +42,25 @@ class IntegerDirect final : public IntegerConvolution {
 
 }  // namespace
 
+Rescaling IntegerConvolution::rescaling(const Operands& o, Index column) {
+  const auto from_first = [&](auto* row) { return row != nullptr ? row + column : row; };
+  return {.bias = from_first(o.epilogue.bias),
+          .scale = from_first(o.epilogue.scale),
+          .shift = from_first(o.epilogue.shift)};
+}
+
 void IntegerConvolution::write(const Operands& o, Sums sums, Span pixels, Span columns,
                                const std::int32_t* weight_sums, int zero) const {
-  const auto from_first = [&](auto* row) { return row != nullptr ? row + columns.begin : row; };
-  const Rescaling rescaling = {from_first(o.epilogue.bias), from_first(o.epilogue.scale),
-                               from_first(weight_sums), zero, from_first(o.epilogue.shift)};
+  Rescaling how = rescaling(o, columns.begin);
+  if (weight_sums != nullptr) how.weight_sums = weight_sums + columns.begin;
+  how.input_zero = zero;
   const Index start = pixels.begin * o.y_stride + columns.begin;
   if (o.epilogue.range) {
-    kernels_.integers->requantize(sums, rescaling, *o.epilogue.range,
+    kernels_.integers->requantize(sums, how, *o.epilogue.range,
                                   {static_cast<Byte*>(o.y) + start, o.y_stride}, pixels.size(),
                                   columns.size());
   } else {
-    kernels_.integers->rescale(sums, rescaling, {static_cast<float*>(o.y) + start, o.y_stride},
+    kernels_.integers->rescale(sums, how, {static_cast<float*>(o.y) + start, o.y_stride},
                                pixels.size(), columns.size());
   }
 }
@@ -78,8 +85,10 @@ std::shared_ptr<const IntegerConvolution> make_convolution(const KernelSet& kern
     return make_integer_depthwise(kernels, shape, threads);
   // Integers multiply at least twice as fast as floats. A single row is bound by its weights.
   const Index work = std::max(shape.macs(), 4 * packed_size(kernels, Method::direct, shape)) / 2;
-  return std::make_shared<IntegerDirect>(
-      kernels, weights, shape, worthwhile_threads(kernels, static_cast<double>(work), threads));
+  threads = worthwhile_threads(kernels, static_cast<double>(work), threads);
+  if (weights.method == IntegerMethod::winograd)
+    return make_integer_winograd(kernels, shape, threads);
+  return std::make_shared<IntegerDirect>(kernels, weights, shape, threads);
 }
 
 void max_pool_bytes(const KernelSet& kernels, ThreadPool& pool, Index batch, Index channels,

@@ -14,6 +14,7 @@ namespace skerry::kernels {
 enum class IntegerMethod {
   pairs,      ///< Products of int16, which hold any weight less its zero point
   quads,      ///< Products of bytes
+  winograd,   ///< Of pairs, where the product of bytes is little faster
   depthwise,  ///< Whole numbers in float lanes, which multiply and add exactly in one instruction
 };
 
@@ -34,7 +35,7 @@ struct PackedIntegers {
   std::vector<std::vector<Index>> repeats;
 };
 
-/// For the method that should be fastest. The channels, the kernel's size and its dilation matter.
+/// For the method that should be fastest. Only that choice depends on the output's size.
 PackedIntegers pack_weights(const KernelSet& kernels, ThreadPool& pool, const ConvShape& shape,
                             const IntegerWeights& weights);
 
@@ -74,6 +75,9 @@ class IntegerConvolution {
   void write(const Operands& o, Sums sums, Span pixels, Span columns,
              const std::int32_t* weight_sums = nullptr, int zero = 0) const;
 
+  /// Of the epilogue, from that column on.
+  static Rescaling rescaling(const Operands& o, Index column);
+
   /// Applies the table and the residual to outputs that were written.
   void finish(const Operands& o, Span pixels, Span columns) const;
 
@@ -87,6 +91,9 @@ std::shared_ptr<const IntegerConvolution> make_convolution(const KernelSet& kern
 
 std::shared_ptr<const IntegerConvolution> make_integer_depthwise(const KernelSet&, const ConvShape&,
                                                                  int threads);
+
+std::shared_ptr<const IntegerConvolution> make_integer_winograd(const KernelSet&, const ConvShape&,
+                                                                int threads);
 
 /// The largest of each window of channels-last bytes.
 void max_pool_bytes(const KernelSet& kernels, ThreadPool& pool, Index batch, Index channels,

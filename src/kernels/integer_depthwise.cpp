@@ -7,7 +7,7 @@
 namespace skerry::kernels {
 namespace {
 
-/// Floats in the ring and in a line of sums: with the bytes that pass by, they fit the smallest L1.
+/// Floats in the ring: with the bytes that pass by, they fit the smallest L1.
 constexpr Index ring_size = 5120;
 
 class IntegerDepthwise final : public IntegerConvolution {
@@ -16,18 +16,23 @@ class IntegerDepthwise final : public IntegerConvolution {
       : IntegerConvolution(kernels),
         down_(shape.window[0]),
         across_(shape.window[1]),
+        padded_(across_),
         group_(static_cast<int>(shape.in_channels)),
         channels_(shape.groups * group_),
         threads_(worthwhile_threads(kernels, 4.0 * static_cast<double>(shape.macs()), threads)) {
+    // The ring holds the padding too, and room for a last strip of outputs that is not full.
+    padded_.size = std::max((round_up(across_.out, 8) - 1) * across_.stride + reach(across_),
+                            across_.pad_begin + across_.size);
+    padded_.pad_begin = padded_.pad_end = 0;
     const Index unit = 2 * kernels.lanes;
-    const Index fit = ring_size / (down_.kernel * across_.size + across_.out) / unit;
+    const Index fit = ring_size / (down_.kernel * padded_.size) / unit;
     width_ = std::min(std::max<Index>(fit, 1) * unit, round_up(channels_, kernels.lanes));
     // The input and output of a block stay in L2 while its channels take their turns.
     const Index line_bytes = (down_.stride * across_.size + across_.out) * channels_;
     const Index lines = std::max<Index>(static_cast<Index>(l2_cache_bytes()) / 2 / line_bytes, 4);
     tiling_ = Tiling(shape.batch * down_.out, lines, divide_up(channels_, width_), threads_,
                      shape.batch * down_.out < 7 * threads_);
-    ring_ = layout_.add<float>(down_.kernel * across_.size * width_);
+    ring_ = layout_.add<float>(element_count(std::array{down_.kernel, padded_.size, width_}));
     held_ = layout_.add<Index>(down_.kernel);
     sums_ = layout_.add<float>(across_.out * width_);
   }
@@ -53,11 +58,17 @@ class IntegerDepthwise final : public IntegerConvolution {
     const Index taps = down_.kernel;
     const Index pitch = round_up(channels_, kernels_.lanes);
     const Index pixel = round_up(columns.size(), kernels_.lanes);
-    const Index line = across_.size * pixel;
+    const Index line = padded_.size * pixel;
     float* ring = ring_.in(scratch);
     Index* held = held_.in(scratch);  // The input line in each slot
     constexpr Index padding = -1;
-    std::fill_n(held, taps, padding - 1);
+    std::fill_n(held, taps, padding);
+    std::fill_n(ring, taps * line, 0.0F);
+    const Rescaling how = rescaling(o, columns.begin);
+    const auto is_small = [](std::int32_t bias) { return bias >= -(1 << 23) && bias <= 1 << 23; };
+    const bool may_fuse =
+        group_ == 1 && o.epilogue.range && how.shift == nullptr &&
+        (how.bias == nullptr || std::all_of(how.bias, how.bias + columns.size(), is_small));
 
     Index image = lines.begin / down_.out;
     Index y = lines.begin % down_.out;
@@ -73,16 +84,22 @@ class IntegerDepthwise final : public IntegerConvolution {
         } else {
           kernels_.integers->dequantize(
               {o.x + wanted * across_.size * channels_ + columns.begin, channels_}, o.zero, 1,
-              {ring + slot * line, pixel}, across_.size, columns.size());
+              {ring + slot * line + across_.pad_begin * pixel, pixel}, across_.size,
+              columns.size());
         }
       }
       const OutputRows sums = {sums_.in(scratch), pixel};
       const Index first_row = (taps - turn) * across_.kernel * group_;
-      kernels_.layers->depthwise({ring, taps, line, pixel, across_, columns.size(), sums},
-                                 {o.weights + first_row * pitch + columns.begin, pitch}, group_,
-                                 {});
-      write(o, {{sums.data, pixel}, true}, {index * across_.out, (index + 1) * across_.out},
-            columns);
+      const WindowLine window = {ring, taps, line, pixel, padded_, columns.size(), sums};
+      const Rows weights = {o.weights + first_row * pitch + columns.begin, pitch};
+      const Span pixels = {index * across_.out, (index + 1) * across_.out};
+      const OutputBytes out = {static_cast<Byte*>(o.y) + pixels.begin * o.y_stride + columns.begin,
+                               o.y_stride};
+      if (!may_fuse ||
+          !kernels_.integers->depthwise(window, weights, how, *o.epilogue.range, out)) {
+        kernels_.layers->depthwise(window, weights, group_, {});
+        write(o, {{sums.data, pixel}, true}, pixels, columns);
+      }
       if (++y < down_.out) continue;
       y = 0;
       ++image;
@@ -91,6 +108,7 @@ class IntegerDepthwise final : public IntegerConvolution {
 
   const Slide down_;
   const Slide across_;
+  Slide padded_;
   const int group_;
   const Index channels_;
   const int threads_;

@@ -85,6 +85,20 @@ struct IntegerKernels {
   /// To floats, or without a scale to int32.
   void (*rescale)(Sums in, const Rescaling& rescaling, OutputRows out, Index rows, Index columns);
 
+  /// A depthwise layer and its requantization, without a shift, and with a bias of at most 2²³.
+  /// Its input is whole numbers in whole vectors, and holds its padding, out to a multiple of 8
+  /// outputs. Gives false, and does nothing, if it has no code for that window.
+  bool (*depthwise)(const WindowLine& line, Rows weights, const Rescaling& rescaling,
+                    ByteRange range, OutputBytes out);
+
+  /// From the 4x4 pixels of a tile, less `zero`, to 16 points of int16 in whole vectors.
+  void (*winograd_from_bytes)(const Byte* const* pixels, int zero, OutputBytes points,
+                              Index channels);
+
+  /// From the int32 points of `count` tiles in a row to two lines of sums. Both are dense, and
+  /// `columns` are whole vectors.
+  void (*winograd_to_sums)(Rows points, OutputRows sums, Index count, Index columns);
+
   /// `table` has 256 entries.
   void (*look_up)(const Byte* table, ByteRows in, OutputBytes out, Index rows, Index columns);
 

@@ -2,6 +2,7 @@
 //
 //   pairs      group, panel, run, word of the run, column
 //   quads      the same, with each panel's repeated words after its own; then each filter's sum
+//   winograd   panel, point, pair of channels, column
 //   depthwise  that of floats, twice over, so that it can be read from any line on
 
 #include <cstring>
@@ -49,6 +50,35 @@ Tensor pack_depthwise(const KernelSet& kernels, ThreadPool& pool, const ConvShap
   return packed;
 }
 
+/// Each channel's 3x3 taps as 4x4 points, four times those of Winograd's F(2, 3).
+Shorts transformed(const Shorts& filter) {
+  const auto spread = [](int a, int b, int c) {
+    return std::array{2 * a, a + b + c, a - b + c, 2 * c};
+  };
+  Shorts points;
+  points.reserve(filter.size() / 9 * 16);
+  for (const std::int16_t* g = filter.data(); g != filter.data() + filter.size(); g += 9) {
+    const std::array columns = {spread(g[0], g[3], g[6]), spread(g[1], g[4], g[7]),
+                                spread(g[2], g[5], g[8])};
+    for (int y = 0; y < 4; ++y) {
+      for (const int point : spread(columns[0][y], columns[1][y], columns[2][y]))
+        points.push_back(static_cast<std::int16_t>(point));
+    }
+  }
+  return points;
+}
+
+bool suits_winograd(const KernelSet& kernels, const ConvShape& shape) {
+  // Four times each sum must fit int32.
+  constexpr Index most_channels = std::numeric_limits<std::int32_t>::max() / (4 * 9 * 255 * 255);
+  const auto suits = [](const Slide& s) {
+    return s.kernel == 3 && s.stride == 1 && s.dilation == 1 && s.out >= 6;
+  };
+  return kernels.integers->most_pair < 255 && shape.groups == 1 &&
+         std::ranges::all_of(shape.window, suits) && shape.in_channels % 2 == 0 &&
+         shape.in_channels >= 24 && shape.in_channels <= most_channels && shape.out_channels >= 16;
+}
+
 /// Moves as much of four weights into `bytes` as one step can take. Gives whether any is left.
 bool take_quad(std::int16_t* rest, int most_pair, std::int8_t* bytes) {
   for (int i = 0; i < 4; i += 2) {
@@ -66,17 +96,19 @@ bool take_quad(std::int16_t* rest, int most_pair, std::int8_t* bytes) {
 class PanelPacker {
  public:
   PanelPacker(const KernelSet& kernels, const ConvShape& shape, const IntegerWeights& weights,
-              Staging staging)
+              IntegerMethod method)
       : kernels_(kernels),
         shape_(shape),
         weights_(weights),
-        quads_(staging == Staging::quads),
+        method_(method),
+        quads_(method == IntegerMethod::quads),
+        staging_(quads_ ? Staging::quads : Staging::pairs),
         panels_(kernels, shape.out_channels),
-        taps_(volume(shape.window, &Slide::kernel)),
-        run_taps_(taps_per_run(shape, staging)),
-        run_(round_up(run_taps_ * shape.in_channels, per_word(staging))),
+        taps_(method == IntegerMethod::winograd ? 16 : volume(shape.window, &Slide::kernel)),
+        run_taps_(taps_per_run(shape, staging_)),
+        run_(round_up(run_taps_ * shape.in_channels, per_word(staging_))),
         row_(taps_ / run_taps_ * run_),
-        words_(row_ / per_word(staging)) {}
+        words_(row_ / per_word(staging_)) {}
 
   /// The steps of all panels, without any repeated ones.
   Index steps() const { return words_ * shape_.groups * panels_.count(); }
@@ -85,7 +117,7 @@ class PanelPacker {
     const Index count = shape_.groups * panels_.count();
     std::vector<std::vector<float>> parts(count);
     std::vector<std::int32_t> sums(weights_.zeros.size());
-    PackedIntegers packed = {quads_ ? IntegerMethod::quads : IntegerMethod::pairs};
+    PackedIntegers packed = {method_};
     packed.repeats.resize(count);
     pool.run_ranges(count, 4 * row_ * panels_.widest(), [&](Index begin, Index end, int) {
       for (Index i = begin; i < end; ++i) {
@@ -106,11 +138,13 @@ class PanelPacker {
   /// A row for each column of a panel, in the order in which the product reads its input.
   Shorts rows_of(Index i, std::span<std::int32_t> sums) const {
     const Index panel = i % panels_.count();
-    Shorts filter(depth_of(shape_));
+    Shorts filter;
     Shorts rows(panels_.padded(panel) * row_);
     for (Index column = 0; column < panels_.columns(panel); ++column) {
       const Index f = i / panels_.count() * shape_.out_channels + panels_.first(panel) + column;
+      filter.resize(depth_of(shape_));
       read_filter(weights_, f, filter);
+      if (method_ == IntegerMethod::winograd) filter = transformed(filter);
       sums[f] = static_cast<std::int32_t>(std::accumulate(filter.begin(), filter.end(), Index{0}));
       for (Index tap = 0; tap < taps_; ++tap) {
         std::int16_t* out =
@@ -155,7 +189,9 @@ class PanelPacker {
   const KernelSet& kernels_;
   const ConvShape& shape_;
   const IntegerWeights& weights_;
+  const IntegerMethod method_;
   const bool quads_;
+  const Staging staging_;
   const Panels panels_;
   const Index taps_;
   const Index run_taps_;
@@ -170,8 +206,10 @@ PackedIntegers pack_weights(const KernelSet& kernels, ThreadPool& pool, const Co
                             const IntegerWeights& weights) {
   if (choose_method(kernels, shape) == Method::depthwise && depth_of(shape) <= most_float_terms)
     return {IntegerMethod::depthwise, pack_depthwise(kernels, pool, shape, weights)};
-  const PanelPacker quads(kernels, shape, weights, Staging::quads);
-  const PanelPacker pairs(kernels, shape, weights, Staging::pairs);
+  if (suits_winograd(kernels, shape))
+    return PanelPacker(kernels, shape, weights, IntegerMethod::winograd).pack(pool);
+  const PanelPacker quads(kernels, shape, weights, IntegerMethod::quads);
+  const PanelPacker pairs(kernels, shape, weights, IntegerMethod::pairs);
   PackedIntegers packed = quads.pack(pool);
   Index steps = quads.steps();
   for (const auto& repeats : packed.repeats) steps += std::ssize(repeats);

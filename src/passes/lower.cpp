@@ -7,10 +7,6 @@
 namespace skerry::passes {
 namespace {
 
-/// A method is chosen once, since the weights are packed for it. Where an image's size is left
-/// open, it is chosen for a map of this side, which is typical of the layers where it matters.
-constexpr Index assumed_side = 28;
-
 Var packed(Rewriter& r, Var weights, const ops::Filter& filter, bool channels_first) {
   Attributes attributes = {
       {"channels_first", channels_first ? 1 : 0},
@@ -61,16 +57,7 @@ Vars lower_conv(Rewriter& r, const Node& node) {
   const Index groups = node.attributes.integer("group", 1);
   ops::Filter filter{{}, groups, w[0] / groups, w[1], Ints(w.begin() + 2, w.end())};
 
-  const ops::WindowAttributes window(node.attributes);
-  const Dims& y = r.out(node).dims();
-  kernels::ConvShape shape = filter.shape();
-  shape.batch = y[0].value_or(1);
-  for (std::size_t i = 1; i <= filter.kernel.size(); ++i) {
-    kernels::Slide& slide = shape.window.end()[-i];
-    slide.stride = window.strides.empty() ? 1 : window.strides.end()[-i];
-    slide.dilation = window.dilations.empty() ? 1 : window.dilations.end()[-i];
-    slide.out = y.end()[-i].value_or(assumed_side);
-  }
+  const kernels::ConvShape shape = expected_shape(filter, node.attributes, r.out(node).dims());
   filter.method = choose_method(r.settings().host.kernels, shape, r.settings().bf16);
   // Winograd's transforms round, even where the sums of an integer convolution would not.
   if (node.attributes.flag("exact") && filter.method != kernels::Method::depthwise) {

@@ -46,9 +46,11 @@ Var sums_of(Rewriter& r, const Node& node, Var x, Var zero, Weights weights) {
   const ops::Filter filter{
       {}, groups, weights.filters() / groups, w[1 - weights.filter_axis], {w.begin() + 2, w.end()}};
   Attributes attributes = window_attributes_of(node);
-  kernels::ConvShape shape = filter.shape();
-  const Ints dilations = attributes.ints("dilations");
-  if (!dilations.empty() && w.size() > 2) shape.window[1].dilation = dilations.back();
+  // Where a method depends on the size, the output is about as large as the input.
+  const kernels::ConvShape shape =
+      w.size() == 2 ? filter.shape()
+                    : expected_shape(filter, attributes,
+                                     x.type().rank() == stored.rank() ? x.dims() : Dims(w.size()));
 
   weights.zeros.resize(weights.filters(), Index{weights.zeros[0]});
   const kernels::IntegerWeights source = {reinterpret_cast<const kernels::Byte*>(stored.bytes()),

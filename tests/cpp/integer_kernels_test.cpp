@@ -164,10 +164,25 @@ TEST_P(Integers, DepthwiseLayers) {
   for (int i = 0; i < 60 && !HasFailure(); ++i) {
     const Index group = among({1, 1, 1, 2, 4});
     const bool wide = one_in(10);
-    EXPECT_EQ(check({among({1, 2}), between(2, wide ? 99 : 40) / group + 2, group, group,
-                     window(wide ? 30 : 10)})
-                  .method,
-              IntegerMethod::depthwise);
+    const Slide usual = {.kernel = among({3, 5}), .stride = among({1, 2})};
+    const Window w =
+        one_in(2) ? window(wide ? 30 : 10) : Window{placed(usual, 6), placed(usual, 21)};
+    EXPECT_EQ(
+        check({among({1, 2}), between(2, wide ? 99 : 40) / group + 2, group, group, w}).method,
+        IntegerMethod::depthwise);
+  }
+}
+
+TEST_P(Integers, Winograd) {
+  const auto slide = [&] {
+    Slide s;
+    while (s.out < 6) s = placed({.kernel = 3}, 11);
+    return s;
+  };
+  for (int i = 0; i < 10 && !HasFailure(); ++i) {
+    const ConvShape s = {
+        between(1, 2), 1, 2 * between(12, 20), between(16, 35), {slide(), slide()}};
+    EXPECT_EQ(check(s).method == IntegerMethod::winograd, integers.most_pair == 128);
   }
 }
 

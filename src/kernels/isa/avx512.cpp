@@ -62,7 +62,9 @@ inline V load_masked(const void* p, Index count) {
 template <class V>
 inline void store_masked(void* p, V v, Index count) {
   const __mmask64 mask = (1ULL << count) - 1;
-  if constexpr (sizeof(V) == 32)
+  if constexpr (sizeof(V) == 16)
+    _mm_mask_storeu_epi8(p, mask, __m128i(v));
+  else if constexpr (sizeof(V) == 32)
     _mm256_mask_storeu_epi8(p, mask, __m256i(v));
   else
     _mm512_mask_storeu_epi8(p, mask, __m512i(v));

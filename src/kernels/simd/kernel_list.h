@@ -2,7 +2,7 @@
 
 #include "kernels/simd/elementwise.h"
 #include "kernels/simd/gradients.h"
-#include "kernels/simd/integers.h"
+#include "kernels/simd/integer_windows.h"
 #include "kernels/simd/multiply.h"
 #include "kernels/simd/reduce.h"
 #include "kernels/simd/transpose.h"
@@ -37,6 +37,9 @@ constexpr IntegerKernels integer_list = {
     .quantize = quantize,
     .requantize = requantize,
     .rescale = rescale,
+    .depthwise = depthwise_bytes,
+    .winograd_from_bytes = winograd_from_bytes,
+    .winograd_to_sums = winograd_to_sums,
     .look_up = look_up,
     .combine = combine,
     .keep_larger = keep_larger,

@@ -19,8 +19,8 @@ struct Strip {
   }
 
   /// Adds one line of the window. Bit j of `inside` says whether pixel j, which is at
-  /// `address + j * stride` bytes, is not padding.
-  template <int Taps, int Stride>
+  /// `address + j * stride` bytes, is not padding. With `Padded`, all can be read.
+  template <int Taps, int Stride, bool Padded = false>
   [[gnu::always_inline]] void add_line(std::uintptr_t address, Index stride, unsigned inside,
                                        Rows weights) {
     Vec w[Taps];
@@ -34,7 +34,7 @@ struct Strip {
     SKERRY_UNROLL
     for (int j = 0; j < (strip - 1) * Stride + Taps; ++j, address += stride) {
       forget(address);
-      if ((inside & 1U << j) == 0) [[unlikely]]
+      if (!Padded && (inside & 1U << j) == 0) [[unlikely]]
         continue;
       const Vec x =
           part.load(reinterpret_cast<const float*>(address));  // NOLINT(performance-no-int-to-ptr)
