@@ -4,10 +4,10 @@
 #include <cmath>
 
 #include "api/batches.h"
+#include "base/patterns.h"
 #include "base/text.h"
 #include "data/truth.h"
 #include "ops/registry.h"
-#include "quantize/names.h"
 #include "skerry/session.h"
 
 namespace skerry {
@@ -97,7 +97,7 @@ void require_operator(const std::string& op) {
       if (!definition.name.starts_with("skerry.")) known.emplace_back(definition.name);
     }
   }
-  fail("there is no operator '{}'; the nearest is '{}'", op, quantization::nearest_name(op, known));
+  fail("there is no operator '{}'; the nearest is '{}'", op, nearest_name(op, known));
 }
 
 quantization::Settings settings_of(const QuantizeOptions& options, bool has_truth,

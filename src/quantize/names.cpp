@@ -36,12 +36,6 @@ void mark(std::vector<bool>& marks, const Strings& patterns, const std::vector<N
 
 }  // namespace
 
-std::string nearest_name(const std::string& name, const Strings& names) {
-  return std::ranges::min(names, {}, [&](const std::string& other) {
-    return edit_distance(lowercase(name), lowercase(other));
-  });
-}
-
 OriginalNames::OriginalNames(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     nodes.push_back(name_of(graph, node));

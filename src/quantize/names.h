@@ -19,10 +19,6 @@ struct OriginalNames {
   Strings operators;
 };
 
-/// The one of `names`, which are not empty, that is the fewest edits from `name`, whatever the
-/// case.
-std::string nearest_name(const std::string& name, const Strings& names);
-
 /// Throws if a name or pattern matches nothing, and suggests the nearest name.
 Chosen choose(const Graph& graph, const OriginalNames& original, const Settings& settings);
 
