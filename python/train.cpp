@@ -18,6 +18,7 @@ nb::object train_model(const nb::bytes& model, bool is_path, const nb::dict& giv
   options.truth = path_from_python(given["truth"]);
   options.test_inputs = texts_from_python(given["test_inputs"]);
   options.test_truth = path_from_python(given["test_truth"]);
+  options.config = path_from_python(given["config"]);
   options.labels = path_from_python(given["labels"]);
   options.freeze = texts_from_python(given["freeze"]);
   options.only = texts_from_python(given["only"]);

@@ -23,7 +23,7 @@ from skerry._quantize import Names, names
 
 def train(
     model: Any,
-    data: Any,
+    data: Any = None,
     truth: Any = None,
     output: StrPath | None = None,
     *,
@@ -50,6 +50,7 @@ def train(
     resume: bool = False,
     overwrite: bool = False,
     checkpoint_seconds: float | None = None,
+    config: StrPath | None = None,
     labels: StrPath | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
     preprocess: str | None = None,
@@ -101,6 +102,7 @@ def train(
         | {name: str(bool(on)).lower() for name, on in switches.items() if on is not None},
         "freeze": names(freeze, "freeze"),
         "only": [] if only is None else names(only, "only"),
+        "config": None if config is None else path_bytes(config, "config"),
         "labels": None if labels is None else path_bytes(labels, "labels"),
         "shapes": shape_flags(shapes),
         "pixels": pixel_flags(
@@ -119,7 +121,7 @@ def train(
         raise Error("only is empty, which leaves no weight to train")
     source, is_path = model_source(model)
     with Job(options["output"], progress, stacklevel=2) as job:
-        options["inputs"] = _files(job, data, "data")
+        options["inputs"] = [] if data is None else _files(job, data, "data")
         options["truth"] = None if truth is None else job.file(truth, "truth")
         options["test_inputs"] = [] if test_data is None else _files(job, test_data, "test_data")
         options["test_truth"] = None if test_truth is None else job.file(test_truth, "test_truth")

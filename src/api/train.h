@@ -12,6 +12,7 @@ struct TrainOptions : ModelOptions {
   Strings test_inputs;
   std::filesystem::path test_truth;
   std::filesystem::path labels;
+  std::filesystem::path config;  ///< VLab's, which names the data for training artifacts
 
   std::string loss;         ///< Empty to choose one
   std::string loss_output;  ///< Empty for a model's only output

@@ -82,6 +82,8 @@ void set_flag(TrainOptions& options, const std::string& name, const std::string&
   } else if (name == "shape") {
     const auto shapes = split(text, " ");
     options.data.shapes = parse_shapes(Strings(shapes.begin(), shapes.end()));
+  } else if (name == "config") {
+    options.config = text;
   } else if (name == "labels") {
     options.labels = text;
   } else if (name == "threads") {

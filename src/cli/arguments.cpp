@@ -50,7 +50,8 @@ constexpr const char* quantize_examples = R"(Examples:
 constexpr const char* train_examples = R"(Examples:
   skerry train mnist.onnx --data images.idx.gz --truth labels.idx.gz --reinit -o trained
   skerry train resnet18.onnx --data class_folders/ --preprocess imagenet --only layer4 -o pets
-  skerry train filter.onnx --data x.npy --truth y.npy --loss l1 -o filter --resume)";
+  skerry train filter.onnx --data x.npy --truth y.npy --loss l1 -o filter --resume
+  skerry train artifacts.zip --config config.json -o trained)";
 
 constexpr const char* input_help =
     "Images, arrays (.npy, .npz, .pb, .bin, IDX) or folders\nof them; NAME=PATH feeds one input of "
@@ -223,7 +224,10 @@ void add_flags(CLI::App& app, QuantizeOptions& options) {
 }
 
 void add_flags(CLI::App& app, TrainOptions& options) {
-  app.add_option("--data", options.inputs, input_help)->type_name("PATH...")->required();
+  app.add_option("--data", options.inputs, input_help)->type_name("PATH...");
+  app.parse_complete_callback([&app] {
+    if (app.count("--data") + app.count("--config") == 0) throw CLI::RequiredError("--data");
+  });
   add_path(app, "--truth", "PATH",
            "Each sample's class, or the output that it should\ngive; a folder of class folders "
            "needs none",
@@ -233,6 +237,11 @@ void add_flags(CLI::App& app, TrainOptions& options) {
       ->type_name("PATH...");
   add_path(app, "--test-truth", "PATH", "The truth of the test data", options.test_truth);
   add_path(app, "--labels", "FILE", "Names of the classes, in the model's order", options.labels);
+  add_path(
+      app, "--config", "FILE",
+      "A VLab config.json, which names the data if MODEL is\na zip or folder of ONNX Runtime's "
+      "training artifacts",
+      options.config);
   add_path(app, "-o,--output", "DIR", "For model.onnx, checkpoint and report.json", options.output)
       ->required();
   for (const TrainFlag& flag : train_flags) {

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "formats/checkpoint.h"
+
+namespace skerry {
+
+/// ONNX Runtime's training artifacts, read. The graphs borrow nothing from their files.
+struct ArtifactFiles {
+  Model training;
+  Model eval;
+  std::optional<Model> optimizer;
+  Checkpoint checkpoint;
+
+  /// Empty if it lies in a zip archive.
+  std::filesystem::path checkpoint_path;
+};
+
+/// Whether `path` is a folder, a zip archive, or a training graph beside its checkpoint.
+bool names_artifacts(const std::filesystem::path& path);
+
+/// Finds the training graph by the end of its name, in any subfolder, and the other files by the
+/// same prefix beside it.
+ArtifactFiles open_artifacts(const std::filesystem::path& path);
+
+}  // namespace skerry

@@ -1,0 +1,223 @@
+// Makes a job from ONNX Runtime's training artifacts.
+
+#include <algorithm>
+
+#include "api/artifact_files.h"
+#include "api/model_files.h"
+#include "api/train_job.h"
+#include "api/train_truth.h"
+#include "base/text.h"
+#include "data/vlab_samples.h"
+#include "train/artifact_loss.h"
+#include "train/artifacts.h"
+#include "train/fingerprint.h"
+
+namespace skerry {
+namespace {
+
+using Source = std::shared_ptr<const BatchSource>;
+
+/// The first samples of a source, as far as they fill batches of one size.
+class WholeBatches final : public BatchSource {
+ public:
+  WholeBatches(Source all, Index batch) : all_(std::move(all)), batch_(batch) {}
+
+  Index size() const override { return all_->size() / batch_ * batch_; }
+  Index fixed_batch_size() const override { return batch_; }
+  Tensors read(std::span<const Index> samples) const override {
+    require(std::ssize(samples) == batch_,
+            "the artifacts fix their batch at {}, so the batch size must be a multiple of that",
+            batch_);
+    return all_->read(samples);
+  }
+
+ private:
+  Source all_;
+  Index batch_;
+};
+
+/// The loss is part of the graph, and would count samples that only fill a batch.
+void keep_whole_batches(Source& source, Index batch, std::string_view kind, Progress& progress) {
+  if (!source) return;
+  require(source->size() >= batch,
+          "the artifacts fix their batch at {}, but there are {} {} samples", batch, source->size(),
+          kind);
+  if (const Index rest = source->size() % batch; rest > 0) {
+    progress.warn(
+        format("the artifacts fix their batch at {}, so the last {} {} samples are left "
+               "out; export the model with an open batch axis to use all",
+               batch, rest, kind));
+  }
+  source = std::make_shared<WholeBatches>(source, batch);
+}
+
+void check_flags(const TrainOptions& options) {
+  require(options.loss.empty() && options.loss_output.empty() && options.freeze.empty() &&
+              options.only.empty() && !options.reinit && !options.new_head,
+          "artifacts hold their loss and their choice of weights, so --loss, --loss-output, "
+          "--freeze, --only, --reinit and --new-head are only for a plain model");
+  if (options.config.empty()) {
+    require(!options.inputs.empty(), "there is no data; give --config, or --data and --truth");
+    require(options.test_truth.empty() || !options.test_inputs.empty(),
+            "--test-truth needs --test-data");
+    return;
+  }
+  require(options.inputs.empty() && options.truth.empty() && options.test_inputs.empty() &&
+              options.test_truth.empty() && options.data.shapes.empty() &&
+              options.data.preprocess.empty(),
+          "--config names the data, which is used as it is; leave out the other flags for data");
+}
+
+void take_settings(training::Settings& settings, const VlabConfig& config,
+                   const std::filesystem::path& path, Progress& progress) {
+  const std::map<std::string, std::string> flags = {{"batch_size", "batch-size"},
+                                                    {"epochs", "epochs"},
+                                                    {"learning_rate", "lr"},
+                                                    {"lr", "lr"},
+                                                    {"seed", "seed"},
+                                                    {"shuffle", "shuffle"}};
+  Strings unused;
+  for (const auto& [key, text] : config.parameters) {
+    try {
+      flags.contains(key) ? settings.set(flags.at(key), text) : unused.push_back(key);
+    } catch (const Error& error) {
+      fail("cannot use '{}' in '{}': {}", key, path.string(), error.what());
+    }
+  }
+  if (!unused.empty())
+    progress.warn(format("these learning parameters are not used: {}", printable(join(unused))));
+}
+
+/// `classes` is 0 unless the truth holds classes, and their number is known.
+void open_flags_data(TrainingJob& job, const TrainOptions& options, Index classes,
+                     Progress& progress) {
+  ModelInfo info = job.problem.evaluation.info;
+  info.outputs.clear();
+  for (ValueInfo& input : info.inputs) {
+    if (input.shape && !input.shape->empty()) input.shape->front() = {-1, "batch"};
+  }
+  Task task = {.objective = {.truth = info.inputs.back()}, .classes = classes};
+  info.inputs.pop_back();
+  if (!options.labels.empty()) task.labels = read_labels(options.labels);
+  if (task.labels.empty()) task.labels = labels_in(info.metadata);
+  if (const auto& shape = task.objective.truth.shape; classes > 0 && shape && shape->size() == 1) {
+    task.objective.class_axis = 0;
+    task.objective.ending.sample = {classes};
+  }
+  const auto open = [&](const Strings& files, const std::filesystem::path& truth, Source& source) {
+    std::shared_ptr<const Dataset> data =
+        open_dataset(files, info, {options.data.preprocess, options.data.shapes, true});
+    source = with_truth(data, open_truth(task, truth, *data), task.objective.loss, 0);
+    return data;
+  };
+  const auto data = open(options.inputs, options.truth, job.problem.train);
+  if (!options.test_inputs.empty()) open(options.test_inputs, options.test_truth, job.problem.test);
+  for (const std::string& note : data->notes()) progress.note(note);
+  if (const Preprocess* preprocess = data->preprocess())
+    write_metadata(*preprocess, job.inference.info.metadata);
+  if (!task.labels.empty()) write_metadata(task.labels, job.inference.info.metadata);
+}
+
+/// Leaves the loss as the only output, but for the scores of a classifier. Gives whether it is one.
+bool keep_loss_and_scores(Model& model) {
+  model.graph.outputs.resize(1);
+  model.info.outputs.resize(1);
+  const Node* loss = training::find_class_loss(model.graph);
+  if (loss == nullptr || loss->input(1) != model.graph.inputs.back()) return false;
+  model.graph.outputs.push_back(loss->input(0));
+  model.info.outputs.push_back({model.graph.values[loss->input(0)].name});
+  return true;
+}
+
+/// Names the job's loss, and gives the number of classes that a label must be below, or 0.
+Index examine_loss(TrainingJob& job, Model eval, Progress& progress) {
+  make_portable(eval, false);
+  training::warn_of_double_softmax(eval, progress);
+  const Node* loss = training::find_class_loss(eval.graph);
+  job.loss = loss == nullptr                         ? "that of the artifacts"
+             : loss->op == "SoftmaxCrossEntropyLoss" ? "cross-entropy"
+                                                     : "nll";
+  if (loss == nullptr || loss->attributes.has("ignore_index")) return 0;
+  const std::optional<Dims>& dims = eval.graph.values[loss->input(0)].type.dims;
+  return dims && dims->size() > 1 ? (*dims)[1].value_or(0) : 0;
+}
+
+TrainingJob job_without_data(ArtifactFiles& files, Progress& progress) {
+  Checkpoint& checkpoint = files.checkpoint;
+  require(!checkpoint.nominal, "the artifacts' checkpoint is a nominal one, without weights");
+  training::ForwardHalf half = training::forward_half(std::move(files.training), checkpoint);
+  Model eval = training::bind_eval_graph(std::move(files.eval), checkpoint, half.changing);
+  const auto& inputs = half.model.info.inputs;
+  require(std::ranges::equal(inputs, eval.info.inputs, {}, &ValueInfo::name, &ValueInfo::name),
+          "{} and {} take different inputs; generate the artifacts again", half.model.source,
+          eval.source);
+  require(inputs.size() >= 2, "{} takes no labels; train it with skerry.training.api",
+          half.model.source);
+
+  const Strings predictions = training::find_predictions(eval, eval.graph.inputs.back());
+  require(!predictions.empty(),
+          "{} does not tell which tensor the model gives; generate the artifacts with "
+          "additional_output_names",
+          eval.source);
+  TrainingJob job = {.inference = training::part_for(eval, predictions)};
+  job.identity["the model"] = training::Fingerprint().add(half.model.graph).text();
+  training::Problem& problem = job.problem;
+  problem = {std::move(half.model), std::move(eval), half.trainable};
+  const bool trains_classes = keep_loss_and_scores(problem.training);
+  if (keep_loss_and_scores(problem.evaluation) && trains_classes) problem.scores = 1;
+  for (const auto* list : {&checkpoint.trainable, &checkpoint.frozen}) {
+    for (const NamedTensor& parameter : *list) {
+      if (std::ranges::count(half.changing, parameter.name) == 0)
+        problem.frozen.push_back(parameter);
+    }
+  }
+
+  if (files.optimizer) {
+    job.defaults.optimizer = training::read_optimizer(*files.optimizer);
+    job.defaults.rate = training::default_artifact_rate;
+  } else {
+    progress.note("the artifacts have no optimizer_model.onnx, so the flags choose the optimizer");
+  }
+  if (checkpoint.optimizer && checkpoint.optimizer->step > 0)
+    progress.note("the run takes the checkpoint's weights, but starts its optimizer afresh");
+  return job;
+}
+
+}  // namespace
+
+TrainingJob job_from_artifacts(const TrainOptions& options, Progress& progress) {
+  check_flags(options);
+  ArtifactFiles files = open_artifacts(options.model);
+  std::error_code ignored;
+  require(
+      !std::filesystem::equivalent(files.checkpoint_path, options.output / "checkpoint", ignored),
+      "the run's checkpoint would replace that of the artifacts; give another output folder");
+  TrainingJob job = job_without_data(files, progress);
+  training::Problem& problem = job.problem;
+  const Index classes = examine_loss(job, problem.evaluation, progress);
+
+  const std::vector<ValueInfo>& inputs = problem.evaluation.info.inputs;
+  const auto& shape = inputs[0].shape;
+  const Index batch = shape && !shape->empty() ? shape->front().size : -1;
+  if (batch > 1) job.defaults.batch_size = batch;
+  if (options.config.empty()) {
+    open_flags_data(job, options, classes, progress);
+  } else {
+    require(inputs.size() == 2,
+            "a config feeds one input and the labels, but the artifacts take {} inputs; give "
+            "--data NAME=PATH for each, and --truth",
+            inputs.size());
+    const VlabConfig config = read_vlab_config(options.config);
+    take_settings(job.defaults, config, options.config, progress);
+    const VlabSamples samples = open_vlab_samples(config, inputs[0], inputs[1], classes, progress);
+    problem.train = samples.train;
+    problem.test = samples.test;
+  }
+  if (batch > 0) {
+    keep_whole_batches(problem.train, batch, "training", progress);
+    keep_whole_batches(problem.test, batch, "test", progress);
+  }
+  return job;
+}
+
+}  // namespace skerry
