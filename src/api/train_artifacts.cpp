@@ -25,10 +25,9 @@ class WholeBatches final : public BatchSource {
   Index size() const override { return all_->size() / batch_ * batch_; }
   Index fixed_batch_size() const override { return batch_; }
   Tensors read(std::span<const Index> samples) const override {
-    require(std::ssize(samples) == batch_,
-            "the artifacts fix their batch at {}, so the batch size must be a multiple of that",
-            batch_);
-    return all_->read(samples);
+    Ints filled(samples.begin(), samples.end());
+    filled.resize(batch_, samples.back());
+    return all_->read(filled);
   }
 
  private:
@@ -214,6 +213,13 @@ TrainingJob job_from_artifacts(const TrainOptions& options, Progress& progress) 
     problem.test = samples.test;
   }
   if (batch > 0) {
+    training::Settings given = job.defaults;
+    for (const auto& [name, text] : options.settings) given.set(name, text);
+    require(
+        given.batch_size % batch == 0,
+        "the artifacts fix their batch at {}, so the batch size must be a multiple of that, and "
+        "not {}",
+        batch, given.batch_size);
     keep_whole_batches(problem.train, batch, "training", progress);
     keep_whole_batches(problem.test, batch, "test", progress);
   }
