@@ -8,6 +8,7 @@
 #include "api/train_job.h"
 #include "api/train_truth.h"
 #include "base/text.h"
+#include "data/data_file.h"
 #include "graph/names.h"
 #include "graph/order.h"
 #include "report/numbers.h"
@@ -158,9 +159,12 @@ TrainingJob job_from_model(const TrainOptions& options, Progress& progress) {
   problem.train = with_truth(inputs.data(), task.truth, objective.loss, fixed);
   if (!options.test_inputs.empty()) {
     const std::shared_ptr<const Dataset> test = inputs.open(options.test_inputs);
-    problem.test =
-        with_truth(test, open_truth(task, options.test_truth, *test), objective.loss, fixed);
+    require(!options.test_truth.empty() || (task.classes > 0 && !test->class_folder(0).empty()),
+            "the test data has no truth; give --test-truth");
+    Truth truth = open_truth(task, options.test_truth, *test);
+    problem.test = with_truth(test, std::move(truth), objective.loss, fixed);
   }
+  problem.reads_slowly = kind_by_name(inputs.data()->file(0).native()) == FileKind::image;
   job.loss = name_of(objective.loss);
   job.identity["the truth"] = training::Fingerprint().add(task.truth.classes).text();
   job.identity["--loss-output"] = model.info.outputs[output].name;

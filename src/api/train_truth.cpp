@@ -58,7 +58,7 @@ class Samples final : public BatchSource {
 
 std::shared_ptr<const Dataset> open_arrays(const std::filesystem::path& path, ValueInfo truth,
                                            Index samples) {
-  require(!path.empty(), "there is no truth; give --truth, and --test-truth with --test-data");
+  require(!path.empty(), "there is no truth; give --truth");
   truth.name = "truth";
   if (kind_by_name(path.native()) == FileKind::npz) {
     const Blob file = Blob::map(path);

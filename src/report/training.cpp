@@ -130,8 +130,8 @@ void write_page(const TrainResult& result, Page& page) {
   page.add(html_table(epochs_table(result), {.anchor = anchor}));
 
   Table settings({{"Setting"}, {"Value"}});
-  settings.add({"Samples", grouped_text(result.samples)});
-  if (result.test_samples > 0) settings.add({"Test samples", grouped_text(result.test_samples)});
+  settings.add({"samples", grouped_text(result.samples)});
+  if (result.test_samples > 0) settings.add({"test samples", grouped_text(result.test_samples)});
   settings.add({"loss", result.loss});
   for (const auto& [name, text] : result.settings.texts()) settings.add({name, text});
   Table parameters({{"Trained", Table::Fit::name}, {"Shape", right}, {"Weights", right}});

@@ -7,6 +7,7 @@
 
 #include "base/convert.h"
 #include "base/interrupt.h"
+#include "train/parallel_source.h"
 #include "train/shuffle.h"
 
 namespace skerry::training {
@@ -90,7 +91,11 @@ Loop::Loop(Problem problem, const Settings& settings, int threads)
     : problem_(std::move(problem)),
       settings_(settings),
       learner_(std::move(problem_.training), problem_.parameters, threads),
-      optimizer_(learner_, settings.optimizer) {}
+      optimizer_(learner_, settings.optimizer) {
+  if (!problem_.reads_slowly) return;
+  for (auto* source : {&problem_.train, &problem_.test})
+    *source = read_in_parallel(*source, learner_.engine_options().pool);
+}
 
 float Loop::rate_of(Index update) const {
   const Index each = divide_up(problem_.train->size(), settings_.batch_size * settings_.accumulate);

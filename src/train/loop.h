@@ -28,6 +28,9 @@ struct Problem {
 
   /// Constants that a checkpoint should list too, beside all state.
   std::vector<NamedTensor> frozen;
+
+  /// Whether a sample takes so long to read, as an image does, that all threads should.
+  bool reads_slowly = false;
 };
 
 struct Epoch {

@@ -90,11 +90,11 @@ class Opener {
     Index passed = 1;
     while (at + 1 < std::ssize(to) && passed * to[at] <= before && passed < before)
       passed *= to[at++];
-    // [T, 1, E] to [T, E] has it within the first axis, but [T, 1, E] to [T, H, D] in the second.
-    if (passed == before && at > 0 && to[at] != batch_ &&
-        std::ranges::equal(std::span(from).subspan(axis + 1), std::span(to).subspan(at))) {
+    // [T, 1, H, D] to [T, E] has it within the first axis, but [T, 1, E] to [T, H, D] in the
+    // second.
+    const bool splits = std::ssize(to) - at > std::ssize(from) - axis - 1;
+    if (passed == before && at > 0 && from[axis] == batch_ && to[at] != batch_ && !splits)
       passed /= to[--at];
-    }
     outer_[node.output()] = before / passed;
     open_size(node, 1, at);
   }

@@ -156,12 +156,14 @@ def test_several_outputs_need_a_flag(tmp_path):
         (CLASSES, ["--loss", "nll"], 1, "for logits give --loss cross-entropy"),
         (CLASSES, ["--momentum", "0.9"], 1, "--momentum is for --optimizer sgd"),
         (CLASSES, ["--test-truth", "y.npy"], 1, "--test-truth needs --test-data"),
+        (CLASSES, ["--test-data", "x.npy"], 1, "give --test-truth"),
         (CLASSES, ["--loss", "hinge"], 2, "one of cross-entropy, nll, mse, l1, bce"),
         (CLASSES, ["--lr", "nan"], 2, "--lr needs a number"),
         (CLASSES, ["--batch-size", "0"], 2, "--batch-size needs a whole number from 1"),
     ],
 )
-def test_mistakes_are_named(tmp_path, truth, flags, status, message):
+def test_mistakes_are_named(tmp_path, monkeypatch, truth, flags, status, message):
+    monkeypatch.chdir(tmp_path)
     done = run_skerry(
         *command(tmp_path, mlp(), X, truth), "-o", tmp_path / "out", *flags, status=status
     )

@@ -56,6 +56,11 @@ FIXED = {
             "s": [b, 5],
         },
     ),
+    "heads into rows": (
+        "s = Reshape(x, s1) t = Transpose<perm=[1, 0, 2, 3]>(s) flat = Reshape(t, s2)"
+        " h = MatMul(flat, w) z = Reshape(h, s3) y = Transpose<perm=[1, 0, 2]>(z)",
+        lambda b: {"s1": [b, 4, 2, 3], "s2": [4 * b, 6], "s3": [4, b, 6]},
+    ),
     "time first, and heads": (
         "t = Transpose<perm=[1, 0, 2]>(x) flat = Reshape(t, s1)"
         " h = MatMul(flat, w) back = Reshape(h, s2)"
@@ -264,6 +269,12 @@ def test_class_folders_get_a_new_head_and_their_labels(tmp_path):
     assert json_of("eval", result, *data)["top1"] == 1
     (answer,) = json_of("run", result, tmp_path / "data/zebra/2.png")["results"]
     assert answer["top"][0]["label"] == "zebra"
+
+    again = ["train", tmp_path / "start.onnx", *data, *flags, "--threads", 3, "-o"]
+    run_skerry(*again, tmp_path / "threads")
+    assert (tmp_path / "threads/model.onnx").read_bytes() == result.read_bytes()
+    (tmp_path / "data/bee/5.png").write_bytes(b"\x89PNG, cut off")
+    assert "bee/5.png" in run_skerry(*again, tmp_path / "damaged", status=1).stderr
 
 
 def test_a_new_head_on_request_replaces_a_quantized_one(tmp_path):
