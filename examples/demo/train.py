@@ -1,81 +1,48 @@
 """Trains the demo's classifier on Fashion-MNIST, and writes fashion.onnx beside this script.
 
-Needs PyTorch, onnx, onnxscript and Debian's dataset-fashion-mnist. The demo itself does not run it.
+Needs Skerry, onnx and Debian's dataset-fashion-mnist. The demo itself does not run it.
 """
 
 import argparse
-import gzip
+import shutil
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import onnx
-import torch
-from torch import nn
 
-EPOCHS = 8
-BATCH_SIZE = 128
-LEARNING_RATE = 5e-3
+import skerry
 
-
-def read_split(folder: Path, split: str) -> tuple[torch.Tensor, torch.Tensor]:
-    """Images scaled to 0..1, which is how Skerry feeds pixels by default, and their classes."""
-
-    def read(name: str, header_bytes: int) -> torch.Tensor:
-        content = gzip.decompress((folder / f"{split}-{name}-ubyte.gz").read_bytes())
-        return torch.tensor(np.frombuffer(content, np.uint8, offset=header_bytes))
-
-    return read("images-idx3", 16).reshape(-1, 1, 28, 28) / 255, read("labels-idx1", 8).long()
-
-
-def make_network() -> nn.Module:
-    layers: list[nn.Module] = []
-    for inputs, outputs in ((1, 16), (16, 32), (32, 64)):
-        convolution = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
-        layers += [convolution, nn.BatchNorm2d(outputs), nn.ReLU(), nn.MaxPool2d(2)]
-    return nn.Sequential(*layers, nn.Flatten(), nn.Dropout(0.2), nn.Linear(64 * 3 * 3, 10))
+NETWORK = """
+<ir_version: 8, opset_import: ["": 17]>
+fashion (float[batch, 1, 28, 28] image) => (float[batch, 10] logits) <float ratio = {{0.2}}> {{
+    {blocks}
+    [flatten] features = Flatten(pool3)
+    [dropout] kept = Dropout(features, ratio)
+    [dense] logits = Gemm<transB = 1>(kept, dense_weight, dense_bias)
+}}
+"""
+BLOCK = """
+    [conv{i}] conv{i} = Conv<pads = [1, 1, 1, 1]>({x}, weight{i})
+    [norm{i}] norm{i} = BatchNormalization(conv{i}, scale{i}, bias{i}, mean{i}, variance{i})
+    [relu{i}] relu{i} = Relu(norm{i})
+    [pool{i}] pool{i} = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(relu{i})
+"""
 
 
-def train(network: nn.Module, images: torch.Tensor, classes: torch.Tensor) -> None:
-    network.to(memory_format=torch.channels_last)
-    steps = len(images) // BATCH_SIZE
-    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, LEARNING_RATE, EPOCHS * steps)
-    for epoch in range(EPOCHS):
-        total_loss = 0.0
-        for batch in torch.randperm(len(images)).split(BATCH_SIZE)[:steps]:
-            loss = nn.functional.cross_entropy(network(images[batch]), classes[batch])
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
-            schedule.step()
-            total_loss += loss.item()
-        print(f"epoch {epoch + 1}: loss {total_loss / steps:.3f}", flush=True)
-    network.to(memory_format=torch.contiguous_format).eval()
-
-
-def accuracy(network: nn.Module, images: torch.Tensor, classes: torch.Tensor) -> float:
-    with torch.no_grad():
-        predictions = torch.cat([network(batch).argmax(1) for batch in images.split(BATCH_SIZE)])
-    return float((predictions == classes).float().mean())
-
-
-def export(network: nn.Module, path: Path) -> None:
-    program = torch.onnx.export(
-        network,
-        (torch.zeros(2, 1, 28, 28),),
-        input_names=["image"],
-        output_names=["logits"],
-        dynamic_shapes=({0: "batch"},),
-        verbose=False,
-    )
-    assert program is not None
-    model = program.model_proto
-    # The exporter notes a stack trace on each node, with the paths of the machine that it ran on.
-    graph = model.graph
-    del graph.value_info[:]
-    for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
-        del part.metadata_props[:]
-    onnx.save(model, path)
+def make_network() -> onnx.ModelProto:
+    """With ones for weights, which training replaces."""
+    blocks = ""
+    shapes: dict[str, tuple[int, ...]] = {"dense_weight": (10, 64 * 3 * 3), "dense_bias": (10,)}
+    for i, (inputs, outputs) in enumerate([(1, 16), (16, 32), (32, 64)], 1):
+        blocks += BLOCK.format(i=i, x=f"pool{i - 1}" if i > 1 else "image")
+        shapes[f"weight{i}"] = (outputs, inputs, 3, 3)
+        shapes |= {f"{name}{i}": (outputs,) for name in ("scale", "bias", "mean", "variance")}
+    model = onnx.parser.parse_model(NETWORK.format(blocks=blocks))
+    for name, shape in shapes.items():
+        ones = np.ones(shape, np.float32)
+        model.graph.initializer.append(onnx.numpy_helper.from_array(ones, name))
+    return model
 
 
 def main() -> None:
@@ -84,12 +51,25 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=Path(__file__).with_name("fashion.onnx"))
     arguments = parser.parse_args()
 
-    torch.manual_seed(0)
-    torch.set_num_threads(1)
-    network = make_network()
-    train(network, *read_split(arguments.data, "train"))
-    print(f"test accuracy {accuracy(network, *read_split(arguments.data, 't10k')):.2%}")
-    export(network, arguments.output)
+    with tempfile.TemporaryDirectory() as folder:
+        report = skerry.train(
+            make_network(),
+            arguments.data / "train-images-idx3-ubyte.gz",
+            arguments.data / "train-labels-idx1-ubyte.gz",
+            folder,
+            test_data=arguments.data / "t10k-images-idx3-ubyte.gz",
+            test_truth=arguments.data / "t10k-labels-idx1-ubyte.gz",
+            reinit=True,
+            optimizer="adamw",
+            lr=5e-3,
+            weight_decay=0.05,
+            schedule="cosine",
+            warmup=300,
+            batch_size=128,
+            epochs=6,
+        )
+        shutil.copyfile(Path(folder, "model.onnx"), arguments.output)
+    print(f"test accuracy {report['epochs'][-1]['test_accuracy']:.2%}")
 
 
 if __name__ == "__main__":

@@ -35,3 +35,11 @@ def isa(request, monkeypatch):
     """Repeats a test on each instruction set that this CPU has, and gives its name."""
     monkeypatch.setenv("SKERRY_ISA", request.param)
     return request.param
+
+
+@pytest.fixture(scope="session")
+def torch():
+    """PyTorch, on one thread. Only `./dev test --full` installs it."""
+    module = pytest.importorskip("torch")
+    module.set_num_threads(1)
+    return module

@@ -13,13 +13,6 @@ from support import snr_db
 pytestmark = pytest.mark.full
 
 
-@pytest.fixture(scope="module")
-def torch():
-    module = pytest.importorskip("torch")
-    module.set_num_threads(1)
-    return module
-
-
 def networks(torch):
     """For each name: a module, the shape of its input, and what to make of its result."""
     import torchvision

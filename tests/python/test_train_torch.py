@@ -14,13 +14,6 @@ from train_support import fit, random, weights_of
 pytestmark = pytest.mark.full
 
 
-@pytest.fixture(scope="module")
-def torch():
-    module = pytest.importorskip("torch")
-    module.set_num_threads(1)
-    return module
-
-
 def network(torch, name):
     """A module, and the shape of one sample."""
     nn = torch.nn

@@ -1,0 +1,104 @@
+"""The examples that train, run as their READMEs say."""
+
+import gzip
+import json
+import math
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from PIL import Image
+
+import skerry
+from support import ROOT, shared_data
+from test_examples import IMAGES, TRUTH
+
+
+def run_example(script, *arguments):
+    done = subprocess.run(
+        [sys.executable, ROOT / "examples" / script, *map(str, arguments)],
+        env={**os.environ, "PYTHONPATH": str(Path(skerry.__file__).parents[1])},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+
+
+def last_epoch(folder):
+    return json.loads((folder / "report.json").read_text())["epochs"][-1]
+
+
+def read_idx(images, labels):
+    pixels = np.frombuffer(gzip.decompress(images.read_bytes()), np.uint8, offset=16)
+    classes = np.frombuffer(gzip.decompress(labels.read_bytes()), np.uint8, offset=8)
+    return pixels.reshape(-1, 28, 28), classes
+
+
+@pytest.mark.parametrize(
+    ("epochs", "least"), [(1, 0.95), pytest.param(10, 0.988, marks=pytest.mark.full)]
+)
+def test_train_and_export(tmp_path, epochs, least):
+    mnist = shared_data("mnist")
+    run_example("train_and_export/train.py", mnist, tmp_path, "--epochs", epochs)
+    onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
+    pixels, truth = read_idx(*(mnist / f"t10k-{n}-ubyte.gz" for n in ("images-idx3", "labels-idx1")))
+    batches = (pixels.reshape(-1, 100, 1, 28, 28) / np.float32(255) - 0.1307) / 0.3081
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    scores = np.concatenate([session.run(None, {"image": batch})[0] for batch in batches])
+    accuracy = np.mean(scores.argmax(1) == truth)
+    print(f"\n{accuracy:.2%} in ONNX Runtime; the last epoch: {last_epoch(tmp_path)}")
+    assert accuracy >= least
+    assert last_epoch(tmp_path)["test_accuracy"] == pytest.approx(accuracy, abs=2e-4)
+
+
+def adapted_by_pytorch(train, test, side, epochs):
+    """The accuracy of the example's recipe."""
+    import timm
+    import torch
+
+    def tensors(pixels, classes):
+        resized = [Image.fromarray(x).resize((side, side), Image.Resampling.BILINEAR) for x in pixels]
+        images = torch.tensor(np.stack(resized)[:, None] / 255, dtype=torch.float32)
+        mean, std = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+        return (images - mean) / std, torch.tensor(classes).long()
+
+    torch.manual_seed(0)
+    network = timm.create_model("hf-hub:timm/resnet18.a1_in1k", pretrained=True, num_classes=10)
+    network.eval().requires_grad_(False)
+    trained = torch.nn.ModuleList([network.layer4[1], network.fc]).train().requires_grad_()
+    images, classes = tensors(*train)
+    optimizer = torch.optim.AdamW(trained.parameters(), 2e-3, weight_decay=0.01)
+    steps = epochs * math.ceil(len(images) / 32)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
+    for _ in range(epochs):
+        for batch in torch.randperm(len(images)).split(32):
+            optimizer.zero_grad()
+            torch.nn.functional.cross_entropy(network(images[batch]), classes[batch]).backward()
+            optimizer.step()
+            schedule.step()
+    images, classes = tensors(*test)
+    with torch.no_grad():
+        predictions = torch.cat([network.eval()(batch).argmax(1) for batch in images.split(100)])
+    return (predictions == classes).float().mean().item()
+
+
+@pytest.mark.full
+def test_adapt_pretrained_reaches_pytorch_s_accuracy(tmp_path):
+    pixels, classes = read_idx(IMAGES, TRUTH)
+    parts = {"train": slice(0, 800), "test": slice(800, 1800)}
+    for name, part in parts.items():
+        for index, (image, label) in enumerate(zip(pixels[part], classes[part], strict=True)):
+            (tmp_path / name / f"class{label}").mkdir(parents=True, exist_ok=True)
+            Image.fromarray(image).save(tmp_path / name / f"class{label}/{index}.png")
+    folders = (tmp_path / name for name in ("train", "test", "run"))
+    run_example("adapt_pretrained/adapt.py", *folders, "--side", 64, "--epochs", 2)
+    ours = last_epoch(tmp_path / "run")["test_accuracy"]
+    theirs = adapted_by_pytorch(*((pixels[part], classes[part]) for part in parts.values()), 64, 2)
+    print(f"\nSkerry {ours:.1%}, PyTorch {theirs:.1%}")
+    # They differ in their first weights and their order of samples. One sigma is 1.3 points.
+    assert ours > theirs - 0.025
