@@ -23,7 +23,7 @@ class Kernel:
     symbol: str  # Matches the function's demangled name
     fmas: int  # In one pass of the inner loop
     bar: float = 0  # The least share of the peak
-    instruction: str = "fmla"  # What does the multiply-adds
+    instruction: str = "fmla"  # Matches what does the multiply-adds
     pipes: int = 2  # How many of those the core starts in a cycle
 
 
@@ -32,7 +32,7 @@ KERNELS = [
     *(
         Kernel(
             f"{kind}, {r} rows x {v} vectors",
-            rf"multiply_tiles<&[\w:]*::{dot}\b.*, {r}, {v}>\(",
+            rf"neon::multiply_tiles<&[\w:]*::{dot}\b.*, {r}, {v}>\(",
             r * v * count,
             0.85,
             instruction,
@@ -41,11 +41,11 @@ KERNELS = [
         for kind, dot, instruction, count, pipes in [
             ("product", "fma", "fmla", 1, 2),
             ("int8 dot", "extension_dot", "sdot", 1, 2),
-            ("int8, no dot", "quad_dot", "smull", 2, 1),
+            ("int8, no dot", "quad_dot", "smull|smlal", 2, 1),
         ]
         for r, v in [(6, 4), (5, 4), (8, 3), (7, 3)]
     ),
-    *(Kernel(f"depthwise 3x3, stride {s}", rf"depthwise_line<3, {s}>\(", 24) for s in (1, 2)),
+    *(Kernel(f"depthwise 3x3, stride {s}", rf"neon::depthwise_line<3, {s}>", 24) for s in (1, 2)),
 ]
 
 
@@ -72,7 +72,7 @@ def inner_loop(code: Code, kernel: Kernel) -> list[str]:
     for end, instruction in code:
         if branch := BRANCH.fullmatch(instruction):
             loop = [text for address, text in code if int(branch[1], 16) <= address <= end]
-            if sum(text.startswith(kernel.instruction) for text in loop) == kernel.fmas:
+            if sum(bool(re.match(kernel.instruction, text)) for text in loop) == kernel.fmas:
                 loops.append(loop)
     return min(loops, key=len, default=[])
 

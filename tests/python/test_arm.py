@@ -44,7 +44,11 @@ def check_against_onnx_runtime(folder, model, x):
     session = onnxruntime.InferenceSession(model)
     expected = session.run(None, {session.get_inputs()[0].name: x})
     actual = outputs(run_on_arm, folder / "arm", model, save_array(folder, x))
-    assert min(snr_db(*pair) for pair in zip(actual, expected, strict=True)) > 80
+    for output, ours, theirs in zip(session.get_outputs(), actual, expected, strict=True):
+        if output.name.startswith("obj"):  # YuNet's scores near 0, where the reference is inexact
+            np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-5)
+        else:
+            assert snr_db(ours, theirs) > 80, output.name
 
 
 def test_the_program_is_one_static_file():

@@ -81,12 +81,13 @@ inline Vec pair_dot(Vec x, Vec w, Vec sum) {
 constexpr bool signed_quads = true;
 constexpr int most_pair = 255;
 inline Vec quad_dot(Vec x, Vec w, Vec sum) {
-  Vec low;
-  Vec high;
-  asm("smull %1.8h, %3.8b, %4.8b\n\tsmull2 %2.8h, %3.16b, %4.16b\n\t"
-      "addp %1.8h, %1.8h, %2.8h\n\tsadalp %0.4s, %1.8h"
-      : "+w"(sum), "=&w"(low), "=&w"(high)
-      : "w"(x), "w"(w));
+  // With the even bytes in one half and the odd in the other, the multiplier adds the neighbours.
+  // A tile needs this shuffle once for each row and each vector.
+  const uint8x16_t halves = {0, 2, 4, 6, 8, 10, 12, 14, 1, 3, 5, 7, 9, 11, 13, 15};
+  Vec pairs;
+  asm("smull %1.8h, %2.8b, %3.8b\n\tsmlal2 %1.8h, %2.16b, %3.16b\n\tsadalp %0.4s, %1.8h"
+      : "+w"(sum), "=&w"(pairs)
+      : "w"(vqtbl1q_u8(uint8x16_t(x), halves)), "w"(vqtbl1q_u8(uint8x16_t(w), halves)));
   return sum;
 }
 
