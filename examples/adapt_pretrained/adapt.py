@@ -11,7 +11,7 @@ REPOSITORY = "timm/resnet18.a1_in1k"
 
 
 def resnet18(side: int) -> bytes:
-    """Downloads the network and gives it as ONNX, with BatchNorm unfolded. Only this needs PyTorch."""
+    """Downloads the network, and exports it with BatchNorm unfolded. Only this needs PyTorch."""
     import timm
     import torch
 

@@ -24,7 +24,12 @@ lenet (float[batch, 1, 28, 28] image) => (float[batch, 10] log_probabilities) {
     log_probabilities = LogSoftmax(dense2)
 }
 """
-LAYERS = {"conv1": (20, 1, 5, 5), "conv2": (50, 20, 5, 5), "dense1": (500, 800), "dense2": (10, 500)}
+LAYERS = {
+    "conv1": (20, 1, 5, 5),
+    "conv2": (50, 20, 5, 5),
+    "dense1": (500, 800),
+    "dense2": (10, 500),
+}
 
 
 def lenet() -> onnx.ModelProto:

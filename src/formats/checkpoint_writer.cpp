@@ -90,6 +90,7 @@ class Writer {
 
   Offset parameters(const std::vector<NamedTensor>& tensors, bool nominal = false) {
     std::vector<Offset> items;
+    items.reserve(tensors.size());
     for (const auto& [name, value] : tensors)
       items.push_back(tensor(name, nominal ? Tensor(value.dtype(), {0}) : value));
     return list(items);

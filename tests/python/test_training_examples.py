@@ -46,7 +46,9 @@ def test_train_and_export(tmp_path, epochs, least):
     mnist = shared_data("mnist")
     run_example("train_and_export/train.py", mnist, tmp_path, "--epochs", epochs)
     onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
-    pixels, truth = read_idx(*(mnist / f"t10k-{n}-ubyte.gz" for n in ("images-idx3", "labels-idx1")))
+    pixels, truth = read_idx(
+        *(mnist / f"t10k-{n}-ubyte.gz" for n in ("images-idx3", "labels-idx1"))
+    )
     batches = (pixels.reshape(-1, 100, 1, 28, 28) / np.float32(255) - 0.1307) / 0.3081
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     scores = np.concatenate([session.run(None, {"image": batch})[0] for batch in batches])
@@ -62,7 +64,9 @@ def adapted_by_pytorch(train, test, side, epochs):
     import torch
 
     def tensors(pixels, classes):
-        resized = [Image.fromarray(x).resize((side, side), Image.Resampling.BILINEAR) for x in pixels]
+        resized = [
+            Image.fromarray(x).resize((side, side), Image.Resampling.BILINEAR) for x in pixels
+        ]
         images = torch.tensor(np.stack(resized)[:, None] / 255, dtype=torch.float32)
         mean, std = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
         return (images - mean) / std, torch.tensor(classes).long()

@@ -9,7 +9,7 @@ inline void gate(const float* gradient, const float* x, float low, float high, f
                  Index count) {
   for_vectors(count, [=](Index i, auto part) {
     const Vec value = part.load(x + i);
-    part.store(out + i, (value > low) & (value < high) ? part.load(gradient + i) : Vec{});
+    part.store(out + i, ((value > low) & (value < high)) ? part.load(gradient + i) : Vec{});
   });
 }
 
