@@ -25,9 +25,13 @@ INPUTS: dict[str, dict[str, tuple[tuple[int, ...], float, float]]] = {
 }
 
 
+def data_folder() -> Path:
+    beside = Path(__file__).resolve().parents[2] / "shared/data"
+    return Path(os.environ.get("SKERRY_TEST_DATA") or beside)
+
+
 def path(name: str) -> Path:
-    data = os.environ.get("SKERRY_TEST_DATA") or Path(__file__).resolve().parents[2] / "shared/data"
-    return Path(data) / "models" / f"{name}.onnx"
+    return data_folder() / "models" / f"{name}.onnx"
 
 
 def why_absent() -> str | None:

@@ -19,7 +19,12 @@ using namespace nb::literals;
 struct OpenModel {
   std::shared_ptr<const Runnable> runnable;
 
-  const Engine& engine() const { return dynamic_cast<const Engine&>(*runnable); }
+  const Engine& engine() const {
+    const auto* engine = dynamic_cast<const Engine*>(runnable.get());
+    require(engine != nullptr,
+            "a compiled folder has no profile here; use `skerry bench --device qemu`");
+    return *engine;
+  }
 };
 
 template <class Source>

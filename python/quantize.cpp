@@ -1,6 +1,6 @@
 #include "quantize.h"
 
-#include "api/quantize.h"
+#include "api/compile.h"
 #include "jobs.h"
 
 namespace skerry::python {
@@ -64,9 +64,8 @@ quantization::Settings settings_of(const nb::dict& given) {
 }
 
 /// skerry/_quantize.py has checked the types in `given`.
-nb::object quantize_model(const nb::bytes& model, bool is_path, const nb::dict& given,
-                          nb::handle sink) {
-  QuantizeOptions options;
+void read_options(const nb::bytes& model, bool is_path, const nb::dict& given,
+                  QuantizeOptions& options) {
   read_model_options(given, options);
   if (is_path) options.model = path_from_python(model);
   options.model_bytes = std::as_bytes(std::span(model.c_str(), model.size()));
@@ -79,14 +78,37 @@ nb::object quantize_model(const nb::bytes& model, bool is_path, const nb::dict& 
   options.only_nodes = texts_from_python(given["only_nodes"]);
   options.output = path_from_python(given["output"]);
   if (nb::cast<bool>(given["external"])) options.external = ExternalWeights::always;
+}
+
+nb::object quantize_source(const nb::bytes& model, bool is_path, const nb::dict& given,
+                           nb::handle sink) {
+  QuantizeOptions options;
+  read_options(model, is_path, given, options);
   return run_job([&](Progress& progress) { return quantize(options, progress); }, options.model,
+                 path_from_python(given["report"]), sink);
+}
+
+nb::object compile_source(const nb::bytes& model, bool is_path, const nb::dict& given,
+                          nb::handle sink) {
+  const auto bytes_of = [&](const char* key) -> std::optional<Index> {
+    if (given[key].is_none()) return std::nullopt;
+    return parse_bytes(key, text_from_python(given[key], key));
+  };
+  CompileOptions options;
+  read_options(model, is_path, given, options);
+  options.target = &find_target(text_from_python(given["target"], "the target"));
+  options.name = text_from_python(given["name"], "the name");
+  options.budget = {bytes_of("ram"), bytes_of("flash")};
+  options.keeps_float = nb::cast<bool>(given["float"]);
+  return run_job([&](Progress& progress) { return compile(options, progress); }, options.model,
                  path_from_python(given["report"]), sink);
 }
 
 }  // namespace
 
 void bind_quantize(nb::module_& module) {
-  module.def("quantize", quantize_model, "model"_a, "is_path"_a, "options"_a, "sink"_a);
+  module.def("quantize", quantize_source, "model"_a, "is_path"_a, "options"_a, "sink"_a);
+  module.def("compile", compile_source, "model"_a, "is_path"_a, "options"_a, "sink"_a);
   module.def("save_portable", write_portable, "model"_a, "is_path"_a, "output"_a, "optimize"_a,
              "external"_a);
 }

@@ -8,7 +8,7 @@ endif()
 
 # One target a folder. A folder may include only from those listed before it.
 function(skerry_layer name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c ${name}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/kernels/isa/(${foreign_isas})\\.cpp$")
   if(NOT sources)
     return()
@@ -32,7 +32,14 @@ target_include_directories(skerry PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}
 target_compile_features(skerry PUBLIC cxx_std_20)
 target_link_options(skerry PRIVATE -Wl,-Bsymbolic-functions)
 
+# The kernels for microcontrollers are C that is also C++. The library runs them, and holds their text.
+file(GLOB micro_sources CONFIGURE_DEPENDS micro/*.c)
+set_source_files_properties(${micro_sources} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS -O3)
+include(${PROJECT_SOURCE_DIR}/cmake/EmbedText.cmake)
+embed_text(micro/*.[ch] micro_sources.inc targets/cortex_m/runtime_text.cpp)
+
 skerry_layer(base)
+skerry_layer(micro)
 skerry_layer(kernels)
 skerry_layer(graph)
 skerry_layer(formats ZLIB::ZLIB ${MINIZIP_LIBRARY})
@@ -42,6 +49,8 @@ skerry_layer(passes)
 skerry_layer(runtime)
 skerry_layer(train)
 skerry_layer(quantize)
+skerry_layer(targets nlohmann_json::nlohmann_json ZLIB::ZLIB)
+skerry_layer(devices)
 skerry_layer(report nlohmann_json::nlohmann_json)
 skerry_layer(api)
 

@@ -136,6 +136,9 @@ def save_portable(
 ) -> None:
     """Writes a model in standard operators of their newest form, with its constants folded."""
 
+def compile(model: bytes, is_path: bool, options: dict[str, Any], sink: object) -> str:
+    """As `quantize`."""
+
 def train(model: bytes, is_path: bool, options: dict[str, Any], sink: object) -> str:
     """As `quantize`."""
 

@@ -80,9 +80,16 @@ class Job:
     Arrays go to files beside `output`, so that they are read as the command line reads them.
     """
 
-    def __init__(self, output: bytes, update: Update | None, stacklevel: int) -> None:
+    def __init__(
+        self,
+        output: bytes,
+        update: Update | None,
+        stacklevel: int,
+        log: Callable[[str], object] | None = None,
+    ) -> None:
         self._output = Path(os.fsdecode(output))
         self._update = update
+        self._log = log or (lambda _: None)
         self._stacklevel = stacklevel
         self._folder: tempfile.TemporaryDirectory[str] | None = None
         self._names: dict[str, str] = {}  # What the caller knows each of our files as
@@ -143,9 +150,11 @@ class Job:
             self._update(task, done, total)
 
     def note(self, text: str) -> None:
+        self._log(self._reworded(text))
         logging.getLogger("skerry").info("%s", self._reworded(text))
 
     def warn(self, text: str) -> None:
+        self._log(f"warning: {self._reworded(text)}")
         warnings.warn(self._reworded(text), stacklevel=self._stacklevel + 1)
 
     def _scratch(self) -> str:

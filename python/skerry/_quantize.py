@@ -2,7 +2,7 @@
 
 import json
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -25,12 +25,14 @@ Names = str | Iterable[str]
 
 @dataclass(frozen=True)
 class Extras:
-    """What only `skerry.quantization` asks for."""
+    """What only `skerry.quantization` and `skerry.compile` ask for."""
 
     only_nodes: Names = ()
     external: bool = False
     find_shares: bool = True
     stacklevel: int = 2
+    compiling: Mapping[str, Any] | None = None  # More options, for `_core.compile`
+    log: Callable[[str], object] | None = None
 
 
 def quantize(
@@ -117,10 +119,13 @@ def quantize(
         "find_shares": extras.find_shares,
     }
     source, is_path = model_source(model)
-    with Job(options["output"], progress, extras.stacklevel) as job:
-        options |= job.samples(samples)
+    command = _core.quantize if extras.compiling is None else _core.compile
+    with Job(options["output"], progress, extras.stacklevel, extras.log) as job:
+        needs_none = samples is None and extras.compiling is not None
+        options |= {"inputs": [], "feeds": None} if needs_none else job.samples(samples)
+        options |= extras.compiling or {}
         options["truth"] = None if truth is None else job.file(truth, "truth")
-        result: dict[str, Any] = json.loads(_core.quantize(source, is_path, options, job))
+        result: dict[str, Any] = json.loads(command(source, is_path, options, job))
     return result
 
 

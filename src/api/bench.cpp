@@ -4,10 +4,12 @@
 
 #include "api/batches.h"
 #include "api/breakdown.h"
+#include "api/compile.h"
 #include "api/made_up_inputs.h"
+#include "api/open.h"
 #include "base/interrupt.h"
 #include "base/memory.h"
-#include "formats/onnx.h"
+#include "devices/qemu.h"
 #include "runtime/engine.h"
 
 namespace skerry {
@@ -31,22 +33,22 @@ class Stopwatch {
   Clock::time_point start_ = Clock::now();
 };
 
-double time_run(const Engine& engine, const Tensors& inputs) {
+double time_run(const Runnable& engine, const Tensors& inputs) {
   check_interrupt();
   const Stopwatch watch;
   engine.run(inputs);
   return watch.seconds();
 }
 
-/// The first batch of the user's files, or else random values. Describes them in `result`.
-Tensors inputs_for(const ModelInfo& model, const BenchOptions& options, BenchResult& result,
-                   Progress& progress) {
+/// The first batch of the user's files, or else random values. Describes them in `shapes`.
+Tensors inputs_for(const ModelInfo& model, const BenchOptions& options,
+                   std::vector<InputShape>& shapes, Progress& progress) {
   if (options.inputs.empty()) {
     if (options.data.preprocess != Preprocess()) {
       progress.warn("the flags for pixels are not used, since no input file is given");
     }
-    result.inputs = assume_shapes(model.inputs, options.data.shapes);
-    return random_inputs(result.inputs);
+    shapes = assume_shapes(model.inputs, options.data.shapes);
+    return random_inputs(shapes);
   }
   const auto data = open_inputs(options, model, progress);
   const Index count = std::clamp<Index>(data->fixed_batch_size(), 1, data->size());
@@ -55,13 +57,12 @@ Tensors inputs_for(const ModelInfo& model, const BenchOptions& options, BenchRes
   }
   Tensors inputs = data->read_range(0, count);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    result.inputs.push_back(
-        {value_info(model.inputs[i].name, inputs[i].dtype(), inputs[i].shape())});
+    shapes.push_back({value_info(model.inputs[i].name, inputs[i].dtype(), inputs[i].shape())});
   }
   return inputs;
 }
 
-void measure_latency(const Engine& engine, const Tensors& inputs, const BenchOptions& options,
+void measure_latency(const Runnable& engine, const Tensors& inputs, const BenchOptions& options,
                      BenchResult& result, Progress& progress) {
   double warm = result.first_run_seconds;
   for (int i = 0; i < warm_up_runs && warm < warm_up_seconds; ++i) warm += time_run(engine, inputs);
@@ -100,28 +101,56 @@ BenchResult::Breakdown profile_layers(const Engine& engine, const Tensors& input
 
 BenchResult bench(const BenchOptions& options, Progress& progress) {
   const Stopwatch loading;
-  const Engine engine(load_onnx(options.model), options.engine());
+  const auto model = open_model(options.model, options.engine());
   const double load_seconds = loading.seconds();
-  BenchResult result{.path = options.model,
-                     .cpu = cpu_name(),
-                     .isa = std::string(name_of(engine.isa())),
-                     .precision = options.precision == Precision::bf16 ? "bf16" : "fp32",
-                     .threads = engine.threads(),
-                     .load_seconds = load_seconds};
+  BenchResult result{.path = options.model, .cpu = cpu_name(), .load_seconds = load_seconds};
+  const auto* engine = dynamic_cast<const Engine*>(model.get());
+  if (engine != nullptr) {
+    result.isa = name_of(engine->isa());
+    result.precision = options.precision == Precision::bf16 ? "bf16" : "fp32";
+    result.threads = engine->threads();
+  } else {
+    const cortex_m::Plan& plan = dynamic_cast<const cortex_m::CompiledModel&>(*model).plan();
+    result.isa = format("emulating {}", plan.target->name);
+    result.precision = "as compiled";
+    result.threads = 1;
+    progress.note(
+        "These are the emulation's times on this machine, and say nothing of the target's. "
+        "--device qemu counts its instructions, for each layer");
+  }
 
-  const Tensors inputs = inputs_for(engine.info(), options, result, progress);
+  const Tensors inputs = inputs_for(model->info(), options, result.inputs, progress);
   try {
-    result.first_run_seconds = time_run(engine, inputs);
+    result.first_run_seconds = time_run(*model, inputs);
   } catch (const Error& error) {
     if (!options.inputs.empty()) throw;
     fail("{}{}\nThe inputs were random; if the model needs real ones, name their files after it.",
          error.what(), assumptions_text(result.inputs));
   }
-  measure_latency(engine, inputs, options, result, progress);
+  measure_latency(*model, inputs, options, result, progress);
   result.peak_memory_bytes = static_cast<Index>(peak_memory_bytes());
-  if (options.profile) {
-    result.profile = profile_layers(engine, inputs, std::min(result.runs, profiled_runs), progress);
+  if (options.profile && engine != nullptr) {
+    result.profile =
+        profile_layers(*engine, inputs, std::min(result.runs, profiled_runs), progress);
   }
+  return result;
+}
+
+QemuResult bench_on_qemu(const BenchOptions& options, Progress& progress) {
+  const auto opened = open_model(options.model, options.engine(), Device::qemu);
+  const auto& model = dynamic_cast<const qemu::Model&>(*opened);
+  std::vector<InputShape> shapes;
+  const auto measured = model.measure(inputs_for(model.info(), options, shapes, progress));
+  QemuResult result = {options.model,
+                       model.plan().target,
+                       std::string(measured.machine),
+                       std::move(shapes),
+                       measured.instructions,
+                       measured.stack_bytes,
+                       measured.static_bytes + measured.stack_bytes,
+                       measured.flash_bytes};
+  for (std::size_t i = 0; i < measured.step_instructions.size(); ++i)
+    result.steps.emplace_back(model.plan().calls.at(i), measured.step_instructions[i]);
   return result;
 }
 

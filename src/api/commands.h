@@ -11,6 +11,9 @@
 
 namespace skerry {
 
+/// Where a command runs.
+enum class Device { local, qemu };
+
 /// A model, and what to feed it.
 struct ModelOptions {
   std::filesystem::path model;
@@ -18,6 +21,7 @@ struct ModelOptions {
   Precision precision = Precision::f32;
   std::vector<std::string> inputs;  ///< Each a PATH or NAME=PATH
   DataOptions data;
+  Device device = Device::local;
 
   EngineOptions engine() const { return {.threads = threads, .precision = precision}; }
 };

@@ -94,7 +94,7 @@ ScoreOutput require_scores(const Batch& batch, const ModelInfo& model, const Lab
 
 EvalResult eval(const EvalOptions& options, Progress& progress) {
   Labels labels = options.labels.empty() ? Labels() : read_labels(options.labels);
-  const auto model = open_model(options.model, options.engine());
+  const auto model = open_model(options.model, options.engine(), options.device);
   ModelOptions by_sample = options;
   by_sample.data.first_axis_is_samples = true;
   const auto data = open_inputs(by_sample, model->info(), progress);

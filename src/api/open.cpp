@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/compiled_folder.h"
 #include "base/text.h"
 #include "formats/onnx.h"
 
@@ -22,7 +23,12 @@ std::size_t index_of(const std::vector<ValueInfo>& values, std::string_view name
 }  // namespace
 
 std::shared_ptr<const Runnable> open_model(const std::filesystem::path& path,
-                                           const EngineOptions& options) {
+                                           const EngineOptions& options, Device device) {
+  std::error_code missing;
+  if (device != Device::local || is_directory(path, missing)) {
+    require(options.precision == Precision::f32, "a compiled folder has its own precision");
+    return open_compiled_folder(path, device);
+  }
   return std::make_shared<Engine>(load_onnx(path), options);
 }
 

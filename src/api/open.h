@@ -2,13 +2,14 @@
 
 #include <filesystem>
 
-#include "runtime/engine.h"
+#include "api/commands.h"
 
 namespace skerry {
 
-/// Loads and compiles a model.
+/// Loads and compiles a model, or opens a folder that `compile` wrote.
 std::shared_ptr<const Runnable> open_model(const std::filesystem::path& path,
-                                           const EngineOptions& options);
+                                           const EngineOptions& options,
+                                           Device device = Device::local);
 std::shared_ptr<const Runnable> open_model(std::span<const std::byte> bytes,
                                            const EngineOptions& options);
 

@@ -123,7 +123,7 @@ quantization::Settings settings_of(const QuantizeOptions& options, bool has_trut
   return settings;
 }
 
-void check_paths(const QuantizeOptions& options, const ModelSource& source) {
+void check_paths(const QuantizeOptions& options) {
   Strings read = {options.truth, options.labels};
   for (const std::string& input : options.inputs)
     read.insert(read.end(), {input, input.substr(input.find('=') + 1)});
@@ -133,7 +133,7 @@ void check_paths(const QuantizeOptions& options, const ModelSource& source) {
             "'{}' is among the files to read, and would be lost; give the output another name",
             path);
   }
-  check_output(options.output, source);
+  check_output(options.output, options.source());
 }
 
 /// The graph's own names for them may be those from before an Identity.
@@ -146,15 +146,11 @@ void name_outputs(const ModelInfo& model, std::vector<quantization::OutputFindin
 
 }  // namespace
 
-QuantizeResult quantize(const QuantizeOptions& options, Progress& progress) {
+QuantizedModel quantize_model(Model model, const QuantizeOptions& options, Progress& progress) {
   require(options.max_samples.value_or(1) > 0, "the most samples to use should be at least 1");
   require(!options.feeds || options.labels.empty() || !options.truth.empty(),
           "labels name the classes of a truth, so give that too");
-  const ModelSource source =
-      options.model.empty() ? ModelSource(options.model_bytes) : ModelSource(options.model);
-  Model model = load_model(source);
   const ModelInfo info = model.info;
-  check_paths(options, source);
 
   // Class folders count as a truth only if there is a sign that their names mean something.
   const bool has_truth = !options.truth.empty() || !options.labels.empty() ||
@@ -182,8 +178,6 @@ QuantizeResult quantize(const QuantizeOptions& options, Progress& progress) {
     std::ranges::move(nodes_other_than(options.only_nodes, model),
                       std::back_inserter(settings.denied_nodes));
   }
-  QuantizeResult result{.path = options.model, .output = options.output};
-  result.float_bytes = weight_bytes(model.graph);
   auto [quantized, findings] =
       quantization::quantize(std::move(model), {samples, truth}, settings, progress);
 
@@ -194,11 +188,18 @@ QuantizeResult quantize(const QuantizeOptions& options, Progress& progress) {
   } else if (options.feeds && !options.data.preprocess.empty()) {
     progress.warn("no preprocessing was applied: feeds go to the model as they are");
   }
-  save_onnx(quantized, options.output, options.external);
-  result.quantized_bytes = weight_bytes(quantized.graph);
-  result.findings = std::move(findings);
-  name_outputs(info, result.findings.outputs);
-  return result;
+  name_outputs(info, findings.outputs);
+  return {std::move(quantized), std::move(findings), samples.read_range(0, 1)};
+}
+
+QuantizeResult quantize(const QuantizeOptions& options, Progress& progress) {
+  Model model = load_model(options.source());
+  check_paths(options);
+  const Index float_bytes = weight_bytes(model.graph);
+  QuantizedModel quantized = quantize_model(std::move(model), options, progress);
+  save_onnx(quantized.model, options.output, options.external);
+  return {options.model, options.output, float_bytes, weight_bytes(quantized.model.graph),
+          std::move(quantized.findings)};
 }
 
 }  // namespace skerry

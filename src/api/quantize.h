@@ -21,7 +21,18 @@ struct QuantizeOptions : ModelOptions {
 
   std::filesystem::path output;
   ExternalWeights external = ExternalWeights::if_needed;
+
+  ModelSource source() const { return model.empty() ? ModelSource(model_bytes) : model; }
 };
+
+struct QuantizedModel {
+  Model model;
+  quantization::Findings findings;
+  Tensors first_sample;
+};
+
+/// What `quantize` does between loading and saving. It may set samples aside beside the output.
+QuantizedModel quantize_model(Model model, const QuantizeOptions& options, Progress& progress);
 
 QuantizeResult quantize(const QuantizeOptions& options, Progress& progress);
 

@@ -144,7 +144,7 @@ std::optional<ScoreOutput> output_to_rank(const RunOptions& options, const Batch
 
 RunResult run(const RunOptions& options, Progress& progress) {
   Labels labels = options.labels.empty() ? Labels() : read_labels(options.labels);
-  const auto model = open_model(options.model, options.engine());
+  const auto model = open_model(options.model, options.engine(), options.device);
   const auto data = open_inputs(options, model->info(), progress);
 
   std::optional<Ranking> ranking;

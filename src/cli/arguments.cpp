@@ -19,6 +19,7 @@ constexpr const char* examples = R"(Examples:
   skerry bench model.onnx --threads 1 --profile
   skerry quantize model.onnx --samples photos/ -o model.int8.onnx
   skerry train model.onnx --data x.npy --truth y.npy -o trained
+  skerry compile model.onnx --target cortex-m4 --samples x.npy -o firmware
 
 `skerry COMMAND --help` lists the flags of a command.)";
 
@@ -34,13 +35,15 @@ constexpr const char* eval_examples = R"(Examples:
 
 constexpr const char* inspect_examples = R"(Examples:
   skerry inspect model.onnx
-  skerry inspect detector.onnx --shape images=1x3x640x640 --json)";
+  skerry inspect detector.onnx --shape images=1x3x640x640 --json
+  skerry inspect kws.onnx --target cortex-m4 --ram 64K)";
 
 constexpr const char* bench_examples = R"(Examples:
   skerry bench resnet50.onnx --threads 1
   skerry bench resnet50.onnx --shape 8x3x224x224 --seconds 10 --json
   skerry bench detector.onnx street.jpg --profile
-  skerry bench detector.onnx --report detector.html)";
+  skerry bench detector.onnx --report detector.html
+  skerry bench firmware/ --device qemu)";
 
 constexpr const char* quantize_examples = R"(Examples:
   skerry quantize resnet50.onnx --samples photos/ --preprocess imagenet -o int8.onnx
@@ -52,6 +55,11 @@ constexpr const char* train_examples = R"(Examples:
   skerry train resnet18.onnx --data class_folders/ --preprocess imagenet --only layer4 -o pets
   skerry train filter.onnx --data x.npy --truth y.npy --loss l1 -o filter --resume
   skerry train artifacts.zip --config config.json -o trained)";
+
+constexpr const char* compile_examples = R"(Examples:
+  skerry compile kws.onnx --target cortex-m4 --samples x.npy -o firmware
+  skerry compile vww.int8.onnx --target cortex-m55 --ram 32K -o firmware --report vww.html
+  skerry eval firmware --data x.npy --truth y.npy --device qemu)";
 
 constexpr const char* input_help =
     "Images, arrays (.npy, .npz, .pb, .bin, IDX) or folders\nof them; NAME=PATH feeds one input of "
@@ -140,7 +148,19 @@ void add_pixel_flags(CLI::App& app, Preprocess& preprocess) {
       ->group(group);
 }
 
-void add_model_flags(CLI::App& app, ModelOptions& options, bool has_precision = true) {
+void add_target_flags(CLI::App& app, const Target*& target, cortex_m::Budget& budget) {
+  CLI::Option* chosen =
+      add_value(app, "--target", "NAME", "One of those that `skerry targets` lists",
+                [&](const std::string& text) { target = &find_target(text); });
+  add_value(app, "--ram", "SIZE", "The most RAM that it may take, such as 64K",
+            [&](const std::string& text) { budget.ram = parse_bytes("--ram", text); })
+      ->needs(chosen);
+  add_value(app, "--flash", "SIZE", "The most flash that it may take, such as 1M",
+            [&](const std::string& text) { budget.flash = parse_bytes("--flash", text); })
+      ->needs(chosen);
+}
+
+void add_model_flags(CLI::App& app, ModelOptions& options, bool only_runs = true) {
   add_shapes(app, options.data.shapes);
   add_value(app, "--threads", "N", "Default, or 0: one for each usable core",
             [&](const std::string& text) {
@@ -150,7 +170,13 @@ void add_model_flags(CLI::App& app, ModelOptions& options, bool has_precision = 
                       text);
               options.threads = static_cast<int>(threads);
             });
-  if (has_precision) {
+  if (only_runs) {
+    add_value(app, "--device", "NAME", "local (default), or qemu for a compiled folder",
+              [&](const std::string& text) {
+                require(text == "local" || text == "qemu",
+                        "--device needs local or qemu, but got '{}'", text);
+                options.device = text == "qemu" ? Device::qemu : Device::local;
+              });
     add_value(app, "--precision", "NAME", "fp32 (default), or bf16 on a CPU that has it",
               [&](const std::string& text) {
                 require(text == "fp32" || text == "bf16",
@@ -182,7 +208,10 @@ void add_flags(CLI::App& app, EvalOptions& options) {
   add_model_flags(app, options);
 }
 
-void add_flags(CLI::App& app, InspectOptions& options) { add_shapes(app, options.shapes); }
+void add_flags(CLI::App& app, FitOptions& options) {
+  add_shapes(app, options.shapes);
+  add_target_flags(app, options.target, options.budget);
+}
 
 void add_flags(CLI::App& app, BenchOptions& options) {
   app.add_option("INPUT", options.inputs, "Files as for `run`; without any, inputs are random");
@@ -199,10 +228,8 @@ void add_flags(CLI::App& app, BenchOptions& options) {
   add_model_flags(app, options);
 }
 
-void add_flags(CLI::App& app, QuantizeOptions& options) {
-  app.add_option("--samples", options.inputs, input_help)->type_name("PATH...")->required();
-  add_path(app, "-o,--output", "FILE", "The quantized ONNX file to write", options.output)
-      ->required();
+void add_quantizer_flags(CLI::App& app, QuantizeOptions& options) {
+  app.add_option("--samples", options.inputs, input_help)->type_name("PATH...");
   add_value(
       app, "--max-samples", "N", "Use at most this many, spread over all",
       [&](const std::string& text) { options.max_samples = parse_count("--max-samples", text); });
@@ -221,6 +248,25 @@ void add_flags(CLI::App& app, QuantizeOptions& options) {
     option->group(flag.group);
   }
   add_model_flags(app, options, false);
+}
+
+void add_flags(CLI::App& app, QuantizeOptions& options) {
+  add_path(app, "-o,--output", "FILE", "The quantized ONNX file to write", options.output)
+      ->required();
+  add_quantizer_flags(app, options);
+  app.get_option("--samples")->required();
+}
+
+void add_flags(CLI::App& app, CompileOptions& options) {
+  add_target_flags(app, options.target, options.budget);
+  app.get_option("--target")->required();
+  add_path(app, "-o,--output", "DIR", "For build/, report.json and what emulation needs",
+           options.output)
+      ->required();
+  add_value(app, "--name", "NAME", "Starts each name in the code (default: the file's)",
+            [&](const std::string& text) { options.name = text; });
+  app.add_flag("--float", options.keeps_float, "Compile a float model without quantizing it");
+  add_quantizer_flags(app, options);
 }
 
 void add_flags(CLI::App& app, TrainOptions& options) {
@@ -279,7 +325,13 @@ void add_command(CLI::App& app, Invocation& invocation, const char* name, const 
                  const char* footer) {
   const auto options = std::make_shared<Options>();
   CLI::App& command = *app.add_subcommand(name, summary)->group("Commands")->footer(footer);
-  add_path(command, "MODEL", "", "An ONNX file", options->model)->required();
+  constexpr bool only_runs = std::is_same_v<Options, RunOptions> ||
+                             std::is_same_v<Options, EvalOptions> ||
+                             std::is_same_v<Options, BenchOptions>;
+  add_path(command, "MODEL", "",
+           only_runs ? "An ONNX file, or a folder that `compile` wrote" : "An ONNX file",
+           options->model)
+      ->required();
   add_flags(command, *options);
   command.add_flag("--json", invocation.json, "Print JSON in place of tables");
   if (!std::is_same_v<Options, RunOptions>) add_report(command, invocation.report);
@@ -287,7 +339,7 @@ void add_command(CLI::App& app, Invocation& invocation, const char* name, const 
     if constexpr (std::is_same_v<Options, BenchOptions>) {
       options->profile |= !invocation.report.empty();
     }
-    if constexpr (std::is_same_v<Options, QuantizeOptions>) check_flags(options->settings);
+    if constexpr (std::is_base_of_v<QuantizeOptions, Options>) check_flags(options->settings);
     invocation.command = *options;
   });
 }
@@ -309,7 +361,7 @@ void check_command(CLI::App& app, std::string_view first) {
 
 Invocation parse_arguments(int argc, const char* const* argv) {
   Invocation invocation;
-  CLI::App app("Skerry runs ONNX models on the CPU.", "skerry");
+  CLI::App app("Skerry runs, trains, quantizes and compiles ONNX models.", "skerry");
   app.formatter(std::make_shared<HelpFormatter>());
   app.set_help_flag("-h,--help", "Print this help");
   app.set_version_flag("--version", format("skerry {}", version()), "Print the version");
@@ -318,15 +370,22 @@ Invocation parse_arguments(int argc, const char* const* argv) {
                           "Run a model, and show its top classes or its outputs", run_examples);
   add_command<EvalOptions>(app, invocation, "eval",
                            "Measure a classifier's accuracy and loss on a data set", eval_examples);
-  add_command<InspectOptions>(app, invocation, "inspect",
-                              "Show a model's inputs, outputs, operators and cost",
-                              inspect_examples);
+  add_command<FitOptions>(app, invocation, "inspect",
+                          "Show a model's inputs, outputs, operators and cost", inspect_examples);
   add_command<BenchOptions>(app, invocation, "bench",
                             "Measure a model's load time, latency and memory", bench_examples);
   add_command<QuantizeOptions>(app, invocation, "quantize",
                                "Turn a float model into one of 8 or 16 bits", quantize_examples);
   add_command<TrainOptions>(app, invocation, "train",
                             "Train a model, or some of its layers, on your data", train_examples);
+  add_command<CompileOptions>(app, invocation, "compile",
+                              "Turn a model into C source files for a microcontroller",
+                              compile_examples);
+  app.add_subcommand("targets", "List what `compile` can compile for")
+      ->group("Commands")
+      ->footer("")
+      ->callback([&] { invocation.command = TargetsResult(); })
+      ->add_flag("--json", invocation.json, "Print JSON in place of a table");
 
   const auto wrong_usage = [&](std::string_view cause) {
     const auto chosen = app.get_subcommands();

@@ -2,7 +2,7 @@
 
 #include <variant>
 
-#include "api/quantize.h"
+#include "api/compile.h"
 #include "api/train.h"
 
 namespace skerry::cli {
@@ -19,8 +19,8 @@ struct Message {
 };
 
 struct Invocation {
-  std::variant<Message, RunOptions, EvalOptions, InspectOptions, BenchOptions, QuantizeOptions,
-               TrainOptions>
+  std::variant<Message, RunOptions, EvalOptions, FitOptions, BenchOptions, QuantizeOptions,
+               TrainOptions, CompileOptions, TargetsResult>
       command;
   bool json = false;
   std::filesystem::path report;  ///< Empty for none

@@ -24,12 +24,19 @@ struct Shell {
   void operator()(const EvalOptions& options) const {
     report(options.model, [&] { return eval(options, console); });
   }
-  void operator()(const InspectOptions& options) const {
-    report(options.model, [&] { return inspect(options); });
+  void operator()(const FitOptions& options) const {
+    if (options.target == nullptr) return report(options.model, [&] { return inspect(options); });
+    report(options.model, [&] { return inspect_fit(options); });
   }
   void operator()(const BenchOptions& options) const {
+    if (options.device == Device::qemu)
+      return report(options.model, [&] { return bench_on_qemu(options, console); });
     report(options.model, [&] { return bench(options, console); });
   }
+  void operator()(const CompileOptions& options) const {
+    report(options.model, [&] { return compile(options, console); });
+  }
+  void operator()(const TargetsResult& list) const { show(list); }
   void operator()(const QuantizeOptions& options) const {
     report(options.model, [&] { return quantize(options, console); });
   }

@@ -9,8 +9,8 @@
 namespace skerry::passes {
 
 /// Marks the DequantizeLinear nodes that give layers their weights, or sums their terms, so that
-/// they are not folded.
-void keep_weights_quantized(Graph& graph);
+/// they are not folded if their integers have from 8 to `most_bits` bits.
+void keep_weights_quantized(Graph& graph, int most_bits = 8);
 
 inline bool stays_quantized(const Node& node) {
   return node.op == "skerry.Dequantize" && node.attributes.has("stays");

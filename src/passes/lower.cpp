@@ -15,6 +15,15 @@ Var packed(Rewriter& r, Var weights, const ops::Filter& filter, bool channels_fi
   return r.shared("skerry.Pack", weights, attributes);
 }
 
+/// The weights of a skerry.Conv, whose `attributes` then describe them.
+Var layer_weights(Rewriter& r, Var weights, const ops::Filter& filter, bool channels_first,
+                  Attributes& attributes) {
+  filter.write(attributes);
+  if (r.settings().packs) return packed(r, weights, filter, channels_first);
+  attributes.set({"filter_axis", channels_first ? 1 : 0});
+  return weights;
+}
+
 /// A convolution over volumes is a sum, over the kernel's depth, of convolutions over their slices.
 Vars by_slices(Rewriter& r, const Node& node, const Shape& w) {
   const Shape x = to_shape(r.in(node, 0).dims());
@@ -65,10 +74,9 @@ Vars lower_conv(Rewriter& r, const Node& node) {
   }
 
   Attributes attributes = window_attributes_of(node);
-  filter.write(attributes);
-  return {call_channels_last(r, "skerry.Conv", weights.rank(),
-                             {r.in(node, 0), packed(r, weights, filter, false), r.in(node, 2)},
-                             attributes)};
+  const Vars inputs = {r.in(node, 0), layer_weights(r, weights, filter, false, attributes),
+                       r.in(node, 2)};
+  return {call_channels_last(r, "skerry.Conv", weights.rank(), inputs, attributes)};
 }
 
 Vars lower_pool(Rewriter& r, const Node& node) {
@@ -101,8 +109,8 @@ Vars lower_product(Rewriter& r, const Node& node) {
   const Shape w = to_shape(b.dims());
   ops::Filter filter{.out_channels = w[transposed ? 0 : 1], .in_channels = w[transposed ? 1 : 0]};
   filter.method = choose_method(r.settings().host.kernels, filter.shape(), r.settings().bf16);
-  filter.write(attributes);
-  return {call("skerry.Conv", {a, packed(r, b, filter, !transposed)}, attributes)};
+  b = layer_weights(r, b, filter, !transposed, attributes);
+  return {call("skerry.Conv", {a, b}, attributes)};
 }
 
 Vars lower_recurrence(Rewriter& r, const Node& node) {

@@ -53,14 +53,19 @@ Var sums_of(Rewriter& r, const Node& node, Var x, Var zero, Weights weights) {
                                      x.type().rank() == stored.rank() ? x.dims() : Dims(w.size()));
 
   weights.zeros.resize(weights.filters(), Index{weights.zeros[0]});
-  const kernels::IntegerWeights source = {reinterpret_cast<const kernels::Byte*>(stored.bytes()),
-                                          stored.dtype() == DType::i8, std::move(weights.zeros),
-                                          weights.filter_axis == 1};
-  const auto& [kernels, pool] = r.settings().host;
-  const kernels::PackedIntegers packed = pack_weights(kernels, pool, shape, source);
+  kernels::PackedIntegers packed = {};
+  if (r.settings().packs) {
+    const auto& [kernels, pool] = r.settings().host;
+    packed = pack_weights(kernels, pool, shape,
+                          {reinterpret_cast<const kernels::Byte*>(stored.bytes()),
+                           stored.dtype() == DType::i8, weights.zeros, weights.filter_axis == 1});
+  } else {
+    attributes.set({"filter_axis", weights.filter_axis});
+    attributes.set({"weight_zeros", weights.zeros});
+  }
   filter.write(attributes);
   ops::write_packing(attributes, packed);
-  const Vars inputs = {x, r.constant(packed.words), zero};
+  const Vars inputs = {x, r.settings().packs ? r.constant(packed.words) : weights.values, zero};
   if (w.size() == 2) return call("skerry.IntegerConv", inputs, attributes);
   return call_channels_last(r, "skerry.IntegerConv", stored.rank(), inputs, attributes);
 }
@@ -143,7 +148,7 @@ Vars expand_transposed(Rewriter& r, const Node& node) {
 
 }  // namespace
 
-void keep_weights_quantized(Graph& graph) {
+void keep_weights_quantized(Graph& graph, int most_bits) {
   std::vector<bool> has_other_use(graph.values.size());
   for (const ValueId id : graph.results()) has_other_use[id] = true;
   for (const Node& node : graph.nodes) {
@@ -155,7 +160,7 @@ void keep_weights_quantized(Graph& graph) {
   }
   for (Node& node : graph.nodes) {
     const bool dequantizes = node.op.ends_with("DequantizeLinear") && node.output() != no_value;
-    if (dequantizes && !has_other_use[node.output()]) node.attributes.set({"stays", 1});
+    if (dequantizes && !has_other_use[node.output()]) node.attributes.set({"stays", most_bits});
   }
 }
 

@@ -40,14 +40,6 @@ void count_unsupported(const Graph& graph, std::map<std::string, int>& counts) {
   }
 }
 
-/// A rule that tries `rules` in turn.
-template <auto... rules>
-constexpr auto first_of = [](Rewriter& r, const Node& node) {
-  Vars outputs;
-  (void)(... && (outputs = rules(r, node)).empty());
-  return outputs;
-};
-
 }  // namespace
 
 Strings unsupported_operators(const Graph& graph) {

@@ -24,6 +24,10 @@ struct Settings {
 
   /// Keeps the composites that autodiff needs whole.
   bool for_training = false;
+
+  /// False for another machine: layers keep their weights as the model has them, and cannot be run
+  /// here. The attribute "filter_axis" marks them.
+  bool packs = true;
 };
 
 /// The operators of `graph` and its subgraphs that Skerry lacks, each once, with their counts.

@@ -184,7 +184,8 @@ Vars Rewriter::normalize(Node& node) {
       }
     }
     if (definition.form != ops::Form::composite) return fold(node, *op, types);
-    const bool stays = settings_.for_training && definition.is(ops::whole_in_training);
+    const bool stays = settings_.for_training ? definition.is(ops::whole_in_training)
+                                              : !settings_.packs && node.attributes.has("whole");
     Vars outputs = settings_.optimize && !stays ? lower_integer_product(*this, node) : Vars();
     outputs = checked(outputs.empty() ? op->expand(io) : outputs);
     for (std::size_t i = 0; i < types.size(); ++i)
@@ -215,7 +216,7 @@ Vars Rewriter::fold(const Node& node, const ops::Operator& op, std::span<const T
   const ops::Definition& definition = ops::definition_of(node);
   const auto is_fixed = [&](ValueId id) { return id == no_value || var(id).is_constant(); };
   if (definition.is(ops::random) || has_subgraphs(node) || stays_quantized(node) ||
-      !std::ranges::all_of(node.inputs, is_fixed)) {
+      node.attributes.has("filter_axis") || !std::ranges::all_of(node.inputs, is_fixed)) {
     return {};
   }
   Tensors inputs;

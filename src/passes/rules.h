@@ -6,6 +6,16 @@
 
 namespace skerry::passes {
 
+/// A rule that tries `rules` in turn.
+template <auto... rules>
+constexpr auto first_of = [](Rewriter& r, const Node& node) {
+  Vars outputs;
+  for (const auto rule : {rules...}) {
+    if (outputs.empty()) outputs = rule(r, node);
+  }
+  return outputs;
+};
+
 // These keep to ONNX's own operators.
 
 /// Drops what does nothing, and turns computed shapes into constant ones where that is possible.

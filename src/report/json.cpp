@@ -1,25 +1,10 @@
-#include <nlohmann/json.hpp>
+#include "report/json.h"
 
 #include "report/quantization.h"
-#include "report/report.h"
 #include "report/training.h"
 
 namespace skerry {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-/// On one line unless `indent` is given. ASCII alone, so that no name can steer a terminal.
-std::string text_of(const Json& json, int indent = -1) {
-  return json.dump(indent, ' ', true, Json::error_handler_t::replace);
-}
-
-void write(const Json& json, Sink out) { out(text_of(json, 2) + "\n"); }
-
-template <class T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
 
 double milliseconds(double seconds) { return seconds * 1e3; }
 
@@ -44,12 +29,6 @@ Json json_of(const ValueInfo& value) {
       shape.push_back(size >= 0 ? Json(size) : name.empty() ? Json() : Json(name));
     }
   }
-  return json;
-}
-
-Json json_of(const InputShape& input) {
-  Json json = json_of(input.value);
-  json["assumed"] = input.assumed;
   return json;
 }
 
@@ -93,6 +72,8 @@ Json json_of(const BenchResult::Sum& op) {
   return with_work({{"op", op.name}, {"count", op.work.layers}}, op.work);
 }
 
+using skerry::json_of;
+
 template <class T>
 Json list_of(const std::vector<T>& items) {
   Json list = Json::array();
@@ -113,6 +94,12 @@ Json json_of(const RunResult::Item& item, const std::vector<std::string>& labels
 }
 
 }  // namespace
+
+Json json_of(const InputShape& input) {
+  Json json = json_of(input.value);
+  json["assumed"] = input.assumed;
+  return json;
+}
 
 void write_json(const RunResult& result, Sink out) {
   out("{\n  \"results\": [");
@@ -135,7 +122,7 @@ void write_json(const EvalResult& result, Sink out) {
         out);
 }
 
-void write_json(const InspectResult& result, Sink out) {
+Json json_of(const InspectResult& result) {
   const ModelInfo& info = result.info;
   Json json = {{"producer", info.producer},
                {"opset", info.opset},
@@ -156,8 +143,10 @@ void write_json(const InspectResult& result, Sink out) {
   } else {
     json["problem"] = result.problem;
   }
-  write(json, out);
+  return json;
 }
+
+void write_json(const InspectResult& result, Sink out) { write(json_of(result), out); }
 
 void write_json(const BenchResult& result, Sink out) {
   Json json = {{"cpu", result.cpu},

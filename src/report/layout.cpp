@@ -3,8 +3,8 @@
 #include <sstream>
 
 #include "base/error.h"
+#include "devices/subprocess.h"
 #include "report/numbers.h"
-#include "report/subprocess.h"
 
 namespace skerry {
 namespace {

@@ -100,8 +100,12 @@ td.plot { width: 9%; min-width: 64px; }
 .lines polyline { fill: none; stroke: var(--accent); stroke-width: 2; vector-effect: non-scaling-stroke; }
 .lines polyline.hot { stroke: var(--heat); }
 .columns.lines i { left: 50%; width: 6px; min-height: 6px; margin: -3px; border-radius: 3px; }
-i.main { background: var(--accent); }
-i.second { background: #2fa584; }
+.blocks { height: 320px; }
+.blocks a { position: absolute; min-height: 2px; border: 1px solid var(--card); opacity: .62; }
+.blocks a:is(:hover, :focus) { opacity: 1; }
+i.main, .blocks a.main { background: var(--accent); }
+i.second, .blocks a.second { background: #2fa584; }
+.blocks a.hot { background: var(--heat); border: 0; opacity: 1; }
 i.muted { background: var(--wire); }
 i.pale { background: var(--heat); opacity: .6; }
 i.hot { background: var(--heat); }

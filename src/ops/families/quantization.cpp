@@ -99,8 +99,9 @@ struct DequantizeLinear final : Operator {
     const Aligned in(io);
     // Weights that an integer layer may take are not folded yet.
     Attributes attributes;
-    if (io.node().attributes.has("stays") && in.x == io[0] && in.x.is_constant() &&
-        output_dtype(io) == DType::f32 && (io.dtype(0) == DType::u8 || io.dtype(0) == DType::i8)) {
+    const int bits = is_integer(io.dtype(0)) ? bits_of(io.dtype(0)) : 0;
+    if (bits >= 8 && bits <= io.node().attributes.integer("stays", 0) && in.x == io[0] &&
+        in.x.is_constant() && output_dtype(io) == DType::f32) {
       attributes.set({"stays", 1});
     }
     const Var y = dequantize(in.x, in.scale, in.zero, std::move(attributes));

@@ -1,4 +1,4 @@
-#include "report/subprocess.h"
+#include "devices/subprocess.h"
 
 #include <spawn.h>
 #include <sys/mman.h>
@@ -8,9 +8,11 @@
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <sstream>
 #include <thread>
 
 #include "base/error.h"
+#include "base/interrupt.h"
 #include "formats/blob.h"
 
 namespace skerry {
@@ -63,7 +65,24 @@ pid_t start(std::vector<std::string>& command, const Streams& streams) {
   return child;
 }
 
+/// The first line that speaks of an error, or else the first.
+std::string cause_in(const std::string& said) {
+  const std::size_t word = said.find("error");
+  const std::size_t start = word == std::string::npos ? 0 : said.rfind('\n', word) + 1;
+  return said.substr(start, said.find('\n', start) - start);
+}
+
 }  // namespace
+
+bool is_on_path(const std::string& program) {
+  const char* path = std::getenv("PATH");
+  std::istringstream folders(path != nullptr ? path : "/usr/bin:/bin");
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (access(format("{}/{}", folder.empty() ? "." : folder, program).c_str(), X_OK) == 0)
+      return true;
+  }
+  return false;
+}
 
 std::string output_of(std::vector<std::string> command, std::string_view input,
                       std::chrono::seconds limit) {
@@ -72,16 +91,20 @@ std::string output_of(std::vector<std::string> command, std::string_view input,
   const auto deadline = std::chrono::steady_clock::now() + limit;
   int status = 0;
   while (waitpid(child, &status, WNOHANG) == 0) {
-    if (std::chrono::steady_clock::now() > deadline) {
+    try {
+      check_interrupt();
+      require(std::chrono::steady_clock::now() < deadline, "`{}` did not finish in {} seconds",
+              command[0], limit.count());
+    } catch (...) {
       kill(child, SIGKILL);
       waitpid(child, nullptr, 0);
-      fail("`{}` did not finish in {} seconds", command[0], limit.count());
+      throw;
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
   if (status != 0) {
     const std::string said = streams[STDERR_FILENO].text();
-    fail("`{}` failed{}{}", command[0], said.empty() ? "" : ": ", said.substr(0, said.find('\n')));
+    fail("`{}` failed{}{}", command[0], said.empty() ? "" : ": ", cause_in(said));
   }
   return streams[STDOUT_FILENO].text();
 }

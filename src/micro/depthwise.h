@@ -1,0 +1,7 @@
+#pragma once
+
+#include "micro/layer.h"
+
+// Its weights are int16, and a filter's depth is its taps.
+typedef sk_layer sk_depthwise_args;
+void sk_depthwise(const sk_depthwise_args* a);

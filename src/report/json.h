@@ -1,0 +1,28 @@
+#pragma once
+
+// What the writers of JSON share. Only they include this, since it is slow to compile.
+
+#include <nlohmann/json.hpp>
+
+#include "report/report.h"
+
+namespace skerry {
+
+using Json = nlohmann::ordered_json;
+
+/// On one line unless `indent` is given. ASCII alone, so that no name can steer a terminal.
+inline std::string text_of(const Json& json, int indent = -1) {
+  return json.dump(indent, ' ', true, Json::error_handler_t::replace);
+}
+
+inline void write(const Json& json, Sink out) { out(text_of(json, 2) + "\n"); }
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json json_of(const InputShape& input);
+Json json_of(const InspectResult& result);
+
+}  // namespace skerry

@@ -1,0 +1,86 @@
+#include "targets/cortex_m/compiler.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "targets/cortex_m/bands.h"
+#include "targets/cortex_m/lowering.h"
+#include "targets/cortex_m/prepare.h"
+
+namespace skerry::cortex_m {
+namespace {
+
+void fix_shapes(Model& model) {
+  for (std::size_t i = 0; i < model.graph.inputs.size(); ++i) {
+    Dims& dims = model.graph.values[model.graph.inputs[i]].type.dims.emplace();
+    for (const Dimension& axis : *model.info.inputs[i].shape) dims.emplace_back(axis.size);
+  }
+}
+
+std::string shortfall_of(const Compiled& c, const Budget& budget) {
+  Strings parts;
+  if (budget.ram && c.size.ram() > *budget.ram) {
+    const Call* call = c.peak() < 0 ? nullptr : &c.plan.calls[c.peak()];
+    const std::string where = call == nullptr ? ""
+                                              : format(", with the peak at '{}' ({})",
+                                                       printable(call->name), call->label);
+    parts.push_back(
+        format("{} bytes of RAM are too few: the least that will do is {}{}; allow that "
+               "much, or shrink the input or that layer",
+               *budget.ram, c.size.ram(), where));
+  }
+  if (budget.flash && c.size.flash() > *budget.flash) {
+    const auto weights_of = [&](const Call& call) { return weight_bytes(c.plan, call); };
+    const auto call = std::ranges::max_element(c.plan.calls, {}, weights_of);
+    const std::string where = call == c.plan.calls.end()
+                                  ? ""
+                                  : format(", of which '{}' ({}) takes the most, {}",
+                                           printable(call->name), call->label, weights_of(*call));
+    parts.push_back(
+        format("{} bytes of flash are too few: the least that will do is {}{}; allow "
+               "that much, or use fewer or narrower weights",
+               *budget.flash, c.size.flash(), where));
+  }
+  return join(parts, "\n");
+}
+
+Compiled finish(const Program& whole, const Program& program, const Target& target) {
+  Compiled c = {.arena = place_buffers(program, Effort::thorough)};
+  c.plan = link(program, c.arena);
+  c.plan.target = &target;
+  c.size = footprint_of(c.plan);
+  c.extra_macs = program.macs() - whole.macs();
+  return c;
+}
+
+}  // namespace
+
+int Compiled::peak() const {
+  const Ints use = arena.use();
+  return use.empty() ? -1 : static_cast<int>(std::ranges::max_element(use) - use.begin());
+}
+
+Compiled compile(Model model, const Target& target, const std::string& name, const Budget& budget) {
+  // Scalar kernels fold constants to the same bits on every host.
+  ThreadPool pool(1);
+  const ops::Host host{kernels::kernel_set(Isa::scalar), pool};
+  fix_shapes(model);
+  prepare(model.graph, host);
+  std::vector<Refusal> refusals;
+  Program program = lower(model.graph, model.info, host, refusals);
+  if (!refusals.empty()) return {std::move(refusals)};
+
+  const Index dead_channels = remove_dead_channels(program);
+  pack_filters(program, target.extension);
+  const auto arena = budget.ram ? std::optional(*budget.ram - stack_bytes) : std::nullopt;
+  Compiled c = finish(program, with_bands(program, arena), target);
+  // The steps of bands take flash.
+  if (!budget.ram && budget.flash && c.size.flash() > *budget.flash)
+    c = finish(program, program, target);
+  c.plan.name = name;
+  c.dead_channels = dead_channels;
+  c.shortfall = shortfall_of(c, budget);
+  return c;
+}
+
+}  // namespace skerry::cortex_m

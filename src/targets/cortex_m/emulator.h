@@ -1,0 +1,32 @@
+#pragma once
+
+#include "base/runnable.h"
+#include "targets/cortex_m/plan.h"
+
+namespace skerry::cortex_m {
+
+/// Runs the calls with the plain loops of src/micro, which give the device's bits.
+void run_calls(const Plan& plan, std::span<std::byte> arena);
+
+/// A plan behind the inputs and outputs of its model. A subclass may run it elsewhere.
+class CompiledModel : public Runnable {
+ public:
+  /// `info` supplies all but the inputs and outputs.
+  CompiledModel(Plan plan, ModelInfo info);
+
+  const Plan& plan() const { return plan_; }
+  const ModelInfo& info() const final { return info_; }
+  Tensors run(std::span<const Tensor> inputs) const final;
+
+  /// The bytes of all inputs as the device holds them, one after another.
+  std::string encode(std::span<const Tensor> inputs) const;
+
+ private:
+  /// From those bytes to the same of the outputs. By default, it emulates the device.
+  virtual std::string execute(const std::string& inputs) const;
+
+  Plan plan_;
+  ModelInfo info_;
+};
+
+}  // namespace skerry::cortex_m

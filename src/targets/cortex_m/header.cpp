@@ -1,0 +1,154 @@
+// The interface of the generated code.
+
+#include <algorithm>
+
+#include "base/dtype.h"
+#include "base/text.h"
+#include "targets/cortex_m/c_text.h"
+#include "targets/cortex_m/footprint.h"
+#include "targets/cortex_m/sources.h"
+
+namespace skerry::cortex_m {
+namespace {
+
+constexpr const char* frame = R"(//
+// Write every input, call {name}_run(), and read the outputs. They share one arena: a run destroys
+// its inputs, and writing an input may destroy an output. So copy out any state that goes back in.
+
+#ifndef {NAME}_INFERENCE_H
+#define {NAME}_INFERENCE_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {{
+#endif
+
+// RAM is the arena and the stack. Flash is for a build with -O2.
+#define {NAME}_ARENA_BYTES {arena}
+#define {NAME}_SRAM_BYTES {ram}
+#define {NAME}_FLASH_BYTES {flash}
+
+#define {NAME}_INPUTS {inputs}
+#define {NAME}_OUTPUTS {outputs}
+
+void {name}_run(void);
+{rounding}{ports}
+#ifdef __cplusplus
+}}
+#endif
+
+#endif
+)";
+
+constexpr const char* rounding = R"(
+// To the nearest, with ties to even, within [low, high].
+static inline int32_t {name}_quantize(float steps, int32_t zero, int32_t low, int32_t high) {{
+  const float x = steps > 1e6F ? 1e6F : steps > -1e6F ? steps : -1e6F;
+  int32_t n = (int32_t)x;
+  const float rest = x - (float)n;
+  n += (rest > 0.5F || (rest == 0.5F && (n & 1))) - (rest < -0.5F || (rest == -0.5F && (n & 1)));
+  return n + zero < low ? low : n + zero > high ? high : n + zero;
+}}
+)";
+
+bool is_quantized(const Port& port) {
+  return is_float(port.model_dtype) && port.coding.dtype != DType::f32;
+}
+
+std::string list_text(const Shape& shape) {
+  Strings sizes;
+  for (const Index size : shape) sizes.push_back(std::to_string(size));
+  return sizes.empty() ? "1" : join(sizes);
+}
+
+/// Whether the device has the elements in the model's order.
+bool is_in_order(const Port& port) {
+  const Shape dense = strides_of(port.shape);
+  for (std::size_t axis = 0; axis < dense.size(); ++axis) {
+    if (port.shape[axis] > 1 && port.strides[axis] != dense[axis]) return false;
+  }
+  return true;
+}
+
+/// Loops over the device's elements in order, around a statement in which {} is the model's.
+std::string loops(const Port& port, const std::string& statement) {
+  const bool is_flat = is_in_order(port);
+  const Shape shape = is_flat ? Shape{element_count(port.shape)} : port.shape;
+  std::string text;
+  Strings terms;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1 && !is_flat) continue;
+    const char counter = static_cast<char>('i' + terms.size() % 16);
+    const std::string i = std::string(1 + terms.size() / 16, counter);
+    const Index stride = is_flat ? 1 : port.strides[axis];
+    terms.push_back(stride == 1 ? i : format("{} * {}", i, stride));
+    text += format("{0:{1}}for (int32_t {2} = 0; {2} < {3}; ++{2})\n", "", 2 * terms.size(), i,
+                   shape[axis]);
+  }
+  const std::string element = format("values[{}]", join(terms, " + "));
+  return format("{}{:{}}{};\n", text, "", 2 * terms.size() + 2,
+                format(fmt::runtime(statement), element));
+}
+
+std::string converter(const Plan& plan, const Port& port, const std::string& id, bool is_input) {
+  const std::string macro = uppercase(format("{}_{}", plan.name, id));
+  const std::string_view stored = c_type(port.coding.dtype);
+  const std::string_view given = c_type(port.model_dtype);
+  const std::string bits = port.coding.dtype == DType::i8 ? "INT8" : "INT16";
+  std::string statement = is_input ? "*data++ = {}" : "{} = *data++";
+  if (is_quantized(port) && is_input) {
+    statement = format("*data++ = ({0}){1}_quantize({{}} / {2}_SCALE, {2}_ZERO, {3}_MIN, {3}_MAX)",
+                       stored, plan.name, macro, bits);
+  } else if (is_quantized(port)) {
+    statement = format("{{}} = ((float)*data++ - (float){0}_ZERO) * {0}_SCALE", macro);
+  } else if (stored != given) {
+    statement = is_input ? format("*data++ = ({})({{}} + {}_ZERO)", stored, macro)
+                         : format("{{}} = ({})(*data++ - {}_ZERO)", given, macro);
+  }
+  return format(
+      "\n// {0} it as the model has it: {1} [{2}].\n"
+      "static inline void {3}_{4}_{5}({6}{1}* values) {{\n"
+      "  {7}{8}* data = {3}_{5}();\n{9}}}\n",
+      is_input ? "Writes" : "Reads", given, list_text(port.model_shape), plan.name,
+      is_input ? "write" : "read", id, is_input ? "const " : "", is_input ? "" : "const ", stored,
+      loops(port, statement));
+}
+
+std::string port_text(const Plan& plan, const Port& port, std::size_t number, bool is_input) {
+  const std::string id = format("{}_{}", is_input ? "input" : "output", number);
+  return format(
+             "\n// The {0} '{1}'{2}. An element stands for (element - ZERO) * SCALE.\n"
+             "#define {3}_RANK {4}\n#define {3}_SHAPE {{{5}}}\n#define {3}_SIZE {6}\n"
+             "#define {3}_BYTES {7}\n#define {3}_SCALE {8}\n#define {3}_ZERO ({9})\n"
+             "{10}{11}* {12}_{13}(void);\n",
+             is_input ? "input" : "output", comment_text(port.name),
+             is_in_order(port) ? "" : ", with its axes reordered",
+             uppercase(format("{}_{}", plan.name, id)), std::max<std::size_t>(port.shape.size(), 1),
+             list_text(port.shape), element_count(port.shape), port.bytes(),
+             literal(port.coding.scale), port.coding.zero, is_input ? "" : "const ",
+             c_type(port.coding.dtype), plan.name, id) +
+         converter(plan, port, id, is_input);
+}
+
+}  // namespace
+
+std::string header_of(const Plan& plan) {
+  using fmt::arg;
+  std::string ports;
+  for (std::size_t i = 0; i < plan.inputs.size(); ++i)
+    ports += port_text(plan, plan.inputs[i], i, true);
+  for (std::size_t i = 0; i < plan.outputs.size(); ++i)
+    ports += port_text(plan, plan.outputs[i], i, false);
+  const Footprint size = footprint_of(plan);
+  const bool rounds = std::ranges::any_of(plan.inputs, is_quantized);
+  return banner(plan, "The interface") +
+         format(
+             fmt::runtime(frame), arg("name", plan.name), arg("NAME", uppercase(plan.name)),
+             arg("arena", size.arena), arg("ram", size.ram()), arg("flash", size.flash()),
+             arg("inputs", plan.inputs.size()), arg("outputs", plan.outputs.size()),
+             arg("rounding", rounds ? format(fmt::runtime(rounding), arg("name", plan.name)) : ""),
+             arg("ports", ports));
+}
+
+}  // namespace skerry::cortex_m

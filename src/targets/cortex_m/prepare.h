@@ -1,0 +1,11 @@
+#pragma once
+
+#include "passes/pipeline.h"
+
+namespace skerry::cortex_m {
+
+/// Rewrites a graph whose inputs have fixed shapes as the host does, but leaves weights unpacked
+/// and fuses less: float layers keep their quantized weights, and recurrent ones stay whole.
+void prepare(Graph& graph, const ops::Host& host);
+
+}  // namespace skerry::cortex_m

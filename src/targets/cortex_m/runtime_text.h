@@ -1,0 +1,17 @@
+#pragma once
+
+#include "targets/cortex_m/plan.h"
+
+namespace skerry::cortex_m {
+
+/// The parts of src/micro that a plan's kernels need, such as "conv" and "window", each after those
+/// that it includes.
+Strings parts_needed(const Plan& plan);
+
+/// The functions that those parts declare, which the linker sees.
+Strings exported_functions(const Plan& plan);
+
+/// Their headers, or their sources, as one text. It has no code for another extension.
+std::string runtime_text(const Plan& plan, std::string_view suffix);
+
+}  // namespace skerry::cortex_m

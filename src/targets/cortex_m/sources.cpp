@@ -1,0 +1,221 @@
+#include "targets/cortex_m/sources.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/convert.h"
+#include "base/text.h"
+#include "targets/cortex_m/c_text.h"
+#include "targets/cortex_m/runtime_text.h"
+
+namespace skerry::cortex_m {
+namespace {
+
+using fmt::arg;
+
+constexpr const char* runtime_frame = R"(
+#ifndef {NAME}_RUNTIME_H
+#define {NAME}_RUNTIME_H
+
+// Each model has its own kernels, so that several link into one firmware.
+{names}
+{extension}{text}#endif
+)";
+
+constexpr const char* example = R"(//
+// On a PC, it reads each input from standard input, as raw values in the model's own type and
+// order, and prints the outputs. On a device, fill in the inputs yourself.
+
+#include "inference.h"
+
+#if defined(__unix__) || defined(__APPLE__)
+#include <stdio.h>
+
+int main(void) {{
+{reads}
+  {name}_run();
+{prints}  return 0;
+}}
+#else
+int main(void) {{
+{clears}  {name}_run();
+  return 0;
+}}
+#endif
+)";
+
+constexpr const char* example_read = R"(  static {type} input_{i}[{NAME}_INPUT_{i}_SIZE];
+  if (fread(input_{i}, sizeof(input_{i}), 1, stdin) != 1) {{
+    fprintf(stderr, "expected %d values of {type} for input {i}\n", {NAME}_INPUT_{i}_SIZE);
+    return 1;
+  }}
+  {name}_write_input_{i}(input_{i});
+)";
+
+constexpr const char* example_print = R"(
+  static {type} output_{i}[{NAME}_OUTPUT_{i}_SIZE];
+  {name}_read_output_{i}(output_{i});
+  for (int i = 0; i < {NAME}_OUTPUT_{i}_SIZE; ++i) printf("%.9g ", (double)output_{i}[i]);
+  printf("\n");
+)";
+
+constexpr const char* example_clear =
+    "  for (int32_t i = 0; i < {NAME}_INPUT_{i}_SIZE; ++i) {name}_input_{i}()[i] = "
+    "{NAME}_INPUT_{i}_ZERO;\n";
+
+constexpr const char* cmake_lists =
+    R"(# Add this folder to a firmware with add_subdirectory, and link {name}_model.{flags}
+cmake_minimum_required(VERSION 3.13)
+project({name}_model LANGUAGES CXX)
+
+add_library({name}_model STATIC inference.cpp cortexm_runtime.cpp)
+target_include_directories({name}_model PUBLIC ${{CMAKE_CURRENT_SOURCE_DIR}})
+if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
+  target_compile_options({name}_model PRIVATE -O2 -fno-exceptions)
+endif()
+
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  add_executable({name}_example main.cpp)
+  target_link_libraries({name}_example PRIVATE {name}_model)
+endif()
+)";
+
+template <class... Args>
+std::string filled(const char* pattern, const Plan& plan, const Args&... args) {
+  return format(fmt::runtime(pattern), arg("name", plan.name), arg("NAME", uppercase(plan.name)),
+                args...);
+}
+
+std::string runtime_header(const Plan& plan) {
+  std::string names;
+  for (const std::string& name : exported_functions(plan))
+    names += format("#define {} {}_{}\n", name, plan.name, name);
+  const Extension extension = plan.target->extension;
+  return banner(plan, "The kernels") +
+         filled(runtime_frame, plan, arg("names", names), arg("text", runtime_text(plan, ".h")),
+                arg("extension", extension == Extension::dsp      ? "#define SK_FOR_DSP\n\n"
+                                 : extension == Extension::helium ? "#define SK_FOR_HELIUM\n\n"
+                                                                  : ""));
+}
+
+std::string array_text(const Tensor& constant, const std::string& name) {
+  Strings items;
+  for (const double x : to_doubles(constant)) {
+    items.push_back(literal(constant.dtype() == DType::f32 ? Word(static_cast<float>(x))
+                                                           : Word(static_cast<std::int32_t>(x))));
+  }
+  return format("static const {} {}[{}] SK_ALIGNED = {{\n{}}};\n", c_type(constant.dtype()), name,
+                items.size(), wrapped(items, "    "));
+}
+
+/// Prints each step after the constants that it is the first to use.
+class Steps {
+ public:
+  explicit Steps(const Plan& plan) : plan_(plan), names_(plan.constants.size()) {}
+
+  std::string text(std::size_t number) {
+    const Call& call = plan_.calls[number];
+    std::string arrays;
+    std::string members;
+    const auto add = [&](const std::string& value, const std::string& name) {
+      members += format("    {:<40}  // {}\n", value + ",", name);
+    };
+    for (const auto& [name, constant, offset] : call.pointers) {
+      if (constant < 0) {
+        add(format("arena.bytes + {}", offset), name);
+        continue;
+      }
+      const Tensor& values = plan_.constants[constant];
+      if (names_[constant].empty()) {
+        names_[constant] = format("step{}_{}", number, name);
+        arrays += array_text(values, names_[constant]);
+      }
+      const Index first = offset / static_cast<Index>(size_of(values.dtype()));
+      add(first == 0 ? names_[constant] : format("{} + {}", names_[constant], first), name);
+    }
+    for (const auto& [name, words] : call.arguments) {
+      Strings texts;
+      for (const Word& word : words) texts.push_back(literal(word));
+      add(texts.size() == 1 ? texts[0] : "{" + join(texts) + "}", name);
+    }
+    return format("\n// {}{}\n{}static const sk_{}_args step{} = {{\n{}}};\n",
+                  comment_text(call.label),
+                  call.name.empty() ? "" : format(" '{}'", comment_text(call.name)), arrays,
+                  call.kernel, number, members);
+  }
+
+ private:
+  const Plan& plan_;
+  Strings names_;
+};
+
+std::string inference_source(const Plan& plan) {
+  std::string steps;
+  std::string calls;
+  Steps printer(plan);
+  for (std::size_t i = 0; i < plan.calls.size(); ++i) {
+    steps += printer.text(i);
+    calls += format("  sk_{0}(&step{1});\n  SKERRY_AFTER_STEP({1});\n", plan.calls[i].kernel, i);
+  }
+  std::string ends;
+  for (const bool is_input : {true, false}) {
+    for (int i = 0; const Port& port : is_input ? plan.inputs : plan.outputs) {
+      const std::string type = format("{}{}*", is_input ? "" : "const ", c_type(port.coding.dtype));
+      ends += format("{0} {1}_{2}_{3}(void) {{ return ({0})(void*)(arena.bytes + {4}); }}\n", type,
+                     plan.name, is_input ? "input" : "output", i++, port.offset);
+    }
+  }
+  const bool needs_math = std::ranges::any_of(plan.constants, [](const Tensor& t) {
+    return t.dtype() == DType::f32 &&
+           !std::ranges::all_of(t.values<float>(), [](float x) { return std::isfinite(x); });
+  });
+  return banner(plan, "The weights and the steps") +
+         format(
+             "\n#include \"inference.h\"\n\n{}#include \"cortexm_runtime.h\"\n\n"
+             "// Define this to time the steps, or to feed a watchdog.\n"
+             "#ifndef SKERRY_AFTER_STEP\n#define SKERRY_AFTER_STEP(number)\n#endif\n\n"
+             "static union {{\n  int8_t bytes[{}_ARENA_BYTES];\n  int32_t alignment;\n}} arena;\n"
+             "{}\n{}\nvoid {}_run(void) {{\n{}}}\n",
+             needs_math ? "#include <math.h>  // Only for INFINITY and NAN\n\n" : "",
+             uppercase(plan.name), steps, ends, plan.name, calls);
+}
+
+std::string example_source(const Plan& plan) {
+  const auto for_each = [&](const std::vector<Port>& ports, const char* pattern) {
+    std::string text;
+    for (std::size_t i = 0; i < ports.size(); ++i)
+      text += filled(pattern, plan, arg("i", i), arg("type", c_type(ports[i].model_dtype)));
+    return text;
+  };
+  return banner(plan, "An example program") +
+         filled(example, plan, arg("reads", for_each(plan.inputs, example_read)),
+                arg("prints", for_each(plan.outputs, example_print)),
+                arg("clears", for_each(plan.inputs, example_clear)));
+}
+
+}  // namespace
+
+std::string banner(const Plan& plan, std::string_view purpose) {
+  return format("// {} of the model {}, compiled by Skerry for {}. It is both C99 and C++.\n",
+                purpose, plan.name, plan.target->name);
+}
+
+std::map<std::string, std::string> sources_of(const Plan& plan) {
+  const std::string_view flags = plan.target->flags;
+  std::string kernels = runtime_text(plan, ".c");
+  if (!kernels.empty()) kernels.pop_back();
+  return {
+      {"inference.h", header_of(plan)},
+      {"inference.cpp", inference_source(plan)},
+      {"cortexm_runtime.h", runtime_header(plan)},
+      {"cortexm_runtime.cpp",
+       banner(plan, "The kernels") + "\n#include \"cortexm_runtime.h\"\n\n" + kernels},
+      {"main.cpp", example_source(plan)},
+      {"CMakeLists.txt",
+       filled(
+           cmake_lists, plan,
+           arg("flags", flags.empty() ? "" : format("\n# The toolchain should set {}.", flags)))},
+  };
+}
+
+}  // namespace skerry::cortex_m

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+namespace skerry {
+
+/// A node that a target cannot run.
+struct Refusal {
+  std::string name;
+  std::string op;
+  std::string reason;
+};
+
+}  // namespace skerry
