@@ -1,6 +1,7 @@
 """Runs ONNX models on the CPU. A script written for onnxruntime needs only a new import."""
 
 from skerry import _core
+from skerry._compile import compile
 from skerry._core import Error
 from skerry._options import (
     ExecutionMode,
@@ -10,6 +11,8 @@ from skerry._options import (
     SessionOptions,
     set_default_logger_severity,
 )
+from skerry._project import Deployment, Project, login
+from skerry._project_types import DatasetFormat, ModelDataType, ModelFormat, Tensor
 from skerry._providers import get_available_providers, get_device
 from skerry._quantize import quantize
 from skerry._session import InferenceSession, ModelMetadata, NodeArg
@@ -18,18 +21,26 @@ from skerry._train import train
 __version__: str = _core.version()
 
 __all__ = [
+    "DatasetFormat",
+    "Deployment",
     "Error",
     "ExecutionMode",
     "ExecutionOrder",
     "GraphOptimizationLevel",
     "InferenceSession",
+    "ModelDataType",
+    "ModelFormat",
     "ModelMetadata",
     "NodeArg",
+    "Project",
     "RunOptions",
     "SessionOptions",
+    "Tensor",
     "__version__",
+    "compile",
     "get_available_providers",
     "get_device",
+    "login",
     "quantize",
     "set_default_logger_severity",
     "train",

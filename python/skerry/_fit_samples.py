@@ -1,0 +1,142 @@
+"""Turns the items of a data set into files that fit a model's inputs."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from skerry._core import Error
+from skerry._import_models import comes_from
+from skerry._pick_samples import Log, spread
+from skerry._project_types import Spec
+
+_SHAPE_HINT = "give model_inputs, such as [['input', (1, 3, 96, 96), float]]"
+
+
+def _as_array(value: Any) -> Any:
+    """PIL's images stay as they are, and a memory map stays on disk."""
+    if comes_from(value, "PIL"):
+        return value
+    if comes_from(value, "torch"):
+        value = value.detach().cpu()
+    array = np.asanyarray(value)
+    if array.dtype.kind not in "biuf":
+        raise Error(f"a sample must hold numbers or an image, but is a {type(value).__name__}")
+    return array
+
+
+def _parts(item: Any, names: list[str]) -> list[Any]:
+    """What an item has for each input, without its labels."""
+    if isinstance(item, Mapping):
+        for keys in (names, list(item), ["image"], ["pixel_values"], ["x"], ["x_train"]):
+            if len(keys) == len(names) and all(key in item for key in keys):
+                return [_as_array(item[key]) for key in keys]
+        raise Error(f"the samples have the keys {list(item)}, but the model's inputs are {names}")
+    if not isinstance(item, list | tuple) or (item and np.isscalar(item[0])):
+        item = [item]
+    if item and (isinstance(item[0], Mapping | tuple) or _is_list_of_arrays(item[0])):
+        return _parts(item[0], names)
+    if len(item) < len(names):
+        raise Error(f"each sample needs a part for each of the inputs {names}, but has {len(item)}")
+    return [_as_array(part) for part in item[: len(names)]]
+
+
+def _is_list_of_arrays(value: Any) -> bool:
+    return isinstance(value, list) and all(hasattr(part, "shape") for part in value)
+
+
+def input_like(items: list[Any], is_one_array: bool) -> Spec:
+    """The one input that takes such samples, channels first."""
+    parts = [_parts(item, ["input"])[0] for item in items]
+    shapes = {
+        (len(x.getbands()), x.height, x.width) if comes_from(x, "PIL") else x.shape for x in parts
+    }
+    if len(shapes) != 1:
+        raise Error(f"the samples do not tell the shape of the model's input; {_SHAPE_HINT}")
+    shape = shapes.pop()[1 if is_one_array else 0 :]
+    is_index = getattr(parts[0], "dtype", None) in (np.int32, np.int64)
+    return Spec("input", (1, *shape), parts[0].dtype.name if is_index else "float32")
+
+
+def _fits(shape: tuple[int, ...], wanted: tuple[int, ...]) -> bool:
+    return len(shape) == len(wanted) and all(
+        n in (size, -1) for size, n in zip(shape, wanted, strict=True)
+    )
+
+
+def _rows(array: Any, spec: Spec, notes: set[str]) -> Any:
+    """A view of `array` with an axis of samples, each of the input's whole shape."""
+    if spec.shape is None:
+        return array[:, None]
+    wanted = (1, *spec.shape[1:]) if spec.shape[:1] == (-1,) else spec.shape
+    count = math.prod(wanted)
+    for lead in range(3):
+        shape = array.shape[lead:]
+        for form in (shape, (1, *shape), (1, 1, *shape), (1, *shape, 1)):
+            if _fits(form, wanted) and (shape or count == 1):
+                return array.reshape(-1, *form)
+    if len(wanted) == 4 and wanted[0] == 1 and array.ndim >= 3:
+        images = array.reshape(-1, 1, *array.shape[-3:])
+        for order, where in (((0, 1, 4, 2, 3), "first"), ((0, 1, 3, 4, 2), "last")):
+            if _fits(images.transpose(order).shape[1:], wanted):
+                notes.add(f"The samples of '{spec.name}' were transposed to channels {where}")
+                return images.transpose(order)
+    raise Error(
+        f"the input '{spec.name}' has the shape {list(spec.shape)}, but the samples have "
+        f"{list(array.shape)}; resize them, or give PIL images, which Skerry resizes"
+    )
+
+
+def _save_images(images: list[Any], folder: Path) -> None:
+    folder.mkdir()
+    for number, image in enumerate(images):
+        plain = image if image.mode in ("L", "RGB", "I;16") else image.convert("RGB")
+        plain.save(folder / f"{number:07}.png", compress_level=1)
+
+
+def save_samples(
+    items: list[Any], inputs: list[Spec], most: int, folder: Path, log: Log
+) -> dict[str, str]:
+    """Gives the name of the file or folder that it wrote for each input."""
+    if not items:
+        raise Error("there are no samples; give some that are like the model's real inputs")
+    parts = [_parts(item, [spec.name for spec in inputs]) for item in items]
+    files: dict[str, str] = {}
+    counts: set[int] = set()
+    for position, spec in enumerate(inputs):
+        column = [part[position] for part in parts]
+        if all(comes_from(x, "PIL") for x in column):
+            files[spec.name] = f"input{position}"
+            _save_images(column, folder / files[spec.name])
+            counts.add(len(column))
+            continue
+        notes: set[str] = set()
+        batches = [_rows(np.asanyarray(x), spec, notes) for x in column]
+        ends = np.cumsum([len(batch) for batch in batches])
+        counts.add(int(ends[-1]))
+        rows = []
+        for index in spread(int(ends[-1]), most):
+            batch = int(np.searchsorted(ends, index, "right"))
+            rows.append(batches[batch][index - ends[batch]])
+        if len({row.shape for row in rows}) != 1:
+            raise Error(f"the samples of '{spec.name}' are none, or differ in size; {_SHAPE_HINT}")
+        array = np.stack(rows).astype(spec.dtype)
+        if rows[0].dtype != array.dtype:
+            notes.add(
+                f"The samples of '{spec.name}' were cast from {rows[0].dtype} to {spec.dtype}"
+            )
+        for note in sorted(notes):
+            log(note)
+        span = f"{array.min():.4g} to {array.max():.4g}"
+        log(f"The values of '{spec.name}' are neither scaled nor normalized; they span {span}")
+        files[spec.name] = f"input{position}"
+        (folder / files[spec.name]).mkdir()
+        for number, row in enumerate(array):
+            np.save(folder / files[spec.name] / f"{number:07}.npy", row)
+    if len(counts) > 1:
+        raise Error(f"the inputs have unequal numbers of samples: {sorted(counts)}")
+    count = counts.pop()
+    log(f"Using {min(count, most)} samples" + (f" of {count:,}, spread evenly" * (count > most)))
+    return files

@@ -1,0 +1,267 @@
+"""`skerry.Project`, which has the interface of `onnc.bench`."""
+
+import datetime
+import hashlib
+import os
+import re
+import shutil
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from skerry import _store
+from skerry._compile import compile as compile_model
+from skerry._core import Error
+from skerry._fit_samples import input_like, save_samples
+from skerry._import_models import Request, detect_format, export
+from skerry._jobs import StrPath, whole
+from skerry._pick_samples import load_arrays, pick
+from skerry._project_types import DatasetFormat, ModelFormat, Spec, open_sizes, specs_of
+from skerry._session import InferenceSession
+
+_LOG = "log.txt"
+_SIZES = "{target}: {sram_size:,} bytes of RAM, {flash_size:,} of flash"
+_NUMPY_NAMES = {"float": "float32", "double": "float64"}
+
+
+def login(*_args: object, **_keywords: object) -> None:
+    """Does nothing: Skerry needs no account."""
+
+
+class Deployment:
+    """A compiled folder."""
+
+    def __init__(self, path: StrPath) -> None:
+        self.base_path = Path(path)
+        self.report_path = self.base_path / "report.json"
+        self.report = _store.read_json(self.report_path)
+
+    @property
+    def reports(self) -> list[dict[str, Any]]:
+        return [self.report]
+
+    @property
+    def logs(self) -> list[str]:
+        log = self.base_path / _LOG
+        return log.read_text("utf-8").splitlines() if log.exists() else []
+
+    compile_logs = logs
+
+    @property
+    def compiled_files(self) -> list[str]:
+        return sorted(str(file) for file in (self.base_path / "build").iterdir() if file.is_file())
+
+    def deploy(self, target: StrPath) -> "Deployment":
+        """Copies the folder. Other files in `target` stay: only a compilation is replaced."""
+        target = Path(target)
+        names = ["plan.json", "model.qdq.onnx", "report.json", _LOG]
+        names += [f"build/{Path(file).name}" for file in self.compiled_files]
+        names = [name for name in names if (self.base_path / name).exists()]
+        taken = [target / name for name in names if (target / name).exists()]
+        if taken and not (target / "plan.json").exists():
+            raise Error(f"'{taken[0]}' is not from a compilation, and would be lost; use another")
+        drafts = {name: target / f"{name}.{os.getpid()}.new" for name in names}
+        try:
+            (target / "build").mkdir(parents=True, exist_ok=True)
+            try:
+                for name, draft in drafts.items():
+                    shutil.copyfile(self.base_path / name, draft)
+                for name, draft in drafts.items():
+                    draft.replace(target / name)
+            finally:
+                for draft in drafts.values():
+                    draft.unlink(missing_ok=True)
+        except OSError as error:
+            raise Error(f"cannot write '{target}': {error}") from None
+        return Deployment(target)
+
+    def __repr__(self) -> str:
+        return f"<Deployment '{self.base_path}' for {_SIZES.format_map(self.report)}>"
+
+
+class _Log(list[str]):
+    def __call__(self, text: str) -> None:
+        self.append(text)
+        if not text.startswith("warning:"):  # Python's warnings show those
+            print(text, file=sys.stderr)
+
+
+class Project:
+    """Models and their compilations, kept on disk under a name."""
+
+    def __init__(self, name: str) -> None:
+        if not isinstance(name, str) or not name:
+            raise Error(f"a project needs a name, but got {name!r}")
+        self.name = name
+        self._slug = re.sub("[^a-z0-9]+", "_", name.lower()).strip("_")[:40]
+        digest = hashlib.sha256(name.encode(errors="surrogatepass")).hexdigest()[:12]
+        self.path = _store.home() / "projects" / f"{self._slug}-{digest}"
+        self._model: int | None = None
+        self._experiment: int | None = None
+
+    def set_builder_log_level(self, level: str) -> None:
+        """Does nothing."""
+
+    def add_model(
+        self,
+        model: Any,
+        samples: Any = None,
+        model_format: ModelFormat = ModelFormat.NON_SPECIFIED,
+        sample_format: DatasetFormat = DatasetFormat.NON_SPECIFIED,
+        model_inputs: Any = None,
+        model_outputs: Any = None,
+        inputs_as_nchw: object = None,
+        batch_dim: int | None = 0,
+        *,
+        max_samples: int = 200,
+        allow_pickle: bool = False,
+    ) -> None:
+        """Converts the model to ONNX, and keeps it with `max_samples` of the samples."""
+        if not isinstance(model_format, ModelFormat) or not isinstance(
+            sample_format, DatasetFormat
+        ):
+            raise Error("model_format must be a ModelFormat, and sample_format a DatasetFormat")
+        if batch_dim not in (0, None):
+            raise Error(
+                "the samples must lie along axis 0; move that axis there, as np.moveaxis does"
+            )
+        most = whole(max_samples, "max_samples", 1)
+        given, outputs = (
+            specs_of(model_inputs, "model_inputs"),
+            specs_of(model_outputs, "model_outputs"),
+        )
+        detected = detect_format(model)
+        kind = detected if model_format == ModelFormat.NON_SPECIFIED else model_format
+        log = _Log()
+        data = load_arrays(samples, sample_format)
+        items = [] if data is None or isinstance(data, Path) else pick(data, most, log)
+        is_one_array = isinstance(data, tuple | Mapping) or hasattr(data, "shape")
+
+        with _store.new_entry(self.path / "models") as (folder, record):
+            onnx = folder / "model.onnx"
+            export(
+                kind,
+                Request(
+                    model,
+                    onnx,
+                    given,
+                    outputs,
+                    allow_pickle,
+                    lambda: input_like(items, is_one_array),
+                ),
+            )
+            inputs = _inputs_of(onnx, given)
+            files: Any = None
+            if isinstance(data, Path):
+                files = str(data.absolute())
+            elif data is not None:
+                files = save_samples(items, inputs, most, folder, log)
+            record |= {
+                "project": self.name,
+                "source": str(model)
+                if isinstance(model, str | os.PathLike)
+                else type(model).__name__,
+                "format": kind.name,
+                "shapes": {spec.name: spec.fixed_shape() for spec in inputs if spec.fixed_shape()},
+                "samples": files,
+                "max_samples": most,
+                "logs": log,
+            }
+        self._model = record["id"]
+
+    def compile(
+        self, target: str, converter_params: Mapping[str, Any] | None = None, **options: Any
+    ) -> dict[str, Any]:
+        """Compiles the model that was added last, as a new experiment, which it describes.
+
+        The options are the keywords of `skerry.compile`.
+        """
+        model = self._entry("models", self._model, "has no model; call add_model")
+        options = {**(converter_params or {}), **options}
+        samples = model["samples"]
+        if isinstance(samples, dict):
+            samples = {name: Path(model["path"], file) for name, file in samples.items()}
+        name = self._slug if self._slug[:1].isalpha() else f"model_{self._slug}"
+        defaults = {
+            "name": name.rstrip("_"),
+            "shapes": model["shapes"],
+            "max_samples": model["max_samples"],
+        }
+        log = _Log(model["logs"])
+        with _store.new_entry(self.path / "experiments") as (folder, record):
+            source = Path(model["path"], "model.onnx")
+            report = compile_model(
+                source, target, folder, samples, _log=log, **(defaults | options)
+            )
+            log(f"Compiled for {_SIZES.format_map(report)}")
+            (folder / _LOG).write_text("".join(f"{line}\n" for line in log), "utf-8", "replace")
+            ratios = [
+                output["snr_db"] for output in (report["quantization"] or {}).get("outputs", ())
+            ]
+            record |= {
+                "created": datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
+                "model": model["id"],
+                "source": model["source"],
+                "options": options,
+                **{key: report[key] for key in ("target", "sram_size", "flash_size")},
+                "snr_db": min((ratio for ratio in ratios if ratio is not None), default=None),
+            }
+        self._experiment = record["id"]
+        return self._entry("experiments", self._experiment, "")
+
+    def save(self, path: StrPath, experiment: int | None = None) -> Deployment:
+        """Copies an experiment, by default the last, to a folder."""
+        wanted = self._experiment if experiment is None else experiment
+        entry = self._entry("experiments", wanted, "has no experiment; call compile")
+        return Deployment(entry["path"]).deploy(path)
+
+    def experiments(self) -> list[dict[str, Any]]:
+        """All that were ever compiled under this name, oldest first."""
+        return _store.entries(self.path / "experiments")
+
+    def compare(self) -> str:
+        """The experiments as a table."""
+        rows = [["Id", "Model", "Target", "RAM", "Flash", "SNR", "Options"]]
+        rows += [
+            [
+                str(e["id"]),
+                Path(e["source"]).name,
+                e["target"],
+                f"{e['sram_size']:,}",
+                f"{e['flash_size']:,}",
+                "" if e["snr_db"] is None else f"{e['snr_db']:.1f} dB",
+                ", ".join(f"{key}={value}" for key, value in e["options"].items()),
+            ]
+            for e in self.experiments()
+        ]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+    def _entry(self, kind: str, number: int | None, lack: str) -> dict[str, Any]:
+        entries = _store.entries(self.path / kind)
+        found = [entry for entry in entries if number in (None, entry["id"])]
+        if not found and entries:
+            lack = f"has no number {number} among its {kind}; it has {[e['id'] for e in entries]}"
+        if not found:
+            raise Error(f"the project '{self.name}' {lack}")
+        return found[-1]
+
+
+def _inputs_of(model: Path, given: list[Spec]) -> list[Spec]:
+    """The model's own, with the shapes that the caller gave: by name, or else by position."""
+    found = InferenceSession(model).get_inputs()
+    by_name = {spec.name: spec for spec in given}
+    names = [value.name for value in found]
+    if not by_name.keys() <= set(names):
+        if len(given) != len(found) or by_name.keys() & set(names):
+            raise Error(f"model_inputs names {list(by_name)}, but the model's inputs are {names}")
+        by_name = dict(zip(names, given, strict=True))
+    inputs = []
+    for value in found:
+        shape = None if value.shape is None else open_sizes(value.shape)
+        if (spec := by_name.get(value.name)) and spec.shape:
+            shape = spec.shape
+        element = value.type.removeprefix("tensor(").removesuffix(")")
+        inputs.append(Spec(value.name, shape, _NUMPY_NAMES.get(element, element)))
+    return inputs
