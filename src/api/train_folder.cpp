@@ -205,6 +205,8 @@ TrainResult run_training(const TrainOptions& options, FunctionRef<TrainingJob()>
     saved = loop.updates();
     if (loop.epochs().size() > result.epochs.size()) write_report(result, loop);
   };
+  // Otherwise a kill before the first checkpoint would have --resume go on with the replaced run.
+  if (!resumes && is_there(checkpoint_path)) save();
   try {
     loop.run(progress, save);
   } catch (...) {

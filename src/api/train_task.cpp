@@ -8,6 +8,7 @@
 #include "api/scores.h"
 #include "api/train_truth.h"
 #include "base/convert.h"
+#include "data/data_file.h"
 #include "data/listing.h"
 #include "data/parse.h"
 
@@ -70,7 +71,10 @@ class TaskFinder {
       try {
         return values_first ? with_classes() : with_values();
       } catch (const Error&) {
-        throw first;
+        if (values_first || scores_ > 1 ||
+            kind_by_name(options_.truth.native()) != FileKind::unknown)
+          throw first;
+        fail("{}\nIf it holds values and not classes, save them as .npy.", first.what());
       }
     }
   }

@@ -1,6 +1,7 @@
 #include "api/train_truth.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/convert.h"
 #include "base/text.h"
@@ -40,14 +41,20 @@ class Samples final : public BatchSource {
 
   Tensor read_arrays(std::span<const Index> samples) const {
     const Tensor batch = truth_.arrays->read(samples)[0];
-    if (!are_fractions_) return batch;
-    const std::span<const float> x = batch.values<float>();
-    const auto bad = std::ranges::find_if(x, [](float v) { return !(v >= 0 && v <= 1); });
+    if (!are_fractions_ && truth_.map_classes == 0) return batch;
+    const std::vector<double> x = to_doubles(batch);
+    const double most = are_fractions_ ? 1 : static_cast<double>(truth_.map_classes - 1);
+    const auto bad = std::ranges::find_if(x, [&](double v) { return !(v >= 0 && v <= most); });
     if (bad == x.end()) return batch;
-    fail("the loss bce needs a truth from 0 to 1, but '{}' holds {}; scale it, or give --loss mse",
-         printable(
-             truth_.arrays->name(samples[(bad - x.begin()) * std::ssize(samples) / std::ssize(x)])),
-         *bad);
+    const std::string name = printable(
+        truth_.arrays->name(samples[(bad - x.begin()) * std::ssize(samples) / std::ssize(x)]));
+    require(
+        are_fractions_,
+        "'{}' holds the class {}, but the model's go from 0 to {}; give every place one of those",
+        name, *bad, most);
+    fail(
+        "the loss bce needs a truth from 0 to 1, but '{}' holds {:g}; scale it, or give --loss mse",
+        name, *bad);
   }
 
   std::shared_ptr<const Dataset> data_;
@@ -56,8 +63,22 @@ class Samples final : public BatchSource {
   Index fixed_;
 };
 
+/// Files pair up by position. Throws if their names say otherwise.
+void check_pairs(const Dataset& data, const Dataset& truth) {
+  if (truth.file(0) == truth.file(truth.size() - 1)) return;
+  std::set<std::filesystem::path> stems;
+  for (Index i = 0; i < data.size(); ++i) stems.insert(data.file(i).stem());
+  for (Index i = 0; i < data.size(); ++i) {
+    const std::filesystem::path stem = truth.file(i).stem();
+    require(stem == data.file(i).stem() || !stems.contains(stem),
+            "'{}' would be the truth of '{}', though it has the name of another sample; give each "
+            "sample a truth of its name",
+            printable(truth.name(i)), printable(data.name(i)));
+  }
+}
+
 std::shared_ptr<const Dataset> open_arrays(const std::filesystem::path& path, ValueInfo truth,
-                                           Index samples) {
+                                           const Dataset& data) {
   require(!path.empty(), "there is no truth; give --truth");
   truth.name = "truth";
   if (kind_by_name(path.native()) == FileKind::npz) {
@@ -69,8 +90,9 @@ std::shared_ptr<const Dataset> open_arrays(const std::filesystem::path& path, Va
   std::shared_ptr<const Dataset> arrays =
       open_dataset(Strings{truth.name + "=" + path.string()}, {.inputs = {truth}},
                    {.first_axis_is_samples = true});
-  require(arrays->size() == samples, "'{}' has the truth of {} samples, but the data has {}",
-          path.string(), arrays->size(), samples);
+  require(arrays->size() == data.size(), "'{}' has the truth of {} samples, but the data has {}",
+          path.string(), arrays->size(), data.size());
+  check_pairs(data, *arrays);
   return arrays;
 }
 
@@ -79,7 +101,9 @@ std::shared_ptr<const Dataset> open_arrays(const std::filesystem::path& path, Va
 Truth open_truth(const Task& task, const std::filesystem::path& path, const Dataset& data) {
   Truth truth;
   if (!task.objective.class_axis || !task.objective.ending.is_row()) {
-    truth.arrays = open_arrays(path, task.objective.truth, data.size());
+    truth.arrays = open_arrays(path, task.objective.truth, data);
+    if (task.objective.class_axis)
+      truth.map_classes = task.objective.ending.sample[*task.objective.class_axis];
     return truth;
   }
   const Ints classes = read_truth(path, data, task.labels, task.classes);

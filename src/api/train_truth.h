@@ -10,6 +10,7 @@ namespace skerry {
 struct Truth {
   Tensor classes;  ///< One a sample, in a narrow type
   std::shared_ptr<const Dataset> arrays;
+  Index map_classes = 0;  ///< How many there are, if `arrays` has a class for each place
 };
 
 /// What is to be learned, as the model's output, the truth and the flags decide it.

@@ -80,8 +80,10 @@ std::vector<Index> from_array(const Array& array, Index samples, const Labels& l
       require(value.has_value(), "the class '{}' is not a number, nor named by --labels", name);
     } else if (width > 1) {
       value = hot_class(to_doubles(row));
-      require(value.has_value(), "row {} of its {} {} is not one-hot; give one class a sample", i,
-              array.dtype(), array.shape());
+      require(value.has_value(),
+              "row {} of its {} {} is not one-hot; give one class a sample, such as the place of "
+              "its largest value",
+              i, array.dtype(), array.shape());
     } else if (const auto whole = converted_safely(row, DType::i64)) {
       value = whole->values<Index>()[0];
     } else {

@@ -213,12 +213,9 @@ std::vector<Index> in_order(std::vector<Line> lines, const Dataset& data, const 
 }  // namespace
 
 std::optional<Index> hot_class(std::span<const double> row) {
-  double sum = 0;
-  for (const double x : row) sum += x >= 0 ? x : 2;
-  if (!(std::abs(sum - 1) < 0.01)) return {};
-  const auto largest = std::ranges::max_element(row);
-  if (std::ranges::count(row, *largest) > 1) return {};
-  return largest - row.begin();
+  const auto one = std::ranges::find(row, 1.0);
+  if (one == row.end() || std::ranges::count(row, 0.0) + 1 != std::ssize(row)) return {};
+  return one - row.begin();
 }
 
 std::vector<Index> parse_truth_text(ByteSpan bytes, const Dataset& data, const Labels& labels) {

@@ -148,7 +148,7 @@ class Reader {
   }
 
   void read_node(std::string_view message, Node node, Scope& scope) {
-    auto lists = lists_of(message, {1, 5});
+    auto lists = lists_of(message, {1, 5, 9});
     const std::string_view domain = canonical(field_of(message, 7));
     node.op = qualified(domain, field_of(message, 4));
     node.name = field_of(message, 3);
@@ -156,6 +156,9 @@ class Reader {
       node.name = scope.graph.values[node.outputs[0]].name;
     }
     for (const std::string_view name : lists[1]) node.inputs.push_back(scope.find(name));
+    for (const std::string_view entry : lists[9]) {
+      if (field_of(entry, 1) == scopes_key) node.scopes = field_of(entry, 2);
+    }
 
     RawAttributes attributes;
     for (const std::string_view attribute : lists[5]) {

@@ -62,6 +62,9 @@ class Fields {
   bool unread_ = false;
 };
 
+/// The key of `Node::scopes` in a node's metadata.
+constexpr std::string_view scopes_key = "pkg.torch.onnx.name_scopes";
+
 inline std::string_view as_text(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }

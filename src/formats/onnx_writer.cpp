@@ -4,6 +4,7 @@
 
 #include "formats/onnx_encode.h"
 #include "formats/onnx_opsets.h"
+#include "formats/onnx_wire.h"
 #include "graph/names.h"
 #include "graph/order.h"
 
@@ -182,6 +183,7 @@ class Writer {
         onnx::write_attribute_value(attribute, value);
       }
     }
+    if (!node.scopes.empty()) onnx::write_entry(message, 9, onnx::scopes_key, node.scopes);
     if (dot == std::string::npos) return;
     const std::string domain = node.op.substr(0, dot);
     write_text(message, 7, domain);

@@ -54,6 +54,9 @@ struct Node {
   /// The node could not be rewritten at load time, and is once its inputs are concrete.
   bool deferred = false;
 
+  /// The modules that it came from, if PyTorch's exporter lists them: "['', 'a', 'a.b', 'conv']".
+  std::string scopes;
+
   ValueId input(std::size_t i) const { return i < inputs.size() ? inputs[i] : no_value; }
   ValueId output(std::size_t i = 0) const { return i < outputs.size() ? outputs[i] : no_value; }
 };

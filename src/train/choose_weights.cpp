@@ -8,16 +8,26 @@
 namespace skerry::training {
 namespace {
 
-/// "layer4" names "layer4.0.conv1.weight" and "/layer4/layer4.0/conv1/Conv" too.
+std::string dotted(std::string name) {
+  std::ranges::replace(name, '/', '.');
+  return name.starts_with('.') ? name.substr(1) : name;
+}
+
+/// "layer4" and "layer4.*" name "layer4.0.conv1.weight" and "/layer4/layer4.0/conv1/Conv" too.
 bool names(const std::string& pattern, const std::string& name) {
-  if (pattern == name || matches_pattern(pattern, name)) return true;
-  const auto parts = [](std::string text) {
-    std::ranges::replace(text, '/', '.');
-    return text.starts_with('.') ? text + "." : "." + text + ".";
-  };
+  if (pattern == name || matches_pattern(pattern, name) || matches_pattern(pattern, dotted(name)))
+    return true;
   // A name such as "3" is a whole one, and no part of "features.3".
   return pattern.find_first_not_of("0123456789") != std::string::npos &&
-         parts(name).find(parts(pattern)) != std::string::npos;
+         format(".{}.", dotted(name)).find(format(".{}.", dotted(pattern))) != std::string::npos;
+}
+
+/// The node's name after that of its module, which is the last but one of its scopes.
+std::string full_name(const Node& node) {
+  const std::string_view modules =
+      std::string_view(node.scopes).substr(0, node.scopes.rfind("', '"));
+  const std::string_view module = modules.substr(modules.rfind('\'') + 1);
+  return module.empty() ? node.name : format("{}.{}", module, node.name);
 }
 
 class Chooser {
@@ -27,7 +37,7 @@ class Chooser {
     for (const Value& value : graph.values) {
       if (value.role == Role::constant) known_.push_back(value.name);
     }
-    for (const Node& node : graph.nodes) known_.push_back(node.name);
+    for (const Node& node : graph.nodes) known_.insert(known_.end(), {node.name, full_name(node)});
   }
 
   /// The weights that can be trained, of those that `pattern` names.
@@ -41,12 +51,15 @@ class Chooser {
       fail("{} '{}' names no weight and no node of the model{}", flag, pattern,
            known_.empty() ? "" : format("; the nearest is '{}'", nearest_name(pattern, known_)));
     }
+    const auto node_fits = [&](int i) {
+      return fits(graph_.nodes[i].name) || fits(full_name(graph_.nodes[i]));
+    };
     ValueIds found;
     for (const Weight& weight : weights_) {
       const std::string& name = graph_.values[weight.id].name;
       const bool is_named = weight.kind == Weight::Kind::doubtful
                                 ? name == pattern
-                                : fits(name) || std::ranges::any_of(weight.nodes, fits);
+                                : fits(name) || std::ranges::any_of(weight.nodes, node_fits);
       if (is_named && !weight.is_statistic()) found.push_back(weight.id);
     }
     return found;
@@ -58,13 +71,26 @@ class Chooser {
   Strings known_;
 };
 
-void note_left_out(Strings left_out, std::string_view reason, Progress& progress) {
+void note_list(std::string_view heading, Strings items, Progress& progress) {
   constexpr std::size_t most_shown = 4;
-  if (left_out.empty()) return;
-  const std::size_t more = left_out.size() - std::min(left_out.size(), most_shown);
-  left_out.resize(left_out.size() - more);
-  progress.note(format("left out, as {}: {}{}", reason, join(left_out),
-                       more > 0 ? format(" and {} more", more) : ""));
+  if (items.empty()) return;
+  const std::size_t more = items.size() - std::min(items.size(), most_shown);
+  items.resize(items.size() - more);
+  progress.note(
+      format("{}: {}{}", heading, join(items), more > 0 ? format(" and {} more", more) : ""));
+}
+
+void note_tied(const Graph& graph, const std::vector<Weight>& weights, Progress& progress) {
+  Strings tied;
+  for (const Weight& weight : weights) {
+    const Value& value = graph.values[weight.id];
+    if (weight.kind == Weight::Kind::layer && value.data.rank() > 1 && weight.nodes.size() > 1)
+      tied.push_back(value.name);
+  }
+  note_list(
+      "several layers share these, and will after training; if an exporter merged them for "
+      "being equal, export layers that differ",
+      tied, progress);
 }
 
 }  // namespace
@@ -87,9 +113,9 @@ std::vector<Weight> choose_weights(const Graph& graph, const std::vector<Weight>
     chosen.insert(found.begin(), found.end());
     if (found.empty() && std::ranges::count(statistics, pattern) == 0) idle.push_back(pattern);
   }
-  note_left_out(statistics, "running statistics, which follow the data and have no gradient",
-                progress);
-  note_left_out(idle, "they have no float32 weights", progress);
+  note_list("left out, as running statistics, which follow the data and have no gradient",
+            statistics, progress);
+  note_list("left out, as they have no float32 weights", idle, progress);
   for (const std::string& pattern : freeze) {
     for (const ValueId id : chooser.find(pattern, "--freeze")) chosen.erase(id);
   }
@@ -99,6 +125,7 @@ std::vector<Weight> choose_weights(const Graph& graph, const std::vector<Weight>
           only.empty() && freeze.empty()
               ? "the model has no float32 weights to train; export it in float32"
               : "--only and --freeze leave no weight to train");
+  note_tied(graph, result, progress);
   return result;
 }
 

@@ -33,9 +33,17 @@ bool is_uniform_row(const Tensor& t) {
 bool is_mask(Value value) {
   const std::span<const float> x = value.owned_data().values<float>();
   if (std::ranges::any_of(x, [](float v) { return !(std::abs(v) < 1e4F); })) return true;
-  const Index ones = std::ranges::count(x, 1.0F);
   const Index zeros = std::ranges::count(x, 0.0F);
-  return ones > 0 && zeros > 0 && ones + zeros == std::ssize(x);
+  const auto other = std::ranges::find_if(x, [](float v) { return v != 0; });
+  return zeros > 0 && other != x.end() && (*other == 1 || *other <= -10) &&
+         zeros + std::ranges::count(x, *other) == std::ssize(x);
+}
+
+/// Whether PyTorch's exporter made it up, for a norm that has no such parameter or has it
+/// elsewhere.
+bool is_filler(const Value& value) {
+  return is_uniform_row(value.data) &&
+         (value.name.starts_with("val_") || value.name.find("Constant") != std::string::npos);
 }
 
 bool is_layer(std::string_view op) {
@@ -43,9 +51,11 @@ bool is_layer(std::string_view op) {
                        "FusedGemm", "FusedMatMul"});
 }
 
-/// Whether input `i` of a node whose inputs are all constant is still a weight afterwards.
-bool passes_on(const Node& node, std::size_t i) {
-  if (is_among(node.op, {"Concat", "Add", "MatMul"})) return true;
+/// Whether input `i` of a node whose inputs are all constant is still a weight afterwards. `first`
+/// computes its input 0.
+bool passes_on(const Node& node, std::size_t i, const Node* first) {
+  const bool is_weight_norm = node.op == "Mul" && first != nullptr && first->op == "Div";
+  if (is_weight_norm || is_among(node.op, {"Concat", "Add", "MatMul"})) return true;
   return i == 0 &&
          is_among(node.op, {"Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Cast",
                             "Identity", "Slice", "Split", "Gather", "Expand", "Tile", "Mul", "Div",
@@ -98,6 +108,7 @@ class Finder {
     if (is_among(op, {"LSTM", "GRU", "RNN"}))
       return i == 5 || i == 6 ? Kind::doubtful : Kind::layer;
     if (op == "BatchNormalization" && i > 2) return i == 3 ? Kind::mean : Kind::variance;
+    if (op == "InstanceNormalization" && is_filler(graph_.values[constant])) return Kind::doubtful;
     if (op.ends_with("Normalization") && i > 0) {
       const std::size_t scale = op.find("Skip") != std::string::npos ? 2 : 1;
       return i == scale ? Kind::scale : Kind::shift;
@@ -118,7 +129,7 @@ class Finder {
     const auto [entry, added] = positions_.try_emplace(id, weights_.size());
     if (added) weights_.push_back({id});
     Weight& weight = weights_[entry->second];
-    weight.nodes.push_back(node.name);
+    weight.nodes.push_back(position);
     if (weight.kind != Kind::doubtful) return;
     weight.kind = kind;
     weight.layer = position;
@@ -126,7 +137,7 @@ class Finder {
     for (const ValueId input : node.inputs) {
       if (is_fed_[input]) weight.layer = producers_[input];
     }
-    weight.nodes.push_back(graph_.nodes[weight.layer].name);
+    weight.nodes.push_back(weight.layer);
   }
 
   void visit(int position) {
@@ -141,7 +152,8 @@ class Finder {
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       if (node.inputs[i] == no_value) continue;
       for (const ValueId id : sources_[node.inputs[i]]) {
-        if (!is_fed && passes_on(node, i) && std::ranges::count(passed, id) == 0)
+        if (!is_fed && passes_on(node, i, producer(node.input(0))) &&
+            std::ranges::count(passed, id) == 0)
           passed.push_back(id);
         const std::optional<Kind> kind = is_fed ? kind_of(node, i, id) : std::nullopt;
         if (!kind) continue;

@@ -27,8 +27,8 @@ struct Weight {
 
   ValueId id = no_value;
   Kind kind = Kind::doubtful;
-  Strings nodes;   ///< Those that read it
-  int layer = -1;  ///< The position of the node that it belongs to
+  std::vector<int> nodes;  ///< The positions of those that read it
+  int layer = -1;          ///< That of the node that it belongs to
 
   bool is_statistic() const { return kind == Kind::mean || kind == Kind::variance; }
 };
@@ -37,8 +37,8 @@ struct Weight {
 std::vector<Weight> find_weights(const Graph& graph);
 
 /// Those of `weights` that `only` names, or all but the doubtful if it is empty, less those that
-/// `freeze` names. A name is a weight's or a node's, a pattern, or a part between dots or slashes.
-/// Throws if one names nothing.
+/// `freeze` names. A name is a weight's, a node's or its module's, a pattern, or a part between
+/// dots or slashes. Throws if one names nothing.
 std::vector<Weight> choose_weights(const Graph& graph, const std::vector<Weight>& weights,
                                    const Strings& only, const Strings& freeze, Progress& progress);
 

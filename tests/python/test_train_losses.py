@@ -41,6 +41,7 @@ def sigmoid(z):
         ("Softmax", 3, CLASSES, None, "nll", lambda y: picked(np.log(y))),
         ("Identity", 3, VALUES, None, "mse", lambda y: ((y - VALUES) ** 2).mean()),
         ("Identity", 1, VALUES[:, 0], None, "mse", lambda y: ((y - VALUES[:, :1]) ** 2).mean()),
+        ("Identity", 3, softmax(VALUES), None, "mse", lambda y: ((y - softmax(VALUES)) ** 2).mean()),
         ("Identity", 3, VALUES, "l1", "l1", lambda y: abs(y - VALUES).mean()),
         ("Identity", 3, BITS, None, "bce", lambda y: bce(sigmoid(y), BITS)),
         ("Sigmoid", 3, BITS, None, "bce", lambda y: bce(y, BITS)),
@@ -113,6 +114,33 @@ def test_a_class_for_each_place(tmp_path, axis):
     assert report["epochs"][-1]["test_accuracy"] == pytest.approx(right.mean())
 
 
+def test_a_class_of_a_place_that_is_out_of_range_names_its_sample(tmp_path):
+    model = model_of("g (float[N, 5, 6] x) => (float[N, 5, 3] y) { y = MatMul(x, w) }", w=(6, 3))
+    truth = CLASSES.reshape(10, 5).copy()
+    truth[7, 2] = 255
+    with pytest.raises(skerry.Error, match=r"\[7\]' holds the class 255, but .* from 0 to 2"):
+        fit(model, X.reshape(10, 5, 6), truth, tmp_path)
+
+
+@pytest.mark.parametrize(("name", "status"), [("s{0}", 0), ("mask{1}", 0), ("s{1}", 1)])
+def test_truth_files_whose_names_are_out_of_step_are_refused(tmp_path, name, status):
+    start = command(tmp_path, mlp(), X, VALUES)[:2]
+    for folder, pattern, rows in (("x", "s{0}", X), ("y", name, VALUES)):
+        (tmp_path / folder).mkdir()
+        for i in range(4):
+            np.save(tmp_path / folder / pattern.format(i, i + 1), rows[i])
+    flags = ["--data", tmp_path / "x", "--truth", tmp_path / "y", "--loss", "mse"]
+    done = run_skerry(*start, *flags, "-o", tmp_path / "out", status=status)
+    assert ("has the name of another sample" in done.stderr) == bool(status)
+
+
+def test_values_in_a_text_file_are_pointed_to_npy(tmp_path):
+    np.savetxt(tmp_path / "y.csv", VALUES[:, 0])
+    start = command(tmp_path, mlp(outputs=1), X, VALUES)[:-1]
+    done = run_skerry(*start, tmp_path / "y.csv", "-o", tmp_path / "out", status=1)
+    assert "save them as .npy" in done.stderr
+
+
 def test_accumulated_batches_equal_one_large_batch(tmp_path):
     settings = {"optimizer": "sgd", "momentum": 0.9, "clip": 0.5}
     fit(mlp(), X, CLASSES, tmp_path / "a", batch_size=21, **settings)
@@ -153,6 +181,7 @@ def test_several_outputs_need_a_flag(tmp_path):
         (CLASSES[:49], [], 1, "49 samples, but the data has 50"),
         (VALUES[:49], [], 1, "49 samples, but the data has 50"),
         (VALUES, ["--loss", "bce"], 1, "needs a truth from 0 to 1"),
+        (softmax(VALUES), ["--loss", "cross-entropy"], 1, "is not one-hot"),
         (CLASSES, ["--loss", "nll"], 1, "for logits give --loss cross-entropy"),
         (CLASSES, ["--momentum", "0.9"], 1, "--momentum is for --optimizer sgd"),
         (CLASSES, ["--test-truth", "y.npy"], 1, "--test-truth needs --test-data"),

@@ -183,6 +183,15 @@ def test_batch_norm_takes_a_last_batch_of_one_row(tmp_path):
     assert all(np.isfinite(value).all() for value in after.values())
 
 
+def test_batch_norm_keeps_its_statistics_with_one_value_a_channel(tmp_path):
+    text = """g (float[N, 6] x) => (float[N, 3] y) {
+        h = MatMul(x, w) y = BatchNormalization(h, scale, shift, mean, variance)
+    }"""
+    model = model_of(text, w=(6, 3), scale=(3,), shift=(3,), mean=(3,), variance=np.ones(3, "f"))
+    assert learns(fit(model, ROWS, CLASSES, tmp_path, batch_size=1))
+    assert changed(model, tmp_path) == {"w", "scale", "shift"}
+
+
 @pytest.mark.parametrize("trained", ["first", "last"])
 def test_a_layer_before_or_after_frozen_int8_layers(tmp_path, trained):
     text = """g (float[N, 6] x) => (float[N, 3] y) {
@@ -214,6 +223,37 @@ def test_constants_that_are_no_weights_stay(tmp_path):
     after = weights_of(tmp_path / "a/model.onnx")
     assert not np.array_equal(after["bias"], after["twin"])
     assert fit(model, ROWS, CLASSES, tmp_path / "b", only="factor")["parameters"] == ["factor"]
+
+
+def test_what_pytorch_adds_around_its_parameters(tmp_path):
+    text = """g (float[N, 4, 6] x) => (float[N, 4, 3] y) {
+        length = ReduceL2<axes=[0]>(v) direction = Div(v, length) w = Mul(direction, g)
+        a = MatMul(x, w) b = InstanceNormalization(a, val_1, val_2) y = Add(b, window)
+    }"""
+    fillers = {"val_1": np.ones(4, "f"), "val_2": np.zeros(4, "f")}
+    model = model_of(text, v=(6, 3), g=(1, 3), window=np.float32([0, -100, 0]), **fillers)
+    assert fit(model, random(8, 4, 6), random(8, 4, 3), tmp_path)["parameters"] == ["v", "g"]
+
+
+@pytest.mark.parametrize("exporter", ["dynamo", "TorchScript"])
+@pytest.mark.parametrize("name", ["blocks.0", "blocks.*"])
+def test_a_module_names_weights_that_have_no_name(tmp_path, exporter, name):
+    text = "g (float[N, 6] x) => (float[N, 3] y) { h = MatMul(x, val_0) y = MatMul(h, val_1) }"
+    model = model_of(text, val_0=(6, 6), val_1=(6, 3))
+    if exporter == "dynamo":
+        scopes = str(["", "blocks", "blocks.0", "blocks.0.fc", "linear"])
+        model.graph.node[0].metadata_props.add(key="pkg.torch.onnx.name_scopes", value=scopes)
+    else:
+        model.graph.node[0].name = "/blocks/0/fc/MatMul"
+    assert fit(model, ROWS, CLASSES, tmp_path / "a", freeze=name)["parameters"] == ["val_1"]
+    again = fit(tmp_path / "a/model.onnx", ROWS, CLASSES, tmp_path / "b", only=name)
+    assert again["parameters"] == ["val_0"]
+
+
+def test_a_matrix_that_layers_share_gets_a_note(tmp_path, notes):
+    text = "g (float[N, 6] x) => (float[N, 6] y) { h = MatMul(x, tied) y = MatMul(h, tied) }"
+    fit(model_of(text, tied=(6, 6)), ROWS, CLASSES, tmp_path)
+    assert "export layers that differ: tied" in notes.text
 
 
 @pytest.mark.parametrize(

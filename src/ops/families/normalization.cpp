@@ -122,11 +122,16 @@ struct BatchNormalization final : Operator {
 /// BatchNormalization in training mode. It gives the result, the new running mean and variance, and
 /// the batch's mean and inverse deviation. With "unbiased", the running variance is PyTorch's.
 struct BatchNormInternal final : Operator {
-  /// The gradient needs all five outputs.
+  /// The gradient needs all five outputs. One value a channel has no unbiased variance, so there
+  /// the running statistics apply, and stay.
   static Vars upgrade(Expansion& io) {
     if (io.outputs() >= 5) return {};
-    return io.builder.add(io.node().op, {io[0], io[1], io[2], io[3], io[4]}, io.node().attributes,
-                          5);
+    const Attributes& a = io.node().attributes;
+    const Vars inputs = {io[0], io[1], io[2], io[3], io[4]};
+    if (a.flag("unbiased") && io.rank(0) > 1 && product(io.dims(0)) == io.dims(0)[1])
+      return {call("BatchNormalization", inputs, {{"epsilon", a.real("epsilon", 1e-5F)}}), io[3],
+              io[4]};
+    return io.builder.add(io.node().op, inputs, a, 5);
   }
 
   Vars expand(Expansion& io) const override {
