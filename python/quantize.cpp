@@ -1,6 +1,7 @@
 #include "quantize.h"
 
 #include "api/compile.h"
+#include "api/compiled_folder.h"
 #include "jobs.h"
 
 namespace skerry::python {
@@ -109,6 +110,12 @@ nb::object compile_source(const nb::bytes& model, bool is_path, const nb::dict& 
 void bind_quantize(nb::module_& module) {
   module.def("quantize", quantize_source, "model"_a, "is_path"_a, "options"_a, "sink"_a);
   module.def("compile", compile_source, "model"_a, "is_path"_a, "options"_a, "sink"_a);
+  module.def("check_compiled_folder", [](const nb::bytes& folder) {
+    check_compiled_folder(text_from_python(folder, "the path"));
+  });
+  module.def("has_edited_example", [](const nb::bytes& folder) {
+    return has_edited_example(text_from_python(folder, "the path"));
+  });
   module.def("save_portable", write_portable, "model"_a, "is_path"_a, "output"_a, "optimize"_a,
              "external"_a);
 }

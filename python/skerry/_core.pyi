@@ -139,6 +139,10 @@ def save_portable(
 def compile(model: bytes, is_path: bool, options: dict[str, Any], sink: object) -> str:
     """As `quantize`."""
 
+def check_compiled_folder(folder: bytes, /) -> None:
+    """Raises unless it can take a compilation without losing anything but an earlier one."""
+
+def has_edited_example(folder: bytes, /) -> bool: ...
 def train(model: bytes, is_path: bool, options: dict[str, Any], sink: object) -> str:
     """As `quantize`."""
 

@@ -30,7 +30,9 @@ def _as_array(value: Any) -> Any:
 def _parts(item: Any, names: list[str]) -> list[Any]:
     """What an item has for each input, without its labels."""
     if isinstance(item, Mapping):
-        for keys in (names, list(item), ["image"], ["pixel_values"], ["x"], ["x_train"]):
+        unnamed = [f"arr_{i}" for i in range(len(names))]
+        only = list(item) if len(item) == 1 else []
+        for keys in (names, unnamed, only, ["image"], ["pixel_values"], ["x"], ["x_train"]):
             if len(keys) == len(names) and all(key in item for key in keys):
                 return [_as_array(item[key]) for key in keys]
         raise Error(f"the samples have the keys {list(item)}, but the model's inputs are {names}")
@@ -47,15 +49,18 @@ def _is_list_of_arrays(value: Any) -> bool:
     return isinstance(value, list) and all(hasattr(part, "shape") for part in value)
 
 
-def input_like(items: list[Any], is_one_array: bool) -> Spec:
+def input_like(items: list[Any], is_one_array: bool, log: Log) -> Spec:
     """The one input that takes such samples, channels first."""
     parts = [_parts(item, ["input"])[0] for item in items]
     shapes = {
         (len(x.getbands()), x.height, x.width) if comes_from(x, "PIL") else x.shape for x in parts
     }
+    if is_one_array or all(len(shape) == 4 for shape in shapes):  # Batches
+        shapes = {shape[1:] for shape in shapes}
     if len(shapes) != 1:
         raise Error(f"the samples do not tell the shape of the model's input; {_SHAPE_HINT}")
-    shape = shapes.pop()[1 if is_one_array else 0 :]
+    shape = shapes.pop()
+    log(f"Going by the samples, the input is {[1, *shape]}; if it is not, {_SHAPE_HINT}")
     is_index = getattr(parts[0], "dtype", None) in (np.int32, np.int64)
     return Spec("input", (1, *shape), parts[0].dtype.name if is_index else "float32")
 
@@ -77,15 +82,20 @@ def _rows(array: Any, spec: Spec, notes: set[str]) -> Any:
         for form in (shape, (1, *shape), (1, 1, *shape), (1, *shape, 1)):
             if _fits(form, wanted) and (shape or count == 1):
                 return array.reshape(-1, *form)
-    if len(wanted) == 4 and wanted[0] == 1 and array.ndim >= 3:
-        images = array.reshape(-1, 1, *array.shape[-3:])
-        for order, where in (((0, 1, 4, 2, 3), "first"), ((0, 1, 3, 4, 2), "last")):
-            if _fits(images.transpose(order).shape[1:], wanted):
+    axes = len(wanted) - 1
+    if axes in (2, 3) and wanted[0] == 1 and array.ndim >= axes:
+        rows = array.reshape(-1, 1, *array.shape[-axes:])
+        for moved, where in (
+            (np.moveaxis(rows, -1, 2), "first"),
+            (np.moveaxis(rows, 2, -1), "last"),
+        ):
+            if _fits(moved.shape[1:], wanted):
                 notes.add(f"The samples of '{spec.name}' were transposed to channels {where}")
-                return images.transpose(order)
+                return moved
+    images = ", or PIL images, which Skerry resizes" if axes == 3 and wanted[0] == 1 else ""
     raise Error(
         f"the input '{spec.name}' has the shape {list(spec.shape)}, but the samples have "
-        f"{list(array.shape)}; resize them, or give PIL images, which Skerry resizes"
+        f"{list(array.shape)}; give arrays of the input's shape{images}"
     )
 
 
@@ -120,6 +130,8 @@ def save_samples(
         for index in spread(int(ends[-1]), most):
             batch = int(np.searchsorted(ends, index, "right"))
             rows.append(batches[batch][index - ends[batch]])
+            if np.isnan(rows[-1]).any():
+                raise Error(f"sample {index} of '{spec.name}' holds NaN; mend it or leave it out")
         if len({row.shape for row in rows}) != 1:
             raise Error(f"the samples of '{spec.name}' are none, or differ in size; {_SHAPE_HINT}")
         array = np.stack(rows).astype(spec.dtype)

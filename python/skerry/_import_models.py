@@ -6,7 +6,7 @@ import subprocess
 import sys
 import warnings
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,14 @@ from skerry import _core
 from skerry._core import Error
 from skerry._jobs import model_source
 from skerry._project_types import ModelFormat, Spec, open_sizes
+
+KEEP_THEIR_OUTPUTS = (
+    ModelFormat.KERAS_MODEL,
+    ModelFormat.TF_KERAS_MODEL,
+    ModelFormat.H5,
+    ModelFormat.SAVED_MODEL,
+    ModelFormat.TFLITE,
+)
 
 
 @dataclass
@@ -78,7 +86,10 @@ def export(kind: ModelFormat, request: Request) -> None:
     except Error:
         raise
     except Exception as error:  # The exporters raise all kinds
-        raise Error(f"cannot convert the model, as {kind.name}, to ONNX: {error}") from error
+        cause = str(error)
+        if "safe_mode" in cause:
+            cause = "it holds code, such as a Lambda layer; if you trust it, pass allow_pickle=True"
+        raise Error(f"cannot convert the model, as {kind.name}, to ONNX: {cause}") from error
 
 
 def _needed(module: str, extra: str) -> Any:
@@ -181,9 +192,32 @@ def _from_keras(request: Request) -> None:
     def forward(*inputs: Any) -> Any:
         return model(inputs[0] if len(inputs) == 1 else list(inputs), training=False)
 
-    convert.from_function(
-        tf.function(forward), signature, opset=17, output_path=str(request.output)
-    )
+    # Of the recurrent layers, tf2onnx knows only LSTM. It leaves the others as loops.
+    loops = [
+        layer
+        for layer in _layers_of(model)
+        if isinstance(layer, tf.keras.layers.RNN)
+        and not isinstance(layer, tf.keras.layers.LSTM)
+        and not layer.unroll
+    ]
+    try:
+        for layer in loops:
+            layer.unroll = True
+        convert.from_function(
+            tf.function(forward), signature, opset=17, output_path=str(request.output)
+        )
+    finally:
+        for layer in loops:
+            layer.unroll = False
+
+
+def _layers_of(layer: Any) -> Iterator[Any]:
+    """A Keras layer or model, and all within it."""
+    yield layer
+    halves = [getattr(layer, f"{way}_layer", None) for way in ("forward", "backward")]
+    for part in [*getattr(layer, "layers", ()), *halves]:
+        if part is not None:
+            yield from _layers_of(part)
 
 
 def _tf2onnx(request: Request, flag: str, path: Path, *more: str) -> None:

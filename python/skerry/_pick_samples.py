@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import random
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,9 @@ MOST_STREAMED = 20_000
 
 
 def spread(count: int, most: int) -> list[int]:
-    return [i * count // min(count, most) for i in range(min(count, most))]
+    """One position from each stretch. A fixed step would miss classes that take turns."""
+    taken, chance = min(count, most), random.Random(0)
+    return [chance.randrange(i * count // taken, (i + 1) * count // taken) for i in range(taken)]
 
 
 def load_arrays(samples: Any, kind: DatasetFormat) -> Any:
@@ -74,7 +77,7 @@ def _is_split(value: Any) -> bool:
     return (
         isinstance(value, tuple)
         and all(getattr(part, "ndim", 0) > 0 for part in value)
-        and len({part.shape for part in value}) > 1
+        and (len(value) == 2 or len({tuple(part.shape) for part in value}) > 1)
     )
 
 
@@ -97,8 +100,11 @@ def _from_loader(loader: Any, most: int, log: Log) -> list[Any]:
     is_default = loader.collate_fn.__module__.startswith("torch.")
     if not _has_positions(data):
         return _from_stream(data if is_default else loader, most, log)
-    covers_all = type(loader.sampler).__name__ in ("SequentialSampler", "RandomSampler")
-    order = range(len(data)) if covers_all else sorted(set(map(int, loader.sampler)))
+    sampler = loader.sampler
+    if loader.batch_size is None and loader.batch_sampler is not None:
+        sampler = itertools.chain.from_iterable(loader.batch_sampler)
+    covers_all = type(sampler).__name__ in ("SequentialSampler", "RandomSampler")
+    order = range(len(data)) if covers_all else sorted(set(map(int, sampler)))
 
     def read(index: int) -> Any:
         item = data[index] if is_default or loader.batch_sampler is None else [data[index]]
@@ -113,13 +119,13 @@ def _from_stream(stream: Any, most: int, log: Log) -> list[Any]:
     except TypeError:
         limit = MOST_STREAMED
     kept: list[Any] = []
-    step, count = 1, 0
+    count, chance = 0, random.Random(0)
     for count, item in enumerate(itertools.islice(stream, limit), 1):
-        if (count - 1) % step == 0:
+        if count <= most:
             kept.append(item)
-        if len(kept) == 2 * most:
-            kept, step = kept[::2], 2 * step
+        elif (place := chance.randrange(count)) < most:
+            kept[place] = item
     if count > most:
         part = "first " if count == MOST_STREAMED else ""
-        log(f"Taking {most} of the data set's {part}{count:,} items, spread evenly")
-    return [kept[i] for i in spread(len(kept), most)]
+        log(f"Taking {most} of the data set's {part}{count:,} items, at random")
+    return kept

@@ -10,11 +10,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from skerry import _store
+from skerry import _core, _store
 from skerry._compile import compile as compile_model
 from skerry._core import Error
 from skerry._fit_samples import input_like, save_samples
-from skerry._import_models import Request, detect_format, export
+from skerry._import_models import KEEP_THEIR_OUTPUTS, Request, detect_format, export
 from skerry._jobs import StrPath, whole
 from skerry._pick_samples import load_arrays, pick
 from skerry._project_types import DatasetFormat, ModelFormat, Spec, open_sizes, specs_of
@@ -53,14 +53,18 @@ class Deployment:
         return sorted(str(file) for file in (self.base_path / "build").iterdir() if file.is_file())
 
     def deploy(self, target: StrPath) -> "Deployment":
-        """Copies the folder. Other files in `target` stay: only a compilation is replaced."""
+        """Copies the folder. Only a compilation in `target` is replaced, and no edited main.cpp."""
         target = Path(target)
+        _core.check_compiled_folder(os.fsencode(target))
         names = ["plan.json", "model.qdq.onnx", "report.json", _LOG]
         names += [f"build/{Path(file).name}" for file in self.compiled_files]
         names = [name for name in names if (self.base_path / name).exists()]
-        taken = [target / name for name in names if (target / name).exists()]
-        if taken and not (target / "plan.json").exists():
-            raise Error(f"'{taken[0]}' is not from a compilation, and would be lost; use another")
+        if (target / _LOG).exists() and not (target / "plan.json").exists():
+            raise Error(
+                f"'{target / _LOG}' is not from a compilation, and would be lost; use another"
+            )
+        if _core.has_edited_example(os.fsencode(target)):
+            names = [name for name in names if name != "build/main.cpp"]
         drafts = {name: target / f"{name}.{os.getpid()}.new" for name in names}
         try:
             (target / "build").mkdir(parents=True, exist_ok=True)
@@ -96,6 +100,7 @@ class Project:
         self.name = name
         self._slug = re.sub("[^a-z0-9]+", "_", name.lower()).strip("_")[:40]
         digest = hashlib.sha256(name.encode(errors="surrogatepass")).hexdigest()[:12]
+        self._c_name = self._slug if self._slug[:1].isalpha() else f"model_{self._slug or digest}"
         self.path = _store.home() / "projects" / f"{self._slug}-{digest}"
         self._model: int | None = None
         self._experiment: int | None = None
@@ -148,10 +153,12 @@ class Project:
                     given,
                     outputs,
                     allow_pickle,
-                    lambda: input_like(items, is_one_array),
+                    lambda: input_like(items, is_one_array, log),
                 ),
             )
-            inputs = _inputs_of(onnx, given)
+            inputs = _inputs_of(onnx, given, log)
+            if outputs and kind in KEEP_THEIR_OUTPUTS:
+                log(f"model_outputs has no effect on a {kind.name} model, which keeps its own")
             files: Any = None
             if isinstance(data, Path):
                 files = str(data.absolute())
@@ -182,9 +189,8 @@ class Project:
         samples = model["samples"]
         if isinstance(samples, dict):
             samples = {name: Path(model["path"], file) for name, file in samples.items()}
-        name = self._slug if self._slug[:1].isalpha() else f"model_{self._slug}"
         defaults = {
-            "name": name.rstrip("_"),
+            "name": self._c_name.rstrip("_"),
             "shapes": model["shapes"],
             "max_samples": model["max_samples"],
         }
@@ -248,7 +254,7 @@ class Project:
         return found[-1]
 
 
-def _inputs_of(model: Path, given: list[Spec]) -> list[Spec]:
+def _inputs_of(model: Path, given: list[Spec], log: _Log) -> list[Spec]:
     """The model's own, with the shapes that the caller gave: by name, or else by position."""
     found = InferenceSession(model).get_inputs()
     by_name = {spec.name: spec for spec in given}
@@ -263,5 +269,8 @@ def _inputs_of(model: Path, given: list[Spec]) -> list[Spec]:
         if (spec := by_name.get(value.name)) and spec.shape:
             shape = spec.shape
         element = value.type.removeprefix("tensor(").removesuffix(")")
-        inputs.append(Spec(value.name, shape, _NUMPY_NAMES.get(element, element)))
+        dtype = _NUMPY_NAMES.get(element, element)
+        if spec and spec.dtype and spec.dtype != dtype:
+            log(f"The input '{value.name}' stays {dtype}, though model_inputs says {spec.dtype}")
+        inputs.append(Spec(value.name, shape, dtype))
     return inputs

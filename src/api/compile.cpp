@@ -24,6 +24,12 @@ bool is_quantized(const Graph& graph) {
   });
 }
 
+bool chooses_precision(const QuantizeOptions& options) {
+  const quantization::Settings& s = options.settings;
+  return s.bits != quantization::Bits::eight || !s.wide_nodes.empty() ||
+         !s.denied_operators.empty() || !s.denied_nodes.empty() || !options.only_nodes.empty();
+}
+
 /// An open batch is 1. Other open sizes come from `--shape`, or else from a sample.
 void fix_inputs(ModelInfo& info, const std::map<std::string, Shape>& shapes,
                 const Tensors& sample) {
@@ -39,11 +45,16 @@ void fix_inputs(ModelInfo& info, const std::map<std::string, Shape>& shapes,
                             lowercase(label).find("batch") != std::string::npos;
       if (size < 0 && is_batch) size = 1;
     }
-    require(input.shape &&
-                std::ranges::all_of(*input.shape, [](const Dimension& d) { return d.size >= 0; }),
-            "the input '{0}' is {1}, but compiled code has fixed sizes; give them, as in --shape "
-            "{0}=1x3x96x96",
-            name, type_text(input));
+    if (input.shape &&
+        std::ranges::all_of(*input.shape, [](const Dimension& d) { return d.size >= 0; }))
+      continue;
+    Strings sizes;
+    for (const Dimension& axis : input.shape.value_or(std::vector<Dimension>(4, {-1})))
+      sizes.push_back(std::to_string(std::max<Index>(axis.size, 1)));
+    fail(
+        "the input '{0}' is {1}, but compiled code has fixed sizes; give them, as in --shape "
+        "{0}={2}",
+        name, type_text(input), join(sizes, "x"));
   }
 }
 
@@ -103,10 +114,10 @@ CompileResult compile(const CompileOptions& options, Progress& progress) {
   CompileResult result{.path = options.model, .output = options.output};
   Tensors sample;
   if (is_quantized(model.graph) || options.keeps_float) {
-    if (has_samples) {
-      progress.warn(format("the samples are not used, since the model {}",
-                           options.keeps_float ? "stays in float" : "is quantized already"));
-    }
+    const char* why = options.keeps_float ? "stays in float" : "is quantized already";
+    if (has_samples) progress.warn(format("the samples are not used, since the model {}", why));
+    if (chooses_precision(options))
+      progress.warn(format("the choice of bits and layers has no effect, since the model {}", why));
     if (options.data.preprocess != Preprocess())
       write_metadata(with_metadata(options.data.preprocess, model.info.metadata),
                      model.info.metadata);
@@ -136,7 +147,7 @@ CompileResult compile(const CompileOptions& options, Progress& progress) {
   } catch (const Error& error) {
     fail("cannot compile {}: {}", source, error.what());
   }
-  write_compiled_folder(result, bytes);
+  write_compiled_folder(result, bytes, progress);
   return result;
 }
 

@@ -16,10 +16,19 @@ namespace fs = std::filesystem;
 
 constexpr const char* plan_file = "plan.json";
 constexpr const char* model_file = "model.qdq.onnx";
+constexpr const char* example_file = "build/main.cpp";
 
 bool is_there(const fs::path& path) {
   std::error_code missing;
   return fs::exists(path, missing);
+}
+
+/// Whether the folder's plan is ours, even if it is damaged or from another version.
+bool holds_compilation(const fs::path& folder) {
+  std::error_code missing;
+  return fs::is_regular_file(folder / plan_file, missing) &&
+         as_text(Blob::map(folder / plan_file).bytes()).find("\"fixed_point_rule\"") !=
+             std::string_view::npos;
 }
 
 }  // namespace
@@ -28,21 +37,39 @@ void check_compiled_folder(const fs::path& folder) {
   std::error_code missing;
   require(!is_there(folder) || fs::is_directory(folder, missing),
           "'{}' is a file, but the output is a folder; give another name", folder.string());
-  for (const char* name : {"report.json", model_file, "build/main.cpp", "build/CMakeLists.txt",
-                           "build/inference.h", "build/inference.cpp"}) {
-    require(is_there(folder / plan_file) || !is_there(folder / name),
+  if (holds_compilation(folder)) return;
+  for (const char* name : {plan_file, "report.json", model_file, example_file,
+                           "build/CMakeLists.txt", "build/inference.h", "build/inference.cpp",
+                           "build/cortexm_runtime.h", "build/cortexm_runtime.cpp"}) {
+    require(!is_there(folder / name),
             "'{}' is not from an earlier compilation, and would be lost; give another folder",
             (folder / name).string());
   }
 }
 
-void write_compiled_folder(const CompileResult& result, const std::string& model) {
+bool has_edited_example(const fs::path& folder) {
+  if (!is_there(folder / example_file)) return false;
+  try {
+    const auto plan = cortex_m::parse_plan(as_text(Blob::map(folder / plan_file).bytes()));
+    return as_text(Blob::map(folder / example_file).bytes()) != example_source(plan);
+  } catch (const Error&) {
+    return true;  // There is no telling
+  }
+}
+
+void write_compiled_folder(const CompileResult& result, const std::string& model,
+                           Progress& progress) {
   const cortex_m::Plan& plan = result.compiled.plan;
+  std::map<std::string, std::string> sources = sources_of(plan);
+  if (has_edited_example(result.output)) {
+    sources.erase("main.cpp");
+    progress.note(format("'{}' was edited, and so stays", (result.output / example_file).string()));
+  }
   std::list<AtomicFile> files;
   // First, since it marks the others as ours.
   files.emplace_back(result.output / plan_file).write(plan_text(plan));
   files.emplace_back(result.output / model_file).write(model);
-  for (const auto& [name, text] : sources_of(plan))
+  for (const auto& [name, text] : sources)
     files.emplace_back(result.output / "build" / name).write(text);
   AtomicFile& report = files.emplace_back(result.output / "report.json");
   write_json(result, [&](std::string_view text) { report.write(text); });

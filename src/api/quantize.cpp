@@ -5,6 +5,7 @@
 
 #include "api/batches.h"
 #include "base/patterns.h"
+#include "base/split_mix.h"
 #include "base/text.h"
 #include "data/truth.h"
 #include "ops/registry.h"
@@ -27,7 +28,13 @@ class Selection final : public BatchSource {
 
   Index size() const override { return size_; }
   Index fixed_batch_size() const override { return data_.fixed_batch_size(); }
-  Index original(Index sample) const { return sample * data_.size() / size_; }
+
+  /// One from each stretch. A fixed step would miss classes that take turns.
+  Index original(Index sample) const {
+    const Index first = sample * data_.size() / size_;
+    const Index length = (sample + 1) * data_.size() / size_ - first;
+    return first + static_cast<Index>(split_mix(0, sample) % length);
+  }
 
   Tensors read(std::span<const Index> samples) const override {
     Ints chosen;

@@ -172,10 +172,25 @@ def test_mistakes_are_named(tmp_path, inputs, flags, status, message):
     assert message in run_skerry("compile", inputs[0], "-o", tmp_path, *flags, status=status).stderr
 
 
-def test_files_of_another_kind_are_not_replaced(tmp_path, inputs):
-    (tmp_path / "report.json").write_text("training")
+@pytest.mark.parametrize("name", ["report.json", "plan.json"])
+def test_files_of_another_kind_are_not_replaced(tmp_path, inputs, name):
+    (tmp_path / name).write_text("{}")
     assert "would be lost" in compile_to(tmp_path, inputs, status=1).stderr
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["training"]
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["{}"]
+
+
+def test_the_example_is_replaced_unless_it_was_edited(tmp_path, inputs):
+    example = tmp_path / "build/main.cpp"
+    compile_to(tmp_path, inputs)
+    compile_to(tmp_path, inputs, "--name", "other")
+    assert "other_run" in example.read_text()
+    example.write_text("mine")
+    assert "was edited, and so stays" in compile_to(tmp_path, inputs).stderr
+    assert example.read_text() == "mine"
+
+
+def test_bits_for_a_model_that_is_not_quantized_here_get_a_warning(tmp_path, inputs):
+    assert "has no effect" in compile_to(tmp_path, inputs, "--float", "--bits", 16).stderr
 
 
 @pytest.mark.parametrize(

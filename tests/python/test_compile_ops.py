@@ -140,6 +140,26 @@ def test_float_kernels_under_qemu(tmp_path, core):
     assert_sizes_hold(tmp_path)
 
 
+BEFORE_A_CONVOLUTION = {
+    "normalize": ("a = Sub(x, c) b = Div(a, c)", np.float32([[[1]], [[2]], [[3]]])),
+    "resize": ('b = Resize<mode="linear">(x, , c)', np.float32([1, 1, 1.5, 2])),
+    "reflect": ('b = Pad<mode="reflect">(x, c)', np.int64([0, 0, 1, 1] * 2)),
+}
+
+
+@pytest.mark.parametrize("keep_float", [False, True])
+@pytest.mark.parametrize("name", BEFORE_A_CONVOLUTION)
+def test_an_image_is_channels_last_from_the_start(tmp_path, name, keep_float):
+    body, constant = BEFORE_A_CONVOLUTION[name]
+    samples = noise(8, 3, 6, 5)
+    feeds = {"x": samples[:1]}
+    model = model_of(f"{body} y = Conv(b, w)", feeds, c=constant, w=noise(4, 3, 3, 3))
+    skerry.compile(model, "c", tmp_path, None if keep_float else samples, keep_float=keep_float)
+    assert "copy" not in kernels_of(tmp_path)
+    assert "INPUT_0_SHAPE {1, 6, 5, 3}" in (tmp_path / "build/inference.h").read_text()
+    assert snr_db(emulate(tmp_path, feeds)[0], onnx_runtime(model, feeds)[0]) > 25
+
+
 def network():
     """As PyTorch exports it: channels first, with a Flatten before the dense layer."""
     body = """[first] a = Conv<pads=[1, 1, 1, 1]>(x, u) b = Relu(a)

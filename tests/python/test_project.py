@@ -64,6 +64,10 @@ def saved(name, save, *args, **options):
     return name
 
 
+def save_pb(name, array):
+    onnx.save_tensor(onnx.numpy_helper.from_array(array), name)
+
+
 def folder_of_files():
     Path("rows").mkdir()
     for number, row in enumerate(X):
@@ -76,14 +80,13 @@ FORMS = {
     "memmap": lambda: np.load(saved("x.npy", np.save, X), mmap_mode="r"),
     "npz": lambda: saved("x.npz", np.savez, x=X, y=np.arange(16)),
     "folder": folder_of_files,
-    "pb": lambda: saved(
-        "x.pb", lambda name: onnx.save_tensor(onnx.numpy_helper.from_array(X), name)
-    ),
+    "pb": lambda: saved("x.pb", save_pb, X),
     "float64, channels last": lambda: X.transpose(0, 2, 3, 1).astype(float),
     "list": lambda: list(X),
     "pairs": lambda: [(x, 3) for x in X],
     "batches": lambda: ((x, np.zeros(len(x))) for x in np.array_split(X, 3)),
     "dicts": lambda: [{"image": x, "label": 1} for x in X],
+    "with targets": lambda: (X, 9 * X),
     "Keras's splits": lambda: ((X, np.arange(16)), (9 * X[:4], np.arange(4))),
 }
 
@@ -112,7 +115,7 @@ class Photos:
 def test_a_huge_data_set_of_images():
     photos = Photos()
     logs = "\n".join(deployed(photos, max_samples=10).logs)
-    assert photos.read == list(range(0, 1_000_000, 100_000))
+    assert [index // 100_000 for index in photos.read] == list(range(10))
     assert "Taking 10 of the data set's 1,000,000 items" in logs
     assert re.search("resize.*12x12", logs, re.IGNORECASE)
 
@@ -121,11 +124,27 @@ def test_an_endless_stream():
     assert "first 20,000 items" in deployed(itertools.cycle(X), max_samples=8).logs[0]
 
 
+@pytest.mark.parametrize("form", [np.array, iter, lambda x: Path(saved("x.pb", save_pb, x))])
+def test_classes_that_take_turns_are_all_seen(form):
+    x = np.tile(np.float32([[1], [1], [1], [100]]), (64, 4))
+    report = deployed(form(x), model_of("y = Add(x, x)", {"x": x[:1]}), max_samples=16).report
+    assert report["inputs"][0]["scale"] > 99 / 255
+
+
 def test_several_inputs():
     model = model_of("y = Add(a, b)", {"a": noise(1, 4), "b": noise(1, 4)})
     a, b = noise(9, 4), noise(9, 4)
     by_name = deployed({"b": b, "a": a}, model).report
     assert deployed([(x, y, 0) for x, y in zip(a, b, strict=True)], model).report == by_name
+    assert deployed((a, b), model).report == by_name
+    with pytest.raises(skerry.Error, match="the model's inputs are"):
+        deployed({"B": b, "A": a}, model)
+
+
+def test_signals_are_transposed_as_images_are():
+    x = noise(9, 3, 10)
+    model = model_of("y = Conv(x, w)", {"x": x[:1]}, w=noise(4, 3, 3))
+    assert deployed(x.transpose(0, 2, 1), model).report == deployed(x, model).report
 
 
 class Trap:
@@ -153,6 +172,7 @@ def test_nothing_is_unpickled(tmp_path, kind):
         (lambda p: p.add_model(3), "is no model"),
         (lambda p: p.add_model(MODEL, []), "there are no samples"),
         (lambda p: p.add_model(MODEL, X[..., :5]), r"the samples have \[16, 3, 12, 5\]"),
+        (lambda p: p.add_model(MODEL, [X[0], X[1] * np.nan]), "sample 1 of 'x' holds NaN"),
         (lambda p: p.add_model(MODEL, X, model_inputs=[3]), "must be a Tensor"),
         (lambda p: p.add_model(MODEL, X, model_outputs=["z"]), "its outputs are 'y'"),
         (lambda p: (p.add_model(MODEL, X), p.compile("c", {"bit": 8})), "no option 'bit'"),
@@ -171,7 +191,10 @@ def test_saving_keeps_other_files(tmp_path):
     (tmp_path / "out/notes.txt").write_text("mine")
     deployed(X)
     assert (tmp_path / "out/notes.txt").read_text() == "mine"
-    (tmp_path / "out/plan.json").unlink()
+    (tmp_path / "out/build/main.cpp").write_text("mine")
+    deployed(X)
+    assert (tmp_path / "out/build/main.cpp").read_text() == "mine"
+    (tmp_path / "out/plan.json").write_text("{}")
     with pytest.raises(skerry.Error, match="would be lost"):
         deployed(X)
 
@@ -202,6 +225,11 @@ def test_a_pytorch_module_with_a_loader_classifies_under_qemu(torch):
     in_float = (module.eval()(x[:40]).argmax(1) == y[:40]).float().mean().item()
     print(f"\n{top1:.1%} under QEMU, {in_float:.1%} in PyTorch")
     assert top1 >= max(0.7, in_float - 0.03)
+
+    chosen = torch.utils.data.DataLoader(
+        loader.dataset, batch_sampler=[[1, 2], [5]], collate_fn=lambda items: items[0][0][None]
+    )
+    assert "Using 3 samples" in deployed(chosen, module).logs
 
     torch.save(module, "whole.pt")
     torch.jit.trace(module, x[:1]).save("traced.pt")

@@ -66,3 +66,15 @@ def test_the_forms_of_a_keras_model(tmp_path, deploy, form):
     deployment = deploy(model if form == "object" else source, samples)
     (y,) = emulate(deployment.base_path, {deployment.report["inputs"][0]["name"]: x[:1]})
     assert snr_db(y, model(x[:1])) > 25
+
+
+@pytest.mark.parametrize("kind", ["GRU", "LSTM", "SimpleRNN"])
+def test_recurrent_keras_layers(deploy, kind):
+    tf.keras.utils.set_random_seed(0)
+    layers = tf.keras.layers
+    model = tf.keras.Sequential([layers.Input((5, 3)), getattr(layers, kind)(6), layers.Dense(4)])
+    x = np.random.default_rng(0).standard_normal((64, 5, 3), np.float32)
+    deployment = deploy(model, x)
+    (y,) = emulate(deployment.base_path, {deployment.report["inputs"][0]["name"]: x[:1]})
+    assert snr_db(y, model(x[:1])) > 20
+    assert not model.layers[0].unroll

@@ -65,10 +65,16 @@ Compiled compile(Model model, const Target& target, const std::string& name, con
   ThreadPool pool(1);
   const ops::Host host{kernels::kernel_set(Isa::scalar), pool};
   fix_shapes(model);
+  Graph reordered = model.graph;
   prepare(model.graph, host);
   std::vector<Refusal> refusals;
   Program program = lower(model.graph, model.info, host, refusals);
   if (!refusals.empty()) return {std::move(refusals)};
+  if (std::ranges::count(program.steps, "copy", &Step::kernel) > 0) {
+    prepare_channels_last(reordered, host);
+    Program other = lower(reordered, model.info, host, refusals);
+    if (refusals.empty() && other.steps.size() < program.steps.size()) program = std::move(other);
+  }
 
   const Index dead_channels = remove_dead_channels(program);
   pack_filters(program, target.extension);

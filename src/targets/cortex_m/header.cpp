@@ -118,12 +118,15 @@ std::string converter(const Plan& plan, const Port& port, const std::string& id,
 std::string port_text(const Plan& plan, const Port& port, std::size_t number, bool is_input) {
   const std::string id = format("{}_{}", is_input ? "input" : "output", number);
   return format(
-             "\n// The {0} '{1}'{2}. An element stands for (element - ZERO) * SCALE.\n"
+             "\n// The {0} '{1}'. An element stands for (element - ZERO) * SCALE.\n{2}"
              "#define {3}_RANK {4}\n#define {3}_SHAPE {{{5}}}\n#define {3}_SIZE {6}\n"
              "#define {3}_BYTES {7}\n#define {3}_SCALE {8}\n#define {3}_ZERO ({9})\n"
              "{10}{11}* {12}_{13}(void);\n",
              is_input ? "input" : "output", comment_text(port.name),
-             is_in_order(port) ? "" : ", with its axes reordered",
+             is_in_order(port) ? ""
+                               : format("// It is reordered: in the model's order, the axes of "
+                                        "SHAPE have the strides {}.\n",
+                                        list_text(port.strides)),
              uppercase(format("{}_{}", plan.name, id)), std::max<std::size_t>(port.shape.size(), 1),
              list_text(port.shape), element_count(port.shape), port.bytes(),
              literal(port.coding.scale), port.coding.zero, is_input ? "" : "const ",

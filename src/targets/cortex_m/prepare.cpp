@@ -1,6 +1,7 @@
 #include "targets/cortex_m/prepare.h"
 
 #include <map>
+#include <utility>
 
 #include "passes/integers.h"
 #include "passes/match.h"
@@ -73,6 +74,24 @@ std::map<ValueId, int> filter_axes(const Graph& graph) {
   return axes;
 }
 
+/// Replaces each input of three or four axes by one with its channels last, or else first again.
+void move_channels_of_inputs(Graph& graph, bool last) {
+  for (ValueId& id : graph.inputs) {
+    Value outer = graph.values[id];
+    const Dims dims = outer.type.dims.value_or(Dims());
+    if (dims.size() != 3 && dims.size() != 4) continue;
+    const Ints to_last = dims.size() == 3 ? Ints{0, 2, 1} : Ints{0, 2, 3, 1};
+    const Ints perm = last ? to_last : inverse(to_last);
+    Dims& moved = outer.type.dims.emplace();
+    for (const Index axis : perm) moved.push_back(dims[axis]);
+    const ValueId inner = std::exchange(id, graph.add_value(outer));
+    graph.values[inner].role = Role::computed;
+    graph.nodes.insert(
+        graph.nodes.begin(),
+        {"Transpose", outer.name, newest_opset, {id}, {inner}, {{"perm", inverse(perm)}}});
+  }
+}
+
 }  // namespace
 
 void prepare(Graph& graph, const ops::Host& host) {
@@ -98,6 +117,12 @@ void prepare(Graph& graph, const ops::Host& host) {
   rewriter.sweep(first_of<fold_into_layers, sink_transposes>);
   rewriter.sweep(first_of<lower, sink_transposes>);
   rewriter.sweep(first_of<fuse_requantization, transpose_integers>);
+}
+
+void prepare_channels_last(Graph& graph, const ops::Host& host) {
+  move_channels_of_inputs(graph, true);
+  prepare(graph, host);
+  move_channels_of_inputs(graph, false);
 }
 
 }  // namespace skerry::cortex_m

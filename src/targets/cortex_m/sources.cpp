@@ -180,6 +180,8 @@ std::string inference_source(const Plan& plan) {
              uppercase(plan.name), steps, ends, plan.name, calls);
 }
 
+}  // namespace
+
 std::string example_source(const Plan& plan) {
   const auto for_each = [&](const std::vector<Port>& ports, const char* pattern) {
     std::string text;
@@ -192,8 +194,6 @@ std::string example_source(const Plan& plan) {
                 arg("prints", for_each(plan.outputs, example_print)),
                 arg("clears", for_each(plan.inputs, example_clear)));
 }
-
-}  // namespace
 
 std::string banner(const Plan& plan, std::string_view purpose) {
   return format("// {} of the model {}, compiled by Skerry for {}. It is both C99 and C++.\n",

@@ -11,6 +11,7 @@ std::map<std::string, std::string> sources_of(const Plan& plan);
 
 /// `inference.h`, which is all that a firmware includes.
 std::string header_of(const Plan& plan);
+std::string example_source(const Plan& plan);
 
 /// The comment that each C file starts with.
 std::string banner(const Plan& plan, std::string_view purpose);
