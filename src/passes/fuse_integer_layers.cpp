@@ -86,7 +86,9 @@ Vars fuse_quantize(Rewriter& r, const Node& node) {
     shift = {};
   }
   for (Var* row : {&scale, &shift}) {
-    if (*row && !is_finite(*row = *row / grid->scale)) return {};
+    if (!*row) continue;
+    *row = *row / grid->scale;
+    if (!is_finite(*row)) return {};
   }
   ops::write_range(layer.attributes, range);
   return layer.rebuilt();

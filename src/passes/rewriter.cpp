@@ -232,7 +232,9 @@ Vars Rewriter::fold(const Node& node, const ops::Operator& op, std::span<const T
     results = op.evaluate({node, inputs, settings_.host});
   } else {
     for (const Type& type : types) {
-      if (!type.concrete() || (budget -= ops::byte_size(type)) < 0) return {};
+      if (!type.concrete()) return {};
+      budget -= ops::byte_size(type);
+      if (budget < 0) return {};
     }
     std::vector<const Tensor*> pointers;
     for (const Tensor& input : inputs) pointers.push_back(&input);

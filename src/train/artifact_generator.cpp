@@ -55,6 +55,7 @@ Names own_statistics(Graph& graph) {
 /// For each value, whether it says how an operator works, which must be known to differentiate it.
 std::vector<bool> find_settings(const Graph& graph) {
   std::vector<bool> settings;
+  settings.reserve(graph.values.size());
   for (const Value& value : graph.values)
     settings.push_back(value.type.dtype == DType::i64 || value.type.dtype == DType::boolean);
   for (const Node& node : graph.nodes) {
@@ -215,7 +216,8 @@ void type_labels(Model& model, Model plain, const ArtifactRequest& request, cons
 
 }  // namespace
 
-Artifacts generate_artifacts(Model model, const ArtifactRequest& request, Progress& progress) {
+Artifacts generate_artifacts(const Model& model, const ArtifactRequest& request,
+                             Progress& progress) {
   ThreadPool pool(1);
   const ops::Host host = {kernels::kernel_set(default_isa()), pool};
   Artifacts result;

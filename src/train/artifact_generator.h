@@ -28,7 +28,8 @@ struct Artifacts {
 };
 
 /// Warns of what is asked to be trained but cannot be, such as running statistics.
-Artifacts generate_artifacts(Model model, const ArtifactRequest& request, Progress& progress);
+Artifacts generate_artifacts(const Model& model, const ArtifactRequest& request,
+                             Progress& progress);
 
 /// With ONNX Runtime's default settings. It fits any model.
 Model optimizer_graph(OptimizerSettings::Kind kind);

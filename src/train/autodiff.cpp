@@ -25,6 +25,7 @@ bool carries_gradient(DType dtype) {
 /// For each value, whether it changes with a parameter.
 std::vector<bool> find_dependent(const Graph& graph, const Strings& parameters) {
   std::vector<bool> dependent;
+  dependent.reserve(graph.values.size());
   for (const Value& value : graph.values) {
     dependent.push_back((value.role == Role::state || value.role == Role::input) &&
                         std::ranges::count(parameters, value.name) > 0);

@@ -83,8 +83,9 @@ Checkpoint::Optimizer& Module::share_moments() {
   require(settings_.has_value(), "the module has no optimizer");
   if (!optimizer_) optimizer_.emplace(*learner_, *settings_);
   const bool resumes = checkpoint_.optimizer.has_value();
-  Checkpoint::Optimizer& saved = resumes ? *checkpoint_.optimizer : checkpoint_.optimizer.emplace();
-  if (!resumes) saved.rate = default_artifact_rate;
+  if (!checkpoint_.optimizer)
+    checkpoint_.optimizer = Checkpoint::Optimizer{.rate = default_artifact_rate};
+  Checkpoint::Optimizer& saved = *checkpoint_.optimizer;
   for (std::size_t i = 0; i < trainable().size(); ++i) {
     const Parameter& parameter = trainable()[i];
     const Tensors& ours = optimizer_->moments()[i];

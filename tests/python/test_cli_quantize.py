@@ -94,15 +94,20 @@ def test_a_target_s_constraints(command, out):
 
 
 def test_a_cap_spreads_the_samples_and_their_truth(command, tmp_path):
-    x = X.copy()
-    x[np.arange(40) % 4 != 0] = np.nan
-    save_array(tmp_path, x)
-    truth = save_array(tmp_path, scores(classifier(), x).argmax(1), "truth")
+    save_array(tmp_path, X)
+    classes = scores(classifier(), X).argmax(1)
+    classes[20:] = classes[20:] == 0  # Wrong in the second half
+    truth = save_array(tmp_path, classes, "truth")
     report = json_of(*command, "--max-samples", 10, "--truth", truth)
-    assert (report["samples"], report["float_accuracy"]) == (10, 1)
-    assert re.search(
-        r"x\.npy\[1\]' holds NaN in the input 'x'", run_skerry(*command, status=1).stderr
-    )
+    assert (report["samples"], report["float_accuracy"]) == (10, 0.5)
+
+
+def test_a_sample_of_nan_is_named_by_its_place_among_all(command, tmp_path):
+    x = X.copy()
+    x[36:] = np.nan
+    save_array(tmp_path, x)
+    done = run_skerry(*command, "--max-samples", 10, status=1)
+    assert re.search(r"x\.npy\[3[6-9]\]' holds NaN in the input 'x'", done.stderr)
 
 
 def test_the_model_carries_its_preprocessing(command, out, tmp_path):

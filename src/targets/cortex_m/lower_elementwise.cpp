@@ -238,6 +238,7 @@ bool lower_function(Lowering& l, const Node& node) {
   const std::optional<Coding> coding = coding_after(l, node);
   std::vector<View> operands;
   const std::size_t count = activation || coding ? 1 : node.op == "Clip" ? 3 : node.inputs.size();
+  operands.reserve(count + function->numbers.size());
   for (std::size_t i = 0; i < count; ++i) {
     // Only a bound of Clip can be left out.
     operands.push_back(node.input(i) != no_value
