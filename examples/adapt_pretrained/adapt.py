@@ -31,6 +31,7 @@ def main() -> None:
     parser.add_argument("output", type=Path, help="gets model.onnx, checkpoint and report.json")
     parser.add_argument("--side", type=int, default=224, help="of the images that the model sees")
     parser.add_argument("--epochs", type=int, default=3)
+    parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
 
     report = skerry.train(
@@ -46,6 +47,7 @@ def main() -> None:
         schedule="cosine",
         batch_size=32,
         epochs=arguments.epochs,
+        seed=arguments.seed,
         mean=(0.485, 0.456, 0.406),
         std=(0.229, 0.224, 0.225),
     )

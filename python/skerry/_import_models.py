@@ -131,6 +131,11 @@ def _from_torch(request: Request) -> None:
     torch = _needed("torch", "torch")
     _needed("onnx", "torch")
     if is_file and detect_format(module) == ModelFormat.TORCH_TRACED:
+        if not hasattr(torch.jit, "load"):
+            raise Error(
+                f"'{module}' is TorchScript, which PyTorch {torch.__version__} no longer reads; "
+                "install the PyTorch that saved it, or pass the module"
+            )
         module = torch.jit.load(module, map_location="cpu")
     elif is_file:
         module = torch.load(module, map_location="cpu", weights_only=False)

@@ -4,6 +4,7 @@ import gzip
 import itertools
 import pickle
 import re
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -232,9 +233,17 @@ def test_a_pytorch_module_with_a_loader_classifies_under_qemu(torch):
     assert "Using 3 samples" in deployed(chosen, module).logs
 
     torch.save(module, "whole.pt")
-    torch.jit.trace(module, x[:1]).save("traced.pt")
+    files = ["whole.pt"]
+    if hasattr(torch.jit, "trace"):
+        torch.jit.trace(module, x[:1]).save("traced.pt")
+        files.append("traced.pt")
+    else:
+        with zipfile.ZipFile("traced.pt", "w") as archive:
+            archive.writestr("traced/constants.pkl", "")
+        with pytest.raises(skerry.Error, match="no longer reads"):
+            deployed(loader, "traced.pt", allow_pickle=True)
     shape = ["input", (1, 1, 28, 28), float]
-    for file in ("whole.pt", "traced.pt"):
+    for file in files:
         again = deployed(loader.dataset, file, model_inputs=shape, allow_pickle=True).report
         assert again["flash_size"] == report["flash_size"]
     torch.save(module.state_dict(), "weights.pt")

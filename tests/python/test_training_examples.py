@@ -58,7 +58,7 @@ def test_train_and_export(tmp_path, epochs, least):
     assert last_epoch(tmp_path)["test_accuracy"] == pytest.approx(accuracy, abs=2e-4)
 
 
-def adapted_by_pytorch(train, test, side, epochs):
+def adapted_by_pytorch(train, test, side, epochs, seed):
     """The accuracy of the example's recipe."""
     import timm
     import torch
@@ -71,7 +71,7 @@ def adapted_by_pytorch(train, test, side, epochs):
         mean, std = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
         return (images - mean) / std, torch.tensor(classes).long()
 
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     network = timm.create_model("hf-hub:timm/resnet18.a1_in1k", pretrained=True, num_classes=10)
     network.eval().requires_grad_(False)
     trained = torch.nn.ModuleList([network.layer4[1], network.fc]).train().requires_grad_()
@@ -99,10 +99,14 @@ def test_adapt_pretrained_reaches_pytorch_s_accuracy(tmp_path):
         for index, (image, label) in enumerate(zip(pixels[part], classes[part], strict=True)):
             (tmp_path / name / f"class{label}").mkdir(parents=True, exist_ok=True)
             Image.fromarray(image).save(tmp_path / name / f"class{label}/{index}.png")
-    folders = (tmp_path / name for name in ("train", "test", "run"))
-    run_example("adapt_pretrained/adapt.py", *folders, "--side", 64, "--epochs", 2)
-    ours = last_epoch(tmp_path / "run")["test_accuracy"]
-    theirs = adapted_by_pytorch(*((pixels[part], classes[part]) for part in parts.values()), 64, 2)
-    print(f"\nSkerry {ours:.1%}, PyTorch {theirs:.1%}")
-    # They differ in their first weights and their order of samples. One sigma is 1.3 points.
-    assert ours > theirs - 0.025
+    arrays = [(pixels[part], classes[part]) for part in parts.values()]
+    ours, theirs = [], []
+    # They differ in their first weights and their order of samples, so one seed says little.
+    for seed in range(5):
+        folders = [tmp_path / name for name in ("train", "test", f"run{seed}")]
+        flags = ["--side", 64, "--epochs", 2, "--seed", seed]
+        run_example("adapt_pretrained/adapt.py", *folders, *flags)
+        ours.append(last_epoch(folders[2])["test_accuracy"])
+        theirs.append(adapted_by_pytorch(*arrays, 64, 2, seed))
+    print(f"\nSkerry {np.round(ours, 3)}, PyTorch {np.round(theirs, 3)}")
+    assert np.mean(ours) > np.mean(theirs) - 0.015
