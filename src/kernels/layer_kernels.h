@@ -93,7 +93,7 @@ struct LayerKernels {
 
   /// Channels mix within groups of `group`, a power of two up to a vector: 1 for a true depthwise
   /// convolution. `weights` has `group` rows for each tap of the lines that are not padding, in
-  /// whole vectors; in row k, channel c finds its weight for channel `c ^ k`.
+  /// whole vectors; in row k, input channel c finds its weight in output channel `c ^ k`.
   void (*depthwise)(const WindowLine& line, Rows weights, int group, const Epilogue& epilogue);
 
   void (*max_pool)(const WindowLine& line);

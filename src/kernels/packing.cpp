@@ -31,9 +31,9 @@ void pack_depthwise(const KernelSet& kernels, const ConvShape& shape, const floa
   std::fill_n(packed, taps * group * pitch, 0.0F);
   for (Index row = 0; row < taps * group; ++row) {
     for (Index c = 0; c < channels; ++c) {
-      const Index partner = (c ^ row) & (group - 1);
-      std::memcpy(packed + row * pitch + c, weights + (c * group + partner) * taps + row / group,
-                  sizeof(float));
+      const Index filter = c ^ (row % group);
+      std::memcpy(packed + row * pitch + c,
+                  weights + (filter * group + c % group) * taps + row / group, sizeof(float));
     }
   }
 }

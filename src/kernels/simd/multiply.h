@@ -69,10 +69,9 @@ struct Tile {
 /// Whether sums are stored as they are, in whole vectors, with no epilogue.
 enum class Bare { no, yes };
 
-/// With a small tile of integers, a loop's own instructions would slow a single step.
-constexpr int steps_per_pass(Bare bare, int vectors) {
-  return bare == Bare::yes && registers <= 16 && vectors > 1 ? 2 : 1;
-}
+/// With a small tile, a loop's own instructions would slow a single step, above all on a core that
+/// runs two threads. More than two would leave the prefetches behind.
+constexpr int steps_per_pass(int vectors) { return registers <= 16 && vectors > 1 ? 2 : 1; }
 
 /// One tile, from row `first` on. `dot` is `fma`, or its like for elements of another type.
 template <auto dot, Bare bare, int Height, int Width>
@@ -105,7 +104,7 @@ template <auto dot, Bare bare, int Height, int Width>
   for (const Run* run = p.runs; run != p.runs + p.run_count; ++run) {
     Index k = p.shift + run->offset;
     const Index end = k + run->length;
-    constexpr int steps = steps_per_pass(bare, Width);
+    constexpr int steps = steps_per_pass(Width);
     for (; k + steps <= end; k += steps, weights += steps * Width * lanes) {
       // A narrow tile has no load slots to spare.
       one.step();
@@ -163,7 +162,7 @@ void multiply_panel(const Product& p) {
   const Index tiles = (p.row_count + tallest - 1) / tallest;
   Index steps = 0;
   for (Index i = 0; i < p.run_count; ++i)
-    steps += tiles * (p.runs[i].length / steps_per_pass(bare, Width));
+    steps += tiles * (p.runs[i].length / steps_per_pass(Width));
   Prefetcher ahead[2] = {{p.lookahead[0], steps, p.panel}, {p.lookahead[1], steps, p.panel}};
 
   // Tiles differ by one row at most, since a very short one would wait on its few sums.

@@ -46,24 +46,19 @@ struct Strip {
     }
   }
 
-  /// The same for any window and group, whose first tap is at pixel `left` of the line `in`.
+  /// The same for any window, whose first tap is at pixel `left` of the line `in`.
   [[gnu::always_inline]] void add_any_line(const float* in, Index left, const WindowLine& line,
-                                           int group, Rows weights) {
+                                           Rows weights) {
     const Slide& across = line.across;
-    for (Index t = 0; t < across.kernel; ++t) {
-      Vec x[strip];
+    for (Index t = 0; t < across.kernel; ++t, weights.data += weights.stride) {
+      const Vec w = load(weights.data);
       Index pixel = left + t * across.dilation;
       SKERRY_UNROLL
-      for (Vec& value : x) {
+      for (Vec& sum : sums) {
         forget(pixel);
-        value =
-            pixel >= 0 && pixel < across.size ? part.load(in + pixel * line.pixel_stride) : Vec{};
+        if (pixel >= 0 && pixel < across.size)
+          sum = fma(part.load(in + pixel * line.pixel_stride), w, sum);
         pixel += across.stride;
-      }
-      for (int partner = 0; partner < group; ++partner, weights.data += weights.stride) {
-        const Vec w = load(weights.data);
-        SKERRY_UNROLL
-        for (int i = 0; i < strip; ++i) sums[i] = fma(swap_lanes(x[i], partner), w, sums[i]);
       }
     }
   }
@@ -72,7 +67,7 @@ struct Strip {
   Vec sums[strip];
 };
 
-/// `count` outputs from `first` on. `Taps` is 0 for any window and group.
+/// `count` outputs from `first` on. `Taps` is 0 for any window.
 template <int Taps, int Stride>
 inline void depthwise_strip(const WindowLine& line, Rows weights, int group,
                             const Epilogue& epilogue, Index first, Index count) {
@@ -88,15 +83,21 @@ inline void depthwise_strip(const WindowLine& line, Rows weights, int group,
     Strip<Part> s{part};
     if (epilogue.bias != nullptr)
       s.each([bias = part.load(epilogue.bias + c)](Vec, int) { return bias; });
-    Rows w = {weights.data + c, weights.stride};
-    for (Index y = 0; y < line.lines; ++y, w.data += across.kernel * group * w.stride) {
-      const float* in = line.in + y * line.line_stride + c;
-      if constexpr (Taps > 0) {
-        s.template add_line<Taps, Stride>(reinterpret_cast<std::uintptr_t>(in) + left * pixel_bytes,
-                                          pixel_bytes, inside, w);
-      } else {
-        s.add_any_line(in, left, line, group, w);
+    // Within a group the sums change lanes, once for each partner, and not the inputs for each tap.
+    for (int partner = 0; partner < group; ++partner) {
+      Rows w = {weights.data + partner * weights.stride + c, group * weights.stride};
+      for (Index y = 0; y < line.lines; ++y, w.data += across.kernel * w.stride) {
+        const float* in = line.in + y * line.line_stride + c;
+        if constexpr (Taps > 0) {
+          s.template add_line<Taps, Stride>(
+              reinterpret_cast<std::uintptr_t>(in) + left * pixel_bytes, pixel_bytes, inside, w);
+        } else {
+          s.add_any_line(in, left, line, w);
+        }
       }
+      if (group == 1) break;
+      const int mask = partner ^ ((partner + 1) & (group - 1));
+      s.each([mask](Vec sum, int) { return swap_lanes(sum, mask); });
     }
     if (Rows residual = epilogue.residual; residual.data != nullptr) {
       forget(residual.stride);
@@ -116,18 +117,26 @@ inline void depthwise_strip(const WindowLine& line, Rows weights, int group,
   });
 }
 
-template <int Taps, int Stride>
+template <int Taps, int Stride, bool Grouped = false>
 [[gnu::noinline, gnu::flatten]] void depthwise_line(const WindowLine& line, Rows weights, int group,
                                                     const Epilogue& epilogue) {
   for (Index first = 0; first < line.across.out; first += strip) {
-    depthwise_strip<Taps, Stride>(line, weights, group, epilogue, first,
+    // Stores to a part of each pixel miss the cache one by one, and would stall all behind them.
+    for (Index c = 0; c < line.channels && line.channels < line.out.stride; c += 16) {
+      const float* later = line.out.data + (first + 2 * Index{strip}) * line.out.stride + c;
+      SKERRY_UNROLL
+      for (int i = 0; i < strip; ++i, later += line.out.stride) __builtin_prefetch(later, 1);
+    }
+    depthwise_strip<Taps, Stride>(line, weights, Grouped ? group : 1, epilogue, first,
                                   least(strip, line.across.out - first));
   }
 }
 
 inline void depthwise(const WindowLine& line, Rows weights, int group, const Epilogue& epilogue) {
   const Slide& across = line.across;
-  auto* kernel = depthwise_line<0, 0>;
+  auto* kernel = depthwise_line<0, 0, true>;
+  if (across.kernel == 3 && across.dilation == 1 && across.stride <= 2)
+    kernel = across.stride == 1 ? depthwise_line<3, 1, true> : depthwise_line<3, 2, true>;
   for_constants<3>([&]<int I>(Constant<I>) {
     constexpr int taps = 3 + 2 * I;
     if (across.kernel != taps || across.dilation != 1 || group != 1) return;
