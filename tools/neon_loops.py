@@ -45,7 +45,10 @@ KERNELS = [
         ]
         for r, v in [(6, 4), (5, 4), (8, 3), (7, 3)]
     ),
-    *(Kernel(f"depthwise 3x3, stride {s}", rf"neon::depthwise_line<3, {s}>", 24) for s in (1, 2)),
+    *(
+        Kernel(f"depthwise 3x3, stride {s}", rf"neon::depthwise_line<3, {s}, false>", 24)
+        for s in (1, 2)
+    ),
 ]
 
 
