@@ -41,20 +41,25 @@ class Samples final : public BatchSource {
 
   Tensor read_arrays(std::span<const Index> samples) const {
     const Tensor batch = truth_.arrays->read(samples)[0];
-    if (!are_fractions_ && truth_.map_classes == 0) return batch;
-    const std::vector<double> x = to_doubles(batch);
-    const double most = are_fractions_ ? 1 : static_cast<double>(truth_.map_classes - 1);
-    const auto bad = std::ranges::find_if(x, [&](double v) { return !(v >= 0 && v <= most); });
+    const auto name_at = [&](Index element) {
+      return printable(truth_.arrays->name(samples[element * std::ssize(samples) / batch.size()]));
+    };
+    if (are_fractions_) {
+      const std::span<const float> x = batch.values<float>();
+      const auto bad = std::ranges::find_if(x, [](float v) { return !(v >= 0 && v <= 1); });
+      if (bad == x.end()) return batch;
+      fail(
+          "the loss bce needs a truth from 0 to 1, but '{}' holds {:g}; scale it, or give --loss "
+          "mse",
+          name_at(bad - x.begin()), *bad);
+    }
+    if (truth_.map_classes == 0) return batch;
+    const std::span<const Index> x = batch.values<Index>();
+    const auto bad =
+        std::ranges::find_if(x, [&](Index v) { return v < 0 || v >= truth_.map_classes; });
     if (bad == x.end()) return batch;
-    const std::string name = printable(
-        truth_.arrays->name(samples[(bad - x.begin()) * std::ssize(samples) / std::ssize(x)]));
-    require(
-        are_fractions_,
-        "'{}' holds the class {}, but the model's go from 0 to {}; give every place one of those",
-        name, *bad, most);
-    fail(
-        "the loss bce needs a truth from 0 to 1, but '{}' holds {:g}; scale it, or give --loss mse",
-        name, *bad);
+    fail("'{}' holds the class {}, but the model's go from 0 to {}; give every place one of those",
+         name_at(bad - x.begin()), *bad, truth_.map_classes - 1);
   }
 
   std::shared_ptr<const Dataset> data_;
