@@ -108,6 +108,7 @@ def test_a_sample_of_nan_is_named_by_its_place_among_all(command, tmp_path):
     save_array(tmp_path, x)
     done = run_skerry(*command, "--max-samples", 10, status=1)
     assert re.search(r"x\.npy\[3[6-9]\]' holds NaN in the input 'x'", done.stderr)
+    assert "x.npy[36]' holds NaN in the input 'x'" in run_skerry(*command, status=1).stderr
 
 
 def test_the_model_carries_its_preprocessing(command, out, tmp_path):
