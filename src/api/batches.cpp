@@ -1,7 +1,6 @@
 #include "api/batches.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/interrupt.h"
 #include "base/text.h"
@@ -10,10 +9,8 @@ namespace skerry {
 namespace {
 
 bool has_nan(const Tensors& tensors) {
-  return std::ranges::any_of(tensors, [](const Tensor& tensor) {
-    return tensor.dtype() == DType::f32 &&
-           std::ranges::any_of(tensor.values<float>(), [](float x) { return std::isnan(x); });
-  });
+  return std::ranges::any_of(tensors,
+                             [](const Tensor& x) { return first_with_nan(x).has_value(); });
 }
 
 }  // namespace

@@ -22,15 +22,9 @@ namespace fs = std::filesystem;
 constexpr const char* plan_file = "plan.json";
 constexpr const char* example_file = "build/main.cpp";
 
-std::string contents_of(const fs::path& file) {
-  return std::string(as_text(Blob::map(file).bytes()));
-}
-
 /// Empty unless the folder's plan is ours. It may be damaged, or from another version.
 std::string plan_in(const fs::path& folder) {
-  std::error_code missing;
-  if (!fs::is_regular_file(folder / plan_file, missing)) return {};
-  std::string text = contents_of(folder / plan_file);
+  const std::string text = contents_if_any(folder / plan_file);
   return text.find("\"fixed_point_rule\"") == std::string::npos ? "" : text;
 }
 

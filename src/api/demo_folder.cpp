@@ -49,18 +49,12 @@ std::string script_text(std::string_view body) {
   return format("{}# Checksum {:08x}\n{}", script_start, crc_of(body), body);
 }
 
-/// Empty if there is no such file.
-std::string text_in(const fs::path& file) {
-  std::error_code missing;
-  return fs::is_regular_file(file, missing) ? std::string(as_text(Blob::map(file).bytes())) : "";
-}
-
 /// What the user has put in place of an earlier demo's file. Null if nothing.
 const char* changed_file(const fs::path& folder) {
-  const std::string text = text_in(folder / script);
+  const std::string text = contents_if_any(folder / script);
   if (text != script_text(text.substr(std::min(script_text("").size(), text.size()))))
     return script;
-  if (is_there(folder / labels) && text_in(folder / labels) != class_names) return labels;
+  if (is_there(folder / labels) && contents_if_any(folder / labels) != class_names) return labels;
   const auto is_ours = [&, ours = demo_network().info.graph_name](const fs::path& model) {
     return !is_there(folder / model) || load_onnx(folder / model).info.graph_name == ours;
   };
@@ -121,7 +115,7 @@ void claim_demo_folder(const fs::path& folder) {
     fail("'{}' is not from an earlier demo, and would be lost; give another folder with -o",
          (folder / name).string());
   };
-  if (text_in(folder / script).starts_with(script_start)) {
+  if (contents_if_any(folder / script).starts_with(script_start)) {
     if (const char* name = changed_file(folder)) refuse(name);
     return;
   }

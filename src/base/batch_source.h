@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "base/runnable.h"
@@ -29,5 +30,8 @@ class BatchSource {
     return read(samples);
   }
 };
+
+/// Which of the `samples` in `batch` is the first to hold NaN, if one does.
+std::optional<Index> first_with_nan(const Tensor& batch, Index samples = 1);
 
 }  // namespace skerry

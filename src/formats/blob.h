@@ -78,6 +78,17 @@ class BlobWriter {
   int descriptor_ = -1;
 };
 
+/// A copy of all that the file holds.
+inline std::string contents_of(const std::filesystem::path& file) {
+  return std::string(as_text(Blob::map(file).bytes()));
+}
+
+/// The same, but empty if there is no such file.
+inline std::string contents_if_any(const std::filesystem::path& file) {
+  std::error_code missing;
+  return std::filesystem::is_regular_file(file, missing) ? contents_of(file) : "";
+}
+
 /// Writes all of `bytes`. False, with `errno` set, if that fails.
 bool write_fully(int descriptor, ByteSpan bytes);
 

@@ -1,7 +1,5 @@
 #include "quantize/observe.h"
 
-#include <cmath>
-
 #include "quantize/multiply_adds.h"
 #include "runtime/inputs.h"
 
@@ -28,12 +26,8 @@ void add(Seen& seen, const Tensor& tensor, const Type& type, Index half) {
 /// The sample of `batch` in which `tensor` first holds NaN, if it does.
 std::optional<Index> sample_with_nan(const Job& job, const Job::Batch& batch,
                                      const Tensor& tensor) {
-  if (tensor.dtype() != DType::f32) return {};
-  const auto values = tensor.values<float>();
-  const auto found = std::ranges::find_if(values, [](float x) { return std::isnan(x); });
-  if (found == values.end()) return {};
-  const Index within = (found - values.begin()) * job.batch_size() / tensor.size();
-  return batch.first + std::min(within, batch.count - 1);
+  const std::optional<Index> within = first_with_nan(tensor, job.batch_size());
+  return within ? std::optional(batch.first + std::min(*within, batch.count - 1)) : std::nullopt;
 }
 
 void check(const Job& job, const Job::Batch& batch, const ModelInfo& info) {
