@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "api/artifact_files.h"
+#include "data/listing.h"
 #include "data/vlab_config.h"
 #include "devices/ssh/agent.h"
 #include "formats/onnx.h"
-#include "formats/paths.h"
 
 namespace skerry {
 namespace {
@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 using Paths = std::vector<fs::path>;
 
 /// Where the path starts in a PATH or NAME=PATH. Names may hold '=' too.
-std::size_t path_start(const std::string& argument, FunctionRef<bool(const fs::path&)> exists) {
+std::size_t path_start(const std::string& argument, bool (*exists)(const std::string&)) {
   for (std::size_t at = argument.find('='); at != argument.npos; at = argument.find('=', at + 1)) {
     if (at + 1 < argument.size() && exists(argument.substr(at + 1))) return at + 1;
   }
@@ -25,8 +25,7 @@ std::size_t path_start(const std::string& argument, FunctionRef<bool(const fs::p
 void add_data(const Strings& arguments, Paths& paths) {
   for (const std::string& argument : arguments) {
     paths.emplace_back(argument);
-    paths.emplace_back(
-        argument.substr(path_start(argument, [](const fs::path& path) { return is_there(path); })));
+    paths.emplace_back(argument.substr(path_start(argument, names_source)));
   }
 }
 
@@ -39,6 +38,7 @@ void add_model(const fs::path& model, Paths& paths) {
 ssh::Command command_with(const ModelOptions& options, Paths inputs, Paths outputs = {}) {
   add_data(options.inputs, inputs);
   std::erase(inputs, fs::path());
+  for (fs::path& path : inputs) path = source_at(path).path;
   std::erase(outputs, fs::path());
   return {{}, std::move(inputs), std::move(outputs)};
 }
@@ -54,10 +54,10 @@ fs::path relocated(fs::path path) {
 }
 
 void relocate_data(Strings& arguments) {
+  const auto exists = [](const std::string& path) { return names_source(relocated(path)); };
   for (std::string& argument : arguments) {
-    const std::size_t start =
-        path_start(argument, [](const fs::path& path) { return is_there(relocated(path)); });
-    const bool is_plain = start == 0 || (argument[0] == '/' && is_there(relocated(argument)));
+    const std::size_t start = path_start(argument, exists);
+    const bool is_plain = start == 0 || (argument[0] == '/' && exists(argument));
     argument = is_plain ? relocated(argument).native()
                         : argument.substr(0, start) + relocated(argument.substr(start)).native();
   }

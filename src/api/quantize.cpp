@@ -1,11 +1,11 @@
 #include "api/quantize.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "api/batches.h"
 #include "api/carried_state.h"
 #include "base/text.h"
+#include "data/listing.h"
 #include "data/truth.h"
 #include "ops/operator_names.h"
 #include "quantize/spread.h"
@@ -40,13 +40,10 @@ class Selection final : public BatchSource {
     Tensors tensors = data_.read(chosen);
     const Index count = std::max(std::ssize(chosen), fixed_batch_size());
     for (std::size_t i = 0; i < tensors.size(); ++i) {
-      if (tensors[i].dtype() != DType::f32) continue;
-      const auto values = tensors[i].values<float>();
-      const auto nan = std::ranges::find_if(values, [](float x) { return std::isnan(x); });
-      if (nan == values.end()) continue;
-      const Index row = (nan - values.begin()) * count / std::ssize(values);
+      const std::optional<Index> row = first_with_nan(tensors[i], count);
+      if (!row) continue;
       fail("the sample '{}' holds NaN in the input '{}'; mend it or leave it out",
-           printable(data_.name(chosen[std::min(row, std::ssize(chosen) - 1)])),
+           printable(data_.name(chosen[std::min(*row, std::ssize(chosen) - 1)])),
            model_.inputs[i].name);
     }
     return tensors;
@@ -132,7 +129,8 @@ void check_paths(const QuantizeOptions& options) {
   Strings read = {options.truth, options.labels};
   for (const std::string& input : options.inputs)
     read.insert(read.end(), {input, input.substr(input.find('=') + 1)});
-  for (const std::string& path : read) {
+  for (const std::string& argument : read) {
+    const std::string path = source_at(argument).path;
     std::error_code missing;
     require(!fs::is_regular_file(path, missing) || !fs::equivalent(path, options.output, missing),
             "'{}' is among the files to read, and would be lost; give the output another name",

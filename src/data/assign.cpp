@@ -35,11 +35,11 @@ class Assignment {
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
       if (!argument.starts_with(inputs_[i].name + "=")) continue;
       const std::string path = argument.substr(inputs_[i].name.size() + 1);
-      if (!is_there(path) && is_there(argument)) return false;
+      if (!names_source(path) && names_source(argument)) return false;
       append(i, list_sources(path, notes_));
       return true;
     }
-    require(is_there(argument),
+    require(names_source(argument),
             "'{}' is no file, and the model has no input '{}'; its inputs are {}", argument,
             argument.substr(0, argument.find('=')), value_list(inputs_));
     return false;
@@ -112,9 +112,9 @@ class Assignment {
     return !sets.empty();
   }
 
-  /// False if `source` is not a `.npz` file, or has one array of no input's name.
+  /// False if `source` is not a whole `.npz` file, or has one array of no input's name.
   bool take_npz(const Source& source) {
-    if (kind_by_name(source.path) != FileKind::npz) return false;
+    if (kind_by_name(source.path) != FileKind::npz || !source.key.empty()) return false;
     const Blob file = Blob::map(source.path);
     const auto keys = in_file(source.path, [&] {
       reject_placeholder(file.bytes());
@@ -132,22 +132,24 @@ class Assignment {
       }
     }
     require(taken || keys.size() == 1,
-            "'{}' holds the arrays {}, but the model's inputs are {}; save them under those names",
+            "'{0}' holds the arrays {1}, but the model's inputs are {2}; give each as "
+            "NAME={0}:ARRAY",
             source.path, join(keys), value_list(inputs_));
     return taken;
   }
 
-  /// Applies if every file, or the folder that it is in, has the name of an input.
+  /// Applies if every file, its chosen array or the folder that it is in has the name of an input.
   bool take_by_file_name(const std::vector<std::vector<Source>>& groups) {
     std::vector<std::vector<Source>> matched(inputs_.size());
     for (const auto& group : groups) {
       for (const Source& source : group) {
         const auto input = std::ranges::find_if(open_, [&](std::size_t i) {
+          if (!source.key.empty()) return inputs_[i].name == source.key;
           return inputs_[i].name ==
                  (source.class_folder.empty() ? stem_of(source.path) : source.class_folder);
         });
         if (input == open_.end()) return false;
-        matched[*input].push_back({source.path});
+        matched[*input].push_back({.path = source.path, .key = source.key});
       }
     }
     for (const std::size_t i : open_) append(i, std::move(matched[i]));

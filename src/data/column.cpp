@@ -18,7 +18,7 @@ constexpr std::size_t max_kept_files = 4096;
 FileArray open_for(const Blob& file, const Source& source, const ValueInfo& input, Unit unit) {
   const FileKind kind = kind_of(source.path, file.bytes());
   if (kind == FileKind::raw) return {open_raw(file, input, unit)};
-  return open_array(file, kind, {source.key.empty() ? &input.name : &source.key, 1});
+  return open_array(file, kind, {&input.name, 1}, source.key);
 }
 
 Image from_planes(const Tensor& planes) {

@@ -34,15 +34,16 @@ std::vector<ZipMember> npz_members(const Blob& file) {
   return members;
 }
 
-Array open_npz(const Blob& file, std::span<const std::string> keys) {
+Array open_npz(const Blob& file, std::span<const std::string> keys, const std::string& chosen) {
   const std::vector<ZipMember> members = npz_members(file);
-  auto found = members.size() == 1 ? members.begin() : members.end();
+  if (!chosen.empty()) keys = {&chosen, 1};
+  auto found = members.size() == 1 && chosen.empty() ? members.begin() : members.end();
   for (const std::string& key : keys) {
     if (found == members.end()) found = std::ranges::find(members, key, &ZipMember::name);
   }
   if (found == members.end()) {
-    fail("it holds the arrays {}, but none named '{}'; save the one that is meant under that name",
-         join(npz_keys(file)), keys.front());
+    fail("it holds the arrays {}, but none named '{}'; choose one, as in FILE.npz:{}",
+         join(npz_keys(file)), keys.front(), members.front().name);
   }
   const Blob contents = found->unpack();
   return {parse_npy_header(contents.bytes()), contents};
@@ -84,12 +85,15 @@ std::vector<std::string> npz_keys(const Blob& file) {
   return keys;
 }
 
-FileArray open_array(const Blob& file, FileKind kind, std::span<const std::string> keys) {
+FileArray open_array(const Blob& file, FileKind kind, std::span<const std::string> keys,
+                     const std::string& chosen) {
   reject_placeholder(file.bytes());
+  require(chosen.empty() || kind == FileKind::npz,
+          "it is no .npz archive, and so has no array '{}'; give the file alone", chosen);
   switch (kind) {
     case FileKind::npy: return {{parse_npy_header(file.bytes()), file}};
     case FileKind::idx: return {{parse_idx_header(file.bytes()), file}, true};
-    case FileKind::npz: return {open_npz(file, keys)};
+    case FileKind::npz: return {open_npz(file, keys, chosen)};
     case FileKind::gzip: return open_gzip(file);
     case FileKind::proto: return {Array(parse_onnx_tensor(file.bytes()).tensor)};
     default:

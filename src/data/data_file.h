@@ -23,9 +23,10 @@ struct FileArray {
   bool from_idx = false;
 };
 
-/// Opens a file of any kind but an image or raw. Of a `.npz` file it takes the first of `keys`
-/// that is there, or else the only array.
-FileArray open_array(const Blob& file, FileKind kind, std::span<const std::string> keys);
+/// Opens a file of any kind but an image or raw. Of a `.npz` file it takes the array `chosen`.
+/// Without a choice, it takes the first of `keys` that is there, or else the only array.
+FileArray open_array(const Blob& file, FileKind kind, std::span<const std::string> keys,
+                     const std::string& chosen = {});
 
 /// Throws if the file is empty, or is what a failed download leaves: a pointer or a web page.
 void reject_placeholder(ByteSpan bytes);

@@ -7,6 +7,7 @@
 #include "base/interrupt.h"
 #include "base/text.h"
 #include "data/data_file.h"
+#include "formats/paths.h"
 
 namespace skerry {
 namespace {
@@ -66,6 +67,15 @@ struct Walk {
 
 }  // namespace
 
+Source source_at(const std::string& path) {
+  constexpr std::string_view mark = ".npz:";
+  const std::size_t at = lowercase(path).rfind(mark);
+  if (at == path.npos || is_there(path)) return {path};
+  return {.path = path.substr(0, at + mark.size() - 1), .key = path.substr(at + mark.size())};
+}
+
+bool names_source(const std::string& path) { return is_there(source_at(path).path); }
+
 bool natural_less(std::string_view a, std::string_view b) {
   std::string_view x = a;
   std::string_view y = b;
@@ -99,9 +109,10 @@ std::vector<std::string> folder_entries(const std::string& folder) {
 
 std::vector<Source> list_sources(const std::string& path, std::vector<std::string>& notes) {
   std::error_code error;
-  const fs::file_status status = fs::status(path, error);
-  require(status.type() != fs::file_type::not_found, "'{}' does not exist; check the path", path);
-  if (!fs::is_directory(status)) return {{path}};
+  const Source source = source_at(path);
+  require(fs::status(source.path, error).type() != fs::file_type::not_found,
+          "'{}' does not exist; check the path", source.path);
+  if (!fs::is_directory(path, error)) return {source};
 
   Walk walk;
   walk.visit(path, "");

@@ -13,6 +13,12 @@ struct Source {
   bool in_test_set = false;  ///< It is an `input_N.pb` of an ONNX `test_data_set` folder
 };
 
+/// The file at `path`, or the array that `FILE.npz:KEY` names, unless a file has that whole name.
+Source source_at(const std::string& path);
+
+/// Whether the file or folder of `source_at` is there.
+bool names_source(const std::string& path);
+
 /// Byte order, but with runs of digits as numbers: "2.png" comes before "10.png".
 bool natural_less(std::string_view a, std::string_view b);
 

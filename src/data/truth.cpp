@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "data/data_file.h"
 #include "data/fit.h"
+#include "data/listing.h"
 #include "data/parse.h"
 #include "data/truth_text.h"
 
@@ -123,15 +124,16 @@ std::vector<Index> from_raw(const Blob& file, Index samples, Index class_count) 
   return *std::move(found);
 }
 
-std::vector<Index> from_file(const std::string& path, const Blob& file, const Dataset& data,
+std::vector<Index> from_file(const Source& source, const Blob& file, const Dataset& data,
                              const Labels& labels, Index class_count) {
+  const std::string& path = source.path;
   const FileKind kind = kind_of(path, file.bytes());
   require(kind != FileKind::image, "it is an image, not a list of classes");
   require(!lowercase(path).ends_with(".xlsx"), "it is a spreadsheet; save it as CSV");
   if (kind == FileKind::raw) return from_raw(file, data.size(), class_count);
   if (kind != FileKind::unknown || kind_by_name(path) != FileKind::unknown) {
     const std::string keys[] = {"truth", "labels", "label", "y", "targets", "target"};
-    return from_array(open_array(file, kind, keys).array, data.size(), labels);
+    return from_array(open_array(file, kind, keys, source.key).array, data.size(), labels);
   }
   std::vector<Index> classes = parse_truth_text(file.bytes(), data, labels);
   require(std::ssize(classes) == data.size(), "it has classes for {} samples, but the data has {}",
@@ -147,9 +149,10 @@ std::vector<Index> read_truth(const std::filesystem::path& path, const Dataset& 
   if (path.empty()) {
     classes = from_folders(data, labels, class_count);
   } else {
-    const Blob file = Blob::map(path);
+    const Source source = source_at(path);
+    const Blob file = Blob::map(source.path);
     classes =
-        in_file(path.native(), [&] { return from_file(path, file, data, labels, class_count); });
+        in_file(source.path, [&] { return from_file(source, file, data, labels, class_count); });
   }
   for (Index i = 0; i < data.size(); ++i) {
     if (classes[i] >= 0 && (class_count == 0 || classes[i] < class_count)) continue;

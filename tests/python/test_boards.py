@@ -78,6 +78,14 @@ def test_links_mean_on_the_board_what_they_do_here(board, work):
     assert run_skerry(*command, status=1).stderr in run_skerry(*command, *ON_BOARD, status=1).stderr
 
 
+def test_an_archive_travels_whole_when_arrays_of_it_are_chosen(board, work):
+    np.savez("all.npz", x_test=np.load("x.npy"), y_test=np.load("y.npy"))
+    chosen = ["--data", f"x={work}/all.npz:x_test", "--truth", "all.npz:y_test"]
+    there = json_of("eval", "m.onnx", *chosen, *ON_BOARD)
+    here = json_of("eval", "m.onnx", "--data=x.npy", "--truth=y.npy")
+    assert (there["samples"], there["top1"]) == (here["samples"], here["top1"])
+
+
 def test_eval_bench_and_reports(board, work):
     command = ["eval", "m.onnx", "--data", "x.npy", "--truth", work / "y.npy"]
     there = json_of(*command, *ON_BOARD)

@@ -37,6 +37,15 @@ def test_a_job_reads_and_writes_urls(lab, store):
     assert names == {"checkpoint", "log.txt", "model.onnx", "report.json", "result.json"}
 
 
+def test_arrays_are_chosen_from_an_archive_at_a_url(lab, store):
+    np.savez(store / "all.npz", x_test=np.load("x.npy"), y_test=np.load("y.npy"))
+    url = f"file://{store}/all.npz"
+    chosen = ["--data", f"x={url}:x_test", "--truth", f"{url}:y_test"]
+    there = json.loads(lab_command("run", "--", "eval", "m.onnx", *chosen).stdout)
+    here = run_skerry("eval", "m.onnx", "--data=x.npy", "--truth=y.npy", "--json")
+    assert there["top1"] == json.loads(here.stdout)["top1"]
+
+
 def test_a_folder_is_an_input(lab, store):
     for name in ("a.npy", "[a].npy", ODD + ".npy"):
         np.save(store / name, np.zeros((1, 64), np.float32))

@@ -302,3 +302,23 @@ def test_memory_does_not_grow_with_the_data(tmp_path, name):
     (tmp_path / name).unlink()
     # The data grew by 59 MB.
     assert peaks[1] - peaks[0] < 8000
+
+
+def test_an_array_of_an_archive_is_chosen_after_a_colon(tmp_path):
+    path = tmp_path / "a=b.NPZ"
+    path.write_bytes(npz_bytes(np.savez, x=X[:1], x_train=X, **{"a:b": X[1:]}))
+    probe = Probe(tmp_path, [1, 3, 4])
+    assert_same(probe(f"{path}:x_train"), X)
+    assert_same(probe(f"x={path}:a:b"), X[1:])
+    assert "x, x_train, a:b, but none named 'x_test'" in probe.error(f"{path}:x_test")
+    assert "absent.npz' does not exist" in probe.error(tmp_path / "absent.npz:x")
+
+    two = Probe(tmp_path, inputs=dict.fromkeys(["x_train", "other"], (np.float32, ["n", 3, 4])))
+    assert_same(two.all(f"{path}:x", f"{path}:x_train")["other"], X)
+
+    (tmp_path / "one.npz").write_bytes(npz_bytes(np.savez, only=X))
+    assert "none named 'x'" in probe.error(tmp_path / "one.npz:x")
+    (tmp_path / "one.npz:x").write_bytes(npy_bytes(X[:2]))
+    assert_same(probe(tmp_path / "one.npz:x"), X[:2])
+    (tmp_path / "plain.npz").write_bytes(npy_bytes(X))
+    assert "no .npz archive" in probe.error(tmp_path / "plain.npz:x")

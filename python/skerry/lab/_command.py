@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
@@ -75,7 +76,8 @@ class Command:
 
         def changed(role: str, text: str) -> str:
             start = _path_start(text, folder) if role in ("INPUT", *DATA_FLAGS) else 0
-            return text[:start] + change(role, text[start:])
+            path, array = _split_array(text[start:], folder)
+            return text[:start] + change(role, path) + array
 
         operands = (changed("INPUT" if i else "MODEL", w) for i, w in enumerate(self.operands))
         flags = (
@@ -143,5 +145,11 @@ def _take_flag(word: str, rest: list[str]) -> tuple[str, str | None]:
 def _path_start(text: str, folder: Path) -> int:
     """Where the path starts in a PATH or NAME=PATH. Both may hold '=' too."""
     starts = [0, *(at + 1 for at, c in enumerate(text[:-1]) if c == "=")]
-    found = (at for at in starts if is_url(text[at:]) or os.path.exists(folder / text[at:]))
-    return next(found, 0)
+    paths = ((at, _split_array(text[at:], folder)[0]) for at in starts)
+    return next((at for at, path in paths if is_url(path) or os.path.exists(folder / path)), 0)
+
+
+def _split_array(text: str, folder: Path) -> tuple[str, str]:
+    """FILE.npz:ARRAY as the file and the rest, unless a file has that whole name."""
+    match = re.fullmatch(r"(.*\.npz)(:.*)", text, re.IGNORECASE | re.DOTALL)
+    return (match[1], match[2]) if match and not os.path.exists(folder / text) else (text, "")
