@@ -5,15 +5,42 @@
 namespace skerry::kernels {
 namespace {
 
-/// An estimate of a method's time, in multiply-adds at the core's peak.
+/// The share of all windows' taps that are not padding.
+double share_inside(const Window& window) {
+  double share = 1;
+  for (const Slide& s : window) {
+    Index taps = 0;
+    for (Index tap = 0; tap < s.kernel; ++tap)
+      taps += std::max<Index>(outputs_inside(s, tap).count, 0);
+    share *= static_cast<double>(taps) / static_cast<double>(std::max<Index>(s.kernel * s.out, 1));
+  }
+  return share;
+}
+
+/// Each tap then costs a pass over its sums, which must be short beside its product.
+bool skips_padding(const ConvShape& shape) {
+  return shape.groups == 1 && shape.in_channels >= 64 && share_inside(shape.window) < 0.75;
+}
+
+/// The taps of a direct 3x3 window that cost anything. Sizes may not be known yet, so it takes the
+/// padding to keep them.
+double direct_taps(ConvShape shape) {
+  for (Slide& s : shape.window) {
+    s.size = s.out;
+    s.pad_begin = s.dilation;
+  }
+  return skips_padding(shape) ? 9 * share_inside(shape.window) : 9;
+}
+
+/// An estimate of a method's time for one group, in multiply-adds at the core's peak.
 double cost_of(const KernelSet& kernels, Method method, const ConvShape& shape) {
-  const Slide& down = shape.window[0];
-  const Slide& across = shape.window[1];
   const bool direct = method == Method::direct || method == Method::bf16;
-  const Index side = direct ? 1 : tile_side(method);
-  const auto points = static_cast<double>(direct ? 9 : tile_points(method));
-  const auto tiles =
-      static_cast<double>(shape.batch * divide_up(down.out, side) * divide_up(across.out, side));
+  const double points = method == Method::direct ? direct_taps(shape)
+                        : direct                 ? 9
+                                                 : static_cast<double>(tile_points(method));
+  auto tiles = static_cast<double>(shape.batch);
+  for (const Slide& s : shape.window)
+    tiles *= static_cast<double>(direct ? s.out : tiles_along(s, method));
   const auto in = static_cast<double>(shape.in_channels) / (method == Method::bf16 ? 2 : 1);
   const auto out = static_cast<double>(round_up(shape.out_channels, kernels.lanes));
 
@@ -34,14 +61,12 @@ Method choose_method(const KernelSet& kernels, const ConvShape& shape, bool allo
   const Index group = shape.in_channels;
   if (shape.groups > 1 && group == shape.out_channels && kernels.lanes % group == 0)
     return Method::depthwise;
-  const auto is_plain_3 = [](const Slide& s) {
-    return s.kernel == 3 && s.stride == 1 && s.dilation == 1;
-  };
+  const auto is_plain_3 = [](const Slide& s) { return s.kernel == 3 && s.stride == 1; };
   // Rounding the input pays only where each element is used often, and a short sum gains more by
   // being fused with its neighbours.
   const bool is_deep = shape.groups == 1 && shape.in_channels >= 64 && shape.out_channels >= 32;
   Method best = allow_bf16 && is_deep ? Method::bf16 : Method::direct;
-  if (shape.groups > 1 || !std::ranges::all_of(shape.window, is_plain_3)) return best;
+  if (!std::ranges::all_of(shape.window, is_plain_3)) return best;
   for (const Method method : {Method::winograd2, Method::winograd4}) {
     if (cost_of(kernels, method, shape) < cost_of(kernels, best, shape)) best = method;
   }
@@ -54,6 +79,8 @@ std::shared_ptr<const Convolution> make_convolution(const KernelSet& kernels, Me
   // A single row is bound by fetching its weights, as if it had several.
   const Index work = std::max(shape.macs(), 4 * packed_size(kernels, method, shape));
   threads = worthwhile_threads(kernels, static_cast<double>(work), threads);
+  if (method == Method::direct && !with_prologue && skips_padding(shape))
+    return make_sparse_taps(kernels, shape, threads);
   if (method == Method::direct || method == Method::bf16)
     return make_direct(kernels, method, shape, threads, with_prologue);
   if (method == Method::depthwise) return make_depthwise(kernels, shape, threads);

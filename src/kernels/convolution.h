@@ -61,6 +61,8 @@ std::shared_ptr<const Convolution> make_convolution(const KernelSet& kernels, Me
 /// The same, for each method.
 std::shared_ptr<const Convolution> make_direct(const KernelSet&, Method, const ConvShape&,
                                                int threads, bool with_prologue);
+std::shared_ptr<const Convolution> make_sparse_taps(const KernelSet&, const ConvShape&,
+                                                    int threads);
 std::shared_ptr<const Convolution> make_depthwise(const KernelSet&, const ConvShape&, int threads);
 std::shared_ptr<const Convolution> make_winograd(const KernelSet&, Method, const ConvShape&,
                                                  int threads);
@@ -69,6 +71,13 @@ std::shared_ptr<const Convolution> make_winograd(const KernelSet&, Method, const
 inline Index tile_side(Method method) { return method == Method::winograd4 ? 4 : 2; }
 inline Index tile_points(Method method) {
   return (tile_side(method) + 2) * (tile_side(method) + 2);
+}
+
+/// The tiles along one axis. Under a dilation each takes every so many pixels, so that they come
+/// in interlaced sets.
+inline Index tiles_along(const Slide& s, Method method) {
+  const Index span = tile_side(method) * s.dilation;
+  return s.out / span * s.dilation + std::min(s.out % span, s.dilation);
 }
 
 inline const WinogradKernels& winograd_kernels(const KernelSet& kernels, Method method) {

@@ -111,15 +111,17 @@ void max_pool_bytes(const KernelSet& kernels, ThreadPool& pool, Index batch, Ind
     for (Index index = begin; index < end; ++index) {
       const auto [first_tap, lines, top] = taps_inside(down, index % down.out);
       Byte* out = y.data + index * across.out * y.stride;
-      for (Index i = 0; i < across.out; ++i) std::fill_n(out + i * y.stride, channels, 0);
-      for (Index t = 0; t < across.kernel; ++t) {
-        const auto [first, count, position] = outputs_inside(across, t);
-        for (Index line = 0; line < lines && count > 0; ++line) {
-          const Index pixel =
-              (index / down.out * down.size + top + line * down.dilation) * across.size + position;
-          kernels.integers->keep_larger({x + pixel * channels, across.stride * channels},
-                                        {out + first * y.stride, y.stride}, count, channels);
-        }
+      const Byte* line = x + (index / down.out * down.size + top) * across.size * channels;
+      for (Index i = 0; i < across.out;) {
+        // The windows that meet no padding go together.
+        const TapsInside taps = taps_inside(across, i);
+        const Index whole = (across.size - taps.position - reach(across)) / across.stride + 1;
+        const Index count = taps.count == across.kernel ? std::min(whole, across.out - i) : 1;
+        kernels.integers->largest({line + taps.position * channels, across.stride * channels},
+                                  {lines, down.dilation * across.size * channels},
+                                  {taps.count, across.dilation * channels},
+                                  {out + i * y.stride, y.stride}, count, channels);
+        i += count;
       }
     }
   });

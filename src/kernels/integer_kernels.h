@@ -22,6 +22,12 @@ struct OutputBytes {
   Index stride = 0;
 };
 
+/// One axis of a window of bytes.
+struct ByteTaps {
+  Index count;
+  Index stride;
+};
+
 /// How a float becomes a byte: rounded to even, plus `zero`, clamped to [low, high].
 struct ByteRange {
   int zero = 0;
@@ -131,8 +137,9 @@ struct IntegerKernels {
   void (*combine)(const Combination& how, ByteRows a, ByteRows b, OutputBytes out, Index rows,
                   Index columns);
 
-  /// `out = max(out, in)`
-  void (*keep_larger)(ByteRows in, OutputBytes out, Index rows, Index columns);
+  /// The largest byte of each of `rows` windows, which start at the rows of `in`; 0 if it is empty.
+  void (*largest)(ByteRows in, ByteTaps down, ByteTaps across, OutputBytes out, Index rows,
+                  Index columns);
 
   /// `out[c] = (in[0][c] - zero + in[1][c] - zero + ...) * scale`, for under 2²³ rows.
   void (*sum_columns)(ByteRows in, int zero, float scale, float* out, Index rows, Index columns);

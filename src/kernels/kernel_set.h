@@ -28,7 +28,7 @@ struct OutputRows {
 
 enum class Arithmetic { add, subtract, multiply, divide, maximum, minimum, prelu };
 
-enum class Reduction { sum, maximum };
+enum class Reduction { sum, maximum, minimum };
 
 struct LayerKernels;
 struct IntegerKernels;
@@ -57,6 +57,9 @@ struct KernelSet {
 
   /// `out[c] = scale * (in[0][c] op in[1][c] op ...)`. Needs at least one row.
   void (*reduce_columns)(Reduction op, Rows in, float* out, Index rows, Index columns, float scale);
+
+  /// Each column's mean, and the sum of its squared deviations from that. Needs at least one row.
+  void (*column_moments)(Rows in, float* means, float* squares, Index rows, Index columns);
 
   /// `out[c] = weights[0] * in[offsets[0] + c] + ...`, over `count` terms: interpolation.
   void (*blend)(const float* in, const Index* offsets, const float* weights, Index count,

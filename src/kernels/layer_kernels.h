@@ -71,6 +71,14 @@ struct WindowLine {
   OutputRows out;
 };
 
+/// The outputs of a Winograd tile that lie in the image: (y, x) is pixel `y * down + x * across`.
+struct TilePixels {
+  Index height;
+  Index width;
+  Index down;
+  Index across;
+};
+
 /// Winograd's F(m, 3) turns a tile of (m + 2)² pixels into as many points, each of which is a
 /// matrix product, and those back into m² outputs. `Rows` here are a tile's points.
 struct WinogradKernels {
@@ -80,9 +88,8 @@ struct WinogradKernels {
   /// From the pixels of one tile, line by line.
   void (*input)(const float* const* pixels, OutputRows points, Index channels);
 
-  /// To the first `height` by `width` pixels of a tile, in an image with lines of `line` pixels.
-  void (*output)(Rows points, const Epilogue& epilogue, OutputRows out, Index line, Index height,
-                 Index width, Index channels);
+  void (*output)(Rows points, const Epilogue& epilogue, OutputRows out, const TilePixels& tile,
+                 Index channels);
 };
 
 struct LayerKernels {

@@ -73,6 +73,7 @@ class Recurrence<T>::Task {
 
   void step(Index time) {
     const Index batch = r_.sizes_.batch;
+    turns_back_ = !turns_back_;
     const T* x = io_.x + (time * batch + first_) * x_stride_ + direction_ * width_;
     r_.cell_.kind == Cell::Kind::gru ? gru_products(x) : product(0, h_, x);
     for (Index row = 0; row < rows_; row += std::max<Index>(block_, 1)) {
@@ -197,8 +198,10 @@ class Recurrence<T>::Task {
     const Panels& panels = r_.panels_;
     const Index shares = pool_ != nullptr ? std::min<Index>(pool_->threads(), panels.count()) : 1;
     const auto compute = [&](Index share, int) {
+      const Index begin = panels.count() * share / shares;
       const Index end = panels.count() * (share + 1) / shares;
-      for (Index panel = panels.count() * share / shares; panel < end; ++panel) {
+      for (Index i = begin; i < end; ++i) {
+        const Index panel = turns_back_ ? begin + end - 1 - i : i;
         const Index first = panels.first(panel);
         r_.summation_.multiply(r_.kernels_,
                                {.rows = h_rows_,
@@ -229,7 +232,8 @@ class Recurrence<T>::Task {
   T* c_;
   T* partial_;
   const T** h_rows_;
-  Index block_ = 0;  // The rows that the gates are computed for at once; none has ended
+  bool turns_back_ = true;  // Each step starts with the weights that the last one left in the cache
+  Index block_ = 0;         // The rows that the gates are computed for at once; none has ended
 };
 
 template <class T>

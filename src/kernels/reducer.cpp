@@ -59,8 +59,10 @@ Reducer::Reducer(const KernelSet& kernels, Fold fold, DType dtype, const Shape& 
     stride *= shape[axis];
   }
   if (reduced_.empty()) reduced_.push_back({1, 1});
-  if (dtype == DType::f32 && stride > 0 && fold != Fold::product && fold != Fold::minimum) {
-    vector_op_ = fold == Fold::maximum ? Reduction::maximum : Reduction::sum;
+  if (dtype == DType::f32 && stride > 0 && fold != Fold::product) {
+    vector_op_ = fold == Fold::maximum   ? Reduction::maximum
+                 : fold == Fold::minimum ? Reduction::minimum
+                                         : Reduction::sum;
   }
 }
 

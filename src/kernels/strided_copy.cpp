@@ -10,6 +10,9 @@ namespace {
 /// Runs of fewer elements are not worth a call to `memcpy`, nor blocks a vector transpose.
 constexpr Index short_run = 8;
 
+/// Elements that may be read or written in several strided passes.
+constexpr Index cached_span = 65536;
+
 template <class T>
 void copy_block(const KernelSet& kernels, const StridedLoop::Block& block, const std::byte* from,
                 std::byte* to) {
@@ -22,6 +25,20 @@ void copy_block(const KernelSet& kernels, const StridedLoop::Block& block, const
       block.rows > 1 && std::max(block.rows, columns) >= short_run) {
     return kernels.transpose({reinterpret_cast<const float*>(in), in_step},
                              {reinterpret_cast<float*>(out), block.stride[1]}, columns, block.rows);
+  }
+  if (columns < short_run && block.rows >= short_run) {
+    // The longer loop goes inside, over a band of rows that stays in L1.
+    constexpr Index band = 64;
+    const Index in_stride = block.stride[0];
+    const Index out_stride = block.stride[1];
+    for (Index first = 0; first < block.rows; first += band) {
+      const Index end = std::min(first + band, block.rows);
+      for (Index c = 0; c < columns; ++c) {
+        for (Index r = first; r < end; ++r)
+          out[r * out_stride + c * out_step] = in[r * in_stride + c * in_step];
+      }
+    }
+    return;
   }
   for (Index row = 0; row < block.rows; ++row) {
     const T* x = in + row * block.stride[0];
@@ -55,6 +72,15 @@ StridedLoop blocked_loop(Shape shape, Shape from, Shape to) {
     list->resize(rank);
     if (unit < 0 || unit >= rank - 2) continue;
     std::rotate(list->begin() + unit, list->begin() + unit + 1, list->end() - 1);
+  }
+  // A tiny block costs more than its elements. It takes in a longer axis that stays in the cache.
+  const bool is_tiny = rank > 2 && shape[rank - 1] < short_run && shape[rank - 2] < short_run;
+  for (int axis = rank - 3; is_tiny && axis >= 0; --axis) {
+    if (shape[axis] < 2 * short_run) continue;
+    if (shape[axis] * std::max(std::abs(from[axis]), std::abs(to[axis])) > cached_span) break;
+    for (Shape* list : {&shape, &from, &to})
+      std::rotate(list->begin() + axis, list->begin() + axis + 1, list->end());
+    break;
   }
   return {shape, {std::move(from), std::move(to)}};
 }

@@ -23,10 +23,12 @@ class WinogradConv final : public Convolution {
         points_(tile_points(method)),
         down_(shape.window[0]),
         across_(shape.window[1]),
+        groups_(shape.groups),
         channels_(shape.in_channels),
+        filters_(shape.out_channels),
         pitch_(round_up(channels_, kernels.lanes)),
-        tiles_down_(divide_up(down_.out, side_)),
-        tiles_across_(divide_up(across_.out, side_)),
+        tiles_down_(tiles_along(down_, method)),
+        tiles_across_(tiles_along(across_, method)),
         panels_(kernels, shape.out_channels),
         sum_(channels_),
         threads_(threads) {
@@ -35,7 +37,8 @@ class WinogradConv final : public Convolution {
     // Each block streams all the weights, which takes about as long as 16 tiles of arithmetic.
     const Index fit = l2 * 3 / 4 / (points_ * (pitch_ + panels_.widest()));
     const Index tallest = round_up(std::max<Index>(fit, 24), kernels.layers->tile_rows);
-    tiling_ = Tiling(tiles, tallest, panels_.count(), threads, tiles < 24 * threads);
+    const int sharers = groups_ % threads == 0 ? 1 : threads;
+    tiling_ = Tiling(tiles, tallest, panels_.count(), sharers, tiles < 24 * sharers);
 
     in_plane_ = plane_size(tiling_.tallest() * pitch_);
     out_plane_ = plane_size(tiling_.tallest() * panels_.widest());
@@ -50,13 +53,15 @@ class WinogradConv final : public Convolution {
   Index scratch_bytes() const override { return layout_.bytes() * threads_; }
 
   void run(ThreadPool& pool, const Operands& operands) const override {
-    run_tasks(pool, threads_, tiling_.tasks(), [&](Index task, int worker) {
+    run_tasks(pool, threads_, groups_ * tiling_.tasks(), [&](Index index, int worker) {
       std::byte* scratch = operands.scratch + worker * layout_.bytes();
+      const Index task = index % tiling_.tasks();
+      const Index group = index / tiling_.tasks();
       const Span tiles = tiling_.rows_of(task);
-      transform_inputs(operands.x, tiles, scratch);
+      transform_inputs(operands.x + group * channels_, tiles, scratch);
       for (auto [panel, end] = tiling_.panels_of(task); panel < end; ++panel) {
-        multiply(operands.weights, tiles.size(), panel, scratch);
-        transform_outputs(operands, tiles, panel, scratch);
+        multiply(operands.weights, tiles.size(), group, panel, scratch);
+        transform_outputs(operands, tiles, group, panel, scratch);
       }
     });
   }
@@ -71,10 +76,15 @@ class WinogradConv final : public Convolution {
 
   Corner corner_of(Index tile) const {
     const Index line = tile / tiles_across_;
-    return {line / tiles_down_, line % tiles_down_ * side_, tile % tiles_across_ * side_};
+    const auto start = [&](Index i, Index d) {
+      return d == 1 ? i * side_ : i / d * d * side_ + i % d;
+    };
+    return {line / tiles_down_, start(line % tiles_down_, down_.dilation),
+            start(tile % tiles_across_, across_.dilation)};
   }
 
   void transform_inputs(const float* x, Span tiles, std::byte* scratch) const {
+    const Index stride = groups_ * channels_;
     float* zeros = zeros_.in(scratch);
     std::fill_n(zeros, channels_, 0.0F);
     for (Index i = 0; i < tiles.size(); ++i) {
@@ -82,13 +92,13 @@ class WinogradConv final : public Convolution {
       std::array<const float*, most_points> pixels;
       const float** next = pixels.data();
       for (Index dy = 0; dy < side_ + 2; ++dy) {
-        const Index row = corner.y + dy - down_.pad_begin;
+        const Index row = corner.y + dy * down_.dilation - down_.pad_begin;
         for (Index dx = 0; dx < side_ + 2; ++dx) {
-          const Index column = corner.x + dx - across_.pad_begin;
+          const Index column = corner.x + dx * across_.dilation - across_.pad_begin;
           const bool inside = row >= 0 && row < down_.size && column >= 0 && column < across_.size;
-          *next++ =
-              inside ? x + ((corner.image * down_.size + row) * across_.size + column) * channels_
-                     : zeros;
+          *next++ = inside
+                        ? x + ((corner.image * down_.size + row) * across_.size + column) * stride
+                        : zeros;
         }
       }
       float* transformed = inputs_.in(scratch) + i * pitch_;
@@ -97,32 +107,39 @@ class WinogradConv final : public Convolution {
     }
   }
 
-  void multiply(const float* weights, Index tiles, Index panel, std::byte* scratch) const {
+  void multiply(const float* weights, Index tiles, Index group, Index panel,
+                std::byte* scratch) const {
     const Index padded = panels_.padded(panel);
+    const Index first = group * panels_.padded_total() + panels_.first(panel);
     for (Index point = 0; point < points_; ++point) {
       const Product product = {
           .rows = pointers_.in(scratch),
           .row_count = tiles,
           .shift = point * in_plane_,
-          .panel = weights + (panels_.first(panel) * points_ + point * padded) * channels_,
+          .panel = weights + (first * points_ + point * padded) * channels_,
           .columns = padded,
           .out = {products_.in(scratch) + point * out_plane_, padded},
       };
       sum_.multiply(kernels_, product, partial_.in(scratch),
-                    weights + panels_.padded_total() * points_ * channels_);
+                    weights + groups_ * panels_.padded_total() * points_ * channels_);
     }
   }
 
-  void transform_outputs(const Operands& o, Span tiles, Index panel, std::byte* scratch) const {
-    const Index column = panels_.first(panel);
+  void transform_outputs(const Operands& o, Span tiles, Index group, Index panel,
+                         std::byte* scratch) const {
+    const Index column = group * filters_ + panels_.first(panel);
+    const auto extent = [&](const Slide& s, Index start) {
+      return std::min(side_,
+                      s.dilation == 1 ? s.out - start : divide_up(s.out - start, s.dilation));
+    };
     for (Index i = 0; i < tiles.size(); ++i) {
       const auto [image, y, x] = corner_of(tiles.begin + i);
       const Index pixel = (image * down_.out + y) * across_.out + x;
-      transform_.output({products_.in(scratch) + i * panels_.padded(panel), out_plane_},
-                        shifted(o.epilogue, pixel, column),
-                        {o.y.data + pixel * o.y.stride + column, o.y.stride}, across_.out,
-                        std::min(side_, down_.out - y), std::min(side_, across_.out - x),
-                        panels_.columns(panel));
+      transform_.output(
+          {products_.in(scratch) + i * panels_.padded(panel), out_plane_},
+          shifted(o.epilogue, pixel, column), {o.y.data + pixel * o.y.stride + column, o.y.stride},
+          {extent(down_, y), extent(across_, x), down_.dilation * across_.out, across_.dilation},
+          panels_.columns(panel));
     }
   }
 
@@ -132,7 +149,9 @@ class WinogradConv final : public Convolution {
   const Index points_;
   const Slide down_;
   const Slide across_;
-  const Index channels_;
+  const Index groups_;
+  const Index channels_;  // These two are of one group
+  const Index filters_;
   const Index pitch_;  // From one transformed tile to the next
   const Index tiles_down_;
   const Index tiles_across_;

@@ -30,7 +30,10 @@ struct Filter {
 /// What the attributes of a skerry.Conv say.
 struct ConvLayer {
   explicit ConvLayer(const Attributes& a)
-      : filter(Filter::read(a)), window(a), activation(read_activation(a)) {}
+      : filter(Filter::read(a)),
+        window(a),
+        activation(read_activation(a)),
+        idle_taps(a.integer("idle_taps", 0)) {}
 
   int axes() const { return static_cast<int>(filter.kernel.size()); }
 
@@ -39,9 +42,16 @@ struct ConvLayer {
 
   kernels::ConvShape shape(const Dims& x) const;
 
+  /// The multiply-adds that the model asks for.
+  Index macs(kernels::ConvShape shape) const {
+    shape.window.back().kernel -= idle_taps;
+    return shape.macs();
+  }
+
   Filter filter;
   WindowAttributes window;
   kernels::Activation activation;
+  Index idle_taps;  ///< Zeros that a rule has added to each line of each filter
 };
 
 /// An operator made of several keeps the attributes of each part under a prefix.

@@ -41,7 +41,7 @@ kernels::ConvShape expected_shape(const ops::Filter& filter, const Attributes& a
 Attributes window_attributes_of(const Node& node) {
   Attributes attributes = {{"label", node.op}};
   for (const auto* name :
-       {"kernel_shape", "strides", "dilations", "pads", "auto_pad", "ceil_mode"}) {
+       {"kernel_shape", "strides", "dilations", "pads", "auto_pad", "ceil_mode", "idle_taps"}) {
     if (const Attribute* attribute = node.attributes.find(name)) attributes.set(*attribute);
   }
   return attributes;

@@ -52,6 +52,11 @@ Vars fuse_scale_and_shift(Rewriter& r, Var y, Var shift) {
   for (const auto& [x, scale] : both_orders(r, *multiply)) {
     if (!scale.is_constant() || !runs_along(scale, x, -1) || !runs_along(shift, x, -1)) continue;
     const Index channels = x.dims().back().value();
+    if (const Node* norm = open_kernel(r, x, "skerry.GroupNorm"); norm && is_finite(scale)) {
+      const Var factor = as_row(scale, channels);
+      const Var offset = r.in(*norm, 2) * factor + as_row(shift, channels);
+      return rebuild(r, *norm, {r.in(*norm, 0), r.in(*norm, 1) * factor, offset}, norm->attributes);
+    }
     if (channels < r.settings().host.kernels.lanes / 2) continue;
     return {call("skerry.Affine", {x, as_row(scale, channels), as_row(shift, channels)},
                  {{"label", "Mul+Add"}})};
@@ -61,11 +66,13 @@ Vars fuse_scale_and_shift(Rewriter& r, Var y, Var shift) {
 
 Vars fuse_activation(Rewriter& r, const Node& node, const Activation& activation) {
   const Var x = r.in(node, 0);
-  for (const std::string_view op : {"skerry.Conv", "skerry.Affine"}) {
-    if (const Node* kernel = open_kernel(r, x, op)) {
+  const Node* view = r.sole_producer(x, "Reshape");
+  for (const std::string_view op : {"skerry.Conv", "skerry.Affine", "skerry.GroupNorm"}) {
+    if (const Node* kernel = open_kernel(r, view != nullptr ? r.in(*view, 0) : x, op)) {
       Attributes attributes = labelled(*kernel, node.op);
       ops::write_activation(attributes, activation);
-      return rebuild(r, *kernel, r.inputs_of(*kernel), attributes);
+      const Vars y = rebuild(r, *kernel, r.inputs_of(*kernel), attributes);
+      return view != nullptr ? rebuild(r, *view, {y[0], r.in(*view, 1)}, view->attributes) : y;
     }
   }
   using enum Arithmetic;

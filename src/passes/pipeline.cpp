@@ -65,8 +65,9 @@ void compile(Graph& graph, const Settings& settings) {
       rewriter.sweep(first_of<fold_kept_weights>);
     }
     rewriter.sweep(first_of<simplify, recognize>);
+    rewriter.sweep(first_of<lower_group_norm>);
     rewriter.sweep(first_of<fold_into_layers, sink_transposes>);
-    rewriter.sweep(first_of<lower, sink_transposes>);
+    rewriter.sweep(first_of<recast_layers, lower, sink_transposes>);
     if (quantized) {
       rewriter.sweep(first_of<fuse_requantization>);
       rewriter.sweep(first_of<fuse_integer_layers>);

@@ -29,6 +29,12 @@ Vars fold_into_layers(Rewriter& r, const Node& node);
 
 // These bring in the internal operators.
 
+/// Turns instance and group normalization into one channels-last operator.
+Vars lower_group_norm(Rewriter& r, const Node& node);
+
+/// Restates float32 layers that no fast kernel suits as others, which `lower` then takes.
+Vars recast_layers(Rewriter& r, const Node& node);
+
 /// Turns float32 layers into channels-last ones with packed weights, between transpositions.
 Vars lower(Rewriter& r, const Node& node);
 

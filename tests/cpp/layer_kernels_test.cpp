@@ -106,6 +106,12 @@ class Layers : public KernelTest {
       check(method, {between(1, 2), 1, between(1, 35), among({1, 7, 16, 33, 70}), sides(12)},
             growth);
     }
+    for (int round = 0; round < 40 && !HasFailure(); ++round) {
+      const auto dilated = [&] { return placed({.kernel = 3, .dilation = between(1, 5)}, 23); };
+      const Index filters = among({1, 7, 16, 70});
+      check(method, {between(1, 2), between(1, 3), between(1, 20), filters, {dilated(), dilated()}},
+            growth);
+    }
     check(method, {1, 1, 530, 19, sides(6)}, growth);
     check(method, {1, 1, 17, 200, sides(6)}, growth);
     const Slide wide = {.size = 50, .kernel = 3, .pad_begin = 1, .pad_end = 1, .out = 50};
@@ -154,6 +160,26 @@ TEST_P(Layers, LongSumsAndManyBlocks) {
   for (int round = 0; round < 5; ++round) {
     check(Method::direct, {1, 2, 130, 20, window(6)});
     check(Method::direct, {2, 1, 3, 8, window(90)});
+  }
+}
+
+TEST_P(Layers, WindowsThatLieLargelyInThePadding) {
+  int sparse = 0;
+  for (int round = 0; round < 60 && !HasFailure(); ++round) {
+    const ConvShape s = {between(1, 2), 1, among({64, 67, 520}), among({3, 32, 70}), window(4)};
+    sparse += make_convolution(kernels, Method::direct, s, 1)->name() == "sparse taps" ? 1 : 0;
+    check(Method::direct, s);
+  }
+  EXPECT_GT(sparse, 20);
+  const Slide wide = {
+      .size = 20, .kernel = 3, .dilation = 12, .pad_begin = 12, .pad_end = 12, .out = 20};
+  check(Method::direct, {2, 1, 300, 5, {wide, wide}});
+}
+
+TEST_P(Layers, LongDepthwiseWindows) {
+  for (int round = 0; round < 40 && !HasFailure(); ++round) {
+    const Slide across = placed({.kernel = between(8, 45)}, 60);
+    check(Method::depthwise, {1, between(2, 40), 1, 1, {placed({.kernel = 2}, 3), across}});
   }
 }
 

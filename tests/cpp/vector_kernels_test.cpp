@@ -50,7 +50,9 @@ class VectorKernels : public KernelTest {
     double result = op == Reduction::sum ? 0 : x[0];
     for (Index i = 0; i < count; ++i) {
       const double term = x[i * stride];
-      result = op == Reduction::sum || std::isnan(term) ? result + term : std::max(result, term);
+      result = op == Reduction::sum || std::isnan(term) ? result + term
+               : op == Reduction::maximum               ? std::max(result, term)
+                                                        : std::min(result, term);
     }
     return {result / 2, op == Reduction::sum ? sum_error(count, static_cast<double>(count)) : 0};
   }
@@ -128,7 +130,7 @@ TEST_P(VectorKernels, Transpose) {
 }
 
 TEST_P(VectorKernels, Reduce) {
-  for (const Reduction op : {Reduction::sum, Reduction::maximum}) {
+  for (const Reduction op : {Reduction::sum, Reduction::maximum, Reduction::minimum}) {
     for_shapes(1, [&](const Guarded& x, const Guarded&) {
       const Guarded of_rows(1, x.rows);
       kernels.reduce_rows(op, x.in(), of_rows.data, x.rows, x.columns, 0.5F);
@@ -139,6 +141,21 @@ TEST_P(VectorKernels, Reduce) {
                   [&](Index, Index c) { return reduced(op, &x.at(0, c), x.stride, x.rows); });
     });
   }
+}
+
+TEST_P(VectorKernels, ColumnMoments) {
+  for_shapes(1, [&](const Guarded& x, const Guarded&) {
+    const Guarded moments(2, x.columns);
+    kernels.column_moments(x.in(), moments.data, &moments.at(1, 0), x.rows, x.columns);
+    const auto count = static_cast<double>(x.rows);
+    expect_each(moments, [&](Index which, Index c) {
+      const double mean = 2 * reduced(Reduction::sum, &x.at(0, c), x.stride, x.rows).value / count;
+      double squares = 0;
+      for (Index r = 0; r < x.rows; ++r) squares += std::pow(x.at(r, c) - mean, 2);
+      return which == 0 ? Expected{mean, sum_error(x.rows, 1)}
+                        : Expected{squares, sum_error(x.rows, 4 * count)};
+    });
+  });
 }
 
 TEST_P(VectorKernels, Blend) {

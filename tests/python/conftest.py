@@ -1,6 +1,7 @@
 """Options and fixtures for every test."""
 
 import contextlib
+import os
 import signal
 
 import pytest
@@ -9,6 +10,9 @@ from hypothesis import settings
 from ssh_support import Board
 
 pytest.register_assert_rewrite("agreement", "gradient_support", "support")
+
+# Left alone, these libraries report their use to their makers.
+os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 # A shell's background job ignores SIGINT, as would every program that a test then interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)

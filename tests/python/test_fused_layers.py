@@ -39,6 +39,119 @@ def test_a_convolution_over_volumes_uses_the_fast_kernels(isa, attributes):
     assert all(kernel != "plain" for _, kernel in steps)
 
 
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"kernel_shape": [2, 2, 2], "strides": [2, 2, 2], "ceil_mode": 1},
+        {"kernel_shape": [3, 2, 3], "strides": [2, 1, 3], "pads": [2, 0, 1, 1, 1, 0]},
+        {"kernel_shape": [2, 3, 4], "strides": [1, 2, 3], "auto_pad": "SAME_UPPER"},
+        {"kernel_shape": [2, 1, 2], "dilations": [3, 1, 2]},
+    ],
+)
+@pytest.mark.parametrize("kind", ["MaxPool", "AveragePool", "padded"])
+@pytest.mark.parametrize("batch", [2, "n"])
+def test_a_pool_over_volumes_uses_the_fast_kernels(attributes, kind, batch):
+    if kind == "padded":
+        kind, attributes = "AveragePool", {**attributes, "count_include_pad": 1}
+    node = make_node(kind, ["x"], ["y"], **attributes)
+    steps = check(node, {"x": noise(2, 6, 7, 5, 9)}, {}, {"x": [batch, 6, 7, 5, 9]})
+    assert all(kernel != "plain" for _, kernel in steps)
+
+
+@pytest.mark.parametrize(
+    ("size", "dilation", "groups", "kernel"),
+    [(21, 2, 1, "winograd"), (21, 1, 2, "winograd"), (10, 12, 1, "sparse taps")],
+)
+def test_dilated_and_grouped_layers_save_multiplications(isa, size, dilation, groups, kernel):
+    window = {"dilations": [dilation] * 2, "pads": [dilation] * 4}
+    node = make_node("Conv", ["x", "w", "b"], ["y"], group=groups, **window)
+    constants = {"w": noise(64, 64 // groups, 3, 3), "b": noise(64)}
+    steps = check(node, {"x": noise(2, 64, size, size + 1)}, constants)
+    assert dict(steps)["Conv"].startswith(kernel)
+
+
+@pytest.mark.parametrize("copies", [2, 4])
+@pytest.mark.parametrize("sides", [(9, 8), (11,)])
+def test_a_depthwise_layer_with_several_filters_a_channel(isa, copies, sides):
+    node = make_node("Conv", ["x", "w", "b"], ["y"], group=5, strides=[2] * len(sides))
+    constants = {"w": noise(5 * copies, 1, *[3] * len(sides)), "b": noise(5 * copies)}
+    steps = check(node, {"x": noise(2, 5, *sides)}, constants)
+    assert dict(steps)["Conv"] == "depthwise" or isa in ("scalar", "neon", "neon_dot")
+
+
+@pytest.mark.parametrize(
+    ("sides", "attributes"),
+    [
+        ((7, 24), {"pads": [1, 4, 2, 4]}),
+        ((9, 31), {"strides": [1, 2], "dilations": [2, 1]}),
+        ((8, 23), {"strides": [3, 2], "auto_pad": "SAME_LOWER"}),
+        ((44,), {}),
+    ],
+)
+def test_a_layer_with_few_filters_makes_several_pixels_at_once(isa, sides, attributes):
+    nodes = [make_node("Conv", ["x", "w", "b"], ["a"], **attributes), make_node("Relu", "a", "y")]
+    feeds = {"x": noise(2, 5, *sides)}
+    constants = {"w": noise(2, 5, *(3, 9)[-len(sides) :]), "b": noise(2)}
+    assert "Conv+Relu" in dict(check(nodes, feeds, constants, {"x": ["n", 5, *sides]}))
+    session = skerry.InferenceSession(make_model(nodes, feeds, constants).SerializeToString())
+    (layer,) = (step for step in session._model.profile(feeds)["steps"] if "Conv" in step["op"])
+    assert layer["macs"] == np.prod(layer["output_shape"]) * constants["w"][0].size
+    assert layer["output_shape"][-1] > 2 or isa == "scalar"
+
+
+def group_norm(form, groups, rank):
+    """From `a` to `b`, with 24 channels."""
+    row = {"scale": noise(24), "shift": noise(24)[::-1]}
+    if form == "instance":
+        return [make_node("InstanceNormalization", ["a", "scale", "shift"], ["b"])], row
+    if form == "onnx":
+        inputs = ["a", "scale", "shift"]
+        return [make_node("GroupNormalization", inputs, ["b"], num_groups=groups)], row
+    nodes = [
+        make_node("Reshape", ["a", "grouped"], ["g"]),
+        make_node("InstanceNormalization", ["g", "gain", "offset"], ["n"], epsilon=0.1),
+        make_node("Shape", ["a"], ["shape"]),
+        make_node("Reshape", ["n", "shape"], ["back"]),
+        make_node("Mul", ["back", "scale"], ["scaled"]),
+        make_node("Add", ["scaled", "shift"], ["b"]),
+    ]
+    constants = {name: value.reshape(-1, *[1] * (rank - 2)) for name, value in row.items()}
+    by_group = {"gain": noise(groups) + 2, "offset": noise(groups), "grouped": ints(0, groups, -1)}
+    return nodes, constants | by_group
+
+
+@pytest.mark.parametrize(
+    ("form", "groups"), [("instance", 24), ("onnx", 1), ("onnx", 3), ("torch", 1), ("torch", 8)]
+)
+@pytest.mark.parametrize("sides", [(300,), (13, 11), (1, 5)])
+@pytest.mark.parametrize("is_open", [False, True])
+def test_a_group_normalization_is_one_step_between_layers(isa, form, groups, sides, is_open):
+    norm, constants = group_norm(form, groups, len(sides) + 2)
+    nodes = [
+        make_node("Conv", ["x", "w", "bias"], ["a"]),
+        *norm,
+        make_node("Relu", ["b"], ["c"]),
+        make_node("Conv", ["c", "w"], ["y"]),
+    ]
+    constants |= {"w": noise(24, 24, *[1] * len(sides)), "bias": 10 * noise(24)}
+    shapes = {"x": ["n", 24, *"hw"[: len(sides)]]} if is_open else None
+    steps = [op for op, _ in check(nodes, {"x": noise(2, 24, *sides)}, constants, shapes)]
+    assert steps[1:-1] == ["Conv", "GroupNormalization+Relu", "Conv"]
+
+
+def test_an_instance_normalization_keeps_a_small_spread_around_a_large_mean(isa):
+    x = 1000 + noise(1, 16, 40, 40)
+    x[0, 3], x[0, 5, 7, 7] = 2.5, np.nan
+    constants = {"scale": np.ones(16, np.float32), "shift": np.zeros(16, np.float32)}
+    model = make_model(
+        make_node("InstanceNormalization", ["x", *constants], "y"), {"x": x}, constants
+    )
+    (y,) = skerry.InferenceSession(model.SerializeToString()).run(None, {"x": x})
+    deviation = x - x.mean((2, 3), np.float64, keepdims=True)
+    expected = deviation / np.sqrt((deviation**2).mean((2, 3), keepdims=True) + 1e-5)
+    np.testing.assert_allclose(y, expected, atol=4 * np.spacing(np.float32(1000)))
+
+
 @pytest.mark.parametrize("half", [2, 10, 34])
 @pytest.mark.parametrize("by_slice", [False, True])
 def test_a_channel_shuffle_is_one_pass(isa, half, by_slice):

@@ -102,6 +102,8 @@ def test_global_pools(op, shape):
 @pytest.mark.parametrize("last", [0, 1])
 def test_positions_of_extremes(op, last):
     ties = sample(3, 9, 4, dtype=np.int8) % 3
+    wide = np.where(sample(2, 5, 37) > 1, np.nan, sample(2, 5, 37).round())
+    OneNode(op, wide.astype(np.float32), axis=1, select_last_index=last).agrees()
     for axis in (0, 1, -1):
         OneNode(op, ties, axis=axis, keepdims=axis % 2, select_last_index=last).agrees()
     OneNode(op, floats(1, np.nan, 5, np.nan, -1), select_last_index=last).agrees()

@@ -22,17 +22,16 @@ template <int Width, class Body>
   }
 }
 
-/// `out = f(in, out)`, a whole vector at a time.
+/// `out = f(in)`, a whole vector at a time.
 template <class F>
 [[gnu::always_inline]] inline void map_bytes(ByteRows in, OutputBytes out, Index rows,
                                              Index columns, const F& f) {
-  for_chunks<sizeof(Bytes)>(
-      in.stride == columns && out.stride == columns, rows, columns,
-      [&](Index r, Index c, auto count) {
-        Byte* y = out.data + r * out.stride + c;
-        const auto old = [&] { return load_bytes<Bytes>(y, count); };
-        store_bytes(y, f(load_bytes<Bytes>(in.data + r * in.stride + c, count), old), count);
-      });
+  for_chunks<sizeof(Bytes)>(in.stride == columns && out.stride == columns, rows, columns,
+                            [&](Index r, Index c, auto count) {
+                              store_bytes(out.data + r * out.stride + c,
+                                          f(load_bytes<Bytes>(in.data + r * in.stride + c, count)),
+                                          count);
+                            });
 }
 
 /// A `ByteRange` in registers.
@@ -199,19 +198,27 @@ inline Vec centered(const Byte* p, Index count, int zero) {
 
 [[gnu::flatten]] inline void shift_bytes(ByteRows in, int shift, OutputBytes out, Index rows,
                                          Index columns) {
-  map_bytes(in, out, rows, columns, [=](Bytes x, auto) { return x + static_cast<Byte>(shift); });
+  map_bytes(in, out, rows, columns, [=](Bytes x) { return x + static_cast<Byte>(shift); });
 }
 
 [[gnu::flatten]] inline void look_up(const Byte* table, ByteRows in, OutputBytes out, Index rows,
                                      Index columns) {
   const ByteTable entry(table);
-  map_bytes(in, out, rows, columns, [&](Bytes x, auto) { return entry(x); });
+  map_bytes(in, out, rows, columns, [&](Bytes x) { return entry(x); });
 }
 
-[[gnu::flatten]] inline void keep_larger(ByteRows in, OutputBytes out, Index rows, Index columns) {
-  map_bytes(in, out, rows, columns, [](Bytes x, auto old) {
-    const Bytes y = old();
-    return x > y ? x : y;
+[[gnu::flatten]] inline void largest_bytes(ByteRows in, ByteTaps down, ByteTaps across,
+                                           OutputBytes out, Index rows, Index columns) {
+  for_chunks<4 * lanes>(false, rows, columns, [=](Index r, Index c, auto count) {
+    Bytes top{};
+    for (Index y = 0; y < down.count; ++y) {
+      const Byte* line = in.data + r * in.stride + y * down.stride + c;
+      for (Index t = 0; t < across.count; ++t) {
+        const auto x = load_bytes<Bytes>(line + t * across.stride, count);
+        top = x > top ? x : top;
+      }
+    }
+    store_bytes(out.data + r * out.stride + c, top, count);
   });
 }
 

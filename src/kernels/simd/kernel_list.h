@@ -47,7 +47,7 @@ constexpr IntegerKernels integer_list = {
     .winograd_to_sums = winograd_to_sums,
     .look_up = look_up,
     .combine = combine,
-    .keep_larger = keep_larger,
+    .largest = largest_bytes,
     .sum_columns = sum_columns,
 };
 
@@ -69,6 +69,7 @@ extern constexpr KernelSet kernel_list = {
     .interleave = interleave_pairs,
     .reduce_rows = reduce_rows,
     .reduce_columns = reduce_columns,
+    .column_moments = column_moments,
     .blend = blend,
     .softmax = softmax,
     .affine = affine,

@@ -9,6 +9,12 @@ namespace skerry::kernels::SKERRY_ISA {
 /// Outputs that are summed together, so that neighbours share their loads.
 inline constexpr int strip = 8;
 
+/// Bit j says whether pixel `left + j`, of `span`, is in a line of `size`.
+inline unsigned pixels_inside(Index left, Index span, Index size) {
+  span = least(span, size - left);
+  return span <= 0 || left < -31 ? 0 : ((1U << span) - 1) & (~0U << most(-left, 0));
+}
+
 /// Sums in registers: one vector of channels, for neighbouring outputs of a line.
 template <class Part>
 struct Strip {
@@ -50,7 +56,16 @@ struct Strip {
   [[gnu::always_inline]] void add_any_line(const float* in, Index left, const WindowLine& line,
                                            Rows weights) {
     const Slide& across = line.across;
-    for (Index t = 0; t < across.kernel; ++t, weights.data += weights.stride) {
+    Index t = 0;
+    // A long window goes in pieces, within which the outputs share their loads.
+    constexpr int piece = 7;
+    for (; across.stride == 1 && across.dilation == 1 && t + piece <= across.kernel; t += piece) {
+      const Index bytes = line.pixel_stride * Index{sizeof(float)};
+      add_line<piece, 1>(reinterpret_cast<std::uintptr_t>(in) + (left + t) * bytes, bytes,
+                         pixels_inside(left + t, strip - 1 + piece, across.size), weights);
+      weights.data += piece * weights.stride;
+    }
+    for (; t < across.kernel; ++t, weights.data += weights.stride) {
       const Vec w = load(weights.data);
       Index pixel = left + t * across.dilation;
       SKERRY_UNROLL
@@ -73,9 +88,8 @@ inline void depthwise_strip(const WindowLine& line, Rows weights, int group,
                             const Epilogue& epilogue, Index first, Index count) {
   const Slide& across = line.across;
   const Index left = first * across.stride - across.pad_begin;
-  const Index span = least((count - 1) * Stride + Taps, across.size - left);
   const unsigned inside =
-      Taps == 0 || span <= 0 || left < -31 ? 0 : ((1U << span) - 1) & (~0U << most(-left, 0));
+      Taps == 0 ? 0 : pixels_inside(left, (count - 1) * Stride + Taps, across.size);
   const Index pixel_bytes = line.pixel_stride * Index{sizeof(float)};
   const Finisher finisher(epilogue.activation);
 

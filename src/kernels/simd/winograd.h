@@ -113,24 +113,26 @@ struct Winograd {
   }
 
   [[gnu::flatten]] static void output(Rows points, const Epilogue& epilogue, OutputRows out,
-                                      Index line, Index height, Index width, Index channels) {
+                                      const TilePixels& tile, Index channels) {
     const Finisher finisher(epilogue.activation);
-
+    const TilePixels t = tile;
     const Rows residual = epilogue.residual;
     for_vectors(channels, [&](Index c, auto part) {
       const Vec bias = epilogue.bias != nullptr ? part.load(epilogue.bias + c) : Vec{};
       transform_square<side, F::outputs, F::output>(
           [&](int y, int x) { return part.load(points.data + (y * side + x) * points.stride + c); },
           [&](int y, int x, Vec v) {
-            if (y >= height || x >= width) return;
+            if (y >= t.height || x >= t.width) return;
             v += bias;
             if (residual.data != nullptr)
-              v += part.load(residual.data + (y * line + x) * residual.stride + c);
-            part.store(out.data + (y * line + x) * out.stride + c, finisher.in_register(v));
+              v += part.load(residual.data + (y * t.down + x * t.across) * residual.stride + c);
+            part.store(out.data + (y * t.down + x * t.across) * out.stride + c,
+                       finisher.in_register(v));
           });
     });
-    for (Index y = 0; y < height; ++y) {
-      finisher.afterwards({out.data + y * line * out.stride, out.stride}, width, channels);
+    for (Index y = 0; y < t.height; ++y) {
+      finisher.afterwards({out.data + y * t.down * out.stride, t.across * out.stride}, t.width,
+                          channels);
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include "kernels/channelwise.h"
 #include "kernels/depthwise_conv.h"
+#include "kernels/group_norm.h"
 #include "kernels/integer_conv.h"
 #include "ops/elementwise.h"
 #include "ops/lowered.h"
@@ -72,7 +73,7 @@ struct Conv final : Operator {
     const auto conv =
         make_convolution(io.kernels(), layer.filter.method, shape, io.threads(), io.has(4));
     io.scratch(conv->scratch_bytes());
-    io.describe(conv->name(), shape.macs());
+    io.describe(conv->name(), layer.macs(shape));
     io.allow_overwrite(3);
     io.allow_row_stride();
     const Index channels = shape.groups * shape.in_channels;
@@ -120,7 +121,7 @@ struct Depthwise final : Operator {
     const auto conv = std::make_shared<kernels::DepthwiseConv>(
         io.kernels(), first ? &before : nullptr, shape, io.threads());
     io.scratch(conv->scratch_bytes());
-    io.describe(conv->name(), shape.macs() + before.macs());
+    io.describe(conv->name(), shape.macs() + (first ? first->macs(before) : 0));
     io.allow_row_stride();
     return [this, conv, width = shape.groups * shape.out_channels](const Frame& f) {
       conv->run(f.pool,
@@ -213,6 +214,34 @@ struct Affine final : Operator {
   }
 };
 
+/// Instance or group normalization, with a scale and a shift for each channel, and an activation.
+struct GroupNorm final : Operator {
+  Index groups;
+  float epsilon;
+  kernels::Activation activation;
+
+  explicit GroupNorm(const Attributes& a)
+      : groups(a.integer("groups")),
+        epsilon(a.real("epsilon", 0)),
+        activation(read_activation(a)) {}
+
+  void infer(Inference& io) const override { io.set_like(0, 0); }
+
+  Kernel prepare(Binding& io) const override {
+    if (io.out_size() == 0) return {};
+    const Shape x = io.shape(0);
+    const kernels::GroupNorm norm(io.kernels(),
+                                  {x[0], io.out_size() / x[0] / x.back(), x.back(), groups});
+    io.scratch(norm.scratch_bytes());
+    io.describe("normalize");
+    io.allow_overwrite(0);
+    return [this, norm](const Frame& f) {
+      norm.run(f.pool, {f.in<float>(0), f.in<float>(1), f.in<float>(2), epsilon, activation,
+                        f.out<float>(), f.scratch()});
+    };
+  }
+};
+
 /// Pairs up `count` channels of two tensors of one shape, from channel `first` on: a Concat, a
 /// channel shuffle and one part of a Split.
 struct Interleave final : Operator {
@@ -252,6 +281,7 @@ Table layers_table() {
       define<Activate>("skerry.Activate", {1}, elementwise),
       define<Arithmetic>("skerry.Arithmetic", {2}, elementwise),
       define<Affine>("skerry.Affine", {3}),
+      define<GroupNorm>("skerry.GroupNorm", {3}),
       define<Interleave>("skerry.Interleave", {2}),
   };
 }

@@ -112,11 +112,9 @@ struct DequantizeLinear final : Operator {
 struct DynamicQuantizeLinear final : Operator {
   Vars expand(Expansion& io) const override {
     require(io.dtype(0) == DType::f32, "the input should be float32");
-    const auto reach = [](Var x) {
-      return call("Relu", {call("ReduceMax", {x}, {{"keepdims", 0}})});
-    };
-    const Var below = reach(0.0 - io[0]);
-    const Var range = reach(io[0]) + below;
+    const auto extreme = [&](std::string_view op) { return call(op, {io[0]}, {{"keepdims", 0}}); };
+    const Var below = call("Relu", {0.0 - extreme("ReduceMin")});
+    const Var range = call("Relu", {extreme("ReduceMax")}) + below;
     const Var is_flat = call("Equal", {range, scalar_like(range, 0)});
     const Var scale = call("Where", {is_flat, scalar_like(range, 1), range / 255});
     const Var zero = quantize(below, scale, io.builder.scalar(0, DType::u8));

@@ -1,6 +1,8 @@
 // Operators that reduce axes to one value.
 
+#include <array>
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <numeric>
 
@@ -174,19 +176,28 @@ struct ArgExtreme final : Operator {
     io.set(0, DType::i64, std::move(dims));
   }
 
-  template <class T>
-  Index find(const T* x, Index count, Index stride) const {
+  /// Searches `Width` neighbouring columns at once, with no branch on the data.
+  template <int Width, class T>
+  void find(const T* x, Index count, Index stride, Index* out) const {
+    using Place = std::conditional_t<(Width > 1), std::int32_t, Index>;
     const Index step = last ? -1 : 1;
-    Index best = last ? count - 1 : 0;
-    T extreme = x[best * stride];
-    for (Index i = best; i >= 0 && i < count; i += step) {
-      const T value = x[i * stride];
-      if (largest ? value <= extreme : value >= extreme) continue;
-      if (std::isnan(value)) return i;
-      best = i;
-      extreme = value;
-    }
-    return best;
+    const Index first = last ? count - 1 : 0;
+    std::array<T, Width> extremes;
+    std::array<Place, Width> places;
+    std::copy_n(x + first * stride, Width, extremes.begin());
+    places.fill(static_cast<Place>(first));
+    const auto search = [&](auto loses) {
+      for (Index i = first + step; i >= 0 && i < count; i += step) {
+        for (int c = 0; c < Width; ++c) {
+          const T value = x[i * stride + c];
+          const bool stays = loses(value, extremes[c]) | std::isnan(extremes[c]);
+          places[c] = stays ? places[c] : static_cast<Place>(i);
+          extremes[c] = stays ? extremes[c] : value;
+        }
+      }
+    };
+    largest ? search(std::less_equal()) : search(std::greater_equal());
+    std::ranges::copy(places, out);
   }
 
   Kernel prepare(Binding& io) const override {
@@ -197,9 +208,13 @@ struct ArgExtreme final : Operator {
             inner](const Frame& f) {
       f.pool.run_ranges(outputs, 4 * count, [&](Index begin, Index end, int) {
         visit_number(dtype, [&]<class T>(T) {
-          for (Index i = begin; i < end; ++i) {
+          constexpr int width = 16;
+          for (Index i = begin; i < end;) {
             const T* start = f.in<T>(0) + i / inner * count * inner + i % inner;
-            f.out<Index>()[i] = find(start, count, inner);
+            const bool wide = std::min(end - i, inner - i % inner) >= width && count <= INT32_MAX;
+            wide ? find<width>(start, count, inner, f.out<Index>() + i)
+                 : find<1>(start, count, inner, f.out<Index>() + i);
+            i += wide ? width : 1;
           }
         });
       });

@@ -122,12 +122,15 @@ struct OverlapAdd final : Operator {
             f.in<T>(0) + (source * s.out + first) * from_stride + (tap * s.kernel + t) * channels;
         T* to = y + (first * s.stride + shift) * channels;
         if constexpr (std::is_same_v<T, float>) {
-          kernels.arithmetic(kernels::Arithmetic::add, {}, {to, to_stride}, {from, from_stride},
-                             {to, to_stride}, rows, channels);
-        } else {
-          for (Index r = 0; r < rows; ++r) {
-            for (Index c = 0; c < channels; ++c) to[r * to_stride + c] += from[r * from_stride + c];
+          // With very few channels, each load would wait for the store that its vector overlaps.
+          if (channels > 4) {
+            kernels.arithmetic(kernels::Arithmetic::add, {}, {to, to_stride}, {from, from_stride},
+                               {to, to_stride}, rows, channels);
+            continue;
           }
+        }
+        for (Index c = 0; c < channels; ++c) {
+          for (Index r = 0; r < rows; ++r) to[r * to_stride + c] += from[r * from_stride + c];
         }
       }
     });
