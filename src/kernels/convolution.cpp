@@ -17,9 +17,9 @@ double share_inside(const Window& window) {
   return share;
 }
 
-/// Each tap then costs a pass over its sums, which must be short beside its product.
+/// Each tap then costs a pass over its sums, which shows beside the product of a few channels.
 bool skips_padding(const ConvShape& shape) {
-  return shape.groups == 1 && shape.in_channels >= 64 && share_inside(shape.window) < 0.75;
+  return shape.groups == 1 && share_inside(shape.window) < (shape.in_channels >= 64 ? 0.75 : 0.25);
 }
 
 /// The taps of a direct 3x3 window that cost anything. Sizes may not be known yet, so it takes the

@@ -70,6 +70,14 @@ def test_dilated_and_grouped_layers_save_multiplications(isa, size, dilation, gr
     assert dict(steps)["Conv"].startswith(kernel)
 
 
+def test_a_huge_dilation_needs_no_padded_copy():
+    node = make_node("Conv", ["x", "w"], ["y"], dilations=[10**6] * 2, pads=[10**6] * 4)
+    x, w = noise(1, 3, 6, 5), noise(20, 3, 3, 3)
+    session = skerry.InferenceSession(make_model(node, {"x": x}, {"w": w}).SerializeToString())
+    expected = np.einsum("oc,nchw->nohw", w[:, :, 1, 1], x)
+    assert snr_db(session.run(None, {"x": x})[0], expected) > 110
+
+
 @pytest.mark.parametrize("copies", [2, 4])
 @pytest.mark.parametrize("sides", [(9, 8), (11,)])
 def test_a_depthwise_layer_with_several_filters_a_channel(isa, copies, sides):

@@ -190,7 +190,9 @@ struct ArgExtreme final : Operator {
       for (Index i = first + step; i >= 0 && i < count; i += step) {
         for (int c = 0; c < Width; ++c) {
           const T value = x[i * stride + c];
-          const bool stays = loses(value, extremes[c]) | std::isnan(extremes[c]);
+          const bool is_final = std::isnan(extremes[c]);
+          const bool is_beaten = loses(value, extremes[c]);
+          const bool stays = is_final | is_beaten;
           places[c] = stays ? places[c] : static_cast<Place>(i);
           extremes[c] = stays ? extremes[c] : value;
         }
