@@ -66,7 +66,7 @@ constexpr const char* compile_examples = R"(Examples:
 
 constexpr const char* input_help =
     "Images, arrays (.npy, .npz, .pb, .bin, IDX) or folders\nof them; NAME=PATH feeds one input of "
-    "several";
+    "several, and\nFILE.npz:ARRAY chooses one array of several";
 
 /// Leaves out what CLI11 says of each option's type and number, and its doubled empty lines.
 class HelpFormatter : public CLI::Formatter {

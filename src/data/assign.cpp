@@ -72,7 +72,13 @@ class Assignment {
             "NAME=PATH, or one .npz file with those names",
             value_list(inputs_));
     for (std::size_t k = 0; k < groups.size(); ++k) {
-      append(open_[open_.size() == 1 ? 0 : k], std::move(groups[k]));
+      const std::size_t input = open_[open_.size() == 1 ? 0 : k];
+      const std::size_t named =
+          groups[k].size() == 1 ? namesake(groups[k][0]).value_or(input) : input;
+      require(named == input,
+              "'{}' has the name of the input '{}', but the place of '{}'; give each as NAME=PATH",
+              groups[k][0].name(), inputs_[named].name, inputs_[input].name);
+      append(input, std::move(groups[k]));
     }
   }
 
@@ -138,18 +144,24 @@ class Assignment {
     return taken;
   }
 
-  /// Applies if every file, its chosen array or the folder that it is in has the name of an input.
+  /// The open input that has the name of the chosen array, or else of the file's folder or the
+  /// file.
+  std::optional<std::size_t> namesake(const Source& source) const {
+    const std::string_view name = source.is_chosen ? source.key : source.class_folder;
+    const auto input = std::ranges::find_if(open_, [&](std::size_t i) {
+      return inputs_[i].name == (name.empty() ? stem_of(source.path) : name);
+    });
+    return input != open_.end() ? std::optional(*input) : std::nullopt;
+  }
+
+  /// Applies if every source has a namesake.
   bool take_by_file_name(const std::vector<std::vector<Source>>& groups) {
     std::vector<std::vector<Source>> matched(inputs_.size());
     for (const auto& group : groups) {
       for (const Source& source : group) {
-        const auto input = std::ranges::find_if(open_, [&](std::size_t i) {
-          if (!source.key.empty()) return inputs_[i].name == source.key;
-          return inputs_[i].name ==
-                 (source.class_folder.empty() ? stem_of(source.path) : source.class_folder);
-        });
-        if (input == open_.end()) return false;
-        matched[*input].push_back({.path = source.path, .key = source.key});
+        const std::optional<std::size_t> input = namesake(source);
+        if (!input) return false;
+        matched[*input].emplace_back(source).class_folder.clear();
       }
     }
     for (const std::size_t i : open_) append(i, std::move(matched[i]));

@@ -56,11 +56,11 @@ Column::Column(ValueInfo input, std::vector<Source> sources, const Preprocess& p
       const Shape& stored = part.division.sample;
       std::optional<ImageSize> size;
       if (part.content == Content::pixel_rows) size = {stored[0], stored[1]};
-      in_file(part.source.path, [&] { feed_.emplace(input_, preprocess, size); });
+      in_file(part.source.name(), [&] { feed_.emplace(input_, preprocess, size); });
       notes.push_back(format("pixels for '{}': {}", input_.name, feed_->description()));
     } else if (part.content == Content::tensors && part.dtype != input_.dtype) {
       require(part.dtype != DType::string && input_.dtype != DType::string,
-              "'{}' holds {} {}, but the model's input '{}' is {}", part.source.path, part.dtype,
+              "'{}' holds {} {}, but the model's input '{}' is {}", part.source.name(), part.dtype,
               part.shape, input_.name, type_text(input_));
       const bool like_pixels = part.dtype == DType::u8 && part.shape.size() >= 3;
       add_once(
@@ -142,9 +142,10 @@ void Column::divide(Unit unit, std::vector<std::string>& notes) {
     if (part.content == Content::tensors) {
       const auto division = skerry::divide(part.shape, input_, unit);
       require(division.has_value(),
-              "'{}' holds {} {}, but the model's input '{}' is {}; save it in that shape",
-              part.source.path, part.dtype, part.shape, input_.name, type_text(input_));
-      require(division->count > 0, "'{}' holds no samples: it is {} {}", part.source.path,
+              "'{}' holds {} {}, but the model's input '{}' is {}; save it in that shape{}",
+              part.source.name(), part.dtype, part.shape, input_.name, type_text(input_),
+              part.source.is_chosen ? ", or choose another array" : "");
+      require(division->count > 0, "'{}' holds no samples: it is {} {}", part.source.name(),
               part.dtype, part.shape);
       part.division = *division;
       if (long_axes(part.shape) - (division->count > 1 ? 1 : 0) != long_axes(division->sample)) {
@@ -171,7 +172,8 @@ const Column::Part& Column::part_of(Index sample) const {
 std::string Column::name(Index sample) const {
   const Part& part = part_of(sample);
   const std::string& path = part.source.path;
-  const std::string name = part.source.in_test_set ? path.substr(0, path.rfind('/')) : path;
+  const std::string name =
+      part.source.in_test_set ? path.substr(0, path.rfind('/')) : part.source.name();
   return part.division.count == 1 ? name : format("{}[{}]", name, sample - part.first);
 }
 
@@ -181,7 +183,7 @@ std::shared_ptr<const Array> Column::array_of(const Part& part) const {
   std::shared_ptr<const Array> array = part.kept;
   if (!array) {
     const Blob file = Blob::map(part.source.path);
-    array = in_file(part.source.path, [&] {
+    array = in_file(part.source.name(), [&] {
       auto opened = std::make_shared<Array>(open_for(file, part.source, input_, raw_unit_).array);
       require(opened->dtype() == part.dtype && opened->shape() == part.shape,
               "it changed while it was being read");
@@ -206,7 +208,7 @@ Tensor Column::read(Index sample) const {
   const Shape& shape = part.division.sample;
   const Tensor stored = array_of(part)->read((sample - part.first) * element_count(shape), shape);
   if (part.content != Content::tensors) {
-    return in_file(path, [&] {
+    return in_file(part.source.name(), [&] {
       return (*feed_)(part.content == Content::pixel_planes ? from_planes(stored) : Image{stored});
     });
   }

@@ -42,8 +42,8 @@ Array open_npz(const Blob& file, std::span<const std::string> keys, const std::s
     if (found == members.end()) found = std::ranges::find(members, key, &ZipMember::name);
   }
   if (found == members.end()) {
-    fail("it holds the arrays {}, but none named '{}'; choose one, as in FILE.npz:{}",
-         join(npz_keys(file)), keys.front(), members.front().name);
+    fail("it holds the arrays {}, but none named '{}'; choose one with FILE.npz:ARRAY",
+         join(npz_keys(file)), keys.front());
   }
   const Blob contents = found->unpack();
   return {parse_npy_header(contents.bytes()), contents};

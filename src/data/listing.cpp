@@ -70,8 +70,10 @@ struct Walk {
 Source source_at(const std::string& path) {
   constexpr std::string_view mark = ".npz:";
   const std::size_t at = lowercase(path).rfind(mark);
-  if (at == path.npos || is_there(path)) return {path};
-  return {.path = path.substr(0, at + mark.size() - 1), .key = path.substr(at + mark.size())};
+  if (at == path.npos || at + mark.size() == path.size() || is_there(path)) return {path};
+  return {.path = path.substr(0, at + mark.size() - 1),
+          .key = path.substr(at + mark.size()),
+          .is_chosen = true};
 }
 
 bool names_source(const std::string& path) { return is_there(source_at(path).path); }

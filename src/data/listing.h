@@ -11,6 +11,10 @@ struct Source {
   std::string class_folder;
   std::string key;           ///< In a `.npz` file, if it is not the input's name
   bool in_test_set = false;  ///< It is an `input_N.pb` of an ONNX `test_data_set` folder
+  bool is_chosen = false;    ///< The user gave the key
+
+  /// As the user wrote it.
+  std::string name() const { return is_chosen ? path + ":" + key : path; }
 };
 
 /// The file at `path`, or the array that `FILE.npz:KEY` names, unless a file has that whole name.

@@ -152,7 +152,7 @@ std::vector<Index> read_truth(const std::filesystem::path& path, const Dataset& 
     const Source source = source_at(path);
     const Blob file = Blob::map(source.path);
     classes =
-        in_file(source.path, [&] { return from_file(source, file, data, labels, class_count); });
+        in_file(source.name(), [&] { return from_file(source, file, data, labels, class_count); });
   }
   for (Index i = 0; i < data.size(); ++i) {
     if (classes[i] >= 0 && (class_count == 0 || classes[i] < class_count)) continue;

@@ -314,7 +314,13 @@ def test_an_array_of_an_archive_is_chosen_after_a_colon(tmp_path):
     assert "absent.npz' does not exist" in probe.error(tmp_path / "absent.npz:x")
 
     two = Probe(tmp_path, inputs=dict.fromkeys(["x_train", "other"], (np.float32, ["n", 3, 4])))
-    assert_same(two.all(f"{path}:x", f"{path}:x_train")["other"], X)
+    np.savez(tmp_path / "more.npz", other=-X, unused=X)
+    assert_same(two.all(tmp_path / "more.npz:other", f"{path}:x_train")["other"], -X)
+
+    assert "the place of 'x_train'" in two.error(saved(tmp_path / "other.npy", X), f"{path}:x")
+    results = probe.json("run", f"{path}:x", f"{path}:a:b")["results"]
+    assert [result["input"] for result in results[:2]] == [f"{path}:x", f"{path}:a:b[0]"]
+    assert f"{path}:' does not exist" in probe.error(f"{path}:")
 
     (tmp_path / "one.npz").write_bytes(npz_bytes(np.savez, only=X))
     assert "none named 'x'" in probe.error(tmp_path / "one.npz:x")
