@@ -79,12 +79,12 @@ class Summaries {
   void add(const Batch& batch) {
     for (Index offset = 0; offset < batch.count;) {
       const Index first = batch.first + offset;
-      const std::filesystem::path file = data_.file(first);
+      const std::string file = data_.origin(first);
       Index count = 1;
-      while (offset + count < batch.count && data_.file(first + count) == file) ++count;
-      if (first == 0 || file != data_.file(first - 1)) {
+      while (offset + count < batch.count && data_.origin(first + count) == file) ++count;
+      if (first == 0 || file != data_.origin(first - 1)) {
         close_file();
-        result_.items.push_back({file.string()});
+        result_.items.push_back({file});
         open_.resize(batch.outputs.size());
       }
       for (std::size_t i = 0; i < open_.size(); ++i) {

@@ -101,6 +101,9 @@ class FileDataset final : public Dataset {
 
   std::string name(Index sample) const override { return lead_ ? lead_->name(sample) : ""; }
   fs::path file(Index sample) const override { return lead_ ? lead_->source(sample).path : ""; }
+  std::string origin(Index sample) const override {
+    return lead_ ? lead_->source(sample).name() : "";
+  }
 
   std::string class_folder(Index sample) const override {
     return lead_ ? lead_->source(sample).class_folder : "";

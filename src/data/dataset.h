@@ -29,6 +29,9 @@ class Dataset : public BatchSource {
   /// The file that holds the sample, or its first input.
   virtual std::filesystem::path file(Index sample) const = 0;
 
+  /// The same, with the array of it that the user chose, if any.
+  virtual std::string origin(Index sample) const { return file(sample).string(); }
+
   /// In a folder of class folders, the name of the sample's. Else empty.
   virtual std::string class_folder(Index sample) const = 0;
 

@@ -319,8 +319,8 @@ def test_an_array_of_an_archive_is_chosen_after_a_colon(tmp_path):
 
     assert "the place of 'x_train'" in two.error(saved(tmp_path / "other.npy", X), f"{path}:x")
     results = probe.json("run", f"{path}:x", f"{path}:a:b")["results"]
-    assert [result["input"] for result in results[:2]] == [f"{path}:x", f"{path}:a:b[0]"]
-    assert f"{path}:' does not exist" in probe.error(f"{path}:")
+    assert [result["input"] for result in results] == [f"{path}:x", f"{path}:a:b"]
+    assert f"{path}:' is no file" in probe.error(f"{path}:")
 
     (tmp_path / "one.npz").write_bytes(npz_bytes(np.savez, only=X))
     assert "none named 'x'" in probe.error(tmp_path / "one.npz:x")
