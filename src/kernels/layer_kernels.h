@@ -90,6 +90,9 @@ struct WinogradKernels {
 
   void (*output)(Rows points, const Epilogue& epilogue, OutputRows out, const TilePixels& tile,
                  Index channels);
+
+  /// Applies what `output` leaves of the activation. It gains by taking several tiles at once.
+  void (*finish)(const Activation& f, OutputRows out, const TilePixels& tiles, Index channels);
 };
 
 struct LayerKernels {

@@ -11,6 +11,9 @@ namespace {
 
 constexpr Index most_points = 36;
 
+/// Floats of a line that are activated in one call: enough to hide its latency, and still in L1.
+constexpr Index finished_together = 512;
+
 /// An odd number of cache lines, so that the points of a tile fall into different cache sets.
 Index plane_size(Index floats) { return (divide_up(floats, 16) | 1) * 16; }
 
@@ -83,24 +86,37 @@ class WinogradConv final : public Convolution {
             start(tile % tiles_across_, across_.dilation)};
   }
 
-  void transform_inputs(const float* x, Span tiles, std::byte* scratch) const {
+  /// Points at the `Side` by `Side` inputs of a tile.
+  template <int Side>
+  void find_pixels(const float* x, Corner corner, const float* zeros, const float** pixels) const {
     const Index stride = groups_ * channels_;
+    const Index left = corner.x - across_.pad_begin;
+    const Index step = across_.dilation;
+    const auto is_inside = [](Index at, const Slide& s) { return at >= 0 && at < s.size; };
+    const bool is_whole = left >= 0 && left + (Side - 1) * step < across_.size;
+    for (Index dy = 0; dy < Side; ++dy, pixels += Side) {
+      const Index row = corner.y + dy * down_.dilation - down_.pad_begin;
+      if (!is_inside(row, down_)) {
+        std::fill_n(pixels, Side, zeros);
+        continue;
+      }
+      const float* line = x + (corner.image * down_.size + row) * across_.size * stride;
+#pragma GCC unroll 6
+      for (Index dx = 0; dx < Side; ++dx) {
+        const Index column = left + dx * step;
+        pixels[dx] = is_whole || is_inside(column, across_) ? line + column * stride : zeros;
+      }
+    }
+  }
+
+  void transform_inputs(const float* x, Span tiles, std::byte* scratch) const {
     float* zeros = zeros_.in(scratch);
     std::fill_n(zeros, channels_, 0.0F);
     for (Index i = 0; i < tiles.size(); ++i) {
       const Corner corner = corner_of(tiles.begin + i);
       std::array<const float*, most_points> pixels;
-      const float** next = pixels.data();
-      for (Index dy = 0; dy < side_ + 2; ++dy) {
-        const Index row = corner.y + dy * down_.dilation - down_.pad_begin;
-        for (Index dx = 0; dx < side_ + 2; ++dx) {
-          const Index column = corner.x + dx * across_.dilation - across_.pad_begin;
-          const bool inside = row >= 0 && row < down_.size && column >= 0 && column < across_.size;
-          *next++ = inside
-                        ? x + ((corner.image * down_.size + row) * across_.size + column) * stride
-                        : zeros;
-        }
-      }
+      side_ == 4 ? find_pixels<6>(x, corner, zeros, pixels.data())
+                 : find_pixels<4>(x, corner, zeros, pixels.data());
       float* transformed = inputs_.in(scratch) + i * pitch_;
       pointers_.in(scratch)[i] = transformed;
       transform_.input(pixels.data(), {transformed, in_plane_}, channels_);
@@ -132,14 +148,25 @@ class WinogradConv final : public Convolution {
       return std::min(side_,
                       s.dilation == 1 ? s.out - start : divide_up(s.out - start, s.dilation));
     };
+    const Index columns = panels_.columns(panel);
+    Index waiting = 0;  // Pixels of each line, left of this tile, that are not finished
     for (Index i = 0; i < tiles.size(); ++i) {
       const auto [image, y, x] = corner_of(tiles.begin + i);
       const Index pixel = (image * down_.out + y) * across_.out + x;
-      transform_.output(
-          {products_.in(scratch) + i * panels_.padded(panel), out_plane_},
-          shifted(o.epilogue, pixel, column), {o.y.data + pixel * o.y.stride + column, o.y.stride},
-          {extent(down_, y), extent(across_, x), down_.dilation * across_.out, across_.dilation},
-          panels_.columns(panel));
+      const OutputRows out = {o.y.data + pixel * o.y.stride + column, o.y.stride};
+      TilePixels tile = {extent(down_, y), extent(across_, x), down_.dilation * across_.out,
+                         across_.dilation};
+      transform_.output({products_.in(scratch) + i * panels_.padded(panel), out_plane_},
+                        shifted(o.epilogue, pixel, column), out, tile, columns);
+      const bool goes_on = i + 1 < tiles.size() && across_.dilation == 1 && x + side_ < across_.out;
+      if (goes_on && (waiting + side_) * columns < finished_together) {
+        waiting += side_;
+        continue;
+      }
+      tile.width += waiting;
+      transform_.finish(o.epilogue.activation, {out.data - waiting * out.stride, out.stride}, tile,
+                        columns);
+      waiting = 0;
     }
   }
 

@@ -70,6 +70,16 @@ def test_dilated_and_grouped_layers_save_multiplications(isa, size, dilation, gr
     assert dict(steps)["Conv"].startswith(kernel)
 
 
+@pytest.mark.parametrize("width", [3, 8, 16, 17, 41])
+@pytest.mark.parametrize("dtype", [np.float32, np.uint8, np.int64])
+def test_every_other_element_is_copied_in_pieces(width, dtype):
+    x = np.arange(3 * width).reshape(3, width).astype(dtype)
+    bounds = {"start": ints(0), "end": ints(99), "axis": ints(1), "step": ints(2)}
+    model = make_model(make_node("Slice", ["x", *bounds], ["y"]), {"x": x}, bounds)
+    (y,) = skerry.InferenceSession(model.SerializeToString()).run(None, {"x": x})
+    np.testing.assert_array_equal(y, x[:, ::2])
+
+
 def test_a_huge_dilation_needs_no_padded_copy():
     node = make_node("Conv", ["x", "w"], ["y"], dilations=[10**6] * 2, pads=[10**6] * 4)
     x, w = noise(1, 3, 6, 5), noise(20, 3, 3, 3)

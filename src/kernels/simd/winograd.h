@@ -130,13 +130,16 @@ struct Winograd {
                        finisher.in_register(v));
           });
     });
+  }
+
+  static void finish(const Activation& f, OutputRows out, const TilePixels& t, Index channels) {
     for (Index y = 0; y < t.height; ++y) {
-      finisher.afterwards({out.data + y * t.down * out.stride, t.across * out.stride}, t.width,
-                          channels);
+      Finisher(f).afterwards({out.data + y * t.down * out.stride, t.across * out.stride}, t.width,
+                             channels);
     }
   }
 
-  static constexpr WinogradKernels kernels = {weights, input, output};
+  static constexpr WinogradKernels kernels = {weights, input, output, finish};
 };
 
 }  // namespace skerry::kernels::SKERRY_ISA
