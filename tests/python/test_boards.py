@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from cli_support import json_of, on_terminal, working_folder
+from skerry.training.api import CheckpointState
 from ssh_support import Board, free_port, wait_until
 from support import PROGRAM, ROOT, run_skerry, shared_data
 from test_arm import ARM_PROGRAM
@@ -200,10 +201,13 @@ def test_broken_training_leaves_no_process_and_resumes(board, work, fault):
     wait_until(lambda: not board.processes())
     board.relay.carries = True
 
-    # The checkpoint may be one sync ahead of the report.
-    run_skerry(*training("out", 1), "--resume", status=None)
-    epochs = len(json.loads((work / "out/report.json").read_text())["epochs"]) + 2
+    # The fault may come between a checkpoint and its report, so the checkpoint must do alone.
+    report = work / "out/report.json"
+    report.unlink(missing_ok=True)
+    saved = CheckpointState.load_checkpoint(work / "out/checkpoint").properties["skerry.epochs"]
+    epochs = len(saved.splitlines()) + 2
     assert "resuming" in run_skerry(*training("out", epochs), "--resume", *ON_BOARD).stderr
+    assert len(json.loads(report.read_text())["epochs"]) == epochs
     run_skerry(*training("whole", epochs))
     assert (work / "out/model.onnx").read_bytes() == (work / "whole/model.onnx").read_bytes()
 
