@@ -10,11 +10,8 @@ namespace {
 
 /// `x`, if `mean` is its mean over the axes from 2 on.
 Var averaged(Rewriter& r, Var mean) {
-  const Node* node = r.producer(mean, "ReduceMean");
-  if (node == nullptr || !node->attributes.flag("keepdims", true) || !r.in(*node, 1).is_constant())
-    return {};
-  const Ints axes = ops::normalize_axes(constant_ints(r.in(*node, 1)), mean.rank());
-  return mean.rank() > 2 && axes == ops::axes_between(2, mean.rank()) ? r.in(*node, 0) : Var();
+  const auto [x, axes] = reduction_behind(r, mean, "ReduceMean");
+  return x && mean.rank() > 2 && axes == ops::axes_between(2, mean.rank()) ? x : Var();
 }
 
 /// `(x - mean) * (scale / sqrt(variance + epsilon)) + shift`

@@ -6,6 +6,7 @@
 
 #include "base/convert.h"
 #include "ops/elementwise.h"
+#include "ops/operands.h"
 #include "ops/registry.h"
 
 namespace skerry::passes {
@@ -50,6 +51,13 @@ bool is_finite(Var constant) {
 Ints constant_ints(Var x) {
   if (!x.is_constant()) throw NotYetKnown();
   return to_ints(*x.constant());
+}
+
+Reduction reduction_behind(Rewriter& r, Var y, std::string_view op) {
+  const Node* node = r.producer(y, op);
+  if (node == nullptr || !node->attributes.flag("keepdims", true) || !r.in(*node, 1).is_constant())
+    return {};
+  return {r.in(*node, 0), ops::normalize_axes(constant_ints(r.in(*node, 1)), y.rank())};
 }
 
 Ints perm_of(Rewriter& r, const Node& transpose) {

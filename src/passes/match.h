@@ -36,6 +36,15 @@ bool is_finite(Var constant);
 /// The elements of a constant of integers. Throws `NotYetKnown` for any other value.
 Ints constant_ints(Var x);
 
+/// What a reduction reads, and along which axes. `input` is none if there is no such reduction.
+struct Reduction {
+  Var input;
+  Ints axes;
+};
+
+/// The reduction by `op` that computes `y`, if it keeps its axes and they are constant.
+Reduction reduction_behind(Rewriter& r, Var y, std::string_view op);
+
 /// The permutation of a Transpose.
 Ints perm_of(Rewriter& r, const Node& transpose);
 

@@ -64,8 +64,7 @@ void compile(Graph& graph, const Settings& settings) {
       rewriter.sweep(first_of<lower_quantized_layer, lower_between_layers>);
       rewriter.sweep(first_of<fold_kept_weights>);
     }
-    rewriter.sweep(first_of<simplify, recognize>);
-    rewriter.sweep(first_of<lower_group_norm>);
+    rewriter.sweep(first_of<simplify, recognize, lower_group_norm>);
     rewriter.sweep(first_of<fold_into_layers, sink_transposes>);
     rewriter.sweep(first_of<recast_layers, lower, sink_transposes>);
     if (quantized) {

@@ -136,13 +136,10 @@ Vars recognize_product(Rewriter& r, const Node& node) {
 
 /// `x`, if `y` is its reduction by `op` along `axis` alone. Sets `axis`, if it has no value yet.
 Var reduced_input(Rewriter& r, Var y, std::string_view op, std::optional<int>& axis) {
-  const Node* node = r.producer(y, op);
-  if (node == nullptr || !node->attributes.flag("keepdims", true) || !r.in(*node, 1).is_constant())
-    return {};
-  const Ints axes = ops::normalize_axes(constant_ints(r.in(*node, 1)), y.rank());
+  const auto [x, axes] = reduction_behind(r, y, op);
   if (axes.size() != 1 || axes[0] != axis.value_or(axes[0])) return {};
   axis = axes[0];
-  return r.in(*node, 0);
+  return x;
 }
 
 /// (x - mean) / sqrt(variance + epsilon)
