@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/interrupt.h"
 #include "base/memory.h"
 
 namespace skerry::kernels {
@@ -9,6 +10,7 @@ namespace {
 
 /// Slices of fewer elements are not worth a call to the vector code.
 constexpr Index short_slice = 4;
+constexpr Index long_slice = 512;
 
 template <class T>
 Index aligned_bytes(Index count) {
@@ -93,6 +95,8 @@ void Interpolator<T>::resize(const Level& level, const T* in, T* out, Index begi
       } else if (innermost) {
         blend(x, offsets, weights, taps, y, level.in_slice);
       } else {
+        // Growing one axis and shrinking the next takes far more work than either tensor's size.
+        if (level.in_slice >= long_slice) check_interrupt();
         T* buffer = reinterpret_cast<T*>(scratch + level.buffers +
                                          worker * aligned_bytes<T>(level.in_slice));
         blend(x, offsets, weights, taps, buffer, level.in_slice);

@@ -4,6 +4,7 @@
 #include <random>
 #include <thread>
 
+#include "base/interrupt.h"
 #include "graph/builder.h"
 #include "passes/pipeline.h"
 #include "runtime/engine.h"
@@ -194,6 +195,24 @@ TEST_P(State, RunsTakeTurns) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Optimize, State, testing::Bool());
+
+TEST(Interrupt, ReachesIntoAResizeThatGrowsOneAxisAndShrinksTheNext) {
+  Model model;
+  Builder builder(model.graph);
+  model.info.inputs.push_back({.name = "x", .dtype = DType::f32});
+  model.info.outputs.emplace_back();
+  const Var x = builder.input("x", {DType::f32, Dims{2, 4096}});
+  const Var y = call("Resize", {x, {}, {}, builder.ints({500, 2})}, {{"mode", "linear"}});
+  model.graph.outputs.push_back(y.id);
+  const Engine engine(model, {.threads = 1});
+  const Tensors inputs = {wave({2, 4096}, 1)};
+
+  int checks = 0;
+  const auto check = [&] { require(++checks < 100, "interrupted"); };
+  const InterruptScope scope(check);
+  EXPECT_THROW(engine.run(inputs), Error);
+  EXPECT_EQ(checks, 100);
+}
 
 TEST(Session, ServesSeveralThreadsWithDifferentShapes) {
   const std::filesystem::path path = "tests/data/fashion.onnx";
