@@ -151,5 +151,5 @@ def _path_start(text: str, folder: Path) -> int:
 
 def _split_array(text: str, folder: Path) -> tuple[str, str]:
     """FILE.npz:ARRAY as the file and the rest, unless a file has that whole name."""
-    match = re.fullmatch(r"(.*\.npz)(:.*)", text, re.IGNORECASE | re.DOTALL)
+    match = re.fullmatch(r"(.*\.npz)(:.+)", text, re.IGNORECASE | re.DOTALL)
     return (match[1], match[2]) if match and not os.path.exists(folder / text) else (text, "")
