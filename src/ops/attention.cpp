@@ -37,7 +37,7 @@ DotProductAttention::Stages DotProductAttention::build() const {
   }
   const Index heads = queries.dims()[1].value();
   const Index shared = keys.dims()[1].value();
-  require(shared > 0 && heads % shared == 0 && !values.dims()[1].conflicts(shared),
+  require(shared > 0 && heads % shared == 0 && values.dims()[1].value() == shared,
           "{} heads of queries cannot share {} of keys and {} of values", heads, shared,
           values.dims()[1]);
   if (bias) {

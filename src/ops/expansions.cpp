@@ -67,4 +67,12 @@ void require_broadcasts_to(const Dims& dims, const Dims& target, std::string_vie
       "{} has the shape {}, which does not broadcast to {}", what, dims, target);
 }
 
+void require_broadcasts_to(Expansion& io, const Dims& dims, const Dims& target,
+                           std::string_view what) {
+  require_broadcasts_to(dims, target, what);
+  for (auto dim = dims.rbegin(), wanted = target.rbegin(); dim != dims.rend(); ++dim, ++wanted) {
+    if (*dim != 1) io.matches(*dim, *wanted);
+  }
+}
+
 }  // namespace skerry::ops

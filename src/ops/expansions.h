@@ -39,4 +39,8 @@ Var inverse_rms(Var x, const Ints& axes, float epsilon);
 /// Throws unless `dims` may broadcast to `target` and leave it as it is.
 void require_broadcasts_to(const Dims& dims, const Dims& target, std::string_view what);
 
+/// The same as a check of `Expansion::matches`.
+void require_broadcasts_to(Expansion& io, const Dims& dims, const Dims& target,
+                           std::string_view what);
+
 }  // namespace skerry::ops

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 
 #include "base/runnable.h"
@@ -145,7 +146,22 @@ class Expansion : public Operands {
   /// Input `i`, or none.
   Var operator[](int i) const { return builder.var(node().input(i)); }
 
+  /// For a check that the parts will not repeat, since they broadcast. False if the two conflict.
+  bool matches(Dim a, Dim b) {
+    took_on_trust_ |= a != b;
+    return !a.conflicts(b);
+  }
+  bool matches(const Dims& a, const Dims& b) {
+    return std::ranges::equal(a, b, [this](Dim x, Dim y) { return matches(x, y); });
+  }
+
+  /// Whether `matches` passed sizes that may yet differ. The engine then defers the node.
+  bool took_on_trust() const { return took_on_trust_; }
+
   Builder& builder;
+
+ private:
+  bool took_on_trust_ = false;
 };
 
 /// What `gradient` reads, and builds with.

@@ -91,7 +91,8 @@ Vars replacement(Rewriter& r, ops::Expansion& io) {
   if (node.opset < onnx::newest_form_since(op)) return in_newest_form(r, io);
   if (op == "BatchNormalization" && r.settings().optimize && io.outputs() == 1 && is_f32(io[0]) &&
       std::ranges::all_of(std::array{1, 2, 3, 4}, [&](int i) { return io[i].is_constant(); })) {
-    return expanded(io);
+    const Vars outputs = expanded(io);
+    return io.took_on_trust() ? Vars() : outputs;
   }
   return inline_known_branch(r, node);
 }

@@ -154,6 +154,16 @@ Vars Rewriter::normalize(Node& node) {
             "it has {} outputs, which is more than it can give", wanted);
     return outputs;
   };
+  // The node stays, and what would have replaced it only serves to find the types.
+  const auto typed_like = [&](const Vars& outputs) {
+    for (std::size_t i = 0; i < node.outputs.size(); ++i)
+      graph().values[node.outputs[i]].type = outputs[i].type();
+    return Vars();
+  };
+  const auto unless_unchecked = [&](const Vars& outputs) {
+    node.deferred = io.took_on_trust() && settings_.packs && !settings_.for_training;
+    return node.deferred ? typed_like(outputs) : outputs;
+  };
   node.deferred = false;
   try {
     if (normalizer_ != nullptr) {
@@ -161,7 +171,8 @@ Vars Rewriter::normalize(Node& node) {
       return outputs.empty() ? outputs : checked(outputs);
     }
     if (definition.upgrade != nullptr) {
-      if (Vars outputs = definition.upgrade(io); !outputs.empty()) return checked(outputs);
+      if (Vars outputs = definition.upgrade(io); !outputs.empty())
+        return unless_unchecked(checked(outputs));
     }
     const std::unique_ptr<const ops::Operator> op = ops::make_operator(node);
     if (ops::needs_widening(definition, io)) return widened(*this, node);
@@ -190,11 +201,8 @@ Vars Rewriter::normalize(Node& node) {
     outputs = checked(outputs.empty() ? op->expand(io) : outputs);
     for (std::size_t i = 0; i < types.size(); ++i)
       refine(graph().values[outputs[i].id].type, types[i]);
-    if (!stays || std::ranges::all_of(outputs, &Var::is_constant)) return outputs;
-    // The expansion only served to find the types.
-    for (std::size_t i = 0; i < types.size(); ++i)
-      graph().values[node.outputs[i]].type = outputs[i].type();
-    return {};
+    const bool is_replaced = !stays || std::ranges::all_of(outputs, &Var::is_constant);
+    return is_replaced ? unless_unchecked(outputs) : typed_like(outputs);
   } catch (const NotYetKnown&) {
     node.deferred = true;
     return {};

@@ -107,7 +107,8 @@ struct Gemm final : Operator {
         is_matrix ? call("Gemm", {widen(io[0]), widen(io[1])},
                          {{"transA", a.integer("transA", 0)}, {"transB", a.integer("transB", 0)}})
                   : call("MatMul", {operand(0, "transA"), operand(1, "transB")});
-    if (io.has(2) && io.type(2).dims) require_broadcasts_to(io.dims(2), product.dims(), "the bias");
+    if (io.has(2) && io.type(2).dims)
+      require_broadcasts_to(io, io.dims(2), product.dims(), "the bias");
     const Var y = scaled(product, alpha);
     return {cast(io.has(2) && beta != 0 ? y + scaled(widen(io[2]), beta) : y, dtype)};
   }

@@ -83,7 +83,7 @@ struct SkipNormalization final : Operator {
     const DType dtype = io.common_dtype(0, 4);
     const Var sum = plus(widen(io[0]), widen(io[simplified ? 3 : 4])) + widen(io[1]);
     const Var scale = widen(io[2]);
-    require_broadcasts_to(scale.dims(), sum.dims(), "the scale");
+    require_broadcasts_to(io, scale.dims(), sum.dims(), "the scale");
     const Var mean = simplified ? Var() : reduce("ReduceMean", sum, {-1});
     const Var factor = inverse_rms(simplified ? sum : sum - mean, {-1}, epsilon_of(io));
     const Var y = simplified ? sum * factor * scale

@@ -80,7 +80,7 @@ struct LogSoftmax final : Operator {
 struct Normalized {
   explicit Normalized(Expansion& io) : io(io), x(io[0]) {
     for (int i = 1; i < 5 && x.rank() > 1; ++i) {
-      require(io.rank(i) > 0 && !io.dims(i)[0].conflicts(x.dims()[1]),
+      require(io.rank(i) > 0 && io.matches(io.dims(i)[0], x.dims()[1]),
               "input {} should have one value for each of {} channels", i, x.dims()[1]);
     }
   }

@@ -29,9 +29,9 @@ Var standardized(Expansion& io, Var x, Var scale, Var bias) {
   return deviation * (scale / call("Sqrt", {variance + epsilon})) + bias;
 }
 
-void require_parameters(const Operands& io, Dim count) {
+void require_parameters(Expansion& io, Dim count) {
   for (const int i : {1, 2})
-    require(!io.dims(i, 1)[0].conflicts(count), "input {} should have {} elements", i, count);
+    require(io.matches(io.dims(i, 1)[0], count), "input {} should have {} elements", i, count);
 }
 
 struct InstanceNormalization final : Normalizer {
@@ -67,7 +67,7 @@ struct RMSNormalization final : Operator {
   Vars expand(Expansion& io) const override {
     const Attributes& a = io.node().attributes;
     require(is_float(io.dtype(0)) && is_float(io.dtype(1)), "the inputs should hold floats");
-    require_broadcasts_to(io.dims(1), io.dims(0), "the scale");
+    require_broadcasts_to(io, io.dims(1), io.dims(0), "the scale");
     const int axis = normalize_axis(a.integer("axis", -1), io.rank(0));
     const Var scale = widen(io[1]);
     const Var x = widen(io[0]);

@@ -20,7 +20,7 @@ struct Aligned {
       reshape_parameters([](Var v) { return per_tensor(v); });
       return;
     }
-    require(!zero || !conflict(zero.dims(), scale.dims()),
+    require(!zero || io.matches(zero.dims(), scale.dims()),
             "the scale and the zero point should have the same shape");
     const int rank = x.rank();
     const int axis = rank == 1 ? 0 : normalize_axis(a.integer("axis", 1), rank);
@@ -32,8 +32,8 @@ struct Aligned {
     const Index size = x.dims()[axis].value();
     Dims blocks = x.dims();
     blocks[axis] = divide_up(size, block);
-    require(!conflict(scale.dims(), blocks), "for blocks of {}, the scale should have the shape {}",
-            block, blocks);
+    require(io.matches(scale.dims(), blocks),
+            "for blocks of {}, the scale should have the shape {}", block, blocks);
     if (size % block == 0) {
       x = regroup(x, axis, axis + 1, {size / block, block});
       reshape_parameters([&](Var v) { return unsqueeze(v, {axis + 1}); });
@@ -73,7 +73,7 @@ struct QuantizeLinear final : Operator {
     DType precision = dtype_attribute(io, "precision", io.dtype(1));
     if (is_integer(precision)) precision = DType::f64;
     if (is_half(precision) || precision == DType::f64) {
-      require_broadcasts_to(in.scale.dims(), in.x.dims(), "the scale");
+      require_broadcasts_to(io, in.scale.dims(), in.x.dims(), "the scale");
       const Var steps = cast(in.x, precision) / cast(in.scale, precision);
       in.x = precision == DType::f64 && is_integer(dtype) ? call("Round", {steps}) : steps;
       in.scale = io.builder.scalar(1, DType::f32);

@@ -107,7 +107,7 @@ struct RotaryEmbedding final : Operator {
     const Index half = rotated / 2;
     const auto table = [&](int i) {
       const Var rows = io.has(3) ? call("Gather", {io[i], io[3]}) : io[i];
-      require(rows.rank() == 3 && !rows.dims()[2].conflicts(half),
+      require(rows.rank() == 3 && io.matches(rows.dims()[2], half),
               "input {} should give {} numbers for each sample and position", i, half);
       const Var spread = unsqueeze(rows, {has_heads ? 1 : 2});
       require_broadcasts_to(std::vector(spread.dims().begin(), spread.dims().end() - 1),
@@ -132,7 +132,7 @@ struct RotaryEmbedding final : Operator {
 /// SwiGLU and GeGLU.
 struct GatedUnit final : Operator {
   Vars expand(Expansion& io) const override {
-    require(!conflict(io.dims(0), io.dims(1)), "the inputs should have the same shape");
+    require(io.matches(io.dims(0), io.dims(1)), "the inputs should have the same shape");
     return {call(io.node().op == "SwiGLU" ? "Swish" : "Gelu", {io[0]}, io.node().attributes) *
             io[1]};
   }
@@ -147,7 +147,8 @@ struct CausalConvWithState final : Operator {
     require(w[1] == 1 && w[2] > 0 && dilation > 0,
             "it needs one kernel for each channel, and a positive dilation");
     const Index history = (Dim(w[2] - 1) * dilation).value();
-    require(!io.has(3) || !conflict(io.dims(3), {x[0], x[1], history}),
+    require(!io.has(3) || (!conflict(io.dims(3), {x[0], x[1], history}) &&
+                           io.matches(io.dims(3)[2], history)),
             "the past state should hold {} positions of each channel", history);
     const Var all = io.has(3) ? concat({io[3], io[0]}, 2)
                               : call("Pad", {io[0], io.builder.ints({0, 0, history, 0, 0, 0})});
@@ -174,7 +175,7 @@ struct GroupedMatMul final : Operator {
     const Var y = call("GroupedMatMul", {widen(io[0]), widen(io[1]), cast(io[2], DType::i64)},
                        io.node().attributes);
     if (!io.has(3)) return {cast(y, dtype)};
-    require(!conflict(io.dims(3), {io.dims(1, 3)[0], y.dims()[2]}),
+    require(io.matches(io.dims(3), {io.dims(1, 3)[0], y.dims()[2]}),
             "the bias should have a row for each group");
     return {cast(y + call("Gather", {widen(io[3]), io[2]}), dtype)};
   }
