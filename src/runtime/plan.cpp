@@ -164,8 +164,8 @@ class Planner final : private ops::Facts {
       plan_.locations.push_back(slots_[node.outputs[i]].location = add_buffer(size, donor));
       written += size;
     }
-    plan_.locations.push_back(needs.scratch_bytes > 0 ? add_buffer(needs.scratch_bytes)
-                                                      : ops::Location{-1});
+    const bool has_scratch = needs.scratch_bytes > 0 && written > 0;
+    plan_.locations.push_back(has_scratch ? add_buffer(needs.scratch_bytes) : ops::Location{-1});
     step.bytes += written;
     if (written == 0) step.kernel = [](const ops::Frame&) {};
     if (needs.joins_rows) write_parts_in_place(io, step);

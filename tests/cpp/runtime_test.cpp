@@ -196,6 +196,21 @@ TEST_P(State, RunsTakeTurns) {
 
 INSTANTIATE_TEST_SUITE_P(Optimize, State, testing::Bool());
 
+TEST_P(State, AnEmptyResultTakesNoScratchMemory) {
+  const Var x = input("x", {3, 8, 0});
+  output(call("CenterCropPad", {x, builder.ints({2, Index{1} << 32})}, {{"axes", Ints{0, 1}}}));
+  const auto graph = std::make_shared<Graph>(model.graph);
+  ThreadPool pool(1);
+  Machine machine{{kernels::kernel_set(default_isa()), pool}, GetParam()};
+  passes::compile(*graph, {machine.host, GetParam()});
+  const Program program(graph, machine);
+
+  const Tensors inputs = {Tensor(DType::f32, {3, 8, 0})};
+  EXPECT_EQ(program.first_plan(inputs)->arena_bytes, 0);
+  EXPECT_EQ(program.run(inputs, Program::Outputs::own_memory)[0].shape(),
+            (Shape{2, Index{1} << 32, 0}));
+}
+
 TEST(Interrupt, ReachesIntoAResizeThatGrowsOneAxisAndShrinksTheNext) {
   Model model;
   Builder builder(model.graph);
