@@ -75,8 +75,11 @@ Type declared_type(const ValueInfo& info) {
   if (!info.shape) return type;
   type.dims.emplace();
   // Axes that share a name get different symbols, since callers do feed them different sizes.
-  for (const auto& [size, name] : *info.shape) {
-    type.dims->push_back(size >= 0 ? Dim(size) : Dim::fresh_symbol());
+  // So do sizes that no tensor can have, on which the operators' arithmetic would overflow.
+  for (Index room = max_elements; const auto& [size, name] : *info.shape) {
+    const bool is_fixed = size >= 0 && size <= room;
+    type.dims->push_back(is_fixed ? Dim(size) : Dim::fresh_symbol());
+    if (is_fixed && size > 0) room /= size;
   }
   return type;
 }

@@ -76,3 +76,13 @@ def test_a_grey_image_is_no_colour_image(op):
     for channels in (1, 2):
         with pytest.raises(skerry.Error, match=rf"{op}.* should have .*{channels} "):
             session("c").run(None, {"x": x[:, :channels]})
+
+
+def test_a_declared_size_that_no_tensor_can_have():
+    text = f"""<ir_version: 8, opset_import: ["": 17]>
+    g (float[1, 1, {2**63 - 1}] x) => (float[n, c, w] y) {{
+      y = MaxPool <kernel_shape = [2], pads = [1, 1]> (x)
+    }}"""
+    session = skerry.InferenceSession(onnx.parser.parse_model(text).SerializeToString())
+    with pytest.raises(skerry.Error, match=str(2**63 - 1)):
+        session.run(None, {"x": np.ones((1, 1, 4), "f4")})
