@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import signal
 import subprocess
@@ -117,6 +118,19 @@ def test_a_node_reads_its_inputs_from_the_bucket(lab, cluster, servers):
     lab_command("run", "--ray", cluster.address, "--output", "s3://lab/ray", "--", *command)
     run_skerry(*training(), "-o", "here")
     assert s3.cat_file("lab/ray/model.onnx") == Path("here/model.onnx").read_bytes()
+
+
+@full
+def test_a_job_outlasts_a_failed_start_of_its_server_on_the_head(lab, cluster):
+    def servers_of_clients():
+        found = cluster.processes("head").items()
+        return {process for process, line in found if "--mode=specific-server" in " ".join(line)}
+
+    earlier = servers_of_clients()
+    id = lab.submit(BENCH, ray=cluster.client_address)
+    for process in wait_until(lambda: servers_of_clients() - earlier):
+        os.kill(process, signal.SIGKILL)
+    done(lab, id)
 
 
 @full

@@ -28,6 +28,7 @@ RETRIES = 8  # After a node or its worker has died. A command that fails is not 
 _BOARD_CPUS = 0.25  # The node only talks to the board
 _HEAD = {"node:__internal_head__": 0.001}  # Ray's name for the one node that cannot be replaced
 _POLL_SECONDS = 0.2
+_CONNECT_TRIES = 3
 
 
 def main(address: str, request: str) -> None:
@@ -48,6 +49,18 @@ def reserve(task: Task, largest: int) -> tuple[Task, float]:
     return dataclasses.replace(task, command=command.words()), max(threads, least)
 
 
+def _connect(address: str) -> None:
+    """A head starts a server for each ray:// client, and now and then that one fails to come up."""
+    for tries_left in reversed(range(_CONNECT_TRIES)):
+        try:
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+            return
+        except ConnectionAbortedError:
+            if tries_left == 0:
+                raise
+            ray.shutdown()
+
+
 class _Driver:
     def __init__(self) -> None:
         self._reports = os.fdopen(os.dup(1), "w", buffering=1)
@@ -60,7 +73,7 @@ class _Driver:
         ending: dict[str, str | None]
         try:
             shipment = Shipment(task, work)
-            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+            _connect(address)
             self._survey()
             threading.Thread(target=self._keep_surveying, daemon=True).start()
             ending = {"error": self._follow(shipment)}
