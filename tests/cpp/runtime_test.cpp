@@ -83,9 +83,16 @@ class State : public testing::TestWithParam<bool> {
     model.graph.outputs.push_back(value.id);
   }
   Engine compile() { return {model, {.threads = 2, .optimize = GetParam()}}; }
+  std::shared_ptr<Graph> compiled_graph() {
+    auto graph = std::make_shared<Graph>(model.graph);
+    passes::compile(*graph, {machine.host, GetParam()});
+    return graph;
+  }
 
   Model model;
   Builder builder{model.graph};
+  ThreadPool pool{1};
+  Machine machine{{kernels::kernel_set(default_isa()), pool}, GetParam()};
 };
 
 TEST_P(State, OneStepOfGradientDescent) {
@@ -136,10 +143,7 @@ TEST_P(State, IsUpdatedInPlaceAfterItsLastReader) {
   const Var sum = state("sum", Tensor::zeros(DType::f32, {300}));
   update(sum, sum + x);
   output(sum * x);
-  const auto graph = std::make_shared<Graph>(model.graph);
-  ThreadPool pool(1);
-  Machine machine{{kernels::kernel_set(default_isa()), pool}, GetParam()};
-  passes::compile(*graph, {machine.host, GetParam()});
+  const auto graph = compiled_graph();
   const Program program(graph, machine);
 
   const Tensors inputs = {Tensor::of({300}, Floats(300, 2))};
@@ -194,16 +198,10 @@ TEST_P(State, RunsTakeTurns) {
   EXPECT_EQ(floats_of(engine.state("count")), Floats(1000, 8000));
 }
 
-INSTANTIATE_TEST_SUITE_P(Optimize, State, testing::Bool());
-
 TEST_P(State, AnEmptyResultTakesNoScratchMemory) {
   const Var x = input("x", {3, 8, 0});
   output(call("CenterCropPad", {x, builder.ints({2, Index{1} << 32})}, {{"axes", Ints{0, 1}}}));
-  const auto graph = std::make_shared<Graph>(model.graph);
-  ThreadPool pool(1);
-  Machine machine{{kernels::kernel_set(default_isa()), pool}, GetParam()};
-  passes::compile(*graph, {machine.host, GetParam()});
-  const Program program(graph, machine);
+  const Program program(compiled_graph(), machine);
 
   const Tensors inputs = {Tensor(DType::f32, {3, 8, 0})};
   EXPECT_EQ(program.first_plan(inputs)->arena_bytes, 0);
@@ -211,15 +209,10 @@ TEST_P(State, AnEmptyResultTakesNoScratchMemory) {
             (Shape{2, Index{1} << 32, 0}));
 }
 
-TEST(Interrupt, ReachesIntoAResizeThatGrowsOneAxisAndShrinksTheNext) {
-  Model model;
-  Builder builder(model.graph);
-  model.info.inputs.push_back({.name = "x", .dtype = DType::f32});
-  model.info.outputs.emplace_back();
-  const Var x = builder.input("x", {DType::f32, Dims{2, 4096}});
-  const Var y = call("Resize", {x, {}, {}, builder.ints({500, 2})}, {{"mode", "linear"}});
-  model.graph.outputs.push_back(y.id);
-  const Engine engine(model, {.threads = 1});
+TEST_P(State, AnInterruptReachesIntoAResizeThatGrowsOneAxisAndShrinksTheNext) {
+  const Var x = input("x", {2, 4096});
+  output(call("Resize", {x, {}, {}, builder.ints({500, 2})}, {{"mode", "linear"}}));
+  const Engine engine(model, {.threads = 1, .optimize = GetParam()});
   const Tensors inputs = {wave({2, 4096}, 1)};
 
   int checks = 0;
@@ -228,6 +221,8 @@ TEST(Interrupt, ReachesIntoAResizeThatGrowsOneAxisAndShrinksTheNext) {
   EXPECT_THROW(engine.run(inputs), Error);
   EXPECT_EQ(checks, 100);
 }
+
+INSTANTIATE_TEST_SUITE_P(Optimize, State, testing::Bool());
 
 TEST(Session, ServesSeveralThreadsWithDifferentShapes) {
   const std::filesystem::path path = "tests/data/fashion.onnx";
