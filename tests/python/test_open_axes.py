@@ -86,3 +86,15 @@ def test_a_declared_size_that_no_tensor_can_have():
     session = skerry.InferenceSession(onnx.parser.parse_model(text).SerializeToString())
     with pytest.raises(skerry.Error, match=str(2**63 - 1)):
         session.run(None, {"x": np.ones((1, 1, 4), "f4")})
+
+
+def test_float8_scales_do_not_add_channels():
+    text = """<ir_version: 10, opset_import: ["": 21]>
+    g (float[2, c] x) => (float[2, c] y) <float[3] s = {1, 2, 4}, float8e4m3fn[3] z = {0, 0, 0}> {
+      q = QuantizeLinear (x, s, z)
+      y = Cast <to = 1> (q)
+    }"""
+    session = skerry.InferenceSession(onnx.parser.parse_model(text).SerializeToString())
+    assert session.run(None, {"x": np.full((2, 3), 8, "f4")})[0].tolist() == [[8, 4, 2]] * 2
+    with pytest.raises(skerry.Error, match="the scale has the shape"):
+        session.run(None, {"x": np.ones((2, 1), "f4")})

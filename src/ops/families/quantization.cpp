@@ -72,8 +72,11 @@ struct QuantizeLinear final : Operator {
     Aligned in(io);
     DType precision = dtype_attribute(io, "precision", io.dtype(1));
     if (is_integer(precision)) precision = DType::f64;
-    if (is_half(precision) || precision == DType::f64) {
+    const bool divides_here = is_half(precision) || precision == DType::f64;
+    // Only the kernel for integers checks its scale again.
+    if (divides_here || is_float(dtype))
       require_broadcasts_to(io, in.scale.dims(), in.x.dims(), "the scale");
+    if (divides_here) {
       const Var steps = cast(in.x, precision) / cast(in.scale, precision);
       in.x = precision == DType::f64 && is_integer(dtype) ? call("Round", {steps}) : steps;
       in.scale = io.builder.scalar(1, DType::f32);
