@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/scaling.h"
 #include "base/interrupt.h"
 #include "base/text.h"
 
@@ -33,7 +34,7 @@ Tensor Batch::part(std::size_t output, Index offset, Index samples) const {
 
 std::unique_ptr<Dataset> open_inputs(const ModelOptions& options, const ModelInfo& model,
                                      Progress& progress) {
-  std::unique_ptr<Dataset> data = open_dataset(options.inputs, model, options.data);
+  std::unique_ptr<Dataset> data = open_dataset(options.inputs, model, data_options(options, model));
   for (const std::string& note : data->notes()) progress.note(note);
   if (const Index batch = data->fixed_batch_size(); batch > 1 && data->size() % batch != 0) {
     progress.note(

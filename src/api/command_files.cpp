@@ -4,6 +4,7 @@
 
 #include "api/artifact_files.h"
 #include "data/listing.h"
+#include "data/processor_config.h"
 #include "data/vlab_config.h"
 #include "devices/ssh/agent.h"
 #include "formats/onnx.h"
@@ -30,7 +31,7 @@ void add_data(const Strings& arguments, Paths& paths) {
 }
 
 void add_model(const fs::path& model, Paths& paths) {
-  paths.push_back(model);
+  paths.insert(paths.end(), {model, find_processor_config(model)});
   if (!fs::is_other(model) && !fs::is_directory(model))
     std::ranges::copy(external_files(model), std::back_inserter(paths));
 }

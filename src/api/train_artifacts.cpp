@@ -4,6 +4,7 @@
 
 #include "api/artifact_files.h"
 #include "api/model_files.h"
+#include "api/scaling.h"
 #include "api/train_job.h"
 #include "api/train_truth.h"
 #include "base/text.h"
@@ -104,8 +105,9 @@ void open_flags_data(TrainingJob& job, const TrainOptions& options, Index classe
     task.objective.ending.sample = {classes};
   }
   const auto open = [&](const Strings& files, const std::filesystem::path& truth, Source& source) {
-    std::shared_ptr<const Dataset> data =
-        open_dataset(files, info, {options.data.preprocess, options.data.shapes, true});
+    std::shared_ptr<const Dataset> data = open_dataset(
+        files, info,
+        {options.data.preprocess, options.data.shapes, true, training_fallback(options, {})});
     source = with_truth(data, open_truth(task, truth, *data), task.objective.loss, 0);
     return data;
   };

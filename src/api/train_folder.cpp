@@ -4,6 +4,7 @@
 #include <array>
 
 #include "api/model_files.h"
+#include "api/scaling.h"
 #include "api/train_job.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -128,6 +129,7 @@ void write_model(Model model, const fs::path& path) {
   // As state, the weights keep their names and shapes.
   make_portable(model, false);
   sign(model.info);
+  mark_unknown_scaling(model.info);
   save_onnx(model, path);
 }
 

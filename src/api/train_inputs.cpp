@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "api/scaling.h"
 #include "base/convert.h"
 #include "train/open_batch.h"
 #include "train/tracer.h"
@@ -64,7 +65,7 @@ bool are_close(const Tensor& a, const Tensor& b) {
 }  // namespace
 
 TrainingInputs::TrainingInputs(const TrainOptions& options, const Model& model, Progress& progress)
-    : options_(options), info_(model.info) {
+    : options_(options), info_(model.info), fallback_(training_fallback(options, model.info)) {
   require(!info_.inputs.empty(), "{} has no input, and so no data to learn from", model.source);
   const std::vector<ValueInfo> declared = with_shapes(info_.inputs, options.data.shapes);
   const Engine engine = compile(model);
@@ -95,7 +96,7 @@ TrainingInputs::TrainingInputs(const TrainOptions& options, const Model& model, 
 }
 
 std::shared_ptr<const Dataset> TrainingInputs::open(const Strings& files) const {
-  return open_dataset(files, info_, {options_.data.preprocess, {}, by_rows_});
+  return open_dataset(files, info_, {options_.data.preprocess, {}, by_rows_, fallback_});
 }
 
 Engine TrainingInputs::compile(const Model& model) const { return {model, options_.engine()}; }

@@ -36,6 +36,7 @@ class TrainingInputs {
 
   const TrainOptions& options_;
   ModelInfo info_;  // As the data is read
+  ScalingFallback fallback_;
   bool by_rows_ = true;
   Index rows_ = 1;
   std::shared_ptr<const Dataset> data_;

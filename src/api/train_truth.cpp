@@ -94,7 +94,8 @@ std::shared_ptr<const Dataset> open_arrays(const std::filesystem::path& path, Va
   }
   std::shared_ptr<const Dataset> arrays =
       open_dataset(Strings{truth.name + "=" + path.string()}, {.inputs = {truth}},
-                   {.first_axis_is_samples = true});
+                   {.first_axis_is_samples = true,
+                    .fallback = {.unit = true, .bytes = ScalingFallback::Bytes::numbers}});
   require(arrays->size() == data.size(), "'{}' has the truth of {} samples, but the data has {}",
           path.string(), arrays->size(), data.size());
   check_pairs(data, *arrays);

@@ -6,7 +6,9 @@
 
 #include "base/dtype.h"
 #include "base/interrupt.h"
+#include "base/text.h"
 #include "data/data_file.h"
+#include "data/processor_config.h"
 #include "data/raw.h"
 
 namespace skerry {
@@ -42,7 +44,7 @@ void add_once(std::vector<std::string>& notes, std::string note) {
 }  // namespace
 
 Column::Column(ValueInfo input, std::vector<Source> sources, const Preprocess& preprocess,
-               Unit unit, std::vector<std::string>& notes)
+               const ScalingFallback& fallback, Unit unit, std::vector<std::string>& notes)
     : input_(std::move(input)), raw_unit_(unit) {
   require(!input_.sequence,
           "the model's input '{}' is a sequence, which no file can feed; use Python or C++",
@@ -51,27 +53,57 @@ Column::Column(ValueInfo input, std::vector<Source> sources, const Preprocess& p
   for (Source& source : sources) {
     check_interrupt();
     Part& part = parts_.emplace_back(Part{std::move(source)});
-    scan(part, preprocess);
+    scan(part);
+    if (part.content == Content::tensors &&
+        (part.from_idx || !preprocess.empty() || feed_ ||
+         (fallback.bytes != ScalingFallback::Bytes::numbers && looks_like_pictures(part)))) {
+      find_pixels(part);
+    }
     if (part.content != Content::tensors && !feed_) {
-      const Shape& stored = part.division.sample;
-      std::optional<ImageSize> size;
-      if (part.content == Content::pixel_rows) size = {stored[0], stored[1]};
-      in_file(part.source.name(), [&] { feed_.emplace(input_, preprocess, size); });
-      notes.push_back(format("pixels for '{}': {}", input_.name, feed_->description()));
+      open_feed(part, preprocess, fallback, notes);
     } else if (part.content == Content::tensors && part.dtype != input_.dtype) {
       require(part.dtype != DType::string && input_.dtype != DType::string,
               "'{}' holds {} {}, but the model's input '{}' is {}", part.source.name(), part.dtype,
               part.shape, input_.name, type_text(input_));
-      const bool like_pixels = part.dtype == DType::u8 && part.shape.size() >= 3;
-      add_once(
-          notes,
-          format("converting {} to {} for '{}'{}", part.dtype, input_.dtype, input_.name,
-                 like_pixels ? ", unscaled; if they are pixels, --scale 1/255 gives 0..1" : ""));
+      add_once(notes,
+               format("converting {} to {} for '{}'", part.dtype, input_.dtype, input_.name));
     }
   }
 }
 
-void Column::scan(Part& part, const Preprocess& preprocess) {
+void Column::open_feed(const Part& part, Preprocess preprocess, const ScalingFallback& fallback,
+                       std::vector<std::string>& notes) {
+  std::string origin;
+  const bool is_array = part.content != Content::image;
+  if (is_float(input_.dtype) && !preprocess.has_scaling()) {
+    const bool is_unit = is_array
+                             ? part.from_idx || fallback.bytes == ScalingFallback::Bytes::pixels
+                             : fallback.unit;
+    const bool reads_config = !fallback.config.empty() && !preprocess.standalone;
+    if (auto config =
+            reads_config ? read_processor_config(fallback.config, input_) : std::nullopt) {
+      config->override_with(preprocess);
+      preprocess = *std::move(config);
+      origin = format(", as '{}' says", fallback.config.string());
+    } else if (is_unit) {
+      preprocess.scale = to_unit_range;
+    }
+  }
+  std::optional<ImageSize> size;
+  if (part.content == Content::pixel_rows)
+    size = {part.division.sample[0], part.division.sample[1]};
+  try {
+    feed_.emplace(input_, std::move(preprocess), size);
+  } catch (const UnknownScaling& error) {
+    throw UnknownScaling(
+        format("'{}' holds pixels, but {}", printable(part.source.name()), error.what()));
+  } catch (const Error& error) {
+    fail("'{}': {}", part.source.name(), error.what());
+  }
+  notes.push_back(format("pixels for '{}'{}: {}", input_.name, origin, feed_->description()));
+}
+
+void Column::scan(Part& part) {
   const std::string& path = part.source.path;
   part.division.count = 1;
   if (kind_by_name(path) == FileKind::image) return;
@@ -89,7 +121,7 @@ void Column::scan(Part& part, const Preprocess& preprocess) {
   part.content = Content::tensors;
   part.dtype = array.dtype();
   part.shape = array.shape();
-  find_pixels(part, from_idx, preprocess);
+  part.from_idx = from_idx;
 
   const Blob& storage = array.storage();
   storage.done_with_all();
@@ -100,11 +132,23 @@ void Column::scan(Part& part, const Preprocess& preprocess) {
   if (keep) part.kept = current_;
 }
 
-/// Bytes are pixels if they come from IDX, or if there is preprocessing to apply to them.
-void Column::find_pixels(Part& part, bool from_idx, const Preprocess& preprocess) const {
-  if (part.dtype != DType::u8 || (!from_idx && preprocess.empty()) ||
-      element_count(part.shape) == 0)
-    return;
+/// Whether bytes would go to a float input as images do, so that their scaling matters. Tokens,
+/// rows of a table and planes of 0 and 1 do not count.
+bool Column::looks_like_pictures(const Part& part) const {
+  constexpr Index least_side = 16;
+  constexpr Index most_examined = 1 << 20;
+  if (part.dtype != DType::u8 || !is_float(input_.dtype) || !input_.shape || !takes_images(input_))
+    return false;
+  const ImageSize size = declared_image_size(input_);
+  if (input_.shape->size() < 4 && std::min(size.height, size.width) < least_side) return false;
+  const Tensor start =
+      array_of(part)->read(0, {std::min(element_count(part.shape), most_examined)});
+  return std::ranges::any_of(start.values<std::uint8_t>(), [](std::uint8_t x) { return x > 1; });
+}
+
+/// Takes an array of bytes for pixels, if it has the shape of images.
+void Column::find_pixels(Part& part) const {
+  if (part.dtype != DType::u8 || element_count(part.shape) == 0) return;
   if (kind_by_name(part.source.path) == FileKind::raw) return;
 
   const auto is_channels = [](Index size) { return size == 1 || size == 3; };
@@ -119,8 +163,9 @@ void Column::find_pixels(Part& part, bool from_idx, const Preprocess& preprocess
       shape = {1, shape[0], shape[1], 1};
     }
   } else if (shape.size() == 3) {
-    const bool one = !from_idx && (is_channels(shape[2]) ||
-                                   (shape[0] == 3 && fits({1, 3, shape[1], shape[2]}, input_)));
+    const bool one =
+        !part.from_idx &&
+        (is_channels(shape[2]) || (shape[0] == 3 && fits({1, 3, shape[1], shape[2]}, input_)));
     shape.insert(one ? shape.begin() : shape.end(), 1);
   }
   if (shape.size() != 4 || !(is_channels(shape[3]) || is_channels(shape[1]))) return;
@@ -195,15 +240,33 @@ std::shared_ptr<const Array> Column::array_of(const Part& part) const {
   return current_ = array;
 }
 
+Blob Column::image_file(const Part& part) const {
+  Blob file = part.kept ? part.kept->storage() : Blob::map(part.source.path);
+  in_file(part.source.path, [&] { reject_placeholder(file.bytes()); });
+  return file;
+}
+
+std::optional<PictureGeometry> Column::geometry(Index sample) const {
+  const Part& part = part_of(sample);
+  if (part.content == Content::tensors) return {};
+  ImageHeader header;
+  if (part.content == Content::image) {
+    const Blob file = image_file(part);
+    header = in_file(part.source.path, [&] { return read_image_header(file.bytes()); });
+  } else {
+    const std::size_t axis = part.content == Content::pixel_planes ? 1 : 0;
+    header = {part.division.sample[axis], part.division.sample[axis + 1]};
+  }
+  const ImageSize size = {header.height, header.width};
+  return PictureGeometry{size, header.orientation, feed_->place(size)};
+}
+
 Tensor Column::read(Index sample) const {
   const Part& part = part_of(sample);
   const std::string& path = part.source.path;
   if (part.content == Content::image) {
-    const Blob file = part.kept ? part.kept->storage() : Blob::map(path);
-    return in_file(path, [&] {
-      reject_placeholder(file.bytes());
-      return (*feed_)(decode_image(file.bytes()));
-    });
+    const Blob file = image_file(part);
+    return in_file(path, [&] { return (*feed_)(decode_image(file.bytes())); });
   }
   const Shape& shape = part.division.sample;
   const Tensor stored = array_of(part)->read((sample - part.first) * element_count(shape), shape);

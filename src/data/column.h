@@ -3,6 +3,7 @@
 #include <mutex>
 #include <optional>
 
+#include "data/dataset.h"
 #include "data/fit.h"
 #include "data/listing.h"
 #include "data/pixel_feed.h"
@@ -14,8 +15,8 @@ namespace skerry {
 class Column {
  public:
   /// Reads the header of each array file. `unit` is what a raw file must hold a whole number of.
-  Column(ValueInfo input, std::vector<Source> sources, const Preprocess& preprocess, Unit unit,
-         std::vector<std::string>& notes);
+  Column(ValueInfo input, std::vector<Source> sources, const Preprocess& preprocess,
+         const ScalingFallback& fallback, Unit unit, std::vector<std::string>& notes);
 
   const ValueInfo& input() const { return input_; }
   const std::optional<PixelFeed>& pixel_feed() const { return feed_; }
@@ -36,12 +37,16 @@ class Column {
   std::string name(Index sample) const;
   Tensor read(Index sample) const;
 
+  /// Absent unless the sample is a picture.
+  std::optional<PictureGeometry> geometry(Index sample) const;
+
  private:
   enum class Content { tensors, image, pixel_rows, pixel_planes };
 
   struct Part {
     Source source;
     Content content = Content::image;
+    bool from_idx = false;
     DType dtype = DType::u8;
     Shape shape;        ///< Of an array in the file
     Division division;  ///< For pixels, `sample` is the size of one image as it is stored
@@ -49,8 +54,12 @@ class Column {
     std::shared_ptr<const Array> kept;  ///< If to open it again would be slow or impossible
   };
 
-  void scan(Part& part, const Preprocess& preprocess);
-  void find_pixels(Part& part, bool from_idx, const Preprocess& preprocess) const;
+  void scan(Part& part);
+  void find_pixels(Part& part) const;
+  bool looks_like_pictures(const Part& part) const;
+  void open_feed(const Part& part, Preprocess preprocess, const ScalingFallback& fallback,
+                 std::vector<std::string>& notes);
+  Blob image_file(const Part& part) const;
   const Part& part_of(Index sample) const;
   std::shared_ptr<const Array> array_of(const Part& part) const;
 

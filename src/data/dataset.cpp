@@ -67,10 +67,11 @@ class FileDataset final : public Dataset {
     Index batch = shared_first_size(inputs, model.outputs, options.first_axis_is_samples);
     const Preprocess steps = with_metadata(options.preprocess, model.metadata);
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      Column* column = sources[i].empty()
-                           ? nullptr
-                           : &columns_.emplace_back(inputs[i], std::move(sources[i]), steps,
-                                                    batch != 0 ? Unit::row : Unit::tensor, notes_);
+      Column* column =
+          sources[i].empty()
+              ? nullptr
+              : &columns_.emplace_back(inputs[i], std::move(sources[i]), steps, options.fallback,
+                                       batch != 0 ? Unit::row : Unit::tensor, notes_);
       by_input_.push_back(column);
     }
     for (const Column& column : columns_) {
@@ -79,9 +80,11 @@ class FileDataset final : public Dataset {
     divide(batch, options.first_axis_is_samples);
     count_samples();
 
-    if (!preprocess() && !options.preprocess.empty()) {
-      notes_.emplace_back("no preprocessing was applied: it is for images and arrays of bytes");
-    }
+    require(
+        preprocess() != nullptr || options.preprocess.empty() || columns_.empty(),
+        "the flags for pixels would do nothing to '{}', which is no image and no uint8 array of "
+        "images. If it is ready for the model, leave them out; if not, save it as uint8",
+        printable(origin(0)));
     for (std::string& note : notes_) note = printable(note);
   }
 
@@ -114,6 +117,13 @@ class FileDataset final : public Dataset {
       if (column.pixel_feed()) return &column.pixel_feed()->steps();
     }
     return nullptr;
+  }
+
+  std::optional<PictureGeometry> geometry(Index sample) const override {
+    for (const Column& column : columns_) {
+      if (column.pixel_feed()) return column.geometry(column.size() == 1 ? 0 : sample);
+    }
+    return {};
   }
 
  private:

@@ -18,6 +18,14 @@ struct DataOptions {
   /// as well as samples, unless the axis has a name such as "batch". Set this where the first axis
   /// is known to count samples: with a truth.
   bool first_axis_is_samples = false;
+  ScalingFallback fallback;
+};
+
+/// The geometry of a sample that is a picture, for a mask to follow.
+struct PictureGeometry {
+  ImageSize size;       ///< Upright, before it is resized
+  int orientation = 0;  ///< The EXIF tag that was undone to make it so
+  Placement placement;
 };
 
 /// Files, as samples for one model.
@@ -40,6 +48,9 @@ class Dataset : public BatchSource {
 
   /// What is done to pixels, or null if no input is fed any.
   virtual const Preprocess* preprocess() const = 0;
+
+  /// That of the sample's first picture, if it has one.
+  virtual std::optional<PictureGeometry> geometry(Index /*sample*/) const { return {}; }
 };
 
 /// Opens `arguments`, each a PATH or NAME=PATH, as samples for the inputs of `model`. Samples are

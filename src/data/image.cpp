@@ -31,6 +31,13 @@ Image decode_image(ByteSpan bytes) {
   return decode_bmp(bytes);
 }
 
+ImageHeader read_image_header(ByteSpan bytes) {
+  if (is_jpeg(bytes)) return read_jpeg_header(bytes);
+  // A PNG may have its orientation after its pixels.
+  const Image image = decode_image(bytes);
+  return {image.height(), image.width(), image.orientation};
+}
+
 Image to_gray(const Image& image) {
   if (image.channels() == 1) return image;
   Image gray = Image::make(image.height(), image.width(), 1);

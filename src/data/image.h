@@ -10,7 +10,8 @@ inline constexpr Index max_image_pixels = Index{1} << 28;
 
 /// Pixels of 8 bits, row by row: gray, or red, green and blue side by side. Copies share them.
 struct Image {
-  Tensor pixels;  ///< uint8 [height, width, channels]
+  Tensor pixels;        ///< uint8 [height, width, channels]
+  int orientation = 0;  ///< The EXIF tag that was undone to make it upright, from 2 to 8; or 0
 
   /// Not initialised. Throws if it would be empty or pass the limit.
   static Image make(Index height, Index width, Index channels);
@@ -32,6 +33,16 @@ bool is_image(ByteSpan bytes);
 
 /// The upright picture, without any alpha channel. Throws if it is cut off or damaged.
 Image decode_image(ByteSpan bytes);
+
+/// The size of the upright picture, and its `Image::orientation`.
+struct ImageHeader {
+  Index height = 0;
+  Index width = 0;
+  int orientation = 0;
+};
+
+ImageHeader read_image_header(ByteSpan bytes);
+ImageHeader read_jpeg_header(ByteSpan bytes);
 
 Image decode_jpeg(ByteSpan bytes);
 Image decode_png(ByteSpan bytes);

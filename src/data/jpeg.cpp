@@ -29,6 +29,7 @@ struct Decoder {
   ByteSpan bytes;
   Image image;
   int orientation = 0;
+  bool header_only = false;
 
   ~Decoder() { jpeg_destroy_decompress(&info); }
 };
@@ -89,6 +90,7 @@ bool run(Decoder& decoder) {
   require(info.out_color_space != JCS_UNKNOWN, "the JPEG image has {} channels; save it as RGB",
           info.num_components);
   decoder.orientation = orientation_of(info);
+  if (decoder.header_only) return true;
   decoder.image = Image::make(info.image_height, info.image_width, info.num_components);
   jpeg_start_decompress(&info);
   while (info.output_scanline < info.output_height) {
@@ -110,10 +112,7 @@ Image cmyk_to_rgb(const Image& cmyk) {
   return rgb;
 }
 
-}  // namespace
-
-Image decode_jpeg(ByteSpan bytes) {
-  Decoder decoder;
+void run_or_throw(Decoder& decoder, ByteSpan bytes) {
   decoder.bytes = bytes;
   if (!run(decoder)) {
     require(decoder.errors.msg_code != JWRN_JPEG_EOF, "the JPEG image is cut off; copy it again");
@@ -123,6 +122,24 @@ Image decode_jpeg(ByteSpan bytes) {
     decoder.errors.format_message(reinterpret_cast<j_common_ptr>(&decoder.info), cause.data());
     fail("the JPEG image is damaged or of a rare kind ({}); copy or save it again", cause.data());
   }
+}
+
+}  // namespace
+
+ImageHeader read_jpeg_header(ByteSpan bytes) {
+  Decoder decoder;
+  decoder.header_only = true;
+  run_or_throw(decoder, bytes);
+  const int orientation =
+      decoder.orientation >= 2 && decoder.orientation <= 8 ? decoder.orientation : 0;
+  ImageHeader header = {decoder.info.image_height, decoder.info.image_width, orientation};
+  if (orientation >= 5) std::swap(header.height, header.width);
+  return header;
+}
+
+Image decode_jpeg(ByteSpan bytes) {
+  Decoder decoder;
+  run_or_throw(decoder, bytes);
   const Image& image = decoder.image;
   return upright(image.channels() == 4 ? cmyk_to_rgb(image) : image, decoder.orientation);
 }

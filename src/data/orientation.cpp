@@ -41,6 +41,7 @@ Image upright(const Image& image, int orientation) {
   const Index width = image.width();
   const Index channels = image.channels();
   Image result = Image::make(transposed ? width : height, transposed ? height : width, channels);
+  result.orientation = orientation;
 
   const std::uint8_t* corner =
       image.row(from_bottom ? height - 1 : 0) + (from_right ? (width - 1) * channels : 0);

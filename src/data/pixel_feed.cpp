@@ -11,7 +11,8 @@
 namespace skerry {
 namespace {
 
-constexpr double to_unit_range = 1.0 / 255;
+/// The gray that the YOLO family is trained to see around a picture.
+constexpr std::uint8_t letterbox_gray = 114;
 
 bool is_channel_count(Index size) { return size == 1 || size == 3; }
 
@@ -29,6 +30,10 @@ std::string layout_of(const Shape& sizes) {
   }
 }
 
+Shape sizes_of(const ValueInfo& input) {
+  return input.shape ? declared_sizes(input) : Shape(4, -1);
+}
+
 /// The size of the gray image that has `count` pixels: as stated, or else square.
 std::optional<ImageSize> unflattened(Index count, std::optional<ImageSize> stated) {
   if (stated && stated->height * stated->width == count) return stated;
@@ -41,7 +46,34 @@ double of_channel(const std::vector<double>& values, Index channel, double other
   return values.empty() ? otherwise : values[values.size() == 1 ? 0 : channel];
 }
 
+[[noreturn]] void ask_for_scaling(const ValueInfo& input, Index channels) {
+  throw UnknownScaling(format(
+      "the model does not say how pixels are scaled for its input '{}', and a wrong scaling ruins "
+      "its results. Give the one that it was trained with:\n"
+      "{}"
+      "  --preprocess unit      0 to 1\n"
+      "  --preprocess signed    -1 to 1\n"
+      "  --preprocess raw       0 to 255\n"
+      "or your own, with --scale, --mean and --std{}",
+      printable(input.name),
+      channels == 3 ? "  --preprocess imagenet  ImageNet's mean, deviation and crop\n" : "",
+      channels == 3 ? ". Add --bgr if it takes blue first" : ""));
+}
+
 }  // namespace
+
+bool takes_images(const ValueInfo& input) {
+  const ImageSize size = declared_image_size(input);
+  return (is_float(input.dtype) || is_integer(input.dtype)) && size.height != 0 && size.width != 0;
+}
+
+ImageSize declared_image_size(const ValueInfo& input) {
+  const Shape sizes = sizes_of(input);
+  const std::string layout = layout_of(sizes);
+  if (layout == "NF") return unflattened(sizes[1], {}).value_or(ImageSize());
+  if (layout.empty()) return {};
+  return {sizes[layout.find('H')], sizes[layout.find('W')]};
+}
 
 PixelFeed::PixelFeed(const ValueInfo& input, Preprocess preprocess, std::optional<ImageSize> source)
     : steps_(std::move(preprocess)) {
@@ -52,7 +84,7 @@ PixelFeed::PixelFeed(const ValueInfo& input, Preprocess preprocess, std::optiona
 }
 
 void PixelFeed::find_layout(const ValueInfo& input, std::optional<ImageSize> source) {
-  const Shape sizes = input.shape ? declared_sizes(input) : Shape(4, -1);
+  const Shape sizes = sizes_of(input);
   if (is_float(input.dtype) || is_integer(input.dtype)) layout_ = layout_of(sizes);
   if (layout_.find('C') == std::string::npos) channels_ = 1;
   for (std::size_t axis = 0; axis < layout_.size(); ++axis) {
@@ -76,7 +108,15 @@ void PixelFeed::settle_sizes(const ValueInfo& input) {
   auto& resize = steps_.resize;
   auto& crop = steps_.crop;
   const bool fixed = size_.height > 0 && size_.width > 0;
-  if (steps_.imagenet) {
+  if (steps_.letterbox) {
+    require(!crop, "--letterbox keeps the whole picture, so it cannot go with --crop");
+    require(fixed || resize,
+            "--letterbox needs a size, which the model's input '{}' leaves open; give --resize or "
+            "--shape",
+            input.name);
+    if (!resize) resize = size_;
+    if (resize->width == 0) resize->width = resize->height;
+  } else if (steps_.imagenet) {
     if (!crop) {
       crop = {size_.height > 0 ? size_.height : 224, size_.width > 0 ? size_.width : 224};
     }
@@ -85,7 +125,7 @@ void PixelFeed::settle_sizes(const ValueInfo& input) {
       resize = {crop->height * 8 / 7, crop->width == crop->height ? 0 : crop->width * 8 / 7};
   }
   if (fixed && !crop && !resize) resize = size_;
-  if (fixed && !crop && resize != size_) crop = size_;
+  if (fixed && !crop && resize != size_ && !steps_.letterbox) crop = size_;
   if (size_varies()) return;
 
   const ImageSize result = crop ? *crop : *resize;
@@ -106,6 +146,7 @@ void PixelFeed::settle_sizes(const ValueInfo& input) {
 void PixelFeed::settle_values(const ValueInfo& input) {
   auto& mean = steps_.mean;
   auto& deviation = steps_.deviation;
+  if (is_float(input.dtype) && !steps_.has_scaling()) ask_for_scaling(input, channels_);
   if (steps_.imagenet && is_float(input.dtype)) {
     const auto ordered = [&](double red, double green, double blue) {
       return steps_.bgr ? std::vector{blue, green, red} : std::vector{red, green, blue};
@@ -138,19 +179,24 @@ void PixelFeed::settle_values(const ValueInfo& input) {
   table_ = *typed;
 }
 
-Tensor PixelFeed::operator()(const Image& source) const {
-  ImageSize size = {source.height(), source.width()};
-  if (const auto& resize = steps_.resize) {
-    size = resize->width == 0 ? with_shorter_side(size, resize->height) : *resize;
-  }
-  ImageSize kept = steps_.crop.value_or(size);
+Placement PixelFeed::place(ImageSize size) const {
+  const auto& resize = steps_.resize;
+  if (steps_.letterbox) return centred(fitted_into(size, *resize), *resize, false);
+  if (resize)
+    size = resize->width == 0 ? with_shorter_side(size, resize->height, steps_.longest) : *resize;
   if (size_varies()) {
     // One side may be fixed, as the height of a line of text is. The other follows it.
     if (size_.height > 0) size = {size_.height, divide_up(size.width * size_.height, size.height)};
     if (size_.width > 0) size = {divide_up(size.height * size_.width, size.width), size_.width};
-    kept = size;
   }
-  const Image image = resize_and_crop(channels_ == 1 ? to_gray(source) : source, size, kept);
+  return centred(size, steps_.crop.value_or(size), steps_.crop_rounds_down);
+}
+
+Tensor PixelFeed::operator()(const Image& source) const {
+  const Placement placement = place({source.height(), source.width()});
+  const ImageSize kept = placement.kept;
+  const Image image = resize_and_crop(channels_ == 1 ? to_gray(source) : source, placement,
+                                      steps_.resample, steps_.letterbox ? letterbox_gray : 0);
 
   const Index pixels = kept.height * kept.width;
   Shape shape;
@@ -179,9 +225,13 @@ Tensor PixelFeed::operator()(const Image& source) const {
 std::string PixelFeed::description() const {
   std::vector<std::string> parts = {channels_ == 1 ? "gray" : steps_.bgr ? "BGR" : "RGB"};
   if (const auto& resize = steps_.resize) {
-    parts.push_back(resize->width == 0 ? format("resize the shorter side to {}", resize->height)
-                                       : format("resize to {}x{}", resize->height, resize->width));
+    parts.push_back(resize->width == 0
+                        ? format("resize the shorter side to {}", resize->height)
+                        : format("{} to {}x{}", steps_.letterbox ? "letterbox" : "resize",
+                                 resize->height, resize->width));
   }
+  if (steps_.longest) parts.push_back(format("the longer at most {}", *steps_.longest));
+  if (steps_.resample != Resample::bilinear) parts.emplace_back(name_of(steps_.resample));
   if (size_varies() && size_.height > 0)
     parts.push_back(format("resize to height {}", size_.height));
   if (size_varies() && size_.width > 0) parts.push_back(format("resize to width {}", size_.width));

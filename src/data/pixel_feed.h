@@ -5,15 +5,25 @@
 
 namespace skerry {
 
+/// Whether its type and shape are those of an image.
+bool takes_images(const ValueInfo& input);
+
+/// The height and width that `input` declares for an image: negative where they are open.
+ImageSize declared_image_size(const ValueInfo& input);
+
 /// Turns images into tensors for one input of a model.
 class PixelFeed {
  public:
   /// `source` is the size of the images, if that is known. Throws if `input` takes no images, or
-  /// if `preprocess` contradicts it.
+  /// if `preprocess` contradicts it. Throws `UnknownScaling` if it takes floats, and `preprocess`
+  /// has no scaling.
   PixelFeed(const ValueInfo& input, Preprocess preprocess, std::optional<ImageSize> source = {});
 
   /// One sample, with a batch axis of 1 if the input has such an axis.
   Tensor operator()(const Image& image) const;
+
+  /// Where the pixels of an image of that size go.
+  Placement place(ImageSize size) const;
 
   bool has_batch_axis() const { return layout_.starts_with('N'); }
   bool size_varies() const { return !steps_.crop && (!steps_.resize || steps_.resize->width == 0); }

@@ -1,6 +1,7 @@
 #include "data/preprocess.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.h"
 #include "data/parse.h"
@@ -10,6 +11,27 @@ namespace {
 
 /// Each flag is one entry of a model's metadata: this, then the flag's name.
 constexpr std::string_view key_prefix = "skerry.image.";
+
+constexpr std::array<std::string_view, 4> resample_names = {"nearest", "lanczos", "bilinear",
+                                                            "bicubic"};
+
+bool parse_switch(std::string_view name, std::string_view text) {
+  require(text == "true" || text == "false", "{} is true or false; got '{}'", name, text);
+  return text == "true";
+}
+
+/// A preset fills only what is open, so that other flags win wherever they stand.
+void set_preset(Preprocess& steps, std::string_view text) {
+  const std::string name = lowercase(text);
+  steps.standalone = true;
+  steps.imagenet = name == "imagenet";
+  if (steps.imagenet || name == "none") return;
+  require(name == "unit" || name == "signed" || name == "raw",
+          "--preprocess takes imagenet, unit, signed, raw or none; got '{}'", text);
+  if (!steps.scale) steps.scale = name == "raw" ? 1 : to_unit_range;
+  if (name == "signed" && steps.mean.empty()) steps.mean = {0.5};
+  if (name == "signed" && steps.deviation.empty()) steps.deviation = {0.5};
+}
 
 ImageSize parse_size(std::string_view name, std::string_view text) {
   const Shape sizes = parse_sizes(text).value_or(Shape());
@@ -48,10 +70,7 @@ std::string size_text(ImageSize size) {
 
 void Preprocess::set(std::string_view name, std::string_view text) {
   if (name == "preprocess") {
-    imagenet = lowercase(text) == "imagenet";
-    standalone = true;
-    require(imagenet || lowercase(text) == "none", "--preprocess takes imagenet or none; got '{}'",
-            text);
+    set_preset(*this, text);
   } else if (name == "resize" || name == "crop") {
     (name == "resize" ? resize : crop) = parse_size(name, text);
   } else if (name == "scale") {
@@ -64,11 +83,43 @@ void Preprocess::set(std::string_view name, std::string_view text) {
     deviation = parse_channels(name, text);
     require(std::ranges::count(deviation, 0.0) == 0, "--std cannot be 0: pixels are divided by it");
   } else if (name == "bgr") {
-    bgr = text == "true";
-    require(bgr || text == "false", "--bgr is true or false; got '{}'", text);
+    bgr = parse_switch("--bgr", text);
+  } else if (name == "letterbox") {
+    letterbox = parse_switch("--letterbox", text);
+  } else if (name == "resample") {
+    const auto* found = std::ranges::find(resample_names, text);
+    require(found != resample_names.end(),
+            "the filter is nearest, lanczos, bilinear or bicubic; got '{}'", text);
+    resample = static_cast<Resample>(found - resample_names.begin());
+  } else if (name == "crop_rounds_down") {
+    crop_rounds_down = parse_switch(name, text);
+  } else if (name == "longest") {
+    longest = parse_whole(text).value_or(0);
+    require(*longest > 0 && *longest <= max_image_side, "a side is from 1 to {}; got '{}'",
+            max_image_side, text);
   } else {
     fail("there is no preprocessing option '{}'", name);
   }
+}
+
+void Preprocess::override_with(const Preprocess& other) {
+  imagenet |= other.imagenet;
+  bgr |= other.bgr;
+  // A letterbox and a crop exclude each other, so the later one replaces the earlier.
+  if (other.letterbox && crop) resize = crop = std::nullopt;
+  letterbox = other.letterbox || (letterbox && !other.crop);
+  crop_rounds_down |= other.crop_rounds_down;
+  if (other.resample != Resample::bilinear) resample = other.resample;
+  if (other.resize || other.longest) longest = other.longest;
+  if (other.resize) resize = other.resize;
+  if (other.crop) crop = other.crop;
+  if (other.scale) scale = other.scale;
+  if (!other.mean.empty()) mean = other.mean;
+  if (!other.deviation.empty()) deviation = other.deviation;
+}
+
+std::string_view name_of(Resample resample) {
+  return resample_names.at(static_cast<std::size_t>(resample));
 }
 
 std::string numbers_text(const std::vector<double>& values) {
@@ -78,7 +129,14 @@ std::string numbers_text(const std::vector<double>& values) {
   return join(parts, ",");
 }
 
-std::string scale_text(double scale) { return scale == 1.0 / 255 ? "1/255" : format("{}", scale); }
+std::string scale_text(double scale) {
+  return scale == to_unit_range ? "1/255" : format("{}", scale);
+}
+
+bool mentions_pixels(const Metadata& metadata) {
+  return std::ranges::any_of(metadata,
+                             [](const auto& entry) { return entry.first.starts_with(key_prefix); });
+}
 
 Preprocess with_metadata(const Preprocess& given, const Metadata& metadata) {
   if (given.standalone) return given;
@@ -88,17 +146,12 @@ Preprocess with_metadata(const Preprocess& given, const Metadata& metadata) {
     try {
       result.set(std::string_view(key).substr(key_prefix.size()), value);
     } catch (const Error& error) {
-      fail("the model's metadata '{}' is not valid: {}\nGive --preprocess none to disregard it",
-           key, error.what());
+      fail("the model's metadata '{}' is not valid: {}\nGive --preprocess to disregard it", key,
+           error.what());
     }
   }
-  result.imagenet |= given.imagenet;
-  result.bgr |= given.bgr;
-  if (given.resize) result.resize = given.resize;
-  if (given.crop) result.crop = given.crop;
-  if (given.scale) result.scale = given.scale;
-  if (!given.mean.empty()) result.mean = given.mean;
-  if (!given.deviation.empty()) result.deviation = given.deviation;
+  result.standalone = false;
+  result.override_with(given);
   return result;
 }
 
@@ -114,6 +167,12 @@ void write_metadata(const Preprocess& preprocess, Metadata& metadata) {
   if (!preprocess.mean.empty()) put("mean", numbers_text(preprocess.mean));
   if (!preprocess.deviation.empty()) put("std", numbers_text(preprocess.deviation));
   if (preprocess.bgr) put("bgr", "true");
+  if (preprocess.letterbox) put("letterbox", "true");
+  if (preprocess.resample != Resample::bilinear)
+    put("resample", std::string(name_of(preprocess.resample)));
+  if (preprocess.crop_rounds_down) put("crop_rounds_down", "true");
+  if (preprocess.longest) put("longest", std::to_string(*preprocess.longest));
+  if (!mentions_pixels(metadata) && preprocess.standalone) put("preprocess", "none");
 }
 
 }  // namespace skerry

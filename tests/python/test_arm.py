@@ -107,6 +107,7 @@ def test_files_are_read_as_on_the_host(tmp_path, name):
     else:
         Image.fromarray(pixels).save(tmp_path / name)
     args = save_model(tmp_path, helper.make_node("Neg", ["x"], ["y"]), {"x": x}), tmp_path / name
+    args += () if name.endswith(".npz") else ("--preprocess", "unit")
     np.testing.assert_array_equal(
         outputs(run_on_arm, tmp_path / "arm", *args), outputs(run_skerry, tmp_path / "host", *args)
     )

@@ -96,9 +96,10 @@ def test_a_failure_on_a_late_sample_leaves_earlier_files(tmp_path):
     good, bad, out = tmp_path / "good.png", tmp_path / "bad.png", tmp_path / "out"
     Image.fromarray(np.random.default_rng(0).integers(0, 256, (64, 64), np.uint8)).save(good)
     bad.write_bytes(good.read_bytes()[:1000])
-    run_skerry("run", model, good, "-o", out)
+    flags = ["--preprocess", "unit", "-o", out]
+    run_skerry("run", model, good, *flags)
     before = contents(out)
-    assert "bad.png" in run_skerry("run", model, good, good, bad, "-o", out, status=1).stderr
+    assert "bad.png" in run_skerry("run", model, good, good, bad, *flags, status=1).stderr
     assert contents(out) == before
 
 

@@ -121,7 +121,7 @@ def test_the_model_carries_its_preprocessing(command, out, tmp_path):
     assert json_of("run", out, photos) == json_of(
         "run", out, photos, "--preprocess", "none", *flags
     )
-    assert json_of("run", out, photos) != json_of("run", out, photos, "--preprocess", "none")
+    assert json_of("run", out, photos) != json_of("run", out, photos, "--preprocess", "unit")
 
 
 def test_more_samples_take_no_more_memory(command, tmp_path):
@@ -193,8 +193,9 @@ def test_the_page_plots_each_layer_and_keeps_names_as_text(command, tmp_path):
 def test_a_real_classifier_from_photos_and_a_truth_by_name(out):
     model, photos = shared_data("mlperf-tiny/vww.onnx"), shared_data("mlperf-tiny/vww_images")
     truth = ["--truth", shared_data("mlperf-tiny/vww_truth.tsv"), "--threads", 1]
-    flags = ["--bgr", "--max-samples", 20, "--accuracy-level", 0]
+    pixels = ["--preprocess", "unit", "--bgr"]
+    flags = [*pixels, "--max-samples", 20, "--accuracy-level", 0]
     report = json_of("quantize", model, "--samples", photos, *flags, "-o", out, *truth)
     assert report["top1_agreement"] >= 0.9
-    before = json_of("eval", model, "--data", photos, "--bgr", *truth)["top1"]
+    before = json_of("eval", model, "--data", photos, *pixels, *truth)["top1"]
     assert json_of("eval", out, "--data", photos, *truth)["top1"] > before - 0.04

@@ -38,6 +38,7 @@ def road(tmp_path_factory):
     weights = {k: random.normal(0, 0.3, shape).astype(np.float32) for k, shape in shapes.items()}
     save_model(folder, nodes, {"x": np.zeros((1, 3, 8, 8), np.float32)}, weights)
     flags = ["--data", PHOTOS, "--lr", 0.05, "--epochs", 20, "--threads", 1, "-o", TRAINED]
+    flags += ["--preprocess", "unit"]
     return folder, run_skerry("train", "model.onnx", *flags, cwd=folder)
 
 
@@ -105,7 +106,8 @@ def test_errors_give_a_way_out(tmp_path):
     def said(*args):
         return run_skerry(*args, status=1).stderr
 
-    assert "have `skerry train` fit the model" in said("eval", "model.onnx", "--data", PHOTOS)
+    untrained = said("eval", "model.onnx", "--data", PHOTOS, "--preprocess", "unit")
+    assert "have `skerry train` fit the model" in untrained
     shutil.copytree(PHOTOS, tmp_path / "splits/val")
     too_high = said("eval", f"{TRAINED}/model.onnx", "--data", tmp_path / "splits")
     assert "If the class folders are within it, give it as the data" in too_high

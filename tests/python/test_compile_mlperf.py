@@ -88,7 +88,7 @@ def test_bands_fit_less_ram_with_the_same_bits(tmp_path):
 
 def test_a_float_model_with_images_and_their_preprocessing(tmp_path):
     data = shared_data("mlperf-tiny")
-    flags = ["--samples", data / "vww_images", "--max-samples", 40, "--bgr"]
+    flags = ["--samples", data / "vww_images", "--max-samples", 40, "--preprocess", "unit", "--bgr"]
     run_skerry("compile", data / "vww.onnx", "--target", "CMSIS-NN-DEFAULT", "-o", tmp_path, *flags)
     result = json_of(
         "eval", tmp_path, "--data", data / "vww_images", "--truth", data / "vww_truth.tsv"

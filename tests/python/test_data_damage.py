@@ -25,7 +25,7 @@ WRITERS = {
 def test_damaged_files(tmp_path, name):
     file = io.BytesIO()
     WRITERS[name](file)
-    model = Probe(tmp_path, [1, 8, 8, 3]).model
+    model = Probe(tmp_path, [1, 8, 8, 3], metadata={"skerry.image.scale": "1"}).model
     chance = random.Random(name)
     for _ in range(40):
         damaged = bytearray(file.getvalue())

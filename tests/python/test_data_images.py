@@ -12,6 +12,7 @@ from data_support import Probe, assert_same, idx_bytes, numbers
 from support import shared_data
 
 MEAN = np.float32([0.485, 0.456, 0.406])
+UNIT = ("--preprocess", "unit")
 STD = np.float32([0.229, 0.224, 0.225])
 
 
@@ -131,7 +132,7 @@ def test_a_cut_off_image_is_an_error(tmp_path, name, options):
     probe = Probe(tmp_path, [1, 3, 8, 8])
     for size in (30, len(whole) // 2, len(whole) - 20):
         path.write_bytes(whole[:size])
-        error = probe.error(path)
+        error = probe.error(path, *UNIT)
         assert name in error
         assert "cut off" in error
 
@@ -143,7 +144,7 @@ def test_an_image_with_a_hole_is_an_error(tmp_path, name):
     path.write_bytes(
         whole[:2000] + whole[4000:] if name == "x.jpg" else whole[:900] + b"!" + whole[901:]
     )
-    assert "damaged" in Probe(tmp_path, [1, 3, 8, 8]).error(path)
+    assert "damaged" in Probe(tmp_path, [1, 3, 8, 8]).error(path, *UNIT)
 
 
 def test_padding_in_and_after_a_jpeg_is_no_damage(tmp_path):
@@ -155,7 +156,9 @@ def test_padding_in_and_after_a_jpeg_is_no_damage(tmp_path):
 
 def test_an_image_past_the_limit(tmp_path):
     (tmp_path / "x.png").write_bytes(png_bytes(100_000, 100_000, 8, 2, [b""]))
-    assert "limit is 268 megapixels" in Probe(tmp_path, [1, 3, 8, 8]).error(tmp_path / "x.png")
+    assert "limit is 268 megapixels" in Probe(tmp_path, [1, 3, 8, 8]).error(
+        tmp_path / "x.png", *UNIT
+    )
 
 
 @pytest.mark.parametrize("size", [(224, 224), (7, 300), (64, 1), (37, 20)])
@@ -205,7 +208,7 @@ def test_the_preset_follows_the_size_of_the_model(tmp_path):
 @pytest.mark.parametrize("shape", [[1, 1, 6, 6], [1, 6, 6, 1], [1, 6, 6], [1, 36], [6, 6, 1]])
 def test_gray_inputs(tmp_path, shape):
     gray = np.asarray(picture().convert("L").resize((6, 6), Image.BILINEAR), np.float32)
-    fed = Probe(tmp_path, shape)(saved(tmp_path / "x.png", picture()))
+    fed = Probe(tmp_path, shape)(saved(tmp_path / "x.png", picture()), *UNIT)
     assert_same(fed, (gray / np.float32(255)).reshape(shape))
 
 
@@ -221,13 +224,14 @@ def test_flags_and_metadata(tmp_path):
     probe = Probe(tmp_path, [1, 3, 4, 6], metadata=metadata)
     assert_same(probe(path), expected)
     assert_same(probe(path, "--std", "4"), expected / 2)
-    assert_same(probe(path, "--preprocess", "none"), pixels / np.float32(255))
+    assert_same(probe(path, *UNIT), pixels / np.float32(255))
+    assert "--preprocess raw" in probe.error(path, "--preprocess", "none")
 
 
 def test_other_input_types_and_batches(tmp_path):
     path = saved(tmp_path / "x.png", picture(4, 6))
     pixels = planes(picture(4, 6))
-    assert_same(Probe(tmp_path, [1, 3, 4, 6], "f2")(path), (pixels / 255).astype("f2"))
+    assert_same(Probe(tmp_path, [1, 3, 4, 6], "f2")(path, *UNIT), (pixels / 255).astype("f2"))
     assert_same(Probe(tmp_path, [3, 4, 6], "u1")(path), pixels[0].astype("u1"))
     assert_same(Probe(tmp_path, [4, 3, 4, 6], "i4")(*[path] * 5), pixels[[0] * 5].astype("i4"))
     signed = Probe(tmp_path, [1, 3, 4, 6], "i1")
@@ -267,12 +271,11 @@ def test_idx_bytes_are_pixels(tmp_path, shape):
     assert_same(fed, (x / np.float32(255)).reshape(5, *shape[1:]))
 
 
-def test_npy_bytes_are_pixels_only_if_asked(tmp_path):
+def test_npy_bytes_are_pixels(tmp_path):
     x = numbers(5, 3, 4, 6, dtype="u1")
     np.save(tmp_path / "planes.npy", x)
     np.save(tmp_path / "rows.npy", x.transpose(0, 2, 3, 1))
     probe = Probe(tmp_path, [1, 3, 4, 6])
-    assert_same(probe(tmp_path / "planes.npy"), x.astype("f4"))
-    assert "--scale 1/255" in probe.notes
     for name in ("planes.npy", "rows.npy"):
+        assert_same(probe(tmp_path / name, "--preprocess", "raw"), x.astype("f4"))
         assert_same(probe(tmp_path / name, "--scale", "1/255"), x / np.float32(255))

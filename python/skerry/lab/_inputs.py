@@ -45,6 +45,8 @@ def companions(role: str, place: str, folder: Path) -> Iterator[list[str]]:
         # A link's weights may lie beside the link, or beside its target.
         homes = [beside, *([str(path.resolve().parent)] if path.is_symlink() else [])]
         yield from ([os.path.join(home, name) for home in homes] for name in _external_names(path))
+        above = [os.path.normpath(os.path.join(beside, ".."))] * (path.parent.name == "onnx")
+        yield [os.path.join(home, "preprocessor_config.json") for home in (beside, *above)]
         if (stem := place.removesuffix("training_model.onnx")) != place:
             for name in _ARTIFACTS:
                 yield [stem + name]
