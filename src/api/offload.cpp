@@ -122,6 +122,7 @@ OffloadResult compile_offloaded(const CompileOptions& options, Progress& progres
     fail("cannot compile {}: {}", given.source, error.what());
   }
   result.plan = compiled.plan;
+  result.handover = compiled.handover;
   warn_of_result(result, options.settings, split, progress);
   write_compiled_folder(options.output, plan_text(result.plan),
                         files_of(result, std::move(compiled), progress), progress);

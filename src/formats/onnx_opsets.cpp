@@ -3,13 +3,10 @@
 #include <algorithm>
 #include <array>
 
-#include "base/convert.h"
+#include "base/dtype.h"
 
 namespace skerry::onnx {
 namespace {
-
-/// The first with a scale for each channel in QuantizeLinear.
-constexpr int lowest_written = 13;
 
 struct Change {
   int opset;
@@ -35,23 +32,24 @@ constexpr auto additions = std::to_array<Change>({
     {14, " HardSwish Trilu BatchNormalization.training_mode Reshape.allowzero GRU.layout "
          "LSTM.layout RNN.layout "},
     {15, " Bernoulli CastLike Optional OptionalGetElement OptionalHasElement Shape.start Shape.end "},
-    {16, " RoiAlign ScatterElements.reduction ScatterND.reduction "},
-    {17, " BlackmanWindow HammingWindow HannWindow LayerNormalization MelWeightMatrix STFT "
+    {16, " GridSample ScatterElements.reduction ScatterND.reduction "},
+    {17, " BlackmanWindow DFT HammingWindow HannWindow LayerNormalization MelWeightMatrix STFT "
          "SequenceMap "},
     {18, " BitwiseAnd BitwiseNot BitwiseOr BitwiseXor CenterCropPad Col2Im Mish LpPool.ceil_mode "
          "LpPool.dilations Resize.antialias Resize.axes Resize.keep_aspect_ratio_policy "
          "Split.num_outputs "},
     {19, " DeformConv AveragePool.dilations Cast.saturate QuantizeLinear.saturate "},
-    {20, " AffineGrid DFT Gelu GridSample RegexFullMatch StringConcat StringSplit "},
+    {20, " AffineGrid Gelu RegexFullMatch StringConcat StringSplit "},
     {21, " GroupNormalization DequantizeLinear.block_size QuantizeLinear.block_size "
          "QuantizeLinear.output_dtype "},
     {23, " Attention RMSNormalization RotaryEmbedding DequantizeLinear.output_dtype "
          "QuantizeLinear.precision "},
     {24, " Swish TensorScatter Cast.round_mode "},
     {26, " BitCast CumProd "},
-    {27, " CausalConvWithState LinearAttention "},
+    {27, " CausalConvWithState LinearAttention Range.stash_type "},
     {28, " SwiGLU SpaceToDepth.mode "},
-    {29, " Expm1 GeGLU GroupedMatMul Log1p LogCumSumExp Pack Unpack "},
+    {29, " DequantizePacked Expm1 GeGLU GroupedMatMul Log1p LogCumSumExp Pack Unpack "
+         "HammingWindow.alpha HammingWindow.beta MeanVarianceNormalization.epsilon "},
 });
 // clang-format on
 
@@ -63,78 +61,75 @@ int opset_of(std::span<const Change> changes, std::string_view name) {
   return 0;
 }
 
-/// Before opset 18, these take their axes as an attribute.
-bool is_late_reduction(const Node& node) { return newest_form_since(node.op) == 18; }
-
-/// The axes for that attribute, of which none means all; or nothing if it cannot say the same.
-std::optional<Ints> fixed_axes(const Graph& graph, const Node& reduction) {
-  Ints axes;
-  if (reduction.input(1) != no_value) {
-    Value value = graph.values[reduction.input(1)];
-    if (value.role != Role::constant) return std::nullopt;
-    axes = to_ints(value.owned_data());
-  }
-  if (axes.empty() && reduction.attributes.flag("noop_with_empty_axes")) return std::nullopt;
-  return axes;
-}
-
-/// For an operand of QuantizeLinear or DequantizeLinear.
-int lowest_opset_to_quantize(DType dtype) {
+/// The opset that added the type itself.
+int opset_of(DType dtype) {
   switch (dtype) {
-    case DType::undefined:
-    case DType::f32:
-    case DType::i8:
-    case DType::u8:
-    case DType::i32: return lowest_written;
-    default: return is_float(dtype) ? 19 : 21;
+    case DType::f8e4m3fn:
+    case DType::f8e4m3fnuz:
+    case DType::f8e5m2:
+    case DType::f8e5m2fnuz: return 19;
+    case DType::u4:
+    case DType::i4: return 21;
+    case DType::f4e2m1: return 23;
+    case DType::f8e8m0: return 24;
+    case DType::u2:
+    case DType::i2: return 25;
+    default: return 0;
   }
 }
 
-int lowest_opset(const Graph& graph, const Node& node) {
-  require(!node.op.starts_with("skerry."), "{} is not an operator of ONNX", describe(node));
-  require(
-      node.opset >= newest_form_since(node.op),
-      "{} has the form of opset {}, which Skerry cannot bring up to date; export the model with "
-      "opset {} or later",
-      describe(node), node.opset, newest_form_since(node.op));
-  int opset = opset_of(additions, node.op);
-  for (const auto& [name, value] : node.attributes) {
-    opset = std::max(opset, opset_of(additions, format("{}.{}", node.op, name)));
-    if (const auto* body = std::get_if<Subgraph>(&value))
-      opset = std::max(opset, onnx::lowest_opset(**body));
-  }
-  if (is_late_reduction(node) && !fixed_axes(graph, node)) opset = std::max(opset, 18);
-  if (node.op == "Pad" && node.input(3) != no_value) opset = std::max(opset, 18);
-  if (node.op == "QuantizeLinear" || node.op == "DequantizeLinear") {
-    for (const ValueId id : node.inputs) {
-      if (id == no_value) continue;
-      opset = std::max(opset, lowest_opset_to_quantize(graph.values[id].type.dtype));
-    }
-  }
-  return opset;
+/// The opset that let `op` take an older type.
+int opset_of(std::string_view op, DType dtype) {
+  const bool has_16_bits = dtype == DType::i16 || dtype == DType::u16;
+  if (op == "QuantizeLinear" || op == "DequantizeLinear")
+    return has_16_bits ? 21 : is_half(dtype) ? 19 : 0;
+  if (op == "Add" || op == "Sub" || op == "Mul" || op == "Div")
+    return has_16_bits || dtype == DType::i8 || dtype == DType::u8 ? 14 : 0;
+  if (op == "Relu") return is_integer(dtype) ? 14 : 0;
+  if (op == "Equal") return dtype == DType::string ? 19 : 0;
+  if (op == "ReduceMax" || op == "ReduceMin") return dtype == DType::boolean ? 20 : 0;
+  if (op == "IsInf") return is_half(dtype) ? 20 : 0;
+  return op == "QLinearMatMul" && is_half(dtype) ? 21 : 0;
+}
+
+/// For what the tables cannot tell: inputs that came later, and new values of old attributes.
+int opset_of_form(const Graph& graph, const Node& node) {
+  const std::string& op = node.op;
+  const Attributes& a = node.attributes;
+  if (newest_form_since(op) == 18)  // The reductions that took their axes as an attribute
+    return node.input(1) != no_value || a.has("noop_with_empty_axes") ? 18 : 0;
+  if (op == "Pad") return a.text("mode", "") == "wrap" ? 19 : node.input(3) != no_value ? 18 : 0;
+  if (op == "Resize")
+    return a.text("coordinate_transformation_mode", "") == "half_pixel_symmetric" ? 19 : 0;
+  if (op == "ScatterElements" || op == "ScatterND")
+    return a.text("reduction", "") == "max" || a.text("reduction", "") == "min" ? 18 : 0;
+  if (op == "RoiAlign") return node.opset >= 16 ? 16 : 0;
+  if (op == "DFT") return a.has("axis") && node.input(2) == no_value ? 0 : 20;
+  if (op != "GridSample") return 0;
+  const std::string mode = a.text("mode", "");
+  return graph.values[node.input(0)].type.rank() != 4 || mode == "linear" || mode == "cubic" ? 20
+                                                                                             : 0;
 }
 
 }  // namespace
 
 int newest_form_since(std::string_view op) { return opset_of(new_forms, op); }
 
-int lowest_opset(const Graph& graph) {
-  int opset = lowest_written;
-  for (const Node& node : graph.nodes) opset = std::max(opset, lowest_opset(graph, node));
-  return opset;
+int first_opset_with(std::string_view op) {
+  return std::max(lowest_written_opset, opset_of(additions, op));
 }
 
-void spell_for_opset(Graph& graph, int opset) {
-  for (Node& node : graph.nodes) {
-    if (opset < 18 && is_late_reduction(node)) {
-      Ints axes = fixed_axes(graph, node).value_or(Ints());
-      if (!axes.empty()) node.attributes.set({"axes", std::move(axes)});
-      node.attributes.erase("noop_with_empty_axes");
-      node.inputs.resize(1);
+int opset_as_it_stands(const Graph& graph, const Node& node) {
+  int opset = std::max(first_opset_with(node.op), opset_of_form(graph, node));
+  for (const Attribute& attribute : node.attributes)
+    opset = std::max(opset, opset_of(additions, format("{}.{}", node.op, attribute.name)));
+  for (const ValueIds* ids : {&node.inputs, &node.outputs}) {
+    for (const ValueId id : *ids) {
+      const DType dtype = id == no_value ? DType::undefined : graph.values[id].type.dtype;
+      opset = std::max({opset, opset_of(dtype), opset_of(node.op, dtype)});
     }
-    if (opset >= 18 && node.op == "Split" && node.input(1) == no_value)
-      node.attributes.set({"num_outputs", static_cast<Index>(node.outputs.size())});
   }
+  return opset;
 }
 
 int ir_version_for(int opset) {

@@ -6,16 +6,18 @@
 
 namespace skerry::onnx {
 
+/// The first with a scale for each channel in QuantizeLinear.
+inline constexpr int lowest_written_opset = 13;
+
 /// The opset in which `op` got the inputs, attributes and meaning that it has now.
 int newest_form_since(std::string_view op);
 
-/// The lowest opset from 13 on that can spell `graph` and its subgraphs. It does not cover element
-/// types that an opset added to an operator, other than those of quantization. Throws for a node
-/// that is not in its newest form, or is internal.
-int lowest_opset(const Graph& graph);
+/// The opset that added `op`, or `lowest_written_opset` for an older one.
+int first_opset_with(std::string_view op);
 
-/// Spells the nodes of `graph`, but not those of its subgraphs, as `opset` does.
-void spell_for_opset(Graph& graph, int opset);
+/// The lowest opset, from `lowest_written_opset` on, that has the node's operator, attributes and
+/// inputs as they are. It leaves out subgraphs, and bfloat16.
+int opset_as_it_stands(const Graph& graph, const Node& node);
 
 int ir_version_for(int opset);
 

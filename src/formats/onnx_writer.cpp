@@ -4,6 +4,7 @@
 
 #include "formats/onnx_encode.h"
 #include "formats/onnx_opsets.h"
+#include "formats/onnx_spelling.h"
 #include "formats/onnx_wire.h"
 #include "graph/names.h"
 #include "graph/order.h"
@@ -62,9 +63,7 @@ bool minds_spare_outputs(const Node& node) {
 class Writer {
  public:
   Writer(const Model& model, onnx::ExternalData* external)
-      : model_(model),
-        external_(external),
-        opset_(std::max(model.info.opset, onnx::lowest_opset(model.graph))) {
+      : model_(model), external_(external), opset_(onnx_opset(model)) {
     const ModelInfo& info = model.info;
     require(info.inputs.size() == model.graph.inputs.size() &&
                 info.outputs.size() == model.graph.outputs.size(),
@@ -225,6 +224,10 @@ void save_onnx(const Model& model, const std::filesystem::path& path, ExternalWe
     weights.commit();
   }
   file.commit();
+}
+
+int onnx_opset(const Model& model) {
+  return std::max(model.info.opset, onnx::lowest_opset(model.graph));
 }
 
 Index weight_bytes(const Graph& graph) {

@@ -5,8 +5,8 @@
 #include "graph/graph.h"
 
 // Both take a graph in portable form, and always give the same bytes for it. The opset is the
-// highest of 13, that in the model's `info`, and what its nodes need. Inputs and outputs have the
-// names in `info`, by position. State is saved as weights, without its updates.
+// highest of 13, that in the model's `info`, and what its nodes need when spelled out. Inputs and
+// outputs have the names in `info`, by position. State is saved as weights, without its updates.
 
 namespace skerry {
 
@@ -15,6 +15,9 @@ enum class ExternalWeights { if_needed, always };
 /// The file appears whole or not at all. Past 2 GB, the weights go to "PATH.data".
 void save_onnx(const Model& model, const std::filesystem::path& path,
                ExternalWeights external = ExternalWeights::if_needed);
+
+/// That of the file that either would write.
+int onnx_opset(const Model& model);
 
 /// Of the constants and state in `graph` and its subgraphs.
 Index weight_bytes(const Graph& graph);

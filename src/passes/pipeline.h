@@ -28,6 +28,9 @@ struct Settings {
   /// False for another machine: layers keep their weights as the model has them, and cannot be run
   /// here. The attribute "filter_axis" marks them.
   bool packs = true;
+
+  /// For `make_portable`: a composite that this opset cannot spell is expanded.
+  int opset = newest_opset;
 };
 
 /// The operators of `graph` and its subgraphs that Skerry lacks, each once, with their counts.

@@ -11,14 +11,22 @@ namespace skerry::passes {
 namespace {
 
 /// Few engines have Swish, so a SiLU keeps its two nodes, and with them their names.
-Vars tidy(Rewriter& r, const Node& node) {
-  if (Vars outputs = simplify(r, node); !outputs.empty()) return outputs;
+Vars recognize_common(Rewriter& r, const Node& node) {
   Vars outputs = recognize(r, node);
   if (outputs.empty()) return {};
   const Node* scaled = r.producer(outputs[0], "Mul");
   return r.producer(scaled != nullptr ? r.in(*scaled, 0) : outputs[0], "Swish") != nullptr
              ? Vars()
              : outputs;
+}
+
+/// Only a normalization's own square, scale and shift count.
+Vars join_parts(Rewriter& r, const Node& node) {
+  if (node.op == "Pow" && r.producer(r.in(node, 0), "Sub") != nullptr) return simplify(r, node);
+  const bool follows_normalization = (node.op == "Mul" || node.op == "Add") &&
+                                     r.producer(r.in(node, 0), "LayerNormalization") != nullptr;
+  const Vars folded = follows_normalization ? fold_into_layers(r, node) : Vars();
+  return folded.empty() ? recognize_common(r, node) : folded;
 }
 
 /// Leaves no factors, and a bias with one value for each column.
@@ -76,6 +84,19 @@ Vars spell_out_swish(Rewriter& r, const Node& node) {
   return {x * call("Sigmoid", {alpha == 1 ? x : x * alpha})};
 }
 
+/// Leaves the graph without ties to its file or to the rewriter.
+void finish(Graph& graph) {
+  for (Value& value : graph.values) {
+    if (value.role == Role::constant) value.type = ops::tracked_type_of(value.owned_data());
+  }
+  for (Node& node : graph.nodes) {
+    if (node.deferred) own_subgraphs(node);
+    node.deferred = false;
+  }
+  name_uniquely(graph);
+  verify(graph);
+}
+
 }  // namespace
 
 void make_portable(Graph& graph, const Settings& settings) {
@@ -86,18 +107,17 @@ void make_portable(Graph& graph, const Settings& settings) {
   Rewriter rewriter(graph, settings, normalize_portably);
   rewriter.sweep([](Rewriter& r, const Node& node) { return spell_out_swish(r, node); });
   if (settings.optimize) {
-    rewriter.sweep([](Rewriter& r, const Node& node) { return tidy(r, node); });
+    rewriter.sweep(first_of<simplify, recognize_common>);
     rewriter.sweep([](Rewriter& r, const Node& node) { return fold(r, node); });
   }
-  for (Value& value : graph.values) {
-    if (value.role == Role::constant) value.type = ops::tracked_type_of(value.owned_data());
-  }
-  for (Node& node : graph.nodes) {
-    if (node.deferred) own_subgraphs(node);
-    node.deferred = false;
-  }
-  name_uniquely(graph);
-  verify(graph);
+  finish(graph);
+}
+
+void join_spelled_out(Graph& graph, const Settings& settings) {
+  Rewriter(graph, settings, normalize_portably).sweep([](Rewriter& r, const Node& node) {
+    return join_parts(r, node);
+  });
+  finish(graph);
 }
 
 }  // namespace skerry::passes

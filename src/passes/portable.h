@@ -16,4 +16,8 @@ namespace skerry::passes {
 /// - It borrows nothing from its file.
 void make_portable(Graph& graph, const Settings& settings);
 
+/// Finds again, in a portable graph, the GELU, HardSwish and LayerNormalization that the writer
+/// spelled out for an older opset. Unlike `settings.optimize`, it folds nothing else.
+void join_spelled_out(Graph& graph, const Settings& settings);
+
 }  // namespace skerry::passes

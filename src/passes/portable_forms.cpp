@@ -3,10 +3,11 @@
 #include <algorithm>
 
 #include "formats/onnx_opsets.h"
+#include "formats/onnx_spelling.h"
 #include "ops/compute.h"
 #include "ops/registry.h"
 #include "passes/match.h"
-#include "passes/portable.h"
+#include "passes/portable_subgraphs.h"
 #include "passes/subgraphs.h"
 
 namespace skerry::passes {
@@ -66,6 +67,20 @@ Vars in_newest_form(Rewriter& r, ops::Expansion& io) {
   return r.add(op, inputs, std::move(a), io.outputs());
 }
 
+/// The expansion of a composite, if that needs only ONNX's operators.
+Vars in_standard_parts(Rewriter& r, ops::Expansion& io) {
+  const Node& node = io.node();
+  const ops::Definition& definition = ops::definition_of(node);
+  if (definition.form != ops::Form::composite || ops::needs_widening(definition, io)) return {};
+  try {
+    ops::GraphFacts facts(r.graph());
+    ops::infer_outputs(*ops::make_operator(node), node, facts);
+    return expanded(io);
+  } catch (const NotStandard&) {
+    return {};
+  }
+}
+
 /// What equals the node's outputs, if it should not stay.
 Vars replacement(Rewriter& r, ops::Expansion& io) {
   const Node& node = io.node();
@@ -77,18 +92,12 @@ Vars replacement(Rewriter& r, ops::Expansion& io) {
   if (op == "Sum" && io.inputs() == 2) return {io[0] + io[1]};
   if (op == "com.microsoft.QuantizeLinear" || op == "com.microsoft.DequantizeLinear")
     return {call(op.substr(op.rfind('.') + 1), r.inputs_of(node), node.attributes)};
-  if (op.starts_with("com.microsoft.") || op == "SimplifiedLayerNormalization") {
-    const ops::Definition& definition = ops::definition_of(node);
-    if (definition.form != ops::Form::composite || ops::needs_widening(definition, io)) return {};
-    try {
-      ops::GraphFacts facts(r.graph());
-      ops::infer_outputs(*ops::make_operator(node), node, facts);
-      return expanded(io);
-    } catch (const NotStandard&) {
-      return {};
-    }
-  }
+  if (op.starts_with("com.microsoft.") || op == "SimplifiedLayerNormalization")
+    return in_standard_parts(r, io);
   if (node.opset < onnx::newest_form_since(op)) return in_newest_form(r, io);
+  const int most = r.settings().opset;
+  if (onnx::first_opset_with(op) > most && onnx::lowest_opset(r.graph(), node) > most)
+    return in_standard_parts(r, io);
   if (op == "BatchNormalization" && r.settings().optimize && io.outputs() == 1 && is_f32(io[0]) &&
       std::ranges::all_of(std::array{1, 2, 3, 4}, [&](int i) { return io[i].is_constant(); })) {
     const Vars outputs = expanded(io);
@@ -148,37 +157,11 @@ class Trial {
   const Node* kept_ = nullptr;
 };
 
-/// `compiled`, unless it is null, has what is proven of each subgraph's own inputs.
-void make_subgraphs_portable(Rewriter& r, Node& node, const Node* compiled) {
-  const std::span captures = std::span(node.inputs).last(node.captures);
-  for (const Attribute& attribute : Attributes(node.attributes)) {
-    const auto* original = std::get_if<Subgraph>(&attribute.value);
-    if (original == nullptr) continue;
-    const auto graph = std::make_shared<Graph>(**original);
-    const std::size_t own = graph->inputs.size() - captures.size();
-    for (std::size_t i = 0; i < graph->inputs.size(); ++i) {
-      Type& type = graph->values[graph->inputs[i]].type;
-      if (i >= own) {
-        const Var outer = r.var(captures[i - own]);
-        type = outer.is_constant() ? ops::tracked_type_of(*outer.constant()) : outer.type();
-      } else if (compiled != nullptr) {
-        const Graph& twin = compiled->attributes.graph(attribute.name);
-        type = twin.values[twin.inputs[i]].type;
-      } else if (node.op != "Loop" || i >= 2) {
-        type.dims.reset();  // What a body declares of its carried values need not hold.
-      }
-    }
-    make_portable(
-        *graph,
-        {.host = r.settings().host, .optimize = r.settings().optimize, .always_runs = false});
-    node.attributes.set({attribute.name, Subgraph(graph)});
-  }
-}
-
 }  // namespace
 
 Vars normalize_portably(Rewriter& r, Node& node, ops::Expansion& io) {
   node.attributes.erase("consumed_inputs");  // A hint of opset 1
+  node.attributes.erase("stays");            // One of ours, to the lowering of integers
   try {
     if (Vars outputs = replacement(r, io); !outputs.empty()) return outputs;
   } catch (const NotYetKnown&) {  // NOLINT(bugprone-empty-catch): the node then stays

@@ -18,6 +18,9 @@ struct OffloadResult {
 
   /// Of the emulated outputs against the float model's, on some of the samples.
   std::vector<quantization::OutputFinding> emulated;
+
+  /// One sentence, if the maker's tools take a float copy and pick their own scales. Else empty.
+  std::string handover;
 };
 
 /// Of `inspect --target`, for an accelerator.

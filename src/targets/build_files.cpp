@@ -24,8 +24,8 @@ bool writes(const Target& target, std::string_view name) {
     return cortex_m::sources_of({.target = &target}).contains(std::string(name));
   const offload::Accelerator& accelerator = target.accelerator();
   return is_program_file(name, accelerator.extension) ||
-         (accelerator.hand_over != nullptr &&
-          accelerator.hand_over({}).contains(std::string(name)));
+         (accelerator.importer != nullptr &&
+          std::ranges::count(accelerator.importer->files, name) > 0);
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/convert.h"
-#include "formats/onnx_opsets.h"
+#include "formats/onnx_spelling.h"
 #include "graph/names.h"
 #include "graph/order.h"
 #include "ops/gradients.h"

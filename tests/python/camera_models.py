@@ -48,6 +48,11 @@ class Net:
         offset, mean = self.normal(2, channels, deviation=0.1)
         return self("BatchNormalization", x, gain, offset, mean, variance)
 
+    def erf_gelu(self, x):
+        """As PyTorch spells it before opset 20."""
+        gate = self("Add", self("Erf", self("Div", x, np.sqrt(2))), 1.0)
+        return self("Mul", self("Mul", x, gate), 0.5)
+
     def model(self, opset=13, **outputs):
         """`outputs` gives each output's name, and the value that it is."""
         names = {value: name for name, value in outputs.items()}

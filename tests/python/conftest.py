@@ -22,6 +22,11 @@ settings.register_profile("skerry", derandomize=True, deadline=None, database=No
 settings.load_profile("skerry")
 
 
+def pytest_configure(config):
+    # Imported late, so that the processes that it starts get the variables above.
+    config.pluginmanager.import_plugin("written_models")
+
+
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the tests marked `full`")
 

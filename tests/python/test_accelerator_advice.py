@@ -54,13 +54,12 @@ def test_rows_that_are_summed_are_no_batch(tmp_path):
     assert re.search(r"s a run, \S+ runs a second", run_skerry(*command).stdout)
 
 
-@pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("classes", [10, 1000])
-def test_a_softmax_stays_in_float_if_rounding_would_ruin_it(tmp_path, target, classes):
+def test_a_softmax_stays_in_float_if_rounding_would_ruin_it(tmp_path, classes):
     net = Net(x=(1, 16))
     model = net.model(y=net("Softmax", net("Gemm", "x", net.normal(16, classes, deviation=0.25))))
     samples = samples_of(net, 16)
-    _, report = compiled(tmp_path, model, samples, target=target)
+    _, report = compiled(tmp_path, model, samples)
     reasons = reasons_of(report)
     assert list(reasons) == ([] if classes == 10 else ["softmax1"])
     assert all("would ruin its probabilities" in reason for reason in reasons.values())

@@ -7,6 +7,7 @@ import pytest
 from onnx import helper
 
 from one_node import OneNode, assert_same, codes, ints, onnx_runtime, run, sample, scales
+from skerry.quantization import quant_pre_process
 from support import make_model, shared_data, snr_db
 
 u8, i8, i32, f32 = np.uint8, np.int8, np.int32, np.float32
@@ -150,6 +151,22 @@ def test_float_results(case):
 @pytest.mark.parametrize("case", QUANTIZED_RESULTS, ids=lambda case: case.node.op_type)
 def test_quantized_results(case):
     case.agrees(onnx_runtime)
+
+
+@pytest.mark.parametrize(
+    "case", FLOAT_RESULTS + QUANTIZED_RESULTS, ids=lambda case: case.node.op_type
+)
+def test_what_they_are_saved_as_is_valid_and_computes_the_same(case, tmp_path):
+    (name, first), *others = case.inputs.items()
+    feeds = {name: first}
+    model = make_model(case.node, feeds, dict(others), opset=min(case.opset, 17))
+    quant_pre_process(model, tmp_path / "saved.onnx")
+    saved = onnx.load(tmp_path / "saved.onnx")
+    onnx.checker.check_model(saved, full_check=True)
+    for actual, expected in zip(onnx_runtime(saved, feeds), run(model, feeds), strict=True):
+        np.testing.assert_allclose(
+            actual, expected, rtol=1e-4, atol=1e-4 + (case in QUANTIZED_RESULTS)
+        )
 
 
 @pytest.mark.parametrize("version", [11, 13])

@@ -214,12 +214,6 @@ def test_reshapes_that_keep_the_order(tmp_path):
     check(g, tmp_path)
 
 
-def test_softmax_is_a_task_of_its_own_between_others(tmp_path):
-    g = Network()
-    g.dense(g.layer("Softmax", g.dense(g.feed(1, 40), 12), grid=(1 / 127, 0)), 5)
-    check(g, tmp_path)
-
-
 def reordered(g, x):
     return g.conv(g.moved("Reshape", g.conv(x, 8, 1, 1), g.ints([1, 32, 20, 20])), 8, 1, 1)
 
@@ -242,8 +236,7 @@ REFUSALS = {
     "joins along another axis": lambda g, x: g.moved("Concat", x, x, axis=2),
     "slices another axis": lambda g, x: g.moved("Slice", x, *map(g.ints, ([1], [9], [2]))),
     "reorders numbers": lambda g, x: g.moved("Transpose", x, perm=[0, 2, 3, 1]),
-    "several rows": lambda g, x: g.layer("Softmax", x, grid=(1 / 127, 0)),
-    "result has a zero point": lambda g, _: g.layer("Softmax", g.feed(1, 9), grid=(1 / 256, -128)),
+    "wait of up to 500 ms": lambda g, _: g.layer("Softmax", g.feed(1, 9), grid=(1 / 127, 0)),
     "between channels and positions": reordered,
 }
 

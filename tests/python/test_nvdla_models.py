@@ -1,5 +1,8 @@
 """Whole models on NVDLA: each is one loadable, and keeps its accuracy in the simulator."""
 
+import json
+import shutil
+
 import numpy as np
 import pytest
 
@@ -9,7 +12,7 @@ from bench import models
 from cli_support import json_of
 from compile_support import emulate
 from nvdla_support import TARGET, Network, loadables_of
-from support import shared_data
+from support import ROOT, shared_data, snr_db
 from test_compile_mlperf import samples_of
 from test_training_examples import read_idx, run_example
 
@@ -85,15 +88,25 @@ def test_a_float_model_with_normalization_and_softmax(tmp_path):
     for folder in tmp_path / "first", tmp_path / "second":
         report = skerry.compile(g.model([y]), "NVDLA-NV-SMALL-DEFAULT", folder, samples)
         files.append((folder / "build/model.nvdla").read_bytes())
-    assert report["fallbacks"] == []
     assert files[0] == files[1]
 
-    (port,) = report["subgraphs"][0]["outputs"]
-    assert port["zero"] == 0
-    session = reference_session(folder / "model.qdq.onnx", optimize=False)
-    ours = [emulate(folder, {x: sample})[0] for sample in samples[:, None]]
-    theirs = [session.run(None, {x: sample})[0] for sample in samples[:, None]]
-    # It truncates where ONNX rounds, so it is never above and at most a step below, wherever the
-    # scores agree. They do but near ties, which the 3 layers before it meet in few samples.
-    steps = np.rint((np.concatenate(ours) - np.concatenate(theirs)) / port["scale"])
-    assert np.mean(np.isin(steps, [-1, 0])) > 0.95
+    # In a loadable it would be a task of NVIDIA's CPU emulator, which polls for work.
+    assert fallback_ops(report) == ["Softmax"]
+    assert b"op_buf_list" not in files[0]
+    session = reference_session(g.model([y]), optimize=False)
+    ours = np.concatenate([emulate(folder, {x: sample})[0] for sample in samples[:, None]])
+    theirs = np.concatenate([session.run(None, {x: sample})[0] for sample in samples[:, None]])
+    np.testing.assert_allclose(ours.sum(axis=1), 1, rtol=1e-5)
+    assert snr_db(ours, theirs) > 20
+
+
+def test_a_stored_loadable_with_a_softmax_runs_and_dumps_its_layers(tmp_path):
+    """The first release compiled it, from a Gemm of 16 by 10 and a Softmax."""
+    shutil.unpack_archive(ROOT / "tests/data/nvdla_softmax.zip", tmp_path)
+    options = {"artifacts_folder": tmp_path / "compiled", "debug_level": 3}
+    providers = [("SkerryExecutionProvider", options)]
+    feeds = {"x": np.linspace(-1, 1, 16, dtype=np.float32)[None]}
+    (y,) = skerry.InferenceSession(tmp_path / "model.onnx", providers=providers).run(None, feeds)
+    assert snr_db(y, reference_session(tmp_path / "model.onnx").run(None, feeds)[0]) > 20
+    dumps = json.loads((tmp_path / "compiled/trace/layers.json").read_text())
+    assert [dump["layer"] for dump in dumps] == ["gemm0", "softmax1"]

@@ -210,7 +210,7 @@ def test_old_forms_are_brought_up_to_date(text, rewritten):
     used = {name: value for name, value in constants.items() if name in node.input}
     model = make_model(node, {"x": x}, used, opset=OLD_FORMS[text], shapes={"x": ["n", 2, 4, 4]})
     saved = rewritten(model, {"x": x})
-    assert saved.opset_import[0].version == {"GridSample": 20, "RoiAlign": 16}.get(node.op_type, 13)
+    assert saved.opset_import[0].version == max(OLD_FORMS[text], 13)
 
 
 def test_old_forms_beside_a_node_that_raises_the_opset(rewritten):
@@ -220,14 +220,18 @@ def test_old_forms_beside_a_node_that_raises_the_opset(rewritten):
         gate = Add(curve, one)
         product = Mul(x, gate)
         gelu = Mul(product, half)
-        a, b = Split<axis = 1>(gelu)
+        q = com.microsoft.QuantizeLinear(gelu, step, zero)
+        real = com.microsoft.DequantizeLinear(q, step, zero)
+        a, b = Split<axis = 1>(real)
         y = ReduceMean<axes = [1]>(a)
     }"""
     f = np.float32
-    model = TextModel(text, 11, root=np.array(2**0.5, f), one=np.array(1, f), half=np.array(0.5, f))
-    saved = rewritten(model.proto, {"x": normal(3, 8)})
-    assert operators(saved) == ["Gelu", "Split", "ReduceMean"]
-    assert (saved.opset_import[0].version, saved.ir_version) == (20, 9)
+    numbers = {"root": f(2**0.5), "one": f(1), "half": f(0.5), "step": f(0.125)}
+    model = TextModel(text, 11, zero=np.int16(0), **numbers).proto
+    model.opset_import.add(domain="com.microsoft", version=1)
+    saved = rewritten(model, {"x": normal(3, 8)})
+    assert operators(saved) == ["Gelu", "QuantizeLinear", "DequantizeLinear", "Split", "ReduceMean"]
+    assert (saved.opset_import[0].version, saved.ir_version) == (21, 10)
 
 
 def test_layers_take_in_their_neighbours_and_keep_their_names(rewritten):

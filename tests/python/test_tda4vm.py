@@ -223,12 +223,3 @@ def test_weights_alone_can_be_wide(tmp_path):
     codings = small_network(tmp_path, "--widen-weights", "conv0").codings()
     wide = [name for name, (_, zero) in codings.items() if zero.dtype.itemsize == 2]
     assert wide == ["conv0_weight_dequantized"]
-
-
-def test_a_name_with_a_comma_stays_out_of_the_lists(tmp_path):
-    net = Net(x=(1, 3, 8, 8))
-    model = net.model(y=net("Erf", net("Erf", net.conv("x", 3, 4))))
-    model.graph.node[1].name = 'a,conv0 "b"'
-    compiled = Compiled(tmp_path, model, normal_frames(net))
-    assert compiled.options()["deny_list:layer_name"] == "erf2"
-    assert 'a,conv0 "b"' in (compiled.folder / "build/README.txt").read_text()

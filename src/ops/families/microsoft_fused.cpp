@@ -15,9 +15,24 @@ Var activated(Expansion& io, Var x, Attributes settings) {
   const std::string name = io.node().attributes.text("activation", "");
   if (name.empty()) return x;
   require(std::ranges::count(known, name) > 0, "its activation is not supported");
-  if (name != "Clip") return call(name, {x}, std::move(settings));
-  return call(name,
-              {x, scalar_like(x, settings.real("alpha")), scalar_like(x, settings.real("beta"))});
+  if (name == "Clip") {
+    return call(name,
+                {x, scalar_like(x, settings.real("alpha")), scalar_like(x, settings.real("beta"))});
+  }
+  // ONNX Runtime passes over settings that the operator lacks, but ONNX's checker does not.
+  if (name != "Selu") settings.erase("gamma");
+  if (name != "HardSigmoid") settings.erase("beta");
+  if (name != "HardSigmoid" && (name == "Relu" || !name.ends_with("lu"))) settings.erase("alpha");
+  return call(name, {x}, std::move(settings));
+}
+
+/// The attributes of the layer itself: those of its activation would make it invalid ONNX.
+Attributes without_activation(const Attributes& fused) {
+  Attributes own;
+  for (const Attribute& attribute : fused) {
+    if (!attribute.name.starts_with("activation")) own.set(attribute);
+  }
+  return own;
 }
 
 struct FusedConv final : Operator {
@@ -26,7 +41,7 @@ struct FusedConv final : Operator {
     Attributes settings;
     if (!parameters.empty()) settings.set({"alpha", parameters[0]});
     if (parameters.size() > 1) settings.set({"beta", parameters[1]});
-    const Var y = call("Conv", {io[0], io[1], io[2]}, io.node().attributes);
+    const Var y = call("Conv", {io[0], io[1], io[2]}, without_activation(io.node().attributes));
     return {activated(io, plus(y, io[3]), settings)};
   }
 };
@@ -38,7 +53,7 @@ struct FusedGemm final : Operator {
     for (const std::string name : {"alpha", "beta", "gamma"}) {
       if (a.has("activation_" + name)) settings.set({name, a.real("activation_" + name)});
     }
-    return {activated(io, call("Gemm", {io[0], io[1], io[2]}, a), settings)};
+    return {activated(io, call("Gemm", {io[0], io[1], io[2]}, without_activation(a)), settings)};
   }
 };
 

@@ -27,8 +27,9 @@ std::string float_operator(const Operands& io) {
 
 struct Unary final : Operator {
   Vars expand(Expansion& io) const override {
-    const Attributes& a = io.node().attributes;
+    Attributes a = io.node().attributes;
     const bool channels_last = a.flag("channels_last");
+    a.erase("channels_last");
     const Var x = channels_last ? channels_from_last(real_input(io, 0)) : real_input(io, 0);
     const Var y = call(float_operator(io), {x}, a);
     return quantized_output(io, channels_last ? channels_to_last(y) : y, 3);

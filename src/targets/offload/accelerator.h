@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 
 #include "base/error.h"
 #include "base/runnable.h"
@@ -74,9 +75,28 @@ struct Program {
 
 /// How a model was split, for the files that a maker's own tools need.
 struct Handover {
+  const Model& model;   ///< What the folder keeps
+  const Graph& source;  ///< With the same names, before it was quantized, unless it came so
   std::span<const Subnet> subnets;
   Strings cpu_nodes;  ///< All that fell back, but QuantizeLinear and DequantizeLinear
   int max_subgraphs = 0;
+};
+
+struct HandedOver {
+  std::map<std::string, std::string> files;  ///< Of `build/`, by name
+  std::optional<std::string> model;  ///< The bytes to keep instead, if some nodes needed new names
+  std::string remark;                ///< One sentence, if the tools will not use Skerry's scales
+};
+
+/// A maker's own tools, which take an ONNX model the last step to a board.
+struct Importer {
+  int newest_opset = 0;
+
+  /// Throws if they cannot read a portable graph.
+  void (*require_readable)(const Graph& graph) = nullptr;
+
+  Strings files;  ///< All that `hand_over` may give
+  HandedOver (*hand_over)(const Handover& split) = nullptr;
 };
 
 struct Accelerator {
@@ -102,8 +122,7 @@ struct Accelerator {
   /// Of a program's file, such as ".nvdla". Empty if there is none.
   std::string_view extension;
 
-  /// Further files of `build/`, by name: the same names for any split, even an empty one. Or null.
-  std::map<std::string, std::string> (*hand_over)(const Handover& split) = nullptr;
+  const Importer* importer = nullptr;  ///< Null if Skerry writes all that a board needs
 
   std::string_view fixed_point_rule;  ///< A name for its arithmetic, kept in plan.json
   std::string_view caveat;            ///< What every report must say of the emulation

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/onnx.h"
+#include "formats/onnx_opsets.h"
 #include "formats/onnx_writer.h"
 #include "passes/portable.h"
 #include "quantize/placement.h"
@@ -19,12 +20,19 @@ namespace {
 struct Passes {
   ThreadPool pool{1};
   ops::Host host{kernels::kernel_set(default_isa()), pool};
+  int opset = newest_opset;  ///< Operators that it lacks are expanded
+
+  /// Changes no arithmetic, since folding could leave a float tensor within a quantized layer.
+  void tidy(Graph& graph) const {
+    passes::make_portable(graph, {.host = host, .optimize = false, .opset = opset});
+    passes::join_spelled_out(graph, {host, false});
+  }
 
   /// Until nothing more folds, so that the names found now are those that the quantizer finds.
   void settle(Graph& graph) const {
     for (std::size_t before = 0; before != graph.nodes.size();) {
       before = graph.nodes.size();
-      passes::make_portable(graph, {host});
+      passes::make_portable(graph, {.host = host, .opset = opset});
       if (graph.nodes.size() > before) return;
     }
   }
@@ -75,18 +83,32 @@ std::optional<std::vector<Program>> programs_of(std::span<const Subnet> subnets,
   return programs;
 }
 
-std::map<std::string, std::string> files_of(const Plan& plan, std::vector<Program> programs,
-                                            Handover handover) {
-  const Accelerator& accelerator = plan.target->accelerator();
-  std::map<std::string, std::string> files;
+/// The source's opset, as far as the importer reads it, and as far as that keeps whole the
+/// operators that the accelerator has.
+int opset_for(const Accelerator& accelerator, const Model& model) {
+  const int most = accelerator.importer->newest_opset;
+  int opset = std::min(model.info.opset, most);
+  for (const Node& node : model.graph.nodes) {
+    const int first = onnx::first_opset_with(node.op);
+    if (first <= most && accelerator.operators.contains(node.op)) opset = std::max(opset, first);
+  }
+  return opset;
+}
+
+void add_files(Compiled& compiled, std::vector<Program> programs, Handover handover) {
+  const Plan& plan = compiled.plan;
+  std::map<std::string, std::string>& files = compiled.files;
   for (std::size_t next = 0; const SubgraphFacts& subgraph : plan.analysis.subgraphs) {
     if (!subgraph.file.empty()) files[subgraph.file] = std::move(programs[next++].bytes);
     if (!subgraph.is_offloaded())
       std::ranges::copy(subgraph.nodes, std::back_inserter(handover.cpu_nodes));
   }
-  if (accelerator.hand_over != nullptr && !plan.analysis.is_float)
-    files.merge(accelerator.hand_over(handover));
-  return files;
+  const Importer* importer = plan.target->accelerator().importer;
+  if (importer == nullptr || plan.analysis.is_float) return;
+  HandedOver handed = importer->hand_over(handover);
+  files.merge(handed.files);
+  compiled.handover = std::move(handed.remark);
+  if (handed.model) compiled.model = std::move(*handed.model);
 }
 
 }  // namespace
@@ -94,7 +116,8 @@ std::map<std::string, std::string> files_of(const Plan& plan, std::vector<Progra
 Prepared prepare(Model& model, const Options& options, Progress& progress) {
   const Accelerator& accelerator = options.target.accelerator();
   const int cap = cap_of(options);
-  const Passes passes;
+  const Importer* importer = accelerator.importer;
+  const Passes passes = {.opset = importer != nullptr ? importer->newest_opset : newest_opset};
   Graph& graph = model.graph;
   Prepared prepared = {fingerprint(model)};
   fix_shapes(model);
@@ -102,8 +125,7 @@ Prepared prepare(Model& model, const Options& options, Progress& progress) {
   const quantization::OriginalNames original(graph);
   Reasons refusals;
   if (options.is_quantized) {
-    // Folding could leave a float tensor within what is one quantized layer now.
-    passes::make_portable(graph, {passes.host, false});
+    passes.tidy(graph);
     prepared.rewrites = rewrite_as_qdq(graph, {passes.host, false});
   } else {
     passes.settle(graph);
@@ -116,6 +138,11 @@ Prepared prepare(Model& model, const Options& options, Progress& progress) {
     if (!prepared.rewrites.empty()) passes.settle(graph);
   }
   declare_outputs(model);
+  if (importer != nullptr && (options.is_quantized || !options.keeps_float)) {
+    if (!options.is_quantized) importer->require_readable(graph);
+    model.info.opset = opset_for(accelerator, model);
+    prepared.graph = graph;
+  }
   prepared.barred = denied_nodes(graph, original, options.denials, progress);
   if (!options.is_quantized)
     bar_cpu_units(partition(graph, {accelerator, prepared.barred, cap}), refusals, prepared);
@@ -169,14 +196,12 @@ Compiled compile(const Model& model, Prepared prepared, const Options& options) 
   const bool is_float = options.keeps_float && !options.is_quantized;
   Compiled compiled = {.model = onnx_bytes(model)};
   compiled.plan = {.target = &options.target,
-                   .model_crc = crc_of(compiled.model),
                    .source = std::move(prepared.source),
                    .analysis = {.rewrites = std::move(prepared.rewrites), .is_float = is_float}};
 
   // What is split is the very file that the folder keeps, read as it is for a run.
   Model stored = load_onnx(std::as_bytes(std::span(compiled.model)));
-  const Passes passes;
-  passes::make_portable(stored.graph, {passes.host, false});
+  Passes().tidy(stored.graph);
   for (const int cap = cap_of(options);;) {
     const Partition split = partition(stored.graph, {accelerator, prepared.barred, cap, !is_float});
     std::vector<Subnet> subnets;
@@ -187,7 +212,8 @@ Compiled compile(const Model& model, Prepared prepared, const Options& options) 
     auto programs = programs_of(subnets, accelerator, prepared.barred);
     if (!programs) continue;
     describe(stored, split, *programs, compiled.plan);
-    compiled.files = files_of(compiled.plan, std::move(*programs), {subnets, {}, cap});
+    add_files(compiled, std::move(*programs), {model, prepared.graph, subnets, {}, cap});
+    compiled.plan.model_crc = crc_of(compiled.model);
     return compiled;
   }
 }

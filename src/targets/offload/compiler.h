@@ -20,6 +20,7 @@ struct Prepared {
   Reasons barred;
   std::vector<Rewrite> rewrites;
   bool offloads = false;  ///< Whether anything of a float model is left for the accelerator
+  Graph graph;            ///< As it is before quantizing, if the accelerator has an importer
 };
 
 /// Gives the model the input shapes of its `info`, rewrites it, and decides what stays on the CPU.
@@ -37,6 +38,7 @@ struct Compiled {
   Plan plan;
   std::string model;                         ///< The bytes of model.qdq.onnx
   std::map<std::string, std::string> files;  ///< Of build/
+  std::string handover;                      ///< `HandedOver::remark`
 };
 
 Compiled compile(const Model& model, Prepared prepared, const Options& options);

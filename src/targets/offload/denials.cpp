@@ -28,7 +28,9 @@ void deny_operator(const Graph& graph, const quantization::OriginalNames& origin
     const auto is_its = [&](const std::string& stem) {
       return old_names.contains(node.name) ? node.name == stem : comes_from(node.name, stem);
     };
-    if (!matches_pattern(pattern, node.op) && std::ranges::none_of(stems, is_its)) continue;
+    const bool holds_it = node.op == "Gelu" && pattern == "Erf";  // As it is, or will be, written
+    if (!matches_pattern(pattern, node.op) && !holds_it && std::ranges::none_of(stems, is_its))
+      continue;
     reasons.try_emplace(node.name, "its operator is denied");
     found = true;
   }

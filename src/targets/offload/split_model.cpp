@@ -86,6 +86,7 @@ SplitModel::SplitModel(Plan plan, Model model, FunctionRef<std::string(const std
     const std::string program = stage.file.empty() ? "" : read(stage.file);
     require(crc_of(program) == stage.file_crc,
             "'{}' is damaged, or from another compilation; compile the model again", stage.file);
+    passes::join_spelled_out(part, {.host = host, .optimize = false});
     step.emulator = emulator_of(part, impl_->plan.target->accelerator(), program);
   }
   impl_->inputs = graph.inputs;

@@ -29,7 +29,7 @@ const offload::Accelerator& accelerator() {
       .max_layers = 864,
       .compile = estimate,
       .open = open_emulator,
-      .hand_over = hand_over,
+      .importer = &importer(),
       .fixed_point_rule = "exact sums, a 31-bit multiplier, and a shift that rounds halves up",
       .caveat =
           "TI's binary format is closed, so the last step needs TI's tools: give them "

@@ -1,94 +1,173 @@
 #include "targets/tda4vm/handover.h"
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "base/text.h"
+#include "formats/onnx_spelling.h"
+#include "formats/onnx_writer.h"
+#include "targets/offload/unrounded.h"
 #include "targets/tda4vm/codings.h"
+#include "targets/tda4vm/name_lists.h"
 
 namespace skerry::tda4vm {
 namespace {
 
+using offload::Handover;
 using offload::Layer;
+using Names = std::set<std::string>;
 
-/// TI's 16-bit lists name a layer by its result in the float model, to whose name the quantizer
-/// added.
-std::string result_name(const Layer& layer) {
-  const std::string& name = layer.out().name;
-  return name.substr(0, name.rfind("_quantized"));
+/// TI's tools are built on ONNX Runtime 1.15. It reads opset 19, but has no kernel for most of what
+/// that changed, such as Reshape and QuantizeLinear.
+constexpr int tidl_opset = 18;
+
+constexpr const char* options_file = "tidl_options.json";
+constexpr const char* readme_file = "README.txt";
+constexpr const char* float_file = "model.float.onnx";
+
+void require_readable(const Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    const int needed = onnx::lowest_opset(graph, node);
+    require(needed <= tidl_opset,
+            "{} needs opset {}, but TI's tools are built on ONNX Runtime 1.15, which runs opset {} "
+            "at most; export the model with opset {} or without that node, or give --float to "
+            "only try the split",
+            describe(node), needed, tidl_opset, tidl_opset);
+  }
 }
 
-/// TI's lists are cut at commas and have no escapes.
-class NameLists {
- public:
-  std::string spell(const Strings& names) {
-    Strings kept;
-    for (const std::string& name : names) {
-      const bool is_plain =
-          !name.empty() && printable(name) == name && name.find_first_of(", ") == std::string::npos;
-      (is_plain ? kept : left_out_).push_back(printable(name));
+/// The layers of 16 bits, each by the name of its last node.
+struct Widths {
+  Names results;
+  Names weights;  ///< Of the layers whose results have 8 bits
+  bool has_narrow = false;
+
+  explicit Widths(const Handover& split) {
+    for (const offload::Subnet& subnet : split.subnets) {
+      for (const Layer& layer : subnet.layers) {
+        if (layer.nodes.empty() || !layer.out().coding.is_quantized()) continue;
+        const bool is_wide = bits_of(layer.out()) == 16;
+        has_narrow |= !is_wide;
+        if (is_wide || (is_product(layer) && bits_of(layer.in(1)) == 16))
+          (is_wide ? results : weights).insert(layer.nodes.back());
+      }
     }
-    return join(kept);
   }
-
-  std::string note() const {
-    if (left_out_.empty()) return "";
-    return format(
-        "\nTI's lists cannot hold names with commas, spaces or control characters, so these are "
-        "left\n"
-        "out. Rename them in the model, and compile again:\n\n  {}\n",
-        join(left_out_, "\n  "));
-  }
-
- private:
-  Strings left_out_;
 };
+
+bool has_only_powers_of_two(const Handover& split) {
+  const auto is_power = [](float scale) { return scale == std::ldexp(1.0F, std::ilogb(scale)); };
+  for (const offload::Subnet& subnet : split.subnets) {
+    for (const Layer& layer : subnet.layers) {
+      for (const auto* operands : {&layer.inputs, &layer.outputs}) {
+        for (const offload::Operand& operand : *operands) {
+          if (!std::ranges::all_of(operand.coding.scales, is_power)) return false;
+        }
+      }
+    }
+  }
+  return !split.subnets.empty();
+}
+
+/// The nodes of the file that stand for `cpu_nodes`: the writer spells some out as several.
+std::string deny_list(Model& model, const Strings& cpu_nodes, NameLists& lists) {
+  Names denied(cpu_nodes.begin(), cpu_nodes.end());
+  for (Node& node : model.graph.nodes) {
+    if (!denied.contains(node.name)) continue;
+    lists.make_plain(node.name);
+    denied.insert(node.name);
+  }
+  Graph spelled = model.graph;
+  for (const auto& [whole, parts] : onnx::spell_for_opset(spelled, onnx_opset(model))) {
+    if (denied.contains(whole)) denied.insert(parts.begin(), parts.end());
+  }
+  Strings names;
+  for (const Node& node : spelled.nodes) {
+    if (denied.contains(node.name)) names.push_back(node.name);
+  }
+  return join(names);
+}
+
+/// TI's 16-bit lists name a layer by its result. A node that only the quantizer added has none.
+std::string result_list(Model& model, const Names& nodes, NameLists& lists) {
+  Graph& graph = model.graph;
+  Strings names;
+  for (const Node& node : graph.nodes) {
+    if (!nodes.contains(node.name)) continue;
+    const auto output = std::ranges::find(graph.outputs, node.output());
+    std::string& name = output == graph.outputs.end()
+                            ? graph.values[node.output()].name
+                            : model.info.outputs[output - graph.outputs.begin()].name;
+    lists.make_plain(name);
+    names.push_back(name);
+  }
+  return join(names);
+}
+
+std::string readme(bool takes_copy, const NameLists& lists) {
+  const std::string model =
+      takes_copy
+          ? format(
+                "The model for that session is {}, run on calibration frames: TI's tools import\n"
+                "quantized models only in 8 bits. They pick their own scales, so results will\n"
+                "differ from Skerry's.",
+                float_file)
+          : "The model for that session is ../model.qdq.onnx, which needs no calibration.";
+  return format(
+      "TI's binary format is closed, so the last step needs TI's tools (edgeai-tidl-tools, with\n"
+      "SOC=am68pa). Add tidl_tools_path and artifacts_folder to the options in {}, and\n"
+      "give them to a session with TIDLCompilationProvider. That step is untested.\n\n{}\n\n"
+      "TI's tools want ONNX's shape inference run on it first. Their scripts do that in place, so\n"
+      "give them a copy of the file.\n{}",
+      options_file, model, lists.note());
+}
+
+offload::HandedOver hand_over(const Handover& split) {
+  const Widths widths(split);
+  // Integers of other widths than 8 came with opset 21, and the CPU's part may have some too.
+  const bool takes_copy = onnx::lowest_opset(split.model.graph) > tidl_opset;
+  Model model = split.model;
+  if (takes_copy) model.graph = offload::unrounded(split.source);
+  require_readable(model.graph);
+
+  NameLists lists(model);
+  const bool is_wide = !widths.results.empty() && !widths.has_narrow;
+  nlohmann::ordered_json options;
+  options["tensor_bits"] = is_wide ? 16 : 8;
+  options["max_num_subgraphs"] = split.max_subgraphs;
+  options["deny_list:layer_name"] = deny_list(model, split.cpu_nodes, lists);
+  options["advanced_options:prequantized_model"] = takes_copy ? 0 : 1;
+  options["advanced_options:quantization_scale_type"] = has_only_powers_of_two(split) ? 1 : 0;
+  options["advanced_options:output_feature_16bit_names_list"] =
+      is_wide ? "" : result_list(model, widths.results, lists);
+  options["advanced_options:params_16bit_names_list"] = result_list(model, widths.weights, lists);
+
+  offload::HandedOver handed;
+  handed.files[options_file] =
+      options.dump(2, ' ', true, nlohmann::json::error_handler_t::replace) + "\n";
+  handed.files[readme_file] = readme(takes_copy, lists);
+  if (takes_copy) {
+    handed.files[float_file] = onnx_bytes(model);
+    handed.remark = format(
+        "TI's tools import quantized models only in 8 bits, so they take a float copy, build/{}, "
+        "and pick their own scales: the accuracy shown here is of Skerry's scales, not theirs.",
+        float_file);
+  } else if (lists.has_renamed()) {
+    handed.model = onnx_bytes(model);
+  }
+  return handed;
+}
 
 }  // namespace
 
-std::map<std::string, std::string> hand_over(const offload::Handover& split) {
-  Strings wide_results;
-  Strings wide_weights;
-  bool has_narrow = false;
-  for (const offload::Subnet& subnet : split.subnets) {
-    for (const Layer& layer : subnet.layers) {
-      if (layer.nodes.empty() || !layer.out().coding.is_quantized()) continue;
-      if (bits_of(layer.out()) == 16) {
-        wide_results.push_back(result_name(layer));
-        continue;
-      }
-      has_narrow = true;
-      if (is_product(layer) && bits_of(layer.in(1)) == 16)
-        wide_weights.push_back(result_name(layer));
-    }
-  }
-  const bool is_narrow = wide_results.empty() && wide_weights.empty();
-  if (!has_narrow) wide_results.clear();
-
-  NameLists lists;
-  nlohmann::ordered_json options;
-  options["tensor_bits"] = is_narrow || has_narrow ? 8 : 16;
-  options["max_num_subgraphs"] = split.max_subgraphs;
-  options["deny_list:layer_name"] = lists.spell(split.cpu_nodes);
-  options["advanced_options:prequantized_model"] = is_narrow ? 1 : 0;
-  options["advanced_options:quantization_scale_type"] = 0;
-  options["advanced_options:output_feature_16bit_names_list"] = lists.spell(wide_results);
-  options["advanced_options:params_16bit_names_list"] = lists.spell(wide_weights);
-
-  const std::string readme = format(
-      "TI's binary format is closed, so the last step needs TI's tools (edgeai-tidl-tools, with\n"
-      "SOC=am68pa). Add tidl_tools_path and artifacts_folder to the options in tidl_options.json, "
-      "and\n"
-      "give them to a session with TIDLCompilationProvider. That step is untested.\n\n{}\n{}",
-      is_narrow ? "The model for that session is ../model.qdq.onnx, which needs no calibration."
-                : "The model for that session is your float model, run on calibration frames: TI's "
-                  "tools import\n"
-                  "QDQ models only in 8 bits. They choose their own scales, so results will differ "
-                  "from Skerry's.",
-      lists.note());
-  return {{"tidl_options.json",
-           options.dump(2, ' ', true, nlohmann::json::error_handler_t::replace) + "\n"},
-          {"README.txt", readme}};
+const offload::Importer& importer() {
+  static const offload::Importer tidl = {.newest_opset = tidl_opset,
+                                         .require_readable = require_readable,
+                                         .files = {options_file, readme_file, float_file},
+                                         .hand_over = hand_over};
+  return tidl;
 }
 
 }  // namespace skerry::tda4vm

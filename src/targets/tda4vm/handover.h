@@ -4,7 +4,8 @@
 
 namespace skerry::tda4vm {
 
-/// tidl_options.json, for TI's compilation provider, and README.txt, which says how to use it.
-std::map<std::string, std::string> hand_over(const offload::Handover& split);
+/// What TI's tools read, and the files for them: tidl_options.json, README.txt, which says how to
+/// use it, and a float copy of a model that has more than 8 bits.
+const offload::Importer& importer();
 
 }  // namespace skerry::tda4vm

@@ -227,6 +227,11 @@ void power(const Layer& layer) {
           "its exponent is not one constant, which Skerry's emulation needs");
 }
 
+void gelu(const Layer& layer) {
+  require(layer.attributes.text("approximate", "none") == "none",
+          "it is GELU by Tanh, and TI's tools know only that by Erf");
+}
+
 void identity(const Layer& layer) {
   require(layer.nodes.empty(), "TI's tools do not take it on its own");
 }
@@ -265,12 +270,14 @@ const std::map<std::string, offload::Limits, std::less<>>& operators() {
     add(normalization, {"BatchNormalization", "InstanceNormalization", "LayerNormalization"});
     add(clip, {"Clip"});
     add(power, {"Pow"});
+    add(gelu, {"Gelu"});
     add(identity, {"Identity"});
     add([](const Layer& layer) { require_constants(layer, "slope is"); }, {"PRelu"});
     add(nullptr, {"DepthToSpace", "Flatten", "SpaceToDepth", "Transpose"});
-    add(nullptr, {"Abs",  "Acos",    "Asin",        "Asinh",     "Atan",      "Cos", "Cosh", "Elu",
-                  "Exp",  "Gelu",    "HardSigmoid", "HardSwish", "LeakyRelu", "Log", "Mish", "Neg",
-                  "Relu", "Sigmoid", "Sin",         "Sinh",      "Sqrt",      "Tan", "Tanh"});
+    add(nullptr,
+        {"Abs",     "Acos",        "Asin",      "Asinh",     "Atan", "Cos",  "Cosh", "Elu",
+         "Exp",     "HardSigmoid", "HardSwish", "LeakyRelu", "Log",  "Mish", "Neg",  "Relu",
+         "Sigmoid", "Sin",         "Sinh",      "Sqrt",      "Tan",  "Tanh"});
     add([](const Layer&) { fail("rounding its input would change some results by a whole 1"); },
         {"Floor"});
     add(not_emulated, {"Cast", "DeformConv", "GridSample", "ScatterElements", "ScatterND", "TopK"});

@@ -140,16 +140,11 @@ void lower_normalization(Lowering& l, const Layer& layer) {
   l.finish(layer, l.cube(layer.in(0)), rescale(l.schedule, lines, grid_of(layer.out())));
 }
 
-void check_softmax(const Layer& layer) {
-  const Operand& x = layer.in(0);
-  const Index axis = layer.attributes.integer("axis", -1);
-  require(x.rank() > 0 && x.shape[ops::normalize_axis(axis, x.rank())] == x.size(),
-          "it has several rows, and NVIDIA's runtime takes the softmax of one");
-  cube_of({x.size()});
-  require(!layer.out().coding.is_quantized() || grid_of(layer.out()).zero == 0,
-          "its result has a zero point, which the softmax of NVIDIA's runtime cannot give");
+void check_softmax(const Layer& /*layer*/) {
+  fail("NVIDIA's runtime would run it on the CPU too, after a wait of up to 500 ms");
 }
 
+/// A stored folder may hold one, and its layer dumps need the schedule of its loadable.
 void lower_softmax(Lowering& l, const Layer& layer) {
   // A zero point shifts all inputs alike, which leaves a softmax as it is.
   const Feature src = l.as(layer.in(0), {layer.in(0).size(), 1, 1});
