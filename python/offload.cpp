@@ -83,12 +83,16 @@ nb::object identify(const nb::bytes& bytes, bool is_path) {
 }
 
 nb::list nodes_to_python(const Graph& graph) {
-  return list_of(graph.nodes, [&](const Node& node) {
-    nb::list outputs;
-    for (const ValueId id : node.outputs) {
-      if (id != no_value) outputs.append(text_to_python(graph.values[id].name));
+  const auto names = [&](const ValueIds& ids) {
+    nb::list list;
+    for (const ValueId id : ids) {
+      if (id != no_value) list.append(text_to_python(graph.values[id].name));
     }
-    return nb::make_tuple(text_to_python(quantization::name_of(graph, node)), outputs);
+    return list;
+  };
+  return list_of(graph.nodes, [&](const Node& node) {
+    return nb::make_tuple(text_to_python(quantization::name_of(graph, node)),
+                          text_to_python(node.op), names(node.inputs), names(node.outputs));
   });
 }
 
@@ -102,7 +106,9 @@ nb::object nodes(const nb::bytes& bytes, bool is_path, nb::handle target_name, n
   without_gil([&] {
     Progress silent;
     fix_inputs(model.info, shapes, {});
-    offload::prepare(model, {.target = target, .is_quantized = is_quantized(model.graph)}, silent);
+    offload::prepare(
+        model, {.target = target, .is_quantized = is_quantized(model.graph), .keeps_float = true},
+        silent);
   });
   return nb::make_tuple(original, nodes_to_python(model.graph));
 }

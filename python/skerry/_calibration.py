@@ -77,7 +77,11 @@ class Calibration:
         _, is_quantized = _core.identify(contents, is_path)
         if settings.expects_quantized and not is_quantized:
             warn("prequantized_model is set, but the model is in float; calibrating it")
-        self._lists: dict[str, Any] = {}
+        # Where the model tells its shapes, a wrong name is refused before the folder is touched.
+        shapes = _fixed_shapes(inputs)
+        self._lists: dict[str, Any] | None = (
+            None if shapes is None else _layer_lists.resolve(self._source, settings, shapes)
+        )
         self._calibrates = settings.bits != 32 and not is_quantized
         # Without calibration, a frame is needed only for its shapes.
         self._promised = settings.frames if self._calibrates else 1
@@ -102,7 +106,7 @@ class Calibration:
                 self._frames.add(feed)
             folder = self._settings.folder
             try:
-                if self._frames.count == 1:
+                if self._lists is None:
                     self._lists = _layer_lists.resolve(self._source, self._settings, self._shapes())
                 if self._frames.count < self._promised:
                     _unfinished.mark(folder, self._frames.count, self._promised)
@@ -122,7 +126,7 @@ class Calibration:
 
     def _compile(self) -> None:
         settings = self._settings
-        options: dict[str, Any] = self._lists | {
+        options: dict[str, Any] = (self._lists or {}) | {
             "bits": 8 if settings.bits == 32 else settings.bits,
             "keep_float": settings.bits == 32,
             "max_subgraphs": settings.max_subgraphs,
@@ -148,6 +152,14 @@ def _dtype_of(value: "_core.ValueInfo") -> np.dtype[Any]:
             "use CPUExecutionProvider"
         )
     return dtype_named(value["dtype"])
+
+
+def _fixed_shapes(inputs: "list[_core.ValueInfo]") -> dict[str, list[int]] | None:
+    """Of the inputs that have axes. None if any size is open."""
+    shapes: dict[str, Any] = {value["name"]: value["shape"] for value in inputs}
+    if any(s is None or not all(isinstance(n, int) and n >= 0 for n in s) for s in shapes.values()):
+        return None
+    return {name: shape for name, shape in shapes.items() if shape}
 
 
 @contextlib.contextmanager

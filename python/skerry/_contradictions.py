@@ -4,40 +4,50 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from skerry import _layer_lists
+from skerry._layer_lists import Layers
 from skerry._provider_options import Settings
 
 
-def find(model: object, settings: Settings, analysis: dict[str, Any]) -> list[str]:
+def find(
+    model: object, is_quantized: bool, settings: Settings, analysis: dict[str, Any]
+) -> list[str]:
     """A remark for each. `analysis` is that of the artifacts."""
     parts = [part for part in analysis["subgraphs"] if part["device"] != "cpu"]
     layers = [x for x in analysis["layers"] if analysis["subgraphs"][x["subgraph"]] in parts]
     shapes = {port["name"]: port["shape"] for port in analysis["inputs"] if port["shape"]}
-    lists = _layer_lists.resolve(model, settings, shapes)
-    found = list(_of_the_split(settings, lists, parts, layers))
+    lists: dict[str, list[str]] = {}
+    found: list[str] = []
+    if settings.denied_operators or any(settings.layers.values()):
+        known = Layers(model, analysis["target"], shapes)
+        lists = known.keywords(settings)
+        # No list can speak of the layers that the quantizer added.
+        nodes = [node for part in parts for node in part["nodes"] if node in known.remaining]
+        own = [layer for layer in layers if layer["name"] in known.remaining]
+        found += _of_the_lists(settings, lists, nodes, own)
+    if settings.max_subgraphs is not None and len(parts) > settings.max_subgraphs:
+        found.append(
+            f"max_num_subgraphs is {settings.max_subgraphs}, but the artifacts offload {len(parts)}"
+        )
+    if is_quantized:  # It keeps its own widths and scales, whatever the options say.
+        return found
     if analysis["estimate"] is not None:
         found += _of_the_numbers(settings, lists, parts, layers)
     elif settings.names_bits and settings.bits != 32:
         found.append("tensor_bits asks for integers, but the artifacts are in float")
-    return [f"{remark}; compile again for the option to take effect" for remark in found]
+    return found
 
 
-def _of_the_split(
-    settings: Settings, lists: dict[str, list[str]], parts: list[Any], layers: list[Any]
+def _of_the_lists(
+    settings: Settings, lists: dict[str, list[str]], nodes: list[str], layers: list[Any]
 ) -> Iterator[str]:
     operators = {op for layer in layers for op in layer["op"].split("+")}
     if denied := [op for op in settings.denied_operators if op in operators]:
         yield f"the deny list names {', '.join(denied)}, which the artifacts offload"
-    nodes = [node for part in parts for node in part["nodes"]]
     if denied := [node for node in lists.get("deny_nodes", []) if node in nodes]:
         yield f"deny_list:layer_name names {denied[0]!r}, which the artifacts offload"
     allowed = lists.get("only_nodes")
     if allowed and (others := [node for node in nodes if node not in allowed]):
         yield f"allow_list:layer_name leaves out {others[0]!r}, which the artifacts offload"
-    if settings.max_subgraphs is not None and len(parts) > settings.max_subgraphs:
-        yield (
-            f"max_num_subgraphs is {settings.max_subgraphs}, but the artifacts offload {len(parts)}"
-        )
 
 
 def _of_the_numbers(

@@ -15,12 +15,11 @@ import numpy as np
 from skerry import _contradictions, _core, _unfinished
 from skerry._checks import model_source
 from skerry._core import Error
-from skerry._messages import warn
 from skerry._provider_options import Settings
 from skerry._providers import COMPILING
 
 # The keys of report.json that a plan alone cannot fill.
-_NOT_IN_A_PLAN = ("files", "quantization", "emulated_outputs")
+_NOT_IN_A_PLAN = ("handover", "files", "quantization", "emulated_outputs")
 
 
 class Emulation:
@@ -110,9 +109,9 @@ def open_folder(settings: Settings, threads: int) -> tuple[_core.Model, Emulatio
 def open_artifacts(
     source: object, settings: Settings, threads: int
 ) -> tuple[_core.Model, Emulation]:
-    """Raises unless the folder holds a finished compilation of `source`; warns of other options."""
+    """Raises unless the folder holds a finished compilation of `source` that fits `settings`."""
     folder = settings.folder
-    fingerprint, _ = _core.identify(*onnx_source(source))
+    fingerprint, is_quantized = _core.identify(*onnx_source(source))
     _unfinished.require_finished(folder)
     if not os.path.exists(folder / "plan.json"):
         raise Error(
@@ -130,8 +129,11 @@ def open_artifacts(
             f"the artifacts in '{folder}' are for {target}, not {settings.target}; "
             "compile again, or leave the option 'target' out"
         )
-    for remark in _contradictions.find(source, settings, emulation.analysis()):
-        warn(remark)
+    if remarks := _contradictions.find(source, is_quantized, settings, emulation.analysis()):
+        raise Error(
+            f"{'; '.join(remarks)}. Such options act when compiling: compile again with "
+            f"{COMPILING}, or leave them out to run '{folder}' as it is"
+        )
     return model, emulation
 
 

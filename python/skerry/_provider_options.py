@@ -11,7 +11,7 @@ from skerry import _core
 from skerry._checks import names, path_bytes, whole
 from skerry._core import Error
 from skerry._messages import nearest, warn
-from skerry._quantize import known_operators
+from skerry._operator_names import operator_named
 
 _PREFIX = "advanced_options:"
 
@@ -40,29 +40,44 @@ _FOLLOWED = {
     "trace_folder",
 }
 
+# The rest of TI's options, from release 8.5 to 11.2 of its tools.
 _WITHOUT_EFFECT = {
     "add_data_convert_ops",
     "batch_mode",
+    "bias_clipping",
     "c7x_codegen",
     "c7x_firmware_version",
     "channel_wise_quantization",
     "core_number",
     "core_start_idx",
+    "custom_layers_list_name",
     "custom_layers_names_list",
     "enable_custom_layers",
+    "enable_rt_multi_subgraph_support",
+    "enable_shape_folding",
+    "enable_tfr_optimization",
     "high_resolution_optimization",
     "import",
     "inference_mode",
     "log_file_name",
+    "m_channel_split_layers_names_list",
+    "m_spatial_split_layers_names_list",
     "max_num_subgraph_nodes",
     "max_pre_empt_delay",
     "model_type",
+    "nc_temp_info_dir",
+    "net_inelement_type",
     "network_name",
     "num_cores",
     "object_detection:confidence_threshold",
+    "object_detection:keep_top_k",
     "object_detection:meta_arch_type",
     "object_detection:meta_layers_names_list",
+    "object_detection:nms_threshold",
+    "object_detection:nms_type",
     "object_detection:top_k",
+    "onnxruntime:graph_optimization_level",
+    "optimize_batchnorm_higherdims",
     "packetize_mode",
     "partial_init_during_compile",
     "platform",
@@ -135,7 +150,7 @@ def read_options(given: Mapping[Any, Any]) -> Settings:
         frames=_integer(options, "calibration_frames", 1) or 20,
         expects_quantized=bool(_integer(options, "prequantized_model", 0, 1)),
         max_subgraphs=_integer(options, "max_num_subgraphs", 0, device["max_subgraphs"]),
-        denied_operators=_known_operators(operators, remarks),
+        denied_operators=_known_operators(operators),
         layers=layers,
     )
     for remark in remarks:
@@ -151,10 +166,10 @@ def _known_options(given: Mapping[Any, Any], remarks: list[str]) -> dict[str, An
         key = str(spelled).removeprefix(_PREFIX)
         if key not in _FOLLOWED | _WITHOUT_EFFECT:
             other = nearest(key, _FOLLOWED | _WITHOUT_EFFECT)
-            remarks.append(f"there is no option {spelled!r}; the nearest is {other!r}")
-        elif value is None or (isinstance(value, str) and not value.strip()):
+            raise Error(f"the provider has no option {spelled!r}; the nearest is {other!r}")
+        if value is None or (isinstance(value, str) and not value.strip()):
             continue
-        elif key in _WITHOUT_EFFECT:
+        if key in _WITHOUT_EFFECT:
             idle.append(spelled)
         elif str(options.setdefault(key, value)) != str(value):
             raise Error(f"{key} is given twice, as {options[key]!r} and {value!r}; give it once")
@@ -187,14 +202,8 @@ def _names(options: Mapping[str, Any], key: str) -> list[str]:
     return [part.strip() for part in parts if part.strip()]
 
 
-def _known_operators(operators: list[str], remarks: list[str]) -> list[str]:
-    known = known_operators()
-    remarks += [
-        f"the deny list names {op!r}, which is no operator; the nearest is {nearest(op, known)!r}"
-        for op in operators
-        if op not in known
-    ]
-    return [op for op in operators if op in known]
+def _known_operators(operators: list[str]) -> list[str]:
+    return [operator_named(op, "the deny list") for op in operators]
 
 
 def _bits(

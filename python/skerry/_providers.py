@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from skerry._core import Error
-from skerry._messages import warn
+from skerry._messages import nearest, warn
 
 CPU = "CPUExecutionProvider"
 COMPILING = "SkerryCompilationProvider"
@@ -32,7 +32,11 @@ def choose_provider(
     options: Sequence[ProviderOptions] | None,
     known: Sequence[str] = (COMPILING, EXECUTING),
 ) -> tuple[str, dict[Any, Any]]:
-    """The first that is `known` or the CPU, with its options. It warns of those that are not."""
+    """The first that is `known` or the CPU, with its options. It warns of those that are not.
+
+    Falling back to the CPU would give float results where a chip's were asked for, so that is an
+    error if an accelerator's provider is misspelt, is TI's own, or comes too late.
+    """
     pairs = [_pair(p) for p in ([providers] if isinstance(providers, str) else providers or [])]
     if pairs and options:
         if isinstance(options, Mapping) or len(options) != len(pairs):
@@ -47,11 +51,20 @@ def choose_provider(
         ]
     usable = [pair for pair in pairs if pair[0] == CPU or pair[0] in known]
     name, chosen = usable[0] if usable else (CPU, {})
-    if missing := [other for other, _ in pairs if other != CPU and other not in known]:
-        hints = [f"; {_STAND_INS[m]} takes the place of {m}" for m in missing if m in _STAND_INS]
-        warn(f"Skerry has no {' or '.join(missing)}; using {name}{''.join(hints)}")
+    missing = [pair for pair in pairs if pair[0] != CPU and pair[0] not in known]
+    for other, given in missing if name == CPU and known else ():
+        if other.lower().startswith(("skerry", "tidl")) or "artifacts_folder" in given:
+            raise Error(
+                f"Skerry has no {other}; write {_STAND_INS.get(other) or nearest(other, known)} "
+                f"in its place, or leave only {CPU} to run the model in float"
+            )
     if passed_over := [other for other, given in usable[1:] if given and other not in (CPU, name)]:
-        warn(f"{passed_over[0]} is not used, since {name} comes first")
+        raise Error(
+            f"{passed_over[0]} has options but would not be used, since {name} comes first; "
+            "put it first, or leave it out"
+        )
+    if missing:
+        warn(f"Skerry has no {' or '.join(other for other, _ in missing)}; using {name}")
     return name, {} if name == CPU else chosen
 
 

@@ -14,6 +14,7 @@ import pytest
 
 import skerry
 from analyzer_support import SHAPE, TARGETS, frames, split_model
+from camera_models import Net
 from support import snr_db
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -218,10 +219,7 @@ def test_the_16_bit_lists():
     ("options", "message"),
     [
         ({"tidl_tools_path": "/t", "advanced_options:num_cores": 1}, "no effect.*tools.*num_cores"),
-        ({"tensor_bit": 16}, "no option 'tensor_bit'; the nearest is 'tensor_bits'"),
-        ({"deny_list": "Slise"}, "no operator; the nearest is 'Slice'"),
-        ({"deny_list:layer_name": "secnd"}, "the model lacks; the nearest is 'second'"),
-        ({"params_16bit_names_list": "fire3"}, "'fire3', which the model lacks"),
+        ({"object_detection:keep_top_k": 9, "bias_clipping": 1}, "no effect.*keep_top_k.*bias"),
         ({"quantization_scale_type": 4}, "4 has no effect"),
         ({"mixed_precision_factor": 1.2}, "no limit on time"),
         ({"prequantized_model": 1}, "the model is in float"),
@@ -248,6 +246,13 @@ def test_options_that_do_nothing_warn(options, message):
         ({"advanced_options:calibration_frames": 0}, "calibration_frames must be an int from 1"),
         ({"max_num_subgraphs": 17}, "from 0 to 16"),
         ({"allow_list:layer_name": "first", "deny_list": "Relu"}, "cannot be combined"),
+        ({"tensor_bit": 16}, "no option 'tensor_bit'; the nearest is 'tensor_bits'"),
+        ({"advanced_options:calibration_frame": ""}, "the nearest is 'calibration_frames'"),
+        ({"deny_list": "Slise"}, "no operator; the nearest is 'Slice'"),
+        ({"deny_list:layer_name": "secnd"}, "the model lacks; the nearest is 'second'"),
+        ({"allow_list:layer_name": "first, secnd"}, "the model lacks; the nearest is 'second'"),
+        ({"params_16bit_names_list": "fire3"}, "'fire3', which the model lacks"),
+        ({"output_feature_16bit_names_list": "y, z"}, "'z', which the model lacks"),
     ],
 )
 def test_bad_options_are_refused_before_any_frame(options, message):
@@ -256,9 +261,45 @@ def test_bad_options_are_refused_before_any_frame(options, message):
     assert not os.listdir()
 
 
-def test_tidl_s_own_provider_names_its_stand_in():
-    with pytest.warns(UserWarning, match=f"{EXECUTING} takes the place of TIDLExecutionProvider"):
-        session("TIDLExecutionProvider")
+def test_with_open_shapes_a_wrong_name_is_refused_at_the_first_frame():
+    model = split_model(batch="batch").SerializeToString()
+    compiling = session(COMPILING, {"deny_list:layer_name": "secnd"}, model)
+    with pytest.raises(skerry.Error, match="the nearest is 'second'"):
+        compiling.run(None, FEED)
+    with pytest.warns(UserWarning, match="nothing was compiled"):
+        del compiling
+        gc.collect()
+
+
+def test_an_executing_session_refuses_wrong_names_too():
+    calibrated()
+    for options in ({"debug_levl": 1}, {"deny_list:layer_name": "secnd"}):
+        with pytest.raises(skerry.Error, match="the nearest is"):
+            session(EXECUTING, options)
+
+
+@pytest.mark.parametrize("options", [{"deny_list:layer_name": "erf2"}, {"deny_list": "Erf"}])
+def test_denying_a_part_of_a_gelu_denies_the_whole(options):
+    net = Net(x=SHAPE)
+    model = net.model(y=net.conv(net.erf_gelu(net.conv("x", 32, 32)), 32, 32))
+    calibrated(options, model.SerializeToString())
+    assert [node["op"] for node in report()["fallbacks"]] == ["Gelu"]
+    session(EXECUTING, options, model.SerializeToString())
+
+
+@pytest.mark.parametrize(
+    ("providers", "message"),
+    [
+        (["TIDLExecutionProvider", CPU], f"write {EXECUTING} in its place"),
+        (["TIDLCompilationProvider", CPU], f"write {COMPILING} in its place"),
+        (["SkerryCompilerProvider", CPU], f"write {COMPILING} in its place"),
+        ([("SkeryExecutionProvider", {"artifacts_folder": "out"})], f"write {EXECUTING} in its"),
+        ([CPU, (COMPILING, {"artifacts_folder": "out"})], "put it first"),
+    ],
+)
+def test_the_cpu_never_stands_in_for_an_accelerator(providers, message):
+    with pytest.raises(skerry.Error, match=message):
+        skerry.InferenceSession(MODEL, providers=providers)
 
 
 def test_a_bad_frame_does_not_count():
@@ -342,9 +383,8 @@ def test_artifacts_of_something_else_are_refused():
 )
 def test_options_that_contradict_the_artifacts(options, message):
     calibrated()
-    with pytest.warns(UserWarning, match=message) as caught:
+    with pytest.raises(skerry.Error, match=f"{message}.*compile again"):
         session(EXECUTING, options)
-    assert [warning.filename for warning in caught] == [__file__]
     calibrated(options)
     session(EXECUTING, options)
 
