@@ -1,5 +1,7 @@
 """Operators on the compiled targets that the random graphs lack, against ONNX Runtime."""
 
+import warnings
+
 import numpy as np
 import pytest
 
@@ -194,6 +196,51 @@ def test_no_transposes_are_left_at_any_precision(
     assert report_of(tmp_path)["weight_bytes"] < (bytes_a_weight + 0.4) * 3938
     feeds = {"x": samples[:1]}
     assert snr_db(emulate(tmp_path, feeds)[0], onnx_runtime(model, feeds)[0]) > least_db
+
+
+def steps_of(model, folder, samples):
+    report = skerry.compile(model, "cortex-m4", folder, samples, bits=8)
+    return [(step["kernel"], step["macs"], step["arena_bytes"]) for step in report["layers"]]
+
+
+@pytest.mark.parametrize(
+    ("op", "pool"), [("ReduceMean", "GlobalAveragePool"), ("ReduceMax", "GlobalMaxPool")]
+)
+def test_an_axis_of_one_costs_a_reduction_nothing(tmp_path, op, pool):
+    """PyTorch's default exporter spells a pool over one axis so."""
+    samples = noise(4, 3, 64)
+    weights = {"w": noise(16, 3, 3), "new": np.int64([-2]), "axes": np.int64([-1, -2])}
+    bodies = [f"y = {pool}(a)", f"b = Unsqueeze(a, new) c = {op}(b, axes) y = Squeeze(c, new)"]
+    models = [model_of(f"a = Conv(x, w) {body}", {"x": samples[:1]}, **weights) for body in bodies]
+    plain, spelt = tmp_path / "plain", tmp_path / "spelt"
+    assert steps_of(models[1], spelt, samples) == steps_of(models[0], plain, samples)
+    assert_same_bits(emulate(spelt, {"x": samples[:1]}), emulate(plain, {"x": samples[:1]}))
+
+
+@pytest.mark.parametrize(
+    ("axes", "passes"), [([0, 2, 4], 1), ([1, 3], 1), ([0, 1, 5], 2), ([2], 1), ([3, 5], 1)]
+)
+def test_reductions_around_axes_of_one(tmp_path, axes, passes):
+    feeds = {"x": noise(1, 3, 1, 4, 1, 5)}
+    check(tmp_path, model_of("y = ReduceSum(x, w)", feeds, w=np.int64(axes)), feeds)
+    assert kernels_of(tmp_path) == ["pool"] * passes
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("pool", "size"), [("AdaptiveAvgPool1d", 1), ("AdaptiveMaxPool1d", 1), ("AdaptiveAvgPool1d", 4)]
+)
+def test_both_of_pytorch_s_exporters_give_one_plan(tmp_path, torch, pool, size):
+    nn = torch.nn
+    layers = [nn.Conv1d(3, 16, 3, padding=1), nn.ReLU(), getattr(nn, pool)(size), nn.Flatten()]
+    module = nn.Sequential(*layers, nn.Linear(16 * size, 4)).eval()
+    samples, plans = noise(4, 3, 64), []
+    for dynamo in False, True:
+        file = tmp_path / f"{dynamo}.onnx"
+        with warnings.catch_warnings(action="ignore"):
+            torch.onnx.export(module, (torch.from_numpy(samples[:1]),), file, dynamo=dynamo)
+        plans.append(steps_of(file, tmp_path / file.stem, samples))
+    assert plans[1] == plans[0]
 
 
 def test_all_that_cannot_run_is_listed(tmp_path):

@@ -56,14 +56,27 @@ Ints reduced_axes(const ops::Operands& io) {
   return axes;
 }
 
+/// `axes` without those of size 1, which would each cost a pass. But those that lie between two
+/// others join them into one run.
+Ints axes_worth_folding(const Ints& axes, const Shape& shape) {
+  Ints kept;
+  for (const Index axis : axes) {
+    if (shape[axis] == 1) continue;
+    const Index next = kept.empty() ? axis : kept.back() + 1;
+    const bool joins = element_count(shape, static_cast<int>(next), static_cast<int>(axis)) == 1;
+    for (Index i = joins ? next : axis; i <= axis; ++i) kept.push_back(i);
+  }
+  return kept.empty() && !axes.empty() ? Ints{axes[0]} : kept;
+}
+
 /// One pool for each run of neighbouring axes.
 void lower_fold(Lowering& l, const Node& node, int fold) {
   const DType dtype = l.dtype(node.input(0));
   require(is_float(dtype) || (fold >= SK_MAXIMUM && bits_of(dtype) <= 16),
           "the target has no arithmetic on {}", dtype);
   require(!node.attributes.flag("select_last_index"), "the target picks only the first extreme");
-  const Ints axes = reduced_axes({node, l.facts});
   View x = l.dense(node.input(0));
+  const Ints axes = axes_worth_folding(reduced_axes({node, l.facts}), x.shape);
   if (axes.empty()) l.define(node.output(), x);
   for (std::size_t i = 0; i < axes.size();) {
     const auto first = static_cast<int>(axes[i]);
