@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "targets/cortex_m/c_text.h"
+
 namespace skerry::qemu {
 namespace {
 
@@ -51,13 +53,18 @@ __attribute__((noinline)) static void run() {{
   for (volatile uint32_t* p = painted; p < now; ++p) *p = 0xA5C3A5C3;
 
   const uint32_t start = *counter;
-  {name}_run();
+#ifdef {NAME}_OK
+  const uint32_t status = {name}_run();
+#else  // A folder of Skerry 0.1
+  const uint32_t status = ({name}_run(), 0);
+#endif
   const uint32_t end = *counter;
 
   volatile uint32_t* deepest = painted;
   while (*deepest == 0xA5C3A5C3) ++deepest;
   const uint32_t trailer[] = {{start, end, (uint32_t)stack_top - (uint32_t)deepest,
-                              (uint32_t)bss_end - (uint32_t)bss_start, (uint32_t)flash_bytes}};
+                              (uint32_t)bss_end - (uint32_t)bss_start, (uint32_t)flash_bytes,
+                              status}};
 {writes}  move(true, trailer, sizeof(trailer));
 #ifdef PROFILE
   move(true, skerry_marks, 4 * {steps});
@@ -108,6 +115,7 @@ std::string firmware_source(const cortex_m::Plan& plan, const Board& board) {
     return text;
   };
   return format(fmt::runtime(source), fmt::arg("name", plan.name),
+                fmt::arg("NAME", cortex_m::uppercase(plan.name)),
                 fmt::arg("steps", plan.calls.size()), fmt::arg("counter", board.counter),
                 fmt::arg("reads", moves(plan.inputs, false)),
                 fmt::arg("writes", moves(plan.outputs, true)));

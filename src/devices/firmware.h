@@ -29,6 +29,7 @@ struct Trailer {
   std::uint32_t stack_bytes;
   std::uint32_t static_bytes;
   std::uint32_t flash_bytes;
+  std::int32_t status;  ///< What the run gave
 };
 
 /// It reads the inputs from standard input, runs the model once, and writes to standard output.

@@ -34,6 +34,15 @@ Index output_bytes(const cortex_m::Plan& plan) {
   return bytes;
 }
 
+/// `bytes` is all that the firmware wrote.
+Trailer trailer_of(const cortex_m::Plan& plan, const std::string& bytes) {
+  require(bytes.size() >= output_bytes(plan) + sizeof(Trailer),
+          "the firmware ended before it wrote its outputs");
+  Trailer trailer = {};
+  std::memcpy(&trailer, bytes.data() + output_bytes(plan), sizeof(trailer));
+  return trailer;
+}
+
 }  // namespace
 
 Model::Model(cortex_m::Plan plan, ModelInfo info, const std::filesystem::path& sources)
@@ -86,8 +95,7 @@ std::string Model::run_program(const std::string& program, const std::string& in
   Index macs = 0;
   for (const cortex_m::Call& call : plan().calls) macs += call.macs;
   std::string bytes = output_of(command, inputs, patience + std::chrono::seconds(macs / 1'000'000));
-  require(bytes.size() >= output_bytes(plan()) + sizeof(Trailer),
-          "the firmware ended before it wrote its outputs");
+  check_status(plan(), trailer_of(plan(), bytes).status);
   return bytes;
 }
 
@@ -100,13 +108,8 @@ Model::Measures Model::measure(std::span<const Tensor> inputs) const {
   const auto instructions = [&](std::uint32_t from, std::uint32_t to) {
     return static_cast<Index>(std::llround((to - from) / board.ticks));
   };
-  const auto trailer_of = [&](const std::string& bytes) {
-    Trailer trailer = {};
-    std::memcpy(&trailer, bytes.data() + output_bytes(plan()), sizeof(trailer));
-    return trailer;
-  };
   const std::string data = encode(inputs);
-  const Trailer plain = trailer_of(run_program("plain.elf", data));
+  const Trailer plain = trailer_of(plan(), run_program("plain.elf", data));
   Measures result = {board.machine,
                      instructions(plain.start, plain.end),
                      {},
@@ -116,7 +119,7 @@ Model::Measures Model::measure(std::span<const Tensor> inputs) const {
 
   build("profile.elf", true);
   const std::string bytes = run_program("profile.elf", data);
-  std::uint32_t before = trailer_of(bytes).start;
+  std::uint32_t before = trailer_of(plan(), bytes).start;
   for (std::size_t at = output_bytes(plan()) + sizeof(Trailer); at + 4 <= bytes.size(); at += 4) {
     std::uint32_t after = 0;
     std::memcpy(&after, &bytes[at], 4);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "micro/base.h"
+#include "micro/alignment.h"
 
 // As many bytes as fit a register, at any alignment. The arena ends in 16 spare bytes, so a load
 // may reach past a tensor.
@@ -31,7 +31,7 @@ SK_INLINE sk_lanes sk_larger_lanes(sk_lanes a, sk_lanes b) {
   return larger;
 }
 SK_INLINE void sk_store_first_lanes(int8_t* to, sk_lanes x, int32_t count) {
-  for (; count > 0; --count, x >>= 8) *to++ = (int8_t)x;
+  for (sk_byte* byte = to; count > 0; --count, x >>= 8) *byte++ = (int8_t)x;
 }
 #endif
 
@@ -47,10 +47,15 @@ SK_INLINE void sk_store_first_lanes(int8_t* to, sk_lanes x, int32_t count) {
 }
 #endif
 
-// Copies exactly `count` bytes.
+// These copy exactly `count` bytes.
+
+SK_INLINE void sk_copy_single_bytes(sk_byte* to, const int8_t* from, int32_t count) {
+  for (; count > 0; --count) *to++ = *from++;
+}
+
 SK_INLINE void sk_copy_bytes(int8_t* to, const int8_t* from, int32_t count) {
   for (; count >= SK_LANES; count -= SK_LANES, to += SK_LANES, from += SK_LANES) {
     sk_store_lanes(to, sk_load_lanes(from));
   }
-  for (; count > 0; --count) *to++ = *from++;
+  sk_copy_single_bytes(to, from, count);
 }

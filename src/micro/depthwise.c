@@ -3,92 +3,119 @@
 
 #include "micro/depthwise.h"
 
-// The assembly knows these offsets.
+#include "micro/alignment.h"
+
+// The assembly knows this order.
 typedef struct {
-  const int8_t* in;         // 0
-  const sk_int32* offsets;  // 4
-  const int16_t* weights;   // 8
-  const int32_t* scaling;   // 12
-  int8_t* out;              // 16
-  int32_t channels;         // 20
-  int32_t zero;             // 24
-  int32_t taps;             // 28
+  const int8_t* in;
+  const int16_t* weights;
+  const int32_t* scaling;
+  int8_t* out;
+  int32_t channels, zero, taps;
+  const sk_int32* offsets;
   const sk_packing* packing;
-} sk_pixel;
+} SK_ALIGNED sk_pixel;
 
 #ifdef SK_DSP
 // Four channels and two taps at a time.
-SK_ASSEMBLY void sk_filter_pixel(const sk_pixel* pixel SK_UNUSED) {
-  __asm__(
-      "push {r4-r11, lr}\n"
-      "ldm r0, {r0-r7}\n"
-      "push {r1, r3-r6}\n"  // offsets, scaling, out, channels, zero
-      "add r10, r1, r7, lsl #2\n"
-      "mov r11, r3\n"
-      "1: ldr r4, [r11]\n"
-      "ldr r5, [r11, #8]\n"
-      "ldr r6, [r11, #16]\n"
-      "ldr r7, [r11, #24]\n"
-      "2: ldrd r3, r12, [r1], #8\n"
+SK_INLINE void sk_filter_pixel(const sk_pixel* pixel) {
+  __asm__ volatile(
+      "push {r4-r8, r10, r11}\n"
+      "ldm %0, {r0, r2-r6, r12, lr}\n"
+      "push {r3-r6, lr}\n"  // scaling, out, channels, zero, offsets
+      "add r10, lr, r12, lsl #2\n"
+      "1: ldr r4, [r3]\n"
+      "ldr r5, [r3, #8]\n"
+      "ldr r6, [r3, #16]\n"
+      "ldr r7, [r3, #24]\n"
+      "2: ldrd r3, r12, [lr], #8\n"
       "ldr r3, [r0, r3]\n"
       "ldr r12, [r0, r12]\n"
-      "pkhbt lr, r3, r12, lsl #16\n"   // Channels 0 and 1 of both taps
+      "pkhbt r1, r3, r12, lsl #16\n"   // Channels 0 and 1 of both taps
       "pkhtb r12, r12, r3, asr #16\n"  // Channels 2 and 3
-      "ldm r2!, {r8, r9}\n"
-      "sxtb16 r3, lr\n"
+      "ldm r2!, {r8, r11}\n"
+      "sxtb16 r3, r1\n"
       "smlad r4, r3, r8, r4\n"
-      "sxtb16 r3, lr, ror #8\n"
-      "smlad r5, r3, r9, r5\n"
-      "ldm r2!, {r8, r9}\n"
+      "sxtb16 r3, r1, ror #8\n"
+      "smlad r5, r3, r11, r5\n"
+      "ldm r2!, {r8, r11}\n"
       "sxtb16 r3, r12\n"
       "smlad r6, r3, r8, r6\n"
       "sxtb16 r3, r12, ror #8\n"
-      "smlad r7, r3, r9, r7\n"
-      "cmp r1, r10\n"
+      "smlad r7, r3, r11, r7\n"
+      "cmp lr, r10\n"
       "bne 2b\n"
       // Requantize
-      "ldm sp, {r1, r3, r8, r9, r12}\n"
-      "ldr r3, [r11, #4]\n"
-      "smmlar r4, r4, r3, r12\n"
-      "ldr r3, [r11, #12]\n"
-      "smmlar r5, r5, r3, r12\n"
-      "ldr r3, [r11, #20]\n"
-      "smmlar r6, r6, r3, r12\n"
-      "ldr r3, [r11, #28]\n"
-      "smmlar r7, r7, r3, r12\n"
+      "ldm sp, {r3, r8, r11, r12, lr}\n"
+      "ldr r1, [r3, #4]\n"
+      "smmlar r4, r4, r1, r12\n"
+      "ldr r1, [r3, #12]\n"
+      "smmlar r5, r5, r1, r12\n"
+      "ldr r1, [r3, #20]\n"
+      "smmlar r6, r6, r1, r12\n"
+      "ldr r1, [r3, #28]\n"
+      "smmlar r7, r7, r1, r12\n"
       "ssat r4, #8, r4\n"
       "ssat r5, #8, r5\n"
       "ssat r6, #8, r6\n"
       "ssat r7, #8, r7\n"
       "strb r4, [r8], #4\n"
-      "subs r9, r9, #4\n"
+      "subs r11, r11, #4\n"
       "bmi 3f\n"
       "strb r5, [r8, #-3]\n"
       "strb r6, [r8, #-2]\n"
       "strb r7, [r8, #-1]\n"
-      "strd r8, r9, [sp, #8]\n"
+      "add r3, r3, #32\n"
+      "stm sp, {r3, r8, r11}\n"
       "add r0, r0, #4\n"
-      "add r11, r11, #32\n"
       "bgt 1b\n"
       "b 4f\n"
       // The last group has fewer than four channels
-      "3: cmn r9, #2\n"
+      "3: cmn r11, #2\n"
       "blt 4f\n"
       "strb r5, [r8, #-3]\n"
       "beq 4f\n"
       "strb r6, [r8, #-2]\n"
       "4: add sp, sp, #20\n"
-      "pop {r4-r11, pc}\n");
+      "pop {r4-r8, r10, r11}\n"
+      :
+      : "r"(pixel)
+      : "r0", "r1", "r2", "r3", "r12", "lr", "cc", "memory");
+}
+
+// The same, for pixels that are not aligned.
+static SK_APART void sk_filter_single_bytes(const sk_pixel* p) {
+  const int16_t* w = p->weights;
+  const sk_int32* end = p->offsets + p->taps;
+  for (int32_t c = 0; c < p->channels; c += 4) {
+    const int32_t* scaling = p->scaling + 2 * c;
+    const int8_t* in = p->in + c;
+    int32_t sums[4] = {scaling[0], scaling[2], scaling[4], scaling[6]};
+    for (const sk_int32* offset = p->offsets; offset < end; offset += 2, w += 8) {
+      const int8_t* first = in + offset[0];
+      const int8_t* second = in + offset[1];
+      sums[0] += first[0] * w[0] + second[0] * w[1];
+      sums[1] += first[1] * w[2] + second[1] * w[3];
+      sums[2] += first[2] * w[4] + second[2] * w[5];
+      sums[3] += first[3] * w[6] + second[3] * w[7];
+    }
+    sk_byte* out = p->out + c;
+    const int32_t left = p->channels - c, zero = p->zero;
+    out[0] = sk_requantize(sums[0], scaling[1], zero);
+    if (left > 1) out[1] = sk_requantize(sums[1], scaling[3], zero);
+    if (left > 2) out[2] = sk_requantize(sums[2], scaling[5], zero);
+    if (left > 3) out[3] = sk_requantize(sums[3], scaling[7], zero);
+  }
 }
 #endif
 
 #ifdef SK_HELIUM
 // Eight channels at a time: q0 sums the even ones, and q2 the odd ones.
-SK_ASSEMBLY void sk_filter_pixel(const sk_pixel* pixel SK_UNUSED) {
-  __asm__(
-      "push {r4-r8, lr}\n"
-      "vpush {d8-d13}\n"
-      "ldm r0, {r0-r6, r8}\n"
+SK_INLINE void sk_filter_pixel(const sk_pixel* pixel) {
+  __asm__ volatile(
+      "push {r4-r8}\n"
+      "ldm %0, {r0, r2-r6, r8, r12}\n"
+      "mov r1, r12\n"
       "1: vld40.32 {q0, q1, q2, q3}, [r3]\n"
       "vld41.32 {q0, q1, q2, q3}, [r3]\n"
       "vld42.32 {q0, q1, q2, q3}, [r3]\n"
@@ -117,8 +144,11 @@ SK_ASSEMBLY void sk_filter_pixel(const sk_pixel* pixel SK_UNUSED) {
       "add r0, r0, #8\n"
       "subs r5, r5, #8\n"
       "bgt 1b\n"
-      "vpop {d8-d13}\n"
-      "pop {r4-r8, pc}\n");
+      "pop {r4-r8}\n"
+      :
+      : "r"(pixel)
+      : "r0", "r1", "r2", "r3", "r12", "lr", "q0", "q1", "q2", "q3", "q4", "q5", "q6", "cc",
+        "memory");
 }
 #endif
 
@@ -156,14 +186,23 @@ void sk_depthwise(const sk_depthwise_args* a) {
   const int32_t taps = a->packing.depth;
   sk_int32* offsets = (sk_int32*)(void*)a->scratch;
   int8_t* padding = a->scratch + 4 * taps;
-  for (int32_t c = 0; c < a->pixels.channels; ++c) padding[c] = (int8_t)a->in_zero;
+  for (int32_t c = 0; c < a->pixels.channels; ++c) ((sk_byte*)padding)[c] = (int8_t)a->in_zero;
   offsets[taps - 1] = 0;  // It may only fill a run
-  sk_pixel pixel = {a->in,       offsets, (const int16_t*)a->weights,
-                    a->scaling,  a->out,  a->pixels.channels,
-                    a->out_zero, taps,    &a->packing};
+  sk_pixel pixel = {a->in,
+                    (const int16_t*)a->weights,
+                    a->scaling,
+                    a->out,
+                    a->pixels.channels,
+                    a->out_zero,
+                    taps,
+                    offsets,
+                    &a->packing};
   const int32_t y_end = a->y.size - (a->y.kernel - 1) * a->y.dilation;
   const int32_t x_end = a->x.size - (a->x.kernel - 1) * a->x.dilation;
   const int32_t pixels = a->y.out * a->x.out;
+#ifdef SK_DSP
+  const int is_bytewise = sk_needs_single_bytes(a->in, padding, a->pixels.in_step);
+#endif
   int was_inside = 0;
   for (int32_t done = 0; done < pixels; ++done) {
     const int32_t at = a->pixels.backward ? pixels - 1 - done : done;
@@ -178,6 +217,12 @@ void sk_depthwise(const sk_depthwise_args* a) {
     was_inside = inside;
     pixel.in = a->in + start;
     pixel.out = a->out + at * a->pixels.out_step;
+#ifdef SK_DSP
+    if (is_bytewise) {
+      sk_filter_single_bytes(&pixel);
+      continue;
+    }
+#endif
     sk_filter_pixel(&pixel);
   }
 }

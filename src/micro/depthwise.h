@@ -4,4 +4,6 @@
 
 // Its weights are int16, and a filter's depth is its taps.
 typedef sk_layer sk_depthwise_args;
-void sk_depthwise(const sk_depthwise_args* a);
+
+// Apart, since its assembly changes Helium's predicate, which a statement cannot declare.
+void sk_depthwise(const sk_depthwise_args* a) SK_APART;

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "micro/base.h"
+#include "micro/rounding.h"
 
 // These need no library, and so give the same bits on every machine.
-float sk_exp(float x) SK_SHARED;
-float sk_sigmoid(float x) SK_SHARED;
-float sk_tanh(float x) SK_SHARED;
+float sk_exp(float x) SK_APART;
+float sk_sigmoid(float x) SK_APART;
+float sk_tanh(float x) SK_APART;
 
 typedef union {
   float real;

@@ -31,7 +31,7 @@ void sk_float_conv(const sk_float_conv_args* a) {
       if (f % filters == 0) sk_gather_floats(a, at, f / filters * channels, channels, patch);
       const float sum = sk_dot(patch, a->weights, a->weight_type, f * depth, depth);
       sk_store(&a->to, a->out, at * a->pixels.out_step + f,
-               sum * a->scaling[2 * f] + a->scaling[2 * f + 1]);
+               sk_times(sum, a->scaling[2 * f]) + a->scaling[2 * f + 1]);
     }
   }
 }

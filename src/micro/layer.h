@@ -24,8 +24,13 @@ typedef struct {
 
 // The multiplier is a fraction of 2^32. Halves round up.
 SK_INLINE int8_t sk_requantize(int32_t sum, int32_t multiplier, int32_t zero) {
+#ifdef SK_PLAIN
   const int64_t product = (int64_t)sum * multiplier + ((int64_t)1 << 31);
   return (int8_t)sk_clamp((int32_t)(product >> 32) + zero, -128, 127);
+#else
+  __asm__("smmlar %0, %0, %1, %2\n ssat %0, #8, %0" : "+r"(sum) : "r"(multiplier), "r"(zero));
+  return (int8_t)sum;
+#endif
 }
 
 #ifdef SK_PLAIN

@@ -27,8 +27,8 @@ static float sk_sqrt(float x) {
   int32_t exponent;
   float part = sk_split(x, &exponent);
   if (exponent & 1) part *= 2;
-  float root = 0.7F + 0.33F * part;
-  for (int i = 0; i < 3; ++i) root = 0.5F * (root + part / root);
+  float root = 0.7F + sk_times(0.33F, part);
+  for (int i = 0; i < 3; ++i) root = sk_times(0.5F, root + part / root);
   return root * sk_two_to((exponent - (exponent & 1)) / 2);
 }
 
@@ -37,22 +37,22 @@ static float sk_log(float x) {
   int32_t exponent;
   float part = sk_split(x, &exponent);
   if (part > 1.41421356F) {
-    part *= 0.5F;
+    part = sk_times(part, 0.5F);
     ++exponent;
   }
   const float t = (part - 1) / (part + 1);
   const float s = t * t;
-  return t * (2 + s * (2.0F / 3 + s * (0.4F + s * (2.0F / 7 + s * (2.0F / 9))))) +
-         (float)exponent * 0.693147181F;
+  const float tail = sk_cubic(s, 2.0F / 3, 0.4F, 2.0F / 7, 2.0F / 9);
+  return sk_times(t, 2 + sk_times(s, tail)) + sk_times((float)exponent, 0.693147181F);
 }
 
 // Abramowitz and Stegun, 7.1.26; a series near 0 keeps small values accurate.
 static float sk_erf(float x) {
   const float s = x * x;
-  if (s < 0.04F) return 1.12837917F * x * (1 - s * (1.0F / 3 - s * (0.1F - s * (1.0F / 42))));
-  const float t = 1 / (1 + 0.3275911F * (x < 0 ? -x : x));
-  const float tail = 1.421413741F + t * (-1.453152027F + t * 1.061405429F);
-  const float y = 1 - t * (0.254829592F + t * (-0.284496736F + t * tail)) * sk_exp(-s);
+  if (s < 0.04F) return sk_times(1.12837917F * x, sk_cubic(s, 1, -1.0F / 3, 0.1F, -1.0F / 42));
+  const float t = 1 / (1 + sk_times(0.3275911F, x < 0 ? -x : x));
+  const float tail = sk_cubic(t, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F);
+  const float y = 1 - sk_times(t * (0.254829592F + sk_times(t, tail)), sk_exp(-s));
   return x < 0 ? -y : y;
 }
 
@@ -81,17 +81,19 @@ static float sk_apply(int32_t function, float x, float y, float z) {
     case SK_ROUND: return sk_nearest(x);
     case SK_SQRT: return sk_sqrt(x);
     case SK_EXP: return sk_exp(x);
-    case SK_EXPM1: return x * x < 1e-3F ? x * (1 + x * (0.5F + x * (1.0F / 6))) : sk_exp(x) - 1;
+    case SK_EXPM1:
+      return x * x < 1e-3F ? x * (1 + sk_times(x, 0.5F + sk_times(x, 1.0F / 6))) : sk_exp(x) - 1;
     case SK_LOG: return sk_log(x);
-    case SK_LOG1P: return x * x < 1e-4F ? x * (1 - x * (0.5F - x * (1.0F / 3))) : sk_log(1 + x);
+    case SK_LOG1P:
+      return x * x < 1e-4F ? x * (1 - sk_times(x, 0.5F - sk_times(x, 1.0F / 3))) : sk_log(1 + x);
     case SK_ERF: return sk_erf(x);
     case SK_SIGMOID: return sk_sigmoid(x);
     case SK_TANH: return sk_tanh(x);
     case SK_GELU: return 0.5F * x * (1 + sk_erf(x * 0.707106781F));
-    case SK_GELU_TANH: return x * sk_sigmoid(x * (1.59576912F + 0.0713548163F * x * x));
+    case SK_GELU_TANH: return x * sk_sigmoid(x * (1.59576912F + sk_times(0.0713548163F * x, x)));
     case SK_SILU: return x * sk_sigmoid(y * x);
-    case SK_HARD_SIGMOID: return sk_between(y * x + z, 0, 1);
-    case SK_HARD_SWISH: return x * sk_between(y * x + z, 0, 1);
+    case SK_HARD_SIGMOID: return sk_between(sk_times(y, x) + z, 0, 1);
+    case SK_HARD_SWISH: return x * sk_between(sk_times(y, x) + z, 0, 1);
     case SK_CLIP: return sk_between(x, y, z);
     case SK_ADD: return x + y;
     case SK_SUBTRACT: return x - y;

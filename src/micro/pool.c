@@ -51,7 +51,7 @@ void sk_pool(const sk_pool_args* a) {
       const float all =
           sums_bytes ? sk_sum_of_bytes(a, start + c, y, x) : sk_fold(a, start + c, y, x);
       sk_store(&a->to, a->out, at * a->pixels.out_step + c,
-               divisor > 1 ? all / (float)divisor : all);
+               divisor > 1 ? all / sk_rounded((float)divisor) : all);
     }
   }
 }

@@ -1,5 +1,12 @@
 #include "micro/real.h"
 
+// With GCC, the pragmas in the header undo these flags. Other compilers have none that would.
+#if defined(__clang__) || !defined(__GNUC__)
+#if defined(__FAST_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
+#error "Fast math would change this model's results. Add -fno-fast-math to this file's flags, last."
+#endif
+#endif
+
 float sk_load(const sk_coding* from, const void* data, int32_t index) {
   if (from->type == SK_FLOAT) return ((const sk_float*)data)[index];
   const int32_t x = from->type == SK_INT8    ? ((const int8_t*)data)[index]

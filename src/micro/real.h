@@ -1,6 +1,6 @@
 #pragma once
 
-#include "micro/base.h"
+#include "micro/rounding.h"
 
 // Kernels that compute in float read and write through these, so that their tensors can stay
 // quantized.
@@ -21,8 +21,8 @@ typedef struct {
   float low, high;
 } sk_result;
 
-float sk_load(const sk_coding* from, const void* data, int32_t index) SK_SHARED;
-void sk_store(const sk_result* to, void* data, int32_t index, float x) SK_SHARED;
+float sk_load(const sk_coding* from, const void* data, int32_t index) SK_APART;
+void sk_store(const sk_result* to, void* data, int32_t index, float x) SK_APART;
 
 // To the nearest, and ties to even. `x` must fit.
 SK_INLINE int32_t sk_round(float x) {

@@ -24,18 +24,19 @@ static void sk_advance(const sk_recurrence_args* a, int32_t direction, sk_float*
   }
   if (a->gates == 3) {
     sk_float* reset = g + n;
-    for (int32_t i = 0; i < n && !a->linear_before_reset; ++i) reset[i] *= h[i];
+    for (int32_t i = 0; i < n && !a->linear_before_reset; ++i) reset[i] = sk_times(reset[i], h[i]);
     for (int32_t i = 0; i < n; ++i) {
       const float sum = sk_from_state(a, direction, 2 * n + i, a->linear_before_reset ? h : reset);
-      g[2 * n + i] = sk_tanh(g[2 * n + i] + (a->linear_before_reset ? reset[i] * sum : sum));
+      g[2 * n + i] =
+          sk_tanh(g[2 * n + i] + (a->linear_before_reset ? sk_times(reset[i], sum) : sum));
     }
   }
   for (int32_t i = 0; i < n; ++i) {
     if (a->gates == 4) {
-      c[i] = g[2 * n + i] * c[i] + g[i] * g[3 * n + i];
+      c[i] = sk_times(g[2 * n + i], c[i]) + sk_times(g[i], g[3 * n + i]);
       h[i] = g[n + i] * sk_tanh(c[i]);
     } else {
-      h[i] = a->gates == 3 ? g[2 * n + i] + g[i] * (h[i] - g[2 * n + i]) : g[i];
+      h[i] = a->gates == 3 ? g[2 * n + i] + sk_times(g[i], h[i] - g[2 * n + i]) : g[i];
     }
   }
 }

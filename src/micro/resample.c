@@ -9,7 +9,8 @@ void sk_resample(const sk_resample_args* a) {
     for (int32_t i = 0; i < a->inner; ++i) {
       float sum = 0;
       for (int32_t tap = first; tap < first + a->taps; ++tap) {
-        sum += a->weights[tap] * sk_load(&a->from, a->in, (start + a->sources[tap]) * a->inner + i);
+        sum += sk_times(a->weights[tap],
+                        sk_load(&a->from, a->in, (start + a->sources[tap]) * a->inner + i));
       }
       sk_store(&a->to, a->out, row * a->inner + i, sum);
     }

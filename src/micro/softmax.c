@@ -15,7 +15,7 @@ void sk_softmax(const sk_softmax_args* a) {
     float sum = 0;
     for (int32_t i = first; i < end; ++i) sum += sk_exp(sk_load(&a->from, a->in, i) - most);
     for (int32_t i = first; i < end; ++i) {
-      sk_store(&a->to, a->out, i, sk_exp(sk_load(&a->from, a->in, i) - most) / sum);
+      sk_store(&a->to, a->out, i, sk_exp(sk_load(&a->from, a->in, i) - most) / sk_rounded(sum));
     }
   }
 }

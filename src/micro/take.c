@@ -4,15 +4,24 @@
 
 #include "micro/bytes.h"
 
-void sk_take(const sk_take_args* a) {
+int32_t sk_take(const sk_take_args* a) {
   const sk_int32* indices = (const sk_int32*)a->indices;
   const int8_t* in = (const int8_t*)a->in;
-  const int32_t size = a->size, run = a->run;
+  const int32_t size = a->size, run = a->run, count = a->count;
+  for (int32_t j = 0; j < count; ++j) {
+    if (indices[j] < -size || indices[j] >= size) return 1;
+  }
   int8_t* out = a->out;
-  for (int32_t i = 0; i < a->outer; ++i, in += size * run) {
-    for (int32_t j = 0; j < a->count; ++j, out += run) {
-      const int32_t index = indices[j] < 0 ? indices[j] + size : indices[j];
-      sk_copy_bytes(out, in + sk_clamp(index, 0, size - 1) * run, run);
+  const int is_bytewise = sk_needs_single_bytes(in, out, run);
+  for (int32_t i = a->outer; i > 0; --i, in += size * run) {
+    for (int32_t j = 0; j < count; ++j, out += run) {
+      const int8_t* from = in + (indices[j] < 0 ? indices[j] + size : indices[j]) * run;
+      if (is_bytewise) {
+        sk_copy_single_bytes(out, from, run);
+      } else {
+        sk_copy_bytes(out, from, run);
+      }
     }
   }
+  return 0;
 }

@@ -2,8 +2,7 @@
 
 #include "micro/base.h"
 
-// From [outer, size] runs of bytes to [outer, count]. A negative index counts from the end, and one
-// out of range gives the nearest run.
+// From [outer, size] runs of bytes to [outer, count]. A negative index counts from the end.
 typedef struct {
   int8_t* out;
   const void* in;
@@ -11,4 +10,5 @@ typedef struct {
   int32_t outer, size, count, run;
 } sk_take_args;
 
-void sk_take(const sk_take_args* a);
+// Gives 0, or 1 if an index is out of range. Then it writes nothing.
+int32_t sk_take(const sk_take_args* a);

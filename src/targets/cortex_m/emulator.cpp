@@ -1,8 +1,10 @@
 #include "targets/cortex_m/emulator.h"
 
+#include <algorithm>
 #include <cstring>
 #include <map>
 #include <numeric>
+#include <type_traits>
 
 #include "base/convert.h"
 #include "base/interrupt.h"
@@ -26,22 +28,28 @@
 namespace skerry::cortex_m {
 namespace {
 
-template <class Args>
-void call_with(void (*kernel)(const Args*), const std::string& members) {
+/// Gives whether the kernel succeeded.
+template <class Status, class Args>
+bool call_with(Status (*kernel)(const Args*), const std::string& members) {
   require(round_up(std::ssize(members), alignof(Args)) == sizeof(Args),
           "a kernel got the wrong number of arguments");
   Args args = {};
   std::memcpy(&args, members.data(), members.size());
-  kernel(&args);
+  if constexpr (std::is_void_v<Status>) {
+    kernel(&args);
+    return true;
+  } else {
+    return kernel(&args) == 0;
+  }
 }
 
 template <auto kernel>
-void caller(const std::string& members) {
-  call_with(kernel, members);
+bool caller(const std::string& members) {
+  return call_with(kernel, members);
 }
 
-void run_kernel(const std::string& kernel, const std::string& members) {
-  static const std::map<std::string_view, void (*)(const std::string&)> callers = {
+bool run_kernel(const std::string& kernel, const std::string& members) {
+  static const std::map<std::string_view, bool (*)(const std::string&)> callers = {
       {"combine", caller<sk_combine>},
       {"conv", caller<sk_conv>},
       {"copy", caller<sk_copy>},
@@ -59,7 +67,7 @@ void run_kernel(const std::string& kernel, const std::string& members) {
   };
   const auto found = callers.find(kernel);
   require(found != callers.end(), "there is no kernel '{}'", printable(kernel));
-  found->second(members);
+  return found->second(members);
 }
 
 template <class T>
@@ -120,9 +128,10 @@ std::vector<ValueInfo> described(const std::vector<Port>& ports) {
 
 }  // namespace
 
-void run_calls(const Plan& plan, std::span<std::byte> arena) {
+int run_calls(const Plan& plan, std::span<std::byte> arena) {
+  int status = 0;
   std::string members;
-  for (const Call& call : plan.calls) {
+  for (int number = 0; const Call& call : plan.calls) {
     check_interrupt();
     members.clear();
     for (const auto& [name, constant, offset] : call.pointers) {
@@ -133,8 +142,21 @@ void run_calls(const Plan& plan, std::span<std::byte> arena) {
     for (const Argument& argument : call.arguments) {
       for (const Word& word : argument.words) std::visit([&](auto x) { append(members, x); }, word);
     }
-    run_kernel(call.kernel, members);
+    ++number;
+    if (!run_kernel(call.kernel, members) && status == 0) status = number;
   }
+  return status;
+}
+
+void check_status(const Plan& plan, int status) {
+  if (status == 0) return;
+  require(status > 0 && status <= std::ssize(plan.calls) && plan.calls[status - 1].can_fail(),
+          "the run failed with the unknown status {}; compile the model again", status);
+  const Call& call = plan.calls[status - 1];
+  const Argument& size = *std::ranges::find(call.arguments, "size", &Argument::name);
+  const std::int32_t count = std::get<std::int32_t>(size.words[0]);
+  fail("'{}' ({}) got an index that is out of range for {} elements; give indices from {} to {}",
+       printable(call.name), printable(call.label), count, -count, count - 1);
 }
 
 CompiledModel::CompiledModel(Plan plan, ModelInfo info)
@@ -169,7 +191,7 @@ std::string CompiledModel::execute(const std::string& inputs) const {
     std::memcpy(arena.data() + port.offset, inputs.data() + at, port.bytes());
     at += port.bytes();
   }
-  run_calls(plan_, arena);
+  check_status(plan_, run_calls(plan_, arena));
   std::string outputs;
   for (const Port& port : plan_.outputs)
     outputs.append(reinterpret_cast<const char*>(arena.data() + port.offset), port.bytes());

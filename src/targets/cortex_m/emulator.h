@@ -5,8 +5,13 @@
 
 namespace skerry::cortex_m {
 
-/// Runs the calls with the plain loops of src/micro, which give the device's bits.
-void run_calls(const Plan& plan, std::span<std::byte> arena);
+/// Runs the calls with the plain loops of src/micro, which give the device's bits. The result is
+/// the generated code's: 0, or 1 plus the number of the first call that failed. Unlike that code,
+/// it goes on after a failure.
+int run_calls(const Plan& plan, std::span<std::byte> arena);
+
+/// Throws unless such a result is 0.
+void check_status(const Plan& plan, int status);
 
 /// A plan behind the inputs and outputs of its model. A subclass may run it elsewhere.
 class CompiledModel : public Runnable {

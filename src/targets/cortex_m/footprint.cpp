@@ -20,15 +20,15 @@ constexpr Index port_bytes = 32;
 /// By `Extension`, for GCC 12 at -O2. `python3 -m tools.micro_sizes` prints these rows.
 Index code_bytes(const std::string& part, Extension extension) {
   static const std::map<std::string, std::array<Index, 3>> sizes = {
-      {"combine", {240, 264, 368}},       {"conv", {1160, 1040, 1040}},
-      {"copy", {248, 320, 344}},          {"dense", {480, 464, 336}},
-      {"depthwise", {712, 736, 640}},     {"dot", {256, 264, 376}},
-      {"exp", {448, 456, 536}},           {"float_conv", {544, 552, 496}},
-      {"map", {2328, 2328, 2320}},        {"max_pool", {392, 464, 456}},
-      {"pool", {888, 896, 888}},          {"real", {352, 376, 360}},
-      {"recurrence", {1080, 1080, 1048}}, {"resample", {200, 216, 208}},
-      {"softmax", {224, 224, 216}},       {"table", {56, 56, 112}},
-      {"take", {168, 208, 240}},
+      {"combine", {240, 264, 368}},    {"conv", {1112, 1952, 1144}},
+      {"copy", {248, 512, 352}},       {"dense", {496, 744, 264}},
+      {"depthwise", {704, 1208, 632}}, {"dot", {256, 264, 376}},
+      {"exp", {448, 544, 536}},        {"float_conv", {544, 552, 496}},
+      {"float_mode", {40, 40, 40}},    {"map", {2328, 2328, 2320}},
+      {"max_pool", {424, 704, 440}},   {"pool", {888, 896, 888}},
+      {"real", {352, 376, 360}},       {"recurrence", {1080, 1080, 1048}},
+      {"resample", {200, 216, 208}},   {"softmax", {224, 224, 216}},
+      {"table", {56, 56, 112}},        {"take", {192, 384, 280}},
   };
   const auto found = sizes.find(part);
   return found == sizes.end() ? 0 : found->second[static_cast<int>(extension)];

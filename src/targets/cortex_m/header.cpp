@@ -33,7 +33,10 @@ extern "C" {{
 #define {NAME}_INPUTS {inputs}
 #define {NAME}_OUTPUTS {outputs}
 
-void {name}_run(void);
+// Gives {NAME}_OK, or else 1 plus the number of the step at which it stopped. The outputs are then
+// not valid. Only a Gather stops it, with an index that is out of range.
+#define {NAME}_OK 0
+int {name}_run(void);
 {rounding}{ports}
 #ifdef __cplusplus
 }}
@@ -91,12 +94,17 @@ std::string converter(const Plan& plan, const Port& port, const std::string& id,
   const std::string_view stored = c_type(port.coding.dtype);
   const std::string_view given = c_type(port.model_dtype);
   const std::string bits = port.coding.dtype == DType::i8 ? "INT8" : "INT16";
+  std::string locals;
   std::string statement = is_input ? "*data++ = {}" : "{} = *data++";
   if (is_quantized(port) && is_input) {
-    statement = format("*data++ = ({0}){1}_quantize({{}} / {2}_SCALE, {2}_ZERO, {3}_MIN, {3}_MAX)",
+    locals = format(
+        "  // Volatile, so that -ffast-math does not multiply by its rounded inverse.\n"
+        "  volatile float scale = {}_SCALE;\n",
+        macro);
+    statement = format("*data++ = ({0}){1}_quantize({{}} / scale, {2}_ZERO, {3}_MIN, {3}_MAX)",
                        stored, plan.name, macro, bits);
   } else if (is_quantized(port)) {
-    statement = format("{{}} = ((float)*data++ - (float){0}_ZERO) * {0}_SCALE", macro);
+    statement = format("{{}} = (float)(*data++ - {0}_ZERO) * {0}_SCALE", macro);
   } else if (stored != given) {
     statement = is_input ? format("*data++ = ({})({{}} + {}_ZERO)", stored, macro)
                          : format("{{}} = ({})(*data++ - {}_ZERO)", given, macro);
@@ -107,7 +115,7 @@ std::string converter(const Plan& plan, const Port& port, const std::string& id,
       "  {7}{8}* data = {3}_{5}();\n{9}}}\n",
       is_input ? "Writes" : "Reads", given, list_text(port.model_shape), plan.name,
       is_input ? "write" : "read", id, is_input ? "const " : "", is_input ? "" : "const ", stored,
-      loops(port, statement));
+      locals + loops(port, statement));
 }
 
 std::string port_text(const Plan& plan, const Port& port, std::size_t number, bool is_input) {

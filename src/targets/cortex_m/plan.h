@@ -55,6 +55,9 @@ struct Call {
   Index macs = 0;
   std::vector<Pointer> pointers;
   std::vector<Argument> arguments;
+
+  /// Only a Gather can, and only with indices that are not constant.
+  bool can_fail() const { return kernel == "take" && pointers.back().constant < 0; }
 };
 
 struct Plan {

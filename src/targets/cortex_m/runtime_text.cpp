@@ -38,7 +38,12 @@ void add_part(const std::string& part, Strings& parts) {
 Strings parts_needed(const Plan& plan) {
   Strings parts = {"options", "base"};
   for (const Call& call : plan.calls) add_part(call.kernel, parts);
+  if (std::ranges::count(parts, "real") > 0) add_part("float_mode", parts);
   return parts;
+}
+
+bool needs_part(const Plan& plan, std::string_view part) {
+  return std::ranges::count(parts_needed(plan), part) > 0;
 }
 
 Strings exported_functions(const Plan& plan) {
@@ -46,7 +51,8 @@ Strings exported_functions(const Plan& plan) {
   for (const std::string& part : parts_needed(plan)) {
     for (const std::string& line : lines_of(part + ".h")) {
       const std::size_t start = line.find(' ') + 1;
-      if (line.starts_with("void sk_") || line.starts_with("float sk_"))
+      if (line.starts_with("void sk_") || line.starts_with("float sk_") ||
+          line.starts_with("int32_t sk_"))
         names.push_back(line.substr(start, line.find('(') - start));
     }
   }

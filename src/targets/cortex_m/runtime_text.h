@@ -7,6 +7,7 @@ namespace skerry::cortex_m {
 /// The parts of src/micro that a plan's kernels need, such as "conv" and "window", each after those
 /// that it includes.
 Strings parts_needed(const Plan& plan);
+bool needs_part(const Plan& plan, std::string_view part);
 
 /// The functions that those parts declare, which the linker sees.
 Strings exported_functions(const Plan& plan);

@@ -22,6 +22,46 @@ constexpr const char* runtime_frame = R"(
 {extension}{text}#endif
 )";
 
+constexpr const char* plain_loops_message = R"(#if defined(SK_PLAIN) && defined(SK_CORTEX_M)
+#pragma message("{name} runs on plain loops, several times slower than its assembly. That needs " \
+                "GCC or Clang, little-endian, with flags such as {flags}. " \
+                "For a core without that extension, compile the model for the target c.")
+#endif
+
+)";
+
+constexpr const char* inference_frame = R"(
+#include "inference.h"
+
+{math}#include "cortexm_runtime.h"
+
+// Define this to time the steps, or to feed a watchdog.
+#ifndef SKERRY_AFTER_STEP
+#define SKERRY_AFTER_STEP(number)
+#endif
+
+// Define these as the names of sections, in quotes, to choose where the arena and the weights go.
+#ifdef SKERRY_ARENA_SECTION
+#define SK_ARENA SK_ALIGNED __attribute__((section(SKERRY_ARENA_SECTION)))
+#else
+#define SK_ARENA SK_ALIGNED
+#endif
+#ifdef SKERRY_WEIGHTS_SECTION
+#define SK_WEIGHTS SK_ALIGNED __attribute__((section(SKERRY_WEIGHTS_SECTION)))
+#else
+#define SK_WEIGHTS SK_ALIGNED
+#endif
+
+static union {{
+  int8_t bytes[{NAME}_ARENA_BYTES];
+  int32_t alignment;
+}} arena SK_ARENA;
+{steps}
+{ends}
+int {name}_run(void) {{
+{calls}}}
+)";
+
 constexpr const char* example = R"(//
 // On a PC, it reads each input from standard input, as raw values in the model's own type and
 // order, and prints the outputs. On a device, fill in the inputs yourself.
@@ -33,8 +73,7 @@ constexpr const char* example = R"(//
 
 int main(void) {{
 {reads}
-  {name}_run();
-{prints}  return 0;
+{run}{prints}  return 0;
 }}
 #else
 int main(void) {{
@@ -50,6 +89,12 @@ constexpr const char* example_read = R"(  static {type} input_{i}[{NAME}_INPUT_{
     return 1;
   }}
   {name}_write_input_{i}(input_{i});
+)";
+
+constexpr const char* example_checked_run = R"(  if ({name}_run() != {NAME}_OK) {{
+    fprintf(stderr, "an index is out of range\n");
+    return 1;
+  }}
 )";
 
 constexpr const char* example_print = R"(
@@ -98,13 +143,23 @@ std::string runtime_header(const Plan& plan) {
                                                                   : ""));
 }
 
+std::string runtime_source(const Plan& plan) {
+  const Target& target = *plan.target;
+  std::string text = banner(plan, "The kernels") + "\n#include \"cortexm_runtime.h\"\n\n";
+  if (target.extension != Extension::none && needs_part(plan, "alignment"))
+    text += filled(plain_loops_message, plan, arg("flags", target.flags));
+  text += runtime_text(plan, ".c");
+  text.pop_back();
+  return text;
+}
+
 std::string array_text(const Tensor& constant, const std::string& name) {
   Strings items;
   for (const double x : to_doubles(constant)) {
     items.push_back(literal(constant.dtype() == DType::f32 ? Word(static_cast<float>(x))
                                                            : Word(static_cast<std::int32_t>(x))));
   }
-  return format("static const {} {}[{}] SK_ALIGNED = {{\n{}}};\n", c_type(constant.dtype()), name,
+  return format("static const {} {}[{}] SK_WEIGHTS = {{\n{}}};\n", c_type(constant.dtype()), name,
                 items.size(), wrapped(items, "    "));
 }
 
@@ -149,14 +204,29 @@ class Steps {
   Strings names_;
 };
 
+/// The body of the function that runs the model.
+std::string calls_text(const Plan& plan) {
+  const bool has_floats = needs_part(plan, "float_mode");
+  const auto leave = [&](std::string_view indent, const std::string& status) {
+    return format("{}{}return {};\n",
+                  has_floats ? format("{}sk_swap_float_mode(float_mode);\n", indent) : "", indent,
+                  status);
+  };
+  std::string text = has_floats ? "  const int32_t float_mode = sk_swap_float_mode(0);\n" : "";
+  for (std::size_t i = 0; i < plan.calls.size(); ++i) {
+    const std::string call = format("sk_{}(&step{})", plan.calls[i].kernel, i);
+    text += plan.calls[i].can_fail()
+                ? format("  if ({} != 0) {{\n{}  }}\n", call, leave("    ", std::to_string(i + 1)))
+                : format("  {};\n", call);
+    text += format("  SKERRY_AFTER_STEP({});\n", i);
+  }
+  return text + leave("  ", uppercase(plan.name) + "_OK");
+}
+
 std::string inference_source(const Plan& plan) {
   std::string steps;
-  std::string calls;
   Steps printer(plan);
-  for (std::size_t i = 0; i < plan.calls.size(); ++i) {
-    steps += printer.text(i);
-    calls += format("  sk_{0}(&step{1});\n  SKERRY_AFTER_STEP({1});\n", plan.calls[i].kernel, i);
-  }
+  for (std::size_t i = 0; i < plan.calls.size(); ++i) steps += printer.text(i);
   std::string ends;
   for (const bool is_input : {true, false}) {
     for (int i = 0; const Port& port : is_input ? plan.inputs : plan.outputs) {
@@ -170,14 +240,10 @@ std::string inference_source(const Plan& plan) {
            !std::ranges::all_of(t.values<float>(), [](float x) { return std::isfinite(x); });
   });
   return banner(plan, "The weights and the steps") +
-         format(
-             "\n#include \"inference.h\"\n\n{}#include \"cortexm_runtime.h\"\n\n"
-             "// Define this to time the steps, or to feed a watchdog.\n"
-             "#ifndef SKERRY_AFTER_STEP\n#define SKERRY_AFTER_STEP(number)\n#endif\n\n"
-             "static union {{\n  int8_t bytes[{}_ARENA_BYTES];\n  int32_t alignment;\n}} arena;\n"
-             "{}\n{}\nvoid {}_run(void) {{\n{}}}\n",
-             needs_math ? "#include <math.h>  // Only for INFINITY and NAN\n\n" : "",
-             uppercase(plan.name), steps, ends, plan.name, calls);
+         filled(
+             inference_frame, plan, arg("steps", steps), arg("ends", ends),
+             arg("calls", calls_text(plan)),
+             arg("math", needs_math ? "#include <math.h>  // Only for INFINITY and NAN\n\n" : ""));
 }
 
 }  // namespace
@@ -189,8 +255,10 @@ std::string example_source(const Plan& plan) {
       text += filled(pattern, plan, arg("i", i), arg("type", c_type(ports[i].model_dtype)));
     return text;
   };
+  const bool can_fail = std::ranges::any_of(plan.calls, &Call::can_fail);
   return banner(plan, "An example program") +
          filled(example, plan, arg("reads", for_each(plan.inputs, example_read)),
+                arg("run", filled(can_fail ? example_checked_run : "  {name}_run();\n", plan)),
                 arg("prints", for_each(plan.outputs, example_print)),
                 arg("clears", for_each(plan.inputs, example_clear)));
 }
@@ -202,14 +270,11 @@ std::string banner(const Plan& plan, std::string_view purpose) {
 
 std::map<std::string, std::string> sources_of(const Plan& plan) {
   const std::string_view flags = plan.target->flags;
-  std::string kernels = runtime_text(plan, ".c");
-  if (!kernels.empty()) kernels.pop_back();
   return {
       {"inference.h", header_of(plan)},
       {"inference.cpp", inference_source(plan)},
       {"cortexm_runtime.h", runtime_header(plan)},
-      {"cortexm_runtime.cpp",
-       banner(plan, "The kernels") + "\n#include \"cortexm_runtime.h\"\n\n" + kernels},
+      {"cortexm_runtime.cpp", runtime_source(plan)},
       {"main.cpp", example_source(plan)},
       {"CMakeLists.txt",
        filled(
