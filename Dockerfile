@@ -4,9 +4,9 @@
 FROM debian:12-slim AS build
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates ccache cmake g++ libcli11-dev \
-        libflatbuffers-dev libfmt-dev libjpeg-dev libminizip-dev libpcre2-dev libpng-dev \
-        libprotozero-dev libxxhash-dev ninja-build nlohmann-json3-dev python3-dev python3-venv \
-        zlib1g-dev \
+        libcsv-dev libflatbuffers-dev libfmt-dev libjpeg-dev libminizip-dev libpcre2-dev libpng-dev \
+        libprotozero-dev libstb-dev libutf8proc-dev libutfcpp-dev libxxhash-dev ninja-build \
+        nlohmann-json3-dev python3-dev python3-venv zlib1g-dev \
     && rm -rf /var/lib/apt/lists/*
 WORKDIR /skerry
 COPY . .
@@ -20,8 +20,8 @@ RUN --mount=type=cache,target=/root/.cache/ccache \
 
 FROM debian:12-slim
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates libfmt9 libjpeg62-turbo \
-        libminizip1 libpcre2-8-0 libpng16-16 python3 tini \
+    && apt-get install --yes --no-install-recommends ca-certificates libcsv3 libfmt9 \
+        libjpeg62-turbo libminizip1 libpcre2-8-0 libpng16-16 libutf8proc2 python3 tini \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/skerry /opt/skerry
 ENV PATH=/opt/skerry/bin:/usr/local/bin:/usr/bin:/bin

@@ -1,6 +1,6 @@
 # The static program for boards of this machine's architecture, linked from the library's own objects.
 set(archives "")
-foreach(name IN ITEMS png jpeg minizip pcre2-8 z)
+foreach(name IN ITEMS csv png jpeg minizip pcre2-8 utf8proc z)
   find_library(ARCHIVE_${name} lib${name}.a)
   if(NOT ARCHIVE_${name})
     message(STATUS "Leaving out the program for boards, which needs lib${name}.a")

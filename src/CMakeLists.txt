@@ -42,8 +42,8 @@ skerry_layer(base)
 skerry_layer(micro)
 skerry_layer(kernels)
 skerry_layer(graph)
-skerry_layer(formats ZLIB::ZLIB ${MINIZIP_LIBRARY})
-skerry_layer(data JPEG::JPEG PNG::PNG nlohmann_json::nlohmann_json)
+skerry_layer(formats ZLIB::ZLIB ${MINIZIP_LIBRARY} ${UTF8PROC_LIBRARY})
+skerry_layer(data JPEG::JPEG PNG::PNG ${CSV_LIBRARY} nlohmann_json::nlohmann_json)
 skerry_layer(ops ${PCRE2_LIBRARY})
 skerry_layer(passes)
 skerry_layer(runtime)
@@ -100,6 +100,10 @@ set_source_files_properties(base/convert.cpp ops/families/linear_quantization.cp
                             ops/families/logic.cpp quantize/grid.cpp quantize/moments.cpp
                             quantize/ranges.cpp quantize/weights.cpp PROPERTIES
                             COMPILE_OPTIONS "-O3;-fno-trapping-math")
+
+# stb_image leaves the colours that a BMP's palette lacks unset. This makes them black.
+set_source_files_properties(data/bmp.cpp PROPERTIES
+                            COMPILE_OPTIONS "-O3;-ftrivial-auto-var-init=zero")
 
 set_source_files_properties(api/session.cpp PROPERTIES
                             COMPILE_DEFINITIONS SKERRY_VERSION="${PROJECT_VERSION}")

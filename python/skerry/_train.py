@@ -11,7 +11,7 @@ from skerry._jobs import Job, Update, shared_options
 
 # The compiled module takes these as text, and checks them as it does the command's flags.
 _VALUES = (
-    *("epochs", "batch_size", "loss", "loss_output", "optimizer", "lr", "momentum"),
+    *("epochs", "batch_size", "loss", "loss_output", "class_axis", "optimizer", "lr", "momentum"),
     *("weight_decay", "clip", "accumulate", "schedule", "warmup", "seed", "checkpoint_seconds"),
 )
 _SWITCHES = ("reinit", "new_head", "shuffle", "resume", "overwrite")
@@ -29,6 +29,7 @@ def train(
     batch_size: int | None = None,
     loss: Literal["cross-entropy", "nll", "mse", "l1", "bce"] | None = None,
     loss_output: str | None = None,
+    class_axis: int | None = None,
     optimizer: Literal["adamw", "sgd"] | None = None,
     lr: float | None = None,
     momentum: float | None = None,

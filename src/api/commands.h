@@ -25,6 +25,9 @@ struct ModelOptions {
   DataOptions data;
   Device device = Device::local;
 
+  /// For a command that reads a truth: the output's axis that has a score for each class.
+  std::optional<int> class_axis;
+
   /// The user's name for the board that this runs on, for reports. Empty on their own machine.
   std::string board;
 
@@ -46,6 +49,7 @@ struct RunOptions : ModelOptions {
 struct EvalOptions : ModelOptions {
   std::filesystem::path truth;  ///< May be empty for a folder of class folders
   std::filesystem::path labels;
+  std::string score_output;  ///< Empty to find it
 };
 
 struct InspectOptions {

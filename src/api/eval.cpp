@@ -3,9 +3,7 @@
 
 #include "api/compiled_folder.h"
 #include "api/open.h"
-#include "api/scores.h"
-#include "base/text.h"
-#include "data/truth.h"
+#include "api/scored_truth.h"
 
 namespace skerry {
 namespace {
@@ -32,13 +30,13 @@ class Tally {
     // Which of the two applies is known only after the last sample.
     loss_of_logits_ += log_sum_exp(scores) - scores[truth];
     loss_of_probabilities_ -= std::log(std::max(scores[truth], least_probability));
-    ++result_.samples;
+    ++result_.answers;
   }
 
   void add_unranked(Index truth) {
     ++classes_[truth].samples;
     loss_of_logits_ = loss_of_probabilities_ = std::nan("");
-    ++result_.samples;
+    ++result_.answers;
   }
 
   EvalResult result(const Labels& labels) const {
@@ -47,7 +45,7 @@ class Tally {
     if (result.scores != ScoreKind::integers && result.scores != ScoreKind::independent) {
       const bool direct = result.scores == ScoreKind::probabilities;
       result.loss =
-          (direct ? loss_of_probabilities_ : loss_of_logits_) / static_cast<double>(result.samples);
+          (direct ? loss_of_probabilities_ : loss_of_logits_) / static_cast<double>(result.answers);
     }
     for (const auto& [truth, counts] : classes_) {
       EvalResult::Class entry{.label = labels.name(truth), .samples = counts.samples};
@@ -77,20 +75,6 @@ class Tally {
   double loss_of_probabilities_ = 0;
 };
 
-ScoreOutput require_scores(const Batch& batch, const ModelInfo& model, const Labels& labels) {
-  if (const auto output = find_scores(batch, labels)) return *output;
-  std::vector<std::string> outputs;
-  outputs.reserve(batch.outputs.size());
-  for (std::size_t i = 0; i < batch.outputs.size(); ++i) {
-    outputs.push_back(
-        format("'{}' is {}", printable(model.outputs[i].name), type_text(batch.outputs[i])));
-  }
-  fail(
-      "eval needs a classifier, with an output of shape [samples, classes], but {}; to judge other "
-      "outputs, save them with `skerry run -o DIR`",
-      join(outputs));
-}
-
 }  // namespace
 
 EvalResult eval(const EvalOptions& options, Progress& progress) {
@@ -101,33 +85,32 @@ EvalResult eval(const EvalOptions& options, Progress& progress) {
   by_sample.data.first_axis_is_samples = true;
   const auto data = open_inputs(by_sample, model->info(), progress);
 
-  ScoreOutput output;
-  std::vector<Index> truth;
+  std::optional<ScoredTruth> truth;
   Tally tally;
   UnrankedSamples unranked;
   for_each_batch(*model, *data, progress, [&](const Batch& batch) {
     if (batch.first == 0) {
       if (labels.empty()) labels = own_labels(model->info(), batch);
-      output = require_scores(batch, model->info(), labels);
-      check_labels(labels, options.labels, output.classes);
-      truth = read_truth(options.truth, *data, labels, output.classes);
-      note_choice(output, model->info(), progress);
+      truth.emplace(options, model->info(), *data, labels, batch);
+      note_choice(truth->output(), model->info(), progress);
     }
+    const DType dtype = batch.outputs[truth->output().position].dtype();
     for (Index i = 0; i < batch.count; ++i) {
-      const std::vector<double> scores = output.read(batch, i);
-      if (can_rank(scores)) {
-        tally.add(scores, batch.outputs[output.position].dtype(), truth[batch.first + i]);
-      } else {
-        tally.add_unranked(truth[batch.first + i]);
-        unranked.add(batch.first + i);
-      }
+      bool is_ranked = true;
+      truth->for_each_answer(batch, i, [&](std::span<const double> scores, Index wanted) {
+        if (can_rank(scores)) return tally.add(scores, dtype, wanted);
+        tally.add_unranked(wanted);
+        is_ranked = false;
+      });
+      if (!is_ranked) unranked.add(batch.first + i);
     }
   });
   unranked.warn(*data, "counted as wrong", progress);
   EvalResult result = tally.result(labels);
   result.path = options.model;
   result.emulation = emulation_of(options.model, options.device);
-  result.class_count = output.classes;
+  result.samples = data->size();
+  result.class_count = truth->output().classes;
   if (monitor) result.board = monitor->report();
   return result;
 }

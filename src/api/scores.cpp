@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/convert.h"
+#include "base/prefer.h"
 #include "base/text.h"
 
 namespace skerry {
@@ -16,15 +17,10 @@ constexpr double sum_tolerance = 0x1p-8;
 /// Fewer logits than this may all lie between 0 and 1 by chance.
 constexpr Index enough_fractions = 10;
 
-/// The number of scores that an output has for each sample, or 0 if it is no row of numbers.
-Index class_count(const Batch& batch, std::size_t position) {
-  const Tensor& output = batch.outputs[position];
-  if (!is_float(output.dtype()) && !is_integer(output.dtype())) return 0;
-  if (!batch.is_by_sample(position) && (batch.padded_count > 1 || output.rank() != 1)) return 0;
-  const Index classes = output.size() / batch.padded_count;
-  // Axes of size 1 may remain from a global pooling.
-  const auto axes = std::span(output.shape()).subspan(batch.is_by_sample(position) ? 1 : 0);
-  return classes >= 2 && std::ranges::count(axes, classes) == 1 ? classes : 0;
+bool has_any(const std::string& name, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(words, [text = lowercase(name)](std::string_view word) {
+    return text.find(word) != text.npos;
+  });
 }
 
 bool are_fractions(std::span<const double> scores) {
@@ -37,6 +33,16 @@ bool are_multiples(std::span<const double> scores, double step) {
 }
 
 }  // namespace
+
+Index class_count(const Batch& batch, std::size_t position) {
+  const Tensor& output = batch.outputs[position];
+  if (!is_float(output.dtype()) && !is_integer(output.dtype())) return 0;
+  if (!batch.is_by_sample(position) && (batch.padded_count > 1 || output.rank() != 1)) return 0;
+  const Index classes = output.size() / batch.padded_count;
+  // Axes of size 1 may remain from a global pooling.
+  const auto axes = std::span(output.shape()).subspan(batch.is_by_sample(position) ? 1 : 0);
+  return classes >= 2 && std::ranges::count(axes, classes) == 1 ? classes : 0;
+}
 
 std::vector<double> ScoreOutput::read(const Batch& batch, Index offset) const {
   require(class_count(batch, position) == classes,
@@ -60,6 +66,25 @@ std::optional<ScoreOutput> find_scores(const Batch& batch, const Labels& labels)
     }
   }
   return best;
+}
+
+std::vector<ScoreOutput> possible_scores(const Batch& batch, const ModelInfo& model,
+                                         const Labels& labels) {
+  std::vector<ScoreOutput> outputs;
+  for (std::size_t position = 0; position < batch.outputs.size(); ++position) {
+    if (const Index classes = class_count(batch, position)) outputs.push_back({position, classes});
+  }
+  const auto name = [&](const ScoreOutput& o) { return model.outputs[o.position].name; };
+  prefer(outputs, [&](const ScoreOutput& o) { return o.classes == labels.size(); });
+  prefer(outputs, [&](const ScoreOutput& o) {
+    return !has_any(name(o), {"aux", "feat", "embed", "hidden", "pool", "state", "attention"});
+  });
+  if (std::ranges::all_of(outputs,
+                          [&](const ScoreOutput& o) { return o.classes == outputs[0].classes; }))
+    prefer(outputs, [&](const ScoreOutput& o) { return are_probabilities(o.read(batch, 0)); });
+  prefer(outputs,
+         [&](const ScoreOutput& o) { return has_any(name(o), {"logit", "score", "prob"}); });
+  return outputs;
 }
 
 Labels own_labels(const ModelInfo& model, const Batch& batch) {

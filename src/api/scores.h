@@ -14,9 +14,17 @@ struct ScoreOutput {
   std::vector<double> read(const Batch& batch, Index offset) const;
 };
 
+/// The number of scores that an output has for each sample, or 0 if it is no row of numbers.
+Index class_count(const Batch& batch, std::size_t position);
+
 /// The output that is likeliest to hold scores: one that fits `labels`, else one of probabilities,
 /// else the first with a row of numbers for each sample.
 std::optional<ScoreOutput> find_scores(const Batch& batch, const Labels& labels);
+
+/// The outputs that could be a classifier's scores, for a command that must not guess. Labels and
+/// names such as "logits" rule others out, and probabilities rule out their logits.
+std::vector<ScoreOutput> possible_scores(const Batch& batch, const ModelInfo& model,
+                                         const Labels& labels);
 
 /// The labels in the model's metadata, if an output has a score for each. Else none.
 Labels own_labels(const ModelInfo& model, const Batch& batch);

@@ -14,6 +14,8 @@ void TrainOptions::set(const std::string& name, const std::string& text) {
     append_names(name == "only" ? only : freeze, "--" + name, text);
   } else if (name == "loss") {
     loss = training::name_of(training::parse_loss(text));
+  } else if (name == "class-axis") {
+    class_axis = parse_class_axis(text);
   } else if (name == "loss-output") {
     loss_output = text;
   } else {

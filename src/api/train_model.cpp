@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/class_maps.h"
 #include "api/model_files.h"
 #include "api/open.h"
 #include "api/train_inputs.h"
@@ -14,6 +15,7 @@
 #include "graph/order.h"
 #include "report/numbers.h"
 #include "train/autodiff.h"
+#include "train/class_axis.h"
 #include "train/fingerprint.h"
 #include "train/fresh_weights.h"
 #include "train/tracer.h"
@@ -127,9 +129,11 @@ TrainingJob job_from_model(const TrainOptions& options, Progress& progress) {
   const auto ending = [&] {
     return training::find_ending(net.graph, inputs.example_output(), inputs.by_rows());
   };
-  Task task = find_task(options, net.info, *inputs.data(), ending(), progress);
-
   const std::vector<Type> types = training::types_of(inputs.example());
+  const AxisClues clues = {options.class_axis, inputs.by_rows(),
+                           [&] { return training::last_layer_axis(net.graph, 0, types); }};
+  Task task = find_task(options, net.info, *inputs.data(), ending(), clues, progress);
+
   Strings head;
   if (task.new_head) {
     head = add_head(model, output, task, types);
@@ -165,6 +169,7 @@ TrainingJob job_from_model(const TrainOptions& options, Progress& progress) {
   problem.reads_slowly = kind_by_name(inputs.data()->file(0).native()) == FileKind::image;
   job.loss = name_of(objective.loss);
   job.identity["the truth"] = training::Fingerprint().add(task.truth.classes).text();
+  if (options.class_axis) job.identity["--class-axis"] = std::to_string(*objective.class_axis);
   job.identity["--loss-output"] = model.info.outputs[output].name;
   if (const Preprocess* preprocess = inputs.data()->preprocess())
     write_metadata(*preprocess, model.info.metadata);

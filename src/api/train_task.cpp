@@ -5,6 +5,7 @@
 #include <numbers>
 #include <set>
 
+#include "api/class_maps.h"
 #include "api/scores.h"
 #include "api/train_truth.h"
 #include "base/convert.h"
@@ -45,11 +46,12 @@ bool is_binary(const Dataset& truth) {
 class TaskFinder {
  public:
   TaskFinder(const TrainOptions& options, const ModelInfo& model, const Dataset& data,
-             const training::Ending& ending)
+             const training::Ending& ending, const AxisClues& clues)
       : options_(options),
         model_(model),
         data_(data),
         ending_(ending),
+        clues_(clues),
         scores_(element_count(ending.sample)) {
     if (!options.loss.empty()) loss_ = training::parse_loss(options.loss);
   }
@@ -60,7 +62,8 @@ class TaskFinder {
     const bool is_softmax =
         ending_.kind == Kind::probabilities || ending_.kind == Kind::log_probabilities;
     const bool only_classes = loss_ == Loss::cross_entropy || loss_ == Loss::nll ||
-                              (!loss_ && is_softmax) || options_.new_head || options_.truth.empty();
+                              (!loss_ && is_softmax) || options_.new_head ||
+                              options_.truth.empty() || clues_.given;
     if (is_regression || (loss_ == Loss::bce && !ending_.is_row())) return with_values();
     if (only_classes) return with_classes();
     const bool values_first =
@@ -70,6 +73,8 @@ class TaskFinder {
     } catch (const Error& first) {
       try {
         return values_first ? with_classes() : with_values();
+      } catch (const AxisError&) {
+        throw;
       } catch (const Error&) {
         if (values_first || scores_ > 1 ||
             kind_by_name(options_.truth.native()) != FileKind::unknown)
@@ -80,26 +85,15 @@ class TaskFinder {
   }
 
  private:
-  ValueInfo truth_info(DType dtype, Shape shape) const {
-    if (!ending_.is_row() && data_.fixed_batch_size() == 1 && has_open_sizes())
-      std::ranges::fill(shape, -1);
-    shape.insert(shape.begin(), -1);
-    return value_info("truth", dtype, shape);
-  }
-
-  bool has_open_sizes() const {
-    return std::ranges::any_of(model_.inputs, [](const ValueInfo& input) {
-      return !input.shape ||
-             std::ranges::count_if(*input.shape, [](const Dimension& d) { return d.size < 0; }) > 0;
-    });
-  }
-
   Task with_values() const {
     require(!options_.new_head, "--new-head is for classes, and so not for --loss {}",
             options_.loss);
-    Task task = {{.ending = ending_, .truth = truth_info(DType::f32, ending_.sample)}};
+    require(!clues_.given, "--class-axis is for classes, and so not for --loss {}", options_.loss);
+    Task task = {{.ending = ending_,
+                  .truth = truth_info(DType::f32, ending_.sample, ending_, model_, data_)}};
     try {
       task.truth = open_truth(task, options_.truth, data_);
+      check_first_shape(*task.truth.arrays, ending_.sample);
     } catch (const Error& error) {
       Shape wanted = ending_.sample;
       wanted.insert(wanted.begin(), data_.size());
@@ -125,8 +119,9 @@ class TaskFinder {
                                                       : Loss::cross_entropy),
                   .ending = ending_}};
     if (!ending_.is_row()) return with_class_maps(task);
+    given_axis(ending_, clues_);  // A row has one, but the flag may name another.
     task.objective.class_axis = 0;
-    task.objective.truth = truth_info(DType::i64, {});
+    task.objective.truth = truth_info(DType::i64, {}, ending_, model_, data_);
     find_labels(task);
     require(scores_ > 1 || task.new_head || task.objective.loss == Loss::bce,
             "--loss {} needs a score for each class, but the model gives one; give --loss bce, or "
@@ -145,19 +140,7 @@ class TaskFinder {
             "gives {}; "
             "give --truth with an array for each",
             ending_.sample);
-    const int last = static_cast<int>(ending_.sample.size()) - 1;
-    for (const int axis : {ending_.axis.value_or(0), ending_.axis.value_or(last)}) {
-      Shape shape = ending_.sample;
-      shape.erase(shape.begin() + axis);
-      task.objective.class_axis = axis;
-      task.objective.truth = truth_info(DType::i64, shape);
-      try {
-        task.truth = open_truth(task, options_.truth, data_);
-        break;
-      } catch (const Error&) {
-        if (axis == ending_.axis.value_or(last)) throw;
-      }
-    }
+    open_class_maps(task, options_.truth, model_, data_, clues_);
     return task;
   }
 
@@ -190,6 +173,7 @@ class TaskFinder {
   const ModelInfo& model_;
   const Dataset& data_;
   const training::Ending& ending_;
+  const AxisClues& clues_;
   Index scores_;
   std::optional<Loss> loss_;
 };
@@ -223,8 +207,8 @@ void check_fit(const Task& task, Progress& progress) {
 }  // namespace
 
 Task find_task(const TrainOptions& options, const ModelInfo& model, const Dataset& data,
-               const training::Ending& ending, Progress& progress) {
-  Task task = TaskFinder(options, model, data, ending).find();
+               const training::Ending& ending, const AxisClues& clues, Progress& progress) {
+  Task task = TaskFinder(options, model, data, ending, clues).find();
   check_fit(task, progress);
   if (options.loss.empty()) {
     progress.note(

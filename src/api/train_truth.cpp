@@ -6,6 +6,7 @@
 #include "base/convert.h"
 #include "base/text.h"
 #include "data/data_file.h"
+#include "data/listing.h"
 #include "data/truth.h"
 
 namespace skerry {
@@ -82,16 +83,19 @@ void check_pairs(const Dataset& data, const Dataset& truth) {
   }
 }
 
+/// What to call the truth, so that an archive, or each in a folder, gives the right array.
+std::string array_name(const std::filesystem::path& path) {
+  Strings notes;
+  const Source first = list_sources(path, notes)[0];
+  if (first.is_chosen || kind_by_name(first.path) != FileKind::npz) return "truth";
+  const Blob file = Blob::map(first.path);
+  return in_file(first.path, [&] { return truth_key(npz_keys(file)); });
+}
+
 std::shared_ptr<const Dataset> open_arrays(const std::filesystem::path& path, ValueInfo truth,
                                            const Dataset& data) {
   require(!path.empty(), "there is no truth; give --truth");
-  truth.name = "truth";
-  if (kind_by_name(path.native()) == FileKind::npz) {
-    const Blob file = Blob::map(path);
-    for (const std::string& key : in_file(path.native(), [&] { return npz_keys(file); })) {
-      if (key == "y" || key.starts_with("target") || key.starts_with("label")) truth.name = key;
-    }
-  }
+  truth.name = array_name(path);
   std::shared_ptr<const Dataset> arrays =
       open_dataset(Strings{truth.name + "=" + path.string()}, {.inputs = {truth}},
                    {.first_axis_is_samples = true,

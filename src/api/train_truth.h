@@ -22,8 +22,10 @@ struct Task {
   Truth truth;  ///< Of the training data
 };
 
+struct AxisClues;
+
 Task find_task(const TrainOptions& options, const ModelInfo& model, const Dataset& data,
-               const training::Ending& ending, Progress& progress);
+               const training::Ending& ending, const AxisClues& clues, Progress& progress);
 
 /// For other data than the task was found on.
 Truth open_truth(const Task& task, const std::filesystem::path& path, const Dataset& data);

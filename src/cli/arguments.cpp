@@ -221,6 +221,10 @@ void add_flags(CLI::App& app, EvalOptions& options) {
            options.truth);
   add_path(app, "--labels", "FILE", "Names of the classes, if the truth goes by name",
            options.labels);
+  add_value(app, "--score-output", "NAME", "The output to judge, if several could be the scores",
+            [&](const std::string& text) { options.score_output = text; });
+  add_value(app, "--class-axis", "N", "The output's axis of classes, if the model does not tell",
+            [&](const std::string& text) { options.class_axis = parse_class_axis(text); });
   add_model_flags(app, options);
 }
 

@@ -27,6 +27,7 @@ inline constexpr auto train_flags = [] {
       {how, "--loss", "NAME",
        "cross-entropy, nll, mse, l1 or bce; by default chosen\nfrom the model and the truth"},
       {how, "--loss-output", "NAME", "The output that the loss reads, if there are several"},
+      {how, "--class-axis", "N", "The output's axis of classes, if the model does not tell"},
       {how, "--optimizer", "NAME", "adamw (default) or sgd"},
       {how, "--lr", "RATE", "Default 0.001 for adamw, and 0.01 for sgd"},
       {how, "--momentum", "M", "Of sgd (default 0)"},

@@ -23,6 +23,11 @@ int parse_threads(std::string_view text) {
   return static_cast<int>(parse_count("--threads", text, 0, most_threads));
 }
 
+int parse_class_axis(std::string_view text) {
+  constexpr Index most_axes = 32;
+  return static_cast<int>(parse_count("--class-axis", text, -most_axes, most_axes - 1));
+}
+
 Index parse_bytes(std::string_view flag, std::string_view text) {
   static const std::map<std::string, double> units = {
       {"", 1},         {"b", 1},      {"k", 0x1p10},  {"kb", 0x1p10},

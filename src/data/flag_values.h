@@ -15,6 +15,9 @@ Index parse_count(std::string_view flag, std::string_view text, Index least = 1,
 /// Of `--threads`.
 int parse_threads(std::string_view text);
 
+/// Of `--class-axis`. A negative one counts from the end.
+int parse_class_axis(std::string_view text);
+
 /// Reads a size such as "65536", "64K" or "1.5MiB". K and M are powers of 1024, as in data sheets.
 Index parse_bytes(std::string_view flag, std::string_view text);
 

@@ -43,16 +43,23 @@ std::string Labels::name(Index index) const {
   return named ? names_[index] : std::to_string(index);
 }
 
-std::optional<Index> Labels::find(std::string_view name) const {
+std::vector<Index> Labels::classes_named(std::string_view name) const {
   auto [first, last] = exact_.equal_range(name);
-  if (first == last) std::tie(first, last) = loose_.equal_range(loosened(name));
-  if (first == last) return {};
-  for (auto other = first; other != last; ++other) {
-    require(other->second == first->second,
-            "the label '{}' names both class {} and class {}; give the class by its number", name,
-            first->second, other->second);
+  if (first == last && !empty()) std::tie(first, last) = loose_.equal_range(loosened(name));
+  std::vector<Index> classes;
+  for (; first != last; ++first) {
+    if (classes.empty() || classes.back() != first->second) classes.push_back(first->second);
   }
-  return first->second;
+  return classes;
+}
+
+std::optional<Index> Labels::find(std::string_view name) const {
+  const std::vector<Index> classes = classes_named(name);
+  if (classes.size() > 1) {
+    fail("the label '{}' names both class {} and class {}; give the class by its number", name,
+         classes[0], classes[1]);
+  }
+  return classes.empty() ? std::nullopt : std::optional(classes[0]);
 }
 
 void put_class(ClassNames& classes, Index index, std::vector<std::string> names) {

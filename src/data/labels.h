@@ -27,8 +27,10 @@ class Labels {
   /// The name of a class, or its number if it has none.
   std::string name(Index index) const;
 
-  /// The class of that name, if need be in another letter case or with `_` for a space. Throws if
-  /// several have it.
+  /// The classes of that name, if need be in another letter case or with `_` for a space.
+  std::vector<Index> classes_named(std::string_view name) const;
+
+  /// The same, but throws if there are several.
   std::optional<Index> find(std::string_view name) const;
 
  private:

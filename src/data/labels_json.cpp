@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 
 #include "data/json_text.h"
 #include "data/label_formats.h"
@@ -27,9 +28,31 @@ std::vector<std::string> names_in(const Json& value) {
   return names;
 }
 
-ClassNames from_object(const Json::object_t& object) {
-  const bool by_index = std::ranges::all_of(
-      object, [](const auto& entry) { return parse_whole(entry.first).has_value(); });
+/// Whether `numbers` are 0, 1, 2, ..., in any order.
+bool are_indices(std::vector<Index> numbers) {
+  std::ranges::sort(numbers);
+  return std::ranges::equal(numbers, std::views::iota(Index{0}, std::ssize(numbers)));
+}
+
+/// Whether the keys are indices, and not names. Both may be numbers, as in {"1": 0, "2": 1}.
+bool is_by_index(const Json::object_t& object, std::string_view title) {
+  std::vector<Index> keys;
+  std::vector<Index> values;
+  for (const auto& [key, value] : object) {
+    if (!parse_whole(key)) return false;
+    keys.push_back(*parse_whole(key));
+    values.push_back(value.is_number_integer() ? value.get<Index>() : -1);
+  }
+  if (title == "id2label" || title == "label2id") return title == "id2label";
+  if (!are_indices(values)) return true;
+  require(!are_indices(keys) || keys == values,
+          "it is ambiguous: either its keys or its values may be the classes' indices; save a JSON "
+          "list of the names");
+  return false;
+}
+
+ClassNames from_object(const Json::object_t& object, std::string_view title) {
+  const bool by_index = is_by_index(object, title);
   ClassNames classes;
   for (const auto& [key, value] : object) {
     if (by_index) {
@@ -50,13 +73,15 @@ ClassNames from_object(const Json::object_t& object) {
 ClassNames labels_from_json(const std::string& text) {
   const Json root = parse_json(text);
   const Json* labels = &root;
+  std::string_view title;
   for (const char* key : {"id2label", "labels", "label_names", "names", "classes", "label2id"}) {
     if (const auto found = root.find(key); found != root.end() && found->is_structured()) {
       labels = &*found;
+      title = key;
       break;
     }
   }
-  if (labels->is_object()) return from_object(labels->get_ref<const Json::object_t&>());
+  if (labels->is_object()) return from_object(labels->get_ref<const Json::object_t&>(), title);
   ClassNames classes;
   for (const Json& item : *labels) put_class(classes, std::ssize(classes), names_in(item));
   return classes;

@@ -7,10 +7,13 @@
 namespace skerry {
 
 std::string_view trimmed(std::string_view text) {
-  // The last two are the no-break and the zero-width space, which come with pasted text.
-  constexpr std::string_view spaces[] = {" ", "\t", "\r", "\n", "\xc2\xa0", "\xe2\x80\x8b"};
+  // The last three come with pasted text: a no-break and a zero-width space, and a byte order mark.
+  constexpr std::string_view spaces[] = {" ",        "\t",           "\r",          "\n",
+                                         "\xc2\xa0", "\xe2\x80\x8b", "\xef\xbb\xbf"};
   for (std::size_t before = 0; before != text.size();) {
     before = text.size();
+    const auto is_plain = [](unsigned char c) { return c > ' ' && c < 0x80; };
+    if (text.empty() || (is_plain(text.front()) && is_plain(text.back()))) break;
     for (const std::string_view space : spaces) {
       if (text.starts_with(space)) text.remove_prefix(space.size());
       if (text.ends_with(space)) text.remove_suffix(space.size());

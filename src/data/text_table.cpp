@@ -1,98 +1,146 @@
 #include "data/text_table.h"
 
-#include <algorithm>
+#include <csv.h>
 
+#include <algorithm>
+#include <new>
+
+#include "base/interrupt.h"
 #include "base/text.h"
+#include "data/labels.h"
 #include "data/parse.h"
 
 namespace skerry {
 namespace {
 
-constexpr std::size_t none = std::string_view::npos;
-
 bool is_comment(std::string_view line) {
   return line.starts_with("# ") || (line.size() <= 5 && lowercase(line).starts_with("sep="));
 }
 
-/// Where the quote that starts `text` is closed. A doubled or escaped quote does not close it.
-std::size_t closing_quote(std::string_view text) {
-  if (!text.starts_with('"') && !text.starts_with('\'')) return none;
-  for (std::size_t i = 1; i < text.size(); ++i) {
-    const bool before_quote = i + 1 < text.size() && text[i + 1] == text[0];
-    if (before_quote && (text[i] == text[0] || text[i] == '\\')) {
-      ++i;
-    } else if (text[i] == text[0]) {
-      return i;
-    }
+bool is_between(std::string_view text, std::string_view opening) {
+  return text.size() > opening.size() && text.starts_with(opening) && text.back() == opening.back();
+}
+
+/// Without what is no part of CSV: Python's quotes, and Excel's way to keep leading zeros.
+std::string_view bare(std::string_view text) {
+  text = trimmed(text);
+  for (const std::string_view opening : {"'", "=\""}) {
+    if (is_between(text, opening))
+      return trimmed(text.substr(opening.size(), text.size() - opening.size() - 1));
   }
-  return none;
+  return text;
 }
 
 }  // namespace
 
-std::vector<Line> text_lines(std::string_view text) {
-  std::vector<Line> lines;
-  for (Index number = 1; !text.empty(); ++number) {
-    const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());
-    const std::string_view line = text.substr(0, end);
-    text.remove_prefix(end);
-    text.remove_prefix(text.starts_with("\r\r\n") ? 3
-                       : text.starts_with("\r\n") ? 2
-                       : text.empty()             ? 0
+std::optional<Line> Lines::next() {
+  if (rest_.empty()) return {};
+  check_interrupt();
+  const auto end = std::ranges::find_if(rest_, [](char c) { return c == '\n' || c == '\r'; });
+  const Line line = {++number_, rest_.substr(0, end - rest_.begin())};
+  rest_.remove_prefix(line.text.size());
+  rest_.remove_prefix(rest_.starts_with("\r\r\n") ? 3
+                      : rest_.starts_with("\r\n") ? 2
+                      : rest_.empty()             ? 0
                                                   : 1);
-    const std::string_view content = trimmed(line);
-    if (!content.empty() && content != "\"\"" && !is_comment(content)) {
-      lines.push_back({number, line});
-    }
+  return line;
+}
+
+std::optional<Line> Lines::next_of_text() {
+  while (const auto line = next()) {
+    const std::string_view content = trimmed(line->text);
+    if (!content.empty() && content != "\"\"" && !is_comment(content)) return line;
   }
-  return lines;
+  return {};
 }
 
-std::vector<Line> table_lines(std::string_view text) {
-  std::vector<Line> lines = text_lines(text);
-  std::erase_if(lines,
-                [](const Line& line) { return line.text.find_first_not_of("\t;,|\" ") == none; });
-  return lines;
+std::optional<Line> Lines::next_of_table() {
+  while (const auto line = next_of_text()) {
+    if (line->text.find_first_not_of("\t;,|\" ") != std::string_view::npos) return line;
+  }
+  return {};
 }
 
-std::string take_cell(std::string_view& line, char separator) {
-  const std::string_view stops = separator == ' ' ? " \t" : std::string_view(&separator, 1);
-  line.remove_prefix(std::min(line.find_first_not_of(separator == ' ' ? stops : " "), line.size()));
-  const std::size_t quote = closing_quote(line);
-  const std::string_view cell =
-      line.substr(0, line.find_first_of(stops, quote == none ? 0 : quote));
-  line.remove_prefix(std::min(cell.size() + 1, line.size()));
-  return unquoted(cell);
+Rows::Rows(std::string_view text, char separator)
+    : lines_(text), separator_(separator), parser_(new csv_parser(), [](csv_parser* parser) {
+        csv_free(parser);
+        delete parser;
+      }) {
+  csv_init(parser_.get(), 0);
+  csv_set_delim(parser_.get(), separator);
+  csv_set_blk_size(parser_.get(), 1 << 16);
 }
 
-Cells split_cells(std::string_view line, char separator) {
-  Cells cells;
-  while (!line.empty()) cells.push_back(take_cell(line, separator));
-  while (!cells.empty() && cells.back().empty()) cells.pop_back();
-  return cells;
+void Rows::parse(std::string_view text) {
+  const auto add_cell = [](void* bytes, std::size_t size, void* user) {
+    Rows& rows = *static_cast<Rows*>(user);
+    const std::string_view cell = bare({static_cast<const char*>(bytes), size});
+    if (std::ssize(rows.row_.cells) <= max_classes && (!cell.empty() || rows.separator_ != ' '))
+      rows.row_.cells.emplace_back(cell);
+  };
+  const auto end_row = [](int, void* user) { static_cast<Rows*>(user)->is_row_whole_ = true; };
+  if (csv_parse(parser_.get(), text.data(), text.size(), add_cell, end_row, this) != text.size())
+    throw std::bad_alloc();  // Unless it is told to be strict, it has no other way to fail.
+}
+
+const Row* Rows::next() {
+  std::optional<Line> line = lines_.next_of_table();
+  if (!line) return nullptr;
+  row_.line = *line;
+  row_.cells.clear();
+  for (is_row_whole_ = false; !is_row_whole_; line = is_row_whole_ ? line : lines_.next()) {
+    if (!line) {
+      throw RowError(format("line {} opens a quote that is never closed; close or remove it",
+                            row_.line.number));
+    }
+    std::string text = std::string(line->text) + '\n';
+    if (separator_ == ' ') std::ranges::replace(text, '\t', ' ');
+    parse(text);
+  }
+  if (std::ssize(row_.cells) > max_classes)
+    throw RowError(format("line {} has more than {} cells", row_.line.number, max_classes));
+  while (!row_.cells.empty() && row_.cells.back().empty()) row_.cells.pop_back();
+  return &row_;
 }
 
 std::string unquoted(std::string_view text) {
   text = trimmed(text);
-  if (text.starts_with("=\"")) text.remove_prefix(1);  // How Excel is told to keep leading zeros
-  if (text.empty() || closing_quote(text) != text.size() - 1) return std::string(text);
-  std::string inner;
-  for (std::size_t i = 1; i + 1 < text.size(); ++i) {
-    if (i + 2 < text.size() && text[i + 1] == text[0] && (text[i] == text[0] || text[i] == '\\'))
-      ++i;
-    inner += text[i];
+  if (!is_between(text, "\"")) return std::string(bare(text));
+  try {
+    Rows rows(text, '\0');
+    const Row* row = rows.next();
+    return std::string(row != nullptr ? row->cell(0) : text.substr(1, text.size() - 2));
+  } catch (const RowError&) {
+    return std::string(text);
   }
-  return std::string(trimmed(inner));
 }
 
-bool is_class_heading(std::string_view cell) {
-  constexpr std::string_view headings[] = {
-      "label",   "labels",     "labelname", "labelid",    "class",       "classes",
-      "classid", "classindex", "classidx",  "classname",  "classnames",  "classlabel",
-      "target",  "truth",      "category",  "categoryid", "groundtruth", "truelabel"};
+std::string heading_word(std::string_view cell) {
   std::string word = lowercase(cell);
-  std::erase_if(word, [](char c) { return c == ' ' || c == '_' || c == '-' || c == '#'; });
-  return std::ranges::count(headings, word) > 0;
+  std::erase_if(word,
+                [](char c) { return std::string_view(" _-#.:").find(c) != std::string::npos; });
+  return word;
+}
+
+Heading heading_of(std::string_view cell) {
+  const std::string word = heading_word(cell);
+  // One of `stems`, alone or with an ending: "class", "class_id", "Class name".
+  const auto is_of = [&](std::string_view stems, std::string_view endings) {
+    return std::ranges::any_of(split(stems, " "), [&](std::string_view stem) {
+      return word == stem ||
+             (word.starts_with(stem) &&
+              std::ranges::count(split(endings, " "), word.substr(stem.size())) > 0);
+    });
+  };
+  if (word.empty() || word.starts_with("unnamed")) return Heading::none;
+  if (is_of("label class category target truth groundtruth gt truelabel trueclass ytrue",
+            "s es id index idx number name names label"))
+    return Heading::label;
+  if (is_of("file image img picture photo path fname imagefile", "s name path"))
+    return Heading::file;
+  if (is_of("id index idx row sample number no nr name image img file", "id index idx number"))
+    return Heading::id;
+  return Heading::other;
 }
 
 }  // namespace skerry

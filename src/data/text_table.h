@@ -1,39 +1,95 @@
 #pragma once
 
+// Lines and rows are read one at a time, since a table may have millions.
+
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/shape.h"
 
+struct csv_parser;
+
 namespace skerry {
+
+/// The separators that tables are saved with, most telling first. A space stands for any run of
+/// spaces and tabs.
+inline constexpr std::string_view separators = "\t;,|: ";
+
+/// A title and a header may stand above a table.
+inline constexpr Index max_lines_above = 8;
 
 struct Line {
   Index number = 0;  ///< From 1, as an editor counts
   std::string_view text;
 };
 
+class Lines {
+ public:
+  explicit Lines(std::string_view text) : rest_(text) {}
+
+  std::optional<Line> next();
+
+  /// The next that is not blank, nor a `# comment`, nor Excel's `sep=;`.
+  std::optional<Line> next_of_text();
+
+  /// The same, passing over rows that are only separators too.
+  std::optional<Line> next_of_table();
+
+ private:
+  std::string_view rest_;
+  Index number_ = 0;
+};
+
 using Cells = std::vector<std::string>;
 
-/// The separators that tables are saved with, most telling first. A space stands for any run of
-/// spaces and tabs.
-inline constexpr std::string_view separators = "\t;,|: ";
+struct Row {
+  Line line;    ///< Its first, since a quoted cell may hold line breaks
+  Cells cells;  ///< Trimmed and without their quotes. Empty ones count, but not at the end
 
-/// The lines that are not blank, nor a `# comment`, nor Excel's `sep=;`.
-std::vector<Line> text_lines(std::string_view text);
+  std::string_view cell(std::size_t column) const {
+    return column < cells.size() ? cells[column] : std::string_view();
+  }
+};
 
-/// The same, without rows that are only separators.
-std::vector<Line> table_lines(std::string_view text);
+/// A row has no end: a quote is never closed, or there are millions of cells.
+struct RowError : Error {
+  using Error::Error;
+};
 
-/// Removes the first cell from `line`, and returns it trimmed and without its quotes.
-std::string take_cell(std::string_view& line, char separator);
+class Rows {
+ public:
+  Rows(std::string_view text, char separator);
 
-/// All the cells of a line. Empty ones count, but not at the end.
-Cells split_cells(std::string_view line, char separator);
+  /// Null after the last. The row lasts until the next call. Throws `RowError`.
+  const Row* next();
+
+ private:
+  void parse(std::string_view text);
+
+  Lines lines_;
+  char separator_;
+  std::shared_ptr<csv_parser> parser_;
+  Row row_;
+  bool is_row_whole_ = false;
+};
 
 /// `text` trimmed, and without the quotes around it.
 std::string unquoted(std::string_view text);
 
-/// Whether a header is a usual name for a column of classes, such as "label" or "Class ID".
-bool is_class_heading(std::string_view cell);
+/// What the heading of a column says that it holds.
+enum class Heading {
+  none,
+  other,
+  id,     ///< Such as "id" or "index"
+  file,   ///< Such as "filename" or "image"
+  label,  ///< Such as "label" or "Class ID"
+};
+
+Heading heading_of(std::string_view cell);
+
+/// A heading in lower case, without spaces and the like: "classid" for "Class ID".
+std::string heading_word(std::string_view cell);
 
 }  // namespace skerry

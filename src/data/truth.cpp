@@ -5,6 +5,7 @@
 
 #include "base/convert.h"
 #include "base/text.h"
+#include "data/class_cells.h"
 #include "data/data_file.h"
 #include "data/fit.h"
 #include "data/listing.h"
@@ -73,15 +74,17 @@ std::vector<Index> from_array(const Array& array, Index samples, const Labels& l
   const Index count = width == 0 ? 0 : size / width;
   require(count == samples, "it has classes for {} samples, but the data has {}", count, samples);
 
-  std::vector<Index> classes;
+  ClassCells classes(labels);
   for (Index i = 0; i < count; ++i) {
     const Tensor row = array.read(i * width, {width});
     std::optional<Index> value;
     if (row.dtype() == DType::string) {
       const auto name = row.values<std::string_view>()[0];
-      if (width == 1) value = parse_whole(name) ? parse_whole(name) : labels.find(name);
-      require(value.has_value(), "the class '{}' is not a number, nor named by --labels", name);
-    } else if (width > 1) {
+      require(width == 1 && classes.add(name),
+              "the class '{}' is not a number, nor named by --labels", name);
+      continue;
+    }
+    if (width > 1) {
       value = hot_class(to_doubles(row));
       require(value.has_value(),
               "row {} of its {} {} is not one-hot; give one class a sample, such as the place of "
@@ -92,9 +95,9 @@ std::vector<Index> from_array(const Array& array, Index samples, const Labels& l
     } else {
       fail("element {} is {}, which is not the number of a class", i, to_doubles(row)[0]);
     }
-    classes.push_back(*value);
+    classes.add_index(*value);
   }
-  return classes;
+  return std::move(classes).finish();
 }
 
 /// A raw file says nothing of its type. Its size leaves a few readings, and those that give
@@ -132,19 +135,35 @@ std::vector<Index> from_file(const Source& source, const Blob& file, const Datas
   require(!lowercase(path).ends_with(".xlsx"), "it is a spreadsheet; save it as CSV");
   if (kind == FileKind::raw) return from_raw(file, data.size(), class_count);
   if (kind != FileKind::unknown || kind_by_name(path) != FileKind::unknown) {
-    const std::string keys[] = {"truth", "labels", "label", "y", "targets", "target"};
-    return from_array(open_array(file, kind, keys, source.key).array, data.size(), labels);
+    const bool must_choose = kind == FileKind::npz && source.key.empty();
+    const std::string key = must_choose ? truth_key(npz_keys(file)) : source.key;
+    return from_array(open_array(file, kind, {}, key).array, data.size(), labels);
   }
-  std::vector<Index> classes = parse_truth_text(file.bytes(), data, labels);
-  require(std::ssize(classes) == data.size(), "it has classes for {} samples, but the data has {}",
-          classes.size(), data.size());
-  return classes;
+  return parse_truth_text(file.bytes(), data, labels);
 }
 
 }  // namespace
 
+std::string truth_key(const std::vector<std::string>& keys) {
+  if (keys.size() == 1) return keys[0];
+  const std::vector<std::string> usual = {"truth", "labels", "label", "y", "targets", "target"};
+  std::vector<std::string> fitting = keys;
+  std::erase_if(fitting, [&](const std::string& key) { return !std::ranges::count(usual, key); });
+  require(
+      !fitting.empty(),
+      "it holds the arrays {}, but none has a truth's name ({}); choose one with FILE.npz:ARRAY",
+      join(keys), join(usual));
+  require(fitting.size() == 1,
+          "its arrays {} could each be the truth; choose one with FILE.npz:ARRAY", join(fitting));
+  return fitting[0];
+}
+
 std::vector<Index> read_truth(const std::filesystem::path& path, const Dataset& data,
                               const Labels& labels, Index class_count) {
+  require(
+      labels.empty() || class_count <= 1 || labels.size() == class_count,
+      "there are {} labels, but the model has {} classes; give the labels that it was trained with",
+      labels.size(), class_count);
   std::vector<Index> classes;
   if (path.empty()) {
     classes = from_folders(data, labels, class_count);

@@ -118,10 +118,10 @@ void write_json(const RunResult& result, Sink out) {
 }
 
 void write_json(const EvalResult& result, Sink out) {
-  const auto samples = static_cast<double>(result.samples);
+  const auto answers = static_cast<double>(result.answers);
   Json json = {{"samples", result.samples},
-               {"top1", static_cast<double>(result.top1) / samples},
-               {"top5", static_cast<double>(result.top5) / samples},
+               {"top1", static_cast<double>(result.top1) / answers},
+               {"top5", static_cast<double>(result.top5) / answers},
                {"loss", or_null(result.loss)},
                {"score_kind", name_of(result.scores)}};
   if (result.emulation) json["emulation"] = json_of(*result.emulation);

@@ -73,7 +73,8 @@ struct RunResult {
 struct EvalResult {
   std::string path;
   Index samples = 0;
-  Index top1 = 0;  ///< Samples whose class has the highest score
+  Index answers = 0;  ///< One for each sample, or for each place in a map of classes
+  Index top1 = 0;     ///< Answers in which the true class has the highest score
   Index top5 = 0;
   Index class_count = 0;  ///< The model's
   ScoreKind scores = ScoreKind::logits;

@@ -78,7 +78,7 @@ void write_page(const RunResult& result, Page& page) {
 
 void write_page(const EvalResult& result, Page& page) {
   const auto accuracy = [&](const char* title, Index right) {
-    return Figure{title, percent_text(ratio(right, result.samples), 2),
+    return Figure{title, percent_text(ratio(right, result.answers), 2),
                   grouped_text(right) + " right"};
   };
   page.set_title("Accuracy", result.path);
@@ -88,6 +88,8 @@ void write_page(const EvalResult& result, Page& page) {
   row.push_back({"Loss", result.loss ? format("{:.4f}", *result.loss) : "none",
                  result.loss ? "mean cross-entropy" : "the scores are no probabilities"});
   row.push_back({"Samples", grouped_text(result.samples)});
+  if (result.answers != result.samples)
+    row.push_back({"Places", grouped_text(result.answers), "each with a class"});
   page.add(figures(row));
   page.add_heading("Classes");
   page.add(note("Those that have samples, the least accurate first."));

@@ -101,10 +101,12 @@ void write_text(const RunResult& result, const Style& style, Sink out) {
 void write_text(const EvalResult& result, const Style& style, Sink out) {
   Table table({{}, {"", right}, {}});
   const auto add_accuracy = [&](const char* title, Index right_answers, Tone tone) {
-    const double share = ratio(right_answers, result.samples);
+    const double share = ratio(right_answers, result.answers);
     table.add({title, percent_text(share, 2), grouped_text(right_answers) + " right"}, tone);
   };
   table.add({"Samples", grouped_text(result.samples)});
+  if (result.answers != result.samples)
+    table.add({"Places", grouped_text(result.answers), "each with a class"});
   add_accuracy("Top-1", result.top1, Tone::strong);
   if (tells_top5(result)) add_accuracy("Top-5", result.top5, Tone::plain);
   if (result.loss) {

@@ -133,6 +133,8 @@ def seeds():
             "2.jpg\t1\n1.jpg\t0\n0.jpg\t2\n",
             "id;a;b\n0.jpg;0;1\n1.jpg;1;0\n2.jpg;0.2;0.8\n",
             "0 1 0\n1 0 0\n0 0 1\n",
+            'Title\nlabel;id;note\n2;0;"a\nb"\n0;1;\n1;2;\n',
+            "/old/test/photos/0.jpg 1\nC:\\photos\\1.jpg sea lion\n../photos/2.jpg 0\n",
         ),
         "run": graphs,
         "nvdla": [path.read_bytes() for path in DATA.glob("nvdla/*/model.nvdla")],

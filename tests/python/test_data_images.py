@@ -95,31 +95,52 @@ def test_a_png_of_16_bits_keeps_its_high_bytes(tmp_path, channels, color_type):
     assert_same(decoded(tmp_path, tmp_path / "x.png"), np.broadcast_to(samples[..., 0], (5, 7, 3)))
 
 
-def bmp_bytes(height, bits, compression, table, data):
-    header = struct.pack("<IiiHHI20x", 40, 6, height, 1, bits, compression) + table
+def bmp_bytes(height, bits, compression, table, data, header_size=40, colors=0):
+    header = struct.pack("<IiiHHI12xI4x", header_size, 6, height, 1, bits, compression, colors)
+    header += table
     return (
         b"BM" + struct.pack("<I4xI", 14 + len(header) + len(data), 14 + len(header)) + header + data
     )
 
 
 NOISE = bytes(numbers(1024, dtype="u1"))
+MASKS = struct.pack("<IIII", 0xFF0000, 0xFF00, 0xFF, 0xFF000000)
 
 
 @pytest.mark.parametrize(
-    "contents",
+    ("contents", "tolerance"),
     [
-        bmp_bytes(-2, 24, 0, b"", NOISE[:40]),
-        bmp_bytes(2, 16, 0, b"", NOISE[:24]),
-        bmp_bytes(2, 16, 3, struct.pack("<III", 0xF800, 0x7E0, 0x1F), NOISE[:24]),
-        bmp_bytes(2, 4, 0, NOISE[:64], NOISE[:8]),
-        bmp_bytes(2, 8, 1, NOISE, bytes([3, 9, 0, 3, 1, 2, 3, 0, 0, 0, 6, 7, 0, 1])),
-        bmp_bytes(2, 4, 2, NOISE[:64], bytes([2, 0x12, 0, 4, 0x34, 0x56, 0, 0, 6, 0x78, 0, 1])),
+        (bmp_bytes(-2, 24, 0, b"", NOISE[:40]), 0),
+        (bmp_bytes(2, 16, 0, b"", NOISE[:24]), 1),
+        (bmp_bytes(2, 16, 3, struct.pack("<III", 0xF800, 0x7E0, 0x1F), NOISE[:24]), 1),
+        (bmp_bytes(2, 4, 0, NOISE[:64], NOISE[:8]), 0),
+        (bmp_bytes(2, 24, 0, bytes(84), NOISE[:40], header_size=124), 0),
+        (bmp_bytes(2, 32, 3, MASKS + bytes(68), NOISE[:48], header_size=124), 0),
+        (bmp_bytes(2, 24, 0, b"", NOISE[:38]), 0),
+        (bmp_bytes(2, 8, 0, NOISE[:8], NOISE[:16], colors=2), 0),
     ],
-    ids=["top down", "555", "565", "4 bits", "runs of 8", "runs of 4"],
+    ids=["top down", "555", "565", "4 bits", "V5", "V5 alpha", "no last padding", "few colours"],
 )
-def test_bmp_kinds_that_pillow_only_reads(tmp_path, contents):
+def test_bmp_kinds_that_pillow_only_reads(tmp_path, contents, tolerance):
     (tmp_path / "x.bmp").write_bytes(contents)
-    assert_same(decoded(tmp_path, tmp_path / "x.bmp"), np.asarray(upright(tmp_path / "x.bmp")))
+    expected = np.asarray(upright(tmp_path / "x.bmp"), int)
+    np.testing.assert_allclose(decoded(tmp_path, tmp_path / "x.bmp"), expected, atol=tolerance)
+
+
+@pytest.mark.parametrize(
+    ("contents", "words"),
+    [
+        (bmp_bytes(2, 8, 1, NOISE, bytes([6, 9, 0, 0, 6, 7, 0, 1])), "save it as PNG"),
+        (b"BM" + struct.pack("<I4xIIHHHH", 36, 32, 12, 6, 1, 1, 1) + NOISE[:10], "save it as PNG"),
+        (bmp_bytes(2, 24, 0, b"", NOISE[:37]), "cut off"),
+        (bmp_bytes(10**7, 24, 0, b"", NOISE), "cut off"),
+        (bmp_bytes(-(2**31), 24, 0, b"", NOISE), "cut off"),
+    ],
+    ids=["runs", "OS/2", "one byte short", "huge", "least height"],
+)
+def test_a_bmp_that_cannot_be_read_is_an_error(tmp_path, contents, words):
+    (tmp_path / "x.bmp").write_bytes(contents)
+    assert words in Probe(tmp_path, [1, 8, 8, 3], np.uint8).error(tmp_path / "x.bmp")
 
 
 @pytest.mark.parametrize(

@@ -33,6 +33,9 @@ LABELS = {
     "numbered": lines("{i} {name}"),
     "csv": lines('{i},"{name}"', "id,name\n"),
     "wide": lines('{i},/m/0{i},"{name}",yes', "index,mid,display_name,checked\n"),
+    "name first": lines('"{name}",{i},red', "name,id,colour\n"),
+    "no index": lines("red;{name}", "Classes, 2nd try\ncolour;name\n"),
+    "python class_to_idx": repr({name: i for i, name in enumerate(NAMES)}),
     "index last": lines("{name}\t{i}"),
     "python dict": repr(dict(enumerate(NAMES))),
     "python dict in lines": "{" + lines("{i}: {name!r},") + "}",
@@ -64,16 +67,49 @@ def test_label_forms(probe, tmp_path, form):
 @pytest.mark.parametrize("form", ["object", "lines"])
 @pytest.mark.parametrize(
     ("encoding", "end"),
-    [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-16-be", "\n"), ("cp1252", "\r")],
+    [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-16-be", "\n"), ("utf-8", "\r")],
 )
 def test_label_encodings(probe, tmp_path, form, encoding, end):
-    assert labels_read(probe, tmp_path, LABELS[form].replace("\n", end).encode(encoding)) == NAMES
+    text = "\ufeff" * (encoding == "utf-16-be") + LABELS[form].replace("\n", end)
+    assert labels_read(probe, tmp_path, text.encode(encoding)) == NAMES
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [
+        ("кошка", "cp1251"),
+        ("猫", "shift_jis"),
+        ("żółw", "cp1250"),
+        ("crème", "cp1252"),
+        ("cat", "utf-16-le"),
+        ("cat", "utf-32"),
+    ],
+)
+def test_an_encoding_is_not_guessed(probe, tmp_path, word, encoding):
+    (tmp_path / "labels").write_text(f"a\nb\n{word}\nd\n", encoding)
+    error = probe.error(tmp_path / "scores.npy", "--labels", tmp_path / "labels")
+    assert "save it as UTF-8" in error
+    assert "line 3" in error or encoding.startswith("utf")
+
+
+@pytest.mark.parametrize(
+    "contents",
+    ["label,id\n1,0\n2,1\n3,2\n4,3\n", '{"1": 0, "2": 1, "3": 2, "4": 3}', "0 1\n1 2\n2 3\n3 4"],
+)
+def test_labels_that_are_numbers_are_told_from_their_indices(probe, tmp_path, contents):
+    assert labels_read(probe, tmp_path, contents.encode()) == ["1", "2", "3", "4"]
 
 
 @pytest.mark.parametrize(
     "names",
     [
         ["1 euro", "2 euro", "5 euro", "10 euro"],
+        ["0 fingers", "1 finger", "2 fingers", "3 fingers"],
+        ["0 people", "1 person", "2 people", "3 people"],
+        ["0 km/h", "30 km/h", "50 km/h", "80 km/h"],
+        ["0:00", "1:00", "2:00", "3:00"],
+        ["left 0", "right 90", "left 180", "right 270"],
+        ['"', "'", "a", 'say "b"'],
         ["class 0", "class 1", "class 2", "class 3"],
         ["[PAD]", "a", "b", "[UNK]"],
         ["3", "2", "1", "0"],
@@ -90,6 +126,7 @@ def test_labels_that_look_like_syntax(probe, tmp_path, names):
         ('["a", "b"', "not valid JSON"),
         ('{"hidden_act": "gelu"}', "id2label"),
         ('{"0": "a", "99999999999": "b"}', "classes go from 0"),
+        ('{"0": 1, "1": 2, "2": 0}', "ambiguous"),
         ("0,a\n1,b\n1,c\n", "class 1 twice"),
         ("[" * 100_000 + "]" * 100_000, "not a string"),
         ("\n\n", "no labels"),

@@ -25,7 +25,8 @@ _AXES = ("models", "precisions", "targets", "devices")
 _FILES = ("data", "truth", "labels", "samples", "samples_truth")
 _TRUTHS = {"truth": "data", "samples_truth": "samples"}
 _PIXELS = ("preprocess", "resize", "crop", "scale", "mean", "std", "bgr")
-_OF_A_MODEL = (*_FILES, *_PIXELS, "shape")
+_SCORING = ("class_axis", "score_output")
+_OF_A_MODEL = (*_FILES, *_PIXELS, *_SCORING, "shape")
 _SECTIONS = {
     "train": "epochs batch_size lr optimizer momentum weight_decay loss loss_output clip "
     "accumulate schedule warmup seed only freeze reinit new_head no_shuffle",
@@ -52,6 +53,7 @@ class Model:
     files: dict[str, list[Input]]
     pixels: list[str]
     shapes: list[str]
+    scoring: Settings
 
 
 @dataclass(frozen=True)
@@ -228,6 +230,7 @@ def _models(top: Mapping[str, Any], folder: Path) -> list[Model]:
             _files(table, folder),
             flags(pixels),
             [f"--shape={shape}" for shape in shapes],
+            {key: _scalar(key, table[key]) for key in _SCORING if key in table},
         )
         if models.setdefault(model.name, model) != model:
             raise Error(f"two models are called {model.name!r}; give one of them a 'name'")

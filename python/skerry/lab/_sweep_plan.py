@@ -107,7 +107,8 @@ class Plan:
         reading = [*model.pixels, *model.shapes]
         if training := self._sweep.training:
             files = _pick(model.files, "labels") | training.files
-            source = add("train", files, train, reading, training.device)
+            axis = flags({k: v for k, v in model.scoring.items() if k == "class_axis"})
+            source = add("train", files, train, [*reading, *axis], training.device)
         words.append(precision)
         bits = [f"--bits={BITS[precision]}"] if precision in BITS else []
         samples = self._samples(model, quantize) if bits else {}
@@ -124,7 +125,7 @@ class Plan:
             # The emulation gives the chip's bits, far faster than QEMU.
             on = device if target == NO_TARGET else "local"
             files = _pick(model.files, "data", "truth", "labels")
-            add("eval", files, {}, [*running, *model.pixels], on)
+            add("eval", files, {}, [*running, *model.pixels, *flags(model.scoring)], on)
         else:
             self._note(f"{model.name} has no data with a truth, so its accuracy is not measured.")
         if target == NO_TARGET or address == "qemu":
