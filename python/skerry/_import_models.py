@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from skerry import _core
+from skerry._check_trace import check_trace
 from skerry._checks import model_source
 from skerry._core import Error
 from skerry._project_types import ModelFormat, Spec, open_sizes
@@ -83,6 +84,9 @@ def _format_of_file(path: Path) -> ModelFormat:
 def export(kind: ModelFormat, request: Request) -> None:
     try:
         _EXPORTERS[kind](request)
+        if request.outputs and kind in KEEP_THEIR_OUTPUTS and not _describes_outputs(request):
+            request.model = request.output
+            _from_onnx(request)
     except Error:
         raise
     except Exception as error:  # The exporters raise all kinds
@@ -90,6 +94,18 @@ def export(kind: ModelFormat, request: Request) -> None:
         if "safe_mode" in cause:
             cause = "it holds code, such as a Lambda layer; if you trust it, pass allow_pickle=True"
         raise Error(f"cannot convert the model, as {kind.name}, to ONNX: {cause}") from error
+
+
+def _describes_outputs(request: Request) -> bool:
+    """Scripts for ONNC list each output with its shape, under names that the exporter changes."""
+    own = _core.open_file(os.fsencode(request.output), 1, False).info()["outputs"]
+    if len(own) != len(request.outputs):
+        return False
+    for value, spec in zip(own, request.outputs, strict=True):
+        shape = open_sizes(value["shape"] or ())
+        if spec.name != value["name"] and (spec.shape is None or spec.shape[1:] != shape[1:]):
+            return False
+    return True
 
 
 def _needed(module: str, extra: str) -> Any:
@@ -152,7 +168,7 @@ def _from_torch(request: Request) -> None:
     )
     modes = [(part, part.training) for part in module.modules()]
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(record=True, action="always") as caught:
             torch.onnx.export(
                 module.eval(),
                 example,
@@ -162,6 +178,9 @@ def _from_torch(request: Request) -> None:
                 opset_version=17,
                 dynamo=False,
             )
+        # Most of these are about shapes, which are fixed here, so only a comparison can tell.
+        if any(warning.category.__name__ == "TracerWarning" for warning in caught):
+            check_trace(torch, module, device, inputs, request.output)
     finally:
         for part, mode in modes:
             part.training = mode
