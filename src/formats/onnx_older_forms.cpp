@@ -140,6 +140,23 @@ Var pad(const Inputs& in) {
   return y == in[0] ? call("Identity", {y}) : y;
 }
 
+/// Padding at the end takes the place of `ceil_mode`, unless it would count toward an average.
+Var pool(const Inputs& in) {
+  const std::vector<LastWindow> windows = last_windows(in.builder.graph(), in.node);
+  if (std::ranges::none_of(windows, &LastWindow::is_dropped)) return {};
+  Attributes a = in.attributes();
+  Ints pads = a.ints("pads");
+  pads.resize(2 * windows.size());
+  for (std::size_t i = 0; i < windows.size(); ++i) {
+    if (windows[i].is_dropped || windows[i].overhang == 0) continue;
+    if (a.flag("count_include_pad")) return {};
+    pads[windows.size() + i] += windows[i].overhang;
+  }
+  a.erase("ceil_mode");
+  a.set({"pads", pads});
+  return call(in.node.op, {in[0]}, a);
+}
+
 Var grid_sample(const Inputs& in) {
   if (in[0].type().rank() != 4) return {};
   Attributes a = in.attributes();
@@ -209,12 +226,15 @@ struct Form {
 
 constexpr auto forms = std::to_array<Form>({
     {"AffineGrid", affine_grid},
+    {"AveragePool", pool},
     {"DFT", dft},
     {"Gelu", gelu},
     {"GridSample", grid_sample},
     {"HardSwish", hard_swish},
     {"IsInf", is_inf},
     {"LayerNormalization", layer_normalization},
+    {"LpPool", pool},
+    {"MaxPool", pool},
     {"Pad", pad},
     {"QuantizeLinear", quantize},
     {"RoiAlign", roi_align},

@@ -101,10 +101,17 @@ int opset_of_form(const Graph& graph, const Node& node) {
   if (op == "Pad") return a.text("mode", "") == "wrap" ? 19 : node.input(3) != no_value ? 18 : 0;
   if (op == "Resize")
     return a.text("coordinate_transformation_mode", "") == "half_pixel_symmetric" ? 19 : 0;
-  if (op == "ScatterElements" || op == "ScatterND")
-    return a.text("reduction", "") == "max" || a.text("reduction", "") == "min" ? 18 : 0;
+  if (op == "ScatterElements" || op == "ScatterND") {
+    const std::string reduction = a.text("reduction", "");
+    return reduction == "mean" ? 29 : reduction == "max" || reduction == "min" ? 18 : 0;
+  }
+  // Before opset 22, shape inference counts the window that runtimes drop.
+  if (std::ranges::any_of(last_windows(graph, node), &LastWindow::is_dropped)) return 22;
   if (op == "RoiAlign") return node.opset >= 16 ? 16 : 0;
-  if (op == "DFT") return a.has("axis") && node.input(2) == no_value ? 0 : 20;
+  if (op == "DFT") {
+    const bool gives_reals = a.flag("inverse") && a.flag("onesided");
+    return a.has("axis") && node.input(2) == no_value && !gives_reals ? 0 : 20;
+  }
   if (op != "GridSample") return 0;
   const std::string mode = a.text("mode", "");
   return graph.values[node.input(0)].type.rank() != 4 || mode == "linear" || mode == "cubic" ? 20
@@ -130,6 +137,32 @@ int opset_as_it_stands(const Graph& graph, const Node& node) {
     }
   }
   return opset;
+}
+
+std::vector<LastWindow> last_windows(const Graph& graph, const Node& node) {
+  const Attributes& a = node.attributes;
+  if (!node.op.ends_with("Pool") || !a.flag("ceil_mode") ||
+      a.text("auto_pad", "NOTSET") != "NOTSET")
+    return {};
+  const Type& input = graph.values[node.input(0)].type;
+  const Ints kernel = a.ints("kernel_shape");
+  if (input.rank() != std::ssize(kernel) + 2) return {};
+  const auto number = [&](std::string_view name, std::size_t i, Index fallback) {
+    const Ints list = a.ints(name);
+    return i < list.size() ? list[i] : fallback;
+  };
+  std::vector<LastWindow> windows;
+  for (std::size_t i = 0; i < kernel.size(); ++i) {
+    const Index stride = number("strides", i, 1);
+    const Index end = (*input.dims)[i + 2].value_or(-1);
+    if (end < 0 || stride < 1) return {};
+    const Index before = number("pads", i, 0);
+    const Index reach = (kernel[i] - 1) * number("dilations", i, 1) + 1;
+    const Index room = before + end + number("pads", kernel.size() + i, 0) - reach;
+    const Index start = room <= 0 ? 0 : divide_up(room, stride) * stride;
+    windows.push_back({start - room, start > room && start >= before + end});
+  }
+  return windows;
 }
 
 int ir_version_for(int opset) {

@@ -19,6 +19,15 @@ int first_opset_with(std::string_view op);
 /// inputs as they are. It leaves out subgraphs, and bfloat16.
 int opset_as_it_stands(const Graph& graph, const Node& node);
 
+/// The window that `ceil_mode` adds to a pooling, along one axis.
+struct LastWindow {
+  Index overhang = 0;       ///< How far it reaches beyond the padding; 0 if there is none
+  bool is_dropped = false;  ///< It would start in the padding, and so does not count
+};
+
+/// Empty unless the node is a pooling with `ceil_mode`, listed padding and known sizes.
+std::vector<LastWindow> last_windows(const Graph& graph, const Node& node);
+
 int ir_version_for(int opset);
 
 }  // namespace skerry::onnx

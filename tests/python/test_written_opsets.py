@@ -100,3 +100,15 @@ def test_a_fused_convolution_comes_apart(write, activation, settings, tmp_path):
     operators = [node.op_type for node in written.graph.node if "uantize" not in node.op_type]
     assert operators == ["Conv", "Conv", activation, "Conv"]
     assert closeness(written, source) > 25
+
+
+@pytest.mark.parametrize("op", ["AveragePool", "MaxPool"])
+def test_a_pooling_whose_last_window_is_dropped_stays_valid(op, tmp_path):
+    """Before opset 22 ONNX infers 3x3 for it, where runtimes give 2x3."""
+    net = Net(x=(1, 4, 6, 6))
+    window = {"kernel_shape": [2, 3], "strides": [4, 2], "pads": [0, 0, 1, 0], "ceil_mode": 1}
+    source = net.model(17, y=net(op, net.conv("x", 4, 4), **window))
+    written = quantized(source, tmp_path, bits=8)
+    onnx.checker.check_model(written, full_check=True)
+    assert opsets(written) == {"": 17}
+    assert closeness(written, source) > 25
