@@ -18,6 +18,9 @@ std::string loosened(std::string_view name) {
 
 /// Lines may start with a bracket too, as "[PAD]" does, and a Python dict is read as lines.
 bool looks_like_json(std::string_view text) {
+  for (const std::string_view start : {"// ", "/* ", "/**", "```json"}) {
+    if (text.starts_with(start)) return true;
+  }
   if (!text.starts_with('[') && !text.starts_with('{')) return false;
   const std::string_view next = trimmed(text.substr(1));
   return next.empty() || std::string_view("\"[]{}").find(next[0]) != std::string_view::npos ||

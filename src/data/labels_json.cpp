@@ -12,6 +12,9 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr const char* metadata_key = "skerry.labels";
+constexpr const char* not_a_class =
+    "its key '{}' is not the number of a class; give a list of names, an object such as "
+    "{{\"0\": \"cat\"}}, or a config.json that has id2label";
 
 std::string name_in(const Json& value) {
   require(value.is_string() || value.is_number(), "a label in it is a JSON {}, not a string",
@@ -39,6 +42,7 @@ bool is_by_index(const Json::object_t& object, std::string_view title) {
   std::vector<Index> keys;
   std::vector<Index> values;
   for (const auto& [key, value] : object) {
+    require(parse_whole(key) || value.is_number_integer(), not_a_class, key);
     if (!parse_whole(key)) return false;
     keys.push_back(*parse_whole(key));
     values.push_back(value.is_number_integer() ? value.get<Index>() : -1);
@@ -58,10 +62,7 @@ ClassNames from_object(const Json::object_t& object, std::string_view title) {
     if (by_index) {
       put_class(classes, *parse_whole(key), names_in(value));
     } else {
-      require(value.is_number_integer(),
-              "its key '{}' is not the number of a class; give a list of names, an object such as "
-              "{{\"0\": \"cat\"}}, or a config.json that has id2label",
-              key);
+      require(value.is_number_integer(), not_a_class, key);
       put_class(classes, value.get<Index>(), {key});
     }
   }

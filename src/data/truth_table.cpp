@@ -21,16 +21,15 @@ Row find_header(std::string_view text, char separator, const Labels& labels) {
   Row above;
   Rows rows(text, separator);
   for (Index i = 0; i <= max_lines_above; ++i) {
-    const Row* row = rows.next();
-    if (row == nullptr) break;
+    const Row* next = rows.next();
+    const Row row = next != nullptr ? *next : Row();
     // Where spaces separate, a title's words are cells too, and "class name" may be one heading.
-    const bool is_one_heading =
-        is_spaced && heading_of(above.line.text) > Heading::other &&
-        (row->cells.size() < 2 || !std::ranges::all_of(row->cells, is_whole));
+    const bool is_one_heading = is_spaced && heading_of(above.line.text) > Heading::other &&
+                                (row.cells.size() < 2 || !std::ranges::all_of(row.cells, is_whole));
     if (above.cells.size() > 1 && !is_one_heading && std::ranges::none_of(above.cells, is_file) &&
         std::ranges::count_if(above.cells, is_heading) > (is_spaced ? 1 : 0))
       header = above;
-    above = *row;
+    above = row;
   }
   return header;
 }

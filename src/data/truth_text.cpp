@@ -16,10 +16,12 @@ void unfold_list(std::string& text) {
   const std::string_view whole = trimmed(text);
   const bool is_list = whole.starts_with('[') && whole.find(']') == whole.size() - 1;
   Lines lines(text);
-  lines.next_of_table();
-  if (!is_list && lines.next_of_table()) return;
+  const std::optional<Line> first = lines.next_of_table();
+  if (!first || (!is_list && lines.next_of_table())) return;
   const std::size_t at = text.find_first_of("\t;,|");
   const char separator = at == text.npos ? ' ' : text[at];
+  if (heading_of(first->text.substr(0, first->text.find(separator)).substr(0, 80)) > Heading::other)
+    return;
   std::ranges::replace_if(
       text, [&](char c) { return c == separator || c == '[' || c == ']'; }, '\n');
 }

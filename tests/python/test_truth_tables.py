@@ -133,6 +133,7 @@ def test_ids_go_by_name_and_not_by_order(case):
         ("id,label\n" + rows("7{i},{n}"), "no class for any file"),
         ("file,label,target\n" + rows("{i}.npy,{n},0"), "which of the columns"),
         ('"file","label"\n' + rows('"{i}","{i}.npy",{n}'), "which of the columns"),
+        ("label,id\n", "classes for 0 samples"),
         ('0.npy,2\n1.npy,"0\n2.npy,1\n', "line 2 opens a quote"),
     ],
 )
