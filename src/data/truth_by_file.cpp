@@ -16,6 +16,9 @@ namespace {
 
 constexpr std::size_t max_columns = 64;
 
+/// Longer than a path and a label. Trying each space in a line takes the square of its length.
+constexpr std::size_t max_spaced_line = 8192;
+
 /// The rows below the header. Where spaces separate, a file's name and a label may hold some too,
 /// and the name decides.
 class Body {
@@ -31,6 +34,7 @@ class Body {
         (header_.cells.size() > 2 && header_.cells.size() == row->cells.size()))
       return row;
     const std::string_view line = trimmed(row->line.text);
+    if (line.size() > max_spaced_line) return row;
     for (const bool name_first : {true, false}) {
       for (std::size_t at = line.size(); at-- > 1;) {
         if ((line[at] != ' ' && line[at] != '\t') || line[at - 1] == ' ') continue;
