@@ -4,7 +4,10 @@
 #include <cmath>
 #include <limits>
 
+#include "base/convert.h"
 #include "base/dtype.h"
+#include "base/text.h"
+#include "kernels/strided_copy.h"
 
 namespace skerry::cortex_m {
 namespace {
@@ -43,6 +46,16 @@ std::string comment_text(std::string_view text) {
   return result;
 }
 
+std::string string_literal(std::string_view text) {
+  std::string result = "\"";
+  for (const char c : text) {
+    // Two question marks could start a trigraph. An octal escape ends after three digits.
+    const bool is_plain = c >= ' ' && c <= '~' && c != '"' && c != '\\' && c != '?';
+    result += is_plain ? std::string(1, c) : format("\\{:03o}", static_cast<unsigned char>(c));
+  }
+  return result + "\"";
+}
+
 std::string identifier_from(std::string_view text) {
   std::string name;
   for (const char c : text) {
@@ -75,6 +88,36 @@ std::string wrapped(const Strings& items, std::string_view indent) {
     text += item + ",";
   }
   return text + "\n";
+}
+
+std::string array_text(const Tensor& constant, std::string_view name, std::string_view placement) {
+  Strings items;
+  for (const double x : to_doubles(constant)) {
+    items.push_back(literal(constant.dtype() == DType::f32 ? Word(static_cast<float>(x))
+                                                           : Word(static_cast<std::int32_t>(x))));
+  }
+  return format("static const {} {}[{}] {} = {{\n{}}};\n", c_type(constant.dtype()), name,
+                items.size(), placement, wrapped(items, "    "));
+}
+
+bool is_in_order(const Port& port) { return kernels::is_dense(port.shape, port.strides); }
+
+std::string element_loops(const Port& port, const std::string& statement) {
+  const bool is_flat = is_in_order(port);
+  const Shape shape = is_flat ? Shape{element_count(port.shape)} : port.shape;
+  std::string text;
+  Strings terms;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1 && !is_flat) continue;
+    const char counter = static_cast<char>('i' + terms.size() % 16);
+    const std::string i = std::string(1 + terms.size() / 16, counter);
+    const Index stride = is_flat ? 1 : port.strides[axis];
+    terms.push_back(stride == 1 ? i : format("{} * {}", i, stride));
+    text += format("{0:{1}}for (int32_t {2} = 0; {2} < {3}; ++{2})\n", "", 2 * terms.size(), i,
+                   shape[axis]);
+  }
+  return format("{}{:{}}{};\n", text, "", 2 * terms.size() + 2,
+                format(fmt::runtime(statement), join(terms, " + ")));
 }
 
 }  // namespace skerry::cortex_m

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "targets/cortex_m/bands.h"
+#include "targets/cortex_m/carried_metadata.h"
 #include "targets/cortex_m/lowering.h"
 #include "targets/cortex_m/prepare.h"
 #include "targets/fixed_shapes.h"
@@ -59,10 +60,13 @@ std::string shortfall_of(const Compiled& c, const Budget& budget) {
   return join(parts, "\n");
 }
 
-Compiled finish(const Program& whole, const Program& program, const Target& target) {
+Compiled finish(const Program& whole, const Program& program, const Target& target,
+                const ModelInfo& info) {
   Compiled c = {.arena = place_buffers(program, Effort::thorough)};
   c.plan = link(program, c.arena);
   c.plan.target = &target;
+  c.plan.pixel_inputs = pixel_inputs_of(c.plan, info);
+  c.plan.labels = labels_of(c.plan, info);
   c.size = footprint_of(c.plan);
   c.extra_macs = program.macs() - whole.macs();
   return c;
@@ -77,6 +81,7 @@ int Compiled::peak() const {
 
 Compiled compile(Model model, const Target& target, const std::string& name, const Budget& budget) {
   fix_shapes(model);
+  const ModelInfo info = model.info;
   std::vector<Refusal> refusals;
   Program program = shortest_program(std::move(model), refusals);
   if (!refusals.empty()) return {std::move(refusals)};
@@ -84,10 +89,10 @@ Compiled compile(Model model, const Target& target, const std::string& name, con
   const Index dead_channels = remove_dead_channels(program);
   pack_filters(program, target.extension);
   const auto arena = budget.ram ? std::optional(*budget.ram - stack_bytes) : std::nullopt;
-  Compiled c = finish(program, with_bands(program, arena), target);
+  Compiled c = finish(program, with_bands(program, arena), target, info);
   // The steps of bands take flash.
   if (!budget.ram && budget.flash && c.size.flash() > *budget.flash)
-    c = finish(program, program, target);
+    c = finish(program, program, target, info);
   c.plan.name = name;
   c.dead_channels = dead_channels;
   c.shortfall = shortfall_of(c, budget);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
-#include <numeric>
 #include <type_traits>
 
 #include "base/convert.h"
@@ -75,41 +74,15 @@ void append(std::string& bytes, const T& value) {
   bytes.append(reinterpret_cast<const char*>(&value), sizeof(T));
 }
 
-/// Calls `visit` with each element's position on the device, and in the model.
-template <class Visit>
-void for_each_element(const Port& port, const Visit& visit) {
-  Shape index(port.shape.size());
-  std::int32_t position = 0;
-  do {
-    visit(position++,
-          std::inner_product(index.begin(), index.end(), port.strides.begin(), Index{}));
-  } while (skerry::advance(index, port.shape));
-}
-
-Tensor to_device(const Port& port, const Tensor& tensor) {
-  const Coding& c = port.coding;
-  const sk_result to = {static_cast<int>(c.dtype), c.zero, c.scale};
-  const std::vector<double> values = to_doubles(tensor);
-  Tensor stored(c.dtype, port.shape);
-  for_each_element(port, [&](std::int32_t to_index, Index from) {
-    if (c.dtype != DType::i32)
-      return sk_store(&to, stored.bytes(), to_index, static_cast<float>(values[from]));
-    const auto whole = numeric_cast<std::int32_t>(values[from]);
-    require(whole == values[from],
-            "the input '{}' holds {}, but the target's integers have 32 bits", printable(port.name),
-            values[from]);
-    stored.values<std::int32_t>()[to_index] = whole;
-  });
-  return stored;
-}
-
 Tensor from_device(const Port& port, const char* bytes) {
   const Coding& c = port.coding;
   const sk_coding from = {static_cast<int>(c.dtype), c.zero, c.scale};
   Tensor stored(c.dtype, port.shape);
   std::memcpy(stored.bytes(), bytes, stored.byte_size());
   std::vector<double> values(stored.size());
-  for_each_element(port, [&](std::int32_t index, Index to) {
+  std::int32_t next = 0;
+  for_each_element(port, [&](Index to) {
+    const std::int32_t index = next++;
     const bool is_whole = c.dtype == DType::i32 && !is_float(port.model_dtype);
     values[to] = is_whole ? static_cast<double>(stored.values<std::int32_t>()[index])
                           : sk_load(&from, stored.bytes(), index);
@@ -127,6 +100,25 @@ std::vector<ValueInfo> described(const std::vector<Port>& ports) {
 }
 
 }  // namespace
+
+Tensor to_device(const Port& port, const Tensor& tensor) {
+  const Coding& c = port.coding;
+  const sk_result to = {static_cast<int>(c.dtype), c.zero, c.scale};
+  const std::vector<double> values = to_doubles(tensor);
+  Tensor stored(c.dtype, port.shape);
+  std::int32_t next = 0;
+  for_each_element(port, [&](Index from) {
+    const std::int32_t to_index = next++;
+    if (c.dtype != DType::i32)
+      return sk_store(&to, stored.bytes(), to_index, static_cast<float>(values[from]));
+    const auto whole = numeric_cast<std::int32_t>(values[from]);
+    require(whole == values[from],
+            "the input '{}' holds {}, but the target's integers have 32 bits", printable(port.name),
+            values[from]);
+    stored.values<std::int32_t>()[to_index] = whole;
+  });
+  return stored;
+}
 
 int run_calls(const Plan& plan, std::span<std::byte> arena) {
   int status = 0;

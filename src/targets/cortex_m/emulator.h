@@ -5,6 +5,9 @@
 
 namespace skerry::cortex_m {
 
+/// An input as the device holds it.
+Tensor to_device(const Port& port, const Tensor& tensor);
+
 /// Runs the calls with the plain loops of src/micro, which give the device's bits. The result is
 /// the generated code's: 0, or 1 plus the number of the first call that failed. Unlike that code,
 /// it goes on after a failure.

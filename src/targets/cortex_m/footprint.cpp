@@ -17,6 +17,9 @@ constexpr Index call_bytes = 12;
 /// The function that gives its address, and a call that moves its data.
 constexpr Index port_bytes = 32;
 
+/// The function that takes pixels.
+constexpr Index pixel_code_bytes = 128;
+
 /// By `Extension`, for GCC 12 at -O2. `python3 -m tools.micro_sizes` prints these rows.
 Index code_bytes(const std::string& part, Extension extension) {
   static const std::map<std::string, std::array<Index, 3>> sizes = {
@@ -51,6 +54,13 @@ Footprint footprint_of(const Plan& plan) {
   Footprint size = {plan.arena_bytes, stack_bytes, 0, start_up_bytes};
   for (const Tensor& constant : plan.constants)
     size.constants += round_up(static_cast<Index>(constant.byte_size()), 4);
+  for (const PixelInput& input : plan.pixel_inputs) {
+    size.constants += static_cast<Index>(input.table.byte_size());
+    size.code += pixel_code_bytes;
+  }
+  // Each has a pointer, and ends in a zero. GCC aligns strings to four bytes.
+  for (const std::string& label : plan.labels)
+    size.constants += 4 + round_up(std::ssize(label) + 1, 4);
   for (const std::string& part : parts_needed(plan))
     size.code += code_bytes(part, plan.target->extension);
   size.code += call_bytes * std::ssize(plan.calls);

@@ -4,8 +4,8 @@
 
 #include "base/dtype.h"
 #include "base/text.h"
-#include "kernels/strided_copy.h"
 #include "targets/cortex_m/c_text.h"
+#include "targets/cortex_m/carried_text.h"
 #include "targets/cortex_m/footprint.h"
 #include "targets/cortex_m/sources.h"
 
@@ -66,29 +66,6 @@ std::string list_text(const Shape& shape) {
   return sizes.empty() ? "1" : join(sizes);
 }
 
-/// Whether the device has the elements in the model's order.
-bool is_in_order(const Port& port) { return kernels::is_dense(port.shape, port.strides); }
-
-/// Loops over the device's elements in order, around a statement in which {} is the model's.
-std::string loops(const Port& port, const std::string& statement) {
-  const bool is_flat = is_in_order(port);
-  const Shape shape = is_flat ? Shape{element_count(port.shape)} : port.shape;
-  std::string text;
-  Strings terms;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == 1 && !is_flat) continue;
-    const char counter = static_cast<char>('i' + terms.size() % 16);
-    const std::string i = std::string(1 + terms.size() / 16, counter);
-    const Index stride = is_flat ? 1 : port.strides[axis];
-    terms.push_back(stride == 1 ? i : format("{} * {}", i, stride));
-    text += format("{0:{1}}for (int32_t {2} = 0; {2} < {3}; ++{2})\n", "", 2 * terms.size(), i,
-                   shape[axis]);
-  }
-  const std::string element = format("values[{}]", join(terms, " + "));
-  return format("{}{:{}}{};\n", text, "", 2 * terms.size() + 2,
-                format(fmt::runtime(statement), element));
-}
-
 std::string converter(const Plan& plan, const Port& port, const std::string& id, bool is_input) {
   const std::string macro = uppercase(format("{}_{}", plan.name, id));
   const std::string_view stored = c_type(port.coding.dtype);
@@ -115,7 +92,7 @@ std::string converter(const Plan& plan, const Port& port, const std::string& id,
       "  {7}{8}* data = {3}_{5}();\n{9}}}\n",
       is_input ? "Writes" : "Reads", given, list_text(port.model_shape), plan.name,
       is_input ? "write" : "read", id, is_input ? "const " : "", is_input ? "" : "const ", stored,
-      locals + loops(port, statement));
+      locals + element_loops(port, format(fmt::runtime(statement), "values[{}]")));
 }
 
 std::string port_text(const Plan& plan, const Port& port, std::size_t number, bool is_input) {
@@ -154,7 +131,7 @@ std::string header_of(const Plan& plan) {
              arg("arena", size.arena), arg("ram", size.ram()), arg("flash", size.flash()),
              arg("inputs", plan.inputs.size()), arg("outputs", plan.outputs.size()),
              arg("rounding", rounds ? format(fmt::runtime(rounding), arg("name", plan.name)) : ""),
-             arg("ports", ports));
+             arg("ports", ports + carried_declarations(plan)));
 }
 
 }  // namespace skerry::cortex_m

@@ -3,6 +3,7 @@
 // A compiled model: calls of the kernels in src/micro. It is printed as C, stored and emulated.
 
 #include <cstdint>
+#include <numeric>
 #include <variant>
 
 #include "graph/attributes.h"
@@ -31,6 +32,34 @@ struct Port {
   Index offset = 0;  ///< In the arena
 
   Index bytes() const { return element_count(shape) * coding.size(); }
+};
+
+/// Calls `visit` with the position among the model's elements of each of the device's, in turn.
+template <class Visit>
+void for_each_element(const Port& port, const Visit& visit) {
+  Shape index(port.shape.size());
+  do {
+    visit(std::inner_product(index.begin(), index.end(), port.strides.begin(), Index{}));
+  } while (skerry::advance(index, port.shape));
+}
+
+inline constexpr Index pixel_values = 256;
+
+/// How pictures of bytes become an input.
+struct PixelInput {
+  int number = 0;  ///< Of the input
+  Index height = 0;
+  Index width = 0;
+  Index channels = 0;      ///< 1 or 3
+  bool is_planar = false;  ///< In the model's own order, a channel comes whole before the next
+  bool is_bgr = false;
+  float scale = 1;
+  Floats mean;  ///< For each channel
+  Floats deviation;
+  std::string description;
+
+  /// What the device stores for each value of a pixel: a row for each channel, or one for all.
+  Tensor table;
 };
 
 using Word = std::variant<std::int32_t, float>;
@@ -68,6 +97,10 @@ struct Plan {
   std::vector<Call> calls;
   std::vector<Tensor> constants;
   Index arena_bytes = 0;  ///< With `spare_bytes`
+
+  // These two are only printed. A folder has them in its model's metadata, and not in plan.json.
+  std::vector<PixelInput> pixel_inputs;
+  Strings labels;
 };
 
 /// Kernels load whole registers, and so may read this far past a tensor.

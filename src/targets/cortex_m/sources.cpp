@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/convert.h"
 #include "base/text.h"
 #include "targets/cortex_m/c_text.h"
+#include "targets/cortex_m/carried_text.h"
 #include "targets/cortex_m/runtime_text.h"
 
 namespace skerry::cortex_m {
@@ -60,7 +60,7 @@ static union {{
 {ends}
 int {name}_run(void) {{
 {calls}}}
-)";
+{carried})";
 
 constexpr const char* example = R"(//
 // On a PC, it reads each input from standard input, as raw values in the model's own type and
@@ -153,16 +153,6 @@ std::string runtime_source(const Plan& plan) {
   return text;
 }
 
-std::string array_text(const Tensor& constant, const std::string& name) {
-  Strings items;
-  for (const double x : to_doubles(constant)) {
-    items.push_back(literal(constant.dtype() == DType::f32 ? Word(static_cast<float>(x))
-                                                           : Word(static_cast<std::int32_t>(x))));
-  }
-  return format("static const {} {}[{}] SK_WEIGHTS = {{\n{}}};\n", c_type(constant.dtype()), name,
-                items.size(), wrapped(items, "    "));
-}
-
 /// Prints each step after the constants that it is the first to use.
 class Steps {
  public:
@@ -183,7 +173,7 @@ class Steps {
       const Tensor& values = plan_.constants[constant];
       if (names_[constant].empty()) {
         names_[constant] = format("step{}_{}", number, name);
-        arrays += array_text(values, names_[constant]);
+        arrays += array_text(values, names_[constant], "SK_WEIGHTS");
       }
       const Index first = offset / static_cast<Index>(size_of(values.dtype()));
       add(first == 0 ? names_[constant] : format("{} + {}", names_[constant], first), name);
@@ -242,7 +232,7 @@ std::string inference_source(const Plan& plan) {
   return banner(plan, "The weights and the steps") +
          filled(
              inference_frame, plan, arg("steps", steps), arg("ends", ends),
-             arg("calls", calls_text(plan)),
+             arg("calls", calls_text(plan)), arg("carried", carried_definitions(plan)),
              arg("math", needs_math ? "#include <math.h>  // Only for INFINITY and NAN\n\n" : ""));
 }
 
