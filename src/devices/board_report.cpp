@@ -10,16 +10,12 @@
 #include "base/cpu.h"
 #include "base/memory.h"
 #include "data/parse.h"
+#include "devices/throttle_watch.h"
 
 namespace skerry {
 namespace {
 
 namespace fs = std::filesystem;
-
-// A Raspberry Pi's firmware tells of a capped clock, throttling and the soft temperature limit in
-// these bits, and 16 bits higher whether each has happened since it started.
-constexpr unsigned long throttled_now = 0xE;
-constexpr unsigned long throttled_once = throttled_now << 16;
 
 std::vector<fs::path> matching(const fs::path& root, const char* pattern) {
   glob_t found = {};
@@ -72,13 +68,6 @@ std::optional<std::string> cpu_of(const fs::path& root) {
   return cores.empty() ? std::nullopt : line_in(cores.back());
 }
 
-std::optional<unsigned long> firmware_flags_of(const fs::path& root) {
-  for (const fs::path& file : matching(root, "sys/devices/platform/*/*firmware/get_throttled")) {
-    if (const auto line = line_in(file)) return std::strtoul(line->c_str(), nullptr, 16);
-  }
-  return std::nullopt;
-}
-
 /// QEMU answers for /proc/self/exe, but not for this other name of it, which shows QEMU itself.
 bool is_emulated(const fs::path& root) {
   Elf64_Ehdr header = {};
@@ -95,8 +84,7 @@ double cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC
 
 }  // namespace
 
-BoardMonitor::BoardMonitor(std::string device, fs::path root)
-    : root_(std::move(root)), firmware_flags_(firmware_flags_of(root_)) {
+BoardMonitor::BoardMonitor(std::string device, fs::path root) : root_(std::move(root)) {
   start_ = {.device = std::move(device),
             .model = line_in(root_ / "sys/firmware/devicetree/base/model"),
             .cpu = cpu_of(root_),
@@ -112,6 +100,9 @@ BoardMonitor::BoardMonitor(std::string device, fs::path root)
   if (const auto total = field_in(root_ / "proc/meminfo", "MemTotal"))
     start_.memory_bytes = std::strtoll(total->c_str(), nullptr, 10) * 1024;
 
+  for (const fs::path& file : matching(root_, "sys/devices/platform/*/*firmware/get_throttled")) {
+    if (!firmware_) firmware_ = std::make_shared<ThrottleWatch>(file);
+  }
   const auto watch = [&](std::vector<Counter>& counters, const fs::path& file) {
     if (const auto first = number_in(file))
       counters.push_back({file, *first, number_in(file.parent_path() / "max_energy_range_uj")});
@@ -131,12 +122,7 @@ BoardMonitor::BoardMonitor(std::string device, fs::path root)
 }
 
 std::optional<bool> BoardMonitor::throttled() const {
-  if (const auto flags = firmware_flags_of(root_); flags && firmware_flags_) {
-    if (((*flags | *firmware_flags_) & throttled_now) != 0) return true;
-    if ((*flags & ~*firmware_flags_ & throttled_once) != 0) return true;
-    // Once a flag is set, it cannot tell of a further time.
-    return (*flags & throttled_once) == 0 ? std::optional(false) : std::nullopt;
-  }
+  if (firmware_) return firmware_->throttled();
   if (throttle_counts_.empty()) return std::nullopt;
   return std::ranges::any_of(throttle_counts_,
                              [](const Counter& c) { return number_in(c.file) > c.first; });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -8,6 +9,8 @@
 #include "base/stopwatch.h"
 
 namespace skerry {
+
+class ThrottleWatch;
 
 /// The machine that a command ran on, and how it fared. What it does not expose is absent.
 struct BoardReport {
@@ -54,7 +57,7 @@ class BoardMonitor {
 
   std::filesystem::path root_;
   BoardReport start_;
-  std::optional<unsigned long> firmware_flags_;
+  std::shared_ptr<ThrottleWatch> firmware_;  ///< Null unless this is a Raspberry Pi
   std::vector<Counter> throttle_counts_;
   std::vector<Counter> microjoules_;
   Stopwatch watch_;

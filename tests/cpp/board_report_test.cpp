@@ -1,7 +1,13 @@
 #include "devices/board_report.h"
 
+#include <fcntl.h>
 #include <gtest/gtest.h>
+#include <sys/stat.h>
 
+#include <thread>
+
+#include "base/stopwatch.h"
+#include "devices/descriptor.h"
 #include "devices/ssh/unmirror.h"
 #include "formats/atomic_file.h"
 #include "formats/temporary_folder.h"
@@ -61,6 +67,24 @@ TEST_F(BoardReportTest, TellsThrottlingOnlyWhereTheFlagsDo) {
   EXPECT_EQ(between("0\n", "40000\n"), true);
   EXPECT_EQ(between("40000\n", "40004\n"), true);
   EXPECT_EQ(between("40000\n", "40000\n"), std::nullopt);
+  EXPECT_EQ(between("40000\n", "0\n"), false);
+}
+
+TEST_F(BoardReportTest, SeesThrottlingThatTheDriverClearsBeforeTheEnd) {
+  put(flags, "0\n");
+  const BoardMonitor watching = monitor();
+  // A pipe in the file's place can be opened only once the monitor has come to read it.
+  const std::filesystem::path pipe = root.path() / "pipe";
+  ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);
+  create_hard_link(pipe, root.path() / "next");
+  rename(root.path() / "next", root.path() / flags);
+  Descriptor writer;
+  for (const Stopwatch watch; !writer && watch.seconds() < 60; std::this_thread::yield())
+    writer = Descriptor(open(pipe.c_str(), O_WRONLY | O_NONBLOCK));
+  put("next", "0\n");
+  rename(root.path() / "next", root.path() / flags);
+  ASSERT_EQ(write(writer.get(), "40000\n", 6), 6);
+  EXPECT_EQ(watching.report().throttled, true);
 }
 
 TEST_F(BoardReportTest, CountsEachJouleOnceAndAcrossAWrap) {
