@@ -2,7 +2,8 @@
 
 #include "artifacts.h"
 
-#include "formats/atomic_file.h"
+#include "api/artifact_files.h"
+#include "api/command_files.h"
 #include "formats/onnx_writer.h"
 #include "jobs.h"
 #include "train/artifact_generator.h"
@@ -112,10 +113,9 @@ void generate(const nb::bytes& model, bool is_path, const nb::dict& given, nb::h
   without_gil([&] {
     training::Artifacts artifacts =
         generate_artifacts(is_path ? load_onnx(source) : load_onnx(bytes), request, progress);
-    // None appears until all are written, since they only fit each other.
-    std::list<AtomicFile> files;
-    const auto write = [&](const char* name, std::string_view contents) {
-      files.emplace_back(stem + name).write(contents);
+    std::map<std::string, std::string> files;
+    const auto write = [&](const char* name, std::string contents) {
+      files[name] = std::move(contents);
     };
     write("training_model.onnx", onnx_bytes(artifacts.training));
     write("eval_model.onnx", onnx_bytes(artifacts.eval));
@@ -127,7 +127,8 @@ void generate(const nb::bytes& model, bool is_path, const nb::dict& given, nb::h
       write("optimizer_model.onnx",
             onnx_bytes(training::optimizer_graph(optimizer == "SGD" ? Kind::sgd : Kind::adamw)));
     }
-    for (AtomicFile& file : files) file.commit();
+    const ModelSource read = is_path ? ModelSource(source) : ModelSource(bytes);
+    write_artifacts(stem, files, files_read(read), progress);
   });
 }
 

@@ -50,14 +50,14 @@ class PythonProgress final : public Progress {
 };
 
 /// Runs `command` without the GIL, writes the page unless `report` is empty, and gives the JSON.
-template <class Command>
-nb::object run_job(const Command& command, const std::filesystem::path& model,
+template <class Command, class Options>
+nb::object run_job(const Command& command, const Options& options,
                    const std::filesystem::path& report, nb::handle sink) {
   PythonProgress progress(sink);
   std::string json;
   without_gil([&] {
     std::optional<ReportFile> file;
-    if (!report.empty()) file.emplace(report, model);
+    if (!report.empty()) file.emplace(report, options);
     const auto result = command(progress);
     if (file) {
       write_page(result, file->page());

@@ -7,6 +7,7 @@
 #include "learner.h"
 #include "offload.h"
 #include "ops/registry.h"
+#include "outputs.h"
 #include "quantize.h"
 #include "report/page.h"
 #include "runtime/engine.h"
@@ -126,6 +127,7 @@ void bind(nb::module_& module) {
   bind_artifacts(module);
   bind_learner(module);
   bind_offload(module);
+  bind_outputs(module);
   bind_quantize(module);
   bind_train(module);
   nb::class_<OpenModel>(module, "Model")

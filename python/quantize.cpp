@@ -1,7 +1,6 @@
 #include "quantize.h"
 
 #include "api/compile.h"
-#include "api/compiled_folder.h"
 #include "api/offload.h"
 #include "jobs.h"
 
@@ -83,7 +82,7 @@ nb::object quantize_source(const nb::bytes& model, bool is_path, const nb::dict&
                            nb::handle sink) {
   QuantizeOptions options;
   read_options(model, is_path, given, options);
-  return run_job([&](Progress& progress) { return quantize(options, progress); }, options.model,
+  return run_job([&](Progress& progress) { return quantize(options, progress); }, options,
                  path_from_python(given["report"]), sink);
 }
 
@@ -103,22 +102,10 @@ nb::object compile_source(const nb::bytes& model, bool is_path, const nb::dict& 
   const std::filesystem::path report = path_from_python(given["report"]);
   if (options.target->accelerator != nullptr) {
     return run_job([&](Progress& progress) { return compile_offloaded(options, progress); },
-                   options.model, report, sink);
+                   options, report, sink);
   }
-  return run_job([&](Progress& progress) { return compile(options, progress); }, options.model,
-                 report, sink);
-}
-
-void write_folder(const nb::bytes& folder, const nb::bytes& plan, const nb::dict& given) {
-  const std::filesystem::path path = path_from_python(folder);
-  const std::string text = text_from_python(plan, "the plan");
-  FolderFiles files;
-  for (const auto [name, contents] : given)
-    files[text_from_python(name, "a file's name")] = text_from_python(contents, "a file");
-  without_gil([&] {
-    Progress silent;
-    write_compiled_folder(path, text, std::move(files), silent);
-  });
+  return run_job([&](Progress& progress) { return compile(options, progress); }, options, report,
+                 sink);
 }
 
 }  // namespace
@@ -126,10 +113,6 @@ void write_folder(const nb::bytes& folder, const nb::bytes& plan, const nb::dict
 void bind_quantize(nb::module_& module) {
   module.def("quantize", quantize_source, "model"_a, "is_path"_a, "options"_a, "sink"_a);
   module.def("compile", compile_source, "model"_a, "is_path"_a, "options"_a, "sink"_a);
-  module.def("check_compiled_folder", [](const nb::bytes& folder) {
-    check_compiled_folder(text_from_python(folder, "the path"));
-  });
-  module.def("write_compiled_folder", write_folder, "folder"_a, "plan"_a, "files"_a);
   module.def("save_portable", write_portable, "model"_a, "is_path"_a, "output"_a, "optimize"_a,
              "external"_a);
 }

@@ -25,7 +25,7 @@ nb::object train_model(const nb::bytes& model, bool is_path, const nb::dict& giv
   options.output = path_from_python(given["output"]);
   for (const auto [name, text] : nb::cast<nb::dict>(given["flags"]))
     options.set(text_from_python(name, "a flag"), text_from_python(text, "a flag"));
-  return run_job([&](Progress& progress) { return train(options, progress); }, options.model,
+  return run_job([&](Progress& progress) { return train(options, progress); }, options,
                  path_from_python(given["report"]), sink);
 }
 

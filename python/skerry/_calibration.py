@@ -18,6 +18,7 @@ from skerry._arrays import dtype_named
 from skerry._compile import run_compiler
 from skerry._core import Error
 from skerry._emulation import Emulation, onnx_source, open_folder
+from skerry._folders import Folder
 from skerry._messages import warn
 from skerry._provider_options import Settings
 
@@ -86,7 +87,7 @@ class Calibration:
         # Without calibration, a frame is needed only for its shapes.
         self._promised = settings.frames if self._calibrates else 1
 
-        _core.check_compiled_folder(os.fsencode(settings.folder))
+        Folder(settings.folder, "compile").check(["plan.json", "report.json", "model.qdq.onnx"])
         _unfinished.mark(settings.folder, 0, self._promised)
         with _writing_frames():
             self._frames = _Frames(settings.folder, dtypes)

@@ -1,6 +1,9 @@
 """The compiled module. Private: a session keeps its `Model` as `_model`."""
 
+from collections.abc import Callable, Iterable
 from typing import Any, TypedDict, type_check_only
+
+from skerry._folders import Folder
 
 @type_check_only
 class ValueInfo(TypedDict):
@@ -177,11 +180,12 @@ def save_portable(
 def compile(model: bytes, is_path: bool, options: dict[str, Any], sink: object) -> str:
     """As `quantize`."""
 
-def check_compiled_folder(folder: bytes, /) -> None:
-    """Raises unless it can take a compilation without losing anything but an earlier one."""
+def check_folder(folder: Folder, names: Iterable[str]) -> None: ...
+def replace_folder(folder: Folder, fill: Callable[[bytes], None], sink: object) -> None:
+    """`fill` gets the folder for the new files. `sink` has the method `note`."""
 
-def write_compiled_folder(folder: bytes, plan: bytes, files: dict[str, bytes]) -> None:
-    """What only an earlier compilation had goes, but an edited example stays."""
+def spare_model(model: bytes, output: bytes) -> None:
+    """Raises if `output` is the model's file, or one of its external data."""
 
 def train(model: bytes, is_path: bool, options: dict[str, Any], sink: object) -> str:
     """As `quantize`."""

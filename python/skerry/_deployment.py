@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 from typing import Any
 
-from skerry import _core, _store
+from skerry import _store
 from skerry._checks import StrPath
 from skerry._core import Error
+from skerry._folders import Folder, is_hidden
 
 LOG = "log.txt"
 SIZES = "{target}: {sram_size:,} bytes of RAM, {flash_size:,} of flash"
@@ -43,29 +44,24 @@ class Deployment:
         return sorted(str(file) for file in self.base_path.glob("build/*") if file.is_file())
 
     def deploy(self, target: StrPath) -> "Deployment":
-        """Copies the folder. Only a compilation in `target` is replaced, and no edited main.cpp."""
+        """Copies the folder. In `target` it replaces only an earlier compilation, and no edit."""
         target = Path(target)
-        _core.check_compiled_folder(os.fsencode(target))
         try:
             sources = [f for f in self.base_path.iterdir() if f.name not in self._left_behind]
             files = {
-                str(file.relative_to(self.base_path)): file.read_bytes()
+                str(file.relative_to(self.base_path)): file
                 for file in (*sources, *map(Path, self.compiled_files))
-                if file.is_file()
+                if file.is_file() and not is_hidden(file.name)
             }
-            plan = files.pop("plan.json", None)
-            taken = [name for name in files if (target / name).exists()]
+            if "plan.json" not in files:
+                raise Error(f"'{self.base_path}' has lost its plan.json; compile again")
+            # Skerry 0.1 kept no record of the log that it saved.
+            log = [LOG] if LOG in files and (target / "plan.json").exists() else []
+            Folder(target, "compile", unverified=log).write(files)
         except OSError as error:
             raise Error(f"cannot copy '{self.base_path}': {error}") from None
-        if plan is None:
-            raise Error(f"'{self.base_path}' has lost its plan.json; compile again")
-        if taken and not (target / "plan.json").exists():
-            raise Error(
-                f"'{target / taken[0]}' is not from a compilation, and would be lost; use another"
-            )
-        _core.write_compiled_folder(os.fsencode(target), plan, files)
         copy = Deployment(target)
-        copy._left_behind = {*os.listdir(target)} - {*files, "plan.json"}
+        copy._left_behind = {*os.listdir(target)} - files.keys()
         return copy
 
     def __repr__(self) -> str:

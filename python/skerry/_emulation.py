@@ -15,11 +15,13 @@ import numpy as np
 from skerry import _contradictions, _core, _unfinished
 from skerry._checks import model_source
 from skerry._core import Error
+from skerry._folders import Folder
 from skerry._provider_options import Settings
 from skerry._providers import COMPILING
 
 # The keys of report.json that a plan alone cannot fill.
 _NOT_IN_A_PLAN = ("handover", "files", "quantization", "emulated_outputs")
+_DUMP_LIST = "layers.json"
 
 
 class Emulation:
@@ -153,15 +155,26 @@ def _layers_text(report: dict[str, Any]) -> str:
 
 
 def _write_dumps(dumps: list[dict[str, Any]], folder: Path, with_floats: bool) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
+    def fill(drafts: Path) -> None:
         for dump in dumps:
             numbers = dump.pop("numbers")
-            np.save(folder / dump["file"], numbers)
+            np.save(drafts / dump["file"], numbers)
             if with_floats and dump["scale"] is not None:
                 dump["float_file"] = dump["file"].removesuffix(".npy") + ".float.npy"
                 reals = (numbers.astype(np.float32) - dump["zero"]) * np.float32(dump["scale"])
-                np.save(folder / dump["float_file"], reals)
-        (folder / "layers.json").write_text(json.dumps(dumps, indent=2) + "\n")
-    except OSError as error:
+                np.save(drafts / dump["float_file"], reals)
+        (drafts / _DUMP_LIST).write_text(json.dumps(dumps, indent=2) + "\n")
+
+    try:
+        Folder(folder, "trace", ours=_earlier_dumps(folder)).replace(fill)
+    except (OSError, Error) as error:
         raise Error(f"cannot write the layer dumps: {error}; set trace_folder") from None
+
+
+def _earlier_dumps(folder: Path) -> list[str]:
+    try:
+        dumps = json.loads((folder / _DUMP_LIST).read_bytes())
+        names = [name for dump in dumps for name in (dump["file"], dump.get("float_file")) if name]
+        return [_DUMP_LIST, *map(os.path.basename, names)]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []

@@ -6,6 +6,8 @@
 
 #include "api/model_files.h"
 #include "base/text.h"
+#include "formats/atomic_file.h"
+#include "formats/paths.h"
 #include "formats/zip.h"
 
 namespace skerry {
@@ -46,7 +48,8 @@ Model owned(Model model) {
   return model;
 }
 
-ArtifactFiles open_folder(const fs::path& path) {
+/// `stem_among` for a folder, or for the path of a training graph.
+std::string stem_at(const fs::path& path) {
   Strings names;
   std::error_code error;
   if (!fs::is_directory(path, error)) names = {path.string()};
@@ -56,15 +59,19 @@ ArtifactFiles open_folder(const fs::path& path) {
     names.push_back(at->path().string());
   }
   if (std::ranges::none_of(names, is_training_graph)) reject_trained_folder(path);
-  const std::string stem = stem_among(names, path);
+  return stem_among(names, path);
+}
+
+ArtifactFiles open_folder(const fs::path& path) {
+  const std::string stem = stem_at(path);
+  std::error_code error;
   const auto graph = [&](std::string_view name) {
     return owned(load_onnx(fs::path(stem + std::string(name))));
   };
   ArtifactFiles files = {graph(training_name), graph("eval_model.onnx")};
   if (fs::exists(stem + "optimizer_model.onnx", error))
     files.optimizer = graph("optimizer_model.onnx");
-  files.checkpoint_path = stem + "checkpoint";
-  files.checkpoint = load_checkpoint(files.checkpoint_path);
+  files.checkpoint = load_checkpoint(fs::path(stem + "checkpoint"));
   return files;
 }
 
@@ -152,8 +159,8 @@ bool names_artifacts(const fs::path& path) {
 }
 
 std::vector<fs::path> artifact_paths(const fs::path& path) {
-  if (fs::is_directory(path) || is_zip_file(path)) return {path};
-  const std::string stem = stem_among({path.native()}, path);
+  if (is_zip_file(path)) return {path};
+  const std::string stem = stem_at(path);
   std::vector<fs::path> paths = {stem + "checkpoint", stem + "checkpoint.data"};
   for (const char* name : {"training_model.onnx", "eval_model.onnx", "optimizer_model.onnx"}) {
     if (!fs::exists(paths.emplace_back(stem + name))) continue;
@@ -164,6 +171,27 @@ std::vector<fs::path> artifact_paths(const fs::path& path) {
 
 ArtifactFiles open_artifacts(const fs::path& path) {
   return is_zip_file(path) ? Archive(path).read() : open_folder(path);
+}
+
+void write_artifacts(const fs::path& stem, const std::map<std::string, std::string>& files,
+                     InputFiles inputs, Progress& progress) {
+  const std::string prefix = stem.filename();
+  const auto find = [&](const FileSet&) {
+    EarlierFiles earlier;
+    if (!is_there(stem.native() + std::string(training_name))) return earlier;
+    for (const char* name : {"training_model.onnx", "eval_model.onnx", "optimizer_model.onnx",
+                             "checkpoint", "nominal_checkpoint"})
+      earlier[prefix + name] = Earlier::unverified;
+    return earlier;
+  };
+  const OutputFolder folder = {.path = stem.parent_path(),
+                               .inputs = std::move(inputs),
+                               .noun = "set of artifacts",
+                               .earlier = find};
+  const auto fill = [&](const fs::path& drafts) {
+    for (const auto& [name, contents] : files) write_file(drafts / (prefix + name), contents);
+  };
+  folder.replace(fill, progress);
 }
 
 }  // namespace skerry

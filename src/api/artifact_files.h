@@ -1,5 +1,6 @@
 #pragma once
 
+#include "api/outputs.h"
 #include "formats/checkpoint.h"
 
 namespace skerry {
@@ -10,19 +11,22 @@ struct ArtifactFiles {
   Model eval;
   std::optional<Model> optimizer;
   Checkpoint checkpoint;
-
-  /// Empty if it lies in a zip archive.
-  std::filesystem::path checkpoint_path;
 };
 
 /// Whether `path` is a folder, a zip archive, or a training graph beside its checkpoint.
 bool names_artifacts(const std::filesystem::path& path);
 
-/// Files and folders that hold all of them. Some may not exist.
+/// The files that hold all of them. Some may not exist.
 std::vector<std::filesystem::path> artifact_paths(const std::filesystem::path& path);
 
 /// Finds the training graph by the end of its name, in any subfolder, and the other files by the
 /// same prefix beside it.
 ArtifactFiles open_artifacts(const std::filesystem::path& path);
+
+/// Replaces the artifacts whose paths start with `stem`. `files` has the contents by the rest of
+/// the name.
+void write_artifacts(const std::filesystem::path& stem,
+                     const std::map<std::string, std::string>& files, InputFiles inputs,
+                     Progress& progress);
 
 }  // namespace skerry

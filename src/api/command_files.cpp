@@ -13,7 +13,6 @@ namespace skerry {
 namespace {
 
 namespace fs = std::filesystem;
-using Paths = std::vector<fs::path>;
 
 /// Where the path starts in a PATH or NAME=PATH. Names may hold '=' too.
 std::size_t path_start(const std::string& argument, bool (*exists)(const std::string&)) {
@@ -31,22 +30,50 @@ void add_data(const Strings& arguments, Paths& paths) {
 }
 
 void add_model(const fs::path& model, Paths& paths) {
+  if (model.empty()) return;
+  if (fs::is_directory(model)) {
+    paths.insert(paths.end(), {model / "plan.json", model / compiled_model_file});
+    std::error_code missing;
+    for (const fs::directory_entry& file : fs::directory_iterator(model / "build", missing)) {
+      if (file.is_regular_file(missing)) paths.push_back(file);
+    }
+    return;
+  }
   paths.insert(paths.end(), {model, find_processor_config(model)});
-  if (!fs::is_other(model) && !fs::is_directory(model))
-    std::ranges::copy(external_files(model), std::back_inserter(paths));
+  if (!fs::is_other(model)) std::ranges::copy(external_files(model), std::back_inserter(paths));
 }
 
-ssh::Command command_with(const ModelOptions& options, Paths inputs, Paths outputs = {}) {
-  add_data(options.inputs, inputs);
-  std::erase(inputs, fs::path());
-  for (fs::path& path : inputs) path = source_at(path).path;
-  std::erase(outputs, fs::path());
-  return {{}, std::move(inputs), std::move(outputs)};
+/// `more` are further files and folders, or empty.
+Paths with_data(const ModelOptions& options, Paths more) {
+  add_data(options.inputs, more);
+  std::erase(more, fs::path());
+  for (fs::path& path : more) path = source_at(path).path;
+  return more;
 }
 
-ssh::Command with_model(const ModelOptions& options, Paths inputs, Paths outputs = {}) {
-  add_model(options.model, inputs);
-  return command_with(options, std::move(inputs), std::move(outputs));
+InputFiles with_model(const ModelOptions& options, Paths more) {
+  const auto list = [&options, more = std::move(more)] {
+    Paths paths = more;
+    add_model(options.model, paths);
+    return with_data(options, std::move(paths));
+  };
+  return InputFiles(list, options.model);
+}
+
+Paths training_paths(const TrainOptions& options) {
+  Paths paths = {options.truth, options.test_truth, options.labels, options.config};
+  add_data(options.test_inputs, paths);
+  if (!options.config.empty()) {
+    const VlabConfig config = read_vlab_config(options.config, options.relocate);
+    paths.insert(paths.end(),
+                 {config.input.train, config.input.test, config.truth.train, config.truth.test});
+  }
+  if (names_artifacts(options.model)) {
+    std::ranges::copy(artifact_paths(options.model), std::back_inserter(paths));
+  } else {
+    add_model(options.model, paths);
+  }
+  return with_data(options, std::move(paths));
 }
 
 fs::path relocated(fs::path path) {
@@ -71,30 +98,33 @@ void relocate_model(ModelOptions& options) {
 
 }  // namespace
 
-ssh::Command files_of(const RunOptions& options) {
-  return with_model(options, {options.labels}, {options.output_folder});
+InputFiles files_read(const ModelSource& model) {
+  const auto* path = std::get_if<fs::path>(&model);
+  if (path == nullptr) return {};
+  const auto list = [file = *path] {
+    Paths paths;
+    add_model(file, paths);
+    return paths;
+  };
+  return InputFiles(list, *path);
 }
 
-ssh::Command files_of(const EvalOptions& options) {
+InputFiles files_read(const InspectOptions& options) { return files_read(options.model); }
+
+InputFiles files_read(const RunOptions& options) { return with_model(options, {options.labels}); }
+
+InputFiles files_read(const EvalOptions& options) {
   return with_model(options, {options.truth, options.labels});
 }
 
-ssh::Command files_of(const BenchOptions& options) { return with_model(options, {}); }
+InputFiles files_read(const BenchOptions& options) { return with_model(options, {}); }
 
-ssh::Command files_of(const TrainOptions& options) {
-  Paths inputs = {options.truth, options.test_truth, options.labels, options.config};
-  add_data(options.test_inputs, inputs);
-  // With these the board decides, as a run here would, whether the folder can be used.
-  for (const char* name : {"checkpoint", "checkpoint.data", "model.onnx", "report.json"})
-    inputs.push_back(options.output / name);
-  if (!options.config.empty()) {
-    const VlabConfig config = read_vlab_config(options.config);
-    inputs.insert(inputs.end(),
-                  {config.input.train, config.input.test, config.truth.train, config.truth.test});
-  }
-  if (!names_artifacts(options.model)) return with_model(options, inputs, {options.output});
-  std::ranges::copy(artifact_paths(options.model), std::back_inserter(inputs));
-  return command_with(options, inputs, {options.output});
+InputFiles files_read(const QuantizeOptions& options) {
+  return with_model(options, {options.truth, options.labels});
+}
+
+InputFiles files_read(const TrainOptions& options) {
+  return InputFiles([&options] { return training_paths(options); }, options.model);
 }
 
 void relocate(fs::path& path) {

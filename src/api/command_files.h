@@ -1,18 +1,22 @@
 #pragma once
 
-// The files of a command, for running it on another machine.
+// The files of a command: to keep its outputs off them, and to run it on another machine.
 
+#include "api/compile.h"
+#include "api/input_files.h"
 #include "api/train.h"
-#include "devices/ssh/client.h"
 
 namespace skerry {
 
-/// What the command may read and write, with the files that its model or config names. Throws if
-/// one of those is damaged.
-ssh::Command files_of(const RunOptions& options);
-ssh::Command files_of(const EvalOptions& options);
-ssh::Command files_of(const BenchOptions& options);
-ssh::Command files_of(const TrainOptions& options);
+/// What the command may read, with the files that its model or config names. The result refers to
+/// `options`.
+InputFiles files_read(const ModelSource& model);
+InputFiles files_read(const InspectOptions& options);
+InputFiles files_read(const RunOptions& options);
+InputFiles files_read(const EvalOptions& options);
+InputFiles files_read(const BenchOptions& options);
+InputFiles files_read(const QuantizeOptions& options);
+InputFiles files_read(const TrainOptions& options);
 
 /// On a board: makes the paths lead into the mirror of the client's files.
 void relocate(std::filesystem::path& path);

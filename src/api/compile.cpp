@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/command_files.h"
 #include "api/compile_inputs.h"
 #include "api/compiled_folder.h"
 #include "api/made_up_inputs.h"
@@ -70,7 +71,7 @@ cortex_m::Compiled compile_sources(Model model, const Target& target, const std:
 CompileResult compile(const CompileOptions& options, Progress& progress) {
   const std::string name = name_for(options);
   require_no_cap(options.max_subgraphs, *options.target);
-  check_compiled_folder(options.output);
+  check_compiled_folder(options.output, files_read(options));
   Model model = load_model(options.source());
   const std::string source = model.source;
   const bool has_samples = options.feeds || !options.inputs.empty();
@@ -113,7 +114,7 @@ CompileResult compile(const CompileOptions& options, Progress& progress) {
   for (auto& [file, text] : sources_of(result.compiled.plan))
     files["build/" + file] = std::move(text);
   write_json(result, [&](std::string_view text) { files["report.json"] += text; });
-  write_compiled_folder(options.output, plan_text(result.compiled.plan), std::move(files),
+  write_compiled_folder(options.output, files_read(options), plan_text(result.compiled.plan), files,
                         progress);
   return result;
 }

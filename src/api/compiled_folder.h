@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "api/commands.h"
+#include "api/input_files.h"
 #include "targets/offload/split_model.h"
 
 namespace skerry {
@@ -10,13 +11,16 @@ namespace skerry {
 /// Contents, by their paths within a folder.
 using FolderFiles = std::map<std::string, std::string>;
 
-/// Throws unless `folder` can take a compilation without losing anything but an earlier one.
-void check_compiled_folder(const std::filesystem::path& folder);
+/// Throws if a compilation into `folder` would lose an input or a file of the user's.
+void check_compiled_folder(const std::filesystem::path& folder, const InputFiles& inputs);
 
-/// No file appears until all are written. What only an earlier compilation had goes, but an edited
-/// example stays.
-void write_compiled_folder(const std::filesystem::path& folder, const std::string& plan,
-                           FolderFiles files, Progress& progress);
+/// Replaces an earlier compilation, as `OutputFolder` does.
+void write_compiled_folder(const std::filesystem::path& folder, const InputFiles& inputs,
+                           const std::string& plan, const FolderFiles& files, Progress& progress);
+
+/// The text of its plan.json, or nothing unless that is ours. It may be damaged, or from another
+/// version.
+std::string plan_in(const std::filesystem::path& folder);
 
 /// Whether `path` is a folder that was compiled for an accelerator.
 bool is_offloaded_folder(const std::filesystem::path& path);

@@ -12,7 +12,6 @@
 #include "api/train.h"
 #include "base/convert.h"
 #include "data/truth.h"
-#include "formats/folder_lock.h"
 #include "formats/npy.h"
 
 namespace skerry {
@@ -77,11 +76,26 @@ class Relay final : public Progress {
   Progress& outer_;
 };
 
-/// Each stage reads the files of those before it, and adds to `result`.
+/// For what the user must hear, though the demo shows no notes.
+class NotesAsWarnings final : public Progress {
+ public:
+  explicit NotesAsWarnings(Progress& outer) : outer_(outer) {}
+
+  void note(std::string_view text) override { outer_.warn(text); }
+
+ private:
+  Progress& outer_;
+};
+
+/// Each stage reads the files of those before it in `folder`, and adds to `result`.
 class Stages {
  public:
-  Stages(const DemoOptions& options, DemoResult& result, DemoProgress& progress)
-      : options_(options), result_(result), narrator_(progress), progress_(progress) {}
+  Stages(const DemoOptions& options, fs::path folder, DemoResult& result, DemoProgress& progress)
+      : options_(options),
+        folder_(std::move(folder)),
+        result_(result),
+        narrator_(progress),
+        progress_(progress) {}
 
   DemoStage train() {
     save_onnx(demo_network(), path(file::network));
@@ -97,6 +111,12 @@ class Stages {
       narrator_.finish_epoch(std::ssize(epochs), epochs.back());
     };
     result_.training = skerry::train(training, progress_);
+    // The report must name the places where the files end up.
+    result_.training.path = absolute(options_.output / file::network);
+    result_.training.output = absolute(options_.output / file::run);
+    std::string report;
+    write_json(result_.training, [&](std::string_view text) { report += text; });
+    write_file(training.output / "report.json", report);
     DemoStage stage = measure(file::trained);
     stage.bytes = static_cast<Index>(file_size(path(file::trained)));
     return stage;
@@ -164,7 +184,7 @@ class Stages {
 
  private:
   /// Absolute, so that a folder with '=' in its name does not read as NAME=PATH.
-  fs::path path(const char* name) const { return absolute(options_.output / name); }
+  fs::path path(const char* name) const { return absolute(folder_ / name); }
 
   template <class Options>
   Options options_for(const char* model, const char* images) const {
@@ -190,6 +210,7 @@ class Stages {
   }
 
   const DemoOptions& options_;
+  fs::path folder_;
   DemoResult& result_;
   DemoProgress& narrator_;
   Relay progress_;
@@ -199,29 +220,31 @@ class Stages {
 
 DemoResult demo(const DemoOptions& options, DemoProgress& progress) {
   check_demo_needs(options.data);
-  claim_demo_folder(options.output);
-  const FolderLock lock(options.output);
+  const OutputFolder folder = checked_demo_folder(options.output);
   DemoResult result{.output = options.output,
                     .report = options.output / file::report,
                     .commands = commands_for(options)};
-  ReportFile report(result.report, {});
-  fill_demo_folder(options, result.commands);
+  const auto fill = [&](const fs::path& drafts) {
+    fill_demo_folder(drafts, options.data, result.commands);
+    Stages stages(options, drafts, result, progress);
+    const auto go_through = [&](Kind kind, DemoStage (Stages::*work)()) {
+      progress.begin(kind);
+      DemoStage& stage = result.stages.emplace_back((stages.*work)());
+      stage.kind = kind;
+      progress.finish(stage);
+    };
+    go_through(Kind::float32, &Stages::train);
+    go_through(Kind::int8, &Stages::quantize);
+    go_through(Kind::emulated, &Stages::compile);
+    go_through(Kind::qemu, &Stages::run_on_qemu);
 
-  Stages stages(options, result, progress);
-  const auto go_through = [&](Kind kind, DemoStage (Stages::*work)()) {
-    progress.begin(kind);
-    DemoStage& stage = result.stages.emplace_back((stages.*work)());
-    stage.kind = kind;
-    progress.finish(stage);
+    ReportFile report(drafts / file::report, {});
+    write_page(result, report.page());
+    Relay without_notes(progress);
+    report.commit(without_notes);
   };
-  go_through(Kind::float32, &Stages::train);
-  go_through(Kind::int8, &Stages::quantize);
-  go_through(Kind::emulated, &Stages::compile);
-  go_through(Kind::qemu, &Stages::run_on_qemu);
-
-  write_page(result, report.page());
-  Relay without_notes(progress);
-  report.commit(without_notes);
+  NotesAsWarnings about_files(progress);
+  folder.replace(fill, about_files);
   return result;
 }
 

@@ -4,7 +4,9 @@
 #include <array>
 
 #include "api/demo_network.h"
+#include "api/folder_kinds.h"
 #include "api/model_files.h"
+#include "api/unrecorded_compilation.h"
 #include "base/text.h"
 #include "devices/subprocess.h"
 #include "formats/atomic_file.h"
@@ -49,25 +51,43 @@ std::string script_text(std::string_view body) {
   return format("{}# Checksum {:08x}\n{}", script_start, crc_of(body), body);
 }
 
-/// What the user has put in place of an earlier demo's file. Null if nothing.
-const char* changed_file(const fs::path& folder) {
-  const std::string text = contents_if_any(folder / script);
-  if (text != script_text(text.substr(std::min(script_text("").size(), text.size()))))
-    return script;
-  if (is_there(folder / labels) && contents_if_any(folder / labels) != class_names) return labels;
-  const auto is_ours = [&, ours = demo_network().info.graph_name](const fs::path& model) {
-    return !is_there(folder / model) || load_onnx(folder / model).info.graph_name == ours;
-  };
-  for (const char* name : {network, trained, quantized}) {
-    if (!is_ours(name)) return name;
+bool is_demo_model(const fs::path& file) {
+  try {
+    return !is_there(file) || load_onnx(file).info.graph_name == demo_network().info.graph_name;
+  } catch (const Error&) {
+    return false;
   }
-  return is_ours(fs::path(firmware) / compiled_model_file) ? nullptr : firmware;
+}
+
+/// Goes by contents, since the script writes files that the record does not know, and Skerry 0.1
+/// kept no record.
+EarlierFiles earlier_demo(const fs::path& folder) {
+  EarlierFiles files;
+  const std::string text = contents_if_any(folder / script);
+  if (!text.starts_with(script_start)) return files;
+  if (text == script_text(text.substr(std::min(script_text("").size(), text.size()))))
+    files[script] = Earlier::ours;
+  if (contents_if_any(folder / labels) == class_names) files[labels] = Earlier::ours;
+  const auto add = [&](const fs::path& name) { files[name] = Earlier::unverified; };
+  for (const char* name :
+       {train_images, train_truth, test_images, test_truth, few_images, few_truth, report}) {
+    add(name);
+  }
+  for (const char* name : {network, trained, quantized}) {
+    if (is_demo_model(folder / name)) add(name);
+  }
+  for (const char* name : {"checkpoint", "report.json"}) add(fs::path(run) / name);
+  if (is_demo_model(folder / firmware / compiled_model_file)) {
+    for (const auto& [name, known] : unrecorded_compilation(folder / firmware))
+      add(fs::path(firmware) / name);
+    files[fs::path(firmware) / compiled_folder({}, {}).record] = Earlier::expendable;
+  }
+  return files;
 }
 
 /// A copy, where the file system has no links.
 void link_file(const fs::path& source, const fs::path& link) {
   std::error_code error;
-  fs::remove(link, error);
   fs::create_symlink(fs::absolute(source), link, error);
   if (error) write_file(link, as_text(Blob::map(source).bytes()));
 }
@@ -107,32 +127,34 @@ void check_demo_needs(const fs::path& data) {
           join(packages, " "), other_way);
 }
 
-void claim_demo_folder(const fs::path& folder) {
-  std::error_code error;
-  require(!is_there(folder) || fs::is_directory(folder, error),
-          "'{}' is a file, but the output is a folder; give another name", folder.string());
-  const auto refuse = [&](const char* name) {
-    fail("'{}' is not from an earlier demo, and would be lost; give another folder with -o",
-         (folder / name).string());
+OutputFolder checked_demo_folder(const fs::path& path) {
+  const auto may_stay = [](const std::string& name) {
+    return name.starts_with(firmware) &&
+           compiled_folder({}, {}).may_stay(fs::path(name).lexically_relative(firmware));
   };
-  if (contents_if_any(folder / script).starts_with(script_start)) {
-    if (const char* name = changed_file(folder)) refuse(name);
-    return;
+  OutputFolder folder = {.path = path,
+                         .noun = "demo",
+                         .record = ".skerry-demo",
+                         .earlier = [path](const FileSet&) { return earlier_demo(path); },
+                         .may_stay = may_stay};
+  FileSet names = {script,     labels,    train_images, train_truth, test_images, test_truth,
+                   few_images, few_truth, network,      trained,     quantized,   report};
+  names.insert(fs::path(firmware) / compiled_model_file);
+  for (const char* name : {run, firmware}) {
+    std::error_code missing;
+    if (!fs::is_directory(path / name, missing)) names.insert(name);
   }
-  for (const char* name : {script, labels, train_images, train_truth, test_images, test_truth,
-                           few_images, few_truth, network, run, quantized, firmware, report}) {
-    if (fs::exists(fs::symlink_status(folder / name, error))) refuse(name);
-  }
-  write_file(folder / script, script_text(""));
+  folder.check(names);
+  return folder;
 }
 
-void fill_demo_folder(const DemoOptions& options, const std::vector<Strings>& commands) {
+void fill_demo_folder(const fs::path& folder, const fs::path& data,
+                      const std::vector<Strings>& commands) {
   constexpr int columns = 100;
-  write_file(options.output / script, script_text("set -e\ncd -- \"$(dirname -- \"$0\")\"\n" +
-                                                  commands_text(commands, columns)));
-  write_file(options.output / labels, class_names);
-  for (const auto& [published, link] : data_files)
-    link_file(options.data / published, options.output / link);
+  write_file(folder / script, script_text("set -e\ncd -- \"$(dirname -- \"$0\")\"\n" +
+                                          commands_text(commands, columns)));
+  write_file(folder / labels, class_names);
+  for (const auto& [published, link] : data_files) link_file(data / published, folder / link);
 }
 
 }  // namespace skerry

@@ -3,6 +3,7 @@
 // What the demo needs of a machine, and the folder that it works in.
 
 #include "api/demo.h"
+#include "api/outputs.h"
 
 namespace skerry {
 
@@ -27,10 +28,11 @@ inline constexpr const char* report = "report.html";
 /// Throws, with one line that installs all that is missing, unless the data and the tools are here.
 void check_demo_needs(const std::filesystem::path& data);
 
-/// Makes the folder. Throws if the demo would replace a file that no demo wrote.
-void claim_demo_folder(const std::filesystem::path& folder);
+/// Throws if the demo would replace a file that no demo wrote.
+OutputFolder checked_demo_folder(const std::filesystem::path& path);
 
-/// Writes the script of `commands` and the labels, and links the data.
-void fill_demo_folder(const DemoOptions& options, const std::vector<Strings>& commands);
+/// Writes the script of `commands` and the labels, and links the data in the folder `data`.
+void fill_demo_folder(const std::filesystem::path& folder, const std::filesystem::path& data,
+                      const std::vector<Strings>& commands);
 
 }  // namespace skerry

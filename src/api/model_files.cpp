@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "api/command_files.h"
+#include "api/outputs.h"
 #include "base/cpu.h"
-#include "formats/atomic_file.h"
 #include "formats/onnx.h"
 #include "formats/paths.h"
 #include "passes/portable.h"
@@ -39,14 +40,26 @@ void sign(ModelInfo& info) {
   info.producer_version = version();
 }
 
-void check_output(const std::filesystem::path& output, const ModelSource& source) {
-  const auto* path = std::get_if<std::filesystem::path>(&source);
+void save_model(const Model& model, const std::filesystem::path& output, ExternalWeights external,
+                const InputFiles& inputs) {
+  check_output(output, inputs);
   std::error_code missing;
-  require(path == nullptr || !std::filesystem::equivalent(output, *path, missing),
-          "'{}' is the model itself, which would be lost; give the output another name",
-          output.string());
-  // Opening a pipe twice would end its reader's input.
-  if (!std::filesystem::is_fifo(output, missing)) const AtomicFile trial(output);
+  if (std::filesystem::is_other(output, missing)) return save_onnx(model, output, external);
+  const bool is_link = std::filesystem::is_symlink(output, missing) && is_there(output);
+  const std::filesystem::path file = is_link ? canonical(output) : output;
+  const std::string name = file.filename();
+  const auto earlier = [&](const FileSet& names) {
+    EarlierFiles files = {{name, Earlier::expendable}};
+    if (names.size() > 1 && file_mentions(file, name + ".data"))
+      files[name + ".data"] = Earlier::ours;
+    return files;
+  };
+  const OutputFolder folder = {.path = file.has_parent_path() ? file.parent_path() : ".",
+                               .inputs = inputs,
+                               .noun = "model of that name",
+                               .earlier = earlier};
+  Progress silent;
+  folder.replace([&](const auto& drafts) { save_onnx(model, drafts / name, external); }, silent);
 }
 
 std::filesystem::path scratch_folder(const std::filesystem::path& output) {
@@ -69,7 +82,10 @@ void save_portable(const ModelSource& source, const std::filesystem::path& outpu
                    ExternalWeights external) {
   Model model = load_model(source);
   make_portable(model, optimize);
-  save_onnx(model, output, external);
+  // As in ONNX Runtime, a model may be folded in place. It still computes the same.
+  const auto* path = std::get_if<std::filesystem::path>(&source);
+  const bool is_in_place = path != nullptr && *path == output;
+  save_model(model, output, external, is_in_place ? InputFiles() : files_read(source));
 }
 
 }  // namespace skerry

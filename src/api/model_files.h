@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <variant>
 
+#include "api/input_files.h"
 #include "formats/onnx_writer.h"
 
 namespace skerry {
@@ -26,9 +27,10 @@ bool is_recurrent(const Model& model);
 /// Names Skerry as its producer.
 void sign(ModelInfo& info);
 
-/// Throws unless `output` can be written, and is not `source`. Ask before the work, so that a bad
-/// path wastes none.
-void check_output(const std::filesystem::path& output, const ModelSource& source);
+/// `save_onnx` for an output that the user named. The model and its file of weights change
+/// together, and neither replaces an input or a file of the user's.
+void save_model(const Model& model, const std::filesystem::path& output, ExternalWeights external,
+                const InputFiles& inputs);
 
 /// Where to set data aside while `output` is made: beside it, since the system's temporary folder
 /// may be in memory.

@@ -1,5 +1,6 @@
 #include "api/offload.h"
 
+#include "api/command_files.h"
 #include "api/compile_inputs.h"
 #include "api/made_up_inputs.h"
 #include "api/offload_warnings.h"
@@ -76,7 +77,7 @@ FolderFiles files_of(OffloadResult& result, offload::Compiled compiled, Progress
 }  // namespace
 
 OffloadResult compile_offloaded(const CompileOptions& options, Progress& progress) {
-  check_compiled_folder(options.output);
+  check_compiled_folder(options.output, files_read(options));
   Model model = load_model(options.source());
   const offload::Options split = {
       *options.target,
@@ -124,7 +125,7 @@ OffloadResult compile_offloaded(const CompileOptions& options, Progress& progres
   result.plan = compiled.plan;
   result.handover = compiled.handover;
   warn_of_result(result, options.settings, split, progress);
-  write_compiled_folder(options.output, plan_text(result.plan),
+  write_compiled_folder(options.output, files_read(options), plan_text(result.plan),
                         files_of(result, std::move(compiled), progress), progress);
   return result;
 }

@@ -1,7 +1,6 @@
 #include "api/output_files.h"
 
 #include <algorithm>
-#include <list>
 
 #include "api/file_names.h"
 #include "base/convert.h"
@@ -10,16 +9,9 @@
 #include "formats/npy.h"
 
 namespace skerry {
-namespace {
 
-/// Files are all written before the first appears, so that a full disk leaves no mix of old and new
-/// ones. But each holds a descriptor until then, of which a process may have as few as 256.
-constexpr std::size_t files_at_once = 200;
-
-}  // namespace
-
-OutputFiles::OutputFiles(const std::filesystem::path& folder, const ModelInfo& model)
-    : folder_(folder), spool_(folder) {
+OutputFiles::OutputFiles(OutputFolder folder, const ModelInfo& model)
+    : folder_(std::move(folder)), spool_(folder_.path) {
   for (const ValueInfo& output : model.outputs) outputs_.push_back({output.name});
 }
 
@@ -36,7 +28,7 @@ OutputFiles::Part OutputFiles::set_aside(const Tensor& tensor, Index sample, Ind
   return part;
 }
 
-void OutputFiles::add(const Batch& batch, Progress& progress) {
+void OutputFiles::add(const Batch& batch) {
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     Output& output = outputs_[i];
     const Tensor tensor = batch.part(i, 0, batch.count);
@@ -52,15 +44,15 @@ void OutputFiles::add(const Batch& batch, Progress& progress) {
     } else {
       output.all_tensors = false;
     }
-    if (batch.count < batch.padded_count && !batch.is_by_sample(i)) {
-      progress.warn(
-          format("the last batch was filled up with {} copies of its last sample, and the "
-                 "output '{}' has no axis of samples to take them out of",
-                 batch.padded_count - batch.count, printable(output.name)));
-    }
   }
   samples_ += batch.count;
-  ++batches_;
+  if (++batches_ > 1) return;
+  // The names are most likely final, and a file in the way should not waste a long run.
+  Progress silent;
+  FileSet names;
+  for (const File& file : plan(silent))
+    names.insert(std::filesystem::path(file.written.path).filename());
+  folder_.check(names);
 }
 
 std::vector<OutputFiles::File> OutputFiles::plan(Progress& progress) const {
@@ -98,38 +90,35 @@ std::vector<OutputFiles::File> OutputFiles::plan(Progress& progress) const {
   for (const bool safe : {true, false}) {
     for (std::size_t i = 0; i < files.size(); ++i) {
       auto& [path, value] = files[i].written;
-      if (is_safe_stem(value.name) == safe) path = folder_ / names.claim(value.name, suffixes[i]);
+      if (is_safe_stem(value.name) == safe)
+        path = folder_.path / names.claim(value.name, suffixes[i]);
     }
   }
   return files;
 }
 
-void OutputFiles::write(std::span<const File> files) const {
-  std::list<AtomicFile> pending;
-  for (const auto& [written, shape, parts] : files) {
-    if (written.value.dtype == DType::string) continue;
-    AtomicFile& file = pending.emplace_back(written.path);
-    file.write(npy_header(written.value.dtype, shape));
-    for (const Part& part : parts) {
-      spool_.read(part.bytes, [&](std::span<const std::byte> bytes) { file.write(bytes); });
-    }
-  }
-  for (const auto& [written, shape, parts] : files) {
-    if (written.value.dtype != DType::string) continue;
+void OutputFiles::write(const File& file, const std::filesystem::path& path) const {
+  const DType dtype = file.written.value.dtype;
+  if (dtype == DType::string) {
     std::vector<std::string> strings;
-    for (const Part& part : parts) {
+    for (const Part& part : file.parts)
       strings.insert(strings.end(), part.strings.begin(), part.strings.end());
-    }
-    write_npy(written.path, Tensor::of_strings(shape, std::move(strings)));
+    return write_npy(path, Tensor::of_strings(file.shape, std::move(strings)));
   }
-  for (AtomicFile& file : pending) file.commit();
+  AtomicFile array(path);
+  array.write(npy_header(dtype, file.shape));
+  for (const Part& part : file.parts)
+    spool_.read(part.bytes, [&](std::span<const std::byte> bytes) { array.write(bytes); });
+  array.commit();
 }
 
 std::vector<WrittenFile> OutputFiles::commit(Progress& progress) {
   const std::vector<File> files = plan(progress);
-  for (std::size_t first = 0; first < files.size(); first += files_at_once) {
-    write(std::span(files).subspan(first, std::min(files_at_once, files.size() - first)));
-  }
+  const auto fill = [&](const std::filesystem::path& drafts) {
+    for (const File& file : files)
+      write(file, drafts / std::filesystem::path(file.written.path).filename());
+  };
+  folder_.replace(fill, progress);
   std::vector<WrittenFile> written;
   written.reserve(files.size());
   for (const File& file : files) written.push_back(file.written);

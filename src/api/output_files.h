@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/batches.h"
+#include "api/outputs.h"
 #include "api/spool.h"
 
 namespace skerry {
@@ -9,9 +10,9 @@ namespace skerry {
 /// varies. Which it is shows only after the last batch, so until then the numbers wait on disk.
 class OutputFiles {
  public:
-  OutputFiles(const std::filesystem::path& folder, const ModelInfo& model);
+  OutputFiles(OutputFolder folder, const ModelInfo& model);
 
-  void add(const Batch& batch, Progress& progress);
+  void add(const Batch& batch);
 
   /// Until this is called, no file appears and none is replaced.
   std::vector<WrittenFile> commit(Progress& progress);
@@ -40,9 +41,9 @@ class OutputFiles {
 
   Part set_aside(const Tensor& tensor, Index sample, Index item = -1);
   std::vector<File> plan(Progress& progress) const;
-  void write(std::span<const File> files) const;
+  void write(const File& file, const std::filesystem::path& path) const;
 
-  std::filesystem::path folder_;
+  OutputFolder folder_;
   Spool spool_;
   std::vector<Output> outputs_;
   Index samples_ = 0;

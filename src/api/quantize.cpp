@@ -4,16 +4,15 @@
 
 #include "api/batches.h"
 #include "api/carried_state.h"
+#include "api/command_files.h"
+#include "api/outputs.h"
 #include "base/text.h"
-#include "data/listing.h"
 #include "data/truth.h"
 #include "ops/operator_names.h"
 #include "quantize/spread.h"
 
 namespace skerry {
 namespace {
-
-namespace fs = std::filesystem;
 
 // The goal of mixed precision, if the user states none.
 constexpr double default_accuracy_loss = 0.01;
@@ -125,20 +124,6 @@ quantization::Settings settings_of(const QuantizeOptions& options, bool has_trut
   return settings;
 }
 
-void check_paths(const QuantizeOptions& options) {
-  Strings read = {options.truth, options.labels};
-  for (const std::string& input : options.inputs)
-    read.insert(read.end(), {input, input.substr(input.find('=') + 1)});
-  for (const std::string& argument : read) {
-    const std::string path = source_at(argument).path;
-    std::error_code missing;
-    require(!fs::is_regular_file(path, missing) || !fs::equivalent(path, options.output, missing),
-            "'{}' is among the files to read, and would be lost; give the output another name",
-            path);
-  }
-  check_output(options.output, options.source());
-}
-
 /// The graph's own names for them may be those from before an Identity.
 void name_outputs(const ModelInfo& model, std::vector<quantization::OutputFinding>& findings) {
   std::vector<ValueInfo> floats = model.outputs;
@@ -205,11 +190,12 @@ quantization::Quantized quantize_model(Model model, const SampleSet& samples,
 
 QuantizeResult quantize(const QuantizeOptions& options, Progress& progress) {
   Model model = load_model(options.source());
-  check_paths(options);
+  const InputFiles inputs = files_read(options);
+  check_output(options.output, inputs);
   const Index float_bytes = weight_bytes(model.graph);
   const SampleSet samples = open_samples(model, options, progress);
   quantization::Quantized quantized = quantize_model(std::move(model), samples, options, progress);
-  save_onnx(quantized.model, options.output, options.external);
+  save_model(quantized.model, options.output, options.external, inputs);
   return {options.model, options.output, float_bytes, weight_bytes(quantized.model.graph),
           std::move(quantized.findings)};
 }

@@ -2,7 +2,10 @@
 #include <cmath>
 #include <numeric>
 
+#include "api/command_files.h"
 #include "api/compiled_folder.h"
+#include "api/filled_batch.h"
+#include "api/folder_kinds.h"
 #include "api/open.h"
 #include "api/output_files.h"
 #include "api/scores.h"
@@ -159,10 +162,12 @@ RunResult run(const RunOptions& options, Progress& progress) {
         note_choice(*output, model->info(), progress);
         ranking.emplace(*data, *output, options.top.value_or(default_top));
       }
-      if (!options.output_folder.empty()) files.emplace(options.output_folder, model->info());
+      if (!options.output_folder.empty())
+        files.emplace(array_folder(options.output_folder, files_read(options)), model->info());
     }
+    if (files || !ranking) require_copies_removable(batch, model->info());
     ranking ? ranking->add(batch) : summaries.add(batch);
-    if (files) files->add(batch, progress);
+    if (files) files->add(batch);
   });
   RunResult result = ranking ? ranking->finish(labels, progress) : summaries.finish();
   result.path = options.model;

@@ -189,10 +189,6 @@ TrainingJob job_without_data(ArtifactFiles& files, Progress& progress) {
 TrainingJob job_from_artifacts(const TrainOptions& options, Progress& progress) {
   check_flags(options);
   ArtifactFiles files = open_artifacts(options.model);
-  std::error_code ignored;
-  require(
-      !std::filesystem::equivalent(files.checkpoint_path, options.output / "checkpoint", ignored),
-      "the run's checkpoint would replace that of the artifacts; give another output folder");
   TrainingJob job = job_without_data(files, progress);
   training::Problem& problem = job.problem;
   const Index classes = examine_loss(job, problem.evaluation, progress);

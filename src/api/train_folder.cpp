@@ -1,4 +1,4 @@
-// The folder of a run: who may write it, how a run resumes from it, and what ends up in it.
+// The folder of a run: how a run resumes from it, and what ends up in it.
 
 #include <algorithm>
 #include <array>
@@ -6,11 +6,10 @@
 #include "api/model_files.h"
 #include "api/scaling.h"
 #include "api/train_job.h"
+#include "api/train_output.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "formats/atomic_file.h"
-#include "formats/folder_lock.h"
-#include "formats/paths.h"
 #include "train/fingerprint.h"
 
 namespace skerry {
@@ -25,29 +24,6 @@ constexpr std::string_view identity_prefix = "skerry.identity.";
 /// The position in the data, or the optimizer's state, means something else under others.
 constexpr std::array<std::string_view, 5> lasting_settings = {"batch-size", "accumulate",
                                                               "optimizer", "seed", "shuffle"};
-
-/// Throws if the run would replace what it was not asked to. Gives whether it resumes.
-bool check_folder(const TrainOptions& options) {
-  const fs::path& folder = options.output;
-  std::error_code error;
-  require(!folder.empty(), "training needs a folder for its results");
-  require(!is_there(folder) || fs::is_directory(folder, error),
-          "'{}' is a file; give a folder for the results", folder.string());
-  require(!options.resume || !options.overwrite, "give --resume or --overwrite, but not both");
-  if (is_there(folder / "checkpoint")) {
-    require(options.resume || options.overwrite,
-            "'{}' holds a run already; give --resume to go on with it, --overwrite to replace it, "
-            "or another folder",
-            folder.string());
-    return options.resume;
-  }
-  for (const char* name : {"model.onnx", "report.json"}) {
-    require(options.overwrite || !is_there(folder / name),
-            "'{}' would be lost{}; give --overwrite, or another folder", (folder / name).string(),
-            options.resume ? ", and there is no checkpoint to resume" : "");
-  }
-  return false;
-}
 
 Texts texts_in(const Checkpoint& checkpoint, std::string_view prefix) {
   Texts texts;
@@ -116,11 +92,12 @@ void start(std::optional<training::Loop>& loop, training::Settings& settings, Tr
   }
 }
 
-void write_report(TrainResult& result, const training::Loop& loop, const BoardMonitor& monitor) {
+void write_report(TrainResult& result, const training::Loop& loop, const BoardMonitor& monitor,
+                  const fs::path& path) {
   result.board = monitor.report();
   result.epochs = loop.epochs();
   result.peak_memory_bytes = static_cast<Index>(peak_memory_bytes());
-  AtomicFile file(result.output / "report.json");
+  AtomicFile file(path);
   write_json(result, [&](std::string_view text) { file.write(text); });
   file.commit();
 }
@@ -133,17 +110,23 @@ void write_model(Model model, const fs::path& path) {
   save_onnx(model, path);
 }
 
+/// Whether a run is worth an earlier one that it is to replace. One that diverges at once is not.
+bool shows_promise(const std::vector<training::Epoch>& epochs, const Stopwatch& watch) {
+  constexpr double trial_seconds = 60;
+  return watch.seconds() >= trial_seconds ||
+         (epochs.size() > 1 && epochs.back().train_loss < epochs.front().train_loss);
+}
+
 }  // namespace
 
 TrainResult run_training(const TrainOptions& options, FunctionRef<TrainingJob()> make,
                          Progress& progress) {
-  check_folder(options);
+  TrainingOutput output(options);
   const BoardMonitor monitor(options.board);
   TrainingJob job = make();
   const fs::path checkpoint_path = options.output / "checkpoint";
-  check_output(options.output / "model.onnx", options.model);
-  const FolderLock lock(options.output);
-  const bool resumes = check_folder(options);
+  output.take();
+  const bool resumes = output.resumes();
   if (options.resume && !resumes)
     progress.note("there is no checkpoint yet, so the run starts from the beginning");
 
@@ -168,31 +151,41 @@ TrainResult run_training(const TrainOptions& options, FunctionRef<TrainingJob()>
 
   std::optional<Index> saved;
   if (resumes) saved = loop.updates();
-  const auto save = [&] {
+  const auto write_run = [&](const fs::path& drafts, bool with_model) {
     Checkpoint checkpoint = loop.checkpoint();
     for (const auto& [name, text] : result.settings.texts())
       checkpoint.properties[std::string(setting_prefix) + name] = text;
     for (const auto& [what, text] : job.identity)
       checkpoint.properties[std::string(identity_prefix) + what] = text;
-    save_checkpoint(checkpoint, checkpoint_path);
-    saved = loop.updates();
-    if (loop.epochs().size() <= result.epochs.size()) return;
-    write_report(result, loop, monitor);
-    if (options.after_epoch) options.after_epoch(loop.epochs());
+    save_checkpoint(checkpoint, drafts / "checkpoint");
+    if (with_model) write_model(job.inference, drafts / "model.onnx");
+    if (!loop.epochs().empty()) write_report(result, loop, monitor, drafts / "report.json");
   };
-  // Otherwise a kill before the first checkpoint would have --resume go on with the replaced run.
-  if (!resumes && is_there(checkpoint_path)) save();
+  // A finished run that goes on keeps its model up to date.
+  const bool has_model = resumes && output.has("model.onnx");
+  const bool replaces = options.overwrite && (output.has("checkpoint") || output.has("model.onnx"));
+  const Stopwatch watch;
+  std::size_t epochs_told = 0;
+  const auto save = [&] {
+    if (saved || !replaces || shows_promise(loop.epochs(), watch)) {
+      output.replace([&](const fs::path& drafts) { write_run(drafts, has_model); }, progress);
+      saved = loop.updates();
+    }
+    const bool is_new = std::exchange(epochs_told, loop.epochs().size()) < loop.epochs().size();
+    if (is_new && options.after_epoch) options.after_epoch(loop.epochs());
+  };
   try {
     loop.run(progress, save);
   } catch (...) {
     if (saved) {
       progress.note(format("'{}' holds the run after {} updates; --resume goes on from there",
                            checkpoint_path.string(), *saved));
+    } else if (replaces) {
+      progress.note(format("'{}' still holds the earlier run", options.output.string()));
     }
     throw;
   }
-  write_model(std::move(job.inference), options.output / "model.onnx");
-  write_report(result, loop, monitor);
+  output.replace([&](const fs::path& drafts) { write_run(drafts, true); }, progress);
   return result;
 }
 

@@ -24,6 +24,7 @@ struct Invocation {
                TrainOptions, CompileOptions, TargetsResult, DemoOptions>
       command;
   bool json = false;
+  bool keeps_data = false;       ///< On the board that trains
   std::filesystem::path report;  ///< Empty for none
 };
 

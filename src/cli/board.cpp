@@ -6,9 +6,11 @@
 #include <cstring>
 
 #include "api/command_files.h"
-#include "api/model_files.h"
+#include "api/folder_kinds.h"
+#include "api/report_file.h"
+#include "api/train_output.h"
 #include "cli/stop_signals.h"
-#include "formats/folder_lock.h"
+#include "devices/ssh/client.h"
 #include "skerry/session.h"
 
 namespace skerry::cli {
@@ -17,14 +19,18 @@ namespace {
 namespace fs = std::filesystem;
 
 template <class Options>
-concept RunsOnDevices = requires(Options options) { files_of(options); };
+concept RunsOnDevices = requires(Options options) { relocate(options); };
 
 constexpr std::array styled_streams = {STDOUT_FILENO, STDERR_FILENO};
 
-void add_report(const fs::path& report, const fs::path& model, ssh::Command& command) {
+void add_report(const fs::path& report, const InputFiles& inputs, ssh::Command& command) {
   if (report.empty()) return;
-  check_output(report, model);
-  command.outputs.insert(command.outputs.end(), {report, report.native() + ".dot"});
+  check_output(report, inputs);
+  // The graph's file comes first, while the earlier page still tells whose that is.
+  command.outputs = {graph_file(report), report};
+  command.check_output = [=](const fs::path& path) {
+    if (path != report) check_graph_file(report, inputs);
+  };
 }
 
 int finish(const ssh::Outcome& outcome) {
@@ -36,8 +42,8 @@ int finish(const ssh::Outcome& outcome) {
 }
 
 template <RunsOnDevices Options>
-std::optional<int> run_there(Options& options, const fs::path& report, const Strings& arguments,
-                             Console& console) {
+std::optional<int> run_there(Options& options, const Invocation& invocation,
+                             const Strings& arguments, Console& console) {
   constexpr bool trains = std::is_same_v<Options, TrainOptions>;
   BoardAddress address;
   try {
@@ -53,10 +59,25 @@ std::optional<int> run_there(Options& options, const fs::path& report, const Str
     throw UsageError(error.what());
   }
 
-  ssh::Command command = files_of(options);
-  for (const fs::path& folder : command.outputs) check_output(folder / "output", options.model);
-  const FolderLock lock(trains ? command.outputs[0] : "");
-  add_report(report, options.model, command);
+  const InputFiles inputs = files_read(options);
+  ssh::Command command = {.inputs = inputs.paths()};
+  command.inputs.push_back(options.model);
+  std::optional<TrainingOutput> run;
+  if constexpr (trains) {
+    run.emplace(options).take();
+    // With these the board decides, as a run here would, how to go on from the folder.
+    for (const char* name : {"checkpoint", "checkpoint.data", "model.onnx", "report.json"})
+      command.inputs.push_back(options.output / name);
+    command.keeps_inputs = invocation.keeps_data;
+    command.folder = options.output;
+    command.replace_folder = [&](auto fill) { run->replace(fill, console); };
+  } else if constexpr (std::is_same_v<Options, RunOptions>) {
+    const OutputFolder folder = array_folder(options.output_folder, inputs);
+    if (!folder.path.empty()) check_output(folder.path / ".skerry-trial", {});
+    command.folder = folder.path;
+    command.replace_folder = [&console, folder](auto fill) { folder.replace(fill, console); };
+  }
+  add_report(invocation.report, inputs, command);
   for (const int stream : styled_streams) {
     const Style style = style_of(stream);
     command.arguments.push_back(std::to_string(style.colour ? -style.width : style.width));
@@ -77,7 +98,7 @@ std::optional<int> run_if_remote(Invocation& invocation, const Strings& argument
   return std::visit(
       [&]<class Options>(Options& options) -> std::optional<int> {
         if constexpr (RunsOnDevices<Options>)
-          return run_there(options, invocation.report, arguments, console);
+          return run_there(options, invocation, arguments, console);
         return std::nullopt;
       },
       invocation.command);

@@ -27,7 +27,7 @@ struct Shell {
 
   void operator()(const Message& message) const { print(message.text); }
   void operator()(const RunOptions& options) const {
-    report("Running", options.model, [&] {
+    report("Running", options, [&] {
       RunResult result = run(options, console);
       // A board's agent would take this out too, but only after their table is aligned.
       for (WrittenFile& file : result.files) {
@@ -38,37 +38,36 @@ struct Shell {
     });
   }
   void operator()(const EvalOptions& options) const {
-    report("Evaluating", options.model, [&] { return eval(options, console); });
+    report("Evaluating", options, [&] { return eval(options, console); });
   }
   void operator()(const FitOptions& options) const {
     const char* work = "Inspecting";
-    if (options.target == nullptr)
-      return report(work, options.model, [&] { return inspect(options); });
+    if (options.target == nullptr) return report(work, options, [&] { return inspect(options); });
     if (options.target->accelerator != nullptr)
-      return report(work, options.model, [&] { return inspect_offloaded(options, console); });
-    report(work, options.model, [&] { return inspect_fit(options); });
+      return report(work, options, [&] { return inspect_offloaded(options, console); });
+    report(work, options, [&] { return inspect_fit(options); });
   }
   void operator()(const BenchOptions& options) const {
     const char* work = "Measuring";
     if (options.device == Device::qemu)
-      return report(work, options.model, [&] { return bench_on_qemu(options, console); });
+      return report(work, options, [&] { return bench_on_qemu(options, console); });
     if (is_offloaded_folder(options.model))
-      return report(work, options.model, [&] { return bench_offloaded(options, console); });
-    report(work, options.model, [&] { return bench(options, console); });
+      return report(work, options, [&] { return bench_offloaded(options, console); });
+    report(work, options, [&] { return bench(options, console); });
   }
   void operator()(const CompileOptions& options) const {
     const char* work = "Compiling";
     if (options.target->accelerator != nullptr)
-      return report(work, options.model, [&] { return compile_offloaded(options, console); });
-    report(work, options.model, [&] { return compile(options, console); });
+      return report(work, options, [&] { return compile_offloaded(options, console); });
+    report(work, options, [&] { return compile(options, console); });
   }
   void operator()(const DemoOptions& options) const { show(narrate_demo(options, console)); }
   void operator()(const TargetsResult& list) const { show(list); }
   void operator()(const QuantizeOptions& options) const {
-    report("Quantizing", options.model, [&] { return quantize(options, console); });
+    report("Quantizing", options, [&] { return quantize(options, console); });
   }
   void operator()(const TrainOptions& options) const {
-    report("Training", options.model, [&] {
+    report("Training", options, [&] {
       TrainResult result;
       stop_gently([&] { result = train(options, console); });
       return result;
@@ -76,11 +75,11 @@ struct Shell {
   }
 
   /// As `show`, but first writes the page, if one is asked for. Until then the console says `work`.
-  template <class Command>
-  void report(const char* work, const std::filesystem::path& model, const Command& command) const {
+  template <class Options, class Command>
+  void report(const char* work, const Options& options, const Command& command) const {
     console.start_work(work);
     std::optional<ReportFile> file;
-    if (!invocation.report.empty()) file.emplace(invocation.report, model);
+    if (!invocation.report.empty()) file.emplace(invocation.report, options);
     const auto result = command();
     if (file) {
       write_page(result, file->page());

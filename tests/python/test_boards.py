@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
 import subprocess
 
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 from cli_support import json_of, on_terminal, working_folder
+from crash_support import visible
 from skerry.training.api import CheckpointState
 from ssh_support import Board, free_port, wait_until
 from support import PROGRAM, ROOT, run_skerry, shared_data
@@ -32,14 +34,14 @@ def training(output, epochs=3):
 
 
 @contextlib.contextmanager
-def endless_training(board, work):
+def endless_training(board, work, *flags):
     """A client whose first checkpoint has come."""
-    command = [*training("out", 10**6), "--checkpoint-seconds", "0.2", *ON_BOARD]
+    command = [*training("out", 10**6), "--checkpoint-seconds", "0.2", *flags, *ON_BOARD]
     with open(work / "log", "w") as log:
         client = subprocess.Popen([PROGRAM, *map(str, command)], stderr=log, stdout=log)
     try:
         wait_until((work / "out/checkpoint").exists)
-        assert board.processes()
+        assert wait_until(board.processes)
         yield client
     finally:
         client.kill()
@@ -135,6 +137,44 @@ def test_files_are_sent_once_by_their_contents(board, work):
     assert sent("copy.npy") < size / 10
     np.save(work / "x.npy", -np.load(work / "x.npy"))
     assert size < sent("x.npy") < size * 1.1
+
+
+def test_training_data_leaves_the_board_unless_it_is_kept(board, work):
+    def is_on_board():
+        return (work / "x.npy").read_bytes() in visible(board.cache).values()
+
+    run_skerry(*training("a", 1), *ON_BOARD)
+    assert not is_on_board()
+    with endless_training(board, work) as client:
+        client.kill()
+    wait_until(lambda: not board.processes())
+    assert not is_on_board()
+
+
+def test_results_from_a_board_spare_what_local_ones_do(board, work):
+    run_skerry(*training("out", 1))
+    before = visible(work)
+    run = ["run", "m.onnx", "x.npy", "-o", "."]
+    assert "y.npy' is not from an earlier run" in run_skerry(*run, *ON_BOARD, status=1).stderr
+    diverging = [*training("out"), "--optimizer=sgd", "--lr=1e30", "--weight-decay=1"]
+    assert "became" in run_skerry(*diverging, "--overwrite", *ON_BOARD, status=1).stderr
+    assert visible(work) == before
+
+    with endless_training(board, work, "--overwrite"):
+        wait_until(lambda: not (work / "out/model.onnx").exists())
+
+
+@pytest.mark.parametrize("missing", [None, "dd"])
+def test_a_board_needs_only_what_a_small_busybox_has(work, tmp_path, missing):
+    """A stand-in for ssh starts a shell that has those commands, and no `head`."""
+    (tools := tmp_path / "tools").mkdir()
+    for name in {"uname", "mkdir", "find", "dd", "wc", "chmod", "mv", "rm"} - {missing}:
+        (tools / name).symlink_to(shutil.which(name))
+    (tools / "ssh").write_text("#!/bin/sh\nexec /bin/sh\n")
+    (tools / "ssh").chmod(0o755)
+    env = {"PATH": str(tools), "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    done = run_skerry("bench", "m.onnx", "--runs=1", *ON_BOARD, env=env, status=int(bool(missing)))
+    assert ("dd: " in done.stderr and "Install that command" in done.stderr) == bool(missing)
 
 
 def test_errors_on_the_board_read_as_they_do_here(board, work):

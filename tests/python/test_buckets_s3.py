@@ -68,7 +68,7 @@ def test_names_stay_text(s3, tmp_path):
     for name in names:
         (tmp_path / "out" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "out" / name).write_text(name)
-    _buckets.upload(tmp_path / "out", "s3://lab/[n]ames*")
+        _buckets.upload(tmp_path / "out" / name, f"s3://lab/[n]ames*/{name}")
     s3.pipe_file("lab/names/other", b"1")
     _buckets.download("s3://lab/[n]ames*", tmp_path / "in")
     files = (path for path in (tmp_path / "in").rglob("*") if path.is_file())

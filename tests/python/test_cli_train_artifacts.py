@@ -175,7 +175,7 @@ def test_bad_artifacts_labels_and_flags_are_refused(tmp_path):
     assert "used as it is" in job.run("--mean", 0.5, status=1)
     assert "--config is for" in job.run(source=job.artifacts / "eval_model.onnx", status=1)
     job.out = job.artifacts
-    assert "would replace that of the artifacts" in job.run("--overwrite", status=1)
+    assert "checkpoint' is among the files to read" in job.run("--overwrite", status=1)
     job.out = tmp_path / "out"
     job.write_data(job.x, np.arange(30))
     assert "the label 3 for sample 3" in job.run(status=1)

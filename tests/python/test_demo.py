@@ -16,6 +16,7 @@ import pytest
 from browser import WIDTHS, Browser, needs_browser
 from cli_support import json_of, on_terminal, softmax
 from compile_support import needs_qemu
+from crash_support import visible
 from data_support import idx_bytes
 from fashion_support import FASHION_MODEL, IMAGES, TRUTH, read_test_set
 from support import PROGRAM, run_skerry
@@ -211,6 +212,17 @@ def test_what_the_user_changed_in_its_folder_is_not_replaced(demo, data, tmp_pat
     done = run_skerry("demo", "--data", data, "-o", tmp_path / "copy", status=1)
     assert f"'{changed}' is not from an earlier demo" in done.stderr
     assert changed.read_bytes() == before
+
+
+@needs_qemu
+def test_a_demo_that_fails_leaves_the_earlier_one(demo, data, tmp_path):
+    folder = shutil.copytree(demo[0], tmp_path / "copy", symlinks=True)
+    before = visible(folder)
+    assert not any(b".skerry-change" in contents for contents in before.values())
+    shutil.copytree(data, tmp_path / "data")
+    (tmp_path / "data/t10k-images-idx3-ubyte.gz").write_bytes(b"damaged")
+    run_skerry("demo", "--data", tmp_path / "data", "-o", folder, "--epochs", 1, status=1)
+    assert visible(folder) == before
 
 
 @needs_qemu

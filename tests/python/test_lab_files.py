@@ -67,8 +67,10 @@ def test_run_spares_its_input_and_may_write_beside_it(lab, project):
     command = ["run", "--output", ".", "--", "quantize", "model.onnx", "--samples", "x.npy"]
     assert "replace its input" in lab_command(*command, cwd="p", status=1).stderr
     assert contents("p") == project
+    for name in ("p/y.npy", "p/log.txt"):
+        os.remove(name)
     lab_command("run", "--output", "p", "--", "run", "p/model.onnx", "p/x.npy")
-    assert Path("p/y.npy").read_bytes() != project["p/y.npy"]
+    assert Path("p/y.npy").exists()
 
 
 def test_a_link_made_after_submit_is_seen(lab, project):
@@ -111,7 +113,7 @@ def test_the_weights_that_a_url_names_are_spared(lab, url):
 @pytest.mark.parametrize("target", ["c", "cortex-m4", "nvdla-small"])
 def test_the_lab_knows_the_names_that_compile_writes(lab, target):
     run_skerry("compile", "m.onnx", "--samples", "x.npy", "--target", target, "-o", "out")
-    assert all(map(_outputs.COMPILED.fullmatch, os.listdir("out")))
+    assert all(map(_outputs.COMPILED.fullmatch, set(os.listdir("out")) - {".skerry-compiled"}))
 
 
 def test_a_linked_models_weights_are_inputs(lab):
@@ -152,13 +154,10 @@ def test_fetch_replaces_other_contents_only_when_told(lab):
     assert sorted(contents("out").values()) == sorted(contents(lab.fetch(second, "new")).values())
 
     failed = lab.wait(lab.submit(["run", "m.onnx", "y.npy"])).id
-    said = lab_command("fetch", failed, "-o", "out", "--overwrite").stderr
-    assert (
-        f"also holds checkpoint, model.onnx, report.json, result.json, not from job {failed}"
-        in said
-    )
-    with pytest.warns(UserWarning, match="also holds checkpoint"):
-        lab.fetch(failed, "out")
+    before = contents("out")
+    said = lab_command("fetch", failed, "-o", "out", "--overwrite", status=1).stderr
+    assert "checkpoint, model.onnx, report.json from another job" in said
+    assert contents("out") == before
 
 
 def test_fetch_never_replaces_an_input(lab, project):

@@ -220,9 +220,6 @@ def test_saving_keeps_other_files(tmp_path):
     (tmp_path / "out/build/main.cpp").write_text("mine")
     deployed(X)
     assert (tmp_path / "out/build/main.cpp").read_text() == "mine"
-    (tmp_path / "out/plan.json").unlink()
-    with pytest.raises(skerry.Error, match="would be lost"):
-        deployed(X)
     (tmp_path / "out/plan.json").write_text("{}")
     with pytest.raises(skerry.Error, match="would be lost"):
         deployed(X)

@@ -71,7 +71,7 @@ def test_arrays_wait_on_the_output_s_disk_though_its_folder_exists(tmp_path, mon
         skerry.compile(classifier(), "c", tmp_path / "compiled", X)
         truth = np.arange(len(X)) % 5
         skerry.train(classifier(), X, truth, tmp_path / "trained", epochs=1, overwrite=True)
-    assert not list(tmp_path.rglob(".*"))
+    assert [path.name for path in tmp_path.rglob(".*")] == [".skerry-compiled"]
 
 
 def test_shapes_that_vary(out):

@@ -127,16 +127,6 @@ def test_files_of_others_are_not_replaced(tmp_path):
         fit(cnn(), X, CLASSES, tmp_path, resume=True)
 
 
-def test_resuming_never_goes_back_to_a_run_that_was_overwritten(tmp_path):
-    fit(cnn(), X, CLASSES, tmp_path / "parts", lr=1e-4)
-    with pytest.raises(skerry.Error, match="became"):
-        fit(cnn(), X, CLASSES, tmp_path / "parts", lr=1e30, overwrite=True)
-    with pytest.warns(UserWarning, match="to 0.01"):
-        fit(cnn(), X, CLASSES, tmp_path / "parts", lr=0.01, resume=True)
-    fit(cnn(), X, CLASSES, tmp_path / "whole", lr=0.01)
-    assert result(tmp_path / "parts") == result(tmp_path / "whole")
-
-
 def test_a_loss_of_nan_stops_the_run_and_keeps_the_checkpoint(tmp_path):
     model = model_of("g (float[N, 6] x) => (float[N, 2] y) { y = MatMul(x, w) }", w=(6, 2))
     run = (model, random(40, 6), random(40, 2), tmp_path)

@@ -8,10 +8,11 @@ import sys
 from pathlib import Path
 
 from skerry._core import Error
+from skerry._folders import Folder, is_hidden
 from skerry._messages import printable
 from skerry.lab import _environment
 from skerry.lab._execute import FILES, append_to_log
-from skerry.lab._files import is_draft, locked
+from skerry.lab._files import locked
 from skerry.lab._records import Records, now
 from skerry.lab._secrets import redact
 
@@ -87,6 +88,8 @@ def end(records: Records, id: int, was: str, state: str, error: str | None = Non
         query = "SELECT environment FROM jobs WHERE id = ? AND state = ?"
         if (row := database.execute(query, [id, was]).fetchone()) is None:
             return
+        with contextlib.suppress(Error):
+            Folder(work / FILES, "job").check(())  # Tidies up after a command that was killed
         query = "UPDATE jobs SET state = ?, error = ?, ended = ?, environment = NULL WHERE id = ?"
         database.execute(query, [state, error, now(), id])
         # Before the end shows, so that whoever follows the log misses nothing.
@@ -94,7 +97,8 @@ def end(records: Records, id: int, was: str, state: str, error: str | None = Non
             append_to_log(work, f"error: {error}" if error else f"note: the job is {state}")
         _environment.discard(row["environment"])
     with contextlib.suppress(OSError):
-        for path in [*work.iterdir(), *filter(is_draft, (work / FILES).iterdir())]:
+        drafts = (path for path in (work / FILES).iterdir() if is_hidden(path.name))
+        for path in [*work.iterdir(), *drafts]:
             if path != work / FILES:
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
 

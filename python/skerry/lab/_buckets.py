@@ -2,17 +2,16 @@
 
 import contextlib
 import hashlib
-import os
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from skerry._core import Error
 from skerry.lab._buckets_store import Store, opened
-from skerry.lab._files import is_draft, replacing
+from skerry.lab._files import replacing
 
 # What the stores call a file's version.
 _MARKS = ("size", "ETag", "etag", "generation", "mtime", "LastModified", "last_modified")
@@ -62,23 +61,50 @@ def download(url: str, path: Path) -> None:
             pool.shutdown(wait=False, cancel_futures=True)
 
 
-def upload(path: Path, url: str) -> None:
-    """Copies a file, or merges a folder into the URL's. Each file appears whole."""
+def upload(file: Path, url: str) -> None:
+    """The file appears whole."""
     with opened(url, "write to") as store:
-        for file, target in _pairs(path, store.path):
-            parent = target.rpartition("/")[0]
-            _make_folder(store, parent)
-            if not store.renames:
-                store.files.put_file(str(file), target)
-                continue
-            draft = f"{parent}/.skerry-{secrets.token_hex(8)}"
-            try:
-                store.files.put_file(str(file), draft)
-                store.files.mv(draft, target)
-            except BaseException:
-                with contextlib.suppress(Exception):
-                    store.files.rm_file(draft)
-                raise
+        parent = store.path.rpartition("/")[0]
+        _make_folder(store, parent)
+        if not store.renames:
+            store.files.put_file(str(file), store.path)
+            return
+        draft = f"{parent}/.skerry-{secrets.token_hex(8)}"
+        try:
+            store.files.put_file(str(file), draft)
+            store.files.mv(draft, store.path)
+        except BaseException:
+            with contextlib.suppress(Exception):
+                store.files.rm_file(draft)
+            raise
+
+
+def existing(url: str, names: Iterable[str]) -> list[str]:
+    """Those that are files in the folder."""
+    with opened(url, "read") as store:
+        return [name for name in names if store.files.isfile(f"{store.path}/{name}")]
+
+
+def read(url: str, name: str) -> bytes | None:
+    """A small file of the folder, or None if it is not there."""
+    with opened(url, "read") as store, contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        return bytes(store.files.cat_file(f"{store.path}/{name}"))
+    return None
+
+
+def write(url: str, name: str, contents: bytes) -> None:
+    """A small file of the folder."""
+    with opened(url, "write to") as store:
+        _make_folder(store, store.path)
+        store.files.pipe_file(f"{store.path}/{name}", contents)
+
+
+def remove(url: str, names: Iterable[str]) -> None:
+    """Those files of the folder that are there, as far as the key may delete."""
+    with opened(url, "write to") as store:
+        for name in names:
+            with contextlib.suppress(FileNotFoundError, PermissionError):
+                store.files.rm_file(f"{store.path}/{name}")
 
 
 def _files(store: Store) -> dict[str, dict[str, Any]]:
@@ -98,16 +124,6 @@ def _files(store: Store) -> dict[str, dict[str, Any]]:
     if not found:
         raise Error(f"'{store.url}' holds no files; check the URL")
     return found
-
-
-def _pairs(path: Path, target: str) -> Iterator[tuple[Path, str]]:
-    """By name, so that a checkpoint goes early; but weights precede the file that names them."""
-    if not path.is_dir():
-        yield path, target
-        return
-    for name in sorted(os.listdir(path), key=lambda name: (not name.endswith(".data"), name)):
-        if not is_draft(path / name):
-            yield from _pairs(path / name, f"{target}/{name}")
 
 
 def _make_folder(store: Store, path: str) -> None:

@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from skerry._core import Error
@@ -14,8 +14,13 @@ _POLL_SECONDS = 0.5
 
 
 @contextlib.contextmanager
-def sending_checkpoints(checkpoint: Path, url: str, log: Log) -> Iterator[None]:
-    """So that a machine that dies without warning loses only its last minutes."""
+def sending_checkpoints(
+    checkpoint: Path, url: str, outdated: Collection[str], log: Log
+) -> Iterator[None]:
+    """So that a machine that dies without warning loses only its last minutes.
+
+    The files `outdated` are of a run that this one replaces, and go before the first is sent.
+    """
     finished, snapshot = threading.Event(), checkpoint.parent.with_name("checkpoint-to-send")
 
     def send(sent: str) -> None:
@@ -24,6 +29,7 @@ def sending_checkpoints(checkpoint: Path, url: str, log: Log) -> Iterator[None]:
                 sent = now
                 try:
                     copy(checkpoint, snapshot)  # An upload may open its file more than once
+                    _buckets.remove(url, outdated)
                     _buckets.upload(snapshot, f"{url.rstrip('/')}/{checkpoint.name}")
                 except (Error, OSError) as error:
                     log(f"warning: the job goes on, though its checkpoint was not sent: {error}")

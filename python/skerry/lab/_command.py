@@ -17,7 +17,7 @@ ON_ANY_DEVICE = ("run", "eval", "bench", "train")
 COMMANDS = (*ON_ANY_DEVICE, "inspect", "quantize", "compile", "targets")
 SWITCHES = (
     *("--help", "--json", "--bgr", "--profile", "--float"),
-    *("--new-head", "--no-shuffle", "--overwrite", "--reinit", "--resume"),
+    *("--keep-data", "--new-head", "--no-shuffle", "--overwrite", "--reinit", "--resume"),
     *("--per-tensor", "--power-of-two", "--signed", "--symmetric"),
 )
 DATA_FLAGS = ("--data", "--samples", "--test-data")  # Each takes several, and NAME=PATH

@@ -5,10 +5,11 @@ which lets a second call, after a crash, take the task on from its checkpoint.
 
 URLs go through `_buckets`, whose functions raise `Error`. `fingerprint(url)` marks the version of a
 file or folder. `listing(url)` gives the names in a folder: none if it is new, and an error if its
-bucket is missing. `download(url, path)` copies a file or folder, and `upload(path, url)` a folder.
+bucket is missing. `download(url, path)` copies a file or folder.
 """
 
 import contextlib
+import dataclasses
 import hashlib
 import os
 import shlex
@@ -16,12 +17,13 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from skerry._core import Error, version
+from skerry._folders import files_in, is_hidden
 from skerry._messages import printable
-from skerry.lab import _devices, _inputs, _outputs
+from skerry.lab import _delivery, _devices, _inputs, _outputs
 from skerry.lab._command import Command
 from skerry.lab._errors import DeliveryError, as_error
-from skerry.lab._files import copy, is_draft, replacing, stamp
-from skerry.lab._outputs import CHECKPOINT, LOG, RESULT, TRAINED
+from skerry.lab._files import copy, remember, stamp
+from skerry.lab._outputs import CHECKPOINT, ENDS_OF_A_RUN, LOG, RESULT, TRAINED
 from skerry.lab._process import Log, Process
 from skerry.lab._secrets import is_url, redact
 from skerry.lab._task import Task, with_output
@@ -49,13 +51,17 @@ def carry_out(
         if echo is not None:
             echo(line)
 
-    with as_error("the job cannot go on"):
+    with as_error("the job cannot go on"), contextlib.ExitStack() as claim:
         (work / FILES).mkdir(parents=True, exist_ok=True)
         where = f"Ray at {ray}" if ray else task.device
         log(f"note: Skerry {version()} runs on {where}: {shlex.join(task.command)}")
         _require_same_inputs(task)
         _spare_inputs(task, task.inputs)
+        claim.enter_context(_delivery.claiming(task.output, work))
+        _check_output(task)
         _adopt_remote_run(task, work)
+        checkpoint = work / FILES / "checkpoint"
+        adopted = remember(work / "checkpoint-adopted", stamp(checkpoint))
         try:
             with _sending_checkpoints(task, work, log):
                 if ray is None:
@@ -66,9 +72,11 @@ def carry_out(
                     _ray.execute(ray, task, work, log)
         except (Error, KeyboardInterrupt):
             # A checkpoint is worth keeping. Other remains must not replace an earlier job's files.
-            if (work / FILES / "checkpoint").exists():
+            if stamp(checkpoint) == adopted:  # The URL's run stays as it is
+                checkpoint.unlink(missing_ok=True)
+            if checkpoint.exists():
                 try:
-                    _deliver(task, work)
+                    _deliver(task, work, log)
                 except (Error, OSError) as error:
                     if lock is None:  # No job is on record, to keep the files
                         raise _undelivered(error, work) from error
@@ -77,7 +85,7 @@ def carry_out(
         if (result := work / FILES / RESULT).stat().st_size <= _LONGEST_RESULT_IN_LOG:
             append_to_log(work, os.fsdecode(result.read_bytes()).rstrip())
         try:
-            _deliver(task, work)
+            _deliver(task, work, log)
         except Error as error:
             raise _undelivered(error, work) from error
 
@@ -140,15 +148,16 @@ def _adopt_remote_run(task: Task, work: Path) -> None:
     command, url = Command.parse(task.command), task.output or ""
     if command.name != "train" or not is_url(url) or command.has("--output"):
         return
-    if command.has("--overwrite") or (work / FILES / "checkpoint").exists():
+    if (work / FILES / "checkpoint").exists():
         return
     from skerry.lab import _buckets
 
     names = _buckets.listing(url)
-    if command.has("--resume") and "checkpoint" in names:
+    # With --overwrite too, so that the program saves nothing until the new run has shown promise.
+    if (command.has("--resume") or command.has("--overwrite")) and "checkpoint" in names:
         for name in (name for name in CHECKPOINT if name in names):
             _buckets.download(f"{url.rstrip('/')}/{name}", work / FILES / name)
-    elif set(names) & set(TRAINED):
+    elif set(names) & set(TRAINED) and not command.has("--overwrite"):
         raise Error(
             f"'{url}' holds a run already; give --resume to go on from its checkpoint, "
             "--overwrite to replace it, or another URL"
@@ -186,14 +195,6 @@ def _download_inputs(task: Task, work: Path, log: Log) -> Command:
     return command
 
 
-def remember(file: Path, text: str) -> str:
-    """What the first call gave."""
-    if not file.exists():
-        with replacing(file) as draft:
-            draft.write_text(text)
-    return file.read_text()
-
-
 @contextlib.contextmanager
 def _collecting(command: Command, folder: Path, files: Path) -> Iterator[None]:
     """Keeps a copy of what the command writes, which others may later replace where it lies."""
@@ -222,7 +223,7 @@ def _collecting(command: Command, folder: Path, files: Path) -> Iterator[None]:
 
 def _keep(paths: list[Path], files: Path) -> None:
     for path in paths:
-        if path.exists() and not is_draft(path):
+        if path.exists() and not is_hidden(path.name):
             copy(path, files / path.name)
 
 
@@ -233,22 +234,55 @@ def _sending_checkpoints(
         return contextlib.nullcontext()
     from skerry.lab._buckets_checkpoints import sending_checkpoints
 
-    return sending_checkpoints(work / FILES / "checkpoint", task.output, log)
+    replaces = Command.parse(task.command).has("--overwrite")
+    outdated = (RESULT, "model.onnx", "report.json") if replaces else (RESULT,)
+    return sending_checkpoints(work / FILES / "checkpoint", task.output, outdated, log)
 
 
 def _undelivered(error: Exception, work: Path) -> DeliveryError:
     return DeliveryError(f"{error}\nThe job's files are in '{work / FILES}'.")
 
 
-def _deliver(task: Task, work: Path) -> None:
+def _expendable(task: Task) -> tuple[str, ...]:
+    """What the job may replace at its URL, whoever made it: the user has said so, or named it."""
+    if task.command[0] == "train":
+        return ENDS_OF_A_RUN if Command.parse(task.command).has("--overwrite") else ("checkpoint",)
+    return (task.model_name,) if task.names_model else ()
+
+
+def _check_output(task: Task) -> None:
+    """Raises before the work if the log or a quantized model could not be delivered."""
     if task.output is None:
         return
-    names, command = os.listdir(work / FILES), Command.parse(task.command)
-    _outputs.refuse_replacing(task.output, names, Path(task.folder), task.inputs, command)
+    command, names = Command.parse(task.command), [LOG]
+    if command.name == "quantize" and not command.has("--output"):
+        names.append(task.model_name)
     if is_url(task.output):
-        from skerry.lab import _buckets
+        from skerry.lab import _buckets_delivery
 
-        _buckets.upload(work / FILES, task.output)
+        _buckets_delivery.check(task.output, dict.fromkeys(names), _expendable(task))
     else:
-        with as_error(f"cannot copy the job's files to '{task.output}'"):
-            copy(work / FILES, Path(task.output))
+        _delivery.folder_for(command, names, Path(task.output)).check(names)
+
+
+def _deliver(task: Task, work: Path, log: Log) -> None:
+    if task.output is None:
+        return
+    command, folder = Command.parse(task.command), Path(task.folder)
+    _outputs.refuse_replacing(task.output, os.listdir(work / FILES), folder, task.inputs, command)
+    if is_url(task.output):
+        from skerry.lab import _buckets_claim, _buckets_delivery
+
+        _buckets_claim.require_held(task.output, work)
+        _buckets_delivery.deliver(work / FILES, task.output, _expendable(task), task.inputs, log)
+        return
+    files, own = files_in(work / FILES), command.value("--output")
+    if own and _outputs.same_place(own, folder, task.output, folder):  # Its results are there
+        report = os.path.basename(command.value("--report") or LOG)
+        files = {
+            n: path for n, path in files.items() if n in (LOG, RESULT, report, f"{report}.dot")
+        }
+    target = _delivery.folder_for(command, files, Path(task.output))
+    inputs = [str(folder / place) for place in task.inputs if not is_url(place)]
+    with as_error(f"cannot copy the job's files to '{task.output}'"):
+        dataclasses.replace(target, inputs=inputs).write(files, lambda text: log(f"note: {text}"))

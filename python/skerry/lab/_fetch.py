@@ -1,25 +1,29 @@
 """Copies a job's files into a folder that may hold others."""
 
+import dataclasses
 import filecmp
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from skerry._core import Error
+from skerry._folders import Folder, files_in
 from skerry.lab._command import Command
-from skerry.lab._files import copy, identity, is_draft
-from skerry.lab._outputs import COMPILED, LOG, RESULT, TRAINED, input_files
+from skerry.lab._delivery import has_a_jobs_log, kind_of
+from skerry.lab._files import identity
+from skerry.lab._outputs import ENDS_OF_A_RUN, LOG, PLAN, RESULT, input_files
+from skerry.lab._process import Log
 from skerry.lab._records import Job
 
 _MOST_NAMES = 5  # In a message
 
 
-def fetch(job: Job, files: Path, target: Path, overwrite: bool) -> str | None:
-    """Copies all or, if it refuses, nothing. Gives a warning if another run's files stay there."""
-    names = list(_names(files))
+def fetch(job: Job, files: Path, target: Path, overwrite: bool, note: Log) -> None:
+    """Copies all or, if it refuses, nothing."""
+    names, command = files_in(files), Command.parse(job.command)
     new = [name for name in names if not _is_same(files / name, target / name)]
     taken = [name for name in new if os.path.lexists(target / name)]
-    inputs = input_files(Command.parse(job.command), Path(job.folder), job.inputs)
+    inputs = input_files(command, Path(job.folder), job.inputs)
     for name in new:
         if identity(target / name) in inputs:
             raise Error(f"'{target / name}' is an input of job {job.id}; give another folder")
@@ -34,33 +38,25 @@ def fetch(job: Job, files: Path, target: Path, overwrite: bool) -> str | None:
             f"'{target}' holds {_listed(lost)} with other contents than job {job.id}'s; give "
             "another folder, or --overwrite (in Python, overwrite=True) to replace them"
         )
-    for name in new:
-        copy(files / name, target / name)
-
-    others = [
-        name
-        for name in _results(target, was_a_jobs=LOG in lost)
-        if name not in names and identity(target / name) not in inputs
-    ]
-    return f"'{target}' also holds {_listed(others)}, not from job {job.id}" if others else None
-
-
-def _names(folder: Path) -> Iterator[str]:
-    paths = sorted(folder.rglob("*"))
-    return (
-        str(path.relative_to(folder)) for path in paths if path.is_file() and not is_draft(path)
-    )
+    paths = [os.path.join(job.folder, place) for place in inputs.values()]
+    folder = Folder(target, kind_of(command, names), paths, expendable=taken)
+    if LOG in lost and has_a_jobs_log(target):
+        if others := list(_other_results(target, folder.kind)):
+            raise Error(
+                f"'{target}' holds {_listed(others)} from another job, which would pass for "
+                f"results of job {job.id}; give another folder"
+            )
+        folder = dataclasses.replace(folder, expendable=[*taken, RESULT])
+    if new:
+        folder.write(names, note)
 
 
-def _results(folder: Path, was_a_jobs: bool) -> Iterator[str]:
-    """The files that look like some run's. Where a job's log lay, more kinds of file do."""
-    endings = (".npy", ".onnx", ".data", ".html", ".dot") if was_a_jobs else ()
-    for path in sorted(folder.glob("*")):
-        if path.is_file():
-            is_known = path.name in (*TRAINED, RESULT) or COMPILED.fullmatch(path.name)
-            yield from [path.name] if is_known or path.suffix in endings else []
-        elif path.name == "build" and (folder / "plan.json").exists():
-            yield from (f"build/{file.name}" for file in sorted(path.glob("*")) if file.is_file())
+def _other_results(folder: Path, kind: str) -> Iterator[str]:
+    """The files of a training run or a compilation that a result of that kind would not replace."""
+    if kind != "train" and (folder / "checkpoint").exists():
+        yield from (name for name in ENDS_OF_A_RUN if (folder / name).exists())
+    if kind != "compile" and (folder / PLAN).exists():
+        yield PLAN
 
 
 def _is_same(source: Path, target: Path) -> bool:

@@ -8,6 +8,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from skerry._folders import is_hidden
+
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -21,16 +23,12 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def is_draft(path: Path) -> bool:
-    return path.name.startswith(".skerry-")
-
-
 def copy(source: Path, target: Path) -> None:
     """Copies a file, or merges a folder into another."""
     if source.is_dir():
         target.mkdir(parents=True, exist_ok=True)
         for entry in sorted(source.iterdir()):
-            if not is_draft(entry):
+            if not is_hidden(entry.name):
                 copy(entry, target / entry.name)
     elif not (target.exists() and target.samefile(source)):
         with replacing(target) as draft:
@@ -44,6 +42,14 @@ def stamp(path: Path) -> str:
     except (FileNotFoundError, NotADirectoryError):
         return ""
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
+
+
+def remember(file: Path, text: str) -> str:
+    """What the first call gave."""
+    if not file.exists():
+        with replacing(file) as draft:
+            draft.write_text(text)
+    return file.read_text()
 
 
 def nearest_existing(path: Path) -> Path:

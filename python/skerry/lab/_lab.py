@@ -21,7 +21,7 @@ from skerry.lab._command import Command
 from skerry.lab._errors import UsageError, as_error
 from skerry.lab._execute import FILES
 from skerry.lab._outputs import LOG
-from skerry.lab._prospects import require_runnable
+from skerry.lab._prospects import require_own_output, require_runnable
 from skerry.lab._records import ACTIVE, STATES, Job, Records, job_of, now, request_of
 from skerry.lab._secrets import refuse_credentials
 from skerry.lab._task import Task, make_task
@@ -62,7 +62,7 @@ class Lab:
 
                 _ray.check(ray)
             task = make_task(command, texts["device"], texts["output"], self.home)
-            require_runnable(task, self._active_tasks)
+            require_runnable(task, lambda: self._active_tasks().values())
             request = {
                 "name": texts["name"],
                 "command": task.command,
@@ -77,7 +77,7 @@ class Lab:
             }
             queue = f"ray:{ray!a}" if ray else _devices.machine(task.device)
         with as_error(f"cannot save the job in '{self.home}' (SKERRY_HOME moves that)"):
-            id = self._add(queue, request)
+            id = self._add(queue, task, request)
         self._wake()
         return id
 
@@ -131,9 +131,7 @@ class Lab:
         if target.resolve().is_relative_to(files.resolve()):
             raise Error(f"'{target}' is where the lab keeps the job's files; give another folder")
         with as_error(f"cannot copy the files of job {id} to '{target}'"):
-            warning = _fetch.fetch(job, files, target, overwrite)
-        if warning:
-            warn(warning)
+            _fetch.fetch(job, files, target, overwrite, warn)
         return target
 
     def devices(self) -> dict[str, str]:
@@ -169,9 +167,11 @@ class Lab:
 
         return _sweep.sweep(self, file, output, ray=ray, quiet=quiet)
 
-    def _add(self, queue: str, request: dict[str, Any]) -> int:
+    def _add(self, queue: str, task: Task, request: dict[str, Any]) -> int:
         self._records.create()
         with self._records.transaction() as database, contextlib.ExitStack() as undo:
+            if task.output is not None:  # In the transaction, so that of two at once one is first
+                require_own_output(task, self._active_tasks())
             environment = _environment.save(self._records.folder)
             undo.callback(_environment.discard, environment)
             query = "INSERT INTO jobs (queue, request, environment, submitted) VALUES (?, ?, ?, ?)"
@@ -184,9 +184,9 @@ class Lab:
             undo.pop_all()
         return id
 
-    def _active_tasks(self) -> Iterator[Task]:
-        rows = self._records.select(f"SELECT request FROM jobs WHERE {ACTIVE}")
-        return (Task(**request_of(row)["task"]) for row in rows)
+    def _active_tasks(self) -> dict[int, Task]:
+        rows = self._records.select(f"SELECT id, request FROM jobs WHERE {ACTIVE}")
+        return {row["id"]: Task(**request_of(row)["task"]) for row in rows}
 
     def _files(self, id: int) -> Path:
         files = self._records.work(id) / FILES

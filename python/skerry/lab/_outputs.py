@@ -17,6 +17,7 @@ from skerry.lab._secrets import is_url
 LOG, RESULT, PLAN = "log.txt", "result.json", "plan.json"
 CHECKPOINT = ("checkpoint.data", "checkpoint")
 TRAINED = (*CHECKPOINT, "model.onnx", "model.onnx.data", "report.json")
+ENDS_OF_A_RUN = ("checkpoint", "model.onnx", "report.json")
 COMPILED = re.compile(
     r"build|plan\.json|report\.(json|html)|model\.qdq\.onnx|(graph|subgraph_\d+)\.(svg|dot)"
 )

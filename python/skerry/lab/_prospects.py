@@ -2,16 +2,15 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from skerry._core import Error
 from skerry.lab._command import ON_ANY_DEVICE, Command
+from skerry.lab._delivery import output_taken
 from skerry.lab._files import nearest_existing
-from skerry.lab._outputs import PLAN, TRAINED, local_path, same_place
+from skerry.lab._outputs import ENDS_OF_A_RUN, PLAN, TRAINED, local_path, same_place
 from skerry.lab._task import Task
-
-_ENDS_OF_A_RUN = ("checkpoint", "model.onnx", "report.json")
 
 
 def require_runnable(task: Task, earlier: Callable[[], Iterable[Task]] = tuple) -> None:
@@ -25,6 +24,16 @@ def require_runnable(task: Task, earlier: Callable[[], Iterable[Task]] = tuple) 
         nearest = nearest_existing(folder / own)
         if not nearest.is_dir():
             raise Error(f"'{nearest}' is a file; give a folder for the results")
+
+
+def require_own_output(task: Task, active: Mapping[int, Task]) -> None:
+    """`active` has the jobs that have not ended. Only to resume one may a job share its output."""
+    resumes = Command.parse(task.command).has("--resume")
+    for id, other in active.items():
+        if not (task.output and other.output) or (resumes and other.command[0] == "train"):
+            continue
+        if same_place(task.output, Path(task.folder), other.output, Path(other.folder)):
+            raise output_taken(task.output, f"job {id}")
 
 
 def _require_model(model: Path, name: str, device: str) -> None:
@@ -85,7 +94,7 @@ def _folders_of(task: Task) -> list[str]:
 
 def _run_in(place: str, folder: Path) -> list[str]:
     if (here := local_path(place, folder)) is not None:
-        return [name for name in _ENDS_OF_A_RUN if os.path.exists(here / name)]
+        return [name for name in ENDS_OF_A_RUN if os.path.exists(here / name)]
     from skerry.lab import _buckets
 
     return sorted(set(_buckets.listing(place)) & set(TRAINED))

@@ -53,9 +53,13 @@ def execute(address: str, task: Task, work: Path, log: Log) -> None:
     request.write_text(json.dumps(dataclasses.asdict(task)))
     command = calling(installation(), "skerry.lab._ray_driver", address, request.absolute())
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    # Ray Client has a patience of its own with a silent head, which is 30 seconds by default.
+    environment = os.environ | {"RAY_CLIENT_RECONNECT_GRACE_PERIOD": f"{patience():.0f}"}
     with (
         errors.open("wb") as file,
-        subprocess.Popen(command, cwd="/", stderr=file, start_new_session=True, **pipes) as driver,
+        subprocess.Popen(
+            command, cwd="/", env=environment, stderr=file, start_new_session=True, **pipes
+        ) as driver,
     ):
         reports = _Reports(driver, log)
         try:

@@ -101,8 +101,7 @@ class _Driver:
         while True:
             has_ended = bool(ray.wait([outcome], timeout=_POLL_SECONDS)[0])
             lines, files, has_begun = ray.get(mailbox.collect.remote(self._stopping.is_set()))
-            for name, contents in files.items():
-                shipment.receive(name, contents)
+            shipment.receive(files, lambda text: self._report(log=f"note: {text}"))
             for line in lines:
                 self._report(log=line)
             if has_ended:

@@ -5,21 +5,24 @@ A node keeps each input at its absolute path below a folder of its own, the mirr
 
 import dataclasses
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from skerry._core import Error
+from skerry._folders import Folder, files_in
 from skerry.lab import _inputs
 from skerry.lab._command import Command
-from skerry.lab._execute import FILES, remember
-from skerry.lab._files import copy, replacing, stamp
-from skerry.lab._outputs import RESULT, TRAINED
+from skerry.lab._execute import FILES
+from skerry.lab._files import remember, replacing, stamp
+from skerry.lab._outputs import ENDS_OF_A_RUN, PLAN, RESULT, TRAINED
+from skerry.lab._process import Log
 from skerry.lab._secrets import is_url
 from skerry.lab._task import Task
 
 Parcel = list[tuple[str, bytes]]  # Pieces, each to be appended to the file of that name
 
 MIRROR = "mirror"
+_EARLIER_RUN = "earlier-run"
 _MIRROR_MARK = "/:skerry-mirror:"  # Stands for that folder until the node has made it
 _PARCEL_BYTES = 32 << 20  # So that no data set has to fit in memory
 
@@ -33,21 +36,24 @@ class Shipment:
         command, name = self._command, self._command.name
         own, report = command.value("--output"), command.value("--report")
         self._output = self._folder / own if own else self._files
-        self._places = {RESULT: self._files / RESULT}  # Of files that go elsewhere than the output
+        self._report = self._folder / report if report else None
         if own and name == "quantize":
             task = dataclasses.replace(task, model_name=self._output.name)
-            self._output = self._output.parent
-        if report:
-            base = os.path.basename(report)
-            self._places |= {base + end: self._folder / (report + end) for end in ("", ".dot")}
         if name == "train":
             checkpoint = stamp(self._output / "checkpoint")
             if checkpoint != remember(work / "checkpoint-before", checkpoint):
                 command = command.resuming()
-        self._sends_run = name == "train" and not command.has("--overwrite")
         command = command.without("--output").map_inputs(self._folder, self._moved)
         self.task = dataclasses.replace(task, command=command.words())
-        self._guard(own is not None)
+        # The program would refuse to lose what is there, but on a node it cannot see that.
+        self._results = None
+        if own and name == "quantize":
+            self._results = _folder_of_file(self._output, ".data")
+        elif own:
+            replaces = ENDS_OF_A_RUN if command.has("--overwrite") else ()
+            inputs = [str(self._folder / place) for place in task.inputs if not is_url(place)]
+            self._results = Folder(self._output, name, inputs, expendable=replaces)
+            self._results.check({"compile": [PLAN], "train": ENDS_OF_A_RUN}.get(name, ()))
 
     def parcels(self) -> Iterator[Parcel]:
         parcel: Parcel = []
@@ -63,17 +69,25 @@ class Shipment:
                     parcel, room = [], _PARCEL_BYTES
         yield parcel
 
-    def receive(self, name: str, contents: bytes) -> None:
-        """Puts a result where a run here would, and among the job's files."""
-        with replacing(self._files / name) as draft:
-            draft.write_bytes(contents)
-        copy(self._files / name, self._places.get(name, self._output / name))
-
-    def _guard(self, has_own_output: bool) -> None:
-        """The program would refuse to lose these, but on a node it cannot see them."""
-        name = self._command.name
-        if name == "compile" and has_own_output and any(self._output.glob("*")):
-            raise Error(f"on Ray, `compile` needs an empty or new folder, not '{self._output}'")
+    def receive(self, files: Mapping[str, bytes | None], note: Log) -> None:
+        """Puts a whole result where a run here would, and among the job's files."""
+        paths = {}
+        for name, contents in files.items():
+            if contents is None:
+                (self._files / name).unlink(missing_ok=True)
+                continue
+            with replacing(self._files / name) as draft:
+                draft.write_bytes(contents)
+            paths[name] = self._files / name
+        paths.pop(RESULT, None)
+        names = (self._report.name, f"{self._report.name}.dot") if self._report else ()
+        page = {name: paths.pop(name) for name in names if name in paths}
+        if self._results and paths:
+            self._results.write(paths, note)
+            if self._results.kind == "train":  # From now on the run there is this one
+                self._results = dataclasses.replace(self._results, ours=paths, expendable=())
+        if self._report and page:
+            _folder_of_file(self._report, ".dot").write(page, note)
 
     def _sources(self) -> dict[str, Path]:
         """The files here, by their paths on the node."""
@@ -100,13 +114,19 @@ class Shipment:
 
         self._command.map_inputs(self._folder, add_input)
         # From these the program decides, as it would here, whether it may train into the folder.
-        earlier = (self._output / name for name in TRAINED if self._sends_run)
-        return found | {f"{FILES}/{file.name}": file for file in earlier if file.exists()}
+        earlier = (self._output / name for name in TRAINED if self._command.name == "train")
+        return found | {f"{_EARLIER_RUN}/{file.name}": file for file in earlier if file.exists()}
 
     def _moved(self, _role: str, place: str) -> str:
         if is_url(place) or not (os.path.isabs(place) or ".." in Path(place).parts):
             return place
         return _MIRROR_MARK + os.path.normpath(self._folder / place)
+
+
+def _folder_of_file(file: Path, companion: str) -> Folder:
+    """For a file that the user named, and the one that may go beside it, with that ending."""
+    beside = [file.name + companion] if file.exists() else []
+    return Folder(file.parent, "job", expendable=[file.name], unverified=beside)
 
 
 def unpack(task: Task, parcels: Iterable[Parcel], work: Path) -> Task:
@@ -115,6 +135,8 @@ def unpack(task: Task, parcels: Iterable[Parcel], work: Path) -> Task:
         (work / name).parent.mkdir(parents=True, exist_ok=True)
         with (work / name).open("ab") as file:
             file.write(piece)
+    if earlier := files_in(work / _EARLIER_RUN):
+        Folder(work / FILES, "train").write(earlier)
     mirror = str(work / MIRROR)
     os.makedirs(mirror + task.folder, exist_ok=True)
     command = Command.parse([word.replace(_MIRROR_MARK, mirror) for word in task.command])

@@ -14,16 +14,17 @@ from typing import Any
 import ray
 
 from skerry._core import Error
+from skerry._folders import files_in
 from skerry.lab._background import StopSignals
 from skerry.lab._command import Command
 from skerry.lab._execute import FILES, execute
 from skerry.lab._files import stamp
+from skerry.lab._outputs import ENDS_OF_A_RUN
 from skerry.lab._ray_files import MIRROR, unpack
 from skerry.lab._secrets import redact
 from skerry.lab._task import Task
 
 _POST_SECONDS = 0.25
-_POSTED_EARLY = ("checkpoint", "report.json")
 
 
 def run(fields: dict[str, Any], parcels: list[Any], mailbox: Any) -> str | None:
@@ -80,7 +81,7 @@ class _Courier(threading.Thread):
         self._mailbox, self._attempt = mailbox, attempt
         self._files, self._mirror = work / FILES, str(work / MIRROR)
         self._lines: deque[str] = deque()
-        self._posted: dict[Path, str] = {}
+        self._posted: list[str] = []
         self._finished = threading.Event()
         self.work, self.is_dismissed = work, False
 
@@ -92,7 +93,7 @@ class _Courier(threading.Thread):
         self._lines.append(self.for_home(line))
 
     def start(self) -> None:
-        self._posted = {path: stamp(path) for path in self._files.iterdir()}  # Home has these
+        self._posted = self._stamps()  # Home has these files
         super().start()
 
     def run(self) -> None:
@@ -100,26 +101,37 @@ class _Courier(threading.Thread):
             while not self.is_dismissed:
                 if self._finished.wait(_POST_SECONDS):
                     return
-                self._post([self._files / name for name in _POSTED_EARLY])
+                self._post(self._new_run())
         signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 
     def finish(self, succeeded: bool) -> None:
         self._finished.set()
         if self.ident is None:  # It never started, so the files are only those from home
-            return self._post([])
+            return self._post({})
         self.join()
+        files = self._new_run()
         if succeeded:
-            self._posted = {}
-        names = (path for path in self._files.rglob("*") if path.is_file())
-        self._post(sorted(names) if succeeded else [self._files / n for n in _POSTED_EARLY])
+            files |= {name: self._read(name) for name in files_in(self._files)}
+        self._post(files)
 
-    def _post(self, paths: list[Path]) -> None:
+    def _stamps(self) -> list[str]:
+        return [stamp(self._files / name) for name in ENDS_OF_A_RUN]
+
+    def _new_run(self) -> dict[str, bytes | None]:
+        """The files of a training run, all of one moment, if it has saved since the last call."""
+        files: dict[str, bytes | None] = {}
+        while (now := self._stamps()) != self._posted and now[0]:
+            files, self._posted = {name: self._read(name) for name in ENDS_OF_A_RUN}, now
+        return files
+
+    def _read(self, name: str) -> bytes | None:
+        try:
+            contents = (self._files / name).read_bytes()
+        except FileNotFoundError:
+            return None
+        is_text = name.endswith((".json", ".html"))
+        return contents.replace(os.fsencode(self._mirror), b"") if is_text else contents
+
+    def _post(self, files: dict[str, bytes | None]) -> None:
         lines = [self._lines.popleft() for _ in range(len(self._lines))]
-        files = {}
-        for path in paths:
-            if (now := stamp(path)) != self._posted.get(path, ""):
-                contents, self._posted[path] = path.read_bytes(), now
-                if path.suffix in (".json", ".html"):
-                    contents = contents.replace(os.fsencode(self._mirror), b"")
-                files[str(path.relative_to(self._files))] = contents
         self.is_dismissed = not ray.get(self._mailbox.post.remote(self._attempt, lines, files))

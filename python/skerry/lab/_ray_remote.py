@@ -10,7 +10,7 @@ class Mailbox:
 
     def __init__(self) -> None:
         self._lines: list[str] = []
-        self._files: dict[str, bytes] = {}
+        self._files: dict[str, bytes | None] = {}
         self._checkpoint: bytes | None = None
         self._attempts = 0
         self._is_stopping = False
@@ -20,15 +20,18 @@ class Mailbox:
         self._attempts += 1
         return None if self._is_stopping else self._attempts, self._checkpoint
 
-    def post(self, attempt: int, lines: list[str], files: dict[str, bytes]) -> bool:
-        """Tells whether to go on. A node that was given up for dead is no longer heard."""
+    def post(self, attempt: int, lines: list[str], files: dict[str, bytes | None]) -> bool:
+        """Tells whether to go on. A node that was given up for dead is no longer heard.
+
+        A file that is None has been removed.
+        """
         if attempt == self._attempts:
             self._lines += lines
             self._files |= files
             self._checkpoint = files.get("checkpoint", self._checkpoint)
         return attempt == self._attempts and not self._is_stopping
 
-    def collect(self, is_stopping: bool) -> tuple[list[str], dict[str, bytes], bool]:
+    def collect(self, is_stopping: bool) -> tuple[list[str], dict[str, bytes | None], bool]:
         """What is new, and whether any attempt has begun."""
         self._is_stopping = is_stopping
         lines, files, self._lines, self._files = self._lines, self._files, [], {}

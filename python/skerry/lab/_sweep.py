@@ -11,13 +11,14 @@ from typing import Any
 
 from skerry._checks import StrPath, path_bytes
 from skerry._core import Error, version
+from skerry._folders import Folder
 from skerry._messages import nearest
 from skerry.lab import _devices
 from skerry.lab._arguments import Parser
 from skerry.lab._command import Command, program
 from skerry.lab._errors import UsageError, as_error
 from skerry.lab._execute import FILES
-from skerry.lab._files import locked, replacing
+from skerry.lab._files import locked
 from skerry.lab._lab import Lab
 from skerry.lab._secrets import is_url, redact
 from skerry.lab._sweep_file import FORMAT_VERSION, Sweep, read_sweep
@@ -50,6 +51,9 @@ def main(lab: Lab, words: list[str]) -> int:
     return int(any(row["error"] for row in report["rows"]))
 
 
+_RESULTS = ("results.json", "results.csv", "results.html")
+
+
 def sweep(
     lab: Lab,
     file: StrPath,
@@ -79,13 +83,14 @@ def sweep(
         except Error as error:
             raise Error(f"in '{source}': {error}") from None
         folder = Path(place).absolute()
+        _results_in(folder).check(_RESULTS)
         (folder / "steps").mkdir(parents=True, exist_ok=True)
         with locked(folder / "steps/lock") as lock:
             if lock is None:
                 raise Error(f"another sweep is running in '{place}'; wait, or give another folder")
             runner = Runner(lab, folder, addresses, ray, say)
             report = _run(source.name, plan, steps, runner, say)
-            _write(report, folder)
+            _write(report, folder, say)
     say(f"Wrote results.html, results.csv and results.json in '{place}'")
     return report
 
@@ -148,12 +153,18 @@ def _run(
     }
 
 
-def _write(report: dict[str, Any], folder: Path) -> None:
+def _write(report: dict[str, Any], folder: Path, say: Callable[[str], None]) -> None:
     texts = {
         "results.json": json.dumps(report, indent=2) + "\n",
         "results.csv": csv_text(report["rows"]),
         "results.html": page_text(report["sweep"], report["rows"], report["notes"]),
     }
-    for name, text in texts.items():
-        with replacing(folder / name) as draft:
-            draft.write_bytes(text.encode())
+    _results_in(folder).write({name: text.encode() for name, text in texts.items()}, say)
+
+
+def _results_in(folder: Path) -> Folder:
+    try:
+        is_a_sweeps = "sweep" in json.loads((folder / "results.json").read_bytes())
+    except (OSError, ValueError, TypeError):
+        is_a_sweeps = False
+    return Folder(folder, "sweep", unverified=_RESULTS if is_a_sweeps else ())

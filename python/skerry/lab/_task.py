@@ -25,6 +25,7 @@ class Task:
     inputs: dict[str, str] = dataclasses.field(default_factory=dict)  # As `_inputs.hashes` gives
     model_name: str = "model.onnx"  # Of what `quantize` writes if it has no -o
     device_name: str | None = None  # The saved name that was given, for the board's report
+    names_model: bool = False  # `model_name` is the user's choice, from a URL given to -o
 
 
 def make_task(
@@ -37,7 +38,7 @@ def make_task(
         with_output(command, folder, Task.model_name).set("--device", address).check()
     command = command.without("--device", "--json")
 
-    model_name = Task.model_name
+    model_name, names_model = Task.model_name, False
     if is_url(command.value("--report") or ""):
         raise UsageError("--report takes a file here; a job's --output URL gets a copy of it")
     if is_url(own := command.value("--output") or ""):
@@ -46,6 +47,7 @@ def make_task(
         command, output = command.without("--output"), own
         if command.name == "quantize":
             output, model_name = _split_file_url(own)
+            names_model = True
     if output is not None:
         output = _checked_output(output)
         # The program then guards what the folder holds, and checkpoints appear in it at once.
@@ -53,7 +55,9 @@ def make_task(
             command = command.set("--output", output)
     hashes = _inputs.hashes(command, folder)
     _outputs.spare_inputs(command, folder, output, model_name, hashes)
-    return Task(command.words(), str(folder), address, output, hashes, model_name, name)
+    return Task(
+        command.words(), str(folder), address, output, hashes, model_name, name, names_model
+    )
 
 
 def with_output(command: Command, files: Path, model_name: str) -> Command:

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
@@ -46,10 +47,15 @@ class Module:
         self.training = True
         self._state = state
         self._optimizer: _core.OptimizerGraph | None = None
+        training = path_bytes(train_model_uri, "the training model")
+        evaluation = (
+            None if eval_model_uri is None else path_bytes(eval_model_uri, "the eval model")
+        )
+        self._graph_files = [os.path.abspath(path) for path in (training, evaluation) if path]
         with state._lock:
             self._module = _core.Module(
-                path_bytes(train_model_uri, "the training model"),
-                None if eval_model_uri is None else path_bytes(eval_model_uri, "the eval model"),
+                training,
+                evaluation,
                 state._checkpoint,
                 thread_count(session_options or SessionOptions()),
             )
@@ -118,6 +124,8 @@ class Module:
     ) -> None:
         """Saves the part of the eval graph that those tensors need, with the present weights."""
         path = path_bytes(inference_model_uri, "the inference model")
+        for file in filter(os.path.exists, self._graph_files):
+            _core.spare_model(file, path)
         with self._current() as module:
             module.export(path, names(graph_output_names, "graph_output_names"))
 

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from skerry import _folders
 from skerry._checks import StrPath
 from skerry._core import Error
 from skerry._messages import printable
 from skerry._store import RECORD, read_json
 from skerry.lab import Job, Lab
 from skerry.lab._errors import as_error
-from skerry.lab._files import replacing
 from skerry.lab._outputs import RESULT
 from skerry.vlab import _reports
 from skerry.vlab._reports import Json
@@ -162,8 +162,6 @@ class Results:
 
 def _save(folder: Folder, name: str, contents: str | bytes) -> None:
     if folder is not None:
-        with (
-            as_error(f"cannot save '{name}' in '{folder}'"),
-            replacing(Path(folder, name)) as draft,
-        ):
-            draft.write_bytes(contents.encode() if isinstance(contents, str) else contents)
+        data = contents.encode() if isinstance(contents, str) else contents
+        with as_error(f"cannot save '{name}' in '{folder}'"):
+            _folders.Folder(Path(folder), "benchmark", unverified=[name]).write({name: data})

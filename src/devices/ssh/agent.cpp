@@ -5,14 +5,18 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
 #include <map>
 
+#include "base/interrupt.h"
 #include "data/parse.h"
 #include "devices/ssh/connection.h"
 #include "devices/ssh/file_store.h"
 #include "devices/ssh/unmirror.h"
 #include "formats/blob.h"
+#include "formats/folder_change.h"
+#include "formats/paths.h"
 
 namespace skerry::ssh {
 namespace {
@@ -36,6 +40,8 @@ struct Request {
   std::map<fs::path, fs::path> links;
   std::vector<File> files;
   std::vector<fs::path> outputs;
+  fs::path results;
+  bool keeps_files = true;
   fs::path working_folder;
 };
 
@@ -45,6 +51,8 @@ Request read_request(Channel& channel) {
     if (message.kind == Kind::argument) request.arguments.push_back(message.body);
     if (message.kind == Kind::folder) request.folders.emplace_back(message.body);
     if (message.kind == Kind::output) request.outputs.emplace_back(message.body);
+    if (message.kind == Kind::results) request.results = message.body;
+    if (message.kind == Kind::forget) request.keeps_files = false;
     if (message.kind == Kind::link) request.links[message.fields(2)[0]] = message.fields(2)[1];
     if (message.kind == Kind::file) {
       const Strings fields = message.fields(3);
@@ -122,10 +130,12 @@ class Agent {
         request_(read_request(channel)),
         lock_(lock_board(folder, channel)),
         store_(folder / "files"),
-        root_(folder / "mirror") {}
+        root_(folder / "mirror"),
+        outbox_(folder / "outbox") {}
   ~Agent() {
+    forget_files();
     std::error_code ignored;
-    fs::remove_all(root_, ignored);
+    for (const fs::path& folder : {root_, outbox_}) fs::remove_all(folder, ignored);
   }
   Agent(const Agent&) = delete;
   Agent& operator=(const Agent&) = delete;
@@ -154,7 +164,10 @@ class Agent {
     fs::create_directories(inside(request_.working_folder));
     for (const auto& [link, target] : request_.links)
       fs::create_symlink(target.lexically_relative(link.parent_path()), inside(link));
-    for_changed_outputs([](const fs::path&, int) {});
+    // The mirror has its own links to them, and the next command clears that even after a crash.
+    forget_files();
+    for (const fs::path& output : request_.outputs) has_changed(inside(output));
+    changed_results();
   }
 
   /// Gives the status as `waitpid` does.
@@ -189,40 +202,61 @@ class Agent {
     stream = Descriptor();
   }
 
-  /// Commands write a file under a hidden name and then rename it, so what is seen here is whole.
-  void for_changed_outputs(FunctionRef<void(const fs::path&, int)> visit) {
-    std::set<fs::path> files;
-    for (const fs::path& output : request_.outputs) {
-      std::error_code missing;
-      files.insert(inside(output));
-      for (const auto& entry : fs::directory_iterator(inside(output), missing)) {
-        if (!entry.path().filename().native().starts_with(".skerry-")) files.insert(entry);
-      }
+  void forget_files() const {
+    if (request_.keeps_files) return;
+    for (const Request::File& file : request_.files) store_.remove(file.hash);
+  }
+
+  /// Whether it is a file, and another than when this was last asked.
+  bool has_changed(const fs::path& path) {
+    struct stat now = {};
+    if (stat(path.c_str(), &now) != 0 || !S_ISREG(now.st_mode)) return false;
+    const Version version = {now.st_ino, now.st_mtim.tv_sec, now.st_mtim.tv_nsec};
+    return std::exchange(versions_[path], version) != version;
+  }
+
+  /// Links them into the outbox, where the command cannot change them while they are sent. A
+  /// command writes all the files of its result each time, so these are a whole one, or none.
+  std::set<std::string> changed_results() {
+    const fs::path folder = inside(request_.results);
+    fs::remove_all(outbox_);
+    if (request_.results.empty() || !is_there(folder)) return {};
+    const auto keep_alive = [&] { channel_.keep_alive(); };
+    const InterruptScope while_waiting(keep_alive);
+    const FolderChange between_changes(folder);
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+      const fs::path& path = entry.path();
+      const bool is_output = std::ranges::any_of(
+          request_.outputs, [&](const fs::path& output) { return inside(output) == path; });
+      if (!is_output && !path.filename().native().starts_with('.') && has_changed(path))
+        link_or_copy(path, outbox_ / path.filename());
     }
-    for (const fs::path& path : files) {
-      const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-      struct stat now = {};
-      if (fstat(file.get(), &now) != 0 || !S_ISREG(now.st_mode)) continue;
-      const Version version = {now.st_ino, now.st_mtim.tv_sec, now.st_mtim.tv_nsec};
-      if (std::exchange(versions_[path], version) != version) visit(path, file.get());
-    }
+    return files_below(outbox_);
   }
 
   void send_results() {
-    for_changed_outputs([&](const fs::path& path, int file) {
-      channel_.send(Kind::result, ("/" / path.lexically_relative(root_)).native());
-      const bool is_report = path.extension() != ".npy" && path.extension() != ".onnx" &&
-                             path.extension() != ".data" && path.filename() != "checkpoint";
-      Unmirror filter;
-      std::string piece(std::size_t{1} << 16, '\0');
-      for (ssize_t count = 0; (count = read(file, piece.data(), piece.size())) != 0;) {
-        if (count < 0) fail("cannot read a result: {}", std::strerror(errno));
-        const std::string_view bytes(piece.data(), count);
-        channel_.send(Kind::data, is_report ? filter.pass(bytes) : std::string(bytes));
-      }
-      channel_.send(Kind::data, filter.rest());
-      channel_.send(Kind::end);
-    });
+    const std::set<std::string> names = changed_results();
+    if (!names.empty()) channel_.send(Kind::results, std::to_string(names.size()));
+    for (const std::string& name : names) send_file(name, outbox_ / name);
+    for (const fs::path& output : request_.outputs) {
+      if (has_changed(inside(output))) send_file(output, inside(output));
+    }
+  }
+
+  void send_file(const std::string& name, const fs::path& path) {
+    const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    channel_.send(Kind::result, name);
+    const bool is_report = path.extension() != ".npy" && path.extension() != ".onnx" &&
+                           path.extension() != ".data" && path.filename() != "checkpoint";
+    Unmirror filter;
+    std::string piece(std::size_t{1} << 16, '\0');
+    for (ssize_t count = 0; (count = read(file.get(), piece.data(), piece.size())) != 0;) {
+      if (count < 0) fail("cannot read a result: {}", std::strerror(errno));
+      const std::string_view bytes(piece.data(), count);
+      channel_.send(Kind::data, is_report ? filter.pass(bytes) : std::string(bytes));
+    }
+    channel_.send(Kind::data, filter.rest());
+    channel_.send(Kind::end);
   }
 
   using Version = std::tuple<ino_t, time_t, long>;
@@ -232,6 +266,7 @@ class Agent {
   Descriptor lock_;
   FileStore store_;
   fs::path root_;
+  fs::path outbox_;
   std::map<fs::path, Version> versions_;
 };
 

@@ -19,7 +19,9 @@ enum class Kind : char {
   folder,    ///< An absolute path, to be made
   link,      ///< Its absolute path, and its target's
   file,      ///< Hash, size and absolute path
-  output,    ///< A file or folder whose changes go back
+  output,    ///< A file whose changes go back
+  results,   ///< A folder whose changes go back. From the board: how many of its files follow
+  forget,    ///< The files are not to stay on the board
   start,     ///< The working folder
   stop,      ///< At any time: as SIGTERM
 
@@ -29,7 +31,7 @@ enum class Kind : char {
   waiting,  ///< Another command has the board
   out,      ///< Standard output
   err,      ///< Standard error
-  result,   ///< A path. Its contents follow
+  result,   ///< An output's path, or a name in the folder. Its contents follow
   exit,     ///< Status and signal
   failure,  ///< Why the command could not run
 

@@ -1,5 +1,6 @@
 #include "devices/ssh/client.h"
 
+#include <algorithm>
 #include <deque>
 #include <map>
 
@@ -7,9 +8,9 @@
 #include "base/text.h"
 #include "data/parse.h"
 #include "devices/ssh/connection.h"
-#include "devices/ssh/content_hash.h"
 #include "devices/ssh/manifest.h"
 #include "formats/atomic_file.h"
+#include "formats/content_hash.h"
 
 namespace skerry::ssh {
 namespace {
@@ -26,7 +27,8 @@ class Client {
  public:
   Client(const Command& command, Progress& progress) : command_(command), progress_(progress) {
     for (const fs::path& path : command.inputs) manifest_.add(path);
-    for (const fs::path& path : command.outputs) outputs_[manifest_.follow(path)] = path;
+    for (const fs::path& path : command.outputs) outputs_.push_back(manifest_.follow(path));
+    if (!command.folder.empty()) folder_ = manifest_.follow(command.folder);
     for (const fs::path& path : manifest_.files) {
       check_interrupt();
       std::error_code missing;
@@ -43,7 +45,9 @@ class Client {
       channel.send(Kind::link, Strings{link, target});
     for (const auto& [path, hash, size] : inputs_)
       channel.send(Kind::file, {hash, std::to_string(size), path});
-    for (const auto& [place, path] : outputs_) channel.send(Kind::output, place.native());
+    for (const fs::path& place : outputs_) channel.send(Kind::output, place.native());
+    if (!folder_.empty()) channel.send(Kind::results, folder_.native());
+    if (!command_.keeps_inputs) channel.send(Kind::forget);
     channel.send(Kind::start, fs::current_path().native());
     Outcome outcome;
     while (true) {
@@ -59,7 +63,8 @@ class Client {
           say(message->body);
           is_full_ |= message->body.find(std::strerror(ENOSPC)) != std::string::npos;
           break;
-        case Kind::result: receive_result(channel, message->body); break;
+        case Kind::result: receive_output(channel, message->body); break;
+        case Kind::results: receive_folder(channel, message->body); break;
         case Kind::failure: fail("{}", message->body);
         case Kind::exit: return finish(message->fields(2), std::move(outcome));
         default: throw Lost();
@@ -94,20 +99,33 @@ class Client {
     is_running_ = true;
   }
 
-  /// Only where the user asked for output: the board is not trusted with the rest of this machine.
-  fs::path local_place(const fs::path& place) const {
-    for (const auto& [start, output] : outputs_) {
-      const fs::path inside = place.lexically_normal().lexically_relative(start);
-      if (inside == ".") return output;
-      if (!inside.empty() && *inside.begin() != "..") return output / inside;
-    }
-    throw Lost();
-  }
-
-  void receive_result(Channel& channel, const fs::path& place) const {
-    AtomicFile file(local_place(place));
+  static void receive_file(Channel& channel, const fs::path& path) {
+    AtomicFile file(path);
     channel.receive_contents([&](std::string_view piece) { file.write(piece); });
     file.commit();
+  }
+
+  // These two write only where the user asked for output: the board is not trusted with the rest of
+  // this machine.
+
+  void receive_output(Channel& channel, const fs::path& place) const {
+    const auto found = std::ranges::find(outputs_, place);
+    if (found == outputs_.end()) throw Lost();
+    const fs::path& path = command_.outputs[found - outputs_.begin()];
+    command_.check_output(path);
+    receive_file(channel, path);
+  }
+
+  void receive_folder(Channel& channel, const std::string& count) const {
+    if (folder_.empty()) throw Lost();
+    command_.replace_folder([&](const fs::path& drafts) {
+      for (Index left = parse_whole(count).value_or(0); left > 0; --left) {
+        const auto [kind, name] = channel.receive();
+        if (kind != Kind::result || name.starts_with('.') || name.find('/') != name.npos)
+          throw Lost();
+        receive_file(channel, drafts / name);
+      }
+    });
   }
 
   void pass_interrupt_on(Channel& channel) {
@@ -132,7 +150,8 @@ class Client {
   Progress& progress_;
   Manifest manifest_;
   std::deque<Input> inputs_;
-  std::map<fs::path, fs::path> outputs_;  ///< As the user gave them, by where they lead
+  std::vector<fs::path> outputs_;  ///< Where those of the command lead
+  fs::path folder_;                ///< The same
   std::map<std::string, const Input*> by_hash_;
   std::vector<const Input*> wanted_;
   bool is_running_ = false;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 
 #include "base/function_ref.h"
 #include "base/progress.h"
@@ -12,8 +13,18 @@ namespace skerry::ssh {
 /// Paths are as the user gave them.
 struct Command {
   Strings arguments;
-  std::vector<std::filesystem::path> inputs;   ///< Files and folders; missing ones are passed over
-  std::vector<std::filesystem::path> outputs;  ///< The board can write nowhere else here
+  std::vector<std::filesystem::path> inputs;  ///< Files and folders; missing ones are passed over
+  bool keeps_inputs = true;                   ///< On the board, for later commands
+
+  // The board can write nowhere else here.
+  std::vector<std::filesystem::path> outputs;  ///< Files, in the order in which they are to come
+  std::filesystem::path folder;                ///< May be empty
+
+  /// Throws if that one of `outputs` must not be written.
+  std::function<void(const std::filesystem::path&)> check_output;
+
+  /// Replaces the result in `folder` by the files that `fill` writes into the folder it is given.
+  std::function<void(FunctionRef<void(const std::filesystem::path&)> fill)> replace_folder;
 };
 
 struct Outcome {
@@ -23,7 +34,7 @@ struct Outcome {
 };
 
 /// Runs the command on a board, where the inputs are mirrored. Its standard error goes to `say` as
-/// it comes, and each output file appears here soon after it does there. An interrupt is passed
+/// it comes, and each change of an output is made here soon after. An interrupt is passed
 /// on, and is thrown once the command has saved what it can.
 Outcome run_on_board(const BoardAddress& address, const Command& command, std::string_view version,
                      Progress& progress, FunctionRef<void(std::string_view)> say);

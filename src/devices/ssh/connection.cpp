@@ -11,9 +11,9 @@
 #include "base/interrupt.h"
 #include "base/text.h"
 #include "data/parse.h"
-#include "devices/ssh/content_hash.h"
 #include "devices/ssh/programs.h"
 #include "formats/blob.h"
+#include "formats/content_hash.h"
 
 namespace skerry::ssh {
 namespace {
@@ -25,6 +25,9 @@ constexpr double patience_seconds = 120;
 
 /// For any POSIX shell, which reads it whole before it runs any of it. After that each side speaks
 /// only when the other waits, so no reader can take bytes that were meant for the next.
+///
+/// A small BusyBox, such as Yocto's, has neither `head -c` nor `dd iflag=fullblock`. A read from a
+/// pipe may be short, so `dd` is asked for the rest until all has come.
 constexpr std::string_view bootstrap = R"sh({ umask 077
 d=${XDG_CACHE_HOME:-$HOME/.cache}/skerry/board
 echo; echo "skerry: $(uname -s) $(uname -m)"
@@ -32,10 +35,16 @@ read -r name size arch || exit
 p=$d/programs/$name
 if [ ! -x "$p" ]; then
   mkdir -p "$d/programs" || exit
-  find "$d/programs" -type f -mtime +30 -exec rm -f {} + 2>/dev/null
+  find "$d/programs" -type f -mtime +30 -exec rm -f {} \; 2>/dev/null
+  t=$p.$$ have=0
+  true >"$t" || exit
   echo "skerry: send"
-  head -c "$size" >"$p.$$" && [ $(wc -c <"$p.$$") = "$size" ] && chmod +x "$p.$$" &&
-    mv "$p.$$" "$p" || { rm -f "$p.$$"; exit 1; }
+  while [ "$have" -lt "$size" ]; do
+    had=$have
+    said=$(dd bs=16384 count=$(((size - have + 16383) / 16384)) 2>&1 >>"$t") &&
+      have=$(($(wc -c <"$t"))) && [ "$have" -gt "$had" ] || { echo $said >&2; rm -f "$t"; exit 1; }
+  done
+  chmod +x "$t" && mv "$t" "$p" || { rm -f "$t"; exit 1; }
 fi
 if ! "$p" --version </dev/null >/dev/null 2>&1; then
   for q in "qemu-$arch" "qemu-$arch-static"; do
@@ -70,6 +79,8 @@ std::string way_out(const BoardAddress& address, const std::string& said) {
     return format("Its host key is new or has changed; run `ssh {}` to see and accept it", login);
   if (says("No space left") || says("quota"))
     return "Its disk is full; make room for ~/.cache/skerry there";
+  if (says(": not found") || says("command not found"))
+    return "Install that command there: Skerry needs uname, mkdir, dd, wc, chmod and mv";
   if (says("ssh: ") || says("Connection ") || said.empty())
     return format("Check that it is on, and that `ssh {}` works", login);
   return "Skerry must be able to write and run a program in ~/.cache/skerry there";

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "devices/descriptor.h"
-#include "devices/ssh/content_hash.h"
+#include "formats/content_hash.h"
 
 namespace skerry::ssh {
 namespace {
@@ -47,35 +47,47 @@ void FileStore::make_room(std::uintmax_t bytes, const std::set<std::string>& kep
 }
 
 void FileStore::receive(const std::string& hash, Channel& channel) const {
-  // One name serves all, since one command has the board, and so a cut leaves at most one behind.
+  // One name serves all, since one command has the board, and so a crash leaves at most one behind.
   const fs::path partial = folder_ / "partial";
   std::ofstream file(partial, std::ios::binary);
   const auto check = [&] {
-    if (file) return;
-    const std::error_code cause(errno, std::generic_category());
-    fs::remove(partial);
-    throw fs::filesystem_error("cannot write", partial, cause);
+    if (!file)
+      throw fs::filesystem_error("cannot write", partial, {errno, std::generic_category()});
   };
   ContentHash sum;
-  channel.receive_contents([&](std::string_view piece) {
-    sum.add(piece);
-    file << piece;
+  try {
+    channel.receive_contents([&](std::string_view piece) {
+      sum.add(piece);
+      file << piece;
+      check();
+    });
+    file.close();
     check();
-  });
-  file.close();
-  check();
-  require(sum.text() == hash, "a file changed while it was being sent; try again");
+    require(sum.text() == hash, "a file changed while it was being sent; try again");
+  } catch (...) {
+    remove("partial");
+    throw;
+  }
   fs::rename(partial, folder_ / hash);
 }
 
 void FileStore::settle() const { syncfs(Descriptor(open(folder_.c_str(), O_RDONLY)).get()); }
 
+void FileStore::remove(const std::string& hash) const {
+  std::error_code ignored;
+  fs::remove(folder_ / hash, ignored);
+}
+
 void FileStore::link(const std::string& hash, const fs::path& place) const {
+  link_or_copy(folder_ / hash, place);
+}
+
+void link_or_copy(const fs::path& file, const fs::path& place) {
   fs::create_directories(place.parent_path());
   std::error_code refused;
-  fs::create_hard_link(folder_ / hash, place, refused);
+  fs::create_hard_link(file, place, refused);
   // FAT has no links, and others have a most.
-  if (refused) fs::copy_file(folder_ / hash, place);
+  if (refused) fs::copy_file(file, place);
 }
 
 }  // namespace skerry::ssh

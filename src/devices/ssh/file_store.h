@@ -7,6 +7,9 @@
 
 namespace skerry::ssh {
 
+/// Gives the file another name, and makes the folder for that.
+void link_or_copy(const std::filesystem::path& file, const std::filesystem::path& place);
+
 /// The files that a board was sent, by the hashes of their contents. They are never changed.
 class FileStore {
  public:
@@ -25,6 +28,8 @@ class FileStore {
   /// Writes what was received to the disk: so that it survives a pulled plug, and so that no
   /// writing disturbs a measurement.
   void settle() const;
+
+  void remove(const std::string& hash) const;
 
   void link(const std::string& hash, const std::filesystem::path& place) const;
 

@@ -1,4 +1,4 @@
-#include "devices/ssh/content_hash.h"
+#include "formats/content_hash.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "formats/blob.h"
 
-namespace skerry::ssh {
+namespace skerry {
 
 struct ContentHash::State : XXH3_state_t {};
 
@@ -33,4 +33,4 @@ std::string hash_of(const std::filesystem::path& file) {
   return hash.text();
 }
 
-}  // namespace skerry::ssh
+}  // namespace skerry

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-namespace skerry::ssh {
+namespace skerry {
 
 /// XXH3's 128 bits: fast enough for a small board, and not meant to withstand forgery.
 class ContentHash {
@@ -24,4 +24,4 @@ class ContentHash {
 /// Throws if the file cannot be read.
 std::string hash_of(const std::filesystem::path& file);
 
-}  // namespace skerry::ssh
+}  // namespace skerry
