@@ -23,6 +23,10 @@ struct Epilogue {
   const float* bias = nullptr;  ///< One a column; may be null
   Rows residual;                ///< May be null, or the output itself
   Activation activation;
+
+  /// If set, a product that is one vector wide adds its rows of sums to the vector here, which so
+  /// shows whether any was NaN without a pass over the output.
+  float* total = nullptr;
 };
 
 /// A stretch of a row that a product sums over. A window is one run for each of its lines.
@@ -85,11 +89,21 @@ struct WinogradKernels {
   /// From the 9 taps of `count` filters.
   void (*weights)(Rows taps, OutputRows points, Index count);
 
-  /// From the pixels of one tile, line by line.
-  void (*input)(const float* const* pixels, OutputRows points, Index channels);
+  /// From the pixels of one tile, line by line. Gives the tile's energy: a sum of squares in which
+  /// every pixel counts that the transforms take beyond its own windows.
+  float (*input)(const float* const* pixels, OutputRows points, Index channels);
 
   void (*output)(Rows points, const Epilogue& epilogue, OutputRows out, const TilePixels& tile,
                  Index channels);
+
+  /// Whether the squares in the window of each of the tile's outputs are sure to add up to `least`.
+  bool (*windows_reach)(const float* const* pixels, const TilePixels& tile, Index channels,
+                        float least);
+
+  /// In place of the products and `output`, sums each window directly. `weights` are the points of
+  /// one panel, each with a row of whole vectors for each of the `depth` input channels.
+  void (*direct)(const float* const* pixels, Index depth, Rows weights, const Epilogue& epilogue,
+                 OutputRows out, const TilePixels& tile, Index channels);
 
   /// Applies what `output` leaves of the activation. It gains by taking several tiles at once.
   void (*finish)(const Activation& f, OutputRows out, const TilePixels& tiles, Index channels);

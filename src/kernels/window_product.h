@@ -35,6 +35,9 @@ class WindowProduct {
       multiply_integers(panel, &how);
     }
 
+    /// Where the window of each of the block's pixels starts.
+    const float* const* rows() const { return rows_; }
+
     const Span pixels;
     const Span panels;
 
@@ -57,6 +60,9 @@ class WindowProduct {
   /// The words that packed weights take.
   Index weights_size() const { return starts_.back(); }
   Index scratch_bytes() const { return layout_.bytes() * threads_; }
+  /// The runs of one window, from its start. For floats, each is one tap.
+  std::vector<Run> runs() const { return patches_.runs(); }
+
   bool is_pointwise() const { return volume(shape_.window, &Slide::kernel) == 1; }
 
   void run(ThreadPool& pool, const Operands& operands, FunctionRef<void(const Task&)> body) const;

@@ -1,5 +1,12 @@
 // 3x3 convolution at stride 1 by Winograd's method, a block of tiles at a time so that the
 // transformed data stays in L2.
+//
+// The trap is that the transforms mix all pixels of a tile, and cancel only as well as floats do. A
+// NaN, an infinity or a no-data value would reach outputs whose window does not hold it, so a tile
+// with such a pixel is summed directly. That depends on the tile's pixels alone, and so neither on
+// threads nor on the batch.
+
+#include <cmath>
 
 #include "base/cpu.h"
 #include "kernels/convolution.h"
@@ -13,6 +20,13 @@ constexpr Index most_points = 36;
 
 /// Floats of a line that are activated in one call: enough to hide its latency, and still in L1.
 constexpr Index finished_together = 512;
+
+/// A tile with less energy holds no value of over a few thousand, and is not looked at further.
+constexpr float unremarkable_energy = 0x1p25F;
+
+/// In a window with this share of its tile's energy, the rounding errors of the rest stay under
+/// about 1e-4 of the result.
+constexpr float least_share = 0x1p-16F;
 
 /// An odd number of cache lines, so that the points of a tile fall into different cache sets.
 Index plane_size(Index floats) { return (divide_up(floats, 16) | 1) * 16; }
@@ -46,6 +60,7 @@ class WinogradConv final : public Convolution {
     in_plane_ = plane_size(tiling_.tallest() * pitch_);
     out_plane_ = plane_size(tiling_.tallest() * panels_.widest());
     pointers_ = layout_.add<const float*>(tiling_.tallest());
+    is_direct_ = layout_.add<bool>(tiling_.tallest());
     zeros_ = layout_.add<float>(channels_);
     partial_ = layout_.add<float>(sum_.partial_size(tiling_.tallest(), panels_));
     inputs_ = layout_.add<float>(points_ * in_plane_);
@@ -86,6 +101,15 @@ class WinogradConv final : public Convolution {
             start(tile % tiles_across_, across_.dilation)};
   }
 
+  TilePixels outputs_of(Corner corner) const {
+    const auto extent = [&](const Slide& s, Index start) {
+      return std::min(side_,
+                      s.dilation == 1 ? s.out - start : divide_up(s.out - start, s.dilation));
+    };
+    return {extent(down_, corner.y), extent(across_, corner.x), down_.dilation * across_.out,
+            across_.dilation};
+  }
+
   /// Points at the `Side` by `Side` inputs of a tile.
   template <int Side>
   void find_pixels(const float* x, Corner corner, const float* zeros, const float** pixels) const {
@@ -109,30 +133,48 @@ class WinogradConv final : public Convolution {
     }
   }
 
+  std::array<const float*, most_points> inputs_of(const float* x, Corner corner,
+                                                  const float* zeros) const {
+    std::array<const float*, most_points> pixels;
+    side_ == 4 ? find_pixels<6>(x, corner, zeros, pixels.data())
+               : find_pixels<4>(x, corner, zeros, pixels.data());
+    return pixels;
+  }
+
+  /// Whether the transforms serve every output of a tile with that energy.
+  bool is_even(const float* const* pixels, Corner corner, float energy) const {
+    if (energy < unremarkable_energy) return true;
+    return std::isfinite(energy) &&
+           transform_.windows_reach(pixels, outputs_of(corner), channels_, energy * least_share);
+  }
+
   void transform_inputs(const float* x, Span tiles, std::byte* scratch) const {
     float* zeros = zeros_.in(scratch);
     std::fill_n(zeros, channels_, 0.0F);
     for (Index i = 0; i < tiles.size(); ++i) {
       const Corner corner = corner_of(tiles.begin + i);
-      std::array<const float*, most_points> pixels;
-      side_ == 4 ? find_pixels<6>(x, corner, zeros, pixels.data())
-                 : find_pixels<4>(x, corner, zeros, pixels.data());
+      const auto pixels = inputs_of(x, corner, zeros);
       float* transformed = inputs_.in(scratch) + i * pitch_;
       pointers_.in(scratch)[i] = transformed;
-      transform_.input(pixels.data(), {transformed, in_plane_}, channels_);
+      const float energy = transform_.input(pixels.data(), {transformed, in_plane_}, channels_);
+      is_direct_.in(scratch)[i] = !is_even(pixels.data(), corner, energy);
     }
+  }
+
+  /// Where a panel's packed weights start.
+  Index weights_of(Index group, Index panel) const {
+    return (group * panels_.padded_total() + panels_.first(panel)) * points_ * channels_;
   }
 
   void multiply(const float* weights, Index tiles, Index group, Index panel,
                 std::byte* scratch) const {
     const Index padded = panels_.padded(panel);
-    const Index first = group * panels_.padded_total() + panels_.first(panel);
     for (Index point = 0; point < points_; ++point) {
       const Product product = {
           .rows = pointers_.in(scratch),
           .row_count = tiles,
           .shift = point * in_plane_,
-          .panel = weights + (first * points_ + point * padded) * channels_,
+          .panel = weights + weights_of(group, panel) + point * padded * channels_,
           .columns = padded,
           .out = {products_.in(scratch) + point * out_plane_, padded},
       };
@@ -144,20 +186,23 @@ class WinogradConv final : public Convolution {
   void transform_outputs(const Operands& o, Span tiles, Index group, Index panel,
                          std::byte* scratch) const {
     const Index column = group * filters_ + panels_.first(panel);
-    const auto extent = [&](const Slide& s, Index start) {
-      return std::min(side_,
-                      s.dilation == 1 ? s.out - start : divide_up(s.out - start, s.dilation));
-    };
     const Index columns = panels_.columns(panel);
+    const Index padded = panels_.padded(panel);
     Index waiting = 0;  // Pixels of each line, left of this tile, that are not finished
     for (Index i = 0; i < tiles.size(); ++i) {
       const auto [image, y, x] = corner_of(tiles.begin + i);
       const Index pixel = (image * down_.out + y) * across_.out + x;
       const OutputRows out = {o.y.data + pixel * o.y.stride + column, o.y.stride};
-      TilePixels tile = {extent(down_, y), extent(across_, x), down_.dilation * across_.out,
-                         across_.dilation};
-      transform_.output({products_.in(scratch) + i * panels_.padded(panel), out_plane_},
-                        shifted(o.epilogue, pixel, column), out, tile, columns);
+      const Epilogue epilogue = shifted(o.epilogue, pixel, column);
+      TilePixels tile = outputs_of({image, y, x});
+      if (is_direct_.in(scratch)[i]) [[unlikely]] {
+        const auto pixels = inputs_of(o.x + group * channels_, {image, y, x}, zeros_.in(scratch));
+        const Rows weights = {o.weights + weights_of(group, panel), padded * channels_};
+        transform_.direct(pixels.data(), channels_, weights, epilogue, out, tile, columns);
+      } else {
+        transform_.output({products_.in(scratch) + i * padded, out_plane_}, epilogue, out, tile,
+                          columns);
+      }
       const bool goes_on = i + 1 < tiles.size() && across_.dilation == 1 && x + side_ < across_.out;
       if (goes_on && (waiting + side_) * columns < finished_together) {
         waiting += side_;
@@ -190,6 +235,7 @@ class WinogradConv final : public Convolution {
   Index out_plane_;
   ScratchLayout layout_;
   ScratchLayout::Array<const float*> pointers_;
+  ScratchLayout::Array<bool> is_direct_;
   ScratchLayout::Array<float> zeros_;
   ScratchLayout::Array<float> partial_;
   ScratchLayout::Array<float> inputs_;

@@ -41,8 +41,7 @@ class Layers : public KernelTest {
     const Guarded weights(filters, depth);
     const Guarded bias(1, filters);
     const Guarded residual(s.batch * pixels, filters, among({0, 3}));
-    const bool spoiled = one_in(5);
-    fill(x, 1, spoiled);
+    fill(x, 1, one_in(5));
     for (const Guarded* operand : {&weights, &bias, &residual}) fill(*operand);
     Epilogue epilogue = {one_in(3) ? nullptr : bias.data, {}, activation()};
     const bool adds = one_in(2);
@@ -89,8 +88,6 @@ class Layers : public KernelTest {
     // A product of two numbers from [-1, 1] has a mean magnitude of a quarter.
     const double error = growth * sum_error(depth, static_cast<double>(depth) / 4 + 2);
     for (std::size_t i = 0; i < actual.size(); ++i) {
-      // Winograd's transforms may spread a NaN over its tile.
-      if (growth > 1 && spoiled && std::isnan(actual[i])) continue;
       const double sum = double{sums[i]} + (adds ? addends[i] : 0);
       const double expected = apply(epilogue.activation, sum);
       if (agrees(actual[i], expected, activated_error(sum, error))) continue;

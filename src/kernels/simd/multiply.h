@@ -95,6 +95,14 @@ class FloatEnds {
 
   template <class Tile>
   [[gnu::always_inline]] static void end(Tile& tile, const Product& p, Index first) {
+    if (Width == 1 && p.epilogue.total != nullptr) {
+      Vec total{};
+      tile.each([&total](Vec sum, int r, int, Part) {
+        total = r == 0 ? sum : total + sum;
+        return sum;
+      });
+      store(p.epilogue.total, load(p.epilogue.total) + total);
+    }
     if (p.epilogue.residual.data != nullptr) {
       tile.each([in = from_row(p.epilogue.residual, first)](Vec sum, int r, int c, Part part) {
         return sum + part.load(in.data + r * in.stride + c);

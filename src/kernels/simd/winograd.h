@@ -20,6 +20,9 @@ struct Winograd2 {
     return {g[0], (even + g[1]) * 0.5F, (even - g[1]) * 0.5F, g[2]};
   }
 
+  /// The reverse of `weights`.
+  static Line<3> taps(const Vec (&u)[4]) { return {u[0], u[1] - u[2], u[3]}; }
+
   static Line<4> input(const Vec (&d)[4]) {
     return {d[0] - d[2], d[1] + d[2], d[2] - d[1], d[3] - d[1]};
   }
@@ -46,6 +49,8 @@ struct Winograd4 {
             mix(g[1], -b, at_b) * (1.0F / 6),
             g[2]};
   }
+
+  static Line<3> taps(const Vec (&u)[6]) { return {u[0], (u[2] - u[1]) * (0.75F / a), u[5]}; }
 
   static Line<6> input(const Vec (&d)[6]) {
     const Vec even_a = mix(d[2], -2, d[4]);
@@ -88,6 +93,10 @@ inline void transform_square(const Get& get, const Put& put) {
   }
 }
 
+inline float sum_of_lanes(Vec v) {
+  return across_lanes(v, [](Vec a, Vec b) { return a + b; })[0];
+}
+
 template <class F>
 struct Winograd {
   static constexpr int side = F::outputs + 2;
@@ -102,14 +111,27 @@ struct Winograd {
     });
   }
 
-  [[gnu::flatten]] static void input(const float* const* pixels, OutputRows points,
-                                     Index channels) {
+  /// Along an axis, point 1 holds all pixels but the two at the ends, which the end points hold. So
+  /// five points hold all but the corners, and those reach only their own window. A sixth sees the
+  /// pixels that cancel in the inner one.
+  static constexpr bool counts_for_energy(int y, int x) {
+    const auto is_end = [](int i) { return i == 0 || i == side - 1; };
+    return y == 1 ? x == 1 || x == side / 2 || is_end(x) : x == 1 && is_end(y);
+  }
+
+  [[gnu::flatten]] static float input(const float* const* pixels, OutputRows points,
+                                      Index channels) {
+    Vec energy{};
     for_vectors(channels, [&](Index c, auto part) {
       float* point = points.data + c;
       transform_square<side, side, F::input>(
           [&](int y, int x) { return part.load(pixels[y * side + x] + c); },
-          [&](int y, int x, Vec v) { part.store(point + (y * side + x) * points.stride, v); });
+          [&](int y, int x, Vec v) {
+            part.store(point + (y * side + x) * points.stride, v);
+            if (counts_for_energy(y, x)) energy = fma(v, v, energy);
+          });
     });
+    return sum_of_lanes(energy);
   }
 
   [[gnu::flatten]] static void output(Rows points, const Epilogue& epilogue, OutputRows out,
@@ -132,6 +154,73 @@ struct Winograd {
     });
   }
 
+  /// Adds up the weakest window of each channel, which the first vector of channels mostly settles.
+  [[gnu::flatten]] static bool windows_reach(const float* const* pixels, const TilePixels& t,
+                                             Index channels, float least) {
+    float sure = 0;
+    for (Index c = 0; c < channels && sure < least; c += lanes) {
+      const Part part{channels - c};
+      Vec weakest = splat(infinity);
+      transform_square<side, F::outputs, sums_of_three>(
+          [&](int y, int x) {
+            const Vec pixel = part.load(pixels[y * side + x] + c);
+            return pixel * pixel;
+          },
+          [&](int y, int x, Vec window) {
+            if (y < t.height && x < t.width) weakest = at_most(window, weakest);
+          });
+      sure += sum_of_lanes(weakest);
+    }
+    return sure >= least;
+  }
+
+  static Line<F::outputs> sums_of_three(const Vec (&d)[side]) {
+    Line<F::outputs> sums;
+    SKERRY_UNROLL
+    for (int i = 0; i < F::outputs; ++i) sums.v[i] = d[i] + d[i + 1] + d[i + 2];
+    return sums;
+  }
+
+  /// The taps are worked out again from the points, so the layer keeps no second copy of them.
+  [[gnu::flatten]] static void direct(const float* const* pixels, Index depth, Rows weights,
+                                      const Epilogue& epilogue, OutputRows out, const TilePixels& t,
+                                      Index channels) {
+    const Index pitch = (channels + lanes - 1) / lanes * lanes;
+    const Rows residual = epilogue.residual;
+    for (Index c = 0; c < channels; c += lanes) {
+      Vec sums[F::outputs * F::outputs] = {};
+      for (Index k = 0; k < depth; ++k) {
+        const float* points = weights.data + k * pitch + c;
+        Vec taps[3][3];
+        transform_square<side, 3, F::taps>(
+            [&](int y, int x) { return load(points + (y * side + x) * weights.stride); },
+            [&](int y, int x, Vec tap) { taps[y][x] = tap; });
+        for_constants<side * side>([&]<int Pixel>(Constant<Pixel>) {
+          const Vec value = splat(pixels[Pixel][k]);
+          SKERRY_UNROLL
+          for (int tap = 0; tap < 9; ++tap) {
+            const int y = Pixel / side - tap / 3;
+            const int x = Pixel % side - tap % 3;
+            if (y < 0 || y >= F::outputs || x < 0 || x >= F::outputs) continue;
+            Vec& sum = sums[y * F::outputs + x];
+            sum = fma(value, taps[tap / 3][tap % 3], sum);
+          }
+        });
+      }
+      const Part part{channels - c};
+      for (Index y = 0; y < t.height; ++y) {
+        for (Index x = 0; x < t.width; ++x) {
+          const Index pixel = y * t.down + x * t.across;
+          Vec v = sums[y * F::outputs + x];
+          if (epilogue.bias != nullptr) v += part.load(epilogue.bias + c);
+          if (residual.data != nullptr) v += part.load(residual.data + pixel * residual.stride + c);
+          part.store(out.data + pixel * out.stride + c,
+                     Finisher(epilogue.activation).in_register(v));
+        }
+      }
+    }
+  }
+
   static void finish(const Activation& f, OutputRows out, const TilePixels& t, Index channels) {
     for (Index y = 0; y < t.height; ++y) {
       Finisher(f).afterwards({out.data + y * t.down * out.stride, t.across * out.stride}, t.width,
@@ -139,7 +228,8 @@ struct Winograd {
     }
   }
 
-  static constexpr WinogradKernels kernels = {weights, input, output, finish};
+  static constexpr WinogradKernels kernels = {weights,       input,  output,
+                                              windows_reach, direct, finish};
 };
 
 }  // namespace skerry::kernels::SKERRY_ISA

@@ -4,6 +4,7 @@
 #include "kernels/depthwise_conv.h"
 #include "kernels/group_norm.h"
 #include "kernels/integer_conv.h"
+#include "kernels/several_pixels_conv.h"
 #include "ops/elementwise.h"
 #include "ops/lowered.h"
 #include "ops/window_attributes.h"
@@ -71,7 +72,9 @@ struct Conv final : Operator {
     if (io.out_size() == 0) return {};
     const kernels::ConvShape shape = layer.shape(io.dims(0));
     const auto conv =
-        make_convolution(io.kernels(), layer.filter.method, shape, io.threads(), io.has(4));
+        layer.idle_taps > 0
+            ? make_several_pixels(io.kernels(), shape, layer.idle_taps, io.threads(), io.has(4))
+            : make_convolution(io.kernels(), layer.filter.method, shape, io.threads(), io.has(4));
     io.scratch(conv->scratch_bytes());
     io.describe(conv->name(), layer.macs(shape));
     io.allow_overwrite(3);
