@@ -14,6 +14,7 @@
 #include <fstream>
 
 #include "base/cpu_quota.h"
+#include "base/cpu_topology.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -77,9 +78,13 @@ bool has_bf16([[maybe_unused]] Isa isa) {
 
 int usable_cores() {
   cpu_set_t mask;
-  const int cores = sched_getaffinity(0, sizeof mask, &mask) == 0
-                        ? CPU_COUNT(&mask)
-                        : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+  const bool has_mask = sched_getaffinity(0, sizeof mask, &mask) == 0;
+  const long end = has_mask ? CPU_SETSIZE : sysconf(_SC_NPROCESSORS_ONLN);
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < end; ++cpu) {
+    if (!has_mask || CPU_ISSET(cpu, &mask)) cpus.push_back(cpu);
+  }
+  const int cores = physical_cores(cpus);
   return std::max(1, std::min(cores, cpu_quota().value_or(cores)));
 }
 

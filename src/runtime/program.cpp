@@ -59,19 +59,18 @@ class Program::Lease {
     const Graph& graph = program.graph();
     require(inputs.size() == graph.inputs.size(), "a graph takes {} inputs, but got {}",
             graph.inputs.size(), inputs.size());
-    if (const std::scoped_lock lock(program.idle_mutex_); program.idle_.empty()) {
-      work = std::make_unique<Workspace>(graph.values.size());
-    } else {
+    if (const std::scoped_lock lock(brief_mutex(&program.idle_)); !program.idle_.empty()) {
       work = std::move(program.idle_.back());
       program.idle_.pop_back();
     }
+    if (!work) work = std::make_unique<Workspace>(graph.values.size());
     for (std::size_t i = 0; i < inputs.size(); ++i) work->point(graph.inputs[i], inputs[i]);
     for (const auto& [id, tensor] : program.state_) work->point(id, tensor);
   }
 
   ~Lease() {
     work->clear();
-    const std::scoped_lock lock(program_.idle_mutex_);
+    const std::scoped_lock lock(brief_mutex(&program_.idle_));
     program_.idle_.push_back(std::move(work));
   }
 

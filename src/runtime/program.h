@@ -62,11 +62,10 @@ class Program {
   const int depth_;
   const std::unique_ptr<Station[]> stations_;
 
-  mutable std::mutex state_mutex_;
+  mutable StateMutex state_mutex_;
   mutable std::map<ValueId, Tensor> state_;
 
-  mutable std::mutex idle_mutex_;
-  mutable std::vector<std::unique_ptr<Workspace>> idle_;
+  mutable std::vector<std::unique_ptr<Workspace>> idle_;  // Under its `brief_mutex`
 };
 
 }  // namespace skerry

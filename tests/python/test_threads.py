@@ -12,7 +12,7 @@ import skerry
 from support import make_model
 
 PRELUDE = """
-import os, sys, time
+import os, signal, sys, threading, time
 import numpy as np, skerry
 
 def session(threads):
@@ -78,4 +78,47 @@ if os.fork() == 0:
     del s
     os._exit(0 if right else 1)
 assert os.wait()[1] == 0
+""")
+
+
+@pytest.mark.parametrize("work", ["planning", "rewriting", "loading"])
+def test_a_child_that_is_forked_while_another_thread_works_can_run(python, tmp_path, work):
+    """The other thread meets a new shape in every run, and so is nearly always making a plan."""
+    feeds = {"x": np.ones(1, np.float32)}
+    nodes = [make_node("Sin", [f"v{i}" if i else "x"], [f"v{i + 1}"]) for i in range(500)]
+    if work == "rewriting":  # The sizes of its two inputs may differ, which defers it
+        nodes = [make_node("RMSNormalization", ["x", "z"], ["y"])]
+        feeds["z"] = feeds["x"]
+    model = make_model(nodes, feeds, shapes={name: [name] for name in feeds}, opset=23)
+    (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
+    python(f"""
+shared = session(2)
+
+def run(size):
+    s = session(2) if {work == "loading"} else shared
+    return s.run(None, dict.fromkeys({list(feeds)}, np.ones(size, np.float32)))[0]
+
+def keep_busy():
+    for size in range(10**9):
+        run(size % 100 + 2)
+
+threading.Thread(target=keep_busy, daemon=True).start()
+for _ in range(20):
+    time.sleep(0.002)
+    if os.fork() == 0:
+        signal.alarm(30)  # Ends a child that hangs
+        os._exit(0 if run(1).shape == (1,) else 1)
+    assert os.wait()[1] == 0
+""")
+
+
+def test_the_default_is_a_thread_for_each_physical_core(python):
+    python("""
+def core_of(cpu):
+    return open(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list").read()
+
+cpus = os.sched_getaffinity(0)
+assert session(0)._model.threads() <= len({core_of(cpu) for cpu in cpus})
+os.sched_setaffinity(0, [cpu for cpu in cpus if core_of(cpu) == core_of(min(cpus))])
+assert session(0)._model.threads() == 1
 """)
