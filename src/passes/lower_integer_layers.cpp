@@ -80,15 +80,16 @@ Var dequantized_sums(Rewriter& r, const Node& node, const Dequantized& x, Weight
 
 /// Where every window has the same count, an average is a depthwise layer with weights of 1.
 Vars lower_average(Rewriter& r, const Node& pool, const Dequantized& x) {
-  ops::WindowAttributes window(pool.attributes);
-  if (std::exchange(window.ceil_mode, false)) {
-    // Exporters also set it where it adds no window.
-    const auto sizes = std::span(x.bytes.dims()).subspan(2);
-    if (!std::ranges::all_of(sizes, [](const Dim& size) { return size.known(); }) ||
-        !std::ranges::equal(window.output(sizes, to_dims(window.kernel)),
-                            std::span(r.out(pool).dims()).subspan(2))) {
-      return {};
-    }
+  const ops::WindowAttributes window(pool.attributes);
+  // Exporters also set `ceil_mode` where it changes nothing.
+  const auto is_rounded_down = [](const kernels::Slide& s) {
+    const Index room = s.size + s.pad_begin + s.pad_end - reach(s);
+    return room >= 0 && room / s.stride + 1 == s.out;
+  };
+  if (window.ceil_mode && !std::ranges::all_of(window.window(std::span(x.bytes.dims()).subspan(2),
+                                                             to_dims(window.kernel)),
+                                               is_rounded_down)) {
+    return {};
   }
   using Padding = ops::WindowAttributes::Padding;
   const bool unpadded = window.padding <= Padding::valid &&
