@@ -1,5 +1,6 @@
 #include "ops/attention.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace skerry::ops {
@@ -30,6 +31,14 @@ Var query_positions(Var queries, Var offset) {
   return plus(unsqueeze(key_positions(queries), {1}), offset);
 }
 
+Var if_broadcasts(Var x, Var part, Var sizes, std::string_view what) {
+  const Dims wanted = sizes.type().elements.value_or(Dims(sizes.dims()[0].value()));
+  require_broadcasts_to(part.dims(), wanted, what);
+  const auto fits = [](Dim size, Dim other) { return size == 1 || size == other; };
+  if (std::equal(part.dims().rbegin(), part.dims().rend(), wanted.rbegin(), fits)) return x;
+  return call("skerry.CheckSizes", {x, shape_of(part), sizes}, {{"what", what}, {"broadcasts", 1}});
+}
+
 DotProductAttention::Stages DotProductAttention::build() const {
   for (const Var x : {queries, keys, values}) {
     require(x.rank() == 4 && !x.dims()[0].conflicts(queries.dims()[0]),
@@ -40,9 +49,16 @@ DotProductAttention::Stages DotProductAttention::build() const {
   require(shared > 0 && heads % shared == 0 && values.dims()[1].value() == shared,
           "{} heads of queries cannot share {} of keys and {} of values", heads, shared,
           values.dims()[1]);
-  if (bias) {
-    require_broadcasts_to(
-        bias.dims(), {queries.dims()[0], heads, queries.dims()[2], keys.dims()[2]}, "the mask");
+  // The products and the sum below would broadcast a size of 1 on either side.
+  Var checked = queries;
+  for (const Var x : {keys, values}) {
+    if (x.dims()[0] == queries.dims()[0]) continue;
+    checked = call("skerry.CheckSizes", {checked, shape_of(x, 0, 1), shape_of(queries, 0, 1)},
+                   {{"what", x == keys ? "the batch of the keys" : "the batch of the values"}});
+  }
+  if (is_bias_given) {
+    const Var scores = concat({shape_of(queries, 0, 3), shape_of(keys, 2, 3)}, 0);
+    checked = if_broadcasts(checked, bias, scores, "the mask");
   }
   // Heads that share keys get an axis of their own, along which the keys broadcast.
   const auto grouped = [&](Var x) {
@@ -54,7 +70,7 @@ DotProductAttention::Stages DotProductAttention::build() const {
   const auto ungrouped = [&](Var x) { return heads == shared ? x : regroup(x, 1, 3, {heads}); };
 
   const double factor = scale ? *scale : 1 / std::sqrt(queries.dims()[3].value());
-  const Var scaled = call("MatMul", {grouped(queries), transpose_matrices(grouped(keys))}) * factor;
+  const Var scaled = call("MatMul", {grouped(checked), transpose_matrices(grouped(keys))}) * factor;
   const Var capped = cap > 0 ? call("Tanh", {scaled / cap}) * cap : scaled;
   const Var biased = bias ? capped + grouped(bias) : capped;
   const Var logits = softmax_dtype == DType::undefined ? biased : cast(biased, softmax_dtype);

@@ -23,6 +23,11 @@ Var mask_bias(Var allowed, Var like, double penalty);
 Var key_positions(Var keys);
 Var query_positions(Var queries, Var offset);
 
+/// `x`, behind a check that `part` broadcasts to the shape that `sizes` lists, and leaves
+/// it as it is. Sizes that are still open are checked when a shape is planned: deferring the
+/// node would rewrite it at each step of a decoder.
+Var if_broadcasts(Var x, Var part, Var sizes, std::string_view what);
+
 /// Scaled dot-product attention. Several heads of queries may share one of keys and values.
 struct DotProductAttention {
   /// Each is [batch, heads, queries, keys], but for the output.
@@ -41,6 +46,7 @@ struct DotProductAttention {
   std::optional<float> scale;  ///< By default, one over the root of the size
   float cap = 0;               ///< If positive, the scores approach it as tanh does 1
   DType softmax_dtype = DType::undefined;
+  bool is_bias_given = false;  ///< Else it is made from the positions alone, and so fits
 
   Stages build() const;
 };

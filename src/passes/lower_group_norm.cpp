@@ -86,7 +86,11 @@ Vars lower_group_norm(Rewriter& r, const Node& node) {
   if (!s) return {};
   const Var image = ungrouped(r, s->x);
   if (!rejoins) return image ? Vars() : lowered(r, s->x, *s);
-  return image && image.dims() == r.out(node).dims() ? lowered(r, image, *s) : Vars();
+  if (!image) return {};
+  // A height of 0 in the target copies the size of a group, which is then 0 too.
+  const bool restores = image.dims() == r.out(node).dims() ||
+                        (s->x.rank() == 3 && r.in(node, 1).type().elements == image.dims());
+  return restores ? lowered(r, image, *s) : Vars();
 }
 
 }  // namespace skerry::passes

@@ -85,6 +85,7 @@ Vars in_standard_parts(Rewriter& r, ops::Expansion& io) {
 Vars replacement(Rewriter& r, ops::Expansion& io) {
   const Node& node = io.node();
   const std::string& op = node.op;
+  if (op == "skerry.CheckSizes") return {io[0]};  // ONNX has no such check
   if (op.starts_with("skerry.")) throw NotStandard();
   if (op == "Identity") return {io[0]};
   if (op == "Dropout" || op == "Upsample" || op == "CastLike") return expanded(io);

@@ -8,6 +8,7 @@
 #include "ops/compute.h"
 #include "ops/registry.h"
 #include "passes/integers.h"
+#include "passes/reshape_targets.h"
 #include "passes/subgraphs.h"
 
 namespace skerry::passes {
@@ -170,6 +171,7 @@ Vars Rewriter::normalize(Node& node) {
       Vars outputs = normalizer_(*this, node, io);
       return outputs.empty() ? outputs : checked(outputs);
     }
+    if (node.op == "Reshape") take_target_literally(*this, node);
     if (definition.upgrade != nullptr) {
       if (Vars outputs = definition.upgrade(io); !outputs.empty())
         return unless_unchecked(checked(outputs));

@@ -70,7 +70,7 @@ class Sinker {
       const Var order = slice(r_.ints(perm_), 0, attributes_.integer("start", 0),
                               attributes_.integer("end", rank));
       return {call("Gather", {shape_of(source_of(inputs_[0])), order})};
-    } else {
+    } else if (op != "skerry.CheckSizes") {
       return {};
     }
     inputs_[0] = source_of(inputs_[0]);

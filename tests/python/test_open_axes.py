@@ -9,9 +9,6 @@ import skerry
 from one_node import assert_same
 from tools.node_tests import node_tests
 
-# The exception that docs/architecture.md gives.
-LENIENT = {"Attention"}
-
 
 def outcome(node_model, arrays, fed, is_open):
     """The outputs, or None if it is refused. Inputs that are not `fed` are weights."""
@@ -50,7 +47,7 @@ def test_node_tests_with_one_size_changed():
     for case in node_tests():
         nodes, arrays = case.model.graph.node, case.data_sets[0][0]
         is_small = all(isinstance(a, np.ndarray) and a.size < 2000 for a in arrays)
-        if len(nodes) != 1 or nodes[0].op_type in LENIENT or not is_small:
+        if len(nodes) != 1 or not is_small:
             continue
         for i, changed in resized(arrays):
             for fed in ([i], range(len(arrays))):

@@ -37,6 +37,7 @@ DotProductAttention::Stages attend(Expansion& io, DotProductAttention attention,
     require(!a.flag(name), "the attribute '{}' is not supported; export without it", name);
   const Var queries = attention.queries;
   require(attention.keys.rank() == 4, "packed keys and values are not supported");
+  attention.is_bias_given = mask || attention.bias;
   if (mask) {
     const float penalty = a.real("mask_filter_value", -10000);
     attention.bias =

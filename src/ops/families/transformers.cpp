@@ -70,6 +70,7 @@ struct Attention final : Operator {
     if (io.has(3)) attention.bias = given_bias(io[3], queries, keys);
     if (const Var allowed = visible(io, queries, keys))
       attention.bias = plus(mask_bias(allowed, queries, minus_infinity), attention.bias);
+    attention.is_bias_given = io.has(3) || io.has(6);
     if (a.has("scale")) attention.scale = a.real("scale");
     attention.cap = a.real("softcap", 0);
     if (a.has("softmax_precision"))
@@ -110,9 +111,8 @@ struct RotaryEmbedding final : Operator {
       require(rows.rank() == 3 && io.matches(rows.dims()[2], half),
               "input {} should give {} numbers for each sample and position", i, half);
       const Var spread = unsqueeze(rows, {has_heads ? 1 : 2});
-      require_broadcasts_to(std::vector(spread.dims().begin(), spread.dims().end() - 1),
-                            std::vector(x.dims().begin(), x.dims().end() - 1), "a table");
-      return spread;
+      const Var pairs = concat({shape_of(x, 0, 3), io.builder.ints({half})}, 0);
+      return if_broadcasts(spread, spread, pairs, "a table");
     };
     const Var cos = table(1);
     const Var sin = table(2);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/expansions.h"
 #include "ops/table.h"
 
 namespace skerry::ops {
@@ -46,6 +47,9 @@ struct Reshape final : View {
     Dims result = wanted;
     for (std::size_t axis = 0; axis < result.size(); ++axis) {
       check(wanted[axis].value_or(0) >= -1);
+      // An open size may turn out to be 0, which stands for the input's size at that position.
+      if (wanted[axis].is_symbol() && !allow_zero && axis < x.size() && x[axis] != wanted[axis])
+        result[axis] = Dim();
       if (wanted[axis] != 0 || allow_zero) continue;
       check(axis < x.size());
       result[axis] = x[axis];
@@ -105,6 +109,25 @@ struct Unsqueeze final : View {
   }
 };
 
+/// Input 0 as it is, once the sizes in input 1 are seen to equal those in input 2, or with
+/// "broadcasts" to broadcast to them. The check is made while planning, and costs a run nothing.
+struct CheckSizes final : View {
+  std::string what;
+  bool broadcasts;
+
+  explicit CheckSizes(const Attributes& a)
+      : what(a.text("what")), broadcasts(a.flag("broadcasts")) {}
+
+  Dims dims(const Inference& io) const override {
+    const Dims sizes = io.elements(1);
+    const Dims wanted = io.elements(2);
+    if (broadcasts) require_broadcasts_to(sizes, wanted, what);
+    require(broadcasts || !conflict(sizes, wanted), "{} is {}, but should be {}", what, sizes,
+            wanted);
+    return io.dims(0);
+  }
+};
+
 }  // namespace
 
 Table views_table() {
@@ -114,6 +137,7 @@ Table views_table() {
       define<Flatten>("Flatten", {1}, keeps_half),
       define<Squeeze>("Squeeze", {1, 2}, keeps_half),
       define<Unsqueeze>("Unsqueeze", {2}, keeps_half),
+      define<CheckSizes>("skerry.CheckSizes", {3}, keeps_half),
   };
 }
 
