@@ -1,30 +1,29 @@
 #include "micro/float_mode.h"
 
-#if defined(__GNUC__) && defined(__arm__) && defined(__ARM_FP)
-int32_t sk_swap_float_mode(int32_t mode) {
-  int32_t all;
-  __asm__ volatile("vmrs %0, fpscr" : "=r"(all));
-  const int32_t former = all & 0x03C00000;
-  __asm__ volatile("vmsr fpscr, %0" : : "r"(all ^ former ^ mode) : "memory");
-  return former;
-}
-#elif defined(__GNUC__) && defined(__aarch64__)
-int32_t sk_swap_float_mode(int32_t mode) {
-  int64_t all;
-  __asm__ volatile("mrs %0, fpcr" : "=r"(all));
-  const int32_t former = (int32_t)(all & 0x03C00000);
-  __asm__ volatile("msr fpcr, %0" : : "r"(all ^ former ^ mode) : "memory");
-  return former;
-}
-#elif defined(__GNUC__) && defined(__SSE__)
-int32_t sk_swap_float_mode(int32_t mode) {
-  int32_t all;
-  __asm__ volatile("stmxcsr %0" : "=m"(all));
-  const int32_t former = all & 0xE040;
-  all ^= former ^ mode;
-  __asm__ volatile("ldmxcsr %0" : : "m"(all) : "memory");
-  return former;
-}
-#else
-int32_t sk_swap_float_mode(int32_t mode) { return mode; }
+// How the FPU's control register is read and written, and which of its bits are the mode.
+#if defined(__arm__) && defined(__ARM_FP)
+#define SK_READ_CONTROL(x) "vmrs %0, fpscr" : "=r"(x)
+#define SK_WRITE_CONTROL(x) "vmsr fpscr, %0" : : "r"(x)
+#define SK_MODE_BITS 0x03C00000
+#elif defined(__aarch64__)
+#define SK_READ_CONTROL(x) "mrs %0, fpcr" : "=r"(x)
+#define SK_WRITE_CONTROL(x) "msr fpcr, %0" : : "r"(x)
+#define SK_MODE_BITS 0x03C00000
+#elif defined(__SSE__)
+#define SK_READ_CONTROL(x) "stmxcsr %0" : "+m"(x)
+#define SK_WRITE_CONTROL(x) "ldmxcsr %0" : : "m"(x)
+#define SK_MODE_BITS 0xE040
 #endif
+
+int32_t sk_swap_float_mode(int32_t mode) {
+#if defined(__GNUC__) && defined(SK_MODE_BITS)
+  intptr_t control = 0;
+  __asm__ volatile(SK_READ_CONTROL(control));
+  const int32_t former = (int32_t)(control & SK_MODE_BITS);
+  control ^= former ^ mode;
+  __asm__ volatile(SK_WRITE_CONTROL(control) : "memory");
+  return former;
+#else
+  return mode;
+#endif
+}
