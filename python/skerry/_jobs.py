@@ -18,7 +18,7 @@ from skerry._core import Error
 Update = Callable[[str, int, int], object]
 Log = Callable[[str], object]
 
-_PIXELS = ("preprocess", "resize", "crop", "scale", "mean", "std", "bgr")
+PIXELS = ("preprocess", "resize", "crop", "scale", "mean", "std", "bgr", "letterbox")
 _KEYWORDS = {
     "float": "keep_float=True",
     "per-tensor": "per_channel=False",
@@ -38,13 +38,18 @@ def shared_options(given: Mapping[str, Any]) -> dict[str, Any]:
         "output": path_bytes(given["output"], "output"),
         "labels": optional_path(given["labels"], "labels"),
         "shapes": shape_flags(given["shapes"]),
-        "pixels": {
-            name: _flag_text(given[name], "x" if name in ("resize", "crop") else ",")
-            for name in _PIXELS
-            if given[name] is not None and given[name] is not False
-        },
+        "pixels": pixel_flags(given),
         "threads": whole(given["threads"], "threads", 0, 1024),
         "report": report,
+    }
+
+
+def pixel_flags(given: Mapping[str, Any]) -> dict[str, str]:
+    """The text of each keyword of `PIXELS` that is set. A switch has "true"."""
+    return {
+        name: _flag_text(given[name], "x" if name in ("resize", "crop") else ",")
+        for name in PIXELS
+        if given.get(name) is not None and given[name] is not False
     }
 
 

@@ -57,6 +57,7 @@ def train(
     mean: float | Sequence[float] | None = None,
     std: float | Sequence[float] | None = None,
     bgr: bool = False,
+    letterbox: bool = False,
     threads: int = 0,
     report: StrPath | None = None,
     progress: Update | None = None,

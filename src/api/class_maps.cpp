@@ -4,6 +4,7 @@
 #include <map>
 
 #include "api/batches.h"
+#include "api/mask_truth.h"
 #include "base/text.h"
 
 namespace skerry {
@@ -73,7 +74,9 @@ void open_class_maps(Task& task, const std::filesystem::path& path, const ModelI
                      const Dataset& data, const AxisClues& clues) {
   const training::Ending ending = task.objective.ending;
   const std::optional<int> given = given_axis(ending, clues);
-  const std::optional<int> known = given ? given : ending.axis;
+  const std::optional<int> known = given         ? given
+                                   : ending.axis ? ending.axis
+                                                 : axis_of_masks(path, ending.sample, data);
   std::map<int, Task> fitting;
   Strings misfits;
   for (int axis = 0; axis < std::ssize(ending.sample); ++axis) {

@@ -16,8 +16,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array<std::string_view, 7> pixel_flags = {"preprocess", "resize", "crop", "scale",
-                                                         "mean",       "std",    "bgr"};
+constexpr std::array<std::string_view, 8> pixel_flags = {
+    "preprocess", "resize", "crop", "scale", "mean", "std", "bgr", "letterbox"};
 
 class Callbacks final : public Progress {
  public:

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "api/class_maps.h"
+#include "api/mask_truth.h"
 #include "api/scores.h"
 #include "api/train_truth.h"
 #include "base/convert.h"
@@ -66,6 +67,9 @@ class TaskFinder {
                               options_.truth.empty() || clues_.given;
     if (is_regression || (loss_ == Loss::bce && !ending_.is_row())) return with_values();
     if (only_classes) return with_classes();
+    const MaskUse masks =
+        ending_.is_row() ? MaskUse::none : use_of_masks(options_.truth, ending_.sample, data_);
+    if (masks != MaskUse::none) return masks == MaskUse::classes ? with_classes() : with_values();
     const bool values_first =
         !ending_.is_row() || (scores_ > 1 && (loss_ == Loss::bce || ending_.kind == Kind::sigmoid));
     try {
@@ -209,6 +213,7 @@ void check_fit(const Task& task, Progress& progress) {
 Task find_task(const TrainOptions& options, const ModelInfo& model, const Dataset& data,
                const training::Ending& ending, const AxisClues& clues, Progress& progress) {
   Task task = TaskFinder(options, model, data, ending, clues).find();
+  check_masks(task, options, data);
   check_fit(task, progress);
   if (options.loss.empty()) {
     progress.note(

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "api/mask_truth.h"
 #include "base/convert.h"
 #include "base/text.h"
 #include "data/data_file.h"
@@ -69,14 +70,33 @@ class Samples final : public BatchSource {
   Index fixed_;
 };
 
+/// The names of its files, without the start and the end that all share, such as "_mask.png".
+Strings distinct_parts(const Dataset& files) {
+  Strings names;
+  for (Index i = 0; i < files.size(); ++i) names.push_back(files.file(i).stem());
+  for (int end = 0; end < 2; ++end) {
+    std::size_t shared = names[0].size();
+    for (const std::string& name : names)
+      shared =
+          std::min<std::size_t>(shared, std::ranges::mismatch(name, names[0]).in1 - name.begin());
+    for (std::string& name : names) std::ranges::reverse(name.erase(0, shared));
+  }
+  return names;
+}
+
 /// Files pair up by position. Throws if their names say otherwise.
 void check_pairs(const Dataset& data, const Dataset& truth) {
   if (truth.file(0) == truth.file(truth.size() - 1)) return;
+  const Strings ours = distinct_parts(data);
+  const Strings theirs = distinct_parts(truth);
+  const bool are_alike =
+      std::multiset(ours.begin(), ours.end()) == std::multiset(theirs.begin(), theirs.end());
   std::set<std::filesystem::path> stems;
   for (Index i = 0; i < data.size(); ++i) stems.insert(data.file(i).stem());
   for (Index i = 0; i < data.size(); ++i) {
     const std::filesystem::path stem = truth.file(i).stem();
-    require(stem == data.file(i).stem() || !stems.contains(stem),
+    require(stem == data.file(i).stem() ||
+                !(stems.contains(stem) || (are_alike && ours[i] != theirs[i])),
             "'{}' would be the truth of '{}', though it has the name of another sample; give each "
             "sample a truth of its name",
             printable(truth.name(i)), printable(data.name(i)));
@@ -96,13 +116,22 @@ std::shared_ptr<const Dataset> open_arrays(const std::filesystem::path& path, Va
                                            const Dataset& data) {
   require(!path.empty(), "there is no truth; give --truth");
   truth.name = array_name(path);
-  std::shared_ptr<const Dataset> arrays =
-      open_dataset(Strings{truth.name + "=" + path.string()}, {.inputs = {truth}},
-                   {.first_axis_is_samples = true,
-                    .fallback = {.unit = true, .bytes = ScalingFallback::Bytes::numbers}});
+  // Beside pictures that are scaled, pixels are hardly meant to stay from 0 to 255.
+  using Bytes = ScalingFallback::Bytes;
+  const Bytes bytes = data.preprocess() != nullptr ? Bytes::refuse : Bytes::numbers;
+  std::shared_ptr<const Dataset> arrays;
+  try {
+    arrays =
+        open_dataset(Strings{truth.name + "=" + path.string()}, {.inputs = {truth}},
+                     {.first_axis_is_samples = true, .fallback = {.unit = true, .bytes = bytes}});
+  } catch (const UnknownScaling&) {
+    fail(
+        "'{}' holds uint8 pixels, whose scaling is not known; save them as float32, with the "
+        "values that the model is to give",
+        path.string());
+  }
   require(arrays->size() == data.size(), "'{}' has the truth of {} samples, but the data has {}",
           path.string(), arrays->size(), data.size());
-  check_pairs(data, *arrays);
   return arrays;
 }
 
@@ -111,7 +140,9 @@ std::shared_ptr<const Dataset> open_arrays(const std::filesystem::path& path, Va
 Truth open_truth(const Task& task, const std::filesystem::path& path, const Dataset& data) {
   Truth truth;
   if (!task.objective.class_axis || !task.objective.ending.is_row()) {
-    truth.arrays = open_arrays(path, task.objective.truth, data);
+    truth.arrays = open_masks(task, path, data);
+    if (!truth.arrays) truth.arrays = open_arrays(path, task.objective.truth, data);
+    check_pairs(data, *truth.arrays);
     if (task.objective.class_axis)
       truth.map_classes = task.objective.ending.sample[*task.objective.class_axis];
     return truth;
@@ -127,6 +158,7 @@ Truth open_truth(const Task& task, const std::filesystem::path& path, const Data
 
 std::shared_ptr<const BatchSource> with_truth(std::shared_ptr<const Dataset> data, Truth truth,
                                               training::Loss loss, Index fixed_batch_size) {
+  if (truth.arrays) check_arrays_line_up(*truth.arrays, *data);
   const Index fixed = std::max({fixed_batch_size, data->fixed_batch_size(),
                                 truth.arrays ? truth.arrays->fixed_batch_size() : 0});
   return std::make_shared<Samples>(std::move(data), std::move(truth), loss == training::Loss::bce,

@@ -18,7 +18,7 @@ constexpr const char* examples = R"(Examples:
   skerry eval mnist.onnx --data images.idx.gz --truth labels.idx.gz
   skerry inspect model.onnx
   skerry bench model.onnx --threads 1 --profile
-  skerry quantize model.onnx --samples photos/ -o model.int8.onnx
+  skerry quantize model.onnx --samples photos/ --preprocess unit -o model.int8.onnx
   skerry train model.onnx --data x.npy --truth y.npy -o trained
   skerry compile model.onnx --target cortex-m4 --samples x.npy -o firmware
 
@@ -43,7 +43,7 @@ constexpr const char* inspect_examples = R"(Examples:
 constexpr const char* bench_examples = R"(Examples:
   skerry bench resnet50.onnx --threads 1
   skerry bench resnet50.onnx --shape 8x3x224x224 --seconds 10 --json
-  skerry bench detector.onnx street.jpg --profile
+  skerry bench detector.onnx street.jpg --preprocess raw --profile
   skerry bench detector.onnx --report detector.html
   skerry bench firmware/ --device qemu)";
 
@@ -62,7 +62,7 @@ constexpr const char* compile_examples = R"(Examples:
   skerry compile kws.onnx --target cortex-m4 --samples x.npy -o firmware
   skerry compile vww.int8.onnx --target cortex-m55 --ram 32K -o firmware --report vww.html
   skerry eval firmware --data x.npy --truth y.npy --device qemu
-  skerry compile resnet18.onnx --target nvdla-small --samples photos -o dla)";
+  skerry compile resnet18.onnx --target nvdla-small --samples photos --preprocess imagenet -o dla)";
 
 constexpr const char* input_help =
     "Images, arrays (.npy, .npz, .pb, .bin, IDX) or folders\nof them; NAME=PATH feeds one input of "
@@ -141,13 +141,15 @@ void add_shapes(CLI::App& app, std::map<std::string, Shape>& shapes) {
 }
 
 void add_pixel_flags(CLI::App& app, Preprocess& preprocess) {
-  constexpr const char* group = "Pixels (by default scaled to 0..1 and fitted to the model)";
+  constexpr const char* group = "Pixels (fitted to the model, and scaled as it or these flags say)";
   const auto add = [&](const char* name, const char* value, const char* help) {
     add_value(app, format("--{}", name), value, help, [&preprocess, name](const std::string& text) {
       preprocess.set(name, text);
     })->group(group);
   };
-  add("preprocess", "NAME", "imagenet, or none to disregard the model's metadata");
+  add("preprocess", "NAME",
+      "imagenet, unit (0..1), signed (-1..1), raw (0..255),\nor none to disregard the model's "
+      "metadata");
   add("resize", "SIZE", "The shorter side, such as 256, or HEIGHTxWIDTH");
   add("crop", "SIZE", "From the centre, such as 224, or HEIGHTxWIDTH");
   add("scale", "FACTOR", "Multiplies pixels of 0..255, such as 1 or 1/255");
@@ -155,6 +157,10 @@ void add_pixel_flags(CLI::App& app, Preprocess& preprocess) {
   add("std", "R,G,B", "Divides after that; one value or one a channel");
   app.add_flag_callback(
          "--bgr", [&] { preprocess.set("bgr", "true"); }, "Feed blue first")
+      ->group(group);
+  app.add_flag_callback(
+         "--letterbox", [&] { preprocess.set("letterbox", "true"); },
+         "Keep the proportions, and pad with gray")
       ->group(group);
 }
 

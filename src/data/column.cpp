@@ -54,9 +54,9 @@ Column::Column(ValueInfo input, std::vector<Source> sources, const Preprocess& p
     check_interrupt();
     Part& part = parts_.emplace_back(Part{std::move(source)});
     scan(part);
-    if (part.content == Content::tensors &&
-        (part.from_idx || !preprocess.empty() || feed_ ||
-         (fallback.bytes != ScalingFallback::Bytes::numbers && looks_like_pictures(part)))) {
+    if (part.content == Content::tensors && (part.from_idx || !preprocess.empty() || feed_ ||
+                                             (fallback.bytes != ScalingFallback::Bytes::numbers &&
+                                              looks_like_pictures(*array_of(part), input_)))) {
       find_pixels(part);
     }
     if (part.content != Content::tensors && !feed_) {
@@ -130,20 +130,6 @@ void Column::scan(Part& part) {
   current_part_ = &part;
   current_ = std::make_shared<Array>(std::move(array));
   if (keep) part.kept = current_;
-}
-
-/// Whether bytes would go to a float input as images do, so that their scaling matters. Tokens,
-/// rows of a table and planes of 0 and 1 do not count.
-bool Column::looks_like_pictures(const Part& part) const {
-  constexpr Index least_side = 16;
-  constexpr Index most_examined = 1 << 20;
-  if (part.dtype != DType::u8 || !is_float(input_.dtype) || !input_.shape || !takes_images(input_))
-    return false;
-  const ImageSize size = declared_image_size(input_);
-  if (input_.shape->size() < 4 && std::min(size.height, size.width) < least_side) return false;
-  const Tensor start =
-      array_of(part)->read(0, {std::min(element_count(part.shape), most_examined)});
-  return std::ranges::any_of(start.values<std::uint8_t>(), [](std::uint8_t x) { return x > 1; });
 }
 
 /// Takes an array of bytes for pixels, if it has the shape of images.

@@ -56,7 +56,6 @@ class Column {
 
   void scan(Part& part);
   void find_pixels(Part& part) const;
-  bool looks_like_pictures(const Part& part) const;
   void open_feed(const Part& part, Preprocess preprocess, const ScalingFallback& fallback,
                  std::vector<std::string>& notes);
   Blob image_file(const Part& part) const;

@@ -42,22 +42,6 @@ bool names_batch_axis(const ValueInfo& input) {
   return name.find("batch") != std::string::npos || name == "n" || name == "b" || name == "bs";
 }
 
-Tensor stacked(const Tensors& rows) {
-  Shape shape = rows[0].shape();
-  shape[0] = std::ssize(rows);
-  if (rows[0].dtype() == DType::string) {
-    std::vector<std::string> strings;
-    for (const Tensor& row : rows) {
-      for (const auto text : row.values<std::string_view>()) strings.emplace_back(text);
-    }
-    return Tensor::of_strings(std::move(shape), std::move(strings));
-  }
-  Tensor batch(rows[0].dtype(), std::move(shape));
-  std::byte* out = batch.bytes();
-  for (const Tensor& row : rows) out = std::copy_n(row.bytes(), row.byte_size(), out);
-  return batch;
-}
-
 class FileDataset final : public Dataset {
  public:
   FileDataset(std::span<const std::string> arguments, const ModelInfo& model,

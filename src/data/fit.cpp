@@ -68,6 +68,22 @@ std::optional<Division> divide(const Shape& shape, const ValueInfo& input, Unit 
   return into_rows(shape, Sizes(declared).subspan(1));
 }
 
+Tensor stacked(std::span<const Tensor> rows) {
+  Shape shape = rows[0].shape();
+  shape[0] = std::ssize(rows);
+  if (rows[0].dtype() == DType::string) {
+    std::vector<std::string> strings;
+    for (const Tensor& row : rows) {
+      for (const auto text : row.values<std::string_view>()) strings.emplace_back(text);
+    }
+    return Tensor::of_strings(std::move(shape), std::move(strings));
+  }
+  Tensor batch(rows[0].dtype(), std::move(shape));
+  std::byte* out = batch.bytes();
+  for (const Tensor& row : rows) out = std::copy_n(row.bytes(), row.byte_size(), out);
+  return batch;
+}
+
 std::optional<Tensor> converted_safely(const Tensor& tensor, DType dtype) {
   if (tensor.dtype() == dtype) return tensor;
   if (tensor.dtype() == DType::string || dtype == DType::string) return {};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "base/shape.h"
 
@@ -26,6 +27,9 @@ struct Division {
 
 /// How an array of `shape` divides into samples for `input`, if it does.
 std::optional<Division> divide(const Shape& shape, const ValueInfo& input, Unit unit);
+
+/// Samples of one shape, whose first axis has size 1, as one batch.
+Tensor stacked(std::span<const Tensor> rows);
 
 /// `tensor` as `dtype`, if that changes no value by more than a float's rounding.
 std::optional<Tensor> converted_safely(const Tensor& tensor, DType dtype);

@@ -3,9 +3,6 @@
 namespace skerry {
 namespace {
 
-bool is_jpeg(ByteSpan bytes) { return as_text(bytes).starts_with("\xff\xd8\xff"); }
-bool is_png(ByteSpan bytes) { return as_text(bytes).starts_with("\x89PNG"); }
-
 /// Text may start with "BM" too, but has no header size that fits a byte.
 bool is_bmp(ByteSpan bytes) {
   return as_text(bytes).starts_with("BM") && bytes.size() >= 18 &&
@@ -22,6 +19,9 @@ Image Image::make(Index height, Index width, Index channels) {
   return {Tensor(DType::u8, {height, width, channels})};
 }
 
+bool is_jpeg(ByteSpan bytes) { return as_text(bytes).starts_with("\xff\xd8\xff"); }
+bool is_png(ByteSpan bytes) { return as_text(bytes).starts_with("\x89PNG"); }
+
 bool is_image(ByteSpan bytes) { return is_jpeg(bytes) || is_png(bytes) || is_bmp(bytes); }
 
 Image decode_image(ByteSpan bytes) {
@@ -33,7 +33,14 @@ Image decode_image(ByteSpan bytes) {
 
 ImageHeader read_image_header(ByteSpan bytes) {
   if (is_jpeg(bytes)) return read_jpeg_header(bytes);
-  // A PNG may have its orientation after its pixels.
+  // A PNG starts with its size, but may have an orientation anywhere.
+  constexpr std::size_t width_at = 16;
+  if (is_png(bytes) && bytes.size() >= width_at + 8 &&
+      as_text(bytes).find("eXIf") == std::string_view::npos) {
+    const ImageHeader header = {read_unsigned(bytes.subspan(width_at + 4, 4), true),
+                                read_unsigned(bytes.subspan(width_at, 4), true)};
+    if (header.height > 0 && header.width > 0) return header;
+  }
   const Image image = decode_image(bytes);
   return {image.height(), image.width(), image.orientation};
 }

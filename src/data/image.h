@@ -30,6 +30,8 @@ struct Image {
 
 /// Whether `bytes` start as a JPEG, PNG or BMP file does.
 bool is_image(ByteSpan bytes);
+bool is_jpeg(ByteSpan bytes);
+bool is_png(ByteSpan bytes);
 
 /// The upright picture, without any alpha channel. Throws if it is cut off or damaged.
 Image decode_image(ByteSpan bytes);

@@ -67,6 +67,23 @@ bool takes_images(const ValueInfo& input) {
   return (is_float(input.dtype) || is_integer(input.dtype)) && size.height != 0 && size.width != 0;
 }
 
+bool takes_colour(const ValueInfo& input) {
+  const Shape sizes = sizes_of(input);
+  const std::size_t axis = layout_of(sizes).find('C');
+  return takes_images(input) && axis != std::string::npos && sizes[axis] != 1;
+}
+
+bool looks_like_pictures(const Array& array, const ValueInfo& input) {
+  constexpr Index least_side = 16;
+  constexpr Index most_examined = 1 << 20;
+  if (array.dtype() != DType::u8 || !is_float(input.dtype) || !input.shape || !takes_images(input))
+    return false;
+  const ImageSize size = declared_image_size(input);
+  if (input.shape->size() < 4 && std::min(size.height, size.width) < least_side) return false;
+  const Tensor start = array.read(0, {std::min(element_count(array.shape()), most_examined)});
+  return std::ranges::any_of(start.values<std::uint8_t>(), [](std::uint8_t x) { return x > 1; });
+}
+
 ImageSize declared_image_size(const ValueInfo& input) {
   const Shape sizes = sizes_of(input);
   const std::string layout = layout_of(sizes);

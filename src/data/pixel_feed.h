@@ -2,11 +2,19 @@
 
 #include "data/image.h"
 #include "data/preprocess.h"
+#include "formats/array.h"
 
 namespace skerry {
 
 /// Whether its type and shape are those of an image.
 bool takes_images(const ValueInfo& input);
+
+/// Whether it takes images of three channels.
+bool takes_colour(const ValueInfo& input);
+
+/// Whether `array` holds bytes that would go to a float input as images do, so that their scaling
+/// matters. Tokens, rows of a table and planes of 0 and 1 do not count.
+bool looks_like_pictures(const Array& array, const ValueInfo& input);
 
 /// The height and width that `input` declares for an image: negative where they are open.
 ImageSize declared_image_size(const ValueInfo& input);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "data/image.h"
+#include "data/mask.h"
 #include "data/orientation.h"
 
 namespace skerry {
@@ -10,11 +11,13 @@ namespace {
 
 struct Decoder {
   ByteSpan rest;
+  bool keeps_numbers = false;  ///< Indices and values of under 8 bits stay as they are
   png_structp png = nullptr;
   png_infop info = nullptr;
   Image image;
   std::string cause;
   bool cut_off = false;
+  bool has_palette = false;
 
   ~Decoder() { png_destroy_read_struct(&png, &info, nullptr); }
 };
@@ -47,10 +50,13 @@ bool run(Decoder& decoder) {
                               chunk_count);
   png_read_info(png, info);
   const bool color = (png_get_color_type(png, info) & PNG_COLOR_MASK_COLOR) != 0;
+  const bool indexed =
+      decoder.keeps_numbers && png_get_color_type(png, info) == PNG_COLOR_TYPE_PALETTE;
   decoder.image =
-      Image::make(png_get_image_height(png, info), png_get_image_width(png, info), color ? 3 : 1);
-  png_set_expand(png);
-  png_set_strip_16(png);
+      Image::make(png_get_image_height(png, info), png_get_image_width(png, info),
+                  (color && !indexed ? 3 : 1) * (png_get_bit_depth(png, info) == 16 ? 2 : 1));
+  decoder.has_palette = indexed;
+  decoder.keeps_numbers ? png_set_packing(png) : png_set_expand(png);
   png_set_strip_alpha(png);
   const int passes = png_set_interlace_handling(png);
   png_read_update_info(png, info);
@@ -63,10 +69,8 @@ bool run(Decoder& decoder) {
   return true;
 }
 
-}  // namespace
-
-Image decode_png(ByteSpan bytes) {
-  Decoder decoder{bytes};
+/// Upright. A sample of 16 bits takes two channels, its high byte first.
+Image read_bytes_of_pixels(Decoder& decoder) {
   decoder.png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &decoder, stop,
                                        [](png_structp, const char*) {});
   decoder.info = png_create_info_struct(decoder.png);
@@ -79,6 +83,38 @@ Image decode_png(ByteSpan bytes) {
   png_bytep exif = nullptr;
   png_get_eXIf_1(decoder.png, decoder.info, &size, &exif);
   return upright(decoder.image, exif_orientation(std::as_bytes(std::span(exif, size))));
+}
+
+Image high_bytes(const Image& wide) {
+  Image image = Image::make(wide.height(), wide.width(), wide.channels() / 2);
+  image.orientation = wide.orientation;
+  const std::uint8_t* in = wide.row(0);
+  int highest = 0;
+  for (std::uint8_t& out : image.pixels.values<std::uint8_t>()) {
+    out = in[0];
+    highest = std::max(highest, in[0] << 8 | in[1]);
+    in += 2;
+  }
+  // Sensors of 8 to 12 bits are often stored so, and would come out all but black.
+  require(highest == 0 || highest >= 1 << 12,
+          "the PNG image has 16 bits, but its values reach only {}, so its range is not known; "
+          "save it with 8 bits, or as a .npy array of the values that the model takes",
+          highest);
+  return image;
+}
+
+}  // namespace
+
+Image decode_png(ByteSpan bytes) {
+  Decoder decoder{bytes};
+  const Image image = read_bytes_of_pixels(decoder);
+  return image.channels() % 2 == 0 ? high_bytes(image) : image;
+}
+
+Mask decode_png_mask(ByteSpan bytes) {
+  Decoder decoder{bytes, true};
+  Image image = read_bytes_of_pixels(decoder);
+  return {std::move(image), decoder.has_palette};
 }
 
 }  // namespace skerry

@@ -95,6 +95,11 @@ def test_a_png_of_16_bits_keeps_its_high_bytes(tmp_path, channels, color_type):
     assert_same(decoded(tmp_path, tmp_path / "x.png"), np.broadcast_to(samples[..., 0], (5, 7, 3)))
 
 
+def test_a_png_that_uses_few_of_its_16_bits_is_refused(tmp_path):
+    path = saved(tmp_path / "x.png", Image.fromarray(numbers(5, 7, dtype="u2") * 16))
+    assert "its range is not known" in Probe(tmp_path, [1, 1, 5, 7]).error(path, *UNIT)
+
+
 def bmp_bytes(height, bits, compression, table, data, header_size=40, colors=0):
     header = struct.pack("<IiiHHI12xI4x", header_size, 6, height, 1, bits, compression, colors)
     header += table
@@ -260,6 +265,17 @@ def test_other_input_types_and_batches(tmp_path):
     assert_same(signed(path, "--mean", "128"), (pixels - 128).astype("i1"))
 
 
+@pytest.mark.parametrize("size", [(37, 53), (90, 20), (5, 5)])
+@pytest.mark.parametrize(("shape", "flags"), [((32, 32), []), (("h", "w"), ["--resize", 32])])
+def test_a_letterbox_against_pillow(tmp_path, size, shape, flags):
+    path = saved(tmp_path / "x.png", picture(*size))
+    inner = ImageOps.contain(picture(*size), (32, 32), Image.BILINEAR)
+    expected = Image.new("RGB", (32, 32), (114, 114, 114))
+    expected.paste(inner, ((32 - inner.width) // 2, (32 - inner.height) // 2))
+    fed = Probe(tmp_path, [1, *shape, 3], np.uint8)(path, "--letterbox", *flags)
+    assert_same(fed[0], np.asarray(expected))
+
+
 def test_an_open_side_follows_a_fixed_one(tmp_path):
     fed = Probe(tmp_path, [1, 3, 10, "width"])(
         saved(tmp_path / "x.png", picture(20, 50)), "--scale", 1
@@ -274,6 +290,8 @@ def test_an_open_side_follows_a_fixed_one(tmp_path):
         ([1, 3, 8, 8], ["--crop", "6"], "--crop gives images of 6x6"),
         ([1, 3, 8, 8], ["--resize", "6"], "give a larger size"),
         ([1, 1, 8, 8], ["--preprocess", "imagenet"], "is gray"),
+        ([1, 3, 8, 8], ["--letterbox", "--crop", "8"], "cannot go with --crop"),
+        ([1, 3, "h", "w"], ["--letterbox"], "needs a size"),
         ([1, 3, 8, 8], ["--std", "0"], "cannot be 0"),
         ([1, 3, 8, 8], ["--mean", "1,2"], "one number or three"),
         ([1, 3, 8, 8], ["--resize", "big"], "HEIGHTxWIDTH"),

@@ -230,7 +230,9 @@ def assert_as_processor(tmp_path, processor, config, fixed=False):
 def test_configs_against_hugging_faces_processors(tmp_path, family):
     import transformers
 
-    processor = getattr(transformers, f"{family}ImageProcessorPil")()
+    # MobileViT's default size is under its crop. This is that of its published models.
+    sizes = {"size": {"shortest_edge": 288}} if family == "MobileViT" else {}
+    processor = getattr(transformers, f"{family}ImageProcessorPil")(**sizes)
     saved = json.loads(processor.to_json_string())
     # Yolos rounds its size, which only a model's fixed size stands in for.
     assert_as_processor(tmp_path, processor, saved, fixed=family == "Yolos")

@@ -16,7 +16,7 @@ from skerry.lab._secrets import is_url, refuse_credentials
 ON_ANY_DEVICE = ("run", "eval", "bench", "train")
 COMMANDS = (*ON_ANY_DEVICE, "inspect", "quantize", "compile", "targets")
 SWITCHES = (
-    *("--help", "--json", "--bgr", "--profile", "--float"),
+    *("--help", "--json", "--bgr", "--letterbox", "--profile", "--float"),
     *("--keep-data", "--new-head", "--no-shuffle", "--overwrite", "--reinit", "--resume"),
     *("--per-tensor", "--power-of-two", "--signed", "--symmetric"),
 )

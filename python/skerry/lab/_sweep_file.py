@@ -24,7 +24,7 @@ _LANGUAGES = {".toml": "toml", ".json": "json", ".yaml": "yaml", ".yml": "yaml"}
 _AXES = ("models", "precisions", "targets", "devices")
 _FILES = ("data", "truth", "labels", "samples", "samples_truth")
 _TRUTHS = {"truth": "data", "samples_truth": "samples"}
-_PIXELS = ("preprocess", "resize", "crop", "scale", "mean", "std", "bgr")
+_PIXELS = ("preprocess", "resize", "crop", "scale", "mean", "std", "bgr", "letterbox")
 _SCORING = ("class_axis", "score_output")
 _OF_A_MODEL = (*_FILES, *_PIXELS, *_SCORING, "shape")
 _SECTIONS = {
@@ -35,7 +35,7 @@ _SECTIONS = {
     "compile": "ram flash max_subgraphs",
     "bench": "threads runs seconds",
 }
-_SWITCHES = "bgr reinit new_head no_shuffle signed symmetric per_tensor power_of_two"
+_SWITCHES = "bgr letterbox reinit new_head no_shuffle signed symmetric per_tensor power_of_two"
 
 
 @dataclass(frozen=True)
