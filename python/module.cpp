@@ -11,6 +11,7 @@
 #include "quantize.h"
 #include "report/page.h"
 #include "runtime/engine.h"
+#include "scaling.h"
 #include "skerry/session.h"
 #include "train.h"
 
@@ -129,6 +130,7 @@ void bind(nb::module_& module) {
   bind_offload(module);
   bind_outputs(module);
   bind_quantize(module);
+  bind_scaling(module);
   bind_train(module);
   nb::class_<OpenModel>(module, "Model")
       .def("info", describe_model)

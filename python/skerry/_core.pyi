@@ -187,6 +187,12 @@ def replace_folder(folder: Folder, fill: Callable[[bytes], None], sink: object) 
 def spare_model(model: bytes, output: bytes) -> None:
     """Raises if `output` is the model's file, or one of its external data."""
 
+def fit_scaling(model: bytes, options: dict[str, Any], most: int, sink: object) -> dict[str, str]:
+    """The flags of the usual scaling that fits labelled pictures; none if it is known already."""
+
+def processor_config(model: bytes) -> bytes:
+    """The path of the model's `preprocessor_config.json`, or an empty one."""
+
 def train(model: bytes, is_path: bool, options: dict[str, Any], sink: object) -> str:
     """As `quantize`."""
 

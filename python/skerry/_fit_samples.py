@@ -13,6 +13,9 @@ from skerry._jobs import Log
 from skerry._pick_samples import spread
 from skerry._project_types import Spec
 
+CLASSES = "classes.npy"  # Beside the samples, if each came with its class
+
+_CLASS_KEYS = ("label", "labels", "y", "y_train", "target")
 _SHAPE_HINT = "give model_inputs, such as [['input', (1, 3, 96, 96), float]]"
 
 
@@ -44,6 +47,37 @@ def _parts(item: Any, names: list[str]) -> list[Any]:
     if len(item) < len(names):
         raise Error(f"each sample needs a part for each of the inputs {names}, but has {len(item)}")
     return [_as_array(part) for part in item[: len(names)]]
+
+
+def _classes(item: Any, inputs: int, rows: int) -> list[int] | None:
+    """The class of each of an item's `rows` samples, as a number or a one-hot row."""
+    label: Any = None
+    if isinstance(item, Mapping):
+        label = next((item[key] for key in _CLASS_KEYS if key in item), None)
+    elif isinstance(item, list | tuple) and item and not np.isscalar(item[0]):
+        is_nested = isinstance(item[0], Mapping | tuple) or _is_list_of_arrays(item[0])
+        label = next(iter(item[1 if is_nested else inputs :]), None)
+    try:
+        array = np.asarray(label.detach().cpu() if comes_from(label, "torch") else label)
+    except (TypeError, ValueError):  # Such as a detector's boxes
+        return None
+    if array.dtype.kind not in "biuf" or array.size == 0 or array.size % rows or array.ndim > 2:
+        return None
+    array = array.reshape(rows, -1)
+    if array.shape[1] > 1:
+        is_one_hot = np.isin(array, (0, 1)).all() and (array.sum(1) == 1).all()
+        return [int(n) for n in array.argmax(1)] if is_one_hot else None
+    return [int(n) for n in array[:, 0]] if ((array >= 0) & (array % 1 == 0)).all() else None
+
+
+def _save_classes(items: list[Any], inputs: int, sizes: list[int], most: int, folder: Path) -> None:
+    """Of the samples that are taken, where item `i` has `sizes[i]` samples."""
+    classes: list[int] = []
+    for item, size in zip(items, sizes, strict=True):
+        if (found := _classes(item, inputs, size) if size else []) is None:
+            return
+        classes += found
+    np.save(folder / CLASSES, np.array(classes, np.int64)[spread(len(classes), most)])
 
 
 def _is_list_of_arrays(value: Any) -> bool:
@@ -110,7 +144,7 @@ def _save_images(images: list[Any], folder: Path) -> None:
 def save_samples(
     items: list[Any], inputs: list[Spec], most: int, folder: Path, log: Log
 ) -> dict[str, str]:
-    """Gives the name of the file or folder that it wrote for each input."""
+    """Gives the name of the folder that it wrote for each input. Pictures get `CLASSES` too."""
     if not items:
         raise Error("there are no samples; give some that are like the model's real inputs")
     parts = [_parts(item, [spec.name for spec in inputs]) for item in items]
@@ -121,6 +155,7 @@ def save_samples(
         if all(comes_from(x, "PIL") for x in column):
             files[spec.name] = f"input{position}"
             _save_images(column, folder / files[spec.name])
+            _save_classes(items, len(inputs), [1] * len(column), most, folder)
             counts.add(len(column))
             continue
         notes: set[str] = set()
@@ -135,15 +170,19 @@ def save_samples(
                 raise Error(f"sample {index} of '{spec.name}' holds NaN; mend it or leave it out")
         if len({row.shape for row in rows}) != 1:
             raise Error(f"the samples of '{spec.name}' are none, or differ in size; {_SHAPE_HINT}")
-        array = np.stack(rows).astype(spec.dtype)
+        # Bytes may be pixels, which are scaled and not just cast.
+        are_bytes = rows[0].dtype == np.uint8 and spec.dtype.startswith("float")
+        array = np.stack(rows).astype(np.uint8 if are_bytes else spec.dtype)
         if rows[0].dtype != array.dtype:
             notes.add(
                 f"The samples of '{spec.name}' were cast from {rows[0].dtype} to {spec.dtype}"
             )
         for note in sorted(notes):
             log(note)
-        span = f"{array.min():.4g} to {array.max():.4g}"
-        log(f"The values of '{spec.name}' are neither scaled nor normalized; they span {span}")
+        if are_bytes:
+            _save_classes(items, len(inputs), [len(batch) for batch in batches], most, folder)
+        else:
+            log(f"The values of '{spec.name}' span {array.min():.4g} to {array.max():.4g}")
         files[spec.name] = f"input{position}"
         (folder / files[spec.name]).mkdir()
         for number, row in enumerate(array):

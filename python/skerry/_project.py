@@ -14,10 +14,11 @@ from skerry._checks import StrPath, member, whole
 from skerry._compile import run_compiler
 from skerry._core import Error
 from skerry._deployment import LOG, SIZES, Deployment
-from skerry._fit_samples import input_like, save_samples
+from skerry._fit_samples import CLASSES, input_like, save_samples
 from skerry._import_models import KEEP_THEIR_OUTPUTS, Request, detect_format, export
 from skerry._messages import table
 from skerry._pick_samples import load_arrays, pick
+from skerry._pictures import copy_processor_config, fit_scaling
 from skerry._project_types import DatasetFormat, ModelFormat, Spec, open_sizes, specs_of
 
 
@@ -104,6 +105,8 @@ class Project:
                     lambda: input_like(items, is_one_array, log),
                 ),
             )
+            if isinstance(model, str | os.PathLike):
+                copy_processor_config(model, folder)
             inputs = _inputs_of(onnx, given, log)
             if outputs and kind in KEEP_THEIR_OUTPUTS:
                 log(f"model_outputs has no effect on a {kind.name} model, which keeps its own")
@@ -130,7 +133,8 @@ class Project:
     ) -> dict[str, Any]:
         """Compiles the model that was added last, as a new experiment, which it describes.
 
-        The options are the keywords of `skerry.compile`.
+        The options are the keywords of `skerry.compile`. If the samples are pictures with labels,
+        and nothing says how they are scaled, the usual scaling that fits the labels is added.
         """
         model = self._entry("models", self._model, "has no model; call add_model")
         options = {**(converter_params or {}), **options}
@@ -145,6 +149,10 @@ class Project:
         log = _Log(model["logs"])
         with _store.new_entry(self._path / "experiments") as (folder, record):
             source = Path(model["path"], "model.onnx")
+            if samples is not None and not options.get("keep_float"):
+                classes = Path(model["path"], CLASSES)
+                truth = options.get("truth", classes if classes.exists() else None)
+                options |= fit_scaling(source, samples, truth, defaults | options, folder, log)
             report = run_compiler(source, target, folder, samples, defaults | options, log=log)
             log(f"Compiled for {SIZES.format_map(report)}")
             (folder / LOG).write_text("".join(f"{line}\n" for line in log), "utf-8", "replace")

@@ -32,10 +32,11 @@ def home(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def deployed(samples, model=MODEL, **options):
+def deployed(samples, model=MODEL, preprocess=None, **options):
+    pixels = {"preprocess": preprocess} if preprocess else {}
     project = skerry.Project("pets")
     project.add_model(model, samples, **options)
-    project.compile(target="CMSIS-NN-DEFAULT", converter_params={"accuracy_level": 0})
+    project.compile(target="CMSIS-NN-DEFAULT", converter_params={"accuracy_level": 0} | pixels)
     return project.save("out")
 
 
@@ -120,7 +121,7 @@ class Photos:
 
 def test_a_huge_data_set_of_images():
     photos = Photos()
-    logs = "\n".join(deployed(photos, max_samples=10).logs)
+    logs = "\n".join(deployed(photos, preprocess="unit", max_samples=10).logs)
     assert [index // 100_000 for index in photos.read] == list(range(10))
     assert "Taking 10 of the data set's 1,000,000 items" in logs
     assert re.search("resize.*12x12", logs, re.IGNORECASE)
@@ -247,6 +248,7 @@ def test_a_deployment_for_an_accelerator_holds_the_whole_folder():
     project.compile("tda4vm", widen_weights="third")
     assert project.save("out").compiled_files == [
         "out/build/README.txt",
+        "out/build/model.float.onnx",
         "out/build/tidl_options.json",
     ]
     options = json.loads(Path("out/build/tidl_options.json").read_text())

@@ -11,6 +11,8 @@ from typing import Any, NoReturn
 
 from skerry._checks import StrPath, whole
 from skerry._core import Error, version
+from skerry._jobs import PIXELS, pixel_flags
+from skerry._pictures import copy_processor_config
 from skerry._store import entries, new_entry
 from skerry.lab._devices import resolve
 from skerry.lab._documents import read_document
@@ -23,7 +25,7 @@ from skerry.vlab._uploads import Uploads
 Callback = Callable[[Json], Any] | None
 
 _RUNTIMES = ("ort", "onnx", "onnxruntime", "skerry")
-_PARAMETERS = ("threads", "precision", "shape")
+_PARAMETERS = ("threads", "precision", "shape", *PIXELS)
 
 
 def _absent(what: str, instead: str) -> Callable[..., NoReturn]:
@@ -72,11 +74,21 @@ class dAIEdgeVLabAPI(Results):
         """Times the model. With a `dataset`, it also runs on all of that, for the raw outputs."""
         if unknown := [key for key in parameters or {} if key not in _PARAMETERS]:
             raise Error(f"there is no parameter {unknown[0]!r}; there are {', '.join(_PARAMETERS)}")
-        flags = [f"--{key}={value}" for key, value in (parameters or {}).items()]
+        given = parameters or {}
+        flags = [f"--{key}={value}" for key, value in given.items() if key not in PIXELS]
+        flags += [
+            f"--{key}" if text == "true" else f"--{key}={text}"
+            for key, text in pixel_flags(given).items()
+        ]
         runs = f"--runs={whole(inference_number, 'inference_number', 1)}"
         kind = RANDOM_DATA if dataset is None else USER_DATA
-        with self._new(kind, target, runtime, model_path, target_uids) as (_, record):
+        with self._new(kind, target, runtime, model_path, target_uids) as (folder, record):
             data = [] if dataset is None else [str(self._datasets.find(dataset))]
+            if data and copy_processor_config(model_path, folder):
+                # It counts only beside the model, and others may share the upload.
+                link = folder / Path(record["model"]).name
+                link.symlink_to(record["model"])
+                record["model"] = str(link)
             self._submit(record, ["bench", record["model"], *data, runs, *flags])
             if data:
                 self._submit(record, ["run", record["model"], *data, *flags])
