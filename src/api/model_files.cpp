@@ -44,14 +44,14 @@ void save_model(const Model& model, const std::filesystem::path& output, Externa
                 const InputFiles& inputs) {
   check_output(output, inputs);
   std::error_code missing;
-  if (std::filesystem::is_other(output, missing)) return save_onnx(model, output, external);
+  if (!has_weights_file(model, external) || std::filesystem::is_other(output, missing))
+    return save_onnx(model, output, external);
   const bool is_link = std::filesystem::is_symlink(output, missing) && is_there(output);
   const std::filesystem::path file = is_link ? canonical(output) : output;
   const std::string name = file.filename();
-  const auto earlier = [&](const FileSet& names) {
+  const auto earlier = [&](const FileSet&) {
     EarlierFiles files = {{name, Earlier::expendable}};
-    if (names.size() > 1 && file_mentions(file, name + ".data"))
-      files[name + ".data"] = Earlier::ours;
+    if (file_mentions(file, name + ".data")) files[name + ".data"] = Earlier::ours;
     return files;
   };
   const OutputFolder folder = {.path = file.has_parent_path() ? file.parent_path() : ".",

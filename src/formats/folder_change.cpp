@@ -73,7 +73,9 @@ void FolderChange::take_turn() {
   while (true) {
     if (mkdir(work_.c_str(), 0777) != 0 && errno != EEXIST)
       cannot_write(folder_, std::strerror(errno));
-    const int lock = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    // Tidying up through a link would remove files elsewhere.
+    if (fs::is_symlink(work_)) cannot_write(folder_, format("its '{}' is a link", work_name));
+    const int lock = open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
     if (lock < 0 && errno != ENOENT) cannot_write(folder_, std::strerror(errno));
     if (lock >= 0) {
       // Some file systems have no locks.

@@ -213,9 +213,13 @@ std::string encoded(const Model& model, onnx::ExternalData* external) {
 
 }  // namespace
 
+bool has_weights_file(const Model& model, ExternalWeights external) {
+  return external == ExternalWeights::always || !fits_one_file(model.graph);
+}
+
 void save_onnx(const Model& model, const std::filesystem::path& path, ExternalWeights external) {
   AtomicFile file(path);
-  if (external == ExternalWeights::if_needed && fits_one_file(model.graph)) {
+  if (!has_weights_file(model, external)) {
     file.write(encoded(model, nullptr));
   } else {
     AtomicFile weights(path.string() + ".data");

@@ -19,6 +19,9 @@ void save_onnx(const Model& model, const std::filesystem::path& path,
 /// That of the file that either would write.
 int onnx_opset(const Model& model);
 
+/// Whether `save_onnx` writes "PATH.data".
+bool has_weights_file(const Model& model, ExternalWeights external);
+
 /// Of the constants and state in `graph` and its subgraphs.
 Index weight_bytes(const Graph& graph);
 
