@@ -180,8 +180,9 @@ def test_jobs_run_side_by_side_but_a_benchmark_has_a_node_to_itself(lab, cluster
 
 
 @full
-def test_a_killed_client_leaves_no_process(lab, cluster):
-    command = [PROGRAM, "lab", "run", "--ray", cluster.address, "-o", "out", "--", *ENDLESS]
+@pytest.mark.parametrize("way", ["address", "client_address"])
+def test_a_killed_client_leaves_no_process(lab, cluster, way):
+    command = [PROGRAM, "lab", "run", "--ray", getattr(cluster, way), "-o", "out", "--", *ENDLESS]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as client:
         try:
             wait_until(Path("out/checkpoint").exists)

@@ -28,6 +28,7 @@ RETRIES = 8  # After a node or its worker has died. A command that fails is not 
 _BOARD_CPUS = 0.25  # The node only talks to the board
 _HEAD = {"node:__internal_head__": 0.001}  # Ray's name for the one node that cannot be replaced
 _POLL_SECONDS = 0.2
+_FAREWELL_SECONDS = 2
 _CONNECT_TRIES = 3
 
 
@@ -67,6 +68,7 @@ class _Driver:
         os.dup2(2, 1)  # Ray prints, too
         self._lock, self._stopping = threading.Lock(), threading.Event()
         self._largest = 0
+        self._mailbox: Any = None
 
     def run(self, address: str, task: Task, work: Path) -> None:
         threading.Thread(target=self._listen, daemon=True).start()
@@ -92,6 +94,7 @@ class _Driver:
         task, cpus = reserve(shipment.task, self._largest)
         ray.cloudpickle.register_pickle_by_value(_ray_remote)
         mailbox = ray.remote(num_cpus=0, resources=_HEAD)(_ray_remote.Mailbox).remote()
+        self._mailbox = mailbox
         parcels = [ray.put(parcel) for parcel in shipment.parcels()]
         function = ray.remote(num_cpus=cpus, max_retries=RETRIES, max_calls=1)(_ray_remote.attempt)
         outcome = function.remote(version(), dataclasses.asdict(task), parcels, mailbox)
@@ -132,6 +135,10 @@ class _Driver:
     def _listen(self) -> None:
         for _ in sys.stdin:
             self._stopping.set()
+        # A head lets a ray:// client's job run on for as long as that client may reconnect.
+        threading.Timer(_FAREWELL_SECONDS, os._exit, [1]).start()
+        with contextlib.suppress(Exception):
+            ray.get(self._mailbox.collect.remote(True))
         os._exit(1)
 
     def _report(self, **report: str | None) -> None:

@@ -33,7 +33,7 @@ class Mailbox:
 
     def collect(self, is_stopping: bool) -> tuple[list[str], dict[str, bytes | None], bool]:
         """What is new, and whether any attempt has begun."""
-        self._is_stopping = is_stopping
+        self._is_stopping |= is_stopping
         lines, files, self._lines, self._files = self._lines, self._files, [], {}
         return lines, files, self._attempts > 0
 
