@@ -9,6 +9,7 @@
 #include "base/interrupt.h"
 #include "data/data_file.h"
 #include "data/labels.h"
+#include "data/mask.h"
 #include "data/orientation.h"
 #include "data/truth_text.h"
 #include "formats/checkpoint.h"
@@ -46,7 +47,10 @@ void fuzz_idx(ByteSpan bytes) {
 }
 
 void fuzz_image(ByteSpan bytes) {
-  if (is_image(bytes)) to_gray(decode_image(bytes));
+  if (!is_image(bytes)) return;
+  read_image_header(bytes);
+  decode_mask(bytes).at(0, 0);
+  to_gray(decode_image(bytes));
 }
 
 void fuzz_exif(ByteSpan bytes) {
