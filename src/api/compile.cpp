@@ -5,10 +5,13 @@
 #include "api/command_files.h"
 #include "api/compile_inputs.h"
 #include "api/compiled_folder.h"
+#include "api/firmware_metadata.h"
 #include "api/made_up_inputs.h"
+#include "api/scores.h"
 #include "base/text.h"
 #include "formats/onnx.h"
 #include "targets/cortex_m/c_text.h"
+#include "targets/cortex_m/carried_metadata.h"
 #include "targets/cortex_m/plan_file.h"
 #include "targets/cortex_m/sources.h"
 
@@ -17,8 +20,9 @@ namespace {
 
 bool chooses_precision(const QuantizeOptions& options) {
   const quantization::Settings& s = options.settings;
-  return s.bits != quantization::Bits::eight || !s.wide_nodes.empty() ||
-         !s.denied_operators.empty() || !s.denied_nodes.empty() || !options.only_nodes.empty();
+  return s.bits == quantization::Bits::sixteen || s.bits == quantization::Bits::mixed ||
+         !s.wide_nodes.empty() || !s.denied_operators.empty() || !s.denied_nodes.empty() ||
+         !options.only_nodes.empty();
 }
 
 std::string name_for(const CompileOptions& options) {
@@ -76,13 +80,18 @@ CompileResult compile(const CompileOptions& options, Progress& progress) {
   const std::string source = model.source;
   const bool has_samples = options.feeds || !options.inputs.empty();
   CompileResult result{.path = options.model, .output = options.output};
+  const Labels labels = record_labels(options, model.info);
   Tensors sample;
   if (is_quantized(model.graph) || options.keeps_float) {
     const char* why = options.keeps_float ? "stays in float" : "is quantized already";
+    require(options.keeps_float || !chooses_precision(options),
+            "{} is quantized already, so its bits and layers cannot be chosen; leave that choice "
+            "out, or compile the float model",
+            source);
     if (has_samples) progress.warn(format("the samples are not used, since the model {}", why));
     if (chooses_precision(options))
       progress.warn(format("the choice of bits and layers has no effect, since the model {}", why));
-    keep_preprocessing(options, model.info);
+    record_scaling(options, model.info, progress);
     make_portable(model);
   } else {
     require(has_samples,
@@ -91,9 +100,11 @@ CompileResult compile(const CompileOptions& options, Progress& progress) {
     QuantizeOptions quantizing = options;
     quantizing.settings.constraints.signed_activations = true;
     quantizing.settings.find_shares = false;
-    const SampleSet samples = open_samples(model, options, progress);
+    if (!labels_name_a_truth(options)) quantizing.labels.clear();
+    const SampleSet samples = open_samples(model, quantizing, progress);
     auto quantized = quantize_model(std::move(model), samples, quantizing, progress);
     model = std::move(quantized.model);
+    if (samples.data->preprocess() == nullptr) record_scaling(options, model.info, progress);
     result.findings = std::move(quantized.findings);
     sample = samples.chosen->read_range(0, 1);
   }
@@ -110,6 +121,8 @@ CompileResult compile(const CompileOptions& options, Progress& progress) {
   } catch (const Error& error) {
     fail("cannot compile {}: {}", source, error.what());
   }
+  if (const Index scores = score_count(result.compiled.plan); scores > 0)
+    check_labels(labels, options.labels, scores);
   FolderFiles files = {{compiled_model_file, bytes}};
   for (auto& [file, text] : sources_of(result.compiled.plan))
     files["build/" + file] = std::move(text);

@@ -189,8 +189,16 @@ def test_the_example_is_replaced_unless_it_was_edited(tmp_path, inputs):
     assert example.read_text() == "mine"
 
 
-def test_bits_for_a_model_that_is_not_quantized_here_get_a_warning(tmp_path, inputs):
+def test_bits_for_a_model_that_stays_in_float_get_a_warning(tmp_path, inputs):
     assert "has no effect" in compile_to(tmp_path, inputs, "--float", "--bits", 16).stderr
+
+
+@pytest.mark.parametrize("choice", [["--bits", 16], ["--deny-nodes", "second"]], ids=str)
+def test_a_precision_that_a_quantized_model_cannot_get_is_refused(tmp_path, inputs, choice):
+    compile_to(tmp_path / "first", inputs)
+    quantized = tmp_path / "first/model.qdq.onnx", inputs[1]
+    assert "is quantized already" in compile_to(tmp_path / "a", quantized, *choice, status=1).stderr
+    compile_to(tmp_path / "a", quantized, "--bits", 8)
 
 
 @pytest.mark.parametrize(

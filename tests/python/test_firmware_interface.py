@@ -1,5 +1,6 @@
 """What inference.h offers a firmware besides tensors: a status, pixels and labels."""
 
+import json
 import shutil
 
 import numpy as np
@@ -8,13 +9,14 @@ import pytest
 from PIL import Image
 
 import skerry
-from cli_support import json_of
+from cli_support import json_of, save_array
 from compile_support import (
     assert_same_bits,
     assert_sizes_hold,
     emulate,
     needs_qemu,
     on_qemu,
+    report_of,
 )
 from firmware_support import Firmware, call
 from support import ROOT, run_skerry
@@ -186,3 +188,51 @@ def test_only_the_image_takes_pixels(tmp_path):
     assert ("write_pixels_0" in header, "write_pixels_1" in header) == (False, True)
     skerry.compile(model, "c", tmp_path / "b", keep_float=True)
     assert "pixel" not in (tmp_path / "b/build/inference.h").read_text()
+
+
+@pytest.mark.parametrize("has_samples", [False, True])
+def test_labels_stay_text(tmp_path, has_samples):
+    names = ['a", "b */ \\\n#error ??/ %s {}', "é7 猫 \t1\\", "\x017"]
+    (tmp_path / "labels.json").write_text(json.dumps(names))
+    onnx.save(classifier((1, 8, 2, 2), "a = Relu(x)"), tmp_path / "net.onnx")
+    flags = ["--samples", save_array(tmp_path, noise(4, 8, 2, 2))] if has_samples else ["--float"]
+    command = ["compile", tmp_path / "net.onnx", "--target", "c", *flags]
+    run_skerry(*command, "--labels", tmp_path / "labels.json", "-o", tmp_path / "named")
+    assert labels_in(tmp_path / "named") == names
+    run_skerry(*command, "-o", tmp_path / "bare")
+    extra = report_of(tmp_path / "named")["flash_size"] - report_of(tmp_path / "bare")["flash_size"]
+    assert extra > len("".join(names).encode())
+
+
+def test_labels_for_another_number_of_scores_are_refused(tmp_path):
+    (tmp_path / "labels.txt").write_text("cat\ndog\n")
+    model = classifier((1, 8, 2, 2), "a = Relu(x)")
+    with pytest.raises(skerry.Error, match=r"2 labels.* 3 "):
+        skerry.compile(
+            model, "c", tmp_path / "out", keep_float=True, labels=tmp_path / "labels.txt"
+        )
+
+
+def test_labels_still_name_the_class_folders_of_the_samples(tmp_path):
+    (tmp_path / "labels.json").write_text(json.dumps([[f"n0{i}", f"name {i}"] for i in range(3)]))
+    for i in range(3):
+        save_pictures(tmp_path / f"data/n0{i}", (4, 4))
+    model = classifier((1, 1, 4, 4), "a = Conv(x, w)", w=noise(8, 1, 3, 3))
+    options = {"labels": tmp_path / "labels.json", "scale": 1, "name": "net", "bits": 8}
+    report = skerry.compile(model, "c", tmp_path / "out", tmp_path / "data", **options)
+    # The three folders hold the same pictures.
+    assert report["quantization"]["float_accuracy"] == pytest.approx(1 / 3)
+    assert labels_in(tmp_path / "out") == ["name 0", "name 1", "name 2"]
+
+
+@pytest.mark.parametrize("has_samples", [False, True])
+def test_a_config_beside_the_model_gives_the_scaling(tmp_path, has_samples):
+    config = {"image_processor_type": "ViTImageProcessor", "size": {"height": 4, "width": 4}}
+    config |= {"image_mean": [0.25, 0.5, 0.75], "image_std": [0.5, 0.5, 0.5], "do_normalize": True}
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(config))
+    model = classifier((1, 3, 4, 4), "a = Conv(x, w)", w=noise(8, 3, 3, 3))
+    onnx.save(model, tmp_path / "net.onnx")
+    flags = ["--samples", save_array(tmp_path, noise(4, 3, 4, 4))] if has_samples else ["--float"]
+    run_skerry("compile", tmp_path / "net.onnx", "--target", "c", *flags, "-o", tmp_path / "out")
+    header = (tmp_path / "out/build/inference.h").read_text()
+    assert "#define NET_INPUT_0_PIXEL_MEAN {0.25F, 0.5F, 0.75F}" in header
