@@ -134,6 +134,18 @@ def _rows(array: Any, spec: Spec, notes: set[str]) -> Any:
     )
 
 
+def _cast(samples: Any, dtype: str, name: str) -> Any:
+    """Only floats may be rounded. Pixels from 0 to 1 would all become 0 as bytes."""
+    with np.errstate(invalid="ignore"):
+        array = samples.astype(dtype)
+    if array.dtype.kind != "f" and (changed := samples[array != samples]).size:
+        raise Error(
+            f"the input '{name}' takes {dtype}, which cannot hold the {changed[0]:g} in its "
+            f"samples; give them as {dtype}, in the range that the model expects"
+        )
+    return array
+
+
 def _save_images(images: list[Any], folder: Path) -> None:
     folder.mkdir()
     for number, image in enumerate(images):
@@ -172,7 +184,7 @@ def save_samples(
             raise Error(f"the samples of '{spec.name}' are none, or differ in size; {_SHAPE_HINT}")
         # Bytes may be pixels, which are scaled and not just cast.
         are_bytes = rows[0].dtype == np.uint8 and spec.dtype.startswith("float")
-        array = np.stack(rows).astype(np.uint8 if are_bytes else spec.dtype)
+        array = _cast(np.stack(rows), "uint8" if are_bytes else spec.dtype, spec.name)
         if rows[0].dtype != array.dtype:
             notes.add(
                 f"The samples of '{spec.name}' were cast from {rows[0].dtype} to {spec.dtype}"

@@ -67,3 +67,13 @@ def test_a_trace_that_lost_a_branch_is_refused(forward, is_traceable, project, t
     else:
         with pytest.raises(skerry.Error, match="depends on the values of its tensors"):
             project.add_model(module, X)
+
+
+def test_samples_that_the_input_s_type_would_ruin_are_refused(project):
+    net = Net(x=(1, 4))
+    model = net.model(y=net("Cast", "x", to=onnx.TensorProto.FLOAT))
+    model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.UINT8
+    for samples, value in [(np.full((8, 4), 0.5), "0.5"), (np.full((8, 4), 300), "300")]:
+        with pytest.raises(skerry.Error, match=f"takes uint8, which cannot hold the {value} "):
+            project.add_model(model, samples)
+    project.add_model(model, np.full((8, 4), 255.0))
