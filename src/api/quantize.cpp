@@ -160,11 +160,21 @@ SampleSet open_samples(const Model& model, const QuantizeOptions& options, Progr
     progress.note(format("using {} of {} samples, spread evenly", samples.size(), data->size()));
   Ints truth;
   const Labels labels = options.labels.empty() ? stored_labels(info) : read_labels(options.labels);
-  if (has_truth || names_class_folders(labels, *data)) {
+  Ints originals;
+  for (Index i = 0; i < samples.size(); ++i) originals.push_back(samples.original(i));
+  require(has_truth || !options.class_axis, "--class-axis is for a truth, so give that too");
+  auto maps = has_truth ? MapAccuracy::open(model, {options, options.truth, options.labels},
+                                            has_state ? *with_state : *data, originals, labels)
+                        : nullptr;
+  require(!maps || !options.settings.max_accuracy_loss,
+          "a largest loss of accuracy needs one class a sample, but this truth has one for each "
+          "place; leave that goal out");
+  if (!maps && (has_truth || names_class_folders(labels, *data))) {
     const Ints all = read_truth(options.truth, *data, labels, declared_classes(info));
-    for (Index i = 0; i < samples.size(); ++i) truth.push_back(all[samples.original(i)]);
+    for (const Index original : originals) truth.push_back(all[original]);
   }
-  return {std::move(data), std::move(with_state), std::move(chosen), std::move(truth)};
+  return {std::move(data), std::move(with_state), std::move(chosen), std::move(truth),
+          std::move(maps)};
 }
 
 quantization::Quantized quantize_model(Model model, const SampleSet& samples,
@@ -175,8 +185,13 @@ quantization::Quantized quantize_model(Model model, const SampleSet& samples,
     std::ranges::move(nodes_other_than(options.only_nodes, model),
                       std::back_inserter(settings.denied_nodes));
   }
+  const double float_accuracy = samples.maps ? (*samples.maps)(model) : 0;
   auto [quantized, findings] = quantization::quantize(
       std::move(model), {*samples.chosen, samples.truth}, settings, progress);
+  if (samples.maps) {
+    findings.float_accuracy = float_accuracy;
+    findings.quantized_accuracy = (*samples.maps)(quantized);
+  }
 
   sign(quantized.info);
   if (const Preprocess* preprocess = samples.data->preprocess()) {

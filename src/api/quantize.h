@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/commands.h"
+#include "api/map_accuracy.h"
 #include "api/spooled_feeds.h"
 #include "quantize/quantizer.h"
 #include "report/quantization.h"
@@ -30,6 +31,7 @@ struct SampleSet {
   std::unique_ptr<Dataset> with_state;  ///< Null unless a state is carried through `data`
   std::unique_ptr<BatchSource> chosen;  ///< Those to use
   Ints truth;                           ///< Of each of those, or empty
+  std::unique_ptr<MapAccuracy> maps;    ///< In place of that, if it has a class for each place
 };
 
 /// It may set samples aside beside the output.

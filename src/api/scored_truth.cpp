@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/class_maps.h"
+#include "api/mask_truth.h"
 #include "api/open.h"
 #include "base/convert.h"
 #include "base/text.h"
@@ -18,12 +19,6 @@ training::Ending ending_of(const Batch& batch, std::size_t position) {
   return {.sample = {shape.begin() + (batch.is_by_sample(position) ? 1 : 0), shape.end()}};
 }
 
-bool is_map(const Batch& batch, std::size_t position) {
-  const DType dtype = batch.outputs[position].dtype();
-  return (is_float(dtype) || is_integer(dtype)) && batch.is_by_sample(position) &&
-         batch.outputs[position].size() > 0 && !ending_of(batch, position).is_row();
-}
-
 std::string outputs_text(const Batch& batch, const ModelInfo& model) {
   Strings outputs;
   for (std::size_t i = 0; i < batch.outputs.size(); ++i) {
@@ -35,7 +30,8 @@ std::string outputs_text(const Batch& batch, const ModelInfo& model) {
 
 std::string no_classifier(const Batch& batch, const ModelInfo& model) {
   return format(
-      "eval needs a classifier, with an output of shape [samples, classes], but {}; give a truth "
+      "accuracy needs a classifier, with an output of shape [samples, classes], but {}; give a "
+      "truth "
       "with a class for each place in it, or save the outputs with `skerry run -o DIR`",
       outputs_text(batch, model));
 }
@@ -59,6 +55,12 @@ std::size_t choose_output(const EvalOptions& options, const ModelInfo& model, co
 
 }  // namespace
 
+bool is_map(const Batch& batch, std::size_t position) {
+  const DType dtype = batch.outputs[position].dtype();
+  return (is_float(dtype) || is_integer(dtype)) && batch.is_by_sample(position) &&
+         batch.outputs[position].size() > 0 && !ending_of(batch, position).is_row();
+}
+
 ScoredTruth::ScoredTruth(const EvalOptions& options, const ModelInfo& model, const Dataset& data,
                          const Labels& labels, const Batch& first) {
   const std::size_t position = choose_output(options, model, labels, first);
@@ -66,7 +68,7 @@ ScoredTruth::ScoredTruth(const EvalOptions& options, const ModelInfo& model, con
     std::error_code missing;
     const bool is_compiled = is_directory(options.model, missing);
     const Model source =
-        load_model(is_compiled ? options.model / compiled_model_file : options.model);
+        load_model(is_compiled ? options.model / compiled_model_file : options.source());
     return training::last_layer_axis(source.graph, position,
                                      training::types_of(data.read_range(0, first.count)));
   };
@@ -88,6 +90,7 @@ ScoredTruth::ScoredTruth(const EvalOptions& options, const ModelInfo& model, con
     fail("{}\n{}", no_classifier(first, model), error.what());
   }
   maps_ = task.truth.arrays;
+  check_arrays_line_up(*maps_, data);
   axis_ = *task.objective.class_axis;
   output_.classes = task.truth.map_classes;
   check_labels(labels, options.labels, output_.classes);

@@ -4,6 +4,9 @@
 
 namespace skerry {
 
+/// Whether an output has several rows of numbers for each sample.
+bool is_map(const Batch& batch, std::size_t position);
+
 /// Pairs a model's scores with the true classes: one for each sample, or one for each place in an
 /// output such as [N, C, H, W].
 class ScoredTruth {

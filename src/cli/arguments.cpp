@@ -132,6 +132,11 @@ void add_threads(CLI::App& app, int& threads, const char* help) {
             [&](const std::string& text) { threads = parse_threads(text); });
 }
 
+void add_class_axis(CLI::App& app, ModelOptions& options) {
+  add_value(app, "--class-axis", "N", "The output's axis of classes, if the model does not tell",
+            [&](const std::string& text) { options.class_axis = parse_class_axis(text); });
+}
+
 void add_shapes(CLI::App& app, std::map<std::string, Shape>& shapes) {
   app.add_option_function<std::vector<std::string>>(
          "--shape", [&](const std::vector<std::string>& values) { shapes = parse_shapes(values); },
@@ -229,8 +234,7 @@ void add_flags(CLI::App& app, EvalOptions& options) {
            options.labels);
   add_value(app, "--score-output", "NAME", "The output to judge, if several could be the scores",
             [&](const std::string& text) { options.score_output = text; });
-  add_value(app, "--class-axis", "N", "The output's axis of classes, if the model does not tell",
-            [&](const std::string& text) { options.class_axis = parse_class_axis(text); });
+  add_class_axis(app, options);
   add_model_flags(app, options);
 }
 
@@ -286,6 +290,7 @@ void add_quantizer_flags(CLI::App& app, QuantizeOptions& options, bool has_targe
   add_path(app, "--truth", "FILE", "Each sample's class, to measure accuracy", options.truth);
   add_path(app, "--labels", "FILE", "Names of the classes, if the truth or folders go by name",
            options.labels);
+  add_class_axis(app, options);
   for (const SettingFlag& flag : quantize_flags()) {
     if (has_target && flag.is_up_to_target) continue;
     add_repeatable(app, flag.name, flag.value, flag.help, [&](const std::string& text) {

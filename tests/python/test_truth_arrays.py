@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from PIL import Image
 
 import skerry
 from cli_support import json_of, softmax
@@ -179,3 +180,27 @@ def test_a_sweep_passes_on_the_class_axis(lab):
     )
     lab_command("sweep", "sweep.toml")
     assert json.loads(Path("sweep-results/results.json").read_text())["rows"][0]["top1"] == 1
+
+
+@pytest.mark.parametrize("verb", [["quantize"], ["compile", "--target=cortex-m4"]], ids=str)
+def test_quantizing_measures_accuracy_along_the_class_axis(tmp_path, verb):
+    model = square_model(RESHAPED)
+    truth = own_classes(model, 2)[0]
+    _, path, _, *files = command(tmp_path, model, X, truth)
+    start = [*verb, path, "--samples", *files, "-o", tmp_path / "out"]
+    assert "--class-axis 1 or --class-axis 2" in run_skerry(*start, status=1).stderr
+    result = json_of(*start, "--class-axis=2")
+    findings = result.get("quantization", result)
+    quantized = tmp_path / "out" if verb == ["quantize"] else tmp_path / "out/model.qdq.onnx"
+    kept = np.mean(reference(onnx.load(quantized), X, rows=1).argmax(2) == truth)
+    assert findings["float_accuracy"] == 1
+    assert findings["quantized_accuracy"] == pytest.approx(kept, abs=0.02)
+
+
+def test_eval_refuses_maps_that_cannot_follow_a_crop(tmp_path):
+    text = "g (float[N, 3, 4, 4] x) => (float[N, 2, 4, 4] y) { y = Conv<pads=[1,1,1,1]>(x, w) }"
+    onnx.save(model_of(text, w=(2, 3, 3, 3)), tmp_path / "m.onnx")
+    Image.new("RGB", (4, 4)).save(tmp_path / "x.png")
+    np.save(tmp_path / "y.npy", np.zeros((1, 1, 4, 4), np.float32))
+    flags = ["--data", tmp_path / "x.png", "--truth", tmp_path / "y.npy", "--scale=1", "--resize=8"]
+    assert "only masks" in run_skerry("eval", tmp_path / "m.onnx", *flags, status=1).stderr
