@@ -5,10 +5,14 @@
 #include "api/artifact_files.h"
 #include "api/model_files.h"
 #include "api/scaling.h"
+#include "api/train_identity.h"
 #include "api/train_job.h"
+#include "api/train_last_batch.h"
 #include "api/train_truth.h"
+#include "base/patterns.h"
 #include "base/text.h"
 #include "data/vlab_samples.h"
+#include "formats/paths.h"
 #include "train/artifact_loss.h"
 #include "train/artifacts.h"
 #include "train/fingerprint.h"
@@ -17,39 +21,6 @@ namespace skerry {
 namespace {
 
 using Source = std::shared_ptr<const BatchSource>;
-
-/// The first samples of a source, as far as they fill batches of one size.
-class WholeBatches final : public BatchSource {
- public:
-  WholeBatches(Source all, Index batch) : all_(std::move(all)), batch_(batch) {}
-
-  Index size() const override { return all_->size() / batch_ * batch_; }
-  Index fixed_batch_size() const override { return batch_; }
-  Tensors read(std::span<const Index> samples) const override {
-    Ints filled(samples.begin(), samples.end());
-    filled.resize(batch_, samples.back());
-    return all_->read(filled);
-  }
-
- private:
-  Source all_;
-  Index batch_;
-};
-
-/// The loss is part of the graph, and would count samples that only fill a batch.
-void keep_whole_batches(Source& source, Index batch, std::string_view kind, Progress& progress) {
-  if (!source) return;
-  require(source->size() >= batch,
-          "the artifacts fix their batch at {}, but there are {} {} samples", batch, source->size(),
-          kind);
-  if (const Index rest = source->size() % batch; rest > 0) {
-    progress.warn(
-        format("the artifacts fix their batch at {}, so the last {} {} samples are left "
-               "out; export the model with an open batch axis to use all",
-               batch, rest, kind));
-  }
-  source = std::make_shared<WholeBatches>(source, batch);
-}
 
 void check_flags(const TrainOptions& options) {
   require(options.loss.empty() && options.loss_output.empty() && options.freeze.empty() &&
@@ -70,18 +41,25 @@ void check_flags(const TrainOptions& options) {
 
 void take_settings(training::Settings& settings, const VlabConfig& config,
                    const std::filesystem::path& path, Progress& progress) {
-  const std::map<std::string, std::string> flags = {{"batch_size", "batch-size"},
-                                                    {"epochs", "epochs"},
-                                                    {"learning_rate", "lr"},
-                                                    {"lr", "lr"},
-                                                    {"seed", "seed"},
-                                                    {"shuffle", "shuffle"}};
+  Strings known = {"learning-rate"};
+  for (const auto& [name, text] : settings.texts()) known.push_back(name);
   Strings unused;
   for (const auto& [key, text] : config.parameters) {
+    std::string name = lowercase(key);
+    std::ranges::replace(name, '_', '-');
+    std::string nearest = nearest_name(name, known);
     try {
-      flags.contains(key) ? settings.set(flags.at(key), text) : unused.push_back(key);
+      if (name == nearest) {
+        settings.set(name == "learning-rate" ? "lr" : name, text);
+        continue;
+      }
+      // A config may hold keys for other engines too.
+      const bool is_misspelt = 4 * edit_distance(name, nearest) <= nearest.size();
+      std::ranges::replace(nearest, '-', '_');
+      require(!is_misspelt, "there is no such setting; did you mean '{}'?", nearest);
+      unused.push_back(key);
     } catch (const Error& error) {
-      fail("cannot use '{}' in '{}': {}", key, path.string(), error.what());
+      fail("cannot use '{}' in '{}': {}", printable(key), path.string(), error.what());
     }
   }
   if (!unused.empty())
@@ -161,7 +139,7 @@ TrainingJob job_without_data(ArtifactFiles& files, Progress& progress) {
           "additional_output_names",
           eval.source);
   TrainingJob job = {.inference = training::part_for(eval, predictions)};
-  job.identity["the model"] = training::Fingerprint().add(half.model.graph).text();
+  identify_model(job, half.model.graph);
   training::Problem& problem = job.problem;
   problem = {std::move(half.model), std::move(eval), half.trainable};
   const bool trains_classes = keep_loss_and_scores(problem.training);
@@ -179,9 +157,46 @@ TrainingJob job_without_data(ArtifactFiles& files, Progress& progress) {
   } else {
     progress.note("the artifacts have no optimizer_model.onnx, so the flags choose the optimizer");
   }
-  if (checkpoint.optimizer && checkpoint.optimizer->step > 0)
-    progress.note("the run takes the checkpoint's weights, but starts its optimizer afresh");
   return job;
+}
+
+/// What no flag sets of the optimizer, and the state that it starts from.
+Strings optimizer_identity(const training::OptimizerSettings& s,
+                           const std::optional<Checkpoint::Optimizer>& state) {
+  training::Fingerprint moments;
+  for (const auto& [name, tensors] : state.value_or(Checkpoint::Optimizer()).moments) {
+    for (const Tensor& tensor : tensors) moments.add(tensor);
+  }
+  return {format("{} {} {} {} {}", s.beta1, s.beta2, s.epsilon, s.corrects_bias, s.decays_last),
+          std::to_string(state ? state->step : 0), moments.text()};
+}
+
+/// Has the run go on from `state`, unless `--optimizer` names another kind than that is of.
+void take_optimizer_state(TrainingJob& job, Checkpoint::Optimizer state,
+                          const TrainOptions& options, Progress& progress) {
+  training::Settings settings = job.defaults;
+  const bool is_chosen = options.settings.contains("optimizer");
+  if (is_chosen) settings.set("optimizer", options.settings.at("optimizer"));
+  const auto has_two = [&](const std::string& name) { return state.moments[name].size() > 1; };
+  const Strings& parameters = job.problem.parameters;
+  const std::string theirs = std::ranges::any_of(parameters, has_two) ? "adamw" : "sgd";
+  const std::string ours = settings.texts().at("optimizer");
+  if (ours != theirs) {
+    require(is_chosen,
+            "the artifacts' checkpoint holds the state of {}, but their optimizer is {}; give "
+            "--optimizer {} to go on from it, or --optimizer {} to start that afresh",
+            theirs, ours, theirs, ours);
+    return progress.note(
+        format("{} starts afresh, as the checkpoint holds the state of {}", ours, theirs));
+  }
+  for (const std::string& name : parameters) {
+    require(ours == "sgd" || has_two(name),
+            "the optimizer's state in the artifacts' checkpoint lacks '{}'; save the checkpoint "
+            "again, or without that state",
+            name);
+  }
+  progress.note(format("the optimizer goes on from its state after {} steps", state.step));
+  job.problem.optimizer = std::move(state);
 }
 
 }  // namespace
@@ -210,6 +225,13 @@ TrainingJob job_from_artifacts(const TrainOptions& options, Progress& progress) 
     problem.train = samples.train;
     problem.test = samples.test;
   }
+  const bool is_old_run = weights_of_old_run(options, job).has_value();
+  const std::optional<Checkpoint::Optimizer>& state = files.checkpoint.optimizer;
+  if (!is_old_run) identify_choice(job, optimizer_identity(job.defaults.optimizer, state));
+  // A run that is resumed has the state in its own checkpoint.
+  if (state && state->step > 0 && !(options.resume && is_there(options.output / "checkpoint")))
+    take_optimizer_state(job, *state, options, progress);
+  identify_samples(job, {problem.train.get()});
   if (batch > 0) {
     training::Settings given = job.defaults;
     for (const auto& [name, text] : options.settings) given.set(name, text);
@@ -218,8 +240,12 @@ TrainingJob job_from_artifacts(const TrainOptions& options, Progress& progress) 
         "the artifacts fix their batch at {}, so the batch size must be a multiple of that, and "
         "not {}",
         batch, given.batch_size);
-    keep_whole_batches(problem.train, batch, "training", progress);
-    keep_whole_batches(problem.test, batch, "test", progress);
+    if (is_old_run) {
+      problem.train = whole_batches(problem.train, batch);
+      problem.test = whole_batches(problem.test, batch);
+    } else {
+      use_last_batch(problem, batch, options.engine());
+    }
   }
   return job;
 }

@@ -5,6 +5,7 @@
 
 #include "api/model_files.h"
 #include "api/scaling.h"
+#include "api/train_identity.h"
 #include "api/train_job.h"
 #include "api/train_output.h"
 #include "base/memory.h"
@@ -19,7 +20,6 @@ namespace fs = std::filesystem;
 using Texts = std::map<std::string, std::string>;
 
 constexpr std::string_view setting_prefix = "skerry.setting.";
-constexpr std::string_view identity_prefix = "skerry.identity.";
 
 /// The position in the data, or the optimizer's state, means something else under others.
 constexpr std::array<std::string_view, 5> lasting_settings = {"batch-size", "accumulate",
@@ -45,9 +45,10 @@ training::Settings settle(training::Settings settings, const Texts& stored, cons
   return settings;
 }
 
-void compare_identity(const Texts& stored, const Texts& identity) {
+void compare_identity(const Texts& stored, const TrainingJob& job) {
   Strings others;
-  for (const auto& [what, text] : identity) {
+  for (const auto& [what, text] : job.identity) {
+    if (job.unrecorded.contains(what)) continue;
     if (!stored.contains(what) || stored.at(what) != text) others.push_back(what);
   }
   require(others.empty(),
@@ -82,7 +83,7 @@ void start(std::optional<training::Loop>& loop, training::Settings& settings, Tr
   const Checkpoint checkpoint = load_checkpoint(path);
   try {
     training::Loop::check_format(checkpoint);
-    compare_identity(texts_in(checkpoint, identity_prefix), job.identity);
+    compare_identity(texts_in(checkpoint, identity_prefix), job);
     const Texts stored = texts_in(checkpoint, setting_prefix);
     settings = settle(job.defaults, stored, options.settings);
     compare_settings(stored, settings, progress);

@@ -1,16 +1,18 @@
 #include "api/train_inputs.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "api/scaling.h"
-#include "base/convert.h"
+#include "passes/subgraphs.h"
 #include "train/open_batch.h"
 #include "train/tracer.h"
 
 namespace skerry {
 namespace {
+
+using training::are_close;
+using training::open_first_axis;
 
 /// The size of the first axis that all inputs share: negative if it is open, and 0 if there is
 /// none.
@@ -22,12 +24,6 @@ Index shared_rows(const std::vector<ValueInfo>& inputs) {
   };
   const auto differs = [&](const ValueInfo& input) { return rows(input) != rows(inputs[0]); };
   return std::ranges::any_of(inputs, differs) ? 0 : rows(inputs[0]);
-}
-
-void open_first_axis(std::vector<ValueInfo>& inputs) {
-  for (ValueInfo& input : inputs) {
-    if (input.shape) input.shape->front() = {-1, "batch"};
-  }
 }
 
 bool has_rows(const Tensor& tensor, Index rows) {
@@ -52,16 +48,6 @@ Tensor joined(const Tensor& a, const Tensor& b) {
   return both;
 }
 
-bool are_close(const Tensor& a, const Tensor& b) {
-  const std::vector<double> wanted = to_doubles(a);
-  double largest = 0;
-  for (const double x : wanted) largest = std::max(largest, std::abs(x));
-  return a.shape() == b.shape() &&
-         std::ranges::equal(wanted, to_doubles(b), [&](double x, double y) {
-           return !(std::abs(x - y) > 2e-5 * largest) && std::isnan(x) == std::isnan(y);
-         });
-}
-
 }  // namespace
 
 TrainingInputs::TrainingInputs(const TrainOptions& options, const Model& model, Progress& progress)
@@ -81,7 +67,9 @@ TrainingInputs::TrainingInputs(const TrainOptions& options, const Model& model, 
     if (rows == 1) open_first_axis(info_.inputs);
     load();
     // The axis may be one of time.
-    const bool is_in_doubt = rows > 1 || (rows < 0 && is_recurrent(model));
+    const bool has_steps =
+        is_recurrent(model) || std::ranges::any_of(model.graph.nodes, passes::has_subgraphs);
+    const bool is_in_doubt = rows > 1 || (rows < 0 && has_steps);
     by_rows_ = has_rows(output_, rows_) &&
                (!is_in_doubt || keeps_rows_apart(engine, std::max<Index>(rows, 2)));
   }

@@ -2,6 +2,8 @@
 
 // `train` has two halves: one makes a job from what the user gave, and the other runs any job.
 
+#include <set>
+
 #include "api/train.h"
 
 namespace skerry {
@@ -20,6 +22,9 @@ struct TrainingJob {
   /// What must be the same for a run to resume, by what to call it, such as "the model". The
   /// settings, the parameters' names and some of the samples are compared anyway.
   std::map<std::string, std::string> identity;
+
+  /// The keys of `identity` that the resumed checkpoint is too old to hold.
+  std::set<std::string> unrecorded;
 };
 
 /// From a plain ONNX model.

@@ -5,15 +5,16 @@
 #include "api/class_maps.h"
 #include "api/model_files.h"
 #include "api/open.h"
+#include "api/train_identity.h"
 #include "api/train_inputs.h"
 #include "api/train_job.h"
 #include "api/train_truth.h"
+#include "api/train_weights.h"
 #include "base/text.h"
 #include "data/assign.h"
 #include "data/data_file.h"
 #include "graph/names.h"
 #include "graph/order.h"
-#include "report/numbers.h"
 #include "train/autodiff.h"
 #include "train/class_axis.h"
 #include "train/fingerprint.h"
@@ -22,8 +23,6 @@
 
 namespace skerry {
 namespace {
-
-using training::Weight;
 
 std::size_t output_for_loss(const Model& model, const std::string& name) {
   if (!name.empty()) return output_index(model.info, name);
@@ -69,45 +68,6 @@ Strings add_head(Model& model, std::size_t output, const Task& task,
   return names;
 }
 
-/// Chooses the parameters of `net`, and gives fresh values to those that need them.
-Strings prepare_weights(Graph& net, const TrainOptions& options, const Strings& head,
-                        const std::vector<Type>& inputs, Progress& progress) {
-  Strings only = options.only;
-  if (!only.empty()) only.insert(only.end(), head.begin(), head.end());
-  std::vector<Weight> weights = training::find_weights(net);
-  const auto is_new = [&](const Weight& w) {
-    return std::ranges::count(head, net.values[w.id].name) > 0;
-  };
-  Strings names;
-  Index trained = 0;
-  std::vector<Weight> fresh;
-  for (const Weight& weight : choose_weights(net, weights, only, options.freeze, progress)) {
-    names.push_back(net.values[weight.id].name);
-    trained += net.values[weight.id].data.size();
-    if (options.reinit || is_new(weight)) fresh.push_back(weight);
-  }
-  for (const std::string& name : head)
-    require(std::ranges::count(names, name) > 0,
-            "--freeze names '{}', which is new and must be trained", name);
-  progress.note(format("training {} in {}", counted(trained, "weight"),
-                       counted(std::ssize(names), "tensor")));
-  training::Settings settings;
-  if (options.settings.contains("seed")) settings.set("seed", options.settings.at("seed"));
-  if (!fresh.empty()) initialize(net, fresh, inputs, settings.seed);
-  return names;
-}
-
-Model load_for_training(const TrainOptions& options) {
-  Model model = load_model(options.source());
-  // Once, so that all copies of the graph share them.
-  for (Value& value : model.graph.values) {
-    if (value.role == Role::constant) value.owned_data();
-  }
-  training::enter_inference_mode(model.graph);
-  training::separate_weights(model.graph);
-  return model;
-}
-
 }  // namespace
 
 TrainingJob job_from_model(const TrainOptions& options, Progress& progress) {
@@ -115,8 +75,8 @@ TrainingJob job_from_model(const TrainOptions& options, Progress& progress) {
   require(options.test_truth.empty() || !options.test_inputs.empty(),
           "--test-truth needs --test-data");
   TrainingJob job;
-  Model& model = job.inference = load_for_training(options);
-  job.identity["the model"] = training::Fingerprint().add(model.graph).text();
+  TrainingWeights weights(options, job);
+  Model& model = job.inference;
   job.identity["--reinit"] = options.reinit ? "given" : "not given";
 
   const std::size_t output = output_for_loss(model, options.loss_output);
@@ -142,7 +102,7 @@ TrainingJob job_from_model(const TrainOptions& options, Progress& progress) {
                          element_count(task.objective.ending.sample), join(head)));
   }
   training::Problem& problem = job.problem;
-  problem.parameters = prepare_weights(net.graph, options, head, types, progress);
+  weights.choose(net.graph, head, types, progress);
   if (task.new_head || options.reinit) inputs.rerun(net);
 
   training::Objective& objective = task.objective;
@@ -153,7 +113,7 @@ TrainingJob job_from_model(const TrainOptions& options, Progress& progress) {
   add_loss(net, objective);
   if (net.graph.outputs.size() > 1) problem.scores = 1;
   problem.training = net;
-  training::enter_training_mode(problem.training.graph, problem.parameters);
+  training::enter_training_mode(problem.training.graph, problem.parameters, weights.statistics());
   share_state(net.graph, problem.training.graph);
   share_state(model.graph, problem.training.graph);
   problem.evaluation = std::move(net);
@@ -167,6 +127,11 @@ TrainingJob job_from_model(const TrainOptions& options, Progress& progress) {
     problem.test = with_truth(test, std::move(truth), objective.loss, fixed);
   }
   problem.reads_slowly = kind_by_name(inputs.data()->file(0).native()) == FileKind::image;
+  if (problem.reads_slowly && model.info.inputs.size() == 1) {
+    identify_pictures(job, *inputs.data(), task.truth.arrays.get());
+  } else {
+    identify_samples(job, {inputs.data().get(), task.truth.arrays.get()});
+  }
   job.loss = name_of(objective.loss);
   job.identity["the truth"] = training::Fingerprint().add(task.truth.classes).text();
   if (options.class_axis) job.identity["--class-axis"] = std::to_string(*objective.class_axis);

@@ -9,7 +9,6 @@
 #include "base/text.h"
 
 namespace skerry {
-namespace {
 
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
@@ -23,8 +22,6 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   }
   return row.back();
 }
-
-}  // namespace
 
 bool matches_pattern(std::string_view pattern, std::string_view name) {
   std::size_t p = 0;

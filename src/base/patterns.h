@@ -11,6 +11,9 @@ namespace skerry {
 /// Whether `pattern`, where * stands for any text and ? for one byte, is all of `name`.
 bool matches_pattern(std::string_view pattern, std::string_view name);
 
+/// How many bytes must be put in, taken out or changed to make `b` of `a`.
+std::size_t edit_distance(std::string_view a, std::string_view b);
+
 /// The one of `names`, which is not empty, that is fewest edits from `text`, in any letter case.
 const std::string& nearest_name(std::string_view text, std::span<const std::string> names);
 

@@ -162,7 +162,7 @@ Vars Rewriter::normalize(Node& node) {
     return Vars();
   };
   const auto unless_unchecked = [&](const Vars& outputs) {
-    node.deferred = io.took_on_trust() && settings_.packs && !settings_.for_training;
+    node.deferred = io.took_on_trust() && settings_.packs;
     return node.deferred ? typed_like(outputs) : outputs;
   };
   node.deferred = false;

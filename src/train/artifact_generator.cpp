@@ -11,7 +11,7 @@
 #include "train/artifact_graphs.h"
 #include "train/artifact_loss.h"
 #include "train/lookups.h"
-#include "train/weights.h"
+#include "train/separate_weights.h"
 
 namespace skerry::training {
 namespace {
@@ -84,6 +84,11 @@ Checkpoint take_parameters(Model& model, const ArtifactRequest& request, Progres
     const std::string name = value.name;
     if (!listed.contains(name) && !statistics.contains(name)) continue;
     const Tensor data = value.owned_data();
+    require(!trainable.contains(name) || settings[id] || statistics.contains(name) ||
+                !(is_half(data.dtype()) || data.dtype() == DType::f64),
+            "'{}' is {}, but only float32 can be trained; export the model in float32, or list "
+            "that in frozen_params",
+            name, data.dtype());
     const bool can_train =
         data.dtype() == DType::f32 && !settings[id] && !statistics.contains(name);
     if (trainable.contains(name) && !can_train) left_out.push_back(name);
@@ -101,7 +106,7 @@ Checkpoint take_parameters(Model& model, const ArtifactRequest& request, Progres
   }
   if (!left_out.empty()) {
     progress.warn(
-        format("running statistics, settings and what is not float32 have no gradient, "
+        format("running statistics, settings and quantized weights have no gradient, "
                "and so are frozen: {}",
                join(left_out)));
   }

@@ -4,11 +4,14 @@
 #include <map>
 
 #include "base/convert.h"
+#include "base/text.h"
 #include "ops/gradients.h"
 #include "ops/registry.h"
 #include "passes/integers.h"
 #include "passes/match.h"
 #include "passes/rules.h"
+#include "passes/subgraphs.h"
+#include "train/inline_bodies.h"
 #include "train/unroll.h"
 
 namespace skerry::training {
@@ -37,6 +40,48 @@ std::vector<bool> find_dependent(const Graph& graph, const Strings& parameters) 
       dependent[id] = carries_gradient(graph.values[id].type.dtype);
   }
   return dependent;
+}
+
+/// The names of the parameters that the inputs of `nodes[position]` are computed from.
+Strings parameters_before(const Graph& graph, std::size_t position, const Strings& parameters) {
+  std::vector<bool> is_needed(graph.values.size());
+  for (std::size_t i = position + 1; i-- > 0;) {
+    const Node& node = graph.nodes[i];
+    if (i < position &&
+        std::ranges::none_of(node.outputs, [&](ValueId id) { return is_needed[id]; }))
+      continue;
+    for (const ValueId id : node.inputs) {
+      if (id != no_value) is_needed[id] = true;
+    }
+  }
+  Strings names;
+  for (std::size_t id = 0; id < is_needed.size(); ++id) {
+    const Value& value = graph.values[id];
+    if (is_needed[id] && (value.role == Role::state || value.role == Role::input) &&
+        std::ranges::count(parameters, value.name) > 0)
+      names.push_back(value.name);
+  }
+  return names;
+}
+
+/// Throws if a node that `inline_bodies` left would need a gradient, or would have to update state.
+void refuse_bodies(const Graph& graph, const std::vector<bool>& dependent,
+                   const Strings& parameters) {
+  for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
+    const Node& node = graph.nodes[i];
+    if (!passes::has_subgraphs(node)) continue;
+    Strings names;
+    if (std::ranges::any_of(node.outputs, [&](ValueId id) { return dependent[id]; }))
+      names = parameters_before(graph, i, parameters);
+    for (const ValueId id : node.inputs) {
+      if (id != no_value && graph.values[id].role == Role::state && !dependent[id])
+        names.push_back(graph.values[id].name);
+    }
+    require(names.empty(),
+            "cannot train through {}: {}. Export the model without it, or train only the layers "
+            "after it, with --freeze '{}'",
+            describe(node), why_not_inlined(node), join(names, ","));
+  }
 }
 
 /// Has each Dropout in training mode multiply by a mask that `seed` decides.
@@ -117,6 +162,7 @@ void differentiate(Graph& graph, const Strings& parameters, const ops::Host& hos
     if ((value.role == Role::state || value.role == Role::input) && value.type.dims)
       shapes[value.name] = *value.type.dims;
   }
+  inline_bodies(graph);
   graph.add_input("skerry.weight", {DType::f32, Dims()});
   seed_dropouts(graph, graph.add_input("skerry.seed", {DType::i64, Dims()}));
   passes::keep_weights_quantized(graph);
@@ -130,6 +176,7 @@ void differentiate(Graph& graph, const Strings& parameters, const ops::Host& hos
     return y.empty() ? pool_first(r, node) : y;
   });
   std::vector<bool> dependent = find_dependent(graph, parameters);
+  refuse_bodies(graph, dependent, parameters);
   bool is_open = false;
   rewriter.sweep([&](Rewriter& r, const Node& node) {
     if (node.op != "skerry.Recurrence" || !dependent[node.output()]) return Vars();

@@ -15,8 +15,14 @@ class Fingerprint {
   /// Its operators, their wiring and its weights.
   Fingerprint& add(const Graph& graph);
 
+  /// The rest of what a graph computes: its attributes, opsets, outputs and subgraphs.
+  Fingerprint& add_details(const Graph& graph);
+
   /// A few of its samples, spread evenly.
   Fingerprint& add(const BatchSource& data);
+
+  /// Every sample.
+  Fingerprint& add_all(const BatchSource& data);
 
   std::uint64_t value() const { return value_; }
   std::string text() const { return format("{:016x}", value_); }

@@ -17,6 +17,9 @@ using Kind = Weight::Kind;
 /// How many products go into one output of a layer.
 Index fan_in(const Node& node, Tracer& tracer) {
   const Shape w = tracer.shape(node.input(1));
+  // In a body, only the shapes of weights are known.
+  if (const Shape first = tracer.shape(node.input(0)); w.empty() && !first.empty())
+    return first.back();
   if (w.size() < 2) return element_count(w);
   if (node.op == "LSTM" || node.op == "GRU" || node.op == "RNN") {
     const Shape recurrent = tracer.shape(node.input(2));
@@ -144,7 +147,17 @@ class HeadMaker {
 void initialize(Graph& graph, const std::vector<Weight>& chosen, const std::vector<Type>& inputs,
                 Index seed) {
   Tracer tracer(graph, inputs);
-  for (const Node& node : graph.nodes) tracer.add(node);
+  ValueIds within;  // What only an outline has, and so has no type
+  const std::vector<int> producers = find_producers(graph);
+  for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
+    const std::string_view op =
+        producers[id] < 0 ? std::string_view() : graph.nodes[producers[id]].op;
+    if (op == carry_op || op == step_op || op == join_op) within.push_back(id);
+  }
+  const std::vector<bool> is_untyped = reached_from(graph, within);
+  for (const Node& node : graph.nodes) {
+    if (!node.outputs.empty() && !is_untyped[node.output()]) tracer.add(node);
+  }
   for (const Weight& weight : chosen) {
     const Node& layer = graph.nodes[weight.layer];
     Value& value = graph.values[weight.id];
@@ -152,17 +165,10 @@ void initialize(Graph& graph, const std::vector<Weight>& chosen, const std::vect
       fill(value, 0, 1 / std::sqrt(std::max<Index>(fan_in(layer, tracer), 1)), seed);
     } else if (weight.kind == Kind::embedding) {
       fill(value, 0, std::sqrt(3.0), seed);
-    } else if (weight.kind != Kind::doubtful) {
-      fill(value,
-           weight.kind == Kind::scale   ? 1.0F
-           : weight.kind == Kind::slope ? 0.25F
-                                        : 0.0F,
-           0, seed);
-    }
-    for (const int i : {3, 4}) {
-      if (layer.op == "BatchNormalization" &&
-          graph.values[layer.input(i)].data.dtype() == DType::f32)
-        fill(graph.values[layer.input(i)], i == 3 ? 0 : 1, 0, seed);
+    } else if (weight.kind == Kind::scale || weight.kind == Kind::variance) {
+      fill(value, 1, 0, seed);
+    } else if (weight.kind != Kind::doubtful && weight.kind != Kind::other) {
+      fill(value, weight.kind == Kind::slope ? 0.25F : 0.0F, 0, seed);
     }
   }
 }

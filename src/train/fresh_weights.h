@@ -4,8 +4,9 @@
 
 namespace skerry::training {
 
-/// Gives `chosen` the distributions that PyTorch's layers start with, and resets the statistics of
-/// the BatchNorms among them. `inputs` are types that the graph runs on.
+/// Gives `chosen` the distributions that PyTorch's layers start with, and resets the running
+/// statistics among them. `graph` is an outline's, and `inputs` are types that its original runs
+/// on.
 void initialize(Graph& graph, const std::vector<Weight>& chosen, const std::vector<Type>& inputs,
                 Index seed);
 

@@ -102,7 +102,7 @@ const Engine& Learner::engine_for(std::span<const Tensor> inputs) {
   } catch (const NotYetKnown&) {
     fail(
         "cannot train {}: between its parameters and its loss, a shape or a branch depends on the "
-        "data; train only the layers after that",
+        "data; train only the layers after that, with --only or --freeze",
         model_.source);
   } catch (const Error& error) {
     fail("cannot train {}: {}", model_.source, error.what());

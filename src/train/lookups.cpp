@@ -11,6 +11,11 @@ ValueId find_value(const Graph& graph, std::string_view name) {
              : static_cast<ValueId>(found - graph.values.begin());
 }
 
+bool is_float_constant(const Graph& graph, ValueId id) {
+  return id != no_value && graph.values[id].role == Role::constant &&
+         graph.values[id].data.dtype() == DType::f32;
+}
+
 std::vector<int> find_producers(const Graph& graph) {
   std::vector<int> producers(graph.values.size(), -1);
   for (int i = 0; i < std::ssize(graph.nodes); ++i) {

@@ -12,6 +12,9 @@ namespace skerry::training {
 /// The first value of that name, or `no_value`.
 ValueId find_value(const Graph& graph, std::string_view name);
 
+/// False for `no_value`.
+bool is_float_constant(const Graph& graph, ValueId id);
+
 /// For each value, the position of the node that computes it, or -1.
 std::vector<int> find_producers(const Graph& graph);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "base/convert.h"
 #include "base/interrupt.h"
@@ -86,6 +87,10 @@ Loop::Loop(Problem problem, const Settings& settings, int threads)
       settings_(settings),
       learner_(std::move(problem_.training), problem_.parameters, threads),
       optimizer_(learner_, settings.optimizer) {
+  if (const auto state = std::exchange(problem_.optimizer, {})) {
+    take_optimizer(*state, false);
+    earlier_updates_ = state->step;
+  }
   if (!problem_.reads_slowly) return;
   for (auto* source : {&problem_.train, &problem_.test})
     *source = read_in_parallel(*source, learner_.engine_options().pool);

@@ -29,6 +29,9 @@ struct Problem {
   /// Constants that a checkpoint should list too, beside all state.
   std::vector<NamedTensor> frozen;
 
+  /// What the optimizer starts from, if not from nothing. Moments that it lacks are zeros.
+  std::optional<Checkpoint::Optimizer> optimizer;
+
   /// Whether a sample takes so long to read, as an image does, that all threads should.
   bool reads_slowly = false;
 };
@@ -71,9 +74,11 @@ class Loop {
 
   const std::vector<Epoch>& epochs() const { return epochs_; }
   const Learner& learner() const { return learner_; }
-  Index updates() const { return optimizer_.steps; }
+  /// Of this run, and so without those that `Problem::optimizer` had made.
+  Index updates() const { return optimizer_.steps - earlier_updates_; }
 
  private:
+  void take_optimizer(const Checkpoint::Optimizer& state, bool is_whole);
   void update();
   Tally evaluate(Progress& progress) const;
   void finish_epoch(Progress& progress);
@@ -84,6 +89,7 @@ class Loop {
   Settings settings_;
   Learner learner_;
   Optimizer optimizer_;
+  Index earlier_updates_ = 0;
 
   std::vector<Epoch> epochs_;
   Tally tally_;  // Of the epoch under way

@@ -11,6 +11,7 @@ namespace {
 constexpr const char* version_key = "skerry.format_version";
 constexpr const char* position_key = "skerry.position";
 constexpr const char* epochs_key = "skerry.epochs";
+constexpr const char* earlier_key = "skerry.earlier_updates";
 constexpr std::int64_t format_version = 1;
 
 using Numbers = std::vector<std::optional<double>>;
@@ -47,7 +48,7 @@ void copy_into(Tensor target, const Tensor* source, std::string_view name) {
 
 Checkpoint Loop::checkpoint() const {
   Checkpoint result = {.frozen = problem_.frozen};
-  Checkpoint::Optimizer optimizer = {.step = updates(), .rate = settings_.peak_rate()};
+  Checkpoint::Optimizer optimizer = {.step = optimizer_.steps, .rate = settings_.peak_rate()};
   for (std::size_t i = 0; const Parameter& parameter : learner_.parameters()) {
     result.trainable.push_back({parameter.name, parameter.value});
     const Tensors& moments = optimizer_.moments()[i++];
@@ -64,6 +65,7 @@ Checkpoint Loop::checkpoint() const {
         {e.train_loss, e.train_accuracy, e.test_loss, e.test_accuracy, e.train_seconds, e.rate});
   }
   result.properties[version_key] = format_version;
+  if (earlier_updates_ > 0) result.properties[earlier_key] = earlier_updates_;
   result.properties[epochs_key] = epochs;
   result.properties[position_key] =
       line_of({static_cast<double>(tally_.samples), tally_.loss, tally_.accuracy, seconds_});
@@ -80,20 +82,28 @@ void Loop::check_format(const Checkpoint& checkpoint) {
           version != nullptr ? *version : 0, format_version);
 }
 
+void Loop::take_optimizer(const Checkpoint::Optimizer& state, bool is_whole) {
+  for (std::size_t i = 0; const Parameter& parameter : learner_.parameters()) {
+    const auto found = state.moments.find(parameter.name);
+    const Tensors stored = found == state.moments.end() ? Tensors() : found->second;
+    const Tensors& ours = optimizer_.moments()[i++];
+    for (std::size_t k = 0; k < ours.size() && (is_whole || k < stored.size()); ++k)
+      copy_into(ours[k], k < stored.size() ? &stored[k] : nullptr, parameter.name + " moment");
+  }
+  optimizer_.steps = state.step;
+}
+
 void Loop::restore(const Checkpoint& checkpoint) {
   check_format(checkpoint);
   for (const Value& value : learner_.model().graph.values) {
     if (value.role == Role::state) copy_into(value.data, checkpoint.find(value.name), value.name);
   }
-  Checkpoint::Optimizer optimizer = checkpoint.optimizer.value_or(Checkpoint::Optimizer());
-  for (std::size_t i = 0; const Parameter& parameter : learner_.parameters()) {
-    const Tensors& stored = optimizer.moments[parameter.name];
-    for (std::size_t k = 0; const Tensor& moment : optimizer_.moments()[i++]) {
-      copy_into(moment, k < stored.size() ? &stored[k] : nullptr, parameter.name + " moment");
-      ++k;
-    }
-  }
-  optimizer_.steps = optimizer.step;
+  take_optimizer(checkpoint.optimizer.value(), true);
+  const auto earlier = checkpoint.properties.find(earlier_key);
+  const auto* count = earlier == checkpoint.properties.end()
+                          ? nullptr
+                          : std::get_if<std::int64_t>(&earlier->second);
+  earlier_updates_ = count != nullptr ? std::max<Index>(*count, 0) : 0;
 
   epochs_.clear();
   for (const Numbers& n : lines_of(checkpoint, epochs_key, 6))

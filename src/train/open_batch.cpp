@@ -4,9 +4,11 @@
 #include "train/open_batch.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "base/convert.h"
+#include "ops/body.h"
 #include "train/tracer.h"
 
 namespace skerry::training {
@@ -120,6 +122,12 @@ class Opener {
     } else if (op == "LSTM" || op == "GRU" || op == "RNN") {
       spread(node, 4, 0);
       for (const int i : {5, 6}) spread(node, i, node.attributes.flag("layout") ? 0 : 1);
+    } else if (op == "Loop" || op == "Scan") {
+      const Index end = ops::own_inputs(node) - node.attributes.integer("num_scan_inputs", 0);
+      for (Index i = op == "Loop" ? 2 : 0; i < end; ++i) {
+        const Shape state = given_.shape(node.input(i));
+        if (state.size() > 1 && state[0] == batch_) spread(node, i, 0);
+      }
     } else if (op == "Concat") {
       for (std::size_t i = 0; i < node.inputs.size(); ++i) spread(node, i, axis);
     } else if (shape[axis] > 1 &&
@@ -146,6 +154,22 @@ void open_batch(Graph& graph, const std::vector<Type>& inputs) {
   for (const ValueId id : graph.inputs) {
     if (auto& dims = graph.values[id].type.dims) dims->at(0) = Dim::fresh_symbol();
   }
+}
+
+void open_first_axis(std::span<ValueInfo> inputs) {
+  for (ValueInfo& input : inputs) {
+    if (input.shape && !input.shape->empty()) input.shape->front() = {-1, "batch"};
+  }
+}
+
+bool are_close(const Tensor& a, const Tensor& b) {
+  const std::vector<double> wanted = to_doubles(a);
+  double largest = 0;
+  for (const double x : wanted) largest = std::max(largest, std::abs(x));
+  return a.shape() == b.shape() &&
+         std::ranges::equal(wanted, to_doubles(b), [&](double x, double y) {
+           return !(std::abs(x - y) > 2e-5 * largest) && std::isnan(x) == std::isnan(y);
+         });
 }
 
 }  // namespace skerry::training

@@ -3,6 +3,7 @@
 
 #include "base/convert.h"
 #include "train/autodiff.h"
+#include "train/bodies.h"
 
 namespace skerry::training {
 namespace {
@@ -17,11 +18,8 @@ void make_state(Value& value) {
   value.role = Role::state;
 }
 
-void use_batch_statistics(Graph& graph, Node& node) {
-  // PyTorch keeps the unbiased variance, which ONNX's own training mode does not.
-  node.op = "com.microsoft.BatchNormInternal";
-  node.attributes.set({"unbiased", 1});
-  node.outputs.resize(1);
+void update_statistics(Graph& graph, Node& node) {
+  use_batch_statistics(node);
   for (const int i : {3, 4}) {
     // Exporters merge equal constants, but each layer needs its own.
     const auto is_shared = [&](const Node& other) {
@@ -39,6 +37,10 @@ void use_batch_statistics(Graph& graph, Node& node) {
 }
 
 void start_dropping(Graph& graph, Node& node) {
+  edit_bodies(node, [](Graph& body) {
+    for (Node& inner : body.nodes) start_dropping(body, inner);
+  });
+  if (node.op != "Dropout") return;
   if (node.opset < 12) {
     const Tensor ratio = scalar_tensor(node.attributes.real("ratio", 0.5F), DType::f32);
     node.inputs = {node.input(0), graph.add_constant(ratio)};
@@ -51,7 +53,14 @@ void start_dropping(Graph& graph, Node& node) {
 
 }  // namespace
 
-void enter_training_mode(Graph& graph, const Strings& parameters) {
+void use_batch_statistics(Node& node) {
+  // PyTorch keeps the unbiased variance, which ONNX's own training mode does not.
+  node.op = "com.microsoft.BatchNormInternal";
+  node.attributes.set({"unbiased", 1});
+  node.outputs.resize(1);
+}
+
+void enter_training_mode(Graph& graph, const Strings& parameters, const Strings& statistics) {
   std::set<std::string> missing(parameters.begin(), parameters.end());
   for (Value& value : graph.values) {
     if (missing.erase(value.name) > 0) make_state(value);
@@ -61,13 +70,21 @@ void enter_training_mode(Graph& graph, const Strings& parameters) {
   const auto has_role = [&](ValueId id, Role role) {
     return id != no_value && graph.values[id].role == role;
   };
+  const auto is_listed = [&](const Value& value) {
+    return value.role == Role::constant && std::ranges::count(statistics, value.name) > 0;
+  };
   for (Node& node : graph.nodes) {
-    if (node.op == "Dropout") start_dropping(graph, node);
+    start_dropping(graph, node);
     if (node.op == "BatchNormalization" && has_role(node.input(3), Role::constant) &&
         has_role(node.input(4), Role::constant) &&
-        (has_role(node.input(1), Role::state) || has_role(node.input(2), Role::state))) {
-      use_batch_statistics(graph, node);
+        (has_role(node.input(1), Role::state) || has_role(node.input(2), Role::state) ||
+         is_listed(graph.values[node.input(3)]))) {
+      update_statistics(graph, node);
     }
+  }
+  // The rest are read in subgraphs, and get their updates when those are inlined.
+  for (Value& value : graph.values) {
+    if (is_listed(value)) make_state(value);
   }
 }
 

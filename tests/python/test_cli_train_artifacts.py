@@ -131,12 +131,22 @@ def test_every_way_to_give_artifacts_and_data_agrees(tmp_path):
     assert report["epochs"][0]["test_loss"] == expected
 
 
+def test_a_config_sets_what_flags_set(tmp_path):
+    job = Job(tmp_path)
+    job.run("--optimizer", "sgd", "--momentum", 0.9, "--weight-decay", 0.5)
+    expected = job.epoch()["test_loss"]
+    job.config["learning_parameters"] |= {"optimizer": "SGD", "momentum": 0.9, "weight_decay": 0.5}
+    assert "not used" not in job.run("--overwrite")
+    assert job.epoch()["test_loss"] == expected
+
+
 def test_real_artifacts_with_a_fixed_batch(tmp_path):
     job = Job(tmp_path)
     job.write_data(np.full((13, 1, 4), 0.5, "f"), np.ones((13, 1, 2), "f"))
     source = shared_data("ort-training")
     assert "must be a multiple" in job.run(source=source, status=1)
-    assert "last 3 training samples are left out" in job.run("--batch-size", 10, source=source)
+    job.run("--batch-size", 10, "--lr", 0, source=source)
+    assert json.loads((job.out / "report.json").read_text())["samples"] == 13
     assert job.epoch()["train_loss"] == pytest.approx(0.96933329, rel=1e-6)
     outputs = onnxruntime.InferenceSession(job.out / "model.onnx").run(None, {"input": job.x[:10]})
     assert np.abs(outputs[0] - 1).mean() == pytest.approx(job.epoch()["test_loss"], rel=1e-5)
@@ -153,6 +163,8 @@ def test_channels_last_files_are_warned_of(tmp_path):
     [
         ("learning_parameters", {"epochs": None}, "'learning_parameters' lacks 'epochs'"),
         ("learning_parameters", {"batch_size": 0}, "cannot use 'batch_size'"),
+        ("learning_parameters", {"learnig_rate": 0.1}, "did you mean 'learning_rate'"),
+        ("learning_parameters", {"optimizer": "lion"}, "cannot use 'optimizer'"),
         ("input", {"shape": [5]}, "the shape of 'input' is [5], but the artifacts take"),
         ("input", {"dtype": "text"}, "should be one such as float32"),
         ("input", {"dtype": "float64"}, "has 15 samples, but"),
