@@ -468,6 +468,8 @@ Invocation parse_arguments(const Strings& arguments) {
                                "Turn a float model into one of 8 or 16 bits", quantize_examples);
   add_command<TrainOptions>(app, invocation, "train",
                             "Train a model, or some of its layers, on your data", train_examples);
+  app.get_subcommand("train")->add_flag("--keep-data", invocation.keeps_data,
+                                        "Leave the files on the board, to send them only once");
   add_command<CompileOptions>(app, invocation, "compile",
                               "Compile a model for a microcontroller or an accelerator",
                               compile_examples);

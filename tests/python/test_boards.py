@@ -145,6 +145,8 @@ def test_training_data_leaves_the_board_unless_it_is_kept(board, work):
 
     run_skerry(*training("a", 1), *ON_BOARD)
     assert not is_on_board()
+    run_skerry(*training("b", 1), *ON_BOARD, "--keep-data")
+    assert is_on_board()
     with endless_training(board, work) as client:
         client.kill()
     wait_until(lambda: not board.processes())
