@@ -24,9 +24,9 @@ using Source = std::shared_ptr<const BatchSource>;
 
 void check_flags(const TrainOptions& options) {
   require(options.loss.empty() && options.loss_output.empty() && options.freeze.empty() &&
-              options.only.empty() && !options.reinit && !options.new_head,
+              options.only.empty() && !options.reinit && !options.new_head && !options.class_axis,
           "artifacts hold their loss and their choice of weights, so --loss, --loss-output, "
-          "--freeze, --only, --reinit and --new-head are only for a plain model");
+          "--class-axis, --freeze, --only, --reinit and --new-head are only for a plain model");
   if (options.config.empty()) {
     require(!options.inputs.empty(), "there is no data; give --config, or --data and --truth");
     require(options.test_truth.empty() || !options.test_inputs.empty(),

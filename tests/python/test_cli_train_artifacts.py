@@ -184,6 +184,7 @@ def test_a_bad_config_is_refused(tmp_path, section, change, message):
 def test_bad_artifacts_labels_and_flags_are_refused(tmp_path):
     job = Job(tmp_path)
     assert "only for a plain model" in job.run("--only", "w1", status=1)
+    assert "only for a plain model" in job.run("--class-axis", 1, status=1)
     assert "used as it is" in job.run("--mean", 0.5, status=1)
     assert "--config is for" in job.run(source=job.artifacts / "eval_model.onnx", status=1)
     job.out = job.artifacts
