@@ -83,11 +83,11 @@ def sweep(
         except Error as error:
             raise Error(f"in '{source}': {error}") from None
         folder = Path(place).absolute()
-        _results_in(folder).check(_RESULTS)
         (folder / "steps").mkdir(parents=True, exist_ok=True)
         with locked(folder / "steps/lock") as lock:
             if lock is None:
                 raise Error(f"another sweep is running in '{place}'; wait, or give another folder")
+            _results_in(folder).check(_RESULTS)
             runner = Runner(lab, folder, addresses, ray, say)
             report = _run(source.name, plan, steps, runner, say)
             _write(report, folder, say)
