@@ -4,6 +4,7 @@
 
 #include "base/convert.h"
 #include "data/data_file.h"
+#include "data/pixel_feed.h"
 #include "formats/array.h"
 
 namespace skerry {
@@ -18,46 +19,101 @@ Shape without_ones(std::span<const Index> sizes) {
   return rest;
 }
 
-/// That of one sample. The model's sizes count, and the config gives those that it leaves open.
-Shape sample_shape(const Part& part, const ValueInfo& value, Progress& progress) {
+/// How the numbers of one sample lie in a file.
+struct Layout {
+  Shape sample;  ///< As the model takes it
+  Index stored_rows =
+      1;  ///< If over 1, a file has the transposed sample, as a matrix of these rows
+};
+
+/// `declared`, with its open sizes taken from the end of `given`.
+Shape filled(Shape declared, std::span<const Index> given) {
+  for (std::size_t i = 0; i < declared.size() && given.size() >= declared.size(); ++i) {
+    if (declared[i] < 0) declared[i] = given.last(declared.size())[i];
+  }
+  return declared;
+}
+
+/// If `given` is `declared` with its channels at the other end.
+std::optional<Layout> transposed_layout(const Shape& declared, std::span<const Index> given) {
+  if (declared.size() < 2 || given.size() < declared.size() || given.size() > declared.size() + 1)
+    return {};
+  const auto stored = given.last(declared.size());
+  if (std::ranges::min(stored) < 1) return {};
+  // The channels move from the end to the front, or else from the front to the end.
+  for (const std::size_t split : {stored.size() - 1, std::size_t{1}}) {
+    Shape moved(stored.size());
+    std::ranges::rotate_copy(stored, stored.begin() + static_cast<Index>(split), moved.begin());
+    if (filled(declared, moved) == moved) return Layout{moved, element_count(stored.first(split))};
+  }
+  return {};
+}
+
+/// The model's sizes count, and the config gives those that it leaves open.
+Layout layout_of(const Part& part, const ValueInfo& value, Progress& progress) {
   if (!value.shape || value.shape->empty())
     fail("the artifacts' input '{}' has no batch axis", value.name);
-  Shape shape;
-  for (const Dimension& axis : std::span(*value.shape).subspan(1)) shape.push_back(axis.size);
-  const std::span<const Index> given = part.shape;
-  for (std::size_t i = 0; i < shape.size(); ++i) {
-    if (shape[i] < 0 && given.size() >= shape.size()) shape[i] = given.last(shape.size())[i];
-    require(shape[i] > 0,
-            "the artifacts take {} for '{}', so the shape of '{}' must give its sizes",
-            type_text(value), value.name, part.section);
-  }
+  Shape declared;
+  for (const Dimension& axis : std::span(*value.shape).subspan(1)) declared.push_back(axis.size);
   // For classes, some list the shape of the scores. The size of the file will tell.
-  if (part.section == "output" && shape.empty()) return shape;
+  if (part.section == "output" && declared.empty()) return {};
 
+  const std::span<const Index> given = part.shape;
+  const Shape shape = filled(declared, given);
+  require(std::ranges::all_of(shape, [](Index size) { return size > 0; }),
+          "the artifacts take {} for '{}', so the shape of '{}' must give its sizes",
+          type_text(value), value.name, part.section);
   const auto fits = [&](std::span<const Index> sizes) {
     return std::ranges::count(sizes, -1) == 0 && element_count(sizes) == element_count(shape);
   };
   const Shape sizes = without_ones(fits(given) || given.empty() ? given : given.subspan(1));
-  require(fits(sizes), "the shape of '{}' is {}, but the artifacts take {} for '{}'", part.section,
-          part.shape, type_text(value), value.name);
-  if (sizes.size() > 1 && sizes != without_ones(shape)) {
-    progress.warn(
-        format("the shape of '{}' is {}, but the model reads the same bytes as {}; if "
-               "the channels are last in the files, save them again with the channels "
-               "first",
-               part.section, part.shape, shape));
-  }
-  return shape;
+  // Where one side is flat, there is only one way to read the other.
+  const Shape wanted = without_ones(shape);
+  if (fits(sizes) && (sizes == wanted || sizes.size() <= 1 || wanted.size() <= 1)) return {shape};
+
+  // A map of classes has no channels to move.
+  const bool has_channels = part.section == "input" || is_float(value.dtype);
+  const auto layout = has_channels ? transposed_layout(declared, given) : std::nullopt;
+  require(layout.has_value(),
+          "the shape of '{}' is {}, but the artifacts take {} for '{}'; save the samples in that "
+          "shape, and give it in the config",
+          part.section, part.shape, type_text(value), value.name);
+  progress.note(format("the samples of '{}' are transposed from {} to {}", part.section, part.shape,
+                       layout->sample));
+  return *layout;
+}
+
+Tensor transposed(const Tensor& matrix) {
+  const Index rows = matrix.shape()[0];
+  const Index columns = matrix.shape()[1];
+  Tensor result(matrix.dtype(), {columns, rows});
+  visit_width(matrix.dtype(), [&]<class T>(T) {
+    const T* in = reinterpret_cast<const T*>(matrix.bytes());
+    T* out = reinterpret_cast<T*>(result.bytes());
+    for (Index y = 0; y < rows; ++y) {
+      for (Index x = 0; x < columns; ++x) out[x * rows + y] = *in++;
+    }
+  });
+  return result;
 }
 
 /// One file.
 class Rows {
  public:
-  Rows(const fs::path& path, const Part& part, const ValueInfo& value, const Shape& sample)
-      : path_(path), dtype_(value.dtype), sample_(sample), array_(open(part, Blob::map(path))) {
+  Rows(const fs::path& path, const Part& part, const ValueInfo& value, const Layout& layout)
+      : path_(path),
+        dtype_(value.dtype),
+        sample_(layout.sample),
+        stored_rows_(layout.stored_rows),
+        array_(open(part, Blob::map(path))) {
     require(is_float(dtype_) || !is_float(part.dtype),
             "the dtype of '{}' is {}, but the artifacts take {} for '{}'; save the files as that",
             part.section, part.dtype, dtype_, value.name);
+    require(
+        !looks_like_pictures(array_, value),
+        "'{}' holds uint8 pixels, but the artifacts take {} for '{}', and do not say how pixels "
+        "are scaled; save the files as that, scaled as the model was trained: often divided by 255",
+        path_.string(), dtype_, value.name);
   }
 
   Index size() const { return array_.shape()[0] / element_count(sample_); }
@@ -69,7 +125,8 @@ class Rows {
     Tensor batch(array_.dtype(), shape);
     const Index each = element_count(sample_);
     for (std::byte* out = batch.bytes(); const Index sample : samples) {
-      const Tensor row = array_.read(sample * each, {each});
+      Tensor row = array_.read(sample * each, {stored_rows_, each / stored_rows_});
+      if (stored_rows_ > 1) row = transposed(row);
       out = std::copy_n(row.bytes(), row.byte_size(), out);
     }
     return converted(batch, dtype_);
@@ -108,6 +165,7 @@ class Rows {
   fs::path path_;
   DType dtype_;
   Shape sample_;
+  Index stored_rows_;
   Array array_;
 };
 
@@ -137,8 +195,8 @@ class Pairs final : public BatchSource {
 
 VlabSamples open_vlab_samples(const VlabConfig& config, const ValueInfo& input,
                               const ValueInfo& truth, Index classes, Progress& progress) {
-  const Shape x = sample_shape(config.input, input, progress);
-  const Shape y = sample_shape(config.truth, truth, progress);
+  const Layout x = layout_of(config.input, input, progress);
+  const Layout y = layout_of(config.truth, truth, progress);
   const auto open = [&](const fs::path& inputs, const fs::path& labels) {
     return std::make_shared<Pairs>(Rows(inputs, config.input, input, x),
                                    Rows(labels, config.truth, truth, y), classes);
@@ -146,8 +204,8 @@ VlabSamples open_vlab_samples(const VlabConfig& config, const ValueInfo& input,
   VlabSamples samples = {open(config.input.train, config.truth.train)};
   if (!config.input.test.empty()) samples.test = open(config.input.test, config.truth.test);
   if (config.input.dtype != input.dtype) {
-    progress.note(format("the inputs are converted from {} to {}, and not scaled",
-                         config.input.dtype, input.dtype));
+    progress.note(
+        format("the inputs are converted from {} to {}", config.input.dtype, input.dtype));
   }
   return samples;
 }

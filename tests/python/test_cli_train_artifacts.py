@@ -152,12 +152,6 @@ def test_real_artifacts_with_a_fixed_batch(tmp_path):
     assert np.abs(outputs[0] - 1).mean() == pytest.approx(job.epoch()["test_loss"], rel=1e-5)
 
 
-def test_channels_last_files_are_warned_of(tmp_path):
-    job = Job(tmp_path, RESIDUAL)
-    job.config["input"]["shape"] = [8, 8, 2]
-    assert "reads the same bytes as [2, 8, 8]" in job.run()
-
-
 @pytest.mark.parametrize(
     ("section", "change", "message"),
     [
