@@ -1,5 +1,7 @@
 // The private module `skerry._core`. skerry/_core.pyi describes it.
-#include "api/open.h"
+#include <set>
+
+#include "api/loaded_model.h"
 #include "arrays.h"
 #include "artifacts.h"
 #include "base/error.h"
@@ -21,10 +23,22 @@ namespace {
 using namespace nb::literals;
 
 struct OpenModel {
-  std::shared_ptr<const Runnable> runnable;
+  std::shared_ptr<const LoadedModel> loaded;
+
+  /// The model that takes those feeds, of which some may replace initializers.
+  std::shared_ptr<const Runnable> taking(const nb::dict& feeds) const {
+    std::set<std::string> fed;
+    for (const OverridableInput& input : loaded->overridable()) {
+      if (feeds.contains(text_to_python(input.info.name))) fed.insert(input.info.name);
+    }
+    std::shared_ptr<const Runnable> model = loaded->plain();
+    const auto is_fed = [&](const std::string& name) { return fed.contains(name); };
+    if (!fed.empty()) without_gil([&] { model = loaded->taking(is_fed); });
+    return model;
+  }
 
   const Engine& engine() const {
-    const auto* engine = dynamic_cast<const Engine*>(runnable.get());
+    const auto* engine = dynamic_cast<const Engine*>(loaded->plain().get());
     require(engine != nullptr,
             "a compiled folder has no profile here; use `skerry bench --device qemu`");
     return *engine;
@@ -38,7 +52,7 @@ OpenModel open(const Source& source, int threads, bool optimize, bool bf16) {
                               .optimize = optimize,
                               .precision = bf16 ? Precision::bf16 : Precision::f32};
   OpenModel model;
-  without_gil([&] { model.runnable = open_model(source, options); });
+  without_gil([&] { model.loaded = std::make_shared<LoadedModel>(source, options); });
   return model;
 }
 
@@ -51,8 +65,9 @@ OpenModel open_bytes(const nb::bytes& bytes, int threads, bool optimize, bool bf
 }
 
 nb::list run(const OpenModel& model, const nb::list& names, const nb::dict& feeds) {
-  return run_on_feeds(model.runnable->info(), names, feeds,
-                      [&](const Tensors& inputs) { return model.runnable->run(inputs); });
+  const std::shared_ptr<const Runnable> chosen = model.taking(feeds);
+  return run_on_feeds(chosen->info(), names, feeds,
+                      [&](const Tensors& inputs) { return chosen->run(inputs); });
 }
 
 nb::object describe_axis(const Dimension& axis) {
@@ -71,13 +86,16 @@ nb::dict describe_value(const ValueInfo& value) {
 }
 
 nb::dict describe_model(const OpenModel& model) {
-  const ModelInfo& info = model.runnable->info();
+  const ModelInfo& info = model.loaded->plain()->info();
   nb::dict metadata;
   for (const auto& [key, value] : info.metadata) {
     metadata[text_to_python(key)] = text_to_python(value);
   }
   nb::dict result;
   result["inputs"] = list_of(info.inputs, describe_value);
+  result["overridable"] = list_of(model.loaded->overridable(), [](const OverridableInput& input) {
+    return describe_value(input.info);
+  });
   result["outputs"] = list_of(info.outputs, describe_value);
   result["producer"] = text_to_python(info.producer);
   result["graph_name"] = text_to_python(info.graph_name);
@@ -91,7 +109,7 @@ nb::dict describe_model(const OpenModel& model) {
 
 nb::dict profile(const OpenModel& model, const nb::dict& feeds) {
   Lenders lenders;
-  const Tensors inputs = inputs_of(model.runnable->info(), feeds, lenders);
+  const Tensors inputs = inputs_of(model.engine().info(), feeds, lenders);
   Profile profile;
   without_gil([&] { profile = model.engine().profile(inputs); });
   return profile_to_python(profile);
@@ -135,7 +153,7 @@ void bind(nb::module_& module) {
   nb::class_<OpenModel>(module, "Model")
       .def("info", describe_model)
       .def("run", run, "names"_a, "feeds"_a)
-      .def("split", [](const OpenModel& m) { return split_to_python(m.runnable); })
+      .def("split", [](const OpenModel& m) { return split_to_python(m.loaded->plain()); })
       .def("profile", profile, "feeds"_a)
       .def("planning", planning)
       .def("graph",

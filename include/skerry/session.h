@@ -13,10 +13,10 @@
 
 namespace skerry {
 
-class Runnable;
+class LoadedModel;
 
 struct SessionOptions {
-  int threads = 0;  ///< 0: one for each core that this process may use
+  int threads = 0;  ///< 0: one for each physical core that this process may use
 };
 
 /// A loaded model. Several threads may call `run` at once. Failures throw `Error`.
@@ -33,12 +33,13 @@ class Session {
   /// Takes the inputs, and gives the outputs, in the order of `info()`.
   std::vector<Tensor> run(std::span<const Tensor> inputs) const;
 
-  /// Takes the inputs by name, and gives the named outputs: all of them if none is named.
+  /// Takes the inputs by name, and gives the named outputs: all of them if none is named. An
+  /// input that has an initializer is not in `info()`, but may be fed here.
   std::vector<Tensor> run(const std::map<std::string, Tensor>& inputs,
                           const std::vector<std::string>& outputs = {}) const;
 
  private:
-  std::shared_ptr<const Runnable> model_;
+  std::shared_ptr<const LoadedModel> model_;
 };
 
 /// Such as "0.1.0".

@@ -16,6 +16,7 @@ class ValueInfo(TypedDict):
 @type_check_only
 class ModelInfo(TypedDict):
     inputs: list[ValueInfo]
+    overridable: list[ValueInfo]  # The inputs that have an initializer
     outputs: list[ValueInfo]
     producer: str
     graph_name: str

@@ -123,6 +123,10 @@ class InferenceSession:
         """The inputs that `run` takes. Weights are not among them."""
         return [_node_arg(value) for value in self._model.info()["inputs"]]
 
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """The inputs that have a default in the model. `run` takes them too, but needs none."""
+        return [_node_arg(value) for value in self._model.info()["overridable"]]
+
     def get_outputs(self) -> list[NodeArg]:
         """The outputs, in the order in which `run` gives them all."""
         return [_node_arg(value) for value in self._model.info()["outputs"]]

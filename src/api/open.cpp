@@ -29,11 +29,6 @@ std::shared_ptr<const Runnable> open_model(const std::filesystem::path& path,
   return std::make_shared<Engine>(load_onnx(path), options);
 }
 
-std::shared_ptr<const Runnable> open_model(std::span<const std::byte> bytes,
-                                           const EngineOptions& options) {
-  return std::make_shared<Engine>(load_onnx(bytes), options);
-}
-
 std::size_t input_index(const ModelInfo& info, std::string_view name) {
   return index_of(info.inputs, name, "input");
 }

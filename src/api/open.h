@@ -10,8 +10,6 @@ namespace skerry {
 std::shared_ptr<const Runnable> open_model(const std::filesystem::path& path,
                                            const EngineOptions& options,
                                            Device device = Device::local);
-std::shared_ptr<const Runnable> open_model(std::span<const std::byte> bytes,
-                                           const EngineOptions& options);
 
 /// These throw for an unknown name, and list the known ones.
 std::size_t input_index(const ModelInfo& info, std::string_view name);

@@ -5,6 +5,7 @@
 
 #include "formats/blob.h"
 #include "formats/onnx_graph.h"
+#include "formats/onnx_overridable.h"
 #include "formats/onnx_tensor.h"
 #include "formats/onnx_wire.h"
 
@@ -57,7 +58,10 @@ void refuse_foreign(std::string_view file) {
           "it is an HTML page, not the model; download the raw file instead of the page about it");
 }
 
-void read_model(std::string_view file, onnx::Storage& storage, Model& model) {
+/// Gives the overridable inputs.
+std::vector<OverridableInput> read_model(std::string_view file, onnx::Storage& storage,
+                                         Model& model) {
+  Index ir_version = 0;
   ModelInfo& info = model.info;
   std::string_view graph;
   onnx::Opsets opsets;
@@ -65,6 +69,7 @@ void read_model(std::string_view file, onnx::Storage& storage, Model& model) {
   try {
     for (Fields f(file); const int field = f.next();) {
       switch (field) {
+        case 1: ir_version = f.integer(); break;
         case 2: info.producer = f.bytes(); break;
         case 3: info.producer_version = f.bytes(); break;
         case 4: info.domain = f.bytes(); break;
@@ -89,16 +94,22 @@ void read_model(std::string_view file, onnx::Storage& storage, Model& model) {
   require(!graph.empty(), "it holds no graph, so it is cut off or not an ONNX model");
   require(!opsets.empty(), "it names no opset, so it is cut off or damaged; download it again");
   info.opset = opsets.contains("") ? opsets.at("") : 0;
-  onnx::read_main_graph(graph, opsets, functions, storage, model);
+  std::vector<OverridableInput> initialized =
+      onnx::read_main_graph(graph, opsets, functions, storage, model);
   require(!info.outputs.empty(), "its graph has no outputs");
+  // Older versions had to list every weight as an input.
+  if (ir_version < 4) initialized.clear();
+  return initialized;
 }
 
-Model load(std::span<const std::byte> bytes, onnx::Storage& storage, std::string source) {
+Model load(std::span<const std::byte> bytes, onnx::Storage& storage, std::string source,
+           std::vector<OverridableInput>* overridable = nullptr) {
   Model model{.source = std::move(source)};
   const std::string_view file = as_text(bytes);
   try {
     refuse_foreign(file);
-    read_model(file, storage, model);
+    std::vector<OverridableInput> inputs = read_model(file, storage, model);
+    if (overridable != nullptr) *overridable = std::move(inputs);
   } catch (const Error& error) {
     fail("cannot load {}: {}", model.source, error.what());
   } catch (const protozero::exception&) {
@@ -107,6 +118,15 @@ Model load(std::span<const std::byte> bytes, onnx::Storage& storage, std::string
                                    : "not an ONNX model"sv);
   }
   return model;
+}
+
+/// When a file was last written, and its size. Absent if it is gone, or is no regular file.
+using Stamp = std::optional<std::pair<std::filesystem::file_time_type, std::uintmax_t>>;
+
+Stamp stamp_of(const std::filesystem::path& path) {
+  std::error_code missing;
+  const std::uintmax_t size = file_size(path, missing);
+  return missing ? Stamp() : std::pair(last_write_time(path, missing), size);
 }
 
 }  // namespace
@@ -120,6 +140,43 @@ Model load_onnx(const std::filesystem::path& path) {
 Model load_onnx(std::span<const std::byte> bytes) {
   onnx::Storage none;
   return load(bytes, none, "the model");
+}
+
+Model load_onnx(const std::filesystem::path& path, Overridable& overridable) {
+  const std::shared_ptr<const MappedFile> file = MappedFile::open(path);
+  onnx::Storage storage(path, file);
+  Model model = load(file->bytes(), storage, format("'{}'", path.string()), &overridable.inputs);
+  if (overridable.inputs.empty()) return model;
+  std::map<std::filesystem::path, Stamp> stamps = {{absolute(path), stamp_of(path)}};
+  for (const auto& other : storage.external_files()) stamps[absolute(other)] = stamp_of(other);
+  overridable.reload = [file, stamps, where = absolute(path), source = model.source] {
+    for (const auto& [name, stamp] : stamps) {
+      const Stamp now = stamp_of(name);
+      require(!now || now == stamp,
+              "'{}' has changed since it was loaded, and is needed to feed an initializer; load "
+              "the model again",
+              name.string());
+    }
+    onnx::Storage again(where, file);
+    return load(file->bytes(), again, source);
+  };
+  return model;
+}
+
+Model load_onnx(std::span<const std::byte> bytes, Overridable& overridable) {
+  onnx::Storage none;
+  Model model = load(bytes, none, "the model", &overridable.inputs);
+  if (!overridable.inputs.empty())
+    overridable.reload = [copy = std::vector(bytes.begin(), bytes.end())] {
+      return load_onnx(copy);
+    };
+  return model;
+}
+
+void make_input(Model& model, const OverridableInput& input) {
+  model.graph.values[input.value] = {input.info.name, Role::input, onnx::declared_type(input.info)};
+  model.graph.inputs.push_back(input.value);
+  model.info.inputs.push_back(input.info);
 }
 
 std::vector<std::filesystem::path> external_files(const std::filesystem::path& path) {

@@ -68,22 +68,6 @@ struct Scope {
   }
 };
 
-Type declared_type(const ValueInfo& info) {
-  if (info.optional) return {};
-  if (info.sequence) return sequence_of({.dtype = info.dtype});
-  Type type{.dtype = info.dtype};
-  if (!info.shape) return type;
-  type.dims.emplace();
-  // Axes that share a name get different symbols, since callers do feed them different sizes.
-  // So do sizes that no tensor can have, on which the operators' arithmetic would overflow.
-  for (Index room = max_elements; const auto& [size, name] : *info.shape) {
-    const bool is_fixed = size >= 0 && size <= room;
-    type.dims->push_back(is_fixed ? Dim(size) : Dim::fresh_symbol());
-    if (is_fixed && size > 0) room /= size;
-  }
-  return type;
-}
-
 /// What a body declares of its outputs. A loop that makes no trip may have nothing else to go by.
 void note_outputs(const ModelInfo& body, Attributes& attributes) {
   Ints dtypes;
@@ -104,7 +88,9 @@ class Reader {
     }
   }
 
-  void read_graph(std::string_view message, Scope& scope, ModelInfo& info) {
+  /// Gives the inputs that have an initializer: each one's ValueInfoProto, and its constant.
+  std::vector<std::pair<std::string_view, ValueId>> read_graph(std::string_view message,
+                                                               Scope& scope, ModelInfo& info) {
     auto lists = lists_of(message, {1, 5, 11, 12, 15});
     Graph& graph = scope.graph;
     // A weight that is stored twice takes its last value, as in ONNX Runtime.
@@ -115,10 +101,13 @@ class Reader {
       scope.names[field_of(field_of(tensor, 1), 8)] =
           graph.add_value(read_sparse_tensor(tensor, storage_));
     }
+    std::vector<std::pair<std::string_view, ValueId>> initialized;
     for (const std::string_view input : lists[11]) {
       const auto known = scope.names.find(field_of(input, 1));
-      if (known != scope.names.end() && graph.values[known->second].role == Role::constant)
+      if (known != scope.names.end() && graph.values[known->second].role == Role::constant) {
+        initialized.emplace_back(input, known->second);
         continue;
+      }
       const ValueInfo& declared = info.inputs.emplace_back(read_value_info(input));
       scope.declare(field_of(input, 1), graph.add_input(declared.name, declared_type(declared)));
     }
@@ -128,6 +117,7 @@ class Reader {
       require(graph.outputs.back() != no_value, "an output of a graph has no name");
       info.outputs.push_back(read_value_info(output));
     }
+    return initialized;
   }
 
  private:
@@ -292,6 +282,22 @@ class Reader {
 
 }  // namespace
 
+Type declared_type(const ValueInfo& info) {
+  if (info.optional) return {};
+  if (info.sequence) return sequence_of({.dtype = info.dtype});
+  Type type{.dtype = info.dtype};
+  if (!info.shape) return type;
+  type.dims.emplace();
+  // Axes that share a name get different symbols, since callers do feed them different sizes.
+  // So do sizes that no tensor can have, on which the operators' arithmetic would overflow.
+  for (Index room = max_elements; const auto& [size, name] : *info.shape) {
+    const bool is_fixed = size >= 0 && size <= room;
+    type.dims->push_back(is_fixed ? Dim(size) : Dim::fresh_symbol());
+    if (is_fixed && size > 0) room /= size;
+  }
+  return type;
+}
+
 void read_opset(std::string_view message, Opsets& opsets) {
   for (Fields f(message); const int field = f.next();) {
     if (field != 2) continue;
@@ -300,14 +306,26 @@ void read_opset(std::string_view message, Opsets& opsets) {
   }
 }
 
-void read_main_graph(std::string_view message, const Opsets& opsets,
-                     std::span<const std::string_view> functions, Storage& storage, Model& model) {
+std::vector<OverridableInput> read_main_graph(std::string_view message, const Opsets& opsets,
+                                              std::span<const std::string_view> functions,
+                                              Storage& storage, Model& model) {
   const RawAttributes no_arguments;
   Scope scope{model.graph, opsets, no_arguments};
-  Reader(functions, storage).read_graph(message, scope, model.info);
+  std::vector<OverridableInput> initialized;
+  Reader reader(functions, storage);
+  for (const auto& [input, id] : reader.read_graph(message, scope, model.info)) {
+    // A weight's declaration may be faulty, which must not keep the model from loading.
+    try {
+      ValueInfo info = read_value_info(input);
+      if (info.dtype == DType::undefined) info.dtype = model.graph.values[id].type.dtype;
+      initialized.push_back({std::move(info), id});
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it then stays a constant
+    }
+  }
   sort_nodes(model.graph);
   model.info.graph_name = field_of(message, 2);
   model.info.graph_description = field_of(message, 10);
+  return initialized;
 }
 
 }  // namespace skerry::onnx

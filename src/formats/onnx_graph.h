@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "formats/onnx_overridable.h"
 #include "formats/onnx_storage.h"
 #include "graph/graph.h"
 
@@ -14,8 +15,13 @@ using Opsets = std::map<std::string_view, int>;
 void read_opset(std::string_view message, Opsets& opsets);
 
 /// Reads a model's GraphProto into `model`. Calls of the FunctionProtos in `functions` are inlined,
-/// Constant nodes become constants, and nodes are sorted if they are not.
-void read_main_graph(std::string_view message, const Opsets& opsets,
-                     std::span<const std::string_view> functions, Storage& storage, Model& model);
+/// Constant nodes become constants, and nodes are sorted if they are not. Gives the inputs that
+/// have an initializer, and are constants in `model`.
+std::vector<OverridableInput> read_main_graph(std::string_view message, const Opsets& opsets,
+                                              std::span<const std::string_view> functions,
+                                              Storage& storage, Model& model);
+
+/// What holds of any value that is fed for such an input.
+Type declared_type(const ValueInfo& info);
 
 }  // namespace skerry::onnx

@@ -60,8 +60,9 @@ struct Engine::Impl {
 
   Tensors run(std::span<const Tensor> inputs, Profiler* profiler) const {
     try {
-      check_inputs(info, inputs);
-      return program->run(inputs, Program::Outputs::own_memory, profiler);
+      Tensors storage;
+      return program->run(as_declared(info, inputs, storage), Program::Outputs::own_memory,
+                          profiler);
     } catch (const Error& error) {
       fail("cannot run {}: {}", source, error.what());
     }
@@ -104,7 +105,8 @@ Profile Engine::profile(std::span<const Tensor> inputs) const {
 }
 
 Profile Engine::outline(std::span<const Tensor> inputs) const {
-  check_inputs(info(), inputs);
+  Tensors storage;
+  inputs = as_declared(info(), inputs, storage);
   Profiler profiler(graph());
   const std::shared_ptr<const Plan> plan = impl_->program->first_plan(inputs);
   if (plan) profiler.add(*plan, {});

@@ -18,9 +18,18 @@ bool has_shape(const ValueInfo& info, const Shape& shape) {
   return !info.shape || std::ranges::equal(*info.shape, shape, fits);
 }
 
+/// Many scripts write a scalar as `[x]`, which ONNX Runtime accepts.
+bool is_wrapped_scalar(const ValueInfo& info, const Tensor& tensor) {
+  return info.shape && info.shape->empty() && !info.sequence && tensor.rank() > 0 &&
+         tensor.size() == 1;
+}
+
 bool is_acceptable(const ValueInfo& info, const Tensor& tensor) {
   if (info.sequence != (tensor.dtype() == DType::sequence)) return false;
-  if (!info.sequence) return has_dtype(info, tensor) && has_shape(info, tensor.shape());
+  if (!info.sequence) {
+    return has_dtype(info, tensor) &&
+           (has_shape(info, tensor.shape()) || is_wrapped_scalar(info, tensor));
+  }
   return std::ranges::all_of(tensor.values<Tensor>(),
                              [&](const Tensor& item) { return has_dtype(info, item); });
 }
@@ -58,6 +67,17 @@ void check_inputs(const ModelInfo& info, std::span<const Tensor> inputs) {
   }
   require(inputs.size() == info.inputs.size(), "the model takes {} inputs, but got {}",
           info.inputs.size(), inputs.size());
+}
+
+std::span<const Tensor> as_declared(const ModelInfo& info, std::span<const Tensor> inputs,
+                                    Tensors& storage) {
+  check_inputs(info, inputs);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!is_wrapped_scalar(info.inputs[i], inputs[i])) continue;
+    if (storage.empty()) storage.assign(inputs.begin(), inputs.end());
+    storage[i] = inputs[i].reshaped({});
+  }
+  return storage.empty() ? inputs : storage;
 }
 
 }  // namespace skerry
