@@ -7,14 +7,6 @@
 #include "base/text.h"
 
 namespace skerry {
-namespace {
-
-bool has_nan(const Tensors& tensors) {
-  return std::ranges::any_of(tensors,
-                             [](const Tensor& x) { return first_with_nan(x).has_value(); });
-}
-
-}  // namespace
 
 bool Batch::is_by_sample(std::size_t output) const {
   const Tensor& tensor = outputs[output];
@@ -48,7 +40,6 @@ void for_each_batch(const Runnable& model, const Dataset& data, Progress& progre
   // Where the choice is ours, samples run singly: they may differ in size, and a larger batch gains
   // little on a CPU.
   const Index step = std::max<Index>(data.fixed_batch_size(), 1);
-  bool warned = false;
   for (Index first = 0; first < data.size(); first += step) {
     check_interrupt();
     progress.update("Running", first, data.size());
@@ -57,14 +48,8 @@ void for_each_batch(const Runnable& model, const Dataset& data, Progress& progre
     try {
       batch.outputs = model.run(inputs);
     } catch (const Error& error) {
-      fail("cannot run '{}': {}", printable(data.name(first)), error.what());
-    }
-    if (!warned && has_nan(inputs) && !has_nan(batch.outputs)) {
-      warned = true;
-      progress.warn(
-          format("{}'{}' holds NaN, which the results do not show: a quantized model takes it for "
-                 "a number",
-                 step > 1 ? "the batch from " : "", printable(data.name(first))));
+      fail("cannot run {}'{}': {}", step > 1 ? "the batch from " : "", printable(data.name(first)),
+           error.what());
     }
     use(batch);
   }

@@ -4,9 +4,9 @@
 
 #include "api/batches.h"
 #include "api/breakdown.h"
+#include "api/command_model.h"
 #include "api/made_up_inputs.h"
 #include "api/offload.h"
-#include "api/open.h"
 #include "base/interrupt.h"
 #include "base/memory.h"
 #include "base/stopwatch.h"
@@ -105,7 +105,8 @@ struct Timing {
 Timing time_model(const BenchOptions& options, Progress& progress) {
   const BoardMonitor monitor(options.board);
   const Stopwatch loading;
-  const auto model = open_model(options.model, options.engine());
+  const CommandModel opened(options, Device::local);
+  const std::shared_ptr<const Runnable>& model = opened.unguarded();
   const double load_seconds = loading.seconds();
   BenchResult result{.path = options.model, .cpu = cpu_name(), .load_seconds = load_seconds};
   Tensors inputs = inputs_for(model->info(), options, result.inputs, progress);
@@ -116,6 +117,7 @@ Timing time_model(const BenchOptions& options, Progress& progress) {
     fail("{}{}\nThe inputs were random; if the model needs real ones, name their files after it.",
          error.what(), assumptions_text(result.inputs));
   }
+  opened.check(inputs);
   measure_latency(*model, inputs, options, result, progress);
   result.peak_memory_bytes = static_cast<Index>(peak_memory_bytes());
   result.board = monitor.report();
@@ -168,10 +170,12 @@ OffloadBenchResult bench_offloaded(const BenchOptions& options, Progress& progre
 }
 
 QemuResult bench_on_qemu(const BenchOptions& options, Progress& progress) {
-  const auto opened = open_model(options.model, options.engine(), Device::qemu);
-  const auto& model = dynamic_cast<const qemu::Model&>(*opened);
+  const CommandModel opened(options, Device::qemu);
+  const auto& model = dynamic_cast<const qemu::Model&>(*opened.unguarded());
   std::vector<InputShape> shapes;
-  const auto measured = model.measure(inputs_for(model.info(), options, shapes, progress));
+  const Tensors inputs = inputs_for(model.info(), options, shapes, progress);
+  const auto measured = model.measure(inputs);
+  opened.check(inputs);
   QemuResult result = {options.model,
                        model.plan().target,
                        std::string(measured.machine),

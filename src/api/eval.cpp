@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "api/command_model.h"
 #include "api/compiled_folder.h"
-#include "api/open.h"
 #include "api/scored_truth.h"
 
 namespace skerry {
@@ -80,19 +80,19 @@ class Tally {
 EvalResult eval(const EvalOptions& options, Progress& progress) {
   const auto monitor = options.watch_board();
   Labels labels = read_labels(options.labels);
-  const auto model = open_model(options.model, options.engine(), options.device);
+  const CommandModel model(options, options.device);
   ModelOptions by_sample = options;
   by_sample.data.first_axis_is_samples = true;
-  const auto data = open_inputs(by_sample, model->info(), progress);
+  const auto data = open_inputs(by_sample, model.info(), progress);
 
   std::optional<ScoredTruth> truth;
   Tally tally;
   UnrankedSamples unranked;
-  for_each_batch(*model, *data, progress, [&](const Batch& batch) {
+  for_each_batch(model, *data, progress, [&](const Batch& batch) {
     if (batch.first == 0) {
-      if (labels.empty()) labels = own_labels(model->info(), batch);
-      truth.emplace(options, model->info(), *data, labels, batch);
-      note_choice(truth->output(), model->info(), progress);
+      if (labels.empty()) labels = own_labels(model.info(), batch);
+      truth.emplace(options, model.info(), *data, labels, batch);
+      note_choice(truth->output(), model.info(), progress);
     }
     const DType dtype = batch.outputs[truth->output().position].dtype();
     for (Index i = 0; i < batch.count; ++i) {
@@ -108,6 +108,7 @@ EvalResult eval(const EvalOptions& options, Progress& progress) {
   unranked.warn(*data, "counted as wrong", progress);
   EvalResult result = tally.result(labels);
   result.path = options.model;
+  result.clipped = model.clipped();
   result.emulation = emulation_of(options.model, options.device);
   result.samples = data->size();
   result.class_count = truth->output().classes;

@@ -3,10 +3,10 @@
 #include <numeric>
 
 #include "api/command_files.h"
+#include "api/command_model.h"
 #include "api/compiled_folder.h"
 #include "api/filled_batch.h"
 #include "api/folder_kinds.h"
-#include "api/open.h"
 #include "api/output_files.h"
 #include "api/scores.h"
 #include "api/summary.h"
@@ -149,28 +149,29 @@ std::optional<ScoreOutput> output_to_rank(const RunOptions& options, const Batch
 RunResult run(const RunOptions& options, Progress& progress) {
   const auto monitor = options.watch_board();
   Labels labels = read_labels(options.labels);
-  const auto model = open_model(options.model, options.engine(), options.device);
-  const auto data = open_inputs(options, model->info(), progress);
+  const CommandModel model(options, options.device);
+  const auto data = open_inputs(options, model.info(), progress);
 
   std::optional<Ranking> ranking;
-  Summaries summaries(*data, model->info());
+  Summaries summaries(*data, model.info());
   std::optional<OutputFiles> files;
-  for_each_batch(*model, *data, progress, [&](const Batch& batch) {
+  for_each_batch(model, *data, progress, [&](const Batch& batch) {
     if (batch.first == 0) {
-      if (labels.empty()) labels = own_labels(model->info(), batch);
+      if (labels.empty()) labels = own_labels(model.info(), batch);
       if (const auto output = output_to_rank(options, batch, *data, labels, progress)) {
-        note_choice(*output, model->info(), progress);
+        note_choice(*output, model.info(), progress);
         ranking.emplace(*data, *output, options.top.value_or(default_top));
       }
       if (!options.output_folder.empty())
-        files.emplace(array_folder(options.output_folder, files_read(options)), model->info());
+        files.emplace(array_folder(options.output_folder, files_read(options)), model.info());
     }
-    if (files || !ranking) require_copies_removable(batch, model->info());
+    if (files || !ranking) require_copies_removable(batch, model.info());
     ranking ? ranking->add(batch) : summaries.add(batch);
     if (files) files->add(batch);
   });
   RunResult result = ranking ? ranking->finish(labels, progress) : summaries.finish();
   result.path = options.model;
+  result.clipped = model.clipped();
   result.emulation = emulation_of(options.model, options.device);
   if (files) result.files = files->commit(progress);
   if (monitor) result.board = monitor->report();

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "devices/board_report.h"
+#include "report/clipping.h"
 #include "runtime/profile.h"
 
 // What the commands find. Names are as the model or the user gave them: each format escapes them.
@@ -66,6 +67,7 @@ struct RunResult {
   std::optional<ScoreKind> scores;  ///< Absent unless the model is a classifier
   std::vector<std::string> labels;  ///< One for each class, or none
   std::vector<WrittenFile> files;
+  std::vector<ClippedInput> clipped;  ///< Only for a quantized model
   std::optional<Emulation> emulation;
   std::optional<BoardReport> board;  ///< Only from a board
 };
@@ -87,7 +89,8 @@ struct EvalResult {
     std::string rival;  ///< The wrong class that ranked first most often, if any did
     Index rival_wins = 0;
   };
-  std::vector<Class> classes;  ///< Those that have samples
+  std::vector<Class> classes;         ///< Those that have samples
+  std::vector<ClippedInput> clipped;  ///< Only for a quantized model
   std::optional<Emulation> emulation;
   std::optional<BoardReport> board;  ///< Only from a board
 };

@@ -61,6 +61,7 @@ void write_page(const RunResult& result, Page& page) {
   const auto items = std::span(result.items).first(std::min(count, most_items));
   page.set_title("Results", result.path);
   if (result.emulation) page.add(note(emulation_text(*result.emulation)));
+  for (const std::string& line : clipping_lines(result.clipped)) page.add(note(line));
   if (count > most_items) {
     page.add(note(format("These are the first {} of {}; --json has all.", grouped_text(most_items),
                          grouped_text(count))));
@@ -83,6 +84,7 @@ void write_page(const EvalResult& result, Page& page) {
   };
   page.set_title("Accuracy", result.path);
   if (result.emulation) page.add(note(emulation_text(*result.emulation)));
+  for (const std::string& line : clipping_lines(result.clipped)) page.add(note(line));
   std::vector<Figure> row = {accuracy("Top-1", result.top1)};
   if (tells_top5(result)) row.push_back(accuracy("Top-5", result.top5));
   row.push_back({"Loss", result.loss ? format("{:.4f}", *result.loss) : "none",

@@ -94,6 +94,8 @@ void write_text(const RunResult& result, const Style& style, Sink out) {
     out(result.scores ? top_text(result, item, style) : outputs_text(item, style));
   }
   if (!result.files.empty()) out("\n" + files_text(result.files, style));
+  for (const std::string& line : clipping_lines(result.clipped))
+    out(style.paint(line, Tone::warning) + "\n");
   if (result.emulation) out(style.paint(emulation_text(*result.emulation), Tone::faint) + "\n");
   if (result.board) out(board_text(*result.board, style));
 }
@@ -115,6 +117,8 @@ void write_text(const EvalResult& result, const Style& style, Sink out) {
     table.add({"Loss", "none", "the scores give no probabilities that sum to 1"});
   }
   out(table.text(style));
+  for (const std::string& line : clipping_lines(result.clipped))
+    out(style.paint(line, Tone::warning) + "\n");
   if (result.emulation) out(style.paint(emulation_text(*result.emulation), Tone::faint) + "\n");
   if (result.board) out(board_text(*result.board, style));
 }

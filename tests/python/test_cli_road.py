@@ -131,7 +131,7 @@ def test_inspect_gives_the_memory_for_several_threads():
 
 
 @pytest.mark.parametrize("target", ["cortex-m4", "nvdla-small", "tda4vm"])
-def test_a_compiled_folder_says_that_it_is_emulated_and_shows_nan(tmp_path, target):
+def test_a_compiled_folder_says_that_it_is_emulated(tmp_path, target):
     x = np.random.default_rng(0).normal(size=(6, 8)).astype(np.float32)
     node = helper.make_node("MatMul", ["x", "w"], ["y"])
     model = save_model(tmp_path, [node], {"x": x[:1]}, {"w": x.T.copy()})
@@ -140,11 +140,9 @@ def test_a_compiled_folder_says_that_it_is_emulated_and_shows_nan(tmp_path, targ
     run_skerry(
         "compile", model, "--target", target, "--samples", save_array(tmp_path, x), "-o", folder
     )
-    x[3, 1] = np.nan
     data = save_array(tmp_path, x)
     for verb, *rest in (["run", data], ["eval", "--data", data, "--truth", tmp_path / "truth.npy"]):
         done = run_skerry(verb, folder, *rest, "--report", page)
-        assert re.search(r"warning: '.*\[3\]' holds NaN", done.stderr)
         for text in (done.stdout, page.read_text()):
             assert f"Skerry emulated the target {target}" in text
         assert json_of(verb, folder, *rest)["emulation"] == {"target": target, "by": "skerry"}

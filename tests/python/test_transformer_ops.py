@@ -2,8 +2,11 @@
 
 import numpy as np
 import pytest
+from onnx.helper import make_node
 
-from one_node import OneNode, codes, ints, sample
+import skerry
+from one_node import OneNode, codes, ints, run, sample
+from support import make_model
 
 
 def node(op, *inputs, **attributes):
@@ -68,3 +71,21 @@ def test_errors():
     node("Pack", np.uint8([8]), bits=3).fails("below 8")
     node("Unpack", codes(3), np.int64(9), bits=4).fails("take 5 words")
     node("Unpack", np.uint8([250]), np.int64(5), radix=3, group_size=5).fails("below 243")
+
+
+@pytest.mark.parametrize(
+    ("shapes", "message"),
+    [
+        ([(1, 2, 3, 4), (5, 2, 6, 4), (5, 2, 6, 4)], "batch"),
+        ([(5, 2, 3, 4), (5, 2, 6, 4), (1, 2, 6, 4)], "batch"),
+        ([(1, 2, 3, 4), (1, 2, 6, 4), (1, 2, 6, 4), (5, 1, 3, 6)], "the mask .* broadcast"),
+        ([(1, 2, 1, 4), (1, 2, 6, 4), (1, 2, 6, 4), (3, 6)], "the mask .* broadcast"),
+    ],
+)
+def test_attention_refuses_a_wrong_batch_or_mask_at_an_open_axis(shapes, message):
+    feeds = {f"in{i}": sample(*shape) for i, shape in enumerate(shapes)}
+    declared = {name: [f"{name}_batch", 2, None, 4] for name in ("in0", "in1", "in2")}
+    declared["in3"] = [None, 1, None, None] if len(shapes[-1]) == 4 else [None] * 2
+    model = make_model(make_node("Attention", list(feeds), ["y"]), feeds, shapes=declared, opset=23)
+    with pytest.raises(skerry.Error, match=message):
+        run(model, feeds)
