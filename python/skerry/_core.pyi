@@ -156,10 +156,10 @@ def has_accelerator(target: str) -> bool: ...
 def identify(model: bytes, is_path: bool) -> tuple[str, bool]:
     """The model's fingerprint, and whether it is quantized."""
 
-def nodes(
-    model: bytes, is_path: bool, target: str, shapes: list[str]
-) -> tuple[list[tuple[str, list[str]]], list[tuple[str, list[str]]]]:
-    """Each node's name and outputs: as the model has them, and as they are when it is split."""
+_Nodes = list[tuple[str, str, list[str], list[str]]]
+
+def nodes(model: bytes, is_path: bool, target: str, shapes: list[str]) -> tuple[_Nodes, _Nodes]:
+    """Each node's name, operator, inputs and outputs: in the model, and when it is split."""
 
 def open_file(path: bytes, threads: int, optimize: bool, bf16: bool = False) -> Model: ...
 def open_bytes(model: bytes, threads: int, optimize: bool, bf16: bool = False) -> Model: ...
