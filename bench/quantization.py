@@ -178,7 +178,7 @@ def ours(case: Case, level: int) -> tuple[Score, float]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model.onnx"
         start = time.perf_counter()
-        skerry.quantize(case.locate(case.name), samples, path, accuracy_level=level)
+        skerry.quantize(case.locate(case.name), samples, path, 8, accuracy_level=level)
         seconds = time.perf_counter() - start
         onnx.checker.check_model(path, full_check=True)
         return score(case, path, with_top1=True), seconds

@@ -42,11 +42,10 @@ quantization::Constraints constraints_of(const nb::dict& given) {
 }
 
 quantization::Settings settings_of(const nb::dict& given) {
-  using quantization::Bits;
-  const std::string bits = text_from_python(given["bits"], "bits");
   quantization::Settings settings;
   settings.constraints = constraints_of(given);
-  settings.bits = bits == "8" ? Bits::eight : bits == "16" ? Bits::sixteen : Bits::mixed;
+  settings.bits = quantization::bits_named(text_from_python(given["bits"], "bits")).value();
+  settings.falls_back_to_float = nb::cast<bool>(given["falls_back_to_float"]);
   settings.accuracy_level = nb::cast<int>(given["accuracy_level"]);
   settings.iterations = unless_none<int>(given["iterations"]);
   settings.wide_nodes = texts_from_python(given["widen"]);

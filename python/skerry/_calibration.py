@@ -143,7 +143,11 @@ class Calibration:
                 "iterations": settings.iterations,
                 "power_of_two": settings.power_of_two,
             }
-        run_compiler(self._source, settings.target, settings.folder, samples, options, only_nodes)
+        report = run_compiler(
+            self._source, settings.target, settings.folder, samples, options, only_nodes
+        )
+        if report["verdict"] == "poor":  # A session has no result to show it in.
+            warn(report["verdict_text"].replace("--bits auto", "Leaving tensor_bits out"))
 
 
 def _dtype_of(value: "_core.ValueInfo") -> np.dtype[Any]:

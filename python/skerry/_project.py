@@ -154,6 +154,7 @@ class Project:
                 truth = options.get("truth", classes if classes.exists() else None)
                 options |= fit_scaling(source, samples, truth, defaults | options, folder, log)
             report = run_compiler(source, target, folder, samples, defaults | options, log=log)
+            log(report["verdict_text"])
             log(f"Compiled for {SIZES.format_map(report)}")
             (folder / LOG).write_text("".join(f"{line}\n" for line in log), "utf-8", "replace")
             outputs = report.get("emulated_outputs") or (report["quantization"] or {}).get(

@@ -99,7 +99,7 @@ class Settings:
     debug_level: int
     target: str
     names_target: bool  # Else it is the default
-    bits: int | str  # 8, 16, 32 or "mixed"
+    bits: int | str  # 8, 16, 32, "mixed" or "auto"
     names_bits: bool
     accuracy_level: int  # Skerry's
     iterations: int | None
@@ -143,7 +143,7 @@ def read_options(given: Mapping[Any, Any]) -> Settings:
         target=device["name"],
         names_target="target" in options,
         bits=_bits(options, device["name"], device["bits"], remarks),
-        names_bits="tensor_bits" in options,
+        names_bits=options.get("tensor_bits", "auto") != "auto",
         accuracy_level=level,
         iterations=iterations,
         power_of_two=scales == 1,
@@ -209,18 +209,22 @@ def _known_operators(operators: list[str]) -> list[str]:
 def _bits(
     options: Mapping[str, Any], target: str, widths: list[int], remarks: list[str]
 ) -> int | str:
-    bits = _number(options.get("tensor_bits", 8))
+    given = options.get("tensor_bits", "auto")
+    bits = 8 if given == "auto" else _number(given)
     if not isinstance(bits, int) or bits not in (*widths, 32):
         choices = ", ".join(map(str, widths))
-        raise Error(f"tensor_bits must be {choices} or 32 (float) for {target}, but got {bits!r}")
+        raise Error(
+            f"tensor_bits must be 'auto', {choices} or 32 (float) for {target}, but got {bits!r}"
+        )
     factor = _number(options.get("mixed_precision_factor", -1))
     if not isinstance(factor, int | float):
         raise Error(f"mixed_precision_factor must be a number, but got {factor!r}")
+    asked = "auto" if given == "auto" else bits
     if not factor > 1:
-        return bits
+        return asked
     if bits != 8 or 16 not in widths:
         remarks.append(f"mixed_precision_factor has no effect at {bits} bits on {target}")
-        return bits
+        return asked
     remarks.append(
         "mixed_precision_factor turns mixed precision on, but is no limit on time here: "
         "layers are widened until the outputs are accurate enough"

@@ -14,7 +14,7 @@ def quantize(
     model: Any,
     samples: Any,
     output: StrPath,
-    bits: Literal[8, 16, "mixed"] = 8,
+    bits: Literal["auto", 8, 16, "mixed"] = "auto",
     *,
     accuracy_level: int = 1,
     iterations: int | None = None,
@@ -57,7 +57,7 @@ def quantize(
     return run_quantizer(_core.quantize, locals())
 
 
-DEFAULTS: Mapping[str, Any] = {"bits": 8, **(quantize.__kwdefaults__ or {})}
+DEFAULTS: Mapping[str, Any] = {"bits": "auto", **(quantize.__kwdefaults__ or {})}
 
 
 def run_quantizer(
@@ -87,8 +87,8 @@ def known_operators() -> set[str]:
 
 
 def _settings(given: Mapping[str, Any]) -> dict[str, Any]:
-    if str(given["bits"]) not in ("8", "16", "mixed"):
-        raise Error(f"bits must be 8, 16 or 'mixed', but got {given['bits']!r}")
+    if str(given["bits"]) not in ("auto", "8", "16", "mixed"):
+        raise Error(f"bits must be 'auto', 8, 16 or 'mixed', but got {given['bits']!r}")
     loss = optional_real(given["max_accuracy_loss"], "max_accuracy_loss")
     if not 0 <= (loss or 0) < 1:
         raise Error(f"max_accuracy_loss is a fraction, such as 0.01, but got {loss:g}")
@@ -113,6 +113,7 @@ def _settings(given: Mapping[str, Any]) -> dict[str, Any]:
         "only_nodes": [],
         "external": False,
         "find_shares": True,
+        "falls_back_to_float": False,
     }
 
 

@@ -10,6 +10,7 @@
 #include "api/scores.h"
 #include "base/text.h"
 #include "formats/onnx.h"
+#include "report/verdict.h"
 #include "targets/cortex_m/c_text.h"
 #include "targets/cortex_m/carried_metadata.h"
 #include "targets/cortex_m/plan_file.h"
@@ -18,10 +19,12 @@
 namespace skerry {
 namespace {
 
+/// The instructions of a multiply-add in the float kernels, which 16 bits use too, to one in int8.
+constexpr double float_kernel_cost = 6;
+
 bool chooses_precision(const QuantizeOptions& options) {
   const quantization::Settings& s = options.settings;
-  return s.bits == quantization::Bits::sixteen || s.bits == quantization::Bits::mixed ||
-         !s.wide_nodes.empty() || !s.denied_operators.empty() || !s.denied_nodes.empty() ||
+  return s.asks_for_16_bits() || !s.denied_operators.empty() || !s.denied_nodes.empty() ||
          !options.only_nodes.empty();
 }
 
@@ -99,6 +102,8 @@ CompileResult compile(const CompileOptions& options, Progress& progress) {
             source);
     QuantizeOptions quantizing = options;
     quantizing.settings.constraints.signed_activations = true;
+    quantizing.settings.constraints.fallbacks = {{16, float_kernel_cost},
+                                                 {quantization::float_bits, float_kernel_cost}};
     quantizing.settings.find_shares = false;
     if (!labels_name_a_truth(options)) quantizing.labels.clear();
     const SampleSet samples = open_samples(model, quantizing, progress);
@@ -117,7 +122,8 @@ CompileResult compile(const CompileOptions& options, Progress& progress) {
     fix_inputs(model.info, options.data.shapes, sample);
     result.compiled = compile_sources(std::move(model), *options.target, name, options.budget);
     require_all_run(result.compiled, *options.target);
-    require(result.compiled.shortfall.empty(), "{}", result.compiled.shortfall);
+    require(result.compiled.shortfall.empty(), "{}{}", result.compiled.shortfall,
+            widened_text(result.findings));
   } catch (const Error& error) {
     fail("cannot compile {}: {}", source, error.what());
   }

@@ -66,6 +66,8 @@ void keep_preprocessing(const QuantizeOptions& options, ModelInfo& info) {
 quantization::Quantized quantize_roughly(Model model, const Tensors& sample,
                                          quantization::Settings settings) {
   Progress silent;
+  // Made-up samples cannot tell what would spoil a model.
+  if (settings.bits == quantization::Bits::automatic) settings.bits = quantization::Bits::eight;
   settings.accuracy_level = 0;
   settings.find_shares = false;
   return quantization::quantize(std::move(model), {MadeUpSamples(sample)}, settings, silent);

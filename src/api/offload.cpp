@@ -1,6 +1,8 @@
 #include "api/offload.h"
 
+#include <algorithm>
 #include "api/command_files.h"
+
 #include "api/compile_inputs.h"
 #include "api/made_up_inputs.h"
 #include "api/offload_warnings.h"
@@ -48,10 +50,11 @@ std::vector<quantization::OutputFinding> check_emulation(Model given,
   return findings;
 }
 
-void require_within(const cortex_m::Budget& budget, const offload::Analysis& analysis) {
-  const auto check = [](std::optional<Index> most, Index needed, const char* what) {
-    require(needed <= most.value_or(needed), "the accelerator's {} take {}, but the budget is {}",
-            what, kibibytes_text(needed), kibibytes_text(most.value_or(0)));
+void require_within(const cortex_m::Budget& budget, const offload::Analysis& analysis,
+                    const std::string& remark = "") {
+  const auto check = [&](std::optional<Index> most, Index needed, const char* what) {
+    require(needed <= most.value_or(needed), "the accelerator's {} take {}, but the budget is {}{}",
+            what, kibibytes_text(needed), kibibytes_text(most.value_or(0)), remark);
   };
   check(budget.ram, analysis.scratch_bytes, "tensors");
   check(budget.flash, analysis.constant_bytes, "constants");
@@ -115,7 +118,12 @@ OffloadResult compile_offloaded(const CompileOptions& options, Progress& progres
       result.findings = std::move(quantized.findings);
     }
     compiled = offload::compile(model, std::move(prepared), split);
-    require_within(options.budget, compiled.plan.analysis);
+    const std::string widened = widened_text(result.findings);
+    require_within(options.budget, compiled.plan.analysis, widened);
+    const auto& subgraphs = compiled.plan.analysis.subgraphs;
+    require(
+        widened.empty() || std::ranges::any_of(subgraphs, &offload::SubgraphFacts::is_offloaded),
+        "nothing is left for the accelerator{}", widened);
     if (has_samples)
       result.emulated =
           check_emulation(given, compiled, *samples.chosen, options.engine(), progress);
@@ -124,6 +132,9 @@ OffloadResult compile_offloaded(const CompileOptions& options, Progress& progres
   }
   result.plan = compiled.plan;
   result.handover = compiled.handover;
+  const Verdict verdict = result.verdict();
+  require(verdict.kind != Verdict::Kind::poor || !quantizes || !options.settings.guards(),
+          "cannot compile {}: {} --bits 8 writes it all the same", given.source, verdict.text());
   warn_of_result(result, options.settings, split, progress);
   write_compiled_folder(options.output, files_read(options), plan_text(result.plan),
                         files_of(result, std::move(compiled), progress), progress);

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "data/truth.h"
 #include "ops/operator_names.h"
+#include "quantize/names.h"
 #include "quantize/spread.h"
 
 namespace skerry {
@@ -90,13 +91,13 @@ bool names_class_folders(const Labels& labels, const Dataset& data) {
 
 /// Leaves `model` portable, since that decides which nodes there are.
 Strings nodes_other_than(const Strings& wanted, Model& model) {
+  const quantization::OriginalNames original(model.graph);
   make_portable(model);
+  const std::vector<bool> is_wanted =
+      quantization::named_nodes(model.graph, original, wanted, quantization::Folded::passed_over);
   Strings others;
-  for (const Node& node : model.graph.nodes) others.push_back(node.name);
-  for (const std::string& name : wanted) {
-    require(std::ranges::count(model.graph.nodes, name, &Node::name) > 0,
-            "the model has no node '{}' to quantize, or that is folded into a neighbour", name);
-    std::erase(others, name);
+  for (const Node& node : model.graph.nodes) {
+    if (node.output() != no_value && !is_wanted[node.output()]) others.push_back(node.name);
   }
   return others;
 }
@@ -125,11 +126,15 @@ quantization::Settings settings_of(const QuantizeOptions& options, bool has_trut
 }
 
 /// The graph's own names for them may be those from before an Identity.
-void name_outputs(const ModelInfo& model, std::vector<quantization::OutputFinding>& findings) {
+void name_outputs(const ModelInfo& model, quantization::Findings& findings) {
   std::vector<ValueInfo> floats = model.outputs;
   std::erase_if(floats, [](const ValueInfo& v) { return v.dtype != DType::f32 || v.sequence; });
-  for (std::size_t i = 0; i < findings.size() && findings.size() == floats.size(); ++i)
-    findings[i].name = floats[i].name;
+  if (findings.outputs.size() != floats.size()) return;
+  const std::string checked = findings.check.tensor;
+  for (std::size_t i = 0; i < floats.size(); ++i) {
+    if (findings.outputs[i].name == checked) findings.check.tensor = floats[i].name;
+    findings.outputs[i].name = floats[i].name;
+  }
 }
 
 }  // namespace
@@ -199,7 +204,7 @@ quantization::Quantized quantize_model(Model model, const SampleSet& samples,
   } else if (options.feeds && !options.data.preprocess.empty()) {
     progress.warn("no preprocessing was applied: feeds go to the model as they are");
   }
-  name_outputs(info, findings.outputs);
+  name_outputs(info, findings);
   return {std::move(quantized), std::move(findings)};
 }
 

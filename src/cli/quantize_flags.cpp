@@ -17,9 +17,9 @@ int whole(const char* flag, Text text, int least, int most) {
 }
 
 void set_bits(Settings& settings, Text text) {
-  require(text == "8" || text == "16" || text == "mixed",
-          "--bits needs 8, 16 or mixed, but got '{}'", text);
-  settings.bits = text == "8" ? Bits::eight : text == "16" ? Bits::sixteen : Bits::mixed;
+  const std::optional<Bits> bits = quantization::bits_named(text);
+  require(bits.has_value(), "--bits needs auto, 8, 16 or mixed, but got '{}'", text);
+  settings.bits = *bits;
 }
 
 void set_snr(Settings& settings, Text text) {
@@ -58,7 +58,10 @@ constexpr const char* method = "Precision (lists have commas; names may have * a
 constexpr const char* target = "Rules for the integers, to suit a chip or another runtime";
 
 constexpr auto flags = std::to_array<SettingFlag>({
-    {method, "--bits", "WIDTH", "8 (default), 16, or mixed: 16 only where needed", set_bits},
+    {method, "--bits", "WIDTH",
+     "auto (default): 8, and wider wherever that would spoil\nthe model. Or 8, 16, or mixed: 16 "
+     "where a goal needs it",
+     set_bits},
     {method, "--min-snr", "DB", "The signal to noise that mixed must reach (default 30)", set_snr},
     {method, "--max-accuracy-loss", "LOSS",
      "The accuracy that mixed may lose (default 1%, if the\nsamples have a truth)", set_loss},

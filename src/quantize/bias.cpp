@@ -69,7 +69,7 @@ std::vector<Floats> correct_biases(const Job& job, const Recipe& recipe, Index b
   const Network& network = recipe.network;
   std::vector<Site> sites;
   for (int i = 0; i < std::ssize(network.steps); ++i) {
-    if (network.steps[i].bias_node < 0 || !recipe.placement.is_quantized(i)) continue;
+    if (network.steps[i].bias_node < 0 || !recipe.placement.has_integer_weights(i)) continue;
     if (std::optional<Site> site = site_of(network, i)) sites.push_back(std::move(*site));
   }
   std::vector<Floats> corrections = recipe.parameters.corrections;
@@ -83,8 +83,9 @@ std::vector<Floats> correct_biases(const Job& job, const Recipe& recipe, Index b
   const auto float_engine = job.probe(std::move(exact), exact_means);
   const auto engine = job.probe(std::move(rounded), rounded_means);
 
-  Index count = iteration * std::min(batches, job.batches());
-  job.for_batches("Correcting biases", batches, [&](const Job::Batch& batch) {
+  const Ints chosen = job.calibrating(batches);
+  Index count = iteration * std::ssize(chosen);
+  job.for_batches("Correcting biases", chosen, [&](const Job::Batch& batch) {
     const Tensors targets = float_engine->run(batch.inputs);
     Tensors inputs = batch.inputs;
     for (const Site& site : sites) inputs.push_back(site.shift);

@@ -51,6 +51,22 @@ void Calibration::add_headroom() {
     range = {range.min * wide_headroom, range.max * wide_headroom};
 }
 
+bool Calibration::cover_held_out() {
+  constexpr Index many_values = 50'000;
+  bool changed = false;
+  for (const ValueId id : network.tensors()) {
+    const Seen& tensor = seen[id];
+    if (tensor.count >= many_values || !std::isfinite(tensor.held_out.width())) continue;
+    for (Range* range : {&parameters.narrow[id], &parameters.wide[id]}) {
+      const float width = range->width();
+      if (range->min <= tensor.range.min) range->min = std::min(range->min, tensor.held_out.min);
+      if (range->max >= tensor.range.max) range->max = std::max(range->max, tensor.held_out.max);
+      changed = changed || range->width() != width;
+    }
+  }
+  return changed;
+}
+
 void Calibration::add_margins() {
   for (const Step& step : network.steps) {
     const Range reach = reach_of(network, step);

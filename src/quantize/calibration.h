@@ -19,9 +19,14 @@ struct Calibration {
   /// Widens the ranges that come from few values, in both widths, as far as their functions reach.
   void add_margins();
 
+  /// Stretches the ranges that clip nothing, and that come from few values, over the held-out
+  /// samples too. False if that changes none.
+  bool cover_held_out();
+
   Network network;
   Observations seen;
   Parameters parameters;
+  Strings notes;
 };
 
 }  // namespace skerry::quantization

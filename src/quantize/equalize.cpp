@@ -140,7 +140,7 @@ void apply(const Chain& chain, const Floats& gains, Network& network, Observatio
   }
   for (const ValueId id : chain.tensors) {
     const float floor = is_gated(id, chain, network) ? gate_floor : seen[id].range.min;
-    seen[id].range = {};
+    seen[id].range = seen[id].held_out = {};
     for (std::size_t c = 0; c < gains.size(); ++c) {
       for (Range& range : seen[id].channels[c]) {
         range = {std::max(range.min, floor) * gains[c], range.max * gains[c]};
@@ -160,7 +160,7 @@ std::vector<int> gates_in_the_way(const Network& network, const Observations& se
   if (!constraints.per_channel_weights && !constraints.always_equalize) return gates;
   for (const Chain& chain : find_chains(network, seen)) {
     const auto may_open = [&](int step) {
-      if (!constraints.always_equalize) return placement.step_bits[step] == 8;
+      if (!constraints.always_equalize) return placement.is_quantized(step);
       // Only beside a Mul that the target runs, and that was not denied.
       const Step& gate = network.steps[step];
       return gate.op.ends_with("Sigmoid") && placement.is_quantized(step) &&

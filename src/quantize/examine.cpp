@@ -30,14 +30,14 @@ std::vector<Comparison> compare(const Job& job, const Recipe& recipe, const Obse
 
   std::vector<Comparison> comparisons(seen.size());
   const auto batches = static_cast<Index>(std::clamp(budget / cost_of(network, seen), 8.0, 256.0));
-  job.for_batches("Comparing layers", batches, [&](const Job::Batch& batch) {
+  job.for_batches("Comparing layers", job.all(batches), [&](const Job::Batch& batch) {
     const Tensors expected = float_engine->run(batch.inputs);
     const Tensors actual = engine->run(batch.inputs);
     job.pool.run(std::ssize(ids), [&](Index i, int) {
       Comparison& comparison = comparisons[ids[i]];
       comparison.powers.add(expected[i], actual[i]);
       const int bits = recipe.placement.bits[ids[i]];
-      if (bits == float_bits || !expected[i].has_value()) return;
+      if (!is_integer_width(bits) || !expected[i].has_value()) return;
       const Grid grid = recipe.grid(ids[i], bits);
       const float low = grid.span().min - grid.scale / 2;
       const float high = grid.span().max + grid.scale / 2;
@@ -52,13 +52,15 @@ std::vector<Comparison> compare(const Job& job, const Recipe& recipe, const Obse
 LayerFinding finding_of(const Recipe& recipe, int i, const Seen& seen, const Comparison& compared) {
   const Step& step = recipe.network.steps[i];
   const Placement& placement = recipe.placement;
-  const Range seen_range = seen.count > 0 ? seen.range : Range{0, 0};
+  Range seen_range = seen.count > 0 ? seen.range : Range{0, 0};
+  seen_range.include(seen.held_out);
   const int bits = placement.bits[step.results[0]];
-  const Range span = bits == float_bits ? seen_range : recipe.grid(step.results[0], bits).span();
+  const Range span =
+      is_integer_width(bits) ? recipe.grid(step.results[0], bits).span() : seen_range;
   LayerFinding finding{
       .name = step.name,
       .op = step.op,
-      .bits = placement.step_bits[i],
+      .bits = is_integer_width(placement.step_bits[i]) ? placement.step_bits[i] : float_bits,
       .reason = placement.reasons[i],
       .seen_min = seen_range.min,
       .seen_max = seen_range.max,
@@ -67,7 +69,8 @@ LayerFinding finding_of(const Recipe& recipe, int i, const Seen& seen, const Com
       .clipped = static_cast<double>(compared.clipped) / std::max<double>(compared.values, 1),
       .snr_db = to_snr_db(compared.powers.ratio()),
   };
-  if (step.layer && placement.is_quantized(i)) {
+  if (step.layer && placement.has_integer_weights(i)) {
+    finding.weight_bits = placement.weight_bits[i];
     Powers powers;
     powers.add(step.layer->weights, dequantize(*step.layer, recipe.weights(i)));
     finding.weight_snr_db = to_snr_db(powers.ratio());
@@ -83,10 +86,7 @@ void count_shares(const Recipe& recipe, const Observations& seen, Findings& find
   for (int i = 0; i < std::ssize(network.steps); ++i) {
     const double count = multiply_adds(network, seen, network.steps[i]);
     all += count;
-    if (placement.step_bits[i] == 8 && placement.weight_bits[i] <= 8 &&
-        std::ranges::count(placement.operand_bits[i], 16) == 0) {
-      narrow += count;
-    }
+    if (placement.is_narrow(i)) narrow += count;
   }
   findings.mac_share_8bit = narrow / std::max(all, 1.0);
   const ValueIds ids = network.tensors();
@@ -108,33 +108,33 @@ void note_heavy_floats(const Network& network, Strings& notes) {
 }  // namespace
 
 Findings examine(const Job& job, const Recipe& recipe, const Observations& seen,
-                 const Verdict& verdict, const std::vector<double>& own_noises) {
+                 const Errors& errors, const std::vector<double>& own_damages) {
   const Network& network = recipe.network;
   const std::vector<Comparison> comparisons = compare(job, recipe, seen);
-  const double total_noise = std::accumulate(own_noises.begin(), own_noises.end(), 0.0);
-  Findings findings{.samples = job.samples.source.size()};
+  const double total = std::accumulate(own_damages.begin(), own_damages.end(), 0.0);
+  Findings findings{.check = errors.worst, .samples = job.samples.source.size()};
+  for (const Index batch : job.held_out())
+    findings.held_out += std::min(job.batch_size(), findings.samples - batch * job.batch_size());
   for (int i = 0; i < std::ssize(network.steps); ++i) {
     const Step& step = network.steps[i];
     if (step.results.empty()) continue;
     const ValueId id = step.results[0];
     findings.layers.push_back(finding_of(recipe, i, seen[id], comparisons[id]));
-    if (total_noise > 0) findings.layers.back().error_share = own_noises[i] / total_noise;
+    if (total > 0) findings.layers.back().error_share = own_damages[i] / total;
   }
-  for (std::size_t i = 0; i < verdict.outputs.size(); ++i) {
+  for (std::size_t i = 0; i < errors.outputs.size(); ++i) {
     const Value& output = network.graph.values[network.graph.outputs[i]];
     if (output.type.dtype == DType::f32)
-      findings.outputs.push_back({output.name, to_snr_db(verdict.outputs[i].ratio())});
+      findings.outputs.push_back({output.name, to_snr_db(errors.outputs[i].ratio())});
   }
   count_shares(recipe, seen, findings);
   note_heavy_floats(network, findings.notes);
 
-  const auto fraction = [&](Index count) {
-    return static_cast<double>(count) / verdict.classified;
-  };
-  if (verdict.classified > 0) findings.top1_agreement = fraction(verdict.agreed);
+  const auto fraction = [&](Index count) { return static_cast<double>(count) / errors.classified; };
+  if (errors.classified > 0) findings.top1_agreement = fraction(errors.agreed);
   if (!job.samples.truth.empty()) {
-    findings.float_accuracy = fraction(verdict.float_right);
-    findings.quantized_accuracy = fraction(verdict.right);
+    findings.float_accuracy = fraction(errors.float_right);
+    findings.quantized_accuracy = fraction(errors.right);
   }
   return findings;
 }

@@ -5,9 +5,9 @@
 
 namespace skerry::quantization {
 
-/// What quantizing by `recipe` does. `verdict` is of its graph on all samples. `own_noises` may be
+/// What quantizing by `recipe` does. `errors` are of its graph on all samples. `own_damages` may be
 /// empty.
 Findings examine(const Job& job, const Recipe& recipe, const Observations& seen,
-                 const Verdict& verdict, const std::vector<double>& own_noises);
+                 const Errors& errors, const std::vector<double>& own_damages);
 
 }  // namespace skerry::quantization

@@ -14,9 +14,10 @@ inline constexpr double exact_snr_db = 200;
 /// A node whose result is quantized, or an input of the model.
 struct LayerFinding {
   std::string name;
-  std::string op;      ///< Such as "Conv+Relu", or "input"
-  int bits = 8;        ///< 32 if it stays in float
-  std::string reason;  ///< Why it is wider than was asked for, if it is
+  std::string op;                  ///< Such as "Conv+Relu", or "input"
+  int bits = 8;                    ///< Of its result; 32 if that stays in float
+  std::optional<int> weight_bits;  ///< If it has integer weights
+  std::string reason;              ///< Why it is wider than was asked for, if it is
 
   double seen_min = 0;  ///< Over the samples
   double seen_max = 0;
@@ -34,9 +35,40 @@ struct OutputFinding {
   double snr_db = 0;
 };
 
-/// What quantizing did to a model, measured on the calibration samples.
+/// The ways in which an output is compared with the float model's.
+enum class Measure {
+  variation,   ///< The power of the error, over the variance of the values
+  channels,    ///< The same for each channel alone, as a mean over them
+  divergence,  ///< Between the probabilities of classes, in nats
+  scores,      ///< The mean square of the error of confident scores, which lie between 0 and 1
+};
+inline constexpr std::size_t measure_count = 4;
+
+/// One measure of one tensor.
+struct Check {
+  std::string tensor;
+  Measure measure = Measure::variation;
+  double damage = 0;  ///< As a multiple of `limit`. Infinite if a value is no longer finite
+  double limit = 1;
+
+  bool is_sound() const { return damage <= 1; }
+};
+
+/// What was made wider than 8 bits without being named, and what that costs.
+struct WideningCost {
+  std::vector<std::string> layers;
+  double time_ratio = 1;  ///< To the model without it, estimated from multiply-adds and elements
+  double size_ratio = 1;  ///< Of the weights
+};
+
+/// What quantizing did to a model.
 struct Findings {
+  Check check;  ///< The worst, which gives the verdict
+  WideningCost widening;
+  bool was_guarded = false;  ///< Whether it had to be sound
+
   Index samples = 0;
+  Index held_out = 0;  ///< How many of those did not calibrate the model that was judged
   std::vector<LayerFinding> layers;  ///< In the order in which they run
   std::vector<OutputFinding> outputs;
 

@@ -66,6 +66,14 @@ Range Grid::span() const {
   return {static_cast<float>(least - zero) * scale, static_cast<float>(most - zero) * scale};
 }
 
+Tensor Grid::round(const Tensor& values) const {
+  Tensor rounded = values.clone();
+  const Range limits = span();
+  for (float& x : rounded.values<float>())
+    x = nearest(std::clamp(x, limits.min, limits.max) / scale) * scale;
+  return rounded;
+}
+
 Tensor Grid::quantize(const Tensor& values) const {
   Tensor steps = values.clone();
   const Range limits = span();

@@ -7,8 +7,7 @@
 
 namespace skerry::quantization {
 
-/// The width of what is not quantized.
-inline constexpr int float_bits = 32;
+inline bool is_integer_width(int bits) { return bits <= 16; }
 
 /// Empty at first.
 struct Range {
@@ -31,6 +30,9 @@ struct Grid {
 
   Range span() const;
   Tensor quantize(const Tensor& values) const;
+
+  /// The nearest numbers that the integers stand for.
+  Tensor round(const Tensor& values) const;
 
   DType dtype;
   int least;

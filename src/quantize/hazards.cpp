@@ -1,9 +1,11 @@
 #include "quantize/hazards.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/dtype.h"
 #include "quantize/signs.h"
+#include "quantize/watched.h"
 
 namespace skerry::quantization {
 namespace {
@@ -23,20 +25,40 @@ Range range_of(const Network& network, const Observations& seen, ValueId id) {
   return data.dtype() == DType::f32 ? quantization::range_of(data.values<float>()) : Range();
 }
 
-bool multiplies(const Network& network, const Step& step) {
-  return !step.nodes.empty() && role_of(network.node(step).op).kind == Kind::layer;
-}
-
-/// Whether rounding an operand could take it to where the step's function is infinite or undefined.
-bool nears_pole(const Network& network, const Observations& seen, const Step& step) {
-  if (step.operands.empty()) return false;
+/// The input, if there is one, whose rounding could take it to where the step's function is
+/// infinite or undefined.
+ValueId input_near_pole(const Network& network, const Observations& seen, const Step& step) {
+  if (step.nodes.empty() || step.results.empty()) return no_value;
   const Node& node = network.node(step);
-  const Range range = range_of(network, seen, step.operands.back());
+  const bool has_pole = node.op == "Div" || node.op == "Log" || node.op == "Reciprocal" ||
+                        (node.op == "Pow" && range_of(network, seen, node.input(1)).min < 0);
+  if (!has_pole && node.op != "Tan") return no_value;
+  const ValueId id = node.input(node.op == "Div" ? 1 : 0);
+  const Range range = range_of(network, seen, id);
   const float reach = std::max(-range.min, range.max);
   const bool nears_zero = std::max(range.min, -range.max) * widest_ratio <= reach;
-  if (node.op == "Pow") return nears_zero && range_of(network, seen, node.input(1)).min < 0;
-  if (node.op == "Tan") return reach > 1.5F;
-  return nears_zero && (node.op == "Div" || node.op == "Log");
+  return (has_pole ? nears_zero : reach > 1.5F) ? id : no_value;
+}
+
+/// Leaves in float what makes `id` from one tensor, such as the Add of an epsilon and a Sqrt, whose
+/// constants keep it off a pole. A layer ends that, and is part of it unless such a guard follows.
+void protect_guards(const Network& network, ValueId id, Hazards& hazards) {
+  for (bool is_guarded = false; id != no_value && network.producer[id] >= 0;) {
+    const int i = network.producer[id];
+    const Step& step = network.steps[i];
+    if (multiplies(network, step) && is_guarded) return;
+    if (hazards.reasons[i].empty() && step.kind != Kind::floating)
+      hazards.reasons[i] = "rounding its result could make a later one infinite";
+    if (step.nodes.empty() || multiplies(network, step)) return;
+    const Node& node = network.node(step);
+    std::set<ValueId> computed;
+    for (const ValueId input : node.inputs) {
+      if (input != no_value && network.producer[input] >= 0 && network.is_float(input))
+        computed.insert(input);
+    }
+    is_guarded = is_guarded || node.op == "Add" || node.op == "Max" || node.op == "Clip";
+    id = computed.size() == 1 ? *computed.begin() : no_value;
+  }
 }
 
 /// Sizes and indices have more bits, and flags have fewer.
@@ -96,15 +118,7 @@ std::vector<bool> find_masks(const Network& network, const Observations& seen) {
 /// Leaves in float each Concat of unlike parts that no layer follows, and all that follows it.
 void find_unlike_parts(const Network& network, const Observations& seen, Hazards& hazards) {
   const int count = static_cast<int>(network.steps.size());
-  std::vector<bool> before_layer(count);
-  for (int i = count - 1; i >= 0; --i) {
-    for (const ValueId id : network.steps[i].results) {
-      for (const int reader : network.readers[id]) {
-        if (before_layer[reader] || multiplies(network, network.steps[reader]))
-          before_layer[i] = true;
-      }
-    }
-  }
+  const std::vector<bool> before_layer = find_steps_before_layers(network);
   std::vector<bool> in_tail(count);
   for (int i = 0; i < count; ++i) {
     const Step& step = network.steps[i];
@@ -151,8 +165,10 @@ Hazards find_hazards(const Network& network, const Observations& seen,
         reason = "it computes with sizes, indices or flags";
       }
     }
-    if (reason.empty() && nears_pole(network, seen, step))
+    const ValueId near_pole = input_near_pole(network, seen, step);
+    if (reason.empty() && near_pole != no_value)
       reason = "rounding its input could make its result infinite";
+    protect_guards(network, near_pole, hazards);
     if (step.layer && quantization::range_of(step.layer->bias).width() > largest_width)
       reason = "it meets huge or infinite values";
   }
@@ -162,6 +178,13 @@ Hazards find_hazards(const Network& network, const Observations& seen,
     hazards.needs_sign.flip();
   }
   return hazards;
+}
+
+void keep_choices_in_float(const Network& network, Hazards& hazards) {
+  const std::vector<bool> chooses = find_choices(network);
+  for (std::size_t i = 0; i < chooses.size(); ++i) {
+    if (chooses[i] && hazards.reasons[i].empty()) hazards.reasons[i] = "it follows a choice";
+  }
 }
 
 }  // namespace skerry::quantization

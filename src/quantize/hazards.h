@@ -9,6 +9,9 @@ struct Hazards {
   Strings reasons;  ///< For each step: why it must stay in float, if it must
   Strings notes;
 
+  /// For each step, or empty: whether the samples show nothing of its results' range.
+  std::vector<bool> lacks_range;
+
   /// For each value: whether it could turn negative, and so must not be unsigned. Empty unless the
   /// target chooses between the two.
   std::vector<bool> needs_sign;
@@ -18,5 +21,8 @@ struct Hazards {
 /// parts of very different sizes.
 Hazards find_hazards(const Network& network, const Observations& seen,
                      const Constraints& constraints);
+
+/// Adds what computes after a choice, such as a suppression of boxes. No measure sees its errors.
+void keep_choices_in_float(const Network& network, Hazards& hazards);
 
 }  // namespace skerry::quantization

@@ -6,6 +6,24 @@
 #include "quantize/spread.h"
 
 namespace skerry::quantization {
+namespace {
+
+/// With fewer samples, calibration needs them all.
+constexpr Index least_to_hold_out = 8;
+constexpr Index held_out_one_in = 5;
+
+Ints spread(Index count, Index limit, FunctionRef<bool(Index)> takes) {
+  Ints taken;
+  for (Index i = 0; i < count; ++i) {
+    if (takes(i)) taken.push_back(i);
+  }
+  Ints picked(std::min(limit, std::ssize(taken)));
+  for (Index i = 0; i < std::ssize(picked); ++i)
+    picked[i] = taken[spread_pick(i, std::ssize(picked), std::ssize(taken))];
+  return picked;
+}
+
+}  // namespace
 
 Job::Job(std::string source, const Samples& samples, const Settings& settings, Progress& progress)
     : samples(samples),
@@ -13,7 +31,23 @@ Job::Job(std::string source, const Samples& samples, const Settings& settings, P
       constraints(settings.constraints),
       progress(progress),
       pool(settings.threads),
-      source_(std::move(source)) {}
+      source_(std::move(source)),
+      is_held_out_(batches()) {
+  if (!settings.guards() || samples.source.size() < least_to_hold_out || batches() < 2) return;
+  for (const Index batch : all(divide_up(batches(), held_out_one_in))) is_held_out_[batch] = true;
+}
+
+Ints Job::all(Index limit) const {
+  return spread(batches(), limit, [](Index) { return true; });
+}
+
+Ints Job::calibrating(Index limit) const {
+  return spread(batches(), limit, [&](Index batch) { return !is_held_out_[batch]; });
+}
+
+Ints Job::held_out(Index limit) const {
+  return spread(batches(), limit, [&](Index batch) -> bool { return is_held_out_[batch]; });
+}
 
 std::unique_ptr<Engine> Job::probe(Graph graph, ValueIds outputs) const {
   check_interrupt();
@@ -23,15 +57,14 @@ std::unique_ptr<Engine> Job::probe(Graph graph, ValueIds outputs) const {
                                   EngineOptions{.threads = settings.threads});
 }
 
-void Job::for_batches(std::string_view task, Index limit,
+void Job::for_batches(std::string_view task, const Ints& batches,
                       FunctionRef<void(const Batch&)> visit) const {
-  const Index total = std::min(limit, batches());
-  for (Index i = 0; i < total; ++i) {
+  for (Index done = 0; const Index batch : batches) {
     check_interrupt();
-    const Index first = spread_pick(i, total, batches()) * batch_size();
+    const Index first = batch * batch_size();
     const Index count = std::min(batch_size(), samples.source.size() - first);
-    visit({first, count, samples.source.read_range(first, count)});
-    if (!task.empty()) progress.update(task, i + 1, total);
+    visit({first, count, samples.source.read_range(first, count), is_held_out_[batch]});
+    if (!task.empty()) progress.update(task, ++done, std::ssize(batches));
   }
 }
 

@@ -18,12 +18,20 @@ class Job {
     Index first;  ///< The position of its first sample
     Index count;  ///< Of the samples that are not just there to fill it
     Tensors inputs;
+    bool is_held_out;
   };
   Index batch_size() const { return std::max<Index>(samples.source.fixed_batch_size(), 1); }
   Index batches() const { return divide_up(samples.source.size(), batch_size()); }
 
-  /// Visits at most `limit` batches, evenly spread and in order. An empty `task` is not reported.
-  void for_batches(std::string_view task, Index limit, FunctionRef<void(const Batch&)> visit) const;
+  // At most `limit` batches of a kind, evenly spread and in order. Those that are held out only
+  // judge a model, and there may be none.
+  Ints all(Index limit = max_elements) const;
+  Ints calibrating(Index limit = max_elements) const;
+  Ints held_out(Index limit = max_elements) const;
+
+  /// An empty `task` is not reported.
+  void for_batches(std::string_view task, const Ints& batches,
+                   FunctionRef<void(const Batch&)> visit) const;
 
   const Samples& samples;
   const Settings& settings;
@@ -33,6 +41,7 @@ class Job {
 
  private:
   std::string source_;
+  std::vector<bool> is_held_out_;  ///< For each batch
 };
 
 }  // namespace skerry::quantization

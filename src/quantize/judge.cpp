@@ -4,12 +4,14 @@
 #include <cmath>
 
 #include "base/convert.h"
+#include "quantize/qdq.h"
 
 namespace skerry::quantization {
 namespace {
 
-/// The float model's outputs are kept up to this size, and past it are computed again.
-constexpr std::size_t most_kept_bytes = std::size_t{2} << 20;
+// What a standard learns from.
+constexpr Index most_examples = 128;
+constexpr std::size_t most_example_bytes = std::size_t{32} << 20;
 
 /// The best class of each sample, or nothing if `scores` is not a row of them for each.
 Ints classes_of(const Tensor& scores, Index samples) {
@@ -35,7 +37,9 @@ void Powers::add(const Tensor& expected, const Tensor& actual) {
   for (std::size_t i = 0; i < x.size(); ++i) {
     if (!std::isfinite(x[i])) continue;
     const double value = x[i];
-    const double error = i < y.size() && std::isfinite(y[i]) ? y[i] - value : value;
+    const bool is_finite = i >= y.size() || std::isfinite(y[i]);
+    const double error = i < y.size() && is_finite ? y[i] - value : value;
+    is_lost = is_lost || !is_finite;
     sum.signal += value * value;
     sum.noise += error * error;
   }
@@ -44,69 +48,126 @@ void Powers::add(const Tensor& expected, const Tensor& actual) {
 }
 
 double Powers::ratio() const {
-  if (noise == 0) return 0;
-  return signal > 0 ? noise / signal : 1;
+  const double ratio = signal > 0 ? noise / signal : noise > 0 ? 1 : 0;
+  return is_lost ? std::max(ratio, 1.0) : ratio;
 }
 
 double to_snr_db(double noise_ratio) {
-  return std::min(-10 * std::log10(noise_ratio), exact_snr_db);
+  return std::min(0 - 10 * std::log10(noise_ratio), exact_snr_db);
 }
 
-double Verdict::noise() const {
+double Errors::noise() const {
   double sum = 0;
   for (const Powers& output : outputs) sum += output.ratio() / std::ssize(outputs);
   return sum;
 }
 
-double Verdict::worst_snr_db() const {
+double Errors::worst_snr_db() const {
   double worst = 0;
   for (const Powers& output : outputs) worst = std::max(worst, output.ratio());
   return to_snr_db(worst);
 }
 
-double Verdict::accuracy_loss() const {
+double Errors::accuracy_loss() const {
   return static_cast<double>(float_right - right) / std::max<double>(classified, 1);
 }
 
-Judge::Judge(const Job& job, const Graph& reference, Index limit)
-    : job_(job), limit_(limit), reference_(job.probe(reference, reference.outputs)) {}
+Standard::Standard(const Job& job, const Network& network, const Observations& seen) {
+  const std::vector<Watched> watched = watched_values(network, seen);
+  for (const Watched& value : watched) ids.push_back(value.id);
+  if (ids.empty()) return;
+  const auto engine = job.probe(network.current(), ids);
+  std::vector<Tensors> examples(ids.size());
+  std::size_t bytes = 0;
+  const auto add = [&](const Job::Batch& batch) {
+    const Tensors results = engine->run(batch.inputs);
+    for (std::size_t i = 0; i < ids.size(); ++i) {
+      examples[i].push_back(results[i].has_value() ? results[i] : Tensor(DType::f32, {0}));
+      bytes += results[i].byte_size();
+    }
+  };
+  job.for_batches("", job.calibrating(1), add);
+  const auto fitting = static_cast<Index>(most_example_bytes / std::max<std::size_t>(bytes, 1));
+  examples.assign(ids.size(), {});
+  job.for_batches("", job.all(std::clamp<Index>(fitting, 2, most_examples)), add);
+  for (std::size_t i = 0; i < ids.size(); ++i) yardsticks.emplace_back(examples[i], watched[i]);
+}
+
+Judge::Judge(const Job& job, const Network& reference, ValueIds outputs, const Standard* standard,
+             Ints batches, std::size_t memory)
+    : job_(job),
+      outputs_(outputs.size()),
+      ids_(std::move(outputs)),
+      standard_(standard),
+      batches_(std::move(batches)),
+      memory_(memory) {
+  if (standard != nullptr) ids_.insert(ids_.end(), standard->ids.begin(), standard->ids.end());
+  reference_ = job.probe(reference.current(), ids_);
+}
 
 Tensors Judge::expected(const Job::Batch& batch) {
   if (const auto found = kept_.find(batch.first); found != kept_.end()) return found->second;
   Tensors outputs = reference_->run(batch.inputs);
   constexpr std::size_t overhead = 512;
   for (const Tensor& output : outputs) kept_bytes_ += output.byte_size() + overhead;
-  if (kept_bytes_ <= most_kept_bytes) kept_[batch.first] = outputs;
+  if (kept_bytes_ <= memory_) kept_[batch.first] = outputs;
   return outputs;
 }
 
-Verdict Judge::operator()(Graph graph, std::string_view task) {
-  const ValueIds outputs = graph.outputs;
-  const auto engine = job_.probe(std::move(graph), outputs);
+void Judge::classify(const Job::Batch& batch, const Tensor& wanted, const Tensor& got,
+                     Errors& errors) const {
   const std::span<const Index> truth = job_.samples.truth;
-  Verdict verdict{.outputs = std::vector<Powers>(outputs.size())};
-  job_.for_batches(task, limit_, [&](const Job::Batch& batch) {
+  const Ints before = classes_of(wanted, job_.batch_size());
+  const Ints after = classes_of(got, job_.batch_size());
+  if (before.empty() || after.empty()) {
+    return require(truth.empty(),
+                   "a truth needs a first output with a score for each class, but that is {}; "
+                   "leave the truth out, and judge by signal to noise",
+                   type_text(wanted));
+  }
+  for (Index i = 0; i < batch.count; ++i) {
+    ++errors.classified;
+    errors.agreed += before[i] == after[i] ? 1 : 0;
+    if (truth.empty()) continue;
+    errors.float_right += before[i] == truth[batch.first + i] ? 1 : 0;
+    errors.right += after[i] == truth[batch.first + i] ? 1 : 0;
+  }
+}
+
+Errors Judge::operator()(const Recipe& recipe, std::string_view task) {
+  QdqGraph qdq = write_qdq(recipe);
+  ValueIds results;
+  for (const ValueId id : ids_) results.push_back(qdq.given[id]);
+  const auto engine = job_.probe(std::move(qdq.graph), results);
+  Errors errors{.outputs = std::vector<Powers>(outputs_)};
+  std::vector<Tally> all(ids_.size() - outputs_);
+  std::vector<Tally> held_out(all.size());
+  job_.for_batches(task, batches_, [&](const Job::Batch& batch) {
     const Tensors wanted = expected(batch);
     const Tensors got = engine->run(batch.inputs);
-    for (std::size_t i = 0; i < got.size(); ++i) verdict.outputs[i].add(wanted[i], got[i]);
-    const Ints before = classes_of(wanted[0], job_.batch_size());
-    const Ints after = classes_of(got[0], job_.batch_size());
-    if (before.empty() || after.empty()) {
-      require(truth.empty(),
-              "a truth needs a first output with a score for each class, but that is {}; leave the "
-              "truth out, and judge by signal to noise",
-              type_text(wanted[0]));
-      return;
-    }
-    for (Index i = 0; i < batch.count; ++i) {
-      ++verdict.classified;
-      verdict.agreed += before[i] == after[i] ? 1 : 0;
-      if (truth.empty()) continue;
-      verdict.float_right += before[i] == truth[batch.first + i] ? 1 : 0;
-      verdict.right += after[i] == truth[batch.first + i] ? 1 : 0;
+    for (std::size_t i = 0; i < outputs_; ++i) errors.outputs[i].add(wanted[i], got[i]);
+    if (outputs_ > 0) classify(batch, wanted[0], got[0], errors);
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      if (!wanted[outputs_ + i].has_value()) continue;
+      const Tally tally = standard_->yardsticks[i].compare(wanted[outputs_ + i], got[outputs_ + i]);
+      all[i].add(tally);
+      if (batch.is_held_out) held_out[i].add(tally);
     }
   });
-  return verdict;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    const Yardstick& yardstick = standard_->yardsticks[i];
+    const auto overall = yardstick.damages(all[i]);
+    const auto unseen = held_out[i].squares.empty() ? overall : yardstick.damages(held_out[i]);
+    for (std::size_t m = 0; m < measure_count; ++m) {
+      const auto measure = static_cast<Measure>(m);
+      const double damage = (overall[m] + unseen[m]) / 2;
+      errors.has_margin = errors.has_margin && damage <= yardstick.margin(measure);
+      if (damage <= errors.worst.damage) continue;
+      errors.worst = {recipe.network.graph.values[standard_->ids[i]].name, measure, damage,
+                      yardstick.limit(measure)};
+    }
+  }
+  return errors;
 }
 
 }  // namespace skerry::quantization

@@ -10,13 +10,13 @@ namespace {
 constexpr Index most_retries = 8;
 
 /// What falls short of the goal, or nothing.
-std::string shortfall(const Verdict& verdict, const Settings& settings) {
-  if (settings.min_snr_db && verdict.worst_snr_db() < *settings.min_snr_db) {
-    return format("the worst output reaches {:.1f} dB, short of {:g} dB", verdict.worst_snr_db(),
+std::string shortfall(const Errors& errors, const Settings& settings) {
+  if (settings.min_snr_db && errors.worst_snr_db() < *settings.min_snr_db) {
+    return format("the worst output reaches {:.1f} dB, short of {:g} dB", errors.worst_snr_db(),
                   *settings.min_snr_db);
   }
-  if (settings.max_accuracy_loss && verdict.accuracy_loss() > *settings.max_accuracy_loss + 1e-9) {
-    return format("accuracy falls by {:.3g} points, more than {:g}", 100 * verdict.accuracy_loss(),
+  if (settings.max_accuracy_loss && errors.accuracy_loss() > *settings.max_accuracy_loss + 1e-9) {
+    return format("accuracy falls by {:.3g} points, more than {:g}", 100 * errors.accuracy_loss(),
                   100 * *settings.max_accuracy_loss);
   }
   return "";
@@ -24,18 +24,18 @@ std::string shortfall(const Verdict& verdict, const Settings& settings) {
 
 }  // namespace
 
-bool meets_goal(const Verdict& verdict, const Settings& settings) {
-  return shortfall(verdict, settings).empty();
+bool meets_goal(const Errors& errors, const Settings& settings) {
+  return shortfall(errors, settings).empty();
 }
 
-std::vector<int> steps_to_widen(const Settings& settings, const std::vector<double>& own_noises,
-                                FunctionRef<Verdict(std::span<const int>)> trial) {
+std::vector<int> steps_to_widen(const Settings& settings, const std::vector<double>& own_damages,
+                                FunctionRef<Errors(std::span<const int>)> trial) {
   const auto suffices = [&](std::span<const int> steps) {
     return meets_goal(trial(steps), settings);
   };
-  std::vector<int> steps(own_noises.size());
+  std::vector<int> steps(own_damages.size());
   std::iota(steps.begin(), steps.end(), 0);
-  std::ranges::sort(steps, {}, [&](int i) { return std::pair(-own_noises[i], i); });
+  std::ranges::sort(steps, {}, [&](int i) { return std::pair(-own_damages[i], i); });
   const std::string missing = shortfall(trial(steps), settings);
   require(missing.empty(),
           "even with every layer as wide as it can be, {}; ask for less, or keep the worst layers "

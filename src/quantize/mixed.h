@@ -4,13 +4,13 @@
 
 namespace skerry::quantization {
 
-/// Whether `verdict` meets the goal of `Bits::mixed`.
-bool meets_goal(const Verdict& verdict, const Settings& settings);
+/// Whether `errors` meet the goal of `Bits::mixed`.
+bool meets_goal(const Errors& errors, const Settings& settings);
 
 /// For a model that misses its goal in 8 bits: few steps whose widening meets it, found by taking
-/// those with the most noise of their own first. `trial` measures a choice. Throws if even all of
+/// those that do the most damage alone first. `trial` measures a choice. Throws if even all of
 /// them do not.
-std::vector<int> steps_to_widen(const Settings& settings, const std::vector<double>& own_noises,
-                                FunctionRef<Verdict(std::span<const int>)> trial);
+std::vector<int> steps_to_widen(const Settings& settings, const std::vector<double>& own_damages,
+                                FunctionRef<Errors(std::span<const int>)> trial);
 
 }  // namespace skerry::quantization

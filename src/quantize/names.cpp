@@ -16,7 +16,7 @@ struct Named {
 /// For each value: whether a pattern names it.
 std::vector<bool> marks_of(const Graph& graph, const Strings& patterns,
                            const std::vector<Named>& items, const Strings& original,
-                           std::string_view what) {
+                           std::string_view what, Folded folded) {
   std::vector<bool> marks(graph.values.size());
   for (const std::string& pattern : patterns) {
     // A model's own names may hold * and ? too.
@@ -28,7 +28,7 @@ std::vector<bool> marks_of(const Graph& graph, const Strings& patterns,
     for (const Named& item : items) {
       if (fits(item.name)) found = marks[item.id] = true;
     }
-    if (found) continue;
+    if (found || (folded == Folded::passed_over && std::ranges::any_of(original, fits))) continue;
     require(std::ranges::none_of(original, fits),
             "the {} '{}' is folded into a neighbour before quantizing; name that one instead, as "
             "the report lists it",
@@ -52,13 +52,13 @@ OriginalNames::OriginalNames(const Graph& graph) {
 }
 
 std::vector<bool> named_nodes(const Graph& graph, const OriginalNames& original,
-                              const Strings& patterns) {
+                              const Strings& patterns, Folded folded) {
   std::vector<Named> nodes;
   for (const Node& node : graph.nodes) {
     if (node.output() != no_value) nodes.push_back({name_of(graph, node), node.output()});
   }
   for (const ValueId id : graph.inputs) nodes.push_back({graph.values[id].name, id});
-  return marks_of(graph, patterns, nodes, original.nodes, "node");
+  return marks_of(graph, patterns, nodes, original.nodes, "node", folded);
 }
 
 Chosen choose(const Graph& graph, const OriginalNames& original, const Settings& settings) {
@@ -66,9 +66,9 @@ Chosen choose(const Graph& graph, const OriginalNames& original, const Settings&
   for (const Node& node : graph.nodes) {
     if (node.output() != no_value) operators.push_back({node.op, node.output()});
   }
-  const std::vector<bool> by_operator =
-      marks_of(graph, settings.denied_operators, operators, original.operators, "operator");
-  Chosen chosen = {named_nodes(graph, original, settings.denied_nodes),
+  const std::vector<bool> by_operator = marks_of(graph, settings.denied_operators, operators,
+                                                 original.operators, "operator", Folded::refused);
+  Chosen chosen = {named_nodes(graph, original, settings.denied_nodes, Folded::passed_over),
                    named_nodes(graph, original, settings.wide_nodes),
                    named_nodes(graph, original, settings.wide_weight_nodes)};
   for (std::size_t id = 0; id < by_operator.size(); ++id) {

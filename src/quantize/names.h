@@ -20,10 +20,13 @@ struct OriginalNames {
   Strings operators;
 };
 
+/// What becomes of the name of a node that no longer computes anything.
+enum class Folded { refused, passed_over };
+
 /// Indexed like `Chosen`. A pattern that is itself the name of a node stands for that one alone.
 /// Throws if one matches nothing, and suggests the nearest name.
 std::vector<bool> named_nodes(const Graph& graph, const OriginalNames& original,
-                              const Strings& patterns);
+                              const Strings& patterns, Folded folded = Folded::refused);
 
 /// The same for each list of the settings.
 Chosen choose(const Graph& graph, const OriginalNames& original, const Settings& settings);

@@ -51,12 +51,16 @@ Observations observe(const Job& job, const Network& network, const ModelInfo& in
   const ValueIds ids = network.tensors();
   const auto engine = job.probe(network.current(), ids);
   Observations seen(graph.values.size());
-  job.for_batches("Finding ranges", job.batches(), [&](const Job::Batch& batch) {
+  Index added = 0;
+  job.for_batches("Finding ranges", job.all(), [&](const Job::Batch& batch) {
     check(job, batch, info);
     const Tensors tensors = engine->run(batch.inputs);
     job.pool.run(std::ssize(ids), [&](Index i, int) {
-      add(seen[ids[i]], tensors[i], graph.values[ids[i]].type, batch.first / job.batch_size() % 2);
+      Seen& tensor = seen[ids[i]];
+      if (!batch.is_held_out) return add(tensor, tensors[i], graph.values[ids[i]].type, added % 2);
+      if (tensors[i].has_value()) tensor.held_out.include(range_of(tensors[i].values<float>()));
     });
+    added += batch.is_held_out ? 0 : 1;
     for (std::size_t i = 0; i < ids.size(); ++i) {
       if (!network.is_output(ids[i])) continue;
       if (const auto sample = sample_with_nan(job, batch, tensors[i])) {
@@ -67,18 +71,6 @@ Observations observe(const Job& job, const Network& network, const ModelInfo& in
       }
     }
   });
-
-  const auto is_zero = [&](ValueId id) {
-    return seen[id].count > 0 && seen[id].range.width() == 0;
-  };
-  for (const ValueId id : graph.inputs) {
-    if (!is_zero(id)) continue;
-    job.progress.warn(
-        format("the input '{0}' is all zeros in every sample, so the ranges may not fit real data; "
-               "calibrate on samples like those that the model will get. If it is a state, "
-               "--state {0}=OUTPUT carries it from each sample to the next",
-               graph.values[id].name));
-  }
   return seen;
 }
 

@@ -8,9 +8,10 @@
 
 namespace skerry::quantization {
 
-/// What a float tensor held over all samples.
+/// What a float tensor held over the samples that calibrate.
 struct Seen {
   Range range;
+  Range held_out;  ///< Over the other samples. Empty once its channels are scaled
 
   /// Along axis 1, if that has a fixed size: in the even batches, and in the odd ones.
   std::vector<std::array<Range, 2>> channels;

@@ -8,15 +8,25 @@ namespace {
 
 int other_width(int bits) { return bits == 8 ? 16 : 8; }
 
+Widening with_hazards(Widening widening, const Hazards& hazards, const Constraints& constraints) {
+  const int bits = std::ranges::find_if(constraints.fallbacks, [](const Fallback& fallback) {
+                     return !is_integer_width(fallback.bits);
+                   })->bits;
+  for (std::size_t i = 0; i < hazards.lacks_range.size(); ++i) {
+    if (hazards.lacks_range[i]) widening.results[i] = std::max(widening.results[i], bits);
+  }
+  return widening;
+}
+
 class Placer {
  public:
   Placer(const Network& network, const Hazards& hazards, const Chosen& chosen,
-         const Settings& settings, std::span<const int> widened)
+         const Settings& settings, const Widening& widening)
       : network_(network),
         hazards_(hazards),
         chosen_(chosen),
         settings_(settings),
-        widened_(widened),
+        widening_(with_hazards(widening, hazards, settings.constraints)),
         dragged_(network.steps.size()) {}
 
   Placement place() && {
@@ -29,22 +39,48 @@ class Placer {
 
  private:
   void choose_widths() {
-    const Constraints& constraints = settings_.constraints;
     p_ = {};
+    unspoiled_.assign(network_.steps.size(), false);
     p_.bits.assign(network_.graph.values.size(), float_bits);
     for (int i = 0; i < std::ssize(network_.steps); ++i) {
       const auto [bits, reason] = decide(i);
       p_.step_bits.push_back(bits);
       p_.reasons.push_back(reason);
       p_.operand_bits.emplace_back();
-      const bool is_narrow = bits == 8 && !has_wide_weights(network_.steps[i]);
-      p_.weight_bits.push_back(is_narrow ? constraints.weight_bits : constraints.wide_weight_bits);
+      p_.weight_bits.push_back(weight_bits(i, bits));
+      const Kind kind = network_.steps[i].kind;
+      unspoiled_[i] = widening_.results[i] == float_bits ||
+                      (kind == Kind::moves && widening_.weights[i] == float_bits) ||
+                      ((kind == Kind::moves || kind == Kind::joins) && reads_unspoiled(i));
       if (bits != float_bits) connect(i, bits);
     }
   }
 
-  bool has_wide_weights(const Step& step) const {
-    return step.layer && is_among(step, chosen_.wide_weights) && runs_in(step, 16);
+  bool has_wide_weights(int i) const {
+    const Step& step = network_.steps[i];
+    return step.layer && (is_among(step, chosen_.wide_weights) || widening_.weights[i] == 16) &&
+           runs_in(step, 16);
+  }
+
+  /// The width that the user asked for.
+  int asked_bits(const Step& step) const {
+    return settings_.bits == Bits::sixteen || is_among(step, chosen_.wide) ? 16 : 8;
+  }
+
+  int weight_bits(int i, int step_bits) const {
+    const Constraints& constraints = settings_.constraints;
+    if (widening_.weights[i] == unrounded_bits) return unrounded_bits;
+    // Weights are most of a model's size, so they follow widened results only if they have to.
+    const bool stay = widening_.results[i] != 0 && !constraints.width_changers;
+    const bool is_narrow = (stay ? asked_bits(network_.steps[i]) : step_bits) == 8;
+    return is_narrow && !has_wide_weights(i) ? constraints.weight_bits
+                                             : constraints.wide_weight_bits;
+  }
+
+  bool reads_unspoiled(int i) const {
+    return std::ranges::any_of(network_.steps[i].operands, [&](ValueId id) {
+      return network_.producer[id] >= 0 && unspoiled_[network_.producer[id]];
+    });
   }
 
   /// Widens each step that cannot change width but meets 16 bits, and those that feed it. False if
@@ -59,7 +95,7 @@ class Placer {
         continue;
       }
       if (p_.step_bits[i] == 8 && std::ranges::count(p_.operand_bits[i], 16) == 0 &&
-          !has_wide_weights(step)) {
+          !has_wide_weights(i)) {
         continue;
       }
       std::vector<int> group = {i};
@@ -73,9 +109,9 @@ class Placer {
   }
 
   bool runs_in(const Step& step, int bits) const {
-    return std::ranges::all_of(step.nodes, [&](int node) {
-      return exists(network_.graph.nodes[node].op, bits, settings_.constraints);
-    });
+    return bits == unrounded_bits || std::ranges::all_of(step.nodes, [&](int node) {
+             return exists(network_.graph.nodes[node].op, bits, settings_.constraints);
+           });
   }
 
   bool is_among(const Step& step, const std::vector<bool>& marks) const {
@@ -111,7 +147,10 @@ class Placer {
 
   /// The width in which its producer gives a value.
   int given_bits(ValueId id) const {
-    return network_.producer[id] < 0 ? float_bits : p_.step_bits[network_.producer[id]];
+    const int step = network_.producer[id];
+    if (step < 0) return float_bits;
+    const bool is_raised = !p_.is_quantized(step) && widening_.results[step] != 0;
+    return is_raised ? widening_.results[step] : p_.step_bits[step];
   }
 
   std::pair<int, std::string> decide(int i) const {
@@ -123,6 +162,15 @@ class Placer {
     if (step.kind == Kind::input && !feeds_integers(step))
       return {float_bits, "only float operators read it"};
 
+    const char* why_widened =
+        settings_.bits == Bits::mixed ? "widened to meet the goal" : "it would spoil the outputs";
+    const bool looks_up = is_table(network_, step);
+    // ONNX Runtime would round float weights by itself, if a rounded result followed.
+    const int weights = widening_.weights[i];
+    const int widened = std::max(widening_.results[i], looks_up || weights > 16 ? weights : 0);
+    if (widened == float_bits) return {float_bits, why_widened};
+    if (reads_unspoiled(i)) return {float_bits, "rounding its input would spoil the outputs"};
+
     const int asked = settings_.bits == Bits::sixteen ? 16 : 8;
     std::pair<int, std::string> choice = {asked, ""};
     if (step.kind == Kind::moves || step.kind == Kind::joins) {
@@ -130,14 +178,15 @@ class Placer {
       for (const ValueId id : step.operands) {
         if (given_bits(id) != float_bits) widest = std::max(widest, given_bits(id));
       }
-      const bool is_table = step.kind == Kind::moves && network_.is_constant(step.operands[0]);
       // Rounding what only passes through, such as recurrent state, would gain nothing.
-      if (widest == 0 && !is_table && !feeds_integers(step)) return {float_bits, only_moves_floats};
+      if (widest == 0 && !looks_up && !feeds_integers(step)) return {float_bits, only_moves_floats};
       if (widest > asked) choice = {widest, "its input is wide"};
     }
     if (dragged_[i]) choice = {16, "the target cannot change width beside it"};
     if (asked == 8 && is_among(step, chosen_.wide)) choice = {16, "named as wide"};
-    if (std::ranges::count(widened_, i) > 0) choice = {16, "widened to meet the goal"};
+    if (widened >= choice.first) choice = {widened, why_widened};
+    if (choice.second.empty() && weights != 0)
+      choice.second = "its weights would spoil the outputs";
     if (runs_in(step, choice.first)) return choice;
     const int bits = other_width(choice.first);
     return {bits, format("the target has it only in {} bits", bits)};
@@ -149,7 +198,7 @@ class Placer {
       const int given = given_bits(id);
       const int read = given != float_bits && runs_in(step, given) ? given : bits;
       p_.operand_bits[i].push_back(read);
-      if (given == float_bits && !network_.is_constant(id))
+      if (network_.producer[id] >= 0 && !p_.is_quantized(network_.producer[id]))
         p_.bits[id] = p_.bits[id] == float_bits ? read : std::max(p_.bits[id], read);
     }
     for (const ValueId id : step.results) p_.bits[id] = bits;
@@ -191,7 +240,8 @@ class Placer {
       const ValueIds& in = step.operands;
       const auto can_follow = [&](ValueId id) {
         return p_.owner[id] == id && !network_.is_constant(id) && network_.has_one_use(id) &&
-               step.results.size() == 1 && step.op != "Resize" && !is_symmetric_result(id);
+               p_.bits[id] == p_.step_bits[i] && step.results.size() == 1 && step.op != "Resize" &&
+               !is_symmetric_result(id);
       };
       if (!can_follow(in[0]) &&
           std::ranges::all_of(in, [&](ValueId id) { return root(id) == root(in[0]); })) {
@@ -209,8 +259,9 @@ class Placer {
   const Hazards& hazards_;
   const Chosen& chosen_;
   const Settings& settings_;
-  std::span<const int> widened_;
-  std::vector<bool> dragged_;  // For each step
+  Widening widening_;
+  std::vector<bool> unspoiled_;  // For each step: whether only float steps may read its results
+  std::vector<bool> dragged_;    // For each step
   Placement p_;
 };
 
@@ -235,8 +286,13 @@ std::vector<bool> nodes_in_float(const Graph& graph, const Chosen& chosen,
 }
 
 Placement place(const Network& network, const Hazards& hazards, const Chosen& chosen,
-                const Settings& settings, std::span<const int> widened) {
-  return Placer(network, hazards, chosen, settings, widened).place();
+                const Settings& settings, const Widening& widening) {
+  return Placer(network, hazards, chosen, settings, widening).place();
+}
+
+bool Placement::is_narrow(int step) const {
+  return (step_bits[step] == 8 || step_bits[step] == unrounded_bits) && weight_bits[step] <= 8 &&
+         std::ranges::count(operand_bits[step], 8) == std::ssize(operand_bits[step]);
 }
 
 bool has_symmetric_results(const Network& network, const Step& step,

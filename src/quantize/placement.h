@@ -23,6 +23,23 @@ struct Placement {
   std::vector<bool> balanced;  ///< Of an owner: whether it must be signed, with no zero point
 
   bool is_quantized(int step) const { return step_bits[step] != float_bits; }
+  bool is_rounded(ValueId id) const { return is_integer_width(bits[id]); }
+  bool has_integer_weights(int step) const {
+    return is_quantized(step) && is_integer_width(weight_bits[step]);
+  }
+
+  /// Whether all that the step computes with has 8 bits or fewer.
+  bool is_narrow(int step) const;
+};
+
+/// The widths that steps get beyond what the user named. For each step; 0 leaves it as it is.
+struct Widening {
+  explicit Widening(const Network& network)
+      : results(network.steps.size()), weights(network.steps.size()) {}
+
+  /// Its readers take its results in that width too. With `float_bits` they are in float as well.
+  std::vector<int> results;
+  std::vector<int> weights;  ///< Of a layer or a table
 };
 
 /// Whether the target has the operator in that width.
@@ -32,9 +49,8 @@ bool exists(const std::string& op, int bits, const Constraints& constraints);
 std::vector<bool> nodes_in_float(const Graph& graph, const Chosen& chosen,
                                  const Constraints& constraints);
 
-/// `widened` lists steps to make 16 bits wide, beside those that the user named.
 Placement place(const Network& network, const Hazards& hazards, const Chosen& chosen,
-                const Settings& settings, std::span<const int> widened = {});
+                const Settings& settings, const Widening& widening);
 
 /// Whether `Constraints::symmetric_results` names the step's operator.
 bool has_symmetric_results(const Network& network, const Step& step,

@@ -55,7 +55,7 @@ bool find_ruined_probabilities(const Job& job, const Recipe& recipe, Hazards& ha
 
   std::vector<Damage> damages(ids.size());
   const auto engine = job.probe(network.current(), ids);
-  job.for_batches("", most_batches, [&](const Job::Batch& batch) {
+  job.for_batches("", job.calibrating(most_batches), [&](const Job::Batch& batch) {
     const Tensors results = engine->run(batch.inputs);
     for (std::size_t k = 0; k < ids.size(); ++k) {
       const Grid grid = recipe.grid(ids[k], recipe.placement.bits[ids[k]]);

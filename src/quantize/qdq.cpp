@@ -13,11 +13,10 @@ namespace {
 
 class Writer {
  public:
-  Writer(const Recipe& recipe, std::optional<int> only)
+  explicit Writer(const Recipe& recipe)
       : recipe_(recipe),
         network_(recipe.network),
         placement_(recipe.placement),
-        only_(only),
         graph_(network_.current()),
         rounded_(network_.graph.values.size()) {
     std::iota(rounded_.begin(), rounded_.end(), 0);
@@ -36,12 +35,12 @@ class Writer {
       graph_.values[id].name = names_.make(name + "_float");
       graph_.values[as_given(id)].name = name;
     }
-    return {std::move(graph_), std::move(rounded_)};
+    ValueIds given(rounded_.size());
+    for (ValueId id = 0; id < std::ssize(given); ++id) given[id] = as_given(id);
+    return {std::move(graph_), std::move(rounded_), std::move(given)};
   }
 
  private:
-  bool is_active(int step) const { return only_.value_or(step) == step; }
-
   /// What a float operator reads. An input of the model needs no rounding for that.
   ValueId as_given(ValueId id) const {
     if (id == no_value || id >= std::ssize(rounded_)) return id;
@@ -71,6 +70,7 @@ class Writer {
 
   /// `source`, which holds the network's value `id`, rounded to that one's grid.
   ValueId round(ValueId id, ValueId source, int bits) {
+    if (!is_integer_width(bits)) return source;
     ValueId& result = copies_.try_emplace({id, bits}, no_value).first->second;
     if (result != no_value) return result;
     const Value& value = network_.graph.values[id];
@@ -82,11 +82,6 @@ class Writer {
                               ? constant(grid.quantize(value.data), name + "_quantized")
                               : add("QuantizeLinear", {source, scale, zero}, name, grid.dtype);
     return result = add("DequantizeLinear", {steps, scale, zero}, name, DType::f32);
-  }
-
-  ValueId operand(int step, ValueId id, int bits) {
-    if (network_.is_constant(id)) return is_active(step) ? round(id, id, bits) : id;
-    return only_ ? rounded_[id] : round(id, rounded_[id], bits);
   }
 
   ValueId symmetric(const Tensor& steps, Floats scales, int axis, const std::string& name) {
@@ -112,6 +107,10 @@ class Writer {
     const Floats bias = recipe_.bias(i);
     if (bias.empty()) return;
     const float input = recipe_.input_scale(i);
+    if (input == 0) {
+      return set_input(float_nodes_[step.bias_node], step.bias_input,
+                       constant(Tensor::of({std::ssize(bias)}, bias), step.name + "_float_bias"));
+    }
     Floats scales;
     std::vector<std::int32_t> steps;
     for (std::size_t c = 0; c < bias.size(); ++c) {
@@ -130,20 +129,16 @@ class Writer {
     }
     for (std::size_t k = 0; k < placement_.operand_bits[i].size(); ++k) {
       float_nodes_[step.nodes[0]].inputs[k] =
-          operand(i, step.operands[k], placement_.operand_bits[i][k]);
+          round(step.operands[k], rounded_[step.operands[k]], placement_.operand_bits[i][k]);
     }
-    if (step.layer && placement_.is_quantized(i) && is_active(i)) quantize_layer(i);
+    if (step.layer && placement_.has_integer_weights(i)) quantize_layer(i);
     for (const int position : step.nodes) graph_.nodes.push_back(std::move(float_nodes_[position]));
-    for (const ValueId id : step.results) {
-      if (placement_.bits[id] != float_bits && is_active(i))
-        rounded_[id] = round(id, id, placement_.bits[id]);
-    }
+    for (const ValueId id : step.results) rounded_[id] = round(id, id, placement_.bits[id]);
   }
 
   const Recipe& recipe_;
   const Network& network_;
   const Placement& placement_;
-  std::optional<int> only_;
   Graph graph_;
   ValueIds rounded_;
   std::vector<Node> float_nodes_;
@@ -153,8 +148,6 @@ class Writer {
 
 }  // namespace
 
-QdqGraph write_qdq(const Recipe& recipe, std::optional<int> only) {
-  return Writer(recipe, only).write();
-}
+QdqGraph write_qdq(const Recipe& recipe) { return Writer(recipe).write(); }
 
 }  // namespace skerry::quantization

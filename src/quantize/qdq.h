@@ -8,11 +8,11 @@ namespace skerry::quantization {
 struct QdqGraph {
   Graph graph;
 
-  /// For each value of the network: what it is after rounding, or itself.
-  ValueIds rounded;
+  // For each value of the network.
+  ValueIds rounded;  ///< What it is after rounding, or itself
+  ValueIds given;    ///< What a float operator reads, or the model gives
 };
 
-/// With `only`, just that step's results and constants are quantized.
-QdqGraph write_qdq(const Recipe& recipe, std::optional<int> only = {});
+QdqGraph write_qdq(const Recipe& recipe);
 
 }  // namespace skerry::quantization

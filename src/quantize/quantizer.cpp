@@ -14,7 +14,8 @@
 #include "quantize/probabilities.h"
 #include "quantize/qdq.h"
 #include "quantize/refine.h"
-#include "quantize/shares.h"
+#include "quantize/rescue.h"
+#include "quantize/zero_inputs.h"
 
 namespace skerry::quantization {
 namespace {
@@ -76,7 +77,7 @@ void open_gates(Network& network, Observations& seen, Chosen& chosen, const Sett
   const Constraints& constraints = settings.constraints;
   if (!exists("Mul", 8, constraints) || !settings.denied_operators.empty()) return;
   const Placement placement =
-      place(network, find_hazards(network, seen, constraints), chosen, settings);
+      place(network, find_hazards(network, seen, constraints), chosen, settings, Widening(network));
   std::vector<int> gates = gates_in_the_way(network, seen, placement, constraints);
   if (!exists("HardSigmoid", 8, constraints))
     std::erase_if(gates, [&](int gate) { return network.steps[gate].op == "HardSwish"; });
@@ -89,7 +90,158 @@ void open_gates(Network& network, Observations& seen, Chosen& chosen, const Sett
   network = Network(std::move(graph), apart);
 }
 
+/// What the trials of a search may keep of the float model's outputs.
+constexpr std::size_t trial_memory = std::size_t{256} << 20;
+
+/// Takes a float network that was observed to a quantized one.
+class Quantizer {
+ public:
+  Quantizer(const Job& job, Calibration plain, Hazards hazards, const Chosen& chosen)
+      : job_(job),
+        settings_(job.settings),
+        chosen_(chosen),
+        hazards_(std::move(hazards)),
+        calibration_(std::move(plain)),
+        standard_(job, calibration_.network, calibration_.seen),
+        placement_(placed(Widening(calibration_.network))) {}
+
+  Quantized run(Model model) && {
+    // Mixed precision widens such a Softmax instead, if its goal needs that.
+    if (job_.constraints.guards_probabilities && settings_.bits != Bits::mixed &&
+        find_ruined_probabilities(job_, recipe(), hazards_)) {
+      placement_ = placed(Widening(calibration_.network));
+    }
+    calibrate();
+    const Network& network = calibration_.network;
+    Judge judge(job_, network, network.graph.outputs, &standard_, job_.all());
+    const auto measure = [&] { return judge(recipe(), "Measuring the result"); };
+    errors_ = measure();
+    const Placement narrow = placement_;
+    if (!meets_goal(errors_, settings_)) widen_to_goal(measure);
+    if (settings_.guards()) {
+      widen_until_sound(measure);
+      cover_held_out(measure);
+    }
+
+    std::vector<double> own;
+    if (settings_.find_shares || !errors_.worst.is_sound())
+      own = own_damages(job_, recipe(), calibration_.seen, standard_, 1).sums();
+    Findings findings = examine(job_, recipe(), calibration_.seen, errors_, own);
+    findings.widening = cost_over(narrow);
+    findings.was_guarded = settings_.guards();
+    for (const Strings* notes : {&calibration_.notes, &hazards_.notes})
+      findings.notes.insert(findings.notes.begin(), notes->begin(), notes->end());
+    model.graph = write_qdq(recipe()).graph;
+    prune(model.graph);
+    return {std::move(model), std::move(findings)};
+  }
+
+ private:
+  using Measurement = FunctionRef<Errors()>;
+
+  Placement placed(const Widening& widening) const {
+    return place(calibration_.network, hazards_, chosen_, settings_, widening);
+  }
+  Recipe recipe() const { return calibration_.recipe(placement_, job_.constraints); }
+
+  void calibrate() {
+    const std::vector<int>& widths = placement_.step_bits;
+    if (std::ranges::count(widths, float_bits) == std::ssize(widths))
+      return job_.progress.warn("no layer of the model could be quantized; the report says why");
+    Calibration plain = calibration_;
+    if (job_.constraints.always_headroom) plain.add_headroom();
+    if (settings_.accuracy_level > 0) refinement_.emplace(job_, calibration_, placement_);
+    calibration_ = refinement_ ? refinement_->best(plain, placement_) : plain;
+    if (job_.constraints.always_headroom) calibration_.add_margins();
+  }
+
+  void widen_to_goal(Measurement measure) {
+    // They make up for errors that widening takes away.
+    for (Floats& correction : calibration_.parameters.corrections) correction.clear();
+    const auto trial = [&](std::span<const int> steps) {
+      Widening widening(calibration_.network);
+      for (const int step : steps) widening.results[step] = widening.weights[step] = 16;
+      placement_ = placed(widening);
+      return measure();
+    };
+    const OwnDamages own = own_damages(job_, recipe(), calibration_.seen, standard_, 2);
+    const std::vector<int> widened = steps_to_widen(settings_, own.sums(), trial);
+    errors_ = trial(widened);
+    calibration_.notes.push_back(format("{} layer{} widened to 16 bits to meet the goal",
+                                        widened.size(), widened.size() == 1 ? " was" : "s were"));
+  }
+
+  void widen_until_sound(Measurement measure) {
+    if (errors_.worst.is_sound()) return;
+    // What was tuned on a spoiled model was chosen by chance.
+    if (refinement_) calibration_ = refinement_->untuned();
+    // Ranges from few values may only have been too tight for the held-out samples.
+    if (refinement_ || !job_.constraints.always_headroom) calibration_.add_margins();
+    errors_ = measure();
+    if (errors_.worst.is_sound()) return;
+    const auto place_with = [&](const Widening& widening) { return placed(widening); };
+
+    // Some of the samples mostly do. If they mislead, all of them guide a second search.
+    const Index count = trial_batches(calibration_);
+    Ints some = job_.held_out(divide_up(count, 2));
+    std::ranges::copy(job_.calibrating(count - std::ssize(some)), std::back_inserter(some));
+    for (const Ints& batches : {some, job_.all()}) {
+      Judge judge(job_, calibration_.network, {}, &standard_, batches, trial_memory);
+      placement_ = placed(rescue(job_, calibration_, standard_, judge, place_with));
+      errors_ = measure();
+      if (errors_.worst.is_sound()) return;
+    }
+    fail(
+        "the output '{}' differs from run to run, or between two ways to compute it in float, so "
+        "no quantized model can be checked against it; --bits 8 quantizes it all the same",
+        printable(errors_.worst.tensor));
+  }
+
+  /// Once they have judged the model, the held-out samples may as well improve it.
+  void cover_held_out(Measurement measure) {
+    const Parameters judged = calibration_.parameters;
+    if (!calibration_.cover_held_out()) return;
+    Errors errors = measure();
+    if (errors.worst.damage > errors_.worst.damage) {
+      calibration_.parameters = judged;
+      return;
+    }
+    errors.worst = errors_.worst;
+    errors_ = std::move(errors);
+  }
+
+  WideningCost cost_over(const Placement& narrow) const {
+    const CostModel costs(calibration_.network, calibration_.seen, job_.constraints);
+    const Cost before = costs.of(narrow);
+    const Cost after = costs.of(placement_);
+    WideningCost cost = {{}, after.time / before.time, after.bytes / before.bytes};
+    for (std::size_t i = 0; i < narrow.step_bits.size(); ++i) {
+      if (placement_.step_bits[i] != narrow.step_bits[i] ||
+          placement_.weight_bits[i] != narrow.weight_bits[i]) {
+        cost.layers.push_back(calibration_.network.steps[i].name);
+      }
+    }
+    return cost;
+  }
+
+  const Job& job_;
+  const Settings& settings_;
+  const Chosen& chosen_;
+  Hazards hazards_;
+  Calibration calibration_;
+  Standard standard_;
+  Placement placement_;
+  std::optional<Refinement> refinement_;
+  Errors errors_;
+};
+
 }  // namespace
+
+std::optional<Bits> bits_named(std::string_view name) {
+  static const std::map<std::string_view, Bits> names = {
+      {"auto", Bits::automatic}, {"8", Bits::eight}, {"16", Bits::sixteen}, {"mixed", Bits::mixed}};
+  return names.contains(name) ? std::optional(names.at(name)) : std::nullopt;
+}
 
 Quantized quantize(Model model, const Samples& samples, const Settings& settings,
                    Progress& progress) {
@@ -107,47 +259,10 @@ Quantized quantize(Model model, const Samples& samples, const Settings& settings
   Observations seen = observe(job, network, model.info);
   if (settings.accuracy_level > 0) open_gates(network, seen, chosen, settings);
   Hazards hazards = find_hazards(network, seen, job.constraints);
-  Placement placement = place(network, hazards, chosen, settings);
-  Strings notes = hazards.notes;
-  Calibration calibration(std::move(network), std::move(seen));
-  // Mixed precision widens such a Softmax instead, if its goal needs that.
-  if (job.constraints.guards_probabilities && settings.bits != Bits::mixed &&
-      find_ruined_probabilities(job, calibration.recipe(placement, job.constraints), hazards)) {
-    placement = place(calibration.network, hazards, chosen, settings);
-  }
-  if (std::ranges::count(placement.step_bits, float_bits) == std::ssize(placement.step_bits)) {
-    progress.warn("no layer of the model could be quantized; the report says why");
-  } else if (settings.accuracy_level > 0) {
-    calibration = refine(job, std::move(calibration), placement, notes);
-  } else if (job.constraints.always_headroom) {
-    calibration.add_headroom();
-  }
-  if (job.constraints.always_headroom) calibration.add_margins();
-
-  const Recipe recipe = calibration.recipe(placement, job.constraints);
-  Judge judge(job, calibration.network.current(), job.batches());
-  Verdict verdict = judge(write_qdq(recipe).graph, "Measuring the result");
-  if (!meets_goal(verdict, settings)) {
-    // They make up for errors that widening takes away.
-    for (Floats& correction : calibration.parameters.corrections) correction.clear();
-    const auto trial = [&](std::span<const int> widened) {
-      placement = place(calibration.network, hazards, chosen, settings, widened);
-      return judge(write_qdq(recipe).graph, format("Trying {} wide layers", widened.size()));
-    };
-    const std::vector<int> widened =
-        steps_to_widen(settings, own_noises(job, recipe, calibration.seen), trial);
-    verdict = trial(widened);
-    notes.push_back(format("{} layer{} widened to 16 bits to meet the goal", widened.size(),
-                           widened.size() == 1 ? " was" : "s were"));
-  }
-
-  const std::vector<double> noises =
-      settings.find_shares ? own_noises(job, recipe, calibration.seen) : std::vector<double>();
-  Findings findings = examine(job, recipe, calibration.seen, verdict, noises);
-  findings.notes.insert(findings.notes.begin(), notes.begin(), notes.end());
-  model.graph = write_qdq(recipe).graph;
-  prune(model.graph);
-  return {std::move(model), std::move(findings)};
+  check_zero_inputs(job, network, seen, model.info, chosen, hazards);
+  if (settings.guards()) keep_choices_in_float(network, hazards);
+  return Quantizer(job, {std::move(network), std::move(seen)}, std::move(hazards), chosen)
+      .run(std::move(model));
 }
 
 }  // namespace skerry::quantization

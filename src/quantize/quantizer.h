@@ -10,6 +10,19 @@
 
 namespace skerry::quantization {
 
+/// The width of what is not quantized. What reads it in integers still rounds it.
+inline constexpr int float_bits = 32;
+
+/// That of a result which nothing rounds, not even its readers, though its layer may still multiply
+/// integers. It is float32, whose numbers have this many bits.
+inline constexpr int unrounded_bits = 24;
+
+/// A width for layers that would spoil a model.
+struct Fallback {
+  int bits;
+  double cost;  ///< The time of a multiply-add, as a multiple of one in 8 bits. An estimate
+};
+
 /// What a target can run. The default is what Skerry and ONNX Runtime run on a CPU.
 struct Constraints {
   bool signed_activations = false;
@@ -26,8 +39,7 @@ struct Constraints {
   /// and ranges that come from few values get a margin.
   bool always_headroom = false;
 
-  /// Level 1 equalizes channels in 16 bits too, and across a SiLU even with one scale for all
-  /// weights.
+  /// Level 1 equalizes channels across a SiLU even with one scale for all weights.
   bool always_equalize = false;
 
   /// A Softmax stays in float if the samples show that rounding would ruin its result.
@@ -51,13 +63,28 @@ struct Constraints {
   /// float. Absent: every operator that the quantizer knows, in both, but those that `role_of`
   /// gives only on request.
   std::optional<std::map<std::string, std::vector<int>>> operators;
+
+  /// Each is used where those before it are not enough. The last is `float_bits`.
+  std::vector<Fallback> fallbacks = {{unrounded_bits, 3}, {float_bits, 3}};
 };
 
-enum class Bits { eight, sixteen, mixed };
+enum class Bits {
+  automatic,  ///< 8, and the target's fallbacks wherever the model would be spoiled
+  eight,
+  sixteen,
+  mixed,  ///< 8, and 16 where the user's goal needs it
+};
+
+/// From "auto", "8", "16" or "mixed".
+std::optional<Bits> bits_named(std::string_view name);
 
 struct Settings {
   Constraints constraints;
-  Bits bits = Bits::eight;
+  Bits bits = Bits::automatic;
+
+  /// With 8 or 16 bits: what would spoil the model stays in float, and no other integers appear.
+  bool falls_back_to_float = false;
+
   int accuracy_level = 1;
   std::optional<int> iterations;  ///< Of bias correction
 
@@ -71,10 +98,19 @@ struct Settings {
   std::optional<double> min_snr_db;
   std::optional<double> max_accuracy_loss;  ///< A fraction; needs a truth
 
-  /// Whether to measure each layer's own share of the output's error, which costs time.
+  /// Whether to measure each layer's own share of the output's error, which costs time. A model
+  /// that is not sound gets that anyway.
   bool find_shares = true;
 
   int threads = 0;
+
+  bool asks_for_16_bits() const {
+    return bits == Bits::sixteen || bits == Bits::mixed || !wide_nodes.empty() ||
+           !wide_weight_nodes.empty();
+  }
+
+  /// Whether the result must be sound.
+  bool guards() const { return bits == Bits::automatic || falls_back_to_float; }
 };
 
 struct Samples {

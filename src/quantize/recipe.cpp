@@ -26,7 +26,8 @@ Grid Recipe::grid(ValueId id, int bits) const {
 }
 
 float Recipe::input_scale(int step) const {
-  return grid(network.steps[step].operands[0], placement.operand_bits[step][0]).scale;
+  const int bits = placement.operand_bits[step][0];
+  return is_integer_width(bits) ? grid(network.steps[step].operands[0], bits).scale : 0;
 }
 
 Floats Recipe::bias(int step) const {
@@ -43,7 +44,7 @@ IntegerWeights Recipe::weights(int step) const {
   const double largest = largest_bias * input_scale(step);
   std::vector<double> least(layer.channels());
   const Floats biases = bias(step);
-  for (std::size_t c = 0; c < biases.size(); ++c)
+  for (std::size_t c = 0; largest > 0 && c < biases.size(); ++c)
     least[c % least.size()] = std::max(least[c % least.size()], std::abs(biases[c]) / largest);
 
   const IntegerWeights& tuned = parameters.weights[step];

@@ -25,7 +25,7 @@ struct Recipe {
 
   Grid grid(ValueId id, int bits) const;
 
-  /// That of a layer's first operand.
+  /// That of a layer's first operand. If that is not rounded it is 0, and the bias is in float.
   float input_scale(int step) const;
 
   /// A layer's weights, at scales that are coarse enough for its bias to fit 32 bits.

@@ -1,14 +1,12 @@
 #include "quantize/refine.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/interrupt.h"
 #include "quantize/bias.h"
 #include "quantize/equalize.h"
-#include "quantize/judge.h"
 #include "quantize/moments.h"
-#include "quantize/qdq.h"
-#include "quantize/range_uses.h"
 
 namespace skerry::quantization {
 namespace {
@@ -22,6 +20,7 @@ using Histograms = std::map<ValueId, Histogram>;
 Histograms study(const Job& job, Calibration& calibration, const Placement& placement,
                  const std::vector<RangeUse>& uses) {
   const Network& network = calibration.network;
+  const Ints batches = job.calibrating();
   Histograms histograms;
   std::map<int, MomentCollector> collectors;
   ValueIds probed;
@@ -40,14 +39,14 @@ Histograms study(const Job& job, Calibration& calibration, const Placement& plac
     const Step& step = network.steps[i];
     if (step.layer && placement.is_quantized(i) && placement.weight_bits[i] <= 8 &&
         MomentCollector::suits(network.node(step), *step.layer)) {
-      collectors.try_emplace(i, network.node(step), *step.layer, job.batches());
+      collectors.try_emplace(i, network.node(step), *step.layer, std::ssize(batches));
       probe(step.operands[0]);
     }
   }
   if (probed.empty()) return {};
 
   auto engine = job.probe(network.current(), probed);
-  job.for_batches("Studying activations", job.batches(), [&](const Job::Batch& batch) {
+  job.for_batches("Studying activations", batches, [&](const Job::Batch& batch) {
     const Tensors tensors = engine->run(batch.inputs);
     job.pool.run(std::ssize(histograms), [&](Index i, int) {
       Histogram& histogram = histograms.at(probed[i]);
@@ -74,86 +73,113 @@ Histograms study(const Job& job, Calibration& calibration, const Placement& plac
   return histograms;
 }
 
-/// The outputs, but in place of a Softmax's its input. The error of probabilities comes from the
-/// few samples that are close calls, and would choose among candidates by chance.
-ValueIds judged_values(const Network& network) {
-  ValueIds ids = network.graph.outputs;
-  for (ValueId& id : ids) {
-    const int step = network.producer[id];
-    if (step >= 0 && network.steps[step].op == "Softmax")
-      id = network.node(network.steps[step]).input(0);
+/// Those that are watched, but in place of a Softmax's its input. The error of probabilities comes
+/// from the few samples that are close calls, and would choose among candidates by chance.
+ValueIds judged_values(const Network& network, const Observations& seen) {
+  ValueIds ids;
+  for (const Watched& watched : watched_values(network, seen)) {
+    const Step& step = network.steps[network.producer[watched.id]];
+    ids.push_back(step.op == "Softmax" ? network.node(step).input(0) : watched.id);
   }
   return ids;
 }
 
+/// `end`, moved toward 0 for as long as 16 bits could not tell that from `f`'s result.
+float start_of_flat(const Response& f, float end) {
+  const double last = f(end);
+  while (std::abs(end) > 1 && std::abs(f(0.9 * end) - last) < 0x1p-18) end *= 0.9F;
+  return end;
+}
+
+Calibration equalized(const Job& job, Calibration plain, const Placement& placement) {
+  const int chains = equalize(plain.network, plain.seen, placement, job.constraints);
+  Calibration calibration(std::move(plain.network), std::move(plain.seen));
+  calibration.add_headroom();
+  if (chains > 0) {
+    calibration.notes.push_back(format(
+        "Channels were equalized in {} place{}, so inner ranges differ from the float model's",
+        chains, chains == 1 ? "" : "s"));
+  }
+  return calibration;
+}
+
 }  // namespace
 
-Calibration refine(const Job& job, Calibration plain, const Placement& placement, Strings& notes) {
-  const Constraints& constraints = job.constraints;
-  const auto batches =
-      static_cast<Index>(std::clamp(trial_budget / cost_of(plain.network, plain.seen), 12., 256.));
-  Graph reference = plain.network.current();
-  reference.outputs = judged_values(plain.network);
-  Judge judge(job, reference, batches);
-  const auto noise = [&](const Calibration& calibration, const Parameters& parameters) {
-    const Recipe recipe{calibration.network, placement, parameters, constraints};
-    QdqGraph qdq = write_qdq(recipe);
-    std::ranges::transform(reference.outputs, qdq.graph.outputs.begin(),
-                           [&](ValueId id) { return qdq.rounded[id]; });
-    return judge(std::move(qdq.graph), "Comparing candidates").noise();
-  };
+Index trial_batches(const Calibration& calibration) {
+  return static_cast<Index>(
+      std::clamp(trial_budget / cost_of(calibration.network, calibration.seen), 12., 256.));
+}
 
-  Network network = plain.network;
-  Observations seen = plain.seen;
-  const bool is_narrow = job.settings.bits != Bits::sixteen || constraints.wide_weight_bits <= 8 ||
-                         constraints.always_equalize;
-  const int chains = is_narrow ? equalize(network, seen, placement, constraints) : 0;
-  Calibration tuned(std::move(network), std::move(seen));
-  plain.add_headroom();
-  tuned.add_headroom();
-  const std::vector<RangeUse> uses = find_range_uses(tuned.network, placement, tuned.seen);
-  const Histograms histograms = study(job, tuned, placement, uses);
+Refinement::Refinement(const Job& job, Calibration plain, const Placement& placement)
+    : job_(job),
+      studied_(equalized(job, std::move(plain), placement)),
+      uses_(find_range_uses(studied_.network, placement, studied_.seen)),
+      histograms_(study(job, studied_, placement, uses_)) {
+  for (std::size_t id = 0; id < uses_.size(); ++id) {
+    Range& wide = studied_.parameters.wide[id];
+    if (const Response& f = uses_[id].response)
+      wide = {start_of_flat(f, wide.min), start_of_flat(f, wide.max)};
+  }
+}
 
-  double least = noise(tuned, tuned.parameters);
+Parameters Refinement::clipped(Parameters parameters, double clipping_weight) const {
+  for (const auto& [id, histogram] : histograms_) {
+    if (uses_[id].is_outer && !uses_[id].response) continue;
+    const double weight = uses_[id].is_pooled ? 64 * clipping_weight : clipping_weight;
+    parameters.narrow[id] = histogram.best_range(uses_[id].response, weight, job_.constraints);
+  }
+  return parameters;
+}
+
+Calibration Refinement::untuned() const {
+  Calibration calibration = studied_;
+  calibration.parameters = clipped(studied_.parameters, 8);
+  return calibration;
+}
+
+double Refinement::tune(Calibration& calibration, const Placement& placement,
+                        FunctionRef<double(const Recipe&)> error) const {
+  const Constraints& constraints = job_.constraints;
+  double least = error(calibration.recipe(placement, constraints));
   const auto accept = [&](Parameters candidate) {
-    const double found = noise(tuned, candidate);
+    const double found = error({calibration.network, placement, candidate, constraints});
     if (found >= least) return false;
     least = found;
-    tuned.parameters = std::move(candidate);
+    calibration.parameters = std::move(candidate);
     return true;
   };
 
   // Errors from clipping share their sign, and fall on the values that matter most. How much more
   // they cost than rounding differs from model to model, so the outputs decide.
-
   for (const double clipping_weight : {64, 8, 2}) {
-    if (histograms.empty()) break;
-    Parameters candidate = tuned.parameters;
-    for (const auto& [id, histogram] : histograms) {
-      if (uses[id].is_outer && !uses[id].response) continue;
-      const double weight = uses[id].is_pooled ? 64 * clipping_weight : clipping_weight;
-      candidate.narrow[id] = histogram.best_range(uses[id].response, weight, constraints);
-    }
-    accept(std::move(candidate));
+    if (!histograms_.empty()) accept(clipped(calibration.parameters, clipping_weight));
   }
 
-  for (int i = 0; i < job.settings.iterations.value_or(1); ++i) {
-    Parameters candidate = tuned.parameters;
-    candidate.corrections =
-        correct_biases(job, tuned.recipe(placement, constraints), 2 * batches, i);
+  for (int i = 0; i < job_.settings.iterations.value_or(1); ++i) {
+    Parameters candidate = calibration.parameters;
+    candidate.corrections = correct_biases(job_, calibration.recipe(placement, constraints),
+                                           2 * trial_batches(calibration), i);
     if (!accept(std::move(candidate))) break;
   }
+  return least;
+}
 
-  if (noise(plain, plain.parameters) < least) {
-    notes.emplace_back("Plain minimum and maximum came closest to float, and were kept");
-    return plain;
-  }
-  if (chains > 0) {
-    notes.push_back(format(
-        "Channels were equalized in {} place{}, so inner ranges differ from the float model's",
-        chains, chains == 1 ? "" : "s"));
-  }
-  return tuned;
+Calibration Refinement::best(const Calibration& plain, const Placement& placement) const {
+  Judge judge(job_, plain.network, judged_values(plain.network, plain.seen), nullptr,
+              job_.calibrating(trial_batches(plain)));
+  const auto noise = [&](const Recipe& recipe) {
+    return judge(recipe, "Comparing candidates").noise();
+  };
+  Calibration tuned = studied_;
+  const double least = tune(tuned, placement, noise);
+
+  // Headroom costs 6 dB on these samples, and is worth that only where the noise is slight anyway.
+  constexpr double slight_noise = 1e-6;
+  Calibration other = plain;
+  if (least < slight_noise) other.add_headroom();
+  if (noise(other.recipe(placement, job_.constraints)) >= least) return tuned;
+  other.notes.emplace_back("Plain minimum and maximum came closest to float, and were kept");
+  return other;
 }
 
 }  // namespace skerry::quantization

@@ -1,10 +1,39 @@
 #pragma once
 
 #include "quantize/calibration.h"
+#include "quantize/judge.h"
+#include "quantize/range_uses.h"
 
 namespace skerry::quantization {
 
-/// Accuracy level 1. Each change is kept only if it brings the outputs closer to float.
-Calibration refine(const Job& job, Calibration plain, const Placement& placement, Strings& notes);
+/// How many batches a trial of one candidate may run.
+Index trial_batches(const Calibration& calibration);
+
+/// Accuracy level 1.
+class Refinement {
+ public:
+  /// Equalizes the channels, studies the activations, and rounds the weights with feedback.
+  Refinement(const Job& job, Calibration plain, const Placement& placement);
+
+  /// With ranges that suit most models, and no corrections, which would hold for one placement
+  /// only.
+  Calibration untuned() const;
+
+  /// Tries ranges, corrects the biases, and compares the result with `plain`, that of level 0. Each
+  /// change is kept only if it brings the outputs closer to float.
+  Calibration best(const Calibration& plain, const Placement& placement) const;
+
+ private:
+  Parameters clipped(Parameters parameters, double clipping_weight) const;
+
+  /// Gives the least `error` that it found.
+  double tune(Calibration& calibration, const Placement& placement,
+              FunctionRef<double(const Recipe&)> error) const;
+
+  const Job& job_;
+  Calibration studied_;
+  std::vector<RangeUse> uses_;
+  std::map<ValueId, Histogram> histograms_;
+};
 
 }  // namespace skerry::quantization

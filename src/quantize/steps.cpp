@@ -130,6 +130,27 @@ Tensor Layer::from_rows(const Tensor& rows) const {
       .reshaped(weights.shape());
 }
 
+bool multiplies(const Network& network, const Step& step) {
+  return !step.nodes.empty() && role_of(network.node(step).op).kind == Kind::layer;
+}
+
+bool is_table(const Network& network, const Step& step) {
+  return step.kind == Kind::moves && network.is_constant(step.operands[0]);
+}
+
+std::vector<bool> find_steps_before_layers(const Network& network) {
+  std::vector<bool> before(network.steps.size());
+  for (int i = static_cast<int>(before.size()) - 1; i >= 0; --i) {
+    const Step& step = network.steps[i];
+    if (step.nodes.empty() || !(before[i] || multiplies(network, step))) continue;
+    for (const ValueId id : network.node(step).inputs) {
+      if (id != no_value && network.producer[id] >= 0 && step.op != "Shape")
+        before[network.producer[id]] = true;
+    }
+  }
+  return before;
+}
+
 std::string name_of(const Graph& graph, const Node& node) {
   return node.name.empty() && node.output() != no_value ? graph.values[node.output()].name
                                                         : node.name;

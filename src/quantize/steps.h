@@ -51,6 +51,9 @@ struct Network {
 
   const Node& node(const Step& step) const { return graph.nodes[step.nodes[0]]; }
   bool is_constant(ValueId id) const { return graph.values[id].role == Role::constant; }
+  bool is_float(ValueId id) const {
+    return id != no_value && graph.values[id].type.dtype == DType::f32;
+  }
   bool is_output(ValueId id) const;
 
   /// Whether one input of one node is all that reads the value.
@@ -66,6 +69,15 @@ struct Network {
   std::vector<int> producer;  ///< Negative for a constant
   std::vector<std::vector<int>> readers;
 };
+
+/// Whether it is a convolution or a product of matrices, with constant weights or not.
+bool multiplies(const Network& network, const Step& step);
+
+/// Whether it looks its results up in a constant, as an embedding does.
+bool is_table(const Network& network, const Step& step);
+
+/// For each step: whether one that multiplies depends on its results.
+std::vector<bool> find_steps_before_layers(const Network& network);
 
 /// Its name, or else that of its first output.
 std::string name_of(const Graph& graph, const Node& node);

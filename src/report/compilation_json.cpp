@@ -47,7 +47,8 @@ Json sizes_json(const cortex_m::Compiled& c) {
 
 void write_json(const CompileResult& result, Sink out) {
   const cortex_m::Plan& plan = result.compiled.plan;
-  Json json = {{"format_version", 1}, {"target", plan.target->name}, {"name", plan.name}};
+  Json json = json_of(verdict_of(result.findings));
+  json.update({{"format_version", 1}, {"target", plan.target->name}, {"name", plan.name}});
   json.update(sizes_json(result.compiled));
   json["subgraphs"].push_back({{"device", plan.target->name}, {"nodes", result.nodes}});
   json["quantization"] = json_of(result.findings);

@@ -6,6 +6,7 @@
 #include "report/numbers.h"
 #include "report/page_parts.h"
 #include "report/quantization.h"
+#include "report/verdict.h"
 
 namespace skerry {
 namespace {
@@ -80,6 +81,7 @@ void write_page(const CompileResult& result, Page& page) {
     row.push_back({"Accuracy", percent_text(*findings->quantized_accuracy, 2),
                    percent_text(*findings->float_accuracy, 2) + " in float"});
   }
+  add_verdict(page, verdict_of(findings));
   page.add(figures(row));
   page.add(html_table(summary_table(c)));
   page.add(html_table(ports_table(c.plan)));

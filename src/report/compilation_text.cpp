@@ -8,6 +8,7 @@
 #include "report/model_tables.h"
 #include "report/numbers.h"
 #include "report/quantization.h"
+#include "report/verdict.h"
 
 namespace skerry {
 namespace {
@@ -117,6 +118,7 @@ void write_text(const CompileResult& result, const Style& style, Sink out) {
                format("{}, and {} in float", percent_text(*result.findings->quantized_accuracy),
                       percent_text(result.findings->float_accuracy.value_or(0)))});
   }
+  out(verdict_text(verdict_of(result.findings), style));
   out(format("{}\n{}\n{}\n", ports_table(result.compiled.plan).text(style), table.text(style),
              style.paint(format("Wrote '{}'", (result.output / "build").string()))));
 }

@@ -222,10 +222,19 @@ Json json_of(const std::vector<quantization::OutputFinding>& outputs) {
 
 Json json_of(const std::optional<quantization::Findings>& findings) {
   if (!findings) return nullptr;
+  const quantization::WideningCost& widening = findings->widening;
   return {{"samples", findings->samples},
+          {"held_out_samples", findings->held_out},
+          {"widening",
+           {{"layers", widening.layers},
+            {"estimated_time_ratio", widening.time_ratio},
+            {"size_ratio", widening.size_ratio}}},
           {"outputs", json_of(findings->outputs)},
+          {"top1_agreement", or_null(findings->top1_agreement)},
           {"float_accuracy", or_null(findings->float_accuracy)},
           {"quantized_accuracy", or_null(findings->quantized_accuracy)},
+          {"mac_share_8bit", findings->mac_share_8bit},
+          {"activation_share_8bit", findings->activation_share_8bit},
           {"notes", findings->notes}};
 }
 
@@ -237,6 +246,7 @@ Json json_of_layers(const quantization::Findings& findings) {
                     {"op", layer.op},
                     {"position", position},
                     {"bits", layer.bits},
+                    {"weight_bits", or_null(layer.weight_bits)},
                     {"reason", layer.reason},
                     {"error_share", or_null(layer.error_share)},
                     {"snr_db", layer.snr_db},
@@ -252,18 +262,12 @@ Json json_of_layers(const quantization::Findings& findings) {
 
 void write_json(const QuantizeResult& result, Sink out) {
   const quantization::Findings& findings = result.findings;
-  Json json = {{"output", result.output.string()},
-               {"samples", findings.samples},
-               {"outputs", json_of(findings.outputs)},
-               {"top1_agreement", or_null(findings.top1_agreement)},
-               {"float_accuracy", or_null(findings.float_accuracy)},
-               {"quantized_accuracy", or_null(findings.quantized_accuracy)},
-               {"mac_share_8bit", findings.mac_share_8bit},
-               {"activation_share_8bit", findings.activation_share_8bit},
-               {"float_weight_bytes", result.float_bytes},
+  Json json = json_of(verdict_of(findings));
+  json["output"] = result.output.string();
+  json.update(json_of(std::optional(findings)));
+  json.update({{"float_weight_bytes", result.float_bytes},
                {"quantized_weight_bytes", result.quantized_bytes},
-               {"notes", findings.notes},
-               {"layers", json_of_layers(findings)}};
+               {"layers", json_of_layers(findings)}});
   write(json, out);
 }
 

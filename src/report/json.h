@@ -6,6 +6,7 @@
 
 #include "quantize/findings.h"
 #include "report/report.h"
+#include "report/verdict.h"
 
 namespace skerry {
 
@@ -30,6 +31,11 @@ Json json_of(const InspectResult& result);
 Json json_of(const BenchResult& result);
 Json json_of(const BoardReport& board);
 Json json_of(const std::vector<quantization::OutputFinding>& outputs);
+
+/// The keys that a result starts with.
+inline Json json_of(const Verdict& verdict) {
+  return {{"verdict", verdict.name()}, {"verdict_text", verdict.text()}};
+}
 
 /// What the report of a compilation says of quantization. Null if there was none.
 Json json_of(const std::optional<quantization::Findings>& findings);

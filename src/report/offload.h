@@ -4,6 +4,7 @@
 
 #include "quantize/findings.h"
 #include "report/report.h"
+#include "report/verdict.h"
 #include "targets/offload/plan.h"
 
 namespace skerry {
@@ -21,6 +22,12 @@ struct OffloadResult {
 
   /// One sentence, if the maker's tools take a float copy and pick their own scales. Else empty.
   std::string handover;
+
+  Verdict verdict() const {
+    Verdict found = verdict_of(findings, emulated);
+    if (!handover.empty()) found.details.push_back(handover);
+    return found;
+  }
 };
 
 /// Of `inspect --target`, for an accelerator.

@@ -88,7 +88,8 @@ Json analysis_json(const Target& target, const Analysis& analysis) {
 
 void write_json(const OffloadResult& result, Sink out) {
   const offload::Plan& plan = result.plan;
-  Json json = {{"format_version", 1}, {"target", plan.target->name}};
+  Json json = json_of(result.verdict());
+  json.update({{"format_version", 1}, {"target", plan.target->name}});
   json["handover"] = result.handover.empty() ? Json() : Json(result.handover);
   json["files"] = result.files;
   json.update(analysis_json(*plan.target, plan.analysis));

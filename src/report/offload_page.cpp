@@ -111,7 +111,7 @@ void write_page(const OffloadResult& result, Page& page) {
     row.push_back(noise_figure(result.emulated));
     row.back().detail += ", emulated";
   }
-  if (!result.handover.empty()) page.add(note(result.handover, Tone::warning));
+  add_verdict(page, result.verdict());
   page.add(figures(row));
   add_caveats(page, target, analysis);
   Table summary = summary_table(target, analysis);

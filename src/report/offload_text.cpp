@@ -63,7 +63,7 @@ void write_text(const OffloadResult& result, const Style& style, Sink out) {
   Table summary = summary_table(*result.plan.target, analysis);
   add_fidelity(summary, result);
   if (!result.files.empty()) summary.add({"In build/", join(result.files)});
-  if (!result.handover.empty()) out(style.paint(result.handover, Tone::warning) + "\n\n");
+  out(verdict_text(result.verdict(), style));
   out(brief_decisions(analysis, style) + paragraph(subgraphs_table(analysis, nullptr), style) +
       paragraph(summary, style) + remarks(caveats(*result.plan.target, analysis), style));
   out(style.paint(format("Wrote '{}'; its report.html shows every layer", result.output.string())) +

@@ -31,6 +31,9 @@ h2 { margin: 40px 0 8px; font-size: 19px; scroll-margin-top: 16px; }
 .note.warning, .note.error, tr.warning, tr.error { color: var(--bad); }
 .card, .figures div { background: var(--card); border: 1px solid var(--line); border-radius: 10px; }
 .card { margin-bottom: 12px; overflow-x: auto; }
+.verdict { margin-top: 0; padding: 12px 16px; overflow-wrap: anywhere; color: var(--faint); }
+.verdict span { display: block; color: var(--ink); font-size: 17px; font-weight: 650; }
+.verdict.poor span { color: var(--bad); }
 .beside { display: grid; gap: 0 12px; align-items: start; }
 .beside { grid-template-columns: repeat(auto-fill, minmax(min(100%, 520px), 1fr)); }
 

@@ -6,6 +6,7 @@
 #include "report/page_parts.h"
 #include "report/plot.h"
 #include "report/quantization.h"
+#include "report/verdict.h"
 
 namespace skerry {
 namespace {
@@ -30,7 +31,9 @@ Markup headline(const QuantizeResult& result) {
                  percent_text(f.activation_share_8bit) + " of activations"});
   row.push_back({"Weights", bytes_text(result.quantized_bytes),
                  bytes_text(result.float_bytes) + " in float"});
-  row.push_back({"Samples", grouped_text(f.samples), "also used to calibrate"});
+  row.push_back(
+      {"Samples", grouped_text(f.samples),
+       f.held_out > 0 ? grouped_text(f.held_out) + " held out" : "also used to calibrate"});
   return figures(row);
 }
 
@@ -122,6 +125,7 @@ void add_errors(Page& page, const Findings& findings, std::string_view plots_tit
 
 void write_page(const QuantizeResult& result, Page& page) {
   page.set_title("Quantization", result.path.empty() ? result.output : result.path);
+  add_verdict(page, verdict_of(result.findings));
   page.add(headline(result));
   for (const std::string& line : result.findings.notes) page.add(note(line));
   add_errors(page, result.findings, "Along the network", "Layers");

@@ -6,6 +6,7 @@
 
 #include "report/numbers.h"
 #include "report/quantization.h"
+#include "report/verdict.h"
 
 namespace skerry {
 namespace {
@@ -20,6 +21,12 @@ constexpr int narrowest_for_all_columns = 120;
 
 std::string clipped_text(double fraction) {
   return fraction == 0 ? "0" : fraction < 5e-5 ? "<0.01%" : percent_text(fraction, 2);
+}
+
+/// With those of the weights, if they differ.
+std::string bits_text(const LayerFinding& layer) {
+  const int weights = layer.weight_bits.value_or(layer.bits);
+  return weights == layer.bits ? std::to_string(weights) : format("{}/{}", layer.bits, weights);
 }
 
 Table summary_table(const QuantizeResult& result) {
@@ -85,7 +92,7 @@ Table layers_table(const Findings& findings, std::span<const std::size_t> positi
     const LayerFinding& layer = findings.layers[position];
     const bool is_float = layer.bits == 32;
     table.add(
-        {layer.name, layer.op, std::to_string(layer.bits),
+        {layer.name, layer.op, bits_text(layer),
          layer.error_share ? percent_text(*layer.error_share) : "", decibel_text(layer.snr_db),
          layer.weight_snr_db && !brief ? decibel_text(*layer.weight_snr_db) : "",
          is_float ? "" : range_text(layer.min, layer.max),
@@ -102,6 +109,7 @@ void write_text(const QuantizeResult& result, const Style& style, Sink out) {
   const bool on_terminal = style.width > 0;
   if (on_terminal) order.resize(std::min(order.size(), most_on_a_terminal));
   const bool brief = on_terminal && style.width < narrowest_for_all_columns;
+  out(verdict_text(verdict_of(findings), style));
   out(layers_table(findings, order, brief).text(style));
   if (const std::size_t more = findings.layers.size() - order.size(); more > 0)
     out(style.paint(format("and {} more; --report and --json have all", more), Tone::faint) + "\n");

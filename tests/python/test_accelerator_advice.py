@@ -88,10 +88,9 @@ def test_a_ruined_output_is_traced_to_its_layer(tmp_path, level):
     net = Net(x=(1, 4, 4, 8))
     x = net("Mul", net.conv("x", 4, 4), [1e4] + [1.0] * 7)
     model = net.model(y=net("Slice", x, [1], [8], [3]))
-    done, _ = compiled(tmp_path, model, samples_of(net), "--accuracy-level", level)
-    assert "signal to noise of only" in done.stderr
-    assert "denying 'mul1' (Mul)" in done.stderr
-    assert ("accuracy level 1" in done.stderr) == (level == 0)
+    done, _ = compiled(tmp_path, model, samples_of(net), "--accuracy-level", level, "--bits", 8)
+    assert done.stdout.startswith("Poor: ")
+    assert "The worst layer is 'mul1' (Mul)" in done.stdout
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -45,7 +45,7 @@ def test_the_report_says_what_onnx_runtime_measures(command, out, tmp_path):
 
     lines = run_skerry(*command).stdout.splitlines()
     worst = [layer["name"] for layer in json_of(*command)["layers"]]
-    assert [line.split()[0] for line in lines[1 : 1 + len(worst)]] == worst
+    assert [line.split()[0] for line in lines[5 : 5 + len(worst)]] == worst
     assert "Seen" in on_terminal(*command, columns=120)
     assert "Seen" not in on_terminal(*command, columns=80)
 
@@ -89,7 +89,7 @@ def test_a_target_s_constraints(command, out):
     (_, scale, zero), (_, weight_scale, *_) = (Written(out).operands("conv2", i) for i in (0, 1))
     assert (zero.dtype, zero, weight_scale.size) == (np.int8, 0, 1)
     assert np.frexp(scale)[0] == np.frexp(weight_scale)[0] == 0.5
-    run_skerry(*command, "--weight-bits", 4)
+    run_skerry(*command, "--bits", 8, "--weight-bits", 4)
     assert np.abs(Written(out).operands("conv2", 1)[0]).max() == 7
 
 

@@ -289,14 +289,3 @@ def test_options_that_a_target_lacks_are_refused(tmp_path):
     assert "budget is 1.0 KiB" in split(tmp_path, model, "--ram", "1K", **nvdla)
     assert "no accelerator" in split(tmp_path, model, "--max-subgraphs", 1, target="c", status=1)
     assert not (tmp_path / "out").exists()
-
-
-def test_a_ruined_output_is_warned_of(tmp_path):
-    # One channel's range leaves no steps for the others, which alone are read.
-    gains = {"up": np.float32([1e4] + [1] * 7), "down": np.float32([0] + [1] * 7)}
-    layers = [("a", "Mul", "x up"), ("t", "Transpose", "a", {"perm": [0, 2, 1, 3]})]
-    model = model_of([*layers, ("y", "Mul", "t down")], (1, 4, 4, 8), **gains)
-    split(tmp_path, model, feeds={"x": noise((1, 4, 4, 8))})
-    command = ["compile", tmp_path / "model.onnx", "--samples", tmp_path / "samples.npz"]
-    done = run_skerry(*command, "--target", "tda4vm", "--accuracy-level", 0, "-o", tmp_path / "out")
-    assert "the output 'y' has a signal to noise of only" in done.stderr

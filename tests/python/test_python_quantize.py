@@ -142,7 +142,7 @@ def test_keywords(out, tmp_path):
         ([{}], {}, "'x' .* is missing"),
         ([(X, 3)], {}, "expected a dict .* got tuple"),
         ([{"x": X}, {"x": X * np.nan}], {}, r"'samples\[1\]' holds NaN in the input 'x'"),
-        (X, {"bits": 4}, "bits must be 8, 16 or 'mixed'"),
+        (X, {"bits": 4}, "bits must be 'auto', 8, 16 or 'mixed'"),
         (X, {"threads": "2"}, "threads must be an int"),
         (X, {"deny": [1]}, "deny must be a name"),
         (X, {"operators": {"Conv": [4]}}, "among 8 and 16"),

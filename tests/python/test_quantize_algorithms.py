@@ -30,7 +30,9 @@ def residual_network():
 def gain_db(folder, model, samples, held_out, **options):
     """Of level 1 over level 0."""
     plain, tuned = (
-        Quantized(folder, model, samples, accuracy_level=level, **options).snr_db(x=held_out)
+        Quantized(folder, model, samples, bits=8, accuracy_level=level, **options).snr_db(
+            x=held_out
+        )
         for level in (0, 1)
     )
     return tuned - plain
@@ -141,7 +143,7 @@ def test_bias_correction_removes_the_mean_error(tmp_path):
     x = normal(48, 4, 8, 8) + 8
     errors = []
     for iterations in (0, 1, 3):
-        q = Quantized(tmp_path, model, x, weight_bits=4, iterations=iterations)
+        q = Quantized(tmp_path, model, x, bits=8, weight_bits=4, iterations=iterations)
         (expected,), (actual,) = q.both(x=x)
         errors.append(abs((actual - expected).mean((0, 2, 3))).max())
     assert errors[0] > 5 * errors[1] > 5 * errors[2]
@@ -169,7 +171,7 @@ def one_bad_layer():
 
 
 def test_the_report_finds_the_layer_at_fault(tmp_path, one_bad_layer):
-    q = Quantized(tmp_path, one_bad_layer, normal(64, 8))
+    q = Quantized(tmp_path, one_bad_layer, normal(64, 8), bits=8)
     shares = {layer["name"]: layer["error_share"] for layer in q.layers}
     assert shares["b"] > 0.95
     assert sum(shares.values()) == pytest.approx(1)
@@ -178,7 +180,7 @@ def test_the_report_finds_the_layer_at_fault(tmp_path, one_bad_layer):
 @pytest.mark.parametrize("options", [{"bits": "mixed", "min_snr": 25}, {"widen": "b"}])
 def test_widening_that_layer_mends_the_model(tmp_path, one_bad_layer, options):
     x = normal(64, 8)
-    assert Quantized(tmp_path, one_bad_layer, x).snr_db(x=x) < 15
+    assert Quantized(tmp_path, one_bad_layer, x, bits=8).snr_db(x=x) < 15
     q = Quantized(tmp_path, one_bad_layer, x, **options)
     assert q.bits("Gemm") == [8, 16, 8]
     assert q.snr_db(x=x) > 25

@@ -57,10 +57,16 @@ def test_zeros_give_usable_scales(tmp_path):
     w[:, 2] = 0
     model = parse("(float[N,8] x) => (float[N,6] y) { y = Gemm(x, w) }", w=w)
     with pytest.warns(Warning, match="'x' is all zeros"):
-        q = Quantized(tmp_path, model, np.zeros((4, 8), np.float32))
+        q = Quantized(tmp_path, model, np.zeros((4, 8), np.float32), bits=8)
     scales = np.concatenate([scale.ravel() for scale, _ in q.grids("DequantizeLinear")])
     assert len(scales) == 8
     assert np.all(np.isfinite(scales) & (scales > 0))
+
+    # By default no range is made up, so real inputs still pass.
+    with pytest.warns(Warning, match="'x' is all zeros"):
+        q = Quantized(tmp_path, model, np.zeros((4, 8), np.float32))
+    assert len(q.weights()) == 1
+    assert q.snr_db(x=normal(4, 8)) > 35
 
 
 def test_nan_names_the_sample_and_the_input(tmp_path):

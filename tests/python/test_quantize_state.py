@@ -63,8 +63,9 @@ def test_firmware_holds_up_over_a_stream_only_with_it(model, tmp_path):
     assert decibels(model, skerry.InferenceSession(tmp_path / "out")) > 25
 
     np.save(tmp_path / "zeros.npy", ZEROS)
-    done = run_skerry(*command, f"x={frames}", f"h={tmp_path / 'zeros.npy'}")
-    assert "--state h=OUTPUT" in done.stderr
+    zeros = (f"x={frames}", f"h={tmp_path / 'zeros.npy'}")
+    assert "--state h=next" in run_skerry(*command, *zeros, status=1).stderr
+    run_skerry(*command, *zeros, "--deny-nodes", "h")
     assert decibels(model, skerry.InferenceSession(tmp_path / "out")) < 10
 
 

@@ -14,7 +14,7 @@ from skerry.lab._secrets import is_url
 
 FORMAT_VERSION = 1
 NO_TARGET = "none"
-BITS = {"int8": "8", "int16": "16", "mixed": "mixed"}
+BITS = {"auto": "auto", "int8": "8", "int16": "16", "mixed": "mixed"}
 PRECISIONS = ("fp32", "bf16", *BITS)
 
 Value = str | int | float | bool

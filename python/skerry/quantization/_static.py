@@ -70,7 +70,8 @@ def quantize_static(
     """Writes a QDQ model to `model_output`. The arguments and defaults are ONNX Runtime's.
 
     What Skerry does not follow gives a warning, or an error if the model would not suit its target.
-    `calibrate_method` has no effect: each range is chosen by its error.
+    `calibrate_method` has no effect: each range is chosen by its error. Layers that the given types
+    would spoil stay in float.
     """
     if calibration_data_reader is None:
         raise Error("calibration_data_reader is needed: Skerry reads no calibration cache")
@@ -121,6 +122,7 @@ def quantize_static(
         only_nodes=names(nodes_to_quantize or (), "nodes_to_quantize"),
         external=bool(use_external_data_format),
         find_shares=False,
+        falls_back_to_float=True,
     )
 
 

@@ -27,6 +27,7 @@ offload::Accelerator describe() {
   nvdla.common_limits = compiler::check_tensors;
   nvdla.bits = {8};
   nvdla.constraints.signed_activations = true;
+  nvdla.constraints.fallbacks = {{quantization::float_bits, 50}};
   nvdla.memories = {{"convolution buffer", bank_count * bank_bytes}};
   nvdla.rates = compiler::host_rates();
   nvdla.max_subgraphs = 256;  // The hardware sets no limit: each is a file of its own

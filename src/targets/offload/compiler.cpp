@@ -152,9 +152,7 @@ Prepared prepare(Model& model, const Options& options, Progress& progress) {
 quantization::Settings settings_for(const Options& options, const Prepared& prepared,
                                     quantization::Settings settings) {
   const Accelerator& accelerator = options.target.accelerator();
-  require(std::ranges::count(accelerator.bits, 16) > 0 ||
-              (settings.bits == quantization::Bits::eight && settings.wide_nodes.empty() &&
-               settings.wide_weight_nodes.empty()),
+  require(std::ranges::count(accelerator.bits, 16) > 0 || !settings.asks_for_16_bits(),
           "{} computes in 8 bits only; to keep layers in float on the CPU, deny them",
           options.target.name);
   const quantization::Constraints asked =

@@ -55,7 +55,8 @@ bool Denials::has_operator(std::string_view op) const {
 Reasons denied_nodes(const Graph& graph, const quantization::OriginalNames& original,
                      const Denials& denials, Progress& progress) {
   Reasons reasons;
-  const std::vector<bool> denied = quantization::named_nodes(graph, original, denials.nodes);
+  const std::vector<bool> denied =
+      quantization::named_nodes(graph, original, denials.nodes, quantization::Folded::passed_over);
   const std::vector<bool> allowed = quantization::named_nodes(graph, original, denials.only_nodes);
   for (const Node& node : graph.nodes) {
     if (node.output() == no_value) continue;

@@ -21,7 +21,8 @@ const offload::Accelerator& accelerator() {
                       .always_equalize = true,
                       .symmetric_results = {"MatMul"},
                       .symmetric_factors = true,
-                      .width_changers = width_changers()},
+                      .width_changers = width_changers(),
+                      .fallbacks = {{16, 4}, {quantization::float_bits, 100}}},
       .memories = {{"L2", l2_bytes}, {"MSMC", msmc_bytes}},
       // Assumed: one Cortex-A72 at 2 GHz, at half of its peak, and a call through OpenVX.
       .rates = {.cpu_macs = 4e9, .cpu_bytes = 2e9, .copy_bytes = 2e9, .call_seconds = 1e-4},
