@@ -43,6 +43,7 @@ def quantize(
     mean: float | Sequence[float] | None = None,
     std: float | Sequence[float] | None = None,
     bgr: bool = False,
+    letterbox: bool = False,
     threads: int = 0,
     report: StrPath | None = None,
     progress: Update | None = None,

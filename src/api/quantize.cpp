@@ -143,6 +143,9 @@ SampleSet open_samples(const Model& model, const QuantizeOptions& options, Progr
   require(options.max_samples.value_or(1) > 0, "the most samples to use should be at least 1");
   require(!options.feeds || options.labels.empty() || !options.truth.empty(),
           "labels name the classes of a truth, so give that too");
+  require(!options.feeds || options.data.preprocess.empty(),
+          "the options for pixels would do nothing, since feeds go to the model as they are; leave "
+          "them out, or give the samples as image files or as one uint8 array");
   const ModelInfo info = with_optional_state(model.info, options.state);
   const bool has_state = !options.state.empty();
 
@@ -199,11 +202,8 @@ quantization::Quantized quantize_model(Model model, const SampleSet& samples,
   }
 
   sign(quantized.info);
-  if (const Preprocess* preprocess = samples.data->preprocess()) {
+  if (const Preprocess* preprocess = samples.data->preprocess())
     write_metadata(*preprocess, quantized.info.metadata);
-  } else if (options.feeds && !options.data.preprocess.empty()) {
-    progress.warn("no preprocessing was applied: feeds go to the model as they are");
-  }
   name_outputs(info, findings);
   return {std::move(quantized), std::move(findings)};
 }

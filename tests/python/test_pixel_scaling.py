@@ -106,6 +106,14 @@ def test_bytes_that_are_no_pictures_stay_numbers(tmp_path):
 def test_flags_that_would_do_nothing_are_refused():
     error = run_skerry("run", "m.onnx", "floats.npy", "--mean", 0.5, status=1).stderr
     assert "would do nothing to 'floats.npy'" in error
+    feeds = [{"x": x[None]} for x in np.load("floats.npy")]
+    with pytest.raises(skerry.Error, match="would do nothing"):
+        skerry.quantize("m.onnx", feeds, "q.onnx", mean=0.5)
+
+
+def test_a_letterbox_stays_with_the_quantized_model():
+    skerry.quantize("m.onnx", "data", "q.onnx", 8, preprocess="raw", letterbox=True, threads=1)
+    assert pixel_entries("q.onnx") == {"letterbox": "true", "resize": "8x8", "scale": "1"}
 
 
 @pytest.mark.parametrize("data", ["data", "bytes.npy", "x.idx"])
