@@ -213,7 +213,9 @@ double Yardstick::limit(Measure measure) const {
 double Yardstick::margin(Measure measure) const {
   // Plain numbers often feed another model, such as a decoder, and nothing shows how touchy that
   // is.
-  return measure == Measure::variation && classes_ == Classes::none ? 1.0 / 25 : 1.0 / 4;
+  const bool is_plain =
+      classes_ == Classes::none && std::ranges::none_of(channels_, &Channel::holds_scores);
+  return is_plain && measure == Measure::variation ? 1.0 / 25 : 1.0 / 4;
 }
 
 Tally Yardstick::compare(const Tensor& expected, const Tensor& actual) const {
