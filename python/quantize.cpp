@@ -74,6 +74,8 @@ void read_options(const nb::bytes& model, bool is_path, const nb::dict& given,
   options.settings = settings_of(given);
   options.only_nodes = texts_from_python(given["only_nodes"]);
   options.output = path_from_python(given["output"]);
+  options.unsigned_weights =
+      given.contains("unsigned_weights") && nb::cast<bool>(given["unsigned_weights"]);
   if (nb::cast<bool>(given["external"])) options.external = ExternalWeights::always;
 }
 

@@ -17,7 +17,8 @@ from skerry._checks import model_source
 from skerry._core import Error
 from skerry._project_types import ModelFormat, Spec, open_sizes
 
-KEEP_THEIR_OUTPUTS = (
+# Their exporters cannot be told which outputs to give.
+_KEEP_THEIR_OUTPUTS = (
     ModelFormat.KERAS_MODEL,
     ModelFormat.TF_KERAS_MODEL,
     ModelFormat.H5,
@@ -84,7 +85,7 @@ def _format_of_file(path: Path) -> ModelFormat:
 def export(kind: ModelFormat, request: Request) -> None:
     try:
         _EXPORTERS[kind](request)
-        if request.outputs and kind in KEEP_THEIR_OUTPUTS and not _describes_outputs(request):
+        if request.outputs and kind in _KEEP_THEIR_OUTPUTS and not _describes_outputs(request):
             request.model = request.output
             _from_onnx(request)
     except Error:

@@ -15,7 +15,7 @@ from skerry._compile import run_compiler
 from skerry._core import Error
 from skerry._deployment import LOG, SIZES, Deployment
 from skerry._fit_samples import CLASSES, input_like, save_samples
-from skerry._import_models import KEEP_THEIR_OUTPUTS, Request, detect_format, export
+from skerry._import_models import Request, detect_format, export
 from skerry._messages import table
 from skerry._pick_samples import load_arrays, pick
 from skerry._pictures import copy_processor_config, fit_scaling
@@ -108,8 +108,6 @@ class Project:
             if isinstance(model, str | os.PathLike):
                 copy_processor_config(model, folder)
             inputs = _inputs_of(onnx, given, log)
-            if outputs and kind in KEEP_THEIR_OUTPUTS:
-                log(f"model_outputs has no effect on a {kind.name} model, which keeps its own")
             files: Any = None
             if isinstance(data, Path):
                 files = str(data.absolute())

@@ -6,6 +6,7 @@
 #include "api/carried_state.h"
 #include "api/command_files.h"
 #include "api/outputs.h"
+#include "api/unsigned_weights.h"
 #include "base/text.h"
 #include "data/truth.h"
 #include "ops/operator_names.h"
@@ -215,6 +216,7 @@ QuantizeResult quantize(const QuantizeOptions& options, Progress& progress) {
   const Index float_bytes = weight_bytes(model.graph);
   const SampleSet samples = open_samples(model, options, progress);
   quantization::Quantized quantized = quantize_model(std::move(model), samples, options, progress);
+  if (options.unsigned_weights) make_weights_unsigned(quantized.model.graph);
   save_model(quantized.model, options.output, options.external, inputs);
   return {options.model, options.output, float_bytes, weight_bytes(quantized.model.graph),
           std::move(quantized.findings)};

@@ -24,6 +24,7 @@ struct QuantizeOptions : ModelOptions {
 
   std::filesystem::path output;
   ExternalWeights external = ExternalWeights::if_needed;
+  bool unsigned_weights = false;  ///< In the file that `quantize` writes
 };
 
 struct SampleSet {

@@ -252,12 +252,10 @@ def test_reduce_range_external_data_and_onnx_runtime_s_own_enums(out):
     ("options", "message"),
     [
         ({"quant_format": QuantFormat.QOperator}, "written as QDQ"),
-        ({"weight_type": QuantType.QUInt8}, "weights are signed"),
         ({"calibration_cache_path": "cache.json"}, "neither read nor written"),
-        ({"op_types_to_quantize": ["Conv", "Cnov"]}, "no operator 'Cnov'"),
         ({"extra_options": {"WeightSymmetric": False}}, "weights are symmetric"),
         ({"extra_options": {"DedicatedQDQPair": True, "EnableSubgraph": False}}, "share one pair"),
-        ({"extra_options": {"Frob": 1, "CalibMovingAverage": True}}, "'Frob' is unknown"),
+        ({"extra_options": {"QuantizeBias": False, "CalibMovingAverage": True}}, "are int32"),
     ],
 )
 def test_what_is_not_followed_gives_one_warning(options, message, out):
@@ -270,6 +268,8 @@ def test_what_is_not_followed_gives_one_warning(options, message, out):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        ({"op_types_to_quantize": ["Gemm", "Cnov"]}, "'Cnov', which is no operator"),
+        ({"extra_options": {"ActivationSymetric": True}}, "nearest is 'ActivationSymmetric'"),
         ({"weight_type": QuantType.QInt4}, "QInt4 is not supported"),
         ({"weight_type": QuantType.QInt16}, "activation_type of 16 bits"),
         ({"calibrate_method": "minmax"}, "must be one of CalibrationMethod.MinMax"),
@@ -292,3 +292,15 @@ def test_quant_pre_process_as_a_function_and_a_program(tmp_path, out):
     subprocess.run([*program, "--input", out, "--output", out], cwd=folder, check=True)
     assert [node.op_type for node in onnx.load(out).graph.node] == ["Conv"]
     assert snr_db(scores(out, X), scores(model, X)) > 100
+
+
+@pytest.mark.parametrize("bits", [8, 16])
+def test_unsigned_weights_are_unsigned_and_change_no_result(bits, out):
+    results = []
+    for kind in (f"Int{bits}", f"UInt{bits}"):
+        types = {"activation_type": QuantType[f"QUInt{bits}"], "weight_type": QuantType[f"Q{kind}"]}
+        quantize_static(classifier(), out, Reader(), per_channel=True, **types)
+        weights = [tensor for tensor in onnx.load(out).graph.initializer if len(tensor.dims) > 1]
+        assert {tensor.data_type for tensor in weights} == {getattr(onnx.TensorProto, kind.upper())}
+        results.append(skerry.InferenceSession(out).run(None, {"x": X})[0])
+    np.testing.assert_array_equal(*results)

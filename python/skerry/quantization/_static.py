@@ -6,9 +6,10 @@ from typing import Any
 from skerry import _core
 from skerry._checks import Names, StrPath, member, names
 from skerry._core import Error
-from skerry._messages import warn
+from skerry._messages import nearest, warn
+from skerry._operator_names import operator_named
 from skerry._providers import choose_provider
-from skerry._quantize import known_operators, run_quantizer
+from skerry._quantize import run_quantizer
 from skerry.quantization.calibrate import CalibrationMethod
 from skerry.quantization.quant_utils import QuantFormat, QuantType
 
@@ -19,6 +20,7 @@ _HARMLESS = {
     "CalibMovingAverageConstant",
     "CalibPercentile",
     "CalibStridedMinMax",
+    "DefaultTensorType",
     "ForceQuantizeNoInputCheck",
     "QDQDisableWeightAdjustForInt32Bias",
     "SmoothQuantAlpha",
@@ -39,6 +41,9 @@ _IGNORED = {
     "QDQOpTypePerChannelSupportToAxis": "scales run along a layer's output channels",
     "SmoothQuant": "ranges are equalized across layers instead",
 }
+
+# What happens if one of these is turned off.
+_ALWAYS_ON = {"QuantizeBias": "biases are int32", "WeightSymmetric": "weights are symmetric"}
 
 # A model without these would not suit the target that asks for them.
 _REFUSED = {
@@ -87,18 +92,12 @@ def quantize_static(
     deviations = _check_extra_options(options)
     if member(quant_format, QuantFormat, "quant_format") is not QuantFormat.QDQ:
         deviations.append("quant_format is QOperator, but the model is written as QDQ")
-    if weights.name.startswith("QU"):
-        deviations.append(f"weight_type is {weights}, but weights are signed and symmetric")
     if calibration_cache_path is not None:
         deviations.append("calibration_cache_path is neither read nor written")
     operators = None
     if op_types_to_quantize:
-        known = known_operators()
         asked = names(op_types_to_quantize, "op_types_to_quantize")
-        operators = [op for op in asked if op in known]
-        deviations += [
-            f"there is no operator {op!r} to quantize" for op in asked if op not in known
-        ]
+        operators = [operator_named(op, "op_types_to_quantize") for op in asked]
     for text in deviations:
         warn(text)
 
@@ -121,6 +120,7 @@ def quantize_static(
         arguments,
         only_nodes=names(nodes_to_quantize or (), "nodes_to_quantize"),
         external=bool(use_external_data_format),
+        unsigned_weights=weights.name.startswith("QU"),
         find_shares=False,
         falls_back_to_float=True,
     )
@@ -135,16 +135,17 @@ def _bits(kind: QuantType) -> int:
 
 
 def _check_extra_options(options: Mapping[str, Any]) -> list[str]:
-    """Raises for those that are refused, and gives a warning for each that is not followed."""
+    """Raises for one that is unknown or refused, and gives a warning for each that is ignored."""
+    known = {*_HARMLESS, *_SYMMETRIC, *_IGNORED, *_ALWAYS_ON, *_REFUSED}
     deviations = []
     for name, value in options.items():
+        if name not in known:
+            other = nearest(str(name), known)
+            raise Error(f"there is no extra option {name!r}; the nearest is {other!r}")
         if name in _REFUSED and value:
             raise Error(f"the extra option {name} is not supported; {_REFUSED[name]}")
         if name in _IGNORED and value:
             deviations.append(f"the extra option {name} is ignored: {_IGNORED[name]}")
-        elif name == "WeightSymmetric":
-            if not value:
-                deviations.append(f"the extra option {name} is ignored: weights are symmetric")
-        elif name not in {*_HARMLESS, *_SYMMETRIC, *_IGNORED, *_REFUSED}:
-            deviations.append(f"the extra option {name!r} is unknown, and is ignored")
+        if name in _ALWAYS_ON and not value:
+            deviations.append(f"the extra option {name} is ignored: {_ALWAYS_ON[name]}")
     return deviations
