@@ -71,6 +71,7 @@ void read_options(const nb::bytes& model, bool is_path, const nb::dict& given,
     options.state[text_from_python(input, "an input")] = text_from_python(output, "an output");
   options.truth = path_from_python(given["truth"]);
   options.labels = path_from_python(given["labels"]);
+  options.class_axis = unless_none<int>(given["class_axis"]);
   options.settings = settings_of(given);
   options.only_nodes = texts_from_python(given["only_nodes"]);
   options.output = path_from_python(given["output"]);

@@ -194,6 +194,8 @@ def test_quantizing_measures_accuracy_along_the_class_axis(tmp_path, verb):
     quantized = tmp_path / "out" if verb == ["quantize"] else tmp_path / "out/model.qdq.onnx"
     kept = np.mean(reference(onnx.load(quantized), X, rows=1).argmax(2) == truth)
     assert findings["float_accuracy"] == 1
+    report = skerry.quantize(model, X, tmp_path / "py.onnx", truth=truth, class_axis=-1)
+    assert report["float_accuracy"] == 1
     assert findings["quantized_accuracy"] == pytest.approx(kept, abs=0.02)
 
 
