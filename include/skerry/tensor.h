@@ -48,6 +48,9 @@ class Tensor {
   const std::byte* bytes() const { return data_; }
   std::byte* bytes() { return data_; }
 
+  /// What keeps the elements alive. Null for a view that was given none.
+  const std::shared_ptr<const void>& owner() const { return owner_; }
+
   /// The elements. Throws `Error` unless they are of type `T`.
   template <class T>
   std::span<const T> values() const {

@@ -90,7 +90,7 @@ class Program::Call final : public ops::Evaluation {
     require(found != station_.subgraphs.end(), "the subgraph '{}' is missing", attribute);
     arguments.insert(arguments.end(), inputs.end() - node.captures, inputs.end());
     check_interrupt();
-    return found->second.run(arguments, Outputs::may_alias);
+    return found->second.consume(std::move(arguments));
   }
 
  private:
@@ -126,8 +126,17 @@ Tensors Program::run(std::span<const Tensor> inputs, Outputs outputs, Profiler* 
   std::unique_lock turn(state_mutex_, std::defer_lock);
   if (!graph().updates.empty()) turn.lock();
   const Lease lease(*this, inputs);
-  Workspace& work = *lease.work;
+  return run_in(*lease.work, outputs, profiler);
+}
 
+Tensors Program::consume(Tensors inputs) const {
+  const Lease lease(*this, inputs);
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    lease.work->hold(graph().inputs[i], std::move(inputs[i]), false);
+  return run_in(*lease.work, Outputs::may_alias, nullptr);
+}
+
+Tensors Program::run_in(Workspace& work, Outputs outputs, Profiler* profiler) const {
   for (int position = 0; position < code_.size();) {
     const auto plan = plan_for(position, work);
     if (plan && plan->end > position) {

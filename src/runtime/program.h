@@ -32,6 +32,10 @@ class Program {
 
   Tensors run(std::span<const Tensor> inputs, Outputs outputs, Profiler* profiler = nullptr) const;
 
+  /// For a subgraph. Outputs may alias, and each input is let go after its last use, so that a
+  /// sequence which a loop carries can change in place.
+  Tensors consume(Tensors inputs) const;
+
   /// The plan of the first segment, or null if no plan holds the first node.
   std::shared_ptr<const Plan> first_plan(std::span<const Tensor> inputs) const;
 
@@ -51,6 +55,7 @@ class Program {
     std::map<std::string, Program, std::less<>> subgraphs;
   };
 
+  Tensors run_in(Workspace& work, Outputs outputs, Profiler* profiler) const;
   std::shared_ptr<const Plan> plan_for(int begin, const Workspace& work) const;
   void execute(const Plan& plan, Workspace& work, Profiler* profiler) const;
   void run_alone(int position, Workspace& work, Profiler* profiler) const;

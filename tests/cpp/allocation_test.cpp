@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <map>
 
 #include "base/shape.h"
 #include "graph/builder.h"
@@ -82,6 +83,51 @@ TEST(WarmRun, OfMovesAndAttentionAllocatesOnlyItsOutputs) {
     const Engine engine(model, {.threads = 3, .optimize = optimize});
     expect_only_outputs(engine, {Tensor::zeros(DType::f32, {6, 4, 20, 24})});
   }
+}
+
+using Edit = Var (*)(Var sequence, Var item);
+
+/// The objects that are allocated by a Loop which edits a sequence of two on each trip.
+int allocations_of_loop(Edit edit, Index trips) {
+  const auto body = std::make_shared<Graph>();
+  Builder inner(*body);
+  inner.input("trip", {DType::i64, Dims()});
+  const Var goes_on = inner.input("goes_on", {DType::boolean, Dims()});
+  const Var sequence = inner.input("sequence", {DType::sequence});
+  const Var item = inner.constant(Tensor::zeros(DType::f32, {3}));
+  body->outputs = {goes_on.id, edit(sequence, item).id};
+
+  Model model;
+  model.info.inputs.resize(1);
+  Builder b(model.graph);
+  const Var count = b.input("count", {DType::i64, Dims()});
+  const Var first = b.constant(Tensor::zeros(DType::f32, {3}));
+  const Var start = call("SequenceConstruct", {first, first});
+  const Var last = call("Loop", {count, {}, start}, {{"body", Subgraph(body)}});
+  model.graph.outputs = {call("SequenceLength", {last}).id};
+  const Engine engine(std::move(model), {.threads = 1});
+  return allocations_of([&] { engine.run(Tensors{Tensor::of<Index>({}, {trips})}); }).first;
+}
+
+Var push(Var s, Var x) { return call("SequenceInsert", {s, x}); }
+Var push_front(Var s, Var x) {
+  return call("SequenceInsert", {s, x, s.builder->scalar(0, DType::i64)});
+}
+Var pop(Var s) { return call("SequenceErase", {s}); }
+Var pop_front(Var s) { return call("SequenceErase", {s, s.builder->scalar(0, DType::i64)}); }
+
+TEST(SequenceInALoop, TakesWorkInProportionToTheTrips) {
+  const std::map<std::string, Edit> edits = {
+      {"append", push},
+      {"prepend", push_front},
+      {"queue", [](Var s, Var x) { return pop_front(push(push(s, x), x)); }},
+      {"stack", [](Var s, Var x) { return pop(push(push(s, x), x)); }},
+      {"replace the last", [](Var s, Var x) { return push(push(pop(s), x), x); }},
+      {"replace the first",
+       [](Var s, Var x) { return push_front(push_front(pop_front(s), x), x); }},
+  };
+  for (const auto& [name, edit] : edits)
+    EXPECT_LT(allocations_of_loop(edit, 2000), 12 * allocations_of_loop(edit, 200)) << name;
 }
 
 }  // namespace

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from one_node import ints, onnx_reference, sample
-from text_model import TextModel
+from one_node import ints, onnx_reference, onnx_runtime, sample
+from text_model import TextModel, assert_equal_values
 
 ITEMS = [sample(2), sample(1, 3), sample(0)]
 
@@ -102,3 +102,38 @@ def test_faults(nodes, message):
         f"g (seq(float[]) s) => (y) {{ {nodes} }}", three=np.array(3), list=ints(1, 2)
     )
     model.fails(message, s=ITEMS)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_sequences_that_share_items_stay_apart(seed):
+    """Edits at random ends of random earlier results, of which only some are kept."""
+    rng = np.random.default_rng(seed)
+    lines, lengths = ["s0 = SequenceConstruct(x, x)"], [2]
+    for i in range(1, 120):
+        source = max(i - int(rng.geometric(0.7)), 0)
+        inserts = lengths[source] == 0 or rng.random() < 0.6
+        position = rng.choice([0, lengths[source] // 2, *[lengths[source] - (not inserts)] * 2])
+        lengths.append(lengths[source] + (1 if inserts else -1))
+        lines.append(f"p{i} = Constant<value = int64 {{{position}}}>()")
+        if inserts:
+            lines.append(f"c{i} = Constant<value = float {{{i}}}>() x{i} = Add(x, c{i})")
+            lines.append(f"s{i} = SequenceInsert(s{source}, x{i}, p{i})")
+        else:
+            lines.append(f"s{i} = SequenceErase(s{source}, p{i})")
+    outputs = ", ".join(f"seq(float[]) s{i}" for i in range(119, 0, -9))
+    TextModel(f"g (float[2] x) => ({outputs}) {{ {' '.join(lines)} }}").agrees(x=sample(2))
+
+
+def test_a_constant_sequence_is_the_same_in_every_run():
+    model = TextModel(
+        """g (float[2] x) => (seq(float[]) longer, seq(float[]) other) {
+            none = SequenceEmpty()
+            start = SequenceInsert(none, w)
+            longer = SequenceInsert(start, x)
+            other = SequenceInsert(start, w)
+        }""",
+        w=np.ones(2, np.float32),
+    )
+    session = model.open()
+    for x in sample(3, 2):
+        assert_equal_values(session.run([], {"x": x}), onnx_runtime(model.proto, {"x": x}))

@@ -6,15 +6,11 @@
 #include "base/memory.h"
 #include "ops/eager.h"
 #include "ops/movement.h"
+#include "ops/sequence_edits.h"
 #include "ops/table.h"
 
 namespace skerry::ops {
 namespace {
-
-Tensors copy_of_items(const Evaluation& io) {
-  const std::span<const Tensor> items = items_of(io, 0);
-  return {items.begin(), items.end()};
-}
 
 /// The position in input `i`, counted from the front, which may be `last` at most.
 Index position_in(const Evaluation& io, int i, Index last) {
@@ -51,9 +47,7 @@ struct SequenceInsert final : Operator {
   }
 
   Tensors evaluate(const Evaluation& io) const override {
-    Tensors items = copy_of_items(io);
-    items.insert(items.begin() + position_in(io, 2, std::ssize(items)), io[1]);
-    return {make_sequence(std::move(items))};
+    return {with_item(io[0], position_in(io, 2, io[0].size()), io[1])};
   }
 };
 
@@ -61,9 +55,7 @@ struct SequenceErase final : Operator {
   void infer(Inference& io) const override { io.set(0, sequence_of(item_of(io.type(0)))); }
 
   Tensors evaluate(const Evaluation& io) const override {
-    Tensors items = copy_of_items(io);
-    items.erase(items.begin() + position_in(io, 1, std::ssize(items) - 1));
-    return {Tensor::of_sequence(std::move(items))};
+    return {without_item(io[0], position_in(io, 1, io[0].size() - 1))};
   }
 };
 
