@@ -70,6 +70,13 @@ Json json_of(const BenchResult::Sum& op) {
   return with_work({{"op", op.name}, {"count", op.work.layers}}, op.work);
 }
 
+Json json_of(const ClippedInput& clipped) {
+  return {{"input", clipped.input},
+          {"share", clipped.share},
+          {"low", clipped.low},
+          {"high", clipped.high}};
+}
+
 using skerry::json_of;
 
 template <class T>
@@ -112,6 +119,8 @@ void write_json(const RunResult& result, Sink out) {
   out(format("\n  ],\n  \"score_kind\": {},\n  \"files\": {}",
              text_of(result.scores ? Json(name_of(*result.scores)) : Json()),
              text_of(list_of(result.files))));
+  if (!result.clipped.empty())
+    out(format(",\n  \"clipped\": {}", text_of(list_of(result.clipped))));
   if (result.emulation) out(format(",\n  \"emulation\": {}", text_of(json_of(*result.emulation))));
   if (result.board) out(format(",\n  \"board\": {}", text_of(json_of(*result.board))));
   out("\n}\n");
@@ -124,6 +133,7 @@ void write_json(const EvalResult& result, Sink out) {
                {"top5", static_cast<double>(result.top5) / answers},
                {"loss", or_null(result.loss)},
                {"score_kind", name_of(result.scores)}};
+  if (!result.clipped.empty()) json["clipped"] = list_of(result.clipped);
   if (result.emulation) json["emulation"] = json_of(*result.emulation);
   if (result.board) json["board"] = json_of(*result.board);
   write(json, out);

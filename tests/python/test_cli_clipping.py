@@ -50,11 +50,16 @@ def test_the_share_that_is_clipped_is_shown(quantized, tmp_path):
     x = SAMPLES / 2
     for command in commands(quantized, tmp_path, x):
         assert "clipped to" not in run_skerry(*command).stdout
+        assert json_of(*command)["clipped"][0]["share"] == 0
     x[:, 0], x[:, 1] = 50, -np.inf
     for command in commands(quantized, tmp_path, x):
         done = run_skerry(*command, "--report", tmp_path / "page.html")
         for text in (done.stdout, (tmp_path / "page.html").read_text()):
             assert re.search(r"25\.00% of the values from the input \S*x\S* were clipped", text)
+        (entry,) = json_of(*command)["clipped"]
+        assert (entry["input"], entry["share"]) == ("x", 0.25)
+        assert -2.1 < entry["low"] < -0.9
+        assert 0.9 < entry["high"] < 2.1
 
 
 def test_clipping_most_values_is_an_error(quantized, tmp_path):
