@@ -20,7 +20,14 @@ from skerry._provider_options import Settings
 from skerry._providers import COMPILING
 
 # The keys of report.json that a plan alone cannot fill.
-_NOT_IN_A_PLAN = ("handover", "files", "quantization", "emulated_outputs")
+_NOT_IN_A_PLAN = (
+    "verdict",
+    "verdict_text",
+    "handover",
+    "files",
+    "quantization",
+    "emulated_outputs",
+)
 _DUMP_LIST = "layers.json"
 
 

@@ -62,10 +62,8 @@ EarlierFiles earlier_arrays(const fs::path& folder, const FileSet& names) {
 }  // namespace
 
 OutputFolder array_folder(fs::path path, InputFiles inputs) {
-  return {.path = path,
-          .inputs = std::move(inputs),
-          .noun = "run",
-          .earlier = [path](const FileSet& names) { return earlier_arrays(path, names); }};
+  const auto find = [path](const FileSet& names) { return earlier_arrays(path, names); };
+  return {.path = std::move(path), .inputs = std::move(inputs), .noun = "run", .earlier = find};
 }
 
 OutputFolder training_folder(fs::path path, InputFiles inputs, Earlier earlier) {

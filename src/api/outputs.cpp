@@ -187,7 +187,7 @@ void OutputFolder::replace(FunctionRef<void(const fs::path&)> fill, Progress& pr
     if (!record.empty()) write_file(drafts / record, lines);
     if (unknown.empty()) return;
     notes.push_back(
-        format("the earlier {} has no checksums to show edits, so its files are kept "
+        format("some files of the earlier {} have no checksum to show edits, so they are kept "
                "in '{}'; delete that if it holds none of yours",
                noun, set_aside(unknown, path, drafts).string()));
   });

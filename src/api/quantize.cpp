@@ -5,6 +5,7 @@
 #include "api/batches.h"
 #include "api/carried_state.h"
 #include "api/command_files.h"
+#include "api/open.h"
 #include "api/outputs.h"
 #include "api/unsigned_weights.h"
 #include "base/text.h"
@@ -60,7 +61,14 @@ class Selection final : public BatchSource {
 /// large array from being run at once.
 bool has_open_batch(const Model& model) {
   const bool recurs = is_recurrent(model);
+  const auto is_setting = [](const ValueInfo& input) {
+    return input.shape &&
+           (input.shape->empty() || (input.shape->size() == 1 && input.shape->front().size == 1));
+  };
+  if (std::ranges::all_of(model.info.inputs, is_setting)) return false;
   return std::ranges::all_of(model.info.inputs, [&](const ValueInfo& input) {
+    // A setting, such as a gain, goes whole to every sample.
+    if (is_setting(input)) return true;
     if (!input.shape || input.shape->size() < 2 || input.shape->front().size >= 0) return false;
     const std::string name = lowercase(input.shape->front().name);
     const auto mentions = [&](std::string_view word) { return name.find(word) != name.npos; };
@@ -195,8 +203,11 @@ quantization::Quantized quantize_model(Model model, const SampleSet& samples,
                       std::back_inserter(settings.denied_nodes));
   }
   const double float_accuracy = samples.maps ? (*samples.maps)(model) : 0;
+  quantization::Stream stream = {samples.with_state.get()};
+  for (const auto& [input, output] : options.state)
+    stream.links.emplace_back(input_index(info, input), output_index(info, output));
   auto [quantized, findings] = quantization::quantize(
-      std::move(model), {*samples.chosen, samples.truth}, settings, progress);
+      std::move(model), {*samples.chosen, samples.truth, stream}, settings, progress);
   if (samples.maps) {
     findings.float_accuracy = float_accuracy;
     findings.quantized_accuracy = (*samples.maps)(quantized);

@@ -173,6 +173,13 @@ void PixelFeed::settle_values(const ValueInfo& input) {
   }
   require(std::max(std::ssize(mean), std::ssize(deviation)) <= channels_,
           "the model's input '{}' is gray, so give --mean and --std one number each", input.name);
+  const auto is_for_bytes = [](double x) { return x > 2; };
+  require(
+      steps_.scale || !is_float(input.dtype) ||
+          (std::ranges::none_of(mean, is_for_bytes) &&
+           std::ranges::none_of(deviation, is_for_bytes)),
+      "--mean and --std apply to pixels from 0 to 1, but these suit 0 to 255; add --scale 1, or "
+      "--scale 1/255 if that is meant");
   const double scale = steps_.scale.value_or(is_float(input.dtype) ? to_unit_range : 1);
   steps_.scale = scale;
 

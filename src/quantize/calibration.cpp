@@ -27,6 +27,7 @@ Range reach_of(const Network& network, const Step& step) {
   if (step.nodes.empty() || step.results.empty()) return reach;
   const Node& last = network.graph.nodes[step.nodes.back()];
   if (last.op.ends_with("Sigmoid") || last.op == "Softmax") return {0, 1};
+  if (last.op == "Relu") return {0, reach.max};
   if (last.op == "Tanh") return {-1, 1};
   const auto narrow_to = [&](ValueId bound, float& end) {
     if (last.op == "Clip" && bound != no_value && network.is_constant(bound))
@@ -67,7 +68,7 @@ bool Calibration::cover_held_out() {
   return changed;
 }
 
-void Calibration::add_margins() {
+void Calibration::add_margins(Index fewer_than) {
   for (const Step& step : network.steps) {
     const Range reach = reach_of(network, step);
     const auto widen = [&](Range& range, float margin) {
@@ -75,12 +76,20 @@ void Calibration::add_margins() {
           {std::max(range.min * margin, reach.min), std::min(range.max * margin, reach.max)});
     };
     for (const ValueId id : step.results) {
+      if (seen[id].count < with_margins_ || seen[id].count >= fewer_than) continue;
       // A new value lies beyond n others with a chance of 2 / n, and a handful may all be small.
       const auto count = static_cast<float>(std::max<Index>(seen[id].count, 1));
       widen(parameters.narrow[id], std::min(1 + std::max(5 / std::sqrt(count), 24 / count), 8.0F));
       widen(parameters.wide[id], 1 + 32 / count);
+
+      // They may all have had one sign, too.
+      for (Range* range : {&parameters.narrow[id], &parameters.wide[id]}) {
+        const float size = count < handful ? std::max(-range->min, range->max) : 0;
+        range->include({std::max(-size, reach.min), std::min(size, reach.max)});
+      }
     }
   }
+  with_margins_ = std::max(with_margins_, fewer_than);
 }
 
 }  // namespace skerry::quantization

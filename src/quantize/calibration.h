@@ -16,8 +16,9 @@ struct Calibration {
   /// Widens the 16-bit ranges, for samples that reach further than any that were seen.
   void add_headroom();
 
-  /// Widens the ranges that come from few values, in both widths, as far as their functions reach.
-  void add_margins();
+  /// Widens the ranges that come from fewer than so many values, in both widths, as far as their
+  /// functions reach. The fewer, the wider.
+  void add_margins(Index fewer_than = max_elements);
 
   /// Stretches the ranges that clip nothing, and that come from few values, over the held-out
   /// samples too. False if that changes none.
@@ -27,6 +28,9 @@ struct Calibration {
   Observations seen;
   Parameters parameters;
   Strings notes;
+
+ private:
+  Index with_margins_ = 0;  ///< Ranges from fewer values than this have theirs
 };
 
 }  // namespace skerry::quantization

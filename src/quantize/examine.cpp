@@ -112,7 +112,9 @@ Findings examine(const Job& job, const Recipe& recipe, const Observations& seen,
   const Network& network = recipe.network;
   const std::vector<Comparison> comparisons = compare(job, recipe, seen);
   const double total = std::accumulate(own_damages.begin(), own_damages.end(), 0.0);
-  Findings findings{.check = errors.worst, .samples = job.samples.source.size()};
+  Findings findings{.check = errors.worst,
+                    .samples = job.samples.source.size(),
+                    .are_few = job.has_few_samples()};
   for (const Index batch : job.held_out())
     findings.held_out += std::min(job.batch_size(), findings.samples - batch * job.batch_size());
   for (int i = 0; i < std::ssize(network.steps); ++i) {

@@ -37,12 +37,13 @@ struct OutputFinding {
 
 /// The ways in which an output is compared with the float model's.
 enum class Measure {
-  variation,   ///< The power of the error, over the variance of the values
-  channels,    ///< The same for each channel alone, as a mean over them
-  divergence,  ///< Between the probabilities of classes, in nats
-  scores,      ///< The mean square of the error of confident scores, which lie between 0 and 1
+  variation,      ///< The power of the error, over the variance of the values
+  channels,       ///< The same against each channel's ordinary values, as a mean over the channels
+  worst_channel,  ///< The same for the worst one
+  divergence,     ///< Between the probabilities of classes, in nats
+  scores,         ///< The mean square of the error of confident scores, which lie between 0 and 1
 };
-inline constexpr std::size_t measure_count = 4;
+inline constexpr std::size_t measure_count = 5;
 
 /// One measure of one tensor.
 struct Check {
@@ -68,7 +69,8 @@ struct Findings {
   bool was_guarded = false;  ///< Whether it had to be sound
 
   Index samples = 0;
-  Index held_out = 0;  ///< How many of those did not calibrate the model that was judged
+  bool are_few = false;  ///< Too few differ from each other to hold any out
+  Index held_out = 0;    ///< How many of those did not calibrate the model that was judged
   std::vector<LayerFinding> layers;  ///< In the order in which they run
   std::vector<OutputFinding> outputs;
 

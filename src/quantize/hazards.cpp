@@ -150,7 +150,7 @@ Hazards find_hazards(const Network& network, const Observations& seen,
                      const Constraints& constraints) {
   const std::vector<bool> signal = find_signals(network, constraints);
   const std::vector<bool> masked = find_masks(network, seen);
-  Hazards hazards;
+  Hazards hazards{.lacks_range = std::vector<bool>(network.steps.size())};
   for (const Step& step : network.steps) {
     std::string& reason = hazards.reasons.emplace_back();
     ValueIds touched = step.operands;
@@ -178,6 +178,12 @@ Hazards find_hazards(const Network& network, const Observations& seen,
     hazards.needs_sign.flip();
   }
   return hazards;
+}
+
+void find_scant_ranges(const Network& network, const Observations& seen, Hazards& hazards) {
+  for (const ValueId id : network.tensors()) {
+    if (seen[id].count < handful) hazards.lacks_range[network.producer[id]] = true;
+  }
 }
 
 void keep_choices_in_float(const Network& network, Hazards& hazards) {

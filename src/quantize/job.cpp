@@ -32,9 +32,19 @@ Job::Job(std::string source, const Samples& samples, const Settings& settings, P
       progress(progress),
       pool(settings.threads),
       source_(std::move(source)),
+      distinct_(samples.source.size()),
       is_held_out_(batches()) {
-  if (!settings.guards() || samples.source.size() < least_to_hold_out || batches() < 2) return;
+  if (!settings.guards() || has_few_samples() || batches() < 2) return;
   for (const Index batch : all(divide_up(batches(), held_out_one_in))) is_held_out_[batch] = true;
+}
+
+bool Job::has_few_samples() const { return distinct_ < least_to_hold_out; }
+
+bool Job::count_distinct(Index count) {
+  distinct_ = count;
+  if (!has_few_samples() || held_out().empty()) return false;
+  is_held_out_.assign(batches(), false);
+  return true;
 }
 
 Ints Job::all(Index limit) const {

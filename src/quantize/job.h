@@ -29,6 +29,11 @@ class Job {
   Ints calibrating(Index limit = max_elements) const;
   Ints held_out(Index limit = max_elements) const;
 
+  /// Holds nothing out from now on, if only so many samples differ from each other. False if that
+  /// changes nothing.
+  bool count_distinct(Index count);
+  bool has_few_samples() const;
+
   /// An empty `task` is not reported.
   void for_batches(std::string_view task, const Ints& batches,
                    FunctionRef<void(const Batch&)> visit) const;
@@ -41,6 +46,7 @@ class Job {
 
  private:
   std::string source_;
+  Index distinct_;
   std::vector<bool> is_held_out_;  ///< For each batch
 };
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/convert.h"
+#include "base/interrupt.h"
 #include "quantize/qdq.h"
 
 namespace skerry::quantization {
@@ -102,6 +103,8 @@ Judge::Judge(const Job& job, const Network& reference, ValueIds outputs, const S
       batches_(std::move(batches)),
       memory_(memory) {
   if (standard != nullptr) ids_.insert(ids_.end(), standard->ids.begin(), standard->ids.end());
+  for (const auto& [input, output] : job.samples.stream.links)
+    ids_.push_back(reference.graph.outputs[output]);
   reference_ = job.probe(reference.current(), ids_);
 }
 
@@ -134,33 +137,56 @@ void Judge::classify(const Job::Batch& batch, const Tensor& wanted, const Tensor
   }
 }
 
+void Judge::add(std::vector<Tally>& tallies, const Tensors& wanted, const Tensors& got) const {
+  for (std::size_t i = 0; i < tallies.size(); ++i) {
+    if (wanted[outputs_ + i].has_value())
+      tallies[i].add(standard_->yardsticks[i].compare(wanted[outputs_ + i], got[outputs_ + i]));
+  }
+}
+
+std::vector<Tally> Judge::follow_stream(const Engine& engine) {
+  constexpr Index frames_a_batch = 8;
+  const auto& [frames, links] = job_.samples.stream;
+  std::vector<Tally> tallies(standard_ == nullptr ? 0 : standard_->ids.size());
+  if (frames == nullptr || tallies.empty()) return tallies;
+  Tensors got;
+  for (Index i = 0; i < std::min(frames->size(), frames_a_batch * std::ssize(batches_)); ++i) {
+    check_interrupt();
+    Job::Batch frame = {-1 - i, 1, frames->read_range(i, 1), false};
+    const Tensors wanted = expected(frame);
+    for (std::size_t k = 0; k < links.size() && i > 0; ++k)
+      frame.inputs[links[k].first] = got[got.size() - links.size() + k];
+    got = engine.run(frame.inputs);
+    add(tallies, wanted, got);
+  }
+  return tallies;
+}
+
 Errors Judge::operator()(const Recipe& recipe, std::string_view task) {
   QdqGraph qdq = write_qdq(recipe);
   ValueIds results;
   for (const ValueId id : ids_) results.push_back(qdq.given[id]);
   const auto engine = job_.probe(std::move(qdq.graph), results);
   Errors errors{.outputs = std::vector<Powers>(outputs_)};
-  std::vector<Tally> all(ids_.size() - outputs_);
+  const std::vector<Tally> streamed = follow_stream(*engine);
+  std::vector<Tally> all(streamed.size());
   std::vector<Tally> held_out(all.size());
   job_.for_batches(task, batches_, [&](const Job::Batch& batch) {
     const Tensors wanted = expected(batch);
     const Tensors got = engine->run(batch.inputs);
     for (std::size_t i = 0; i < outputs_; ++i) errors.outputs[i].add(wanted[i], got[i]);
     if (outputs_ > 0) classify(batch, wanted[0], got[0], errors);
-    for (std::size_t i = 0; i < all.size(); ++i) {
-      if (!wanted[outputs_ + i].has_value()) continue;
-      const Tally tally = standard_->yardsticks[i].compare(wanted[outputs_ + i], got[outputs_ + i]);
-      all[i].add(tally);
-      if (batch.is_held_out) held_out[i].add(tally);
-    }
+    add(batch.is_held_out ? held_out : all, wanted, got);
   });
   for (std::size_t i = 0; i < all.size(); ++i) {
     const Yardstick& yardstick = standard_->yardsticks[i];
+    if (!held_out[i].squares.empty()) all[i].add(held_out[i]);
+    const auto built_up = yardstick.damages(streamed[i]);
     const auto overall = yardstick.damages(all[i]);
     const auto unseen = held_out[i].squares.empty() ? overall : yardstick.damages(held_out[i]);
     for (std::size_t m = 0; m < measure_count; ++m) {
       const auto measure = static_cast<Measure>(m);
-      const double damage = (overall[m] + unseen[m]) / 2;
+      const double damage = std::max((overall[m] + unseen[m]) / 2, built_up[m]);
       errors.has_margin = errors.has_margin && damage <= yardstick.margin(measure);
       if (damage <= errors.worst.damage) continue;
       errors.worst = {recipe.network.graph.values[standard_->ids[i]].name, measure, damage,

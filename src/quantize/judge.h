@@ -41,7 +41,7 @@ struct Errors {
   Index right = 0;
 
   /// The measure that is worst for its limit. It is the mean of its value on the held-out samples,
-  /// which are few, and on all that were run.
+  /// which are few, and on all that were run; or its value along a stream.
   Check worst;
   bool has_margin = true;  ///< Whether every measure is also within `Yardstick::margin`
 
@@ -63,12 +63,17 @@ class Judge {
 
  private:
   Tensors expected(const Job::Batch& batch);
+  void add(std::vector<Tally>& tallies, const Tensors& wanted, const Tensors& got) const;
+
+  /// The errors along the stream, where `engine` is fed its own state, in which they build up.
+  std::vector<Tally> follow_stream(const Engine& engine);
+
   void classify(const Job::Batch& batch, const Tensor& wanted, const Tensor& got,
                 Errors& errors) const;
 
   const Job& job_;
   std::size_t outputs_;
-  ValueIds ids_;  ///< The outputs, then the standard's
+  ValueIds ids_;  ///< The outputs, the standard's, and the next states of a stream
   const Standard* standard_;
   Ints batches_;
   std::size_t memory_;

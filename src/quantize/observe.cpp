@@ -1,5 +1,6 @@
 #include "quantize/observe.h"
 
+#include "base/split_mix.h"
 #include "quantize/multiply_adds.h"
 #include "runtime/inputs.h"
 
@@ -30,6 +31,17 @@ std::optional<Index> sample_with_nan(const Job& job, const Job::Batch& batch,
   return within ? std::optional(batch.first + std::min(*within, batch.count - 1)) : std::nullopt;
 }
 
+std::size_t hash_of(const Job::Batch& batch) {
+  std::size_t hash = 0;
+  for (const Tensor& tensor : batch.inputs) {
+    // Their bytes are addresses, so each counts as new.
+    if (tensor.dtype() == DType::string || tensor.dtype() == DType::sequence) return batch.first;
+    const std::string_view bytes(reinterpret_cast<const char*>(tensor.bytes()), tensor.byte_size());
+    hash = split_mix(hash, std::hash<std::string_view>()(bytes));
+  }
+  return hash;
+}
+
 void check(const Job& job, const Job::Batch& batch, const ModelInfo& info) {
   try {
     check_inputs(info, batch.inputs);
@@ -46,14 +58,20 @@ void check(const Job& job, const Job::Batch& batch, const ModelInfo& info) {
 
 }  // namespace
 
-Observations observe(const Job& job, const Network& network, const ModelInfo& info) {
+Observations observe(Job& job, const Network& network, const ModelInfo& info) {
   const Graph& graph = network.graph;
   const ValueIds ids = network.tensors();
   const auto engine = job.probe(network.current(), ids);
   Observations seen(graph.values.size());
   Index added = 0;
+  Index distinct = 0;
+  std::map<std::size_t, bool> has_calibrated;  // By a batch's hash
   job.for_batches("Finding ranges", job.all(), [&](const Job::Batch& batch) {
     check(job, batch, info);
+    const auto [met, is_new] = has_calibrated.try_emplace(hash_of(batch), false);
+    distinct += is_new ? batch.count : 0;
+    if (met->second) return;
+    met->second = !batch.is_held_out;
     const Tensors tensors = engine->run(batch.inputs);
     job.pool.run(std::ssize(ids), [&](Index i, int) {
       Seen& tensor = seen[ids[i]];
@@ -71,7 +89,7 @@ Observations observe(const Job& job, const Network& network, const ModelInfo& in
       }
     }
   });
-  return seen;
+  return job.count_distinct(distinct) ? observe(job, network, info) : seen;
 }
 
 double multiply_adds(const Network& network, const Observations& seen, const Step& step) {

@@ -20,11 +20,15 @@ struct Seen {
   Index count = 0;  ///< Of all its values
 };
 
+/// Fewer values than this show next to nothing of a range.
+inline constexpr Index handful = 8;
+
 /// Indexed by value.
 using Observations = std::vector<Seen>;
 
-/// Checks every sample against `info`, and runs the float network on it.
-Observations observe(const Job& job, const Network& network, const ModelInfo& info);
+/// Checks every sample against `info`, and runs the float network on it. Tells `job` how many of
+/// the samples differ. Copies of one count once.
+Observations observe(Job& job, const Network& network, const ModelInfo& info);
 
 /// For one batch.
 double multiply_adds(const Network& network, const Observations& seen, const Step& step);

@@ -162,8 +162,9 @@ class Placer {
     if (step.kind == Kind::input && !feeds_integers(step))
       return {float_bits, "only float operators read it"};
 
-    const char* why_widened =
-        settings_.bits == Bits::mixed ? "widened to meet the goal" : "it would spoil the outputs";
+    const char* why_widened = hazards_.lacks_range[i] ? "the samples show too little of its range"
+                              : settings_.bits == Bits::mixed ? "widened to meet the goal"
+                                                              : "it would spoil the outputs";
     const bool looks_up = is_table(network_, step);
     // ONNX Runtime would round float weights by itself, if a rounded result followed.
     const int weights = widening_.weights[i];

@@ -1,5 +1,6 @@
 #include "quantize/qdq.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <set>
@@ -149,5 +150,37 @@ class Writer {
 }  // namespace
 
 QdqGraph write_qdq(const Recipe& recipe) { return Writer(recipe).write(); }
+
+void keep_biases_apart(Graph& graph, int source_opset) {
+  const auto has_16_bits = [](const Value& value) {
+    return value.type.dtype == DType::i16 || value.type.dtype == DType::u16;
+  };
+  if (source_opset < 21 && std::ranges::none_of(graph.values, has_16_bits)) return;
+  std::map<ValueId, Node*> producers;
+  const auto producer = [&](ValueId id, std::string_view op) {
+    return producers.contains(id) && producers[id]->op == op ? producers[id] : nullptr;
+  };
+  for (Node& node : graph.nodes) {
+    producers[node.output()] = &node;
+    for (int side = 0; side < 2 && node.op == "Add"; ++side) {
+      const Node* product = producer(node.inputs[side], "MatMul");
+      Node* bias = producer(node.inputs[1 - side], "DequantizeLinear");
+      const Node* input = product ? producer(product->inputs[0], "DequantizeLinear") : nullptr;
+      if (bias == nullptr || input == nullptr) continue;
+      const int rank = graph.values[product->output()].type.rank();
+      Value& steps = graph.values[bias->inputs[0]];
+      if (rank < 3 || steps.type.dtype != DType::i32 ||
+          graph.values[input->inputs[0]].type.dtype != DType::i8) {
+        continue;
+      }
+      Shape shape(rank, 1);
+      shape.back() = steps.data.size();
+      steps.data = steps.data.reshaped(shape);
+      steps.type = type_of(steps.data);
+      graph.values[bias->output()].type.dims = steps.type.dims;
+      if (bias->attributes.has("axis")) bias->attributes.set({"axis", rank - 1});
+    }
+  }
+}
 
 }  // namespace skerry::quantization

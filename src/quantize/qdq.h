@@ -15,4 +15,9 @@ struct QdqGraph {
 
 QdqGraph write_qdq(const Recipe& recipe);
 
+/// Gives the bias after a MatMul of signed bytes as many axes as the product, if that has over two
+/// and the file will have opset 21 or later. ONNX Runtime would else make a Gemm of the two, and
+/// then refuse the QuantizeLinear that it adds itself.
+void keep_biases_apart(Graph& graph, int source_opset);
+
 }  // namespace skerry::quantization

@@ -133,6 +133,7 @@ class Quantizer {
       findings.notes.insert(findings.notes.begin(), notes->begin(), notes->end());
     model.graph = write_qdq(recipe()).graph;
     prune(model.graph);
+    keep_biases_apart(model.graph, model.info.opset);
     return {std::move(model), std::move(findings)};
   }
 
@@ -152,7 +153,13 @@ class Quantizer {
     if (job_.constraints.always_headroom) plain.add_headroom();
     if (settings_.accuracy_level > 0) refinement_.emplace(job_, calibration_, placement_);
     calibration_ = refinement_ ? refinement_->best(plain, placement_) : plain;
-    if (job_.constraints.always_headroom) calibration_.add_margins();
+    // A few held-out samples would rarely show that a range from few values is too tight.
+    constexpr Index few_values = 100;
+    if (job_.constraints.always_headroom || (settings_.guards() && job_.has_few_samples())) {
+      calibration_.add_margins();
+    } else if (settings_.guards()) {
+      calibration_.add_margins(few_values);
+    }
   }
 
   void widen_to_goal(Measurement measure) {
@@ -176,7 +183,7 @@ class Quantizer {
     // What was tuned on a spoiled model was chosen by chance.
     if (refinement_) calibration_ = refinement_->untuned();
     // Ranges from few values may only have been too tight for the held-out samples.
-    if (refinement_ || !job_.constraints.always_headroom) calibration_.add_margins();
+    calibration_.add_margins();
     errors_ = measure();
     if (errors_.worst.is_sound()) return;
     const auto place_with = [&](const Widening& widening) { return placed(widening); };
@@ -247,7 +254,7 @@ Quantized quantize(Model model, const Samples& samples, const Settings& settings
                    Progress& progress) {
   check(settings, samples);
   require_float(model.graph, model.source);
-  const Job job(model.source, samples, settings, progress);
+  Job job(model.source, samples, settings, progress);
   const OriginalNames original(model.graph);
   make_portable(model, job.pool);
   Chosen chosen = choose(model.graph, original, settings);
@@ -260,7 +267,12 @@ Quantized quantize(Model model, const Samples& samples, const Settings& settings
   if (settings.accuracy_level > 0) open_gates(network, seen, chosen, settings);
   Hazards hazards = find_hazards(network, seen, job.constraints);
   check_zero_inputs(job, network, seen, model.info, chosen, hazards);
-  if (settings.guards()) keep_choices_in_float(network, hazards);
+  if (settings.guards()) {
+    keep_choices_in_float(network, hazards);
+    // On other targets float costs too much for a mere doubt, and such a range gets a margin.
+    if (job.constraints.fallbacks[0].bits == unrounded_bits)
+      find_scant_ranges(network, seen, hazards);
+  }
   return Quantizer(job, {std::move(network), std::move(seen)}, std::move(hazards), chosen)
       .run(std::move(model));
 }

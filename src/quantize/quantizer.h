@@ -113,9 +113,17 @@ struct Settings {
   bool guards() const { return bits == Bits::automatic || falls_back_to_float; }
 };
 
+/// A recording for a model whose caller feeds some outputs back.
+struct Stream {
+  const BatchSource* frames = nullptr;  ///< In order, each with the state that the float model met
+  std::vector<std::pair<std::size_t, std::size_t>>
+      links;  ///< An input, and the output that it gets
+};
+
 struct Samples {
   const BatchSource& source;
   std::span<const Index> truth;  ///< A class for each sample, or empty
+  Stream stream;
 };
 
 struct Quantized {

@@ -16,6 +16,9 @@ constexpr float confident_score = 0.2F;
 /// A channel's variance means little with fewer values than this.
 constexpr double least_rows = 8;
 
+/// Among more channels, as of an embedding, some are nearly dead, and no single one counts.
+constexpr Index few_channels = 128;
+
 /// A model that gives probabilities rounds the smallest to 0, which changes no decision.
 constexpr double probability_floor = 0.02;
 
@@ -39,12 +42,13 @@ void for_rows(Index size, Index channels, Index stride, const Visit& visit) {
   }
 }
 
-void read_row(const float* first, Index stride, bool are_logits, Floats& row) {
+/// Unless `sharpness` is 0, gives the softmax of the row times that.
+void read_row(const float* first, Index stride, float sharpness, Floats& row) {
   for (Index c = 0; c < std::ssize(row); ++c) row[c] = first[c * stride];
-  if (!are_logits) return;
+  if (sharpness == 0) return;
   const float top = std::ranges::max(row);
   double sum = 0;
-  for (float& x : row) sum += x = std::exp(std::max(x - top, -60.0F));
+  for (float& x : row) sum += x = std::exp(std::max((x - top) * sharpness, -60.0F));
   for (float& x : row) x /= static_cast<float>(sum);
 }
 
@@ -54,7 +58,7 @@ bool sums_to_one(const Tensor& tensor, int axis) {
   bool all_do = tensor.size() > 0;
   for_rows(tensor.size(), std::ssize(row), stride, [&](Index first) {
     if (!all_do) return;
-    read_row(&tensor.values<float>()[first], stride, false, row);
+    read_row(&tensor.values<float>()[first], stride, 0, row);
     all_do = std::ranges::min(row) >= 0 &&
              std::abs(std::accumulate(row.begin(), row.end(), 0.0) - 1) < 1e-3;
   });
@@ -117,18 +121,27 @@ float random_sign(std::uint64_t seed, Index i) { return (split_mix(seed, i) & 1)
 void Tally::add(const Tally& other) {
   divergence.add(other.divergence);
   squares.resize(other.squares.size());
+  relative.resize(other.squares.size());
   confident.resize(other.squares.size());
   for (std::size_t c = 0; c < squares.size(); ++c) {
     squares[c].add(other.squares[c]);
+    relative[c].add(other.relative[c]);
     confident[c].add(other.confident[c]);
   }
   is_lost = is_lost || other.is_lost;
 }
 
+double Yardstick::Channel::weight(double x) const {
+  // Far from the centre an error counts in proportion to the value, as it does near 0 if all are
+  // positive.
+  const double usual = std::max(variance, (x - centre) * (x - centre) / 9);
+  return 1 / (is_positive ? std::min(usual, std::max(x * x, variance / 100)) : usual);
+}
+
 Yardstick::Yardstick(std::span<const Tensor> examples, const Watched& watched)
     : axis_(channel_axis(examples, watched.layer_channels)),
-      channels_(axis_ < 0 ? 1 : examples[0].shape()[axis_]),
-      classes_(classes_in(examples, watched.layer_channels)) {
+      channels_(axis_ < 0 ? 1 : examples[0].shape()[axis_]) {
+  study_classes(examples, watched.layer_channels);
   for (const Ints& sizes : watched.joined) {
     if (std::accumulate(sizes.begin(), sizes.end(), Index{0}) != std::ssize(channels_)) continue;
     auto channel = channels_.begin();
@@ -138,6 +151,7 @@ Yardstick::Yardstick(std::span<const Tensor> examples, const Watched& watched)
   }
   confident_.resize(channels_.back().part + 1);
   study_channels(examples);
+  if (classes_ != Classes::probabilities) find_ordinary_values(examples);
 }
 
 Index Yardstick::stride_in(const Tensor& tensor) const {
@@ -150,29 +164,77 @@ bool Yardstick::is_number(Index channel) const {
   return !has_numbers_ || !channels_[channel].holds_scores;
 }
 
-Yardstick::Classes Yardstick::classes_in(std::span<const Tensor> examples,
-                                         Index layer_channels) const {
-  if (axis_ < 0) return Classes::none;
-  if (std::ranges::all_of(examples, [&](const Tensor& x) { return sums_to_one(x, axis_); }))
-    return Classes::probabilities;
-  if (layer_channels != std::ssize(channels_)) return Classes::none;
+void Yardstick::study_classes(std::span<const Tensor> examples, Index layer_channels) {
+  if (axis_ < 0) return;
+  if (std::ranges::all_of(examples, [&](const Tensor& x) { return sums_to_one(x, axis_); })) {
+    classes_ = Classes::probabilities;
+    return;
+  }
+  if (layer_channels != std::ssize(channels_)) return;
 
   // Logits single out a class, and not always the same one. Other sums of a layer do not.
   Floats row(channels_.size());
   Statistics best;
+  Statistics lead;
   std::set<Index> winners;
   for (const Tensor& example : examples) {
     const Index stride = stride_in(example);
     for_rows(example.size(), std::ssize(row), stride, [&](Index first) {
-      read_row(&example.values<float>()[first], stride, true, row);
+      const float* logits = &example.values<float>()[first];
+      read_row(logits, stride, 1, row);
       const auto winner = std::ranges::max_element(row);
       best.add(*winner);
       winners.insert(winner - row.begin());
+      read_row(logits, stride, 0, row);
+      std::ranges::partial_sort(row, row.begin() + 2, std::greater());
+      if (std::isfinite(row[0] - row[1])) lead.add(row[0] - row[1]);
     });
   }
   const bool is_sure = best.mean * best.mean * static_cast<double>(row.size()) >= 1;
-  return is_sure && (winners.size() > 1 || best.count < least_rows) ? Classes::logits
-                                                                    : Classes::none;
+  if (!is_sure || (winners.size() == 1 && best.count >= least_rows)) return;
+  classes_ = Classes::logits;
+  // Logits that are always certain would show nothing but the chance of a tie among the samples.
+  constexpr double usual_lead = 4;
+  sharpness_ = static_cast<float>(usual_lead / std::max(lead.mean, usual_lead));
+}
+
+/// One odd sample, or a long tail, inflates a variance until errors that erase all other values
+/// look small. Quantiles take no notice of them.
+void Yardstick::find_ordinary_values(std::span<const Tensor> examples) {
+  constexpr Index most_rows = 1024;
+  Index rows = 0;
+  for (const Tensor& example : examples) rows += example.size() / std::ssize(channels_);
+  std::vector<Floats> values(channels_.size());
+  for (Index row = 0; const Tensor& example : examples) {
+    const Index stride = stride_in(example);
+    for_rows(example.size(), std::ssize(values), stride, [&](Index first) {
+      if (split_mix(0, row++) % divide_up(rows, most_rows) != 0) return;
+      for (Index c = 0; c < std::ssize(values); ++c) {
+        const float x = example.values<float>()[first + c * stride];
+        if (std::isfinite(x)) values[c].push_back(x);
+      }
+    });
+  }
+  const auto quantile = [](Floats& numbers, double part) {
+    const auto found = numbers.begin() + static_cast<Index>(part * (std::ssize(numbers) - 1));
+    std::ranges::nth_element(numbers, found);
+    return *found;
+  };
+  for (std::size_t c = 0; c < values.size(); ++c) {
+    Channel& channel = channels_[c];
+    if (channel.holds_scores || channel.variance == 0 || std::ssize(values[c]) < 2 * least_rows)
+      continue;
+    const float median = quantile(values[c], 0.5);
+    const auto equal = std::ranges::count(values[c], median);
+    if (4 * equal > std::ssize(values[c])) continue;
+    channel.is_positive = std::ssize(values) <= few_channels && std::ranges::min(values[c]) > 0;
+    for (float& x : values[c]) x = std::abs(x - median);
+    // Seven in ten normal values lie within this many standard deviations.
+    const double spread = quantile(values[c], 0.7) / 1.04;
+    channel.centre = median;
+    channel.variance = std::min(channel.variance, spread * spread);
+    channel.is_dense = true;
+  }
 }
 
 void Yardstick::study_channels(std::span<const Tensor> examples) {
@@ -184,7 +246,8 @@ void Yardstick::study_channels(std::span<const Tensor> examples) {
     });
   }
   for (std::size_t c = 0; c < found.size(); ++c) {
-    channels_[c].variance = found[c].variance();
+    channels_[c].centre = found[c].mean;
+    channels_[c].variance = classes_ == Classes::probabilities ? 0 : found[c].variance();
     channels_[c].holds_scores = classes_ == Classes::none && found[c].within_unit;
     has_numbers_ = has_numbers_ || !channels_[c].holds_scores;
     if (channels_[c].holds_scores)
@@ -204,6 +267,7 @@ double Yardstick::limit(Measure measure) const {
     // With classes the divergence decides, and these only catch what is no classifier after all.
     case Measure::variation: return classes_ == Classes::none ? 0.01 : 0.1;
     case Measure::channels: return classes_ == Classes::none ? 0.05 : 0.1;
+    case Measure::worst_channel: return 0.4;
     case Measure::divergence: return 0.02;
     case Measure::scores: break;
   }
@@ -211,8 +275,7 @@ double Yardstick::limit(Measure measure) const {
 }
 
 double Yardstick::margin(Measure measure) const {
-  // Plain numbers often feed another model, such as a decoder, and nothing shows how touchy that
-  // is.
+  // Plain numbers often feed another model, such as a decoder, and its tolerance is unknown.
   const bool is_plain =
       classes_ == Classes::none && std::ranges::none_of(channels_, &Channel::holds_scores);
   return is_plain && measure == Measure::variation ? 1.0 / 25 : 1.0 / 4;
@@ -220,7 +283,10 @@ double Yardstick::margin(Measure measure) const {
 
 Tally Yardstick::compare(const Tensor& expected, const Tensor& actual) const {
   const std::vector<Mean> none(channels_.size());
-  Tally tally{.squares = none, .confident = none, .is_lost = actual.shape() != expected.shape()};
+  Tally tally{.squares = none,
+              .relative = none,
+              .confident = none,
+              .is_lost = actual.shape() != expected.shape()};
   if (tally.is_lost || expected.size() == 0) return tally;
   const auto x = expected.values<float>();
   const auto y = actual.values<float>();
@@ -231,6 +297,8 @@ Tally Yardstick::compare(const Tensor& expected, const Tensor& actual) const {
                  if (!std::isfinite(x[i])) return;
                  const double error = static_cast<double>(y[i]) - x[i];
                  tally.squares[c].add({error * error, 1});
+                 if (channels_[c].variance > 0)
+                   tally.relative[c].add({error * error * channels_[c].weight(x[i]), 1});
                  if (channels_[c].holds_scores && std::max(x[i], y[i]) >= confident_score)
                    tally.confident[c].add({error * error, 1});
                });
@@ -248,8 +316,8 @@ void Yardstick::compare_classes(const Tensor& expected, const Tensor& actual, Ta
   Floats p(channels_.size());
   Floats q(channels_.size());
   for_rows(expected.size(), std::ssize(p), stride, [&](Index first) {
-    read_row(&expected.values<float>()[first], stride, are_logits, p);
-    read_row(&actual.values<float>()[first], stride, are_logits, q);
+    read_row(&expected.values<float>()[first], stride, sharpness_, p);
+    read_row(&actual.values<float>()[first], stride, sharpness_, q);
     double sum = 0;
     for (std::size_t c = 0; c < p.size(); ++c) {
       const double error = q[c] - p[c];
@@ -272,9 +340,11 @@ std::array<double, measure_count> Yardstick::damages(const Tally& tally) const {
     parts[channel.part].add(tally.confident[c]);
     if (!is_number(c)) continue;
     numbers.add(tally.squares[c]);
-    if (classes_ == Classes::probabilities || channel.variance == 0) continue;
-    means[at(Measure::channels)] +=
-        std::min(tally.squares[c].value() / channel.variance, 1.0) / std::ssize(channels_);
+    const double relative = tally.relative[c].value();
+    means[at(Measure::channels)] += std::min(relative, 1.0) / std::ssize(channels_);
+    double& worst = means[at(Measure::worst_channel)];
+    if (channel.is_dense && std::ssize(channels_) <= few_channels)
+      worst = std::max(worst, relative);
   }
   means[at(Measure::variation)] = variance_ > 0     ? numbers.value() / variance_
                                   : numbers.sum > 0 ? 1
@@ -297,8 +367,8 @@ Tensor Yardstick::direction(const Tensor& expected, std::uint64_t seed) const {
   for_elements(expected.size(), std::ssize(channels_), stride, [&](Index i, Index c) {
     double weight = 0;
     if (is_number(c) && variance_ > 0) weight += 1 / (variance_ * plain);
-    if (is_number(c) && classes_ != Classes::probabilities && channels_[c].variance > 0)
-      weight += 1 / (channels_[c].variance * size * limit(Measure::channels));
+    if (is_number(c) && channels_[c].variance > 0)
+      weight += channels_[c].weight(x[i]) / (size * limit(Measure::channels));
     if (channels_[c].holds_scores && x[i] >= confident_score)
       weight += 1 / (std::max(confident_[channels_[c].part], 0.1) * limit(Measure::scores));
     if (std::isfinite(x[i])) v[i] = static_cast<float>(std::sqrt(weight)) * random_sign(seed, i);
@@ -310,10 +380,11 @@ Tensor Yardstick::direction(const Tensor& expected, std::uint64_t seed) const {
       std::sqrt(std::ssize(channels_) / (2 * size * limit(Measure::divergence))));
   Floats p(channels_.size());
   for_rows(expected.size(), std::ssize(p), stride, [&](Index first) {
-    read_row(&x[first], stride, are_logits, p);
+    read_row(&x[first], stride, sharpness_, p);
     float shared = 0;
     for (Index c = 0; c < std::ssize(p); ++c) {
-      const float root = std::sqrt(are_logits ? p[c] : 1 / (p[c] + probability_floor / 2));
+      const float root =
+          are_logits ? sharpness_ * std::sqrt(p[c]) : 1 / std::sqrt(p[c] + probability_floor / 2);
       const float term = scale * root * random_sign(~seed, first + c * stride);
       v[first + c * stride] += term;
       shared += term;

@@ -26,6 +26,7 @@ struct Mean {
 struct Tally {
   Mean divergence;
   std::vector<Mean> squares;    ///< For each channel
+  std::vector<Mean> relative;   ///< The same, each times `Channel::weight`
   std::vector<Mean> confident;  ///< The same, of its confident scores alone
   bool is_lost = false;         ///< A value is missing, or no longer finite
 
@@ -57,21 +58,29 @@ class Yardstick {
  private:
   enum class Classes { none, logits, probabilities };
   struct Channel {
-    double variance = 0;
+    double centre = 0;
+    double variance = 0;       ///< Of its ordinary values. 0 if nothing is known of it
+    bool is_dense = false;     ///< Most of its values differ from the centre
+    bool is_positive = false;  ///< As prices and distances are, whose small values matter too
     bool holds_scores = false;
     std::size_t part = 0;  ///< Channels that one head of the model gives have the same
+
+    /// What a squared error counts at `x`.
+    double weight(double x) const;
   };
 
   /// How far apart neighbouring channels lie in `tensor`, or 0 if it does not have these channels.
   Index stride_in(const Tensor& tensor) const;
   bool is_number(Index channel) const;
   void study_channels(std::span<const Tensor> examples);
-  Classes classes_in(std::span<const Tensor> examples, Index layer_channels) const;
+  void find_ordinary_values(std::span<const Tensor> examples);
+  void study_classes(std::span<const Tensor> examples, Index layer_channels);
   void compare_classes(const Tensor& expected, const Tensor& actual, Tally& tally) const;
 
   int axis_ = -1;  ///< Of the channels; negative if all elements are one channel
   std::vector<Channel> channels_;
   Classes classes_ = Classes::none;
+  float sharpness_ = 0;            ///< What logits are multiplied by before a softmax; else 0
   bool has_numbers_ = false;       ///< Whether some channel holds no scores
   double variance_ = 0;            ///< Over those channels, or over all if there is none
   std::vector<double> confident_;  ///< For each part: how many scores of a batch are, on average

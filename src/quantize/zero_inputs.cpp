@@ -51,7 +51,7 @@ void check_zero_inputs(const Job& job, const Network& network, const Observation
                "the model will get",
                name));
     if (!job.settings.guards()) continue;
-    hazards.lacks_range.resize(network.steps.size(), all_are_zero);
+    if (all_are_zero) hazards.lacks_range.assign(network.steps.size(), true);
     hazards.lacks_range[network.producer[inputs[i]]] = true;
   }
   require(states.empty(),

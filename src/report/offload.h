@@ -2,6 +2,8 @@
 
 // The analyzer: reports on a model that is split between an accelerator and the CPU.
 
+#include <algorithm>
+
 #include "quantize/findings.h"
 #include "report/report.h"
 #include "report/verdict.h"
@@ -25,6 +27,8 @@ struct OffloadResult {
 
   Verdict verdict() const {
     Verdict found = verdict_of(findings, emulated);
+    if (std::ranges::none_of(plan.analysis.subgraphs, &offload::SubgraphFacts::is_offloaded))
+      found.details.emplace_back("Nothing runs on the accelerator.");
     if (!handover.empty()) found.details.push_back(handover);
     return found;
   }

@@ -24,14 +24,16 @@ std::string check_text(const Check& check) {
   if (std::isinf(check.damage)) return output + " gets values that are missing or not finite";
   if (check.damage == 0) return "the outputs are the same";
   const double value = check.damage * check.limit;
-  const auto percent = [](double power) { return format("{:.3g}%", 100 * std::sqrt(power)); };
+  const auto percent = [](double power) { return percent_text(std::sqrt(power)); };
   switch (check.measure) {
     case Measure::variation:
       return format("the error in {} is {} of its spread (limit {})", output, percent(value),
                     percent(check.limit));
     case Measure::channels:
-      return format("the error in each channel of {} is {} of that channel's spread (limit {})",
-                    output, percent(value), percent(check.limit));
+    case Measure::worst_channel:
+      return format("the error in {} channel of {} is {} of that channel's spread (limit {})",
+                    check.measure == Measure::channels ? "the average" : "the worst", output,
+                    percent(value), percent(check.limit));
     case Measure::divergence:
       return format("the probabilities of the classes in {} diverge by {:.2g} (limit {:g})", output,
                     value, check.limit);
@@ -47,10 +49,11 @@ std::string evidence_text(const Findings& findings) {
     return format("With {} of {} held out of calibration, {}.", grouped_text(findings.held_out),
                   counted(findings.samples, "sample"), check);
   }
-  return format("{}so all {} both calibrated and judged it: {}.",
-                findings.was_guarded ? "There were too few samples to hold any out, "
-                                     : "With the bits given, no samples are held out, ",
-                grouped_text(findings.samples), check);
+  return format("{}, so the same ones calibrated and judged it: {}.",
+                findings.are_few || findings.was_guarded
+                    ? "There were too few samples to hold any out"
+                    : "With the bits given, no samples are held out",
+                check);
 }
 
 std::string cost_text(const Findings& findings) {
@@ -89,10 +92,13 @@ Verdict verdict_of(const Findings& findings) {
   }
   const bool is_float = std::ranges::all_of(
       findings.layers, [](const auto& layer) { return layer.bits == 32 && !layer.weight_bits; });
-  return {Kind::good,
-          is_float ? "Good, but no layer is quantized: the model is the float one."
-                   : "Good: the quantized model answers as the float one does.",
-          details};
+  return {
+      Kind::good,
+      is_float ? "Good, but no layer is quantized: the model is the float one."
+      : findings.are_few
+          ? "Good on these samples, but they are too few to speak for other inputs. Give 100 or so."
+          : "Good: the quantized model answers as the float one does.",
+      details};
 }
 
 Verdict verdict_of(const std::optional<Findings>& findings,
@@ -113,7 +119,7 @@ Verdict verdict_of(const std::optional<Findings>& findings,
   }
   const bool is_poor = worst.snr_db < least_db;
   if (is_poor || !findings) {
-    verdict.details.push_back(format("Emulated, '{}' has a signal to noise of {}.", worst.name,
+    verdict.details.push_back(format("The signal to noise of '{}', emulated: {}.", worst.name,
                                      decibel_text(worst.snr_db)));
   }
   if (!is_poor || verdict.kind == Kind::poor) return verdict;

@@ -97,6 +97,12 @@ def test_what_the_flags_give(tmp_path, flags, scaled):
     assert_same(fed[0, ..., 0], scaled(PIXELS[0].astype("f4")))
 
 
+def test_a_mean_for_bytes_does_not_get_the_implied_scale():
+    command = ("run", "m.onnx", "data/0/0.png", "--mean", 127.5, "--std", 127.5)
+    assert "add --scale 1" in run_skerry(*command, status=1).stderr
+    run_skerry(*command, "--scale", 1)
+
+
 def test_bytes_that_are_no_pictures_stay_numbers(tmp_path):
     for name, x in {"planes": PIXELS[:, None] % 2, "table": PIXELS.reshape(6, 64)}.items():
         np.save(name, x)

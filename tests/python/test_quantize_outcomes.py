@@ -49,7 +49,8 @@ def test_more_bits_and_a_higher_level_are_not_worse(photos, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "least", "most"), [("minilm", 0.99, 1), ("whisper", 0.9, 1), ("distilgpt2", 0.97, 1.03)]
+    ("name", "least", "most"),
+    [("minilm", 0.99, 1), ("whisper", 0.9, 1), ("distilgpt2", 0.97, 1.03)],
 )
 def test_a_transformer_keeps_its_answers_in_half_the_size(name, least, most):
     if name == "whisper" and not shutil.which("espeak-ng"):

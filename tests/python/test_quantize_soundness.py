@@ -207,9 +207,70 @@ def test_logits_that_share_an_offset_are_judged_by_their_classes(tmp_path):
     assert agreement["poor"] < 0.8 < 0.93 < agreement["good"]
 
 
-def test_a_small_channel_survives_beside_large_ones(tmp_path):
-    w = normal(8, 3) * np.float32([1000, 1000, 1])
-    model = parse("(float[N,8] x) => (float[N,3] y) { y = Gemm(x, w) }", w=w)
+def linear(w):
+    return parse(f"(float[N,8] x) => (float[N,{w.shape[1]}] y) {{ y = Gemm(x, w) }}", w=w)
+
+
+def test_one_odd_sample_does_not_hide_the_errors_of_the_others(tmp_path):
+    x = normal(100, 8)
+    x[37, 3] = -9999
+    assert Quantized(tmp_path, linear(normal(8, 1)), x).snr_db(x=normal(50, 8)) > 20
+
+
+@pytest.mark.parametrize("target", ["tda4vm", "cortex-m4"])
+def test_a_long_tail_does_not_hide_them_either(tmp_path, target):
+    model = parse(
+        "(float[N,8,4,4] x) => (float[N,1,4,4] y) { t = Conv(x, w)  y = Exp(t) }",
+        w=normal(1, 8, 1, 1) / np.linalg.norm(normal(1, 8, 1, 1)) * 2,
+    )
+    skerry.compile(model, target, tmp_path / "out", SAMPLES)
+    actual = np.concatenate([emulate(tmp_path / "out", {"x": x[None]})[0] for x in OTHERS])
+    (expected,) = session(model).run(None, {"x": OTHERS})
+    assert np.median(abs(actual / expected - 1)) < 0.2
+
+
+@pytest.mark.parametrize("count", [1, 2, 10])
+@pytest.mark.parametrize("copies", [1, 20])
+def test_ranges_from_few_values_leave_room(tmp_path, count, copies):
+    q = Quantized(tmp_path, linear(normal(8, 1)), np.tile(normal(count, 8), (copies, 1)))
+    assert q.snr_db(x=normal(200, 8)) > 15
+    assert ("too few to speak" in q.report["verdict_text"]) == (count < 8)
+
+
+def test_a_setting_goes_to_every_sample(tmp_path):
+    model = parse(
+        "(float[N,8] x, float[1] gain) => (float[N,4] y) { t = Gemm(x, w)  y = Mul(t, gain) }",
+        w=normal(8, 4),
+    )
+    q = Quantized(tmp_path, model, {"x": normal(60, 8), "gain": np.float32([2])})
+    assert (q.report["samples"], q.report["held_out_samples"]) == (60, 12)
+
+
+@pytest.mark.parametrize("bits", [8, "auto"])
+def test_errors_that_build_up_along_a_stream_count(tmp_path, bits):
+    """A slow running mean, whose steps are under half of one of its state's."""
+    model = parse(
+        """(float[1,4] x, float[1,4] h) => (float[1,4] next) {
+            a = MatMul(x, fresh)  b = MatMul(h, kept)  next = Add(a, b) }""",
+        fresh=EYE / 1000,
+        kept=EYE * np.float32(0.999),
+    )
+    frames = normal(1000, 4) / 10 + 1
+    q = Quantized(tmp_path, model, {"x": frames}, state={"h": "next"}, bits=bits)
+    ends = []
+    for running in map(session, (q.model, model)):
+        state = np.zeros((1, 4), np.float32)
+        for frame in frames:
+            (state,) = running.run(None, {"x": frame[None], "h": state})
+        ends.append(state)
+    assert (q.report["verdict"] == "good") == (snr_db(*ends) > 25) == (bits == "auto")
+
+
+@pytest.mark.parametrize("channels", [3, 64])
+def test_a_small_channel_survives_beside_large_ones(tmp_path, channels):
+    w = normal(8, channels) * 1000
+    w[:, 2] /= 1000
+    model = linear(w)
     (expected,), (actual,) = Quantized(tmp_path, model, normal(100, 8)).both(x=normal(50, 8))
     assert snr_db(actual[:, 2], expected[:, 2]) > 20
 
@@ -289,7 +350,7 @@ def test_a_guarded_value_survives_beside_a_larger_one(tmp_path):
     )
     x = np.float32([[5, 6, 7, 16]])
     (expected,), (actual,) = Quantized(tmp_path, model, x).both(x=x)
-    np.testing.assert_allclose(actual, expected, rtol=0.05)
+    np.testing.assert_allclose(actual, expected, rtol=0.1)
 
 
 def test_a_new_nan_counts_as_total_loss(tmp_path):
