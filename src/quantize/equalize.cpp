@@ -184,6 +184,9 @@ int equalize(Network& network, Observations& seen, const Placement& placement,
     check_interrupt();
     const auto is_quantized = [&](ValueId id) { return placement.bits[id] != float_bits; };
     if (!chain.gates.empty() || std::ranges::none_of(chain.tensors, is_quantized)) continue;
+    // A channel that was weak in a handful of values may be strong in the next.
+    const Seen& first = seen[chain.tensors[0]];
+    if (first.count < handful * std::ssize(first.channels)) continue;
     Floats gains = gains_of(chain, network, seen, constraints);
     if (!chain.restorers.empty()) restore(chain, gains, network, constraints);
     apply(chain, gains, network, seen);

@@ -237,6 +237,10 @@ def test_ranges_from_few_values_leave_room(tmp_path, count, copies):
     assert ("too few to speak" in q.report["verdict_text"]) == (count < 8)
 
 
+def test_one_sample_does_not_set_the_channels_apart(tmp_path):
+    assert Quantized(tmp_path, dense_pair(), normal(1, 8)).snr_db(x=normal(200, 8)) > 20
+
+
 def test_a_setting_goes_to_every_sample(tmp_path):
     model = parse(
         "(float[N,8] x, float[1] gain) => (float[N,4] y) { t = Gemm(x, w)  y = Mul(t, gain) }",
