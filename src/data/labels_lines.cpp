@@ -114,7 +114,8 @@ std::optional<ClassNames> from_headed_table(std::string_view text, char separato
   const Row* row = nullptr;
   try {
     for (Index i = 0; i <= max_lines_above && (row = rows.next()) != nullptr; ++i) {
-      if (header.cells.size() > 1 && (columns = columns_of(header, *row))) break;
+      if (header.cells.size() > 1) columns = columns_of(header, *row);
+      if (columns) break;
       header = *row;
     }
   } catch (const RowError&) {

@@ -14,6 +14,12 @@
 
 namespace skerry::quantization {
 
+/// From here on a score may lead to a decision.
+inline constexpr float confident_score = 0.2F;
+
+/// Among more channels, as of an embedding, some are nearly dead, and no single one counts.
+inline constexpr Index few_channels = 128;
+
 struct Mean {
   double sum = 0;
   double count = 0;
