@@ -137,7 +137,9 @@ std::vector<Column> survey(std::string_view text, char separator, const FileInde
     // A wrong separator upsets the quotes. With the right one, the last pass reports it.
   }
   for (Column& column : columns) column.evidence = evidence_for(column, rows, index);
-  std::ranges::stable_sort(columns, std::greater(), &Column::score);
+  std::ranges::sort(columns, [](const Column& a, const Column& b) {
+    return std::pair(b.score(), a.place) < std::pair(a.score(), b.place);
+  });
   return columns;
 }
 

@@ -43,7 +43,7 @@ std::vector<std::size_t> class_columns(std::vector<std::size_t> columns, const R
   // A data frame's row numbers have no heading.
   prefer(columns, [&](std::size_t c) { return heading(c) != Heading::none; });
   prefer(columns, [&](std::size_t c) { return heading(c) != Heading::id || !is_number(c); });
-  std::ranges::stable_partition(columns, is_number);
+  std::ranges::sort(columns, {}, [&](std::size_t c) { return std::pair(!is_number(c), c); });
   const bool is_pair = columns.size() == 2 && is_label(columns[0]) && is_number(columns[0]) &&
                        !is_number(columns[1]);
   require(columns.size() == 1 || is_pair,

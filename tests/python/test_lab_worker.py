@@ -90,6 +90,26 @@ def test_a_job_whose_runner_keeps_dying_fails(lab):
     assert not processes(lab, "bin/skerry")
 
 
+def test_a_stop_signal_that_python_drops_comes_again():
+    script = """
+import signal, time
+from skerry.lab._background import StopSignals
+
+class Unlucky:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+
+StopSignals()
+Unlucky()
+try:
+    time.sleep(30)
+except KeyboardInterrupt:
+    print("stopped")
+"""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment) == b"stopped\n"
+
+
 def test_a_job_can_be_cancelled_after_a_crash(lab):
     id = lab.submit(ENDLESS)
     wait_for_log(lab, id, "Epoch")

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 from skerry._core import Error
@@ -112,6 +113,17 @@ class StopSignals:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As by nohup
                 signal.signal(number, self._handle)
+        sys.unraisablehook = self._repeat_if_dropped
+
+    def _repeat_if_dropped(self, dropped: "sys.UnraisableHookArgs") -> None:
+        """Python drops what is raised in a destructor, or in the hooks around a fork."""
+        if dropped.exc_type is not KeyboardInterrupt or self.received is None:
+            sys.__unraisablehook__(dropped)
+            return
+        main = threading.main_thread().ident or 0
+        again = threading.Timer(0.05, signal.pthread_kill, [main, self.received])
+        again.daemon = self.is_armed = True
+        again.start()
 
     def _handle(self, number: int, _frame: object) -> None:
         if self.is_armed:
