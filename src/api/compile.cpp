@@ -20,7 +20,7 @@ namespace skerry {
 namespace {
 
 /// The instructions of a multiply-add in the float kernels, which 16 bits use too, to one in int8.
-constexpr double float_kernel_cost = 6;
+constexpr double float_kernel_cost = 15;
 
 bool chooses_precision(const QuantizeOptions& options) {
   const quantization::Settings& s = options.settings;

@@ -60,6 +60,21 @@ void require_within(const cortex_m::Budget& budget, const offload::Analysis& ana
   check(budget.flash, analysis.constant_bytes, "constants");
 }
 
+/// The chip's estimated time without any widening. Its cost model is finer than the quantizer's.
+double seconds_in_8_bits(const Model& model, const SampleSet& samples, QuantizeOptions options,
+                         offload::Prepared prepared, const offload::Options& split) {
+  quantization::Settings& settings = options.settings;
+  settings.bits = quantization::Bits::eight;
+  settings.accuracy_level = 0;
+  settings.min_snr_db = settings.max_accuracy_loss = std::nullopt;
+  Progress silent;
+  auto quantized = quantize_model(model, samples, options, silent);
+  bar_float_layers(quantized.findings, prepared);
+  return offload::compile(quantized.model, std::move(prepared), split)
+      .plan.analysis.total()
+      .seconds;
+}
+
 /// The folder's files, but for the plan.
 FolderFiles files_of(OffloadResult& result, offload::Compiled compiled, Progress& progress) {
   FolderFiles files = {{compiled_model_file, std::move(compiled.model)}};
@@ -107,17 +122,23 @@ OffloadResult compile_offloaded(const CompileOptions& options, Progress& progres
                has_samples ? samples.chosen->read_range(0, 1) : Tensors());
     offload::Prepared prepared = prepare(model, split, progress);
     keep_preprocessing(options, model.info);
+    double narrow_seconds = 0;
     if (quantizes && prepared.offloads) {
       QuantizeOptions quantizing = options;
       quantizing.settings = settings_for(split, prepared, options.settings);
       quantizing.settings.find_shares = false;
       quantizing.only_nodes = {};
-      auto quantized = quantize_model(std::move(model), samples, quantizing, progress);
+      auto quantized = quantize_model(model, samples, quantizing, progress);
+      if (!quantized.findings.widening.layers.empty())
+        narrow_seconds = seconds_in_8_bits(model, samples, quantizing, prepared, split);
       model = std::move(quantized.model);
       bar_float_layers(quantized.findings, prepared);
       result.findings = std::move(quantized.findings);
     }
     compiled = offload::compile(model, std::move(prepared), split);
+    if (narrow_seconds > 0)
+      result.findings->widening.time_ratio =
+          compiled.plan.analysis.total().seconds / narrow_seconds;
     const std::string widened = widened_text(result.findings);
     require_within(options.budget, compiled.plan.analysis, widened);
     const auto& subgraphs = compiled.plan.analysis.subgraphs;

@@ -97,6 +97,7 @@ class ErrorProbe {
     const Step& step = network.steps[source.step];
     if (step.kind != Kind::computes && !source.of_weights) return source.value;
     std::vector<Node> nodes;
+    nodes.reserve(step.nodes.size());
     for (const int position : step.nodes) nodes.push_back(graph_.nodes[position]);
     ValueIds& inputs = nodes[0].inputs;
     if (source.of_weights)

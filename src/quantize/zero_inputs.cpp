@@ -20,7 +20,7 @@ std::optional<std::string> take_next_state(const Network& network, const Observa
       fitting.push_back(info.outputs[i].name);
   }
   if (fitting.empty()) return {};
-  const std::string name = nearest_name(info.inputs[position].name, fitting);
+  std::string name = nearest_name(info.inputs[position].name, fitting);
   free[std::ranges::find(info.outputs, name, &ValueInfo::name) - info.outputs.begin()] = false;
   return name;
 }

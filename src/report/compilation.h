@@ -71,6 +71,7 @@ inline constexpr const char* instructions_remark =
     "These are instructions under QEMU, which models no pipeline or wait states: not cycles, and "
     "not time.";
 inline constexpr const char* made_up_remark =
-    "An estimate: the model was quantized on made-up samples.";
+    "An estimate: the model was quantized to 8 bits on made-up samples. Real ones may widen "
+    "layers.";
 
 }  // namespace skerry
