@@ -325,6 +325,23 @@ def test_a_deep_model_is_searched_by_its_gradient(tmp_path):
     assert q.report["mac_share_8bit"] > 0.7
 
 
+def test_ten_times_the_layers_take_no_more_runs(tmp_path):
+    """So the time grows in proportion to the depth, and not with its square."""
+
+    def runs(depth):
+        lines = " ".join(f"t{i + 1} = Gemm(t{i}, w)" for i in range(depth))
+        model = parse(f"(float[N,4] t0) => (float[N,4] t{depth}) {{ {lines} }}", w=EYE)
+        totals = {}
+
+        def note(task, done, total):
+            totals[task] = total
+
+        Quantized(tmp_path, model, normal(16, 4), accuracy_level=0, bits=8, progress=note)
+        return totals["Finding each layer's share"]
+
+    assert runs(500) == runs(50)
+
+
 GUARDED = {
     "Reciprocal": "e = Exp(m)  g = Add(e, one)  y = Reciprocal(g)",
     "Div": "e = Exp(m)  g = Add(one, e)  y = Div(one, g)",
