@@ -356,7 +356,7 @@ GUARDED = {
 @pytest.mark.parametrize("name", GUARDED)
 def test_a_constant_that_guards_an_operator_survives(tmp_path, name, bits):
     text = f"(float[1,4] x) => (float[1,4] y) {{ m = MatMul(x, w)  {GUARDED[name]} }}"
-    x = np.float32([[-8, -4, 0, 8]])
+    x = np.float32([[-8, -4, 0, 16 if bits == 16 else 8]])
     q = Quantized(tmp_path, parse(text, w=EYE, one=ONE), x, bits=bits)
     (expected,), (actual,) = q.both(x=x)
     np.testing.assert_allclose(actual, expected, atol=0.05 if "Log" in GUARDED[name] else 0.02)
