@@ -10,7 +10,7 @@ foreach(name IN ITEMS csv png jpeg minizip pcre2-8 utf8proc z)
 endforeach()
 
 get_target_property(layers skerry LINK_LIBRARIES)
-add_executable(skerry_board $<TARGET_OBJECTS:skerry_shell>)
+add_executable(skerry_board $<TARGET_OBJECTS:skerry_cli_objects>)
 foreach(layer IN LISTS layers)
   target_sources(skerry_board PRIVATE $<TARGET_OBJECTS:${layer}>)
 endforeach()

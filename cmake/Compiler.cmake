@@ -35,9 +35,5 @@ find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # With paths relative to the checkout, every clone shares one cache.
   set(ccache_settings CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1)
-  if(SKERRY_QUICK_BUILD)
-    # Else ccache passes over every file that uses a precompiled header.
-    list(APPEND ccache_settings CCACHE_SLOPPINESS=pch_defines,time_macros)
-  endif()
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env ${ccache_settings} ${CCACHE})
 endif()

@@ -1,6 +1,6 @@
-# Writes a `{"NAME", "TEXT"},` for each file that matches `pattern`, for `reader` to include.
-function(embed_text pattern output reader)
-  file(GLOB files CONFIGURE_DEPENDS ${pattern})
+# Writes a `{"NAME", "TEXT"},` for each file that matches `pattern`, to generated/`output`.
+function(embed_text pattern output)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${pattern})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/generated)
   file(WRITE ${folder}/${output}.new "")
@@ -10,5 +10,4 @@ function(embed_text pattern output reader)
     file(APPEND ${folder}/${output}.new "{\"${name}\", R\"text(${text})text\"},\n")
   endforeach()
   file(COPY_FILE ${folder}/${output}.new ${folder}/${output} ONLY_IF_DIFFERENT)
-  set_source_files_properties(${reader} PROPERTIES INCLUDE_DIRECTORIES ${folder})
 endfunction()

@@ -5,7 +5,7 @@ if(SKBUILD)
   set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
   install(TARGETS _core LIBRARY DESTINATION skerry)
   install(TARGETS skerry LIBRARY DESTINATION ${library_dir})
-  install(FILES python/_skerry_launcher.py DESTINATION .)
+  install(FILES bindings/python/_skerry_launcher.py DESTINATION .)
   # The wheel holds these libraries' code, so it carries their notices.
   set(notices ${SKBUILD_METADATA_DIR}/licenses)
   foreach(package IN LISTS needed_packages)

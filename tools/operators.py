@@ -23,7 +23,7 @@ fails with a list of all that are missing. [Conformance](conformance.md) says ho
 
 ## Supported
 
-A name without a domain is in the default one. Each family is a file of `src/ops/families`.
+A name without a domain is in the default one. Each family is a file of `src/core/ops`.
 
 | Family | Operators |
 |---|---|

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/shape.h"
+#include "core/base/shape.h"
 
 namespace skerry::quantization {
 

@@ -1,8 +1,8 @@
 #include "quantize/job.h"
 
-#include "base/interrupt.h"
-#include "graph/bare_model.h"
-#include "graph/order.h"
+#include "core/base/interrupt.h"
+#include "core/graph/bare_model.h"
+#include "core/graph/order.h"
 #include "quantize/spread.h"
 
 namespace skerry::quantization {

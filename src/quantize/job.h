@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/thread_pool.h"
+#include "core/platform/thread_pool.h"
+#include "core/runtime/engine.h"
 #include "quantize/quantizer.h"
-#include "runtime/engine.h"
 
 namespace skerry::quantization {
 

@@ -3,19 +3,19 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/text.h"
-#include "graph/order.h"
-#include "kernels/kernel_set.h"
-#include "passes/portable.h"
-#include "quantize/equalize.h"
-#include "quantize/examine.h"
-#include "quantize/gates.h"
-#include "quantize/mixed.h"
-#include "quantize/probabilities.h"
-#include "quantize/qdq.h"
-#include "quantize/refine.h"
-#include "quantize/rescue.h"
-#include "quantize/zero_inputs.h"
+#include "backends/cpu/simd/kernel_set.h"
+#include "core/base/text.h"
+#include "core/graph/order.h"
+#include "core/passes/portable/portable.h"
+#include "quantize/export/qdq.h"
+#include "quantize/judge/examine.h"
+#include "quantize/place/gates.h"
+#include "quantize/place/zero_inputs.h"
+#include "quantize/refine/equalize.h"
+#include "quantize/refine/probabilities.h"
+#include "quantize/refine/refine.h"
+#include "quantize/widen/mixed.h"
+#include "quantize/widen/rescue.h"
 
 namespace skerry::quantization {
 namespace {
@@ -65,7 +65,7 @@ void make_portable(Model& model, ThreadPool& pool) {
     const Strings unsupported = passes::unsupported_operators(model.graph);
     require(unsupported.empty(), "it uses operators that Skerry does not support: {}",
             join(unsupported));
-    const ops::Host host{kernels::kernel_set(default_isa()), pool};
+    const ops::Host host{cpu::kernel_set(default_isa()), pool};
     passes::make_portable(model.graph, {host});
   } catch (const Error& error) {
     fail("cannot quantize {}: {}", model.source, error.what());

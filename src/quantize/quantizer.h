@@ -3,9 +3,9 @@
 #include <map>
 #include <optional>
 
-#include "base/batch_source.h"
-#include "base/progress.h"
-#include "graph/graph.h"
+#include "core/base/batch_source.h"
+#include "core/base/progress.h"
+#include "core/graph/graph.h"
 #include "quantize/findings.h"
 
 namespace skerry::quantization {

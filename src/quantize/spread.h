@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/shape.h"
-#include "base/split_mix.h"
+#include "core/base/shape.h"
+#include "core/base/split_mix.h"
 
 namespace skerry::quantization {
 

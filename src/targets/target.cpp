@@ -3,8 +3,8 @@
 #include <array>
 #include <vector>
 
-#include "base/error.h"
-#include "base/text.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
 #include "targets/nvdla/accelerator.h"
 #include "targets/tda4vm/accelerator.h"
 

@@ -5,18 +5,18 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "api/made_up_inputs.h"
-#include "base/interrupt.h"
-#include "data/data_file.h"
-#include "data/labels.h"
-#include "data/mask.h"
-#include "data/orientation.h"
-#include "data/truth_text.h"
-#include "formats/checkpoint.h"
-#include "formats/onnx.h"
+#include "core/base/interrupt.h"
+#include "core/onnx/onnx.h"
+#include "core/runtime/engine.h"
 #include "mutate.h"
-#include "runtime/engine.h"
 #include "targets/nvdla/simulator.h"
+#include "tools/commands/common/made_up_inputs.h"
+#include "tools/data/files/data_file.h"
+#include "tools/data/images/orientation.h"
+#include "tools/data/masks/mask.h"
+#include "tools/data/truth/labels.h"
+#include "tools/data/truth/truth_text.h"
+#include "train/artifacts/checkpoint.h"
 
 namespace skerry {
 namespace {

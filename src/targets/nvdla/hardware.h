@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/shape.h"
+#include "core/base/shape.h"
 
 namespace skerry::nvdla {
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/shape.h"
+#include "core/base/shape.h"
 
 namespace skerry::nvdla {
 

@@ -1,4 +1,4 @@
-#include "formats/flat_tables.h"
+#include "core/encoding/flat_tables.h"
 #include "targets/nvdla/loadable.h"
 #include "targets/nvdla/loadable_fields.h"
 

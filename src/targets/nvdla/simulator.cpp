@@ -1,7 +1,7 @@
 #include "targets/nvdla/simulator.h"
 
-#include "base/interrupt.h"
-#include "base/text.h"
+#include "core/base/interrupt.h"
+#include "core/base/text.h"
 #include "targets/nvdla/sim/ledger.h"
 #include "targets/nvdla/sim/task.h"
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "base/thread_pool.h"
+#include "core/platform/thread_pool.h"
 #include "targets/nvdla/loadable.h"
 
 namespace skerry::nvdla {

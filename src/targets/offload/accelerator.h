@@ -6,9 +6,9 @@
 #include <map>
 #include <optional>
 
-#include "base/error.h"
-#include "base/runnable.h"
-#include "base/thread_pool.h"
+#include "core/base/error.h"
+#include "core/base/runnable.h"
+#include "core/platform/thread_pool.h"
 #include "quantize/quantizer.h"
 #include "targets/offload/layer.h"
 

@@ -1,6 +1,6 @@
 #include "targets/offload/cpu_cost.h"
 
-#include "passes/match.h"
+#include "core/passes/match.h"
 
 namespace skerry::offload {
 namespace {

@@ -1,9 +1,9 @@
 #include "targets/offload/layer.h"
 
-#include "base/convert.h"
-#include "base/error.h"
-#include "ops/window_attributes.h"
-#include "quantize/multiply_adds.h"
+#include "core/base/convert.h"
+#include "core/base/error.h"
+#include "core/ops/common/window_attributes.h"
+#include "quantize/model/multiply_adds.h"
 
 namespace skerry::offload {
 
@@ -46,7 +46,7 @@ Window window_of(const Layer& layer) {
     window.dilation[at] = a.dilations.empty() ? 1 : a.dilations[axis];
     const Index reach = (taps - 1) * window.dilation[at] + 1;
     if (layer.op != "ConvTranspose") {
-      const kernels::Slide slide = a.slide(axis, axes, size, taps);
+      const cpu::WindowAxis slide = a.slide(axis, axes, size, taps);
       window.before[at] = slide.pad_begin;
       window.after[at] = slide.pad_end;
       window.beyond[at] =

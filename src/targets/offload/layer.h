@@ -6,7 +6,7 @@
 #include <array>
 #include <limits>
 
-#include "graph/graph.h"
+#include "core/graph/graph.h"
 
 namespace skerry::offload {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/dtype.h"
+#include "core/base/dtype.h"
 
 namespace skerry::offload {
 namespace {

@@ -2,7 +2,7 @@
 
 namespace skerry::offload {
 
-kernels::Slide slide_of(const Window& window, int axis) {
+cpu::WindowAxis slide_of(const Window& window, int axis) {
   return {.size = window.input[axis],
           .kernel = window.kernel[axis],
           .stride = window.stride[axis],
@@ -13,7 +13,7 @@ kernels::Slide slide_of(const Window& window, int axis) {
 }
 
 Ints divisors_along(const Layer& average, int axis) {
-  kernels::Slide counted = slide_of(window_of(average), axis);
+  cpu::WindowAxis counted = slide_of(window_of(average), axis);
   if (average.attributes.flag("count_include_pad")) {
     counted.size += counted.pad_begin + counted.pad_end;
     counted.pad_begin = 0;

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/convert.h"
-#include "graph/order.h"
-#include "quantize/roles.h"
-#include "targets/wiring.h"
+#include "core/base/convert.h"
+#include "core/graph/order.h"
+#include "quantize/model/roles.h"
+#include "targets/common/wiring.h"
 
 namespace skerry::offload {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/convert.h"
-#include "graph/bare_model.h"
-#include "graph/order.h"
-#include "runtime/engine.h"
+#include "core/base/convert.h"
+#include "core/graph/bare_model.h"
+#include "core/graph/order.h"
+#include "core/runtime/engine.h"
 #include "targets/offload/units.h"
 
 namespace skerry::offload {

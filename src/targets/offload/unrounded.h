@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/graph.h"
+#include "core/graph/graph.h"
 
 namespace skerry::offload {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/dtype.h"
+#include "core/base/dtype.h"
 
 namespace skerry::tda4vm {
 namespace {

@@ -4,7 +4,7 @@
 #include <set>
 #include <utility>
 
-#include "passes/match.h"
+#include "core/passes/match.h"
 #include "targets/tda4vm/codings.h"
 
 namespace skerry::tda4vm {

@@ -1,8 +1,8 @@
 #include "targets/tda4vm/emulator.h"
 
-#include "base/interrupt.h"
-#include "base/text.h"
-#include "quantize/roles.h"
+#include "core/base/interrupt.h"
+#include "core/base/text.h"
+#include "quantize/model/roles.h"
 #include "targets/tda4vm/codings.h"
 #include "targets/tda4vm/kernels.h"
 #include "targets/tda4vm/limits.h"

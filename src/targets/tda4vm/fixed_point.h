@@ -2,8 +2,8 @@
 
 // The emulator's arithmetic. Between a layer's inputs and its result, numbers are int64.
 
-#include "base/convert.h"
-#include "kernels/strided_loop.h"
+#include "backends/cpu/schedule/strided_loop.h"
+#include "core/base/convert.h"
 #include "targets/offload/layer.h"
 
 namespace skerry::tda4vm {
@@ -49,10 +49,10 @@ Tensor combine(const Tensor& a, const Tensor& b, const Shape& shape, ThreadPool&
   const Index* x = left.values<Index>().data();
   const Index* y = right.values<Index>().data();
   Index* z = result.values<Index>().data();
-  const kernels::StridedLoop loop(
-      shape, {kernels::broadcast_strides(a.shape(), shape),
-              kernels::broadcast_strides(b.shape(), shape), strides_of(shape)});
-  loop.run(pool, [&](const kernels::StridedLoop::Block& block) {
+  const cpu::StridedLoop loop(
+      shape, {cpu::broadcast_strides(a.shape(), shape),
+              cpu::broadcast_strides(b.shape(), shape), strides_of(shape)});
+  loop.run(pool, [&](const cpu::StridedLoop::Block& block) {
     const auto [start, stride, step, rows, columns] = block;
     for (Index r = 0; r < rows; ++r) {
       for (Index c = 0; c < columns; ++c) {

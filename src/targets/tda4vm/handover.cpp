@@ -5,9 +5,9 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "base/text.h"
-#include "formats/onnx_spelling.h"
-#include "formats/onnx_writer.h"
+#include "core/base/text.h"
+#include "core/onnx/onnx_spelling.h"
+#include "core/onnx/writer/onnx_writer.h"
 #include "targets/offload/unrounded.h"
 #include "targets/tda4vm/codings.h"
 #include "targets/tda4vm/name_lists.h"

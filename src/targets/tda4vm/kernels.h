@@ -4,8 +4,8 @@
 
 #include <functional>
 
-#include "base/runnable.h"
-#include "base/thread_pool.h"
+#include "core/base/runnable.h"
+#include "core/platform/thread_pool.h"
 #include "targets/offload/layer.h"
 
 namespace skerry::tda4vm {

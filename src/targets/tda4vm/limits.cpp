@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/convert.h"
-#include "ops/operands.h"
+#include "core/base/convert.h"
+#include "core/ops/operands.h"
 
 namespace skerry::tda4vm {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/names.h"
+#include "core/graph/names.h"
 
 namespace skerry::tda4vm {
 

@@ -1,8 +1,8 @@
 #include "targets/tda4vm/operation.h"
 
-#include "base/convert.h"
-#include "graph/bare_model.h"
-#include "graph/builder.h"
+#include "core/base/convert.h"
+#include "core/graph/bare_model.h"
+#include "core/graph/builder.h"
 
 namespace skerry::tda4vm {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/engine.h"
+#include "core/runtime/engine.h"
 #include "targets/offload/layer.h"
 
 namespace skerry::tda4vm {

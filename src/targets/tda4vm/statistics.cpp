@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "ops/operands.h"
+#include "core/ops/operands.h"
 #include "targets/offload/slides.h"
 #include "targets/tda4vm/codings.h"
 #include "targets/tda4vm/fixed_point.h"
@@ -71,7 +71,7 @@ void standardize(std::span<Index> x, double epsilon) {
 
 Kernel average(const Layer& layer) {
   const offload::Window w = window_of(layer);
-  const kernels::Window window = {slide_of(w, 0), slide_of(w, 1)};
+  const cpu::Window window = {slide_of(w, 0), slide_of(w, 1)};
   const Ints rows = divisors_along(layer, 0);
   const Ints columns = divisors_along(layer, 1);
   const Rescale rescale(std::ldexp(double{layer.in(0).coding.scale()}, -fraction_bits), layer);
@@ -85,7 +85,7 @@ Kernel average(const Layer& layer) {
       for (Index i = begin; i < end; ++i) {
         const std::int32_t* plane = x + i / pixels * w.input[0] * w.input[1];
         Index sum = 0;
-        kernels::for_taps(window, i % pixels, [&](Index, Index pixel) { sum += plane[pixel]; });
+        cpu::for_taps(window, i % pixels, [&](Index, Index pixel) { sum += plane[pixel]; });
         const Index count = rows[i % pixels / w.output[1]] * columns[i % w.output[1]];
         y[i] = (sum << fraction_bits) / std::max<Index>(count, 1);
       }

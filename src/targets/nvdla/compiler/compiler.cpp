@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "base/dtype.h"
+#include "core/base/dtype.h"
 
 namespace skerry::nvdla::compiler {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "runtime/memory_plan.h"
+#include "core/runtime/memory_plan.h"
 #include "targets/nvdla/compiler/order.h"
 
 namespace skerry::nvdla::compiler {

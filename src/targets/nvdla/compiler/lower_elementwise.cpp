@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "ops/operands.h"
+#include "core/ops/operands.h"
 #include "targets/nvdla/compiler/lowering.h"
 
 namespace skerry::nvdla::compiler {

@@ -3,8 +3,8 @@
 
 #include <cmath>
 
-#include "base/convert.h"
-#include "ops/operands.h"
+#include "core/base/convert.h"
+#include "core/ops/operands.h"
 #include "targets/nvdla/compiler/lowering.h"
 
 namespace skerry::nvdla::compiler {

@@ -14,18 +14,18 @@ Index longest_window(const Layer& layer) {
 }
 
 /// Its one window holds the whole input, and no padding.
-bool is_global(const Slide& axis) {
+bool is_global(const WindowAxis& axis) {
   return axis.out == 1 && axis.kernel == axis.size && axis.pad_begin == 0 && axis.dilation == 1;
 }
 
 bool is_global(const Slides& slides) { return is_global(slides.y) && is_global(slides.x); }
 
-Slide whole(Index size) {
+WindowAxis whole(Index size) {
   return {.size = size, .kernel = size, .stride = size <= max_stride ? size : 1};
 }
 
 /// Windows that lie side by side. The last may reach into padding.
-Slide tiles(Index size, Index tile) {
+WindowAxis tiles(Index size, Index tile) {
   return {.size = size, .kernel = tile, .stride = tile, .out = divide_up(size, tile)};
 }
 
@@ -36,7 +36,7 @@ void check_pool(const Layer& layer) {
   cube_of(layer.in(0).shape);
   cube_of(layer.out().shape);
   if (is_global(slides)) return;
-  for (const Slide& axis : {slides.y, slides.x}) {
+  for (const WindowAxis& axis : {slides.y, slides.x}) {
     require(axis.dilation == 1, "its window is dilated");
     require(axis.kernel <= longest_window(layer),
             "its window is {} long, and at most {} is possible", axis.kernel,
@@ -74,12 +74,12 @@ Feature summed(Lowering& l, const Feature& src, const Grid& grid, const Slides& 
     for (Index c = 0; c < from.layout.channels; ++c) ones.first_channels.push_back(c);
     convolve(l.schedule, {from, over, ones, grid.zero}, arithmetic, to);
   };
-  const Slide& y = slides.y;
+  const WindowAxis& y = slides.y;
   if (channels > atom && !arithmetic.x2.operand.is_stored() && y.pad_begin == 0 &&
       y.kernel <= y.stride && y.size == y.out * y.stride) {
     // No window would cross from one surface to the next, so all can be one tall plane.
     const Index surfaces = src.layout.surfaces();
-    const Slide tall = {
+    const WindowAxis tall = {
         .size = y.size * surfaces, .kernel = y.kernel, .stride = y.stride, .out = y.out * surfaces};
     if (tall.size <= max_dimension) {
       sum({src.buffer, src.offset, {atom, tall.size, slides.x.size}}, {tall, slides.x},

@@ -1,6 +1,6 @@
 // Conv, Gemm and MatMul. A dense layer is a convolution whose kernel covers its input.
 
-#include "base/convert.h"
+#include "core/base/convert.h"
 #include "targets/nvdla/compiler/lowering.h"
 
 namespace skerry::nvdla::compiler {
@@ -53,13 +53,13 @@ void check_conv(const Layer& layer) {
   const Slides slides = slides_of(window);
   cube_of(layer.in(0).shape);
   cube_of(layer.out().shape);
-  for (const Slide& axis : {slides.y, slides.x}) {
+  for (const WindowAxis& axis : {slides.y, slides.x}) {
     require(axis.kernel <= max_kernel, "its kernel is {} long, and at most {} is possible",
             axis.kernel, max_kernel);
     require(axis.dilation <= max_dilation, "its dilation is {}, and at most {} is possible",
             axis.dilation, max_dilation);
     const Index after = cut(axis, 1)[0].after;
-    require(std::max(axis.pad_begin, after) < kernels::reach(axis),
+    require(std::max(axis.pad_begin, after) < cpu::reach(axis),
             "its padding is as wide as its kernel, so that a window holds nothing else");
     require(axis.pad_begin <= max_pad_before && after <= max_pad_after,
             "its padding is over {} before or {} after an axis", max_pad_before, max_pad_after);

@@ -40,7 +40,7 @@ FeatureLayout cube_of(const Shape& shape) {
 
 Slides slides_of(const offload::Window& window) {
   const auto axis = [&](int i) {
-    Slide slide = slide_of(window, i);
+    WindowAxis slide = slide_of(window, i);
     // What a single window or a single tap never uses need not be within the limits.
     if (slide.out == 1) slide.stride = std::min(slide.stride, max_stride);
     if (slide.kernel == 1) slide.dilation = 1;

@@ -8,9 +8,9 @@ namespace {
 /// What one more piece counts as, in bytes fetched: it drains the pipeline and wakes the driver.
 constexpr Index piece_penalty = 8192;
 
-Piece piece_of(const Slide& axis, Range outputs) {
+Piece piece_of(const WindowAxis& axis, Range outputs) {
   const Index begin = outputs.first * axis.stride - axis.pad_begin;
-  const Index end = begin + (outputs.count - 1) * axis.stride + kernels::reach(axis);
+  const Index end = begin + (outputs.count - 1) * axis.stride + cpu::reach(axis);
   const Index first = std::max<Index>(begin, 0);
   const Index last = std::min(end, axis.size);
   return {{first, last - first}, outputs, first - begin, end - last};
@@ -41,10 +41,10 @@ std::optional<Tiling> tile_with(const Slides& slides, const WeightLayout& weight
   }
   const Index row = entries_per_slice(most_inputs(tiling.columns), weights.channels);
   const Index room = std::min((bank_count - weight_banks) * bank_entries / row, max_release);
-  const Slide& y = slides.y;
+  const WindowAxis& y = slides.y;
   if (most_inputs(tiling.rows) > room) {
-    if (room < kernels::reach(y)) return {};
-    tiling.rows = cut(y, divide_up(y.out, (room - kernels::reach(y)) / y.stride + 1));
+    if (room < cpu::reach(y)) return {};
+    tiling.rows = cut(y, divide_up(y.out, (room - cpu::reach(y)) / y.stride + 1));
   }
   tiling.data_banks = divide_up(most_inputs(tiling.rows) * row, bank_entries);
   const Index all = banks_for(weights, weights.kernels);
@@ -65,7 +65,7 @@ Index price_of(const Tiling& tiling, const WeightLayout& weights) {
 
 }  // namespace
 
-std::vector<Piece> cut(const Slide& axis, Index count) {
+std::vector<Piece> cut(const WindowAxis& axis, Index count) {
   std::vector<Piece> pieces;
   for (Index i = 0; i < count; ++i) {
     const Index first = axis.out * i / count;

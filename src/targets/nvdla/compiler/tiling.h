@@ -4,16 +4,16 @@
 
 #include <optional>
 
-#include "kernels/window.h"
+#include "backends/cpu/plain/window.h"
 #include "targets/nvdla/compiler/schedule.h"
 
 namespace skerry::nvdla::compiler {
 
-using kernels::Slide;
+using cpu::WindowAxis;
 
 /// Their `pad_end` is not read: a piece gets the padding that its last window needs.
 struct Slides {
-  Slide y, x;
+  WindowAxis y, x;
 
   Index taps() const { return y.kernel * x.kernel; }
 };
@@ -25,7 +25,7 @@ struct Piece {
 };
 
 /// Into `count` pieces of nearly equal size.
-std::vector<Piece> cut(const Slide& axis, Index count);
+std::vector<Piece> cut(const WindowAxis& axis, Index count);
 
 /// A convolution is one op for each row and column of pieces.
 struct Tiling {

@@ -5,15 +5,15 @@
 
 #include <numeric>
 
-#include "base/cpu.h"
-#include "base/memory.h"
-#include "kernels/integer_conv.h"
+#include "backends/cpu/quantized/integer_conv.h"
+#include "core/platform/cpu.h"
+#include "core/platform/memory.h"
 
 namespace skerry::nvdla::sim {
 
 struct ConvMaker::Filters {
   Index groups = 1;
-  kernels::PackedIntegers packed;
+  cpu::PackedIntegers packed;
   std::vector<std::int32_t> sums;  ///< Of each kernel's weights
 };
 
@@ -22,7 +22,7 @@ namespace {
 using Filters = ConvMaker::Filters;
 using Weights = std::vector<std::int8_t>;
 
-const kernels::KernelSet& host_kernels() { return kernels::kernel_set(default_isa()); }
+const cpu::KernelSet& host_kernels() { return cpu::kernel_set(default_isa()); }
 
 /// Kernel `k`'s weights for the channels of its own group.
 std::span<const std::int8_t> own_block(const WeightLayout& layout, const Weights& weights,
@@ -54,7 +54,7 @@ Index hidden_groups(const WeightLayout& layout, const Weights& weights) {
   return 1;
 }
 
-kernels::ConvShape shape_of(const ConvDescriptors& conv, Index groups) {
+cpu::ConvShape shape_of(const ConvDescriptors& conv, Index groups) {
   const ConvOp& op = conv.op;
   return {.groups = groups,
           .in_channels = op.input_channels / groups,
@@ -77,8 +77,8 @@ std::shared_ptr<const Filters> prepare(const ConvDescriptors& conv, const std::i
     filters.sums.push_back(std::accumulate(own.begin(), own.end(), 0));
   }
   ThreadPool alone(1);
-  filters.packed = kernels::pack_weights(host_kernels(), alone, shape_of(conv, filters.groups),
-                                         {reinterpret_cast<const kernels::Byte*>(kept.data()), true,
+  filters.packed = cpu::pack_weights(host_kernels(), alone, shape_of(conv, filters.groups),
+                                         {reinterpret_cast<const cpu::Byte*>(kept.data()), true,
                                           std::vector<Index>(layout.kernels)});
   return std::make_shared<const Filters>(std::move(filters));
 }
@@ -96,7 +96,7 @@ class Conv final : public Op {
         make_convolution(host_kernels(), filters_->packed, shape_, machine.pool.threads());
     const Index input_bytes = round_up(src.layout.elements(), memory_alignment);
     std::byte* scratch = machine.scratch(input_bytes + conv->scratch_bytes());
-    auto* input = reinterpret_cast<kernels::Byte*>(scratch);
+    auto* input = reinterpret_cast<cpu::Byte*>(scratch);
     gather(machine.read(src), input);
 
     // The kernels subtract the value that they pad with from every input. This puts it back.
@@ -121,7 +121,7 @@ class Conv final : public Op {
 
  private:
   /// To unsigned bytes, channels last.
-  void gather(const std::int8_t* cube, kernels::Byte* out) const {
+  void gather(const std::int8_t* cube, cpu::Byte* out) const {
     const FeatureLayout layout = src.layout;
     for (Index y = 0; y < layout.height; ++y) {
       for (Index x = 0; x < layout.width; ++x) {
@@ -138,7 +138,7 @@ class Conv final : public Op {
   }
 
   std::shared_ptr<const Filters> filters_;
-  kernels::ConvShape shape_;
+  cpu::ConvShape shape_;
   int pad_value_;
   int truncate_;
 };

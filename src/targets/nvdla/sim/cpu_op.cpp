@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "base/narrow_float.h"
+#include "core/base/narrow_float.h"
 #include "targets/nvdla/sim/op.h"
 
 namespace skerry::nvdla::sim {

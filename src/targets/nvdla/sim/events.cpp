@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "base/text.h"
+#include "core/base/text.h"
 
 namespace skerry::nvdla::sim {
 

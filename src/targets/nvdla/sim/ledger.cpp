@@ -1,6 +1,6 @@
 #include "targets/nvdla/sim/ledger.h"
 
-#include "base/interrupt.h"
+#include "core/base/interrupt.h"
 
 namespace skerry::nvdla::sim {
 

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "base/memory.h"
-#include "base/text.h"
+#include "core/base/text.h"
+#include "core/platform/memory.h"
 
 namespace skerry::nvdla::sim {
 namespace {

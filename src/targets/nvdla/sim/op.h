@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "base/thread_pool.h"
+#include "core/platform/thread_pool.h"
 #include "targets/nvdla/sim/memories.h"
 
 namespace skerry::nvdla::sim {

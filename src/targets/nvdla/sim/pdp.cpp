@@ -1,14 +1,14 @@
 // The planar data processor, which pools. Strips change no value, so they are only checked.
 
-#include "kernels/window.h"
+#include "backends/cpu/plain/window.h"
 #include "targets/nvdla/sim/op.h"
 
 namespace skerry::nvdla::sim {
 namespace {
 
-using kernels::Slide;
+using cpu::WindowAxis;
 
-void check_axis(std::string_view axis, const Slide& s) {
+void check_axis(std::string_view axis, const WindowAxis& s) {
   require_within(format("its window's {}", axis), s.kernel, 1, max_pool_window);
   require_within(format("its stride in {}", axis), s.stride, 1, max_stride);
   require_within(format("its leading padding in {}", axis), s.pad_begin, 0, s.kernel - 1);
@@ -20,7 +20,7 @@ void check_axis(std::string_view axis, const Slide& s) {
           padded);
 }
 
-void check_strips(const PdpOp& op, const Slide& down, const Slide& across, bool is_streamed) {
+void check_strips(const PdpOp& op, const WindowAxis& down, const WindowAxis& across, bool is_streamed) {
   require_within("its number of strips", op.strips, 1, max_strips);
   require(op.strips == 1 || !is_streamed, "its input is streamed, so it cannot take strips");
   const Index most = max_strip_width(down.kernel, down.stride);
@@ -105,10 +105,10 @@ class Pdp final : public Op {
     const auto run_lines = [&](Index begin, Index end, int) {
       for (Index line = begin; line < end; ++line) {
         const Index channel = line / down_.out * atom;
-        const auto rows = kernels::taps_inside(down_, line % down_.out);
+        const auto rows = cpu::taps_inside(down_, line % down_.out);
         std::int8_t* lane = out + dst.layout.offset(channel, line % down_.out, 0);
         for (Index x = 0; x < across_.out; ++x) {
-          const auto columns = kernels::taps_inside(across_, x);
+          const auto columns = cpu::taps_inside(across_, x);
           std::array<int, atom> values;
           values.fill(start);
           for (Index row = 0; row < rows.count; ++row) {
@@ -128,8 +128,8 @@ class Pdp final : public Op {
   }
 
   PdpOp::Mode mode_;
-  Slide down_;
-  Slide across_;
+  WindowAxis down_;
+  WindowAxis across_;
   int pad_value_ = 0;
 };
 

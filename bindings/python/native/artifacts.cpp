@@ -1,0 +1,172 @@
+// ONNX Runtime's training artifacts. skerry/training has the public side.
+
+#include "artifacts.h"
+
+#include "core/onnx/writer/onnx_writer.h"
+#include "jobs.h"
+#include "tools/commands/outputs/command_files.h"
+#include "tools/commands/train/artifacts/artifact_files.h"
+#include "train/artifacts/artifact_generator.h"
+#include "train/artifacts/module.h"
+
+namespace skerry::python {
+namespace {
+
+using namespace nb::literals;
+using training::Module;
+using training::OptimizerSettings;
+
+void open_checkpoint(Checkpoint* place, nb::handle path) {
+  const std::filesystem::path file = path_from_python(path);
+  without_gil([&] { new (place) Checkpoint(load_checkpoint(file)); });
+}
+
+void save(const Checkpoint& checkpoint, nb::handle path, bool with_optimizer) {
+  Checkpoint saved = checkpoint;
+  if (!with_optimizer) saved.optimizer.reset();
+  const std::filesystem::path file = path_from_python(path);
+  without_gil([&] { save_checkpoint(saved, file); });
+}
+
+nb::dict arrays(const std::vector<NamedTensor>& tensors) {
+  nb::dict result;
+  for (const auto& [name, tensor] : tensors)
+    result[text_to_python(name)] = tensor_to_python(tensor);
+  return result;
+}
+
+nb::dict properties(const Checkpoint& checkpoint) {
+  nb::dict result;
+  for (const auto& [name, value] : checkpoint.properties) {
+    const auto* text = std::get_if<std::string>(&value);
+    const auto* real = std::get_if<float>(&value);
+    result[text_to_python(name)] = text != nullptr   ? text_to_python(*text)
+                                   : real != nullptr ? nb::cast(*real)
+                                                     : nb::cast(std::get<Index>(value));
+  }
+  return result;
+}
+
+void set_property(Checkpoint& checkpoint, nb::handle name, nb::handle value) {
+  using Property = Checkpoint::Property;
+  const Property property = nb::isinstance<nb::int_>(value) ? Property(nb::cast<Index>(value))
+                            : nb::isinstance<nb::float_>(value)
+                                ? Property(static_cast<float>(nb::cast<double>(value)))
+                                : Property(text_from_python(value, "a property"));
+  checkpoint.properties[text_from_python(name, "a property's name")] = property;
+}
+
+void open_module(Module* place, nb::handle training, nb::handle eval, Checkpoint& checkpoint,
+                 int threads) {
+  std::optional<Model> eval_graph;
+  if (!eval.is_none()) eval_graph = load_onnx(path_from_python(eval));
+  new (place)
+      Module(load_onnx(path_from_python(training)), std::move(eval_graph), checkpoint, threads);
+}
+
+nb::list step(Module& module, const nb::dict& feeds, bool training) {
+  Lenders lenders;
+  const Tensors inputs = inputs_of(module.info(training), feeds, lenders);
+  Tensors outputs;
+  without_gil([&] { outputs = training ? module.train_step(inputs) : module.eval_step(inputs); });
+  nb::list results;
+  for (const Tensor& output : outputs) results.append(tensor_to_python(output));
+  return results;
+}
+
+nb::list names(const std::vector<ValueInfo>& values) {
+  nb::list result;
+  for (const ValueInfo& value : values) result.append(text_to_python(value.name));
+  return result;
+}
+
+nb::list parameter_names(const Module& module) {
+  nb::list result;
+  for (const std::string& name : module.parameter_names()) result.append(text_to_python(name));
+  return result;
+}
+
+nb::dict gradients(const Module& module) {
+  std::vector<NamedTensor> tensors;
+  for (const training::Parameter& p : module.trainable()) tensors.push_back({p.name, p.gradient});
+  return arrays(tensors);
+}
+
+void export_model(const Module& module, nb::handle path, nb::handle outputs) {
+  const std::filesystem::path file = path_from_python(path);
+  const Strings wanted = texts_from_python(outputs);
+  without_gil([&] { module.export_model(file, wanted); });
+}
+
+/// skerry/training/artifacts.py has checked the types in `given`.
+void generate(const nb::bytes& model, bool is_path, const nb::dict& given, nb::handle sink) {
+  const training::ArtifactRequest request = {
+      texts_from_python(given["trainable"]), texts_from_python(given["frozen"]),
+      static_cast<training::ArtifactRequest::Loss>(nb::cast<int>(given["loss"])),
+      texts_from_python(given["loss_inputs"]), texts_from_python(given["additional_outputs"])};
+  const std::filesystem::path source = is_path ? path_from_python(model) : "";
+  const ByteSpan bytes = std::as_bytes(std::span(model.c_str(), model.size()));
+  const std::string stem = text_from_python(given["stem"], "the prefix");
+  const std::string optimizer = text_from_python(given["optimizer"], "the optimizer");
+  const bool nominal = nb::cast<bool>(given["nominal"]);
+  PythonProgress progress(sink);
+  without_gil([&] {
+    training::Artifacts artifacts =
+        generate_artifacts(is_path ? load_onnx(source) : load_onnx(bytes), request, progress);
+    std::map<std::string, std::string> files;
+    const auto write = [&](const char* name, std::string contents) {
+      files[name] = std::move(contents);
+    };
+    write("training_model.onnx", onnx_bytes(artifacts.training));
+    write("eval_model.onnx", onnx_bytes(artifacts.eval));
+    write("checkpoint", checkpoint_bytes(artifacts.checkpoint));
+    artifacts.checkpoint.nominal = true;
+    if (nominal) write("nominal_checkpoint", checkpoint_bytes(artifacts.checkpoint));
+    using Kind = OptimizerSettings::Kind;
+    if (!optimizer.empty()) {
+      write("optimizer_model.onnx",
+            onnx_bytes(training::optimizer_graph(optimizer == "SGD" ? Kind::sgd : Kind::adamw)));
+    }
+    const ModelSource read = is_path ? ModelSource(source) : ModelSource(bytes);
+    write_artifacts(stem, files, files_read(read), progress);
+  });
+}
+
+}  // namespace
+
+void bind_artifacts(nb::module_& module) {
+  nb::class_<Checkpoint>(module, "Checkpoint")
+      .def("__init__", open_checkpoint, "path"_a)
+      .def("save", save, "path"_a, "with_optimizer"_a)
+      .def("trainable", [](const Checkpoint& c) { return arrays(c.trainable); })
+      .def("frozen", [](const Checkpoint& c) { return arrays(c.frozen); })
+      .def("properties", properties)
+      .def("set_property", set_property, "name"_a, "value"_a)
+      .def("updates", [](const Checkpoint& c) { return c.optimizer ? c.optimizer->step : 0; })
+      .def("set_initial_rate",
+           [](Checkpoint& c, float rate) {
+             if (c.optimizer) c.optimizer->rate = rate;
+           })
+      .def_rw("nominal", &Checkpoint::nominal);
+  nb::class_<OptimizerSettings>(module, "OptimizerGraph")
+      .def("__init__", [](OptimizerSettings* place, nb::handle path) {
+        new (place) OptimizerSettings(training::read_optimizer(load_onnx(path_from_python(path))));
+      });
+  nb::class_<Module>(module, "Module")
+      .def("__init__", open_module, "training"_a, "eval"_a.none(), "checkpoint"_a, "threads"_a,
+           nb::keep_alive<1, 4>())
+      .def("step", step, "feeds"_a, "training"_a)
+      .def("reset_gradients", &Module::reset_gradients)
+      .def("use_optimizer", &Module::use_optimizer)
+      .def("update", [](Module& m, float rate) { without_gil([&] { m.update(rate); }); })
+      .def("recompile", &Module::recompile)
+      .def("export", export_model, "path"_a, "outputs"_a)
+      .def("inputs", [](const Module& m, bool training) { return names(m.info(training).inputs); })
+      .def("outputs",
+           [](const Module& m, bool training) { return names(m.info(training).outputs); })
+      .def("parameters", parameter_names)
+      .def("gradients", gradients);
+  module.def("generate_artifacts", generate, "model"_a, "is_path"_a, "options"_a, "sink"_a);
+}
+
+}  // namespace skerry::python

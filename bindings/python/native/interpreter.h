@@ -1,0 +1,37 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <string>
+#include <string_view>
+
+#include "core/base/function_ref.h"
+
+namespace skerry::python {
+
+namespace nb = nanobind;
+
+/// Does `work` while other Python threads run. A signal handler that raises, as Ctrl-C's does,
+/// stops the work at its next `check_interrupt`.
+void without_gil(FunctionRef<void()> work);
+
+/// Text from a model need not be UTF-8. Stray bytes cross as surrogates, as in file names.
+nb::object text_to_python(std::string_view text);
+
+/// Takes `str` or `bytes`. `what` names the value in the error for anything else.
+std::string text_from_python(nb::handle text, std::string_view what);
+
+/// Takes over the result of a call to Python's C API, or throws the error that it set.
+nb::object checked(PyObject* result);
+
+/// Such as "list".
+std::string_view class_name(nb::handle object);
+
+template <class Items, class Convert>
+nb::list list_of(const Items& items, Convert convert) {
+  nb::list list;
+  for (const auto& item : items) list.append(convert(item));
+  return list;
+}
+
+}  // namespace skerry::python

@@ -1,0 +1,71 @@
+#pragma once
+
+// What long commands, such as quantizing, take from Python and give back. skerry/_jobs.py has the
+// other side.
+
+#include "arrays.h"
+#include "tools/commands/common/commands.h"
+#include "tools/commands/common/model_files.h"
+#include "tools/commands/outputs/report_file.h"
+#include "tools/commands/quantize/spooled_feeds.h"
+
+namespace skerry::python {
+
+/// A dict from name to array, in the model's order.
+Tensors inputs_of(const ModelInfo& info, const nb::dict& feeds, Lenders& lenders);
+
+/// Calls `run` without the GIL, and gives the outputs of those `names`, or all for none.
+nb::list run_on_feeds(const ModelInfo& info, const nb::list& names, const nb::dict& feeds,
+                      FunctionRef<Tensors(const Tensors&)> run);
+
+/// A model's contents, or with `is_path` the name of its file.
+ModelSource source_of(const nb::bytes& model, bool is_path);
+
+/// Takes `str`, `bytes`, or None for an empty path.
+std::filesystem::path path_from_python(nb::handle path);
+
+std::vector<std::string> texts_from_python(nb::handle texts);
+
+nb::dict profile_to_python(const Profile& profile);
+
+/// Reads the keys "inputs", "shapes", "pixels" and "threads".
+void read_model_options(const nb::dict& given, ModelOptions& options);
+
+// These two are used without the GIL, and take it as needed. Their objects must outlive them.
+
+/// Over an iterator of dicts, or of arrays for a model's only input.
+FeedStream feeds_from_python(nb::handle iterator);
+
+/// Calls the methods of the same names.
+class PythonProgress final : public Progress {
+ public:
+  explicit PythonProgress(nb::handle sink) : sink_(sink) {}
+
+  void update(std::string_view task, std::int64_t done, std::int64_t total) override;
+  void note(std::string_view text) override;
+  void warn(std::string_view text) override;
+
+ private:
+  nb::handle sink_;
+};
+
+/// Runs `command` without the GIL, writes the page unless `report` is empty, and gives the JSON.
+template <class Command, class Options>
+nb::object run_job(const Command& command, const Options& options,
+                   const std::filesystem::path& report, nb::handle sink) {
+  PythonProgress progress(sink);
+  std::string json;
+  without_gil([&] {
+    std::optional<ReportFile> file;
+    if (!report.empty()) file.emplace(report, options);
+    const auto result = command(progress);
+    if (file) {
+      write_page(result, file->page());
+      file->commit(progress);
+    }
+    write_json(result, [&](std::string_view text) { json += text; });
+  });
+  return text_to_python(json);
+}
+
+}  // namespace skerry::python

@@ -1,0 +1,177 @@
+// The private module `skerry._core`. skerry/_core.pyi describes it.
+#include <set>
+
+#include "arrays.h"
+#include "artifacts.h"
+#include "core/base/error.h"
+#include "core/ops/registry.h"
+#include "core/runtime/engine.h"
+#include "core/runtime/loaded_model.h"
+#include "jobs.h"
+#include "learner.h"
+#include "offload.h"
+#include "outputs.h"
+#include "quantize.h"
+#include "scaling.h"
+#include "skerry/session.h"
+#include "tools/report/page.h"
+#include "train.h"
+
+namespace skerry::python {
+namespace {
+
+using namespace nb::literals;
+
+struct OpenModel {
+  std::shared_ptr<const LoadedModel> loaded;
+
+  /// The model that takes those feeds, of which some may replace initializers.
+  std::shared_ptr<const Runnable> taking(const nb::dict& feeds) const {
+    std::set<std::string> fed;
+    for (const OverridableInput& input : loaded->overridable()) {
+      if (feeds.contains(text_to_python(input.info.name))) fed.insert(input.info.name);
+    }
+    std::shared_ptr<const Runnable> model = loaded->plain();
+    const auto is_fed = [&](const std::string& name) { return fed.contains(name); };
+    if (!fed.empty()) without_gil([&] { model = loaded->taking(is_fed); });
+    return model;
+  }
+
+  const Engine& engine() const {
+    const auto* engine = dynamic_cast<const Engine*>(loaded->plain().get());
+    require(engine != nullptr,
+            "a compiled folder has no profile here; use `skerry bench --device qemu`");
+    return *engine;
+  }
+};
+
+template <class Source>
+OpenModel open(const Source& source, int threads, bool optimize, bool bf16) {
+  // The options read the environment, which only the GIL guards.
+  const EngineOptions options{.threads = threads,
+                              .optimize = optimize,
+                              .precision = bf16 ? Precision::bf16 : Precision::f32};
+  OpenModel model;
+  without_gil([&] { model.loaded = std::make_shared<LoadedModel>(source, options); });
+  return model;
+}
+
+OpenModel open_file(const nb::bytes& path, int threads, bool optimize, bool bf16) {
+  return open(std::filesystem::path(text_from_python(path, "the path")), threads, optimize, bf16);
+}
+
+OpenModel open_bytes(const nb::bytes& bytes, int threads, bool optimize, bool bf16) {
+  return open(std::as_bytes(std::span(bytes.c_str(), bytes.size())), threads, optimize, bf16);
+}
+
+nb::list run(const OpenModel& model, const nb::list& names, const nb::dict& feeds) {
+  const std::shared_ptr<const Runnable> chosen = model.taking(feeds);
+  return run_on_feeds(chosen->info(), names, feeds,
+                      [&](const Tensors& inputs) { return chosen->run(inputs); });
+}
+
+nb::object describe_axis(const Dimension& axis) {
+  if (axis.size >= 0) return nb::int_(axis.size);
+  return axis.name.empty() ? nb::none() : text_to_python(axis.name);
+}
+
+nb::dict describe_value(const ValueInfo& value) {
+  nb::dict result;
+  result["name"] = text_to_python(value.name);
+  result["dtype"] = text_to_python(name_of(value.dtype));
+  result["shape"] = value.shape ? nb::object(list_of(*value.shape, describe_axis)) : nb::none();
+  result["sequence"] = value.sequence;
+  result["optional"] = value.optional;
+  return result;
+}
+
+nb::dict describe_model(const OpenModel& model) {
+  const ModelInfo& info = model.loaded->plain()->info();
+  nb::dict metadata;
+  for (const auto& [key, value] : info.metadata) {
+    metadata[text_to_python(key)] = text_to_python(value);
+  }
+  nb::dict result;
+  result["inputs"] = list_of(info.inputs, describe_value);
+  result["overridable"] = list_of(model.loaded->overridable(), [](const OverridableInput& input) {
+    return describe_value(input.info);
+  });
+  result["outputs"] = list_of(info.outputs, describe_value);
+  result["producer"] = text_to_python(info.producer);
+  result["graph_name"] = text_to_python(info.graph_name);
+  result["graph_description"] = text_to_python(info.graph_description);
+  result["domain"] = text_to_python(info.domain);
+  result["description"] = text_to_python(info.description);
+  result["version"] = info.version;
+  result["metadata"] = metadata;
+  return result;
+}
+
+nb::dict profile(const OpenModel& model, const nb::dict& feeds) {
+  Lenders lenders;
+  const Tensors inputs = inputs_of(model.engine().info(), feeds, lenders);
+  Profile profile;
+  without_gil([&] { profile = model.engine().profile(inputs); });
+  return profile_to_python(profile);
+}
+
+nb::dict planning(const OpenModel& model) {
+  const Engine::Planning planning = model.engine().planning();
+  nb::dict result;
+  result["plans"] = planning.plans;
+  result["seconds"] = planning.seconds;
+  return result;
+}
+
+nb::dict operators() {
+  nb::dict result;
+  for (const auto& [family, table] : ops::families()) {
+    result[text_to_python(family)] =
+        list_of(table, [](const ops::Definition& op) { return text_to_python(op.name); });
+  }
+  return result;
+}
+
+nb::object isa_name(Isa isa) { return text_to_python(name_of(isa)); }
+
+void bind(nb::module_& module) {
+  // A session that is still alive at exit is no fault.
+  nb::set_leak_warnings(false);
+
+  const nb::exception<Error> error(module, "Error", PyExc_RuntimeError);
+  error.attr("__module__") = "skerry";
+  error.attr("__doc__") = "A failure. Its message names the cause and the way out.";
+
+  bind_arrays(module);
+  bind_artifacts(module);
+  bind_learner(module);
+  bind_offload(module);
+  bind_outputs(module);
+  bind_quantize(module);
+  bind_scaling(module);
+  bind_train(module);
+  nb::class_<OpenModel>(module, "Model")
+      .def("info", describe_model)
+      .def("run", run, "names"_a, "feeds"_a)
+      .def("split", [](const OpenModel& m) { return split_to_python(m.loaded->plain()); })
+      .def("profile", profile, "feeds"_a)
+      .def("planning", planning)
+      .def("graph",
+           [](const OpenModel& m) { return text_to_python(to_string(m.engine().graph())); })
+      .def("threads", [](const OpenModel& m) { return m.engine().threads(); })
+      .def("isa", [](const OpenModel& m) { return isa_name(m.engine().isa()); })
+      .def("weight_bytes", [](const OpenModel& m) { return m.engine().weight_bytes(); });
+
+  module.def("open_file", open_file, "path"_a, "threads"_a, "optimize"_a, "bf16"_a = false);
+  module.def("open_bytes", open_bytes, "model"_a, "threads"_a, "optimize"_a, "bf16"_a = false);
+  module.def("operators", operators);
+  module.def("page_style", [] { return text_to_python(page_style()); });
+  module.def("supported_isas", [] { return list_of(supported_isas(), isa_name); });
+  module.def("version", [] { return text_to_python(version()); });
+}
+
+}  // namespace
+}  // namespace skerry::python
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the macro declares the parameter
+NB_MODULE(_core, module) { skerry::python::bind(module); }

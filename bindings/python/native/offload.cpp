@@ -1,0 +1,155 @@
+// What the providers need of a model that is split between an accelerator and the CPU.
+
+#include "offload.h"
+
+#include "core/base/text.h"
+#include "jobs.h"
+#include "quantize/model/steps.h"
+#include "targets/offload/compiler/compiler.h"
+#include "targets/offload/compiler/split_model.h"
+#include "tools/commands/compile/compile_inputs.h"
+#include "tools/commands/compile/offload/offload.h"
+#include "tools/commands/run/file_names.h"
+
+namespace skerry::python {
+namespace {
+
+using namespace nb::literals;
+
+struct Split {
+  std::shared_ptr<const offload::SplitModel> model;
+};
+
+struct Dump {
+  int subgraph = 0;
+  std::string layer;
+  Tensor numbers;
+  offload::Coding coding;
+};
+
+nb::list dumps_to_python(const std::vector<Dump>& dumps) {
+  FileNames names;
+  return list_of(dumps, [&, position = 0](const Dump& dump) mutable {
+    const offload::Coding& coding = dump.coding;
+    nb::dict item;
+    item["layer"] = text_to_python(dump.layer);
+    item["subgraph"] = dump.subgraph;
+    item["scale"] = coding.is_quantized() ? nb::object(nb::float_(coding.scale())) : nb::none();
+    item["zero"] = coding.zero;
+    item["file"] = text_to_python(names.claim(format("{:04}_{}", position++, dump.layer), ".npy"));
+    item["numbers"] = tensor_to_python(dump.numbers);
+    return item;
+  });
+}
+
+nb::dict run_split(const Split& split, const nb::list& names, const nb::dict& feeds, bool dumps_layers) {
+  offload::HostTimes times;
+  std::vector<Dump> dumps;
+  offload::SplitModel::Watcher watcher;
+  if (dumps_layers) {
+    watcher = [&](int subgraph, const std::string& layer, const Tensor& numbers,
+                  const offload::Coding& coding) {
+      dumps.push_back({subgraph, layer, numbers.clone(), coding});
+    };
+  }
+  nb::dict result;
+  result["outputs"] = run_on_feeds(split.model->info(), names, feeds, [&](const Tensors& inputs) {
+    return split.model->run(inputs, times, watcher);
+  });
+  result["seconds"] = times.seconds;
+  result["copy_seconds"] = times.copy_seconds;
+  result["subgraph_seconds"] = list_of(times.subgraph_seconds, [](double x) { return x; });
+  result["dumps"] = dumps_to_python(dumps);
+  return result;
+}
+
+nb::object report(const Split& split) {
+  std::string json;
+  write_json(OffloadResult{.plan = split.model->plan()},
+             [&](std::string_view text) { json += text; });
+  return text_to_python(json);
+}
+
+nb::object identify(const nb::bytes& bytes, bool is_path) {
+  const ModelSource source = source_of(bytes, is_path);
+  std::string fingerprint;
+  bool quantized = false;
+  without_gil([&] {
+    const Model model = load_model(source);
+    fingerprint = offload::fingerprint(model);
+    quantized = is_quantized(model.graph);
+  });
+  return nb::make_tuple(text_to_python(fingerprint), quantized);
+}
+
+nb::list nodes_to_python(const Graph& graph) {
+  const auto names = [&](const ValueIds& ids) {
+    nb::list list;
+    for (const ValueId id : ids) {
+      if (id != no_value) list.append(text_to_python(graph.values[id].name));
+    }
+    return list;
+  };
+  return list_of(graph.nodes, [&](const Node& node) {
+    return nb::make_tuple(text_to_python(quantization::name_of(graph, node)),
+                          text_to_python(node.op), names(node.inputs), names(node.outputs));
+  });
+}
+
+nb::object nodes(const nb::bytes& bytes, bool is_path, nb::handle target_name, nb::handle sizes) {
+  const ModelSource source = source_of(bytes, is_path);
+  const Target& target = find_target(text_from_python(target_name, "the target"));
+  const auto shapes = parse_shapes(texts_from_python(sizes));
+  Model model;
+  without_gil([&] { model = load_model(source); });
+  const nb::list original = nodes_to_python(model.graph);
+  without_gil([&] {
+    Progress silent;
+    fix_inputs(model.info, shapes, {});
+    offload::prepare(
+        model, {.target = target, .is_quantized = is_quantized(model.graph), .keeps_float = true},
+        silent);
+  });
+  return nb::make_tuple(original, nodes_to_python(model.graph));
+}
+
+nb::dict accelerator(nb::handle name) {
+  const Target& target = find_target(text_from_python(name, "the target"));
+  Strings others;
+  for (const Target& other : targets()) {
+    if (other.accelerator != nullptr) others.emplace_back(other.name);
+  }
+  require(target.accelerator != nullptr,
+          "{} has no accelerator; the providers take {}, and `skerry.compile` any target",
+          target.name, join(others, " or "));
+  nb::dict result;
+  result["name"] = text_to_python(target.name);
+  result["bits"] = list_of(target.accelerator().bits, [](int bits) { return bits; });
+  result["max_subgraphs"] = target.accelerator().max_subgraphs;
+  return result;
+}
+
+}  // namespace
+
+nb::object split_to_python(const std::shared_ptr<const Runnable>& model) {
+  Split split{std::dynamic_pointer_cast<const offload::SplitModel>(model)};
+  return split.model ? nb::cast(std::move(split)) : nb::none();
+}
+
+void bind_offload(nb::module_& module) {
+  nb::class_<Split>(module, "Split")
+      .def("run", run_split, "names"_a, "feeds"_a, "dumps_layers"_a)
+      .def("report", report)
+      .def("source", [](const Split& split) { return text_to_python(split.model->plan().source); });
+  module.def("accelerator", accelerator, "target"_a);
+  module.def(
+      "has_accelerator",
+      [](nb::handle name) {
+        return find_target(text_from_python(name, "the target")).accelerator != nullptr;
+      },
+      "target"_a.none());
+  module.def("identify", identify, "model"_a, "is_path"_a);
+  module.def("nodes", nodes, "model"_a, "is_path"_a, "target"_a, "shapes"_a);
+}
+
+}  // namespace skerry::python

@@ -1,0 +1,201 @@
+"""The compiled module. Private: a session keeps its `Model` as `_model`."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypedDict, type_check_only
+
+from skerry._folders import Folder
+
+@type_check_only
+class ValueInfo(TypedDict):
+    name: str
+    dtype: str  # As NumPy names it
+    shape: list[int | str | None] | None
+    sequence: bool
+    optional: bool
+
+@type_check_only
+class ModelInfo(TypedDict):
+    inputs: list[ValueInfo]
+    overridable: list[ValueInfo]  # The inputs that have an initializer
+    outputs: list[ValueInfo]
+    producer: str
+    graph_name: str
+    graph_description: str
+    domain: str
+    description: str
+    version: int
+    metadata: dict[str, str]
+
+@type_check_only
+class Step(TypedDict):
+    name: str
+    op: str  # With what was fused into it, such as "Conv+Add+Relu"
+    kernel: str
+    output_shape: tuple[int, ...]
+    macs: int
+    bytes: int
+    seconds: float
+
+@type_check_only
+class Profile(TypedDict):
+    steps: list[Step]
+    arena_bytes: int
+
+@type_check_only
+class Planning(TypedDict):
+    plans: int
+    seconds: float
+
+@type_check_only
+class SplitRun(TypedDict):
+    outputs: list[Any]
+    seconds: float
+    copy_seconds: float
+    subgraph_seconds: list[float]
+    dumps: list[dict[str, Any]]  # layer, subgraph, scale, zero, file and numbers
+
+@type_check_only
+class Accelerator(TypedDict):
+    name: str
+    bits: list[int]
+    max_subgraphs: int
+
+class Error(RuntimeError): ...
+
+class Storage:
+    """The base of an output array."""
+
+class Model:
+    def info(self) -> ModelInfo: ...
+    def run(self, names: list[str], feeds: dict[str, Any]) -> list[Any]: ...
+    def split(self) -> Split | None:
+        """The same model, if it was compiled for an accelerator."""
+
+    def profile(self, feeds: dict[str, Any]) -> Profile:
+        """Runs once, and times each step."""
+
+    def planning(self) -> Planning:
+        """How many plans have been made so far, and the time that took."""
+
+    def graph(self) -> str:
+        """The graph after all passes."""
+
+    def threads(self) -> int: ...
+    def isa(self) -> str: ...
+    def weight_bytes(self) -> int: ...
+
+class Split:
+    def run(self, names: list[str], feeds: dict[str, Any], dumps_layers: bool) -> SplitRun: ...
+    def report(self) -> str:
+        """What its plan holds, as in report.json."""
+
+    def source(self) -> str:
+        """The fingerprint of the model that it was compiled from."""
+
+class Learner:
+    """A model whose first output is a loss. Its arrays share their memory with it."""
+
+    def __init__(self, model: bytes, parameters: list[str], threads: int) -> None: ...
+    def differentiate(
+        self, feeds: dict[str, Any], weight: float = 1, accumulates: bool = False, seed: int = 0
+    ) -> list[Any]: ...
+    def state(self) -> dict[str, Any]: ...
+    def gradients(self) -> dict[str, Any]: ...
+    def profile(self, feeds: dict[str, Any]) -> Profile: ...
+
+class Optimizer:
+    def __init__(
+        self,
+        learner: Learner,
+        adamw: bool,
+        momentum: float = 0,
+        weight_decay: float = 0,
+        max_gradient_norm: float = 0,
+    ) -> None: ...
+    def step(self, rate: float) -> None: ...
+
+class Checkpoint:
+    """Its arrays share their memory with it."""
+
+    nominal: bool
+
+    def __init__(self, path: bytes) -> None: ...
+    def save(self, path: bytes, with_optimizer: bool) -> None: ...
+    def trainable(self) -> dict[str, Any]: ...
+    def frozen(self) -> dict[str, Any]: ...
+    def properties(self) -> dict[str, int | float | str]: ...
+    def set_property(self, name: str, value: int | float | str) -> None: ...
+    def updates(self) -> int: ...
+    def set_initial_rate(self, rate: float, /) -> None: ...
+
+class OptimizerGraph:
+    def __init__(self, path: bytes, /) -> None: ...
+
+class Module:
+    """See src/train/artifacts/module.h."""
+
+    def __init__(
+        self, training: bytes, eval: bytes | None, checkpoint: Checkpoint, threads: int
+    ) -> None: ...
+    def step(self, feeds: dict[str, Any], training: bool) -> list[Any]: ...
+    def reset_gradients(self) -> None: ...
+    def use_optimizer(self, graph: OptimizerGraph, /) -> None: ...
+    def update(self, rate: float, /) -> None: ...
+    def recompile(self) -> None: ...
+    def export(self, path: bytes, outputs: list[str]) -> None: ...
+    def inputs(self, training: bool, /) -> list[str]: ...
+    def outputs(self, training: bool, /) -> list[str]: ...
+    def parameters(self) -> list[str]: ...
+    def gradients(self) -> dict[str, Any]: ...
+
+def generate_artifacts(
+    model: bytes, is_path: bool, options: dict[str, Any], sink: object
+) -> None: ...
+def accelerator(target: str) -> Accelerator: ...
+def has_accelerator(target: str) -> bool: ...
+def identify(model: bytes, is_path: bool) -> tuple[str, bool]:
+    """The model's fingerprint, and whether it is quantized."""
+
+_Nodes = list[tuple[str, str, list[str], list[str]]]
+
+def nodes(model: bytes, is_path: bool, target: str, shapes: list[str]) -> tuple[_Nodes, _Nodes]:
+    """Each node's name, operator, inputs and outputs: in the model, and when it is split."""
+
+def open_file(path: bytes, threads: int, optimize: bool, bf16: bool = False) -> Model: ...
+def open_bytes(model: bytes, threads: int, optimize: bool, bf16: bool = False) -> Model: ...
+def operators() -> dict[str, list[str]]:
+    """The operators of each family, with their domain unless that is the default."""
+
+def page_style() -> str:
+    """The CSS of the reports."""
+
+def supported_isas() -> list[str]:
+    """The instruction sets that this CPU has, the best last."""
+
+def version() -> str: ...
+def save_portable(
+    model: bytes, is_path: bool, output: bytes, optimize: bool, external: bool
+) -> None:
+    """Writes a model in standard operators of their newest form, with its constants folded."""
+
+def compile(model: bytes, is_path: bool, options: dict[str, Any], sink: object) -> str:
+    """As `quantize`."""
+
+def check_folder(folder: Folder, names: Iterable[str]) -> None: ...
+def replace_folder(folder: Folder, fill: Callable[[bytes], None], sink: object) -> None:
+    """`fill` gets the folder for the new files. `sink` has the method `note`."""
+
+def spare_model(model: bytes, output: bytes) -> None:
+    """Raises if `output` is the model's file, or one of its external data."""
+
+def fit_scaling(model: bytes, options: dict[str, Any], most: int, sink: object) -> dict[str, str]:
+    """The flags of the usual scaling that fits labelled pictures; none if it is known already."""
+
+def processor_config(model: bytes) -> bytes:
+    """The path of the model's `preprocessor_config.json`, or an empty one."""
+
+def train(model: bytes, is_path: bool, options: dict[str, Any], sink: object) -> str:
+    """As `quantize`."""
+
+def quantize(model: bytes, is_path: bool, options: dict[str, Any], sink: object) -> str:
+    """Gives the report as JSON. `sink` has the methods `update`, `note` and `warn`."""

@@ -1,0 +1,92 @@
+#include "backends/cpu/attention/attention.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace skerry::cpu {
+
+Attention::Attention(const KernelSet& kernels, Problem problem, int threads)
+    : kernels_(kernels),
+      problem_(std::move(problem)),
+      keys_{{kernels, problem_.keys}, Summation(problem_.depth)},
+      values_{{kernels, problem_.columns}, Summation(problem_.keys)} {
+  const Problem& p = problem_;
+  const Index matrices = element_count(p.stack);
+  // Packing costs about as much as eight more rows.
+  threads_ = worthwhile_threads(kernels,
+                                static_cast<double>(matrices * (p.queries + 8)) *
+                                    static_cast<double>(p.keys * (p.depth + p.columns)),
+                                threads);
+  shares_ = matrices % threads_ == 0 || matrices > 4 * threads_
+                ? 1
+                : std::min<Index>(threads_, p.queries);
+  // 24 rows are whole tiles of every width; more are taken while their scores fit L1.
+  block_ = 24 * std::clamp<Index>(256 / std::max<Index>(p.keys, 1), 1, 4);
+
+  keys_.packed = layout_.add<float>(p.depth * keys_.panels.padded_total());
+  values_.packed = layout_.add<float>(p.keys * values_.panels.padded_total());
+  pointers_ = layout_.add<const float*>(block_);
+  scores_ = layout_.add<float>(block_ * keys_.panels.padded_total());
+  partial_ = layout_.add<float>(std::max(keys_.sum.partial_size(block_, keys_.panels),
+                                         values_.sum.partial_size(block_, values_.panels)));
+}
+
+void Attention::pack(const Factor& factor, const float* matrix, MatrixStrides strides,
+                     std::byte* scratch) const {
+  const Index depth = factor.sum.depth();
+  for (Index panel = 0; panel < factor.panels.count(); ++panel) {
+    pack_panel(kernels_, factor.panels, panel, matrix, strides, depth,
+               factor.packed.in(scratch) + factor.panels.first(panel) * depth);
+  }
+}
+
+void Attention::multiply(Rows left, Index rows, const Factor& factor, OutputRows out,
+                         std::byte* scratch) const {
+  point_at_rows(pointers_.in(scratch), left.data, left.stride, rows);
+  for (Index panel = 0; panel < factor.panels.count(); ++panel) {
+    const Index column = factor.panels.first(panel);
+    const Product product = {
+        .rows = pointers_.in(scratch),
+        .row_count = rows,
+        .panel = factor.packed.in(scratch) + column * factor.sum.depth(),
+        .columns = factor.panels.columns(panel),
+        .out = {out.data + column, out.stride},
+    };
+    factor.sum.multiply(kernels_, product, partial_.in(scratch));
+  }
+}
+
+void Attention::run(ThreadPool& pool, const Operands& o, std::byte* scratch) const {
+  const Problem& p = problem_;
+  run_tasks(pool, threads_, element_count(p.stack) * shares_, [&](Index task, int worker) {
+    std::byte* mine = scratch + worker * layout_.bytes();
+    const auto at = [&](const MatrixStack& x, Index row) {
+      return x.offset(p.stack, task / shares_) + row * x.matrix.row_stride;
+    };
+    pack(keys_, o.k + at(p.k, 0), p.k.matrix, mine);
+    pack(values_, o.v + at(p.v, 0), p.v.matrix, mine);
+    const OutputRows out = {scores_.in(mine), keys_.panels.padded_total()};
+    const Rows scores = {out.data, out.stride};
+    for (auto [row, end] = share(p.queries, shares_, task % shares_); row < end; row += block_) {
+      const Index rows = std::min(block_, end - row);
+      multiply({o.q + at(p.q, row), p.q.matrix.row_stride}, rows, keys_, out, mine);
+      if (o.mask != nullptr) {
+        const Rows mask = {o.mask + at(p.mask, row), p.mask.matrix.row_stride,
+                           p.mask.matrix.column_stride};
+        if (p.scale != 1)
+          kernels_.arithmetic(Arithmetic::multiply, {}, scores, {&p.scale, 0, 0}, out, rows,
+                              p.keys);
+        kernels_.arithmetic(Arithmetic::add, {}, scores, mask, out, rows, p.keys);
+      }
+      kernels_.softmax(scores, out, rows, p.keys, o.mask != nullptr ? 1 : p.scale);
+      for (Index r = 0; p.zeroes_nan && p.keys > 0 && r < rows; ++r) {
+        // One NaN spoils the sum, and so the whole row.
+        float* weights = out.data + r * out.stride;
+        if (std::isnan(weights[0])) std::fill_n(weights, p.keys, 0.0F);
+      }
+      multiply(scores, rows, values_, {o.y + at(p.y, row), p.y.matrix.row_stride}, mine);
+    }
+  });
+}
+
+}  // namespace skerry::cpu

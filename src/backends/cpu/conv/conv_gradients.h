@@ -1,0 +1,52 @@
+#pragma once
+
+// The gradients of a two-dimensional convolution over channels-last images. Weights and their
+// gradient are in the order filter, line, column, channel. Long sums are cut into chunks that
+// depend on the shape alone, so results are the same at any thread count.
+
+#include <memory>
+
+#include "backends/cpu/plain/plain.h"
+
+namespace skerry::cpu {
+
+/// One gradient, blocked for its shape.
+class ConvGradient {
+ public:
+  struct Operands {
+    const float* source;  ///< The input for the weights' gradient, and the weights for the input's
+    const float* gradient;       ///< Of the output, or of the max pool that follows it
+    const std::int32_t* maxima;  ///< For each element of that pool, the pixel that it took
+    float* out;
+    std::byte* scratch;
+  };
+
+  virtual ~ConvGradient() = default;
+  virtual Index scratch_bytes() const = 0;
+  virtual void run(ThreadPool& pool, const Operands& operands) const = 0;
+};
+
+// `shape` has two spatial axes, and is not empty.
+
+std::shared_ptr<const ConvGradient> make_filter_gradient(const KernelSet& kernels,
+                                                         const ConvShape& shape, int threads);
+
+/// Behind a max pool that leaves `pooled` pixels of each image, most of the output's gradient is
+/// zero. These multiply only the rest. They take one group.
+std::shared_ptr<const ConvGradient> make_pooled_filter_gradient(const KernelSet& kernels,
+                                                                const ConvShape& shape,
+                                                                Index pooled, int threads);
+std::shared_ptr<const ConvGradient> make_pooled_input_gradient(const KernelSet& kernels,
+                                                               const ConvShape& shape, Index pooled,
+                                                               int threads);
+
+/// How many chunks to cut a sum of `parts` into, if each needs `size` floats for its own total.
+inline Index chunks_for(Index parts, Index size) {
+  return std::clamp<Index>((Index{1} << 18) / size, 1, std::min<Index>(parts, 16));
+}
+
+/// `out` is the sum of `chunks` arrays of `size` floats.
+void add_chunks(const KernelSet& kernels, ThreadPool& pool, const float* totals, Index chunks,
+                Index size, float* out);
+
+}  // namespace skerry::cpu

@@ -1,0 +1,87 @@
+#pragma once
+
+// Two-dimensional convolution over channels-last images. A product with a weight matrix is the
+// case of a 1x1 window.
+
+#include <memory>
+
+#include "backends/cpu/plain/plain.h"
+
+namespace skerry::cpu {
+
+/// `bf16` is direct, with inputs and weights rounded to bfloat16. It takes one group.
+enum class Method { direct, depthwise, winograd2, winograd4, bf16 };
+
+/// The method that should be fastest. It does not depend on threads, so that results do not.
+Method choose_method(const KernelSet& kernels, const ConvShape& shape, bool allow_bf16 = false);
+
+/// The floats that the packed weights take. Only the channels and the kernel's size matter.
+Index packed_size(const KernelSet& kernels, Method method, const ConvShape& shape);
+
+/// Packs weights in ONNX's order: filter, channel, line, column; or for a 1x1 window with
+/// `channels_first`: channel, filter. They may be unaligned.
+void pack_weights(const KernelSet& kernels, ThreadPool& pool, Method method, const ConvShape& shape,
+                  const float* weights, bool channels_first, float* packed);
+
+/// What a direct convolution may apply to its input as it reads it, before any padding:
+/// `activation(x * scale + shift)`, by channel.
+struct Prologue {
+  Rows scale;                    ///< A row an image; null if there is no prologue
+  const float* shift = nullptr;  ///< May be null
+  Activation activation;
+};
+
+/// One convolution, blocked for its shape.
+class Convolution {
+ public:
+  struct Operands {
+    const float* x;
+    const float* weights;  ///< Packed
+    Epilogue epilogue;
+    OutputRows y;
+    std::byte* scratch;
+    Prologue prologue;
+  };
+
+  virtual ~Convolution() = default;
+
+  virtual std::string_view name() const = 0;
+
+  /// For all threads together.
+  virtual Index scratch_bytes() const = 0;
+
+  virtual void run(ThreadPool& pool, const Operands& operands) const = 0;
+};
+
+/// `shape` has two spatial axes, and is not empty.
+std::shared_ptr<const Convolution> make_convolution(const KernelSet& kernels, Method method,
+                                                    const ConvShape& shape, int threads,
+                                                    bool with_prologue = false);
+
+/// The same, for each method.
+std::shared_ptr<const Convolution> make_direct(const KernelSet&, Method, const ConvShape&,
+                                               int threads, bool with_prologue);
+std::shared_ptr<const Convolution> make_sparse_taps(const KernelSet&, const ConvShape&,
+                                                    int threads);
+std::shared_ptr<const Convolution> make_depthwise(const KernelSet&, const ConvShape&, int threads);
+std::shared_ptr<const Convolution> make_winograd(const KernelSet&, Method, const ConvShape&,
+                                                 int threads);
+
+/// The output pixels along one side of a Winograd tile.
+inline Index tile_side(Method method) { return method == Method::winograd4 ? 4 : 2; }
+inline Index tile_points(Method method) {
+  return (tile_side(method) + 2) * (tile_side(method) + 2);
+}
+
+/// The tiles along one axis. Under a dilation each takes every so many pixels, so that they come
+/// in interlaced sets.
+inline Index tiles_along(const WindowAxis& s, Method method) {
+  const Index span = tile_side(method) * s.dilation;
+  return s.out / span * s.dilation + std::min(s.out % span, s.dilation);
+}
+
+inline const WinogradKernels& winograd_kernels(const KernelSet& kernels, Method method) {
+  return method == Method::winograd4 ? kernels.layers->winograd4 : kernels.layers->winograd2;
+}
+
+}  // namespace skerry::cpu

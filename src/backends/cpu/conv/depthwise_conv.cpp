@@ -1,0 +1,163 @@
+#include "backends/cpu/conv/depthwise_conv.h"
+
+#include <cstring>
+
+namespace skerry::cpu {
+namespace {
+
+/// Pixels that the first layer makes at a time: enough tiles to pay for a call, and still in L1.
+constexpr Index step_pixels = 96;
+
+/// Floats in the band. When it is full, the lines that are still needed move to its start.
+constexpr Index band_size = 32768;
+
+}  // namespace
+
+DepthwiseConv::DepthwiseConv(const KernelSet& kernels, const ConvShape* first,
+                             const ConvShape& shape, int threads)
+    : kernels_(kernels),
+      down_(shape.window[0]),
+      across_(shape.window[1]),
+      group_(static_cast<int>(shape.in_channels)),
+      channels_(shape.groups * group_),
+      panels_(kernels, channels_),
+      // A multiply-add here takes about four times as long as one of a product.
+      threads_(worthwhile_threads(kernels,
+                                  4.0 * static_cast<double>(shape.macs()) +
+                                      static_cast<double>(first != nullptr ? first->macs() : 0),
+                                  threads)) {
+  // Where threads divide the lines, each repeats a window's height of the first layer.
+  const Index lines = shape.batch * down_.out;
+  tiling_ = Tiling(lines, lines, panels_.count(), threads_, lines < 7 * threads_);
+  if (first == nullptr) return;
+
+  const Patches patches(kernels, *first);
+  const Index width = std::max<Index>(across_.size, 1);
+  const Index line = width * panels_.widest();
+  const Index step = std::max(divide_up(step_pixels, width), std::min(down_.stride, down_.size));
+  const Index capacity = std::min(std::max(reach(down_) + 2 * step, band_size / line), down_.size);
+  first_.emplace(patches, Summation(patches.runs()), step, capacity,
+                 layout_.add<float>(capacity * line), ScratchLayout::Array<float>());
+  first_->patches.reserve(layout_, step * width);
+  first_->partial = layout_.add<float>(first_->sum.partial_size(step * width, panels_));
+}
+
+/// Some lines of one image, for some channels.
+class DepthwiseConv::Task {
+ public:
+  Task(const DepthwiseConv& conv, const Operands& operands, const Extras& extras,
+       std::byte* scratch, Index image, Span columns)
+      : c_(conv),
+        o_(operands),
+        extras_(extras),
+        scratch_(scratch),
+        image_(image),
+        columns_(columns),
+        pixel_(conv.first_ ? round_up(columns.size(), conv.kernels_.lanes) : conv.channels_),
+        line_(conv.across_.size * pixel_) {}
+
+  void run(Span lines) {
+    const WindowAxis& down = c_.down_;
+    const WindowAxis& across = c_.across_;
+    const Index pitch = c_.panels_.padded_total();
+    const Index last_needed =
+        std::min(down.size, (lines.end - 1) * down.stride - down.pad_begin + reach(down));
+    for (Index y = lines.begin; y < lines.end; ++y) {
+      const auto [first_tap, taps, top] = taps_inside(down, y);
+      const Index index = image_ * down.out + y;
+      const float* in = taps > 0 ? find_lines(y, top, taps, last_needed) : nullptr;
+      const OutputRows out = {o_.y.data + index * across.out * o_.y.stride + columns_.begin,
+                              o_.y.stride};
+      c_.kernels_.layers->depthwise(
+          {in, taps, down.dilation * line_, pixel_, across, columns_.size(), out},
+          {o_.weights + first_tap * across.kernel * c_.group_ * pitch + columns_.begin, pitch},
+          c_.group_, shifted(o_.epilogue, index * across.out, columns_.begin));
+      if (extras_.line_means == nullptr) continue;
+      c_.kernels_.reduce_columns(Reduction::sum, {out.data, out.stride},
+                                 extras_.line_means + index * c_.channels_ + columns_.begin,
+                                 across.out, columns_.size(), 1 / static_cast<float>(across.out));
+    }
+  }
+
+ private:
+  /// Where input line `top` lies, the first of the `taps` that output line `y` reads.
+  const float* find_lines(Index y, Index top, Index taps, Index limit) {
+    const WindowAxis& down = c_.down_;
+    if (!c_.first_) return o_.x + (image_ * down.size + top) * line_ + columns_.begin;
+    // With dilation, a later window may start on a line above this one's first.
+    const Index start = std::clamp<Index>(y * down.stride - down.pad_begin, 0, top);
+    return make_lines({start, top + (taps - 1) * down.dilation + 1}, limit) + (top - start) * line_;
+  }
+
+  /// Runs the first layer until the band holds `wanted`, but not past `limit`, and finds them.
+  const float* make_lines(Span wanted, Index limit) {
+    const FirstLayer& first = *c_.first_;
+    const Index width = c_.across_.size;
+    float* band = first.band.in(scratch_);
+    if (held_.end <= wanted.begin) held_ = {wanted.begin, wanted.begin};
+    while (held_.end < wanted.end) {
+      const Index count = std::min(first.step, limit - held_.end);
+      if (held_.size() + count > first.capacity) {
+        std::memmove(band, band + (wanted.begin - held_.begin) * line_,
+                     (held_.end - wanted.begin) * line_ * sizeof(float));
+        held_.begin = wanted.begin;
+      }
+      const Index pixel = (image_ * c_.down_.size + held_.end) * width;
+      const Span pixels = {pixel, pixel + count * width};
+      const Index depth = first.sum.depth();
+      const float* panel = extras_.first_weights + columns_.begin * depth;
+      const Index following =
+          std::min(pixel_, c_.panels_.padded_total() - columns_.begin - pixel_) * depth;
+      const Product product = {
+          .rows = first.patches.find({o_.x}, pixels, scratch_),
+          .row_count = pixels.size(),
+          .panel = panel,
+          .columns = columns_.size(),
+          .out = {band + held_.size() * line_, pixel_},
+          .epilogue = shifted(extras_.first_epilogue, 0, columns_.begin),
+          .lookahead = {first.patches.input_of(o_.x, {pixels.end, pixels.end + pixels.size()}),
+                        lookahead(panel + pixel_ * depth,
+                                  held_.end + count == limit ? following : 0)},
+      };
+      if (width > 0) first.sum.multiply(c_.kernels_, product, first.partial.in(scratch_));
+      held_.end += count;
+    }
+    return band + (wanted.begin - held_.begin) * line_;
+  }
+
+  const DepthwiseConv& c_;
+  const Operands& o_;
+  const Extras& extras_;
+  std::byte* const scratch_;
+  const Index image_;
+  const Span columns_;
+  const Index pixel_;  // Floats from one pixel of the input to the next
+  const Index line_;
+  Span held_{};  // The lines in the band
+};
+
+void DepthwiseConv::run(ThreadPool& pool, const Operands& operands, const Extras& extras) const {
+  run_tasks(pool, threads_, tiling_.tasks(), [&](Index task, int worker) {
+    const Span panels = tiling_.panels_of(task);
+    // Alone, it takes all its channels at once, so that it reads and writes memory in order.
+    const Index together = first_ ? 1 : panels.size();
+    for (auto [line, end] = tiling_.rows_of(task); line < end;) {
+      const Index image = line / down_.out;
+      const Span lines = {line % down_.out, std::min(end - image * down_.out, down_.out)};
+      for (Index panel = panels.begin; panel < panels.end; panel += together) {
+        const Span columns = {panels_.first(panel),
+                              std::min(panels_.first(panel + together), channels_)};
+        Task(*this, operands, extras, operands.scratch + worker * layout_.bytes(), image, columns)
+            .run(lines);
+      }
+      line += lines.size();
+    }
+  });
+}
+
+std::shared_ptr<const Convolution> make_depthwise(const KernelSet& kernels, const ConvShape& shape,
+                                                  int threads) {
+  return std::make_shared<DepthwiseConv>(kernels, nullptr, shape, threads);
+}
+
+}  // namespace skerry::cpu

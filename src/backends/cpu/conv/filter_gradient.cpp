@@ -1,0 +1,190 @@
+// The gradient of a convolution's weights: the transposed gradient of a block of output pixels,
+// times their windows, which are packed a panel at a time.
+
+#include "backends/cpu/conv/conv_gradients.h"
+#include "backends/cpu/conv/patches.h"
+#include "backends/cpu/gemm/panels.h"
+#include "backends/cpu/simd/gradient_kernels.h"
+
+namespace skerry::cpu {
+namespace {
+
+/// Pixels in one product. Their panel is read again for each tile, from L1 or close to it.
+constexpr Index block_pixels = 384;
+
+/// Filters in one product, whose transposed gradient then takes a quarter of the smallest L2.
+constexpr Index block_filters = 96;
+
+/// Rows of that gradient are this far apart, so that they fall into different cache sets.
+constexpr Index pitch = block_pixels + 16;
+
+class DenseGradient final : public ConvGradient {
+ public:
+  DenseGradient(const KernelSet& kernels, const ConvShape& shape, int threads)
+      : kernels_(kernels),
+        shape_(shape),
+        patches_(kernels, shape),
+        depth_(shape.in_channels * volume(shape.window, &WindowAxis::kernel)),
+        size_(shape.groups * shape.out_channels * depth_),
+        units_(shape.batch * volume(shape.window, &WindowAxis::out) / patches_.unit()),
+        step_(std::max<Index>(block_pixels / patches_.unit(), 1)),
+        chunks_(chunks_for(divide_up(units_, step_), size_)),
+        threads_(worthwhile_threads(kernels, static_cast<double>(shape.macs()), threads)),
+        shares_(chunks_ % threads_ == 0 || chunks_ > 3 * Index{threads_} ? 1 : threads_) {
+    for (const Run& run : patches_.runs()) {
+      if (!runs_.empty() && runs_.back().offset + runs_.back().length == run.offset) {
+        runs_.back().length += run.length;
+      } else {
+        runs_.push_back(run);
+      }
+    }
+    patches_.reserve(layout_, step_ * patches_.unit());
+    transposed_ = layout_.add<float>(block_filters * pitch);
+    panel_ = layout_.add<float>(block_pixels * kernels.lanes * kernels.layers->panel_vectors);
+  }
+
+  Index scratch_bytes() const override {
+    return layout_.bytes() * threads_ + (chunks_ > 1 ? chunks_ * size_ * Index{sizeof(float)} : 0);
+  }
+
+  void run(ThreadPool& pool, const Operands& o) const override {
+    float* totals =
+        chunks_ > 1 ? reinterpret_cast<float*>(o.scratch + layout_.bytes() * threads_) : o.out;
+    run_tasks(pool, threads_, chunks_ * shares_, [&](Index task, int worker) {
+      std::byte* scratch = o.scratch + worker * layout_.bytes();
+      const Span filters = share(shape_.groups * shape_.out_channels, shares_, task % shares_);
+      const Span units = share(units_, chunks_, task / shares_);
+      float* total = totals + task / shares_ * size_;
+      const Index steps = divide_up(units.size(), step_);
+      for (Index i = 0; i < steps; ++i) {
+        const Span part = share(units.size(), steps, i);
+        const Span pixels = {(units.begin + part.begin) * patches_.unit(),
+                             (units.begin + part.end) * patches_.unit()};
+        const float* const* windows = patches_.find({o.source}, pixels, scratch);
+        for (Index first = 0; first < pixels.size(); first += block_pixels) {
+          const Span block = {pixels.begin + first,
+                              std::min(pixels.begin + first + block_pixels, pixels.end)};
+          add_block(o.gradient, windows + first, block, filters, i + first > 0, total, scratch);
+        }
+      }
+    });
+    if (chunks_ > 1) add_chunks(kernels_, pool, totals, chunks_, size_, o.out);
+  }
+
+ private:
+  void add_block(const float* gradient, const float* const* windows, Span pixels, Span filters,
+                 bool adds, float* total, std::byte* scratch) const {
+    const Index width = shape_.groups * shape_.out_channels;
+    std::array<const float*, block_filters> rows;
+    point_at_rows(rows.data(), transposed_.in(scratch), pitch, block_filters);
+    const Run all = {0, pixels.size()};
+    for (Index filter = filters.begin, count = 0; filter < filters.end; filter += count) {
+      const Index group = filter / shape_.out_channels;
+      const Index left = std::min(filters.end, (group + 1) * shape_.out_channels) - filter;
+      count = divide_up(left, divide_up(left, block_filters));
+      kernels_.transpose({gradient + pixels.begin * width + filter, width},
+                         {transposed_.in(scratch), pitch}, pixels.size(), count);
+      float* out = total + filter * depth_;
+      for (const Run& run : runs_) {
+        const Panels panels(kernels_, run.length);
+        for (Index i = 0; i < panels.count(); out += panels.columns(i++)) {
+          kernels_.gradients->gather_panel(
+              windows, group * shape_.in_channels + run.offset + panels.first(i),
+              panel_.in(scratch), pixels.size(), panels.columns(i));
+          kernels_.layers->multiply({.rows = rows.data(),
+                                     .row_count = count,
+                                     .runs = &all,
+                                     .run_count = 1,
+                                     .panel = panel_.in(scratch),
+                                     .columns = panels.columns(i),
+                                     .out = {out, depth_},
+                                     .epilogue = {.residual = {adds ? out : nullptr, depth_}}});
+        }
+      }
+    }
+  }
+
+  const KernelSet& kernels_;
+  const ConvShape shape_;
+  Patches patches_;
+  std::vector<Run> runs_;
+  const Index depth_;
+  const Index size_;
+  const Index units_;
+  const Index step_;  // Units that are found at a time
+  const Index chunks_;
+  const int threads_;
+  const Index shares_;  // Of the filters
+  ScratchLayout layout_;
+  ScratchLayout::Array<float> transposed_;
+  ScratchLayout::Array<float> panel_;
+};
+
+class DepthwiseGradient final : public ConvGradient {
+ public:
+  DepthwiseGradient(const KernelSet& kernels, const ConvShape& shape)
+      : kernels_(kernels),
+        shape_(shape),
+        taps_(volume(shape.window, &WindowAxis::kernel)),
+        size_(taps_ * shape.groups),
+        chunks_(chunks_for(shape.batch * shape.window[0].out, size_)) {}
+
+  Index scratch_bytes() const override { return (chunks_ + 1) * size_ * Index{sizeof(float)}; }
+
+  void run(ThreadPool& pool, const Operands& o) const override {
+    auto* totals = reinterpret_cast<float*>(o.scratch);
+    pool.run(chunks_, [&](Index chunk, int) {
+      float* total = totals + chunk * size_;
+      std::fill_n(total, size_, 0.0F);
+      const Span lines = share(shape_.batch * shape_.window[0].out, chunks_, chunk);
+      for (Index line = lines.begin; line < lines.end; ++line) add_line(o, line, total);
+    });
+    float* sum = totals + chunks_ * size_;
+    add_chunks(kernels_, pool, totals, chunks_, size_, sum);
+    kernels_.transpose({sum, shape_.groups}, {o.out, taps_}, taps_, shape_.groups);
+  }
+
+ private:
+  void add_line(const Operands& o, Index line, float* total) const {
+    const WindowAxis& down = shape_.window[0];
+    const WindowAxis& across = shape_.window[1];
+    const Index channels = shape_.groups;
+    const auto [first_tap, taps, top] = taps_inside(down, line % down.out);
+    for (Index t = 0; t < across.kernel; ++t) {
+      const auto [first, count, position] = outputs_inside(across, t);
+      for (Index y = 0; y < taps && count > 0; ++y) {
+        const Index pixel =
+            (line / down.out * down.size + top + y * down.dilation) * across.size + position;
+        kernels_.gradients->dot_columns(
+            {o.source + pixel * channels, across.stride * channels},
+            {o.gradient + (line * across.out + first) * channels, channels},
+            total + ((first_tap + y) * across.kernel + t) * channels, count, channels);
+      }
+    }
+  }
+
+  const KernelSet& kernels_;
+  const ConvShape shape_;
+  const Index taps_;
+  const Index size_;
+  const Index chunks_;
+};
+
+}  // namespace
+
+void add_chunks(const KernelSet& kernels, ThreadPool& pool, const float* totals, Index chunks,
+                Index size, float* out) {
+  pool.run_ranges(size, chunks, [&](Index begin, Index end, int) {
+    kernels.reduce_columns(Reduction::sum, {totals + begin, size}, out + begin, chunks, end - begin,
+                           1);
+  });
+}
+
+std::shared_ptr<const ConvGradient> make_filter_gradient(const KernelSet& kernels,
+                                                         const ConvShape& shape, int threads) {
+  if (shape.groups > 1 && shape.in_channels == 1 && shape.out_channels == 1)
+    return std::make_shared<DepthwiseGradient>(kernels, shape);
+  return std::make_shared<DenseGradient>(kernels, shape, threads);
+}
+
+}  // namespace skerry::cpu

@@ -1,0 +1,139 @@
+#include "backends/cpu/conv/patches.h"
+
+#include "backends/cpu/gemm/panels.h"
+
+namespace skerry::cpu {
+
+Index taps_per_run(const ConvShape& shape, Staging staging) {
+  const bool whole_line = reads_bytes(staging) && shape.groups == 1 &&
+                          shape.in_channels % per_word(staging) != 0 &&
+                          shape.window[1].dilation == 1;
+  return whole_line ? shape.window[1].kernel : 1;
+}
+
+bool needs_staging(const KernelSet& kernels, const ConvShape& shape, Staging staging) {
+  if (std::ranges::any_of(shape.window, is_padded)) return true;
+  if (staging != Staging::quads) return staging != Staging::padding;
+  return kernels.integers->signed_quads || shape.in_channels % 4 != 0;
+}
+
+Patches::Patches(const KernelSet& kernels, const ConvShape& shape, Staging staging)
+    : kernels_(kernels),
+      down_(shape.window[0]),
+      across_(shape.window[1]),
+      batch_(shape.batch),
+      groups_(shape.groups),
+      channels_(shape.in_channels),
+      staging_(staging),
+      run_taps_(taps_per_run(shape, staging)),
+      input_pixel_(groups_ * channels_ * (reads_bytes(staging) ? 1 : word)),
+      group_(round_up(channels_ * word / per_word(staging), run_taps_ > 1 ? 1 : word)),
+      pixel_(groups_ * group_),
+      staged_(needs_staging(kernels, shape, staging)),
+      height_(staged_ ? covered(down_) : down_.size),
+      line_(round_up(element_count(std::array{staged_ ? covered(across_) : across_.size, pixel_}),
+                     word)) {
+  element_count(std::array{batch_, height_, line_ / word});
+}
+
+std::vector<Run> Patches::runs() const {
+  std::vector<Run> runs;
+  for (Index y = 0; y < down_.kernel; ++y) {
+    for (Index x = 0; x < across_.kernel; x += run_taps_) {
+      runs.push_back({(y * down_.dilation * line_ + x * across_.dilation * pixel_) / word,
+                      divide_up(run_taps_ * group_, word)});
+    }
+  }
+  return runs;
+}
+
+void Patches::reserve(ScratchLayout& layout, Index pixels) {
+  pointers_ = layout.add<const float*>(pixels);
+  if (!staged_) return;
+  const Index steps = pixels / across_.out - 1;
+  const Index crossings = std::min(divide_up(steps, down_.out), batch_ - 1);
+  const Index lines = steps * down_.stride + reach(down_) +
+                      crossings * std::max<Index>(reach(down_) - down_.stride, 0);
+  band_ = layout.add<Byte>(lines * line_ + word);  // The last run's padding may pass its line
+}
+
+void Patches::convert(const Input& input, Index image, const Byte* source, Index pixels,
+                      Byte* out) const {
+  const IntegerKernels& integers = *kernels_.integers;
+  const Index channels = groups_ * channels_;
+  const Rows from = {reinterpret_cast<const float*>(source), channels};
+  const OutputRows to = {reinterpret_cast<float*>(out), pixel_ / word};
+  const auto& [scale, shift, activation] = input.prologue;
+  switch (staging_) {
+    case Staging::padding: std::copy_n(source, pixels * pixel_, out); return;
+    case Staging::prologue:
+      return kernels_.affine(activation, from, scale.data + image * scale.stride, shift, to, pixels,
+                             channels);
+    case Staging::bf16: return kernels_.layers->to_bf16(from, to, pixels, channels);
+    case Staging::pairs:
+      return integers.to_shorts({source, channels_}, input.zero, {out, group_}, pixels * groups_,
+                                channels_);
+    case Staging::quads:
+      return integers.shift({source, channels_}, integers.signed_quads ? 128 : 0, {out, group_},
+                            pixels * groups_, channels_);
+  }
+}
+
+void Patches::stage(const Input& input, Span lines, Byte* band) const {
+  const Index left = std::min(across_.pad_begin, covered(across_));
+  const Index inside = std::min(across_.size, covered(across_) - left);
+  const int shift = kernels_.integers->signed_quads ? 128 : 0;
+  const auto filler = static_cast<Byte>(staging_ == Staging::quads ? input.zero + shift : 0);
+  for (Index line = lines.begin; line < lines.end; ++line, band += line_) {
+    const Index image = line / height_;
+    if (down_.kernel == 1 && line % height_ % down_.stride != 0) continue;
+    const Index y = line % height_ - down_.pad_begin;
+    const Index count = y >= 0 && y < down_.size ? inside : 0;
+    std::fill_n(band, left * pixel_, filler);
+    std::fill(band + (left + count) * pixel_, band + line_, filler);
+    if (count == 0) continue;
+    const Index first = (image * down_.size + y) * across_.size;
+    convert(input, image, static_cast<const Byte*>(input.x) + first * input_pixel_, count,
+            band + left * pixel_);
+  }
+}
+
+const float* const* Patches::find(const Input& input, Span pixels, std::byte* scratch) const {
+  const auto* image = static_cast<const Byte*>(input.x);
+  Index first_line = 0;
+  if (staged_) {
+    first_line = first_line_read(pixels.begin / across_.out);
+    const Index end_line = first_line_read(pixels.end / across_.out - 1) + reach(down_);
+    stage(input, {first_line, end_line}, band_.in(scratch));
+    image = band_.in(scratch);
+  }
+  const float** rows = pointers_.in(scratch);
+  const Index step = across_.stride * pixel_;
+  const bool evenly_spaced =
+      across_.out * step == down_.stride * line_ && down_.out * down_.stride == height_;
+  for (Index pixel = pixels.begin; pixel < pixels.end;) {
+    const Index column = pixel % across_.out;
+    const Index rest = pixels.end - pixel;
+    const Index count = evenly_spaced ? rest : std::min(across_.out - column, rest);
+    const Index line = first_line_read(pixel / across_.out) - first_line;
+    point_at_bytes(rows, image + line * line_ + column * step, step, count);
+    rows += count;
+    pixel += count;
+  }
+  return pointers_.in(scratch);
+}
+
+Lookahead Patches::input_of(const void* x, Span pixels) const {
+  const auto offset = [&](Index pixel) {
+    const Index line = pixel / across_.out;
+    const Index y = line / down_.out * down_.size + line % down_.out * down_.stride +
+                    std::max<Index>(reach(down_) - down_.stride - down_.pad_begin, 0);
+    return std::min(y * across_.size + pixel % across_.out * across_.stride,
+                    batch_ * down_.size * across_.size) *
+           input_pixel_;
+  };
+  return {static_cast<const Byte*>(x) + offset(pixels.begin),
+          offset(pixels.end) - offset(pixels.begin)};
+}
+
+}  // namespace skerry::cpu

@@ -1,0 +1,216 @@
+// The gradients of a convolution that a max pool follows. Each pooled element that is not zero is
+// one term: a multiple of an input window for its filter, or of its filter for that window.
+
+#include "backends/cpu/conv/conv_gradients.h"
+#include "backends/cpu/conv/patches.h"
+#include "backends/cpu/simd/gradient_kernels.h"
+
+namespace skerry::cpu {
+namespace {
+
+using Term = SparseProduct::Term;
+using List = SparseProduct::List;
+
+/// Windows as whole vectors, in a padded image and in a filter that is padded to match.
+class PooledGradient : public ConvGradient {
+ protected:
+  PooledGradient(const KernelSet& kernels, const ConvShape& shape, Index pooled, int threads)
+      : kernels_(kernels),
+        shape_(shape),
+        down_(shape.window[0]),
+        across_(shape.window[1]),
+        filters_(shape.out_channels),
+        pooled_(pooled),
+        threads_(worthwhile_threads(kernels, static_cast<double>(shape.macs()) / 2, threads)),
+        line_(padded(across_) * shape.in_channels),
+        image_(round_up(padded(down_) * line_ + kernels.lanes, kernels.lanes)) {
+    const Index run_taps = across_.dilation == 1 ? across_.kernel : 1;
+    run_ = run_taps * shape.in_channels;
+    for (Index y = 0; y < down_.kernel; ++y) {
+      for (Index x = 0; x < across_.kernel; x += run_taps, ++runs_) {
+        for (Index k = 0; k < run_; k += kernels.lanes) {
+          in_filter_.push_back(std::ssize(in_filter_) * kernels.lanes);
+          in_image_.push_back(y * down_.dilation * line_ +
+                              x * across_.dilation * shape.in_channels + k);
+        }
+      }
+    }
+    filter_ = std::ssize(in_filter_) * kernels.lanes;
+    for (Index y = 0; y < down_.out; ++y) {
+      for (Index x = 0; x < across_.out; ++x) {
+        corners_.push_back(static_cast<std::int32_t>(y * down_.stride * line_ +
+                                                     x * across_.stride * shape.in_channels));
+      }
+    }
+  }
+
+  static Index padded(const WindowAxis& s) { return std::max(covered(s), s.pad_begin + s.size); }
+
+  /// Where the first pixel lies in a padded image.
+  Index origin() const { return down_.pad_begin * line_ + across_.pad_begin * shape_.in_channels; }
+  Index width() const { return across_.size * shape_.in_channels; }
+
+  const KernelSet& kernels_;
+  const ConvShape shape_;
+  const WindowAxis down_;
+  const WindowAxis across_;
+  const Index filters_;
+  const Index pooled_;
+  const int threads_;
+  const Index line_;   // Floats in a padded line
+  const Index image_;  // In a padded image, with room for the last vector's overhang
+  Index filter_ = 0;   // In a padded filter
+  Index run_ = 0;      // That are neighbours in both
+  Index runs_ = 0;
+  std::vector<Index> in_image_;
+  std::vector<Index> in_filter_;
+  std::vector<std::int32_t> corners_;  // Of each output pixel's window
+  ScratchLayout layout_;
+};
+
+class FilterGradient final : public PooledGradient {
+ public:
+  FilterGradient(const KernelSet& kernels, const ConvShape& shape, Index pooled, int threads)
+      : PooledGradient(kernels, shape, pooled, threads),
+        together_(std::max<Index>(std::min(list_length / pooled, (Index{1} << 16) / image_), 1)),
+        chunks_(chunks_for(divide_up(shape.batch, together_), filters_ * filter_)),
+        images_(layout_.add<float>(together_ * image_)),
+        terms_(layout_.add<Term>(list_length * filters_ + 1)),
+        lists_(layout_.add<List>(filters_)) {}
+
+  Index scratch_bytes() const override {
+    return layout_.bytes() * threads_ + (chunks_ + 1) * filters_ * filter_ * Index{sizeof(float)};
+  }
+
+  void run(ThreadPool& pool, const Operands& o) const override {
+    const Index size = filters_ * filter_;
+    auto* totals = reinterpret_cast<float*>(o.scratch + layout_.bytes() * threads_);
+    run_tasks(pool, threads_, chunks_, [&](Index chunk, int worker) {
+      std::byte* scratch = o.scratch + worker * layout_.bytes();
+      float* total = totals + chunk * size;
+      std::fill_n(total, size, 0.0F);
+      std::fill_n(images_.in(scratch), together_ * image_, 0.0F);
+      for (auto [image, end] = share(shape_.batch, chunks_, chunk); image < end; image += together_)
+        add_images(o, {image, std::min(image + together_, end)}, total, scratch);
+    });
+    float* sum = totals + chunks_ * size;
+    add_chunks(kernels_, pool, totals, chunks_, size, sum);
+    kernels_.activate({}, {sum, filter_ / runs_}, {o.out, run_}, filters_ * runs_, run_);
+  }
+
+ private:
+  /// Pooled pixels at a time: enough to pay for a list, while their windows stay in the cache.
+  static constexpr Index list_length = 160;
+
+  void add_images(const Operands& o, Span images, float* total, std::byte* scratch) const {
+    float* staged = images_.in(scratch);
+    for (Index i = 0; i < images.size(); ++i) {
+      kernels_.activate({}, {o.source + (images.begin + i) * down_.size * width(), width()},
+                        {staged + i * image_ + origin(), line_}, down_.size, width());
+    }
+    std::array<std::int32_t, list_length> starts;
+    for (Index first = 0; first < images.size() * pooled_; first += list_length) {
+      const Index pixels = std::min(list_length, images.size() * pooled_ - first);
+      for (Index p = 0; p < pixels; ++p)
+        starts[p] = static_cast<std::int32_t>((first + p) / pooled_ * image_);
+      Term* terms = terms_.in(scratch);
+      std::int32_t count = 0;
+      for (Index f = 0; f < filters_; ++f) {
+        Index at = (images.begin * pooled_ + first) * filters_ + f;
+        for (Index p = 0; p < pixels; ++p, at += filters_) {
+          terms[count] = {starts[p] + corners_[o.maxima[at]], o.gradient[at]};
+          count += o.gradient[at] != 0;
+        }
+        lists_.in(scratch)[f] = {count, static_cast<std::int32_t>(f * filter_)};
+      }
+      kernels_.gradients->multiply_sparse({staged, in_image_.data(), total, in_filter_.data(),
+                                           std::ssize(in_image_), terms, lists_.in(scratch),
+                                           filters_});
+    }
+  }
+
+  const Index together_;  // Images that are staged at a time
+  const Index chunks_;
+  const ScratchLayout::Array<float> images_;
+  const ScratchLayout::Array<Term> terms_;
+  const ScratchLayout::Array<List> lists_;
+};
+
+class InputGradient final : public PooledGradient {
+ public:
+  InputGradient(const KernelSet& kernels, const ConvShape& shape, Index pooled, int threads)
+      : PooledGradient(kernels, shape, pooled, threads),
+        total_(layout_.add<float>(image_)),
+        terms_(layout_.add<Term>(pooled * filters_ + 1)),
+        lists_(layout_.add<List>(std::ssize(corners_))),
+        places_(layout_.add<std::int32_t>(std::ssize(corners_))) {}
+
+  Index scratch_bytes() const override {
+    return layout_.bytes() * threads_ + filters_ * filter_ * Index{sizeof(float)};
+  }
+
+  void run(ThreadPool& pool, const Operands& o) const override {
+    auto* weights = reinterpret_cast<float*>(o.scratch + layout_.bytes() * threads_);
+    std::fill_n(weights, filters_ * filter_, 0.0F);
+    kernels_.activate({}, {o.source, run_}, {weights, filter_ / runs_}, filters_ * runs_, run_);
+    run_tasks(pool, threads_, shape_.batch, [&](Index image, int worker) {
+      std::byte* scratch = o.scratch + worker * layout_.bytes();
+      const Index first = image * pooled_ * filters_;
+      const Index lists = sort_by_pixel(o.gradient + first, o.maxima + first, scratch);
+      float* total = total_.in(scratch);
+      std::fill_n(total, image_, 0.0F);
+      kernels_.gradients->multiply_sparse({weights, in_filter_.data(), total, in_image_.data(),
+                                           std::ssize(in_image_), terms_.in(scratch),
+                                           lists_.in(scratch), lists});
+      kernels_.activate({}, {total + origin(), line_},
+                        {o.out + image * down_.size * width(), width()}, down_.size, width());
+    });
+  }
+
+ private:
+  /// Makes a list for each output pixel that has terms, and gives their number.
+  Index sort_by_pixel(const float* gradient, const std::int32_t* maxima, std::byte* scratch) const {
+    const Index size = pooled_ * filters_;
+    std::int32_t* places = places_.in(scratch);
+    std::fill_n(places, corners_.size(), 0);
+    for (Index i = 0; i < size; ++i) places[maxima[i]] += gradient[i] != 0;
+    Index lists = 0;
+    std::int32_t end = 0;
+    for (std::size_t pixel = 0; pixel < corners_.size(); ++pixel) {
+      const std::int32_t count = std::exchange(places[pixel], end);
+      if (count > 0) lists_.in(scratch)[lists++] = {end += count, corners_[pixel]};
+    }
+    Term* terms = terms_.in(scratch);
+    for (Index i = 0; i < size;) {
+      for (Index f = 0; f < filters_; ++f, ++i) {
+        // Zeros go to a spare place, since a branch on them would be a guess.
+        const std::int32_t counts = gradient[i] != 0;
+        terms[size + (-counts & (places[maxima[i]] - size))] = {
+            static_cast<std::int32_t>(f * filter_), gradient[i]};
+        places[maxima[i]] += counts;
+      }
+    }
+    return lists;
+  }
+
+  const ScratchLayout::Array<float> total_;
+  const ScratchLayout::Array<Term> terms_;
+  const ScratchLayout::Array<List> lists_;
+  const ScratchLayout::Array<std::int32_t> places_;
+};
+
+}  // namespace
+
+std::shared_ptr<const ConvGradient> make_pooled_filter_gradient(const KernelSet& kernels,
+                                                                const ConvShape& shape,
+                                                                Index pooled, int threads) {
+  return std::make_shared<FilterGradient>(kernels, shape, pooled, threads);
+}
+
+std::shared_ptr<const ConvGradient> make_pooled_input_gradient(const KernelSet& kernels,
+                                                               const ConvShape& shape, Index pooled,
+                                                               int threads) {
+  return std::make_shared<InputGradient>(kernels, shape, pooled, threads);
+}
+
+}  // namespace skerry::cpu

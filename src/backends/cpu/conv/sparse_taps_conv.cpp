@@ -1,0 +1,124 @@
+// Direct convolution for windows that lie largely in the padding, as with wide dilations and on
+// tiny images. Each tap is a product of its own, over the pixels where it meets the image.
+
+#include "backends/cpu/conv/convolution.h"
+#include "backends/cpu/gemm/panels.h"
+#include "backends/cpu/schedule/tiling.h"
+#include "core/platform/cpu.h"
+
+namespace skerry::cpu {
+namespace {
+
+class SparseTapsConv final : public Convolution {
+ public:
+  SparseTapsConv(const KernelSet& kernels, const ConvShape& shape, int threads)
+      : kernels_(kernels),
+        down_(shape.window[0]),
+        across_(shape.window[1]),
+        channels_(shape.in_channels),
+        panels_(kernels, shape.out_channels),
+        sum_(channels_),
+        threads_(threads) {
+    // The weights stream by once for each block, which is therefore as large as L2 allows.
+    const auto l2 = static_cast<Index>(l2_cache_bytes() / sizeof(float));
+    const Index fit = divide_up(l2 / 2, (channels_ + 2 * panels_.widest()) * across_.out);
+    tiling_ = Tiling(shape.batch * down_.out, fit, panels_.count(), threads, true);
+    const Index pixels = tiling_.tallest() * across_.out;
+    pointers_ = layout_.add<const float*>(pixels);
+    partial_ = layout_.add<float>(sum_.partial_size(pixels, panels_));
+    products_ = layout_.add<float>(pixels * panels_.widest());
+    sums_ = layout_.add<float>(pixels * panels_.widest());
+  }
+
+  std::string_view name() const override { return "sparse taps"; }
+  Index scratch_bytes() const override { return layout_.bytes() * threads_; }
+
+  void run(ThreadPool& pool, const Operands& o) const override {
+    run_tasks(pool, threads_, tiling_.tasks(), [&](Index task, int worker) {
+      for (auto [panel, end] = tiling_.panels_of(task); panel < end; ++panel)
+        run_panel(o, tiling_.rows_of(task), panel, o.scratch + worker * layout_.bytes());
+    });
+  }
+
+ private:
+  void run_panel(const Operands& o, Span lines, Index panel, std::byte* scratch) const {
+    const Index pixels = lines.size() * across_.out;
+    const Index first = lines.begin * across_.out;
+    const Index columns = panels_.columns(panel);
+    const Epilogue epilogue = shifted(o.epilogue, first, panels_.first(panel));
+    const OutputRows sums = {sums_.in(scratch), panels_.padded(panel)};
+    std::fill_n(sums.data, pixels * sums.stride, 0.0F);
+    if (epilogue.bias != nullptr) kernels_.activate({}, {epilogue.bias}, sums, pixels, columns);
+    for (Index tap = 0; tap < down_.kernel * across_.kernel; ++tap)
+      add_tap(o, lines, panel, tap, scratch);
+
+    const OutputRows out = {o.y.data + first * o.y.stride + panels_.first(panel), o.y.stride};
+    if (epilogue.residual.data == nullptr)
+      return kernels_.activate(epilogue.activation, {sums.data, sums.stride}, out, pixels, columns);
+    kernels_.arithmetic(Arithmetic::add, epilogue.activation, {sums.data, sums.stride},
+                        epilogue.residual, out, pixels, columns);
+  }
+
+  void add_tap(const Operands& o, Span lines, Index panel, Index tap, std::byte* scratch) const {
+    const TapsInside ys = outputs_inside(down_, tap / across_.kernel);
+    const TapsInside xs = outputs_inside(across_, tap % across_.kernel);
+    // Calls `visit` with each line that the tap reaches, its input, and its place among the rows.
+    const auto for_lines = [&](FunctionRef<void(Index, Index, Index)> visit) {
+      Index rows = 0;
+      for (Index line = lines.begin; line < lines.end && xs.count > 0; ++line) {
+        const Index y = line % down_.out - ys.first;
+        if (y < 0 || y >= ys.count) continue;
+        visit(line - lines.begin, line / down_.out * down_.size + ys.position + y * down_.stride,
+              rows);
+        rows += xs.count;
+      }
+      return rows;
+    };
+    const Index rows = for_lines([&](Index, Index source, Index row) {
+      point_at_rows(pointers_.in(scratch) + row,
+                    o.x + (source * across_.size + xs.position) * channels_,
+                    across_.stride * channels_, xs.count);
+    });
+    if (rows == 0) return;
+
+    const Index padded = panels_.padded(panel);
+    const Index depth = down_.kernel * across_.kernel * channels_;
+    const Product product = {
+        .rows = pointers_.in(scratch),
+        .row_count = rows,
+        .panel = o.weights + panels_.first(panel) * depth + tap * channels_ * padded,
+        .columns = padded,
+        .out = {products_.in(scratch), padded},
+    };
+    sum_.multiply(kernels_, product, partial_.in(scratch),
+                  o.weights + panels_.padded_total() * depth);
+    for_lines([&](Index line, Index, Index row) {
+      float* sums = sums_.in(scratch) + (line * across_.out + xs.first) * padded;
+      kernels_.arithmetic(Arithmetic::add, {}, {sums}, {product.out.data + row * padded}, {sums}, 1,
+                          xs.count * padded);
+    });
+  }
+
+  const KernelSet& kernels_;
+  const WindowAxis down_;
+  const WindowAxis across_;
+  const Index channels_;
+  const Panels panels_;
+  const Summation sum_;
+  const int threads_;
+  Tiling tiling_;
+  ScratchLayout layout_;
+  ScratchLayout::Array<const float*> pointers_;
+  ScratchLayout::Array<float> partial_;
+  ScratchLayout::Array<float> products_;
+  ScratchLayout::Array<float> sums_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Convolution> make_sparse_taps(const KernelSet& kernels,
+                                                    const ConvShape& shape, int threads) {
+  return std::make_shared<SparseTapsConv>(kernels, shape, threads);
+}
+
+}  // namespace skerry::cpu

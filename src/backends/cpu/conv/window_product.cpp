@@ -1,0 +1,127 @@
+#include "backends/cpu/conv/window_product.h"
+
+#include "core/platform/cpu.h"
+
+namespace skerry::cpu {
+namespace {
+
+/// Part `i` of `parts` of a lookahead.
+Lookahead part_of(Lookahead whole, Index parts, Index i) {
+  const Span span = share(std::max<Index>(whole.bytes, 0), parts, i);
+  return {static_cast<const std::byte*>(whole.start) + span.begin, span.size()};
+}
+
+/// Staged blocks are made of lines, so a single long line is better seen as a column.
+ConvShape upright(const KernelSet& kernels, ConvShape shape, Staging staging) {
+  const WindowAxis& down = shape.window[0];
+  if (down.size == 1 && covered(down) == 1 && !is_padded(down) &&
+      needs_staging(kernels, shape, staging) && taps_per_run(shape, staging) == 1) {
+    std::swap(shape.window[0], shape.window[1]);
+  }
+  return shape;
+}
+
+Summation::Kernel kernel_for(const KernelSet& kernels, Staging staging) {
+  switch (staging) {
+    case Staging::bf16: return kernels.layers->multiply_bf16;
+    case Staging::pairs: return kernels.integers->multiply_pairs;
+    case Staging::quads: return kernels.integers->multiply_quads;
+    default: return kernels.layers->multiply;
+  }
+}
+
+}  // namespace
+
+WindowProduct::WindowProduct(const KernelSet& kernels, const ConvShape& shape, Staging staging,
+                             int threads, std::span<const std::vector<Index>> repeats)
+    : kernels_(kernels),
+      shape_(upright(kernels, shape, staging)),
+      patches_(kernels, shape_, staging),
+      panels_(kernels, shape.out_channels),
+      threads_(threads) {
+  const std::vector<Run> window = patches_.runs();
+  const bool all_alike = std::ranges::all_of(repeats, &std::vector<Index>::empty);
+  for (Index i = 0; i < shape.groups * panels_.count(); ++i) {
+    if (i == 0 || !all_alike) {
+      std::vector<Run> runs = window;
+      const Index length = window[0].length;
+      for (const Index k : all_alike ? std::span<const Index>() : repeats[i])
+        runs.push_back({window[k / length].offset + k % length, 1});
+      sums_.emplace_back(runs, kernel_for(kernels, staging));
+    }
+    starts_.push_back(starts_.back() + panels_.padded(i % panels_.count()) * sums_.back().depth());
+  }
+
+  const bool integers = reads_bytes(staging);
+  const auto l2 = static_cast<Index>(l2_cache_bytes() / sizeof(float));
+  const Index pixels = shape.batch * volume(shape.window, &WindowAxis::out);
+  // Words that each output pixel reads anew, and writes.
+  Index read = shape.groups * divide_up(shape.in_channels, integers ? per_word(staging) : 1);
+  for (const WindowAxis& slide : shape.window) read *= std::min(slide.stride, slide.kernel);
+  const Index written = shape.groups * shape.out_channels / (integers ? 4 : 1);
+  // Weights that stay in L2 let the image stream by in small blocks. Larger ones stream by
+  // themselves, once for each block, which is therefore as large as L2 allows.
+  weights_stay_ = weights_size() <= l2 / 2;
+  const Index fit = weights_stay_ ? l2 / 8 / (read + written) : l2 / 2 / read;
+  const Index tile = kernels.layers->tile_rows;
+  const Index rows = round_up(std::max(fit, 8 * tile), tile);
+  const Index unit = patches_.unit();
+  tiling_ = Tiling(pixels / unit, divide_up(rows, unit), shape.groups * panels_.count(), threads,
+                   weights_size() > pixels * read);
+  const Index tallest = tiling_.tallest() * unit;
+  patches_.reserve(layout_, tallest);
+  partial_ = layout_.add<float>(integers ? tallest * panels_.widest()
+                                         : sums_[0].partial_size(tallest, panels_));
+}
+
+Span WindowProduct::pixels_of(Index task) const {
+  const Span units = tiling_.rows_of(task);
+  return {units.begin * patches_.unit(), units.end * patches_.unit()};
+}
+
+void WindowProduct::run(ThreadPool& pool, const Operands& operands,
+                        FunctionRef<void(const Task&)> body) const {
+  run_tasks(pool, threads_, tiling_.tasks(),
+            [&](Index task, int worker) { body(Task(*this, operands, task, worker)); });
+}
+
+WindowProduct::Task::Task(const WindowProduct& product, const Operands& o, Index task, int worker)
+    : pixels(product.pixels_of(task)),
+      panels(product.tiling_.panels_of(task)),
+      p_(product),
+      weights_(o.weights),
+      scratch_(o.scratch + worker * p_.layout_.bytes()),
+      rows_(p_.patches_.find(o.input, pixels, scratch_)),
+      has_weights_(p_.weights_stay_ && task % divide_up(p_.tiling_.blocks, p_.threads_) > 0) {
+  // Once a thread has the weights, it fetches what its next block reads and writes instead.
+  const Span next = (task + 1) % p_.tiling_.blocks > 0 ? p_.pixels_of(task + 1) : Span{};
+  next_[0] = p_.patches_.input_of(o.input.x, next);
+  next_[1] = {o.y.data + next.begin * o.y.stride, next.size() * o.y.stride};
+}
+
+Span WindowProduct::Task::columns(Index i) const {
+  const Index panel = i % p_.panels_.count();
+  const Index first = i / p_.panels_.count() * p_.shape_.out_channels + p_.panels_.first(panel);
+  return {first, first + p_.panels_.columns(panel)};
+}
+
+void WindowProduct::Task::multiply(Index i, Product product) const {
+  product.rows = rows_;
+  product.row_count = pixels.size();
+  product.shift = i / p_.panels_.count() * p_.patches_.group_stride();
+  product.panel = weights_ + p_.starts_[i];
+  product.columns = p_.panels_.columns(i % p_.panels_.count());
+  for (int k = 0; k < 2; ++k)
+    product.lookahead[k] = part_of(next_[k], panels.size(), i - panels.begin);
+  p_.sums_[p_.sums_.size() > 1 ? i : 0].multiply(
+      p_.kernels_, product, p_.partial_.in(scratch_),
+      has_weights_ ? nullptr : weights_ + p_.weights_size());
+}
+
+Sums WindowProduct::Task::multiply_integers(Index i, const Requantization* how) const {
+  const OutputRows out = {p_.partial_.in(scratch_), p_.panels_.padded(i % p_.panels_.count())};
+  multiply(i, {.out = out, .requantization = how});
+  return {{out.data, out.stride}};
+}
+
+}  // namespace skerry::cpu

@@ -1,0 +1,252 @@
+// 3x3 convolution at stride 1 by Winograd's method, a block of tiles at a time so that the
+// transformed data stays in L2.
+//
+// The trap is that the transforms mix all pixels of a tile, and cancel only as well as floats do. A
+// NaN, an infinity or a no-data value would reach outputs whose window does not hold it, so a tile
+// with such a pixel is summed directly. That depends on the tile's pixels alone, and so neither on
+// threads nor on the batch.
+
+#include <cmath>
+
+#include "backends/cpu/conv/convolution.h"
+#include "backends/cpu/gemm/panels.h"
+#include "backends/cpu/schedule/tiling.h"
+#include "core/platform/cpu.h"
+
+namespace skerry::cpu {
+namespace {
+
+constexpr Index most_points = 36;
+
+/// Floats of a line that are activated in one call: enough to hide its latency, and still in L1.
+constexpr Index finished_together = 512;
+
+/// A tile with less energy holds no value of over a few thousand, and is not looked at further.
+constexpr float unremarkable_energy = 0x1p25F;
+
+/// In a window with this share of its tile's energy, the rounding errors of the rest stay under
+/// about 1e-4 of the result.
+constexpr float least_share = 0x1p-16F;
+
+/// An odd number of cache lines, so that the points of a tile fall into different cache sets.
+Index plane_size(Index floats) { return (divide_up(floats, 16) | 1) * 16; }
+
+class WinogradConv final : public Convolution {
+ public:
+  WinogradConv(const KernelSet& kernels, Method method, const ConvShape& shape, int threads)
+      : kernels_(kernels),
+        transform_(winograd_kernels(kernels, method)),
+        side_(tile_side(method)),
+        points_(tile_points(method)),
+        down_(shape.window[0]),
+        across_(shape.window[1]),
+        groups_(shape.groups),
+        channels_(shape.in_channels),
+        filters_(shape.out_channels),
+        pitch_(round_up(channels_, kernels.lanes)),
+        tiles_down_(tiles_along(down_, method)),
+        tiles_across_(tiles_along(across_, method)),
+        panels_(kernels, shape.out_channels),
+        sum_(channels_),
+        threads_(threads) {
+    const auto l2 = static_cast<Index>(l2_cache_bytes() / sizeof(float));
+    const Index tiles = shape.batch * tiles_down_ * tiles_across_;
+    // Each block streams all the weights, which takes about as long as 16 tiles of arithmetic.
+    const Index fit = l2 * 3 / 4 / (points_ * (pitch_ + panels_.widest()));
+    const Index tallest = round_up(std::max<Index>(fit, 24), kernels.layers->tile_rows);
+    const int sharers = groups_ % threads == 0 ? 1 : threads;
+    tiling_ = Tiling(tiles, tallest, panels_.count(), sharers, tiles < 24 * sharers);
+
+    in_plane_ = plane_size(tiling_.tallest() * pitch_);
+    out_plane_ = plane_size(tiling_.tallest() * panels_.widest());
+    pointers_ = layout_.add<const float*>(tiling_.tallest());
+    is_direct_ = layout_.add<bool>(tiling_.tallest());
+    zeros_ = layout_.add<float>(channels_);
+    partial_ = layout_.add<float>(sum_.partial_size(tiling_.tallest(), panels_));
+    inputs_ = layout_.add<float>(points_ * in_plane_);
+    products_ = layout_.add<float>(points_ * out_plane_);
+  }
+
+  std::string_view name() const override { return side_ == 4 ? "winograd 4x4" : "winograd 2x2"; }
+  Index scratch_bytes() const override { return layout_.bytes() * threads_; }
+
+  void run(ThreadPool& pool, const Operands& operands) const override {
+    run_tasks(pool, threads_, groups_ * tiling_.tasks(), [&](Index index, int worker) {
+      std::byte* scratch = operands.scratch + worker * layout_.bytes();
+      const Index task = index % tiling_.tasks();
+      const Index group = index / tiling_.tasks();
+      const Span tiles = tiling_.rows_of(task);
+      transform_inputs(operands.x + group * channels_, tiles, scratch);
+      for (auto [panel, end] = tiling_.panels_of(task); panel < end; ++panel) {
+        multiply(operands.weights, tiles.size(), group, panel, scratch);
+        transform_outputs(operands, tiles, group, panel, scratch);
+      }
+    });
+  }
+
+ private:
+  /// The first output pixel of a tile.
+  struct Corner {
+    Index image;
+    Index y;
+    Index x;
+  };
+
+  Corner corner_of(Index tile) const {
+    const Index line = tile / tiles_across_;
+    const auto start = [&](Index i, Index d) {
+      return d == 1 ? i * side_ : i / d * d * side_ + i % d;
+    };
+    return {line / tiles_down_, start(line % tiles_down_, down_.dilation),
+            start(tile % tiles_across_, across_.dilation)};
+  }
+
+  TilePixels outputs_of(Corner corner) const {
+    const auto extent = [&](const WindowAxis& s, Index start) {
+      return std::min(side_,
+                      s.dilation == 1 ? s.out - start : divide_up(s.out - start, s.dilation));
+    };
+    return {extent(down_, corner.y), extent(across_, corner.x), down_.dilation * across_.out,
+            across_.dilation};
+  }
+
+  /// Points at the `Side` by `Side` inputs of a tile.
+  template <int Side>
+  void find_pixels(const float* x, Corner corner, const float* zeros, const float** pixels) const {
+    const Index stride = groups_ * channels_;
+    const Index left = corner.x - across_.pad_begin;
+    const Index step = across_.dilation;
+    const auto is_inside = [](Index at, const WindowAxis& s) { return at >= 0 && at < s.size; };
+    const bool is_whole = left >= 0 && left + (Side - 1) * step < across_.size;
+    for (Index dy = 0; dy < Side; ++dy, pixels += Side) {
+      const Index row = corner.y + dy * down_.dilation - down_.pad_begin;
+      if (!is_inside(row, down_)) {
+        std::fill_n(pixels, Side, zeros);
+        continue;
+      }
+      const float* line = x + (corner.image * down_.size + row) * across_.size * stride;
+#pragma GCC unroll 6
+      for (Index dx = 0; dx < Side; ++dx) {
+        const Index column = left + dx * step;
+        pixels[dx] = is_whole || is_inside(column, across_) ? line + column * stride : zeros;
+      }
+    }
+  }
+
+  std::array<const float*, most_points> inputs_of(const float* x, Corner corner,
+                                                  const float* zeros) const {
+    std::array<const float*, most_points> pixels;
+    side_ == 4 ? find_pixels<6>(x, corner, zeros, pixels.data())
+               : find_pixels<4>(x, corner, zeros, pixels.data());
+    return pixels;
+  }
+
+  /// Whether the transforms serve every output of a tile with that energy.
+  bool is_even(const float* const* pixels, Corner corner, float energy) const {
+    if (energy < unremarkable_energy) return true;
+    return std::isfinite(energy) &&
+           transform_.windows_reach(pixels, outputs_of(corner), channels_, energy * least_share);
+  }
+
+  void transform_inputs(const float* x, Span tiles, std::byte* scratch) const {
+    float* zeros = zeros_.in(scratch);
+    std::fill_n(zeros, channels_, 0.0F);
+    for (Index i = 0; i < tiles.size(); ++i) {
+      const Corner corner = corner_of(tiles.begin + i);
+      const auto pixels = inputs_of(x, corner, zeros);
+      float* transformed = inputs_.in(scratch) + i * pitch_;
+      pointers_.in(scratch)[i] = transformed;
+      const float energy = transform_.input(pixels.data(), {transformed, in_plane_}, channels_);
+      is_direct_.in(scratch)[i] = !is_even(pixels.data(), corner, energy);
+    }
+  }
+
+  /// Where a panel's packed weights start.
+  Index weights_of(Index group, Index panel) const {
+    return (group * panels_.padded_total() + panels_.first(panel)) * points_ * channels_;
+  }
+
+  void multiply(const float* weights, Index tiles, Index group, Index panel,
+                std::byte* scratch) const {
+    const Index padded = panels_.padded(panel);
+    for (Index point = 0; point < points_; ++point) {
+      const Product product = {
+          .rows = pointers_.in(scratch),
+          .row_count = tiles,
+          .shift = point * in_plane_,
+          .panel = weights + weights_of(group, panel) + point * padded * channels_,
+          .columns = padded,
+          .out = {products_.in(scratch) + point * out_plane_, padded},
+      };
+      sum_.multiply(kernels_, product, partial_.in(scratch),
+                    weights + groups_ * panels_.padded_total() * points_ * channels_);
+    }
+  }
+
+  void transform_outputs(const Operands& o, Span tiles, Index group, Index panel,
+                         std::byte* scratch) const {
+    const Index column = group * filters_ + panels_.first(panel);
+    const Index columns = panels_.columns(panel);
+    const Index padded = panels_.padded(panel);
+    Index waiting = 0;  // Pixels of each line, left of this tile, that are not finished
+    for (Index i = 0; i < tiles.size(); ++i) {
+      const auto [image, y, x] = corner_of(tiles.begin + i);
+      const Index pixel = (image * down_.out + y) * across_.out + x;
+      const OutputRows out = {o.y.data + pixel * o.y.stride + column, o.y.stride};
+      const Epilogue epilogue = shifted(o.epilogue, pixel, column);
+      TilePixels tile = outputs_of({image, y, x});
+      if (is_direct_.in(scratch)[i]) [[unlikely]] {
+        const auto pixels = inputs_of(o.x + group * channels_, {image, y, x}, zeros_.in(scratch));
+        const Rows weights = {o.weights + weights_of(group, panel), padded * channels_};
+        transform_.direct(pixels.data(), channels_, weights, epilogue, out, tile, columns);
+      } else {
+        transform_.output({products_.in(scratch) + i * padded, out_plane_}, epilogue, out, tile,
+                          columns);
+      }
+      const bool goes_on = i + 1 < tiles.size() && across_.dilation == 1 && x + side_ < across_.out;
+      if (goes_on && (waiting + side_) * columns < finished_together) {
+        waiting += side_;
+        continue;
+      }
+      tile.width += waiting;
+      transform_.finish(o.epilogue.activation, {out.data - waiting * out.stride, out.stride}, tile,
+                        columns);
+      waiting = 0;
+    }
+  }
+
+  const KernelSet& kernels_;
+  const WinogradKernels& transform_;
+  const Index side_;
+  const Index points_;
+  const WindowAxis down_;
+  const WindowAxis across_;
+  const Index groups_;
+  const Index channels_;  // These two are of one group
+  const Index filters_;
+  const Index pitch_;  // From one transformed tile to the next
+  const Index tiles_down_;
+  const Index tiles_across_;
+  const Panels panels_;
+  const Summation sum_;
+  const int threads_;
+  Tiling tiling_;
+  Index in_plane_;  // From one point to the next
+  Index out_plane_;
+  ScratchLayout layout_;
+  ScratchLayout::Array<const float*> pointers_;
+  ScratchLayout::Array<bool> is_direct_;
+  ScratchLayout::Array<float> zeros_;
+  ScratchLayout::Array<float> partial_;
+  ScratchLayout::Array<float> inputs_;
+  ScratchLayout::Array<float> products_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Convolution> make_winograd(const KernelSet& kernels, Method method,
+                                                 const ConvShape& shape, int threads) {
+  return std::make_shared<WinogradConv>(kernels, method, shape, threads);
+}
+
+}  // namespace skerry::cpu

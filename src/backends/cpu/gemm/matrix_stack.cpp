@@ -1,0 +1,60 @@
+#include "backends/cpu/gemm/matrix_stack.h"
+
+#include "core/platform/cpu.h"
+
+namespace skerry::cpu {
+
+Index MatrixStack::offset(const Shape& stack, Index position) const {
+  Index sum = 0;
+  for (std::size_t axis = stack.size(); axis-- > 0; position /= stack[axis]) {
+    sum += position % stack[axis] * strides[axis];
+  }
+  return sum;
+}
+
+StackedProduct::StackedProduct(const KernelSet& kernels, Problem problem, int threads)
+    : kernels_(kernels),
+      problem_(std::move(problem)),
+      panels_(kernels, problem_.columns),
+      sum_(problem_.depth) {
+  const Index matrices = element_count(problem_.stack);
+  threads_ = worthwhile_threads(kernels,
+                                static_cast<double>(matrices * problem_.rows * problem_.columns) *
+                                    static_cast<double>(problem_.depth),
+                                threads);
+  // Each block of rows packs the right operand again, so blocks are as large as L2 allows.
+  const auto fit =
+      static_cast<Index>(l2_cache_bytes() / 2 / sizeof(float)) / std::max<Index>(problem_.depth, 1);
+  tiling_ = Tiling(problem_.rows, std::clamp<Index>(fit, 96, 4096), panels_.count(),
+                   matrices >= threads_ ? 1 : threads_, problem_.columns > problem_.rows);
+  pointers_ = layout_.add<const float*>(tiling_.tallest());
+  packed_ = layout_.add<float>(problem_.depth * panels_.widest());
+  partial_ = layout_.add<float>(sum_.partial_size(tiling_.tallest(), panels_));
+}
+
+void StackedProduct::run(ThreadPool& pool, const float* a, const float* b, float* y,
+                         std::byte* scratch) const {
+  const Problem& p = problem_;
+  run_tasks(pool, threads_, element_count(p.stack) * tiling_.tasks(), [&](Index task, int worker) {
+    std::byte* mine = scratch + worker * layout_.bytes();
+    const Index matrix = task / tiling_.tasks();
+    const Span rows = tiling_.rows_of(task % tiling_.tasks());
+    const float* left = a + p.a.offset(p.stack, matrix) + rows.begin * p.a.matrix.row_stride;
+    float* out = y + p.y.offset(p.stack, matrix) + rows.begin * p.y.matrix.row_stride;
+    point_at_rows(pointers_.in(mine), left, p.a.matrix.row_stride, rows.size());
+    for (auto [panel, end] = tiling_.panels_of(task % tiling_.tasks()); panel < end; ++panel) {
+      pack_panel(kernels_, panels_, panel, b + p.b.offset(p.stack, matrix), p.b.matrix, p.depth,
+                 packed_.in(mine));
+      const Product product = {
+          .rows = pointers_.in(mine),
+          .row_count = rows.size(),
+          .panel = packed_.in(mine),
+          .columns = panels_.columns(panel),
+          .out = {out + panels_.first(panel), p.y.matrix.row_stride},
+      };
+      sum_.multiply(kernels_, product, partial_.in(mine));
+    }
+  });
+}
+
+}  // namespace skerry::cpu

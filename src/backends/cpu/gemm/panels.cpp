@@ -1,0 +1,90 @@
+#include "backends/cpu/gemm/panels.h"
+
+#include <cstring>
+
+namespace skerry::cpu {
+
+void pack_panel(const KernelSet& kernels, const Panels& panels, Index panel, const float* matrix,
+                MatrixStrides strides, Index depth, float* out) {
+  const Index columns = panels.columns(panel);
+  const Index padded = panels.padded(panel);
+  const float* in = matrix + panels.first(panel) * strides.column_stride;
+  if (strides.column_stride == 1 || columns == 1) {
+    kernels.activate({}, {in, strides.row_stride}, {out, padded}, depth, columns);
+  } else if (strides.row_stride == 1 || depth == 1) {
+    kernels.transpose({in, strides.column_stride}, {out, padded}, columns, depth);
+  } else {
+    for (Index c = 0; c < columns; ++c) {
+      kernels.activate({}, {in + c * strides.column_stride, strides.row_stride}, {out + c, padded},
+                       depth, 1);
+    }
+  }
+  for (Index k = 0; k < depth && columns < padded; ++k) {
+    std::fill(out + k * padded + columns, out + (k + 1) * padded, 0.0F);
+  }
+}
+
+void point_at_bytes(const float** pointers, const void* first, Index stride, Index count) {
+  // Beside a short sum even this loop counts, and GCC does not vectorise it at -O2.
+  using Pair = std::uintptr_t __attribute__((vector_size(2 * sizeof(std::uintptr_t))));
+  const auto start = reinterpret_cast<std::uintptr_t>(first);
+  const auto step = static_cast<std::uintptr_t>(stride);
+  Pair pair = {start, start + step};
+  Index r = 0;
+  for (; r + 8 <= count; r += 8, pair += 8 * step) {
+    const Pair eight[] = {pair, pair + 2 * step, pair + 4 * step, pair + 6 * step};
+    std::memcpy(static_cast<void*>(pointers + r), eight, sizeof eight);
+  }
+  for (; r < count; ++r)
+    pointers[r] = reinterpret_cast<const float*>(static_cast<const char*>(first) + r * stride);
+}
+
+Summation::Summation(std::span<const Run> runs, Kernel kernel) : kernel_(kernel) {
+  // A part's weights and the next one's, which arrive meanwhile, take a quarter of a 1 MB L2.
+  constexpr Index deepest_part = 512;
+  for (const Run& run : runs) depth_ += run.length;
+  const Index part_depth = divide_up(depth_, std::max<Index>(divide_up(depth_, deepest_part), 1));
+  parts_.push_back({});
+  for (Run run : runs) {
+    while (run.length > 0) {
+      if (parts_.back().depth == part_depth) parts_.push_back({std::ssize(runs_), 0, 0});
+      Part& part = parts_.back();
+      const Index length = std::min(run.length, part_depth - part.depth);
+      if (part.runs > 0 && runs_.back().offset + runs_.back().length == run.offset) {
+        runs_.back().length += length;
+      } else {
+        runs_.push_back({run.offset, length});
+        ++part.runs;
+      }
+      part.depth += length;
+      run = {run.offset + length, run.length - length};
+    }
+  }
+}
+
+void Summation::multiply(const KernelSet& kernels, const Product& product, float* partial,
+                         const float* weights_end) const {
+  const Index padded = round_up(product.columns, kernels.lanes);
+  Product p = product;
+  for (const Part& part : parts_) {
+    const bool is_last = &part == &parts_.back();
+    const Index size = part.depth * padded;
+    p.runs = runs_.data() + part.first_run;
+    p.run_count = part.runs;
+    p.out = is_last ? product.out : OutputRows{partial, padded};
+    p.epilogue = is_last ? product.epilogue : Epilogue{product.epilogue.bias};
+    p.requantization = is_last ? product.requantization : nullptr;
+    if (weights_end != nullptr) {
+      const Index half = std::min<Index>(size, weights_end - p.panel - size) / 2;
+      const bool both = product.columns > kernels.lanes;
+      p.lookahead[0] = lookahead(p.panel + size, both ? half : 2 * half);
+      p.lookahead[1] = lookahead(p.panel + size + half, half);
+    }
+    (kernel_ != nullptr ? kernel_ : kernels.layers->multiply)(p);
+    p.partial = {partial, padded};
+    p.panel += size;
+    p.lookahead[0] = p.lookahead[1] = {};
+  }
+}
+
+}  // namespace skerry::cpu

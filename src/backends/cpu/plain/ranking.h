@@ -1,0 +1,31 @@
+#pragma once
+
+// Orders numbers of any type by integer keys, so that sorting needs no code for each type.
+
+#include <compare>
+
+#include "core/base/dtype.h"
+#include "core/base/shape.h"
+
+namespace skerry::cpu {
+
+/// Writes keys that compare as the numbers do, which lie `stride` elements apart. The two zeros are
+/// equal, and so are all NaNs, which come after infinity.
+void order_keys(DType dtype, const std::byte* in, Index stride, std::span<std::uint64_t> keys);
+
+struct Ranked {
+  std::uint64_t key;
+  Index position;
+
+  auto operator<=>(const Ranked&) const = default;
+};
+
+/// The room that `select_top` needs.
+Index selection_room(Index count, Index k);
+
+/// Leaves the `k` largest or smallest of `count` numbers at the start of `room`, the best first.
+/// Of equal ones, the earlier is better. `k` is from 1 to `count`.
+void select_top(DType dtype, const std::byte* in, Index stride, Index count, Index k, bool largest,
+                Ranked* room);
+
+}  // namespace skerry::cpu

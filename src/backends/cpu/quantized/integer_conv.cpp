@@ -1,0 +1,130 @@
+#include "backends/cpu/quantized/integer_conv.h"
+
+#include "backends/cpu/conv/window_product.h"
+
+namespace skerry::cpu {
+namespace {
+
+class IntegerDirect final : public IntegerConvolution {
+ public:
+  IntegerDirect(const KernelSet& kernels, const PackedIntegers& weights, const ConvShape& shape,
+                int threads)
+      : IntegerConvolution(kernels),
+        quads_(weights.method == IntegerMethod::quads),
+        product_(kernels, shape, quads_ ? Staging::quads : Staging::pairs, threads,
+                 weights.repeats) {}
+
+  std::string_view name() const override {
+    if (product_.is_pointwise()) return quads_ ? "int8 gemm" : "int16 gemm";
+    return quads_ ? "int8 direct" : "int16 direct";
+  }
+  Index scratch_bytes() const override { return product_.scratch_bytes(); }
+
+  void run(ThreadPool& pool, const Operands& o) const override {
+    product_.run(pool, {{o.x, {}, o.zero}, o.weights, output(o, 0, 0), o.scratch},
+                 [&](const WindowProduct::Task& task) {
+                   const auto [first, end] = task.panels;
+                   for (Index i = first; i < end; ++i) run_panel(o, task, i);
+                   finish(o, task.pixels, {task.columns(first).begin, task.columns(end - 1).end});
+                 });
+  }
+
+ private:
+  void run_panel(const Operands& o, const WindowProduct::Task& task, Index panel) const {
+    const Span columns = task.columns(panel);
+    Rescaling how = rescaling(o, columns.begin);
+    if (quads_) {  // Raw bytes leave their zero point in the sums
+      const float* weight_sums = o.weights + product_.weights_size() + columns.begin;
+      how.weight_sums = reinterpret_cast<const std::int32_t*>(weight_sums);
+      how.input_zero = o.zero - (kernels_.integers->signed_quads ? 128 : 0);
+    }
+    const OutputBytes out = output(o, task.pixels.begin, columns.begin);
+    if (o.epilogue.range) return task.requantize(panel, {how, *o.epilogue.range, out});
+    kernels_.integers->rescale(task.sum(panel), how,
+                               {reinterpret_cast<float*>(out.data), o.y_stride}, task.pixels.size(),
+                               columns.size());
+  }
+
+  const bool quads_;
+  const WindowProduct product_;
+};
+
+}  // namespace
+
+Rescaling IntegerConvolution::rescaling(const Operands& o, Index column) {
+  const auto from_first = [&](auto* row) { return row != nullptr ? row + column : row; };
+  return {.bias = from_first(o.epilogue.bias),
+          .scale = from_first(o.epilogue.scale),
+          .shift = from_first(o.epilogue.shift)};
+}
+
+OutputBytes IntegerConvolution::output(const Operands& o, Index pixel, Index column) {
+  const Index width = o.epilogue.range ? 1 : sizeof(float);
+  return {static_cast<Byte*>(o.y) + (pixel * o.y_stride + column) * width, o.y_stride * width};
+}
+
+void IntegerConvolution::write(const Operands& o, Sums sums, Span pixels, Span columns) const {
+  const Rescaling how = rescaling(o, columns.begin);
+  const OutputBytes out = output(o, pixels.begin, columns.begin);
+  if (o.epilogue.range) {
+    kernels_.integers->requantize(sums, {how, *o.epilogue.range, out}, pixels.size(),
+                                  columns.size());
+  } else {
+    kernels_.integers->rescale(sums, how, {reinterpret_cast<float*>(out.data), o.y_stride},
+                               pixels.size(), columns.size());
+  }
+}
+
+void IntegerConvolution::finish(const Operands& o, Span pixels, Span columns) const {
+  const IntegerEpilogue& e = o.epilogue;
+  const OutputBytes out = output(o, pixels.begin, columns.begin);
+  const ByteRows in = {out.data, out.stride};
+  if (e.table != nullptr)
+    kernels_.integers->look_up(e.table, in, out, pixels.size(), columns.size());
+  if (e.residual.data == nullptr) return;
+  const ByteRows residual = {e.residual.data + pixels.begin * e.residual.stride + columns.begin,
+                             e.residual.stride};
+  kernels_.integers->combine(e.combination, in, residual, out, pixels.size(), columns.size());
+}
+
+std::shared_ptr<const IntegerConvolution> make_convolution(const KernelSet& kernels,
+                                                           const PackedIntegers& weights,
+                                                           const ConvShape& shape, int threads) {
+  if (weights.method == IntegerMethod::depthwise)
+    return make_integer_depthwise(kernels, shape, threads);
+  if (weights.method == IntegerMethod::depthwise_quads)
+    return make_depthwise_quads(kernels, shape, threads);
+  // Integers multiply at least twice as fast as floats. A single row is bound by its weights.
+  const Index work = std::max(shape.macs(), 4 * packed_size(kernels, Method::direct, shape)) / 2;
+  threads = worthwhile_threads(kernels, static_cast<double>(work), threads);
+  if (weights.method == IntegerMethod::winograd)
+    return make_integer_winograd(kernels, shape, threads);
+  return std::make_shared<IntegerDirect>(kernels, weights, shape, threads);
+}
+
+void max_pool_bytes(const KernelSet& kernels, ThreadPool& pool, Index batch, Index channels,
+                    const Window& window, const Byte* x, OutputBytes y) {
+  const WindowAxis& down = window[0];
+  const WindowAxis& across = window[1];
+  const Index cost = across.out * channels * divide_up(volume(window, &WindowAxis::kernel), 16);
+  pool.run_ranges(batch * down.out, cost, [&](Index begin, Index end, int) {
+    for (Index index = begin; index < end; ++index) {
+      const auto [first_tap, lines, top] = taps_inside(down, index % down.out);
+      Byte* out = y.data + index * across.out * y.stride;
+      const Byte* line = x + (index / down.out * down.size + top) * across.size * channels;
+      for (Index i = 0; i < across.out;) {
+        // The windows that meet no padding go together.
+        const TapsInside taps = taps_inside(across, i);
+        const Index whole = (across.size - taps.position - reach(across)) / across.stride + 1;
+        const Index count = taps.count == across.kernel ? std::min(whole, across.out - i) : 1;
+        kernels.integers->largest({line + taps.position * channels, across.stride * channels},
+                                  {lines, down.dilation * across.size * channels},
+                                  {taps.count, across.dilation * channels},
+                                  {out + i * y.stride, y.stride}, count, channels);
+        i += count;
+      }
+    }
+  });
+}
+
+}  // namespace skerry::cpu

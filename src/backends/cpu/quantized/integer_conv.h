@@ -1,0 +1,108 @@
+#pragma once
+
+// Convolution of channels-last bytes with constant 8-bit weights. A product with a weight matrix
+// is the case of a 1x1 window. Every method gives the same results.
+
+#include <optional>
+
+#include "backends/cpu/conv/convolution.h"
+#include "backends/cpu/schedule/tiling.h"
+#include "backends/cpu/simd/integer_kernels.h"
+
+namespace skerry::cpu {
+
+enum class IntegerMethod {
+  pairs,      ///< Products of int16, which hold any weight less its zero point
+  quads,      ///< Products of bytes
+  winograd,   ///< Of pairs, where the product of bytes is little faster
+  depthwise,  ///< Whole numbers in float lanes, which multiply and add exactly in one instruction
+  depthwise_quads,  ///< Products of bytes, each from four lines of a window
+};
+
+/// Weights in the order that `pack_weights` takes.
+struct IntegerWeights {
+  const Byte* data;
+  bool is_signed;
+  std::vector<Index> zeros;  ///< One for each filter
+  bool channels_first = false;
+};
+
+struct PackedIntegers {
+  IntegerMethod method;
+  Tensor words;
+
+  /// Weights that are too large for one product of bytes are split over several. For each panel,
+  /// these are the words of a window that are therefore multiplied again.
+  std::vector<std::vector<Index>> repeats;
+};
+
+/// For the method that should be fastest. Only that choice depends on the output's size.
+PackedIntegers pack_weights(const KernelSet& kernels, ThreadPool& pool, const ConvShape& shape,
+                            const IntegerWeights& weights);
+
+/// What follows the sums, while they are in the cache.
+struct IntegerEpilogue {
+  const std::int32_t* bias = nullptr;
+  const float* scale = nullptr;    ///< Without one, the output is int32
+  const float* shift = nullptr;    ///< Needs a scale
+  std::optional<ByteRange> range;  ///< Makes it bytes, to which alone the rest applies
+  const Byte* table = nullptr;
+  ByteRows residual;  ///< The `b` of `combination`; not the output itself
+  Combination combination;
+};
+
+/// One such convolution, blocked for its shape.
+class IntegerConvolution {
+ public:
+  struct Operands {
+    const Byte* x;
+    int zero;
+    const float* weights;  ///< Packed
+    IntegerEpilogue epilogue;
+    void* y;
+    Index y_stride;  ///< In elements
+    std::byte* scratch;
+  };
+
+  explicit IntegerConvolution(const KernelSet& kernels) : kernels_(kernels) {}
+  virtual ~IntegerConvolution() = default;
+
+  virtual std::string_view name() const = 0;
+  virtual Index scratch_bytes() const = 0;
+  virtual void run(ThreadPool& pool, const Operands& operands) const = 0;
+
+ protected:
+  /// Turns sums into outputs.
+  void write(const Operands& o, Sums sums, Span pixels, Span columns) const;
+
+  /// From that pixel and column on, whatever its type.
+  static OutputBytes output(const Operands& o, Index pixel, Index column);
+
+  /// Of the epilogue, from that column on.
+  static Rescaling rescaling(const Operands& o, Index column);
+
+  /// Applies the table and the residual to outputs that were written.
+  void finish(const Operands& o, Span pixels, Span columns) const;
+
+  const KernelSet& kernels_;
+};
+
+/// `shape` has two spatial axes, and is not empty.
+std::shared_ptr<const IntegerConvolution> make_convolution(const KernelSet& kernels,
+                                                           const PackedIntegers& weights,
+                                                           const ConvShape& shape, int threads);
+
+std::shared_ptr<const IntegerConvolution> make_integer_depthwise(const KernelSet&, const ConvShape&,
+                                                                 int threads);
+
+std::shared_ptr<const IntegerConvolution> make_depthwise_quads(const KernelSet&, const ConvShape&,
+                                                               int threads);
+
+std::shared_ptr<const IntegerConvolution> make_integer_winograd(const KernelSet&, const ConvShape&,
+                                                                int threads);
+
+/// The largest of each window of channels-last bytes.
+void max_pool_bytes(const KernelSet& kernels, ThreadPool& pool, Index batch, Index channels,
+                    const Window& window, const Byte* x, OutputBytes y);
+
+}  // namespace skerry::cpu

@@ -1,0 +1,143 @@
+// Winograd's F(2, 3) on whole numbers. With its weights doubled along each axis it has no
+// fractions, so it is exact: 16 products of int16 stand for 36 of bytes.
+
+#include "backends/cpu/gemm/panels.h"
+#include "backends/cpu/quantized/integer_conv.h"
+#include "core/platform/cpu.h"
+
+namespace skerry::cpu {
+namespace {
+
+constexpr Index points = 16;
+
+class IntegerWinograd final : public IntegerConvolution {
+ public:
+  IntegerWinograd(const KernelSet& kernels, const ConvShape& shape, int threads)
+      : IntegerConvolution(kernels),
+        down_(shape.window[0]),
+        across_(shape.window[1]),
+        channels_(shape.in_channels),
+        pitch_(round_up(channels_ / 2, kernels.lanes)),
+        tiles_down_(divide_up(down_.out, 2)),
+        tiles_across_(divide_up(across_.out, 2)),
+        panels_(kernels, shape.out_channels),
+        sum_(std::array{Run{0, channels_ / 2}}, kernels.integers->multiply_pairs),
+        threads_(threads) {
+    // Each block reads all the weights, so large ones want a block as large as L2 allows.
+    const auto l2 = static_cast<Index>(l2_cache_bytes() / sizeof(float));
+    const Index weights = points * sum_.depth() * panels_.padded_total();
+    const Index tiles = std::max<Index>(l2 / (weights > l2 / 2 ? 1 : 8) / (points * pitch_), 20);
+    const Index rows = shape.batch * tiles_down_;
+    tiling_ = Tiling(rows, std::max<Index>(tiles / tiles_across_, 1), panels_.count(), threads,
+                     panels_.padded_total() > rows * tiles_across_);
+    const Index most = tiling_.tallest() * tiles_across_;
+    // An odd number of cache lines apart, so that a tile's points fall into different sets.
+    plane_ = round_up(most * pitch_, 32) + 16;
+    product_plane_ = round_up(most * panels_.widest(), 32) + 16;
+    transformed_ = layout_.add<float>(points * plane_);
+    products_ = layout_.add<float>(points * product_plane_);
+    sums_ = layout_.add<float>(4 * tiles_across_ * panels_.widest());
+    rows_ = layout_.add<const float*>(most);
+    padding_ = layout_.add<Byte>(channels_);
+  }
+
+  std::string_view name() const override { return "int16 winograd"; }
+  Index scratch_bytes() const override { return layout_.bytes() * threads_; }
+
+  void run(ThreadPool& pool, const Operands& o) const override {
+    run_tasks(pool, threads_, tiling_.tasks(), [&](Index task, int worker) {
+      std::byte* scratch = o.scratch + worker * layout_.bytes();
+      const Span rows = tiling_.rows_of(task);
+      const auto [first, end] = tiling_.panels_of(task);
+      transform(o, rows, scratch);
+      for (Index panel = first; panel < end; ++panel) run_panel(o, rows, panel, scratch);
+      finish(o, {first_line(rows.begin) * across_.out, first_line(rows.end) * across_.out},
+             {panels_.first(first), panels_.first(end - 1) + panels_.columns(end - 1)});
+    });
+  }
+
+ private:
+  /// Of a row of tiles. Both are counted through the whole batch.
+  Index first_line(Index row) const {
+    return row / tiles_down_ * down_.out + row % tiles_down_ * 2;
+  }
+
+  void transform(const Operands& o, Span rows, std::byte* scratch) const {
+    std::fill_n(padding_.in(scratch), channels_, o.zero);
+    point_at_rows(rows_.in(scratch), transformed_.in(scratch), pitch_, rows.size() * tiles_across_);
+    float* out = transformed_.in(scratch);
+    for (Index row = rows.begin; row < rows.end; ++row) {
+      const Byte* image = o.x + row / tiles_down_ * down_.size * across_.size * channels_;
+      const Index top = row % tiles_down_ * 2 - down_.pad_begin;
+      for (Index tile = 0; tile < tiles_across_; ++tile, out += pitch_) {
+        std::array<const Byte*, points> pixels;
+        for (Index i = 0; i < points; ++i) {
+          const Index y = top + i / 4;
+          const Index x = 2 * tile - across_.pad_begin + i % 4;
+          const bool inside = y >= 0 && y < down_.size && x >= 0 && x < across_.size;
+          pixels[i] = inside ? image + (y * across_.size + x) * channels_ : padding_.in(scratch);
+        }
+        kernels_.integers->winograd_from_bytes(
+            pixels.data(), o.zero, {reinterpret_cast<Byte*>(out), plane_ * Index{sizeof(float)}},
+            channels_);
+      }
+    }
+  }
+
+  void run_panel(const Operands& o, Span rows, Index panel, std::byte* scratch) const {
+    const Index padded = panels_.padded(panel);
+    const Index depth = sum_.depth();
+    for (Index i = 0; i < points; ++i) {
+      float* out = products_.in(scratch) + i * product_plane_;
+      const Product product = {
+          .rows = rows_.in(scratch),
+          .row_count = rows.size() * tiles_across_,
+          .shift = i * plane_,
+          .panel = o.weights + (points * panels_.first(panel) + i * padded) * depth,
+          .columns = panels_.columns(panel),
+          .out = {out, padded}};
+      sum_.multiply(kernels_, product, out, o.weights + points * panels_.padded_total() * depth);
+    }
+    const OutputRows sums = {sums_.in(scratch), 2 * tiles_across_ * padded};
+    const Span columns = {panels_.first(panel), panels_.first(panel) + panels_.columns(panel)};
+    for (Index row = rows.begin; row < rows.end; ++row) {
+      kernels_.integers->winograd_to_sums(
+          {products_.in(scratch) + (row - rows.begin) * tiles_across_ * padded, product_plane_},
+          sums, tiles_across_, padded);
+      const Index top = first_line(row);
+      for (Index line = top; line < first_line(row + 1); ++line) {
+        write(o, {{sums.data + (line - top) * sums.stride, padded}},
+              {line * across_.out, (line + 1) * across_.out}, columns);
+      }
+    }
+  }
+
+  const WindowAxis down_;
+  const WindowAxis across_;
+  const Index channels_;
+  const Index pitch_;  // Words from one tile's point to the next's
+  const Index tiles_down_;
+  const Index tiles_across_;
+  const Panels panels_;
+  const Summation sum_;
+  const int threads_;
+  Tiling tiling_;
+  Index plane_;  // Words from one point of all tiles to the next
+  Index product_plane_;
+  ScratchLayout layout_;
+  ScratchLayout::Array<float> transformed_;
+  ScratchLayout::Array<float> products_;
+  ScratchLayout::Array<float> sums_;
+  ScratchLayout::Array<const float*> rows_;
+  ScratchLayout::Array<Byte> padding_;
+};
+
+}  // namespace
+
+std::shared_ptr<const IntegerConvolution> make_integer_winograd(const KernelSet& kernels,
+                                                                const ConvShape& shape,
+                                                                int threads) {
+  return std::make_shared<IntegerWinograd>(kernels, shape, threads);
+}
+
+}  // namespace skerry::cpu

@@ -1,0 +1,280 @@
+#include "backends/cpu/recurrent/recurrence.h"
+
+#include <numeric>
+
+#include "core/platform/memory.h"
+
+namespace skerry::cpu {
+namespace {
+
+/// Fewer rows than this would wait on the weights, so they are not split among threads.
+constexpr Index least_task_rows = 4;
+
+/// Threads meet once a step only for a matrix with this many elements.
+constexpr Index least_shared_weights = Index{1} << 17;
+
+/// This many gates stay in L1 from one operation to the next.
+constexpr Index most_block_gates = 4096;
+
+template <class T>
+T* offset_by(T* data, Index offset) {
+  return data != nullptr ? data + offset : nullptr;
+}
+
+}  // namespace
+
+/// Some rows of the batch, in one direction, through all steps.
+template <class T>
+class Recurrence<T>::Task {
+ public:
+  /// `pool` is null unless the task has it to itself.
+  Task(const Recurrence& r, const Operands& io, Index task, std::byte* scratch, ThreadPool* pool)
+      : r_(r),
+        io_(io),
+        pool_(pool),
+        n_(r.sizes_.hidden),
+        width_(r.cell_.gates() * n_),
+        direction_(task % r.cell_.directions()),
+        first_(task / r.cell_.directions() * r.task_rows_),
+        rows_(std::min(r.task_rows_, r.sizes_.batch - first_)),
+        x_stride_(r.cell_.directions() * width_),
+        functions_(&r.cell_.functions[direction_ * r.cell_.functions_per_direction()]),
+        gates_(reinterpret_cast<T*>(scratch)),
+        h_(gates_ + rows_ * width_),
+        c_(h_ + rows_ * n_),
+        partial_(c_ + rows_ * n_),
+        h_rows_(reinterpret_cast<const T**>(scratch + r.task_bytes_) - rows_) {}
+
+  void run() {
+    const Index state = (direction_ * r_.sizes_.batch + first_) * n_;
+    for (Index row = 0; row < rows_; ++row) {
+      h_rows_[row] = h_ + row * n_;
+      // A sequence of no steps ends in zeros, as in ONNX Runtime.
+      const bool empty = length(row) == 0;
+      load(empty ? nullptr : offset_by(io_.first_h, state + row * n_), h_ + row * n_);
+      load(empty ? nullptr : offset_by(io_.first_c, state + row * n_), c_ + row * n_);
+    }
+    const bool backward = direction_ == 1 || r_.cell_.direction == Cell::Direction::reverse;
+    for (Index i = 0; i < r_.sizes_.steps; ++i) step(backward ? r_.sizes_.steps - 1 - i : i);
+    if (io_.last_h != nullptr) std::copy_n(h_, rows_ * n_, io_.last_h + state);
+    if (io_.last_c != nullptr) std::copy_n(c_, rows_ * n_, io_.last_c + state);
+  }
+
+ private:
+  using enum Arithmetic;
+
+  Index length(Index row) const {
+    return io_.lengths != nullptr ? io_.lengths[first_ + row] : r_.sizes_.steps;
+  }
+
+  void load(const T* from, T* to) const {
+    from != nullptr ? std::copy_n(from, n_, to) : std::fill_n(to, n_, T{0});
+  }
+
+  void step(Index time) {
+    const Index batch = r_.sizes_.batch;
+    turns_back_ = !turns_back_;
+    const T* x = io_.x + (time * batch + first_) * x_stride_ + direction_ * width_;
+    r_.cell_.kind == Cell::Kind::gru ? gru_products(x) : product(0, h_, x);
+    for (Index row = 0; row < rows_; row += std::max<Index>(block_, 1)) {
+      const Index most = std::min(rows_ - row, divide_up(most_block_gates, width_));
+      block_ = 0;
+      while (block_ < most && time < length(row + block_)) ++block_;
+      const Lines<T> gates{gates_ + row * width_, width_};
+      const Lines<T> h{h_ + row * n_, n_};
+      switch (r_.cell_.kind) {
+        case Cell::Kind::rnn: gate(0, gates, h, n_); break;
+        case Cell::Kind::gru: finish_gru(gates, {x + row * x_stride_, x_stride_}, h); break;
+        case Cell::Kind::lstm: finish_lstm(gates, h, {c_ + row * n_, n_}); break;
+      }
+      if (io_.y == nullptr) continue;
+      T* y = io_.y + ((time * r_.cell_.directions() + direction_) * batch + first_ + row) * n_;
+      block_ > 0 ? std::copy_n(h.data, block_ * n_, y) : std::fill_n(y, n_, T{0});
+    }
+  }
+
+  /// A GRU has no cell state, so `c_` is free to hold the state after the reset.
+  void gru_products(const T* x) {
+    product(0, h_, x);
+    product(1, h_, x);
+    block_ = rows_;
+    const Lines<T> gates{gates_, width_};
+    gate(0, gates, gates, 2 * n_);
+    if (r_.cell_.linear_before_reset) return product(2, h_, nullptr);
+    combine(multiply, gates.from(0, n_), {h_, n_}, {c_, n_});
+    product(2, c_, x);
+  }
+
+  void finish_gru(Lines<T> gates, Lines<const T> x, Lines<T> h) const {
+    const Lines<T> candidate = gates.from(0, 2 * n_);
+    if (r_.cell_.linear_before_reset) {
+      combine(multiply, candidate, gates.from(0, n_), candidate);
+      combine(add, candidate, x.from(0, 2 * n_), candidate);
+    }
+    gate(1, candidate, candidate, n_);
+    combine(subtract, h, candidate, h);
+    combine(multiply, h, gates, h);
+    combine(add, h, candidate, h);
+  }
+
+  void finish_lstm(Lines<T> input, Lines<T> h, Lines<T> c) const {
+    const Lines<T> output = input.from(0, n_);
+    const Lines<T> forget = input.from(0, 2 * n_);
+    const Lines<T> candidate = input.from(0, 3 * n_);
+    // The old `h` has been used, so it holds what is on the way.
+    const auto peep = [&](Lines<T> values) {
+      combine(multiply, {io_.peepholes + direction_ * 3 * n_ + (values.data - input.data), 0}, c,
+              h);
+      combine(add, values, h, values);
+      gate(0, values, values, n_);
+    };
+    if (io_.peepholes == nullptr) {
+      gate(0, input, input, 3 * n_);
+    } else {
+      peep(input);
+      peep(forget);
+    }
+    if (r_.cell_.input_forget) {
+      each(n_, [&](Index r, Index i) { forget.at(r, i) = 1 - input.at(r, i); });
+    }
+    gate(1, candidate, candidate, n_);
+    combine(multiply, c, forget, c);
+    combine(multiply, candidate, input, candidate);
+    combine(add, c, candidate, c);
+    if (io_.peepholes != nullptr) peep(output);
+    functions_[2].apply(r_.kernels_, c, h, block_, n_);
+    combine(multiply, h, output, h);
+  }
+
+  template <class F>
+  void each(Index columns, const F& f) const {
+    for (Index r = 0; r < block_; ++r) {
+      for (Index i = 0; i < columns; ++i) f(r, i);
+    }
+  }
+
+  void gate(int function, Lines<T> in, Lines<T> out, Index columns) const {
+    if (const std::optional<T> clip = r_.cell_.clip) {
+      each(columns,
+           [&](Index r, Index i) { in.at(r, i) = std::clamp(in.at(r, i), -*clip, *clip); });
+    }
+    functions_[function].apply(r_.kernels_, in, out, block_, columns);
+  }
+
+  void combine(Arithmetic op, Lines<const T> a, Lines<const T> b, Lines<T> out) const {
+    if constexpr (std::is_same_v<T, float>) {
+      r_.kernels_.arithmetic(op, {}, {a.data, a.stride}, {b.data, b.stride}, {out.data, out.stride},
+                             block_, n_);
+    } else {
+      each(n_, [&](Index r, Index i) {
+        const T y = op == subtract ? -b.at(r, i) : b.at(r, i);
+        out.at(r, i) = op == multiply ? a.at(r, i) * y : a.at(r, i) + y;
+      });
+    }
+  }
+
+  /// Sets the gates of one matrix to `in * weights + bias + x`. `x` may be null.
+  void product(Index matrix, const T* in, const T* x) const {
+    const Index group = direction_ * r_.cell_.matrices() + matrix;
+    const T* bias = offset_by(io_.bias, group * r_.columns_);
+    T* out = gates_ + matrix * r_.columns_;
+    x = offset_by(x, matrix * r_.columns_);
+    if constexpr (std::is_same_v<T, float>) {
+      if (r_.packed_) return packed_product(group, in, {bias, {x, x_stride_}}, out);
+    }
+    for (Index row = 0; row < rows_; ++row) {
+      for (Index column = 0; column < r_.columns_; ++column) {
+        const T* weights = io_.weights + (group * r_.columns_ + column) * n_;
+        const T sum = std::inner_product(weights, weights + n_, in + row * n_,
+                                         bias != nullptr ? bias[column] : 0);
+        out[row * width_ + column] = x != nullptr ? sum + x[row * x_stride_ + column] : sum;
+      }
+    }
+  }
+
+  void packed_product(Index group, const T* in, const Epilogue& epilogue, T* out) const
+    requires std::is_same_v<T, float>
+  {
+    const Panels& panels = r_.panels_;
+    const Index shares = pool_ != nullptr ? std::min<Index>(pool_->threads(), panels.count()) : 1;
+    const auto compute = [&](Index share, int) {
+      const Index begin = panels.count() * share / shares;
+      const Index end = panels.count() * (share + 1) / shares;
+      for (Index i = begin; i < end; ++i) {
+        const Index panel = turns_back_ ? begin + end - 1 - i : i;
+        const Index first = panels.first(panel);
+        r_.summation_.multiply(r_.kernels_,
+                               {.rows = h_rows_,
+                                .row_count = rows_,
+                                .shift = in - h_,
+                                .panel = io_.weights + (group * panels.padded_total() + first) * n_,
+                                .columns = panels.columns(panel),
+                                .out = {out + first, width_},
+                                .epilogue = shifted(epilogue, 0, first)},
+                               partial_ + first * rows_);
+      }
+    };
+    shares > 1 ? pool_->run(shares, compute) : compute(0, 0);
+  }
+
+  const Recurrence& r_;
+  const Operands& io_;
+  ThreadPool* pool_;
+  Index n_;
+  Index width_;  // Of all gates
+  Index direction_;
+  Index first_;
+  Index rows_;
+  Index x_stride_;
+  const GateFunction* functions_;
+  T* gates_;
+  T* h_;
+  T* c_;
+  T* partial_;
+  const T** h_rows_;
+  bool turns_back_ = true;  // Each step starts with the weights that the last one left in the cache
+  Index block_ = 0;         // The rows that the gates are computed for at once; none has ended
+};
+
+template <class T>
+Recurrence<T>::Recurrence(const KernelSet& kernels, const Cell& cell, Sizes sizes, bool packed,
+                          int threads)
+    : kernels_(kernels),
+      cell_(cell),
+      sizes_(sizes),
+      packed_(packed),
+      columns_(cell.gates() / cell.matrices() * sizes.hidden),
+      panels_(kernels, columns_),
+      summation_(sizes.hidden) {
+  const Index shares =
+      std::min(divide_up(threads, cell.directions()), sizes.batch / least_task_rows);
+  task_rows_ = divide_up(sizes.batch, std::max<Index>(shares, 1));
+  const Index row_size = (cell.gates() + 2) * sizes.hidden + panels_.padded_total();
+  task_bytes_ =
+      round_up(task_rows_ * (row_size * Index{sizeof(T)} + Index{sizeof(T*)}), memory_alignment);
+}
+
+template <class T>
+void Recurrence<T>::run(ThreadPool& pool, const Operands& operands, std::byte* scratch) const {
+  for (Index row = 0; row < sizes_.batch && operands.lengths != nullptr; ++row) {
+    require(operands.lengths[row] >= 0 && operands.lengths[row] <= sizes_.steps,
+            "a sequence length is {}, but the input has {} steps", operands.lengths[row],
+            sizes_.steps);
+  }
+  const Index weights = columns_ * sizes_.hidden;
+  if (tasks() == 1) {
+    return Task(*this, operands, 0, scratch, weights >= least_shared_weights ? &pool : nullptr)
+        .run();
+  }
+  const Index cost = std::min(sizes_.steps * task_rows_, Index{1} << 20) * weights / kernels_.lanes;
+  pool.run_ranges(tasks(), cost + 1, [&](Index begin, Index end, int) {
+    for (Index task = begin; task < end; ++task) {
+      Task(*this, operands, task, scratch + task * task_bytes_, nullptr).run();
+    }
+  });
+}
+
+template class Recurrence<float>;
+template class Recurrence<double>;
+
+}  // namespace skerry::cpu

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <algorithm>
+
+#include "backends/cpu/simd/kernel_set.h"
+#include "core/base/shape.h"
+#include "core/platform/memory.h"
+#include "core/platform/thread_pool.h"
+
+namespace skerry::cpu {
+
+struct Span {
+  Index begin;
+  Index end;
+  Index size() const { return end - begin; }
+};
+
+/// Part `i` of `parts` nearly equal ones of `count` items.
+inline Span share(Index count, Index parts, Index i) {
+  return {count * i / parts, count * (i + 1) / parts};
+}
+
+/// A product's rows and panels, cut into one task for each block of rows and group of panels.
+struct Tiling {
+  Tiling() = default;
+
+  /// No block has over `tallest` rows. Threads divide the panels if `by_panels`, which pays when
+  /// the weights are the larger operand; either side stands in where the other is too short.
+  Tiling(Index rows, Index tallest, Index panels, int threads, bool by_panels)
+      : rows(rows), panels(panels), blocks(divide_up(rows, tallest)) {
+    const auto divides_well = [&](Index count) {
+      return count * 8 >= round_up(count, threads) * 7;
+    };
+    if (by_panels ? divides_well(panels) || rows < threads : rows < threads) {
+      groups = std::min<Index>(panels, threads);
+    } else {
+      blocks = std::min(rows, round_up(blocks, threads));
+    }
+  }
+
+  Index tasks() const { return blocks * groups; }
+  Index tallest() const { return divide_up(rows, blocks); }
+  Span rows_of(Index task) const { return share(rows, blocks, task % blocks); }
+  Span panels_of(Index task) const { return share(panels, groups, task / blocks); }
+
+  Index rows = 0;
+  Index panels = 0;
+  Index blocks = 1;
+  Index groups = 1;
+};
+
+/// 1 for work of under a few microseconds, which costs more to hand to another core than it saves.
+inline int worthwhile_threads(const KernelSet& kernels, double macs, int threads) {
+  return macs < 16384.0 * kernels.lanes ? 1 : threads;
+}
+
+/// Like `pool.run`, but work that was planned for one thread stays on the caller.
+inline void run_tasks(ThreadPool& pool, int threads, Index tasks,
+                      FunctionRef<void(Index, int)> body) {
+  if (threads > 1) return pool.run(tasks, body);
+  for (Index task = 0; task < tasks; ++task) body(task, 0);
+}
+
+/// Lays arrays out in one thread's scratch memory.
+class ScratchLayout {
+ public:
+  template <class T>
+  struct Array {
+    Index offset = 0;
+    T* in(std::byte* scratch) const { return reinterpret_cast<T*>(scratch + offset); }
+  };
+
+  template <class T>
+  Array<T> add(Index count) {
+    const Array<T> array{bytes_};
+    bytes_ += round_up(count * Index{sizeof(T)}, memory_alignment);
+    return array;
+  }
+
+  Index bytes() const { return bytes_; }
+
+ private:
+  Index bytes_ = 0;
+};
+
+}  // namespace skerry::cpu

@@ -1,0 +1,121 @@
+#pragma once
+
+#include "backends/cpu/simd/gradient_kernels.h"
+#include "backends/cpu/simd/windows.h"
+
+namespace skerry::cpu::SKERRY_ISA {
+
+inline void gate(const float* gradient, const float* x, float low, float high, float* out,
+                 Index count) {
+  for_vectors(count, [=](Index i, auto part) {
+    const Vec value = part.load(x + i);
+    part.store(out + i, ((value > low) & (value < high)) ? part.load(gradient + i) : Vec{});
+  });
+}
+
+[[gnu::flatten]] inline void update(Update kind, const float* a, const float* b, const float* c,
+                                    float alpha, float beta, float epsilon, float* out,
+                                    Index count) {
+  const auto add = [=](auto term) {
+    for_vectors(count, [=](Index i, auto part) {
+      const Vec sum = fma(part.load(a + i), splat(alpha), term(part.load(b + i), i, part) * beta);
+      // A moment whose gradient stays 0 would decay into subnormal numbers, which are slow.
+      part.store(out + i, abs(sum) < 0x1p-120F ? Vec{} : sum);
+    });
+  };
+  switch (kind) {
+    case Update::linear: return add([](Vec x, Index, auto) { return x; });
+    case Update::square: return add([](Vec x, Index, auto) { return x * x; });
+    case Update::ratio:
+      return add([=](Vec x, Index i, auto part) { return x / (sqrt(part.load(c + i)) + epsilon); });
+  }
+}
+
+[[gnu::flatten]] inline void dot_columns(Rows a, Rows b, float* out, Index rows, Index columns) {
+  // A band stays in L1 until its cache lines are used up, and keeps the rounding error small.
+  constexpr Index band = 32;
+  for (Index first = 0; first < rows; first += band) {
+    const auto add_up = [=]<int N>(Constant<N>, Index c, auto part) {
+      Vec sums[N] = {};
+      for (Index r = first; r < least(first + band, rows); ++r) {
+        SKERRY_UNROLL
+        for (int v = 0; v < N; ++v) {
+          sums[v] = fma(part.load(a.data + r * a.stride + c + v * lanes),
+                        part.load(b.data + r * b.stride + c + v * lanes), sums[v]);
+        }
+      }
+      SKERRY_UNROLL
+      for (int v = 0; v < N; ++v)
+        part.store(out + c + v * lanes, part.load(out + c + v * lanes) + sums[v]);
+    };
+    Index done = 0;
+    for (; done + 4 * lanes <= columns; done += 4 * lanes) add_up(Constant<4>{}, done, Whole{});
+    for_vectors(columns - done, [&](Index c, auto part) { add_up(Constant<1>{}, done + c, part); });
+  }
+}
+
+[[gnu::flatten]] inline void gather_panel(const float* const* rows, Index shift, float* out,
+                                          Index count, Index columns) {
+  const Index padded = (columns + lanes - 1) / lanes * lanes;
+  for (Index r = 0; r < count; ++r, out += padded) {
+    for_vectors(columns,
+                [=](Index c, auto part) { store(out + c, part.load(rows[r] + shift + c)); });
+  }
+}
+
+[[gnu::flatten]] inline void find_maxima(const WindowLine& line, Index first, Index below) {
+  const WindowAxis across = line.across;
+  for (Index i = 0; i < across.out; ++i) {
+    const Index left = i * across.stride - across.pad_begin;
+    const Index skipped = taps_before(across, left, 0);
+    const Index taps = taps_before(across, left, across.size) - skipped;
+    const Index start = taps > 0 ? left + skipped * across.dilation : 0;
+    for_vectors(line.channels, [&](Index c, auto part) {
+      Vec best = splat(-infinity);
+      IntVec where = IntVec{} + static_cast<int>(first + start);
+      for (Index y = 0; y < line.lines; ++y) {
+        for (Index t = 0, x = start; t < taps; ++t, x += across.dilation) {
+          const Vec value = part.load(line.in + y * line.line_stride + x * line.pixel_stride + c);
+          where = value > best ? IntVec{} + static_cast<int>(first + y * below + x) : where;
+          best = value > best ? value : best;
+        }
+      }
+      part.store(line.out.data + i * line.out.stride + c, Vec(where));
+    });
+  }
+}
+
+/// For `Width` vectors of the window, from `first` on.
+template <int Width>
+[[gnu::noinline]] void multiply_sparse_part(const SparseProduct& p, Index first) {
+  const float* in[Width];
+  SKERRY_UNROLL
+  for (int v = 0; v < Width; ++v) in[v] = p.in + p.in_vectors[first + v];
+  const SparseProduct::Term* term = p.terms;
+  for (const auto* list = p.lists; list != p.lists + p.list_count; ++list) {
+    Vec sums[Width] = {};
+    for (const auto* end = p.terms + list->end; term != end; ++term) {
+      SKERRY_UNROLL
+      for (int v = 0; v < Width; ++v)
+        sums[v] = fma(splat(term->factor), load(in[v] + term->offset), sums[v]);
+    }
+    SKERRY_UNROLL
+    for (int v = 0; v < Width; ++v) {
+      float* out = p.out + list->offset + p.out_vectors[first + v];
+      store(out, load(out) + sums[v]);
+    }
+  }
+}
+
+inline void multiply_sparse(const SparseProduct& p) {
+  constexpr int widest = 8;  // Each vector takes a general register
+  const Index parts = (p.vectors + widest - 1) / widest;
+  for (Index i = 0; i < parts; ++i) {
+    const Index first = p.vectors * i / parts;
+    for_constants<widest>([&]<int I>(Constant<I>) {
+      if (p.vectors * (i + 1) / parts - first == I + 1) multiply_sparse_part<I + 1>(p, first);
+    });
+  }
+}
+
+}  // namespace skerry::cpu::SKERRY_ISA

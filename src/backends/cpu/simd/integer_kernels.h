@@ -1,0 +1,148 @@
+#pragma once
+
+#include "backends/cpu/simd/layer_kernels.h"
+
+// The inner loops of quantized layers. Activations are unsigned bytes. Sums are exact, and no
+// float arithmetic is fused, so every instruction set gives the same results.
+// Like kernel_set.h, this header may hold no inline code.
+
+namespace skerry::cpu {
+
+using Byte = std::uint8_t;
+
+/// Like `Rows` and `OutputRows`.
+struct ByteRows {
+  const Byte* data = nullptr;
+  Index stride = 0;
+  Index step = 1;
+};
+
+struct OutputBytes {
+  Byte* data = nullptr;
+  Index stride = 0;
+};
+
+/// One axis of a window of bytes.
+struct ByteTaps {
+  Index count;
+  Index stride;
+};
+
+/// How a float becomes a byte: rounded to even, plus `zero`, clamped to [low, high].
+struct ByteRange {
+  int zero = 0;
+  int low = 0;
+  int high = 255;
+};
+
+/// Exact sums, in rows of whole vectors: int32, or floats that are whole numbers.
+struct Sums {
+  Rows rows;
+  bool floats = false;
+};
+
+/// `(sum + bias - input_zero * weight_sums) * scale + shift`, by column. Each array may be null.
+struct Rescaling {
+  const std::int32_t* bias = nullptr;
+  const float* scale = nullptr;
+  const std::int32_t* weight_sums = nullptr;
+  int input_zero = 0;
+  const float* shift = nullptr;
+};
+
+/// How sums become bytes. The scale and the shift are finite.
+struct Requantization {
+  Rescaling rescaling;
+  ByteRange range;
+  OutputBytes out;
+};
+
+/// Some output lines of a depthwise layer, on one image. Both axes have 3 taps or both 5, the same
+/// stride of 1 or 2, and no dilation.
+struct ByteWindows {
+  const Byte* image;
+  Index pixel_stride;
+  int zero;
+  WindowAxis down;
+  WindowAxis across;
+  Index first_line;
+  Index lines;
+  Index channels;  ///< At least a vector
+
+  /// For each tap across, a row of words of int8: the window's last four lines, from the last up.
+  /// With 5 taps, as many rows follow that have its first line in byte `4 - stride`.
+  Rows weights;
+};
+
+/// `(a - a_zero) * a_scale + (b - b_zero) * b_scale` as a byte; for a product,
+/// `(a - a_zero) * (b - b_zero) * a_scale`.
+struct Combination {
+  bool multiplies = false;
+  int a_zero = 0;
+  int b_zero = 0;
+  float a_scale = 1;
+  float b_scale = 1;
+  ByteRange range;
+};
+
+struct IntegerKernels {
+  /// Each "float" of the rows and the panel is two int16 numbers, and each of the output is an
+  /// int32. They have no epilogue, and write sums in whole vectors.
+  void (*multiply_pairs)(const Product& product);
+
+  /// The same for four bytes by four int8 weights. Of those, the first two and the last two may
+  /// each add up to at most `most_pair` in magnitude, since some CPUs sum them in 16 bits.
+  void (*multiply_quads)(const Product& product);
+  int most_pair;
+  bool signed_quads;  ///< Whether it takes the bytes less 128, as int8
+
+  /// Writes `in - zero` as int16.
+  void (*to_shorts)(ByteRows in, int zero, OutputBytes out, Index rows, Index columns);
+
+  /// Writes `in + shift`, modulo 256.
+  void (*shift)(ByteRows in, int shift, OutputBytes out, Index rows, Index columns);
+
+  /// `(in - zero) * scale`
+  void (*dequantize)(ByteRows in, int zero, float scale, OutputRows out, Index rows, Index columns);
+
+  /// `in / scale` as bytes. NaN becomes the least.
+  void (*quantize)(const float* in, float scale, ByteRange range, Byte* out, Index count);
+
+  void (*requantize)(Sums in, const Requantization& how, Index rows, Index columns);
+
+  /// To floats, or without a scale to int32.
+  void (*rescale)(Sums in, const Rescaling& rescaling, OutputRows out, Index rows, Index columns);
+
+  /// A depthwise layer and its requantization, without a shift, and with a bias of at most 2²³.
+  /// Its input is whole numbers in whole vectors, and holds its padding, out to a multiple of 8
+  /// outputs. Gives false, and does nothing, if it has no code for that window.
+  bool (*depthwise)(const WindowLine& line, Rows weights, const Requantization& how);
+
+  /// A depthwise layer by products of bytes; null in a set that has no exact one. Without a
+  /// `range`, it writes what `rescale` would.
+  void (*depthwise_quads)(const ByteWindows& windows, const Rescaling& rescaling,
+                          const ByteRange* range, OutputBytes out);
+
+  /// From the 4x4 pixels of a tile, less `zero`, to 16 points of int16 in whole vectors.
+  void (*winograd_from_bytes)(const Byte* const* pixels, int zero, OutputBytes points,
+                              Index channels);
+
+  /// From the int32 points of `count` tiles in a row to two lines of sums. Both are dense, and
+  /// `columns` are whole vectors.
+  void (*winograd_to_sums)(Rows points, OutputRows sums, Index count, Index columns);
+
+  /// `table` has 256 entries.
+  void (*look_up)(const Byte* table, ByteRows in, OutputBytes out, Index rows, Index columns);
+
+  void (*combine)(const Combination& how, ByteRows a, ByteRows b, OutputBytes out, Index rows,
+                  Index columns);
+
+  /// The largest byte of each of `rows` windows, which start at the rows of `in`; 0 if it is empty.
+  void (*largest)(ByteRows in, ByteTaps down, ByteTaps across, OutputBytes out, Index rows,
+                  Index columns);
+
+  /// `out[c] = (in[0][c] - zero + in[1][c] - zero + ...) * scale`, for under 2²³ rows.
+  void (*sum_columns)(ByteRows in, int zero, float scale, float* out, Index rows, Index columns);
+};
+
+}  // namespace skerry::cpu

@@ -1,0 +1,100 @@
+#pragma once
+
+#include "backends/cpu/simd/elementwise.h"
+#include "backends/cpu/simd/gradients.h"
+#include "backends/cpu/simd/integer_products.h"
+#include "backends/cpu/simd/integer_windows.h"
+#include "backends/cpu/simd/multiply.h"
+#include "backends/cpu/simd/reduce.h"
+#include "backends/cpu/simd/transpose.h"
+#include "backends/cpu/simd/windows.h"
+#include "backends/cpu/simd/winograd.h"
+
+#ifdef SKERRY_DOT_ISA
+#include "backends/cpu/simd/byte_windows.h"
+#endif
+
+namespace skerry::cpu::SKERRY_ISA {
+
+constexpr LayerKernels layer_list = {
+    .panel_vectors = panel_vectors,
+    .tile_rows = tile_rows(panel_vectors),
+    .multiply = multiply<fma>,
+#ifdef SKERRY_HAS_BF16
+    .multiply_bf16 = multiply<bf16_dot>,
+    .to_bf16 = to_bf16,
+#endif
+    .depthwise = depthwise,
+    .max_pool = max_pool,
+    .average_pool = average_pool,
+    .winograd2 = Winograd<Winograd2>::kernels,
+    .winograd4 = Winograd<Winograd4>::kernels,
+};
+
+constexpr IntegerKernels integer_list = {
+    .multiply_pairs = multiply_integers<pair_dot>,
+    .multiply_quads = multiply_integers<quad_dot>,
+    .most_pair = most_pair,
+    .signed_quads = signed_quads,
+    .to_shorts = widen_to_shorts,
+    .shift = shift_bytes,
+    .dequantize = dequantize,
+    .quantize = quantize,
+    .requantize = requantize,
+    .rescale = rescale,
+    .depthwise = depthwise_bytes,
+    .winograd_from_bytes = winograd_from_bytes,
+    .winograd_to_sums = winograd_to_sums,
+    .look_up = look_up,
+    .combine = combine,
+    .largest = largest_bytes,
+    .sum_columns = sum_columns,
+};
+
+constexpr GradientKernels gradient_list = {
+    .gate = gate,
+    .update = update,
+    .dot_columns = dot_columns,
+    .gather_panel = gather_panel,
+    .find_maxima = find_maxima,
+    .multiply_sparse = multiply_sparse,
+};
+
+extern constexpr KernelSet kernel_list = {
+    .isa = Isa::SKERRY_ISA,
+    .lanes = lanes,
+    .activate = activate,
+    .arithmetic = arithmetic,
+    .transpose = transpose,
+    .interleave = interleave_pairs,
+    .reduce_rows = reduce_rows,
+    .reduce_columns = reduce_columns,
+    .column_moments = column_moments,
+    .blend = blend,
+    .softmax = softmax,
+    .affine = affine,
+    .normalize = normalize,
+    .spin_macs = spin_macs,
+    .layers = &layer_list,
+    .integers = &integer_list,
+    .gradients = &gradient_list,
+};
+
+#ifdef SKERRY_DOT_ISA
+constexpr IntegerKernels dot_integer_list = [] {
+  IntegerKernels list = integer_list;
+  list.multiply_quads = multiply_integers<extension_dot>;
+  list.most_pair = 256;
+  list.depthwise_quads = depthwise_quads;
+  return list;
+}();
+
+extern constexpr KernelSet dot_kernel_list = [] {
+  KernelSet list = kernel_list;
+  list.isa = Isa::SKERRY_DOT_ISA;
+  list.integers = &dot_integer_list;
+  return list;
+}();
+#endif
+
+}  // namespace skerry::cpu::SKERRY_ISA

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstdint>
+
+#include "backends/cpu/simd/activation.h"
+#include "core/platform/isa.h"
+
+// The units of each instruction set include this header, so it must pull in no inline code: the
+// linker could pick their copy of it for everybody.
+
+namespace skerry {
+using Index = std::int64_t;
+}  // namespace skerry
+
+namespace skerry::cpu {
+
+/// Rows of floats, `stride` apart. As a source, a `step` of 0 repeats each row's first element.
+struct Rows {
+  const float* data = nullptr;
+  Index stride = 0;
+  Index step = 1;
+};
+
+struct OutputRows {
+  float* data = nullptr;
+  Index stride = 0;
+};
+
+enum class Arithmetic { add, subtract, multiply, divide, maximum, minimum, prelu };
+
+enum class Reduction { sum, maximum, minimum };
+
+struct LayerKernels;
+struct IntegerKernels;
+struct GradientKernels;
+
+/// The vector kernels of one instruction set. Each works on one thread, touches nothing outside
+/// its operands and propagates NaN. Elementwise ones may write over an input.
+struct KernelSet {
+  Isa isa;
+  int lanes;  ///< Floats in a vector
+
+  void (*activate)(const Activation& f, Rows in, OutputRows out, Index rows, Index columns);
+
+  /// `f(a op b)`.
+  void (*arithmetic)(Arithmetic op, const Activation& f, Rows a, Rows b, OutputRows out, Index rows,
+                     Index columns);
+
+  /// `out[c][r] = in[r][c]`, for any elements of four bytes.
+  void (*transpose)(Rows in, OutputRows out, Index rows, Index columns);
+
+  /// `out[r][2 * c] = a[r][c]` and `out[r][2 * c + 1] = b[r][c]`.
+  void (*interleave)(Rows a, Rows b, OutputRows out, Index rows, Index columns);
+
+  /// `out[r] = scale * (in[r][0] op in[r][1] op ...)`. Needs at least one column.
+  void (*reduce_rows)(Reduction op, Rows in, float* out, Index rows, Index columns, float scale);
+
+  /// `out[c] = scale * (in[0][c] op in[1][c] op ...)`. Needs at least one row.
+  void (*reduce_columns)(Reduction op, Rows in, float* out, Index rows, Index columns, float scale);
+
+  /// Each column's mean, and the sum of its squared deviations from that. Needs at least one row.
+  void (*column_moments)(Rows in, float* means, float* squares, Index rows, Index columns);
+
+  /// `out[c] = weights[0] * in[offsets[0] + c] + ...`, over `count` terms: interpolation.
+  void (*blend)(const float* in, const Index* offsets, const float* weights, Index count,
+                float* out, Index columns);
+
+  /// The softmax of `scale` times each row. `scale` is positive.
+  void (*softmax)(Rows in, OutputRows out, Index rows, Index columns, float scale);
+
+  /// `f(in[r][c] * scale[c] + shift[c])`. `shift` may be null.
+  void (*affine)(const Activation& f, Rows in, const float* scale, const float* shift,
+                 OutputRows out, Index rows, Index columns);
+
+  /// Gives each row a mean of 0 and a variance of 1, then scales and shifts its columns. Either
+  /// of those may be null.
+  void (*normalize)(Rows in, const float* scale, const float* shift, float epsilon, OutputRows out,
+                    Index rows, Index columns);
+
+  /// Runs `rounds` of multiply-adds that depend on nothing else, and gives their number.
+  Index (*spin_macs)(Index rounds);
+
+  const LayerKernels* layers;
+  const IntegerKernels* integers;
+  const GradientKernels* gradients;
+};
+
+const KernelSet& kernel_set(Isa isa);
+
+/// One core's multiply-adds a second, measured now.
+double measure_peak_macs(const KernelSet& kernels);
+
+}  // namespace skerry::cpu

@@ -1,0 +1,137 @@
+#pragma once
+
+#include "backends/cpu/simd/kernel_set.h"
+
+// The inner loops of convolution, matrix multiplication and pooling, over channels-last data.
+// Like kernel_set.h, this header may hold no inline code.
+
+namespace skerry::cpu {
+
+/// How a window slides along one axis.
+struct WindowAxis {
+  Index size = 1;  ///< Of the input
+  Index kernel = 1;
+  Index stride = 1;
+  Index dilation = 1;
+  Index pad_begin = 0;
+  Index pad_end = 0;
+  Index out = 1;
+};
+
+/// What follows a sum: `activation(sum + bias + residual)`.
+struct Epilogue {
+  const float* bias = nullptr;  ///< One a column; may be null
+  Rows residual;                ///< May be null, or the output itself
+  Activation activation;
+
+  /// If set, a product that is one vector wide adds its rows of sums to the vector here, which so
+  /// shows whether any was NaN without a pass over the output.
+  float* total = nullptr;
+};
+
+/// A stretch of a row that a product sums over. A window is one run for each of its lines.
+struct Run {
+  Index offset;
+  Index length;
+};
+
+/// Memory to bring into L2 in the course of a product, at an even pace.
+struct Lookahead {
+  const void* start = nullptr;
+  Index bytes = 0;
+};
+
+struct Requantization;
+
+/// Rows times one panel of packed weights.
+struct Product {
+  const float* const* rows;
+  Index row_count;
+  Index shift;  ///< Added to each of `rows`
+  const Run* runs;
+  Index run_count;
+  const float* panel;  ///< For each element of the runs, `columns` rounded up to whole vectors
+  Index columns;
+  OutputRows out;
+
+  /// A long sum is made in parts. Each but the first goes on from `partial`, and each but the
+  /// last has no residual or activation.
+  Rows partial;
+  Epilogue epilogue;
+  Lookahead lookahead[2];
+
+  /// If set, a product of integers ends in bytes, and `out` is only room for its sums.
+  const Requantization* requantization = nullptr;
+};
+
+/// One output line of a window that keeps channels apart: a depthwise convolution, or a pool.
+struct WindowLine {
+  const float* in;    ///< The first line of the window that is not padding
+  Index lines;        ///< How many are not padding
+  Index line_stride;  ///< From one of those to the next
+  Index pixel_stride;
+  WindowAxis across;
+  Index channels;
+  OutputRows out;
+};
+
+/// The outputs of a Winograd tile that lie in the image: (y, x) is pixel `y * down + x * across`.
+struct TilePixels {
+  Index height;
+  Index width;
+  Index down;
+  Index across;
+};
+
+/// Winograd's F(m, 3) turns a tile of (m + 2)² pixels into as many points, each of which is a
+/// matrix product, and those back into m² outputs. `Rows` here are a tile's points.
+struct WinogradKernels {
+  /// From the 9 taps of `count` filters.
+  void (*weights)(Rows taps, OutputRows points, Index count);
+
+  /// From the pixels of one tile, line by line. Gives the tile's energy: a sum of squares in which
+  /// every pixel counts that the transforms take beyond its own windows.
+  float (*input)(const float* const* pixels, OutputRows points, Index channels);
+
+  void (*output)(Rows points, const Epilogue& epilogue, OutputRows out, const TilePixels& tile,
+                 Index channels);
+
+  /// Whether the squares in the window of each of the tile's outputs are sure to add up to `least`.
+  bool (*windows_reach)(const float* const* pixels, const TilePixels& tile, Index channels,
+                        float least);
+
+  /// In place of the products and `output`, sums each window directly. `weights` are the points of
+  /// one panel, each with a row of whole vectors for each of the `depth` input channels.
+  void (*direct)(const float* const* pixels, Index depth, Rows weights, const Epilogue& epilogue,
+                 OutputRows out, const TilePixels& tile, Index channels);
+
+  /// Applies what `output` leaves of the activation. It gains by taking several tiles at once.
+  void (*finish)(const Activation& f, OutputRows out, const TilePixels& tiles, Index channels);
+};
+
+struct LayerKernels {
+  int panel_vectors;  ///< The width of the widest panel
+  int tile_rows;      ///< Rows that stay in registers with such a panel
+
+  void (*multiply)(const Product& product);
+
+  /// Each "float" of the rows and the panel is two bfloat16 numbers, which `to_bf16` makes from
+  /// neighbouring columns. Both are null in a set that lacks them, and need `has_bf16()`.
+  void (*multiply_bf16)(const Product& product);
+  void (*to_bf16)(Rows in, OutputRows out, Index rows, Index columns);
+
+  /// Channels mix within groups of `group`, a power of two up to a vector: 1 for a true depthwise
+  /// convolution. `weights` has `group` rows for each tap of the lines that are not padding, in
+  /// whole vectors; in row k, input channel c finds its weight in output channel `c ^ k`.
+  void (*depthwise)(const WindowLine& line, Rows weights, int group, const Epilogue& epilogue);
+
+  void (*max_pool)(const WindowLine& line);
+
+  /// Divides by `lines` times the taps across, among which padding counts if `with_padding`.
+  void (*average_pool)(const WindowLine& line, Index lines, bool with_padding);
+
+  WinogradKernels winograd2;
+  WinogradKernels winograd4;
+};
+
+}  // namespace skerry::cpu

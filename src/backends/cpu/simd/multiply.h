@@ -1,0 +1,245 @@
+#pragma once
+
+// The micro-kernel under every dense layer.
+
+#include "backends/cpu/simd/elementwise.h"
+
+namespace skerry::cpu::SKERRY_ISA {
+
+/// The sums of a tile share the registers with a row of weights and one input. Each row also takes
+/// a general register for its pointer, and x86 has too few for more than eight.
+constexpr int tile_rows(int vectors, int spare = 0) {
+  const int fit = (registers - vectors - 1 - spare) / vectors;
+  return fit < 8 ? fit : 8;
+}
+
+template <class Rows>
+inline Rows from_row(Rows rows, Index first) {
+  return {rows.data + first * rows.stride, rows.stride};
+}
+
+/// Walks through a lookahead, at most a cache line with each pass of a sum.
+struct Prefetcher {
+  /// Without a lookahead it stays at `idle`, which saves the inner loop a branch.
+  Prefetcher(Lookahead range, Index steps, const void* idle)
+      : address(reinterpret_cast<std::uintptr_t>(range.bytes > 0 ? range.start : idle)),
+        pace(range.bytes > 0 && steps > 0 ? least((range.bytes + steps - 1) / steps, 64) : 0) {}
+
+  void step() {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+    address += pace;
+  }
+
+  std::uintptr_t address;
+  Index pace;
+};
+
+/// Sums in registers: `Height` rows of `Width` vectors.
+template <int Height, int Width>
+struct Tile {
+  /// Only the last vector of a row may be short.
+  Part part(int v) const { return {v < Width - 1 ? lanes : last}; }
+
+  template <class Update>
+  [[gnu::always_inline]] void each(const Update& update) {
+    SKERRY_UNROLL
+    for (int r = 0; r < Height; ++r) {
+      SKERRY_UNROLL
+      for (int v = 0; v < Width; ++v) sums[r][v] = update(sums[r][v], r, v * lanes, part(v));
+    }
+  }
+
+  /// Adds `rows[r][k] * weights` to each row.
+  template <auto dot>
+  [[gnu::always_inline]] void step(const float* const (&rows)[Height], Index k,
+                                   const float* weights) {
+    Vec w[Width];
+    SKERRY_UNROLL
+    for (int v = 0; v < Width; ++v) w[v] = load(weights + v * lanes);
+    SKERRY_UNROLL
+    for (int r = 0; r < Height; ++r) {
+      float word;  // A row of bytes may start anywhere
+      __builtin_memcpy(&word, reinterpret_cast<const char*>(rows[r] + k), sizeof word);
+      const Vec x = splat(word);
+      SKERRY_UNROLL
+      for (int v = 0; v < Width; ++v) sums[r][v] = dot(x, w[v], sums[r][v]);
+    }
+  }
+
+  Vec sums[Height][Width];
+  Index last;
+};
+
+/// What comes before and after a tile's sums of floats. `IntegerEnds` is its like.
+template <int Width>
+class FloatEnds {
+ public:
+  static constexpr int spare_registers = 0;
+
+  explicit FloatEnds(const Product& p) : finisher_(p.epilogue.activation) {}
+
+  /// `tile` starts at row `first`, and holds the partial sums if there are any.
+  template <class Tile>
+  [[gnu::always_inline]] static void begin(Tile& tile, const Product& p, Index first) {
+    if (p.partial.data == nullptr && p.epilogue.bias != nullptr)
+      tile.each(
+          [bias = p.epilogue.bias](Vec, int, int c, Part part) { return part.load(bias + c); });
+    if (p.epilogue.residual.data != nullptr) {
+      tile.each([in = from_row(p.epilogue.residual, first)](Vec sum, int r, int c, Part) {
+        __builtin_prefetch(in.data + r * in.stride + c);
+        return sum;
+      });
+    }
+  }
+
+  template <class Tile>
+  [[gnu::always_inline]] static void end(Tile& tile, const Product& p, Index first) {
+    if (Width == 1 && p.epilogue.total != nullptr) {
+      Vec total{};
+      tile.each([&total](Vec sum, int r, int, Part) {
+        total = r == 0 ? sum : total + sum;
+        return sum;
+      });
+      store(p.epilogue.total, load(p.epilogue.total) + total);
+    }
+    if (p.epilogue.residual.data != nullptr) {
+      tile.each([in = from_row(p.epilogue.residual, first)](Vec sum, int r, int c, Part part) {
+        return sum + part.load(in.data + r * in.stride + c);
+      });
+    }
+    Finisher(p.epilogue.activation).in_registers([&](auto f) {
+      tile.each([f](Vec sum, int, int, Part) { return f(sum); });
+    });
+    tile.each([out = from_row(p.out, first)](Vec sum, int r, int c, Part part) {
+      part.store(out.data + r * out.stride + c, sum);
+      return sum;
+    });
+  }
+
+  /// Follows a long stretch of tiles, which hides the latency of an activation's arithmetic.
+  void afterwards(const Product& p, Index first, Index rows) const {
+    finisher_.afterwards(from_row(p.out, first), rows, p.columns);
+  }
+
+ private:
+  Finisher finisher_;
+};
+
+/// With a small tile, a loop's own instructions would slow a single step, above all on a core that
+/// runs two threads. More than two would leave the prefetches behind.
+constexpr int steps_per_pass(int vectors) { return registers <= 16 && vectors > 1 ? 2 : 1; }
+
+/// One tile, from row `first` on. `dot` is `fma`, or its like for elements of another type.
+template <auto dot, int Height, int Width, class Ends>
+[[gnu::always_inline]] inline void multiply_tile(const Product& p, const Ends& ends, Index first,
+                                                 Prefetcher (&ahead)[2]) {
+  Tile<Height, Width> tile{.last = p.columns - (Width - 1) * lanes};
+  if (p.partial.data != nullptr) {
+    tile.each([in = from_row(p.partial, first)](Vec, int r, int c, Part) {
+      return load(in.data + r * in.stride + c);
+    });
+  }
+  ends.begin(tile, p, first);
+
+  const float* rows[Height];
+  SKERRY_UNROLL
+  for (int r = 0; r < Height; ++r) rows[r] = p.rows[first + r];
+  const float* weights = p.panel;
+  auto [one, other] = ahead;
+  for (const Run* run = p.runs; run != p.runs + p.run_count; ++run) {
+    Index k = p.shift + run->offset;
+    const Index end = k + run->length;
+    constexpr int steps = steps_per_pass(Width);
+    for (; k + steps <= end; k += steps, weights += steps * Width * lanes) {
+      // A narrow tile has no load slots to spare.
+      one.step();
+      if constexpr (Width > 1) other.step();
+      SKERRY_UNROLL
+      for (int i = 0; i < steps; ++i)
+        tile.template step<dot>(rows, k + i, weights + i * Width * lanes);
+    }
+    if (steps > 1 && k < end) {
+      tile.template step<dot>(rows, k, weights);
+      weights += Width * lanes;
+    }
+  }
+  ahead[0].address = one.address;
+  ahead[1].address = other.address;
+  ends.end(tile, p, first);
+}
+
+template <auto dot, template <int> class Ends, int Height, int Width>
+[[gnu::noinline]] void multiply_tiles(const Product& product, Index first, Index end,
+                                      Prefetcher (&ahead)[2]) {
+  const Ends<Width> ends(product);
+  for (Index done = first; first < end;) {
+    const Product* p = &product;
+    forget(p);
+    multiply_tile<dot, Height, Width>(*p, ends, first, ahead);
+    first += Height;
+    if ((first - done) * Width < 64 && first < end) continue;
+    ends.afterwards(*p, done, first - done);
+    done = first;
+  }
+}
+
+template <auto dot, template <int> class Ends, int Width>
+void multiply_panel(const Product& p) {
+  constexpr int tallest = tile_rows(Width, Ends<Width>::spare_registers);
+  const Index tiles = (p.row_count + tallest - 1) / tallest;
+  Index steps = 0;
+  for (Index i = 0; i < p.run_count; ++i)
+    steps += tiles * (p.runs[i].length / steps_per_pass(Width));
+  Prefetcher ahead[2] = {{p.lookahead[0], steps, p.panel}, {p.lookahead[1], steps, p.panel}};
+
+  // Tiles differ by one row at most, since a very short one would wait on its few sums.
+  const Index shortest = p.row_count / tiles;
+  const Index split = p.row_count % tiles * (shortest + 1);
+  for_constants<tallest>([&]<int I>(Constant<I>) {
+    constexpr int height = tallest - I;
+    if (height == shortest + 1 && split > 0)
+      multiply_tiles<dot, Ends, height, Width>(p, 0, split, ahead);
+    if (height == shortest) multiply_tiles<dot, Ends, height, Width>(p, split, p.row_count, ahead);
+  });
+}
+
+template <auto dot, template <int> class Ends = FloatEnds>
+void multiply(const Product& p) {
+  for_constants<panel_vectors>([&]<int I>(Constant<I>) {
+    if ((p.columns - 1) / lanes == I) multiply_panel<dot, Ends, I + 1>(p);
+  });
+}
+
+#ifdef SKERRY_HAS_BF16
+inline void to_bf16(Rows in, OutputRows out, Index rows, Index columns) {
+  for (Index r = 0; r < rows; ++r) {
+    const float* x = in.data + r * in.stride;
+    for_vectors((columns + 1) / 2, [=](Index c, auto part) {
+      const Index rest = columns - 2 * c;
+      const Vec high = rest > lanes ? Part{rest - lanes}.load(x + 2 * c + lanes) : Vec{};
+      part.store(out.data + r * out.stride + c, bf16_pairs(Part{rest}.load(x + 2 * c), high));
+    });
+  }
+}
+#endif
+
+inline Index spin_macs(Index rounds) {
+  constexpr int chains = registers * 3 / 4;
+  const volatile float one = 1;
+  const Vec x = splat(one);
+  Vec sums[chains];
+  SKERRY_UNROLL
+  for (int i = 0; i < chains; ++i) sums[i] = splat(one);
+  for (Index round = 0; round < rounds; ++round) {
+    SKERRY_UNROLL
+    for (int i = 0; i < chains; ++i) sums[i] = fma(sums[i], x, x);
+  }
+  SKERRY_UNROLL
+  for (int i = 0; i < chains; ++i) {
+    [[maybe_unused]] const volatile Vec used = sums[i];
+  }
+  return rounds * chains * lanes;
+}
+
+}  // namespace skerry::cpu::SKERRY_ISA

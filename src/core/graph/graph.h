@@ -1,0 +1,102 @@
+#pragma once
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "core/graph/attributes.h"
+#include "core/graph/type.h"
+
+namespace skerry {
+
+using ValueId = int;
+using ValueIds = std::vector<ValueId>;
+
+/// An optional input or output that is left out.
+inline constexpr ValueId no_value = -1;
+
+/// The opsets of the default domain that Skerry reads.
+inline constexpr int oldest_opset = 7;
+inline constexpr int newest_opset = 29;
+
+enum class Role {
+  computed,
+  input,
+  constant,
+  state,  ///< Kept from run to run, and never folded
+};
+
+struct Value {
+  std::string name;
+  Role role = Role::computed;
+  Type type;
+  Tensor data;  ///< Of a constant; for state, its first value
+
+  /// `data` lies in the model's file: it may be unaligned, and must not outlive loading.
+  bool borrowed = false;
+
+  /// `data`, copied out of the file first if need be.
+  const Tensor& owned_data();
+};
+
+struct Node {
+  std::string op;  ///< With its domain, unless that is the default: "com.microsoft.Gelu"
+  std::string name;
+  int opset = newest_opset;
+  ValueIds inputs;
+  ValueIds outputs;
+  Attributes attributes;
+
+  /// How many of the last `inputs` are outer values that the subgraphs read. Every subgraph takes
+  /// them as its own last inputs, so a graph never refers to another's values.
+  int captures = 0;
+
+  /// The node could not be rewritten at load time, and is once its inputs are concrete.
+  bool deferred = false;
+
+  /// The modules that it came from, if PyTorch's exporter lists them: "['', 'a', 'a.b', 'conv']".
+  std::string scopes;
+
+  ValueId input(std::size_t i) const { return i < inputs.size() ? inputs[i] : no_value; }
+  ValueId output(std::size_t i = 0) const { return i < outputs.size() ? outputs[i] : no_value; }
+};
+
+/// After a run, `state` holds `value`.
+struct Update {
+  ValueId state;
+  ValueId value;
+};
+
+/// A graph in SSA form, with its nodes in an order in which they can run.
+struct Graph {
+  std::deque<Value> values;  ///< A deque, so that adding one leaves references valid
+  std::vector<Node> nodes;
+  ValueIds inputs;
+  ValueIds outputs;
+  std::vector<Update> updates;
+
+  ValueId add_value(Value value);
+  ValueId add_input(std::string name, Type type);
+  ValueId add_constant(Tensor data, std::string name = {});
+  ValueId add_state(Tensor data, std::string name = {});
+
+  /// What a run must compute: the outputs, then the new values of state.
+  ValueIds results() const;
+};
+
+struct Model {
+  std::string source;  ///< For messages: the file's path in quotes, or "the model"
+  ModelInfo info;
+  Graph graph;
+};
+
+/// Such as "node 'conv1' (Conv)", for messages.
+std::string describe(const Node& node);
+
+/// Throws unless every value is defined once, before its first use.
+void verify(const Graph& graph);
+
+/// One line a node, for people.
+std::string to_string(const Graph& graph);
+
+}  // namespace skerry

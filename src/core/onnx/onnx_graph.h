@@ -1,0 +1,27 @@
+#pragma once
+
+#include <map>
+
+#include "core/graph/graph.h"
+#include "core/onnx/onnx_overridable.h"
+#include "core/onnx/onnx_storage.h"
+
+namespace skerry::onnx {
+
+/// Versions by domain. The default domain is "".
+using Opsets = std::map<std::string_view, int>;
+
+/// Adds an OperatorSetIdProto.
+void read_opset(std::string_view message, Opsets& opsets);
+
+/// Reads a model's GraphProto into `model`. Calls of the FunctionProtos in `functions` are inlined,
+/// Constant nodes become constants, and nodes are sorted if they are not. Gives the inputs that
+/// have an initializer, and are constants in `model`.
+std::vector<OverridableInput> read_main_graph(std::string_view message, const Opsets& opsets,
+                                              std::span<const std::string_view> functions,
+                                              Storage& storage, Model& model);
+
+/// What holds of any value that is fed for such an input.
+Type declared_type(const ValueInfo& info);
+
+}  // namespace skerry::onnx

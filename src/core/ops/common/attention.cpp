@@ -1,0 +1,82 @@
+#include "core/ops/common/attention.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace skerry::ops {
+
+Var with_heads(Var x, Index heads) {
+  require(x.rank() == 3, "expected the axes batch, sequence and hidden, but got {}", x.dims());
+  const Index hidden = x.dims()[2].value();
+  require(heads > 0 && hidden % heads == 0, "a hidden size of {} does not make {} heads", hidden,
+          heads);
+  return regroup(x, 2, 3, {heads, hidden / heads});
+}
+
+Var split_heads(Var x, Index heads) { return transpose(with_heads(x, heads), {0, 2, 1, 3}); }
+
+Var merge_heads(Var x) {
+  return regroup(transpose(x, {0, 2, 1, 3}), 2, 4, {(x.dims()[1] * x.dims()[3]).value()});
+}
+
+Var after_past(Var past, Var x) { return past ? concat({past, x}, 2) : x; }
+
+Var mask_bias(Var allowed, Var like, double penalty) {
+  return call("Where", {allowed, scalar_like(like, 0), scalar_like(like, penalty)});
+}
+
+Var key_positions(Var keys) { return count_to(size_along(keys, 2)); }
+
+Var query_positions(Var queries, Var offset) {
+  return plus(unsqueeze(key_positions(queries), {1}), offset);
+}
+
+Var if_broadcasts(Var x, Var part, Var sizes, std::string_view what) {
+  const Dims wanted = sizes.type().elements.value_or(Dims(sizes.dims()[0].value()));
+  require_broadcasts_to(part.dims(), wanted, what);
+  const auto fits = [](Dim size, Dim other) { return size == 1 || size == other; };
+  if (std::equal(part.dims().rbegin(), part.dims().rend(), wanted.rbegin(), fits)) return x;
+  return call("skerry.CheckSizes", {x, shape_of(part), sizes}, {{"what", what}, {"broadcasts", 1}});
+}
+
+DotProductAttention::Stages DotProductAttention::build() const {
+  for (const Var x : {queries, keys, values}) {
+    require(x.rank() == 4 && !x.dims()[0].conflicts(queries.dims()[0]),
+            "the queries, keys and values should have the same axes and batch");
+  }
+  const Index heads = queries.dims()[1].value();
+  const Index shared = keys.dims()[1].value();
+  require(shared > 0 && heads % shared == 0 && values.dims()[1].value() == shared,
+          "{} heads of queries cannot share {} of keys and {} of values", heads, shared,
+          values.dims()[1]);
+  // The products and the sum below would broadcast a size of 1 on either side.
+  Var checked = queries;
+  for (const Var x : {keys, values}) {
+    if (x.dims()[0] == queries.dims()[0]) continue;
+    checked = call("skerry.CheckSizes", {checked, shape_of(x, 0, 1), shape_of(queries, 0, 1)},
+                   {{"what", x == keys ? "the batch of the keys" : "the batch of the values"}});
+  }
+  if (is_bias_given) {
+    const Var scores = concat({shape_of(queries, 0, 3), shape_of(keys, 2, 3)}, 0);
+    checked = if_broadcasts(checked, bias, scores, "the mask");
+  }
+  // Heads that share keys get an axis of their own, along which the keys broadcast.
+  const auto grouped = [&](Var x) {
+    if (heads == shared || x.rank() < 3) return x;
+    const int axis = x.rank() - 3;
+    const Index size = x.dims()[axis].value();
+    return regroup(x, axis, axis + 1, size == heads ? Ints{shared, heads / shared} : Ints{size, 1});
+  };
+  const auto ungrouped = [&](Var x) { return heads == shared ? x : regroup(x, 1, 3, {heads}); };
+
+  const double factor = scale ? *scale : 1 / std::sqrt(queries.dims()[3].value());
+  const Var scaled = call("MatMul", {grouped(checked), transpose_matrices(grouped(keys))}) * factor;
+  const Var capped = cap > 0 ? call("Tanh", {scaled / cap}) * cap : scaled;
+  const Var biased = bias ? capped + grouped(bias) : capped;
+  const Var logits = softmax_dtype == DType::undefined ? biased : cast(biased, softmax_dtype);
+  const Var probabilities = cast(call("Softmax", {logits}), queries.dtype());
+  return {ungrouped(scaled), ungrouped(capped), ungrouped(biased), ungrouped(probabilities),
+          ungrouped(call("MatMul", {probabilities, grouped(values)}))};
+}
+
+}  // namespace skerry::ops

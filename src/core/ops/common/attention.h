@@ -1,0 +1,54 @@
+#pragma once
+
+// What the attention operators share. Their operands are [batch, heads, positions, size].
+
+#include "core/ops/common/expansions.h"
+
+namespace skerry::ops {
+
+/// [batch, positions, heads * size] as [batch, positions, heads, size].
+Var with_heads(Var x, Index heads);
+
+/// From and to [batch, positions, heads * size].
+Var split_heads(Var x, Index heads);
+Var merge_heads(Var x);
+
+/// `past` followed by `x`, or `x` if there is none.
+Var after_past(Var past, Var x);
+
+/// A bias with the element type of `like`: 0 where `allowed`, and else `penalty`.
+Var mask_bias(Var allowed, Var like, double penalty);
+
+/// The positions of `keys` as a row, and those of `queries`, counted from `offset`, as a column.
+Var key_positions(Var keys);
+Var query_positions(Var queries, Var offset);
+
+/// `x`, behind a check that `part` broadcasts to the shape that `sizes` lists, and leaves
+/// it as it is. Sizes that are still open are checked when a shape is planned: deferring the
+/// node would rewrite it at each step of a decoder.
+Var if_broadcasts(Var x, Var part, Var sizes, std::string_view what);
+
+/// Scaled dot-product attention. Several heads of queries may share one of keys and values.
+struct DotProductAttention {
+  /// Each is [batch, heads, queries, keys], but for the output.
+  struct Stages {
+    Var scaled;
+    Var capped;
+    Var biased;
+    Var probabilities;
+    Var output;
+  };
+
+  Var queries;
+  Var keys;
+  Var values;
+  Var bias;                    ///< May be none
+  std::optional<float> scale;  ///< By default, one over the root of the size
+  float cap = 0;               ///< If positive, the scores approach it as tanh does 1
+  DType softmax_dtype = DType::undefined;
+  bool is_bias_given = false;  ///< Else it is made from the positions alone, and so fits
+
+  Stages build() const;
+};
+
+}  // namespace skerry::ops

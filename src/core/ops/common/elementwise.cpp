@@ -1,0 +1,84 @@
+#include "core/ops/common/elementwise.h"
+
+namespace skerry::ops {
+namespace {
+
+using cpu::StridedLoop;
+
+/// In copies of an element.
+Index cost_of(const cpu::Activation& f) {
+  return f.kind < cpu::Activation::Kind::sigmoid ? 1 : 4;
+}
+
+}  // namespace
+
+StridedLoop broadcast_loop(Binding& io) {
+  const Shape shape = io.out_shape();
+  const auto strides = [&](int i) {
+    if (!io.has(i)) return Shape(shape.size());
+    if (size_of(io.dtype(i)) == size_of(io.out_dtype())) io.allow_overwrite(i);
+    return cpu::broadcast_strides(io.shape(i), shape);
+  };
+  return {shape, {strides_of(shape), strides(0), strides(1), strides(2)}};
+}
+
+void infer_broadcast(Inference& io, DType dtype) {
+  io.set_dtype(0, dtype);
+  Dims dims = io.dims(0);
+  for (int i = 1; i < io.inputs(); ++i) dims = broadcast(dims, io.dims(i));
+  io.set(0, dtype, std::move(dims));
+}
+
+Kernel map_rows(Binding& io, RowFunction function) {
+  std::array<Index, StridedLoop::max_operands> widths = {
+      static_cast<Index>(size_of(io.out_dtype()))};
+  for (int i = 0; i < io.inputs(); ++i) widths[i + 1] = static_cast<Index>(size_of(io.dtype(i)));
+  return [function, widths, loop = broadcast_loop(io)](const Frame& f) {
+    const auto run_block = [&](const StridedLoop::Block& block) {
+      for (Index r = 0; r < block.rows; ++r) {
+        const auto at = [&](int i) { return (block.start[i] + r * block.stride[i]) * widths[i]; };
+        function({{f.in(0) + at(1), f.in(1) + at(2), f.in(2) + at(3)},
+                  {block.step[1], block.step[2], block.step[3]},
+                  f.out() + at(0),
+                  block.columns});
+      }
+    };
+    loop.run(f.pool, run_block, /*cost=*/8);
+  };
+}
+
+Kernel activation_kernel(Binding& io, const cpu::Activation& activation) {
+  io.allow_overwrite(0);
+  const Index count = io.out_size();
+  if (io.dtype(0) == DType::f64) {
+    return [activation, count](const Frame& f) {
+      for (Index i = 0; i < count; ++i) f.out<double>()[i] = apply(activation, f.in<double>(0)[i]);
+    };
+  }
+  require(io.dtype(0) == DType::f32, "the input should hold floats, but is {}", io.dtype(0));
+  io.describe("elementwise");
+  return [&kernels = io.kernels(), activation, count](const Frame& f) {
+    f.pool.run_ranges(count, cost_of(activation), [&](Index begin, Index end, int) {
+      kernels.activate(activation, {f.in<float>(0) + begin}, {f.out<float>() + begin}, 1,
+                       end - begin);
+    });
+  };
+}
+
+Kernel arithmetic_kernel(Binding& io, cpu::Arithmetic op,
+                         const cpu::Activation& activation) {
+  io.describe("elementwise");
+  return [&kernels = io.kernels(), op, activation, loop = broadcast_loop(io)](const Frame& f) {
+    const auto run_block = [&](const StridedLoop::Block& block) {
+      const auto rows = [&](int i) {
+        return cpu::Rows{f.in<float>(i - 1) + block.start[i], block.stride[i], block.step[i]};
+      };
+      kernels.arithmetic(op, activation, rows(1), rows(2),
+                         {f.out<float>() + block.start[0], block.stride[0]}, block.rows,
+                         block.columns);
+    };
+    loop.run(f.pool, run_block, cost_of(activation));
+  };
+}
+
+}  // namespace skerry::ops

@@ -1,0 +1,55 @@
+#pragma once
+
+// What elementwise operators share. Only the loop over one row is a template, which keeps the many
+// combinations of operator and type cheap to compile.
+
+#include <array>
+
+#include "backends/cpu/schedule/strided_loop.h"
+#include "core/ops/table.h"
+
+namespace skerry::ops {
+
+/// One row of up to three inputs, each with a step of 1, or of 0 to repeat its element.
+struct RowOperands {
+  std::array<const void*, 3> in;
+  std::array<Index, 3> step;
+  void* out;
+  Index count;
+};
+
+using RowFunction = void (*)(const RowOperands&);
+
+/// The row function of `f`, a lambda without captures.
+template <class... In, class F>
+RowFunction row_function(F /*f*/) {
+  return [](const RowOperands& row) {
+    [&]<std::size_t... I>(std::index_sequence<I...>) {
+      auto* out = static_cast<std::invoke_result_t<F, In...>*>(row.out);
+      for (Index i = 0; i < row.count; ++i)
+        out[i] = F{}(static_cast<const In*>(row.in[I])[i * row.step[I]]...);
+    }(std::index_sequence_for<In...>{});
+  };
+}
+
+/// Output 0 has `dtype`, and the shape that all inputs broadcast to.
+void infer_broadcast(Inference& io, DType dtype);
+
+/// Over the output, which is operand 0, and the broadcast inputs, which it may overwrite.
+cpu::StridedLoop broadcast_loop(Binding& io);
+
+/// Applies `function` over the broadcast inputs.
+Kernel map_rows(Binding& io, RowFunction function);
+
+/// `f(input 0)`, for float32 or float64.
+Kernel activation_kernel(Binding& io, const cpu::Activation& f);
+
+/// `f(input 0 op input 1)`, for float32.
+Kernel arithmetic_kernel(Binding& io, cpu::Arithmetic op, const cpu::Activation& f = {});
+
+/// An operator that may be one of the activations that kernels can fuse.
+struct Activator : Operator {
+  virtual std::optional<cpu::Activation> activation(const Operands& io) const = 0;
+};
+
+}  // namespace skerry::ops

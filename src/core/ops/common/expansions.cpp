@@ -1,0 +1,78 @@
+#include "core/ops/common/expansions.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace skerry::ops {
+
+Ints axes_between(int first, int end) {
+  Ints axes(std::max(end - first, 0));
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
+Var widen(Var x) { return x && is_half(x.dtype()) ? cast(x, DType::f32) : x; }
+
+Var plus(Var x, Var addend) { return addend ? x + addend : x; }
+
+Var regroup(Var x, int first, int end, const Ints& sizes) {
+  const Var shape = concat({shape_of(x, 0, first), x.builder->ints(sizes), shape_of(x, end)}, 0);
+  return call("Reshape", {x, shape}, {{"allowzero", 1}});
+}
+
+Var size_along(Var x, int axis) {
+  const int first = normalize_axis(axis, x.rank());
+  return squeeze(shape_of(x, first, first + 1), {0});
+}
+
+Var count_to(Var count) {
+  return call("Range", {scalar_like(count, 0), count, scalar_like(count, 1)});
+}
+
+Var along_channels(Var list, int rank) {
+  require(list.rank() == 1, "expected one value for each channel, but got the shape {}",
+          list.dims());
+  return unsqueeze(list, axes_between(1, rank - 1));
+}
+
+Var channels_to_last(Var x) {
+  require(x.rank() >= 2, "the input should have a batch and a channel axis");
+  Ints perm = axes_between(0, x.rank());
+  std::rotate(perm.begin() + 1, perm.begin() + 2, perm.end());
+  return transpose(x, perm);
+}
+
+Var channels_from_last(Var x) {
+  require(x.rank() >= 2, "the input should have a batch and a channel axis");
+  Ints perm = axes_between(0, x.rank());
+  std::rotate(perm.begin() + 1, perm.end() - 1, perm.end());
+  return transpose(x, perm);
+}
+
+Var transpose_matrices(Var x) {
+  if (x.rank() < 2) return x;
+  Ints perm = axes_between(0, x.rank());
+  std::swap(perm.end()[-2], perm.back());
+  return transpose(x, perm);
+}
+
+Var inverse_rms(Var x, const Ints& axes, float epsilon) {
+  return 1.0 / call("Sqrt", {reduce("ReduceMean", x * x, axes) + epsilon});
+}
+
+void require_broadcasts_to(const Dims& dims, const Dims& target, std::string_view what) {
+  const auto fits = [](Dim dim, Dim wanted) { return dim == 1 || !dim.conflicts(wanted); };
+  require(
+      dims.size() <= target.size() && std::equal(dims.rbegin(), dims.rend(), target.rbegin(), fits),
+      "{} has the shape {}, which does not broadcast to {}", what, dims, target);
+}
+
+void require_broadcasts_to(Expansion& io, const Dims& dims, const Dims& target,
+                           std::string_view what) {
+  require_broadcasts_to(dims, target, what);
+  for (auto dim = dims.rbegin(), wanted = target.rbegin(); dim != dims.rend(); ++dim, ++wanted) {
+    if (*dim != 1) io.matches(*dim, *wanted);
+  }
+}
+
+}  // namespace skerry::ops

@@ -1,0 +1,46 @@
+#pragma once
+
+// What the expansions of several families share. None of it needs a size at load time.
+
+#include "core/ops/table.h"
+
+namespace skerry::ops {
+
+/// `first` to `end - 1`.
+Ints axes_between(int first, int end);
+
+/// `x` as float32 if it has half precision.
+Var widen(Var x);
+
+/// `x + addend`, or `x` if there is none.
+Var plus(Var x, Var addend);
+
+/// `x` with `sizes` in place of axes `first` to `end - 1`.
+Var regroup(Var x, int first, int end, const Ints& sizes);
+
+/// The size of one axis, as an int64 scalar.
+Var size_along(Var x, int axis);
+
+/// 0 to `count - 1`, for an int64 scalar.
+Var count_to(Var count);
+
+/// A list with one value for each channel, shaped to broadcast along axis 1 of `rank`.
+Var along_channels(Var list, int rank);
+
+Var channels_to_last(Var x);
+Var channels_from_last(Var x);
+
+/// `x` with its last two axes swapped.
+Var transpose_matrices(Var x);
+
+/// One over the root of the mean square of `x` along `axes`.
+Var inverse_rms(Var x, const Ints& axes, float epsilon);
+
+/// Throws unless `dims` may broadcast to `target` and leave it as it is.
+void require_broadcasts_to(const Dims& dims, const Dims& target, std::string_view what);
+
+/// The same, and sizes that are still open count for `Expansion::took_on_trust`.
+void require_broadcasts_to(Expansion& io, const Dims& dims, const Dims& target,
+                           std::string_view what);
+
+}  // namespace skerry::ops

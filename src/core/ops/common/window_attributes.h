@@ -1,0 +1,34 @@
+#pragma once
+
+#include "backends/cpu/plain/window.h"
+#include "core/graph/attributes.h"
+#include "core/graph/dim.h"
+
+namespace skerry::ops {
+
+/// The attributes that convolutions and pools share. Empty lists stand for the defaults.
+struct WindowAttributes {
+  enum class Padding { listed, valid, same_upper, same_lower };
+
+  explicit WindowAttributes(const Attributes& attributes);
+
+  /// How a kernel of `taps` slides along `axis` of `rank`, which has that `size`.
+  cpu::WindowAxis slide(int axis, int rank, Index size, Index taps) const;
+
+  cpu::Window window(std::span<const Dim> sizes, std::span<const Dim> taps) const;
+
+  /// The output's spatial sizes.
+  Dims output(std::span<const Dim> sizes, std::span<const Dim> taps) const;
+
+  /// Throws unless each list fits `rank` spatial axes.
+  void check_rank(int rank) const;
+
+  Ints kernel;
+  Ints strides;
+  Ints dilations;
+  Ints pads;
+  Padding padding;
+  bool ceil_mode;
+};
+
+}  // namespace skerry::ops

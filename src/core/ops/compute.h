@@ -1,0 +1,27 @@
+#pragma once
+
+#include "core/ops/table.h"
+
+namespace skerry::ops {
+
+/// What `infer` says of the node's outputs; only part of it, if it met something not known yet.
+std::vector<Type> infer_outputs(const Operator& op, const Node& node, Facts& facts);
+
+/// The bytes of a value of a concrete type. Throws if that is over the limit.
+Index byte_size(const Type& type);
+
+/// The value that `type` spells out, if it tracks elements and all of them are known.
+std::optional<Tensor> spelled_value(const Type& type);
+
+/// Runs a primitive once, outside any plan. `inputs` has a null for each that is left out.
+Tensors compute(const Operator& op, Binding& io, std::span<const Tensor* const> inputs,
+                ThreadPool& pool);
+
+/// Whether the node has half-precision inputs that its operator wants as float32.
+bool needs_widening(const Definition& definition, const Operands& io);
+bool needs_widening(const Definition& definition, std::span<const Tensor> inputs);
+
+/// Rethrows `error` with the node and the types of its inputs in front.
+[[noreturn]] void fail_at(const Node& node, FunctionRef<Type(ValueId)> type_of, const Error& error);
+
+}  // namespace skerry::ops

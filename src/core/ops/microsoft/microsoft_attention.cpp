@@ -1,0 +1,149 @@
+// The attention operators that ONNX Runtime's transformer optimizer writes.
+
+#include <limits>
+
+#include "core/ops/common/attention.h"
+#include "core/ops/common/quantized.h"
+
+namespace skerry::ops {
+namespace {
+
+/// Which keys a mask allows. It marks them, or lists each sample's end and perhaps then its start.
+Var allowed_by(Var mask, Var keys) {
+  require(is_integer(mask.dtype()) && mask.rank() >= 1 && mask.rank() <= 3,
+          "only a mask of integers with 1 to 3 axes is supported");
+  if (mask.rank() > 1) {
+    return unsqueeze(call("Greater", {mask, scalar_like(mask, 0)}),
+                     axes_between(1, 5 - mask.rank()));
+  }
+  const Dim batch = keys.dims()[0];
+  require(!mask.dims()[0].conflicts(batch) || !mask.dims()[0].conflicts(batch * 2),
+          "only a mask that lists one or two positions for each sample is supported");
+  Builder& b = *mask.builder;
+  // If there is one row, it holds the ends.
+  const Var rows = call(
+      "Reshape",
+      {cast(mask, DType::i64), concat({b.ints({-1}), shape_of(keys, 0, 1), b.ints({1, 1, 1})}, 0)});
+  const Var starts = reduce("ReduceSum", slice(rows, 0, 1, max_elements), {0}, false);
+  return call("And", {call("Less", {key_positions(keys), squeeze(slice(rows, 0, 0, 1), {0})}),
+                      call("GreaterOrEqual", {key_positions(keys), starts})});
+}
+
+/// The keys and values of `attention` include the past. Its bias may be set.
+DotProductAttention::Stages attend(Expansion& io, DotProductAttention attention, Var mask,
+                                   Var past) {
+  const Attributes& a = io.node().attributes;
+  for (const auto* name : {"do_rotary", "past_present_share_buffer"})
+    require(!a.flag(name), "the attribute '{}' is not supported; export without it", name);
+  const Var queries = attention.queries;
+  require(attention.keys.rank() == 4, "packed keys and values are not supported");
+  attention.is_bias_given = mask || attention.bias;
+  if (mask) {
+    const float penalty = a.real("mask_filter_value", -10000);
+    attention.bias =
+        plus(mask_bias(allowed_by(mask, attention.keys), queries, penalty), attention.bias);
+  }
+  if (a.flag("unidirectional")) {
+    const Var position = query_positions(queries, past ? size_along(past, -2) : past);
+    const Var seen = call("LessOrEqual", {key_positions(attention.keys), position});
+    attention.bias =
+        plus(mask_bias(seen, queries, -std::numeric_limits<double>::infinity()), attention.bias);
+  }
+  if (a.real("scale", 0) != 0) attention.scale = a.real("scale");
+  return attention.build();
+}
+
+/// Self-attention, from the queries, keys and values side by side. Gives the output and the
+/// present.
+Vars attend_to_self(Expansion& io, Var all, Var mask, Var past, Var bias) {
+  const Index width = io.dims(1, 2)[1].value();
+  Ints sizes = io.node().attributes.ints("qkv_hidden_sizes");
+  if (sizes.empty()) sizes.assign(3, width / 3);
+  require(sizes.size() == 3, "'qkv_hidden_sizes' should list 3 sizes");
+  require(!past || (past.rank() == 5 && !past.dims()[0].conflicts(2)),
+          "the past should stack the keys and the values");
+  Vars parts = io.builder.add("Split", {all, io.builder.ints(sizes)}, {{"axis", -1}}, 3);
+  for (Var& part : parts) part = split_heads(part, io.node().attributes.integer("num_heads"));
+  for (int i = 0; i < 2 && past; ++i)
+    parts[i + 1] = after_past(squeeze(slice(past, 0, i, i + 1), {0}), parts[i + 1]);
+  const Var y = merge_heads(attend(io, {parts[0], parts[1], parts[2], bias}, mask, past).output);
+  if (io.outputs() == 1) return {y};
+  return {y, concat({unsqueeze(parts[1], {0}), unsqueeze(parts[2], {0})}, 0)};
+}
+
+struct Attention final : Operator {
+  Vars expand(Expansion& io) const override {
+    return attend_to_self(io, plus(call("MatMul", {io[0], io[1]}), io[2]), io[3], io[4], io[5]);
+  }
+};
+
+struct QAttention final : Operator {
+  Vars expand(Expansion& io) const override {
+    const Var sums = integer_matmul({io[0], per_tensor(io[6])}, {io[1], io[7]});
+    const Var all = dequantize(sums, per_tensor(io[3]) * per_column(io[4]), {}) + io[2];
+    return attend_to_self(io, all, io[5], io[8], {});
+  }
+};
+
+struct MultiHeadAttention final : Operator {
+  Vars expand(Expansion& io) const override {
+    require(io.has(1) && io.has(2), "packed queries, keys or values are not supported");
+    require(!io.has(8) && !io.has(9),
+            "a cache that the past and the present share is not supported");
+    require(io.has(6) == io.has(7), "the past keys and values should be given together");
+    const Index hidden = io.dims(0, 3)[2].value();
+    const auto operand = [&](int i) {
+      // Keys and values that have heads already are a cache, which has its bias too.
+      if (io.rank(i) == 4) return io[i];
+      const Index end = i == 2 ? max_elements : (i + 1) * hidden;
+      return split_heads(io.has(3) ? io[i] + slice(io[3], 0, i * hidden, end) : io[i],
+                         io.node().attributes.integer("num_heads"));
+    };
+    const Var keys = after_past(io[6], operand(1));
+    const Var values = after_past(io[7], operand(2));
+    const auto stages = attend(io, {operand(0), keys, values, io[5]}, io[4], io[6]);
+    return {merge_heads(stages.output), keys, values, stages.biased};
+  }
+};
+
+/// ONNX's operator of that name, with the positions as input 1.
+struct RotaryEmbedding final : Operator {
+  Vars expand(Expansion& io) const override {
+    const Attributes& a = io.node().attributes;
+    require(
+        !a.flag("is_packed_batching") && a.real("scale", 1) == 1,
+        "the attributes 'is_packed_batching' and 'scale' are not supported; export without them");
+    require(io.rank(0) == 3 || io.rank(0) == 4, "the input should have 3 or 4 axes");
+    require(io.dtype(1) == DType::i64, "the positions should be int64, but are {}", io.dtype(1));
+    Var positions = io[1];
+    if (io.rank(1) < 2) {
+      require(!product(io.dims(1)).conflicts(1),
+              "input 1 should hold the first position, or one for each sample and step");
+      positions = unsqueeze(count_to(size_along(io[0], -2)) + reshape(io[1], {}), {0});
+    }
+    Attributes form = {{"interleaved", a.integer("interleaved", 0)},
+                       {"rotary_embedding_dim", a.integer("rotary_embedding_dim", 0)}};
+    if (io.rank(0) == 3) form.set({"num_heads", heads(io)});
+    return {call("RotaryEmbedding", {io[0], io[2], io[3], positions}, std::move(form))};
+  }
+
+  /// Where a whole head turns, the tables give its size.
+  static Index heads(const Operands& io) {
+    const Attributes& a = io.node().attributes;
+    if (a.flag("rotary_embedding_dim")) return a.integer("num_heads");
+    return (io.dims(0)[2] / (io.dims(2, 2)[1] * 2)).value();
+  }
+};
+
+}  // namespace
+
+Table microsoft_attention_table() {
+  return {
+      define<Attention>("com.microsoft.Attention", {2, 7}),
+      define<QAttention>("com.microsoft.QAttention", {5, 9}),
+      define<MultiHeadAttention>("com.microsoft.MultiHeadAttention", {1, 10}),
+      define<RotaryEmbedding>("com.microsoft.RotaryEmbedding", {4}),
+  };
+}
+
+}  // namespace skerry::ops

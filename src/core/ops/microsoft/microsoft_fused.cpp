@@ -1,0 +1,145 @@
+// The fused operators that ONNX Runtime's optimizers write. They are taken apart again here.
+
+#include <algorithm>
+
+#include "core/ops/common/expansions.h"
+
+namespace skerry::ops {
+namespace {
+
+/// The node's activation of `x`. `settings` are named as that operator names them.
+Var activated(Expansion& io, Var x, Attributes settings) {
+  constexpr std::array<std::string_view, 12> known = {
+      "Elu",     "HardSigmoid", "HardSwish", "LeakyRelu",       "Relu", "Selu", "Tanh",
+      "Sigmoid", "Softplus",    "Softsign",  "ThresholdedRelu", "Clip"};
+  const std::string name = io.node().attributes.text("activation", "");
+  if (name.empty()) return x;
+  require(std::ranges::count(known, name) > 0, "its activation is not supported");
+  if (name == "Clip") {
+    return call(name,
+                {x, scalar_like(x, settings.real("alpha")), scalar_like(x, settings.real("beta"))});
+  }
+  // ONNX Runtime passes over settings that the operator lacks, but ONNX's checker does not.
+  if (name != "Selu") settings.erase("gamma");
+  if (name != "HardSigmoid") settings.erase("beta");
+  if (name != "HardSigmoid" && (name == "Relu" || !name.ends_with("lu"))) settings.erase("alpha");
+  return call(name, {x}, std::move(settings));
+}
+
+/// The attributes of the layer itself: those of its activation would make it invalid ONNX.
+Attributes without_activation(const Attributes& fused) {
+  Attributes own;
+  for (const Attribute& attribute : fused) {
+    if (!attribute.name.starts_with("activation")) own.set(attribute);
+  }
+  return own;
+}
+
+struct FusedConv final : Operator {
+  Vars expand(Expansion& io) const override {
+    const Floats parameters = io.node().attributes.reals("activation_params");
+    Attributes settings;
+    if (!parameters.empty()) settings.set({"alpha", parameters[0]});
+    if (parameters.size() > 1) settings.set({"beta", parameters[1]});
+    const Var y = call("Conv", {io[0], io[1], io[2]}, without_activation(io.node().attributes));
+    return {activated(io, plus(y, io[3]), settings)};
+  }
+};
+
+struct FusedGemm final : Operator {
+  Vars expand(Expansion& io) const override {
+    const Attributes& a = io.node().attributes;
+    Attributes settings;
+    for (const std::string name : {"alpha", "beta", "gamma"}) {
+      if (a.has("activation_" + name)) settings.set({name, a.real("activation_" + name)});
+    }
+    return {activated(io, call("Gemm", {io[0], io[1], io[2]}, without_activation(a)), settings)};
+  }
+};
+
+struct FusedMatMul final : Operator {
+  Vars expand(Expansion& io) const override {
+    const Attributes& a = io.node().attributes;
+    const auto operand = [&](Var x, std::string_view batch, std::string_view matrix) {
+      if (a.flag(batch)) {
+        require(x.rank() >= 3, "'{}' needs at least 3 axes", batch);
+        Ints perm = axes_between(0, x.rank());
+        std::rotate(perm.begin(), perm.begin() + 1, perm.end() - 1);
+        x = transpose(x, perm);
+      }
+      return a.flag(matrix) ? transpose_matrices(x) : x;
+    };
+    const Var y = call("MatMul", {operand(io[0], "transBatchA", "transA"),
+                                  operand(io[1], "transBatchB", "transB")});
+    return {a.real("alpha", 1) == 1 ? y : y * a.real("alpha")};
+  }
+};
+
+/// Gelu, BiasGelu and FastGelu.
+struct Gelu final : Operator {
+  Vars expand(Expansion& io) const override {
+    const bool is_fast = io.node().op.ends_with("FastGelu");
+    return {call("Gelu", {plus(io[0], io[1])}, {{"approximate", is_fast ? "tanh" : "none"}})};
+  }
+};
+
+struct QuickGelu final : Operator {
+  Vars expand(Expansion& io) const override {
+    return {call("Swish", {io[0]}, {{"alpha", io.node().attributes.real("alpha", 1.702F)}})};
+  }
+};
+
+float epsilon_of(const Operands& io) { return io.node().attributes.real("epsilon", 1e-12F); }
+
+/// Gives the result, the mean, the inverse deviation and the sum that was normalized.
+template <bool simplified>
+struct SkipNormalization final : Operator {
+  Vars expand(Expansion& io) const override {
+    const DType dtype = io.common_dtype(0, 4);
+    const Var sum = plus(widen(io[0]), widen(io[simplified ? 3 : 4])) + widen(io[1]);
+    const Var scale = widen(io[2]);
+    require_broadcasts_to(io, scale.dims(), sum.dims(), "the scale");
+    const Var mean = simplified ? Var() : reduce("ReduceMean", sum, {-1});
+    const Var factor = inverse_rms(simplified ? sum : sum - mean, {-1}, epsilon_of(io));
+    const Var y = simplified ? sum * factor * scale
+                             : call("LayerNormalization", {sum, scale, widen(io[3])},
+                                    {{"epsilon", epsilon_of(io)}});
+    const Var zeros = call("ConstantOfShape", {shape_of(factor)});
+    return {cast(y, dtype), simplified ? zeros : cast(mean, DType::f32), cast(factor, DType::f32),
+            cast(sum, dtype)};
+  }
+};
+
+/// Gives the result, each sample's length, and the sum that was normalized.
+struct EmbedLayerNormalization final : Operator {
+  Vars expand(Expansion& io) const override {
+    io.dims(0, 2);
+    require(io.has(1) == io.has(4), "the segments and their embedding should be given together");
+    const Var positions = io.has(8) ? io[8] : count_to(size_along(io[0], 1));
+    Var sum = call("Gather", {io[2], io[0]}) + call("Gather", {io[3], positions});
+    if (io.has(1)) sum = sum + call("Gather", {io[4], io[1]});
+    const Var mask = io.has(7) ? call("Equal", {io[7], scalar_like(io[7], 1)}) : io[0] * 0;
+    return {call("LayerNormalization", {sum, io[5], io[6]}, {{"epsilon", epsilon_of(io)}}),
+            reduce("ReduceSum", cast(mask, DType::i32), {1}, false), sum};
+  }
+};
+
+}  // namespace
+
+Table microsoft_fused_table() {
+  return {
+      define<FusedConv>("com.microsoft.FusedConv", {2, 4}),
+      define<FusedGemm>("com.microsoft.FusedGemm", {2, 3}),
+      define<FusedMatMul>("com.microsoft.FusedMatMul", {2}),
+      define<Gelu>("com.microsoft.Gelu", {1}),
+      define<Gelu>("com.microsoft.BiasGelu", {2}),
+      define<Gelu>("com.microsoft.FastGelu", {1, 2}),
+      define<QuickGelu>("com.microsoft.QuickGelu", {1}),
+      define<SkipNormalization<false>>("com.microsoft.SkipLayerNormalization", {3, 5}, keeps_half),
+      define<SkipNormalization<true>>("com.microsoft.SkipSimplifiedLayerNormalization", {3, 4},
+                                      keeps_half),
+      define<EmbedLayerNormalization>("com.microsoft.EmbedLayerNormalization", {1, 9}),
+  };
+}
+
+}  // namespace skerry::ops

@@ -1,0 +1,242 @@
+// Softmax, and normalization by statistics.
+
+#include <algorithm>
+
+#include "core/ops/common/gradients.h"
+
+namespace skerry::ops {
+namespace {
+
+/// Before opset 13, these operators flattened all axes from `axis` on.
+Vars upgrade_flattening(Expansion& io) {
+  if (io.node().opset >= 13) return {};
+  const int axis = normalize_axis(io.node().attributes.integer("axis", 1), io.rank(0));
+  if (axis == io.rank(0) - 1) return {call(io.node().op, {io[0]})};
+  return {reshape_like(call(io.node().op, {call("Flatten", {io[0]}, {{"axis", axis}})}), io[0])};
+}
+
+/// The primitive is float32 along the last axis.
+struct Softmax final : Operator {
+  static Vars upgrade(Expansion& io) {
+    if (io.node().opset < 13) return upgrade_flattening(io);
+    const Index axis = io.node().attributes.integer("axis", -1);
+    if (io.dtype(0) == DType::f64) {
+      const Var e = call("Exp", {io[0] - reduce("ReduceMax", io[0], {axis})});
+      return {e / reduce("ReduceSum", e, {axis})};
+    }
+    if (axis == -1 || normalize_axis(axis, io.rank(0)) == io.rank(0) - 1) return {};
+    Ints there = axes_between(0, io.rank(0));
+    Ints back = there;
+    const int first = normalize_axis(axis, io.rank(0));
+    std::rotate(there.begin() + first, there.begin() + first + 1, there.end());
+    std::rotate(back.begin() + first, back.end() - 1, back.end());
+    return {transpose(call("Softmax", {transpose(io[0], there)}), back)};
+  }
+
+  void infer(Inference& io) const override {
+    io.set_like(0, 0);
+    require(io.dtype(0) == DType::f32 && io.rank(0) > 0,
+            "the input should hold floats, along some axis");
+  }
+
+  Kernel prepare(Binding& io) const override {
+    io.allow_overwrite(0);
+    const Index columns = io.shape(0).back();
+    io.describe("softmax");
+    return [&kernels = io.kernels(), columns, count = io.out_size()](const Frame& f) {
+      f.pool.run_ranges(count / columns, 4 * columns, [&](Index begin, Index end, int) {
+        kernels.softmax({f.in<float>(0) + begin * columns, columns},
+                        {f.out<float>() + begin * columns, columns}, end - begin, columns, 1);
+      });
+    };
+  }
+
+  Vars gradient(Backward& io) const override {
+    const Var weighted = io.gradient() * io.output();
+    return {weighted - io.output() * reduce("ReduceSum", weighted, {-1})};
+  }
+};
+
+struct LogSoftmax final : Operator {
+  static Vars upgrade(Expansion& io) { return upgrade_flattening(io); }
+
+  Vars expand(Expansion& io) const override {
+    const Index axis = io.node().attributes.integer("axis", -1);
+    const Var x = io[0] - reduce("ReduceMax", io[0], {axis});
+    // The sum is 1 for the maximum plus a rest, which may be too small to show beside it.
+    const auto sum = [&](Var v) { return reduce("ReduceSum", v, {axis}); };
+    const Var is_peak = call("HardSigmoid", {x}, {{"alpha", 1e30F}, {"beta", 1.0F}});
+    return {x - call("Log1p", {sum(call("Exp", {x}) - is_peak) + (sum(is_peak) - 1)})};
+  }
+
+  Vars gradient(Backward& io) const override {
+    const Var total =
+        reduce("ReduceSum", io.gradient(), {io.node().attributes.integer("axis", -1)});
+    return {io.gradient() - call("Exp", {io.output()}) * total};
+  }
+};
+
+/// A BatchNormalization's input, and its parameters in that type.
+struct Normalized {
+  explicit Normalized(Expansion& io) : io(io), x(io[0]) {
+    for (int i = 1; i < 5 && x.rank() > 1; ++i) {
+      require(io.rank(i) > 0 && io.matches(io.dims(i)[0], x.dims()[1]),
+              "input {} should have one value for each of {} channels", i, x.dims()[1]);
+    }
+  }
+
+  Var parameter(int i) const { return cast(io[i], x.dtype()); }
+
+  /// Before opset 9, parameters could also be one for each pixel.
+  Var spread(Var v) const { return unsqueeze(v, axes_between(io.rank(1), x.rank() - 1)); }
+
+  Ints batch_axes() const {
+    Ints axes = axes_between(io.rank(1), x.rank());
+    require(!axes.empty(), "the input should have a batch axis");
+    axes[0] = 0;
+    return axes;
+  }
+
+  Var over_batch(std::string_view op, Var v) const { return reduce(op, v, batch_axes(), false); }
+  Var count() const { return cast(count_along(x, batch_axes()), x.dtype()); }
+
+  Expansion& io;
+  Var x;
+};
+
+struct BatchNormalization final : Operator {
+  Vars expand(Expansion& io) const override {
+    const Attributes& a = io.node().attributes;
+    if (a.flag("training_mode", io.node().opset < 14 && io.outputs() > 1)) {
+      require(io.outputs() <= 3,
+              "the saved mean and variance of opsets before 14 are not supported");
+      return io.builder.add("com.microsoft.BatchNormInternal", {io[0], io[1], io[2], io[3], io[4]},
+                            a, 3);
+    }
+    const Normalized n(io);
+    const Var scale = n.parameter(1) / call("Sqrt", {n.parameter(4) + a.real("epsilon", 1e-5F)});
+    return {n.x * n.spread(scale) + n.spread(n.parameter(2) - n.parameter(3) * scale)};
+  }
+};
+
+/// BatchNormalization in training mode. It gives the result, the new running mean and variance, and
+/// the batch's mean and inverse deviation. With "unbiased", the running variance is PyTorch's.
+struct BatchNormInternal final : Operator {
+  /// The gradient needs all five outputs. One value a channel has no unbiased variance, so there
+  /// the running statistics apply, and stay.
+  static Vars upgrade(Expansion& io) {
+    if (io.outputs() >= 5) return {};
+    const Attributes& a = io.node().attributes;
+    const Vars inputs = {io[0], io[1], io[2], io[3], io[4]};
+    if (a.flag("unbiased") && io.rank(0) > 1 && product(io.dims(0)) == io.dims(0)[1])
+      return {call("BatchNormalization", inputs, {{"epsilon", a.real("epsilon", 1e-5F)}}), io[3],
+              io[4]};
+    return io.builder.add(io.node().op, inputs, a, 5);
+  }
+
+  Vars expand(Expansion& io) const override {
+    const Attributes& a = io.node().attributes;
+    const Normalized n(io);
+    const Var mean = n.over_batch("ReduceMean", n.x);
+    const Var deviation = n.x - n.spread(mean);
+    Var variance = n.over_batch("ReduceMean", deviation * deviation);
+    const Var factor = 1.0 / call("Sqrt", {variance + a.real("epsilon", 1e-5F)});
+    if (a.flag("unbiased"))
+      variance = variance * (n.count() / call("Max", {n.count() - 1, scalar_like(mean, 1)}));
+    const double momentum = a.real("momentum", 0.9F);
+    const auto running = [&](int i, Var now) {
+      return cast(n.parameter(i) * momentum + now * (1 - momentum), io.dtype(i));
+    };
+    return {deviation * n.spread(n.parameter(1) * factor) + n.spread(n.parameter(2)),
+            running(3, mean), running(4, variance), mean, factor};
+  }
+
+  Vars gradient(Backward& io) const override {
+    const Var g = io.gradient();
+    if (!g) return {};
+    const Normalized n(io);
+    const Var factor = io.output(4);
+    const Var deviation = n.x - n.spread(io.output(3));
+    const Var of_bias = n.over_batch("ReduceSum", g);
+    const Var of_scale = n.over_batch("ReduceSum", g * deviation) * factor;
+    const Var share = 0.0 - 1.0 / n.count();
+    const Var correction =
+        deviation * n.spread(of_scale * factor * share) + n.spread(of_bias * share);
+    return {(g + correction) * n.spread(n.parameter(1) * factor), of_scale, of_bias};
+  }
+};
+
+/// The primitive is float32 along the last axis, with one output and a parameter for each column.
+struct LayerNormalization final : Operator {
+  float epsilon;
+
+  explicit LayerNormalization(const Attributes& a) : epsilon(a.real("epsilon", 1e-5F)) {}
+
+  static Vars upgrade(Expansion& io) {
+    const Attributes& a = io.node().attributes;
+    const DType dtype = io.common_dtype(0, 2);
+    const int axis = normalize_axis(a.integer("axis", -1), io.rank(0));
+    const auto is_row = [&](int i) {
+      return !io.has(i) || (io.rank(i) == 1 && io.dims(i)[0] != 1 && io.dims(i)[0].known());
+    };
+    if (dtype != DType::f64 && io.outputs() == 1 && axis == io.rank(0) - 1 && is_row(1) &&
+        is_row(2))
+      return {};
+
+    const Ints axes = axes_between(axis, io.rank(0));
+    const Var x = widen(io[0]);
+    const Var mean = reduce("ReduceMean", x, axes);
+    const Var deviation = x - mean;
+    const Var factor = 1.0 / call("Sqrt", {reduce("ReduceMean", deviation * deviation, axes) +
+                                           a.real("epsilon", 1e-5F)});
+    const Var y = deviation * factor * widen(io[1]);
+    const DType stash = dtype_from_onnx(a.integer("stash_type", 1));
+    return {cast(plus(y, widen(io[2])), dtype), cast(mean, stash), cast(factor, stash)};
+  }
+
+  void infer(Inference& io) const override {
+    io.set_like(0, 0);
+    require(io.dtype(0) == DType::f32, "the input should hold floats");
+    for (const int i : {1, 2}) {
+      require(!io.has(i) || !io.dims(i)[0].conflicts(io.dims(0).back()),
+              "input {} should have {} elements", i, io.dims(0).back());
+    }
+  }
+
+  Kernel prepare(Binding& io) const override {
+    io.allow_overwrite(0);
+    const Index columns = io.shape(0).back();
+    io.describe("normalize");
+    return [this, &kernels = io.kernels(), columns, count = io.out_size()](const Frame& f) {
+      f.pool.run_ranges(count / columns, 2 * columns, [&](Index begin, Index end, int) {
+        kernels.normalize({f.in<float>(0) + begin * columns, columns}, f.in<float>(1),
+                          f.in<float>(2), epsilon, {f.out<float>() + begin * columns, columns},
+                          end - begin, columns);
+      });
+    };
+  }
+
+  Vars gradient(Backward& io) const override {
+    const auto mean = [](Var v) { return reduce("ReduceMean", v, {-1}); };
+    const Var deviation = io[0] - mean(io[0]);
+    const Var factor = 1.0 / call("Sqrt", {mean(deviation * deviation) + epsilon});
+    const Var z = deviation * factor;
+    const Var g = io.gradient() * io[1];
+    return {(g - mean(g) - z * mean(g * z)) * factor, sum_to(io.gradient() * z, io[1]),
+            sum_to(io.gradient(), io[1])};
+  }
+};
+
+}  // namespace
+
+Table normalization_table() {
+  return {
+      define<Softmax>("Softmax", {1}),
+      define<LogSoftmax>("LogSoftmax", {1}),
+      define<BatchNormalization>("BatchNormalization", {5}),
+      define<BatchNormInternal>("com.microsoft.BatchNormInternal", {5}),
+      define<LayerNormalization>("LayerNormalization", {2, 3}),
+  };
+}
+
+}  // namespace skerry::ops

@@ -1,0 +1,198 @@
+// Normalization over instances, groups and neighbours, and by norms; pooling by norms.
+
+#include <limits>
+
+#include "core/ops/common/expansions.h"
+#include "core/ops/common/window_attributes.h"
+
+namespace skerry::ops {
+namespace {
+
+/// An operator whose output is like input 0, which holds floats.
+struct Normalizer : Operator {
+  void infer(Inference& io) const override {
+    io.set_like(0, 0);
+    require(is_float(io.dtype(0)), "the input should hold floats");
+  }
+};
+
+void require_channels(const Operands& io) {
+  require(io.rank(0) >= 2, "the input should have a batch and a channel axis");
+}
+
+/// Normalizes the axes from 2 on. `scale` and `bias` broadcast to `x`.
+Var standardized(Expansion& io, Var x, Var scale, Var bias) {
+  const Ints axes = axes_between(2, x.rank());
+  const Var deviation = x - reduce("ReduceMean", x, axes);
+  const Var variance = reduce("ReduceMean", deviation * deviation, axes);
+  const float epsilon = io.node().attributes.real("epsilon", 1e-5F);
+  return deviation * (scale / call("Sqrt", {variance + epsilon})) + bias;
+}
+
+void require_parameters(Expansion& io, Dim count) {
+  for (const int i : {1, 2})
+    require(io.matches(io.dims(i, 1)[0], count), "input {} should have {} elements", i, count);
+}
+
+struct InstanceNormalization final : Normalizer {
+  Vars expand(Expansion& io) const override {
+    require_channels(io);
+    require_parameters(io, io.dims(0)[1]);
+    return {standardized(io, io[0], along_channels(io[1], io.rank(0)),
+                         along_channels(io[2], io.rank(0)))};
+  }
+};
+
+struct GroupNormalization final : Normalizer {
+  Vars expand(Expansion& io) const override {
+    require_channels(io);
+    const Index groups = io.node().attributes.integer("num_groups");
+    // Before opset 21, the scale and the bias had one value for each group.
+    const bool per_group = io.node().opset < 21;
+    const Index channels = per_group ? io.dims(0)[1].value() : io.size(1);
+    require_parameters(io, per_group ? groups : io.dims(0)[1]);
+    require(groups > 0 && channels % groups == 0, "{} channels do not make {} groups", channels,
+            groups);
+    const auto spread = [&](Var v) {
+      return unsqueeze(regroup(v, 0, 1, {groups, per_group ? 1 : channels / groups}),
+                       axes_between(2, io.rank(0)));
+    };
+    const Var x = regroup(io[0], 1, 2, {groups, channels / groups});
+    return {regroup(standardized(io, x, spread(io[1]), spread(io[2])), 1, 3, {channels})};
+  }
+};
+
+/// Also ONNX Runtime's SimplifiedLayerNormalization, which may give the factor too.
+struct RMSNormalization final : Operator {
+  Vars expand(Expansion& io) const override {
+    const Attributes& a = io.node().attributes;
+    require(is_float(io.dtype(0)) && is_float(io.dtype(1)), "the inputs should hold floats");
+    require_broadcasts_to(io, io.dims(1), io.dims(0), "the scale");
+    const int axis = normalize_axis(a.integer("axis", -1), io.rank(0));
+    const Var scale = widen(io[1]);
+    const Var x = widen(io[0]);
+    const Var factor = inverse_rms(x, axes_between(axis, io.rank(0)), a.real("epsilon", 1e-5F));
+    return {cast(cast(x * factor, scale.dtype()) * scale, io.dtype(1)), cast(factor, DType::f32)};
+  }
+};
+
+struct MeanVarianceNormalization final : Normalizer {
+  Vars expand(Expansion& io) const override {
+    const Attributes& a = io.node().attributes;
+    Ints axes = a.has("axes") ? a.ints("axes") : Ints{0, 2, 3};
+    if (io.node().opset < 9) {
+      // ONNX's experimental form, which CNTK wrote.
+      axes = axes_between(a.flag("across_channels") ? 1 : 2, io.rank(0));
+      axes.push_back(0);
+    }
+    if (axes.empty()) axes = axes_between(0, io.rank(0));
+    const Var deviation = io[0] - reduce("ReduceMean", io[0], axes);
+    if (!a.flag("normalize_variance", true)) return {deviation};
+    const Var variance = reduce("ReduceMean", deviation * deviation, axes);
+    return {deviation / (call("Sqrt", {variance}) + a.real("epsilon", 1e-9F))};
+  }
+};
+
+/// The node's p-norm, where `sum` adds up the powers.
+Var norm(Expansion& io, Var x, FunctionRef<Var(Var)> sum) {
+  const auto p = static_cast<double>(io.node().attributes.integer("p", 2));
+  require(p >= 1, "'p' is {}, but should be at least 1", p);
+  require(is_float(x.dtype()), "the input should hold floats");
+  if (p == 2) return call("Sqrt", {sum(x * x)});
+  if (p == 1) return sum(call("Abs", {x}));
+  return call("Pow",
+              {sum(call("Pow", {call("Abs", {x}), scalar_like(x, p)})), scalar_like(x, 1 / p)});
+}
+
+struct LpNormalization final : Normalizer {
+  Vars expand(Expansion& io) const override {
+    const Ints axes = {io.node().attributes.integer("axis", -1)};
+    const auto [least, most] = visit_float(io.dtype(0), []<class T>(T) {
+      return std::pair<double, double>(std::numeric_limits<T>::min(),
+                                       std::numeric_limits<T>::max());
+    });
+    const Vars bounds = {scalar_like(io[0], least), scalar_like(io[0], most)};
+    // Scaling by the peak keeps powers in range, and the lower bound keeps all zeros at zero.
+    const Var peak = reduce("ReduceMax", call("Abs", {io[0]}), axes);
+    const Var x = io[0] / call("Clip", {peak, bounds[0], bounds[1]});
+    const Var length = norm(io, x, [&](Var v) { return reduce("ReduceSum", v, axes); });
+    return {x / call("Max", {length, bounds[0]})};
+  }
+};
+
+struct LRN final : Normalizer {
+  static constexpr Index largest_size = 1024;
+
+  Vars expand(Expansion& io) const override {
+    const Attributes& a = io.node().attributes;
+    const Index size = a.integer("size");
+    require(size >= 1 && size <= largest_size, "'size' is {}, but should be from 1 to {}", size,
+            largest_size);
+    require_channels(io);
+    const Var x = io[0];
+    const Var squares =
+        call("Pad", {x * x, io.builder.ints({(size - 1) / 2, size / 2}), {}, io.builder.ints({1})});
+    Var sum;
+    for (Index i = 0; i < size; ++i)
+      sum = plus(slice(squares, 1, i, i == size - 1 ? max_elements : i + 1 - size), sum);
+    const Var base = sum * (a.real("alpha", 1e-4F) / static_cast<double>(size)) + a.real("bias", 1);
+    const float beta = a.real("beta", 0.75F);
+    if (beta != 0.75F) return {x / call("Pow", {base, scalar_like(x, beta)})};
+    const Var root = call("Sqrt", {base});
+    return {x / (root * call("Sqrt", {root}))};
+  }
+};
+
+struct GlobalLpPool final : Operator {
+  Vars expand(Expansion& io) const override {
+    require_channels(io);
+    const Ints axes = axes_between(2, io.rank(0));
+    return {norm(io, io[0], [&](Var v) { return reduce("ReduceSum", v, axes); })};
+  }
+};
+
+struct LpPool final : Operator {
+  /// Pads that give the windows of `ceil_mode` without it, so that all have the same size.
+  static Ints covering_pads(const WindowAttributes& window, const Operands& io) {
+    const int axes = static_cast<int>(window.kernel.size());
+    window.check_rank(axes);
+    const Dims x = io.dims(0, axes + 2);
+    Ints pads(2 * window.kernel.size());
+    for (int axis = 0; axis < axes; ++axis) {
+      const cpu::WindowAxis s = window.slide(axis, axes, x[axis + 2].value(), window.kernel[axis]);
+      pads[axis] = s.pad_begin;
+      pads[axis + axes] =
+          std::max<Index>((s.out - 1) * s.stride + reach(s) - s.size - s.pad_begin, 0);
+    }
+    return pads;
+  }
+
+  Vars expand(Expansion& io) const override {
+    Attributes attributes = io.node().attributes;
+    const WindowAttributes window(attributes);
+    attributes.set({"count_include_pad", 1});
+    attributes.erase("ceil_mode");
+    if (window.ceil_mode && window.padding == WindowAttributes::Padding::listed)
+      attributes.set({"pads", covering_pads(window, io)});
+    const auto taps = static_cast<double>(element_count(window.kernel));
+    return {norm(io, io[0], [&](Var v) { return call("AveragePool", {v}, attributes) * taps; })};
+  }
+};
+
+}  // namespace
+
+Table norms_table() {
+  return {
+      define<InstanceNormalization>("InstanceNormalization", {3}),
+      define<GroupNormalization>("GroupNormalization", {3}),
+      define<RMSNormalization>("RMSNormalization", {2}, keeps_half),
+      define<RMSNormalization>("SimplifiedLayerNormalization", {2}, keeps_half),
+      define<MeanVarianceNormalization>("MeanVarianceNormalization", {1}),
+      define<LpNormalization>("LpNormalization", {1}),
+      define<LRN>("LRN", {1}),
+      define<GlobalLpPool>("GlobalLpPool", {1}),
+      define<LpPool>("LpPool", {1}),
+  };
+}
+
+}  // namespace skerry::ops

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "core/ops/table.h"
+
+namespace skerry::ops {
+
+struct Family {
+  std::string_view name;  ///< That of its file in `ops/families`
+  Table table;
+};
+
+const std::vector<Family>& families();
+
+/// Null if there is no such operator.
+const Definition* find_definition(std::string_view op);
+
+/// Throws if there is no such operator.
+const Definition& definition_of(const Node& node);
+
+/// Checks the number of the node's inputs, and reads its attributes.
+std::unique_ptr<const Operator> make_operator(const Node& node);
+
+}  // namespace skerry::ops

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <concepts>
+
+#include "core/ops/operator.h"
+
+namespace skerry::ops {
+
+/// What passes may assume about an operator.
+enum Traits : unsigned {
+  no_traits = 0,
+  /// Each output element comes from the same position of the inputs, after broadcasting.
+  elementwise = 1U << 0,
+  /// Takes half-precision inputs as they are. Other operators get them as float32, and their
+  /// float32 outputs are rounded back.
+  keeps_half = 1U << 1,
+  /// Gives other results on each run, and so is never folded or merged.
+  random = 1U << 2,
+  /// Its kernel reads inputs at any alignment, so weights need no copy out of the model's file.
+  reads_unaligned = 1U << 3,
+  /// A composite that is expanded only after autodiff. One with a gradient gets this by itself.
+  whole_in_training = 1U << 4,
+};
+
+constexpr Traits operator|(Traits a, Traits b) { return Traits(unsigned{a} | unsigned{b}); }
+
+/// The first `least` inputs must be given; the rest, up to `most`, are optional.
+struct Arity {
+  int least;
+  int most = least;
+};
+
+inline constexpr int any_number = 1 << 30;
+
+enum class Form { primitive, composite, eager };
+
+/// One line of a family's table.
+struct Definition {
+  std::string_view name;
+  Arity inputs;  ///< In the newest opset, without captures
+  Traits traits;
+  Form form;
+  std::unique_ptr<const Operator> (*make)(const Node&);
+  Vars (*upgrade)(Expansion&);  ///< May be null
+
+  bool is(Traits trait) const { return (traits & trait) != 0; }
+};
+
+using Table = std::vector<Definition>;
+
+template <class Op>
+Definition define(std::string_view name, Arity inputs, Traits traits = no_traits) {
+  constexpr bool expands = !std::same_as<decltype(&Op::expand), decltype(&Operator::expand)>;
+  constexpr bool evaluates = !std::same_as<decltype(&Op::evaluate), decltype(&Operator::evaluate)>;
+  constexpr Form form = expands ? Form::composite : evaluates ? Form::eager : Form::primitive;
+  if (!std::same_as<decltype(&Op::gradient), decltype(&Operator::gradient)>)
+    traits = traits | whole_in_training;
+  Definition definition{name, inputs, traits, form};
+  definition.make = []([[maybe_unused]] const Node& node) -> std::unique_ptr<const Operator> {
+    if constexpr (std::constructible_from<Op, const Attributes&>) {
+      return std::make_unique<Op>(node.attributes);
+    } else if constexpr (std::constructible_from<Op, const Node&>) {
+      return std::make_unique<Op>(node);
+    } else {
+      return std::make_unique<Op>();
+    }
+  };
+  if constexpr (requires { &Op::upgrade; }) definition.upgrade = &Op::upgrade;
+  return definition;
+}
+
+/// For `upgrade`: the node with each of `attributes` that it has as a constant input instead, the
+/// first at `position`. Integers become int64, and floats take the type of input 0. Gives nothing
+/// unless the node's opset is before `since`.
+Vars attributes_to_inputs(Expansion& io, int since, int position,
+                          std::initializer_list<std::string_view> attributes);
+
+}  // namespace skerry::ops

@@ -1,0 +1,61 @@
+#pragma once
+
+// Small questions that several rules ask.
+
+#include <array>
+
+#include "core/passes/rewriter.h"
+
+namespace skerry::passes {
+
+inline bool is_f32(Var x) { return x && x.type().dtype == DType::f32; }
+
+inline bool only_reshapes(std::string_view op) {
+  return op == "Reshape" || op == "Flatten" || op == "Squeeze" || op == "Unsqueeze";
+}
+
+/// The number in a float32 constant that broadcasts to `other` and leaves its shape alone.
+std::optional<float> scalar_for(Var constant, Var other);
+
+/// Whether `v` has one element for each position along `axis` of `x`, or just one, so that it
+/// broadcasts to `x` and leaves its shape alone. `axis` may be negative.
+bool runs_along(Var v, Var x, int axis);
+
+/// `v`, for which `runs_along` holds, with rank 1 and `size` elements.
+Var as_row(Var v, Index size);
+
+/// What the node applies to its first input, if a kernel can fuse that.
+std::optional<cpu::Activation> activation_of(Rewriter& r, const Node& node);
+
+/// The two inputs of a commutative node, in both orders.
+std::array<std::pair<Var, Var>, 2> both_orders(Rewriter& r, const Node& node);
+
+/// Whether a float32 constant has no infinity or NaN.
+bool is_finite(Var constant);
+
+/// The elements of a constant of integers. Throws `NotYetKnown` for any other value.
+Ints constant_ints(Var x);
+
+/// What a reduction reads, and along which axes. `input` is none if there is no such reduction.
+struct Reduction {
+  Var input;
+  Ints axes;
+};
+
+/// The reduction by `op` that computes `y`, if it keeps its axes and they are constant.
+Reduction reduction_behind(Rewriter& r, Var y, std::string_view op);
+
+/// The permutation of a Transpose.
+Ints perm_of(Rewriter& r, const Node& transpose);
+
+Ints inverse(const Ints& perm);
+
+/// A Reshape with a constant shape, or none if the sizes that are not known do not allow that.
+/// With `may_infer`, one may be left to -1 even where an empty input would make that ambiguous.
+Var reshape_to(Var x, const Dims& dims, bool may_infer = false);
+
+/// Like `node`, on other inputs.
+Vars rebuild(Rewriter& r, const Node& node, const Vars& inputs, Attributes attributes,
+             Rewriter::Again again = Rewriter::Again::yes);
+
+}  // namespace skerry::passes

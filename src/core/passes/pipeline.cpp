@@ -1,0 +1,88 @@
+#include "core/passes/pipeline.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "core/graph/order.h"
+#include "core/ops/registry.h"
+#include "core/passes/quantized/integers.h"
+#include "core/passes/rules.h"
+#include "core/passes/subgraphs.h"
+
+namespace skerry::passes {
+namespace {
+
+/// Operators that meant something else before `oldest_opset`. The others are the same there, or
+/// lack an input or attribute that they now need.
+constexpr std::array<std::string_view, 21> changed_before_oldest = {
+    "Add",  "And",      "BatchNormalization",
+    "Div",  "Dropout",  "Equal",
+    "GRU",  "Gemm",     "Greater",
+    "LSTM", "Less",     "Mul",
+    "Or",   "PRelu",    "Pow",
+    "RNN",  "Selu",     "Sub",
+    "Tile", "Upsample", "Xor"};
+
+void count_unsupported(const Graph& graph, std::map<std::string, int>& counts) {
+  for (const Node& node : graph.nodes) {
+    const bool too_old =
+        node.opset < oldest_opset && std::ranges::count(changed_before_oldest, node.op) > 0;
+    if (ops::find_definition(node.op) == nullptr) {
+      ++counts[node.op];
+    } else if (too_old || node.opset > newest_opset) {
+      ++counts[format("{} of opset {}", node.op, node.opset)];
+    }
+    for (const Attribute& attribute : node.attributes) {
+      if (const auto* body = std::get_if<Subgraph>(&attribute.value))
+        count_unsupported(**body, counts);
+    }
+  }
+}
+
+}  // namespace
+
+Strings unsupported_operators(const Graph& graph) {
+  std::map<std::string, int> counts;
+  count_unsupported(graph, counts);
+  Strings list;
+  for (const auto& [op, count] : counts) {
+    list.push_back(format("{} ({} node{})", op, count, count == 1 ? "" : "s"));
+  }
+  return list;
+}
+
+void compile(Graph& graph, const Settings& settings) {
+  if (settings.optimize) keep_weights_quantized(graph);
+  Rewriter rewriter(graph, settings);
+  rewriter.sweep([](Rewriter&, const Node&) { return Vars(); });
+  if (settings.optimize) {
+    const bool quantized = std::ranges::any_of(graph.nodes, [](const Node& node) {
+      return node.op == "skerry.Dequantize" || node.op == "skerry.IntegerConv";
+    });
+    if (quantized) {
+      rewriter.sweep(first_of<lower_quantized_layer, lower_between_layers>);
+      rewriter.sweep(first_of<fold_kept_weights>);
+    }
+    rewriter.sweep(first_of<simplify, recognize, lower_group_norm>);
+    rewriter.sweep(first_of<fold_into_layers, sink_transposes>);
+    rewriter.sweep(first_of<recast_layers, lower, sink_transposes>);
+    if (quantized) {
+      rewriter.sweep(first_of<fuse_requantization>);
+      rewriter.sweep(first_of<fuse_integer_layers>);
+    }
+    rewriter.sweep(first_of<fuse_epilogues, fuse_products>);
+    rewriter.sweep(first_of<fuse_shuffles, fuse_layers>);
+  }
+  order_updates(graph);
+  for (Value& value : graph.values) {
+    if (value.role != Role::constant || value.type.dtype == DType::sequence) continue;
+    value.type = ops::tracked_type_of(value.owned_data());
+  }
+  for (Node& node : graph.nodes) {
+    if (node.deferred) own_subgraphs(node);
+  }
+  verify(graph);
+}
+
+}  // namespace skerry::passes

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "core/ops/operator.h"
+
+namespace skerry::passes {
+
+struct Settings {
+  const ops::Host& host;
+
+  /// False does only what a graph needs in order to run.
+  bool optimize = true;
+
+  /// Lets deep layers round their inputs and weights to bfloat16.
+  bool bf16 = false;
+
+  /// False for a subgraph: a fault in it is raised only if it is reached.
+  bool always_runs = true;
+
+  /// If set, gives the elements of an input, for which alone the result then holds.
+  std::function<const Tensor*(ValueId)> input_value;
+
+  /// How many loops the graph lies in.
+  int loop_depth = 0;
+
+  /// Keeps the composites that autodiff needs whole.
+  bool for_training = false;
+
+  /// False for another machine: layers keep their weights as the model has them, and cannot be run
+  /// here. The attribute "filter_axis" marks them.
+  bool packs = true;
+
+  /// For `make_portable`: a composite that this opset cannot spell is expanded.
+  int opset = newest_opset;
+};
+
+/// The operators of `graph` and its subgraphs that Skerry lacks, each once, with their counts.
+Strings unsupported_operators(const Graph& graph);
+
+/// Rewrites `graph` into the form that the runtime plans. It then borrows nothing from its file.
+void compile(Graph& graph, const Settings& settings);
+
+}  // namespace skerry::passes

@@ -1,0 +1,123 @@
+#include "core/passes/portable/portable.h"
+
+#include "core/base/text.h"
+#include "core/graph/names.h"
+#include "core/passes/match.h"
+#include "core/passes/portable/portable_forms.h"
+#include "core/passes/rules.h"
+#include "core/passes/subgraphs.h"
+
+namespace skerry::passes {
+namespace {
+
+/// Few engines have Swish, so a SiLU keeps its two nodes, and with them their names.
+Vars recognize_common(Rewriter& r, const Node& node) {
+  Vars outputs = recognize(r, node);
+  if (outputs.empty()) return {};
+  const Node* scaled = r.producer(outputs[0], "Mul");
+  return r.producer(scaled != nullptr ? r.in(*scaled, 0) : outputs[0], "Swish") != nullptr
+             ? Vars()
+             : outputs;
+}
+
+/// Only a normalization's own square, scale and shift count.
+Vars join_parts(Rewriter& r, const Node& node) {
+  if (node.op == "Pow" && r.producer(r.in(node, 0), "Sub") != nullptr) return simplify(r, node);
+  const bool follows_normalization = (node.op == "Mul" || node.op == "Add") &&
+                                     r.producer(r.in(node, 0), "LayerNormalization") != nullptr;
+  const Vars folded = follows_normalization ? fold_into_layers(r, node) : Vars();
+  return folded.empty() ? recognize_common(r, node) : folded;
+}
+
+/// Leaves no factors, and a bias with one value for each column.
+Vars plain_gemm(Rewriter& r, const Node& gemm) {
+  Attributes a = gemm.attributes;
+  Vars inputs = r.inputs_of(gemm);
+  for (const int i : {1, 2}) {
+    const std::string_view factor = i == 1 ? "alpha" : "beta";
+    if (!r.in(gemm, i).is_constant() || a.real(factor, 1) == 1 || a.real(factor, 1) == 0) continue;
+    inputs[i] = inputs[i] * a.real(factor);
+    a.erase(factor);
+  }
+  const Var y = r.out(gemm);
+  if (r.in(gemm, 2).is_constant() && runs_along(inputs[2], y, -1) &&
+      inputs[2].dims() != Dims{y.dims()[1]}) {
+    inputs[2] = as_row(inputs[2], y.dims()[1].value());
+  }
+  return inputs == r.inputs_of(gemm) ? Vars() : rebuild(r, gemm, inputs, a);
+}
+
+/// Adds a constant row to the bias of the product that computes `y`.
+Vars fold_into_bias(Rewriter& r, Var y, Var shift) {
+  if (!shift.is_constant() || !runs_along(shift, y, -1)) return {};
+  if (const Node* gemm = r.sole_producer(y, "Gemm")) {
+    const Var bias = r.in(*gemm, 2);
+    if (bias && (!bias.is_constant() || gemm->attributes.real("beta", 1) != 1)) return {};
+    Attributes a = gemm->attributes;
+    a.erase("beta");
+    return rebuild(r, *gemm, {r.in(*gemm, 0), r.in(*gemm, 1), bias ? bias + shift : shift}, a);
+  }
+  const Node* add = r.sole_producer(y, "Add");
+  if (add == nullptr) return {};
+  for (const auto& [product, bias] : both_orders(r, *add)) {
+    if (r.producer(product, "MatMul") != nullptr && bias.is_constant())
+      return rebuild(r, *add, {product, bias + shift}, {});
+  }
+  return {};
+}
+
+Vars fold(Rewriter& r, const Node& node) {
+  if (!is_f32(r.out(node))) return {};
+  if (node.op == "Gemm") return plain_gemm(r, node);
+  if (Vars outputs = fold_into_layers(r, node); !outputs.empty()) return outputs;
+  if (node.op != "Add") return {};
+  for (const auto& [y, shift] : both_orders(r, node)) {
+    if (Vars outputs = fold_into_bias(r, y, shift); !outputs.empty()) return outputs;
+  }
+  return {};
+}
+
+Vars spell_out_swish(Rewriter& r, const Node& node) {
+  if (node.op != "Swish") return {};
+  const Var x = r.in(node, 0);
+  const float alpha = node.attributes.real("alpha", 1);
+  return {x * call("Sigmoid", {alpha == 1 ? x : x * alpha})};
+}
+
+/// Leaves the graph without ties to its file or to the rewriter.
+void finish(Graph& graph) {
+  for (Value& value : graph.values) {
+    if (value.role == Role::constant) value.type = ops::tracked_type_of(value.owned_data());
+  }
+  for (Node& node : graph.nodes) {
+    if (node.deferred) own_subgraphs(node);
+    node.deferred = false;
+  }
+  name_uniquely(graph);
+  verify(graph);
+}
+
+}  // namespace
+
+void make_portable(Graph& graph, const Settings& settings) {
+  const Strings unsupported = unsupported_operators(graph);
+  require(unsupported.empty(),
+          "it uses operators that Skerry does not support: {}; export it without them",
+          join(unsupported));
+  Rewriter rewriter(graph, settings, normalize_portably);
+  rewriter.sweep([](Rewriter& r, const Node& node) { return spell_out_swish(r, node); });
+  if (settings.optimize) {
+    rewriter.sweep(first_of<simplify, recognize_common>);
+    rewriter.sweep([](Rewriter& r, const Node& node) { return fold(r, node); });
+  }
+  finish(graph);
+}
+
+void join_spelled_out(Graph& graph, const Settings& settings) {
+  Rewriter(graph, settings, normalize_portably).sweep([](Rewriter& r, const Node& node) {
+    return join_parts(r, node);
+  });
+  finish(graph);
+}
+
+}  // namespace skerry::passes

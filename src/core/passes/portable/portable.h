@@ -1,0 +1,23 @@
+#pragma once
+
+#include "core/passes/pipeline.h"
+
+namespace skerry::passes {
+
+/// Rewrites `graph` into one that can be saved, and that other engines run well.
+///
+/// - It has only ONNX's operators, in their newest form, but for those of com.microsoft that cannot
+///   be spelled in them.
+/// - Types are inferred, and open sizes stay open.
+/// - Constants are folded, but for dequantized ones and those that would grow much.
+/// - With `settings.optimize`: scales, shifts, BatchNorm and zero padding are folded into Conv and
+///   Gemm, and spelled-out HardSwish, GELU, LogSoftmax and LayerNormalization become one node.
+/// - Nodes and values keep their names, all of which then differ.
+/// - It borrows nothing from its file.
+void make_portable(Graph& graph, const Settings& settings);
+
+/// Finds again, in a portable graph, the GELU, HardSwish and LayerNormalization that the writer
+/// spelled out for an older opset. Unlike `settings.optimize`, it folds nothing else.
+void join_spelled_out(Graph& graph, const Settings& settings);
+
+}  // namespace skerry::passes

@@ -1,0 +1,188 @@
+#include <algorithm>
+#include <map>
+
+#include "core/ops/common/quantized.h"
+#include "core/ops/lowered/lowered_integers.h"
+#include "core/ops/registry.h"
+#include "core/passes/match.h"
+#include "core/passes/quantized/integers.h"
+
+namespace skerry::passes {
+namespace {
+
+Vars quantize_unsigned(Rewriter& r, const Node& node) {
+  if (!scalar_for(r.in(node, 2), r.in(node, 0))) return {};
+  const Vars inputs = {r.in(node, 0), r.in(node, 1), r.in(node, 2) + 128};
+  return {flipped(rebuild(r, node, inputs, {{"to", DType::u8}})[0])};
+}
+
+Vars dequantize_unsigned(Rewriter& r, const Node& node) {
+  const Var x = r.in(node, 0);
+  if (!scalar_for(r.in(node, 2), x)) return {};
+  return rebuild(r, node, {flipped(x), r.in(node, 1), r.in(node, 2) + 128}, node.attributes);
+}
+
+/// Whether each output element is one of input 0's, and the same one for bytes as for their values.
+bool only_picks(const Node& node) {
+  const Attributes& a = node.attributes;
+  if (node.op == "Resize") {
+    return a.text("mode", "nearest") == "nearest" &&
+           a.text("coordinate_transformation_mode", "") != "tf_crop_and_resize";
+  }
+  constexpr std::array picking = {"Transpose", "Slice", "Split", "Gather", "Expand", "Tile", "Pad"};
+  return only_reshapes(node.op) || std::ranges::count(picking, node.op) > 0 ||
+         (node.op == "MaxPool" && node.outputs.size() == 1);
+}
+
+bool is_flip(const Node& lookup) {
+  const std::byte* table = lookup.attributes.tensor("table").bytes();
+  for (int i = 0; i < 256; ++i) {
+    if (table[i] != static_cast<std::byte>(i ^ 128)) return false;
+  }
+  return true;
+}
+
+Vars move_bytes(Rewriter& r, const Node& node) {
+  if (node.op != "Shape" && !only_picks(node)) return {};
+  Vars inputs = r.inputs_of(node);
+  // In a model of signed operators, the flips on both sides then cancel.
+  if (const Node* flip = r.producer(inputs[0], "skerry.Lookup");
+      flip != nullptr && is_flip(*flip) && r.in(*flip, 0).dtype() == DType::u8 &&
+      inputs[0].dtype() == DType::i8 && node.op != "Pad" && node.op != "Shape") {
+    inputs[0] = r.in(*flip, 0);
+    Vars outputs = rebuild(r, node, inputs, node.attributes);
+    std::ranges::transform(outputs, outputs.begin(), flipped);
+    return outputs;
+  }
+  const auto x = bytes_behind(r, inputs[0]);
+  if (!x) return {};
+  inputs[0] = x->bytes;
+  if (node.op == "Pad") {
+    inputs.resize(4);
+    if (inputs[2] && scalar_for(inputs[2], inputs[0]) != 0.0F) return {};
+    inputs[2] = r.scalar(x->grid.zero, DType::u8);
+  }
+  Vars outputs = rebuild(r, node, inputs, node.attributes);
+  if (node.op == "Shape") return outputs;
+  for (Var& y : outputs)
+    y = ops::dequantize(y, r.scalar(x->grid.scale, DType::f32), r.scalar(x->grid.zero, DType::f32));
+  return outputs;
+}
+
+/// Finds an expression that depends on one tensor of bytes alone, and evaluates it for each byte.
+class Tabulator {
+ public:
+  explicit Tabulator(Rewriter& r) : r_(r) {}
+
+  Vars replace(const Node& node) {
+    if (!reaches_source(node) || !source_ || r_.out(node).rank() != source_.rank()) return {};
+    Tensor bytes(source_.dtype(), {256});
+    for (int i = 0; i < 256; ++i) bytes.bytes()[i] = static_cast<std::byte>(i);
+    values_[source_.id] = r_.constant(bytes);
+    const Tensor* table = evaluate(node).constant();
+    if (table == nullptr) return {};
+    if (table->dtype() == bytes.dtype() &&
+        std::equal(bytes.bytes(), bytes.bytes() + 256, table->bytes())) {
+      return {source_};
+    }
+    Node lookup{"skerry.Lookup", node.name};
+    lookup.inputs = {source_.id};
+    lookup.attributes = {{"table", *table}, {"label", label_.empty() ? "Requantize" : label_}};
+    return r_.add(std::move(lookup), 1, Rewriter::Again::no);
+  }
+
+ private:
+  static constexpr int most_nodes = 48;
+
+  bool reaches_source(const Node& node) {
+    return ++nodes_ <= most_nodes &&
+           std::ranges::all_of(r_.inputs_of(node), [&](Var x) { return reaches_source(x); });
+  }
+
+  bool reaches_source(Var x) {
+    if (!x || x.is_constant()) return !x || product(x.dims()) == 1;
+    if (const Node* lookup = r_.producer(x, "skerry.Lookup")) return reaches_source(*lookup);
+    if (is_byte(x.dtype())) return x == (source_ = source_ ? source_ : x);
+    const Node* node = r_.producer(x);
+    return node != nullptr && node->op != "Cast" && (is_f32(x) || x.dtype() == DType::boolean) &&
+           ops::definition_of(*node).is(ops::elementwise) && reaches_source(*node);
+  }
+
+  /// Functions are taken in float64, whose plain kernels are the same on every instruction set.
+  Var evaluate(const Node& node) {
+    const bool is_ours = node.op.starts_with("skerry.");
+    Vars inputs = r_.inputs_of(node);
+    for (Var& x : inputs) {
+      if (!x) continue;
+      if (!values_.contains(x.id))
+        values_[x.id] = x.is_constant() ? reshape(x, {}) : evaluate(*r_.producer(x));
+      x = is_f32(x) && !is_ours ? cast(values_[x.id], DType::f64) : values_[x.id];
+    }
+    const std::string part = is_ours ? node.attributes.text("label", "") : node.op;
+    if (!part.empty() && part != "Cast" && part != "Requantize")
+      label_ += label_.empty() ? part : "+" + part;
+    const Var y =
+        rebuild(r_, node, inputs, stays_quantized(node) ? Attributes() : node.attributes)[0];
+    return y.dtype() == DType::f64 ? cast(y, DType::f32) : y;
+  }
+
+  Rewriter& r_;
+  Var source_;
+  int nodes_ = 0;
+  std::map<ValueId, Var> values_;
+  std::string label_;
+};
+
+Vars combine(Rewriter& r, const Node& quantize, Grid grid) {
+  const auto [y, range] = without_clamps(r, r.in(quantize, 0), grid);
+  const Node* node = r.sole_producer(y);
+  if (node == nullptr || !is_combination(*node)) return {};
+  const auto bytes_of = [&](int i) {
+    const Node* kept = r.producer(r.in(*node, i), "skerry.Dequantize");
+    const bool is_signed = kept != nullptr && r.in(*kept, 0).dtype() == DType::i8;
+    const Vars as_unsigned = is_signed ? dequantize_unsigned(r, *kept) : Vars();
+    return bytes_behind(r, as_unsigned.empty() ? r.in(*node, i) : as_unsigned[0]);
+  };
+  const auto a = bytes_of(0);
+  const auto b = bytes_of(1);
+  if (!a || !b) return {};
+  const bool multiplies = node->op == "Mul";
+  Attributes attributes = {{"label", node->op}};
+  ops::write_combination(
+      attributes, {multiplies, a->grid.zero, b->grid.zero,
+                   a->grid.scale * (multiplies ? b->grid.scale : 1) / grid.scale,
+                   (node->op == "Sub" ? -b->grid.scale : b->grid.scale) / grid.scale, range});
+  return r.add(
+      {"skerry.Combine", node->name, newest_opset, {a->bytes.id, b->bytes.id}, {}, attributes}, 1);
+}
+
+/// Each part is brought to the common grid, which is mostly the one that it has.
+Vars join_bytes(Rewriter& r, const Node& quantize) {
+  const Node* join = r.sole_producer(r.in(quantize, 0), "Concat");
+  if (join == nullptr) return {};
+  Vars parts = r.inputs_of(*join);
+  if (!std::ranges::any_of(parts, [&](Var x) { return bytes_behind(r, x).has_value(); })) return {};
+  for (Var& x : parts)
+    x = rebuild(r, quantize, {x, r.in(quantize, 1), r.in(quantize, 2)}, quantize.attributes)[0];
+  return rebuild(r, *join, parts, join->attributes);
+}
+
+}  // namespace
+
+Vars lower_between_layers(Rewriter& r, const Node& node) {
+  if (node.op == "skerry.Dequantize")
+    return r.in(node, 0).dtype() == DType::i8 && !stays_quantized(node)
+               ? dequantize_unsigned(r, node)
+               : Vars();
+  if (node.op == "skerry.Lookup") return Tabulator(r).replace(node);
+  if (node.op != "skerry.Quantize") return move_bytes(r, node);
+
+  if (r.out(node).dtype() == DType::i8) return quantize_unsigned(r, node);
+  const auto grid = grid_of(r, node);
+  if (!grid) return {};
+  Vars y = Tabulator(r).replace(node);
+  if (y.empty()) y = combine(r, node, *grid);
+  return y.empty() ? join_bytes(r, node) : y;
+}
+
+}  // namespace skerry::passes

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "core/ops/operator.h"
+#include "core/passes/pipeline.h"
+
+namespace skerry::passes {
+
+/// Rebuilds a graph node by node. Each node that is new to it is brought to the newest opset,
+/// inferred, expanded if it is a composite, and folded if its inputs are constant.
+///
+/// A rule never changes a node: it builds the replacement, and what is then unused goes away. So
+/// counts of uses can make a rule wasteful, but not wrong.
+class Rewriter final : public Builder, private ops::Facts {
+ public:
+  /// Gives values that equal the node's outputs, or nothing to keep it. It sees the nodes that it
+  /// builds too.
+  using Rule = FunctionRef<Vars(Rewriter&, const Node&)>;
+
+  /// Stands in for all that is done to a new node. It gives values that equal the node's outputs,
+  /// or else sets their types.
+  using Normalizer = Vars (*)(Rewriter&, Node&, ops::Expansion&);
+
+  Rewriter(Graph& graph, const Settings& settings, Normalizer normalizer = nullptr)
+      : Builder(graph), settings_(settings), normalizer_(normalizer) {}
+
+  /// One pass over the graph. The first treats every node as new.
+  void sweep(Rule rule) {
+    sweep(rule, [] {});
+  }
+
+  /// Lets `build` add nodes and outputs to a graph that was swept before.
+  void extend(FunctionRef<void()> build) {
+    sweep([](Rewriter&, const Node&) { return Vars(); }, build);
+  }
+
+  /// Until the next old node, new ones get this name.
+  void name_new_nodes(std::string name) { name_ = std::move(name); }
+
+  using Builder::add;
+  Vars add(Node node, int outputs) override { return add(std::move(node), outputs, Again::yes); }
+
+  /// Whether the rule sees a node that it builds. It must not, if it could undo its own work.
+  enum class Again { no, yes };
+  Vars add(Node node, int outputs, Again again);
+
+  const Settings& settings() const { return settings_; }
+
+  Var in(const Node& node, int i) { return var(node.input(i)); }
+  Var out(const Node& node) { return var(node.output()); }
+  Vars inputs_of(const Node& node);
+
+  /// The node that computes `x`, if its operator is `op`, or with no `op` whatever it is.
+  const Node* producer(Var x, std::string_view op = {}) const;
+
+  /// The same, if nothing else reads `x`.
+  const Node* sole_producer(Var x, std::string_view op = {}) const;
+
+  int uses(Var x) const { return x.id < std::ssize(slots_) ? slots_[x.id].uses : 0; }
+
+  /// Like `call`, but gives the value that it built before for the same arguments, if that is
+  /// still in use. The attributes are integers or lists of them.
+  Var shared(std::string_view op, Var x, const Attributes& attributes);
+
+  /// Has the node that computes `x` give one more output, of that type.
+  Var add_output(Var x, Type type);
+
+  /// The outputs of a copy of `node` that is rewritten once its inputs are concrete.
+  Vars defer(const Node& node);
+
+ private:
+  struct Slot {
+    int uses = 0;
+    int producer = -1;
+    ValueId replacement = no_value;
+  };
+
+  const Type& type(ValueId id) override;
+  const Tensor* value(ValueId id) override;
+
+  Slot& slot(ValueId id);
+  void sweep(Rule rule, FunctionRef<void()> finish);
+  void visit_old(Node node);
+  Vars normalize(Node& node);
+  Vars rewrite(const Node& node);
+  Vars fold(const Node& node, const ops::Operator& op, std::span<const Type> types);
+  void keep(Node node);
+  void replace(ValueId old, ValueId replacement);
+  void release(ValueIds ids);
+
+  const Settings& settings_;
+  Normalizer normalizer_;
+  const Rule* rule_ = nullptr;
+  bool first_sweep_ = true;
+  std::string name_;
+  std::deque<Node> nodes_;  // Those kept so far; a deque, since rules hold pointers to them
+  std::vector<Slot> slots_;
+  std::map<std::string, Var> shared_;
+};
+
+}  // namespace skerry::passes

@@ -1,0 +1,56 @@
+#pragma once
+
+// The rules of the pipeline, in the order in which they run.
+
+#include "core/passes/rewriter.h"
+
+namespace skerry::passes {
+
+/// A rule that tries `rules` in turn.
+template <auto... rules>
+constexpr auto first_of = [](Rewriter& r, const Node& node) {
+  Vars outputs;
+  for (const auto rule : {rules...}) {
+    if (outputs.empty()) outputs = rule(r, node);
+  }
+  return outputs;
+};
+
+// These keep to ONNX's own operators.
+
+/// Drops what does nothing, and turns computed shapes into constant ones where that is possible.
+Vars simplify(Rewriter& r, const Node& node);
+
+/// Finds activations and normalizations that an exporter spelled out in arithmetic.
+Vars recognize(Rewriter& r, const Node& node);
+
+/// Folds padding, scales and shifts, and with them BatchNorm, into the layer beside them.
+Vars fold_into_layers(Rewriter& r, const Node& node);
+
+// These bring in the internal operators.
+
+/// Turns instance and group normalization into one channels-last operator.
+Vars lower_group_norm(Rewriter& r, const Node& node);
+
+/// Restates float32 layers that no fast kernel suits as others, which `lower` then takes.
+Vars recast_layers(Rewriter& r, const Node& node);
+
+/// Turns float32 layers into channels-last ones with packed weights, between transpositions.
+Vars lower(Rewriter& r, const Node& node);
+
+/// Moves transpositions toward the outputs, until they cancel.
+Vars sink_transposes(Rewriter& r, const Node& node);
+
+/// Merges biases, residuals and activations into the kernel before them.
+Vars fuse_epilogues(Rewriter& r, const Node& node);
+
+/// Merges transpositions into products of computed operands, and finds attention among them.
+Vars fuse_products(Rewriter& r, const Node& node);
+
+/// Makes a Concat, a channel shuffle and a Split one pass over the data.
+Vars fuse_shuffles(Rewriter& r, const Node& node);
+
+/// Merges layers whose epilogues are complete with what comes before them.
+Vars fuse_layers(Rewriter& r, const Node& node);
+
+}  // namespace skerry::passes

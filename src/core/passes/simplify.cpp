@@ -1,0 +1,67 @@
+#include <algorithm>
+
+#include "core/base/convert.h"
+#include "core/passes/match.h"
+#include "core/passes/rules.h"
+
+namespace skerry::passes {
+namespace {
+
+/// A constant shape lets the arithmetic that computed it die, and so makes each plan cheaper.
+Vars with_constant_shape(Rewriter& r, const Node& node) {
+  const Var shape = r.in(node, 1);
+  if (shape.is_constant() || !shape.type().elements) return {};
+  const bool inferred_already = std::ranges::count(*shape.type().elements, Dim(-1)) > 0;
+  const Var y = reshape_to(r.in(node, 0), r.out(node).dims(), inferred_already);
+  return y ? Vars{y} : Vars();
+}
+
+/// PyTorch exports `x[::2, ::2]` as one Slice an axis.
+Vars merge_slices(Rewriter& r, const Node& second) {
+  const Node* first = r.sole_producer(r.in(second, 0), "Slice");
+  if (first == nullptr || !r.in(*first, 3) || !r.in(second, 3)) return {};
+  const Var x = r.in(*first, 0);
+  std::array<Ints, 4> lists;  // Starts, ends, axes and steps
+  for (const Node* node : {first, &second}) {
+    const std::size_t count = constant_ints(r.in(*node, 1)).size();
+    for (int i = 0; i < 4; ++i) {
+      const Ints part = r.in(*node, i + 1) ? constant_ints(r.in(*node, i + 1)) : Ints(count, 1);
+      for (const Index value : part) {
+        const Index entry = i == 2 ? ops::normalize_axis(value, x.rank()) : value;
+        if (i == 2 && std::ranges::count(lists[i], entry) > 0) return {};
+        lists[i].push_back(entry);
+      }
+    }
+  }
+  return {
+      call("Slice", {x, r.ints(lists[0]), r.ints(lists[1]), r.ints(lists[2]), r.ints(lists[3])})};
+}
+
+Vars without_power(Rewriter& r, const Node& node) {
+  const Var x = r.in(node, 0);
+  const Tensor* exponent = r.in(node, 1).constant();
+  if (!is_f32(x) || exponent == nullptr || exponent->size() != 1 || exponent->rank() > x.rank())
+    return {};
+  const double power = to_doubles(*exponent)[0];
+  if (power == 2) return {x * x};
+  if (power == 3) return {x * x * x};
+  return power == 1 ? Vars{x} : Vars();
+}
+
+}  // namespace
+
+Vars simplify(Rewriter& r, const Node& node) {
+  if (node.inputs.empty()) return {};
+  const Var x = r.in(node, 0);
+  if (node.op == "Cast" && x.dtype() == r.out(node).dtype() && bits_of(x.dtype()) > 8) return {x};
+  if (node.op == "Concat" && node.inputs.size() == 1) return {x};
+  const bool may_be_idle =
+      only_reshapes(node.op) || (node.op == "Expand" && r.in(node, 1).is_constant());
+  if (may_be_idle && x.dims() == r.out(node).dims()) return {x};
+  if (node.op == "Reshape") return with_constant_shape(r, node);
+  if (node.op == "Slice") return merge_slices(r, node);
+  if (node.op == "Pow") return without_power(r, node);
+  return {};
+}
+
+}  // namespace skerry::passes

@@ -1,0 +1,112 @@
+#include "core/platform/cpu.h"
+
+#include <sched.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <fstream>
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/platform/cpu_quota.h"
+#include "core/platform/cpu_topology.h"
+
+namespace skerry {
+namespace {
+
+constexpr std::array<std::string_view, 7> isa_names = {"scalar",   "neon",   "neon_dot",   "avx2",
+                                                       "avx_vnni", "avx512", "avx512_vnni"};
+
+#ifdef __x86_64__
+/// Not every compiler's `__builtin_cpu_supports` knows it.
+bool has_avx_vnni() {
+  std::array<unsigned, 4> r{};
+  return __get_cpuid_count(7, 1, r.data(), &r[1], &r[2], &r[3]) != 0 && (r[0] & bit_AVXVNNI) != 0;
+}
+#endif
+
+}  // namespace
+
+std::string_view name_of(Isa isa) { return isa_names[static_cast<std::size_t>(isa)]; }
+
+std::vector<Isa> supported_isas() {
+  std::vector<Isa> isas = {Isa::scalar};
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    isas.push_back(Isa::avx2);
+    static const bool with_dots = has_avx_vnni();  // In a virtual machine, asking is slow
+    if (with_dots) isas.push_back(Isa::avx_vnni);
+  }
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
+    isas.push_back(Isa::avx512);
+    if (__builtin_cpu_supports("avx512vnni")) isas.push_back(Isa::avx512_vnni);
+  }
+#elif defined(__aarch64__)
+  isas.push_back(Isa::neon);
+  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) isas.push_back(Isa::neon_dot);
+#endif
+  return isas;
+}
+
+Isa default_isa() {
+  std::vector<Isa> isas = supported_isas();
+  const char* cap = std::getenv("SKERRY_ISA");
+  if (cap != nullptr && *cap != '\0') {
+    const auto* name = std::ranges::find(isa_names, lowercase(cap));
+    require(name != isa_names.end(), "SKERRY_ISA is '{}'; unset it, or set it to one of {}", cap,
+            join(std::vector<std::string>(isa_names.begin(), isa_names.end())));
+    std::erase_if(isas, [&](Isa isa) { return static_cast<int>(isa) > name - isa_names.begin(); });
+  }
+  return isas.back();
+}
+
+bool has_bf16([[maybe_unused]] Isa isa) {
+#if defined(__x86_64__)
+  return isa >= Isa::avx512 && __builtin_cpu_supports("avx512bf16");
+#else
+  return false;
+#endif
+}
+
+int usable_cores() {
+  cpu_set_t mask;
+  const bool has_mask = sched_getaffinity(0, sizeof mask, &mask) == 0;
+  const long end = has_mask ? CPU_SETSIZE : sysconf(_SC_NPROCESSORS_ONLN);
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < end; ++cpu) {
+    if (!has_mask || CPU_ISSET(cpu, &mask)) cpus.push_back(cpu);
+  }
+  const int cores = physical_cores(cpus);
+  return std::max(1, std::min(cores, cpu_quota().value_or(cores)));
+}
+
+std::size_t l2_cache_bytes() {
+  static const std::size_t bytes = [] {
+    std::size_t kilobytes = 0;
+    std::ifstream("/sys/devices/system/cpu/cpu0/cache/index2/size") >> kilobytes;
+    // Where the system does not say, assume a Raspberry Pi 5's. A larger L2 is a shared one.
+    return std::clamp<std::size_t>(kilobytes > 0 ? kilobytes : 512, 256, 2048) * 1024;
+  }();
+  return bytes;
+}
+
+std::string cpu_name() {
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line);) {
+    const std::size_t colon = line.find(": ");
+    if ((line.starts_with("model name") || line.starts_with("Model")) && colon != line.npos) {
+      return line.substr(colon + 2);
+    }
+  }
+  return "unknown CPU";
+}
+
+}  // namespace skerry

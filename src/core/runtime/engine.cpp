@@ -1,0 +1,133 @@
+#include "core/runtime/engine.h"
+
+#include <set>
+
+#include "core/base/text.h"
+#include "core/passes/pipeline.h"
+#include "core/runtime/inputs.h"
+#include "core/runtime/program.h"
+
+namespace skerry {
+namespace {
+
+std::string way_out(const Strings& unsupported, int opset) {
+  if (opset > 0 && opset < oldest_opset)
+    return format("convert it to opset {} or later with onnx.version_converter", oldest_opset);
+  for (const std::string& op : unsupported) {
+    if (op.starts_with("com.microsoft.nchwc.")) {
+      return "ONNX Runtime saved it in a layout for one CPU, so use the original model, or save it "
+             "with ORT_ENABLE_EXTENDED";
+    }
+  }
+  return "export it without them, or define them as functions in the model";
+}
+
+void check_operators(const Model& model) {
+  const int opset = model.info.opset;
+  require(opset <= newest_opset,
+          "it uses opset {}, but Skerry reads up to {}; export it with an older opset", opset,
+          newest_opset);
+  const Strings unsupported = passes::unsupported_operators(model.graph);
+  if (unsupported.empty()) return;
+  fail("it uses operators that Skerry does not support: {}; {}", join(unsupported),
+       way_out(unsupported, opset));
+}
+
+std::size_t constant_bytes(const Graph& graph, std::set<const std::byte*>& seen) {
+  std::size_t bytes = 0;
+  for (const Value& value : graph.values) {
+    if (seen.insert(value.data.bytes()).second) bytes += value.data.byte_size();
+  }
+  for (const Node& node : graph.nodes) {
+    for (const Attribute& attribute : node.attributes) {
+      if (const auto* body = std::get_if<Subgraph>(&attribute.value))
+        bytes += constant_bytes(**body, seen);
+    }
+  }
+  return bytes;
+}
+
+}  // namespace
+
+struct Engine::Impl {
+  Impl(Model& model, const EngineOptions& options)
+      : source(std::move(model.source)),
+        info(std::move(model.info)),
+        pool(options.pool ? options.pool : std::make_shared<ThreadPool>(options.threads)),
+        machine{{cpu::kernel_set(options.isa), *pool},
+                options.optimize,
+                options.precision == Precision::bf16} {}
+
+  Tensors run(std::span<const Tensor> inputs, Profiler* profiler) const {
+    try {
+      Tensors storage;
+      return program->run(as_declared(info, inputs, storage), Program::Outputs::own_memory,
+                          profiler);
+    } catch (const Error& error) {
+      fail("cannot run {}: {}", source, error.what());
+    }
+  }
+
+  std::string source;
+  ModelInfo info;
+  std::shared_ptr<ThreadPool> pool;
+  Machine machine;
+  std::optional<Program> program;
+};
+
+Engine::Engine(Model model, const EngineOptions& options) {
+  require(options.precision != Precision::bf16 || has_bf16(options.isa),
+          "bf16 needs AVX-512 BF16, which this CPU lacks or SKERRY_ISA rules out; use fp32");
+  const std::string source = model.source;
+  try {
+    check_operators(model);
+    impl_ = std::make_unique<Impl>(model, options);
+    verify(model.graph);
+    for (Value& value : model.graph.values) {
+      if (value.role == Role::state && !options.shares_state) value.data = value.data.clone();
+    }
+    passes::compile(model.graph, {impl_->machine.host, options.optimize, impl_->machine.bf16});
+    impl_->program.emplace(std::make_shared<Graph>(std::move(model.graph)), impl_->machine);
+  } catch (const Error& error) {
+    fail("cannot load {}: {}", source, error.what());
+  }
+}
+
+Engine::~Engine() = default;
+
+const ModelInfo& Engine::info() const { return impl_->info; }
+Tensors Engine::run(std::span<const Tensor> inputs) const { return impl_->run(inputs, nullptr); }
+
+Profile Engine::profile(std::span<const Tensor> inputs) const {
+  Profiler profiler(graph());
+  impl_->run(inputs, &profiler);
+  return std::move(profiler.profile);
+}
+
+Profile Engine::outline(std::span<const Tensor> inputs) const {
+  Tensors storage;
+  inputs = as_declared(info(), inputs, storage);
+  Profiler profiler(graph());
+  const std::shared_ptr<const Plan> plan = impl_->program->first_plan(inputs);
+  if (plan) profiler.add(*plan, {});
+  profiler.profile.complete = (plan ? plan->end : 0) == std::ssize(graph().nodes);
+  return std::move(profiler.profile);
+}
+
+int Engine::threads() const { return impl_->pool->threads(); }
+Isa Engine::isa() const { return impl_->machine.host.kernels.isa; }
+const Graph& Engine::graph() const { return impl_->program->graph(); }
+Tensor Engine::state(std::string_view name) const { return impl_->program->state(name); }
+
+std::size_t Engine::weight_bytes() const {
+  std::set<const std::byte*> seen;
+  return constant_bytes(graph(), seen);
+}
+
+Engine::Planning Engine::planning() const {
+  return {impl_->machine.plans, impl_->machine.planning_seconds};
+}
+
+double measure_peak_macs(Isa isa) { return cpu::measure_peak_macs(cpu::kernel_set(isa)); }
+
+}  // namespace skerry

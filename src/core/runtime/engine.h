@@ -1,0 +1,76 @@
+#pragma once
+
+#include <memory>
+
+#include "core/base/runnable.h"
+#include "core/graph/graph.h"
+#include "core/platform/cpu.h"
+#include "core/platform/thread_pool.h"
+#include "core/runtime/profile.h"
+
+namespace skerry {
+
+/// With `bf16`, deep layers multiply bfloat16 numbers. They still sum, and all else still
+/// computes, in float32.
+enum class Precision { f32, bf16 };
+
+struct EngineOptions {
+  int threads = 0;  ///< 0: one for each usable core
+  Isa isa = default_isa();
+
+  /// False runs each operator as the model has it, mostly on plain kernels: a reference for tests.
+  bool optimize = true;
+
+  Precision precision = Precision::f32;
+
+  /// In place of `threads`: engines that take turns should share their workers.
+  std::shared_ptr<ThreadPool> pool;
+
+  /// Whether state is the model's own tensors, and not copies of them.
+  bool shares_state = false;
+};
+
+/// A model compiled for this CPU.
+class Engine final : public Runnable {
+ public:
+  /// Keeps nothing that `model` borrowed.
+  Engine(Model model, const EngineOptions& options);
+  ~Engine() override;
+
+  const ModelInfo& info() const override;
+  Tensors run(std::span<const Tensor> inputs) const override;
+
+  /// Runs once, and times each step.
+  Profile profile(std::span<const Tensor> inputs) const;
+
+  /// The steps that `run` would take, without running them.
+  Profile outline(std::span<const Tensor> inputs) const;
+
+  int threads() const;
+  Isa isa() const;
+
+  /// Of the constants that the engine holds, packed weights included.
+  std::size_t weight_bytes() const;
+
+  /// How many plans have been made so far, and the time that took.
+  struct Planning {
+    Index plans = 0;
+    double seconds = 0;
+  };
+  Planning planning() const;
+
+  /// The graph after all passes.
+  const Graph& graph() const;
+
+  /// A copy of the state value of that name.
+  Tensor state(std::string_view name) const;
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+/// One core's multiply-adds a second in float32, measured now with a loop of nothing else.
+double measure_peak_macs(Isa isa);
+
+}  // namespace skerry

@@ -1,0 +1,345 @@
+#include "core/runtime/plan.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/ops/compute.h"
+#include "core/platform/memory.h"
+#include "core/runtime/memory_plan.h"
+
+namespace skerry {
+namespace {
+
+/// Values up to this size are computed while planning, if all their inputs are known by then.
+constexpr Index most_precomputed_bytes = 1024;
+
+/// Imports up to this size can be part of a plan's key.
+constexpr std::size_t most_keyed_bytes = std::size_t{1} << 20;
+
+class Planner final : private ops::Facts {
+ public:
+  Planner(const Code& code, std::span<const Tensor* const> values, const ops::Host& host)
+      : code_(code), graph_(*code.graph), values_(values), host_(host), slots_(values.size()) {
+    plan_.bases.resize(Plan::arena_base + 1);
+  }
+
+  Plan build(int begin) {
+    plan_.begin = plan_.end = begin;
+    plan_.steps.reserve(code_.size() - begin);
+    while (plan_.end < code_.size() && code_.instructions[plan_.end].is_plannable()) {
+      const Code::Instruction& instruction = code_.instructions[plan_.end];
+      try {
+        if (!add(instruction)) break;
+      } catch (const Error& error) {
+        ops::fail_at(instruction.node, [&](ValueId id) { return type(id); }, error);
+      }
+      ++plan_.end;
+    }
+    export_values();
+    place_buffers();
+    return std::move(plan_);
+  }
+
+ private:
+  /// Memory that one or more values lie in. Until `place_buffers`, a location's base is a buffer.
+  struct Buffer {
+    int base = Plan::arena_base;
+    Block block;
+  };
+
+  struct Slot {
+    Type type;
+    Tensor known;
+    int import = -1;
+    int step = -1;  // That writes it as its first output
+    ops::Location location{.base = -1};
+  };
+
+  bool is_constant(ValueId id) const { return graph_.values[id].role == Role::constant; }
+
+  const Type& type(ValueId id) override {
+    if (is_constant(id)) return graph_.values[id].type;
+    Slot& slot = slots_[id];
+    if (slot.import < 0 && values_[id] != nullptr) {
+      slot.type = type_of(*values_[id]);
+      slot.import = static_cast<int>(plan_.imports.size());
+      plan_.imports.push_back({id, Expectation(*values_[id]), add_base(nullptr)});
+    }
+    return slot.type;
+  }
+
+  const Tensor* value(ValueId id) override {
+    if (const Tensor* tensor = known(id)) return tensor;
+    type(id);
+    if (slots_[id].import < 0) return nullptr;
+    require(values_[id]->byte_size() <= most_keyed_bytes,
+            "an input that sets a shape is too large");
+    Tensor& elements = plan_.imports[slots_[id].import].expected.elements;
+    if (!elements.has_value()) elements = values_[id]->clone();
+    return values_[id];
+  }
+
+  const Tensor* known(ValueId id) const {
+    if (is_constant(id)) return &graph_.values[id].data;
+    return slots_[id].known.has_value() ? &slots_[id].known : nullptr;
+  }
+
+  /// False if the node must wait for the steps so far to run, or must be rewritten first.
+  bool add(const Code::Instruction& instruction) {
+    const auto& [node, definition, op] = instruction;
+    const bool is_first = plan_.end == plan_.begin;
+    const ops::Operands operands(node, *this);
+    for (int i = 0; i < operands.inputs(); ++i) {
+      require(!operands.has(i) || operands.type(i).dims.has_value(),
+              "input {} should be a tensor, but is a sequence or an empty optional", i);
+    }
+    if (ops::needs_widening(definition, operands)) return false;
+
+    std::vector<Type> types = ops::infer_outputs(*op, node, *this);
+    if (!std::ranges::all_of(types, &Type::concrete)) {
+      require(!is_first, "it has {} outputs, which is more than it can give", types.size());
+      return false;
+    }
+    try {
+      ops::Binding io(node, *this, types, host_);
+      if (!precompute(instruction, io, types)) bind(io, op->prepare(io), types);
+    } catch (const NotYetKnown&) {
+      return false;
+    }
+    for (std::size_t i = 0; i < types.size(); ++i)
+      slots_[node.outputs[i]].type = std::move(types[i]);
+    return true;
+  }
+
+  /// Evaluates shape arithmetic now, so that it costs nothing in a run.
+  bool precompute(const Code::Instruction& instruction, ops::Binding& io, std::span<Type> types) {
+    const Node& node = instruction.node;
+    if (std::optional<Tensor> spelled =
+            types.size() == 1 ? ops::spelled_value(types[0]) : std::nullopt) {
+      slots_[node.output()].known = std::move(*spelled);
+      return true;
+    }
+    const auto is_known = [&](ValueId id) { return id == no_value || known(id) != nullptr; };
+    const auto is_small = [](const Type& type) {
+      return ops::byte_size(type) <= most_precomputed_bytes;
+    };
+    if (instruction.definition.is(ops::random) || !std::ranges::all_of(node.inputs, is_known) ||
+        !std::ranges::all_of(types, is_small)) {
+      return false;
+    }
+    std::vector<const Tensor*> inputs;
+    for (const ValueId id : node.inputs) inputs.push_back(id == no_value ? nullptr : known(id));
+    Tensors results = ops::compute(*instruction.op, io, inputs, host_.pool);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      types[i] = ops::tracked_type_of(results[i]);
+      slots_[node.outputs[i]].known = std::move(results[i]);
+    }
+    return true;
+  }
+
+  void bind(const ops::Binding& io, ops::Kernel kernel, std::span<const Type> types) {
+    const Node& node = io.node();
+    const ops::Needs& needs = io.needs();
+    if (needs.view_offset >= 0) {
+      const ops::Location source = locate(node.inputs[0]);
+      slots_[node.output()].location = {source.base, source.offset + needs.view_offset};
+      return;
+    }
+    Plan::Step step{std::move(kernel),
+                    plan_.end,
+                    static_cast<int>(plan_.locations.size()),
+                    io.inputs(),
+                    io.outputs(),
+                    needs,
+                    0,
+                    io.out_shape()};
+    for (const ValueId id : node.inputs) {
+      plan_.locations.push_back(id == no_value ? ops::Location{-1} : read(id));
+      if (id != no_value) step.bytes += size_in_bytes(id);
+    }
+    Index written = 0;
+    for (std::size_t i = 0; i < types.size(); ++i) {
+      const Index size = ops::byte_size(types[i]);
+      const int donor = i == 0 ? find_donor(io, size) : -1;
+      plan_.locations.push_back(slots_[node.outputs[i]].location = add_buffer(size, donor));
+      written += size;
+    }
+    const bool has_scratch = needs.scratch_bytes > 0 && written > 0;
+    plan_.locations.push_back(has_scratch ? add_buffer(needs.scratch_bytes) : ops::Location{-1});
+    step.bytes += written;
+    if (written == 0) step.kernel = [](const ops::Frame&) {};
+    if (needs.joins_rows) write_parts_in_place(io, step);
+    slots_[node.output()].step = next_step();
+    plan_.steps.push_back(std::move(step));
+  }
+
+  /// Has the steps that compute a Concat's inputs write them into its output, where they can.
+  void write_parts_in_place(const ops::Binding& io, const Plan::Step& join) {
+    const int whole = slots_[io.node().output()].location.base;
+    const Index width = io.out_shape().back();
+    Index column = 0;
+    for (int i = 0; i < io.inputs(); column += io.dims(i++).back().value()) {
+      const ValueId id = io.node().inputs[i];
+      if (slots_[id].step < 0 || code_.uses[id] != 1) continue;
+      const Plan::Step& producer = plan_.steps[slots_[id].step];
+      if (!producer.needs.takes_row_stride) continue;
+      buffers_[slots_[id].location.base].block = {};
+      buffers_[whole].block.first = std::min(buffers_[whole].block.first, slots_[id].step);
+      plan_.locations[producer.first_location + producer.inputs] =
+          plan_.locations[join.first_location + i] = {
+              whole, column * static_cast<Index>(size_of(io.dtype(i))), width};
+    }
+  }
+
+  /// A buffer that output 0 may overwrite, if nothing reads it later. State comes first, since its
+  /// update saves a copy.
+  int find_donor(const ops::Binding& io, Index size) {
+    const auto allows = [&](int i) { return i < 32 && (io.needs().overwritable >> i & 1) != 0; };
+    int donor = -1;
+    for (int i = 0; i < io.inputs() && io.needs().overwritable != 0; ++i) {
+      if (!io.has(i) || !allows(i)) continue;
+      const ValueId id = io.node().inputs[i];
+      const int buffer = locate(id).base;
+      bool whole = buffers_[buffer].block.size == size;
+      for (int j = 0; j < io.inputs() && whole; ++j) {
+        const ValueId other = io.node().inputs[j];
+        whole = !io.has(j) || locate(other).base != buffer ||
+                (allows(j) && size_in_bytes(other) == size);
+      }
+      if (whole && graph_.values[id].role == Role::state) return buffer;
+      const bool dies =
+          buffers_[buffer].base == Plan::arena_base && code_.last_use[id] == plan_.end;
+      if (whole && dies && donor < 0) donor = buffer;
+    }
+    return donor;
+  }
+
+  Index size_in_bytes(ValueId id) {
+    return product(*type(id).dims).value() * static_cast<Index>(size_of(type(id).dtype));
+  }
+
+  int next_step() const { return static_cast<int>(plan_.steps.size()); }
+
+  int add_base(const std::byte* address) {
+    plan_.bases.push_back(const_cast<std::byte*>(address));
+    return static_cast<int>(plan_.bases.size() - 1);
+  }
+
+  ops::Location add_buffer(Index size, int donor = -1) {
+    buffers_.push_back({.block = {size, next_step(), next_step(), donor}});
+    return {static_cast<int>(buffers_.size() - 1)};
+  }
+
+  ops::Location locate(ValueId id) {
+    Slot& slot = slots_[id];
+    if (slot.location.base >= 0) return slot.location;
+    slot.location = add_buffer(size_in_bytes(id));
+    buffers_.back().base =
+        slot.import >= 0 ? plan_.imports[slot.import].base : add_base(known(id)->bytes());
+    if (slot.known.has_value()) plan_.constants.push_back(slot.known);
+    return slot.location;
+  }
+
+  /// Where the next step finds `id`.
+  ops::Location read(ValueId id) {
+    const ops::Location location = locate(id);
+    buffers_[location.base].block.last = next_step();
+    return location;
+  }
+
+  /// Gives each value that outlives the segment memory of its own, by a copy if it is a view.
+  void export_values() {
+    for (int node = plan_.begin; node < plan_.end; ++node) {
+      for (const ValueId id : graph_.nodes[node].outputs) {
+        if (code_.last_use[id] < plan_.end) continue;
+        const Slot& slot = slots_[id];
+        plan_.exports.push_back(
+            {id, slot.type.dtype, to_shape(*slot.type.dims), 0, no_value, slot.known});
+        if (slot.known.has_value()) continue;
+        const Index size = size_in_bytes(id);
+        const Buffer& buffer = buffers_[slot.location.base];
+        if (buffer.base != Plan::arena_base || buffer.block.size != size) add_copy(id, size);
+        plan_.exports.back().base = buffers_[slot.location.base].base = add_base(nullptr);
+      }
+    }
+    if (plan_.end == code_.size())
+      std::ranges::for_each(graph_.updates, [&](Update u) { alias(u); });
+  }
+
+  void add_copy(ValueId id, Index size) {
+    const auto copy = [size](const ops::Frame& f) { std::copy_n(f.in(0), size, f.out()); };
+    const int first = static_cast<int>(plan_.locations.size());
+    plan_.locations.insert(plan_.locations.end(), {read(id), add_buffer(size), {-1}});
+    slots_[id].location = plan_.locations[first + 1];
+    plan_.steps.push_back({copy, -1, first, 1, 1, {}, 2 * size, to_shape(*type(id).dims)});
+  }
+
+  /// Writes the new value over the state, if no later step reads the old one.
+  void alias(Update update) {
+    const auto target = std::ranges::find(plan_.exports, update.value, &Plan::Export::id);
+    if (target == plan_.exports.end() || target->base == 0 || target->state != no_value ||
+        code_.last_use[update.state] == code_.size()) {
+      return;
+    }
+    const Block& value = buffers_[slots_[update.value].location.base].block;
+    const int old = slots_[update.state].location.base;
+    const int last_read = old < 0 ? -1 : buffers_[old].block.last;
+    const bool safe =
+        last_read < value.first || (last_read == value.first && value.may_overwrite == old);
+    const Tensor& state = *values_[update.state];
+    if (safe && state.dtype() == target->dtype && state.shape() == target->shape) {
+      target->state = update.state;
+    }
+  }
+
+  void place_buffers() {
+    const auto in_arena = [&](int buffer) { return buffers_[buffer].base == Plan::arena_base; };
+    std::vector<Block> blocks;
+    std::vector<int> block_of(buffers_.size(), -1);
+    for (int buffer = 0; buffer < std::ssize(buffers_); ++buffer) {
+      if (!in_arena(buffer)) continue;
+      block_of[buffer] = static_cast<int>(blocks.size());
+      Block& block = blocks.emplace_back(buffers_[buffer].block);
+      if (block.may_overwrite >= 0) block.may_overwrite = block_of[block.may_overwrite];
+    }
+    const MemoryPlan memory = plan_memory(blocks, memory_alignment);
+    plan_.arena_bytes = memory.size;
+    for (ops::Location& location : plan_.locations) {
+      const int buffer = location.base;
+      location.base = buffer < 0 ? 0 : buffers_[buffer].base;
+      if (buffer >= 0 && in_arena(buffer)) location.offset += memory.offsets[block_of[buffer]];
+    }
+  }
+
+  const Code& code_;
+  const Graph& graph_;
+  std::span<const Tensor* const> values_;
+  const ops::Host& host_;
+  std::vector<Slot> slots_;
+  std::vector<Buffer> buffers_;
+  Plan plan_;
+};
+
+}  // namespace
+
+bool Expectation::is_met_by(const Tensor& tensor) const {
+  if (tensor.dtype() != dtype || tensor.shape() != shape) return false;
+  if (elements.size() == 0) return true;
+  if (dtype == DType::string) {
+    return std::ranges::equal(tensor.values<std::string_view>(),
+                              elements.values<std::string_view>());
+  }
+  return std::memcmp(tensor.bytes(), elements.bytes(), elements.byte_size()) == 0;
+}
+
+bool Plan::fits(std::span<const Tensor* const> values) const {
+  return std::ranges::all_of(
+      imports, [&](const Import& import) { return import.expected.is_met_by(*values[import.id]); });
+}
+
+Plan make_plan(const Code& code, int begin, std::span<const Tensor* const> values,
+               const ops::Host& host) {
+  return Planner(code, values, host).build(begin);
+}
+
+}  // namespace skerry

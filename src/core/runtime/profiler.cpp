@@ -1,0 +1,52 @@
+#include "core/runtime/profiler.h"
+
+#include <algorithm>
+
+namespace skerry {
+
+Profiler::Profiler(const Graph& graph) : graph_(graph), step_of_(graph.values.size(), -1) {}
+
+void Profiler::add(const Plan& plan, std::span<const double> seconds) {
+  profile.arena_bytes = std::max<std::size_t>(profile.arena_bytes, plan.arena_bytes);
+  std::size_t next = 0;
+  const auto take = [&] {
+    const Plan::Step& step = plan.steps[next];
+    const double time = seconds.empty() ? 0 : seconds[next];
+    ++next;
+    return StepProfile{
+        "",         "Copy", std::string(step.needs.kernel), step.output_shape, step.needs.macs,
+        step.bytes, time};
+  };
+  for (int i = plan.begin; i < plan.end; ++i) {
+    const Node& node = graph_.nodes[i];
+    if (next < plan.steps.size() && plan.steps[next].node == i) {
+      add(node, take());
+    } else if (node.input(0) != no_value) {
+      step_of_[node.output()] = step_of_[node.input(0)];
+    }
+  }
+  while (next < plan.steps.size()) profile.steps.push_back(take());
+}
+
+void Profiler::add(const Node& node, const Tensors& inputs, const Tensors& outputs,
+                   double seconds) {
+  StepProfile step{.output_shape = outputs[0].shape(), .seconds = seconds};
+  for (const Tensors* tensors : {&inputs, &outputs}) {
+    for (const Tensor& tensor : *tensors) step.bytes += static_cast<Index>(tensor.byte_size());
+  }
+  add(node, std::move(step));
+}
+
+void Profiler::add(const Node& node, StepProfile step) {
+  step.name = node.name;
+  step.op =
+      node.op.starts_with("skerry.") ? node.attributes.text("label", node.op.substr(7)) : node.op;
+  for (const ValueId id : node.inputs) {
+    const int source = id == no_value ? -1 : step_of_[id];
+    if (source >= 0 && std::ranges::count(step.reads, source) == 0) step.reads.push_back(source);
+  }
+  for (const ValueId id : node.outputs) step_of_[id] = static_cast<int>(profile.steps.size());
+  profile.steps.push_back(std::move(step));
+}
+
+}  // namespace skerry

@@ -1,0 +1,45 @@
+#include "quantize/place/gates.h"
+
+#include "core/graph/names.h"
+#include "core/graph/order.h"
+
+namespace skerry::quantization {
+
+Graph with_restorers(const Network& network, std::span<const int> gates, Observations& seen) {
+  Graph graph = network.current();
+  const auto add = [&](Node node, Seen values) {
+    const Type type = graph.values[node.inputs[0]].type;
+    const ValueId id = graph.add_value({.name = node.name + "_output", .type = type});
+    node.outputs = {id};
+    graph.nodes.push_back(std::move(node));
+    seen.resize(graph.values.size());
+    seen[id] = std::move(values);
+    return id;
+  };
+  for (const int gate : gates) {
+    const Step& step = network.steps[gate];
+    const ValueId x = step.operands[0];
+    Shape shape(seen[x].shape.size() - 1, 1);
+    shape[0] = std::ssize(seen[x].channels);
+    const ValueId ones =
+        graph.add_constant(Tensor::of(shape, Floats(shape[0], 1)), step.name + "_factors");
+    const ValueId restored =
+        add({.op = "Mul", .name = step.name + "_restore", .inputs = {x, ones}}, seen[x]);
+    if (step.op != "HardSwish") {
+      graph.nodes[step.nodes[0]].inputs[0] = restored;
+      continue;
+    }
+    const ValueId ramp = add({.op = "HardSigmoid",
+                              .name = step.name + "_gate",
+                              .inputs = {restored},
+                              .attributes = {{"alpha", 1.0F / 6}, {"beta", 0.5F}}},
+                             {.range = {0, 1}, .shape = seen[x].shape, .count = seen[x].count});
+    graph.nodes[step.nodes[0]].op = "Mul";
+    graph.nodes[step.nodes[0]].inputs.push_back(ramp);
+  }
+  sort_nodes(graph);
+  name_uniquely(graph);
+  return graph;
+}
+
+}  // namespace skerry::quantization

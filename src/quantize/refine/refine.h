@@ -1,0 +1,39 @@
+#pragma once
+
+#include "quantize/judge/judge.h"
+#include "quantize/refine/calibration.h"
+#include "quantize/refine/range_uses.h"
+
+namespace skerry::quantization {
+
+/// How many batches a trial of one candidate may run.
+Index trial_batches(const Calibration& calibration);
+
+/// Accuracy level 1.
+class Refinement {
+ public:
+  /// Equalizes the channels, studies the activations, and rounds the weights with feedback.
+  Refinement(const Job& job, Calibration plain, const Placement& placement);
+
+  /// With ranges that suit most models, and no corrections, which would hold for one placement
+  /// only.
+  Calibration untuned() const;
+
+  /// Tries ranges, corrects the biases, and compares the result with `plain`, that of level 0. Each
+  /// change is kept only if it brings the outputs closer to float.
+  Calibration best(const Calibration& plain, const Placement& placement) const;
+
+ private:
+  Parameters clipped(Parameters parameters, double clipping_weight) const;
+
+  /// Gives the least `error` that it found.
+  double tune(Calibration& calibration, const Placement& placement,
+              FunctionRef<double(const Recipe&)> error) const;
+
+  const Job& job_;
+  Calibration studied_;
+  std::vector<RangeUse> uses_;
+  std::map<ValueId, Histogram> histograms_;
+};
+
+}  // namespace skerry::quantization

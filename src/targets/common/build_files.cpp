@@ -1,0 +1,42 @@
+#include "targets/common/build_files.h"
+
+#include <algorithm>
+
+#include "targets/cortex_m/compiler/emit/sources.h"
+#include "targets/offload/accelerator.h"
+#include "targets/target.h"
+
+namespace skerry {
+namespace {
+
+/// As `offload::describe` names them: "model.nvdla", or "model_2.nvdla" for one of several.
+bool is_program_file(std::string_view name, std::string_view extension) {
+  constexpr std::string_view stem = "model";
+  if (extension.empty() || !name.starts_with(stem) || !name.ends_with(extension)) return false;
+  name.remove_prefix(stem.size());
+  name.remove_suffix(extension.size());
+  return name.empty() || (name.size() > 1 && name[0] == '_' &&
+                          name.find_first_not_of("0123456789", 1) == name.npos);
+}
+
+bool writes(const Target& target, std::string_view name) {
+  if (target.accelerator == nullptr)
+    return cortex_m::sources_of({.target = &target}).contains(std::string(name));
+  const offload::Accelerator& accelerator = target.accelerator();
+  return is_program_file(name, accelerator.extension) ||
+         (accelerator.importer != nullptr &&
+          std::ranges::count(accelerator.importer->files, name) > 0);
+}
+
+}  // namespace
+
+bool is_build_file(std::string_view name, std::string_view plan) {
+  for (const Target& target : targets()) {
+    // Inside a string the quotes would be escaped, so no name can pass for the key.
+    if (plan.find(format(R"("target": "{}")", target.name)) != std::string_view::npos)
+      return writes(target, name);
+  }
+  return std::ranges::any_of(targets(), [&](const Target& target) { return writes(target, name); });
+}
+
+}  // namespace skerry

@@ -1,0 +1,102 @@
+#include "targets/cortex_m/compiler/compiler.h"
+
+#include <algorithm>
+
+#include "core/base/text.h"
+#include "targets/common/fixed_shapes.h"
+#include "targets/cortex_m/compiler/emit/carried_metadata.h"
+#include "targets/cortex_m/compiler/lower/lowering.h"
+#include "targets/cortex_m/compiler/lower/prepare.h"
+#include "targets/cortex_m/compiler/plan/bands.h"
+
+namespace skerry::cortex_m {
+namespace {
+
+/// With the inputs' channels where the model has them, or last. Which has fewer steps depends on
+/// what every pass and view makes of the transpositions, so only lowering both can tell.
+Program shortest_program(Model model, std::vector<Refusal>& refusals) {
+  // Scalar kernels fold constants to the same bits on every host.
+  ThreadPool pool(1);
+  const ops::Host host{cpu::kernel_set(Isa::scalar), pool};
+  std::optional<Graph> reordered;
+  if (has_image_input(model.graph)) reordered = model.graph;
+
+  prepare(model.graph, host);
+  Program program = lower(model.graph, model.info, host, refusals);
+  const bool copies = std::ranges::count(program.steps, "copy", &Step::kernel) > 0;
+  if (!reordered || !copies || !refusals.empty()) return program;
+
+  prepare_channels_last(*reordered, host);
+  std::vector<Refusal> other_refusals;
+  Program other = lower(*reordered, model.info, host, other_refusals);
+  if (other_refusals.empty() && other.steps.size() < program.steps.size()) return other;
+  return program;
+}
+
+std::string shortfall_of(const Compiled& c, const Budget& budget) {
+  Strings parts;
+  if (budget.ram && c.size.ram() > *budget.ram) {
+    const Call* call = c.peak() < 0 ? nullptr : &c.plan.calls[c.peak()];
+    const std::string where = call == nullptr ? ""
+                                              : format(", with the peak at '{}' ({})",
+                                                       printable(call->name), call->label);
+    parts.push_back(
+        format("{} bytes of RAM are too few: the least that will do is {}{}; allow that "
+               "much, or shrink the input or that layer",
+               *budget.ram, c.size.ram(), where));
+  }
+  if (budget.flash && c.size.flash() > *budget.flash) {
+    const auto weights_of = [&](const Call& call) { return weight_bytes(c.plan, call); };
+    const auto call = std::ranges::max_element(c.plan.calls, {}, weights_of);
+    const std::string where = call == c.plan.calls.end()
+                                  ? ""
+                                  : format(", of which '{}' ({}) takes the most, {}",
+                                           printable(call->name), call->label, weights_of(*call));
+    parts.push_back(
+        format("{} bytes of flash are too few: the least that will do is {}{}; allow "
+               "that much, or use fewer or narrower weights",
+               *budget.flash, c.size.flash(), where));
+  }
+  return join(parts, "\n");
+}
+
+Compiled finish(const Program& whole, const Program& program, const Target& target,
+                const ModelInfo& info) {
+  Compiled c = {.arena = place_buffers(program, Effort::thorough)};
+  c.plan = link(program, c.arena);
+  c.plan.target = &target;
+  c.plan.pixel_inputs = pixel_inputs_of(c.plan, info);
+  c.plan.labels = labels_of(c.plan, info);
+  c.size = footprint_of(c.plan);
+  c.extra_macs = program.macs() - whole.macs();
+  return c;
+}
+
+}  // namespace
+
+int Compiled::peak() const {
+  const Ints use = arena.use();
+  return use.empty() ? -1 : static_cast<int>(std::ranges::max_element(use) - use.begin());
+}
+
+Compiled compile(Model model, const Target& target, const std::string& name, const Budget& budget) {
+  fix_shapes(model);
+  const ModelInfo info = model.info;
+  std::vector<Refusal> refusals;
+  Program program = shortest_program(std::move(model), refusals);
+  if (!refusals.empty()) return {std::move(refusals)};
+
+  const Index dead_channels = remove_dead_channels(program);
+  pack_filters(program, target.extension);
+  const auto arena = budget.ram ? std::optional(*budget.ram - stack_bytes) : std::nullopt;
+  Compiled c = finish(program, with_bands(program, arena), target, info);
+  // The steps of bands take flash.
+  if (!budget.ram && budget.flash && c.size.flash() > *budget.flash)
+    c = finish(program, program, target, info);
+  c.plan.name = name;
+  c.dead_channels = dead_channels;
+  c.shortfall = shortfall_of(c, budget);
+  return c;
+}
+
+}  // namespace skerry::cortex_m

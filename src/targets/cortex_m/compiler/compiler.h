@@ -1,0 +1,31 @@
+#pragma once
+
+#include "core/graph/graph.h"
+#include "targets/common/refusal.h"
+#include "targets/cortex_m/compiler/emit/footprint.h"
+#include "targets/cortex_m/compiler/plan/arena.h"
+
+namespace skerry::cortex_m {
+
+struct Budget {
+  std::optional<Index> ram;
+  std::optional<Index> flash;
+};
+
+struct Compiled {
+  std::vector<Refusal> refusals;  ///< If there are any, nothing else is set
+  Plan plan;
+  Arena arena;
+  Footprint size;
+  Index dead_channels = 0;
+  Index extra_macs = 0;   ///< What bands compute twice
+  std::string shortfall;  ///< Which budget it cannot meet, and the way out; else empty
+
+  /// The step during which the most of the arena is in use. Negative if there is no step.
+  int peak() const;
+};
+
+/// The model's inputs have fixed shapes in its `info`. `name` must be an identifier.
+Compiled compile(Model model, const Target& target, const std::string& name, const Budget& budget);
+
+}  // namespace skerry::cortex_m

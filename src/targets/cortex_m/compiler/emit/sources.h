@@ -1,0 +1,19 @@
+#pragma once
+
+#include <map>
+
+#include "targets/cortex_m/compiler/plan/plan.h"
+
+namespace skerry::cortex_m {
+
+/// The files of `build/`, by name.
+std::map<std::string, std::string> sources_of(const Plan& plan);
+
+/// `inference.h`, which is all that a firmware includes.
+std::string header_of(const Plan& plan);
+std::string example_source(const Plan& plan);
+
+/// The comment that each C file starts with.
+std::string banner(const Plan& plan, std::string_view purpose);
+
+}  // namespace skerry::cortex_m

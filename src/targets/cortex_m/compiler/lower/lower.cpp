@@ -1,0 +1,124 @@
+// The walk over the graph, and its inputs and outputs.
+
+#include <algorithm>
+
+#include "core/base/interrupt.h"
+#include "core/passes/match.h"
+#include "core/passes/quantized/integers.h"
+#include "targets/cortex_m/compiler/lower/lowering.h"
+
+namespace skerry::cortex_m {
+namespace {
+
+/// Has the caller do the node's work as it writes the input, if that only quantizes or reorders.
+bool take_into(Lowering& l, const Node& node, Port& port) {
+  const bool is_in_order = port.strides == strides_of(port.shape);
+  if (passes::only_reshapes(node.op)) {
+    if (is_in_order) port.strides = strides_of(port.shape = l.shape(node.output()));
+    return true;
+  }
+  if (node.op == "Transpose" && port.shape == l.shape(node.input(0))) {
+    const Ints perm = node.attributes.ints("perm");
+    const Shape strides = port.strides;
+    for (std::size_t i = 0; i < strides.size(); ++i)
+      port.strides[i] = strides[perm.empty() ? strides.size() - 1 - i : perm[i]];
+    port.shape = l.shape(node.output());
+    return true;
+  }
+  const auto coding = port.coding.dtype == DType::f32 ? coding_after(l, node) : std::nullopt;
+  if (coding) port.coding = *coding;
+  const bool stays_float =
+      node.op == "Cast" && port.coding.dtype == DType::f32 && l.dtype(node.output()) == DType::f32;
+  return coding || stays_float || (node.op == "skerry.Lookup" && keeps_bytes(l, node));
+}
+
+void add_input(Lowering& l, ValueId id, const std::string& name) {
+  const Shape shape = l.shape(id);
+  Port port = {name, l.dtype(id), shape, coding_of(l.dtype(id)), shape, strides_of(shape)};
+  while (const Node* node = l.sole_reader(id)) {
+    if (node->input(0) != id || !l.graph.values[node->output()].type.concrete() ||
+        !take_into(l, *node, port)) {
+      break;
+    }
+    l.absorb(*node);
+    id = node->output();
+  }
+  l.define(id, l.fresh(coding_of(l.dtype(id)), l.shape(id)));
+  l.program.inputs.push_back({std::move(port), l.view(id).buffer});
+}
+
+void add_output(Lowering& l, ValueId id, const std::string& name) {
+  const View x = l.in_arena(l.view(id).memory_order() ? l.view(id) : l.dense(id));
+  const View y = x.as(l.shape(id)).value_or(x);
+  Port port = {name, l.dtype(id), l.shape(id), y.coding, {}, {}, y.offset};
+  const Ints order = *y.memory_order();
+  for (const Index axis : order) {
+    port.shape.push_back(y.shape[axis]);
+    port.strides.push_back(strides_of(y.shape)[axis]);
+  }
+  l.program.outputs.push_back({std::move(port), y.buffer});
+}
+
+/// False if an input is missing, because its own node was refused.
+bool has_inputs(Lowering& l, const Node& node) {
+  return std::ranges::all_of(node.inputs, [&](ValueId id) {
+    return id == no_value || l.has_view(id) || l.constant(id) != nullptr ||
+           (l.producer(id) != nullptr && passes::stays_quantized(*l.producer(id)));
+  });
+}
+
+void lower_node(Lowering& l, const Node& node) {
+  require(std::ranges::none_of(node.attributes,
+                               [](const Attribute& attribute) {
+                                 return std::holds_alternative<Subgraph>(attribute.value);
+                               }),
+          "the target has no branches or loops that depend on the data");
+  require(!node.deferred, "its shapes depend on the data, but the target's are fixed");
+  require(lower_layer(l, node) || lower_reduction(l, node) || lower_movement(l, node) ||
+              lower_elementwise(l, node),
+          "the target has no kernel for it");
+}
+
+/// Lets the nodes after a refused one be tried too.
+void stand_in(Lowering& l, ValueId id) {
+  try {
+    l.define(id, l.fresh(coding_of(l.dtype(id)), l.shape(id)));
+  } catch (const Error&) {
+    return;
+  }
+}
+
+}  // namespace
+
+Program lower(Graph& graph, const ModelInfo& info, const ops::Host& host,
+              std::vector<Refusal>& refusals) {
+  Lowering l(graph, host);
+  const auto attempt = [&](const std::string& name, const std::string& op, const auto& work) {
+    try {
+      work();
+      return true;
+    } catch (const Error& error) {
+      refusals.push_back({name, op, error.what()});
+      return false;
+    }
+  };
+  for (std::size_t i = 0; i < graph.inputs.size(); ++i) {
+    const std::string& name = info.inputs[i].name;
+    attempt(name, "input", [&] { add_input(l, graph.inputs[i], name); });
+  }
+  for (const Node& node : graph.nodes) {
+    check_interrupt();
+    if (!l.start(node) || passes::stays_quantized(node) || !has_inputs(l, node)) continue;
+    const std::string op = node.op == "skerry.OverlapAdd" ? "ConvTranspose" : node.op;
+    if (attempt(node.name, node.attributes.text("label", op), [&] { lower_node(l, node); }))
+      continue;
+    for (const ValueId id : node.outputs) stand_in(l, id);
+  }
+  for (std::size_t i = 0; i < graph.outputs.size() && refusals.empty(); ++i) {
+    const std::string& name = info.outputs[i].name;
+    attempt(name, "output", [&] { add_output(l, graph.outputs[i], name); });
+  }
+  return std::move(l.program);
+}
+
+}  // namespace skerry::cortex_m

@@ -1,0 +1,297 @@
+// Elementwise operators: tables and sums of bytes, changes of coding, and functions in float.
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/ops/common/elementwise.h"
+#include "core/ops/lowered/lowered_integers.h"
+#include "core/ops/registry.h"
+#include "targets/cortex_m/compiler/lower/lowering.h"
+#include "targets/cortex_m/kernels/tensor/map.h"
+
+namespace skerry::cortex_m {
+namespace {
+
+/// A tensor as an image with windows of one pixel, so that it can be cut into bands.
+Image pixels_of(const Shape& shape) {
+  const Index channels = shape.empty() ? 1 : shape.back();
+  const Index pixels = element_count(shape) / channels;
+  const Index lines = shape.size() > 2 ? shape[0] * shape[1] : pixels;
+  return {{.size = lines, .out = lines},
+          {.size = pixels / lines, .out = pixels / lines},
+          channels,
+          channels};
+}
+
+/// The node's table, from and to the device's bytes.
+std::vector<std::int8_t> stored_table(Lowering& l, const Node& lookup) {
+  const Tensor& table = lookup.attributes.tensor("table");
+  const int in_flip = l.dtype(lookup.input(0)) == DType::u8 ? 128 : 0;
+  const std::byte out_flip{static_cast<unsigned char>(table.dtype() == DType::u8 ? 128 : 0)};
+  std::vector<std::int8_t> entries(256);
+  for (int i = 0; i < 256; ++i)
+    entries[i] = std::to_integer<std::int8_t>(table.bytes()[i ^ in_flip] ^ out_flip);
+  return entries;
+}
+
+void lower_lookup(Lowering& l, const Node& node) {
+  const ValueId y = node.output();
+  if (!keeps_bytes(l, node)) {
+    const View x = l.dense(node.input(0));
+    return look_up(l, stored_table(l, node), x, l.place({y}));
+  }
+  View x = l.view(node.input(0));
+  x.coding = coding_of(l.dtype(y));
+  l.define(y, x);
+}
+
+/// Whether `part` broadcasts to `whole` only by being repeated as a whole.
+bool repeats_in(Shape part, const Shape& whole) {
+  part.erase(part.begin(), std::ranges::find_if(part, [](Index size) { return size != 1; }));
+  return !part.empty() && std::equal(part.rbegin(), part.rend(), whole.rbegin());
+}
+
+/// Gives false if the shapes or the scales do not suit the integer kernel.
+bool combine_bytes(Lowering& l, const Node& node, cpu::Combination how) {
+  const Shape shape = l.shape(node.output());
+  ValueId a = node.input(0);
+  ValueId b = node.input(1);
+  if (element_count(l.shape(a)) < element_count(shape)) {
+    std::swap(a, b);
+    std::swap(how.a_zero, how.b_zero);
+    if (!how.multiplies) std::swap(how.a_scale, how.b_scale);
+  }
+  const bool is_full = element_count(l.shape(b)) == element_count(shape);
+  const double b_scale = how.multiplies ? 0 : how.b_scale;
+  const double most = (std::abs(how.a_scale) + std::abs(b_scale)) * (how.multiplies ? 65536 : 256);
+  const int shift = 30 - std::ilogb(most + 256);
+  if (element_count(l.shape(a)) < element_count(shape) || shift < 14 ||
+      !(is_full || repeats_in(l.shape(b), shape))) {
+    return false;
+  }
+  const Index a_zero = how.a_zero - 128;
+  const Index b_zero = how.b_zero - 128;
+  const Index a_factor = std::llround(std::ldexp(how.a_scale, shift));
+  const Index b_factor = std::llround(std::ldexp(b_scale, shift));
+  const Index offset = (2 * (how.range.zero - 128) + 1) * (Index{1} << (shift - 1)) -
+                       (how.multiplies ? 0 : a_zero * a_factor + b_zero * b_factor);
+  const std::vector<Operand> in = {l.dense(a).operand("a", Access::stream),
+                                   l.dense(b).operand("b", is_full ? Access::stream : Access::any)};
+  Step& step = l.add_step("combine", l.place({node.output()}).operand("out"), in);
+  // Bands must hold whole repeats of `b`.
+  const Index columns = in[1].end - in[1].begin;
+  step.image = pixels_of(
+      is_full || columns == shape.back() ? shape : Shape{element_count(shape) / columns, columns});
+  step.arguments = {argument("multiplies", {how.multiplies ? 1 : 0}),
+                    argument("a_zero", {a_zero}),
+                    argument("b_zero", {b_zero}),
+                    argument("a_factor", {a_factor}),
+                    argument("b_factor", {b_factor}),
+                    argument("offset", {offset}),
+                    argument("shift", {shift}),
+                    argument("low", {how.range.low - 128}),
+                    argument("high", {how.range.high - 128})};
+  return true;
+}
+
+void lower_combination(Lowering& l, const Node& node) {
+  const cpu::Combination how = ops::read_combination(node.attributes);
+  if (combine_bytes(l, node, how)) return;
+  View a = l.shaped(node.input(0));
+  View b = l.shaped(node.input(1));
+  a.coding = {DType::i8, how.a_zero - 128, how.a_scale};
+  b.coding = {DType::i8, how.b_zero - 128, how.multiplies ? 1 : how.b_scale};
+  const Result result = result_in(how.range, node.output());
+  l.map(how.multiplies ? SK_MULTIPLY : SK_ADD, {a, b}, l.place(result), result);
+}
+
+/// The node's one scale and whole zero point, if it has such.
+std::optional<Coding> grid_of(Lowering& l, const Node& node, DType stored) {
+  const auto scale = l.scalar(node.input(1));
+  const auto zero = l.scalar(node.input(2));
+  if (!scale || !zero || !std::isfinite(*scale) || *zero != std::floor(*zero) ||
+      std::abs(*zero) > 65536) {
+    return std::nullopt;
+  }
+  return Coding{stored, static_cast<int>(*zero), *scale};
+}
+
+/// Dequantizing, quantizing again in the same way, and casts that keep the value need no step.
+/// Gives false for others.
+bool relabel(Lowering& l, const Node& node) {
+  if (node.op != "Cast" && !node.op.ends_with("uantize")) return false;
+  View x = l.view(node.input(0));
+  const DType from = l.dtype(node.input(0));
+  const DType to = l.dtype(node.output());
+  if (node.op == "Cast") {
+    if (!(is_float(to) && bits_of(to) >= 16) &&
+        (is_float(from) || coding_of(from) != coding_of(to) || to == DType::boolean)) {
+      return false;
+    }
+  } else if (coding_after(l, node) == x.coding) {
+    x.coding = coding_of(to);
+  } else {
+    const auto grid =
+        node.op == "skerry.Dequantize" ? grid_of(l, node, x.coding.dtype) : std::nullopt;
+    if (!grid || x.coding.dtype == DType::f32 || x.coding.scale != 1) return false;
+    x.coding = {x.coding.dtype, x.coding.zero + grid->zero, grid->scale};
+  }
+  l.define(node.output(), x);
+  return true;
+}
+
+/// A function of targets/cortex_m/kernels/tensor/map.h, with the numbers that it takes after the node's inputs.
+struct Function {
+  int code;
+  Floats numbers;
+  bool swaps = false;
+};
+
+Function function_for(const cpu::Activation& f) {
+  using enum cpu::Activation::Kind;
+  switch (f.kind) {
+    case clamp: return {SK_CLIP, {f.alpha, f.beta}};
+    case leaky_relu: return {SK_PRELU, {f.alpha}};
+    case hard_sigmoid: return {SK_HARD_SIGMOID, {f.alpha, f.beta}};
+    case hard_swish: return {SK_HARD_SWISH, {f.alpha, f.beta}};
+    case sigmoid: return {SK_SIGMOID};
+    case silu: return {SK_SILU, {f.alpha}};
+    case tanh: return {SK_TANH};
+    case gelu: return {SK_GELU};
+    case gelu_tanh: return {SK_GELU_TANH};
+    case erf: return {SK_ERF};
+    case exp: return {SK_EXP};
+    case sqrt: return {SK_SQRT};
+    case none: break;
+  }
+  return {SK_IDENTITY};
+}
+
+std::optional<Function> function_named(const std::string& op) {
+  static const std::map<std::string, Function> functions = {
+      {"Abs", {SK_ABS}},
+      {"Add", {SK_ADD}},
+      {"And", {SK_SMALLER}},
+      {"Ceil", {SK_CEIL}},
+      {"Clip", {SK_CLIP}},
+      {"Div", {SK_DIVIDE}},
+      {"Equal", {SK_EQUAL}},
+      {"Expm1", {SK_EXPM1}},
+      {"Floor", {SK_FLOOR}},
+      {"Greater", {SK_LESS, {}, true}},
+      {"GreaterOrEqual", {SK_LESS_OR_EQUAL, {}, true}},
+      {"Less", {SK_LESS}},
+      {"LessOrEqual", {SK_LESS_OR_EQUAL}},
+      {"Log", {SK_LOG}},
+      {"Log1p", {SK_LOG1P}},
+      {"Max", {SK_LARGER}},
+      {"Min", {SK_SMALLER}},
+      {"Mul", {SK_MULTIPLY}},
+      {"Neg", {SK_NEGATE}},
+      {"Or", {SK_LARGER}},
+      {"PRelu", {SK_PRELU}},
+      {"Pow", {SK_POWER}},
+      {"Round", {SK_ROUND}},
+      {"Sign", {SK_SIGN}},
+      {"Sub", {SK_SUBTRACT}},
+      {"Where", {SK_WHERE}},
+      {"Xor", {SK_UNEQUAL}},
+      {"skerry.Dequantize", {SK_DEQUANTIZE}},
+      {"skerry.Quantize", {SK_QUANTIZE}},
+  };
+  const auto found = functions.find(op);
+  return found == functions.end() ? std::nullopt : std::optional(found->second);
+}
+
+/// Floats hold integers exactly only up to 2^24, and saturate where integers wrap.
+void require_exact(Lowering& l, const Node& node, int code) {
+  if (code == SK_QUANTIZE || code == SK_DEQUANTIZE || node.op == "Cast") return;
+  const bool picks = code == SK_CLIP || code == SK_LARGER || code == SK_SMALLER || code >= SK_EQUAL;
+  const auto is_small = [&](ValueId id) { return std::abs(l.scalar(id).value_or(1e9F)) < 0x1p24F; };
+  const DType dtype = l.dtype(node.input(code == SK_WHERE ? 1 : 0));
+  const bool compares_with_small =
+      l.dtype(node.output()) == DType::boolean && std::ranges::any_of(node.inputs, is_small);
+  require(!is_integer(dtype) || (picks && bits_of(dtype) <= 16) || compares_with_small,
+          "the target has no arithmetic on {}", dtype);
+}
+
+bool lower_function(Lowering& l, const Node& node) {
+  const auto op = ops::make_operator(node);
+  const auto* activator = dynamic_cast<const ops::Activator*>(op.get());
+  const auto activation =
+      activator != nullptr ? activator->activation({node, l.facts}) : std::nullopt;
+  std::optional<Function> function =
+      activation ? function_for(*activation) : function_named(node.op);
+  if (node.op == "Cast") {
+    const DType from = l.dtype(node.input(0));
+    const DType to = l.dtype(node.output());
+    const bool widens =
+        from == DType::boolean ||
+        (is_integer(from) && bits_of(to) > bits_of(from) && coding_of(to).zero == 0);
+    require(widens || to == DType::boolean, "the target does not cast {} to {}", from, to);
+    function = widens ? Function{SK_IDENTITY} : Function{SK_UNEQUAL, {0}};
+  }
+  if (!function) return false;
+  require_exact(l, node, function->code);
+
+  // A quantization for the whole tensor is the way in which any result is stored.
+  const std::optional<Coding> coding = coding_after(l, node);
+  std::vector<View> operands;
+  const std::size_t count = activation || coding ? 1 : node.op == "Clip" ? 3 : node.inputs.size();
+  operands.reserve(count + function->numbers.size());
+  for (std::size_t i = 0; i < count; ++i) {
+    // Only a bound of Clip can be left out.
+    operands.push_back(node.input(i) != no_value
+                           ? l.shaped(node.input(i))
+                           : l.import(Tensor::of({}, Floats{i == 1 ? -INFINITY : INFINITY})));
+  }
+  for (const float x : function->numbers) operands.push_back(l.import(Tensor::of({}, Floats{x})));
+  if (function->swaps) std::swap(operands[0], operands[1]);
+  const Result result = coding ? Result{node.output(), *coding} : l.result_of(node.output());
+  l.map(coding ? SK_IDENTITY : function->code, operands, l.place(result), result);
+  return true;
+}
+
+}  // namespace
+
+std::optional<Coding> coding_after(Lowering& l, const Node& quantize) {
+  if (quantize.op != "skerry.Quantize") return std::nullopt;
+  const Coding plain = coding_of(l.dtype(quantize.output()));
+  std::optional<Coding> coding = grid_of(l, quantize, plain.dtype);
+  if (coding) coding->zero += plain.zero;
+  return coding;
+}
+
+bool keeps_bytes(Lowering& l, const Node& lookup) {
+  const std::vector<std::int8_t> table = stored_table(l, lookup);
+  for (int i = 0; i < 256; ++i) {
+    if (static_cast<std::uint8_t>(table[i]) != i) return false;
+  }
+  return true;
+}
+
+void look_up(Lowering& l, const std::vector<std::int8_t>& table, const View& x, const View& y) {
+  const Operand entries = l.program.add_constant("table", Tensor::of({256}, table));
+  l.add_step("table", y.operand("out"), {x.operand("in", Access::stream), entries}).image =
+      pixels_of(y.shape);
+}
+
+Result result_in(cpu::ByteRange range, ValueId id) {
+  return {id,
+          {DType::i8, range.zero - 128},
+          static_cast<float>(range.low - range.zero),
+          static_cast<float>(range.high - range.zero)};
+}
+
+bool lower_elementwise(Lowering& l, const Node& node) {
+  if (node.op == "skerry.Lookup") {
+    lower_lookup(l, node);
+  } else if (node.op == "skerry.Combine") {
+    lower_combination(l, node);
+  } else if (!relabel(l, node)) {
+    return lower_function(l, node);
+  }
+  return true;
+}
+
+}  // namespace skerry::cortex_m

@@ -1,0 +1,309 @@
+// Convolutions, matrix products and recurrent layers.
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "backends/cpu/schedule/strided_loop.h"
+#include "core/base/convert.h"
+#include "core/ops/lowered/lowered.h"
+#include "core/ops/lowered/lowered_integers.h"
+#include "targets/cortex_m/compiler/lower/weights.h"
+#include "targets/cortex_m/kernels/tensor/map.h"
+
+namespace skerry::cortex_m {
+namespace {
+
+using In = ops::IntegerInput;
+
+Image rows_of(Index rows, Index columns, Index filters) {
+  return {{.size = rows, .out = rows}, {}, columns, filters};
+}
+
+Operand scaling_of(Lowering& l, const Weights& weights) {
+  Floats pairs;
+  for (std::size_t f = 0; f < weights.factors.size(); ++f) {
+    pairs.push_back(static_cast<float>(weights.factors[f]));
+    pairs.push_back(static_cast<float>(weights.biases[f]));
+  }
+  return l.program.add_constant("scaling", Tensor::of({std::ssize(pairs)}, pairs));
+}
+
+struct FloatLayer {
+  Image image;
+  Index groups;
+  Operand scaling;
+  Result result;
+
+  void add(Lowering& l, const View& x, const View& weights, const View& y) const {
+    Step& step = l.add_step("float_conv", y.operand("out"),
+                            {x.operand("in", Access::window), weights.operand("weights"), scaling});
+    const Index depth = image.taps() * image.channels / groups;
+    step.image = image;
+    step.image->in_size = x.coding.size();
+    step.image->out_size = y.coding.size();
+    step.scratch_bytes = 4 * depth;
+    step.macs = image.out_pixels() * image.filters * depth;
+    step.arguments = {argument("from", x.coding), result.argument(),
+                      argument("weight_type", {static_cast<Index>(weights.coding.dtype)}),
+                      argument("groups", {groups})};
+    step.measure();
+  }
+};
+
+/// A skerry.Conv or skerry.IntegerConv.
+class Layer {
+ public:
+  Layer(Lowering& l, const Node& node)
+      : l_(l),
+        node_(node),
+        filter_(ops::Filter::read(node.attributes)),
+        weights_(weights_of(l, node)) {
+    const Shape shape = l.shape(node.input(0));
+    const Index filters = filter_.groups * filter_.out_channels;
+    const bool is_matrix = filter_.kernel.empty();
+    images_ = is_matrix ? 1 : shape[0];
+    image_ = is_matrix ? rows_of(element_count(shape) / shape.back(), shape.back(), filters)
+                       : image_of(node.attributes, shape, filter_.kernel);
+    image_.out_step = image_.filters = filters;
+    x_ =
+        is_matrix && weights_ && reorder_columns() ? l.view(node.input(0)) : l.dense(node.input(0));
+  }
+
+  void lower_integers() {
+    const auto zero = l_.scalar(node_.input(In::zero));
+    require(zero && !is_computed(In::scale) && !is_computed(In::bias),
+            "its scales are computed as it runs; compile the float model with samples");
+    require(l_.dtype(node_.output()) != DType::i32, "the target does not keep sums as int32");
+    const std::vector<double> units = row(In::bias, 0);
+    std::vector<double> biases = row(In::shift, 0);
+    weights_->factors = row(In::scale, 1);
+    for (Index f = 0; f < image_.filters; ++f) biases[f] += units[f] * weights_->factors[f];
+    x_.coding.zero = static_cast<int>(*zero) - 128;
+    if (!node_.attributes.has("range")) return with_float_output(biases, In::shift);
+    const cpu::ByteRange range = ops::read_range(node_.attributes);
+    weights_->biases = biases;
+    if (!in_bytes(range)) in_floats(result_in(range, node_.output()), biases);
+  }
+
+  void lower_floats() { with_float_output(row(2, 0), 2); }
+
+ private:
+  bool is_computed(int input) const {
+    return node_.input(input) != no_value && l_.constant(node_.input(input)) == nullptr;
+  }
+
+  /// A constant input with a number for each filter, or else the fallback for each.
+  std::vector<double> row(int input, double fallback) const {
+    const Tensor* values = l_.constant(node_.input(input));
+    return values != nullptr ? to_doubles(*values) : std::vector<double>(image_.filters, fallback);
+  }
+
+  /// If `bias_input` is computed, a second step adds it.
+  void with_float_output(std::vector<double> biases, int bias_input) {
+    const ValueId y = node_.output();
+    if (!is_computed(bias_input)) return in_floats(l_.result_of(absorb_bias(y, biases)), biases);
+    in_floats({y}, biases);
+    const std::vector<View> terms = {l_.view(y), l_.shaped(node_.input(bias_input))};
+    const Result result = l_.result_of(y);
+    l_.map(SK_ADD, terms, l_.place(result), result);
+  }
+
+  /// If each row of the input is a shuffled run, as after flattening channels-last images, shuffles
+  /// the weights to match.
+  bool reorder_columns() {
+    const View x = l_.view(node_.input(0));
+    if (x.is_dense() || !x.memory_order()) return false;
+    Ints places;
+    Shape index(x.shape.size());
+    do {
+      places.push_back(std::inner_product(index.begin(), index.end(), x.strides.begin(), Index{}));
+    } while (skerry::advance(index, x.shape));
+    const Index columns = image_.channels;
+    for (Index i = 0; i < std::ssize(places); ++i) {
+      if (places[i] != i - i % columns + places[i % columns] || places[i % columns] >= columns)
+        return false;
+    }
+    for (std::vector<double>& filter : weights_->filters) {
+      const std::vector<double> old = filter;
+      for (Index i = 0; i < columns; ++i) filter[places[i]] = old[i];
+    }
+    return true;
+  }
+
+  /// Adds the constant row that follows a product, if one does. Gives the sum's value.
+  ValueId absorb_bias(ValueId y, std::vector<double>& biases) {
+    const Node* add = l_.sole_reader(y);
+    if (add == nullptr || add->op != "Add" || l_.shape(add->output()) != l_.shape(y)) return y;
+    const Tensor* addend = l_.constant(add->input(add->input(0) == y ? 1 : 0));
+    if (addend == nullptr || (addend->size() > 1 && (addend->size() != image_.filters ||
+                                                     addend->shape().back() != image_.filters))) {
+      return y;
+    }
+    const std::vector<double> terms = to_doubles(*addend);
+    for (std::size_t f = 0; f < biases.size(); ++f) biases[f] += terms[f % terms.size()];
+    l_.absorb(*add);
+    return add->output();
+  }
+
+  /// Computed weights, as floats by filter, tap and channel.
+  View computed_weights() {
+    View w = l_.shaped(node_.input(1));
+    const Index first = node_.attributes.flag("filter_axis") ? 0 : 1;
+    for (Shape* list : {&w.shape, &w.strides})
+      std::rotate(list->begin() + first, list->begin() + first + 1, list->end());
+    return l_.recoded(w, {});
+  }
+
+  void in_floats(const Result& result, const std::vector<double>& biases) {
+    const View w = weights_ ? l_.import(weights_->stored()) : computed_weights();
+    if (!weights_) weights_ = {{}, std::vector<double>(image_.filters, 1)};
+    weights_->biases = biases;
+    const FloatLayer layer = {image_, filter_.groups, scaling_of(l_, *weights_), result};
+    const View y = l_.place(result);
+    for (Index n = 0; n < images_; ++n)
+      layer.add(l_, x_.from(n * x_.size() / images_), w, y.from(n * y.size() / images_));
+  }
+
+  /// Gives false if the int8 kernels cannot compute the layer.
+  bool in_bytes(cpu::ByteRange range) {
+    const bool is_depthwise = filter_.groups > 1 && filter_.in_channels == 1;
+    const Index parts = is_depthwise ? 1 : filter_.groups;
+    const Index each = image_.filters / parts;
+    std::vector<std::shared_ptr<const Filters>> groups;
+    for (Index g = 0; g < parts; ++g) {
+      std::optional<Filters> filters = weights_->fixed_point(g * each, (g + 1) * each);
+      if (!filters) return false;
+      filters->in_zero = x_.coding.zero;
+      filters->out_zero = range.zero - 128;
+      groups.push_back(std::make_shared<Filters>(std::move(*filters)));
+    }
+    if (is_depthwise && filter_.out_channels > 1) {
+      x_ = l_.recoded({x_.buffer, x_.offset, x_.coding, {x_.size(), filter_.out_channels}, {1, 0}},
+                      x_.coding);
+      image_.in_step = image_.channels = image_.filters;
+    }
+    const View x = l_.in_arena({x_.buffer, x_.offset, x_.coding, {x_.size()}});
+    const View y = l_.place({node_.output()});
+    Image image = image_;
+    image.channels /= parts;
+    image.filters = each;
+    const bool is_row = image.taps() * image.y.size * image.x.size == 1 && !image.is_padded();
+    for (Index i = 0; i < images_ * parts; ++i) {
+      const Index n = i / parts;
+      const Index g = i % parts;
+      Step& step = l_.add_step(
+          is_depthwise ? "depthwise"
+          : is_row     ? "dense"
+                       : "conv",
+          y.from(n * y.size() / images_ + g * each).operand("out"),
+          {x.from(n * x.size() / images_ + g * image.channels).operand("in", Access::window)});
+      step.image = image;
+      step.filters = groups[g];
+      step.measure();
+    }
+    if (range.low > 0 || range.high < 255) clamp(y, range);
+    return true;
+  }
+
+  /// The kernels only saturate, so a narrower range takes a table.
+  void clamp(const View& y, cpu::ByteRange range) {
+    std::vector<std::int8_t> table(256);
+    for (int i = 0; i < 256; ++i)
+      table[i] = static_cast<std::int8_t>(std::clamp(i ^ 128, range.low, range.high) - 128);
+    look_up(l_, table, y, l_.place({node_.output()}));
+  }
+
+  Lowering& l_;
+  const Node& node_;
+  ops::Filter filter_;
+  std::optional<Weights> weights_;
+  Index images_ = 1;
+  Image image_;
+  View x_;
+};
+
+/// Of two computed stacks of matrices.
+void lower_product(Lowering& l, const Node& node) {
+  constexpr Index most_matrices = 4096;
+  const View a = l.dense(node.input(0));
+  View b = l.shaped(node.input(1));
+  for (Shape* list : {&b.shape, &b.strides}) std::swap(list->back(), list->end()[-2]);
+  b = l.recoded(b, {});
+  const Index filters = b.shape.end()[-2];
+  const Weights plain = {{}, std::vector<double>(filters, 1), std::vector<double>(filters)};
+  const FloatLayer layer = {rows_of(a.shape.end()[-2], a.shape.back(), filters), 1,
+                            scaling_of(l, plain), l.result_of(node.output())};
+  const View y = l.place(layer.result);
+  const Shape stack(y.shape.begin(), y.shape.end() - 2);
+  require(element_count(stack) <= most_matrices, "it multiplies over {} matrices", most_matrices);
+  Shape index(stack.size());
+  const auto matrix = [&](const View& x) {
+    const Shape steps = cpu::broadcast_strides({x.shape.begin(), x.shape.end() - 2}, stack);
+    const View one = {x.buffer, x.offset, x.coding, {x.shape.end()[-2], x.shape.back()}};
+    return one.from(one.size() *
+                    std::inner_product(index.begin(), index.end(), steps.begin(), Index{}));
+  };
+  do {
+    layer.add(l, matrix(a), matrix(b), matrix(y));
+  } while (skerry::advance(index, stack));
+}
+
+void lower_recurrence(Lowering& l, const Node& node) {
+  const View x = l.dense(node.input(0));
+  const Shape r = l.shape(node.input(2));
+  const auto [directions, rows, hidden] = std::tie(r[0], r[1], r[2]);
+  const Shape state = {directions, x.shape[1], hidden};
+  const auto floats = [&](const char* name, int i, const Shape& shape) {
+    const ValueId id = node.input(i);
+    return (id == no_value ? l.import(Tensor::zeros(DType::f32, shape)) : l.recoded(l.view(id), {}))
+        .operand(name);
+  };
+  const std::vector<Operand> in = {x.operand("in"),
+                                   floats("input_weights", 1, {}),
+                                   floats("state_weights", 2, {}),
+                                   floats("bias", 3, {directions, 2 * rows}),
+                                   floats("first_hidden", 5, state),
+                                   floats("first_cell", node.op == "LSTM" ? 6 : 5, state)};
+  const bool keeps_all = l.is_read(node.output(0));
+  const Index last_states = node.op == "LSTM" ? 2 : 1;
+  const Index size = element_count(state);
+  const View y = l.fresh({}, {last_states + (keeps_all ? x.shape[0] : 0), size});
+  for (std::size_t i = 0; i < node.outputs.size(); ++i) {
+    const View part = {y.buffer, 0, {}, l.shape(node.output(i))};
+    l.define(node.output(i), part.from((i == 0 ? last_states : static_cast<Index>(i) - 1) * size));
+  }
+  Step& step = l.add_step("recurrence", y.operand("out"), in);
+  step.scratch_bytes = 4 * (x.shape[2] + rows);
+  step.macs = x.shape[0] * x.shape[1] * directions * rows * (x.shape[2] + hidden);
+  step.arguments = {
+      argument("steps", {x.shape[0]}),
+      argument("batch", {x.shape[1]}),
+      argument("inputs", {x.shape[2]}),
+      argument("hidden", {hidden}),
+      argument("gates", {rows / hidden}),
+      argument("directions", {directions}),
+      argument("reverse", {node.attributes.text("direction", "") == "reverse" ? 1 : 0}),
+      argument("linear_before_reset", {node.attributes.flag("linear_before_reset") ? 1 : 0}),
+      argument("keeps_all", {keeps_all ? 1 : 0}),
+      argument("from", x.coding)};
+}
+
+}  // namespace
+
+bool lower_layer(Lowering& l, const Node& node) {
+  if (node.op == "skerry.IntegerConv") {
+    Layer(l, node).lower_integers();
+  } else if (node.op == "skerry.Conv") {
+    Layer(l, node).lower_floats();
+  } else if (node.op == "skerry.MatMul") {
+    lower_product(l, node);
+  } else if (node.op == "LSTM" || node.op == "GRU" || node.op == "RNN") {
+    lower_recurrence(l, node);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace skerry::cortex_m

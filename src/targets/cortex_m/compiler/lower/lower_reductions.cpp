@@ -1,0 +1,136 @@
+// Pools, reductions and Softmax.
+
+#include <algorithm>
+#include <cmath>
+
+#include "backends/cpu/plain/plain.h"
+#include "core/ops/common/expansions.h"
+#include "core/ops/common/window_attributes.h"
+#include "targets/cortex_m/compiler/lower/lowering.h"
+#include "targets/cortex_m/kernels/layers/pool.h"
+
+namespace skerry::cortex_m {
+namespace {
+
+/// More bytes than this could overflow their int32 sum.
+constexpr Index most_taps = Index{1} << 22;
+
+void add_pool(Lowering& l, Image image, int fold, const View& x, const View& y,
+              const Result& result) {
+  require(image.taps() <= most_taps, "its window has over {} elements", most_taps);
+  const bool of_bytes = fold == SK_MAXIMUM && x.coding.dtype == DType::i8 &&
+                        x.coding == result.stored && x.coding.scale > 0 &&
+                        !std::isfinite(result.low) && !std::isfinite(result.high);
+  Step& step = l.add_step(of_bytes ? "max_pool" : "pool", y.operand("out"),
+                          {x.operand("in", Access::window)});
+  image.in_size = x.coding.size();
+  image.out_size = y.coding.size();
+  step.image = image;
+  if (!of_bytes)
+    step.arguments = {argument("from", x.coding), result.argument(), argument("fold", {fold})};
+  step.measure();
+}
+
+void lower_pool(Lowering& l, const Node& node) {
+  using cpu::Pooling;
+  const auto pooling = static_cast<Pooling>(node.attributes.integer("pooling"));
+  const int fold = pooling == Pooling::maximum   ? SK_MAXIMUM
+                   : pooling == Pooling::average ? SK_AVERAGE
+                                                 : SK_PADDED_AVERAGE;
+  const View x = l.dense(node.input(0));
+  const Image image = image_of(node.attributes, x.shape, node.attributes.ints("kernel_shape"));
+  const Result result = l.result_of(node.output());
+  const View y = l.place(result);
+  for (Index n = 0; n < x.shape[0]; ++n)
+    add_pool(l, image, fold, x.from(n * x.strides[0]), y.from(n * y.strides[0]), result);
+}
+
+Ints reduced_axes(const ops::Operands& io) {
+  const Attributes& a = io.node().attributes;
+  Ints axes = io.node().op.starts_with("Arg") ? Ints{a.integer("axis", 0)}
+              : io.has(1)                     ? io.ints(1)
+                                              : Ints();
+  if (axes.empty() && !a.flag("noop_with_empty_axes")) axes = ops::axes_between(0, io.rank(0));
+  axes = ops::normalize_axes(axes, io.rank(0));
+  std::ranges::sort(axes);
+  return axes;
+}
+
+/// `axes` without those of size 1, which would each cost a pass. But those that lie between two
+/// others join them into one run.
+Ints axes_worth_folding(const Ints& axes, const Shape& shape) {
+  Ints kept;
+  for (const Index axis : axes) {
+    if (shape[axis] == 1) continue;
+    const Index next = kept.empty() ? axis : kept.back() + 1;
+    const bool joins = element_count(shape, static_cast<int>(next), static_cast<int>(axis)) == 1;
+    for (Index i = joins ? next : axis; i <= axis; ++i) kept.push_back(i);
+  }
+  return kept.empty() && !axes.empty() ? Ints{axes[0]} : kept;
+}
+
+/// One pool for each run of neighbouring axes.
+void lower_fold(Lowering& l, const Node& node, int fold) {
+  const DType dtype = l.dtype(node.input(0));
+  require(is_float(dtype) || (fold >= SK_MAXIMUM && bits_of(dtype) <= 16),
+          "the target has no arithmetic on {}", dtype);
+  require(!node.attributes.flag("select_last_index"), "the target picks only the first extreme");
+  View x = l.dense(node.input(0));
+  const Ints axes = axes_worth_folding(reduced_axes({node, l.facts}), x.shape);
+  if (axes.empty()) l.define(node.output(), x);
+  for (std::size_t i = 0; i < axes.size();) {
+    const auto first = static_cast<int>(axes[i]);
+    int end = first;
+    for (; i < axes.size() && axes[i] == end; ++i) ++end;
+    const Index outer = element_count(x.shape, 0, first);
+    const Index count = element_count(x.shape, first, end);
+    const Index inner = x.size() / outer / count;
+    Shape shape = x.shape;
+    std::fill(shape.begin() + first, shape.begin() + end, 1);
+    const Result result = i == axes.size() ? l.result_of(node.output()) : Result();
+    const View y = i == axes.size() ? l.place(result) : l.fresh({}, shape);
+    add_pool(l, {{.size = outer, .out = outer}, {.size = count, .kernel = count}, inner, inner},
+             fold, x, y, result);
+    x = y;
+  }
+}
+
+void lower_softmax(Lowering& l, const Node& node) {
+  const View x = l.dense(node.input(0));
+  const Result result = l.result_of(node.output());
+  l.add_step("softmax", l.place(result).operand("out"), {x.operand("in", Access::stream)})
+      .arguments = {argument("rows", {x.size() / x.shape.back()}),
+                    argument("columns", {x.shape.back()}), argument("from", x.coding),
+                    result.argument()};
+}
+
+}  // namespace
+
+Image image_of(const Attributes& window, const Shape& x, const Ints& kernel) {
+  const Dims dims = to_dims(x);
+  cpu::Window slides = ops::WindowAttributes(window).window(
+      std::span(dims).subspan(1, kernel.size()), to_dims(kernel));
+  // One axis runs down the image, so that bands cut it.
+  slides.resize(2);
+  return {slides[0], slides[1], x.back(), x.back()};
+}
+
+bool lower_reduction(Lowering& l, const Node& node) {
+  static const std::map<std::string, int> folds = {
+      {"ReduceSum", SK_SUM},      {"ReduceMean", SK_AVERAGE}, {"ReduceProd", SK_PRODUCT},
+      {"ReduceMax", SK_MAXIMUM},  {"ReduceMin", SK_MINIMUM},  {"ArgMax", SK_ARG_MAXIMUM},
+      {"ArgMin", SK_ARG_MINIMUM},
+  };
+  if (const auto fold = folds.find(node.op); fold != folds.end()) {
+    lower_fold(l, node, fold->second);
+  } else if (node.op == "skerry.Pool") {
+    lower_pool(l, node);
+  } else if (node.op == "Softmax") {
+    lower_softmax(l, node);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace skerry::cortex_m

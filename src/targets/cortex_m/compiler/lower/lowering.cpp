@@ -1,0 +1,189 @@
+#include "targets/cortex_m/compiler/lower/lowering.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "backends/cpu/schedule/strided_loop.h"
+#include "core/base/convert.h"
+#include "core/ops/common/elementwise.h"
+#include "core/ops/registry.h"
+#include "targets/cortex_m/kernels/tensor/map.h"
+
+namespace skerry::cortex_m {
+
+Argument Result::argument() const {
+  Argument to = cortex_m::argument("to", stored);
+  const bool clamps = std::isfinite(low) || std::isfinite(high);
+  const float most = clamps ? std::numeric_limits<float>::max() : 0;
+  to.words.insert(to.words.end(),
+                  {clamps ? 1 : 0, clamps ? std::max(low, -most) : 0.0F, std::min(high, most)});
+  return to;
+}
+
+Lowering::Lowering(Graph& graph, const ops::Host& host)
+    : graph(graph), host(host), facts(graph), wiring_(graph), absorbed_(graph.nodes.size()) {}
+
+bool Lowering::start(const Node& node) {
+  name_ = node.name;
+  label_ = node.attributes.text("label", node.op.substr(node.op.starts_with("skerry.") ? 7 : 0));
+  return !absorbed_[&node - graph.nodes.data()];
+}
+
+Shape Lowering::shape(ValueId id) const {
+  const Type& type = graph.values[id].type;
+  require(type.concrete(), "a shape depends on the data, but the target's are fixed");
+  return to_shape(*type.dims);
+}
+
+const Tensor* Lowering::constant(ValueId id) { return id == no_value ? nullptr : facts.value(id); }
+
+std::optional<float> Lowering::scalar(ValueId id) {
+  const Tensor* value = constant(id);
+  if (value == nullptr || value->size() != 1) return std::nullopt;
+  return static_cast<float>(to_doubles(*value)[0]);
+}
+
+const Node* Lowering::sole_reader(ValueId id) const {
+  const Node* reader = wiring_.sole_reader(id);
+  return reader != nullptr && !reader->deferred ? reader : nullptr;
+}
+
+void Lowering::absorb(const Node& node) {
+  absorbed_[&node - graph.nodes.data()] = true;
+  if (!node.op.starts_with("skerry.")) label_ += "+" + node.op;
+}
+
+View Lowering::view(ValueId id) {
+  if (!has_view(id)) define(id, import(*constant(id)));
+  return views_.at(id);
+}
+
+View Lowering::shaped(ValueId id) {
+  const std::optional<View> x = view(id).as(shape(id));
+  return x ? *x : dense(id);
+}
+
+View Lowering::dense(ValueId id) {
+  const View x = view(id);
+  define(id, *recoded(x, x.coding).as(shape(id)));
+  return view(id);
+}
+
+View Lowering::in_arena(const View& x) {
+  if (!program.in_flash(x.buffer)) return x;
+  View y = fresh(x.coding, x.shape);
+  copy(x, y);
+  return y;
+}
+
+View Lowering::recoded(const View& x, const Coding& coding) {
+  if (x.coding == coding && x.is_dense()) return x;
+  View y = fresh(coding, x.shape);
+  x.coding == coding ? copy(x, y) : map(SK_IDENTITY, {x}, y, {no_value, coding});
+  return y;
+}
+
+View Lowering::fresh(const Coding& coding, Shape shape) {
+  require(element_count(shape) > 0, "it has an empty tensor");
+  return {program.add_buffer(element_count(shape) * coding.size()), 0, coding, std::move(shape)};
+}
+
+View Lowering::import(const Tensor& values) {
+  require(values.size() > 0, "it has an empty tensor");
+  const Coding coding = coding_of(values.dtype());
+  std::vector<double> numbers = to_doubles(values);
+  for (double& number : numbers) {
+    number += coding.zero;
+    require(coding.dtype != DType::i32 || numeric_cast<std::int32_t>(number) == number,
+            "the constant {} does not fit 32 bits", number);
+  }
+  const Tensor stored = converted(Tensor::of({values.size()}, numbers), coding.dtype);
+  return {program.add_constant("", stored).buffer, 0, coding, values.shape()};
+}
+
+Result Lowering::result_of(ValueId y) {
+  Result result = {y, coding_of(dtype(y))};
+  while (const Node* node = dtype(result.id) == DType::f32 ? sole_reader(result.id) : nullptr) {
+    if (node->input(0) != result.id) break;
+    if (node->op == "Relu" || node->op == "Clip") {
+      const auto op = ops::make_operator(*node);
+      const auto f = dynamic_cast<const ops::Activator&>(*op).activation({*node, facts});
+      if (!f || !(f->alpha <= f->beta)) break;
+      result.low = std::clamp(result.low, f->alpha, f->beta);
+      result.high = std::clamp(result.high, f->alpha, f->beta);
+    } else if (const std::optional<Coding> coding = coding_after(*this, *node)) {
+      result.stored = *coding;
+    } else {
+      break;
+    }
+    absorb(*node);
+    result.id = node->output();
+  }
+  return result;
+}
+
+View Lowering::place(const Result& result) {
+  View y = fresh(coding_of(dtype(result.id)), shape(result.id));
+  define(result.id, y);
+  return y;
+}
+
+Step& Lowering::add_step(std::string kernel, Operand out, std::vector<Operand> in) {
+  return program.steps.emplace_back(
+      Step{name_, label_, std::move(kernel), std::move(out), std::move(in)});
+}
+
+void Lowering::copy(const View& from, const View& to) {
+  Shape shape = from.shape;
+  std::vector<Shape> strides = {to.strides, from.strides};
+  Index run = 1;
+  while (!shape.empty() && (shape.back() == 1 || (strides[0][shape.size() - 1] == run &&
+                                                  strides[1][shape.size() - 1] == run))) {
+    run *= shape.back();
+    shape.pop_back();
+  }
+  for (Shape& steps : strides) {
+    for (Index& step : steps) step *= from.coding.size();
+  }
+  for (const auto& [sizes, steps, starts] : loops_over(shape, strides)) {
+    Step& step = add_step("copy", to.operand("out"), {from.operand("in")});
+    step.out.offset += starts[0];
+    step.in[0].offset += starts[1];
+    step.arguments = {argument("sizes", sizes), argument("out_strides", steps[0]),
+                      argument("in_strides", steps[1]),
+                      argument("run", {run * from.coding.size()})};
+  }
+}
+
+void Lowering::map(int function, const std::vector<View>& operands, const View& out,
+                   const Result& result) {
+  constexpr std::array names = {"x", "y", "z"};
+  std::vector<View> all = operands;
+  all.resize(names.size(), operands[0]);
+  std::vector<Shape> strides = {out.strides};
+  for (const View& x : all) {
+    Shape& steps = strides.emplace_back(out.shape.size() - x.shape.size());
+    for (std::size_t axis = 0; axis < x.shape.size(); ++axis)
+      steps.push_back(x.shape[axis] == 1 ? 0 : x.strides[axis]);
+  }
+  const std::vector<Loops> calls = loops_over(out.shape, strides);
+  for (const auto& [sizes, steps, starts] : calls) {
+    Step& step = add_step("map", out.operand("out"), {});
+    step.out.offset += starts[0] * out.coding.size();
+    step.arguments = {argument("sizes", sizes)};
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      const bool streams = calls.size() == 1 && steps[i + 1] == steps[0];
+      step.in.push_back(all[i].operand(names[i], streams ? Access::stream : Access::any));
+      step.in.back().offset += starts[i + 1] * all[i].coding.size();
+      step.arguments.push_back(argument(format("{}_strides", names[i]), steps[i + 1]));
+    }
+    for (std::size_t i = 0; i < all.size(); ++i)
+      step.arguments.push_back(argument(format("{}_coding", names[i]), all[i].coding));
+    step.arguments.insert(step.arguments.end(),
+                          {result.argument(), argument("function", {function}),
+                           argument("operands", {std::ssize(operands)})});
+  }
+}
+
+}  // namespace skerry::cortex_m

@@ -1,0 +1,111 @@
+#pragma once
+
+// From a prepared graph to a program. A function that lowers a node throws `Error`, with the
+// reason, if the target cannot run it.
+
+#include <limits>
+#include <map>
+
+#include "backends/cpu/simd/integer_kernels.h"
+#include "core/ops/operator.h"
+#include "targets/common/refusal.h"
+#include "targets/common/wiring.h"
+#include "targets/cortex_m/compiler/lower/view.h"
+
+namespace skerry::cortex_m {
+
+/// How a kernel that computes in float stores a value, with the nodes that it does on the way.
+struct Result {
+  ValueId id = no_value;  ///< The last of them gives this value
+  Coding stored;
+  float low = -std::numeric_limits<float>::infinity();
+  float high = std::numeric_limits<float>::infinity();
+
+  /// As the members of `sk_result`.
+  Argument argument() const;
+};
+
+class Lowering {
+ public:
+  Lowering(Graph& graph, const ops::Host& host);
+
+  Graph& graph;
+  const ops::Host& host;
+  ops::GraphFacts facts;
+  Program program;
+
+  /// Steps get its name from here on. False if an earlier step did its work.
+  bool start(const Node& node);
+
+  Shape shape(ValueId id) const;
+  DType dtype(ValueId id) const { return graph.values[id].type.dtype; }
+  const Tensor* constant(ValueId id);
+  std::optional<float> scalar(ValueId id);
+  const Node* producer(ValueId id) const { return wiring_.producer(id); }
+
+  /// The one node that reads `id`, unless that is an output too.
+  const Node* sole_reader(ValueId id) const;
+  bool is_read(ValueId id) const { return wiring_.uses(id) > 0; }
+
+  /// Has the present step do the work of a later node.
+  void absorb(const Node& node);
+
+  bool has_view(ValueId id) const { return views_.contains(id); }
+  void define(ValueId id, View view) { views_[id] = std::move(view); }
+
+  // These give a value, and copy it first if it is not so already.
+  View view(ValueId id);
+  View shaped(ValueId id);  ///< With its own shape
+  View dense(ValueId id);   ///< The same, without gaps
+  View in_arena(const View& x);
+  View recoded(const View& x, const Coding& coding);  ///< Dense too
+
+  View fresh(const Coding& coding, Shape shape);
+  View import(const Tensor& values);
+
+  /// Absorbs the clamps and the quantization that follow `y`.
+  Result result_of(ValueId y);
+
+  /// Fresh memory for a result, which its value is then a view of.
+  View place(const Result& result);
+
+  Step& add_step(std::string kernel, Operand out, std::vector<Operand> in);
+  void copy(const View& from, const View& to);
+
+  /// `function` is one of targets/cortex_m/kernels/tensor/map.h. The operands broadcast to `out`, which is dense.
+  void map(int function, const std::vector<View>& operands, const View& out, const Result& result);
+
+ private:
+  Wiring wiring_;
+  std::vector<bool> absorbed_;
+  std::map<ValueId, View> views_;
+  std::string name_;
+  std::string label_;
+};
+
+/// The coding that a skerry.Quantize stores, if it has one for the whole tensor.
+std::optional<Coding> coding_after(Lowering& l, const Node& quantize);
+
+/// Whether a skerry.Lookup only turns signed bytes into unsigned ones, or the reverse.
+bool keeps_bytes(Lowering& l, const Node& lookup);
+
+/// For a kernel that computes steps of that range, without its zero point.
+Result result_in(cpu::ByteRange range, ValueId id);
+
+/// `table` is by the bits of `x`, which is dense.
+void look_up(Lowering& l, const std::vector<std::int8_t>& table, const View& x, const View& y);
+
+/// From channels-last images of shape `x`. `kernel` has a size for each of their one or two axes.
+Image image_of(const Attributes& window, const Shape& x, const Ints& kernel);
+
+// Each gives false if the node's operator is none of its own.
+bool lower_layer(Lowering& l, const Node& node);
+bool lower_reduction(Lowering& l, const Node& node);
+bool lower_elementwise(Lowering& l, const Node& node);
+bool lower_movement(Lowering& l, const Node& node);
+
+/// The program is whole only if there are no `refusals`.
+Program lower(Graph& graph, const ModelInfo& info, const ops::Host& host,
+              std::vector<Refusal>& refusals);
+
+}  // namespace skerry::cortex_m

@@ -1,0 +1,137 @@
+#include "targets/cortex_m/compiler/lower/prepare.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "core/passes/lower/channels_last.h"
+#include "core/passes/match.h"
+#include "core/passes/quantized/integers.h"
+#include "core/passes/rules.h"
+#include "train/autodiff/unroll.h"
+
+namespace skerry::cortex_m {
+namespace {
+
+using namespace passes;
+
+/// Marks the recurrent layers that the kernel covers. The others are unrolled.
+void keep_recurrences_whole(Graph& graph) {
+  const std::map<std::string, Strings> usual = {
+      {"RNN", {"Tanh"}}, {"GRU", {"Sigmoid", "Tanh"}}, {"LSTM", {"Sigmoid", "Tanh", "Tanh"}}};
+  for (Node& node : graph.nodes) {
+    const auto functions = usual.find(node.op);
+    if (functions == usual.end()) continue;
+    const Attributes& a = node.attributes;
+    bool is_usual = !a.has("clip") && !a.flag("input_forget") && !a.flag("layout") &&
+                    node.input(4) == no_value && node.input(7) == no_value;
+    for (std::size_t i = 0; const std::string& name : a.texts("activations"))
+      is_usual = is_usual && name == functions->second[i++ % functions->second.size()];
+    if (is_usual) node.attributes.set({"whole", 1});
+  }
+}
+
+Vars spell_out(Rewriter& r, const Node& node) {
+  if (node.op == "skerry.Recurrence") return training::unroll(r, node);
+  if (node.op != "LayerNormalization") return {};
+  const Var deviation = r.in(node, 0) - reduce("ReduceMean", r.in(node, 0), {-1});
+  const Var variance = reduce("ReduceMean", deviation * deviation, {-1});
+  const Var y =
+      deviation / call("Sqrt", {variance + node.attributes.real("epsilon", 1e-5F)}) * r.in(node, 1);
+  return {r.in(node, 2) ? y + r.in(node, 2) : y};
+}
+
+/// An average has a kernel of its own here, which needs no weights.
+Vars lower_weighted(Rewriter& r, const Node& node) {
+  return node.op == "AveragePool" ? Vars() : lower_quantized_layer(r, node);
+}
+
+/// Brings a transposition next to the input that it is of, so that the caller can do it.
+Vars transpose_integers(Rewriter& r, const Node& node) {
+  const Node* source = node.op == "Transpose" ? r.sole_producer(r.in(node, 0)) : nullptr;
+  if (source == nullptr || (source->op != "Cast" && source->op != "skerry.Dequantize")) return {};
+  Vars inputs = r.inputs_of(*source);
+  for (const Var parameter : std::span(inputs).subspan(1)) {
+    if (parameter && parameter.rank() > 0) return {};
+  }
+  inputs[0] = transpose(inputs[0], perm_of(r, node));
+  return rebuild(r, *source, inputs, source->attributes);
+}
+
+constexpr int no_filters = -1;
+
+/// For each value that only layers read, as their weights: the axis that counts their filters.
+std::map<ValueId, int> filter_axes(const Graph& graph) {
+  std::map<ValueId, int> axes;
+  for (const Node& node : graph.nodes) {
+    const int rank = node.input(1) == no_value ? 0 : graph.values[node.input(1)].type.rank();
+    int axis = node.op == "Conv" && rank <= 4 ? 0 : no_filters;
+    if ((node.op == "Gemm" || node.op == "MatMul") && rank == 2)
+      axis = node.attributes.flag("transB") ? 0 : 1;
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      int& known = axes.try_emplace(node.inputs[i], axis).first->second;
+      if (i != 1 || known != axis) known = no_filters;
+    }
+  }
+  return axes;
+}
+
+bool is_image(const Type& type) { return type.rank() == 3 || type.rank() == 4; }
+
+/// Replaces each input that is an image by one with its channels last, or else first again.
+void move_channels_of_inputs(Graph& graph, bool last) {
+  for (ValueId& id : graph.inputs) {
+    Value outer = graph.values[id];
+    if (!is_image(outer.type)) continue;
+    const Dims dims = *outer.type.dims;
+    const Ints to_last = to_channels_last(outer.type.rank());
+    const Ints perm = last ? to_last : inverse(to_last);
+    Dims& moved = outer.type.dims.emplace();
+    for (const Index axis : perm) moved.push_back(dims[axis]);
+    const ValueId inner = std::exchange(id, graph.add_value(outer));
+    graph.values[inner].role = Role::computed;
+    graph.nodes.insert(
+        graph.nodes.begin(),
+        {"Transpose", outer.name, newest_opset, {id}, {inner}, {{"perm", inverse(perm)}}});
+  }
+}
+
+}  // namespace
+
+void prepare(Graph& graph, const ops::Host& host) {
+  const Settings settings = {.host = host, .packs = false};
+  keep_weights_quantized(graph, 16);
+  keep_recurrences_whole(graph);
+  Rewriter rewriter(graph, settings);
+  rewriter.sweep(first_of<simplify>);
+  rewriter.sweep(first_of<lower_weighted, lower_between_layers>);
+
+  const std::map<ValueId, int> axes = filter_axes(graph);
+  rewriter.sweep([&](Rewriter& r, const Node& node) {
+    const auto axis = stays_quantized(node) ? axes.find(node.output()) : axes.end();
+    const auto is_by_filter = [&](int i) {
+      return r.in(node, i).is_constant() && runs_along(r.in(node, i), r.in(node, 0), axis->second);
+    };
+    const bool stays =
+        axis != axes.end() && axis->second != no_filters && is_by_filter(1) && is_by_filter(2);
+    return stays ? Vars() : fold_kept_weights(r, node);
+  });
+  rewriter.sweep(first_of<simplify, recognize>);
+  rewriter.sweep(first_of<spell_out>);
+  rewriter.sweep(first_of<fold_into_layers, sink_transposes>);
+  rewriter.sweep(first_of<passes::lower, sink_transposes>);
+  rewriter.sweep(first_of<fuse_requantization, transpose_integers>);
+}
+
+bool has_image_input(const Graph& graph) {
+  return std::ranges::any_of(graph.inputs,
+                             [&](ValueId id) { return is_image(graph.values[id].type); });
+}
+
+void prepare_channels_last(Graph& graph, const ops::Host& host) {
+  move_channels_of_inputs(graph, true);
+  prepare(graph, host);
+  move_channels_of_inputs(graph, false);
+}
+
+}  // namespace skerry::cortex_m

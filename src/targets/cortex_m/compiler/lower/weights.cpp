@@ -1,0 +1,87 @@
+#include "targets/cortex_m/compiler/lower/weights.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/convert.h"
+#include "core/ops/lowered/lowered.h"
+#include "core/passes/quantized/integers.h"
+
+namespace skerry::cortex_m {
+namespace {
+
+template <class T>
+bool all_fit(const std::vector<double>& values) {
+  return std::ranges::all_of(values, [](double x) { return numeric_cast<T>(x) == x; });
+}
+
+}  // namespace
+
+Tensor Weights::stored() const {
+  std::vector<double> all;
+  for (const std::vector<double>& filter : filters)
+    all.insert(all.end(), filter.begin(), filter.end());
+  const DType dtype = all_fit<std::int8_t>(all)    ? DType::i8
+                      : all_fit<std::int16_t>(all) ? DType::i16
+                                                   : DType::f32;
+  return converted(Tensor::of({std::ssize(all)}, all), dtype);
+}
+
+std::optional<Filters> Weights::fixed_point(Index first, Index end) const {
+  Filters result;
+  for (Index f = first; f < end; ++f) {
+    if (!all_fit<std::int8_t>(filters[f])) return std::nullopt;
+    std::vector<std::int8_t>& weights = result.weights.emplace_back(filters[f].size());
+    double multiplier = std::round(std::ldexp(factors[f], 32));
+    double bias = biases[f];
+    double reach = 0;
+    for (std::size_t i = 0; i < weights.size() && multiplier != 0; ++i) {
+      weights[i] = static_cast<std::int8_t>(filters[f][i]);
+      reach += 512 * std::abs(filters[f][i]);  // With room for zero points and folded channels
+    }
+    if (reach == 0) {
+      multiplier = 0x1p24;
+      bias = std::clamp(std::nearbyint(bias), -512.0, 512.0);
+    }
+    // In units of the rounded multiplier, so that a large bias loses nothing to that rounding.
+    bias = std::round(std::ldexp(bias, 32) / multiplier);
+    if (!(std::abs(multiplier) < 0x1p31 && std::abs(bias) + reach < 0x1p31)) return std::nullopt;
+    result.multipliers.push_back(static_cast<Index>(multiplier));
+    result.biases.push_back(static_cast<Index>(bias));
+  }
+  return result;
+}
+
+std::optional<Weights> weights_of(Lowering& l, const Node& layer) {
+  const Node* source = l.producer(layer.input(1));
+  const bool is_kept = source != nullptr && passes::stays_quantized(*source);
+  const Tensor* tensor = l.constant(is_kept ? source->input(0) : layer.input(1));
+  if (tensor == nullptr) return std::nullopt;
+  const ops::Filter filter = ops::Filter::read(layer.attributes);
+  const Index count = filter.groups * filter.out_channels;
+  const Index taps = element_count(filter.kernel);
+  const Index depth = taps * filter.in_channels;
+
+  const Ints listed = layer.attributes.ints("weight_zeros");
+  std::vector<double> zeros(listed.begin(), listed.end());
+  Weights weights = {{}, {1}, std::vector<double>(count)};
+  if (is_kept) {
+    weights.factors = to_doubles(*l.constant(source->input(1)));
+    zeros = to_doubles(*l.constant(source->input(2)));
+  }
+  weights.factors.resize(count, double{weights.factors[0]});
+  zeros.resize(count, zeros.empty() ? 0 : double{zeros[0]});
+
+  const std::vector<double> values = to_doubles(*tensor);
+  const bool filters_last = layer.attributes.flag("filter_axis");
+  for (Index f = 0; f < count; ++f) {
+    std::vector<double>& row = weights.filters.emplace_back(depth);
+    for (Index i = 0; i < depth; ++i) {
+      row[i % taps * filter.in_channels + i / taps] =
+          values[filters_last ? i * count + f : f * depth + i] - zeros[f];
+    }
+  }
+  return weights;
+}
+
+}  // namespace skerry::cortex_m

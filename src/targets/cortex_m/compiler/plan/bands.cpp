@@ -1,0 +1,206 @@
+#include "targets/cortex_m/compiler/plan/bands.h"
+
+#include <algorithm>
+#include <map>
+
+#include "core/base/interrupt.h"
+#include "targets/cortex_m/compiler/plan/arena.h"
+
+namespace skerry::cortex_m {
+namespace {
+
+// How far the search goes. Past these, halos make bands cost far more than they save.
+constexpr int most_regions = 3;
+constexpr int farthest_from_peak = 8;
+constexpr Index most_bands = 16;
+
+/// Unasked, bands are not worth their steps in flash for less RAM than this.
+constexpr Index least_saving = 4096;
+
+/// Steps `first` to `last`, in that many bands.
+struct Region {
+  int first;
+  int last;
+  Index bands;
+};
+
+struct Lines {
+  Index begin;
+  Index end;
+};
+
+bool reads_by_line(const Operand& operand, const Step& reader, const Step& writer) {
+  const Image& in = *reader.image;
+  const Image& out = *writer.image;
+  return operand.access != Access::any && operand.begin == 0 && operand.end == writer.out.end &&
+         in.y.size == out.y.out && in.in_step == in.channels;
+}
+
+/// Whether only the last step's output is needed outside, and the others are read by the line.
+bool can_band(const Program& program, int first, int last) {
+  for (int s = first; s <= last; ++s) {
+    const Step& step = program.steps[s];
+    if (!step.image || step.is_band || step.kernel == "dense" || !program.is_whole(step.out) ||
+        step.image->out_step != step.image->filters) {
+      return false;
+    }
+  }
+  for (int s = first; s < last; ++s) {
+    const Step& writer = program.steps[s];
+    if (std::ranges::count(program.outputs, writer.out.buffer, &Program::End::buffer) > 0)
+      return false;
+    for (int r = s + 1; r < std::ssize(program.steps); ++r) {
+      for (const Operand& operand : program.steps[r].in) {
+        if (operand.buffer != writer.out.buffer) continue;
+        if (r > last || !reads_by_line(operand, program.steps[r], writer)) return false;
+      }
+    }
+  }
+  return true;
+}
+
+/// What `out` needs of the input, padding included.
+Lines source_of(const cpu::WindowAxis& y, Lines out) {
+  return {out.begin * y.stride - y.pad_begin, (out.end - 1) * y.stride - y.pad_begin + reach(y)};
+}
+
+Lines within(Lines lines, Index size) {
+  return {std::max<Index>(lines.begin, 0), std::min(lines.end, size)};
+}
+
+/// Adds the steps that make those lines of the region's output. False if one would be empty.
+bool add_band(Program& program, std::span<const Step> region, Lines result,
+              const std::string& remark) {
+  std::map<int, Lines> needed = {{region.back().out.buffer, result}};
+  for (auto step = region.rbegin(); step != region.rend(); ++step) {
+    if (!needed.contains(step->out.buffer)) return false;
+    const cpu::WindowAxis& y = step->image->y;
+    const Lines lines = within(source_of(y, needed[step->out.buffer]), y.size);
+    if (lines.begin >= lines.end) return false;
+    for (const Operand& operand : step->in) {
+      Lines& all = needed.try_emplace(operand.buffer, lines).first->second;
+      all = {std::min(all.begin, lines.begin), std::max(all.end, lines.end)};
+    }
+  }
+  std::map<int, int> parts;  // The buffer that has this band's lines of a whole one
+  for (const Step& whole : region) {
+    Step step = whole;
+    Image& image = *step.image;
+    const Lines out = needed[whole.out.buffer];
+    const Lines wanted = source_of(image.y, out);
+    const Lines in = within(wanted, image.y.size);
+    for (Operand& operand : step.in) {
+      if (operand.access == Access::any) continue;
+      const bool is_part = parts.contains(operand.buffer);
+      const Index line = in.begin - (is_part ? needed[operand.buffer].begin : 0);
+      operand.offset += line * image.x.size * image.in_step * image.in_size;
+      if (is_part) operand.buffer = parts[operand.buffer];
+    }
+    const Index line_bytes = image.x.out * image.out_step * image.out_size;
+    if (&whole == &region.back()) {
+      step.out.offset = out.begin * line_bytes;
+    } else {
+      step.out.buffer = program.add_buffer((out.end - out.begin) * line_bytes);
+      parts[whole.out.buffer] = step.out.buffer;
+    }
+    step.macs = step.macs / image.y.out * (out.end - out.begin);
+    image.y.pad_begin = in.begin - wanted.begin;
+    image.y.pad_end = std::min(wanted.end - in.end, image.y.pad_end);
+    image.y.size = in.end - in.begin;
+    image.y.out = out.end - out.begin;
+    step.label += remark;
+    step.is_band = true;
+    step.measure();
+    program.steps.push_back(std::move(step));
+  }
+  return true;
+}
+
+std::optional<Program> banded(const Program& program, const Region& region) {
+  const std::span steps = program.steps;
+  const Index lines = steps[region.last].image->y.out;
+  if (region.bands > lines) return std::nullopt;
+  Program result = {program.inputs,
+                    program.outputs,
+                    program.buffers,
+                    {steps.begin(), steps.begin() + region.first}};
+  for (Index band = 0; band < region.bands; ++band) {
+    if (!add_band(result, steps.subspan(region.first, region.last + 1 - region.first),
+                  {band * lines / region.bands, (band + 1) * lines / region.bands},
+                  format(", band {} of {}", band + 1, region.bands))) {
+      return std::nullopt;
+    }
+  }
+  result.steps.insert(result.steps.end(), steps.begin() + region.last + 1, steps.end());
+  return result;
+}
+
+/// Regions, each of which applies to the program that the earlier ones leave.
+struct Choice {
+  std::vector<Region> regions;
+  Index bytes;
+  Index macs;
+  Index steps;
+};
+
+Program applied(Program program, const Choice& choice) {
+  for (const Region& region : choice.regions) program = *banded(program, region);
+  return program;
+}
+
+/// Adds the choices that extend `base` by a region around its peak.
+void extend(const Program& original, const Choice& base, std::vector<Choice>& choices) {
+  const Program program = applied(original, base);
+  const Ints use = place_buffers(program, Effort::quick).use();
+  const auto peak = static_cast<int>(std::ranges::max_element(use) - use.begin());
+  const int end = std::min(peak + farthest_from_peak + 1, static_cast<int>(use.size()));
+  for (int first = std::max(peak - farthest_from_peak, 0); first <= peak && first < end; ++first) {
+    for (int last = std::max(peak, first + 1); last < end; ++last) {
+      if (!can_band(program, first, last)) continue;
+      for (Index bands = 2; bands <= most_bands; bands *= 2) {
+        check_interrupt();
+        const std::optional<Program> candidate = banded(program, {first, last, bands});
+        if (!candidate) continue;
+        choices.push_back({base.regions, place_buffers(*candidate, Effort::quick).bytes,
+                           candidate->macs(), std::ssize(candidate->steps)});
+        choices.back().regions.push_back({first, last, bands});
+      }
+    }
+  }
+}
+
+/// The smallest arena for at most that much work. Of those that come close to it, the least work.
+Choice smallest(const std::vector<Choice>& choices, Index most_macs, int slack_percent) {
+  Index least = choices[0].bytes;
+  for (const Choice& c : choices) least = c.macs <= most_macs ? std::min(least, c.bytes) : least;
+  return std::ranges::min(choices, {}, [&](const Choice& c) {
+    const bool is_out = c.macs > most_macs || c.bytes * 100 > least * (100 + slack_percent);
+    return std::tuple(is_out, c.macs, c.steps);
+  });
+}
+
+}  // namespace
+
+Program with_bands(const Program& program, std::optional<Index> most_bytes) {
+  const Index plain = place_buffers(program, Effort::thorough).bytes;
+  if (most_bytes && plain <= *most_bytes) return program;
+  const Index most_macs = most_bytes ? max_elements : program.macs() + program.macs() / 10;
+  std::vector<Choice> choices = {{{}, plain, program.macs(), std::ssize(program.steps)}};
+  for (std::size_t round = 0; round < most_regions; ++round) {
+    const Choice base = smallest(choices, most_macs, 2);
+    if (base.regions.size() < round) break;
+    extend(program, base, choices);
+  }
+  if (!most_bytes) {
+    const Choice best = smallest(choices, most_macs, 2);
+    return plain - best.bytes >= std::max(plain / 4, least_saving) ? applied(program, best)
+                                                                   : program;
+  }
+  const Choice cheapest = std::ranges::min(choices, {}, [&](const Choice& c) {
+    return std::tuple(c.bytes > *most_bytes, c.macs, c.steps);
+  });
+  return applied(program,
+                 cheapest.bytes <= *most_bytes ? cheapest : smallest(choices, most_macs, 0));
+}
+
+}  // namespace skerry::cortex_m

@@ -1,0 +1,228 @@
+// A channel is dead if each layer that reads it has only zeros for it, or can take it into its bias
+// because it is the same number for all inputs and pixels. No result changes.
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <utility>
+
+#include "targets/cortex_m/compiler/plan/arena.h"
+#include "targets/cortex_m/compiler/plan/emulator.h"
+
+namespace skerry::cortex_m {
+namespace {
+
+using Flags = std::vector<bool>;
+
+bool mixes_channels(const Step& step) { return step.kernel == "conv" || step.kernel == "dense"; }
+
+bool keeps_channels(const Step& step) {
+  return step.image && step.kernel != "float_conv" && !mixes_channels(step);
+}
+
+/// Buffers whose channels correspond, as before and after a depthwise layer, form one space.
+class Spaces {
+ public:
+  explicit Spaces(const Program& program) : leaders_(program.buffers.size()) {
+    std::iota(leaders_.begin(), leaders_.end(), 0);
+    for (const Step& step : program.steps) {
+      for (const Operand& in : step.in) {
+        if (keeps_channels(step) && in.access != Access::any)
+          leaders_[of(in.buffer)] = of(step.out.buffer);
+      }
+    }
+    for (const Step& step : program.steps) {
+      const bool is_plain = (mixes_channels(step) || keeps_channels(step)) &&
+                            step.image->out_step == step.image->filters &&
+                            program.is_whole(step.out);
+      const Index count = is_plain ? step.image->filters : 0;
+      Index& known = channels_.try_emplace(of(step.out.buffer), count).first->second;
+      if (known != count) known = 0;
+    }
+    for (const Step& step : program.steps) check_reads(program, step);
+    for (const auto* ends : {&program.inputs, &program.outputs}) {
+      for (const Program::End& end : *ends) channels_[of(end.buffer)] = 0;
+    }
+  }
+
+  int of(int buffer) const { return leaders_[buffer] == buffer ? buffer : of(leaders_[buffer]); }
+
+  /// 0 if the space's channels must all stay.
+  Index channels(int buffer) const {
+    const auto found = channels_.find(of(buffer));
+    return found == channels_.end() ? 0 : found->second;
+  }
+
+ private:
+  void check_reads(const Program& program, const Step& step) {
+    for (const Operand& in : step.in) {
+      const Index count = channels(in.buffer);
+      const bool is_table = step.kernel == "table" && &in != step.in.data();
+      // A dense layer may take all pixels as one row.
+      const bool fits = count > 0 && !program.in_flash(in.buffer) && program.is_whole(in) &&
+                        step.image && step.image->in_step == step.image->channels &&
+                        (mixes_channels(step) ? step.image->channels % count == 0
+                                              : keeps_channels(step) && in.access != Access::any &&
+                                                    step.image->channels == count);
+      if (fits || is_table) continue;
+      channels_[of(in.buffer)] = 0;
+      if (keeps_channels(step)) channels_[of(step.out.buffer)] = 0;
+    }
+  }
+
+  std::vector<int> leaders_;
+  std::map<int, Index> channels_;
+};
+
+/// For each buffer of a space, the channels that do not depend on the model's inputs.
+std::map<int, Flags> fixed_channels(const Program& program, const Spaces& spaces) {
+  std::map<int, Flags> fixed;
+  const auto is_fixed = [&](const Operand& in, Index position) {
+    const auto found = fixed.find(in.buffer);
+    return found != fixed.end() && found->second[position % found->second.size()];
+  };
+  for (const Step& step : program.steps) {
+    Flags flags(spaces.channels(step.out.buffer), true);
+    for (Index f = 0; f < std::ssize(flags); ++f) {
+      if (!step.filters) {
+        flags[f] = std::ranges::all_of(step.in, [&](const Operand& in) {
+          return in.access == Access::any || is_fixed(in, f);
+        });
+        continue;
+      }
+      for (Index i = 0; const std::int8_t weight : step.filters->weights[f]) {
+        if (weight != 0 && !is_fixed(step.in[0], mixes_channels(step) ? i : f)) flags[f] = false;
+        ++i;
+      }
+    }
+    if (!flags.empty()) fixed[step.out.buffer] = std::move(flags);
+  }
+  return fixed;
+}
+
+/// Runs the program once, to learn the values of fixed channels.
+class Trial {
+ public:
+  explicit Trial(Program program) {
+    pack_filters(program, Extension::none);
+    arena_ = place_buffers(program, Effort::apart);
+    memory_.resize(arena_.bytes);
+    run_calls(link(program, arena_), memory_);
+  }
+
+  /// That of a channel, if all pixels have the same.
+  std::optional<int> value(int buffer, Index channel, Index channels) const {
+    const Arena::Block& block = arena_.buffers[buffer];
+    const std::span all = std::span(memory_).subspan(block.offset, block.bytes);
+    for (Index i = channel; i < block.bytes; i += channels) {
+      if (all[i] != all[channel]) return std::nullopt;
+    }
+    return std::to_integer<std::int8_t>(all[channel]);
+  }
+
+ private:
+  Arena arena_;
+  std::vector<std::byte> memory_;
+};
+
+/// Moves what constant channels add into the biases, and leaves zeros for their weights.
+void fold_constants(Program& program, const Spaces& spaces) {
+  const std::map<int, Flags> fixed = fixed_channels(program, spaces);
+  std::optional<Trial> trial;
+  for (Step& step : program.steps) {
+    const auto flags = mixes_channels(step) ? fixed.find(step.in[0].buffer) : fixed.end();
+    if (flags == fixed.end() || std::ranges::count(flags->second, true) == 0) continue;
+    if (!trial) trial.emplace(program);
+    Filters filters = *step.filters;
+    const auto channels = std::ssize(flags->second);
+    for (Index c = 0; c < channels; ++c) {
+      const auto value = flags->second[c] ? trial->value(flags->first, c, channels) : std::nullopt;
+      if (!value || (step.image->is_padded() && *value != filters.in_zero)) continue;
+      for (std::size_t f = 0; f < filters.weights.size(); ++f) {
+        for (Index i = c; i < std::ssize(filters.weights[f]); i += channels)
+          filters.biases[f] += (*value - filters.in_zero) * std::exchange(filters.weights[f][i], 0);
+      }
+    }
+    step.filters = std::make_shared<Filters>(std::move(filters));
+  }
+}
+
+/// For each space, the channels that some filter has a weight for.
+std::map<int, Flags> read_channels(const Program& program, const Spaces& spaces) {
+  std::map<int, Flags> read;
+  for (const Step& step : program.steps) {
+    const Index channels = mixes_channels(step) ? spaces.channels(step.in[0].buffer) : 0;
+    if (channels == 0) continue;
+    Flags& flags = read.try_emplace(spaces.of(step.in[0].buffer), channels).first->second;
+    for (const std::vector<std::int8_t>& filter : step.filters->weights) {
+      for (Index i = 0; i < std::ssize(filter); ++i) {
+        if (filter[i] != 0) flags[i % channels] = true;
+      }
+    }
+  }
+  // No buffer may become empty.
+  for (auto& [space, flags] : read) flags[0] = flags[0] || std::ranges::count(flags, true) == 0;
+  return read;
+}
+
+template <class T>
+void keep_only(std::vector<T>& items, const Flags& flags) {
+  std::vector<T> kept;
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    if (flags[i % flags.size()]) kept.push_back(std::move(items[i]));
+  }
+  items = std::move(kept);
+}
+
+/// Null flags keep all. Gives the number of filters that go.
+Index narrow(Program& program, Step& step, const Flags* inputs, const Flags* outputs) {
+  Image& image = *step.image;
+  const Index before = image.filters;
+  if (inputs != nullptr) {
+    image.channels = image.channels / std::ssize(*inputs) * std::ranges::count(*inputs, true);
+    image.in_step = image.channels;
+  }
+  if (outputs != nullptr) image.out_step = image.filters = std::ranges::count(*outputs, true);
+  step.measure();
+  if (outputs != nullptr) program.buffers[step.out.buffer].bytes = step.out.end;
+  if (!step.filters) return 0;
+
+  Filters filters = *step.filters;
+  if (outputs != nullptr) {
+    keep_only(filters.weights, *outputs);
+    keep_only(filters.biases, *outputs);
+    keep_only(filters.multipliers, *outputs);
+  }
+  if (inputs != nullptr && mixes_channels(step)) {
+    for (std::vector<std::int8_t>& filter : filters.weights) keep_only(filter, *inputs);
+  }
+  step.filters = std::make_shared<Filters>(std::move(filters));
+  return before - image.filters;
+}
+
+}  // namespace
+
+Index remove_dead_channels(Program& program) {
+  fold_constants(program, Spaces(program));
+  // With a filter go its weights, which may have been the last to read a channel.
+  for (Index total = 0;;) {
+    const Spaces spaces(program);
+    const std::map<int, Flags> read = read_channels(program, spaces);
+    const auto flags_of = [&](const Operand& operand) {
+      const auto found = read.find(spaces.of(operand.buffer));
+      return found == read.end() || std::ranges::count(found->second, false) == 0 ? nullptr
+                                                                                  : &found->second;
+    };
+    Index removed = 0;
+    for (Step& step : program.steps) {
+      const Flags* inputs = flags_of(step.in[0]);
+      const Flags* outputs = flags_of(step.out);
+      if (inputs != nullptr || outputs != nullptr)
+        removed += narrow(program, step, inputs, outputs);
+    }
+    if (removed == 0) return total;
+    total += removed;
+  }
+}
+
+}  // namespace skerry::cortex_m

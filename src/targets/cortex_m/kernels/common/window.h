@@ -1,0 +1,28 @@
+#pragma once
+
+#include "targets/cortex_m/kernels/common/base.h"
+
+// How a window slides along one axis of a channels-last image.
+typedef struct {
+  int32_t size, out, kernel, stride, dilation, pad, pad_end;
+} sk_axis;
+
+// A step is the number of elements from one pixel to the next. The output may overlap the part of
+// the input that is done with, so the order of the pixels matters.
+typedef struct {
+  int32_t channels, in_step, filters, out_step, backward;
+} sk_pixels;
+
+// The taps of one output that lie from `low` to just before `high`.
+typedef struct {
+  int32_t position, count;
+} sk_taps;
+
+SK_INLINE sk_taps sk_taps_within(const sk_axis* axis, int32_t out, int32_t low, int32_t high) {
+  const int32_t start = out * axis->stride - axis->pad;
+  const int32_t gap = axis->dilation;
+  const int32_t first = sk_clamp((low - start + gap - 1) / gap, 0, axis->kernel);
+  const int32_t end = sk_clamp((high - start + gap - 1) / gap, first, axis->kernel);
+  const sk_taps taps = {start + first * gap, end - first};
+  return taps;
+}

@@ -1,0 +1,219 @@
+#include "targets/offload/compiler/compiler.h"
+
+#include <algorithm>
+
+#include "core/onnx/onnx.h"
+#include "core/onnx/onnx_opsets.h"
+#include "core/onnx/writer/onnx_writer.h"
+#include "core/passes/portable/portable.h"
+#include "quantize/model/steps.h"
+#include "quantize/place/placement.h"
+#include "targets/common/checksum.h"
+#include "targets/common/fixed_shapes.h"
+#include "targets/offload/compiler/describe.h"
+#include "targets/offload/compiler/rewrites.h"
+
+namespace skerry::offload {
+namespace {
+
+/// What passes need. They only fold constants, so one thread is enough.
+struct Passes {
+  ThreadPool pool{1};
+  ops::Host host{cpu::kernel_set(default_isa()), pool};
+  int opset = newest_opset;  ///< Operators that it lacks are expanded
+
+  /// Changes no arithmetic, since folding could leave a float tensor within a quantized layer.
+  void tidy(Graph& graph) const {
+    passes::make_portable(graph, {.host = host, .optimize = false, .opset = opset});
+    passes::join_spelled_out(graph, {host, false});
+  }
+
+  /// Until nothing more folds, so that the names found now are those that the quantizer finds.
+  void settle(Graph& graph) const {
+    for (std::size_t before = 0; before != graph.nodes.size();) {
+      before = graph.nodes.size();
+      passes::make_portable(graph, {.host = host, .opset = opset});
+      if (graph.nodes.size() > before) return;
+    }
+  }
+};
+
+int cap_of(const Options& options) {
+  const int most = options.target.accelerator().max_subgraphs;
+  const int cap = options.max_subgraphs.value_or(most);
+  require(cap >= 0 && cap <= most, "{} takes at most {} subgraphs, but the cap is {}",
+          options.target.name, most, cap);
+  return cap;
+}
+
+void declare_outputs(Model& model) {
+  for (std::size_t i = 0; i < model.info.outputs.size(); ++i) {
+    const Type& type = model.graph.values[model.graph.outputs[i]].type;
+    if (!type.dims || !type.concrete() || type.dtype == DType::sequence) continue;
+    auto& shape = model.info.outputs[i].shape.emplace();
+    for (const Dim size : *type.dims) shape.push_back({size.value()});
+  }
+}
+
+void bar_cpu_units(const Partition& split, const Reasons& refusals, Prepared& prepared) {
+  for (const Unit& unit : split.units) {
+    const std::string& reason = split.reason(unit);
+    prepared.offloads |= reason.empty();
+    if (reason.empty()) continue;
+    if (const auto refusal = refusals.find(unit.layer.name); refusal != refusals.end())
+      prepared.barred.insert(*refusal);
+    for (const std::string& name : unit.layer.nodes) {
+      prepared.barred.try_emplace(
+          name, name == unit.layer.name ? reason : "it ends a layer that falls back");
+    }
+  }
+}
+
+/// Gives nothing if a layer turned out not to fit, which is then barred.
+std::optional<std::vector<Program>> programs_of(std::span<const Subnet> subnets,
+                                                const Accelerator& accelerator, Reasons& barred) {
+  std::vector<Program> programs;
+  try {
+    for (const Subnet& subnet : subnets) programs.push_back(accelerator.compile(subnet));
+  } catch (const Misfit& misfit) {
+    require(barred.try_emplace(misfit.layer, misfit.reason).second, "the layer '{}': {}",
+            misfit.layer, misfit.reason);
+    return std::nullopt;
+  }
+  return programs;
+}
+
+/// The source's opset, as far as the importer reads it, and as far as that keeps whole the
+/// operators that the accelerator has.
+int opset_for(const Accelerator& accelerator, const Model& model) {
+  const int most = accelerator.importer->newest_opset;
+  int opset = std::min(model.info.opset, most);
+  for (const Node& node : model.graph.nodes) {
+    const int first = onnx::first_opset_with(node.op);
+    if (first <= most && accelerator.operators.contains(node.op)) opset = std::max(opset, first);
+  }
+  return opset;
+}
+
+void add_files(Compiled& compiled, std::vector<Program> programs, Handover handover) {
+  const Plan& plan = compiled.plan;
+  std::map<std::string, std::string>& files = compiled.files;
+  for (std::size_t next = 0; const SubgraphFacts& subgraph : plan.analysis.subgraphs) {
+    if (!subgraph.file.empty()) files[subgraph.file] = std::move(programs[next++].bytes);
+    if (!subgraph.is_offloaded())
+      std::ranges::copy(subgraph.nodes, std::back_inserter(handover.cpu_nodes));
+  }
+  const Importer* importer = plan.target->accelerator().importer;
+  if (importer == nullptr || plan.analysis.is_float) return;
+  HandedOver handed = importer->hand_over(handover);
+  files.merge(handed.files);
+  compiled.handover = std::move(handed.remark);
+  if (handed.model) compiled.model = std::move(*handed.model);
+}
+
+}  // namespace
+
+Prepared prepare(Model& model, const Options& options, Progress& progress) {
+  const Accelerator& accelerator = options.target.accelerator();
+  const int cap = cap_of(options);
+  const Importer* importer = accelerator.importer;
+  const Passes passes = {.opset = importer != nullptr ? importer->newest_opset : newest_opset};
+  Graph& graph = model.graph;
+  Prepared prepared = {fingerprint(model)};
+  fix_shapes(model);
+  for (Node& node : graph.nodes) node.name = quantization::name_of(graph, node);
+  const quantization::OriginalNames original(graph);
+  Reasons refusals;
+  if (options.is_quantized) {
+    passes.tidy(graph);
+    prepared.rewrites = rewrite_as_qdq(graph, {passes.host, false});
+  } else {
+    passes.settle(graph);
+    Progress silent;
+    const Reasons denied = denied_nodes(graph, original, options.denials, silent);
+    Rewritten rewritten =
+        rewrite_refused(graph, accelerator, options.denials, denied, {passes.host});
+    prepared.rewrites = std::move(rewritten.done);
+    refusals = std::move(rewritten.refusals);
+    if (!prepared.rewrites.empty()) passes.settle(graph);
+  }
+  declare_outputs(model);
+  if (importer != nullptr && (options.is_quantized || !options.keeps_float)) {
+    if (!options.is_quantized) importer->require_readable(graph);
+    model.info.opset = opset_for(accelerator, model);
+    prepared.graph = graph;
+  }
+  prepared.barred = denied_nodes(graph, original, options.denials, progress);
+  if (!options.is_quantized)
+    bar_cpu_units(partition(graph, {accelerator, prepared.barred, cap}), refusals, prepared);
+  return prepared;
+}
+
+quantization::Settings settings_for(const Options& options, const Prepared& prepared,
+                                    quantization::Settings settings) {
+  const Accelerator& accelerator = options.target.accelerator();
+  require(std::ranges::count(accelerator.bits, 16) > 0 || !settings.asks_for_16_bits(),
+          "{} computes in 8 bits only; to keep layers in float on the CPU, deny them",
+          options.target.name);
+  const quantization::Constraints asked =
+      std::exchange(settings.constraints, accelerator.constraints);
+  quantization::Constraints& rules = settings.constraints;
+  rules.guards_probabilities = rules.quantizes_pixels = rules.always_headroom = true;
+  rules.signed_activations |= asked.signed_activations;
+  rules.symmetric_activations |= asked.symmetric_activations;
+  rules.per_channel_weights &= asked.per_channel_weights;
+  rules.power_of_two_scales |= asked.power_of_two_scales;
+  rules.weight_bits = std::min(rules.weight_bits, asked.weight_bits);
+  rules.wide_weight_bits = std::min(rules.wide_weight_bits, asked.wide_weight_bits);
+  auto& operators = rules.operators.emplace();
+  for (const auto& [op, limits] : accelerator.operators) {
+    std::ranges::copy_if(accelerator.bits, std::back_inserter(operators[op]),
+                         [&](int bits) { return quantization::exists(op, bits, asked); });
+  }
+  settings.denied_operators = settings.denied_nodes = {};
+  for (const auto& [name, reason] : prepared.barred) settings.denied_nodes.push_back(name);
+  return settings;
+}
+
+void bar_float_layers(quantization::Findings& findings, Prepared& prepared) {
+  for (quantization::LayerFinding& layer : findings.layers) {
+    if (layer.bits != quantization::float_bits || layer.op == "input") continue;
+    if (layer.reason == quantization::only_moves_floats) {
+      prepared.barred.try_emplace(layer.name,
+                                  "it only moves data that no offloaded layer writes or reads, so "
+                                  "offloading it would just add copies and rounding");
+    }
+    const auto [barred, is_new] =
+        prepared.barred.try_emplace(layer.name, format("it stays in float: {}", layer.reason));
+    if (!is_new) layer.reason = barred->second;
+  }
+}
+
+Compiled compile(const Model& model, Prepared prepared, const Options& options) {
+  const Accelerator& accelerator = options.target.accelerator();
+  const bool is_float = options.keeps_float && !options.is_quantized;
+  Compiled compiled = {.model = onnx_bytes(model)};
+  compiled.plan = {.target = &options.target,
+                   .source = std::move(prepared.source),
+                   .analysis = {.rewrites = std::move(prepared.rewrites), .is_float = is_float}};
+
+  // What is split is the very file that the folder keeps, read as it is for a run.
+  Model stored = load_onnx(std::as_bytes(std::span(compiled.model)));
+  Passes().tidy(stored.graph);
+  for (const int cap = cap_of(options);;) {
+    const Partition split = partition(stored.graph, {accelerator, prepared.barred, cap, !is_float});
+    std::vector<Subnet> subnets;
+    for (const Part& part : split.parts) {
+      if (part.is_offloaded && !is_float)
+        subnets.push_back(subnet_of(part.units, part.inputs, part.outputs));
+    }
+    auto programs = programs_of(subnets, accelerator, prepared.barred);
+    if (!programs) continue;
+    describe(stored, split, *programs, compiled.plan);
+    add_files(compiled, std::move(*programs), {model, prepared.graph, subnets, {}, cap});
+    compiled.plan.model_crc = crc_of(compiled.model);
+    return compiled;
+  }
+}
+
+}  // namespace skerry::offload

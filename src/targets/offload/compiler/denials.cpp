@@ -1,0 +1,75 @@
+#include "targets/offload/compiler/denials.h"
+
+#include <algorithm>
+
+#include "core/base/patterns.h"
+#include "core/base/text.h"
+#include "core/ops/operator_names.h"
+
+namespace skerry::offload {
+namespace {
+
+/// Whether `name` is `stem`, or what is made of it for a further node: "stem_2".
+bool comes_from(std::string_view name, std::string_view stem) {
+  return name == stem || (name.starts_with(stem) && name[stem.size()] == '_' &&
+                          name.find_first_not_of("0123456789", stem.size() + 1) == name.npos);
+}
+
+void deny_operator(const Graph& graph, const quantization::OriginalNames& original,
+                   const std::string& pattern, Reasons& reasons, Progress& progress) {
+  // Nodes that took another operator on the way, such as an Upsample, kept their names.
+  Strings stems;
+  for (std::size_t i = 0; i < original.nodes.size(); ++i) {
+    if (matches_pattern(pattern, original.operators[i])) stems.push_back(original.nodes[i]);
+  }
+  const std::set<std::string> old_names(original.nodes.begin(), original.nodes.end());
+  bool found = false;
+  for (const Node& node : graph.nodes) {
+    const auto is_its = [&](const std::string& stem) {
+      return old_names.contains(node.name) ? node.name == stem : comes_from(node.name, stem);
+    };
+    const bool holds_it = node.op == "Gelu" && pattern == "Erf";  // As it is, or will be, written
+    if (!matches_pattern(pattern, node.op) && !holds_it && std::ranges::none_of(stems, is_its))
+      continue;
+    reasons.try_emplace(node.name, "its operator is denied");
+    found = true;
+  }
+  if (found) return;
+  if (!stems.empty()) {
+    return progress.warn(
+        format("denying {} has no effect: each is folded into a neighbour or a "
+               "constant before the model is split",
+               printable(pattern)));
+  }
+  if (pattern.find_first_of("*?") == std::string::npos) ops::require_operator(pattern);
+  progress.note(format("the model has no {} to deny", printable(pattern)));
+}
+
+}  // namespace
+
+bool Denials::has_operator(std::string_view op) const {
+  return std::ranges::any_of(
+      operators, [&](const std::string& pattern) { return matches_pattern(pattern, op); });
+}
+
+Reasons denied_nodes(const Graph& graph, const quantization::OriginalNames& original,
+                     const Denials& denials, Progress& progress) {
+  Reasons reasons;
+  const std::vector<bool> denied =
+      quantization::named_nodes(graph, original, denials.nodes, quantization::Folded::passed_over);
+  const std::vector<bool> allowed = quantization::named_nodes(graph, original, denials.only_nodes);
+  for (const Node& node : graph.nodes) {
+    if (node.output() == no_value) continue;
+    if (denied[node.output()]) {
+      reasons[node.name] = "it is denied by name";
+    } else if (!denials.only_nodes.empty() && !allowed[node.output()] &&
+               !node.op.ends_with("uantizeLinear")) {
+      reasons[node.name] = "it is not among the allowed nodes";
+    }
+  }
+  for (const std::string& pattern : denials.operators)
+    deny_operator(graph, original, pattern, reasons, progress);
+  return reasons;
+}
+
+}  // namespace skerry::offload

@@ -1,0 +1,144 @@
+#include "targets/offload/compiler/describe.h"
+
+#include <algorithm>
+
+#include "core/base/dtype.h"
+#include "core/base/text.h"
+#include "targets/common/checksum.h"
+#include "targets/offload/cpu_cost.h"
+
+namespace skerry::offload {
+namespace {
+
+/// Names tensors as the user knows them, through conversions, and finds their writers.
+class Ports {
+ public:
+  Ports(const Model& model, const Partition& split) : graph_(model.graph) {
+    for (const Node& node : graph_.nodes) {
+      if (node.op == "QuantizeLinear") names_[node.output()] = name(node.input(0));
+    }
+    for (const Unit& unit : split.units) {
+      for (const auto* operands : {&unit.layer.outputs, &unit.layer.inputs}) {
+        for (const Operand& operand : *operands) {
+          if (operand.coding.is_quantized()) codings_.try_emplace(operand.id, operand.coding);
+        }
+      }
+      const bool gives_output = unit.only_converts() && unit.layer.op == "DequantizeLinear";
+      if (gives_output && !unit.reads.empty() && !is_input(unit.reads[0]))
+        names_[unit.reads[0]] = name(unit.writes[0]);
+    }
+  }
+
+  /// `layer` is negative for a unit that is not listed, and only passes its input on.
+  void add(const Unit& unit, int layer) {
+    if (layer < 0 && !unit.reads.empty()) layer = of(unit.reads[0]).layer;
+    for (const ValueId id : unit.writes) writers_[id] = layer;
+  }
+
+  Port of(ValueId id) const {
+    const Type& type = graph_.values[id].type;
+    Port port = {.name = name(id),
+                 .coding = codings_.contains(id) ? codings_.at(id) : Coding{type.dtype},
+                 .layer = writers_.contains(id) ? writers_.at(id) : -1};
+    if (type.dims && all_known(*type.dims)) port.shape = to_shape(*type.dims);
+    return port;
+  }
+
+  std::vector<Port> of(const ValueIds& ids) const {
+    std::vector<Port> ports;
+    for (const ValueId id : ids) ports.push_back(of(id));
+    return ports;
+  }
+
+  std::vector<Port> of(const ValueIds& ids, const std::vector<ValueInfo>& declared) const {
+    std::vector<Port> ports = of(ids);
+    for (std::size_t i = 0; i < ports.size(); ++i) ports[i].name = declared[i].name;
+    return ports;
+  }
+
+ private:
+  bool is_input(ValueId id) const {
+    return std::ranges::any_of(graph_.inputs,
+                               [&](ValueId input) { return name(input) == name(id); });
+  }
+
+  std::string name(ValueId id) const {
+    return names_.contains(id) ? names_.at(id) : graph_.values[id].name;
+  }
+
+  const Graph& graph_;
+  std::map<ValueId, std::string> names_;
+  std::map<ValueId, Coding> codings_;
+  std::map<ValueId, int> writers_;
+};
+
+Strings keys_of(const Graph& graph, const ValueIds& ids) {
+  Strings keys;
+  for (const ValueId id : ids) keys.push_back(printable(graph.values[id].name));
+  return keys;
+}
+
+/// On the CPU a layer is taken to be in float, though its neighbours may round what it reads and
+/// writes, unless its weights are quantized too.
+int width_of(const Layer& layer, bool is_offloaded) {
+  const Coding& written =
+      layer.out().coding.is_quantized() ? layer.out().coding : layer.in(0).coding;
+  const bool has_integer_weights = layer.in(1).is_constant() && layer.in(1).coding.is_quantized();
+  return written.is_quantized() && (is_offloaded || has_integer_weights) ? bits_of(written.dtype)
+                                                                         : 32;
+}
+
+}  // namespace
+
+void describe(const Model& model, const Partition& split, std::span<const Program> programs,
+              Plan& plan) {
+  const Graph& graph = model.graph;
+  const Accelerator& accelerator = plan.target->accelerator();
+  const Rates& rates = accelerator.rates;
+  Analysis& analysis = plan.analysis;
+  Ports ports(model, split);
+  for (std::size_t next = 0; const Part& part : split.parts) {
+    const Program* program = part.is_offloaded && !analysis.is_float ? &programs[next++] : nullptr;
+    const int number = static_cast<int>(analysis.subgraphs.size());
+    const std::size_t first = analysis.layers.size();
+    SubgraphFacts facts = {std::string(part.is_offloaded ? accelerator.device : cpu_device)};
+    for (std::size_t i = 0; i < part.units.size(); ++i) {
+      const Unit& unit = *part.units[i];
+      const Layer& layer = unit.layer;
+      const bool is_listed = part.is_offloaded || !layer.nodes.empty();
+      ports.add(unit, is_listed ? static_cast<int>(analysis.layers.size()) : -1);
+      if (!is_listed) continue;
+      const Cost cost = program != nullptr  ? program->costs.at(i)
+                        : analysis.is_float ? Cost()
+                                            : cpu_cost(rates, layer);
+      analysis.layers.push_back({layer.name, unit.label, layer.nodes, number, split.reason(unit),
+                                 ports.of(unit.reads), ports.of(unit.writes),
+                                 width_of(layer, part.is_offloaded), layer.macs(), cost});
+      facts.nodes.insert(facts.nodes.end(), layer.nodes.begin(), layer.nodes.end());
+      facts.macs += layer.macs();
+      facts.cost += cost;
+    }
+    Stage& stage = plan.stages.emplace_back(-1, part.is_offloaded, keys_of(graph, part.inputs),
+                                            keys_of(graph, part.outputs));
+    if (analysis.layers.size() == first) continue;
+    stage.subgraph = number;
+    facts.inputs = ports.of(part.inputs);
+    facts.outputs = ports.of(part.outputs);
+    if (program != nullptr) {
+      facts.copy_in_seconds = rates.call_seconds + copy_seconds(rates, graph, part.inputs);
+      facts.copy_out_seconds = copy_seconds(rates, graph, part.outputs);
+      analysis.constant_bytes += program->constant_bytes;
+      analysis.scratch_bytes = std::max(analysis.scratch_bytes, program->scratch_bytes);
+    }
+    if (program != nullptr && !accelerator.extension.empty()) {
+      const std::string suffix = programs.size() == 1 ? "" : format("_{}", next - 1);
+      stage.file = facts.file = format("model{}{}", suffix, accelerator.extension);
+      stage.file_crc = crc_of(program->bytes);
+    }
+    analysis.subgraphs.push_back(std::move(facts));
+  }
+  analysis.inputs = ports.of(graph.inputs, model.info.inputs);
+  analysis.outputs = ports.of(graph.outputs, model.info.outputs);
+}
+
+}  // namespace skerry::offload

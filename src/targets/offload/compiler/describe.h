@@ -1,0 +1,13 @@
+#pragma once
+
+#include "targets/offload/compiler/partition.h"
+#include "targets/offload/compiler/plan.h"
+
+namespace skerry::offload {
+
+/// Sets the plan's stages and analysis. `programs` has one for each offloaded part, or none if
+/// quantization is off.
+void describe(const Model& model, const Partition& split, std::span<const Program> programs,
+              Plan& plan);
+
+}  // namespace skerry::offload

@@ -1,0 +1,221 @@
+#include "targets/offload/compiler/partition.h"
+
+#include <algorithm>
+#include <numeric>
+#include <ranges>
+
+#include "core/base/interrupt.h"
+#include "targets/offload/cpu_cost.h"
+#include "targets/offload/limits.h"
+
+namespace skerry::offload {
+namespace {
+
+/// A subgraph with this share of the model's multiply-adds is what the user came to offload, so it
+/// stays even if the model is too small to gain.
+constexpr double kept_share = 0.05;
+
+using Members = std::vector<int>;
+
+/// The devices take turns: the CPU has the even phases, and the accelerator the odd ones. A unit's
+/// phase is never before that of a unit that it reads, so no phase waits for itself.
+class Partitioner {
+ public:
+  Partitioner(const Graph& graph, const PartitionOptions& options)
+      : graph_(graph), options_(options), writers_(graph.values.size(), -1) {
+    std::set<std::string> apart;
+    for (const auto& [name, reason] : options.barred) apart.insert(name);
+    p_.units = find_units(graph, apart);
+    readers_.resize(graph.values.size());
+    for (int i = 0; const Unit& unit : p_.units) {
+      p_.reasons.push_back(first_reason(unit));
+      for (const ValueId id : unit.reads) readers_[id].push_back(i);
+      for (const ValueId id : unit.writes) writers_[id] = i;
+      macs_ += unit.layer.macs();
+      ++i;
+    }
+  }
+
+  Partition split() && {
+    do {
+      check_interrupt();
+      assign_phases();
+    } while (drop_unworthy() || drop_beyond_cap());
+    for (const Members& members : groups()) p_.parts.push_back(part_of(members));
+    return std::move(p_);
+  }
+
+ private:
+  int count() const { return static_cast<int>(p_.units.size()); }
+  bool is_offloaded(int i) const { return p_.reasons[i].empty(); }
+
+  std::string first_reason(const Unit& unit) const {
+    if (unit.only_converts()) return "it converts between float and integers";
+    const auto barred = options_.barred.find(unit.layer.name);
+    if (barred != options_.barred.end()) return barred->second;
+    return why_not(options_.accelerator, unit, options_.is_quantized);
+  }
+
+  template <class Visit>
+  void for_readers(int i, const Visit& visit) const {
+    for (const ValueId id : p_.units[i].writes) std::ranges::for_each(readers_[id], visit);
+  }
+
+  /// It only turns an output of the model into float, which can wait until the end.
+  bool is_final(int i) const {
+    return p_.units[i].only_converts() && p_.units[i].layer.op == "DequantizeLinear";
+  }
+
+  void assign_phases() {
+    phases_.assign(count(), 0);
+    int last = 0;
+    for (int i = 0; i < count(); ++i) {
+      if (phases_[i] % 2 != static_cast<int>(is_offloaded(i))) ++phases_[i];
+      for_readers(i, [&](int reader) { phases_[reader] = std::max(phases_[reader], phases_[i]); });
+      last = std::max(last, phases_[i]);
+    }
+    for (int i = 0; i < count(); ++i) {
+      if (is_final(i)) phases_[i] = last + last % 2;
+    }
+    std::vector<Members> early = islands();
+    std::ranges::sort(early, std::greater(), [&](const Members& m) { return phases_[m[0]]; });
+    for (const Members& members : early) postpone(members);
+  }
+
+  /// Moves an island to a later subgraph that reads it, if nothing needs it sooner.
+  void postpone(const Members& members) {
+    const int now = phases_[members[0]];
+    std::pair first = {std::numeric_limits<int>::max(), false};
+    for (const int i : members) {
+      for_readers(i, [&](int reader) {
+        if (phases_[reader] > now) first = std::min(first, {phases_[reader], is_offloaded(reader)});
+      });
+    }
+    for (const int i : members) phases_[i] = first.second ? first.first : now;
+  }
+
+  /// The offloaded units, in sets that exchange no tensor within their phase.
+  std::vector<Members> islands() const {
+    Members roots(count());
+    std::iota(roots.begin(), roots.end(), 0);
+    const auto root = [&](int i) {
+      while (roots[i] != i) i = roots[i] = roots[roots[i]];
+      return i;
+    };
+    for (int i = 0; i < count(); ++i) {
+      for_readers(i, [&](int reader) {
+        if (phases_[reader] == phases_[i]) roots[root(reader)] = root(i);
+      });
+    }
+    std::map<int, Members> by_root;
+    for (int i = 0; i < count(); ++i) {
+      if (is_offloaded(i)) by_root[root(i)].push_back(i);
+    }
+    const auto all = std::views::values(by_root);
+    return {all.begin(), all.end()};
+  }
+
+  /// The phases, in order. One with too many layers is cut into equal parts.
+  std::vector<Members> groups() const {
+    std::map<int, Members> by_phase;
+    for (int i = 0; i < count(); ++i) by_phase[phases_[i]].push_back(i);
+    std::vector<Members> all;
+    for (const auto& [phase, members] : by_phase) {
+      const Index most = options_.accelerator.max_layers;
+      const Index size = std::ssize(members);
+      const Index pieces = phase % 2 == 1 && most > 0 ? divide_up(size, most) : 1;
+      for (Index k = 0; k < pieces; ++k) {
+        all.emplace_back(members.begin() + k * size / pieces,
+                         members.begin() + (k + 1) * size / pieces);
+      }
+    }
+    return all;
+  }
+
+  Part part_of(const Members& members) const {
+    const auto is_outside = [&](int i) { return !std::ranges::binary_search(members, i); };
+    Part part = {.is_offloaded = is_offloaded(members[0])};
+    for (const int i : members) {
+      part.units.push_back(&p_.units[i]);
+      for (const ValueId id : p_.units[i].reads) {
+        if (is_outside(writers_[id]) && std::ranges::count(part.inputs, id) == 0)
+          part.inputs.push_back(id);
+      }
+      for (const ValueId id : p_.units[i].writes) {
+        if (std::ranges::any_of(readers_[id], is_outside) ||
+            std::ranges::count(graph_.outputs, id) > 0) {
+          part.outputs.push_back(id);
+        }
+      }
+    }
+    return part;
+  }
+
+  /// The time that the CPU would need for the part's layers, less that of its copies.
+  double gain(const Part& part) const {
+    const Rates& rates = options_.accelerator.rates;
+    double seconds = -rates.call_seconds - copy_seconds(rates, graph_, part.inputs) -
+                     copy_seconds(rates, graph_, part.outputs);
+    for (const Unit* unit : part.units) seconds += cpu_cost(rates, unit->layer).seconds;
+    return seconds;
+  }
+
+  double share(const Members& members) const {
+    Index macs = 0;
+    for (const int i : members) macs += p_.units[i].layer.macs();
+    return static_cast<double>(macs) / static_cast<double>(std::max<Index>(macs_, 1));
+  }
+
+  bool drop_unworthy() {
+    const auto needs_cpu = [&](int i) { return !is_offloaded(i) && !p_.units[i].only_converts(); };
+    if (std::ranges::none_of(std::views::iota(0, count()), needs_cpu)) return false;
+
+    // An island that shares its subgraph with a worthy one costs no call of its own.
+    const std::vector<Members> all = islands();
+    std::vector<double> gains;
+    std::map<int, double> best;
+    for (const Members& members : all) {
+      const bool is_kept = share(members) >= kept_share;
+      gains.push_back(is_kept ? std::numeric_limits<double>::infinity() : gain(part_of(members)));
+      best[phases_[members[0]]] += std::max(gains.back() + call_seconds(), 0.0);
+    }
+    bool dropped = false;
+    for (std::size_t k = 0; k < all.size(); ++k) {
+      if (gains[k] + call_seconds() > 0 && best[phases_[all[k][0]]] > call_seconds()) continue;
+      for (const int i : all[k]) p_.reasons[i] = "it is not worth the copies to and from the CPU";
+      dropped = true;
+    }
+    return dropped;
+  }
+
+  double call_seconds() const { return options_.accelerator.rates.call_seconds; }
+
+  /// Drops one subgraph at a time, since its neighbours may then merge.
+  bool drop_beyond_cap() {
+    std::vector<Members> all = groups();
+    std::erase_if(all, [&](const Members& members) { return !is_offloaded(members[0]); });
+    if (std::ssize(all) <= options_.max_subgraphs) return false;
+    const auto worth = [&](const Members& members) { return gain(part_of(members)); };
+    for (const int i : std::ranges::min(all, {}, worth)) {
+      p_.reasons[i] = format("it would make more than {} subgraph{}", options_.max_subgraphs,
+                             options_.max_subgraphs == 1 ? "" : "s");
+    }
+    return true;
+  }
+
+  const Graph& graph_;
+  const PartitionOptions& options_;
+  Partition p_;
+  Members writers_;
+  std::vector<Members> readers_;
+  Members phases_;
+  Index macs_ = 0;
+};
+
+}  // namespace
+
+Partition partition(const Graph& graph, const PartitionOptions& options) {
+  return Partitioner(graph, options).split();
+}
+
+}  // namespace skerry::offload

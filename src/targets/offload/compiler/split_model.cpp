@@ -1,0 +1,144 @@
+#include "targets/offload/compiler/split_model.h"
+
+#include <algorithm>
+
+#include "core/base/interrupt.h"
+#include "core/base/stopwatch.h"
+#include "core/base/text.h"
+#include "core/graph/bare_model.h"
+#include "core/passes/portable/portable.h"
+#include "core/runtime/inputs.h"
+#include "targets/common/checksum.h"
+#include "targets/offload/units.h"
+
+namespace skerry::offload {
+namespace {
+
+/// A stage that is ready to run. It has an engine or an emulator.
+struct Step {
+  int subgraph = -1;
+  ValueIds inputs;
+  ValueIds outputs;
+  ValueIds spent;  ///< No later step reads these
+  std::unique_ptr<Engine> engine;
+  std::unique_ptr<Emulator> emulator;
+};
+
+std::unique_ptr<Emulator> emulator_of(const Graph& part, const Accelerator& accelerator,
+                                      std::string_view program) {
+  const std::vector<Unit> units = find_units(part);
+  std::vector<const Unit*> all;
+  all.reserve(units.size());
+  for (const Unit& unit : units) all.push_back(&unit);
+  return accelerator.open(subnet_of(all, part.inputs, part.outputs), program);
+}
+
+}  // namespace
+
+struct SplitModel::Impl {
+  Plan plan;
+  ModelInfo info;
+  std::shared_ptr<ThreadPool> pool;
+  std::vector<Step> steps;
+  ValueIds inputs;
+  ValueIds outputs;
+  Tensors start;  ///< For each value; only outputs that are constant are set
+
+  void find_spent() {
+    std::set<ValueId> needed(outputs.begin(), outputs.end());
+    for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+      for (const ValueId id : step->inputs) {
+        if (needed.insert(id).second) step->spent.push_back(id);
+      }
+    }
+  }
+};
+
+SplitModel::SplitModel(Plan plan, Model model, FunctionRef<std::string(const std::string&)> read,
+                       const EngineOptions& options)
+    : impl_(std::make_unique<Impl>(std::move(plan), model.info)) {
+  EngineOptions shared = options;
+  if (!shared.pool) shared.pool = std::make_shared<ThreadPool>(options.threads);
+  impl_->pool = shared.pool;
+  Graph& graph = model.graph;
+  const ops::Host host{cpu::kernel_set(options.isa), *shared.pool};
+  passes::make_portable(graph, {.host = host, .optimize = false});
+
+  std::map<std::string, ValueId> ids;
+  for (ValueId id = 0; id < std::ssize(graph.values); ++id)
+    ids.try_emplace(printable(graph.values[id].name), id);
+  const auto named = [&](const Strings& names) {
+    ValueIds found;
+    for (const std::string& name : names) {
+      require(ids.contains(name), "the model has no tensor '{}'; compile it again", name);
+      found.push_back(ids[name]);
+    }
+    return found;
+  };
+  for (const Stage& stage : impl_->plan.stages) {
+    Step& step =
+        impl_->steps.emplace_back(stage.subgraph, named(stage.inputs), named(stage.outputs));
+    Graph part = part_of(graph, step.inputs, step.outputs);
+    if (!stage.is_offloaded || impl_->plan.analysis.is_float) {
+      step.engine = std::make_unique<Engine>(bare_model(std::move(part), model.source), shared);
+      continue;
+    }
+    const std::string program = stage.file.empty() ? "" : read(stage.file);
+    require(crc_of(program) == stage.file_crc,
+            "'{}' is damaged, or from another compilation; compile the model again", stage.file);
+    passes::join_spelled_out(part, {.host = host, .optimize = false});
+    step.emulator = emulator_of(part, impl_->plan.target->accelerator(), program);
+  }
+  impl_->inputs = graph.inputs;
+  impl_->outputs = graph.outputs;
+  impl_->start.resize(graph.values.size());
+  for (const ValueId id : graph.outputs) impl_->start[id] = graph.values[id].data;
+  impl_->find_spent();
+}
+
+SplitModel::~SplitModel() = default;
+
+const ModelInfo& SplitModel::info() const { return impl_->info; }
+const Plan& SplitModel::plan() const { return impl_->plan; }
+int SplitModel::threads() const { return impl_->pool->threads(); }
+
+Tensors SplitModel::run(std::span<const Tensor> inputs) const {
+  HostTimes times;
+  return run(inputs, times, {});
+}
+
+Tensors SplitModel::run(std::span<const Tensor> inputs, HostTimes& times,
+                        const Watcher& watcher) const {
+  const Stopwatch whole;
+  check_inputs(impl_->info, inputs);
+  times = {std::vector<double>(impl_->plan.analysis.subgraphs.size())};
+  Tensors values = impl_->start;
+  for (std::size_t i = 0; i < inputs.size(); ++i) values[impl_->inputs[i]] = inputs[i];
+  std::set<ValueId> own;
+  for (const Step& step : impl_->steps) {
+    check_interrupt();
+    Tensors given;
+    for (const ValueId id : step.inputs) given.push_back(values[id]);
+    offload::Watcher watch;
+    if (watcher) watch = std::bind_front(watcher, step.subgraph);
+    const Stopwatch part;
+    Tensors results =
+        step.engine ? step.engine->run(given) : step.emulator->run(given, *impl_->pool, watch);
+    (step.subgraph < 0 ? times.copy_seconds : times.subgraph_seconds.at(step.subgraph)) +=
+        part.seconds();
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      // An emulator may give back its input under another shape.
+      if (step.engine) own.insert(step.outputs[i]);
+      values[step.outputs[i]] = std::move(results[i]);
+    }
+    for (const ValueId id : step.spent) values[id] = {};
+  }
+  Tensors outputs;
+  for (const ValueId id : impl_->outputs)
+    outputs.push_back(own.erase(id) > 0 || !values[id].has_value() ? values[id]
+                                                                   : values[id].clone());
+  times.seconds = whole.seconds();
+  return outputs;
+}
+
+}  // namespace skerry::offload

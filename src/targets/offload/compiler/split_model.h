@@ -1,0 +1,34 @@
+#pragma once
+
+#include "core/runtime/engine.h"
+#include "targets/offload/analysis.h"
+#include "targets/offload/compiler/plan.h"
+
+namespace skerry::offload {
+
+/// A split model that runs: each subgraph on the CPU engine or in its accelerator's emulator.
+class SplitModel final : public Runnable {
+ public:
+  /// `model` is the one that the plan was made of. `read` gives a file of `build/` by its name.
+  SplitModel(Plan plan, Model model, FunctionRef<std::string(const std::string&)> read,
+             const EngineOptions& options);
+  ~SplitModel() override;
+
+  const ModelInfo& info() const override;
+  const Plan& plan() const;
+  int threads() const;
+  Tensors run(std::span<const Tensor> inputs) const override;
+
+  /// Gets the number of the subgraph too.
+  using Watcher = std::function<void(int subgraph, const std::string& layer, const Tensor& numbers,
+                                     const Coding& coding)>;
+
+  /// `watcher` may be empty. It sees the layers of offloaded subgraphs.
+  Tensors run(std::span<const Tensor> inputs, HostTimes& times, const Watcher& watcher) const;
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace skerry::offload

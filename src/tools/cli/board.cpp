@@ -1,0 +1,122 @@
+#include "tools/cli/board.h"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "skerry/session.h"
+#include "tools/cli/stop_signals.h"
+#include "tools/commands/outputs/command_files.h"
+#include "tools/commands/outputs/folder_kinds.h"
+#include "tools/commands/outputs/report_file.h"
+#include "tools/commands/train/train_output.h"
+#include "tools/devices/ssh/client.h"
+
+namespace skerry::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+template <class Options>
+concept RunsOnDevices = requires(Options options) { relocate(options); };
+
+constexpr std::array styled_streams = {STDOUT_FILENO, STDERR_FILENO};
+
+void add_report(const fs::path& report, const InputFiles& inputs, ssh::Command& command) {
+  if (report.empty()) return;
+  check_output(report, inputs);
+  // The graph's file comes first, while the earlier page still tells whose that is.
+  command.outputs = {graph_file(report), report};
+  command.check_output = [=](const fs::path& path) {
+    if (path != report) check_graph_file(report, inputs);
+  };
+}
+
+int finish(const ssh::Outcome& outcome) {
+  require(outcome.signal == 0, "the command was ended on the board: {}{}",
+          strsignal(outcome.signal),
+          outcome.signal == SIGKILL ? ". It may have run out of memory; try a smaller batch" : "");
+  print(outcome.printed);
+  return outcome.status;
+}
+
+template <RunsOnDevices Options>
+std::optional<int> run_there(Options& options, const Invocation& invocation,
+                             const Strings& arguments, Console& console) {
+  constexpr bool trains = std::is_same_v<Options, TrainOptions>;
+  BoardAddress address;
+  try {
+    const std::string device = resolve_device(options.board.empty() ? "local" : options.board);
+    if (device == "local" || device == "qemu") {
+      require(device == "local" || !trains, "QEMU runs only compiled folders, and cannot train");
+      options.device = device == "qemu" ? Device::qemu : Device::local;
+      options.board.clear();
+      return std::nullopt;
+    }
+    address = parse_address(device);
+  } catch (const Error& error) {
+    throw UsageError(error.what());
+  }
+
+  const InputFiles inputs = files_read(options);
+  ssh::Command command = {.inputs = inputs.paths()};
+  command.inputs.push_back(options.model);
+  std::optional<TrainingOutput> run;
+  if constexpr (trains) {
+    run.emplace(options).take();
+    // With these the board decides, as a run here would, how to go on from the folder.
+    for (const char* name : {"checkpoint", "checkpoint.data", "model.onnx", "report.json"})
+      command.inputs.push_back(options.output / name);
+    command.keeps_inputs = invocation.keeps_data;
+    command.folder = options.output;
+    command.replace_folder = [&](auto fill) { run->replace(fill, console); };
+  } else if constexpr (std::is_same_v<Options, RunOptions>) {
+    const OutputFolder folder = array_folder(options.output_folder, inputs);
+    if (!folder.path.empty()) check_output(folder.path / ".skerry-trial", {});
+    command.folder = folder.path;
+    command.replace_folder = [&console, folder](auto fill) { folder.replace(fill, console); };
+  }
+  add_report(invocation.report, inputs, command);
+  for (const int stream : styled_streams) {
+    const Style style = style_of(stream);
+    command.arguments.push_back(std::to_string(style.colour ? -style.width : style.width));
+  }
+  command.arguments.insert(command.arguments.end(), arguments.begin(), arguments.end());
+  ssh::Outcome outcome;
+  stop_gently([&] {
+    outcome = ssh::run_on_board(address, command, version(), console,
+                                [](std::string_view text) { write_error(text); });
+  });
+  return finish(outcome);
+}
+
+}  // namespace
+
+std::optional<int> run_if_remote(Invocation& invocation, const Strings& arguments,
+                                 Console& console) {
+  return std::visit(
+      [&]<class Options>(Options& options) -> std::optional<int> {
+        if constexpr (RunsOnDevices<Options>)
+          return run_there(options, invocation, arguments, console);
+        return std::nullopt;
+      },
+      invocation.command);
+}
+
+Invocation receive_invocation(const Strings& sent) {
+  for (std::size_t i = 0; i < styled_streams.size(); ++i) {
+    const int width = std::stoi(sent.at(i));
+    impose_style(styled_streams[i], {.colour = width < 0, .width = std::abs(width)});
+  }
+  Invocation invocation = parse_arguments({sent.begin() + styled_streams.size(), sent.end()});
+  relocate(invocation.report);
+  std::visit(
+      []<class Options>(Options& options) {
+        if constexpr (RunsOnDevices<Options>) relocate(options);
+      },
+      invocation.command);
+  return invocation;
+}
+
+}  // namespace skerry::cli

@@ -1,0 +1,160 @@
+#include <unistd.h>
+
+#include <csignal>
+#include <new>
+
+#include "skerry/session.h"
+#include "tools/cli/board.h"
+#include "tools/cli/demo.h"
+#include "tools/cli/lab.h"
+#include "tools/cli/next_steps.h"
+#include "tools/cli/stop_signals.h"
+#include "tools/commands/common/report.h"
+#include "tools/commands/compile/offload/offload.h"
+#include "tools/commands/outputs/report_file.h"
+#include "tools/devices/ssh/agent.h"
+#include "tools/devices/ssh/connection.h"
+
+namespace skerry::cli {
+namespace {
+
+enum Status { done = 0, failed = 1, wrong_usage = 2 };
+
+/// Carries out a command, and prints its result.
+struct Shell {
+  Console& console;
+  const Invocation& invocation;
+
+  void operator()(const Message& message) const { print(message.text); }
+  void operator()(const RunOptions& options) const {
+    report("Running", options, [&] {
+      RunResult result = run(options, console);
+      // A board's agent would take this out too, but only after their table is aligned.
+      for (WrittenFile& file : result.files) {
+        if (!options.board.empty() && file.path.starts_with(ssh::mirror_root))
+          file.path.erase(0, ssh::mirror_root.size());
+      }
+      return result;
+    });
+  }
+  void operator()(const EvalOptions& options) const {
+    report("Evaluating", options, [&] { return eval(options, console); });
+  }
+  void operator()(const FitOptions& options) const {
+    const char* work = "Inspecting";
+    if (options.target == nullptr) return report(work, options, [&] { return inspect(options); });
+    if (options.target->accelerator != nullptr)
+      return report(work, options, [&] { return inspect_offloaded(options, console); });
+    report(work, options, [&] { return inspect_fit(options); });
+  }
+  void operator()(const BenchOptions& options) const {
+    const char* work = "Measuring";
+    if (options.device == Device::qemu)
+      return report(work, options, [&] { return bench_on_qemu(options, console); });
+    if (is_offloaded_folder(options.model))
+      return report(work, options, [&] { return bench_offloaded(options, console); });
+    report(work, options, [&] { return bench(options, console); });
+  }
+  void operator()(const CompileOptions& options) const {
+    const char* work = "Compiling";
+    if (options.target->accelerator != nullptr)
+      return report(work, options, [&] { return compile_offloaded(options, console); });
+    report(work, options, [&] { return compile(options, console); });
+  }
+  void operator()(const DemoOptions& options) const { show(narrate_demo(options, console)); }
+  void operator()(const TargetsResult& list) const { show(list); }
+  void operator()(const QuantizeOptions& options) const {
+    report("Quantizing", options, [&] { return quantize(options, console); });
+  }
+  void operator()(const TrainOptions& options) const {
+    report("Training", options, [&] {
+      TrainResult result;
+      stop_gently([&] { result = train(options, console); });
+      return result;
+    });
+  }
+
+  /// As `show`, but first writes the page, if one is asked for. Until then the console says `work`.
+  template <class Options, class Command>
+  void report(const char* work, const Options& options, const Command& command) const {
+    console.start_work(work);
+    std::optional<ReportFile> file;
+    if (!invocation.report.empty()) file.emplace(invocation.report, options);
+    const auto result = command();
+    if (file) {
+      write_page(result, file->page());
+      file->commit(console);
+    }
+    console.stop_work();
+    show(result);
+  }
+
+  template <class Result>
+  void show(const Result& result) const {
+    const auto out = [](std::string_view text) { print(text); };
+    invocation.json ? write_json(result, out) : write_text(result, style_of(STDOUT_FILENO), out);
+  }
+};
+
+/// Gives the status of `work`, or else says what it threw.
+int guarded(FunctionRef<int(Console&)> work) {
+  Console console;
+  try {
+    const int status = work(console);
+    finish_printing();
+    return status;
+  } catch (const ClosedPipe&) {
+    // Printing comes last, so the work is done, and the reader has all that it wanted.
+    return done;
+  } catch (const UsageError& error) {
+    console.error(error.what());
+    return wrong_usage;
+  } catch (const Error& error) {
+    console.error(error.what());
+  } catch (const std::bad_alloc&) {
+    console.error("out of memory; use a smaller input or batch, or allow this process more");
+  } catch (const std::exception& error) {
+    console.error(format("unexpected failure: {}", error.what()));
+  } catch (...) {
+    console.error("unexpected failure of an unknown kind; this is a fault in Skerry");
+  }
+  return failed;
+}
+
+int execute_sent(const Strings& sent) {
+  return guarded([&](Console&) {
+    const Invocation invocation = receive_invocation(sent);
+    Console styled;
+    std::visit(Shell{styled, invocation}, invocation.command);
+    return done;
+  });
+}
+
+int execute(const Strings& arguments) {
+  return guarded([&](Console& console) -> int {
+    const std::string first = arguments.empty() ? "" : arguments[0];
+    if (first == "lab") hand_over_to_lab({arguments.begin() + 1, arguments.end()});
+    if (first == ssh::agent_command && arguments.size() == 2)
+      return ssh::serve(arguments[1], version(),
+                        [](const Strings& sent) { return execute_sent(sent); });
+    Invocation invocation = parse_arguments(arguments);
+    const std::optional<int> remote = run_if_remote(invocation, arguments, console);
+    if (!remote) std::visit(Shell{console, invocation}, invocation.command);
+    const int status = remote.value_or(done);
+    if (status == done && !invocation.json) {
+      finish_printing();
+      for (const std::string& line : next_steps(invocation)) console.suggest(line);
+    }
+    return status;
+  });
+}
+
+}  // namespace
+}  // namespace skerry::cli
+
+int main(int argc, char** argv) {
+  // A closed pipe and a limit on file sizes should fail a write, not kill the program.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  return skerry::cli::execute({argv + std::min(argc, 1), argv + argc});
+}

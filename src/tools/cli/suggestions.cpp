@@ -1,0 +1,104 @@
+#include "tools/cli/suggestions.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/base/patterns.h"
+#include "core/base/text.h"
+
+namespace skerry::cli {
+namespace {
+
+struct Synonym {
+  std::string_view word;
+  std::string_view meant;
+};
+
+constexpr auto command_synonyms = std::to_array<Synonym>({
+    {"classify", "run"},
+    {"infer", "run"},
+    {"predict", "run"},
+    {"test", "eval"},
+    {"info", "inspect"},
+    {"profile", "bench"},
+    {"finetune", "train"},
+    {"convert", "compile"},
+    {"devices", "lab devices"},
+    {"submit", "lab submit"},
+    {"sweep", "lab sweep"},
+    {"help", "--help"},
+    {"version", "--version"},
+});
+
+constexpr auto flag_synonyms = std::to_array<Synonym>({
+    {"data", "samples"},
+    {"samples", "data"},
+    {"input", "data"},
+    {"input", "samples"},
+    {"learning-rate", "lr"},
+    {"precision", "bits"},
+    {"iterations", "runs"},
+    {"iterations", "epochs"},
+});
+
+/// Whether one starts the other, or they differ in one place, by up to two letters.
+bool is_slip(std::string_view a, std::string_view b) {
+  const Index shorter = std::min(std::ssize(a), std::ssize(b));
+  const Index start = std::ranges::mismatch(a, b).in1 - a.begin();
+  const Index end = std::mismatch(a.rbegin(), a.rend(), b.rbegin(), b.rend()).first - a.rbegin();
+  const Index changed = std::max(std::ssize(a), std::ssize(b)) - std::min(start + end, shorter);
+  const bool are_swapped = changed == 2 && std::ranges::is_permutation(a, b);
+  return (start == shorter && shorter >= 3) || are_swapped || changed <= (shorter > 4 ? 2 : 1);
+}
+
+/// The one of `names` that `word` is a slip for. Empty if there is none.
+std::string meant_by(std::string_view word, Strings names) {
+  std::erase_if(names, [&](const std::string& name) { return !is_slip(word, name); });
+  return names.empty() ? "" : nearest_name(word, names);
+}
+
+}  // namespace
+
+void check_command(std::string_view first, std::span<const CommandFlags> commands) {
+  Strings names;
+  for (const CommandFlags& command : commands) names.push_back(command.name);
+  if (first == "-h" || first == "--help" || first == "--version" ||
+      std::ranges::count(names, first) > 0)
+    return;
+  require(!first.empty() && first[0] != '-', "a command must come first; the commands are {}",
+          join(names));
+  const std::string word = lowercase(first);
+  const auto* synonym = std::ranges::find(command_synonyms, word, &Synonym::word);
+  const std::string meant = synonym != command_synonyms.end() ? std::string(synonym->meant)
+                            : word.ends_with(".onnx")         ? format("inspect {}", first)
+                                                              : meant_by(word, names);
+  require(meant.empty(), "'{}' is not a command; did you mean `skerry {}`?", first, meant);
+  fail("'{}' is not a command; the commands are {}", first, join(names));
+}
+
+std::string advice_on_flag(std::string_view word, std::string_view command,
+                           std::span<const CommandFlags> commands) {
+  std::string name = lowercase(word.substr(0, word.find('=')));
+  name.erase(0, name.find_first_not_of('-'));
+  std::ranges::replace(name, '_', '-');
+  if (name == "model") return "; the model comes first, without a flag";
+
+  const Strings& own = std::ranges::find(commands, command, &CommandFlags::name)->flags;
+  const auto suggest = [](std::string_view flag) { return format("; did you mean --{}?", flag); };
+  if (std::ranges::count(own, name) > 0) return suggest(name);
+  for (const auto& [other, meant] : flag_synonyms) {
+    if (other == name && std::ranges::count(own, meant) > 0) return suggest(meant);
+  }
+  const bool names_inputs = name == "data" || name == "samples" || name == "input";
+  if (names_inputs && (command == "run" || command == "bench"))
+    return "; the files come after the model, without a flag";
+  Strings takers;
+  for (const CommandFlags& other : commands) {
+    if (std::ranges::count(other.flags, name) > 0) takers.push_back(other.name);
+  }
+  if (!takers.empty()) return format("; --{} is only for {}", name, join(takers));
+  const std::string meant = meant_by(name, own);
+  return meant.empty() ? "" : suggest(meant);
+}
+
+}  // namespace skerry::cli

@@ -1,0 +1,56 @@
+#include "tools/commands/common/scaling.h"
+
+#include <algorithm>
+
+#include "core/platform/files/paths.h"
+#include "tools/commands/compile/compile_inputs.h"
+#include "tools/data/images/pixel_feed.h"
+#include "tools/data/images/processor_config.h"
+
+namespace skerry {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_silent_on_pixels(const ModelInfo& model) {
+  return !mentions_pixels(model.metadata) && std::ranges::any_of(model.inputs, takes_images);
+}
+
+/// Version 0.1 signed only what it trained and what it quantized.
+bool was_trained_by_0_1(const ModelOptions& options, const ModelInfo& model) {
+  if (model.producer != "skerry" || !model.producer_version.starts_with("0.1.") ||
+      !is_silent_on_pixels(model))
+    return false;
+  std::error_code missing;
+  if (fs::is_directory(options.model, missing)) {
+    const fs::path file = options.model / compiled_model_file;
+    return is_there(file) && !is_quantized(load_model(file).graph);
+  }
+  // A pipe cannot be read again.
+  return !fs::is_other(options.model, missing) && !is_quantized(load_model(options.source()).graph);
+}
+
+}  // namespace
+
+DataOptions data_options(const ModelOptions& options, const ModelInfo& model) {
+  DataOptions data = options.data;
+  data.fallback = {find_processor_config(options.model), was_trained_by_0_1(options, model)};
+  return data;
+}
+
+ScalingFallback training_fallback(const TrainOptions& options, const ModelInfo& model) {
+  ScalingFallback fallback = data_options(options, model).fallback;
+  if (options.reinit && options.only.empty() && options.freeze.empty()) {
+    fallback.unit = true;
+    fallback.bytes = ScalingFallback::Bytes::pixels;
+  }
+  // This is no guess: a run resumes only if its samples come out as they did before.
+  if (options.resume && is_there(options.output / "checkpoint")) fallback.unit = true;
+  return fallback;
+}
+
+void mark_unknown_scaling(ModelInfo& model) {
+  if (is_silent_on_pixels(model)) write_metadata(Preprocess{.standalone = true}, model.metadata);
+}
+
+}  // namespace skerry

@@ -1,0 +1,81 @@
+#pragma once
+
+#include "tools/commands/common/batches.h"
+#include "tools/data/truth/labels.h"
+
+namespace skerry {
+
+/// The output of a classifier that has a score for each class.
+struct ScoreOutput {
+  std::size_t position = 0;
+  Index classes = 0;
+
+  /// Those of the batch's `offset`th sample.
+  std::vector<double> read(const Batch& batch, Index offset) const;
+};
+
+/// The number of scores that an output has for each sample, or 0 if it is no row of numbers.
+Index class_count(const Batch& batch, std::size_t position);
+
+/// The output that is likeliest to hold scores: one that fits `labels`, else one of probabilities,
+/// else the first with a row of numbers for each sample.
+std::optional<ScoreOutput> find_scores(const Batch& batch, const Labels& labels);
+
+/// The outputs that could be a classifier's scores, for a command that must not guess. Labels and
+/// names such as "logits" rule others out, and probabilities rule out their logits.
+std::vector<ScoreOutput> possible_scores(const Batch& batch, const ModelInfo& model,
+                                         const Labels& labels);
+
+/// The labels in the model's metadata, if an output has a score for each. Else none.
+Labels own_labels(const ModelInfo& model, const Batch& batch);
+
+/// Tells the user which output is ranked, if the model has several.
+void note_choice(const ScoreOutput& output, const ModelInfo& model, Progress& progress);
+
+/// Throws unless there are no labels, or one for each class.
+void check_labels(const Labels& labels, const std::filesystem::path& path, Index classes);
+
+/// False if one is NaN, or if the highest is infinite.
+bool can_rank(std::span<const double> scores);
+
+/// Whether class `a` ranks above class `b`. Of equals the first does, as with ArgMax.
+inline bool ranks_above(std::span<const double> scores, Index a, Index b) {
+  return scores[a] > scores[b] || (scores[a] == scores[b] && a < b);
+}
+
+/// The logarithm of softmax's denominator.
+double log_sum_exp(std::span<const double> scores);
+
+bool are_probabilities(std::span<const double> scores);
+
+/// Tells the kind of a model's scores from those of all samples, since the logits of one may look
+/// like probabilities by chance.
+class ScoreEvidence {
+ public:
+  /// Takes scores that `can_rank`.
+  void add(std::span<const double> scores, DType dtype);
+
+  ScoreKind kind() const;
+
+ private:
+  Index values_ = 0;
+  bool integers_ = false;
+  bool probabilities_ = true;
+  bool log_probabilities_ = true;
+  bool fractions_ = true;
+};
+
+/// Counts the samples whose scores cannot be ranked, for one warning at the end.
+class UnrankedSamples {
+ public:
+  void add(Index sample);
+
+  /// `outcome` is what became of them, such as "counted as wrong".
+  void warn(const Dataset& data, std::string_view outcome, Progress& progress) const;
+
+ private:
+  Index count_ = 0;
+  Index first_ = 0;
+};
+
+}  // namespace skerry

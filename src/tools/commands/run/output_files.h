@@ -1,0 +1,53 @@
+#pragma once
+
+#include "tools/commands/common/../quantize/spool.h"
+#include "tools/commands/common/batches.h"
+#include "tools/commands/outputs/outputs.h"
+
+namespace skerry {
+
+/// Saves a model's outputs as `.npy` files: one an output, or one a batch for an output whose shape
+/// varies. Which it is shows only after the last batch, so until then the numbers wait on disk.
+class OutputFiles {
+ public:
+  OutputFiles(OutputFolder folder, const ModelInfo& model);
+
+  void add(const Batch& batch);
+
+  /// Until this is called, no file appears and none is replaced.
+  std::vector<WrittenFile> commit(Progress& progress);
+
+ private:
+  /// An output of one batch, or one tensor of it if it is a sequence.
+  struct Part {
+    Index sample = 0;
+    Index item = -1;  ///< Its position in a sequence
+    DType dtype = DType::undefined;
+    Shape shape;
+    Spool::Range bytes;
+    std::vector<std::string> strings;
+  };
+  struct Output {
+    std::string name;
+    std::vector<Part> parts;
+    JoinedShape joined;
+    bool all_tensors = true;  ///< No sequence and no empty optional
+  };
+  struct File {
+    WrittenFile written;
+    Shape shape;
+    std::span<const Part> parts;
+  };
+
+  Part set_aside(const Tensor& tensor, Index sample, Index item = -1);
+  std::vector<File> plan(Progress& progress) const;
+  void write(const File& file, const std::filesystem::path& path) const;
+
+  OutputFolder folder_;
+  Spool spool_;
+  std::vector<Output> outputs_;
+  Index samples_ = 0;
+  Index batches_ = 0;
+};
+
+}  // namespace skerry

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "tools/commands/common/report.h"
+#include "tools/report/table.h"
+#include "train/loop/loop.h"
+
+namespace skerry {
+
+struct TrainResult {
+  std::filesystem::path path;    ///< Empty for a model that came as bytes
+  std::filesystem::path output;  ///< The folder
+  std::string loss;
+  Index samples = 0;
+  Index test_samples = 0;
+  training::Settings settings;
+  std::vector<std::pair<std::string, Shape>> parameters;
+  int threads = 0;
+  std::vector<training::Epoch> epochs;
+  Index peak_memory_bytes = 0;
+  BoardReport board;
+
+  Index trained_weights() const;
+
+  /// Over the time of the training passes alone.
+  double samples_per_second() const;
+};
+
+void write_text(const TrainResult& result, const Style& style, Sink out);
+void write_json(const TrainResult& result, Sink out);
+void write_page(const TrainResult& result, Page& page);
+
+}  // namespace skerry

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "core/platform/files/blob.h"
+
+namespace skerry {
+
+/// The most that one gzip file or one member of a zip archive may expand to.
+inline constexpr std::size_t max_expanded_bytes = std::size_t{64} << 30;
+
+/// What surrounds a deflate stream: gzip's header and checksum, or nothing, as in a zip archive.
+enum class Framing { gzip, none };
+
+bool is_gzip(ByteSpan bytes);
+
+/// The first `count` bytes that `packed` expands to, or all if it has fewer.
+std::string expand_start(const Blob& packed, Framing framing, std::size_t count);
+
+/// Expands `packed`, which must give exactly `size` bytes.
+Blob expand(const Blob& packed, Framing framing, std::size_t size);
+
+}  // namespace skerry

@@ -1,0 +1,185 @@
+#include "tools/data/dataset.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "core/base/interrupt.h"
+#include "core/base/text.h"
+#include "tools/data/assign.h"
+#include "tools/data/column.h"
+
+namespace skerry {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr Index open_size = -1;
+
+/// The size of the first axis: `open_size` if it or the rank is open, and 0 if there is none.
+Index first_size(const ValueInfo& value) {
+  if (value.sequence) return 0;
+  if (!value.shape) return open_size;
+  return value.shape->empty() ? 0 : std::max(value.shape->front().size, open_size);
+}
+
+/// The size of the first axis that all inputs and outputs share, or 0 if they share none.
+Index shared_first_size(const std::vector<ValueInfo>& inputs, const std::vector<ValueInfo>& outputs,
+                        bool known_samples) {
+  const Index size = inputs.empty() ? 0 : first_size(inputs[0]);
+  for (const ValueInfo& input : inputs) {
+    const bool has_rows = input.shape && input.shape->size() > 1;
+    if (first_size(input) != size || !(has_rows || known_samples)) return 0;
+  }
+  if (known_samples && size > 0) return size;
+  const bool shared = std::ranges::all_of(outputs, [&](const ValueInfo& output) {
+    return first_size(output) == size || first_size(output) == open_size;
+  });
+  return shared ? size : 0;
+}
+
+bool names_batch_axis(const ValueInfo& input) {
+  const std::string name = lowercase(input.shape->front().name);
+  return name.find("batch") != std::string::npos || name == "n" || name == "b" || name == "bs";
+}
+
+class FileDataset final : public Dataset {
+ public:
+  FileDataset(std::span<const std::string> arguments, const ModelInfo& model,
+              const DataOptions& options) {
+    const std::vector<ValueInfo> inputs = with_shapes(model.inputs, options.shapes);
+    auto sources = assign_sources(arguments, inputs, notes_);
+    Index batch = shared_first_size(inputs, model.outputs, options.first_axis_is_samples);
+    const Preprocess steps = with_metadata(options.preprocess, model.metadata);
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      Column* column =
+          sources[i].empty()
+              ? nullptr
+              : &columns_.emplace_back(inputs[i], std::move(sources[i]), steps, options.fallback,
+                                       batch != 0 ? Unit::row : Unit::tensor, notes_);
+      by_input_.push_back(column);
+    }
+    for (const Column& column : columns_) {
+      if (column.pixel_feed() && !column.pixel_feed()->has_batch_axis()) batch = 0;
+    }
+    divide(batch, options.first_axis_is_samples);
+    count_samples();
+
+    require(
+        preprocess() != nullptr || options.preprocess.empty() || columns_.empty(),
+        "the flags for pixels would do nothing to '{}', which is no image and no uint8 array of "
+        "images. If it is ready for the model, leave them out; if not, save it as uint8",
+        printable(origin(0)));
+    for (std::string& note : notes_) note = printable(note);
+  }
+
+  Index size() const override { return size_; }
+  Index fixed_batch_size() const override { return batch_size_; }
+  const std::vector<std::string>& notes() const override { return notes_; }
+
+  Tensors read(std::span<const Index> samples) const override {
+    require(!samples.empty() && (batch_size_ == 0 || std::ssize(samples) <= batch_size_),
+            "cannot make a batch of {} samples for this model", samples.size());
+    Tensors tensors;
+    for (const Column* column : by_input_) {
+      tensors.push_back(column ? read_batch(*column, samples) : Tensor());
+    }
+    return tensors;
+  }
+
+  std::string name(Index sample) const override { return lead_ ? lead_->name(sample) : ""; }
+  fs::path file(Index sample) const override { return lead_ ? lead_->source(sample).path : ""; }
+  std::string origin(Index sample) const override {
+    return lead_ ? lead_->source(sample).name() : "";
+  }
+
+  std::string class_folder(Index sample) const override {
+    return lead_ ? lead_->source(sample).class_folder : "";
+  }
+
+  const Preprocess* preprocess() const override {
+    for (const Column& column : columns_) {
+      if (column.pixel_feed()) return &column.pixel_feed()->steps();
+    }
+    return nullptr;
+  }
+
+  std::optional<PictureGeometry> geometry(Index sample) const override {
+    for (const Column& column : columns_) {
+      if (column.pixel_feed()) return column.geometry(column.size() == 1 ? 0 : sample);
+    }
+    return {};
+  }
+
+ private:
+  /// Decides what a sample is. `batch` is the model's shared first size.
+  void divide(Index batch, bool known_samples) {
+    const auto all = [&](auto test) { return std::ranges::all_of(columns_, test); };
+    const bool as_is = all([](const Column& c) { return c.fits_as_it_is(); });
+    const bool test_sets = all([](const Column& c) { return c.in_test_sets(); });
+    bool by_rows = batch != 0;
+    batch_size_ = std::max<Index>(batch, 0);
+
+    if (by_rows && as_is && !known_samples) {
+      const Shape* lead = columns_.empty() ? nullptr : columns_[0].only_shape();
+      const bool same_rows = all([&](const Column& c) {
+        return lead && c.only_shape() && c.only_shape()->front() == lead->front();
+      });
+      if (test_sets || (lead && (!same_rows || lead->front() == 0))) {
+        by_rows = false;
+      } else if (batch == open_size &&
+                 !all([](const Column& c) { return names_batch_axis(c.input()); })) {
+        // The axis may be time, so no file is cut up.
+        by_rows = same_rows;
+        if (same_rows) batch_size_ = lead->front();
+      }
+    }
+    if (!by_rows) batch_size_ = 1;
+    for (Column& column : columns_) {
+      const bool rows = by_rows || (known_samples && first_size(column.input()) == open_size);
+      column.divide(rows ? Unit::row : Unit::tensor, notes_);
+      if (batch_size_ == 0 && column.shapes_vary()) batch_size_ = 1;
+    }
+  }
+
+  /// An input with one sample gives it to every sample of the others.
+  void count_samples() {
+    for (const Column& column : columns_) {
+      if (!lead_ || (lead_->size() == 1 && column.size() > 1)) lead_ = &column;
+      require(column.size() == 1 || column.size() == lead_->size(),
+              "the input '{}' has {} samples, but '{}' has {}; give each the same number, or one",
+              lead_->input().name, lead_->size(), column.input().name, column.size());
+    }
+    size_ = lead_ ? lead_->size() : 1;
+  }
+
+  Tensor read_batch(const Column& column, std::span<const Index> samples) const {
+    Tensors rows;
+    for (const Index sample : samples) {
+      check_interrupt();
+      require(sample >= 0 && sample < size_, "there is no sample {} among {}", sample, size_);
+      rows.push_back(column.read(column.size() == 1 ? 0 : sample));
+      if (rows.back().shape() != rows[0].shape()) {
+        fail("'{}' gives {} and '{}' gives {}, so they cannot share a batch; give --shape",
+             column.name(samples[0]), rows[0].shape(), column.name(sample), rows.back().shape());
+      }
+    }
+    while (std::ssize(rows) < batch_size_) rows.push_back(rows.back());
+    return rows.size() == 1 ? rows[0] : stacked(rows);
+  }
+
+  std::deque<Column> columns_;
+  std::vector<const Column*> by_input_;  ///< Null for an optional input that is not fed
+  const Column* lead_ = nullptr;         ///< The one that names the samples
+  std::vector<std::string> notes_;
+  Index size_ = 1;
+  Index batch_size_ = 1;
+};
+
+}  // namespace
+
+std::unique_ptr<Dataset> open_dataset(std::span<const std::string> arguments,
+                                      const ModelInfo& model, const DataOptions& options) {
+  return std::make_unique<FileDataset>(arguments, model, options);
+}
+
+}  // namespace skerry

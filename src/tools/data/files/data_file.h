@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "tools/data/arrays/array.h"
+
+namespace skerry {
+
+enum class FileKind { unknown, image, npy, npz, idx, gzip, proto, raw };
+
+/// What a file's name suggests.
+FileKind kind_by_name(std::string_view path);
+
+/// What a file is: its first bytes decide, except for raw and `.pb` files, which have no mark.
+FileKind kind_of(std::string_view path, ByteSpan bytes);
+
+/// The names of the arrays in a `.npz` file.
+std::vector<std::string> npz_keys(const Blob& file);
+
+struct FileArray {
+  Array array;
+  bool from_idx = false;
+};
+
+/// Opens a file of any kind but an image or raw. Of a `.npz` file it takes the array `chosen`.
+/// Without a choice, it takes the first of `keys` that is there, or else the only array.
+FileArray open_array(const Blob& file, FileKind kind, std::span<const std::string> keys,
+                     const std::string& chosen = {});
+
+/// Throws if the file is empty, or is what a failed download leaves: a pointer or a web page.
+void reject_placeholder(ByteSpan bytes);
+
+/// Calls `f`, and puts the file's name before any error.
+template <class F>
+auto in_file(std::string_view path, const F& f) {
+  try {
+    return f();
+  } catch (const Error& error) {
+    fail("'{}': {}", path, error.what());
+  }
+}
+
+}  // namespace skerry

@@ -1,0 +1,99 @@
+#pragma once
+
+// What the two ends of a connection say. Both are always the same version of Skerry.
+
+#include <deque>
+#include <optional>
+
+#include "core/base/function_ref.h"
+#include "core/base/stopwatch.h"
+#include "core/graph/attributes.h"
+
+namespace skerry::ssh {
+
+enum class Kind : char {
+  ping,
+
+  // To the board, in this order.
+  argument,  ///< Of the command
+  folder,    ///< An absolute path, to be made
+  link,      ///< Its absolute path, and its target's
+  file,      ///< Hash, size and absolute path
+  output,    ///< A file whose changes go back
+  results,   ///< A folder whose changes go back. From the board: how many of its files follow
+  forget,    ///< The files are not to stay on the board
+  start,     ///< The working folder
+  stop,      ///< At any time: as SIGTERM
+
+  // From the board.
+  want,     ///< A hash. The files follow in the order in which they were wanted
+  ready,    ///< No more are wanted
+  waiting,  ///< Another command has the board
+  out,      ///< Standard output
+  err,      ///< Standard error
+  result,   ///< An output's path, or a name in the folder. Its contents follow
+  exit,     ///< Status and signal
+  failure,  ///< Why the command could not run
+
+  // Of a file, either way.
+  data,
+  end,
+};
+
+struct Message {
+  Kind kind;
+  std::string body;
+
+  /// Its parts between zero bytes. Throws `Lost` unless there are that many.
+  Strings fields(std::size_t count) const;
+};
+
+/// The other end is gone, silent, or makes no sense.
+struct Lost {};
+
+/// Messages over two descriptors, which it does not own. While any method runs, it reads what
+/// comes and sends pings, so that neither end can block the other. All throw `Lost`.
+class Channel {
+ public:
+  /// After `patience` seconds without a byte, the other end counts as gone.
+  Channel(int in, int out, double patience);
+
+  void send(Kind kind, std::string_view body = {});
+  void send(Kind kind, const Strings& fields);
+
+  /// As `data` and `end`. Throws `Error` if the file cannot be read. `sent` gets each piece's size.
+  void send_contents(int file, FunctionRef<void(std::size_t)> sent);
+
+  /// Nothing if `seconds` pass, or one of `others` can be read.
+  std::optional<Message> poll(double seconds, std::span<const int> others = {});
+  Message receive();
+
+  /// Hands each piece of `data` to `take`, up to `end`.
+  void receive_contents(FunctionRef<void(std::string_view)> take);
+
+  /// For long work that takes no messages.
+  void keep_alive() { pump(0, {}); }
+
+  /// The first of that kind that has come and was not taken. It does not throw.
+  std::optional<std::string> pending(Kind kind) const;
+
+  void flush();
+
+ private:
+  /// False if one of `others` can be read.
+  bool pump(double seconds, std::span<const int> others);
+  void read_some();
+  void append(Kind kind, std::string_view body);
+
+  int in_;
+  int out_;
+  double patience_;
+  bool ended_ = false;
+  std::string received_;
+  std::string unsent_;
+  std::deque<Message> messages_;
+  Stopwatch silence_;
+  Stopwatch since_ping_;
+};
+
+}  // namespace skerry::ssh

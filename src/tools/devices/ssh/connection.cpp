@@ -1,0 +1,191 @@
+#include "tools/devices/ssh/connection.h"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <cmath>
+#include <csignal>
+#include <thread>
+
+#include "core/base/interrupt.h"
+#include "core/base/text.h"
+#include "core/encoding/content_hash.h"
+#include "core/platform/files/blob.h"
+#include "tools/data/files/parse.h"
+#include "tools/devices/ssh/programs.h"
+
+namespace skerry::ssh {
+namespace {
+
+constexpr double login_seconds = 30;
+
+/// ssh itself notices a dead link in 20 seconds. This is for a board that is up, but stuck.
+constexpr double patience_seconds = 120;
+
+/// For any POSIX shell, which reads it whole before it runs any of it. After that each side speaks
+/// only when the other waits, so no reader can take bytes that were meant for the next.
+///
+/// A small BusyBox, such as Yocto's, has neither `head -c` nor `dd iflag=fullblock`. A read from a
+/// pipe may be short, so `dd` is asked for the rest until all has come.
+constexpr std::string_view bootstrap = R"sh({ umask 077
+d=${XDG_CACHE_HOME:-$HOME/.cache}/skerry/board
+echo; echo "skerry: $(uname -s) $(uname -m)"
+read -r name size arch || exit
+p=$d/programs/$name
+if [ ! -x "$p" ]; then
+  mkdir -p "$d/programs" || exit
+  find "$d/programs" -type f -mtime +30 -exec rm -f {} \; 2>/dev/null
+  t=$p.$$ have=0
+  true >"$t" || exit
+  echo "skerry: send"
+  while [ "$have" -lt "$size" ]; do
+    had=$have
+    said=$(dd bs=16384 count=$(((size - have + 16383) / 16384)) 2>&1 >>"$t") &&
+      have=$(($(wc -c <"$t"))) && [ "$have" -gt "$had" ] || { echo $said >&2; rm -f "$t"; exit 1; }
+  done
+  chmod +x "$t" && mv "$t" "$p" || { rm -f "$t"; exit 1; }
+fi
+if ! "$p" --version </dev/null >/dev/null 2>&1; then
+  for q in "qemu-$arch" "qemu-$arch-static"; do
+    command -v "$q" >/dev/null && exec "$q" "$p" board-agent "$d"
+  done
+fi
+exec "$p" board-agent "$d"; }
+)sh";
+
+bool can_ask_user() { return isatty(STDIN_FILENO) != 0 && isatty(STDERR_FILENO) != 0; }
+
+Strings command_for(const BoardAddress& address) {
+  Strings command = {"ssh", "-T", "-x", "-a"};
+  for (const char* option : {"ConnectTimeout=10", "ServerAliveInterval=5", "ServerAliveCountMax=3",
+                             "RemoteCommand=none", "ClearAllForwardings=yes"}) {
+    command.insert(command.end(), {"-o", option});
+  }
+  if (!can_ask_user()) command.insert(command.end(), {"-o", "BatchMode=yes"});
+  if (!address.user.empty()) command.insert(command.end(), {"-l", address.user});
+  if (!address.port.empty()) command.insert(command.end(), {"-p", address.port});
+  command.insert(command.end(), {"--", address.host, "sh"});
+  return command;
+}
+
+std::string way_out(const BoardAddress& address, const std::string& said) {
+  const std::string login = format("{}{}{}", address.port.empty() ? "" : "-p " + address.port + " ",
+                                   address.user.empty() ? "" : address.user + "@", address.host);
+  const auto says = [&](std::string_view words) { return said.find(words) != said.npos; };
+  if (says("Permission denied (") || says("authentication failures"))
+    return format("It refused your key; `ssh-copy-id {}` adds it", login);
+  if (says("Host key verification"))
+    return format("Its host key is new or has changed; run `ssh {}` to see and accept it", login);
+  if (says("No space left") || says("quota"))
+    return "Its disk is full; make room for ~/.cache/skerry there";
+  if (says(": not found") || says("command not found"))
+    return "Install that command there: Skerry needs uname, mkdir, dd, wc, chmod and mv";
+  if (says("ssh: ") || says("Connection ") || said.empty())
+    return format("Check that it is on, and that `ssh {}` works", login);
+  return "Skerry must be able to write and run a program in ~/.cache/skerry there";
+}
+
+}  // namespace
+
+Connection::Connection(const BoardAddress& address, std::string_view version, Progress& progress) {
+  require(is_on_path("ssh"), "a board needs OpenSSH's `ssh`; on Debian, install openssh-client");
+  start(address);
+  try {
+    bring_up(address, version, progress);
+  } catch (const Lost&) {
+    const std::string said = hang_up();
+    fail("cannot use the board {}: {}\n{}.", address.text,
+         said.empty() ? "it does not answer" : said, way_out(address, said));
+  } catch (const Error& error) {
+    hang_up();
+    fail("cannot use the board {}: {}", address.text, error.what());
+  } catch (...) {
+    hang_up();
+    throw;
+  }
+  channel_ = std::make_unique<Channel>(from_board_.get(), to_board_.get(), patience_seconds);
+}
+
+Connection::~Connection() { hang_up(); }
+
+void Connection::start(const BoardAddress& address) {
+  Strings command = command_for(address);
+  const std::vector<char*> arguments = exec_arguments(command);
+  Pipe in;
+  Pipe out;
+  ssh_ = fork();
+  if (ssh_ < 0) fail("cannot start `ssh`: {}", std::strerror(errno));
+  if (ssh_ == 0) {
+    // It must outlive a Ctrl-C, to bring the checkpoint home, but never this process.
+    std::signal(SIGINT, SIG_IGN);
+    std::signal(SIGTERM, SIG_IGN);
+    std::signal(SIGHUP, SIG_DFL);
+    prctl(PR_SET_PDEATHSIG, SIGHUP);
+    dup2(in.reader.get(), STDIN_FILENO);
+    dup2(out.writer.get(), STDOUT_FILENO);
+    dup2(complaints_.descriptor(), STDERR_FILENO);
+    execvp(arguments[0], arguments.data());
+    _exit(EXIT_FAILURE);
+  }
+  to_board_ = std::move(in.writer);
+  from_board_ = std::move(out.reader);
+}
+
+void Connection::bring_up(const BoardAddress& address, std::string_view version,
+                          Progress& progress) {
+  write(bootstrap);
+  const std::string system = answer(can_ask_user() ? HUGE_VAL : login_seconds);
+  require(system.starts_with("Linux "), "it runs {}, and Skerry needs Linux", printable(system));
+  const std::string architecture =
+      address.architecture.empty() ? system.substr(system.find(' ') + 1) : address.architecture;
+  const std::filesystem::path path = program_for(architecture, version);
+  const Blob program = Blob::map(path);
+  write(format("{} {} {}\n", hash_of(path), program.size(), architecture));
+  std::string line = answer(patience_seconds);
+  if (line == "send") {
+    progress.note(format("sending the program for {} ({}), which the board then keeps",
+                         architecture, byte_text(static_cast<double>(program.size()))));
+    write(as_text(program.bytes()));
+    line = answer(patience_seconds);
+  }
+  require(format("skerry: {}", line) == format("{}{}", agent_greeting, version),
+          "'{}' is from another version of Skerry; {}", path.string(), how_to_install(version));
+}
+
+void Connection::write(std::string_view bytes) const {
+  if (!write_fully(to_board_.get(), std::as_bytes(std::span(bytes)))) throw Lost();
+}
+
+std::string Connection::answer(double seconds) const {
+  constexpr std::string_view mark = "skerry: ";
+  std::string line;
+  for (const Stopwatch watch; watch.seconds() < seconds;) {
+    check_interrupt();
+    pollfd end = {from_board_.get(), POLLIN};
+    if (poll(&end, 1, 100) <= 0) continue;
+    char c = 0;
+    if (read(end.fd, &c, 1) != 1) break;
+    if (c == '\n' && line.starts_with(mark)) return line.substr(mark.size());
+    c == '\n' ? line.clear() : line.push_back(c);
+  }
+  throw Lost();
+}
+
+std::string Connection::hang_up() {
+  // At the end of its input the agent leaves, and then so does ssh.
+  to_board_ = Descriptor();
+  from_board_ = Descriptor();
+  for (const Stopwatch watch; ssh_ > 0;) {
+    if (watch.seconds() > 1) kill(ssh_, watch.seconds() > 2 ? SIGKILL : SIGHUP);
+    if (waitpid(ssh_, nullptr, WNOHANG) != 0) ssh_ = -1;
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  constexpr std::size_t most = 2000;
+  std::string said = complaints_.text();
+  said.erase(0, said.size() - std::min(said.size(), most));
+  const auto lines = split(said, "\r\n");
+  return join(Strings(lines.end() - std::min<Index>(std::ssize(lines), 2), lines.end()), " ");
+}
+
+}  // namespace skerry::ssh

@@ -1,0 +1,93 @@
+#include "tools/devices/ssh/file_store.h"
+
+#include <fstream>
+#include <map>
+
+#include "core/base/text.h"
+#include "core/encoding/content_hash.h"
+#include "core/platform/process/descriptor.h"
+
+namespace skerry::ssh {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::chrono::days kept_unused(30);
+
+}  // namespace
+
+FileStore::FileStore(fs::path folder) : folder_(std::move(folder)) {
+  fs::create_directories(folder_);
+}
+
+bool FileStore::has(const std::string& hash, std::uintmax_t size) const {
+  std::error_code missing;
+  if (fs::file_size(folder_ / hash, missing) != size) return false;
+  fs::last_write_time(folder_ / hash, fs::file_time_type::clock::now(), missing);
+  return true;
+}
+
+void FileStore::make_room(std::uintmax_t bytes, const std::set<std::string>& kept) const {
+  std::multimap<fs::file_time_type, fs::path> by_age;
+  std::uintmax_t room = fs::space(folder_).available;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
+    if (kept.contains(entry.path().filename())) continue;
+    by_age.emplace(entry.last_write_time(), entry.path());
+    room += entry.file_size();
+  }
+  require(bytes <= room,
+          "its disk is full: the files take {}, and there is room for {} in '{}'; make more",
+          byte_text(static_cast<double>(bytes)), byte_text(static_cast<double>(room)),
+          folder_.parent_path().string());
+  for (const auto& [used, path] : by_age) {
+    const bool is_recent = fs::file_time_type::clock::now() - used < kept_unused;
+    if (is_recent && fs::space(folder_).available >= bytes) break;
+    fs::remove(path);
+  }
+}
+
+void FileStore::receive(const std::string& hash, Channel& channel) const {
+  // One name serves all, since one command has the board, and so a crash leaves at most one behind.
+  const fs::path partial = folder_ / "partial";
+  std::ofstream file(partial, std::ios::binary);
+  const auto check = [&] {
+    if (!file)
+      throw fs::filesystem_error("cannot write", partial, {errno, std::generic_category()});
+  };
+  ContentHash sum;
+  try {
+    channel.receive_contents([&](std::string_view piece) {
+      sum.add(piece);
+      file << piece;
+      check();
+    });
+    file.close();
+    check();
+    require(sum.text() == hash, "a file changed while it was being sent; try again");
+  } catch (...) {
+    remove("partial");
+    throw;
+  }
+  fs::rename(partial, folder_ / hash);
+}
+
+void FileStore::settle() const { syncfs(Descriptor(open(folder_.c_str(), O_RDONLY)).get()); }
+
+void FileStore::remove(const std::string& hash) const {
+  std::error_code ignored;
+  fs::remove(folder_ / hash, ignored);
+}
+
+void FileStore::link(const std::string& hash, const fs::path& place) const {
+  link_or_copy(folder_ / hash, place);
+}
+
+void link_or_copy(const fs::path& file, const fs::path& place) {
+  fs::create_directories(place.parent_path());
+  std::error_code refused;
+  fs::create_hard_link(file, place, refused);
+  // FAT has no links, and others have a most.
+  if (refused) fs::copy_file(file, place);
+}
+
+}  // namespace skerry::ssh

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <filesystem>
+#include <set>
+
+#include "tools/devices/ssh/channel.h"
+
+namespace skerry::ssh {
+
+/// Gives the file another name, and makes the folder for that.
+void link_or_copy(const std::filesystem::path& file, const std::filesystem::path& place);
+
+/// The files that a board was sent, by the hashes of their contents. They are never changed.
+class FileStore {
+ public:
+  explicit FileStore(std::filesystem::path folder);
+
+  /// Counts as a use.
+  bool has(const std::string& hash, std::uintmax_t size) const;
+
+  /// Drops the files that were long unused, and then the least recently used, until `bytes` more
+  /// fit. Throws if they cannot.
+  void make_room(std::uintmax_t bytes, const std::set<std::string>& kept) const;
+
+  /// Throws if what comes has another hash, or cannot be stored.
+  void receive(const std::string& hash, Channel& channel) const;
+
+  /// Writes what was received to the disk: so that it survives a pulled plug, and so that no
+  /// writing disturbs a measurement.
+  void settle() const;
+
+  void remove(const std::string& hash) const;
+
+  void link(const std::string& hash, const std::filesystem::path& place) const;
+
+ private:
+  std::filesystem::path folder_;
+};
+
+}  // namespace skerry::ssh

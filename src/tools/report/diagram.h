@@ -1,0 +1,44 @@
+#pragma once
+
+#include "tools/report/layout.h"
+#include "tools/report/page.h"
+
+namespace skerry {
+
+/// A directed graph of shaded boxes. Its texts may hold any bytes.
+struct Diagram {
+  struct Box {
+    std::string name;                ///< Heads the tooltip
+    std::string label;               ///< The box's first line
+    std::string detail;              ///< Its second
+    std::vector<std::string> facts;  ///< The tooltip's further lines
+    std::string target;              ///< The id of the element that it links to, if any
+    double share = 0;                ///< The box with the largest has the deepest shade
+    const char* colour = nullptr;    ///< One of the legend's, in place of a shade
+    std::string badge;               ///< A digit or two, on its corner
+    bool is_tensor = false;          ///< Not a step: it gets round ends
+  };
+  struct Key {
+    const char* colour = nullptr;  ///< Such as "#3d8be8"
+    std::string meaning;
+  };
+  std::vector<Box> boxes;
+  std::vector<Arrow> arrows;
+  std::string measure;  ///< What the shares are of, such as "time"
+  std::vector<Key> legend;
+  const char* tint = nullptr;  ///< Of the shades, unless it is the usual one
+};
+
+/// In Graphviz's language.
+std::string dot_source(const Diagram& diagram);
+
+/// The text of an SVG file that needs no other. Throws `Error` if it cannot be laid out.
+std::string svg_source(const Diagram& diagram, std::string_view title);
+
+/// For a page. Throws `Error` if it cannot be laid out.
+Markup html_diagram(const Diagram& diagram);
+
+/// Draws it on the page. If it cannot be laid out, the page says why, and gets the source attached.
+void add_diagram(Page& page, const Diagram& diagram);
+
+}  // namespace skerry

@@ -1,0 +1,72 @@
+#include "tools/report/style.h"
+
+#include <array>
+#include <clocale>
+#include <cwchar>
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+
+namespace skerry {
+namespace {
+
+bool continues_character(char byte) { return (byte & 0xc0) == 0x80; }
+
+std::string_view first_character(std::string_view text) {
+  std::size_t length = 1;
+  while (length < text.size() && continues_character(text[length])) ++length;
+  return text.substr(0, length);
+}
+
+std::string_view last_character(std::string_view text) {
+  std::size_t start = text.size() - 1;
+  while (start > 0 && continues_character(text[start])) --start;
+  return text.substr(start);
+}
+
+int character_columns(std::string_view character) {
+  if (character.size() == 1) return 1;
+  // Our text is UTF-8 whatever the user's locale is, and that must not be changed under a caller.
+  static const auto utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  if (utf8 == nullptr) return 1;
+  int code = character[0] & (0xff >> (character.size() + 1));
+  for (const char byte : character.substr(1)) code = code << 6 | (byte & 0x3f);
+  const auto before = uselocale(utf8);
+  const int columns = wcwidth(static_cast<wchar_t>(code));
+  uselocale(before);
+  return columns < 0 ? 1 : columns;
+}
+
+}  // namespace
+
+std::string Style::paint(std::string_view text, Tone tone) const {
+  if (!colour || tone == Tone::plain || text.empty()) return printable(text);
+  constexpr std::array codes = {"0", "1", "2", "1;33", "1;31"};
+  return format("\x1b[{}m{}\x1b[0m", codes[static_cast<int>(tone)], printable(text));
+}
+
+int columns_of(std::string_view text) {
+  int columns = 0;
+  while (!text.empty()) {
+    const std::string_view character = first_character(text);
+    columns += character_columns(character);
+    text.remove_prefix(character.size());
+  }
+  return columns;
+}
+
+std::string shortened(std::string_view text, int columns, Keep keep) {
+  if (columns_of(text) <= columns) return std::string(text);
+  const bool start = keep == Keep::start;
+  std::string_view cut = text;
+  for (int room = columns - 3; !cut.empty();) {
+    const std::string_view character = start ? first_character(cut) : last_character(cut);
+    room -= character_columns(character);
+    if (room < 0) break;
+    start ? cut.remove_prefix(character.size()) : cut.remove_suffix(character.size());
+  }
+  return start ? format("{}...", text.substr(0, text.size() - cut.size()))
+               : format("...{}", text.substr(cut.size()));
+}
+
+}  // namespace skerry

@@ -1,0 +1,171 @@
+#include "train/artifacts/artifact_graphs.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/convert.h"
+#include "core/graph/names.h"
+#include "core/graph/order.h"
+#include "core/onnx/onnx_spelling.h"
+#include "core/ops/common/gradients.h"
+#include "train/artifacts/artifacts.h"
+#include "train/autodiff/autodiff.h"
+#include "train/autodiff/unroll.h"
+
+namespace skerry::training {
+namespace {
+
+constexpr int newest_runtime_opset = 21;
+
+/// As in ONNX Runtime: in every layer, trained or not, and with the biased variance.
+void use_batch_statistics(Graph& graph) {
+  for (Node& node : graph.nodes) {
+    if (node.op != "BatchNormalization") continue;
+    node.op = "com.microsoft.BatchNormInternal";
+    node.attributes = {{"epsilon", node.attributes.real("epsilon", 1e-5F)},
+                       {"momentum", node.attributes.real("momentum", 0.9F)},
+                       {"training_mode", 1}};
+    while (node.outputs.size() < 5) node.outputs.push_back(graph.add_value({}));
+  }
+}
+
+Var gate(Var gradient, Var x, float low, float high) {
+  if (low == 0 && std::isinf(high)) return call("com.microsoft.ReluGrad", {gradient, x});
+  const Var inside = call(
+      "And", {call("Greater", {x, scalar_like(x, low)}), call("Less", {x, scalar_like(x, high)})});
+  return call("Where", {inside, gradient, scalar_like(x, 0)});
+}
+
+Var sum_to_shape(Builder& b, Var gradient, Var shape, int rank) {
+  const Var padded = concat({b.ints(Ints(gradient.rank() - rank, 1)), shape}, 0);
+  const Var axes = reshape(call("NonZero", {call("Equal", {padded, b.ints({1})})}), {-1});
+  return call("Reshape",
+              {call("ReduceSum", {gradient, axes}, {{"noop_with_empty_axes", 1}}), shape});
+}
+
+/// The flat positions that a max pool takes, from the forward pass if it has that pool.
+Var maxima(Builder& b, const Node& gradient) {
+  for (Node& pool : b.graph().nodes) {
+    if (pool.op != "MaxPool" || pool.input(0) != gradient.input(1) || pool.outputs.size() > 1 ||
+        pool.name + "_grad" != gradient.name) {
+      continue;
+    }
+    pool.attributes.erase("storage_order");
+    return b.var(pool.outputs.emplace_back(b.graph().add_value({})));
+  }
+  Attributes a = gradient.attributes;
+  a.erase("storage_order");
+  return b.add("MaxPool", {b.var(gradient.input(1))}, a, 2)[1];
+}
+
+/// skerry.Quantize or skerry.Dequantize, whose scale and zero point are float32 and broadcast.
+Var quantization(Builder& b, const Node& node, Var x, Var scale, Var zero) {
+  const bool rounds = node.op == "skerry.Quantize";
+  const DType dtype = rounds ? b.var(node.output()).dtype() : x.dtype();
+  if (bits_of(dtype) != 8 || product(scale.dims()) != 1 || product(zero.dims()) != 1)
+    return rounds ? Var() : (call("Cast", {x}, {{"to", DType::f32}}) - zero) * scale;
+  return call(rounds ? "QuantizeLinear" : "DequantizeLinear",
+              {x, reshape(scale, {}), reshape(cast(zero, dtype), {})});
+}
+
+/// What equals the node's only output, or none if the node stays.
+Var runtime_form(Builder& b, const Node& node) {
+  const std::string& op = node.op;
+  const Attributes& a = node.attributes;
+  const Var x = b.var(node.input(0));
+  const Var second = b.var(node.input(1));
+  if (op == "skerry.Gate") return gate(x, second, a.real("low"), a.real("high"));
+  if (op == "skerry.SumTo") return sum_to_shape(b, x, second, b.var(node.output()).rank());
+  if (op == "skerry.MaxPoolGradient") return ops::scattered(x, maxima(b, node), second);
+  if (op == "skerry.DropoutMask") {
+    return call("Dropout", {call("Expand", {b.scalar(1, DType::f32), x}),
+                            b.scalar(a.real("ratio"), DType::f32), b.scalar(1, DType::boolean)});
+  }
+  if (op == "skerry.Quantize" || op == "skerry.Dequantize")
+    return quantization(b, node, x, second, b.var(node.input(2)));
+  if (op == "Log1p") return call("Log", {x + 1});
+  if (op == "Expm1") return call("Exp", {x}) - scalar_like(x, 1);
+  if (op == "Swish") return x * call("Sigmoid", {x * a.real("alpha", 1)});
+  return {};
+}
+
+void spell_for_runtime(Graph& graph) {
+  Builder b(graph);
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    if (const Var y = runtime_form(b, node)) {
+      std::ranges::replace(graph.nodes.back().outputs, y.id, node.output());
+      continue;
+    }
+    require(!node.op.starts_with("skerry."), "node '{}' needs an operator that ONNX Runtime lacks",
+            node.name);
+    node.attributes.erase("after_widening");
+    graph.nodes.push_back(std::move(node));
+  }
+}
+
+/// The writer leaves out an unread output of these operators unless it has a name.
+void choose_unread_outputs(Graph& graph) {
+  const std::vector<int> uses = count_uses(graph);
+  for (const Node& node : graph.nodes) {
+    for (const ValueId id : node.outputs) {
+      if (uses[id] > 0) continue;
+      if (node.op == "com.microsoft.ConvGrad") graph.values[id].name.clear();
+      if (node.op == "com.microsoft.BatchNormInternal") graph.values[id].name = node.name + "_stat";
+    }
+  }
+}
+
+/// Replaces the last outputs, which are the gradients, by the flags of their accumulators.
+void accumulate(Model& model, const Strings& trainable) {
+  Graph& graph = model.graph;
+  Builder b(graph);
+  Vars buffers;
+  for (const std::string& name : trainable) {
+    const auto parameter = std::ranges::find(model.info.inputs, name, &ValueInfo::name);
+    ValueInfo buffer = *parameter;
+    buffer.name += buffer_suffix;
+    buffers.push_back(b.input(buffer.name, {DType::f32}));
+    model.info.inputs.push_back(buffer);
+  }
+  const std::vector<Dimension> one = {{1}};
+  const Var reset = b.input(std::string(reset_input), {DType::boolean});
+  model.info.inputs.push_back({std::string(reset_input), DType::boolean, one});
+  for (std::size_t i = 0; i < trainable.size(); ++i) {
+    ValueId& output = graph.outputs[model.info.outputs.size()];
+    output = call("com.microsoft.InPlaceAccumulatorV2", {buffers[i], b.var(output), reset}).id;
+    model.info.outputs.push_back({trainable[i] + std::string(flag_suffix), DType::boolean, one});
+  }
+}
+
+}  // namespace
+
+void make_training_graph(Model& model, const Strings& trainable, const ops::Host& host) {
+  Graph& graph = model.graph;
+  use_batch_statistics(graph);
+  name_uniquely(graph);
+  differentiate(graph, trainable, host);
+
+  Value& weight = graph.values[graph.inputs.end()[-2]];
+  weight = {{}, Role::constant, weight.type, scalar_tensor(1, DType::f32)};
+  graph.inputs.erase(graph.inputs.end() - 2);
+  const passes::Settings settings = {.host = host, .for_training = true};
+  passes::Rewriter(graph, settings).sweep([](passes::Rewriter& r, const Node& node) {
+    return node.op == "skerry.Recurrence" ? unroll(r, node) : Vars();
+  });
+  spell_for_runtime(graph);
+  graph.inputs.pop_back();  // The seed, since ONNX Runtime has its own
+  accumulate(model, trainable);
+  prune(graph);
+  choose_unread_outputs(graph);
+  verify(graph);
+  fit_opset(model);
+}
+
+void fit_opset(Model& model) {
+  const int needed = onnx::lowest_opset(model.graph);
+  require(needed <= newest_runtime_opset, "it needs opset {}, but ONNX Runtime 1.19 ends at {}",
+          needed, newest_runtime_opset);
+  model.info.opset = std::min(model.info.opset, newest_runtime_opset);
+}
+
+}  // namespace skerry::training

@@ -1,0 +1,47 @@
+#pragma once
+
+// Reads the graphs among ONNX Runtime's training artifacts.
+
+#include "train/artifacts/checkpoint.h"
+#include "train/optimizers/optimizer.h"
+
+namespace skerry::training {
+
+/// What ONNX Runtime adds to a parameter's name, for the input that sums its gradients and for the
+/// output that says so; and the input that clears those sums.
+inline constexpr std::string_view buffer_suffix = "_grad.accumulation.buffer";
+inline constexpr std::string_view flag_suffix = "_grad.accumulation.out";
+inline constexpr std::string_view reset_input = "lazy_reset_grad";
+
+/// The rate that ONNX Runtime starts with. No file holds it.
+inline constexpr float default_artifact_rate = 0.001F;
+
+/// The part of a training graph that computes the loss and the additional outputs.
+struct ForwardHalf {
+  /// It takes only the caller's inputs. What training changes is state, and shares its memory with
+  /// the checkpoint. The other parameters are constants.
+  Model model;
+
+  Strings parameters;  ///< All, in the order of the graph's inputs
+  Strings trainable;
+  Strings changing;  ///< `trainable`, and running statistics
+};
+
+/// The parameters of a nominal checkpoint become zeros of the shapes that the graph declares.
+ForwardHalf forward_half(Model training, Checkpoint& checkpoint);
+
+/// An eval graph that takes only the caller's inputs. The parameters in `changing` are state that
+/// shares its memory with the checkpoint, and the others are constants.
+Model bind_eval_graph(Model eval, const Checkpoint& checkpoint, const Strings& changing);
+
+/// The part of `model` that computes the values of those names, without the inputs that it does not
+/// read and without updates.
+Model part_for(Model model, const Strings& outputs);
+
+/// That part of a bound eval graph, in the form that can be saved.
+Model inference_model(Model eval, const Strings& outputs);
+
+/// Throws unless `model` is ONNX Runtime's AdamW or SGD, with or without clipping.
+OptimizerSettings read_optimizer(const Model& model);
+
+}  // namespace skerry::training

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "core/passes/pipeline.h"
+
+namespace skerry::training {
+
+/// Has the constants of those names become state, so that they can change. Throws unless each is
+/// float32. A BatchNormalization whose scale or bias is among them then uses the batch's
+/// statistics, and updates its running ones, which become state too. So does one whose running
+/// ones are among `statistics`, even in a subgraph. Dropout starts to drop.
+void enter_training_mode(Graph& graph, const Strings& parameters, const Strings& statistics = {});
+
+/// Has a BatchNormalization use the batch's statistics, as PyTorch does. The caller adds outputs
+/// for the new running ones.
+void use_batch_statistics(Node& node);
+
+/// Adds the backward pass to a graph whose output 0 is a scalar float32 loss.
+///
+/// It gains two inputs: a float32 scalar that multiplies the gradients, and an int64 scalar that
+/// seeds Dropout. It gains an output for each of `parameters`, which name state or inputs: its
+/// gradient, or zeros if the loss does not depend on it.
+///
+/// Loops are unrolled. Composites are expanded, but for those that have a gradient or are one.
+/// Throws `NotYetKnown` if a gradient needs a size that is open.
+void differentiate(Graph& graph, const Strings& parameters, const ops::Host& host);
+
+}  // namespace skerry::training

@@ -1,0 +1,122 @@
+// A loop's state as a checkpoint, and back.
+
+#include <algorithm>
+
+#include "tools/data/files/parse.h"
+#include "train/loop/loop.h"
+
+namespace skerry::training {
+namespace {
+
+constexpr const char* version_key = "skerry.format_version";
+constexpr const char* position_key = "skerry.position";
+constexpr const char* epochs_key = "skerry.epochs";
+constexpr const char* earlier_key = "skerry.earlier_updates";
+constexpr std::int64_t format_version = 1;
+
+using Numbers = std::vector<std::optional<double>>;
+
+/// A property can be a float32, but these must come back to the last digit.
+std::string line_of(const Numbers& numbers) {
+  std::string line;
+  for (const auto& number : numbers) line += number ? format("{} ", *number) : "- ";
+  line.back() = '\n';
+  return line;
+}
+
+std::vector<Numbers> lines_of(const Checkpoint& checkpoint, const char* key, std::size_t count) {
+  const auto found = checkpoint.properties.find(key);
+  const auto* text =
+      found == checkpoint.properties.end() ? nullptr : std::get_if<std::string>(&found->second);
+  if (text == nullptr) fail("it is damaged: it lacks the property '{}'", key);
+  std::vector<Numbers> lines;
+  for (const std::string_view line : split(*text, "\n")) {
+    Numbers& numbers = lines.emplace_back();
+    for (const std::string_view word : split(line, " ")) numbers.push_back(parse_number(word));
+    require(numbers.size() == count, "its property '{}' is damaged", key);
+  }
+  return lines;
+}
+
+void copy_into(Tensor target, const Tensor* source, std::string_view name) {
+  if (source == nullptr || source->dtype() != target.dtype() || source->shape() != target.shape())
+    fail("it lacks {} for '{}'", type_text(target), name);
+  std::copy_n(source->bytes(), source->byte_size(), target.bytes());
+}
+
+}  // namespace
+
+Checkpoint Loop::checkpoint() const {
+  Checkpoint result = {.frozen = problem_.frozen};
+  Checkpoint::Optimizer optimizer = {.step = optimizer_.steps, .rate = settings_.peak_rate()};
+  for (std::size_t i = 0; const Parameter& parameter : learner_.parameters()) {
+    result.trainable.push_back({parameter.name, parameter.value});
+    const Tensors& moments = optimizer_.moments()[i++];
+    if (!moments.empty()) optimizer.moments[parameter.name] = moments;
+  }
+  result.optimizer = std::move(optimizer);
+  for (const Value& value : learner_.model().graph.values) {
+    if (value.role == Role::state && result.find(value.name) == nullptr)
+      result.frozen.push_back({value.name, value.data});
+  }
+  std::string epochs;
+  for (const Epoch& e : epochs_) {
+    epochs += line_of(
+        {e.train_loss, e.train_accuracy, e.test_loss, e.test_accuracy, e.train_seconds, e.rate});
+  }
+  result.properties[version_key] = format_version;
+  if (earlier_updates_ > 0) result.properties[earlier_key] = earlier_updates_;
+  result.properties[epochs_key] = epochs;
+  result.properties[position_key] =
+      line_of({static_cast<double>(tally_.samples), tally_.loss, tally_.accuracy, seconds_});
+  return result;
+}
+
+void Loop::check_format(const Checkpoint& checkpoint) {
+  const auto found = checkpoint.properties.find(version_key);
+  require(found != checkpoint.properties.end() && checkpoint.optimizer,
+          "it was not written by `skerry train`, and so has no place in the data");
+  const auto* version = std::get_if<std::int64_t>(&found->second);
+  require(version != nullptr && *version == format_version,
+          "it has format version {}, but this Skerry reads {}; use the Skerry that wrote it",
+          version != nullptr ? *version : 0, format_version);
+}
+
+void Loop::take_optimizer(const Checkpoint::Optimizer& state, bool is_whole) {
+  for (std::size_t i = 0; const Parameter& parameter : learner_.parameters()) {
+    const auto found = state.moments.find(parameter.name);
+    const Tensors stored = found == state.moments.end() ? Tensors() : found->second;
+    const Tensors& ours = optimizer_.moments()[i++];
+    for (std::size_t k = 0; k < ours.size() && (is_whole || k < stored.size()); ++k)
+      copy_into(ours[k], k < stored.size() ? &stored[k] : nullptr, parameter.name + " moment");
+  }
+  optimizer_.steps = state.step;
+}
+
+void Loop::restore(const Checkpoint& checkpoint) {
+  check_format(checkpoint);
+  for (const Value& value : learner_.model().graph.values) {
+    if (value.role == Role::state) copy_into(value.data, checkpoint.find(value.name), value.name);
+  }
+  take_optimizer(checkpoint.optimizer.value(), true);
+  const auto earlier = checkpoint.properties.find(earlier_key);
+  const auto* count = earlier == checkpoint.properties.end()
+                          ? nullptr
+                          : std::get_if<std::int64_t>(&earlier->second);
+  earlier_updates_ = count != nullptr ? std::max<Index>(*count, 0) : 0;
+
+  epochs_.clear();
+  for (const Numbers& n : lines_of(checkpoint, epochs_key, 6))
+    epochs_.push_back({n[0].value_or(0), n[1], n[2], n[3], n[4].value_or(0), n[5].value_or(0)});
+  const std::vector<Numbers> lines = lines_of(checkpoint, position_key, 4);
+  const double samples = lines.size() == 1 ? lines[0][0].value_or(-1) : -1;
+  require(samples >= 0 && samples <= static_cast<double>(problem_.train->size()) && updates() >= 0,
+          "its property '{}' is damaged", position_key);
+  tally_ = {static_cast<Index>(samples), lines[0][1].value_or(0), lines[0][2].value_or(0)};
+  seconds_ = lines[0][3].value_or(0);
+  const Index begun = std::ssize(epochs_) + (samples > 0 ? 1 : 0);
+  require(begun <= settings_.epochs, "it has reached epoch {}; give --epochs {} or more", begun,
+          begun);
+}
+
+}  // namespace skerry::training

@@ -1,0 +1,41 @@
+#pragma once
+
+// The subgraphs of If, Loop and Scan: how training finds and changes what is in them.
+
+#include "core/base/function_ref.h"
+#include "core/graph/graph.h"
+
+namespace skerry::training {
+
+/// Replaces each subgraph of `node` by a copy that `edit` has changed. Subgraphs are shared between
+/// copies of a graph, so none is changed in place.
+void edit_bodies(Node& node, FunctionRef<void(Graph&)> edit);
+
+/// Makes values in `graph` for one call of `body`, a subgraph of `node`, on `arguments` and the
+/// node's captures. Hands each of its nodes to `add`, and gives its outputs.
+ValueIds copy_body(Graph& graph, const Node& node, const Graph& body, ValueIds arguments,
+                   FunctionRef<void(Node)> add);
+
+/// Moves the float tensors that subgraphs hold into `graph`, where they can become state. The
+/// subgraphs capture them. No value of `graph` changes its name.
+void lift_constants(Graph& graph);
+
+/// A graph with one copy of each subgraph in place of its node, so that one walk meets every use of
+/// a constant. It cannot run. The original's values keep their ids.
+struct Outline {
+  Graph graph;
+
+  /// For each node, the position of the one that stands for the If, Loop or Scan around it, or -1.
+  std::vector<int> parents;
+};
+
+/// Operators that only an outline has. `carry_op` gives a value that a loop carries, from its first
+/// one, and `step_op` one step of what is scanned. `join_op` gives an output of the node, from
+/// those of its subgraphs.
+inline constexpr const char* carry_op = "skerry.Carry";
+inline constexpr const char* step_op = "skerry.Step";
+inline constexpr const char* join_op = "skerry.Join";
+
+Outline outline_of(const Graph& graph);
+
+}  // namespace skerry::training

@@ -1,0 +1,113 @@
+#include "train/model/fingerprint.h"
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+
+#include "core/base/interrupt.h"
+#include "core/base/split_mix.h"
+
+namespace skerry::training {
+namespace {
+
+/// Hashes each word with its position. No step waits for the last, so it is faster than a chain.
+std::uint64_t sum_of_words(std::span<const std::byte> bytes) {
+  const std::size_t whole = bytes.size() / 8;
+  std::uint64_t sum = Fingerprint().add(bytes.subspan(8 * whole)).value();
+  for (std::size_t i = 0; i < whole; ++i) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, &bytes[8 * i], 8);
+    sum += split_mix(word, i);
+  }
+  return sum;
+}
+
+}  // namespace
+
+Fingerprint& Fingerprint::add(std::span<const std::byte> bytes) {
+  value_ = split_mix(value_, bytes.size());
+  for (std::size_t at = 0; at < bytes.size(); at += 8) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, &bytes[at], std::min<std::size_t>(8, bytes.size() - at));
+    value_ = split_mix(value_, word);
+  }
+  return *this;
+}
+
+Fingerprint& Fingerprint::add(const Tensor& tensor) {
+  add(std::as_bytes(std::span(tensor.shape())));
+  if (tensor.dtype() == DType::string) {
+    for (const std::string_view text : tensor.values<std::string_view>()) add(text);
+  } else if (tensor.has_value() && tensor.dtype() != DType::sequence) {
+    add(std::span(tensor.bytes(), tensor.byte_size()));
+  }
+  return *this;
+}
+
+Fingerprint& Fingerprint::add(const Graph& graph) {
+  for (const Node& node : graph.nodes) add(node.op).add(std::as_bytes(std::span(node.inputs)));
+  for (const Value& value : graph.values) add(value.data);
+  return *this;
+}
+
+Fingerprint& Fingerprint::add_details(const Graph& graph) {
+  const auto add_value = [&]<class T>(const T& value) {
+    if constexpr (std::is_same_v<T, Subgraph>) {
+      add(*value).add_details(*value);
+    } else if constexpr (std::is_same_v<T, Strings>) {
+      for (const std::string& text : value) add(text);
+    } else if constexpr (std::is_same_v<T, Ints> || std::is_same_v<T, Floats>) {
+      add(std::as_bytes(std::span(value)));
+    } else if constexpr (std::is_arithmetic_v<T>) {
+      add(std::as_bytes(std::span(&value, 1)));
+    } else {
+      add(value);
+    }
+  };
+  for (const Node& node : graph.nodes) {
+    add(std::to_string(node.opset)).add(std::as_bytes(std::span(node.outputs)));
+    std::map<std::string_view, const Attribute::Value*> sorted;
+    for (const auto& [name, value] : node.attributes) sorted[name] = &value;
+    for (const auto& [name, value] : sorted) {
+      add(name);
+      std::visit(add_value, *value);
+    }
+  }
+  return add(std::as_bytes(std::span(graph.outputs)));
+}
+
+Fingerprint& Fingerprint::add_all(const BatchSource& data) {
+  constexpr std::size_t bytes_a_read = 1 << 17;
+  const Index fixed = data.fixed_batch_size();
+  Index each = std::max<Index>(fixed, 1);
+  for (Index first = 0; first < data.size();) {
+    check_interrupt();
+    const Index count = std::min(each, data.size() - first);
+    std::size_t bytes = 1;
+    for (const Tensor& input : data.read_range(first, count)) {
+      if (!input.has_value() || input.dtype() == DType::string ||
+          input.dtype() == DType::sequence) {
+        add(input);
+      } else {
+        add(std::as_bytes(std::span(input.shape())));
+        value_ = split_mix(value_, sum_of_words({input.bytes(), input.byte_size()}));
+      }
+      bytes += input.byte_size();
+    }
+    if (first == 0 && fixed == 0) each += static_cast<Index>(bytes_a_read / bytes);
+    first += count;
+  }
+  return *this;
+}
+
+Fingerprint& Fingerprint::add(const BatchSource& data) {
+  constexpr Index most_samples = 32;
+  const Index count = std::min(data.size(), most_samples);
+  add(std::to_string(data.size()));
+  for (Index i = 0; i < count; ++i) {
+    for (const Tensor& input : data.read_range(i * data.size() / count, 1)) add(input);
+  }
+  return *this;
+}
+
+}  // namespace skerry::training

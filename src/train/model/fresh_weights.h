@@ -1,0 +1,18 @@
+#pragma once
+
+#include "train/model/weights.h"
+
+namespace skerry::training {
+
+/// Gives `chosen` the distributions that PyTorch's layers start with, and resets the running
+/// statistics among them. `graph` is an outline's, and `inputs` are types that its original runs
+/// on.
+void initialize(Graph& graph, const std::vector<Weight>& chosen, const std::vector<Type>& inputs,
+                Index seed);
+
+/// Has the last layer before output `output` give `classes` scores in place of `old_classes`, in
+/// float32. Gives its weights, which are zeros. Throws if there is no such layer.
+ValueIds replace_head(Graph& graph, std::size_t output, Index old_classes, Index classes,
+                      const std::vector<Type>& inputs);
+
+}  // namespace skerry::training

@@ -1,0 +1,24 @@
+#pragma once
+
+// Questions about a loaded graph: what a value is called, and what it comes from.
+
+#include <string_view>
+#include <vector>
+
+#include "core/graph/graph.h"
+
+namespace skerry::training {
+
+/// The first value of that name, or `no_value`.
+ValueId find_value(const Graph& graph, std::string_view name);
+
+/// False for `no_value`.
+bool is_float_constant(const Graph& graph, ValueId id);
+
+/// For each value, the position of the node that computes it, or -1.
+std::vector<int> find_producers(const Graph& graph);
+
+/// For each value, whether it is among `sources` or is computed from one.
+std::vector<bool> reached_from(const Graph& graph, const ValueIds& sources);
+
+}  // namespace skerry::training

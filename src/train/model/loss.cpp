@@ -1,0 +1,155 @@
+#include "train/model/loss.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "core/base/convert.h"
+#include "core/base/text.h"
+#include "core/graph/builder.h"
+#include "core/passes/match.h"
+#include "train/model/lookups.h"
+
+namespace skerry::training {
+namespace {
+
+
+constexpr std::array<std::string_view, 5> loss_names = {"cross-entropy", "nll", "mse", "l1", "bce"};
+
+/// Keeps the logarithm of a probability that was rounded to 0 finite.
+constexpr double least_probability = 1e-12;
+
+/// For a softmax that is spelled out, or rounded afterwards.
+Kind kind_by_numbers(const Tensor& result, Index classes) {
+  constexpr double tolerance = 1e-4;
+  const std::vector<double> x = to_doubles(result);
+  bool probabilities = true;
+  bool logarithms = true;
+  for (auto row = x.begin(); row != x.end(); row += classes) {
+    const double sum_of_powers = std::accumulate(
+        row, row + classes, 0.0, [](double sum, double v) { return sum + std::exp(v); });
+    probabilities = probabilities && *std::min_element(row, row + classes) >= 0 &&
+                    std::abs(std::accumulate(row, row + classes, 0.0) - 1) < tolerance;
+    logarithms = logarithms && std::abs(sum_of_powers - 1) < tolerance;
+  }
+  return probabilities ? Ending::Kind::probabilities : logarithms ? Ending::Kind::log_probabilities : Ending::Kind::plain;
+}
+
+/// The output, or what stands for it, as float32 [samples, ...], with any classes on axis 1.
+Var arranged(Var y, Var truth, const Objective& objective) {
+  const Shape& sample = objective.ending.sample;
+  y = cast(y, DType::f32);
+  if (!objective.by_rows) y = unsqueeze(y, {0});
+  if (objective.is_padded) y = call("Slice", {y, y.builder->ints({0}), shape_of(truth, 0, 1)});
+  if (!objective.class_axis) return y;
+  if (objective.ending.is_row()) return call("Flatten", {y});
+  Ints perm(sample.size() + 1);
+  std::iota(perm.begin(), perm.end(), 0);
+  const auto axis = perm.begin() + *objective.class_axis + 1;
+  std::rotate(perm.begin() + 1, axis, axis + 1);
+  return transpose(y, perm);
+}
+
+Var mean(Var x) { return call("ReduceMean", {x}, {{"keepdims", 0}}); }
+
+/// It cannot overflow. The halves make its gradient right at 0 too, where that of Relu is not.
+Var binary_cross_entropy(Var logits, Var truth) {
+  Builder& b = *logits.builder;
+  const Var size = call("Abs", {logits});
+  return mean((logits + size) * b.scalar(0.5, DType::f32) - logits * truth +
+              call("Softplus", {call("Neg", {size})}));
+}
+
+}  // namespace
+
+Loss parse_loss(std::string_view name) {
+  std::string text = lowercase(name);
+  std::ranges::replace(text, '_', '-');
+  const auto found = std::ranges::find(loss_names, text);
+  require(found != loss_names.end(), "--loss needs one of {}, but got '{}'",
+          join(Strings(loss_names.begin(), loss_names.end())), name);
+  return static_cast<Loss>(found - loss_names.begin());
+}
+
+std::string_view name_of(Loss loss) { return loss_names[static_cast<int>(loss)]; }
+
+bool Ending::is_row() const { return std::ssize(sample) - std::ranges::count(sample, 1) <= 1; }
+
+Ending find_ending(const Graph& graph, const Tensor& result, bool by_rows) {
+  Ending ending = {.sample = {result.shape().begin() + (by_rows ? 1 : 0), result.shape().end()}};
+  const std::vector<int> producers = find_producers(graph);
+  const Node* last = nullptr;
+  for (ValueId id = graph.outputs[0]; producers[id] >= 0; id = last->input(0)) {
+    last = &graph.nodes[producers[id]];
+    const bool keeps_axes =
+        last->op == "Identity" || last->op == "Cast" || last->op.ends_with("uantizeLinear");
+    if (!keeps_axes && !(ending.is_row() && passes::only_reshapes(last->op))) break;
+  }
+  const std::string op = last != nullptr ? last->op : "";
+  const Index classes = element_count(ending.sample);
+  if (op == "Sigmoid") {
+    ending.kind = Ending::Kind::sigmoid;
+  } else if (op == "Softmax" || op == "LogSoftmax") {
+    const Index given = last->attributes.integer("axis", last->opset < 13 ? 1 : -1);
+    const Index axis = (given < 0 ? given + result.rank() : given) - (by_rows ? 1 : 0);
+    const bool is_one_axis = last->opset >= 13 || axis + 1 == std::ssize(ending.sample);
+    if (!ending.is_row() && (axis < 0 || !is_one_axis)) return ending;
+    if (!ending.is_row()) ending.axis = static_cast<int>(axis);
+    ending.kind = op == "Softmax" ? Ending::Kind::probabilities : Ending::Kind::log_probabilities;
+  } else {
+    if (ending.is_row() && classes > 1) ending.kind = kind_by_numbers(result, classes);
+    return ending;
+  }
+  ending.logits = last->input(0);
+  return ending;
+}
+
+void add_loss(Model& model, const Objective& objective) {
+  Graph& graph = model.graph;
+  Builder b(graph);
+  Type type = {objective.truth.dtype, Dims()};
+  for (const Dimension& axis : objective.truth.shape.value_or(std::vector<Dimension>()))
+    type.dims->push_back(axis.size < 0 ? Dim::fresh_symbol() : Dim(axis.size));
+  Var truth = b.input(objective.truth.name, type);
+  model.info.inputs.push_back(objective.truth);
+
+  const Ending& ending = objective.ending;
+  const Loss loss = objective.loss;
+  const bool reads_logits =
+      ending.logits != no_value &&
+      (loss == Loss::bce ? ending.kind == Ending::Kind::sigmoid
+                         : loss == Loss::nll && ending.kind == Ending::Kind::probabilities);
+  const Var output = b.var(graph.outputs[0]);
+  const Var y = arranged(reads_logits ? reshape_like(b.var(ending.logits), output) : output, truth,
+                         objective);
+  Var result;
+  if (loss == Loss::mse || loss == Loss::l1) {
+    const Var error = y - truth;
+    result = mean(loss == Loss::mse ? error * error : call("Abs", {error}));
+  } else if (loss == Loss::bce) {
+    if (objective.class_axis) {
+      Ints classes(element_count(ending.sample));
+      std::iota(classes.begin(), classes.end(), 0);
+      truth = unsqueeze(truth, {1});
+      if (classes.size() > 1) truth = call("Equal", {truth, b.ints(classes)});
+    }
+    result = binary_cross_entropy(y, cast(truth, DType::f32));
+  } else {
+    const Var logs = loss == Loss::cross_entropy || reads_logits
+                         ? call("LogSoftmax", {y}, {{"axis", 1}})
+                     : ending.kind == Ending::Kind::probabilities
+                         ? call("Log", {y + b.scalar(least_probability, DType::f32)})
+                         : y;
+    result = call("NegativeLogLikelihoodLoss", {logs, truth});
+  }
+  graph.outputs = {result.id};
+  model.info.outputs = {{"loss", DType::f32}};
+  if (loss == Loss::mse || loss == Loss::l1) return;
+  // One logit ranks against 0.
+  const bool is_binary = objective.class_axis && element_count(ending.sample) == 1;
+  graph.outputs.push_back((is_binary ? concat({y - y, y}, 1) : y).id);
+  model.info.outputs.push_back({"scores", DType::f32});
+}
+
+}  // namespace skerry::training

@@ -1,0 +1,283 @@
+#include "train/model/weights.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "train/model/lookups.h"
+#include "train/model/tables.h"
+
+namespace skerry::training {
+namespace {
+
+using Kind = Weight::Kind;
+using Verdict = Weight::Verdict;
+
+bool is_among(std::string_view op, std::initializer_list<std::string_view> ops) {
+  return std::ranges::count(ops, op.substr(op.rfind('.') + 1)) > 0;
+}
+
+bool is_layer(std::string_view op) {
+  return is_among(op, {"Conv", "ConvTranspose", "DeformConv", "Gemm", "MatMul", "Einsum",
+                       "FusedConv", "FusedGemm", "FusedMatMul"});
+}
+
+bool is_recurrent(std::string_view op) { return is_among(op, {"LSTM", "GRU", "RNN"}); }
+
+bool only_moves(std::string_view op) {
+  return is_among(op, {"Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Cast",
+                       "Identity", "Slice", "Split", "Gather", "Expand", "Tile", "Resize", "Pad",
+                       "QuantizeLinear", "DequantizeLinear"}) ||
+         op == step_op || op == join_op;
+}
+
+/// Whether input `i` of a node whose inputs are all constant is still a weight afterwards. `first`
+/// computes its input 0.
+bool passes_on(const Node& node, std::size_t i, const Node* first) {
+  const bool is_weight_norm = node.op == "Mul" && first != nullptr && first->op == "Div";
+  if (is_weight_norm || node.op == join_op || is_among(node.op, {"Concat", "Add", "MatMul"}))
+    return true;
+  return i == 0 &&
+         (only_moves(node.op) || is_layer(node.op) || node.op == "Mul" || node.op == "Div");
+}
+
+bool is_learned(Origin origin) {
+  return origin == Origin::parameter || origin == Origin::from_parameter;
+}
+
+/// What is known of a value.
+struct Facts {
+  bool is_fed = false;      ///< It depends on the elements of an input
+  bool is_deep = false;     ///< And lies after a layer
+  bool lacks_bias = false;  ///< It is a product or a scaled value, to which nothing was added yet
+  bool is_product = false;  ///< A layer made it of constants, such as an initial state
+  ValueIds sources;         ///< The constants that it is made of
+};
+
+class Finder {
+ public:
+  Finder(const Graph& graph, const Origins& origins)
+      : graph_(graph),
+        origins_(origins),
+        producers_(find_producers(graph)),
+        facts_(graph.values.size()) {
+    for (const ValueId id : graph.inputs) facts_[id].is_fed = true;
+    for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
+      const Value& value = graph.values[id];
+      const DType dtype = value.data.dtype();
+      if (value.role == Role::constant &&
+          (dtype == DType::f32 || dtype == DType::f64 || is_half(dtype)))
+        facts_[id].sources = {id};
+    }
+  }
+
+  std::vector<Weight> run() {
+    for (int i = 0; i < std::ssize(graph_.nodes); ++i) visit(i);
+    return std::move(weights_);
+  }
+
+ private:
+  const Node* producer(ValueId id) const {
+    return id == no_value || producers_[id] < 0 ? nullptr : &graph_.nodes[producers_[id]];
+  }
+
+  bool any_input(const Node& node, bool Facts::* fact) const {
+    return std::ranges::any_of(node.inputs,
+                               [&](ValueId id) { return id >= 0 && facts_[id].*fact; });
+  }
+
+  /// For an operand of arithmetic, where all depends on what the other one is.
+  Kind operand_kind(const Node& node, std::size_t i, const Value& value) const {
+    const ValueId other = node.inputs[1 - i];
+    if (other == no_value) return Kind::doubtful;
+    const Node* before = producer(other);
+    const bool is_bias = node.op == "Add" && before != nullptr && is_layer(before->op) &&
+                         std::ranges::any_of(before->inputs, [&](ValueId id) {
+                           return id != no_value && !facts_[id].is_fed;
+                         });
+    if (is_bias && value.data.rank() > 0 && is_row(value.data)) return Kind::layer;
+    const bool is_rescaling = before != nullptr && before->op == "DynamicQuantizeLinear";
+    if (value.data.size() <= 1 || is_rescaling || is_mask(value.data)) return Kind::doubtful;
+    const Hint hint = hint_of(value.name, value.data);
+    // What is applied to an input is its preprocessing, unless it differs from place to place.
+    if (node.op == "Add" && (!is_row(value.data) || hint == Hint::positions)) return Kind::shift;
+    if (!facts_[other].is_deep) return Kind::doubtful;
+    // Keras computes beta - mean * scale.
+    if (node.op == "Add" || (node.op == "Sub" && i == 0 && hint == Hint::learned))
+      return Kind::shift;
+    return node.op == "Mul" ? Kind::scale : Kind::doubtful;
+  }
+
+  std::optional<Kind> kind_of(const Node& node, std::size_t i, const Value& value) const {
+    const std::string& op = node.op;
+    const Tensor& data = value.data;
+    if (is_layer(op)) return data.rank() > 0 ? Kind::layer : Kind::doubtful;
+    if (is_recurrent(op)) return i == 5 || i == 6 ? Kind::doubtful : Kind::layer;
+    if (op == "Gather") return data.rank() > 1 ? Kind::embedding : Kind::doubtful;
+    if (op == "BatchNormalization" && i > 2) return i == 3 ? Kind::mean : Kind::variance;
+    if (op.ends_with("Normalization") && i > 0) {
+      const std::size_t scale = op.find("Skip") != std::string::npos ? 2 : 1;
+      return i == scale ? Kind::scale : Kind::shift;
+    }
+    if (is_among(op, {"BiasGelu", "FastGelu"})) return Kind::shift;
+    if (op == "com.microsoft.Attention" && i <= 2) return i == 1 ? Kind::layer : Kind::shift;
+    if (op == "PRelu") return Kind::slope;
+    if (op == carry_op) return Kind::doubtful;
+    if (data.dtype() != DType::f32) return {};
+    if (is_among(op, {"Add", "Sub", "Mul", "Div"}) && node.inputs.size() == 2)
+      return operand_kind(node, i, value);
+    if (op != "Concat") return {};
+    const bool is_deep =
+        any_input(node, &Facts::is_deep) || hint_of(value.name, data) == Hint::positions;
+    return is_deep && data.size() > 1 && data.rank() > 1 ? Kind::shift : Kind::doubtful;
+  }
+
+  /// For what is added to a result, multiplies it or is joined to it, where there is no record.
+  Verdict judge_table(const Node& node, const Value& value) const {
+    const Tensor& data = value.data;
+    const Hint hint = hint_of(value.name, data);
+    const bool sounds_learned = hint == Hint::learned || hint == Hint::positions;
+    const bool is_bias = node.op == "Add" && is_row(data) && any_input(node, &Facts::lacks_bias);
+    if (hint == Hint::fixed) return Verdict::fixed;
+    if (follows_formula(data) || has_round_numbers(data)) {
+      // A few numbers prove little.
+      if (is_row(data) && sounds_learned) return is_bias ? Verdict::learned : Verdict::unsure;
+      return is_bias ? Verdict::unsure : Verdict::fixed;
+    }
+    if (sounds_learned || is_fresh(data)) return Verdict::learned;
+    if (hint == Hint::mixed || !is_row(data)) return Verdict::unsure;
+    if (node.op == "Add") return is_bias ? Verdict::learned : Verdict::unsure;
+    // A detector's sizes are such a function times its anchors.
+    const bool decodes = std::ranges::any_of(node.inputs, [&](ValueId id) {
+      return producer(id) != nullptr && is_among(producer(id)->op, {"Exp", "Sigmoid", "Pow"});
+    });
+    return decodes && node.op == "Mul" ? Verdict::unsure : Verdict::learned;
+  }
+
+  Verdict judge(const Node& node, Kind kind, const Value& value) const {
+    const Tensor& data = value.data;
+    if (data.dtype() != DType::f32) return Verdict::other_type;
+    const Origin origin = origins_.of(value.name);
+    if (origin == Origin::fixed) return Verdict::fixed;
+    const bool is_table = is_among(node.op, {"Add", "Sub", "Mul", "Concat"});
+    if (is_learned(origin)) {
+      // PyTorch's record does not say whether a parameter requires a gradient.
+      const bool is_odd =
+          (is_table || kind == Kind::embedding) && !is_row(data) && follows_formula(data);
+      return is_odd ? Verdict::unsure : Verdict::learned;
+    }
+    const bool is_named_constant = value.name.find("Const") != std::string::npos;
+    if (node.op.ends_with("Normalization")) {
+      // ONNX wants a scale and a shift, so exporters make them up for a norm that has none.
+      const bool is_made_up =
+          origin == Origin::literal || is_named_constant || value.name.starts_with("val_");
+      return is_made_up && is_fresh(data) ? Verdict::fixed : Verdict::learned;
+    }
+    if (kind == Kind::embedding) return follows_formula(data) ? Verdict::fixed : Verdict::learned;
+    if (!is_table) return Verdict::learned;
+    return origin == Origin::literal && is_named_constant ? Verdict::fixed
+                                                          : judge_table(node, value);
+  }
+
+  void note(ValueId id, Kind kind, int position) {
+    const Node& node = graph_.nodes[position];
+    const auto [entry, added] = positions_.try_emplace(id, weights_.size());
+    if (added) weights_.push_back({id});
+    Weight& weight = weights_[entry->second];
+    weight.nodes.push_back(position);
+    if (kind == Kind::doubtful && weight.layer >= 0) return;
+    if (weight.kind != Kind::doubtful && weight.kind != Kind::other) return;
+    weight.kind = kind;
+    weight.layer = position;
+    if (kind != Kind::doubtful) weight.verdict = judge(node, kind, graph_.values[id]);
+    if (kind != Kind::layer || node.op != "Add") return;
+    for (const ValueId input : node.inputs) {
+      if (facts_[input].is_fed) weight.layer = producers_[input];
+    }
+    weight.nodes.push_back(weight.layer);
+  }
+
+  /// Notes that input `i` of a fed node is made of the constant `id`. Gives whether it is a weight.
+  bool read(int position, std::size_t i, ValueId id) {
+    const Value& value = graph_.values[id];
+    const Node& node = graph_.nodes[position];
+    std::optional<Kind> kind = kind_of(node, i, value);
+    if (value.data.dtype() != DType::f32) {
+      if (kind != Kind::layer && kind != Kind::embedding) return false;
+    } else {
+      // Zeros that went through a layer to get here are an initial state, and no bias.
+      if (facts_[node.inputs[i]].is_product && !is_layer(node.op) && is_fresh(value.data))
+        kind = Kind::doubtful;
+      if (kind.value_or(Kind::doubtful) == Kind::doubtful && is_learned(origins_.of(value.name)) &&
+          !is_mask(value.data))
+        kind = Kind::other;
+    }
+    if (kind) note(id, *kind, position);
+    return kind.value_or(Kind::doubtful) != Kind::doubtful;
+  }
+
+  /// The kind of a weight that input `i` is made of, in a layer that only constants go through.
+  std::optional<Kind> kind_among_constants(const Node& node, std::size_t i, ValueId id) const {
+    const Tensor& data = graph_.values[id].data;
+    if (data.dtype() != DType::f32 || facts_[node.inputs[i]].is_product) return {};
+    if (is_layer(node.op) && i > 0 && (i == 2 || !is_row(data)) && !follows_formula(data))
+      return Kind::layer;
+    const bool is_bias = node.op == "Add" && any_input(node, &Facts::is_product) &&
+                         any_input(node, &Facts::lacks_bias) && data.rank() > 0 && is_row(data);
+    return is_bias ? std::optional(Kind::shift) : std::nullopt;
+  }
+
+  bool lacks_bias(const Node& node) const {
+    const std::string& op = node.op;
+    if (is_layer(op)) return node.input(2) == no_value;
+    if (op == "Mul" || op == "Div" || is_recurrent(op)) return true;
+    const bool joins =
+        is_among(op, {"Add", "Sum", "Concat"}) && std::ranges::all_of(node.inputs, [&](ValueId id) {
+          return id != no_value && (facts_[id].is_fed || facts_[id].is_product);
+        });
+    return (joins || only_moves(op)) && any_input(node, &Facts::lacks_bias);
+  }
+
+  void visit(int position) {
+    const Node& node = graph_.nodes[position];
+    if (node.op == "Shape" || node.op == "Size") return;
+    // A carried value is what the body made of it, from the second trip on.
+    Facts facts = {.is_fed = node.op == carry_op || any_input(node, &Facts::is_fed)};
+    facts.is_deep = any_input(node, &Facts::is_deep) || is_layer(node.op) || node.op == carry_op ||
+                    node.op.ends_with("Integer") || node.op.starts_with("QLinear") ||
+                    node.op.ends_with("Normalization");
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.inputs[i] == no_value) continue;
+      for (const ValueId id : facts_[node.inputs[i]].sources) {
+        if (facts.is_fed) {
+          facts.is_deep = read(position, i, id) || facts.is_deep;
+        } else if (const std::optional<Kind> kind = kind_among_constants(node, i, id)) {
+          note(id, *kind, position);
+        } else if ((passes_on(node, i, producer(node.input(0))) ||
+                    is_learned(origins_.of(graph_.values[id].name))) &&
+                   std::ranges::count(facts.sources, id) == 0) {
+          facts.sources.push_back(id);
+        }
+      }
+    }
+    facts.is_deep = facts.is_deep && facts.is_fed;
+    facts.is_product = !facts.is_fed && (is_layer(node.op) || any_input(node, &Facts::is_product));
+    facts.lacks_bias = (facts.is_fed || facts.is_product) && lacks_bias(node);
+    for (const ValueId id : node.outputs) facts_[id] = facts;
+  }
+
+  const Graph& graph_;
+  const Origins& origins_;
+  std::vector<int> producers_;
+  std::vector<Facts> facts_;
+  std::map<ValueId, std::size_t> positions_;
+  std::vector<Weight> weights_;
+};
+
+}  // namespace
+
+std::vector<Weight> find_weights(const Outline& outline, const Origins& origins) {
+  return Finder(outline.graph, origins).run();
+}
+
+}  // namespace skerry::training

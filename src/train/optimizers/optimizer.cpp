@@ -1,0 +1,100 @@
+#include "train/optimizers/optimizer.h"
+
+#include <cmath>
+
+#include "backends/cpu/simd/gradient_kernels.h"
+#include "core/base/convert.h"
+#include "core/graph/builder.h"
+
+namespace skerry::training {
+namespace {
+
+using cpu::Update;
+
+Var update(Update kind, Var a, Var alpha, Var b, Var beta, Var c = {}, Var epsilon = {}) {
+  return call("skerry.Update", {a, b, c, alpha, beta, epsilon}, {{"kind", static_cast<int>(kind)}});
+}
+
+/// What the gradients are multiplied by, so that their norm is at most `limit`.
+Var clipping_factor(Builder& b, const Vars& gradients, float limit) {
+  const Var one = b.scalar(1, DType::f32);
+  if (limit == 0 || gradients.empty()) return one;
+  Vars squares;
+  for (const Var g : gradients) squares.push_back(call("ReduceSumSquare", {g}, {{"keepdims", 0}}));
+  const Var norm = call("Sqrt", {call("Sum", squares)});
+  return call("Min", {b.scalar(limit, DType::f32) / (norm + b.scalar(1e-6, DType::f32)), one});
+}
+
+}  // namespace
+
+Optimizer::Optimizer(const Learner& learner, const OptimizerSettings& s) : settings_(s) {
+  Model model = {"the optimizer"};
+  Graph& graph = model.graph;
+  Builder b(graph);
+  const auto input = [&](const std::string& name) {
+    model.info.inputs.push_back({name, DType::f32});
+    return b.input(name, {DType::f32, Dims()});
+  };
+  const Var kept = input("kept");  // Of each weight
+  const Var step = input("step");
+  const Var epsilon = input("epsilon");
+  const auto number = [&](double x) { return b.scalar(x, DType::f32); };
+
+  Vars gradients;
+  for (const Parameter& p : learner.parameters())
+    gradients.push_back(b.var(graph.add_state(p.gradient)));
+  const Var clip = clipping_factor(b, gradients, s.max_gradient_norm);
+  for (const Parameter& p : learner.parameters()) {
+    const Var g = gradients[moments_.size()];
+    const Var w = b.var(graph.add_state(p.value));
+    Tensors& moments = moments_.emplace_back();
+    const auto moment = [&](FunctionRef<Var(Var)> next) {
+      const ValueId old =
+          graph.add_state(moments.emplace_back(Tensor::zeros(DType::f32, p.value.shape())));
+      graph.updates.push_back({old, next(b.var(old)).id});
+      return b.var(graph.updates.back().value);
+    };
+    Var next;
+    if (s.kind == OptimizerSettings::Kind::adamw) {
+      const Var m = moment([&](Var old) {
+        return update(Update::linear, old, number(s.beta1), g, clip * number(1 - double{s.beta1}));
+      });
+      const Var v = moment([&](Var old) {
+        return update(Update::square, old, number(s.beta2), g,
+                      clip * clip * number(1 - double{s.beta2}));
+      });
+      next = update(Update::ratio, w, kept, m, step, v, epsilon);
+    } else if (s.momentum == 0) {
+      next = update(Update::linear, w, kept, g, step * clip);
+    } else {
+      const Var m = moment([&](Var old) {
+        const Var sum = update(Update::linear, old, number(s.momentum), g, clip);
+        if (s.weight_decay == 0) return sum;
+        return update(Update::linear, sum, number(1), w, number(s.weight_decay));
+      });
+      next = update(Update::linear, w, number(1), m, step);
+    }
+    graph.updates.push_back({w.id, next.id});
+  }
+  engine_.emplace(std::move(model), learner.engine_options());
+}
+
+void Optimizer::step(float rate) {
+  const OptimizerSettings& s = settings_;
+  const double kept = 1 - double{rate} * s.weight_decay;
+  double step = -rate;
+  double epsilon = s.epsilon;
+  if (s.kind == OptimizerSettings::Kind::adamw) {
+    const auto unbiased = [&](float beta) {
+      return s.corrects_bias ? 1 - std::pow(double{beta}, steps + 1) : 1;
+    };
+    const double root = std::sqrt(unbiased(s.beta2));
+    step *= root / unbiased(s.beta1) * (s.decays_last ? kept : 1);
+    if (!s.decays_last) epsilon *= root;
+  }
+  engine_->run(Tensors{scalar_tensor(kept, DType::f32), scalar_tensor(step, DType::f32),
+                       scalar_tensor(epsilon, DType::f32)});
+  ++steps;
+}
+
+}  // namespace skerry::training
