@@ -13,9 +13,9 @@ from bench import models
 from cli_support import json_of
 from compile_support import emulate, report_of
 from docs_support import blocks, run_shell
+from example_support import run_example
 from fashion_support import FASHION_MODEL, read_test_set
 from support import ROOT, shared_data, snr_db
-from test_training_examples import run_example
 
 
 def classify_as_the_program_does(photos, folder, *flags):

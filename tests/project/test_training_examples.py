@@ -1,12 +1,7 @@
 """What the examples that train achieve. test_docs.py runs the commands of their pages."""
 
-import gzip
 import json
 import math
-import os
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -14,31 +9,14 @@ import onnxruntime
 import pytest
 from PIL import Image
 
-import skerry
 import stand_ins
+from example_support import read_idx, run_example
 from fashion_support import read_test_set
-from support import ROOT, shared_data
-
-
-def run_example(script, *arguments):
-    done = subprocess.run(
-        [sys.executable, ROOT / "examples" / script, *map(str, arguments)],
-        env={**os.environ, "PYTHONPATH": str(Path(skerry.__file__).parents[1])},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+from support import shared_data
 
 
 def last_epoch(folder):
     return json.loads((folder / "report.json").read_text())["epochs"][-1]
-
-
-def read_idx(images, labels):
-    pixels = np.frombuffer(gzip.decompress(images.read_bytes()), np.uint8, offset=16)
-    classes = np.frombuffer(gzip.decompress(labels.read_bytes()), np.uint8, offset=8)
-    return pixels.reshape(-1, 28, 28), classes
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ ROOT = Path(__file__).resolve().parents[2]
 
 # The sanitizer run points this at its own build.
 PROGRAM = Path(os.environ.get("SKERRY_PROGRAM", ROOT / "build/release/bin/skerry")).absolute()
+ARM_PROGRAM = ROOT / "build/aarch64/bin/skerry"
 
 DATA = Path(os.environ.get("SKERRY_TEST_DATA", ROOT.parent / "shared/data")).absolute()
 

@@ -11,9 +11,9 @@ import skerry
 from analyzer_support import TARGETS, frames, split_model
 from camera_models import Net
 from cli_support import json_of, save_array
+from report_support import figures_of, read_page
 from support import run_skerry, snr_db
 from tda4vm_support import Compiled, normal_frames, reference
-from test_cli_report import figures_of, read_page
 
 
 def compiled(folder, model, samples, *flags, target="tda4vm"):

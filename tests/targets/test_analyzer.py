@@ -9,8 +9,7 @@ import pytest
 
 from analyzer_support import CONV_MACS, TARGETS, frames, split_model
 from cli_support import json_of, save_array
-from support import run_skerry
-from test_cli_report import (
+from report_support import (
     NAMES,
     drawn_by_graphviz,
     figures_of,
@@ -19,6 +18,7 @@ from test_cli_report import (
     rows_of,
     text_of,
 )
+from support import run_skerry
 
 
 def compiled(folder, *flags, model=None, target="tda4vm", env=None):

@@ -13,8 +13,8 @@ from cli_support import json_of
 from compile_support import emulate, report_of
 from motifs import grow
 from one_node import onnx_runtime
+from random_graph import TOLERANCE, assert_close
 from support import make_model, run_skerry, shared_data, snr_db
-from test_random_graphs import TOLERANCE, assert_close
 
 ACCELERATORS = ["tda4vm", "nvdla-small"]
 IMAGE = (1, 8, 16, 16)

@@ -14,11 +14,10 @@ from PIL import Image
 
 from cli_support import save_array, save_model
 from fashion_support import FASHION_MODEL, IMAGES
-from support import ROOT, run_skerry, shared_data, snr_db
+from support import ARM_PROGRAM, ROOT, run_skerry, shared_data, snr_db
 from tools import neon_loops
 
 BUILD = ROOT / "build/aarch64"
-ARM_PROGRAM = BUILD / "bin/skerry"
 NEON_OBJECT = BUILD / "src/CMakeFiles/skerry_cpu_objects.dir/backends/cpu/isa/neon.cpp.o"
 
 pytestmark = pytest.mark.skipif(

@@ -12,9 +12,9 @@ from onnx.helper import make_node
 import skerry
 from agreement import reference_session
 from motifs import grow
+from random_graph import assert_close
 from skerry import _core, backend
 from support import make_model, shared_data, snr_db
-from test_random_graphs import assert_close
 from text_model import TextModel, assert_equal_values
 from tools.node_tests import judge, node_tests
 

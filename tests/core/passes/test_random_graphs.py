@@ -6,19 +6,10 @@ import pytest
 
 import skerry
 from motifs import grow
+from random_graph import assert_close
 from skerry import _core
 
 SEEDS_A_TEST = 50
-
-# Of the largest magnitude on the way to a value. A wrong rewrite is off by far more.
-TOLERANCE = 1e-4
-
-
-def assert_close(g, names, actual, expected):
-    for name, a, e in zip(names, actual, expected, strict=True):
-        assert (a.dtype, a.shape) == (e.dtype, e.shape), name
-        peak = max(g.peak[name], np.abs(e[np.isfinite(e)]).max(initial=0))
-        np.testing.assert_allclose(a, e, rtol=0, atol=TOLERANCE * peak, err_msg=name)
 
 
 def check(g, names, model, monkeypatch):

@@ -15,18 +15,10 @@ from compile_support import (
     least_ram,
     needs_qemu,
     on_qemu,
+    seeds,
 )
+from random_graph import assert_close
 from support import snr_db
-from test_random_graphs import assert_close
-
-
-def seeds(quick, all_, step):
-    return [
-        pytest.param(
-            range(first, first + step), id=str(first), marks=[pytest.mark.full] * (first >= quick)
-        )
-        for first in range(0, all_, step)
-    ]
 
 
 def float_graph(seed):

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from PIL import Image
 
 from agreement import reference_session
 from bench.cortex_m import PEERS
@@ -15,19 +14,8 @@ from compile_support import (
     needs_qemu,
     on_qemu,
 )
+from mlperf_tiny import samples_of
 from support import run_skerry, shared_data
-
-
-def samples_of(name):
-    """With their classes, or for the autoencoder with None."""
-    data = shared_data("mlperf-tiny")
-    if name == "vww":
-        rows = [line.split("\t") for line in (data / "vww_truth.tsv").read_text().splitlines()]
-        images = np.stack([Image.open(data / "vww_images" / file) for file, _ in rows])
-        planes = images[..., ::-1].transpose(0, 3, 1, 2) / np.float32(255)
-        return planes, np.array([int(label) for _, label in rows])
-    truth = None if name == "autoencoder" else np.load(data / f"{name}_truth.npy")
-    return np.load(data / f"{name}_samples.npz")["input_1"], truth
 
 
 def compiled(name, target, folder, *flags):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import skerry
+from compile_models import FUNCTIONS, model_of, network, noise
 from compile_support import (
     assert_same_bits,
     assert_sizes_hold,
@@ -17,37 +18,12 @@ from compile_support import (
 )
 from one_node import onnx_runtime
 from support import snr_db
-from text_model import TextModel
-
-RNG = np.random.default_rng(0)
-
-
-def noise(*shape, scale=1.0):
-    return (RNG.standard_normal(shape) * scale).astype(np.float32)
-
-
-def model_of(body, feeds, outputs="float y", **weights):
-    kinds = {"float32": "float"}
-    inputs = ", ".join(
-        f"{kinds.get(x.dtype.name, x.dtype.name)}{list(x.shape)} {name}"
-        for name, x in feeds.items()
-    )
-    proto = TextModel(f"g ({inputs}) => ({outputs}) {{ {body} }}", **weights).proto
-    for output in proto.graph.output:
-        output.type.tensor_type.ClearField("shape")
-    return proto
 
 
 def check(folder, model, feeds, target="cortex-m4"):
     skerry.compile(model, target, folder, keep_float=True)
     for ours, theirs in zip(emulate(folder, feeds), onnx_runtime(model, feeds), strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=2e-5, atol=2e-6, strict=True)
-
-
-FUNCTIONS = (
-    "Abs Ceil Elu Erf Exp Floor Gelu HardSigmoid HardSwish LeakyRelu Log LogSoftmax Mish Neg"
-)
-FUNCTIONS += " Reciprocal Round Selu Sigmoid Sign Softmax Softplus Softsign Sqrt Tanh"
 
 
 @pytest.mark.parametrize("op", [*FUNCTIONS.split(), 'Gelu<approximate="tanh">'])
@@ -160,21 +136,6 @@ def test_an_image_is_channels_last_from_the_start(tmp_path, name, keep_float):
     assert "copy" not in kernels_of(tmp_path)
     assert "INPUT_0_SHAPE {1, 6, 5, 3}" in (tmp_path / "build/inference.h").read_text()
     assert snr_db(emulate(tmp_path, feeds)[0], onnx_runtime(model, feeds)[0]) > 25
-
-
-def network():
-    """As PyTorch exports it: channels first, with a Flatten before the dense layer."""
-    body = """[first] a = Conv<pads=[1, 1, 1, 1]>(x, u) b = Relu(a)
-        c = MaxPool<kernel_shape=[2, 2], strides=[2, 2]>(b) [second] d = Conv(c, v) e = Relu(d)
-        f = Flatten(e) [dense] y = Gemm<transB=1>(f, w, bias)"""
-    weights = {
-        "u": noise(8, 3, 3, 3),
-        "v": noise(16, 8, 3, 3),
-        "w": noise(10, 256),
-        "bias": noise(10),
-    }
-    samples = noise(16, 3, 12, 12)
-    return model_of(body, {"x": samples[:1]}, **weights), samples
 
 
 @pytest.mark.parametrize(

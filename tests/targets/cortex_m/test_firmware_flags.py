@@ -8,9 +8,9 @@ import pytest
 
 import int8_graphs
 import skerry
+from compile_models import FUNCTIONS, model_of
 from compile_support import CORES, emulate, kernels_of, least_ram, needs_qemu, report_of
 from firmware_support import Firmware, call, compiler_for, core_flags
-from test_compile_ops import FUNCTIONS, model_of
 
 pytestmark = needs_qemu
 

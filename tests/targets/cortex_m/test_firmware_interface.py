@@ -10,6 +10,7 @@ from PIL import Image
 
 import skerry
 from cli_support import json_of, save_array
+from compile_models import model_of, noise
 from compile_support import (
     assert_same_bits,
     assert_sizes_hold,
@@ -20,7 +21,6 @@ from compile_support import (
 )
 from firmware_support import Firmware, call
 from support import ROOT, run_skerry
-from test_compile_ops import model_of, noise
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import int8_graphs
+from compile_support import seeds
 from nvdla_support import Network, check
-from test_compile_graphs import seeds
 
 
 def clamp(g):

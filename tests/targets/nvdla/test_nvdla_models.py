@@ -11,10 +11,10 @@ from agreement import reference_session
 from bench import models
 from cli_support import json_of
 from compile_support import emulate
+from example_support import read_idx, run_example
+from mlperf_tiny import samples_of
 from nvdla_support import TARGET, Network, loadables_of
 from support import ROOT, shared_data, snr_db
-from test_compile_mlperf import samples_of
-from test_training_examples import read_idx, run_example
 
 
 def accuracy(session, x, truth):

@@ -10,9 +10,9 @@ from onnx import TensorProto
 import skerry
 from camera_models import Net
 from other_runtimes import TIDL
+from spelled_operators import SPELLED, X, model_around
 from support import run_skerry, snr_db
 from tda4vm_support import Compiled, normal_frames, reference
-from test_written_opsets import SPELLED, X, model_around
 
 FRAMES = [{"x": x} for x in X[:8, None]]
 TO_FLOAT = {"to": TensorProto.FLOAT}

@@ -9,9 +9,9 @@ import onnx
 import pytest
 
 from cli_support import json_of, save_array
+from compile_models import model_of, network, noise
 from compile_support import TARGETS, emulate, needs_qemu, report_of
 from support import run_skerry
-from test_compile_ops import model_of, network, noise
 
 FILES = "CMakeLists.txt cortexm_runtime.cpp cortexm_runtime.h inference.cpp inference.h main.cpp"
 SOURCES = ["cortexm_runtime.cpp", "inference.cpp", "main.cpp"]

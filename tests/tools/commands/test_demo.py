@@ -19,8 +19,8 @@ from compile_support import needs_qemu
 from crash_support import visible
 from data_support import idx_bytes
 from fashion_support import FASHION_MODEL, IMAGES, TRUTH, read_test_set
+from report_support import read_page, text_of
 from support import PROGRAM, run_skerry
-from test_cli_report import read_page, text_of
 
 TRAINED, TESTED = slice(1000, 3000), slice(0, 200)
 TEST_SET = ["--data", "test-images.idx.gz", "--truth", "test-truth.idx.gz"]

@@ -12,11 +12,10 @@ import pytest
 
 from cli_support import json_of, on_terminal, working_folder
 from crash_support import visible
+from example_support import run_example
 from skerry.training.api import CheckpointState
 from ssh_support import Board, free_port, wait_until
-from support import PROGRAM, ROOT, run_skerry, shared_data
-from test_arm import ARM_PROGRAM
-from test_training_examples import run_example
+from support import ARM_PROGRAM, PROGRAM, ROOT, run_skerry, shared_data
 
 ODD = 'it\'s "a" $(touch hit) `b`;\n*=é'
 ON_BOARD = ["--device", "ssh:board"]

@@ -18,10 +18,10 @@ from PIL import Image
 import skerry
 from analyzer_support import frames, split_model
 from cli_support import json_of
+from compile_models import model_of, network, noise
 from compile_support import needs_qemu
 from fashion_support import IMAGES, TRUTH
 from support import shared_data, snr_db
-from test_compile_ops import model_of, network, noise
 
 MODEL, X = network()
 

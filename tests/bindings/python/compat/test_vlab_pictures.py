@@ -8,10 +8,10 @@ import pytest
 from PIL import Image
 
 from artifact_models import RESIDUAL, Network
+from artifact_support import Job
 from data_support import assert_same, identity_model, numbers
 from lab_support import lab_fixture  # noqa: F401
 from skerry.vlab import dAIEdgeVLabAPI
-from test_cli_train_artifacts import Job
 
 GRAY = Network((1, 6, 4), "f = Flatten (x) output = MatMul (f, w)", {"w": (24, 3)})
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import skerry
+from example_support import run_example
 from lab_support import (
     BENCH,
     ENDLESS,
@@ -19,9 +20,7 @@ from lab_support import (
 )
 from skerry.lab import _execute, _process, _task
 from ssh_support import free_port, wait_until
-from support import run_skerry, shared_data
-from test_arm import ARM_PROGRAM
-from test_training_examples import run_example
+from support import ARM_PROGRAM, run_skerry, shared_data
 
 
 def test_the_artifact_example_trains_on_a_board(board, lab):

@@ -18,8 +18,7 @@ from cli_support import json_of
 from compile_support import needs_qemu
 from lab_support import lab_command, lab_fixture  # noqa: F401
 from ssh_support import wait_until
-from support import PROGRAM, run_skerry
-from test_arm import ARM_PROGRAM
+from support import ARM_PROGRAM, PROGRAM, run_skerry
 
 JUDGED = 'models = "m.onnx"\ndata = "x.npy"\ntruth = "y.npy"\n'
 BRIEF = "[bench]\nruns = 2\n"

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 from compile_support import emulate, report_of
+from support import ROOT
 
-BOARD = Path(__file__).resolve().parents[1] / "targets/cortex_m/firmware"
+BOARD = ROOT / "tests/targets/cortex_m/firmware"
 GCC = "arm-none-eabi-gcc"
 CORES = {
     "cortex-m4": ("mps2-an386", "-mfpu=fpv4-sp-d16"),

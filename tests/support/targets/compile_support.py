@@ -54,3 +54,12 @@ def least_ram(model, target, folder, **options):
     with pytest.raises(skerry.Error, match="bytes of RAM are too few") as caught:
         skerry.compile(model, target, folder, ram=1, **options)
     return int(re.findall(r"will do is (\d+)", str(caught.value))[0])
+
+
+def seeds(quick, all_, step):
+    return [
+        pytest.param(
+            range(first, first + step), id=str(first), marks=[pytest.mark.full] * (first >= quick)
+        )
+        for first in range(0, all_, step)
+    ]
