@@ -14,8 +14,8 @@ import pytest
 import skerry
 from cli_support import json_of
 from skerry._compile import KEYWORDS
+from skerry.compat.ort._checkpoint_state import CheckpointState, Parameter
 from skerry.lab import Job, Lab
-from skerry.training._state import CheckpointState, Parameter
 from support import ROOT, run_skerry
 
 STORED = ROOT / "tests/stored"

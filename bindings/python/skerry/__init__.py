@@ -8,8 +8,13 @@ runs commands on boards and clusters. Failures raise `Error`.
 from skerry import _core
 from skerry._compile import compile
 from skerry._core import Error
-from skerry._deployment import Deployment
-from skerry._options import (
+from skerry._quantize import quantize
+from skerry._session import InferenceSession, ModelMetadata, NodeArg
+from skerry._train import train
+from skerry.compat.onnc._deployment import Deployment
+from skerry.compat.onnc._project import Project, login
+from skerry.compat.onnc._project_types import DatasetFormat, ModelDataType, ModelFormat, Tensor
+from skerry.compat.ort._options import (
     ExecutionMode,
     ExecutionOrder,
     GraphOptimizationLevel,
@@ -17,12 +22,7 @@ from skerry._options import (
     SessionOptions,
     set_default_logger_severity,
 )
-from skerry._project import Project, login
-from skerry._project_types import DatasetFormat, ModelDataType, ModelFormat, Tensor
-from skerry._providers import get_available_providers, get_device
-from skerry._quantize import quantize
-from skerry._session import InferenceSession, ModelMetadata, NodeArg
-from skerry._train import train
+from skerry.compat.ort._providers import get_available_providers, get_device
 
 __version__: str = _core.version()
 

@@ -6,7 +6,7 @@ from typing import Any
 from skerry import _core
 from skerry._checks import StrPath, optional_whole
 from skerry._core import Error
-from skerry._jobs import Log
+from skerry._messages import Log
 from skerry._quantize import DEFAULTS, run_quantizer
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
 from skerry import _core
+from skerry._messages import Log
 
 
 @dataclasses.dataclass(frozen=True)
@@ -16,7 +17,8 @@ class Folder:
 
     The kinds "run", "train" and "compile" know the earlier results of those commands. Any other is
     only a noun for messages. The last three fields name further files of an earlier result, as
-    `Earlier` in tools/commands/outputs/outputs.h describes them. Those that the new result lacks are removed.
+    `Earlier` in tools/commands/outputs/outputs.h describes them. Those that the new result lacks
+    are removed.
     """
 
     path: Path
@@ -30,15 +32,11 @@ class Folder:
         """Raises if files of these names could not be written. It changes nothing."""
         _core.check_folder(self, names)
 
-    def replace(
-        self, fill: Callable[[Path], None], note: Callable[[str], None] | None = None
-    ) -> None:
+    def replace(self, fill: Callable[[Path], None], note: Log | None = None) -> None:
         """`fill` writes the whole new result into the folder that it is given."""
         _core.replace_folder(self, lambda drafts: fill(Path(os.fsdecode(drafts))), _Notes(note))
 
-    def write(
-        self, files: Mapping[str, bytes | Path], note: Callable[[str], None] | None = None
-    ) -> None:
+    def write(self, files: Mapping[str, bytes | Path], note: Log | None = None) -> None:
         """`files` has the contents, or a file to copy, by the path within the folder."""
 
         def fill(drafts: Path) -> None:
@@ -53,7 +51,7 @@ class Folder:
 
 
 class _Notes:
-    def __init__(self, note: Callable[[str], None] | None) -> None:
+    def __init__(self, note: Log | None) -> None:
         self.note = note or (lambda text: logging.getLogger("skerry").info("%s", text))
 
 

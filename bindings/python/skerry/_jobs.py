@@ -14,9 +14,9 @@ import numpy as np
 from skerry import _messages
 from skerry._checks import optional_path, path_bytes, whole
 from skerry._core import Error
+from skerry._messages import Log
 
 Update = Callable[[str, int, int], object]
-Log = Callable[[str], object]
 
 PIXELS = ("preprocess", "resize", "crop", "scale", "mean", "std", "bgr", "letterbox")
 _KEYWORDS = {

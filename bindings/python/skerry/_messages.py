@@ -3,7 +3,9 @@
 import difflib
 import inspect
 import warnings
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
+
+Log = Callable[[str], object]  # Takes a line, without its end
 
 
 def warn(text: str) -> None:

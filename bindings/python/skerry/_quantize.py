@@ -7,7 +7,8 @@ from typing import Any, Literal
 from skerry import _core
 from skerry._checks import Names, StrPath, model_source, names, optional_real, optional_whole, whole
 from skerry._core import Error
-from skerry._jobs import Job, Log, Update, shared_options
+from skerry._jobs import Job, Update, shared_options
+from skerry._messages import Log
 
 
 def quantize(

@@ -9,12 +9,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from skerry import _core
-from skerry._calibration import Calibration
 from skerry._core import Error
-from skerry._emulation import Emulation, host_counters, open_artifacts
-from skerry._options import RunOptions, SessionOptions, thread_count, warn_of_unwritten_files
-from skerry._provider_options import read_options
-from skerry._providers import COMPILING, CPU, ProviderOptions, Providers, choose_provider
+from skerry.compat.ort._options import (
+    RunOptions,
+    SessionOptions,
+    thread_count,
+    warn_of_unwritten_files,
+)
+from skerry.compat.ort._providers import COMPILING, CPU, ProviderOptions, Providers, choose_provider
+from skerry.compat.tidl._calibration import Calibration
+from skerry.compat.tidl._emulation import Emulation, host_counters, open_artifacts
+from skerry.compat.tidl._provider_options import read_options
 
 # ONNX's other names are NumPy's without the underscore.
 _ONNX_TYPE_NAMES = {

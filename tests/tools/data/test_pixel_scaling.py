@@ -12,7 +12,8 @@ from PIL import Image
 import skerry
 from cli_support import json_of
 from data_support import Probe, assert_same, idx_bytes, numbers
-from skerry.lab import _execute, _ray_files, _task
+from skerry.lab.cluster import _shipment
+from skerry.lab.job import _execute, _task
 from support import run_skerry, shared_data
 from train_support import cnn
 
@@ -205,9 +206,9 @@ def test_a_config_reaches_a_board(tmp_path, board):
 
 def test_a_config_reaches_a_ray_node(tmp_path):
     command = ["run", str(configured(tmp_path, GRAY).model), "data/0/0.png"]
-    shipment = _ray_files.Shipment(_task.make_task(command, None, None, None), tmp_path / "work")
+    shipment = _shipment.Shipment(_task.make_task(command, None, None, None), tmp_path / "work")
     node = tmp_path / "node"
-    _execute.execute(_ray_files.unpack(shipment.task, shipment.parcels(), node), node, print)
+    _execute.execute(_shipment.unpack(shipment.task, shipment.parcels(), node), node, print)
     assert_same(np.load(node / "files/x_out.npy"), FED)
 
 

@@ -1,10 +1,9 @@
 """The flags of `skerry lab`."""
 
 import argparse
-from typing import Any, NoReturn
 
-from skerry.lab._errors import UsageError
-from skerry.lab._records import STATES
+from skerry.lab.base._parser import Parser
+from skerry.lab.queue._records import STATES
 
 _EXAMPLES = """Examples:
   skerry lab devices add rpi5 ssh:pi@rpi5.local
@@ -13,17 +12,6 @@ _EXAMPLES = """Examples:
   skerry lab wait 1 && skerry lab fetch 1 -o trained
 
 `skerry lab COMMAND --help` lists the flags of a command."""
-
-
-class Parser(argparse.ArgumentParser):
-    """Words its errors as the program does."""
-
-    def __init__(self, **options: Any) -> None:
-        formatter = argparse.RawDescriptionHelpFormatter
-        super().__init__(**options, allow_abbrev=False, formatter_class=formatter)
-
-    def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message}\nSee `{self.prog} --help`.")
 
 
 def parse(words: list[str]) -> argparse.Namespace:

@@ -18,16 +18,17 @@ from skerry import _store
 from skerry._core import Error
 from skerry._messages import printable, table
 from skerry.lab._arguments import parse
-from skerry.lab._background import StopSignals
-from skerry.lab._command import Command
-from skerry.lab._errors import DeliveryError, UsageError, as_error
-from skerry.lab._execute import FILES, carry_out
+from skerry.lab._carry_out import carry_out
 from skerry.lab._lab import Lab
-from skerry.lab._outputs import RESULT
-from skerry.lab._prospects import require_runnable
-from skerry.lab._records import Job
-from skerry.lab._secrets import redact
-from skerry.lab._task import make_task
+from skerry.lab.base._background import StopSignals
+from skerry.lab.base._errors import DeliveryError, UsageError, as_error
+from skerry.lab.base._secrets import redact
+from skerry.lab.job._command import Command
+from skerry.lab.job._outputs import FILES, RESULT
+from skerry.lab.job._precheck import require_runnable
+from skerry.lab.job._task import make_task
+from skerry.lab.queue._records import Job
+from skerry.lab.sweep import _sweep
 
 
 def main(words: list[str]) -> int:
@@ -55,8 +56,6 @@ def say(text: str) -> None:
 
 def _dispatch(words: list[str]) -> int:
     if words[:1] == ["sweep"]:
-        from skerry.lab import _sweep
-
         return _sweep.main(Lab(), words[1:])
     given = parse(words)
     if given.action == "run":

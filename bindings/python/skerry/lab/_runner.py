@@ -8,12 +8,13 @@ import time
 from pathlib import Path
 
 from skerry._core import Error
-from skerry.lab import _environment
-from skerry.lab._background import StopSignals, end, revive
-from skerry.lab._execute import carry_out
-from skerry.lab._process import STOP_SECONDS
-from skerry.lab._records import Records, request_of
-from skerry.lab._task import Task
+from skerry.lab._carry_out import carry_out
+from skerry.lab.base._background import StopSignals
+from skerry.lab.job._process import STOP_SECONDS
+from skerry.lab.job._task import Task
+from skerry.lab.queue import _environment
+from skerry.lab.queue._lifecycle import end, revive
+from skerry.lab.queue._records import Records, request_of
 
 _POLL_SECONDS = 0.25
 

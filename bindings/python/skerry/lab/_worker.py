@@ -13,11 +13,12 @@ import sys
 from pathlib import Path
 
 from skerry._core import Error
-from skerry.lab import _environment
-from skerry.lab._background import WORKER_LOCK, end, last_words, start
-from skerry.lab._execute import append_to_log
-from skerry.lab._files import locked
-from skerry.lab._records import ACTIVE, Records, now, request_of
+from skerry.lab.base._background import last_words, start
+from skerry.lab.base._files import locked
+from skerry.lab.job._outputs import append_to_log
+from skerry.lab.queue import _environment
+from skerry.lab.queue._lifecycle import WORKER_LOCK, end
+from skerry.lab.queue._records import ACTIVE, Records, now, request_of
 
 MOST_STARTS = 5
 _POLL_SECONDS = 0.1

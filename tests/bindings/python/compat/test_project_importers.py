@@ -6,7 +6,7 @@ import pytest
 
 import skerry
 from camera_models import Net
-from skerry import _import_models
+from skerry.compat.onnc import _import_models
 from support import snr_db
 
 X = np.random.default_rng(0).standard_normal((8, 4), np.float32)

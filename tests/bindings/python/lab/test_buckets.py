@@ -12,7 +12,7 @@ import pytest
 
 import skerry
 from lab_support import BENCH, ENDLESS, ODD, lab_command, lab_fixture, training  # noqa: F401
-from skerry.lab import _buckets
+from skerry.lab.buckets import _buckets
 from ssh_support import wait_until
 from support import PROGRAM, run_skerry
 

@@ -14,7 +14,7 @@ import skerry
 from cluster_support import KEY_ID, S3, SECRET, private_network, secrets_in
 from examples.train_and_export.train import lenet
 from lab_support import BENCH, ODD, lab_command, lab_fixture, training  # noqa: F401
-from skerry.lab import _buckets, _buckets_store
+from skerry.lab.buckets import _buckets, _store
 from ssh_support import free_port, wait_until
 from support import PROGRAM, run_skerry, shared_data
 
@@ -103,7 +103,7 @@ def test_a_store_that_cannot_be_used_stops_the_job_at_once(lab, s3, monkeypatch,
 
 
 def test_a_server_that_never_answers(s3, monkeypatch):
-    monkeypatch.setattr(_buckets_store, "_ANSWER_SECONDS", 1)
+    monkeypatch.setattr(_store, "_ANSWER_SECONDS", 1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{silent.getsockname()[1]}")
         with pytest.raises(skerry.Error, match="cannot be reached"):

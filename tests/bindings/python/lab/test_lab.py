@@ -15,7 +15,9 @@ import pytest
 import skerry
 from cli_support import json_of
 from lab_support import BENCH, ENDLESS, ODD, lab_command, lab_fixture, training  # noqa: F401
-from skerry.lab import Lab, _command, _records
+from skerry.lab import Lab
+from skerry.lab.job import _command
+from skerry.lab.queue import _records
 from support import PROGRAM, run_skerry
 
 

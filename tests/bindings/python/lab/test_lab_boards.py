@@ -18,7 +18,7 @@ from lab_support import (
     training,
     wait_for_log,
 )
-from skerry.lab import _execute, _process, _task
+from skerry.lab.job import _execute, _process, _task
 from ssh_support import free_port, wait_until
 from support import ARM_PROGRAM, run_skerry, shared_data
 

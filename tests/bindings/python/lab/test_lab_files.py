@@ -10,7 +10,8 @@ import pytest
 
 import skerry
 from lab_support import ENDLESS, lab_command, lab_fixture, training  # noqa: F401
-from skerry.lab import _execute, _outputs, _ray_files, _task
+from skerry.lab.cluster import _shipment
+from skerry.lab.job import _execute, _outputs, _task
 from ssh_support import wait_until
 from support import run_skerry
 
@@ -137,8 +138,8 @@ def test_a_linked_models_weights_reach_a_ray_node(lab, tmp_path):
     os.mkdir("links")
     os.symlink("../m.onnx", "links/m.onnx")
     task = _task.make_task(["run", "links/m.onnx", "x.npy"], None, None, None)
-    shipment, node = _ray_files.Shipment(task, tmp_path / "work"), tmp_path / "node"
-    _execute.execute(_ray_files.unpack(shipment.task, shipment.parcels(), node), node, print)
+    shipment, node = _shipment.Shipment(task, tmp_path / "work"), tmp_path / "node"
+    _execute.execute(_shipment.unpack(shipment.task, shipment.parcels(), node), node, print)
     run_skerry(*task.command, "-o", "here")
     assert (node / "files/y.npy").read_bytes() == Path("here/y.npy").read_bytes()
 

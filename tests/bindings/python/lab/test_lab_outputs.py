@@ -10,7 +10,8 @@ import pytest
 import skerry
 from crash_support import visible
 from lab_support import BENCH, ENDLESS, lab_command, lab_fixture, training  # noqa: F401
-from skerry.lab import _execute, _ray, _ray_files, _task
+from skerry.lab.cluster import _ray, _shipment
+from skerry.lab.job import _execute, _task
 from ssh_support import wait_until
 from support import PROGRAM, run_skerry
 
@@ -54,19 +55,19 @@ def test_so_is_one_that_no_lab_knows_of(lab, output, tmp_path):
 
 def test_a_store_without_locks_tells_a_live_job_from_a_dead_one(tmp_path, monkeypatch):
     files = pytest.importorskip("fsspec").filesystem("memory")
-    from skerry.lab import _buckets_claim
+    from skerry.lab.buckets import _claim
 
     url = "memory://claimed"
-    monkeypatch.setattr(_buckets_claim, "BEAT_SECONDS", 0.01)
+    monkeypatch.setattr(_claim, "BEAT_SECONDS", 0.01)
     with (
-        _buckets_claim.claiming(url, tmp_path / "first"),
+        _claim.claiming(url, tmp_path / "first"),
         pytest.raises(skerry.Error, match="is the output of another job"),
-        _buckets_claim.claiming(url, tmp_path / "second"),
+        _claim.claiming(url, tmp_path / "second"),
     ):
         pass
     files.pipe_file("/claimed/.skerry-job-dead", b"1")
-    monkeypatch.setattr(_buckets_claim, "SILENT_SECONDS", 0.05)
-    with _buckets_claim.claiming(url, tmp_path / "second"):
+    monkeypatch.setattr(_claim, "SILENT_SECONDS", 0.05)
+    with _claim.claiming(url, tmp_path / "second"):
         assert not files.exists("/claimed/.skerry-job-dead")
     assert files.find("/claimed") == []
 
@@ -118,8 +119,8 @@ def test_results_from_a_ray_node_follow_the_same_rules(lab, tmp_path):
     run_skerry(*COMPILE, "nvdla-small", "-o", "out")
     Path("out/graph.svg").write_text("mine")
     task = _task.make_task([*COMPILE, "c", "-o", "out"], None, None, None)
-    shipment, node = _ray_files.Shipment(task, tmp_path / "work"), tmp_path / "node"
-    _execute.execute(_ray_files.unpack(shipment.task, shipment.parcels(), node), node, print)
+    shipment, node = _shipment.Shipment(task, tmp_path / "work"), tmp_path / "node"
+    _execute.execute(_shipment.unpack(shipment.task, shipment.parcels(), node), node, print)
     results = visible(node / "files")
     shipment.receive(results, print)
     del results["result.json"]

@@ -93,7 +93,7 @@ def test_a_job_whose_runner_keeps_dying_fails(lab):
 def test_a_stop_signal_that_python_drops_comes_again():
     script = """
 import signal, time
-from skerry.lab._background import StopSignals
+from skerry.lab.base._background import StopSignals
 
 class Unlucky:
     def __del__(self):

@@ -1,0 +1,1 @@
+"""Interfaces of other tools, so that their users' scripts run on Skerry."""

@@ -1,0 +1,39 @@
+"""What goes with a model's pictures: the config that scales them, or classes that show how."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from skerry import _core
+from skerry._checks import StrPath
+from skerry._compile import KEYWORDS
+from skerry._jobs import Job, shared_options
+from skerry._messages import Log
+
+
+def copy_processor_config(model: StrPath, folder: Path) -> bool:
+    """Copies the model's `preprocessor_config.json` into `folder`. False if it has none."""
+    config = os.fsdecode(_core.processor_config(os.fsencode(model)))
+    if config:
+        shutil.copyfile(config, folder / os.path.basename(config))
+    return bool(config)
+
+
+def fit_scaling(
+    model: Path, samples: Any, truth: Any, keywords: Mapping[str, Any], folder: Path, log: Log
+) -> dict[str, Any]:
+    """The keywords of the usual scaling under which `model` gets the classes of `samples` right.
+
+    `keywords` are those of `skerry.compile`. There are none to add if the samples are no pictures,
+    if their scaling is known, or if they have no classes. Raises an error if none fits.
+    """
+    given = {**KEYWORDS, **keywords, "output": folder}
+    options = shared_options(given)
+    with Job(options["output"], given["progress"], log) as job:
+        options["inputs"] = job.files(samples, "samples")
+        options["truth"] = None if truth is None else job.file(truth, "truth")
+        most = given["max_samples"] or 2**62
+        flags = _core.fit_scaling(os.fsencode(model), options, most, job)
+    return {name: True if text == "true" else text for name, text in flags.items()}

@@ -1,0 +1,1 @@
+"""`Project` and `Deployment`, which have the interface of `onnc.bench`."""

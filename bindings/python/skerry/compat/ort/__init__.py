@@ -1,0 +1,1 @@
+"""ONNX Runtime's options, providers, backend, quantizer and training interfaces."""

@@ -1,0 +1,1 @@
+"""The client of dAIEdge VLab, on top of the lab."""

@@ -1,0 +1,1 @@
+"""What all parts of the lab use: errors, files, secrets and background processes."""

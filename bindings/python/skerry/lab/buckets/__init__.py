@@ -1,0 +1,1 @@
+"""Files behind URLs, such as those in an S3 bucket."""

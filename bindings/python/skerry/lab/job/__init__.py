@@ -1,0 +1,1 @@
+"""One job: its command, inputs and outputs, and running it on this machine."""

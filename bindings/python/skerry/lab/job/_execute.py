@@ -1,0 +1,122 @@
+"""Runs a task's command on this machine, after downloading the inputs that are URLs.
+
+A task works in a folder, `work`. There `work / "files"` is what `fetch` gives. The rest is scratch,
+which lets a second call, after a crash, take the task on from its checkpoint.
+"""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from skerry._core import Error
+from skerry._folders import is_hidden
+from skerry._messages import Log
+from skerry.lab.base._files import copy, remember, stamp
+from skerry.lab.base._secrets import is_url
+from skerry.lab.buckets import _buckets
+from skerry.lab.job import _devices, _inputs, _outputs
+from skerry.lab.job._command import Command
+from skerry.lab.job._outputs import FILES, RESULT, TRAINED
+from skerry.lab.job._process import Process
+from skerry.lab.job._task import Task, with_output
+
+
+def execute(task: Task, work: Path, log: Log, lock: int | None = None) -> None:
+    """Runs the command, and leaves its results and `result.json` in `work / "files"`."""
+    folder, files = Path(task.folder), work / FILES
+    files.mkdir(parents=True, exist_ok=True)
+    command = _download_inputs(task, work, log)
+    command = with_output(command, files, task.model_name).set("--json")
+    home = None
+    if task.device_name and task.device not in _devices.BUILT_IN:
+        _devices.pin(home := work.absolute() / "home", task.device_name, task.device)
+        command = command.set("--device", task.device_name)
+    elif task.device != "local":
+        command = command.set("--device", task.device)
+    checkpoint = folder / (command.value("--output") or "") / "checkpoint"
+    found = remember(work / "checkpoint-before", stamp(checkpoint))
+
+    def progress() -> str:
+        """Empty until this job has saved a checkpoint: one that it found may be another run's."""
+        now = stamp(checkpoint) if command.name == "train" else ""
+        return "" if now == found else now
+
+    def next_try() -> Command:
+        return command.resuming() if progress() else command
+
+    before, printed = _inputs.stamps(command, folder), work / "printed"
+    with _collecting(command, folder, files):
+        Process(folder, printed, log, lock, home).persist(next_try, progress)
+    if command.name == "train":  # What a resumed run left as it was counts too
+        _keep([checkpoint.with_name(name) for name in TRAINED], files)
+    if _inputs.stamps(command, folder) != before:
+        log("warning: an input changed while the job ran, so the hashes on record may not hold")
+    printed.replace(files / RESULT)
+
+
+def spare_inputs(task: Task, places: Collection[str]) -> None:
+    command = Command.parse(task.command)
+    _outputs.spare_inputs(command, Path(task.folder), task.output, task.model_name, places)
+
+
+def _download_inputs(task: Task, work: Path, log: Log) -> Command:
+    named: list[str] = []  # By a model or a config, and so not known before
+
+    def download(url: str, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        _buckets.download(url, path)
+        log(f"note: fetched {url}, of SHA-256 {_inputs.sha256(path)}")
+
+    def fetched(role: str, url: str) -> str:
+        if not is_url(url):
+            return url
+        parent, _, name = url.rstrip("/").rpartition("/")
+        here = work / "inputs" / hashlib.sha256(os.fsencode(url)).hexdigest()[:16]
+        name = name.lstrip(".") or "input"
+        download(url, here / name)
+        for choices in _inputs.companions(role, name, here):
+            for other in (c for c in choices if not os.path.isabs(c) and ".." not in Path(c).parts):
+                with contextlib.suppress(Error):  # If it is needed, the command says so
+                    download(f"{parent}/{other}", here / other)
+                    named.append(f"{parent}/{other}")
+                    break
+        return str(here / name)
+
+    command = Command.parse(task.command).map_inputs(Path(task.folder), fetched)
+    if named:
+        spare_inputs(task, named)
+    return command
+
+
+@contextlib.contextmanager
+def _collecting(command: Command, folder: Path, files: Path) -> Iterator[None]:
+    """Keeps a copy of what the command writes, which others may later replace where it lies."""
+
+    def candidates() -> dict[Path, str]:
+        paths = []
+        if report := command.value("--report"):
+            paths += [folder / report, folder / f"{report}.dot"]
+        output = folder / (command.value("--output") or "")
+        if command.name == "train":
+            paths += [output / name for name in TRAINED]
+        elif command.name == "quantize":
+            paths += [output, Path(f"{output}.data")]
+        elif command.name == "run":
+            paths += output.glob("*.npy")
+        elif command.name == "compile":
+            paths += [output / "build", *filter(Path.is_file, output.glob("*"))]
+        return {path: stamp(path) for path in paths}
+
+    before = candidates()
+    try:
+        yield
+    finally:
+        _keep([path for path, now in candidates().items() if now != before.get(path)], files)
+
+
+def _keep(paths: list[Path], files: Path) -> None:
+    for path in paths:
+        if path.exists() and not is_hidden(path.name):
+            copy(path, files / path.name)

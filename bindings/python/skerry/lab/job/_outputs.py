@@ -1,0 +1,154 @@
+"""The files that a job writes, and the guard that keeps them off its inputs."""
+
+import json
+import os
+import posixpath
+import re
+import subprocess
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+from skerry._core import Error
+from skerry._messages import printable
+from skerry.lab.base._files import identity
+from skerry.lab.base._secrets import is_url, redact
+from skerry.lab.buckets import _buckets
+from skerry.lab.job import _inputs
+from skerry.lab.job._command import Command, program
+
+FILES = "files"  # The folder, within a job's working folder, that `fetch` copies
+LOG, RESULT, PLAN = "log.txt", "result.json", "plan.json"
+CHECKPOINT = ("checkpoint.data", "checkpoint")
+TRAINED = (*CHECKPOINT, "model.onnx", "model.onnx.data", "report.json")
+ENDS_OF_A_RUN = ("checkpoint", "model.onnx", "report.json")
+COMPILED = re.compile(
+    r"build|plan\.json|report\.(json|html)|model\.qdq\.onnx|(graph|subgraph_\d+)\.(svg|dot)"
+)
+_SAME_STORES = {"s3a": "s3", "gcs": "gs", "az": "abfs"}
+
+
+def spare_inputs(
+    command: Command, folder: Path, output: str | None, model_name: str, places: Collection[str]
+) -> None:
+    """Raises if the command, or the copy of its files to `output`, would replace `places`."""
+    own, report = command.value("--output"), command.value("--report")
+    ends = ("", ".data") if command.name == "quantize" else ()
+    names = [os.path.basename(own or model_name) + end for end in ends]
+    names += TRAINED if command.name == "train" else ()
+    reports = [os.path.basename(report) + end for end in ("", ".dot")] if report else []
+
+    def written_in(target: str, more: Iterable[str] = ()) -> list[str]:
+        """Those of the names that depend on the model count only where an input has them."""
+        here = _names_towards(target, folder, places) if command.name in ("run", "compile") else []
+        if command.name == "compile":
+            return [*filter(COMPILED.fullmatch, here), *more]
+        return [*names, *_arrays_among(here, command, folder), *more]
+
+    if own:
+        target = os.path.dirname(own) if command.name == "quantize" else own
+        refuse_replacing(target, written_in(target), folder, places, command)
+    if report:
+        refuse_replacing(os.path.dirname(report), reports, folder, places, command)
+    if output:
+        copied = written_in(output, [LOG, RESULT, *reports])
+        refuse_replacing(output, copied, folder, places, command)
+
+
+def refuse_replacing(
+    target: str, names: Collection[str], folder: Path, places: Collection[str], command: Command
+) -> None:
+    """Raises if one of the `names` in `target`, a folder or a URL, is an input or holds one."""
+    for place in _replaced(target, names, folder, places, command):
+        raise Error(f"the job would replace its input '{place}'; give another output")
+
+
+def input_files(
+    command: Command, folder: Path, places: Iterable[str]
+) -> dict[tuple[int, int], str]:
+    """The input files on this machine, by their identities, so that no link hides one."""
+    found = {}
+    for place in places:
+        if (path := local_path(place, folder)) is not None:
+            for file in _inputs.files_of(path, command, folder):
+                if key := identity(file):
+                    found[key] = place if file == path else f"{place}/{file.relative_to(path)}"
+    return found
+
+
+def _replaced(
+    target: str, names: Collection[str], folder: Path, places: Collection[str], command: Command
+) -> Iterator[str]:
+    trains = command.name == "train"  # A run in a folder below its data is no part of that
+    if (here := local_path(target, folder)) is not None:
+        command = command.set("--output", str(here)) if trains else command
+        paths = [path for name in names for path in (here / name, *(here / name).glob("**/*"))]
+        if keys := list(filter(None, map(identity, paths))):
+            inputs = input_files(command, folder, places)
+            yield from (inputs[key] for key in keys if key in inputs)
+        return
+    for place in filter(is_url, places):
+        if _name_towards(target, place) in names:
+            yield place
+        elif (below := _name_towards(place, target)) is not None and not (below and trains):
+            there = _buckets.listing(target)
+            yield from (f"{target.rstrip('/')}/{name}" for name in names if name in there)
+
+
+def _names_towards(target: str, folder: Path, places: Collection[str]) -> list[str]:
+    """The names in `target` that are inputs, or lead to some. It may give more."""
+    if (here := local_path(target, folder)) is not None:
+        inputs = input_files(Command("run"), folder, places)
+        return [path.name for path in here.glob("*") if path.is_dir() or identity(path) in inputs]
+    urls = list(filter(is_url, places))
+    if any(_plain(target).startswith(_plain(url)) for url in urls):
+        return _buckets.listing(target)
+    return [name for url in urls if (name := _name_towards(target, url))]
+
+
+def _arrays_among(names: Iterable[str], command: Command, folder: Path) -> list[str]:
+    """Those that `run` may give to an output's file. All arrays, if the model is not at hand."""
+    arrays = [name for name in names if name.endswith(".npy")]
+    if not arrays or (model := local_path(command.operands[0], folder)) is None:
+        return arrays
+    call = [str(program()), "inspect", str(model), "--json"]
+    done = subprocess.run(call, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    if done.returncode != 0:
+        return arrays
+
+    def bare(name: str) -> str:
+        return re.sub("[^a-z0-9]", "", name.lower())
+
+    stems = "|".join(bare(out["name"]) or "output" for out in json.loads(done.stdout)["outputs"])
+    return [name for name in arrays if re.fullmatch(rf"({stems})\d*npy", bare(name))]
+
+
+def local_path(place: str, folder: Path) -> Path | None:
+    """None if it lies in a store."""
+    path = re.sub("^(file|local)://", "", place)
+    return None if is_url(path) else folder / path
+
+
+def same_place(one: str, its_folder: Path, other: str, others_folder: Path) -> bool:
+    first, second = local_path(one, its_folder), local_path(other, others_folder)
+    if first is None or second is None:
+        return _plain(one) == _plain(other)
+    return os.path.realpath(first) == os.path.realpath(second)
+
+
+def _plain(url: str) -> str:
+    """One spelling for each place, with a slash at its end."""
+    scheme, _, path = url.partition("://")
+    return f"{_SAME_STORES.get(scheme, scheme)}://{posixpath.normpath(path).strip('/')}/"
+
+
+def _name_towards(parent: str, url: str) -> str | None:
+    parent, url = _plain(parent), _plain(url)
+    return url.removeprefix(parent).partition("/")[0] if url.startswith(parent) else None
+
+
+def append_to_log(work: Path, text: str) -> str:
+    """Gives the text as it was written."""
+    text = printable(redact(text))
+    with (work / FILES / LOG).open("a", encoding="utf-8") as file:
+        file.write(text + "\n")
+    return text

@@ -1,0 +1,1 @@
+"""The database of jobs, and the client that submits and follows them."""

@@ -1,0 +1,1 @@
+"""Sweeps: many jobs from one file, and their results side by side."""

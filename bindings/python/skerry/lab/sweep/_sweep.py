@@ -1,0 +1,170 @@
+"""`skerry lab sweep` and `Lab.sweep`."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from skerry._checks import StrPath, path_bytes
+from skerry._core import Error, version
+from skerry._folders import Folder
+from skerry._messages import nearest
+from skerry.lab.base._errors import UsageError, as_error
+from skerry.lab.base._files import locked
+from skerry.lab.base._parser import Parser
+from skerry.lab.base._secrets import is_url, redact
+from skerry.lab.job import _devices
+from skerry.lab.job._command import Command, program
+from skerry.lab.job._outputs import FILES
+from skerry.lab.job._task import with_output
+from skerry.lab.queue._client import Client
+from skerry.lab.sweep._file import FORMAT_VERSION, Sweep, read_sweep
+from skerry.lab.sweep._jobs import Runner, command_of
+from skerry.lab.sweep._page import page_text
+from skerry.lab.sweep._plan import Plan, Step
+from skerry.lab.sweep._table import csv_text, one_line, record_of, table_text
+
+_EXAMPLE = """A sweep file, in TOML, JSON or YAML:
+  models = ["small.onnx", "large.onnx"]
+  data = "test_x.npy"
+  truth = "test_y.npy"
+  samples = "calibration.npy"
+  precisions = ["fp32", "int8"]
+  targets = ["none", "cortex-m4"]
+  devices = ["local", "qemu"]"""
+
+
+def main(lab: Client, words: list[str]) -> int:
+    about = "Run the jobs of a sweep file, and compare them. A second run skips what is done"
+    parser = Parser(prog="skerry lab sweep", description=about, epilog=_EXAMPLE)
+    parser.add_argument("file", metavar="FILE", help="As below")
+    parser.add_argument("-o", "--output", metavar="DIR", help="Default: NAME-results, beside FILE")
+    parser.add_argument("--ray", metavar="ADDRESS", help="Run the jobs on this Ray cluster")
+    parser.add_argument("--json", action="store_true", help="Print JSON in place of the table")
+    given = parser.parse_args(words)
+    report = sweep(lab, given.file, given.output, ray=given.ray)
+    print(json.dumps(report) if given.json else table_text(report["rows"]))
+    return int(any(row["error"] for row in report["rows"]))
+
+
+_RESULTS = ("results.json", "results.csv", "results.html")
+
+
+def sweep(
+    lab: Client,
+    file: StrPath,
+    output: StrPath | None = None,
+    *,
+    ray: str | None = None,
+    quiet: bool = False,
+) -> dict[str, Any]:
+    """Gives what results.json holds. A row that fails has its `error` there, and does not raise."""
+
+    def say(text: str) -> None:
+        if not quiet:
+            print(one_line(redact(text)), file=sys.stderr, flush=True)
+
+    source = Path(os.fsdecode(path_bytes(file, "a sweep file")))
+    if output is None:
+        output = source.parent / f"{source.stem}-results"
+    if is_url(place := os.fsdecode(path_bytes(output, "the output"))):
+        raise UsageError("a sweep's output is a folder on this machine, and not a URL")
+    with as_error(f"cannot run the sweep '{source}' in '{place}'"):
+        wanted = read_sweep(source, _targets())
+        try:
+            addresses = _addresses(lab, wanted)
+            plan = Plan(wanted, addresses)
+            steps = list(dict.fromkeys(step for row in plan.rows for step in row.steps.values()))
+            _check(steps, addresses)
+        except Error as error:
+            raise Error(f"in '{source}': {error}") from None
+        folder = Path(place).absolute()
+        (folder / "steps").mkdir(parents=True, exist_ok=True)
+        with locked(folder / "steps/lock") as lock:
+            if lock is None:
+                raise Error(f"another sweep is running in '{place}'; wait, or give another folder")
+            _results_in(folder).check(_RESULTS)
+            runner = Runner(lab, folder, addresses, ray, say)
+            report = _run(source.name, plan, steps, runner, say)
+            _write(report, folder, say)
+    say(f"Wrote results.html, results.csv and results.json in '{place}'")
+    return report
+
+
+def _targets() -> dict[str, str]:
+    listing = subprocess.run([program(), "targets", "--json"], capture_output=True, check=True)
+    targets = json.loads(listing.stdout)["targets"]
+    return {t[key]: t["name"] for key in ("name", "alias") for t in targets if t[key]}
+
+
+def _addresses(lab: Client, wanted: Sweep) -> dict[str, str]:
+    addresses = {}
+    for name in ["local", *wanted.devices, *([wanted.training.device] if wanted.training else [])]:
+        try:
+            addresses[name] = _devices.resolve(lab.home, name)
+        except UsageError as error:
+            if is_url(name):
+                raise
+            guess = nearest(name, [*_devices.BUILT_IN, *lab.devices()])
+            raise Error(f"{error}. Did you mean {guess!r}?") from None
+    return addresses
+
+
+def _check(steps: Iterable[Step], addresses: dict[str, str]) -> None:
+    """Has the program judge each command's flags, and words its complaint in the file's terms."""
+    commands = (
+        Command.parse(command_of(step, "MODEL")).set("--device", addresses[step.device])
+        if step.device != "local"
+        else Command.parse(command_of(step, "MODEL"))
+        for step in steps
+    )
+    for command in dict.fromkeys(commands):
+        try:
+            with_output(command, Path(FILES), "model.onnx").check()
+        except UsageError as error:
+            text = str(error).partition("\nSee ")[0]
+            if listed := re.search(r"one of (.*), but got '(.*)'", text):
+                text += f"; did you mean {nearest(listed[2], listed[1].split(', '))!r}?"
+            keys = re.sub(r"(?<!\S)--([a-z-]+)", lambda flag: flag[1].replace("-", "_"), text)
+            raise Error(keys) from None
+
+
+def _run(
+    name: str, plan: Plan, steps: list[Step], runner: Runner, say: Callable[[str], None]
+) -> dict[str, Any]:
+    for note in plan.notes:
+        say(f"note: {note}")
+    say(f"Rows: {len(plan.rows)}. Steps: {len(steps)}.")
+    try:
+        outcomes = runner.run(steps)
+    except KeyboardInterrupt:
+        say("note: the jobs that are queued go on; run the sweep again to pick them up")
+        raise
+    return {
+        "format_version": FORMAT_VERSION,
+        "version": version(),
+        "sweep": name,
+        "rows": [record_of(number, row, outcomes) for number, row in enumerate(plan.rows, 1)],
+        "notes": plan.notes,
+    }
+
+
+def _write(report: dict[str, Any], folder: Path, say: Callable[[str], None]) -> None:
+    texts = {
+        "results.json": json.dumps(report, indent=2) + "\n",
+        "results.csv": csv_text(report["rows"]),
+        "results.html": page_text(report["sweep"], report["rows"], report["notes"]),
+    }
+    _results_in(folder).write({name: text.encode() for name, text in texts.items()}, say)
+
+
+def _results_in(folder: Path) -> Folder:
+    try:
+        is_a_sweeps = "sweep" in json.loads((folder / "results.json").read_bytes())
+    except (OSError, ValueError, TypeError):
+        is_a_sweeps = False
+    return Folder(folder, "sweep", unverified=_RESULTS if is_a_sweeps else ())
