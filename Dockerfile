@@ -1,4 +1,4 @@
-# Runs one Skerry job, as any user. docs/container.md shows how.
+# Runs one Skerry job, as any user. docs/lab/container.md shows how.
 # No package is pinned, since Debian's mirrors drop a version once it has a security fix.
 
 FROM debian:12-slim AS build

@@ -91,7 +91,7 @@ def make_parser() -> argparse.ArgumentParser:
         nargs="?",
         const=list(SUITE),
         metavar="TABLE,...",
-        help=f"rewrite tables of docs/performance.md: {', '.join(SUITE)} (default: all)",
+        help=f"rewrite tables of docs/results/performance.md: {', '.join(SUITE)} (default: all)",
     )
     add("--json", type=Path, metavar="FILE", help="also write the results to this file")
     return parser

@@ -17,7 +17,7 @@ from bench import BenchError, shared, suite
 
 ROOT = Path(__file__).resolve().parents[1]
 PROGRAM = ROOT / "build/release/bin/skerry"
-PAGE = ROOT / "docs/cortex-m.md"
+PAGE = ROOT / "docs/targets/cortex-m.md"
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,9 @@ def tables() -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench cortex-m", description=__doc__)
-    parser.add_argument("--write", action="store_true", help="rewrite docs/cortex-m.md's tables")
+    parser.add_argument(
+        "--write", action="store_true", help="rewrite docs/targets/cortex-m.md's tables"
+    )
     options = parser.parse_args()
     print(text := tables())
     if options.write:

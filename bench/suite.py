@@ -10,7 +10,7 @@ from bench.engines import HEADLINE, PEERS, OnnxRuntime, OpenVino, Skerry
 from bench.measure import Setup
 from bench.results import Result
 
-PAGE = Path(__file__).resolve().parents[1] / "docs/performance.md"
+PAGE = Path(__file__).resolve().parents[1] / "docs/results/performance.md"
 CHARTED = "main"
 
 

@@ -124,7 +124,9 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2], metavar="N")
     parser.add_argument("--rounds", type=int, default=4, metavar="N", help="turns an engine")
     parser.add_argument("--seconds", type=float, default=2, help="for each engine and row")
-    parser.add_argument("--write", action="store_true", help="rewrite docs/performance.md's table")
+    parser.add_argument(
+        "--write", action="store_true", help="rewrite docs/results/performance.md's table"
+    )
     options = parser.parse_args(arguments)
     if unknown := set(options.models) - set(names):
         parser.error(f"no model is called {min(unknown)}; there are {', '.join(names)}")

@@ -1,4 +1,4 @@
-"""Writes docs/operators.md from the operator tables of the built module.
+"""Writes docs/reference/operators.md from the operator tables of the built module.
 
 PYTHONPATH=build/release/python python -m tools.operators
 """
@@ -10,7 +10,7 @@ import onnx
 
 from skerry import _core
 
-PAGE = Path(__file__).resolve().parents[1] / "docs/operators.md"
+PAGE = Path(__file__).resolve().parents[1] / "docs/reference/operators.md"
 
 TEMPLATE = """\
 <!-- Written by `python -m tools.operators`. Change the operator tables or that script. -->
@@ -19,7 +19,8 @@ TEMPLATE = """\
 
 Skerry runs {supported} of the {total} operators in the default domain of ONNX {version}, from
 opset 7 on, and the functions that a model defines itself. Loading a model with any other operator
-fails with a list of all that are missing. [Conformance](conformance.md) says how they are tested.
+fails with a list of all that are missing. [Conformance](../results/conformance.md) says how they
+are tested.
 
 ## Supported
 

@@ -80,7 +80,10 @@ def test_ppocr_tells_which_way_up_text_is(isa):
 
 def test_magika_tells_kinds_of_file_apart(isa):
     pair = Pair(shared_data("models/magika_v3_3.onnx"))
-    files = [(ROOT / name).read_bytes() for name in ("dev", "docs/cli.md", "src/core/runtime/plan.cpp")]
+    files = [
+        (ROOT / name).read_bytes()
+        for name in ("dev", "docs/reference/cli.md", "src/core/runtime/plan.cpp")
+    ]
     ends = np.array([list(file[:1024] + file[-1024:]) for file in files], np.int32)
     actual, _ = pair.run({"bytes": ends})
     assert len(set(actual["target_label"].argmax(1))) == len(files)

@@ -136,7 +136,7 @@ def test_every_link_resolves():
 
 @pytest.mark.parametrize(
     ("index", "pages"),
-    [("README.md", sorted(ROOT.glob("docs/*.md"))), ("examples/README.md", EXAMPLE_PAGES)],
+    [("README.md", sorted(ROOT.glob("docs/**/*.md"))), ("examples/README.md", EXAMPLE_PAGES)],
 )
 def test_every_page_is_in_its_index(index, pages):
     assert set(pages) - {file for file, _ in links(ROOT / index)} == set()

@@ -76,7 +76,7 @@ def install_and_check(requirement, work, **variables):
     python = work / "env/bin/python"
     pip_install(work, requirement, **variables)
     check_program(work / "env/bin/skerry", work)
-    assert run(python, "-c", first_block("docs/python.md", "python"), cwd=work) == "2\n"
+    assert run(python, "-c", first_block("docs/reference/python.md", "python"), cwd=work) == "2\n"
     script = "import importlib.metadata as m; print(m.version('skerry'))"
     assert run(python, "-c", script, cwd=work).strip() == skerry.__version__
     (package,) = work.glob("env/lib/*/site-packages/skerry")
@@ -149,8 +149,8 @@ def test_cmake_finds_the_installed_library(work, tmp_path):
     check_program(prefix / "bin/skerry", work)
     assert str(prefix) in run("ldd", prefix / "bin/skerry", cwd=work)
 
-    (work / "CMakeLists.txt").write_text(first_block("docs/cpp.md", "cmake"))
-    (work / "main.cpp").write_text(first_block("docs/cpp.md", "cpp"))
+    (work / "CMakeLists.txt").write_text(first_block("docs/reference/cpp.md", "cmake"))
+    (work / "main.cpp").write_text(first_block("docs/reference/cpp.md", "cpp"))
     run("cmake", "-G", "Ninja", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=work)
     run("cmake", "--build", "build", cwd=work)
     assert run(work / "build/classify", cwd=work) == "2\n"

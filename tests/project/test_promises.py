@@ -91,7 +91,7 @@ def python_names():
 
 
 def test_public_names_have_docstrings_and_are_in_the_manual():
-    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    manual = "".join(page.read_text() for page in (ROOT / "docs").rglob("*.md"))
     code = set(re.findall(r"\w+", " ".join(re.findall(r"`+[^`]+`+", manual))))
     objects = dict(python_objects())
     described = {k: v for k, v in objects.items() if callable(v) or isinstance(v, property)}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from support import ROOT
 
 EXAMPLE_PAGES = sorted(ROOT.glob("examples/*/README.md"))
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "examples/README.md"]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), ROOT / "examples/README.md"]
 PAGES += EXAMPLE_PAGES
 
 FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.S | re.M)

@@ -129,8 +129,8 @@ def write_training_job(folder):
     )
     shutil.make_archive(folder / "artifacts", "zip", folder / "job")
     shutil.rmtree(folder / "job")
-    (folder / "config.json").write_text(first_block("docs/artifacts.md", "json"))
-    (folder / "setup.yaml").write_text(replaced(first_block("docs/vlab.md", "yaml")))
+    (folder / "config.json").write_text(first_block("docs/guides/artifacts.md", "json"))
+    (folder / "setup.yaml").write_text(replaced(first_block("docs/lab/vlab.md", "yaml")))
     for part in ("train", "test"):
         X.tofile(folder / f"x_{part}.bin")
         Y.tofile(folder / f"y_{part}.bin")
@@ -138,7 +138,7 @@ def write_training_job(folder):
 
 def short_sweep():
     """The manual's, with the first value of each list."""
-    whole = first_block("docs/sweeps.md", "toml")
+    whole = first_block("docs/lab/sweeps.md", "toml")
     return re.sub(r"= \[([^,\]]*).*\]", r"= [\1]", whole) + "[bench]\nruns = 2\n"
 
 

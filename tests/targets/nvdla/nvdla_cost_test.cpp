@@ -1,4 +1,4 @@
-// The cost model against figures that others published. docs/nvdla.md names the sources.
+// The cost model against figures that others published. docs/targets/nvdla.md names the sources.
 
 #include <gtest/gtest.h>
 

@@ -38,7 +38,7 @@ def test_help_has_examples_that_parse(command, tmp_path):
 def test_every_flag_is_in_the_manual(command):
     flags = set(re.findall(r"--[a-z-]+", run_skerry(command, "--help").stdout))
     assert flags >= {"--threads", "--shape", "--json", "--report"}
-    assert flags <= set(re.findall(r"--[a-z-]+", (ROOT / "docs/cli.md").read_text()))
+    assert flags <= set(re.findall(r"--[a-z-]+", (ROOT / "docs/reference/cli.md").read_text()))
 
 
 @pytest.mark.parametrize(
