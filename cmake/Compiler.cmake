@@ -15,6 +15,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 raises these falsely inside the standard library and its own intrinsics.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-array-bounds
                       -Wno-stringop-overflow -Wno-stringop-overread -Wno-psabi)
+  # It takes a source file that a folder's unit includes for a header.
+  add_compile_options(-Wno-subobject-linkage)
 endif()
 if(SKERRY_WERROR)
   add_compile_options(-Werror)

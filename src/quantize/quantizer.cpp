@@ -48,7 +48,7 @@ void check(const Settings& settings, const Samples& samples) {
 void require_float(const Graph& graph, const std::string& source) {
   for (const Node& node : graph.nodes) {
     const auto mentions = [&](std::string_view part) {
-      return node.op.find(part) != std::string::npos;
+      return node.op.name().find(part) != std::string::npos;
     };
     require(!mentions("uantize") && !mentions("QLinear") && !mentions("Integer") &&
                 !mentions("QGemm") && !mentions("NBits"),
@@ -65,7 +65,8 @@ void make_portable(Model& model, ThreadPool& pool) {
     const Strings unsupported = passes::unsupported_operators(model.graph);
     require(unsupported.empty(), "it uses operators that Skerry does not support: {}",
             join(unsupported));
-    const ops::Host host{cpu::kernel_set(default_isa()), pool};
+    const auto cpu_backend = make_cpu_backend(default_isa(), pool);
+    const Backend& host = *cpu_backend;
     passes::make_portable(model.graph, {host});
   } catch (const Error& error) {
     fail("cannot quantize {}: {}", model.source, error.what());
@@ -75,12 +76,12 @@ void make_portable(Model& model, ThreadPool& pool) {
 /// Prepares the gates across which equalization is worth an added node.
 void open_gates(Network& network, Observations& seen, Chosen& chosen, const Settings& settings) {
   const Constraints& constraints = settings.constraints;
-  if (!exists("Mul", 8, constraints) || !settings.denied_operators.empty()) return;
+  if (!exists(Op::Mul, 8, constraints) || !settings.denied_operators.empty()) return;
   const Placement placement =
       place(network, find_hazards(network, seen, constraints), chosen, settings, Widening(network));
   std::vector<int> gates = gates_in_the_way(network, seen, placement, constraints);
-  if (!exists("HardSigmoid", 8, constraints))
-    std::erase_if(gates, [&](int gate) { return network.steps[gate].op == "HardSwish"; });
+  if (!exists(Op::HardSigmoid, 8, constraints))
+    std::erase_if(gates, [&](int gate) { return network.steps[gate].is(Op::HardSwish); });
   if (gates.empty()) return;
   Graph graph = with_restorers(network, gates, seen);
   chosen.denied.resize(graph.values.size());

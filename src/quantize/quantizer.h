@@ -50,19 +50,19 @@ struct Constraints {
 
   /// Operators whose results are signed and have no zero point, though other activations may. Such
   /// a Softmax spans -1 to 1.
-  Strings symmetric_results;
+  std::vector<Op> symmetric_results;
 
   /// The same for the operands of a MatMul of two activations.
   bool symmetric_factors = false;
 
   /// The operators whose operands, weights and results may differ in width. Any other is 16 bits
   /// wide in all of them if it is in one. Absent: all may.
-  std::optional<Strings> width_changers;
+  std::optional<std::vector<Op>> width_changers;
 
   /// The widths, of 8 and 16, in which each operator exists. One that is not listed stays in
   /// float. Absent: every operator that the quantizer knows, in both, but those that `role_of`
   /// gives only on request.
-  std::optional<std::map<std::string, std::vector<int>>> operators;
+  std::optional<std::map<OpType, std::vector<int>>> operators;
 
   /// Each is used where those before it are not enough. The last is `float_bits`.
   std::vector<Fallback> fallbacks = {{unrounded_bits, 3}, {float_bits, 3}};

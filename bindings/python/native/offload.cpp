@@ -42,7 +42,8 @@ nb::list dumps_to_python(const std::vector<Dump>& dumps) {
   });
 }
 
-nb::dict run_split(const Split& split, const nb::list& names, const nb::dict& feeds, bool dumps_layers) {
+nb::dict run_split(const Split& split, const nb::list& names, const nb::dict& feeds,
+                   bool dumps_layers) {
   offload::HostTimes times;
   std::vector<Dump> dumps;
   offload::SplitModel::Watcher watcher;
@@ -92,7 +93,7 @@ nb::list nodes_to_python(const Graph& graph) {
   };
   return list_of(graph.nodes, [&](const Node& node) {
     return nb::make_tuple(text_to_python(quantization::name_of(graph, node)),
-                          text_to_python(node.op), names(node.inputs), names(node.outputs));
+                          text_to_python(node.op.name()), names(node.inputs), names(node.outputs));
   });
 }
 

@@ -35,7 +35,7 @@ quantization::Constraints constraints_of(const nb::dict& given) {
   if (given["operators"].is_none()) return constraints;
   auto& operators = constraints.operators.emplace();
   for (const auto [op, widths] : nb::cast<nb::dict>(given["operators"])) {
-    std::vector<int>& list = operators[text_from_python(op, "each operator")];
+    std::vector<int>& list = operators[OpType(text_from_python(op, "each operator"))];
     for (const nb::handle width : widths) list.push_back(nb::cast<int>(width));
   }
   return constraints;

@@ -35,8 +35,8 @@ Var Builder::constant(Tensor data) { return var(graph_.add_constant(std::move(da
 Var Builder::scalar(double value, DType dtype) { return constant(scalar_tensor(value, dtype)); }
 Var Builder::ints(const Ints& values) { return constant(Tensor::of({std::ssize(values)}, values)); }
 
-Vars Builder::add(std::string_view op, const Vars& inputs, Attributes attributes, int outputs) {
-  Node node{.op = std::string(op), .attributes = std::move(attributes)};
+Vars Builder::add(const OpType& op, const Vars& inputs, Attributes attributes, int outputs) {
+  Node node{.op = op, .attributes = std::move(attributes)};
   for (const Var input : inputs) node.inputs.push_back(input.id);
   return add(std::move(node), outputs);
 }
@@ -51,17 +51,17 @@ Vars Builder::add(Node node, int outputs) {
   return vars;
 }
 
-Var call(std::string_view op, const Vars& inputs, Attributes attributes) {
+Var call(const OpType& op, const Vars& inputs, Attributes attributes) {
   require(!inputs.empty() && inputs[0], "a required input is missing");
   return inputs[0].builder->add(op, inputs, std::move(attributes), 1)[0];
 }
 
 Var scalar_like(Var like, double value) { return like.builder->scalar(value, like.dtype()); }
 
-Var operator+(Var a, Var b) { return call("Add", {a, b}); }
-Var operator-(Var a, Var b) { return call("Sub", {a, b}); }
-Var operator*(Var a, Var b) { return call("Mul", {a, b}); }
-Var operator/(Var a, Var b) { return call("Div", {a, b}); }
+Var operator+(Var a, Var b) { return call(Op::Add, {a, b}); }
+Var operator-(Var a, Var b) { return call(Op::Sub, {a, b}); }
+Var operator*(Var a, Var b) { return call(Op::Mul, {a, b}); }
+Var operator/(Var a, Var b) { return call(Op::Div, {a, b}); }
 Var operator+(Var a, double b) { return a + scalar_like(a, b); }
 Var operator-(Var a, double b) { return a - scalar_like(a, b); }
 Var operator-(double a, Var b) { return scalar_like(b, a) - b; }
@@ -70,37 +70,37 @@ Var operator/(Var a, double b) { return a / scalar_like(a, b); }
 Var operator/(double a, Var b) { return scalar_like(b, a) / b; }
 
 Var cast(Var x, DType dtype) {
-  return x.type().dtype == dtype ? x : call("Cast", {x}, {{"to", dtype}});
+  return x.type().dtype == dtype ? x : call(Op::Cast, {x}, {{"to", dtype}});
 }
 
-Var reshape(Var x, const Ints& shape) { return call("Reshape", {x, x.builder->ints(shape)}); }
+Var reshape(Var x, const Ints& shape) { return call(Op::Reshape, {x, x.builder->ints(shape)}); }
 
 Var reshape_like(Var x, Var like) {
-  return call("Reshape", {x, shape_of(like)}, {{"allowzero", 1}});
+  return call(Op::Reshape, {x, shape_of(like)}, {{"allowzero", 1}});
 }
 
-Var transpose(Var x, const Ints& perm) { return call("Transpose", {x}, {{"perm", perm}}); }
+Var transpose(Var x, const Ints& perm) { return call(Op::Transpose, {x}, {{"perm", perm}}); }
 
 Var squeeze(Var x, const Ints& axes) {
-  return axes.empty() ? x : call("Squeeze", {x, x.builder->ints(axes)});
+  return axes.empty() ? x : call(Op::Squeeze, {x, x.builder->ints(axes)});
 }
 
 Var unsqueeze(Var x, const Ints& axes) {
-  return axes.empty() ? x : call("Unsqueeze", {x, x.builder->ints(axes)});
+  return axes.empty() ? x : call(Op::Unsqueeze, {x, x.builder->ints(axes)});
 }
 
-Var concat(const Vars& parts, Index axis) { return call("Concat", parts, {{"axis", axis}}); }
+Var concat(const Vars& parts, Index axis) { return call(Op::Concat, parts, {{"axis", axis}}); }
 
 Var slice(Var x, Index axis, Index start, Index end, Index step) {
   Builder& b = *x.builder;
-  return call("Slice", {x, b.ints({start}), b.ints({end}), b.ints({axis}), b.ints({step})});
+  return call(Op::Slice, {x, b.ints({start}), b.ints({end}), b.ints({axis}), b.ints({step})});
 }
 
 Var shape_of(Var x, Index start, Index end) {
-  return call("Shape", {x}, {{"start", start}, {"end", end}});
+  return call(Op::Shape, {x}, {{"start", start}, {"end", end}});
 }
 
-Var reduce(std::string_view op, Var x, const Ints& axes, bool keep_dims) {
+Var reduce(const OpType& op, Var x, const Ints& axes, bool keep_dims) {
   return call(op, {x, x.builder->ints(axes)},
               {{"keepdims", keep_dims ? 1 : 0}, {"noop_with_empty_axes", 1}});
 }

@@ -42,7 +42,7 @@ class Builder {
   Var ints(const Ints& values);  ///< Of rank 1
 
   /// Adds a node and gives its outputs. A subclass may give other values that equal them.
-  Vars add(std::string_view op, const Vars& inputs, Attributes attributes, int outputs);
+  Vars add(const OpType& op, const Vars& inputs, Attributes attributes, int outputs);
 
   /// Adds a node whose inputs are set and whose outputs are not.
   virtual Vars add(Node node, int outputs);
@@ -52,7 +52,7 @@ class Builder {
 };
 
 /// Adds a node with one output, through the builder of the first input.
-Var call(std::string_view op, const Vars& inputs, Attributes attributes = {});
+Var call(const OpType& op, const Vars& inputs, Attributes attributes = {});
 
 /// A scalar constant with the element type of `like`.
 Var scalar_like(Var like, double value);
@@ -81,6 +81,6 @@ Var slice(Var x, Index axis, Index start, Index end, Index step = 1);
 Var shape_of(Var x, Index start = 0, Index end = max_rank);
 
 /// `op` is one of the Reduce operators.
-Var reduce(std::string_view op, Var x, const Ints& axes, bool keep_dims = true);
+Var reduce(const OpType& op, Var x, const Ints& axes, bool keep_dims = true);
 
 }  // namespace skerry

@@ -47,10 +47,14 @@ ValueIds Graph::results() const {
   return ids;
 }
 
+std::string label_of(const Node& node) {
+  if (!node.lowered && node.op.name().starts_with("skerry."))
+    return node.attributes.text("label", node.op.name().substr(7));
+  return node.label.empty() ? node.op.text() : node.label;
+}
+
 std::string describe(const Node& node) {
-  // An internal operator's label names the model's operators that it stands for.
-  const std::string op(node.op.starts_with("skerry.") ? node.attributes.text("label", node.op)
-                                                      : node.op);
+  const std::string op = label_of(node);
   return node.name.empty() ? format("a {} node", op) : format("node '{}' ({})", node.name, op);
 }
 
@@ -92,7 +96,7 @@ std::string to_string(const Graph& graph) {
   };
   std::string text = format("graph({})\n", list(graph.inputs, true));
   for (const Node& node : graph.nodes) {
-    text += format("  {} = {}({}){}\n", list(node.outputs, true), printable(node.op),
+    text += format("  {} = {}({}){}\n", list(node.outputs, true), printable(node.op.name()),
                    list(node.inputs, false), node.deferred ? " deferred" : "");
     for (const auto& [name, value] : node.attributes) {
       const auto* body = std::get_if<Subgraph>(&value);

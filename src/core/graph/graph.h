@@ -5,9 +5,15 @@
 #include <vector>
 
 #include "core/graph/attributes.h"
+#include "core/graph/op.h"
 #include "core/graph/type.h"
 
 namespace skerry {
+
+class Backend;
+namespace ops {
+class Lowered;
+}
 
 using ValueId = int;
 using ValueIds = std::vector<ValueId>;
@@ -40,7 +46,7 @@ struct Value {
 };
 
 struct Node {
-  std::string op;  ///< With its domain, unless that is the default: "com.microsoft.Gelu"
+  OpType op;
   std::string name;
   int opset = newest_opset;
   ValueIds inputs;
@@ -56,6 +62,15 @@ struct Node {
 
   /// The modules that it came from, if PyTorch's exporter lists them: "['', 'a', 'a.b', 'conv']".
   std::string scopes;
+
+  /// Set for a node that a pass has made in place of ONNX's operators. It has no `attributes`.
+  std::shared_ptr<const ops::Lowered> lowered;
+
+  /// Of a lowered node: the model's operators that it stands for, such as "Conv+Relu".
+  std::string label;
+
+  /// Where the node runs, once the graph is placed. Null for the host.
+  const Backend* backend = nullptr;
 
   ValueId input(std::size_t i) const { return i < inputs.size() ? inputs[i] : no_value; }
   ValueId output(std::size_t i = 0) const { return i < outputs.size() ? outputs[i] : no_value; }
@@ -89,6 +104,9 @@ struct Model {
   ModelInfo info;
   Graph graph;
 };
+
+/// The node's label, or else its operator's name.
+std::string label_of(const Node& node);
 
 /// Such as "node 'conv1' (Conv)", for messages.
 std::string describe(const Node& node);

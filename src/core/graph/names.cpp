@@ -34,7 +34,7 @@ void name_uniquely(Graph& graph) {
   };
   for (const ValueId id : graph.inputs) name(id, "input");
   for (Node& node : graph.nodes) {
-    node.name = node.name.empty() ? nodes.make(node.op) : nodes.claim(node.name);
+    node.name = node.name.empty() ? nodes.make(node.op.text()) : nodes.claim(node.name);
     for (std::size_t i = 0; i < node.inputs.size(); ++i)
       name(node.inputs[i], format("{}_input_{}", node.name, i));
     for (const ValueId id : node.outputs) name(id, node.name + "_output");

@@ -143,7 +143,7 @@ class Reader {
   void read_node(std::string_view message, Node node, Scope& scope) {
     auto lists = lists_of(message, {1, 5, 9});
     const std::string_view domain = canonical(field_of(message, 7));
-    node.op = qualified(domain, field_of(message, 4));
+    node.op = OpType(qualified(domain, field_of(message, 4)));
     node.name = field_of(message, 3);
     if (node.name.empty() && !node.outputs.empty()) {
       node.name = scope.graph.values[node.outputs[0]].name;
@@ -162,15 +162,16 @@ class Reader {
         attributes[field_of(attribute, 1)] = scope.arguments.at(reference);
       }
     }
-    if (const auto f = functions_.find({node.op, field_of(message, 8)}); f != functions_.end()) {
+    if (const auto f = functions_.find({node.op.text(), field_of(message, 8)});
+        f != functions_.end()) {
       return inline_function(f->second, node, std::move(attributes), scope);
     }
-    require(!node.op.starts_with("skerry."), "the domain of {} is reserved", describe(node));
+    require(!node.op.name().starts_with("skerry."), "the domain of {} is reserved", describe(node));
     const auto opset = scope.opsets.find(domain);
     require(opset != scope.opsets.end() || !domain.empty(),
             "it names no opset, so it is cut off or damaged; export or download it again");
     node.opset = opset == scope.opsets.end() ? 1 : opset->second;
-    if (node.op == "Constant") return read_constant(node, attributes, scope);
+    if (node.op == Op::Constant) return read_constant(node, attributes, scope);
     read_attributes(attributes, node, scope);
     scope.graph.nodes.push_back(std::move(node));
   }
@@ -190,7 +191,7 @@ class Reader {
     read_nodes(lists[7], scope);
     for (std::size_t i = 0; i < call.outputs.size(); ++i) {
       caller.graph.nodes.push_back(
-          {"Identity", call.name, newest_opset, {scope.find(lists[5][i])}, {call.outputs[i]}});
+          {Op::Identity, call.name, newest_opset, {scope.find(lists[5][i])}, {call.outputs[i]}});
     }
   }
 

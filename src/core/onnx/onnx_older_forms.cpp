@@ -37,15 +37,15 @@ bool is_idle(const Graph& graph, const Node& node, const std::string& name) {
   if (name == "dilations") return std::ranges::all_of(a.ints(name), [](Index n) { return n == 1; });
   if (name == "reduction") return a.text(name) == "none";
   if (name == "keep_aspect_ratio_policy") return a.text(name) == "stretch";
-  if (name == "mode") return node.op == "SpaceToDepth" && a.text(name) == "DCR";
+  if (name == "mode") return node.op == Op::SpaceToDepth && a.text(name) == "DCR";
   if (name == "saturate" || name == "round_mode")
     return result != DType::undefined && !(is_float(result) && bits_of(result) <= 8);
   if (name == "output_dtype") {
     return !a.flag(name) ||
-           (node.op == "QuantizeLinear" ? node.input(2) != no_value || result == DType::u8
-                                        : result == graph.values[node.input(1)].type.dtype);
+           (node.op == Op::QuantizeLinear ? node.input(2) != no_value || result == DType::u8
+                                          : result == graph.values[node.input(1)].type.dtype);
   }
-  if (name == "stash_type") return node.op == "Range" && !is_half(result);
+  if (name == "stash_type") return node.op == Op::Range && !is_half(result);
   if (name == "end") return a.integer(name) >= max_rank;
   constexpr std::array<std::string_view, 7> off_by_default = {
       "antialias", "block_size", "ceil_mode", "layout", "precision", "start", "training_mode"};
@@ -63,20 +63,20 @@ struct Inputs {
   bool has_floats() const { return is_float((*this)[0].type().dtype); }
 };
 
-Var heir(std::string_view op, Var a, Var b) { return call(op, {a, b}, {{heir_mark, 1}}); }
+Var heir(const OpType& op, Var a, Var b) { return call(op, {a, b}, {{heir_mark, 1}}); }
 
 /// The order of the exact form is PyTorch's, which ONNX Runtime fuses and TI's tools require.
 Var gelu(const Inputs& in) {
   if (!in.has_floats()) return {};
   const Var x = in[0];
   if (in.attributes().text("approximate", "none") == "none")
-    return heir("Mul", x, call("Erf", {x / std::numbers::sqrt2}) + 1) * 0.5;
+    return heir(Op::Mul, x, call(Op::Erf, {x / std::numbers::sqrt2}) + 1) * 0.5;
   const Var cubic = (x + x * x * x * 0.044715) * std::sqrt(2 / std::numbers::pi);
-  return heir("Mul", x, call("Tanh", {cubic}) + 1) * 0.5;
+  return heir(Op::Mul, x, call(Op::Tanh, {cubic}) + 1) * 0.5;
 }
 
 Var hard_swish(const Inputs& in) {
-  return in[0] * call("HardSigmoid", {in[0]}, {{"alpha", 1.0F / 6}, {"beta", 0.5F}});
+  return in[0] * call(Op::HardSigmoid, {in[0]}, {{"alpha", 1.0F / 6}, {"beta", 0.5F}});
 }
 
 Var layer_normalization(const Inputs& in) {
@@ -86,11 +86,11 @@ Var layer_normalization(const Inputs& in) {
   if (axis >= 0) axis -= x.rank();
   Ints axes(-axis);
   std::iota(axes.begin(), axes.end(), axis);
-  const auto mean = [&](Var v) { return call("ReduceMean", {v}, {{"axes", axes}}); };
+  const auto mean = [&](Var v) { return call(Op::ReduceMean, {v}, {{"axes", axes}}); };
   const Var deviation = x - mean(x);
-  const Var variance = mean(call("Pow", {deviation, scalar_like(x, 2)}));
-  const Var spread = call("Sqrt", {variance + in.attributes().real("epsilon", 1e-5F)});
-  const Var y = heir("Div", deviation, spread) * in[1];
+  const Var variance = mean(call(Op::Pow, {deviation, scalar_like(x, 2)}));
+  const Var spread = call(Op::Sqrt, {variance + in.attributes().real("epsilon", 1e-5F)});
+  const Var y = heir(Op::Div, deviation, spread) * in[1];
   return in[2] ? y + in[2] : y;
 }
 
@@ -109,14 +109,14 @@ Var reduction(const Inputs& in) {
     inputs.push_back(in[1]);
   }
   const Var y = call(in.node.op, inputs, a);
-  return is_bool ? call("Greater", {y, in.builder.scalar(0, DType::i32)}) : y;
+  return is_bool ? call(Op::Greater, {y, in.builder.scalar(0, DType::i32)}) : y;
 }
 
 Var shape(const Inputs& in) {
   const Attributes& a = in.attributes();
-  const Var all = call("Shape", {in[0]});
-  return call("Slice", {all, in.builder.ints({a.integer("start", 0)}),
-                        in.builder.ints({a.integer("end", max_rank)})});
+  const Var all = call(Op::Shape, {in[0]});
+  return call(Op::Slice, {all, in.builder.ints({a.integer("start", 0)}),
+                          in.builder.ints({a.integer("end", max_rank)})});
 }
 
 /// Padding that wraps around joins the far ends of each axis to the tensor.
@@ -137,7 +137,7 @@ Var pad(const Inputs& in) {
     if ((*pads)[rank + axis] > 0) parts.push_back(slice(y, axis, 0, (*pads)[rank + axis]));
     if (parts.size() > 1) y = concat(parts, axis);
   }
-  return y == in[0] ? call("Identity", {y}) : y;
+  return y == in[0] ? call(Op::Identity, {y}) : y;
 }
 
 /// Padding at the end takes the place of `ceil_mode`, unless it would count toward an average.
@@ -162,7 +162,7 @@ Var grid_sample(const Inputs& in) {
   Attributes a = in.attributes();
   const std::string mode = a.text("mode", "linear");
   a.set({"mode", mode == "nearest" ? mode : "bi" + mode});
-  return call("GridSample", {in[0], in[1]}, a);
+  return call(Op::GridSample, {in[0], in[1]}, a);
 }
 
 /// The coordinates of all points, each followed by a 1, times the matrices.
@@ -183,7 +183,7 @@ Var affine_grid(const Inputs& in) {
   }
   const Tensor all = Tensor::of({count, std::ssize(sides) + 1}, points);
   const Var matrices = transpose(in[0], {0, 2, 1});
-  const Var grid = call("MatMul", {in.builder.constant(converted(all, in[0].dtype())), matrices});
+  const Var grid = call(Op::MatMul, {in.builder.constant(converted(all, in[0].dtype())), matrices});
   Ints shape = {size->front()};
   shape.insert(shape.end(), sides.begin(), sides.end());
   shape.push_back(std::ssize(sides));
@@ -195,19 +195,19 @@ Var dft(const Inputs& in) {
   if (!axis || axis->size() != 1 || (axis->front() < 0 && !in[0].type().dims)) return {};
   Attributes a = in.attributes();
   a.set({"axis", axis->front() < 0 ? axis->front() + in[0].rank() : axis->front()});
-  return call("DFT", in[1] ? Vars{in[0], in[1]} : Vars{in[0]}, a);
+  return call(Op::DFT, in[1] ? Vars{in[0], in[1]} : Vars{in[0]}, a);
 }
 
 Var roi_align(const Inputs& in) {
   constexpr std::string_view mode = "coordinate_transformation_mode";
-  Node old = {.op = "RoiAlign", .opset = 10, .inputs = in.node.inputs};
+  Node old = {.op = Op::RoiAlign, .opset = 10, .inputs = in.node.inputs};
   old.attributes = in.attributes();
   if (old.attributes.text(mode, "half_pixel") != "output_half_pixel") return {};
   old.attributes.erase(mode);
   return in.builder.add(std::move(old), 1)[0];
 }
 
-Var is_inf(const Inputs& in) { return call("IsInf", {cast(in[0], DType::f32)}, in.attributes()); }
+Var is_inf(const Inputs& in) { return call(Op::IsInf, {cast(in[0], DType::f32)}, in.attributes()); }
 
 /// Before opset 21, only the zero point tells the type of the result.
 Var quantize(const Inputs& in) {
@@ -216,29 +216,29 @@ Var quantize(const Inputs& in) {
   const DType dtype = dtype_from_onnx(a.integer("output_dtype"));
   a.erase("output_dtype");
   const Var zeros = in.builder.constant(Tensor::zeros(dtype, to_shape(in[1].dims())));
-  return call("QuantizeLinear", {in[0], in[1], zeros}, a);
+  return call(Op::QuantizeLinear, {in[0], in[1], zeros}, a);
 }
 
 struct Form {
-  std::string_view op;
+  Op op;
   Var (*build)(const Inputs&);
 };
 
 constexpr auto forms = std::to_array<Form>({
-    {"AffineGrid", affine_grid},
-    {"AveragePool", pool},
-    {"DFT", dft},
-    {"Gelu", gelu},
-    {"GridSample", grid_sample},
-    {"HardSwish", hard_swish},
-    {"IsInf", is_inf},
-    {"LayerNormalization", layer_normalization},
-    {"LpPool", pool},
-    {"MaxPool", pool},
-    {"Pad", pad},
-    {"QuantizeLinear", quantize},
-    {"RoiAlign", roi_align},
-    {"Shape", shape},
+    {Op::AffineGrid, affine_grid},
+    {Op::AveragePool, pool},
+    {Op::DFT, dft},
+    {Op::Gelu, gelu},
+    {Op::GridSample, grid_sample},
+    {Op::HardSwish, hard_swish},
+    {Op::IsInf, is_inf},
+    {Op::LayerNormalization, layer_normalization},
+    {Op::LpPool, pool},
+    {Op::MaxPool, pool},
+    {Op::Pad, pad},
+    {Op::QuantizeLinear, quantize},
+    {Op::RoiAlign, roi_align},
+    {Op::Shape, shape},
 });
 
 }  // namespace
@@ -252,7 +252,7 @@ void drop_idle_attributes(const Graph& graph, Node& node) {
 Var older_form(Builder& builder, const Node& node) {
   if (node.outputs.size() != 1) return {};
   if (newest_form_since(node.op) == 18) return reduction({builder, node});
-  const auto form = std::ranges::find(forms, node.op, &Form::op);
+  const auto form = std::ranges::find(forms, node.op.kind(), &Form::op);
   return form == forms.end() ? Var() : form->build({builder, node});
 }
 

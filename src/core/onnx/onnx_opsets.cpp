@@ -79,40 +79,40 @@ int opset_of(DType dtype) {
 }
 
 /// The opset that let `op` take an older type.
-int opset_of(std::string_view op, DType dtype) {
+int opset_of(const OpType& op, DType dtype) {
   const bool has_16_bits = dtype == DType::i16 || dtype == DType::u16;
-  if (op == "QuantizeLinear" || op == "DequantizeLinear")
+  if (op == Op::QuantizeLinear || op == Op::DequantizeLinear)
     return has_16_bits ? 21 : is_half(dtype) ? 19 : 0;
-  if (op == "Add" || op == "Sub" || op == "Mul" || op == "Div")
+  if (op == Op::Add || op == Op::Sub || op == Op::Mul || op == Op::Div)
     return has_16_bits || dtype == DType::i8 || dtype == DType::u8 ? 14 : 0;
-  if (op == "Relu") return is_integer(dtype) ? 14 : 0;
-  if (op == "Equal") return dtype == DType::string ? 19 : 0;
-  if (op == "ReduceMax" || op == "ReduceMin") return dtype == DType::boolean ? 20 : 0;
-  if (op == "IsInf") return is_half(dtype) ? 20 : 0;
-  return op == "QLinearMatMul" && is_half(dtype) ? 21 : 0;
+  if (op == Op::Relu) return is_integer(dtype) ? 14 : 0;
+  if (op == Op::Equal) return dtype == DType::string ? 19 : 0;
+  if (op == Op::ReduceMax || op == Op::ReduceMin) return dtype == DType::boolean ? 20 : 0;
+  if (op == Op::IsInf) return is_half(dtype) ? 20 : 0;
+  return op == Op::QLinearMatMul && is_half(dtype) ? 21 : 0;
 }
 
 /// For what the tables cannot tell: inputs that came later, and new values of old attributes.
 int opset_of_form(const Graph& graph, const Node& node) {
-  const std::string& op = node.op;
+  const OpType& op = node.op;
   const Attributes& a = node.attributes;
   if (newest_form_since(op) == 18)  // The reductions that took their axes as an attribute
     return node.input(1) != no_value || a.has("noop_with_empty_axes") ? 18 : 0;
-  if (op == "Pad") return a.text("mode", "") == "wrap" ? 19 : node.input(3) != no_value ? 18 : 0;
-  if (op == "Resize")
+  if (op == Op::Pad) return a.text("mode", "") == "wrap" ? 19 : node.input(3) != no_value ? 18 : 0;
+  if (op == Op::Resize)
     return a.text("coordinate_transformation_mode", "") == "half_pixel_symmetric" ? 19 : 0;
-  if (op == "ScatterElements" || op == "ScatterND") {
+  if (op == Op::ScatterElements || op == Op::ScatterND) {
     const std::string reduction = a.text("reduction", "");
     return reduction == "mean" ? 29 : reduction == "max" || reduction == "min" ? 18 : 0;
   }
   // Before opset 22, shape inference counts the window that runtimes drop.
   if (std::ranges::any_of(last_windows(graph, node), &LastWindow::is_dropped)) return 22;
-  if (op == "RoiAlign") return node.opset >= 16 ? 16 : 0;
-  if (op == "DFT") {
+  if (op == Op::RoiAlign) return node.opset >= 16 ? 16 : 0;
+  if (op == Op::DFT) {
     const bool gives_reals = a.flag("inverse") && a.flag("onesided");
     return a.has("axis") && node.input(2) == no_value && !gives_reals ? 0 : 20;
   }
-  if (op != "GridSample") return 0;
+  if (op != Op::GridSample) return 0;
   const std::string mode = a.text("mode", "");
   return graph.values[node.input(0)].type.rank() != 4 || mode == "linear" || mode == "cubic" ? 20
                                                                                              : 0;
@@ -120,10 +120,10 @@ int opset_of_form(const Graph& graph, const Node& node) {
 
 }  // namespace
 
-int newest_form_since(std::string_view op) { return opset_of(new_forms, op); }
+int newest_form_since(const OpType& op) { return opset_of(new_forms, op.name()); }
 
-int first_opset_with(std::string_view op) {
-  return std::max(lowest_written_opset, opset_of(additions, op));
+int first_opset_with(const OpType& op) {
+  return std::max(lowest_written_opset, opset_of(additions, op.name()));
 }
 
 int opset_as_it_stands(const Graph& graph, const Node& node) {
@@ -141,7 +141,7 @@ int opset_as_it_stands(const Graph& graph, const Node& node) {
 
 std::vector<LastWindow> last_windows(const Graph& graph, const Node& node) {
   const Attributes& a = node.attributes;
-  if (!node.op.ends_with("Pool") || !a.flag("ceil_mode") ||
+  if (!node.op.name().ends_with("Pool") || !a.flag("ceil_mode") ||
       a.text("auto_pad", "NOTSET") != "NOTSET")
     return {};
   const Type& input = graph.values[node.input(0)].type;

@@ -10,10 +10,10 @@ namespace skerry::onnx {
 inline constexpr int lowest_written_opset = 13;
 
 /// The opset in which `op` got the inputs, attributes and meaning that it has now.
-int newest_form_since(std::string_view op);
+int newest_form_since(const OpType& op);
 
 /// The opset that added `op`, or `lowest_written_opset` for an older one.
-int first_opset_with(std::string_view op);
+int first_opset_with(const OpType& op);
 
 /// The lowest opset, from `lowest_written_opset` on, that has the node's operator, attributes and
 /// inputs as they are. It leaves out subgraphs, and bfloat16.

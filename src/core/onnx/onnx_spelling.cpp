@@ -18,9 +18,9 @@ class Speller final : public Builder {
   using Builder::Builder;
 
   Vars add(Node node, int outputs) override {
-    const DType dtype = node.op == "Cast"    ? dtype_from_onnx(node.attributes.integer("to"))
-                        : node.op == "Shape" ? DType::i64
-                                             : var(node.input(0)).type().dtype;
+    const DType dtype = node.op == Op::Cast    ? dtype_from_onnx(node.attributes.integer("to"))
+                        : node.op == Op::Shape ? DType::i64
+                                               : var(node.input(0)).type().dtype;
     const Vars results = Builder::add(std::move(node), outputs);
     graph().values[results[0].id].type.dtype = dtype;
     return results;
@@ -63,7 +63,8 @@ Strings name_parts(std::span<Node> parts, const Node& whole, UniqueNames& names)
     part.attributes.erase(heir_mark);
     part.scopes = whole.scopes;
     const bool inherits = &part == heir || whole.name.empty();
-    part.name = inherits ? whole.name : made.emplace_back(names.make(whole.name + "_" + part.op));
+    part.name =
+        inherits ? whole.name : made.emplace_back(names.make(whole.name + "_" + part.op.text()));
   }
   return made;
 }
@@ -78,7 +79,7 @@ void restore_axes(Graph& graph, Node& reduction) {
 }  // namespace
 
 int lowest_opset(const Graph& graph, const Node& node) {
-  require(!node.op.starts_with("skerry."), "{} is not an operator of ONNX", describe(node));
+  require(!node.op.name().starts_with("skerry."), "{} is not an operator of ONNX", describe(node));
   require(
       node.opset >= newest_form_since(node.op),
       "{} has the form of opset {}, which Skerry cannot bring up to date; export the model with "
@@ -112,7 +113,7 @@ SpelledNodes spell_for_opset(Graph& graph, int opset) {
   if (opset < 18) return spelled;
   for (Node& node : graph.nodes) {
     if (newest_form_since(node.op) == 18 && node.attributes.has("axes")) restore_axes(graph, node);
-    if (node.op == "Split" && node.input(1) == no_value)
+    if (node.op == Op::Split && node.input(1) == no_value)
       node.attributes.set({"num_outputs", static_cast<Index>(node.outputs.size())});
   }
   return spelled;

@@ -13,10 +13,6 @@ Index byte_size(const Type& type);
 /// The value that `type` spells out, if it tracks elements and all of them are known.
 std::optional<Tensor> spelled_value(const Type& type);
 
-/// Runs a primitive once, outside any plan. `inputs` has a null for each that is left out.
-Tensors compute(const Operator& op, Binding& io, std::span<const Tensor* const> inputs,
-                ThreadPool& pool);
-
 /// Whether the node has half-precision inputs that its operator wants as float32.
 bool needs_widening(const Definition& definition, const Operands& io);
 bool needs_widening(const Definition& definition, std::span<const Tensor> inputs);

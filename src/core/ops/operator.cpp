@@ -1,7 +1,5 @@
 #include "core/ops/operator.h"
 
-#include "core/platform/memory.h"
-
 namespace skerry::ops {
 
 void Inference::set(int i, Type type) {
@@ -14,23 +12,6 @@ void Inference::track(Dims elements) {
       std::ssize(elements) <= max_tracked_elements) {
     type.elements = std::move(elements);
   }
-}
-
-Index Binding::scratch(Index bytes) {
-  require(bytes >= 0 && bytes <= max_elements, "the operator would need too much scratch memory");
-  const Index offset = needs_.scratch_bytes;
-  needs_.scratch_bytes += round_up(bytes, memory_alignment);
-  return offset;
-}
-
-Kernel Binding::view(Index offset) {
-  needs_.view_offset = offset;
-  return {};
-}
-
-void Binding::describe(std::string_view kernel, Index macs) {
-  needs_.kernel = kernel;
-  needs_.macs = macs;
 }
 
 const Tensor& Evaluation::operator[](std::size_t i) const {

@@ -3,18 +3,15 @@
 #include <algorithm>
 #include <functional>
 
-#include "backends/cpu/simd/kernel_set.h"
+#include "backends/cpu/bind/binding.h"
 #include "core/base/runnable.h"
 #include "core/ops/operands.h"
-#include "core/platform/thread_pool.h"
 
 namespace skerry::ops {
 
-/// The machine that kernels are prepared for.
-struct Host {
-  const cpu::KernelSet& kernels;
-  ThreadPool& pool;
-};
+// Until the last `prepare` has moved to the CPU back end.
+using cpu::Binding;
+using cpu::Frame;
 
 /// What `infer` reads and writes. Outputs past the node's last are ignored.
 class Inference : public Operands {
@@ -38,105 +35,6 @@ class Inference : public Operands {
   std::span<Type> outputs_;
 };
 
-/// Where an operand lies: `offset` bytes after one of a run's base addresses.
-struct Location {
-  int base = 0;
-  Index offset = 0;
-  Index row_stride = 0;  ///< In elements, if rows of the last axis are not dense
-};
-
-/// The memory and threads of one call of a kernel.
-struct Frame {
-  std::byte* const* bases;
-  std::span<const Location> inputs;
-  std::span<const Location> outputs;
-  Location scratch_memory;
-  ThreadPool& pool;
-
-  /// Null if the node has no such input.
-  template <class T = std::byte>
-  const T* in(std::size_t i) const {
-    return i < inputs.size() ? at<T>(inputs[i]) : nullptr;
-  }
-
-  /// Null if the node has no such output. Not initialised.
-  template <class T = std::byte>
-  T* out(std::size_t i = 0) const {
-    return i < outputs.size() ? at<T>(outputs[i]) : nullptr;
-  }
-
-  /// From one row of output 0 to the next: `width`, unless `Binding::allow_row_stride` was called.
-  Index row_stride(Index width) const {
-    return outputs[0].row_stride > 0 ? outputs[0].row_stride : width;
-  }
-
-  template <class T = std::byte>
-  T* scratch(Index offset = 0) const {
-    return at<T>({scratch_memory.base, scratch_memory.offset + offset});
-  }
-
- private:
-  template <class T>
-  T* at(Location location) const {
-    return reinterpret_cast<T*>(bases[location.base] + location.offset);
-  }
-};
-
-/// Computes one node. It may run on several threads at once, must not allocate, and is not called
-/// if all outputs are empty. It may refer to its operator, which outlives it.
-using Kernel = std::function<void(const Frame&)>;
-
-/// What a kernel asks of its plan, and says about itself.
-struct Needs {
-  Index scratch_bytes = 0;
-  Index view_offset = -1;     ///< If not negative, there is no kernel: see `Binding::view`
-  unsigned overwritable = 0;  ///< Bit i: output 0 may take the memory of input i
-  bool takes_row_stride = false;
-  bool joins_rows = false;
-  std::string_view kernel;
-  Index macs = 0;
-};
-
-/// What `prepare` reads and writes. All types and shapes are concrete, and `infer` accepted them.
-class Binding : public Operands {
- public:
-  Binding(const Node& node, Facts& facts, std::span<const Type> outputs, const Host& host)
-      : Operands(node, facts), outputs_(outputs), host_(host) {}
-
-  const cpu::KernelSet& kernels() const { return host_.kernels; }
-  int threads() const { return host_.pool.threads(); }
-
-  DType out_dtype(int i = 0) const { return outputs_[i].dtype; }
-  Shape out_shape(int i = 0) const { return to_shape(*outputs_[i].dims); }
-  Index out_size(int i = 0) const { return product(*outputs_[i].dims).value(); }
-
-  /// Reserves aligned scratch memory, and gives its offset for `Frame::scratch`.
-  Index scratch(Index bytes);
-
-  /// Output 0, the only one, is the bytes of input 0 from `offset` on. Return the result.
-  Kernel view(Index offset = 0);
-
-  /// The kernel is right even if output 0 is the memory of `input`, given equal sizes.
-  void allow_overwrite(int input) { needs_.overwritable |= 1U << input; }
-
-  /// The kernel writes the rows of output 0 `Frame::row_stride` apart.
-  void allow_row_stride() { needs_.takes_row_stride = true; }
-
-  /// Each row of the output is the rows of the inputs, side by side. The plan may have an input
-  /// written in its place there; the kernel then finds a row stride on it, and skips it.
-  void join_rows() { needs_.joins_rows = true; }
-
-  /// For profiles. `kernel` must be a literal.
-  void describe(std::string_view kernel, Index macs = 0);
-
-  const Needs& needs() const { return needs_; }
-
- private:
-  std::span<const Type> outputs_;
-  const Host& host_;
-  Needs needs_;
-};
-
 /// What `expand` reads, and builds with.
 class Expansion : public Operands {
  public:
@@ -148,20 +46,21 @@ class Expansion : public Operands {
 
   /// For a check that the parts will not repeat, since they broadcast. False if the two conflict.
   bool matches(Dim a, Dim b) {
-    took_on_trust_ |= a != b;
+    has_unchecked_sizes_ |= a != b;
     return !a.conflicts(b);
   }
   bool matches(const Dims& a, const Dims& b) {
     return std::ranges::equal(a, b, [this](Dim x, Dim y) { return matches(x, y); });
   }
 
-  /// Whether `matches` passed sizes that may yet differ. The engine then defers the node.
-  bool took_on_trust() const { return took_on_trust_; }
+  /// Whether `matches` passed sizes that may yet differ. The engine then defers the node, so that
+  /// they are checked once they are known.
+  bool has_unchecked_sizes() const { return has_unchecked_sizes_; }
 
   Builder& builder;
 
  private:
-  bool took_on_trust_ = false;
+  bool has_unchecked_sizes_ = false;
 };
 
 /// What `gradient` reads, and builds with.
@@ -182,8 +81,7 @@ class Backward : public Expansion {
 /// What `evaluate` reads.
 class Evaluation {
  public:
-  Evaluation(const Node& node, std::span<const Tensor> inputs, const Host& host)
-      : node(node), inputs(inputs), host(host) {}
+  Evaluation(const Node& node, std::span<const Tensor> inputs) : node(node), inputs(inputs) {}
   virtual ~Evaluation() = default;
 
   /// False if input `i` is left out, or is an empty optional.
@@ -197,7 +95,6 @@ class Evaluation {
 
   const Node& node;
   const std::span<const Tensor> inputs;  ///< The captures come last
-  const Host& host;
 };
 
 /// An operator, with the attributes of one node. Its constructor takes those, or the node, or

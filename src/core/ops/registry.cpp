@@ -2,6 +2,8 @@
 
 #include <unordered_map>
 
+#include "core/ops/lowered/lowered.h"
+
 namespace skerry::ops {
 
 // The build lists each function in the folders of core/ops that gives a `Table`.
@@ -38,12 +40,14 @@ const Definition* find_definition(std::string_view op) {
 }
 
 const Definition& definition_of(const Node& node) {
-  const Definition* definition = find_definition(node.op);
+  if (node.lowered) return node.lowered->definition();
+  const Definition* definition = find_definition(node.op.name());
   require(definition != nullptr, "the operator {} is not supported", node.op);
   return *definition;
 }
 
-std::unique_ptr<const Operator> make_operator(const Node& node) {
+std::shared_ptr<const Operator> make_operator(const Node& node) {
+  if (node.lowered) return node.lowered;
   const Definition& definition = definition_of(node);
   const auto [least, most] = definition.inputs;
   const Index count = std::ssize(node.inputs) - node.captures;

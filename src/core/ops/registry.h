@@ -18,6 +18,6 @@ const Definition* find_definition(std::string_view op);
 const Definition& definition_of(const Node& node);
 
 /// Checks the number of the node's inputs, and reads its attributes.
-std::unique_ptr<const Operator> make_operator(const Node& node);
+std::shared_ptr<const Operator> make_operator(const Node& node);
 
 }  // namespace skerry::ops

@@ -15,19 +15,19 @@ struct Layer {
 };
 
 Layer layer_behind(Rewriter& r, Var y) {
-  for (const std::string_view op : {"Conv", "Gemm", "MatMul", "LayerNormalization"}) {
+  for (OpType op : {Op::Conv, Op::Gemm, Op::MatMul, Op::LayerNormalization}) {
     const Node* node = r.sole_producer(y, op);
     if (node == nullptr || !r.in(*node, 1).is_constant()) continue;
-    if (op == "Conv") return {node, 1, 0};
-    if (op == "Gemm" && node->attributes.flag("transB")) return {node, -1, 0};
-    if (op != "MatMul" || r.in(*node, 1).rank() == 2) return {node};
+    if (op == Op::Conv) return {node, 1, 0};
+    if (op == Op::Gemm && node->attributes.flag("transB")) return {node, -1, 0};
+    if (op != Op::MatMul || r.in(*node, 1).rank() == 2) return {node};
   }
   return {};
 }
 
 Vars fold_scale(Rewriter& r, Var y, Var scale) {
   // A product's bias is an Add of its own, which the scale passes through.
-  if (const Node* add = r.sole_producer(y, "Add")) {
+  if (const Node* add = r.sole_producer(y, Op::Add)) {
     for (const auto& [product, bias] : both_orders(r, *add)) {
       const Layer layer = layer_behind(r, product);
       if (layer.node == nullptr || !bias.is_constant() ||
@@ -51,7 +51,7 @@ Vars fold_scale(Rewriter& r, Var y, Var scale) {
 Vars fold_shift(Rewriter& r, Var y, Var shift) {
   const auto [node, channel_axis, weight_axis] = layer_behind(r, y);
   const bool has_bias_input =
-      node != nullptr && (node->op == "Conv" || node->op == "LayerNormalization");
+      node != nullptr && (node->op == Op::Conv || node->op == Op::LayerNormalization);
   if (!has_bias_input || !runs_along(shift, y, channel_axis)) return {};
   const Var row = as_row(shift, r.in(*node, 1).dims()[0].value());
   const Var bias = r.in(*node, 2);
@@ -60,7 +60,7 @@ Vars fold_shift(Rewriter& r, Var y, Var shift) {
 }
 
 Vars fold_padding(Rewriter& r, const Node& conv) {
-  const Node* pad = r.producer(r.in(conv, 0), "Pad");
+  const Node* pad = r.producer(r.in(conv, 0), Op::Pad);
   const ops::WindowAttributes window(conv.attributes);
   using Padding = ops::WindowAttributes::Padding;
   if (pad == nullptr || pad->attributes.text("mode", "constant") != "constant" || r.in(*pad, 3) ||
@@ -88,11 +88,11 @@ Vars fold_padding(Rewriter& r, const Node& conv) {
 
 Vars fold_into_layers(Rewriter& r, const Node& node) {
   if (!is_f32(r.out(node))) return {};
-  if (node.op == "Conv") return fold_padding(r, node);
-  if (node.op != "Mul" && node.op != "Add") return {};
+  if (node.op == Op::Conv) return fold_padding(r, node);
+  if (node.op != Op::Mul && node.op != Op::Add) return {};
   for (const auto& [y, constant] : both_orders(r, node)) {
     if (constant.is_constant())
-      return node.op == "Mul" ? fold_scale(r, y, constant) : fold_shift(r, y, constant);
+      return node.op == Op::Mul ? fold_scale(r, y, constant) : fold_shift(r, y, constant);
   }
   return {};
 }

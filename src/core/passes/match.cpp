@@ -29,11 +29,11 @@ bool runs_along(Var v, Var x, int axis) {
 
 Var as_row(Var v, Index size) {
   const Var flat = reshape(v, {-1});
-  return flat.dims()[0] == size ? flat : call("Expand", {flat, v.builder->ints({size})});
+  return flat.dims()[0] == size ? flat : call(Op::Expand, {flat, v.builder->ints({size})});
 }
 
 std::optional<cpu::Activation> activation_of(Rewriter& r, const Node& node) {
-  const std::unique_ptr<const ops::Operator> op = ops::make_operator(node);
+  const std::shared_ptr<const ops::Operator> op = ops::make_operator(node);
   const auto* activator = dynamic_cast<const ops::Activator*>(op.get());
   ops::GraphFacts facts(r.graph());
   return activator != nullptr ? activator->activation({node, facts}) : std::nullopt;
@@ -53,7 +53,7 @@ Ints constant_ints(Var x) {
   return to_ints(*x.constant());
 }
 
-Reduction reduction_behind(Rewriter& r, Var y, std::string_view op) {
+Reduction reduction_behind(Rewriter& r, Var y, const OpType& op) {
   const Node* node = r.producer(y, op);
   if (node == nullptr || !node->attributes.flag("keepdims", true) || !r.in(*node, 1).is_constant())
     return {};
@@ -90,6 +90,8 @@ Var reshape_to(Var x, const Dims& dims, bool may_infer) {
 Vars rebuild(Rewriter& r, const Node& node, const Vars& inputs, Attributes attributes,
              Rewriter::Again again) {
   Node copy{node.op, node.name, node.opset, {}, {}, std::move(attributes)};
+  copy.lowered = node.lowered;
+  copy.label = node.label;
   for (const Var input : inputs) copy.inputs.push_back(input.id);
   return r.add(std::move(copy), static_cast<int>(node.outputs.size()), again);
 }

@@ -10,8 +10,8 @@ namespace skerry::passes {
 
 inline bool is_f32(Var x) { return x && x.type().dtype == DType::f32; }
 
-inline bool only_reshapes(std::string_view op) {
-  return op == "Reshape" || op == "Flatten" || op == "Squeeze" || op == "Unsqueeze";
+inline bool only_reshapes(const OpType& op) {
+  return op == Op::Reshape || op == Op::Flatten || op == Op::Squeeze || op == Op::Unsqueeze;
 }
 
 /// The number in a float32 constant that broadcasts to `other` and leaves its shape alone.
@@ -43,7 +43,7 @@ struct Reduction {
 };
 
 /// The reduction by `op` that computes `y`, if it keeps its axes and they are constant.
-Reduction reduction_behind(Rewriter& r, Var y, std::string_view op);
+Reduction reduction_behind(Rewriter& r, Var y, const OpType& op);
 
 /// The permutation of a Transpose.
 Ints perm_of(Rewriter& r, const Node& transpose);

@@ -15,21 +15,21 @@ namespace {
 
 /// Operators that meant something else before `oldest_opset`. The others are the same there, or
 /// lack an input or attribute that they now need.
-constexpr std::array<std::string_view, 21> changed_before_oldest = {
-    "Add",  "And",      "BatchNormalization",
-    "Div",  "Dropout",  "Equal",
-    "GRU",  "Gemm",     "Greater",
-    "LSTM", "Less",     "Mul",
-    "Or",   "PRelu",    "Pow",
-    "RNN",  "Selu",     "Sub",
-    "Tile", "Upsample", "Xor"};
+constexpr std::array<Op, 21> changed_before_oldest = {
+    Op::Add,  Op::And,      Op::BatchNormalization,
+    Op::Div,  Op::Dropout,  Op::Equal,
+    Op::GRU,  Op::Gemm,     Op::Greater,
+    Op::LSTM, Op::Less,     Op::Mul,
+    Op::Or,   Op::PRelu,    Op::Pow,
+    Op::RNN,  Op::Selu,     Op::Sub,
+    Op::Tile, Op::Upsample, Op::Xor};
 
 void count_unsupported(const Graph& graph, std::map<std::string, int>& counts) {
   for (const Node& node : graph.nodes) {
     const bool too_old =
-        node.opset < oldest_opset && std::ranges::count(changed_before_oldest, node.op) > 0;
-    if (ops::find_definition(node.op) == nullptr) {
-      ++counts[node.op];
+        node.opset < oldest_opset && std::ranges::count(changed_before_oldest, node.op.kind()) > 0;
+    if (ops::find_definition(node.op.name()) == nullptr) {
+      ++counts[node.op.text()];
     } else if (too_old || node.opset > newest_opset) {
       ++counts[format("{} of opset {}", node.op, node.opset)];
     }
@@ -52,13 +52,13 @@ Strings unsupported_operators(const Graph& graph) {
   return list;
 }
 
-void compile(Graph& graph, const Settings& settings) {
-  if (settings.optimize) keep_weights_quantized(graph);
-  Rewriter rewriter(graph, settings);
+void compile(Graph& graph, const PassOptions& options) {
+  if (options.optimize) keep_weights_quantized(graph);
+  Rewriter rewriter(graph, options);
   rewriter.sweep([](Rewriter&, const Node&) { return Vars(); });
-  if (settings.optimize) {
+  if (options.optimize) {
     const bool quantized = std::ranges::any_of(graph.nodes, [](const Node& node) {
-      return node.op == "skerry.Dequantize" || node.op == "skerry.IntegerConv";
+      return node.op == Op::skerry_Dequantize || node.op == Op::skerry_IntegerConv;
     });
     if (quantized) {
       rewriter.sweep(first_of<lower_quantized_layer, lower_between_layers>);
@@ -73,6 +73,7 @@ void compile(Graph& graph, const Settings& settings) {
     }
     rewriter.sweep(first_of<fuse_epilogues, fuse_products>);
     rewriter.sweep(first_of<fuse_shuffles, fuse_layers>);
+    options.host.lower(rewriter);
   }
   order_updates(graph);
   for (Value& value : graph.values) {

@@ -1,11 +1,12 @@
 #pragma once
 
+#include "core/backend/backend.h"
 #include "core/ops/operator.h"
 
 namespace skerry::passes {
 
-struct Settings {
-  const ops::Host& host;
+struct PassOptions {
+  const Backend& host;
 
   /// False does only what a graph needs in order to run.
   bool optimize = true;
@@ -37,6 +38,6 @@ struct Settings {
 Strings unsupported_operators(const Graph& graph);
 
 /// Rewrites `graph` into the form that the runtime plans. It then borrows nothing from its file.
-void compile(Graph& graph, const Settings& settings);
+void compile(Graph& graph, const PassOptions& options);
 
 }  // namespace skerry::passes

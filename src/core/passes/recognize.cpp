@@ -29,8 +29,8 @@ struct Term {
 
  private:
   void add(Var x) {
-    const Node* node = r.sole_producer(x, "Mul");
-    if (node == nullptr) node = r.sole_producer(x, "Div");
+    const Node* node = r.sole_producer(x, Op::Mul);
+    if (node == nullptr) node = r.sole_producer(x, Op::Div);
     node != nullptr&& x != stop&& nodes < 8 ? add(*node) : factors.push_back(x);
   }
 
@@ -39,9 +39,9 @@ struct Term {
     const Var a = r.in(node, 0);
     const Var b = r.in(node, 1);
     if (const auto number = scalar_for(b, a)) {
-      scale = node.op == "Mul" ? scale * *number : scale / *number;
+      scale = node.op == Op::Mul ? scale * *number : scale / *number;
       add(a);
-    } else if (node.op == "Div") {
+    } else if (node.op == Op::Div) {
       factors.push_back(r.out(node));
     } else if (const auto first = scalar_for(a, b)) {
       scale *= *first;
@@ -55,7 +55,7 @@ struct Term {
 
 /// `x`, if `sum` is `x + number`.
 Var without_addend(Rewriter& r, Var sum, double number) {
-  const Node* add = r.producer(sum, "Add");
+  const Node* add = r.producer(sum, Op::Add);
   if (add == nullptr) return {};
   for (const auto& [x, constant] : both_orders(r, *add)) {
     if (scalar_for(constant, x) == number) return x;
@@ -64,14 +64,14 @@ Var without_addend(Rewriter& r, Var sum, double number) {
 }
 
 /// The input of `op`, if that computes `y`.
-Var argument(Rewriter& r, Var y, std::string_view op) {
+Var argument(Rewriter& r, Var y, const OpType& op) {
   const Node* node = r.producer(y, op);
   return node != nullptr ? r.in(*node, 0) : Var();
 }
 
 /// `x`, if `y` is `x + 3` clipped to 0..6.
 Var shifted_relu6_input(Rewriter& r, Var y) {
-  const Node* clip = r.producer(y, "Clip");
+  const Node* clip = r.producer(y, Op::Clip);
   if (clip == nullptr || scalar_for(r.in(*clip, 1), y) != 0.0F ||
       scalar_for(r.in(*clip, 2), y) != 6.0F)
     return {};
@@ -86,7 +86,7 @@ bool is_gelu_cubic(Rewriter& r, Var z, Var x) {
     const Var square = without_addend(r, outer.factors[outer.factors[0] == x ? 1 : 0], 1);
     return square && Term(r, square, x).is(0.044715, {x, x});
   }
-  const Node* add = outer.factors.size() == 1 ? r.producer(outer.factors[0], "Add") : nullptr;
+  const Node* add = outer.factors.size() == 1 ? r.producer(outer.factors[0], Op::Add) : nullptr;
   return add != nullptr && std::ranges::any_of(both_orders(r, *add), [&](const auto& pair) {
            return pair.first == x && Term(r, pair.second, x).is(0.044715, {x, x, x});
          });
@@ -94,24 +94,25 @@ bool is_gelu_cubic(Rewriter& r, Var z, Var x) {
 
 /// `x * gate` as a multiple of one activation.
 std::pair<Var, double> gated(Rewriter& r, Var x, Var gate) {
-  if (const Var z = argument(r, gate, "Sigmoid")) {
+  if (const Var z = argument(r, gate, Op::Sigmoid)) {
     const Term term(r, z, x);
     if (term.factors == Vars{x})
-      return {call("Swish", {x}, {{"alpha", static_cast<float>(term.scale)}}), 1};
+      return {call(Op::Swish, {x}, {{"alpha", static_cast<float>(term.scale)}}), 1};
   }
-  if (const Node* ramp = r.producer(gate, "HardSigmoid"); ramp != nullptr && r.in(*ramp, 0) == x) {
+  if (const Node* ramp = r.producer(gate, Op::HardSigmoid);
+      ramp != nullptr && r.in(*ramp, 0) == x) {
     const Attributes& a = ramp->attributes;
     if (near(a.real("alpha", 0.2F), 1.0 / 6) && a.real("beta", 0.5F) == 0.5F)
-      return {call("HardSwish", {x}), 1};
+      return {call(Op::HardSwish, {x}), 1};
   }
-  if (shifted_relu6_input(r, gate) == x) return {call("HardSwish", {x}), 6};
+  if (shifted_relu6_input(r, gate) == x) return {call(Op::HardSwish, {x}), 6};
   const Var curve = without_addend(r, gate, 1);
-  if (const Var z = argument(r, curve, "Erf");
+  if (const Var z = argument(r, curve, Op::Erf);
       z && Term(r, z, x).is(1 / std::numbers::sqrt2, {x})) {
-    return {call("Gelu", {x}), 2};
+    return {call(Op::Gelu, {x}), 2};
   }
-  if (const Var z = argument(r, curve, "Tanh"); z && is_gelu_cubic(r, z, x)) {
-    return {call("Gelu", {x}, {{"approximate", "tanh"}}), 2};
+  if (const Var z = argument(r, curve, Op::Tanh); z && is_gelu_cubic(r, z, x)) {
+    return {call(Op::Gelu, {x}, {{"approximate", "tanh"}}), 2};
   }
   return {};
 }
@@ -129,13 +130,13 @@ Vars recognize_product(Rewriter& r, const Node& node) {
   }
   if (f.size() != 1 || f[0] == r.out(node)) return {};
   if (const Var x = shifted_relu6_input(r, f[0]); x && near(term.scale, 1.0 / 6)) {
-    return {call("HardSigmoid", {x}, {{"alpha", 1.0F / 6}, {"beta", 0.5F}})};
+    return {call(Op::HardSigmoid, {x}, {{"alpha", 1.0F / 6}, {"beta", 0.5F}})};
   }
   return near(term.scale, 1) ? Vars{f[0]} : Vars();
 }
 
 /// `x`, if `y` is its reduction by `op` along `axis` alone. Sets `axis`, if it has no value yet.
-Var reduced_input(Rewriter& r, Var y, std::string_view op, std::optional<int>& axis) {
+Var reduced_input(Rewriter& r, Var y, const OpType& op, std::optional<int>& axis) {
   const auto [x, axes] = reduction_behind(r, y, op);
   if (axes.size() != 1 || axes[0] != axis.value_or(axes[0])) return {};
   axis = axes[0];
@@ -145,41 +146,42 @@ Var reduced_input(Rewriter& r, Var y, std::string_view op, std::optional<int>& a
 /// (x - mean) / sqrt(variance + epsilon)
 Vars recognize_normalization(Rewriter& r, const Node& divide) {
   const Var deviation = r.in(divide, 0);
-  const Node* subtract = r.producer(deviation, "Sub");
-  const Node* add = r.producer(argument(r, r.in(divide, 1), "Sqrt"), "Add");
+  const Node* subtract = r.producer(deviation, Op::Sub);
+  const Node* add = r.producer(argument(r, r.in(divide, 1), Op::Sqrt), Op::Add);
   if (subtract == nullptr || add == nullptr) return {};
   const Var x = r.in(*subtract, 0);
   std::optional<int> last = x.rank() - 1;
   const auto epsilon = scalar_for(r.in(*add, 1), x);
-  const Node* square = r.producer(reduced_input(r, r.in(*add, 0), "ReduceMean", last), "Mul");
-  if (reduced_input(r, r.in(*subtract, 1), "ReduceMean", last) != x || !epsilon ||
+  const Node* square = r.producer(reduced_input(r, r.in(*add, 0), Op::ReduceMean, last), Op::Mul);
+  if (reduced_input(r, r.in(*subtract, 1), Op::ReduceMean, last) != x || !epsilon ||
       square == nullptr || square->inputs != ValueIds(2, deviation.id) ||
       x.dims().back().value() < 2) {
     return {};
   }
-  return {call("LayerNormalization", {x, as_row(scalar_like(x, 1), x.dims().back().value())},
+  return {call(Op::LayerNormalization, {x, as_row(scalar_like(x, 1), x.dims().back().value())},
                {{"epsilon", *epsilon}})};
 }
 
 /// d - log(sum(exp(d))), where d is x - max(x). The operator keeps the digits that the sum loses.
 Vars recognize_log_softmax(Rewriter& r, const Node& difference) {
   const Var shifted = r.in(difference, 0);
-  const Node* shift = r.producer(shifted, "Sub");
+  const Node* shift = r.producer(shifted, Op::Sub);
   std::optional<int> axis;
-  const Var powers = reduced_input(r, argument(r, r.in(difference, 1), "Log"), "ReduceSum", axis);
-  if (shift == nullptr || argument(r, powers, "Exp") != shifted ||
-      reduced_input(r, r.in(*shift, 1), "ReduceMax", axis) != r.in(*shift, 0)) {
+  const Var powers =
+      reduced_input(r, argument(r, r.in(difference, 1), Op::Log), Op::ReduceSum, axis);
+  if (shift == nullptr || argument(r, powers, Op::Exp) != shifted ||
+      reduced_input(r, r.in(*shift, 1), Op::ReduceMax, axis) != r.in(*shift, 0)) {
     return {};
   }
-  return {call("LogSoftmax", {r.in(*shift, 0)}, {{"axis", *axis}})};
+  return {call(Op::LogSoftmax, {r.in(*shift, 0)}, {{"axis", *axis}})};
 }
 
 }  // namespace
 
 Vars recognize(Rewriter& r, const Node& node) {
-  if (node.op == "Sub") return recognize_log_softmax(r, node);
-  if ((node.op != "Mul" && node.op != "Div") || !is_f32(r.out(node))) return {};
-  const Vars found = node.op == "Div" ? recognize_normalization(r, node) : Vars();
+  if (node.op == Op::Sub) return recognize_log_softmax(r, node);
+  if ((node.op != Op::Mul && node.op != Op::Div) || !is_f32(r.out(node))) return {};
+  const Vars found = node.op == Op::Div ? recognize_normalization(r, node) : Vars();
   return found.empty() ? recognize_product(r, node) : found;
 }
 

@@ -23,7 +23,8 @@ const Node* origin_of(Rewriter& r, Var x, Dim size) {
 /// Whether `size` is a side of the output of a window, which must fit its input at least once.
 bool is_never_zero(Rewriter& r, Var x, Dim size) {
   const Node* node = origin_of(r, x, size);
-  if (node == nullptr || (node->op != "Conv" && node->op != "MaxPool" && node->op != "AveragePool"))
+  if (node == nullptr ||
+      (node->op != Op::Conv && node->op != Op::MaxPool && node->op != Op::AveragePool))
     return false;
   const Dims& y = r.out(*node).dims();
   return !node->attributes.text("auto_pad", "").starts_with("SAME") &&

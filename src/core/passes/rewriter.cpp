@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/backend/compute.h"
 #include "core/base/interrupt.h"
 #include "core/graph/order.h"
 #include "core/ops/compute.h"
@@ -38,7 +39,7 @@ Vars widened(Rewriter& r, const Node& node) {
     if (!is_half(dtype)) continue;
     if (half == DType::undefined) half = dtype;
     // From one such node to the next, a value is not rounded: faster, closer, and open to fusion.
-    const Node* rounding = r.producer(r.var(id), "Cast");
+    const Node* rounding = r.producer(r.var(id), Op::Cast);
     const bool is_ours = rounding != nullptr && rounding->attributes.has("after_widening");
     id = is_ours ? rounding->inputs[0] : cast(r.var(id), DType::f32).id;
   }
@@ -47,7 +48,7 @@ Vars widened(Rewriter& r, const Node& node) {
   Vars outputs = r.add(std::move(wide), static_cast<int>(node.outputs.size()));
   for (Var& output : outputs) {
     if (output.dtype() == DType::f32 && !stays_wide) {
-      output = call("Cast", {output}, {{"to", half}, {"after_widening", 1}});
+      output = call(Op::Cast, {output}, {{"to", half}, {"after_widening", 1}});
     }
   }
   return outputs;
@@ -90,7 +91,7 @@ void Rewriter::visit_old(Node node) {
     if (first_sweep_) outputs = normalize(node);
     if (outputs.empty()) outputs = rewrite(node);
   } catch (const Error& error) {
-    if (settings_.always_runs) ops::fail_at(node, [&](ValueId id) { return type(id); }, error);
+    if (options_.always_runs) ops::fail_at(node, [&](ValueId id) { return type(id); }, error);
     node.deferred = node.deferred || first_sweep_;
   }
   for (std::size_t i = 0; i < node.outputs.size() && !outputs.empty(); ++i) {
@@ -115,7 +116,7 @@ Vars Rewriter::add(Node node, int count, Again again) {
   return outputs;
 }
 
-Var Rewriter::shared(std::string_view op, Var x, const Attributes& attributes) {
+Var Rewriter::shared(const OpType& op, Var x, const Attributes& attributes) {
   std::string key = format("{} {}", op, x.id);
   for (const auto& [name, value] : attributes) {
     const auto* list = std::get_if<Ints>(&value);
@@ -162,7 +163,7 @@ Vars Rewriter::normalize(Node& node) {
     return Vars();
   };
   const auto unless_unchecked = [&](const Vars& outputs) {
-    node.deferred = io.took_on_trust() && settings_.packs;
+    node.deferred = io.has_unchecked_sizes() && options_.packs;
     return node.deferred ? typed_like(outputs) : outputs;
   };
   node.deferred = false;
@@ -171,12 +172,12 @@ Vars Rewriter::normalize(Node& node) {
       Vars outputs = normalizer_(*this, node, io);
       return outputs.empty() ? outputs : checked(outputs);
     }
-    if (node.op == "Reshape") take_target_literally(*this, node);
+    if (node.op == Op::Reshape) take_target_literally(*this, node);
     if (definition.upgrade != nullptr) {
       if (Vars outputs = definition.upgrade(io); !outputs.empty())
         return unless_unchecked(checked(outputs));
     }
-    const std::unique_ptr<const ops::Operator> op = ops::make_operator(node);
+    const std::shared_ptr<const ops::Operator> op = ops::make_operator(node);
     if (ops::needs_widening(definition, io)) return widened(*this, node);
     if (Vars outputs = inline_known_branch(*this, node); !outputs.empty()) return checked(outputs);
     compile_subgraphs(*this, node, *op, io);
@@ -197,9 +198,9 @@ Vars Rewriter::normalize(Node& node) {
       }
     }
     if (definition.form != ops::Form::composite) return fold(node, *op, types);
-    const bool stays = settings_.for_training ? definition.is(ops::whole_in_training)
-                                              : !settings_.packs && node.attributes.has("whole");
-    Vars outputs = settings_.optimize && !stays ? lower_integer_product(*this, node) : Vars();
+    const bool stays = options_.for_training ? definition.is(ops::whole_in_training)
+                                             : !options_.packs && node.attributes.has("whole");
+    Vars outputs = options_.optimize && !stays ? lower_integer_product(*this, node) : Vars();
     outputs = checked(outputs.empty() ? op->expand(io) : outputs);
     for (std::size_t i = 0; i < types.size(); ++i)
       refine(graph().values[outputs[i].id].type, types[i]);
@@ -239,7 +240,7 @@ Vars Rewriter::fold(const Node& node, const ops::Operator& op, std::span<const T
 
   Tensors results;
   if (definition.form == ops::Form::eager) {
-    results = op.evaluate({node, inputs, settings_.host});
+    results = op.evaluate({node, inputs});
   } else {
     for (const Type& type : types) {
       if (!type.concrete()) return {};
@@ -248,8 +249,7 @@ Vars Rewriter::fold(const Node& node, const ops::Operator& op, std::span<const T
     }
     std::vector<const Tensor*> pointers;
     for (const Tensor& input : inputs) pointers.push_back(&input);
-    ops::Binding io(node, *this, types, settings_.host);
-    results = ops::compute(op, io, pointers, settings_.host.pool);
+    results = compute(options_.host, op, node, *this, types, pointers);
   }
   if (results.size() < types.size()) return {};
   Vars outputs;
@@ -308,8 +308,8 @@ const Type& Rewriter::type(ValueId id) {
 
 const Tensor* Rewriter::value(ValueId id) {
   const Value& value = graph().values[id];
-  return value.role == Role::input && settings_.input_value ? settings_.input_value(id)
-                                                            : var(id).constant();
+  return value.role == Role::input && options_.input_value ? options_.input_value(id)
+                                                           : var(id).constant();
 }
 
 Vars Rewriter::inputs_of(const Node& node) {
@@ -318,13 +318,13 @@ Vars Rewriter::inputs_of(const Node& node) {
   return inputs;
 }
 
-const Node* Rewriter::producer(Var x, std::string_view op) const {
+const Node* Rewriter::producer(Var x, const OpType& op) const {
   if (!x || x.id >= std::ssize(slots_) || slots_[x.id].producer < 0) return nullptr;
   const Node& node = nodes_[slots_[x.id].producer];
-  return (op.empty() || node.op == op) && !node.deferred ? &node : nullptr;
+  return (op == OpType() || node.op == op) && !node.deferred ? &node : nullptr;
 }
 
-const Node* Rewriter::sole_producer(Var x, std::string_view op) const {
+const Node* Rewriter::sole_producer(Var x, const OpType& op) const {
   return x && uses(x) <= 1 ? producer(x, op) : nullptr;
 }
 

@@ -23,8 +23,8 @@ class Rewriter final : public Builder, private ops::Facts {
   /// or else sets their types.
   using Normalizer = Vars (*)(Rewriter&, Node&, ops::Expansion&);
 
-  Rewriter(Graph& graph, const Settings& settings, Normalizer normalizer = nullptr)
-      : Builder(graph), settings_(settings), normalizer_(normalizer) {}
+  Rewriter(Graph& graph, const PassOptions& options, Normalizer normalizer = nullptr)
+      : Builder(graph), options_(options), normalizer_(normalizer) {}
 
   /// One pass over the graph. The first treats every node as new.
   void sweep(Rule rule) {
@@ -46,23 +46,23 @@ class Rewriter final : public Builder, private ops::Facts {
   enum class Again { no, yes };
   Vars add(Node node, int outputs, Again again);
 
-  const Settings& settings() const { return settings_; }
+  const PassOptions& options() const { return options_; }
 
   Var in(const Node& node, int i) { return var(node.input(i)); }
   Var out(const Node& node) { return var(node.output()); }
   Vars inputs_of(const Node& node);
 
   /// The node that computes `x`, if its operator is `op`, or with no `op` whatever it is.
-  const Node* producer(Var x, std::string_view op = {}) const;
+  const Node* producer(Var x, const OpType& op = {}) const;
 
   /// The same, if nothing else reads `x`.
-  const Node* sole_producer(Var x, std::string_view op = {}) const;
+  const Node* sole_producer(Var x, const OpType& op = {}) const;
 
   int uses(Var x) const { return x.id < std::ssize(slots_) ? slots_[x.id].uses : 0; }
 
   /// Like `call`, but gives the value that it built before for the same arguments, if that is
   /// still in use. The attributes are integers or lists of them.
-  Var shared(std::string_view op, Var x, const Attributes& attributes);
+  Var shared(const OpType& op, Var x, const Attributes& attributes);
 
   /// Has the node that computes `x` give one more output, of that type.
   Var add_output(Var x, Type type);
@@ -90,7 +90,7 @@ class Rewriter final : public Builder, private ops::Facts {
   void replace(ValueId old, ValueId replacement);
   void release(ValueIds ids);
 
-  const Settings& settings_;
+  const PassOptions& options_;
   Normalizer normalizer_;
   const Rule* rule_ = nullptr;
   bool first_sweep_ = true;

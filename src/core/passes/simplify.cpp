@@ -18,7 +18,7 @@ Vars with_constant_shape(Rewriter& r, const Node& node) {
 
 /// PyTorch exports `x[::2, ::2]` as one Slice an axis.
 Vars merge_slices(Rewriter& r, const Node& second) {
-  const Node* first = r.sole_producer(r.in(second, 0), "Slice");
+  const Node* first = r.sole_producer(r.in(second, 0), Op::Slice);
   if (first == nullptr || !r.in(*first, 3) || !r.in(second, 3)) return {};
   const Var x = r.in(*first, 0);
   std::array<Ints, 4> lists;  // Starts, ends, axes and steps
@@ -34,7 +34,7 @@ Vars merge_slices(Rewriter& r, const Node& second) {
     }
   }
   return {
-      call("Slice", {x, r.ints(lists[0]), r.ints(lists[1]), r.ints(lists[2]), r.ints(lists[3])})};
+      call(Op::Slice, {x, r.ints(lists[0]), r.ints(lists[1]), r.ints(lists[2]), r.ints(lists[3])})};
 }
 
 Vars without_power(Rewriter& r, const Node& node) {
@@ -53,14 +53,14 @@ Vars without_power(Rewriter& r, const Node& node) {
 Vars simplify(Rewriter& r, const Node& node) {
   if (node.inputs.empty()) return {};
   const Var x = r.in(node, 0);
-  if (node.op == "Cast" && x.dtype() == r.out(node).dtype() && bits_of(x.dtype()) > 8) return {x};
-  if (node.op == "Concat" && node.inputs.size() == 1) return {x};
+  if (node.op == Op::Cast && x.dtype() == r.out(node).dtype() && bits_of(x.dtype()) > 8) return {x};
+  if (node.op == Op::Concat && node.inputs.size() == 1) return {x};
   const bool may_be_idle =
-      only_reshapes(node.op) || (node.op == "Expand" && r.in(node, 1).is_constant());
+      only_reshapes(node.op) || (node.op == Op::Expand && r.in(node, 1).is_constant());
   if (may_be_idle && x.dims() == r.out(node).dims()) return {x};
-  if (node.op == "Reshape") return with_constant_shape(r, node);
-  if (node.op == "Slice") return merge_slices(r, node);
-  if (node.op == "Pow") return without_power(r, node);
+  if (node.op == Op::Reshape) return with_constant_shape(r, node);
+  if (node.op == Op::Slice) return merge_slices(r, node);
+  if (node.op == Op::Pow) return without_power(r, node);
   return {};
 }
 

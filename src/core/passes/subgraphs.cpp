@@ -51,9 +51,9 @@ std::shared_ptr<Graph> compile_one(Rewriter& r, const Node& node, const Attribut
     }
   }
   std::erase_if(graph->inputs, [&](ValueId id) { return graph->values[id].role != Role::input; });
-  compile(*graph, {.host = r.settings().host,
-                   .optimize = r.settings().optimize,
-                   .bf16 = r.settings().bf16,
+  compile(*graph, {.host = r.options().host,
+                   .optimize = r.options().optimize,
+                   .bf16 = r.options().bf16,
                    .always_runs = false,
                    .loop_depth = loop_depth});
   return graph;
@@ -80,7 +80,7 @@ std::shared_ptr<Graph> compile_body(Rewriter& r, const ops::Operands& io,
                                     const Attribute& attribute, ops::Repeater::Carried carried,
                                     std::vector<Type> inputs) {
   constexpr int ranks_only = 3;
-  const int depth = r.settings().loop_depth + 1;
+  const int depth = r.options().loop_depth + 1;
   const std::span guesses = std::span(inputs).subspan(carried.first_input, carried.count);
   for (int round = depth > deepest_guessing_loop ? ranks_only + 1 : 0;; ++round) {
     for (Type& guess : guesses) {
@@ -109,7 +109,7 @@ bool has_subgraphs(const Node& node) {
 }
 
 Vars inline_known_branch(Rewriter& r, const Node& node) {
-  const Tensor* condition = node.op == "If" ? r.in(node, 0).constant() : nullptr;
+  const Tensor* condition = node.op == Op::If ? r.in(node, 0).constant() : nullptr;
   if (condition == nullptr || condition->size() != 1) return {};
   const Graph& branch =
       node.attributes.graph(condition->values<bool>()[0] ? "then_branch" : "else_branch");
@@ -148,7 +148,7 @@ void compile_subgraphs(Rewriter& r, Node& node, const ops::Operator& op, const o
     const std::shared_ptr<Graph> graph =
         repeater != nullptr && attribute.name == "body"
             ? compile_body(r, io, attribute, repeater->carried(node), own_inputs)
-            : compile_one(r, node, attribute, own_inputs, r.settings().loop_depth);
+            : compile_one(r, node, attribute, own_inputs, r.options().loop_depth);
     share_weights(*graph, weights);
     compiled.set({attribute.name, Subgraph(graph)});
   }

@@ -9,7 +9,7 @@ struct Code {
   struct Instruction {
     const Node& node;
     const ops::Definition& definition;
-    std::unique_ptr<const ops::Operator> op;  ///< Null if the node is deferred
+    std::shared_ptr<const ops::Operator> op;  ///< Null if the node is deferred
 
     /// Whether a plan can hold it. Others run by themselves, between segments.
     bool is_plannable() const { return op && definition.form == ops::Form::primitive; }

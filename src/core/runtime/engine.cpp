@@ -54,9 +54,9 @@ struct Engine::Impl {
       : source(std::move(model.source)),
         info(std::move(model.info)),
         pool(options.pool ? options.pool : std::make_shared<ThreadPool>(options.threads)),
-        machine{{cpu::kernel_set(options.isa), *pool},
-                options.optimize,
-                options.precision == Precision::bf16} {}
+        isa(options.isa),
+        host(make_cpu_backend(isa, *pool, options.precision)),
+        machine{*host, options.optimize, options.precision == Precision::bf16} {}
 
   Tensors run(std::span<const Tensor> inputs, Profiler* profiler) const {
     try {
@@ -71,6 +71,8 @@ struct Engine::Impl {
   std::string source;
   ModelInfo info;
   std::shared_ptr<ThreadPool> pool;
+  Isa isa;
+  std::unique_ptr<Backend> host;
   Machine machine;
   std::optional<Program> program;
 };
@@ -115,7 +117,7 @@ Profile Engine::outline(std::span<const Tensor> inputs) const {
 }
 
 int Engine::threads() const { return impl_->pool->threads(); }
-Isa Engine::isa() const { return impl_->machine.host.kernels.isa; }
+Isa Engine::isa() const { return impl_->isa; }
 const Graph& Engine::graph() const { return impl_->program->graph(); }
 Tensor Engine::state(std::string_view name) const { return impl_->program->state(name); }
 
@@ -127,7 +129,5 @@ std::size_t Engine::weight_bytes() const {
 Engine::Planning Engine::planning() const {
   return {impl_->machine.plans, impl_->machine.planning_seconds};
 }
-
-double measure_peak_macs(Isa isa) { return cpu::measure_peak_macs(cpu::kernel_set(isa)); }
 
 }  // namespace skerry

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "core/backend/backend.h"
 #include "core/base/runnable.h"
 #include "core/graph/graph.h"
 #include "core/platform/cpu.h"
@@ -9,10 +10,6 @@
 #include "core/runtime/profile.h"
 
 namespace skerry {
-
-/// With `bf16`, deep layers multiply bfloat16 numbers. They still sum, and all else still
-/// computes, in float32.
-enum class Precision { f32, bf16 };
 
 struct EngineOptions {
   int threads = 0;  ///< 0: one for each usable core
@@ -69,8 +66,5 @@ class Engine final : public Runnable {
   struct Impl;
   std::unique_ptr<Impl> impl_;
 };
-
-/// One core's multiply-adds a second in float32, measured now with a loop of nothing else.
-double measure_peak_macs(Isa isa);
 
 }  // namespace skerry

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/backend/compute.h"
 #include "core/ops/compute.h"
 #include "core/platform/memory.h"
 #include "core/runtime/memory_plan.h"
@@ -18,7 +19,7 @@ constexpr std::size_t most_keyed_bytes = std::size_t{1} << 20;
 
 class Planner final : private ops::Facts {
  public:
-  Planner(const Code& code, std::span<const Tensor* const> values, const ops::Host& host)
+  Planner(const Code& code, std::span<const Tensor* const> values, const Backend& host)
       : code_(code), graph_(*code.graph), values_(values), host_(host), slots_(values.size()) {
     plan_.bases.resize(Plan::arena_base + 1);
   }
@@ -42,7 +43,7 @@ class Planner final : private ops::Facts {
 
  private:
   /// Memory that one or more values lie in. Until `place_buffers`, a location's base is a buffer.
-  struct Buffer {
+  struct Memory {
     int base = Plan::arena_base;
     Block block;
   };
@@ -52,7 +53,7 @@ class Planner final : private ops::Facts {
     Tensor known;
     int import = -1;
     int step = -1;  // That writes it as its first output
-    ops::Location location{.base = -1};
+    Location location{.buffer = -1};
   };
 
   bool is_constant(ValueId id) const { return graph_.values[id].role == Role::constant; }
@@ -101,8 +102,9 @@ class Planner final : private ops::Facts {
       return false;
     }
     try {
-      ops::Binding io(node, *this, types, host_);
-      if (!precompute(instruction, io, types)) bind(io, op->prepare(io), types);
+      Needs needs;
+      Binding io(node, *this, types, needs);
+      if (!precompute(instruction, types)) bind(io, host_.bind(*op, io), types);
     } catch (const NotYetKnown&) {
       return false;
     }
@@ -112,7 +114,7 @@ class Planner final : private ops::Facts {
   }
 
   /// Evaluates shape arithmetic now, so that it costs nothing in a run.
-  bool precompute(const Code::Instruction& instruction, ops::Binding& io, std::span<Type> types) {
+  bool precompute(const Code::Instruction& instruction, std::span<Type> types) {
     const Node& node = instruction.node;
     if (std::optional<Tensor> spelled =
             types.size() == 1 ? ops::spelled_value(types[0]) : std::nullopt) {
@@ -129,7 +131,7 @@ class Planner final : private ops::Facts {
     }
     std::vector<const Tensor*> inputs;
     for (const ValueId id : node.inputs) inputs.push_back(id == no_value ? nullptr : known(id));
-    Tensors results = ops::compute(*instruction.op, io, inputs, host_.pool);
+    Tensors results = compute(host_, *instruction.op, node, *this, types, inputs);
     for (std::size_t i = 0; i < results.size(); ++i) {
       types[i] = ops::tracked_type_of(results[i]);
       slots_[node.outputs[i]].known = std::move(results[i]);
@@ -137,12 +139,12 @@ class Planner final : private ops::Facts {
     return true;
   }
 
-  void bind(const ops::Binding& io, ops::Kernel kernel, std::span<const Type> types) {
+  void bind(const Binding& io, Kernel kernel, std::span<const Type> types) {
     const Node& node = io.node();
-    const ops::Needs& needs = io.needs();
+    const Needs& needs = io.needs();
     if (needs.view_offset >= 0) {
-      const ops::Location source = locate(node.inputs[0]);
-      slots_[node.output()].location = {source.base, source.offset + needs.view_offset};
+      const Location source = locate(node.inputs[0]);
+      slots_[node.output()].location = {source.buffer, source.offset + needs.view_offset};
       return;
     }
     Plan::Step step{std::move(kernel),
@@ -154,7 +156,7 @@ class Planner final : private ops::Facts {
                     0,
                     io.out_shape()};
     for (const ValueId id : node.inputs) {
-      plan_.locations.push_back(id == no_value ? ops::Location{-1} : read(id));
+      plan_.locations.push_back(id == no_value ? Location{-1} : read(id));
       if (id != no_value) step.bytes += size_in_bytes(id);
     }
     Index written = 0;
@@ -165,17 +167,17 @@ class Planner final : private ops::Facts {
       written += size;
     }
     const bool has_scratch = needs.scratch_bytes > 0 && written > 0;
-    plan_.locations.push_back(has_scratch ? add_buffer(needs.scratch_bytes) : ops::Location{-1});
+    plan_.locations.push_back(has_scratch ? add_buffer(needs.scratch_bytes) : Location{-1});
     step.bytes += written;
-    if (written == 0) step.kernel = [](const ops::Frame&) {};
+    if (written == 0) step.kernel = [](const Frame&) {};
     if (needs.joins_rows) write_parts_in_place(io, step);
     slots_[node.output()].step = next_step();
     plan_.steps.push_back(std::move(step));
   }
 
   /// Has the steps that compute a Concat's inputs write them into its output, where they can.
-  void write_parts_in_place(const ops::Binding& io, const Plan::Step& join) {
-    const int whole = slots_[io.node().output()].location.base;
+  void write_parts_in_place(const Binding& io, const Plan::Step& join) {
+    const int whole = slots_[io.node().output()].location.buffer;
     const Index width = io.out_shape().back();
     Index column = 0;
     for (int i = 0; i < io.inputs(); column += io.dims(i++).back().value()) {
@@ -183,7 +185,7 @@ class Planner final : private ops::Facts {
       if (slots_[id].step < 0 || code_.uses[id] != 1) continue;
       const Plan::Step& producer = plan_.steps[slots_[id].step];
       if (!producer.needs.takes_row_stride) continue;
-      buffers_[slots_[id].location.base].block = {};
+      buffers_[slots_[id].location.buffer].block = {};
       buffers_[whole].block.first = std::min(buffers_[whole].block.first, slots_[id].step);
       plan_.locations[producer.first_location + producer.inputs] =
           plan_.locations[join.first_location + i] = {
@@ -193,17 +195,17 @@ class Planner final : private ops::Facts {
 
   /// A buffer that output 0 may overwrite, if nothing reads it later. State comes first, since its
   /// update saves a copy.
-  int find_donor(const ops::Binding& io, Index size) {
+  int find_donor(const Binding& io, Index size) {
     const auto allows = [&](int i) { return i < 32 && (io.needs().overwritable >> i & 1) != 0; };
     int donor = -1;
     for (int i = 0; i < io.inputs() && io.needs().overwritable != 0; ++i) {
       if (!io.has(i) || !allows(i)) continue;
       const ValueId id = io.node().inputs[i];
-      const int buffer = locate(id).base;
+      const int buffer = locate(id).buffer;
       bool whole = buffers_[buffer].block.size == size;
       for (int j = 0; j < io.inputs() && whole; ++j) {
         const ValueId other = io.node().inputs[j];
-        whole = !io.has(j) || locate(other).base != buffer ||
+        whole = !io.has(j) || locate(other).buffer != buffer ||
                 (allows(j) && size_in_bytes(other) == size);
       }
       if (whole && graph_.values[id].role == Role::state) return buffer;
@@ -225,14 +227,14 @@ class Planner final : private ops::Facts {
     return static_cast<int>(plan_.bases.size() - 1);
   }
 
-  ops::Location add_buffer(Index size, int donor = -1) {
+  Location add_buffer(Index size, int donor = -1) {
     buffers_.push_back({.block = {size, next_step(), next_step(), donor}});
     return {static_cast<int>(buffers_.size() - 1)};
   }
 
-  ops::Location locate(ValueId id) {
+  Location locate(ValueId id) {
     Slot& slot = slots_[id];
-    if (slot.location.base >= 0) return slot.location;
+    if (slot.location.buffer >= 0) return slot.location;
     slot.location = add_buffer(size_in_bytes(id));
     buffers_.back().base =
         slot.import >= 0 ? plan_.imports[slot.import].base : add_base(known(id)->bytes());
@@ -241,9 +243,9 @@ class Planner final : private ops::Facts {
   }
 
   /// Where the next step finds `id`.
-  ops::Location read(ValueId id) {
-    const ops::Location location = locate(id);
-    buffers_[location.base].block.last = next_step();
+  Location read(ValueId id) {
+    const Location location = locate(id);
+    buffers_[location.buffer].block.last = next_step();
     return location;
   }
 
@@ -257,9 +259,9 @@ class Planner final : private ops::Facts {
             {id, slot.type.dtype, to_shape(*slot.type.dims), 0, no_value, slot.known});
         if (slot.known.has_value()) continue;
         const Index size = size_in_bytes(id);
-        const Buffer& buffer = buffers_[slot.location.base];
+        const Memory& buffer = buffers_[slot.location.buffer];
         if (buffer.base != Plan::arena_base || buffer.block.size != size) add_copy(id, size);
-        plan_.exports.back().base = buffers_[slot.location.base].base = add_base(nullptr);
+        plan_.exports.back().base = buffers_[slot.location.buffer].base = add_base(nullptr);
       }
     }
     if (plan_.end == code_.size())
@@ -267,7 +269,7 @@ class Planner final : private ops::Facts {
   }
 
   void add_copy(ValueId id, Index size) {
-    const auto copy = [size](const ops::Frame& f) { std::copy_n(f.in(0), size, f.out()); };
+    const Kernel copy = host_.bind_copy(size);
     const int first = static_cast<int>(plan_.locations.size());
     plan_.locations.insert(plan_.locations.end(), {read(id), add_buffer(size), {-1}});
     slots_[id].location = plan_.locations[first + 1];
@@ -281,8 +283,8 @@ class Planner final : private ops::Facts {
         code_.last_use[update.state] == code_.size()) {
       return;
     }
-    const Block& value = buffers_[slots_[update.value].location.base].block;
-    const int old = slots_[update.state].location.base;
+    const Block& value = buffers_[slots_[update.value].location.buffer].block;
+    const int old = slots_[update.state].location.buffer;
     const int last_read = old < 0 ? -1 : buffers_[old].block.last;
     const bool safe =
         last_read < value.first || (last_read == value.first && value.may_overwrite == old);
@@ -304,9 +306,9 @@ class Planner final : private ops::Facts {
     }
     const MemoryPlan memory = plan_memory(blocks, memory_alignment);
     plan_.arena_bytes = memory.size;
-    for (ops::Location& location : plan_.locations) {
-      const int buffer = location.base;
-      location.base = buffer < 0 ? 0 : buffers_[buffer].base;
+    for (Location& location : plan_.locations) {
+      const int buffer = location.buffer;
+      location.buffer = buffer < 0 ? 0 : buffers_[buffer].base;
       if (buffer >= 0 && in_arena(buffer)) location.offset += memory.offsets[block_of[buffer]];
     }
   }
@@ -314,9 +316,9 @@ class Planner final : private ops::Facts {
   const Code& code_;
   const Graph& graph_;
   std::span<const Tensor* const> values_;
-  const ops::Host& host_;
+  const Backend& host_;
   std::vector<Slot> slots_;
-  std::vector<Buffer> buffers_;
+  std::vector<Memory> buffers_;
   Plan plan_;
 };
 
@@ -338,7 +340,7 @@ bool Plan::fits(std::span<const Tensor* const> values) const {
 }
 
 Plan make_plan(const Code& code, int begin, std::span<const Tensor* const> values,
-               const ops::Host& host) {
+               const Backend& host) {
   return Planner(code, values, host).build(begin);
 }
 

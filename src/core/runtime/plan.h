@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/backend/backend.h"
 #include "core/runtime/code.h"
 
 namespace skerry {
@@ -38,12 +39,12 @@ struct Plan {
   };
 
   struct Step {
-    ops::Kernel kernel;
+    Kernel kernel;
     int node = -1;           ///< Negative for a copy that the planner added
     int first_location = 0;  ///< Of the inputs, then the outputs, then the scratch memory
     int inputs = 0;
     int outputs = 0;
-    ops::Needs needs;
+    Needs needs;
     Index bytes = 0;
     Shape output_shape;
   };
@@ -55,14 +56,14 @@ struct Plan {
   std::vector<Import> imports;
   std::vector<Export> exports;
   std::vector<Step> steps;
-  std::vector<ops::Location> locations;
-  std::vector<std::byte*> bases;  ///< Set for constants; a run sets the others
-  Tensors constants;              ///< Those computed while planning
+  std::vector<Location> locations;
+  std::vector<Handle> bases;  ///< Set for constants; a run sets the others
+  Tensors constants;          ///< Those computed while planning
   Index arena_bytes = 0;
 };
 
 /// Plans from node `begin` on, as far as shapes are known. `values` has those computed so far.
 Plan make_plan(const Code& code, int begin, std::span<const Tensor* const> values,
-               const ops::Host& host);
+               const Backend& host);
 
 }  // namespace skerry

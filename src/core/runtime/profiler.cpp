@@ -39,8 +39,7 @@ void Profiler::add(const Node& node, const Tensors& inputs, const Tensors& outpu
 
 void Profiler::add(const Node& node, StepProfile step) {
   step.name = node.name;
-  step.op =
-      node.op.starts_with("skerry.") ? node.attributes.text("label", node.op.substr(7)) : node.op;
+  step.op = label_of(node);
   for (const ValueId id : node.inputs) {
     const int source = id == no_value ? -1 : step_of_[id];
     if (source >= 0 && std::ranges::count(step.reads, source) == 0) step.reads.push_back(source);

@@ -47,7 +47,7 @@ struct Program::Workspace {
   Tensors owned;
   std::vector<bool> fresh;  // Whether nothing else shares the memory of `owned`
   ValueIds touched;
-  std::vector<std::byte*> bases;
+  std::vector<Handle> bases;
   std::shared_ptr<std::byte> arena;
   Index arena_bytes = -1;
 };
@@ -82,8 +82,8 @@ class Program::Lease {
 
 class Program::Call final : public ops::Evaluation {
  public:
-  Call(const Node& node, const Tensors& inputs, const ops::Host& host, const Station& station)
-      : Evaluation(node, inputs, host), station_(station) {}
+  Call(const Node& node, const Tensors& inputs, const Station& station)
+      : Evaluation(node, inputs), station_(station) {}
 
   Tensors run(std::string_view attribute, Tensors arguments) const override {
     const auto found = station_.subgraphs.find(attribute);
@@ -209,9 +209,8 @@ void Program::execute(const Plan& plan, Workspace& work, Profiler* profiler) con
     const auto all = std::span(plan.locations).subspan(step.first_location);
     const double start = profiler != nullptr ? now() : 0;
     try {
-      step.kernel({work.bases.data(), all.first(step.inputs),
-                   all.subspan(step.inputs, step.outputs), all[step.inputs + step.outputs],
-                   machine_.host.pool});
+      step.kernel({machine_.host, work.bases.data(), all.first(step.inputs),
+                   all.subspan(step.inputs, step.outputs), all[step.inputs + step.outputs]});
     } catch (const Error& error) {
       fail("{}: {}", describe(graph().nodes[step.node]), error.what());
     }
@@ -245,7 +244,7 @@ void Program::run_alone(int position, Workspace& work, Profiler* profiler) const
   Tensors outputs;
   if (op && definition.form == ops::Form::eager && !ops::needs_widening(definition, inputs)) {
     try {
-      outputs = op->evaluate(Call(node, inputs, machine_.host, stations_[position]));
+      outputs = op->evaluate(Call(node, inputs, stations_[position]));
       require(outputs.size() >= node.outputs.size(),
               "it has {} outputs, which is more than it can give", node.outputs.size());
     } catch (const Error& error) {

@@ -12,7 +12,7 @@ namespace skerry {
 
 /// What the programs of one engine share.
 struct Machine {
-  ops::Host host;
+  const Backend& host;
   bool optimize = true;
   bool bf16 = false;
   std::atomic<Index> plans = 0;

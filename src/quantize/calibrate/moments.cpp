@@ -25,7 +25,7 @@ Index taps_of(const Layer& layer) {
 }  // namespace
 
 bool MomentCollector::suits(const Node& node, const Layer& layer) {
-  return node.op != "ConvTranspose" && !node.attributes.flag("transA") &&
+  return node.op != Op::ConvTranspose && !node.attributes.flag("transA") &&
          taps_of(layer) <= largest_block;
 }
 
@@ -88,14 +88,14 @@ void MomentCollector::flush(ThreadPool& pool) {
     }
   }
   const cpu::StackedProduct product(cpu::kernel_set(default_isa()),
-                                        {.stack = {columns_ / size},
-                                         .rows = size,
-                                         .depth = rows,
-                                         .columns = size,
-                                         .a = {{size * rows}, {rows, 1}},
-                                         .b = {{size}, {columns_, 1}},
-                                         .y = {{size * size}, {size, 1}}},
-                                        pool.threads());
+                                    {.stack = {columns_ / size},
+                                     .rows = size,
+                                     .depth = rows,
+                                     .columns = size,
+                                     .a = {{size * rows}, {rows, 1}},
+                                     .b = {{size}, {columns_, 1}},
+                                     .y = {{size * size}, {size, 1}}},
+                                    pool.threads());
   Tensor scratch(DType::u8, {product.scratch_bytes()});
   Tensor sums(DType::f32, {columns_, size});
   product.run(pool, transposed.data(), patches_.data(), sums.values<float>().data(),

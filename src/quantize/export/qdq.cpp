@@ -55,14 +55,14 @@ class Writer {
     return graph_.add_constant(std::move(data), names_.make(name));
   }
 
-  ValueId add(const std::string& op, ValueIds inputs, const std::string& name, DType dtype,
+  ValueId add(Op op, ValueIds inputs, const std::string& name, DType dtype,
               Attributes attributes = {}) {
     const Type type{dtype, graph_.values[inputs[0]].type.dims};
-    const bool quantizes = op == "QuantizeLinear";
+    const bool quantizes = op == Op::QuantizeLinear;
     const ValueId id = graph_.add_value(
         {.name = names_.make(name + (quantizes ? "_quantized" : "_dequantized")), .type = type});
     graph_.nodes.push_back({.op = op,
-                            .name = names_.make(name + "_" + op),
+                            .name = names_.make(format("{}_{}", name, op)),
                             .inputs = std::move(inputs),
                             .outputs = {id},
                             .attributes = std::move(attributes)});
@@ -81,8 +81,8 @@ class Writer {
     const ValueId zero = constant(scalar_tensor(grid.zero, grid.dtype), name + "_zero_point");
     const ValueId steps = network_.is_constant(id)
                               ? constant(grid.quantize(value.data), name + "_quantized")
-                              : add("QuantizeLinear", {source, scale, zero}, name, grid.dtype);
-    return result = add("DequantizeLinear", {steps, scale, zero}, name, DType::f32);
+                              : add(Op::QuantizeLinear, {source, scale, zero}, name, grid.dtype);
+    return result = add(Op::DequantizeLinear, {steps, scale, zero}, name, DType::f32);
   }
 
   ValueId symmetric(const Tensor& steps, Floats scales, int axis, const std::string& name) {
@@ -94,7 +94,7 @@ class Writer {
       attributes = {};
     }
     return add(
-        "DequantizeLinear",
+        Op::DequantizeLinear,
         {constant(steps, name + "_quantized"), constant(Tensor::of(shape, scales), name + "_scale"),
          constant(Tensor::zeros(steps.dtype(), shape), name + "_zero_point")},
         name, DType::f32, std::move(attributes));
@@ -157,15 +157,15 @@ void keep_biases_apart(Graph& graph, int source_opset) {
   };
   if (source_opset < 21 && std::ranges::none_of(graph.values, has_16_bits)) return;
   std::map<ValueId, Node*> producers;
-  const auto producer = [&](ValueId id, std::string_view op) {
+  const auto producer = [&](ValueId id, const OpType& op) {
     return producers.contains(id) && producers[id]->op == op ? producers[id] : nullptr;
   };
   for (Node& node : graph.nodes) {
     producers[node.output()] = &node;
-    for (int side = 0; side < 2 && node.op == "Add"; ++side) {
-      const Node* product = producer(node.inputs[side], "MatMul");
-      Node* bias = producer(node.inputs[1 - side], "DequantizeLinear");
-      const Node* input = product ? producer(product->inputs[0], "DequantizeLinear") : nullptr;
+    for (int side = 0; side < 2 && node.op == Op::Add; ++side) {
+      const Node* product = producer(node.inputs[side], Op::MatMul);
+      Node* bias = producer(node.inputs[1 - side], Op::DequantizeLinear);
+      const Node* input = product ? producer(product->inputs[0], Op::DequantizeLinear) : nullptr;
       if (bias == nullptr || input == nullptr) continue;
       const int rank = graph.values[product->output()].type.rank();
       Value& steps = graph.values[bias->inputs[0]];

@@ -98,8 +98,9 @@ void count_shares(const Recipe& recipe, const Observations& seen, Findings& find
 /// Says so if operators that do much of the work have no integer form.
 void note_heavy_floats(const Network& network, Strings& notes) {
   Strings found;
-  for (const std::string op : {"LSTM", "GRU", "RNN", "If", "Loop", "Scan", "Attention", "Einsum"}) {
-    if (std::ranges::count(network.graph.nodes, op, &Node::op) > 0) found.push_back(op);
+  for (const OpType op :
+       {Op::LSTM, Op::GRU, Op::RNN, Op::If, Op::Loop, Op::Scan, Op::Attention, Op::Einsum}) {
+    if (std::ranges::count(network.graph.nodes, op, &Node::op) > 0) found.push_back(op.text());
   }
   if (!found.empty())
     notes.push_back(format("These stay in float, with all that is in them: {}", join(found)));

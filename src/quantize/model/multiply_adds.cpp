@@ -11,19 +11,19 @@ double elements(const Shape& shape, std::size_t first = 0) {
 
 }  // namespace
 
-double multiply_adds(std::string_view op, FunctionRef<Shape(int)> input, const Shape& result) {
-  const bool convolves = op == "Conv" || op == "ConvInteger" || op == "QLinearConv";
-  const bool multiplies = op == "MatMul" || op == "MatMulInteger" || op == "QLinearMatMul";
-  const bool recurs = op == "LSTM" || op == "GRU" || op == "RNN";
-  if (!convolves && !multiplies && !recurs && op != "ConvTranspose" && op != "Gemm") return 0;
+double multiply_adds(const OpType& op, FunctionRef<Shape(int)> input, const Shape& result) {
+  const bool convolves = op == Op::Conv || op == Op::ConvInteger || op == Op::QLinearConv;
+  const bool multiplies = op == Op::MatMul || op == Op::MatMulInteger || op == Op::QLinearMatMul;
+  const bool recurs = op == Op::LSTM || op == Op::GRU || op == Op::RNN;
+  if (!convolves && !multiplies && !recurs && op != Op::ConvTranspose && op != Op::Gemm) return 0;
 
   const Shape x = input(0);
-  const Shape w = input(op.starts_with("QLinear") ? 3 : 1);
+  const Shape w = input(op.name().starts_with("QLinear") ? 3 : 1);
   if (x.empty() || w.empty()) return 0;
   if (convolves) return elements(result) * elements(w, 1);
   if (multiplies) return elements(result) * static_cast<double>(x.back());
   if (recurs) return elements({x.begin(), x.end() - 1}) * (elements(w) + elements(input(2)));
-  return elements(x) * elements(op == "Gemm" ? result : w, 1);
+  return elements(x) * elements(op == Op::Gemm ? result : w, 1);
 }
 
 }  // namespace skerry::quantization

@@ -47,7 +47,7 @@ std::vector<bool> marks_of(const Graph& graph, const Strings& patterns,
 OriginalNames::OriginalNames(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     nodes.push_back(name_of(graph, node));
-    operators.push_back(node.op);
+    operators.push_back(node.op.text());
   }
 }
 
@@ -64,7 +64,7 @@ std::vector<bool> named_nodes(const Graph& graph, const OriginalNames& original,
 Chosen choose(const Graph& graph, const OriginalNames& original, const Settings& settings) {
   std::vector<Named> operators;
   for (const Node& node : graph.nodes) {
-    if (node.output() != no_value) operators.push_back({node.op, node.output()});
+    if (node.output() != no_value) operators.push_back({node.op.text(), node.output()});
   }
   const std::vector<bool> by_operator = marks_of(graph, settings.denied_operators, operators,
                                                  original.operators, "operator", Folded::refused);

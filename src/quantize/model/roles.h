@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include "core/graph/op.h"
+
 namespace skerry::quantization {
 
 /// What an operator is to the quantizer.
@@ -31,6 +33,6 @@ struct OperatorRole {
   bool on_request = false;
 };
 
-OperatorRole role_of(std::string_view op);
+OperatorRole role_of(const OpType& op);
 
 }  // namespace skerry::quantization

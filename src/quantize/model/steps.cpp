@@ -40,11 +40,11 @@ Floats bias_of(const Graph& graph, ValueId id, Index count, int max_rank) {
 void find_layer(Graph& graph, Step& step) {
   Node& node = graph.nodes[step.nodes[0]];
   const Tensor* weights = float_constant(graph, node.input(1));
-  const bool is_matmul = node.op == "MatMul";
+  const bool is_matmul = node.op == Op::MatMul;
   if (weights == nullptr || weights->rank() < 2 || (is_matmul && weights->rank() > 2)) return;
   Layer layer{.weights = *weights, .groups = node.attributes.integer("group", 1)};
-  layer.axis = node.op == "Conv" || node.attributes.flag("transB") ? 0 : 1;
-  const Index outputs = layer.channels() * (node.op == "ConvTranspose" ? layer.groups : 1);
+  layer.axis = node.op == Op::Conv || node.attributes.flag("transB") ? 0 : 1;
+  const Index outputs = layer.channels() * (node.op == Op::ConvTranspose ? layer.groups : 1);
   if (node.input(2) != no_value) {
     layer.bias = bias_of(graph, node.input(2), outputs, 2);
     if (layer.bias.empty()) return;
@@ -66,7 +66,7 @@ void find_layer(Graph& graph, Step& step) {
 bool absorb(const Graph& graph, Step& step, int position) {
   const Node& next = graph.nodes[position];
   const Node& last = graph.nodes[step.nodes.back()];
-  if (next.op == "Add" && step.layer && last.op == "MatMul") {
+  if (next.op == Op::Add && step.layer && last.op == Op::MatMul) {
     const int side = next.inputs[0] == last.output() ? 1 : 0;
     const int rank = std::max(graph.values[last.output()].type.rank(), 1);
     step.layer->bias = bias_of(graph, next.inputs[side], step.layer->channels(), rank);
@@ -78,18 +78,18 @@ bool absorb(const Graph& graph, Step& step, int position) {
     return false;
   }
   step.nodes.push_back(position);
-  step.op += "+" + next.op;
+  step.op += "+" + next.op.text();
   step.results = next.outputs;
   return true;
 }
 
 /// Whether a node that moves values also makes up some, which may lie outside their range.
 bool adds_values(const Graph& graph, const Node& node) {
-  if (node.op == "Resize") {
+  if (node.op == Op::Resize) {
     return node.attributes.text("mode", "nearest") == "cubic" ||
            node.attributes.real("extrapolation_value", 0) != 0;
   }
-  if (node.op != "Pad" || node.input(2) == no_value) return false;
+  if (node.op != Op::Pad || node.input(2) == no_value) return false;
   const Tensor* fill = float_constant(graph, node.input(2));
   return fill == nullptr || fill->values<float>()[0] != 0;
 }
@@ -100,7 +100,8 @@ Step step_at(Graph& graph, int position, bool is_apart) {
   const auto is_float = [&](ValueId id) {
     return id != no_value && graph.values[id].type.dtype == DType::f32;
   };
-  Step step{.kind = role.kind, .name = name_of(graph, node), .op = node.op, .nodes = {position}};
+  Step step{
+      .kind = role.kind, .name = name_of(graph, node), .op = node.op.text(), .nodes = {position}};
   std::ranges::copy_if(node.outputs, std::back_inserter(step.results), is_float);
   step.operands = node.inputs;
   step.operands.resize(std::min<std::size_t>(role.operands, node.inputs.size()));
@@ -144,7 +145,7 @@ std::vector<bool> find_steps_before_layers(const Network& network) {
     const Step& step = network.steps[i];
     if (step.nodes.empty() || !(before[i] || multiplies(network, step))) continue;
     for (const ValueId id : network.node(step).inputs) {
-      if (id != no_value && network.producer[id] >= 0 && step.op != "Shape")
+      if (id != no_value && network.producer[id] >= 0 && !step.is(Op::Shape))
         before[network.producer[id]] = true;
     }
   }

@@ -38,6 +38,9 @@ struct Step {
   /// The input that takes a layer's bias. `bias_node` is negative if there can be none.
   int bias_node = -1;
   int bias_input = 2;
+
+  /// Whether it is that operator, with nothing fused into it.
+  bool is(Op kind) const { return op == OpType(kind).name(); }
 };
 
 /// A float graph, cut into steps.

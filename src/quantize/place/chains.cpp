@@ -40,8 +40,8 @@ class ChainFinder {
           chain.restorers.insert(reader);
         } else if (is_gate(network_.steps[reader], id)) {
           chain.gates.insert(reader);
-        } else if (network_.steps[reader].op != "Shape") {
-          if (network_.steps[reader].op == "HardSwish") chain.gates.insert(reader);
+        } else if (!network_.steps[reader].is(Op::Shape)) {
+          if (network_.steps[reader].is(Op::HardSwish)) chain.gates.insert(reader);
           sound = follow(reader, id, chain) && sound;
         }
       }
@@ -54,21 +54,22 @@ class ChainFinder {
   bool is_scalable(const Step& step) const {
     if (!step.layer) return false;
     const Node& node = network_.node(step);
-    return node.op == "Conv" || (node.op != "ConvTranspose" && !node.attributes.flag("transA") &&
-                                 seen_[step.operands[0]].shape.size() == 2);
+    return node.op == Op::Conv ||
+           (node.op != Op::ConvTranspose && !node.attributes.flag("transA") &&
+            seen_[step.operands[0]].shape.size() == 2);
   }
 
   /// Whether the step is the f of `id * f(id)`.
   bool is_gate(const Step& step, ValueId id) const {
-    if ((step.op != "Sigmoid" && step.op != "HardSigmoid") || step.operands.empty() ||
+    if ((!step.is(Op::Sigmoid) && !step.is(Op::HardSigmoid)) || step.operands.empty() ||
         !network_.has_one_use(step.results[0]))
       return false;
     const Step& product = network_.steps[network_.readers[step.results[0]][0]];
-    return product.op == "Mul" && std::ranges::count(product.operands, id) == 1;
+    return product.is(Op::Mul) && std::ranges::count(product.operands, id) == 1;
   }
 
   bool is_restorer(const Step& step, ValueId id) const {
-    if (step.op != "Mul" || step.operands.empty() || !network_.is_constant(step.operands[1]))
+    if (!step.is(Op::Mul) || step.operands.empty() || !network_.is_constant(step.operands[1]))
       return false;
     const Tensor& factors = network_.graph.values[step.operands[1]].data;
     return factors.rank() + 1 == std::ssize(seen_[id].shape) &&
@@ -79,7 +80,7 @@ class ChainFinder {
 
   bool is_clipped(const Step& step) const {
     return std::ranges::any_of(step.nodes,
-                               [&](int node) { return network_.graph.nodes[node].op == "Clip"; });
+                               [&](int node) { return network_.graph.nodes[node].op == Op::Clip; });
   }
 
   /// The operands whose scales the step hands on to its result.
@@ -89,7 +90,7 @@ class ChainFinder {
     const Shape& in = seen_[step.operands[0]].shape;
     const Shape& out = seen_[step.results[0]].shape;
     const auto has_result_rank = [&](ValueId id) { return seen_[id].shape.size() == out.size(); };
-    if (node.op == "Mul") {  // By a gate, as in squeeze-and-excite
+    if (node.op == Op::Mul) {  // By a gate, as in squeeze-and-excite
       for (const int side : {0, 1}) {
         const int gate = network_.producer[step.operands[1 - side]];
         if (gate >= 0 && network_.steps[gate].op.ends_with("Sigmoid") &&
@@ -97,12 +98,13 @@ class ChainFinder {
           return {step.operands[side]};
       }
     }
-    if (step.op == "HardSwish") return step.operands;
-    if (role_of(node.op).keeps_channel_scales && (node.op != "Resize" || step.kind == Kind::moves))
+    if (step.is(Op::HardSwish)) return step.operands;
+    if (role_of(node.op).keeps_channel_scales &&
+        (node.op != Op::Resize || step.kind == Kind::moves))
       return std::ranges::all_of(step.operands, has_result_rank) ? step.operands : ValueIds();
     const bool reshapes = passes::only_reshapes(node.op);
     const bool reduces_pixels =
-        node.op == "ReduceMean" && in.size() > 2 && std::ranges::count(in, in[1]) == 1;
+        node.op == Op::ReduceMean && in.size() > 2 && std::ranges::count(in, in[1]) == 1;
     const bool same_start = in.size() > 1 && out.size() > 1 && in[0] == out[0] && in[1] == out[1];
     return (reshapes || reduces_pixels) && same_start ? step.operands : ValueIds();
   }

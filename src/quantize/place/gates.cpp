@@ -24,17 +24,17 @@ Graph with_restorers(const Network& network, std::span<const int> gates, Observa
     const ValueId ones =
         graph.add_constant(Tensor::of(shape, Floats(shape[0], 1)), step.name + "_factors");
     const ValueId restored =
-        add({.op = "Mul", .name = step.name + "_restore", .inputs = {x, ones}}, seen[x]);
-    if (step.op != "HardSwish") {
+        add({.op = Op::Mul, .name = step.name + "_restore", .inputs = {x, ones}}, seen[x]);
+    if (!step.is(Op::HardSwish)) {
       graph.nodes[step.nodes[0]].inputs[0] = restored;
       continue;
     }
-    const ValueId ramp = add({.op = "HardSigmoid",
+    const ValueId ramp = add({.op = Op::HardSigmoid,
                               .name = step.name + "_gate",
                               .inputs = {restored},
                               .attributes = {{"alpha", 1.0F / 6}, {"beta", 0.5F}}},
                              {.range = {0, 1}, .shape = seen[x].shape, .count = seen[x].count});
-    graph.nodes[step.nodes[0]].op = "Mul";
+    graph.nodes[step.nodes[0]].op = Op::Mul;
     graph.nodes[step.nodes[0]].inputs.push_back(ramp);
   }
   sort_nodes(graph);

@@ -30,10 +30,10 @@ Range range_of(const Network& network, const Observations& seen, ValueId id) {
 ValueId input_near_pole(const Network& network, const Observations& seen, const Step& step) {
   if (step.nodes.empty() || step.results.empty()) return no_value;
   const Node& node = network.node(step);
-  const bool has_pole = node.op == "Div" || node.op == "Log" || node.op == "Reciprocal" ||
-                        (node.op == "Pow" && range_of(network, seen, node.input(1)).min < 0);
-  if (!has_pole && node.op != "Tan") return no_value;
-  const ValueId id = node.input(node.op == "Div" ? 1 : 0);
+  const bool has_pole = node.op == Op::Div || node.op == Op::Log || node.op == Op::Reciprocal ||
+                        (node.op == Op::Pow && range_of(network, seen, node.input(1)).min < 0);
+  if (!has_pole && node.op != Op::Tan) return no_value;
+  const ValueId id = node.input(node.op == Op::Div ? 1 : 0);
   const Range range = range_of(network, seen, id);
   const float reach = std::max(-range.min, range.max);
   const bool nears_zero = std::max(range.min, -range.max) * widest_ratio <= reach;
@@ -56,14 +56,14 @@ void protect_guards(const Network& network, ValueId id, Hazards& hazards) {
       if (input != no_value && network.producer[input] >= 0 && network.is_float(input))
         computed.insert(input);
     }
-    is_guarded = is_guarded || node.op == "Add" || node.op == "Max" || node.op == "Clip";
+    is_guarded = is_guarded || node.op == Op::Add || node.op == Op::Max || node.op == Op::Clip;
     id = computed.size() == 1 ? *computed.begin() : no_value;
   }
 }
 
 /// Sizes and indices have more bits, and flags have fewer.
 bool casts_pixels(const Network& network, const Node& node) {
-  if (node.op != "Cast") return false;
+  if (node.op != Op::Cast) return false;
   const DType from = network.graph.values[node.input(0)].type.dtype;
   return (is_integer(from) || is_float(from)) && bits_of(from) <= 16;
 }
@@ -76,7 +76,7 @@ std::vector<bool> find_signals(const Network& network, const Constraints& constr
     bool is_signal = step.kind == Kind::input || multiplies(network, step);
     if (!is_signal) {
       const Node& node = network.node(step);
-      is_signal = node.op == "Gather" && network.is_constant(node.input(0)) &&
+      is_signal = node.op == Op::Gather && network.is_constant(node.input(0)) &&
                   network.graph.values[node.input(0)].data.rank() > 1;
       is_signal = is_signal || (constraints.quantizes_pixels && casts_pixels(network, node));
       for (const ValueId id : node.inputs) is_signal = is_signal || (id != no_value && signal[id]);
@@ -97,8 +97,8 @@ std::vector<bool> find_masks(const Network& network, const Observations& seen) {
     bool passes_on = false;
     if (step.kind != Kind::input) {
       const Node& node = network.node(step);
-      const bool combines = node.op == "Add" || node.op == "Sub" || node.op == "Mul" ||
-                            node.op == "Where" || node.op == "Cast" || node.op == "Trilu";
+      const bool combines = node.op == Op::Add || node.op == Op::Sub || node.op == Op::Mul ||
+                            node.op == Op::Where || node.op == Op::Cast || node.op == Op::Trilu;
       const bool adds_constant =
           combines && std::ranges::any_of(node.inputs, [&](ValueId id) {
             return id != no_value && network.is_constant(id) && looks_masked(id);

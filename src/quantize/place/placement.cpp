@@ -86,12 +86,12 @@ class Placer {
   /// Widens each step that cannot change width but meets 16 bits, and those that feed it. False if
   /// there was none left.
   bool drag_neighbours() {
-    const std::optional<Strings>& changers = settings_.constraints.width_changers;
+    const auto& changers = settings_.constraints.width_changers;
     bool found = false;
     for (int i = 0; changers && i < std::ssize(network_.steps); ++i) {
       const Step& step = network_.steps[i];
       if (!p_.is_quantized(i) || step.nodes.empty() ||
-          std::ranges::count(*changers, network_.node(step).op) > 0) {
+          std::ranges::count(*changers, network_.node(step).op.kind()) > 0) {
         continue;
       }
       if (p_.step_bits[i] == 8 && std::ranges::count(p_.operand_bits[i], 16) == 0 &&
@@ -241,7 +241,7 @@ class Placer {
       const ValueIds& in = step.operands;
       const auto can_follow = [&](ValueId id) {
         return p_.owner[id] == id && !network_.is_constant(id) && network_.has_one_use(id) &&
-               p_.bits[id] == p_.step_bits[i] && step.results.size() == 1 && step.op != "Resize" &&
+               p_.bits[id] == p_.step_bits[i] && step.results.size() == 1 && !step.is(Op::Resize) &&
                !is_symmetric_result(id);
       };
       if (!can_follow(in[0]) &&
@@ -268,7 +268,7 @@ class Placer {
 
 }  // namespace
 
-bool exists(const std::string& op, int bits, const Constraints& constraints) {
+bool exists(const OpType& op, int bits, const Constraints& constraints) {
   if (!constraints.operators) return true;
   const auto found = constraints.operators->find(op);
   return found != constraints.operators->end() && std::ranges::count(found->second, bits) > 0;
@@ -299,7 +299,7 @@ bool Placement::is_narrow(int step) const {
 bool has_symmetric_results(const Network& network, const Step& step,
                            const Constraints& constraints) {
   return !step.nodes.empty() &&
-         std::ranges::count(constraints.symmetric_results, network.node(step).op) > 0;
+         std::ranges::count(constraints.symmetric_results, network.node(step).op.kind()) > 0;
 }
 
 }  // namespace skerry::quantization

@@ -43,7 +43,7 @@ struct Widening {
 };
 
 /// Whether the target has the operator in that width.
-bool exists(const std::string& op, int bits, const Constraints& constraints);
+bool exists(const OpType& op, int bits, const Constraints& constraints);
 
 /// For each node: whether it is denied, or the target lacks it or has not asked for it.
 std::vector<bool> nodes_in_float(const Graph& graph, const Chosen& chosen,

@@ -18,7 +18,7 @@ Grid Recipe::grid(ValueId id, int bits) const {
     return {range_of(network.graph.values[owner].data.values<float>()), bits, constraints,
             balanced};
   const int step = network.producer[owner];
-  if (step >= 0 && network.steps[step].op == "Softmax" &&
+  if (step >= 0 && network.steps[step].is(Op::Softmax) &&
       has_symmetric_results(network, network.steps[step], constraints)) {
     return {{0, 1}, bits, constraints, balanced};
   }

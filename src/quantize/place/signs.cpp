@@ -19,57 +19,58 @@ bool is_even(const Tensor& exponents) {
 
 /// `known` holds the answer for the node's inputs.
 bool gives_no_negatives(const Graph& graph, const Node& node, const std::vector<bool>& known) {
-  using Names = std::set<std::string_view>;
-  static const Names always = {"Abs",         "Acos",     "Cosh",     "Exp",
-                               "HardSigmoid", "ReduceL1", "ReduceL2", "ReduceSumSquare",
-                               "Relu",        "Sigmoid",  "Softmax",  "Softplus",
-                               "Sqrt"};
-  static const Names like_first_input = {"Asin",
-                                         "Asinh",
-                                         "Atan",
-                                         "AveragePool",
-                                         "Cast",
-                                         "Ceil",
-                                         "CumSum",
-                                         "Elu",
-                                         "Erf",
-                                         "Floor",
-                                         "GatherElements",
-                                         "GatherND",
-                                         "Gelu",
-                                         "GlobalAveragePool",
-                                         "HardSwish",
-                                         "LeakyRelu",
-                                         "Mish",
-                                         "PRelu",
-                                         "Reciprocal",
-                                         "ReduceMean",
-                                         "ReduceProd",
-                                         "ReduceSum",
-                                         "Round",
-                                         "Sinh",
-                                         "Softsign",
-                                         "Tanh",
-                                         "TopK"};
-  static const Names like_all_inputs = {"Add",    "Concat", "Conv", "ConvTranspose", "Div",
-                                        "MatMul", "Mean",   "Min",  "Mul",           "Sum"};
+  using Names = std::set<OpType>;
+  static const Names always = {Op::Abs,         Op::Acos,     Op::Cosh,     Op::Exp,
+                               Op::HardSigmoid, Op::ReduceL1, Op::ReduceL2, Op::ReduceSumSquare,
+                               Op::Relu,        Op::Sigmoid,  Op::Softmax,  Op::Softplus,
+                               Op::Sqrt};
+  static const Names like_first_input = {Op::Asin,
+                                         Op::Asinh,
+                                         Op::Atan,
+                                         Op::AveragePool,
+                                         Op::Cast,
+                                         Op::Ceil,
+                                         Op::CumSum,
+                                         Op::Elu,
+                                         Op::Erf,
+                                         Op::Floor,
+                                         Op::GatherElements,
+                                         Op::GatherND,
+                                         Op::Gelu,
+                                         Op::GlobalAveragePool,
+                                         Op::HardSwish,
+                                         Op::LeakyRelu,
+                                         Op::Mish,
+                                         Op::PRelu,
+                                         Op::Reciprocal,
+                                         Op::ReduceMean,
+                                         Op::ReduceProd,
+                                         Op::ReduceSum,
+                                         Op::Round,
+                                         Op::Sinh,
+                                         Op::Softsign,
+                                         Op::Tanh,
+                                         Op::TopK};
+  static const Names like_all_inputs = {Op::Add, Op::Concat, Op::Conv, Op::ConvTranspose,
+                                        Op::Div, Op::MatMul, Op::Mean, Op::Min,
+                                        Op::Mul, Op::Sum};
   const auto holds = [&](ValueId id) { return id == no_value || known[id]; };
-  const std::string& op = node.op;
+  const OpType& op = node.op;
   const ValueId x = node.input(0);
-  if (always.contains(op) || (op == "Mul" && x == node.input(1))) return true;
+  if (always.contains(op) || (op == Op::Mul && x == node.input(1))) return true;
   if (like_all_inputs.contains(op)) return std::ranges::all_of(node.inputs, holds);
-  if (op == "Max") return std::ranges::any_of(node.inputs, holds);
-  if (op == "Clip") {
+  if (op == Op::Max) return std::ranges::any_of(node.inputs, holds);
+  if (op == Op::Clip) {
     const ValueId low = node.input(1);
     return (holds(x) || (low != no_value && known[low])) && holds(node.input(2));
   }
-  if (op == "Pow") {
+  if (op == Op::Pow) {
     const Value& exponent = graph.values[node.input(1)];
     return holds(x) || (exponent.role == Role::constant && is_even(exponent.data));
   }
-  if (op == "Pad") return holds(x) && holds(node.input(2));
-  if (op == "Resize" && (node.attributes.text("mode", "nearest") == "cubic" ||
-                         node.attributes.real("extrapolation_value", 0) < 0)) {
+  if (op == Op::Pad) return holds(x) && holds(node.input(2));
+  if (op == Op::Resize && (node.attributes.text("mode", "nearest") == "cubic" ||
+                           node.attributes.real("extrapolation_value", 0) < 0)) {
     return false;
   }
   return (like_first_input.contains(op) || role_of(op).kind == Kind::moves) && holds(x);

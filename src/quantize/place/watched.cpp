@@ -13,7 +13,7 @@ std::vector<bool> find_affected(const Network& network) {
   std::vector<bool> affected(network.graph.values.size());
   for (const Step& step : network.steps) {
     if (step.kind == Kind::input) affected[step.results[0]] = true;
-    if (step.kind == Kind::input || step.op == "Shape" || step.op == "Size") continue;
+    if (step.kind == Kind::input || step.is(Op::Shape) || step.is(Op::Size)) continue;
     const bool reads = std::ranges::any_of(
         network.node(step).inputs, [&](ValueId id) { return id != no_value && affected[id]; });
     const bool embeds =

@@ -25,7 +25,7 @@ std::optional<Site> site_of(const Network& network, int position) {
   const Step& step = network.steps[position];
   const Type& type = network.graph.values[step.sum].type;
   if (type.rank() < 2) return {};
-  const int channels = network.node(step).op == "MatMul" ? type.rank() - 1 : 1;
+  const int channels = network.node(step).op == Op::MatMul ? type.rank() - 1 : 1;
   if (!(*type.dims)[channels].known()) return {};
   Site site{position, step.results[0]};
   Shape shape(type.rank(), 1);
@@ -46,7 +46,7 @@ ValueIds add_means(Graph& graph, const std::vector<Site>& sites) {
   Builder builder(graph);
   ValueIds means;
   for (const Site& site : sites)
-    means.push_back(reduce("ReduceMean", builder.var(site.watched), site.axes).id);
+    means.push_back(reduce(Op::ReduceMean, builder.var(site.watched), site.axes).id);
   return means;
 }
 

@@ -15,7 +15,7 @@ std::vector<Range> full_ranges(const Network& network, const Observations& seen)
   for (const Seen& tensor : seen) ranges.push_back(tensor.range.with_zero());
   for (const Step& step : network.steps) {
     // Another sample may well be classified with more confidence than any of these.
-    if (step.op == "Softmax" && !step.results.empty() && network.is_output(step.results[0]))
+    if (step.is(Op::Softmax) && !step.results.empty() && network.is_output(step.results[0]))
       ranges[step.results[0]] = {0, 1};
   }
   return ranges;
@@ -26,11 +26,11 @@ Range reach_of(const Network& network, const Step& step) {
   Range reach = {std::numeric_limits<float>::lowest(), std::numeric_limits<float>::max()};
   if (step.nodes.empty() || step.results.empty()) return reach;
   const Node& last = network.graph.nodes[step.nodes.back()];
-  if (last.op.ends_with("Sigmoid") || last.op == "Softmax") return {0, 1};
-  if (last.op == "Relu") return {0, reach.max};
-  if (last.op == "Tanh") return {-1, 1};
+  if (last.op.name().ends_with("Sigmoid") || last.op == Op::Softmax) return {0, 1};
+  if (last.op == Op::Relu) return {0, reach.max};
+  if (last.op == Op::Tanh) return {-1, 1};
   const auto narrow_to = [&](ValueId bound, float& end) {
-    if (last.op == "Clip" && bound != no_value && network.is_constant(bound))
+    if (last.op == Op::Clip && bound != no_value && network.is_constant(bound))
       end = range_of(network.graph.values[bound].data.values<float>()).min;
   };
   narrow_to(last.input(1), reach.min);

@@ -63,7 +63,7 @@ bool is_gated(ValueId id, const Chain& chain, const Network& network) {
   const std::vector<int>& readers = network.readers[id];
   if (readers.empty()) return false;
   const bool has_gate = chain.gates.contains(readers[0]) || chain.restorers.contains(readers[0]);
-  return has_gate && readers.size() == (network.steps[readers[0]].op == "HardSwish" ? 1U : 2U);
+  return has_gate && readers.size() == (network.steps[readers[0]].is(Op::HardSwish) ? 1U : 2U);
 }
 
 Floats parts_needed(const Chain& chain, const Network& network, const Observations& seen) {

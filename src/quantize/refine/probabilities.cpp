@@ -49,7 +49,7 @@ bool find_ruined_probabilities(const Job& job, const Recipe& recipe, Hazards& ha
   ValueIds ids;
   for (int i = 0; i < std::ssize(network.steps); ++i) {
     const Step& step = network.steps[i];
-    if (step.op == "Softmax" && recipe.placement.is_quantized(i)) ids.push_back(step.results[0]);
+    if (step.is(Op::Softmax) && recipe.placement.is_quantized(i)) ids.push_back(step.results[0]);
   }
   if (ids.empty()) return false;
 

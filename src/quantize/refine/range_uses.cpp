@@ -7,11 +7,11 @@ namespace skerry::quantization {
 namespace {
 
 Response response_of(const Node& node) {
-  if (node.op == "HardSigmoid") {
+  if (node.op == Op::HardSigmoid) {
     return [alpha = node.attributes.real("alpha", 0.2F), beta = node.attributes.real("beta", 0.5F)](
                double x) { return std::clamp(alpha * x + beta, 0.0, 1.0); };
   }
-  if (node.op == "Swish") {
+  if (node.op == Op::Swish) {
     return [alpha = node.attributes.real("alpha", 1)](double x) {
       return x / (1 + std::exp(-alpha * x));
     };
@@ -27,7 +27,7 @@ Response response_of(const Network& network, const std::vector<int>& readers) {
   if (readers.size() == 1 || !f || first.results.empty()) return f;
   const Node& second = network.node(network.steps[readers[1]]);
   const ValueIds factors = {network.node(first).input(0), first.results[0]};
-  if (second.op != "Mul" || !std::ranges::is_permutation(second.inputs, factors) ||
+  if (second.op != Op::Mul || !std::ranges::is_permutation(second.inputs, factors) ||
       !network.has_one_use(factors[1])) {
     return {};
   }
@@ -48,9 +48,9 @@ std::vector<RangeUse> find_range_uses(const Network& network, const Placement& p
     for (const int i : network.readers[id]) {
       const Step& step = network.steps[i];
       const bool passes_on = !step.results.empty() && placement.owner[step.results[0]] == owner;
-      if (step.op.starts_with("Global") || step.op == "ReduceMean" || step.op == "ReduceMax")
+      if (step.op.starts_with("Global") || step.is(Op::ReduceMean) || step.is(Op::ReduceMax))
         uses[owner].is_pooled = true;
-      if (!passes_on && step.op != "Shape") readers[owner].push_back(i);
+      if (!passes_on && !step.is(Op::Shape)) readers[owner].push_back(i);
     }
   }
   for (std::size_t id = 0; id < uses.size(); ++id) {

@@ -79,7 +79,7 @@ ValueIds judged_values(const Network& network, const Observations& seen) {
   ValueIds ids;
   for (const Watched& watched : watched_values(network, seen)) {
     const Step& step = network.steps[network.producer[watched.id]];
-    ids.push_back(step.op == "Softmax" ? network.node(step).input(0) : watched.id);
+    ids.push_back(step.is(Op::Softmax) ? network.node(step).input(0) : watched.id);
   }
   return ids;
 }

@@ -254,7 +254,7 @@ class Finder {
     Var sum = builder.scalar(0, DType::f32);
     for (const ValueId id : graph.outputs) {
       const Var product = builder.var(id) * builder.input("direction", {DType::f32});
-      sum = sum + call("ReduceSum", {product}, {{"keepdims", 0}});
+      sum = sum + call(Op::ReduceSum, {product}, {{"keepdims", 0}});
     }
     graph.outputs = {sum.id};
     prune(graph);

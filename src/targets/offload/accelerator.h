@@ -103,7 +103,7 @@ struct Accelerator {
   std::string_view device;  ///< In reports, beside "cpu"
 
   /// Its operators. The limits may be null.
-  std::map<std::string, Limits, std::less<>> operators;
+  std::map<OpType, Limits> operators;
   Limits common_limits = nullptr;  ///< For every layer, after its own: formats, ranks and sizes
 
   std::vector<int> bits;                  ///< The widths that it has, of 8 and 16

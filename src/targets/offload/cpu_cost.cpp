@@ -17,7 +17,7 @@ Index float_bytes(const std::vector<Operand>& operands) {
 Cost cpu_cost(const Rates& rates, const Layer& layer) {
   if (passes::only_reshapes(layer.op)) return {};
   const Index written = float_bytes(layer.outputs);
-  const bool picks = layer.op == "Slice" || layer.op.starts_with("Gather");
+  const bool picks = layer.op == Op::Slice || layer.op.name().starts_with("Gather");
   const Index read = picks ? written : float_bytes(layer.inputs);
   return {static_cast<double>(layer.macs()) / rates.cpu_macs +
               static_cast<double>(read + written) / rates.cpu_bytes,

@@ -38,14 +38,14 @@ Window window_of(const Layer& layer) {
     const int at = axis + 2 - axes;
     const Index size = window.input[at] = x[axis + 2];
     const Index out = window.output[at] = layer.out().shape[axis + 2];
-    const Index taps = window.kernel[at] = layer.op.starts_with("Global") ? size
-                                           : layer.op.starts_with("Conv")
+    const Index taps = window.kernel[at] = layer.op.name().starts_with("Global") ? size
+                                           : layer.op.name().starts_with("Conv")
                                                ? layer.in(1).shape[axis + 2]
                                                : a.kernel[axis];
     const Index stride = window.stride[at] = a.strides.empty() ? 1 : a.strides[axis];
     window.dilation[at] = a.dilations.empty() ? 1 : a.dilations[axis];
     const Index reach = (taps - 1) * window.dilation[at] + 1;
-    if (layer.op != "ConvTranspose") {
+    if (layer.op != Op::ConvTranspose) {
       const cpu::WindowAxis slide = a.slide(axis, axes, size, taps);
       window.before[at] = slide.pad_begin;
       window.after[at] = slide.pad_end;

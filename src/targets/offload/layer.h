@@ -47,7 +47,7 @@ struct Operand {
 /// only rounds a tensor to another coding, that is an Identity without `nodes`.
 struct Layer {
   std::string name;
-  std::string op;
+  OpType op;
   Attributes attributes;
   Strings nodes;  ///< The names of all that it stands for
 

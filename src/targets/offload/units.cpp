@@ -17,8 +17,8 @@ const Tensor* constant_of(const Graph& graph, ValueId id) {
 
 /// That of a QuantizeLinear's result or a DequantizeLinear's input, if a `Coding` can tell it.
 std::optional<Coding> coding_of(const Graph& graph, const Node& node) {
-  const bool quantizes = node.op == "QuantizeLinear";
-  if (!quantizes && node.op != "DequantizeLinear") return std::nullopt;
+  const bool quantizes = node.op == Op::QuantizeLinear;
+  if (!quantizes && node.op != Op::DequantizeLinear) return std::nullopt;
   const Value& numbers = graph.values[quantizes ? node.output() : node.input(0)];
   const Tensor* scales = constant_of(graph, node.input(1));
   const Tensor* zeros = constant_of(graph, node.input(2));
@@ -57,8 +57,8 @@ Operand operand_of(const Graph& graph, ValueId id, std::string& flaw) {
 
 /// Narrows the layer's clamp by a Relu or Clip. False if that is neither, or has computed bounds.
 bool add_clamp(const Graph& graph, const Node& node, Layer& layer) {
-  if (node.op != "Relu" && node.op != "Clip") return false;
-  std::array<float, 2> bounds = {node.op == "Relu" ? 0 : Layer().low, Layer().high};
+  if (node.op != Op::Relu && node.op != Op::Clip) return false;
+  std::array<float, 2> bounds = {node.op == Op::Relu ? 0 : Layer().low, Layer().high};
   for (const int i : {1, 2}) {
     if (node.input(i) == no_value) continue;
     const Tensor* bound = constant_of(graph, node.input(i));
@@ -81,7 +81,7 @@ class Finder {
     for (const Node& node : graph_.nodes) {
       if (taken_.contains(&node)) continue;
       const bool converts = coding_of(graph_, node).has_value();
-      const bool is_shared = converts && node.op == "DequantizeLinear" &&
+      const bool is_shared = converts && node.op == Op::DequantizeLinear &&
                              std::ranges::count(graph_.outputs, node.output()) == 0;
       if (is_shared) continue;
       Unit& unit = units.emplace_back(unit_of(graph_, node));
@@ -106,7 +106,7 @@ class Finder {
   /// Replaces what a DequantizeLinear gives by what that reads.
   void see_through(Operand& operand, Unit& unit) const {
     const Node* source = wiring_.producer(operand.id);
-    if (source == nullptr || source->op != "DequantizeLinear") return;
+    if (source == nullptr || source->op != Op::DequantizeLinear) return;
     if (const std::optional<Coding> coding = coding_of(graph_, *source)) {
       operand = operand_of(graph_, source->input(0), unit.flaw);
       operand.coding = *coding;
@@ -118,15 +118,15 @@ class Finder {
     layer.nodes.clear();
     layer.attributes = {};
     layer.inputs.resize(1);
-    if (node.op != "QuantizeLinear") return;
+    if (node.op != Op::QuantizeLinear) return;
     layer.outputs[0].coding = coding_of(graph_, node).value_or(Coding());
-    if (layer.in(0).coding.is_quantized()) unit.label = layer.op = "Identity";
+    if (layer.in(0).coding.is_quantized()) unit.label = (layer.op = Op::Identity).text();
   }
 
   /// Takes `next` as the bias of a MatMul, if it adds a constant for each column.
   bool add_bias(const Node& next, Unit& unit) const {
     Layer& layer = unit.layer;
-    if (unit.label != "MatMul" || next.op != "Add" || !layer.in(1).is_constant()) return false;
+    if (unit.label != "MatMul" || next.op != Op::Add || !layer.in(1).is_constant()) return false;
     Operand bias = operand_of(graph_, next.input(next.input(0) == layer.out().id), unit.flaw);
     see_through(bias, unit);
     if (!bias.is_constant() || bias.rank() == 0 || bias.rank() > layer.out().rank() ||
@@ -150,13 +150,13 @@ class Finder {
       const bool clamps = next->input(0) == layer.out().id && add_clamp(graph_, *next, layer);
       if (!clamps && !add_bias(*next, unit)) break;
       taken_.insert(next);
-      unit.label += "+" + next->op;
+      unit.label += "+" + next->op.text();
       layer.nodes.push_back(next->name);
       layer.outputs[0] = operand_of(graph_, next->output(), unit.flaw);
     }
     for (Operand& output : layer.outputs) {
       const Node* next = wiring_.sole_reader(output.id);
-      if (next == nullptr || next->op != "QuantizeLinear") continue;
+      if (next == nullptr || next->op != Op::QuantizeLinear) continue;
       if (const std::optional<Coding> coding = coding_of(graph_, *next)) {
         taken_.insert(next);
         output = operand_of(graph_, next->output(), unit.flaw);
@@ -178,12 +178,12 @@ std::vector<Unit> find_units(const Graph& graph, const std::set<std::string>& ap
 }
 
 Unit unit_of(const Graph& graph, const Node& node) {
-  Unit unit = {{node.name, node.op, node.attributes, {node.name}}, node.op};
+  Unit unit = {{node.name, node.op, node.attributes, {node.name}}, node.op.text()};
   for (const ValueId id : node.inputs)
     unit.layer.inputs.push_back(operand_of(graph, id, unit.flaw));
   for (const ValueId id : node.outputs)
     unit.layer.outputs.push_back(operand_of(graph, id, unit.flaw));
-  if (!add_clamp(graph, node, unit.layer) && node.op == "Clip")
+  if (!add_clamp(graph, node, unit.layer) && node.op == Op::Clip)
     unit.flaw = "its bounds are not two constants in order";
   Finder::list_values(unit);
   return unit;

@@ -16,7 +16,7 @@ struct Unit {
   std::string flaw;  ///< Why `layer` does not tell all that it does; else empty
 
   /// It is a lone QuantizeLinear or DequantizeLinear.
-  bool only_converts() const { return layer.nodes.empty() && layer.op != "Identity"; }
+  bool only_converts() const { return layer.nodes.empty() && layer.op != Op::Identity; }
 };
 
 /// `graph` is portable. The nodes named in `apart` are not joined with any other.

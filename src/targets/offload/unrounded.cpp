@@ -16,7 +16,7 @@ void dequantize_constants(Graph& graph) {
     return id == no_value || graph.values[id].role == Role::constant;
   };
   const auto gives_constant = [&](const Node& node) {
-    return node.op == "DequantizeLinear" && std::ranges::all_of(node.inputs, is_fixed);
+    return node.op == Op::DequantizeLinear && std::ranges::all_of(node.inputs, is_fixed);
   };
   ValueIds ids;
   for (const Node& node : graph.nodes) {
@@ -57,11 +57,11 @@ Graph unrounded(Graph graph) {
   dequantize_constants(graph);
   std::map<ValueId, const Node*> roundings;
   for (Node& node : graph.nodes) {
-    if (node.op == "QuantizeLinear") roundings[node.output()] = &node;
-    if (node.op != "DequantizeLinear" || !roundings.contains(node.input(0))) continue;
+    if (node.op == Op::QuantizeLinear) roundings[node.output()] = &node;
+    if (node.op != Op::DequantizeLinear || !roundings.contains(node.input(0))) continue;
     const Node& quantize = *roundings[node.input(0)];
     const auto range = range_of(graph, quantize);
-    node.op = range ? "Clip" : "Identity";
+    node.op = range ? Op::Clip : Op::Identity;
     node.opset = newest_opset;
     node.attributes = {};
     node.inputs = {quantize.input(0)};

@@ -19,7 +19,7 @@ const offload::Accelerator& accelerator() {
                       .per_channel_weights = false,
                       .unsigned_if_possible = true,
                       .always_equalize = true,
-                      .symmetric_results = {"MatMul"},
+                      .symmetric_results = {Op::MatMul},
                       .symmetric_factors = true,
                       .width_changers = width_changers(),
                       .fallbacks = {{16, 4}, {quantization::float_bits, 100}}},

@@ -23,7 +23,7 @@ std::vector<const Operand*> coded_operands(const Layer& layer) {
     if (x && (!x.is_constant() || (is_product(layer) && i < 2))) operands.push_back(&x);
   }
   for (const Operand& y : layer.outputs) {
-    if (y && layer.op != "ArgMax") operands.push_back(&y);
+    if (y && layer.op != Op::ArgMax) operands.push_back(&y);
   }
   return operands;
 }
@@ -46,7 +46,7 @@ void check_signs(const Layer& layer) {
   const Operand& x = layer.in(0);
   const Operand& w = layer.in(1);
   require(!w.is_constant() || is_signed(w), "its weights are unsigned");
-  if (layer.op != "MatMul") return;
+  if (layer.op != Op::MatMul) return;
   require(w.is_constant() || is_signed(x) == is_signed(w),
           "one input is signed and the other is not");
   require(!is_signed(x) || is_signed(layer.out()), "its inputs are signed and its result is not");
@@ -54,16 +54,17 @@ void check_signs(const Layer& layer) {
 
 }  // namespace
 
-Strings width_changers() {
-  return {"Add", "AveragePool", "BatchNormalization", "Conv", "Div", "GlobalAveragePool", "Max",
-          "Mul", "Sub"};
+std::vector<Op> width_changers() {
+  return {Op::Add,  Op::AveragePool, Op::BatchNormalization,
+          Op::Conv, Op::Div,         Op::GlobalAveragePool,
+          Op::Max,  Op::Mul,         Op::Sub};
 }
 
 int bits_of(const Operand& operand) { return skerry::bits_of(operand.coding.dtype); }
 
 bool is_product(const Layer& layer) {
-  return layer.op == "Conv" || layer.op == "ConvTranspose" || layer.op == "Gemm" ||
-         layer.op == "MatMul";
+  return layer.op == Op::Conv || layer.op == Op::ConvTranspose || layer.op == Op::Gemm ||
+         layer.op == Op::MatMul;
 }
 
 void check_codings(const Layer& layer) {
@@ -77,7 +78,7 @@ void check_codings(const Layer& layer) {
   }
   require(std::ranges::any_of(layer.inputs, [](const Operand& x) { return x && !x.is_constant(); }),
           "all of its inputs are constant");
-  for (std::size_t i = 0; i < layer.inputs.size() && layer.op != "Clip"; ++i) {
+  for (std::size_t i = 0; i < layer.inputs.size() && layer.op != Op::Clip; ++i) {
     const Operand& x = layer.in(i);
     if (!x.is_constant() || !is_float(x.coding.dtype)) continue;
     require(std::ranges::all_of(x.reals(), [](double v) { return std::isfinite(v); }),
@@ -87,7 +88,7 @@ void check_codings(const Layer& layer) {
     return;
 
   const bool may_change =
-      layer.op == "Identity" || std::ranges::count(width_changers(), layer.op) > 0;
+      layer.op == Op::Identity || std::ranges::count(width_changers(), layer.op.kind()) > 0;
   for (const Operand* x : operands) {
     check_coding(x->coding, x->is_constant()          ? "its weight tensor"
                             : x->id == layer.out().id ? "its result"

@@ -5,7 +5,7 @@
 namespace skerry::tda4vm {
 
 /// The operators whose inputs, weights and results may differ in width.
-Strings width_changers();
+std::vector<Op> width_changers();
 
 /// The limits on every layer's ranks and number formats.
 void check_codings(const offload::Layer& layer);

@@ -51,7 +51,7 @@ double product_cycles(const Layer& layer) {
   const Index groups = layer.attributes.integer("group", 1);
   if (groups > 1 && w.shape[1] == 1)
     return static_cast<double>(layer.macs() * width) / depthwise_taps_a_cycle;
-  const Index filters = layer.op.starts_with("Conv") ? y.shape[1] : y.shape.back();
+  const Index filters = layer.op.name().starts_with("Conv") ? y.shape[1] : y.shape.back();
   return static_cast<double>(groups) * matrix_cycles(filters / groups,
                                                      divide_up(layer.macs(), y.size()),
                                                      y.size() / filters, row_bytes / width);

@@ -33,8 +33,8 @@ constexpr int spare_bits = 37;
 Kernel binary(const Layer& layer) {
   const Fixed a = fixed_of(layer.in(0));
   const Fixed b = fixed_of(layer.in(1));
-  if (layer.op == "Mul") return pairwise(layer, a, b, a.unit * b.unit, std::multiplies());
-  if (layer.op == "Div") {
+  if (layer.op == Op::Mul) return pairwise(layer, a, b, a.unit * b.unit, std::multiplies());
+  if (layer.op == Op::Div) {
     return pairwise(layer, a, b, std::ldexp(a.unit / b.unit, -spare_bits), [](Index x, Index y) {
       const Index endless = std::numeric_limits<Index>::max();
       return y == 0 ? std::clamp<Index>(x, -1, 1) * endless : (x << spare_bits) / y;
@@ -42,8 +42,8 @@ Kernel binary(const Layer& layer) {
   }
   const double unit = unit_for({a.unit, b.unit}, spare_bits);
   const Index p = std::llrint(a.unit / unit);
-  const Index q = std::llrint(b.unit / unit) * (layer.op == "Sub" ? -1 : 1);
-  if (layer.op == "Max")
+  const Index q = std::llrint(b.unit / unit) * (layer.op == Op::Sub ? -1 : 1);
+  if (layer.op == Op::Max)
     return pairwise(layer, a, b, unit, [=](Index x, Index y) { return std::max(x * p, y * q); });
   return pairwise(layer, a, b, unit, [=](Index x, Index y) { return x * p + y * q; });
 }

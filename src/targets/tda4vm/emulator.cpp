@@ -14,29 +14,29 @@ using offload::Layer;
 using offload::Operand;
 
 Kernel kernel_of(const Layer& layer) {
-  static const std::map<std::string_view, Kernel (*)(const Layer&)> makers = {
-      {"Add", binary},
-      {"Div", binary},
-      {"Max", binary},
-      {"Mul", binary},
-      {"Sub", binary},
-      {"Clip", clamp},
-      {"Identity", clamp},
-      {"Relu", clamp},
-      {"PRelu", prelu},
-      {"AveragePool", average},
-      {"GlobalAveragePool", average},
-      {"Softmax", softmax},
-      {"BatchNormalization", batch_normalization},
-      {"InstanceNormalization", normalization},
-      {"LayerNormalization", normalization},
-      {"Concat", joining},
-      {"Pad", joining},
-      {"Resize", resize},
-      {"ArgMax", selection},
+  static const std::map<OpType, Kernel (*)(const Layer&)> makers = {
+      {Op::Add, binary},
+      {Op::Div, binary},
+      {Op::Max, binary},
+      {Op::Mul, binary},
+      {Op::Sub, binary},
+      {Op::Clip, clamp},
+      {Op::Identity, clamp},
+      {Op::Relu, clamp},
+      {Op::PRelu, prelu},
+      {Op::AveragePool, average},
+      {Op::GlobalAveragePool, average},
+      {Op::Softmax, softmax},
+      {Op::BatchNormalization, batch_normalization},
+      {Op::InstanceNormalization, normalization},
+      {Op::LayerNormalization, normalization},
+      {Op::Concat, joining},
+      {Op::Pad, joining},
+      {Op::Resize, resize},
+      {Op::ArgMax, selection},
   };
   const auto limits = operators().find(layer.op);
-  require(limits != operators().end(), "the chip lacks {}", printable(layer.op));
+  require(limits != operators().end(), "the chip lacks {}", printable(layer.op.name()));
   if (limits->second != nullptr) limits->second(layer);
   check_codings(layer);
   require(layer.in(0).is_constant() || layer.in(0).coding.is_quantized(), "it is not quantized");

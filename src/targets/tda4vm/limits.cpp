@@ -80,7 +80,7 @@ void pool(const Layer& layer) {
   require(layer.outputs.size() == 1 || !layer.outputs[1], "it gives indices too");
   const Window w = window_of(layer);
   require(w.dilation == Window::Pair{1, 1}, "it is dilated");
-  if (layer.op != "MaxPool" && w.kernel == w.input && w.output == Window::Pair{1, 1}) {
+  if (layer.op != Op::MaxPool && w.kernel == w.input && w.output == Window::Pair{1, 1}) {
     const Index plane = w.input[0] * w.input[1];
     require(plane <= 1024, "it averages {} pixels, and the most is 1024", plane);
     return;
@@ -98,7 +98,7 @@ void inner_product(const Layer& layer) {
   require(a.real("alpha", 1) == 1 && a.real("beta", 1) == 1, "its alpha or beta is not 1");
   const Operand& bias = layer.in(2);
   require(!bias || bias.is_constant(), "its bias is not constant");
-  require(!bias || layer.op == "MatMul" ||
+  require(!bias || layer.op == Op::MatMul ||
               (bias.size() == layer.out().shape.back() && bias.size() == size_along(bias, width)),
           "its bias is not one number for each column");
 }
@@ -210,7 +210,7 @@ void normalization(const Layer& layer) {
   require(!layer.attributes.flag("training_mode"), "it is in training mode");
   require(std::ranges::count_if(layer.outputs, &Operand::operator bool) == 1,
           "it gives its statistics too");
-  require(layer.op != "LayerNormalization" ||
+  require(layer.op != Op::LayerNormalization ||
               from_end(layer.attributes.integer("axis", -1), layer.in(0)) == width,
           "it is over more than the last axis");
 }
@@ -246,41 +246,42 @@ Index resize_factor(const Layer& layer) {
   return layer.out().shape.back() / std::max<Index>(layer.in(0).shape.back(), 1);
 }
 
-const std::map<std::string, offload::Limits, std::less<>>& operators() {
+const std::map<OpType, offload::Limits>& operators() {
   static const auto table = [] {
-    std::map<std::string, offload::Limits, std::less<>> all;
-    const auto add = [&](offload::Limits limits, std::initializer_list<const char*> names) {
-      for (const char* name : names) all[name] = limits;
+    std::map<OpType, offload::Limits> all;
+    const auto add = [&](offload::Limits limits, std::initializer_list<Op> kinds) {
+      for (const Op kind : kinds) all[kind] = limits;
     };
-    add(conv, {"Conv"});
-    add(conv_transpose, {"ConvTranspose"});
-    add(pool, {"AveragePool", "GlobalAveragePool", "MaxPool"});
-    add(inner_product, {"Gemm", "MatMul"});
-    add(elementwise, {"Add", "Div", "Max", "Mul"});
-    add(subtract, {"Sub"});
-    add(concat, {"Concat"});
-    add(slice, {"Slice", "Split"});
-    add(resize, {"Resize"});
-    add(pad, {"Pad"});
-    add(gather, {"Gather"});
-    add(reshape, {"Reshape", "Squeeze", "Unsqueeze"});
-    add(reduce, {"ReduceMax", "ReduceMin"});
-    add(arg_max, {"ArgMax"});
-    add(softmax, {"Softmax"});
-    add(normalization, {"BatchNormalization", "InstanceNormalization", "LayerNormalization"});
-    add(clip, {"Clip"});
-    add(power, {"Pow"});
-    add(gelu, {"Gelu"});
-    add(identity, {"Identity"});
-    add([](const Layer& layer) { require_constants(layer, "slope is"); }, {"PRelu"});
-    add(nullptr, {"DepthToSpace", "Flatten", "SpaceToDepth", "Transpose"});
-    add(nullptr,
-        {"Abs",     "Acos",        "Asin",      "Asinh",     "Atan", "Cos",  "Cosh", "Elu",
-         "Exp",     "HardSigmoid", "HardSwish", "LeakyRelu", "Log",  "Mish", "Neg",  "Relu",
-         "Sigmoid", "Sin",         "Sinh",      "Sqrt",      "Tan",  "Tanh"});
+    add(conv, {Op::Conv});
+    add(conv_transpose, {Op::ConvTranspose});
+    add(pool, {Op::AveragePool, Op::GlobalAveragePool, Op::MaxPool});
+    add(inner_product, {Op::Gemm, Op::MatMul});
+    add(elementwise, {Op::Add, Op::Div, Op::Max, Op::Mul});
+    add(subtract, {Op::Sub});
+    add(concat, {Op::Concat});
+    add(slice, {Op::Slice, Op::Split});
+    add(resize, {Op::Resize});
+    add(pad, {Op::Pad});
+    add(gather, {Op::Gather});
+    add(reshape, {Op::Reshape, Op::Squeeze, Op::Unsqueeze});
+    add(reduce, {Op::ReduceMax, Op::ReduceMin});
+    add(arg_max, {Op::ArgMax});
+    add(softmax, {Op::Softmax});
+    add(normalization, {Op::BatchNormalization, Op::InstanceNormalization, Op::LayerNormalization});
+    add(clip, {Op::Clip});
+    add(power, {Op::Pow});
+    add(gelu, {Op::Gelu});
+    add(identity, {Op::Identity});
+    add([](const Layer& layer) { require_constants(layer, "slope is"); }, {Op::PRelu});
+    add(nullptr, {Op::DepthToSpace, Op::Flatten, Op::SpaceToDepth, Op::Transpose});
+    add(nullptr, {Op::Abs,  Op::Acos, Op::Asin, Op::Asinh,       Op::Atan,      Op::Cos,
+                  Op::Cosh, Op::Elu,  Op::Exp,  Op::HardSigmoid, Op::HardSwish, Op::LeakyRelu,
+                  Op::Log,  Op::Mish, Op::Neg,  Op::Relu,        Op::Sigmoid,   Op::Sin,
+                  Op::Sinh, Op::Sqrt, Op::Tan,  Op::Tanh});
     add([](const Layer&) { fail("rounding its input would change some results by a whole 1"); },
-        {"Floor"});
-    add(not_emulated, {"Cast", "DeformConv", "GridSample", "ScatterElements", "ScatterND", "TopK"});
+        {Op::Floor});
+    add(not_emulated,
+        {Op::Cast, Op::DeformConv, Op::GridSample, Op::ScatterElements, Op::ScatterND, Op::TopK});
     return all;
   }();
   return table;

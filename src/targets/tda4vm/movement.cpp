@@ -14,7 +14,7 @@ using offload::Operand;
 Kernel selection(const Layer& layer) {
   std::vector<Operand> operands = layer.inputs;
   operands[0] = retyped(operands[0], DType::f32);
-  const int count = layer.op == "Split" ? static_cast<int>(layer.outputs.size()) : 1;
+  const int count = layer.op == Op::Split ? static_cast<int>(layer.outputs.size()) : 1;
   std::vector<std::optional<Rescale>> rescales(count);
   for (int i = 0; i < count; ++i) {
     if (layer.outputs[i].coding.is_quantized())
@@ -36,7 +36,7 @@ Kernel joining(const Layer& layer) {
   ThreadPool alone(1);
   for (std::size_t i = 0; i < operands.size(); ++i) {
     Operand& part = operands[i];
-    if (!part || (layer.op == "Pad" && i % 2 == 1)) continue;
+    if (!part || (layer.op == Op::Pad && i % 2 == 1)) continue;
     const Fixed fixed = fixed_of(part);
     const Rescale rescale(fixed.unit, layer);
     if (part.is_constant()) {

@@ -6,7 +6,7 @@
 
 namespace skerry::tda4vm {
 
-Operation::Operation(std::string_view op, Attributes attributes,
+Operation::Operation(const OpType& op, Attributes attributes,
                      const std::vector<offload::Operand>& inputs, int outputs) {
   Graph graph;
   Builder builder(graph);

@@ -31,17 +31,17 @@ Tensor digit_of(const Tensor& numbers, int digit) {
 class DigitProducts {
  public:
   explicit DigitProducts(const Layer& layer) {
-    const bool is_conv = layer.op == "Conv";
+    const bool is_conv = layer.op == Op::Conv;
     Operand x = layer.in(0);
     Operand w = layer.in(1);
     const Tensor weights =
-        layer.attributes.flag("transB") ? Operation("Transpose", {}, {w})({})[0] : w.data;
+        layer.attributes.flag("transB") ? Operation(Op::Transpose, {}, {w})({})[0] : w.data;
     for (int i = 0; i < bits_of(layer.in(0)) / 8; ++i) {
       x.coding.dtype = digit_type(layer.in(0).coding.dtype, i);
       for (int j = 0; j < bits_of(w) / 8; ++j) {
         w.data = digit_of(weights, j);
         parts_.push_back({i, 8 * (i + j),
-                          Operation(is_conv ? "ConvInteger" : "MatMulInteger",
+                          Operation(is_conv ? Op::ConvInteger : Op::MatMulInteger,
                                     is_conv ? layer.attributes : Attributes(), {x, w})});
       }
     }
@@ -72,7 +72,7 @@ class DigitProducts {
 using Summation = std::function<Tensor(std::span<const Tensor>, ThreadPool&)>;
 
 Summation summation_of(const Layer& layer) {
-  if (layer.op != "ConvTranspose" && layer.in(1).is_constant() && !layer.in(0).is_constant() &&
+  if (layer.op != Op::ConvTranspose && layer.in(1).is_constant() && !layer.in(0).is_constant() &&
       layer.macs() / layer.out().size() <= most_terms) {
     return DigitProducts(layer);
   }
@@ -86,8 +86,9 @@ Summation summation_of(const Layer& layer) {
 Tensor bias_of(const Layer& layer, double unit) {
   const Operand& bias = layer.in(2);
   if (!bias) return {};
-  const Shape shape =
-      layer.op.starts_with("Conv") ? per_channel(bias.size(), layer.out().rank()) : bias.shape;
+  const Shape shape = layer.op.name().starts_with("Conv")
+                          ? per_channel(bias.size(), layer.out().rank())
+                          : bias.shape;
   if (bias.coding.scales == Floats{static_cast<float>(unit)} && bias.coding.zero == 0)
     return converted(bias.data, DType::i64).reshaped(shape);
   return in_units(bias.reals(), unit, shape);

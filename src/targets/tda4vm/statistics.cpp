@@ -140,7 +140,7 @@ Kernel normalization(const Layer& layer) {
   const offload::Operand& x = layer.in(0);
   const offload::Operand& gain = layer.in(1);
   const offload::Operand& offset = layer.in(2);
-  const bool is_by_plane = layer.op == "InstanceNormalization";
+  const bool is_by_plane = layer.op == Op::InstanceNormalization;
   const Index count = is_by_plane ? element_count(x.shape, 2, x.rank()) : x.shape.back();
   const auto shape_of = [&](const offload::Operand& c) {
     return is_by_plane ? per_channel(c.size(), x.rank()) : c.shape;

@@ -48,7 +48,7 @@ void set_operators(Settings& settings, Text text) {
     const std::string width = colon == std::string::npos ? "" : entry.substr(colon);
     require(width.empty() || width == ":8" || width == ":16",
             "--operators needs entries such as Conv, Add:8 or Softmax:16, but got '{}'", entry);
-    std::vector<int>& widths = (*operators)[entry.substr(0, colon)];
+    std::vector<int>& widths = (*operators)[OpType(entry.substr(0, colon))];
     if (width != ":16") widths.push_back(8);
     if (width != ":8") widths.push_back(16);
   }

@@ -30,10 +30,10 @@ Names own_statistics(Graph& graph) {
   Names names;
   const std::vector<int> uses = count_uses(graph);
   for (Node& node : graph.nodes) {
-    for (int i = 3; i <= 4 && node.op == "BatchNormalization" && node.input(i) != no_value; ++i) {
+    for (int i = 3; i <= 4 && node.op == Op::BatchNormalization && node.input(i) != no_value; ++i) {
       ValueId source = node.inputs[i];
       for (auto other = graph.nodes.rbegin(); other != graph.nodes.rend(); ++other) {
-        if (other->op == "Identity" && other->output() == source) source = other->input(0);
+        if (other->op == Op::Identity && other->output() == source) source = other->input(0);
       }
       if (source == no_value || graph.values[source].role != Role::constant) continue;
       if (source != node.inputs[i] || uses[source] > 1) {
@@ -53,7 +53,7 @@ std::vector<bool> find_settings(const Graph& graph) {
   for (const Value& value : graph.values)
     settings.push_back(value.type.dtype == DType::i64 || value.type.dtype == DType::boolean);
   for (const Node& node : graph.nodes) {
-    if (node.op != "Dropout" && node.op != "Resize" && node.op != "Upsample") continue;
+    if (node.op != Op::Dropout && node.op != Op::Resize && node.op != Op::Upsample) continue;
     for (std::size_t i = 1; i < node.inputs.size(); ++i) {
       if (node.inputs[i] != no_value) settings[node.inputs[i]] = true;
     }
@@ -133,17 +133,17 @@ Var labels_for(Model& model, Builder& b, const Strings& loss_inputs, bool are_cl
 }
 
 Var loss_of(Loss loss, Var x, Var labels) {
-  const auto mean = [](Var v) { return call("ReduceMean", {v}, {{"keepdims", 0}}); };
+  const auto mean = [](Var v) { return call(Op::ReduceMean, {v}, {{"keepdims", 0}}); };
   const auto number = [&](double v) { return x.builder->scalar(v, DType::f32); };
   switch (loss) {
-    case Loss::cross_entropy: return call("SoftmaxCrossEntropyLoss", {x, labels});
-    case Loss::mse: return mean(call("Pow", {x - labels, number(2)}));
-    case Loss::l1: return mean(call("Abs", {x - labels}));
+    case Loss::cross_entropy: return call(Op::SoftmaxCrossEntropyLoss, {x, labels});
+    case Loss::mse: return mean(call(Op::Pow, {x - labels, number(2)}));
+    case Loss::l1: return mean(call(Op::Abs, {x - labels}));
     default: break;
   }
   // This form of the cross entropy cannot overflow.
-  const Var tail = call("Exp", {call("Neg", {call("Abs", {x})})});
-  return mean(call("Max", {x, number(0)}) - x * labels + call("Log", {tail + number(1)}));
+  const Var tail = call(Op::Exp, {call(Op::Neg, {call(Op::Abs, {x})})});
+  return mean(call(Op::Max, {x, number(0)}) - x * labels + call(Op::Log, {tail + number(1)}));
 }
 
 /// Gives a copy of `model` that has the loss and the additional outputs in place of its own.
@@ -177,7 +177,7 @@ Model with_loss(Model model, const ArtifactRequest& request) {
 }
 
 /// The model's own outputs keep their names, since the export asks for them by name.
-void make_eval_graph(Model& model, const ModelInfo& original, const ops::Host& host) {
+void make_eval_graph(Model& model, const ModelInfo& original, const Backend& host) {
   Graph& graph = model.graph;
   enter_inference_mode(graph);
   for (const ValueInfo& output : original.outputs)
@@ -192,7 +192,7 @@ void make_eval_graph(Model& model, const ModelInfo& original, const ops::Host& h
 }
 
 /// Gives the labels, which are the last input, the sizes of the scores.
-void type_labels(Model& model, Model plain, const ArtifactRequest& request, const ops::Host& host) {
+void type_labels(Model& model, Model plain, const ArtifactRequest& request, const Backend& host) {
   if (model.info.inputs.size() == plain.info.inputs.size()) return;
   if (!request.loss_inputs.empty())
     plain.graph.outputs = {find_value(plain.graph, request.loss_inputs[0])};
@@ -209,7 +209,8 @@ void type_labels(Model& model, Model plain, const ArtifactRequest& request, cons
 Artifacts generate_artifacts(const Model& model, const ArtifactRequest& request,
                              Progress& progress) {
   ThreadPool pool(1);
-  const ops::Host host = {cpu::kernel_set(default_isa()), pool};
+  const auto cpu_backend = make_cpu_backend(default_isa(), pool);
+  const Backend& host = *cpu_backend;
   Artifacts result;
   try {
     result.eval = with_loss(model, request);
@@ -255,14 +256,14 @@ Model optimizer_graph(OptimizerSettings::Kind kind) {
   const Var gradients = list("gradients");
   const Var first = list("first_order_moments");
   if (kind == OptimizerSettings::Kind::sgd) {
-    model.graph.outputs = {call("com.microsoft.SGDOptimizerV2", {rate, weights, gradients}).id};
+    model.graph.outputs = {call(Op::SGDOptimizerV2, {rate, weights, gradients}).id};
     model.info.outputs = {{"updated", DType::boolean, std::vector<Dimension>()}};
     return model;
   }
   const Attributes settings = {{"alpha", 0.9F},        {"beta", 0.999F}, {"epsilon", 1e-6F},
                                {"weight_decay", 0.0F}, {"adam_mode", 1}, {"correct_bias", 1}};
   const Vars inputs = {rate, step, weights, gradients, first, list("second_order_moments")};
-  model.graph.outputs = {call("com.microsoft.AdamWOptimizer", inputs, settings).id};
+  model.graph.outputs = {call(Op::AdamWOptimizer, inputs, settings).id};
   model.info.outputs = {{"updated", DType::boolean, one}};
   return model;
 }

@@ -20,8 +20,8 @@ constexpr int newest_runtime_opset = 21;
 /// As in ONNX Runtime: in every layer, trained or not, and with the biased variance.
 void use_batch_statistics(Graph& graph) {
   for (Node& node : graph.nodes) {
-    if (node.op != "BatchNormalization") continue;
-    node.op = "com.microsoft.BatchNormInternal";
+    if (node.op != Op::BatchNormalization) continue;
+    node.op = Op::BatchNormInternal;
     node.attributes = {{"epsilon", node.attributes.real("epsilon", 1e-5F)},
                        {"momentum", node.attributes.real("momentum", 0.9F)},
                        {"training_mode", 1}};
@@ -30,23 +30,23 @@ void use_batch_statistics(Graph& graph) {
 }
 
 Var gate(Var gradient, Var x, float low, float high) {
-  if (low == 0 && std::isinf(high)) return call("com.microsoft.ReluGrad", {gradient, x});
-  const Var inside = call(
-      "And", {call("Greater", {x, scalar_like(x, low)}), call("Less", {x, scalar_like(x, high)})});
-  return call("Where", {inside, gradient, scalar_like(x, 0)});
+  if (low == 0 && std::isinf(high)) return call(OpType("com.microsoft.ReluGrad"), {gradient, x});
+  const Var inside = call(Op::And, {call(Op::Greater, {x, scalar_like(x, low)}),
+                                    call(Op::Less, {x, scalar_like(x, high)})});
+  return call(Op::Where, {inside, gradient, scalar_like(x, 0)});
 }
 
 Var sum_to_shape(Builder& b, Var gradient, Var shape, int rank) {
   const Var padded = concat({b.ints(Ints(gradient.rank() - rank, 1)), shape}, 0);
-  const Var axes = reshape(call("NonZero", {call("Equal", {padded, b.ints({1})})}), {-1});
-  return call("Reshape",
-              {call("ReduceSum", {gradient, axes}, {{"noop_with_empty_axes", 1}}), shape});
+  const Var axes = reshape(call(Op::NonZero, {call(Op::Equal, {padded, b.ints({1})})}), {-1});
+  return call(Op::Reshape,
+              {call(Op::ReduceSum, {gradient, axes}, {{"noop_with_empty_axes", 1}}), shape});
 }
 
 /// The flat positions that a max pool takes, from the forward pass if it has that pool.
 Var maxima(Builder& b, const Node& gradient) {
   for (Node& pool : b.graph().nodes) {
-    if (pool.op != "MaxPool" || pool.input(0) != gradient.input(1) || pool.outputs.size() > 1 ||
+    if (pool.op != Op::MaxPool || pool.input(0) != gradient.input(1) || pool.outputs.size() > 1 ||
         pool.name + "_grad" != gradient.name) {
       continue;
     }
@@ -55,37 +55,37 @@ Var maxima(Builder& b, const Node& gradient) {
   }
   Attributes a = gradient.attributes;
   a.erase("storage_order");
-  return b.add("MaxPool", {b.var(gradient.input(1))}, a, 2)[1];
+  return b.add(Op::MaxPool, {b.var(gradient.input(1))}, a, 2)[1];
 }
 
 /// skerry.Quantize or skerry.Dequantize, whose scale and zero point are float32 and broadcast.
 Var quantization(Builder& b, const Node& node, Var x, Var scale, Var zero) {
-  const bool rounds = node.op == "skerry.Quantize";
+  const bool rounds = node.op == Op::skerry_Quantize;
   const DType dtype = rounds ? b.var(node.output()).dtype() : x.dtype();
   if (bits_of(dtype) != 8 || product(scale.dims()) != 1 || product(zero.dims()) != 1)
-    return rounds ? Var() : (call("Cast", {x}, {{"to", DType::f32}}) - zero) * scale;
-  return call(rounds ? "QuantizeLinear" : "DequantizeLinear",
+    return rounds ? Var() : (call(Op::Cast, {x}, {{"to", DType::f32}}) - zero) * scale;
+  return call(rounds ? Op::QuantizeLinear : Op::DequantizeLinear,
               {x, reshape(scale, {}), reshape(cast(zero, dtype), {})});
 }
 
 /// What equals the node's only output, or none if the node stays.
 Var runtime_form(Builder& b, const Node& node) {
-  const std::string& op = node.op;
+  const OpType& op = node.op;
   const Attributes& a = node.attributes;
   const Var x = b.var(node.input(0));
   const Var second = b.var(node.input(1));
-  if (op == "skerry.Gate") return gate(x, second, a.real("low"), a.real("high"));
-  if (op == "skerry.SumTo") return sum_to_shape(b, x, second, b.var(node.output()).rank());
-  if (op == "skerry.MaxPoolGradient") return ops::scattered(x, maxima(b, node), second);
-  if (op == "skerry.DropoutMask") {
-    return call("Dropout", {call("Expand", {b.scalar(1, DType::f32), x}),
-                            b.scalar(a.real("ratio"), DType::f32), b.scalar(1, DType::boolean)});
+  if (op == Op::skerry_Gate) return gate(x, second, a.real("low"), a.real("high"));
+  if (op == Op::skerry_SumTo) return sum_to_shape(b, x, second, b.var(node.output()).rank());
+  if (op == Op::skerry_MaxPoolGradient) return ops::scattered(x, maxima(b, node), second);
+  if (op == Op::skerry_DropoutMask) {
+    return call(Op::Dropout, {call(Op::Expand, {b.scalar(1, DType::f32), x}),
+                              b.scalar(a.real("ratio"), DType::f32), b.scalar(1, DType::boolean)});
   }
-  if (op == "skerry.Quantize" || op == "skerry.Dequantize")
+  if (op == Op::skerry_Quantize || op == Op::skerry_Dequantize)
     return quantization(b, node, x, second, b.var(node.input(2)));
-  if (op == "Log1p") return call("Log", {x + 1});
-  if (op == "Expm1") return call("Exp", {x}) - scalar_like(x, 1);
-  if (op == "Swish") return x * call("Sigmoid", {x * a.real("alpha", 1)});
+  if (op == Op::Log1p) return call(Op::Log, {x + 1});
+  if (op == Op::Expm1) return call(Op::Exp, {x}) - scalar_like(x, 1);
+  if (op == Op::Swish) return x * call(Op::Sigmoid, {x * a.real("alpha", 1)});
   return {};
 }
 
@@ -96,8 +96,8 @@ void spell_for_runtime(Graph& graph) {
       std::ranges::replace(graph.nodes.back().outputs, y.id, node.output());
       continue;
     }
-    require(!node.op.starts_with("skerry."), "node '{}' needs an operator that ONNX Runtime lacks",
-            node.name);
+    require(!node.op.name().starts_with("skerry."),
+            "node '{}' needs an operator that ONNX Runtime lacks", node.name);
     node.attributes.erase("after_widening");
     graph.nodes.push_back(std::move(node));
   }
@@ -109,8 +109,8 @@ void choose_unread_outputs(Graph& graph) {
   for (const Node& node : graph.nodes) {
     for (const ValueId id : node.outputs) {
       if (uses[id] > 0) continue;
-      if (node.op == "com.microsoft.ConvGrad") graph.values[id].name.clear();
-      if (node.op == "com.microsoft.BatchNormInternal") graph.values[id].name = node.name + "_stat";
+      if (node.op == Op::ConvGrad) graph.values[id].name.clear();
+      if (node.op == Op::BatchNormInternal) graph.values[id].name = node.name + "_stat";
     }
   }
 }
@@ -132,14 +132,15 @@ void accumulate(Model& model, const Strings& trainable) {
   model.info.inputs.push_back({std::string(reset_input), DType::boolean, one});
   for (std::size_t i = 0; i < trainable.size(); ++i) {
     ValueId& output = graph.outputs[model.info.outputs.size()];
-    output = call("com.microsoft.InPlaceAccumulatorV2", {buffers[i], b.var(output), reset}).id;
+    output =
+        call(OpType("com.microsoft.InPlaceAccumulatorV2"), {buffers[i], b.var(output), reset}).id;
     model.info.outputs.push_back({trainable[i] + std::string(flag_suffix), DType::boolean, one});
   }
 }
 
 }  // namespace
 
-void make_training_graph(Model& model, const Strings& trainable, const ops::Host& host) {
+void make_training_graph(Model& model, const Strings& trainable, const Backend& host) {
   Graph& graph = model.graph;
   use_batch_statistics(graph);
   name_uniquely(graph);
@@ -148,9 +149,9 @@ void make_training_graph(Model& model, const Strings& trainable, const ops::Host
   Value& weight = graph.values[graph.inputs.end()[-2]];
   weight = {{}, Role::constant, weight.type, scalar_tensor(1, DType::f32)};
   graph.inputs.erase(graph.inputs.end() - 2);
-  const passes::Settings settings = {.host = host, .for_training = true};
+  const passes::PassOptions settings = {.host = host, .for_training = true};
   passes::Rewriter(graph, settings).sweep([](passes::Rewriter& r, const Node& node) {
-    return node.op == "skerry.Recurrence" ? unroll(r, node) : Vars();
+    return node.op == Op::skerry_Recurrence ? unroll(r, node) : Vars();
   });
   spell_for_runtime(graph);
   graph.inputs.pop_back();  // The seed, since ONNX Runtime has its own

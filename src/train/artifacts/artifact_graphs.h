@@ -8,7 +8,7 @@ namespace skerry::training {
 
 /// Adds the backward pass and its accumulators to a model whose output 0 is the loss, and whose
 /// parameters are inputs.
-void make_training_graph(Model& model, const Strings& trainable, const ops::Host& host);
+void make_training_graph(Model& model, const Strings& trainable, const Backend& host);
 
 /// Lowers the model's opset to one that ONNX Runtime 1.19 reads. Throws if it cannot be spelled so.
 void fit_opset(Model& model);

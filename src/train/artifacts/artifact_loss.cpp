@@ -20,8 +20,8 @@ const Node* producer(const Graph& graph, ValueId id) {
 
 const Node* find_class_loss(const Graph& graph) {
   const Node* node = producer(graph, graph.outputs.at(0));
-  const bool found = node != nullptr && (node->op == "SoftmaxCrossEntropyLoss" ||
-                                         node->op == "NegativeLogLikelihoodLoss");
+  const bool found = node != nullptr && (node->op == Op::SoftmaxCrossEntropyLoss ||
+                                         node->op == Op::NegativeLogLikelihoodLoss);
   return found && node->input(0) != no_value ? node : nullptr;
 }
 
@@ -55,9 +55,9 @@ Strings find_predictions(const Model& model, ValueId truth) {
 void warn_of_double_softmax(const Model& model, Progress& progress) {
   const Graph& graph = model.graph;
   const Node* loss = find_class_loss(graph);
-  if (loss == nullptr || loss->op != "SoftmaxCrossEntropyLoss") return;
+  if (loss == nullptr || loss->op != Op::SoftmaxCrossEntropyLoss) return;
   const Node* softmax = producer(graph, loss->input(0));
-  if (softmax == nullptr || softmax->op != "Softmax" || softmax->input(0) == no_value) return;
+  if (softmax == nullptr || softmax->op != Op::Softmax || softmax->input(0) == no_value) return;
   const std::optional<Dims>& dims = graph.values[loss->input(0)].type.dims;
   const Index classes = dims && dims->size() > 1 ? (*dims)[1].value_or(0) : 0;
   const double floor = std::log1p(static_cast<double>(classes - 1) / std::numbers::e);

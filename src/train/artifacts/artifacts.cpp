@@ -56,14 +56,14 @@ void give_shapes(Checkpoint& nominal, const Graph& graph) {
   }
 }
 
-void become(Node& node, std::string op, std::size_t outputs) {
-  node.op = std::move(op);
+void become(Node& node, const OpType& op, std::size_t outputs) {
+  node.op = op;
   node.opset = newest_opset;
   node.outputs.resize(std::min(node.outputs.size(), outputs));
 }
 
 /// These losses take `ignore_index` as their fourth input.
-void become_loss(Graph& graph, Node& node, std::string op, std::size_t outputs) {
+void become_loss(Graph& graph, Node& node, const OpType& op, std::size_t outputs) {
   if (node.input(3) != no_value) {
     const Tensor* ignored = Builder(graph).var(node.input(3)).constant();
     require(ignored != nullptr && ignored->size() == 1,
@@ -71,7 +71,7 @@ void become_loss(Graph& graph, Node& node, std::string op, std::size_t outputs) 
     node.attributes.set({"ignore_index", to_ints(*ignored)[0]});
   }
   node.inputs.resize(3, no_value);
-  become(node, std::move(op), outputs);
+  become(node, op, outputs);
 }
 
 void become_dequantization(Builder& b, Node& node) {
@@ -81,9 +81,10 @@ void become_dequantization(Builder& b, Node& node) {
           "{} should round to 8 bits", describe(node));
   const Var zero = cast(b.var(node.input(2)), low == 0 ? DType::u8 : DType::i8);
   const Var scale = b.var(node.input(1));
-  node.inputs = {call("QuantizeLinear", {b.var(node.input(0)), scale, zero}).id, scale.id, zero.id};
+  node.inputs = {call(Op::QuantizeLinear, {b.var(node.input(0)), scale, zero}).id, scale.id,
+                 zero.id};
   node.attributes = {};
-  become(node, "DequantizeLinear", 1);
+  become(node, Op::DequantizeLinear, 1);
 }
 
 /// Undoes the rewrites by which ONNX Runtime's forward pass serves its backward pass.
@@ -91,19 +92,21 @@ void restore_standard_operators(Graph& graph) {
   Builder b(graph);
   const std::vector<int> uses = count_uses(graph);
   for (Node& node : std::exchange(graph.nodes, {})) {
-    const std::string op = node.op;
-    const auto is = [&](std::string_view name) { return op == format("com.microsoft.{}", name); };
-    if (is("ConcatTraining")) become(node, "Concat", 1);
-    if (is("LSTMTraining")) become(node, "LSTM", 3);
-    if (is("GRUTraining")) become(node, "GRU", 2);
-    if (is("ReduceSumTraining")) become(node, "ReduceSum", 1);
+    const OpType op = node.op;
+    const auto is = [&](std::string_view name) {
+      return op.name() == format("com.microsoft.{}", name);
+    };
+    if (is("ConcatTraining")) become(node, Op::Concat, 1);
+    if (is("LSTMTraining")) become(node, Op::LSTM, 3);
+    if (is("GRUTraining")) become(node, Op::GRU, 2);
+    if (is("ReduceSumTraining")) become(node, Op::ReduceSum, 1);
     if (is("FakeQuant")) become_dequantization(b, node);
     if (is("SoftmaxCrossEntropyLossInternal"))
-      become_loss(graph, node, "SoftmaxCrossEntropyLoss", 2);
+      become_loss(graph, node, Op::SoftmaxCrossEntropyLoss, 2);
     if (is("NegativeLogLikelihoodLossInternal") || is("NegativeLogLikelihoodLossInternal2"))
-      become_loss(graph, node, "NegativeLogLikelihoodLoss", 1);
+      become_loss(graph, node, Op::NegativeLogLikelihoodLoss, 1);
     // Statistics, masks and indices that nothing reads would rule out the fast kernels.
-    if (op.ends_with("Normalization") || op == "MaxPool" || op == "Dropout") {
+    if (op.name().ends_with("Normalization") || op == Op::MaxPool || op == Op::Dropout) {
       while (node.outputs.size() > 1 && uses[node.outputs.back()] == 0) node.outputs.pop_back();
     }
     graph.nodes.push_back(std::move(node));
@@ -113,7 +116,7 @@ void restore_standard_operators(Graph& graph) {
 /// ONNX Runtime overwrites running statistics in place, though it lists them as frozen.
 void update_statistics(Graph& graph, ForwardHalf& half) {
   for (const Node& node : graph.nodes) {
-    for (int i = 1; i <= 2 && node.op == "com.microsoft.BatchNormInternal"; ++i) {
+    for (int i = 1; i <= 2 && node.op == Op::BatchNormInternal; ++i) {
       const ValueId id = node.input(i + 2);
       if (id == no_value || node.output(i) == no_value) continue;
       const std::string& name = graph.values[id].name;
@@ -205,7 +208,8 @@ Model inference_model(Model eval, const Strings& outputs) {
   require(!outputs.empty(), "name at least one output of the model to export");
   Model model = part_for(std::move(eval), outputs);
   ThreadPool pool(1);
-  const ops::Host host = {cpu::kernel_set(default_isa()), pool};
+  const auto cpu_backend = make_cpu_backend(default_isa(), pool);
+  const Backend& host = *cpu_backend;
   passes::make_portable(model.graph, {.host = host, .optimize = false});
   return model;
 }
@@ -215,14 +219,14 @@ OptimizerSettings read_optimizer(const Model& model) {
   int optimizers = 0;
   for (const Node& node : model.graph.nodes) {
     const Attributes& a = node.attributes;
-    if (node.op == "com.microsoft.InplaceClipGradNorm") {
+    if (node.op == Op::InplaceClipGradNorm) {
       s.max_gradient_norm = a.real("max_norm", 1);
       require(s.max_gradient_norm > 0 && a.text("norm_type", "fro") == "fro",
               "{} should clip the L2 norm, to a positive limit", model.source);
-    } else if (node.op == "com.microsoft.SGDOptimizerV2") {
+    } else if (node.op == Op::SGDOptimizerV2) {
       s.kind = OptimizerSettings::Kind::sgd;
       ++optimizers;
-    } else if (node.op == "com.microsoft.AdamWOptimizer") {
+    } else if (node.op == Op::AdamWOptimizer) {
       s.beta1 = a.real("alpha", 0.9F);
       s.beta2 = a.real("beta", 0.999F);
       s.epsilon = a.real("epsilon", 1e-8F);

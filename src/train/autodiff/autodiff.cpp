@@ -89,7 +89,7 @@ void seed_dropouts(Graph& graph, ValueId seed) {
   Builder b(graph);
   for (Node& node : std::exchange(graph.nodes, {})) {
     const auto constant = [&](int i) { return b.var(node.input(i)).constant(); };
-    const bool drops = node.op == "Dropout" && constant(2) != nullptr &&
+    const bool drops = node.op == Op::Dropout && constant(2) != nullptr &&
                        to_doubles(*constant(2)) == std::vector{1.0} &&
                        (node.input(1) == no_value || constant(1) != nullptr);
     if (!drops) {
@@ -102,24 +102,24 @@ void seed_dropouts(Graph& graph, ValueId seed) {
             "the ratio of {} should be one number from 0 to under 1", describe(node));
     const Var x = b.var(node.input(0));
     const Var mask =
-        call("skerry.DropoutMask", {shape_of(x), b.var(seed)},
+        call(Op::skerry_DropoutMask, {shape_of(x), b.var(seed)},
              {{"ratio", static_cast<float>(ratio[0])}, {"stream", std::ssize(graph.nodes)}});
-    const Var factors = call("CastLike", {mask, x});
-    graph.nodes.push_back({"Mul", node.name, newest_opset, {x.id, factors.id}, {node.output()}});
+    const Var factors = call(Op::CastLike, {mask, x});
+    graph.nodes.push_back({Op::Mul, node.name, newest_opset, {x.id, factors.id}, {node.output()}});
     if (node.output(1) == no_value) continue;
     graph.nodes.push_back(
-        {"Cast", node.name, newest_opset, {mask.id}, {node.output(1)}, {{"to", DType::boolean}}});
+        {Op::Cast, node.name, newest_opset, {mask.id}, {node.output(1)}, {{"to", DType::boolean}}});
   }
 }
 
 /// A ReLU does the same after a max pool as before it, on fewer values, and so does its gradient.
 Vars pool_first(Rewriter& r, const Node& pool) {
-  if (pool.op != "MaxPool" || (pool.outputs.size() > 1 && r.uses(r.var(pool.output(1))) > 0))
+  if (pool.op != Op::MaxPool || (pool.outputs.size() > 1 && r.uses(r.var(pool.output(1))) > 0))
     return {};
-  const Node* relu = r.sole_producer(r.in(pool, 0), "Relu");
+  const Node* relu = r.sole_producer(r.in(pool, 0), Op::Relu);
   if (relu == nullptr && pool.outputs.size() == 1) return {};
   const Var y = call(pool.op, {r.in(relu != nullptr ? *relu : pool, 0)}, pool.attributes);
-  return Vars(pool.outputs.size(), relu != nullptr ? call("Relu", {y}) : y);
+  return Vars(pool.outputs.size(), relu != nullptr ? call(Op::Relu, {y}) : y);
 }
 
 /// Walks `nodes` from last to first, and gives the gradient of each value that has one.
@@ -154,7 +154,7 @@ std::map<ValueId, Var> propagate(Rewriter& r, const std::vector<Node>& nodes,
 
 }  // namespace
 
-void differentiate(Graph& graph, const Strings& parameters, const ops::Host& host) {
+void differentiate(Graph& graph, const Strings& parameters, const Backend& host) {
   require(!graph.outputs.empty(), "the model has no loss");
   // What the loss does not read is about to go, so these are noted first.
   std::map<std::string, Dims> shapes;
@@ -167,7 +167,7 @@ void differentiate(Graph& graph, const Strings& parameters, const ops::Host& hos
   seed_dropouts(graph, graph.add_input("skerry.seed", {DType::i64, Dims()}));
   passes::keep_weights_quantized(graph);
 
-  const passes::Settings settings = {.host = host, .for_training = true};
+  const passes::PassOptions settings = {.host = host, .for_training = true};
   Rewriter rewriter(graph, settings);
   rewriter.sweep([](Rewriter&, const Node&) { return Vars(); });
   rewriter.sweep([](Rewriter& r, const Node& node) {
@@ -179,7 +179,7 @@ void differentiate(Graph& graph, const Strings& parameters, const ops::Host& hos
   refuse_bodies(graph, dependent, parameters);
   bool is_open = false;
   rewriter.sweep([&](Rewriter& r, const Node& node) {
-    if (node.op != "skerry.Recurrence" || !dependent[node.output()]) return Vars();
+    if (node.op != Op::skerry_Recurrence || !dependent[node.output()]) return Vars();
     is_open = is_open || !r.in(node, 0).dims()[0].known();
     return unroll(r, node);
   });

@@ -22,6 +22,6 @@ void use_batch_statistics(Node& node);
 ///
 /// Loops are unrolled. Composites are expanded, but for those that have a gradient or are one.
 /// Throws `NotYetKnown` if a gradient needs a size that is open.
-void differentiate(Graph& graph, const Strings& parameters, const ops::Host& host);
+void differentiate(Graph& graph, const Strings& parameters, const Backend& host);
 
 }  // namespace skerry::training

@@ -51,7 +51,7 @@ class Inliner {
     while (traced_ < graph_.nodes.size()) {
       Node node = graph_.nodes[traced_++];
       // Only `differentiate` can make it drop, and its types are the same without.
-      if (node.op == "Dropout" && node.inputs.size() > 2) node.inputs.resize(2);
+      if (node.op == Op::Dropout && node.inputs.size() > 2) node.inputs.resize(2);
       tracer_.add(node);
     }
     return tracer_[id];
@@ -85,7 +85,7 @@ class Inliner {
   ValueIds parts(ValueId id, Index axis, const Ints& sizes, bool keeps_axis) {
     if (sizes.empty()) throw Stays{"it has no steps"};
     ValueIds all;
-    for (const Var part : b_.add("Split", {b_.var(id), b_.ints(sizes)}, {{"axis", axis}},
+    for (const Var part : b_.add(Op::Split, {b_.var(id), b_.ints(sizes)}, {{"axis", axis}},
                                  static_cast<int>(sizes.size())))
       all.push_back(keeps_axis ? part.id : squeeze(part, {axis}).id);
     return all;
@@ -114,7 +114,7 @@ class Inliner {
     const auto is_state = [&](int i) {
       return node.input(i) != no_value && graph_.values[node.inputs[i]].role == Role::state;
     };
-    if (node.op != "BatchNormalization" || !is_state(3) || !is_state(4)) return;
+    if (node.op != Op::BatchNormalization || !is_state(3) || !is_state(4)) return;
     use_batch_statistics(node);
     for (const int i : {3, 4}) {
       ValueId& latest = statistics_.try_emplace(node.inputs[i], node.inputs[i]).first->second;
@@ -183,9 +183,9 @@ class Inliner {
   }
 
   ValueIds run_bodies(const Node& node) {
-    if (node.op == "Loop") return run_loop(node);
-    if (node.op == "Scan" && node.opset >= 9) return run_scan(node);
-    if (node.op != "If") throw Stays{"it has no gradient"};
+    if (node.op == Op::Loop) return run_loop(node);
+    if (node.op == Op::Scan && node.opset >= 9) return run_scan(node);
+    if (node.op != Op::If) throw Stays{"it has no gradient"};
     const bool holds = number(node.input(0), "its branch") != 0;
     return call_body(node, holds ? "then_branch" : "else_branch", {});
   }
@@ -208,9 +208,9 @@ class Inliner {
   /// Notes the items of the sequence that `node` makes. Gives what equals its output, if that is a
   /// tensor that it reads from known items.
   ValueIds follow_sequence(const Node& node) {
-    const std::string& op = node.op;
-    if (op == "SequenceEmpty" || op == "SequenceConstruct") items_[node.output()] = node.inputs;
-    if (op == "SplitToSequence") items_[node.output()] = split_to_items(node);
+    const OpType& op = node.op;
+    if (op == Op::SequenceEmpty || op == Op::SequenceConstruct) items_[node.output()] = node.inputs;
+    if (op == Op::SplitToSequence) items_[node.output()] = split_to_items(node);
     if (!items_.contains(node.input(0))) return {};
     ValueIds items = items_[node.input(0)];
     const Index length = std::ssize(items);
@@ -220,16 +220,16 @@ class Inliner {
               "{}: position {} is out of range for a sequence of {}", describe(node), at, length);
       return at < 0 ? at + length : at;
     };
-    if (op == "SequenceAt") return {items[position(1, length - 1)]};
-    if (op == "SequenceLength") return {b_.scalar(static_cast<double>(length), DType::i64).id};
-    if (op == "ConcatFromSequence" && length > 0) {
+    if (op == Op::SequenceAt) return {items[position(1, length - 1)]};
+    if (op == Op::SequenceLength) return {b_.scalar(static_cast<double>(length), DType::i64).id};
+    if (op == Op::ConcatFromSequence && length > 0) {
       const Index axis = node.attributes.integer("axis");
       return {node.attributes.flag("new_axis") ? stacked(items, axis)
                                                : concat(vars(items), axis).id};
     }
-    if (op == "SequenceInsert") items.insert(items.begin() + position(2, length), node.input(1));
-    if (op == "SequenceErase") items.erase(items.begin() + position(1, length - 1));
-    if (op == "SequenceInsert" || op == "SequenceErase" || op == "Identity")
+    if (op == Op::SequenceInsert) items.insert(items.begin() + position(2, length), node.input(1));
+    if (op == Op::SequenceErase) items.erase(items.begin() + position(1, length - 1));
+    if (op == Op::SequenceInsert || op == Op::SequenceErase || op == Op::Identity)
       items_[node.output()] = std::move(items);
     return {};
   }
@@ -252,7 +252,7 @@ class Inliner {
     require(outputs.size() >= node.outputs.size(), "{} has more outputs than it can give",
             describe(node));
     for (std::size_t i = 0; i < node.outputs.size(); ++i)
-      add({"Identity", node.name, newest_opset, {outputs[i]}, {node.outputs[i]}});
+      add({Op::Identity, node.name, newest_opset, {outputs[i]}, {node.outputs[i]}});
   }
 
   Graph& graph_;
@@ -268,7 +268,7 @@ class Inliner {
 
 void inline_bodies(Graph& graph) {
   const auto needs_it = [](const Node& node) {
-    return passes::has_subgraphs(node) || node.op.find("Sequence") != std::string::npos;
+    return passes::has_subgraphs(node) || node.op.name().find("Sequence") != std::string::npos;
   };
   if (std::ranges::none_of(graph.nodes, needs_it)) return;
   prune(graph);

@@ -4,7 +4,7 @@
 
 #include "core/base/convert.h"
 #include "core/ops/common/expansions.h"
-#include "core/ops/lowered/lowered.h"
+#include "core/ops/lowered/layer_attributes.h"
 #include "core/passes/match.h"
 #include "core/runtime/inputs.h"
 #include "train/autodiff/autodiff.h"
@@ -20,8 +20,8 @@ constexpr Index most_sparse_weights = Index{1} << 17;
 
 /// Behind a max pool that takes one pixel in four, or fewer, skips the zeros of the gradient.
 Vars skip_pooled_zeros(passes::Rewriter& r, const Node& node) {
-  const Node* pool = node.op == "com.microsoft.ConvGrad"
-                         ? r.sole_producer(r.in(node, 0), "skerry.MaxPoolGradient")
+  const Node* pool = node.op == Op::ConvGrad
+                         ? r.sole_producer(r.in(node, 0), Op::skerry_MaxPoolGradient)
                          : nullptr;
   if (pool == nullptr) return {};
   const Var pooled = r.in(*pool, 0);
@@ -34,18 +34,18 @@ Vars skip_pooled_zeros(passes::Rewriter& r, const Node& node) {
   }
   const Var gradient = ops::channels_to_last(pooled);
   const Var maxima =
-      call("skerry.Maxima", {ops::channels_to_last(r.in(*pool, 1))}, pool->attributes);
+      call(Op::skerry_Maxima, {ops::channels_to_last(r.in(*pool, 1))}, pool->attributes);
   Attributes a = node.attributes;
   ops::Filter{{}, 1, w[0], w[1], {w.begin() + 2, w.end()}}.write(a);
   a.set({"label", "ConvGrad"});
   const Var image = ops::channels_to_last(x);
-  const Var of_weights = call("skerry.FilterGradient", {image, gradient, maxima}, a);
+  const Var of_weights = call(Op::skerry_FilterGradient, {image, gradient, maxima}, a);
   a.set({"of_input", 1});
   const Var of_input =
-      call("skerry.FilterGradient",
+      call(Op::skerry_FilterGradient,
            {ops::channels_to_last(r.in(node, 2)), gradient, maxima, shape_of(image)}, a);
   return {ops::channels_from_last(of_input), ops::channels_from_last(of_weights),
-          reduce("ReduceSum", gradient, ops::axes_between(0, x.rank() - 1), false)};
+          reduce(Op::ReduceSum, gradient, ops::axes_between(0, x.rank() - 1), false)};
 }
 
 Tensors with_pass(std::span<const Tensor> inputs, const Learner::Pass& pass) {
@@ -91,10 +91,11 @@ const Engine& Learner::engine_for(std::span<const Tensor> inputs) {
   }
   Strings names;
   for (const Parameter& parameter : parameters_) names.push_back(parameter.name);
-  const ops::Host host = {cpu::kernel_set(options_.isa), *options_.pool};
+  const auto cpu_backend = make_cpu_backend(options_.isa, *options_.pool);
+  const Backend& host = *cpu_backend;
   try {
     training::differentiate(graph, names, host);
-    const passes::Settings settings = {.host = host, .for_training = true};
+    const passes::PassOptions settings = {.host = host, .for_training = true};
     passes::Rewriter rewriter(graph, settings);
     rewriter.sweep([](passes::Rewriter&, const Node&) { return Vars(); });
     rewriter.sweep(
@@ -131,8 +132,8 @@ Tensors Learner::differentiate(std::span<const Tensor> inputs, const Pass& pass)
   for (std::size_t i = 0; i < parameters_.size() && pass.accumulates; ++i) {
     const std::span<float> sum = parameters_[i].gradient.values<float>();
     cpu::kernel_set(options_.isa)
-        .arithmetic(cpu::Arithmetic::add, {}, {sum.data()},
-                    {earlier_[i].values<float>().data()}, {sum.data()}, 1, std::ssize(sum));
+        .arithmetic(cpu::Arithmetic::add, {}, {sum.data()}, {earlier_[i].values<float>().data()},
+                    {sum.data()}, 1, std::ssize(sum));
   }
   return outputs;
 }

@@ -40,7 +40,7 @@ void start_dropping(Graph& graph, Node& node) {
   edit_bodies(node, [](Graph& body) {
     for (Node& inner : body.nodes) start_dropping(body, inner);
   });
-  if (node.op != "Dropout") return;
+  if (node.op != Op::Dropout) return;
   if (node.opset < 12) {
     const Tensor ratio = scalar_tensor(node.attributes.real("ratio", 0.5F), DType::f32);
     node.inputs = {node.input(0), graph.add_constant(ratio)};
@@ -55,7 +55,7 @@ void start_dropping(Graph& graph, Node& node) {
 
 void use_batch_statistics(Node& node) {
   // PyTorch keeps the unbiased variance, which ONNX's own training mode does not.
-  node.op = "com.microsoft.BatchNormInternal";
+  node.op = Op::BatchNormInternal;
   node.attributes.set({"unbiased", 1});
   node.outputs.resize(1);
 }
@@ -75,7 +75,7 @@ void enter_training_mode(Graph& graph, const Strings& parameters, const Strings&
   };
   for (Node& node : graph.nodes) {
     start_dropping(graph, node);
-    if (node.op == "BatchNormalization" && has_role(node.input(3), Role::constant) &&
+    if (node.op == Op::BatchNormalization && has_role(node.input(3), Role::constant) &&
         has_role(node.input(4), Role::constant) &&
         (has_role(node.input(1), Role::state) || has_role(node.input(2), Role::state) ||
          is_listed(graph.values[node.input(3)]))) {

@@ -10,11 +10,11 @@ namespace {
 Vars split(Var x, Index axis, Index parts) {
   if (parts == 1) return {x};
   const Ints sizes(parts, x.dims()[axis].value() / parts);
-  return x.builder->add("Split", {x, x.builder->ints(sizes)}, {{"axis", axis}},
+  return x.builder->add(Op::Split, {x, x.builder->ints(sizes)}, {{"axis", axis}},
                         static_cast<int>(parts));
 }
 
-Var times_transposed(Var x, Var weights) { return call("Gemm", {x, weights}, {{"transB", 1}}); }
+Var times_transposed(Var x, Var weights) { return call(Op::Gemm, {x, weights}, {{"transB", 1}}); }
 
 /// One direction of a layer.
 class Cell {
@@ -31,8 +31,8 @@ class Cell {
     biases_ = mine(3) ? split(mine(3), 0, matrices) : Vars(matrices);
     peepholes_ = mine(7) ? split(mine(7), 0, 3) : Vars(3);
     const Var zeros =
-        call("Expand", {scalar_like(weights_[0], 0),
-                        concat({shape_of(r.in(node, 0), 1, 2), r.ints({hidden})}, 0)});
+        call(Op::Expand, {scalar_like(weights_[0], 0),
+                          concat({shape_of(r.in(node, 0), 1, 2), r.ints({hidden})}, 0)});
     h = mine(5) ? mine(5) : zeros;
     c = mine(6) ? mine(6) : zeros;
     read_functions(direction);
@@ -46,8 +46,8 @@ class Cell {
     if (gates_ == 3) step_gru(split(x, 1, 3));
     if (gates_ == 4) step_lstm(split(x + recurrent(0, h), 1, 4));
     if (!running) return;
-    h = call("Where", {running, h, old_h});
-    c = call("Where", {running, c, old_c});
+    h = call(Op::Where, {running, h, old_h});
+    c = call(Op::Where, {running, c, old_c});
   }
 
   Var h;
@@ -79,8 +79,8 @@ class Cell {
 
   Var apply(int function, Var x, bool clips = true) const {
     if (clips && a_.has("clip"))
-      x = call("Clip", {x, scalar_like(x, -a_.real("clip")), scalar_like(x, a_.real("clip"))});
-    return call(functions_[function].first, {x}, functions_[function].second);
+      x = call(Op::Clip, {x, scalar_like(x, -a_.real("clip")), scalar_like(x, a_.real("clip"))});
+    return call(OpType(functions_[function].first), {x}, functions_[function].second);
   }
 
   Var recurrent(int matrix, Var state) const {
@@ -121,7 +121,8 @@ Vars unroll(passes::Rewriter& r, const Node& node) {
   const Vars inputs = split(r.in(node, 0), 2, direction == "bidirectional" ? 2 : 1);
   const auto still_runs = [&, lengths = r.in(node, 4)](Index t) {
     if (!lengths) return Var();
-    return unsqueeze(call("Greater", {lengths, scalar_like(lengths, static_cast<double>(t))}), {1});
+    return unsqueeze(call(Op::Greater, {lengths, scalar_like(lengths, static_cast<double>(t))}),
+                     {1});
   };
   const auto shown = [&](Var state, Index t) {
     return unsqueeze(r.in(node, 4) ? ops::masked(state, still_runs(t)) : state, {0});

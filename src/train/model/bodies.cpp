@@ -59,7 +59,7 @@ void lift_from_bodies(Graph& graph) {
 bool is_passed_through(const Graph& body, std::size_t input, std::size_t output) {
   const std::vector<int> producers = find_producers(body);
   ValueId id = output < body.outputs.size() ? body.outputs[output] : no_value;
-  while (id != no_value && producers[id] >= 0 && body.nodes[producers[id]].op == "Identity")
+  while (id != no_value && producers[id] >= 0 && body.nodes[producers[id]].op == Op::Identity)
     id = body.nodes[producers[id]].input(0);
   return id == body.inputs[input];
 }
@@ -78,7 +78,7 @@ class Outliner {
     result_.parents.push_back(parent);
   }
 
-  ValueId made_by(const char* op, ValueId input, int parent) {
+  ValueId made_by(const OpType& op, ValueId input, int parent) {
     const ValueId id = result_.graph.add_value({});
     keep({op, {}, newest_opset, {input}, {id}}, parent);
     return id;
@@ -86,13 +86,13 @@ class Outliner {
 
   /// What stands for own input `i` of a body.
   ValueId argument(const Node& node, const Graph& body, int i, int parent) {
-    if (node.op == "Loop" && i < 2) return result_.graph.add_value({});
+    if (node.op == Op::Loop && i < 2) return result_.graph.add_value({});
     const int own = ops::own_inputs(node);
-    const int at = i + (node.op == "Scan" && node.opset < 9 ? 1 : 0);
+    const int at = i + (node.op == Op::Scan && node.opset < 9 ? 1 : 0);
     const ValueId given = at < own ? node.inputs[at] : no_value;
-    const Index scanned = node.op == "Loop" ? 0 : node.attributes.integer("num_scan_inputs", own);
+    const Index scanned = node.op == Op::Loop ? 0 : node.attributes.integer("num_scan_inputs", own);
     if (at >= own - scanned) return made_by(step_op, given, parent);
-    const bool stays = is_passed_through(body, i, node.op == "Loop" ? i - 1 : i);
+    const bool stays = is_passed_through(body, i, node.op == Op::Loop ? i - 1 : i);
     return stays ? given : made_by(carry_op, given, parent);
   }
 
@@ -109,7 +109,7 @@ class Outliner {
         arguments.push_back(argument(node, **body, i, self));
       const ValueIds outputs = copy_body(result_.graph, node, **body, arguments,
                                          [&](Node inner) { add(std::move(inner), self); });
-      for (std::size_t i = 0, at = node.op == "Loop" ? 1 : 0;
+      for (std::size_t i = 0, at = node.op == Op::Loop ? 1 : 0;
            i < results.size() && at < outputs.size(); ++i, ++at)
         results[i].push_back(outputs[at]);
     }

@@ -32,9 +32,9 @@ struct Outline {
 /// Operators that only an outline has. `carry_op` gives a value that a loop carries, from its first
 /// one, and `step_op` one step of what is scanned. `join_op` gives an output of the node, from
 /// those of its subgraphs.
-inline constexpr const char* carry_op = "skerry.Carry";
-inline constexpr const char* step_op = "skerry.Step";
-inline constexpr const char* join_op = "skerry.Join";
+inline const OpType carry_op("skerry.Carry");
+inline const OpType step_op("skerry.Step");
+inline const OpType join_op("skerry.Join");
 
 Outline outline_of(const Graph& graph);
 

@@ -45,17 +45,18 @@ class FeatureAxes {
   bool is_data(ValueId id) const { return axes_.contains(id); }
 
   Axis after(const Node& node, const Shape& shape) {
-    const std::string& op = node.op;
+    const OpType& op = node.op;
     const int rank = static_cast<int>(shape.size());
-    if (rank < 2 || op == "Einsum" || op == "If" || op == "Loop" || op == "Scan") return {};
-    if (op.find("Conv") != op.npos) return 1;
-    if (op.find("MatMul") != op.npos || op.ends_with("Gemm")) {
+    if (rank < 2 || op == Op::Einsum || op == Op::If || op == Op::Loop || op == Op::Scan) return {};
+    if (op.name().find("Conv") != std::string::npos) return 1;
+    if (op.name().find("MatMul") != std::string::npos || op.name().ends_with("Gemm")) {
       if (!is_data(node.input(0))) return rank - 2;
       return is_data(node.input(1)) ? Axis() : Axis(rank - 1);
     }
-    if (op == "LSTM" || op == "GRU" || op == "RNN" || (op == "Gather" && !is_data(node.input(0))))
+    if (op == Op::LSTM || op == Op::GRU || op == Op::RNN ||
+        (op == Op::Gather && !is_data(node.input(0))))
       return rank - 1;
-    if (op == "Softmax" || op == "LogSoftmax") {
+    if (op == Op::Softmax || op == Op::LogSoftmax) {
       const Index given = node.attributes.integer("axis", node.opset < 13 ? 1 : -1);
       const int axis = static_cast<int>(given < 0 ? given + rank : given);
       if (node.opset >= 13 || axis == rank - 1) return axis;
@@ -63,7 +64,7 @@ class FeatureAxes {
     const Axis before = of(node.input(0));
     if (passes::only_reshapes(op))
       return before ? reshaped(*before, tracer_.shape(node.input(0)), shape) : Axis();
-    if (op == "Transpose" && before) {
+    if (op == Op::Transpose && before) {
       const Ints perm = node.attributes.ints("perm");
       return perm.empty() ? rank - 1 - *before
                           : static_cast<int>(std::ranges::find(perm, *before) - perm.begin());

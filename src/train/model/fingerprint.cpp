@@ -45,7 +45,8 @@ Fingerprint& Fingerprint::add(const Tensor& tensor) {
 }
 
 Fingerprint& Fingerprint::add(const Graph& graph) {
-  for (const Node& node : graph.nodes) add(node.op).add(std::as_bytes(std::span(node.inputs)));
+  for (const Node& node : graph.nodes)
+    add(node.op.name()).add(std::as_bytes(std::span(node.inputs)));
   for (const Value& value : graph.values) add(value.data);
   return *this;
 }

@@ -12,7 +12,6 @@
 namespace skerry::training {
 namespace {
 
-
 /// How many products go into one output of a layer.
 Index fan_in(const Node& node, Tracer& tracer) {
   const Shape w = tracer.shape(node.input(1));
@@ -20,11 +19,11 @@ Index fan_in(const Node& node, Tracer& tracer) {
   if (const Shape first = tracer.shape(node.input(0)); w.empty() && !first.empty())
     return first.back();
   if (w.size() < 2) return element_count(w);
-  if (node.op == "LSTM" || node.op == "GRU" || node.op == "RNN") {
+  if (node.op == Op::LSTM || node.op == Op::GRU || node.op == Op::RNN) {
     const Shape recurrent = tracer.shape(node.input(2));
     return recurrent.empty() ? 1 : recurrent.back();
   }
-  if (node.op.find("Conv") != std::string::npos)
+  if (node.op.name().find("Conv") != std::string::npos)
     return element_count(w, 1, static_cast<int>(w.size()));
   return w.end()[node.attributes.flag("transB") ? -1 : -2];
 }
@@ -40,12 +39,10 @@ void fill(Value& value, float centre, double spread, Index seed) {
   }
 }
 
-bool keeps_classes(const std::string& op) {
-  const std::initializer_list<std::string_view> ops = {
-      "Softmax",           "LogSoftmax",  "Sigmoid",    "Log",      "Identity", "Flatten",
-      "Reshape",           "Squeeze",     "Unsqueeze",  "Cast",     "Dropout",  "Relu",
-      "GlobalAveragePool", "AveragePool", "ReduceMean", "Transpose"};
-  return std::ranges::count(ops, op) > 0;
+bool keeps_classes(const OpType& op) {
+  return op.is_any_of({Op::Softmax, Op::LogSoftmax, Op::Sigmoid, Op::Log, Op::Identity, Op::Flatten,
+                       Op::Reshape, Op::Squeeze, Op::Unsqueeze, Op::Cast, Op::Dropout, Op::Relu,
+                       Op::GlobalAveragePool, Op::AveragePool, Op::ReduceMean, Op::Transpose});
 }
 
 class HeadMaker {
@@ -64,17 +61,19 @@ class HeadMaker {
     while (producers_[id] >= 0) {
       Node& node = graph_.nodes[producers_[id]];
       int next = 0;
-      if (node.op == "Gemm" || node.op == "MatMul" || node.op == "Conv") return replace_layer(node);
-      if (node.op == "Add" && is_fixed(node.input(0)) != is_fixed(node.input(1))) {
+      if (node.op == Op::Gemm || node.op == Op::MatMul || node.op == Op::Conv)
+        return replace_layer(node);
+      if (node.op == Op::Add && is_fixed(node.input(0)) != is_fixed(node.input(1))) {
         next = is_fixed(node.input(0)) ? 1 : 0;
         replace_bias(node, 1 - next);
-      } else if (node.op == "DequantizeLinear" || node.op == "QuantizeLinear") {
+      } else if (node.op == Op::DequantizeLinear || node.op == Op::QuantizeLinear) {
         // The old range says nothing of the new scores.
-        node = {"Identity", node.name, newest_opset, {node.input(0)}, node.outputs};
+        node = {Op::Identity, node.name, newest_opset, {node.input(0)}, node.outputs};
       } else if (!keeps_classes(node.op)) {
         no_head(describe(node));
       }
-      if (const Tensor* sizes = node.op == "Reshape" ? tracer_[node.input(1)].constant() : nullptr;
+      if (const Tensor* sizes =
+              node.op == Op::Reshape ? tracer_[node.input(1)].constant() : nullptr;
           sizes != nullptr && std::ranges::count(to_ints(*sizes), old_classes_) > 0) {
         const Ints shape = resized(to_ints(*sizes));
         node.inputs[1] = graph_.add_constant(Tensor::of({std::ssize(shape)}, shape));
@@ -120,7 +119,8 @@ class HeadMaker {
 
   ValueIds replace_layer(Node& node) {
     Shape w = tracer_.shape(node.input(1));
-    const std::size_t axis = node.op == "Conv" || node.attributes.flag("transB") ? 0 : w.size() - 1;
+    const std::size_t axis =
+        node.op == Op::Conv || node.attributes.flag("transB") ? 0 : w.size() - 1;
     if (!is_fixed(node.input(1)) || w.size() < 2 || w[axis] != old_classes_ ||
         node.attributes.integer("group", 1) != 1 ||
         tracer_[node.input(0)].type().dtype != DType::f32) {
@@ -149,8 +149,7 @@ void initialize(Graph& graph, const std::vector<Weight>& chosen, const std::vect
   ValueIds within;  // What only an outline has, and so has no type
   const std::vector<int> producers = find_producers(graph);
   for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
-    const std::string_view op =
-        producers[id] < 0 ? std::string_view() : graph.nodes[producers[id]].op;
+    OpType op = producers[id] < 0 ? OpType() : graph.nodes[producers[id]].op;
     if (op == carry_op || op == step_op || op == join_op) within.push_back(id);
   }
   const std::vector<bool> is_untyped = reached_from(graph, within);

@@ -14,14 +14,13 @@
 namespace skerry::training {
 namespace {
 
-
 constexpr std::array<std::string_view, 5> loss_names = {"cross-entropy", "nll", "mse", "l1", "bce"};
 
 /// Keeps the logarithm of a probability that was rounded to 0 finite.
 constexpr double least_probability = 1e-12;
 
 /// For a softmax that is spelled out, or rounded afterwards.
-Kind kind_by_numbers(const Tensor& result, Index classes) {
+Ending::Kind kind_by_numbers(const Tensor& result, Index classes) {
   constexpr double tolerance = 1e-4;
   const std::vector<double> x = to_doubles(result);
   bool probabilities = true;
@@ -33,7 +32,9 @@ Kind kind_by_numbers(const Tensor& result, Index classes) {
                     std::abs(std::accumulate(row, row + classes, 0.0) - 1) < tolerance;
     logarithms = logarithms && std::abs(sum_of_powers - 1) < tolerance;
   }
-  return probabilities ? Ending::Kind::probabilities : logarithms ? Ending::Kind::log_probabilities : Ending::Kind::plain;
+  return probabilities ? Ending::Kind::probabilities
+         : logarithms  ? Ending::Kind::log_probabilities
+                       : Ending::Kind::plain;
 }
 
 /// The output, or what stands for it, as float32 [samples, ...], with any classes on axis 1.
@@ -41,9 +42,9 @@ Var arranged(Var y, Var truth, const Objective& objective) {
   const Shape& sample = objective.ending.sample;
   y = cast(y, DType::f32);
   if (!objective.by_rows) y = unsqueeze(y, {0});
-  if (objective.is_padded) y = call("Slice", {y, y.builder->ints({0}), shape_of(truth, 0, 1)});
+  if (objective.is_padded) y = call(Op::Slice, {y, y.builder->ints({0}), shape_of(truth, 0, 1)});
   if (!objective.class_axis) return y;
-  if (objective.ending.is_row()) return call("Flatten", {y});
+  if (objective.ending.is_row()) return call(Op::Flatten, {y});
   Ints perm(sample.size() + 1);
   std::iota(perm.begin(), perm.end(), 0);
   const auto axis = perm.begin() + *objective.class_axis + 1;
@@ -51,14 +52,14 @@ Var arranged(Var y, Var truth, const Objective& objective) {
   return transpose(y, perm);
 }
 
-Var mean(Var x) { return call("ReduceMean", {x}, {{"keepdims", 0}}); }
+Var mean(Var x) { return call(Op::ReduceMean, {x}, {{"keepdims", 0}}); }
 
 /// It cannot overflow. The halves make its gradient right at 0 too, where that of Relu is not.
 Var binary_cross_entropy(Var logits, Var truth) {
   Builder& b = *logits.builder;
-  const Var size = call("Abs", {logits});
+  const Var size = call(Op::Abs, {logits});
   return mean((logits + size) * b.scalar(0.5, DType::f32) - logits * truth +
-              call("Softplus", {call("Neg", {size})}));
+              call(Op::Softplus, {call(Op::Neg, {size})}));
 }
 
 }  // namespace
@@ -82,21 +83,21 @@ Ending find_ending(const Graph& graph, const Tensor& result, bool by_rows) {
   const Node* last = nullptr;
   for (ValueId id = graph.outputs[0]; producers[id] >= 0; id = last->input(0)) {
     last = &graph.nodes[producers[id]];
-    const bool keeps_axes =
-        last->op == "Identity" || last->op == "Cast" || last->op.ends_with("uantizeLinear");
+    const bool keeps_axes = last->op == Op::Identity || last->op == Op::Cast ||
+                            last->op.name().ends_with("uantizeLinear");
     if (!keeps_axes && !(ending.is_row() && passes::only_reshapes(last->op))) break;
   }
-  const std::string op = last != nullptr ? last->op : "";
+  const OpType op = last != nullptr ? last->op : OpType();
   const Index classes = element_count(ending.sample);
-  if (op == "Sigmoid") {
+  if (op == Op::Sigmoid) {
     ending.kind = Ending::Kind::sigmoid;
-  } else if (op == "Softmax" || op == "LogSoftmax") {
+  } else if (op == Op::Softmax || op == Op::LogSoftmax) {
     const Index given = last->attributes.integer("axis", last->opset < 13 ? 1 : -1);
     const Index axis = (given < 0 ? given + result.rank() : given) - (by_rows ? 1 : 0);
     const bool is_one_axis = last->opset >= 13 || axis + 1 == std::ssize(ending.sample);
     if (!ending.is_row() && (axis < 0 || !is_one_axis)) return ending;
     if (!ending.is_row()) ending.axis = static_cast<int>(axis);
-    ending.kind = op == "Softmax" ? Ending::Kind::probabilities : Ending::Kind::log_probabilities;
+    ending.kind = op == Op::Softmax ? Ending::Kind::probabilities : Ending::Kind::log_probabilities;
   } else {
     if (ending.is_row() && classes > 1) ending.kind = kind_by_numbers(result, classes);
     return ending;
@@ -126,22 +127,22 @@ void add_loss(Model& model, const Objective& objective) {
   Var result;
   if (loss == Loss::mse || loss == Loss::l1) {
     const Var error = y - truth;
-    result = mean(loss == Loss::mse ? error * error : call("Abs", {error}));
+    result = mean(loss == Loss::mse ? error * error : call(Op::Abs, {error}));
   } else if (loss == Loss::bce) {
     if (objective.class_axis) {
       Ints classes(element_count(ending.sample));
       std::iota(classes.begin(), classes.end(), 0);
       truth = unsqueeze(truth, {1});
-      if (classes.size() > 1) truth = call("Equal", {truth, b.ints(classes)});
+      if (classes.size() > 1) truth = call(Op::Equal, {truth, b.ints(classes)});
     }
     result = binary_cross_entropy(y, cast(truth, DType::f32));
   } else {
     const Var logs = loss == Loss::cross_entropy || reads_logits
-                         ? call("LogSoftmax", {y}, {{"axis", 1}})
+                         ? call(Op::LogSoftmax, {y}, {{"axis", 1}})
                      : ending.kind == Ending::Kind::probabilities
-                         ? call("Log", {y + b.scalar(least_probability, DType::f32)})
+                         ? call(Op::Log, {y + b.scalar(least_probability, DType::f32)})
                          : y;
-    result = call("NegativeLogLikelihoodLoss", {logs, truth});
+    result = call(Op::NegativeLogLikelihoodLoss, {logs, truth});
   }
   graph.outputs = {result.id};
   model.info.outputs = {{"loss", DType::f32}};

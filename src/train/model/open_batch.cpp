@@ -80,7 +80,7 @@ class Opener {
     Vars sizes = {opened(shape[axis])};
     if (const Index after = std::ssize(shape) - axis - 1; after > 0)
       sizes.push_back(b_.ints(Ints(after, 1)));
-    node.inputs[i] = call("Expand", {first, concat(sizes, 0)}).id;
+    node.inputs[i] = call(Op::Expand, {first, concat(sizes, 0)}).id;
   }
 
   /// Finds the axis that has as many elements before the batch as the input had.
@@ -111,27 +111,27 @@ class Opener {
     const auto rank = [&](ValueId id) { return std::ssize(given_.shape(id)); };
     for (const ValueId id : node.outputs) outer_[id] = outer_[*lead];
 
-    const std::string& op = node.op;
-    if (op == "Reshape") {
+    const OpType& op = node.op;
+    if (op == Op::Reshape) {
       mend_reshape(node, axis);
-    } else if (op == "Resize" && node.input(3) != no_value) {
+    } else if (op == Op::Resize && node.input(3) != no_value) {
       const Ints axes = node.attributes.ints("axes");
       open_size(node, 3, axes.empty() ? axis : std::ranges::find(axes, axis) - axes.begin());
-    } else if (op == "Expand") {
+    } else if (op == Op::Expand) {
       open_size(node, 1, element_count(given_.shape(node.input(1))) - from_end);
-    } else if (op == "LSTM" || op == "GRU" || op == "RNN") {
+    } else if (op == Op::LSTM || op == Op::GRU || op == Op::RNN) {
       spread(node, 4, 0);
       for (const int i : {5, 6}) spread(node, i, node.attributes.flag("layout") ? 0 : 1);
-    } else if (op == "Loop" || op == "Scan") {
+    } else if (op == Op::Loop || op == Op::Scan) {
       const Index end = ops::own_inputs(node) - node.attributes.integer("num_scan_inputs", 0);
-      for (Index i = op == "Loop" ? 2 : 0; i < end; ++i) {
+      for (Index i = op == Op::Loop ? 2 : 0; i < end; ++i) {
         const Shape state = given_.shape(node.input(i));
         if (state.size() > 1 && state[0] == batch_) spread(node, i, 0);
       }
-    } else if (op == "Concat") {
+    } else if (op == Op::Concat) {
       for (std::size_t i = 0; i < node.inputs.size(); ++i) spread(node, i, axis);
-    } else if (shape[axis] > 1 &&
-               (op == "Add" || op == "Sub" || op == "Mul" || op == "Div" || op == "Where")) {
+    } else if (shape[axis] > 1 && (op == Op::Add || op == Op::Sub || op == Op::Mul ||
+                                   op == Op::Div || op == Op::Where)) {
       for (std::size_t i = 0; i < node.inputs.size(); ++i) {
         const Index at = rank(node.input(i)) - from_end;
         if (at >= 0 && given_.shape(node.input(i))[at] > 1) spread(node, i, at);

@@ -27,14 +27,14 @@ std::optional<std::string> name_in_call(const TorchCall& call, const Node& node,
   };
   const Strings& parameters = call.parameters;
   if (call.computed > 1) return {};
-  if (node.op.ends_with("Normalization") && is_of("norm") && i > 0) {
+  if (node.op.name().ends_with("Normalization") && is_of("norm") && i > 0) {
     if (i > 2) return call.buffers.size() == 2 ? entry(call.buffers, i - 3) : std::nullopt;
-    const bool is_part = node.op == "InstanceNormalization" && is_of("group_norm");
+    const bool is_part = node.op == Op::InstanceNormalization && is_of("group_norm");
     return is_part ? "" : entry(parameters, i - 1).value_or("");
   }
-  if (node.op == "Add" || node.op == "Mul") {
+  if (node.op == Op::Add || node.op == Op::Mul) {
     if (parameters.empty()) return entry(call.buffers, 0).value_or("");
-    return node.op == "Add" ? parameters.back() : parameters.front();
+    return node.op == Op::Add ? parameters.back() : parameters.front();
   }
   // A layer that took in the BatchNorm or the Add after it has the call of that. A bias that it
   // lacks then is the norm's.
@@ -100,15 +100,15 @@ class Unmerger {
 
   /// The exporter drops a bias that is still all zeros.
   void restore_bias(Node& node) {
-    if ((node.op != "Gemm" && node.op != "Conv") || node.inputs.size() != 2 ||
+    if ((node.op != Op::Gemm && node.op != Op::Conv) || node.inputs.size() != 2 ||
         node.outputs.empty() || !is_float_constant(graph_, node.inputs[1]))
       return;
     const std::optional<std::string> name = recorded_name(node, 2);
     const Shape w = graph_.values[node.inputs[1]].data.shape();
     if (!name || w.size() < 2 || node.attributes.real("beta", 1) != 1) return;
     ValueId id = find_value(graph_, *name);
-    const Tensor zeros =
-        Tensor::zeros(DType::f32, {w[node.op == "Conv" || node.attributes.flag("transB") ? 0 : 1]});
+    const Tensor zeros = Tensor::zeros(
+        DType::f32, {w[node.op == Op::Conv || node.attributes.flag("transB") ? 0 : 1]});
     if (id == no_value) id = graph_.add_constant(zeros, names_.claim(*name));
     if (are_equal(graph_.values[id].data, zeros)) node.inputs.push_back(id);
   }
@@ -129,7 +129,7 @@ class Unmerger {
       return is_shared ? copy(id, names_.make(node.name + "_constant"), Origin::fixed)
                        : take(id, Origin::fixed);
     }
-    const bool is_operand = node.op == "Add" || node.op == "Mul" || node.op == "Concat";
+    const bool is_operand = node.op == Op::Add || node.op == Op::Mul || node.op == Op::Concat;
     if (!is_operand || uses_[id] == 1 || value.data.rank() < 2 || value.data.size() == 1) return id;
     // A record of merged constants is that of the first.
     return take(id, origin == Origin::fixed ? Origin::unknown : origin);
@@ -147,15 +147,15 @@ class Unmerger {
 /// The axis on which input `i` of `node` may hold a copy of a learned tensor for each sample, or
 /// -1.
 int axis_of_copies(const Node& node, int i, const Tensor& data, Origin origin) {
-  const std::string& op = node.op;
-  if (op == "Concat" && data.rank() > 2) return 0;
-  if (op == "Add" && data.rank() > 2 && data.shape()[1] > 1) return 0;
+  const OpType& op = node.op;
+  if (op == Op::Concat && data.rank() > 2) return 0;
+  if (op == Op::Add && data.rank() > 2 && data.shape()[1] > 1) return 0;
   if (origin != Origin::from_parameter || data.rank() < 2) return -1;
-  if ((op == "LSTM" || op == "GRU" || op == "RNN") && (i == 5 || i == 6))
+  if ((op == Op::LSTM || op == Op::GRU || op == Op::RNN) && (i == 5 || i == 6))
     return node.attributes.flag("layout") ? 0 : 1;
-  if (op == "Loop" || op == "Scan")
+  if (op == Op::Loop || op == Op::Scan)
     return i < ops::own_inputs(node) - node.attributes.integer("num_scan_inputs", 0) ? 0 : -1;
-  return op == "Concat" || ((op == "Add" || op == "Mul") && !is_uniform(data)) ? 0 : -1;
+  return op == Op::Concat || ((op == Op::Add || op == Op::Mul) && !is_uniform(data)) ? 0 : -1;
 }
 
 /// Folding `token.expand(batch, ...)` leaves a copy for each sample, and those would drift apart.
@@ -178,7 +178,7 @@ void unrepeat_tokens(Graph& graph, const Origins& origins) {
       if (!are_equal(all, ops::joined(Tensors(batch, first), axis))) continue;
       value.data = first.clone();
       value.type = type_of(first);
-      id = call("Expand", {b.var(id), b.ints(all.shape())}).id;
+      id = call(Op::Expand, {b.var(id), b.ints(all.shape())}).id;
     }
     graph.nodes.push_back(std::move(node));
   }
@@ -188,12 +188,12 @@ void unrepeat_tokens(Graph& graph, const Origins& origins) {
 
 void enter_inference_mode(Graph& graph) {
   for (Node& node : graph.nodes) {
-    if (node.op == "Dropout" && node.inputs.size() > 2) node.inputs.resize(2);
+    if (node.op == Op::Dropout && node.inputs.size() > 2) node.inputs.resize(2);
     edit_bodies(node, [](Graph& body) { enter_inference_mode(body); });
   }
   const std::vector<int> uses = count_uses(graph);
   for (Node& node : graph.nodes) {
-    if (node.op != "BatchNormalization" || node.outputs.empty()) continue;
+    if (node.op != Op::BatchNormalization || node.outputs.empty()) continue;
     if (std::any_of(node.outputs.begin() + 1, node.outputs.end(),
                     [&](ValueId id) { return uses[id] > 0; }))
       continue;
@@ -209,7 +209,7 @@ void undo_folding(Graph& graph, Origins& origins) {
 
 void separate_weights(Graph& graph) {
   for (Node& node : std::exchange(graph.nodes, {})) {
-    if (node.op != "Identity" || !is_float_constant(graph, node.input(0)) ||
+    if (node.op != Op::Identity || !is_float_constant(graph, node.input(0)) ||
         node.outputs.size() != 1) {
       graph.nodes.push_back(std::move(node));
       continue;
@@ -221,7 +221,7 @@ void separate_weights(Graph& graph) {
   std::vector<bool> is_taken(graph.values.size());
   for (Node& node : graph.nodes) {
     for (std::size_t i = 0; ValueId & id : node.inputs) {
-      const bool is_statistic = node.op == "BatchNormalization" && i++ > 2;
+      const bool is_statistic = node.op == Op::BatchNormalization && i++ > 2;
       if (!is_float_constant(graph, id)) continue;
       const Value& value = graph.values[id];
       const bool is_shared = is_taken[id];

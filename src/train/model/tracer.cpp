@@ -6,8 +6,8 @@ namespace skerry::training {
 
 Tracer::Tracer(const Graph& graph, const std::vector<Type>& inputs)
     : graph_(graph),
-      host_{cpu::kernel_set(default_isa()), pool_},
-      settings_{.host = host_, .optimize = false},
+      host_(make_cpu_backend(default_isa(), pool_)),
+      settings_{.host = *host_, .optimize = false},
       rewriter_(copy_, settings_) {
   for (std::size_t i = 0; i < inputs.size(); ++i)
     vars_[graph.inputs[i]] = rewriter_.input({}, inputs[i]);

@@ -22,8 +22,8 @@ class Tracer {
  private:
   const Graph& graph_;
   ThreadPool pool_{1};
-  ops::Host host_;
-  passes::Settings settings_;
+  std::unique_ptr<Backend> host_;
+  passes::PassOptions settings_;
   Graph copy_;
   passes::Rewriter rewriter_;
   std::map<ValueId, Var> vars_;

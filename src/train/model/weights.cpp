@@ -13,32 +13,29 @@ namespace {
 using Kind = Weight::Kind;
 using Verdict = Weight::Verdict;
 
-bool is_among(std::string_view op, std::initializer_list<std::string_view> ops) {
-  return std::ranges::count(ops, op.substr(op.rfind('.') + 1)) > 0;
+bool is_layer(const OpType& op) {
+  return op.is_any_of({Op::Conv, Op::ConvTranspose, Op::DeformConv, Op::Gemm, Op::MatMul,
+                       Op::Einsum, Op::FusedConv, Op::FusedGemm, Op::FusedMatMul});
 }
 
-bool is_layer(std::string_view op) {
-  return is_among(op, {"Conv", "ConvTranspose", "DeformConv", "Gemm", "MatMul", "Einsum",
-                       "FusedConv", "FusedGemm", "FusedMatMul"});
-}
+bool is_recurrent(const OpType& op) { return op.is_any_of({Op::LSTM, Op::GRU, Op::RNN}); }
 
-bool is_recurrent(std::string_view op) { return is_among(op, {"LSTM", "GRU", "RNN"}); }
-
-bool only_moves(std::string_view op) {
-  return is_among(op, {"Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Cast",
-                       "Identity", "Slice", "Split", "Gather", "Expand", "Tile", "Resize", "Pad",
-                       "QuantizeLinear", "DequantizeLinear"}) ||
+bool only_moves(const OpType& op) {
+  return op.is_any_of({Op::Transpose, Op::Reshape, Op::Flatten, Op::Squeeze, Op::Unsqueeze,
+                       Op::Cast, Op::Identity, Op::Slice, Op::Split, Op::Gather, Op::Expand,
+                       Op::Tile, Op::Resize, Op::Pad, Op::QuantizeLinear, Op::DequantizeLinear,
+                       Op::MicrosoftQuantizeLinear, Op::MicrosoftDequantizeLinear}) ||
          op == step_op || op == join_op;
 }
 
 /// Whether input `i` of a node whose inputs are all constant is still a weight afterwards. `first`
 /// computes its input 0.
 bool passes_on(const Node& node, std::size_t i, const Node* first) {
-  const bool is_weight_norm = node.op == "Mul" && first != nullptr && first->op == "Div";
-  if (is_weight_norm || node.op == join_op || is_among(node.op, {"Concat", "Add", "MatMul"}))
+  const bool is_weight_norm = node.op == Op::Mul && first != nullptr && first->op == Op::Div;
+  if (is_weight_norm || node.op == join_op || node.op.is_any_of({Op::Concat, Op::Add, Op::MatMul}))
     return true;
   return i == 0 &&
-         (only_moves(node.op) || is_layer(node.op) || node.op == "Mul" || node.op == "Div");
+         (only_moves(node.op) || is_layer(node.op) || node.op == Op::Mul || node.op == Op::Div);
 }
 
 bool is_learned(Origin origin) {
@@ -91,42 +88,42 @@ class Finder {
     const ValueId other = node.inputs[1 - i];
     if (other == no_value) return Kind::doubtful;
     const Node* before = producer(other);
-    const bool is_bias = node.op == "Add" && before != nullptr && is_layer(before->op) &&
+    const bool is_bias = node.op == Op::Add && before != nullptr && is_layer(before->op) &&
                          std::ranges::any_of(before->inputs, [&](ValueId id) {
                            return id != no_value && !facts_[id].is_fed;
                          });
     if (is_bias && value.data.rank() > 0 && is_row(value.data)) return Kind::layer;
-    const bool is_rescaling = before != nullptr && before->op == "DynamicQuantizeLinear";
+    const bool is_rescaling = before != nullptr && before->op == Op::DynamicQuantizeLinear;
     if (value.data.size() <= 1 || is_rescaling || is_mask(value.data)) return Kind::doubtful;
     const Hint hint = hint_of(value.name, value.data);
     // What is applied to an input is its preprocessing, unless it differs from place to place.
-    if (node.op == "Add" && (!is_row(value.data) || hint == Hint::positions)) return Kind::shift;
+    if (node.op == Op::Add && (!is_row(value.data) || hint == Hint::positions)) return Kind::shift;
     if (!facts_[other].is_deep) return Kind::doubtful;
     // Keras computes beta - mean * scale.
-    if (node.op == "Add" || (node.op == "Sub" && i == 0 && hint == Hint::learned))
+    if (node.op == Op::Add || (node.op == Op::Sub && i == 0 && hint == Hint::learned))
       return Kind::shift;
-    return node.op == "Mul" ? Kind::scale : Kind::doubtful;
+    return node.op == Op::Mul ? Kind::scale : Kind::doubtful;
   }
 
   std::optional<Kind> kind_of(const Node& node, std::size_t i, const Value& value) const {
-    const std::string& op = node.op;
+    const OpType& op = node.op;
     const Tensor& data = value.data;
     if (is_layer(op)) return data.rank() > 0 ? Kind::layer : Kind::doubtful;
     if (is_recurrent(op)) return i == 5 || i == 6 ? Kind::doubtful : Kind::layer;
-    if (op == "Gather") return data.rank() > 1 ? Kind::embedding : Kind::doubtful;
-    if (op == "BatchNormalization" && i > 2) return i == 3 ? Kind::mean : Kind::variance;
-    if (op.ends_with("Normalization") && i > 0) {
-      const std::size_t scale = op.find("Skip") != std::string::npos ? 2 : 1;
+    if (op == Op::Gather) return data.rank() > 1 ? Kind::embedding : Kind::doubtful;
+    if (op == Op::BatchNormalization && i > 2) return i == 3 ? Kind::mean : Kind::variance;
+    if (op.name().ends_with("Normalization") && i > 0) {
+      const std::size_t scale = op.name().find("Skip") != std::string::npos ? 2 : 1;
       return i == scale ? Kind::scale : Kind::shift;
     }
-    if (is_among(op, {"BiasGelu", "FastGelu"})) return Kind::shift;
-    if (op == "com.microsoft.Attention" && i <= 2) return i == 1 ? Kind::layer : Kind::shift;
-    if (op == "PRelu") return Kind::slope;
+    if (op.is_any_of({Op::BiasGelu, Op::FastGelu})) return Kind::shift;
+    if (op == Op::MicrosoftAttention && i <= 2) return i == 1 ? Kind::layer : Kind::shift;
+    if (op == Op::PRelu) return Kind::slope;
     if (op == carry_op) return Kind::doubtful;
     if (data.dtype() != DType::f32) return {};
-    if (is_among(op, {"Add", "Sub", "Mul", "Div"}) && node.inputs.size() == 2)
+    if (op.is_any_of({Op::Add, Op::Sub, Op::Mul, Op::Div}) && node.inputs.size() == 2)
       return operand_kind(node, i, value);
-    if (op != "Concat") return {};
+    if (op != Op::Concat) return {};
     const bool is_deep =
         any_input(node, &Facts::is_deep) || hint_of(value.name, data) == Hint::positions;
     return is_deep && data.size() > 1 && data.rank() > 1 ? Kind::shift : Kind::doubtful;
@@ -137,7 +134,7 @@ class Finder {
     const Tensor& data = value.data;
     const Hint hint = hint_of(value.name, data);
     const bool sounds_learned = hint == Hint::learned || hint == Hint::positions;
-    const bool is_bias = node.op == "Add" && is_row(data) && any_input(node, &Facts::lacks_bias);
+    const bool is_bias = node.op == Op::Add && is_row(data) && any_input(node, &Facts::lacks_bias);
     if (hint == Hint::fixed) return Verdict::fixed;
     if (follows_formula(data) || has_round_numbers(data)) {
       // A few numbers prove little.
@@ -146,12 +143,12 @@ class Finder {
     }
     if (sounds_learned || is_fresh(data)) return Verdict::learned;
     if (hint == Hint::mixed || !is_row(data)) return Verdict::unsure;
-    if (node.op == "Add") return is_bias ? Verdict::learned : Verdict::unsure;
+    if (node.op == Op::Add) return is_bias ? Verdict::learned : Verdict::unsure;
     // A detector's sizes are such a function times its anchors.
     const bool decodes = std::ranges::any_of(node.inputs, [&](ValueId id) {
-      return producer(id) != nullptr && is_among(producer(id)->op, {"Exp", "Sigmoid", "Pow"});
+      return producer(id) != nullptr && producer(id)->op.is_any_of({Op::Exp, Op::Sigmoid, Op::Pow});
     });
-    return decodes && node.op == "Mul" ? Verdict::unsure : Verdict::learned;
+    return decodes && node.op == Op::Mul ? Verdict::unsure : Verdict::learned;
   }
 
   Verdict judge(const Node& node, Kind kind, const Value& value) const {
@@ -159,7 +156,7 @@ class Finder {
     if (data.dtype() != DType::f32) return Verdict::other_type;
     const Origin origin = origins_.of(value.name);
     if (origin == Origin::fixed) return Verdict::fixed;
-    const bool is_table = is_among(node.op, {"Add", "Sub", "Mul", "Concat"});
+    const bool is_table = node.op.is_any_of({Op::Add, Op::Sub, Op::Mul, Op::Concat});
     if (is_learned(origin)) {
       // PyTorch's record does not say whether a parameter requires a gradient.
       const bool is_odd =
@@ -167,7 +164,7 @@ class Finder {
       return is_odd ? Verdict::unsure : Verdict::learned;
     }
     const bool is_named_constant = value.name.find("Const") != std::string::npos;
-    if (node.op.ends_with("Normalization")) {
+    if (node.op.name().ends_with("Normalization")) {
       // ONNX wants a scale and a shift, so exporters make them up for a norm that has none.
       const bool is_made_up =
           origin == Origin::literal || is_named_constant || value.name.starts_with("val_");
@@ -190,7 +187,7 @@ class Finder {
     weight.kind = kind;
     weight.layer = position;
     if (kind != Kind::doubtful) weight.verdict = judge(node, kind, graph_.values[id]);
-    if (kind != Kind::layer || node.op != "Add") return;
+    if (kind != Kind::layer || node.op != Op::Add) return;
     for (const ValueId input : node.inputs) {
       if (facts_[input].is_fed) weight.layer = producers_[input];
     }
@@ -222,30 +219,30 @@ class Finder {
     if (data.dtype() != DType::f32 || facts_[node.inputs[i]].is_product) return {};
     if (is_layer(node.op) && i > 0 && (i == 2 || !is_row(data)) && !follows_formula(data))
       return Kind::layer;
-    const bool is_bias = node.op == "Add" && any_input(node, &Facts::is_product) &&
+    const bool is_bias = node.op == Op::Add && any_input(node, &Facts::is_product) &&
                          any_input(node, &Facts::lacks_bias) && data.rank() > 0 && is_row(data);
     return is_bias ? std::optional(Kind::shift) : std::nullopt;
   }
 
   bool lacks_bias(const Node& node) const {
-    const std::string& op = node.op;
+    const OpType& op = node.op;
     if (is_layer(op)) return node.input(2) == no_value;
-    if (op == "Mul" || op == "Div" || is_recurrent(op)) return true;
-    const bool joins =
-        is_among(op, {"Add", "Sum", "Concat"}) && std::ranges::all_of(node.inputs, [&](ValueId id) {
-          return id != no_value && (facts_[id].is_fed || facts_[id].is_product);
-        });
+    if (op == Op::Mul || op == Op::Div || is_recurrent(op)) return true;
+    const bool joins = op.is_any_of({Op::Add, Op::Sum, Op::Concat}) &&
+                       std::ranges::all_of(node.inputs, [&](ValueId id) {
+                         return id != no_value && (facts_[id].is_fed || facts_[id].is_product);
+                       });
     return (joins || only_moves(op)) && any_input(node, &Facts::lacks_bias);
   }
 
   void visit(int position) {
     const Node& node = graph_.nodes[position];
-    if (node.op == "Shape" || node.op == "Size") return;
+    if (node.op == Op::Shape || node.op == Op::Size) return;
     // A carried value is what the body made of it, from the second trip on.
     Facts facts = {.is_fed = node.op == carry_op || any_input(node, &Facts::is_fed)};
     facts.is_deep = any_input(node, &Facts::is_deep) || is_layer(node.op) || node.op == carry_op ||
-                    node.op.ends_with("Integer") || node.op.starts_with("QLinear") ||
-                    node.op.ends_with("Normalization");
+                    node.op.name().ends_with("Integer") || node.op.name().starts_with("QLinear") ||
+                    node.op.name().ends_with("Normalization");
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       if (node.inputs[i] == no_value) continue;
       for (const ValueId id : facts_[node.inputs[i]].sources) {

@@ -12,7 +12,8 @@ namespace {
 using cpu::Update;
 
 Var update(Update kind, Var a, Var alpha, Var b, Var beta, Var c = {}, Var epsilon = {}) {
-  return call("skerry.Update", {a, b, c, alpha, beta, epsilon}, {{"kind", static_cast<int>(kind)}});
+  return call(Op::skerry_Update, {a, b, c, alpha, beta, epsilon},
+              {{"kind", static_cast<int>(kind)}});
 }
 
 /// What the gradients are multiplied by, so that their norm is at most `limit`.
@@ -20,9 +21,10 @@ Var clipping_factor(Builder& b, const Vars& gradients, float limit) {
   const Var one = b.scalar(1, DType::f32);
   if (limit == 0 || gradients.empty()) return one;
   Vars squares;
-  for (const Var g : gradients) squares.push_back(call("ReduceSumSquare", {g}, {{"keepdims", 0}}));
-  const Var norm = call("Sqrt", {call("Sum", squares)});
-  return call("Min", {b.scalar(limit, DType::f32) / (norm + b.scalar(1e-6, DType::f32)), one});
+  for (const Var g : gradients)
+    squares.push_back(call(Op::ReduceSumSquare, {g}, {{"keepdims", 0}}));
+  const Var norm = call(Op::Sqrt, {call(Op::Sum, squares)});
+  return call(Op::Min, {b.scalar(limit, DType::f32) / (norm + b.scalar(1e-6, DType::f32)), one});
 }
 
 }  // namespace

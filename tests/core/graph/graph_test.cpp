@@ -11,7 +11,7 @@ Graph example() {
   Graph graph;
   Builder b(graph);
   const Var x = b.input("x", {DType::f32, Dims{Dim::fresh_symbol(), 3}});
-  const Var y = call("Clip", {x * 2.0, {}, x});
+  const Var y = call(Op::Clip, {x * 2.0, {}, x});
   const Var sum = b.var(graph.add_state(Tensor::zeros(DType::f32, {3}), "sum"));
   graph.outputs = {y.id};
   graph.updates = {{sum.id, (sum + y).id}};
@@ -53,7 +53,7 @@ TEST(Graph, PrintsALineANode) {
             "  %5: float32 [?, 3] = Add(%4, %3)\n"
             "  %4 <- %5\n"
             "  return %3\n");
-  graph.nodes[0].op = "\x1b[2J";
+  graph.nodes[0].op = OpType("\x1b[2J");
   EXPECT_EQ(to_string(graph).find('\x1b'), std::string::npos);
 }
 

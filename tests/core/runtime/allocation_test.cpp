@@ -71,12 +71,12 @@ TEST(WarmRun, OfMovesAndAttentionAllocatesOnlyItsOutputs) {
   Builder b(model.graph);
   const Var x = b.input("x", {DType::f32, Dims{Dim::fresh_symbol(), 4, 20, 24}});
   const Var scores = call(
-      "Softmax", {call("MatMul", {x, transpose(x, {0, 1, 3, 2})}) * b.scalar(0.2, DType::f32)});
-  const Var mixed = call("MatMul", {scores, x}) - reduce("ReduceMean", x, {1, 3});
-  const Var padded = call("Pad", {mixed, b.ints({0, 0, 1, 1, 0, 0, 1, 1})});
+      Op::Softmax, {call(Op::MatMul, {x, transpose(x, {0, 1, 3, 2})}) * b.scalar(0.2, DType::f32)});
+  const Var mixed = call(Op::MatMul, {scores, x}) - reduce(Op::ReduceMean, x, {1, 3});
+  const Var padded = call(Op::Pad, {mixed, b.ints({0, 0, 1, 1, 0, 0, 1, 1})});
   const Var scales = b.constant(Tensor::of<float>({4}, {1, 1, 2, 2}));
-  const Var large = call("Resize", {padded, {}, scales}, {{"mode", "linear"}});
-  const Var picked = call("Gather", {large, b.ints({3, 0})}, {{"axis", 1}});
+  const Var large = call(Op::Resize, {padded, {}, scales}, {{"mode", "linear"}});
+  const Var picked = call(Op::Gather, {large, b.ints({3, 0})}, {{"axis", 1}});
   model.graph.outputs = {concat({slice(large, 1, 0, 4, 2), picked}, 2).id,
                          reshape_like(transpose(mixed, {0, 3, 2, 1}), x).id};
   for (const bool optimize : {true, false}) {
@@ -102,19 +102,19 @@ int allocations_of_loop(Edit edit, Index trips) {
   Builder b(model.graph);
   const Var count = b.input("count", {DType::i64, Dims()});
   const Var first = b.constant(Tensor::zeros(DType::f32, {3}));
-  const Var start = call("SequenceConstruct", {first, first});
-  const Var last = call("Loop", {count, {}, start}, {{"body", Subgraph(body)}});
-  model.graph.outputs = {call("SequenceLength", {last}).id};
+  const Var start = call(Op::SequenceConstruct, {first, first});
+  const Var last = call(Op::Loop, {count, {}, start}, {{"body", Subgraph(body)}});
+  model.graph.outputs = {call(Op::SequenceLength, {last}).id};
   const Engine engine(std::move(model), {.threads = 1});
   return allocations_of([&] { engine.run(Tensors{Tensor::of<Index>({}, {trips})}); }).first;
 }
 
-Var push(Var s, Var x) { return call("SequenceInsert", {s, x}); }
+Var push(Var s, Var x) { return call(Op::SequenceInsert, {s, x}); }
 Var push_front(Var s, Var x) {
-  return call("SequenceInsert", {s, x, s.builder->scalar(0, DType::i64)});
+  return call(Op::SequenceInsert, {s, x, s.builder->scalar(0, DType::i64)});
 }
-Var pop(Var s) { return call("SequenceErase", {s}); }
-Var pop_front(Var s) { return call("SequenceErase", {s, s.builder->scalar(0, DType::i64)}); }
+Var pop(Var s) { return call(Op::SequenceErase, {s}); }
+Var pop_front(Var s) { return call(Op::SequenceErase, {s, s.builder->scalar(0, DType::i64)}); }
 
 TEST(SequenceInALoop, TakesWorkInProportionToTheTrips) {
   const std::map<std::string, Edit> edits = {

@@ -92,7 +92,8 @@ class State : public testing::TestWithParam<bool> {
   Model model;
   Builder builder{model.graph};
   ThreadPool pool{1};
-  Machine machine{{cpu::kernel_set(default_isa()), pool}, GetParam()};
+  std::unique_ptr<Backend> host = make_cpu_backend(default_isa(), pool);
+  Machine machine{*host, GetParam()};
 };
 
 TEST_P(State, OneStepOfGradientDescent) {
@@ -104,10 +105,10 @@ TEST_P(State, OneStepOfGradientDescent) {
   const Var target = input("target", {batch, out});
   const Tensor first = wave({in, out}, 0.7);
   const Var w = state("w", first);
-  const Var error = call("MatMul", {x, w}) - target;
-  update(w, w - call("MatMul", {transpose(x, {1, 0}), error}) * builder.scalar(rate, DType::f32));
+  const Var error = call(Op::MatMul, {x, w}) - target;
+  update(w, w - call(Op::MatMul, {transpose(x, {1, 0}), error}) * builder.scalar(rate, DType::f32));
   // As in a backward pass, the old weights are read after the new ones are defined.
-  output(call("MatMul", {error, transpose(w, {1, 0})}));
+  output(call(Op::MatMul, {error, transpose(w, {1, 0})}));
   const Engine engine = compile();
 
   std::vector<double> weights(first.values<float>().begin(), first.values<float>().end());
@@ -200,7 +201,7 @@ TEST_P(State, RunsTakeTurns) {
 
 TEST_P(State, AnEmptyResultTakesNoScratchMemory) {
   const Var x = input("x", {3, 8, 0});
-  output(call("CenterCropPad", {x, builder.ints({2, Index{1} << 32})}, {{"axes", Ints{0, 1}}}));
+  output(call(Op::CenterCropPad, {x, builder.ints({2, Index{1} << 32})}, {{"axes", Ints{0, 1}}}));
   const Program program(compiled_graph(), machine);
 
   const Tensors inputs = {Tensor(DType::f32, {3, 8, 0})};
@@ -211,7 +212,7 @@ TEST_P(State, AnEmptyResultTakesNoScratchMemory) {
 
 TEST_P(State, AnInterruptReachesIntoAResizeThatGrowsOneAxisAndShrinksTheNext) {
   const Var x = input("x", {2, 4096});
-  output(call("Resize", {x, {}, {}, builder.ints({500, 2})}, {{"mode", "linear"}}));
+  output(call(Op::Resize, {x, {}, {}, builder.ints({500, 2})}, {{"mode", "linear"}}));
   const Engine engine(model, {.threads = 1, .optimize = GetParam()});
   const Tensors inputs = {wave({2, 4096}, 1)};
 

@@ -38,7 +38,7 @@ Subnet chain(int length) {
   Subnet subnet = {.inputs = {tensor(0, 1, 0)}, .outputs = {tensor(length, 1, length)}};
   for (int i = 0; i < length; ++i) {
     subnet.layers.push_back(
-        {format("l{}", i), "Identity", {}, {}, {tensor(i, 1, i)}, {tensor(i + 1, 1, i + 1)}});
+        {format("l{}", i), Op::Identity, {}, {}, {tensor(i, 1, i)}, {tensor(i + 1, 1, i + 1)}});
   }
   return subnet;
 }
@@ -57,7 +57,7 @@ TEST(NvdlaCompiler, NormalizesChannelsWhoseGainsLieFarApart) {
   const std::vector inputs = {x, constant(gains), constant(terms), constant(Floats(channels, 0.5F)),
                               constant(Floats(channels, 3))};
   const Subnet subnet = {
-      {{"norm", "BatchNormalization", {{"epsilon", 1.0F}}, {}, inputs, {y}}}, {x}, {y}};
+      {{"norm", Op::BatchNormalization, {{"epsilon", 1.0F}}, {}, inputs, {y}}}, {x}, {y}};
   const std::vector<double> numbers = to_doubles(run(subnet, subnet)[0]);
   for (Index i = 0; i < channels * plane; ++i) {
     const double input = 0.04 * static_cast<double>(i % plane - 100);

@@ -18,17 +18,17 @@ class Shapes {
   Operand conv(const Operand& x, Index filters, Index kernel, Index stride = 1, Index pad = 0) {
     Operand weights = tensor({filters, x.shape[1], kernel, kernel});
     weights.data = Tensor::zeros(DType::i8, weights.shape);
-    return add("Conv", {x, weights}, filters, (x.shape[2] + 2 * pad - kernel) / stride + 1,
+    return add(Op::Conv, {x, weights}, filters, (x.shape[2] + 2 * pad - kernel) / stride + 1,
                {{"strides", Ints(2, stride)}, {"pads", Ints(4, pad)}});
   }
 
-  Operand pool(const char* op, const Operand& x, Index kernel) {
+  Operand pool(Op op, const Operand& x, Index kernel) {
     return add(op, {x}, x.shape[1], divide_up(x.shape[2] - kernel, 2) + 1,
                {{"kernel_shape", Ints(2, kernel)}, {"strides", Ints(2, 2)}, {"ceil_mode", 1}});
   }
 
   Operand sum(const Operand& a, const Operand& b) {
-    return add("Add", {a, b}, a.shape[1], a.shape[2], {});
+    return add(Op::Add, {a, b}, a.shape[1], a.shape[2], {});
   }
 
   double milliseconds(const Operand& output, const System& system) {
@@ -42,10 +42,10 @@ class Shapes {
  private:
   Operand tensor(Shape shape) { return {next_++, "", std::move(shape), {DType::i8, {1}}}; }
 
-  Operand add(const char* op, std::vector<Operand> inputs, Index channels, Index side,
+  Operand add(Op op, std::vector<Operand> inputs, Index channels, Index side,
               Attributes attributes) {
     Operand result = tensor({1, channels, side, side});
-    subnet_.layers.push_back({op, op, std::move(attributes), {}, std::move(inputs), {result}});
+    subnet_.layers.push_back({"", op, std::move(attributes), {}, std::move(inputs), {result}});
     return result;
   }
 
@@ -56,13 +56,13 @@ class Shapes {
 double lenet_milliseconds(const System& system) {
   Shapes net;
   Operand x = net.input(1, 28);
-  for (const Index filters : {20, 50}) x = net.pool("MaxPool", net.conv(x, filters, 5), 2);
+  for (const Index filters : {20, 50}) x = net.pool(Op::MaxPool, net.conv(x, filters, 5), 2);
   return net.milliseconds(net.conv(net.conv(x, 500, 4), 10, 1), system);
 }
 
 double resnet50_milliseconds(const System& system) {
   Shapes net;
-  Operand x = net.pool("MaxPool", net.conv(net.input(3, 224), 64, 7, 2, 3), 3);
+  Operand x = net.pool(Op::MaxPool, net.conv(net.input(3, 224), 64, 7, 2, 3), 3);
   for (Index width = 64; const int blocks : {3, 4, 6, 3}) {
     for (int block = 0; block < blocks; ++block) {
       const Index stride = block == 0 && width > 64 ? 2 : 1;
@@ -72,7 +72,7 @@ double resnet50_milliseconds(const System& system) {
     }
     width *= 2;
   }
-  return net.milliseconds(net.conv(net.pool("AveragePool", x, 7), 1000, 1), system);
+  return net.milliseconds(net.conv(net.pool(Op::AveragePool, x, 7), 1000, 1), system);
 }
 
 void expect_error(double estimated, double published, double percent) {

@@ -57,7 +57,7 @@ ValueInfo reconciled(ValueInfo declared, const Type& type) {
 
 /// These do other work, or refuse, if an output that nothing reads is there.
 bool minds_spare_outputs(const Node& node) {
-  return node.op == "Attention" || node.op.starts_with("com.microsoft.");
+  return node.op == Op::Attention || node.op.name().starts_with("com.microsoft.");
 }
 
 class Writer {
@@ -135,7 +135,8 @@ class Writer {
       if (value.role == Role::computed && names[id].empty()) {
         names[id] = info.name;
       } else {
-        graph.nodes.push_back({.op = "Identity", .inputs = {id}, .outputs = {graph.add_value({})}});
+        graph.nodes.push_back(
+            {.op = Op::Identity, .inputs = {id}, .outputs = {graph.add_value({})}});
         names.push_back(info.name);
       }
     }
@@ -148,7 +149,8 @@ class Writer {
     }
     const std::vector<int> uses = count_uses(graph);
     for (const Node& node : graph.nodes) {
-      const std::string name = node.name.empty() ? nodes_.make(node.op) : nodes_.claim(node.name);
+      const std::string name =
+          node.name.empty() ? nodes_.make(node.op.text()) : nodes_.claim(node.name);
       for (const ValueId id : node.outputs) {
         const Value& value = graph.values[id];
         const bool left_out = uses[id] == 0 && value.name.empty() && minds_spare_outputs(node);
@@ -159,7 +161,7 @@ class Writer {
   }
 
   void write_node(Message& graph, const Node& node, const std::string& name, const Strings& names) {
-    require(node.op != "Optional" || !node.attributes.has("type"),
+    require(node.op != Op::Optional || !node.attributes.has("type"),
             "{} names a type, which Skerry does not keep", describe(node));
     Strings inputs;
     for (const ValueId id : node.inputs) inputs.push_back(id == no_value ? "" : names[id]);
@@ -167,8 +169,8 @@ class Writer {
     for (int i = 0; i < std::ssize(inputs) - node.captures; ++i) message.add_string(1, inputs[i]);
     for (const ValueId id : node.outputs) message.add_string(2, names[id]);
     write_text(message, 3, name);
-    const std::size_t dot = node.op.rfind('.');
-    write_text(message, 4, std::string_view(node.op).substr(dot + 1));
+    const std::size_t dot = node.op.name().rfind('.');
+    write_text(message, 4, node.op.name().substr(dot + 1));
     for (const auto& [key, value] : node.attributes) {
       if (key.starts_with("body.")) continue;  // The loader's own notes
       Message attribute(message, 5);
@@ -184,7 +186,7 @@ class Writer {
     }
     if (!node.scopes.empty()) onnx::write_entry(message, 9, onnx::scopes_key, node.scopes);
     if (dot == std::string::npos) return;
-    const std::string domain = node.op.substr(0, dot);
+    const std::string domain(node.op.name().substr(0, dot));
     write_text(message, 7, domain);
     domains_[domain] = domain == "com.microsoft" ? 1 : std::max(domains_[domain], node.opset);
   }

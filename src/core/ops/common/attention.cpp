@@ -22,7 +22,7 @@ Var merge_heads(Var x) {
 Var after_past(Var past, Var x) { return past ? concat({past, x}, 2) : x; }
 
 Var mask_bias(Var allowed, Var like, double penalty) {
-  return call("Where", {allowed, scalar_like(like, 0), scalar_like(like, penalty)});
+  return call(Op::Where, {allowed, scalar_like(like, 0), scalar_like(like, penalty)});
 }
 
 Var key_positions(Var keys) { return count_to(size_along(keys, 2)); }
@@ -36,7 +36,8 @@ Var if_broadcasts(Var x, Var part, Var sizes, std::string_view what) {
   require_broadcasts_to(part.dims(), wanted, what);
   const auto fits = [](Dim size, Dim other) { return size == 1 || size == other; };
   if (std::equal(part.dims().rbegin(), part.dims().rend(), wanted.rbegin(), fits)) return x;
-  return call("skerry.CheckSizes", {x, shape_of(part), sizes}, {{"what", what}, {"broadcasts", 1}});
+  return call(Op::skerry_CheckSizes, {x, shape_of(part), sizes},
+              {{"what", what}, {"broadcasts", 1}});
 }
 
 DotProductAttention::Stages DotProductAttention::build() const {
@@ -53,7 +54,7 @@ DotProductAttention::Stages DotProductAttention::build() const {
   Var checked = queries;
   for (const Var x : {keys, values}) {
     if (x.dims()[0] == queries.dims()[0]) continue;
-    checked = call("skerry.CheckSizes", {checked, shape_of(x, 0, 1), shape_of(queries, 0, 1)},
+    checked = call(Op::skerry_CheckSizes, {checked, shape_of(x, 0, 1), shape_of(queries, 0, 1)},
                    {{"what", x == keys ? "the batch of the keys" : "the batch of the values"}});
   }
   if (is_bias_given) {
@@ -70,13 +71,14 @@ DotProductAttention::Stages DotProductAttention::build() const {
   const auto ungrouped = [&](Var x) { return heads == shared ? x : regroup(x, 1, 3, {heads}); };
 
   const double factor = scale ? *scale : 1 / std::sqrt(queries.dims()[3].value());
-  const Var scaled = call("MatMul", {grouped(checked), transpose_matrices(grouped(keys))}) * factor;
-  const Var capped = cap > 0 ? call("Tanh", {scaled / cap}) * cap : scaled;
+  const Var scaled =
+      call(Op::MatMul, {grouped(checked), transpose_matrices(grouped(keys))}) * factor;
+  const Var capped = cap > 0 ? call(Op::Tanh, {scaled / cap}) * cap : scaled;
   const Var biased = bias ? capped + grouped(bias) : capped;
   const Var logits = softmax_dtype == DType::undefined ? biased : cast(biased, softmax_dtype);
-  const Var probabilities = cast(call("Softmax", {logits}), queries.dtype());
+  const Var probabilities = cast(call(Op::Softmax, {logits}), queries.dtype());
   return {ungrouped(scaled), ungrouped(capped), ungrouped(biased), ungrouped(probabilities),
-          ungrouped(call("MatMul", {probabilities, grouped(values)}))};
+          ungrouped(call(Op::MatMul, {probabilities, grouped(values)}))};
 }
 
 }  // namespace skerry::ops

@@ -17,7 +17,7 @@ Var plus(Var x, Var addend) { return addend ? x + addend : x; }
 
 Var regroup(Var x, int first, int end, const Ints& sizes) {
   const Var shape = concat({shape_of(x, 0, first), x.builder->ints(sizes), shape_of(x, end)}, 0);
-  return call("Reshape", {x, shape}, {{"allowzero", 1}});
+  return call(Op::Reshape, {x, shape}, {{"allowzero", 1}});
 }
 
 Var size_along(Var x, int axis) {
@@ -26,7 +26,7 @@ Var size_along(Var x, int axis) {
 }
 
 Var count_to(Var count) {
-  return call("Range", {scalar_like(count, 0), count, scalar_like(count, 1)});
+  return call(Op::Range, {scalar_like(count, 0), count, scalar_like(count, 1)});
 }
 
 Var along_channels(Var list, int rank) {
@@ -57,7 +57,7 @@ Var transpose_matrices(Var x) {
 }
 
 Var inverse_rms(Var x, const Ints& axes, float epsilon) {
-  return 1.0 / call("Sqrt", {reduce("ReduceMean", x * x, axes) + epsilon});
+  return 1.0 / call(Op::Sqrt, {reduce(Op::ReduceMean, x * x, axes) + epsilon});
 }
 
 void require_broadcasts_to(const Dims& dims, const Dims& target, std::string_view what) {

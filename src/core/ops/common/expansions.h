@@ -39,7 +39,7 @@ Var inverse_rms(Var x, const Ints& axes, float epsilon);
 /// Throws unless `dims` may broadcast to `target` and leave it as it is.
 void require_broadcasts_to(const Dims& dims, const Dims& target, std::string_view what);
 
-/// The same, and sizes that are still open count for `Expansion::took_on_trust`.
+/// The same, and sizes that are still open count for `Expansion::has_unchecked_sizes`.
 void require_broadcasts_to(Expansion& io, const Dims& dims, const Dims& target,
                            std::string_view what);
 

@@ -13,21 +13,21 @@ Var sum_to(Var gradient, Var x) {
     if (to[axis] == 1 && from[axis + extra] != 1) axes.push_back(axis + extra);
     // An open size could be 1 in one run, and not in the next.
     if (!to[axis].known() && to[axis] != from[axis + extra])
-      return call("skerry.SumTo", {gradient, shape_of(x)});
+      return call(Op::skerry_SumTo, {gradient, shape_of(x)});
   }
   if (axes.empty()) return gradient;
-  return squeeze(reduce("ReduceSum", gradient, axes), axes_between(0, extra));
+  return squeeze(reduce(Op::ReduceSum, gradient, axes), axes_between(0, extra));
 }
 
 Var gate(Var gradient, Var x, float low, float high) {
   if (x.dtype() == DType::f32)
-    return call("skerry.Gate", {gradient, x}, {{"low", low}, {"high", high}});
-  return masked(gradient, call("And", {call("Greater", {x, scalar_like(x, low)}),
-                                       call("Less", {x, scalar_like(x, high)})}));
+    return call(Op::skerry_Gate, {gradient, x}, {{"low", low}, {"high", high}});
+  return masked(gradient, call(Op::And, {call(Op::Greater, {x, scalar_like(x, low)}),
+                                         call(Op::Less, {x, scalar_like(x, high)})}));
 }
 
 Var masked(Var gradient, Var condition) {
-  return call("Where", {condition, gradient, scalar_like(gradient, 0)});
+  return call(Op::Where, {condition, gradient, scalar_like(gradient, 0)});
 }
 
 Var count_along(Var x, const Ints& axes) {
@@ -38,19 +38,19 @@ Var count_along(Var x, const Ints& axes) {
 
 Var zero_gradient(Var x) {
   const DType dtype = is_float(x.dtype()) ? x.dtype() : DType::f32;
-  return call("Expand", {x.builder->scalar(0, dtype), shape_of(x)});
+  return call(Op::Expand, {x.builder->scalar(0, dtype), shape_of(x)});
 }
 
 Var scattered(Var gradient, Var positions, Var x) {
   const Var flat =
-      call("ScatterElements",
+      call(Op::ScatterElements,
            {reshape(zero_gradient(x), {-1}), reshape(positions, {-1}), reshape(gradient, {-1})},
            {{"reduction", "add"}});
   return reshape_like(flat, x);
 }
 
 Vars gradient_of_picks(Backward& io) {
-  Vars inputs = {reshape_like(count_to(call("Size", {io[0]})), io[0])};
+  Vars inputs = {reshape_like(count_to(call(Op::Size, {io[0]})), io[0])};
   for (int i = 1; i < io.inputs(); ++i) inputs.push_back(io[i]);
   return {scattered(io.gradient(), call(io.node().op, inputs, io.node().attributes), io[0])};
 }

@@ -16,7 +16,8 @@ Var as_float(Var x, Var like) {
 }
 
 Var to_integers(Var x, Var scale, Var zero) {
-  return call("skerry.Quantize", {cast(x, DType::f32), cast(scale, DType::f32), as_float(zero, x)},
+  return call(Op::skerry_Quantize,
+              {cast(x, DType::f32), cast(scale, DType::f32), as_float(zero, x)},
               {{"to", zero.dtype()}});
 }
 
@@ -69,7 +70,7 @@ Var with_bias(Var sums, Var bias) {
 Var dequantize(Var x, Var scale, Var zero, Attributes attributes) {
   const bool is_direct =
       x.dtype() == DType::u8 || x.dtype() == DType::i8 || x.dtype() == DType::i32;
-  return call("skerry.Dequantize",
+  return call(Op::skerry_Dequantize,
               {is_direct ? x : cast(x, DType::f32), cast(scale, DType::f32), as_float(zero, x)},
               std::move(attributes));
 }
@@ -80,7 +81,7 @@ Var quantize(Var x, Var scale, Var zero, bool saturate_floats) {
           "{} is not a quantized type", dtype);
   if (is_float(dtype)) {
     require_broadcasts_to(scale.dims(), x.dims(), "the scale");
-    return call("Cast", {cast(x, DType::f32) / cast(scale, DType::f32) + cast(zero, DType::f32)},
+    return call(Op::Cast, {cast(x, DType::f32) / cast(scale, DType::f32) + cast(zero, DType::f32)},
                 {{"to", dtype}, {"saturate", saturate_floats ? 1 : 0}});
   }
   if (bits_of(dtype) >= 8) return to_integers(x, scale, zero);
@@ -88,7 +89,7 @@ Var quantize(Var x, Var scale, Var zero, bool saturate_floats) {
   const int count = 1 << bits_of(dtype);
   const int least = dtype == DType::i4 || dtype == DType::i2 ? -count / 2 : 0;
   return cast(
-      call("Clip", {bytes, scalar_like(bytes, least), scalar_like(bytes, least + count - 1)}),
+      call(Op::Clip, {bytes, scalar_like(bytes, least), scalar_like(bytes, least + count - 1)}),
       dtype);
 }
 
@@ -122,15 +123,15 @@ Var per_row(Var parameter) {
 
 Var integer_matmul(Factor a, Factor b, Var bias) {
   if (is_integer(a.values.dtype()) && is_integer(b.values.dtype()))
-    return with_bias(call("MatMulInteger", {a.values, b.values, a.zero, b.zero}), bias);
-  return plus(call("MatMul", {centered({a.values, per_row(a.zero)}),
-                              centered({b.values, per_column(b.zero)})}),
+    return with_bias(call(Op::MatMulInteger, {a.values, b.values, a.zero, b.zero}), bias);
+  return plus(call(Op::MatMul, {centered({a.values, per_row(a.zero)}),
+                                centered({b.values, per_column(b.zero)})}),
               bias);
 }
 
 Var integer_conv(Factor x, Factor weights, Var bias, Attributes attributes) {
-  const Var sums =
-      call("ConvInteger", {x.values, weights.values, x.zero, weights.zero}, std::move(attributes));
+  const Var sums = call(Op::ConvInteger, {x.values, weights.values, x.zero, weights.zero},
+                        std::move(attributes));
   const Dims& w = weights.values.dims();
   require(!bias || !conflict(bias.dims(), {w[0]}), "the bias should have {} elements", w[0]);
   return with_bias(sums, bias ? along_channels(bias, weights.values.rank()) : bias);
@@ -141,7 +142,7 @@ Var matmul_in_floats(Factor a, Factor b) {
   const Var weights = centered({b.values, per_column(b.zero)});
   require(weights.rank() > 0, "it cannot multiply a scalar");
   return IntegerProduct{x, -1, weights, std::max(weights.rank() - 2, 0), 1, true}.sum(
-      [](Var left, Var right) { return call("MatMul", {left, right}); });
+      [](Var left, Var right) { return call(Op::MatMul, {left, right}); });
 }
 
 Var conv_in_floats(Factor x, Factor weights, Attributes attributes) {
@@ -154,7 +155,7 @@ Var conv_in_floats(Factor x, Factor weights, Attributes attributes) {
       centered({x.values, per_tensor(x.zero)}), 1, centered(weights), 1, element_count(w, 2, rank),
       attributes.integer("group", 1) == 1};
   return product.sum(
-      [&](Var image, Var filters) { return call("Conv", {image, filters}, attributes); });
+      [&](Var image, Var filters) { return call(Op::Conv, {image, filters}, attributes); });
 }
 
 }  // namespace skerry::ops

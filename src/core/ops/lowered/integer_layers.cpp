@@ -2,7 +2,7 @@
 
 #include "backends/cpu/schedule/strided_loop.h"
 #include "core/ops/common/elementwise.h"
-#include "core/ops/lowered/lowered.h"
+#include "core/ops/lowered/layer_attributes.h"
 #include "core/ops/lowered/lowered_integers.h"
 
 namespace skerry::ops {
@@ -90,8 +90,7 @@ struct Combine final : Operator {
     return [this, &integers = *io.kernels().integers, loop = broadcast_loop(io)](const Frame& f) {
       loop.run(f.pool, [&](const cpu::StridedLoop::Block& block) {
         const auto rows = [&](int i) {
-          return cpu::ByteRows{f.in<Byte>(i - 1) + block.start[i], block.stride[i],
-                                   block.step[i]};
+          return cpu::ByteRows{f.in<Byte>(i - 1) + block.start[i], block.stride[i], block.step[i]};
         };
         integers.combine(how, rows(1), rows(2), {f.out<Byte>() + block.start[0], block.stride[0]},
                          block.rows, block.columns);

@@ -4,7 +4,7 @@
 #include "backends/cpu/conv/conv_gradients.h"
 #include "backends/cpu/tensor/channelwise.h"
 #include "core/ops/common/gradients.h"
-#include "core/ops/lowered/lowered.h"
+#include "core/ops/lowered/layer_attributes.h"
 
 namespace skerry::ops {
 namespace {
@@ -34,7 +34,7 @@ struct ConvGrad final : Operator {
     Ints all_but_channels = axes_between(1, rank);
     all_but_channels[0] = 0;
     return {of_input(io, window, groups), of_weights(io, window, groups),
-            reduce("ReduceSum", io[0], all_but_channels, false)};
+            reduce(Op::ReduceSum, io[0], all_but_channels, false)};
   }
 
   static Ints listed(const cpu::Window& window, FunctionRef<Index(const WindowAxis&)> value) {
@@ -59,15 +59,17 @@ struct ConvGrad final : Operator {
     };
     Shape w = io.shape(2);
     if (std::ranges::all_of(window, mirrors) &&
-        (w[1] == 1 || 2 * volume(window, &WindowAxis::size) <= 3 * volume(window, &WindowAxis::out))) {
+        (w[1] == 1 ||
+         2 * volume(window, &WindowAxis::size) <= 3 * volume(window, &WindowAxis::out))) {
       const Var grouped = reshape(io[2], {groups, w[0] / groups, w[1], -1});
       Var flipped = transpose(grouped, {0, 2, 1, 3});
-      if (volume(window, &WindowAxis::kernel) > 1) flipped = slice(flipped, 3, -1, -max_elements, -1);
+      if (volume(window, &WindowAxis::kernel) > 1)
+        flipped = slice(flipped, 3, -1, -max_elements, -1);
       w[1] = std::exchange(w[0], w[1] * groups) / groups;
       a.set({"pads", pads(
                          window, [](const WindowAxis& s) { return reach(s) - 1 - s.pad_begin; },
                          [](const WindowAxis& s) { return reach(s) - 1 - s.pad_end; })});
-      return call("Conv", {io[0], reshape(flipped, w)}, a);
+      return call(Op::Conv, {io[0], reshape(flipped, w)}, a);
     }
     // How far the windows fall short of the input's end.
     const auto unread = [](const WindowAxis& s) {
@@ -79,7 +81,7 @@ struct ConvGrad final : Operator {
     a.set({"pads", pads(
                        window, [](const WindowAxis& s) { return s.pad_begin; },
                        [&](const WindowAxis& s) { return std::max<Index>(-unread(s), 0); })});
-    return call("ConvTranspose", {io[0], io[2]}, a);
+    return call(Op::ConvTranspose, {io[0], io[2]}, a);
   }
 
   static Var of_weights(Expansion& io, const cpu::Window& window, Index groups) {
@@ -89,7 +91,7 @@ struct ConvGrad final : Operator {
       Filter{{}, groups, w[0] / groups, w[1], {w.begin() + 2, w.end()}}.write(a);
       a.set({"label", "ConvGrad"});
       return channels_from_last(
-          call("skerry.FilterGradient", {channels_to_last(io[1]), channels_to_last(io[0])}, a));
+          call(Op::skerry_FilterGradient, {channels_to_last(io[1]), channels_to_last(io[0])}, a));
     }
     // With batch and channels swapped, it is a convolution of the input with the gradient.
     Ints swap = axes_between(0, io.rank(2));
@@ -99,7 +101,7 @@ struct ConvGrad final : Operator {
     Shape images = listed(window, [](const WindowAxis& s) { return s.size; });
     images.insert(images.begin(), {w[1], -1});
     const Var x = reshape(transpose(regroup(io[1], 1, 2, {groups, w[1]}), swap_groups), images);
-    Var y = call("Conv", {x, transpose(io[0], swap)},
+    Var y = call(Op::Conv, {x, transpose(io[0], swap)},
                  {{"group", groups},
                   {"strides", listed(window, [](const WindowAxis& s) { return s.dilation; })},
                   {"dilations", listed(window, [](const WindowAxis& s) { return s.stride; })},
@@ -158,10 +160,11 @@ struct MaxPoolGradient final : Operator {
     Attributes a = io.node().attributes;
     a.erase("storage_order");
     if (io.dtype(1) != DType::f32 || io.rank(1) > 4)
-      return {scattered(io[0], io.builder.add("MaxPool", {io[1]}, a, 2)[1], io[1])};
+      return {scattered(io[0], io.builder.add(Op::MaxPool, {io[1]}, a, 2)[1], io[1])};
     const Var x = channels_to_last(io[1]);
-    return {channels_from_last(call(
-        "skerry.Unpool", {channels_to_last(io[0]), call("skerry.Maxima", {x}, a), shape_of(x)}))};
+    return {channels_from_last(
+        call(Op::skerry_Unpool,
+             {channels_to_last(io[0]), call(Op::skerry_Maxima, {x}, a), shape_of(x)}))};
   }
 };
 

@@ -7,7 +7,7 @@
 #include "backends/cpu/tensor/group_norm.h"
 #include "core/ops/common/elementwise.h"
 #include "core/ops/common/window_attributes.h"
-#include "core/ops/lowered/lowered.h"
+#include "core/ops/lowered/layer_attributes.h"
 
 namespace skerry::ops {
 namespace {
@@ -57,8 +57,8 @@ struct Conv final : Operator {
       return {};
     Attributes bare = io.node().attributes;
     write_activation(bare, {});
-    const Var sum = call("skerry.Conv", {io[0], io[1], io[2], {}, io[4], io[5]}, bare) + io[3];
-    return {call("skerry.Activate", {sum}, io.node().attributes)};
+    const Var sum = call(Op::skerry_Conv, {io[0], io[1], io[2], {}, io[4], io[5]}, bare) + io[3];
+    return {call(Op::skerry_Activate, {sum}, io.node().attributes)};
   }
 
   void infer(Inference& io) const override {
@@ -119,10 +119,9 @@ struct Depthwise final : Operator {
     require(io.outputs() == 1 || io.out_size() > 0 || io.out_size(1) == 0, "an image is empty");
     if (io.out_size() == 0) return {};
     const cpu::ConvShape shape = layer.shape(middle_dims(io));
-    const cpu::ConvShape before =
-        first ? first->shape(io.dims(0)) : cpu::ConvShape{.batch = 0};
-    const auto conv = std::make_shared<cpu::DepthwiseConv>(
-        io.kernels(), first ? &before : nullptr, shape, io.threads());
+    const cpu::ConvShape before = first ? first->shape(io.dims(0)) : cpu::ConvShape{.batch = 0};
+    const auto conv = std::make_shared<cpu::DepthwiseConv>(io.kernels(), first ? &before : nullptr,
+                                                           shape, io.threads());
     io.scratch(conv->scratch_bytes());
     io.describe(conv->name(), shape.macs() + (first ? first->macs(before) : 0));
     io.allow_row_stride();
@@ -234,7 +233,7 @@ struct GroupNorm final : Operator {
     if (io.out_size() == 0) return {};
     const Shape x = io.shape(0);
     const cpu::GroupNorm norm(io.kernels(),
-                                  {x[0], io.out_size() / x[0] / x.back(), x.back(), groups});
+                              {x[0], io.out_size() / x[0] / x.back(), x.back(), groups});
     io.scratch(norm.scratch_bytes());
     io.describe("normalize");
     io.allow_overwrite(0);

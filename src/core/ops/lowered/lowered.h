@@ -1,64 +1,96 @@
 #pragma once
 
-// What the passes that lower a graph share with the internal operators that they make. The names
-// of those start with "skerry.", and their images are channels-last.
+// Lowered operators are those that passes make in place of ONNX's. Each is a plain struct, whose
+// fields are its facts. It has
+//
+// - `static constexpr std::string_view name`, and perhaps `static constexpr Traits traits`;
+// - `void infer(Inference&) const`, as in `Operator`;
+// - perhaps `Vars gradient(Backward&) const`;
+// - perhaps `Vars upgrade(Expansion&) const`, which replaces the node if its inputs turn out not to
+//   suit it, and else gives nothing;
+// - `enum Input`, if it has more than two inputs, which names their positions.
 
-#include "backends/cpu/conv/convolution.h"
-#include "core/graph/attributes.h"
-#include "core/ops/common/window_attributes.h"
+#include "core/ops/table.h"
 
 namespace skerry::ops {
 
-cpu::Activation read_activation(const Attributes& attributes);
-void write_activation(Attributes& attributes, const cpu::Activation& activation);
-
-/// The weights of a skerry.Conv, as skerry.Pack lays them out.
-struct Filter {
-  static Filter read(const Attributes& attributes);
-  void write(Attributes& attributes) const;
-
-  /// With a window of two axes that has only its kernel's size.
-  cpu::ConvShape shape() const;
-
-  cpu::Method method = cpu::Method::direct;
-  Index groups = 1;
-  Index out_channels = 0;  ///< Of one group
-  Index in_channels = 0;   ///< Of one group
-  Ints kernel;             ///< Empty for a matrix
+/// What a node holds of a lowered operator.
+class Lowered : public Operator {
+ public:
+  virtual const Definition& definition() const = 0;
 };
 
-/// What the attributes of a skerry.Conv say.
-struct ConvLayer {
-  explicit ConvLayer(const Attributes& a)
-      : filter(Filter::read(a)),
-        window(a),
-        activation(read_activation(a)),
-        idle_taps(a.integer("idle_taps", 0)) {}
+template <class T>
+class LoweredAs final : public Lowered {
+ public:
+  explicit LoweredAs(T op) : op(std::move(op)) {}
 
-  int axes() const { return static_cast<int>(filter.kernel.size()); }
+  void infer(Inference& io) const override { op.infer(io); }
 
-  /// Checks the input's dims, and gives the output's.
-  Dims output(Dims x) const;
-
-  cpu::ConvShape shape(const Dims& x) const;
-
-  /// The multiply-adds that the model asks for.
-  Index macs(cpu::ConvShape shape) const {
-    shape.window.back().kernel -= idle_taps;
-    return shape.macs();
+  Vars gradient(Backward& io) const override {
+    if constexpr (requires { op.gradient(io); }) return op.gradient(io);
+    return Operator::gradient(io);
   }
 
-  Filter filter;
-  WindowAttributes window;
-  cpu::Activation activation;
-  Index idle_taps;  ///< Zeros that a rule has added to each line of each filter
+  const Definition& definition() const override { return defined; }
+
+  const T op;
+
+ private:
+  static constexpr Definition defined = [] {
+    Definition d = {T::name, {0, any_number}, no_traits, Form::primitive};
+    if constexpr (requires { T::traits; }) d.traits = T::traits;
+    if constexpr (requires { &T::upgrade; }) {
+      d.upgrade = [](Expansion& io) {
+        return static_cast<const LoweredAs&>(*io.node().lowered).op.upgrade(io);
+      };
+    }
+    return d;
+  }();
 };
 
-/// An operator made of several keeps the attributes of each part under a prefix.
-void nest(Attributes& whole, std::string_view prefix, const Attributes& part);
-Attributes nested(const Attributes& whole, std::string_view prefix);
+/// The `Operator` that stands for the struct `T`: itself, unless it is a lowered one.
+template <class T>
+using OperatorFor = std::conditional_t<std::is_base_of_v<Operator, T>, T, LoweredAs<T>>;
 
-/// `window`, with axes of one pixel in front to make two.
-cpu::Window as_two_axes(cpu::Window window);
+/// `op` must be an `OperatorFor<T>`.
+template <class T>
+const T& unwrap(const Operator& op) {
+  if constexpr (std::is_base_of_v<Operator, T>) {
+    return static_cast<const T&>(op);
+  } else {
+    return static_cast<const LoweredAs<T>&>(op).op;
+  }
+}
+
+/// The node's operator if that is the lowered `T`, and else null.
+template <class T>
+const T* as(const Node& node) {
+  const Lowered* op = node.lowered.get();
+  return op != nullptr && typeid(*op) == typeid(LoweredAs<T>) ? &unwrap<T>(*op) : nullptr;
+}
+
+template <class T>
+const T* as(const Node* node) {
+  return node != nullptr ? as<T>(*node) : nullptr;
+}
+
+/// A node of `op`, without outputs. `label` is for people, and defaults to the operator's name.
+Node lowered_node(std::shared_ptr<const Lowered> op, const Vars& inputs, std::string label);
+
+/// Adds a node of `op` through the builder of its first input, and gives its outputs.
+template <class T>
+Vars emit(T op, const Vars& inputs, std::string label, int outputs) {
+  Node node = lowered_node(std::make_shared<LoweredAs<T>>(std::move(op)), inputs, std::move(label));
+  return inputs[0].builder->add(std::move(node), outputs);
+}
+
+template <class T>
+Var emit(T op, const Vars& inputs, std::string label = {}) {
+  return emit(std::move(op), inputs, std::move(label), 1)[0];
+}
+
+/// Inputs by their names, as in `named({{Conv::x, x}, {Conv::bias, b}})`. The others are left out.
+Vars named(std::initializer_list<std::pair<int, Var>> inputs);
 
 }  // namespace skerry::ops

@@ -18,18 +18,18 @@ constexpr float infinity = std::numeric_limits<float>::infinity();
 
 Activation activation_of(const Node& node) {
   const Attributes& a = node.attributes;
-  if (node.op == "Relu") return {Kind::clamp, 0, infinity};
-  if (node.op == "LeakyRelu") return {Kind::leaky_relu, a.real("alpha", 0.01F)};
-  if (node.op == "HardSigmoid")
+  if (node.op == Op::Relu) return {Kind::clamp, 0, infinity};
+  if (node.op == Op::LeakyRelu) return {Kind::leaky_relu, a.real("alpha", 0.01F)};
+  if (node.op == Op::HardSigmoid)
     return {Kind::hard_sigmoid, a.real("alpha", 0.2F), a.real("beta", 0.5F)};
-  if (node.op == "HardSwish") return {Kind::hard_swish, 1.0F / 6, 0.5F};
-  if (node.op == "Sigmoid") return {Kind::sigmoid};
-  if (node.op == "Swish") return {Kind::silu, a.real("alpha", 1)};
-  if (node.op == "Tanh") return {Kind::tanh};
-  if (node.op == "Gelu")
+  if (node.op == Op::HardSwish) return {Kind::hard_swish, 1.0F / 6, 0.5F};
+  if (node.op == Op::Sigmoid) return {Kind::sigmoid};
+  if (node.op == Op::Swish) return {Kind::silu, a.real("alpha", 1)};
+  if (node.op == Op::Tanh) return {Kind::tanh};
+  if (node.op == Op::Gelu)
     return {a.choice("approximate", {"none", "tanh"}) == 0 ? Kind::gelu : Kind::gelu_tanh};
-  if (node.op == "Erf") return {Kind::erf};
-  return {node.op == "Exp" ? Kind::exp : Kind::sqrt};
+  if (node.op == Op::Erf) return {Kind::erf};
+  return {node.op == Op::Exp ? Kind::exp : Kind::sqrt};
 }
 
 struct Activate final : Activator {
@@ -61,20 +61,20 @@ struct Activate final : Activator {
         return gate(g * (x / 3 + 0.5), x, -3, 3) + gate(g, x, std::nextafter(3.0F, 0.0F));
       case Kind::sigmoid: return g * y * (1.0 - y);
       case Kind::silu: {
-        const Var s = call("Sigmoid", {f.alpha == 1 ? x : x * f.alpha});
+        const Var s = call(Op::Sigmoid, {f.alpha == 1 ? x : x * f.alpha});
         return g * (s + (f.alpha == 1 ? y : y * f.alpha) * (1.0 - s));
       }
       case Kind::tanh: return g * (1.0 - y * y);
       case Kind::gelu: {
-        const Var below = call("Erf", {x / std::numbers::sqrt2}) * 0.5 + 0.5;
-        return g * (below + x * call("Exp", {x * x * -0.5}) / std::sqrt(2 * std::numbers::pi));
+        const Var below = call(Op::Erf, {x / std::numbers::sqrt2}) * 0.5 + 0.5;
+        return g * (below + x * call(Op::Exp, {x * x * -0.5}) / std::sqrt(2 * std::numbers::pi));
       }
       case Kind::gelu_tanh: {
         const double k = 2 * std::sqrt(2 / std::numbers::pi);
-        const Var s = call("Sigmoid", {x * (x * x * (0.044715 * k) + k)});
+        const Var s = call(Op::Sigmoid, {x * (x * x * (0.044715 * k) + k)});
         return g * (s + y * (1.0 - s) * (x * x * (3 * 0.044715 * k) + k));
       }
-      case Kind::erf: return g * call("Exp", {0.0 - x * x}) * (2 * std::numbers::inv_sqrtpi);
+      case Kind::erf: return g * call(Op::Exp, {0.0 - x * x}) * (2 * std::numbers::inv_sqrtpi);
       case Kind::exp: return g * y;
       // A root's slope at 0 is infinite. Taken as 0, it gives the norm of zeros no NaN.
       default: return gate(g / y * 0.5, y, 0);
@@ -116,7 +116,7 @@ struct Clip final : Activator {
     const Var g = io.gradient();
     if (const auto f = activation(io)) return {gate(g, io.output(), f->alpha, f->beta)};
     const auto gave = [&](int i) {
-      return io[i] ? masked(g, call("Equal", {io.output(), io[i]})) : Var();
+      return io[i] ? masked(g, call(Op::Equal, {io.output(), io[i]})) : Var();
     };
     return {gave(0), gave(1), gave(2)};
   }
@@ -137,15 +137,15 @@ struct Joined final : Formula<formula> {
 };
 
 Var where_above(Var x, double threshold, Var above, Var otherwise) {
-  return call("Where", {call("Greater", {x, scalar_like(x, threshold)}), above, otherwise});
+  return call(Op::Where, {call(Op::Greater, {x, scalar_like(x, threshold)}), above, otherwise});
 }
 
 Var elu_of(Var x, double alpha) {
-  return call("Relu", {x}) + (call("Exp", {call("Min", {x, scalar_like(x, 0)})}) - 1) * alpha;
+  return call(Op::Relu, {x}) + (call(Op::Exp, {call(Op::Min, {x, scalar_like(x, 0)})}) - 1) * alpha;
 }
 
 Var elu_slope_of(Var x, double alpha) {
-  return where_above(x, 0, scalar_like(x, 1), call("Exp", {x}) * alpha);
+  return where_above(x, 0, scalar_like(x, 1), call(Op::Exp, {x}) * alpha);
 }
 
 Var elu(Var x, const Attributes& a) { return elu_of(x, a.real("alpha", 1)); }
@@ -170,19 +170,20 @@ Var celu(Var x, const Attributes& a) {
 Var celu_slope(Var x, const Attributes& a) { return elu_slope_of(x / a.real("alpha", 1), 1); }
 
 Var softplus(Var x, const Attributes& /*a*/) {
-  return call("Relu", {x}) + call("Log1p", {call("Exp", {call("Neg", {call("Abs", {x})})})});
+  return call(Op::Relu, {x}) +
+         call(Op::Log1p, {call(Op::Exp, {call(Op::Neg, {call(Op::Abs, {x})})})});
 }
 
-Var softplus_slope(Var x, const Attributes& /*a*/) { return call("Sigmoid", {x}); }
+Var softplus_slope(Var x, const Attributes& /*a*/) { return call(Op::Sigmoid, {x}); }
 
 Var mish(Var x, const Attributes& /*a*/) {
   // tanh(softplus(x)) is a ratio in exp(x), and is 1 long before that overflows.
-  const Var e = call("Exp", {call("Min", {x, scalar_like(x, 20)})});
+  const Var e = call(Op::Exp, {call(Op::Min, {x, scalar_like(x, 20)})});
   const Var n = e * (e + 2);
   return x * (n / (n + 2));
 }
 
-Var softsign(Var x, const Attributes& /*a*/) { return x / (call("Abs", {x}) + 1); }
+Var softsign(Var x, const Attributes& /*a*/) { return x / (call(Op::Abs, {x}) + 1); }
 
 Var thresholded_relu(Var x, const Attributes& a) {
   return where_above(x, a.real("alpha", 1), x, scalar_like(x, 0));

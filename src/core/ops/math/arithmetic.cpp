@@ -76,12 +76,12 @@ struct Binary : Operator {
       default: break;
     }
     // At a tie each gets half, as in PyTorch.
-    const Var lead = call("Sign", {op == Arithmetic::maximum ? a - b : b - a}) * 0.5;
+    const Var lead = call(Op::Sign, {op == Arithmetic::maximum ? a - b : b - a}) * 0.5;
     return {g * (lead + 0.5), g * (0.5 - lead)};
   }
 };
 
-Var chain(std::string_view op, const Expansion& io) {
+Var chain(const OpType& op, const Expansion& io) {
   Var result = io[0];
   for (int i = 1; i < io.inputs(); ++i) {
     require(io.has(i), "input {} is missing", i);
@@ -98,11 +98,11 @@ struct Extreme final : Binary<op> {
 };
 
 struct Sum final : Operator {
-  Vars expand(Expansion& io) const override { return {chain("Add", io)}; }
+  Vars expand(Expansion& io) const override { return {chain(Op::Add, io)}; }
 };
 
 struct Mean final : Operator {
-  Vars expand(Expansion& io) const override { return {chain("Add", io) / io.inputs()}; }
+  Vars expand(Expansion& io) const override { return {chain(Op::Add, io) / io.inputs()}; }
 };
 
 template <class T>
@@ -123,7 +123,7 @@ struct Pow final : Operator {
   static Vars upgrade(Expansion& io) {
     const DType wide = is_integer(io.dtype(0)) && is_integer(io.dtype(1)) ? DType::i64 : DType::f64;
     if (io.dtype(1) == wide || (io.dtype(1) == io.dtype(0) && is_float(io.dtype(0)))) return {};
-    return {call("Pow", {io[0], cast(io[1], wide)})};
+    return {call(Op::Pow, {io[0], cast(io[1], wide)})};
   }
 
   void infer(Inference& io) const override { infer_broadcast(io, io.dtype(0)); }
@@ -147,14 +147,14 @@ struct Pow final : Operator {
     const Var x = io[0];
     const Var power = cast(io[1], x.dtype());
     const auto unless_zero = [](Var gradient, Var v) {
-      return masked(gradient, call("Not", {call("Equal", {v, scalar_like(v, 0)})}));
+      return masked(gradient, call(Op::Not, {call(Op::Equal, {v, scalar_like(v, 0)})}));
     };
     // As for Sqrt, a slope that is infinite at 0 is taken as 0.
-    const Var is_steep = call(
-        "And", {call("Equal", {x, scalar_like(x, 0)}), call("Less", {power, scalar_like(x, 1)})});
-    const Var of_base = unless_zero(io.gradient() * power * call("Pow", {x, power - 1}), power);
-    return {masked(of_base, call("Not", {is_steep})),
-            unless_zero(io.gradient() * io.output() * call("Log", {x}), x)};
+    const Var is_steep = call(Op::And, {call(Op::Equal, {x, scalar_like(x, 0)}),
+                                        call(Op::Less, {power, scalar_like(x, 1)})});
+    const Var of_base = unless_zero(io.gradient() * power * call(Op::Pow, {x, power - 1}), power);
+    return {masked(of_base, call(Op::Not, {is_steep})),
+            unless_zero(io.gradient() * io.output() * call(Op::Log, {x}), x)};
   }
 };
 

@@ -33,7 +33,7 @@ struct BitwiseNot final : Operator {
     visit_integer(io.dtype(0), [](auto) {});
     Tensor ones(io.dtype(0), {});
     std::fill_n(ones.bytes(), ones.byte_size(), std::byte{0xff});
-    return {call("BitwiseXor", {io[0], io.builder.constant(ones)})};
+    return {call(Op::BitwiseXor, {io[0], io.builder.constant(ones)})};
   }
 };
 

@@ -86,10 +86,11 @@ struct Cast final : Operator {
 
   static Vars upgrade(Expansion& io) {
     const DType to = Cast(io.node().attributes).to;
-    if (to == DType::string) return {call("skerry.CastText", {io[0]}, {{"to", to}})};
+    if (to == DType::string) return {call(Op::skerry_CastText, {io[0]}, {{"to", to}})};
     if (io.type(0).dtype != DType::string) return {};
     const DType read = to == DType::boolean ? DType::f64 : printable_type(to);
-    return {call("Cast", {call("skerry.CastText", {io[0]}, {{"to", read}})}, io.node().attributes)};
+    return {
+        call(Op::Cast, {call(Op::skerry_CastText, {io[0]}, {{"to", read}})}, io.node().attributes)};
   }
 
   void infer(Inference& io) const override {
@@ -141,7 +142,7 @@ struct CastLike final : Operator {
     element_type(io, 1);
     Attributes attributes = io.node().attributes;
     attributes.set({"to", io.dtype(1)});
-    return {call("Cast", {io[0]}, std::move(attributes))};
+    return {call(Op::Cast, {io[0]}, std::move(attributes))};
   }
 };
 

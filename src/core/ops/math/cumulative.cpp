@@ -29,9 +29,9 @@ struct Cumulative final : Operator {
   bool reverse;
 
   explicit Cumulative(const Node& node)
-      : step(node.op == "CumSum"    ? Step::sum
-             : node.op == "CumProd" ? Step::product
-                                    : Step::log_sum_exp),
+      : step(node.op == Op::CumSum    ? Step::sum
+             : node.op == Op::CumProd ? Step::product
+                                      : Step::log_sum_exp),
         exclusive(node.attributes.flag("exclusive")),
         reverse(node.attributes.flag("reverse")) {}
 
@@ -91,7 +91,7 @@ struct Cumulative final : Operator {
 
   Vars gradient(Backward& io) const override {
     if (step != Step::sum) return Operator::gradient(io);
-    return {call("CumSum", {io.gradient(), io[1]},
+    return {call(Op::CumSum, {io.gradient(), io[1]},
                  {{"exclusive", exclusive ? 1 : 0}, {"reverse", reverse ? 0 : 1}})};
   }
 };

@@ -47,7 +47,7 @@ Var arranged(const Term& term, const Labels& order) {
 }
 
 Var reshaped(Var x, const Vars& sizes) {
-  return call("Reshape", {x, concat(sizes, 0)}, {{"allowzero", 1}});
+  return call(Op::Reshape, {x, concat(sizes, 0)}, {{"allowzero", 1}});
 }
 
 /// The product of the sizes of some axes, as a list of one.
@@ -84,7 +84,7 @@ Term diagonals(Term term) {
     const Var n = shape_of(x, -1);
     const Var flat = reshaped(x, {shape_of(x, 0, -2), n * n});
     Builder& b = *x.builder;
-    term.x = call("Slice", {flat, b.ints({0}), n * n, b.ints({-1}), n + 1});
+    term.x = call(Op::Slice, {flat, b.ints({0}), n * n, b.ints({-1}), n + 1});
     term.labels.erase(last, 1).erase(first, 1).push_back(c);
   }
   return term;
@@ -97,7 +97,7 @@ Term summed(const Term& term, const Labels& needed) {
     axes.push_back(static_cast<Index>(term.labels.find(c)));
   }
   if (axes.empty()) return term;
-  return {reduce("ReduceSum", term.x, axes, false), among(term.labels, needed)};
+  return {reduce(Op::ReduceSum, term.x, axes, false), among(term.labels, needed)};
 }
 
 /// `x`, with `count` axes from `start` broadcast to `sizes`. Weights are left as they are.
@@ -105,7 +105,7 @@ Var stretched(Var x, Index start, Index count, Var sizes) {
   const auto axes = std::span(x.dims()).subspan(start, count);
   if (std::ranges::all_of(axes, [](Dim size) { return size.conflicts(1); })) return x;
   const Var ones = x.builder->ints(Ints(x.rank() - start - count, 1));
-  return call("Expand", {x, concat({sizes, ones}, 0)});
+  return call(Op::Expand, {x, concat({sizes, ones}, 0)});
 }
 
 /// The product, summed over the labels that both have and that are not `needed`.
@@ -133,7 +133,7 @@ Term contracted(const Term& left, const Term& right, const Labels& needed) {
                             first, a_inner);
   const Var q =
       as_matrices(alike ? b : stretched(b, first, depth, shape_of(a, a_inner)), first, b_columns);
-  Var y = depth == 0 ? p * q : call("MatMul", {p, q});
+  Var y = depth == 0 ? p * q : call(Op::MatMul, {p, q});
   if (rows.size() != 1 || columns.size() != 1) {
     y = reshaped(y, {shape_of(y, 0, first), shape_of(a, first, a_inner), shape_of(b, b_columns)});
   }

@@ -38,7 +38,7 @@ Definition on_numbers(std::string_view name, F /*f*/, Slope /*slope*/) {
 
 constexpr auto flat = [](Var, Var) { return Var(); };
 
-Var inverse_root(Var x) { return 1.0 / call("Sqrt", {x}); }
+Var inverse_root(Var x) { return 1.0 / call(Op::Sqrt, {x}); }
 
 template <class T>
 T negated(T x) {
@@ -59,7 +59,7 @@ Table functions_table() {
           "Neg", [](auto x) { return negated(x); }, [](Var x, Var) { return scalar_like(x, -1); }),
       on_numbers(
           "Abs", [](auto x) { return std::signbit(x) ? negated(x) : x; },
-          [](Var x, Var) { return call("Sign", {x}); }),
+          [](Var x, Var) { return call(Op::Sign, {x}); }),
       on_numbers(
           "Sign", []<class T>(T x) { return x > 0     ? T{1}
                                             : x < T{} ? static_cast<T>(-1)
@@ -78,10 +78,10 @@ Table functions_table() {
       on_floats(
           "Expm1", [](auto x) { return std::expm1(x); }, [](Var, Var y) { return y + 1; }),
       on_floats(
-          "Sin", [](auto x) { return std::sin(x); }, [](Var x, Var) { return call("Cos", {x}); }),
+          "Sin", [](auto x) { return std::sin(x); }, [](Var x, Var) { return call(Op::Cos, {x}); }),
       on_floats(
           "Cos", [](auto x) { return std::cos(x); },
-          [](Var x, Var) { return 0.0 - call("Sin", {x}); }),
+          [](Var x, Var) { return 0.0 - call(Op::Sin, {x}); }),
       on_floats(
           "Tan", [](auto x) { return std::tan(x); }, [](Var, Var y) { return y * y + 1; }),
       on_floats(
@@ -95,10 +95,10 @@ Table functions_table() {
           [](Var x, Var) { return 1.0 / (x * x + 1); }),
       on_floats(
           "Sinh", [](auto x) { return std::sinh(x); },
-          [](Var x, Var) { return call("Cosh", {x}); }),
+          [](Var x, Var) { return call(Op::Cosh, {x}); }),
       on_floats(
           "Cosh", [](auto x) { return std::cosh(x); },
-          [](Var x, Var) { return call("Sinh", {x}); }),
+          [](Var x, Var) { return call(Op::Sinh, {x}); }),
       on_floats(
           "Asinh", [](auto x) { return std::asinh(x); },
           [](Var x, Var) { return inverse_root(x * x + 1); }),

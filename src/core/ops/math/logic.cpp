@@ -58,7 +58,7 @@ struct Logic final : Operator {
 
 struct Not final : Operator {
   Vars expand(Expansion& io) const override {
-    return {call("Xor", {io[0], io.builder.scalar(1, DType::boolean)})};
+    return {call(Op::Xor, {io[0], io.builder.scalar(1, DType::boolean)})};
   }
 };
 
@@ -68,7 +68,7 @@ Var comparable(Var x) { return x.dtype() == DType::f64 ? x : cast(x, DType::f32)
 struct IsNaN final : Operator {
   Vars expand(Expansion& io) const override {
     const Var x = comparable(io[0]);
-    return {call("Not", {call("Equal", {x, x})})};
+    return {call(Op::Not, {call(Op::Equal, {x, x})})};
   }
 };
 
@@ -77,10 +77,10 @@ struct IsInf final : Operator {
     const Var x = comparable(io[0]);
     const auto is = [&](std::string_view wanted, double infinity) {
       // Nothing equals NaN.
-      return call("Equal",
+      return call(Op::Equal,
                   {x, scalar_like(x, io.node().attributes.flag(wanted, true) ? infinity : NAN)});
     };
-    return {call("Or", {is("detect_positive", INFINITY), is("detect_negative", -INFINITY)})};
+    return {call(Op::Or, {is("detect_positive", INFINITY), is("detect_negative", -INFINITY)})};
   }
 };
 
@@ -98,7 +98,7 @@ struct Where final : Operator {
   }
 
   Vars gradient(Backward& io) const override {
-    return {{}, masked(io.gradient(), io[0]), masked(io.gradient(), call("Not", {io[0]}))};
+    return {{}, masked(io.gradient(), io[0]), masked(io.gradient(), call(Op::Not, {io[0]}))};
   }
 };
 

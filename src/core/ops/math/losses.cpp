@@ -64,23 +64,23 @@ struct NegativeLogLikelihoodLoss final : Operator {
     const Var labels = cast(io[1], DType::i64);
     const Var g = io.gradient();
     const Var classes = along_channels(count_to(size_along(io[0], 1)), io.rank(0));
-    Var weights = cast(call("Equal", {unsqueeze(labels, {1}), classes}), g.dtype());
+    Var weights = cast(call(Op::Equal, {unsqueeze(labels, {1}), classes}), g.dtype());
     if (io.has(2)) weights = weights * along_channels(io[2], io.rank(0));
     if (ignored) {
       const Var skipped =
-          call("Equal", {classes, io.builder.constant(Tensor::of({}, Ints{*ignored}))});
-      weights = masked(weights, call("Not", {skipped}));
+          call(Op::Equal, {classes, io.builder.constant(Tensor::of({}, Ints{*ignored}))});
+      weights = masked(weights, call(Op::Not, {skipped}));
     }
     if (reduction == Reduction::none) return {weights * unsqueeze(0.0 - g, {1})};
     if (reduction == Reduction::sum) return {weights * (0.0 - g)};
-    return {weights * ((0.0 - g) / call("ReduceSum", {weights}, {{"keepdims", 0}}))};
+    return {weights * ((0.0 - g) / call(Op::ReduceSum, {weights}, {{"keepdims", 0}}))};
   }
 };
 
 struct SoftmaxCrossEntropyLoss final : Operator {
   Vars expand(Expansion& io) const override {
-    const Var logs = call("LogSoftmax", {io[0]}, {{"axis", 1}});
-    return {call("NegativeLogLikelihoodLoss", {logs, io[1], io[2]}, io.node().attributes), logs};
+    const Var logs = call(Op::LogSoftmax, {io[0]}, {{"axis", 1}});
+    return {call(Op::NegativeLogLikelihoodLoss, {logs, io[1], io[2]}, io.node().attributes), logs};
   }
 };
 

@@ -54,7 +54,7 @@ struct MatMul final : Operator {
             return matrix * size * size_of(dtype);
           };
           cpu::plain_matmul(f.pool, dtype, m, k, n, f.in(0) + at(0, m * k), {k, 1},
-                                f.in(1) + at(1, k * n), {n, 1}, f.out() + at(2, m * n));
+                            f.in(1) + at(1, k * n), {n, 1}, f.out() + at(2, m * n));
         }
       };
       loop.run(f.pool, multiply);
@@ -66,14 +66,14 @@ struct MatMul final : Operator {
     const Var b = io.rank(1) == 1 ? unsqueeze(io[1], {1}) : io[1];
     Var g = io.rank(1) == 1 ? unsqueeze(io.gradient(), {-1}) : io.gradient();
     if (io.rank(0) == 1) g = unsqueeze(g, {-2});
-    const auto rows = [](Var x) { return call("Flatten", {x}, {{"axis", x.rank() - 1}}); };
+    const auto rows = [](Var x) { return call(Op::Flatten, {x}, {{"axis", x.rank() - 1}}); };
     // A matrix of weights sums over the whole stack in one product.
     if (b.rank() == 2) {
-      return {reshape_like(call("Gemm", {rows(g), b}, {{"transB", 1}}), io[0]),
-              reshape_like(call("Gemm", {rows(a), rows(g)}, {{"transA", 1}}), io[1])};
+      return {reshape_like(call(Op::Gemm, {rows(g), b}, {{"transB", 1}}), io[0]),
+              reshape_like(call(Op::Gemm, {rows(a), rows(g)}, {{"transA", 1}}), io[1])};
     }
-    return {reshape_like(sum_to(call("MatMul", {g, transpose_matrices(b)}), a), io[0]),
-            sum_to(call("MatMul", {transpose_matrices(a), g}), b)};
+    return {reshape_like(sum_to(call(Op::MatMul, {g, transpose_matrices(b)}), a), io[0]),
+            sum_to(call(Op::MatMul, {transpose_matrices(a), g}), b)};
   }
 };
 
@@ -104,9 +104,9 @@ struct Gemm final : Operator {
     };
     io.dims(1, 2);
     const Var product =
-        is_matrix ? call("Gemm", {widen(io[0]), widen(io[1])},
+        is_matrix ? call(Op::Gemm, {widen(io[0]), widen(io[1])},
                          {{"transA", a.integer("transA", 0)}, {"transB", a.integer("transB", 0)}})
-                  : call("MatMul", {operand(0, "transA"), operand(1, "transB")});
+                  : call(Op::MatMul, {operand(0, "transA"), operand(1, "transB")});
     if (io.has(2) && io.type(2).dims)
       require_broadcasts_to(io, io.dims(2), product.dims(), "the bias");
     const Var y = scaled(product, alpha);
@@ -136,7 +136,7 @@ struct Gemm final : Operator {
 
   Vars gradient(Backward& io) const override {
     const auto product = [](Var a, bool flip_a, Var b, bool flip_b) {
-      return call("Gemm", {a, b}, {{"transA", flip_a ? 1 : 0}, {"transB", flip_b ? 1 : 0}});
+      return call(Op::Gemm, {a, b}, {{"transA", flip_a ? 1 : 0}, {"transB", flip_b ? 1 : 0}});
     };
     const Var g = io.gradient();
     return {

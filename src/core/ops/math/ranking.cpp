@@ -73,10 +73,10 @@ struct TopK final : Operator {
   }
 
   Vars gradient(Backward& io) const override {
-    const Var positions = io.output(1)
-                              ? io.output(1)
-                              : io.builder.add("TopK", {io[0], io[1]}, io.node().attributes, 2)[1];
-    return {call("ScatterElements", {zero_gradient(io[0]), positions, io.gradient()},
+    const Var positions =
+        io.output(1) ? io.output(1)
+                     : io.builder.add(Op::TopK, {io[0], io[1]}, io.node().attributes, 2)[1];
+    return {call(Op::ScatterElements, {zero_gradient(io[0]), positions, io.gradient()},
                  {{"axis", axis}})};
   }
 };

@@ -30,15 +30,15 @@ void require_number(DType dtype) {
 
 /// For each element, the product of the others along `axes`. It divides by no zero.
 Var product_of_others(Var x, const Ints& axes) {
-  const Var zeros = cast(call("Equal", {x, scalar_like(x, 0)}), x.dtype());
+  const Var zeros = cast(call(Op::Equal, {x, scalar_like(x, 0)}), x.dtype());
   const Var factors = x + zeros;
-  return masked(reduce("ReduceProd", factors, axes) / factors,
-                call("Equal", {reduce("ReduceSum", zeros, axes), zeros}));
+  return masked(reduce(Op::ReduceProd, factors, axes) / factors,
+                call(Op::Equal, {reduce(Op::ReduceSum, zeros, axes), zeros}));
 }
 
 struct Reduction : Operator {
   static Vars upgrade(Expansion& io) {
-    return attributes_to_inputs(io, io.node().op == "ReduceSum" ? 13 : 18, 1, {"axes"});
+    return attributes_to_inputs(io, io.node().op == Op::ReduceSum ? 13 : 18, 1, {"axes"});
   }
 };
 
@@ -96,11 +96,11 @@ struct Primitive : Reduction {
     Var g = kept(io.gradient());
     if (fold == Fold::product) return {g * product_of_others(cast(io[0], g.dtype()), listed)};
     if (fold == Fold::maximum || fold == Fold::minimum) {
-      const Var hits = cast(call("Equal", {io[0], kept(io.output())}), g.dtype());
-      return {hits * (g / reduce("ReduceSum", hits, listed))};
+      const Var hits = cast(call(Op::Equal, {io[0], kept(io.output())}), g.dtype());
+      return {hits * (g / reduce(Op::ReduceSum, hits, listed))};
     }
     if (fold == Fold::mean) g = g / cast(count_along(io[0], listed), g.dtype());
-    return {call("Expand", {g, shape_of(io[0])})};
+    return {call(Op::Expand, {g, shape_of(io[0])})};
   }
 };
 
@@ -110,14 +110,16 @@ struct Reduce final : Primitive {
 };
 
 /// `op` over the node's axes.
-Var reduce_as(Expansion& io, std::string_view op, Var x) {
+Var reduce_as(Expansion& io, const OpType& op, Var x) {
   return call(op, {x, io[1]}, io.node().attributes);
 }
 
-Var sum_of_magnitudes(Expansion& io, Var x) { return reduce_as(io, "ReduceSum", call("Abs", {x})); }
-Var sum_of_squares(Expansion& io, Var x) { return reduce_as(io, "ReduceSum", x * x); }
-Var euclidean_norm(Expansion& io, Var x) { return call("Sqrt", {sum_of_squares(io, x)}); }
-Var log_sum(Expansion& io, Var x) { return call("Log", {reduce_as(io, "ReduceSum", x)}); }
+Var sum_of_magnitudes(Expansion& io, Var x) {
+  return reduce_as(io, Op::ReduceSum, call(Op::Abs, {x}));
+}
+Var sum_of_squares(Expansion& io, Var x) { return reduce_as(io, Op::ReduceSum, x * x); }
+Var euclidean_norm(Expansion& io, Var x) { return call(Op::Sqrt, {sum_of_squares(io, x)}); }
+Var log_sum(Expansion& io, Var x) { return call(Op::Log, {reduce_as(io, Op::ReduceSum, x)}); }
 
 Var log_sum_exp(Expansion& io, Var x) {
   Attributes keeping = io.node().attributes;
@@ -125,9 +127,9 @@ Var log_sum_exp(Expansion& io, Var x) {
   // Shifting by the maximum avoids overflow, and a finite shift avoids infinity minus infinity.
   const double most = x.dtype() == DType::f64 ? std::numeric_limits<double>::max()
                                               : std::numeric_limits<float>::max();
-  const Var peak = call("ReduceMax", {x, io[1]}, std::move(keeping));
-  const Var shift = call("Clip", {peak, scalar_like(x, -most), scalar_like(x, most)});
-  return log_sum(io, call("Exp", {x - shift})) + reduce_as(io, "ReduceMax", shift);
+  const Var peak = call(Op::ReduceMax, {x, io[1]}, std::move(keeping));
+  const Var shift = call(Op::Clip, {peak, scalar_like(x, -most), scalar_like(x, most)});
+  return log_sum(io, call(Op::Exp, {x - shift})) + reduce_as(io, Op::ReduceMax, shift);
 }
 
 using ReductionFormula = Var (*)(Expansion&, Var);
@@ -149,7 +151,7 @@ struct GlobalPool final : Operator {
     require(io.rank(0) >= 2, "the input should have a batch and a channel axis, but is {}",
             io.dims(0));
     const Ints axes = axes_between(2, io.rank(0));
-    return {reduce(fold == Fold::mean ? "ReduceMean" : "ReduceMax", io[0], axes)};
+    return {reduce(fold == Fold::mean ? Op::ReduceMean : Op::ReduceMax, io[0], axes)};
   }
 };
 
@@ -161,7 +163,7 @@ struct ArgExtreme final : Operator {
   bool last;
 
   explicit ArgExtreme(const Node& node)
-      : largest(node.op == "ArgMax"),
+      : largest(node.op == Op::ArgMax),
         axis(node.attributes.integer("axis", 0)),
         keep_dims(node.attributes.flag("keepdims", true)),
         last(node.attributes.flag("select_last_index")) {}

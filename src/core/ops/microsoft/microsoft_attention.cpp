@@ -13,7 +13,7 @@ Var allowed_by(Var mask, Var keys) {
   require(is_integer(mask.dtype()) && mask.rank() >= 1 && mask.rank() <= 3,
           "only a mask of integers with 1 to 3 axes is supported");
   if (mask.rank() > 1) {
-    return unsqueeze(call("Greater", {mask, scalar_like(mask, 0)}),
+    return unsqueeze(call(Op::Greater, {mask, scalar_like(mask, 0)}),
                      axes_between(1, 5 - mask.rank()));
   }
   const Dim batch = keys.dims()[0];
@@ -22,11 +22,11 @@ Var allowed_by(Var mask, Var keys) {
   Builder& b = *mask.builder;
   // If there is one row, it holds the ends.
   const Var rows = call(
-      "Reshape",
+      Op::Reshape,
       {cast(mask, DType::i64), concat({b.ints({-1}), shape_of(keys, 0, 1), b.ints({1, 1, 1})}, 0)});
-  const Var starts = reduce("ReduceSum", slice(rows, 0, 1, max_elements), {0}, false);
-  return call("And", {call("Less", {key_positions(keys), squeeze(slice(rows, 0, 0, 1), {0})}),
-                      call("GreaterOrEqual", {key_positions(keys), starts})});
+  const Var starts = reduce(Op::ReduceSum, slice(rows, 0, 1, max_elements), {0}, false);
+  return call(Op::And, {call(Op::Less, {key_positions(keys), squeeze(slice(rows, 0, 0, 1), {0})}),
+                        call(Op::GreaterOrEqual, {key_positions(keys), starts})});
 }
 
 /// The keys and values of `attention` include the past. Its bias may be set.
@@ -45,7 +45,7 @@ DotProductAttention::Stages attend(Expansion& io, DotProductAttention attention,
   }
   if (a.flag("unidirectional")) {
     const Var position = query_positions(queries, past ? size_along(past, -2) : past);
-    const Var seen = call("LessOrEqual", {key_positions(attention.keys), position});
+    const Var seen = call(Op::LessOrEqual, {key_positions(attention.keys), position});
     attention.bias =
         plus(mask_bias(seen, queries, -std::numeric_limits<double>::infinity()), attention.bias);
   }
@@ -62,7 +62,7 @@ Vars attend_to_self(Expansion& io, Var all, Var mask, Var past, Var bias) {
   require(sizes.size() == 3, "'qkv_hidden_sizes' should list 3 sizes");
   require(!past || (past.rank() == 5 && !past.dims()[0].conflicts(2)),
           "the past should stack the keys and the values");
-  Vars parts = io.builder.add("Split", {all, io.builder.ints(sizes)}, {{"axis", -1}}, 3);
+  Vars parts = io.builder.add(Op::Split, {all, io.builder.ints(sizes)}, {{"axis", -1}}, 3);
   for (Var& part : parts) part = split_heads(part, io.node().attributes.integer("num_heads"));
   for (int i = 0; i < 2 && past; ++i)
     parts[i + 1] = after_past(squeeze(slice(past, 0, i, i + 1), {0}), parts[i + 1]);
@@ -73,7 +73,7 @@ Vars attend_to_self(Expansion& io, Var all, Var mask, Var past, Var bias) {
 
 struct Attention final : Operator {
   Vars expand(Expansion& io) const override {
-    return attend_to_self(io, plus(call("MatMul", {io[0], io[1]}), io[2]), io[3], io[4], io[5]);
+    return attend_to_self(io, plus(call(Op::MatMul, {io[0], io[1]}), io[2]), io[3], io[4], io[5]);
   }
 };
 
@@ -124,7 +124,7 @@ struct RotaryEmbedding final : Operator {
     Attributes form = {{"interleaved", a.integer("interleaved", 0)},
                        {"rotary_embedding_dim", a.integer("rotary_embedding_dim", 0)}};
     if (io.rank(0) == 3) form.set({"num_heads", heads(io)});
-    return {call("RotaryEmbedding", {io[0], io[2], io[3], positions}, std::move(form))};
+    return {call(Op::RotaryEmbedding, {io[0], io[2], io[3], positions}, std::move(form))};
   }
 
   /// Where a whole head turns, the tables give its size.

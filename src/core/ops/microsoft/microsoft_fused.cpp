@@ -9,20 +9,30 @@ namespace {
 
 /// The node's activation of `x`. `settings` are named as that operator names them.
 Var activated(Expansion& io, Var x, Attributes settings) {
-  constexpr std::array<std::string_view, 12> known = {
-      "Elu",     "HardSigmoid", "HardSwish", "LeakyRelu",       "Relu", "Selu", "Tanh",
-      "Sigmoid", "Softplus",    "Softsign",  "ThresholdedRelu", "Clip"};
-  const std::string name = io.node().attributes.text("activation", "");
-  if (name.empty()) return x;
-  require(std::ranges::count(known, name) > 0, "its activation is not supported");
-  if (name == "Clip") {
+  constexpr std::array<Op, 12> known = {Op::Elu,
+                                        Op::HardSigmoid,
+                                        Op::HardSwish,
+                                        Op::LeakyRelu,
+                                        Op::Relu,
+                                        Op::Selu,
+                                        Op::Tanh,
+                                        Op::Sigmoid,
+                                        Op::Softplus,
+                                        Op::Softsign,
+                                        Op::ThresholdedRelu,
+                                        Op::Clip};
+  const OpType name(io.node().attributes.text("activation", ""));
+  if (name.name().empty()) return x;
+  require(std::ranges::count(known, name.kind()) > 0, "its activation is not supported");
+  if (name == Op::Clip) {
     return call(name,
                 {x, scalar_like(x, settings.real("alpha")), scalar_like(x, settings.real("beta"))});
   }
   // ONNX Runtime passes over settings that the operator lacks, but ONNX's checker does not.
-  if (name != "Selu") settings.erase("gamma");
-  if (name != "HardSigmoid") settings.erase("beta");
-  if (name != "HardSigmoid" && (name == "Relu" || !name.ends_with("lu"))) settings.erase("alpha");
+  if (name != Op::Selu) settings.erase("gamma");
+  if (name != Op::HardSigmoid) settings.erase("beta");
+  if (name != Op::HardSigmoid && (name == Op::Relu || !name.name().ends_with("lu")))
+    settings.erase("alpha");
   return call(name, {x}, std::move(settings));
 }
 
@@ -41,7 +51,7 @@ struct FusedConv final : Operator {
     Attributes settings;
     if (!parameters.empty()) settings.set({"alpha", parameters[0]});
     if (parameters.size() > 1) settings.set({"beta", parameters[1]});
-    const Var y = call("Conv", {io[0], io[1], io[2]}, without_activation(io.node().attributes));
+    const Var y = call(Op::Conv, {io[0], io[1], io[2]}, without_activation(io.node().attributes));
     return {activated(io, plus(y, io[3]), settings)};
   }
 };
@@ -53,7 +63,7 @@ struct FusedGemm final : Operator {
     for (const std::string name : {"alpha", "beta", "gamma"}) {
       if (a.has("activation_" + name)) settings.set({name, a.real("activation_" + name)});
     }
-    return {activated(io, call("Gemm", {io[0], io[1], io[2]}, without_activation(a)), settings)};
+    return {activated(io, call(Op::Gemm, {io[0], io[1], io[2]}, without_activation(a)), settings)};
   }
 };
 
@@ -69,8 +79,8 @@ struct FusedMatMul final : Operator {
       }
       return a.flag(matrix) ? transpose_matrices(x) : x;
     };
-    const Var y = call("MatMul", {operand(io[0], "transBatchA", "transA"),
-                                  operand(io[1], "transBatchB", "transB")});
+    const Var y = call(Op::MatMul, {operand(io[0], "transBatchA", "transA"),
+                                    operand(io[1], "transBatchB", "transB")});
     return {a.real("alpha", 1) == 1 ? y : y * a.real("alpha")};
   }
 };
@@ -78,14 +88,14 @@ struct FusedMatMul final : Operator {
 /// Gelu, BiasGelu and FastGelu.
 struct Gelu final : Operator {
   Vars expand(Expansion& io) const override {
-    const bool is_fast = io.node().op.ends_with("FastGelu");
-    return {call("Gelu", {plus(io[0], io[1])}, {{"approximate", is_fast ? "tanh" : "none"}})};
+    const bool is_fast = io.node().op.name().ends_with("FastGelu");
+    return {call(Op::Gelu, {plus(io[0], io[1])}, {{"approximate", is_fast ? "tanh" : "none"}})};
   }
 };
 
 struct QuickGelu final : Operator {
   Vars expand(Expansion& io) const override {
-    return {call("Swish", {io[0]}, {{"alpha", io.node().attributes.real("alpha", 1.702F)}})};
+    return {call(Op::Swish, {io[0]}, {{"alpha", io.node().attributes.real("alpha", 1.702F)}})};
   }
 };
 
@@ -99,12 +109,12 @@ struct SkipNormalization final : Operator {
     const Var sum = plus(widen(io[0]), widen(io[simplified ? 3 : 4])) + widen(io[1]);
     const Var scale = widen(io[2]);
     require_broadcasts_to(io, scale.dims(), sum.dims(), "the scale");
-    const Var mean = simplified ? Var() : reduce("ReduceMean", sum, {-1});
+    const Var mean = simplified ? Var() : reduce(Op::ReduceMean, sum, {-1});
     const Var factor = inverse_rms(simplified ? sum : sum - mean, {-1}, epsilon_of(io));
     const Var y = simplified ? sum * factor * scale
-                             : call("LayerNormalization", {sum, scale, widen(io[3])},
+                             : call(Op::LayerNormalization, {sum, scale, widen(io[3])},
                                     {{"epsilon", epsilon_of(io)}});
-    const Var zeros = call("ConstantOfShape", {shape_of(factor)});
+    const Var zeros = call(Op::ConstantOfShape, {shape_of(factor)});
     return {cast(y, dtype), simplified ? zeros : cast(mean, DType::f32), cast(factor, DType::f32),
             cast(sum, dtype)};
   }
@@ -116,11 +126,11 @@ struct EmbedLayerNormalization final : Operator {
     io.dims(0, 2);
     require(io.has(1) == io.has(4), "the segments and their embedding should be given together");
     const Var positions = io.has(8) ? io[8] : count_to(size_along(io[0], 1));
-    Var sum = call("Gather", {io[2], io[0]}) + call("Gather", {io[3], positions});
-    if (io.has(1)) sum = sum + call("Gather", {io[4], io[1]});
-    const Var mask = io.has(7) ? call("Equal", {io[7], scalar_like(io[7], 1)}) : io[0] * 0;
-    return {call("LayerNormalization", {sum, io[5], io[6]}, {{"epsilon", epsilon_of(io)}}),
-            reduce("ReduceSum", cast(mask, DType::i32), {1}, false), sum};
+    Var sum = call(Op::Gather, {io[2], io[0]}) + call(Op::Gather, {io[3], positions});
+    if (io.has(1)) sum = sum + call(Op::Gather, {io[4], io[1]});
+    const Var mask = io.has(7) ? call(Op::Equal, {io[7], scalar_like(io[7], 1)}) : io[0] * 0;
+    return {call(Op::LayerNormalization, {sum, io[5], io[6]}, {{"epsilon", epsilon_of(io)}}),
+            reduce(Op::ReduceSum, cast(mask, DType::i32), {1}, false), sum};
   }
 };
 

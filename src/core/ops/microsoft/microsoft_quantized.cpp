@@ -21,8 +21,8 @@ Vars quantized_output(Expansion& io, Var y, int i) {
 }
 
 /// The operator that the node's name has after "QLinear".
-std::string float_operator(const Operands& io) {
-  return io.node().op.substr(std::string_view("com.microsoft.QLinear").size());
+OpType float_operator(const Operands& io) {
+  return OpType(io.node().op.name().substr(std::string_view("com.microsoft.QLinear").size()));
 }
 
 struct Unary final : Operator {
@@ -49,7 +49,7 @@ struct Binary final : Operator {
 struct Softmax final : Operator {
   Vars expand(Expansion& io) const override {
     const Attributes& a = io.node().attributes;
-    Node softmax{.op = "Softmax",
+    Node softmax{.op = Op::Softmax,
                  .opset = a.integer("opset") < 13 ? 11 : newest_opset,
                  .inputs = {real_input(io, 0).id},
                  .attributes = {{"axis", a.integer("axis", -1)}}};
@@ -68,7 +68,7 @@ struct Concat final : Operator {
 
 struct Where final : Operator {
   Vars expand(Expansion& io) const override {
-    return quantized_output(io, call("Where", {io[0], real_input(io, 1), real_input(io, 4)}), 7);
+    return quantized_output(io, call(Op::Where, {io[0], real_input(io, 1), real_input(io, 4)}), 7);
   }
 };
 
@@ -97,9 +97,8 @@ struct MatMulIntegerToFloat final : Operator {
 
 struct DynamicQuantizeMatMul final : Operator {
   Vars expand(Expansion& io) const override {
-    const Vars a = io.builder.add("DynamicQuantizeLinear", {io[0]}, {}, 3);
-    return {
-        call("com.microsoft.MatMulIntegerToFloat", {a[0], io[1], a[1], io[2], a[2], io[3], io[4]})};
+    const Vars a = io.builder.add(Op::DynamicQuantizeLinear, {io[0]}, {}, 3);
+    return {call(Op::MatMulIntegerToFloat, {a[0], io[1], a[1], io[2], a[2], io[3], io[4]})};
   }
 };
 
@@ -118,7 +117,7 @@ struct DynamicQuantizeLSTM final : Operator {
       };
       return transpose(dequantize(io[i], parameter(scale), parameter(scale + 1)), {0, 2, 1});
     };
-    return io.builder.add("LSTM",
+    return io.builder.add(Op::LSTM,
                           {io[0], weights(1, 8), weights(2, 10), io[3], io[4], io[5], io[6], io[7]},
                           io.node().attributes, std::min(io.outputs(), 3));
   }
@@ -138,7 +137,7 @@ struct MatMulNBits final : Operator {
             "'K', 'N' and 'block_size' should be positive");
     const Index blocks = divide_up(depth, block);
     const auto unpacked = [&](Var x, Index count) {
-      return call("Unpack", {x, io.builder.ints({count})}, {{"bits", bits}});
+      return call(Op::Unpack, {x, io.builder.ints({count})}, {{"bits", bits}});
     };
     const Var codes = unpacked(reshape(io[1], {columns, blocks, -1}), block);
     Var zero = io.has(3) ? io[3] : scalar_like(codes, 1 << (bits - 1));
@@ -147,7 +146,7 @@ struct MatMulNBits final : Operator {
     const auto per_block = [&](Var v) { return reshape(v, {columns, blocks, 1}); };
     const Var padded = dequantize(codes, per_block(io[2]), io.has(3) ? per_block(zero) : zero);
     const Var weights = slice(reshape(padded, {columns, -1}), 1, 0, depth);
-    return {plus(call("MatMul", {io[0], transpose(weights, {1, 0})}), io[5])};
+    return {plus(call(Op::MatMul, {io[0], transpose(weights, {1, 0})}), io[5])};
   }
 };
 

@@ -35,9 +35,8 @@ struct Conv final : Operator {
 
   Kernel prepare(Binding& io) const override {
     const Dims& w = io.dims(1);
-    const cpu::ConvShape shape{io.dims(0)[0].value(), groups, w[1].value(),
-                                   w[0].value() / groups,
-                                   window.window(spatial(io.dims(0)), spatial(w))};
+    const cpu::ConvShape shape{io.dims(0)[0].value(), groups, w[1].value(), w[0].value() / groups,
+                               window.window(spatial(io.dims(0)), spatial(w))};
     io.describe("plain", shape.macs());
     return [shape, dtype = io.dtype(0)](const Frame& f) {
       plain_conv(f.pool, dtype, shape, f.in(0), f.in(1), f.in(2), f.out());
@@ -45,8 +44,7 @@ struct Conv final : Operator {
   }
 
   Vars gradient(Backward& io) const override {
-    return io.builder.add("com.microsoft.ConvGrad", {io.gradient(), io[0], io[1]},
-                          io.node().attributes, 3);
+    return io.builder.add(Op::ConvGrad, {io.gradient(), io[0], io[1]}, io.node().attributes, 3);
   }
 };
 

@@ -10,7 +10,7 @@ struct Dropout final : Operator {
   static Vars keep_all(Expansion& io, DType mask) {
     if (io.outputs() < 2) return {io[0]};
     const Tensor one = scalar_tensor(1, mask).reshaped({1});
-    return {io[0], call("ConstantOfShape", {shape_of(io[0])}, {{"value", one}})};
+    return {io[0], call(Op::ConstantOfShape, {shape_of(io[0])}, {{"value", one}})};
   }
 
   /// Before opset 10 the mask has the input's type.

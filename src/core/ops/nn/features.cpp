@@ -16,7 +16,7 @@ namespace {
 struct ArrayFeatureExtractor final : Operator {
   Vars expand(Expansion& io) const override {
     const Var x = io.rank(0) == 1 ? unsqueeze(io[0], {0}) : io[0];
-    return {call("Gather", {x, reshape(io[1], {-1})}, {{"axis", -1}})};
+    return {call(Op::Gather, {x, reshape(io[1], {-1})}, {{"axis", -1}})};
   }
 };
 
@@ -24,7 +24,7 @@ struct Binarizer final : Operator {
   Vars expand(Expansion& io) const override {
     const Var x = is_float(io.dtype(0)) ? io[0] : cast(io[0], DType::f64);
     const Var threshold = scalar_like(x, io.node().attributes.real("threshold", 0));
-    return {cast(call("Greater", {x, threshold}), io.dtype(0))};
+    return {cast(call(Op::Greater, {x, threshold}), io.dtype(0))};
   }
 };
 

@@ -53,8 +53,8 @@ struct Compress final : Operator {
     require(io.dtype(1) == DType::boolean && io.rank(1) == 1,
             "the condition should be a list of bool");
     const Var x = a.has("axis") ? io[0] : reshape(io[0], {-1});
-    const Var kept = squeeze(call("NonZero", {io[1]}), {0});
-    return {call("Gather", {x, kept}, {{"axis", a.integer("axis", 0)}})};
+    const Var kept = squeeze(call(Op::NonZero, {io[1]}), {0});
+    return {call(Op::Gather, {x, kept}, {{"axis", a.integer("axis", 0)}})};
   }
 };
 

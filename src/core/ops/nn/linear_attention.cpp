@@ -48,7 +48,7 @@ struct LinearAttention final : Operator {
     if (!is_half(io.dtype(query)) && !(io.has(past) && is_half(io.dtype(past)))) return {};
     Vars inputs;
     for (int i = 0; i < io.inputs(); ++i) inputs.push_back(widen(io[i]));
-    Vars y = io.builder.add("LinearAttention", inputs, io.node().attributes, io.outputs());
+    Vars y = io.builder.add(Op::LinearAttention, inputs, io.node().attributes, io.outputs());
     for (int i = 0; i < io.outputs(); ++i)
       y[i] = cast(y[i], io.dtype(i > 0 && io.has(past) ? past : query));
     return y;

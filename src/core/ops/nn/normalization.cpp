@@ -12,7 +12,7 @@ Vars upgrade_flattening(Expansion& io) {
   if (io.node().opset >= 13) return {};
   const int axis = normalize_axis(io.node().attributes.integer("axis", 1), io.rank(0));
   if (axis == io.rank(0) - 1) return {call(io.node().op, {io[0]})};
-  return {reshape_like(call(io.node().op, {call("Flatten", {io[0]}, {{"axis", axis}})}), io[0])};
+  return {reshape_like(call(io.node().op, {call(Op::Flatten, {io[0]}, {{"axis", axis}})}), io[0])};
 }
 
 /// The primitive is float32 along the last axis.
@@ -21,8 +21,8 @@ struct Softmax final : Operator {
     if (io.node().opset < 13) return upgrade_flattening(io);
     const Index axis = io.node().attributes.integer("axis", -1);
     if (io.dtype(0) == DType::f64) {
-      const Var e = call("Exp", {io[0] - reduce("ReduceMax", io[0], {axis})});
-      return {e / reduce("ReduceSum", e, {axis})};
+      const Var e = call(Op::Exp, {io[0] - reduce(Op::ReduceMax, io[0], {axis})});
+      return {e / reduce(Op::ReduceSum, e, {axis})};
     }
     if (axis == -1 || normalize_axis(axis, io.rank(0)) == io.rank(0) - 1) return {};
     Ints there = axes_between(0, io.rank(0));
@@ -30,7 +30,7 @@ struct Softmax final : Operator {
     const int first = normalize_axis(axis, io.rank(0));
     std::rotate(there.begin() + first, there.begin() + first + 1, there.end());
     std::rotate(back.begin() + first, back.end() - 1, back.end());
-    return {transpose(call("Softmax", {transpose(io[0], there)}), back)};
+    return {transpose(call(Op::Softmax, {transpose(io[0], there)}), back)};
   }
 
   void infer(Inference& io) const override {
@@ -53,7 +53,7 @@ struct Softmax final : Operator {
 
   Vars gradient(Backward& io) const override {
     const Var weighted = io.gradient() * io.output();
-    return {weighted - io.output() * reduce("ReduceSum", weighted, {-1})};
+    return {weighted - io.output() * reduce(Op::ReduceSum, weighted, {-1})};
   }
 };
 
@@ -62,17 +62,17 @@ struct LogSoftmax final : Operator {
 
   Vars expand(Expansion& io) const override {
     const Index axis = io.node().attributes.integer("axis", -1);
-    const Var x = io[0] - reduce("ReduceMax", io[0], {axis});
+    const Var x = io[0] - reduce(Op::ReduceMax, io[0], {axis});
     // The sum is 1 for the maximum plus a rest, which may be too small to show beside it.
-    const auto sum = [&](Var v) { return reduce("ReduceSum", v, {axis}); };
-    const Var is_peak = call("HardSigmoid", {x}, {{"alpha", 1e30F}, {"beta", 1.0F}});
-    return {x - call("Log1p", {sum(call("Exp", {x}) - is_peak) + (sum(is_peak) - 1)})};
+    const auto sum = [&](Var v) { return reduce(Op::ReduceSum, v, {axis}); };
+    const Var is_peak = call(Op::HardSigmoid, {x}, {{"alpha", 1e30F}, {"beta", 1.0F}});
+    return {x - call(Op::Log1p, {sum(call(Op::Exp, {x}) - is_peak) + (sum(is_peak) - 1)})};
   }
 
   Vars gradient(Backward& io) const override {
     const Var total =
-        reduce("ReduceSum", io.gradient(), {io.node().attributes.integer("axis", -1)});
-    return {io.gradient() - call("Exp", {io.output()}) * total};
+        reduce(Op::ReduceSum, io.gradient(), {io.node().attributes.integer("axis", -1)});
+    return {io.gradient() - call(Op::Exp, {io.output()}) * total};
   }
 };
 
@@ -97,7 +97,7 @@ struct Normalized {
     return axes;
   }
 
-  Var over_batch(std::string_view op, Var v) const { return reduce(op, v, batch_axes(), false); }
+  Var over_batch(const OpType& op, Var v) const { return reduce(op, v, batch_axes(), false); }
   Var count() const { return cast(count_along(x, batch_axes()), x.dtype()); }
 
   Expansion& io;
@@ -110,11 +110,10 @@ struct BatchNormalization final : Operator {
     if (a.flag("training_mode", io.node().opset < 14 && io.outputs() > 1)) {
       require(io.outputs() <= 3,
               "the saved mean and variance of opsets before 14 are not supported");
-      return io.builder.add("com.microsoft.BatchNormInternal", {io[0], io[1], io[2], io[3], io[4]},
-                            a, 3);
+      return io.builder.add(Op::BatchNormInternal, {io[0], io[1], io[2], io[3], io[4]}, a, 3);
     }
     const Normalized n(io);
-    const Var scale = n.parameter(1) / call("Sqrt", {n.parameter(4) + a.real("epsilon", 1e-5F)});
+    const Var scale = n.parameter(1) / call(Op::Sqrt, {n.parameter(4) + a.real("epsilon", 1e-5F)});
     return {n.x * n.spread(scale) + n.spread(n.parameter(2) - n.parameter(3) * scale)};
   }
 };
@@ -129,7 +128,7 @@ struct BatchNormInternal final : Operator {
     const Attributes& a = io.node().attributes;
     const Vars inputs = {io[0], io[1], io[2], io[3], io[4]};
     if (a.flag("unbiased") && io.rank(0) > 1 && product(io.dims(0)) == io.dims(0)[1])
-      return {call("BatchNormalization", inputs, {{"epsilon", a.real("epsilon", 1e-5F)}}), io[3],
+      return {call(Op::BatchNormalization, inputs, {{"epsilon", a.real("epsilon", 1e-5F)}}), io[3],
               io[4]};
     return io.builder.add(io.node().op, inputs, a, 5);
   }
@@ -137,12 +136,12 @@ struct BatchNormInternal final : Operator {
   Vars expand(Expansion& io) const override {
     const Attributes& a = io.node().attributes;
     const Normalized n(io);
-    const Var mean = n.over_batch("ReduceMean", n.x);
+    const Var mean = n.over_batch(Op::ReduceMean, n.x);
     const Var deviation = n.x - n.spread(mean);
-    Var variance = n.over_batch("ReduceMean", deviation * deviation);
-    const Var factor = 1.0 / call("Sqrt", {variance + a.real("epsilon", 1e-5F)});
+    Var variance = n.over_batch(Op::ReduceMean, deviation * deviation);
+    const Var factor = 1.0 / call(Op::Sqrt, {variance + a.real("epsilon", 1e-5F)});
     if (a.flag("unbiased"))
-      variance = variance * (n.count() / call("Max", {n.count() - 1, scalar_like(mean, 1)}));
+      variance = variance * (n.count() / call(Op::Max, {n.count() - 1, scalar_like(mean, 1)}));
     const double momentum = a.real("momentum", 0.9F);
     const auto running = [&](int i, Var now) {
       return cast(n.parameter(i) * momentum + now * (1 - momentum), io.dtype(i));
@@ -157,8 +156,8 @@ struct BatchNormInternal final : Operator {
     const Normalized n(io);
     const Var factor = io.output(4);
     const Var deviation = n.x - n.spread(io.output(3));
-    const Var of_bias = n.over_batch("ReduceSum", g);
-    const Var of_scale = n.over_batch("ReduceSum", g * deviation) * factor;
+    const Var of_bias = n.over_batch(Op::ReduceSum, g);
+    const Var of_scale = n.over_batch(Op::ReduceSum, g * deviation) * factor;
     const Var share = 0.0 - 1.0 / n.count();
     const Var correction =
         deviation * n.spread(of_scale * factor * share) + n.spread(of_bias * share);
@@ -185,10 +184,10 @@ struct LayerNormalization final : Operator {
 
     const Ints axes = axes_between(axis, io.rank(0));
     const Var x = widen(io[0]);
-    const Var mean = reduce("ReduceMean", x, axes);
+    const Var mean = reduce(Op::ReduceMean, x, axes);
     const Var deviation = x - mean;
-    const Var factor = 1.0 / call("Sqrt", {reduce("ReduceMean", deviation * deviation, axes) +
-                                           a.real("epsilon", 1e-5F)});
+    const Var factor = 1.0 / call(Op::Sqrt, {reduce(Op::ReduceMean, deviation * deviation, axes) +
+                                             a.real("epsilon", 1e-5F)});
     const Var y = deviation * factor * widen(io[1]);
     const DType stash = dtype_from_onnx(a.integer("stash_type", 1));
     return {cast(plus(y, widen(io[2])), dtype), cast(mean, stash), cast(factor, stash)};
@@ -217,9 +216,9 @@ struct LayerNormalization final : Operator {
   }
 
   Vars gradient(Backward& io) const override {
-    const auto mean = [](Var v) { return reduce("ReduceMean", v, {-1}); };
+    const auto mean = [](Var v) { return reduce(Op::ReduceMean, v, {-1}); };
     const Var deviation = io[0] - mean(io[0]);
-    const Var factor = 1.0 / call("Sqrt", {mean(deviation * deviation) + epsilon});
+    const Var factor = 1.0 / call(Op::Sqrt, {mean(deviation * deviation) + epsilon});
     const Var z = deviation * factor;
     const Var g = io.gradient() * io[1];
     return {(g - mean(g) - z * mean(g * z)) * factor, sum_to(io.gradient() * z, io[1]),

@@ -23,10 +23,10 @@ void require_channels(const Operands& io) {
 /// Normalizes the axes from 2 on. `scale` and `bias` broadcast to `x`.
 Var standardized(Expansion& io, Var x, Var scale, Var bias) {
   const Ints axes = axes_between(2, x.rank());
-  const Var deviation = x - reduce("ReduceMean", x, axes);
-  const Var variance = reduce("ReduceMean", deviation * deviation, axes);
+  const Var deviation = x - reduce(Op::ReduceMean, x, axes);
+  const Var variance = reduce(Op::ReduceMean, deviation * deviation, axes);
   const float epsilon = io.node().attributes.real("epsilon", 1e-5F);
-  return deviation * (scale / call("Sqrt", {variance + epsilon})) + bias;
+  return deviation * (scale / call(Op::Sqrt, {variance + epsilon})) + bias;
 }
 
 void require_parameters(Expansion& io, Dim count) {
@@ -86,10 +86,10 @@ struct MeanVarianceNormalization final : Normalizer {
       axes.push_back(0);
     }
     if (axes.empty()) axes = axes_between(0, io.rank(0));
-    const Var deviation = io[0] - reduce("ReduceMean", io[0], axes);
+    const Var deviation = io[0] - reduce(Op::ReduceMean, io[0], axes);
     if (!a.flag("normalize_variance", true)) return {deviation};
-    const Var variance = reduce("ReduceMean", deviation * deviation, axes);
-    return {deviation / (call("Sqrt", {variance}) + a.real("epsilon", 1e-9F))};
+    const Var variance = reduce(Op::ReduceMean, deviation * deviation, axes);
+    return {deviation / (call(Op::Sqrt, {variance}) + a.real("epsilon", 1e-9F))};
   }
 };
 
@@ -98,10 +98,10 @@ Var norm(Expansion& io, Var x, FunctionRef<Var(Var)> sum) {
   const auto p = static_cast<double>(io.node().attributes.integer("p", 2));
   require(p >= 1, "'p' is {}, but should be at least 1", p);
   require(is_float(x.dtype()), "the input should hold floats");
-  if (p == 2) return call("Sqrt", {sum(x * x)});
-  if (p == 1) return sum(call("Abs", {x}));
-  return call("Pow",
-              {sum(call("Pow", {call("Abs", {x}), scalar_like(x, p)})), scalar_like(x, 1 / p)});
+  if (p == 2) return call(Op::Sqrt, {sum(x * x)});
+  if (p == 1) return sum(call(Op::Abs, {x}));
+  return call(Op::Pow,
+              {sum(call(Op::Pow, {call(Op::Abs, {x}), scalar_like(x, p)})), scalar_like(x, 1 / p)});
 }
 
 struct LpNormalization final : Normalizer {
@@ -113,10 +113,10 @@ struct LpNormalization final : Normalizer {
     });
     const Vars bounds = {scalar_like(io[0], least), scalar_like(io[0], most)};
     // Scaling by the peak keeps powers in range, and the lower bound keeps all zeros at zero.
-    const Var peak = reduce("ReduceMax", call("Abs", {io[0]}), axes);
-    const Var x = io[0] / call("Clip", {peak, bounds[0], bounds[1]});
-    const Var length = norm(io, x, [&](Var v) { return reduce("ReduceSum", v, axes); });
-    return {x / call("Max", {length, bounds[0]})};
+    const Var peak = reduce(Op::ReduceMax, call(Op::Abs, {io[0]}), axes);
+    const Var x = io[0] / call(Op::Clip, {peak, bounds[0], bounds[1]});
+    const Var length = norm(io, x, [&](Var v) { return reduce(Op::ReduceSum, v, axes); });
+    return {x / call(Op::Max, {length, bounds[0]})};
   }
 };
 
@@ -130,16 +130,16 @@ struct LRN final : Normalizer {
             largest_size);
     require_channels(io);
     const Var x = io[0];
-    const Var squares =
-        call("Pad", {x * x, io.builder.ints({(size - 1) / 2, size / 2}), {}, io.builder.ints({1})});
+    const Var squares = call(
+        Op::Pad, {x * x, io.builder.ints({(size - 1) / 2, size / 2}), {}, io.builder.ints({1})});
     Var sum;
     for (Index i = 0; i < size; ++i)
       sum = plus(slice(squares, 1, i, i == size - 1 ? max_elements : i + 1 - size), sum);
     const Var base = sum * (a.real("alpha", 1e-4F) / static_cast<double>(size)) + a.real("bias", 1);
     const float beta = a.real("beta", 0.75F);
-    if (beta != 0.75F) return {x / call("Pow", {base, scalar_like(x, beta)})};
-    const Var root = call("Sqrt", {base});
-    return {x / (root * call("Sqrt", {root}))};
+    if (beta != 0.75F) return {x / call(Op::Pow, {base, scalar_like(x, beta)})};
+    const Var root = call(Op::Sqrt, {base});
+    return {x / (root * call(Op::Sqrt, {root}))};
   }
 };
 
@@ -147,7 +147,7 @@ struct GlobalLpPool final : Operator {
   Vars expand(Expansion& io) const override {
     require_channels(io);
     const Ints axes = axes_between(2, io.rank(0));
-    return {norm(io, io[0], [&](Var v) { return reduce("ReduceSum", v, axes); })};
+    return {norm(io, io[0], [&](Var v) { return reduce(Op::ReduceSum, v, axes); })};
   }
 };
 
@@ -175,7 +175,7 @@ struct LpPool final : Operator {
     if (window.ceil_mode && window.padding == WindowAttributes::Padding::listed)
       attributes.set({"pads", covering_pads(window, io)});
     const auto taps = static_cast<double>(element_count(window.kernel));
-    return {norm(io, io[0], [&](Var v) { return call("AveragePool", {v}, attributes) * taps; })};
+    return {norm(io, io[0], [&](Var v) { return call(Op::AveragePool, {v}, attributes) * taps; })};
   }
 };
 

@@ -26,7 +26,7 @@ struct Pool final : Operator {
 
   explicit Pool(const Node& node)
       : window(node.attributes),
-        pooling(node.op == "MaxPool"                        ? Pooling::maximum
+        pooling(node.op == Op::MaxPool                      ? Pooling::maximum
                 : node.attributes.flag("count_include_pad") ? Pooling::padded_average
                                                             : Pooling::average),
         column_major_indices(node.attributes.flag("storage_order")) {
@@ -60,7 +60,7 @@ struct Pool final : Operator {
     const Var g = io.gradient();
     if (!g) return {};
     if (pooling == Pooling::maximum)
-      return {call("skerry.MaxPoolGradient", {g, cast(io[0], g.dtype())}, io.node().attributes)};
+      return {call(Op::skerry_MaxPoolGradient, {g, cast(io[0], g.dtype())}, io.node().attributes)};
 
     // It is a depthwise layer with weights of 1, whose outputs are divided by their counts.
     const cpu::Window slides =
@@ -71,9 +71,8 @@ struct Pool final : Operator {
       const WindowAxis& s = slides[axis];
       std::vector<double> counts;
       for (Index i = 0; i < s.out; ++i) {
-        const Index taps = pooling == Pooling::average
-                               ? cpu::taps_inside(s, i).count
-                               : cpu::taps_before(s, i, s.size + s.pad_end);
+        const Index taps = pooling == Pooling::average ? cpu::taps_inside(s, i).count
+                                                       : cpu::taps_before(s, i, s.size + s.pad_end);
         counts.push_back(static_cast<double>(std::max<Index>(taps, 1)));
       }
       Shape column(slides.size() - axis, 1);
@@ -88,8 +87,8 @@ struct Pool final : Operator {
     Attributes a = {{"group", filters[0]}, {"pads", pads}};
     if (!window.strides.empty()) a.set({"strides", window.strides});
     if (!window.dilations.empty()) a.set({"dilations", window.dilations});
-    const Var ones = call("Expand", {scalar_like(g, 1), io.builder.ints(filters)});
-    return {call("com.microsoft.ConvGrad", {g * shares, io[0], ones}, a)};
+    const Var ones = call(Op::Expand, {scalar_like(g, 1), io.builder.ints(filters)});
+    return {call(Op::ConvGrad, {g * shares, io[0], ones}, a)};
   }
 };
 

@@ -39,7 +39,7 @@ struct Aligned {
       reshape_parameters([&](Var v) { return unsqueeze(v, {axis + 1}); });
     } else {
       const Var owners = count_to(size_along(x, axis)) / static_cast<double>(block);
-      reshape_parameters([&](Var v) { return call("Gather", {v, owners}, {{"axis", axis}}); });
+      reshape_parameters([&](Var v) { return call(Op::Gather, {v, owners}, {{"axis", axis}}); });
     }
   }
 
@@ -78,7 +78,7 @@ struct QuantizeLinear final : Operator {
       require_broadcasts_to(io, in.scale.dims(), in.x.dims(), "the scale");
     if (divides_here) {
       const Var steps = cast(in.x, precision) / cast(in.scale, precision);
-      in.x = precision == DType::f64 && is_integer(dtype) ? call("Round", {steps}) : steps;
+      in.x = precision == DType::f64 && is_integer(dtype) ? call(Op::Round, {steps}) : steps;
       in.scale = io.builder.scalar(1, DType::f32);
     }
     const Var zero = in.zero ? in.zero : io.builder.scalar(0, dtype);
@@ -115,11 +115,11 @@ struct DequantizeLinear final : Operator {
 struct DynamicQuantizeLinear final : Operator {
   Vars expand(Expansion& io) const override {
     require(io.dtype(0) == DType::f32, "the input should be float32");
-    const auto extreme = [&](std::string_view op) { return call(op, {io[0]}, {{"keepdims", 0}}); };
-    const Var below = call("Relu", {0.0 - extreme("ReduceMin")});
-    const Var range = call("Relu", {extreme("ReduceMax")}) + below;
-    const Var is_flat = call("Equal", {range, scalar_like(range, 0)});
-    const Var scale = call("Where", {is_flat, scalar_like(range, 1), range / 255});
+    const auto extreme = [&](const OpType& op) { return call(op, {io[0]}, {{"keepdims", 0}}); };
+    const Var below = call(Op::Relu, {0.0 - extreme(Op::ReduceMin)});
+    const Var range = call(Op::Relu, {extreme(Op::ReduceMax)}) + below;
+    const Var is_flat = call(Op::Equal, {range, scalar_like(range, 0)});
+    const Var scale = call(Op::Where, {is_flat, scalar_like(range, 1), range / 255});
     const Var zero = quantize(below, scale, io.builder.scalar(0, DType::u8));
     return {quantize(io[0], scale, zero), scale, zero};
   }
@@ -143,7 +143,7 @@ struct MatMulInteger final : Operator {
   Vars gradient(Backward& io) const override {
     require(io.rank(1) == 2, "the weights should be a matrix");
     const Var weights = dequantize(io[1], scalar_like(io.gradient(), 1), per_column(io[3]));
-    return {call("MatMul", {io.gradient(), transpose_matrices(weights)})};
+    return {call(Op::MatMul, {io.gradient(), transpose_matrices(weights)})};
   }
 };
 
@@ -162,7 +162,7 @@ struct ConvInteger final : Operator {
   Vars gradient(Backward& io) const override {
     const Var zero = io.has(3) && io.rank(3) > 0 ? along_channels(io[3], io.rank(1) + 1) : io[3];
     const Var weights = dequantize(io[1], scalar_like(io.gradient(), 1), zero);
-    return {call("com.microsoft.ConvGrad", {io.gradient(), cast(io[0], DType::f32), weights},
+    return {call(Op::ConvGrad, {io.gradient(), cast(io[0], DType::f32), weights},
                  io.node().attributes)};
   }
 };

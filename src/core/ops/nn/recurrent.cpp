@@ -76,7 +76,7 @@ struct Recurrence final : Operator {
     io.describe("recurrence", (Dim(io.size(0)) * hidden).value());
     return visit_float(io.dtype(0), [&]<class T>(T) -> Kernel {
       const cpu::Recurrence<T> recurrence(io.kernels(), cell, {x[0], x[1], hidden}, packed,
-                                              io.threads());
+                                          io.threads());
       io.scratch(recurrence.scratch_bytes());
       return [recurrence](const Frame& f) {
         recurrence.run(f.pool,
@@ -93,9 +93,9 @@ struct Layer final : Operator {
   bool batch_first;
 
   explicit Layer(const Node& node)
-      : cell(read_cell(node.op == "LSTM"  ? Cell::Kind::lstm
-                       : node.op == "GRU" ? Cell::Kind::gru
-                                          : Cell::Kind::rnn,
+      : cell(read_cell(node.op == Op::LSTM  ? Cell::Kind::lstm
+                       : node.op == Op::GRU ? Cell::Kind::gru
+                                            : Cell::Kind::rnn,
                        node.attributes)),
         batch_first(node.attributes.flag("layout")) {}
 
@@ -121,8 +121,8 @@ struct Layer final : Operator {
     const Index width = cell.gates() * hidden;
     const auto swapped = [&](Var v) { return v && batch_first ? transpose(v, {1, 0, 2}) : v; };
 
-    const Var weights = transpose(call("Flatten", {io[1]}, {{"axis", 2}}), {1, 0});
-    Var x = call("MatMul", {swapped(io[0]), weights});
+    const Var weights = transpose(call(Op::Flatten, {io[1]}, {{"axis", 2}}), {1, 0});
+    Var x = call(Op::MatMul, {swapped(io[0]), weights});
     Var bias;
     if (io.has(3)) {
       x = x + reshape(slice(io[3], 1, 0, width), {-1});
@@ -130,11 +130,11 @@ struct Layer final : Operator {
     }
     Attributes attributes = io.node().attributes;
     attributes.erase("filter");
-    attributes.set({"label", io.node().op});
+    attributes.set({"label", io.node().op.name()});
     attributes.set({"gates", cell.gates()});
     attributes.set({"matrices", cell.directions() * cell.matrices()});
     attributes.set({"hidden_size", hidden});
-    Vars y = io.builder.add("skerry.Recurrence",
+    Vars y = io.builder.add(Op::skerry_Recurrence,
                             {x, {}, io[2], bias, io[4], swapped(io[5]), swapped(io[6]), io[7]},
                             std::move(attributes), outputs);
     for (int i = 0; i < outputs && batch_first; ++i) {

@@ -27,30 +27,30 @@ struct Attention final : Operator {
                                                     : cast(mask, queries.dtype());
     if (bias.rank() == 0 || bias.dims().back() == keys.dims()[2]) return bias;
     Builder& b = *mask.builder;
-    const Var missing = call("Max", {shape_of(keys, 2, 3) - shape_of(bias, -1), b.ints({0})});
-    return call("Pad", {bias, concat({b.ints({0}), missing}, 0), scalar_like(bias, minus_infinity),
-                        b.ints({-1})});
+    const Var missing = call(Op::Max, {shape_of(keys, 2, 3) - shape_of(bias, -1), b.ints({0})});
+    return call(Op::Pad, {bias, concat({b.ints({0}), missing}, 0),
+                          scalar_like(bias, minus_infinity), b.ints({-1})});
   }
 
   /// Which keys each query's position lets it see, or none if it sees all.
   Var visible(Expansion& io, Var queries, Var keys) const {
     Var allowed;
-    const auto demand = [&](std::string_view comparison, Var limit) {
+    const auto demand = [&](Op comparison, Var limit) {
       const Var holds = call(comparison, {key_positions(keys), limit});
-      allowed = allowed ? call("And", {allowed, holds}) : holds;
+      allowed = allowed ? call(Op::And, {allowed, holds}) : holds;
     };
     Var offset = io.has(4) ? size_along(io[4], 2) : Var();
     if (io.has(6)) {
       require(!io.has(4), "it takes either a past or 'nonpad_kv_seqlen', not both");
       const Var lengths = along_channels(io[6], 5);
       offset = lengths - size_along(queries, 2);
-      demand("Less", lengths);
+      demand(Op::Less, lengths);
     }
     const auto reach = [](Index size) { return static_cast<double>(std::min(size, max_elements)); };
     if (right_window >= 0)
-      demand("LessOrEqual", query_positions(queries, offset) + reach(right_window));
+      demand(Op::LessOrEqual, query_positions(queries, offset) + reach(right_window));
     if (left_window >= 0)
-      demand("GreaterOrEqual", query_positions(queries, offset) - reach(left_window));
+      demand(Op::GreaterOrEqual, query_positions(queries, offset) - reach(left_window));
     return allowed;
   }
 
@@ -81,9 +81,9 @@ struct Attention final : Operator {
     const auto guarded = [&](Var y) {
       if (!io.has(3) && !io.has(6) && left_window < 0) return y;
       const Var bias = attention.bias;
-      const Var best = bias.rank() == 0 ? bias : reduce("ReduceMax", bias, {-1});
-      const Var is_blind = call("Equal", {best, scalar_like(y, minus_infinity)});
-      return call("Where", {is_blind, scalar_like(y, 0), y});
+      const Var best = bias.rank() == 0 ? bias : reduce(Op::ReduceMax, bias, {-1});
+      const Var is_blind = call(Op::Equal, {best, scalar_like(y, minus_infinity)});
+      return call(Op::Where, {is_blind, scalar_like(y, 0), y});
     };
     const Index mode = a.integer("qk_matmul_output_mode", 0);
     require(mode >= 0 && mode <= 3, "'qk_matmul_output_mode' is {}, but should be 0 to 3", mode);
@@ -107,7 +107,7 @@ struct RotaryEmbedding final : Operator {
             "it should rotate an even number of a head's {} elements, not {}", size, rotated);
     const Index half = rotated / 2;
     const auto table = [&](int i) {
-      const Var rows = io.has(3) ? call("Gather", {io[i], io[3]}) : io[i];
+      const Var rows = io.has(3) ? call(Op::Gather, {io[i], io[3]}) : io[i];
       require(rows.rank() == 3 && io.matches(rows.dims()[2], half),
               "input {} should give {} numbers for each sample and position", i, half);
       const Var spread = unsqueeze(rows, {has_heads ? 1 : 2});
@@ -133,7 +133,7 @@ struct RotaryEmbedding final : Operator {
 struct GatedUnit final : Operator {
   Vars expand(Expansion& io) const override {
     require(io.matches(io.dims(0), io.dims(1)), "the inputs should have the same shape");
-    return {call(io.node().op == "SwiGLU" ? "Swish" : "Gelu", {io[0]}, io.node().attributes) *
+    return {call(io.node().op == Op::SwiGLU ? Op::Swish : Op::Gelu, {io[0]}, io.node().attributes) *
             io[1]};
   }
 };
@@ -151,12 +151,12 @@ struct CausalConvWithState final : Operator {
                            io.matches(io.dims(3)[2], history)),
             "the past state should hold {} positions of each channel", history);
     const Var all = io.has(3) ? concat({io[3], io[0]}, 2)
-                              : call("Pad", {io[0], io.builder.ints({0, 0, history, 0, 0, 0})});
+                              : call(Op::Pad, {io[0], io.builder.ints({0, 0, history, 0, 0, 0})});
     // Conv needs room for one window, so an input that may be empty gets a spare position.
     const Index spare = x[2].value_or(0) == 0 ? 1 : 0;
-    Var y = call("Conv", {all, io[1], io[2]},
+    Var y = call(Op::Conv, {all, io[1], io[2]},
                  {{"group", w[0]}, {"dilations", Ints{dilation}}, {"pads", Ints{0, spare}}});
-    if (a.choice("activation", {"none", "silu", "swish"}) != 0) y = call("Swish", {y});
+    if (a.choice("activation", {"none", "silu", "swish"}) != 0) y = call(Op::Swish, {y});
     return {spare == 0 ? y : slice(y, 2, 0, -1),
             slice(all, 2, history == 0 ? max_elements : -history, max_elements)};
   }
@@ -172,12 +172,12 @@ struct GroupedMatMul final : Operator {
     require(is_integer(io.dtype(2)), "the groups' indices should be integers");
     if (!io.has(3) && io.dtype(2) == DType::i64) return {};
     const DType dtype = io.common_dtype(0, 1);
-    const Var y = call("GroupedMatMul", {widen(io[0]), widen(io[1]), cast(io[2], DType::i64)},
+    const Var y = call(Op::GroupedMatMul, {widen(io[0]), widen(io[1]), cast(io[2], DType::i64)},
                        io.node().attributes);
     if (!io.has(3)) return {cast(y, dtype)};
     require(io.matches(io.dims(3), {io.dims(1, 3)[0], y.dims()[2]}),
             "the bias should have a row for each group");
-    return {cast(y + call("Gather", {widen(io[3]), io[2]}), dtype)};
+    return {cast(y + call(Op::Gather, {widen(io[3]), io[2]}), dtype)};
   }
 
   void infer(Inference& io) const override {

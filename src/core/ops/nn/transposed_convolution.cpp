@@ -46,9 +46,9 @@ struct OverlapAdd final : Operator {
       return list.empty() ? fallback : list[i];
     };
     WindowAxis s{.kernel = window.kernel[axis],
-            .stride = at(window.strides, axis, 1),
-            .dilation = at(window.dilations, axis, 1),
-            .out = pixels};
+                 .stride = at(window.strides, axis, 1),
+                 .dilation = at(window.dilations, axis, 1),
+                 .out = pixels};
     const Index full = s.stride * (pixels - 1) + reach(s) + at(output_padding, axis, 0);
     const bool same =
         window.padding == Padding::same_upper || window.padding == Padding::same_lower;
@@ -99,8 +99,8 @@ struct OverlapAdd final : Operator {
   /// Computes pixels `begin` to `end` of one line.
   template <class T>
   static void add_segment(const cpu::KernelSet& kernels, const Frame& f,
-                          std::span<const WindowAxis> slides, Index channels, Index line, Index begin,
-                          Index end) {
+                          std::span<const WindowAxis> slides, Index channels, Index line,
+                          Index begin, Index end) {
     const WindowAxis& s = slides.back();
     const Index from_stride = volume(slides, &WindowAxis::kernel) * channels;
     const Index to_stride = s.stride * channels;
@@ -165,7 +165,7 @@ Var contributions(Var x, Var weights) {
   const Index taps = w[2];
   const int last = x.rank() - 1;
   if (groups == 1)
-    return call("MatMul", {channels_to_last(x), reshape(weights, {w[1], taps * w[3]})});
+    return call(Op::MatMul, {channels_to_last(x), reshape(weights, {w[1], taps * w[3]})});
   if (w[1] == 1 && w[3] == 1) {
     const Var pixels = regroup(channels_to_last(x), last, last + 1, {1, groups});
     const Var products = pixels * transpose_matrices(reshape(weights, {groups, taps}));
@@ -175,7 +175,7 @@ Var contributions(Var x, Var weights) {
   filters[0] = groups * taps * w[3];
   filters[1] = w[1];
   const Var products =
-      call("Conv", {x, reshape(transpose(weights, {0, 2, 3, 1}), filters)}, {{"group", groups}});
+      call(Op::Conv, {x, reshape(transpose(weights, {0, 2, 3, 1}), filters)}, {{"group", groups}});
   const Var by_group = regroup(channels_to_last(products), last, last + 1, {groups, taps, w[3]});
   Ints perm = axes_between(0, last + 3);
   std::swap(perm[last], perm[last + 1]);
@@ -205,7 +205,7 @@ struct ConvTranspose final : Operator {
     const Var weights =
         transpose_matrices(reshape(io[1], {groups, w[0] / groups, w[1], element_count(kernel)}));
     return {channels_from_last(
-        call("skerry.OverlapAdd", {contributions(io[0], weights), io[2]}, attributes))};
+        call(Op::skerry_OverlapAdd, {contributions(io[0], weights), io[2]}, attributes))};
   }
 
   Vars gradient(Backward& io) const override {
@@ -227,9 +227,8 @@ struct ConvTranspose final : Operator {
     a.set({"pads", pads});
     Ints all_but_channels = axes_between(1, io.rank(1));
     all_but_channels[0] = 0;
-    return {call("Conv", {g, io[1]}, a),
-            io.builder.add("com.microsoft.ConvGrad", {io[0], g, io[1]}, a, 2)[1],
-            reduce("ReduceSum", io.gradient(), all_but_channels, false)};
+    return {call(Op::Conv, {g, io[1]}, a), io.builder.add(Op::ConvGrad, {io[0], g, io[1]}, a, 2)[1],
+            reduce(Op::ReduceSum, io.gradient(), all_but_channels, false)};
   }
 };
 

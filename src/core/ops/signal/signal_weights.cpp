@@ -31,8 +31,8 @@ struct Window final : Operator {
 
   explicit Window(const Node& node)
       : dtype(output_dtype(node.attributes)), periodic(node.attributes.flag("periodic", true)) {
-    if (node.op == "BlackmanWindow") terms = {0.42, 0.5, 0.08};
-    if (node.op != "HammingWindow") return;
+    if (node.op == Op::BlackmanWindow) terms = {0.42, 0.5, 0.08};
+    if (node.op != Op::HammingWindow) return;
     terms = {node.attributes.real("alpha", 0.54F), node.attributes.real("beta", 0.46F), 0};
     if (node.opset < 29) terms = {25.0 / 46, 21.0 / 46, 0};
   }

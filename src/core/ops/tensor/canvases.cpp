@@ -20,9 +20,9 @@ struct CenterCropPad final : Operator {
     const Var axes = io.builder.ints(normalize_axes(listed, io.rank(0)));
     require(io.shape(1) == Shape{std::ssize(listed)}, "input 1 should list {} sizes",
             listed.size());
-    const Var growth = cast(io[1], DType::i64) - call("Gather", {shape_of(io[0]), axes});
+    const Var growth = cast(io[1], DType::i64) - call(Op::Gather, {shape_of(io[0]), axes});
     const Var before = growth / 2;
-    return {call("Pad", {io[0], concat({before, growth - before}, 0), {}, axes})};
+    return {call(Op::Pad, {io[0], concat({before, growth - before}, 0), {}, axes})};
   }
 };
 

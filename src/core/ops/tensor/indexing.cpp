@@ -40,11 +40,11 @@ struct ByElement {
   }
 
   Var gather(Var data, Var indices) const {
-    return call("GatherElements", {data, indices}, {{"axis", axis}});
+    return call(Op::GatherElements, {data, indices}, {{"axis", axis}});
   }
 
   Var scatter(Var data, Var indices, Var updates, std::string_view reduction) const {
-    return call("ScatterElements", {data, indices, updates},
+    return call(Op::ScatterElements, {data, indices, updates},
                 {{"axis", axis}, {"reduction", reduction}});
   }
 };
@@ -75,10 +75,10 @@ struct ByTuple {
   }
 
   // For the gradient of ScatterND, which has no batch axes in ONNX.
-  static Var gather(Var data, Var indices) { return call("GatherND", {data, indices}); }
+  static Var gather(Var data, Var indices) { return call(Op::GatherND, {data, indices}); }
 
   static Var scatter(Var data, Var indices, Var updates, std::string_view reduction) {
-    return call("ScatterND", {data, indices, updates}, {{"reduction", reduction}});
+    return call(Op::ScatterND, {data, indices, updates}, {{"reduction", reduction}});
   }
 };
 
@@ -236,17 +236,18 @@ struct Scatter final : Operator {
     if (merge == Merge::add) return {g, {}, at_updates(g)};
     if (merge == Merge::none) {
       // Of the updates to one place, only the last shows.
-      const Var numbers = reshape_like(count_to(call("Size", {io[2]})), io[2]);
+      const Var numbers = reshape_like(count_to(call(Op::Size, {io[2]})), io[2]);
       const Var none = io.builder.scalar(-1, DType::i64);
-      const Var last = scheme.scatter(call("Expand", {none, shape_of(g)}), io[1], numbers, "none");
-      return {masked(g, call("Equal", {last, none})),
+      const Var last =
+          scheme.scatter(call(Op::Expand, {none, shape_of(g)}), io[1], numbers, "none");
+      return {masked(g, call(Op::Equal, {last, none})),
               {},
-              masked(at_updates(g), call("Equal", {at_updates(last), numbers}))};
+              masked(at_updates(g), call(Op::Equal, {at_updates(last), numbers}))};
     }
     // All terms of a mean share its gradient, and so do those that tie for an extreme.
     const auto counts = [&](Var term, Var result) {
-      return merge == Merge::mean ? call("Expand", {scalar_like(g, 1), shape_of(term)})
-                                  : cast(call("Equal", {term, result}), g.dtype());
+      return merge == Merge::mean ? call(Op::Expand, {scalar_like(g, 1), shape_of(term)})
+                                  : cast(call(Op::Equal, {term, result}), g.dtype());
     };
     const Var of_data = counts(io[0], io.output());
     const Var of_updates = counts(io[2], at_updates(io.output()));

@@ -101,7 +101,7 @@ struct Concat final : Operator {
     const int along = normalize_axis(axis, io.rank(0));
     Vars sizes;
     for (int i = 0; i < io.inputs(); ++i) sizes.push_back(shape_of(io[i], along, along + 1));
-    return io.builder.add("Split", {io.gradient(), concat(sizes, 0)}, {{"axis", along}},
+    return io.builder.add(Op::Split, {io.gradient(), concat(sizes, 0)}, {{"axis", along}},
                           io.inputs());
   }
 };

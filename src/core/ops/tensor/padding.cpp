@@ -118,7 +118,7 @@ struct Pad final : Operator {
 
   Vars gradient(Backward& io) const override {
     if (mode != Mode::constant) return gradient_of_picks(io);
-    return {call("Pad", {io.gradient(), 0.0 - io[1], {}, io[3]})};
+    return {call(Op::Pad, {io.gradient(), 0.0 - io[1], {}, io[3]})};
   }
 };
 

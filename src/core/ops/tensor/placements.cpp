@@ -53,7 +53,7 @@ struct Trilu final : Operator {
   }
 
   Vars gradient(Backward& io) const override {
-    return {call("Trilu", {io.gradient(), io[1]}, io.node().attributes)};
+    return {call(Op::Trilu, {io.gradient(), io[1]}, io.node().attributes)};
   }
 };
 
@@ -63,9 +63,9 @@ struct EyeLike final : Operator {
     require(io.rank(0) == 2, "the input should have 2 axes");
     const DType dtype = a.has("dtype") ? dtype_from_onnx(a.integer("dtype")) : io.dtype(0);
     const Var k = io.builder.ints({a.integer("k", 0)});
-    const Var ones = call("ConstantOfShape", {shape_of(io[0])},
+    const Var ones = call(Op::ConstantOfShape, {shape_of(io[0])},
                           {{"value", scalar_tensor(1, dtype).reshaped({1})}});
-    return {call("Trilu", {call("Trilu", {ones, k}), k}, {{"upper", 0}})};
+    return {call(Op::Trilu, {call(Op::Trilu, {ones, k}), k}, {{"upper", 0}})};
   }
 };
 
@@ -146,7 +146,7 @@ struct ReverseSequence final : Operator {
   }
 
   Vars gradient(Backward& io) const override {
-    return {call("ReverseSequence", {io.gradient(), io[1]}, io.node().attributes)};
+    return {call(Op::ReverseSequence, {io.gradient(), io[1]}, io.node().attributes)};
   }
 };
 

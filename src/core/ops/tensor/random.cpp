@@ -82,7 +82,7 @@ struct Noise final : Random {
 
   explicit Noise(const Node& node)
       : Random(node.attributes),
-        normal(node.op.starts_with("RandomNormal")),
+        normal(node.op.name().starts_with("RandomNormal")),
         offset(node.attributes.real(normal ? "mean" : "low", 0)),
         scale(normal ? node.attributes.real("scale", 1)
                      : node.attributes.real("high", 1) - offset) {}

@@ -95,7 +95,7 @@ struct Slice final : StridedRead {
       pads[i] = c.start;
       pads[i + r.axes.size()] = size.value() - c.start - c.count;
     }
-    return {call("Pad", {io.gradient(), io.builder.ints(pads), {}, io.builder.ints(r.axes)})};
+    return {call(Op::Pad, {io.gradient(), io.builder.ints(pads), {}, io.builder.ints(r.axes)})};
   }
 };
 
@@ -159,7 +159,7 @@ struct Gather final : Operator {
       return std::ranges::is_sorted(perm) ? x : transpose(x, perm);
     };
     const Var sums = call(
-        "ScatterND",
+        Op::ScatterND,
         {zero_gradient(moved(io[0], along, along + 1)), unsqueeze(cast(io[1], DType::i64), {-1}),
          moved(io.gradient(), along, along + io.rank(1))},
         {{"reduction", "add"}});

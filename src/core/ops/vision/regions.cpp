@@ -203,7 +203,7 @@ struct RoiOperator final : Operator {
     Attributes a = io.node().attributes;
     const std::string_view mode = "coordinate_transformation_mode";
     if (io.node().opset < 16 && !a.has(mode)) a.set({mode, "output_half_pixel"});
-    const auto* op = io.node().op == "RoiAlign" ? "skerry.RoiAlign" : "skerry.MaxRoiPool";
+    const Op op = io.node().op == Op::RoiAlign ? Op::skerry_RoiAlign : Op::skerry_MaxRoiPool;
     return {channels_from_last(call(op, {channels_to_last(io[0]), io[1], io[2]}, std::move(a)))};
   }
 };

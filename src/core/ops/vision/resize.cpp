@@ -37,19 +37,19 @@ Sampling sampling_of(const Attributes& a) {
 Var resize_as_of_old(Expansion& io, Var scales) {
   const bool nearest = io.node().attributes.choice("mode", {"nearest", "linear"}) == 0;
   const auto resize = [&](Var x, Var factors, std::string_view rounding) {
-    return call("Resize", {x, Var(), factors},
+    return call(Op::Resize, {x, Var(), factors},
                 {{"mode", nearest ? "nearest" : "linear"},
                  {"coordinate_transformation_mode", "asymmetric"},
                  {"nearest_mode", rounding}});
   };
   const auto grows = [](double scale) { return scale >= 1; };
   const bool only_grows =
-      io.node().op == "Upsample" ||
+      io.node().op == Op::Upsample ||
       (scales.is_constant() && std::ranges::all_of(to_doubles(*scales.constant()), grows));
   if (!nearest || only_grows) return resize(io[0], scales, "floor");
   const Var one = scalar_like(scales, 1);
-  const Var shrunk = resize(io[0], call("Min", {scales, one}), "ceil");
-  return resize(shrunk, call("Max", {scales, one}), "floor");
+  const Var shrunk = resize(io[0], call(Op::Min, {scales, one}), "ceil");
+  return resize(shrunk, call(Op::Max, {scales, one}), "floor");
 }
 
 struct Upsample final : Operator {
@@ -263,8 +263,8 @@ struct Resize final : Operator {
                             : from == to || io.elements(sizes)[i] == from)
         continue;
       const Var square =
-          call("Expand", {scalar_like(g, 0), io.builder.ints({from.value(), from.value()})});
-      Vars inputs = {call("EyeLike", {square}), {}, {}, {}};
+          call(Op::Expand, {scalar_like(g, 0), io.builder.ints({from.value(), from.value()})});
+      Vars inputs = {call(Op::EyeLike, {square}), {}, {}, {}};
       if (given(io, scales)) {
         inputs[scales] = io.builder.constant(
             Tensor::of({2}, Floats{static_cast<float>(reals(io, scales)[i]), 1}));
@@ -273,7 +273,7 @@ struct Resize final : Operator {
       }
       Ints swap = axes_between(0, g.rank());
       std::swap(swap[axis], swap.back());
-      g = transpose(call("MatMul", {transpose(g, swap), call("Resize", inputs, a)}), swap);
+      g = transpose(call(Op::MatMul, {transpose(g, swap), call(Op::Resize, inputs, a)}), swap);
     }
     return {g};
   }

@@ -91,7 +91,7 @@ struct GridSample final : Operator {
     const DType wide = narrow && io.dtype(1) != DType::f64 ? DType::f32 : DType::f64;
     require(io.dtype(0) != DType::string, "sampling strings is not supported");
     const Var y =
-        call("skerry.GridSample", {channels_to_last(cast(io[0], wide)), cast(io[1], wide)},
+        call(Op::skerry_GridSample, {channels_to_last(cast(io[0], wide)), cast(io[1], wide)},
              io.node().attributes);
     return {cast(channels_from_last(y), io.dtype(0))};
   }
@@ -230,11 +230,12 @@ struct DeformConv final : Operator {
     require(!a.has("kernel_shape") || a.ints("kernel_shape") == kernel,
             "'kernel_shape' is {}, which does not match the weights", a.ints("kernel_shape"));
     a.set({"kernel_shape", kernel});
-    const Var windows = call("skerry.DeformedWindows", {channels_to_last(io[0]), io[2], io[4]}, a);
+    const Var windows =
+        call(Op::skerry_DeformedWindows, {channels_to_last(io[0]), io[2], io[4]}, a);
     Ints filters(w.size(), 1);
     filters[0] = w[0];
     filters[1] = w[1] * element_count(kernel);
-    return {call("Conv",
+    return {call(Op::Conv,
                  {channels_from_last(windows), reshape(channels_to_last(io[1]), filters), io[3]},
                  {{"group", a.integer("group", 1)}})};
   }

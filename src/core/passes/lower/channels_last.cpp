@@ -13,15 +13,15 @@ Ints to_channels_last(int rank) {
   return perm;
 }
 
-Var call_channels_last(Rewriter& r, std::string_view op, int rank, Vars inputs,
+Var call_channels_last(Rewriter& r, const OpType& op, int rank, Vars inputs,
                        Attributes attributes) {
   const Ints perm = to_channels_last(rank);
-  inputs[0] = r.shared("Transpose", inputs[0], {{"perm", perm}});
+  inputs[0] = r.shared(Op::Transpose, inputs[0], {{"perm", perm}});
   return transpose(call(op, inputs, std::move(attributes)), inverse(perm));
 }
 
 cpu::ConvShape expected_shape(const ops::Filter& filter, const Attributes& attributes,
-                                  const Dims& y) {
+                              const Dims& y) {
   // A method is chosen once, since the weights are packed for it. Where an image's size is left
   // open, it is chosen for a map of this side, which is typical of the layers where it matters.
   constexpr Index assumed_side = 28;
@@ -39,7 +39,7 @@ cpu::ConvShape expected_shape(const ops::Filter& filter, const Attributes& attri
 }
 
 Attributes window_attributes_of(const Node& node) {
-  Attributes attributes = {{"label", node.op}};
+  Attributes attributes = {{"label", node.op.name()}};
   for (const auto* name :
        {"kernel_shape", "strides", "dilations", "pads", "auto_pad", "ceil_mode", "idle_taps"}) {
     if (const Attribute* attribute = node.attributes.find(name)) attributes.set(*attribute);

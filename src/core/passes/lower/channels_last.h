@@ -2,7 +2,7 @@
 
 // What lowering float layers and integer ones have in common.
 
-#include "core/ops/lowered/lowered.h"
+#include "core/ops/lowered/layer_attributes.h"
 #include "core/passes/rewriter.h"
 
 namespace skerry::passes {
@@ -10,13 +10,11 @@ namespace skerry::passes {
 Ints to_channels_last(int rank);
 
 /// Runs `op` on a channels-last form of input 0, which has `rank` axes.
-Var call_channels_last(Rewriter& r, std::string_view op, int rank, Vars inputs,
-                       Attributes attributes);
+Var call_channels_last(Rewriter& r, const OpType& op, int rank, Vars inputs, Attributes attributes);
 
 /// The shape to choose a layer's method for, given the dims of an image of its output's size in
 /// ONNX's layout.
-cpu::ConvShape expected_shape(const ops::Filter& filter, const Attributes& window,
-                                  const Dims& y);
+cpu::ConvShape expected_shape(const ops::Filter& filter, const Attributes& window, const Dims& y);
 
 /// Those that place the node's window, and its label for profiles.
 Attributes window_attributes_of(const Node& node);

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/ops/lowered/lowered.h"
+#include "core/ops/lowered/layer_attributes.h"
 #include "core/ops/registry.h"
 #include "core/passes/match.h"
 #include "core/passes/rules.h"
@@ -15,12 +15,12 @@ using cpu::Arithmetic;
 /// The attributes of `node`, with `part` added to the label that profiles show.
 Attributes labelled(const Node& node, std::string_view part) {
   Attributes attributes = node.attributes;
-  attributes.set({"label", format("{}+{}", attributes.text("label", node.op), part)});
+  attributes.set({"label", format("{}+{}", attributes.text("label", node.op.name()), part)});
   return attributes;
 }
 
 /// The node of that internal operator which computes `y`, if more can still be fused into it.
-const Node* open_kernel(Rewriter& r, Var y, std::string_view op) {
+const Node* open_kernel(Rewriter& r, Var y, const OpType& op) {
   const Node* node = r.sole_producer(y, op);
   return node != nullptr && ops::read_activation(node->attributes).kind == Activation::Kind::none
              ? node
@@ -28,7 +28,7 @@ const Node* open_kernel(Rewriter& r, Var y, std::string_view op) {
 }
 
 Vars fuse_addend(Rewriter& r, Var y, Var addend) {
-  const Node* conv = open_kernel(r, y, "skerry.Conv");
+  const Node* conv = open_kernel(r, y, Op::skerry_Conv);
   if (conv == nullptr || !is_f32(addend)) return {};
   Vars inputs = r.inputs_of(*conv);
   inputs.resize(4);
@@ -47,18 +47,18 @@ Vars fuse_addend(Rewriter& r, Var y, Var addend) {
 }
 
 Vars fuse_scale_and_shift(Rewriter& r, Var y, Var shift) {
-  const Node* multiply = r.sole_producer(y, "Mul");
+  const Node* multiply = r.sole_producer(y, Op::Mul);
   if (multiply == nullptr || !shift.is_constant()) return {};
   for (const auto& [x, scale] : both_orders(r, *multiply)) {
     if (!scale.is_constant() || !runs_along(scale, x, -1) || !runs_along(shift, x, -1)) continue;
     const Index channels = x.dims().back().value();
-    if (const Node* norm = open_kernel(r, x, "skerry.GroupNorm"); norm && is_finite(scale)) {
+    if (const Node* norm = open_kernel(r, x, Op::skerry_GroupNorm); norm && is_finite(scale)) {
       const Var factor = as_row(scale, channels);
       const Var offset = r.in(*norm, 2) * factor + as_row(shift, channels);
       return rebuild(r, *norm, {r.in(*norm, 0), r.in(*norm, 1) * factor, offset}, norm->attributes);
     }
-    if (channels < r.settings().host.kernels.lanes / 2) continue;
-    return {call("skerry.Affine", {x, as_row(scale, channels), as_row(shift, channels)},
+    if (channels < cpu::as_cpu(r.options().host).kernels.lanes / 2) continue;
+    return {call(Op::skerry_Affine, {x, as_row(scale, channels), as_row(shift, channels)},
                  {{"label", "Mul+Add"}})};
   }
   return {};
@@ -66,10 +66,10 @@ Vars fuse_scale_and_shift(Rewriter& r, Var y, Var shift) {
 
 Vars fuse_activation(Rewriter& r, const Node& node, const Activation& activation) {
   const Var x = r.in(node, 0);
-  const Node* view = r.sole_producer(x, "Reshape");
-  for (const std::string_view op : {"skerry.Conv", "skerry.Affine", "skerry.GroupNorm"}) {
+  const Node* view = r.sole_producer(x, Op::Reshape);
+  for (OpType op : {Op::skerry_Conv, Op::skerry_Affine, Op::skerry_GroupNorm}) {
     if (const Node* kernel = open_kernel(r, view != nullptr ? r.in(*view, 0) : x, op)) {
-      Attributes attributes = labelled(*kernel, node.op);
+      Attributes attributes = labelled(*kernel, node.op.name());
       ops::write_activation(attributes, activation);
       const Vars y = rebuild(r, *kernel, r.inputs_of(*kernel), attributes);
       return view != nullptr ? rebuild(r, *view, {y[0], r.in(*view, 1)}, view->attributes) : y;
@@ -77,24 +77,24 @@ Vars fuse_activation(Rewriter& r, const Node& node, const Activation& activation
   }
   using enum Arithmetic;
   for (const auto& [op, arithmetic] :
-       {std::pair{"Add", add}, {"Sub", subtract}, {"Mul", multiply}, {"Div", divide}}) {
+       {std::pair{Op::Add, add}, {Op::Sub, subtract}, {Op::Mul, multiply}, {Op::Div, divide}}) {
     if (const Node* binary = r.sole_producer(x, op)) {
       Attributes attributes = {{"label", format("{}+{}", op, node.op)},
                                {"op", static_cast<int>(arithmetic)}};
       ops::write_activation(attributes, activation);
-      return {call("skerry.Arithmetic", r.inputs_of(*binary), attributes)};
+      return {call(Op::skerry_Arithmetic, r.inputs_of(*binary), attributes)};
     }
   }
-  Attributes attributes = {{"label", node.op}};
+  Attributes attributes = {{"label", node.op.name()}};
   ops::write_activation(attributes, activation);
-  return {call("skerry.Activate", {x}, attributes)};
+  return {call(Op::skerry_Activate, {x}, attributes)};
 }
 
 }  // namespace
 
 Vars fuse_epilogues(Rewriter& r, const Node& node) {
   if (!is_f32(r.out(node)) || !ops::definition_of(node).is(ops::elementwise)) return {};
-  if (node.op == "Add") {
+  if (node.op == Op::Add) {
     for (const auto fuse : {fuse_addend, fuse_scale_and_shift}) {
       for (const auto& [y, addend] : both_orders(r, node)) {
         if (Vars fused = fuse(r, y, addend); !fused.empty()) return fused;

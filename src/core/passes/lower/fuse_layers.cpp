@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "core/ops/lowered/lowered.h"
+#include "core/ops/lowered/layer_attributes.h"
 #include "core/passes/match.h"
 #include "core/passes/rules.h"
 
@@ -10,7 +10,8 @@ namespace {
 using cpu::Method;
 
 std::string label_after(const Node& first, const Node& second) {
-  return format("{}+{}", first.attributes.text("label", first.op), second.attributes.text("label"));
+  return format("{}+{}", first.attributes.text("label", first.op.name()),
+                second.attributes.text("label"));
 }
 
 /// Whether a layer can be run a panel at a time: each panel stages a padded input again.
@@ -24,14 +25,14 @@ bool runs_by_panel(const Node& node, const cpu::KernelSet& kernels) {
 
 Vars fuse_depthwise(Rewriter& r, const Node& node) {
   if (r.in(node, 3) || ops::Filter::read(node.attributes).kernel.size() != 2) return {};
-  const Node* first = r.sole_producer(r.in(node, 0), "skerry.Conv");
-  if (first == nullptr || !runs_by_panel(*first, r.settings().host.kernels)) {
-    return {call("skerry.Depthwise", r.inputs_of(node), node.attributes)};
+  const Node* first = r.sole_producer(r.in(node, 0), Op::skerry_Conv);
+  if (first == nullptr || !runs_by_panel(*first, cpu::as_cpu(r.options().host).kernels)) {
+    return {call(Op::skerry_Depthwise, r.inputs_of(node), node.attributes)};
   }
   Attributes attributes = node.attributes;
   ops::nest(attributes, "first.", first->attributes);
   attributes.set({"label", label_after(*first, node)});
-  return {call("skerry.Depthwise",
+  return {call(Op::skerry_Depthwise,
                {r.in(*first, 0), r.in(node, 1), r.in(node, 2), r.in(*first, 1), r.in(*first, 2)},
                attributes)};
 }
@@ -39,7 +40,7 @@ Vars fuse_depthwise(Rewriter& r, const Node& node) {
 /// The squeeze of squeeze-and-excite starts from the means of lines, taken while they are in L1.
 Vars fuse_mean(Rewriter& r, const Node& mean) {
   const Var x = r.in(mean, 0);
-  const Node* depthwise = r.producer(x, "skerry.Depthwise");
+  const Node* depthwise = r.producer(x, Op::skerry_Depthwise);
   if (depthwise == nullptr || depthwise->outputs.size() > 1 || !r.in(mean, 1)) return {};
   Ints axes = ops::normalize_axes(constant_ints(r.in(mean, 1)), 4);
   std::ranges::sort(axes);
@@ -51,7 +52,7 @@ Vars fuse_mean(Rewriter& r, const Node& mean) {
 
 /// The statistics of a BatchNorm in training, and its gradients, need no product in memory.
 Vars fuse_dot(Rewriter& r, const Node& sum) {
-  const Node* product = r.sole_producer(r.in(sum, 0), "Mul");
+  const Node* product = r.sole_producer(r.in(sum, 0), Op::Mul);
   if (product == nullptr || !is_f32(r.out(sum)) || !r.in(sum, 1)) return {};
   const Vars factors = r.inputs_of(*product);
   const int last = factors[0].rank() - 1;
@@ -62,8 +63,9 @@ Vars fuse_dot(Rewriter& r, const Node& sum) {
   }
   if (axes.empty() || std::ranges::count(axes, last) > 0 || factors[0].dims().back().value() < 4)
     return {};
-  const Var y = call("skerry.DotColumns", factors,
-                     {{"label", "Mul+" + sum.op}, {"mean", sum.op == "ReduceMean" ? 1 : 0}});
+  const Var y =
+      call(Op::skerry_DotColumns, factors,
+           {{"label", "Mul+" + sum.op.text()}, {"mean", sum.op == Op::ReduceMean ? 1 : 0}});
   return {sum.attributes.flag("keepdims", true) ? y : squeeze(y, axes)};
 }
 
@@ -80,12 +82,12 @@ Vars fuse_prologue(Rewriter& r, const Node& conv) {
   Vars inputs = r.inputs_of(conv);
   inputs.resize(6);
   if (inputs[4]) return {};
-  const Node* before = r.sole_producer(inputs[0], "skerry.Affine");
+  const Node* before = r.sole_producer(inputs[0], Op::skerry_Affine);
   if (before != nullptr) {
     inputs[0] = r.in(*before, 0);
     inputs[4] = r.in(*before, 1);
     inputs[5] = r.in(*before, 2);
-  } else if (before = r.sole_producer(inputs[0], "Mul"); before != nullptr) {
+  } else if (before = r.sole_producer(inputs[0], Op::Mul); before != nullptr) {
     for (const auto& [x, scale] : both_orders(r, *before)) {
       if (!is_excitation(scale, x)) continue;
       inputs[0] = x;
@@ -102,11 +104,11 @@ Vars fuse_prologue(Rewriter& r, const Node& conv) {
 }  // namespace
 
 Vars fuse_layers(Rewriter& r, const Node& node) {
-  if (node.op == "ReduceMean" || node.op == "ReduceSum") {
+  if (node.op == Op::ReduceMean || node.op == Op::ReduceSum) {
     const Vars y = fuse_dot(r, node);
-    return y.empty() && node.op == "ReduceMean" ? fuse_mean(r, node) : y;
+    return y.empty() && node.op == Op::ReduceMean ? fuse_mean(r, node) : y;
   }
-  if (node.op != "skerry.Conv") return {};
+  if (node.op != Op::skerry_Conv) return {};
   const ops::Filter filter = ops::Filter::read(node.attributes);
   if (filter.method == Method::depthwise) return fuse_depthwise(r, node);
   return filter.method == Method::direct && !filter.kernel.empty() ? fuse_prologue(r, node)

@@ -13,7 +13,7 @@ bool keeps_dense_axis(const Ints& perm, int count) {
 /// packed, by rows or by columns.
 Vars absorb_inputs(Rewriter& r, const Node& node) {
   for (const auto& [i, name] : {std::pair{0, "perm_a"}, {1, "perm_b"}}) {
-    const Node* transposed = r.producer(r.in(node, i), "Transpose");
+    const Node* transposed = r.producer(r.in(node, i), Op::Transpose);
     if (transposed == nullptr || node.attributes.has(name) ||
         !keeps_dense_axis(perm_of(r, *transposed), i + 1))
       continue;
@@ -27,8 +27,8 @@ Vars absorb_inputs(Rewriter& r, const Node& node) {
 }
 
 Vars absorb_output(Rewriter& r, const Node& transposed) {
-  const Node* product = r.sole_producer(r.in(transposed, 0), "skerry.MatMul");
-  if (product == nullptr) product = r.sole_producer(r.in(transposed, 0), "skerry.Attention");
+  const Node* product = r.sole_producer(r.in(transposed, 0), Op::skerry_MatMul);
+  if (product == nullptr) product = r.sole_producer(r.in(transposed, 0), Op::skerry_Attention);
   if (product == nullptr || product->attributes.has("perm_y") ||
       !keeps_dense_axis(perm_of(r, transposed), 1))
     return {};
@@ -39,13 +39,13 @@ Vars absorb_output(Rewriter& r, const Node& transposed) {
 
 /// Strips from `x` a positive scalar factor that nothing else needs, and multiplies `scale` by it.
 Var unscaled(Rewriter& r, Var x, double& scale) {
-  for (const std::string_view op : {"Mul", "Div"}) {
+  for (OpType op : {Op::Mul, Op::Div}) {
     const Node* node = r.sole_producer(x, op);
     if (node == nullptr) continue;
     for (const auto& [rest, factor] : both_orders(r, *node)) {
       const float number = scalar_for(factor, rest).value_or(0);
-      if (!(number > 1e-6F && number < 1e6F) || (op == "Div" && rest != r.in(*node, 0))) continue;
-      scale = op == "Mul" ? scale * number : scale / number;
+      if (!(number > 1e-6F && number < 1e6F) || (op == Op::Div && rest != r.in(*node, 0))) continue;
+      scale = op == Op::Mul ? scale * number : scale / number;
       return rest;
     }
   }
@@ -54,9 +54,9 @@ Var unscaled(Rewriter& r, Var x, double& scale) {
 
 /// The `x` of `Where(IsNaN(x), 0, x)`, which PyTorch puts after the softmax of an attention.
 Var without_nan_guard(Rewriter& r, Var guarded) {
-  const Node* where = r.sole_producer(guarded, "Where");
-  const Node* negation = where ? r.sole_producer(r.in(*where, 0), "Xor") : nullptr;
-  const Node* equal = negation ? r.sole_producer(r.in(*negation, 0), "Equal") : nullptr;
+  const Node* where = r.sole_producer(guarded, Op::Where);
+  const Node* negation = where ? r.sole_producer(r.in(*where, 0), Op::Xor) : nullptr;
+  const Node* equal = negation ? r.sole_producer(r.in(*negation, 0), Op::Equal) : nullptr;
   if (equal == nullptr) return {};
   const Var x = r.in(*where, 2);
   const Tensor* flip = r.in(*negation, 1).constant();
@@ -70,15 +70,15 @@ Var without_nan_guard(Rewriter& r, Var guarded) {
 Vars fuse_attention(Rewriter& r, const Node& node) {
   const Var guarded = without_nan_guard(r, r.in(node, 0));
   const Node* softmax =
-      guarded ? r.producer(guarded, "Softmax") : r.sole_producer(r.in(node, 0), "Softmax");
+      guarded ? r.producer(guarded, Op::Softmax) : r.sole_producer(r.in(node, 0), Op::Softmax);
   if (softmax == nullptr || node.attributes.has("perm_a") || node.attributes.has("perm_y"))
     return {};
-  const Node* add = r.sole_producer(r.in(*softmax, 0), "Add");
+  const Node* add = r.sole_producer(r.in(*softmax, 0), Op::Add);
   const std::pair<Var, Var> unmasked = {r.in(*softmax, 0), {}};
   for (const auto& [scores, mask] :
        add != nullptr ? both_orders(r, *add) : std::array{unmasked, unmasked}) {
     double scale = 1;
-    const Node* product = r.sole_producer(unscaled(r, scores, scale), "skerry.MatMul");
+    const Node* product = r.sole_producer(unscaled(r, scores, scale), Op::skerry_MatMul);
     if (product == nullptr || product->attributes.has("perm_y") || (mask && !mask.type().dims))
       continue;
     const Vars inputs = {unscaled(r, r.in(*product, 0), scale),
@@ -88,7 +88,7 @@ Vars fuse_attention(Rewriter& r, const Node& node) {
     attributes.set({"scale", static_cast<float>(scale)});
     attributes.set({"perm_v", node.attributes.ints("perm_b")});
     if (guarded) attributes.set({"zeroes_nan", 1});
-    return {call("skerry.Attention", inputs, attributes)};
+    return {call(Op::skerry_Attention, inputs, attributes)};
   }
   return {};
 }
@@ -96,8 +96,8 @@ Vars fuse_attention(Rewriter& r, const Node& node) {
 }  // namespace
 
 Vars fuse_products(Rewriter& r, const Node& node) {
-  if (node.op == "Transpose") return absorb_output(r, node);
-  if (node.op != "skerry.MatMul") return {};
+  if (node.op == Op::Transpose) return absorb_output(r, node);
+  if (node.op != Op::skerry_MatMul) return {};
   const Vars absorbed = absorb_inputs(r, node);
   return absorbed.empty() ? fuse_attention(r, node) : absorbed;
 }

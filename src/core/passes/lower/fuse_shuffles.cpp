@@ -17,16 +17,16 @@ bool splits_channels(Var whole, Var halves, Dim first, Dim second) {
 }
 
 Var interleave(Rewriter& r, const Node& source, Index first, Index count) {
-  return call("skerry.Interleave", r.inputs_of(source),
+  return call(Op::skerry_Interleave, r.inputs_of(source),
               {{"first", first}, {"count", count}, {"label", "Concat+Shuffle"}});
 }
 
 /// The Concat of two halves, reshaped to [..., 2, n], transposed to [..., n, 2] and flattened
 /// again.
 Vars fuse_shuffle(Rewriter& r, const Node& flatten) {
-  const Node* swap = r.sole_producer(r.in(flatten, 0), "Transpose");
-  const Node* split = swap != nullptr ? r.sole_producer(r.in(*swap, 0), "Reshape") : nullptr;
-  const Node* join = split != nullptr ? r.producer(r.in(*split, 0), "Concat") : nullptr;
+  const Node* swap = r.sole_producer(r.in(flatten, 0), Op::Transpose);
+  const Node* split = swap != nullptr ? r.sole_producer(r.in(*swap, 0), Op::Reshape) : nullptr;
+  const Node* join = split != nullptr ? r.producer(r.in(*split, 0), Op::Concat) : nullptr;
   if (join == nullptr || join->inputs.size() != 2 || !is_f32(r.out(*join)) ||
       !is_last_axis(join->attributes.integer("axis"), r.out(*join))) {
     return {};
@@ -73,10 +73,10 @@ Vars fuse_slice(Rewriter& r, const Node& slice, const Node& source) {
 }  // namespace
 
 Vars fuse_shuffles(Rewriter& r, const Node& node) {
-  if (node.op == "Reshape") return fuse_shuffle(r, node);
-  const Node* source = r.producer(r.in(node, 0), "skerry.Interleave");
-  if (source != nullptr && node.op == "Split") return fuse_split(r, node, *source);
-  if (source != nullptr && node.op == "Slice") return fuse_slice(r, node, *source);
+  if (node.op == Op::Reshape) return fuse_shuffle(r, node);
+  const Node* source = r.producer(r.in(node, 0), Op::skerry_Interleave);
+  if (source != nullptr && node.op == Op::Split) return fuse_split(r, node, *source);
+  if (source != nullptr && node.op == Op::Slice) return fuse_slice(r, node, *source);
   return {};
 }
 

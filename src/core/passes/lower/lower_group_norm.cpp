@@ -10,7 +10,7 @@ namespace {
 
 /// `x`, if `mean` is its mean over the axes from 2 on.
 Var averaged(Rewriter& r, Var mean) {
-  const auto [x, axes] = reduction_behind(r, mean, "ReduceMean");
+  const auto [x, axes] = reduction_behind(r, mean, Op::ReduceMean);
   return x && mean.rank() > 2 && axes == ops::axes_between(2, mean.rank()) ? x : Var();
 }
 
@@ -23,14 +23,14 @@ struct Standardized {
 };
 
 std::optional<Standardized> standardized(Rewriter& r, const Node& add) {
-  const Node* product = r.sole_producer(r.in(add, 0), "Mul");
-  const Node* subtract = product != nullptr ? r.producer(r.in(*product, 0), "Sub") : nullptr;
-  const Node* divide = subtract != nullptr ? r.producer(r.in(*product, 1), "Div") : nullptr;
-  const Node* root = divide != nullptr ? r.producer(r.in(*divide, 1), "Sqrt") : nullptr;
-  const Node* sum = root != nullptr ? r.producer(r.in(*root, 0), "Add") : nullptr;
+  const Node* product = r.sole_producer(r.in(add, 0), Op::Mul);
+  const Node* subtract = product != nullptr ? r.producer(r.in(*product, 0), Op::Sub) : nullptr;
+  const Node* divide = subtract != nullptr ? r.producer(r.in(*product, 1), Op::Div) : nullptr;
+  const Node* root = divide != nullptr ? r.producer(r.in(*divide, 1), Op::Sqrt) : nullptr;
+  const Node* sum = root != nullptr ? r.producer(r.in(*root, 0), Op::Add) : nullptr;
   if (sum == nullptr) return {};
   const Var x = r.in(*subtract, 0);
-  const Node* square = r.producer(averaged(r, r.in(*sum, 0)), "Mul");
+  const Node* square = r.producer(averaged(r, r.in(*sum, 0)), Op::Mul);
   const auto epsilon = scalar_for(r.in(*sum, 1), x);
   if (!epsilon || averaged(r, r.in(*subtract, 1)) != x || square == nullptr ||
       square->inputs != ValueIds(2, subtract->output())) {
@@ -48,7 +48,7 @@ Var by_channel(Var parameter, Var grouped, Index channels) {
   const bool by_member = shape[1] == members && grouped.dims()[2] == members;
   if (shape[0] != groups || element_count(shape) != groups * (by_member ? members : 1)) return {};
   const Var size = parameter.builder->ints({groups, members});
-  return reshape(call("Expand", {reshape(parameter, {groups, -1}), size}), {channels});
+  return reshape(call(Op::Expand, {reshape(parameter, {groups, -1}), size}), {channels});
 }
 
 /// `s.x` is `image`, or a reshaped form of it.
@@ -56,20 +56,20 @@ Vars lowered(Rewriter& r, Var image, const Standardized& s) {
   if (image.rank() < 3 || image.dims()[0] != s.x.dims()[0]) return {};
   const Index channels = image.dims()[1].value();
   const Index groups = s.x.dims()[1].value();
-  if (channels < r.settings().host.kernels.lanes / 2 || channels == 0 || groups == 0 ||
+  if (channels < cpu::as_cpu(r.options().host).kernels.lanes / 2 || channels == 0 || groups == 0 ||
       channels % groups != 0)
     return {};
   const Var scale = by_channel(s.scale, s.x, channels);
   const Var shift = by_channel(s.shift, s.x, channels);
   if (!scale || !shift) return {};
   return {call_channels_last(
-      r, "skerry.GroupNorm", image.rank(), {image, scale, shift},
+      r, Op::skerry_GroupNorm, image.rank(), {image, scale, shift},
       {{"label", "GroupNormalization"}, {"groups", groups}, {"epsilon", s.epsilon}})};
 }
 
 /// The image whose channels a Reshape has made into the groups `x`, if one has.
 Var ungrouped(Rewriter& r, Var x) {
-  const Node* split = r.producer(x, "Reshape");
+  const Node* split = r.producer(x, Op::Reshape);
   const Var image = split != nullptr ? r.in(*split, 0) : Var();
   const bool regroups = image && image.type().rank() > 2 && image.dims()[0] == x.dims()[0] &&
                         image.dims()[1] != x.dims()[1];
@@ -79,9 +79,9 @@ Var ungrouped(Rewriter& r, Var x) {
 }  // namespace
 
 Vars lower_group_norm(Rewriter& r, const Node& node) {
-  const bool rejoins = node.op == "Reshape";
+  const bool rejoins = node.op == Op::Reshape;
   const Node* add = rejoins ? r.producer(r.in(node, 0)) : &node;
-  if (add == nullptr || add->op != "Add" || !is_f32(r.out(node))) return {};
+  if (add == nullptr || add->op != Op::Add || !is_f32(r.out(node))) return {};
   const std::optional<Standardized> s = standardized(r, *add);
   if (!s) return {};
   const Var image = ungrouped(r, s->x);

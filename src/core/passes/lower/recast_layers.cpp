@@ -38,18 +38,18 @@ Vars on_repeated_channels(Rewriter& r, const Node& conv, Index groups, Index cop
   Var x = ops::channels_to_last(r.in(conv, 0));
   if (x.dims().back() != groups) return {};
   for (Index made = 1; made < copies; made *= 2) {
-    x = call("skerry.Interleave", {x, x},
+    x = call(Op::skerry_Interleave, {x, x},
              {{"label", "Repeat"}, {"first", 0}, {"count", groups * made}});
   }
   Attributes attributes = conv.attributes;
   attributes.set({"group", groups * copies});
-  return {call("Conv", {ops::channels_from_last(x), r.in(conv, 1), r.in(conv, 2)}, attributes)};
+  return {call(Op::Conv, {ops::channels_from_last(x), r.in(conv, 1), r.in(conv, 2)}, attributes)};
 }
 
 /// A few filters leave most of a vector empty. Shifted copies of them fill it, and give several
 /// neighbouring pixels from one wider window.
 Vars by_several_pixels(Rewriter& r, const Node& conv, const Shape& w) {
-  const cpu::KernelSet& kernels = r.settings().host.kernels;
+  const cpu::KernelSet& kernels = cpu::as_cpu(r.options().host).kernels;
   const Var bias = r.in(conv, 2);
   const Dims& x = r.in(conv, 0).dims();
   const Dims& y = r.out(conv).dims();
@@ -60,7 +60,7 @@ Vars by_several_pixels(Rewriter& r, const Node& conv, const Shape& w) {
     return {};
 
   cpu::Window window = ops::WindowAttributes(conv.attributes)
-                               .window(std::span(x).subspan(2), to_dims(filter.kernel));
+                           .window(std::span(x).subspan(2), to_dims(filter.kernel));
   cpu::WindowAxis& across = window.back();
   Index pixels = kernels.lanes / w[0];
   while (across.out % pixels != 0) --pixels;
@@ -71,7 +71,7 @@ Vars by_several_pixels(Rewriter& r, const Node& conv, const Shape& w) {
   Vars filters;
   for (Index shift = 0; shift <= extra; shift += across.stride)
     filters.push_back(
-        call("Pad", {r.in(conv, 1), r.ints({shift, extra - shift}), {}, r.ints({-1})}));
+        call(Op::Pad, {r.in(conv, 1), r.ints({shift, extra - shift}), {}, r.ints({-1})}));
   across.stride *= pixels;
   const auto list = [&](std::initializer_list<Index cpu::WindowAxis::*> members) {
     Ints values;
@@ -87,7 +87,7 @@ Vars by_several_pixels(Rewriter& r, const Node& conv, const Shape& w) {
       {"idle_taps", extra + conv.attributes.integer("idle_taps", 0)},
       {"exact", conv.attributes.integer("exact", 0)}};
   const Var wide = call(
-      "Conv", {r.in(conv, 0), concat(filters, 0), bias ? concat(Vars(pixels, bias), 0) : Var()},
+      Op::Conv, {r.in(conv, 0), concat(filters, 0), bias ? concat(Vars(pixels, bias), 0) : Var()},
       attributes);
   Ints shape(y.size(), 0);
   shape.end()[-2] = across.out;
@@ -100,7 +100,7 @@ Vars recast_conv(Rewriter& r, const Node& conv) {
   const Index groups = conv.attributes.integer("group", 1);
   if (w.size() > 4 || element_count(w) == 0) return {};
   const Index filters = w[0] / groups;
-  if (2 * filters > r.settings().host.kernels.lanes) return {};
+  if (2 * filters > cpu::as_cpu(r.options().host).kernels.lanes) return {};
   if (groups == 1) return by_several_pixels(r, conv, w);
   const bool repeats = w[1] == 1 && (filters == 2 || filters == 4);
   return repeats ? on_repeated_channels(r, conv, groups, filters) : Vars();
@@ -110,8 +110,8 @@ Vars recast_conv(Rewriter& r, const Node& conv) {
 
 Vars recast_layers(Rewriter& r, const Node& node) {
   if (!is_f32(r.out(node)) || node.outputs.size() > 1) return {};
-  if (node.op == "Conv") return recast_conv(r, node);
-  const bool is_pool = node.op == "MaxPool" || node.op == "AveragePool";
+  if (node.op == Op::Conv) return recast_conv(r, node);
+  const bool is_pool = node.op == Op::MaxPool || node.op == Op::AveragePool;
   if (!is_pool || node.attributes.ints("kernel_shape").size() != 3) return {};
   return r.in(node, 0).type().concrete() ? pool_by_slices(r, node) : r.defer(node);
 }

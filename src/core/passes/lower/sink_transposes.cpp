@@ -42,35 +42,36 @@ class Sinker {
     for (const Var x : inputs_) {
       if (x && x.rank() > std::ssize(perm_)) return {};
     }
-    if (node_.op == "Concat") move_axis();
+    if (node_.op == Op::Concat) move_axis();
     for (Var& x : inputs_) {
-      if (x && x.rank() > 0 && !(node_.op == "Clip" && &x != inputs_.data())) x = source_of(x);
+      if (x && x.rank() > 0 && !(node_.op == Op::Clip && &x != inputs_.data())) x = source_of(x);
     }
     return finish(perm_);
   }
 
   Vars through_first_input() {
-    const std::string& op = node_.op;
+    const OpType& op = node_.op;
     Ints perm = perm_;
-    if (op == "Split") {
+    if (op == Op::Split) {
       move_axis();
-    } else if (op == "Slice") {
+    } else if (op == Op::Slice) {
       move_axes_input(3, inputs_[1].dims().at(0).value());
-    } else if (op == "Pad") {
+    } else if (op == Op::Pad) {
       move_axes_input(3, perm_.size());
-    } else if (op == "Resize") {
+    } else if (op == Op::Resize) {
       const Ints axes = attributes_.ints("axes");
       attributes_.set(
           {"axes", in_source(axes.empty() ? axes_between(0, perm_.size()) : axes, perm_)});
-    } else if (op.starts_with("Reduce") && r_.in(node_, 1) && !constant_ints(inputs_[1]).empty()) {
+    } else if (op.name().starts_with("Reduce") && r_.in(node_, 1) &&
+               !constant_ints(inputs_[1]).empty()) {
       const Ints axes = move_axes_input(1, 0);
       if (!attributes_.flag("keepdims", true)) perm = without_axes(perm_, axes);
-    } else if (op == "Shape") {
+    } else if (op == Op::Shape) {
       const auto rank = std::ssize(perm_);
       const Var order = slice(r_.ints(perm_), 0, attributes_.integer("start", 0),
                               attributes_.integer("end", rank));
-      return {call("Gather", {shape_of(source_of(inputs_[0])), order})};
-    } else if (op != "skerry.CheckSizes") {
+      return {call(Op::Gather, {shape_of(source_of(inputs_[0])), order})};
+    } else if (op != Op::skerry_CheckSizes) {
       return {};
     }
     inputs_[0] = source_of(inputs_[0]);
@@ -80,9 +81,9 @@ class Sinker {
  private:
   /// What `perm_` would turn into `x`, after broadcasting.
   Var source_of(Var x) {
-    const Node* transposed = r_.producer(x, "Transpose");
+    const Node* transposed = r_.producer(x, Op::Transpose);
     if (transposed != nullptr && perm_of(r_, *transposed) == perm_) return r_.in(*transposed, 0);
-    return r_.shared("Transpose", unsqueeze(x, axes_between(0, perm_.size() - x.rank())),
+    return r_.shared(Op::Transpose, unsqueeze(x, axes_between(0, perm_.size() - x.rank())),
                      {{"perm", inverse(perm_)}});
   }
 
@@ -175,7 +176,7 @@ Vars through_reshape(Rewriter& r, const Node& node, const Node& transposed) {
 Vars merge_transposes(Rewriter& r, const Node& node) {
   const Ints perm = perm_of(r, node);
   if (std::ranges::is_sorted(perm) && r.in(node, 0).type().dims) return {r.in(node, 0)};
-  const Node* first = r.producer(r.in(node, 0), "Transpose");
+  const Node* first = r.producer(r.in(node, 0), Op::Transpose);
   if (first == nullptr) return {};
   return {transpose(r.in(*first, 0), in_source(perm, perm_of(r, *first)))};
 }
@@ -183,14 +184,14 @@ Vars merge_transposes(Rewriter& r, const Node& node) {
 }  // namespace
 
 Vars sink_transposes(Rewriter& r, const Node& node) {
-  if (node.op == "Transpose") return merge_transposes(r, node);
-  if (node.op == "Concat" || ops::definition_of(node).is(ops::elementwise)) {
+  if (node.op == Op::Transpose) return merge_transposes(r, node);
+  if (node.op == Op::Concat || ops::definition_of(node).is(ops::elementwise)) {
     // Follows a transposition only if that adds no more of them than it saves.
     const Node* leader = nullptr;
     int balance = 0;
     for (const Var x : r.inputs_of(node)) {
       if (!x || x.is_constant()) continue;
-      const Node* transposed = r.producer(x, "Transpose");
+      const Node* transposed = r.producer(x, Op::Transpose);
       if (leader == nullptr) leader = transposed;
       const bool is_flat = std::ranges::count(x.dims(), Dim(1)) >= x.rank() - 1;
       balance += transposed != nullptr && perm_of(r, *transposed) == perm_of(r, *leader) ? 1
@@ -202,7 +203,7 @@ Vars sink_transposes(Rewriter& r, const Node& node) {
     if (leader == nullptr || balance < (from_layer ? 0 : 1)) return {};
     return Sinker(r, node, perm_of(r, *leader)).through_all_inputs();
   }
-  const Node* transposed = r.producer(r.in(node, 0), "Transpose");
+  const Node* transposed = r.producer(r.in(node, 0), Op::Transpose);
   if (transposed == nullptr) return {};
   if (only_reshapes(node.op)) {
     return through_reshape(r, node, *transposed);

@@ -14,17 +14,17 @@ namespace {
 Vars recognize_common(Rewriter& r, const Node& node) {
   Vars outputs = recognize(r, node);
   if (outputs.empty()) return {};
-  const Node* scaled = r.producer(outputs[0], "Mul");
-  return r.producer(scaled != nullptr ? r.in(*scaled, 0) : outputs[0], "Swish") != nullptr
+  const Node* scaled = r.producer(outputs[0], Op::Mul);
+  return r.producer(scaled != nullptr ? r.in(*scaled, 0) : outputs[0], Op::Swish) != nullptr
              ? Vars()
              : outputs;
 }
 
 /// Only a normalization's own square, scale and shift count.
 Vars join_parts(Rewriter& r, const Node& node) {
-  if (node.op == "Pow" && r.producer(r.in(node, 0), "Sub") != nullptr) return simplify(r, node);
-  const bool follows_normalization = (node.op == "Mul" || node.op == "Add") &&
-                                     r.producer(r.in(node, 0), "LayerNormalization") != nullptr;
+  if (node.op == Op::Pow && r.producer(r.in(node, 0), Op::Sub) != nullptr) return simplify(r, node);
+  const bool follows_normalization = (node.op == Op::Mul || node.op == Op::Add) &&
+                                     r.producer(r.in(node, 0), Op::LayerNormalization) != nullptr;
   const Vars folded = follows_normalization ? fold_into_layers(r, node) : Vars();
   return folded.empty() ? recognize_common(r, node) : folded;
 }
@@ -50,17 +50,17 @@ Vars plain_gemm(Rewriter& r, const Node& gemm) {
 /// Adds a constant row to the bias of the product that computes `y`.
 Vars fold_into_bias(Rewriter& r, Var y, Var shift) {
   if (!shift.is_constant() || !runs_along(shift, y, -1)) return {};
-  if (const Node* gemm = r.sole_producer(y, "Gemm")) {
+  if (const Node* gemm = r.sole_producer(y, Op::Gemm)) {
     const Var bias = r.in(*gemm, 2);
     if (bias && (!bias.is_constant() || gemm->attributes.real("beta", 1) != 1)) return {};
     Attributes a = gemm->attributes;
     a.erase("beta");
     return rebuild(r, *gemm, {r.in(*gemm, 0), r.in(*gemm, 1), bias ? bias + shift : shift}, a);
   }
-  const Node* add = r.sole_producer(y, "Add");
+  const Node* add = r.sole_producer(y, Op::Add);
   if (add == nullptr) return {};
   for (const auto& [product, bias] : both_orders(r, *add)) {
-    if (r.producer(product, "MatMul") != nullptr && bias.is_constant())
+    if (r.producer(product, Op::MatMul) != nullptr && bias.is_constant())
       return rebuild(r, *add, {product, bias + shift}, {});
   }
   return {};
@@ -68,9 +68,9 @@ Vars fold_into_bias(Rewriter& r, Var y, Var shift) {
 
 Vars fold(Rewriter& r, const Node& node) {
   if (!is_f32(r.out(node))) return {};
-  if (node.op == "Gemm") return plain_gemm(r, node);
+  if (node.op == Op::Gemm) return plain_gemm(r, node);
   if (Vars outputs = fold_into_layers(r, node); !outputs.empty()) return outputs;
-  if (node.op != "Add") return {};
+  if (node.op != Op::Add) return {};
   for (const auto& [y, shift] : both_orders(r, node)) {
     if (Vars outputs = fold_into_bias(r, y, shift); !outputs.empty()) return outputs;
   }
@@ -78,10 +78,10 @@ Vars fold(Rewriter& r, const Node& node) {
 }
 
 Vars spell_out_swish(Rewriter& r, const Node& node) {
-  if (node.op != "Swish") return {};
+  if (node.op != Op::Swish) return {};
   const Var x = r.in(node, 0);
   const float alpha = node.attributes.real("alpha", 1);
-  return {x * call("Sigmoid", {alpha == 1 ? x : x * alpha})};
+  return {x * call(Op::Sigmoid, {alpha == 1 ? x : x * alpha})};
 }
 
 /// Leaves the graph without ties to its file or to the rewriter.
@@ -99,22 +99,22 @@ void finish(Graph& graph) {
 
 }  // namespace
 
-void make_portable(Graph& graph, const Settings& settings) {
+void make_portable(Graph& graph, const PassOptions& options) {
   const Strings unsupported = unsupported_operators(graph);
   require(unsupported.empty(),
           "it uses operators that Skerry does not support: {}; export it without them",
           join(unsupported));
-  Rewriter rewriter(graph, settings, normalize_portably);
+  Rewriter rewriter(graph, options, normalize_portably);
   rewriter.sweep([](Rewriter& r, const Node& node) { return spell_out_swish(r, node); });
-  if (settings.optimize) {
+  if (options.optimize) {
     rewriter.sweep(first_of<simplify, recognize_common>);
     rewriter.sweep([](Rewriter& r, const Node& node) { return fold(r, node); });
   }
   finish(graph);
 }
 
-void join_spelled_out(Graph& graph, const Settings& settings) {
-  Rewriter(graph, settings, normalize_portably).sweep([](Rewriter& r, const Node& node) {
+void join_spelled_out(Graph& graph, const PassOptions& options) {
+  Rewriter(graph, options, normalize_portably).sweep([](Rewriter& r, const Node& node) {
     return join_parts(r, node);
   });
   finish(graph);

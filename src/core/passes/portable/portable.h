@@ -10,14 +10,14 @@ namespace skerry::passes {
 ///   be spelled in them.
 /// - Types are inferred, and open sizes stay open.
 /// - Constants are folded, but for dequantized ones and those that would grow much.
-/// - With `settings.optimize`: scales, shifts, BatchNorm and zero padding are folded into Conv and
+/// - With `options.optimize`: scales, shifts, BatchNorm and zero padding are folded into Conv and
 ///   Gemm, and spelled-out HardSwish, GELU, LogSoftmax and LayerNormalization become one node.
 /// - Nodes and values keep their names, all of which then differ.
 /// - It borrows nothing from its file.
-void make_portable(Graph& graph, const Settings& settings);
+void make_portable(Graph& graph, const PassOptions& options);
 
 /// Finds again, in a portable graph, the GELU, HardSwish and LayerNormalization that the writer
-/// spelled out for an older opset. Unlike `settings.optimize`, it folds nothing else.
-void join_spelled_out(Graph& graph, const Settings& settings);
+/// spelled out for an older opset. Unlike `options.optimize`, it folds nothing else.
+void join_spelled_out(Graph& graph, const PassOptions& options);
 
 }  // namespace skerry::passes

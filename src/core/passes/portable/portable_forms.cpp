@@ -24,18 +24,18 @@ Vars expanded(ops::Expansion& io) { return ops::make_operator(io.node())->expand
 
 /// Before opset 13, Softmax and its like flattened all axes from `axis` on.
 Vars along_one_axis(ops::Expansion& io) {
-  const std::string& op = io.node().op;
+  const OpType& op = io.node().op;
   const Index axis = io.node().attributes.integer("axis", 1);
   const int rank = io.type(0).rank();
   if (axis == -1 || axis == rank - 1) return {call(op, {io[0]})};
-  const Var y = call(op, {call("Flatten", {io[0]}, {{"axis", axis}})});
-  return {call("Reshape", {y, call("Shape", {io[0]})})};
+  const Var y = call(op, {call(Op::Flatten, {io[0]}, {{"axis", axis}})});
+  return {call(Op::Reshape, {y, call(Op::Shape, {io[0]})})};
 }
 
 /// For a node whose opset is before `onnx::newest_form_since`.
 Vars in_newest_form(Rewriter& r, ops::Expansion& io) {
   const Node& node = io.node();
-  const std::string& op = node.op;
+  const OpType& op = node.op;
   Attributes a = node.attributes;
   Vars inputs = r.inputs_of(node);
   const auto move_to_input = [&](std::string_view name, int position, Tensor value) {
@@ -43,18 +43,18 @@ Vars in_newest_form(Rewriter& r, ops::Expansion& io) {
     inputs[position] = r.constant(std::move(value));
     a.erase(name);
   };
-  if (op == "Softmax" || op == "LogSoftmax" || op == "Hardmax") return along_one_axis(io);
-  if (op == "TopK") {
+  if (op == Op::Softmax || op == Op::LogSoftmax || op == Op::Hardmax) return along_one_axis(io);
+  if (op == Op::TopK) {
     move_to_input("k", 1, Tensor::of<Index>({1}, {a.integer("k")}));
-  } else if (op == "DFT") {
+  } else if (op == Op::DFT) {
     move_to_input("axis", 2, Tensor::of<Index>({}, {a.integer("axis", 1)}));
-  } else if (op == "RoiAlign") {
+  } else if (op == Op::RoiAlign) {
     constexpr std::string_view mode = "coordinate_transformation_mode";
     a.set({mode, a.text(mode, "output_half_pixel")});
-  } else if (op == "GridSample") {
+  } else if (op == Op::GridSample) {
     const std::string mode = a.text("mode", "bilinear");
     a.set({"mode", std::string_view(mode).substr(mode.starts_with("bi") ? 2 : 0)});
-  } else if (op == "Resize" && node.opset >= 11) {
+  } else if (op == Op::Resize && node.opset >= 11) {
     // Opset 11 has empty tensors for inputs that are left out.
     for (std::size_t i = 1; i < inputs.size(); ++i) {
       if (inputs[i].is_constant() && product(inputs[i].dims()) == 0) inputs[i] = {};
@@ -84,25 +84,26 @@ Vars in_standard_parts(Rewriter& r, ops::Expansion& io) {
 /// What equals the node's outputs, if it should not stay.
 Vars replacement(Rewriter& r, ops::Expansion& io) {
   const Node& node = io.node();
-  const std::string& op = node.op;
-  if (op == "skerry.CheckSizes") return {io[0]};  // ONNX has no such check
-  if (op.starts_with("skerry.")) throw NotStandard();
-  if (op == "Identity") return {io[0]};
-  if (op == "Dropout" || op == "Upsample" || op == "CastLike") return expanded(io);
-  if (op == "Scatter") return {call("ScatterElements", r.inputs_of(node), node.attributes)};
-  if (op == "Sum" && io.inputs() == 2) return {io[0] + io[1]};
-  if (op == "com.microsoft.QuantizeLinear" || op == "com.microsoft.DequantizeLinear")
-    return {call(op.substr(op.rfind('.') + 1), r.inputs_of(node), node.attributes)};
-  if (op.starts_with("com.microsoft.") || op == "SimplifiedLayerNormalization")
+  const OpType& op = node.op;
+  if (op == Op::skerry_CheckSizes) return {io[0]};  // ONNX has no such check
+  if (op.name().starts_with("skerry.")) throw NotStandard();
+  if (op == Op::Identity) return {io[0]};
+  if (op == Op::Dropout || op == Op::Upsample || op == Op::CastLike) return expanded(io);
+  if (op == Op::Scatter) return {call(Op::ScatterElements, r.inputs_of(node), node.attributes)};
+  if (op == Op::Sum && io.inputs() == 2) return {io[0] + io[1]};
+  if (op == Op::MicrosoftQuantizeLinear || op == Op::MicrosoftDequantizeLinear)
+    return {call(OpType(op.name().substr(op.name().rfind('.') + 1)), r.inputs_of(node),
+                 node.attributes)};
+  if (op.name().starts_with("com.microsoft.") || op == Op::SimplifiedLayerNormalization)
     return in_standard_parts(r, io);
   if (node.opset < onnx::newest_form_since(op)) return in_newest_form(r, io);
-  const int most = r.settings().opset;
+  const int most = r.options().opset;
   if (onnx::first_opset_with(op) > most && onnx::lowest_opset(r.graph(), node) > most)
     return in_standard_parts(r, io);
-  if (op == "BatchNormalization" && r.settings().optimize && io.outputs() == 1 && is_f32(io[0]) &&
+  if (op == Op::BatchNormalization && r.options().optimize && io.outputs() == 1 && is_f32(io[0]) &&
       std::ranges::all_of(std::array{1, 2, 3, 4}, [&](int i) { return io[i].is_constant(); })) {
     const Vars outputs = expanded(io);
-    return io.took_on_trust() ? Vars() : outputs;
+    return io.has_unchecked_sizes() ? Vars() : outputs;
   }
   return inline_known_branch(r, node);
 }
@@ -111,14 +112,14 @@ Vars replacement(Rewriter& r, ops::Expansion& io) {
 class Trial {
  public:
   Trial(Rewriter& r, const Node& node)
-      : settings_{.host = r.settings().host, .optimize = false}, rewriter_(graph_, settings_) {
+      : options_{.host = r.options().host, .optimize = false}, rewriter_(graph_, options_) {
     Node copy = node;
     for (ValueId& id : copy.inputs) {
       if (id == no_value) continue;
       const Value& value = r.graph().values[id];
       // Quantized weights must stay so.
       const bool is_fixed = value.role == Role::constant &&
-                            !(node.op == "DequantizeLinear" && &id == copy.inputs.data());
+                            !(node.op == Op::DequantizeLinear && &id == copy.inputs.data());
       input_bytes_ += is_fixed ? value.data.byte_size() : 0;
       id = is_fixed ? graph_.add_value(value) : graph_.add_input({}, value.type);
     }
@@ -150,7 +151,7 @@ class Trial {
 
  private:
   Graph graph_;
-  Settings settings_;
+  PassOptions options_;
   Rewriter rewriter_;
   std::size_t input_bytes_ = 0;
   ValueIds inputs_;
@@ -176,7 +177,7 @@ Vars normalize_portably(Rewriter& r, Node& node, ops::Expansion& io) {
   for (std::size_t i = 0; i < node.outputs.size(); ++i)
     r.graph().values[node.outputs[i]].type = trial.outputs()[i].type();
   make_subgraphs_portable(r, node, trial.kept());
-  const bool is_gemm = node.op == "Gemm" && is_f32(io[0]) && io.type(0).rank() == 2;
+  const bool is_gemm = node.op == Op::Gemm && is_f32(io[0]) && io.type(0).rank() == 2;
   node.deferred = !trial.is_plain() && !is_gemm;
   return {};
 }

@@ -22,7 +22,7 @@ Graph with_input_types(Rewriter& r, const Node& node, const std::string& attribu
     } else if (compiled != nullptr) {
       const Graph& twin = compiled->attributes.graph(attribute);
       type = twin.values[twin.inputs[i]].type;
-    } else if (node.op != "Loop" || i >= 2) {
+    } else if (node.op != Op::Loop || i >= 2) {
       type.dims.reset();  // What a body declares of its carried values need not hold.
     }
   }
@@ -41,7 +41,8 @@ Graph with_hidden_shapes(Graph branch, const Type& condition_type) {
     if (!type.concrete() || type.rank() < 1 || type.dtype == DType::sequence || type.elements)
       continue;
     const Var shape = builder.ints(to_shape(*type.dims));
-    const Var hidden = call("Reshape", {builder.var(id), call("Where", {condition, shape, shape})});
+    const Var hidden =
+        call(Op::Reshape, {builder.var(id), call(Op::Where, {condition, shape, shape})});
     for (Node& node : nodes) std::ranges::replace(node.inputs, id, hidden.id);
   }
   std::ranges::move(nodes, std::back_inserter(branch.nodes));
@@ -49,10 +50,10 @@ Graph with_hidden_shapes(Graph branch, const Type& condition_type) {
 }
 
 /// Nothing if the branch is sure to fail when it runs.
-std::optional<Graph> if_sound(Graph branch, Settings settings) {
-  settings.always_runs = true;
+std::optional<Graph> if_sound(Graph branch, PassOptions options) {
+  options.always_runs = true;
   try {
-    make_portable(branch, settings);
+    make_portable(branch, options);
     return branch;
   } catch (const Error&) {
     return std::nullopt;
@@ -62,8 +63,8 @@ std::optional<Graph> if_sound(Graph branch, Settings settings) {
 }  // namespace
 
 void make_subgraphs_portable(Rewriter& r, Node& node, const Node* compiled) {
-  const Settings& outer = r.settings();
-  const Settings settings = {
+  const PassOptions& outer = r.options();
+  const PassOptions options = {
       .host = outer.host, .optimize = outer.optimize, .always_runs = false, .opset = outer.opset};
   std::map<std::string, Graph> graphs;
   std::size_t most_inputs = 0;
@@ -73,15 +74,15 @@ void make_subgraphs_portable(Rewriter& r, Node& node, const Node* compiled) {
     // Once a model's shapes are fixed, a branch that is meant for others may be sure to fail.
     // Skerry minds that only if it is taken, but ONNX Runtime refuses the whole model.
     std::optional<Graph> sound;
-    if (node.op == "If") {
-      sound = if_sound(graph, settings);
-      if (!sound) sound = if_sound(with_hidden_shapes(graph, r.in(node, 0).type()), settings);
+    if (node.op == Op::If) {
+      sound = if_sound(graph, options);
+      if (!sound) sound = if_sound(with_hidden_shapes(graph, r.in(node, 0).type()), options);
     }
-    if (!sound) make_portable(graph, settings);
+    if (!sound) make_portable(graph, options);
     const Graph& done = graphs[attribute.name] = std::move(sound ? *sound : graph);
     most_inputs = std::max(most_inputs, done.inputs.size());
   }
-  const bool captures_condition = node.op == "If" && std::cmp_greater(most_inputs, node.captures);
+  const bool captures_condition = node.op == Op::If && std::cmp_greater(most_inputs, node.captures);
   if (captures_condition) {
     node.inputs.push_back(node.input(0));
     ++node.captures;

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "core/base/convert.h"
-#include "core/ops/lowered/lowered.h"
+#include "core/ops/lowered/layer_attributes.h"
 #include "core/ops/lowered/lowered_integers.h"
 #include "core/passes/match.h"
 #include "core/passes/quantized/integers.h"
@@ -14,7 +14,7 @@ using In = ops::IntegerInput;
 
 /// A skerry.IntegerConv that only `y` reads, to be rebuilt with more in it.
 struct Layer {
-  Layer(Rewriter& r, Var y) : r(r), y(y), node(r.sole_producer(y, "skerry.IntegerConv")) {
+  Layer(Rewriter& r, Var y) : r(r), y(y), node(r.sole_producer(y, Op::skerry_IntegerConv)) {
     if (node == nullptr) return;
     inputs = r.inputs_of(*node);
     inputs.resize(In::count);
@@ -136,8 +136,8 @@ Vars mean_of_bytes(Rewriter& r, const Node& mean) {
   Ints axes = ops::normalize_axes(constant_ints(r.in(mean, 1)), x->bytes.rank());
   std::ranges::sort(axes);
   if (axes.empty() || axes.back() - axes.front() >= std::ssize(axes)) return {};
-  const Var y = call("skerry.ByteMean", {x->bytes},
-                     {{"label", mean.op},
+  const Var y = call(Op::skerry_ByteMean, {x->bytes},
+                     {{"label", mean.op.name()},
                       {"first", axes.front()},
                       {"end", axes.back() + 1},
                       {"zero", x->grid.zero},
@@ -147,7 +147,7 @@ Vars mean_of_bytes(Rewriter& r, const Node& mean) {
 
 /// Only elements of four bytes have a vector transposition.
 Vars transpose_floats(Rewriter& r, const Node& node) {
-  const Node* quantize = r.sole_producer(r.in(node, 0), "skerry.Quantize");
+  const Node* quantize = r.sole_producer(r.in(node, 0), Op::skerry_Quantize);
   if (quantize == nullptr || !grid_of(r, *quantize)) return {};
   Vars inputs = r.inputs_of(*quantize);
   inputs[0] = transpose(inputs[0], perm_of(r, node));
@@ -157,25 +157,25 @@ Vars transpose_floats(Rewriter& r, const Node& node) {
 }  // namespace
 
 Vars fuse_requantization(Rewriter& r, const Node& node) {
-  if (node.op == "skerry.Quantize") return fuse_quantize(r, node);
-  if (node.op == "skerry.Dequantize" && scalar_for(r.in(node, 2), r.in(node, 0)) == 0.0F)
+  if (node.op == Op::skerry_Quantize) return fuse_quantize(r, node);
+  if (node.op == Op::skerry_Dequantize && scalar_for(r.in(node, 2), r.in(node, 0)) == 0.0F)
     return fuse_scale(r, r.in(node, 0), r.in(node, 1));
-  if (node.op != "Add" && node.op != "Mul") return {};
+  if (node.op != Op::Add && node.op != Op::Mul) return {};
   for (const auto& [y, other] : both_orders(r, node)) {
-    const Node* cast = is_f32(y) ? r.sole_producer(y, "Cast") : nullptr;
-    Vars fused = node.op == "Add"  ? fuse_addend(r, y, other)
-                 : cast != nullptr ? fuse_scale(r, r.in(*cast, 0), other)
-                                   : Vars();
+    const Node* cast = is_f32(y) ? r.sole_producer(y, Op::Cast) : nullptr;
+    Vars fused = node.op == Op::Add ? fuse_addend(r, y, other)
+                 : cast != nullptr  ? fuse_scale(r, r.in(*cast, 0), other)
+                                    : Vars();
     if (!fused.empty()) return fused;
   }
   return {};
 }
 
 Vars fuse_integer_layers(Rewriter& r, const Node& node) {
-  if (node.op == "skerry.Lookup") return fuse_table(r, node);
-  if (node.op == "skerry.Combine") return fuse_residual(r, node);
-  if (node.op == "ReduceMean") return mean_of_bytes(r, node);
-  return node.op == "Transpose" ? transpose_floats(r, node) : Vars();
+  if (node.op == Op::skerry_Lookup) return fuse_table(r, node);
+  if (node.op == Op::skerry_Combine) return fuse_residual(r, node);
+  if (node.op == Op::ReduceMean) return mean_of_bytes(r, node);
+  return node.op == Op::Transpose ? transpose_floats(r, node) : Vars();
 }
 
 }  // namespace skerry::passes

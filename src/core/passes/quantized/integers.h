@@ -13,7 +13,7 @@ namespace skerry::passes {
 void keep_weights_quantized(Graph& graph, int most_bits = 8);
 
 inline bool stays_quantized(const Node& node) {
-  return node.op == "skerry.Dequantize" && node.attributes.has("stays");
+  return node.op == Op::skerry_Dequantize && node.attributes.has("stays");
 }
 
 /// A ConvInteger or MatMulInteger with constant weights as a layer, and a quantized ConvTranspose
@@ -36,7 +36,7 @@ Vars fuse_requantization(Rewriter& r, const Node& node);
 Vars fuse_integer_layers(Rewriter& r, const Node& node);
 
 inline bool is_combination(const Node& node) {
-  return node.op == "Add" || node.op == "Sub" || node.op == "Mul";
+  return node.op == Op::Add || node.op == Op::Sub || node.op == Op::Mul;
 }
 
 inline bool is_byte(DType dtype) { return dtype == DType::u8 || dtype == DType::i8; }

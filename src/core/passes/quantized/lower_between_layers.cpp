@@ -25,13 +25,14 @@ Vars dequantize_unsigned(Rewriter& r, const Node& node) {
 /// Whether each output element is one of input 0's, and the same one for bytes as for their values.
 bool only_picks(const Node& node) {
   const Attributes& a = node.attributes;
-  if (node.op == "Resize") {
+  if (node.op == Op::Resize) {
     return a.text("mode", "nearest") == "nearest" &&
            a.text("coordinate_transformation_mode", "") != "tf_crop_and_resize";
   }
-  constexpr std::array picking = {"Transpose", "Slice", "Split", "Gather", "Expand", "Tile", "Pad"};
+  constexpr std::array picking = {Op::Transpose, Op::Slice, Op::Split, Op::Gather,
+                                  Op::Expand,    Op::Tile,  Op::Pad};
   return only_reshapes(node.op) || std::ranges::count(picking, node.op) > 0 ||
-         (node.op == "MaxPool" && node.outputs.size() == 1);
+         (node.op == Op::MaxPool && node.outputs.size() == 1);
 }
 
 bool is_flip(const Node& lookup) {
@@ -43,12 +44,12 @@ bool is_flip(const Node& lookup) {
 }
 
 Vars move_bytes(Rewriter& r, const Node& node) {
-  if (node.op != "Shape" && !only_picks(node)) return {};
+  if (node.op != Op::Shape && !only_picks(node)) return {};
   Vars inputs = r.inputs_of(node);
   // In a model of signed operators, the flips on both sides then cancel.
-  if (const Node* flip = r.producer(inputs[0], "skerry.Lookup");
+  if (const Node* flip = r.producer(inputs[0], Op::skerry_Lookup);
       flip != nullptr && is_flip(*flip) && r.in(*flip, 0).dtype() == DType::u8 &&
-      inputs[0].dtype() == DType::i8 && node.op != "Pad" && node.op != "Shape") {
+      inputs[0].dtype() == DType::i8 && node.op != Op::Pad && node.op != Op::Shape) {
     inputs[0] = r.in(*flip, 0);
     Vars outputs = rebuild(r, node, inputs, node.attributes);
     std::ranges::transform(outputs, outputs.begin(), flipped);
@@ -57,13 +58,13 @@ Vars move_bytes(Rewriter& r, const Node& node) {
   const auto x = bytes_behind(r, inputs[0]);
   if (!x) return {};
   inputs[0] = x->bytes;
-  if (node.op == "Pad") {
+  if (node.op == Op::Pad) {
     inputs.resize(4);
     if (inputs[2] && scalar_for(inputs[2], inputs[0]) != 0.0F) return {};
     inputs[2] = r.scalar(x->grid.zero, DType::u8);
   }
   Vars outputs = rebuild(r, node, inputs, node.attributes);
-  if (node.op == "Shape") return outputs;
+  if (node.op == Op::Shape) return outputs;
   for (Var& y : outputs)
     y = ops::dequantize(y, r.scalar(x->grid.scale, DType::f32), r.scalar(x->grid.zero, DType::f32));
   return outputs;
@@ -85,7 +86,7 @@ class Tabulator {
         std::equal(bytes.bytes(), bytes.bytes() + 256, table->bytes())) {
       return {source_};
     }
-    Node lookup{"skerry.Lookup", node.name};
+    Node lookup{Op::skerry_Lookup, node.name};
     lookup.inputs = {source_.id};
     lookup.attributes = {{"table", *table}, {"label", label_.empty() ? "Requantize" : label_}};
     return r_.add(std::move(lookup), 1, Rewriter::Again::no);
@@ -101,16 +102,16 @@ class Tabulator {
 
   bool reaches_source(Var x) {
     if (!x || x.is_constant()) return !x || product(x.dims()) == 1;
-    if (const Node* lookup = r_.producer(x, "skerry.Lookup")) return reaches_source(*lookup);
+    if (const Node* lookup = r_.producer(x, Op::skerry_Lookup)) return reaches_source(*lookup);
     if (is_byte(x.dtype())) return x == (source_ = source_ ? source_ : x);
     const Node* node = r_.producer(x);
-    return node != nullptr && node->op != "Cast" && (is_f32(x) || x.dtype() == DType::boolean) &&
+    return node != nullptr && node->op != Op::Cast && (is_f32(x) || x.dtype() == DType::boolean) &&
            ops::definition_of(*node).is(ops::elementwise) && reaches_source(*node);
   }
 
   /// Functions are taken in float64, whose plain kernels are the same on every instruction set.
   Var evaluate(const Node& node) {
-    const bool is_ours = node.op.starts_with("skerry.");
+    const bool is_ours = node.op.name().starts_with("skerry.");
     Vars inputs = r_.inputs_of(node);
     for (Var& x : inputs) {
       if (!x) continue;
@@ -118,7 +119,7 @@ class Tabulator {
         values_[x.id] = x.is_constant() ? reshape(x, {}) : evaluate(*r_.producer(x));
       x = is_f32(x) && !is_ours ? cast(values_[x.id], DType::f64) : values_[x.id];
     }
-    const std::string part = is_ours ? node.attributes.text("label", "") : node.op;
+    const std::string part = is_ours ? node.attributes.text("label", "") : node.op.text();
     if (!part.empty() && part != "Cast" && part != "Requantize")
       label_ += label_.empty() ? part : "+" + part;
     const Var y =
@@ -138,7 +139,7 @@ Vars combine(Rewriter& r, const Node& quantize, Grid grid) {
   const Node* node = r.sole_producer(y);
   if (node == nullptr || !is_combination(*node)) return {};
   const auto bytes_of = [&](int i) {
-    const Node* kept = r.producer(r.in(*node, i), "skerry.Dequantize");
+    const Node* kept = r.producer(r.in(*node, i), Op::skerry_Dequantize);
     const bool is_signed = kept != nullptr && r.in(*kept, 0).dtype() == DType::i8;
     const Vars as_unsigned = is_signed ? dequantize_unsigned(r, *kept) : Vars();
     return bytes_behind(r, as_unsigned.empty() ? r.in(*node, i) : as_unsigned[0]);
@@ -146,19 +147,20 @@ Vars combine(Rewriter& r, const Node& quantize, Grid grid) {
   const auto a = bytes_of(0);
   const auto b = bytes_of(1);
   if (!a || !b) return {};
-  const bool multiplies = node->op == "Mul";
-  Attributes attributes = {{"label", node->op}};
+  const bool multiplies = node->op == Op::Mul;
+  Attributes attributes = {{"label", node->op.name()}};
   ops::write_combination(
       attributes, {multiplies, a->grid.zero, b->grid.zero,
                    a->grid.scale * (multiplies ? b->grid.scale : 1) / grid.scale,
-                   (node->op == "Sub" ? -b->grid.scale : b->grid.scale) / grid.scale, range});
+                   (node->op == Op::Sub ? -b->grid.scale : b->grid.scale) / grid.scale, range});
   return r.add(
-      {"skerry.Combine", node->name, newest_opset, {a->bytes.id, b->bytes.id}, {}, attributes}, 1);
+      {Op::skerry_Combine, node->name, newest_opset, {a->bytes.id, b->bytes.id}, {}, attributes},
+      1);
 }
 
 /// Each part is brought to the common grid, which is mostly the one that it has.
 Vars join_bytes(Rewriter& r, const Node& quantize) {
-  const Node* join = r.sole_producer(r.in(quantize, 0), "Concat");
+  const Node* join = r.sole_producer(r.in(quantize, 0), Op::Concat);
   if (join == nullptr) return {};
   Vars parts = r.inputs_of(*join);
   if (!std::ranges::any_of(parts, [&](Var x) { return bytes_behind(r, x).has_value(); })) return {};
@@ -170,12 +172,12 @@ Vars join_bytes(Rewriter& r, const Node& quantize) {
 }  // namespace
 
 Vars lower_between_layers(Rewriter& r, const Node& node) {
-  if (node.op == "skerry.Dequantize")
+  if (node.op == Op::skerry_Dequantize)
     return r.in(node, 0).dtype() == DType::i8 && !stays_quantized(node)
                ? dequantize_unsigned(r, node)
                : Vars();
-  if (node.op == "skerry.Lookup") return Tabulator(r).replace(node);
-  if (node.op != "skerry.Quantize") return move_bytes(r, node);
+  if (node.op == Op::skerry_Lookup) return Tabulator(r).replace(node);
+  if (node.op != Op::skerry_Quantize) return move_bytes(r, node);
 
   if (r.out(node).dtype() == DType::i8) return quantize_unsigned(r, node);
   const auto grid = grid_of(r, node);

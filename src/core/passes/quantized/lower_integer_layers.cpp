@@ -4,7 +4,7 @@
 #include "core/base/convert.h"
 #include "core/ops/common/expansions.h"
 #include "core/ops/common/quantized.h"
-#include "core/ops/lowered/lowered.h"
+#include "core/ops/lowered/layer_attributes.h"
 #include "core/ops/lowered/lowered_integers.h"
 #include "core/passes/lower/channels_last.h"
 #include "core/passes/match.h"
@@ -30,8 +30,9 @@ struct Weights {
       return false;
     const int rank = values.rank();
     const Index groups = node.attributes.integer("group", 1);
-    return (node.op.starts_with("Conv") || node.op == "AveragePool" ? rank == 3 || rank == 4
-                                                                    : rank == 2 && groups == 1) &&
+    return (node.op.name().starts_with("Conv") || node.op == Op::AveragePool
+                ? rank == 3 || rank == 4
+                : rank == 2 && groups == 1) &&
            groups > 0 && filters() % groups == 0 &&
            (zeros.size() == 1 || std::ssize(zeros) == filters());
   }
@@ -54,8 +55,9 @@ Var sums_of(Rewriter& r, const Node& node, Var x, Var zero, Weights weights) {
 
   weights.zeros.resize(weights.filters(), Index{weights.zeros[0]});
   cpu::PackedIntegers packed = {};
-  if (r.settings().packs) {
-    const auto& [kernels, pool] = r.settings().host;
+  if (r.options().packs) {
+    const auto& kernels = cpu::as_cpu(r.options().host).kernels;
+    ThreadPool& pool = cpu::as_cpu(r.options().host).pool;
     packed = pack_weights(kernels, pool, shape,
                           {reinterpret_cast<const cpu::Byte*>(stored.bytes()),
                            stored.dtype() == DType::i8, weights.zeros, weights.filter_axis == 1});
@@ -65,9 +67,9 @@ Var sums_of(Rewriter& r, const Node& node, Var x, Var zero, Weights weights) {
   }
   filter.write(attributes);
   ops::write_packing(attributes, packed);
-  const Vars inputs = {x, r.settings().packs ? r.constant(packed.words) : weights.values, zero};
-  if (w.size() == 2) return call("skerry.IntegerConv", inputs, attributes);
-  return call_channels_last(r, "skerry.IntegerConv", stored.rank(), inputs, attributes);
+  const Vars inputs = {x, r.options().packs ? r.constant(packed.words) : weights.values, zero};
+  if (w.size() == 2) return call(Op::skerry_IntegerConv, inputs, attributes);
+  return call_channels_last(r, Op::skerry_IntegerConv, stored.rank(), inputs, attributes);
 }
 
 Var dequantized_sums(Rewriter& r, const Node& node, const Dequantized& x, Weights weights,
@@ -110,16 +112,16 @@ Vars lower_average(Rewriter& r, const Node& pool, const Dequantized& x) {
 }
 
 bool takes_weights(const Node& node) {
-  return node.op == "Conv" || node.op == "Gemm" || node.op == "MatMul";
+  return node.op == Op::Conv || node.op == Op::Gemm || node.op == Op::MatMul;
 }
 
 bool is_ungrouped_transposed(const Node& node) {
-  return node.op == "ConvTranspose" && node.attributes.integer("group", 1) == 1;
+  return node.op == Op::ConvTranspose && node.attributes.integer("group", 1) == 1;
 }
 
 /// The expansion of ConvTranspose, but with a matrix that is still quantized for its product.
 Vars expand_transposed(Rewriter& r, const Node& node) {
-  const Node* source = r.producer(r.in(node, 1), "skerry.Dequantize");
+  const Node* source = r.producer(r.in(node, 1), Op::skerry_Dequantize);
   if (source == nullptr || !stays_quantized(*source)) return {};
   const Var x = r.in(node, 0);
   Vars parts = r.inputs_of(*source);
@@ -137,14 +139,14 @@ Vars expand_transposed(Rewriter& r, const Node& node) {
   const Index taps = element_count(kernel);
   for (Var& row : std::span(parts).subspan(1)) {
     if (!row.is_constant() || !runs_along(row, values, 1)) return {};
-    row = call("Tile", {as_row(row, w[1]), r.ints({taps})});
+    row = call(Op::Tile, {as_row(row, w[1]), r.ints({taps})});
   }
   parts[0] = reshape(transpose(reshape(values, {w[0], w[1], taps}), {0, 2, 1}), {w[0], -1});
   const Var matrix = rebuild(r, *source, parts, source->attributes)[0];
   const Ints perm = to_channels_last(x.rank());
-  const Var products = call("MatMul", {transpose(x, perm), matrix});
+  const Var products = call(Op::MatMul, {transpose(x, perm), matrix});
   return {
-      transpose(call("skerry.OverlapAdd", {products, r.in(node, 2)}, attributes), inverse(perm))};
+      transpose(call(Op::skerry_OverlapAdd, {products, r.in(node, 2)}, attributes), inverse(perm))};
 }
 
 }  // namespace
@@ -160,17 +162,18 @@ void keep_weights_quantized(Graph& graph, int most_bits) {
     }
   }
   for (Node& node : graph.nodes) {
-    const bool dequantizes = node.op.ends_with("DequantizeLinear") && node.output() != no_value;
+    const bool dequantizes =
+        node.op.name().ends_with("DequantizeLinear") && node.output() != no_value;
     if (dequantizes && !has_other_use[node.output()]) node.attributes.set({"stays", most_bits});
   }
 }
 
 Vars lower_integer_product(Rewriter& r, const Node& node) {
   if (is_ungrouped_transposed(node)) return expand_transposed(r, node);
-  if (node.op != "ConvInteger" && node.op != "MatMulInteger") return {};
+  if (node.op != Op::ConvInteger && node.op != Op::MatMulInteger) return {};
   // What is odd is left to the expansion, which computes or refuses it.
   Var x = r.in(node, 0);
-  Weights weights = {r.in(node, 1), node.op == "ConvInteger" ? 0 : 1};
+  Weights weights = {r.in(node, 1), node.op == Op::ConvInteger ? 0 : 1};
   if (const Var zeros = r.in(node, 3)) {
     if (!zeros.is_constant() || zeros.dtype() != weights.values.dtype() || zeros.rank() > 1)
       return {};
@@ -189,15 +192,15 @@ Vars lower_integer_product(Rewriter& r, const Node& node) {
 }
 
 Vars lower_quantized_layer(Rewriter& r, const Node& node) {
-  if (!takes_weights(node) && node.op != "AveragePool") return {};
+  if (!takes_weights(node) && node.op != Op::AveragePool) return {};
   auto x = bytes_behind(r, r.in(node, 0));
   if (!x) return {};
-  if (node.op == "AveragePool") return lower_average(r, node, *x);
-  const Node* source = r.producer(r.in(node, 1), "skerry.Dequantize");
+  if (node.op == Op::AveragePool) return lower_average(r, node, *x);
+  const Node* source = r.producer(r.in(node, 1), Op::skerry_Dequantize);
   if (source == nullptr || !stays_quantized(*source)) return {};
 
-  const bool is_gemm = node.op == "Gemm";
-  const bool filters_first = node.op == "Conv" || (is_gemm && node.attributes.flag("transB"));
+  const bool is_gemm = node.op == Op::Gemm;
+  const bool filters_first = node.op == Op::Conv || (is_gemm && node.attributes.flag("transB"));
   Weights weights = {r.in(*source, 0), filters_first ? 0 : 1};
   const Var scale = r.in(*source, 1);
   const Var zeros = r.in(*source, 2);

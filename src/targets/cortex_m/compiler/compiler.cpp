@@ -17,7 +17,8 @@ namespace {
 Program shortest_program(Model model, std::vector<Refusal>& refusals) {
   // Scalar kernels fold constants to the same bits on every host.
   ThreadPool pool(1);
-  const ops::Host host{cpu::kernel_set(Isa::scalar), pool};
+  const auto cpu_backend = make_cpu_backend(Isa::scalar, pool);
+  const Backend& host = *cpu_backend;
   std::optional<Graph> reordered;
   if (has_image_input(model.graph)) reordered = model.graph;
 

@@ -26,7 +26,8 @@ bool can_flow_into(const Layer& layer, const Layer& sum) {
   const Index zero = grid_of(result).zero;
   // A grid that ends at 0 may stand for a ReLU, and its other end for the top of a ReLU6.
   return layer.macs() > 0 && !std::isfinite(layer.low) && !std::isfinite(layer.high) &&
-         zero > -128 && zero < 127 && sum.op == "Add" && std::ranges::all_of(sum.inputs, is_like) &&
+         zero > -128 && zero < 127 && sum.op == Op::Add &&
+         std::ranges::all_of(sum.inputs, is_like) &&
          sum.in(sum.in(0).id == result.id ? 0 : 1).coding == result.coding;
 }
 

@@ -14,7 +14,7 @@ constexpr double softmax_seconds = 50e-9;
 Index traffic_of(const Feature& feature) { return feature.is_stored() ? feature.traffic() : 0; }
 
 /// The SDP and the PDP take one lane of an atom each cycle, spare ones too.
-offload::Cost cost_of_pass(const Op& op, const System& system) {
+offload::Cost cost_of_pass(const EngineOp& op, const System& system) {
   const Index read = traffic_of(op.src) + traffic_of(op.x1) + traffic_of(op.x2);
   const Index written = op.dst.traffic();
   const double seconds =
@@ -23,7 +23,8 @@ offload::Cost cost_of_pass(const Op& op, const System& system) {
   return {seconds + op_seconds, read, written};
 }
 
-offload::Cost cost_of_convolution(const Op& op, const Op& partner, const System& system) {
+offload::Cost cost_of_convolution(const EngineOp& op, const EngineOp& partner,
+                                  const System& system) {
   const auto& conv = std::get<ConvOp>(op.descriptor);
   const WeightLayout weights = {op.dst.layout.channels, conv.kernel_channels, conv.kernel_height,
                                 conv.kernel_width};
@@ -48,7 +49,7 @@ std::vector<offload::Cost> estimate(const Schedule& schedule, std::size_t layers
                                     const System& system) {
   std::vector<offload::Cost> costs(layers);
   for (std::size_t i = 0; i < schedule.ops.size(); ++i) {
-    const Op& op = schedule.ops[i];
+    const EngineOp& op = schedule.ops[i];
     const offload::Cost cost = op.is<ConvOp>() ? cost_of_convolution(op, schedule.ops[++i], system)
                                                : cost_of_pass(op, system);
     costs[op.layer].seconds += cost.seconds;

@@ -16,10 +16,10 @@ constexpr Index scratch_alignment = 64;
 
 /// The bytes of the scratch memory that each buffer takes. Those of two that are needed at
 /// different times may be the same.
-std::vector<Range> plan_scratch(const std::vector<Buffer>& buffers, std::span<const Op> ops) {
+std::vector<Range> plan_scratch(const std::vector<Buffer>& buffers, std::span<const EngineOp> ops) {
   std::vector<Block> blocks(buffers.size());
   for (int i = 0; i < std::ssize(ops); ++i) {
-    const Op& op = ops[i];
+    const EngineOp& op = ops[i];
     for (const Feature* feature : {&op.src, &op.x1, &op.x2, &op.dst}) {
       if (!feature->is_stored() || buffers[feature->buffer].role != Buffer::Role::scratch) continue;
       Block& block = blocks[feature->buffer];
@@ -40,7 +40,7 @@ std::vector<Range> plan_scratch(const std::vector<Buffer>& buffers, std::span<co
 class Linker {
  public:
   explicit Linker(const Schedule& schedule) : schedule_(schedule), ops_(schedule.ops) {
-    for (Op& op : ops_) {
+    for (EngineOp& op : ops_) {
       for (Feature* feature : {&op.src, &op.x1, &op.x2, &op.dst})
         *feature = schedule.resolved(*feature);
     }
@@ -51,8 +51,8 @@ class Linker {
     add_data();
     for (auto begin = ops_.begin(); begin != ops_.end();) {
       const bool is_cpu = begin->is<CpuOp>();
-      const auto end =
-          std::find_if(begin, ops_.end(), [&](const Op& op) { return op.is<CpuOp>() != is_cpu; });
+      const auto end = std::find_if(begin, ops_.end(),
+                                    [&](const EngineOp& op) { return op.is<CpuOp>() != is_cpu; });
       const auto id = static_cast<std::uint16_t>(file_.tasks.size());
       file_.submits.push_back({{id}});
       file_.tasks.push_back({is_cpu ? Interface::emulator : Interface::dla, {0}});
@@ -156,7 +156,7 @@ class Linker {
     return cube;
   }
 
-  ConvSurface conv_surface(const Op& op) const {
+  ConvSurface conv_surface(const EngineOp& op) const {
     const auto& conv = std::get<ConvOp>(op.descriptor);
     ConvSurface surface;
     surface.weights =
@@ -169,14 +169,14 @@ class Linker {
     return surface;
   }
 
-  void add_dla_lists(std::span<const Op> ops) {
+  void add_dla_lists(std::span<const EngineOp> ops) {
     Network network;
     std::string graph, descriptors, surfaces;
     for (const GraphEntry& entry : order(ops, places_)) {
       append(graph, entry);
       std::int16_t& first = network.first_ops[index_of(entry.engine)];
       if (first < 0) first = entry.index;
-      const Op& op = ops[entry.index];
+      const EngineOp& op = ops[entry.index];
       std::visit([&](const auto& descriptor) { append(descriptors, descriptor, op_slot); },
                  op.descriptor);
       const Cube src = cube_of(op.src), dst = cube_of(op.dst);
@@ -196,7 +196,7 @@ class Linker {
     add_network(network);
   }
 
-  void add_cpu_lists(std::span<const Op> ops) {
+  void add_cpu_lists(std::span<const EngineOp> ops) {
     const auto buffer_of = [&](const Feature& feature) {
       const Cube cube = cube_of(feature);
       return CpuBuffer{cube.address,           cube.offset,      cube.size,
@@ -204,7 +204,7 @@ class Linker {
                        cube.channels,          cube.line_stride, cube.surface_stride};
     };
     std::string descriptors, buffers;
-    for (const Op& op : ops) {
+    for (const EngineOp& op : ops) {
       append(descriptors, std::get<CpuOp>(op.descriptor));
       append(buffers, CpuBuffers{buffer_of(op.src), buffer_of(op.dst)});
     }
@@ -216,7 +216,7 @@ class Linker {
   }
 
   const Schedule& schedule_;
-  std::vector<Op> ops_;                   ///< With their cubes resolved
+  std::vector<EngineOp> ops_;             ///< With their cubes resolved
   std::vector<Range> places_;             ///< For each buffer
   std::vector<std::uint16_t> memory_of_;  ///< The same
   std::uint16_t data_memories_ = 0;

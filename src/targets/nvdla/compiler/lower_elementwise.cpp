@@ -9,12 +9,12 @@ namespace skerry::nvdla::compiler {
 namespace {
 
 Function function_of(const Layer& layer, bool is_swapped) {
-  if (layer.op == "Sub") return is_swapped ? Function::subtract_from : Function::subtract;
-  return layer.op == "Add"   ? Function::add
-         : layer.op == "Mul" ? Function::multiply
-         : layer.op == "Max" ? Function::max
-         : layer.op == "Min" ? Function::min
-                             : Function::leak;
+  if (layer.op == Op::Sub) return is_swapped ? Function::subtract_from : Function::subtract;
+  return layer.op == Op::Add   ? Function::add
+         : layer.op == Op::Mul ? Function::multiply
+         : layer.op == Op::Max ? Function::max
+         : layer.op == Op::Min ? Function::min
+                               : Function::leak;
 }
 
 /// The shape of an operand, with as many axes as the result.
@@ -30,7 +30,7 @@ bool is_swapped(const Layer& layer) {
   const Operand& b = layer.in(1);
   if (a.is_constant() || b.is_constant()) return a.is_constant();
   if (a.size() != b.size()) return a.size() < b.size();
-  return layer.op == "Mul" && b.coding.is_quantized() && grid_of(b).zero != 0;
+  return layer.op == Op::Mul && b.coding.is_quantized() && grid_of(b).zero != 0;
 }
 
 void check_binary(const Layer& layer) {
@@ -45,7 +45,7 @@ void check_binary(const Layer& layer) {
   require(other.size() == x.size() || (other.size() == cube.channels &&
                                        cube_of(aligned(other, layer)).channels == cube.channels),
           "it broadcasts a tensor that has neither the result's shape nor one number a channel");
-  require(layer.op != "Mul" || (other.coding.is_quantized() && grid_of(other).zero == 0),
+  require(layer.op != Op::Mul || (other.coding.is_quantized() && grid_of(other).zero == 0),
           "it multiplies two tensors, which needs one that is quantized without a zero point");
 }
 
@@ -113,7 +113,7 @@ void lower_clamp(Lowering& l, const Layer& layer) {
 
 void lower_leaky(Lowering& l, const Layer& layer) {
   const Feature src = l.any(layer.in(0));
-  const Field slopes = layer.op == "PRelu"
+  const Field slopes = layer.op == Op::PRelu
                            ? field_of(layer.in(1), layer, src.layout)
                            : Field{src.layout, {layer.attributes.real("alpha", 0.01F)}};
   l.finish(layer, src,
@@ -158,13 +158,13 @@ void lower_softmax(Lowering& l, const Layer& layer) {
 }  // namespace
 
 Operators elementwise_operators() {
-  Operators operators = {{"BatchNormalization", {check_normalization, lower_normalization}},
-                         {"Clip", {check_unary, lower_clamp}},
-                         {"LeakyRelu", {check_unary, lower_leaky}},
-                         {"PRelu", {check_unary, lower_leaky}},
-                         {"Relu", {check_unary, lower_clamp}},
-                         {"Softmax", {check_softmax, lower_softmax}}};
-  for (const char* op : {"Add", "Max", "Min", "Mul", "Sub"})
+  Operators operators = {{Op::BatchNormalization, {check_normalization, lower_normalization}},
+                         {Op::Clip, {check_unary, lower_clamp}},
+                         {Op::LeakyRelu, {check_unary, lower_leaky}},
+                         {Op::PRelu, {check_unary, lower_leaky}},
+                         {Op::Relu, {check_unary, lower_clamp}},
+                         {Op::Softmax, {check_softmax, lower_softmax}}};
+  for (const Op op : {Op::Add, Op::Max, Op::Min, Op::Mul, Op::Sub})
     operators[op] = {check_binary, lower_binary};
   return operators;
 }

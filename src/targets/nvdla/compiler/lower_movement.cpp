@@ -128,10 +128,10 @@ void lower_slice(Lowering& l, const Layer& layer) {
 }  // namespace
 
 Operators movement_operators() {
-  Operators operators = {{"Concat", {check_concat, lower_concat}},
-                         {"Slice", {check_slice, lower_slice}},
-                         {"Transpose", {check_transpose, lower_reshape}}};
-  for (const char* op : {"Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})
+  Operators operators = {{Op::Concat, {check_concat, lower_concat}},
+                         {Op::Slice, {check_slice, lower_slice}},
+                         {Op::Transpose, {check_transpose, lower_reshape}}};
+  for (const Op op : {Op::Flatten, Op::Identity, Op::Reshape, Op::Squeeze, Op::Unsqueeze})
     operators[op] = {check_reshape, lower_reshape};
   return operators;
 }

@@ -7,7 +7,7 @@
 namespace skerry::nvdla::compiler {
 namespace {
 
-bool is_maximum(const Layer& layer) { return layer.op.ends_with("MaxPool"); }
+bool is_maximum(const Layer& layer) { return layer.op.name().ends_with("MaxPool"); }
 
 Index longest_window(const Layer& layer) {
   return is_maximum(layer) ? max_pool_window : max_kernel;
@@ -163,10 +163,10 @@ void lower_average(Lowering& l, const Layer& layer) {
 }  // namespace
 
 Operators pool_operators() {
-  return {{"AveragePool", {check_pool, lower_average}},
-          {"GlobalAveragePool", {check_pool, lower_average}},
-          {"GlobalMaxPool", {check_pool, lower_maximum}},
-          {"MaxPool", {check_pool, lower_maximum}}};
+  return {{Op::AveragePool, {check_pool, lower_average}},
+          {Op::GlobalAveragePool, {check_pool, lower_average}},
+          {Op::GlobalMaxPool, {check_pool, lower_maximum}},
+          {Op::MaxPool, {check_pool, lower_maximum}}};
 }
 
 }  // namespace skerry::nvdla::compiler

@@ -8,7 +8,7 @@ namespace {
 
 /// The axis of the weights along which the kernels lie.
 int kernel_axis(const Layer& layer) {
-  return layer.op == "Conv" || layer.attributes.flag("transB") ? 0 : 1;
+  return layer.op == Op::Conv || layer.attributes.flag("transB") ? 0 : 1;
 }
 
 /// By kernel, without their zero point.
@@ -33,7 +33,7 @@ void check_weights(const Layer& layer) {
   const Operand& w = layer.in(1);
   require(w.is_constant(), "its weights are not constant");
   require(!layer.in(2) || layer.in(2).is_constant(), "its bias is not constant");
-  require(layer.op == "Conv" || w.rank() == 2, "its weights are not one matrix");
+  require(layer.op == Op::Conv || w.rank() == 2, "its weights are not one matrix");
   const Index kernels = w.shape[kernel_axis(layer)];
   require(kernels <= max_dimension, "it has {} outputs, and at most {} are possible", kernels,
           max_dimension);
@@ -90,7 +90,7 @@ Feature dense_input(Lowering& l, const Operand& x) {
 
 Convolution convolution_of(Lowering& l, const Layer& layer) {
   Convolution convolution;
-  if (layer.op == "Conv") {
+  if (layer.op == Op::Conv) {
     convolution.src = l.cube(layer.in(0));
     convolution.slides = slides_of(offload::window_of(layer));
   } else {
@@ -164,9 +164,9 @@ bool lower_with_residual(Lowering& lowering, const Layer& product, const Layer& 
 }
 
 Operators product_operators() {
-  return {{"Conv", {check_conv, lower_product}},
-          {"Gemm", {check_dense, lower_product}},
-          {"MatMul", {check_dense, lower_product}}};
+  return {{Op::Conv, {check_conv, lower_product}},
+          {Op::Gemm, {check_dense, lower_product}},
+          {Op::MatMul, {check_dense, lower_product}}};
 }
 
 }  // namespace skerry::nvdla::compiler

@@ -75,7 +75,7 @@ struct Operator {
   void (*lower)(Lowering& lowering, const Layer& layer);
 };
 
-using Operators = std::map<std::string, Operator, std::less<>>;
+using Operators = std::map<OpType, Operator, std::less<>>;
 
 Operators product_operators();
 Operators pool_operators();

@@ -6,7 +6,7 @@ namespace skerry::nvdla::compiler {
 namespace {
 
 /// Of an op of a DLA task.
-Engine engine_of(const Op& op) {
+Engine engine_of(const EngineOp& op) {
   return op.is<ConvOp>() ? Engine::conv : op.is<SdpOp>() ? Engine::sdp : Engine::pdp;
 }
 
@@ -21,11 +21,12 @@ struct Latest {
 /// Finds what must be complete before an op starts.
 class Hazards {
  public:
-  Hazards(std::span<const Op> ops, std::span<const Range> places) : ops_(ops), places_(places) {}
+  Hazards(std::span<const EngineOp> ops, std::span<const Range> places)
+      : ops_(ops), places_(places) {}
 
   /// Takes each op in turn.
   Latest add(int index) {
-    const Op& op = ops_[index];
+    const EngineOp& op = ops_[index];
     Latest needs;
     for (const Feature* read : {&op.src, &op.x1, &op.x2}) {
       if (!read->is_stored()) continue;
@@ -57,14 +58,14 @@ class Hazards {
 
   static Range bytes_of(const Feature& feature) { return {feature.offset, feature.extent()}; }
 
-  std::span<const Op> ops_;
+  std::span<const EngineOp> ops_;
   std::span<const Range> places_;
   std::map<int, Use> uses_;
 };
 
 }  // namespace
 
-std::vector<GraphEntry> order(std::span<const Op> ops, std::span<const Range> places) {
+std::vector<GraphEntry> order(std::span<const EngineOp> ops, std::span<const Range> places) {
   std::vector<GraphEntry> graph(ops.size());
   const auto link = [&](Link& from, int to, Event event) {
     from = {static_cast<std::int16_t>(to), event};

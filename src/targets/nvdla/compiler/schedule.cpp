@@ -43,7 +43,7 @@ Feature Schedule::resolved(Feature feature) const {
   return feature;
 }
 
-void Schedule::add(Op op) {
+void Schedule::add(EngineOp op) {
   require(std::ssize(ops) < max_ops, "with it, the loadable would have over {} ops", max_ops);
   op.layer = layer;
   ops.push_back(op);

@@ -52,7 +52,7 @@ struct Buffer {
 };
 
 /// A convolution streams its sums to the next op, which is the SDP's.
-struct Op {
+struct EngineOp {
   std::variant<ConvOp, SdpOp, PdpOp, CpuOp> descriptor;
   Feature src = {}, dst = {};
   Feature x1 = {}, x2 = {};  ///< The SDP's operands
@@ -82,11 +82,11 @@ struct Schedule {
   /// The same cube, within the buffer that has no parent.
   Feature resolved(Feature feature) const;
 
-  void add(Op op);
+  void add(EngineOp op);
 
   std::vector<Buffer> buffers = {{.role = Buffer::Role::constants, .layout = {}}};
   std::string constants;
-  std::vector<Op> ops;
+  std::vector<EngineOp> ops;
   std::vector<Port> inputs, outputs;
   int layer = 0;  ///< Of the ops that are added
 };

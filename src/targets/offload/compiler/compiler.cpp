@@ -19,7 +19,8 @@ namespace {
 /// What passes need. They only fold constants, so one thread is enough.
 struct Passes {
   ThreadPool pool{1};
-  ops::Host host{cpu::kernel_set(default_isa()), pool};
+  std::unique_ptr<Backend> cpu_backend = make_cpu_backend(default_isa(), pool);
+  const Backend& host = *cpu_backend;
   int opset = newest_opset;  ///< Operators that it lacks are expanded
 
   /// Changes no arithmetic, since folding could leave a float tensor within a quantized layer.

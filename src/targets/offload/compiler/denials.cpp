@@ -28,8 +28,9 @@ void deny_operator(const Graph& graph, const quantization::OriginalNames& origin
     const auto is_its = [&](const std::string& stem) {
       return old_names.contains(node.name) ? node.name == stem : comes_from(node.name, stem);
     };
-    const bool holds_it = node.op == "Gelu" && pattern == "Erf";  // As it is, or will be, written
-    if (!matches_pattern(pattern, node.op) && !holds_it && std::ranges::none_of(stems, is_its))
+    const bool holds_it = node.op == Op::Gelu && pattern == "Erf";  // As it is, or will be, written
+    if (!matches_pattern(pattern, node.op.name()) && !holds_it &&
+        std::ranges::none_of(stems, is_its))
       continue;
     reasons.try_emplace(node.name, "its operator is denied");
     found = true;
@@ -47,9 +48,9 @@ void deny_operator(const Graph& graph, const quantization::OriginalNames& origin
 
 }  // namespace
 
-bool Denials::has_operator(std::string_view op) const {
+bool Denials::has_operator(const OpType& op) const {
   return std::ranges::any_of(
-      operators, [&](const std::string& pattern) { return matches_pattern(pattern, op); });
+      operators, [&](const std::string& pattern) { return matches_pattern(pattern, op.name()); });
 }
 
 Reasons denied_nodes(const Graph& graph, const quantization::OriginalNames& original,
@@ -63,7 +64,7 @@ Reasons denied_nodes(const Graph& graph, const quantization::OriginalNames& orig
     if (denied[node.output()]) {
       reasons[node.name] = "it is denied by name";
     } else if (!denials.only_nodes.empty() && !allowed[node.output()] &&
-               !node.op.ends_with("uantizeLinear")) {
+               !node.op.name().ends_with("uantizeLinear")) {
       reasons[node.name] = "it is not among the allowed nodes";
     }
   }

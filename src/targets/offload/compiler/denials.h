@@ -12,7 +12,7 @@ struct Denials {
   Strings nodes;
   Strings only_nodes;  ///< Unless empty, all others
 
-  bool has_operator(std::string_view op) const;
+  bool has_operator(const OpType& op) const;
 };
 
 /// `original` is of `graph` before it was made portable. Throws for an operator that ONNX lacks and

@@ -15,7 +15,7 @@ class Ports {
  public:
   Ports(const Model& model, const Partition& split) : graph_(model.graph) {
     for (const Node& node : graph_.nodes) {
-      if (node.op == "QuantizeLinear") names_[node.output()] = name(node.input(0));
+      if (node.op == Op::QuantizeLinear) names_[node.output()] = name(node.input(0));
     }
     for (const Unit& unit : split.units) {
       for (const auto* operands : {&unit.layer.outputs, &unit.layer.inputs}) {
@@ -23,7 +23,7 @@ class Ports {
           if (operand.coding.is_quantized()) codings_.try_emplace(operand.id, operand.coding);
         }
       }
-      const bool gives_output = unit.only_converts() && unit.layer.op == "DequantizeLinear";
+      const bool gives_output = unit.only_converts() && unit.layer.op == Op::DequantizeLinear;
       if (gives_output && !unit.reads.empty() && !is_input(unit.reads[0]))
         names_[unit.reads[0]] = name(unit.writes[0]);
     }

@@ -42,7 +42,7 @@ struct Fingerprint {
       if (value.data.has_value()) add(value.data);
     }
     for (const Node& node : graph.nodes) {
-      add_text(node.op);
+      add_text(node.op.name());
       add(node.inputs);
       add(node.outputs);
       for (const Attribute& attribute : node.attributes) {

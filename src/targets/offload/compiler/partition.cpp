@@ -63,7 +63,7 @@ class Partitioner {
 
   /// It only turns an output of the model into float, which can wait until the end.
   bool is_final(int i) const {
-    return p_.units[i].only_converts() && p_.units[i].layer.op == "DequantizeLinear";
+    return p_.units[i].only_converts() && p_.units[i].layer.op == Op::DequantizeLinear;
   }
 
   void assign_phases() {

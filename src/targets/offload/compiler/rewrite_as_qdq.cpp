@@ -11,53 +11,53 @@ using namespace passes;
 
 /// Input `i`, dequantized by the two that follow it.
 Var real_input(Rewriter& r, const Node& node, int i, Index axis = 0) {
-  return call("DequantizeLinear", {r.in(node, i), r.in(node, i + 1), r.in(node, i + 2)},
+  return call(Op::DequantizeLinear, {r.in(node, i), r.in(node, i + 1), r.in(node, i + 2)},
               {{"axis", axis}});
 }
 
 /// `y`, quantized by input `i` and the next.
 Vars quantized(Rewriter& r, const Node& node, Var y, int i) {
   const Var zero = r.in(node, i + 1) ? r.in(node, i + 1) : scalar_like(r.out(node), 0);
-  return {call("QuantizeLinear", {y, r.in(node, i), zero})};
+  return {call(Op::QuantizeLinear, {y, r.in(node, i), zero})};
 }
 
 /// A layer's bias, which has the scale of its products.
 Var real_bias(Rewriter& r, const Node& node, int i) {
   if (!r.in(node, i)) return {};
-  return call("DequantizeLinear", {r.in(node, i), r.in(node, 1) * r.in(node, 4)}, {{"axis", 0}});
+  return call(Op::DequantizeLinear, {r.in(node, i), r.in(node, 1) * r.in(node, 4)}, {{"axis", 0}});
 }
 
 Vars spelled_out(Rewriter& r, const Node& node) {
   constexpr std::string_view prefix = "com.microsoft.QLinear";
-  const std::string op = node.op.starts_with(prefix) ? node.op.substr(prefix.size()) : "";
+  const OpType op(node.op.name().starts_with(prefix) ? node.op.name().substr(prefix.size()) : "");
   Attributes a = node.attributes;
-  if (node.op == "QLinearConv") {
+  if (node.op == Op::QLinearConv) {
     const Vars inputs = {real_input(r, node, 0), real_input(r, node, 3), real_bias(r, node, 8)};
-    return quantized(r, node, call("Conv", inputs, a), 6);
+    return quantized(r, node, call(Op::Conv, inputs, a), 6);
   }
-  if (node.op == "QLinearMatMul" && product(r.in(node, 1).dims()) == 1 &&
+  if (node.op == Op::QLinearMatMul && product(r.in(node, 1).dims()) == 1 &&
       r.in(node, 4).rank() <= 1 && product(r.in(node, 6).dims()) == 1) {
-    const Var y = call("MatMul", {real_input(r, node, 0), real_input(r, node, 3, -1)});
+    const Var y = call(Op::MatMul, {real_input(r, node, 0), real_input(r, node, 3, -1)});
     return quantized(r, node, y, 6);
   }
-  if (node.op == "com.microsoft.QGemm" && r.in(node, 7) && a.real("alpha", 1) == 1 &&
+  if (node.op == Op::QGemm && r.in(node, 7) && a.real("alpha", 1) == 1 &&
       (!r.in(node, 6) || r.in(node, 6).rank() == 1)) {
     const Var weights = real_input(r, node, 3, a.flag("transB") ? 0 : 1);
-    const Var y = call("Gemm", {real_input(r, node, 0), weights, real_bias(r, node, 6)}, a);
+    const Var y = call(Op::Gemm, {real_input(r, node, 0), weights, real_bias(r, node, 6)}, a);
     return quantized(r, node, y, 7);
   }
-  if (op == "Add" || op == "Mul")
+  if (op == Op::Add || op == Op::Mul)
     return quantized(r, node, call(op, {real_input(r, node, 0), real_input(r, node, 3)}), 6);
-  if (op == "Concat") {
+  if (op == Op::Concat) {
     Vars parts;
     for (int i = 2; i < std::ssize(node.inputs); i += 3) parts.push_back(real_input(r, node, i));
     return quantized(r, node, concat(parts, a.integer("axis")), 0);
   }
   const Index axis = a.integer("axis", -1);
-  const bool is_plain_softmax = op == "Softmax" && (a.integer("opset") >= 13 || axis == -1 ||
-                                                    axis == r.in(node, 0).rank() - 1);
-  const bool is_plain_pool = op.ends_with("AveragePool") && !a.flag("channels_last");
-  if (op != "Sigmoid" && op != "LeakyRelu" && !is_plain_softmax && !is_plain_pool) return {};
+  const bool is_plain_softmax = op == Op::Softmax && (a.integer("opset") >= 13 || axis == -1 ||
+                                                      axis == r.in(node, 0).rank() - 1);
+  const bool is_plain_pool = op.name().ends_with("AveragePool") && !a.flag("channels_last");
+  if (op != Op::Sigmoid && op != Op::LeakyRelu && !is_plain_softmax && !is_plain_pool) return {};
   a.erase("opset");
   a.erase("channels_last");
   return quantized(r, node, call(op, {real_input(r, node, 0)}, a), 3);
@@ -65,51 +65,52 @@ Vars spelled_out(Rewriter& r, const Node& node) {
 
 bool only_moves(const Node& node) {
   return quantization::role_of(node.op).kind == quantization::Kind::moves &&
-         node.outputs.size() == 1 && node.op != "Pad" && node.op != "Resize";
+         node.outputs.size() == 1 && node.op != Op::Pad && node.op != Op::Resize;
 }
 
 /// Moving numbers leaves them on their grid, whether as integers or dequantized. This says so, by
 /// a DequantizeLinear before the node and a QuantizeLinear after it.
 Vars with_scale(Rewriter& r, const Node& node, const std::set<ValueId>& rounded) {
   const Node* source = only_moves(node) ? r.producer(r.in(node, 0)) : nullptr;
-  if (source == nullptr || !source->op.ends_with("uantizeLinear") || !r.in(*source, 2) ||
-      source->op.starts_with("Dynamic") || product(r.in(*source, 1).dims()) != 1 ||
+  if (source == nullptr || !source->op.name().ends_with("uantizeLinear") || !r.in(*source, 2) ||
+      source->op.name().starts_with("Dynamic") || product(r.in(*source, 1).dims()) != 1 ||
       rounded.contains(node.output())) {
     return {};
   }
-  const auto convert = [scale = r.in(*source, 1), zero = r.in(*source, 2)](const char* op, Var x) {
+  const auto convert = [scale = r.in(*source, 1), zero = r.in(*source, 2)](Op op, Var x) {
     return call(op, {x, scale, zero});
   };
-  const bool moves_integers = source->op == "QuantizeLinear";
+  const bool moves_integers = source->op == Op::QuantizeLinear;
   Vars inputs = r.inputs_of(node);
-  if (moves_integers) inputs[0] = convert("DequantizeLinear", inputs[0]);
+  if (moves_integers) inputs[0] = convert(Op::DequantizeLinear, inputs[0]);
   const Var moved = rebuild(r, node, inputs, node.attributes, Rewriter::Again::no)[0];
-  const Var y = convert("QuantizeLinear", moved);
-  return {moves_integers ? y : convert("DequantizeLinear", y)};
+  const Var y = convert(Op::QuantizeLinear, moved);
+  return {moves_integers ? y : convert(Op::DequantizeLinear, y)};
 }
 
 }  // namespace
 
-std::vector<Rewrite> rewrite_as_qdq(Graph& graph, const Settings& settings) {
+std::vector<Rewrite> rewrite_as_qdq(Graph& graph, const PassOptions& settings) {
   std::set<ValueId> rounded;
   for (const Node& node : graph.nodes) {
-    if (node.op == "QuantizeLinear") rounded.insert(node.input(0));
+    if (node.op == Op::QuantizeLinear) rounded.insert(node.input(0));
   }
   std::vector<Rewrite> done;
   Rewriter(graph, settings, normalize_openly).sweep([&](Rewriter& r, const Node& node) {
     if (node.inputs.empty() || node.inputs[0] == no_value) return Vars();
     Vars outputs = spelled_out(r, node);
     if (outputs.empty()) return with_scale(r, node, rounded);
-    done.push_back({node.name, node.op, "between DequantizeLinear and QuantizeLinear"});
+    done.push_back({node.name, node.op.text(), "between DequantizeLinear and QuantizeLinear"});
     return outputs;
   });
   // The name is the operator's, and not that of the first conversion before it.
   std::set<std::string> names;
   for (const Node& node : graph.nodes) {
-    if (!node.op.ends_with("uantizeLinear")) names.insert(node.name);
+    if (!node.op.name().ends_with("uantizeLinear")) names.insert(node.name);
   }
   for (Node& node : graph.nodes) {
-    if (node.op.ends_with("uantizeLinear") && names.contains(node.name)) node.name += "_" + node.op;
+    if (node.op.name().ends_with("uantizeLinear") && names.contains(node.name))
+      node.name += "_" + node.op.text();
   }
   name_uniquely(graph);
   return done;

@@ -19,20 +19,21 @@ Var shaped_like(Var x, Var like) {
 }
 
 Vars global_pool(Rewriter& r, const Node& node) {
-  const bool averages = node.op == "ReduceMean";
-  if ((!averages && node.op != "ReduceMax") || !r.in(node, 1).is_constant()) return {};
+  const bool averages = node.op == Op::ReduceMean;
+  if ((!averages && node.op != Op::ReduceMax) || !r.in(node, 1).is_constant()) return {};
   const Var x = r.in(node, 0);
   Ints axes = ops::normalize_axes(constant_ints(r.in(node, 1)), x.rank());
   std::ranges::sort(axes);
   if (axes != (x.rank() == 3 ? Ints{2} : Ints{2, 3}) || x.rank() > 4) return {};
-  return {shaped_like(call(averages ? "GlobalAveragePool" : "GlobalMaxPool", {x}), r.out(node))};
+  return {
+      shaped_like(call(averages ? Op::GlobalAveragePool : Op::GlobalMaxPool, {x}), r.out(node))};
 }
 
 /// The plane of an unpadded average or maximum, in steps that each divide its sides.
 Vars pool_in_steps(Rewriter& r, const Node& node, Index most) {
-  const bool is_pool = node.op == "AveragePool" || node.op == "MaxPool";
-  if ((!is_pool && !node.op.starts_with("Global")) || r.in(node, 0).rank() != 4 ||
-      node.op == "GlobalLpPool" || node.outputs.size() != 1) {
+  const bool is_pool = node.op == Op::AveragePool || node.op == Op::MaxPool;
+  if ((!is_pool && !node.op.name().starts_with("Global")) || r.in(node, 0).rank() != 4 ||
+      node.op == Op::GlobalLpPool || node.outputs.size() != 1) {
     return {};
   }
   const Window w = window_of(unit_of(r.graph(), node).layer);
@@ -43,14 +44,14 @@ Vars pool_in_steps(Rewriter& r, const Node& node, Index most) {
     return {};
   }
   const bool is_whole = w.kernel == w.input;
-  const bool averages = node.op.ends_with("AveragePool");
+  const bool averages = node.op.name().ends_with("AveragePool");
   Var y = r.in(node, 0);
   for (Window::Pair left = w.kernel; left != ones;) {
     Index step = most;
     while (step > 1 && (left[0] % step != 0 || left[1] % step != 0)) --step;
     if (step == 1 && (!is_whole || y == r.in(node, 0))) return {};
-    if (step == 1) return {call(averages ? "GlobalAveragePool" : "GlobalMaxPool", {y})};
-    y = call(averages ? "AveragePool" : "MaxPool", {y},
+    if (step == 1) return {call(averages ? Op::GlobalAveragePool : Op::GlobalMaxPool, {y})};
+    y = call(averages ? Op::AveragePool : Op::MaxPool, {y},
              {{"kernel_shape", Ints{step, step}}, {"strides", Ints{step, step}}});
     left = {left[0] / step, left[1] / step};
   }
@@ -62,7 +63,7 @@ Vars pool_by_eighths(Rewriter& r, const Node& node) { return pool_in_steps(r, no
 
 /// The maximum of maxima is that of the union of their windows.
 Vars pool_cascade(Rewriter& r, const Node& node) {
-  if (node.op != "MaxPool" || r.in(node, 0).rank() != 4 || node.outputs.size() != 1) return {};
+  if (node.op != Op::MaxPool || r.in(node, 0).rank() != 4 || node.outputs.size() != 1) return {};
   const Window w = window_of(unit_of(r.graph(), node).layer);
   if (w.dilation != Window::Pair{1, 1} || w.beyond != Window::Pair{}) return {};
   Window::Pair left = w.kernel;
@@ -82,7 +83,7 @@ Vars pool_cascade(Rewriter& r, const Node& node) {
       padding[side] -= pads[side];
     }
     const Ints strides = is_last ? Ints{w.stride[0], w.stride[1]} : Ints{1, 1};
-    y = call("MaxPool", {y}, {{"kernel_shape", kernel}, {"pads", pads}, {"strides", strides}});
+    y = call(Op::MaxPool, {y}, {{"kernel_shape", kernel}, {"pads", pads}, {"strides", strides}});
   }
   return {y};
 }
@@ -90,24 +91,24 @@ Vars pool_cascade(Rewriter& r, const Node& node) {
 Vars by_inverse(Rewriter& r, const Node& node) {
   const Var a = r.in(node, 0);
   const Var b = r.in(node, 1);
-  if (node.op == "Neg") return {a * -1.0};
-  if (node.op == "Sub") return {b.is_constant() ? a + b * -1.0 : b * -1.0 + a};
-  if (node.op != "Div" || !b.is_constant()) return {};
+  if (node.op == Op::Neg) return {a * -1.0};
+  if (node.op == Op::Sub) return {b.is_constant() ? a + b * -1.0 : b * -1.0 + a};
+  if (node.op != Op::Div || !b.is_constant()) return {};
   const Var inverse = 1.0 / b;
   return inverse.is_constant() && is_finite(inverse) ? Vars{a * inverse} : Vars();
 }
 
 Vars in_pairs(Rewriter& r, const Node& node) {
-  const bool adds = node.op == "Sum" || node.op == "Mean";
-  if ((!adds && node.op != "Max" && node.op != "Min") || node.inputs.size() < 2) return {};
+  const bool adds = node.op == Op::Sum || node.op == Op::Mean;
+  if ((!adds && node.op != Op::Max && node.op != Op::Min) || node.inputs.size() < 2) return {};
   const Vars terms = r.inputs_of(node);
   Var y = terms[0];
-  for (const Var term : std::span(terms).subspan(1)) y = call(adds ? "Add" : node.op, {y, term});
-  return {node.op == "Mean" ? y * (1.0 / static_cast<double>(terms.size())) : y};
+  for (const Var term : std::span(terms).subspan(1)) y = call(adds ? Op::Add : node.op, {y, term});
+  return {node.op == Op::Mean ? y * (1.0 / static_cast<double>(terms.size())) : y};
 }
 
 Vars as_slices(Rewriter& r, const Node& node) {
-  if (node.op != "Split") return {};
+  if (node.op != Op::Split) return {};
   const Var x = r.in(node, 0);
   const Index axis = ops::normalize_axis(node.attributes.integer("axis", 0), x.rank());
   Vars parts;
@@ -119,17 +120,18 @@ Vars as_slices(Rewriter& r, const Node& node) {
 }
 
 Vars over_two_axes(Rewriter& r, const Node& node) {
-  const bool slides = node.op == "Conv" || node.op == "MaxPool" || node.op.ends_with("AveragePool");
+  const bool slides =
+      node.op == Op::Conv || node.op == Op::MaxPool || node.op.name().ends_with("AveragePool");
   if (!slides || r.in(node, 0).rank() != 3 || node.outputs.size() != 1) return {};
   Attributes a = node.attributes;
   for (const char* name : {"kernel_shape", "strides", "dilations"}) {
     if (a.has(name)) a.set({name, Ints{1, a.ints(name)[0]}});
   }
   // Along a height of 1 any stride does the same, and a chip may need the two to be equal.
-  if (node.op == "Conv" && a.has("strides")) a.set({"strides", Ints(2, a.ints("strides")[1])});
+  if (node.op == Op::Conv && a.has("strides")) a.set({"strides", Ints(2, a.ints("strides")[1])});
   if (a.has("pads")) a.set({"pads", Ints{0, a.ints("pads")[0], 0, a.ints("pads")[1]}});
   Vars inputs = r.inputs_of(node);
-  for (Var& input : std::span(inputs).first(node.op == "Conv" ? 2 : 1))
+  for (Var& input : std::span(inputs).first(node.op == Op::Conv ? 2 : 1))
     input = unsqueeze(input, {2});
   return {shaped_like(rebuild(r, node, inputs, a, Rewriter::Again::no)[0], r.out(node))};
 }
@@ -137,7 +139,7 @@ Vars over_two_axes(Rewriter& r, const Node& node) {
 /// A resize by whole factors that repeats each pixel, in the one way to say so that all know.
 Vars plain_nearest(Rewriter& r, const Node& node) {
   const Attributes& a = node.attributes;
-  if (node.op != "Resize" || a.text("mode", "nearest") != "nearest") return {};
+  if (node.op != Op::Resize || a.text("mode", "nearest") != "nearest") return {};
   const std::string place = a.text("coordinate_transformation_mode", "half_pixel");
   const std::string rounding = a.text("nearest_mode", "round_prefer_floor");
   const bool repeats = place == "asymmetric"
@@ -158,7 +160,8 @@ Vars plain_nearest(Rewriter& r, const Node& node) {
   } else if (a.text("keep_aspect_ratio_policy", "stretch") != "stretch") {
     return {};
   }
-  return {call("Resize", {r.in(node, 0), {}, r.constant(Tensor::of({std::ssize(scales)}, scales))},
+  return {call(Op::Resize,
+               {r.in(node, 0), {}, r.constant(Tensor::of({std::ssize(scales)}, scales))},
                {{"coordinate_transformation_mode", "asymmetric"}, {"nearest_mode", "floor"}})};
 }
 
@@ -197,7 +200,7 @@ bool all_built(Rewriter& r, Var y, ValueId first, FunctionRef<bool(const Node&)>
 }  // namespace
 
 Rewritten rewrite_refused(Graph& graph, const Accelerator& accelerator, const Denials& denials,
-                          const Reasons& denied, const Settings& settings) {
+                          const Reasons& denied, const PassOptions& settings) {
   std::string refusal;  // Of the node that was last asked about
   const auto accepts = [&](const Node& node) {
     refusal = denials.has_operator(node.op) ? format("it needs {}, which is denied", node.op)
@@ -220,7 +223,7 @@ Rewritten rewrite_refused(Graph& graph, const Accelerator& accelerator, const De
       const auto is_accepted = [&](Var y) { return all_built(r, y, first, accepts); };
       if (outputs.empty()) continue;
       if (std::ranges::all_of(outputs, is_accepted)) {
-        result.done.push_back({node.name, node.op, std::string(form.text)});
+        result.done.push_back({node.name, node.op.text(), std::string(form.text)});
         result.refusals.erase(node.name);
         return outputs;
       }

@@ -14,10 +14,10 @@ struct Rewritten {
 /// Replaces each node of a portable float graph that the accelerator refuses by nodes that compute
 /// the same, if it takes all of those. Nothing that is denied is replaced or made.
 Rewritten rewrite_refused(Graph& graph, const Accelerator& accelerator, const Denials& denials,
-                          const Reasons& denied, const passes::Settings& settings);
+                          const Reasons& denied, const passes::PassOptions& settings);
 
 /// Spells each operator on quantized integers, such as QLinearConv, as the float one between
 /// DequantizeLinear and QuantizeLinear. `graph` is portable.
-std::vector<Rewrite> rewrite_as_qdq(Graph& graph, const passes::Settings& settings);
+std::vector<Rewrite> rewrite_as_qdq(Graph& graph, const passes::PassOptions& settings);
 
 }  // namespace skerry::offload

@@ -61,7 +61,8 @@ SplitModel::SplitModel(Plan plan, Model model, FunctionRef<std::string(const std
   if (!shared.pool) shared.pool = std::make_shared<ThreadPool>(options.threads);
   impl_->pool = shared.pool;
   Graph& graph = model.graph;
-  const ops::Host host{cpu::kernel_set(options.isa), *shared.pool};
+  const auto cpu_backend = make_cpu_backend(options.isa, *shared.pool);
+  const Backend& host = *cpu_backend;
   passes::make_portable(graph, {.host = host, .optimize = false});
 
   std::map<std::string, ValueId> ids;

@@ -31,7 +31,7 @@ Model load_model(const ModelSource& source) {
 
 bool is_recurrent(const Model& model) {
   return std::ranges::any_of(model.graph.nodes, [](const Node& node) {
-    return node.op == "LSTM" || node.op == "GRU" || node.op == "RNN" || node.op == "Scan";
+    return node.op == Op::LSTM || node.op == Op::GRU || node.op == Op::RNN || node.op == Op::Scan;
   });
 }
 
@@ -70,7 +70,8 @@ std::filesystem::path scratch_folder(const std::filesystem::path& output) {
 
 void make_portable(Model& model, bool optimize) {
   ThreadPool pool(1);
-  const ops::Host host{cpu::kernel_set(default_isa()), pool};
+  const auto cpu_backend = make_cpu_backend(default_isa(), pool);
+  const Backend& host = *cpu_backend;
   try {
     passes::make_portable(model.graph, {host, optimize});
   } catch (const Error& error) {

@@ -12,33 +12,32 @@ namespace {
 /// What lies before a range is computed a second time, so it must stay a small part of the model.
 constexpr int most_float_layers = 4;
 
-bool is_among(std::string_view op, std::initializer_list<std::string_view> ops) {
-  return std::ranges::count(ops, op) > 0;
-}
-
 bool has_fixed_scale(const Node& node) {
-  return node.op == "QuantizeLinear" || node.op == "com.microsoft.QuantizeLinear";
+  return node.op == Op::QuantizeLinear || node.op == Op::MicrosoftQuantizeLinear;
 }
 
 /// Whether the node, or one in its subgraphs, rounds floats to a few bits.
 bool quantizes(const Node& node) {
-  if (has_fixed_scale(node) || node.op.find("DynamicQuantize") != std::string::npos) return true;
+  if (has_fixed_scale(node) || node.op.name().find("DynamicQuantize") != std::string::npos)
+    return true;
   return std::ranges::any_of(node.attributes, [](const Attribute& attribute) {
     const auto* body = std::get_if<Subgraph>(&attribute.value);
     return body != nullptr && std::ranges::any_of((*body)->nodes, quantizes);
   });
 }
 
-bool reads_only_shape(const Node& node) { return node.op == "Shape" || node.op == "Size"; }
+bool reads_only_shape(const Node& node) { return node.op == Op::Shape || node.op == Op::Size; }
 
 bool moves_or_scales(const Node& node) {
-  return is_among(node.op, {"Add", "BatchNormalization", "Cast", "Concat", "Div", "Flatten",
-                            "Gather", "Identity", "Mul", "Pad", "Reshape", "Resize", "Slice",
-                            "SpaceToDepth", "Split", "Squeeze", "Sub", "Transpose", "Unsqueeze"});
+  return node.op.is_any_of({Op::Add, Op::BatchNormalization, Op::Cast, Op::Concat, Op::Div,
+                            Op::Flatten, Op::Gather, Op::Identity, Op::Mul, Op::Pad, Op::Reshape,
+                            Op::Resize, Op::Slice, Op::SpaceToDepth, Op::Split, Op::Squeeze,
+                            Op::Sub, Op::Transpose, Op::Unsqueeze});
 }
 
 bool is_layer(const Node& node) {
-  return is_among(node.op, {"Conv", "ConvTranspose", "GRU", "Gemm", "LSTM", "MatMul", "RNN"});
+  return node.op.is_any_of(
+      {Op::Conv, Op::ConvTranspose, Op::GRU, Op::Gemm, Op::LSTM, Op::MatMul, Op::RNN});
 }
 
 /// Wider integers are indices, sizes and masks.
@@ -115,14 +114,15 @@ struct Flats {
 };
 
 Flats flats_of(const Graph& graph, const Node& node) {
-  const std::string& op = node.op;
-  if (op == "Relu") return {.low = 0};
-  if (op == "Sigmoid") return {-4, 4};
-  if (is_among(op, {"Erf", "HardSigmoid", "Tanh"})) return {-2, 2};
-  if (is_among(op, {"Gelu", "HardSwish"})) return {.low = -2};
-  if (is_among(op, {"Celu", "Elu", "Exp", "Mish", "Selu", "Softplus", "Swish"})) return {.low = -3};
+  const OpType& op = node.op;
+  if (op == Op::Relu) return {.low = 0};
+  if (op == Op::Sigmoid) return {-4, 4};
+  if (op.is_any_of({Op::Erf, Op::HardSigmoid, Op::Tanh})) return {-2, 2};
+  if (op.is_any_of({Op::Gelu, Op::HardSwish})) return {.low = -2};
+  if (op.is_any_of({Op::Celu, Op::Elu, Op::Exp, Op::Mish, Op::Selu, Op::Softplus, Op::Swish}))
+    return {.low = -3};
   Flats flats;
-  if (op != "Clip") return flats;
+  if (op != Op::Clip) return flats;
   if (const auto low = constant_numbers(graph, node, 1); low.size() == 1) flats.low = low[0];
   if (const auto high = constant_numbers(graph, node, 2); high.size() == 1) flats.high = high[0];
   return flats;
@@ -137,15 +137,16 @@ Flats flats_after(const Graph& graph, const Node& quantize) {
     const auto reads = [&](const std::set<ValueId>& ids) {
       return std::ranges::any_of(node.inputs, [&](ValueId id) { return ids.contains(id); });
     };
-    const bool recodes = has_fixed_scale(node) || node.op.ends_with("DequantizeLinear");
+    const bool recodes = has_fixed_scale(node) || node.op.name().ends_with("DequantizeLinear");
     if (recodes && reads(gates)) gates.insert(node.output());
     if (!reads(copies) || reads_only_shape(node)) continue;
-    if (node.op.ends_with("DequantizeLinear")) {
+    if (node.op.name().ends_with("DequantizeLinear")) {
       copies.insert(node.output());
       continue;
     }
-    if (node.op.ends_with("Sigmoid")) gates.insert(node.output());
-    readers.push_back(node.op == "Mul" && reads(gates) ? Flats{.low = -3} : flats_of(graph, node));
+    if (node.op.name().ends_with("Sigmoid")) gates.insert(node.output());
+    readers.push_back(node.op == Op::Mul && reads(gates) ? Flats{.low = -3}
+                                                         : flats_of(graph, node));
   }
   const auto is_copy = [&](ValueId id) { return copies.contains(id); };
   if (readers.empty() || std::ranges::any_of(graph.outputs, is_copy)) return {};
@@ -191,7 +192,8 @@ bool quantizes_nan(const Graph& graph, std::size_t input) {
   for (const Node& node : graph.nodes) {
     const auto reaches = [&](ValueId id) { return id != no_value && is_reached[id]; };
     if (reads_only_shape(node) || std::ranges::none_of(node.inputs, reaches)) continue;
-    if (node.op == "IsNaN" || (node.op == "Equal" && node.input(0) == node.input(1))) return false;
+    if (node.op == Op::IsNaN || (node.op == Op::Equal && node.input(0) == node.input(1)))
+      return false;
     if (quantizes(node)) return true;
     for (const ValueId id : node.outputs) is_reached[id] = true;
   }

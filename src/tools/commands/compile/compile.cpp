@@ -42,7 +42,7 @@ std::string name_for(const CompileOptions& options) {
 Strings node_names(const Graph& graph) {
   Strings names;
   for (const Node& node : graph.nodes) {
-    if (!node.op.ends_with("uantizeLinear")) names.push_back(node.name);
+    if (!node.op.name().ends_with("uantizeLinear")) names.push_back(node.name);
   }
   return names;
 }

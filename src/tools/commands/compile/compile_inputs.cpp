@@ -26,8 +26,9 @@ bool is_quantized(const Graph& graph) {
   return std::ranges::any_of(graph.nodes, [&](const Node& node) {
     const bool of_weights =
         node.input(0) != no_value && graph.values[node.input(0)].role == Role::constant;
-    return (node.op.ends_with("uantizeLinear") && !of_weights) || node.op.ends_with("Integer") ||
-           node.op.find("QLinear") != std::string::npos;
+    return (node.op.name().ends_with("uantizeLinear") && !of_weights) ||
+           node.op.name().ends_with("Integer") ||
+           node.op.name().find("QLinear") != std::string::npos;
   });
 }
 

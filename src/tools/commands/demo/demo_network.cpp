@@ -18,7 +18,7 @@ Model demo_network() {
     std::ranges::fill(ones.values<float>(), 1.0F);
     return builder.var(graph.add_constant(std::move(ones), std::move(name)));
   };
-  const auto layer = [&](const std::string& name, std::string_view op, const Vars& inputs,
+  const auto layer = [&](const std::string& name, const OpType& op, const Vars& inputs,
                          Attributes attributes = {}) {
     const Var result = call(op, inputs, std::move(attributes));
     graph.nodes.back().name = graph.values[result.id].name = name;
@@ -28,20 +28,20 @@ Model demo_network() {
   const auto block = [&](int number, Var x, const Shape& filters, Index stride) {
     const std::string conv = format("conv{}", number);
     const std::string norm = format("norm{}", number);
-    Vars inputs = {layer(conv, "Conv", {x, weight(conv + ".weight", filters)},
+    Vars inputs = {layer(conv, Op::Conv, {x, weight(conv + ".weight", filters)},
                          {{"pads", Ints(4, filters.back() / 2)}, {"strides", Ints(2, stride)}})};
     for (const char* part : {".scale", ".bias", ".mean", ".variance"})
       inputs.push_back(weight(norm + part, {filters[0]}));
-    return layer(format("relu{}", number), "Relu", {layer(norm, "BatchNormalization", inputs)});
+    return layer(format("relu{}", number), Op::Relu, {layer(norm, Op::BatchNormalization, inputs)});
   };
 
   // The stride leaves the first block a quarter of the pixels, which buys more epochs.
   Var x = builder.input("image", {DType::f32, Dims{Dim::fresh_symbol(), 1, side, side}});
   x = block(1, x, {16, 1, 5, 5}, 2);
-  x = layer("pool", "MaxPool", {x}, {{"kernel_shape", Ints{2, 2}}, {"strides", Ints{2, 2}}});
+  x = layer("pool", Op::MaxPool, {x}, {{"kernel_shape", Ints{2, 2}}, {"strides", Ints{2, 2}}});
   x = block(2, x, {32, 16, 3, 3}, 1);
-  x = layer("flatten", "Flatten", {x});
-  x = layer("dense", "Gemm",
+  x = layer("flatten", Op::Flatten, {x});
+  x = layer("dense", Op::Gemm,
             {x, weight("dense.weight", {classes, 32 * (side / 4) * (side / 4)}),
              weight("dense.bias", {classes})},
             {{"transB", 1}});

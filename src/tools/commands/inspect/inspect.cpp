@@ -21,7 +21,7 @@ void count(const Graph& graph, std::map<std::string, Index>& operators, InspectR
     result.parameter_bytes += divide_up(value.data.size() * bits_of(value.data.dtype()), 8);
   }
   for (const Node& node : graph.nodes) {
-    ++operators[node.op];
+    ++operators[node.op.text()];
     for (const Attribute& attribute : node.attributes) {
       if (const auto* body = std::get_if<Subgraph>(&attribute.value)) {
         count(**body, operators, result);

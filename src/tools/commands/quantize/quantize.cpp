@@ -116,7 +116,7 @@ quantization::Settings settings_of(const QuantizeOptions& options, bool has_trut
   quantization::Settings settings = options.settings;
   settings.threads = options.threads;
   if (const auto& operators = settings.constraints.operators) {
-    for (const auto& [op, widths] : *operators) ops::require_operator(op);
+    for (const auto& [op, widths] : *operators) ops::require_operator(op.text());
   }
   if (settings.accuracy_level == 0 && settings.iterations.value_or(0) > 0)
     progress.warn("the iterations have no effect: biases are corrected only at accuracy level 1");

@@ -28,7 +28,7 @@ void make_weights_unsigned(Graph& graph) {
       weights.insert(node.input(1));
   }
   for (Node& node : graph.nodes) {
-    if (node.op != "DequantizeLinear" || !weights.contains(node.output())) continue;
+    if (node.op != Op::DequantizeLinear || !weights.contains(node.output())) continue;
     const Value& steps = graph.values[node.input(0)];
     const DType dtype = steps.type.dtype;
     if (steps.role != Role::constant || (dtype != DType::i8 && dtype != DType::i16)) continue;

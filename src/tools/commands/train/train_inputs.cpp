@@ -160,7 +160,7 @@ Index TrainingInputs::free_batch(Model& model, Progress& progress) {
              shapes_vary ? "the samples may differ in size"
                          : "the model cannot be made to take another batch size",
              rows_,
-             std::ranges::count(model.graph.nodes, "BatchNormalization", &Node::op) > 0
+             std::ranges::count(model.graph.nodes, OpType(Op::BatchNormalization), &Node::op) > 0
                  ? ", and BatchNorm sees only one pass at a time"
                  : ""));
   return rows_;

@@ -17,7 +17,7 @@ bool take_into(Lowering& l, const Node& node, Port& port) {
     if (is_in_order) port.strides = strides_of(port.shape = l.shape(node.output()));
     return true;
   }
-  if (node.op == "Transpose" && port.shape == l.shape(node.input(0))) {
+  if (node.op == Op::Transpose && port.shape == l.shape(node.input(0))) {
     const Ints perm = node.attributes.ints("perm");
     const Shape strides = port.strides;
     for (std::size_t i = 0; i < strides.size(); ++i)
@@ -27,9 +27,9 @@ bool take_into(Lowering& l, const Node& node, Port& port) {
   }
   const auto coding = port.coding.dtype == DType::f32 ? coding_after(l, node) : std::nullopt;
   if (coding) port.coding = *coding;
-  const bool stays_float =
-      node.op == "Cast" && port.coding.dtype == DType::f32 && l.dtype(node.output()) == DType::f32;
-  return coding || stays_float || (node.op == "skerry.Lookup" && keeps_bytes(l, node));
+  const bool stays_float = node.op == Op::Cast && port.coding.dtype == DType::f32 &&
+                           l.dtype(node.output()) == DType::f32;
+  return coding || stays_float || (node.op == Op::skerry_Lookup && keeps_bytes(l, node));
 }
 
 void add_input(Lowering& l, ValueId id, const std::string& name) {
@@ -90,7 +90,7 @@ void stand_in(Lowering& l, ValueId id) {
 
 }  // namespace
 
-Program lower(Graph& graph, const ModelInfo& info, const ops::Host& host,
+Program lower(Graph& graph, const ModelInfo& info, const Backend& host,
               std::vector<Refusal>& refusals) {
   Lowering l(graph, host);
   const auto attempt = [&](const std::string& name, const std::string& op, const auto& work) {
@@ -109,7 +109,7 @@ Program lower(Graph& graph, const ModelInfo& info, const ops::Host& host,
   for (const Node& node : graph.nodes) {
     check_interrupt();
     if (!l.start(node) || passes::stays_quantized(node) || !has_inputs(l, node)) continue;
-    const std::string op = node.op == "skerry.OverlapAdd" ? "ConvTranspose" : node.op;
+    const std::string op = node.op == Op::skerry_OverlapAdd ? "ConvTranspose" : node.op.text();
     if (attempt(node.name, node.attributes.text("label", op), [&] { lower_node(l, node); }))
       continue;
     for (const ValueId id : node.outputs) stand_in(l, id);

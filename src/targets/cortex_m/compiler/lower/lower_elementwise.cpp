@@ -119,11 +119,11 @@ std::optional<Coding> grid_of(Lowering& l, const Node& node, DType stored) {
 /// Dequantizing, quantizing again in the same way, and casts that keep the value need no step.
 /// Gives false for others.
 bool relabel(Lowering& l, const Node& node) {
-  if (node.op != "Cast" && !node.op.ends_with("uantize")) return false;
+  if (node.op != Op::Cast && !node.op.name().ends_with("uantize")) return false;
   View x = l.view(node.input(0));
   const DType from = l.dtype(node.input(0));
   const DType to = l.dtype(node.output());
-  if (node.op == "Cast") {
+  if (node.op == Op::Cast) {
     if (!(is_float(to) && bits_of(to) >= 16) &&
         (is_float(from) || coding_of(from) != coding_of(to) || to == DType::boolean)) {
       return false;
@@ -132,7 +132,7 @@ bool relabel(Lowering& l, const Node& node) {
     x.coding = coding_of(to);
   } else {
     const auto grid =
-        node.op == "skerry.Dequantize" ? grid_of(l, node, x.coding.dtype) : std::nullopt;
+        node.op == Op::skerry_Dequantize ? grid_of(l, node, x.coding.dtype) : std::nullopt;
     if (!grid || x.coding.dtype == DType::f32 || x.coding.scale != 1) return false;
     x.coding = {x.coding.dtype, x.coding.zero + grid->zero, grid->scale};
   }
@@ -140,7 +140,8 @@ bool relabel(Lowering& l, const Node& node) {
   return true;
 }
 
-/// A function of targets/cortex_m/kernels/tensor/map.h, with the numbers that it takes after the node's inputs.
+/// A function of targets/cortex_m/kernels/tensor/map.h, with the numbers that it takes after the
+/// node's inputs.
 struct Function {
   int code;
   Floats numbers;
@@ -167,37 +168,37 @@ Function function_for(const cpu::Activation& f) {
   return {SK_IDENTITY};
 }
 
-std::optional<Function> function_named(const std::string& op) {
-  static const std::map<std::string, Function> functions = {
-      {"Abs", {SK_ABS}},
-      {"Add", {SK_ADD}},
-      {"And", {SK_SMALLER}},
-      {"Ceil", {SK_CEIL}},
-      {"Clip", {SK_CLIP}},
-      {"Div", {SK_DIVIDE}},
-      {"Equal", {SK_EQUAL}},
-      {"Expm1", {SK_EXPM1}},
-      {"Floor", {SK_FLOOR}},
-      {"Greater", {SK_LESS, {}, true}},
-      {"GreaterOrEqual", {SK_LESS_OR_EQUAL, {}, true}},
-      {"Less", {SK_LESS}},
-      {"LessOrEqual", {SK_LESS_OR_EQUAL}},
-      {"Log", {SK_LOG}},
-      {"Log1p", {SK_LOG1P}},
-      {"Max", {SK_LARGER}},
-      {"Min", {SK_SMALLER}},
-      {"Mul", {SK_MULTIPLY}},
-      {"Neg", {SK_NEGATE}},
-      {"Or", {SK_LARGER}},
-      {"PRelu", {SK_PRELU}},
-      {"Pow", {SK_POWER}},
-      {"Round", {SK_ROUND}},
-      {"Sign", {SK_SIGN}},
-      {"Sub", {SK_SUBTRACT}},
-      {"Where", {SK_WHERE}},
-      {"Xor", {SK_UNEQUAL}},
-      {"skerry.Dequantize", {SK_DEQUANTIZE}},
-      {"skerry.Quantize", {SK_QUANTIZE}},
+std::optional<Function> function_named(const OpType& op) {
+  static const std::map<OpType, Function> functions = {
+      {Op::Abs, {SK_ABS}},
+      {Op::Add, {SK_ADD}},
+      {Op::And, {SK_SMALLER}},
+      {Op::Ceil, {SK_CEIL}},
+      {Op::Clip, {SK_CLIP}},
+      {Op::Div, {SK_DIVIDE}},
+      {Op::Equal, {SK_EQUAL}},
+      {Op::Expm1, {SK_EXPM1}},
+      {Op::Floor, {SK_FLOOR}},
+      {Op::Greater, {SK_LESS, {}, true}},
+      {Op::GreaterOrEqual, {SK_LESS_OR_EQUAL, {}, true}},
+      {Op::Less, {SK_LESS}},
+      {Op::LessOrEqual, {SK_LESS_OR_EQUAL}},
+      {Op::Log, {SK_LOG}},
+      {Op::Log1p, {SK_LOG1P}},
+      {Op::Max, {SK_LARGER}},
+      {Op::Min, {SK_SMALLER}},
+      {Op::Mul, {SK_MULTIPLY}},
+      {Op::Neg, {SK_NEGATE}},
+      {Op::Or, {SK_LARGER}},
+      {Op::PRelu, {SK_PRELU}},
+      {Op::Pow, {SK_POWER}},
+      {Op::Round, {SK_ROUND}},
+      {Op::Sign, {SK_SIGN}},
+      {Op::Sub, {SK_SUBTRACT}},
+      {Op::Where, {SK_WHERE}},
+      {Op::Xor, {SK_UNEQUAL}},
+      {Op::skerry_Dequantize, {SK_DEQUANTIZE}},
+      {Op::skerry_Quantize, {SK_QUANTIZE}},
   };
   const auto found = functions.find(op);
   return found == functions.end() ? std::nullopt : std::optional(found->second);
@@ -205,7 +206,7 @@ std::optional<Function> function_named(const std::string& op) {
 
 /// Floats hold integers exactly only up to 2^24, and saturate where integers wrap.
 void require_exact(Lowering& l, const Node& node, int code) {
-  if (code == SK_QUANTIZE || code == SK_DEQUANTIZE || node.op == "Cast") return;
+  if (code == SK_QUANTIZE || code == SK_DEQUANTIZE || node.op == Op::Cast) return;
   const bool picks = code == SK_CLIP || code == SK_LARGER || code == SK_SMALLER || code >= SK_EQUAL;
   const auto is_small = [&](ValueId id) { return std::abs(l.scalar(id).value_or(1e9F)) < 0x1p24F; };
   const DType dtype = l.dtype(node.input(code == SK_WHERE ? 1 : 0));
@@ -222,7 +223,7 @@ bool lower_function(Lowering& l, const Node& node) {
       activator != nullptr ? activator->activation({node, l.facts}) : std::nullopt;
   std::optional<Function> function =
       activation ? function_for(*activation) : function_named(node.op);
-  if (node.op == "Cast") {
+  if (node.op == Op::Cast) {
     const DType from = l.dtype(node.input(0));
     const DType to = l.dtype(node.output());
     const bool widens =
@@ -237,7 +238,7 @@ bool lower_function(Lowering& l, const Node& node) {
   // A quantization for the whole tensor is the way in which any result is stored.
   const std::optional<Coding> coding = coding_after(l, node);
   std::vector<View> operands;
-  const std::size_t count = activation || coding ? 1 : node.op == "Clip" ? 3 : node.inputs.size();
+  const std::size_t count = activation || coding ? 1 : node.op == Op::Clip ? 3 : node.inputs.size();
   operands.reserve(count + function->numbers.size());
   for (std::size_t i = 0; i < count; ++i) {
     // Only a bound of Clip can be left out.
@@ -255,7 +256,7 @@ bool lower_function(Lowering& l, const Node& node) {
 }  // namespace
 
 std::optional<Coding> coding_after(Lowering& l, const Node& quantize) {
-  if (quantize.op != "skerry.Quantize") return std::nullopt;
+  if (quantize.op != Op::skerry_Quantize) return std::nullopt;
   const Coding plain = coding_of(l.dtype(quantize.output()));
   std::optional<Coding> coding = grid_of(l, quantize, plain.dtype);
   if (coding) coding->zero += plain.zero;
@@ -284,9 +285,9 @@ Result result_in(cpu::ByteRange range, ValueId id) {
 }
 
 bool lower_elementwise(Lowering& l, const Node& node) {
-  if (node.op == "skerry.Lookup") {
+  if (node.op == Op::skerry_Lookup) {
     lower_lookup(l, node);
-  } else if (node.op == "skerry.Combine") {
+  } else if (node.op == Op::skerry_Combine) {
     lower_combination(l, node);
   } else if (!relabel(l, node)) {
     return lower_function(l, node);

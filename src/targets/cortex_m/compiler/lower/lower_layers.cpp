@@ -6,7 +6,7 @@
 
 #include "backends/cpu/schedule/strided_loop.h"
 #include "core/base/convert.h"
-#include "core/ops/lowered/lowered.h"
+#include "core/ops/lowered/layer_attributes.h"
 #include "core/ops/lowered/lowered_integers.h"
 #include "targets/cortex_m/compiler/lower/weights.h"
 #include "targets/cortex_m/kernels/tensor/map.h"
@@ -134,7 +134,7 @@ class Layer {
   /// Adds the constant row that follows a product, if one does. Gives the sum's value.
   ValueId absorb_bias(ValueId y, std::vector<double>& biases) {
     const Node* add = l_.sole_reader(y);
-    if (add == nullptr || add->op != "Add" || l_.shape(add->output()) != l_.shape(y)) return y;
+    if (add == nullptr || add->op != Op::Add || l_.shape(add->output()) != l_.shape(y)) return y;
     const Tensor* addend = l_.constant(add->input(add->input(0) == y ? 1 : 0));
     if (addend == nullptr || (addend->size() > 1 && (addend->size() != image_.filters ||
                                                      addend->shape().back() != image_.filters))) {
@@ -264,9 +264,9 @@ void lower_recurrence(Lowering& l, const Node& node) {
                                    floats("state_weights", 2, {}),
                                    floats("bias", 3, {directions, 2 * rows}),
                                    floats("first_hidden", 5, state),
-                                   floats("first_cell", node.op == "LSTM" ? 6 : 5, state)};
+                                   floats("first_cell", node.op == Op::LSTM ? 6 : 5, state)};
   const bool keeps_all = l.is_read(node.output(0));
-  const Index last_states = node.op == "LSTM" ? 2 : 1;
+  const Index last_states = node.op == Op::LSTM ? 2 : 1;
   const Index size = element_count(state);
   const View y = l.fresh({}, {last_states + (keeps_all ? x.shape[0] : 0), size});
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
@@ -292,13 +292,13 @@ void lower_recurrence(Lowering& l, const Node& node) {
 }  // namespace
 
 bool lower_layer(Lowering& l, const Node& node) {
-  if (node.op == "skerry.IntegerConv") {
+  if (node.op == Op::skerry_IntegerConv) {
     Layer(l, node).lower_integers();
-  } else if (node.op == "skerry.Conv") {
+  } else if (node.op == Op::skerry_Conv) {
     Layer(l, node).lower_floats();
-  } else if (node.op == "skerry.MatMul") {
+  } else if (node.op == Op::skerry_MatMul) {
     lower_product(l, node);
-  } else if (node.op == "LSTM" || node.op == "GRU" || node.op == "RNN") {
+  } else if (node.op == Op::LSTM || node.op == Op::GRU || node.op == Op::RNN) {
     lower_recurrence(l, node);
   } else {
     return false;

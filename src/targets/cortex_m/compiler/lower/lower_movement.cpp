@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/backend/compute.h"
 #include "core/base/convert.h"
 #include "core/base/interrupt.h"
 #include "core/ops/common/movement.h"
-#include "core/ops/compute.h"
 #include "core/ops/registry.h"
 #include "core/passes/match.h"
 #include "targets/cortex_m/compiler/lower/lowering.h"
@@ -150,7 +150,7 @@ class Probe {
     Node node = node_;
     std::vector<const Tensor*> inputs;
     for (ValueId& id : node.inputs) {
-      const bool is_unused = id == no_value || (node.op == "Pad" && inputs.size() == 2);
+      const bool is_unused = id == no_value || (node.op == Op::Pad && inputs.size() == 2);
       inputs.push_back(inputs.empty() ? &x : is_unused ? nullptr : l_.constant(id));
       require(is_unused || inputs.back() != nullptr, "its sizes should be constants");
       id = is_unused ? no_value : graph.add_constant(*inputs.back());
@@ -158,8 +158,7 @@ class Probe {
     ops::GraphFacts facts(graph);
     const std::vector<Type> types = {{x.dtype(), to_dims(out)}};
     const auto op = ops::make_operator(node);
-    ops::Binding io(node, facts, types, l_.host);
-    return ops::compute(*op, io, inputs, l_.host.pool)[0];
+    return compute(l_.host, *op, node, facts, types, inputs)[0];
   }
 
   Lowering& l_;
@@ -235,21 +234,21 @@ void lower_by_axis(Lowering& l, const Node& node, bool blends) {
 
 bool lower_movement(Lowering& l, const Node& node) {
   const auto op = ops::make_operator(node);
-  if (passes::only_reshapes(node.op) || node.op == "Identity") {
+  if (passes::only_reshapes(node.op) || node.op == Op::Identity) {
     l.define(node.output(), l.view(node.input(0)));
   } else if (const auto* read = dynamic_cast<const ops::StridedRead*>(op.get())) {
     lower_strided_read(l, node, *read);
-  } else if (node.op == "Split") {
+  } else if (node.op == Op::Split) {
     lower_split(l, node);
-  } else if (node.op == "Concat") {
+  } else if (node.op == Op::Concat) {
     lower_concat(l, node);
-  } else if (node.op == "Gather") {
+  } else if (node.op == Op::Gather) {
     lower_gather(l, node);
-  } else if (node.op == "Pad" && node.attributes.text("mode", "constant") == "constant") {
+  } else if (node.op == Op::Pad && node.attributes.text("mode", "constant") == "constant") {
     pad_with_value(l, node);
-  } else if (node.op == "Pad" || node.op == "Resize") {
+  } else if (node.op == Op::Pad || node.op == Op::Resize) {
     lower_by_axis(l, node,
-                  node.op == "Resize" && node.attributes.text("mode", "nearest") != "nearest");
+                  node.op == Op::Resize && node.attributes.text("mode", "nearest") != "nearest");
   } else {
     return false;
   }

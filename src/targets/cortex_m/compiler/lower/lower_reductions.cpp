@@ -47,9 +47,9 @@ void lower_pool(Lowering& l, const Node& node) {
 
 Ints reduced_axes(const ops::Operands& io) {
   const Attributes& a = io.node().attributes;
-  Ints axes = io.node().op.starts_with("Arg") ? Ints{a.integer("axis", 0)}
-              : io.has(1)                     ? io.ints(1)
-                                              : Ints();
+  Ints axes = io.node().op.name().starts_with("Arg") ? Ints{a.integer("axis", 0)}
+              : io.has(1)                            ? io.ints(1)
+                                                     : Ints();
   if (axes.empty() && !a.flag("noop_with_empty_axes")) axes = ops::axes_between(0, io.rank(0));
   axes = ops::normalize_axes(axes, io.rank(0));
   std::ranges::sort(axes);
@@ -116,16 +116,16 @@ Image image_of(const Attributes& window, const Shape& x, const Ints& kernel) {
 }
 
 bool lower_reduction(Lowering& l, const Node& node) {
-  static const std::map<std::string, int> folds = {
-      {"ReduceSum", SK_SUM},      {"ReduceMean", SK_AVERAGE}, {"ReduceProd", SK_PRODUCT},
-      {"ReduceMax", SK_MAXIMUM},  {"ReduceMin", SK_MINIMUM},  {"ArgMax", SK_ARG_MAXIMUM},
-      {"ArgMin", SK_ARG_MINIMUM},
+  static const std::map<OpType, int> folds = {
+      {Op::ReduceSum, SK_SUM},      {Op::ReduceMean, SK_AVERAGE}, {Op::ReduceProd, SK_PRODUCT},
+      {Op::ReduceMax, SK_MAXIMUM},  {Op::ReduceMin, SK_MINIMUM},  {Op::ArgMax, SK_ARG_MAXIMUM},
+      {Op::ArgMin, SK_ARG_MINIMUM},
   };
   if (const auto fold = folds.find(node.op); fold != folds.end()) {
     lower_fold(l, node, fold->second);
-  } else if (node.op == "skerry.Pool") {
+  } else if (node.op == Op::skerry_Pool) {
     lower_pool(l, node);
-  } else if (node.op == "Softmax") {
+  } else if (node.op == Op::Softmax) {
     lower_softmax(l, node);
   } else {
     return false;

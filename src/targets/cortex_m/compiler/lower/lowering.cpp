@@ -21,12 +21,12 @@ Argument Result::argument() const {
   return to;
 }
 
-Lowering::Lowering(Graph& graph, const ops::Host& host)
+Lowering::Lowering(Graph& graph, const Backend& host)
     : graph(graph), host(host), facts(graph), wiring_(graph), absorbed_(graph.nodes.size()) {}
 
 bool Lowering::start(const Node& node) {
   name_ = node.name;
-  label_ = node.attributes.text("label", node.op.substr(node.op.starts_with("skerry.") ? 7 : 0));
+  label_ = label_of(node);
   return !absorbed_[&node - graph.nodes.data()];
 }
 
@@ -51,7 +51,7 @@ const Node* Lowering::sole_reader(ValueId id) const {
 
 void Lowering::absorb(const Node& node) {
   absorbed_[&node - graph.nodes.data()] = true;
-  if (!node.op.starts_with("skerry.")) label_ += "+" + node.op;
+  if (!node.op.name().starts_with("skerry.")) label_ += "+" + node.op.text();
 }
 
 View Lowering::view(ValueId id) {
@@ -106,7 +106,7 @@ Result Lowering::result_of(ValueId y) {
   Result result = {y, coding_of(dtype(y))};
   while (const Node* node = dtype(result.id) == DType::f32 ? sole_reader(result.id) : nullptr) {
     if (node->input(0) != result.id) break;
-    if (node->op == "Relu" || node->op == "Clip") {
+    if (node->op == Op::Relu || node->op == Op::Clip) {
       const auto op = ops::make_operator(*node);
       const auto f = dynamic_cast<const ops::Activator&>(*op).activation({*node, facts});
       if (!f || !(f->alpha <= f->beta)) break;

@@ -27,10 +27,10 @@ struct Result {
 
 class Lowering {
  public:
-  Lowering(Graph& graph, const ops::Host& host);
+  Lowering(Graph& graph, const Backend& host);
 
   Graph& graph;
-  const ops::Host& host;
+  const Backend& host;
   ops::GraphFacts facts;
   Program program;
 
@@ -72,7 +72,8 @@ class Lowering {
   Step& add_step(std::string kernel, Operand out, std::vector<Operand> in);
   void copy(const View& from, const View& to);
 
-  /// `function` is one of targets/cortex_m/kernels/tensor/map.h. The operands broadcast to `out`, which is dense.
+  /// `function` is one of targets/cortex_m/kernels/tensor/map.h. The operands broadcast to `out`,
+  /// which is dense.
   void map(int function, const std::vector<View>& operands, const View& out, const Result& result);
 
  private:
@@ -105,7 +106,7 @@ bool lower_elementwise(Lowering& l, const Node& node);
 bool lower_movement(Lowering& l, const Node& node);
 
 /// The program is whole only if there are no `refusals`.
-Program lower(Graph& graph, const ModelInfo& info, const ops::Host& host,
+Program lower(Graph& graph, const ModelInfo& info, const Backend& host,
               std::vector<Refusal>& refusals);
 
 }  // namespace skerry::cortex_m

@@ -17,8 +17,8 @@ using namespace passes;
 
 /// Marks the recurrent layers that the kernel covers. The others are unrolled.
 void keep_recurrences_whole(Graph& graph) {
-  const std::map<std::string, Strings> usual = {
-      {"RNN", {"Tanh"}}, {"GRU", {"Sigmoid", "Tanh"}}, {"LSTM", {"Sigmoid", "Tanh", "Tanh"}}};
+  const std::map<OpType, Strings> usual = {
+      {Op::RNN, {"Tanh"}}, {Op::GRU, {"Sigmoid", "Tanh"}}, {Op::LSTM, {"Sigmoid", "Tanh", "Tanh"}}};
   for (Node& node : graph.nodes) {
     const auto functions = usual.find(node.op);
     if (functions == usual.end()) continue;
@@ -32,24 +32,25 @@ void keep_recurrences_whole(Graph& graph) {
 }
 
 Vars spell_out(Rewriter& r, const Node& node) {
-  if (node.op == "skerry.Recurrence") return training::unroll(r, node);
-  if (node.op != "LayerNormalization") return {};
-  const Var deviation = r.in(node, 0) - reduce("ReduceMean", r.in(node, 0), {-1});
-  const Var variance = reduce("ReduceMean", deviation * deviation, {-1});
-  const Var y =
-      deviation / call("Sqrt", {variance + node.attributes.real("epsilon", 1e-5F)}) * r.in(node, 1);
+  if (node.op == Op::skerry_Recurrence) return training::unroll(r, node);
+  if (node.op != Op::LayerNormalization) return {};
+  const Var deviation = r.in(node, 0) - reduce(Op::ReduceMean, r.in(node, 0), {-1});
+  const Var variance = reduce(Op::ReduceMean, deviation * deviation, {-1});
+  const Var y = deviation / call(Op::Sqrt, {variance + node.attributes.real("epsilon", 1e-5F)}) *
+                r.in(node, 1);
   return {r.in(node, 2) ? y + r.in(node, 2) : y};
 }
 
 /// An average has a kernel of its own here, which needs no weights.
 Vars lower_weighted(Rewriter& r, const Node& node) {
-  return node.op == "AveragePool" ? Vars() : lower_quantized_layer(r, node);
+  return node.op == Op::AveragePool ? Vars() : lower_quantized_layer(r, node);
 }
 
 /// Brings a transposition next to the input that it is of, so that the caller can do it.
 Vars transpose_integers(Rewriter& r, const Node& node) {
-  const Node* source = node.op == "Transpose" ? r.sole_producer(r.in(node, 0)) : nullptr;
-  if (source == nullptr || (source->op != "Cast" && source->op != "skerry.Dequantize")) return {};
+  const Node* source = node.op == Op::Transpose ? r.sole_producer(r.in(node, 0)) : nullptr;
+  if (source == nullptr || (source->op != Op::Cast && source->op != Op::skerry_Dequantize))
+    return {};
   Vars inputs = r.inputs_of(*source);
   for (const Var parameter : std::span(inputs).subspan(1)) {
     if (parameter && parameter.rank() > 0) return {};
@@ -65,8 +66,8 @@ std::map<ValueId, int> filter_axes(const Graph& graph) {
   std::map<ValueId, int> axes;
   for (const Node& node : graph.nodes) {
     const int rank = node.input(1) == no_value ? 0 : graph.values[node.input(1)].type.rank();
-    int axis = node.op == "Conv" && rank <= 4 ? 0 : no_filters;
-    if ((node.op == "Gemm" || node.op == "MatMul") && rank == 2)
+    int axis = node.op == Op::Conv && rank <= 4 ? 0 : no_filters;
+    if ((node.op == Op::Gemm || node.op == Op::MatMul) && rank == 2)
       axis = node.attributes.flag("transB") ? 0 : 1;
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       int& known = axes.try_emplace(node.inputs[i], axis).first->second;
@@ -92,14 +93,14 @@ void move_channels_of_inputs(Graph& graph, bool last) {
     graph.values[inner].role = Role::computed;
     graph.nodes.insert(
         graph.nodes.begin(),
-        {"Transpose", outer.name, newest_opset, {id}, {inner}, {{"perm", inverse(perm)}}});
+        {Op::Transpose, outer.name, newest_opset, {id}, {inner}, {{"perm", inverse(perm)}}});
   }
 }
 
 }  // namespace
 
-void prepare(Graph& graph, const ops::Host& host) {
-  const Settings settings = {.host = host, .packs = false};
+void prepare(Graph& graph, const Backend& host) {
+  const PassOptions settings = {.host = host, .packs = false};
   keep_weights_quantized(graph, 16);
   keep_recurrences_whole(graph);
   Rewriter rewriter(graph, settings);
@@ -128,7 +129,7 @@ bool has_image_input(const Graph& graph) {
                              [&](ValueId id) { return is_image(graph.values[id].type); });
 }
 
-void prepare_channels_last(Graph& graph, const ops::Host& host) {
+void prepare_channels_last(Graph& graph, const Backend& host) {
   move_channels_of_inputs(graph, true);
   prepare(graph, host);
   move_channels_of_inputs(graph, false);

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/base/convert.h"
-#include "core/ops/lowered/lowered.h"
+#include "core/ops/lowered/layer_attributes.h"
 #include "core/passes/quantized/integers.h"
 
 namespace skerry::cortex_m {

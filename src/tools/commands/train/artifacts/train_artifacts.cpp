@@ -113,9 +113,9 @@ Index examine_loss(TrainingJob& job, Model eval, Progress& progress) {
   make_portable(eval, false);
   training::warn_of_double_softmax(eval, progress);
   const Node* loss = training::find_class_loss(eval.graph);
-  job.loss = loss == nullptr                         ? "that of the artifacts"
-             : loss->op == "SoftmaxCrossEntropyLoss" ? "cross-entropy"
-                                                     : "nll";
+  job.loss = loss == nullptr                           ? "that of the artifacts"
+             : loss->op == Op::SoftmaxCrossEntropyLoss ? "cross-entropy"
+                                                       : "nll";
   if (loss == nullptr || loss->attributes.has("ignore_index")) return 0;
   const std::optional<Dims>& dims = eval.graph.values[loss->input(0)].type.dims;
   return dims && dims->size() > 1 ? (*dims)[1].value_or(0) : 0;

@@ -68,8 +68,8 @@ Model for_inference(Model model) {
     if (value.role == Role::state) value.role = Role::constant;
   }
   for (Node& node : model.graph.nodes) {
-    if (node.op != "com.microsoft.BatchNormInternal") continue;
-    node.op = "BatchNormalization";
+    if (node.op != Op::BatchNormInternal) continue;
+    node.op = Op::BatchNormalization;
     node.opset = newest_opset;
   }
   training::enter_inference_mode(model.graph);
@@ -127,7 +127,7 @@ class Shortener {
     const std::size_t readers = graph.nodes.size();
     Builder b(graph);
     const Var truth = b.var(graph.inputs.back());
-    const ValueId first = call("Slice", {b.var(all), b.ints({0}), shape_of(truth, 0, 1)}).id;
+    const ValueId first = call(Op::Slice, {b.var(all), b.ints({0}), shape_of(truth, 0, 1)}).id;
     for (std::size_t i = 0; i < readers; ++i)
       std::ranges::replace(graph.nodes[i].inputs, all, first);
     sort_nodes(graph);

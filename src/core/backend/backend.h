@@ -1,0 +1,66 @@
+#pragma once
+
+#include "core/backend/binding.h"
+#include "core/platform/isa.h"
+
+namespace skerry {
+
+class ThreadPool;
+namespace ops {
+class Operator;
+}
+namespace passes {
+class Rewriter;
+}
+
+/// Memory of a back end, which is freed with its last copy. `get()` is its `Handle`.
+using Buffer = std::shared_ptr<void>;
+
+/// A processor with its memory. It has kernels for some operators, and may first rewrite their
+/// nodes to suit those kernels. Any thread may call it, also several at once.
+///
+/// Every engine has the **host**, which is the CPU and supports every operator. It may also have
+/// one **device**, which takes the nodes that it supports.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual std::string_view name() const = 0;
+
+  /// Whether it can run the node. Sizes may still be open: a getter of `io` that then throws
+  /// `NotYetKnown` counts as no.
+  virtual bool supports(const ops::Operator& op, const ops::Operands& io) const = 0;
+
+  /// Runs its own rules, after the shared passes. They see only the nodes that are placed here.
+  virtual void lower(passes::Rewriter& /*rewriter*/) const {}
+
+  /// The kernel for a node that it supports, or that its rules have made.
+  virtual Kernel bind(const ops::Operator& op, Binding& io) const = 0;
+
+  /// A kernel that copies `bytes` from input 0 to output 0.
+  virtual Kernel bind_copy(Index bytes) const = 0;
+
+  /// Not initialised. Operands lie at multiples of their element's size within it.
+  virtual Buffer allocate(Index bytes) const = 0;
+
+  /// These two copy a whole buffer, in order with the kernels that were called before.
+  virtual void upload(std::span<const std::byte> from, Handle to) const = 0;
+  virtual void download(Handle from, std::span<std::byte> to) const = 0;
+
+  /// Returns once the kernels that were called have finished.
+  virtual void synchronize() const {}
+};
+
+/// With `bf16`, deep layers multiply bfloat16 numbers. They still sum, and all else still
+/// computes, in float32.
+enum class Precision { f32, bf16 };
+
+/// The host, whose handles are addresses. src/backends/cpu defines this, so that the core names no
+/// kernel. `pool` must outlive the result.
+std::unique_ptr<Backend> make_cpu_backend(Isa isa, ThreadPool& pool,
+                                          Precision precision = Precision::f32);
+
+/// One core's multiply-adds a second in float32, measured now with a loop of nothing else.
+double measure_peak_macs(Isa isa);
+
+}  // namespace skerry
