@@ -1,4 +1,4 @@
-#include "targets/common/build_files.h"
+#include "targets/build_files.h"
 
 #include <gtest/gtest.h>
 

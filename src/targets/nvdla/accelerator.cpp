@@ -8,15 +8,15 @@
 namespace skerry::nvdla {
 namespace {
 
-offload::Program compile(const offload::Subnet& subnet) {
+offload::CompiledSubnet compile(const offload::Subnet& subnet) {
   const compiler::Schedule schedule = compiler::lower(subnet).schedule;
   try {
     const compiler::Linked linked = compiler::link(schedule);
     return {write(linked.loadable), compiler::estimate(schedule, subnet.layers.size()),
             std::ssize(schedule.constants), linked.tensor_bytes};
   } catch (const Error& error) {
-    throw offload::Misfit{subnet.layers[subnet.layers.size() / 2].name,
-                          format("its subgraph is cut here, since {}", error.what())};
+    throw offload::LayerRejected{subnet.layers[subnet.layers.size() / 2].name,
+                                 format("its subgraph is cut here, since {}", error.what())};
   }
 }
 

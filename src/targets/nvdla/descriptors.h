@@ -23,15 +23,15 @@ void append(std::string& blob, const Descriptor& descriptor,
   blob.append(slot - sizeof(Descriptor), '\0');
 }
 
-enum class Engine : std::uint8_t { bdma, conv, sdp, pdp, cdp, rubik };
+enum class DlaEngine : std::uint8_t { bdma, conv, sdp, pdp, cdp, rubik };
 inline constexpr int engine_count = 6;
 
-/// Its place in `Network::first_ops` and `GraphEntry::consumers`.
-constexpr int index_of(Engine engine) { return static_cast<int>(engine); }
+/// Its place in `DlaNetwork::first_ops` and `GraphEntry::consumers`.
+constexpr int index_of(DlaEngine engine) { return static_cast<int>(engine); }
 
-enum class Precision : std::uint8_t { int8, int16, fp16 };
+enum class DlaPrecision : std::uint8_t { int8, int16, fp16 };
 
-struct Network {
+struct DlaNetwork {
   std::int16_t op_list = -1, surface_list = -1, graph = -1, lut_list = -1;  ///< Addresses
   std::int16_t roi_array = -1, roi_surface = -1, statistics = -1;
   std::int16_t reserved0 = 0;
@@ -60,7 +60,7 @@ struct Link {
 struct GraphEntry {
   std::int16_t index = 0;
   std::int8_t roi_index = 0;
-  Engine engine = Engine::conv;
+  DlaEngine engine = DlaEngine::conv;
   std::uint8_t dependency_count = 0;
   std::array<std::uint8_t, 3> reserved = {};
   std::array<Link, engine_count> consumers;  ///< By their engine
@@ -118,7 +118,7 @@ struct ConvOp {
   std::uint8_t dilation_x = 1, dilation_y = 1;
   std::array<std::uint8_t, 2> reserved2 = {};
   std::uint8_t pra_truncate = 0;
-  Precision in_precision = Precision::int8, out_precision = Precision::int8;
+  DlaPrecision in_precision = DlaPrecision::int8, out_precision = DlaPrecision::int8;
   std::int16_t pad_value = 0;
   Converter in_converter;
   Converter out_converter = {.enable = 1};  ///< It can only truncate
@@ -141,13 +141,13 @@ struct SdpUnit {
   Activation activation = Activation::none;
   std::uint8_t shift = 0;  ///< Of the ALU's operand, to the left
   std::uint8_t truncate = 0;
-  Precision precision = Precision::int8;          ///< Of operands in memory
+  DlaPrecision precision = DlaPrecision::int8;    ///< Of operands in memory
   std::int32_t alu_operand = 0, mul_operand = 1;  ///< Per layer. They must fit 16 bits
   Converter alu_converter, mul_converter;         ///< Only of the unit Y
 };
 
 struct SdpOp {
-  Precision src_precision = Precision::int8, dst_precision = Precision::int8;
+  DlaPrecision src_precision = DlaPrecision::int8, dst_precision = DlaPrecision::int8;
   std::int16_t lut_index = -1;
   Converter out_converter = {.enable = 1};
   std::uint8_t winograd = 0, batch = 1;
@@ -169,12 +169,12 @@ struct PdpOp {
   Mode mode = Mode::max;
   std::uint8_t width_less_one = 0, height_less_one = 0, stride_x = 1, stride_y = 1;
   std::uint8_t pad_left = 0, pad_right = 0, pad_top = 0, pad_bottom = 0;
-  Precision precision = Precision::int8;
+  DlaPrecision precision = DlaPrecision::int8;
   std::uint8_t reserved = 0;
   std::array<std::int32_t, 7> pad_values = {};  ///< 1 to 7 times the value
 };
 
-static_assert(sizeof(Network) == 40 && sizeof(GraphEntry) == graph_slot && sizeof(Cube) == 32);
+static_assert(sizeof(DlaNetwork) == 40 && sizeof(GraphEntry) == graph_slot && sizeof(Cube) == 32);
 static_assert(sizeof(ConvSurface) == 172 && sizeof(ConvOp) == 92);
 static_assert(sizeof(SdpSurface) == 160 && sizeof(SdpUnit) == 32 && sizeof(SdpOp) == op_slot);
 static_assert(sizeof(PdpSurface) == 64 && sizeof(PdpOp) == 52);

@@ -2,19 +2,19 @@
 
 #include "core/base/interrupt.h"
 #include "core/base/text.h"
-#include "targets/nvdla/sim/ledger.h"
+#include "targets/nvdla/sim/race_detector.h"
 #include "targets/nvdla/sim/task.h"
 
 namespace skerry::nvdla {
 namespace {
 
-using sim::Machine;
-using sim::View;
+using sim::CubeView;
+using sim::RunState;
 
 /// The inputs or the outputs.
 struct Ports {
   std::vector<Loadable::TensorDesc> tensors;
-  std::vector<View> views;
+  std::vector<CubeView> views;
 };
 
 void check_version(const Loadable& file) {
@@ -27,7 +27,7 @@ void check_version(const Loadable& file) {
   }
 }
 
-View view_of(const Loadable::TensorDesc& tensor, sim::Memories& memories) {
+CubeView view_of(const Loadable::TensorDesc& tensor, sim::Memories& memories) {
   const std::string what = format("the tensor '{}'", printable(tensor.name));
   const Loadable::TensorDesc usual;
   require(tensor.data_type == usual.data_type && tensor.pixel_format == usual.pixel_format,
@@ -46,7 +46,7 @@ View view_of(const Loadable::TensorDesc& tensor, sim::Memories& memories) {
 
 Ports bind(const Loadable& file, std::uint16_t flags, sim::Memories& memories) {
   const auto count = std::ranges::count(file.memories, flags, &Loadable::Memory::flags);
-  Ports ports = {std::vector<Loadable::TensorDesc>(count), std::vector<View>(count)};
+  Ports ports = {std::vector<Loadable::TensorDesc>(count), std::vector<CubeView>(count)};
   for (int i = 0; i < memories.count(); ++i) {
     const Loadable::Memory& memory = file.memories[i];
     if (memory.flags != flags) continue;
@@ -93,29 +93,29 @@ struct Simulator::Loaded {
   }
 
   void check_accesses() const {
-    sim::Ledger ledger(memories);
-    for (const View& input : inputs.views) ledger.add_input(input);
+    sim::RaceDetector races(memories);
+    for (const CubeView& input : inputs.views) races.add_input(input);
     for (const sim::Task& task : tasks)
-      in_task(task.id, [&] { ledger.add_task(task.ops, task.events ? &*task.events : nullptr); });
+      in_task(task.id, [&] { races.add_task(task.ops, task.events ? &*task.events : nullptr); });
     for (std::size_t i = 0; i < outputs.views.size(); ++i) {
-      require(ledger.is_written(outputs.views[i]), "no op writes some of the output '{}'",
+      require(races.is_written(outputs.views[i]), "no op writes some of the output '{}'",
               printable(outputs.tensors[i].name));
     }
   }
 
-  Machine start(std::size_t given, ThreadPool& pool) const {
+  RunState start(std::size_t given, ThreadPool& pool) const {
     require(given == inputs.views.size(), "the loadable takes {} inputs, but got {}",
             inputs.views.size(), given);
     return {memories, pool};
   }
 
-  void run(Machine& machine, const Watcher& watcher) const {
+  void run(RunState& state, const Watcher& watcher) const {
     for (const sim::Task& task : tasks) {
       for (int i = 0; i < std::ssize(task.ops); ++i) {
         check_interrupt();
-        const sim::Op& op = *task.ops[i];
-        op.run(machine);
-        if (watcher && !op.dst.is_streamed()) watcher(task.id, i, machine.dense(op.dst));
+        const sim::SimulatedOp& op = *task.ops[i];
+        op.run(state);
+        if (watcher && !op.dst.is_streamed()) watcher(task.id, i, state.dense(op.dst));
       }
     }
   }
@@ -146,35 +146,35 @@ const std::vector<Loadable::TensorDesc>& Simulator::outputs() const {
 
 std::vector<Tensor> Simulator::run(std::span<const Tensor> inputs, ThreadPool& pool,
                                    const Watcher& watcher) const {
-  Machine machine = loaded_->start(inputs.size(), pool);
+  RunState state = loaded_->start(inputs.size(), pool);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const View& view = loaded_->inputs.views[i];
+    const CubeView& view = loaded_->inputs.views[i];
     require(inputs[i].dtype() == DType::i8 && inputs[i].size() == view.layout.elements(),
             "the loadable's input '{}' is int8 {}, but got {}", printable(this->inputs()[i].name),
             view.shape(), type_text(inputs[i]));
-    pack_features(view.layout, inputs[i].values<std::int8_t>().data(), machine.write(view));
+    pack_features(view.layout, inputs[i].values<std::int8_t>().data(), state.write(view));
   }
-  loaded_->run(machine, watcher);
+  loaded_->run(state, watcher);
   std::vector<Tensor> results;
   results.reserve(outputs().size());
-  for (const View& view : loaded_->outputs.views) results.push_back(machine.dense(view));
+  for (const CubeView& view : loaded_->outputs.views) results.push_back(state.dense(view));
   return results;
 }
 
 std::vector<std::string> Simulator::run_buffers(std::span<const std::string> inputs,
                                                 ThreadPool& pool, const Watcher& watcher) const {
-  Machine machine = loaded_->start(inputs.size(), pool);
+  RunState state = loaded_->start(inputs.size(), pool);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const Loadable::TensorDesc& tensor = this->inputs()[i];
     require(inputs[i].size() == tensor.size, "the loadable's input '{}' takes {} bytes, but got {}",
             printable(tensor.name), tensor.size, inputs[i].size());
-    std::memcpy(machine.write(loaded_->inputs.views[i]), inputs[i].data(), tensor.size);
+    std::memcpy(state.write(loaded_->inputs.views[i]), inputs[i].data(), tensor.size);
   }
-  loaded_->run(machine, watcher);
+  loaded_->run(state, watcher);
   std::vector<std::string> results;
   results.reserve(outputs().size());
   for (std::size_t i = 0; i < outputs().size(); ++i) {
-    results.emplace_back(reinterpret_cast<const char*>(machine.read(loaded_->outputs.views[i])),
+    results.emplace_back(reinterpret_cast<const char*>(state.read(loaded_->outputs.views[i])),
                          outputs()[i].size);
   }
   return results;

@@ -68,7 +68,7 @@ class SubnetEmulator final : public offload::Emulator {
   }
 
   Tensors run(std::span<const Tensor> inputs, ThreadPool& pool,
-              const offload::Watcher& watcher) const override {
+              const offload::LayerObserver& watcher) const override {
     Tensors numbers;
     for (const Tensor& input : inputs) numbers.push_back(recoded(input, DType::i8, input.shape()));
     Tensors outputs = watcher ? watch(numbers, pool, watcher) : simulator_.run(numbers, pool);
@@ -91,7 +91,8 @@ class SubnetEmulator final : public offload::Emulator {
     return lowered_;
   }
 
-  Tensors watch(const Tensors& inputs, ThreadPool& pool, const offload::Watcher& watcher) const {
+  Tensors watch(const Tensors& inputs, ThreadPool& pool,
+                const offload::LayerObserver& watcher) const {
     const compiler::Schedule& schedule = lowered().schedule;
     Recording recording(schedule);
     for (std::size_t i = 0; i < inputs.size(); ++i) {

@@ -17,7 +17,7 @@ namespace skerry::offload {
 /// Throws `Error` if the layer is outside a limit. The message is the reason that users read, such
 /// as "its weights are not constant". It also sees float layers, before a model is quantized, and
 /// then judges all but their codings.
-using Limits = void (*)(const Layer& layer);
+using LimitCheck = void (*)(const Layer& layer);
 
 struct Memory {
   std::string_view name;
@@ -46,13 +46,13 @@ struct Cost {
 
 /// A layer that is within its limits, but that cannot be compiled where it stands. The partitioner
 /// gives it to the CPU, and tries again.
-struct Misfit {
+struct LayerRejected {
   std::string layer;
   std::string reason;
 };
 
 /// Gets the integers that each layer wrote, for debugging. The coding may be unknown.
-using Watcher =
+using LayerObserver =
     std::function<void(const std::string& layer, const Tensor& numbers, const Coding& coding)>;
 
 /// Emulates one subgraph. Several threads may call `run` at once.
@@ -62,11 +62,11 @@ class Emulator {
 
   /// Tensors have the order, types and shapes of the subnet's. `watcher` may be empty.
   virtual Tensors run(std::span<const Tensor> inputs, ThreadPool& pool,
-                      const Watcher& watcher) const = 0;
+                      const LayerObserver& watcher) const = 0;
 };
 
 /// What a back end makes of one subnet.
-struct Program {
+struct CompiledSubnet {
   std::string bytes;        ///< Of its file; empty if the back end writes none for a subgraph
   std::vector<Cost> costs;  ///< One for each layer
   Index constant_bytes = 0;
@@ -74,7 +74,7 @@ struct Program {
 };
 
 /// How a model was split, for the files that a maker's own tools need.
-struct Handover {
+struct VendorExport {
   const Model& model;   ///< What the folder keeps
   const Graph& source;  ///< With the same names, before it was quantized, unless it came so
   std::span<const Subnet> subnets;
@@ -82,29 +82,29 @@ struct Handover {
   int max_subgraphs = 0;
 };
 
-struct HandedOver {
+struct VendorFiles {
   std::map<std::string, std::string> files;  ///< Of `build/`, by name
   std::optional<std::string> model;  ///< The bytes to keep instead, if some nodes needed new names
   std::string remark;                ///< One sentence, if the tools will not use Skerry's scales
 };
 
 /// A maker's own tools, which take an ONNX model the last step to a board.
-struct Importer {
+struct VendorTools {
   int newest_opset = 0;
 
   /// Throws if they cannot read a portable graph.
   void (*require_readable)(const Graph& graph) = nullptr;
 
-  Strings files;  ///< All that `hand_over` may give
-  HandedOver (*hand_over)(const Handover& split) = nullptr;
+  Strings files;  ///< All that `export_files` may give
+  VendorFiles (*export_files)(const VendorExport& split) = nullptr;
 };
 
 struct Accelerator {
   std::string_view device;  ///< In reports, beside "cpu"
 
   /// Its operators. The limits may be null.
-  std::map<OpType, Limits> operators;
-  Limits common_limits = nullptr;  ///< For every layer, after its own: formats, ranks and sizes
+  std::map<OpType, LimitCheck> operators;
+  LimitCheck common_limits = nullptr;  ///< For every layer, after its own: formats, ranks and sizes
 
   std::vector<int> bits;                  ///< The widths that it has, of 8 and 16
   quantization::Constraints constraints;  ///< Its `operators` are filled in from the above
@@ -113,16 +113,16 @@ struct Accelerator {
   int max_subgraphs = 0;
   int max_layers = 0;  ///< In one subgraph; 0 for any number
 
-  /// Gets quantized layers that are within the limits. It may throw `Misfit`.
-  Program (*compile)(const Subnet& subnet) = nullptr;
+  /// Gets quantized layers that are within the limits. It may throw `LayerRejected`.
+  CompiledSubnet (*compile)(const Subnet& subnet) = nullptr;
 
-  /// `program` is what `compile` gave, as a folder holds it: it may be damaged.
-  std::unique_ptr<Emulator> (*open)(const Subnet& subnet, std::string_view program) = nullptr;
+  /// `binary` is what `compile` gave, as a folder holds it: it may be damaged.
+  std::unique_ptr<Emulator> (*open)(const Subnet& subnet, std::string_view binary) = nullptr;
 
   /// Of a program's file, such as ".nvdla". Empty if there is none.
   std::string_view extension;
 
-  const Importer* importer = nullptr;  ///< Null if Skerry writes all that a board needs
+  const VendorTools* vendor_tools = nullptr;  ///< Null if Skerry writes all that a board needs
 
   std::string_view fixed_point_rule;  ///< A name for its arithmetic, kept in plan.json
   std::string_view caveat;            ///< What every report must say of the emulation

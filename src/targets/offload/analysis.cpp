@@ -5,7 +5,7 @@ namespace skerry::offload {
 double Analysis::offloaded_share() const {
   std::array<double, 2> macs = {};
   std::array<double, 2> counts = {};
-  for (const LayerFacts& layer : layers) {
+  for (const LayerInfo& layer : layers) {
     const int side = subgraphs[layer.subgraph].is_offloaded() ? 1 : 0;
     macs[side] += static_cast<double>(layer.macs);
     counts[side] += 1;
@@ -16,13 +16,13 @@ double Analysis::offloaded_share() const {
 
 Cost Analysis::total() const {
   Cost sum = {.seconds = copy_seconds()};
-  for (const SubgraphFacts& subgraph : subgraphs) sum += subgraph.cost;
+  for (const SubgraphInfo& subgraph : subgraphs) sum += subgraph.cost;
   return sum;
 }
 
 double Analysis::copy_seconds() const {
   double sum = 0;
-  for (const SubgraphFacts& subgraph : subgraphs) sum += subgraph.copy_seconds();
+  for (const SubgraphInfo& subgraph : subgraphs) sum += subgraph.copy_seconds();
   return sum;
 }
 

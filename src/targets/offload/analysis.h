@@ -16,7 +16,7 @@ struct Port {
   int layer = -1;  ///< That writes it; negative for an input of the model
 };
 
-struct LayerFacts {
+struct LayerInfo {
   std::string name;
   std::string op;  ///< Such as "Conv+Relu"
   Strings nodes;   ///< Empty if it only rounds a tensor to another coding
@@ -29,7 +29,7 @@ struct LayerFacts {
   Cost cost;  ///< On its own device
 };
 
-struct SubgraphFacts {
+struct SubgraphInfo {
   std::string device;
   Strings nodes;
   std::vector<Port> inputs;
@@ -54,9 +54,9 @@ struct Rewrite {
 };
 
 struct Analysis {
-  std::vector<LayerFacts> layers;        ///< In the order in which they run
-  std::vector<SubgraphFacts> subgraphs;  ///< The same
-  std::vector<Port> inputs;              ///< Of the model, by its own names
+  std::vector<LayerInfo> layers;        ///< In the order in which they run
+  std::vector<SubgraphInfo> subgraphs;  ///< The same
+  std::vector<Port> inputs;             ///< Of the model, by its own names
   std::vector<Port> outputs;
   std::vector<Rewrite> rewrites;
 

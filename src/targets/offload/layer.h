@@ -3,7 +3,6 @@
 // A graph as an accelerator sees it: layers on integers, with no QuantizeLinear or
 // DequantizeLinear between them.
 
-#include <array>
 #include <limits>
 
 #include "core/graph/graph.h"
@@ -74,16 +73,5 @@ struct Subnet {
   std::vector<Operand> inputs;   ///< Not the constants; may be empty only if `layers` is
   std::vector<Operand> outputs;  ///< Each is a layer's, which later layers may read too
 };
-
-/// Of a convolution or pooling, as {height, width}. Over one axis, the height is 1.
-struct Window {
-  using Pair = std::array<Index, 2>;
-  Pair input, output, kernel, stride, dilation;
-  Pair before, after;  ///< The padding, with `auto_pad` resolved
-  Pair beyond;         ///< How far `ceil_mode` lets the last window reach past `after`
-};
-
-/// For Conv, ConvTranspose and pooling, global too. Throws if it is over more than two axes.
-Window window_of(const Layer& layer);
 
 }  // namespace skerry::offload

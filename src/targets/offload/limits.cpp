@@ -18,7 +18,8 @@ bool has_float_operand(const Layer& layer) {
 
 }  // namespace
 
-std::string why_not(const Accelerator& accelerator, const Unit& unit, bool is_quantized) {
+std::string unsupported_reason(const Accelerator& accelerator, const Unit& unit,
+                               bool is_quantized) {
   const Layer& layer = unit.layer;
   const auto found = accelerator.operators.find(layer.op);
   if (found == accelerator.operators.end()) return format("the accelerator has no {}", layer.op);

@@ -7,6 +7,6 @@ namespace skerry::offload {
 
 /// Why the accelerator cannot run the unit; empty if it can. In a model that is still to be
 /// quantized, float tensors are no reason.
-std::string why_not(const Accelerator& accelerator, const Unit& unit, bool is_quantized);
+std::string unsupported_reason(const Accelerator& accelerator, const Unit& unit, bool is_quantized);
 
 }  // namespace skerry::offload

@@ -3,8 +3,8 @@
 #include "targets/tda4vm/codings.h"
 #include "targets/tda4vm/cost.h"
 #include "targets/tda4vm/emulator.h"
-#include "targets/tda4vm/handover.h"
 #include "targets/tda4vm/limits.h"
+#include "targets/tda4vm/tidl_export.h"
 
 namespace skerry::tda4vm {
 
@@ -30,7 +30,7 @@ const offload::Accelerator& accelerator() {
       .max_layers = 864,
       .compile = estimate,
       .open = open_emulator,
-      .importer = &importer(),
+      .vendor_tools = &vendor_tools(),
       .fixed_point_rule = "exact sums, a 31-bit multiplier, and a shift that rounds halves up",
       .caveat =
           "TI's binary format is closed, so the last step needs TI's tools: give them "

@@ -58,9 +58,9 @@ double product_cycles(const Layer& layer) {
 }
 
 /// Keeps each result in the MSMC until its last reader, if there is room when it is written.
-class Residence {
+class OnChipMemory {
  public:
-  explicit Residence(const offload::Subnet& subnet) {
+  explicit OnChipMemory(const offload::Subnet& subnet) {
     for (const Layer& layer : subnet.layers) {
       for (const Operand& x : layer.inputs) last_reader_[x.id] = &layer;
     }
@@ -108,16 +108,16 @@ class Residence {
 
 }  // namespace
 
-offload::Program estimate(const offload::Subnet& subnet) {
-  offload::Program program;
-  Residence residence(subnet);
+offload::CompiledSubnet estimate(const offload::Subnet& subnet) {
+  offload::CompiledSubnet compiled;
+  OnChipMemory on_chip_memory(subnet);
   for (const Layer& layer : subnet.layers) {
     Index tensor_bytes = 0;
     for (const Operand& x : layer.inputs) {
-      if (x) (x.is_constant() ? program.constant_bytes : tensor_bytes) += x.bytes();
+      if (x) (x.is_constant() ? compiled.constant_bytes : tensor_bytes) += x.bytes();
     }
     for (const Operand& y : layer.outputs) tensor_bytes += y ? y.bytes() : 0;
-    offload::Cost cost = residence.pass(layer);
+    offload::Cost cost = on_chip_memory.pass(layer);
     const double on_chip =
         is_view(layer) ? 0 : static_cast<double>(tensor_bytes) / chip_bytes_a_cycle;
     const double off_chip =
@@ -125,11 +125,11 @@ offload::Program estimate(const offload::Subnet& subnet) {
     const double busy =
         std::max({is_product(layer) ? product_cycles(layer) : 0, on_chip, off_chip});
     cost.seconds = ((is_view(layer) ? 0 : layer_cycles) + busy) / cycles_a_second;
-    program.costs.push_back(cost);
+    compiled.costs.push_back(cost);
   }
-  program.scratch_bytes = residence.peak();
-  for (const Operand& x : subnet.inputs) program.scratch_bytes += x.bytes();
-  return program;
+  compiled.scratch_bytes = on_chip_memory.peak();
+  for (const Operand& x : subnet.inputs) compiled.scratch_bytes += x.bytes();
+  return compiled;
 }
 
 }  // namespace skerry::tda4vm

@@ -8,6 +8,6 @@ inline constexpr Index l2_bytes = 448 << 10;
 inline constexpr Index msmc_bytes = 8 << 20;
 
 /// A program without bytes, with the estimates of the model in docs/tda4vm.md.
-offload::Program estimate(const offload::Subnet& subnet);
+offload::CompiledSubnet estimate(const offload::Subnet& subnet);
 
 }  // namespace skerry::tda4vm

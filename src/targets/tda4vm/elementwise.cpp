@@ -6,7 +6,7 @@
 #include "targets/tda4vm/codings.h"
 #include "targets/tda4vm/fixed_point.h"
 #include "targets/tda4vm/kernels.h"
-#include "targets/tda4vm/operation.h"
+#include "targets/tda4vm/single_op.h"
 
 namespace skerry::tda4vm {
 namespace {
@@ -16,8 +16,9 @@ using offload::Operand;
 
 /// `f` takes numbers of up to 24 bits, and gives one that counts `unit`s.
 template <class F>
-Kernel pairwise(const Layer& layer, const Fixed& a, const Fixed& b, double unit, F f) {
-  return [a, b, f, rescale = Rescale(unit, layer), shape = layer.out().shape](
+LayerKernel pairwise(const Layer& layer, const FixedPoint& a, const FixedPoint& b, double unit,
+                     F f) {
+  return [a, b, f, rescale = Requantizer(unit, layer), shape = layer.out().shape](
              std::span<const Tensor> inputs, ThreadPool& pool) {
     const Tensor& x = a.numbers.has_value() ? a.numbers : inputs[0];
     const Tensor& y = b.numbers.has_value() ? b.numbers : inputs[1];
@@ -30,9 +31,9 @@ constexpr int spare_bits = 37;
 
 }  // namespace
 
-Kernel binary(const Layer& layer) {
-  const Fixed a = fixed_of(layer.in(0));
-  const Fixed b = fixed_of(layer.in(1));
+LayerKernel binary(const Layer& layer) {
+  const FixedPoint a = fixed_of(layer.in(0));
+  const FixedPoint b = fixed_of(layer.in(1));
   if (layer.op == Op::Mul) return pairwise(layer, a, b, a.unit * b.unit, std::multiplies());
   if (layer.op == Op::Div) {
     return pairwise(layer, a, b, std::ldexp(a.unit / b.unit, -spare_bits), [](Index x, Index y) {
@@ -48,26 +49,27 @@ Kernel binary(const Layer& layer) {
   return pairwise(layer, a, b, unit, [=](Index x, Index y) { return x * p + y * q; });
 }
 
-Kernel prelu(const Layer& layer) {
+LayerKernel prelu(const Layer& layer) {
   constexpr int fraction_bits = 24;
   std::vector<double> slopes = layer.in(1).reals();
   // Any steeper slope saturates, and this one leaves the product within 64 bits.
   for (double& slope : slopes) slope = std::clamp(slope, -0x1p20, 0x1p20);
-  const Fixed x = fixed_of(layer.in(0));
-  const Fixed fixed_slopes = {in_units(slopes, std::ldexp(1.0, -fraction_bits), layer.in(1).shape)};
+  const FixedPoint x = fixed_of(layer.in(0));
+  const FixedPoint fixed_slopes = {
+      in_units(slopes, std::ldexp(1.0, -fraction_bits), layer.in(1).shape)};
   return pairwise(
       layer, x, fixed_slopes, std::ldexp(x.unit, -fraction_bits),
       [](Index value, Index slope) { return value < 0 ? value * slope : value << fraction_bits; });
 }
 
-Kernel clamp(const Layer& layer) {
-  return [rescale = Rescale(layer.in(0).coding.scale(), layer)](std::span<const Tensor> inputs,
-                                                                ThreadPool& pool) {
+LayerKernel clamp(const Layer& layer) {
+  return [rescale = Requantizer(layer.in(0).coding.scale(), layer)](std::span<const Tensor> inputs,
+                                                                    ThreadPool& pool) {
     return Tensors{rescale(inputs[0], pool)};
   };
 }
 
-Kernel table(const Layer& layer) {
+LayerKernel table(const Layer& layer) {
   const Operand& x = layer.in(0);
   const Index count = Index{1} << bits_of(x);
   const Index first = x.coding.dtype == DType::i8 || x.coding.dtype == DType::i16 ? -count / 2 : 0;
@@ -80,11 +82,12 @@ Kernel table(const Layer& layer) {
     operands.push_back(layer.in(1));
     operands[1].data = scalar_tensor(layer.in(1).reals()[0], DType::f64);
   }
-  const Operation function(layer.op, layer.attributes, operands);
+  const SingleOp function(layer.op, layer.attributes, operands);
   const Tensor results = function(Tensors{Tensor::of({count}, reals)})[0];
   const double step = layer.out().coding.scale();
   ThreadPool alone(1);
-  const Tensor entries = Rescale(step, layer)(in_units(to_doubles(results), step, {count}), alone);
+  const Tensor entries =
+      Requantizer(step, layer)(in_units(to_doubles(results), step, {count}), alone);
 
   return [entries, first](std::span<const Tensor> inputs, ThreadPool&) {
     const Tensor positions = converted(inputs[0], DType::i32);

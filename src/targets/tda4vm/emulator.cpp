@@ -13,8 +13,8 @@ namespace {
 using offload::Layer;
 using offload::Operand;
 
-Kernel kernel_of(const Layer& layer) {
-  static const std::map<OpType, Kernel (*)(const Layer&)> makers = {
+LayerKernel kernel_of(const Layer& layer) {
+  static const std::map<OpType, LayerKernel (*)(const Layer&)> makers = {
       {Op::Add, binary},
       {Op::Div, binary},
       {Op::Max, binary},
@@ -61,7 +61,7 @@ class IntegerEmulator final : public offload::Emulator {
   }
 
   Tensors run(std::span<const Tensor> inputs, ThreadPool& pool,
-              const offload::Watcher& watcher) const override {
+              const offload::LayerObserver& watcher) const override {
     std::map<ValueId, Tensor> live;
     for (std::size_t i = 0; i < inputs.size(); ++i) live[subnet_.inputs[i].id] = inputs[i];
     for (std::size_t i = 0; i < kernels_.size(); ++i) {
@@ -88,14 +88,14 @@ class IntegerEmulator final : public offload::Emulator {
 
  private:
   offload::Subnet subnet_;
-  std::vector<Kernel> kernels_;
+  std::vector<LayerKernel> kernels_;
   std::map<ValueId, const Layer*> last_reader_;
 };
 
 }  // namespace
 
 std::unique_ptr<offload::Emulator> open_emulator(const offload::Subnet& subnet,
-                                                 std::string_view /*program*/) {
+                                                 std::string_view /*binary*/) {
   return std::make_unique<IntegerEmulator>(subnet);
 }
 

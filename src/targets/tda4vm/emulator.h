@@ -6,6 +6,6 @@ namespace skerry::tda4vm {
 
 /// There is no program: the subnet is all that it needs. Throws if a layer is outside the limits.
 std::unique_ptr<offload::Emulator> open_emulator(const offload::Subnet& subnet,
-                                                 std::string_view program);
+                                                 std::string_view binary);
 
 }  // namespace skerry::tda4vm

@@ -5,7 +5,7 @@
 
 namespace skerry::tda4vm {
 
-Fixed fixed_of(const offload::Operand& operand) {
+FixedPoint fixed_of(const offload::Operand& operand) {
   const offload::Coding& coding = operand.coding;
   if (!operand.is_constant()) return {.unit = coding.scale()};
   if (coding.scales.size() == 1 && coding.zero == 0 && size_of(coding.dtype) <= 2 &&
@@ -31,7 +31,7 @@ double unit_for(const std::vector<double>& reals, int bits) {
   return std::ldexp(largest, -bits);
 }
 
-Rescale::Rescale(double unit, const offload::Layer& layer, std::size_t output)
+Requantizer::Requantizer(double unit, const offload::Layer& layer, std::size_t output)
     : dtype_(layer.outputs[output].coding.dtype) {
   const float scale = layer.outputs[output].coding.scale();
   // Beyond these bounds every sum gives 0, or saturates.
@@ -47,7 +47,7 @@ Rescale::Rescale(double unit, const offload::Layer& layer, std::size_t output)
   });
 }
 
-Tensor Rescale::operator()(const Tensor& sums, ThreadPool& pool) const {
+Tensor Requantizer::operator()(const Tensor& sums, ThreadPool& pool) const {
   const Tensor wide = converted(sums, DType::i64);
   Tensor result(DType::i32, sums.shape());
   const Index* x = wide.values<Index>().data();

@@ -9,13 +9,13 @@
 namespace skerry::tda4vm {
 
 /// Whole numbers that count `unit`s.
-struct Fixed {
+struct FixedPoint {
   Tensor numbers;  ///< Absent for an operand that is computed
   double unit = 1;
 };
 
 /// A constant keeps its integers, if they are symmetric. Else its largest value gets 24 bits.
-Fixed fixed_of(const offload::Operand& operand);
+FixedPoint fixed_of(const offload::Operand& operand);
 
 /// The nearest multiples of `unit`, within ±2^61.
 Tensor in_units(const std::vector<double>& reals, double unit, Shape shape);
@@ -25,9 +25,9 @@ double unit_for(const std::vector<double>& reals, int bits);
 
 /// Makes a layer's result of sums that count `unit`s: it multiplies, shifts with halves rounded up,
 /// and saturates to the layer's clamp and the result's type.
-class Rescale {
+class Requantizer {
  public:
-  Rescale(double unit, const offload::Layer& layer, std::size_t output = 0);
+  Requantizer(double unit, const offload::Layer& layer, std::size_t output = 0);
 
   /// `sums` may be of any type that holds whole numbers.
   Tensor operator()(const Tensor& sums, ThreadPool& pool) const;
@@ -49,9 +49,8 @@ Tensor combine(const Tensor& a, const Tensor& b, const Shape& shape, ThreadPool&
   const Index* x = left.values<Index>().data();
   const Index* y = right.values<Index>().data();
   Index* z = result.values<Index>().data();
-  const cpu::StridedLoop loop(
-      shape, {cpu::broadcast_strides(a.shape(), shape),
-              cpu::broadcast_strides(b.shape(), shape), strides_of(shape)});
+  const cpu::StridedLoop loop(shape, {cpu::broadcast_strides(a.shape(), shape),
+                                      cpu::broadcast_strides(b.shape(), shape), strides_of(shape)});
   loop.run(pool, [&](const cpu::StridedLoop::Block& block) {
     const auto [start, stride, step, rows, columns] = block;
     for (Index r = 0; r < rows; ++r) {

@@ -5,13 +5,14 @@
 
 #include "core/base/convert.h"
 #include "core/ops/operands.h"
+#include "targets/offload/plane_window.h"
 
 namespace skerry::tda4vm {
 namespace {
 
 using offload::Layer;
 using offload::Operand;
-using offload::Window;
+using offload::PlaneWindow;
 
 /// TI counts axes from the end.
 enum Axis { batch = -4, channels, height, width };
@@ -41,7 +42,7 @@ Ints axes_of(const Layer& layer, int i, Index count) {
   return axes;
 }
 
-Window filter_window(const Layer& layer) {
+PlaneWindow filter_window(const Layer& layer) {
   require(layer.in(1).is_constant(), "its weights are not constant");
   require_constants(layer, "bias is");
   require(layer.in(0).rank() == 4, "it is not over two axes");
@@ -49,11 +50,10 @@ Window filter_window(const Layer& layer) {
 }
 
 void conv(const Layer& layer) {
-  const Window w = filter_window(layer);
-  const auto [rows, columns] = w.kernel;
-  const Index stride = w.stride[0];
-  require(stride == w.stride[1], "its strides are {} and {}, and must be equal", stride,
-          w.stride[1]);
+  const PlaneWindow w = filter_window(layer);
+  const auto [rows, columns] = w.kernel();
+  const Index stride = w.y.stride;
+  require(stride == w.x.stride, "its strides are {} and {}, and must be equal", stride, w.x.stride);
   require(stride != 2 || std::max(rows, columns) <= 7,
           "its kernel is {}x{}, and at stride 2 the largest is 7x7", rows, columns);
   require(stride != 4 || (rows == 11 && columns == 11),
@@ -63,31 +63,31 @@ void conv(const Layer& layer) {
             "it is depthwise and {}x{} at stride {}, and must be 3x3, 5x5 or 7x7 at stride 1 or 2",
             rows, columns, stride);
   }
-  require(w.input[1] >= std::max(w.before[1], w.after[1]),
+  require(w.x.size >= std::max(w.x.pad_begin, w.x.pad_end),
           "its input is narrower than its padding");
 }
 
 void conv_transpose(const Layer& layer) {
-  const Window w = filter_window(layer);
-  using Pair = Window::Pair;
-  require((w.kernel == Pair{2, 2} || w.kernel == Pair{4, 4}) && w.stride == Pair{2, 2} &&
-              w.dilation == Pair{1, 1},
+  const PlaneWindow w = filter_window(layer);
+  using Pair = PlaneWindow::Pair;
+  require((w.kernel() == Pair{2, 2} || w.kernel() == Pair{4, 4}) && w.stride() == Pair{2, 2} &&
+              !w.is_dilated(),
           "it is not 2x2 or 4x4, at stride 2 and without dilation");
   require(layer.attributes.integer("group", 1) == 1, "it has several groups");
 }
 
 void pool(const Layer& layer) {
   require(layer.outputs.size() == 1 || !layer.outputs[1], "it gives indices too");
-  const Window w = window_of(layer);
-  require(w.dilation == Window::Pair{1, 1}, "it is dilated");
-  if (layer.op != Op::MaxPool && w.kernel == w.input && w.output == Window::Pair{1, 1}) {
-    const Index plane = w.input[0] * w.input[1];
+  const PlaneWindow w = window_of(layer);
+  require(!w.is_dilated(), "it is dilated");
+  if (layer.op != Op::MaxPool && w.kernel() == w.input() && w.output() == PlaneWindow::Pair{1, 1}) {
+    const Index plane = w.y.size * w.x.size;
     require(plane <= 1024, "it averages {} pixels, and the most is 1024", plane);
     return;
   }
-  require(std::ranges::max(w.kernel) <= 3 && std::ranges::max(w.stride) <= 2,
+  require(std::ranges::max(w.kernel()) <= 3 && std::ranges::max(w.stride()) <= 2,
           "it is {}x{} at stride {}, and TI validates pools only up to 3x3 and stride 2",
-          w.kernel[0], w.kernel[1], std::ranges::max(w.stride));
+          w.y.kernel, w.x.kernel, std::ranges::max(w.stride()));
 }
 
 void inner_product(const Layer& layer) {
@@ -246,10 +246,10 @@ Index resize_factor(const Layer& layer) {
   return layer.out().shape.back() / std::max<Index>(layer.in(0).shape.back(), 1);
 }
 
-const std::map<OpType, offload::Limits>& operators() {
+const std::map<OpType, offload::LimitCheck>& operators() {
   static const auto table = [] {
-    std::map<OpType, offload::Limits> all;
-    const auto add = [&](offload::Limits limits, std::initializer_list<Op> kinds) {
+    std::map<OpType, offload::LimitCheck> all;
+    const auto add = [&](offload::LimitCheck limits, std::initializer_list<Op> kinds) {
       for (const Op kind : kinds) all[kind] = limits;
     };
     add(conv, {Op::Conv});

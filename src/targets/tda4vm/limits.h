@@ -5,7 +5,7 @@
 namespace skerry::tda4vm {
 
 /// The operators of TI's table, with their limits on shapes and attributes.
-const std::map<OpType, offload::Limits>& operators();
+const std::map<OpType, offload::LimitCheck>& operators();
 
 /// By how much a Resize within the limits enlarges height and width.
 Index resize_factor(const offload::Layer& layer);

@@ -4,23 +4,23 @@
 #include "targets/tda4vm/fixed_point.h"
 #include "targets/tda4vm/kernels.h"
 #include "targets/tda4vm/limits.h"
-#include "targets/tda4vm/operation.h"
+#include "targets/tda4vm/single_op.h"
 
 namespace skerry::tda4vm {
 
 using offload::Layer;
 using offload::Operand;
 
-Kernel selection(const Layer& layer) {
+LayerKernel selection(const Layer& layer) {
   std::vector<Operand> operands = layer.inputs;
   operands[0] = retyped(operands[0], DType::f32);
   const int count = layer.op == Op::Split ? static_cast<int>(layer.outputs.size()) : 1;
-  std::vector<std::optional<Rescale>> rescales(count);
+  std::vector<std::optional<Requantizer>> rescales(count);
   for (int i = 0; i < count; ++i) {
     if (layer.outputs[i].coding.is_quantized())
       rescales[i].emplace(layer.in(0).coding.scale(), layer, i);
   }
-  return [select = Operation(layer.op, layer.attributes, operands, count), rescales](
+  return [select = SingleOp(layer.op, layer.attributes, operands, count), rescales](
              std::span<const Tensor> inputs, ThreadPool& pool) {
     Tensors results = select(inputs);
     for (std::size_t i = 0; i < results.size(); ++i) {
@@ -30,15 +30,15 @@ Kernel selection(const Layer& layer) {
   };
 }
 
-Kernel joining(const Layer& layer) {
+LayerKernel joining(const Layer& layer) {
   std::vector<Operand> operands = layer.inputs;
-  std::vector<std::pair<std::size_t, Rescale>> rescales;
+  std::vector<std::pair<std::size_t, Requantizer>> rescales;
   ThreadPool alone(1);
   for (std::size_t i = 0; i < operands.size(); ++i) {
     Operand& part = operands[i];
     if (!part || (layer.op == Op::Pad && i % 2 == 1)) continue;
-    const Fixed fixed = fixed_of(part);
-    const Rescale rescale(fixed.unit, layer);
+    const FixedPoint fixed = fixed_of(part);
+    const Requantizer rescale(fixed.unit, layer);
     if (part.is_constant()) {
       part.data = rescale(fixed.numbers, alone);
     } else {
@@ -46,7 +46,7 @@ Kernel joining(const Layer& layer) {
     }
     part = retyped(part, DType::f32);
   }
-  return [join = Operation(layer.op, layer.attributes, operands), rescales,
+  return [join = SingleOp(layer.op, layer.attributes, operands), rescales,
           dtype = layer.out().coding.dtype](std::span<const Tensor> inputs, ThreadPool& pool) {
     Tensors parts(inputs.begin(), inputs.end());
     for (const auto& [i, rescale] : rescales) parts[i] = rescale(parts[i], pool);
@@ -54,14 +54,14 @@ Kernel joining(const Layer& layer) {
   };
 }
 
-Kernel resize(const Layer& layer) {
+LayerKernel resize(const Layer& layer) {
   if (layer.attributes.text("mode", "nearest") == "nearest") return selection(layer);
   // Along each axis the weights are multiples of 1 / (2 factor), so these many parts stay whole.
   const Index parts = 4 * resize_factor(layer) * resize_factor(layer);
   std::vector<Operand> operands = layer.inputs;
   operands[0] = retyped(operands[0], DType::f64);
-  return [interpolate = Operation(layer.op, layer.attributes, operands), parts,
-          rescale = Rescale(layer.in(0).coding.scale() / static_cast<double>(parts), layer)](
+  return [interpolate = SingleOp(layer.op, layer.attributes, operands), parts,
+          rescale = Requantizer(layer.in(0).coding.scale() / static_cast<double>(parts), layer)](
              std::span<const Tensor> inputs, ThreadPool& pool) {
     Tensor numbers = converted(inputs[0], DType::i64);
     for (Index& x : numbers.values<Index>()) x *= parts;

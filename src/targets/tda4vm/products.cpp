@@ -3,7 +3,7 @@
 #include "targets/tda4vm/codings.h"
 #include "targets/tda4vm/fixed_point.h"
 #include "targets/tda4vm/kernels.h"
-#include "targets/tda4vm/operation.h"
+#include "targets/tda4vm/single_op.h"
 
 namespace skerry::tda4vm {
 namespace {
@@ -35,14 +35,14 @@ class DigitProducts {
     Operand x = layer.in(0);
     Operand w = layer.in(1);
     const Tensor weights =
-        layer.attributes.flag("transB") ? Operation(Op::Transpose, {}, {w})({})[0] : w.data;
+        layer.attributes.flag("transB") ? SingleOp(Op::Transpose, {}, {w})({})[0] : w.data;
     for (int i = 0; i < bits_of(layer.in(0)) / 8; ++i) {
       x.coding.dtype = digit_type(layer.in(0).coding.dtype, i);
       for (int j = 0; j < bits_of(w) / 8; ++j) {
         w.data = digit_of(weights, j);
         parts_.push_back({i, 8 * (i + j),
-                          Operation(is_conv ? Op::ConvInteger : Op::MatMulInteger,
-                                    is_conv ? layer.attributes : Attributes(), {x, w})});
+                          SingleOp(is_conv ? Op::ConvInteger : Op::MatMulInteger,
+                                   is_conv ? layer.attributes : Attributes(), {x, w})});
       }
     }
   }
@@ -64,7 +64,7 @@ class DigitProducts {
   struct Part {
     int digit;  ///< Of the input
     int shift;
-    Operation multiply;
+    SingleOp multiply;
   };
   std::vector<Part> parts_;
 };
@@ -77,8 +77,8 @@ Summation summation_of(const Layer& layer) {
     return DigitProducts(layer);
   }
   // Slower, but float64 too holds sums of up to 2^21 products of 16-bit numbers exactly.
-  const Operation multiply(layer.op, layer.attributes,
-                           {retyped(layer.in(0), DType::f64), retyped(layer.in(1), DType::f64)});
+  const SingleOp multiply(layer.op, layer.attributes,
+                          {retyped(layer.in(0), DType::f64), retyped(layer.in(1), DType::f64)});
   return [multiply](std::span<const Tensor> inputs, ThreadPool&) { return multiply(inputs)[0]; };
 }
 
@@ -96,14 +96,15 @@ Tensor bias_of(const Layer& layer, double unit) {
 
 }  // namespace
 
-Kernel product(const Layer& layer) {
+LayerKernel product(const Layer& layer) {
   const double unit = static_cast<double>(layer.in(0).coding.scale()) * layer.in(1).coding.scale();
-  return [sum = summation_of(layer), bias = bias_of(layer, unit), rescale = Rescale(unit, layer),
-          shape = layer.out().shape](std::span<const Tensor> inputs, ThreadPool& pool) {
-    const Tensor sums = sum(inputs, pool);
-    return Tensors{
-        rescale(bias.has_value() ? combine(sums, bias, shape, pool, std::plus()) : sums, pool)};
-  };
+  return
+      [sum = summation_of(layer), bias = bias_of(layer, unit), rescale = Requantizer(unit, layer),
+       shape = layer.out().shape](std::span<const Tensor> inputs, ThreadPool& pool) {
+        const Tensor sums = sum(inputs, pool);
+        return Tensors{
+            rescale(bias.has_value() ? combine(sums, bias, shape, pool, std::plus()) : sums, pool)};
+      };
 }
 
 }  // namespace skerry::tda4vm

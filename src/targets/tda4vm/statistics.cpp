@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "core/ops/operands.h"
-#include "targets/offload/slides.h"
+#include "targets/offload/plane_window.h"
 #include "targets/tda4vm/codings.h"
 #include "targets/tda4vm/fixed_point.h"
 #include "targets/tda4vm/kernels.h"
@@ -19,10 +19,11 @@ using offload::Layer;
 constexpr int fraction_bits = 24;
 
 /// `x * gain + offset`, where `x` has up to 37 bits and counts `unit`s.
-class Affine {
+class FixedAffine {
  public:
-  Affine(const Layer& layer, double unit, const std::vector<double>& gains, const Shape& gain_shape,
-         const std::vector<double>& offsets, const Shape& offset_shape)
+  FixedAffine(const Layer& layer, double unit, const std::vector<double>& gains,
+              const Shape& gain_shape, const std::vector<double>& offsets,
+              const Shape& offset_shape)
       : unit_(std::max(unit * unit_for(gains, 24), unit_for(offsets, 60))),
         gains_(in_units(gains, unit_ / unit, gain_shape)),
         offsets_(in_units(offsets, unit_, offset_shape)),
@@ -37,7 +38,7 @@ class Affine {
   double unit_;
   Tensor gains_;
   Tensor offsets_;
-  Rescale rescale_;
+  Requantizer rescale_;
 };
 
 /// Rounded down.
@@ -69,24 +70,24 @@ void standardize(std::span<Index> x, double epsilon) {
 
 }  // namespace
 
-Kernel average(const Layer& layer) {
-  const offload::Window w = window_of(layer);
-  const cpu::Window window = {slide_of(w, 0), slide_of(w, 1)};
-  const Ints rows = divisors_along(layer, 0);
-  const Ints columns = divisors_along(layer, 1);
-  const Rescale rescale(std::ldexp(double{layer.in(0).coding.scale()}, -fraction_bits), layer);
+LayerKernel average(const Layer& layer) {
+  const offload::PlaneWindow w = window_of(layer);
+  const cpu::Window window = {w.y, w.x};
+  const Ints rows = divisors_along(layer, w.y);
+  const Ints columns = divisors_along(layer, w.x);
+  const Requantizer rescale(std::ldexp(double{layer.in(0).coding.scale()}, -fraction_bits), layer);
   return [=, shape = layer.out().shape](std::span<const Tensor> inputs, ThreadPool& pool) {
     const Tensor numbers = converted(inputs[0], DType::i32);
     Tensor means(DType::i64, shape);
     const std::int32_t* x = numbers.values<std::int32_t>().data();
     Index* y = means.values<Index>().data();
-    const Index pixels = w.output[0] * w.output[1];
-    pool.run_ranges(means.size(), w.kernel[0] * w.kernel[1], [&](Index begin, Index end, int) {
+    const Index pixels = w.y.out * w.x.out;
+    pool.run_ranges(means.size(), w.taps(), [&](Index begin, Index end, int) {
       for (Index i = begin; i < end; ++i) {
-        const std::int32_t* plane = x + i / pixels * w.input[0] * w.input[1];
+        const std::int32_t* plane = x + i / pixels * w.y.size * w.x.size;
         Index sum = 0;
         cpu::for_taps(window, i % pixels, [&](Index, Index pixel) { sum += plane[pixel]; });
-        const Index count = rows[i % pixels / w.output[1]] * columns[i % w.output[1]];
+        const Index count = rows[i % pixels / w.x.out] * columns[i % w.x.out];
         y[i] = (sum << fraction_bits) / std::max<Index>(count, 1);
       }
     });
@@ -94,7 +95,7 @@ Kernel average(const Layer& layer) {
   };
 }
 
-Kernel softmax(const Layer& layer) {
+LayerKernel softmax(const Layer& layer) {
   constexpr int bits = 31;
   const offload::Operand& x = layer.in(0);
   const int axis = ops::normalize_axis(layer.attributes.integer("axis", -1), x.rank());
@@ -103,7 +104,7 @@ Kernel softmax(const Layer& layer) {
   Ints powers(Index{1} << bits_of(x));  // By the distance from the largest
   for (Index i = 0; i < std::ssize(powers); ++i)
     powers[i] = std::llrint(std::ldexp(std::exp(-static_cast<double>(i) * x.coding.scale()), bits));
-  const Rescale rescale(std::ldexp(1.0, -bits), layer);
+  const Requantizer rescale(std::ldexp(1.0, -bits), layer);
   return [=](std::span<const Tensor> inputs, ThreadPool& pool) {
     Tensor numbers = converted(inputs[0], DType::i64);
     pool.run_ranges(numbers.size() / count, 8 * count, [&](Index begin, Index end, int) {
@@ -120,7 +121,7 @@ Kernel softmax(const Layer& layer) {
   };
 }
 
-Kernel batch_normalization(const Layer& layer) {
+LayerKernel batch_normalization(const Layer& layer) {
   std::vector<double> gains = layer.in(1).reals();
   std::vector<double> offsets = layer.in(2).reals();
   const std::vector<double> means = layer.in(3).reals();
@@ -130,13 +131,13 @@ Kernel batch_normalization(const Layer& layer) {
     offsets[c] -= means[c] * gains[c];
   }
   const Shape shape = per_channel(std::ssize(gains), layer.in(0).rank());
-  const Affine affine(layer, layer.in(0).coding.scale(), gains, shape, offsets, shape);
+  const FixedAffine affine(layer, layer.in(0).coding.scale(), gains, shape, offsets, shape);
   return [affine](std::span<const Tensor> inputs, ThreadPool& pool) {
     return affine(inputs[0], pool);
   };
 }
 
-Kernel normalization(const Layer& layer) {
+LayerKernel normalization(const Layer& layer) {
   const offload::Operand& x = layer.in(0);
   const offload::Operand& gain = layer.in(1);
   const offload::Operand& offset = layer.in(2);
@@ -145,8 +146,8 @@ Kernel normalization(const Layer& layer) {
   const auto shape_of = [&](const offload::Operand& c) {
     return is_by_plane ? per_channel(c.size(), x.rank()) : c.shape;
   };
-  const Affine affine(layer, std::ldexp(1.0, -fraction_bits), gain.reals(), shape_of(gain),
-                      offset ? offset.reals() : std::vector{0.0}, shape_of(offset));
+  const FixedAffine affine(layer, std::ldexp(1.0, -fraction_bits), gain.reals(), shape_of(gain),
+                           offset ? offset.reals() : std::vector{0.0}, shape_of(offset));
   const double step = x.coding.scale();
   const double epsilon = layer.attributes.real("epsilon", 1e-5F) / (step * step);
   return [=](std::span<const Tensor> inputs, ThreadPool& pool) {

@@ -105,7 +105,7 @@ const Board& board_for(const Target& target) {
   return *board;
 }
 
-std::string firmware_source(const cortex_m::Plan& plan, const Board& board) {
+std::string firmware_source(const cortex_m::FirmwarePlan& plan, const Board& board) {
   const auto moves = [&](const std::vector<cortex_m::Port>& ports, bool writes) {
     std::string text;
     for (std::size_t i = 0; i < ports.size(); ++i) {

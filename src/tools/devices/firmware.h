@@ -33,7 +33,7 @@ struct Trailer {
 };
 
 /// It reads the inputs from standard input, runs the model once, and writes to standard output.
-std::string firmware_source(const cortex_m::Plan& plan, const Board& board);
+std::string firmware_source(const cortex_m::FirmwarePlan& plan, const Board& board);
 
 /// To put before the model's source, for `PROFILE`.
 std::string profile_header(const Board& board);

@@ -28,14 +28,14 @@ Strings words_of(std::string_view text) {
   return {std::istream_iterator<std::string>(stream), {}};
 }
 
-Index output_bytes(const cortex_m::Plan& plan) {
+Index output_bytes(const cortex_m::FirmwarePlan& plan) {
   Index bytes = 0;
   for (const cortex_m::Port& port : plan.outputs) bytes += port.bytes();
   return bytes;
 }
 
 /// `bytes` is all that the firmware wrote.
-Trailer trailer_of(const cortex_m::Plan& plan, const std::string& bytes) {
+Trailer trailer_of(const cortex_m::FirmwarePlan& plan, const std::string& bytes) {
   require(bytes.size() >= output_bytes(plan) + sizeof(Trailer),
           "the firmware ended before it wrote its outputs");
   Trailer trailer = {};
@@ -45,7 +45,7 @@ Trailer trailer_of(const cortex_m::Plan& plan, const std::string& bytes) {
 
 }  // namespace
 
-Model::Model(cortex_m::Plan plan, ModelInfo info, const std::filesystem::path& sources)
+Model::Model(cortex_m::FirmwarePlan plan, ModelInfo info, const std::filesystem::path& sources)
     : CompiledModel(std::move(plan), std::move(info)), sources_(absolute(sources)) {
   const Board& board = board_for(*this->plan().target);
   for (const char* tool : {compiler, emulator})

@@ -12,7 +12,7 @@ class Model final : public cortex_m::CompiledModel {
  public:
   /// Builds the files in `sources` with arm-none-eabi-gcc. Throws, with the line that installs
   /// them, if a tool is missing.
-  Model(cortex_m::Plan plan, ModelInfo info, const std::filesystem::path& sources);
+  Model(cortex_m::FirmwarePlan plan, ModelInfo info, const std::filesystem::path& sources);
 
   /// QEMU counts instructions exactly. It knows nothing of cycles.
   struct Measures {

@@ -92,9 +92,9 @@ TEST(NvdlaArithmetic, ConvolutionsEqualAPlainLoopWithAndWithoutGroups) {
                               .type = SdpUnit::Type::alu,
                               .mode = SdpUnit::Mode::per_element,
                               .shift = 7,
-                              .precision = Precision::int16}};
+                              .precision = DlaPrecision::int16}};
     sketch.add(
-        Engine::sdp, sdp,
+        DlaEngine::sdp, sdp,
         SdpSurface{.src = Sketch::streamed(c.out),
                    .x1 = sketch.constant({c.kernels, c.out.height, 2 * c.out.width},
                                          std::string(as_text(std::as_bytes(std::span(high))))),
@@ -113,11 +113,11 @@ TEST(NvdlaArithmetic, BindsSeveralInputsAndOutputsAndWorksInPlace) {
   const Cube least = sketch.port(Memory::output, line);
   SdpOp with_b = {
       .x2 = {.enable = 1, .type = SdpUnit::Type::alu, .mode = SdpUnit::Mode::per_element}};
-  sketch.add(Engine::sdp, with_b, SdpSurface{.src = a, .x2 = b, .dst = halved});
-  sketch.add(Engine::sdp, SdpOp{.out_converter = {.truncate = 1}},
+  sketch.add(DlaEngine::sdp, with_b, SdpSurface{.src = a, .x2 = b, .dst = halved});
+  sketch.add(DlaEngine::sdp, SdpOp{.out_converter = {.truncate = 1}},
              SdpSurface{.src = halved, .dst = halved});
   with_b.x2.alu = SdpUnit::Alu::min;
-  sketch.add(Engine::sdp, with_b, SdpSurface{.src = a, .x2 = b, .dst = least});
+  sketch.add(DlaEngine::sdp, with_b, SdpSurface{.src = a, .x2 = b, .dst = least});
   ThreadPool pool(1);
   const auto y =
       Simulator(sketch.bytes())

@@ -43,7 +43,8 @@ Subnet chain(int length) {
   return subnet;
 }
 
-Tensors run(const Subnet& subnet, const Subnet& compiled, const offload::Watcher& watcher = {}) {
+Tensors run(const Subnet& subnet, const Subnet& compiled,
+            const offload::LayerObserver& watcher = {}) {
   ThreadPool pool(1);
   return accelerator()
       .open(subnet, accelerator().compile(compiled).bytes)

@@ -62,15 +62,15 @@ TEST_F(NvdlaRefusal, OfAFileThatDoesNotHangTogether) {
 }
 
 TEST_F(NvdlaRefusal, OfWhatIsAbsent) {
-  f.entry(2).engine = Engine::rubik;
+  f.entry(2).engine = DlaEngine::rubik;
   refused("task 0: op 2 (Rubik): nv_small lacks that engine");
-  f.entry(2).engine = Engine::cdp;
+  f.entry(2).engine = DlaEngine::cdp;
   refused("op 2 (CDP): the simulator does not model");
   f.sdp(1).y.enable = 1;
   refused("op 1 (SDP): it uses the unit Y");
   f.sdp(1).lut_index = 0;
   refused("look-up table");
-  f.sdp(1).dst_precision = Precision::fp16;
+  f.sdp(1).dst_precision = DlaPrecision::fp16;
   refused("not int8");
   f.conv(0).winograd = 1;
   refused("op 0 (convolution): it asks for Winograd");
@@ -189,17 +189,17 @@ TEST_F(NvdlaRefusal, OfOtherOpsOutsideTheirLimits) {
 TEST_F(NvdlaRefusal, OfAGraphThatWouldHang) {
   ++f.entry(3).dependency_count;
   refused("it would hang: op 3 waits for 4 events, but gets 3");
-  f.link(1, Engine::pdp).event = Event::weights_fetched;
+  f.link(1, DlaEngine::pdp).event = Event::weights_fetched;
   refused("it would hang: op 2 waits for 1 events, but gets 0");
-  f.link(0, Engine::sdp).event = Event::completed;
+  f.link(0, DlaEngine::sdp).event = Event::completed;
   refused("it would hang: ops 0, 1 wait for each other");
   // Op 8 is not programmed until op 3, two before it on its engine, is done.
-  f.link(8, Engine::pdp) = {2, Event::programmed};
+  f.link(8, DlaEngine::pdp) = {2, Event::programmed};
   ++f.entry(2).dependency_count;
   refused("ops 2, 3, 8 wait for each other");
-  f.link(3, Engine::conv) = {};
+  f.link(3, DlaEngine::conv) = {};
   refused("op 6 is not next in the chain of its engine");
-  f.link(0, Engine::pdp) = {1, Event::completed};
+  f.link(0, DlaEngine::pdp) = {1, Event::completed};
   refused("op 0 links to op 1, which is not on engine 3");
   f.sdp_cubes(1).src = f.sdp_cubes(1).dst;
   refused("no op takes what op 0 streams");
@@ -212,7 +212,7 @@ TEST_F(NvdlaRefusal, OfAGraphThatWouldHang) {
 TEST_F(NvdlaRefusal, OfAGraphThatWouldRace) {
   --f.entry(3).dependency_count;
   refused("it would race: op 3 waits for 2 events, but gets 3");
-  f.link(1, Engine::pdp).event = Event::enabled;
+  f.link(1, DlaEngine::pdp).event = Event::enabled;
   refused("it would race: op 2 may read before op 1 has written");
   f.sdp_cubes(4).dst.offset = f.pdp_cubes(5).src.offset = f.conv_cubes(3).src.offset;
   refused("it would race: op 4 may write over what op 3 still reads");
@@ -220,7 +220,7 @@ TEST_F(NvdlaRefusal, OfAGraphThatWouldRace) {
   refused("it would race: op 2 writes over its own input");
 
   start("features");
-  f.link(7, Engine::sdp).event = Event::programmed;
+  f.link(7, DlaEngine::sdp).event = Event::programmed;
   refused("it would race: op 8 may read before op 7 has written");
   f.sdp_cubes(3).dst.offset -= f.sdp_cubes(3).dst.line_stride;
   refused("op 4 reads bytes of memory 2 that nothing has written");
@@ -234,11 +234,11 @@ TEST(NvdlaRace, IsJudgedByTheAtomsThatAreReallyTouched) {
     Cube out = sketch.port(Loadable::Memory::output, {8, 4, 2});
     out.height = 2;
     out.line_stride = 32;
-    sketch.add(Engine::sdp, SdpOp(), SdpSurface{.src = in, .dst = out});
+    sketch.add(DlaEngine::sdp, SdpOp(), SdpSurface{.src = in, .dst = out});
     out.offset = offset;
-    sketch.add(Engine::pdp, PdpOp(), PdpSurface{in, out});
+    sketch.add(DlaEngine::pdp, PdpOp(), PdpSurface{in, out});
     Opened file = {read(sketch.bytes())};
-    file.link(0, Engine::pdp) = {};
+    file.link(0, DlaEngine::pdp) = {};
     file.entry(1).dependency_count = 0;
     return verdict(write(file));
   };

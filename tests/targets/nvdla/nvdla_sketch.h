@@ -42,7 +42,7 @@ class Sketch {
   }
 
   template <class Op, class Surface>
-  void add(Engine engine, const Op& op, const Surface& surface) {
+  void add(DlaEngine engine, const Op& op, const Surface& surface) {
     const auto index = static_cast<std::int16_t>(graph_.size());
     GraphEntry entry = {.index = index, .engine = engine};
     const auto link = [&](GraphEntry& from, Event event) {
@@ -72,12 +72,12 @@ class Sketch {
     op.output_width = s.dst.width;
     op.output_height = s.dst.height;
     op.bytes_per_kernel = s.weights.width * s.weights.height * s.weights.channels;
-    add(Engine::conv, op, s);
+    add(DlaEngine::conv, op, s);
   }
 
   std::string bytes() const {
     Loadable file = file_;
-    Network network = network_;
+    DlaNetwork network = network_;
     network.op_count = graph_.size();
     append(file.blobs[0].data, network);
     for (const GraphEntry& entry : graph_) append(file.blobs[1].data, entry);
@@ -111,7 +111,7 @@ class Sketch {
   }
 
   Loadable file_ = {.tasks = {{}}, .submits = {{{0}}}};
-  Network network_ = {.op_list = 2, .surface_list = 3, .graph = 1};
+  DlaNetwork network_ = {.op_list = 2, .surface_list = 3, .graph = 1};
   std::vector<GraphEntry> graph_;
 };
 

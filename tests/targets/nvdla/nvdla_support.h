@@ -51,9 +51,9 @@ struct Opened : Loadable {
     return *reinterpret_cast<T*>(&blob(kind, interface).at(offset));
   }
 
-  Network& network() { return at<Network>(Blob::Kind::network, 0); }
+  DlaNetwork& network() { return at<DlaNetwork>(Blob::Kind::network, 0); }
   GraphEntry& entry(int i) { return at<GraphEntry>(Blob::Kind::graph, i * graph_slot); }
-  Link& link(int i, Engine to) { return entry(i).consumers[index_of(to)]; }
+  Link& link(int i, DlaEngine to) { return entry(i).consumers[index_of(to)]; }
   ConvOp& conv(int i) { return at<ConvOp>(Blob::Kind::ops, i * op_slot); }
   SdpOp& sdp(int i) { return at<SdpOp>(Blob::Kind::ops, i * op_slot); }
   PdpOp& pdp(int i) { return at<PdpOp>(Blob::Kind::ops, i * op_slot); }

@@ -130,7 +130,7 @@ class Trace {
     unit.alu_operand = static_cast<std::int16_t>(field(prefix + "ALU_SRC_VALUE"));
     unit.mul_operand = static_cast<std::int16_t>(field(prefix + "MUL_SRC_VALUE"));
     if (field(dma, 0, 1) != 0) return;
-    unit.precision = static_cast<Precision>(field(dma, 3, 1));
+    unit.precision = static_cast<DlaPrecision>(field(dma, 3, 1));
     unit.mode = static_cast<SdpUnit::Mode>(1 + field(dma, 4, 1));
     cube = source(sizes("SDP.D_DATA_CUBE_"), format("SDP_RDMA.D_{}_", name));
   }
@@ -146,7 +146,7 @@ class Trace {
         .dst = output(layout, "SDP.D_DST_")};
     set_unit("BS", "SDP_RDMA.D_BRDMA_CFG", op.x1, cubes.x1);
     set_unit("BN", "SDP_RDMA.D_NRDMA_CFG", op.x2, cubes.x2);
-    sketch.add(Engine::sdp, op, cubes);
+    sketch.add(DlaEngine::sdp, op, cubes);
   }
 
   void add_pdp() {
@@ -167,7 +167,7 @@ class Trace {
     }
     for (int i = 0; i < 7; ++i)
       op.pad_values[i] = field(format("PDP.D_POOLING_PADDING_VALUE_{}_CFG", i + 1));
-    sketch.add(Engine::pdp, op,
+    sketch.add(DlaEngine::pdp, op,
                PdpSurface{source(sizes("PDP.D_DATA_CUBE_IN_"), "PDP_RDMA.D_SRC_"),
                           output(sizes("PDP.D_DATA_CUBE_OUT_"), "PDP.D_DST_")});
   }

@@ -14,7 +14,7 @@ namespace {
 
 /// With the inputs' channels where the model has them, or last. Which has fewer steps depends on
 /// what every pass and view makes of the transpositions, so only lowering both can tell.
-Program shortest_program(Model model, std::vector<Refusal>& refusals) {
+StepSchedule shortest_schedule(Model model, std::vector<UnsupportedNode>& refusals) {
   // Scalar kernels fold constants to the same bits on every host.
   ThreadPool pool(1);
   const auto cpu_backend = make_cpu_backend(Isa::scalar, pool);
@@ -23,18 +23,18 @@ Program shortest_program(Model model, std::vector<Refusal>& refusals) {
   if (has_image_input(model.graph)) reordered = model.graph;
 
   prepare(model.graph, host);
-  Program program = lower(model.graph, model.info, host, refusals);
-  const bool copies = std::ranges::count(program.steps, "copy", &Step::kernel) > 0;
-  if (!reordered || !copies || !refusals.empty()) return program;
+  StepSchedule schedule = lower(model.graph, model.info, host, refusals);
+  const bool copies = std::ranges::count(schedule.steps, "copy", &Step::kernel) > 0;
+  if (!reordered || !copies || !refusals.empty()) return schedule;
 
   prepare_channels_last(*reordered, host);
-  std::vector<Refusal> other_refusals;
-  Program other = lower(*reordered, model.info, host, other_refusals);
-  if (other_refusals.empty() && other.steps.size() < program.steps.size()) return other;
-  return program;
+  std::vector<UnsupportedNode> other_refusals;
+  StepSchedule other = lower(*reordered, model.info, host, other_refusals);
+  if (other_refusals.empty() && other.steps.size() < schedule.steps.size()) return other;
+  return schedule;
 }
 
-std::string shortfall_of(const Compiled& c, const Budget& budget) {
+std::string shortfall_of(const CompiledFirmware& c, const Budget& budget) {
   Strings parts;
   if (budget.ram && c.size.ram() > *budget.ram) {
     const Call* call = c.peak() < 0 ? nullptr : &c.plan.calls[c.peak()];
@@ -61,39 +61,40 @@ std::string shortfall_of(const Compiled& c, const Budget& budget) {
   return join(parts, "\n");
 }
 
-Compiled finish(const Program& whole, const Program& program, const Target& target,
-                const ModelInfo& info) {
-  Compiled c = {.arena = place_buffers(program, Effort::thorough)};
-  c.plan = link(program, c.arena);
+CompiledFirmware finish(const StepSchedule& whole, const StepSchedule& schedule,
+                        const Target& target, const ModelInfo& info) {
+  CompiledFirmware c = {.arena = place_buffers(schedule, Effort::thorough)};
+  c.plan = link(schedule, c.arena);
   c.plan.target = &target;
   c.plan.pixel_inputs = pixel_inputs_of(c.plan, info);
   c.plan.labels = labels_of(c.plan, info);
   c.size = footprint_of(c.plan);
-  c.extra_macs = program.macs() - whole.macs();
+  c.extra_macs = schedule.macs() - whole.macs();
   return c;
 }
 
 }  // namespace
 
-int Compiled::peak() const {
+int CompiledFirmware::peak() const {
   const Ints use = arena.use();
   return use.empty() ? -1 : static_cast<int>(std::ranges::max_element(use) - use.begin());
 }
 
-Compiled compile(Model model, const Target& target, const std::string& name, const Budget& budget) {
+CompiledFirmware compile(Model model, const Target& target, const std::string& name,
+                         const Budget& budget) {
   fix_shapes(model);
   const ModelInfo info = model.info;
-  std::vector<Refusal> refusals;
-  Program program = shortest_program(std::move(model), refusals);
+  std::vector<UnsupportedNode> refusals;
+  StepSchedule schedule = shortest_schedule(std::move(model), refusals);
   if (!refusals.empty()) return {std::move(refusals)};
 
-  const Index dead_channels = remove_dead_channels(program);
-  pack_filters(program, target.extension);
+  const Index dead_channels = remove_dead_channels(schedule);
+  pack_filters(schedule, target.extension);
   const auto arena = budget.ram ? std::optional(*budget.ram - stack_bytes) : std::nullopt;
-  Compiled c = finish(program, with_bands(program, arena), target, info);
+  CompiledFirmware c = finish(schedule, with_bands(schedule, arena), target, info);
   // The steps of bands take flash.
   if (!budget.ram && budget.flash && c.size.flash() > *budget.flash)
-    c = finish(program, program, target, info);
+    c = finish(schedule, schedule, target, info);
   c.plan.name = name;
   c.dead_channels = dead_channels;
   c.shortfall = shortfall_of(c, budget);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/graph/graph.h"
-#include "targets/common/refusal.h"
+#include "targets/common/unsupported_node.h"
 #include "targets/cortex_m/compiler/emit/footprint.h"
 #include "targets/cortex_m/compiler/plan/arena.h"
 
@@ -12,9 +12,9 @@ struct Budget {
   std::optional<Index> flash;
 };
 
-struct Compiled {
-  std::vector<Refusal> refusals;  ///< If there are any, nothing else is set
-  Plan plan;
+struct CompiledFirmware {
+  std::vector<UnsupportedNode> refusals;  ///< If there are any, nothing else is set
+  FirmwarePlan plan;
   Arena arena;
   Footprint size;
   Index dead_channels = 0;
@@ -26,6 +26,7 @@ struct Compiled {
 };
 
 /// The model's inputs have fixed shapes in its `info`. `name` must be an identifier.
-Compiled compile(Model model, const Target& target, const std::string& name, const Budget& budget);
+CompiledFirmware compile(Model model, const Target& target, const std::string& name,
+                         const Budget& budget);
 
 }  // namespace skerry::cortex_m

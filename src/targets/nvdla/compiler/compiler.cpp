@@ -114,7 +114,7 @@ Lowered lower(const offload::Subnet& subnet) {
           {output.name, static_cast<int>(&buffer - l.schedule.buffers.data())});
     }
   } catch (const Error& error) {
-    throw offload::Misfit{layers[l.schedule.layer].name, error.what()};
+    throw offload::LayerRejected{layers[l.schedule.layer].name, error.what()};
   }
   return {std::move(l.schedule), std::move(results)};
 }

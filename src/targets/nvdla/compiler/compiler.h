@@ -16,7 +16,7 @@ struct Lowered {
   std::vector<Feature> results;
 };
 
-/// Throws `offload::Misfit`.
+/// Throws `offload::LayerRejected`.
 Lowered lower(const offload::Subnet& subnet);
 
 }  // namespace skerry::nvdla::compiler

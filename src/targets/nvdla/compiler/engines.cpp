@@ -11,9 +11,10 @@ void set(Field& field, Index value) {
 }
 
 template <class Descriptor>
-void set_window(Descriptor& op, const Slides& slides, const Piece& rows, const Piece& columns) {
-  set(op.stride_y, slides.y.stride);
-  set(op.stride_x, slides.x.stride);
+void set_window(Descriptor& op, const PlaneWindow& window, const AxisTile& rows,
+                const AxisTile& columns) {
+  set(op.stride_y, window.y.stride);
+  set(op.stride_x, window.x.stride);
   set(op.pad_top, rows.before);
   set(op.pad_bottom, rows.after);
   set(op.pad_left, columns.before);
@@ -21,22 +22,22 @@ void set_window(Descriptor& op, const Slides& slides, const Piece& rows, const P
 }
 
 /// Kernels that run as one dense convolution.
-struct Slice {
-  Range kernels, channels;
+struct KernelSlice {
+  IndexRange kernels, channels;
 };
 
-std::vector<Slice> slices_of(const Filter& filter, Index taps) {
-  std::vector<Slice> slices;
+std::vector<KernelSlice> slices_of(const GroupedWeights& filter, Index taps) {
+  std::vector<KernelSlice> slices;
   for (Index k = 0; k < filter.kernels(); k += atom) {
     const Index count = std::min(atom, filter.kernels() - k);
     const auto [least, most] =
         std::ranges::minmax(std::span(filter.first_channels).subspan(k, count));
     const Index first = least / atom * atom;
-    const Slice slice = {{k, count}, {first, most + filter.depth - first}};
+    const KernelSlice slice = {{k, count}, {first, most + filter.depth - first}};
     if (!slices.empty()) {
-      Slice& last = slices.back();
+      KernelSlice& last = slices.back();
       const Index begin = std::min(last.channels.first, first);
-      const Range both = {begin, std::max(last.channels.end(), slice.channels.end()) - begin};
+      const IndexRange both = {begin, std::max(last.channels.end(), slice.channels.end()) - begin};
       // The SDP needs 8 cycles for 8 results, so that many cycles of multiplying are free.
       const Index blocks = divide_up(both.count, atom);
       if (blocks * taps <= atom ||
@@ -50,7 +51,8 @@ std::vector<Slice> slices_of(const Filter& filter, Index taps) {
   return slices;
 }
 
-std::vector<std::int8_t> dense_weights(const Filter& filter, const Slice& slice, Index taps) {
+std::vector<std::int8_t> dense_weights(const GroupedWeights& filter, const KernelSlice& slice,
+                                       Index taps) {
   std::vector<std::int8_t> dense(slice.kernels.count * slice.channels.count * taps);
   for (Index i = 0; i < slice.kernels.count; ++i) {
     const Index k = slice.kernels.first + i;
@@ -62,11 +64,11 @@ std::vector<std::int8_t> dense_weights(const Filter& filter, const Slice& slice,
 }
 
 ConvOp conv_op(const Convolution& convolution, const WeightLayout& weights, const Tiling& tiling,
-               const Piece& rows, const Piece& columns) {
+               const AxisTile& rows, const AxisTile& columns) {
   ConvOp op;
-  set_window(op, convolution.slides, rows, columns);
-  set(op.dilation_y, convolution.slides.y.dilation);
-  set(op.dilation_x, convolution.slides.x.dilation);
+  set_window(op, convolution.window, rows, columns);
+  set(op.dilation_y, convolution.window.y.dilation);
+  set(op.dilation_x, convolution.window.x.dilation);
   set(op.pad_value, convolution.pad_value);
   set(op.entries_per_slice, entries_per_slice(columns.inputs.count, weights.channels));
   set(op.data_banks, tiling.data_banks);
@@ -88,58 +90,57 @@ ConvOp conv_op(const Convolution& convolution, const WeightLayout& weights, cons
   return op;
 }
 
-void convolve_slice(Schedule& schedule, const Convolution& convolution, const Slice& slice,
-                    const Arithmetic& arithmetic, const Feature& dst) {
-  const Slides& slides = convolution.slides;
-  const WeightLayout layout = {slice.kernels.count, slice.channels.count, slides.y.kernel,
-                               slides.x.kernel};
-  const Tiling tiling = tile(slides, layout);
+void convolve_slice(Schedule& schedule, const Convolution& convolution, const KernelSlice& slice,
+                    const SdpConfig& sdp, const Feature& dst) {
+  const PlaneWindow& window = convolution.window;
+  const WeightLayout layout = {slice.kernels.count, slice.channels.count, window.y.kernel,
+                               window.x.kernel};
+  const Tiling tiling = tile(window, layout);
   const std::string packed =
-      pack_weights(layout, dense_weights(convolution.filter, slice, slides.taps()));
-  const Range weights = {schedule.keep(packed, weight_alignment), layout.bytes()};
+      pack_weights(layout, dense_weights(convolution.filter, slice, window.taps()));
+  const IndexRange weights = {schedule.keep(packed, weight_alignment), layout.bytes()};
   const Feature src = convolution.src.channels(slice.channels);
-  for (const Piece& rows : tiling.rows) {
-    for (const Piece& columns : tiling.columns) {
+  for (const AxisTile& rows : tiling.rows) {
+    for (const AxisTile& columns : tiling.columns) {
       const Feature result = dst.part(rows.outputs, columns.outputs);
       const Feature sums = {.layout = result.layout};
       schedule.add({.descriptor = conv_op(convolution, layout, tiling, rows, columns),
                     .src = src.part(rows.inputs, columns.inputs),
                     .dst = sums,
                     .weights = weights});
-      transform(schedule, sums, arithmetic.part(rows.outputs, columns.outputs), result);
+      transform(schedule, sums, sdp.part(rows.outputs, columns.outputs), result);
     }
   }
 }
 
 }  // namespace
 
-void convolve(Schedule& schedule, const Convolution& convolution, const Arithmetic& arithmetic,
+void convolve(Schedule& schedule, const Convolution& convolution, const SdpConfig& sdp,
               const Feature& dst) {
-  for (const Slice& slice : slices_of(convolution.filter, convolution.slides.taps())) {
-    convolve_slice(schedule, convolution, slice, arithmetic.channels(slice.kernels),
+  for (const KernelSlice& slice : slices_of(convolution.filter, convolution.window.taps())) {
+    convolve_slice(schedule, convolution, slice, sdp.channels(slice.kernels),
                    dst.channels(slice.kernels));
   }
 }
 
-void transform(Schedule& schedule, const Feature& src, const Arithmetic& arithmetic,
-               const Feature& dst) {
+void transform(Schedule& schedule, const Feature& src, const SdpConfig& sdp, const Feature& dst) {
   SdpOp op;
-  op.x1 = arithmetic.x1.unit;
-  op.x2 = arithmetic.x2.unit;
-  op.out_converter = arithmetic.converter;
-  schedule.add({op, src, dst, arithmetic.x1.operand, arithmetic.x2.operand});
+  op.x1 = sdp.x1.unit;
+  op.x2 = sdp.x2.unit;
+  op.out_converter = sdp.converter;
+  schedule.add({op, src, dst, sdp.x1.operand, sdp.x2.operand});
 }
 
-void pool(Schedule& schedule, const Feature& src, const Slides& slides, PdpOp::Mode mode,
+void pool(Schedule& schedule, const Feature& src, const PlaneWindow& window, PdpOp::Mode mode,
           Index pad_value, const Feature& dst) {
-  const Piece rows = cut(slides.y, 1)[0];
-  const Index widest = max_strip_width(slides.y.kernel, slides.y.stride);
-  for (const Piece& columns : cut(slides.x, divide_up(slides.x.out, widest))) {
+  const AxisTile rows = cut(window.y, 1)[0];
+  const Index widest = max_strip_width(window.y.kernel, window.y.stride);
+  for (const AxisTile& columns : cut(window.x, divide_up(window.x.out, widest))) {
     PdpOp op;
     op.mode = mode;
-    set_window(op, slides, rows, columns);
-    set(op.height_less_one, slides.y.kernel - 1);
-    set(op.width_less_one, slides.x.kernel - 1);
+    set_window(op, window, rows, columns);
+    set(op.height_less_one, window.y.kernel - 1);
+    set(op.width_less_one, window.x.kernel - 1);
     set(op.strip_inputs[0], columns.inputs.count);
     set(op.strip_outputs[0], columns.outputs.count);
     for (Index i = 0; i < std::ssize(op.pad_values); ++i)

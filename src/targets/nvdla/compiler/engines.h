@@ -2,13 +2,13 @@
 
 // Work of any size, as ops of the three engines.
 
-#include "targets/nvdla/compiler/arithmetic.h"
+#include "targets/nvdla/compiler/sdp_config.h"
 #include "targets/nvdla/compiler/tiling.h"
 
 namespace skerry::nvdla::compiler {
 
 /// Kernels of which each reads `depth` neighbouring channels.
-struct Filter {
+struct GroupedWeights {
   Index depth = 1;
   std::vector<Index> first_channels;  ///< One for each kernel
   std::vector<std::int8_t> weights;   ///< By kernel, channel, row and column
@@ -18,20 +18,19 @@ struct Filter {
 
 struct Convolution {
   Feature src;
-  Slides slides;
-  Filter filter;
+  PlaneWindow window;
+  GroupedWeights filter;
   Index pad_value = 0;
 };
 
 /// The hardware has no groups. Each 8 kernels become dense over just the channels that they read.
-void convolve(Schedule& schedule, const Convolution& convolution, const Arithmetic& arithmetic,
+void convolve(Schedule& schedule, const Convolution& convolution, const SdpConfig& sdp,
               const Feature& dst);
 
-void transform(Schedule& schedule, const Feature& src, const Arithmetic& arithmetic,
-               const Feature& dst);
+void transform(Schedule& schedule, const Feature& src, const SdpConfig& sdp, const Feature& dst);
 
 /// An average counts the padding.
-void pool(Schedule& schedule, const Feature& src, const Slides& slides, PdpOp::Mode mode,
+void pool(Schedule& schedule, const Feature& src, const PlaneWindow& window, PdpOp::Mode mode,
           Index pad_value, const Feature& dst);
 
 }  // namespace skerry::nvdla::compiler

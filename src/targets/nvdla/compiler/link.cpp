@@ -16,7 +16,8 @@ constexpr Index scratch_alignment = 64;
 
 /// The bytes of the scratch memory that each buffer takes. Those of two that are needed at
 /// different times may be the same.
-std::vector<Range> plan_scratch(const std::vector<Buffer>& buffers, std::span<const EngineOp> ops) {
+std::vector<IndexRange> plan_scratch(const std::vector<Buffer>& buffers,
+                                     std::span<const EngineOp> ops) {
   std::vector<Block> blocks(buffers.size());
   for (int i = 0; i < std::ssize(ops); ++i) {
     const EngineOp& op = ops[i];
@@ -28,7 +29,7 @@ std::vector<Range> plan_scratch(const std::vector<Buffer>& buffers, std::span<co
     }
   }
   const MemoryPlan plan = plan_memory(blocks, scratch_alignment);
-  std::vector<Range> places(blocks.size());
+  std::vector<IndexRange> places(blocks.size());
   for (std::size_t i = 0; i < blocks.size(); ++i) {
     if (blocks[i].size > 0) places[i] = {plan.offsets[i], blocks[i].size};
   }
@@ -105,7 +106,7 @@ class Linker {
 
   void add_data() {
     Index scratch = 0;
-    for (const Range& place : places_) scratch = std::max(scratch, place.end());
+    for (const IndexRange& place : places_) scratch = std::max(scratch, place.end());
     memory_of_.assign(places_.size(), scratch > 0 ? add_memory(Memory::scratch, scratch) : 0);
     if (!schedule_.constants.empty()) {
       memory_of_[Schedule::constant_buffer] =
@@ -170,7 +171,7 @@ class Linker {
   }
 
   void add_dla_lists(std::span<const EngineOp> ops) {
-    Network network;
+    DlaNetwork network;
     std::string graph, descriptors, surfaces;
     for (const GraphEntry& entry : order(ops, places_)) {
       append(graph, entry);
@@ -217,7 +218,7 @@ class Linker {
 
   const Schedule& schedule_;
   std::vector<EngineOp> ops_;             ///< With their cubes resolved
-  std::vector<Range> places_;             ///< For each buffer
+  std::vector<IndexRange> places_;        ///< For each buffer
   std::vector<std::uint16_t> memory_of_;  ///< The same
   std::uint16_t data_memories_ = 0;
   Loadable file_;

@@ -8,13 +8,13 @@
 namespace skerry::nvdla::compiler {
 namespace {
 
-Function function_of(const Layer& layer, bool is_swapped) {
-  if (layer.op == Op::Sub) return is_swapped ? Function::subtract_from : Function::subtract;
-  return layer.op == Op::Add   ? Function::add
-         : layer.op == Op::Mul ? Function::multiply
-         : layer.op == Op::Max ? Function::max
-         : layer.op == Op::Min ? Function::min
-                               : Function::leak;
+SdpFunction function_of(const Layer& layer, bool is_swapped) {
+  if (layer.op == Op::Sub) return is_swapped ? SdpFunction::subtract_from : SdpFunction::subtract;
+  return layer.op == Op::Add   ? SdpFunction::add
+         : layer.op == Op::Mul ? SdpFunction::multiply
+         : layer.op == Op::Max ? SdpFunction::max
+         : layer.op == Op::Min ? SdpFunction::min
+                               : SdpFunction::leak;
 }
 
 /// The shape of an operand, with as many axes as the result.
@@ -50,8 +50,8 @@ void check_binary(const Layer& layer) {
 }
 
 /// A constant as it is broadcast to the result, which lies in `cube`.
-Field field_of(const Operand& constant, const Layer& layer, const FeatureLayout& cube) {
-  Field field = {cube, constant.reals()};
+RealCube real_cube_of(const Operand& constant, const Layer& layer, const FeatureLayout& cube) {
+  RealCube field = {cube, constant.reals()};
   if (field.values.size() == 1) return field;
   const Shape shape = aligned(constant, layer);
   const Shape strides = strides_of(shape);
@@ -74,27 +74,27 @@ void lower_binary(Lowering& l, const Layer& layer) {
   const bool swaps = is_swapped(layer);
   const Operand& x = layer.in(swaps ? 1 : 0);
   const Operand& other = layer.in(swaps ? 0 : 1);
-  const Function function = function_of(layer, swaps);
+  const SdpFunction function = function_of(layer, swaps);
   const Grid from = grid_of(x);
   const Grid to = grid_of(layer.out());
   if (other.is_constant()) {
     const Feature src = l.any(x);
-    return l.finish(
-        layer, src,
-        with_constant(l.schedule, line_of(from), function, field_of(other, layer, src.layout), to));
+    return l.finish(layer, src,
+                    with_constant(l.schedule, dequantizer_of(from), function,
+                                  real_cube_of(other, layer, src.layout), to));
   }
   const bool is_full = other.size() == x.size();
   const Feature src = is_full ? l.any(x) : l.as(x, cube_of(layer.out().shape));
   const Feature operand = l.as(other, is_full ? src.layout : FeatureLayout{other.size(), 1, 1});
-  if (function == Function::multiply)
+  if (function == SdpFunction::multiply)
     return l.finish(layer, src, with_factor(from, operand, grid_of(other), to));
-  if (function == Function::max || function == Function::min) {
+  if (function == SdpFunction::max || function == SdpFunction::min) {
     // Rounding keeps the order, so it can come first.
     const Feature bound = l.regridded(operand, grid_of(other), to);
     return l.finish(layer, l.regridded(src, from, to), with_bound(function, bound));
   }
-  const std::optional<Arithmetic> sum =
-      with_term(l.schedule, std::array{line_of(from)}, function, operand, grid_of(other), to);
+  const std::optional<SdpConfig> sum = with_term(l.schedule, std::array{dequantizer_of(from)},
+                                                 function, operand, grid_of(other), to);
   if (!sum) fail("its scales are too far apart for the accelerator's 16-bit operands");
   l.finish(layer, src, *sum);
 }
@@ -113,12 +113,12 @@ void lower_clamp(Lowering& l, const Layer& layer) {
 
 void lower_leaky(Lowering& l, const Layer& layer) {
   const Feature src = l.any(layer.in(0));
-  const Field slopes = layer.op == Op::PRelu
-                           ? field_of(layer.in(1), layer, src.layout)
-                           : Field{src.layout, {layer.attributes.real("alpha", 0.01F)}};
+  const RealCube slopes = layer.op == Op::PRelu
+                              ? real_cube_of(layer.in(1), layer, src.layout)
+                              : RealCube{src.layout, {layer.attributes.real("alpha", 0.01F)}};
   l.finish(layer, src,
-           with_constant(l.schedule, line_of(grid_of(layer.in(0))), Function::leak, slopes,
-                         grid_of(layer.out())));
+           with_constant(l.schedule, dequantizer_of(grid_of(layer.in(0))), SdpFunction::leak,
+                         slopes, grid_of(layer.out())));
 }
 
 void check_normalization(const Layer& layer) {
@@ -128,16 +128,16 @@ void check_normalization(const Layer& layer) {
 }
 
 void lower_normalization(Lowering& l, const Layer& layer) {
-  const Line x = line_of(grid_of(layer.in(0)));
+  const LinearMap x = dequantizer_of(grid_of(layer.in(0)));
   const Reals scale = layer.in(1).reals(), bias = layer.in(2).reals();
   const Reals mean = layer.in(3).reals(), variance = layer.in(4).reals();
   const double epsilon = layer.attributes.real("epsilon", 1e-5F);
-  std::vector<Line> lines;
+  std::vector<LinearMap> maps;
   for (std::size_t c = 0; c < scale.size(); ++c) {
     const double gain = scale[c] / std::sqrt(variance[c] + epsilon);
-    lines.push_back({x.factor * gain, (x.term - mean[c]) * gain + bias[c], x.reach});
+    maps.push_back({x.factor * gain, (x.term - mean[c]) * gain + bias[c], x.reach});
   }
-  l.finish(layer, l.cube(layer.in(0)), rescale(l.schedule, lines, grid_of(layer.out())));
+  l.finish(layer, l.cube(layer.in(0)), rescale(l.schedule, maps, grid_of(layer.out())));
 }
 
 void check_softmax(const Layer& /*layer*/) {

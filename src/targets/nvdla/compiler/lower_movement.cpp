@@ -35,14 +35,14 @@ bool is_channel_axis(const Operand& x, Index axis) {
   return ops::normalize_axis(axis, x.rank()) == (x.rank() == 1 ? 0 : 1);
 }
 
-/// Defines the result of a layer as those channels of `src`, which stand for `lines`.
+/// Defines the result of a layer as those channels of `src`, which stand for `maps`.
 void pick(Lowering& l, const Layer& layer, const Feature& src, const Ints& channels,
-          std::span<const Line> lines) {
+          std::span<const LinearMap> maps) {
   const Index height = src.layout.height, width = src.layout.width;
   const Convolution convolution = {src,
                                    {{.size = height, .out = height}, {.size = width, .out = width}},
                                    {1, channels, std::vector<std::int8_t>(channels.size(), 1)}};
-  l.finish(layer, rescale(l.schedule, lines, grid_of(layer.out())), [&](const Arithmetic& all) {
+  l.finish(layer, rescale(l.schedule, maps, grid_of(layer.out())), [&](const SdpConfig& all) {
     const Feature dst = l.allocate({std::ssize(channels), height, width});
     convolve(l.schedule, convolution, all, dst);
     return dst;
@@ -66,7 +66,7 @@ void lower_concat(Lowering& l, const Layer& layer) {
   // Each part starts at an atom of its own, and is written there in the first place if it can be.
   FeatureLayout cube = cube_of(layer.out().shape);
   Ints channels;
-  std::vector<Line> lines;
+  std::vector<LinearMap> maps;
   const int joined = l.allocate(cube).buffer;
   cube.channels = 0;
   for (const Operand& input : layer.inputs) {
@@ -78,12 +78,12 @@ void lower_concat(Lowering& l, const Layer& layer) {
     buffer.offset = cube.offset(first, 0, 0);
     for (cube.channels = first; cube.channels < first + part.layout.channels; ++cube.channels) {
       channels.push_back(cube.channels);
-      lines.push_back(line_of(grid_of(input)));
+      maps.push_back(dequantizer_of(grid_of(input)));
     }
   }
   l.schedule.buffers[joined].layout = cube;
   if (is_aligned) return l.finish(layer, {joined, 0, cube}, to);
-  pick(l, layer, {joined, 0, cube}, channels, lines);
+  pick(l, layer, {joined, 0, cube}, channels, maps);
 }
 
 /// The channels that a Slice keeps. Throws if it changes another axis.
@@ -119,10 +119,10 @@ void lower_slice(Lowering& l, const Layer& layer) {
   const Feature x = l.cube(layer.in(0));
   const Grid from = grid_of(layer.in(0));
   const Ints channels = sliced_channels(layer);
-  const Range run = {channels.front(), std::ssize(channels)};
+  const IndexRange run = {channels.front(), std::ssize(channels)};
   if (run.first % atom == 0 && run.end() == channels.back() + 1)
     return l.finish(layer, x.channels(run), from);
-  pick(l, layer, x, channels, std::array{line_of(from)});
+  pick(l, layer, x, channels, std::array{dequantizer_of(from)});
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 // which is often far coarser than the result's. So most averages are convolutions with ones.
 
 #include "targets/nvdla/compiler/lowering.h"
-#include "targets/offload/slides.h"
 
 namespace skerry::nvdla::compiler {
 namespace {
@@ -18,7 +17,7 @@ bool is_global(const WindowAxis& axis) {
   return axis.out == 1 && axis.kernel == axis.size && axis.pad_begin == 0 && axis.dilation == 1;
 }
 
-bool is_global(const Slides& slides) { return is_global(slides.y) && is_global(slides.x); }
+bool is_global(const PlaneWindow& window) { return is_global(window.y) && is_global(window.x); }
 
 WindowAxis whole(Index size) {
   return {.size = size, .kernel = size, .stride = size <= max_stride ? size : 1};
@@ -32,11 +31,11 @@ WindowAxis tiles(Index size, Index tile) {
 void check_pool(const Layer& layer) {
   require(layer.outputs.size() == 1 || !layer.outputs[1],
           "it also gives the indices of its maxima");
-  const Slides slides = slides_of(offload::window_of(layer));
+  const PlaneWindow window = engine_window(layer);
   cube_of(layer.in(0).shape);
   cube_of(layer.out().shape);
-  if (is_global(slides)) return;
-  for (const WindowAxis& axis : {slides.y, slides.x}) {
+  if (is_global(window)) return;
+  for (const WindowAxis& axis : {window.y, window.x}) {
     require(axis.dilation == 1, "its window is dilated");
     require(axis.kernel <= longest_window(layer),
             "its window is {} long, and at most {} is possible", axis.kernel,
@@ -46,58 +45,58 @@ void check_pool(const Layer& layer) {
   }
 }
 
-Feature pooled(Lowering& l, const Feature& src, const Slides& slides, PdpOp::Mode mode,
+Feature pooled(Lowering& l, const Feature& src, const PlaneWindow& window, PdpOp::Mode mode,
                Index pad_value = 0) {
-  const Feature dst = l.allocate({src.layout.channels, slides.y.out, slides.x.out});
-  pool(l.schedule, src, slides, mode, pad_value, dst);
+  const Feature dst = l.allocate({src.layout.channels, window.y.out, window.x.out});
+  pool(l.schedule, src, window, mode, pad_value, dst);
   return dst;
 }
 
 void lower_maximum(Lowering& l, const Layer& layer) {
   Feature x = l.cube(layer.in(0));
-  const Slides slides = slides_of(offload::window_of(layer));
-  if (!is_global(slides)) x = pooled(l, x, slides, PdpOp::Mode::max);
-  while (is_global(slides) && x.plane() > 1) {
+  const PlaneWindow window = engine_window(layer);
+  if (!is_global(window)) x = pooled(l, x, window, PdpOp::Mode::max);
+  while (is_global(window) && x.plane() > 1) {
     const auto axis = [](Index size) { return tiles(size, std::min(size, max_pool_window)); };
     x = pooled(l, x, {axis(x.layout.height), axis(x.layout.width)}, PdpOp::Mode::max);
   }
   l.finish(layer, x, grid_of(layer.in(0)));
 }
 
-/// Sums each channel's windows, in which padding stands for 0. `arithmetic` is for 8 channels.
-Feature summed(Lowering& l, const Feature& src, const Grid& grid, const Slides& slides,
-               const Arithmetic& arithmetic) {
+/// Sums each channel's windows, in which padding stands for 0. `sdp` is for 8 channels.
+Feature summed(Lowering& l, const Feature& src, const Grid& grid, const PlaneWindow& window,
+               const SdpConfig& sdp) {
   const Index channels = src.layout.channels;
-  const Feature dst = l.allocate({channels, slides.y.out, slides.x.out});
-  const auto sum = [&](const Feature& from, const Slides& over, const Feature& to) {
-    Filter ones = {1, {}, std::vector<std::int8_t>(from.layout.channels * over.taps(), 1)};
+  const Feature dst = l.allocate({channels, window.y.out, window.x.out});
+  const auto sum = [&](const Feature& from, const PlaneWindow& over, const Feature& to) {
+    GroupedWeights ones = {1, {}, std::vector<std::int8_t>(from.layout.channels * over.taps(), 1)};
     for (Index c = 0; c < from.layout.channels; ++c) ones.first_channels.push_back(c);
-    convolve(l.schedule, {from, over, ones, grid.zero}, arithmetic, to);
+    convolve(l.schedule, {from, over, ones, grid.zero}, sdp, to);
   };
-  const WindowAxis& y = slides.y;
-  if (channels > atom && !arithmetic.x2.operand.is_stored() && y.pad_begin == 0 &&
-      y.kernel <= y.stride && y.size == y.out * y.stride) {
+  const WindowAxis& y = window.y;
+  if (channels > atom && !sdp.x2.operand.is_stored() && y.pad_begin == 0 && y.kernel <= y.stride &&
+      y.size == y.out * y.stride) {
     // No window would cross from one surface to the next, so all can be one tall plane.
     const Index surfaces = src.layout.surfaces();
     const WindowAxis tall = {
         .size = y.size * surfaces, .kernel = y.kernel, .stride = y.stride, .out = y.out * surfaces};
     if (tall.size <= max_dimension) {
-      sum({src.buffer, src.offset, {atom, tall.size, slides.x.size}}, {tall, slides.x},
-          {dst.buffer, 0, {atom, tall.out, slides.x.out}});
+      sum({src.buffer, src.offset, {atom, tall.size, window.x.size}}, {tall, window.x},
+          {dst.buffer, 0, {atom, tall.out, window.x.out}});
       return dst;
     }
   }
   for (Index c = 0; c < channels; c += atom) {
-    const Range slice = {c, std::min(atom, channels - c)};
-    sum(src.channels(slice), slides, dst.channels(slice));
+    const IndexRange slice = {c, std::min(atom, channels - c)};
+    sum(src.channels(slice), window, dst.channels(slice));
   }
   return dst;
 }
 
 /// What the sum of a window stands for, once it is divided by `count`.
-Line mean_of(const Grid& grid, const Slides& slides, double count) {
-  const auto taps = static_cast<double>(slides.taps());
-  const Line one = line_of(grid);
+LinearMap mean_of(const Grid& grid, const PlaneWindow& window, double count) {
+  const auto taps = static_cast<double>(window.taps());
+  const LinearMap one = dequantizer_of(grid);
   return {one.factor / count, one.term * taps / count, one.reach * taps};
 }
 
@@ -121,33 +120,33 @@ void lower_global_average(Lowering& l, const Layer& layer) {
     const auto axis = [](Index size) {
       return tiles(size, std::min(divide_up(size, max_kernel) | 1, max_stride - 1));
     };
-    const Slides slides = {axis(x.layout.height), axis(x.layout.width)};
-    const auto taps = static_cast<double>(slides.taps());
-    x = summed(l, x, grid, slides,
-               rescale(l.schedule, std::array{mean_of(grid, slides, taps)}, grid));
+    const PlaneWindow window = {axis(x.layout.height), axis(x.layout.width)};
+    const auto taps = static_cast<double>(window.taps());
+    x = summed(l, x, grid, window,
+               rescale(l.schedule, std::array{mean_of(grid, window, taps)}, grid));
     count /= taps;
   }
-  const Slides slides = {whole(x.layout.height), whole(x.layout.width)};
+  const PlaneWindow window = {whole(x.layout.height), whole(x.layout.width)};
   l.finish(layer,
-           rescale(l.schedule, std::array{mean_of(grid, slides, count)}, grid_of(layer.out())),
-           [&](const Arithmetic& all) { return summed(l, x, grid, slides, all); });
+           rescale(l.schedule, std::array{mean_of(grid, window, count)}, grid_of(layer.out())),
+           [&](const SdpConfig& all) { return summed(l, x, grid, window, all); });
 }
 
 void lower_average(Lowering& l, const Layer& layer) {
-  const Slides slides = slides_of(offload::window_of(layer));
-  if (is_global(slides)) return lower_global_average(l, layer);
+  const PlaneWindow window = engine_window(layer);
+  if (is_global(window)) return lower_global_average(l, layer);
   const Feature x = l.cube(layer.in(0));
   const Grid from = grid_of(layer.in(0));
   const Grid to = grid_of(layer.out());
-  const auto taps = static_cast<double>(slides.taps());
-  const Ints rows = divisors_along(layer, 0);
-  const Ints columns = divisors_along(layer, 1);
-  const bool is_even = std::ranges::min(rows) * std::ranges::min(columns) == slides.taps();
-  if (is_even && from == to && std::max(slides.y.kernel, slides.x.kernel) <= max_pool_window)
-    return l.finish(layer, pooled(l, x, slides, PdpOp::Mode::average, from.zero), from);
+  const auto taps = static_cast<double>(window.taps());
+  const Ints rows = divisors_along(layer, window.y);
+  const Ints columns = divisors_along(layer, window.x);
+  const bool is_even = std::ranges::min(rows) * std::ranges::min(columns) == window.taps();
+  if (is_even && from == to && std::max(window.y.kernel, window.x.kernel) <= max_pool_window)
+    return l.finish(layer, pooled(l, x, window, PdpOp::Mode::average, from.zero), from);
 
-  const Line mean = mean_of(from, slides, taps);
-  Field gains = {{std::min(atom, x.layout.channels), slides.y.out, slides.x.out}, {}};
+  const LinearMap mean = mean_of(from, window, taps);
+  RealCube gains = {{std::min(atom, x.layout.channels), window.y.out, window.x.out}, {}};
   for (Index c = 0; !is_even && c < gains.layout.channels; ++c) {
     for (const Index high : rows) {
       for (const Index wide : columns)
@@ -156,8 +155,8 @@ void lower_average(Lowering& l, const Layer& layer) {
   }
   l.finish(layer,
            is_even ? rescale(l.schedule, std::array{mean}, to)
-                   : with_constant(l.schedule, mean, Function::multiply, gains, to),
-           [&](const Arithmetic& all) { return summed(l, x, from, slides, all); });
+                   : with_constant(l.schedule, mean, SdpFunction::multiply, gains, to),
+           [&](const SdpConfig& all) { return summed(l, x, from, window, all); });
 }
 
 }  // namespace

@@ -49,11 +49,10 @@ void check_weights(const Layer& layer) {
 
 void check_conv(const Layer& layer) {
   check_weights(layer);
-  const offload::Window window = offload::window_of(layer);
-  const Slides slides = slides_of(window);
+  const PlaneWindow window = engine_window(layer);
   cube_of(layer.in(0).shape);
   cube_of(layer.out().shape);
-  for (const WindowAxis& axis : {slides.y, slides.x}) {
+  for (const WindowAxis& axis : {window.y, window.x}) {
     require(axis.kernel <= max_kernel, "its kernel is {} long, and at most {} is possible",
             axis.kernel, max_kernel);
     require(axis.dilation <= max_dilation, "its dilation is {}, and at most {} is possible",
@@ -65,7 +64,7 @@ void check_conv(const Layer& layer) {
             "its padding is over {} before or {} after an axis", max_pad_before, max_pad_after);
   }
   const Shape& w = layer.in(1).shape;
-  tile(slides, {std::min(w[0], atom), w[1], slides.y.kernel, slides.x.kernel});
+  tile(window, {std::min(w[0], atom), w[1], window.y.kernel, window.x.kernel});
 }
 
 void check_dense(const Layer& layer) {
@@ -92,17 +91,17 @@ Convolution convolution_of(Lowering& l, const Layer& layer) {
   Convolution convolution;
   if (layer.op == Op::Conv) {
     convolution.src = l.cube(layer.in(0));
-    convolution.slides = slides_of(offload::window_of(layer));
+    convolution.window = engine_window(layer);
   } else {
     convolution.src = dense_input(l, layer.in(0));
     const FeatureLayout& cube = convolution.src.layout;
-    convolution.slides = {{.size = cube.height, .kernel = cube.height},
+    convolution.window = {{.size = cube.height, .kernel = cube.height},
                           {.size = cube.width, .kernel = cube.width}};
   }
   convolution.pad_value = grid_of(layer.in(0)).zero;
   const Index groups = layer.attributes.integer("group", 1);
   const Index kernels = layer.in(1).shape[kernel_axis(layer)];
-  Filter& filter = convolution.filter;
+  GroupedWeights& filter = convolution.filter;
   filter.depth = convolution.src.layout.channels / groups;
   for (Index k = 0; k < kernels; ++k)
     filter.first_channels.push_back(k / (kernels / groups) * filter.depth);
@@ -111,13 +110,13 @@ Convolution convolution_of(Lowering& l, const Layer& layer) {
 }
 
 /// What each kernel's sum stands for. The hardware knows no zero point: the bias takes it out.
-std::vector<Line> lines_of(const Layer& layer, const Filter& filter) {
+std::vector<LinearMap> sum_maps_of(const Layer& layer, const GroupedWeights& filter) {
   const Grid x = grid_of(layer.in(0));
   const Reals bias = layer.in(2) ? layer.in(2).reals() : Reals{0};
   const double alpha = layer.attributes.real("alpha", 1);
   const double beta = layer.attributes.real("beta", 1);
   const Index each = std::ssize(filter.weights) / filter.kernels();
-  std::vector<Line> lines;
+  std::vector<LinearMap> maps;
   for (Index k = 0; k < filter.kernels(); ++k) {
     Index sum = 0, magnitude = 0;
     for (const std::int8_t weight : std::span(filter.weights).subspan(k * each, each)) {
@@ -125,20 +124,19 @@ std::vector<Line> lines_of(const Layer& layer, const Filter& filter) {
       magnitude += std::abs(weight);
     }
     const double factor = alpha * x.scale * layer.in(1).coding.scale(k);
-    lines.push_back(
+    maps.push_back(
         {factor, beta * bias[bias.size() == 1 ? 0 : k] - factor * static_cast<double>(x.zero * sum),
          128 * static_cast<double>(magnitude)});
   }
-  return lines;
+  return maps;
 }
 
 FeatureLayout result_of(const Convolution& convolution) {
-  return {convolution.filter.kernels(), convolution.slides.y.out, convolution.slides.x.out};
+  return {convolution.filter.kernels(), convolution.window.y.out, convolution.window.x.out};
 }
 
-void finish(Lowering& l, const Layer& last, const Convolution& convolution,
-            const Arithmetic& arithmetic) {
-  l.finish(last, arithmetic, [&](const Arithmetic& all) {
+void finish(Lowering& l, const Layer& last, const Convolution& convolution, const SdpConfig& sdp) {
+  l.finish(last, sdp, [&](const SdpConfig& all) {
     const Feature dst = l.allocate(result_of(convolution));
     convolve(l.schedule, convolution, all, dst);
     return dst;
@@ -148,7 +146,7 @@ void finish(Lowering& l, const Layer& last, const Convolution& convolution,
 void lower_product(Lowering& l, const Layer& layer) {
   const Convolution convolution = convolution_of(l, layer);
   finish(l, layer, convolution,
-         rescale(l.schedule, lines_of(layer, convolution.filter), grid_of(layer.out())));
+         rescale(l.schedule, sum_maps_of(layer, convolution.filter), grid_of(layer.out())));
 }
 
 }  // namespace
@@ -156,11 +154,11 @@ void lower_product(Lowering& l, const Layer& layer) {
 bool lower_with_residual(Lowering& lowering, const Layer& product, const Layer& sum) {
   const Operand& residual = sum.in(sum.in(0).id == product.out().id ? 1 : 0);
   const Convolution convolution = convolution_of(lowering, product);
-  const std::optional<Arithmetic> arithmetic = with_term(
-      lowering.schedule, lines_of(product, convolution.filter), Function::add,
+  const std::optional<SdpConfig> sdp = with_term(
+      lowering.schedule, sum_maps_of(product, convolution.filter), SdpFunction::add,
       lowering.as(residual, result_of(convolution)), grid_of(residual), grid_of(sum.out()));
-  if (arithmetic) finish(lowering, sum, convolution, *arithmetic);
-  return arithmetic.has_value();
+  if (sdp) finish(lowering, sum, convolution, *sdp);
+  return sdp.has_value();
 }
 
 Operators product_operators() {

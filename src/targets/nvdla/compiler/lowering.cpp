@@ -1,7 +1,5 @@
 #include "targets/nvdla/compiler/lowering.h"
 
-#include "targets/offload/slides.h"
-
 namespace skerry::nvdla::compiler {
 namespace {
 
@@ -38,17 +36,16 @@ FeatureLayout cube_of(const Shape& shape) {
   return {shape[rank == 1 ? 0 : 1], rank == 4 ? shape[2] : 1, rank >= 3 ? shape.back() : 1};
 }
 
-Slides slides_of(const offload::Window& window) {
-  const auto axis = [&](int i) {
-    WindowAxis slide = slide_of(window, i);
-    // What a single window or a single tap never uses need not be within the limits.
-    if (slide.out == 1) slide.stride = std::min(slide.stride, max_stride);
-    if (slide.kernel == 1) slide.dilation = 1;
-    require(slide.stride <= max_stride, "its stride is {}, and at most {} is possible",
-            slide.stride, max_stride);
-    return slide;
-  };
-  return {axis(0), axis(1)};
+PlaneWindow engine_window(const Layer& layer) {
+  PlaneWindow window = window_of(layer);
+  for (WindowAxis* axis : {&window.y, &window.x}) {
+    // A single window never strides and a single tap never dilates, so neither meets a limit.
+    if (axis->out == 1) axis->stride = std::min(axis->stride, max_stride);
+    if (axis->kernel == 1) axis->dilation = 1;
+    require(axis->stride <= max_stride, "its stride is {}, and at most {} is possible",
+            axis->stride, max_stride);
+  }
+  return window;
 }
 
 Lowering::Lowering(const offload::Subnet& subnet) {
@@ -87,9 +84,9 @@ Feature Lowering::as(const Operand& operand, const FeatureLayout& cube) {
   if (feature.layout.channels != cube.channels) {
     const std::string& reshape = values_.at(operand.id).reshaped_by;
     if (!reshape.empty()) {
-      throw offload::Misfit{reshape,
-                            "it moves numbers between channels and positions, which the "
-                            "accelerator keeps in another order"};
+      throw offload::LayerRejected{reshape,
+                                   "it moves numbers between channels and positions, which the "
+                                   "accelerator keeps in another order"};
     }
     fail("it needs '{}' in {} channels, but the accelerator holds it in {}", operand.name,
          cube.channels, feature.layout.channels);
@@ -114,36 +111,37 @@ Feature Lowering::allocate(const FeatureLayout& cube) {
   return schedule.allocate(cube.channels, cube.height, cube.width);
 }
 
-Feature Lowering::transformed(const Feature& src, const Arithmetic& arithmetic) {
+Feature Lowering::transformed(const Feature& src, const SdpConfig& sdp) {
   const Feature dst = allocate(src.layout);
-  transform(schedule, src, arithmetic, dst);
+  transform(schedule, src, sdp, dst);
   return dst;
 }
 
 Feature Lowering::regridded(const Feature& src, const Grid& from, const Grid& to) {
-  return from == to ? src : transformed(src, rescale(schedule, std::array{line_of(from)}, to));
+  return from == to ? src
+                    : transformed(src, rescale(schedule, std::array{dequantizer_of(from)}, to));
 }
 
-void Lowering::finish(const Layer& layer, Arithmetic arithmetic,
-                      FunctionRef<Feature(const Arithmetic&)> emit) {
+void Lowering::finish(const Layer& layer, SdpConfig sdp,
+                      FunctionRef<Feature(const SdpConfig&)> emit) {
   const Grid grid = grid_of(layer.out());
   const Index low = grid.number(layer.low);
   const Index high = grid.number(layer.high);
-  const bool is_clamped = high == 127 && (low == -128 || arithmetic.take_floor(low));
-  const Feature result = emit(arithmetic);
+  const bool is_clamped = high == 127 && (low == -128 || sdp.take_floor(low));
+  const Feature result = emit(sdp);
   define(layer.out(), is_clamped ? result : transformed(result, clamp_between(low, high)));
 }
 
-void Lowering::finish(const Layer& layer, const Feature& src, const Arithmetic& arithmetic) {
-  finish(layer, arithmetic, [&](const Arithmetic& all) { return transformed(src, all); });
+void Lowering::finish(const Layer& layer, const Feature& src, const SdpConfig& sdp) {
+  finish(layer, sdp, [&](const SdpConfig& all) { return transformed(src, all); });
 }
 
 void Lowering::finish(const Layer& layer, const Feature& src, const Grid& from) {
   const Grid to = grid_of(layer.out());
   if (from == to) {
-    finish(layer, {}, [&](const Arithmetic&) { return src; });
+    finish(layer, {}, [&](const SdpConfig&) { return src; });
   } else {
-    finish(layer, src, rescale(schedule, std::array{line_of(from)}, to));
+    finish(layer, src, rescale(schedule, std::array{dequantizer_of(from)}, to));
   }
 }
 

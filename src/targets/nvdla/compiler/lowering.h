@@ -18,7 +18,7 @@ Grid grid_of(const Operand& operand);
 FeatureLayout cube_of(const Shape& shape);
 
 /// Throws if the window moves by more than the engines' largest stride.
-Slides slides_of(const offload::Window& window);
+PlaneWindow engine_window(const Layer& layer);
 
 /// Where the tensors of a subnet are. Each is some cube whose CHW order is the tensor's own, so
 /// that a reshape moves nothing.
@@ -42,13 +42,12 @@ class Lowering {
   void alias(const Layer& layer);
 
   Feature allocate(const FeatureLayout& cube);
-  Feature transformed(const Feature& src, const Arithmetic& arithmetic);
+  Feature transformed(const Feature& src, const SdpConfig& sdp);
   Feature regridded(const Feature& src, const Grid& from, const Grid& to);
 
   /// Defines the result of a layer as what `emit` makes with the arithmetic, within its clamp.
-  void finish(const Layer& layer, Arithmetic arithmetic,
-              FunctionRef<Feature(const Arithmetic&)> emit);
-  void finish(const Layer& layer, const Feature& src, const Arithmetic& arithmetic);
+  void finish(const Layer& layer, SdpConfig sdp, FunctionRef<Feature(const SdpConfig&)> emit);
+  void finish(const Layer& layer, const Feature& src, const SdpConfig& sdp);
 
   /// The same for numbers that only lack the result's grid and clamp.
   void finish(const Layer& layer, const Feature& src, const Grid& from);
@@ -71,7 +70,7 @@ class Lowering {
 };
 
 struct Operator {
-  offload::Limits limits;
+  offload::LimitCheck limits;
   void (*lower)(Lowering& lowering, const Layer& layer);
 };
 

@@ -6,22 +6,24 @@ namespace skerry::nvdla::compiler {
 namespace {
 
 /// Of an op of a DLA task.
-Engine engine_of(const EngineOp& op) {
-  return op.is<ConvOp>() ? Engine::conv : op.is<SdpOp>() ? Engine::sdp : Engine::pdp;
+DlaEngine engine_of(const EngineOp& op) {
+  return op.is<ConvOp>() ? DlaEngine::conv : op.is<SdpOp>() ? DlaEngine::sdp : DlaEngine::pdp;
 }
 
 /// An op of each engine, or -1. Since an engine keeps its order, it stands for all before it too.
 struct Latest {
   Latest() { ops.fill(-1); }
-  void note(Engine engine, int op) { ops[index_of(engine)] = std::max(ops[index_of(engine)], op); }
+  void note(DlaEngine engine, int op) {
+    ops[index_of(engine)] = std::max(ops[index_of(engine)], op);
+  }
 
   std::array<int, engine_count> ops;
 };
 
 /// Finds what must be complete before an op starts.
-class Hazards {
+class HazardTracker {
  public:
-  Hazards(std::span<const EngineOp> ops, std::span<const Range> places)
+  HazardTracker(std::span<const EngineOp> ops, std::span<const IndexRange> places)
       : ops_(ops), places_(places) {}
 
   /// Takes each op in turn.
@@ -56,26 +58,26 @@ class Hazards {
     Latest users;
   };
 
-  static Range bytes_of(const Feature& feature) { return {feature.offset, feature.extent()}; }
+  static IndexRange bytes_of(const Feature& feature) { return {feature.offset, feature.extent()}; }
 
   std::span<const EngineOp> ops_;
-  std::span<const Range> places_;
+  std::span<const IndexRange> places_;
   std::map<int, Use> uses_;
 };
 
 }  // namespace
 
-std::vector<GraphEntry> order(std::span<const EngineOp> ops, std::span<const Range> places) {
+std::vector<GraphEntry> order(std::span<const EngineOp> ops, std::span<const IndexRange> places) {
   std::vector<GraphEntry> graph(ops.size());
   const auto link = [&](Link& from, int to, Event event) {
     from = {static_cast<std::int16_t>(to), event};
     ++graph[to].dependency_count;
   };
-  Hazards hazards(ops, places);
+  HazardTracker hazards(ops, places);
   Latest previous;
   std::array<Latest, engine_count> awaited;  // By the ops that each engine has so far
   for (int i = 0; i < std::ssize(ops); ++i) {
-    const Engine engine = engine_of(ops[i]);
+    const DlaEngine engine = engine_of(ops[i]);
     const int own = index_of(engine);
     graph[i].index = static_cast<std::int16_t>(i);
     graph[i].engine = engine;

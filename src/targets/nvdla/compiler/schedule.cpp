@@ -2,14 +2,14 @@
 
 namespace skerry::nvdla::compiler {
 
-Feature Feature::channels(Range range) const {
+Feature Feature::channels(IndexRange range) const {
   Feature slice = *this;
   slice.offset += layout.offset(range.first, 0, 0);
   slice.layout.channels = range.count;
   return slice;
 }
 
-Feature Feature::part(Range rows, Range columns) const {
+Feature Feature::part(IndexRange rows, IndexRange columns) const {
   Feature piece = *this;
   piece.offset += rows.first * layout.line_stride + columns.first * atom * item;
   piece.layout.height = rows.count;

@@ -10,12 +10,12 @@
 namespace skerry::nvdla::compiler {
 
 /// A run of indices.
-struct Range {
+struct IndexRange {
   Index first = 0;
   Index count = 0;
 
   Index end() const { return first + count; }
-  bool meets(const Range& other) const { return first < other.end() && other.first < end(); }
+  bool meets(const IndexRange& other) const { return first < other.end() && other.first < end(); }
 };
 
 /// A cube within a buffer.
@@ -33,11 +33,11 @@ struct Feature {
   Index traffic() const { return layout.surfaces() * plane() * atom * item; }
 
   /// `range` starts at a multiple of 8.
-  Feature channels(Range range) const;
+  Feature channels(IndexRange range) const;
 
   /// Throws if that is a single position of several surfaces that lie apart. The hardware takes
   /// such a cube for one run of bytes, whatever its strides.
-  Feature part(Range rows, Range columns) const;
+  Feature part(IndexRange rows, IndexRange columns) const;
 };
 
 struct Buffer {
@@ -56,7 +56,7 @@ struct EngineOp {
   std::variant<ConvOp, SdpOp, PdpOp, CpuOp> descriptor;
   Feature src = {}, dst = {};
   Feature x1 = {}, x2 = {};  ///< The SDP's operands
-  Range weights = {};        ///< Among the constants
+  IndexRange weights = {};   ///< Among the constants
   int layer = 0;             ///< That is charged with its cost
 
   template <class Descriptor>

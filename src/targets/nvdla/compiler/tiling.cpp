@@ -8,7 +8,7 @@ namespace {
 /// What one more piece counts as, in bytes fetched: it drains the pipeline and wakes the driver.
 constexpr Index piece_penalty = 8192;
 
-Piece piece_of(const WindowAxis& axis, Range outputs) {
+AxisTile tile_of(const WindowAxis& axis, IndexRange outputs) {
   const Index begin = outputs.first * axis.stride - axis.pad_begin;
   const Index end = begin + (outputs.count - 1) * axis.stride + cpu::reach(axis);
   const Index first = std::max<Index>(begin, 0);
@@ -16,32 +16,32 @@ Piece piece_of(const WindowAxis& axis, Range outputs) {
   return {{first, last - first}, outputs, first - begin, end - last};
 }
 
-Index most_inputs(const std::vector<Piece>& pieces) {
+Index most_inputs(const std::vector<AxisTile>& pieces) {
   Index most = 0;
-  for (const Piece& piece : pieces) most = std::max(most, piece.inputs.count);
+  for (const AxisTile& piece : pieces) most = std::max(most, piece.inputs.count);
   return most;
 }
 
-Index all_inputs(const std::vector<Piece>& pieces) {
+Index all_inputs(const std::vector<AxisTile>& pieces) {
   Index sum = 0;
-  for (const Piece& piece : pieces) sum += piece.inputs.count;
+  for (const AxisTile& piece : pieces) sum += piece.inputs.count;
   return sum;
 }
 
 /// With as few rows of pieces as fit beside that many banks of weights.
-std::optional<Tiling> tile_with(const Slides& slides, const WeightLayout& weights,
+std::optional<Tiling> tile_with(const PlaneWindow& window, const WeightLayout& weights,
                                 Index weight_banks, Index columns) {
   Tiling tiling;
-  tiling.columns = cut(slides.x, columns);
-  tiling.rows = cut(slides.y, 1);
+  tiling.columns = cut(window.x, columns);
+  tiling.rows = cut(window.y, 1);
   if (columns == 1 && all_inputs(tiling.rows) * all_inputs(tiling.columns) == 1) {
     // A single position cannot be cut from a plane. The stride skips a second one.
-    tiling.rows[0].inputs.count = std::min<Index>(slides.y.size, 2);
-    tiling.columns[0].inputs.count = std::min<Index>(slides.x.size, 2);
+    tiling.rows[0].inputs.count = std::min<Index>(window.y.size, 2);
+    tiling.columns[0].inputs.count = std::min<Index>(window.x.size, 2);
   }
   const Index row = entries_per_slice(most_inputs(tiling.columns), weights.channels);
   const Index room = std::min((bank_count - weight_banks) * bank_entries / row, max_release);
-  const WindowAxis& y = slides.y;
+  const WindowAxis& y = window.y;
   if (most_inputs(tiling.rows) > room) {
     if (room < cpu::reach(y)) return {};
     tiling.rows = cut(y, divide_up(y.out, (room - cpu::reach(y)) / y.stride + 1));
@@ -65,11 +65,11 @@ Index price_of(const Tiling& tiling, const WeightLayout& weights) {
 
 }  // namespace
 
-std::vector<Piece> cut(const WindowAxis& axis, Index count) {
-  std::vector<Piece> pieces;
+std::vector<AxisTile> cut(const WindowAxis& axis, Index count) {
+  std::vector<AxisTile> pieces;
   for (Index i = 0; i < count; ++i) {
     const Index first = axis.out * i / count;
-    pieces.push_back(piece_of(axis, {first, axis.out * (i + 1) / count - first}));
+    pieces.push_back(tile_of(axis, {first, axis.out * (i + 1) / count - first}));
   }
   return pieces;
 }
@@ -79,19 +79,19 @@ Index banks_for(const WeightLayout& weights, Index count) {
                    bank_bytes);
 }
 
-Tiling tile(const Slides& slides, const WeightLayout& weights) {
+Tiling tile(const PlaneWindow& window, const WeightLayout& weights) {
   std::optional<Tiling> best;
   Index best_price = std::numeric_limits<Index>::max();
   for (const Index resident : {weights.kernels, 2 * atom, atom}) {
     const Index banks = banks_for(weights, resident);
     for (Index columns = 1; banks < bank_count && columns * piece_penalty < best_price;
-         columns = std::min(columns + divide_up(columns, 4), slides.x.out)) {
-      std::optional<Tiling> tiling = tile_with(slides, weights, banks, columns);
+         columns = std::min(columns + divide_up(columns, 4), window.x.out)) {
+      std::optional<Tiling> tiling = tile_with(window, weights, banks, columns);
       if (tiling && price_of(*tiling, weights) < best_price) {
         best_price = price_of(*tiling, weights);
         best = std::move(tiling);
       }
-      if (columns == slides.x.out) break;
+      if (columns == window.x.out) break;
     }
   }
   if (!best) {

@@ -6,30 +6,26 @@
 
 #include "backends/cpu/plain/window.h"
 #include "targets/nvdla/compiler/schedule.h"
+#include "targets/offload/plane_window.h"
 
 namespace skerry::nvdla::compiler {
 
 using cpu::WindowAxis;
 
-/// Their `pad_end` is not read: a piece gets the padding that its last window needs.
-struct Slides {
-  WindowAxis y, x;
-
-  Index taps() const { return y.kernel * x.kernel; }
-};
+using offload::PlaneWindow;
 
 /// Its windows end exactly where its padding does.
-struct Piece {
-  Range inputs, outputs;
+struct AxisTile {
+  IndexRange inputs, outputs;
   Index before = 0, after = 0;
 };
 
 /// Into `count` pieces of nearly equal size.
-std::vector<Piece> cut(const WindowAxis& axis, Index count);
+std::vector<AxisTile> cut(const WindowAxis& axis, Index count);
 
 /// A convolution is one op for each row and column of pieces.
 struct Tiling {
-  std::vector<Piece> rows, columns;
+  std::vector<AxisTile> rows, columns;
   Index data_banks = 0;
   Index weight_banks = 0;
   bool keeps_weights = false;  ///< They all fit, so that only the first piece fetches them
@@ -39,6 +35,6 @@ struct Tiling {
 Index banks_for(const WeightLayout& weights, Index count);
 
 /// The one that fetches the least. Throws if not even one window fits beside 8 kernels.
-Tiling tile(const Slides& slides, const WeightLayout& weights);
+Tiling tile(const PlaneWindow& window, const WeightLayout& weights);
 
 }  // namespace skerry::nvdla::compiler

@@ -77,13 +77,13 @@ std::shared_ptr<const Filters> prepare(const ConvDescriptors& conv, const std::i
     filters.sums.push_back(std::accumulate(own.begin(), own.end(), 0));
   }
   ThreadPool alone(1);
-  filters.packed = cpu::pack_weights(host_kernels(), alone, shape_of(conv, filters.groups),
-                                         {reinterpret_cast<const cpu::Byte*>(kept.data()), true,
-                                          std::vector<Index>(layout.kernels)});
+  filters.packed = cpu::pack_weights(
+      host_kernels(), alone, shape_of(conv, filters.groups),
+      {reinterpret_cast<const cpu::Byte*>(kept.data()), true, std::vector<Index>(layout.kernels)});
   return std::make_shared<const Filters>(std::move(filters));
 }
 
-class Conv final : public Op {
+class Conv final : public SimulatedOp {
  public:
   Conv(const ConvDescriptors& conv, std::shared_ptr<const Filters> filters)
       : filters_(std::move(filters)),
@@ -91,26 +91,26 @@ class Conv final : public Op {
         pad_value_(conv.op.pad_value),
         truncate_(conv.op.out_converter.truncate) {}
 
-  void run(Machine& machine) const override {
+  void run(RunState& state) const override {
     const auto conv =
-        make_convolution(host_kernels(), filters_->packed, shape_, machine.pool.threads());
+        make_convolution(host_kernels(), filters_->packed, shape_, state.pool.threads());
     const Index input_bytes = round_up(src.layout.elements(), memory_alignment);
-    std::byte* scratch = machine.scratch(input_bytes + conv->scratch_bytes());
+    std::byte* scratch = state.scratch(input_bytes + conv->scratch_bytes());
     auto* input = reinterpret_cast<cpu::Byte*>(scratch);
-    gather(machine.read(src), input);
+    gather(state.read(src), input);
 
     // The kernels subtract the value that they pad with from every input. This puts it back.
     std::vector<std::int32_t> bias = filters_->sums;
     for (std::int32_t& sum : bias) sum *= pad_value_;
-    std::int32_t* sums = machine.new_sums(dst.layout);
+    std::int32_t* sums = state.new_sums(dst.layout);
     const Index stride = dst.layout.surfaces() * atom;
-    conv->run(machine.pool, {input,
-                             pad_value_ + 128,
-                             filters_->packed.words.values<float>().data(),
-                             {.bias = bias.data()},
-                             sums,
-                             stride,
-                             scratch + input_bytes});
+    conv->run(state.pool, {input,
+                           pad_value_ + 128,
+                           filters_->packed.words.values<float>().data(),
+                           {.bias = bias.data()},
+                           sums,
+                           stride,
+                           scratch + input_bytes});
 
     for (std::int32_t* pixel = sums; pixel != sums + dst.layout.extent(); pixel += stride) {
       std::fill(pixel + dst.layout.channels, pixel + stride, 0);
@@ -145,17 +145,18 @@ class Conv final : public Op {
 
 }  // namespace
 
-std::unique_ptr<Op> ConvMaker::make(const ConvDescriptors& conv, const Addresses& addresses) {
+std::unique_ptr<SimulatedOp> ConvMaker::make(const ConvDescriptors& conv,
+                                             const Addresses& addresses) {
   const auto& [op, surface] = conv;
-  const View src = addresses.features("its input", surface.src);
-  const View dst = addresses.features("its output", surface.dst);
+  const CubeView src = addresses.features("its input", surface.src);
+  const CubeView dst = addresses.features("its output", surface.dst);
   require(!src.is_streamed(), "its input is streamed, but a convolution reads only memory");
   require(dst.is_streamed(), "its output lies in memory, but a convolution can only feed the SDP");
   check_conv(conv, before_);
   before_ = conv;
 
   const WeightLayout layout = weight_layout(conv);
-  const View weights =
+  const CubeView weights =
       addresses.stored("its weight cube", surface.weights, {atom, 1, layout.bytes() / atom});
   Memories& memories = addresses.memories();
   require(weights.offset % weight_alignment == 0,

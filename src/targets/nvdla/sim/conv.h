@@ -26,7 +26,7 @@ class ConvMaker {
  public:
   struct Filters;
 
-  std::unique_ptr<Op> make(const ConvDescriptors& conv, const Addresses& addresses);
+  std::unique_ptr<SimulatedOp> make(const ConvDescriptors& conv, const Addresses& addresses);
 
  private:
   std::optional<ConvDescriptors> before_;

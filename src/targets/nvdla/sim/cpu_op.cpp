@@ -15,14 +15,14 @@ float as_half(float x) {
       decode_float(DType::f16, encode_float(DType::f16, nudged, Overflow::saturate)));
 }
 
-View view_of(std::string_view what, const CpuBuffer& b, const Addresses& addresses) {
+CubeView view_of(std::string_view what, const CpuBuffer& b, const Addresses& addresses) {
   require(b.format == CpuBuffer::int8_format, "{} is not int8 in atoms of 8 bytes", what);
   require(b.channels > 0 && b.height > 0 && b.width > 0, "{} is empty", what);
   return addresses.view(what, b.address, b.offset,
                         {b.channels, b.height, b.width, b.line_stride, b.surface_stride});
 }
 
-class HostOp final : public Op {
+class HostOp final : public SimulatedOp {
  public:
   HostOp(const CpuOp& op, const CpuBuffers& buffers, const Addresses& addresses) : op_(op) {
     require(op.type <= CpuOp::Type::softmax, "it is neither a power nor a softmax");
@@ -39,8 +39,8 @@ class HostOp final : public Op {
     works_in_place = true;
   }
 
-  void run(Machine& machine) const override {
-    Tensor tensor = machine.dense(src);
+  void run(RunState& state) const override {
+    Tensor tensor = state.dense(src);
     const std::span<std::int8_t> values = tensor.values<std::int8_t>();
     if (op_.type == CpuOp::Type::softmax) {
       softmax(values);
@@ -48,7 +48,7 @@ class HostOp final : public Op {
       for (std::int8_t& q : values)
         q = quantized(std::pow(op_.shift + op_.scale * real(q), op_.power));
     }
-    pack_features(dst.layout, values.data(), machine.write(dst));
+    pack_features(dst.layout, values.data(), state.write(dst));
   }
 
  private:
@@ -75,8 +75,8 @@ class HostOp final : public Op {
 
 }  // namespace
 
-std::unique_ptr<Op> make_cpu_op(const CpuOp& op, const CpuBuffers& buffers,
-                                const Addresses& addresses) {
+std::unique_ptr<SimulatedOp> make_cpu_op(const CpuOp& op, const CpuBuffers& buffers,
+                                         const Addresses& addresses) {
   return std::make_unique<HostOp>(op, buffers, addresses);
 }
 

@@ -71,7 +71,8 @@ void Memories::claim(std::string_view what, int memory, Index offset, Index byte
   entry.used = end;
 }
 
-View Memories::view(std::string_view what, int memory, Index offset, const FeatureLayout& layout) {
+CubeView Memories::view(std::string_view what, int memory, Index offset,
+                        const FeatureLayout& layout) {
   const Index line = layout.line_stride;
   const Index surface = layout.surface_stride;
   require(offset % atom == 0 && line % atom == 0 && surface % atom == 0,
@@ -105,13 +106,13 @@ const Loadable::Address& Addresses::at(std::string_view what, int position) cons
   return file_.addresses[task_.addresses[position]];
 }
 
-View Addresses::view(std::string_view what, int position, Index offset,
-                     const FeatureLayout& layout) const {
+CubeView Addresses::view(std::string_view what, int position, Index offset,
+                         const FeatureLayout& layout) const {
   const Loadable::Address& address = at(what, position);
   return memories_.view(what, address.memory, static_cast<Index>(address.offset) + offset, layout);
 }
 
-View Addresses::features(std::string_view what, const Cube& cube) const {
+CubeView Addresses::features(std::string_view what, const Cube& cube) const {
   require_within(format("{}'s width", what), cube.width, 1, max_dimension);
   require_within(format("{}'s height", what), cube.height, 1, max_dimension);
   require_within(format("{}'s number of channels", what), cube.channels, 1, max_dimension);
@@ -124,7 +125,8 @@ View Addresses::features(std::string_view what, const Cube& cube) const {
                 {cube.channels, cube.height, cube.width, cube.line_stride, cube.surface_stride});
 }
 
-View Addresses::stored(std::string_view what, const Cube& cube, const FeatureLayout& layout) const {
+CubeView Addresses::stored(std::string_view what, const Cube& cube,
+                           const FeatureLayout& layout) const {
   require(cube.place == Place::dram, "{} must lie in DRAM, the only memory of nv_small", what);
   return view(what, cube.address, cube.offset, layout);
 }

@@ -14,14 +14,14 @@ namespace skerry::nvdla::sim {
 void require_within(std::string_view what, Index value, Index least, Index most);
 
 /// A cube that is known to lie within its memory, or that streams between two engines.
-struct View {
+struct CubeView {
   FeatureLayout layout;
   int memory = -1;
   Index offset = 0;
 
   bool is_streamed() const { return memory < 0; }
   Shape shape() const { return {1, layout.channels, layout.height, layout.width}; }
-  bool operator==(const View&) const = default;
+  bool operator==(const CubeView&) const = default;
 };
 
 /// Holds the constants, and learns how much of each other memory is used. A size that the file
@@ -41,7 +41,7 @@ class Memories {
   void claim(std::string_view what, int memory, Index offset, Index bytes);
 
   /// Claims a cube, and throws unless its strides are sound.
-  View view(std::string_view what, int memory, Index offset, const FeatureLayout& layout);
+  CubeView view(std::string_view what, int memory, Index offset, const FeatureLayout& layout);
 
   /// Throws if all that was counted, constants and tensors too, passes the limit on a tensor.
   void count_bytes(Index bytes);
@@ -71,13 +71,14 @@ class Addresses {
   /// The memory at a position of the list.
   int memory(std::string_view what, int position) const { return at(what, position).memory; }
 
-  View view(std::string_view what, int position, Index offset, const FeatureLayout& layout) const;
+  CubeView view(std::string_view what, int position, Index offset,
+                const FeatureLayout& layout) const;
 
   /// A cube of features, in memory or streamed.
-  View features(std::string_view what, const Cube& cube) const;
+  CubeView features(std::string_view what, const Cube& cube) const;
 
   /// What lies in memory at a cube's address.
-  View stored(std::string_view what, const Cube& cube, const FeatureLayout& layout) const;
+  CubeView stored(std::string_view what, const Cube& cube, const FeatureLayout& layout) const;
 
   /// Entry `index` of the list of descriptors at `position`.
   template <class Descriptor>

@@ -10,13 +10,13 @@
 namespace skerry::nvdla::sim {
 
 /// The state of one run.
-class Machine {
+class RunState {
  public:
-  Machine(const Memories& memories, ThreadPool& pool);
+  RunState(const Memories& memories, ThreadPool& pool);
 
   /// A streamed view is the bytes on their way from the SDP to the PDP.
-  const std::int8_t* read(const View& view) const;
-  std::int8_t* write(const View& view);
+  const std::int8_t* read(const CubeView& view) const;
+  std::int8_t* write(const CubeView& view);
 
   /// Room for what a convolution hands to the SDP: for each pixel, the sums of whole atoms.
   std::int32_t* new_sums(const FeatureLayout& layout);
@@ -25,7 +25,7 @@ class Machine {
   /// A convolution's own bytes, which hold until the next call.
   std::byte* scratch(Index bytes);
 
-  Tensor dense(const View& view) const;
+  Tensor dense(const CubeView& view) const;
 
   ThreadPool& pool;
 
@@ -35,30 +35,30 @@ class Machine {
   Tensor sums_, stream_, scratch_;
 };
 
-class Op {
+class SimulatedOp {
  public:
-  virtual ~Op() = default;
-  virtual void run(Machine& machine) const = 0;
+  virtual ~SimulatedOp() = default;
+  virtual void run(RunState& state) const = 0;
 
-  View src;
-  View dst;
-  std::vector<View> operands;   ///< What else it reads from memory
-  bool works_in_place = false;  ///< Whether `dst` may be the very cube that it reads
+  CubeView src;
+  CubeView dst;
+  std::vector<CubeView> operands;  ///< What else it reads from memory
+  bool works_in_place = false;     ///< Whether `dst` may be the very cube that it reads
 };
 
-using Ops = std::vector<std::unique_ptr<Op>>;
+using SimulatedOps = std::vector<std::unique_ptr<SimulatedOp>>;
 
 // Each of these throws `Error` with the limit that the descriptors break.
 
-std::unique_ptr<Op> make_sdp(const SdpOp& op, const SdpSurface& surface,
-                             const Addresses& addresses);
-std::unique_ptr<Op> make_pdp(const PdpOp& op, const PdpSurface& surface,
-                             const Addresses& addresses);
-std::unique_ptr<Op> make_cpu_op(const CpuOp& op, const CpuBuffers& buffers,
-                                const Addresses& addresses);
+std::unique_ptr<SimulatedOp> make_sdp(const SdpOp& op, const SdpSurface& surface,
+                                      const Addresses& addresses);
+std::unique_ptr<SimulatedOp> make_pdp(const PdpOp& op, const PdpSurface& surface,
+                                      const Addresses& addresses);
+std::unique_ptr<SimulatedOp> make_cpu_op(const CpuOp& op, const CpuBuffers& buffers,
+                                         const Addresses& addresses);
 
-inline void require_int8(Precision precision) {
-  require(precision == Precision::int8, "its precision is not int8, the only one of nv_small");
+inline void require_int8(DlaPrecision precision) {
+  require(precision == DlaPrecision::int8, "its precision is not int8, the only one of nv_small");
 }
 
 }  // namespace skerry::nvdla::sim

@@ -20,7 +20,8 @@ void check_axis(std::string_view axis, const WindowAxis& s) {
           padded);
 }
 
-void check_strips(const PdpOp& op, const WindowAxis& down, const WindowAxis& across, bool is_streamed) {
+void check_strips(const PdpOp& op, const WindowAxis& down, const WindowAxis& across,
+                  bool is_streamed) {
   require_within("its number of strips", op.strips, 1, max_strips);
   require(op.strips == 1 || !is_streamed, "its input is streamed, so it cannot take strips");
   const Index most = max_strip_width(down.kernel, down.stride);
@@ -49,7 +50,7 @@ void check_strips(const PdpOp& op, const WindowAxis& down, const WindowAxis& acr
           across.out);
 }
 
-class Pdp final : public Op {
+class Pdp final : public SimulatedOp {
  public:
   Pdp(const PdpOp& op, const PdpSurface& surface, const Addresses& addresses)
       : mode_(op.mode),
@@ -77,15 +78,15 @@ class Pdp final : public Op {
       require(op.pad_values[i] == (i + 1) * pad_value_, "its pad values are not 1 to 7 times one");
   }
 
-  void run(Machine& machine) const override {
+  void run(RunState& state) const override {
     const auto same = [](int value, Index /*taps*/) { return value; };
     switch (mode_) {
       case PdpOp::Mode::max:
-        return pool(machine, -128, [](int a, int b) { return std::max(a, b); }, same);
+        return pool(state, -128, [](int a, int b) { return std::max(a, b); }, same);
       case PdpOp::Mode::min:
-        return pool(machine, 127, [](int a, int b) { return std::min(a, b); }, same);
+        return pool(state, 127, [](int a, int b) { return std::min(a, b); }, same);
       case PdpOp::Mode::average:
-        return pool(machine, 0, std::plus<int>(),
+        return pool(state, 0, std::plus<int>(),
                     [this](int sum, Index taps) { return average(sum, taps); });
     }
   }
@@ -99,9 +100,9 @@ class Pdp final : public Op {
   }
 
   template <class Combine, class Finish>
-  void pool(Machine& machine, int start, const Combine& combine, const Finish& finish) const {
-    const std::int8_t* in = machine.read(src);
-    std::int8_t* out = machine.write(dst);
+  void pool(RunState& state, int start, const Combine& combine, const Finish& finish) const {
+    const std::int8_t* in = state.read(src);
+    std::int8_t* out = state.write(dst);
     const auto run_lines = [&](Index begin, Index end, int) {
       for (Index line = begin; line < end; ++line) {
         const Index channel = line / down_.out * atom;
@@ -123,8 +124,8 @@ class Pdp final : public Op {
         }
       }
     };
-    machine.pool.run_ranges(dst.layout.surfaces() * down_.out,
-                            across_.out * atom * down_.kernel * across_.kernel, run_lines);
+    state.pool.run_ranges(dst.layout.surfaces() * down_.out,
+                          across_.out * atom * down_.kernel * across_.kernel, run_lines);
   }
 
   PdpOp::Mode mode_;
@@ -135,8 +136,8 @@ class Pdp final : public Op {
 
 }  // namespace
 
-std::unique_ptr<Op> make_pdp(const PdpOp& op, const PdpSurface& surface,
-                             const Addresses& addresses) {
+std::unique_ptr<SimulatedOp> make_pdp(const PdpOp& op, const PdpSurface& surface,
+                                      const Addresses& addresses) {
   return std::make_unique<Pdp>(op, surface, addresses);
 }
 

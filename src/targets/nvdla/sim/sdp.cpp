@@ -20,7 +20,7 @@ class Unit {
       : unit_(unit),
         adds_(unit.type == Type::alu || unit.type == Type::both),
         multiplies_(unit.type == Type::multiply || unit.type == Type::both),
-        value_bytes_(unit.precision == Precision::int8 ? 1 : 2),
+        value_bytes_(unit.precision == DlaPrecision::int8 ? 1 : 2),
         item_bytes_(unit.type == Type::both ? 2 * value_bytes_ : value_bytes_) {
     check(name);
     if (unit.mode == Mode::per_layer) return;
@@ -70,12 +70,12 @@ class Unit {
     }
   }
 
-  View operand;  ///< Streamed if it has none in memory
+  CubeView operand;  ///< Streamed if it has none in memory
 
  private:
   void check(std::string_view name) const {
     require(unit_.enable == 1 && unit_.type <= Type::both && unit_.mode <= Mode::per_element &&
-                unit_.activation <= Activation::prelu && unit_.precision <= Precision::fp16 &&
+                unit_.activation <= Activation::prelu && unit_.precision <= DlaPrecision::fp16 &&
                 (!adds_ || unit_.alu <= SdpUnit::Alu::sum),
             "{} has an unknown setting", name);
     require(unit_.activation != Activation::lut, "{} uses a look-up table, which nv_small lacks",
@@ -85,7 +85,7 @@ class Unit {
     require_within(format("{}'s truncation", name), unit_.truncate, 0, max_shift);
     if (adds_) require_within(format("{}'s shift", name), unit_.shift, 0, max_shift);
     if (unit_.mode != Mode::per_layer) {
-      require(unit_.precision != Precision::fp16, "{}'s operand is fp16, which nv_small lacks",
+      require(unit_.precision != DlaPrecision::fp16, "{}'s operand is fp16, which nv_small lacks",
               name);
       return;
     }
@@ -117,7 +117,7 @@ class Unit {
   Index item_bytes_;  // With both operands, the ALU's comes first
 };
 
-class Sdp final : public Op {
+class Sdp final : public SimulatedOp {
  public:
   Sdp(const SdpOp& op, const SdpSurface& surface, const Addresses& addresses)
       : converter_(op.out_converter) {
@@ -140,38 +140,38 @@ class Sdp final : public Op {
     works_in_place = true;
   }
 
-  void run(Machine& machine) const override {
+  void run(RunState& state) const override {
     const Index lanes = src.layout.width * atom;
     const Index surfaces = src.layout.surfaces();
-    std::int8_t* cube = machine.write(dst);
+    std::int8_t* cube = state.write(dst);
     const auto run_lines = [&](Index begin, Index end, int) {
       std::vector<Index> values(lanes);
       std::vector<Index> spare(lanes);
       for (Index i = begin; i < end; ++i) {
         const Index surface = i % surfaces;
         const Index y = i / surfaces;
-        load(machine, surface, y, values);
+        load(state, surface, y, values);
         for (const Unit& unit : units_) {
           const std::int8_t* bytes =
-              unit.operand.is_streamed() ? nullptr : machine.read(unit.operand);
+              unit.operand.is_streamed() ? nullptr : state.read(unit.operand);
           unit.apply(values, spare, bytes, surface, y);
         }
         convert(values, cube + dst.layout.offset(surface * atom, y, 0));
       }
     };
-    machine.pool.run_ranges(surfaces * src.layout.height, 8 * lanes, run_lines);
+    state.pool.run_ranges(surfaces * src.layout.height, 8 * lanes, run_lines);
   }
 
  private:
-  void load(const Machine& machine, Index surface, Index y, Line values) const {
+  void load(const RunState& state, Index surface, Index y, Line values) const {
     const FeatureLayout layout = src.layout;
     if (!src.is_streamed()) {
-      std::copy_n(machine.read(src) + layout.offset(surface * atom, y, 0), values.size(),
+      std::copy_n(state.read(src) + layout.offset(surface * atom, y, 0), values.size(),
                   values.data());
       return;
     }
     const Index pixel = layout.surfaces() * atom;
-    const std::int32_t* sums = machine.sums() + y * layout.width * pixel + surface * atom;
+    const std::int32_t* sums = state.sums() + y * layout.width * pixel + surface * atom;
     for (Index x = 0; x < layout.width; ++x) std::copy_n(sums + x * pixel, atom, &values[x * atom]);
   }
 
@@ -189,8 +189,8 @@ class Sdp final : public Op {
 
 }  // namespace
 
-std::unique_ptr<Op> make_sdp(const SdpOp& op, const SdpSurface& surface,
-                             const Addresses& addresses) {
+std::unique_ptr<SimulatedOp> make_sdp(const SdpOp& op, const SdpSurface& surface,
+                                      const Addresses& addresses) {
   return std::make_unique<Sdp>(op, surface, addresses);
 }
 

@@ -9,7 +9,7 @@ namespace {
 constexpr std::array<std::string_view, engine_count> engine_names = {
     "BDMA", "convolution", "SDP", "PDP", "CDP", "Rubik"};
 
-void add_op(Task& task, std::string_view kind, FunctionRef<std::unique_ptr<Op>()> make) {
+void add_op(Task& task, std::string_view kind, FunctionRef<std::unique_ptr<SimulatedOp>()> make) {
   check_interrupt();
   try {
     task.ops.push_back(make());
@@ -18,7 +18,7 @@ void add_op(Task& task, std::string_view kind, FunctionRef<std::unique_ptr<Op>()
   }
 }
 
-void check_network(const Loadable& file, const Network& network, const Addresses& addresses) {
+void check_network(const Loadable& file, const DlaNetwork& network, const Addresses& addresses) {
   require(network.roi_count == 1 && network.dynamic_roi == 0,
           "it has regions of interest, which the simulator does not model");
   require_within("its number of ops", network.op_count, 1, max_ops);
@@ -32,12 +32,12 @@ void check_network(const Loadable& file, const Network& network, const Addresses
 }
 
 void load_dla(const Loadable& file, const Addresses& addresses, Task& task) {
-  const auto network = addresses.descriptor<Network>("its network", 0);
+  const auto network = addresses.descriptor<DlaNetwork>("its network", 0);
   check_network(file, network, addresses);
   std::vector<GraphEntry> graph;
   ConvMaker convolutions;
   for (int i = 0; i < network.op_count; ++i) {
-    const Engine engine =
+    const DlaEngine engine =
         graph.emplace_back(addresses.descriptor<GraphEntry>("its graph", network.graph, i)).engine;
     require(index_of(engine) < engine_count, "op {} has an unknown engine", i);
     const auto op = [&]<class T>(const T&) {
@@ -46,13 +46,13 @@ void load_dla(const Loadable& file, const Addresses& addresses, Task& task) {
     const auto surface = [&]<class T>(const T&) {
       return addresses.descriptor<T>("its surface", network.surface_list, i, surface_slot);
     };
-    add_op(task, engine_names[index_of(engine)], [&]() -> std::unique_ptr<Op> {
+    add_op(task, engine_names[index_of(engine)], [&]() -> std::unique_ptr<SimulatedOp> {
       switch (engine) {
-        case Engine::conv:
+        case DlaEngine::conv:
           return convolutions.make({op(ConvOp()), surface(ConvSurface())}, addresses);
-        case Engine::sdp: return make_sdp(op(SdpOp()), surface(SdpSurface()), addresses);
-        case Engine::pdp: return make_pdp(op(PdpOp()), surface(PdpSurface()), addresses);
-        case Engine::cdp: fail("the simulator does not model that engine; keep LRN on the CPU");
+        case DlaEngine::sdp: return make_sdp(op(SdpOp()), surface(SdpSurface()), addresses);
+        case DlaEngine::pdp: return make_pdp(op(PdpOp()), surface(PdpSurface()), addresses);
+        case DlaEngine::cdp: fail("the simulator does not model that engine; keep LRN on the CPU");
         default: fail("nv_small lacks that engine");
       }
     });

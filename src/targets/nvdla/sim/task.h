@@ -2,14 +2,14 @@
 
 #include <optional>
 
-#include "targets/nvdla/sim/events.h"
+#include "targets/nvdla/sim/event_order.h"
 
 namespace skerry::nvdla::sim {
 
 struct Task {
   int id = 0;
-  Ops ops;
-  std::optional<Events> events;  ///< None on the CPU
+  SimulatedOps ops;
+  std::optional<EventOrder> events;  ///< None on the CPU
 };
 
 /// Reads a task's descriptors. Throws `Error` with the op and the limit that it breaks.

@@ -56,38 +56,39 @@ void declare_outputs(Model& model) {
   }
 }
 
-void bar_cpu_units(const Partition& split, const Reasons& refusals, Prepared& prepared) {
+void record_cpu_units(const Partition& split, const FallbackReasons& refusals, Prepared& prepared) {
   for (const Unit& unit : split.units) {
     const std::string& reason = split.reason(unit);
     prepared.offloads |= reason.empty();
     if (reason.empty()) continue;
     if (const auto refusal = refusals.find(unit.layer.name); refusal != refusals.end())
-      prepared.barred.insert(*refusal);
+      prepared.forced_to_cpu.insert(*refusal);
     for (const std::string& name : unit.layer.nodes) {
-      prepared.barred.try_emplace(
+      prepared.forced_to_cpu.try_emplace(
           name, name == unit.layer.name ? reason : "it ends a layer that falls back");
     }
   }
 }
 
 /// Gives nothing if a layer turned out not to fit, which is then barred.
-std::optional<std::vector<Program>> programs_of(std::span<const Subnet> subnets,
-                                                const Accelerator& accelerator, Reasons& barred) {
-  std::vector<Program> programs;
+std::optional<std::vector<CompiledSubnet>> compile_subnets(std::span<const Subnet> subnets,
+                                                           const Accelerator& accelerator,
+                                                           FallbackReasons& forced_to_cpu) {
+  std::vector<CompiledSubnet> binaries;
   try {
-    for (const Subnet& subnet : subnets) programs.push_back(accelerator.compile(subnet));
-  } catch (const Misfit& misfit) {
-    require(barred.try_emplace(misfit.layer, misfit.reason).second, "the layer '{}': {}",
-            misfit.layer, misfit.reason);
+    for (const Subnet& subnet : subnets) binaries.push_back(accelerator.compile(subnet));
+  } catch (const LayerRejected& rejection) {
+    require(forced_to_cpu.try_emplace(rejection.layer, rejection.reason).second,
+            "the layer '{}': {}", rejection.layer, rejection.reason);
     return std::nullopt;
   }
-  return programs;
+  return binaries;
 }
 
 /// The source's opset, as far as the importer reads it, and as far as that keeps whole the
 /// operators that the accelerator has.
 int opset_for(const Accelerator& accelerator, const Model& model) {
-  const int most = accelerator.importer->newest_opset;
+  const int most = accelerator.vendor_tools->newest_opset;
   int opset = std::min(model.info.opset, most);
   for (const Node& node : model.graph.nodes) {
     const int first = onnx::first_opset_with(node.op);
@@ -96,20 +97,21 @@ int opset_for(const Accelerator& accelerator, const Model& model) {
   return opset;
 }
 
-void add_files(Compiled& compiled, std::vector<Program> programs, Handover handover) {
-  const Plan& plan = compiled.plan;
+void add_files(CompiledSplit& compiled, std::vector<CompiledSubnet> binaries,
+               VendorExport handover) {
+  const SplitPlan& plan = compiled.plan;
   std::map<std::string, std::string>& files = compiled.files;
-  for (std::size_t next = 0; const SubgraphFacts& subgraph : plan.analysis.subgraphs) {
-    if (!subgraph.file.empty()) files[subgraph.file] = std::move(programs[next++].bytes);
+  for (std::size_t next = 0; const SubgraphInfo& subgraph : plan.analysis.subgraphs) {
+    if (!subgraph.file.empty()) files[subgraph.file] = std::move(binaries[next++].bytes);
     if (!subgraph.is_offloaded())
       std::ranges::copy(subgraph.nodes, std::back_inserter(handover.cpu_nodes));
   }
-  const Importer* importer = plan.target->accelerator().importer;
-  if (importer == nullptr || plan.analysis.is_float) return;
-  HandedOver handed = importer->hand_over(handover);
-  files.merge(handed.files);
-  compiled.handover = std::move(handed.remark);
-  if (handed.model) compiled.model = std::move(*handed.model);
+  const VendorTools* vendor_tools = plan.target->accelerator().vendor_tools;
+  if (vendor_tools == nullptr || plan.analysis.is_float) return;
+  VendorFiles exported = vendor_tools->export_files(handover);
+  files.merge(exported.files);
+  compiled.handover = std::move(exported.remark);
+  if (exported.model) compiled.model = std::move(*exported.model);
 }
 
 }  // namespace
@@ -117,21 +119,22 @@ void add_files(Compiled& compiled, std::vector<Program> programs, Handover hando
 Prepared prepare(Model& model, const Options& options, Progress& progress) {
   const Accelerator& accelerator = options.target.accelerator();
   const int cap = cap_of(options);
-  const Importer* importer = accelerator.importer;
-  const Passes passes = {.opset = importer != nullptr ? importer->newest_opset : newest_opset};
+  const VendorTools* vendor_tools = accelerator.vendor_tools;
+  const Passes passes = {.opset =
+                             vendor_tools != nullptr ? vendor_tools->newest_opset : newest_opset};
   Graph& graph = model.graph;
   Prepared prepared = {fingerprint(model)};
   fix_shapes(model);
   for (Node& node : graph.nodes) node.name = quantization::name_of(graph, node);
   const quantization::OriginalNames original(graph);
-  Reasons refusals;
+  FallbackReasons refusals;
   if (options.is_quantized) {
     passes.tidy(graph);
     prepared.rewrites = rewrite_as_qdq(graph, {passes.host, false});
   } else {
     passes.settle(graph);
     Progress silent;
-    const Reasons denied = denied_nodes(graph, original, options.denials, silent);
+    const FallbackReasons denied = denied_nodes(graph, original, options.denials, silent);
     Rewritten rewritten =
         rewrite_refused(graph, accelerator, options.denials, denied, {passes.host});
     prepared.rewrites = std::move(rewritten.done);
@@ -139,14 +142,15 @@ Prepared prepare(Model& model, const Options& options, Progress& progress) {
     if (!prepared.rewrites.empty()) passes.settle(graph);
   }
   declare_outputs(model);
-  if (importer != nullptr && (options.is_quantized || !options.keeps_float)) {
-    if (!options.is_quantized) importer->require_readable(graph);
+  if (vendor_tools != nullptr && (options.is_quantized || !options.keeps_float)) {
+    if (!options.is_quantized) vendor_tools->require_readable(graph);
     model.info.opset = opset_for(accelerator, model);
     prepared.graph = graph;
   }
-  prepared.barred = denied_nodes(graph, original, options.denials, progress);
+  prepared.forced_to_cpu = denied_nodes(graph, original, options.denials, progress);
   if (!options.is_quantized)
-    bar_cpu_units(partition(graph, {accelerator, prepared.barred, cap}), refusals, prepared);
+    record_cpu_units(partition(graph, {accelerator, prepared.forced_to_cpu, cap}), refusals,
+                     prepared);
   return prepared;
 }
 
@@ -172,28 +176,29 @@ quantization::Settings settings_for(const Options& options, const Prepared& prep
                          [&](int bits) { return quantization::exists(op, bits, asked); });
   }
   settings.denied_operators = settings.denied_nodes = {};
-  for (const auto& [name, reason] : prepared.barred) settings.denied_nodes.push_back(name);
+  for (const auto& [name, reason] : prepared.forced_to_cpu) settings.denied_nodes.push_back(name);
   return settings;
 }
 
-void bar_float_layers(quantization::Findings& findings, Prepared& prepared) {
+void keep_float_layers_on_cpu(quantization::Findings& findings, Prepared& prepared) {
   for (quantization::LayerFinding& layer : findings.layers) {
     if (layer.bits != quantization::float_bits || layer.op == "input") continue;
     if (layer.reason == quantization::only_moves_floats) {
-      prepared.barred.try_emplace(layer.name,
-                                  "it only moves data that no offloaded layer writes or reads, so "
-                                  "offloading it would just add copies and rounding");
+      prepared.forced_to_cpu.try_emplace(
+          layer.name,
+          "it only moves data that no offloaded layer writes or reads, so "
+          "offloading it would just add copies and rounding");
     }
-    const auto [barred, is_new] =
-        prepared.barred.try_emplace(layer.name, format("it stays in float: {}", layer.reason));
-    if (!is_new) layer.reason = barred->second;
+    const auto [forced_to_cpu, is_new] = prepared.forced_to_cpu.try_emplace(
+        layer.name, format("it stays in float: {}", layer.reason));
+    if (!is_new) layer.reason = forced_to_cpu->second;
   }
 }
 
-Compiled compile(const Model& model, Prepared prepared, const Options& options) {
+CompiledSplit compile(const Model& model, Prepared prepared, const Options& options) {
   const Accelerator& accelerator = options.target.accelerator();
   const bool is_float = options.keeps_float && !options.is_quantized;
-  Compiled compiled = {.model = onnx_bytes(model)};
+  CompiledSplit compiled = {.model = onnx_bytes(model)};
   compiled.plan = {.target = &options.target,
                    .source = std::move(prepared.source),
                    .analysis = {.rewrites = std::move(prepared.rewrites), .is_float = is_float}};
@@ -202,16 +207,17 @@ Compiled compile(const Model& model, Prepared prepared, const Options& options) 
   Model stored = load_onnx(std::as_bytes(std::span(compiled.model)));
   Passes().tidy(stored.graph);
   for (const int cap = cap_of(options);;) {
-    const Partition split = partition(stored.graph, {accelerator, prepared.barred, cap, !is_float});
+    const Partition split =
+        partition(stored.graph, {accelerator, prepared.forced_to_cpu, cap, !is_float});
     std::vector<Subnet> subnets;
     for (const Part& part : split.parts) {
       if (part.is_offloaded && !is_float)
         subnets.push_back(subnet_of(part.units, part.inputs, part.outputs));
     }
-    auto programs = programs_of(subnets, accelerator, prepared.barred);
-    if (!programs) continue;
-    describe(stored, split, *programs, compiled.plan);
-    add_files(compiled, std::move(*programs), {model, prepared.graph, subnets, {}, cap});
+    auto binaries = compile_subnets(subnets, accelerator, prepared.forced_to_cpu);
+    if (!binaries) continue;
+    describe(stored, split, *binaries, compiled.plan);
+    add_files(compiled, std::move(*binaries), {model, prepared.graph, subnets, {}, cap});
     compiled.plan.model_crc = crc_of(compiled.model);
     return compiled;
   }

@@ -17,7 +17,7 @@ struct Options {
 
 struct Prepared {
   std::string source;  ///< Its `fingerprint`
-  Reasons barred;
+  FallbackReasons forced_to_cpu;
   std::vector<Rewrite> rewrites;
   bool offloads = false;  ///< Whether anything of a float model is left for the accelerator
   Graph graph;            ///< As it is before quantizing, if the accelerator has an importer
@@ -32,15 +32,15 @@ quantization::Settings settings_for(const Options& options, const Prepared& prep
 
 /// Bars what the quantizer kept in float, for the reasons that it gave. Where it was told to, the
 /// findings get the reason for that.
-void bar_float_layers(quantization::Findings& findings, Prepared& prepared);
+void keep_float_layers_on_cpu(quantization::Findings& findings, Prepared& prepared);
 
-struct Compiled {
-  Plan plan;
+struct CompiledSplit {
+  SplitPlan plan;
   std::string model;                         ///< The bytes of model.qdq.onnx
   std::map<std::string, std::string> files;  ///< Of build/
-  std::string handover;                      ///< `HandedOver::remark`
+  std::string handover;                      ///< `VendorFiles::remark`
 };
 
-Compiled compile(const Model& model, Prepared prepared, const Options& options);
+CompiledSplit compile(const Model& model, Prepared prepared, const Options& options);
 
 }  // namespace skerry::offload

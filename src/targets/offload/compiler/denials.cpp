@@ -16,7 +16,7 @@ bool comes_from(std::string_view name, std::string_view stem) {
 }
 
 void deny_operator(const Graph& graph, const quantization::OriginalNames& original,
-                   const std::string& pattern, Reasons& reasons, Progress& progress) {
+                   const std::string& pattern, FallbackReasons& reasons, Progress& progress) {
   // Nodes that took another operator on the way, such as an Upsample, kept their names.
   Strings stems;
   for (std::size_t i = 0; i < original.nodes.size(); ++i) {
@@ -53,9 +53,9 @@ bool Denials::has_operator(const OpType& op) const {
       operators, [&](const std::string& pattern) { return matches_pattern(pattern, op.name()); });
 }
 
-Reasons denied_nodes(const Graph& graph, const quantization::OriginalNames& original,
-                     const Denials& denials, Progress& progress) {
-  Reasons reasons;
+FallbackReasons denied_nodes(const Graph& graph, const quantization::OriginalNames& original,
+                             const Denials& denials, Progress& progress) {
+  FallbackReasons reasons;
   const std::vector<bool> denied =
       quantization::named_nodes(graph, original, denials.nodes, quantization::Folded::passed_over);
   const std::vector<bool> allowed = quantization::named_nodes(graph, original, denials.only_nodes);

@@ -17,7 +17,7 @@ struct Denials {
 
 /// `original` is of `graph` before it was made portable. Throws for an operator that ONNX lacks and
 /// for a node that the model lacks; an operator that the model lacks is only noted.
-Reasons denied_nodes(const Graph& graph, const quantization::OriginalNames& original,
-                     const Denials& denials, Progress& progress);
+FallbackReasons denied_nodes(const Graph& graph, const quantization::OriginalNames& original,
+                             const Denials& denials, Progress& progress);
 
 }  // namespace skerry::offload

@@ -90,25 +90,26 @@ int width_of(const Layer& layer, bool is_offloaded) {
 
 }  // namespace
 
-void describe(const Model& model, const Partition& split, std::span<const Program> programs,
-              Plan& plan) {
+void describe(const Model& model, const Partition& split, std::span<const CompiledSubnet> binaries,
+              SplitPlan& plan) {
   const Graph& graph = model.graph;
   const Accelerator& accelerator = plan.target->accelerator();
   const Rates& rates = accelerator.rates;
   Analysis& analysis = plan.analysis;
   Ports ports(model, split);
   for (std::size_t next = 0; const Part& part : split.parts) {
-    const Program* program = part.is_offloaded && !analysis.is_float ? &programs[next++] : nullptr;
+    const CompiledSubnet* binary =
+        part.is_offloaded && !analysis.is_float ? &binaries[next++] : nullptr;
     const int number = static_cast<int>(analysis.subgraphs.size());
     const std::size_t first = analysis.layers.size();
-    SubgraphFacts facts = {std::string(part.is_offloaded ? accelerator.device : cpu_device)};
+    SubgraphInfo facts = {std::string(part.is_offloaded ? accelerator.device : cpu_device)};
     for (std::size_t i = 0; i < part.units.size(); ++i) {
       const Unit& unit = *part.units[i];
       const Layer& layer = unit.layer;
       const bool is_listed = part.is_offloaded || !layer.nodes.empty();
       ports.add(unit, is_listed ? static_cast<int>(analysis.layers.size()) : -1);
       if (!is_listed) continue;
-      const Cost cost = program != nullptr  ? program->costs.at(i)
+      const Cost cost = binary != nullptr   ? binary->costs.at(i)
                         : analysis.is_float ? Cost()
                                             : cpu_cost(rates, layer);
       analysis.layers.push_back({layer.name, unit.label, layer.nodes, number, split.reason(unit),
@@ -124,16 +125,16 @@ void describe(const Model& model, const Partition& split, std::span<const Progra
     stage.subgraph = number;
     facts.inputs = ports.of(part.inputs);
     facts.outputs = ports.of(part.outputs);
-    if (program != nullptr) {
+    if (binary != nullptr) {
       facts.copy_in_seconds = rates.call_seconds + copy_seconds(rates, graph, part.inputs);
       facts.copy_out_seconds = copy_seconds(rates, graph, part.outputs);
-      analysis.constant_bytes += program->constant_bytes;
-      analysis.scratch_bytes = std::max(analysis.scratch_bytes, program->scratch_bytes);
+      analysis.constant_bytes += binary->constant_bytes;
+      analysis.scratch_bytes = std::max(analysis.scratch_bytes, binary->scratch_bytes);
     }
-    if (program != nullptr && !accelerator.extension.empty()) {
-      const std::string suffix = programs.size() == 1 ? "" : format("_{}", next - 1);
+    if (binary != nullptr && !accelerator.extension.empty()) {
+      const std::string suffix = binaries.size() == 1 ? "" : format("_{}", next - 1);
       stage.file = facts.file = format("model{}{}", suffix, accelerator.extension);
-      stage.file_crc = crc_of(program->bytes);
+      stage.file_crc = crc_of(binary->bytes);
     }
     analysis.subgraphs.push_back(std::move(facts));
   }

@@ -5,9 +5,9 @@
 
 namespace skerry::offload {
 
-/// Sets the plan's stages and analysis. `programs` has one for each offloaded part, or none if
+/// Sets the plan's stages and analysis. `binaries` has one for each offloaded part, or none if
 /// quantization is off.
-void describe(const Model& model, const Partition& split, std::span<const Program> programs,
-              Plan& plan);
+void describe(const Model& model, const Partition& split, std::span<const CompiledSubnet> binaries,
+              SplitPlan& plan);
 
 }  // namespace skerry::offload

@@ -24,7 +24,7 @@ class Partitioner {
   Partitioner(const Graph& graph, const PartitionOptions& options)
       : graph_(graph), options_(options), writers_(graph.values.size(), -1) {
     std::set<std::string> apart;
-    for (const auto& [name, reason] : options.barred) apart.insert(name);
+    for (const auto& [name, reason] : options.forced_to_cpu) apart.insert(name);
     p_.units = find_units(graph, apart);
     readers_.resize(graph.values.size());
     for (int i = 0; const Unit& unit : p_.units) {
@@ -40,7 +40,7 @@ class Partitioner {
     do {
       check_interrupt();
       assign_phases();
-    } while (drop_unworthy() || drop_beyond_cap());
+    } while (drop_unprofitable() || drop_beyond_cap());
     for (const Members& members : groups()) p_.parts.push_back(part_of(members));
     return std::move(p_);
   }
@@ -51,9 +51,9 @@ class Partitioner {
 
   std::string first_reason(const Unit& unit) const {
     if (unit.only_converts()) return "it converts between float and integers";
-    const auto barred = options_.barred.find(unit.layer.name);
-    if (barred != options_.barred.end()) return barred->second;
-    return why_not(options_.accelerator, unit, options_.is_quantized);
+    const auto forced_to_cpu = options_.forced_to_cpu.find(unit.layer.name);
+    if (forced_to_cpu != options_.forced_to_cpu.end()) return forced_to_cpu->second;
+    return unsupported_reason(options_.accelerator, unit, options_.is_quantized);
   }
 
   template <class Visit>
@@ -77,7 +77,7 @@ class Partitioner {
     for (int i = 0; i < count(); ++i) {
       if (is_final(i)) phases_[i] = last + last % 2;
     }
-    std::vector<Members> early = islands();
+    std::vector<Members> early = components();
     std::ranges::sort(early, std::greater(), [&](const Members& m) { return phases_[m[0]]; });
     for (const Members& members : early) postpone(members);
   }
@@ -95,7 +95,7 @@ class Partitioner {
   }
 
   /// The offloaded units, in sets that exchange no tensor within their phase.
-  std::vector<Members> islands() const {
+  std::vector<Members> components() const {
     Members roots(count());
     std::iota(roots.begin(), roots.end(), 0);
     const auto root = [&](int i) {
@@ -166,12 +166,12 @@ class Partitioner {
     return static_cast<double>(macs) / static_cast<double>(std::max<Index>(macs_, 1));
   }
 
-  bool drop_unworthy() {
+  bool drop_unprofitable() {
     const auto needs_cpu = [&](int i) { return !is_offloaded(i) && !p_.units[i].only_converts(); };
     if (std::ranges::none_of(std::views::iota(0, count()), needs_cpu)) return false;
 
     // An island that shares its subgraph with a worthy one costs no call of its own.
-    const std::vector<Members> all = islands();
+    const std::vector<Members> all = components();
     std::vector<double> gains;
     std::map<int, double> best;
     for (const Members& members : all) {

@@ -6,7 +6,7 @@
 namespace skerry::offload {
 
 /// Why nodes must stay on the CPU, by their names.
-using Reasons = std::map<std::string, std::string>;
+using FallbackReasons = std::map<std::string, std::string>;
 
 /// Units that run on one device, without a pause.
 struct Part {
@@ -31,7 +31,7 @@ struct Partition {
 
 struct PartitionOptions {
   const Accelerator& accelerator;
-  Reasons barred;
+  FallbackReasons forced_to_cpu;
   int max_subgraphs = 0;
   bool is_quantized = false;
 };

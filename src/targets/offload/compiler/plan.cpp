@@ -33,8 +33,8 @@ void from_json(const Json& json, Port& port) {
   }
 
 SKERRY_STORED(Cost, seconds, ddr_read, ddr_written)
-SKERRY_STORED(LayerFacts, name, op, nodes, subgraph, reason, inputs, outputs, bits, macs, cost)
-SKERRY_STORED(SubgraphFacts, device, nodes, inputs, outputs, file, macs, cost, copy_in_seconds,
+SKERRY_STORED(LayerInfo, name, op, nodes, subgraph, reason, inputs, outputs, bits, macs, cost)
+SKERRY_STORED(SubgraphInfo, device, nodes, inputs, outputs, file, macs, cost, copy_in_seconds,
               copy_out_seconds)
 SKERRY_STORED(Rewrite, node, op, form)
 SKERRY_STORED(Analysis, inputs, outputs, subgraphs, layers, rewrites, is_float, constant_bytes,
@@ -46,7 +46,7 @@ bool is_split_plan(std::string_view text) {
   return text.find("\"model_crc\":") != std::string_view::npos;
 }
 
-std::string plan_text(const Plan& plan) {
+std::string plan_text(const SplitPlan& plan) {
   Json json = {{"format_version", plan_format_version},
                {"target", plan.target->name},
                {"fixed_point_rule", plan.target->accelerator().fixed_point_rule},
@@ -57,12 +57,12 @@ std::string plan_text(const Plan& plan) {
   return plan_json::sealed(json);
 }
 
-Plan parse_plan(std::string_view text) {
+SplitPlan parse_plan(std::string_view text) {
   try {
     const Json json = plan_json::unsealed(text, plan_format_version);
-    Plan plan = {&find_target(json.at("target").get<std::string>()), json.at("model_crc"),
-                 json.at("source"), json.at("stages").get<std::vector<Stage>>(),
-                 json.get<Analysis>()};
+    SplitPlan plan = {&find_target(json.at("target").get<std::string>()), json.at("model_crc"),
+                      json.at("source"), json.at("stages").get<std::vector<Stage>>(),
+                      json.get<Analysis>()};
     require(plan.target->accelerator != nullptr, plan_json::damaged);
     return plan;
   } catch (const Json::exception&) {

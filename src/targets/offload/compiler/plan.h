@@ -19,7 +19,7 @@ struct Stage {
 inline constexpr int plan_format_version = 1;
 
 /// What plan.json holds.
-struct Plan {
+struct SplitPlan {
   const Target* target = nullptr;
   std::uint32_t model_crc = 0;  ///< Of model.qdq.onnx
 
@@ -36,9 +36,9 @@ std::string fingerprint(const Model& model);
 /// Whether the text of a plan.json is of a split model, even if it is damaged or newer.
 bool is_split_plan(std::string_view text);
 
-std::string plan_text(const Plan& plan);
+std::string plan_text(const SplitPlan& plan);
 
 /// Throws if the text is damaged, or from a newer format.
-Plan parse_plan(std::string_view text);
+SplitPlan parse_plan(std::string_view text);
 
 }  // namespace skerry::offload

@@ -6,6 +6,7 @@
 #include "core/passes/match.h"
 #include "core/passes/portable/portable_forms.h"
 #include "targets/offload/limits.h"
+#include "targets/offload/plane_window.h"
 
 namespace skerry::offload {
 namespace {
@@ -29,6 +30,11 @@ Vars global_pool(Rewriter& r, const Node& node) {
       shaped_like(call(averages ? Op::GlobalAveragePool : Op::GlobalMaxPool, {x}), r.out(node))};
 }
 
+/// Whether `ceil_mode` makes the last window reach past the padding.
+bool overhangs(const cpu::WindowAxis& axis) {
+  return (axis.out - 1) * axis.stride + reach(axis) > axis.pad_begin + axis.size + axis.pad_end;
+}
+
 /// The plane of an unpadded average or maximum, in steps that each divide its sides.
 Vars pool_in_steps(Rewriter& r, const Node& node, Index most) {
   const bool is_pool = node.op == Op::AveragePool || node.op == Op::MaxPool;
@@ -36,17 +42,17 @@ Vars pool_in_steps(Rewriter& r, const Node& node, Index most) {
       node.op == Op::GlobalLpPool || node.outputs.size() != 1) {
     return {};
   }
-  const Window w = window_of(unit_of(r.graph(), node).layer);
-  constexpr Window::Pair ones = {1, 1};
-  constexpr Window::Pair none = {};
-  if ((w.output != ones && w.stride != w.kernel) || w.dilation != ones || w.before != none ||
-      w.after != none || w.beyond != none) {
+  const PlaneWindow w = window_of(unit_of(r.graph(), node).layer);
+  constexpr PlaneWindow::Pair ones = {1, 1};
+  const bool is_padded = w.y.pad_begin + w.y.pad_end + w.x.pad_begin + w.x.pad_end > 0;
+  if ((w.output() != ones && w.stride() != w.kernel()) || w.is_dilated() || is_padded ||
+      overhangs(w.y) || overhangs(w.x)) {
     return {};
   }
-  const bool is_whole = w.kernel == w.input;
+  const bool is_whole = w.kernel() == w.input();
   const bool averages = node.op.name().ends_with("AveragePool");
   Var y = r.in(node, 0);
-  for (Window::Pair left = w.kernel; left != ones;) {
+  for (PlaneWindow::Pair left = w.kernel(); left != ones;) {
     Index step = most;
     while (step > 1 && (left[0] % step != 0 || left[1] % step != 0)) --step;
     if (step == 1 && (!is_whole || y == r.in(node, 0))) return {};
@@ -64,15 +70,15 @@ Vars pool_by_eighths(Rewriter& r, const Node& node) { return pool_in_steps(r, no
 /// The maximum of maxima is that of the union of their windows.
 Vars pool_cascade(Rewriter& r, const Node& node) {
   if (node.op != Op::MaxPool || r.in(node, 0).rank() != 4 || node.outputs.size() != 1) return {};
-  const Window w = window_of(unit_of(r.graph(), node).layer);
-  if (w.dilation != Window::Pair{1, 1} || w.beyond != Window::Pair{}) return {};
-  Window::Pair left = w.kernel;
-  Ints padding = {w.before[0], w.before[1], w.after[0], w.after[1]};
+  const PlaneWindow w = window_of(unit_of(r.graph(), node).layer);
+  if (w.is_dilated() || overhangs(w.y) || overhangs(w.x)) return {};
+  PlaneWindow::Pair left = w.kernel();
+  Ints padding = {w.y.pad_begin, w.x.pad_begin, w.y.pad_end, w.x.pad_end};
   Var y = r.in(node, 0);
   for (bool is_last = false; !is_last;) {
     const Ints kernel = {std::min<Index>(left[0], 3), std::min<Index>(left[1], 3)};
     left = {left[0] - kernel[0] + 1, left[1] - kernel[1] + 1};
-    is_last = left == Window::Pair{1, 1};
+    is_last = left == PlaneWindow::Pair{1, 1};
     Ints pads = padding;
     for (int side = 0; side < 4; ++side) {
       // What is left of the padding must stay within what is left of the window.
@@ -82,7 +88,7 @@ Vars pool_cascade(Rewriter& r, const Node& node) {
       if (pads[side] > reach) return {};
       padding[side] -= pads[side];
     }
-    const Ints strides = is_last ? Ints{w.stride[0], w.stride[1]} : Ints{1, 1};
+    const Ints strides = is_last ? Ints{w.y.stride, w.x.stride} : Ints{1, 1};
     y = call(Op::MaxPool, {y}, {{"kernel_shape", kernel}, {"pads", pads}, {"strides", strides}});
   }
   return {y};
@@ -120,9 +126,9 @@ Vars as_slices(Rewriter& r, const Node& node) {
 }
 
 Vars over_two_axes(Rewriter& r, const Node& node) {
-  const bool slides =
+  const bool has_window =
       node.op == Op::Conv || node.op == Op::MaxPool || node.op.name().ends_with("AveragePool");
-  if (!slides || r.in(node, 0).rank() != 3 || node.outputs.size() != 1) return {};
+  if (!has_window || r.in(node, 0).rank() != 3 || node.outputs.size() != 1) return {};
   Attributes a = node.attributes;
   for (const char* name : {"kernel_shape", "strides", "dilations"}) {
     if (a.has(name)) a.set({name, Ints{1, a.ints(name)[0]}});
@@ -200,11 +206,12 @@ bool all_built(Rewriter& r, Var y, ValueId first, FunctionRef<bool(const Node&)>
 }  // namespace
 
 Rewritten rewrite_refused(Graph& graph, const Accelerator& accelerator, const Denials& denials,
-                          const Reasons& denied, const PassOptions& settings) {
+                          const FallbackReasons& denied, const PassOptions& settings) {
   std::string refusal;  // Of the node that was last asked about
   const auto accepts = [&](const Node& node) {
-    refusal = denials.has_operator(node.op) ? format("it needs {}, which is denied", node.op)
-                                            : why_not(accelerator, unit_of(graph, node), false);
+    refusal = denials.has_operator(node.op)
+                  ? format("it needs {}, which is denied", node.op)
+                  : unsupported_reason(accelerator, unit_of(graph, node), false);
     return refusal.empty();
   };
   Rewritten result;

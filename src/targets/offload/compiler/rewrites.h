@@ -8,13 +8,14 @@ namespace skerry::offload {
 
 struct Rewritten {
   std::vector<Rewrite> done;
-  Reasons refusals;  ///< For nodes whose other form is refused too: the limit that this one meets
+  FallbackReasons
+      refusals;  ///< For nodes whose other form is refused too: the limit that this one meets
 };
 
 /// Replaces each node of a portable float graph that the accelerator refuses by nodes that compute
 /// the same, if it takes all of those. Nothing that is denied is replaced or made.
 Rewritten rewrite_refused(Graph& graph, const Accelerator& accelerator, const Denials& denials,
-                          const Reasons& denied, const passes::PassOptions& settings);
+                          const FallbackReasons& denied, const passes::PassOptions& settings);
 
 /// Spells each operator on quantized integers, such as QLinearConv, as the float one between
 /// DequantizeLinear and QuantizeLinear. `graph` is portable.

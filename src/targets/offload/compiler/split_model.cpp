@@ -15,7 +15,7 @@ namespace skerry::offload {
 namespace {
 
 /// A stage that is ready to run. It has an engine or an emulator.
-struct Step {
+struct LoadedStage {
   int subgraph = -1;
   ValueIds inputs;
   ValueIds outputs;
@@ -25,21 +25,21 @@ struct Step {
 };
 
 std::unique_ptr<Emulator> emulator_of(const Graph& part, const Accelerator& accelerator,
-                                      std::string_view program) {
+                                      std::string_view binary) {
   const std::vector<Unit> units = find_units(part);
   std::vector<const Unit*> all;
   all.reserve(units.size());
   for (const Unit& unit : units) all.push_back(&unit);
-  return accelerator.open(subnet_of(all, part.inputs, part.outputs), program);
+  return accelerator.open(subnet_of(all, part.inputs, part.outputs), binary);
 }
 
 }  // namespace
 
 struct SplitModel::Impl {
-  Plan plan;
+  SplitPlan plan;
   ModelInfo info;
   std::shared_ptr<ThreadPool> pool;
-  std::vector<Step> steps;
+  std::vector<LoadedStage> steps;
   ValueIds inputs;
   ValueIds outputs;
   Tensors start;  ///< For each value; only outputs that are constant are set
@@ -54,7 +54,8 @@ struct SplitModel::Impl {
   }
 };
 
-SplitModel::SplitModel(Plan plan, Model model, FunctionRef<std::string(const std::string&)> read,
+SplitModel::SplitModel(SplitPlan plan, Model model,
+                       FunctionRef<std::string(const std::string&)> read,
                        const EngineOptions& options)
     : impl_(std::make_unique<Impl>(std::move(plan), model.info)) {
   EngineOptions shared = options;
@@ -77,18 +78,18 @@ SplitModel::SplitModel(Plan plan, Model model, FunctionRef<std::string(const std
     return found;
   };
   for (const Stage& stage : impl_->plan.stages) {
-    Step& step =
+    LoadedStage& step =
         impl_->steps.emplace_back(stage.subgraph, named(stage.inputs), named(stage.outputs));
     Graph part = part_of(graph, step.inputs, step.outputs);
     if (!stage.is_offloaded || impl_->plan.analysis.is_float) {
       step.engine = std::make_unique<Engine>(bare_model(std::move(part), model.source), shared);
       continue;
     }
-    const std::string program = stage.file.empty() ? "" : read(stage.file);
-    require(crc_of(program) == stage.file_crc,
+    const std::string binary = stage.file.empty() ? "" : read(stage.file);
+    require(crc_of(binary) == stage.file_crc,
             "'{}' is damaged, or from another compilation; compile the model again", stage.file);
     passes::join_spelled_out(part, {.host = host, .optimize = false});
-    step.emulator = emulator_of(part, impl_->plan.target->accelerator(), program);
+    step.emulator = emulator_of(part, impl_->plan.target->accelerator(), binary);
   }
   impl_->inputs = graph.inputs;
   impl_->outputs = graph.outputs;
@@ -100,7 +101,7 @@ SplitModel::SplitModel(Plan plan, Model model, FunctionRef<std::string(const std
 SplitModel::~SplitModel() = default;
 
 const ModelInfo& SplitModel::info() const { return impl_->info; }
-const Plan& SplitModel::plan() const { return impl_->plan; }
+const SplitPlan& SplitModel::plan() const { return impl_->plan; }
 int SplitModel::threads() const { return impl_->pool->threads(); }
 
 Tensors SplitModel::run(std::span<const Tensor> inputs) const {
@@ -116,11 +117,11 @@ Tensors SplitModel::run(std::span<const Tensor> inputs, HostTimes& times,
   Tensors values = impl_->start;
   for (std::size_t i = 0; i < inputs.size(); ++i) values[impl_->inputs[i]] = inputs[i];
   std::set<ValueId> own;
-  for (const Step& step : impl_->steps) {
+  for (const LoadedStage& step : impl_->steps) {
     check_interrupt();
     Tensors given;
     for (const ValueId id : step.inputs) given.push_back(values[id]);
-    offload::Watcher watch;
+    offload::LayerObserver watch;
     if (watcher) watch = std::bind_front(watcher, step.subgraph);
     const Stopwatch part;
     Tensors results =

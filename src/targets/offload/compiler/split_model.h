@@ -10,12 +10,12 @@ namespace skerry::offload {
 class SplitModel final : public Runnable {
  public:
   /// `model` is the one that the plan was made of. `read` gives a file of `build/` by its name.
-  SplitModel(Plan plan, Model model, FunctionRef<std::string(const std::string&)> read,
+  SplitModel(SplitPlan plan, Model model, FunctionRef<std::string(const std::string&)> read,
              const EngineOptions& options);
   ~SplitModel() override;
 
   const ModelInfo& info() const override;
-  const Plan& plan() const;
+  const SplitPlan& plan() const;
   int threads() const;
   Tensors run(std::span<const Tensor> inputs) const override;
 

@@ -10,7 +10,7 @@ namespace skerry {
 struct CompileResult {
   std::filesystem::path path;    ///< Empty for a model that came as bytes
   std::filesystem::path output;  ///< The folder
-  cortex_m::Compiled compiled;
+  cortex_m::CompiledFirmware compiled;
   Strings nodes;                                   ///< Of the model, after quantization
   std::optional<quantization::Findings> findings;  ///< If it was quantized on the way
 };
@@ -19,7 +19,7 @@ struct CompileResult {
 struct FitResult {
   InspectResult model;
   const Target* target = nullptr;
-  cortex_m::Compiled compiled;
+  cortex_m::CompiledFirmware compiled;
   bool from_made_up_samples = false;
   std::string problem;  ///< Why there is no `compiled`
 
@@ -58,11 +58,11 @@ void write_page(const QemuResult& result, Page& page);
 
 // What text and pages have in common.
 
-Table summary_table(const cortex_m::Compiled& compiled);
-Table ports_table(const cortex_m::Plan& plan);
-Table steps_table(const cortex_m::Compiled& compiled);
+Table summary_table(const cortex_m::CompiledFirmware& compiled);
+Table ports_table(const cortex_m::FirmwarePlan& plan);
+Table steps_table(const cortex_m::CompiledFirmware& compiled);
 Table steps_table(const QemuResult& result);
-Table refusals_table(const std::vector<Refusal>& refusals);
+Table refusals_table(const std::vector<UnsupportedNode>& refusals);
 
 /// Such as "38.2 KiB", in the unit of data sheets.
 std::string kibibytes_text(Index bytes);

@@ -21,7 +21,7 @@ Json call_json(const cortex_m::Call& call) {
   return {{"name", call.name}, {"op", call.label}, {"kernel", call.kernel}, {"macs", call.macs}};
 }
 
-Json sizes_json(const cortex_m::Compiled& c) {
+Json sizes_json(const cortex_m::CompiledFirmware& c) {
   Json json = {{"sram_size", c.size.ram()},
                {"flash_size", c.size.flash()},
                {"arena_bytes", c.size.arena},
@@ -46,7 +46,7 @@ Json sizes_json(const cortex_m::Compiled& c) {
 }  // namespace
 
 void write_json(const CompileResult& result, Sink out) {
-  const cortex_m::Plan& plan = result.compiled.plan;
+  const cortex_m::FirmwarePlan& plan = result.compiled.plan;
   Json json = json_of(verdict_of(result.findings));
   json.update({{"format_version", 1}, {"target", plan.target->name}, {"name", plan.name}});
   json.update(sizes_json(result.compiled));
@@ -56,7 +56,7 @@ void write_json(const CompileResult& result, Sink out) {
 }
 
 void write_json(const FitResult& result, Sink out) {
-  const cortex_m::Compiled& c = result.compiled;
+  const cortex_m::CompiledFirmware& c = result.compiled;
   const std::string& problem = result.problem.empty() ? c.shortfall : result.problem;
   Json target = {{"name", result.target->name},
                  {"runs", result.runs()},

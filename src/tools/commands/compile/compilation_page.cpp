@@ -14,7 +14,7 @@ namespace {
 constexpr const char* anchor = "step";
 
 /// Steps run to the right and addresses upward. Each block is a rectangle.
-Markup arena_chart(const cortex_m::Compiled& c) {
+Markup arena_chart(const cortex_m::CompiledFirmware& c) {
   const auto steps = static_cast<double>(c.plan.calls.size());
   const auto percent = [&](Index bytes) {
     return 100 * static_cast<double>(bytes) / static_cast<double>(c.arena.bytes);
@@ -54,7 +54,7 @@ Markup arena_chart(const cortex_m::Compiled& c) {
       blocks);
 }
 
-void add_plan(Page& page, const cortex_m::Compiled& c) {
+void add_plan(Page& page, const cortex_m::CompiledFirmware& c) {
   if (c.plan.calls.empty()) return;
   page.add_heading("Arena");
   page.add(note("Where two blocks overlap, a layer writes over input that it is done with."));
@@ -69,7 +69,7 @@ void add_plan(Page& page, const cortex_m::Compiled& c) {
 }  // namespace
 
 void write_page(const CompileResult& result, Page& page) {
-  const cortex_m::Compiled& c = result.compiled;
+  const cortex_m::CompiledFirmware& c = result.compiled;
   page.set_title(format("Compiled for {}", c.plan.target->name),
                  result.path.empty() ? result.output : result.path);
   std::vector<Figure> row = {{"RAM", kibibytes_text(c.size.ram()), "with inputs and stack"},
@@ -91,7 +91,7 @@ void write_page(const CompileResult& result, Page& page) {
 void write_page(const FitResult& result, Page& page) {
   write_page(result.model, page);
   page.add_heading(format("On {}", result.target->name));
-  const cortex_m::Compiled& c = result.compiled;
+  const cortex_m::CompiledFirmware& c = result.compiled;
   if (!result.runs()) {
     return page.add(c.refusals.empty() ? note(result.problem, Tone::warning)
                                        : html_table(refusals_table(c.refusals)));

@@ -23,7 +23,7 @@ std::string exact_text(Index bytes) {
 
 std::string kibibytes_text(Index bytes) { return format("{:.1f} KiB", ratio(bytes, 1024)); }
 
-Table summary_table(const cortex_m::Compiled& c) {
+Table summary_table(const cortex_m::CompiledFirmware& c) {
   Table table({{"", left}, {"", prose}});
   const Target& target = *c.plan.target;
   table.add({"Target", format("{}: {}", target.name, target.summary)});
@@ -54,7 +54,7 @@ Table summary_table(const cortex_m::Compiled& c) {
   return table;
 }
 
-Table ports_table(const cortex_m::Plan& plan) {
+Table ports_table(const cortex_m::FirmwarePlan& plan) {
   Table table(
       {{"In the code"}, {"Name", name}, {"Type"}, {"Shape"}, {"Scale", right}, {"Zero", right}});
   for (const bool is_input : {true, false}) {
@@ -69,7 +69,7 @@ Table ports_table(const cortex_m::Plan& plan) {
   return table;
 }
 
-Table steps_table(const cortex_m::Compiled& c) {
+Table steps_table(const cortex_m::CompiledFirmware& c) {
   Table table({{"Layer", name},
                {"Operator", prose},
                {"Kernel"},
@@ -100,7 +100,7 @@ Table steps_table(const QemuResult& result) {
   return table;
 }
 
-Table refusals_table(const std::vector<Refusal>& refusals) {
+Table refusals_table(const std::vector<UnsupportedNode>& refusals) {
   Table table({{"Does not run", name}, {"Operator"}, {"Why"}});
   for (const auto& [node, op, reason] : refusals) table.add({node, op, reason});
   return table;
@@ -125,7 +125,7 @@ void write_text(const CompileResult& result, const Style& style, Sink out) {
 
 void write_text(const FitResult& result, const Style& style, Sink out) {
   write_text(result.model, style, out);
-  const cortex_m::Compiled& c = result.compiled;
+  const cortex_m::CompiledFirmware& c = result.compiled;
   if (!result.runs()) {
     out(format("\n{} {}\n",
                style.paint(format("It does not run on {}.", result.target->name), Tone::warning),

@@ -47,7 +47,7 @@ Strings node_names(const Graph& graph) {
   return names;
 }
 
-void require_all_run(const cortex_m::Compiled& compiled, const Target& target) {
+void require_all_run(const cortex_m::CompiledFirmware& compiled, const Target& target) {
   constexpr std::size_t most_listed = 12;
   std::string lines;
   const std::span all = compiled.refusals;
@@ -64,8 +64,9 @@ void require_no_cap(std::optional<int> max_subgraphs, const Target& target) {
   require(!max_subgraphs, "{} has no accelerator, and so no subgraphs to cap", target.name);
 }
 
-cortex_m::Compiled compile_sources(Model model, const Target& target, const std::string& name,
-                                   const cortex_m::Budget& budget) {
+cortex_m::CompiledFirmware compile_sources(Model model, const Target& target,
+                                           const std::string& name,
+                                           const cortex_m::Budget& budget) {
   for (const ValueInfo& input : model.info.inputs) {
     require(!input.sequence && !input.optional, "the input '{}' is no plain tensor",
             printable(input.name));

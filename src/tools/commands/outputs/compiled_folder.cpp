@@ -27,7 +27,7 @@ Plan read_plan(const fs::path& folder, Plan (*parse)(std::string_view)) {
 }
 
 std::shared_ptr<const Runnable> open_split(const fs::path& folder, const EngineOptions& options) {
-  offload::Plan plan = read_plan(folder, offload::parse_plan);
+  offload::SplitPlan plan = read_plan(folder, offload::parse_plan);
   const fs::path model = folder / compiled_model_file;
   require(crc_of(as_text(Blob::map(model).bytes())) == plan.model_crc,
           "'{}' is damaged, or from another compilation; compile the model again", model.string());
@@ -93,7 +93,7 @@ std::shared_ptr<const Runnable> open_compiled_folder(const fs::path& folder,
     return open_split(folder, options);
   }
   const std::string text = plan_in(folder);
-  cortex_m::Plan plan = read_plan(folder, cortex_m::parse_plan);
+  cortex_m::FirmwarePlan plan = read_plan(folder, cortex_m::parse_plan);
   ModelInfo info = load_onnx(folder / compiled_model_file).info;
   std::shared_ptr<const Runnable> model;
   if (device == Device::qemu) {

@@ -3,7 +3,7 @@
 #include <regex>
 
 #include "core/platform/files/blob.h"
-#include "targets/common/build_files.h"
+#include "targets/build_files.h"
 #include "targets/cortex_m/compiler/emit/sources.h"
 #include "targets/cortex_m/compiler/plan/plan_file.h"
 #include "tools/commands/outputs/compiled_folder.h"
@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 /// Whether a file that users are meant to edit is still what the compiler wrote for that plan.
 bool is_unedited(const fs::path& file, const std::string& plan) {
   try {
-    const cortex_m::Plan parsed = cortex_m::parse_plan(plan);
+    const cortex_m::FirmwarePlan parsed = cortex_m::parse_plan(plan);
     return contents_if_any(file) == sources_of(parsed).at(file.filename());
   } catch (const Error&) {
     return false;  // There is no telling

@@ -69,7 +69,7 @@ PixelInput described(const PixelFeed& feed, const Port& port, int number) {
 
 }  // namespace
 
-std::vector<PixelInput> pixel_inputs_of(const Plan& plan, const ModelInfo& info) {
+std::vector<PixelInput> pixel_inputs_of(const FirmwarePlan& plan, const ModelInfo& info) {
   if (!mentions_pixels(info.metadata)) return {};
   const Preprocess recorded = with_metadata({}, info.metadata);
   // Beside an image, a state or a vector of features could pass for a gray one.
@@ -91,7 +91,7 @@ std::vector<PixelInput> pixel_inputs_of(const Plan& plan, const ModelInfo& info)
   return inputs;
 }
 
-Index score_count(const Plan& plan) {
+Index score_count(const FirmwarePlan& plan) {
   if (plan.outputs.size() != 1) return 0;
   const Shape& shape = plan.outputs[0].model_shape;
   const Index count = element_count(shape);
@@ -99,7 +99,7 @@ Index score_count(const Plan& plan) {
   return are_scores && std::ranges::count(shape, count) == 1 ? count : 0;
 }
 
-Strings labels_of(const Plan& plan, const ModelInfo& info) {
+Strings labels_of(const FirmwarePlan& plan, const ModelInfo& info) {
   const Labels labels = labels_in(info.metadata);
   Strings names;
   if (score_count(plan) > 0 && score_count(plan) != labels.size()) return names;

@@ -9,12 +9,12 @@
 namespace skerry::cortex_m {
 
 /// None unless the metadata says how pixels are scaled, and an input takes images.
-std::vector<PixelInput> pixel_inputs_of(const Plan& plan, const ModelInfo& info);
+std::vector<PixelInput> pixel_inputs_of(const FirmwarePlan& plan, const ModelInfo& info);
 
 /// The number of scores, if the plan's only output is a list of several. Else 0.
-Index score_count(const Plan& plan);
+Index score_count(const FirmwarePlan& plan);
 
 /// None if they are for another number of scores, as the commands then pass them over too.
-Strings labels_of(const Plan& plan, const ModelInfo& info);
+Strings labels_of(const FirmwarePlan& plan, const ModelInfo& info);
 
 }  // namespace skerry::cortex_m

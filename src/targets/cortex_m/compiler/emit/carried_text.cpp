@@ -50,7 +50,7 @@ constexpr const char* label_declarations = R"(
 extern const char* const {name}_labels[{NAME}_LABEL_COUNT];
 )";
 
-std::string id_of(const Plan& plan, const PixelInput& input) {
+std::string id_of(const FirmwarePlan& plan, const PixelInput& input) {
   return uppercase(format("{}_input_{}", plan.name, input.number));
 }
 
@@ -60,7 +60,7 @@ std::string list_text(const Floats& values) {
   return join(items);
 }
 
-std::string declarations(const Plan& plan, const PixelInput& input) {
+std::string declarations(const FirmwarePlan& plan, const PixelInput& input) {
   const Index count = element_count(plan.inputs[input.number].shape);
   const Index pictures = count / (input.height * input.width * input.channels);
   const std::string what =
@@ -88,7 +88,7 @@ bool is_interleaved(const Port& port, const PixelInput& input) {
   return is_so;
 }
 
-std::string definition(const Plan& plan, const PixelInput& input) {
+std::string definition(const FirmwarePlan& plan, const PixelInput& input) {
   const Port& port = plan.inputs[input.number];
   const std::string_view type = c_type(port.coding.dtype);
   const std::string table = format("pixel_table_{}", input.number);
@@ -123,7 +123,7 @@ std::string definition(const Plan& plan, const PixelInput& input) {
 
 }  // namespace
 
-std::string carried_declarations(const Plan& plan) {
+std::string carried_declarations(const FirmwarePlan& plan) {
   std::string text;
   for (const PixelInput& input : plan.pixel_inputs) text += declarations(plan, input);
   if (plan.labels.empty()) return text;
@@ -131,7 +131,7 @@ std::string carried_declarations(const Plan& plan) {
                        arg("NAME", uppercase(plan.name)), arg("count", plan.labels.size()));
 }
 
-std::string carried_definitions(const Plan& plan) {
+std::string carried_definitions(const FirmwarePlan& plan) {
   std::string text;
   for (const PixelInput& input : plan.pixel_inputs) text += definition(plan, input);
   if (plan.labels.empty()) return text;

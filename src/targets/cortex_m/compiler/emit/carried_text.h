@@ -7,9 +7,9 @@
 namespace skerry::cortex_m {
 
 /// For `inference.h`. Empty if the plan has neither.
-std::string carried_declarations(const Plan& plan);
+std::string carried_declarations(const FirmwarePlan& plan);
 
 /// For `inference.cpp`.
-std::string carried_definitions(const Plan& plan);
+std::string carried_definitions(const FirmwarePlan& plan);
 
 }  // namespace skerry::cortex_m

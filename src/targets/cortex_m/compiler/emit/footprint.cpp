@@ -39,7 +39,7 @@ Index code_bytes(const std::string& part, Extension extension) {
 
 }  // namespace
 
-Index weight_bytes(const Plan& plan, const Call& call) {
+Index weight_bytes(const FirmwarePlan& plan, const Call& call) {
   std::map<int, Index> sizes;
   for (const Pointer& pointer : call.pointers) {
     if (pointer.constant >= 0)
@@ -50,7 +50,7 @@ Index weight_bytes(const Plan& plan, const Call& call) {
   return total;
 }
 
-Footprint footprint_of(const Plan& plan) {
+Footprint footprint_of(const FirmwarePlan& plan) {
   Footprint size = {plan.arena_bytes, stack_bytes, 0, start_up_bytes};
   for (const Tensor& constant : plan.constants)
     size.constants += round_up(static_cast<Index>(constant.byte_size()), 4);

@@ -18,9 +18,9 @@ struct Footprint {
 /// The deepest kernel, and a caller's own frame.
 inline constexpr Index stack_bytes = 512;
 
-Footprint footprint_of(const Plan& plan);
+Footprint footprint_of(const FirmwarePlan& plan);
 
 /// Of the constants that a call points to.
-Index weight_bytes(const Plan& plan, const Call& call);
+Index weight_bytes(const FirmwarePlan& plan, const Call& call);
 
 }  // namespace skerry::cortex_m

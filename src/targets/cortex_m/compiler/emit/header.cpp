@@ -66,7 +66,8 @@ std::string list_text(const Shape& shape) {
   return sizes.empty() ? "1" : join(sizes);
 }
 
-std::string converter(const Plan& plan, const Port& port, const std::string& id, bool is_input) {
+std::string converter(const FirmwarePlan& plan, const Port& port, const std::string& id,
+                      bool is_input) {
   const std::string macro = uppercase(format("{}_{}", plan.name, id));
   const std::string_view stored = c_type(port.coding.dtype);
   const std::string_view given = c_type(port.model_dtype);
@@ -95,7 +96,8 @@ std::string converter(const Plan& plan, const Port& port, const std::string& id,
       locals + element_loops(port, format(fmt::runtime(statement), "values[{}]")));
 }
 
-std::string port_text(const Plan& plan, const Port& port, std::size_t number, bool is_input) {
+std::string port_text(const FirmwarePlan& plan, const Port& port, std::size_t number,
+                      bool is_input) {
   const std::string id = format("{}_{}", is_input ? "input" : "output", number);
   return format(
              "\n// The {0} '{1}'. An element stands for (element - ZERO) * SCALE.\n{2}"
@@ -116,7 +118,7 @@ std::string port_text(const Plan& plan, const Port& port, std::size_t number, bo
 
 }  // namespace
 
-std::string header_of(const Plan& plan) {
+std::string header_of(const FirmwarePlan& plan) {
   using fmt::arg;
   std::string ports;
   for (std::size_t i = 0; i < plan.inputs.size(); ++i)

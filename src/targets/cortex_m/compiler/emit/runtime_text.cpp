@@ -36,18 +36,18 @@ void add_part(const std::string& part, Strings& parts) {
 
 }  // namespace
 
-Strings parts_needed(const Plan& plan) {
+Strings parts_needed(const FirmwarePlan& plan) {
   Strings parts = {"options", "base"};
   for (const Call& call : plan.calls) add_part(call.kernel, parts);
   if (std::ranges::count(parts, "real") > 0) add_part("float_mode", parts);
   return parts;
 }
 
-bool needs_part(const Plan& plan, std::string_view part) {
+bool needs_part(const FirmwarePlan& plan, std::string_view part) {
   return std::ranges::count(parts_needed(plan), part) > 0;
 }
 
-Strings exported_functions(const Plan& plan) {
+Strings exported_functions(const FirmwarePlan& plan) {
   Strings names;
   for (const std::string& part : parts_needed(plan)) {
     for (const std::string& line : lines_of(part + ".h")) {
@@ -60,7 +60,7 @@ Strings exported_functions(const Plan& plan) {
   return names;
 }
 
-std::string runtime_text(const Plan& plan, std::string_view suffix) {
+std::string runtime_text(const FirmwarePlan& plan, std::string_view suffix) {
   const Extension extension = plan.target->extension;
   std::string text;
   for (const std::string& part : parts_needed(plan)) {

@@ -126,12 +126,12 @@ endif()
 )";
 
 template <class... Args>
-std::string filled(const char* pattern, const Plan& plan, const Args&... args) {
+std::string filled(const char* pattern, const FirmwarePlan& plan, const Args&... args) {
   return format(fmt::runtime(pattern), arg("name", plan.name), arg("NAME", uppercase(plan.name)),
                 args...);
 }
 
-std::string runtime_header(const Plan& plan) {
+std::string runtime_header(const FirmwarePlan& plan) {
   std::string names;
   for (const std::string& name : exported_functions(plan))
     names += format("#define {} {}_{}\n", name, plan.name, name);
@@ -143,7 +143,7 @@ std::string runtime_header(const Plan& plan) {
                                                                   : ""));
 }
 
-std::string runtime_source(const Plan& plan) {
+std::string runtime_source(const FirmwarePlan& plan) {
   const Target& target = *plan.target;
   std::string text = banner(plan, "The kernels") + "\n#include \"cortexm_runtime.h\"\n\n";
   if (target.extension != Extension::none && needs_part(plan, "alignment"))
@@ -156,7 +156,7 @@ std::string runtime_source(const Plan& plan) {
 /// Prints each step after the constants that it is the first to use.
 class Steps {
  public:
-  explicit Steps(const Plan& plan) : plan_(plan), names_(plan.constants.size()) {}
+  explicit Steps(const FirmwarePlan& plan) : plan_(plan), names_(plan.constants.size()) {}
 
   std::string text(std::size_t number) {
     const Call& call = plan_.calls[number];
@@ -190,12 +190,12 @@ class Steps {
   }
 
  private:
-  const Plan& plan_;
+  const FirmwarePlan& plan_;
   Strings names_;
 };
 
 /// The body of the function that runs the model.
-std::string calls_text(const Plan& plan) {
+std::string calls_text(const FirmwarePlan& plan) {
   const bool has_floats = needs_part(plan, "float_mode");
   const auto leave = [&](std::string_view indent, const std::string& status) {
     return format("{}{}return {};\n",
@@ -213,7 +213,7 @@ std::string calls_text(const Plan& plan) {
   return text + leave("  ", uppercase(plan.name) + "_OK");
 }
 
-std::string inference_source(const Plan& plan) {
+std::string inference_source(const FirmwarePlan& plan) {
   std::string steps;
   Steps printer(plan);
   for (std::size_t i = 0; i < plan.calls.size(); ++i) steps += printer.text(i);
@@ -238,7 +238,7 @@ std::string inference_source(const Plan& plan) {
 
 }  // namespace
 
-std::string example_source(const Plan& plan) {
+std::string example_source(const FirmwarePlan& plan) {
   const auto for_each = [&](const std::vector<Port>& ports, const char* pattern) {
     std::string text;
     for (std::size_t i = 0; i < ports.size(); ++i)
@@ -253,12 +253,12 @@ std::string example_source(const Plan& plan) {
                 arg("clears", for_each(plan.inputs, example_clear)));
 }
 
-std::string banner(const Plan& plan, std::string_view purpose) {
+std::string banner(const FirmwarePlan& plan, std::string_view purpose) {
   return format("// {} of the model {}, compiled by Skerry for {}. It is both C99 and C++.\n",
                 purpose, plan.name, plan.target->name);
 }
 
-std::map<std::string, std::string> sources_of(const Plan& plan) {
+std::map<std::string, std::string> sources_of(const FirmwarePlan& plan) {
   const std::string_view flags = plan.target->flags;
   return {
       {"inference.h", header_of(plan)},

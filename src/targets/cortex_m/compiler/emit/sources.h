@@ -7,13 +7,13 @@
 namespace skerry::cortex_m {
 
 /// The files of `build/`, by name.
-std::map<std::string, std::string> sources_of(const Plan& plan);
+std::map<std::string, std::string> sources_of(const FirmwarePlan& plan);
 
 /// `inference.h`, which is all that a firmware includes.
-std::string header_of(const Plan& plan);
-std::string example_source(const Plan& plan);
+std::string header_of(const FirmwarePlan& plan);
+std::string example_source(const FirmwarePlan& plan);
 
 /// The comment that each C file starts with.
-std::string banner(const Plan& plan, std::string_view purpose);
+std::string banner(const FirmwarePlan& plan, std::string_view purpose);
 
 }  // namespace skerry::cortex_m

@@ -44,19 +44,19 @@ void add_input(Lowering& l, ValueId id, const std::string& name) {
     id = node->output();
   }
   l.define(id, l.fresh(coding_of(l.dtype(id)), l.shape(id)));
-  l.program.inputs.push_back({std::move(port), l.view(id).buffer});
+  l.schedule.inputs.push_back({std::move(port), l.view(id).buffer});
 }
 
 void add_output(Lowering& l, ValueId id, const std::string& name) {
-  const View x = l.in_arena(l.view(id).memory_order() ? l.view(id) : l.dense(id));
-  const View y = x.as(l.shape(id)).value_or(x);
+  const BufferView x = l.in_arena(l.view(id).memory_order() ? l.view(id) : l.dense(id));
+  const BufferView y = x.as(l.shape(id)).value_or(x);
   Port port = {name, l.dtype(id), l.shape(id), y.coding, {}, {}, y.offset};
   const Ints order = *y.memory_order();
   for (const Index axis : order) {
     port.shape.push_back(y.shape[axis]);
     port.strides.push_back(strides_of(y.shape)[axis]);
   }
-  l.program.outputs.push_back({std::move(port), y.buffer});
+  l.schedule.outputs.push_back({std::move(port), y.buffer});
 }
 
 /// False if an input is missing, because its own node was refused.
@@ -90,8 +90,8 @@ void stand_in(Lowering& l, ValueId id) {
 
 }  // namespace
 
-Program lower(Graph& graph, const ModelInfo& info, const Backend& host,
-              std::vector<Refusal>& refusals) {
+StepSchedule lower(Graph& graph, const ModelInfo& info, const Backend& host,
+                   std::vector<UnsupportedNode>& refusals) {
   Lowering l(graph, host);
   const auto attempt = [&](const std::string& name, const std::string& op, const auto& work) {
     try {
@@ -118,7 +118,7 @@ Program lower(Graph& graph, const ModelInfo& info, const Backend& host,
     const std::string& name = info.outputs[i].name;
     attempt(name, "output", [&] { add_output(l, graph.outputs[i], name); });
   }
-  return std::move(l.program);
+  return std::move(l.schedule);
 }
 
 }  // namespace skerry::cortex_m

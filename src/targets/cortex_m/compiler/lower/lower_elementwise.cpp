@@ -13,7 +13,7 @@ namespace skerry::cortex_m {
 namespace {
 
 /// A tensor as an image with windows of one pixel, so that it can be cut into bands.
-Image pixels_of(const Shape& shape) {
+ImageGeometry pixels_of(const Shape& shape) {
   const Index channels = shape.empty() ? 1 : shape.back();
   const Index pixels = element_count(shape) / channels;
   const Index lines = shape.size() > 2 ? shape[0] * shape[1] : pixels;
@@ -37,10 +37,10 @@ std::vector<std::int8_t> stored_table(Lowering& l, const Node& lookup) {
 void lower_lookup(Lowering& l, const Node& node) {
   const ValueId y = node.output();
   if (!keeps_bytes(l, node)) {
-    const View x = l.dense(node.input(0));
+    const BufferView x = l.dense(node.input(0));
     return look_up(l, stored_table(l, node), x, l.place({y}));
   }
-  View x = l.view(node.input(0));
+  BufferView x = l.view(node.input(0));
   x.coding = coding_of(l.dtype(y));
   l.define(y, x);
 }
@@ -75,8 +75,9 @@ bool combine_bytes(Lowering& l, const Node& node, cpu::Combination how) {
   const Index b_factor = std::llround(std::ldexp(b_scale, shift));
   const Index offset = (2 * (how.range.zero - 128) + 1) * (Index{1} << (shift - 1)) -
                        (how.multiplies ? 0 : a_zero * a_factor + b_zero * b_factor);
-  const std::vector<Operand> in = {l.dense(a).operand("a", Access::stream),
-                                   l.dense(b).operand("b", is_full ? Access::stream : Access::any)};
+  const std::vector<BufferRef> in = {
+      l.dense(a).operand("a", Access::stream),
+      l.dense(b).operand("b", is_full ? Access::stream : Access::any)};
   Step& step = l.add_step("combine", l.place({node.output()}).operand("out"), in);
   // Bands must hold whole repeats of `b`.
   const Index columns = in[1].end - in[1].begin;
@@ -97,11 +98,11 @@ bool combine_bytes(Lowering& l, const Node& node, cpu::Combination how) {
 void lower_combination(Lowering& l, const Node& node) {
   const cpu::Combination how = ops::read_combination(node.attributes);
   if (combine_bytes(l, node, how)) return;
-  View a = l.shaped(node.input(0));
-  View b = l.shaped(node.input(1));
+  BufferView a = l.shaped(node.input(0));
+  BufferView b = l.shaped(node.input(1));
   a.coding = {DType::i8, how.a_zero - 128, how.a_scale};
   b.coding = {DType::i8, how.b_zero - 128, how.multiplies ? 1 : how.b_scale};
-  const Result result = result_in(how.range, node.output());
+  const StoredResult result = result_in(how.range, node.output());
   l.map(how.multiplies ? SK_MULTIPLY : SK_ADD, {a, b}, l.place(result), result);
 }
 
@@ -120,7 +121,7 @@ std::optional<Coding> grid_of(Lowering& l, const Node& node, DType stored) {
 /// Gives false for others.
 bool relabel(Lowering& l, const Node& node) {
   if (node.op != Op::Cast && !node.op.name().ends_with("uantize")) return false;
-  View x = l.view(node.input(0));
+  BufferView x = l.view(node.input(0));
   const DType from = l.dtype(node.input(0));
   const DType to = l.dtype(node.output());
   if (node.op == Op::Cast) {
@@ -237,7 +238,7 @@ bool lower_function(Lowering& l, const Node& node) {
 
   // A quantization for the whole tensor is the way in which any result is stored.
   const std::optional<Coding> coding = coding_after(l, node);
-  std::vector<View> operands;
+  std::vector<BufferView> operands;
   const std::size_t count = activation || coding ? 1 : node.op == Op::Clip ? 3 : node.inputs.size();
   operands.reserve(count + function->numbers.size());
   for (std::size_t i = 0; i < count; ++i) {
@@ -248,7 +249,8 @@ bool lower_function(Lowering& l, const Node& node) {
   }
   for (const float x : function->numbers) operands.push_back(l.import(Tensor::of({}, Floats{x})));
   if (function->swaps) std::swap(operands[0], operands[1]);
-  const Result result = coding ? Result{node.output(), *coding} : l.result_of(node.output());
+  const StoredResult result =
+      coding ? StoredResult{node.output(), *coding} : l.result_of(node.output());
   l.map(coding ? SK_IDENTITY : function->code, operands, l.place(result), result);
   return true;
 }
@@ -271,13 +273,14 @@ bool keeps_bytes(Lowering& l, const Node& lookup) {
   return true;
 }
 
-void look_up(Lowering& l, const std::vector<std::int8_t>& table, const View& x, const View& y) {
-  const Operand entries = l.program.add_constant("table", Tensor::of({256}, table));
+void look_up(Lowering& l, const std::vector<std::int8_t>& table, const BufferView& x,
+             const BufferView& y) {
+  const BufferRef entries = l.schedule.add_constant("table", Tensor::of({256}, table));
   l.add_step("table", y.operand("out"), {x.operand("in", Access::stream), entries}).image =
       pixels_of(y.shape);
 }
 
-Result result_in(cpu::ByteRange range, ValueId id) {
+StoredResult result_in(cpu::ByteRange range, ValueId id) {
   return {id,
           {DType::i8, range.zero - 128},
           static_cast<float>(range.low - range.zero),

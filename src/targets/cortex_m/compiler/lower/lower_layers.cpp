@@ -16,26 +16,26 @@ namespace {
 
 using In = ops::IntegerInput;
 
-Image rows_of(Index rows, Index columns, Index filters) {
+ImageGeometry rows_of(Index rows, Index columns, Index filters) {
   return {{.size = rows, .out = rows}, {}, columns, filters};
 }
 
-Operand scaling_of(Lowering& l, const Weights& weights) {
+BufferRef scaling_of(Lowering& l, const LayerWeights& weights) {
   Floats pairs;
   for (std::size_t f = 0; f < weights.factors.size(); ++f) {
     pairs.push_back(static_cast<float>(weights.factors[f]));
     pairs.push_back(static_cast<float>(weights.biases[f]));
   }
-  return l.program.add_constant("scaling", Tensor::of({std::ssize(pairs)}, pairs));
+  return l.schedule.add_constant("scaling", Tensor::of({std::ssize(pairs)}, pairs));
 }
 
 struct FloatLayer {
-  Image image;
+  ImageGeometry image;
   Index groups;
-  Operand scaling;
-  Result result;
+  BufferRef scaling;
+  StoredResult result;
 
-  void add(Lowering& l, const View& x, const View& weights, const View& y) const {
+  void add(Lowering& l, const BufferView& x, const BufferView& weights, const BufferView& y) const {
     Step& step = l.add_step("float_conv", y.operand("out"),
                             {x.operand("in", Access::window), weights.operand("weights"), scaling});
     const Index depth = image.taps() * image.channels / groups;
@@ -104,15 +104,15 @@ class Layer {
     const ValueId y = node_.output();
     if (!is_computed(bias_input)) return in_floats(l_.result_of(absorb_bias(y, biases)), biases);
     in_floats({y}, biases);
-    const std::vector<View> terms = {l_.view(y), l_.shaped(node_.input(bias_input))};
-    const Result result = l_.result_of(y);
+    const std::vector<BufferView> terms = {l_.view(y), l_.shaped(node_.input(bias_input))};
+    const StoredResult result = l_.result_of(y);
     l_.map(SK_ADD, terms, l_.place(result), result);
   }
 
   /// If each row of the input is a shuffled run, as after flattening channels-last images, shuffles
   /// the weights to match.
   bool reorder_columns() {
-    const View x = l_.view(node_.input(0));
+    const BufferView x = l_.view(node_.input(0));
     if (x.is_dense() || !x.memory_order()) return false;
     Ints places;
     Shape index(x.shape.size());
@@ -147,20 +147,20 @@ class Layer {
   }
 
   /// Computed weights, as floats by filter, tap and channel.
-  View computed_weights() {
-    View w = l_.shaped(node_.input(1));
+  BufferView computed_weights() {
+    BufferView w = l_.shaped(node_.input(1));
     const Index first = node_.attributes.flag("filter_axis") ? 0 : 1;
     for (Shape* list : {&w.shape, &w.strides})
       std::rotate(list->begin() + first, list->begin() + first + 1, list->end());
     return l_.recoded(w, {});
   }
 
-  void in_floats(const Result& result, const std::vector<double>& biases) {
-    const View w = weights_ ? l_.import(weights_->stored()) : computed_weights();
+  void in_floats(const StoredResult& result, const std::vector<double>& biases) {
+    const BufferView w = weights_ ? l_.import(weights_->stored()) : computed_weights();
     if (!weights_) weights_ = {{}, std::vector<double>(image_.filters, 1)};
     weights_->biases = biases;
     const FloatLayer layer = {image_, filter_.groups, scaling_of(l_, *weights_), result};
-    const View y = l_.place(result);
+    const BufferView y = l_.place(result);
     for (Index n = 0; n < images_; ++n)
       layer.add(l_, x_.from(n * x_.size() / images_), w, y.from(n * y.size() / images_));
   }
@@ -170,22 +170,22 @@ class Layer {
     const bool is_depthwise = filter_.groups > 1 && filter_.in_channels == 1;
     const Index parts = is_depthwise ? 1 : filter_.groups;
     const Index each = image_.filters / parts;
-    std::vector<std::shared_ptr<const Filters>> groups;
+    std::vector<std::shared_ptr<const Int8Filters>> groups;
     for (Index g = 0; g < parts; ++g) {
-      std::optional<Filters> filters = weights_->fixed_point(g * each, (g + 1) * each);
+      std::optional<Int8Filters> filters = weights_->fixed_point(g * each, (g + 1) * each);
       if (!filters) return false;
       filters->in_zero = x_.coding.zero;
       filters->out_zero = range.zero - 128;
-      groups.push_back(std::make_shared<Filters>(std::move(*filters)));
+      groups.push_back(std::make_shared<Int8Filters>(std::move(*filters)));
     }
     if (is_depthwise && filter_.out_channels > 1) {
       x_ = l_.recoded({x_.buffer, x_.offset, x_.coding, {x_.size(), filter_.out_channels}, {1, 0}},
                       x_.coding);
       image_.in_step = image_.channels = image_.filters;
     }
-    const View x = l_.in_arena({x_.buffer, x_.offset, x_.coding, {x_.size()}});
-    const View y = l_.place({node_.output()});
-    Image image = image_;
+    const BufferView x = l_.in_arena({x_.buffer, x_.offset, x_.coding, {x_.size()}});
+    const BufferView y = l_.place({node_.output()});
+    ImageGeometry image = image_;
     image.channels /= parts;
     image.filters = each;
     const bool is_row = image.taps() * image.y.size * image.x.size == 1 && !image.is_padded();
@@ -207,7 +207,7 @@ class Layer {
   }
 
   /// The kernels only saturate, so a narrower range takes a table.
-  void clamp(const View& y, cpu::ByteRange range) {
+  void clamp(const BufferView& y, cpu::ByteRange range) {
     std::vector<std::int8_t> table(256);
     for (int i = 0; i < 256; ++i)
       table[i] = static_cast<std::int8_t>(std::clamp(i ^ 128, range.low, range.high) - 128);
@@ -217,30 +217,30 @@ class Layer {
   Lowering& l_;
   const Node& node_;
   ops::Filter filter_;
-  std::optional<Weights> weights_;
+  std::optional<LayerWeights> weights_;
   Index images_ = 1;
-  Image image_;
-  View x_;
+  ImageGeometry image_;
+  BufferView x_;
 };
 
 /// Of two computed stacks of matrices.
 void lower_product(Lowering& l, const Node& node) {
   constexpr Index most_matrices = 4096;
-  const View a = l.dense(node.input(0));
-  View b = l.shaped(node.input(1));
+  const BufferView a = l.dense(node.input(0));
+  BufferView b = l.shaped(node.input(1));
   for (Shape* list : {&b.shape, &b.strides}) std::swap(list->back(), list->end()[-2]);
   b = l.recoded(b, {});
   const Index filters = b.shape.end()[-2];
-  const Weights plain = {{}, std::vector<double>(filters, 1), std::vector<double>(filters)};
+  const LayerWeights plain = {{}, std::vector<double>(filters, 1), std::vector<double>(filters)};
   const FloatLayer layer = {rows_of(a.shape.end()[-2], a.shape.back(), filters), 1,
                             scaling_of(l, plain), l.result_of(node.output())};
-  const View y = l.place(layer.result);
+  const BufferView y = l.place(layer.result);
   const Shape stack(y.shape.begin(), y.shape.end() - 2);
   require(element_count(stack) <= most_matrices, "it multiplies over {} matrices", most_matrices);
   Shape index(stack.size());
-  const auto matrix = [&](const View& x) {
+  const auto matrix = [&](const BufferView& x) {
     const Shape steps = cpu::broadcast_strides({x.shape.begin(), x.shape.end() - 2}, stack);
-    const View one = {x.buffer, x.offset, x.coding, {x.shape.end()[-2], x.shape.back()}};
+    const BufferView one = {x.buffer, x.offset, x.coding, {x.shape.end()[-2], x.shape.back()}};
     return one.from(one.size() *
                     std::inner_product(index.begin(), index.end(), steps.begin(), Index{}));
   };
@@ -250,7 +250,7 @@ void lower_product(Lowering& l, const Node& node) {
 }
 
 void lower_recurrence(Lowering& l, const Node& node) {
-  const View x = l.dense(node.input(0));
+  const BufferView x = l.dense(node.input(0));
   const Shape r = l.shape(node.input(2));
   const auto [directions, rows, hidden] = std::tie(r[0], r[1], r[2]);
   const Shape state = {directions, x.shape[1], hidden};
@@ -259,18 +259,18 @@ void lower_recurrence(Lowering& l, const Node& node) {
     return (id == no_value ? l.import(Tensor::zeros(DType::f32, shape)) : l.recoded(l.view(id), {}))
         .operand(name);
   };
-  const std::vector<Operand> in = {x.operand("in"),
-                                   floats("input_weights", 1, {}),
-                                   floats("state_weights", 2, {}),
-                                   floats("bias", 3, {directions, 2 * rows}),
-                                   floats("first_hidden", 5, state),
-                                   floats("first_cell", node.op == Op::LSTM ? 6 : 5, state)};
+  const std::vector<BufferRef> in = {x.operand("in"),
+                                     floats("input_weights", 1, {}),
+                                     floats("state_weights", 2, {}),
+                                     floats("bias", 3, {directions, 2 * rows}),
+                                     floats("first_hidden", 5, state),
+                                     floats("first_cell", node.op == Op::LSTM ? 6 : 5, state)};
   const bool keeps_all = l.is_read(node.output(0));
   const Index last_states = node.op == Op::LSTM ? 2 : 1;
   const Index size = element_count(state);
-  const View y = l.fresh({}, {last_states + (keeps_all ? x.shape[0] : 0), size});
+  const BufferView y = l.fresh({}, {last_states + (keeps_all ? x.shape[0] : 0), size});
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
-    const View part = {y.buffer, 0, {}, l.shape(node.output(i))};
+    const BufferView part = {y.buffer, 0, {}, l.shape(node.output(i))};
     l.define(node.output(i), part.from((i == 0 ? last_states : static_cast<Index>(i) - 1) * size));
   }
   Step& step = l.add_step("recurrence", y.operand("out"), in);

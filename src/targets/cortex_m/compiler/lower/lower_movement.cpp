@@ -16,7 +16,7 @@ namespace skerry::cortex_m {
 namespace {
 
 /// `count` positions of an axis, from `start` on.
-View part_of(View x, int axis, Index start, Index count) {
+BufferView part_of(BufferView x, int axis, Index start, Index count) {
   x.shape[axis] = count;
   return x.from(start * x.strides[axis]);
 }
@@ -30,12 +30,12 @@ void lower_strided_read(Lowering& l, const Node& node, const ops::StridedRead& o
   const Shape out = l.shape(node.output());
   require(element_count(out) > 0, "it has an empty tensor");
   const auto [shape, from] = op.pattern({node, l.facts}, out);
-  const View x = l.dense(node.input(0)).from(from.offset);
+  const BufferView x = l.dense(node.input(0)).from(from.offset);
   l.define(node.output(), {x.buffer, x.offset, x.coding, shape, from.strides});
 }
 
 void lower_split(Lowering& l, const Node& node) {
-  const View x = l.shaped(node.input(0));
+  const BufferView x = l.shaped(node.input(0));
   const int axis = axis_of(l, node);
   for (Index start = 0; const ValueId y : node.outputs) {
     const Index count = l.shape(y)[axis];
@@ -47,21 +47,21 @@ void lower_split(Lowering& l, const Node& node) {
 
 void lower_concat(Lowering& l, const Node& node) {
   const int axis = axis_of(l, node);
-  std::vector<View> parts;
+  std::vector<BufferView> parts;
   for (const ValueId id : node.inputs) {
     if (l.shape(id)[axis] > 0) parts.push_back(l.shaped(id));
   }
   require(!parts.empty(), "it has an empty tensor");
   const bool are_alike =
-      std::ranges::count(parts, parts[0].coding, &View::coding) == std::ssize(parts);
-  const Result result =
-      are_alike ? Result{node.output(), parts[0].coding} : l.result_of(node.output());
-  const View y = are_alike ? l.fresh(result.stored, l.shape(result.id)) : l.place(result);
+      std::ranges::count(parts, parts[0].coding, &BufferView::coding) == std::ssize(parts);
+  const StoredResult result =
+      are_alike ? StoredResult{node.output(), parts[0].coding} : l.result_of(node.output());
+  const BufferView y = are_alike ? l.fresh(result.stored, l.shape(result.id)) : l.place(result);
   l.define(result.id, y);
   const bool clamps = std::isfinite(result.low) || std::isfinite(result.high);
-  for (Index start = 0; View part : parts) {
+  for (Index start = 0; BufferView part : parts) {
     if (part.coding != result.stored || clamps) {
-      const View stored = l.fresh(result.stored, part.shape);
+      const BufferView stored = l.fresh(result.stored, part.shape);
       l.map(SK_IDENTITY, {part}, stored, result);
       part = stored;
     }
@@ -75,8 +75,8 @@ void pad_with_value(Lowering& l, const Node& node) {
   const Ints pads = io.ints(1);
   const Ints axes = ops::listed_axes(io, 3, std::ssize(pads) / 2, io.rank(0));
   const bool has_value = io.has(2) && io.size(2) > 0;
-  View x = l.shaped(node.input(0));
-  View value = has_value ? l.view(node.input(2)) : l.import(scalar_tensor(0, io.dtype(0)));
+  BufferView x = l.shaped(node.input(0));
+  BufferView value = has_value ? l.view(node.input(2)) : l.import(scalar_tensor(0, io.dtype(0)));
   if (x.coding.dtype != DType::f32 && (!has_value || l.scalar(node.input(2)) == 0.0F) &&
       std::abs(x.coding.zero) <= (x.coding.dtype == DType::i8 ? 127 : 32767)) {
     value = l.import(scalar_tensor(x.coding.zero, x.coding.dtype));
@@ -84,7 +84,7 @@ void pad_with_value(Lowering& l, const Node& node) {
     value = l.recoded(value, coding_of(io.dtype(0)));
     if (x.coding != value.coding) x = l.recoded(x, value.coding);
   }
-  View y = l.fresh(x.coding, l.shape(node.output()));
+  BufferView y = l.fresh(x.coding, l.shape(node.output()));
   l.define(node.output(), y);
   l.copy({value.buffer, value.offset, x.coding, {y.size()}, {0}}, *y.as({y.size()}));
   for (std::size_t i = 0; i < axes.size(); ++i) {
@@ -99,10 +99,10 @@ void pad_with_value(Lowering& l, const Node& node) {
 }
 
 /// The positions `indices` of one axis of `x`, which is dense.
-View take(Lowering& l, const View& x, int axis, const View& indices) {
+BufferView take(Lowering& l, const BufferView& x, int axis, const BufferView& indices) {
   Shape shape = x.shape;
   shape[axis] = indices.size();
-  View y = l.fresh(x.coding, shape);
+  BufferView y = l.fresh(x.coding, shape);
   l.add_step("take", y.operand("out"), {x.operand("in"), indices.operand("indices")}).arguments = {
       argument("outer", {element_count(shape, 0, axis)}), argument("size", {x.shape[axis]}),
       argument("count", {shape[axis]}),
@@ -122,7 +122,7 @@ void lower_gather(Lowering& l, const Node& node) {
                       part_of(l.shaped(node.input(0)), axis, (indices[0] + size) % size, 1));
     }
   }
-  const View x = l.dense(node.input(0));
+  const BufferView x = l.dense(node.input(0));
   l.define(node.output(), take(l, x, axis, l.dense(node.input(1))));
 }
 
@@ -167,7 +167,8 @@ class Probe {
 };
 
 /// Blends neighbours along one axis of `x`, which is dense.
-View resample(Lowering& l, const Probe& probe, const View& x, int axis, const Result& result) {
+BufferView resample(Lowering& l, const Probe& probe, const BufferView& x, int axis,
+                    const StoredResult& result) {
   std::vector<std::vector<std::pair<std::int32_t, float>>> blends;
   std::size_t taps = 1;
   for (std::int32_t source = 0; source < x.shape[axis]; ++source) {
@@ -189,11 +190,11 @@ View resample(Lowering& l, const Probe& probe, const View& x, int axis, const Re
   }
   Shape shape = x.shape;
   shape[axis] = std::ssize(blends);
-  View y = result.id == no_value ? l.fresh({}, shape) : l.place(result);
+  BufferView y = result.id == no_value ? l.fresh({}, shape) : l.place(result);
   const Shape all = {std::ssize(sources)};
   l.add_step("resample", y.operand("out"),
-             {x.operand("in"), l.program.add_constant("sources", Tensor::of(all, sources)),
-              l.program.add_constant("weights", Tensor::of(all, weights))})
+             {x.operand("in"), l.schedule.add_constant("sources", Tensor::of(all, sources)),
+              l.schedule.add_constant("weights", Tensor::of(all, weights))})
       .arguments = {argument("outer", {element_count(shape, 0, axis)}),
                     argument("size", {x.shape[axis]}),
                     argument("count", {shape[axis]}),
@@ -210,7 +211,7 @@ void lower_by_axis(Lowering& l, const Node& node, bool blends) {
           "the target does not crop as it resizes");
   require(!blends || is_float(l.dtype(node.input(0))), "the target blends only floats");
   const Probe probe(l, node);
-  View x = l.dense(node.input(0));
+  BufferView x = l.dense(node.input(0));
   std::vector<std::pair<int, std::vector<double>>> changes;
   for (int axis = 0; axis < std::ssize(x.shape); ++axis) {
     std::vector<double> sources = probe.along(axis, [](Index i) { return static_cast<double>(i); });

@@ -15,8 +15,8 @@ namespace {
 /// More bytes than this could overflow their int32 sum.
 constexpr Index most_taps = Index{1} << 22;
 
-void add_pool(Lowering& l, Image image, int fold, const View& x, const View& y,
-              const Result& result) {
+void add_pool(Lowering& l, ImageGeometry image, int fold, const BufferView& x, const BufferView& y,
+              const StoredResult& result) {
   require(image.taps() <= most_taps, "its window has over {} elements", most_taps);
   const bool of_bytes = fold == SK_MAXIMUM && x.coding.dtype == DType::i8 &&
                         x.coding == result.stored && x.coding.scale > 0 &&
@@ -37,10 +37,11 @@ void lower_pool(Lowering& l, const Node& node) {
   const int fold = pooling == Pooling::maximum   ? SK_MAXIMUM
                    : pooling == Pooling::average ? SK_AVERAGE
                                                  : SK_PADDED_AVERAGE;
-  const View x = l.dense(node.input(0));
-  const Image image = image_of(node.attributes, x.shape, node.attributes.ints("kernel_shape"));
-  const Result result = l.result_of(node.output());
-  const View y = l.place(result);
+  const BufferView x = l.dense(node.input(0));
+  const ImageGeometry image =
+      image_of(node.attributes, x.shape, node.attributes.ints("kernel_shape"));
+  const StoredResult result = l.result_of(node.output());
+  const BufferView y = l.place(result);
   for (Index n = 0; n < x.shape[0]; ++n)
     add_pool(l, image, fold, x.from(n * x.strides[0]), y.from(n * y.strides[0]), result);
 }
@@ -75,7 +76,7 @@ void lower_fold(Lowering& l, const Node& node, int fold) {
   require(is_float(dtype) || (fold >= SK_MAXIMUM && bits_of(dtype) <= 16),
           "the target has no arithmetic on {}", dtype);
   require(!node.attributes.flag("select_last_index"), "the target picks only the first extreme");
-  View x = l.dense(node.input(0));
+  BufferView x = l.dense(node.input(0));
   const Ints axes = axes_worth_folding(reduced_axes({node, l.facts}), x.shape);
   if (axes.empty()) l.define(node.output(), x);
   for (std::size_t i = 0; i < axes.size();) {
@@ -87,8 +88,8 @@ void lower_fold(Lowering& l, const Node& node, int fold) {
     const Index inner = x.size() / outer / count;
     Shape shape = x.shape;
     std::fill(shape.begin() + first, shape.begin() + end, 1);
-    const Result result = i == axes.size() ? l.result_of(node.output()) : Result();
-    const View y = i == axes.size() ? l.place(result) : l.fresh({}, shape);
+    const StoredResult result = i == axes.size() ? l.result_of(node.output()) : StoredResult();
+    const BufferView y = i == axes.size() ? l.place(result) : l.fresh({}, shape);
     add_pool(l, {{.size = outer, .out = outer}, {.size = count, .kernel = count}, inner, inner},
              fold, x, y, result);
     x = y;
@@ -96,8 +97,8 @@ void lower_fold(Lowering& l, const Node& node, int fold) {
 }
 
 void lower_softmax(Lowering& l, const Node& node) {
-  const View x = l.dense(node.input(0));
-  const Result result = l.result_of(node.output());
+  const BufferView x = l.dense(node.input(0));
+  const StoredResult result = l.result_of(node.output());
   l.add_step("softmax", l.place(result).operand("out"), {x.operand("in", Access::stream)})
       .arguments = {argument("rows", {x.size() / x.shape.back()}),
                     argument("columns", {x.shape.back()}), argument("from", x.coding),
@@ -106,7 +107,7 @@ void lower_softmax(Lowering& l, const Node& node) {
 
 }  // namespace
 
-Image image_of(const Attributes& window, const Shape& x, const Ints& kernel) {
+ImageGeometry image_of(const Attributes& window, const Shape& x, const Ints& kernel) {
   const Dims dims = to_dims(x);
   cpu::Window slides = ops::WindowAttributes(window).window(
       std::span(dims).subspan(1, kernel.size()), to_dims(kernel));

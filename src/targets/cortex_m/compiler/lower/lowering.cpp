@@ -12,7 +12,7 @@
 
 namespace skerry::cortex_m {
 
-Argument Result::argument() const {
+Argument StoredResult::argument() const {
   Argument to = cortex_m::argument("to", stored);
   const bool clamps = std::isfinite(low) || std::isfinite(high);
   const float most = clamps ? std::numeric_limits<float>::max() : 0;
@@ -54,42 +54,42 @@ void Lowering::absorb(const Node& node) {
   if (!node.op.name().starts_with("skerry.")) label_ += "+" + node.op.text();
 }
 
-View Lowering::view(ValueId id) {
+BufferView Lowering::view(ValueId id) {
   if (!has_view(id)) define(id, import(*constant(id)));
   return views_.at(id);
 }
 
-View Lowering::shaped(ValueId id) {
-  const std::optional<View> x = view(id).as(shape(id));
+BufferView Lowering::shaped(ValueId id) {
+  const std::optional<BufferView> x = view(id).as(shape(id));
   return x ? *x : dense(id);
 }
 
-View Lowering::dense(ValueId id) {
-  const View x = view(id);
+BufferView Lowering::dense(ValueId id) {
+  const BufferView x = view(id);
   define(id, *recoded(x, x.coding).as(shape(id)));
   return view(id);
 }
 
-View Lowering::in_arena(const View& x) {
-  if (!program.in_flash(x.buffer)) return x;
-  View y = fresh(x.coding, x.shape);
+BufferView Lowering::in_arena(const BufferView& x) {
+  if (!schedule.in_flash(x.buffer)) return x;
+  BufferView y = fresh(x.coding, x.shape);
   copy(x, y);
   return y;
 }
 
-View Lowering::recoded(const View& x, const Coding& coding) {
+BufferView Lowering::recoded(const BufferView& x, const Coding& coding) {
   if (x.coding == coding && x.is_dense()) return x;
-  View y = fresh(coding, x.shape);
+  BufferView y = fresh(coding, x.shape);
   x.coding == coding ? copy(x, y) : map(SK_IDENTITY, {x}, y, {no_value, coding});
   return y;
 }
 
-View Lowering::fresh(const Coding& coding, Shape shape) {
+BufferView Lowering::fresh(const Coding& coding, Shape shape) {
   require(element_count(shape) > 0, "it has an empty tensor");
-  return {program.add_buffer(element_count(shape) * coding.size()), 0, coding, std::move(shape)};
+  return {schedule.add_buffer(element_count(shape) * coding.size()), 0, coding, std::move(shape)};
 }
 
-View Lowering::import(const Tensor& values) {
+BufferView Lowering::import(const Tensor& values) {
   require(values.size() > 0, "it has an empty tensor");
   const Coding coding = coding_of(values.dtype());
   std::vector<double> numbers = to_doubles(values);
@@ -99,11 +99,11 @@ View Lowering::import(const Tensor& values) {
             "the constant {} does not fit 32 bits", number);
   }
   const Tensor stored = converted(Tensor::of({values.size()}, numbers), coding.dtype);
-  return {program.add_constant("", stored).buffer, 0, coding, values.shape()};
+  return {schedule.add_constant("", stored).buffer, 0, coding, values.shape()};
 }
 
-Result Lowering::result_of(ValueId y) {
-  Result result = {y, coding_of(dtype(y))};
+StoredResult Lowering::result_of(ValueId y) {
+  StoredResult result = {y, coding_of(dtype(y))};
   while (const Node* node = dtype(result.id) == DType::f32 ? sole_reader(result.id) : nullptr) {
     if (node->input(0) != result.id) break;
     if (node->op == Op::Relu || node->op == Op::Clip) {
@@ -123,18 +123,18 @@ Result Lowering::result_of(ValueId y) {
   return result;
 }
 
-View Lowering::place(const Result& result) {
-  View y = fresh(coding_of(dtype(result.id)), shape(result.id));
+BufferView Lowering::place(const StoredResult& result) {
+  BufferView y = fresh(coding_of(dtype(result.id)), shape(result.id));
   define(result.id, y);
   return y;
 }
 
-Step& Lowering::add_step(std::string kernel, Operand out, std::vector<Operand> in) {
-  return program.steps.emplace_back(
+Step& Lowering::add_step(std::string kernel, BufferRef out, std::vector<BufferRef> in) {
+  return schedule.steps.emplace_back(
       Step{name_, label_, std::move(kernel), std::move(out), std::move(in)});
 }
 
-void Lowering::copy(const View& from, const View& to) {
+void Lowering::copy(const BufferView& from, const BufferView& to) {
   Shape shape = from.shape;
   std::vector<Shape> strides = {to.strides, from.strides};
   Index run = 1;
@@ -156,13 +156,13 @@ void Lowering::copy(const View& from, const View& to) {
   }
 }
 
-void Lowering::map(int function, const std::vector<View>& operands, const View& out,
-                   const Result& result) {
+void Lowering::map(int function, const std::vector<BufferView>& operands, const BufferView& out,
+                   const StoredResult& result) {
   constexpr std::array names = {"x", "y", "z"};
-  std::vector<View> all = operands;
+  std::vector<BufferView> all = operands;
   all.resize(names.size(), operands[0]);
   std::vector<Shape> strides = {out.strides};
-  for (const View& x : all) {
+  for (const BufferView& x : all) {
     Shape& steps = strides.emplace_back(out.shape.size() - x.shape.size());
     for (std::size_t axis = 0; axis < x.shape.size(); ++axis)
       steps.push_back(x.shape[axis] == 1 ? 0 : x.strides[axis]);

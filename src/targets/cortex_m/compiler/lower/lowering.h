@@ -8,14 +8,14 @@
 
 #include "backends/cpu/simd/integer_kernels.h"
 #include "core/ops/operator.h"
-#include "targets/common/refusal.h"
+#include "targets/common/unsupported_node.h"
 #include "targets/common/wiring.h"
 #include "targets/cortex_m/compiler/lower/view.h"
 
 namespace skerry::cortex_m {
 
 /// How a kernel that computes in float stores a value, with the nodes that it does on the way.
-struct Result {
+struct StoredResult {
   ValueId id = no_value;  ///< The last of them gives this value
   Coding stored;
   float low = -std::numeric_limits<float>::infinity();
@@ -32,7 +32,7 @@ class Lowering {
   Graph& graph;
   const Backend& host;
   ops::GraphFacts facts;
-  Program program;
+  StepSchedule schedule;
 
   /// Steps get its name from here on. False if an earlier step did its work.
   bool start(const Node& node);
@@ -51,35 +51,36 @@ class Lowering {
   void absorb(const Node& node);
 
   bool has_view(ValueId id) const { return views_.contains(id); }
-  void define(ValueId id, View view) { views_[id] = std::move(view); }
+  void define(ValueId id, BufferView view) { views_[id] = std::move(view); }
 
   // These give a value, and copy it first if it is not so already.
-  View view(ValueId id);
-  View shaped(ValueId id);  ///< With its own shape
-  View dense(ValueId id);   ///< The same, without gaps
-  View in_arena(const View& x);
-  View recoded(const View& x, const Coding& coding);  ///< Dense too
+  BufferView view(ValueId id);
+  BufferView shaped(ValueId id);  ///< With its own shape
+  BufferView dense(ValueId id);   ///< The same, without gaps
+  BufferView in_arena(const BufferView& x);
+  BufferView recoded(const BufferView& x, const Coding& coding);  ///< Dense too
 
-  View fresh(const Coding& coding, Shape shape);
-  View import(const Tensor& values);
+  BufferView fresh(const Coding& coding, Shape shape);
+  BufferView import(const Tensor& values);
 
   /// Absorbs the clamps and the quantization that follow `y`.
-  Result result_of(ValueId y);
+  StoredResult result_of(ValueId y);
 
   /// Fresh memory for a result, which its value is then a view of.
-  View place(const Result& result);
+  BufferView place(const StoredResult& result);
 
-  Step& add_step(std::string kernel, Operand out, std::vector<Operand> in);
-  void copy(const View& from, const View& to);
+  Step& add_step(std::string kernel, BufferRef out, std::vector<BufferRef> in);
+  void copy(const BufferView& from, const BufferView& to);
 
   /// `function` is one of targets/cortex_m/kernels/tensor/map.h. The operands broadcast to `out`,
   /// which is dense.
-  void map(int function, const std::vector<View>& operands, const View& out, const Result& result);
+  void map(int function, const std::vector<BufferView>& operands, const BufferView& out,
+           const StoredResult& result);
 
  private:
   Wiring wiring_;
   std::vector<bool> absorbed_;
-  std::map<ValueId, View> views_;
+  std::map<ValueId, BufferView> views_;
   std::string name_;
   std::string label_;
 };
@@ -91,13 +92,14 @@ std::optional<Coding> coding_after(Lowering& l, const Node& quantize);
 bool keeps_bytes(Lowering& l, const Node& lookup);
 
 /// For a kernel that computes steps of that range, without its zero point.
-Result result_in(cpu::ByteRange range, ValueId id);
+StoredResult result_in(cpu::ByteRange range, ValueId id);
 
 /// `table` is by the bits of `x`, which is dense.
-void look_up(Lowering& l, const std::vector<std::int8_t>& table, const View& x, const View& y);
+void look_up(Lowering& l, const std::vector<std::int8_t>& table, const BufferView& x,
+             const BufferView& y);
 
 /// From channels-last images of shape `x`. `kernel` has a size for each of their one or two axes.
-Image image_of(const Attributes& window, const Shape& x, const Ints& kernel);
+ImageGeometry image_of(const Attributes& window, const Shape& x, const Ints& kernel);
 
 // Each gives false if the node's operator is none of its own.
 bool lower_layer(Lowering& l, const Node& node);
@@ -106,7 +108,7 @@ bool lower_elementwise(Lowering& l, const Node& node);
 bool lower_movement(Lowering& l, const Node& node);
 
 /// The program is whole only if there are no `refusals`.
-Program lower(Graph& graph, const ModelInfo& info, const Backend& host,
-              std::vector<Refusal>& refusals);
+StepSchedule lower(Graph& graph, const ModelInfo& info, const Backend& host,
+                   std::vector<UnsupportedNode>& refusals);
 
 }  // namespace skerry::cortex_m

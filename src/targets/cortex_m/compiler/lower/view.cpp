@@ -7,10 +7,10 @@
 
 namespace skerry::cortex_m {
 
-bool View::is_dense() const { return cpu::is_dense(shape, strides); }
+bool BufferView::is_dense() const { return cpu::is_dense(shape, strides); }
 
-std::optional<View> View::as(const Shape& other) const {
-  if (is_dense()) return View{buffer, offset, coding, other};
+std::optional<BufferView> BufferView::as(const Shape& other) const {
+  if (is_dense()) return BufferView{buffer, offset, coding, other};
   Shape steps(other.size());
   std::size_t mine = 0;
   for (std::size_t axis = 0; axis < other.size(); ++axis) {
@@ -19,10 +19,10 @@ std::optional<View> View::as(const Shape& other) const {
     if (shape[mine] != other[axis]) return std::nullopt;
     steps[axis] = strides[mine++];
   }
-  return View{buffer, offset, coding, other, steps};
+  return BufferView{buffer, offset, coding, other, steps};
 }
 
-std::optional<Ints> View::memory_order() const {
+std::optional<Ints> BufferView::memory_order() const {
   Ints order(shape.size());
   std::iota(order.begin(), order.end(), 0);
   if (is_dense()) return order;
@@ -35,12 +35,12 @@ std::optional<Ints> View::memory_order() const {
   return order;
 }
 
-View View::from(Index element) const {
+BufferView BufferView::from(Index element) const {
   return {buffer, offset + element * coding.size(), coding, shape, strides};
 }
 
-Operand View::operand(std::string name, Access access) const {
-  Operand result = {std::move(name), buffer, offset, offset, offset + coding.size(), access};
+BufferRef BufferView::operand(std::string name, Access access) const {
+  BufferRef result = {std::move(name), buffer, offset, offset, offset + coding.size(), access};
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     const Index span = (shape[axis] - 1) * strides[axis] * coding.size();
     (span < 0 ? result.begin : result.end) += span;

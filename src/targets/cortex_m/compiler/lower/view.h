@@ -1,12 +1,12 @@
 #pragma once
 
-#include "targets/cortex_m/compiler/plan/program.h"
+#include "targets/cortex_m/compiler/plan/schedule.h"
 
 namespace skerry::cortex_m {
 
 /// A value as it lies in a buffer. Transposing, slicing and dequantizing only change the view.
 /// Going through `shape` gives the value's elements in order, even if its own shape is another.
-struct View {
+struct BufferView {
   int buffer = -1;
   Index offset = 0;  ///< In bytes
   Coding coding;
@@ -17,15 +17,15 @@ struct View {
   bool is_dense() const;
 
   /// The same elements with `other` for a shape, if strides can give that.
-  std::optional<View> as(const Shape& other) const;
+  std::optional<BufferView> as(const Shape& other) const;
 
   /// Its axes in the order of their strides, if they then cover their bytes exactly once.
   std::optional<Ints> memory_order() const;
 
   /// The same view, from that element on.
-  View from(Index element) const;
+  BufferView from(Index element) const;
 
-  Operand operand(std::string name, Access access = Access::any) const;
+  BufferRef operand(std::string name, Access access = Access::any) const;
 };
 
 /// How the device holds a type that is not quantized. An unsigned integer is a signed one with a

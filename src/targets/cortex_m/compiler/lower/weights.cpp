@@ -17,7 +17,7 @@ bool all_fit(const std::vector<double>& values) {
 
 }  // namespace
 
-Tensor Weights::stored() const {
+Tensor LayerWeights::stored() const {
   std::vector<double> all;
   for (const std::vector<double>& filter : filters)
     all.insert(all.end(), filter.begin(), filter.end());
@@ -27,8 +27,8 @@ Tensor Weights::stored() const {
   return converted(Tensor::of({std::ssize(all)}, all), dtype);
 }
 
-std::optional<Filters> Weights::fixed_point(Index first, Index end) const {
-  Filters result;
+std::optional<Int8Filters> LayerWeights::fixed_point(Index first, Index end) const {
+  Int8Filters result;
   for (Index f = first; f < end; ++f) {
     if (!all_fit<std::int8_t>(filters[f])) return std::nullopt;
     std::vector<std::int8_t>& weights = result.weights.emplace_back(filters[f].size());
@@ -52,7 +52,7 @@ std::optional<Filters> Weights::fixed_point(Index first, Index end) const {
   return result;
 }
 
-std::optional<Weights> weights_of(Lowering& l, const Node& layer) {
+std::optional<LayerWeights> weights_of(Lowering& l, const Node& layer) {
   const Node* source = l.producer(layer.input(1));
   const bool is_kept = source != nullptr && passes::stays_quantized(*source);
   const Tensor* tensor = l.constant(is_kept ? source->input(0) : layer.input(1));
@@ -64,7 +64,7 @@ std::optional<Weights> weights_of(Lowering& l, const Node& layer) {
 
   const Ints listed = layer.attributes.ints("weight_zeros");
   std::vector<double> zeros(listed.begin(), listed.end());
-  Weights weights = {{}, {1}, std::vector<double>(count)};
+  LayerWeights weights = {{}, {1}, std::vector<double>(count)};
   if (is_kept) {
     weights.factors = to_doubles(*l.constant(source->input(1)));
     zeros = to_doubles(*l.constant(source->input(2)));

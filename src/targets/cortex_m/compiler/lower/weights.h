@@ -5,7 +5,7 @@
 namespace skerry::cortex_m {
 
 /// The constant weights of a layer. A result is `sum of x * weight * factor + bias`.
-struct Weights {
+struct LayerWeights {
   /// Each filter by tap, and then by channel. A quantized weight is less its zero point.
   std::vector<std::vector<double>> filters;
   std::vector<double> factors;
@@ -15,10 +15,10 @@ struct Weights {
   Tensor stored() const;
 
   /// Filters `first` to `end` for the int8 kernels, if those can compute them.
-  std::optional<Filters> fixed_point(Index first, Index end) const;
+  std::optional<Int8Filters> fixed_point(Index first, Index end) const;
 };
 
 /// Of a skerry.Conv or skerry.IntegerConv, without its biases. None if they are computed.
-std::optional<Weights> weights_of(Lowering& l, const Node& layer);
+std::optional<LayerWeights> weights_of(Lowering& l, const Node& layer);
 
 }  // namespace skerry::cortex_m

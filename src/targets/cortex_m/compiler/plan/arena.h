@@ -1,6 +1,6 @@
 #pragma once
 
-#include "targets/cortex_m/compiler/plan/program.h"
+#include "targets/cortex_m/compiler/plan/schedule.h"
 
 namespace skerry::cortex_m {
 
@@ -29,9 +29,9 @@ enum class Effort {
 
 /// Lets an output take the part of an input that its step is done with. A step over an image runs
 /// forward or backward, whichever that needs.
-Arena place_buffers(const Program& program, Effort effort);
+Arena place_buffers(const StepSchedule& schedule, Effort effort);
 
 /// The plan, but for its target and name.
-Plan link(const Program& program, const Arena& arena);
+FirmwarePlan link(const StepSchedule& schedule, const Arena& arena);
 
 }  // namespace skerry::cortex_m

@@ -29,30 +29,31 @@ struct Lines {
   Index end;
 };
 
-bool reads_by_line(const Operand& operand, const Step& reader, const Step& writer) {
-  const Image& in = *reader.image;
-  const Image& out = *writer.image;
+bool reads_by_line(const BufferRef& operand, const Step& reader, const Step& writer) {
+  const ImageGeometry& in = *reader.image;
+  const ImageGeometry& out = *writer.image;
   return operand.access != Access::any && operand.begin == 0 && operand.end == writer.out.end &&
          in.y.size == out.y.out && in.in_step == in.channels;
 }
 
 /// Whether only the last step's output is needed outside, and the others are read by the line.
-bool can_band(const Program& program, int first, int last) {
+bool can_band(const StepSchedule& schedule, int first, int last) {
   for (int s = first; s <= last; ++s) {
-    const Step& step = program.steps[s];
-    if (!step.image || step.is_band || step.kernel == "dense" || !program.is_whole(step.out) ||
+    const Step& step = schedule.steps[s];
+    if (!step.image || step.is_band || step.kernel == "dense" || !schedule.is_whole(step.out) ||
         step.image->out_step != step.image->filters) {
       return false;
     }
   }
   for (int s = first; s < last; ++s) {
-    const Step& writer = program.steps[s];
-    if (std::ranges::count(program.outputs, writer.out.buffer, &Program::End::buffer) > 0)
+    const Step& writer = schedule.steps[s];
+    if (std::ranges::count(schedule.outputs, writer.out.buffer, &StepSchedule::PortBuffer::buffer) >
+        0)
       return false;
-    for (int r = s + 1; r < std::ssize(program.steps); ++r) {
-      for (const Operand& operand : program.steps[r].in) {
+    for (int r = s + 1; r < std::ssize(schedule.steps); ++r) {
+      for (const BufferRef& operand : schedule.steps[r].in) {
         if (operand.buffer != writer.out.buffer) continue;
-        if (r > last || !reads_by_line(operand, program.steps[r], writer)) return false;
+        if (r > last || !reads_by_line(operand, schedule.steps[r], writer)) return false;
       }
     }
   }
@@ -69,7 +70,7 @@ Lines within(Lines lines, Index size) {
 }
 
 /// Adds the steps that make those lines of the region's output. False if one would be empty.
-bool add_band(Program& program, std::span<const Step> region, Lines result,
+bool add_band(StepSchedule& schedule, std::span<const Step> region, Lines result,
               const std::string& remark) {
   std::map<int, Lines> needed = {{region.back().out.buffer, result}};
   for (auto step = region.rbegin(); step != region.rend(); ++step) {
@@ -77,7 +78,7 @@ bool add_band(Program& program, std::span<const Step> region, Lines result,
     const cpu::WindowAxis& y = step->image->y;
     const Lines lines = within(source_of(y, needed[step->out.buffer]), y.size);
     if (lines.begin >= lines.end) return false;
-    for (const Operand& operand : step->in) {
+    for (const BufferRef& operand : step->in) {
       Lines& all = needed.try_emplace(operand.buffer, lines).first->second;
       all = {std::min(all.begin, lines.begin), std::max(all.end, lines.end)};
     }
@@ -85,11 +86,11 @@ bool add_band(Program& program, std::span<const Step> region, Lines result,
   std::map<int, int> parts;  // The buffer that has this band's lines of a whole one
   for (const Step& whole : region) {
     Step step = whole;
-    Image& image = *step.image;
+    ImageGeometry& image = *step.image;
     const Lines out = needed[whole.out.buffer];
     const Lines wanted = source_of(image.y, out);
     const Lines in = within(wanted, image.y.size);
-    for (Operand& operand : step.in) {
+    for (BufferRef& operand : step.in) {
       if (operand.access == Access::any) continue;
       const bool is_part = parts.contains(operand.buffer);
       const Index line = in.begin - (is_part ? needed[operand.buffer].begin : 0);
@@ -100,7 +101,7 @@ bool add_band(Program& program, std::span<const Step> region, Lines result,
     if (&whole == &region.back()) {
       step.out.offset = out.begin * line_bytes;
     } else {
-      step.out.buffer = program.add_buffer((out.end - out.begin) * line_bytes);
+      step.out.buffer = schedule.add_buffer((out.end - out.begin) * line_bytes);
       parts[whole.out.buffer] = step.out.buffer;
     }
     step.macs = step.macs / image.y.out * (out.end - out.begin);
@@ -111,19 +112,19 @@ bool add_band(Program& program, std::span<const Step> region, Lines result,
     step.label += remark;
     step.is_band = true;
     step.measure();
-    program.steps.push_back(std::move(step));
+    schedule.steps.push_back(std::move(step));
   }
   return true;
 }
 
-std::optional<Program> banded(const Program& program, const Region& region) {
-  const std::span steps = program.steps;
+std::optional<StepSchedule> banded(const StepSchedule& schedule, const Region& region) {
+  const std::span steps = schedule.steps;
   const Index lines = steps[region.last].image->y.out;
   if (region.bands > lines) return std::nullopt;
-  Program result = {program.inputs,
-                    program.outputs,
-                    program.buffers,
-                    {steps.begin(), steps.begin() + region.first}};
+  StepSchedule result = {schedule.inputs,
+                         schedule.outputs,
+                         schedule.buffers,
+                         {steps.begin(), steps.begin() + region.first}};
   for (Index band = 0; band < region.bands; ++band) {
     if (!add_band(result, steps.subspan(region.first, region.last + 1 - region.first),
                   {band * lines / region.bands, (band + 1) * lines / region.bands},
@@ -143,23 +144,23 @@ struct Choice {
   Index steps;
 };
 
-Program applied(Program program, const Choice& choice) {
-  for (const Region& region : choice.regions) program = *banded(program, region);
-  return program;
+StepSchedule applied(StepSchedule schedule, const Choice& choice) {
+  for (const Region& region : choice.regions) schedule = *banded(schedule, region);
+  return schedule;
 }
 
 /// Adds the choices that extend `base` by a region around its peak.
-void extend(const Program& original, const Choice& base, std::vector<Choice>& choices) {
-  const Program program = applied(original, base);
-  const Ints use = place_buffers(program, Effort::quick).use();
+void extend(const StepSchedule& original, const Choice& base, std::vector<Choice>& choices) {
+  const StepSchedule schedule = applied(original, base);
+  const Ints use = place_buffers(schedule, Effort::quick).use();
   const auto peak = static_cast<int>(std::ranges::max_element(use) - use.begin());
   const int end = std::min(peak + farthest_from_peak + 1, static_cast<int>(use.size()));
   for (int first = std::max(peak - farthest_from_peak, 0); first <= peak && first < end; ++first) {
     for (int last = std::max(peak, first + 1); last < end; ++last) {
-      if (!can_band(program, first, last)) continue;
+      if (!can_band(schedule, first, last)) continue;
       for (Index bands = 2; bands <= most_bands; bands *= 2) {
         check_interrupt();
-        const std::optional<Program> candidate = banded(program, {first, last, bands});
+        const std::optional<StepSchedule> candidate = banded(schedule, {first, last, bands});
         if (!candidate) continue;
         choices.push_back({base.regions, place_buffers(*candidate, Effort::quick).bytes,
                            candidate->macs(), std::ssize(candidate->steps)});
@@ -181,25 +182,25 @@ Choice smallest(const std::vector<Choice>& choices, Index most_macs, int slack_p
 
 }  // namespace
 
-Program with_bands(const Program& program, std::optional<Index> most_bytes) {
-  const Index plain = place_buffers(program, Effort::thorough).bytes;
-  if (most_bytes && plain <= *most_bytes) return program;
-  const Index most_macs = most_bytes ? max_elements : program.macs() + program.macs() / 10;
-  std::vector<Choice> choices = {{{}, plain, program.macs(), std::ssize(program.steps)}};
+StepSchedule with_bands(const StepSchedule& schedule, std::optional<Index> most_bytes) {
+  const Index plain = place_buffers(schedule, Effort::thorough).bytes;
+  if (most_bytes && plain <= *most_bytes) return schedule;
+  const Index most_macs = most_bytes ? max_elements : schedule.macs() + schedule.macs() / 10;
+  std::vector<Choice> choices = {{{}, plain, schedule.macs(), std::ssize(schedule.steps)}};
   for (std::size_t round = 0; round < most_regions; ++round) {
     const Choice base = smallest(choices, most_macs, 2);
     if (base.regions.size() < round) break;
-    extend(program, base, choices);
+    extend(schedule, base, choices);
   }
   if (!most_bytes) {
     const Choice best = smallest(choices, most_macs, 2);
-    return plain - best.bytes >= std::max(plain / 4, least_saving) ? applied(program, best)
-                                                                   : program;
+    return plain - best.bytes >= std::max(plain / 4, least_saving) ? applied(schedule, best)
+                                                                   : schedule;
   }
   const Choice cheapest = std::ranges::min(choices, {}, [&](const Choice& c) {
     return std::tuple(c.bytes > *most_bytes, c.macs, c.steps);
   });
-  return applied(program,
+  return applied(schedule,
                  cheapest.bytes <= *most_bytes ? cheapest : smallest(choices, most_macs, 0));
 }
 

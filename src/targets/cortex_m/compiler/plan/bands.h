@@ -1,6 +1,6 @@
 #pragma once
 
-#include "targets/cortex_m/compiler/plan/program.h"
+#include "targets/cortex_m/compiler/plan/schedule.h"
 
 namespace skerry::cortex_m {
 
@@ -10,6 +10,6 @@ namespace skerry::cortex_m {
 /// With `most_bytes` for the arena, it gives the least extra work that fits, or else the smallest
 /// arena that it finds. Without, it takes bands only if they save a quarter of the arena, and 4
 /// KiB, for at most a tenth more multiply-adds.
-Program with_bands(const Program& program, std::optional<Index> most_bytes);
+StepSchedule with_bands(const StepSchedule& schedule, std::optional<Index> most_bytes);
 
 }  // namespace skerry::cortex_m

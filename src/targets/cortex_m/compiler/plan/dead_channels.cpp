@@ -12,7 +12,7 @@
 namespace skerry::cortex_m {
 namespace {
 
-using Flags = std::vector<bool>;
+using ChannelMask = std::vector<bool>;
 
 bool mixes_channels(const Step& step) { return step.kernel == "conv" || step.kernel == "dense"; }
 
@@ -21,27 +21,27 @@ bool keeps_channels(const Step& step) {
 }
 
 /// Buffers whose channels correspond, as before and after a depthwise layer, form one space.
-class Spaces {
+class ChannelGroups {
  public:
-  explicit Spaces(const Program& program) : leaders_(program.buffers.size()) {
+  explicit ChannelGroups(const StepSchedule& schedule) : leaders_(schedule.buffers.size()) {
     std::iota(leaders_.begin(), leaders_.end(), 0);
-    for (const Step& step : program.steps) {
-      for (const Operand& in : step.in) {
+    for (const Step& step : schedule.steps) {
+      for (const BufferRef& in : step.in) {
         if (keeps_channels(step) && in.access != Access::any)
           leaders_[of(in.buffer)] = of(step.out.buffer);
       }
     }
-    for (const Step& step : program.steps) {
+    for (const Step& step : schedule.steps) {
       const bool is_plain = (mixes_channels(step) || keeps_channels(step)) &&
                             step.image->out_step == step.image->filters &&
-                            program.is_whole(step.out);
+                            schedule.is_whole(step.out);
       const Index count = is_plain ? step.image->filters : 0;
       Index& known = channels_.try_emplace(of(step.out.buffer), count).first->second;
       if (known != count) known = 0;
     }
-    for (const Step& step : program.steps) check_reads(program, step);
-    for (const auto* ends : {&program.inputs, &program.outputs}) {
-      for (const Program::End& end : *ends) channels_[of(end.buffer)] = 0;
+    for (const Step& step : schedule.steps) check_reads(schedule, step);
+    for (const auto* list : {&schedule.inputs, &schedule.outputs}) {
+      for (const StepSchedule::PortBuffer& end : *list) channels_[of(end.buffer)] = 0;
     }
   }
 
@@ -54,12 +54,12 @@ class Spaces {
   }
 
  private:
-  void check_reads(const Program& program, const Step& step) {
-    for (const Operand& in : step.in) {
+  void check_reads(const StepSchedule& schedule, const Step& step) {
+    for (const BufferRef& in : step.in) {
       const Index count = channels(in.buffer);
       const bool is_table = step.kernel == "table" && &in != step.in.data();
       // A dense layer may take all pixels as one row.
-      const bool fits = count > 0 && !program.in_flash(in.buffer) && program.is_whole(in) &&
+      const bool fits = count > 0 && !schedule.in_flash(in.buffer) && schedule.is_whole(in) &&
                         step.image && step.image->in_step == step.image->channels &&
                         (mixes_channels(step) ? step.image->channels % count == 0
                                               : keeps_channels(step) && in.access != Access::any &&
@@ -75,17 +75,18 @@ class Spaces {
 };
 
 /// For each buffer of a space, the channels that do not depend on the model's inputs.
-std::map<int, Flags> fixed_channels(const Program& program, const Spaces& spaces) {
-  std::map<int, Flags> fixed;
-  const auto is_fixed = [&](const Operand& in, Index position) {
+std::map<int, ChannelMask> fixed_channels(const StepSchedule& schedule,
+                                          const ChannelGroups& groups) {
+  std::map<int, ChannelMask> fixed;
+  const auto is_fixed = [&](const BufferRef& in, Index position) {
     const auto found = fixed.find(in.buffer);
     return found != fixed.end() && found->second[position % found->second.size()];
   };
-  for (const Step& step : program.steps) {
-    Flags flags(spaces.channels(step.out.buffer), true);
+  for (const Step& step : schedule.steps) {
+    ChannelMask flags(groups.channels(step.out.buffer), true);
     for (Index f = 0; f < std::ssize(flags); ++f) {
       if (!step.filters) {
-        flags[f] = std::ranges::all_of(step.in, [&](const Operand& in) {
+        flags[f] = std::ranges::all_of(step.in, [&](const BufferRef& in) {
           return in.access == Access::any || is_fixed(in, f);
         });
         continue;
@@ -101,13 +102,13 @@ std::map<int, Flags> fixed_channels(const Program& program, const Spaces& spaces
 }
 
 /// Runs the program once, to learn the values of fixed channels.
-class Trial {
+class ProbeRun {
  public:
-  explicit Trial(Program program) {
-    pack_filters(program, Extension::none);
-    arena_ = place_buffers(program, Effort::apart);
+  explicit ProbeRun(StepSchedule schedule) {
+    pack_filters(schedule, Extension::none);
+    arena_ = place_buffers(schedule, Effort::apart);
     memory_.resize(arena_.bytes);
-    run_calls(link(program, arena_), memory_);
+    run_calls(link(schedule, arena_), memory_);
   }
 
   /// That of a channel, if all pixels have the same.
@@ -126,34 +127,35 @@ class Trial {
 };
 
 /// Moves what constant channels add into the biases, and leaves zeros for their weights.
-void fold_constants(Program& program, const Spaces& spaces) {
-  const std::map<int, Flags> fixed = fixed_channels(program, spaces);
-  std::optional<Trial> trial;
-  for (Step& step : program.steps) {
+void fold_constants(StepSchedule& schedule, const ChannelGroups& groups) {
+  const std::map<int, ChannelMask> fixed = fixed_channels(schedule, groups);
+  std::optional<ProbeRun> probe;
+  for (Step& step : schedule.steps) {
     const auto flags = mixes_channels(step) ? fixed.find(step.in[0].buffer) : fixed.end();
     if (flags == fixed.end() || std::ranges::count(flags->second, true) == 0) continue;
-    if (!trial) trial.emplace(program);
-    Filters filters = *step.filters;
+    if (!probe) probe.emplace(schedule);
+    Int8Filters filters = *step.filters;
     const auto channels = std::ssize(flags->second);
     for (Index c = 0; c < channels; ++c) {
-      const auto value = flags->second[c] ? trial->value(flags->first, c, channels) : std::nullopt;
+      const auto value = flags->second[c] ? probe->value(flags->first, c, channels) : std::nullopt;
       if (!value || (step.image->is_padded() && *value != filters.in_zero)) continue;
       for (std::size_t f = 0; f < filters.weights.size(); ++f) {
         for (Index i = c; i < std::ssize(filters.weights[f]); i += channels)
           filters.biases[f] += (*value - filters.in_zero) * std::exchange(filters.weights[f][i], 0);
       }
     }
-    step.filters = std::make_shared<Filters>(std::move(filters));
+    step.filters = std::make_shared<Int8Filters>(std::move(filters));
   }
 }
 
 /// For each space, the channels that some filter has a weight for.
-std::map<int, Flags> read_channels(const Program& program, const Spaces& spaces) {
-  std::map<int, Flags> read;
-  for (const Step& step : program.steps) {
-    const Index channels = mixes_channels(step) ? spaces.channels(step.in[0].buffer) : 0;
+std::map<int, ChannelMask> read_channels(const StepSchedule& schedule,
+                                         const ChannelGroups& groups) {
+  std::map<int, ChannelMask> read;
+  for (const Step& step : schedule.steps) {
+    const Index channels = mixes_channels(step) ? groups.channels(step.in[0].buffer) : 0;
     if (channels == 0) continue;
-    Flags& flags = read.try_emplace(spaces.of(step.in[0].buffer), channels).first->second;
+    ChannelMask& flags = read.try_emplace(groups.of(step.in[0].buffer), channels).first->second;
     for (const std::vector<std::int8_t>& filter : step.filters->weights) {
       for (Index i = 0; i < std::ssize(filter); ++i) {
         if (filter[i] != 0) flags[i % channels] = true;
@@ -161,12 +163,12 @@ std::map<int, Flags> read_channels(const Program& program, const Spaces& spaces)
     }
   }
   // No buffer may become empty.
-  for (auto& [space, flags] : read) flags[0] = flags[0] || std::ranges::count(flags, true) == 0;
+  for (auto& [group, flags] : read) flags[0] = flags[0] || std::ranges::count(flags, true) == 0;
   return read;
 }
 
 template <class T>
-void keep_only(std::vector<T>& items, const Flags& flags) {
+void keep_only(std::vector<T>& items, const ChannelMask& flags) {
   std::vector<T> kept;
   for (std::size_t i = 0; i < items.size(); ++i) {
     if (flags[i % flags.size()]) kept.push_back(std::move(items[i]));
@@ -175,8 +177,9 @@ void keep_only(std::vector<T>& items, const Flags& flags) {
 }
 
 /// Null flags keep all. Gives the number of filters that go.
-Index narrow(Program& program, Step& step, const Flags* inputs, const Flags* outputs) {
-  Image& image = *step.image;
+Index narrow(StepSchedule& schedule, Step& step, const ChannelMask* inputs,
+             const ChannelMask* outputs) {
+  ImageGeometry& image = *step.image;
   const Index before = image.filters;
   if (inputs != nullptr) {
     image.channels = image.channels / std::ssize(*inputs) * std::ranges::count(*inputs, true);
@@ -184,10 +187,10 @@ Index narrow(Program& program, Step& step, const Flags* inputs, const Flags* out
   }
   if (outputs != nullptr) image.out_step = image.filters = std::ranges::count(*outputs, true);
   step.measure();
-  if (outputs != nullptr) program.buffers[step.out.buffer].bytes = step.out.end;
+  if (outputs != nullptr) schedule.buffers[step.out.buffer].bytes = step.out.end;
   if (!step.filters) return 0;
 
-  Filters filters = *step.filters;
+  Int8Filters filters = *step.filters;
   if (outputs != nullptr) {
     keep_only(filters.weights, *outputs);
     keep_only(filters.biases, *outputs);
@@ -196,29 +199,29 @@ Index narrow(Program& program, Step& step, const Flags* inputs, const Flags* out
   if (inputs != nullptr && mixes_channels(step)) {
     for (std::vector<std::int8_t>& filter : filters.weights) keep_only(filter, *inputs);
   }
-  step.filters = std::make_shared<Filters>(std::move(filters));
+  step.filters = std::make_shared<Int8Filters>(std::move(filters));
   return before - image.filters;
 }
 
 }  // namespace
 
-Index remove_dead_channels(Program& program) {
-  fold_constants(program, Spaces(program));
+Index remove_dead_channels(StepSchedule& schedule) {
+  fold_constants(schedule, ChannelGroups(schedule));
   // With a filter go its weights, which may have been the last to read a channel.
   for (Index total = 0;;) {
-    const Spaces spaces(program);
-    const std::map<int, Flags> read = read_channels(program, spaces);
-    const auto flags_of = [&](const Operand& operand) {
-      const auto found = read.find(spaces.of(operand.buffer));
+    const ChannelGroups groups(schedule);
+    const std::map<int, ChannelMask> read = read_channels(schedule, groups);
+    const auto flags_of = [&](const BufferRef& operand) {
+      const auto found = read.find(groups.of(operand.buffer));
       return found == read.end() || std::ranges::count(found->second, false) == 0 ? nullptr
                                                                                   : &found->second;
     };
     Index removed = 0;
-    for (Step& step : program.steps) {
-      const Flags* inputs = flags_of(step.in[0]);
-      const Flags* outputs = flags_of(step.out);
+    for (Step& step : schedule.steps) {
+      const ChannelMask* inputs = flags_of(step.in[0]);
+      const ChannelMask* outputs = flags_of(step.out);
       if (inputs != nullptr || outputs != nullptr)
-        removed += narrow(program, step, inputs, outputs);
+        removed += narrow(schedule, step, inputs, outputs);
     }
     if (removed == 0) return total;
     total += removed;

@@ -120,7 +120,7 @@ Tensor to_device(const Port& port, const Tensor& tensor) {
   return stored;
 }
 
-int run_calls(const Plan& plan, std::span<std::byte> arena) {
+int run_calls(const FirmwarePlan& plan, std::span<std::byte> arena) {
   int status = 0;
   std::string members;
   for (int number = 0; const Call& call : plan.calls) {
@@ -140,7 +140,7 @@ int run_calls(const Plan& plan, std::span<std::byte> arena) {
   return status;
 }
 
-void check_status(const Plan& plan, int status) {
+void check_status(const FirmwarePlan& plan, int status) {
   if (status == 0) return;
   require(status > 0 && status <= std::ssize(plan.calls) && plan.calls[status - 1].can_fail(),
           "the run failed with the unknown status {}; compile the model again", status);
@@ -151,7 +151,7 @@ void check_status(const Plan& plan, int status) {
        printable(call.name), printable(call.label), count, -count, count - 1);
 }
 
-CompiledModel::CompiledModel(Plan plan, ModelInfo info)
+CompiledModel::CompiledModel(FirmwarePlan plan, ModelInfo info)
     : plan_(std::move(plan)), info_(std::move(info)) {
   info_.inputs = described(plan_.inputs);
   info_.outputs = described(plan_.outputs);

@@ -8,21 +8,21 @@ namespace skerry::cortex_m {
 /// An input as the device holds it.
 Tensor to_device(const Port& port, const Tensor& tensor);
 
-/// Runs the calls with the plain loops of src/targets/cortex_m/kernels, which give the device's bits. The result is
-/// the generated code's: 0, or 1 plus the number of the first call that failed. Unlike that code,
-/// it goes on after a failure.
-int run_calls(const Plan& plan, std::span<std::byte> arena);
+/// Runs the calls with the plain loops of src/targets/cortex_m/kernels, which give the device's
+/// bits. The result is the generated code's: 0, or 1 plus the number of the first call that failed.
+/// Unlike that code, it goes on after a failure.
+int run_calls(const FirmwarePlan& plan, std::span<std::byte> arena);
 
 /// Throws unless such a result is 0.
-void check_status(const Plan& plan, int status);
+void check_status(const FirmwarePlan& plan, int status);
 
 /// A plan behind the inputs and outputs of its model. A subclass may run it elsewhere.
 class CompiledModel : public Runnable {
  public:
   /// `info` supplies all but the inputs and outputs.
-  CompiledModel(Plan plan, ModelInfo info);
+  CompiledModel(FirmwarePlan plan, ModelInfo info);
 
-  const Plan& plan() const { return plan_; }
+  const FirmwarePlan& plan() const { return plan_; }
   const ModelInfo& info() const final { return info_; }
   Tensors run(std::span<const Tensor> inputs) const final;
 
@@ -33,7 +33,7 @@ class CompiledModel : public Runnable {
   /// From those bytes to the same of the outputs. By default, it emulates the device.
   virtual std::string execute(const std::string& inputs) const;
 
-  Plan plan_;
+  FirmwarePlan plan_;
   ModelInfo info_;
 };
 

@@ -13,7 +13,7 @@ Argument axis(const char* name, const cpu::WindowAxis& s) {
 
 /// The first arguments of a step over an image. `distance` is from its input to its output.
 std::vector<Argument> geometry(const Step& step, std::optional<Index> distance) {
-  Image image = *step.image;
+  ImageGeometry image = *step.image;
   const Index count = image.out_pixels() * image.filters;
   if (step.kernel == "table") return {argument("count", {count})};
   if (step.kernel == "combine") {
@@ -31,18 +31,19 @@ std::vector<Argument> geometry(const Step& step, std::optional<Index> distance) 
 
 }  // namespace
 
-Plan link(const Program& program, const Arena& arena) {
-  Plan plan{.arena_bytes = arena.bytes};
+FirmwarePlan link(const StepSchedule& schedule, const Arena& arena) {
+  FirmwarePlan plan{.arena_bytes = arena.bytes};
   std::map<int, int> constants;
-  const auto pointer = [&](const Operand& x) -> Pointer {
-    if (!program.in_flash(x.buffer)) return {x.name, -1, arena.buffers[x.buffer].offset + x.offset};
+  const auto pointer = [&](const BufferRef& x) -> Pointer {
+    if (!schedule.in_flash(x.buffer))
+      return {x.name, -1, arena.buffers[x.buffer].offset + x.offset};
     const auto [entry, is_new] = constants.try_emplace(x.buffer, plan.constants.size());
-    if (is_new) plan.constants.push_back(program.buffers[x.buffer].constant);
+    if (is_new) plan.constants.push_back(schedule.buffers[x.buffer].constant);
     return {x.name, entry->second, x.offset};
   };
-  for (const Step& step : program.steps) {
+  for (const Step& step : schedule.steps) {
     Call call{step.name, step.label, step.kernel, step.macs, {pointer(step.out)}};
-    for (const Operand& operand : step.in) call.pointers.push_back(pointer(operand));
+    for (const BufferRef& operand : step.in) call.pointers.push_back(pointer(operand));
     if (step.scratch_bytes)
       call.pointers.push_back({"scratch", -1, arena.scratch[plan.calls.size()].offset});
     if (step.image) {
@@ -53,14 +54,14 @@ Plan link(const Program& program, const Arena& arena) {
     call.arguments.insert(call.arguments.end(), step.arguments.begin(), step.arguments.end());
     plan.calls.push_back(std::move(call));
   }
-  const auto placed = [&](const std::vector<Program::End>& ends) {
+  const auto placed = [&](const std::vector<StepSchedule::PortBuffer>& list) {
     std::vector<Port> ports;
-    for (const auto& [port, buffer] : ends)
+    for (const auto& [port, buffer] : list)
       ports.emplace_back(port).offset += arena.buffers[buffer].offset;
     return ports;
   };
-  plan.inputs = placed(program.inputs);
-  plan.outputs = placed(program.outputs);
+  plan.inputs = placed(schedule.inputs);
+  plan.outputs = placed(schedule.outputs);
   return plan;
 }
 

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "targets/cortex_m/compiler/plan/program.h"
+#include "targets/cortex_m/compiler/plan/schedule.h"
 #include "targets/cortex_m/kernels/layers/layer.h"
 
 namespace skerry::cortex_m {
@@ -19,7 +19,7 @@ sk_packing packing_for(const std::string& kernel, Extension extension) {
 }
 
 template <class T>
-Tensor ordered(const Filters& filters, const sk_packing& p) {
+Tensor ordered(const Int8Filters& filters, const sk_packing& p) {
   std::vector<T> all(round_up(std::ssize(filters.weights), p.group) * p.depth);
   for (Index f = 0; f < std::ssize(filters.weights); ++f) {
     T* first = all.data() + (f - f % p.group) * p.depth + f % p.group * p.run;
@@ -31,7 +31,7 @@ Tensor ordered(const Filters& filters, const sk_packing& p) {
   return Tensor::of({std::ssize(all)}, all);
 }
 
-Tensor scaling_of(const Filters& filters, Index group) {
+Tensor scaling_of(const Int8Filters& filters, Index group) {
   std::vector<std::int32_t> pairs(2 * round_up(std::ssize(filters.weights), group));
   for (std::size_t f = 0; f < filters.weights.size(); ++f) {
     const Index sum =
@@ -42,19 +42,19 @@ Tensor scaling_of(const Filters& filters, Index group) {
   return Tensor::of({std::ssize(pairs)}, pairs);
 }
 
-void pack(Program& program, Step& step, Extension extension) {
-  const Filters& filters = *step.filters;
-  Image& image = *step.image;
+void pack(StepSchedule& schedule, Step& step, Extension extension) {
+  const Int8Filters& filters = *step.filters;
+  ImageGeometry& image = *step.image;
   const Index depth = std::ssize(filters.weights[0]);
   sk_packing p = packing_for(step.kernel, extension);
   p.depth = static_cast<std::int32_t>(round_up(depth, p.run));
   const bool is_depthwise = step.kernel == "depthwise";
   const bool gathers = image.taps() * image.y.stride * image.x.stride > 1 || image.is_padded();
 
-  step.in.push_back(program.add_constant("weights", is_depthwise
-                                                        ? ordered<std::int16_t>(filters, p)
-                                                        : ordered<std::int8_t>(filters, p)));
-  step.in.push_back(program.add_constant("scaling", scaling_of(filters, p.group)));
+  step.in.push_back(schedule.add_constant("weights", is_depthwise
+                                                         ? ordered<std::int16_t>(filters, p)
+                                                         : ordered<std::int8_t>(filters, p)));
+  step.in.push_back(schedule.add_constant("scaling", scaling_of(filters, p.group)));
   step.arguments = {argument("in_zero", {filters.in_zero}),
                     argument("out_zero", {filters.out_zero}),
                     argument("packing", {p.group, p.run, p.depth, p.block}),
@@ -70,9 +70,9 @@ void pack(Program& program, Step& step, Extension extension) {
 
 }  // namespace
 
-void pack_filters(Program& program, Extension extension) {
-  for (Step& step : program.steps) {
-    if (step.filters) pack(program, step, extension);
+void pack_filters(StepSchedule& schedule, Extension extension) {
+  for (Step& step : schedule.steps) {
+    if (step.filters) pack(schedule, step, extension);
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// A compiled model: calls of the kernels in src/targets/cortex_m/kernels. It is printed as C, stored and emulated.
+// A compiled model: calls of the kernels in src/targets/cortex_m/kernels. It is printed as C,
+// stored and emulated.
 
 #include <cstdint>
 #include <numeric>
@@ -89,7 +90,7 @@ struct Call {
   bool can_fail() const { return kernel == "take" && pointers.back().constant < 0; }
 };
 
-struct Plan {
+struct FirmwarePlan {
   const Target* target = nullptr;
   std::string name;  ///< An identifier, which starts every name in the code
   std::vector<Port> inputs;

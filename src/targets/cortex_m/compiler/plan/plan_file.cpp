@@ -95,7 +95,7 @@ std::vector<T> list_from(const Json& list, T (*from)(const Json&)) {
 
 }  // namespace
 
-std::string plan_text(const Plan& plan) {
+std::string plan_text(const FirmwarePlan& plan) {
   return sealed({{"format_version", plan_format_version},
                  {"target", plan.target->name},
                  {"name", plan.name},
@@ -107,7 +107,7 @@ std::string plan_text(const Plan& plan) {
                  {"constants", list_of(plan.constants)}});
 }
 
-Plan parse_plan(std::string_view text) {
+FirmwarePlan parse_plan(std::string_view text) {
   try {
     const Json json = unsealed(text, plan_format_version);
     return {&find_target(json.at("target").get<std::string>()),

@@ -9,9 +9,9 @@ namespace skerry::cortex_m {
 
 inline constexpr int plan_format_version = 1;
 
-std::string plan_text(const Plan& plan);
+std::string plan_text(const FirmwarePlan& plan);
 
 /// Throws if the text is of a newer format, or is not as `plan_text` wrote it.
-Plan parse_plan(std::string_view text);
+FirmwarePlan parse_plan(std::string_view text);
 
 }  // namespace skerry::cortex_m

@@ -21,7 +21,7 @@ constexpr Index most_checked_batches = 8;
 
 /// Runs the emulation beside the model that was given, on batches spread over all samples.
 std::vector<quantization::OutputFinding> check_emulation(Model given,
-                                                         const offload::Compiled& compiled,
+                                                         const offload::CompiledSplit& compiled,
                                                          const BatchSource& samples,
                                                          const EngineOptions& options,
                                                          Progress& progress) {
@@ -69,14 +69,14 @@ double seconds_in_8_bits(const Model& model, const SampleSet& samples, QuantizeO
   settings.min_snr_db = settings.max_accuracy_loss = std::nullopt;
   Progress silent;
   auto quantized = quantize_model(model, samples, options, silent);
-  bar_float_layers(quantized.findings, prepared);
+  keep_float_layers_on_cpu(quantized.findings, prepared);
   return offload::compile(quantized.model, std::move(prepared), split)
       .plan.analysis.total()
       .seconds;
 }
 
 /// The folder's files, but for the plan.
-FolderFiles files_of(OffloadResult& result, offload::Compiled compiled, Progress& progress) {
+FolderFiles files_of(OffloadResult& result, offload::CompiledSplit compiled, Progress& progress) {
   FolderFiles files = {{compiled_model_file, std::move(compiled.model)}};
   for (auto& [name, bytes] : compiled.files) {
     result.files.push_back(name);
@@ -116,7 +116,7 @@ OffloadResult compile_offloaded(const CompileOptions& options, Progress& progres
   const SampleSet samples = has_samples ? open_samples(model, options, progress) : SampleSet();
   const Model given = model;
   OffloadResult result{.path = options.model, .output = options.output};
-  offload::Compiled compiled;
+  offload::CompiledSplit compiled;
   try {
     fix_inputs(model.info, options.data.shapes,
                has_samples ? samples.chosen->read_range(0, 1) : Tensors());
@@ -132,7 +132,7 @@ OffloadResult compile_offloaded(const CompileOptions& options, Progress& progres
       if (!quantized.findings.widening.layers.empty())
         narrow_seconds = seconds_in_8_bits(model, samples, quantizing, prepared, split);
       model = std::move(quantized.model);
-      bar_float_layers(quantized.findings, prepared);
+      keep_float_layers_on_cpu(quantized.findings, prepared);
       result.findings = std::move(quantized.findings);
     }
     compiled = offload::compile(model, std::move(prepared), split);
@@ -142,9 +142,8 @@ OffloadResult compile_offloaded(const CompileOptions& options, Progress& progres
     const std::string widened = widened_text(result.findings);
     require_within(options.budget, compiled.plan.analysis, widened);
     const auto& subgraphs = compiled.plan.analysis.subgraphs;
-    require(
-        widened.empty() || std::ranges::any_of(subgraphs, &offload::SubgraphFacts::is_offloaded),
-        "nothing is left for the accelerator{}", widened);
+    require(widened.empty() || std::ranges::any_of(subgraphs, &offload::SubgraphInfo::is_offloaded),
+            "nothing is left for the accelerator{}", widened);
     if (has_samples)
       result.emulated =
           check_emulation(given, compiled, *samples.chosen, options.engine(), progress);
@@ -181,7 +180,7 @@ OffloadFitResult inspect_offloaded(const FitOptions& options, Progress& progress
       auto quantized =
           quantize_roughly(std::move(model), sample, settings_for(split, prepared, settings));
       model = std::move(quantized.model);
-      bar_float_layers(quantized.findings, prepared);
+      keep_float_layers_on_cpu(quantized.findings, prepared);
     }
     result.analysis = offload::compile(model, std::move(prepared), split).plan.analysis;
     require_within(options.budget, result.analysis);

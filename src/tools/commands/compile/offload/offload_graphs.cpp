@@ -12,12 +12,12 @@ namespace skerry {
 namespace {
 
 using offload::Analysis;
-using offload::LayerFacts;
+using offload::LayerInfo;
 using offload::Port;
-using offload::SubgraphFacts;
+using offload::SubgraphInfo;
 
 /// Blue and orange stay apart in the common kinds of colour blindness.
-const char* colour_of(const SubgraphFacts& part) {
+const char* colour_of(const SubgraphInfo& part) {
   return part.is_offloaded() ? "#3d8be8" : "#f7964a";
 }
 
@@ -37,7 +37,7 @@ class Sketch {
 
   /// Layers come in the order in which they run.
   Diagram::Box& add_layer(int position) {
-    const LayerFacts& layer = analysis_.layers[position];
+    const LayerInfo& layer = analysis_.layers[position];
     std::set<int> sources;
     for (const Port& port : layer.inputs) sources.insert(source_of(port));
     Diagram::Box box{.name = layer.name, .label = layer.op, .facts = rows_.facts(position)};
@@ -86,14 +86,14 @@ class Sketch {
   std::map<std::string, int> input_boxes_;
 };
 
-std::string device_text(const SubgraphFacts& part) {
+std::string device_text(const SubgraphInfo& part) {
   return part.is_offloaded() ? part.device : "the CPU";
 }
 
 std::vector<Diagram::Key> legend_of(const Analysis& analysis) {
   std::vector<Diagram::Key> legend;
   for (const bool offloaded : {true, false}) {
-    const auto is_there = [&](const SubgraphFacts& part) {
+    const auto is_there = [&](const SubgraphInfo& part) {
       return part.is_offloaded() == offloaded;
     };
     const auto first = std::ranges::find_if(analysis.subgraphs, is_there);
@@ -122,10 +122,10 @@ Diagram graph_diagram(const Analysis& analysis, std::string_view anchor) {
 }
 
 Diagram subgraph_diagram(const Analysis& analysis, int subgraph, std::string_view anchor) {
-  const SubgraphFacts& part = analysis.subgraphs[subgraph];
+  const SubgraphInfo& part = analysis.subgraphs[subgraph];
   Sketch sketch(analysis, anchor);
   for (int i = 0; i < std::ssize(analysis.layers); ++i) {
-    const LayerFacts& layer = analysis.layers[i];
+    const LayerInfo& layer = analysis.layers[i];
     if (layer.subgraph != subgraph) continue;
     Diagram::Box& box = sketch.add_layer(i);
     if (part.cost.seconds <= 0) continue;
@@ -139,7 +139,7 @@ Diagram subgraph_diagram(const Analysis& analysis, int subgraph, std::string_vie
 }
 
 std::string subgraph_title(const Analysis& analysis, int subgraph) {
-  const SubgraphFacts& part = analysis.subgraphs[subgraph];
+  const SubgraphInfo& part = analysis.subgraphs[subgraph];
   return format("Subgraph {}, on {}{}", subgraph, device_text(part),
                 analysis.is_float ? "" : ": an estimated " + time_text(part.cost.seconds));
 }

@@ -39,7 +39,7 @@ Json estimate_json(const Analysis& analysis) {
   return json;
 }
 
-Json subgraph_json(const offload::SubgraphFacts& part, const Analysis& analysis) {
+Json subgraph_json(const offload::SubgraphInfo& part, const Analysis& analysis) {
   Json cost = cost_json(part.cost, analysis);
   if (!cost.is_null()) {
     cost["copy_in_ms"] = milliseconds(part.copy_in_seconds);
@@ -73,7 +73,7 @@ Json analysis_json(const Target& target, const Analysis& analysis) {
     json["fallbacks"].push_back({{"name", name}, {"op", op}, {"reason", reason}});
   for (const auto& [name, op, form] : analysis.rewrites)
     json["rewrites"].push_back({{"name", name}, {"op", op}, {"form", form}});
-  for (const offload::LayerFacts& layer : analysis.layers) {
+  for (const offload::LayerInfo& layer : analysis.layers) {
     json["layers"].push_back({{"name", layer.name},
                               {"op", layer.op},
                               {"subgraph", layer.subgraph},
@@ -87,7 +87,7 @@ Json analysis_json(const Target& target, const Analysis& analysis) {
 }  // namespace
 
 void write_json(const OffloadResult& result, Sink out) {
-  const offload::Plan& plan = result.plan;
+  const offload::SplitPlan& plan = result.plan;
   Json json = json_of(result.verdict());
   json.update({{"format_version", 1}, {"target", plan.target->name}});
   json["handover"] = result.handover.empty() ? Json() : Json(result.handover);
@@ -114,7 +114,7 @@ void write_json(const OffloadFitResult& result, Sink out) {
 }
 
 void write_json(const OffloadBenchResult& result, Sink out) {
-  const offload::Plan& plan = result.plan;
+  const offload::SplitPlan& plan = result.plan;
   Json analysis = analysis_json(*plan.target, plan.analysis);
   const std::vector<double>& seconds = result.times.subgraph_seconds;
   for (std::size_t i = 0; i < std::min(seconds.size(), plan.analysis.subgraphs.size()); ++i)

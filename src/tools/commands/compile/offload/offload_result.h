@@ -15,7 +15,7 @@ namespace skerry {
 struct OffloadResult {
   std::filesystem::path path;    ///< Empty for a model that came as bytes
   std::filesystem::path output;  ///< The folder
-  offload::Plan plan;
+  offload::SplitPlan plan;
   Strings files;                                   ///< Those of build/
   std::optional<quantization::Findings> findings;  ///< If it was quantized on the way
 
@@ -27,7 +27,7 @@ struct OffloadResult {
 
   Verdict verdict() const {
     Verdict found = verdict_of(findings, emulated);
-    if (std::ranges::none_of(plan.analysis.subgraphs, &offload::SubgraphFacts::is_offloaded))
+    if (std::ranges::none_of(plan.analysis.subgraphs, &offload::SubgraphInfo::is_offloaded))
       found.details.emplace_back("Nothing runs on the accelerator.");
     if (!handover.empty()) found.details.push_back(handover);
     return found;
@@ -46,7 +46,7 @@ struct OffloadFitResult {
 /// Of `bench` on a folder that was compiled for an accelerator.
 struct OffloadBenchResult {
   BenchResult host;  ///< Of the emulation as a whole
-  offload::Plan plan;
+  offload::SplitPlan plan;
   offload::HostTimes times;  ///< Medians
   bool lists_layers = false;
 };

@@ -13,9 +13,9 @@ namespace {
 
 using enum Table::Fit;
 using offload::Analysis;
-using offload::LayerFacts;
+using offload::LayerInfo;
 using offload::Port;
-using offload::SubgraphFacts;
+using offload::SubgraphInfo;
 
 std::string macs_text(Index macs) { return macs > 0 ? scaled_text(static_cast<double>(macs)) : ""; }
 
@@ -53,7 +53,7 @@ std::optional<Index> batch_of(const Analysis& analysis) {
 
 std::vector<Fallback> fallbacks_of(const Analysis& analysis) {
   std::vector<Fallback> list;
-  for (const LayerFacts& layer : analysis.layers) {
+  for (const LayerInfo& layer : analysis.layers) {
     if (analysis.subgraphs[layer.subgraph].is_offloaded()) continue;
     const Strings ops = operators_of(layer.op);
     for (std::size_t i = 0; i < layer.nodes.size(); ++i) {
@@ -69,7 +69,7 @@ std::optional<Estimate> estimate_of(const Analysis& analysis) {
   Estimate estimate{.batch = batch_of(analysis),
                     .total = analysis.total(),
                     .copy_seconds = analysis.copy_seconds()};
-  for (const SubgraphFacts& part : analysis.subgraphs)
+  for (const SubgraphInfo& part : analysis.subgraphs)
     (part.is_offloaded() ? estimate.accelerator_seconds : estimate.cpu_seconds) +=
         part.cost.seconds;
   if (estimate.total.seconds > 0)
@@ -85,12 +85,12 @@ std::string run_text(const Estimate& estimate) {
 
 Index macs_of(const Analysis& analysis) {
   Index macs = 0;
-  for (const SubgraphFacts& part : analysis.subgraphs) macs += part.macs;
+  for (const SubgraphInfo& part : analysis.subgraphs) macs += part.macs;
   return macs;
 }
 
 Index offloaded_subgraphs(const Analysis& analysis) {
-  return std::ranges::count_if(analysis.subgraphs, &SubgraphFacts::is_offloaded);
+  return std::ranges::count_if(analysis.subgraphs, &SubgraphInfo::is_offloaded);
 }
 
 Strings caveats(const Target& target, const Analysis& analysis) {
@@ -186,7 +186,7 @@ Table subgraphs_table(const Analysis& analysis, const offload::HostTimes* host) 
                {"File"}});
   const auto estimated = [&](const std::string& text) { return analysis.is_float ? "" : text; };
   for (std::size_t i = 0; i < analysis.subgraphs.size(); ++i) {
-    const SubgraphFacts& part = analysis.subgraphs[i];
+    const SubgraphInfo& part = analysis.subgraphs[i];
     const bool is_timed = host != nullptr && i < host->subgraph_seconds.size();
     table.add({std::to_string(i), part.device, counted(std::ssize(part.nodes), "node"),
                macs_text(part.macs), estimated(time_text(part.cost.seconds)),
@@ -201,7 +201,7 @@ Table subgraphs_table(const Analysis& analysis, const offload::HostTimes* host) 
 Table ports_table(const Analysis& analysis) {
   Table table({{"Tensor", name}, {"Is"}, {"Type"}, {"Shape"}, {"Scale", right}, {"Zero", right}});
   for (std::size_t i = 0; i < analysis.subgraphs.size(); ++i) {
-    const SubgraphFacts& part = analysis.subgraphs[i];
+    const SubgraphInfo& part = analysis.subgraphs[i];
     if (!part.is_offloaded()) continue;
     const auto add = [&](const char* kind, const Port& port) {
       const offload::Coding& coding = port.coding;
@@ -226,7 +226,7 @@ Table layers_table(const Analysis& analysis) {
                {"Est. read", right},
                {"Est. written", right}});
   const auto estimated = [&](const std::string& text) { return analysis.is_float ? "" : text; };
-  for (const LayerFacts& layer : analysis.layers) {
+  for (const LayerInfo& layer : analysis.layers) {
     table.add({layer.name, layer.op,
                format("{} ({})", analysis.subgraphs[layer.subgraph].device, layer.subgraph),
                layer.outputs.empty() ? "" : shape_text(layer.outputs[0]),

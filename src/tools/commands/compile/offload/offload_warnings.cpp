@@ -20,7 +20,7 @@ void warn_of_weightless(const offload::Analysis& analysis, const Findings& findi
                         const Strings& patterns, Progress& progress) {
   for (const std::string& pattern : patterns) {
     const auto is_named = [&](const std::string& node) { return matches_pattern(pattern, node); };
-    const auto is_widened = [&](const offload::LayerFacts& layer) {
+    const auto is_widened = [&](const offload::LayerInfo& layer) {
       const LayerFinding* finding = finding_of(findings, layer.name);
       return finding != nullptr && finding->weight_snr_db &&
              std::ranges::any_of(layer.nodes, is_named);
@@ -48,7 +48,7 @@ void warn_of_result(const OffloadResult& result, const quantization::Settings& s
   const offload::Analysis& analysis = result.plan.analysis;
   const std::optional<Findings>& findings = result.findings;
   if (findings) warn_of_weightless(analysis, *findings, settings.wide_weight_nodes, progress);
-  if (std::ranges::any_of(analysis.subgraphs, &offload::SubgraphFacts::is_offloaded)) return;
+  if (std::ranges::any_of(analysis.subgraphs, &offload::SubgraphInfo::is_offloaded)) return;
   progress.warn(format("nothing runs on the accelerator; the report says why{}",
                        split.is_quantized ? ". If its rounding is the reason, compile the float "
                                             "model, which is then quantized by the chip's rules"

@@ -1,4 +1,4 @@
-#include "targets/tda4vm/handover.h"
+#include "targets/tda4vm/tidl_export.h"
 
 #include <algorithm>
 #include <cmath>
@@ -15,8 +15,8 @@
 namespace skerry::tda4vm {
 namespace {
 
-using offload::Handover;
 using offload::Layer;
+using offload::VendorExport;
 using Names = std::set<std::string>;
 
 /// TI's tools are built on ONNX Runtime 1.15. It reads opset 19, but has no kernel for most of what
@@ -44,7 +44,7 @@ struct Widths {
   Names weights;  ///< Of the layers whose results have 8 bits
   bool has_narrow = false;
 
-  explicit Widths(const Handover& split) {
+  explicit Widths(const VendorExport& split) {
     for (const offload::Subnet& subnet : split.subnets) {
       for (const Layer& layer : subnet.layers) {
         if (layer.nodes.empty() || !layer.out().coding.is_quantized()) continue;
@@ -57,7 +57,7 @@ struct Widths {
   }
 };
 
-bool has_only_powers_of_two(const Handover& split) {
+bool has_only_powers_of_two(const VendorExport& split) {
   const auto is_power = [](float scale) { return scale == std::ldexp(1.0F, std::ilogb(scale)); };
   for (const offload::Subnet& subnet : split.subnets) {
     for (const Layer& layer : subnet.layers) {
@@ -124,7 +124,7 @@ std::string readme(bool takes_copy, const NameLists& lists) {
       options_file, model, lists.note());
 }
 
-offload::HandedOver hand_over(const Handover& split) {
+offload::VendorFiles export_files(const VendorExport& split) {
   const Widths widths(split);
   // Integers of other widths than 8 came with opset 21, and the CPU's part may have some too.
   const bool takes_copy = onnx::lowest_opset(split.model.graph) > tidl_opset;
@@ -144,29 +144,29 @@ offload::HandedOver hand_over(const Handover& split) {
       is_wide ? "" : result_list(model, widths.results, lists);
   options["advanced_options:params_16bit_names_list"] = result_list(model, widths.weights, lists);
 
-  offload::HandedOver handed;
-  handed.files[options_file] =
+  offload::VendorFiles exported;
+  exported.files[options_file] =
       options.dump(2, ' ', true, nlohmann::json::error_handler_t::replace) + "\n";
-  handed.files[readme_file] = readme(takes_copy, lists);
+  exported.files[readme_file] = readme(takes_copy, lists);
   if (takes_copy) {
-    handed.files[float_file] = onnx_bytes(model);
-    handed.remark = format(
+    exported.files[float_file] = onnx_bytes(model);
+    exported.remark = format(
         "TI's tools import quantized models only in 8 bits, so they take a float copy, build/{}, "
         "and pick their own scales: the accuracy shown here is of Skerry's scales, not theirs.",
         float_file);
   } else if (lists.has_renamed()) {
-    handed.model = onnx_bytes(model);
+    exported.model = onnx_bytes(model);
   }
-  return handed;
+  return exported;
 }
 
 }  // namespace
 
-const offload::Importer& importer() {
-  static const offload::Importer tidl = {.newest_opset = tidl_opset,
-                                         .require_readable = require_readable,
-                                         .files = {options_file, readme_file, float_file},
-                                         .hand_over = hand_over};
+const offload::VendorTools& vendor_tools() {
+  static const offload::VendorTools tidl = {.newest_opset = tidl_opset,
+                                            .require_readable = require_readable,
+                                            .files = {options_file, readme_file, float_file},
+                                            .export_files = export_files};
   return tidl;
 }
 

@@ -1,4 +1,4 @@
-#include "targets/nvdla/sim/events.h"
+#include "targets/nvdla/sim/event_order.h"
 
 #include <set>
 
@@ -6,7 +6,8 @@
 
 namespace skerry::nvdla::sim {
 
-Events::Events(const Network& network, std::span<const GraphEntry> graph, const Ops& ops)
+EventOrder::EventOrder(const DlaNetwork& network, std::span<const GraphEntry> graph,
+                       const SimulatedOps& ops)
     : nodes_(graph.size() * moment_count) {
   for (const GraphEntry& entry : graph) engines_.push_back(entry.engine);
   follow_engines(network, graph, ops);
@@ -15,14 +16,14 @@ Events::Events(const Network& network, std::span<const GraphEntry> graph, const 
   play();
 }
 
-void Events::order(int first, Moment from, int second, Moment to) {
+void EventOrder::order(int first, Moment from, int second, Moment to) {
   nodes_[first * moment_count + from].next.push_back(second * moment_count + to);
   ++nodes_[second * moment_count + to].waits;
 }
 
 /// An engine holds two ops. It may read for the second while it still writes for the first.
-void Events::follow_engines(const Network& network, std::span<const GraphEntry> graph,
-                            const Ops& ops) {
+void EventOrder::follow_engines(const DlaNetwork& network, std::span<const GraphEntry> graph,
+                                const SimulatedOps& ops) {
   for (int e = 0; e < engine_count; ++e) {
     int expected = network.first_ops[e];
     int last = -1, last_but_one = -1, last_reader = -1;
@@ -54,7 +55,7 @@ void Events::follow_engines(const Network& network, std::span<const GraphEntry> 
 }
 
 /// A stream goes to the next engine, and stalls until an op there takes it.
-void Events::follow_streams(const Ops& ops) {
+void EventOrder::follow_streams(const SimulatedOps& ops) {
   std::array<int, engine_count> waiting = {-1, -1, -1, -1, -1, -1};
   const auto require_taken = [](int op) {
     require(op < 0, "it would hang: no op takes what op {} streams", op);
@@ -76,7 +77,7 @@ void Events::follow_streams(const Ops& ops) {
   for (const int op : waiting) require_taken(op);
 }
 
-void Events::follow_links(std::span<const GraphEntry> graph) {
+void EventOrder::follow_links(std::span<const GraphEntry> graph) {
   std::vector<int> counts(graph.size());
   const auto follow = [&](int op, const Link& link, int to_engine) {
     if (link.index == -1) return;
@@ -84,7 +85,7 @@ void Events::follow_links(std::span<const GraphEntry> graph) {
                 index_of(engine(link.index)) == to_engine,
             "op {} links to op {}, which is not on engine {}", op, link.index, to_engine);
     constexpr std::array moments = {completed, programmed, enabled, reading, has_read};
-    const Event last = engine(op) == Engine::conv ? Event::data_fetched : Event::enabled;
+    const Event last = engine(op) == DlaEngine::conv ? Event::data_fetched : Event::enabled;
     if (link.event == Event::none || link.event > last) return;
     order(op, moments[static_cast<int>(link.event) - 1], link.index, enabled);
     ++counts[link.index];
@@ -100,7 +101,7 @@ void Events::follow_links(std::span<const GraphEntry> graph) {
   }
 }
 
-void Events::play() {
+void EventOrder::play() {
   std::vector<int> ready;
   for (int i = 0; i < std::ssize(nodes_); ++i) {
     if (nodes_[i].waits == 0) ready.push_back(i);
@@ -108,7 +109,7 @@ void Events::play() {
   for (std::size_t done = 0; done < ready.size(); ++done) {
     const Node& node = nodes_[ready[done]];
     for (const int i : node.next) {
-      Knowledge& known = nodes_[i].known;
+      VectorClock& known = nodes_[i].known;
       for (int e = 0; e < engine_count; ++e) {
         known.has_read[e] = std::max(known.has_read[e], node.known.has_read[e]);
         known.completed[e] = std::max(known.completed[e], node.known.completed[e]);
@@ -119,7 +120,7 @@ void Events::play() {
   if (ready.size() < nodes_.size()) report_cycle();
 }
 
-void Events::report_cycle() const {
+void EventOrder::report_cycle() const {
   // Each moment that never comes waits for another such, so going back from one ends in a cycle.
   std::vector<int> cause(nodes_.size());
   int node = 0;

@@ -5,7 +5,7 @@
 namespace skerry {
 
 /// A node that a target cannot run.
-struct Refusal {
+struct UnsupportedNode {
   std::string name;
   std::string op;
   std::string reason;

@@ -1,4 +1,4 @@
-#include "targets/tda4vm/operation.h"
+#include "targets/tda4vm/single_op.h"
 
 #include "core/base/convert.h"
 #include "core/graph/bare_model.h"
@@ -6,8 +6,8 @@
 
 namespace skerry::tda4vm {
 
-Operation::Operation(const OpType& op, Attributes attributes,
-                     const std::vector<offload::Operand>& inputs, int outputs) {
+SingleOp::SingleOp(const OpType& op, Attributes attributes,
+                   const std::vector<offload::Operand>& inputs, int outputs) {
   Graph graph;
   Builder builder(graph);
   Vars operands;
@@ -26,7 +26,7 @@ Operation::Operation(const OpType& op, Attributes attributes,
                                      EngineOptions{.threads = 1});
 }
 
-Tensors Operation::operator()(std::span<const Tensor> inputs) const {
+Tensors SingleOp::operator()(std::span<const Tensor> inputs) const {
   Tensors feeds;
   for (const auto& [position, dtype] : computed_)
     feeds.push_back(converted(inputs[position], dtype));

@@ -6,10 +6,10 @@
 namespace skerry::tda4vm {
 
 /// One ONNX operator, run by the engine on the calling thread. It sees numbers, and no scales.
-class Operation {
+class SingleOp {
  public:
-  Operation(const OpType& op, Attributes attributes, const std::vector<offload::Operand>& inputs,
-            int outputs = 1);
+  SingleOp(const OpType& op, Attributes attributes, const std::vector<offload::Operand>& inputs,
+           int outputs = 1);
 
   /// Takes a tensor for each input up to the last that is computed, and converts it to that input's
   /// type.

@@ -1,4 +1,4 @@
-#include "targets/common/build_files.h"
+#include "targets/build_files.h"
 
 #include <algorithm>
 
@@ -24,8 +24,8 @@ bool writes(const Target& target, std::string_view name) {
     return cortex_m::sources_of({.target = &target}).contains(std::string(name));
   const offload::Accelerator& accelerator = target.accelerator();
   return is_program_file(name, accelerator.extension) ||
-         (accelerator.importer != nullptr &&
-          std::ranges::count(accelerator.importer->files, name) > 0);
+         (accelerator.vendor_tools != nullptr &&
+          std::ranges::count(accelerator.vendor_tools->files, name) > 0);
 }
 
 }  // namespace

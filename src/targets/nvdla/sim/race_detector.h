@@ -1,23 +1,23 @@
 #pragma once
 
-#include "targets/nvdla/sim/events.h"
+#include "targets/nvdla/sim/event_order.h"
 
 namespace skerry::nvdla::sim {
 
 /// Follows who wrote and who read each atom of memory. Where two ops touch one atom and either
 /// writes it, the events must keep them in the order of their indices.
-class Ledger {
+class RaceDetector {
  public:
   /// All cubes must have been claimed.
-  explicit Ledger(const Memories& memories);
+  explicit RaceDetector(const Memories& memories);
 
-  void add_input(const View& input);
+  void add_input(const CubeView& input);
 
   /// Tasks come in the order in which they run. Without events, the ops run one after another.
   /// Throws `Error` for a race, and for a read of what nothing wrote.
-  void add_task(const Ops& ops, const Events* events);
+  void add_task(const SimulatedOps& ops, const EventOrder* events);
 
-  bool is_written(const View& view);
+  bool is_written(const CubeView& view);
 
  private:
   static constexpr int nobody = -2, caller = -1;
@@ -29,10 +29,10 @@ class Ledger {
   };
 
   template <class Visit>
-  void each_atom(const View& view, const Visit& visit);
+  void each_atom(const CubeView& view, const Visit& visit);
 
-  void read(int op, const View& view, const Events* events);
-  void write(int op, const Op& what, const Events* events);
+  void read(int op, const CubeView& view, const EventOrder* events);
+  void write(int op, const SimulatedOp& what, const EventOrder* events);
 
   const Memories& memories_;
   std::vector<std::vector<Atom>> atoms_;

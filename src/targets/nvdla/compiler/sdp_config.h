@@ -23,61 +23,61 @@ struct Grid {
 };
 
 /// A unit of the SDP, with its operand if that is in memory.
-struct Stage {
+struct SdpStage {
   SdpUnit unit;
   Feature operand;
 };
 
-struct Arithmetic {
-  Stage x1, x2;
+struct SdpConfig {
+  SdpStage x1, x2;
   Converter converter = {.enable = 1};
 
   /// For a part of the result.
-  Arithmetic channels(Range range) const;
-  Arithmetic part(Range rows, Range columns) const;
+  SdpConfig channels(IndexRange range) const;
+  SdpConfig part(IndexRange rows, IndexRange columns) const;
 
   /// Makes `low` the least result, if the ReLU of a unit can.
   bool take_floor(Index low);
 };
 
 /// `x * factor + term` is a real number, for an integer `x` within `reach` of 0.
-struct Line {
+struct LinearMap {
   double factor = 0;
   double term = 0;
   double reach = 0;
 };
 
 /// What an int8 on that grid stands for.
-Line line_of(const Grid& grid);
+LinearMap dequantizer_of(const Grid& grid);
 
 /// Real numbers for a cube: one for all, one for each channel, or one for each element in CHW
 /// order.
-struct Field {
+struct RealCube {
   FeatureLayout layout;
   Reals values;
 };
 
 /// What is done to a number `x` and an operand `c`.
-enum class Function { add, subtract, subtract_from, multiply, max, min, leak };
+enum class SdpFunction { add, subtract, subtract_from, multiply, max, min, leak };
 
 /// There is one line for all channels, or one for each.
-Arithmetic rescale(Schedule& schedule, std::span<const Line> lines, const Grid& to);
+SdpConfig rescale(Schedule& schedule, std::span<const LinearMap> maps, const Grid& to);
 
-Arithmetic with_constant(Schedule& schedule, const Line& x, Function function, Field constant,
-                         const Grid& to);
+SdpConfig with_constant(Schedule& schedule, const LinearMap& x, SdpFunction function,
+                        RealCube constant, const Grid& to);
 
 /// Adds or subtracts a tensor, which has a number for each element or for each channel. Gives
 /// nothing if the lines are too unlike for one unit, as those of a convolution may be.
-std::optional<Arithmetic> with_term(Schedule& schedule, std::span<const Line> lines,
-                                    Function function, const Feature& term, const Grid& from,
-                                    const Grid& to);
+std::optional<SdpConfig> with_term(Schedule& schedule, std::span<const LinearMap> maps,
+                                   SdpFunction function, const Feature& term, const Grid& from,
+                                   const Grid& to);
 
 /// `from` has no zero point.
-Arithmetic with_factor(const Grid& x, const Feature& factor, const Grid& from, const Grid& to);
+SdpConfig with_factor(const Grid& x, const Feature& factor, const Grid& from, const Grid& to);
 
 /// The maximum or minimum of numbers that are on one grid.
-Arithmetic with_bound(Function function, const Feature& bound);
+SdpConfig with_bound(SdpFunction function, const Feature& bound);
 
-Arithmetic clamp_between(Index low, Index high);
+SdpConfig clamp_between(Index low, Index high);
 
 }  // namespace skerry::nvdla::compiler

@@ -1,17 +1,18 @@
-#include "targets/nvdla/sim/ledger.h"
+#include "targets/nvdla/sim/race_detector.h"
 
 #include "core/base/interrupt.h"
 
 namespace skerry::nvdla::sim {
 
-Ledger::Ledger(const Memories& memories) : memories_(memories), atoms_(memories.count()) {
+RaceDetector::RaceDetector(const Memories& memories)
+    : memories_(memories), atoms_(memories.count()) {
   for (int i = 0; i < memories.count(); ++i) {
     if (!memories.is_constant(i)) atoms_[i].resize(memories.room(i) / atom);
   }
 }
 
 template <class Visit>
-void Ledger::each_atom(const View& view, const Visit& visit) {
+void RaceDetector::each_atom(const CubeView& view, const Visit& visit) {
   if (view.is_streamed() || memories_.is_constant(view.memory)) return;
   for (Index c = 0; c < view.layout.channels; c += atom) {
     for (Index y = 0; y < view.layout.height; ++y) {
@@ -21,28 +22,29 @@ void Ledger::each_atom(const View& view, const Visit& visit) {
   }
 }
 
-void Ledger::add_input(const View& input) {
+void RaceDetector::add_input(const CubeView& input) {
   each_atom(input, [](Atom& item) { item.writer = caller; });
 }
 
-bool Ledger::is_written(const View& view) {
+bool RaceDetector::is_written(const CubeView& view) {
   bool written = true;
   each_atom(view, [&](const Atom& item) { written = written && item.writer != nobody; });
   return written;
 }
 
-void Ledger::add_task(const Ops& ops, const Events* events) {
+void RaceDetector::add_task(const SimulatedOps& ops, const EventOrder* events) {
   for (int i = 0; i < std::ssize(ops); ++i) {
     check_interrupt();
     read(i, ops[i]->src, events);
-    for (const View& operand : ops[i]->operands) read(i, operand, events);
+    for (const CubeView& operand : ops[i]->operands) read(i, operand, events);
     write(i, *ops[i], events);
   }
   first_ += static_cast<int>(ops.size());
 }
 
-void Ledger::read(int op, const View& view, const Events* events) {
-  const int engine = events != nullptr ? index_of(events->engine(op)) - index_of(Engine::conv) : 0;
+void RaceDetector::read(int op, const CubeView& view, const EventOrder* events) {
+  const int engine =
+      events != nullptr ? index_of(events->engine(op)) - index_of(DlaEngine::conv) : 0;
   each_atom(view, [&](Atom& item) {
     require(item.writer != nobody, "op {} reads bytes of memory {} that nothing has written", op,
             view.memory);
@@ -53,12 +55,12 @@ void Ledger::read(int op, const View& view, const Events* events) {
   });
 }
 
-void Ledger::write(int op, const Op& what, const Events* events) {
-  const View& dst = what.dst;
+void RaceDetector::write(int op, const SimulatedOp& what, const EventOrder* events) {
+  const CubeView& dst = what.dst;
   require(dst.is_streamed() || !memories_.is_constant(dst.memory), "op {} writes over constants",
           op);
   // Only the very cube that it reads is safe: there each atom is read before it is written.
-  const auto check_own = [&](const View& view) {
+  const auto check_own = [&](const CubeView& view) {
     if (view.memory != dst.memory || (what.works_in_place && view == dst)) return;
     each_atom(view, [&](const Atom& item) {
       require(item.writer != first_ + op, "it would race: op {} writes over its own input", op);
@@ -76,7 +78,7 @@ void Ledger::write(int op, const Op& what, const Events* events) {
             "it would race: op {} may write where op {} still writes", op, writer);
   });
   check_own(what.src);
-  for (const View& operand : what.operands) check_own(operand);
+  for (const CubeView& operand : what.operands) check_own(operand);
 }
 
 }  // namespace skerry::nvdla::sim

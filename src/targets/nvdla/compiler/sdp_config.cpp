@@ -1,4 +1,4 @@
-#include "targets/nvdla/compiler/arithmetic.h"
+#include "targets/nvdla/compiler/sdp_config.h"
 
 #include <cmath>
 #include <cstring>
@@ -42,8 +42,8 @@ int exponent_for(double peak, int least) {
 }
 
 /// Numbers of 16 bits that share an exponent.
-struct Operands {
-  Operands(const Reals& values, int least) : exponent(exponent_for(peak_of(values), least)) {
+struct SharedExponent {
+  SharedExponent(const Reals& values, int least) : exponent(exponent_for(peak_of(values), least)) {
     require_precision(exponent <= (least < 0 ? 0 : 16));
     for (const double value : values)
       numbers.push_back(static_cast<std::int16_t>(std::lround(std::ldexp(value, -exponent))));
@@ -57,15 +57,15 @@ struct Operands {
 };
 
 /// The ALU shifts its operand to the left, and the multiplier its product to the right.
-Operands terms_of(const Reals& values) { return {values, 0}; }
-Operands factors_of(const Reals& values) { return {values, -46}; }
+SharedExponent terms_of(const Reals& values) { return {values, 0}; }
+SharedExponent factors_of(const Reals& values) { return {values, -46}; }
 
 /// 2 to the most bits after the point that leave `factor` within 16 bits.
 double unit_for(double factor) { return std::ldexp(1, -exponent_for(factor, -most_fraction_bits)); }
 
 /// Puts the operands, one or two for each place, among the constants.
 Feature store(Schedule& schedule, const FeatureLayout& shape,
-              const std::vector<const Operands*>& lists) {
+              const std::vector<const SharedExponent*>& lists) {
   const FeatureLayout dense = {shape.channels, shape.height, shape.width};
   const Index item = 2 * std::ssize(lists);
   std::string bytes(dense.extent() * item, '\0');
@@ -83,12 +83,12 @@ Feature store(Schedule& schedule, const FeatureLayout& shape,
 }
 
 /// `(x + term) * factor`, of which either may be null. With both, they are equally many.
-Stage stage_of(const Operands* terms, const Operands* factors) {
-  Stage stage;
+SdpStage stage_of(const SharedExponent* terms, const SharedExponent* factors) {
+  SdpStage stage;
   SdpUnit& unit = stage.unit;
   unit.enable = 1;
   unit.type = !terms ? Type::multiply : !factors ? Type::alu : Type::both;
-  unit.precision = Precision::int16;
+  unit.precision = DlaPrecision::int16;
   if (terms) {
     unit.shift = static_cast<std::uint8_t>(terms->exponent);
     unit.alu_operand = terms->numbers[0];
@@ -101,12 +101,12 @@ Stage stage_of(const Operands* terms, const Operands* factors) {
 }
 
 /// The same where the operands may differ, by channel or over all of `layout`.
-Stage stage_of(Schedule& schedule, const Operands* terms, const Operands* factors,
-               const FeatureLayout& layout = {}) {
-  Stage stage = stage_of(terms, factors);
-  std::vector<const Operands*> lists = {terms, factors};
+SdpStage stage_of(Schedule& schedule, const SharedExponent* terms, const SharedExponent* factors,
+                  const FeatureLayout& layout = {}) {
+  SdpStage stage = stage_of(terms, factors);
+  std::vector<const SharedExponent*> lists = {terms, factors};
   std::erase(lists, nullptr);
-  const auto varies = [](const Operands* list) {
+  const auto varies = [](const SharedExponent* list) {
     return std::ranges::adjacent_find(list->numbers, std::not_equal_to()) != list->numbers.end();
   };
   if (std::ranges::none_of(lists, varies)) return stage;
@@ -118,7 +118,7 @@ Stage stage_of(Schedule& schedule, const Operands* terms, const Operands* factor
 }
 
 /// A unit whose operand is an int8 tensor.
-Stage stage_of(Type type, const Feature& operand) {
+SdpStage stage_of(Type type, const Feature& operand) {
   return {{.enable = 1,
            .type = type,
            .mode = operand.plane() == 1 ? Mode::per_channel : Mode::per_element,
@@ -129,7 +129,7 @@ Stage stage_of(Type type, const Feature& operand) {
 
 /// Gives `(x - origin) * factor + zero`.
 Converter converter_of(double origin, double factor, Index zero) {
-  const Operands scale = factors_of({factor});
+  const SharedExponent scale = factors_of({factor});
   require_precision(scale[0] != 0);
   const double offset = std::round(origin - static_cast<double>(zero) / scale[0]);
   require_precision(std::abs(offset) < 0x1p31);
@@ -137,8 +137,10 @@ Converter converter_of(double origin, double factor, Index zero) {
           static_cast<std::int32_t>(offset)};
 }
 
-Alu alu_of(Function function) {
-  return function == Function::max ? Alu::max : function == Function::min ? Alu::min : Alu::sum;
+Alu alu_of(SdpFunction function) {
+  return function == SdpFunction::max   ? Alu::max
+         : function == SdpFunction::min ? Alu::min
+                                        : Alu::sum;
 }
 
 }  // namespace
@@ -148,23 +150,23 @@ Index Grid::number(double real) const {
       std::clamp(std::nearbyint(real / scale) + static_cast<double>(zero), -128.0, 127.0));
 }
 
-Arithmetic Arithmetic::channels(Range range) const {
-  Arithmetic slice = *this;
-  for (Stage* stage : {&slice.x1, &slice.x2}) {
+SdpConfig SdpConfig::channels(IndexRange range) const {
+  SdpConfig slice = *this;
+  for (SdpStage* stage : {&slice.x1, &slice.x2}) {
     if (stage->operand.is_stored()) stage->operand = stage->operand.channels(range);
   }
   return slice;
 }
 
-Arithmetic Arithmetic::part(Range rows, Range columns) const {
-  Arithmetic piece = *this;
-  for (Stage* stage : {&piece.x1, &piece.x2}) {
+SdpConfig SdpConfig::part(IndexRange rows, IndexRange columns) const {
+  SdpConfig piece = *this;
+  for (SdpStage* stage : {&piece.x1, &piece.x2}) {
     if (stage->unit.mode == Mode::per_element) stage->operand = stage->operand.part(rows, columns);
   }
   return piece;
 }
 
-bool Arithmetic::take_floor(Index low) {
+bool SdpConfig::take_floor(Index low) {
   const Index at_zero = shift_right(-Index{converter.offset} * converter.scale, converter.truncate);
   if (!x2.unit.enable || x2.unit.activation != SdpUnit::Activation::none || converter.scale < 0 ||
       at_zero != low)
@@ -173,37 +175,37 @@ bool Arithmetic::take_floor(Index low) {
   return true;
 }
 
-Line line_of(const Grid& grid) {
+LinearMap dequantizer_of(const Grid& grid) {
   return {grid.scale, -grid.scale * static_cast<double>(grid.zero), span / 2};
 }
 
 // The channels of a unit share its shifts, so that small factors and terms lose bits beside large
 // ones. X1 does what it can, and X2 adds and multiplies what is missing.
-Arithmetic rescale(Schedule& schedule, std::span<const Line> lines, const Grid& to) {
+SdpConfig rescale(Schedule& schedule, std::span<const LinearMap> maps, const Grid& to) {
   Reals slopes;
-  for (const Line& line : lines) slopes.push_back(line.factor / to.scale);
+  for (const LinearMap& map : maps) slopes.push_back(map.factor / to.scale);
   const double one = unit_for(peak_of(slopes));
   for (double& slope : slopes) slope *= one;
-  const Operands factors = factors_of(slopes);
+  const SharedExponent factors = factors_of(slopes);
 
   Reals heights, shifts;
-  for (std::size_t c = 0; c < lines.size(); ++c) {
-    const double reach = lines[c].reach;
+  for (std::size_t c = 0; c < maps.size(); ++c) {
+    const double reach = maps[c].reach;
     const double saturated = reach * std::abs(slopes[c]) + span * one;
-    heights.push_back(std::clamp(lines[c].term / to.scale * one, -saturated, saturated));
+    heights.push_back(std::clamp(maps[c].term / to.scale * one, -saturated, saturated));
     shifts.push_back(factors[c] == 0 ? 0 : std::clamp(heights[c] / slopes[c], -reach, reach));
   }
-  const Operands terms = terms_of(shifts);
+  const SharedExponent terms = terms_of(shifts);
 
   Reals gains, rests;
   double lost = 0;
-  for (std::size_t c = 0; c < lines.size(); ++c) {
-    if (factors[c] == 0) lost = std::max(lost, lines[c].reach * std::abs(slopes[c]));
+  for (std::size_t c = 0; c < maps.size(); ++c) {
+    if (factors[c] == 0) lost = std::max(lost, maps[c].reach * std::abs(slopes[c]));
     gains.push_back(factors[c] == 0 ? 1 : slopes[c] / factors[c]);
     rests.push_back(heights[c] / gains[c] - terms[c] * factors[c]);
   }
-  const Operands fine_terms = terms_of(rests);
-  const Operands fine_factors = factors_of(gains);
+  const SharedExponent fine_terms = terms_of(rests);
+  const SharedExponent fine_factors = factors_of(gains);
   // A gain lies between 0.5 and 1.5. Each unit rounds once.
   require_precision((lost + 1.5 * (fine_terms.error() + 0.5) + 0.5) / one +
                         2 * span * fine_factors.error() <
@@ -213,96 +215,97 @@ Arithmetic rescale(Schedule& schedule, std::span<const Line> lines, const Grid& 
 }
 
 // X1 gives `x` in steps of the result, and X2 applies the constant.
-Arithmetic with_constant(Schedule& schedule, const Line& x, Function function, Field constant,
-                         const Grid& to) {
-  const bool multiplies = function == Function::multiply || function == Function::leak;
+SdpConfig with_constant(Schedule& schedule, const LinearMap& x, SdpFunction function,
+                        RealCube constant, const Grid& to) {
+  const bool multiplies = function == SdpFunction::multiply || function == SdpFunction::leak;
   Reals& values = constant.values;
-  double slope = (function == Function::subtract_from ? -x.factor : x.factor) / to.scale;
-  if (function == Function::multiply && peak_of(values) > 0) {
+  double slope = (function == SdpFunction::subtract_from ? -x.factor : x.factor) / to.scale;
+  if (function == SdpFunction::multiply && peak_of(values) > 0) {
     const double peak = peak_of(values);
     slope *= peak;
     for (double& value : values) value /= peak;
   }
   const double one = unit_for(std::abs(slope));
   const double reach = 2 * x.reach * std::abs(slope);
-  const Operands term = terms_of({x.term / x.factor});
-  const Operands factor = factors_of({slope * one});
-  Arithmetic arithmetic = {stage_of(&term, &factor), {}, converter_of(0, 1 / one, to.zero)};
+  const SharedExponent term = terms_of({x.term / x.factor});
+  const SharedExponent factor = factors_of({slope * one});
+  SdpConfig sdp = {stage_of(&term, &factor), {}, converter_of(0, 1 / one, to.zero)};
   const double error = (2 * x.reach * factor.error() + 0.5) / one;
   if (multiplies) {
-    const Operands factors = factors_of(values);
+    const SharedExponent factors = factors_of(values);
     require_precision(error * std::max(peak_of(values), 1.0) + reach * factors.error() + 0.5 / one <
                       tolerance);
-    arithmetic.x2 = stage_of(schedule, nullptr, &factors, constant.layout);
-    if (function == Function::leak) arithmetic.x2.unit.activation = SdpUnit::Activation::prelu;
-    return arithmetic;
+    sdp.x2 = stage_of(schedule, nullptr, &factors, constant.layout);
+    if (function == SdpFunction::leak) sdp.x2.unit.activation = SdpUnit::Activation::prelu;
+    return sdp;
   }
   for (double& value : values) {
-    const double steps = (function == Function::subtract ? -value : value) / to.scale;
+    const double steps = (function == SdpFunction::subtract ? -value : value) / to.scale;
     value = std::clamp(steps, -reach - span, reach + span) * one;
   }
-  const Operands terms = terms_of(values);
+  const SharedExponent terms = terms_of(values);
   require_precision(error + terms.error() / one < tolerance);
-  arithmetic.x2 = stage_of(schedule, &terms, nullptr, constant.layout);
-  arithmetic.x2.unit.alu = alu_of(function);
-  return arithmetic;
+  sdp.x2 = stage_of(schedule, &terms, nullptr, constant.layout);
+  sdp.x2.unit.alu = alu_of(function);
+  return sdp;
 }
 
 // X1 gives `x` in steps of the term, X2 adds the term's numbers, and the converter scales the sum.
-std::optional<Arithmetic> with_term(Schedule& schedule, std::span<const Line> lines,
-                                    Function function, const Feature& term, const Grid& from,
-                                    const Grid& to) {
+std::optional<SdpConfig> with_term(Schedule& schedule, std::span<const LinearMap> maps,
+                                   SdpFunction function, const Feature& term, const Grid& from,
+                                   const Grid& to) {
   const double ratio = from.scale / to.scale;
   const double matters = span + span / ratio;  // Beyond it, `x` saturates the result
   Reals slopes, shifts;
-  for (const Line& line : lines) {
-    slopes.push_back((function == Function::add ? line.factor : -line.factor) / from.scale);
-    shifts.push_back(line.term / line.factor);
+  for (const LinearMap& map : maps) {
+    slopes.push_back((function == SdpFunction::add ? map.factor : -map.factor) / from.scale);
+    shifts.push_back(map.term / map.factor);
     if (!(std::abs(shifts.back()) < 0x1p30)) return {};
   }
   const double one = unit_for(std::max(peak_of(slopes), matters * 0x1p-15));
   if (one < 1) return {};
   for (double& slope : slopes) slope *= one;
-  const Operands factors = factors_of(slopes);
-  const Operands terms = terms_of(shifts);
-  for (std::size_t c = 0; c < lines.size(); ++c) {
+  const SharedExponent factors = factors_of(slopes);
+  const SharedExponent terms = terms_of(shifts);
+  for (std::size_t c = 0; c < maps.size(); ++c) {
     const double slope = std::abs(slopes[c]);
-    const double reach = std::min(lines[c].reach + std::abs(shifts[c]), matters * one / slope);
+    const double reach = std::min(maps[c].reach + std::abs(shifts[c]), matters * one / slope);
     const double error = std::abs((terms[c] - shifts[c]) * factors[c]) +
                          reach * std::abs(factors[c] - slopes[c]) + 1;
-    if (!(error / one * ratio < (lines.size() > 1 ? fused_tolerance : tolerance))) return {};
+    if (!(error / one * ratio < (maps.size() > 1 ? fused_tolerance : tolerance))) return {};
   }
-  Stage sum = stage_of(Type::alu, term);
+  SdpStage sum = stage_of(Type::alu, term);
   sum.unit.shift = static_cast<std::uint8_t>(std::ilogb(one));
-  return Arithmetic{stage_of(schedule, &terms, &factors), sum,
-                    converter_of(static_cast<double>(from.zero) * one,
-                                 (function == Function::subtract ? -ratio : ratio) / one, to.zero)};
+  return SdpConfig{
+      stage_of(schedule, &terms, &factors), sum,
+      converter_of(static_cast<double>(from.zero) * one,
+                   (function == SdpFunction::subtract ? -ratio : ratio) / one, to.zero)};
 }
 
-Arithmetic with_factor(const Grid& x, const Feature& factor, const Grid& from, const Grid& to) {
+SdpConfig with_factor(const Grid& x, const Feature& factor, const Grid& from, const Grid& to) {
   // The product is exact. Bits after its point let the converter's offset be the zero point.
   const double step = x.scale * from.scale / to.scale;
   const double one = std::min(unit_for(0x1p-8 / step), 256.0);
   require_precision(one >= 1 && step / one < tolerance);
-  const Operands term = terms_of({-static_cast<double>(x.zero)});
-  const Operands scale = factors_of({one});
+  const SharedExponent term = terms_of({-static_cast<double>(x.zero)});
+  const SharedExponent scale = factors_of({one});
   return {stage_of(&term, &scale), stage_of(Type::multiply, factor),
           converter_of(0, step / one, to.zero)};
 }
 
-Arithmetic with_bound(Function function, const Feature& bound) {
-  Arithmetic arithmetic = {stage_of(Type::alu, bound), {}};
-  arithmetic.x1.unit.alu = alu_of(function);
-  return arithmetic;
+SdpConfig with_bound(SdpFunction function, const Feature& bound) {
+  SdpConfig sdp = {stage_of(Type::alu, bound), {}};
+  sdp.x1.unit.alu = alu_of(function);
+  return sdp;
 }
 
-Arithmetic clamp_between(Index low, Index high) {
-  const Operands floor = terms_of({static_cast<double>(low)});
-  const Operands ceiling = terms_of({static_cast<double>(high)});
-  Arithmetic arithmetic = {stage_of(&floor, nullptr), stage_of(&ceiling, nullptr)};
-  arithmetic.x1.unit.alu = Alu::max;
-  arithmetic.x2.unit.alu = Alu::min;
-  return arithmetic;
+SdpConfig clamp_between(Index low, Index high) {
+  const SharedExponent floor = terms_of({static_cast<double>(low)});
+  const SharedExponent ceiling = terms_of({static_cast<double>(high)});
+  SdpConfig sdp = {stage_of(&floor, nullptr), stage_of(&ceiling, nullptr)};
+  sdp.x1.unit.alu = Alu::max;
+  sdp.x2.unit.alu = Alu::min;
+  return sdp;
 }
 
 }  // namespace skerry::nvdla::compiler

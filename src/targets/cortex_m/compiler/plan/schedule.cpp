@@ -1,4 +1,4 @@
-#include "targets/cortex_m/compiler/plan/program.h"
+#include "targets/cortex_m/compiler/plan/schedule.h"
 
 #include <algorithm>
 #include <limits>
@@ -8,7 +8,7 @@ namespace skerry::cortex_m {
 namespace {
 
 /// The input pixel at one tap of an output, or the nearest to it.
-Index pixel_at(const Image& image, Index out, bool last_tap) {
+Index pixel_at(const ImageGeometry& image, Index out, bool last_tap) {
   const auto along = [&](const cpu::WindowAxis& s, Index position) {
     const Index start = position * s.stride - s.pad_begin;
     return std::clamp<Index>(start + (last_tap ? reach(s) - 1 : 0), 0, s.size - 1);
@@ -18,8 +18,8 @@ Index pixel_at(const Image& image, Index out, bool last_tap) {
 
 /// Going forward, each block must end before the first byte that it reads. Going backward, it must
 /// start after the last.
-Hazard hazard_of(const Image& image) {
-  Hazard hazard = {std::numeric_limits<Index>::max(), std::numeric_limits<Index>::min()};
+OverlapHazard hazard_of(const ImageGeometry& image) {
+  OverlapHazard hazard = {std::numeric_limits<Index>::max(), std::numeric_limits<Index>::min()};
   const Index in_pixel = image.in_step * image.in_size;
   const Index out_pixel = image.out_step * image.out_size;
   for (Index out = 0; out < image.out_pixels(); ++out) {
@@ -32,7 +32,7 @@ Hazard hazard_of(const Image& image) {
   return hazard;
 }
 
-void reach_over(Operand& operand, Index pixels, Index step, Index channels, Index size) {
+void reach_over(BufferRef& operand, Index pixels, Index step, Index channels, Index size) {
   operand.begin = operand.offset;
   operand.end = operand.offset + ((pixels - 1) * step + channels) * size;
 }
@@ -40,16 +40,16 @@ void reach_over(Operand& operand, Index pixels, Index step, Index channels, Inde
 }  // namespace
 
 void Step::measure() {
-  const Image& i = *image;
+  const ImageGeometry& i = *image;
   reach_over(out, i.out_pixels(), i.out_step, i.filters, i.out_size);
-  for (Operand& operand : in) {
+  for (BufferRef& operand : in) {
     if (operand.access != Access::any)
       reach_over(operand, i.y.size * i.x.size, i.in_step, i.channels, i.in_size);
     if (operand.access == Access::window) window_hazard = hazard_of(i);
   }
 }
 
-int Program::add_buffer(Index bytes) {
+int StepSchedule::add_buffer(Index bytes) {
   constexpr Index most_bytes = Index{1} << 29;
   require(bytes <= most_bytes, "it has a tensor of {} bytes, and the limit is {}", bytes,
           most_bytes);
@@ -57,7 +57,7 @@ int Program::add_buffer(Index bytes) {
   return static_cast<int>(buffers.size()) - 1;
 }
 
-Operand Program::add_constant(std::string name, const Tensor& values) {
+BufferRef StepSchedule::add_constant(std::string name, const Tensor& values) {
   const auto bytes = static_cast<Index>(values.byte_size());
   const auto is_equal = [&](const Buffer& buffer) {
     const Tensor& other = buffer.constant;
@@ -69,11 +69,11 @@ Operand Program::add_constant(std::string name, const Tensor& values) {
   return {std::move(name), buffer, 0, 0, bytes};
 }
 
-bool Program::is_whole(const Operand& operand) const {
+bool StepSchedule::is_whole(const BufferRef& operand) const {
   return operand.offset == 0 && operand.begin == 0 && operand.end == buffers[operand.buffer].bytes;
 }
 
-Index Program::macs() const {
+Index StepSchedule::macs() const {
   Index total = 0;
   for (const Step& step : steps) total += step.macs;
   return total;

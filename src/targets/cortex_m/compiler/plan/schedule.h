@@ -22,7 +22,7 @@ enum class Access {
 };
 
 /// A pointer `offset` bytes into a buffer, through which the bytes `begin` to `end` are reached.
-struct Operand {
+struct BufferRef {
   std::string name;
   int buffer = -1;
   Index offset = 0;
@@ -32,7 +32,7 @@ struct Operand {
 };
 
 /// The geometry of a step that makes one channels-last image from others, a pixel at a time.
-struct Image {
+struct ImageGeometry {
   cpu::WindowAxis y;
   cpu::WindowAxis x;
   Index channels = 1;
@@ -50,7 +50,7 @@ struct Image {
 
 /// Of a layer from int8 to int8, until they are packed. A result is `out_zero` plus
 /// `(sum of (x - in_zero) * weight + bias) * multiplier / 2^32`.
-struct Filters {
+struct Int8Filters {
   std::vector<std::vector<std::int8_t>> weights;  ///< Each by tap, and then by channel
   Ints biases;
   Ints multipliers;
@@ -59,7 +59,7 @@ struct Filters {
 };
 
 /// The output may not start more than `low` and less than `high` bytes after an input.
-struct Hazard {
+struct OverlapHazard {
   Index low = 0;
   Index high = 0;
 };
@@ -68,48 +68,48 @@ struct Step {
   std::string name;
   std::string label;
   std::string kernel;
-  Operand out;
-  std::vector<Operand> in;
+  BufferRef out;
+  std::vector<BufferRef> in;
   std::vector<Argument> arguments;  ///< Those that do not follow from `image`
   std::optional<Index> scratch_bytes;
   Index macs = 0;
 
-  std::optional<Image> image;
-  Hazard window_hazard;
-  std::shared_ptr<const Filters> filters;
+  std::optional<ImageGeometry> image;
+  OverlapHazard window_hazard;
+  std::shared_ptr<const Int8Filters> filters;
   bool is_band = false;
 
   /// After a change to `image`: sets how far the operands reach, and the hazard.
   void measure();
 };
 
-struct Program {
+struct StepSchedule {
   /// A port, whose offset is within that buffer.
-  struct End {
+  struct PortBuffer {
     Port port;
     int buffer;
   };
-  std::vector<End> inputs;
-  std::vector<End> outputs;
+  std::vector<PortBuffer> inputs;
+  std::vector<PortBuffer> outputs;
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
 
   int add_buffer(Index bytes);
 
   /// All of a constant. Equal ones share their buffer.
-  Operand add_constant(std::string name, const Tensor& values);
+  BufferRef add_constant(std::string name, const Tensor& values);
 
   bool in_flash(int buffer) const { return buffers[buffer].constant.has_value(); }
-  bool is_whole(const Operand& operand) const;
+  bool is_whole(const BufferRef& operand) const;
   Index macs() const;
 };
 
 Argument argument(std::string name, const Ints& values);
 
 /// Gives each step's `filters` to its kernel, in the order that suits the extension.
-void pack_filters(Program& program, Extension extension);
+void pack_filters(StepSchedule& schedule, Extension extension);
 
 /// Removes the channels of int8 layers that are constant or that nothing reads. Gives their number.
-Index remove_dead_channels(Program& program);
+Index remove_dead_channels(StepSchedule& schedule);
 
 }  // namespace skerry::cortex_m

@@ -6,13 +6,13 @@ namespace skerry::nvdla::sim {
 
 /// Plays a task's events as the firmware and the engines would, and keeps what is then certain of
 /// the order of its ops, whatever their speeds.
-class Events {
+class EventOrder {
  public:
   /// `graph` holds only convolutions, SDP and PDP. Throws `Error` if it would hang, or if an op
   /// would start before all its events.
-  Events(const Network& network, std::span<const GraphEntry> graph, const Ops& ops);
+  EventOrder(const DlaNetwork& network, std::span<const GraphEntry> graph, const SimulatedOps& ops);
 
-  Engine engine(int op) const { return engines_[op]; }
+  DlaEngine engine(int op) const { return engines_[op]; }
 
   bool completes_before_read(int op, int reader) const {
     return at(reader, reading).completed[index_of(engine(op))] >= op;
@@ -29,29 +29,30 @@ class Events {
   enum Moment { programmed, enabled, reading, has_read, writing, completed, moment_count };
 
   /// For each engine, the last op that has surely come so far. Those before it have too.
-  struct Knowledge {
+  struct VectorClock {
     std::array<std::int16_t, engine_count> has_read = {-1, -1, -1, -1, -1, -1};
     std::array<std::int16_t, engine_count> completed = has_read;
   };
 
   struct Node {
-    Knowledge known;
+    VectorClock known;
     std::vector<int> next;
     int waits = 0;
   };
 
-  const Knowledge& at(int op, Moment moment) const {
+  const VectorClock& at(int op, Moment moment) const {
     return nodes_[op * moment_count + moment].known;
   }
   void order(int first, Moment from, int second, Moment to);
 
-  void follow_engines(const Network& network, std::span<const GraphEntry> graph, const Ops& ops);
-  void follow_streams(const Ops& ops);
+  void follow_engines(const DlaNetwork& network, std::span<const GraphEntry> graph,
+                      const SimulatedOps& ops);
+  void follow_streams(const SimulatedOps& ops);
   void follow_links(std::span<const GraphEntry> graph);
   void play();
   [[noreturn]] void report_cycle() const;
 
-  std::vector<Engine> engines_;
+  std::vector<DlaEngine> engines_;
   std::vector<Node> nodes_;
 };
 
