@@ -10,12 +10,12 @@
 #include "core/runtime/engine.h"
 #include "mutate.h"
 #include "targets/nvdla/simulator.h"
-#include "tools/commands/common/made_up_inputs.h"
+#include "tools/commands/common/random_inputs.h"
 #include "tools/data/files/data_file.h"
 #include "tools/data/images/orientation.h"
-#include "tools/data/masks/mask.h"
+#include "tools/data/masks/alignment.h"
+#include "tools/data/truth/from_text.h"
 #include "tools/data/truth/labels.h"
-#include "tools/data/truth/truth_text.h"
 #include "train/artifacts/checkpoint.h"
 
 namespace skerry {

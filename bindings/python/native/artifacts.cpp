@@ -4,8 +4,8 @@
 
 #include "core/onnx/writer/onnx_writer.h"
 #include "jobs.h"
-#include "tools/commands/outputs/command_files.h"
-#include "tools/commands/train/artifacts/artifact_files.h"
+#include "tools/commands/common/command_files.h"
+#include "tools/commands/train/artifacts/files.h"
 #include "train/artifacts/artifact_generator.h"
 #include "train/artifacts/module.h"
 

@@ -1,6 +1,6 @@
 #include "jobs.h"
 
-#include "tools/commands/common/open.h"
+#include "tools/commands/common/open_model.h"
 
 namespace skerry::python {
 

@@ -4,9 +4,9 @@
 // other side.
 
 #include "arrays.h"
-#include "tools/commands/common/commands.h"
-#include "tools/commands/common/model_files.h"
-#include "tools/commands/outputs/report_file.h"
+#include "tools/commands/common/options.h"
+#include "tools/commands/files/model_files.h"
+#include "tools/commands/files/report_file.h"
 #include "tools/commands/quantize/spooled_feeds.h"
 
 namespace skerry::python {

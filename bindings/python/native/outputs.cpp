@@ -1,11 +1,11 @@
-// The rules of tools/commands/outputs/outputs.h, for the files that Python code writes. skerry/_folders.py has the
+// The rules of tools/commands/files/output_folder.h, for the files that Python code writes. skerry/_folders.py has the
 // other side.
 
 #include "outputs.h"
 
 #include "jobs.h"
-#include "tools/commands/outputs/command_files.h"
-#include "tools/commands/outputs/folder_kinds.h"
+#include "tools/commands/common/command_files.h"
+#include "tools/commands/files/folder_kinds.h"
 
 namespace skerry::python {
 namespace {

@@ -1,7 +1,7 @@
 #include "scaling.h"
 
 #include "jobs.h"
-#include "tools/commands/common/fit_scaling.h"
+#include "tools/commands/eval/fit_scaling.h"
 #include "tools/data/images/processor_config.h"
 
 namespace skerry::python {

@@ -1,7 +1,7 @@
 #include "train.h"
 
 #include "jobs.h"
-#include "tools/commands/train/train.h"
+#include "tools/commands/train/options.h"
 
 namespace skerry::python {
 namespace {

@@ -1,6 +1,6 @@
 #include "core/runtime/loaded_model.h"
 
-#include "tools/commands/common/open.h"
+#include "tools/commands/common/open_model.h"
 
 namespace skerry {
 

@@ -3,7 +3,7 @@
 #include "core/onnx/onnx_overridable.h"
 #include "core/runtime/engine.h"
 #include "core/runtime/recent.h"
-#include "tools/commands/common/model_files.h"
+#include "tools/commands/files/model_files.h"
 
 namespace skerry {
 

@@ -1,7 +1,7 @@
 #include "skerry/session.h"
 
 #include "core/runtime/loaded_model.h"
-#include "tools/commands/common/open.h"
+#include "tools/commands/common/open_model.h"
 
 namespace skerry {
 

@@ -3,8 +3,8 @@
 #include <variant>
 
 #include "tools/commands/compile/compile.h"
-#include "tools/commands/demo/demo.h"
-#include "tools/commands/train/train.h"
+#include "tools/commands/demo/command.h"
+#include "tools/commands/train/options.h"
 
 namespace skerry::cli {
 

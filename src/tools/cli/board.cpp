@@ -7,10 +7,10 @@
 
 #include "skerry/session.h"
 #include "tools/cli/stop_signals.h"
-#include "tools/commands/outputs/command_files.h"
-#include "tools/commands/outputs/folder_kinds.h"
-#include "tools/commands/outputs/report_file.h"
-#include "tools/commands/train/train_output.h"
+#include "tools/commands/common/command_files.h"
+#include "tools/commands/files/folder_kinds.h"
+#include "tools/commands/files/report_file.h"
+#include "tools/commands/train/output.h"
 #include "tools/devices/ssh/client.h"
 
 namespace skerry::cli {

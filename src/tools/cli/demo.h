@@ -1,7 +1,7 @@
 #pragma once
 
 #include "tools/cli/console.h"
-#include "tools/commands/demo/demo.h"
+#include "tools/commands/demo/command.h"
 
 namespace skerry::cli {
 

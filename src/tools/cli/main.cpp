@@ -11,7 +11,7 @@
 #include "tools/cli/stop_signals.h"
 #include "tools/commands/common/report.h"
 #include "tools/commands/compile/offload/offload.h"
-#include "tools/commands/outputs/report_file.h"
+#include "tools/commands/files/report_file.h"
 #include "tools/devices/ssh/agent.h"
 #include "tools/devices/ssh/connection.h"
 

@@ -4,9 +4,9 @@
 #include <optional>
 
 #include "tools/data/arrays/array.h"
+#include "tools/data/arrays/samples.h"
 #include "tools/data/dataset.h"
 #include "tools/data/files/listing.h"
-#include "tools/data/fit.h"
 #include "tools/data/images/pixel_feed.h"
 
 namespace skerry {

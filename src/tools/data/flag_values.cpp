@@ -4,7 +4,7 @@
 #include <map>
 
 #include "core/base/text.h"
-#include "tools/data/files/parse.h"
+#include "tools/data/text/parse.h"
 
 namespace skerry {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "tools/data/arrays/array.h"
-#include "tools/data/fit.h"
+#include "tools/data/arrays/samples.h"
 
 namespace skerry {
 

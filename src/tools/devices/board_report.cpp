@@ -9,7 +9,7 @@
 
 #include "core/platform/cpu.h"
 #include "core/platform/memory.h"
-#include "tools/data/files/parse.h"
+#include "tools/data/text/parse.h"
 #include "tools/devices/throttle_watch.h"
 
 namespace skerry {

@@ -6,7 +6,7 @@
 #include "core/base/text.h"
 #include "core/platform/files/blob.h"
 #include "core/platform/files/paths.h"
-#include "tools/data/files/parse.h"
+#include "tools/data/text/parse.h"
 
 namespace skerry {
 namespace {

@@ -1,7 +1,7 @@
 #include "tools/report/json.h"
 
-#include "tools/commands/quantize/quantization.h"
-#include "tools/commands/train/training.h"
+#include "tools/commands/quantize/findings.h"
+#include "tools/commands/train/result.h"
 
 namespace skerry {
 namespace {

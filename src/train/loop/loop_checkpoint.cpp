@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tools/data/files/parse.h"
+#include "tools/data/text/parse.h"
 #include "train/loop/loop.h"
 
 namespace skerry::training {

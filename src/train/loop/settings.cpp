@@ -6,7 +6,7 @@
 #include <numbers>
 
 #include "core/base/text.h"
-#include "tools/data/files/parse.h"
+#include "tools/data/text/parse.h"
 
 namespace skerry::training {
 namespace {

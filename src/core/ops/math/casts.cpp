@@ -8,7 +8,7 @@
 #include "core/ops/common/movement.h"
 #include "core/ops/eager.h"
 #include "core/ops/table.h"
-#include "tools/data/files/parse.h"
+#include "tools/data/text/parse.h"
 
 namespace skerry::ops {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/base/function_ref.h"
-#include "tools/commands/common/commands.h"
+#include "tools/commands/common/options.h"
 
 namespace skerry {
 

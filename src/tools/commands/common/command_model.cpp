@@ -6,7 +6,7 @@
 #include "core/onnx/onnx.h"
 #include "core/onnx/onnx_overridable.h"
 #include "core/platform/files/paths.h"
-#include "tools/commands/common/open.h"
+#include "tools/commands/common/open_model.h"
 #include "tools/data/files/data_file.h"
 #include "tools/data/files/listing.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tools/commands/common/commands.h"
 #include "tools/commands/common/input_guard.h"
+#include "tools/commands/common/options.h"
 
 namespace skerry {
 

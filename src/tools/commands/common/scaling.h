@@ -2,7 +2,7 @@
 
 // Where the scaling of pixels comes from, if neither flags nor the model's metadata give it.
 
-#include "tools/commands/train/train.h"
+#include "tools/commands/train/options.h"
 
 namespace skerry {
 

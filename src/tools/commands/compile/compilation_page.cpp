@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "tools/commands/compile/compilation.h"
-#include "tools/commands/quantize/quantization.h"
+#include "tools/commands/quantize/findings.h"
 #include "tools/commands/quantize/verdict.h"
 #include "tools/report/numbers.h"
 #include "tools/report/page_parts.h"

@@ -6,7 +6,7 @@
 #include "core/base/text.h"
 #include "tools/commands/compile/compilation.h"
 #include "tools/commands/inspect/model_tables.h"
-#include "tools/commands/quantize/quantization.h"
+#include "tools/commands/quantize/findings.h"
 #include "tools/commands/quantize/verdict.h"
 #include "tools/report/numbers.h"
 

@@ -8,13 +8,13 @@
 #include "targets/cortex_m/compiler/emit/carried_metadata.h"
 #include "targets/cortex_m/compiler/emit/sources.h"
 #include "targets/cortex_m/compiler/plan/plan_file.h"
-#include "tools/commands/common/made_up_inputs.h"
+#include "tools/commands/common/command_files.h"
+#include "tools/commands/common/random_inputs.h"
 #include "tools/commands/compile/compile_inputs.h"
 #include "tools/commands/compile/firmware_metadata.h"
-#include "tools/commands/eval/scores.h"
-#include "tools/commands/outputs/command_files.h"
-#include "tools/commands/outputs/compiled_folder.h"
+#include "tools/commands/files/compiled_folder.h"
 #include "tools/commands/quantize/verdict.h"
+#include "tools/commands/scoring/scores.h"
 
 namespace skerry {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "tools/commands/compile/compilation.h"
-#include "tools/commands/quantize/quantize.h"
+#include "tools/commands/quantize/command.h"
 #include "tools/data/flag_values.h"
 
 namespace skerry {

@@ -2,7 +2,7 @@
 
 // What compiling for any target asks of a model, and does to its inputs.
 
-#include "tools/commands/quantize/quantize.h"
+#include "tools/commands/quantize/command.h"
 
 namespace skerry {
 

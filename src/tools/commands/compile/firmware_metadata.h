@@ -2,7 +2,7 @@
 
 // Puts what a firmware is to carry into the model's metadata, where the compiler reads it.
 
-#include "tools/commands/quantize/quantize.h"
+#include "tools/commands/quantize/command.h"
 #include "tools/data/truth/labels.h"
 
 namespace skerry {

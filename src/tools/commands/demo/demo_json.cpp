@@ -1,7 +1,7 @@
 #include <array>
 
 #include "core/base/text.h"
-#include "tools/commands/demo/demo_result.h"
+#include "tools/commands/demo/result.h"
 #include "tools/report/json.h"
 
 namespace skerry {

@@ -4,9 +4,9 @@
 
 #include "core/base/convert.h"
 #include "core/base/text.h"
-#include "tools/commands/common/open.h"
-#include "tools/commands/eval/class_maps.h"
-#include "tools/commands/eval/mask_truth.h"
+#include "tools/commands/common/open_model.h"
+#include "tools/commands/scoring/class_maps.h"
+#include "tools/commands/scoring/mask_truth.h"
 #include "tools/data/truth/truth.h"
 #include "train/model/class_axis.h"
 #include "train/model/tracer.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/commands/eval/scores.h"
+#include "tools/commands/scoring/scores.h"
 
 namespace skerry {
 

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "core/base/text.h"
-#include "tools/commands/common/board.h"
+#include "tools/commands/common/conditions.h"
 #include "tools/commands/common/report.h"
 #include "tools/commands/eval/scores_tables.h"
 #include "tools/report/numbers.h"

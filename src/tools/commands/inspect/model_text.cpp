@@ -1,7 +1,7 @@
 // What `inspect` and `bench` print.
 
 #include "core/base/text.h"
-#include "tools/commands/common/board.h"
+#include "tools/commands/common/conditions.h"
 #include "tools/commands/common/report.h"
 #include "tools/commands/inspect/model_tables.h"
 #include "tools/report/numbers.h"

@@ -1,7 +1,7 @@
 #include "tools/commands/quantize/carried_state.h"
 
-#include "tools/commands/common/made_up_inputs.h"
-#include "tools/commands/common/open.h"
+#include "tools/commands/common/open_model.h"
+#include "tools/commands/common/random_inputs.h"
 
 namespace skerry {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/base/text.h"
-#include "tools/commands/quantize/quantization.h"
+#include "tools/commands/quantize/findings.h"
 #include "tools/report/numbers.h"
 #include "tools/report/page_parts.h"
 

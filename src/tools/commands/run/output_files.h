@@ -2,7 +2,7 @@
 
 #include "tools/commands/common/../quantize/spool.h"
 #include "tools/commands/common/batches.h"
-#include "tools/commands/outputs/outputs.h"
+#include "tools/commands/files/output_folder.h"
 
 namespace skerry {
 

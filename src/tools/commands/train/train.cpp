@@ -1,6 +1,6 @@
-#include "tools/commands/common/model_files.h"
-#include "tools/commands/train/artifacts/artifact_files.h"
-#include "tools/commands/train/train_job.h"
+#include "tools/commands/files/model_files.h"
+#include "tools/commands/train/artifacts/files.h"
+#include "tools/commands/train/job.h"
 
 namespace skerry {
 

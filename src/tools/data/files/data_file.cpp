@@ -8,8 +8,8 @@
 #include "tools/data/arrays/idx.h"
 #include "tools/data/arrays/npy.h"
 #include "tools/data/arrays/zip.h"
-#include "tools/data/files/parse.h"
 #include "tools/data/images/image.h"
+#include "tools/data/text/parse.h"
 
 namespace skerry {
 namespace {

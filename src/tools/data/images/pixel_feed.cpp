@@ -5,7 +5,7 @@
 
 #include "core/base/convert.h"
 #include "core/base/text.h"
-#include "tools/data/fit.h"
+#include "tools/data/arrays/samples.h"
 #include "tools/data/images/resize.h"
 
 namespace skerry {

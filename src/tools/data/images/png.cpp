@@ -4,7 +4,7 @@
 
 #include "tools/data/images/image.h"
 #include "tools/data/images/orientation.h"
-#include "tools/data/masks/mask.h"
+#include "tools/data/masks/alignment.h"
 
 namespace skerry {
 namespace {

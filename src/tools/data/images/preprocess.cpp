@@ -4,7 +4,7 @@
 #include <array>
 
 #include "core/base/text.h"
-#include "tools/data/files/parse.h"
+#include "tools/data/text/parse.h"
 
 namespace skerry {
 namespace {

@@ -6,9 +6,9 @@
 #include "core/base/text.h"
 #include "core/encoding/unicode.h"
 #include "core/platform/files/paths.h"
-#include "tools/data/files/json_text.h"
-#include "tools/data/files/parse.h"
 #include "tools/data/images/pixel_feed.h"
+#include "tools/data/text/json.h"
+#include "tools/data/text/parse.h"
 
 namespace skerry {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "core/encoding/unicode.h"
 #include "tools/data/files/listing.h"
-#include "tools/data/files/parse.h"
+#include "tools/data/text/parse.h"
 
 namespace skerry {
 namespace {

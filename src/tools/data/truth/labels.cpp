@@ -4,7 +4,7 @@
 
 #include "core/encoding/unicode.h"
 #include "tools/data/files/data_file.h"
-#include "tools/data/files/parse.h"
+#include "tools/data/text/parse.h"
 #include "tools/data/truth/label_formats.h"
 
 namespace skerry {

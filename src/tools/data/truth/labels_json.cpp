@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <ranges>
 
-#include "tools/data/files/json_text.h"
-#include "tools/data/files/parse.h"
+#include "tools/data/text/json.h"
+#include "tools/data/text/parse.h"
 #include "tools/data/truth/label_formats.h"
 #include "tools/data/truth/labels.h"
 

@@ -7,7 +7,7 @@
 
 #include "core/base/interrupt.h"
 #include "core/base/text.h"
-#include "tools/data/files/parse.h"
+#include "tools/data/text/parse.h"
 #include "tools/data/truth/labels.h"
 
 namespace skerry {

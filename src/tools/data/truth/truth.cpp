@@ -5,12 +5,12 @@
 
 #include "core/base/convert.h"
 #include "core/base/text.h"
+#include "tools/data/arrays/samples.h"
 #include "tools/data/files/data_file.h"
 #include "tools/data/files/listing.h"
-#include "tools/data/files/parse.h"
-#include "tools/data/fit.h"
+#include "tools/data/text/parse.h"
 #include "tools/data/truth/class_cells.h"
-#include "tools/data/truth/truth_text.h"
+#include "tools/data/truth/from_text.h"
 
 namespace skerry {
 namespace {

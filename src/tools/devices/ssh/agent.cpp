@@ -13,7 +13,7 @@
 #include "core/platform/files/blob.h"
 #include "core/platform/files/folder_change.h"
 #include "core/platform/files/paths.h"
-#include "tools/data/files/parse.h"
+#include "tools/data/text/parse.h"
 #include "tools/devices/ssh/connection.h"
 #include "tools/devices/ssh/file_store.h"
 #include "tools/devices/ssh/unmirror.h"

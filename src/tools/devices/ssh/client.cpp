@@ -8,7 +8,7 @@
 #include "core/base/text.h"
 #include "core/encoding/content_hash.h"
 #include "core/platform/files/atomic_file.h"
-#include "tools/data/files/parse.h"
+#include "tools/data/text/parse.h"
 #include "tools/devices/ssh/connection.h"
 #include "tools/devices/ssh/manifest.h"
 

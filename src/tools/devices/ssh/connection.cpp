@@ -12,7 +12,7 @@
 #include "core/base/text.h"
 #include "core/encoding/content_hash.h"
 #include "core/platform/files/blob.h"
-#include "tools/data/files/parse.h"
+#include "tools/data/text/parse.h"
 #include "tools/devices/ssh/programs.h"
 
 namespace skerry::ssh {

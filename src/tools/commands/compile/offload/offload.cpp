@@ -1,14 +1,14 @@
 #include "tools/commands/compile/offload/offload.h"
 
 #include <algorithm>
-#include "tools/commands/outputs/command_files.h"
+#include "tools/commands/common/command_files.h"
 
 #include "core/base/text.h"
 #include "core/onnx/onnx.h"
 #include "quantize/judge/judge.h"
 #include "quantize/spread.h"
 #include "targets/offload/compiler/compiler.h"
-#include "tools/commands/common/made_up_inputs.h"
+#include "tools/commands/common/random_inputs.h"
 #include "tools/commands/compile/compilation.h"
 #include "tools/commands/compile/compile_inputs.h"
 #include "tools/commands/compile/offload/offload_warnings.h"

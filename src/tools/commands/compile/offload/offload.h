@@ -4,7 +4,7 @@
 
 #include "tools/commands/compile/compile.h"
 #include "tools/commands/compile/offload/offload_result.h"
-#include "tools/commands/outputs/compiled_folder.h"
+#include "tools/commands/files/compiled_folder.h"
 
 namespace skerry {
 

@@ -5,7 +5,7 @@
 #include "core/base/text.h"
 #include "tools/commands/compile/compilation.h"
 #include "tools/commands/compile/offload/offload_tables.h"
-#include "tools/commands/quantize/quantization.h"
+#include "tools/commands/quantize/findings.h"
 #include "tools/report/numbers.h"
 #include "tools/report/page_parts.h"
 

@@ -5,7 +5,7 @@
 #include "core/base/dtype.h"
 #include "core/base/text.h"
 #include "tools/commands/inspect/model_tables.h"
-#include "tools/commands/quantize/quantization.h"
+#include "tools/commands/quantize/findings.h"
 #include "tools/report/numbers.h"
 
 namespace skerry {

@@ -1,0 +1,251 @@
+#include "tools/commands/demo/command.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/convert.h"
+#include "tools/commands/common/open_model.h"
+#include "tools/commands/compile/compile.h"
+#include "tools/commands/demo/folder.h"
+#include "tools/commands/demo/network.h"
+#include "tools/commands/files/report_file.h"
+#include "tools/commands/scoring/scores.h"
+#include "tools/commands/train/options.h"
+#include "tools/data/arrays/npy.h"
+#include "tools/data/truth/truth.h"
+
+namespace skerry {
+namespace {
+
+namespace fs = std::filesystem;
+namespace file = demo_file;
+using Kind = DemoStage::Kind;
+
+constexpr const char* target_name = "cortex-m4";
+constexpr Index ram_kibibytes = 64;
+constexpr Index flash_kibibytes = 256;
+constexpr Index calibration_samples = 500;
+constexpr double bench_seconds = 0.25;
+
+/// QEMU starts anew for each, which takes far longer than the network does.
+constexpr Index qemu_samples = 50;
+
+training::SettingTexts training_flags(const DemoOptions& options) {
+  return {{"epochs", std::to_string(options.epochs)},
+          {"batch-size", "64"},
+          {"lr", "0.01"},
+          {"weight-decay", "0.05"},
+          {"schedule", "cosine"}};
+}
+
+/// The same work as `Stages` does.
+std::vector<Strings> commands_for(const DemoOptions& options) {
+  const auto with = [](std::string_view flag, const auto& value) {
+    return format("{} {}", flag, value);
+  };
+  Strings train = {with("train", file::network),          "--reinit",
+                   with("--labels", file::labels),        with("--data", file::train_images),
+                   with("--truth", file::train_truth),    with("--test-data", file::test_images),
+                   with("--test-truth", file::test_truth)};
+  for (const auto& [name, text] : training_flags(options)) train.push_back(with("--" + name, text));
+  train.insert(train.end(), {with("-o", file::run), "--overwrite"});
+  return {train,
+          {with("quantize", file::trained), with("--samples", file::train_images),
+           with("--max-samples", calibration_samples), "--signed", with("-o", file::quantized)},
+          {with("compile", file::quantized), with("--target", target_name),
+           format("--ram {}K", ram_kibibytes), format("--flash {}K", flash_kibibytes),
+           with("-o", file::firmware)},
+          {with("eval", file::firmware), with("--data", file::test_images),
+           with("--truth", file::test_truth)},
+          {with("eval", file::firmware), with("--data", file::few_images),
+           with("--truth", file::few_truth), "--device qemu"},
+          {with("bench", file::firmware), file::few_images, "--device qemu"}};
+}
+
+/// Passes on what the commands report, without their notes, which the demo's own lines replace.
+class Relay final : public Progress {
+ public:
+  explicit Relay(Progress& outer) : outer_(outer) {}
+
+  void update(std::string_view task, std::int64_t done, std::int64_t total) override {
+    outer_.update(task, done, total);
+  }
+  void warn(std::string_view text) override { outer_.warn(text); }
+
+ private:
+  Progress& outer_;
+};
+
+/// For what the user must hear, though the demo shows no notes.
+class NotesAsWarnings final : public Progress {
+ public:
+  explicit NotesAsWarnings(Progress& outer) : outer_(outer) {}
+
+  void note(std::string_view text) override { outer_.warn(text); }
+
+ private:
+  Progress& outer_;
+};
+
+/// Each stage reads the files of those before it in `folder`, and adds to `result`.
+class Stages {
+ public:
+  Stages(const DemoOptions& options, fs::path folder, DemoResult& result, DemoProgress& progress)
+      : options_(options),
+        folder_(std::move(folder)),
+        result_(result),
+        narrator_(progress),
+        progress_(progress) {}
+
+  DemoStage train() {
+    save_onnx(demo_network(), path(file::network));
+    auto training = options_for<TrainOptions>(file::network, file::train_images);
+    training.truth = path(file::train_truth);
+    training.test_inputs = {path(file::test_images)};
+    training.test_truth = path(file::test_truth);
+    training.labels = path(file::labels);
+    training.settings = training_flags(options_);
+    training.reinit = training.overwrite = true;
+    training.output = path(file::run);
+    training.after_epoch = [this](const std::vector<training::Epoch>& epochs) {
+      narrator_.finish_epoch(std::ssize(epochs), epochs.back());
+    };
+    result_.training = skerry::train(training, progress_);
+    // The report must name the places where the files end up.
+    result_.training.path = absolute(options_.output / file::network);
+    result_.training.output = absolute(options_.output / file::run);
+    std::string report;
+    write_json(result_.training, [&](std::string_view text) { report += text; });
+    write_file(training.output / "report.json", report);
+    DemoStage stage = measure(file::trained);
+    stage.bytes = static_cast<Index>(file_size(path(file::trained)));
+    return stage;
+  }
+
+  DemoStage quantize() {
+    auto quantizing = options_for<QuantizeOptions>(file::trained, file::train_images);
+    quantizing.max_samples = calibration_samples;
+    quantizing.settings.constraints.signed_activations = true;
+    quantizing.output = path(file::quantized);
+    skerry::quantize(quantizing, progress_);
+    DemoStage stage = measure(file::quantized);
+    stage.bytes = static_cast<Index>(file_size(path(file::quantized)));
+    return stage;
+  }
+
+  DemoStage compile() {
+    CompileOptions compiling;
+    compiling.model = path(file::quantized);
+    compiling.target = &find_target(target_name);
+    compiling.budget = result_.budget = {ram_kibibytes << 10, flash_kibibytes << 10};
+    compiling.output = path(file::firmware);
+    const cortex_m::Footprint size = skerry::compile(compiling, progress_).compiled.size;
+    DemoStage stage = measure(file::firmware);
+    stage.bytes = size.flash();
+    stage.ram_bytes = size.ram();
+    return stage;
+  }
+
+  DemoStage run_on_qemu() {
+    const auto emulated = open_model(path(file::firmware), {});
+    const auto firmware = open_model(path(file::firmware), {}, Device::qemu);
+    const Labels labels = read_labels(path(file::labels));
+    // As for the network itself, which takes a batch of any size.
+    const auto data = open_inputs(options_for<ModelOptions>(file::trained, file::test_images),
+                                  demo_network().info, progress_);
+    Ints truth = read_truth(path(file::test_truth), *data, labels, labels.size());
+    DemoStage stage{.samples = std::min(qemu_samples, data->size())};
+    truth.resize(stage.samples);
+    write_npy(path(file::few_images), data->read_range(0, stage.samples)[0]);
+    write_npy(path(file::few_truth), Tensor::of({stage.samples}, truth));
+
+    for (Index i = 0; i < stage.samples; ++i) {
+      progress_.update("Running", i, stage.samples);
+      const Tensors inputs = data->read_range(i, 1);
+      const Tensor logits = firmware->run(inputs)[0];
+      const Tensor expected = emulated->run(inputs)[0];
+      result_.same_as_emulated +=
+          std::ranges::equal(logits.values<float>(), expected.values<float>()) ? 1 : 0;
+      const std::vector<double> scores = to_doubles(logits);
+      const Index answer = std::ranges::max_element(scores) - scores.begin();
+      stage.top1 += answer == truth[i] ? 1 : 0;
+      result_.pictures.push_back({inputs[0], labels.name(truth[i]), labels.name(answer),
+                                  std::exp(scores[answer] - log_sum_exp(scores))});
+    }
+    progress_.update("Running", stage.samples, stage.samples);
+
+    result_.qemu =
+        bench_on_qemu(options_for<BenchOptions>(file::firmware, file::few_images), progress_);
+    stage.bytes = result_.qemu.flash_bytes;
+    stage.ram_bytes = result_.qemu.ram_bytes;
+    stage.instructions = result_.qemu.instructions;
+    return stage;
+  }
+
+ private:
+  /// Absolute, so that a folder with '=' in its name does not read as NAME=PATH.
+  fs::path path(const char* name) const { return absolute(folder_ / name); }
+
+  template <class Options>
+  Options options_for(const char* model, const char* images) const {
+    Options options;
+    options.model = path(model);
+    options.inputs = {path(images)};
+    options.data.first_axis_is_samples = true;
+    options.threads = options_.threads;
+    return options;
+  }
+
+  /// On the host, with all test images. One at a time is too little work for a second thread.
+  DemoStage measure(const char* model) {
+    auto evaluating = options_for<EvalOptions>(model, file::test_images);
+    evaluating.truth = path(file::test_truth);
+    auto timing = options_for<BenchOptions>(model, file::test_images);
+    timing.seconds = bench_seconds;
+    evaluating.threads = timing.threads = 1;
+    const EvalResult scores = eval(evaluating, progress_);
+    return {.samples = scores.samples,
+            .top1 = scores.top1,
+            .host_seconds = bench(timing, progress_).median_seconds};
+  }
+
+  const DemoOptions& options_;
+  fs::path folder_;
+  DemoResult& result_;
+  DemoProgress& narrator_;
+  Relay progress_;
+};
+
+}  // namespace
+
+DemoResult demo(const DemoOptions& options, DemoProgress& progress) {
+  check_demo_needs(options.data);
+  const OutputFolder folder = checked_demo_folder(options.output);
+  DemoResult result{.output = options.output,
+                    .report = options.output / file::report,
+                    .commands = commands_for(options)};
+  const auto fill = [&](const fs::path& drafts) {
+    fill_demo_folder(drafts, options.data, result.commands);
+    Stages stages(options, drafts, result, progress);
+    const auto go_through = [&](Kind kind, DemoStage (Stages::*work)()) {
+      progress.begin(kind);
+      DemoStage& stage = result.stages.emplace_back((stages.*work)());
+      stage.kind = kind;
+      progress.finish(stage);
+    };
+    go_through(Kind::float32, &Stages::train);
+    go_through(Kind::int8, &Stages::quantize);
+    go_through(Kind::emulated, &Stages::compile);
+    go_through(Kind::qemu, &Stages::run_on_qemu);
+
+    ReportFile report(drafts / file::report, {});
+    write_page(result, report.page());
+    Relay without_notes(progress);
+    report.commit(without_notes);
+  };
+  NotesAsWarnings about_files(progress);
+  folder.replace(fill, about_files);
+  return result;
+}
+
+}  // namespace skerry

@@ -1,0 +1,119 @@
+#include <algorithm>
+#include <cmath>
+
+#include "tools/commands/common/command_model.h"
+#include "tools/commands/eval/scored_truth.h"
+#include "tools/commands/files/compiled_folder.h"
+
+namespace skerry {
+namespace {
+
+/// A probability may have been rounded to 0, whose loss would be infinite. Keras has this floor
+/// too.
+constexpr double least_probability = 1e-7;
+
+/// Accuracy and loss so far.
+class Tally {
+ public:
+  void add(std::span<const double> scores, DType dtype, Index truth) {
+    evidence_.add(scores, dtype);
+    Index above = 0;
+    Index first = 0;
+    for (Index other = 0; other < std::ssize(scores); ++other) {
+      above += ranks_above(scores, other, truth) ? 1 : 0;
+      if (ranks_above(scores, other, first)) first = other;
+    }
+    ++classes_[truth].samples;
+    ++classes_[truth].answers[first];
+    result_.top1 += above < 1 ? 1 : 0;
+    result_.top5 += above < 5 ? 1 : 0;
+    // Which of the two applies is known only after the last sample.
+    loss_of_logits_ += log_sum_exp(scores) - scores[truth];
+    loss_of_probabilities_ -= std::log(std::max(scores[truth], least_probability));
+    ++result_.answers;
+  }
+
+  void add_unranked(Index truth) {
+    ++classes_[truth].samples;
+    loss_of_logits_ = loss_of_probabilities_ = std::nan("");
+    ++result_.answers;
+  }
+
+  EvalResult result(const Labels& labels) const {
+    EvalResult result = result_;
+    result.scores = evidence_.kind();
+    if (result.scores != ScoreKind::integers && result.scores != ScoreKind::independent) {
+      const bool direct = result.scores == ScoreKind::probabilities;
+      result.loss =
+          (direct ? loss_of_probabilities_ : loss_of_logits_) / static_cast<double>(result.answers);
+    }
+    for (const auto& [truth, counts] : classes_) {
+      EvalResult::Class entry{.label = labels.name(truth), .samples = counts.samples};
+      for (const auto& [answer, times] : counts.answers) {
+        if (answer == truth) {
+          entry.top1 = times;
+        } else if (times > entry.rival_wins) {
+          entry.rival = labels.name(answer);
+          entry.rival_wins = times;
+        }
+      }
+      result.classes.push_back(std::move(entry));
+    }
+    return result;
+  }
+
+ private:
+  struct Counts {
+    Index samples = 0;
+    std::map<Index, Index> answers;  ///< How often each class ranked first
+  };
+
+  std::map<Index, Counts> classes_;  ///< By the true class
+  EvalResult result_;
+  ScoreEvidence evidence_;
+  double loss_of_logits_ = 0;
+  double loss_of_probabilities_ = 0;
+};
+
+}  // namespace
+
+EvalResult eval(const EvalOptions& options, Progress& progress) {
+  const auto monitor = options.watch_board();
+  Labels labels = read_labels(options.labels);
+  const CommandModel model(options, options.device);
+  ModelOptions by_sample = options;
+  by_sample.data.first_axis_is_samples = true;
+  const auto data = open_inputs(by_sample, model.info(), progress);
+
+  std::optional<ScoredTruth> truth;
+  Tally tally;
+  UnrankedSamples unranked;
+  for_each_batch(model, *data, progress, [&](const Batch& batch) {
+    if (batch.first == 0) {
+      if (labels.empty()) labels = own_labels(model.info(), batch);
+      truth.emplace(options, model.info(), *data, labels, batch);
+      note_choice(truth->output(), model.info(), progress);
+    }
+    const DType dtype = batch.outputs[truth->output().position].dtype();
+    for (Index i = 0; i < batch.count; ++i) {
+      bool is_ranked = true;
+      truth->for_each_answer(batch, i, [&](std::span<const double> scores, Index wanted) {
+        if (can_rank(scores)) return tally.add(scores, dtype, wanted);
+        tally.add_unranked(wanted);
+        is_ranked = false;
+      });
+      if (!is_ranked) unranked.add(batch.first + i);
+    }
+  });
+  unranked.warn(*data, "counted as wrong", progress);
+  EvalResult result = tally.result(labels);
+  result.path = options.model;
+  result.clipped = model.clipped();
+  result.emulation = emulation_of(options.model, options.device);
+  result.samples = data->size();
+  result.class_count = truth->output().classes;
+  if (monitor) result.board = monitor->report();
+  return result;
+}
+
+}  // namespace skerry

@@ -1,0 +1,52 @@
+#include "tools/commands/files/input_files.h"
+
+#include <sys/stat.h>
+
+#include "core/base/error.h"
+#include "tools/data/files/listing.h"
+
+namespace skerry {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Nothing unless `path` leads to a plain file.
+std::optional<std::pair<std::uintmax_t, std::uintmax_t>> identity_of(const fs::path& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  return std::pair(status.st_dev, status.st_ino);
+}
+
+std::vector<Source> files_at(const fs::path& path) {
+  try {
+    std::vector<std::string> notes;
+    return list_sources(path, notes);
+  } catch (const Error&) {
+    return {};  // There is nothing to read, and the command says so if it needs something.
+  }
+}
+
+}  // namespace
+
+bool InputFiles::holds(const fs::path& file) const {
+  const std::optional<Identity> wanted = identity_of(file);
+  if (!wanted) return false;
+  if (!*files_) {
+    std::set<Identity> files;
+    for (const fs::path& path : paths()) {
+      for (const Source& source : files_at(path)) {
+        if (const auto identity = identity_of(source.path)) files.insert(*identity);
+      }
+    }
+    *files_ = std::move(files);
+  }
+  return (*files_)->contains(*wanted);
+}
+
+void InputFiles::spare(const fs::path& output) const {
+  if (!holds(output)) return;
+  fail("'{}' is {}, and would be lost; give the output another name", output.string(),
+       identity_of(output) == identity_of(model_) ? "the model itself" : "among the files to read");
+}
+
+}  // namespace skerry

@@ -1,0 +1,46 @@
+#pragma once
+
+// For commands that read one model and write another.
+
+#include <filesystem>
+#include <variant>
+
+#include "core/onnx/writer/onnx_writer.h"
+#include "tools/commands/files/input_files.h"
+
+namespace skerry {
+
+/// In a compiled folder.
+inline constexpr const char* compiled_model_file = "model.qdq.onnx";
+
+/// An ONNX file, or its bytes.
+using ModelSource = std::variant<std::filesystem::path, std::span<const std::byte>>;
+
+Model load_model(const ModelSource& source);
+
+/// Throws, and names the file that was meant, if `path` is a folder that `train` wrote.
+void reject_trained_folder(const std::filesystem::path& path);
+
+/// Whether it has a layer that steps through time.
+bool is_recurrent(const Model& model);
+
+/// Names Skerry as its producer.
+void sign(ModelInfo& info);
+
+/// `save_onnx` for an output that the user named. The model and its file of weights change
+/// together, and neither replaces an input or a file of the user's.
+void save_model(const Model& model, const std::filesystem::path& output, ExternalWeights external,
+                const InputFiles& inputs);
+
+/// Where to set data aside while `output` is made: beside it, since the system's temporary folder
+/// may be in memory.
+std::filesystem::path scratch_folder(const std::filesystem::path& output);
+
+/// `passes::make_portable`, with errors that name the model.
+void make_portable(Model& model, bool optimize = true);
+
+/// Writes the model in the form of `passes::make_portable`.
+void save_portable(const ModelSource& source, const std::filesystem::path& output, bool optimize,
+                   ExternalWeights external);
+
+}  // namespace skerry

@@ -1,0 +1,107 @@
+#include "tools/commands/scoring/class_maps.h"
+
+#include <algorithm>
+#include <map>
+
+#include "core/base/text.h"
+#include "tools/commands/common/batches.h"
+#include "tools/commands/scoring/mask_truth.h"
+
+namespace skerry {
+namespace {
+
+/// Such as "[N, 10, 10]".
+std::string output_text(const training::Ending& ending, const AxisClues& clues) {
+  Strings sizes(clues.by_rows ? 1 : 0, "N");
+  for (const Index size : ending.sample) sizes.push_back(std::to_string(size));
+  return format("[{}]", join(sizes));
+}
+
+bool has_open_sizes(const ValueInfo& input) {
+  return !input.shape ||
+         std::ranges::any_of(*input.shape, [](const Dimension& d) { return d.size < 0; });
+}
+
+Task with_axis(Task task, int axis, const std::filesystem::path& path, const ModelInfo& model,
+               const Dataset& data) {
+  Shape shape = task.objective.ending.sample;
+  shape.erase(shape.begin() + axis);
+  task.objective.class_axis = axis;
+  task.objective.truth = truth_info(DType::i64, shape, task.objective.ending, model, data);
+  task.truth = open_truth(task, path, data);
+  check_first_shape(*task.truth.arrays, shape);
+  return task;
+}
+
+}  // namespace
+
+std::optional<int> given_axis(const training::Ending& ending, const AxisClues& clues) {
+  if (!clues.given) return {};
+  const int first = clues.by_rows ? 1 : 0;
+  const int rank = static_cast<int>(ending.sample.size());
+  const int axis = *clues.given < 0 ? *clues.given + rank : *clues.given - first;
+  const bool is_one_score = element_count(ending.sample) == 1;
+  if (axis < 0 || axis >= rank || (ending.sample[axis] < 2 && !is_one_score)) {
+    throw AxisError(
+        format("--class-axis {} names no axis of scores in the output {}; its axes count from 0",
+               *clues.given, output_text(ending, clues)));
+  }
+  if (ending.axis.value_or(axis) != axis) {
+    throw AxisError(
+        format("--class-axis is {}, but the model ends in a softmax along axis {}; leave it out",
+               *clues.given, *ending.axis + first));
+  }
+  return axis;
+}
+
+ValueInfo truth_info(DType dtype, Shape shape, const training::Ending& ending,
+                     const ModelInfo& model, const Dataset& data) {
+  if (!ending.is_row() && data.fixed_batch_size() == 1 &&
+      std::ranges::any_of(model.inputs, has_open_sizes))
+    std::ranges::fill(shape, -1);
+  shape.insert(shape.begin(), -1);
+  return value_info("truth", dtype, shape);
+}
+
+void check_first_shape(const Dataset& truth, const Shape& wanted) {
+  const Shape batch = truth.read_range(0, 1)[0].shape();
+  const Shape stored(batch.begin() + 1, batch.end());
+  require(stored == wanted, "'{}' has the shape {}, but the model's output needs {}",
+          printable(truth.name(0)), stored, wanted);
+}
+
+void open_class_maps(Task& task, const std::filesystem::path& path, const ModelInfo& model,
+                     const Dataset& data, const AxisClues& clues) {
+  const training::Ending ending = task.objective.ending;
+  const std::optional<int> given = given_axis(ending, clues);
+  const std::optional<int> known = given         ? given
+                                   : ending.axis ? ending.axis
+                                                 : axis_of_masks(path, ending.sample, data);
+  std::map<int, Task> fitting;
+  Strings misfits;
+  for (int axis = 0; axis < std::ssize(ending.sample); ++axis) {
+    if (known ? axis != *known : ending.sample[axis] < 2) continue;
+    try {
+      fitting.emplace(axis, with_axis(task, axis, path, model, data));
+    } catch (const Error& error) {
+      if (std::ranges::count(misfits, error.what()) == 0) misfits.emplace_back(error.what());
+    }
+  }
+  require(!fitting.empty(), "{}", join(misfits, "\n"));
+
+  const int first = clues.by_rows ? 1 : 0;
+  auto chosen = fitting.begin();
+  if (fitting.size() > 1) chosen = fitting.find(clues.last_layer().value_or(-1) - first);
+  if (chosen == fitting.end()) {
+    Strings choices;
+    for (const auto& entry : fitting)
+      choices.push_back(format("--class-axis {}", entry.first + first));
+    throw AxisError(
+        format("the truth fits several axes of the output {}, and the model's last layer does not "
+               "tell which has the classes; give {}",
+               output_text(ending, clues), join(choices, " or ")));
+  }
+  task = std::move(chosen->second);
+}
+
+}  // namespace skerry

@@ -1,0 +1,193 @@
+// The folder of a run: how a run resumes from it, and what ends up in it.
+
+#include <algorithm>
+#include <array>
+
+#include "core/base/text.h"
+#include "core/platform/files/atomic_file.h"
+#include "core/platform/memory.h"
+#include "tools/commands/common/scaling.h"
+#include "tools/commands/files/model_files.h"
+#include "tools/commands/train/identity.h"
+#include "tools/commands/train/job.h"
+#include "tools/commands/train/output.h"
+#include "train/model/fingerprint.h"
+
+namespace skerry {
+namespace {
+
+namespace fs = std::filesystem;
+using Texts = std::map<std::string, std::string>;
+
+constexpr std::string_view setting_prefix = "skerry.setting.";
+
+/// The position in the data, or the optimizer's state, means something else under others.
+constexpr std::array<std::string_view, 5> lasting_settings = {"batch-size", "accumulate",
+                                                              "optimizer", "seed", "shuffle"};
+
+Texts texts_in(const Checkpoint& checkpoint, std::string_view prefix) {
+  Texts texts;
+  for (const auto& [key, value] : checkpoint.properties) {
+    const auto* text = std::get_if<std::string>(&value);
+    if (text != nullptr && key.starts_with(prefix)) texts[key.substr(prefix.size())] = *text;
+  }
+  return texts;
+}
+
+/// What the user gave, over what the checkpoint has, over the defaults.
+training::Settings settle(training::Settings settings, const Texts& stored, const Texts& given) {
+  for (const Texts* texts : {&stored, &given}) {
+    for (const auto& [name, text] : *texts) settings.set(name, text);
+  }
+  require(settings.optimizer.momentum == 0 ||
+              settings.optimizer.kind == training::OptimizerSettings::Kind::sgd,
+          "--momentum is for --optimizer sgd");
+  return settings;
+}
+
+void compare_identity(const Texts& stored, const TrainingJob& job) {
+  Strings others;
+  for (const auto& [what, text] : job.identity) {
+    if (job.unrecorded.contains(what)) continue;
+    if (!stored.contains(what) || stored.at(what) != text) others.push_back(what);
+  }
+  require(others.empty(),
+          "this differs from its run: {}; give the same again, or start anew in another folder",
+          join(others, "; "));
+}
+
+void compare_settings(const Texts& stored, const training::Settings& settings, Progress& progress) {
+  const Texts now = settings.texts();
+  Strings changes;
+  for (const auto& [name, text] : stored) {
+    if (now.at(name) == text || name == "checkpoint-seconds") continue;
+    require(std::ranges::count(lasting_settings, name) == 0,
+            "its run has --{} {}, not {}; give the same or leave it out, or start anew in another "
+            "folder",
+            name, text, now.at(name));
+    if (name != "epochs" || settings.schedule != training::Settings::Schedule::constant)
+      changes.push_back(format("--{} from {} to {}", name, text, now.at(name)));
+  }
+  if (!changes.empty())
+    progress.warn(format("the run goes on with other settings: {}", join(changes)));
+}
+
+/// `job`'s loop, at the start or where the checkpoint at `path` left it.
+void start(std::optional<training::Loop>& loop, training::Settings& settings, TrainingJob& job,
+           const TrainOptions& options, const fs::path& path, Progress& progress) {
+  if (path.empty()) {
+    settings = settle(job.defaults, {}, options.settings);
+    loop.emplace(std::move(job.problem), settings, options.threads);
+    return;
+  }
+  const Checkpoint checkpoint = load_checkpoint(path);
+  try {
+    training::Loop::check_format(checkpoint);
+    compare_identity(texts_in(checkpoint, identity_prefix), job);
+    const Texts stored = texts_in(checkpoint, setting_prefix);
+    settings = settle(job.defaults, stored, options.settings);
+    compare_settings(stored, settings, progress);
+    loop.emplace(std::move(job.problem), settings, options.threads).restore(checkpoint);
+  } catch (const Error& error) {
+    fail("cannot resume from '{}': {}", path.string(), error.what());
+  }
+}
+
+void write_report(TrainResult& result, const training::Loop& loop, const BoardMonitor& monitor,
+                  const fs::path& path) {
+  result.board = monitor.report();
+  result.epochs = loop.epochs();
+  result.peak_memory_bytes = static_cast<Index>(peak_memory_bytes());
+  AtomicFile file(path);
+  write_json(result, [&](std::string_view text) { file.write(text); });
+  file.commit();
+}
+
+void write_model(Model model, const fs::path& path) {
+  // As state, the weights keep their names and shapes.
+  make_portable(model, false);
+  sign(model.info);
+  mark_unknown_scaling(model.info);
+  save_onnx(model, path);
+}
+
+/// Whether a run is worth an earlier one that it is to replace. One that diverges at once is not.
+bool shows_promise(const std::vector<training::Epoch>& epochs, const Stopwatch& watch) {
+  constexpr double trial_seconds = 60;
+  return watch.seconds() >= trial_seconds ||
+         (epochs.size() > 1 && epochs.back().train_loss < epochs.front().train_loss);
+}
+
+}  // namespace
+
+TrainResult run_training(const TrainOptions& options, FunctionRef<TrainingJob()> make,
+                         Progress& progress) {
+  TrainingOutput output(options);
+  const BoardMonitor monitor(options.board);
+  TrainingJob job = make();
+  const fs::path checkpoint_path = options.output / "checkpoint";
+  output.take();
+  const bool resumes = output.resumes();
+  if (options.resume && !resumes)
+    progress.note("there is no checkpoint yet, so the run starts from the beginning");
+
+  const training::Problem& problem = job.problem;
+  job.identity["the loss"] = job.loss;
+  job.identity["which weights are trained"] =
+      training::Fingerprint().add(join(problem.parameters)).text();
+  job.identity["the training data or its preprocessing"] =
+      training::Fingerprint().add(*problem.train).text();
+  TrainResult result = {.path = options.model,
+                        .output = options.output,
+                        .loss = job.loss,
+                        .samples = problem.train->size(),
+                        .test_samples = problem.test ? problem.test->size() : 0};
+  std::optional<training::Loop> started;
+  start(started, result.settings, job, options, resumes ? checkpoint_path : "", progress);
+  training::Loop& loop = started.value();
+  for (const training::Parameter& p : loop.learner().parameters())
+    result.parameters.push_back({p.name, p.value.shape()});
+  result.threads = loop.learner().engine_options().pool->threads();
+  if (resumes) progress.note(format("resuming after {} updates", loop.updates()));
+
+  std::optional<Index> saved;
+  if (resumes) saved = loop.updates();
+  const auto write_run = [&](const fs::path& drafts, bool with_model) {
+    Checkpoint checkpoint = loop.checkpoint();
+    for (const auto& [name, text] : result.settings.texts())
+      checkpoint.properties[std::string(setting_prefix) + name] = text;
+    for (const auto& [what, text] : job.identity)
+      checkpoint.properties[std::string(identity_prefix) + what] = text;
+    save_checkpoint(checkpoint, drafts / "checkpoint");
+    if (with_model) write_model(job.inference, drafts / "model.onnx");
+    if (!loop.epochs().empty()) write_report(result, loop, monitor, drafts / "report.json");
+  };
+  // A finished run that goes on keeps its model up to date.
+  const bool has_model = resumes && output.has("model.onnx");
+  const bool replaces = options.overwrite && (output.has("checkpoint") || output.has("model.onnx"));
+  const Stopwatch watch;
+  std::size_t epochs_told = 0;
+  const auto save = [&] {
+    if (saved || !replaces || shows_promise(loop.epochs(), watch)) {
+      output.replace([&](const fs::path& drafts) { write_run(drafts, has_model); }, progress);
+      saved = loop.updates();
+    }
+    const bool is_new = std::exchange(epochs_told, loop.epochs().size()) < loop.epochs().size();
+    if (is_new && options.after_epoch) options.after_epoch(loop.epochs());
+  };
+  try {
+    loop.run(progress, save);
+  } catch (...) {
+    if (saved) {
+      progress.note(format("'{}' holds the run after {} updates; --resume goes on from there",
+                           checkpoint_path.string(), *saved));
+    } else if (replaces) {
+      progress.note(format("'{}' still holds the earlier run", options.output.string()));
+    }
+    throw;
+  }
+  output.replace([&](const fs::path& drafts) { write_run(drafts, true); }, progress);
+  return result;
+}
+
+}  // namespace skerry

@@ -1,0 +1,226 @@
+// Chooses the loss, the form of the truth and the classes.
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <set>
+
+#include "core/base/convert.h"
+#include "tools/commands/scoring/class_maps.h"
+#include "tools/commands/scoring/mask_truth.h"
+#include "tools/commands/scoring/scores.h"
+#include "tools/commands/scoring/task.h"
+#include "tools/data/files/data_file.h"
+#include "tools/data/files/listing.h"
+#include "tools/data/text/parse.h"
+
+namespace skerry {
+namespace {
+
+using training::Loss;
+using Kind = training::Ending::Kind;
+
+/// In byte order, as torchvision numbers them. None unless every sample is in one.
+Strings class_folders(const Dataset& data) {
+  std::set<std::string> folders;
+  for (Index i = 0; i < data.size(); ++i) folders.insert(data.class_folder(i));
+  return folders.contains("") ? Strings() : Strings(folders.begin(), folders.end());
+}
+
+Labels labels_of(const Strings& names) {
+  std::vector<Strings> classes;
+  for (const std::string& name : names) classes.push_back({name});
+  return Labels(classes);
+}
+
+/// Judged by its first samples.
+bool is_binary(const Dataset& truth) {
+  constexpr Index most_samples = 256;
+  for (Index i = 0; i < std::min(truth.size(), most_samples); ++i) {
+    if (std::ranges::any_of(to_doubles(truth.read_range(i, 1)[0]),
+                            [](double x) { return x != 0 && x != 1; }))
+      return false;
+  }
+  return true;
+}
+
+class TaskFinder {
+ public:
+  TaskFinder(const TrainOptions& options, const ModelInfo& model, const Dataset& data,
+             const training::Ending& ending, const AxisClues& clues)
+      : options_(options),
+        model_(model),
+        data_(data),
+        ending_(ending),
+        clues_(clues),
+        scores_(element_count(ending.sample)) {
+    if (!options.loss.empty()) loss_ = training::parse_loss(options.loss);
+  }
+
+  /// Tries the forms that the truth may have, the likeliest first.
+  Task find() const {
+    const bool is_regression = loss_ == Loss::mse || loss_ == Loss::l1;
+    const bool is_softmax =
+        ending_.kind == Kind::probabilities || ending_.kind == Kind::log_probabilities;
+    const bool only_classes = loss_ == Loss::cross_entropy || loss_ == Loss::nll ||
+                              (!loss_ && is_softmax) || options_.new_head ||
+                              options_.truth.empty() || clues_.given;
+    if (is_regression || (loss_ == Loss::bce && !ending_.is_row())) return with_values();
+    if (only_classes) return with_classes();
+    const MaskUse masks =
+        ending_.is_row() ? MaskUse::none : use_of_masks(options_.truth, ending_.sample, data_);
+    if (masks != MaskUse::none) return masks == MaskUse::classes ? with_classes() : with_values();
+    const bool values_first =
+        !ending_.is_row() || (scores_ > 1 && (loss_ == Loss::bce || ending_.kind == Kind::sigmoid));
+    try {
+      return values_first ? with_values() : with_classes();
+    } catch (const Error& first) {
+      try {
+        return values_first ? with_classes() : with_values();
+      } catch (const AxisError&) {
+        throw;
+      } catch (const Error&) {
+        if (values_first || scores_ > 1 ||
+            kind_by_name(options_.truth.native()) != FileKind::unknown)
+          throw first;
+        fail("{}\nIf it holds values and not classes, save them as .npy.", first.what());
+      }
+    }
+  }
+
+ private:
+  Task with_values() const {
+    require(!options_.new_head, "--new-head is for classes, and so not for --loss {}",
+            options_.loss);
+    require(!clues_.given, "--class-axis is for classes, and so not for --loss {}", options_.loss);
+    Task task = {{.ending = ending_,
+                  .truth = truth_info(DType::f32, ending_.sample, ending_, model_, data_)}};
+    try {
+      task.truth = open_truth(task, options_.truth, data_);
+      check_first_shape(*task.truth.arrays, ending_.sample);
+    } catch (const Error& error) {
+      Shape wanted = ending_.sample;
+      wanted.insert(wanted.begin(), data_.size());
+      fail("{} needs a truth of the output's shape, {}{}\n{}",
+           loss_ ? format("--loss {}", options_.loss) : "this model", wanted,
+           loss_ && loss_ != Loss::bce ? "; for class labels give --loss cross-entropy" : "",
+           error.what());
+    }
+    task.objective.loss = loss_ ? *loss_
+                          : ending_.kind == Kind::sigmoid || is_binary(*task.truth.arrays)
+                              ? Loss::bce
+                              : Loss::mse;
+    return task;
+  }
+
+  Task with_classes() const {
+    const bool is_each_own =
+        ending_.is_row() && (ending_.kind == Kind::sigmoid || (scores_ == 1 && !options_.new_head));
+    const bool is_softmax =
+        ending_.kind == Kind::probabilities || ending_.kind == Kind::log_probabilities;
+    Task task = {{.loss = loss_.value_or(is_each_own  ? Loss::bce
+                                         : is_softmax ? Loss::nll
+                                                      : Loss::cross_entropy),
+                  .ending = ending_}};
+    if (!ending_.is_row()) return with_class_maps(task);
+    given_axis(ending_, clues_);  // A row has one, but the flag may name another.
+    task.objective.class_axis = 0;
+    task.objective.truth = truth_info(DType::i64, {}, ending_, model_, data_);
+    find_labels(task);
+    require(scores_ > 1 || task.new_head || task.objective.loss == Loss::bce,
+            "--loss {} needs a score for each class, but the model gives one; give --loss bce, or "
+            "--new-head",
+            options_.loss);
+    task.truth = open_truth(task, options_.truth, data_);
+    if (task.classes == 0) task.classes = std::ranges::max(to_ints(task.truth.classes)) + 1;
+    require(task.classes > 1, "the data has only one class; give samples of at least two");
+    return task;
+  }
+
+  /// A class for each pixel, or each step of a sequence.
+  Task with_class_maps(Task task) const {
+    require(!options_.new_head && !options_.truth.empty(),
+            "classes of whole samples need an output of shape [samples, classes], but one sample "
+            "gives {}; "
+            "give --truth with an array for each",
+            ending_.sample);
+    open_class_maps(task, options_.truth, model_, data_, clues_);
+    return task;
+  }
+
+  /// Leaves `task.classes` 0 if only the truth can tell.
+  void find_labels(Task& task) const {
+    const Index own = std::max<Index>(scores_, 2);
+    Strings folders = options_.truth.empty() ? class_folders(data_) : Strings();
+    Labels stored = options_.labels.empty() ? labels_in(model_.metadata) : Labels();
+    if (stored.size() != own || options_.new_head) stored = {};
+    const auto all = [&](const auto& test) { return std::ranges::all_of(folders, test); };
+    const bool are_known =
+        all([&](const std::string& name) { return stored.find(name).has_value(); });
+    const bool are_own_numbers =
+        all([&](const std::string& name) { return parse_whole(name).value_or(own) < own; });
+    if (!options_.labels.empty()) {
+      task.labels = read_labels(options_.labels);
+      if (!options_.new_head && folders.empty()) check_labels(task.labels, options_.labels, own);
+    } else if (are_known || (are_own_numbers && !options_.new_head)) {
+      task.labels = stored;
+    } else {
+      if (all([](const std::string& name) { return parse_whole(name).has_value(); }))
+        std::ranges::sort(folders, natural_less);
+      task.labels = labels_of(folders);
+    }
+    task.new_head = options_.new_head || (!task.labels.empty() && task.labels.size() != own);
+    task.classes = task.new_head ? task.labels.size() : own;
+  }
+
+  const TrainOptions& options_;
+  const ModelInfo& model_;
+  const Dataset& data_;
+  const training::Ending& ending_;
+  const AxisClues& clues_;
+  Index scores_;
+  std::optional<Loss> loss_;
+};
+
+void check_fit(const Task& task, Progress& progress) {
+  const auto& [kind, logits, sample, axis] = task.objective.ending;
+  const Loss loss = task.objective.loss;
+  require(loss != Loss::nll || kind == Kind::probabilities || kind == Kind::log_probabilities,
+          "--loss nll needs a model that ends in LogSoftmax or Softmax; for logits give --loss "
+          "cross-entropy");
+  require(loss != Loss::bce || kind == Kind::plain || kind == Kind::sigmoid,
+          "--loss bce needs logits or a final Sigmoid, but the model ends in a softmax; give "
+          "--loss nll");
+  if (loss != Loss::cross_entropy) return;
+  if (kind == Kind::probabilities) {
+    const Index classes = task.classes > 0 ? task.classes : sample[axis.value_or(0)];
+    progress.warn(
+        format("the model ends in Softmax, and cross entropy applies softmax again. The loss then "
+               "cannot fall below "
+               "{:.3f}, and samples that are surely wrong give almost no gradient, so it learns "
+               "more slowly and "
+               "less well. --loss nll applies it once, and leaves the model as it is",
+               std::log1p(static_cast<double>(classes - 1) / std::numbers::e)));
+  } else if (kind == Kind::sigmoid) {
+    progress.warn(
+        "the model ends in Sigmoid, whose narrow range makes poor logits for cross entropy; give "
+        "--loss bce");
+  }
+}
+
+}  // namespace
+
+Task find_task(const TrainOptions& options, const ModelInfo& model, const Dataset& data,
+               const training::Ending& ending, const AxisClues& clues, Progress& progress) {
+  Task task = TaskFinder(options, model, data, ending, clues).find();
+  check_masks(task, options, data);
+  check_fit(task, progress);
+  if (options.loss.empty()) {
+    progress.note(
+        format("the loss is {}, going by the model's output and the truth; --loss chooses another",
+               name_of(task.objective.loss)));
+  }
+  return task;
+}
+
+}  // namespace skerry

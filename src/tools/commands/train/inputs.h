@@ -1,0 +1,47 @@
+#pragma once
+
+#include "tools/commands/train/options.h"
+
+namespace skerry {
+
+/// Opens data for a model of one output, and finds out by running it how that takes samples.
+class TrainingInputs {
+ public:
+  TrainingInputs(const TrainOptions& options, const Model& model, Progress& progress);
+
+  const std::shared_ptr<const Dataset>& data() const { return data_; }
+
+  /// Other files, read in the same way.
+  std::shared_ptr<const Dataset> open(const Strings& files) const;
+
+  /// Whether the first axis of the inputs and the output counts samples. Else a run is one sample.
+  bool by_rows() const { return by_rows_; }
+
+  /// The inputs of one run of the model as it was exported.
+  const Tensors& example() const { return example_; }
+  const Tensor& example_output() const { return output_; }
+
+  /// Runs the example again, after a change to the model.
+  void rerun(const Model& model);
+
+  /// Has `model` take any number of samples if it can, and gives 0. Else gives the number that it
+  /// takes. `data()` may then be another.
+  Index free_batch(Model& model, Progress& progress);
+
+ private:
+  Engine compile(const Model& model) const;
+  Tensors read_rows(Index first, Index count) const;
+  bool keeps_rows_apart(const Engine& engine, Index rows) const;
+  bool agrees(const Model& model, const Model& opened) const;
+
+  const TrainOptions& options_;
+  ModelInfo info_;  // As the data is read
+  ScalingFallback fallback_;
+  bool by_rows_ = true;
+  Index rows_ = 1;
+  std::shared_ptr<const Dataset> data_;
+  Tensors example_;
+  Tensor output_;
+};
+
+}  // namespace skerry

@@ -1,0 +1,144 @@
+// The table and the page of `train`.
+
+#include "tools/commands/train/result.h"
+
+#include <cmath>
+
+#include "tools/commands/common/conditions.h"
+#include "tools/report/numbers.h"
+#include "tools/report/page_parts.h"
+#include "tools/report/plot.h"
+
+namespace skerry {
+namespace {
+
+using training::Epoch;
+using Ink = Plot::Ink;
+
+constexpr const char* anchor = "epoch";
+constexpr Table::Fit right = Table::Fit::right;
+
+std::string loss_text(std::optional<double> loss) { return loss ? format("{:#.4g}", *loss) : ""; }
+std::string accuracy_text(std::optional<double> x) { return x ? percent_text(*x, 2) : ""; }
+
+Table epochs_table(const TrainResult& result) {
+  Table table({{"Epoch", right},
+               {"Loss", right},
+               {"Accuracy", right},
+               {"Test loss", right},
+               {"Test accuracy", right},
+               {"Rate", right},
+               {"Time", right}});
+  for (int number = 1; const Epoch& e : result.epochs) {
+    table.add({std::to_string(number++), loss_text(e.train_loss), accuracy_text(e.train_accuracy),
+               loss_text(e.test_loss), accuracy_text(e.test_accuracy), format("{:.3g}", e.rate),
+               time_text(e.train_seconds)});
+  }
+  return table;
+}
+
+std::string speed_text(const TrainResult& result) {
+  const double speed = result.samples_per_second();
+  return speed < 100 ? format("{:.3g}", speed) : grouped_text(std::llround(speed));
+}
+
+Markup headline(const TrainResult& result) {
+  const Epoch& last = result.epochs.back();
+  std::vector<Figure> row;
+  if (last.test_accuracy) {
+    row.push_back({"Test accuracy", accuracy_text(last.test_accuracy),
+                   accuracy_text(last.train_accuracy) + " in training"});
+  } else if (last.train_accuracy) {
+    row.push_back({"Accuracy", accuracy_text(last.train_accuracy), "in training; no test data"});
+  }
+  row.push_back(last.test_loss
+                    ? Figure{"Test loss", loss_text(last.test_loss),
+                             loss_text(last.train_loss) + " in training"}
+                    : Figure{"Loss", loss_text(last.train_loss), "in training; no test data"});
+  row.push_back({"Weights trained", grouped_text(result.trained_weights()),
+                 "in " + counted(std::ssize(result.parameters), "tensor")});
+  row.push_back(
+      {"Samples a second", speed_text(result), "on " + counted(result.threads, "thread")});
+  row.push_back({"Peak memory", bytes_text(result.peak_memory_bytes), "of the whole process"});
+  return figures(row);
+}
+
+Markup curves(const TrainResult& result) {
+  Plot loss("", Plot::Scale::linear);
+  Plot accuracy("%", Plot::Scale::fitted);
+  const auto points = [](std::optional<double> train, std::optional<double> test, double unit) {
+    const double a = unit * train.value_or(NAN);
+    const double b = unit * test.value_or(NAN);
+    return std::vector<Plot::Mark>{{a, a, Ink::main}, {b, b, Ink::hot}};
+  };
+  for (std::size_t i = 0; i < result.epochs.size(); ++i) {
+    const Epoch& e = result.epochs[i];
+    const auto tooltip = [&](const std::string& train, const std::string& test) {
+      return format("Epoch {}: {}{}", i + 1, train, test.empty() ? "" : ", test " + test);
+    };
+    loss.add_column(points(e.train_loss, e.test_loss, 1),
+                    tooltip(loss_text(e.train_loss), loss_text(e.test_loss)), row_id(anchor, i));
+    accuracy.add_column(points(e.train_accuracy, e.test_accuracy, 100),
+                        tooltip(accuracy_text(e.train_accuracy), accuracy_text(e.test_accuracy)),
+                        row_id(anchor, i));
+  }
+  const auto html = [&](Plot& plot, const std::string& title) {
+    plot.draw_as_lines();
+    plot.explain(Ink::main, "training");
+    plot.explain(Ink::hot, "test");
+    return plot.html(title, "epoch 1",
+                     result.epochs.size() > 1 ? format("epoch {}", result.epochs.size()) : "");
+  };
+  return beside(html(loss, format("Loss ({})", result.loss)),
+                result.epochs.back().train_accuracy ? html(accuracy, "Accuracy") : Markup());
+}
+
+}  // namespace
+
+Index TrainResult::trained_weights() const {
+  Index count = 0;
+  for (const auto& [name, shape] : parameters) count += element_count(shape);
+  return count;
+}
+
+double TrainResult::samples_per_second() const {
+  double seconds = 0;
+  for (const Epoch& epoch : epochs) seconds += epoch.train_seconds;
+  return seconds > 0 ? static_cast<double>(samples * std::ssize(epochs)) / seconds : 0;
+}
+
+void write_text(const TrainResult& result, const Style& style, Sink out) {
+  out(epochs_table(result).text(style) + "\n");
+  out(style.paint(format("{} samples a second {}; peak memory {}", speed_text(result),
+                         "on " + counted(result.threads, "thread"),
+                         bytes_text(result.peak_memory_bytes))) +
+      "\n");
+  out(style.paint(format("Wrote '{}'", (result.output / "model.onnx").string())) + "\n");
+  out(board_text(result.board, style));
+}
+
+void write_page(const TrainResult& result, Page& page) {
+  page.set_title("Training", result.path.empty() ? result.output : result.path);
+  page.add(headline(result));
+  page.add_heading("Curves");
+  page.add(
+      note("Training figures are means over an epoch, while the weights change. Test figures are "
+           "taken at its end."));
+  page.add(curves(result));
+  page.add_heading("Epochs");
+  page.add(html_table(epochs_table(result), {.anchor = anchor}));
+
+  Table settings({{"Setting"}, {"Value"}});
+  settings.add({"samples", grouped_text(result.samples)});
+  if (result.test_samples > 0) settings.add({"test samples", grouped_text(result.test_samples)});
+  settings.add({"loss", result.loss});
+  for (const auto& [name, text] : result.settings.texts()) settings.add({name, text});
+  Table parameters({{"Trained", Table::Fit::name}, {"Shape", right}, {"Weights", right}});
+  for (const auto& [name, shape] : result.parameters)
+    parameters.add({name, sizes_text(shape), grouped_text(element_count(shape))});
+  page.add_heading("Set-up");
+  page.add(beside(html_table(settings), html_table(parameters)));
+  add_board(page, result.board);
+}
+
+}  // namespace skerry

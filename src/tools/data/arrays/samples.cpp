@@ -1,0 +1,107 @@
+#include "tools/data/arrays/samples.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "core/base/convert.h"
+
+namespace skerry {
+namespace {
+
+using Sizes = std::span<const Index>;
+
+bool matches(Sizes shape, Sizes declared) {
+  return std::ranges::equal(shape, declared, [](Index a, Index b) { return b < 0 || a == b; });
+}
+
+/// Whether there is only one way to read `shape` as `declared`: they differ in axes of size 1, or
+/// one is a matrix and the other its rows end to end. With three axes, their order is in doubt.
+bool reshapes(Sizes shape, Sizes declared) {
+  if (std::ranges::any_of(declared, [](Index size) { return size < 0; })) return false;
+  Shape a(shape.begin(), shape.end());
+  Shape b(declared.begin(), declared.end());
+  std::erase(a, 1);
+  std::erase(b, 1);
+  return a == b || (a.size() + b.size() == 3 && element_count(a) == element_count(b));
+}
+
+std::optional<Division> into_rows(Sizes shape, Sizes row) {
+  const auto rows_of = [](Index count, Sizes sizes) {
+    Division division{count, {1}};
+    division.sample.insert(division.sample.end(), sizes.begin(), sizes.end());
+    return division;
+  };
+  if (!shape.empty() && matches(shape.subspan(1), row)) return rows_of(shape[0], shape.subspan(1));
+  if (matches(shape, row)) return rows_of(1, shape);
+  if (shape.size() > 1 && matches(shape.subspan(2), row)) {
+    return rows_of(shape[0] * shape[1], shape.subspan(2));
+  }
+  if (!shape.empty() && reshapes(shape.subspan(1), row)) return rows_of(shape[0], row);
+  if (reshapes(shape, row)) return rows_of(1, row);
+  return {};
+}
+
+}  // namespace
+
+Shape declared_sizes(const ValueInfo& input) {
+  Shape sizes;
+  for (const Dimension& dimension : *input.shape) sizes.push_back(dimension.size);
+  return sizes;
+}
+
+bool fits(const Shape& shape, const ValueInfo& input) {
+  return !input.shape || matches(shape, declared_sizes(input));
+}
+
+std::optional<Division> divide(const Shape& shape, const ValueInfo& input, Unit unit) {
+  if (unit == Unit::tensor && fits(shape, input)) return Division{1, shape};
+  if (!input.shape) {
+    return shape.empty() ? Division{1, shape} : into_rows(shape, Sizes(shape).subspan(1));
+  }
+  const Shape declared = declared_sizes(input);
+  const bool takes_a_row = !declared.empty() && (declared[0] < 0 || declared[0] == 1);
+  if (unit == Unit::tensor && !shape.empty() && matches(Sizes(shape).subspan(1), declared)) {
+    return Division{shape[0], Shape(shape.begin() + 1, shape.end())};
+  }
+  if (declared.empty() || (unit == Unit::tensor && !takes_a_row)) return {};
+  return into_rows(shape, Sizes(declared).subspan(1));
+}
+
+Tensor stacked(std::span<const Tensor> rows) {
+  Shape shape = rows[0].shape();
+  shape[0] = std::ssize(rows);
+  if (rows[0].dtype() == DType::string) {
+    std::vector<std::string> strings;
+    for (const Tensor& row : rows) {
+      for (const auto text : row.values<std::string_view>()) strings.emplace_back(text);
+    }
+    return Tensor::of_strings(std::move(shape), std::move(strings));
+  }
+  Tensor batch(rows[0].dtype(), std::move(shape));
+  std::byte* out = batch.bytes();
+  for (const Tensor& row : rows) out = std::copy_n(row.bytes(), row.byte_size(), out);
+  return batch;
+}
+
+std::optional<Tensor> converted_safely(const Tensor& tensor, DType dtype) {
+  if (tensor.dtype() == dtype) return tensor;
+  if (tensor.dtype() == DType::string || dtype == DType::string) return {};
+  Tensor result = converted(tensor, dtype);
+  const std::vector<double> before = to_doubles(tensor);
+  const std::vector<double> after = to_doubles(result);
+  const bool rounds = is_float(tensor.dtype()) && is_float(dtype) && bits_of(dtype) >= 16;
+  const auto same = [&](double a, double b) {
+    return rounds ? std::isfinite(a) == std::isfinite(b) : a == b;
+  };
+  if (!std::ranges::equal(before, after, same)) return {};
+  // A double does not tell large integers apart.
+  if (is_integer(tensor.dtype()) && bits_of(tensor.dtype()) == 64 && tensor.size() > 0 &&
+      std::memcmp(converted(result, tensor.dtype()).bytes(), tensor.bytes(), tensor.byte_size()) !=
+          0) {
+    return {};
+  }
+  return result;
+}
+
+}  // namespace skerry

@@ -1,0 +1,98 @@
+#include "tools/data/masks/alignment.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "tools/data/images/orientation.h"
+
+namespace skerry {
+namespace {
+
+/// To within the rounding of a side.
+bool is_proportional(ImageSize a, ImageSize b) {
+  return std::abs(a.height * b.width - a.width * b.height) <
+         std::max({a.height, a.width, b.height, b.width});
+}
+
+}  // namespace
+
+Index Mask::at(Index y, Index x) const {
+  const Index bytes = image.channels();
+  const std::uint8_t* pixel = image.row(y) + x * bytes;
+  const Index step = bytes % 2 == 0 ? 2 : 1;
+  const auto part = [&](Index i) -> Index {
+    return step == 1 ? pixel[i] : pixel[2 * i] << 8 | pixel[2 * i + 1];
+  };
+  if (bytes == step || (part(0) == part(1) && part(0) == part(2))) return part(0);
+  return colour | pixel[0] << 16 | pixel[step] << 8 | pixel[2 * step];
+}
+
+Mask decode_mask(ByteSpan bytes) {
+  if (is_png(bytes)) return decode_png_mask(bytes);
+  return {.image = decode_image(bytes), .is_lossy = is_jpeg(bytes)};
+}
+
+Image turned_like(const Image& mask, const PictureGeometry& picture) {
+  if (picture.orientation == 0 || mask.orientation != 0) return mask;
+  const ImageSize size = {mask.height(), mask.width()};
+  const ImageSize on_its_side = {picture.size.width, picture.size.height};
+  if (picture.orientation >= 5 && on_its_side != picture.size) {
+    const bool may_be_upright = size != on_its_side && is_proportional(size, picture.size);
+    const bool may_be_as_stored = size != picture.size && is_proportional(size, on_its_side);
+    if (may_be_upright != may_be_as_stored)
+      return may_be_upright ? mask : upright(mask, picture.orientation);
+  }
+  fail(
+      "its picture is turned by an EXIF orientation, and it may have been drawn on the turned "
+      "picture or on the stored one; save the picture without that tag, the way up that the mask "
+      "is");
+}
+
+ImageSize MapScale::operator()(ImageSize input) const {
+  const auto scaled = [&](Index side) {
+    return rounds_up ? divide_up(side * up, down) : side * up / down;
+  };
+  return {scaled(input.height), scaled(input.width)};
+}
+
+std::optional<MapScale> MapScale::between(ImageSize input, ImageSize output) {
+  constexpr Index largest_factor = 64;
+  for (Index factor = 1; factor <= largest_factor; ++factor) {
+    for (const MapScale scale :
+         {MapScale{factor, 1}, MapScale{1, factor}, MapScale{1, factor, false}}) {
+      if (scale(input) == output) return scale;
+    }
+  }
+  return {};
+}
+
+Placement follow(ImageSize mask, const PictureGeometry& picture, ImageSize map) {
+  const auto& [resized, kept, top, left] = picture.placement;
+  const bool keeps_all = picture.placement.keeps_all();
+  if (mask == map && keeps_all) return {map, map};
+  const bool covers_input = MapScale::between(kept, map).has_value();
+  if (mask == map && !covers_input) return {map, map};
+  require(covers_input,
+          "the model's output of {}x{} is no whole multiple or fraction of its input of {}x{}, so "
+          "which part of a picture it covers is not known; give masks of the output's size",
+          map.height, map.width, kept.height, kept.width);
+  require(mask != map || mask == picture.size,
+          "it has the size of the model's output, but its picture is {}x{} and is cropped or "
+          "padded, so it may show all of the picture or what the model sees; give masks of their "
+          "pictures' size",
+          picture.size.height, picture.size.width);
+  require(
+      is_proportional(mask, picture.size),
+      "it is {}x{}, but its picture is {}x{}; give each picture a mask of its own size and name",
+      mask.height, mask.width, picture.size.height, picture.size.width);
+  const auto scaled = [](Index length, Index to, Index from) -> Index {
+    return std::llrint(static_cast<double>(length * to) / static_cast<double>(from));
+  };
+  return {{std::max<Index>(scaled(resized.height, map.height, kept.height), 1),
+           std::max<Index>(scaled(resized.width, map.width, kept.width), 1)},
+          map,
+          scaled(top, map.height, kept.height),
+          scaled(left, map.width, kept.width)};
+}
+
+}  // namespace skerry
