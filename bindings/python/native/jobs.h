@@ -4,9 +4,10 @@
 // other side.
 
 #include "arrays.h"
+#include "tools/commands/common/command_files.h"
 #include "tools/commands/common/options.h"
+#include "tools/commands/common/report.h"
 #include "tools/commands/files/model_files.h"
-#include "tools/commands/files/report_file.h"
 #include "tools/commands/quantize/spooled_feeds.h"
 
 namespace skerry::python {
@@ -56,14 +57,7 @@ nb::object run_job(const Command& command, const Options& options,
   PythonProgress progress(sink);
   std::string json;
   without_gil([&] {
-    std::optional<ReportFile> file;
-    if (!report.empty()) file.emplace(report, options);
-    const auto result = command(progress);
-    if (file) {
-      write_page(result, file->page());
-      file->commit(progress);
-    }
-    write_json(result, [&](std::string_view text) { json += text; });
+    perform(command, options, report, progress).json([&](std::string_view text) { json += text; });
   });
   return text_to_python(json);
 }

@@ -1,5 +1,5 @@
-// The rules of tools/commands/files/output_folder.h, for the files that Python code writes. skerry/_folders.py has the
-// other side.
+// The rules of tools/commands/files/output_folder.h, for the files that Python code writes.
+// skerry/_folders.py has the other side.
 
 #include "outputs.h"
 

@@ -84,8 +84,7 @@ nb::object quantize_source(const nb::bytes& model, bool is_path, const nb::dict&
                            nb::handle sink) {
   QuantizeOptions options;
   read_options(model, is_path, given, options);
-  return run_job([&](Progress& progress) { return quantize(options, progress); }, options,
-                 path_from_python(given["report"]), sink);
+  return run_job(quantize, options, path_from_python(given["report"]), sink);
 }
 
 nb::object compile_source(const nb::bytes& model, bool is_path, const nb::dict& given,
@@ -103,11 +102,9 @@ nb::object compile_source(const nb::bytes& model, bool is_path, const nb::dict& 
   options.max_subgraphs = unless_none<int>(given["max_subgraphs"]);
   const std::filesystem::path report = path_from_python(given["report"]);
   if (options.target->accelerator != nullptr) {
-    return run_job([&](Progress& progress) { return compile_offloaded(options, progress); },
-                   options, report, sink);
+    return run_job(compile_offloaded, options, report, sink);
   }
-  return run_job([&](Progress& progress) { return compile(options, progress); }, options, report,
-                 sink);
+  return run_job(compile, options, report, sink);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include "train.h"
 
 #include "jobs.h"
-#include "tools/commands/train/options.h"
+#include "tools/commands/train/command.h"
 
 namespace skerry::python {
 namespace {
@@ -25,8 +25,7 @@ nb::object train_model(const nb::bytes& model, bool is_path, const nb::dict& giv
   options.output = path_from_python(given["output"]);
   for (const auto [name, text] : nb::cast<nb::dict>(given["flags"]))
     options.set(text_from_python(name, "a flag"), text_from_python(text, "a flag"));
-  return run_job([&](Progress& progress) { return train(options, progress); }, options,
-                 path_from_python(given["report"]), sink);
+  return run_job(train, options, path_from_python(given["report"]), sink);
 }
 
 }  // namespace

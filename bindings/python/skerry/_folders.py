@@ -17,7 +17,7 @@ class Folder:
 
     The kinds "run", "train" and "compile" know the earlier results of those commands. Any other is
     only a noun for messages. The last three fields name further files of an earlier result, as
-    `Earlier` in tools/commands/files/output_folder.h describes them. Those that the new result lacks
+    `Earlier` in commands/files/output_folder.h describes them. Those that the new result lacks
     are removed.
     """
 

@@ -9,9 +9,14 @@
 #include "tools/cli/lab.h"
 #include "tools/cli/next_steps.h"
 #include "tools/cli/stop_signals.h"
+#include "tools/commands/bench/command.h"
+#include "tools/commands/common/command_files.h"
 #include "tools/commands/common/report.h"
 #include "tools/commands/compile/offload/offload.h"
-#include "tools/commands/files/report_file.h"
+#include "tools/commands/eval/command.h"
+#include "tools/commands/inspect/command.h"
+#include "tools/commands/run/command.h"
+#include "tools/commands/train/command.h"
 #include "tools/devices/ssh/agent.h"
 #include "tools/devices/ssh/connection.h"
 
@@ -26,73 +31,39 @@ struct Shell {
   const Invocation& invocation;
 
   void operator()(const Message& message) const { print(message.text); }
-  void operator()(const RunOptions& options) const {
-    report("Running", options, [&] {
-      RunResult result = run(options, console);
-      // A board's agent would take this out too, but only after their table is aligned.
-      for (WrittenFile& file : result.files) {
-        if (!options.board.empty() && file.path.starts_with(ssh::mirror_root))
-          file.path.erase(0, ssh::mirror_root.size());
-      }
-      return result;
-    });
-  }
-  void operator()(const EvalOptions& options) const {
-    report("Evaluating", options, [&] { return eval(options, console); });
-  }
-  void operator()(const FitOptions& options) const {
-    const char* work = "Inspecting";
-    if (options.target == nullptr) return report(work, options, [&] { return inspect(options); });
-    if (options.target->accelerator != nullptr)
-      return report(work, options, [&] { return inspect_offloaded(options, console); });
-    report(work, options, [&] { return inspect_fit(options); });
-  }
-  void operator()(const BenchOptions& options) const {
-    const char* work = "Measuring";
-    if (options.device == Device::qemu)
-      return report(work, options, [&] { return bench_on_qemu(options, console); });
-    if (is_offloaded_folder(options.model))
-      return report(work, options, [&] { return bench_offloaded(options, console); });
-    report(work, options, [&] { return bench(options, console); });
-  }
+  void operator()(const RunOptions& options) const { report("Running", run, options); }
+  void operator()(const EvalOptions& options) const { report("Evaluating", eval, options); }
+  void operator()(const FitOptions& options) const { report("Inspecting", inspect, options); }
+  void operator()(const BenchOptions& options) const { report("Measuring", bench, options); }
+  void operator()(const QuantizeOptions& options) const { report("Quantizing", quantize, options); }
   void operator()(const CompileOptions& options) const {
-    const char* work = "Compiling";
     if (options.target->accelerator != nullptr)
-      return report(work, options, [&] { return compile_offloaded(options, console); });
-    report(work, options, [&] { return compile(options, console); });
+      return report("Compiling", compile_offloaded, options);
+    report("Compiling", compile, options);
   }
   void operator()(const DemoOptions& options) const { show(narrate_demo(options, console)); }
   void operator()(const TargetsResult& list) const { show(list); }
-  void operator()(const QuantizeOptions& options) const {
-    report("Quantizing", options, [&] { return quantize(options, console); });
-  }
   void operator()(const TrainOptions& options) const {
-    report("Training", options, [&] {
+    const auto interruptible = [](const TrainOptions& given, Progress& progress) {
       TrainResult result;
-      stop_gently([&] { result = train(options, console); });
+      stop_gently([&] { result = train(given, progress); });
       return result;
-    });
+    };
+    report("Training", interruptible, options);
   }
 
-  /// As `show`, but first writes the page, if one is asked for. Until then the console says `work`.
-  template <class Options, class Command>
-  void report(const char* work, const Options& options, const Command& command) const {
+  /// The console says `work` until the result is shown.
+  template <class Command, class Options>
+  void report(const char* work, const Command& command, const Options& options) const {
     console.start_work(work);
-    std::optional<ReportFile> file;
-    if (!invocation.report.empty()) file.emplace(invocation.report, options);
-    const auto result = command();
-    if (file) {
-      write_page(result, file->page());
-      file->commit(console);
-    }
+    const Report result = perform(command, options, invocation.report, console);
     console.stop_work();
     show(result);
   }
 
-  template <class Result>
-  void show(const Result& result) const {
+  void show(const Report& result) const {
     const auto out = [](std::string_view text) { print(text); };
-    invocation.json ? write_json(result, out) : write_text(result, style_of(STDOUT_FILENO), out);
+    invocation.json ? result.json(out) : result.text(style_of(STDOUT_FILENO), out);
   }
 };
 

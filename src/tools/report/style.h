@@ -3,7 +3,12 @@
 #include <string>
 #include <string_view>
 
+#include "core/base/function_ref.h"
+
 namespace skerry {
+
+/// Receives text piece by piece, so that a long report is never held whole in memory.
+using Sink = FunctionRef<void(std::string_view)>;
 
 enum class Tone { plain, strong, faint, warning, error };
 
@@ -14,6 +19,11 @@ struct Style {
 
   /// `text`, made safe for a terminal, in that tone.
   std::string paint(std::string_view text, Tone tone = Tone::plain) const;
+
+  /// The same, followed by a newline.
+  std::string line(std::string_view text, Tone tone = Tone::plain) const {
+    return paint(text, tone) + "\n";
+  }
 };
 
 /// The columns that printable UTF-8 takes on a terminal.

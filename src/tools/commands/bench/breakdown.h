@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/commands/common/results.h"
+#include "tools/commands/bench/result.h"
 
 namespace skerry {
 

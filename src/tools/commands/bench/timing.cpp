@@ -1,3 +1,5 @@
+#include "tools/commands/bench/timing.h"
+
 #include <algorithm>
 #include <cmath>
 #include <random>
@@ -5,13 +7,9 @@
 #include "core/base/interrupt.h"
 #include "core/base/stopwatch.h"
 #include "core/platform/memory.h"
-#include "core/runtime/engine.h"
 #include "tools/commands/bench/breakdown.h"
 #include "tools/commands/common/batches.h"
 #include "tools/commands/common/command_model.h"
-#include "tools/commands/common/random_inputs.h"
-#include "tools/commands/compile/offload/offload.h"
-#include "tools/devices/qemu.h"
 
 namespace skerry {
 namespace {
@@ -23,35 +21,11 @@ constexpr double warm_up_seconds = 0.2;
 /// Of more runs than this, a random sample is kept, so that the times do not add to peak memory.
 constexpr Index kept_times = 1 << 15;
 
-constexpr Index profiled_runs = 15;
-
 double time_run(const Runnable& engine, const Tensors& inputs) {
   check_interrupt();
   const Stopwatch watch;
   engine.run(inputs);
   return watch.seconds();
-}
-
-/// The first batch of the user's files, or else random values. Describes them in `shapes`.
-Tensors inputs_for(const ModelInfo& model, const BenchOptions& options,
-                   std::vector<InputShape>& shapes, Progress& progress) {
-  if (options.inputs.empty()) {
-    if (options.data.preprocess != Preprocess()) {
-      progress.warn("the flags for pixels are not used, since no input file is given");
-    }
-    shapes = assume_shapes(model.inputs, options.data.shapes);
-    return random_inputs(shapes);
-  }
-  const auto data = open_inputs(options, model, progress);
-  const Index count = std::clamp<Index>(data->fixed_batch_size(), 1, data->size());
-  if (count < data->size()) {
-    progress.note(format("Timing the first {} of the {} samples", count, data->size()));
-  }
-  Tensors inputs = data->read_range(0, count);
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    shapes.push_back({value_info(model.inputs[i].name, inputs[i].dtype(), inputs[i].shape())});
-  }
-  return inputs;
 }
 
 void measure_latency(const Runnable& engine, const Tensors& inputs, const BenchOptions& options,
@@ -84,23 +58,28 @@ void measure_latency(const Runnable& engine, const Tensors& inputs, const BenchO
   result.p90_seconds = quantile(times, 0.9);
 }
 
-BenchResult::Breakdown profile_layers(const Engine& engine, const Tensors& inputs, Index runs,
-                                      Progress& progress) {
-  std::vector<Profile> profiles;
-  while (std::ssize(profiles) < runs) {
-    check_interrupt();
-    profiles.push_back(engine.profile(inputs));
-    progress.update("Profiling", std::ssize(profiles), runs);
-  }
-  return break_down(profiles, measure_peak_macs(engine.isa()) * engine.threads());
-}
+}  // namespace
 
-/// A model that is loaded, and the figures that every kind has.
-struct Timing {
-  std::shared_ptr<const Runnable> model;
-  BenchResult result;
-  Tensors inputs;
-};
+Tensors inputs_for(const ModelInfo& model, const BenchOptions& options,
+                   std::vector<InputShape>& shapes, Progress& progress) {
+  if (options.inputs.empty()) {
+    if (options.data.preprocess != Preprocess()) {
+      progress.warn("the flags for pixels are not used, since no input file is given");
+    }
+    shapes = assume_shapes(model.inputs, options.data.shapes);
+    return random_inputs(shapes);
+  }
+  const auto data = open_inputs(options, model, progress);
+  const Index count = std::clamp<Index>(data->fixed_batch_size(), 1, data->size());
+  if (count < data->size()) {
+    progress.note(format("Timing the first {} of the {} samples", count, data->size()));
+  }
+  Tensors inputs = data->read_range(0, count);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    shapes.push_back({value_info(model.inputs[i].name, inputs[i].dtype(), inputs[i].shape())});
+  }
+  return inputs;
+}
 
 Timing time_model(const BenchOptions& options, Progress& progress) {
   const BoardMonitor monitor(options.board);
@@ -122,71 +101,6 @@ Timing time_model(const BenchOptions& options, Progress& progress) {
   result.peak_memory_bytes = static_cast<Index>(peak_memory_bytes());
   result.board = monitor.report();
   return {model, std::move(result), std::move(inputs)};
-}
-
-void mark_emulated(BenchResult& result, const Target& target, int threads) {
-  result.isa = format("emulating {}", target.name);
-  result.precision = "as compiled";
-  result.threads = threads;
-}
-
-}  // namespace
-
-BenchResult bench(const BenchOptions& options, Progress& progress) {
-  auto [model, result, inputs] = time_model(options, progress);
-  const auto* engine = dynamic_cast<const Engine*>(model.get());
-  if (engine == nullptr) {
-    mark_emulated(result, *dynamic_cast<const cortex_m::CompiledModel&>(*model).plan().target, 1);
-    progress.note(
-        "These are the emulation's times on this machine, and say nothing of the target's. "
-        "--device qemu counts its instructions, for each layer");
-    return result;
-  }
-  result.isa = name_of(engine->isa());
-  result.precision = options.precision == Precision::bf16 ? "bf16" : "fp32";
-  result.threads = engine->threads();
-  if (options.profile)
-    result.profile =
-        profile_layers(*engine, inputs, std::min(result.runs, profiled_runs), progress);
-  return result;
-}
-
-OffloadBenchResult bench_offloaded(const BenchOptions& options, Progress& progress) {
-  auto [opened, host, inputs] = time_model(options, progress);
-  const auto& model = dynamic_cast<const offload::SplitModel&>(*opened);
-  mark_emulated(host, *model.plan().target, model.threads());
-  std::vector<offload::HostTimes> runs(std::min(host.runs, profiled_runs));
-  for (offload::HostTimes& times : runs) model.run(inputs, times, {});
-  const auto median = [&](const auto& part) {
-    std::vector<double> seconds(runs.size());
-    std::ranges::transform(runs, seconds.begin(), part);
-    return quantile(seconds, 0.5);
-  };
-  using Times = offload::HostTimes;
-  Times times = {{}, median(&Times::copy_seconds), median(&Times::seconds)};
-  for (std::size_t i = 0; i < runs[0].subgraph_seconds.size(); ++i)
-    times.subgraph_seconds.push_back(median([&](const Times& t) { return t.subgraph_seconds[i]; }));
-  return {std::move(host), model.plan(), std::move(times), options.profile};
-}
-
-QemuResult bench_on_qemu(const BenchOptions& options, Progress& progress) {
-  const CommandModel opened(options, Device::qemu);
-  const auto& model = dynamic_cast<const qemu::Model&>(*opened.unguarded());
-  std::vector<InputShape> shapes;
-  const Tensors inputs = inputs_for(model.info(), options, shapes, progress);
-  const auto measured = model.measure(inputs);
-  opened.check(inputs);
-  QemuResult result = {options.model,
-                       model.plan().target,
-                       std::string(measured.machine),
-                       std::move(shapes),
-                       measured.instructions,
-                       measured.stack_bytes,
-                       measured.static_bytes + measured.stack_bytes,
-                       measured.flash_bytes};
-  for (std::size_t i = 0; i < measured.step_instructions.size(); ++i)
-    result.steps.emplace_back(model.plan().calls.at(i), measured.step_instructions[i]);
-  return result;
 }
 
 }  // namespace skerry

@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include "core/onnx/onnx.h"
 #include "tools/commands/train/artifacts/files.h"
 #include "tools/data/files/listing.h"
-#include "tools/data/images/processor_config.h"
 #include "tools/data/vlab/config.h"
 #include "tools/devices/ssh/agent.h"
 
@@ -29,20 +27,6 @@ void add_data(const Strings& arguments, Paths& paths) {
   }
 }
 
-void add_model(const fs::path& model, Paths& paths) {
-  if (model.empty()) return;
-  if (fs::is_directory(model)) {
-    paths.insert(paths.end(), {model / "plan.json", model / compiled_model_file});
-    std::error_code missing;
-    for (const fs::directory_entry& file : fs::directory_iterator(model / "build", missing)) {
-      if (file.is_regular_file(missing)) paths.push_back(file);
-    }
-    return;
-  }
-  paths.insert(paths.end(), {model, find_processor_config(model)});
-  if (!fs::is_other(model)) std::ranges::copy(external_files(model), std::back_inserter(paths));
-}
-
 /// `more` are further files and folders, or empty.
 Paths with_data(const ModelOptions& options, Paths more) {
   add_data(options.inputs, more);
@@ -54,7 +38,7 @@ Paths with_data(const ModelOptions& options, Paths more) {
 InputFiles with_model(const ModelOptions& options, Paths more) {
   const auto list = [&options, more = std::move(more)] {
     Paths paths = more;
-    add_model(options.model, paths);
+    add_model_paths(options.model, paths);
     return with_data(options, std::move(paths));
   };
   return InputFiles(list, options.model);
@@ -71,7 +55,7 @@ Paths training_paths(const TrainOptions& options) {
   if (names_artifacts(options.model)) {
     std::ranges::copy(artifact_paths(options.model), std::back_inserter(paths));
   } else {
-    add_model(options.model, paths);
+    add_model_paths(options.model, paths);
   }
   return with_data(options, std::move(paths));
 }
@@ -97,17 +81,6 @@ void relocate_model(ModelOptions& options) {
 }
 
 }  // namespace
-
-InputFiles files_read(const ModelSource& model) {
-  const auto* path = std::get_if<fs::path>(&model);
-  if (path == nullptr) return {};
-  const auto list = [file = *path] {
-    Paths paths;
-    add_model(file, paths);
-    return paths;
-  };
-  return InputFiles(list, *path);
-}
 
 InputFiles files_read(const InspectOptions& options) { return files_read(options.model); }
 

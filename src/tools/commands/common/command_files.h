@@ -2,15 +2,18 @@
 
 // The files of a command: to keep its outputs off them, and to run it on another machine.
 
-#include "tools/commands/compile/compile.h"
+#include "tools/commands/bench/options.h"
+#include "tools/commands/eval/options.h"
 #include "tools/commands/files/input_files.h"
+#include "tools/commands/inspect/options.h"
+#include "tools/commands/quantize/options.h"
+#include "tools/commands/run/options.h"
 #include "tools/commands/train/options.h"
 
 namespace skerry {
 
 /// What the command may read, with the files that its model or config names. The result refers to
 /// `options`.
-InputFiles files_read(const ModelSource& model);
 InputFiles files_read(const InspectOptions& options);
 InputFiles files_read(const RunOptions& options);
 InputFiles files_read(const EvalOptions& options);

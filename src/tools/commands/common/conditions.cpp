@@ -1,7 +1,6 @@
 #include "tools/commands/common/conditions.h"
 
 #include "core/base/text.h"
-#include "tools/report/json.h"
 #include "tools/report/numbers.h"
 #include "tools/report/page_parts.h"
 
@@ -42,7 +41,47 @@ Table board_table(const BoardReport& board) {
   return table;
 }
 
+std::string clipping_text(const ClippedInput& clipped) {
+  const auto& [input, share, low, high] = clipped;
+  return format(
+      "{} of the values from the input '{}' were clipped to the quantized range, {:.4g} to {:.4g}.",
+      share < 0.0001 ? "Under 0.01%" : percent_text(share, 2), input, low, high);
+}
+
+std::string emulation_text(const Target& target, Device device) {
+  return format("No chip ran this: {} emulated the target {}.",
+                device == Device::qemu ? "QEMU" : "Skerry", target.name);
+}
+
 }  // namespace
+
+std::string RunConditions::text(const Style& style) const {
+  std::string lines;
+  for (const ClippedInput& input : clipped) {
+    if (input.share > 0) lines += style.line(clipping_text(input), Tone::warning);
+  }
+  if (emulated_target) lines += style.line(emulation_text(*emulated_target, device), Tone::faint);
+  return board ? lines + board_text(*board, style) : lines;
+}
+
+Json RunConditions::json() const {
+  Json json;
+  for (const auto& [input, share, low, high] : clipped)
+    json["clipped"].push_back({{"input", input}, {"share", share}, {"low", low}, {"high", high}});
+  if (emulated_target) {
+    json["emulation"] = {{"target", emulated_target->name},
+                         {"by", device == Device::qemu ? "qemu" : "skerry"}};
+  }
+  if (board) json["board"] = json_of(*board);
+  return json;
+}
+
+void RunConditions::add_notes(Page& page) const {
+  if (emulated_target) page.add(note(emulation_text(*emulated_target, device)));
+  for (const ClippedInput& input : clipped) {
+    if (input.share > 0) page.add(note(clipping_text(input)));
+  }
+}
 
 std::string board_text(const BoardReport& board, const Style& style) {
   return board.device.empty() && !board.emulated ? "" : "\n" + board_table(board).text(style);
@@ -55,22 +94,22 @@ void add_board(Page& page, const BoardReport& board) {
 
 Json json_of(const BoardReport& board) {
   return {{"device", board.device.empty() ? "local" : board.device},
-          {"model", or_null(board.model)},
-          {"cpu", or_null(board.cpu)},
+          {"model", board.model},
+          {"cpu", board.cpu},
           {"architecture", board.architecture},
           {"emulated", board.emulated},
           {"cores", board.cores},
-          {"memory_bytes", or_null(board.memory_bytes)},
-          {"governor", or_null(board.governor)},
-          {"max_frequency_mhz", or_null(board.max_frequency_mhz)},
-          {"load", or_null(board.load)},
+          {"memory_bytes", board.memory_bytes},
+          {"governor", board.governor},
+          {"max_frequency_mhz", board.max_frequency_mhz},
+          {"load", board.load},
           {"seconds", board.seconds},
           {"cpu_seconds", board.cpu_seconds},
           {"peak_memory_bytes", board.peak_memory_bytes},
-          {"temperature_before_celsius", or_null(board.temperature_before)},
-          {"temperature_celsius", or_null(board.temperature)},
-          {"throttled", or_null(board.throttled)},
-          {"energy_joules", or_null(board.joules)}};
+          {"temperature_before_celsius", board.temperature_before},
+          {"temperature_celsius", board.temperature},
+          {"throttled", board.throttled},
+          {"energy_joules", board.joules}};
 }
 
 }  // namespace skerry

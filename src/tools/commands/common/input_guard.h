@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/runtime/engine.h"
-#include "tools/commands/common/clipping.h"
+#include "tools/commands/common/conditions.h"
 #include "tools/commands/common/quantized_inputs.h"
 
 namespace skerry {

@@ -3,9 +3,14 @@
 #include <map>
 
 #include "core/base/runnable.h"
-#include "tools/commands/common/results.h"
 
 namespace skerry {
+
+/// An input that Skerry made up, or one that a benchmark was fed.
+struct InputShape {
+  ValueInfo value;
+  bool assumed = false;  ///< The model left sizes open, and the user gave none
+};
 
 /// Gives each open size of `inputs` a value: 224 for the sides of an image, 3 for its channels and
 /// 1 for all else. Axes of one name get one size, that of `shapes` if it has any of them.

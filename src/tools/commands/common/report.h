@@ -1,31 +1,49 @@
 #pragma once
 
-#include "core/base/function_ref.h"
-#include "tools/commands/common/results.h"
+// What all commands have in common. A command is a function from its options and a `Progress` to a
+// result that converts to `Report`. It throws `Error`. A result holds names as the model or the
+// user gave them, and each format escapes them.
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "tools/commands/files/report_file.h"
 #include "tools/report/page.h"
 #include "tools/report/style.h"
 
 namespace skerry {
 
-/// Takes a report piece by piece, so that a long one is never whole in memory.
-using Sink = FunctionRef<void(std::string_view)>;
+/// The result of any command, in the three forms that a shell can ask for.
+struct Report {
+  /// From a struct that has `write_text` and `write_json`, and may have `write_page`.
+  template <class Result>
+    requires requires(const Result& result, Sink out) { write_json(result, out); }
+  Report(Result result) {
+    const auto kept = std::make_shared<const Result>(std::move(result));
+    text = [kept](const Style& style, Sink out) { write_text(*kept, style, out); };
+    json = [kept](Sink out) { write_json(*kept, out); };
+    if constexpr (requires(Page& empty) { write_page(*kept, empty); })
+      page = [kept](Page& empty) { write_page(*kept, empty); };
+  }
 
-/// Tables for people.
-void write_text(const RunResult& result, const Style& style, Sink out);
-void write_text(const EvalResult& result, const Style& style, Sink out);
-void write_text(const InspectResult& result, const Style& style, Sink out);
-void write_text(const BenchResult& result, const Style& style, Sink out);
+  std::function<void(const Style&, Sink)> text;  ///< Tables for a terminal
+  std::function<void(Sink)> json;                ///< One object
+  std::function<void(Page&)> page;               ///< Fills an empty page
+};
 
-/// One JSON object, in ASCII. NaN and infinity become null, and stray bytes U+FFFD.
-void write_json(const RunResult& result, Sink out);
-void write_json(const EvalResult& result, Sink out);
-void write_json(const InspectResult& result, Sink out);
-void write_json(const BenchResult& result, Sink out);
-
-/// Fills an empty page.
-void write_page(const RunResult& result, Page& page);
-void write_page(const EvalResult& result, Page& page);
-void write_page(const InspectResult& result, Page& page);
-void write_page(const BenchResult& result, Page& page);
+/// Calls `command(options, progress)`, and writes its page to `page` unless that is empty. The
+/// page's file is opened first, so that a bad path wastes no work.
+template <class Command, class Options>
+Report perform(const Command& command, const Options& options, const std::filesystem::path& page,
+               Progress& progress) {
+  if (page.empty()) return command(options, progress);
+  ReportFile file(page, files_read(options));
+  if constexpr (requires { options.output; }) file.check_apart(options.output);
+  Report report = command(options, progress);
+  report.page(file.page());
+  file.commit(progress);
+  return report;
+}
 
 }  // namespace skerry

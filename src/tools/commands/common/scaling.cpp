@@ -38,17 +38,6 @@ DataOptions data_options(const ModelOptions& options, const ModelInfo& model) {
   return data;
 }
 
-ScalingFallback training_fallback(const TrainOptions& options, const ModelInfo& model) {
-  ScalingFallback fallback = data_options(options, model).fallback;
-  if (options.reinit && options.only.empty() && options.freeze.empty()) {
-    fallback.unit = true;
-    fallback.bytes = ScalingFallback::Bytes::pixels;
-  }
-  // This is no guess: a run resumes only if its samples come out as they did before.
-  if (options.resume && is_there(options.output / "checkpoint")) fallback.unit = true;
-  return fallback;
-}
-
 void mark_unknown_scaling(ModelInfo& model) {
   if (is_silent_on_pixels(model)) write_metadata(Preprocess{.standalone = true}, model.metadata);
 }

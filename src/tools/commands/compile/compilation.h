@@ -3,6 +3,7 @@
 #include "quantize/findings.h"
 #include "targets/cortex_m/compiler/compiler.h"
 #include "tools/commands/common/report.h"
+#include "tools/commands/inspect/result.h"
 #include "tools/report/table.h"
 
 namespace skerry {

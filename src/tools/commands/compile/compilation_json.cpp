@@ -1,5 +1,8 @@
 #include "core/base/dtype.h"
+#include "tools/commands/common/model_report.h"
 #include "tools/commands/compile/compilation.h"
+#include "tools/commands/quantize/findings.h"
+#include "tools/commands/quantize/verdict.h"
 #include "tools/report/json.h"
 
 namespace skerry {
@@ -82,7 +85,7 @@ void write_json(const QemuResult& result, Sink out) {
                {"stack_bytes", result.stack_bytes},
                {"flash_bytes", result.flash_bytes},
                {"profile", {{"layers", Json::array()}}}};
-  for (const InputShape& input : result.inputs) json["inputs"].push_back(json_of(input));
+  for (const InputShape& input : result.inputs) json["inputs"].push_back(input_json(input));
   for (const auto& [call, count] : result.steps) {
     Json layer = call_json(call);
     layer["instructions"] = count;

@@ -4,8 +4,8 @@
 
 #include "core/base/dtype.h"
 #include "core/base/text.h"
+#include "tools/commands/common/model_report.h"
 #include "tools/commands/compile/compilation.h"
-#include "tools/commands/inspect/model_tables.h"
 #include "tools/commands/quantize/findings.h"
 #include "tools/commands/quantize/verdict.h"
 #include "tools/report/numbers.h"

@@ -13,6 +13,7 @@
 #include "tools/commands/compile/compile_inputs.h"
 #include "tools/commands/compile/firmware_metadata.h"
 #include "tools/commands/files/compiled_folder.h"
+#include "tools/commands/inspect/describe.h"
 #include "tools/commands/quantize/verdict.h"
 #include "tools/commands/scoring/scores.h"
 
@@ -143,7 +144,7 @@ FitResult inspect_fit(const FitOptions& options) {
   require_no_cap(options.max_subgraphs, *options.target);
   require(options.bits == quantization::Bits::eight,
           "--bits 16 is for an accelerator, and {} is none", options.target->name);
-  FitResult result{inspect(options), options.target};
+  FitResult result{describe_model(options), options.target};
   std::vector<InputShape> shapes;
   try {
     Model model = load_onnx(options.model);

@@ -4,13 +4,16 @@
 #include <cmath>
 
 #include "core/base/convert.h"
+#include "tools/commands/bench/compiled.h"
+#include "tools/commands/bench/timing.h"
 #include "tools/commands/common/open_model.h"
 #include "tools/commands/compile/compile.h"
 #include "tools/commands/demo/folder.h"
 #include "tools/commands/demo/network.h"
+#include "tools/commands/eval/command.h"
 #include "tools/commands/files/report_file.h"
 #include "tools/commands/scoring/scores.h"
-#include "tools/commands/train/options.h"
+#include "tools/commands/train/command.h"
 #include "tools/data/arrays/npy.h"
 #include "tools/data/truth/truth.h"
 
@@ -206,7 +209,7 @@ class Stages {
     const EvalResult scores = eval(evaluating, progress_);
     return {.samples = scores.samples,
             .top1 = scores.top1,
-            .host_seconds = bench(timing, progress_).median_seconds};
+            .host_seconds = time_model(timing, progress_).result.median_seconds};
   }
 
   const DemoOptions& options_;

@@ -1,16 +1,10 @@
 #pragma once
 
 #include "core/base/progress.h"
+#include "tools/commands/demo/options.h"
 #include "tools/commands/demo/result.h"
 
 namespace skerry {
-
-struct DemoOptions {
-  std::filesystem::path data = "/usr/share/datasets/fashion-mnist";  ///< Where Debian puts it
-  std::filesystem::path output = "skerry-demo";
-  Index epochs = 6;
-  int threads = 0;  ///< 0: one for each usable core
-};
 
 /// Also follows the demo from stage to stage. It gets no notes.
 class DemoProgress : public Progress {

@@ -1,9 +1,10 @@
+#include "tools/commands/eval/command.h"
+
 #include <algorithm>
 #include <cmath>
 
 #include "tools/commands/common/command_model.h"
 #include "tools/commands/eval/scored_truth.h"
-#include "tools/commands/files/compiled_folder.h"
 
 namespace skerry {
 namespace {
@@ -108,11 +109,10 @@ EvalResult eval(const EvalOptions& options, Progress& progress) {
   unranked.warn(*data, "counted as wrong", progress);
   EvalResult result = tally.result(labels);
   result.path = options.model;
-  result.clipped = model.clipped();
-  result.emulation = emulation_of(options.model, options.device);
+  result.conditions = {model.clipped(), compiled_target(options.model), options.device};
   result.samples = data->size();
   result.class_count = truth->output().classes;
-  if (monitor) result.board = monitor->report();
+  if (monitor) result.conditions.board = monitor->report();
   return result;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/commands/common/options.h"
+#include "tools/commands/eval/options.h"
 
 namespace skerry {
 

@@ -66,12 +66,11 @@ std::string plan_in(const fs::path& folder) {
 
 bool is_offloaded_folder(const fs::path& path) { return offload::is_split_plan(plan_in(path)); }
 
-std::optional<Emulation> emulation_of(const fs::path& path, Device device) {
+const Target* compiled_target(const fs::path& path) {
   const std::string plan = plan_in(path);
-  if (plan.empty()) return std::nullopt;
-  const Target* target = offload::is_split_plan(plan) ? offload::parse_plan(plan).target
-                                                      : cortex_m::parse_plan(plan).target;
-  return Emulation{std::string(target->name), device == Device::qemu};
+  if (plan.empty()) return nullptr;
+  return offload::is_split_plan(plan) ? offload::parse_plan(plan).target
+                                      : cortex_m::parse_plan(plan).target;
 }
 
 std::shared_ptr<const Runnable> open_compiled_folder(const fs::path& folder,

@@ -2,11 +2,16 @@
 
 #include <filesystem>
 
+#include "core/base/progress.h"
+#include "core/runtime/engine.h"
 #include "targets/offload/compiler/split_model.h"
-#include "tools/commands/common/options.h"
 #include "tools/commands/files/input_files.h"
+#include "tools/commands/files/model_files.h"
 
 namespace skerry {
+
+/// Where a command runs.
+enum class Device { local, qemu };
 
 /// Contents, by their paths within a folder.
 using FolderFiles = std::map<std::string, std::string>;
@@ -25,8 +30,8 @@ std::string plan_in(const std::filesystem::path& folder);
 /// Whether `path` is a folder that was compiled for an accelerator.
 bool is_offloaded_folder(const std::filesystem::path& path);
 
-/// Nothing unless `path` is a compiled folder.
-std::optional<Emulation> emulation_of(const std::filesystem::path& path, Device device);
+/// Null unless `path` is a compiled folder.
+const Target* compiled_target(const std::filesystem::path& path);
 
 /// Emulated here, or built and run under QEMU.
 std::shared_ptr<const Runnable> open_compiled_folder(const std::filesystem::path& folder,

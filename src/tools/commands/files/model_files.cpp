@@ -7,10 +7,37 @@
 #include "core/platform/cpu.h"
 #include "core/platform/files/paths.h"
 #include "skerry/session.h"
-#include "tools/commands/common/command_files.h"
 #include "tools/commands/files/output_folder.h"
+#include "tools/data/images/processor_config.h"
 
 namespace skerry {
+
+void add_model_paths(const std::filesystem::path& model, Paths& paths) {
+  if (model.empty()) return;
+  if (std::filesystem::is_directory(model)) {
+    paths.insert(paths.end(), {model / "plan.json", model / compiled_model_file});
+    std::error_code missing;
+    for (const std::filesystem::directory_entry& file :
+         std::filesystem::directory_iterator(model / "build", missing)) {
+      if (file.is_regular_file(missing)) paths.push_back(file);
+    }
+    return;
+  }
+  paths.insert(paths.end(), {model, find_processor_config(model)});
+  if (!std::filesystem::is_other(model))
+    std::ranges::copy(external_files(model), std::back_inserter(paths));
+}
+
+InputFiles files_read(const ModelSource& model) {
+  const auto* path = std::get_if<std::filesystem::path>(&model);
+  if (path == nullptr) return {};
+  const auto list = [file = *path] {
+    Paths paths;
+    add_model_paths(file, paths);
+    return paths;
+  };
+  return InputFiles(list, *path);
+}
 
 void reject_trained_folder(const std::filesystem::path& path) {
   require(path.empty() || !is_there(path / "checkpoint") || !is_there(path / "model.onnx"),

@@ -18,6 +18,11 @@ using ModelSource = std::variant<std::filesystem::path, std::span<const std::byt
 
 Model load_model(const ModelSource& source);
 
+/// Adds the files that make up a model: the ONNX file with its weights and its image processor's
+/// config, or the contents of a compiled folder.
+void add_model_paths(const std::filesystem::path& model, Paths& paths);
+InputFiles files_read(const ModelSource& model);
+
 /// Throws, and names the file that was meant, if `path` is a folder that `train` wrote.
 void reject_trained_folder(const std::filesystem::path& path);
 

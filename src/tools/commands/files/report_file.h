@@ -2,7 +2,7 @@
 
 #include "core/base/progress.h"
 #include "core/platform/files/atomic_file.h"
-#include "tools/commands/common/command_files.h"
+#include "tools/commands/files/input_files.h"
 #include "tools/report/page.h"
 
 namespace skerry {
@@ -18,12 +18,8 @@ class ReportFile {
  public:
   ReportFile(const std::filesystem::path& path, InputFiles inputs);
 
-  /// For the page of a command with those options, which must outlive it.
-  template <class Options>
-  ReportFile(const std::filesystem::path& path, const Options& options)
-      : ReportFile(path, files_read(options)) {
-    if constexpr (requires { options.output; }) check_apart(options.output);
-  }
+  /// Throws if the command's own `output` is this same file.
+  void check_apart(const std::filesystem::path& output) const;
 
   Page& page() { return page_; }
 
@@ -31,8 +27,6 @@ class ReportFile {
   void commit(Progress& progress);
 
  private:
-  void check_apart(const std::filesystem::path& output) const;
-
   InputFiles inputs_;
   Page page_;
   AtomicFile file_;

@@ -1,4 +1,4 @@
-#include "tools/commands/common/../quantize/spool.h"
+#include "tools/commands/files/spool.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,9 +1,10 @@
+#include "tools/commands/inspect/describe.h"
+
 #include <algorithm>
 
 #include "core/base/text.h"
 #include "core/ops/registry.h"
 #include "core/runtime/engine.h"
-#include "tools/commands/common/options.h"
 #include "tools/commands/common/random_inputs.h"
 
 namespace skerry {
@@ -50,7 +51,7 @@ InspectResult::Cost cost_of(Model model, std::vector<InputShape> inputs, int thr
 
 }  // namespace
 
-InspectResult inspect(const InspectOptions& options) {
+InspectResult describe_model(const InspectOptions& options) {
   Model model = load_model(options.model);
   // A wrong `--shape` is the user's fault and fails. What follows are facts about the model.
   with_shapes(model.info.inputs, options.shapes);

@@ -2,7 +2,7 @@
 
 // Samples for a model whose caller feeds some outputs back, as in streaming audio.
 
-#include "tools/commands/quantize/command.h"
+#include "tools/commands/quantize/options.h"
 
 namespace skerry {
 

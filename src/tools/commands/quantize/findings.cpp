@@ -1,9 +1,9 @@
-// The page of `quantize`.
+#include "tools/commands/quantize/findings.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 
-#include "tools/commands/quantize/findings.h"
-#include "tools/commands/quantize/verdict.h"
 #include "tools/report/numbers.h"
 #include "tools/report/page_parts.h"
 #include "tools/report/plot.h"
@@ -16,26 +16,6 @@ using quantization::LayerFinding;
 using Ink = Plot::Ink;
 
 constexpr const char* anchor = "layer";
-
-Markup headline(const QuantizeResult& result) {
-  const Findings& f = result.findings;
-  std::vector<Figure> row;
-  if (!f.outputs.empty()) row.push_back(noise_figure(f.outputs));
-  if (f.quantized_accuracy && f.float_accuracy) {
-    row.push_back({"Accuracy", percent_text(*f.quantized_accuracy, 2),
-                   percent_text(*f.float_accuracy, 2) + " in float"});
-  }
-  if (f.top1_agreement)
-    row.push_back({"Same top-1", percent_text(*f.top1_agreement, 2), "as in float"});
-  row.push_back({"MACs in 8 bits", percent_text(f.mac_share_8bit),
-                 percent_text(f.activation_share_8bit) + " of activations"});
-  row.push_back({"Weights", bytes_text(result.quantized_bytes),
-                 bytes_text(result.float_bytes) + " in float"});
-  row.push_back(
-      {"Samples", grouped_text(f.samples),
-       f.held_out > 0 ? grouped_text(f.held_out) + " held out" : "also used to calibrate"});
-  return figures(row);
-}
 
 bool has_shares(const Findings& findings) {
   return std::ranges::any_of(
@@ -88,6 +68,16 @@ Markup plots(const Findings& findings, const std::vector<std::size_t>& order) {
   return beside(first, second += html(clipping, "Values clipped"));
 }
 
+std::string clipped_text(double fraction) {
+  return fraction == 0 ? "0" : fraction < 5e-5 ? "<0.01%" : percent_text(fraction, 2);
+}
+
+/// With those of the weights, if they differ.
+std::string bits_text(const LayerFinding& layer) {
+  const int weights = layer.weight_bits.value_or(layer.bits);
+  return weights == layer.bits ? std::to_string(weights) : format("{}/{}", layer.bits, weights);
+}
+
 }  // namespace
 
 Figure noise_figure(const std::vector<quantization::OutputFinding>& outputs) {
@@ -123,12 +113,103 @@ void add_errors(Page& page, const Findings& findings, std::string_view plots_tit
   page.add(html_table(layers_table(findings, order, false), extras));
 }
 
-void write_page(const QuantizeResult& result, Page& page) {
-  page.set_title("Quantization", result.path.empty() ? result.output : result.path);
-  add_verdict(page, verdict_of(result.findings));
-  page.add(headline(result));
-  for (const std::string& line : result.findings.notes) page.add(note(line));
-  add_errors(page, result.findings, "Along the network", "Layers");
+std::string decibel_text(double decibels) {
+  if (decibels >= quantization::exact_snr_db) return "exact";
+  if (std::isinf(decibels)) return "no signal";
+  return format("{:.1f} dB", decibels);
+}
+
+std::string range_text(double min, double max) {
+  const auto text = [](double x) {
+    return std::abs(x) >= 100 && std::abs(x) < 1e6 ? format("{:.0f}", x)
+                                                   : format("{:.3g}", x + 0.0);
+  };
+  return format("{} to {}", text(min), text(max));
+}
+
+std::vector<std::size_t> worst_first(const Findings& findings) {
+  std::vector<std::size_t> order(findings.layers.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto key = [&](std::size_t i) {
+    const auto number = [](double x) { return std::isnan(x) ? -HUGE_VAL : x; };
+    const LayerFinding& layer = findings.layers[i];
+    return std::tuple(number(-layer.error_share.value_or(0)), number(layer.snr_db), i);
+  };
+  std::ranges::sort(order, {}, key);
+  return order;
+}
+
+Table layers_table(const Findings& findings, std::span<const std::size_t> positions, bool brief) {
+  using enum Table::Fit;
+  Table table({{"Layer", name},
+               {"Operator", prose},
+               {"Bits", right},
+               {"Error", right},
+               {"SNR", right},
+               {"Weights", right},
+               {"Range", right},
+               {"Seen", right},
+               {"Clipped", right},
+               {"Why wider", prose}});
+  for (const std::size_t position : positions) {
+    const LayerFinding& layer = findings.layers[position];
+    const bool is_float = layer.bits == 32;
+    table.add(
+        {layer.name, layer.op, bits_text(layer),
+         layer.error_share ? percent_text(*layer.error_share) : "", decibel_text(layer.snr_db),
+         layer.weight_snr_db && !brief ? decibel_text(*layer.weight_snr_db) : "",
+         is_float ? "" : range_text(layer.min, layer.max),
+         brief ? "" : range_text(layer.seen_min, layer.seen_max),
+         is_float ? "" : clipped_text(layer.clipped), brief ? "" : layer.reason},
+        is_float ? Tone::faint : Tone::plain);
+  }
+  return table;
+}
+
+Json json_of(const std::vector<quantization::OutputFinding>& outputs) {
+  Json list = Json::array();
+  for (const auto& [name, snr_db] : outputs) list.push_back({{"name", name}, {"snr_db", snr_db}});
+  return list;
+}
+
+Json json_of(const std::optional<quantization::Findings>& findings) {
+  if (!findings) return nullptr;
+  const quantization::WideningCost& widening = findings->widening;
+  return {{"samples", findings->samples},
+          {"held_out_samples", findings->held_out},
+          {"widening",
+           {{"layers", widening.layers},
+            {"estimated_time_ratio", widening.time_ratio},
+            {"size_ratio", widening.size_ratio}}},
+          {"outputs", json_of(findings->outputs)},
+          {"top1_agreement", findings->top1_agreement},
+          {"float_accuracy", findings->float_accuracy},
+          {"quantized_accuracy", findings->quantized_accuracy},
+          {"mac_share_8bit", findings->mac_share_8bit},
+          {"activation_share_8bit", findings->activation_share_8bit},
+          {"notes", findings->notes}};
+}
+
+Json json_of_layers(const quantization::Findings& findings) {
+  Json list = Json::array();
+  for (const std::size_t position : worst_first(findings)) {
+    const quantization::LayerFinding& layer = findings.layers[position];
+    list.push_back({{"name", layer.name},
+                    {"op", layer.op},
+                    {"position", position},
+                    {"bits", layer.bits},
+                    {"weight_bits", layer.weight_bits},
+                    {"reason", layer.reason},
+                    {"error_share", layer.error_share},
+                    {"snr_db", layer.snr_db},
+                    {"weight_snr_db", layer.weight_snr_db},
+                    {"min", layer.min},
+                    {"max", layer.max},
+                    {"seen_min", layer.seen_min},
+                    {"seen_max", layer.seen_max},
+                    {"clipped", layer.clipped}});
+  }
+  return list;
 }
 
 }  // namespace skerry

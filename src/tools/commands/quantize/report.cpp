@@ -1,10 +1,7 @@
-// The tables of `quantize`.
-
 #include <algorithm>
-#include <cmath>
-#include <numeric>
 
 #include "tools/commands/quantize/findings.h"
+#include "tools/commands/quantize/result.h"
 #include "tools/commands/quantize/verdict.h"
 #include "tools/report/numbers.h"
 
@@ -13,21 +10,10 @@ namespace {
 
 using enum Table::Fit;
 using quantization::Findings;
-using quantization::LayerFinding;
 
 /// On a terminal, more would scroll the worst out of sight.
 constexpr std::size_t most_on_a_terminal = 15;
 constexpr int narrowest_for_all_columns = 120;
-
-std::string clipped_text(double fraction) {
-  return fraction == 0 ? "0" : fraction < 5e-5 ? "<0.01%" : percent_text(fraction, 2);
-}
-
-/// With those of the weights, if they differ.
-std::string bits_text(const LayerFinding& layer) {
-  const int weights = layer.weight_bits.value_or(layer.bits);
-  return weights == layer.bits ? std::to_string(weights) : format("{}/{}", layer.bits, weights);
-}
 
 Table summary_table(const QuantizeResult& result) {
   const Findings& f = result.findings;
@@ -49,59 +35,27 @@ Table summary_table(const QuantizeResult& result) {
   return table;
 }
 
-}  // namespace
-
-std::string decibel_text(double decibels) {
-  if (decibels >= quantization::exact_snr_db) return "exact";
-  if (std::isinf(decibels)) return "no signal";
-  return format("{:.1f} dB", decibels);
-}
-
-std::string range_text(double min, double max) {
-  const auto text = [](double x) {
-    return std::abs(x) >= 100 && std::abs(x) < 1e6 ? format("{:.0f}", x)
-                                                   : format("{:.3g}", x + 0.0);
-  };
-  return format("{} to {}", text(min), text(max));
-}
-
-std::vector<std::size_t> worst_first(const Findings& findings) {
-  std::vector<std::size_t> order(findings.layers.size());
-  std::iota(order.begin(), order.end(), 0);
-  const auto key = [&](std::size_t i) {
-    const auto number = [](double x) { return std::isnan(x) ? -HUGE_VAL : x; };
-    const LayerFinding& layer = findings.layers[i];
-    return std::tuple(number(-layer.error_share.value_or(0)), number(layer.snr_db), i);
-  };
-  std::ranges::sort(order, {}, key);
-  return order;
-}
-
-Table layers_table(const Findings& findings, std::span<const std::size_t> positions, bool brief) {
-  Table table({{"Layer", name},
-               {"Operator", prose},
-               {"Bits", right},
-               {"Error", right},
-               {"SNR", right},
-               {"Weights", right},
-               {"Range", right},
-               {"Seen", right},
-               {"Clipped", right},
-               {"Why wider", prose}});
-  for (const std::size_t position : positions) {
-    const LayerFinding& layer = findings.layers[position];
-    const bool is_float = layer.bits == 32;
-    table.add(
-        {layer.name, layer.op, bits_text(layer),
-         layer.error_share ? percent_text(*layer.error_share) : "", decibel_text(layer.snr_db),
-         layer.weight_snr_db && !brief ? decibel_text(*layer.weight_snr_db) : "",
-         is_float ? "" : range_text(layer.min, layer.max),
-         brief ? "" : range_text(layer.seen_min, layer.seen_max),
-         is_float ? "" : clipped_text(layer.clipped), brief ? "" : layer.reason},
-        is_float ? Tone::faint : Tone::plain);
+Markup headline(const QuantizeResult& result) {
+  const Findings& f = result.findings;
+  std::vector<Figure> row;
+  if (!f.outputs.empty()) row.push_back(noise_figure(f.outputs));
+  if (f.quantized_accuracy && f.float_accuracy) {
+    row.push_back({"Accuracy", percent_text(*f.quantized_accuracy, 2),
+                   percent_text(*f.float_accuracy, 2) + " in float"});
   }
-  return table;
+  if (f.top1_agreement)
+    row.push_back({"Same top-1", percent_text(*f.top1_agreement, 2), "as in float"});
+  row.push_back({"MACs in 8 bits", percent_text(f.mac_share_8bit),
+                 percent_text(f.activation_share_8bit) + " of activations"});
+  row.push_back({"Weights", bytes_text(result.quantized_bytes),
+                 bytes_text(result.float_bytes) + " in float"});
+  row.push_back(
+      {"Samples", grouped_text(f.samples),
+       f.held_out > 0 ? grouped_text(f.held_out) + " held out" : "also used to calibrate"});
+  return figures(row);
 }
+
+}  // namespace
 
 void write_text(const QuantizeResult& result, const Style& style, Sink out) {
   const Findings& findings = result.findings;
@@ -112,10 +66,29 @@ void write_text(const QuantizeResult& result, const Style& style, Sink out) {
   out(verdict_text(verdict_of(findings), style));
   out(layers_table(findings, order, brief).text(style));
   if (const std::size_t more = findings.layers.size() - order.size(); more > 0)
-    out(style.paint(format("and {} more; --report and --json have all", more), Tone::faint) + "\n");
+    out(style.line(format("and {} more; --report and --json have all", more), Tone::faint));
   out("\n" + summary_table(result).text(style) + "\n");
-  for (const std::string& line : findings.notes) out(style.paint(line) + "\n");
-  out(style.paint(format("Wrote '{}'", result.output.string())) + "\n");
+  for (const std::string& line : findings.notes) out(style.line(line));
+  out(style.line(format("Wrote '{}'", result.output.string())));
+}
+
+void write_json(const QuantizeResult& result, Sink out) {
+  const quantization::Findings& findings = result.findings;
+  Json json = json_of(verdict_of(findings));
+  json["output"] = result.output.string();
+  json.update(json_of(std::optional(findings)));
+  json.update({{"float_weight_bytes", result.float_bytes},
+               {"quantized_weight_bytes", result.quantized_bytes},
+               {"layers", json_of_layers(findings)}});
+  write(json, out);
+}
+
+void write_page(const QuantizeResult& result, Page& page) {
+  page.set_title("Quantization", result.path.empty() ? result.output : result.path);
+  add_verdict(page, verdict_of(result.findings));
+  page.add(headline(result));
+  for (const std::string& line : result.findings.notes) page.add(note(line));
+  add_errors(page, result.findings, "Along the network", "Layers");
 }
 
 }  // namespace skerry

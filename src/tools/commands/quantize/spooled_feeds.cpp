@@ -5,7 +5,7 @@
 #include "core/base/dtype.h"
 #include "core/base/interrupt.h"
 #include "core/runtime/inputs.h"
-#include "tools/commands/common/../quantize/spool.h"
+#include "tools/commands/files/spool.h"
 
 namespace skerry {
 namespace {

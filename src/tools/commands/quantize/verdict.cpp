@@ -146,8 +146,8 @@ std::string widened_text(const std::optional<Findings>& findings) {
 }
 
 std::string verdict_text(const Verdict& verdict, const Style& style) {
-  std::string text = style.paint(verdict.sentence, tone_of(verdict)) + "\n";
-  for (const std::string& line : verdict.details) text += style.paint(line) + "\n";
+  std::string text = style.line(verdict.sentence, tone_of(verdict));
+  for (const std::string& line : verdict.details) text += style.line(line);
   return text + "\n";
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/graph/attributes.h"
 #include "quantize/findings.h"
+#include "tools/report/json.h"
 #include "tools/report/page.h"
 #include "tools/report/style.h"
 
@@ -32,6 +33,12 @@ Verdict verdict_of(const std::optional<quantization::Findings>& findings,
 std::string widened_text(const std::optional<quantization::Findings>& findings);
 
 std::string verdict_text(const Verdict& verdict, const Style& style);
+
+/// The keys that the JSON of a result starts with.
+inline Json json_of(const Verdict& verdict) {
+  return {{"verdict", verdict.name()}, {"verdict_text", verdict.text()}};
+}
+
 void add_verdict(Page& page, const Verdict& verdict);
 
 }  // namespace skerry

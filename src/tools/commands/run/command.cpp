@@ -1,15 +1,17 @@
+#include "tools/commands/run/command.h"
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
 #include "tools/commands/common/command_files.h"
 #include "tools/commands/common/command_model.h"
-#include "tools/commands/files/compiled_folder.h"
 #include "tools/commands/files/folder_kinds.h"
 #include "tools/commands/run/filled_batch.h"
 #include "tools/commands/run/output_files.h"
 #include "tools/commands/run/summary.h"
 #include "tools/commands/scoring/scores.h"
+#include "tools/devices/ssh/agent.h"
 
 namespace skerry {
 namespace {
@@ -171,10 +173,14 @@ RunResult run(const RunOptions& options, Progress& progress) {
   });
   RunResult result = ranking ? ranking->finish(labels, progress) : summaries.finish();
   result.path = options.model;
-  result.clipped = model.clipped();
-  result.emulation = emulation_of(options.model, options.device);
+  result.conditions = {model.clipped(), compiled_target(options.model), options.device};
   if (files) result.files = files->commit(progress);
-  if (monitor) result.board = monitor->report();
+  if (!monitor) return result;
+  result.conditions.board = monitor->report();
+  // The board's agent removes this prefix from all text too, but only after the table is aligned.
+  for (WrittenFile& file : result.files) {
+    if (file.path.starts_with(ssh::mirror_root)) file.path.erase(0, ssh::mirror_root.size());
+  }
   return result;
 }
 

@@ -1,8 +1,9 @@
 #pragma once
 
-#include "tools/commands/common/../quantize/spool.h"
 #include "tools/commands/common/batches.h"
 #include "tools/commands/files/output_folder.h"
+#include "tools/commands/files/spool.h"
+#include "tools/commands/run/result.h"
 
 namespace skerry {
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tools/commands/common/batches.h"
+#include "tools/commands/run/result.h"
 
 namespace skerry {
 

@@ -7,15 +7,6 @@
 #include "tools/data/masks/dataset.h"
 
 namespace skerry {
-namespace {
-
-bool has_unit_range(const Preprocess& steps) {
-  return steps.scale == to_unit_range &&
-         std::ranges::all_of(steps.mean, [](double x) { return x == 0; }) &&
-         std::ranges::all_of(steps.deviation, [](double x) { return x == 1; });
-}
-
-}  // namespace
 
 MaskUse use_of_masks(const std::filesystem::path& path, const Shape& sample, const Dataset& data) {
   if (sample.size() != 2 && sample.size() != 3) return MaskUse::none;
@@ -48,31 +39,6 @@ std::shared_ptr<const Dataset> open_masks(const Task& task, const std::filesyste
     example.erase(example.begin() + *objective.class_axis);
   }
   return std::make_shared<MaskSet>(std::move(files), data, objective.truth, example, classes);
-}
-
-void check_masks(const Task& task, const TrainOptions& options, const Dataset& data) {
-  const auto* masks = dynamic_cast<const MaskSet*>(task.truth.arrays.get());
-  if (masks == nullptr) return;
-  const std::string path = printable(options.truth.string());
-  const auto [meaning, is_blank] = masks->survey();
-  const bool has_shades = meaning == MaskMeaning::flat_colours || meaning == MaskMeaning::pictures;
-  require(has_shades || !is_blank,
-          "all masks in '{}' hold only one class; give masks with at least two, as gray values or "
-          "palette indices and not as transparency",
-          path);
-  require(
-      meaning != MaskMeaning::flat_colours || !options.loss.empty(),
-      "the pictures in '{}' have only a few shades, which may stand for classes. If so, save "
-      "them as gray or palette PNGs of class numbers from 0; if the model is to make these very "
-      "shades, give --loss mse",
-      path);
-  // A trained model that turns pictures into pictures tends to give the range that it takes.
-  const bool may_keep_range = has_shades && masks->channels() == 3 && !options.reinit &&
-                              task.objective.ending.kind != training::Ending::Kind::sigmoid;
-  require(!may_keep_range || data.preprocess() == nullptr || has_unit_range(*data.preprocess()),
-          "the pictures in '{}' would be read from 0 to 1, but the model takes another range, and "
-          "may give that too; save the truth as .npy files of the values that it is to give",
-          path);
 }
 
 void check_arrays_line_up(const Dataset& truth, const Dataset& data) {

@@ -20,9 +20,6 @@ std::optional<int> axis_of_masks(const std::filesystem::path& path, const Shape&
 std::shared_ptr<const Dataset> open_masks(const Task& task, const std::filesystem::path& path,
                                           const Dataset& data);
 
-/// Throws if the task's training masks leave in doubt what is to be learned.
-void check_masks(const Task& task, const TrainOptions& options, const Dataset& data);
-
 /// Arrays that are no masks are taken as they are. Throws if those of `truth` would have to be
 /// cropped with the pictures of `data`.
 void check_arrays_line_up(const Dataset& truth, const Dataset& data);

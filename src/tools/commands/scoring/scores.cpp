@@ -1,6 +1,7 @@
 #include "tools/commands/scoring/scores.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -33,6 +34,12 @@ bool are_multiples(std::span<const double> scores, double step) {
 }
 
 }  // namespace
+
+const char* name_of(ScoreKind kind) {
+  constexpr std::array names = {"logits", "log_probabilities", "probabilities", "independent",
+                                "integers"};
+  return names.at(static_cast<std::size_t>(kind));
+}
 
 Index class_count(const Batch& batch, std::size_t position) {
   const Tensor& output = batch.outputs[position];

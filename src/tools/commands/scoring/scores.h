@@ -5,6 +5,18 @@
 
 namespace skerry {
 
+/// What a classifier's output holds.
+enum class ScoreKind {
+  logits,
+  log_probabilities,
+  probabilities,
+  independent,  ///< Each between 0 and 1, with any sum, as after a sigmoid
+  integers,     ///< Quantized, with a scale that is not known
+};
+
+/// As JSON has it, such as "log_probabilities".
+const char* name_of(ScoreKind kind);
+
 /// The output of a classifier that has a score for each class.
 struct ScoreOutput {
   std::size_t position = 0;

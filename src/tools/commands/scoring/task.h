@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/commands/train/options.h"
+#include "tools/data/dataset.h"
 #include "tools/data/truth/labels.h"
 #include "train/model/loss.h"
 
@@ -21,11 +21,6 @@ struct Task {
   bool new_head = false;
   Truth truth;  ///< Of the training data
 };
-
-struct AxisClues;
-
-Task find_task(const TrainOptions& options, const ModelInfo& model, const Dataset& data,
-               const training::Ending& ending, const AxisClues& clues, Progress& progress);
 
 /// For other data than the task was found on.
 Truth open_truth(const Task& task, const std::filesystem::path& path, const Dataset& data);

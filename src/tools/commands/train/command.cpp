@@ -1,4 +1,4 @@
-// The folder of a run: how a run resumes from it, and what ends up in it.
+#include "tools/commands/train/command.h"
 
 #include <algorithm>
 #include <array>
@@ -8,6 +8,7 @@
 #include "core/platform/memory.h"
 #include "tools/commands/common/scaling.h"
 #include "tools/commands/files/model_files.h"
+#include "tools/commands/train/artifacts/files.h"
 #include "tools/commands/train/identity.h"
 #include "tools/commands/train/job.h"
 #include "tools/commands/train/output.h"
@@ -118,13 +119,22 @@ bool shows_promise(const std::vector<training::Epoch>& epochs, const Stopwatch& 
          (epochs.size() > 1 && epochs.back().train_loss < epochs.front().train_loss);
 }
 
+TrainingJob make_job(const TrainOptions& options, Progress& progress) {
+  if (names_artifacts(options.model)) return job_from_artifacts(options, progress);
+  if (options.config.empty()) return job_from_model(options, progress);
+  // The model is loaded so that a missing or foreign file gets its own error.
+  fail(
+      "--config is for the folder or zip of ONNX Runtime's training artifacts; for {}, give "
+      "--data and --truth",
+      load_model(options.source()).source);
+}
+
 }  // namespace
 
-TrainResult run_training(const TrainOptions& options, FunctionRef<TrainingJob()> make,
-                         Progress& progress) {
+TrainResult train(const TrainOptions& options, Progress& progress) {
   TrainingOutput output(options);
   const BoardMonitor monitor(options.board);
-  TrainingJob job = make();
+  TrainingJob job = make_job(options, progress);
   const fs::path checkpoint_path = options.output / "checkpoint";
   output.take();
   const bool resumes = output.resumes();

@@ -1,4 +1,4 @@
-// Chooses the loss, the form of the truth and the classes.
+#include "tools/commands/train/find_task.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,12 +6,12 @@
 #include <set>
 
 #include "core/base/convert.h"
-#include "tools/commands/scoring/class_maps.h"
+#include "core/base/text.h"
 #include "tools/commands/scoring/mask_truth.h"
 #include "tools/commands/scoring/scores.h"
-#include "tools/commands/scoring/task.h"
 #include "tools/data/files/data_file.h"
 #include "tools/data/files/listing.h"
+#include "tools/data/masks/dataset.h"
 #include "tools/data/text/parse.h"
 
 namespace skerry {
@@ -206,6 +206,38 @@ void check_fit(const Task& task, Progress& progress) {
         "the model ends in Sigmoid, whose narrow range makes poor logits for cross entropy; give "
         "--loss bce");
   }
+}
+
+bool has_unit_range(const Preprocess& steps) {
+  return steps.scale == to_unit_range &&
+         std::ranges::all_of(steps.mean, [](double x) { return x == 0; }) &&
+         std::ranges::all_of(steps.deviation, [](double x) { return x == 1; });
+}
+
+/// Throws if the task's training masks leave in doubt what is to be learned.
+void check_masks(const Task& task, const TrainOptions& options, const Dataset& data) {
+  const auto* masks = dynamic_cast<const MaskSet*>(task.truth.arrays.get());
+  if (masks == nullptr) return;
+  const std::string path = printable(options.truth.string());
+  const auto [meaning, is_blank] = masks->survey();
+  const bool has_shades = meaning == MaskMeaning::flat_colours || meaning == MaskMeaning::pictures;
+  require(has_shades || !is_blank,
+          "all masks in '{}' hold only one class; give masks with at least two, as gray values or "
+          "palette indices and not as transparency",
+          path);
+  require(
+      meaning != MaskMeaning::flat_colours || !options.loss.empty(),
+      "the pictures in '{}' have only a few shades, which may stand for classes. If so, save "
+      "them as gray or palette PNGs of class numbers from 0; if the model is to make these very "
+      "shades, give --loss mse",
+      path);
+  // A trained model that turns pictures into pictures tends to give the range that it takes.
+  const bool may_keep_range = has_shades && masks->channels() == 3 && !options.reinit &&
+                              task.objective.ending.kind != training::Ending::Kind::sigmoid;
+  require(!may_keep_range || data.preprocess() == nullptr || has_unit_range(*data.preprocess()),
+          "the pictures in '{}' would be read from 0 to 1, but the model takes another range, and "
+          "may give that too; save the truth as .npy files of the values that it is to give",
+          path);
 }
 
 }  // namespace

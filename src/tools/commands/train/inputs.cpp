@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/passes/subgraphs.h"
+#include "core/platform/files/paths.h"
 #include "tools/commands/common/scaling.h"
 #include "train/model/open_batch.h"
 #include "train/model/tracer.h"
@@ -164,6 +165,17 @@ Index TrainingInputs::free_batch(Model& model, Progress& progress) {
                  ? ", and BatchNorm sees only one pass at a time"
                  : ""));
   return rows_;
+}
+
+ScalingFallback training_fallback(const TrainOptions& options, const ModelInfo& model) {
+  ScalingFallback fallback = data_options(options, model).fallback;
+  if (options.reinit && options.only.empty() && options.freeze.empty()) {
+    fallback.unit = true;
+    fallback.bytes = ScalingFallback::Bytes::pixels;
+  }
+  // This is no guess: a run resumes only if its samples come out as they did before.
+  if (options.resume && is_there(options.output / "checkpoint")) fallback.unit = true;
+  return fallback;
 }
 
 }  // namespace skerry

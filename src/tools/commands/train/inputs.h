@@ -44,4 +44,7 @@ class TrainingInputs {
   Tensor output_;
 };
 
+/// How pixels are scaled if nothing says so. Weights that start afresh can learn any scaling.
+ScalingFallback training_fallback(const TrainOptions& options, const ModelInfo& model);
+
 }  // namespace skerry

@@ -33,9 +33,4 @@ TrainingJob job_from_model(const TrainOptions& options, Progress& progress);
 /// From ONNX Runtime's training artifacts, which `options.model` names.
 TrainingJob job_from_artifacts(const TrainOptions& options, Progress& progress);
 
-/// Takes the folder `options.output`, calls `make`, resumes if asked to, trains, and writes
-/// `checkpoint`, `report.json` and `model.onnx`.
-TrainResult run_training(const TrainOptions& options, FunctionRef<TrainingJob()> make,
-                         Progress& progress);
-
 }  // namespace skerry

@@ -5,12 +5,12 @@
 #include "core/base/patterns.h"
 #include "core/base/text.h"
 #include "core/platform/files/paths.h"
-#include "tools/commands/common/scaling.h"
 #include "tools/commands/files/model_files.h"
 #include "tools/commands/scoring/task.h"
 #include "tools/commands/train/artifacts/files.h"
 #include "tools/commands/train/artifacts/last_batch.h"
 #include "tools/commands/train/identity.h"
+#include "tools/commands/train/inputs.h"
 #include "tools/commands/train/job.h"
 #include "tools/data/vlab/samples.h"
 #include "train/artifacts/artifact_loss.h"
@@ -19,8 +19,6 @@
 
 namespace skerry {
 namespace {
-
-using Source = std::shared_ptr<const BatchSource>;
 
 void check_flags(const TrainOptions& options) {
   require(options.loss.empty() && options.loss_output.empty() && options.freeze.empty() &&
@@ -82,7 +80,8 @@ void open_flags_data(TrainingJob& job, const TrainOptions& options, Index classe
     task.objective.class_axis = 0;
     task.objective.ending.sample = {classes};
   }
-  const auto open = [&](const Strings& files, const std::filesystem::path& truth, Source& source) {
+  const auto open = [&](const Strings& files, const std::filesystem::path& truth,
+                        std::shared_ptr<const BatchSource>& source) {
     std::shared_ptr<const Dataset> data = open_dataset(
         files, info,
         {options.data.preprocess, options.data.shapes, true, training_fallback(options, {})});

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "tools/commands/common/options.h"
-#include "tools/commands/train/result.h"
+#include "train/loop/loop.h"
 
 namespace skerry {
 
@@ -38,7 +38,5 @@ struct TrainOptions : ModelOptions {
   /// for one that takes no value. Throws if that makes no sense.
   void set(const std::string& name, const std::string& text);
 };
-
-TrainResult train(const TrainOptions& options, Progress& progress);
 
 }  // namespace skerry

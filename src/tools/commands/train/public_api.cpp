@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "skerry/train.h"
-#include "tools/commands/train/options.h"
+#include "tools/commands/train/command.h"
 #include "tools/data/arrays/npy.h"
 #include "tools/data/flag_values.h"
 #include "tools/data/text/parse.h"

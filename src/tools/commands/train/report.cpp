@@ -1,10 +1,7 @@
-// The table and the page of `train`.
-
-#include "tools/commands/train/result.h"
-
+#include <algorithm>
 #include <cmath>
 
-#include "tools/commands/common/conditions.h"
+#include "tools/commands/train/result.h"
 #include "tools/report/numbers.h"
 #include "tools/report/page_parts.h"
 #include "tools/report/plot.h"
@@ -109,12 +106,42 @@ double TrainResult::samples_per_second() const {
 
 void write_text(const TrainResult& result, const Style& style, Sink out) {
   out(epochs_table(result).text(style) + "\n");
-  out(style.paint(format("{} samples a second {}; peak memory {}", speed_text(result),
-                         "on " + counted(result.threads, "thread"),
-                         bytes_text(result.peak_memory_bytes))) +
-      "\n");
-  out(style.paint(format("Wrote '{}'", (result.output / "model.onnx").string())) + "\n");
+  out(style.line(format("{} samples a second {}; peak memory {}", speed_text(result),
+                        "on " + counted(result.threads, "thread"),
+                        bytes_text(result.peak_memory_bytes))));
+  out(style.line(format("Wrote '{}'", (result.output / "model.onnx").string())));
   out(board_text(result.board, style));
+}
+
+void write_json(const TrainResult& result, Sink out) {
+  Json json = {{"format_version", 1},
+               {"output", result.output.string()},
+               {"loss", result.loss},
+               {"samples", result.samples},
+               {"test_samples", result.test_samples},
+               {"settings", nullptr},
+               {"threads", result.threads},
+               {"trained_weights", result.trained_weights()},
+               {"parameters", Json::array()},
+               {"epochs", Json::array()},
+               {"samples_per_second", result.samples_per_second()},
+               {"peak_memory_bytes", result.peak_memory_bytes},
+               {"board", json_of(result.board)}};
+  for (const auto& [flag, text] : result.settings.texts()) {
+    std::string key = flag;
+    std::ranges::replace(key, '-', '_');
+    json["settings"][key] = Json::scalar(text);
+  }
+  for (const auto& [name, shape] : result.parameters) json["parameters"].push_back(name);
+  for (const training::Epoch& epoch : result.epochs) {
+    json["epochs"].push_back({{"train_loss", epoch.train_loss},
+                              {"train_accuracy", epoch.train_accuracy},
+                              {"test_loss", epoch.test_loss},
+                              {"test_accuracy", epoch.test_accuracy},
+                              {"train_seconds", epoch.train_seconds},
+                              {"lr", epoch.rate}});
+  }
+  write(json, out);
 }
 
 void write_page(const TrainResult& result, Page& page) {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "tools/commands/common/conditions.h"
 #include "tools/commands/common/report.h"
-#include "tools/report/table.h"
 #include "train/loop/loop.h"
 
 namespace skerry {

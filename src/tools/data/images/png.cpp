@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "tools/data/images/image.h"
+#include "tools/data/images/mask.h"
 #include "tools/data/images/orientation.h"
-#include "tools/data/masks/alignment.h"
 
 namespace skerry {
 namespace {

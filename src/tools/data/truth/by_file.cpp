@@ -246,7 +246,7 @@ class Reader {
   std::vector<std::size_t> columns_;
   ClassCells classes_;
   std::vector<FileTruth> entries_;  ///< By file
-  Index rows_ = 0;              ///< That name any file
+  Index rows_ = 0;                  ///< That name any file
   bool names_own_folder_ = false;
   Row stranger_;  ///< The first row with the name of one of the files, but in another folder
 };

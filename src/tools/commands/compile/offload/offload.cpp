@@ -12,6 +12,7 @@
 #include "tools/commands/compile/compilation.h"
 #include "tools/commands/compile/compile_inputs.h"
 #include "tools/commands/compile/offload/offload_warnings.h"
+#include "tools/commands/inspect/describe.h"
 
 namespace skerry {
 namespace {
@@ -162,7 +163,7 @@ OffloadResult compile_offloaded(const CompileOptions& options, Progress& progres
 }
 
 OffloadFitResult inspect_offloaded(const FitOptions& options, Progress& progress) {
-  OffloadFitResult result{inspect(options), options.target};
+  OffloadFitResult result{describe_model(options), options.target};
   Model model = load_onnx(options.model);
   const offload::Options split = {*options.target,
                                   {options.denied_operators, options.denied_nodes},

@@ -11,7 +11,4 @@ namespace skerry {
 OffloadResult compile_offloaded(const CompileOptions& options, Progress& progress);
 OffloadFitResult inspect_offloaded(const FitOptions& options, Progress& progress);
 
-/// For a folder of which `is_offloaded_folder` holds.
-OffloadBenchResult bench_offloaded(const BenchOptions& options, Progress& progress);
-
 }  // namespace skerry

@@ -1,5 +1,7 @@
 #include "core/base/dtype.h"
 #include "tools/commands/compile/offload/offload_tables.h"
+#include "tools/commands/quantize/findings.h"
+#include "tools/commands/quantize/verdict.h"
 #include "tools/report/json.h"
 
 namespace skerry {
@@ -13,7 +15,7 @@ Json ports_json(const std::vector<offload::Port>& ports) {
     const offload::Coding& coding = port.coding;
     list.push_back({{"name", port.name},
                     {"dtype", name_of(coding.dtype)},
-                    {"shape", or_null(port.shape)},
+                    {"shape", port.shape},
                     {"scale", coding.is_quantized() ? Json(coding.scale()) : Json()},
                     {"zero", coding.is_quantized() ? Json(coding.zero) : Json()}});
   }
@@ -31,8 +33,8 @@ Json estimate_json(const Analysis& analysis) {
   const std::optional<Estimate> estimate = estimate_of(analysis);
   if (!estimate) return nullptr;
   Json json = cost_json(estimate->total, analysis);
-  json["batch"] = or_null(estimate->batch);
-  json["frames_per_second"] = or_null(estimate->frames_per_second);
+  json["batch"] = estimate->batch;
+  json["frames_per_second"] = estimate->frames_per_second;
   json["accelerator_ms"] = milliseconds(estimate->accelerator_seconds);
   json["cpu_ms"] = milliseconds(estimate->cpu_seconds);
   json["copy_ms"] = milliseconds(estimate->copy_seconds);

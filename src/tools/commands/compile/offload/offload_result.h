@@ -6,7 +6,9 @@
 
 #include "quantize/findings.h"
 #include "targets/offload/compiler/plan.h"
+#include "tools/commands/bench/result.h"
 #include "tools/commands/common/report.h"
+#include "tools/commands/inspect/result.h"
 #include "tools/commands/quantize/verdict.h"
 
 namespace skerry {

@@ -4,7 +4,7 @@
 
 #include "core/base/dtype.h"
 #include "core/base/text.h"
-#include "tools/commands/inspect/model_tables.h"
+#include "tools/commands/common/model_report.h"
 #include "tools/commands/quantize/findings.h"
 #include "tools/report/numbers.h"
 

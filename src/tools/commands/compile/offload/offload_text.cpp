@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "core/base/text.h"
+#include "tools/commands/common/model_report.h"
 #include "tools/commands/compile/compilation.h"
 #include "tools/commands/compile/offload/offload_tables.h"
-#include "tools/commands/inspect/model_tables.h"
 #include "tools/report/numbers.h"
 
 namespace skerry {

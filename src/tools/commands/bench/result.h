@@ -1,0 +1,65 @@
+#pragma once
+
+#include "core/runtime/profile.h"
+#include "tools/commands/common/conditions.h"
+#include "tools/commands/common/random_inputs.h"
+#include "tools/commands/common/report.h"
+
+namespace skerry {
+
+struct BenchResult {
+  std::string path;
+  std::string cpu;
+  std::string isa;
+  std::string precision;
+  int threads = 0;
+  std::vector<InputShape> inputs;
+
+  double load_seconds = 0;
+  double first_run_seconds = 0;
+  Index runs = 0;
+  double min_seconds = 0;
+  double median_seconds = 0;
+  double p90_seconds = 0;
+  double max_seconds = 0;
+  double mean_seconds = 0;
+  double deviation_seconds = 0;  ///< The standard one, of the runs
+  Index peak_memory_bytes = 0;
+
+  /// A layer, or the sum of several.
+  struct Work {
+    Index layers = 0;
+    Index macs = 0;
+    Index bytes = 0;
+    double seconds = 0;
+    double share_of_time = 0;
+    std::optional<double> share_of_peak;  ///< Absent if it has no multiply-adds
+  };
+  struct Layer {
+    StepProfile step;
+    Work work;
+  };
+  struct Sum {
+    std::string name;
+    Work work;
+  };
+  struct Breakdown {
+    double peak_macs = 0;  ///< A second, on all threads
+    std::vector<Layer> layers;
+    std::vector<Sum> operators;  ///< The slowest first
+    std::vector<Sum> kernels;    ///< The same
+    Work total;
+  };
+  std::optional<Breakdown> profile;
+  BoardReport board;
+};
+
+void write_text(const BenchResult& result, const Style& style, Sink out);
+void write_json(const BenchResult& result, Sink out);
+void write_page(const BenchResult& result, Page& page);
+
+/// For a result that adds to this one.
+Json json_of(const BenchResult& result);
+std::string latency_text(const BenchResult& result);
+
+}  // namespace skerry

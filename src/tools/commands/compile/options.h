@@ -1,0 +1,17 @@
+#pragma once
+
+#include "targets/cortex_m/compiler/compiler.h"
+#include "tools/commands/quantize/options.h"
+
+namespace skerry {
+
+/// `output` is the folder. The samples are needed only for a float model.
+struct CompileOptions : QuantizeOptions {
+  const Target* target = nullptr;
+  std::string name;  ///< For the code's identifiers; by default that of the model's file
+  cortex_m::Budget budget;
+  bool keeps_float = false;
+  std::optional<int> max_subgraphs;  ///< On an accelerator
+};
+
+}  // namespace skerry

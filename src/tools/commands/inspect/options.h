@@ -1,0 +1,22 @@
+#pragma once
+
+#include "tools/commands/compile/options.h"
+
+namespace skerry {
+
+struct InspectOptions {
+  std::filesystem::path model;
+  std::map<std::string, Shape> shapes;
+  int threads = 1;  ///< That the memory is worked out for; 0: one for each usable core
+};
+
+struct FitOptions : InspectOptions {
+  const Target* target = nullptr;  ///< Without one, ask `inspect`
+  cortex_m::Budget budget;
+  Strings denied_operators;
+  Strings denied_nodes;
+  std::optional<int> max_subgraphs;                     ///< On an accelerator
+  quantization::Bits bits = quantization::Bits::eight;  ///< The same
+};
+
+}  // namespace skerry

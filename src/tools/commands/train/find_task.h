@@ -1,0 +1,12 @@
+#pragma once
+
+#include "tools/commands/scoring/class_maps.h"
+#include "tools/commands/train/options.h"
+
+namespace skerry {
+
+/// Chooses the loss, the form of the truth and the classes, from the flags, the model and the data.
+Task find_task(const TrainOptions& options, const ModelInfo& model, const Dataset& data,
+               const training::Ending& ending, const AxisClues& clues, Progress& progress);
+
+}  // namespace skerry
