@@ -24,18 +24,18 @@ struct Dump {
   int subgraph = 0;
   std::string layer;
   Tensor numbers;
-  offload::Coding coding;
+  QuantParams quant;
 };
 
 nb::list dumps_to_python(const std::vector<Dump>& dumps) {
   FileNames names;
   return list_of(dumps, [&, position = 0](const Dump& dump) mutable {
-    const offload::Coding& coding = dump.coding;
+    const QuantParams& quant = dump.quant;
     nb::dict item;
     item["layer"] = text_to_python(dump.layer);
     item["subgraph"] = dump.subgraph;
-    item["scale"] = coding.is_quantized() ? nb::object(nb::float_(coding.scale())) : nb::none();
-    item["zero"] = coding.zero;
+    item["scale"] = quant.is_quantized() ? nb::object(nb::float_(quant.scale())) : nb::none();
+    item["zero"] = quant.zero_point();
     item["file"] = text_to_python(names.claim(format("{:04}_{}", position++, dump.layer), ".npy"));
     item["numbers"] = tensor_to_python(dump.numbers);
     return item;
@@ -49,8 +49,8 @@ nb::dict run_split(const Split& split, const nb::list& names, const nb::dict& fe
   offload::SplitModel::Watcher watcher;
   if (dumps_layers) {
     watcher = [&](int subgraph, const std::string& layer, const Tensor& numbers,
-                  const offload::Coding& coding) {
-      dumps.push_back({subgraph, layer, numbers.clone(), coding});
+                  const QuantParams& quant) {
+      dumps.push_back({subgraph, layer, numbers.clone(), quant});
     };
   }
   nb::dict result;

@@ -73,7 +73,7 @@ class SubnetEmulator final : public offload::Emulator {
     for (const Tensor& input : inputs) numbers.push_back(recoded(input, DType::i8, input.shape()));
     Tensors outputs = watcher ? watch(numbers, pool, watcher) : simulator_.run(numbers, pool);
     for (std::size_t i = 0; i < outputs.size(); ++i)
-      outputs[i] = recoded(outputs[i], subnet_.outputs[i].coding.dtype, subnet_.outputs[i].shape);
+      outputs[i] = recoded(outputs[i], subnet_.outputs[i].quant.dtype, subnet_.outputs[i].shape);
     return outputs;
   }
 
@@ -106,8 +106,8 @@ class SubnetEmulator final : public offload::Emulator {
       if (!lowered_.results[i].is_stored()) continue;
       const Operand& result = subnet_.layers[i].out();
       watcher(subnet_.layers[i].name,
-              recoded(recording.get(lowered_.results[i]), result.coding.dtype, result.shape),
-              result.coding);
+              recoded(recording.get(lowered_.results[i]), result.quant.dtype, result.shape),
+              result.quant);
     }
     return outputs;
   }

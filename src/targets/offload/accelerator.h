@@ -16,7 +16,7 @@ namespace skerry::offload {
 
 /// Throws `Error` if the layer is outside a limit. The message is the reason that users read, such
 /// as "its weights are not constant". It also sees float layers, before a model is quantized, and
-/// then judges all but their codings.
+/// then judges all but their quantization.
 using LimitCheck = void (*)(const Layer& layer);
 
 struct Memory {
@@ -51,9 +51,9 @@ struct LayerRejected {
   std::string reason;
 };
 
-/// Gets the integers that each layer wrote, for debugging. The coding may be unknown.
+/// Gets the integers that each layer wrote, for debugging. Their scale may be unknown.
 using LayerObserver =
-    std::function<void(const std::string& layer, const Tensor& numbers, const Coding& coding)>;
+    std::function<void(const std::string& layer, const Tensor& numbers, const QuantParams& quant)>;
 
 /// Emulates one subgraph. Several threads may call `run` at once.
 class Emulator {

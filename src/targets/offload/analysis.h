@@ -12,14 +12,14 @@ inline constexpr std::string_view cpu_device = "cpu";
 struct Port {
   std::string name;
   std::optional<Shape> shape;  ///< Absent if it depends on data
-  Coding coding;
+  QuantParams quant;
   int layer = -1;  ///< That writes it; negative for an input of the model
 };
 
 struct LayerInfo {
   std::string name;
   std::string op;  ///< Such as "Conv+Relu"
-  Strings nodes;   ///< Empty if it only rounds a tensor to another coding
+  Strings nodes;   ///< Empty if it only rounds a tensor to another scale
   int subgraph = 0;
   std::string reason;  ///< Why it is on the CPU; else empty
   std::vector<Port> inputs;

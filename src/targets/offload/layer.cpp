@@ -9,11 +9,11 @@ namespace skerry::offload {
 
 std::vector<double> Operand::reals() const {
   std::vector<double> values = to_doubles(data);
-  if (!coding.is_quantized()) return values;
-  const Index count = std::ssize(coding.scales);
-  const Index run = count == 1 ? 1 : element_count(shape, coding.axis + 1, rank());
+  if (!quant.is_quantized()) return values;
+  const Index count = std::ssize(quant.scales);
+  const Index run = count == 1 ? 1 : element_count(shape, quant.axis + 1, rank());
   for (Index i = 0; i < std::ssize(values); ++i)
-    values[i] = (values[i] - coding.zero) * coding.scales[i / run % count];
+    values[i] = quant.dequantize(values[i], i / run % count);
   return values;
 }
 

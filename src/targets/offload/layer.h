@@ -3,25 +3,9 @@
 // A graph as an accelerator sees it: layers on integers, with no QuantizeLinear or
 // DequantizeLinear between them.
 
-#include <limits>
-
-#include "core/graph/graph.h"
+#include "core/passes/quantized/match_layer.h"
 
 namespace skerry::offload {
-
-/// What a tensor's numbers stand for: `(number - zero) * scale`.
-struct Coding {
-  DType dtype = DType::undefined;
-
-  /// Empty if the numbers stand for themselves. A constant may have one for each index of `axis`.
-  Floats scales;
-  int zero = 0;
-  int axis = 0;
-
-  bool is_quantized() const { return !scales.empty(); }
-  float scale(Index channel = 0) const { return scales[scales.size() == 1 ? 0 : channel]; }
-  bool operator==(const Coding&) const = default;
-};
 
 /// A tensor as one layer reads or writes it. Layers that share an `id` share the numbers, though
 /// a model may give each reader another scale.
@@ -29,21 +13,22 @@ struct Operand {
   ValueId id = no_value;  ///< None for an optional one that is left out
   std::string name;
   Shape shape;
-  Coding coding;
-  Tensor data;  ///< The numbers of a constant
+  QuantParams quant = {
+      DType::undefined};  ///< It has one zero point. Only a constant has several scales
+  Tensor data;            ///< The numbers of a constant
 
   explicit operator bool() const { return id != no_value; }
   bool is_constant() const { return data.has_value(); }
   int rank() const { return static_cast<int>(shape.size()); }
   Index size() const { return element_count(shape); }
-  Index bytes() const { return size() * static_cast<Index>(size_of(coding.dtype)); }
+  Index bytes() const { return size() * static_cast<Index>(size_of(quant.dtype)); }
 
   /// What the numbers of a constant stand for.
   std::vector<double> reals() const;
 };
 
 /// One operator, in the newest opset, with the bias and the clamp that follow it. Where a model
-/// only rounds a tensor to another coding, that is an Identity without `nodes`.
+/// only rounds a tensor to another scale, that is an Identity without `nodes`.
 struct Layer {
   std::string name;
   OpType op;
@@ -56,8 +41,7 @@ struct Layer {
 
   /// The result is clamped to these real numbers before it is rounded. A Relu or Clip that is a
   /// layer of its own has its bounds here too.
-  float low = -std::numeric_limits<float>::infinity();
-  float high = std::numeric_limits<float>::infinity();
+  passes::Clamp clamp;
 
   /// An operand that is none, if there is no such input.
   const Operand& in(std::size_t i) const;

@@ -9,11 +9,11 @@ namespace {
 
 bool has_float_operand(const Layer& layer) {
   const auto is_computed_float = [](const Operand& operand) {
-    return operand && !operand.is_constant() && is_float(operand.coding.dtype);
+    return operand && !operand.is_constant() && is_float(operand.quant.dtype);
   };
   return std::ranges::any_of(layer.inputs, is_computed_float) ||
          std::ranges::any_of(layer.outputs, is_computed_float) ||
-         (layer.macs() > 0 && !layer.in(1).coding.is_quantized());
+         (layer.macs() > 0 && !layer.in(1).quant.is_quantized());
 }
 
 }  // namespace
@@ -26,8 +26,8 @@ std::string unsupported_reason(const Accelerator& accelerator, const Unit& unit,
   if (!unit.flaw.empty()) return unit.flaw;
   if (unit.reads.empty()) return "it reads only constants";
   for (const Operand& input : layer.inputs) {
-    const DType dtype = input.coding.dtype;
-    if (input && !input.is_constant() && dtype != DType::f32 && !input.coding.is_quantized())
+    const DType dtype = input.quant.dtype;
+    if (input && !input.is_constant() && dtype != DType::f32 && !input.quant.is_quantized())
       return format("it reads {} that has no scale", dtype);
   }
   // A layer that is only partly quantized is not one that limits need to know.

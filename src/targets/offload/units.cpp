@@ -1,50 +1,34 @@
 #include "targets/offload/units.h"
 
 #include <algorithm>
+#include <cmath>
 
-#include "core/base/convert.h"
 #include "core/graph/order.h"
 #include "quantize/model/roles.h"
-#include "targets/common/wiring.h"
 
 namespace skerry::offload {
 namespace {
 
-const Tensor* constant_of(const Graph& graph, ValueId id) {
-  const bool is_constant = id != no_value && graph.values[id].role == Role::constant;
-  return is_constant ? &graph.values[id].data : nullptr;
-}
-
-/// That of a QuantizeLinear's result or a DequantizeLinear's input, if a `Coding` can tell it.
-std::optional<Coding> coding_of(const Graph& graph, const Node& node) {
-  const bool quantizes = node.op == Op::QuantizeLinear;
-  if (!quantizes && node.op != Op::DequantizeLinear) return std::nullopt;
-  const Value& numbers = graph.values[quantizes ? node.output() : node.input(0)];
-  const Tensor* scales = constant_of(graph, node.input(1));
-  const Tensor* zeros = constant_of(graph, node.input(2));
-  if (scales == nullptr || scales->dtype() != DType::f32 || scales->size() == 0 ||
-      (zeros == nullptr && node.input(2) != no_value) || !is_integer(numbers.type.dtype) ||
-      node.attributes.integer("block_size", 0) != 0 ||
-      (scales->size() > 1 && numbers.role != Role::constant)) {
-    return std::nullopt;
-  }
-  const Ints points = zeros == nullptr ? Ints{0} : to_ints(*zeros);
-  const auto values = scales->values<float>();
-  if (std::ranges::count(points, points[0]) != std::ssize(points) ||
-      !std::ranges::all_of(values, [](float scale) { return std::isnormal(scale) && scale > 0; })) {
-    return std::nullopt;
-  }
-  const int axis = scales->size() == 1 ? 0 : static_cast<int>(node.attributes.integer("axis", 1));
-  return Coding{numbers.type.dtype,
-                {values.begin(), values.end()},
-                static_cast<int>(points[0]),
-                axis < 0 ? axis + numbers.type.rank() : axis};
+/// The parameters of a QuantizeLinear or DequantizeLinear, if an `Operand` can have them.
+std::optional<QuantParams> operand_params(const Graph& graph, const Node& node) {
+  std::optional<QuantParams> quant = passes::quant_params_of(graph, node);
+  if (!quant) return std::nullopt;
+  const bool is_weight =
+      passes::is_dequantize(node) && graph.values[node.input(0)].role == Role::constant;
+  const auto is_usable = [](float scale) { return std::isnormal(scale) && scale > 0; };
+  Ints& zeros = quant->zero_points;
+  zeros.erase(std::ranges::unique(zeros).begin(), zeros.end());
+  const bool suits = graph.values[node.input(1)].type.dtype == DType::f32 &&
+                     is_integer(quant->dtype) && quant->block_size == 0 && zeros.size() == 1 &&
+                     (is_weight || quant->is_per_tensor()) &&
+                     std::ranges::all_of(quant->scales, is_usable);
+  return suits ? quant : std::nullopt;
 }
 
 Operand operand_of(const Graph& graph, ValueId id, std::string& flaw) {
   if (id == no_value) return {};
   const Value& value = graph.values[id];
-  Operand operand = {.id = id, .name = value.name, .coding = {value.type.dtype}};
+  Operand operand = {.id = id, .name = value.name, .quant = {value.type.dtype}};
   if (value.role == Role::constant) operand.data = value.data;
   if (value.type.concrete() && value.type.dtype != DType::sequence) {
     operand.shape = to_shape(*value.type.dims);
@@ -55,113 +39,99 @@ Operand operand_of(const Graph& graph, ValueId id, std::string& flaw) {
   return operand;
 }
 
-/// Narrows the layer's clamp by a Relu or Clip. False if that is neither, or has computed bounds.
-bool add_clamp(const Graph& graph, const Node& node, Layer& layer) {
-  if (node.op != Op::Relu && node.op != Op::Clip) return false;
-  std::array<float, 2> bounds = {node.op == Op::Relu ? 0 : Layer().low, Layer().high};
-  for (const int i : {1, 2}) {
-    if (node.input(i) == no_value) continue;
-    const Tensor* bound = constant_of(graph, node.input(i));
-    if (bound == nullptr || bound->size() != 1) return false;
-    bounds[i - 1] = static_cast<float>(to_doubles(*bound)[0]);
+void list_values(Unit& unit) {
+  unit.reads = unit.writes = {};
+  for (const Operand& input : unit.layer.inputs) {
+    if (input && !input.is_constant()) unit.reads.push_back(input.id);
   }
-  if (!(bounds[0] <= bounds[1])) return false;
-  layer.low = std::clamp(layer.low, bounds[0], bounds[1]);
-  layer.high = std::clamp(layer.high, bounds[0], bounds[1]);
-  return true;
+  for (const Operand& output : unit.layer.outputs) {
+    if (output) unit.writes.push_back(output.id);
+  }
 }
 
-class Finder {
+class UnitFinder {
  public:
-  Finder(const Graph& graph, const std::set<std::string>& apart)
+  UnitFinder(const Graph& graph, const std::set<std::string>& apart)
       : graph_(graph), apart_(apart), wiring_(graph) {}
 
   std::vector<Unit> find() && {
     std::vector<Unit> units;
     for (const Node& node : graph_.nodes) {
       if (taken_.contains(&node)) continue;
-      const bool converts = coding_of(graph_, node).has_value();
-      const bool is_shared = converts && node.op == Op::DequantizeLinear &&
+      const std::optional<QuantParams> converts = operand_params(graph_, node);
+      const bool is_shared = converts && passes::is_dequantize(node) &&
                              std::ranges::count(graph_.outputs, node.output()) == 0;
       if (is_shared) continue;
       Unit& unit = units.emplace_back(unit_of(graph_, node));
-      for (Operand& input : unit.layer.inputs) see_through(input, unit);
-      converts ? make_conversion(node, unit) : grow(node, unit);
+      for (Operand& input : unit.layer.inputs) input = integers_behind(input.id, unit);
+      converts ? make_conversion(node, *converts, unit) : add_epilogues(node, unit);
       list_values(unit);
     }
     return units;
   }
 
-  static void list_values(Unit& unit) {
-    unit.reads = unit.writes = {};
-    for (const Operand& input : unit.layer.inputs) {
-      if (input && !input.is_constant()) unit.reads.push_back(input.id);
-    }
-    for (const Operand& output : unit.layer.outputs) {
-      if (output) unit.writes.push_back(output.id);
-    }
-  }
-
  private:
-  /// Replaces what a DequantizeLinear gives by what that reads.
-  void see_through(Operand& operand, Unit& unit) const {
-    const Node* source = wiring_.producer(operand.id);
-    if (source == nullptr || source->op != Op::DequantizeLinear) return;
-    if (const std::optional<Coding> coding = coding_of(graph_, *source)) {
-      operand = operand_of(graph_, source->input(0), unit.flaw);
-      operand.coding = *coding;
-    }
+  /// The operand for `id`, or for the integers that it is dequantized from.
+  Operand integers_behind(ValueId id, Unit& unit) const {
+    const Node* source = wiring_.producer(id);
+    const auto quant = source != nullptr && passes::is_dequantize(*source)
+                           ? operand_params(graph_, *source)
+                           : std::nullopt;
+    Operand operand = operand_of(graph_, quant ? source->input(0) : id, unit.flaw);
+    if (quant) operand.quant = *quant;
+    return operand;
   }
 
-  void make_conversion(const Node& node, Unit& unit) const {
+  static void make_conversion(const Node& node, const QuantParams& quant, Unit& unit) {
     Layer& layer = unit.layer;
     layer.nodes.clear();
     layer.attributes = {};
     layer.inputs.resize(1);
-    if (node.op != Op::QuantizeLinear) return;
-    layer.outputs[0].coding = coding_of(graph_, node).value_or(Coding());
-    if (layer.in(0).coding.is_quantized()) unit.label = (layer.op = Op::Identity).text();
+    if (!passes::is_quantize(node)) return;
+    layer.outputs[0].quant = quant;
+    if (layer.in(0).quant.is_quantized()) unit.label = (layer.op = Op::Identity).text();
   }
 
-  /// Takes `next` as the bias of a MatMul, if it adds a constant for each column.
-  bool add_bias(const Node& next, Unit& unit) const {
-    Layer& layer = unit.layer;
-    if (unit.label != "MatMul" || next.op != Op::Add || !layer.in(1).is_constant()) return false;
-    Operand bias = operand_of(graph_, next.input(next.input(0) == layer.out().id), unit.flaw);
-    see_through(bias, unit);
-    if (!bias.is_constant() || bias.rank() == 0 || bias.rank() > layer.out().rank() ||
-        bias.size() != layer.out().shape.back() || bias.size() != bias.shape.back()) {
-      return false;
-    }
-    layer.inputs.push_back(std::move(bias));
-    return true;
+  /// Whether `next`, if it is an Add, has an operand that the back ends can take as a bias: a
+  /// constant with a number for each of `columns`.
+  bool suits_as_bias(const Node& next, Index columns) const {
+    Unit unused;
+    return next.op != Op::Add || std::ranges::any_of(next.inputs, [&](ValueId id) {
+             const Operand bias = integers_behind(id, unused);
+             return bias.is_constant() && bias.rank() > 0 && bias.size() == columns;
+           });
   }
 
   /// Joins the bias, the clamps and the quantization that follow the node.
-  void grow(const Node& node, Unit& unit) {
+  void add_epilogues(const Node& node, Unit& unit) {
     using quantization::Kind;
     Layer& layer = unit.layer;
     const Kind kind = quantization::role_of(node.op).kind;
-    const bool can_join =
-        kind == Kind::layer || kind == Kind::computes || layer.in(0).coding.is_quantized();
-    while (can_join && layer.outputs.size() == 1 && !apart_.contains(node.name)) {
-      const Node* next = wiring_.sole_reader(layer.out().id);
-      if (next == nullptr || apart_.contains(next->name)) break;
-      const bool clamps = next->input(0) == layer.out().id && add_clamp(graph_, *next, layer);
-      if (!clamps && !add_bias(*next, unit)) break;
-      taken_.insert(next);
-      unit.label += "+" + next->op.text();
-      layer.nodes.push_back(next->name);
-      layer.outputs[0] = operand_of(graph_, next->output(), unit.flaw);
-    }
+    const bool can_fuse =
+        (kind == Kind::layer || kind == Kind::computes || layer.in(0).quant.is_quantized()) &&
+        layer.outputs.size() == 1 && !apart_.contains(node.name);
+    const bool takes_bias =
+        node.op == Op::MatMul && layer.in(1).is_constant() && layer.out().rank() > 0;
+    const Index columns = takes_bias ? layer.out().shape.back() : 0;
+    const auto accepts = [&](const Node& next) {
+      return passes::is_quantize(next)
+                 ? operand_params(graph_, next).has_value()
+                 : can_fuse && !apart_.contains(next.name) && suits_as_bias(next, columns);
+    };
     for (Operand& output : layer.outputs) {
-      const Node* next = wiring_.sole_reader(output.id);
-      if (next == nullptr || next->op != Op::QuantizeLinear) continue;
-      if (const std::optional<Coding> coding = coding_of(graph_, *next)) {
+      if (!output) continue;
+      const passes::Epilogue epilogue =
+          passes::match_epilogue(graph_, wiring_, output.id, columns, accepts);
+      if (epilogue.bias != no_value) layer.inputs.push_back(integers_behind(epilogue.bias, unit));
+      for (const Node* next : epilogue.nodes) {
         taken_.insert(next);
-        output = operand_of(graph_, next->output(), unit.flaw);
-        output.coding = *coding;
+        unit.label += "+" + next->op.text();
+        layer.nodes.push_back(next->name);
       }
+      taken_.insert(epilogue.quantize);
+      layer.clamp = layer.clamp.then(epilogue.clamp);
+      output = operand_of(graph_, epilogue.result.id, unit.flaw);
+      output.quant = epilogue.result.quant;
     }
   }
 
@@ -174,7 +144,7 @@ class Finder {
 }  // namespace
 
 std::vector<Unit> find_units(const Graph& graph, const std::set<std::string>& apart) {
-  return Finder(graph, apart).find();
+  return UnitFinder(graph, apart).find();
 }
 
 Unit unit_of(const Graph& graph, const Node& node) {
@@ -183,9 +153,10 @@ Unit unit_of(const Graph& graph, const Node& node) {
     unit.layer.inputs.push_back(operand_of(graph, id, unit.flaw));
   for (const ValueId id : node.outputs)
     unit.layer.outputs.push_back(operand_of(graph, id, unit.flaw));
-  if (!add_clamp(graph, node, unit.layer) && node.op == Op::Clip)
-    unit.flaw = "its bounds are not two constants in order";
-  Finder::list_values(unit);
+  const std::optional<passes::Clamp> clamp = passes::match_clamp(graph, node);
+  unit.layer.clamp = clamp.value_or(passes::Clamp());
+  if (!clamp && node.op == Op::Clip) unit.flaw = "its bounds are not two constants in order";
+  list_values(unit);
   return unit;
 }
 

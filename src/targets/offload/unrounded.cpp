@@ -32,25 +32,6 @@ void dequantize_constants(Graph& graph) {
   }
 }
 
-/// The least and the most that a QuantizeLinear to integers keeps, if it has one constant scale.
-std::optional<std::pair<double, double>> range_of(const Graph& graph, const Node& quantize) {
-  const auto number = [&](int i) -> std::optional<double> {
-    if (quantize.input(i) == no_value) return 0;
-    const Value& value = graph.values[quantize.input(i)];
-    if (value.role != Role::constant || value.data.size() != 1) return std::nullopt;
-    return to_doubles(value.data)[0];
-  };
-  const std::optional<double> scale = number(1);
-  const std::optional<double> zero = number(2);
-  const DType dtype = graph.values[quantize.output()].type.dtype;
-  if (!scale || !zero || !is_integer(dtype)) return std::nullopt;
-  // Conversion saturates, and so gives the ends of the type.
-  const auto end = [&](double far) {
-    return (to_doubles(scalar_tensor(far, dtype))[0] - *zero) * *scale;
-  };
-  return std::minmax({end(-INFINITY), end(INFINITY)});
-}
-
 }  // namespace
 
 Graph unrounded(Graph graph) {
@@ -60,14 +41,16 @@ Graph unrounded(Graph graph) {
     if (node.op == Op::QuantizeLinear) roundings[node.output()] = &node;
     if (node.op != Op::DequantizeLinear || !roundings.contains(node.input(0))) continue;
     const Node& quantize = *roundings[node.input(0)];
-    const auto range = range_of(graph, quantize);
-    node.op = range ? Op::Clip : Op::Identity;
+    const std::optional<QuantParams> quant = passes::quant_params_of(graph, quantize);
+    const bool clips = quant && quant->is_per_tensor() && is_integer(quant->dtype);
+    node.op = clips ? Op::Clip : Op::Identity;
     node.opset = newest_opset;
     node.attributes = {};
     node.inputs = {quantize.input(0)};
-    if (!range) continue;
+    if (!clips) continue;
     const DType dtype = graph.values[quantize.input(0)].type.dtype;
-    for (const double end : {range->first, range->second})
+    const auto [low, high] = quant->real_range();
+    for (const double end : {low, high})
       node.inputs.push_back(graph.add_constant(scalar_tensor(end, dtype)));
   }
   prune(graph);

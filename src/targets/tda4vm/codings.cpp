@@ -12,7 +12,7 @@ using offload::Layer;
 using offload::Operand;
 
 bool is_signed(const Operand& x) {
-  return x.coding.dtype == DType::i8 || x.coding.dtype == DType::i16;
+  return x.quant.dtype == DType::i8 || x.quant.dtype == DType::i16;
 }
 
 /// All but those of constants that are folded into multipliers, offsets and tables.
@@ -29,16 +29,16 @@ std::vector<const Operand*> coded_operands(const Layer& layer) {
 }
 
 /// `what` is such as "its input".
-void check_coding(const offload::Coding& coding, std::string_view what) {
-  require(coding.is_quantized(), "{} is not quantized", what);
-  const int bits = skerry::bits_of(coding.dtype);
-  require(is_integer(coding.dtype) && (bits == 8 || bits == 16),
-          "{} is {}, and not integers of 8 or 16 bits", what, coding.dtype);
-  require(coding.zero == 0, "{} has the zero point {}, and this chip has none", what, coding.zero);
-  const float scale = coding.scale();
-  require(
-      std::ranges::count(coding.scales, scale) == std::ssize(coding.scales) || std::isnan(scale),
-      "{} has a scale for each channel, and this chip has one for a tensor", what);
+void check_coding(const QuantParams& quant, std::string_view what) {
+  require(quant.is_quantized(), "{} is not quantized", what);
+  const int bits = skerry::bits_of(quant.dtype);
+  require(is_integer(quant.dtype) && (bits == 8 || bits == 16),
+          "{} is {}, and not integers of 8 or 16 bits", what, quant.dtype);
+  require(quant.zero_point() == 0, "{} has the zero point {}, and this chip has none", what,
+          quant.zero_point());
+  const float scale = quant.scale();
+  require(std::ranges::count(quant.scales, scale) == std::ssize(quant.scales) || std::isnan(scale),
+          "{} has a scale for each channel, and this chip has one for a tensor", what);
   require(std::isfinite(scale) && scale > 0, "{} has the scale {}", what, scale);
 }
 
@@ -60,7 +60,7 @@ std::vector<Op> width_changers() {
           Op::Max,  Op::Mul,         Op::Sub};
 }
 
-int bits_of(const Operand& operand) { return skerry::bits_of(operand.coding.dtype); }
+int bits_of(const Operand& operand) { return skerry::bits_of(operand.quant.dtype); }
 
 bool is_product(const Layer& layer) {
   return layer.op == Op::Conv || layer.op == Op::ConvTranspose || layer.op == Op::Gemm ||
@@ -73,26 +73,26 @@ void check_codings(const Layer& layer) {
     require(x->rank() - std::ranges::count(x->shape, 1) <= 6,
             "it has a tensor with over 6 axes longer than 1");
     require(x->size() > 0, "it has an empty tensor");
-    require(x->coding.is_quantized() || x->coding.dtype == DType::f32, "it works on {} values",
-            x->coding.dtype);
+    require(x->quant.is_quantized() || x->quant.dtype == DType::f32, "it works on {} values",
+            x->quant.dtype);
   }
   require(std::ranges::any_of(layer.inputs, [](const Operand& x) { return x && !x.is_constant(); }),
           "all of its inputs are constant");
   for (std::size_t i = 0; i < layer.inputs.size() && layer.op != Op::Clip; ++i) {
     const Operand& x = layer.in(i);
-    if (!x.is_constant() || !is_float(x.coding.dtype)) continue;
+    if (!x.is_constant() || !is_float(x.quant.dtype)) continue;
     require(std::ranges::all_of(x.reals(), [](double v) { return std::isfinite(v); }),
             "it has a constant that is not finite");
   }
-  if (std::ranges::none_of(operands, [](const Operand* x) { return x->coding.is_quantized(); }))
+  if (std::ranges::none_of(operands, [](const Operand* x) { return x->quant.is_quantized(); }))
     return;
 
   const bool may_change =
       layer.op == Op::Identity || std::ranges::count(width_changers(), layer.op.kind()) > 0;
   for (const Operand* x : operands) {
-    check_coding(x->coding, x->is_constant()          ? "its weight tensor"
-                            : x->id == layer.out().id ? "its result"
-                                                      : "its input");
+    check_coding(x->quant, x->is_constant()          ? "its weight tensor"
+                           : x->id == layer.out().id ? "its result"
+                                                     : "its input");
     require(may_change || bits_of(*x) == bits_of(*operands[0]),
             "it mixes 8 and 16 bits, which this chip's {} cannot", layer.op);
   }

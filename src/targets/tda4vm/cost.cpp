@@ -32,7 +32,7 @@ constexpr double chip_bytes_a_cycle = 32;
 
 /// Such a layer's result is its input under another shape.
 bool is_view(const Layer& layer) {
-  return passes::only_reshapes(layer.op) && layer.in(0).coding == layer.out().coding;
+  return passes::only_reshapes(layer.op) && layer.in(0).quant == layer.out().quant;
 }
 
 /// The unit multiplies one row by a square matrix in a cycle, and loads one row of the next matrix.

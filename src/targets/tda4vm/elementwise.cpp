@@ -63,8 +63,8 @@ LayerKernel prelu(const Layer& layer) {
 }
 
 LayerKernel clamp(const Layer& layer) {
-  return [rescale = Requantizer(layer.in(0).coding.scale(), layer)](std::span<const Tensor> inputs,
-                                                                    ThreadPool& pool) {
+  return [rescale = Requantizer(layer.in(0).quant.scale(), layer)](std::span<const Tensor> inputs,
+                                                                   ThreadPool& pool) {
     return Tensors{rescale(inputs[0], pool)};
   };
 }
@@ -72,9 +72,9 @@ LayerKernel clamp(const Layer& layer) {
 LayerKernel table(const Layer& layer) {
   const Operand& x = layer.in(0);
   const Index count = Index{1} << bits_of(x);
-  const Index first = x.coding.dtype == DType::i8 || x.coding.dtype == DType::i16 ? -count / 2 : 0;
+  const Index first = x.quant.dtype == DType::i8 || x.quant.dtype == DType::i16 ? -count / 2 : 0;
   std::vector<double> reals(count);
-  for (Index i = 0; i < count; ++i) reals[i] = static_cast<double>(first + i) * x.coding.scale();
+  for (Index i = 0; i < count; ++i) reals[i] = static_cast<double>(first + i) * x.quant.scale();
 
   std::vector<Operand> operands = {retyped(x, DType::f64)};
   operands[0].shape = {count};
@@ -84,7 +84,7 @@ LayerKernel table(const Layer& layer) {
   }
   const SingleOp function(layer.op, layer.attributes, operands);
   const Tensor results = function(Tensors{Tensor::of({count}, reals)})[0];
-  const double step = layer.out().coding.scale();
+  const double step = layer.out().quant.scale();
   ThreadPool alone(1);
   const Tensor entries =
       Requantizer(step, layer)(in_units(to_doubles(results), step, {count}), alone);

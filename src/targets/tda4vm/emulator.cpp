@@ -39,7 +39,7 @@ LayerKernel kernel_of(const Layer& layer) {
   require(limits != operators().end(), "the chip lacks {}", printable(layer.op.name()));
   if (limits->second != nullptr) limits->second(layer);
   check_codings(layer);
-  require(layer.in(0).is_constant() || layer.in(0).coding.is_quantized(), "it is not quantized");
+  require(layer.in(0).is_constant() || layer.in(0).quant.is_quantized(), "it is not quantized");
   if (is_product(layer)) return product(layer);
   if (const auto found = makers.find(layer.op); found != makers.end()) return found->second(layer);
   return quantization::role_of(layer.op).kind == quantization::Kind::moves ? selection(layer)
@@ -78,7 +78,7 @@ class IntegerEmulator final : public offload::Emulator {
         const Operand& y = layer.outputs[k];
         if (!y) continue;
         live[y.id] = results[k];
-        if (watcher) watcher(layer.name, results[k], y.coding);
+        if (watcher) watcher(layer.name, results[k], y.quant);
       }
     }
     Tensors outputs;

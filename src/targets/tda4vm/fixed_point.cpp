@@ -6,11 +6,11 @@
 namespace skerry::tda4vm {
 
 FixedPoint fixed_of(const offload::Operand& operand) {
-  const offload::Coding& coding = operand.coding;
-  if (!operand.is_constant()) return {.unit = coding.scale()};
-  if (coding.scales.size() == 1 && coding.zero == 0 && size_of(coding.dtype) <= 2 &&
-      is_integer(coding.dtype) && std::isnormal(coding.scale()) && coding.scale() > 0) {
-    return {converted(operand.data, DType::i64), coding.scale()};
+  const QuantParams& quant = operand.quant;
+  if (!operand.is_constant()) return {.unit = quant.scale()};
+  if (quant.scales.size() == 1 && quant.zero_point() == 0 && size_of(quant.dtype) <= 2 &&
+      is_integer(quant.dtype) && std::isnormal(quant.scale()) && quant.scale() > 0) {
+    return {converted(operand.data, DType::i64), quant.scale()};
   }
   const std::vector<double> reals = operand.reals();
   const double unit = unit_for(reals, 24);
@@ -32,18 +32,18 @@ double unit_for(const std::vector<double>& reals, int bits) {
 }
 
 Requantizer::Requantizer(double unit, const offload::Layer& layer, std::size_t output)
-    : dtype_(layer.outputs[output].coding.dtype) {
-  const float scale = layer.outputs[output].coding.scale();
+    : dtype_(layer.outputs[output].quant.dtype) {
+  const float scale = layer.outputs[output].quant.scale();
   // Beyond these bounds every sum gives 0, or saturates.
   int exponent = 0;
   const double fraction = std::frexp(std::clamp(unit / scale, 0x1p-70, 0x1p20), &exponent);
   multiplier_ = std::llrint(std::ldexp(fraction, 31));
   shift_ = 31 - exponent;
   visit_integer(dtype_, [&]<class T>(T) {
-    least_ =
-        static_cast<Index>(numeric_cast<T>(std::rint(layer.low / scale)));  // NOLINT(*-char-misuse)
+    least_ = static_cast<Index>(
+        numeric_cast<T>(std::rint(layer.clamp.low / scale)));  // NOLINT(*-char-misuse)
     most_ = static_cast<Index>(
-        numeric_cast<T>(std::rint(layer.high / scale)));  // NOLINT(*-char-misuse)
+        numeric_cast<T>(std::rint(layer.clamp.high / scale)));  // NOLINT(*-char-misuse)
   });
 }
 

@@ -217,8 +217,9 @@ void normalization(const Layer& layer) {
 
 void clip(const Layer& layer) {
   require_constants(layer, "bounds are");
-  require(layer.low <= 0 && layer.high > 0,
-          "its bounds are {} and {}, and must lie on both sides of 0", layer.low, layer.high);
+  require(layer.clamp.low <= 0 && layer.clamp.high > 0,
+          "its bounds are {} and {}, and must lie on both sides of 0", layer.clamp.low,
+          layer.clamp.high);
 }
 
 void power(const Layer& layer) {

@@ -17,8 +17,8 @@ LayerKernel selection(const Layer& layer) {
   const int count = layer.op == Op::Split ? static_cast<int>(layer.outputs.size()) : 1;
   std::vector<std::optional<Requantizer>> rescales(count);
   for (int i = 0; i < count; ++i) {
-    if (layer.outputs[i].coding.is_quantized())
-      rescales[i].emplace(layer.in(0).coding.scale(), layer, i);
+    if (layer.outputs[i].quant.is_quantized())
+      rescales[i].emplace(layer.in(0).quant.scale(), layer, i);
   }
   return [select = SingleOp(layer.op, layer.attributes, operands, count), rescales](
              std::span<const Tensor> inputs, ThreadPool& pool) {
@@ -47,7 +47,7 @@ LayerKernel joining(const Layer& layer) {
     part = retyped(part, DType::f32);
   }
   return [join = SingleOp(layer.op, layer.attributes, operands), rescales,
-          dtype = layer.out().coding.dtype](std::span<const Tensor> inputs, ThreadPool& pool) {
+          dtype = layer.out().quant.dtype](std::span<const Tensor> inputs, ThreadPool& pool) {
     Tensors parts(inputs.begin(), inputs.end());
     for (const auto& [i, rescale] : rescales) parts[i] = rescale(parts[i], pool);
     return Tensors{converted(join(parts)[0], dtype)};
@@ -61,7 +61,7 @@ LayerKernel resize(const Layer& layer) {
   std::vector<Operand> operands = layer.inputs;
   operands[0] = retyped(operands[0], DType::f64);
   return [interpolate = SingleOp(layer.op, layer.attributes, operands), parts,
-          rescale = Requantizer(layer.in(0).coding.scale() / static_cast<double>(parts), layer)](
+          rescale = Requantizer(layer.in(0).quant.scale() / static_cast<double>(parts), layer)](
              std::span<const Tensor> inputs, ThreadPool& pool) {
     Tensor numbers = converted(inputs[0], DType::i64);
     for (Index& x : numbers.values<Index>()) x *= parts;

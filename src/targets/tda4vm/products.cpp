@@ -37,7 +37,7 @@ class DigitProducts {
     const Tensor weights =
         layer.attributes.flag("transB") ? SingleOp(Op::Transpose, {}, {w})({})[0] : w.data;
     for (int i = 0; i < bits_of(layer.in(0)) / 8; ++i) {
-      x.coding.dtype = digit_type(layer.in(0).coding.dtype, i);
+      x.quant.dtype = digit_type(layer.in(0).quant.dtype, i);
       for (int j = 0; j < bits_of(w) / 8; ++j) {
         w.data = digit_of(weights, j);
         parts_.push_back({i, 8 * (i + j),
@@ -89,7 +89,7 @@ Tensor bias_of(const Layer& layer, double unit) {
   const Shape shape = layer.op.name().starts_with("Conv")
                           ? per_channel(bias.size(), layer.out().rank())
                           : bias.shape;
-  if (bias.coding.scales == Floats{static_cast<float>(unit)} && bias.coding.zero == 0)
+  if (bias.quant.scales == Floats{static_cast<float>(unit)} && bias.quant.zero_point() == 0)
     return converted(bias.data, DType::i64).reshaped(shape);
   return in_units(bias.reals(), unit, shape);
 }
@@ -97,7 +97,7 @@ Tensor bias_of(const Layer& layer, double unit) {
 }  // namespace
 
 LayerKernel product(const Layer& layer) {
-  const double unit = static_cast<double>(layer.in(0).coding.scale()) * layer.in(1).coding.scale();
+  const double unit = static_cast<double>(layer.in(0).quant.scale()) * layer.in(1).quant.scale();
   return
       [sum = summation_of(layer), bias = bias_of(layer, unit), rescale = Requantizer(unit, layer),
        shape = layer.out().shape](std::span<const Tensor> inputs, ThreadPool& pool) {

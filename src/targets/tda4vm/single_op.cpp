@@ -17,8 +17,8 @@ SingleOp::SingleOp(const OpType& op, Attributes attributes,
       continue;
     }
     const std::string name = std::to_string(operands.size());
-    computed_.emplace_back(operands.size(), x.coding.dtype);
-    operands.push_back(builder.input(name, {x.coding.dtype, to_dims(x.shape)}));
+    computed_.emplace_back(operands.size(), x.quant.dtype);
+    operands.push_back(builder.input(name, {x.quant.dtype, to_dims(x.shape)}));
   }
   for (const Var y : builder.add(op, operands, std::move(attributes), outputs))
     graph.outputs.push_back(y.id);
@@ -34,7 +34,7 @@ Tensors SingleOp::operator()(std::span<const Tensor> inputs) const {
 }
 
 offload::Operand retyped(offload::Operand operand, DType dtype) {
-  operand.coding = {.dtype = dtype};
+  operand.quant = {.dtype = dtype};
   if (operand.is_constant()) operand.data = converted(operand.data, dtype);
   return operand;
 }

@@ -75,7 +75,7 @@ LayerKernel average(const Layer& layer) {
   const cpu::Window window = {w.y, w.x};
   const Ints rows = divisors_along(layer, w.y);
   const Ints columns = divisors_along(layer, w.x);
-  const Requantizer rescale(std::ldexp(double{layer.in(0).coding.scale()}, -fraction_bits), layer);
+  const Requantizer rescale(std::ldexp(double{layer.in(0).quant.scale()}, -fraction_bits), layer);
   return [=, shape = layer.out().shape](std::span<const Tensor> inputs, ThreadPool& pool) {
     const Tensor numbers = converted(inputs[0], DType::i32);
     Tensor means(DType::i64, shape);
@@ -103,7 +103,7 @@ LayerKernel softmax(const Layer& layer) {
   const Index inner = element_count(x.shape, axis + 1, x.rank());
   Ints powers(Index{1} << bits_of(x));  // By the distance from the largest
   for (Index i = 0; i < std::ssize(powers); ++i)
-    powers[i] = std::llrint(std::ldexp(std::exp(-static_cast<double>(i) * x.coding.scale()), bits));
+    powers[i] = std::llrint(std::ldexp(std::exp(-static_cast<double>(i) * x.quant.scale()), bits));
   const Requantizer rescale(std::ldexp(1.0, -bits), layer);
   return [=](std::span<const Tensor> inputs, ThreadPool& pool) {
     Tensor numbers = converted(inputs[0], DType::i64);
@@ -131,7 +131,7 @@ LayerKernel batch_normalization(const Layer& layer) {
     offsets[c] -= means[c] * gains[c];
   }
   const Shape shape = per_channel(std::ssize(gains), layer.in(0).rank());
-  const FixedAffine affine(layer, layer.in(0).coding.scale(), gains, shape, offsets, shape);
+  const FixedAffine affine(layer, layer.in(0).quant.scale(), gains, shape, offsets, shape);
   return [affine](std::span<const Tensor> inputs, ThreadPool& pool) {
     return affine(inputs[0], pool);
   };
@@ -148,7 +148,7 @@ LayerKernel normalization(const Layer& layer) {
   };
   const FixedAffine affine(layer, std::ldexp(1.0, -fraction_bits), gain.reals(), shape_of(gain),
                            offset ? offset.reals() : std::vector{0.0}, shape_of(offset));
-  const double step = x.coding.scale();
+  const double step = x.quant.scale();
   const double epsilon = layer.attributes.real("epsilon", 1e-5F) / (step * step);
   return [=](std::span<const Tensor> inputs, ThreadPool& pool) {
     Tensor numbers = converted(inputs[0], DType::i64);

@@ -47,7 +47,7 @@ struct Widths {
   explicit Widths(const VendorExport& split) {
     for (const offload::Subnet& subnet : split.subnets) {
       for (const Layer& layer : subnet.layers) {
-        if (layer.nodes.empty() || !layer.out().coding.is_quantized()) continue;
+        if (layer.nodes.empty() || !layer.out().quant.is_quantized()) continue;
         const bool is_wide = bits_of(layer.out()) == 16;
         has_narrow |= !is_wide;
         if (is_wide || (is_product(layer) && bits_of(layer.in(1)) == 16))
@@ -63,7 +63,7 @@ bool has_only_powers_of_two(const VendorExport& split) {
     for (const Layer& layer : subnet.layers) {
       for (const auto* operands : {&layer.inputs, &layer.outputs}) {
         for (const offload::Operand& operand : *operands) {
-          if (!std::ranges::all_of(operand.coding.scales, is_power)) return false;
+          if (!std::ranges::all_of(operand.quant.scales, is_power)) return false;
         }
       }
     }

@@ -74,9 +74,9 @@ TEST(NvdlaCompiler, ReusesScratchMemory) {
 TEST(NvdlaCompiler, ShowsAWatcherEachLayerThoughItsMemoryIsReused) {
   int seen = 0;
   run(chain(6), chain(6),
-      [&](const std::string& layer, const Tensor& numbers, const offload::Coding& coding) {
+      [&](const std::string& layer, const Tensor& numbers, const QuantParams& quant) {
         EXPECT_EQ(layer, format("l{}", seen++));
-        EXPECT_EQ(coding.zero, seen);
+        EXPECT_EQ(quant.zero_point(), seen);
         EXPECT_EQ(numbers.values<std::uint8_t>()[10 * plane + 77], 77 + seen);
       });
   EXPECT_EQ(seen, 6);

@@ -8,13 +8,13 @@ namespace skerry::nvdla::compiler {
 namespace {
 
 void check_coding(const Operand& tensor) {
-  const offload::Coding& coding = tensor.coding;
-  require(coding.is_quantized(), "'{}' is not quantized", tensor.name);
-  require(coding.dtype == DType::i8 || coding.dtype == DType::u8,
-          "'{}' is {}, and the accelerator has only 8-bit integers", tensor.name, coding.dtype);
-  require(coding.scales.size() == 1, "'{}' has a scale for each channel", tensor.name);
-  require(coding.scale() > 0 && std::isfinite(coding.scale()), "'{}' has the scale {}", tensor.name,
-          coding.scale());
+  const QuantParams& quant = tensor.quant;
+  require(quant.is_quantized(), "'{}' is not quantized", tensor.name);
+  require(quant.dtype == DType::i8 || quant.dtype == DType::u8,
+          "'{}' is {}, and the accelerator has only 8-bit integers", tensor.name, quant.dtype);
+  require(quant.scales.size() == 1, "'{}' has a scale for each channel", tensor.name);
+  require(quant.scale() > 0 && std::isfinite(quant.scale()), "'{}' has the scale {}", tensor.name,
+          quant.scale());
 }
 
 /// Whether the result of a layer need not be rounded and stored before `sum` reads it.
@@ -23,12 +23,12 @@ bool can_flow_into(const Layer& layer, const Layer& sum) {
   const auto is_like = [&](const Operand& x) {
     return !x.is_constant() && x.shape == result.shape;
   };
-  const Index zero = grid_of(result).zero;
-  // A grid that ends at 0 may stand for a ReLU, and its other end for the top of a ReLU6.
-  return layer.macs() > 0 && !std::isfinite(layer.low) && !std::isfinite(layer.high) &&
+  const Index zero = int8_params(result).zero_point();
+  // A range that ends at 0 may stand for a ReLU, and its other end for the top of a ReLU6.
+  return layer.macs() > 0 && !std::isfinite(layer.clamp.low) && !std::isfinite(layer.clamp.high) &&
          zero > -128 && zero < 127 && sum.op == Op::Add &&
          std::ranges::all_of(sum.inputs, is_like) &&
-         sum.in(sum.in(0).id == result.id ? 0 : 1).coding == result.coding;
+         sum.in(sum.in(0).id == result.id ? 0 : 1).quant == result.quant;
 }
 
 /// For each Add, the layer that is lowered with it, or -1.
@@ -68,13 +68,13 @@ void check_tensors(const Layer& layer) {
   }
   require(tensors.size() > 1, "all of its inputs are constants");
   const bool is_quantized =
-      std::ranges::any_of(tensors, [](const Operand* x) { return x->coding.is_quantized(); });
+      std::ranges::any_of(tensors, [](const Operand* x) { return x->quant.is_quantized(); });
   for (const Operand* tensor : tensors) {
     require(tensor->size() > 0, "'{}' is empty", tensor->name);
     if (is_quantized) check_coding(*tensor);
-    require(is_quantized || is_float(tensor->coding.dtype),
+    require(is_quantized || is_float(tensor->quant.dtype),
             "'{}' is {}, and the accelerator computes only what stands for real numbers",
-            tensor->name, tensor->coding.dtype);
+            tensor->name, tensor->quant.dtype);
   }
 }
 

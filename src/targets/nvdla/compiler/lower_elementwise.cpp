@@ -30,7 +30,7 @@ bool is_swapped(const Layer& layer) {
   const Operand& b = layer.in(1);
   if (a.is_constant() || b.is_constant()) return a.is_constant();
   if (a.size() != b.size()) return a.size() < b.size();
-  return layer.op == Op::Mul && b.coding.is_quantized() && grid_of(b).zero != 0;
+  return layer.op == Op::Mul && b.quant.is_quantized() && int8_params(b).zero_point() != 0;
 }
 
 void check_binary(const Layer& layer) {
@@ -45,8 +45,9 @@ void check_binary(const Layer& layer) {
   require(other.size() == x.size() || (other.size() == cube.channels &&
                                        cube_of(aligned(other, layer)).channels == cube.channels),
           "it broadcasts a tensor that has neither the result's shape nor one number a channel");
-  require(layer.op != Op::Mul || (other.coding.is_quantized() && grid_of(other).zero == 0),
-          "it multiplies two tensors, which needs one that is quantized without a zero point");
+  require(
+      layer.op != Op::Mul || (other.quant.is_quantized() && int8_params(other).zero_point() == 0),
+      "it multiplies two tensors, which needs one that is quantized without a zero point");
 }
 
 /// A constant as it is broadcast to the result, which lies in `cube`.
@@ -75,8 +76,8 @@ void lower_binary(Lowering& l, const Layer& layer) {
   const Operand& x = layer.in(swaps ? 1 : 0);
   const Operand& other = layer.in(swaps ? 0 : 1);
   const SdpFunction function = function_of(layer, swaps);
-  const Grid from = grid_of(x);
-  const Grid to = grid_of(layer.out());
+  const QuantParams from = int8_params(x);
+  const QuantParams to = int8_params(layer.out());
   if (other.is_constant()) {
     const Feature src = l.any(x);
     return l.finish(layer, src,
@@ -87,14 +88,14 @@ void lower_binary(Lowering& l, const Layer& layer) {
   const Feature src = is_full ? l.any(x) : l.as(x, cube_of(layer.out().shape));
   const Feature operand = l.as(other, is_full ? src.layout : FeatureLayout{other.size(), 1, 1});
   if (function == SdpFunction::multiply)
-    return l.finish(layer, src, with_factor(from, operand, grid_of(other), to));
+    return l.finish(layer, src, with_factor(from, operand, int8_params(other), to));
   if (function == SdpFunction::max || function == SdpFunction::min) {
     // Rounding keeps the order, so it can come first.
-    const Feature bound = l.regridded(operand, grid_of(other), to);
-    return l.finish(layer, l.regridded(src, from, to), with_bound(function, bound));
+    const Feature bound = l.requantized(operand, int8_params(other), to);
+    return l.finish(layer, l.requantized(src, from, to), with_bound(function, bound));
   }
   const std::optional<SdpConfig> sum = with_term(l.schedule, std::array{dequantizer_of(from)},
-                                                 function, operand, grid_of(other), to);
+                                                 function, operand, int8_params(other), to);
   if (!sum) fail("its scales are too far apart for the accelerator's 16-bit operands");
   l.finish(layer, src, *sum);
 }
@@ -108,7 +109,7 @@ void check_unary(const Layer& layer) {
 }
 
 void lower_clamp(Lowering& l, const Layer& layer) {
-  l.finish(layer, l.any(layer.in(0)), grid_of(layer.in(0)));
+  l.finish(layer, l.any(layer.in(0)), int8_params(layer.in(0)));
 }
 
 void lower_leaky(Lowering& l, const Layer& layer) {
@@ -117,8 +118,8 @@ void lower_leaky(Lowering& l, const Layer& layer) {
                               ? real_cube_of(layer.in(1), layer, src.layout)
                               : RealCube{src.layout, {layer.attributes.real("alpha", 0.01F)}};
   l.finish(layer, src,
-           with_constant(l.schedule, dequantizer_of(grid_of(layer.in(0))), SdpFunction::leak,
-                         slopes, grid_of(layer.out())));
+           with_constant(l.schedule, dequantizer_of(int8_params(layer.in(0))), SdpFunction::leak,
+                         slopes, int8_params(layer.out())));
 }
 
 void check_normalization(const Layer& layer) {
@@ -128,7 +129,7 @@ void check_normalization(const Layer& layer) {
 }
 
 void lower_normalization(Lowering& l, const Layer& layer) {
-  const LinearMap x = dequantizer_of(grid_of(layer.in(0)));
+  const LinearMap x = dequantizer_of(int8_params(layer.in(0)));
   const Reals scale = layer.in(1).reals(), bias = layer.in(2).reals();
   const Reals mean = layer.in(3).reals(), variance = layer.in(4).reals();
   const double epsilon = layer.attributes.real("epsilon", 1e-5F);
@@ -137,7 +138,7 @@ void lower_normalization(Lowering& l, const Layer& layer) {
     const double gain = scale[c] / std::sqrt(variance[c] + epsilon);
     maps.push_back({x.factor * gain, (x.term - mean[c]) * gain + bias[c], x.reach});
   }
-  l.finish(layer, l.cube(layer.in(0)), rescale(l.schedule, maps, grid_of(layer.out())));
+  l.finish(layer, l.cube(layer.in(0)), rescale(l.schedule, maps, int8_params(layer.out())));
 }
 
 void check_softmax(const Layer& /*layer*/) {
@@ -150,9 +151,9 @@ void lower_softmax(Lowering& l, const Layer& layer) {
   const Feature src = l.as(layer.in(0), {layer.in(0).size(), 1, 1});
   const Feature dst = l.allocate(src.layout);
   l.schedule.add(
-      {CpuOp{.input_scale = layer.in(0).coding.scale(), .output_scale = layer.out().coding.scale()},
+      {CpuOp{.input_scale = layer.in(0).quant.scale(), .output_scale = layer.out().quant.scale()},
        src, dst});
-  l.finish(layer, dst, grid_of(layer.out()));
+  l.finish(layer, dst, int8_params(layer.out()));
 }
 
 }  // namespace

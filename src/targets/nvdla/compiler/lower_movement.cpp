@@ -26,8 +26,9 @@ void check_transpose(const Layer& layer) {
 
 void lower_reshape(Lowering& l, const Layer& layer) {
   l.alias(layer);
-  const Grid from = grid_of(layer.in(0));
-  if (from != grid_of(layer.out()) || std::isfinite(layer.low) || std::isfinite(layer.high))
+  const QuantParams from = int8_params(layer.in(0));
+  if (from != int8_params(layer.out()) || std::isfinite(layer.clamp.low) ||
+      std::isfinite(layer.clamp.high))
     l.finish(layer, l.any(layer.in(0)), from);
 }
 
@@ -42,7 +43,7 @@ void pick(Lowering& l, const Layer& layer, const Feature& src, const Ints& chann
   const Convolution convolution = {src,
                                    {{.size = height, .out = height}, {.size = width, .out = width}},
                                    {1, channels, std::vector<std::int8_t>(channels.size(), 1)}};
-  l.finish(layer, rescale(l.schedule, maps, grid_of(layer.out())), [&](const SdpConfig& all) {
+  l.finish(layer, rescale(l.schedule, maps, int8_params(layer.out())), [&](const SdpConfig& all) {
     const Feature dst = l.allocate({std::ssize(channels), height, width});
     convolve(l.schedule, convolution, all, dst);
     return dst;
@@ -58,7 +59,7 @@ void check_concat(const Layer& layer) {
 }
 
 void lower_concat(Lowering& l, const Layer& layer) {
-  const Grid to = grid_of(layer.out());
+  const QuantParams to = int8_params(layer.out());
   const bool is_aligned =
       std::all_of(layer.inputs.begin(), layer.inputs.end() - 1,
                   [](const Operand& part) { return cube_of(part.shape).channels % atom == 0; });
@@ -71,14 +72,14 @@ void lower_concat(Lowering& l, const Layer& layer) {
   cube.channels = 0;
   for (const Operand& input : layer.inputs) {
     Feature part = l.cube(input);
-    if (is_aligned) part = l.regridded(part, grid_of(input), to);
+    if (is_aligned) part = l.requantized(part, int8_params(input), to);
     const Index first = round_up(cube.channels, atom);
     Buffer& buffer = l.claim(part);
     buffer.parent = joined;
     buffer.offset = cube.offset(first, 0, 0);
     for (cube.channels = first; cube.channels < first + part.layout.channels; ++cube.channels) {
       channels.push_back(cube.channels);
-      maps.push_back(dequantizer_of(grid_of(input)));
+      maps.push_back(dequantizer_of(int8_params(input)));
     }
   }
   l.schedule.buffers[joined].layout = cube;
@@ -117,7 +118,7 @@ void check_slice(const Layer& layer) { sliced_channels(layer); }
 
 void lower_slice(Lowering& l, const Layer& layer) {
   const Feature x = l.cube(layer.in(0));
-  const Grid from = grid_of(layer.in(0));
+  const QuantParams from = int8_params(layer.in(0));
   const Ints channels = sliced_channels(layer);
   const IndexRange run = {channels.front(), std::ssize(channels)};
   if (run.first % atom == 0 && run.end() == channels.back() + 1)

@@ -1,4 +1,4 @@
-// Maxima run on the PDP. That engine cannot rescale, and rounds an average to its input's grid,
+// Maxima run on the PDP. That engine cannot rescale, and rounds an average to its input's scale,
 // which is often far coarser than the result's. So most averages are convolutions with ones.
 
 #include "targets/nvdla/compiler/lowering.h"
@@ -60,18 +60,18 @@ void lower_maximum(Lowering& l, const Layer& layer) {
     const auto axis = [](Index size) { return tiles(size, std::min(size, max_pool_window)); };
     x = pooled(l, x, {axis(x.layout.height), axis(x.layout.width)}, PdpOp::Mode::max);
   }
-  l.finish(layer, x, grid_of(layer.in(0)));
+  l.finish(layer, x, int8_params(layer.in(0)));
 }
 
 /// Sums each channel's windows, in which padding stands for 0. `sdp` is for 8 channels.
-Feature summed(Lowering& l, const Feature& src, const Grid& grid, const PlaneWindow& window,
+Feature summed(Lowering& l, const Feature& src, const QuantParams& quant, const PlaneWindow& window,
                const SdpConfig& sdp) {
   const Index channels = src.layout.channels;
   const Feature dst = l.allocate({channels, window.y.out, window.x.out});
   const auto sum = [&](const Feature& from, const PlaneWindow& over, const Feature& to) {
     GroupedWeights ones = {1, {}, std::vector<std::int8_t>(from.layout.channels * over.taps(), 1)};
     for (Index c = 0; c < from.layout.channels; ++c) ones.first_channels.push_back(c);
-    convolve(l.schedule, {from, over, ones, grid.zero}, sdp, to);
+    convolve(l.schedule, {from, over, ones, quant.zero_point()}, sdp, to);
   };
   const WindowAxis& y = window.y;
   if (channels > atom && !sdp.x2.operand.is_stored() && y.pad_begin == 0 && y.kernel <= y.stride &&
@@ -94,9 +94,9 @@ Feature summed(Lowering& l, const Feature& src, const Grid& grid, const PlaneWin
 }
 
 /// What the sum of a window stands for, once it is divided by `count`.
-LinearMap mean_of(const Grid& grid, const PlaneWindow& window, double count) {
+LinearMap mean_of(const QuantParams& quant, const PlaneWindow& window, double count) {
   const auto taps = static_cast<double>(window.taps());
-  const LinearMap one = dequantizer_of(grid);
+  const LinearMap one = dequantizer_of(quant);
   return {one.factor / count, one.term * taps / count, one.reach * taps};
 }
 
@@ -111,7 +111,7 @@ Feature refolded(Feature x) {
 }
 
 void lower_global_average(Lowering& l, const Layer& layer) {
-  const Grid grid = grid_of(layer.in(0));
+  const QuantParams quant = int8_params(layer.in(0));
   Feature x = l.cube(layer.in(0));
   auto count = static_cast<double>(x.plane());
   // No sum leaves the engine unrounded. Small tiles are many, so their errors cancel best, and odd
@@ -122,28 +122,28 @@ void lower_global_average(Lowering& l, const Layer& layer) {
     };
     const PlaneWindow window = {axis(x.layout.height), axis(x.layout.width)};
     const auto taps = static_cast<double>(window.taps());
-    x = summed(l, x, grid, window,
-               rescale(l.schedule, std::array{mean_of(grid, window, taps)}, grid));
+    x = summed(l, x, quant, window,
+               rescale(l.schedule, std::array{mean_of(quant, window, taps)}, quant));
     count /= taps;
   }
   const PlaneWindow window = {whole(x.layout.height), whole(x.layout.width)};
   l.finish(layer,
-           rescale(l.schedule, std::array{mean_of(grid, window, count)}, grid_of(layer.out())),
-           [&](const SdpConfig& all) { return summed(l, x, grid, window, all); });
+           rescale(l.schedule, std::array{mean_of(quant, window, count)}, int8_params(layer.out())),
+           [&](const SdpConfig& all) { return summed(l, x, quant, window, all); });
 }
 
 void lower_average(Lowering& l, const Layer& layer) {
   const PlaneWindow window = engine_window(layer);
   if (is_global(window)) return lower_global_average(l, layer);
   const Feature x = l.cube(layer.in(0));
-  const Grid from = grid_of(layer.in(0));
-  const Grid to = grid_of(layer.out());
+  const QuantParams from = int8_params(layer.in(0));
+  const QuantParams to = int8_params(layer.out());
   const auto taps = static_cast<double>(window.taps());
   const Ints rows = divisors_along(layer, window.y);
   const Ints columns = divisors_along(layer, window.x);
   const bool is_even = std::ranges::min(rows) * std::ranges::min(columns) == window.taps();
   if (is_even && from == to && std::max(window.y.kernel, window.x.kernel) <= max_pool_window)
-    return l.finish(layer, pooled(l, x, window, PdpOp::Mode::average, from.zero), from);
+    return l.finish(layer, pooled(l, x, window, PdpOp::Mode::average, from.zero_point()), from);
 
   const LinearMap mean = mean_of(from, window, taps);
   RealCube gains = {{std::min(atom, x.layout.channels), window.y.out, window.x.out}, {}};

@@ -8,7 +8,7 @@ namespace {
 
 /// The axis of the weights along which the kernels lie.
 int kernel_axis(const Layer& layer) {
-  return layer.op == Op::Conv || layer.attributes.flag("transB") ? 0 : 1;
+  return passes::output_channel_axis(layer.op, layer.attributes);
 }
 
 /// By kernel, without their zero point.
@@ -22,7 +22,8 @@ std::vector<std::int8_t> weights_of(const Layer& layer) {
   const std::span numbers = wide.values<std::int16_t>();
   std::vector<std::int8_t> weights(size);
   for (Index i = 0; i < size; ++i) {
-    const int number = numbers[is_transposed ? i % each * kernels + i / each : i] - w.coding.zero;
+    const int number =
+        numbers[is_transposed ? i % each * kernels + i / each : i] - w.quant.zero_point();
     weights[i] = static_cast<std::int8_t>(number);
     require(weights[i] == number, "its weights have a zero point, and without it need 9 bits");
   }
@@ -39,12 +40,12 @@ void check_weights(const Layer& layer) {
           max_dimension);
   require(!layer.in(2) || layer.in(2).size() == 1 || layer.in(2).size() == kernels,
           "its bias is not one number for each output");
-  if (!layer.out().coding.is_quantized()) return;
-  require(w.coding.is_quantized() && bits_of(w.coding.dtype) <= 8,
-          "its weights are {}, and the accelerator has only 8-bit integers", w.coding.dtype);
-  require(w.coding.scales.size() == 1 || w.coding.axis == kernel_axis(layer),
+  if (!layer.out().quant.is_quantized()) return;
+  require(w.quant.is_quantized() && bits_of(w.quant.dtype) <= 8,
+          "its weights are {}, and the accelerator has only 8-bit integers", w.quant.dtype);
+  require(w.quant.scales.size() == 1 || w.quant.axis == kernel_axis(layer),
           "its weights have scales along another axis than that of its outputs");
-  if (w.coding.zero != (w.coding.dtype == DType::u8 ? 128 : 0)) weights_of(layer);
+  if (w.quant.zero_point() != (w.quant.dtype == DType::u8 ? 128 : 0)) weights_of(layer);
 }
 
 void check_conv(const Layer& layer) {
@@ -98,7 +99,7 @@ Convolution convolution_of(Lowering& l, const Layer& layer) {
     convolution.window = {{.size = cube.height, .kernel = cube.height},
                           {.size = cube.width, .kernel = cube.width}};
   }
-  convolution.pad_value = grid_of(layer.in(0)).zero;
+  convolution.pad_value = int8_params(layer.in(0)).zero_point();
   const Index groups = layer.attributes.integer("group", 1);
   const Index kernels = layer.in(1).shape[kernel_axis(layer)];
   GroupedWeights& filter = convolution.filter;
@@ -111,7 +112,7 @@ Convolution convolution_of(Lowering& l, const Layer& layer) {
 
 /// What each kernel's sum stands for. The hardware knows no zero point: the bias takes it out.
 std::vector<LinearMap> sum_maps_of(const Layer& layer, const GroupedWeights& filter) {
-  const Grid x = grid_of(layer.in(0));
+  const QuantParams x = int8_params(layer.in(0));
   const Reals bias = layer.in(2) ? layer.in(2).reals() : Reals{0};
   const double alpha = layer.attributes.real("alpha", 1);
   const double beta = layer.attributes.real("beta", 1);
@@ -123,9 +124,10 @@ std::vector<LinearMap> sum_maps_of(const Layer& layer, const GroupedWeights& fil
       sum += weight;
       magnitude += std::abs(weight);
     }
-    const double factor = alpha * x.scale * layer.in(1).coding.scale(k);
+    const double factor = alpha * x.scale() * layer.in(1).quant.scale(k);
     maps.push_back(
-        {factor, beta * bias[bias.size() == 1 ? 0 : k] - factor * static_cast<double>(x.zero * sum),
+        {factor,
+         beta * bias[bias.size() == 1 ? 0 : k] - factor * static_cast<double>(x.zero_point() * sum),
          128 * static_cast<double>(magnitude)});
   }
   return maps;
@@ -146,7 +148,7 @@ void finish(Lowering& l, const Layer& last, const Convolution& convolution, cons
 void lower_product(Lowering& l, const Layer& layer) {
   const Convolution convolution = convolution_of(l, layer);
   finish(l, layer, convolution,
-         rescale(l.schedule, sum_maps_of(layer, convolution.filter), grid_of(layer.out())));
+         rescale(l.schedule, sum_maps_of(layer, convolution.filter), int8_params(layer.out())));
 }
 
 }  // namespace
@@ -156,7 +158,7 @@ bool lower_with_residual(Lowering& lowering, const Layer& product, const Layer& 
   const Convolution convolution = convolution_of(lowering, product);
   const std::optional<SdpConfig> sdp = with_term(
       lowering.schedule, sum_maps_of(product, convolution.filter), SdpFunction::add,
-      lowering.as(residual, result_of(convolution)), grid_of(residual), grid_of(sum.out()));
+      lowering.as(residual, result_of(convolution)), int8_params(residual), int8_params(sum.out()));
   if (sdp) finish(lowering, sum, convolution, *sdp);
   return sdp.has_value();
 }

@@ -20,9 +20,9 @@ FeatureLayout flat_cube(const Shape& shape) {
 
 }  // namespace
 
-Grid grid_of(const Operand& operand) {
-  const offload::Coding& coding = operand.coding;
-  return {coding.scale(), coding.zero - (coding.dtype == DType::u8 ? 128 : 0)};
+QuantParams int8_params(const Operand& operand) {
+  const QuantParams& quant = operand.quant;
+  return {DType::i8, {quant.scale()}, {quant.zero_point() - (quant.dtype == DType::u8 ? 128 : 0)}};
 }
 
 FeatureLayout cube_of(const Shape& shape) {
@@ -117,16 +117,16 @@ Feature Lowering::transformed(const Feature& src, const SdpConfig& sdp) {
   return dst;
 }
 
-Feature Lowering::regridded(const Feature& src, const Grid& from, const Grid& to) {
+Feature Lowering::requantized(const Feature& src, const QuantParams& from, const QuantParams& to) {
   return from == to ? src
                     : transformed(src, rescale(schedule, std::array{dequantizer_of(from)}, to));
 }
 
 void Lowering::finish(const Layer& layer, SdpConfig sdp,
                       FunctionRef<Feature(const SdpConfig&)> emit) {
-  const Grid grid = grid_of(layer.out());
-  const Index low = grid.number(layer.low);
-  const Index high = grid.number(layer.high);
+  const QuantParams quant = int8_params(layer.out());
+  const Index low = quant.quantize(layer.clamp.low);
+  const Index high = quant.quantize(layer.clamp.high);
   const bool is_clamped = high == 127 && (low == -128 || sdp.take_floor(low));
   const Feature result = emit(sdp);
   define(layer.out(), is_clamped ? result : transformed(result, clamp_between(low, high)));
@@ -136,8 +136,8 @@ void Lowering::finish(const Layer& layer, const Feature& src, const SdpConfig& s
   finish(layer, sdp, [&](const SdpConfig& all) { return transformed(src, all); });
 }
 
-void Lowering::finish(const Layer& layer, const Feature& src, const Grid& from) {
-  const Grid to = grid_of(layer.out());
+void Lowering::finish(const Layer& layer, const Feature& src, const QuantParams& from) {
+  const QuantParams to = int8_params(layer.out());
   if (from == to) {
     finish(layer, {}, [&](const SdpConfig&) { return src; });
   } else {

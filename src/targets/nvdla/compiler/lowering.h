@@ -11,7 +11,7 @@ using offload::Layer;
 using offload::Operand;
 
 /// With uint8 as int8 less 128.
-Grid grid_of(const Operand& operand);
+QuantParams int8_params(const Operand& operand);
 
 /// The cube of a shape [1, C, H, W], [1, C, W], [1, C] or [C]. Throws for others, and if it is too
 /// large.
@@ -43,14 +43,14 @@ class Lowering {
 
   Feature allocate(const FeatureLayout& cube);
   Feature transformed(const Feature& src, const SdpConfig& sdp);
-  Feature regridded(const Feature& src, const Grid& from, const Grid& to);
+  Feature requantized(const Feature& src, const QuantParams& from, const QuantParams& to);
 
   /// Defines the result of a layer as what `emit` makes with the arithmetic, within its clamp.
   void finish(const Layer& layer, SdpConfig sdp, FunctionRef<Feature(const SdpConfig&)> emit);
   void finish(const Layer& layer, const Feature& src, const SdpConfig& sdp);
 
-  /// The same for numbers that only lack the result's grid and clamp.
-  void finish(const Layer& layer, const Feature& src, const Grid& from);
+  /// The same for numbers that only lack the result's scale, zero point and clamp.
+  void finish(const Layer& layer, const Feature& src, const QuantParams& from);
 
   /// A whole scratch buffer with these numbers, which may be given a parent or another role.
   /// It is their own if it can be, and else a copy.

@@ -145,11 +145,6 @@ Alu alu_of(SdpFunction function) {
 
 }  // namespace
 
-Index Grid::number(double real) const {
-  return static_cast<Index>(
-      std::clamp(std::nearbyint(real / scale) + static_cast<double>(zero), -128.0, 127.0));
-}
-
 SdpConfig SdpConfig::channels(IndexRange range) const {
   SdpConfig slice = *this;
   for (SdpStage* stage : {&slice.x1, &slice.x2}) {
@@ -175,15 +170,15 @@ bool SdpConfig::take_floor(Index low) {
   return true;
 }
 
-LinearMap dequantizer_of(const Grid& grid) {
-  return {grid.scale, -grid.scale * static_cast<double>(grid.zero), span / 2};
+LinearMap dequantizer_of(const QuantParams& quant) {
+  return {quant.scale(), -quant.scale() * static_cast<double>(quant.zero_point()), span / 2};
 }
 
 // The channels of a unit share its shifts, so that small factors and terms lose bits beside large
 // ones. X1 does what it can, and X2 adds and multiplies what is missing.
-SdpConfig rescale(Schedule& schedule, std::span<const LinearMap> maps, const Grid& to) {
+SdpConfig rescale(Schedule& schedule, std::span<const LinearMap> maps, const QuantParams& to) {
   Reals slopes;
-  for (const LinearMap& map : maps) slopes.push_back(map.factor / to.scale);
+  for (const LinearMap& map : maps) slopes.push_back(map.factor / to.scale());
   const double one = unit_for(peak_of(slopes));
   for (double& slope : slopes) slope *= one;
   const SharedExponent factors = factors_of(slopes);
@@ -192,7 +187,7 @@ SdpConfig rescale(Schedule& schedule, std::span<const LinearMap> maps, const Gri
   for (std::size_t c = 0; c < maps.size(); ++c) {
     const double reach = maps[c].reach;
     const double saturated = reach * std::abs(slopes[c]) + span * one;
-    heights.push_back(std::clamp(maps[c].term / to.scale * one, -saturated, saturated));
+    heights.push_back(std::clamp(maps[c].term / to.scale() * one, -saturated, saturated));
     shifts.push_back(factors[c] == 0 ? 0 : std::clamp(heights[c] / slopes[c], -reach, reach));
   }
   const SharedExponent terms = terms_of(shifts);
@@ -211,15 +206,15 @@ SdpConfig rescale(Schedule& schedule, std::span<const LinearMap> maps, const Gri
                         2 * span * fine_factors.error() <
                     tolerance);
   return {stage_of(schedule, &terms, &factors), stage_of(schedule, &fine_terms, &fine_factors),
-          converter_of(0, 1 / one, to.zero)};
+          converter_of(0, 1 / one, to.zero_point())};
 }
 
 // X1 gives `x` in steps of the result, and X2 applies the constant.
 SdpConfig with_constant(Schedule& schedule, const LinearMap& x, SdpFunction function,
-                        RealCube constant, const Grid& to) {
+                        RealCube constant, const QuantParams& to) {
   const bool multiplies = function == SdpFunction::multiply || function == SdpFunction::leak;
   Reals& values = constant.values;
-  double slope = (function == SdpFunction::subtract_from ? -x.factor : x.factor) / to.scale;
+  double slope = (function == SdpFunction::subtract_from ? -x.factor : x.factor) / to.scale();
   if (function == SdpFunction::multiply && peak_of(values) > 0) {
     const double peak = peak_of(values);
     slope *= peak;
@@ -229,7 +224,7 @@ SdpConfig with_constant(Schedule& schedule, const LinearMap& x, SdpFunction func
   const double reach = 2 * x.reach * std::abs(slope);
   const SharedExponent term = terms_of({x.term / x.factor});
   const SharedExponent factor = factors_of({slope * one});
-  SdpConfig sdp = {stage_of(&term, &factor), {}, converter_of(0, 1 / one, to.zero)};
+  SdpConfig sdp = {stage_of(&term, &factor), {}, converter_of(0, 1 / one, to.zero_point())};
   const double error = (2 * x.reach * factor.error() + 0.5) / one;
   if (multiplies) {
     const SharedExponent factors = factors_of(values);
@@ -240,7 +235,7 @@ SdpConfig with_constant(Schedule& schedule, const LinearMap& x, SdpFunction func
     return sdp;
   }
   for (double& value : values) {
-    const double steps = (function == SdpFunction::subtract ? -value : value) / to.scale;
+    const double steps = (function == SdpFunction::subtract ? -value : value) / to.scale();
     value = std::clamp(steps, -reach - span, reach + span) * one;
   }
   const SharedExponent terms = terms_of(values);
@@ -252,13 +247,13 @@ SdpConfig with_constant(Schedule& schedule, const LinearMap& x, SdpFunction func
 
 // X1 gives `x` in steps of the term, X2 adds the term's numbers, and the converter scales the sum.
 std::optional<SdpConfig> with_term(Schedule& schedule, std::span<const LinearMap> maps,
-                                   SdpFunction function, const Feature& term, const Grid& from,
-                                   const Grid& to) {
-  const double ratio = from.scale / to.scale;
+                                   SdpFunction function, const Feature& term,
+                                   const QuantParams& from, const QuantParams& to) {
+  const double ratio = double{from.scale()} / to.scale();
   const double matters = span + span / ratio;  // Beyond it, `x` saturates the result
   Reals slopes, shifts;
   for (const LinearMap& map : maps) {
-    slopes.push_back((function == SdpFunction::add ? map.factor : -map.factor) / from.scale);
+    slopes.push_back((function == SdpFunction::add ? map.factor : -map.factor) / from.scale());
     shifts.push_back(map.term / map.factor);
     if (!(std::abs(shifts.back()) < 0x1p30)) return {};
   }
@@ -278,19 +273,20 @@ std::optional<SdpConfig> with_term(Schedule& schedule, std::span<const LinearMap
   sum.unit.shift = static_cast<std::uint8_t>(std::ilogb(one));
   return SdpConfig{
       stage_of(schedule, &terms, &factors), sum,
-      converter_of(static_cast<double>(from.zero) * one,
-                   (function == SdpFunction::subtract ? -ratio : ratio) / one, to.zero)};
+      converter_of(static_cast<double>(from.zero_point()) * one,
+                   (function == SdpFunction::subtract ? -ratio : ratio) / one, to.zero_point())};
 }
 
-SdpConfig with_factor(const Grid& x, const Feature& factor, const Grid& from, const Grid& to) {
+SdpConfig with_factor(const QuantParams& x, const Feature& factor, const QuantParams& from,
+                      const QuantParams& to) {
   // The product is exact. Bits after its point let the converter's offset be the zero point.
-  const double step = x.scale * from.scale / to.scale;
+  const double step = double{x.scale()} * from.scale() / to.scale();
   const double one = std::min(unit_for(0x1p-8 / step), 256.0);
   require_precision(one >= 1 && step / one < tolerance);
-  const SharedExponent term = terms_of({-static_cast<double>(x.zero)});
+  const SharedExponent term = terms_of({-static_cast<double>(x.zero_point())});
   const SharedExponent scale = factors_of({one});
   return {stage_of(&term, &scale), stage_of(Type::multiply, factor),
-          converter_of(0, step / one, to.zero)};
+          converter_of(0, step / one, to.zero_point())};
 }
 
 SdpConfig with_bound(SdpFunction function, const Feature& bound) {

@@ -5,22 +5,12 @@
 
 #include <optional>
 
+#include "core/graph/quant_params.h"
 #include "targets/nvdla/compiler/schedule.h"
 
 namespace skerry::nvdla::compiler {
 
 using Reals = std::vector<double>;
-
-/// An int8 stands for `(number - zero) * scale`.
-struct Grid {
-  double scale = 1;
-  Index zero = 0;
-
-  /// The nearest, within int8.
-  Index number(double real) const;
-
-  bool operator==(const Grid&) const = default;
-};
 
 /// A unit of the SDP, with its operand if that is in memory.
 struct SdpStage {
@@ -47,8 +37,8 @@ struct LinearMap {
   double reach = 0;
 };
 
-/// What an int8 on that grid stands for.
-LinearMap dequantizer_of(const Grid& grid);
+/// What an int8 with those parameters stands for.
+LinearMap dequantizer_of(const QuantParams& quant);
 
 /// Real numbers for a cube: one for all, one for each channel, or one for each element in CHW
 /// order.
@@ -61,21 +51,22 @@ struct RealCube {
 enum class SdpFunction { add, subtract, subtract_from, multiply, max, min, leak };
 
 /// There is one line for all channels, or one for each.
-SdpConfig rescale(Schedule& schedule, std::span<const LinearMap> maps, const Grid& to);
+SdpConfig rescale(Schedule& schedule, std::span<const LinearMap> maps, const QuantParams& to);
 
 SdpConfig with_constant(Schedule& schedule, const LinearMap& x, SdpFunction function,
-                        RealCube constant, const Grid& to);
+                        RealCube constant, const QuantParams& to);
 
 /// Adds or subtracts a tensor, which has a number for each element or for each channel. Gives
 /// nothing if the lines are too unlike for one unit, as those of a convolution may be.
 std::optional<SdpConfig> with_term(Schedule& schedule, std::span<const LinearMap> maps,
-                                   SdpFunction function, const Feature& term, const Grid& from,
-                                   const Grid& to);
+                                   SdpFunction function, const Feature& term,
+                                   const QuantParams& from, const QuantParams& to);
 
 /// `from` has no zero point.
-SdpConfig with_factor(const Grid& x, const Feature& factor, const Grid& from, const Grid& to);
+SdpConfig with_factor(const QuantParams& x, const Feature& factor, const QuantParams& from,
+                      const QuantParams& to);
 
-/// The maximum or minimum of numbers that are on one grid.
+/// The maximum or minimum of numbers with the same scale and zero point.
 SdpConfig with_bound(SdpFunction function, const Feature& bound);
 
 SdpConfig clamp_between(Index low, Index high);

@@ -20,7 +20,7 @@ class Ports {
     for (const Unit& unit : split.units) {
       for (const auto* operands : {&unit.layer.outputs, &unit.layer.inputs}) {
         for (const Operand& operand : *operands) {
-          if (operand.coding.is_quantized()) codings_.try_emplace(operand.id, operand.coding);
+          if (operand.quant.is_quantized()) quants_.try_emplace(operand.id, operand.quant);
         }
       }
       const bool gives_output = unit.only_converts() && unit.layer.op == Op::DequantizeLinear;
@@ -38,7 +38,7 @@ class Ports {
   Port of(ValueId id) const {
     const Type& type = graph_.values[id].type;
     Port port = {.name = name(id),
-                 .coding = codings_.contains(id) ? codings_.at(id) : Coding{type.dtype},
+                 .quant = quants_.contains(id) ? quants_.at(id) : QuantParams{type.dtype},
                  .layer = writers_.contains(id) ? writers_.at(id) : -1};
     if (type.dims && all_known(*type.dims)) port.shape = to_shape(*type.dims);
     return port;
@@ -68,7 +68,7 @@ class Ports {
 
   const Graph& graph_;
   std::map<ValueId, std::string> names_;
-  std::map<ValueId, Coding> codings_;
+  std::map<ValueId, QuantParams> quants_;
   std::map<ValueId, int> writers_;
 };
 
@@ -81,9 +81,9 @@ Strings keys_of(const Graph& graph, const ValueIds& ids) {
 /// On the CPU a layer is taken to be in float, though its neighbours may round what it reads and
 /// writes, unless its weights are quantized too.
 int width_of(const Layer& layer, bool is_offloaded) {
-  const Coding& written =
-      layer.out().coding.is_quantized() ? layer.out().coding : layer.in(0).coding;
-  const bool has_integer_weights = layer.in(1).is_constant() && layer.in(1).coding.is_quantized();
+  const QuantParams& written =
+      layer.out().quant.is_quantized() ? layer.out().quant : layer.in(0).quant;
+  const bool has_integer_weights = layer.in(1).is_constant() && layer.in(1).quant.is_quantized();
   return written.is_quantized() && (is_offloaded || has_integer_weights) ? bits_of(written.dtype)
                                                                          : 32;
 }

@@ -9,16 +9,17 @@ using plan_json::Json;
 void to_json(Json& json, const Port& port) {
   json = {{"name", port.name},
           {"shape", port.shape ? Json(*port.shape) : Json()},
-          {"dtype", name_of(port.coding.dtype)},
-          {"scales", port.coding.scales},
-          {"zero", port.coding.zero},
+          {"dtype", name_of(port.quant.dtype)},
+          {"scales", port.quant.scales},
+          {"zero", port.quant.zero_point()},
           {"layer", port.layer}};
 }
 
 void from_json(const Json& json, Port& port) {
   port = {.name = json.at("name"),
-          .coding = {plan_json::dtype_named(json.at("dtype")), json.at("scales").get<Floats>(),
-                     json.at("zero")},
+          .quant = {plan_json::dtype_named(json.at("dtype")),
+                    json.at("scales").get<Floats>(),
+                    {json.at("zero").get<Index>()}},
           .layer = json.at("layer")};
   if (!json.at("shape").is_null()) port.shape = json.at("shape").get<Shape>();
 }

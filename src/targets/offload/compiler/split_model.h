@@ -21,7 +21,7 @@ class SplitModel final : public Runnable {
 
   /// Gets the number of the subgraph too.
   using Watcher = std::function<void(int subgraph, const std::string& layer, const Tensor& numbers,
-                                     const Coding& coding)>;
+                                     const QuantParams& quant)>;
 
   /// `watcher` may be empty. It sees the layers of offloaded subgraphs.
   Tensors run(std::span<const Tensor> inputs, HostTimes& times, const Watcher& watcher) const;

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include "core/base/convert.h"
+#include "core/passes/quantized/match_layer.h"
 
 namespace skerry {
 namespace {
@@ -12,13 +12,9 @@ namespace {
 /// What lies before a range is computed a second time, so it must stay a small part of the model.
 constexpr int most_float_layers = 4;
 
-bool has_fixed_scale(const Node& node) {
-  return node.op == Op::QuantizeLinear || node.op == Op::MicrosoftQuantizeLinear;
-}
-
 /// Whether the node, or one in its subgraphs, rounds floats to a few bits.
 bool quantizes(const Node& node) {
-  if (has_fixed_scale(node) || node.op.name().find("DynamicQuantize") != std::string::npos)
+  if (passes::is_quantize(node) || node.op.name().find("DynamicQuantize") != std::string::npos)
     return true;
   return std::ranges::any_of(node.attributes, [](const Attribute& attribute) {
     const auto* body = std::get_if<Subgraph>(&attribute.value);
@@ -73,59 +69,28 @@ Path path_through(const Node& node, const std::vector<Path>& paths) {
   return path;
 }
 
-/// The numbers in input `i`, or none unless it is a constant.
-std::vector<double> constant_numbers(const Graph& graph, const Node& node, int i) {
-  if (node.input(i) == no_value || graph.values[node.input(i)].role != Role::constant) return {};
-  Value value = graph.values[node.input(i)];
-  const DType dtype = value.type.dtype;
-  if (!is_float(dtype) && !is_integer(dtype)) return {};
-  return to_doubles(value.owned_data());
-}
-
-/// Of a node that `has_fixed_scale`. With a scale for each channel, it covers all their ranges.
+/// The range of a QuantizeLinear. With a scale for each channel, it covers all their ranges.
 std::optional<InputRange> range_of(const Graph& graph, const Node& node) {
-  const bool has_zero = node.input(2) != no_value;
-  const Index code = node.attributes.integer("output_dtype", 0);
-  const DType dtype = has_zero    ? graph.values[node.input(2)].type.dtype
-                      : code != 0 ? dtype_from_onnx(code)
-                                  : DType::u8;
-  const std::vector<double> scales = constant_numbers(graph, node, 1);
-  const std::vector<double> zeros =
-      has_zero ? constant_numbers(graph, node, 2) : std::vector<double>(scales.size());
-  if (!is_integer(dtype) || scales.empty() || zeros.size() != scales.size()) return std::nullopt;
-
-  const double codes = std::exp2(bits_of(dtype));
-  const double lowest = name_of(dtype).starts_with('u') ? 0 : -codes / 2;
+  const std::optional<QuantParams> quant = passes::quant_params_of(graph, node);
+  if (!quant || !is_integer(quant->dtype)) return std::nullopt;
   InputRange range{.value = node.input(0)};
-  for (std::size_t i = 0; i < scales.size(); ++i) {
-    const double first = (lowest - zeros[i]) * scales[i];
-    const double last = (lowest + codes - 1 - zeros[i]) * scales[i];
-    range.low = std::min({range.low, first, last});
-    range.high = std::max({range.high, first, last});
-    range.step = std::max(range.step, std::abs(scales[i]));
-  }
+  std::tie(range.low, range.high) = quant->real_range();
+  for (const double scale : quant->scales) range.step = std::max(range.step, std::abs(scale));
   return range;
 }
 
-/// Where a function of one number is as good as constant: below `low`, and above `high`.
-struct Flats {
-  double low = -std::numeric_limits<double>::infinity();
-  double high = std::numeric_limits<double>::infinity();
-};
+/// A function of one number is as good as constant below `low` and above `high`.
+using Flats = passes::Clamp;
 
 Flats flats_of(const Graph& graph, const Node& node) {
   const OpType& op = node.op;
-  if (op == Op::Relu) return {.low = 0};
+
   if (op == Op::Sigmoid) return {-4, 4};
   if (op.is_any_of({Op::Erf, Op::HardSigmoid, Op::Tanh})) return {-2, 2};
   if (op.is_any_of({Op::Gelu, Op::HardSwish})) return {.low = -2};
   if (op.is_any_of({Op::Celu, Op::Elu, Op::Exp, Op::Mish, Op::Selu, Op::Softplus, Op::Swish}))
     return {.low = -3};
-  Flats flats;
-  if (op != Op::Clip) return flats;
-  if (const auto low = constant_numbers(graph, node, 1); low.size() == 1) flats.low = low[0];
-  if (const auto high = constant_numbers(graph, node, 2); high.size() == 1) flats.high = high[0];
-  return flats;
+  return passes::match_clamp(graph, node).value_or(Flats());
 }
 
 /// Where all readers of a quantized tensor are flat. Quantizers leave such parts out of its range.
@@ -137,10 +102,10 @@ Flats flats_after(const Graph& graph, const Node& quantize) {
     const auto reads = [&](const std::set<ValueId>& ids) {
       return std::ranges::any_of(node.inputs, [&](ValueId id) { return ids.contains(id); });
     };
-    const bool recodes = has_fixed_scale(node) || node.op.name().ends_with("DequantizeLinear");
+    const bool recodes = passes::is_quantize(node) || passes::is_dequantize(node);
     if (recodes && reads(gates)) gates.insert(node.output());
     if (!reads(copies) || reads_only_shape(node)) continue;
-    if (node.op.name().ends_with("DequantizeLinear")) {
+    if (passes::is_dequantize(node)) {
       copies.insert(node.output());
       continue;
     }
@@ -167,7 +132,7 @@ std::vector<InputRange> input_ranges(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     const Path after = path_through(node, paths);
     for (const ValueId id : node.outputs) paths[id] = after;
-    if (!has_fixed_scale(node) || node.input(0) == no_value) continue;
+    if (!passes::is_quantize(node) || node.input(0) == no_value) continue;
     const Path& path = paths[node.input(0)];
     if (path.input < 0 || path.has_ended) continue;
     std::optional<InputRange> range = range_of(graph, node);

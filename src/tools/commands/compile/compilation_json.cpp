@@ -12,10 +12,10 @@ Json ports_json(const std::vector<cortex_m::Port>& ports) {
   Json list = Json::array();
   for (const cortex_m::Port& port : ports) {
     list.push_back({{"name", port.name},
-                    {"dtype", name_of(port.coding.dtype)},
+                    {"dtype", name_of(port.quant.dtype)},
                     {"shape", port.shape},
-                    {"scale", port.coding.scale},
-                    {"zero", port.coding.zero}});
+                    {"scale", port.quant.scale()},
+                    {"zero", port.quant.zero_point()}});
   }
   return list;
 }

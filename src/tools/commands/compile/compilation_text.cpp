@@ -59,11 +59,11 @@ Table ports_table(const cortex_m::FirmwarePlan& plan) {
       {{"In the code"}, {"Name", name}, {"Type"}, {"Shape"}, {"Scale", right}, {"Zero", right}});
   for (const bool is_input : {true, false}) {
     for (int i = 0; const cortex_m::Port& port : is_input ? plan.inputs : plan.outputs) {
-      const bool is_coded = port.coding.zero != 0 || port.coding.scale != 1;
+      const bool is_coded = port.quant.zero_point() != 0 || port.quant.scale() != 1;
       table.add({format("{}_{}_{}()", plan.name, is_input ? "input" : "output", i++), port.name,
-                 std::string(name_of(port.coding.dtype)), sizes_text(port.shape),
-                 is_coded ? format("{:.6g}", port.coding.scale) : "",
-                 is_coded ? std::to_string(port.coding.zero) : ""});
+                 std::string(name_of(port.quant.dtype)), sizes_text(port.shape),
+                 is_coded ? format("{:.6g}", port.quant.scale()) : "",
+                 is_coded ? std::to_string(port.quant.zero_point()) : ""});
     }
   }
   return table;

@@ -90,7 +90,7 @@ bool is_interleaved(const Port& port, const PixelInput& input) {
 
 std::string definition(const FirmwarePlan& plan, const PixelInput& input) {
   const Port& port = plan.inputs[input.number];
-  const std::string_view type = c_type(port.coding.dtype);
+  const std::string_view type = c_type(port.quant.dtype);
   const std::string table = format("pixel_table_{}", input.number);
   const bool has_rows = input.table.shape()[0] > 1;
   std::string helper;

@@ -57,7 +57,7 @@ static inline int32_t {name}_quantize(float steps, int32_t zero, int32_t low, in
 )";
 
 bool is_quantized(const Port& port) {
-  return is_float(port.model_dtype) && port.coding.dtype != DType::f32;
+  return is_float(port.model_dtype) && port.quant.dtype != DType::f32;
 }
 
 std::string list_text(const Shape& shape) {
@@ -69,9 +69,9 @@ std::string list_text(const Shape& shape) {
 std::string converter(const FirmwarePlan& plan, const Port& port, const std::string& id,
                       bool is_input) {
   const std::string macro = uppercase(format("{}_{}", plan.name, id));
-  const std::string_view stored = c_type(port.coding.dtype);
+  const std::string_view stored = c_type(port.quant.dtype);
   const std::string_view given = c_type(port.model_dtype);
-  const std::string bits = port.coding.dtype == DType::i8 ? "INT8" : "INT16";
+  const std::string bits = port.quant.dtype == DType::i8 ? "INT8" : "INT16";
   std::string locals;
   std::string statement = is_input ? "*data++ = {}" : "{} = *data++";
   if (is_quantized(port) && is_input) {
@@ -111,8 +111,8 @@ std::string port_text(const FirmwarePlan& plan, const Port& port, std::size_t nu
                                         list_text(port.strides)),
              uppercase(format("{}_{}", plan.name, id)), std::max<std::size_t>(port.shape.size(), 1),
              list_text(port.shape), element_count(port.shape), port.bytes(),
-             literal(port.coding.scale), port.coding.zero, is_input ? "" : "const ",
-             c_type(port.coding.dtype), plan.name, id) +
+             literal(port.quant.scale()), port.quant.zero_point(), is_input ? "" : "const ",
+             c_type(port.quant.dtype), plan.name, id) +
          converter(plan, port, id, is_input);
 }
 

@@ -220,7 +220,7 @@ std::string inference_source(const FirmwarePlan& plan) {
   std::string ends;
   for (const bool is_input : {true, false}) {
     for (int i = 0; const Port& port : is_input ? plan.inputs : plan.outputs) {
-      const std::string type = format("{}{}*", is_input ? "" : "const ", c_type(port.coding.dtype));
+      const std::string type = format("{}{}*", is_input ? "" : "const ", c_type(port.quant.dtype));
       ends += format("{0} {1}_{2}_{3}(void) {{ return ({0})(void*)(arena.bytes + {4}); }}\n", type,
                      plan.name, is_input ? "input" : "output", i++, port.offset);
     }

@@ -25,16 +25,16 @@ bool take_into(Lowering& l, const Node& node, Port& port) {
     port.shape = l.shape(node.output());
     return true;
   }
-  const auto coding = port.coding.dtype == DType::f32 ? coding_after(l, node) : std::nullopt;
-  if (coding) port.coding = *coding;
-  const bool stays_float = node.op == Op::Cast && port.coding.dtype == DType::f32 &&
-                           l.dtype(node.output()) == DType::f32;
-  return coding || stays_float || (node.op == Op::skerry_Lookup && keeps_bytes(l, node));
+  const auto quant = port.quant.dtype == DType::f32 ? storage_after(l, node) : std::nullopt;
+  if (quant) port.quant = *quant;
+  const bool stays_float =
+      node.op == Op::Cast && port.quant.dtype == DType::f32 && l.dtype(node.output()) == DType::f32;
+  return quant || stays_float || (node.op == Op::skerry_Lookup && keeps_bytes(l, node));
 }
 
 void add_input(Lowering& l, ValueId id, const std::string& name) {
   const Shape shape = l.shape(id);
-  Port port = {name, l.dtype(id), shape, coding_of(l.dtype(id)), shape, strides_of(shape)};
+  Port port = {name, l.dtype(id), shape, storage_of(l.dtype(id)), shape, strides_of(shape)};
   while (const Node* node = l.sole_reader(id)) {
     if (node->input(0) != id || !l.graph.values[node->output()].type.concrete() ||
         !take_into(l, *node, port)) {
@@ -43,14 +43,14 @@ void add_input(Lowering& l, ValueId id, const std::string& name) {
     l.absorb(*node);
     id = node->output();
   }
-  l.define(id, l.fresh(coding_of(l.dtype(id)), l.shape(id)));
+  l.define(id, l.fresh(storage_of(l.dtype(id)), l.shape(id)));
   l.schedule.inputs.push_back({std::move(port), l.view(id).buffer});
 }
 
 void add_output(Lowering& l, ValueId id, const std::string& name) {
   const BufferView x = l.in_arena(l.view(id).memory_order() ? l.view(id) : l.dense(id));
   const BufferView y = x.as(l.shape(id)).value_or(x);
-  Port port = {name, l.dtype(id), l.shape(id), y.coding, {}, {}, y.offset};
+  Port port = {name, l.dtype(id), l.shape(id), y.quant, {}, {}, y.offset};
   const Ints order = *y.memory_order();
   for (const Index axis : order) {
     port.shape.push_back(y.shape[axis]);
@@ -82,7 +82,7 @@ void lower_node(Lowering& l, const Node& node) {
 /// Lets the nodes after a refused one be tried too.
 void stand_in(Lowering& l, ValueId id) {
   try {
-    l.define(id, l.fresh(coding_of(l.dtype(id)), l.shape(id)));
+    l.define(id, l.fresh(storage_of(l.dtype(id)), l.shape(id)));
   } catch (const Error&) {
     return;
   }

@@ -1,4 +1,4 @@
-// Elementwise operators: tables and sums of bytes, changes of coding, and functions in float.
+// Elementwise operators: tables and sums of bytes, changes of scale, and functions in float.
 
 #include <algorithm>
 #include <cmath>
@@ -41,7 +41,7 @@ void lower_lookup(Lowering& l, const Node& node) {
     return look_up(l, stored_table(l, node), x, l.place({y}));
   }
   BufferView x = l.view(node.input(0));
-  x.coding = coding_of(l.dtype(y));
+  x.quant = storage_of(l.dtype(y));
   l.define(y, x);
 }
 
@@ -100,42 +100,42 @@ void lower_combination(Lowering& l, const Node& node) {
   if (combine_bytes(l, node, how)) return;
   BufferView a = l.shaped(node.input(0));
   BufferView b = l.shaped(node.input(1));
-  a.coding = {DType::i8, how.a_zero - 128, how.a_scale};
-  b.coding = {DType::i8, how.b_zero - 128, how.multiplies ? 1 : how.b_scale};
+  a.quant = {DType::i8, {how.a_scale}, {how.a_zero - 128}};
+  b.quant = {DType::i8, {how.multiplies ? 1 : how.b_scale}, {how.b_zero - 128}};
   const StoredResult result = result_in(how.range, node.output());
   l.map(how.multiplies ? SK_MULTIPLY : SK_ADD, {a, b}, l.place(result), result);
 }
 
-/// The node's one scale and whole zero point, if it has such.
-std::optional<Coding> grid_of(Lowering& l, const Node& node, DType stored) {
-  const auto scale = l.scalar(node.input(1));
-  const auto zero = l.scalar(node.input(2));
-  if (!scale || !zero || !std::isfinite(*scale) || *zero != std::floor(*zero) ||
-      std::abs(*zero) > 65536) {
+/// The parameters of a Quantize or Dequantize node for integers that the device holds as `stored`,
+/// if the node has one scale and zero point.
+std::optional<QuantParams> stored_params(Lowering& l, const Node& node, const QuantParams& stored) {
+  const std::optional<QuantParams> quant = passes::quant_params_of(l.graph, node);
+  if (!quant || !quant->is_per_tensor() || !std::isfinite(quant->scale()) ||
+      std::abs(quant->zero_points[0]) > 65536) {
     return std::nullopt;
   }
-  return Coding{stored, static_cast<int>(*zero), *scale};
+  return QuantParams{stored.dtype, quant->scales, {quant->zero_point() + stored.zero_point()}};
 }
 
 /// Dequantizing, quantizing again in the same way, and casts that keep the value need no step.
 /// Gives false for others.
 bool relabel(Lowering& l, const Node& node) {
-  if (node.op != Op::Cast && !node.op.name().ends_with("uantize")) return false;
+  if (node.op != Op::Cast && !passes::is_quantize(node) && !passes::is_dequantize(node))
+    return false;
   BufferView x = l.view(node.input(0));
   const DType from = l.dtype(node.input(0));
   const DType to = l.dtype(node.output());
   if (node.op == Op::Cast) {
     if (!(is_float(to) && bits_of(to) >= 16) &&
-        (is_float(from) || coding_of(from) != coding_of(to) || to == DType::boolean)) {
+        (is_float(from) || storage_of(from) != storage_of(to) || to == DType::boolean)) {
       return false;
     }
-  } else if (coding_after(l, node) == x.coding) {
-    x.coding = coding_of(to);
+  } else if (storage_after(l, node) == x.quant) {
+    x.quant = storage_of(to);
   } else {
-    const auto grid =
-        node.op == Op::skerry_Dequantize ? grid_of(l, node, x.coding.dtype) : std::nullopt;
-    if (!grid || x.coding.dtype == DType::f32 || x.coding.scale != 1) return false;
-    x.coding = {x.coding.dtype, x.coding.zero + grid->zero, grid->scale};
+    const auto quant = passes::is_dequantize(node) ? stored_params(l, node, x.quant) : std::nullopt;
+    if (!quant || x.quant.dtype == DType::f32 || x.quant.scale() != 1) return false;
+    x.quant = *quant;
   }
   l.define(node.output(), x);
   return true;
@@ -229,7 +229,7 @@ bool lower_function(Lowering& l, const Node& node) {
     const DType to = l.dtype(node.output());
     const bool widens =
         from == DType::boolean ||
-        (is_integer(from) && bits_of(to) > bits_of(from) && coding_of(to).zero == 0);
+        (is_integer(from) && bits_of(to) > bits_of(from) && storage_of(to).zero_point() == 0);
     require(widens || to == DType::boolean, "the target does not cast {} to {}", from, to);
     function = widens ? Function{SK_IDENTITY} : Function{SK_UNEQUAL, {0}};
   }
@@ -237,9 +237,9 @@ bool lower_function(Lowering& l, const Node& node) {
   require_exact(l, node, function->code);
 
   // A quantization for the whole tensor is the way in which any result is stored.
-  const std::optional<Coding> coding = coding_after(l, node);
+  const std::optional<QuantParams> quant = storage_after(l, node);
   std::vector<BufferView> operands;
-  const std::size_t count = activation || coding ? 1 : node.op == Op::Clip ? 3 : node.inputs.size();
+  const std::size_t count = activation || quant ? 1 : node.op == Op::Clip ? 3 : node.inputs.size();
   operands.reserve(count + function->numbers.size());
   for (std::size_t i = 0; i < count; ++i) {
     // Only a bound of Clip can be left out.
@@ -250,19 +250,16 @@ bool lower_function(Lowering& l, const Node& node) {
   for (const float x : function->numbers) operands.push_back(l.import(Tensor::of({}, Floats{x})));
   if (function->swaps) std::swap(operands[0], operands[1]);
   const StoredResult result =
-      coding ? StoredResult{node.output(), *coding} : l.result_of(node.output());
-  l.map(coding ? SK_IDENTITY : function->code, operands, l.place(result), result);
+      quant ? StoredResult{node.output(), *quant} : l.result_of(node.output());
+  l.map(quant ? SK_IDENTITY : function->code, operands, l.place(result), result);
   return true;
 }
 
 }  // namespace
 
-std::optional<Coding> coding_after(Lowering& l, const Node& quantize) {
-  if (quantize.op != Op::skerry_Quantize) return std::nullopt;
-  const Coding plain = coding_of(l.dtype(quantize.output()));
-  std::optional<Coding> coding = grid_of(l, quantize, plain.dtype);
-  if (coding) coding->zero += plain.zero;
-  return coding;
+std::optional<QuantParams> storage_after(Lowering& l, const Node& quantize) {
+  if (!passes::is_quantize(quantize)) return std::nullopt;
+  return stored_params(l, quantize, storage_of(l.dtype(quantize.output())));
 }
 
 bool keeps_bytes(Lowering& l, const Node& lookup) {
@@ -281,10 +278,10 @@ void look_up(Lowering& l, const std::vector<std::int8_t>& table, const BufferVie
 }
 
 StoredResult result_in(cpu::ByteRange range, ValueId id) {
-  return {id,
-          {DType::i8, range.zero - 128},
-          static_cast<float>(range.low - range.zero),
-          static_cast<float>(range.high - range.zero)};
+  return {
+      id,
+      {DType::i8, {1}, {range.zero - 128}},
+      {static_cast<float>(range.low - range.zero), static_cast<float>(range.high - range.zero)}};
 }
 
 bool lower_elementwise(Lowering& l, const Node& node) {

@@ -40,12 +40,12 @@ struct FloatLayer {
                             {x.operand("in", Access::window), weights.operand("weights"), scaling});
     const Index depth = image.taps() * image.channels / groups;
     step.image = image;
-    step.image->in_size = x.coding.size();
-    step.image->out_size = y.coding.size();
+    step.image->in_size = x.quant.element_bytes();
+    step.image->out_size = y.quant.element_bytes();
     step.scratch_bytes = 4 * depth;
     step.macs = image.out_pixels() * image.filters * depth;
-    step.arguments = {argument("from", x.coding), result.argument(),
-                      argument("weight_type", {static_cast<Index>(weights.coding.dtype)}),
+    step.arguments = {argument("from", x.quant), result.argument(),
+                      argument("weight_type", {static_cast<Index>(weights.quant.dtype)}),
                       argument("groups", {groups})};
     step.measure();
   }
@@ -79,7 +79,7 @@ class Layer {
     std::vector<double> biases = row(In::shift, 0);
     weights_->factors = row(In::scale, 1);
     for (Index f = 0; f < image_.filters; ++f) biases[f] += units[f] * weights_->factors[f];
-    x_.coding.zero = static_cast<int>(*zero) - 128;
+    x_.quant.zero_points = {static_cast<Index>(*zero) - 128};
     if (!node_.attributes.has("range")) return with_float_output(biases, In::shift);
     const cpu::ByteRange range = ops::read_range(node_.attributes);
     weights_->biases = biases;
@@ -102,7 +102,7 @@ class Layer {
   /// If `bias_input` is computed, a second step adds it.
   void with_float_output(std::vector<double> biases, int bias_input) {
     const ValueId y = node_.output();
-    if (!is_computed(bias_input)) return in_floats(l_.result_of(absorb_bias(y, biases)), biases);
+    if (!is_computed(bias_input)) return in_floats(l_.result_of(y, biases), biases);
     in_floats({y}, biases);
     const std::vector<BufferView> terms = {l_.view(y), l_.shaped(node_.input(bias_input))};
     const StoredResult result = l_.result_of(y);
@@ -129,21 +129,6 @@ class Layer {
       for (Index i = 0; i < columns; ++i) filter[places[i]] = old[i];
     }
     return true;
-  }
-
-  /// Adds the constant row that follows a product, if one does. Gives the sum's value.
-  ValueId absorb_bias(ValueId y, std::vector<double>& biases) {
-    const Node* add = l_.sole_reader(y);
-    if (add == nullptr || add->op != Op::Add || l_.shape(add->output()) != l_.shape(y)) return y;
-    const Tensor* addend = l_.constant(add->input(add->input(0) == y ? 1 : 0));
-    if (addend == nullptr || (addend->size() > 1 && (addend->size() != image_.filters ||
-                                                     addend->shape().back() != image_.filters))) {
-      return y;
-    }
-    const std::vector<double> terms = to_doubles(*addend);
-    for (std::size_t f = 0; f < biases.size(); ++f) biases[f] += terms[f % terms.size()];
-    l_.absorb(*add);
-    return add->output();
   }
 
   /// Computed weights, as floats by filter, tap and channel.
@@ -174,16 +159,16 @@ class Layer {
     for (Index g = 0; g < parts; ++g) {
       std::optional<Int8Filters> filters = weights_->fixed_point(g * each, (g + 1) * each);
       if (!filters) return false;
-      filters->in_zero = x_.coding.zero;
+      filters->in_zero = x_.quant.zero_point();
       filters->out_zero = range.zero - 128;
       groups.push_back(std::make_shared<Int8Filters>(std::move(*filters)));
     }
     if (is_depthwise && filter_.out_channels > 1) {
-      x_ = l_.recoded({x_.buffer, x_.offset, x_.coding, {x_.size(), filter_.out_channels}, {1, 0}},
-                      x_.coding);
+      x_ = l_.recoded({x_.buffer, x_.offset, x_.quant, {x_.size(), filter_.out_channels}, {1, 0}},
+                      x_.quant);
       image_.in_step = image_.channels = image_.filters;
     }
-    const BufferView x = l_.in_arena({x_.buffer, x_.offset, x_.coding, {x_.size()}});
+    const BufferView x = l_.in_arena({x_.buffer, x_.offset, x_.quant, {x_.size()}});
     const BufferView y = l_.place({node_.output()});
     ImageGeometry image = image_;
     image.channels /= parts;
@@ -240,7 +225,7 @@ void lower_product(Lowering& l, const Node& node) {
   Shape index(stack.size());
   const auto matrix = [&](const BufferView& x) {
     const Shape steps = cpu::broadcast_strides({x.shape.begin(), x.shape.end() - 2}, stack);
-    const BufferView one = {x.buffer, x.offset, x.coding, {x.shape.end()[-2], x.shape.back()}};
+    const BufferView one = {x.buffer, x.offset, x.quant, {x.shape.end()[-2], x.shape.back()}};
     return one.from(one.size() *
                     std::inner_product(index.begin(), index.end(), steps.begin(), Index{}));
   };
@@ -286,7 +271,7 @@ void lower_recurrence(Lowering& l, const Node& node) {
       argument("reverse", {node.attributes.text("direction", "") == "reverse" ? 1 : 0}),
       argument("linear_before_reset", {node.attributes.flag("linear_before_reset") ? 1 : 0}),
       argument("keeps_all", {keeps_all ? 1 : 0}),
-      argument("from", x.coding)};
+      argument("from", x.quant)};
 }
 
 }  // namespace

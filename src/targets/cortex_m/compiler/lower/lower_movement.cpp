@@ -31,7 +31,7 @@ void lower_strided_read(Lowering& l, const Node& node, const ops::StridedRead& o
   require(element_count(out) > 0, "it has an empty tensor");
   const auto [shape, from] = op.pattern({node, l.facts}, out);
   const BufferView x = l.dense(node.input(0)).from(from.offset);
-  l.define(node.output(), {x.buffer, x.offset, x.coding, shape, from.strides});
+  l.define(node.output(), {x.buffer, x.offset, x.quant, shape, from.strides});
 }
 
 void lower_split(Lowering& l, const Node& node) {
@@ -53,14 +53,14 @@ void lower_concat(Lowering& l, const Node& node) {
   }
   require(!parts.empty(), "it has an empty tensor");
   const bool are_alike =
-      std::ranges::count(parts, parts[0].coding, &BufferView::coding) == std::ssize(parts);
+      std::ranges::count(parts, parts[0].quant, &BufferView::quant) == std::ssize(parts);
   const StoredResult result =
-      are_alike ? StoredResult{node.output(), parts[0].coding} : l.result_of(node.output());
+      are_alike ? StoredResult{node.output(), parts[0].quant} : l.result_of(node.output());
   const BufferView y = are_alike ? l.fresh(result.stored, l.shape(result.id)) : l.place(result);
   l.define(result.id, y);
-  const bool clamps = std::isfinite(result.low) || std::isfinite(result.high);
+  const bool clamps = std::isfinite(result.clamp.low) || std::isfinite(result.clamp.high);
   for (Index start = 0; BufferView part : parts) {
-    if (part.coding != result.stored || clamps) {
+    if (part.quant != result.stored || clamps) {
       const BufferView stored = l.fresh(result.stored, part.shape);
       l.map(SK_IDENTITY, {part}, stored, result);
       part = stored;
@@ -77,16 +77,16 @@ void pad_with_value(Lowering& l, const Node& node) {
   const bool has_value = io.has(2) && io.size(2) > 0;
   BufferView x = l.shaped(node.input(0));
   BufferView value = has_value ? l.view(node.input(2)) : l.import(scalar_tensor(0, io.dtype(0)));
-  if (x.coding.dtype != DType::f32 && (!has_value || l.scalar(node.input(2)) == 0.0F) &&
-      std::abs(x.coding.zero) <= (x.coding.dtype == DType::i8 ? 127 : 32767)) {
-    value = l.import(scalar_tensor(x.coding.zero, x.coding.dtype));
+  if (x.quant.dtype != DType::f32 && (!has_value || l.scalar(node.input(2)) == 0.0F) &&
+      std::abs(x.quant.zero_point()) <= (x.quant.dtype == DType::i8 ? 127 : 32767)) {
+    value = l.import(scalar_tensor(x.quant.zero_point(), x.quant.dtype));
   } else {
-    value = l.recoded(value, coding_of(io.dtype(0)));
-    if (x.coding != value.coding) x = l.recoded(x, value.coding);
+    value = l.recoded(value, storage_of(io.dtype(0)));
+    if (x.quant != value.quant) x = l.recoded(x, value.quant);
   }
-  BufferView y = l.fresh(x.coding, l.shape(node.output()));
+  BufferView y = l.fresh(x.quant, l.shape(node.output()));
   l.define(node.output(), y);
-  l.copy({value.buffer, value.offset, x.coding, {y.size()}, {0}}, *y.as({y.size()}));
+  l.copy({value.buffer, value.offset, x.quant, {y.size()}, {0}}, *y.as({y.size()}));
   for (std::size_t i = 0; i < axes.size(); ++i) {
     const auto axis = static_cast<int>(axes[i]);
     const Index cropped = std::max<Index>(-pads[i], 0);
@@ -102,11 +102,11 @@ void pad_with_value(Lowering& l, const Node& node) {
 BufferView take(Lowering& l, const BufferView& x, int axis, const BufferView& indices) {
   Shape shape = x.shape;
   shape[axis] = indices.size();
-  BufferView y = l.fresh(x.coding, shape);
+  BufferView y = l.fresh(x.quant, shape);
   l.add_step("take", y.operand("out"), {x.operand("in"), indices.operand("indices")}).arguments = {
       argument("outer", {element_count(shape, 0, axis)}), argument("size", {x.shape[axis]}),
       argument("count", {shape[axis]}),
-      argument("run", {strides_of(shape)[axis] * x.coding.size()})};
+      argument("run", {strides_of(shape)[axis] * x.quant.element_bytes()})};
   return y;
 }
 
@@ -200,7 +200,7 @@ BufferView resample(Lowering& l, const Probe& probe, const BufferView& x, int ax
                     argument("count", {shape[axis]}),
                     argument("inner", {strides_of(shape)[axis]}),
                     argument("taps", {static_cast<Index>(taps)}),
-                    argument("from", x.coding),
+                    argument("from", x.quant),
                     result.argument()};
   return y;
 }

@@ -18,16 +18,16 @@ constexpr Index most_taps = Index{1} << 22;
 void add_pool(Lowering& l, ImageGeometry image, int fold, const BufferView& x, const BufferView& y,
               const StoredResult& result) {
   require(image.taps() <= most_taps, "its window has over {} elements", most_taps);
-  const bool of_bytes = fold == SK_MAXIMUM && x.coding.dtype == DType::i8 &&
-                        x.coding == result.stored && x.coding.scale > 0 &&
-                        !std::isfinite(result.low) && !std::isfinite(result.high);
+  const bool of_bytes = fold == SK_MAXIMUM && x.quant.dtype == DType::i8 &&
+                        x.quant == result.stored && x.quant.scale() > 0 &&
+                        !std::isfinite(result.clamp.low) && !std::isfinite(result.clamp.high);
   Step& step = l.add_step(of_bytes ? "max_pool" : "pool", y.operand("out"),
                           {x.operand("in", Access::window)});
-  image.in_size = x.coding.size();
-  image.out_size = y.coding.size();
+  image.in_size = x.quant.element_bytes();
+  image.out_size = y.quant.element_bytes();
   step.image = image;
   if (!of_bytes)
-    step.arguments = {argument("from", x.coding), result.argument(), argument("fold", {fold})};
+    step.arguments = {argument("from", x.quant), result.argument(), argument("fold", {fold})};
   step.measure();
 }
 
@@ -101,7 +101,7 @@ void lower_softmax(Lowering& l, const Node& node) {
   const StoredResult result = l.result_of(node.output());
   l.add_step("softmax", l.place(result).operand("out"), {x.operand("in", Access::stream)})
       .arguments = {argument("rows", {x.size() / x.shape.back()}),
-                    argument("columns", {x.shape.back()}), argument("from", x.coding),
+                    argument("columns", {x.shape.back()}), argument("from", x.quant),
                     result.argument()};
 }
 

@@ -6,14 +6,13 @@
 
 #include "backends/cpu/schedule/strided_loop.h"
 #include "core/base/convert.h"
-#include "core/ops/common/elementwise.h"
-#include "core/ops/registry.h"
 #include "targets/cortex_m/kernels/tensor/map.h"
 
 namespace skerry::cortex_m {
 
 Argument StoredResult::argument() const {
   Argument to = cortex_m::argument("to", stored);
+  const auto [low, high] = clamp;
   const bool clamps = std::isfinite(low) || std::isfinite(high);
   const float most = clamps ? std::numeric_limits<float>::max() : 0;
   to.words.insert(to.words.end(),
@@ -66,65 +65,62 @@ BufferView Lowering::shaped(ValueId id) {
 
 BufferView Lowering::dense(ValueId id) {
   const BufferView x = view(id);
-  define(id, *recoded(x, x.coding).as(shape(id)));
+  define(id, *recoded(x, x.quant).as(shape(id)));
   return view(id);
 }
 
 BufferView Lowering::in_arena(const BufferView& x) {
   if (!schedule.in_flash(x.buffer)) return x;
-  BufferView y = fresh(x.coding, x.shape);
+  BufferView y = fresh(x.quant, x.shape);
   copy(x, y);
   return y;
 }
 
-BufferView Lowering::recoded(const BufferView& x, const Coding& coding) {
-  if (x.coding == coding && x.is_dense()) return x;
-  BufferView y = fresh(coding, x.shape);
-  x.coding == coding ? copy(x, y) : map(SK_IDENTITY, {x}, y, {no_value, coding});
+BufferView Lowering::recoded(const BufferView& x, const QuantParams& quant) {
+  if (x.quant == quant && x.is_dense()) return x;
+  BufferView y = fresh(quant, x.shape);
+  x.quant == quant ? copy(x, y) : map(SK_IDENTITY, {x}, y, {no_value, quant});
   return y;
 }
 
-BufferView Lowering::fresh(const Coding& coding, Shape shape) {
+BufferView Lowering::fresh(const QuantParams& quant, Shape shape) {
   require(element_count(shape) > 0, "it has an empty tensor");
-  return {schedule.add_buffer(element_count(shape) * coding.size()), 0, coding, std::move(shape)};
+  return {schedule.add_buffer(element_count(shape) * quant.element_bytes()), 0, quant,
+          std::move(shape)};
 }
 
 BufferView Lowering::import(const Tensor& values) {
   require(values.size() > 0, "it has an empty tensor");
-  const Coding coding = coding_of(values.dtype());
+  const QuantParams quant = storage_of(values.dtype());
   std::vector<double> numbers = to_doubles(values);
   for (double& number : numbers) {
-    number += coding.zero;
-    require(coding.dtype != DType::i32 || numeric_cast<std::int32_t>(number) == number,
+    number += quant.zero_point();
+    require(quant.dtype != DType::i32 || numeric_cast<std::int32_t>(number) == number,
             "the constant {} does not fit 32 bits", number);
   }
-  const Tensor stored = converted(Tensor::of({values.size()}, numbers), coding.dtype);
-  return {schedule.add_constant("", stored).buffer, 0, coding, values.shape()};
+  const Tensor stored = converted(Tensor::of({values.size()}, numbers), quant.dtype);
+  return {schedule.add_constant("", stored).buffer, 0, quant, values.shape()};
 }
 
-StoredResult Lowering::result_of(ValueId y) {
-  StoredResult result = {y, coding_of(dtype(y))};
-  while (const Node* node = dtype(result.id) == DType::f32 ? sole_reader(result.id) : nullptr) {
-    if (node->input(0) != result.id) break;
-    if (node->op == Op::Relu || node->op == Op::Clip) {
-      const auto op = ops::make_operator(*node);
-      const auto f = dynamic_cast<const ops::Activator&>(*op).activation({*node, facts});
-      if (!f || !(f->alpha <= f->beta)) break;
-      result.low = std::clamp(result.low, f->alpha, f->beta);
-      result.high = std::clamp(result.high, f->alpha, f->beta);
-    } else if (const std::optional<Coding> coding = coding_after(*this, *node)) {
-      result.stored = *coding;
-    } else {
-      break;
-    }
-    absorb(*node);
-    result.id = node->output();
+StoredResult Lowering::result_of(ValueId y, std::span<double> biases) {
+  const passes::Epilogue epilogue =
+      passes::match_epilogue(graph, wiring_, y, std::ssize(biases), [&](const Node& node) {
+        return dtype(y) == DType::f32 && !node.deferred &&
+               (!passes::is_quantize(node) || storage_after(*this, node));
+      });
+  for (const Node* node : epilogue.nodes) absorb(*node);
+  if (const Tensor* bias = constant(epilogue.bias)) {
+    const std::vector<double> terms = to_doubles(*bias);
+    for (std::size_t c = 0; c < biases.size(); ++c) biases[c] += terms[c % terms.size()];
   }
-  return result;
+  if (epilogue.quantize == nullptr)
+    return {epilogue.result.id, storage_of(dtype(y)), epilogue.clamp};
+  absorb(*epilogue.quantize);
+  return {epilogue.result.id, *storage_after(*this, *epilogue.quantize), epilogue.clamp};
 }
 
 BufferView Lowering::place(const StoredResult& result) {
-  BufferView y = fresh(coding_of(dtype(result.id)), shape(result.id));
+  BufferView y = fresh(storage_of(dtype(result.id)), shape(result.id));
   define(result.id, y);
   return y;
 }
@@ -144,7 +140,7 @@ void Lowering::copy(const BufferView& from, const BufferView& to) {
     shape.pop_back();
   }
   for (Shape& steps : strides) {
-    for (Index& step : steps) step *= from.coding.size();
+    for (Index& step : steps) step *= from.quant.element_bytes();
   }
   for (const auto& [sizes, steps, starts] : loops_over(shape, strides)) {
     Step& step = add_step("copy", to.operand("out"), {from.operand("in")});
@@ -152,7 +148,7 @@ void Lowering::copy(const BufferView& from, const BufferView& to) {
     step.in[0].offset += starts[1];
     step.arguments = {argument("sizes", sizes), argument("out_strides", steps[0]),
                       argument("in_strides", steps[1]),
-                      argument("run", {run * from.coding.size()})};
+                      argument("run", {run * from.quant.element_bytes()})};
   }
 }
 
@@ -170,16 +166,16 @@ void Lowering::map(int function, const std::vector<BufferView>& operands, const 
   const std::vector<Loops> calls = loops_over(out.shape, strides);
   for (const auto& [sizes, steps, starts] : calls) {
     Step& step = add_step("map", out.operand("out"), {});
-    step.out.offset += starts[0] * out.coding.size();
+    step.out.offset += starts[0] * out.quant.element_bytes();
     step.arguments = {argument("sizes", sizes)};
     for (std::size_t i = 0; i < all.size(); ++i) {
       const bool streams = calls.size() == 1 && steps[i + 1] == steps[0];
       step.in.push_back(all[i].operand(names[i], streams ? Access::stream : Access::any));
-      step.in.back().offset += starts[i + 1] * all[i].coding.size();
+      step.in.back().offset += starts[i + 1] * all[i].quant.element_bytes();
       step.arguments.push_back(argument(format("{}_strides", names[i]), steps[i + 1]));
     }
     for (std::size_t i = 0; i < all.size(); ++i)
-      step.arguments.push_back(argument(format("{}_coding", names[i]), all[i].coding));
+      step.arguments.push_back(argument(format("{}_coding", names[i]), all[i].quant));
     step.arguments.insert(step.arguments.end(),
                           {result.argument(), argument("function", {function}),
                            argument("operands", {std::ssize(operands)})});

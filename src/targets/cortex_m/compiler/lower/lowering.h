@@ -3,13 +3,13 @@
 // From a prepared graph to a program. A function that lowers a node throws `Error`, with the
 // reason, if the target cannot run it.
 
-#include <limits>
 #include <map>
 
 #include "backends/cpu/simd/integer_kernels.h"
+#include "core/graph/wiring.h"
 #include "core/ops/operator.h"
+#include "core/passes/quantized/match_layer.h"
 #include "targets/common/unsupported_node.h"
-#include "targets/common/wiring.h"
 #include "targets/cortex_m/compiler/lower/view.h"
 
 namespace skerry::cortex_m {
@@ -17,9 +17,8 @@ namespace skerry::cortex_m {
 /// How a kernel that computes in float stores a value, with the nodes that it does on the way.
 struct StoredResult {
   ValueId id = no_value;  ///< The last of them gives this value
-  Coding stored;
-  float low = -std::numeric_limits<float>::infinity();
-  float high = std::numeric_limits<float>::infinity();
+  QuantParams stored;
+  passes::Clamp clamp;
 
   /// As the members of `sk_result`.
   Argument argument() const;
@@ -58,13 +57,14 @@ class Lowering {
   BufferView shaped(ValueId id);  ///< With its own shape
   BufferView dense(ValueId id);   ///< The same, without gaps
   BufferView in_arena(const BufferView& x);
-  BufferView recoded(const BufferView& x, const Coding& coding);  ///< Dense too
+  BufferView recoded(const BufferView& x, const QuantParams& quant);  ///< Dense too
 
-  BufferView fresh(const Coding& coding, Shape shape);
+  BufferView fresh(const QuantParams& quant, Shape shape);
   BufferView import(const Tensor& values);
 
-  /// Absorbs the clamps and the quantization that follow `y`.
-  StoredResult result_of(ValueId y);
+  /// Absorbs the clamps and the quantization that follow `y`. If `biases` has one number for each
+  /// channel, it absorbs a bias before them too, and adds it there.
+  StoredResult result_of(ValueId y, std::span<double> biases = {});
 
   /// Fresh memory for a result, which its value is then a view of.
   BufferView place(const StoredResult& result);
@@ -85,8 +85,8 @@ class Lowering {
   std::string label_;
 };
 
-/// The coding that a skerry.Quantize stores, if it has one for the whole tensor.
-std::optional<Coding> coding_after(Lowering& l, const Node& quantize);
+/// How the device stores the result of a Quantize node that has one scale. None for other nodes.
+std::optional<QuantParams> storage_after(Lowering& l, const Node& quantize);
 
 /// Whether a skerry.Lookup only turns signed bytes into unsigned ones, or the reverse.
 bool keeps_bytes(Lowering& l, const Node& lookup);

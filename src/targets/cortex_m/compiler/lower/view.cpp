@@ -10,7 +10,7 @@ namespace skerry::cortex_m {
 bool BufferView::is_dense() const { return cpu::is_dense(shape, strides); }
 
 std::optional<BufferView> BufferView::as(const Shape& other) const {
-  if (is_dense()) return BufferView{buffer, offset, coding, other};
+  if (is_dense()) return BufferView{buffer, offset, quant, other};
   Shape steps(other.size());
   std::size_t mine = 0;
   for (std::size_t axis = 0; axis < other.size(); ++axis) {
@@ -19,7 +19,7 @@ std::optional<BufferView> BufferView::as(const Shape& other) const {
     if (shape[mine] != other[axis]) return std::nullopt;
     steps[axis] = strides[mine++];
   }
-  return BufferView{buffer, offset, coding, other, steps};
+  return BufferView{buffer, offset, quant, other, steps};
 }
 
 std::optional<Ints> BufferView::memory_order() const {
@@ -36,27 +36,28 @@ std::optional<Ints> BufferView::memory_order() const {
 }
 
 BufferView BufferView::from(Index element) const {
-  return {buffer, offset + element * coding.size(), coding, shape, strides};
+  return {buffer, offset + element * quant.element_bytes(), quant, shape, strides};
 }
 
 BufferRef BufferView::operand(std::string name, Access access) const {
-  BufferRef result = {std::move(name), buffer, offset, offset, offset + coding.size(), access};
+  BufferRef result = {std::move(name), buffer, offset, offset, offset + quant.element_bytes(),
+                      access};
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    const Index span = (shape[axis] - 1) * strides[axis] * coding.size();
+    const Index span = (shape[axis] - 1) * strides[axis] * quant.element_bytes();
     (span < 0 ? result.begin : result.end) += span;
   }
   return result;
 }
 
-Coding coding_of(DType dtype) {
+QuantParams storage_of(DType dtype) {
   switch (dtype) {
     case DType::boolean:
-    case DType::i8: return {DType::i8};
-    case DType::u8: return {DType::i8, -128};
-    case DType::i16: return {DType::i16};
-    case DType::u16: return {DType::i16, -32768};
+    case DType::i8: return {DType::i8, {1}};
+    case DType::u8: return {DType::i8, {1}, {-128}};
+    case DType::i16: return {DType::i16, {1}};
+    case DType::u16: return {DType::i16, {1}, {-32768}};
     case DType::i32:
-    case DType::i64: return {DType::i32};
+    case DType::i64: return {DType::i32, {1}};
     case DType::f16:
     case DType::bf16:
     case DType::f32:
@@ -65,8 +66,9 @@ Coding coding_of(DType dtype) {
   }
 }
 
-Argument argument(std::string name, const Coding& coding) {
-  return {std::move(name), {static_cast<std::int32_t>(coding.dtype), coding.zero, coding.scale}};
+Argument argument(std::string name, const QuantParams& quant) {
+  return {std::move(name),
+          {static_cast<std::int32_t>(quant.dtype), quant.zero_point(), quant.scale()}};
 }
 
 std::vector<Loops> loops_over(const Shape& shape, const std::vector<Shape>& strides) {

@@ -9,7 +9,7 @@ namespace skerry::cortex_m {
 struct BufferView {
   int buffer = -1;
   Index offset = 0;  ///< In bytes
-  Coding coding;
+  QuantParams quant;
   Shape shape;
   Shape strides = strides_of(shape);  ///< In elements
 
@@ -30,10 +30,10 @@ struct BufferView {
 
 /// How the device holds a type that is not quantized. An unsigned integer is a signed one with a
 /// zero point, and wide types are narrowed. Throws for those that it cannot hold.
-Coding coding_of(DType dtype);
+QuantParams storage_of(DType dtype);
 
-/// A coding as the members of `sk_coding`.
-Argument argument(std::string name, const Coding& coding);
+/// `quant` as the members of `sk_coding`.
+Argument argument(std::string name, const QuantParams& quant);
 
 /// Four nested loops over several operands.
 struct Loops {

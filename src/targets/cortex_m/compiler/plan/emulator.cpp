@@ -75,8 +75,8 @@ void append(std::string& bytes, const T& value) {
 }
 
 Tensor from_device(const Port& port, const char* bytes) {
-  const Coding& c = port.coding;
-  const sk_coding from = {static_cast<int>(c.dtype), c.zero, c.scale};
+  const QuantParams& c = port.quant;
+  const sk_coding from = {static_cast<int>(c.dtype), c.zero_point(), c.scale()};
   Tensor stored(c.dtype, port.shape);
   std::memcpy(stored.bytes(), bytes, stored.byte_size());
   std::vector<double> values(stored.size());
@@ -102,8 +102,8 @@ std::vector<ValueInfo> described(const std::vector<Port>& ports) {
 }  // namespace
 
 Tensor to_device(const Port& port, const Tensor& tensor) {
-  const Coding& c = port.coding;
-  const sk_result to = {static_cast<int>(c.dtype), c.zero, c.scale};
+  const QuantParams& c = port.quant;
+  const sk_result to = {static_cast<int>(c.dtype), c.zero_point(), c.scale()};
   const std::vector<double> values = to_doubles(tensor);
   Tensor stored(c.dtype, port.shape);
   std::int32_t next = 0;

@@ -7,32 +7,22 @@
 #include <numeric>
 #include <variant>
 
-#include "core/graph/attributes.h"
+#include "core/graph/quant_params.h"
 #include "targets/target.h"
 
 namespace skerry::cortex_m {
-
-/// How a device holds a value. An integer stands for `(integer - zero) * scale`.
-struct Coding {
-  DType dtype = DType::f32;  ///< int8, int16, int32 or float32
-  int zero = 0;
-  float scale = 1;
-
-  bool operator==(const Coding&) const = default;
-  Index size() const { return static_cast<Index>(size_of(dtype)); }
-};
 
 /// An input or output. The device may hold it quantized, and with its axes in another order.
 struct Port {
   std::string name;
   DType model_dtype = DType::undefined;
   Shape model_shape;
-  Coding coding;
+  QuantParams quant;  ///< Per tensor, in int8, int16, int32 or float32
   Shape shape;
   Shape strides;     ///< For each axis of `shape`, among the model's elements
   Index offset = 0;  ///< In the arena
 
-  Index bytes() const { return element_count(shape) * coding.size(); }
+  Index bytes() const { return element_count(shape) * quant.element_bytes(); }
 };
 
 /// Calls `visit` with the position among the model's elements of each of the device's, in turn.

@@ -17,9 +17,9 @@ Json json_of(const Port& port) {
   return {{"name", port.name},
           {"model_dtype", name_of(port.model_dtype)},
           {"model_shape", port.model_shape},
-          {"dtype", name_of(port.coding.dtype)},
-          {"zero", port.coding.zero},
-          {"scale", port.coding.scale},
+          {"dtype", name_of(port.quant.dtype)},
+          {"zero", port.quant.zero_point()},
+          {"scale", port.quant.scale()},
           {"shape", port.shape},
           {"model_strides", port.strides},
           {"offset", port.offset}};
@@ -51,7 +51,9 @@ Port port_from(const Json& json) {
   return {json.at("name"),
           dtype_named(json.at("model_dtype")),
           json.at("model_shape").get<Shape>(),
-          {dtype_named(json.at("dtype")), json.at("zero"), json.at("scale")},
+          {dtype_named(json.at("dtype")),
+           {json.at("scale").get<float>()},
+           {json.at("zero").get<Index>()}},
           json.at("shape").get<Shape>(),
           json.at("model_strides").get<Shape>(),
           json.at("offset")};

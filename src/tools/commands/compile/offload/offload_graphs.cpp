@@ -23,8 +23,9 @@ const char* colour_of(const SubgraphInfo& part) {
 
 Diagram::Box tensor_box(const Port& port, const std::string& role) {
   Diagram::Box box{port.name, excerpt(port.name, 30), tensor_text(port), {role}};
-  if (port.coding.is_quantized())
-    box.facts.push_back(format("Scale: {:.6g}, zero: {}", port.coding.scale(), port.coding.zero));
+  if (port.quant.is_quantized())
+    box.facts.push_back(
+        format("Scale: {:.6g}, zero: {}", port.quant.scale(), port.quant.zero_point()));
   box.is_tensor = true;
   return box;
 }

@@ -12,12 +12,12 @@ using offload::Analysis;
 Json ports_json(const std::vector<offload::Port>& ports) {
   Json list = Json::array();
   for (const offload::Port& port : ports) {
-    const offload::Coding& coding = port.coding;
+    const QuantParams& quant = port.quant;
     list.push_back({{"name", port.name},
-                    {"dtype", name_of(coding.dtype)},
+                    {"dtype", name_of(quant.dtype)},
                     {"shape", port.shape},
-                    {"scale", coding.is_quantized() ? Json(coding.scale()) : Json()},
-                    {"zero", coding.is_quantized() ? Json(coding.zero) : Json()}});
+                    {"scale", quant.is_quantized() ? Json(quant.scale()) : Json()},
+                    {"zero", quant.is_quantized() ? Json(quant.zero_point()) : Json()}});
   }
   return list;
 }

@@ -104,7 +104,7 @@ Strings caveats(const Target& target, const Analysis& analysis) {
 }
 
 std::string tensor_text(const Port& port) {
-  return format("{} {}", shape_text(port), name_of(port.coding.dtype));
+  return format("{} {}", shape_text(port), name_of(port.quant.dtype));
 }
 
 std::string megabytes_text(Index bytes) {
@@ -204,10 +204,10 @@ Table ports_table(const Analysis& analysis) {
     const SubgraphInfo& part = analysis.subgraphs[i];
     if (!part.is_offloaded()) continue;
     const auto add = [&](const char* kind, const Port& port) {
-      const offload::Coding& coding = port.coding;
-      table.add({port.name, format("{} of {}", kind, i), std::string(name_of(coding.dtype)),
-                 shape_text(port), coding.is_quantized() ? format("{:.6g}", coding.scale()) : "",
-                 coding.is_quantized() ? std::to_string(coding.zero) : ""});
+      const QuantParams& quant = port.quant;
+      table.add({port.name, format("{} of {}", kind, i), std::string(name_of(quant.dtype)),
+                 shape_text(port), quant.is_quantized() ? format("{:.6g}", quant.scale()) : "",
+                 quant.is_quantized() ? std::to_string(quant.zero_point()) : ""});
     };
     for (const Port& port : part.inputs) add("input", port);
     for (const Port& port : part.outputs) add("output", port);

@@ -1,4 +1,4 @@
-#include "targets/common/wiring.h"
+#include "core/graph/wiring.h"
 
 #include "core/graph/order.h"
 
