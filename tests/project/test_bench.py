@@ -215,11 +215,11 @@ def test_names_stay_text_and_a_loss_is_as_long_as_a_win():
     setup = Setup((Skerry, OnnxRuntime, OnnxRuntime))
     assert r"| \<b\>a\|b\</b\> \& \*c\* |" in report.Table([name], setup).row(results[0])
     picture = ElementTree.fromstring(chart.draw(results, name))
-    assert "<b>a|b</b> & *c* " in list(picture.itertext())
+    assert r"<b>a|b</b> & *c*\x1b" in list(picture.itertext())
     loss, win = (bar.attrib for bar in picture.iterfind("{*}rect"))
     assert loss["width"] == win["width"]
     assert float(loss["x"]) + float(loss["width"]) == float(win["x"])
-    assert (loss["fill"], win["fill"]) == (chart.LOSS, chart.WIN)
+    assert (loss["fill"], win["fill"]) == ("#d4590b", "#2f7fdb")
 
 
 def test_writing_one_table_keeps_the_rest_of_the_page(model, tmp_path, monkeypatch):

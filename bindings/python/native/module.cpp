@@ -12,9 +12,9 @@
 #include "offload.h"
 #include "outputs.h"
 #include "quantize.h"
+#include "report.h"
 #include "scaling.h"
 #include "skerry/session.h"
-#include "tools/report/page.h"
 #include "train.h"
 
 namespace skerry::python {
@@ -148,6 +148,7 @@ void bind(nb::module_& module) {
   bind_offload(module);
   bind_outputs(module);
   bind_quantize(module);
+  bind_report(module);
   bind_scaling(module);
   bind_train(module);
   nb::class_<OpenModel>(module, "Model")
@@ -165,7 +166,6 @@ void bind(nb::module_& module) {
   module.def("open_file", open_file, "path"_a, "threads"_a, "optimize"_a, "bf16"_a = false);
   module.def("open_bytes", open_bytes, "model"_a, "threads"_a, "optimize"_a, "bf16"_a = false);
   module.def("operators", operators);
-  module.def("page_style", [] { return text_to_python(page_style()); });
   module.def("supported_isas", [] { return list_of(supported_isas(), isa_name); });
   module.def("version", [] { return text_to_python(version()); });
 }

@@ -1,6 +1,6 @@
 """The compiled module. Private: a session keeps its `Model` as `_model`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypedDict, type_check_only
 
 from skerry._folders import Folder
@@ -166,9 +166,33 @@ def open_bytes(model: bytes, threads: int, optimize: bool, bf16: bool = False) -
 def operators() -> dict[str, list[str]]:
     """The operators of each family, with their domain unless that is the default."""
 
-def page_style() -> str:
-    """The CSS of the reports."""
+_Columns = Iterable[tuple[str, bool]]  # Each title, and whether it is aligned to the right
+_Point = tuple[float, float, int, str, str, str, str]  # The fields of ScatterPoint
+_Bar = tuple[str, str, float | None, float, float, str]  # The fields of RatioChart::Bar
 
+class Page:
+    """An HTML report, made of the parts in src/tools/report. It escapes all text."""
+
+    def __init__(self, kind: str, subject: str, /) -> None: ...
+    def add_heading(self, title: str, /) -> None: ...
+    def add_note(self, text: str, is_error: bool, /) -> None: ...
+    def add_figures(self, figures: Iterable[tuple[str, str, str]], /) -> None: ...
+    def add_scatters(
+        self, charts: Iterable[tuple[str, list[_Point], Callable[[float], str]]], /
+    ) -> None:
+        """Each chart has a title, its points, and a function that spells a cost."""
+
+    def add_table(self, columns: _Columns, rows: list[list[str]], failed: list[bool], /) -> None:
+        """The rows get the ids row-1, row-2 and so on."""
+
+    def html(self) -> str: ...
+
+def table_text(columns: _Columns, rows: Sequence[Sequence[str]], /) -> str: ...
+def ratio_chart(texts: tuple[str, str, str, str], bars: Iterable[_Bar], /) -> str:
+    """SVG. The texts are the title, the subtitle, and the meanings of the left and right sides."""
+
+def time_text(seconds: float, /) -> str: ...
+def scaled_text(count: float, /) -> str: ...
 def supported_isas() -> list[str]:
     """The instruction sets that this CPU has, the best last."""
 

@@ -5,6 +5,8 @@ import inspect
 import warnings
 from collections.abc import Callable, Container, Iterable, Sequence
 
+from skerry._core import table_text
+
 Log = Callable[[str], object]  # Takes a line, without its end
 
 
@@ -32,8 +34,4 @@ def printable(text: str) -> str:
 def table(rows: Sequence[Sequence[str]], right: Container[str] = ()) -> str:
     """A line for each row. The columns whose first cells are in `right` are set to the right."""
     cells = [[printable(cell).replace("\n", "\\n") for cell in row] for row in rows]
-    forms = [
-        f"{'>' if column[0] in right else '<'}{max(map(len, column))}"
-        for column in zip(*cells, strict=True)
-    ]
-    return "\n".join("  ".join(map(format, row, forms)).rstrip() for row in cells)
+    return table_text([("", title in right) for title in cells[0]], cells).removesuffix("\n")

@@ -10,7 +10,7 @@
 namespace skerry {
 namespace {
 
-using Point = Layout::Point;
+using Point = GraphLayout::Point;
 
 // In pixels.
 constexpr double box_height = 32;
@@ -89,7 +89,7 @@ Markup draw_arrow(const std::vector<Point>& curve, double top, double bottom) {
 }
 
 /// Heights at which the drawing can be cut, from its top to its bottom: just below rows of boxes.
-std::vector<double> cuts_of(const Layout& layout) {
+std::vector<double> cuts_of(const GraphLayout& layout) {
   std::set<double> rows;
   for (const Point& centre : layout.centres) rows.insert(std::round(centre.y));
   std::vector<double> cuts = {-margin};
@@ -104,7 +104,7 @@ std::vector<double> cuts_of(const Layout& layout) {
 }
 
 /// What shows between two heights.
-Markup draw(const Diagram& diagram, const Layout& layout, double top, double bottom) {
+Markup draw(const Diagram& diagram, const GraphLayout& layout, double top, double bottom) {
   const double largest = largest_share(diagram);
   Markup shapes;
   for (const auto& curve : layout.curves) shapes += draw_arrow(curve, top, bottom);
@@ -119,7 +119,7 @@ Markup draw(const Diagram& diagram, const Layout& layout, double top, double bot
   return shapes;
 }
 
-Layout layout_of(const Diagram& diagram) {
+GraphLayout layout_of(const Diagram& diagram) {
   std::vector<double> widths(diagram.boxes.size());
   std::ranges::transform(diagram.boxes, widths.begin(), width_of);
   return lay_out(widths, box_height, diagram.arrows);
@@ -157,7 +157,7 @@ rect { fill: #f7964a; stroke: #97a1b0; stroke-width: .8; }
 std::string svg_source(const Diagram& diagram, std::string_view title) {
   constexpr double border = 16;
   constexpr double line_height = 18;
-  const Layout layout = layout_of(diagram);
+  const GraphLayout layout = layout_of(diagram);
   double width = std::max(layout.size.x, 1.2 * letter_width * columns_of(excerpt(title)));
   double y = line_height - margin;
   Markup heading = markup("<text class='title' y='{}'>{}</text>\n", y, excerpt(title));
@@ -189,7 +189,7 @@ std::string svg_source(const Diagram& diagram, std::string_view title) {
 
 // Networks are long and thin, so the drawing comes in strips, which flow into columns like text.
 Markup html_diagram(const Diagram& diagram) {
-  const Layout layout = layout_of(diagram);
+  const GraphLayout layout = layout_of(diagram);
   const double width = std::ceil(layout.size.x) + 2 * margin;
   const std::vector<double> cuts = cuts_of(layout);
   Markup strips;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/report/layout.h"
+#include "tools/report/graph_layout.h"
 #include "tools/report/page.h"
 
 namespace skerry {

@@ -41,6 +41,7 @@ h2 { margin: 40px 0 8px; font-size: 19px; scroll-margin-top: 16px; }
 .figures { grid-template-columns: repeat(auto-fit, minmax(150px, 1fr)); }
 .figures div { padding: 12px 16px; }
 .figures dt, .figures dd { margin: 0; color: var(--faint); font-size: 13px; }
+.figures dd { overflow-wrap: anywhere; }
 .figures dt + dd { color: var(--ink); font-size: 25px; font-weight: 650; line-height: 1.3; }
 .figures div:first-child dt + dd { color: var(--accent); }
 
@@ -94,14 +95,14 @@ td.plot { width: 9%; min-width: 64px; }
 .chart { margin: 0 0 12px; padding: 12px 16px 8px; overflow: hidden; font-size: 12px; }
 .chart figcaption { display: flex; flex-wrap: wrap; gap: 0 12px; align-items: baseline; }
 .chart figcaption b { margin-right: auto; font-size: 14px; }
-.chart :is(span, p) { color: var(--faint); }
+.chart :is(span, p) { color: var(--faint); white-space: nowrap; }
 .chart figcaption i { display: inline-block; width: 9px; height: 9px; margin-right: 4px; }
 .chart .ends { display: flex; justify-content: space-between; margin: 4px 0 0 48px; }
 .columns { position: relative; display: flex; height: 170px; margin: 16px 0 0 48px; }
 .columns p { position: absolute; width: 100%; margin: 0; border-top: 1px solid var(--line); }
-.columns span { position: absolute; right: calc(100% + 6px); top: -10px; white-space: nowrap; }
+.columns span { position: absolute; right: calc(100% + 6px); top: -10px; }
 .columns a { position: relative; flex: 1; }
-.columns a:is(:hover, :focus) { background: var(--chosen); }
+.columns a:not([class]):is(:hover, :focus) { background: var(--chosen); }
 .columns i { position: absolute; left: 12%; width: 76%; min-width: 1px; min-height: 1px; }
 .columns i.hot { min-height: 3px; }
 .lines svg { position: absolute; width: 100%; height: 100%; overflow: visible; pointer-events: none; }
@@ -111,12 +112,29 @@ td.plot { width: 9%; min-width: 64px; }
 .blocks { height: 320px; }
 .blocks a { position: absolute; min-height: 2px; border: 1px solid var(--card); opacity: .62; }
 .blocks a:is(:hover, :focus) { opacity: 1; }
-i.main, .blocks a.main { background: var(--accent); }
-i.second, .blocks a.second { background: #2fa584; }
-.blocks a.hot { background: var(--heat); border: 0; opacity: 1; }
-i.muted { background: var(--wire); }
-i.pale { background: var(--heat); opacity: .6; }
-i.hot { background: var(--heat); }
+.blocks a.hot { border: 0; opacity: 1; }
+.beside:has(.scatter) { grid-template-columns: repeat(auto-fit, minmax(min(100%, 360px), 1fr)); }
+.chart:has(.scatter) figcaption b { flex-basis: 100%; }
+.scatter { height: 230px; margin: 22px 16px 22px 48px; }
+.scatter :is(a, b, div) { position: absolute; }
+.scatter div { height: 100%; border-left: 1px solid var(--line); }
+.scatter div span { top: calc(100% + 5px); right: auto; translate: -50%; }
+.scatter a { width: 12px; height: 12px; margin: -6px; border: 1px solid var(--card); }
+.scatter a:is(:hover, :focus) { outline: 2px solid var(--ink); z-index: 1; }
+.scatter b { translate: -50% 50%; font-weight: 500; white-space: nowrap; pointer-events: none; }
+.chart:has(.scatter) .main { border-radius: 50%; }
+.chart:has(.scatter) .second { rotate: 45deg; }
+.chart:has(.scatter) .third { border-radius: 50% 50% 0 0; }
+.chart:has(.scatter) .fourth { border-radius: 50% 0; }
+.chart:has(.scatter) .muted { border-radius: 25%; }
+.chart:has(.scatter) .pale { border-radius: 0 50%; }
+.main { background: var(--accent); }
+.hot, .pale { background: var(--heat); }
+.pale { opacity: .6; }
+.second { background: #2fa584; }
+.third { background: #9467d0; }
+.fourth { background: #d45d9b; }
+.muted { background: var(--wire); }
 
 .diagram { padding: 16px; }
 .strips { column-gap: 24px; column-rule: 1px dashed var(--line); }

@@ -8,12 +8,9 @@
 #include "tools/commands/demo/result.h"
 #include "tools/report/numbers.h"
 #include "tools/report/page_parts.h"
-#include "tools/report/plot.h"
 
 namespace skerry {
 namespace {
-
-using Ink = Plot::Ink;
 
 /// It fills whole rows of 4, 6, 8 and 12.
 constexpr std::size_t most_pictures = 24;
@@ -111,35 +108,16 @@ void add_pictures(Page& page, std::span<const DemoPicture> all) {
 }
 
 void add_training(Page& page, const TrainResult& training) {
-  constexpr const char* anchor = "curves";
-  Plot accuracy("%", Plot::Scale::fitted);
-  Plot loss("", Plot::Scale::fitted);
+  static constexpr const char* anchor = "curves";
   double seconds = 0;
-  for (int number = 1; const training::Epoch& e : training.epochs) {
-    const auto add = [&](Plot& plot, double train, double test, const char* unit) {
-      plot.add_column({{train, train, Ink::main}, {test, test, Ink::hot}},
-                      format("Epoch {0}: {1:.4g}{3}, test {2:.4g}{3}", number, train, test, unit),
-                      anchor);
-    };
-    add(accuracy, 100 * e.train_accuracy.value_or(NAN), 100 * e.test_accuracy.value_or(NAN), "%");
-    add(loss, e.train_loss, e.test_loss.value_or(NAN), "");
-    seconds += e.train_seconds;
-    ++number;
-  }
-  const auto html = [&](Plot& plot, std::string_view title) {
-    const std::size_t epochs = training.epochs.size();
-    plot.draw_as_lines();
-    plot.explain(Ink::main, "training");
-    plot.explain(Ink::hot, "test");
-    return plot.html(title, "epoch 1", epochs > 1 ? format("epoch {}", epochs) : "");
-  };
+  for (const training::Epoch& epoch : training.epochs) seconds += epoch.train_seconds;
   page.add_heading("Training");
   page.add(
       note(format("From random weights, on {} images, in {} on {} of the host's threads. "
                   "Training figures are means over an epoch; test figures are from its end.",
                   grouped_text(training.samples), time_text(seconds), training.threads)));
   page.add(markup("<div id='{}'>{}</div>\n", anchor,
-                  beside(html(accuracy, "Accuracy"), html(loss, "Loss"))));
+                  training_curves(training, [](std::size_t) { return anchor; })));
 }
 
 Markup meter(std::string_view title, Index bytes, Index room) {

@@ -4,16 +4,15 @@
 #include <cmath>
 #include <numeric>
 
+#include "tools/report/charts/columns.h"
 #include "tools/report/numbers.h"
 #include "tools/report/page_parts.h"
-#include "tools/report/plot.h"
 
 namespace skerry {
 namespace {
 
 using quantization::Findings;
 using quantization::LayerFinding;
-using Ink = Plot::Ink;
 
 constexpr const char* anchor = "layer";
 
@@ -23,23 +22,24 @@ bool has_shares(const Findings& findings) {
 }
 
 Markup plots(const Findings& findings, const std::vector<std::size_t>& order) {
-  Plot noise(" dB", Plot::Scale::linear);
-  Plot shares("%", Plot::Scale::linear);
-  Plot ranges("", Plot::Scale::signed_log);
-  Plot clipping("%", Plot::Scale::linear);
+  ColumnChart noise(" dB", ColumnChart::Scale::linear);
+  ColumnChart shares("%", ColumnChart::Scale::linear);
+  ColumnChart ranges("", ColumnChart::Scale::symmetric_log);
+  ColumnChart clipping("%", ColumnChart::Scale::linear);
   std::vector<std::size_t> rows(order.size());
   for (std::size_t row = 0; row < order.size(); ++row) rows[order[row]] = row;
 
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const LayerFinding& layer = findings.layers[i];
     const Ink ink = layer.bits == 8 ? Ink::main : layer.bits == 16 ? Ink::second : Ink::muted;
-    const auto add = [&](Plot& plot, std::vector<Plot::Mark> marks, const std::string& value) {
+    const auto add = [&](ColumnChart& plot, std::vector<ColumnChart::Mark> marks,
+                         const std::string& value) {
       plot.add_column(std::move(marks), format("{} ({}): {}", excerpt(layer.name), layer.op, value),
                       row_id(anchor, rows[i]));
     };
     // A layer that is exact but for rounding would flatten the rest.
     constexpr double highest_db = 100;
-    std::vector<Plot::Mark> marks = {{0, std::min(layer.snr_db, highest_db), ink}};
+    std::vector<ColumnChart::Mark> marks = {{0, std::min(layer.snr_db, highest_db), ink}};
     if (layer.weight_snr_db) {
       const double weights = std::min(*layer.weight_snr_db, highest_db);
       marks.push_back({weights, weights, Ink::hot});
@@ -52,15 +52,13 @@ Markup plots(const Findings& findings, const std::vector<std::size_t>& order) {
                range_text(layer.seen_min, layer.seen_max)));
     add(clipping, {{0, 100 * layer.clipped, ink}}, percent_text(layer.clipped, 3));
   }
-  for (Plot* plot : {&noise, &shares, &ranges, &clipping}) {
-    plot->explain(Ink::main, "8 bits");
-    plot->explain(Ink::second, "16 bits");
-    plot->explain(Ink::muted, "float");
-    plot->explain(Ink::hot, "weights");
-    plot->explain(Ink::faint, "seen, but cut off");
-  }
-  const auto html = [](const Plot& plot, const char* title) {
-    return plot.html(title, "inputs", "outputs");
+  const auto html = [](const ColumnChart& plot, const char* title) {
+    const Legend legend = {{Ink::main, "8 bits"},
+                           {Ink::second, "16 bits"},
+                           {Ink::muted, "float"},
+                           {Ink::hot, "weights"},
+                           {Ink::faint, "seen, but cut off"}};
+    return plot.html(title, legend, "inputs", "outputs");
   };
   Markup first = html(noise, "Signal to noise");
   if (has_shares(findings)) first += html(shares, "Own share of the error");

@@ -2,15 +2,14 @@
 #include <cmath>
 
 #include "tools/commands/train/result.h"
+#include "tools/report/charts/columns.h"
 #include "tools/report/numbers.h"
 #include "tools/report/page_parts.h"
-#include "tools/report/plot.h"
 
 namespace skerry {
 namespace {
 
 using training::Epoch;
-using Ink = Plot::Ink;
 
 constexpr const char* anchor = "epoch";
 constexpr Table::Fit right = Table::Fit::right;
@@ -60,36 +59,6 @@ Markup headline(const TrainResult& result) {
   return figures(row);
 }
 
-Markup curves(const TrainResult& result) {
-  Plot loss("", Plot::Scale::linear);
-  Plot accuracy("%", Plot::Scale::fitted);
-  const auto points = [](std::optional<double> train, std::optional<double> test, double unit) {
-    const double a = unit * train.value_or(NAN);
-    const double b = unit * test.value_or(NAN);
-    return std::vector<Plot::Mark>{{a, a, Ink::main}, {b, b, Ink::hot}};
-  };
-  for (std::size_t i = 0; i < result.epochs.size(); ++i) {
-    const Epoch& e = result.epochs[i];
-    const auto tooltip = [&](const std::string& train, const std::string& test) {
-      return format("Epoch {}: {}{}", i + 1, train, test.empty() ? "" : ", test " + test);
-    };
-    loss.add_column(points(e.train_loss, e.test_loss, 1),
-                    tooltip(loss_text(e.train_loss), loss_text(e.test_loss)), row_id(anchor, i));
-    accuracy.add_column(points(e.train_accuracy, e.test_accuracy, 100),
-                        tooltip(accuracy_text(e.train_accuracy), accuracy_text(e.test_accuracy)),
-                        row_id(anchor, i));
-  }
-  const auto html = [&](Plot& plot, const std::string& title) {
-    plot.draw_as_lines();
-    plot.explain(Ink::main, "training");
-    plot.explain(Ink::hot, "test");
-    return plot.html(title, "epoch 1",
-                     result.epochs.size() > 1 ? format("epoch {}", result.epochs.size()) : "");
-  };
-  return beside(html(loss, format("Loss ({})", result.loss)),
-                result.epochs.back().train_accuracy ? html(accuracy, "Accuracy") : Markup());
-}
-
 }  // namespace
 
 Index TrainResult::trained_weights() const {
@@ -102,6 +71,34 @@ double TrainResult::samples_per_second() const {
   double seconds = 0;
   for (const Epoch& epoch : epochs) seconds += epoch.train_seconds;
   return seconds > 0 ? static_cast<double>(samples * std::ssize(epochs)) / seconds : 0;
+}
+
+Markup training_curves(const TrainResult& result, FunctionRef<std::string(std::size_t)> link) {
+  ColumnChart loss("", ColumnChart::Scale::linear);
+  ColumnChart accuracy("%", ColumnChart::Scale::fitted);
+  const auto points = [](std::optional<double> train, std::optional<double> test, double unit) {
+    const double a = unit * train.value_or(NAN);
+    const double b = unit * test.value_or(NAN);
+    return std::vector<ColumnChart::Mark>{{a, a, Ink::main}, {b, b, Ink::hot}};
+  };
+  for (std::size_t i = 0; i < result.epochs.size(); ++i) {
+    const Epoch& e = result.epochs[i];
+    const auto tooltip = [&](const std::string& train, const std::string& test) {
+      return format("Epoch {}: {}{}", i + 1, train, test.empty() ? "" : ", test " + test);
+    };
+    loss.add_column(points(e.train_loss, e.test_loss, 1),
+                    tooltip(loss_text(e.train_loss), loss_text(e.test_loss)), link(i));
+    accuracy.add_column(points(e.train_accuracy, e.test_accuracy, 100),
+                        tooltip(accuracy_text(e.train_accuracy), accuracy_text(e.test_accuracy)),
+                        link(i));
+  }
+  const auto html = [&](ColumnChart& plot, const std::string& title) {
+    plot.draw_as_lines();
+    return plot.html(title, {{Ink::main, "training"}, {Ink::hot, "test"}}, "epoch 1",
+                     result.epochs.size() > 1 ? format("epoch {}", result.epochs.size()) : "");
+  };
+  return beside(html(loss, format("Loss ({})", result.loss)),
+                result.epochs.back().train_accuracy ? html(accuracy, "Accuracy") : Markup());
 }
 
 void write_text(const TrainResult& result, const Style& style, Sink out) {
@@ -151,7 +148,7 @@ void write_page(const TrainResult& result, Page& page) {
   page.add(
       note("Training figures are means over an epoch, while the weights change. Test figures are "
            "taken at its end."));
-  page.add(curves(result));
+  page.add(training_curves(result, [](std::size_t epoch) { return row_id(anchor, epoch); }));
   page.add_heading("Epochs");
   page.add(html_table(epochs_table(result), {.anchor = anchor}));
 

@@ -29,4 +29,7 @@ void write_text(const TrainResult& result, const Style& style, Sink out);
 void write_json(const TrainResult& result, Sink out);
 void write_page(const TrainResult& result, Page& page);
 
+/// Charts of the loss and the accuracy. `link` gives the id of the element that an epoch leads to.
+Markup training_curves(const TrainResult& result, FunctionRef<std::string(std::size_t)> link);
+
 }  // namespace skerry

@@ -1,59 +1,23 @@
 """A sweep's page. Figures of different kinds never share a plot."""
 
 from collections.abc import Sequence
-from html import escape
+from functools import partial
 
-from skerry._core import page_style
-from skerry.lab.sweep._plot import plot
+from skerry._core import Page, scaled_text
 from skerry.lab.sweep._table import (
     NUMERIC,
     Record,
     bytes_text,
     cells_of,
-    count_text,
     failures,
     one_line,
     table_of,
     time_text,
 )
 
-# What a sweep adds to the style of the commands' reports.
-_STYLE = """
-.beside { grid-template-columns: repeat(auto-fit, minmax(min(100%, 360px), 1fr)); }
-.figures dd { overflow-wrap: anywhere; }
-td:not(.right) { min-width: 10ch; white-space: normal; overflow-wrap: anywhere; }
-.right:first-child { width: 1%; }
-@media (max-width: 760px) {
-  /* A row folds into two lines: what it is, and its figures. */
-  table, thead, tbody { display: block; font-size: 12px; }
-  tr { display: flex; flex-wrap: wrap; gap: 0 8px; padding: 6px 10px; }
-  tr::before { content: ''; order: 1; flex-basis: 100%; }
-  tr :is(th, td):nth-child(n) { padding: 0; overflow-wrap: anywhere; }
-  td:empty:not(.right) { display: none; }
-  .right:first-child { width: auto; font-weight: 650; }
-  .right:not(:first-child) { order: 2; flex: 5; white-space: normal; }
-  :not(.right) + .right:not(:first-child) { flex: 2; }
-}
-.chart span { white-space: nowrap; }
-.chart figcaption b { flex-basis: 100%; }
-.scatter { position: relative; height: 230px; margin: 22px 16px 26px 42px; }
-.scatter * { position: absolute; }
-.scatter p { width: 100%; margin: 0; border-top: 1px solid var(--line); }
-.scatter p span { right: calc(100% + 8px); top: -10px; }
-.scatter div { height: 100%; border-left: 1px solid var(--line); }
-.scatter div span { top: calc(100% + 5px); transform: translateX(-50%); }
-.scatter a { width: 12px; height: 12px; margin: -6px; border: 1px solid var(--card); }
-.scatter a:is(:hover, :focus) { outline: 2px solid var(--ink); z-index: 1; }
-.scatter b { translate: -50% 50%; font-weight: 500; white-space: nowrap; pointer-events: none; }
-.fp32 { background: var(--accent); border-radius: 50%; }
-.bf16 { background: #9467d0; border-radius: 50% 50% 0 0; }
-.int8 { background: var(--heat); }
-.int16 { background: #2fa584; transform: rotate(45deg); }
-.mixed { background: #d45d9b; border-radius: 50% 0; }
-.as-given { background: var(--wire); border-radius: 25%; }
-"""
-
-_SPELLINGS = {"latency_ms": time_text, "instructions": count_text, "memory_bytes": bytes_text}
+# In the order of `Ink`, so that a precision has the same colour and shape on every page.
+_SERIES = ("fp32", "int8", "int16", "bf16", "mixed", "as given", "auto")
+_SPELLINGS = {"latency_ms": time_text, "instructions": scaled_text, "memory_bytes": bytes_text}
 # For each section, the key that tells a figure's kind, and for each kind its plot.
 _SECTIONS = {
     ("Accuracy against latency", "timing"): {
@@ -69,11 +33,7 @@ _SECTIONS = {
 }
 
 
-def _note(text: str, tone: str = "") -> str:
-    return f"<p class='note {tone}'>{escape(one_line(text))}</p>\n"
-
-
-def _figures(records: Sequence[Record]) -> str:
+def _figures(records: Sequence[Record]) -> list[tuple[str, str, str]]:
     done = [record for record in records if not record["error"]]
     items = []
     for title, column, key, kind, best in (
@@ -87,65 +47,48 @@ def _figures(records: Sequence[Record]) -> str:
             words = filter(None, (cells[name] for name in ("Model", "Precision", "Target")))
             items.append((title, cells[column], f"row {cells['Row']}: {', '.join(words)}"))
     failed = len(records) - len(done)
-    items.append(("Rows", str(len(records)), f"{failed} failed" if failed else "all done"))
-    item = "<div><dt>{}</dt><dd>{}</dd><dd>{}</dd></div>\n"
-    return f"<dl class='figures'>\n{''.join(item.format(*map(escape, i)) for i in items)}</dl>\n"
+    return [*items, ("Rows", str(len(records)), f"{failed} failed" if failed else "all done")]
 
 
-def _plots(records: Sequence[Record]) -> str:
-    judged = [record for record in records if record["top1"] is not None]
-    body = ""
-    for (heading, kind_key), kinds in _SECTIONS.items():
-        plots = [
-            plot(title, points, key, _SPELLINGS[key])
-            for kind, (title, key) in kinds.items()
-            if (points := [record for record in judged if record[kind_key] == kind])
-        ]
-        if plots:
-            body += f"<h2>{heading}</h2>\n"
-            body += _note(
-                "Top-1 accuracy. The numbers are those of the rows; up and left is better."
-            )
-            body += f"<div class='beside'>\n{''.join(plots)}</div>\n"
-    if any(record["timing"] == "emulated" for record in records):
-        body += _note("Times under an emulator say nothing of a board, and are not plotted.")
-    return body
+def _tick_text(key: str, value: float) -> str:
+    number, _, unit = _SPELLINGS[key](value).partition(" ")
+    return f"{float(number):g} {unit}"
 
 
-def _table(records: Sequence[Record]) -> str:
-    def line(tag: str, cells: dict[str, str]) -> str:
-        starts = {True: f"<{tag} class='right'>", False: f"<{tag}>"}
-        return "".join(f"{starts[t in NUMERIC]}{escape(cells[t])}</{tag}>" for t in cells)
-
-    table = table_of(records)
-    rows = "".join(
-        f"<tr id='row-{record['row']}' class='{'error' if record['error'] else ''}'>"
-        f"{line('td', cells)}</tr>\n"
-        for record, cells in zip(records, table, strict=True)
-    )
-    heading = line("th", {title: title for title in table[0]})
-    return (
-        f"<h2>Rows</h2>\n<div class='card'><table><thead><tr>{heading}</tr></thead>\n"
-        f"<tbody>\n{rows}</tbody></table></div>\n"
-    )
+def _point(record: Record, key: str) -> tuple[float, float, int, str, str, str, str]:
+    series, row = record["precision"], str(record["row"])
+    tooltip = " · ".join(filter(None, cells_of(record).values()))
+    return record[key], record["top1"], _SERIES.index(series), series, row, tooltip, f"row-{row}"
 
 
 def page_text(name: str, records: Sequence[Record], notes: Sequence[str]) -> str:
-    title = escape(one_line(name))
-    remarks = [*(_note(reason, "error") for reason in failures(records)), *map(_note, notes)]
-    return f"""<!DOCTYPE html>
-<html lang='en'>
-<head>
-<meta charset='utf-8'/>
-<meta http-equiv='Content-Security-Policy' content="default-src 'none'; style-src 'unsafe-inline'"/>
-<meta name='viewport' content='width=device-width, initial-scale=1'/>
-<title>{title} · Sweep</title>
-<style>{page_style()}{_STYLE}</style>
-</head>
-<body>
-<header><div><p>Skerry · Sweep</p><h1>{title}</h1></div></header>
-<main>
-{_figures(records)}{_plots(records)}{_table(records)}{"".join(remarks)}</main>
-</body>
-</html>
-"""
+    page = Page("Sweep", one_line(name))
+    page.add_figures(_figures(records))
+    judged = [record for record in records if record["top1"] is not None]
+    for (heading, kind_key), kinds in _SECTIONS.items():
+        charts = [
+            (title, points, partial(_tick_text, key))
+            for kind, (title, key) in kinds.items()
+            if (points := [_point(record, key) for record in judged if record[kind_key] == kind])
+        ]
+        if charts:
+            page.add_heading(heading)
+            page.add_note(
+                "Top-1 accuracy. The numbers are those of the rows; up and left is better.", False
+            )
+            page.add_scatters(charts)
+    if any(record["timing"] == "emulated" for record in records):
+        page.add_note("Times under an emulator say nothing of a board, and are not plotted.", False)
+
+    table = table_of(records)
+    page.add_heading("Rows")
+    page.add_table(
+        [(title, title in NUMERIC) for title in table[0]],
+        [list(cells.values()) for cells in table],
+        [bool(record["error"]) for record in records],
+    )
+    for reason in failures(records):
+        page.add_note(reason, True)
+    for note in notes:
+        page.add_note(one_line(note), False)
+    return page.html()

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from skerry import _core
 from skerry._messages import printable, table
 from skerry.lab.sweep._file import NO_TARGET
 from skerry.lab.sweep._plan import Row, Step, value_text
@@ -88,22 +89,12 @@ def csv_text(records: Sequence[Record]) -> str:
     return text.getvalue()
 
 
-def _scaled(value: float, units: Sequence[str]) -> str:
-    while value >= 999.5 and len(units) > 1:
-        value, units = value / 1000, units[1:]
-    return f"{value:.{2 if value < 9.995 else 1 if value < 99.95 else 0}f} {units[0]}".strip()
-
-
 def time_text(ms: float) -> str:
-    return _scaled(ms * 1000, ("us", "ms", "s"))
+    return _core.time_text(ms / 1000)
 
 
 def bytes_text(count: float) -> str:
-    return f"{count:.0f} B" if count < 1000 else _scaled(count, ("B", "kB", "MB", "GB"))
-
-
-def count_text(count: float) -> str:
-    return f"{count:.0f}" if count < 1000 else _scaled(count, ("", "k", "M", "G"))
+    return _core.scaled_text(count) + (" B" if count < 999.5 else "B")
 
 
 def cells_of(record: Record) -> dict[str, str]:
@@ -111,7 +102,7 @@ def cells_of(record: Record) -> dict[str, str]:
     if record["top1"] is not None:
         accuracy = f"{record['top1']:.2%}" + (_CAVEATS["emulated"] if record["target"] else "")
     if record["timing"] == "instructions":
-        latency = f"{count_text(record['instructions'])} instructions"
+        latency = f"{_core.scaled_text(record['instructions'])} instructions"
     elif record["timing"]:
         latency = time_text(record["latency_ms"]) + _CAVEATS.get(record["timing"], "")
     if record["memory"]:

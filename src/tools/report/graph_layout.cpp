@@ -1,4 +1,4 @@
-#include "tools/report/layout.h"
+#include "tools/report/graph_layout.h"
 
 #include <sstream>
 
@@ -29,13 +29,13 @@ std::vector<int> leaders(std::size_t boxes, const std::vector<Arrow>& arrows) {
 }
 
 /// Reads Graphviz's format "plain", which counts inches from the bottom left.
-Layout read_plain(const std::string& text, std::size_t boxes) {
+GraphLayout read_plain(const std::string& text, std::size_t boxes) {
   std::istringstream words(text);
-  Layout layout;
+  GraphLayout layout;
   const auto read_point = [&] {
-    Layout::Point point;
+    GraphLayout::Point point;
     words >> point.x >> point.y;
-    return Layout::Point{point.x * pixels_an_inch, layout.size.y - point.y * pixels_an_inch};
+    return GraphLayout::Point{point.x * pixels_an_inch, layout.size.y - point.y * pixels_an_inch};
   };
   layout.centres.resize(boxes);
   std::size_t placed = 0;
@@ -58,7 +58,8 @@ Layout read_plain(const std::string& text, std::size_t boxes) {
 
 }  // namespace
 
-Layout lay_out(const std::vector<double>& widths, double height, const std::vector<Arrow>& arrows) {
+GraphLayout lay_out(const std::vector<double>& widths, double height,
+                    const std::vector<Arrow>& arrows) {
   require(std::ssize(widths) <= most_boxes && std::ssize(arrows) <= most_arrows,
           "it has {} boxes and {} arrows, and a page takes up to {} and {}",
           grouped_text(std::ssize(widths)), grouped_text(std::ssize(arrows)),

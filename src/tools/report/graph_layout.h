@@ -11,7 +11,7 @@ struct Arrow {
 };
 
 /// Where the boxes and arrows of a graph go, in pixels from the top left.
-struct Layout {
+struct GraphLayout {
   struct Point {
     double x = 0;
     double y = 0;
@@ -26,6 +26,7 @@ struct Layout {
 /// Has Graphviz set boxes of these widths in rows, from the top down. It sees sizes only, no names.
 /// The result is straightest if the arrows into each box come before those out of it.
 /// Throws `Error` if the graph is too large, or if Graphviz is missing, fails or takes too long.
-Layout lay_out(const std::vector<double>& widths, double height, const std::vector<Arrow>& arrows);
+GraphLayout lay_out(const std::vector<double>& widths, double height,
+                    const std::vector<Arrow>& arrows);
 
 }  // namespace skerry
