@@ -10,15 +10,20 @@ macro(need found package)
 endmacro()
 
 find_package(Threads REQUIRED)
-if(SKERRY_STATIC OR SKERRY_BOARD_PROGRAM)
-  # Debian has no static fmt. One file compiles its header-only form, and keeps that for the rest.
-  find_path(FMT_INCLUDE_DIR fmt/format.h)
-  need(FMT_INCLUDE_DIR libfmt-dev)
-  file(CONFIGURE OUTPUT generated/fmt.cpp CONTENT "#include <fmt/format.h>\n")
-  add_library(static_fmt STATIC ${PROJECT_BINARY_DIR}/generated/fmt.cpp)
-  target_include_directories(static_fmt SYSTEM PUBLIC ${FMT_INCLUDE_DIR})
-  target_compile_options(static_fmt PRIVATE -DFMT_HEADER_ONLY -fkeep-inline-functions -O1)
-endif()
+# Debian has no static fmt. One file compiles its header-only form, and keeps that for the rest.
+find_path(FMT_INCLUDE_DIR fmt/format.h)
+need(FMT_INCLUDE_DIR libfmt-dev)
+file(CONFIGURE OUTPUT generated/fmt.cpp CONTENT [[
+#include <fmt/format.h>
+// Clang ignores -fkeep-inline-functions. This keeps the one function that the core calls.
+std::string (*skerry_vformat)(fmt::string_view, fmt::format_args) = fmt::vformat;
+]])
+add_library(static_fmt STATIC EXCLUDE_FROM_ALL ${PROJECT_BINARY_DIR}/generated/fmt.cpp)
+target_include_directories(static_fmt SYSTEM PUBLIC ${FMT_INCLUDE_DIR})
+target_compile_options(static_fmt PRIVATE -O1 -ffunction-sections -fdata-sections
+                       $<$<CXX_COMPILER_ID:GNU>:-fkeep-inline-functions>)
+# With a fixed separator fmt needs no std::locale, which adds 0.5 MB to a static program.
+target_compile_definitions(static_fmt PRIVATE FMT_HEADER_ONLY "FMT_STATIC_THOUSANDS_SEPARATOR=','")
 if(SKERRY_STATIC)
   set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
   set(ZLIB_USE_STATIC_LIBS ON)

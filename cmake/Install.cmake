@@ -26,13 +26,12 @@ else()
   set(library_dir ${CMAKE_INSTALL_LIBDIR})
   set_target_properties(skerry PROPERTIES VERSION ${PROJECT_VERSION}
                         SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-  install(TARGETS skerry EXPORT skerry INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(TARGETS skerry skerry_core EXPORT skerry INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
   install(DIRECTORY include/skerry TYPE INCLUDE)
-  # The public headers need only the standard library, so the exported target is the whole config.
-  install(EXPORT skerry NAMESPACE skerry:: FILE skerryConfig.cmake
+  install(EXPORT skerry NAMESPACE skerry:: FILE skerryTargets.cmake
           DESTINATION ${library_dir}/cmake/skerry)
   write_basic_package_version_file(skerryConfigVersion.cmake COMPATIBILITY SameMajorVersion)
-  install(FILES ${PROJECT_BINARY_DIR}/skerryConfigVersion.cmake
+  install(FILES cmake/skerryConfig.cmake ${PROJECT_BINARY_DIR}/skerryConfigVersion.cmake
           DESTINATION ${library_dir}/cmake/skerry)
 endif()
 

@@ -1,5 +1,6 @@
 include(${PROJECT_SOURCE_DIR}/cmake/Components.cmake)
 include(${PROJECT_SOURCE_DIR}/cmake/EmbedText.cmake)
+include(${PROJECT_SOURCE_DIR}/cmake/Exports.cmake)
 include(${PROJECT_SOURCE_DIR}/cmake/Tables.cmake)
 
 add_library(skerry_headers INTERFACE)
@@ -31,21 +32,41 @@ if(SKERRY_STATIC)
   add_library(skerry STATIC)
 else()
   add_library(skerry SHARED)
+  version_symbols(skerry)
 endif()
 add_library(skerry::skerry ALIAS skerry)
 target_include_directories(skerry PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(skerry PUBLIC cxx_std_20)
 target_link_options(skerry PRIVATE -Wl,-Bsymbolic-functions)
 
-add_component(core FOLDERS core LIBRARIES ${PCRE2_LIBRARY} ${UTF8PROC_LIBRARY})
+add_component(core FOLDERS core EXCLUDE core/runtime/standalone)
 add_component(cpu FOLDERS backends/cpu)
 add_component(train FOLDERS train)
 add_component(quantize FOLDERS quantize)
 add_component(targets FOLDERS targets LIBRARIES nlohmann_json::nlohmann_json ZLIB::ZLIB)
 add_component(tools FOLDERS tools EXCLUDE tools/cli LIBRARIES nlohmann_json::nlohmann_json ZLIB::ZLIB
-              JPEG::JPEG PNG::PNG ${CSV_LIBRARY} ${MINIZIP_LIBRARY})
+              JPEG::JPEG PNG::PNG ${CSV_LIBRARY} ${MINIZIP_LIBRARY} ${PCRE2_LIBRARY}
+              ${UTF8PROC_LIBRARY})
 target_link_libraries(skerry PRIVATE skerry_core_objects skerry_cpu_objects skerry_train_objects
                       skerry_quantize_objects skerry_targets_objects skerry_tools_objects)
+
+# skerry::core runs models and nothing else. Where the core calls on the full library, it links
+# core/runtime/standalone in place of tools/extensions.
+add_component(standalone FOLDERS core/runtime/standalone)
+add_sealed_library(skerry_core skerry_core_objects skerry_cpu_objects skerry_standalone_objects
+                   static_fmt)
+add_library(skerry::core ALIAS skerry_core)
+set_target_properties(skerry_core PROPERTIES EXPORT_NAME core)
+target_include_directories(skerry_core INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(skerry_core INTERFACE cxx_std_20)
+target_link_libraries(skerry_core INTERFACE Threads::Threads)
+target_link_options(skerry_core INTERFACE -Wl,--gc-sections)
+foreach(name IN ITEMS core cpu)
+  target_compile_options(skerry_${name}_objects PRIVATE -ffunction-sections -fdata-sections)
+endforeach()
+if(SKBUILD OR SKERRY_STATIC)
+  set_target_properties(skerry_core PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
 
 add_component(cli FOLDERS tools/cli LIBRARIES CLI11::CLI11)
 add_executable(skerry_cli)

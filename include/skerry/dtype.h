@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "skerry/api.h"
+
 namespace skerry {
 
 /// Element types, numbered as in ONNX. In memory, types narrower than a byte take one byte each,
@@ -38,10 +40,10 @@ enum class DType : std::uint8_t {
 };
 
 /// Bytes that one element takes in memory.
-std::size_t size_of(DType dtype);
+SKERRY_API std::size_t size_of(DType dtype);
 
 /// The name that NumPy uses, such as "float32".
-std::string_view name_of(DType dtype);
+SKERRY_API std::string_view name_of(DType dtype);
 
 /// The element type of a C++ type.
 template <class T>

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "skerry/api.h"
 #include "skerry/error.h"
 #include "skerry/model_info.h"
 #include "skerry/tensor.h"
@@ -20,9 +21,10 @@ struct SessionOptions {
 };
 
 /// A loaded model. Several threads may call `run` at once. Failures throw `Error`.
-class Session {
+class SKERRY_API Session {
  public:
-  /// The file is not needed once the constructor returns.
+  /// Loads an ONNX file, which is not needed once the constructor returns. With the full library,
+  /// `model` may also be a folder that `skerry compile` wrote.
   explicit Session(const std::filesystem::path& model, const SessionOptions& options = {});
 
   /// Loads the bytes of an ONNX file, which are not needed once the constructor returns.
@@ -43,6 +45,6 @@ class Session {
 };
 
 /// Such as "0.1.0".
-std::string_view version();
+SKERRY_API std::string_view version();
 
 }  // namespace skerry

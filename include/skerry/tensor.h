@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "skerry/api.h"
 #include "skerry/dtype.h"
 
 namespace skerry {
@@ -13,7 +14,7 @@ namespace skerry {
 using Shape = std::vector<std::int64_t>;
 
 /// A dense, row-major array. Copies share their elements; `clone` makes new ones.
-class Tensor {
+class SKERRY_API Tensor {
  public:
   /// No value: what an empty ONNX optional holds.
   Tensor() = default;

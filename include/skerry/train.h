@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "skerry/api.h"
 #include "skerry/error.h"
 #include "skerry/tensor.h"
 
@@ -46,8 +47,8 @@ struct TrainingEpoch {
 
 /// As `skerry train`: writes `model.onnx`, `checkpoint` and `report.json` into the folder `output`.
 /// Failures throw `Error`.
-std::vector<TrainingEpoch> train(const std::filesystem::path& model,
-                                 const std::filesystem::path& output,
-                                 const TrainingOptions& options);
+SKERRY_API std::vector<TrainingEpoch> train(const std::filesystem::path& model,
+                                            const std::filesystem::path& output,
+                                            const TrainingOptions& options);
 
 }  // namespace skerry

@@ -1,8 +1,7 @@
 #include "interpreter.h"
 
-#include <unistd.h>
-
 #include <chrono>
+#include <thread>
 
 #include "core/base/error.h"
 #include "core/base/interrupt.h"
@@ -39,7 +38,7 @@ class ReleasedGil {
     } catch (...) {
       // Python is exiting, and ends a daemon thread by unwinding it, which would abort the process.
       // Wait for the exit instead, as Python itself does from 3.14 on.
-      for (;;) pause();
+      for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
     }
   }
 

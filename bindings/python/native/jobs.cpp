@@ -1,6 +1,5 @@
 #include "jobs.h"
-
-#include "tools/commands/common/open_model.h"
+#include "core/runtime/inputs.h"
 
 namespace skerry::python {
 

@@ -66,4 +66,13 @@ std::string type_text(const Tensor& tensor) {
   return format("{} {}", tensor.dtype(), tensor.shape());
 }
 
+std::string value_list(const std::vector<ValueInfo>& values) {
+  std::vector<std::string> parts;
+  parts.reserve(values.size());
+  for (const ValueInfo& value : values) {
+    parts.push_back(format("'{}' ({})", value.name, type_text(value)));
+  }
+  return parts.empty() ? "none" : join(parts);
+}
+
 }  // namespace skerry

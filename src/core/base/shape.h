@@ -36,6 +36,9 @@ std::string to_string(const Shape& shape);
 std::string type_text(const ValueInfo& info);
 std::string type_text(const Tensor& tensor);
 
+/// Such as "'x' (float32 [1, 3]), 'y' (int64 [])", for messages.
+std::string value_list(const std::vector<ValueInfo>& values);
+
 }  // namespace skerry
 
 template <>

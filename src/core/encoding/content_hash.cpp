@@ -22,14 +22,8 @@ std::string ContentHash::text() const {
 }
 
 std::string hash_of(const std::filesystem::path& file) {
-  constexpr std::size_t step = std::size_t{1} << 20;
-  const Blob blob = Blob::map(file);
   ContentHash hash;
-  for (std::size_t at = 0; at < blob.size(); at += step) {
-    const ByteSpan part = blob.bytes().subspan(at, std::min(step, blob.size() - at));
-    hash.add(as_text(part));
-    blob.done_with(part);
-  }
+  Blob::map(file).for_each_chunk([&](std::string_view chunk) { hash.add(chunk); });
   return hash.text();
 }
 

@@ -6,7 +6,8 @@
 
 namespace skerry {
 
-/// XXH3's 128 bits: fast enough for a small board, and not meant to withstand forgery.
+/// A 128-bit XXH3 hash of a file's contents. It is fast enough for a small board, and detects
+/// accidental changes only.
 class ContentHash {
  public:
   ContentHash();

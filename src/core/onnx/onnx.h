@@ -2,10 +2,14 @@
 
 #include <filesystem>
 #include <span>
+#include <variant>
 
 #include "core/graph/graph.h"
 
 namespace skerry {
+
+/// An ONNX file, or its bytes.
+using ModelSource = std::variant<std::filesystem::path, std::span<const std::byte>>;
 
 /// Reads an ONNX file, with its external data. Large constants are borrowed from the mapped file.
 Model load_onnx(const std::filesystem::path& path);

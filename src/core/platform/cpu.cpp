@@ -11,12 +11,12 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <fstream>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/platform/cpu_quota.h"
-#include "core/platform/cpu_topology.h"
+#include "core/platform/cpu_limits.h"
+#include "core/platform/files/system_files.h"
+#include "core/platform/process/process.h"
 
 namespace skerry {
 namespace {
@@ -58,8 +58,7 @@ std::vector<Isa> supported_isas() {
 
 Isa default_isa() {
   std::vector<Isa> isas = supported_isas();
-  const char* cap = std::getenv("SKERRY_ISA");
-  if (cap != nullptr && *cap != '\0') {
+  if (const std::string cap = environment("SKERRY_ISA"); !cap.empty()) {
     const auto* name = std::ranges::find(isa_names, lowercase(cap));
     require(name != isa_names.end(), "SKERRY_ISA is '{}'; unset it, or set it to one of {}", cap,
             join(std::vector<std::string>(isa_names.begin(), isa_names.end())));
@@ -90,8 +89,8 @@ int usable_cores() {
 
 std::size_t l2_cache_bytes() {
   static const std::size_t bytes = [] {
-    std::size_t kilobytes = 0;
-    std::ifstream("/sys/devices/system/cpu/cpu0/cache/index2/size") >> kilobytes;
+    const std::string text = system_text("/sys/devices/system/cpu/cpu0/cache/index2/size");
+    const std::size_t kilobytes = std::strtoul(text.c_str(), nullptr, 10);
     // Where the system does not say, assume a Raspberry Pi 5's. A larger L2 is a shared one.
     return std::clamp<std::size_t>(kilobytes > 0 ? kilobytes : 512, 256, 2048) * 1024;
   }();
@@ -99,14 +98,9 @@ std::size_t l2_cache_bytes() {
 }
 
 std::string cpu_name() {
-  std::ifstream info("/proc/cpuinfo");
-  for (std::string line; std::getline(info, line);) {
-    const std::size_t colon = line.find(": ");
-    if ((line.starts_with("model name") || line.starts_with("Model")) && colon != line.npos) {
-      return line.substr(colon + 2);
-    }
-  }
-  return "unknown CPU";
+  const char* file = "/proc/cpuinfo";
+  if (auto name = system_field(file, "model name")) return *name;
+  return system_field(file, "Model").value_or("unknown CPU");
 }
 
 }  // namespace skerry

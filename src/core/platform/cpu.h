@@ -11,7 +11,7 @@ namespace skerry {
 
 std::string_view name_of(Isa isa);
 
-/// The sets that this CPU has, the best last.
+/// The instruction sets that this CPU has, the best last.
 std::vector<Isa> supported_isas();
 
 /// The best set that this CPU has and `SKERRY_ISA` allows.

@@ -4,13 +4,14 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <fstream>
 
 #include "core/base/shape.h"
 #include "core/base/text.h"
 
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
+#include "core/platform/files/system_files.h"
+#include "core/platform/process/process.h"
 #else
 #define ASAN_POISON_MEMORY_REGION(start, bytes)
 #define ASAN_UNPOISON_MEMORY_REGION(start, bytes)
@@ -33,8 +34,8 @@ std::shared_ptr<std::byte> allocate(std::size_t bytes) {
   // Huge pages spare weights and arenas most of their page faults and TLB misses.
   const bool huge = bytes >= huge_page;
   const std::size_t alignment = huge ? huge_page : memory_alignment;
-  // Not posix_memalign: glibc 2.36 cannot serve that from a freed block of the same size, so a loop
-  // that keeps a small tensor from each round grows by a large one each time.
+  // posix_memalign is avoided because glibc 2.36 cannot reuse a freed block of the same size for
+  // it. A loop that keeps a small tensor from each round would then grow by a large one each time.
   std::size_t space = bytes + alignment;
   void* const block = bytes > physical_memory() ? nullptr : std::malloc(space);
   if (block == nullptr) {
@@ -51,10 +52,10 @@ std::shared_ptr<std::byte> allocate(std::size_t bytes) {
 
 void check_tensor_size(std::size_t bytes) {
   static const double limit = [] {
-    const char* setting = std::getenv("SKERRY_MAX_TENSOR_MB");
-    if (setting == nullptr || *setting == '\0') return 0x1p31;
+    const std::string setting = environment("SKERRY_MAX_TENSOR_MB");
+    if (setting.empty()) return 0x1p31;
     char* end = nullptr;
-    const double megabytes = std::strtod(setting, &end);
+    const double megabytes = std::strtod(setting.c_str(), &end);
     require(*end == '\0' && megabytes > 0, "SKERRY_MAX_TENSOR_MB is '{}'; set it to a number",
             setting);
     return megabytes * 1e6;
@@ -65,12 +66,8 @@ void check_tensor_size(std::size_t bytes) {
 }
 
 std::size_t peak_memory_bytes() {
-  // Not getrusage: its figure survives exec, and so may be that of the parent process.
-  std::ifstream status("/proc/self/status");
-  for (std::string line; std::getline(status, line);) {
-    if (line.starts_with("VmHWM:")) return std::stoull(line.substr(6)) * 1024;
-  }
-  return 0;
+  // The figure of getrusage survives exec, so it may be that of the parent process.
+  return system_bytes("/proc/self/status", "VmHWM").value_or(0);
 }
 
 }  // namespace skerry

@@ -1,6 +1,9 @@
-#include "core/platform/thread_pool.h"
+// A fork-join pool for kernels, which often last only microseconds. Workers spin between kernels,
+// since waking a sleeping thread would take longer than the kernel, and steal tasks once their own
+// are done. The trap is a worker that wakes late: it may take tasks only while the job is `open`,
+// and the caller returns only when no worker is `inside`.
 
-#include <unistd.h>
+#include "core/platform/thread_pool.h"
 
 #include <algorithm>
 #include <atomic>
@@ -13,6 +16,7 @@
 #include "core/base/shape.h"
 #include "core/platform/cpu.h"
 #include "core/platform/memory.h"
+#include "core/platform/process/process.h"
 
 namespace skerry {
 namespace {
@@ -22,7 +26,7 @@ constexpr int max_threads = 1024;
 /// Longer than the serial stretches inside a run, since waking a worker costs tens of microseconds.
 constexpr std::chrono::microseconds spin_time(300);
 
-/// Elements that take about as long to touch as a hand-over between cores.
+/// Processing this many elements takes about as long as handing a task to another core.
 constexpr Index least_shared_work = 16384;
 
 /// Spins until `done()`, or returns false after `spin_time`.
@@ -45,21 +49,21 @@ bool spin_until(const Done& done) {
 
 }  // namespace
 
-struct ThreadPool::Crew {
-  /// Each thread starts on its own share, so that neighbouring layers find their rows in the
+struct ThreadPool::Workers {
+  /// Each thread starts on its own range, so that neighbouring layers find their rows in the
   /// same core's cache, and then helps with the others'.
-  struct alignas(memory_alignment) Share {
+  struct alignas(memory_alignment) TaskRange {
     std::atomic<Index> next = 0;
     Index end = 0;
   };
 
-  explicit Crew(int threads) : shares(threads) {}
+  explicit Workers(int count) : ranges(count) {}
 
   void drain(int worker) {
     try {
-      for (std::size_t i = 0; i < shares.size(); ++i) {
-        Share& share = shares[(worker + i) % shares.size()];
-        for (Index task = share.next++; task < share.end; task = share.next++) {
+      for (std::size_t i = 0; i < ranges.size(); ++i) {
+        TaskRange& range = ranges[(worker + i) % ranges.size()];
+        for (Index task = range.next++; task < range.end; task = range.next++) {
           (*body)(task, worker);
         }
       }
@@ -86,12 +90,12 @@ struct ThreadPool::Crew {
   void stop() {
     stopping = true;
     wake();
-    for (std::thread& worker : workers) worker.join();
+    for (std::thread& worker : threads) worker.join();
   }
 
-  std::vector<Share> shares;
-  std::vector<std::thread> workers;
-  const pid_t process = getpid();
+  std::vector<TaskRange> ranges;
+  std::vector<std::thread> threads;
+  const int process = process_id();
   std::exception_ptr error;
   std::atomic<bool> failed = false;
   std::atomic<bool> busy = false;
@@ -107,48 +111,49 @@ ThreadPool::ThreadPool(int threads) : threads_(threads == 0 ? usable_cores() : t
   require(threads_ > 0 && threads_ <= max_threads,
           "cannot use {} threads: give 1 to {}, or 0 for one a core", threads, max_threads);
   if (threads_ == 1) return;
-  crew_ = std::make_unique<Crew>(threads_);
+  workers_ = std::make_unique<Workers>(threads_);
   try {
     for (int worker = 1; worker < threads_; ++worker) {
-      crew_->workers.emplace_back([crew = crew_.get(), worker] { crew->serve(worker); });
+      workers_->threads.emplace_back(
+          [workers = workers_.get(), worker] { workers->serve(worker); });
     }
   } catch (const std::system_error& error) {
-    crew_->stop();
+    workers_->stop();
     fail("cannot start {} threads ({}); ask for fewer", threads_, error.what());
   }
 }
 
 ThreadPool::~ThreadPool() {
-  if (!crew_) return;
-  if (crew_->process == getpid()) {
-    crew_->stop();
+  if (!workers_) return;
+  if (workers_->process == process_id()) {
+    workers_->stop();
   } else {
     // A forked child has none of the workers, and so can neither join nor destroy them.
-    [[maybe_unused]] const Crew* abandoned = crew_.release();
+    [[maybe_unused]] const Workers* abandoned = workers_.release();
   }
 }
 
 void ThreadPool::run(Index tasks, FunctionRef<void(Index, int)> body) {
-  if (tasks <= 1 || !crew_ || crew_->busy.exchange(true)) {
+  if (tasks <= 1 || !workers_ || workers_->busy.exchange(true)) {
     for (Index task = 0; task < tasks; ++task) body(task, 0);
     return;
   }
-  Crew& crew = *crew_;
+  Workers& workers = *workers_;
   for (int i = 0; i < threads_; ++i) {
-    crew.shares[i].next.store(divide_up(tasks * i, threads_), std::memory_order_relaxed);
-    crew.shares[i].end = divide_up(tasks * (i + 1), threads_);
+    workers.ranges[i].next.store(divide_up(tasks * i, threads_), std::memory_order_relaxed);
+    workers.ranges[i].end = divide_up(tasks * (i + 1), threads_);
   }
-  crew.body = &body;
-  crew.open = true;
-  crew.wake();
-  crew.drain(0);
-  crew.open = false;
-  while (!spin_until([&] { return crew.inside == 0; }) && crew.process == getpid()) {
+  workers.body = &body;
+  workers.open = true;
+  workers.wake();
+  workers.drain(0);
+  workers.open = false;
+  while (!spin_until([&] { return workers.inside == 0; }) && workers.process == process_id()) {
     std::this_thread::yield();
   }
-  const std::exception_ptr error = std::exchange(crew.error, nullptr);
-  crew.failed.store(false, std::memory_order_relaxed);
-  crew.busy.store(false, std::memory_order_release);
+  const std::exception_ptr error = std::exchange(workers.error, nullptr);
+  workers.failed.store(false, std::memory_order_relaxed);
+  workers.busy.store(false, std::memory_order_release);
   if (error) std::rethrow_exception(error);
 }
 

@@ -19,9 +19,9 @@ class ThreadPool {
 
   int threads() const { return threads_; }
 
-  /// Calls `body(task, worker)` for each task, and rethrows the first exception. No two calls
-  /// at once share a `worker`, which is below `threads()`. While the workers serve one caller,
-  /// others run their tasks alone.
+  /// Calls `body(task, worker)` for each task, and rethrows the first exception. `worker` is below
+  /// `threads()` and differs between simultaneous calls, so it can index scratch memory. If the
+  /// pool is busy with another caller, this thread runs all the tasks itself.
   void run(std::int64_t tasks, FunctionRef<void(std::int64_t, int)> body);
 
   /// Calls `body(begin, end, worker)` on ranges that cover `count` items, each of which touches
@@ -30,9 +30,9 @@ class ThreadPool {
                   FunctionRef<void(std::int64_t, std::int64_t, int)> body);
 
  private:
-  struct Crew;
+  struct Workers;
   int threads_;
-  std::unique_ptr<Crew> crew_;
+  std::unique_ptr<Workers> workers_;
 };
 
 }  // namespace skerry

@@ -1,13 +1,11 @@
 #include "core/runtime/fork_safety.h"
 
-#include <pthread.h>
-#include <unistd.h>
-
 #include <array>
 
 #include "core/ops/registry.h"
 #include "core/platform/cpu.h"
 #include "core/platform/memory.h"
+#include "core/platform/process/process.h"
 
 namespace skerry {
 namespace {
@@ -40,7 +38,7 @@ void after_fork() {
   for (Stripe& stripe : stripes) stripe.mutex.unlock();
 }
 
-[[maybe_unused]] const int registered = pthread_atfork(before_fork, after_fork, after_fork);
+[[maybe_unused]] const bool registered = on_fork(before_fork, after_fork);
 
 }  // namespace
 
@@ -49,8 +47,8 @@ std::mutex& brief_mutex(const void* owner) {
 }
 
 void StateMutex::lock() {
-  const pid_t self = getpid();
-  for (pid_t holder = 0; !holder_.compare_exchange_strong(holder, self); holder = 0) {
+  const int self = process_id();
+  for (int holder = 0; !holder_.compare_exchange_strong(holder, self); holder = 0) {
     require(holder == self,
             "this process was forked while another thread was updating the model's weights; fork "
             "between steps, or load the model in the child");

@@ -3,8 +3,6 @@
 // A forked child has only the thread that forked, so a lock that another thread held at that moment
 // would never be released there. The runtime therefore uses only these two kinds.
 
-#include <sys/types.h>
-
 #include <atomic>
 #include <mutex>
 
@@ -22,7 +20,7 @@ class StateMutex {
   void unlock();
 
  private:
-  std::atomic<pid_t> holder_ = 0;  // The process whose thread has it
+  std::atomic<int> holder_ = 0;  // The process whose thread has it
 };
 
 }  // namespace skerry

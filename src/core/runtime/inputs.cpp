@@ -48,6 +48,13 @@ std::string hint(const ValueInfo& info, const Tensor& tensor) {
   return "";
 }
 
+std::size_t index_of(const std::vector<ValueInfo>& values, std::string_view name,
+                     std::string_view kind) {
+  const auto found = std::ranges::find(values, name, &ValueInfo::name);
+  if (found != values.end()) return found - values.begin();
+  fail("the model has no {} named '{}'; it has {}", kind, name, value_list(values));
+}
+
 }  // namespace
 
 void check_inputs(const ModelInfo& info, std::span<const Tensor> inputs) {
@@ -78,6 +85,14 @@ std::span<const Tensor> as_declared(const ModelInfo& info, std::span<const Tenso
     storage[i] = inputs[i].reshaped({});
   }
   return storage.empty() ? inputs : storage;
+}
+
+std::size_t input_index(const ModelInfo& info, std::string_view name) {
+  return index_of(info.inputs, name, "input");
+}
+
+std::size_t output_index(const ModelInfo& info, std::string_view name) {
+  return index_of(info.outputs, name, "output");
 }
 
 }  // namespace skerry

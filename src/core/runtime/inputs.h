@@ -15,4 +15,8 @@ void check_inputs(const ModelInfo& info, std::span<const Tensor> inputs);
 std::span<const Tensor> as_declared(const ModelInfo& info, std::span<const Tensor> inputs,
                                     Tensors& storage);
 
+/// These throw for an unknown name, and list the known ones.
+std::size_t input_index(const ModelInfo& info, std::string_view name);
+std::size_t output_index(const ModelInfo& info, std::string_view name);
+
 }  // namespace skerry

@@ -1,7 +1,5 @@
 #include "core/runtime/loaded_model.h"
 
-#include "tools/commands/common/open_model.h"
-
 namespace skerry {
 
 LoadedModel::LoadedModel(const ModelSource& source, EngineOptions options)
@@ -9,7 +7,7 @@ LoadedModel::LoadedModel(const ModelSource& source, EngineOptions options)
   std::error_code missing;
   if (const auto* path = std::get_if<std::filesystem::path>(&source);
       path != nullptr && is_directory(*path, missing)) {
-    plain_ = open_model(*path, options_);
+    plain_ = open_folder(*path, options_);
     return;
   }
   Model model = std::visit([&](const auto& file) { return load_onnx(file, overridable_); }, source);

@@ -1,11 +1,16 @@
 #pragma once
 
+#include "core/onnx/onnx.h"
 #include "core/onnx/onnx_overridable.h"
 #include "core/runtime/engine.h"
 #include "core/runtime/recent.h"
-#include "tools/commands/files/model_files.h"
 
 namespace skerry {
+
+/// Opens a folder that `skerry compile` wrote. tools/extensions defines it for the full library,
+/// and core/runtime/standalone has it throw in skerry::core.
+std::shared_ptr<const Runnable> open_folder(const std::filesystem::path& folder,
+                                            const EngineOptions& options);
 
 /// What a session runs: a model, and other compilations of it for callers who feed a value in place
 /// of an initializer. Several threads may use it at once.

@@ -1,7 +1,6 @@
 #include "skerry/session.h"
 
 #include "core/runtime/loaded_model.h"
-#include "tools/commands/common/open_model.h"
 
 namespace skerry {
 
@@ -31,6 +30,7 @@ Tensors Session::run(const std::map<std::string, Tensor>& inputs, const Strings&
 
 std::string_view version() {
   return
+#include "core/runtime/inputs.h"
 #include "version.inc"
       ;
 }

@@ -55,7 +55,7 @@ class Yardstick {
   /// sum of that error's `damages` (Hutchinson's estimator).
   Tensor direction(const Tensor& expected, std::uint64_t seed) const;
 
-  /// The most that a sound model has of a measure. docs/quantization.md gives the evidence.
+  /// The most that a sound model has of a measure. docs/guides/quantization.md gives the evidence.
   double limit(Measure measure) const;
 
   /// The fraction of the limit that a model which needs widening anyway should get down to.

@@ -8,7 +8,6 @@
 #include "tools/cli/quantize_flags.h"
 #include "tools/cli/suggestions.h"
 #include "tools/cli/train_flags.h"
-#include "tools/data/text/parse.h"
 
 namespace skerry::cli {
 namespace {

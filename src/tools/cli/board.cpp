@@ -1,12 +1,8 @@
 #include "tools/cli/board.h"
 
-#include <unistd.h>
-
-#include <csignal>
-#include <cstring>
-
+#include "core/platform/process/process.h"
+#include "core/platform/process/signals.h"
 #include "skerry/session.h"
-#include "tools/cli/stop_signals.h"
 #include "tools/commands/common/command_files.h"
 #include "tools/commands/files/folder_kinds.h"
 #include "tools/commands/files/report_file.h"
@@ -21,7 +17,7 @@ namespace fs = std::filesystem;
 template <class Options>
 concept RunsOnDevices = requires(Options options) { relocate(options); };
 
-constexpr std::array styled_streams = {STDOUT_FILENO, STDERR_FILENO};
+constexpr std::array styled_streams = {standard_output, standard_error};
 
 void add_report(const fs::path& report, const InputFiles& inputs, ssh::Command& command) {
   if (report.empty()) return;
@@ -34,9 +30,10 @@ void add_report(const fs::path& report, const InputFiles& inputs, ssh::Command& 
 }
 
 int finish(const ssh::Outcome& outcome) {
-  require(outcome.signal == 0, "the command was ended on the board: {}{}",
-          strsignal(outcome.signal),
-          outcome.signal == SIGKILL ? ". It may have run out of memory; try a smaller batch" : "");
+  require(
+      outcome.signal == Signal::none, "the command was ended on the board: {}{}",
+      description_of(outcome.signal),
+      outcome.signal == Signal::kill ? ". It may have run out of memory; try a smaller batch" : "");
   print(outcome.printed);
   return outcome.status;
 }

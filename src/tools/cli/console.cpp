@@ -1,19 +1,16 @@
 #include "tools/cli/console.h"
 
-#include <sys/ioctl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cmath>
 #include <cstdio>
-#include <cstdlib>
 #include <cstring>
 #include <optional>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/platform/process/process.h"
 
 namespace skerry::cli {
 namespace {
@@ -26,11 +23,6 @@ constexpr std::chrono::seconds tick_interval(1);
 
 /// In a log, the silences double up to this.
 constexpr std::chrono::seconds longest_log_interval(60);
-
-std::string_view environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 [[noreturn]] void cannot_print() {
   if (errno == EPIPE) throw ClosedPipe();
@@ -69,10 +61,8 @@ void write_error(std::string_view text) { std::fwrite(text.data(), 1, text.size(
 
 Style style_of(int descriptor) {
   if (const auto& imposed = imposed_styles.at(descriptor)) return *imposed;
-  if (isatty(descriptor) == 0 || environment("TERM") == "dumb") return {};
-  winsize size{};
-  const bool sized = ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
-  return {.colour = environment("NO_COLOR").empty(), .width = sized ? size.ws_col : 80};
+  const int width = environment("TERM") == "dumb" ? 0 : terminal_width(descriptor);
+  return {.colour = width > 0 && environment("NO_COLOR").empty(), .width = width};
 }
 
 void print(std::string_view text) {
@@ -142,7 +132,7 @@ void Console::show(Clock::time_point now) {
   const double fraction = has_task ? fraction_ : 0;
   const std::chrono::duration<double> elapsed = now - (has_task ? task_started_ : work_started_);
   const std::string figures = figures_text(fraction, elapsed.count());
-  style_ = style_of(STDERR_FILENO);  // The window may have been resized.
+  style_ = style_of(standard_error);  // The window may have been resized.
   showing_bar_ = style_.width > 0;
   if (showing_bar_) {
     write_error(format("\r{}\x1b[K", bar_text(what, fraction, figures, style_.width)));

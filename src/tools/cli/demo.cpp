@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "tools/cli/stop_signals.h"
+#include "core/platform/process/signals.h"
 #include "tools/report/numbers.h"
 
 namespace skerry::cli {

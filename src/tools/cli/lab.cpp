@@ -1,12 +1,8 @@
 #include "tools/cli/lab.h"
 
-#include <unistd.h>
-
-#include <csignal>
-#include <cstdlib>
-
 #include "core/base/error.h"
 #include "core/platform/files/paths.h"
+#include "core/platform/process/process.h"
 #include "core/platform/process/subprocess.h"
 
 namespace skerry::cli {
@@ -16,18 +12,17 @@ void hand_over_to_lab(const Strings& arguments) {
   const char* missing = "`skerry lab` needs Skerry's Python package; install its wheel with pip";
 
   // In a checkout, the package is in this build or the release one, for the Python of `./dev`.
-  std::error_code ignored;
-  fs::path build = fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
+  fs::path build = own_program().parent_path().parent_path();
   if (!is_there(build / "python/skerry")) build.replace_filename("release");
   const fs::path own_python = build.parent_path().parent_path() / ".venv/bin/python";
   const bool is_checkout = is_there(build / "python/skerry");
   if (is_checkout) {
-    const char* others = std::getenv("PYTHONPATH");
-    const std::string more = others == nullptr ? "" : format(":{}", others);
-    setenv("PYTHONPATH", ((build / "python").native() + more).c_str(), 1);
+    const std::string others = environment("PYTHONPATH");
+    set_environment("PYTHONPATH",
+                    (build / "python").native() + (others.empty() ? "" : ":") + others);
   }
-  const char* chosen = std::getenv("SKERRY_PYTHON");
-  Strings command = {chosen != nullptr                     ? chosen
+  const std::string chosen = environment("SKERRY_PYTHON");
+  Strings command = {!chosen.empty()                       ? chosen
                      : is_checkout && is_there(own_python) ? own_python.native()
                                                            : "python3",
                      "-P", "-c",
@@ -36,7 +31,7 @@ void hand_over_to_lab(const Strings& arguments) {
                             "runpy.run_module('skerry.lab', run_name='__main__')",
                             missing)};
   command.insert(command.end(), arguments.begin(), arguments.end());
-  execvp(command[0].c_str(), exec_arguments(command).data());
+  replace_process(command);
   fail("{}, and Python 3.11 or newer: '{}' cannot be started", missing, command[0]);
 }
 

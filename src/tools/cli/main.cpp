@@ -1,14 +1,13 @@
-#include <unistd.h>
 
-#include <csignal>
 #include <new>
 
+#include "core/platform/process/process.h"
+#include "core/platform/process/signals.h"
 #include "skerry/session.h"
 #include "tools/cli/board.h"
 #include "tools/cli/demo.h"
 #include "tools/cli/lab.h"
 #include "tools/cli/next_steps.h"
-#include "tools/cli/stop_signals.h"
 #include "tools/commands/bench/command.h"
 #include "tools/commands/common/command_files.h"
 #include "tools/commands/common/report.h"
@@ -63,7 +62,7 @@ struct Shell {
 
   void show(const Report& result) const {
     const auto out = [](std::string_view text) { print(text); };
-    invocation.json ? result.json(out) : result.text(style_of(STDOUT_FILENO), out);
+    invocation.json ? result.json(out) : result.text(style_of(standard_output), out);
   }
 };
 
@@ -125,7 +124,7 @@ int execute(const Strings& arguments) {
 
 int main(int argc, char** argv) {
   // A closed pipe and a limit on file sizes should fail a write, not kill the program.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  skerry::ignore_signal(skerry::Signal::broken_pipe);
+  skerry::ignore_signal(skerry::Signal::file_too_large);
   return skerry::cli::execute({argv + std::min(argc, 1), argv + argc});
 }

@@ -2,8 +2,8 @@
 
 #include <array>
 
+#include "core/base/text.h"
 #include "tools/data/flag_values.h"
-#include "tools/data/text/parse.h"
 
 namespace skerry::cli {
 namespace {

@@ -188,13 +188,4 @@ std::vector<std::vector<Source>> assign_sources(std::span<const std::string> arg
   return assignment.finish();
 }
 
-std::string value_list(const std::vector<ValueInfo>& values) {
-  std::vector<std::string> parts;
-  parts.reserve(values.size());
-  for (const ValueInfo& value : values) {
-    parts.push_back(format("'{}' ({})", value.name, type_text(value)));
-  }
-  return parts.empty() ? "none" : join(parts);
-}
-
 }  // namespace skerry

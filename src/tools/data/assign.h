@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "core/base/shape.h"
 #include "skerry/model_info.h"
 #include "tools/data/files/listing.h"
 
@@ -12,8 +13,5 @@ namespace skerry {
 std::vector<std::vector<Source>> assign_sources(std::span<const std::string> arguments,
                                                 const std::vector<ValueInfo>& inputs,
                                                 std::vector<std::string>& notes);
-
-/// Such as "'x' (float32 [1, 3]), 'y' (int64 [])", for messages.
-std::string value_list(const std::vector<ValueInfo>& values);
 
 }  // namespace skerry

@@ -4,7 +4,6 @@
 #include <map>
 
 #include "core/base/text.h"
-#include "tools/data/text/parse.h"
 
 namespace skerry {
 

@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "core/base/text.h"
 #include "tools/data/arrays/samples.h"
 #include "tools/data/assign.h"
 #include "tools/data/dataset.h"
-#include "tools/data/text/parse.h"
 
 namespace skerry {
 

@@ -3,10 +3,12 @@
 #include <nlohmann/json.hpp>
 #include <regex>
 
+#include "core/base/error.h"
+#include "core/base/shape.h"
 #include "core/base/text.h"
 #include "core/platform/files/blob.h"
 #include "core/platform/files/paths.h"
-#include "tools/data/text/parse.h"
+#include "core/platform/process/process.h"
 
 namespace skerry {
 namespace {
@@ -16,13 +18,9 @@ namespace fs = std::filesystem;
 constexpr int devices_format_version = 1;
 
 fs::path home_folder() {
-  const auto variable = [](const char* name) {
-    const char* value = std::getenv(name);
-    return fs::path(value != nullptr ? value : "");
-  };
-  if (!variable("SKERRY_HOME").empty()) return variable("SKERRY_HOME");
-  const fs::path data = variable("XDG_DATA_HOME");
-  return (data.empty() ? variable("HOME") / ".local/share" : data) / "skerry";
+  if (!environment("SKERRY_HOME").empty()) return environment("SKERRY_HOME");
+  const fs::path data = environment("XDG_DATA_HOME");
+  return (data.empty() ? fs::path(environment("HOME")) / ".local/share" : data) / "skerry";
 }
 
 std::map<std::string, std::string> saved_devices() {

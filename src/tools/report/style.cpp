@@ -1,11 +1,10 @@
 #include "tools/report/style.h"
 
 #include <array>
-#include <clocale>
-#include <cwchar>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/platform/characters.h"
 
 namespace skerry {
 namespace {
@@ -26,15 +25,9 @@ std::string_view last_character(std::string_view text) {
 
 int character_columns(std::string_view character) {
   if (character.size() == 1) return 1;
-  // Our text is UTF-8 whatever the user's locale is, and that must not be changed under a caller.
-  static const auto utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-  if (utf8 == nullptr) return 1;
   int code = character[0] & (0xff >> (character.size() + 1));
   for (const char byte : character.substr(1)) code = code << 6 | (byte & 0x3f);
-  const auto before = uselocale(utf8);
-  const int columns = wcwidth(static_cast<wchar_t>(code));
-  uselocale(before);
-  return columns < 0 ? 1 : columns;
+  return terminal_columns(code);
 }
 
 }  // namespace

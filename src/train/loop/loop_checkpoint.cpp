@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tools/data/text/parse.h"
+#include "core/base/text.h"
 #include "train/loop/loop.h"
 
 namespace skerry::training {

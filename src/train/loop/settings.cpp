@@ -6,7 +6,6 @@
 #include <numbers>
 
 #include "core/base/text.h"
-#include "tools/data/text/parse.h"
 
 namespace skerry::training {
 namespace {

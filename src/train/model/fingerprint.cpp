@@ -6,6 +6,7 @@
 
 #include "core/base/interrupt.h"
 #include "core/base/split_mix.h"
+#include "core/graph/hash_values.h"
 
 namespace skerry::training {
 namespace {
@@ -35,12 +36,7 @@ Fingerprint& Fingerprint::add(std::span<const std::byte> bytes) {
 }
 
 Fingerprint& Fingerprint::add(const Tensor& tensor) {
-  add(std::as_bytes(std::span(tensor.shape())));
-  if (tensor.dtype() == DType::string) {
-    for (const std::string_view text : tensor.values<std::string_view>()) add(text);
-  } else if (tensor.has_value() && tensor.dtype() != DType::sequence) {
-    add(std::span(tensor.bytes(), tensor.byte_size()));
-  }
+  hash_tensor(*this, tensor);
   return *this;
 }
 
@@ -52,27 +48,11 @@ Fingerprint& Fingerprint::add(const Graph& graph) {
 }
 
 Fingerprint& Fingerprint::add_details(const Graph& graph) {
-  const auto add_value = [&]<class T>(const T& value) {
-    if constexpr (std::is_same_v<T, Subgraph>) {
-      add(*value).add_details(*value);
-    } else if constexpr (std::is_same_v<T, Strings>) {
-      for (const std::string& text : value) add(text);
-    } else if constexpr (std::is_same_v<T, Ints> || std::is_same_v<T, Floats>) {
-      add(std::as_bytes(std::span(value)));
-    } else if constexpr (std::is_arithmetic_v<T>) {
-      add(std::as_bytes(std::span(&value, 1)));
-    } else {
-      add(value);
-    }
-  };
   for (const Node& node : graph.nodes) {
     add(std::to_string(node.opset)).add(std::as_bytes(std::span(node.outputs)));
-    std::map<std::string_view, const Attribute::Value*> sorted;
-    for (const auto& [name, value] : node.attributes) sorted[name] = &value;
-    for (const auto& [name, value] : sorted) {
-      add(name);
-      std::visit(add_value, *value);
-    }
+    std::map<std::string_view, const Attribute*> sorted;
+    for (const Attribute& attribute : node.attributes) sorted[attribute.name] = &attribute;
+    for (const auto& [name, attribute] : sorted) hash_attribute(*this, *attribute);
   }
   return add(std::as_bytes(std::span(graph.outputs)));
 }
@@ -90,7 +70,7 @@ Fingerprint& Fingerprint::add_all(const BatchSource& data) {
           input.dtype() == DType::sequence) {
         add(input);
       } else {
-        add(std::as_bytes(std::span(input.shape())));
+        add_type(input);
         value_ = split_mix(value_, sum_of_words({input.bytes(), input.byte_size()}));
       }
       bytes += input.byte_size();

@@ -5,7 +5,8 @@
 
 namespace skerry::training {
 
-/// A hash that tells apart what differs by accident. It is the same on every machine.
+/// A hash that detects accidental changes to a model or its data. It is the same on every machine.
+/// Checkpoints store it, so its value for a given input must never change.
 class Fingerprint {
  public:
   Fingerprint& add(std::span<const std::byte> bytes);
@@ -26,6 +27,21 @@ class Fingerprint {
 
   std::uint64_t value() const { return value_; }
   std::string text() const { return format("{:016x}", value_); }
+
+  // The encoding, for hash_values.h.
+  void add_type(const Tensor& tensor) { add_plain(tensor.shape()); }
+  void add_graph(const Graph& graph) { add(graph).add_details(graph); }
+  void add_plain(const Strings& texts) {
+    for (const std::string& text : texts) add(text);
+  }
+  template <class T>
+  void add_plain(const T& value) {
+    if constexpr (std::is_arithmetic_v<T>) {
+      add(std::as_bytes(std::span(&value, 1)));
+    } else {
+      add(std::as_bytes(std::span(value)));
+    }
+  }
 
  private:
   std::uint64_t value_ = 0;

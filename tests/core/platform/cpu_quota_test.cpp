@@ -1,4 +1,4 @@
-#include "core/platform/cpu_quota.h"
+#include "core/platform/cpu_limits.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>

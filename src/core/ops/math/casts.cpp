@@ -5,10 +5,10 @@
 #include <cmath>
 
 #include "core/base/convert.h"
+#include "core/base/text.h"
 #include "core/ops/common/movement.h"
 #include "core/ops/eager.h"
 #include "core/ops/table.h"
-#include "tools/data/text/parse.h"
 
 namespace skerry::ops {
 namespace {

@@ -1,14 +1,13 @@
 // Operators that join, split and clean up strings.
 
 #include <algorithm>
-#include <clocale>
-#include <cwctype>
 #include <set>
 
 #include "core/base/text.h"
 #include "core/encoding/unicode.h"
 #include "core/ops/eager.h"
 #include "core/ops/table.h"
+#include "core/platform/characters.h"
 
 namespace skerry::ops {
 namespace {
@@ -108,10 +107,8 @@ struct StringNormalizer final : Operator {
   }
 
   char32_t in_case(char32_t code, Case to) const {
-    static const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-    require(unicode != nullptr, "changing case needs the locale C.UTF-8; install it");
-    if (to == Case::lower) return turkic && code == U'I' ? U'ı' : towlower_l(code, unicode);
-    return turkic && code == U'i' ? U'İ' : towupper_l(code, unicode);
+    if (to == Case::lower) return turkic && code == U'I' ? U'ı' : change_case(code, false);
+    return turkic && code == U'i' ? U'İ' : change_case(code, true);
   }
 
   std::string in_case(std::string_view text, Case to) const {

@@ -4,11 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cstring>
 #include <random>
 
+#include <cerrno>
 #include "core/base/error.h"
-#include "core/platform/files/blob.h"
 
 namespace skerry {
 
@@ -20,8 +19,8 @@ AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
   require(path_.has_filename() && !(exists && S_ISDIR(status.st_mode)),
           "'{}' is a folder; give the name of a file to write", path_.string());
   if (exists && !S_ISREG(status.st_mode)) {
-    descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
-    if (descriptor_ < 0) cannot_write();
+    file_ = File(open(path_.c_str(), O_WRONLY | O_CLOEXEC));
+    if (!file_) cannot_write();
     return;
   }
   std::error_code error;
@@ -36,30 +35,29 @@ AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
   temporary_ = folder / format(".skerry-{:08x}{:08x}", random(), random());
   // A file without a name leaves nothing behind even if the process is killed.
   if (access("/proc/self/fd", X_OK) == 0) {
-    descriptor_ = open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    file_ = File(open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
   }
-  unnamed_ = descriptor_ >= 0;
+  unnamed_ = static_cast<bool>(file_);
   if (!unnamed_) {
-    descriptor_ = open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
+    file_ = File(open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666));
   }
-  if (descriptor_ < 0) cannot_write();
-  if (exists) fchmod(descriptor_, status.st_mode & 0777);
+  if (!file_) cannot_write();
+  if (exists) fchmod(file_.descriptor(), status.st_mode & 0777);
 }
 
 AtomicFile::~AtomicFile() {
-  if (descriptor_ >= 0) close(descriptor_);
   if (!temporary_.empty()) unlink(temporary_.c_str());
 }
 
 void AtomicFile::write(std::span<const std::byte> bytes) {
-  if (!write_fully(descriptor_, bytes)) cannot_write();
+  if (!file_.write(bytes)) cannot_write();
 }
 
 void AtomicFile::commit() {
   if (temporary_.empty()) return;
-  if (fdatasync(descriptor_) != 0 && errno != EINVAL) cannot_write();
-  if (unnamed_ && linkat(AT_FDCWD, format("/proc/self/fd/{}", descriptor_).c_str(), AT_FDCWD,
-                         temporary_.c_str(), AT_SYMLINK_FOLLOW) != 0) {
+  if (fdatasync(file_.descriptor()) != 0 && errno != EINVAL) cannot_write();
+  if (unnamed_ && linkat(AT_FDCWD, file_.path().c_str(), AT_FDCWD, temporary_.c_str(),
+                         AT_SYMLINK_FOLLOW) != 0) {
     cannot_write();
   }
   if (rename(temporary_.c_str(), path_.c_str()) != 0) cannot_write();
@@ -67,7 +65,7 @@ void AtomicFile::commit() {
 }
 
 void AtomicFile::cannot_write() const {
-  const char* cause = std::strerror(errno);
+  const std::string cause = last_error();
   fail("cannot write '{}': {}", path_.string(), cause);
 }
 

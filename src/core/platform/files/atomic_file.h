@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <span>
 #include <string_view>
+#include "core/platform/files/file.h"
 
 namespace skerry {
 
@@ -25,7 +26,7 @@ class AtomicFile {
 
   std::filesystem::path path_;
   std::filesystem::path temporary_;  ///< Empty if written directly
-  int descriptor_ = -1;
+  File file_;
   bool unnamed_ = false;
 };
 

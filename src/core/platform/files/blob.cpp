@@ -1,12 +1,11 @@
 #include "core/platform/files/blob.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
-#include <cstring>
 
+#include <cstdlib>
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/platform/files/mapped_file.h"
@@ -14,7 +13,7 @@
 namespace skerry {
 namespace {
 
-/// To touch one byte makes Linux map this many around it.
+/// A page fault makes Linux map this many bytes around the one that was read.
 constexpr std::size_t fault_window = 64 << 10;
 constexpr std::size_t max_resident_windows = 32;
 constexpr std::size_t max_bytes_in_memory = 256 << 10;
@@ -57,6 +56,15 @@ void Blob::copy(ByteSpan part, std::byte* out) const {
   done_with(part);
 }
 
+void Blob::for_each_chunk(FunctionRef<void(std::string_view)> use) const {
+  for (ByteSpan rest = bytes_; !rest.empty();) {
+    const ByteSpan chunk = rest.first(std::min<std::size_t>(rest.size(), 1 << 20));
+    use(as_text(chunk));
+    done_with(chunk);
+    rest = rest.subspan(chunk.size());
+  }
+}
+
 void Blob::done_with(ByteSpan part) const {
   if (!mapping_ || mapping_->file->bytes().size() <= max_resident_windows * fault_window) return;
   const auto start = reinterpret_cast<std::uintptr_t>(part.data());
@@ -79,37 +87,22 @@ BlobWriter::BlobWriter(std::size_t size) {
   if (const auto room = std::filesystem::space(folder_, error).available; !error && room < size) {
     cannot_unpack(folder_, format("it takes {} and {} are free", byte_text(size), byte_text(room)));
   }
-  std::string name = folder_ + "/skerry-XXXXXX";
-  descriptor_ = mkostemp(name.data(), O_CLOEXEC);
-  if (descriptor_ < 0) cannot_unpack(folder_, std::strerror(errno));
-  unlink(name.c_str());
-}
-
-BlobWriter::~BlobWriter() {
-  if (descriptor_ >= 0) close(descriptor_);
+  file_ = File::unnamed_in(folder_);
+  if (!file_) cannot_unpack(folder_, last_error());
 }
 
 void BlobWriter::write(ByteSpan bytes) {
-  if (descriptor_ < 0) {
+  if (!file_) {
     memory_ += as_text(bytes);
-  } else if (!write_fully(descriptor_, bytes)) {
-    cannot_unpack(folder_, std::strerror(errno));
+  } else if (!file_.write(bytes)) {
+    cannot_unpack(folder_, last_error());
   }
 }
 
 Blob BlobWriter::finish() {
-  if (descriptor_ >= 0) return Blob::map(format("/proc/self/fd/{}", descriptor_));
+  if (file_) return Blob::map(file_.path());
   const auto owner = std::make_shared<std::string>(std::move(memory_));
   return Blob(std::as_bytes(std::span(*owner)), owner);
-}
-
-bool write_fully(int descriptor, ByteSpan bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = write(descriptor, bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) return false;
-    if (count > 0) bytes = bytes.subspan(count);
-  }
-  return true;
 }
 
 }  // namespace skerry

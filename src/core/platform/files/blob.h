@@ -6,16 +6,11 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include "core/platform/files/file.h"
 
 namespace skerry {
 
-using ByteSpan = std::span<const std::byte>;
-
-inline std::string_view as_text(ByteSpan bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
-/// The number that up to four bytes hold.
+/// Reads an unsigned integer of up to four bytes.
 inline std::uint32_t read_unsigned(ByteSpan bytes, bool big_endian) {
   std::uint32_t value = 0;
   for (std::size_t i = 0; i < bytes.size(); ++i) {
@@ -25,8 +20,8 @@ inline std::uint32_t read_unsigned(ByteSpan bytes, bool big_endian) {
   return value;
 }
 
-/// Bytes that may be many more than memory holds. Copies share them. A reader that reports what it
-/// has read keeps only a few megabytes of a mapped file resident.
+/// Read-only bytes, which may be a mapped file far larger than memory. Copies share them. If the
+/// reader calls `done_with` as it goes, only a few megabytes of such a file stay resident.
 class Blob {
  public:
   Blob() = default;
@@ -45,10 +40,14 @@ class Blob {
   /// `part` must lie within `bytes()`.
   Blob slice(ByteSpan part) const;
 
-  /// Copies `part`, and is then done with it. To touch a mapping at random is slower, and may map 2
-  /// MB each time.
+  /// Copies `part` without keeping it resident. For random access this is faster than reading
+  /// `bytes()`, where each page fault may map 2 MB.
   void copy(ByteSpan part, std::byte* out) const;
 
+  /// Passes all the bytes to `use`, a megabyte at a time, and keeps few of them resident.
+  void for_each_chunk(FunctionRef<void(std::string_view)> use) const;
+
+  /// These let the system drop pages that have been read. The bytes stay valid.
   void done_with(ByteSpan part) const;
   void done_with_all() const;
 
@@ -60,14 +59,11 @@ class Blob {
   std::shared_ptr<Mapping> mapping_;
 };
 
-/// Collects bytes into a `Blob`: a few in memory, and many in a temporary file that has no name.
+/// Collects bytes into a `Blob`: in memory if they are few, and else in a temporary file.
 class BlobWriter {
  public:
   /// Throws at once if there is no room for `size` bytes.
   explicit BlobWriter(std::size_t size);
-  ~BlobWriter();
-  BlobWriter(const BlobWriter&) = delete;
-  BlobWriter& operator=(const BlobWriter&) = delete;
 
   void write(ByteSpan bytes);
   Blob finish();
@@ -75,7 +71,7 @@ class BlobWriter {
  private:
   std::string memory_;
   std::string folder_;
-  int descriptor_ = -1;
+  File file_;
 };
 
 /// A copy of all that the file holds.
@@ -88,8 +84,5 @@ inline std::string contents_if_any(const std::filesystem::path& file) {
   std::error_code missing;
   return std::filesystem::is_regular_file(file, missing) ? contents_of(file) : "";
 }
-
-/// Writes all of `bytes`. False, with `errno` set, if that fails.
-bool write_fully(int descriptor, ByteSpan bytes);
 
 }  // namespace skerry

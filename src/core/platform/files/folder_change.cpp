@@ -11,13 +11,12 @@
 #include "core/platform/files/folder_change.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cstring>
 #include <thread>
 
+#include <cerrno>
 #include "core/base/error.h"
 #include "core/base/interrupt.h"
 #include "core/platform/files/paths.h"
@@ -33,10 +32,10 @@ constexpr const char* work_name = ".skerry-change";
   fail("cannot write files in '{}': {}; choose another folder", folder.string(), cause);
 }
 
-bool is_same_file(int descriptor, const fs::path& path) {
+bool is_same_file(const File& file, const fs::path& path) {
   struct stat opened{};
   struct stat named{};
-  return fstat(descriptor, &opened) == 0 && stat(path.c_str(), &named) == 0 &&
+  return fstat(file.descriptor(), &opened) == 0 && stat(path.c_str(), &named) == 0 &&
          opened.st_ino == named.st_ino;
 }
 
@@ -46,46 +45,39 @@ FolderChange::FolderChange(fs::path folder)
     : folder_(std::move(folder)), work_(folder_ / work_name) {
   try {
     fs::create_directories(folder_);
-    take_turn();
-    settle();
+    acquire_lock();
+    resolve_links();
     clear();
     fs::create_directory(drafts());
   } catch (const fs::filesystem_error& error) {
-    if (lock_ >= 0) close(lock_);
     cannot_write(folder_, error.code().message());
   }
 }
 
 FolderChange::~FolderChange() {
   try {
-    settle();
+    resolve_links();
     clear();
     unlink((work_ / "lock").c_str());
     rmdir(work_.c_str());
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next change tidies up
   }
-  close(lock_);
 }
 
-void FolderChange::take_turn() {
+void FolderChange::acquire_lock() {
   const fs::path path = work_ / "lock";
   // The holder removes the lock as it leaves, so each try opens it anew.
   while (true) {
-    if (mkdir(work_.c_str(), 0777) != 0 && errno != EEXIST)
-      cannot_write(folder_, std::strerror(errno));
+    if (mkdir(work_.c_str(), 0777) != 0 && errno != EEXIST) cannot_write(folder_, last_error());
     // Tidying up through a link would remove files elsewhere.
     if (fs::is_symlink(work_)) cannot_write(folder_, format("its '{}' is a link", work_name));
-    const int lock = open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
-    if (lock < 0 && errno != ENOENT) cannot_write(folder_, std::strerror(errno));
-    if (lock >= 0) {
-      // Some file systems have no locks.
-      const bool is_free = flock(lock, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
-      if (is_free && is_same_file(lock, path)) {
-        lock_ = lock;
-        return;
-      }
-      close(lock);
+    File lock(open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666));
+    if (!lock && errno != ENOENT) cannot_write(folder_, last_error());
+    if (lock && lock.try_lock() && is_same_file(lock, path)) {
+      lock_ = std::move(lock);
+      return;
     }
+    lock = File();
     check_interrupt();
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
@@ -133,7 +125,7 @@ void FolderChange::commit(const std::set<std::string>& removed) const try {
     point(place, (now / name).lexically_relative(fs::canonical(place.parent_path())));
   }
   point(now, "new");
-  settle();
+  resolve_links();
 } catch (const fs::filesystem_error& error) {
   cannot_write(folder_, error.code() == std::errc::cross_device_link
                             ? "a folder in it lies on another file system"
@@ -161,7 +153,7 @@ bool FolderChange::keep_old(const std::set<std::string>& names) const {
 }
 
 /// Step 4.
-void FolderChange::settle() const {
+void FolderChange::resolve_links() const {
   std::set<std::string> names = files_below(work_ / "old");
   names.merge(files_below(drafts()));
   for (const std::string& name : names) {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "core/base/function_ref.h"
+#include "core/platform/files/file.h"
 
 namespace skerry {
 
@@ -31,14 +32,14 @@ class FolderChange {
   void commit(const std::set<std::string>& removed = {}) const;
 
  private:
-  void take_turn();
+  void acquire_lock();
   bool keep_old(const std::set<std::string>& names) const;
-  void settle() const;
+  void resolve_links() const;
   void clear() const;
 
   std::filesystem::path folder_;
   std::filesystem::path work_;
-  int lock_ = -1;
+  File lock_;
 };
 
 /// The paths, from `folder`, of the files and links in and below it.

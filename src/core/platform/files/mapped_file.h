@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <memory>
 #include <span>
+#include "core/platform/files/file.h"
 
 namespace skerry {
 
@@ -17,18 +18,18 @@ class MappedFile {
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
 
-  std::span<const std::byte> bytes() const { return bytes_; }
+  ByteSpan bytes() const { return bytes_; }
 
   /// Stops a part of `bytes()` from taking resident memory. It stays readable.
-  void evict(std::span<const std::byte> part) const;
+  void evict(ByteSpan part) const;
 
   /// Copies a part of `bytes()` without mapping its pages. False if it cannot, as for a small file.
-  bool read(std::span<const std::byte> part, std::byte* out) const;
+  bool read(ByteSpan part, std::byte* out) const;
 
  private:
-  std::span<const std::byte> bytes_;
+  ByteSpan bytes_;
   bool mapped_ = false;
-  int descriptor_ = -1;
+  File file_;  ///< Open only if `read` can use it
   std::string piped_;
 };
 

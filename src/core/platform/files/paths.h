@@ -1,13 +1,32 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
 
 namespace skerry {
 
-/// False also where it cannot be told.
-inline bool is_there(const std::filesystem::path& path) {
-  std::error_code missing;
-  return std::filesystem::exists(path, missing);
-}
+/// Whether the path exists. False also if that cannot be found out.
+bool is_there(const std::filesystem::path& path);
+
+/// The same for every path that leads to one file, and different for any two files.
+using FileIdentity = std::pair<std::uintmax_t, std::uintmax_t>;
+
+/// Nothing unless `path` leads to a regular file.
+std::optional<FileIdentity> identity_of(const std::filesystem::path& path);
+
+/// The paths that match a shell pattern such as "/sys/class/hwmon/*", sorted.
+std::vector<std::filesystem::path> matching_paths(const std::filesystem::path& pattern);
+
+/// Up to 64 bytes that the file system keeps with a file, under a name such as "user.note". Empty
+/// if there are none. Neither function follows a link.
+std::string extended_attribute(const std::filesystem::path& path, const char* name);
+
+/// Does nothing on a file system that has no extended attributes.
+void set_extended_attribute(const std::filesystem::path& path, const char* name,
+                            std::string_view value);
 
 }  // namespace skerry

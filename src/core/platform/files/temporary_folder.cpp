@@ -1,10 +1,9 @@
 #include "core/platform/files/temporary_folder.h"
 
-#include <cerrno>
 #include <cstdlib>
-#include <cstring>
 
 #include "core/base/error.h"
+#include "core/platform/files/file.h"
 
 namespace skerry {
 
@@ -13,7 +12,7 @@ TemporaryFolder::TemporaryFolder() {
   const std::filesystem::path parent = chosen != nullptr && *chosen != 0 ? chosen : "/tmp";
   std::string name = absolute(parent) / "skerry-XXXXXX";
   if (mkdtemp(name.data()) == nullptr) {
-    const char* cause = std::strerror(errno);
+    const std::string cause = last_error();
     fail("cannot make a folder in '{}': {}; set TMPDIR to another", parent.string(), cause);
   }
   path_ = name;

@@ -4,7 +4,7 @@
 
 namespace skerry {
 
-/// A new folder among the system's temporary files, which goes with all that it holds.
+/// A new folder among the system's temporary files, which is deleted with this object.
 class TemporaryFolder {
  public:
   TemporaryFolder();

@@ -1,6 +1,7 @@
 #pragma once
 
-// An estimate of time and memory traffic. docs/nvdla.md explains the model and gives its error.
+// An estimate of time and memory traffic. docs/targets/nvdla.md explains the model and gives its
+// error.
 
 #include "targets/nvdla/compiler/schedule.h"
 #include "targets/offload/accelerator.h"

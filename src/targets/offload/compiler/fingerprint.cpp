@@ -1,3 +1,4 @@
+#include "core/graph/hash_values.h"
 #include "core/platform/files/blob.h"
 #include "targets/common/checksum.h"
 #include "targets/offload/compiler/plan.h"
@@ -5,63 +6,55 @@
 namespace skerry::offload {
 namespace {
 
-/// Sums of a graph's structure and of its numbers.
-struct Fingerprint {
+/// One CRC of a graph's structure, written as text, and one of its tensors' bytes.
+struct GraphChecksums {
   std::uint32_t structure = 0;
   std::uint32_t numbers = 0;
 
-  void add_text(std::string_view text) {
+  void add(std::string_view text) {
     structure = crc_of(text, crc_of(std::to_string(text.size()), structure));
   }
 
+  void add(ByteSpan elements) { numbers = crc_of(as_text(elements), numbers); }
+
   template <class T>
-  void add(const T& value) {
-    add_text(format("{}", value));
+  void add_plain(const T& value) {
+    add(format("{}", value));
   }
 
   template <class T>
-  void add(const std::vector<T>& values) {
-    add(values.size());
-    for (const T& value : values) add(value);
+  void add_plain(const std::vector<T>& values) {
+    add_plain(values.size());
+    for (const T& value : values) add_plain(value);
   }
 
-  void add(const Tensor& tensor) {
+  void add_type(const Tensor& tensor) {
     add(name_of(tensor.dtype()));
-    add(tensor.shape());
-    if (tensor.dtype() == DType::string) {
-      for (const std::string_view text : tensor.values<std::string_view>()) add_text(text);
-    } else if (tensor.dtype() != DType::sequence) {
-      numbers = crc_of(as_text({tensor.bytes(), tensor.byte_size()}), numbers);
-    }
+    add_plain(tensor.shape());
   }
 
-  void add(const Subgraph& graph) { add(*graph); }
-
-  void add(const Graph& graph) {
+  void add_graph(const Graph& graph) {
     for (const Value& value : graph.values) {
-      if (value.data.has_value()) add(value.data);
+      if (value.data.has_value()) hash_tensor(*this, value.data);
     }
     for (const Node& node : graph.nodes) {
-      add_text(node.op.name());
-      add(node.inputs);
-      add(node.outputs);
-      for (const Attribute& attribute : node.attributes) {
-        add_text(attribute.name);
-        std::visit([&](const auto& value) { add(value); }, attribute.value);
-      }
+      add(node.op.name());
+      add_plain(node.inputs);
+      add_plain(node.outputs);
+      for (const Attribute& attribute : node.attributes) hash_attribute(*this, attribute);
     }
-    add(graph.inputs);
-    add(graph.outputs);
+    add_plain(graph.inputs);
+    add_plain(graph.outputs);
   }
 };
 
 }  // namespace
 
 std::string fingerprint(const Model& model) {
-  Fingerprint sums;
-  sums.add(model.graph);
+  GraphChecksums sums;
+  sums.add_graph(model.graph);
   for (const auto* ports : {&model.info.inputs, &model.info.outputs}) {
-    for (const ValueInfo& port : *ports) sums.add_text(port.name);
+    for (const ValueInfo& port : *ports) sums.add(port.name);
   }
   return format("{:08x}{:08x}", sums.structure, sums.numbers);
 }

@@ -3,11 +3,11 @@
 #include <filesystem>
 
 #include "core/base/progress.h"
+#include "core/platform/board/board_report.h"
 #include "core/runtime/engine.h"
 #include "tools/commands/files/compiled_folder.h"
 #include "tools/commands/files/model_files.h"
 #include "tools/data/dataset.h"
-#include "tools/devices/board_report.h"
 
 namespace skerry {
 

@@ -6,7 +6,6 @@
 
 #include "core/base/text.h"
 #include "tools/commands/demo/result.h"
-#include "tools/data/text/parse.h"
 #include "tools/report/numbers.h"
 
 namespace skerry {

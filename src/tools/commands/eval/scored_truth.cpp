@@ -4,7 +4,7 @@
 
 #include "core/base/convert.h"
 #include "core/base/text.h"
-#include "tools/commands/common/open_model.h"
+#include "core/runtime/inputs.h"
 #include "tools/commands/scoring/class_maps.h"
 #include "tools/commands/scoring/mask_truth.h"
 #include "tools/data/truth/truth.h"

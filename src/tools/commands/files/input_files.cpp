@@ -1,7 +1,5 @@
 #include "tools/commands/files/input_files.h"
 
-#include <sys/stat.h>
-
 #include "core/base/error.h"
 #include "tools/data/files/listing.h"
 
@@ -9,13 +7,6 @@ namespace skerry {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Nothing unless `path` leads to a plain file.
-std::optional<std::pair<std::uintmax_t, std::uintmax_t>> identity_of(const fs::path& path) {
-  struct stat status{};
-  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
-  return std::pair(status.st_dev, status.st_ino);
-}
 
 std::vector<Source> files_at(const fs::path& path) {
   try {
@@ -29,10 +20,10 @@ std::vector<Source> files_at(const fs::path& path) {
 }  // namespace
 
 bool InputFiles::holds(const fs::path& file) const {
-  const std::optional<Identity> wanted = identity_of(file);
+  const std::optional<FileIdentity> wanted = identity_of(file);
   if (!wanted) return false;
   if (!*files_) {
-    std::set<Identity> files;
+    std::set<FileIdentity> files;
     for (const fs::path& path : paths()) {
       for (const Source& source : files_at(path)) {
         if (const auto identity = identity_of(source.path)) files.insert(*identity);

@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 #include <vector>
+#include "core/platform/files/paths.h"
 
 namespace skerry {
 
@@ -30,14 +31,12 @@ class InputFiles {
   void spare(const std::filesystem::path& output) const;
 
  private:
-  using Identity = std::pair<std::uintmax_t, std::uintmax_t>;
-
   std::function<Paths()> list_;
   std::filesystem::path model_;
 
   /// Copies share it, so that the list is made once.
-  std::shared_ptr<std::optional<std::set<Identity>>> files_ =
-      std::make_shared<std::optional<std::set<Identity>>>();
+  std::shared_ptr<std::optional<std::set<FileIdentity>>> files_ =
+      std::make_shared<std::optional<std::set<FileIdentity>>>();
 };
 
 }  // namespace skerry

@@ -3,8 +3,8 @@
 // For commands that read one model and write another.
 
 #include <filesystem>
-#include <variant>
 
+#include "core/onnx/onnx.h"
 #include "core/onnx/writer/onnx_writer.h"
 #include "tools/commands/files/input_files.h"
 
@@ -12,9 +12,6 @@ namespace skerry {
 
 /// In a compiled folder.
 inline constexpr const char* compiled_model_file = "model.qdq.onnx";
-
-/// An ONNX file, or its bytes.
-using ModelSource = std::variant<std::filesystem::path, std::span<const std::byte>>;
 
 Model load_model(const ModelSource& source);
 

@@ -1,7 +1,5 @@
 #include "tools/commands/files/output_folder.h"
 
-#include <sys/xattr.h>
-
 #include <array>
 #include <sstream>
 
@@ -28,13 +26,6 @@ std::string checksum_of(const fs::path& path) {
   ContentHash hash;
   hash.add(fs::read_symlink(path, missing).native());
   return hash.text();
-}
-
-/// Empty if it carries none.
-std::string carried_checksum(const fs::path& path) {
-  std::array<char, 64> text = {};
-  const ssize_t size = lgetxattr(path.c_str(), attribute, text.data(), text.size());
-  return size > 0 ? std::string(text.data(), size) : "";
 }
 
 /// Checksums by name. A record has one line for each: the checksum, a space and the name.
@@ -73,7 +64,7 @@ class Survey {
     const std::string checksum = checksum_of(path);
     if (recorded != record_.end() && recorded->second == checksum) return Owner::skerry;
     if (known == earlier_.end() || checksum.empty()) return Owner::user;
-    if (const std::string carried = carried_checksum(path); !carried.empty())
+    if (const std::string carried = extended_attribute(path, attribute); !carried.empty())
       return carried == checksum ? Owner::skerry : Owner::user;
     if (recorded != record_.end()) return Owner::user;
     if (known->second == Earlier::unverified) return Owner::unknown;
@@ -175,7 +166,7 @@ void OutputFolder::replace(FunctionRef<void(const fs::path&)> fill, Progress& pr
         continue;
       }
       if (owner == Owner::unknown && checksum != checksum_of(path / name)) unknown.insert(name);
-      lsetxattr((drafts / name).c_str(), attribute, checksum.data(), checksum.size(), 0);
+      set_extended_attribute(drafts / name, attribute, checksum);
       if (name.find('\n') == name.npos) lines += format("{} {}\n", checksum, name);
     }
     for (const std::string& name : survey.outdated(names)) {

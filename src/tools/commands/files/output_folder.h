@@ -1,6 +1,6 @@
 #pragma once
 
-// The rules for all that commands write. docs/files.md states them for users.
+// The rules for all that commands write. docs/reference/files.md states them for users.
 
 #include <map>
 

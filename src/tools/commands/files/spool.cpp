@@ -1,12 +1,6 @@
 #include "tools/commands/files/spool.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <cstring>
-#include "core/platform/files/blob.h"
 
 namespace skerry {
 
@@ -14,15 +8,13 @@ Spool::Spool(std::filesystem::path folder) : folder_(std::move(folder)) {
   std::error_code error;
   std::filesystem::create_directories(folder_, error);
   if (error) cannot("write", error.message());
-  std::string name = folder_ / ".skerry-XXXXXX";
-  file_ = Descriptor(mkostemp(name.data(), O_CLOEXEC));
-  if (!file_) cannot("write", std::strerror(errno));
-  unlink(name.c_str());
+  file_ = File::unnamed_in(folder_);
+  if (!file_) cannot("write", last_error());
 }
 
 Spool::Range Spool::append(std::span<const std::byte> bytes) {
   const Range range{size_, std::ssize(bytes)};
-  if (!write_fully(file_.get(), bytes)) cannot("write", std::strerror(errno));
+  if (!file_.write(bytes)) cannot("write", last_error());
   size_ += range.size;
   return range;
 }
@@ -30,12 +22,10 @@ Spool::Range Spool::append(std::span<const std::byte> bytes) {
 void Spool::read(Range range, FunctionRef<void(std::span<const std::byte>)> use) const {
   std::vector<std::byte> buffer(std::min(range.size, Index{1} << 20));
   while (range.size > 0) {
-    const ssize_t got =
-        pread(file_.get(), buffer.data(), std::min(range.size, std::ssize(buffer)), range.offset);
-    if (got < 0 && errno == EINTR) continue;
-    if (got <= 0) cannot("read back", got < 0 ? std::strerror(errno) : "the file was cut short");
-    use(std::span(buffer).first(got));
-    range = {range.offset + got, range.size - got};
+    const auto piece = std::span(buffer).first(std::min(range.size, std::ssize(buffer)));
+    if (!file_.read_at(range.offset, piece)) cannot("read back", last_error());
+    use(piece);
+    range = {range.offset + std::ssize(piece), range.size - std::ssize(piece)};
   }
 }
 

@@ -5,7 +5,7 @@
 
 #include "core/base/function_ref.h"
 #include "core/base/shape.h"
-#include "core/platform/process/descriptor.h"
+#include "core/platform/files/file.h"
 
 namespace skerry {
 
@@ -30,7 +30,7 @@ class Spool {
   [[noreturn]] void cannot(std::string_view verb, std::string_view reason) const;
 
   std::filesystem::path folder_;
-  Descriptor file_;
+  File file_;
   Index size_ = 0;
 };
 

@@ -1,6 +1,6 @@
 #include "tools/commands/quantize/carried_state.h"
 
-#include "tools/commands/common/open_model.h"
+#include "core/runtime/inputs.h"
 #include "tools/commands/common/random_inputs.h"
 
 namespace skerry {

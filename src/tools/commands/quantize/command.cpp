@@ -4,11 +4,11 @@
 
 #include "core/base/text.h"
 #include "core/ops/operator_names.h"
+#include "core/runtime/inputs.h"
 #include "quantize/model/names.h"
 #include "quantize/spread.h"
 #include "tools/commands/common/batches.h"
 #include "tools/commands/common/command_files.h"
-#include "tools/commands/common/open_model.h"
 #include "tools/commands/files/output_folder.h"
 #include "tools/commands/quantize/carried_state.h"
 #include "tools/commands/quantize/unsigned_weights.h"

@@ -12,7 +12,6 @@
 #include "tools/data/files/data_file.h"
 #include "tools/data/files/listing.h"
 #include "tools/data/masks/dataset.h"
-#include "tools/data/text/parse.h"
 
 namespace skerry {
 namespace {

@@ -5,7 +5,7 @@
 #include "core/base/text.h"
 #include "core/graph/names.h"
 #include "core/graph/order.h"
-#include "tools/commands/common/open_model.h"
+#include "core/runtime/inputs.h"
 #include "tools/commands/files/model_files.h"
 #include "tools/commands/train/find_task.h"
 #include "tools/commands/train/identity.h"

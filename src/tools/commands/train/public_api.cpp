@@ -5,11 +5,11 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "core/base/text.h"
 #include "skerry/train.h"
 #include "tools/commands/train/command.h"
 #include "tools/data/arrays/npy.h"
 #include "tools/data/flag_values.h"
-#include "tools/data/text/parse.h"
 
 namespace skerry {
 namespace {

@@ -6,6 +6,7 @@
 
 #include "core/base/error.h"
 #include "core/base/interrupt.h"
+#include "targets/common/checksum.h"
 #include "tools/data/arrays/gzip.h"
 
 namespace skerry {
@@ -107,16 +108,12 @@ ZipMember current_member(unzFile zip, const Blob& archive) {
 }  // namespace
 
 Blob ZipMember::unpack() const {
-  constexpr std::size_t chunk_bytes = 1 << 20;
   Blob contents = deflated ? expand(packed, Framing::none, size) : packed;
-  uLong sum = 0;
-  for (std::size_t at = 0; at < contents.size(); at += chunk_bytes) {
+  std::uint32_t sum = 0;
+  contents.for_each_chunk([&](std::string_view chunk) {
     check_interrupt();
-    const ByteSpan chunk =
-        contents.bytes().subspan(at, std::min(chunk_bytes, contents.size() - at));
-    sum = crc32_z(sum, reinterpret_cast<const Bytef*>(chunk.data()), chunk.size());
-    contents.done_with(chunk);
-  }
+    sum = crc_of(chunk, sum);
+  });
   require(contents.size() == size && sum == checksum,
           "'{}' in it is damaged (its checksum is wrong); copy it again", name);
   return contents;

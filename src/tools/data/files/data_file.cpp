@@ -9,7 +9,6 @@
 #include "tools/data/arrays/npy.h"
 #include "tools/data/arrays/zip.h"
 #include "tools/data/images/image.h"
-#include "tools/data/text/parse.h"
 
 namespace skerry {
 namespace {

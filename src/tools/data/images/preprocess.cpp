@@ -4,7 +4,6 @@
 #include <array>
 
 #include "core/base/text.h"
-#include "tools/data/text/parse.h"
 
 namespace skerry {
 namespace {

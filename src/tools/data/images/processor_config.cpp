@@ -4,11 +4,10 @@
 #include <array>
 
 #include "core/base/text.h"
-#include "core/encoding/unicode.h"
 #include "core/platform/files/paths.h"
 #include "tools/data/images/pixel_feed.h"
+#include "tools/data/text/decode.h"
 #include "tools/data/text/json.h"
-#include "tools/data/text/parse.h"
 
 namespace skerry {
 namespace {

@@ -5,8 +5,8 @@
 #include <bitset>
 #include <unordered_set>
 
+#include "core/base/text.h"
 #include "tools/data/files/data_file.h"
-#include "tools/data/text/parse.h"
 #include "tools/data/truth/class_cells.h"
 #include "tools/data/truth/class_columns.h"
 #include "tools/data/truth/file_index.h"

@@ -1,6 +1,6 @@
 #include "tools/data/truth/class_cells.h"
 
-#include "tools/data/text/parse.h"
+#include "core/base/text.h"
 #include "tools/data/truth/text_table.h"
 
 namespace skerry {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/base/prefer.h"
+#include "core/base/text.h"
 #include "tools/data/files/data_file.h"
-#include "tools/data/text/parse.h"
 
 namespace skerry {
 

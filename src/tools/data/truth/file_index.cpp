@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "core/encoding/unicode.h"
+#include "core/base/text.h"
 #include "tools/data/files/listing.h"
-#include "tools/data/text/parse.h"
+#include "tools/data/text/decode.h"
 
 namespace skerry {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/encoding/unicode.h"
+#include "core/base/text.h"
 #include "tools/data/files/data_file.h"
-#include "tools/data/text/parse.h"
+#include "tools/data/text/decode.h"
 #include "tools/data/truth/class_columns.h"
 
 namespace skerry {

@@ -4,8 +4,8 @@
 #include <limits>
 #include <numeric>
 
+#include "core/base/text.h"
 #include "tools/data/files/data_file.h"
-#include "tools/data/text/parse.h"
 #include "tools/data/truth/class_cells.h"
 #include "tools/data/truth/class_columns.h"
 #include "tools/data/truth/from_text.h"

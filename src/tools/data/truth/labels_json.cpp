@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "core/base/text.h"
 #include "tools/data/text/json.h"
-#include "tools/data/text/parse.h"
 #include "tools/data/truth/label_formats.h"
 #include "tools/data/truth/labels.h"
 

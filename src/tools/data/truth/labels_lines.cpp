@@ -6,7 +6,6 @@
 
 #include "core/base/prefer.h"
 #include "core/base/text.h"
-#include "tools/data/text/parse.h"
 #include "tools/data/truth/label_formats.h"
 #include "tools/data/truth/labels.h"
 #include "tools/data/truth/text_table.h"

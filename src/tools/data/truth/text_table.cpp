@@ -7,7 +7,6 @@
 
 #include "core/base/interrupt.h"
 #include "core/base/text.h"
-#include "tools/data/text/parse.h"
 #include "tools/data/truth/labels.h"
 
 namespace skerry {

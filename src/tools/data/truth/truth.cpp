@@ -8,7 +8,6 @@
 #include "tools/data/arrays/samples.h"
 #include "tools/data/files/data_file.h"
 #include "tools/data/files/listing.h"
-#include "tools/data/text/parse.h"
 #include "tools/data/truth/class_cells.h"
 #include "tools/data/truth/from_text.h"
 

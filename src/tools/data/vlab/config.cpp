@@ -3,9 +3,8 @@
 #include <algorithm>
 
 #include "core/base/text.h"
-#include "core/encoding/unicode.h"
+#include "tools/data/text/decode.h"
 #include "tools/data/text/json.h"
-#include "tools/data/text/parse.h"
 
 namespace skerry {
 namespace {

@@ -1,19 +1,15 @@
 #include "tools/devices/ssh/agent.h"
 
-#include <sys/file.h>
-#include <sys/prctl.h>
-#include <sys/stat.h>
-#include <sys/wait.h>
-
 #include <algorithm>
-#include <csignal>
 #include <map>
 
+#include <array>
+#include <cerrno>
+#include <cstdlib>
 #include "core/base/interrupt.h"
-#include "core/platform/files/blob.h"
+#include "core/base/text.h"
 #include "core/platform/files/folder_change.h"
 #include "core/platform/files/paths.h"
-#include "tools/data/text/parse.h"
 #include "tools/devices/ssh/connection.h"
 #include "tools/devices/ssh/file_store.h"
 #include "tools/devices/ssh/unmirror.h"
@@ -26,7 +22,6 @@ namespace fs = std::filesystem;
 /// How long a command may run on after its client has fallen silent.
 constexpr double silent_client_seconds = 30;
 
-constexpr int mirror_descriptor = 99;
 constexpr std::uintmax_t disk_block = 4096;
 
 struct Request {
@@ -65,63 +60,16 @@ Request read_request(Channel& channel) {
 }
 
 /// Held until every process that shares it is gone. It is one for all users, where /tmp allows.
-Descriptor lock_board(const fs::path& folder, Channel& channel) {
-  constexpr int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK;
-  constexpr const char* shared = "/tmp/skerry-board.lock";
-  Descriptor lock(open(shared, flags));
-  if (!lock) lock = Descriptor(open(shared, flags | O_CREAT, 0));
-  if (!lock) lock = Descriptor(open((folder / "lock").c_str(), flags | O_CREAT, 0));
-  if (!lock) fail("cannot make a lock in '{}': {}", folder.string(), std::strerror(errno));
-  fchmod(lock.get(), S_IRUSR | S_IRGRP | S_IROTH);
-  for (bool first = true; flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;) {
+File lock_board(const fs::path& folder, Channel& channel) {
+  File lock = File::open_shared_lock("/tmp/skerry-board.lock");
+  if (!lock) lock = File::open_shared_lock(folder / "lock");
+  if (!lock) fail("cannot make a lock in '{}': {}", folder.string(), last_error());
+  for (bool first = true; !lock.try_lock();) {
     if (std::exchange(first, false)) channel.send(Kind::waiting);
     channel.poll(0.1);
   }
   return lock;
 }
-
-/// The process of a command, which is killed unless it has been waited for.
-class Child {
- public:
-  Child(const fs::path& root, const fs::path& working_folder, FunctionRef<int()> work) {
-    const pid_t agent = getpid();
-    id_ = fork();
-    if (id_ < 0) fail("cannot start the command: {}", std::strerror(errno));
-    if (id_ == 0) {
-      prctl(PR_SET_PDEATHSIG, SIGKILL);
-      dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
-      dup2(streams[0].writer.get(), STDOUT_FILENO);
-      dup2(streams[1].writer.get(), STDERR_FILENO);
-      dup2(open(root.c_str(), O_RDONLY | O_DIRECTORY), mirror_descriptor);
-      _exit(getppid() == agent && chdir(working_folder.c_str()) == 0 ? work() : EXIT_FAILURE);
-    }
-    for (Pipe& stream : streams) {
-      stream.writer = Descriptor();
-      fcntl(stream.reader.get(), F_SETFL, O_NONBLOCK);
-    }
-  }
-  ~Child() {
-    signal(SIGKILL);
-    if (id_ > 0) wait();
-  }
-  Child(const Child&) = delete;
-  Child& operator=(const Child&) = delete;
-
-  void signal(int number) const {
-    if (id_ > 0) kill(id_, number);
-  }
-
-  int wait() {
-    int status = 0;
-    waitpid(std::exchange(id_, -1), &status, 0);
-    return status;
-  }
-
-  std::array<Pipe, 2> streams;  ///< Standard output and error
-
- private:
-  pid_t id_ = -1;
-};
 
 class Agent {
  public:
@@ -170,21 +118,32 @@ class Agent {
     changed_results();
   }
 
-  /// Gives the status as `waitpid` does.
-  int run(FunctionRef<int(const Strings&)> execute) {
-    Child child(root_, inside(request_.working_folder),
-                [&] { return execute(request_.arguments); });
+  ExitStatus run(FunctionRef<int(const Strings&)> execute) {
+    const auto work = [&] {
+      pin_folder(root_);
+      std::error_code error;
+      fs::current_path(inside(request_.working_folder), error);
+      return error ? EXIT_FAILURE : execute(request_.arguments);
+    };
+    const File no_input = File::in_memory();
+    Pipe out;
+    Pipe err;
+    Subprocess child(work, {&no_input, &out.writer, &err.writer}, Signal::kill);
+    for (Pipe* pipe : {&out, &err}) {
+      pipe->writer = File();
+      pipe->reader.set_nonblocking();
+    }
     std::array<Unmirror, 2> filters;
-    for (Stopwatch since_sync; child.streams[0].reader || child.streams[1].reader;) {
-      const std::array ends = {child.streams[0].reader.get(), child.streams[1].reader.get()};
-      if (channel_.poll(1, ends)) child.signal(SIGTERM);
-      relay(child.streams[0].reader, filters[0], Kind::out);
-      relay(child.streams[1].reader, filters[1], Kind::err);
+    for (Stopwatch since_sync; out.reader || err.reader;) {
+      const std::array ends = {out.reader.descriptor(), err.reader.descriptor()};
+      if (channel_.poll(1, ends)) child.send(Signal::terminate);
+      relay(out.reader, filters[0], Kind::out);
+      relay(err.reader, filters[1], Kind::err);
       if (since_sync.seconds() < 1) continue;
       send_results();
       since_sync = {};
     }
-    const int status = child.wait();
+    const ExitStatus status = child.wait();
     send_results();
     return status;
   }
@@ -192,14 +151,14 @@ class Agent {
  private:
   fs::path inside(const fs::path& place) const { return root_ / place.relative_path(); }
 
-  void relay(Descriptor& stream, Unmirror& filter, Kind kind) {
-    std::array<char, PIPE_BUF> piece = {};
-    const ssize_t count = stream ? read(stream.get(), piece.data(), piece.size()) : -1;
-    if (count > 0)
-      channel_.send(kind, filter.pass({piece.data(), static_cast<std::size_t>(count)}));
-    if (count != 0) return;
+  void relay(File& stream, Unmirror& filter, Kind kind) {
+    if (!stream) return;
+    std::array<char, 4096> piece = {};
+    const std::optional<std::size_t> count = stream.read_some(piece);
+    if (count > 0U) channel_.send(kind, filter.pass({piece.data(), *count}));
+    if (count) return;
     channel_.send(kind, filter.rest());
-    stream = Descriptor();
+    stream = File();
   }
 
   void forget_files() const {
@@ -209,9 +168,10 @@ class Agent {
 
   /// Whether it is a file, and another than when this was last asked.
   bool has_changed(const fs::path& path) {
-    struct stat now = {};
-    if (stat(path.c_str(), &now) != 0 || !S_ISREG(now.st_mode)) return false;
-    const Version version = {now.st_ino, now.st_mtim.tv_sec, now.st_mtim.tv_nsec};
+    const std::optional<FileIdentity> identity = identity_of(path);
+    if (!identity) return false;
+    std::error_code missing;
+    const Version version = {*identity, fs::last_write_time(path, missing)};
     return std::exchange(versions_[path], version) != version;
   }
 
@@ -244,26 +204,24 @@ class Agent {
   }
 
   void send_file(const std::string& name, const fs::path& path) {
-    const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    const File file = File::open_to_read(path);
     channel_.send(Kind::result, name);
     const bool is_report = path.extension() != ".npy" && path.extension() != ".onnx" &&
                            path.extension() != ".data" && path.filename() != "checkpoint";
     Unmirror filter;
-    std::string piece(std::size_t{1} << 16, '\0');
-    for (ssize_t count = 0; (count = read(file.get(), piece.data(), piece.size())) != 0;) {
-      if (count < 0) fail("cannot read a result: {}", std::strerror(errno));
-      const std::string_view bytes(piece.data(), count);
+    const bool is_read = file.read_to_end([&](std::string_view bytes) {
       channel_.send(Kind::data, is_report ? filter.pass(bytes) : std::string(bytes));
-    }
+    });
+    if (!is_read) fail("cannot read a result: {}", last_error());
     channel_.send(Kind::data, filter.rest());
     channel_.send(Kind::end);
   }
 
-  using Version = std::tuple<ino_t, time_t, long>;
+  using Version = std::pair<FileIdentity, fs::file_time_type>;
 
   Channel& channel_;
   Request request_;
-  Descriptor lock_;
+  File lock_;
   FileStore store_;
   fs::path root_;
   fs::path outbox_;
@@ -274,9 +232,8 @@ void serve_on(Channel& channel, const fs::path& folder, FunctionRef<int(const St
   try {
     Agent agent(folder, channel);
     agent.fill_mirror();
-    const int status = agent.run(execute);
-    channel.send(Kind::exit, {std::to_string(WIFEXITED(status) ? WEXITSTATUS(status) : 1),
-                              std::to_string(WIFSIGNALED(status) ? WTERMSIG(status) : 0)});
+    const auto [code, signal] = agent.run(execute);
+    channel.send(Kind::exit, {std::to_string(code), std::to_string(static_cast<int>(signal))});
   } catch (const Error& error) {
     channel.send(Kind::failure, error.what());
   } catch (const fs::filesystem_error& error) {
@@ -292,9 +249,10 @@ void serve_on(Channel& channel, const fs::path& folder, FunctionRef<int(const St
 
 int serve(const fs::path& folder, std::string_view version,
           FunctionRef<int(const Strings& arguments)> execute) {
-  const std::string greeting = format("{}{}\n", agent_greeting, version);
-  write_fully(STDOUT_FILENO, std::as_bytes(std::span(greeting)));
-  Channel channel(STDIN_FILENO, STDOUT_FILENO, silent_client_seconds);
+  const File in(standard_input);
+  const File out(standard_output);
+  out.write(format("{}{}\n", agent_greeting, version));
+  Channel channel(in, out, silent_client_seconds);
   try {
     serve_on(channel, folder, execute);
     return EXIT_SUCCESS;

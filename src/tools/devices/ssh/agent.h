@@ -4,12 +4,13 @@
 
 #include "core/base/function_ref.h"
 #include "core/graph/attributes.h"
+#include "core/platform/process/process.h"
 
 namespace skerry::ssh {
 
 /// In a command that an agent runs, the client's absolute paths lie below this. The agent takes it
 /// out of all that goes back.
-inline constexpr std::string_view mirror_root = "/proc/self/fd/99";
+inline constexpr std::string_view mirror_root = pinned_folder;
 
 /// Serves one command on standard input and output, and keeps its files in `folder`. `execute` runs
 /// in a process of its own, in the mirror of the client's working folder, and gives its status.

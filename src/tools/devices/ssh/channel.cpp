@@ -1,11 +1,6 @@
 #include "tools/devices/ssh/channel.h"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstring>
 
 #include "core/base/text.h"
 #include "core/platform/files/blob.h"
@@ -18,8 +13,6 @@ constexpr std::size_t piece_bytes = std::size_t{1} << 16;
 constexpr std::size_t longest_body = std::size_t{1} << 20;
 constexpr double ping_seconds = 2;
 
-bool is_passing(ssize_t count) { return count < 0 && (errno == EAGAIN || errno == EINTR); }
-
 }  // namespace
 
 Strings Message::fields(std::size_t count) const {
@@ -29,8 +22,10 @@ Strings Message::fields(std::size_t count) const {
   return parts;
 }
 
-Channel::Channel(int in, int out, double patience) : in_(in), out_(out), patience_(patience) {
-  for (const int end : {in, out}) fcntl(end, F_SETFL, fcntl(end, F_GETFL) | O_NONBLOCK);
+Channel::Channel(const File& in, const File& out, double patience)
+    : in_(in), out_(out), patience_(patience) {
+  in.set_nonblocking();
+  out.set_nonblocking();
 }
 
 void Channel::append(Kind kind, std::string_view body) {
@@ -49,23 +44,21 @@ void Channel::send(Kind kind, std::string_view body) {
 
 void Channel::send(Kind kind, const Strings& fields) { send(kind, join(fields, {"\0", 1})); }
 
-void Channel::send_contents(int file, FunctionRef<void(std::size_t)> sent) {
-  std::string piece(piece_bytes, '\0');
-  while (const ssize_t count = read(file, piece.data(), piece.size())) {
-    if (is_passing(count)) continue;
-    if (count < 0) fail("{}", std::strerror(errno));
-    send(Kind::data, std::string_view(piece).substr(0, count));
-    sent(count);
-  }
+void Channel::send_contents(const File& file, FunctionRef<void(std::size_t)> sent) {
+  const bool is_read = file.read_to_end([&](std::string_view piece) {
+    send(Kind::data, piece);
+    sent(piece.size());
+  });
+  if (!is_read) fail("{}", last_error());
   send(Kind::end);
 }
 
 void Channel::read_some() {
   const std::size_t before = received_.size();
   received_.resize(before + piece_bytes);
-  const ssize_t count = read(in_, received_.data() + before, piece_bytes);
-  received_.resize(before + std::max<ssize_t>(count, 0));
-  ended_ = count <= 0 && !is_passing(count);
+  const std::optional<std::size_t> count = in_.read_some(std::span(received_).subspan(before));
+  received_.resize(before + count.value_or(0));
+  ended_ = !count;
   silence_ = {};
   std::string_view rest = received_;
   while (rest.size() >= header_bytes) {
@@ -85,19 +78,16 @@ bool Channel::pump(double seconds, std::span<const int> others) {
     since_ping_ = {};
     append(Kind::ping, {});
   }
-  std::vector<pollfd> ends = {{in_, POLLIN}, {unsent_.empty() ? -1 : out_, POLLOUT}};
-  for (const int other : others) ends.push_back({other, POLLIN});
-  if (::poll(ends.data(), ends.size(), static_cast<int>(1000 * std::min(seconds, ping_seconds))) <
-      0)
-    return false;  // A signal, which the caller may want to see
-  if (ends[0].revents != 0) read_some();
-  if (ends[1].revents != 0) {
-    const ssize_t count = write(out_, unsent_.data(), unsent_.size());
-    // If the other end has left, its last words are still to be read.
-    if (!is_passing(count)) unsent_.erase(0, count < 0 ? unsent_.size() : count);
-  }
+  std::vector<FileWatch> ends = {{in_.descriptor()},
+                                 {unsent_.empty() ? -1 : out_.descriptor(), true}};
+  for (const int other : others) ends.push_back({other});
+  // After a signal, the caller may have to act on it.
+  if (!wait_for_files(ends, std::min(seconds, ping_seconds))) return false;
+  if (ends[0].is_ready) read_some();
+  // If the other end has left, drop what is unsent, but go on reading what it sent.
+  if (ends[1].is_ready) unsent_.erase(0, out_.write_some(unsent_).value_or(unsent_.size()));
   if (silence_.seconds() > patience_) throw Lost();
-  return std::ranges::none_of(std::span(ends).subspan(2), &pollfd::revents);
+  return std::ranges::none_of(std::span(ends).subspan(2), &FileWatch::is_ready);
 }
 
 std::optional<Message> Channel::poll(double seconds, std::span<const int> others) {

@@ -8,6 +8,7 @@
 #include "core/base/function_ref.h"
 #include "core/base/stopwatch.h"
 #include "core/graph/attributes.h"
+#include "core/platform/files/file.h"
 
 namespace skerry::ssh {
 
@@ -51,18 +52,18 @@ struct Message {
 /// The other end is gone, silent, or makes no sense.
 struct Lost {};
 
-/// Messages over two descriptors, which it does not own. While any method runs, it reads what
+/// Messages over two streams, which it does not own. While any method runs, it reads what
 /// comes and sends pings, so that neither end can block the other. All throw `Lost`.
 class Channel {
  public:
   /// After `patience` seconds without a byte, the other end counts as gone.
-  Channel(int in, int out, double patience);
+  Channel(const File& in, const File& out, double patience);
 
   void send(Kind kind, std::string_view body = {});
   void send(Kind kind, const Strings& fields);
 
   /// As `data` and `end`. Throws `Error` if the file cannot be read. `sent` gets each piece's size.
-  void send_contents(int file, FunctionRef<void(std::size_t)> sent);
+  void send_contents(const File& file, FunctionRef<void(std::size_t)> sent);
 
   /// Nothing if `seconds` pass, or one of `others` can be read.
   std::optional<Message> poll(double seconds, std::span<const int> others = {});
@@ -85,8 +86,8 @@ class Channel {
   void read_some();
   void append(Kind kind, std::string_view body);
 
-  int in_;
-  int out_;
+  const File& in_;
+  const File& out_;
   double patience_;
   bool ended_ = false;
   std::string received_;

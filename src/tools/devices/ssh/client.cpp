@@ -4,11 +4,12 @@
 #include <deque>
 #include <map>
 
+#include <cerrno>
+#include <cstring>
 #include "core/base/interrupt.h"
 #include "core/base/text.h"
 #include "core/encoding/content_hash.h"
 #include "core/platform/files/atomic_file.h"
-#include "tools/data/text/parse.h"
 #include "tools/devices/ssh/connection.h"
 #include "tools/devices/ssh/manifest.h"
 
@@ -86,9 +87,9 @@ class Client {
                             byte_text(static_cast<double>(total))));
     }
     for (Index done = 0; const Input* input : wanted_) {
-      const Descriptor file(open(input->path.c_str(), O_RDONLY | O_CLOEXEC));
-      if (!file) fail("cannot read '{}': {}", input->path.string(), std::strerror(errno));
-      channel.send_contents(file.get(), [&](std::size_t bytes) {
+      const File file = File::open_to_read(input->path);
+      if (!file) fail("cannot read '{}': {}", input->path.string(), last_error());
+      channel.send_contents(file, [&](std::size_t bytes) {
         check_interrupt();
         if (channel.pending(Kind::failure)) throw Lost();
         done += static_cast<Index>(bytes);
@@ -142,7 +143,7 @@ class Client {
     if (interrupt_) std::rethrow_exception(interrupt_);
     require(!is_full_, "its disk is full; make room for ~/.cache/skerry there");
     outcome.status = static_cast<int>(parse_whole(fields[0]).value_or(1));
-    outcome.signal = static_cast<int>(parse_whole(fields[1]).value_or(0));
+    outcome.signal = static_cast<Signal>(parse_whole(fields[1]).value_or(0));
     return outcome;
   }
 

@@ -6,6 +6,7 @@
 #include "core/base/function_ref.h"
 #include "core/base/progress.h"
 #include "core/graph/attributes.h"
+#include "core/platform/process/signals.h"
 #include "tools/devices/device_names.h"
 
 namespace skerry::ssh {
@@ -29,8 +30,8 @@ struct Command {
 
 struct Outcome {
   int status = 0;
-  int signal = 0;       ///< That ended it; else 0
-  std::string printed;  ///< Its standard output
+  Signal signal = Signal::none;  ///< That ended it; else 0
+  std::string printed;           ///< Its standard output
 };
 
 /// Runs the command on a board, where the inputs are mirrored. Its standard error goes to `say` as

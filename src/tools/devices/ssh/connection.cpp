@@ -1,18 +1,14 @@
 #include "tools/devices/ssh/connection.h"
 
-#include <poll.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-
 #include <cmath>
-#include <csignal>
 #include <thread>
 
+#include <cstdlib>
 #include "core/base/interrupt.h"
 #include "core/base/text.h"
 #include "core/encoding/content_hash.h"
 #include "core/platform/files/blob.h"
-#include "tools/data/text/parse.h"
+#include "core/platform/process/process.h"
 #include "tools/devices/ssh/programs.h"
 
 namespace skerry::ssh {
@@ -54,7 +50,9 @@ fi
 exec "$p" board-agent "$d"; }
 )sh";
 
-bool can_ask_user() { return isatty(STDIN_FILENO) != 0 && isatty(STDERR_FILENO) != 0; }
+bool can_ask_user() {
+  return terminal_width(standard_input) > 0 && terminal_width(standard_error) > 0;
+}
 
 Strings command_for(const BoardAddress& address) {
   Strings command = {"ssh", "-T", "-x", "-a"};
@@ -104,30 +102,24 @@ Connection::Connection(const BoardAddress& address, std::string_view version, Pr
     hang_up();
     throw;
   }
-  channel_ = std::make_unique<Channel>(from_board_.get(), to_board_.get(), patience_seconds);
+  channel_ = std::make_unique<Channel>(from_board_, to_board_, patience_seconds);
 }
 
 Connection::~Connection() { hang_up(); }
 
 void Connection::start(const BoardAddress& address) {
-  Strings command = command_for(address);
-  const std::vector<char*> arguments = exec_arguments(command);
+  const Strings command = command_for(address);
   Pipe in;
   Pipe out;
-  ssh_ = fork();
-  if (ssh_ < 0) fail("cannot start `ssh`: {}", std::strerror(errno));
-  if (ssh_ == 0) {
-    // It must outlive a Ctrl-C, to bring the checkpoint home, but never this process.
-    std::signal(SIGINT, SIG_IGN);
-    std::signal(SIGTERM, SIG_IGN);
-    std::signal(SIGHUP, SIG_DFL);
-    prctl(PR_SET_PDEATHSIG, SIGHUP);
-    dup2(in.reader.get(), STDIN_FILENO);
-    dup2(out.writer.get(), STDOUT_FILENO);
-    dup2(complaints_.descriptor(), STDERR_FILENO);
-    execvp(arguments[0], arguments.data());
-    _exit(EXIT_FAILURE);
-  }
+  // ssh must outlive a Ctrl-C, to bring the checkpoint home, but never this process.
+  const auto become_ssh = [&] {
+    ignore_signal(Signal::interrupt);
+    ignore_signal(Signal::terminate);
+    replace_process(command);
+    return EXIT_FAILURE;
+  };
+  ssh_.emplace(become_ssh, Subprocess::Streams{&in.reader, &out.writer, &complaints_},
+               Signal::hang_up);
   to_board_ = std::move(in.writer);
   from_board_ = std::move(out.reader);
 }
@@ -154,7 +146,7 @@ void Connection::bring_up(const BoardAddress& address, std::string_view version,
 }
 
 void Connection::write(std::string_view bytes) const {
-  if (!write_fully(to_board_.get(), std::as_bytes(std::span(bytes)))) throw Lost();
+  if (!to_board_.write(bytes)) throw Lost();
 }
 
 std::string Connection::answer(double seconds) const {
@@ -162,10 +154,10 @@ std::string Connection::answer(double seconds) const {
   std::string line;
   for (const Stopwatch watch; watch.seconds() < seconds;) {
     check_interrupt();
-    pollfd end = {from_board_.get(), POLLIN};
-    if (poll(&end, 1, 100) <= 0) continue;
+    FileWatch output = {from_board_.descriptor()};
+    if (!wait_for_files({&output, 1}, 0.1) || !output.is_ready) continue;
     char c = 0;
-    if (read(end.fd, &c, 1) != 1) break;
+    if (from_board_.read_some({&c, 1}) != 1U) break;
     if (c == '\n' && line.starts_with(mark)) return line.substr(mark.size());
     c == '\n' ? line.clear() : line.push_back(c);
   }
@@ -174,15 +166,14 @@ std::string Connection::answer(double seconds) const {
 
 std::string Connection::hang_up() {
   // At the end of its input the agent leaves, and then so does ssh.
-  to_board_ = Descriptor();
-  from_board_ = Descriptor();
-  for (const Stopwatch watch; ssh_ > 0;) {
-    if (watch.seconds() > 1) kill(ssh_, watch.seconds() > 2 ? SIGKILL : SIGHUP);
-    if (waitpid(ssh_, nullptr, WNOHANG) != 0) ssh_ = -1;
+  to_board_ = File();
+  from_board_ = File();
+  for (const Stopwatch watch; !ssh_->has_ended();) {
+    if (watch.seconds() > 1) ssh_->send(watch.seconds() > 2 ? Signal::kill : Signal::hang_up);
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
   constexpr std::size_t most = 2000;
-  std::string said = complaints_.text();
+  std::string said = complaints_.contents();
   said.erase(0, said.size() - std::min(said.size(), most));
   const auto lines = split(said, "\r\n");
   return join(Strings(lines.end() - std::min<Index>(std::ssize(lines), 2), lines.end()), " ");

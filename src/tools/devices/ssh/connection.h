@@ -1,7 +1,6 @@
 #pragma once
 
 #include "core/base/progress.h"
-#include "core/platform/process/descriptor.h"
 #include "core/platform/process/subprocess.h"
 #include "tools/devices/device_names.h"
 #include "tools/devices/ssh/channel.h"
@@ -37,10 +36,10 @@ class Connection {
   /// The rest of the next line that starts with "skerry: ". Logins may print others.
   std::string answer(double seconds) const;
 
-  pid_t ssh_ = -1;
-  Descriptor to_board_;
-  Descriptor from_board_;
-  MemoryFile complaints_;
+  std::optional<Subprocess> ssh_;
+  File to_board_;
+  File from_board_;
+  File complaints_ = File::in_memory();
   std::unique_ptr<Channel> channel_;
 };
 

@@ -3,9 +3,10 @@
 #include <fstream>
 #include <map>
 
+#include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/encoding/content_hash.h"
-#include "core/platform/process/descriptor.h"
+#include "core/platform/files/file.h"
 
 namespace skerry::ssh {
 namespace {
@@ -71,7 +72,7 @@ void FileStore::receive(const std::string& hash, Channel& channel) const {
   fs::rename(partial, folder_ / hash);
 }
 
-void FileStore::settle() const { syncfs(Descriptor(open(folder_.c_str(), O_RDONLY)).get()); }
+void FileStore::settle() const { File::open_to_read(folder_).sync_file_system(); }
 
 void FileStore::remove(const std::string& hash) const {
   std::error_code ignored;

@@ -1,10 +1,10 @@
 #include "tools/devices/ssh/programs.h"
 
-#include <sys/auxv.h>
-
+#include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/platform/board/board_report.h"
 #include "core/platform/files/paths.h"
-#include "tools/devices/board_report.h"
+#include "core/platform/process/process.h"
 
 namespace skerry::ssh {
 
@@ -16,16 +16,13 @@ fs::path program_for(const std::string& architecture, std::string_view version) 
           "system",
           printable(architecture));
   const std::string name = "skerry-" + architecture;
-  const char* chosen = std::getenv("SKERRY_BOARD_PROGRAMS");
-  if (chosen != nullptr && *chosen != '\0') {
+  if (const std::string chosen = environment("SKERRY_BOARD_PROGRAMS"); !chosen.empty()) {
     require(is_there(fs::path(chosen) / name), "SKERRY_BOARD_PROGRAMS is '{}', which has no {}",
             chosen, name);
     return fs::path(chosen) / name;
   }
-  std::error_code ignored;
-  fs::path own = fs::read_symlink("/proc/self/exe", ignored);
-  const bool is_static = getauxval(AT_BASE) == 0;
-  if (is_static && architecture == own_architecture()) return own;
+  fs::path own = own_program();
+  if (is_statically_linked() && architecture == own_architecture()) return own;
   // From site-packages/skerry/bin, or from build/release/bin.
   const fs::path top = own.parent_path().parent_path().parent_path();
   for (const fs::path& place : {top / "skerry_boards" / name, own.parent_path() / name,

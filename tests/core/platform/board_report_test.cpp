@@ -1,4 +1,4 @@
-#include "tools/devices/board_report.h"
+#include "core/platform/board/board_report.h"
 
 #include <fcntl.h>
 #include <gtest/gtest.h>
@@ -6,10 +6,11 @@
 
 #include <thread>
 
+#include <unistd.h>
 #include "core/base/stopwatch.h"
 #include "core/platform/files/atomic_file.h"
+#include "core/platform/files/file.h"
 #include "core/platform/files/temporary_folder.h"
-#include "core/platform/process/descriptor.h"
 #include "tools/devices/ssh/unmirror.h"
 
 namespace skerry {
@@ -78,12 +79,12 @@ TEST_F(BoardReportTest, SeesThrottlingThatTheDriverClearsBeforeTheEnd) {
   ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);
   create_hard_link(pipe, root.path() / "next");
   rename(root.path() / "next", root.path() / flags);
-  Descriptor writer;
+  File writer;
   for (const Stopwatch watch; !writer && watch.seconds() < 60; std::this_thread::yield())
-    writer = Descriptor(open(pipe.c_str(), O_WRONLY | O_NONBLOCK));
+    writer = File(open(pipe.c_str(), O_WRONLY | O_NONBLOCK));
   put("next", "0\n");
   rename(root.path() / "next", root.path() / flags);
-  ASSERT_EQ(write(writer.get(), "40000\n", 6), 6);
+  ASSERT_EQ(write(writer.descriptor(), "40000\n", 6), 6);
   EXPECT_EQ(watching.report().throttled, true);
 }
 

@@ -1,4 +1,4 @@
-#include "tools/devices/throttle_watch.h"
+#include "core/platform/board/throttle_watch.h"
 
 #include <fstream>
 
