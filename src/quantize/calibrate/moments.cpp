@@ -45,13 +45,13 @@ MomentCollector::MomentCollector(const Node& node, const Layer& layer, Index bat
 void MomentCollector::add(const Tensor& input, ThreadPool& pool) {
   if (input.size() == 0) return;
   const Shape& shape = input.shape();
-  cpu::Window window;
+  Window window;
   if (!kernel_.empty()) {
     window = ops::WindowAttributes(node_.attributes)
                  .window(to_dims({shape.begin() + 2, shape.end()}), to_dims(kernel_));
   }
-  const Index pixels = cpu::volume(window, &cpu::WindowAxis::size);
-  const Index places = cpu::volume(window, &cpu::WindowAxis::out);
+  const Index pixels = volume(window, &WindowAxis::size);
+  const Index places = volume(window, &WindowAxis::out);
   Ints offsets(element_count(kernel_));
   const Index image_size = columns_ / std::ssize(offsets) * pixels;
   const Index total = input.size() / image_size * places;
@@ -61,7 +61,7 @@ void MomentCollector::add(const Tensor& input, ThreadPool& pool) {
     phase_ = std::fmod(phase_ + std::numbers::phi, 1);
     const Index patch = (i * total + static_cast<Index>(phase_ * total)) / count;
     std::ranges::fill(offsets, -1);
-    cpu::for_taps(window, patch % places, [&](Index tap, Index at) { offsets[tap] = at; });
+    for_taps(window, patch % places, [&](Index tap, Index at) { offsets[tap] = at; });
     take(input.values<float>().data() + patch / places * image_size, pixels, offsets, pool);
   }
 }

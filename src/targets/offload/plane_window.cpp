@@ -8,7 +8,7 @@ PlaneWindow window_of(const Layer& layer) {
   const int axes = layer.in(0).rank() - 2;
   require(axes == 1 || axes == 2, "it works over {} axes, and not over one or two", axes);
   const ops::WindowAttributes a(layer.attributes);
-  const auto along = [&](int axis) -> cpu::WindowAxis {
+  const auto along = [&](int axis) -> WindowAxis {
     if (axis < 0) return {};
     const Index size = layer.in(0).shape[axis + 2];
     if (layer.op != Op::Conv && layer.op != Op::ConvTranspose)
@@ -24,7 +24,7 @@ PlaneWindow window_of(const Layer& layer) {
   return {along(axes - 2), along(axes - 1)};
 }
 
-Ints divisors_along(const Layer& average, cpu::WindowAxis axis) {
+Ints divisors_along(const Layer& average, WindowAxis axis) {
   if (average.attributes.flag("count_include_pad")) {
     axis.size += axis.pad_begin + axis.pad_end;
     axis.pad_begin = 0;

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "backends/cpu/plain/window.h"
+#include "core/base/geometry/window.h"
 #include "targets/offload/layer.h"
 
 namespace skerry::offload {
@@ -11,7 +11,7 @@ namespace skerry::offload {
 struct PlaneWindow {
   using Pair = std::array<Index, 2>;  ///< Height, then width
 
-  cpu::WindowAxis y, x;
+  WindowAxis y, x;
 
   Pair input() const { return {y.size, x.size}; }
   Pair output() const { return {y.out, x.out}; }
@@ -26,6 +26,6 @@ struct PlaneWindow {
 PlaneWindow window_of(const Layer& layer);
 
 /// For an average pool: the number that each window along `axis` divides its sum by.
-Ints divisors_along(const Layer& average, cpu::WindowAxis axis);
+Ints divisors_along(const Layer& average, WindowAxis axis);
 
 }  // namespace skerry::offload

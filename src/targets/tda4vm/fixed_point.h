@@ -4,6 +4,7 @@
 
 #include "backends/cpu/schedule/strided_loop.h"
 #include "core/base/convert.h"
+#include "core/base/geometry/strides.h"
 #include "targets/offload/layer.h"
 
 namespace skerry::tda4vm {
@@ -49,8 +50,8 @@ Tensor combine(const Tensor& a, const Tensor& b, const Shape& shape, ThreadPool&
   const Index* x = left.values<Index>().data();
   const Index* y = right.values<Index>().data();
   Index* z = result.values<Index>().data();
-  const cpu::StridedLoop loop(shape, {cpu::broadcast_strides(a.shape(), shape),
-                                      cpu::broadcast_strides(b.shape(), shape), strides_of(shape)});
+  const cpu::StridedLoop loop(shape, {broadcast_strides(a.shape(), shape),
+                                      broadcast_strides(b.shape(), shape), strides_of(shape)});
   loop.run(pool, [&](const cpu::StridedLoop::Block& block) {
     const auto [start, stride, step, rows, columns] = block;
     for (Index r = 0; r < rows; ++r) {

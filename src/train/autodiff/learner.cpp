@@ -132,7 +132,7 @@ Tensors Learner::differentiate(std::span<const Tensor> inputs, const Pass& pass)
   for (std::size_t i = 0; i < parameters_.size() && pass.accumulates; ++i) {
     const std::span<float> sum = parameters_[i].gradient.values<float>();
     cpu::kernel_set(options_.isa)
-        .arithmetic(cpu::Arithmetic::add, {}, {sum.data()}, {earlier_[i].values<float>().data()},
+        .arithmetic(Arithmetic::add, {}, {sum.data()}, {earlier_[i].values<float>().data()},
                     {sum.data()}, 1, std::ssize(sum));
   }
   return outputs;

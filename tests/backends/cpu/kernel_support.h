@@ -10,7 +10,7 @@
 #include <cmath>
 #include <random>
 
-#include "backends/cpu/plain/window.h"
+#include "core/base/geometry/window.h"
 #include "core/base/shape.h"
 #include "core/platform/cpu.h"
 
@@ -133,8 +133,8 @@ class KernelTest : public testing::TestWithParam<Isa> {
   Window window(Index largest) {
     const auto any = [&] {
       return WindowAxis{.kernel = among({1, 2, 3, 3, 5, 7}),
-                   .stride = among({1, 1, 2, 3}),
-                   .dilation = among({1, 1, 1, 2, 3})};
+                        .stride = among({1, 1, 2, 3}),
+                        .dilation = among({1, 1, 1, 2, 3})};
     };
     const WindowAxis down = any();
     return {placed(down, largest), placed(one_in(2) ? down : any(), largest)};

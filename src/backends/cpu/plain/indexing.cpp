@@ -5,11 +5,6 @@
 
 namespace skerry::cpu {
 
-Lanes lanes_along(const Shape& shape, int axis) {
-  return {element_count(shape, 0, axis), shape[axis],
-          element_count(shape, axis + 1, static_cast<int>(shape.size()))};
-}
-
 Addresses Addresses::of_elements(const Shape& data, const Shape& indices, DType dtype, int axis) {
   Addresses a;
   a.dtype_ = dtype;

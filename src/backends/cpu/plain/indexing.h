@@ -4,30 +4,9 @@
 
 #include "core/base/dtype.h"
 #include "core/base/function_ref.h"
-#include "core/base/shape.h"
+#include "core/base/geometry/strides.h"
 
 namespace skerry::cpu {
-
-/// A shape seen from one of its axes. A lane is the elements along that axis.
-struct Lanes {
-  Index outer;
-  Index size;
-  Index inner;
-
-  Index count() const { return outer * inner; }
-
-  /// Where a lane starts. Its elements are `inner` apart.
-  Index start(Index lane) const { return lane / inner * size * inner + lane % inner; }
-};
-
-Lanes lanes_along(const Shape& shape, int axis);
-
-/// `index`, counted from the front. Throws unless it lies in [-size, size).
-inline Index checked_position(Index index, Index size) {
-  require(index >= -size && index < size, "the index {} is out of range for an axis of size {}",
-          index, size);
-  return index < 0 ? index + size : index;
-}
 
 /// Maps each item of a tensor of int32 or int64 indices to a run of elements of the data.
 class Addresses {

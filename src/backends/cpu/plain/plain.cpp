@@ -15,13 +15,6 @@ Index padded_taps(const Window& window, Index out) {
 
 }  // namespace
 
-Index ConvShape::macs() const {
-  const double outputs = static_cast<double>(batch * groups * out_channels) *
-                         static_cast<double>(volume(window, &WindowAxis::out));
-  return numeric_cast<Index>(outputs *
-                             static_cast<double>(in_channels * volume(window, &WindowAxis::kernel)));
-}
-
 void plain_conv(ThreadPool& pool, DType dtype, const ConvShape& s, const void* x,
                 const void* weights, const void* bias, void* y) {
   const Index pixels = volume(s.window, &WindowAxis::size);

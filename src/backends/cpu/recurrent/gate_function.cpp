@@ -61,7 +61,7 @@ GateFunction::GateFunction(std::string_view name, std::span<const float>& alphas
 
 double GateFunction::at(double x) const {
   return plain_ != nullptr ? plain_(x, activation_.alpha, activation_.beta)
-                           : cpu::apply(activation_, x);
+                           : skerry::apply(activation_, x);
 }
 
 }  // namespace skerry::cpu

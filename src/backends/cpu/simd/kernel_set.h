@@ -2,7 +2,8 @@
 
 #include <cstdint>
 
-#include "backends/cpu/simd/activation.h"
+#include "core/base/math/activation.h"
+#include "core/base/math/arithmetic.h"
 #include "core/platform/isa.h"
 
 // The units of each instruction set include this header, so it must pull in no inline code: the
@@ -26,10 +27,6 @@ struct OutputRows {
   Index stride = 0;
 };
 
-enum class Arithmetic { add, subtract, multiply, divide, maximum, minimum, prelu };
-
-enum class Reduction { sum, maximum, minimum };
-
 struct LayerKernels;
 struct IntegerKernels;
 struct GradientKernels;
@@ -51,6 +48,8 @@ struct KernelSet {
 
   /// `out[r][2 * c] = a[r][c]` and `out[r][2 * c + 1] = b[r][c]`.
   void (*interleave)(Rows a, Rows b, OutputRows out, Index rows, Index columns);
+
+  // The next two take only a sum, a maximum or a minimum.
 
   /// `out[r] = scale * (in[r][0] op in[r][1] op ...)`. Needs at least one column.
   void (*reduce_rows)(Reduction op, Rows in, float* out, Index rows, Index columns, float scale);

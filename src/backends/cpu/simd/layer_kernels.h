@@ -1,22 +1,12 @@
 #pragma once
 
 #include "backends/cpu/simd/kernel_set.h"
+#include "core/base/geometry/window_axis.h"
 
 // The inner loops of convolution, matrix multiplication and pooling, over channels-last data.
 // Like kernel_set.h, this header may hold no inline code.
 
 namespace skerry::cpu {
-
-/// How a window slides along one axis.
-struct WindowAxis {
-  Index size = 1;  ///< Of the input
-  Index kernel = 1;
-  Index stride = 1;
-  Index dilation = 1;
-  Index pad_begin = 0;
-  Index pad_end = 0;
-  Index out = 1;
-};
 
 /// What follows a sum: `activation(sum + bias + residual)`.
 struct Epilogue {

@@ -54,7 +54,7 @@ inline void with_reduction(Reduction op, const Fold& fold) {
   switch (op) {
     case Reduction::sum: return fold(0, [](Vec a, Vec b) { return a + b; });
     case Reduction::maximum: return fold(-infinity, [](Vec a, Vec b) { return maximum(a, b); });
-    case Reduction::minimum: return fold(infinity, [](Vec a, Vec b) { return minimum(a, b); });
+    default: return fold(infinity, [](Vec a, Vec b) { return minimum(a, b); });
   }
 }
 

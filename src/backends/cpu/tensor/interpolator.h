@@ -1,7 +1,7 @@
 #pragma once
 
-#include "backends/cpu/plain/sampling.h"
 #include "backends/cpu/simd/kernel_set.h"
+#include "core/base/geometry/sampling.h"
 #include "core/platform/thread_pool.h"
 
 namespace skerry::cpu {

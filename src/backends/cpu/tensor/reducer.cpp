@@ -13,18 +13,18 @@ using Wide =
                        std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t>>;
 
 template <class T>
-Wide<T> identity_of(Fold fold) {
+Wide<T> identity_of(Reduction fold) {
   using Limits = std::numeric_limits<T>;
   switch (fold) {
-    case Fold::product: return 1;
-    case Fold::maximum: return Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
-    case Fold::minimum: return Limits::has_infinity ? Limits::infinity() : Limits::max();
+    case Reduction::product: return 1;
+    case Reduction::maximum: return Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
+    case Reduction::minimum: return Limits::has_infinity ? Limits::infinity() : Limits::max();
     default: return 0;
   }
 }
 
 template <class T>
-Wide<T> accumulate(Fold fold, Wide<T> total, const T* in, Index count, Index stride) {
+Wide<T> accumulate(Reduction fold, Wide<T> total, const T* in, Index count, Index stride) {
   // Unsigned arithmetic wraps around where signed would be undefined.
   using Ring = std::conditional_t<std::is_floating_point_v<T>, double, std::uint64_t>;
   const auto over_run = [&](auto combine) {
@@ -32,10 +32,10 @@ Wide<T> accumulate(Fold fold, Wide<T> total, const T* in, Index count, Index str
     return total;
   };
   switch (fold) {
-    case Fold::product: return over_run([](Ring a, Ring b) { return a * b; });
-    case Fold::maximum:
+    case Reduction::product: return over_run([](Ring a, Ring b) { return a * b; });
+    case Reduction::maximum:
       return over_run([](auto a, auto b) { return b > a || std::isnan(b) ? b : a; });
-    case Fold::minimum:
+    case Reduction::minimum:
       return over_run([](auto a, auto b) { return b < a || std::isnan(b) ? b : a; });
     default: return over_run([](Ring a, Ring b) { return a + b; });
   }
@@ -43,7 +43,7 @@ Wide<T> accumulate(Fold fold, Wide<T> total, const T* in, Index count, Index str
 
 }  // namespace
 
-Reducer::Reducer(const KernelSet& kernels, Fold fold, DType dtype, const Shape& shape,
+Reducer::Reducer(const KernelSet& kernels, Reduction fold, DType dtype, const Shape& shape,
                  std::bitset<max_rank> reduced)
     : kernels_(&kernels), fold_(fold), dtype_(dtype) {
   Index stride = 1;
@@ -59,10 +59,8 @@ Reducer::Reducer(const KernelSet& kernels, Fold fold, DType dtype, const Shape& 
     stride *= shape[axis];
   }
   if (reduced_.empty()) reduced_.push_back({1, 1});
-  if (dtype == DType::f32 && stride > 0 && fold != Fold::product) {
-    vector_op_ = fold == Fold::maximum   ? Reduction::maximum
-                 : fold == Fold::minimum ? Reduction::minimum
-                                         : Reduction::sum;
+  if (dtype == DType::f32 && stride > 0 && fold != Reduction::product) {
+    vector_op_ = fold == Reduction::mean ? Reduction::sum : fold;
   }
 }
 
@@ -77,7 +75,7 @@ Index Reducer::offset_of(std::span<const Axis> axes, Index position) {
 
 void Reducer::run_vectorised(ThreadPool& pool, const float* in, float* out) const {
   const Reduction op = *vector_op_;
-  const float scale = fold_ == Fold::mean ? 1 / static_cast<float>(terms_) : 1;
+  const float scale = fold_ == Reduction::mean ? 1 / static_cast<float>(terms_) : 1;
   const Index inner = reduced_[0].stride;
   if (inner == 1) {
     return pool.run_ranges(outputs_, terms_, [&](Index begin, Index end, int) {
@@ -102,7 +100,7 @@ void Reducer::run_vectorised(ThreadPool& pool, const float* in, float* out) cons
 template <class T>
 T Reducer::reduce_one(const T* in) const {
   Wide<T> total = identity_of<T>(fold_);
-  if (dtype_ == DType::boolean && fold_ == Fold::minimum) total = 1;
+  if (dtype_ == DType::boolean && fold_ == Reduction::minimum) total = 1;
   const auto [count, stride] = reduced_[0];
   for (Index run = 0; run * count < terms_; ++run) {
     const T* start = in + offset_of(std::span(reduced_).subspan(1), run);
@@ -116,7 +114,7 @@ T Reducer::reduce_one(const T* in) const {
     }
     total = accumulate(fold_, total, start, count, stride);
   }
-  if (fold_ == Fold::mean && (terms_ > 0 || std::is_floating_point_v<T>)) {
+  if (fold_ == Reduction::mean && (terms_ > 0 || std::is_floating_point_v<T>)) {
     total /= static_cast<Wide<T>>(terms_);
   }
   return static_cast<T>(total);

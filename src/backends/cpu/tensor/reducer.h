@@ -10,13 +10,11 @@
 
 namespace skerry::cpu {
 
-enum class Fold { sum, mean, product, maximum, minimum };
-
 /// Reduces some axes of a tensor of numbers or bool. Threads share the outputs only, so a result
 /// does not depend on how many there are. Integers wrap around, and NaN propagates.
 class Reducer {
  public:
-  Reducer(const KernelSet& kernels, Fold fold, DType dtype, const Shape& shape,
+  Reducer(const KernelSet& kernels, Reduction fold, DType dtype, const Shape& shape,
           std::bitset<max_rank> reduced);
 
   bool vectorised() const { return vector_op_ && reduced_.size() == 1; }
@@ -37,7 +35,7 @@ class Reducer {
   T reduce_one(const T* in) const;
 
   const KernelSet* kernels_;
-  Fold fold_;
+  Reduction fold_;
   DType dtype_;
   std::vector<Axis> kept_;  // Both with neighbours merged, the innermost first
   std::vector<Axis> reduced_;

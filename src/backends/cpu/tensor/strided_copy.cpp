@@ -101,17 +101,8 @@ StridedLoop blocked_loop(Shape shape, Shape from, Shape to) {
 
 }  // namespace
 
-bool is_dense(const Shape& shape, const Shape& strides) {
-  Index stride = 1;
-  for (std::size_t axis = shape.size(); axis-- > 0;) {
-    if (shape[axis] != 1 && strides[axis] != stride) return false;
-    stride *= shape[axis];
-  }
-  return true;
-}
-
-StridedCopy::StridedCopy(const KernelSet& kernels, DType dtype, Shape shape, Placement from,
-                         Placement to)
+StridedCopy::StridedCopy(const KernelSet& kernels, DType dtype, Shape shape, StridedLayout from,
+                         StridedLayout to)
     : kernels_(&kernels),
       copy_block_(visit_width(dtype, []<class T>(T) -> CopyBlock { return copy_block<T>; })),
       from_bytes_(from.offset * static_cast<Index>(size_of(dtype))),

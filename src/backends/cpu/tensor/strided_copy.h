@@ -3,22 +3,15 @@
 #include "backends/cpu/schedule/strided_loop.h"
 #include "backends/cpu/simd/kernel_set.h"
 #include "core/base/dtype.h"
+#include "core/base/geometry/strides.h"
 
 namespace skerry::cpu {
-
-/// Where a shape's elements lie in a buffer, in elements. Strides may be zero or negative.
-struct Placement {
-  Shape strides;
-  Index offset = 0;
-};
-
-/// Whether the elements follow one another in row-major order.
-bool is_dense(const Shape& shape, const Shape& strides);
 
 /// Copies elements of any type from one placement to another.
 class StridedCopy {
  public:
-  StridedCopy(const KernelSet& kernels, DType dtype, Shape shape, Placement from, Placement to);
+  StridedCopy(const KernelSet& kernels, DType dtype, Shape shape, StridedLayout from,
+              StridedLayout to);
 
   void run(ThreadPool& pool, const std::byte* in, std::byte* out) const;
 
@@ -34,3 +27,8 @@ class StridedCopy {
 };
 
 }  // namespace skerry::cpu
+
+// Until the last user has dropped the prefix.
+namespace skerry::cpu {
+using skerry::is_dense;
+}

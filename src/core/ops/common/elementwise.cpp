@@ -1,4 +1,5 @@
 #include "core/ops/common/elementwise.h"
+#include "core/base/geometry/strides.h"
 
 namespace skerry::ops {
 namespace {
@@ -6,9 +7,7 @@ namespace {
 using cpu::StridedLoop;
 
 /// In copies of an element.
-Index cost_of(const cpu::Activation& f) {
-  return f.kind < cpu::Activation::Kind::sigmoid ? 1 : 4;
-}
+Index cost_of(const Activation& f) { return f.kind < Activation::Kind::sigmoid ? 1 : 4; }
 
 }  // namespace
 
@@ -17,7 +16,7 @@ StridedLoop broadcast_loop(Binding& io) {
   const auto strides = [&](int i) {
     if (!io.has(i)) return Shape(shape.size());
     if (size_of(io.dtype(i)) == size_of(io.out_dtype())) io.allow_overwrite(i);
-    return cpu::broadcast_strides(io.shape(i), shape);
+    return broadcast_strides(io.shape(i), shape);
   };
   return {shape, {strides_of(shape), strides(0), strides(1), strides(2)}};
 }
@@ -47,7 +46,7 @@ Kernel map_rows(Binding& io, RowFunction function) {
   };
 }
 
-Kernel activation_kernel(Binding& io, const cpu::Activation& activation) {
+Kernel activation_kernel(Binding& io, const Activation& activation) {
   io.allow_overwrite(0);
   const Index count = io.out_size();
   if (io.dtype(0) == DType::f64) {
@@ -65,8 +64,7 @@ Kernel activation_kernel(Binding& io, const cpu::Activation& activation) {
   };
 }
 
-Kernel arithmetic_kernel(Binding& io, cpu::Arithmetic op,
-                         const cpu::Activation& activation) {
+Kernel arithmetic_kernel(Binding& io, Arithmetic op, const Activation& activation) {
   io.describe("elementwise");
   return [&kernels = io.kernels(), op, activation, loop = broadcast_loop(io)](const Frame& f) {
     const auto run_block = [&](const StridedLoop::Block& block) {

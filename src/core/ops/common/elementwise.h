@@ -42,14 +42,14 @@ cpu::StridedLoop broadcast_loop(Binding& io);
 Kernel map_rows(Binding& io, RowFunction function);
 
 /// `f(input 0)`, for float32 or float64.
-Kernel activation_kernel(Binding& io, const cpu::Activation& f);
+Kernel activation_kernel(Binding& io, const Activation& f);
 
 /// `f(input 0 op input 1)`, for float32.
-Kernel arithmetic_kernel(Binding& io, cpu::Arithmetic op, const cpu::Activation& f = {});
+Kernel arithmetic_kernel(Binding& io, Arithmetic op, const Activation& f = {});
 
 /// An operator that may be one of the activations that kernels can fuse.
 struct Activator : Operator {
-  virtual std::optional<cpu::Activation> activation(const Operands& io) const = 0;
+  virtual std::optional<Activation> activation(const Operands& io) const = 0;
 };
 
 }  // namespace skerry::ops

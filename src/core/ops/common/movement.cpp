@@ -1,5 +1,5 @@
-#include "core/ops/common/expansions.h"
 #include "core/ops/common/movement.h"
+#include "core/ops/common/expansions.h"
 
 #include <algorithm>
 #include <numeric>
@@ -32,7 +32,7 @@ bool is_trackable(const Dims& dims) {
   return all_known(dims) && product(dims).value() <= max_tracked_elements;
 }
 
-Dims pick_elements(const Dims& elements, const Shape& shape, const cpu::Placement& from) {
+Dims pick_elements(const Dims& elements, const Shape& shape, const StridedLayout& from) {
   Dims picked;
   if (std::ranges::count(shape, 0) > 0) return picked;
   Shape index(shape.size());
@@ -56,13 +56,13 @@ void StridedRead::infer(Inference& io) const {
 Kernel StridedRead::prepare(Binding& io) const {
   if (io.out_size() == 0) return io.view();
   auto [shape, from] = pattern(io, io.out_shape());
-  if (cpu::is_dense(shape, from.strides)) {
+  if (is_dense(shape, from.strides)) {
     return io.view(from.offset * static_cast<Index>(size_of(io.dtype(0))));
   }
   io.describe("strided copy");
-  cpu::Placement to{strides_of(shape)};
+  StridedLayout to{strides_of(shape)};
   cpu::StridedCopy copy(io.kernels(), io.dtype(0), std::move(shape), std::move(from),
-                            std::move(to));
+                        std::move(to));
   return [copy = std::move(copy)](const Frame& f) { copy.run(f.pool, f.in(0), f.out()); };
 }
 

@@ -20,13 +20,13 @@ Ints listed_axes(const Operands& io, int i, Index count, int rank);
 bool is_trackable(const Dims& dims);
 
 /// The elements of `shape`, in row-major order, that lie in `elements` at `from`.
-Dims pick_elements(const Dims& elements, const Shape& shape, const cpu::Placement& from);
+Dims pick_elements(const Dims& elements, const Shape& shape, const StridedLayout& from);
 
 /// An operator whose output is input 0, read with strides. It is a view if they are dense.
 struct StridedRead : Operator {
   struct Pattern {
     Shape shape;  ///< Of the output's size
-    cpu::Placement from;
+    StridedLayout from;
   };
 
   /// May first set what it knows, and then throw `NotYetKnown`.

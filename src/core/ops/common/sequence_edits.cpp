@@ -56,7 +56,7 @@ struct Slots {
 };
 
 /// The deleter of a sequence's owner, by which `std::get_deleter` knows such a sequence.
-struct Window {
+struct SlotRange {
   void operator()(const void* /*items*/) const {
     --slots->begins[begin];
     --slots->ends[end];
@@ -72,7 +72,7 @@ Tensor sequence_in(const std::shared_ptr<Slots>& slots, Index begin, Index end) 
   ++slots->begins[begin];
   ++slots->ends[end];
   const void* items = slots->items.data() + begin;
-  return Tensor::view(DType::sequence, {end - begin}, items, {items, Window{slots, begin, end}});
+  return Tensor::view(DType::sequence, {end - begin}, items, {items, SlotRange{slots, begin, end}});
 }
 
 /// The parts one after another, with room for half as many again at each end.
@@ -95,7 +95,7 @@ Tensor with_item(const Tensor& sequence, Index position, const Tensor& item) {
   const DType dtype = plain_tensor(item, "an item of a sequence").dtype();
   if (!items.empty() && items[0].dtype() != dtype)
     fail("a sequence cannot hold both {} and {}", items[0].dtype(), dtype);
-  if (const Window* window = std::get_deleter<Window>(sequence.owner())) {
+  if (const SlotRange* window = std::get_deleter<SlotRange>(sequence.owner())) {
     const auto& [slots, begin, end] = *window;
     if (position == end - begin && slots->is_free_at(end)) {
       slots->push_back(item);
@@ -110,7 +110,7 @@ Tensor with_item(const Tensor& sequence, Index position, const Tensor& item) {
 }
 
 Tensor without_item(const Tensor& sequence, Index position) {
-  if (const Window* window = std::get_deleter<Window>(sequence.owner())) {
+  if (const SlotRange* window = std::get_deleter<SlotRange>(sequence.owner())) {
     const auto& [slots, begin, end] = *window;
     if (position == 0) return sequence_in(slots, begin + 1, end);
     if (position == end - begin - 1) return sequence_in(slots, begin, end - 1);

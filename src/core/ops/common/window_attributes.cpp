@@ -38,10 +38,10 @@ void WindowAttributes::check_rank(int rank) const {
   check(pads, "pads", 2 * rank);
 }
 
-cpu::WindowAxis WindowAttributes::slide(int axis, int rank, Index size, Index taps) const {
+WindowAxis WindowAttributes::slide(int axis, int rank, Index size, Index taps) const {
   require(taps > 0, "the kernel is empty");
-  cpu::WindowAxis s{size, taps, strides.empty() ? 1 : strides[axis],
-                   dilations.empty() ? 1 : dilations[axis]};
+  WindowAxis s{size, taps, strides.empty() ? 1 : strides[axis],
+               dilations.empty() ? 1 : dilations[axis]};
   if (padding == Padding::same_upper || padding == Padding::same_lower) {
     s.out = divide_up(size, s.stride);
     const Index total = std::max<Index>((s.out - 1) * s.stride + reach(s) - size, 0);
@@ -63,10 +63,9 @@ cpu::WindowAxis WindowAttributes::slide(int axis, int rank, Index size, Index ta
   return s;
 }
 
-cpu::Window WindowAttributes::window(std::span<const Dim> sizes,
-                                         std::span<const Dim> taps) const {
+Window WindowAttributes::window(std::span<const Dim> sizes, std::span<const Dim> taps) const {
   const int rank = static_cast<int>(sizes.size());
-  cpu::Window window(rank);
+  Window window(rank);
   for (int axis = 0; axis < rank; ++axis)
     window[axis] = slide(axis, rank, sizes[axis].value(), taps[axis].value());
   return window;

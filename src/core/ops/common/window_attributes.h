@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cpu/plain/window.h"
+#include "core/base/geometry/window.h"
 #include "core/graph/attributes.h"
 #include "core/graph/dim.h"
 
@@ -13,9 +13,9 @@ struct WindowAttributes {
   explicit WindowAttributes(const Attributes& attributes);
 
   /// How a kernel of `taps` slides along `axis` of `rank`, which has that `size`.
-  cpu::WindowAxis slide(int axis, int rank, Index size, Index taps) const;
+  WindowAxis slide(int axis, int rank, Index size, Index taps) const;
 
-  cpu::Window window(std::span<const Dim> sizes, std::span<const Dim> taps) const;
+  Window window(std::span<const Dim> sizes, std::span<const Dim> taps) const;
 
   /// The output's spatial sizes.
   Dims output(std::span<const Dim> sizes, std::span<const Dim> taps) const;

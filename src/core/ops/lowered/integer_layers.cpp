@@ -40,7 +40,7 @@ struct IntegerConv final : Operator {
 
   Kernel prepare(Binding& io) const override {
     if (io.out_size() == 0) return {};
-    const cpu::ConvShape shape = layer.shape(io.dims(0));
+    const ConvShape shape = layer.shape(io.dims(0));
     const auto conv = make_convolution(io.kernels(), packing, shape, io.threads());
     io.scratch(conv->scratch_bytes());
     io.describe(conv->name(), shape.macs());

@@ -2,12 +2,12 @@
 
 namespace skerry::ops {
 
-cpu::Activation read_activation(const Attributes& a) {
-  return {static_cast<cpu::Activation::Kind>(a.integer("activation", 0)), a.real("alpha", 0),
+Activation read_activation(const Attributes& a) {
+  return {static_cast<Activation::Kind>(a.integer("activation", 0)), a.real("alpha", 0),
           a.real("beta", 0)};
 }
 
-void write_activation(Attributes& a, const cpu::Activation& activation) {
+void write_activation(Attributes& a, const Activation& activation) {
   a.set({"activation", static_cast<int>(activation.kind)});
   a.set({"alpha", activation.alpha});
   a.set({"beta", activation.beta});
@@ -24,8 +24,8 @@ void Filter::write(Attributes& a) const {
   a.set({"filter", std::move(v)});
 }
 
-cpu::ConvShape Filter::shape() const {
-  cpu::Window window;
+ConvShape Filter::shape() const {
+  Window window;
   for (const Index taps : kernel) window.push_back({.kernel = taps});
   return {1, groups, in_channels, out_channels, as_two_axes(std::move(window))};
 }
@@ -41,8 +41,8 @@ Dims ConvLayer::output(Dims x) const {
   return x;
 }
 
-cpu::ConvShape ConvLayer::shape(const Dims& x) const {
-  cpu::ConvShape shape = filter.shape();
+ConvShape ConvLayer::shape(const Dims& x) const {
+  ConvShape shape = filter.shape();
   if (axes() == 0) {
     shape.window[1].size = shape.window[1].out = product(std::span(x).first(x.size() - 1)).value();
   } else {
@@ -70,7 +70,7 @@ Attributes nested(const Attributes& whole, std::string_view prefix) {
   return part;
 }
 
-cpu::Window as_two_axes(cpu::Window window) {
+Window as_two_axes(Window window) {
   window.insert(window.begin(), 2 - window.size(), {});
   return window;
 }

@@ -9,8 +9,8 @@
 
 namespace skerry::ops {
 
-cpu::Activation read_activation(const Attributes& attributes);
-void write_activation(Attributes& attributes, const cpu::Activation& activation);
+Activation read_activation(const Attributes& attributes);
+void write_activation(Attributes& attributes, const Activation& activation);
 
 /// The weights of a skerry.Conv, as skerry.Pack lays them out.
 struct Filter {
@@ -18,7 +18,7 @@ struct Filter {
   void write(Attributes& attributes) const;
 
   /// With a window of two axes that has only its kernel's size.
-  cpu::ConvShape shape() const;
+  ConvShape shape() const;
 
   cpu::Method method = cpu::Method::direct;
   Index groups = 1;
@@ -40,17 +40,17 @@ struct ConvLayer {
   /// Checks the input's dims, and gives the output's.
   Dims output(Dims x) const;
 
-  cpu::ConvShape shape(const Dims& x) const;
+  ConvShape shape(const Dims& x) const;
 
   /// The multiply-adds that the model asks for.
-  Index macs(cpu::ConvShape shape) const {
+  Index macs(ConvShape shape) const {
     shape.window.back().kernel -= idle_taps;
     return shape.macs();
   }
 
   Filter filter;
   WindowAttributes window;
-  cpu::Activation activation;
+  Activation activation;
   Index idle_taps;  ///< Zeros that a rule has added to each line of each filter
 };
 
@@ -59,6 +59,6 @@ void nest(Attributes& whole, std::string_view prefix, const Attributes& part);
 Attributes nested(const Attributes& whole, std::string_view prefix);
 
 /// `window`, with axes of one pixel in front to make two.
-cpu::Window as_two_axes(cpu::Window window);
+Window as_two_axes(Window window);
 
 }  // namespace skerry::ops

@@ -9,8 +9,6 @@
 namespace skerry::ops {
 namespace {
 
-using cpu::WindowAxis;
-
 std::span<const Dim> between_ends(const Dims& dims) {
   return std::span(dims).subspan(1, dims.size() - 2);
 }
@@ -23,7 +21,7 @@ struct ConvGrad final : Operator {
     require(rank >= 3, "the weights should have at least 3 axes");
     const Dims x = io.dims(1, rank);
     const Attributes& a = io.node().attributes;
-    const cpu::Window window =
+    const Window window =
         WindowAttributes(a).window(std::span(x).subspan(2), std::span(io.dims(2)).subspan(2));
     const Index groups = a.integer("group", 1);
     Dims y = {x[0], io.dims(2)[0]};
@@ -37,20 +35,20 @@ struct ConvGrad final : Operator {
             reduce(Op::ReduceSum, io[0], all_but_channels, false)};
   }
 
-  static Ints listed(const cpu::Window& window, FunctionRef<Index(const WindowAxis&)> value) {
+  static Ints listed(const Window& window, FunctionRef<Index(const WindowAxis&)> value) {
     Ints values;
     for (const WindowAxis& s : window) values.push_back(value(s));
     return values;
   }
 
-  static Ints pads(const cpu::Window& window, FunctionRef<Index(const WindowAxis&)> before,
+  static Ints pads(const Window& window, FunctionRef<Index(const WindowAxis&)> before,
                    FunctionRef<Index(const WindowAxis&)> after) {
     Ints values = listed(window, before);
     for (const WindowAxis& s : window) values.push_back(after(s));
     return values;
   }
 
-  static Var of_input(Expansion& io, const cpu::Window& window, Index groups) {
+  static Var of_input(Expansion& io, const Window& window, Index groups) {
     Attributes a = {{"group", groups},
                     {"dilations", listed(window, [](const WindowAxis& s) { return s.dilation; })}};
     // Without strides it is a convolution too, which Winograd may serve. That multiplies padding.
@@ -84,7 +82,7 @@ struct ConvGrad final : Operator {
     return call(Op::ConvTranspose, {io[0], io[2]}, a);
   }
 
-  static Var of_weights(Expansion& io, const cpu::Window& window, Index groups) {
+  static Var of_weights(Expansion& io, const Window& window, Index groups) {
     const Shape w = io.shape(2);
     if (io.dtype(0) == DType::f32 && window.size() <= 2) {
       Attributes a = io.node().attributes;
@@ -139,7 +137,7 @@ struct FilterGradient final : Operator {
     if (io.size(0) == 0 || io.size(1) == 0) {
       return [count = io.out_size()](const Frame& f) { std::fill_n(f.out<float>(), count, 0.0F); };
     }
-    const cpu::ConvShape shape = layer.shape(input_dims(io));
+    const ConvShape shape = layer.shape(input_dims(io));
     const Index pixels = product(between_ends(io.dims(1))).value();
     const auto make_pooled =
         of_input ? cpu::make_pooled_input_gradient : cpu::make_pooled_filter_gradient;

@@ -41,7 +41,7 @@ struct Pack final : Operator {
 /// Inputs 4 and 5 are the scale and shift of a prologue, whose attributes are under "prologue.".
 struct Conv final : Operator {
   ConvLayer layer;
-  cpu::Activation prologue;
+  Activation prologue;
 
   explicit Conv(const Attributes& a)
       : layer(a), prologue(read_activation(nested(a, "prologue."))) {}
@@ -70,7 +70,7 @@ struct Conv final : Operator {
   Kernel prepare(Binding& io) const override {
     if (io.has(3) && product_dims(io) != io.dims(3)) throw NotYetKnown();
     if (io.out_size() == 0) return {};
-    const cpu::ConvShape shape = layer.shape(io.dims(0));
+    const ConvShape shape = layer.shape(io.dims(0));
     const auto conv =
         layer.idle_taps > 0
             ? make_several_pixels(io.kernels(), shape, layer.idle_taps, io.threads(), io.has(4))
@@ -118,8 +118,8 @@ struct Depthwise final : Operator {
   Kernel prepare(Binding& io) const override {
     require(io.outputs() == 1 || io.out_size() > 0 || io.out_size(1) == 0, "an image is empty");
     if (io.out_size() == 0) return {};
-    const cpu::ConvShape shape = layer.shape(middle_dims(io));
-    const cpu::ConvShape before = first ? first->shape(io.dims(0)) : cpu::ConvShape{.batch = 0};
+    const ConvShape shape = layer.shape(middle_dims(io));
+    const ConvShape before = first ? first->shape(io.dims(0)) : ConvShape{.batch = 0};
     const auto conv = std::make_shared<cpu::DepthwiseConv>(io.kernels(), first ? &before : nullptr,
                                                            shape, io.threads());
     io.scratch(conv->scratch_bytes());
@@ -133,7 +133,7 @@ struct Depthwise final : Operator {
                  {f.out<float>(), f.row_stride(width)},
                  f.scratch()},
                 {f.in<float>(3),
-                 {f.in<float>(4), {}, first ? first->activation : cpu::Activation()},
+                 {f.in<float>(4), {}, first ? first->activation : Activation()},
                  f.out<float>(1)});
     };
   }
@@ -142,10 +142,10 @@ struct Depthwise final : Operator {
 /// Also takes the maximum of bytes.
 struct Pool final : Operator {
   WindowAttributes window;
-  cpu::Pooling pooling;
+  Pooling pooling;
 
   explicit Pool(const Attributes& a)
-      : window(a), pooling(static_cast<cpu::Pooling>(a.integer("pooling"))) {}
+      : window(a), pooling(static_cast<Pooling>(a.integer("pooling"))) {}
 
   void infer(Inference& io) const override {
     const int axes = static_cast<int>(window.kernel.size());
@@ -174,7 +174,7 @@ struct Pool final : Operator {
 };
 
 struct Activate final : Operator {
-  cpu::Activation activation;
+  Activation activation;
 
   explicit Activate(const Attributes& a) : activation(read_activation(a)) {}
 
@@ -184,11 +184,11 @@ struct Activate final : Operator {
 
 /// `activation(a op b)`
 struct Arithmetic final : Operator {
-  cpu::Arithmetic op;
-  cpu::Activation activation;
+  skerry::Arithmetic op;
+  Activation activation;
 
   explicit Arithmetic(const Attributes& a)
-      : op(static_cast<cpu::Arithmetic>(a.integer("op"))), activation(read_activation(a)) {}
+      : op(static_cast<skerry::Arithmetic>(a.integer("op"))), activation(read_activation(a)) {}
 
   void infer(Inference& io) const override { infer_broadcast(io, io.common_dtype(0, 1)); }
   Kernel prepare(Binding& io) const override { return arithmetic_kernel(io, op, activation); }
@@ -196,7 +196,7 @@ struct Arithmetic final : Operator {
 
 /// `activation(x * scale + shift)` along the last axis: a BatchNorm that no layer could take in.
 struct Affine final : Operator {
-  cpu::Activation activation;
+  Activation activation;
 
   explicit Affine(const Attributes& a) : activation(read_activation(a)) {}
 
@@ -220,7 +220,7 @@ struct Affine final : Operator {
 struct GroupNorm final : Operator {
   Index groups;
   float epsilon;
-  cpu::Activation activation;
+  Activation activation;
 
   explicit GroupNorm(const Attributes& a)
       : groups(a.integer("groups")),

@@ -57,8 +57,7 @@ struct SumTo final : Operator {
     std::bitset<max_rank> axes;
     for (int axis = 0; axis < io.rank(0); ++axis) axes[axis] = kept[axis] == 1;
     io.describe("reduce");
-    return [reducer =
-                cpu::Reducer(io.kernels(), cpu::Fold::sum, io.dtype(0), io.shape(0), axes)](
+    return [reducer = cpu::Reducer(io.kernels(), Reduction::sum, io.dtype(0), io.shape(0), axes)](
                const Frame& f) { reducer.run(f.pool, f.in(0), f.out()); };
   }
 };
@@ -93,8 +92,8 @@ struct DotColumns final : Operator {
                                        {f.in<float>(1) + span.begin * columns, columns}, total,
                                        span.size(), columns);
       });
-      kernels.reduce_columns(cpu::Reduction::sum, {f.scratch<float>(), columns}, f.out<float>(),
-                             chunks, columns, scale);
+      kernels.reduce_columns(Reduction::sum, {f.scratch<float>(), columns}, f.out<float>(), chunks,
+                             columns, scale);
     };
   }
 };

@@ -11,7 +11,6 @@
 namespace skerry::ops {
 namespace {
 
-using cpu::Activation;
 using Kind = Activation::Kind;
 
 constexpr float infinity = std::numeric_limits<float>::infinity();

@@ -9,8 +9,6 @@
 namespace skerry::ops {
 namespace {
 
-using cpu::Arithmetic;
-
 /// A type in which overflow is defined.
 template <class T>
 using Wrapping = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;

@@ -47,7 +47,7 @@ struct Cumulative final : Operator {
   }
 
   template <class T>
-  void run_block(const T* in, T* out, cpu::Lanes x, Index width) const {
+  void run_block(const T* in, T* out, Lanes x, Index width) const {
     using Wide = std::conditional_t<std::is_floating_point_v<T>, double, std::uint64_t>;
     std::array<Wide, block> totals;
     std::fill_n(totals.begin(), width, step == Step::product ? 1 : 0);
@@ -70,8 +70,7 @@ struct Cumulative final : Operator {
   }
 
   Kernel prepare(Binding& io) const override {
-    return [this, x = cpu::lanes_along(io.shape(0), axis(io)),
-            dtype = io.dtype(0)](const Frame& f) {
+    return [this, x = lanes_along(io.shape(0), axis(io)), dtype = io.dtype(0)](const Frame& f) {
       const Index blocks = divide_up(x.inner, block);
       const Index cost = x.size * std::min(x.inner, block);
       f.pool.run_ranges(x.outer * blocks, cost, [&](Index begin, Index end, int) {

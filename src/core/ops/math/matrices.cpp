@@ -37,7 +37,7 @@ struct MatMul final : Operator {
     const auto [a, b] = as_matrices(io);
     const Shape stack = to_shape(broadcast(stack_of(a), stack_of(b)));
     const auto strides = [&](const Dims& x) {
-      return cpu::broadcast_strides(to_shape(stack_of(x)), stack);
+      return broadcast_strides(to_shape(stack_of(x)), stack);
     };
     const Index m = a.end()[-2].value();
     const Index k = a.back().value();
@@ -123,14 +123,15 @@ struct Gemm final : Operator {
   }
 
   Kernel prepare(Binding& io) const override {
-    using Strides = cpu::MatrixStrides;
+    using Strides = MatrixStrides;
     const Index m = io.out_shape()[0];
     const Index n = io.out_shape()[1];
     const Index k = io.shape(0)[transpose_a ? 0 : 1];
     io.describe("plain", (Dim(m * n) * k).value());
     return [=, this, dtype = io.dtype(0)](const Frame& f) {
-      plain_matmul(f.pool, dtype, m, k, n, f.in(0), transpose_a ? Strides{1, m} : Strides{k, 1},
-                   f.in(1), transpose_b ? Strides{1, k} : Strides{n, 1}, f.out());
+      cpu::plain_matmul(f.pool, dtype, m, k, n, f.in(0),
+                        transpose_a ? Strides{1, m} : Strides{k, 1}, f.in(1),
+                        transpose_b ? Strides{1, k} : Strides{n, 1}, f.out());
     };
   }
 

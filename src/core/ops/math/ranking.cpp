@@ -13,7 +13,6 @@
 namespace skerry::ops {
 namespace {
 
-using cpu::Lanes;
 using cpu::Ranked;
 
 /// A kernel that calls `write(frame, lane, best)` with the best `k` of each lane of input 0.
@@ -59,8 +58,8 @@ struct TopK final : Operator {
 
   Kernel prepare(Binding& io) const override {
     const int along = normalize_axis(axis, io.rank(0));
-    const Lanes x = cpu::lanes_along(io.shape(0), along);
-    const Lanes y = cpu::lanes_along(io.out_shape(), along);
+    const Lanes x = lanes_along(io.shape(0), along);
+    const Lanes y = lanes_along(io.out_shape(), along);
     const auto write = [x, y, width = size_of(io.dtype(0))](const Frame& f, Index lane,
                                                             const Ranked* best) {
       const std::byte* in = f.in(0) + x.start(lane) * width;
@@ -95,7 +94,7 @@ struct Hardmax final : Operator {
   }
 
   Kernel prepare(Binding& io) const override {
-    Lanes x = cpu::lanes_along(io.shape(0), normalize_axis(axis, io.rank(0)));
+    Lanes x = lanes_along(io.shape(0), normalize_axis(axis, io.rank(0)));
     if (flattens) x = {x.outer, x.size * x.inner, 1};
     const auto write = [x, dtype = io.dtype(0)](const Frame& f, Index lane, const Ranked* best) {
       visit_float(dtype, [&]<class T>(T) {

@@ -12,7 +12,6 @@
 namespace skerry::ops {
 namespace {
 
-using cpu::Fold;
 using AxisSet = std::bitset<max_rank>;
 
 Dims reduced_dims(const Dims& x, AxisSet reduced, bool keep_dims) {
@@ -36,18 +35,18 @@ Var product_of_others(Var x, const Ints& axes) {
                 call(Op::Equal, {reduce(Op::ReduceSum, zeros, axes), zeros}));
 }
 
-struct Reduction : Operator {
+struct TakesAxes : Operator {
   static Vars upgrade(Expansion& io) {
     return attributes_to_inputs(io, io.node().op == Op::ReduceSum ? 13 : 18, 1, {"axes"});
   }
 };
 
-struct Primitive : Reduction {
-  Fold fold;
+struct Primitive : TakesAxes {
+  Reduction fold;
   bool keep_dims;
   bool none_by_default;
 
-  Primitive(const Attributes& a, Fold fold)
+  Primitive(const Attributes& a, Reduction fold)
       : fold(fold),
         keep_dims(a.flag("keepdims", true)),
         none_by_default(a.flag("noop_with_empty_axes")) {}
@@ -63,7 +62,7 @@ struct Primitive : Reduction {
 
   void infer(Inference& io) const final {
     const DType dtype = io.type(0).dtype;
-    if (dtype != DType::boolean || (fold != Fold::maximum && fold != Fold::minimum)) {
+    if (dtype != DType::boolean || (fold != Reduction::maximum && fold != Reduction::minimum)) {
       require_number(dtype);
     }
     io.set_dtype(0, dtype);
@@ -94,17 +93,17 @@ struct Primitive : Reduction {
     if (listed.empty()) return {io.gradient()};
     const auto kept = [&](Var v) { return keep_dims ? v : unsqueeze(v, listed); };
     Var g = kept(io.gradient());
-    if (fold == Fold::product) return {g * product_of_others(cast(io[0], g.dtype()), listed)};
-    if (fold == Fold::maximum || fold == Fold::minimum) {
+    if (fold == Reduction::product) return {g * product_of_others(cast(io[0], g.dtype()), listed)};
+    if (fold == Reduction::maximum || fold == Reduction::minimum) {
       const Var hits = cast(call(Op::Equal, {io[0], kept(io.output())}), g.dtype());
       return {hits * (g / reduce(Op::ReduceSum, hits, listed))};
     }
-    if (fold == Fold::mean) g = g / cast(count_along(io[0], listed), g.dtype());
+    if (fold == Reduction::mean) g = g / cast(count_along(io[0], listed), g.dtype());
     return {call(Op::Expand, {g, shape_of(io[0])})};
   }
 };
 
-template <Fold kind>
+template <Reduction kind>
 struct Reduce final : Primitive {
   explicit Reduce(const Attributes& a) : Primitive(a, kind) {}
 };
@@ -135,7 +134,7 @@ Var log_sum_exp(Expansion& io, Var x) {
 using ReductionFormula = Var (*)(Expansion&, Var);
 
 template <ReductionFormula formula>
-struct Composite final : Reduction {
+struct Composite final : TakesAxes {
   Vars expand(Expansion& io) const override { return {formula(io, io[0])}; }
 };
 
@@ -145,13 +144,13 @@ Var in_floats(Expansion& io, Var x) {
   return is_integer(x.dtype()) ? cast(formula(io, cast(x, DType::f64)), x.dtype()) : formula(io, x);
 }
 
-template <Fold fold>
+template <Reduction fold>
 struct GlobalPool final : Operator {
   Vars expand(Expansion& io) const override {
     require(io.rank(0) >= 2, "the input should have a batch and a channel axis, but is {}",
             io.dims(0));
     const Ints axes = axes_between(2, io.rank(0));
-    return {reduce(fold == Fold::mean ? Op::ReduceMean : Op::ReduceMax, io[0], axes)};
+    return {reduce(fold == Reduction::mean ? Op::ReduceMean : Op::ReduceMax, io[0], axes)};
   }
 };
 
@@ -230,18 +229,18 @@ struct ArgExtreme final : Operator {
 
 Table reductions_table() {
   return {
-      define<Reduce<Fold::sum>>("ReduceSum", {1, 2}),
-      define<Reduce<Fold::mean>>("ReduceMean", {1, 2}),
-      define<Reduce<Fold::product>>("ReduceProd", {1, 2}),
-      define<Reduce<Fold::maximum>>("ReduceMax", {1, 2}),
-      define<Reduce<Fold::minimum>>("ReduceMin", {1, 2}),
+      define<Reduce<Reduction::sum>>("ReduceSum", {1, 2}),
+      define<Reduce<Reduction::mean>>("ReduceMean", {1, 2}),
+      define<Reduce<Reduction::product>>("ReduceProd", {1, 2}),
+      define<Reduce<Reduction::maximum>>("ReduceMax", {1, 2}),
+      define<Reduce<Reduction::minimum>>("ReduceMin", {1, 2}),
       define<Composite<sum_of_magnitudes>>("ReduceL1", {1, 2}),
       define<Composite<sum_of_squares>>("ReduceSumSquare", {1, 2}),
       define<Composite<in_floats<euclidean_norm>>>("ReduceL2", {1, 2}),
       define<Composite<in_floats<log_sum>>>("ReduceLogSum", {1, 2}),
       define<Composite<in_floats<log_sum_exp>>>("ReduceLogSumExp", {1, 2}),
-      define<GlobalPool<Fold::mean>>("GlobalAveragePool", {1}),
-      define<GlobalPool<Fold::maximum>>("GlobalMaxPool", {1}),
+      define<GlobalPool<Reduction::mean>>("GlobalAveragePool", {1}),
+      define<GlobalPool<Reduction::maximum>>("GlobalMaxPool", {1}),
       define<ArgExtreme>("ArgMax", {1}),
       define<ArgExtreme>("ArgMin", {1}),
   };

@@ -35,11 +35,11 @@ struct Conv final : Operator {
 
   Kernel prepare(Binding& io) const override {
     const Dims& w = io.dims(1);
-    const cpu::ConvShape shape{io.dims(0)[0].value(), groups, w[1].value(), w[0].value() / groups,
-                               window.window(spatial(io.dims(0)), spatial(w))};
+    const ConvShape shape{io.dims(0)[0].value(), groups, w[1].value(), w[0].value() / groups,
+                          window.window(spatial(io.dims(0)), spatial(w))};
     io.describe("plain", shape.macs());
     return [shape, dtype = io.dtype(0)](const Frame& f) {
-      plain_conv(f.pool, dtype, shape, f.in(0), f.in(1), f.in(2), f.out());
+      cpu::plain_conv(f.pool, dtype, shape, f.in(0), f.in(1), f.in(2), f.out());
     };
   }
 

@@ -101,7 +101,7 @@ struct Unique final : Operator {
 
   /// The slices of `x` at `positions` along an axis.
   static Tensor take(const Tensor& x, int along, const Ints& positions) {
-    const cpu::Lanes lanes = cpu::lanes_along(x.shape(), along);
+    const Lanes lanes = lanes_along(x.shape(), along);
     const Index row = lanes.inner * size_of(x.dtype());
     const Index count = std::ssize(positions);
     Shape shape = x.shape();
@@ -118,7 +118,7 @@ struct Unique final : Operator {
     require(io[0].dtype() != DType::sequence, "the input should be a tensor");
     const Tensor x = flattens ? io[0].reshaped({io[0].size()}) : io[0];
     const int along = normalize_axis(axis, x.rank());
-    const cpu::Lanes lanes = cpu::lanes_along(x.shape(), along);
+    const Lanes lanes = lanes_along(x.shape(), along);
     Tensor inverse(DType::i64, {lanes.size});
     const std::vector<std::uint64_t> keys = keys_of(x);
     const auto less = [&](Index a, Index b) {

@@ -159,7 +159,7 @@ struct LpPool final : Operator {
     const Dims x = io.dims(0, axes + 2);
     Ints pads(2 * window.kernel.size());
     for (int axis = 0; axis < axes; ++axis) {
-      const cpu::WindowAxis s = window.slide(axis, axes, x[axis + 2].value(), window.kernel[axis]);
+      const WindowAxis s = window.slide(axis, axes, x[axis + 2].value(), window.kernel[axis]);
       pads[axis] = s.pad_begin;
       pads[axis + axes] =
           std::max<Index>((s.out - 1) * s.stride + reach(s) - s.size - s.pad_begin, 0);

@@ -7,11 +7,8 @@
 namespace skerry::ops {
 namespace {
 
-using cpu::Pooling;
-using cpu::WindowAxis;
-
 /// A flat position in a stack of planes, with each plane's axes in the opposite order.
-Index column_major(Index position, const cpu::Window& window) {
+Index column_major(Index position, const Window& window) {
   Index pixel = 0;
   for (auto s = window.rbegin(); s != window.rend(); position /= s->size, ++s) {
     pixel = pixel * s->size + position % s->size;
@@ -49,7 +46,7 @@ struct Pool final : Operator {
         [this, dtype = io.dtype(0), planes = (x[0] * x[1]).value(), count = io.out_size(),
          slides = window.window(std::span(x).subspan(2), to_dims(window.kernel))](const Frame& f) {
           auto* indices = f.out<Index>(1);
-          plain_pool(f.pool, dtype, pooling, planes, slides, f.in(0), f.out(), indices);
+          cpu::plain_pool(f.pool, dtype, pooling, planes, slides, f.in(0), f.out(), indices);
           for (Index i = 0; i < count && indices != nullptr && column_major_indices; ++i) {
             if (indices[i] >= 0) indices[i] = column_major(indices[i], slides);
           }
@@ -63,16 +60,15 @@ struct Pool final : Operator {
       return {call(Op::skerry_MaxPoolGradient, {g, cast(io[0], g.dtype())}, io.node().attributes)};
 
     // It is a depthwise layer with weights of 1, whose outputs are divided by their counts.
-    const cpu::Window slides =
-        window.window(std::span(io.dims(0)).subspan(2), to_dims(window.kernel));
+    const Window slides = window.window(std::span(io.dims(0)).subspan(2), to_dims(window.kernel));
     Var shares = scalar_like(g, 1);
     Ints pads(2 * slides.size());
     for (std::size_t axis = 0; axis < slides.size(); ++axis) {
       const WindowAxis& s = slides[axis];
       std::vector<double> counts;
       for (Index i = 0; i < s.out; ++i) {
-        const Index taps = pooling == Pooling::average ? cpu::taps_inside(s, i).count
-                                                       : cpu::taps_before(s, i, s.size + s.pad_end);
+        const Index taps = pooling == Pooling::average ? taps_inside(s, i).count
+                                                       : taps_before(s, i, s.size + s.pad_end);
         counts.push_back(static_cast<double>(std::max<Index>(taps, 1)));
       }
       Shape column(slides.size() - axis, 1);
@@ -80,7 +76,7 @@ struct Pool final : Operator {
       shares = shares / cast(io.builder.constant(Tensor::of(column, counts)), g.dtype());
       pads[axis] = s.pad_begin;
       pads[axis + slides.size()] =
-          std::max<Index>((s.out - 1) * s.stride + cpu::reach(s) - s.pad_begin - s.size, 0);
+          std::max<Index>((s.out - 1) * s.stride + reach(s) - s.pad_begin - s.size, 0);
     }
     Shape filters = window.kernel;
     filters.insert(filters.begin(), {io.dims(0)[1].value(), 1});

@@ -192,7 +192,7 @@ struct GroupedMatMul final : Operator {
   }
 
   Kernel prepare(Binding& io) const override {
-    using Strides = cpu::MatrixStrides;
+    using Strides = MatrixStrides;
     const Index k = io.shape(0)[1];
     const Index n = io.out_shape()[2];
     io.describe("plain", (Dim(io.out_size()) * k).value());
@@ -203,9 +203,9 @@ struct GroupedMatMul final : Operator {
         const Index group = f.in<Index>(2)[i];
         require(group >= 0 && group < groups, "the index {} is out of range for {} groups", group,
                 groups);
-        plain_matmul(f.pool, dtype, 1, k, n, f.in(0) + i / picks * k * width, {k, 1},
-                     f.in(1) + group * k * n * width, transposed ? Strides{1, k} : Strides{n, 1},
-                     f.out() + i * n * width);
+        cpu::plain_matmul(f.pool, dtype, 1, k, n, f.in(0) + i / picks * k * width, {k, 1},
+                          f.in(1) + group * k * n * width,
+                          transposed ? Strides{1, k} : Strides{n, 1}, f.out() + i * n * width);
       }
     };
   }

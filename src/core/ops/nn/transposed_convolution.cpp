@@ -9,8 +9,6 @@
 namespace skerry::ops {
 namespace {
 
-using cpu::WindowAxis;
-
 /// From [batch, pixels..., taps * channels] and an optional bias to a channels-last image. Its
 /// slides are those of the convolution that it undoes: their `size` is the output's.
 struct OverlapAdd final : Operator {
@@ -124,7 +122,7 @@ struct OverlapAdd final : Operator {
         if constexpr (std::is_same_v<T, float>) {
           // With very few channels, each load would wait for the store that its vector overlaps.
           if (channels > 4) {
-            kernels.arithmetic(cpu::Arithmetic::add, {}, {to, to_stride}, {from, from_stride},
+            kernels.arithmetic(Arithmetic::add, {}, {to, to_stride}, {from, from_stride},
                                {to, to_stride}, rows, channels);
             continue;
           }
@@ -139,7 +137,7 @@ struct OverlapAdd final : Operator {
   Kernel prepare(Binding& io) const override {
     if (io.out_size() == 0) return {};
     io.describe("overlap-add");
-    cpu::Window slides;
+    Window slides;
     for (int axis = 0; axis < axes; ++axis) slides.push_back(slide(axis, io.shape(0)[axis + 1]));
     const Index channels = io.out_shape().back();
     const Index width = slides.back().size;

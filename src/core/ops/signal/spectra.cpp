@@ -13,7 +13,6 @@ namespace {
 
 using cpu::Complex;
 using cpu::Fourier;
-using cpu::Lanes;
 
 void check_signal(Dim parts, Dim length, bool must_be_real) {
   require(!parts.known() || parts == 1 || parts == 2,
@@ -113,7 +112,7 @@ struct DFT final : Operator {
   Kernel prepare(Binding& io) const override {
     const Shape shape = io.shape(0);
     const Index parts = shape.back();
-    const Lanes x = cpu::lanes_along({shape.begin(), shape.end() - 1}, axis(io));
+    const Lanes x = lanes_along({shape.begin(), shape.end() - 1}, axis(io));
     const Index n = length(io).value();
     const bool real_output = one_sided && inverse;
     return transform_kernel(io, {.length = n,

@@ -55,8 +55,8 @@ struct Col2Im final : Operator {
     const Shape y = io.out_shape();
     return [slides = window.window(io.elements(1), io.elements(2)), planes = y[0] * y[1],
             blocks = io.shape(0)[2], dtype = io.dtype(0)](const Frame& f) {
-      const Index pixels = volume(slides, &cpu::WindowAxis::size);
-      const Index terms = volume(slides, &cpu::WindowAxis::kernel) * blocks;
+      const Index pixels = volume(slides, &WindowAxis::size);
+      const Index terms = volume(slides, &WindowAxis::kernel) * blocks;
       using Add = void (*)(const Frame&, Index, Index);
       const Add add = visit_number(dtype, []<class T>(T) -> Add {
         return [](const Frame& g, Index from, Index to) {
@@ -69,7 +69,7 @@ struct Col2Im final : Operator {
         for (Index i = begin * blocks; i < end * blocks; ++i) {
           const Index plane = i / blocks;
           const Index block = i % blocks;
-          cpu::for_taps(slides, block, [&](Index tap, Index pixel) {
+          for_taps(slides, block, [&](Index tap, Index pixel) {
             add(f, plane * terms + tap * blocks + block, plane * pixels + pixel);
           });
         }

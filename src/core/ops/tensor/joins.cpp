@@ -14,8 +14,8 @@ class Parts {
  public:
   struct Part {
     Shape shape;
-    cpu::Placement alone;
-    cpu::Placement in_whole;
+    StridedLayout alone;
+    StridedLayout in_whole;
   };
 
   Parts(const Shape& whole, int axis)

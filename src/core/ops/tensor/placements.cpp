@@ -12,9 +12,6 @@
 namespace skerry::ops {
 namespace {
 
-using cpu::Lanes;
-using cpu::lanes_along;
-
 /// Element `i` of an optional input of integers, or 0.
 Index integer_at(const std::byte* in, DType dtype, Index i) {
   Index value = 0;

@@ -43,7 +43,7 @@ struct Expand final : StridedRead {
   Dims dims(Inference& io) const override { return broadcast(io.dims(0), sizes_in(io, 1)); }
 
   Pattern pattern(const Operands& io, Shape out) const override {
-    Shape strides = cpu::broadcast_strides(io.shape(0), out);
+    Shape strides = broadcast_strides(io.shape(0), out);
     return {std::move(out), {std::move(strides)}};
   }
 

@@ -74,7 +74,7 @@ struct Slice final : StridedRead {
   Pattern pattern(const Operands& io, Shape out) const override {
     const Shape x = io.shape(0);
     const Request r = request(io);
-    cpu::Placement from{strides_of(x)};
+    StridedLayout from{strides_of(x)};
     for (std::size_t i = 0; i < r.axes.size(); ++i) {
       const Index axis = r.axes[i];
       const Cut c = cut(x[axis], r.starts[i].value(), r.ends[i].value(), r.steps[i].value());
@@ -120,9 +120,8 @@ struct Gather final : Operator {
       // An index out of range is left to the kernel, since this node may never run.
       const Index size = io.size(0);
       const Index index = element.value_or(size);
-      element = index >= -size && index < size
-                    ? (*io.tracked(0))[cpu::checked_position(index, size)]
-                    : Dim();
+      element =
+          index >= -size && index < size ? (*io.tracked(0))[checked_position(index, size)] : Dim();
     }
     io.track(std::move(elements));
   }
@@ -135,7 +134,7 @@ struct Gather final : Operator {
     const Index inner = element_count(x, along + 1, io.rank(0));
     if (const Dims* indices = io.tracked(1);
         outer == 1 && indices != nullptr && indices->size() == 1 && all_known(*indices)) {
-      const Index row = cpu::checked_position(indices->front().value(), size);
+      const Index row = checked_position(indices->front().value(), size);
       return io.view(row * inner * static_cast<Index>(size_of(io.dtype(0))));
     }
     io.describe("remap");
@@ -144,7 +143,7 @@ struct Gather final : Operator {
     return [remap = std::move(remap), size, dtype = io.dtype(1)](const Frame& f) {
       const auto choose = [&](int, std::span<Index> sources) {
         convert(dtype, f.in(1), DType::i64, sources.data(), std::ssize(sources));
-        for (Index& source : sources) source = cpu::checked_position(source, size);
+        for (Index& source : sources) source = checked_position(source, size);
       };
       remap.run(f.pool, choose, f.in(0), nullptr, f.out(), f.scratch<Index>());
     };

@@ -5,7 +5,7 @@
 #include <array>
 #include <cmath>
 
-#include "backends/cpu/plain/point_sampler.h"
+#include "core/base/geometry/point_sampler.h"
 #include "core/ops/checks.h"
 #include "core/ops/common/expansions.h"
 
@@ -66,7 +66,7 @@ struct AlignedPool final : RegionPool {
   static constexpr Index largest_ratio = 64;
   static constexpr Index widest_region = 65536;
 
-  using Sampler = cpu::PointSampler;
+  using Sampler = PointSampler;
 
   bool averages;
   bool half_pixel;

@@ -13,8 +13,6 @@
 namespace skerry::ops {
 namespace {
 
-using cpu::ResizedAxis;
-using cpu::Sampling;
 using Axes = std::vector<ResizedAxis>;
 
 Sampling sampling_of(const Attributes& a) {

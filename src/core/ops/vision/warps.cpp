@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "backends/cpu/plain/point_sampler.h"
+#include "core/base/geometry/point_sampler.h"
 #include "core/ops/checks.h"
 #include "core/ops/common/expansions.h"
 #include "core/ops/common/movement.h"
@@ -12,7 +12,6 @@
 namespace skerry::ops {
 namespace {
 
-using cpu::PointSampler;
 using Point = std::array<double, PointSampler::most_axes>;
 
 int spatial_axes(const Operands& io) {
@@ -175,9 +174,8 @@ struct DeformedWindows final : Operator {
 
   /// `i` counts output pixels over the batch.
   template <class T>
-  void gather(const Frame& f, const cpu::Window& slides, const PointSampler& sampler,
-              Index channels, Index i) const {
-    using cpu::WindowAxis;
+  void gather(const Frame& f, const Window& slides, const PointSampler& sampler, Index channels,
+              Index i) const {
     const Index axes = std::ssize(slides);
     const Index taps = volume(slides, &WindowAxis::kernel);
     const Index pixels = volume(slides, &WindowAxis::out);

@@ -20,17 +20,16 @@ Var call_channels_last(Rewriter& r, const OpType& op, int rank, Vars inputs,
   return transpose(call(op, inputs, std::move(attributes)), inverse(perm));
 }
 
-cpu::ConvShape expected_shape(const ops::Filter& filter, const Attributes& attributes,
-                              const Dims& y) {
+ConvShape expected_shape(const ops::Filter& filter, const Attributes& attributes, const Dims& y) {
   // A method is chosen once, since the weights are packed for it. Where an image's size is left
   // open, it is chosen for a map of this side, which is typical of the layers where it matters.
   constexpr Index assumed_side = 28;
   const ops::WindowAttributes window(attributes);
   window.check_rank(static_cast<int>(filter.kernel.size()));
-  cpu::ConvShape shape = filter.shape();
+  ConvShape shape = filter.shape();
   shape.batch = y[0].value_or(1);
   for (std::size_t i = 1; i <= filter.kernel.size(); ++i) {
-    cpu::WindowAxis& slide = shape.window.end()[-i];
+    WindowAxis& slide = shape.window.end()[-i];
     slide.stride = window.strides.empty() ? 1 : window.strides.end()[-i];
     slide.dilation = window.dilations.empty() ? 1 : window.dilations.end()[-i];
     slide.out = y.end()[-i].value_or(assumed_side);

@@ -14,7 +14,7 @@ Var call_channels_last(Rewriter& r, const OpType& op, int rank, Vars inputs, Att
 
 /// The shape to choose a layer's method for, given the dims of an image of its output's size in
 /// ONNX's layout.
-cpu::ConvShape expected_shape(const ops::Filter& filter, const Attributes& window, const Dims& y);
+ConvShape expected_shape(const ops::Filter& filter, const Attributes& window, const Dims& y);
 
 /// Those that place the node's window, and its label for profiles.
 Attributes window_attributes_of(const Node& node);

@@ -9,9 +9,6 @@
 namespace skerry::passes {
 namespace {
 
-using cpu::Activation;
-using cpu::Arithmetic;
-
 /// The attributes of `node`, with `part` added to the label that profiles show.
 Attributes labelled(const Node& node, std::string_view part) {
   Attributes attributes = node.attributes;

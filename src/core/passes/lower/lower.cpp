@@ -28,8 +28,8 @@ Var layer_weights(Rewriter& r, Var weights, const ops::Filter& filter, bool chan
 Vars by_slices(Rewriter& r, const Node& node, const Shape& w) {
   const Shape x = to_shape(r.in(node, 0).dims());
   if (element_count(x) == 0) return {};
-  const cpu::Window window = ops::WindowAttributes(node.attributes)
-                                 .window(to_dims({x[2], x[3], x[4]}), to_dims({w[2], w[3], w[4]}));
+  const Window window = ops::WindowAttributes(node.attributes)
+                            .window(to_dims({x[2], x[3], x[4]}), to_dims({w[2], w[3], w[4]}));
   const auto& [depth, down, across] = std::tie(window[0], window[1], window[2]);
   const Attributes attributes = {
       {"group", node.attributes.integer("group", 1)},
@@ -65,7 +65,7 @@ Vars lower_conv(Rewriter& r, const Node& node) {
   const Index groups = node.attributes.integer("group", 1);
   ops::Filter filter{{}, groups, w[0] / groups, w[1], Ints(w.begin() + 2, w.end())};
 
-  const cpu::ConvShape shape = expected_shape(filter, node.attributes, r.out(node).dims());
+  const ConvShape shape = expected_shape(filter, node.attributes, r.out(node).dims());
   filter.method = choose_method(cpu::as_cpu(r.options().host).kernels, shape, r.options().bf16);
   // Winograd's transforms round, even where the sums of an integer convolution would not.
   if (node.attributes.flag("exact") && filter.method != cpu::Method::depthwise) {
@@ -82,7 +82,6 @@ Vars lower_pool(Rewriter& r, const Node& node) {
   const int axes = static_cast<int>(node.attributes.ints("kernel_shape").size());
   const bool of_bytes = r.in(node, 0).dtype() == DType::u8 && node.op == Op::MaxPool;
   if ((!is_f32(r.in(node, 0)) && !of_bytes) || axes > 2 || node.outputs.size() > 1) return {};
-  using cpu::Pooling;
   const Pooling average =
       node.attributes.flag("count_include_pad") ? Pooling::padded_average : Pooling::average;
   Attributes attributes = window_attributes_of(node);

@@ -59,9 +59,9 @@ Vars by_several_pixels(Rewriter& r, const Node& conv, const Shape& w) {
   if (choose_method(kernels, expected_shape(filter, conv.attributes, y)) != cpu::Method::direct)
     return {};
 
-  cpu::Window window = ops::WindowAttributes(conv.attributes)
-                           .window(std::span(x).subspan(2), to_dims(filter.kernel));
-  cpu::WindowAxis& across = window.back();
+  Window window = ops::WindowAttributes(conv.attributes)
+                      .window(std::span(x).subspan(2), to_dims(filter.kernel));
+  WindowAxis& across = window.back();
   Index pixels = kernels.lanes / w[0];
   while (across.out % pixels != 0) --pixels;
   const Index extra = (pixels - 1) * across.stride;
@@ -73,19 +73,18 @@ Vars by_several_pixels(Rewriter& r, const Node& conv, const Shape& w) {
     filters.push_back(
         call(Op::Pad, {r.in(conv, 1), r.ints({shift, extra - shift}), {}, r.ints({-1})}));
   across.stride *= pixels;
-  const auto list = [&](std::initializer_list<Index cpu::WindowAxis::*> members) {
+  const auto list = [&](std::initializer_list<Index WindowAxis::*> members) {
     Ints values;
     for (const auto member : members) {
-      for (const cpu::WindowAxis& slide : window) values.push_back(slide.*member);
+      for (const WindowAxis& slide : window) values.push_back(slide.*member);
     }
     return values;
   };
-  const Attributes attributes = {
-      {"strides", list({&cpu::WindowAxis::stride})},
-      {"dilations", list({&cpu::WindowAxis::dilation})},
-      {"pads", list({&cpu::WindowAxis::pad_begin, &cpu::WindowAxis::pad_end})},
-      {"idle_taps", extra + conv.attributes.integer("idle_taps", 0)},
-      {"exact", conv.attributes.integer("exact", 0)}};
+  const Attributes attributes = {{"strides", list({&WindowAxis::stride})},
+                                 {"dilations", list({&WindowAxis::dilation})},
+                                 {"pads", list({&WindowAxis::pad_begin, &WindowAxis::pad_end})},
+                                 {"idle_taps", extra + conv.attributes.integer("idle_taps", 0)},
+                                 {"exact", conv.attributes.integer("exact", 0)}};
   const Var wide = call(
       Op::Conv, {r.in(conv, 0), concat(filters, 0), bias ? concat(Vars(pixels, bias), 0) : Var()},
       attributes);

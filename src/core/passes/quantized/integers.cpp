@@ -34,7 +34,7 @@ std::pair<Var, cpu::ByteRange> without_clamps(Rewriter& r, Var x, Grid grid) {
   };
   while (const Node* node = r.sole_producer(x)) {
     const auto f = activation_of(r, *node);
-    if (!f || f->kind != cpu::Activation::Kind::clamp || !(f->alpha <= f->beta)) break;
+    if (!f || f->kind != Activation::Kind::clamp || !(f->alpha <= f->beta)) break;
     range = {grid.zero, rounded(f->alpha), rounded(f->beta)};
     x = r.in(*node, 0);
   }

@@ -48,7 +48,7 @@ Var sums_of(Rewriter& r, const Node& node, Var x, Var zero, Weights weights) {
       {}, groups, weights.filters() / groups, w[1 - weights.filter_axis], {w.begin() + 2, w.end()}};
   Attributes attributes = window_attributes_of(node);
   // Where a method depends on the size, the output is about as large as the input.
-  const cpu::ConvShape shape =
+  const ConvShape shape =
       w.size() == 2 ? filter.shape()
                     : expected_shape(filter, attributes,
                                      x.type().rank() == stored.rank() ? x.dims() : Dims(w.size()));
@@ -84,7 +84,7 @@ Var dequantized_sums(Rewriter& r, const Node& node, const Dequantized& x, Weight
 Vars lower_average(Rewriter& r, const Node& pool, const Dequantized& x) {
   const ops::WindowAttributes window(pool.attributes);
   // Exporters also set `ceil_mode` where it changes nothing.
-  const auto is_rounded_down = [](const cpu::WindowAxis& s) {
+  const auto is_rounded_down = [](const WindowAxis& s) {
     const Index room = s.size + s.pad_begin + s.pad_end - reach(s);
     return room >= 0 && room / s.stride + 1 == s.out;
   };

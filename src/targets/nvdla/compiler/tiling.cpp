@@ -10,7 +10,7 @@ constexpr Index piece_penalty = 8192;
 
 AxisTile tile_of(const WindowAxis& axis, IndexRange outputs) {
   const Index begin = outputs.first * axis.stride - axis.pad_begin;
-  const Index end = begin + (outputs.count - 1) * axis.stride + cpu::reach(axis);
+  const Index end = begin + (outputs.count - 1) * axis.stride + reach(axis);
   const Index first = std::max<Index>(begin, 0);
   const Index last = std::min(end, axis.size);
   return {{first, last - first}, outputs, first - begin, end - last};
@@ -43,8 +43,8 @@ std::optional<Tiling> tile_with(const PlaneWindow& window, const WeightLayout& w
   const Index room = std::min((bank_count - weight_banks) * bank_entries / row, max_release);
   const WindowAxis& y = window.y;
   if (most_inputs(tiling.rows) > room) {
-    if (room < cpu::reach(y)) return {};
-    tiling.rows = cut(y, divide_up(y.out, (room - cpu::reach(y)) / y.stride + 1));
+    if (room < reach(y)) return {};
+    tiling.rows = cut(y, divide_up(y.out, (room - reach(y)) / y.stride + 1));
   }
   tiling.data_banks = divide_up(most_inputs(tiling.rows) * row, bank_entries);
   const Index all = banks_for(weights, weights.kernels);

@@ -4,13 +4,11 @@
 
 #include <optional>
 
-#include "backends/cpu/plain/window.h"
+#include "core/base/geometry/window.h"
 #include "targets/nvdla/compiler/schedule.h"
 #include "targets/offload/plane_window.h"
 
 namespace skerry::nvdla::compiler {
-
-using cpu::WindowAxis;
 
 using offload::PlaneWindow;
 

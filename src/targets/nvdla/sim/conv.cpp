@@ -54,7 +54,7 @@ Index hidden_groups(const WeightLayout& layout, const Weights& weights) {
   return 1;
 }
 
-cpu::ConvShape shape_of(const ConvDescriptors& conv, Index groups) {
+ConvShape shape_of(const ConvDescriptors& conv, Index groups) {
   const ConvOp& op = conv.op;
   return {.groups = groups,
           .in_channels = op.input_channels / groups,
@@ -138,7 +138,7 @@ class Conv final : public SimulatedOp {
   }
 
   std::shared_ptr<const Filters> filters_;
-  cpu::ConvShape shape_;
+  ConvShape shape_;
   int pad_value_;
   int truncate_;
 };

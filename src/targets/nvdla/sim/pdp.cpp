@@ -1,12 +1,10 @@
 // The planar data processor, which pools. Strips change no value, so they are only checked.
 
-#include "backends/cpu/plain/window.h"
+#include "core/base/geometry/window.h"
 #include "targets/nvdla/sim/op.h"
 
 namespace skerry::nvdla::sim {
 namespace {
-
-using cpu::WindowAxis;
 
 void check_axis(std::string_view axis, const WindowAxis& s) {
   require_within(format("its window's {}", axis), s.kernel, 1, max_pool_window);
@@ -106,10 +104,10 @@ class Pdp final : public SimulatedOp {
     const auto run_lines = [&](Index begin, Index end, int) {
       for (Index line = begin; line < end; ++line) {
         const Index channel = line / down_.out * atom;
-        const auto rows = cpu::taps_inside(down_, line % down_.out);
+        const auto rows = taps_inside(down_, line % down_.out);
         std::int8_t* lane = out + dst.layout.offset(channel, line % down_.out, 0);
         for (Index x = 0; x < across_.out; ++x) {
-          const auto columns = cpu::taps_inside(across_, x);
+          const auto columns = taps_inside(across_, x);
           std::array<int, atom> values;
           values.fill(start);
           for (Index row = 0; row < rows.count; ++row) {

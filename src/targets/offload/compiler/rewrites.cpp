@@ -31,7 +31,7 @@ Vars global_pool(Rewriter& r, const Node& node) {
 }
 
 /// Whether `ceil_mode` makes the last window reach past the padding.
-bool overhangs(const cpu::WindowAxis& axis) {
+bool overhangs(const WindowAxis& axis) {
   return (axis.out - 1) * axis.stride + reach(axis) > axis.pad_begin + axis.size + axis.pad_end;
 }
 

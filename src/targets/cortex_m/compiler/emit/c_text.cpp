@@ -100,7 +100,7 @@ std::string array_text(const Tensor& constant, std::string_view name, std::strin
                 items.size(), placement, wrapped(items, "    "));
 }
 
-bool is_in_order(const Port& port) { return cpu::is_dense(port.shape, port.strides); }
+bool is_in_order(const Port& port) { return is_dense(port.shape, port.strides); }
 
 std::string element_loops(const Port& port, const std::string& statement) {
   const bool is_flat = is_in_order(port);

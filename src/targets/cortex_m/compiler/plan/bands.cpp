@@ -61,7 +61,7 @@ bool can_band(const StepSchedule& schedule, int first, int last) {
 }
 
 /// What `out` needs of the input, padding included.
-Lines source_of(const cpu::WindowAxis& y, Lines out) {
+Lines source_of(const WindowAxis& y, Lines out) {
   return {out.begin * y.stride - y.pad_begin, (out.end - 1) * y.stride - y.pad_begin + reach(y)};
 }
 
@@ -75,7 +75,7 @@ bool add_band(StepSchedule& schedule, std::span<const Step> region, Lines result
   std::map<int, Lines> needed = {{region.back().out.buffer, result}};
   for (auto step = region.rbegin(); step != region.rend(); ++step) {
     if (!needed.contains(step->out.buffer)) return false;
-    const cpu::WindowAxis& y = step->image->y;
+    const WindowAxis& y = step->image->y;
     const Lines lines = within(source_of(y, needed[step->out.buffer]), y.size);
     if (lines.begin >= lines.end) return false;
     for (const BufferRef& operand : step->in) {

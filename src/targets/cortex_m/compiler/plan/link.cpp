@@ -7,7 +7,7 @@
 namespace skerry::cortex_m {
 namespace {
 
-Argument axis(const char* name, const cpu::WindowAxis& s) {
+Argument axis(const char* name, const WindowAxis& s) {
   return argument(name, {s.size, s.out, s.kernel, s.stride, s.dilation, s.pad_begin, s.pad_end});
 }
 

@@ -9,7 +9,7 @@ namespace {
 
 /// The input pixel at one tap of an output, or the nearest to it.
 Index pixel_at(const ImageGeometry& image, Index out, bool last_tap) {
-  const auto along = [&](const cpu::WindowAxis& s, Index position) {
+  const auto along = [&](const WindowAxis& s, Index position) {
     const Index start = position * s.stride - s.pad_begin;
     return std::clamp<Index>(start + (last_tap ? reach(s) - 1 : 0), 0, s.size - 1);
   };

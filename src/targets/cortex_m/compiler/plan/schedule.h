@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "backends/cpu/plain/window.h"
+#include "core/base/geometry/window.h"
 #include "targets/cortex_m/compiler/plan/plan.h"
 
 namespace skerry::cortex_m {
@@ -33,8 +33,8 @@ struct BufferRef {
 
 /// The geometry of a step that makes one channels-last image from others, a pixel at a time.
 struct ImageGeometry {
-  cpu::WindowAxis y;
-  cpu::WindowAxis x;
+  WindowAxis y;
+  WindowAxis x;
   Index channels = 1;
   Index filters = 1;
   Index in_step = channels;  ///< Elements from one pixel to the next

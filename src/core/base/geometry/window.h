@@ -1,12 +1,11 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 
-#include "backends/cpu/simd/layer_kernels.h"
-#include "core/base/shape.h"
+#include "core/base/convert.h"
+#include "core/base/geometry/window_axis.h"
 
-namespace skerry::cpu {
+namespace skerry {
 
 /// A window over the spatial axes of an image, the outermost first.
 using Window = std::vector<WindowAxis>;
@@ -64,4 +63,31 @@ void for_taps(std::span<const WindowAxis> window, Index out, const Visit& visit,
   }
 }
 
-}  // namespace skerry::cpu
+struct ConvShape {
+  Index batch = 1;
+  Index groups = 1;
+  Index in_channels = 1;   ///< Of one group
+  Index out_channels = 1;  ///< Of one group
+  Window window;
+
+  /// Saturates at the largest `Index`.
+  Index macs() const {
+    const double outputs = static_cast<double>(batch * groups * out_channels) *
+                           static_cast<double>(volume(window, &WindowAxis::out));
+    const Index depth = in_channels * volume(window, &WindowAxis::kernel);
+    return numeric_cast<Index>(outputs * static_cast<double>(depth));
+  }
+};
+
+enum class Pooling {
+  maximum,
+  average,         ///< Over the taps that are not padding
+  padded_average,  ///< Over those and the padding, but not what hangs over it
+};
+
+}  // namespace skerry
+
+// Until the last user has dropped the prefix.
+namespace skerry::cpu {
+using skerry::Window, skerry::Pooling, skerry::reach, skerry::for_taps;
+}

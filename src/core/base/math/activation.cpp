@@ -1,11 +1,11 @@
-#include "backends/cpu/simd/activation.h"
+#include "core/base/math/activation.h"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <numbers>
 
-namespace skerry::cpu {
+namespace skerry {
 
 std::string_view name_of(Activation::Kind kind) {
   constexpr std::array names = {"",        "Clip", "LeakyRelu", "HardSigmoid", "HardSwish",
@@ -38,4 +38,4 @@ double apply(const Activation& activation, double x) {
   return x;
 }
 
-}  // namespace skerry::cpu
+}  // namespace skerry

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-namespace skerry::cpu {
+namespace skerry {
 
 /// A function of one float that has vector code, and so can be fused into an epilogue.
 struct Activation {
@@ -32,4 +32,9 @@ std::string_view name_of(Activation::Kind kind);
 /// The plain twin of the vector code.
 double apply(const Activation& activation, double x);
 
-}  // namespace skerry::cpu
+}  // namespace skerry
+
+// Until the last user has dropped the prefix.
+namespace skerry::cpu {
+using skerry::Activation;
+}

@@ -1,9 +1,9 @@
-#include "backends/cpu/plain/sampling.h"
+#include "core/base/geometry/sampling.h"
 
 #include <algorithm>
 #include <cmath>
 
-namespace skerry::cpu {
+namespace skerry {
 namespace {
 
 using Transform = Sampling::Transform;
@@ -101,4 +101,4 @@ void Sampling::weigh(const ResizedAxis& axis, Index position, Index* sources, T*
 template void Sampling::weigh(const ResizedAxis&, Index, Index*, float*) const;
 template void Sampling::weigh(const ResizedAxis&, Index, Index*, double*) const;
 
-}  // namespace skerry::cpu
+}  // namespace skerry

@@ -3,7 +3,7 @@
 #include "core/base/function_ref.h"
 #include "core/base/shape.h"
 
-namespace skerry::cpu {
+namespace skerry {
 
 /// Says which pixels blend into an image's value at any point. Pixels lie at whole coordinates.
 struct PointSampler {
@@ -42,4 +42,4 @@ struct PointSampler {
   }
 };
 
-}  // namespace skerry::cpu
+}  // namespace skerry

@@ -1,10 +1,10 @@
-#include "backends/cpu/plain/point_sampler.h"
+#include "core/base/geometry/point_sampler.h"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 
-namespace skerry::cpu {
+namespace skerry {
 namespace {
 
 using Filter = PointSampler::Filter;
@@ -86,4 +86,4 @@ void PointSampler::visit(const double* point, Visitor visitor) const {
   combine(sizes, taps.data(), 0, 1, visitor);
 }
 
-}  // namespace skerry::cpu
+}  // namespace skerry

@@ -4,7 +4,7 @@
 
 #include "core/base/shape.h"
 
-namespace skerry::cpu {
+namespace skerry {
 
 /// One axis of a resize. Its scale is `stretched / original`, kept apart so that ties are exact.
 struct ResizedAxis {
@@ -57,4 +57,4 @@ struct Sampling {
   void weigh(const ResizedAxis& axis, Index position, Index* sources, T* weights) const;
 };
 
-}  // namespace skerry::cpu
+}  // namespace skerry
