@@ -207,7 +207,7 @@ def test_names_stay_text_in_a_page_like_the_programs(lab):
     assert name in done.stdout and "\x1b" not in done.stdout + done.stderr
     with open("out/results.csv", newline="") as text:
         assert next(csv.DictReader(text))["model"] == "'" + name
-    assert name in [cell.text for cell in page("out").iter("td")]
+    assert name in ["".join(cell.itertext()) for cell in page("out").iter("td")]
     assert name in page("out").find(".//figure//a").get("title")
     assert page("out").find(".//h1").text == "<b>\\x1b.json"
     html = Path("out/results.html").read_text()
