@@ -14,6 +14,7 @@ class CpuBackend final : public Backend {
 
   std::string_view name() const override { return "cpu"; }
   bool supports(const ops::Operator&, const ops::Operands&) const override { return true; }
+  Vars expand(passes::Rewriter& rewriter, const Node& composite) const override;
   void lower(passes::Rewriter& rewriter) const override;
   Kernel bind(const ops::Operator& op, skerry::Binding& io) const override;
   Kernel bind_copy(Index bytes) const override;

@@ -31,6 +31,12 @@ class Backend {
   /// `NotYetKnown` counts as no.
   virtual bool supports(const ops::Operator& op, const ops::Operands& io) const = 0;
 
+  /// Its own expansion of a composite, or nothing for the usual one. This is for a rule that has to
+  /// see a composite whole, and so cannot wait for `lower`.
+  virtual Vars expand(passes::Rewriter& /*rewriter*/, const Node& /*composite*/) const {
+    return {};
+  }
+
   /// Runs its own rules, after the shared passes. They see only the nodes that are placed here.
   virtual void lower(passes::Rewriter& /*rewriter*/) const {}
 

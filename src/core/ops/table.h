@@ -20,6 +20,8 @@ enum Traits : unsigned {
   reads_unaligned = 1U << 3,
   /// A composite that is expanded only after autodiff. One with a gradient gets this by itself.
   whole_in_training = 1U << 4,
+  /// It may have no kernel until a back end has lowered it, and so is not folded before that.
+  never_folded = 1U << 5,
 };
 
 constexpr Traits operator|(Traits a, Traits b) { return Traits(unsigned{a} | unsigned{b}); }

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/ops/common/window_attributes.h"
+#include "core/ops/lowered/layers.h"
 #include "core/passes/match.h"
 #include "core/passes/rules.h"
 
@@ -10,19 +11,18 @@ namespace {
 /// A layer that only `y` reads, and whose constant weights can take in a scale for each channel.
 struct Layer {
   const Node* node = nullptr;
-  int channel_axis = -1;  // Of its output
+  bool takes_shift = false;  // Input 2 is a bias with one value for each channel
+  int channel_axis = -1;     // Of its output
   int weight_axis = -1;
 };
 
 Layer layer_behind(Rewriter& r, Var y) {
-  for (OpType op : {Op::Conv, Op::Gemm, Op::MatMul, Op::LayerNormalization}) {
-    const Node* node = r.sole_producer(y, op);
-    if (node == nullptr || !r.in(*node, 1).is_constant()) continue;
-    if (op == Op::Conv) return {node, 1, 0};
-    if (op == Op::Gemm && node->attributes.flag("transB")) return {node, -1, 0};
-    if (op != Op::MatMul || r.in(*node, 1).rank() == 2) return {node};
-  }
-  return {};
+  const Node* node = r.sole_producer(y);
+  if (node == nullptr || !r.in(*node, 1).is_constant()) return {};
+  if (node->op == Op::Conv) return {node, true, 1, 0};
+  if (node->op == Op::LayerNormalization || ops::as<ops::GroupNorm>(node)) return {node, true};
+  if (node->op == Op::Gemm) return {node, false, -1, node->attributes.flag("transB") ? 0 : -1};
+  return node->op == Op::MatMul && r.in(*node, 1).rank() == 2 ? Layer{node} : Layer{};
 }
 
 Vars fold_scale(Rewriter& r, Var y, Var scale) {
@@ -37,7 +37,7 @@ Vars fold_scale(Rewriter& r, Var y, Var scale) {
         return {scaled[0] + bias * scale};
     }
   }
-  const auto [node, channel_axis, weight_axis] = layer_behind(r, y);
+  const auto [node, takes_shift, channel_axis, weight_axis] = layer_behind(r, y);
   // An infinite scale would turn sums of weights into NaN.
   if (node == nullptr || !runs_along(scale, y, channel_axis) || !is_finite(scale)) return {};
   Vars inputs = r.inputs_of(*node);
@@ -49,10 +49,8 @@ Vars fold_scale(Rewriter& r, Var y, Var scale) {
 }
 
 Vars fold_shift(Rewriter& r, Var y, Var shift) {
-  const auto [node, channel_axis, weight_axis] = layer_behind(r, y);
-  const bool has_bias_input =
-      node != nullptr && (node->op == Op::Conv || node->op == Op::LayerNormalization);
-  if (!has_bias_input || !runs_along(shift, y, channel_axis)) return {};
+  const auto [node, takes_shift, channel_axis, weight_axis] = layer_behind(r, y);
+  if (!takes_shift || !runs_along(shift, y, channel_axis)) return {};
   const Var row = as_row(shift, r.in(*node, 1).dims()[0].value());
   const Var bias = r.in(*node, 2);
   return rebuild(r, *node, {r.in(*node, 0), r.in(*node, 1), bias ? bias + row : row},

@@ -32,7 +32,7 @@ Var as_row(Var v, Index size) {
   return flat.dims()[0] == size ? flat : call(Op::Expand, {flat, v.builder->ints({size})});
 }
 
-std::optional<cpu::Activation> activation_of(Rewriter& r, const Node& node) {
+std::optional<Activation> activation_of(Rewriter& r, const Node& node) {
   const std::shared_ptr<const ops::Operator> op = ops::make_operator(node);
   const auto* activator = dynamic_cast<const ops::Activator*>(op.get());
   ops::GraphFacts facts(r.graph());
@@ -73,6 +73,10 @@ Ints inverse(const Ints& perm) {
   Ints result(perm.size());
   for (std::size_t i = 0; i < perm.size(); ++i) result[perm[i]] = static_cast<Index>(i);
   return result;
+}
+
+Var shared_transpose(Rewriter& r, Var x, const Ints& perm) {
+  return r.shared(format("Transpose {} {}", x.id, perm), [&] { return transpose(x, perm); });
 }
 
 Var reshape_to(Var x, const Dims& dims, bool may_infer) {

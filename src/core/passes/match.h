@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "core/ops/lowered/lowered.h"
 #include "core/passes/rewriter.h"
 
 namespace skerry::passes {
@@ -25,7 +26,7 @@ bool runs_along(Var v, Var x, int axis);
 Var as_row(Var v, Index size);
 
 /// What the node applies to its first input, if a kernel can fuse that.
-std::optional<cpu::Activation> activation_of(Rewriter& r, const Node& node);
+std::optional<Activation> activation_of(Rewriter& r, const Node& node);
 
 /// The two inputs of a commutative node, in both orders.
 std::array<std::pair<Var, Var>, 2> both_orders(Rewriter& r, const Node& node);
@@ -50,6 +51,9 @@ Ints perm_of(Rewriter& r, const Node& transpose);
 
 Ints inverse(const Ints& perm);
 
+/// A Transpose that all who ask for the same one in a sweep share.
+Var shared_transpose(Rewriter& r, Var x, const Ints& perm);
+
 /// A Reshape with a constant shape, or none if the sizes that are not known do not allow that.
 /// With `may_infer`, one may be left to -1 even where an empty input would make that ambiguous.
 Var reshape_to(Var x, const Dims& dims, bool may_infer = false);
@@ -57,5 +61,15 @@ Var reshape_to(Var x, const Dims& dims, bool may_infer = false);
 /// Like `node`, on other inputs.
 Vars rebuild(Rewriter& r, const Node& node, const Vars& inputs, Attributes attributes,
              Rewriter::Again again = Rewriter::Again::yes);
+
+/// A node of the lowered `op` that has the name of `node`. With `ops::emit` it would get the name
+/// of the node that the rule is looking at.
+template <class T>
+Var rebuild_as(T op, Rewriter& r, const Node& node, const Vars& inputs, std::string label) {
+  Node copy = ops::lowered_node(std::make_shared<ops::LoweredAs<T>>(std::move(op)), inputs,
+                                std::move(label));
+  copy.name = node.name;
+  return r.add(std::move(copy), 1)[0];
+}
 
 }  // namespace skerry::passes

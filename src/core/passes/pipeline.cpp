@@ -28,7 +28,7 @@ void count_unsupported(const Graph& graph, std::map<std::string, int>& counts) {
   for (const Node& node : graph.nodes) {
     const bool too_old =
         node.opset < oldest_opset && std::ranges::count(changed_before_oldest, node.op.kind()) > 0;
-    if (ops::find_definition(node.op.name()) == nullptr) {
+    if (!node.lowered && ops::find_definition(node.op.name()) == nullptr) {
       ++counts[node.op.text()];
     } else if (too_old || node.opset > newest_opset) {
       ++counts[format("{} of opset {}", node.op, node.opset)];
@@ -66,13 +66,13 @@ void compile(Graph& graph, const PassOptions& options) {
     }
     rewriter.sweep(first_of<simplify, recognize, lower_group_norm>);
     rewriter.sweep(first_of<fold_into_layers, sink_transposes>);
-    rewriter.sweep(first_of<recast_layers, lower, sink_transposes>);
+    rewriter.sweep(first_of<fold_into_layers, lower_layers, sink_transposes>);
     if (quantized) {
       rewriter.sweep(first_of<fuse_requantization>);
       rewriter.sweep(first_of<fuse_integer_layers>);
     }
     rewriter.sweep(first_of<fuse_epilogues, fuse_products>);
-    rewriter.sweep(first_of<fuse_shuffles, fuse_layers>);
+    rewriter.sweep(first_of<fuse_shuffles, fuse_dots>);
     options.host.lower(rewriter);
   }
   order_updates(graph);

@@ -11,7 +11,7 @@ struct PassOptions {
   /// False does only what a graph needs in order to run.
   bool optimize = true;
 
-  /// Lets deep layers round their inputs and weights to bfloat16.
+  /// Not read: `Precision` belongs to the back end.
   bool bf16 = false;
 
   /// False for a subgraph: a fault in it is raised only if it is reached.
@@ -23,11 +23,11 @@ struct PassOptions {
   /// How many loops the graph lies in.
   int loop_depth = 0;
 
-  /// Keeps the composites that autodiff needs whole.
-  bool for_training = false;
+  /// If set, tells which composites are not expanded, for a caller that handles them itself.
+  bool (*keeps_whole)(const Node&) = nullptr;
 
-  /// False for another machine: layers keep their weights as the model has them, and cannot be run
-  /// here. The attribute "filter_axis" marks them.
+  /// False for another machine: integer layers keep their weights as the model has them, and cannot
+  /// be run here. The attribute "filter_axis" marks them.
   bool packs = true;
 
   /// For `make_portable`: a composite that this opset cannot spell is expanded.

@@ -30,30 +30,6 @@ void refine(Type& type, const Type& other) {
   }
 }
 
-/// The node between casts, so that it computes half precision in float32.
-Vars widened(Rewriter& r, const Node& node) {
-  Node wide = node;
-  DType half = DType::undefined;
-  for (ValueId& id : wide.inputs) {
-    const DType dtype = id == no_value ? DType::undefined : r.var(id).type().dtype;
-    if (!is_half(dtype)) continue;
-    if (half == DType::undefined) half = dtype;
-    // From one such node to the next, a value is not rounded: faster, closer, and open to fusion.
-    const Node* rounding = r.producer(r.var(id), Op::Cast);
-    const bool is_ours = rounding != nullptr && rounding->attributes.has("after_widening");
-    id = is_ours ? rounding->inputs[0] : cast(r.var(id), DType::f32).id;
-  }
-  // An operator that mixes types, such as Pow, gives the type of its first input.
-  const bool stays_wide = r.in(node, 0) && r.in(node, 0).type().dtype == DType::f32;
-  Vars outputs = r.add(std::move(wide), static_cast<int>(node.outputs.size()));
-  for (Var& output : outputs) {
-    if (output.dtype() == DType::f32 && !stays_wide) {
-      output = call(Op::Cast, {output}, {{"to", half}, {"after_widening", 1}});
-    }
-  }
-  return outputs;
-}
-
 }  // namespace
 
 void Rewriter::sweep(Rule rule, FunctionRef<void()> finish) {
@@ -116,14 +92,10 @@ Vars Rewriter::add(Node node, int count, Again again) {
   return outputs;
 }
 
-Var Rewriter::shared(const OpType& op, Var x, const Attributes& attributes) {
-  std::string key = format("{} {}", op, x.id);
-  for (const auto& [name, value] : attributes) {
-    const auto* list = std::get_if<Ints>(&value);
-    key += format(" {}={}", name, list != nullptr ? *list : Ints{std::get<Index>(value)});
-  }
-  if (const Var known = shared_[key]; known && uses(known) > 0) return known;
-  return shared_[key] = call(op, {x}, attributes);
+Var Rewriter::shared(const std::string& key, FunctionRef<Var()> build) {
+  Var& known = shared_[key];
+  if (!known || uses(known) == 0) known = build();
+  return known;
 }
 
 Var Rewriter::add_output(Var x, Type type) {
@@ -163,7 +135,7 @@ Vars Rewriter::normalize(Node& node) {
     return Vars();
   };
   const auto unless_unchecked = [&](const Vars& outputs) {
-    node.deferred = io.has_unchecked_sizes() && options_.packs;
+    node.deferred = io.has_unchecked_sizes();
     return node.deferred ? typed_like(outputs) : outputs;
   };
   node.deferred = false;
@@ -178,7 +150,7 @@ Vars Rewriter::normalize(Node& node) {
         return unless_unchecked(checked(outputs));
     }
     const std::shared_ptr<const ops::Operator> op = ops::make_operator(node);
-    if (ops::needs_widening(definition, io)) return widened(*this, node);
+    if (ops::needs_widening(definition, io)) return widened(node);
     if (Vars outputs = inline_known_branch(*this, node); !outputs.empty()) return checked(outputs);
     compile_subgraphs(*this, node, *op, io);
 
@@ -198,9 +170,12 @@ Vars Rewriter::normalize(Node& node) {
       }
     }
     if (definition.form != ops::Form::composite) return fold(node, *op, types);
-    const bool stays = options_.for_training ? definition.is(ops::whole_in_training)
-                                             : !options_.packs && node.attributes.has("whole");
-    Vars outputs = options_.optimize && !stays ? lower_integer_product(*this, node) : Vars();
+    const bool stays = options_.keeps_whole != nullptr && options_.keeps_whole(node);
+    Vars outputs;
+    if (options_.optimize && !stays) {
+      outputs = lower_integer_product(*this, node);
+      if (outputs.empty()) outputs = options_.host.expand(*this, node);
+    }
     outputs = checked(outputs.empty() ? op->expand(io) : outputs);
     for (std::size_t i = 0; i < types.size(); ++i)
       refine(graph().values[outputs[i].id].type, types[i]);
@@ -210,6 +185,29 @@ Vars Rewriter::normalize(Node& node) {
     node.deferred = true;
     return {};
   }
+}
+
+/// The node between casts, so that it computes half precision in float32.
+Vars Rewriter::widened(const Node& node) {
+  Node wide = node;
+  DType half = DType::undefined;
+  for (ValueId& id : wide.inputs) {
+    const DType dtype = id == no_value ? DType::undefined : var(id).type().dtype;
+    if (!is_half(dtype)) continue;
+    if (half == DType::undefined) half = dtype;
+    // Between two such nodes a value stays float32, which is faster, closer and open to fusion.
+    const Node* rounding = slot(id).is_rounded ? producer(var(id), Op::Cast) : nullptr;
+    id = rounding != nullptr ? rounding->inputs[0] : cast(var(id), DType::f32).id;
+  }
+  // An operator that mixes types, such as Pow, gives the type of its first input.
+  const bool stays_wide = in(node, 0) && in(node, 0).type().dtype == DType::f32;
+  Vars outputs = add(std::move(wide), static_cast<int>(node.outputs.size()));
+  for (Var& output : outputs) {
+    if (output.dtype() != DType::f32 || stays_wide) continue;
+    output = cast(output, half);
+    slot(output.id).is_rounded = true;
+  }
+  return outputs;
 }
 
 Vars Rewriter::rewrite(const Node& node) {
@@ -226,8 +224,9 @@ Vars Rewriter::fold(const Node& node, const ops::Operator& op, std::span<const T
   }
   const ops::Definition& definition = ops::definition_of(node);
   const auto is_fixed = [&](ValueId id) { return id == no_value || var(id).is_constant(); };
-  if (definition.is(ops::random) || has_subgraphs(node) || stays_quantized(node) ||
-      node.attributes.has("filter_axis") || !std::ranges::all_of(node.inputs, is_fixed)) {
+  if (definition.is(ops::random | ops::never_folded) || has_subgraphs(node) ||
+      stays_quantized(node) || node.attributes.has("filter_axis") ||
+      !std::ranges::all_of(node.inputs, is_fixed)) {
     return {};
   }
   Tensors inputs;

@@ -60,9 +60,9 @@ class Rewriter final : public Builder, private ops::Facts {
 
   int uses(Var x) const { return x.id < std::ssize(slots_) ? slots_[x.id].uses : 0; }
 
-  /// Like `call`, but gives the value that it built before for the same arguments, if that is
-  /// still in use. The attributes are integers or lists of them.
-  Var shared(const OpType& op, Var x, const Attributes& attributes);
+  /// Gives the value that was built for the same `key` in this sweep, if that is still in use, and
+  /// else calls `build`.
+  Var shared(const std::string& key, FunctionRef<Var()> build);
 
   /// Has the node that computes `x` give one more output, of that type.
   Var add_output(Var x, Type type);
@@ -75,6 +75,7 @@ class Rewriter final : public Builder, private ops::Facts {
     int uses = 0;
     int producer = -1;
     ValueId replacement = no_value;
+    bool is_rounded = false;  // `widened` has cast it from float32 to half precision
   };
 
   const Type& type(ValueId id) override;
@@ -84,6 +85,7 @@ class Rewriter final : public Builder, private ops::Facts {
   void sweep(Rule rule, FunctionRef<void()> finish);
   void visit_old(Node node);
   Vars normalize(Node& node);
+  Vars widened(const Node& node);
   Vars rewrite(const Node& node);
   Vars fold(const Node& node, const ops::Operator& op, std::span<const Type> types);
   void keep(Node node);

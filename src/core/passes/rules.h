@@ -32,11 +32,8 @@ Vars fold_into_layers(Rewriter& r, const Node& node);
 /// Turns instance and group normalization into one channels-last operator.
 Vars lower_group_norm(Rewriter& r, const Node& node);
 
-/// Restates float32 layers that no fast kernel suits as others, which `lower` then takes.
-Vars recast_layers(Rewriter& r, const Node& node);
-
-/// Turns float32 layers into channels-last ones with packed weights, between transpositions.
-Vars lower(Rewriter& r, const Node& node);
+/// Turns float32 layers into channels-last ones, between Transposes.
+Vars lower_layers(Rewriter& r, const Node& node);
 
 /// Moves transpositions toward the outputs, until they cancel.
 Vars sink_transposes(Rewriter& r, const Node& node);
@@ -50,7 +47,7 @@ Vars fuse_products(Rewriter& r, const Node& node);
 /// Makes a Concat, a channel shuffle and a Split one pass over the data.
 Vars fuse_shuffles(Rewriter& r, const Node& node);
 
-/// Merges layers whose epilogues are complete with what comes before them.
-Vars fuse_layers(Rewriter& r, const Node& node);
+/// Sums the columns of a product without storing it.
+Vars fuse_dots(Rewriter& r, const Node& node);
 
 }  // namespace skerry::passes

@@ -53,7 +53,7 @@ std::shared_ptr<Graph> compile_one(Rewriter& r, const Node& node, const Attribut
   std::erase_if(graph->inputs, [&](ValueId id) { return graph->values[id].role != Role::input; });
   compile(*graph, {.host = r.options().host,
                    .optimize = r.options().optimize,
-                   .bf16 = r.options().bf16,
+
                    .always_runs = false,
                    .loop_depth = loop_depth});
   return graph;

@@ -8,6 +8,7 @@
 #include "core/graph/order.h"
 #include "core/onnx/onnx_spelling.h"
 #include "core/ops/common/gradients.h"
+#include "core/ops/lowered/max_pool_gradient.h"
 #include "train/artifacts/artifacts.h"
 #include "train/autodiff/autodiff.h"
 #include "train/autodiff/unroll.h"
@@ -53,9 +54,7 @@ Var maxima(Builder& b, const Node& gradient) {
     pool.attributes.erase("storage_order");
     return b.var(pool.outputs.emplace_back(b.graph().add_value({})));
   }
-  Attributes a = gradient.attributes;
-  a.erase("storage_order");
-  return b.add(Op::MaxPool, {b.var(gradient.input(1))}, a, 2)[1];
+  return ops::as<ops::MaxPoolGradient>(gradient)->positions(b.var(gradient.input(1)));
 }
 
 /// skerry.Quantize or skerry.Dequantize, whose scale and zero point are float32 and broadcast.
@@ -76,7 +75,7 @@ Var runtime_form(Builder& b, const Node& node) {
   const Var second = b.var(node.input(1));
   if (op == Op::skerry_Gate) return gate(x, second, a.real("low"), a.real("high"));
   if (op == Op::skerry_SumTo) return sum_to_shape(b, x, second, b.var(node.output()).rank());
-  if (op == Op::skerry_MaxPoolGradient) return ops::scattered(x, maxima(b, node), second);
+  if (ops::as<ops::MaxPoolGradient>(node)) return ops::scattered(x, maxima(b, node), second);
   if (op == Op::skerry_DropoutMask) {
     return call(Op::Dropout, {call(Op::Expand, {b.scalar(1, DType::f32), x}),
                               b.scalar(a.real("ratio"), DType::f32), b.scalar(1, DType::boolean)});
@@ -98,7 +97,7 @@ void spell_for_runtime(Graph& graph) {
     }
     require(!node.op.name().starts_with("skerry."),
             "node '{}' needs an operator that ONNX Runtime lacks", node.name);
-    node.attributes.erase("after_widening");
+
     graph.nodes.push_back(std::move(node));
   }
 }
@@ -149,7 +148,7 @@ void make_training_graph(Model& model, const Strings& trainable, const Backend& 
   Value& weight = graph.values[graph.inputs.end()[-2]];
   weight = {{}, Role::constant, weight.type, scalar_tensor(1, DType::f32)};
   graph.inputs.erase(graph.inputs.end() - 2);
-  const passes::PassOptions settings = {.host = host, .for_training = true};
+  const passes::PassOptions settings = {.host = host, .keeps_whole = is_whole_in_training};
   passes::Rewriter(graph, settings).sweep([](passes::Rewriter& r, const Node& node) {
     return node.op == Op::skerry_Recurrence ? unroll(r, node) : Vars();
   });

@@ -154,6 +154,10 @@ std::map<ValueId, Var> propagate(Rewriter& r, const std::vector<Node>& nodes,
 
 }  // namespace
 
+bool is_whole_in_training(const Node& composite) {
+  return ops::definition_of(composite).is(ops::whole_in_training);
+}
+
 void differentiate(Graph& graph, const Strings& parameters, const Backend& host) {
   require(!graph.outputs.empty(), "the model has no loss");
   // What the loss does not read is about to go, so these are noted first.
@@ -167,7 +171,7 @@ void differentiate(Graph& graph, const Strings& parameters, const Backend& host)
   seed_dropouts(graph, graph.add_input("skerry.seed", {DType::i64, Dims()}));
   passes::keep_weights_quantized(graph);
 
-  const passes::PassOptions settings = {.host = host, .for_training = true};
+  const passes::PassOptions settings = {.host = host, .keeps_whole = is_whole_in_training};
   Rewriter rewriter(graph, settings);
   rewriter.sweep([](Rewriter&, const Node&) { return Vars(); });
   rewriter.sweep([](Rewriter& r, const Node& node) {

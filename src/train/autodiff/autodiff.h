@@ -24,4 +24,7 @@ void use_batch_statistics(Node& node);
 /// Throws `NotYetKnown` if a gradient needs a size that is open.
 void differentiate(Graph& graph, const Strings& parameters, const Backend& host);
 
+/// For `PassOptions::keeps_whole`: whether a composite is expanded only after autodiff.
+bool is_whole_in_training(const Node& composite);
+
 }  // namespace skerry::training

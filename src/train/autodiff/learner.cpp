@@ -3,9 +3,6 @@
 #include <algorithm>
 
 #include "core/base/convert.h"
-#include "core/ops/common/expansions.h"
-#include "core/ops/lowered/layer_attributes.h"
-#include "core/passes/match.h"
 #include "core/runtime/inputs.h"
 #include "train/autodiff/autodiff.h"
 
@@ -14,39 +11,6 @@ namespace {
 
 /// Each holds its own activations. Batches mostly come in two sizes: the usual one, and the last.
 constexpr std::size_t most_engines = 4;
-
-/// Sparse products read the weights once a term, so those must stay in L2.
-constexpr Index most_sparse_weights = Index{1} << 17;
-
-/// Behind a max pool that takes one pixel in four, or fewer, skips the zeros of the gradient.
-Vars skip_pooled_zeros(passes::Rewriter& r, const Node& node) {
-  const Node* pool = node.op == Op::ConvGrad
-                         ? r.sole_producer(r.in(node, 0), Op::skerry_MaxPoolGradient)
-                         : nullptr;
-  if (pool == nullptr) return {};
-  const Var pooled = r.in(*pool, 0);
-  const Var x = r.in(node, 1);
-  const Shape w = to_shape(r.in(node, 2).dims());
-  if (!passes::is_f32(x) || w.size() > 4 || node.attributes.integer("group", 1) != 1 ||
-      element_count(w) > most_sparse_weights || product(x.dims()).value() >= Index{1} << 28 ||
-      3 * product(pooled.dims()).value() > product(r.in(node, 0).dims()).value()) {
-    return {};
-  }
-  const Var gradient = ops::channels_to_last(pooled);
-  const Var maxima =
-      call(Op::skerry_Maxima, {ops::channels_to_last(r.in(*pool, 1))}, pool->attributes);
-  Attributes a = node.attributes;
-  ops::Filter{{}, 1, w[0], w[1], {w.begin() + 2, w.end()}}.write(a);
-  a.set({"label", "ConvGrad"});
-  const Var image = ops::channels_to_last(x);
-  const Var of_weights = call(Op::skerry_FilterGradient, {image, gradient, maxima}, a);
-  a.set({"of_input", 1});
-  const Var of_input =
-      call(Op::skerry_FilterGradient,
-           {ops::channels_to_last(r.in(node, 2)), gradient, maxima, shape_of(image)}, a);
-  return {ops::channels_from_last(of_input), ops::channels_from_last(of_weights),
-          reduce(Op::ReduceSum, gradient, ops::axes_between(0, x.rank() - 1), false)};
-}
 
 Tensors with_pass(std::span<const Tensor> inputs, const Learner::Pass& pass) {
   Tensors all(inputs.begin(), inputs.end());
@@ -95,11 +59,6 @@ const Engine& Learner::engine_for(std::span<const Tensor> inputs) {
   const Backend& host = *cpu_backend;
   try {
     training::differentiate(graph, names, host);
-    const passes::PassOptions settings = {.host = host, .for_training = true};
-    passes::Rewriter rewriter(graph, settings);
-    rewriter.sweep([](passes::Rewriter&, const Node&) { return Vars(); });
-    rewriter.sweep(
-        [](passes::Rewriter& r, const Node& node) { return skip_pooled_zeros(r, node); });
   } catch (const NotYetKnown&) {
     fail(
         "cannot train {}: between its parameters and its loss, a shape or a branch depends on the "

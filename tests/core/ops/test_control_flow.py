@@ -92,8 +92,8 @@ def test_a_body_is_packed_and_planned_once():
     engine = model.open()
     engine.run([], feeds)
     assert engine.planning()["plans"] == 1
-    assert "skerry.Conv" in engine.graph()
-    assert "skerry.Pack" not in engine.graph()
+    assert "skerry.PackedConv" in engine.graph()
+    assert "skerry.Pack(" not in engine.graph()
 
 
 @pytest.mark.parametrize("trips", [1, 3])

@@ -81,7 +81,7 @@ class Qdq:
             engine.run([], self.feeds), meaning(model, self.feeds), strict=True
         ):
             np.testing.assert_array_equal(actual, expected)
-        ops = re.findall(r" = (?:skerry\.)?([\w.]+)\(", engine.graph())
+        ops = re.findall(r" = (?:skerry\.(?:Packed)?)?([\w.]+)\(", engine.graph())
         return [op for op in ops if op not in ("Reshape", "Flatten", "Transpose")]
 
 
@@ -261,7 +261,7 @@ def test_a_dynamically_quantized_product_is_one_integer_step():
 )
 def test_real_models_stay_integer(name):
     graph = _core.open_bytes(shared_data(f"{name}.onnx").read_bytes(), 1, optimize=True).graph()
-    ops = re.findall(r" = (?:skerry\.)?([\w.]+)\(", graph)
+    ops = re.findall(r" = (?:skerry\.(?:Packed)?)?([\w.]+)\(", graph)
     layers = [i for i, op in enumerate(ops) if op == "IntegerConv"]
     assert len(layers) > 1
     assert not {"Conv", "Depthwise"} & set(ops)

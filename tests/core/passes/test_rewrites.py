@@ -37,7 +37,7 @@ class Example(RandomGraph):
         model = _core.open_bytes(self.model(outputs).SerializeToString(), 1, optimize=True)
         for name, actual in zip(outputs, model.run([], self.feeds), strict=True):
             np.testing.assert_allclose(actual, self.values[name], atol=1e-4, strict=True)
-        ops = re.findall(r" = (?:skerry\.)?([\w.]+)\(", model.graph())
+        ops = re.findall(r" = (?:skerry\.(?:Packed)?)?([\w.]+)\(", model.graph())
         return [op for op in ops if op not in ("Reshape", "Flatten", "Unsqueeze", "Squeeze")]
 
 

@@ -58,7 +58,14 @@ std::shared_ptr<const Convolution> make_convolution(const KernelSet& kernels, Me
                                                     const ConvShape& shape, int threads,
                                                     bool with_prologue = false);
 
-/// The same, for each method.
+/// A direct convolution of at most one vector of filters, which are shifted copies of a few. Each
+/// copy makes one of several neighbouring pixels, and has `zero_taps` zeros in each of its lines.
+/// The output may not be the memory of the residual.
+std::shared_ptr<const Convolution> make_several_pixels(const KernelSet& kernels,
+                                                       const ConvShape& shape, Index zero_taps,
+                                                       int threads, bool with_prologue);
+
+/// What `make_convolution` chooses from.
 std::shared_ptr<const Convolution> make_direct(const KernelSet&, Method, const ConvShape&,
                                                int threads, bool with_prologue);
 std::shared_ptr<const Convolution> make_sparse_taps(const KernelSet&, const ConvShape&,

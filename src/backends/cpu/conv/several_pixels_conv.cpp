@@ -3,8 +3,6 @@
 // pad each copy would spread one to the other pixels. A block with a NaN in its result is therefore
 // summed again, each copy over its own taps.
 
-#include "backends/cpu/conv/several_pixels_conv.h"
-
 #include <cmath>
 
 #include "backends/cpu/conv/window_product.h"
@@ -18,14 +16,14 @@ constexpr Index most_lanes = 16;
 
 class SeveralPixelsConv final : public Convolution {
  public:
-  SeveralPixelsConv(const KernelSet& kernels, const ConvShape& shape, Index idle_taps, int threads,
+  SeveralPixelsConv(const KernelSet& kernels, const ConvShape& shape, Index zero_taps, int threads,
                     Staging staging)
       : kernels_(kernels),
         product_(kernels, shape, staging, threads),
         taps_(product_.runs()),
         line_taps_(shape.window.back().kernel),
-        own_taps_(line_taps_ - idle_taps),
-        step_(shape.window.back().stride - idle_taps),
+        own_taps_(line_taps_ - zero_taps),
+        step_(shape.window.back().stride - zero_taps),
         copies_(shape.window.back().stride / step_),
         channels_(shape.in_channels),
         columns_(shape.out_channels) {}
@@ -44,14 +42,16 @@ class SeveralPixelsConv final : public Convolution {
     const Index count = task.pixels.size();
     const OutputRows out = {o.y.data + task.pixels.begin * o.y.stride, o.y.stride};
     std::array<float, most_lanes> total{};
-    Epilogue epilogue = o.epilogue;
+    Epilogue epilogue = shifted(o.epilogue, task.pixels.begin, 0);
     epilogue.total = total.data();
     task.multiply(0, out, epilogue);
     if (!holds_nan({total.data()}, 1)) return;
     for (Index first = 0; first < count; first += rows_at_once) {
       const OutputRows part = {out.data + first * out.stride, out.stride};
       const Index rows = std::min(rows_at_once, count - first);
-      if (holds_nan(part, rows)) sum_again(o, task.rows() + first, part, rows);
+      if (!holds_nan(part, rows)) continue;
+      sum_again(o.weights, shifted(o.epilogue, task.pixels.begin + first, 0), task.rows() + first,
+                part, rows);
     }
   }
 
@@ -65,7 +65,8 @@ class SeveralPixelsConv final : public Convolution {
 
   /// Replaces each NaN. The terms come in the same order, so a pixel whose own window is finite
   /// gets the bits that it would have had anyway.
-  void sum_again(const Operands& o, const float* const* windows, OutputRows out, Index rows) const {
+  void sum_again(const float* weights, const Epilogue& epilogue, const float* const* windows,
+                 OutputRows out, Index rows) const {
     const Index lanes = kernels_.lanes;
     const Index filters = columns_ / copies_;
     std::array<float, rows_at_once * most_lanes> sums{};
@@ -75,11 +76,11 @@ class SeveralPixelsConv final : public Convolution {
                       .run_count = own_taps_,
                       .columns = columns_,
                       .out = {sums.data(), lanes},
-                      .epilogue = {o.epilogue.bias}};
+                      .epilogue = {epilogue.bias}};
       for (Index tap = copy * step_; tap < std::ssize(taps_); tap += line_taps_) {
         line.runs = taps_.data() + tap;
-        line.panel = o.weights + tap * channels_ * lanes;
-        if (tap + line_taps_ >= std::ssize(taps_)) line.epilogue = o.epilogue;
+        line.panel = weights + tap * channels_ * lanes;
+        if (tap + line_taps_ >= std::ssize(taps_)) line.epilogue = epilogue;
         kernels_.layers->multiply(line);
         line.partial = {sums.data(), lanes};
       }
@@ -106,14 +107,10 @@ class SeveralPixelsConv final : public Convolution {
 }  // namespace
 
 std::shared_ptr<const Convolution> make_several_pixels(const KernelSet& kernels,
-                                                       const ConvShape& shape, Index idle_taps,
+                                                       const ConvShape& shape, Index zero_taps,
                                                        int threads, bool with_prologue) {
-  const WindowAxis& across = shape.window.back();
-  require(shape.groups == 1 && shape.out_channels <= kernels.lanes &&
-              idle_taps < std::min(across.kernel, across.stride),
-          "the attribute 'idle_taps' is reserved");
   return std::make_shared<SeveralPixelsConv>(
-      kernels, shape, idle_taps,
+      kernels, shape, zero_taps,
       worthwhile_threads(kernels, static_cast<double>(shape.macs()), threads),
       with_prologue ? Staging::prologue : Staging::padding);
 }

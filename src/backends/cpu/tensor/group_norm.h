@@ -33,13 +33,23 @@ class GroupNorm {
   void run(ThreadPool& pool, const Operands& operands) const;
 
  private:
-  Span pixels_of(Index band) const;
+  /// Some rows of one image. With too few channels to fill a vector, a row holds several pixels,
+  /// and those that are left over make one more band, of a single shorter row.
+  struct Band {
+    Index start;  // In floats
+    Index rows;
+    Index columns;
+  };
+
+  Band band_at(Index index) const;
 
   /// From the moments of the group's bands to the factor and offset of each of its channels.
   void combine(const Operands& o, Index image, Index group) const;
 
   const KernelSet* kernels_;
   Sizes sizes_;
+  Index row_pixels_;
+  Index width_;  // Floats in a full row
   Index bands_;  // Of one image
   ScratchLayout layout_;
   ScratchLayout::Array<float> means_;  // These two have a row a band

@@ -18,12 +18,13 @@ const Byte* entries_of(const Tensor& table) { return reinterpret_cast<const Byte
 struct IntegerConv final : Operator {
   using In = IntegerInput;
 
-  ConvLayer layer;
+  ConvGeometry layer;
   cpu::PackedIntegers packing;
   cpu::IntegerEpilogue fixed;  // All but the node's inputs
   Tensor table;
 
-  explicit IntegerConv(const Attributes& a) : layer(a), packing(read_packing(a)) {
+  explicit IntegerConv(const Attributes& a)
+      : layer{read_filter(a), WindowAttributes(a)}, packing(read_packing(a)) {
     if (a.has("range")) fixed.range = read_range(a);
     if (a.has("table")) fixed.table = entries_of(table = a.tensor("table"));
     if (a.has("residual.range")) fixed.combination = read_combination(nested(a, "residual."));
@@ -32,7 +33,7 @@ struct IntegerConv final : Operator {
   void infer(Inference& io) const override {
     const DType dtype = fixed.range ? DType::u8 : io.has(In::scale) ? DType::f32 : DType::i32;
     io.set_dtype(0, dtype);
-    const Dims y = layer.output(layer.axes() > 0 ? io.dims(0, layer.axes() + 2) : io.dims(0));
+    const Dims y = layer.output(io);
     io.set(0, dtype, y);
     require(!io.has(In::residual) || !conflict(y, io.dims(In::residual)),
             "the residual should have the shape {}", y);

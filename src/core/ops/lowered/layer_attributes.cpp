@@ -13,44 +13,15 @@ void write_activation(Attributes& a, const Activation& activation) {
   a.set({"beta", activation.beta});
 }
 
-Filter Filter::read(const Attributes& a) {
+Filter read_filter(const Attributes& a) {
   const Ints v = a.ints("filter");
-  return {static_cast<cpu::Method>(v[0]), v[1], v[2], v[3], Ints(v.begin() + 4, v.end())};
+  return {v[0], v[1], v[2], Ints(v.begin() + 3, v.end()), a.flag("filter_axis")};
 }
 
-void Filter::write(Attributes& a) const {
-  Ints v = {static_cast<Index>(method), groups, out_channels, in_channels};
-  v.insert(v.end(), kernel.begin(), kernel.end());
+void write_filter(Attributes& a, const Filter& filter) {
+  Ints v = {filter.groups, filter.out_channels, filter.in_channels};
+  v.insert(v.end(), filter.kernel.begin(), filter.kernel.end());
   a.set({"filter", std::move(v)});
-}
-
-ConvShape Filter::shape() const {
-  Window window;
-  for (const Index taps : kernel) window.push_back({.kernel = taps});
-  return {1, groups, in_channels, out_channels, as_two_axes(std::move(window))};
-}
-
-Dims ConvLayer::output(Dims x) const {
-  const Index channels = filter.groups * filter.in_channels;
-  require(!x.empty(), "it cannot multiply a scalar");
-  require(!x.back().conflicts(channels), "the input has {} channels, but the weights take {}",
-          x.back(), channels);
-  std::ranges::copy(window.output(std::span(x).subspan(1, axes()), to_dims(filter.kernel)),
-                    x.begin() + 1);
-  x.back() = filter.groups * filter.out_channels;
-  return x;
-}
-
-ConvShape ConvLayer::shape(const Dims& x) const {
-  ConvShape shape = filter.shape();
-  if (axes() == 0) {
-    shape.window[1].size = shape.window[1].out = product(std::span(x).first(x.size() - 1)).value();
-  } else {
-    shape.batch = x[0].value();
-    shape.window =
-        as_two_axes(window.window(std::span(x).subspan(1, axes()), to_dims(filter.kernel)));
-  }
-  return shape;
 }
 
 void nest(Attributes& whole, std::string_view prefix, const Attributes& part) {
@@ -68,11 +39,6 @@ Attributes nested(const Attributes& whole, std::string_view prefix) {
     part.set(std::move(attribute));
   }
   return part;
-}
-
-Window as_two_axes(Window window) {
-  window.insert(window.begin(), 2 - window.size(), {});
-  return window;
 }
 
 }  // namespace skerry::ops

@@ -4,7 +4,8 @@
 // fields are its facts. It has
 //
 // - `static constexpr std::string_view name`, and perhaps `static constexpr Traits traits`;
-// - `void infer(Inference&) const`, as in `Operator`;
+// - `void infer(Inference&) const`, or for a composite `Vars expand(Expansion&) const`, as in
+//   `Operator`;
 // - perhaps `Vars gradient(Backward&) const`;
 // - perhaps `Vars upgrade(Expansion&) const`, which replaces the node if its inputs turn out not to
 //   suit it, and else gives nothing;
@@ -25,7 +26,14 @@ class LoweredAs final : public Lowered {
  public:
   explicit LoweredAs(T op) : op(std::move(op)) {}
 
-  void infer(Inference& io) const override { op.infer(io); }
+  void infer(Inference& io) const override {
+    if constexpr (requires { op.infer(io); }) op.infer(io);
+  }
+
+  Vars expand(Expansion& io) const override {
+    if constexpr (requires { op.expand(io); }) return op.expand(io);
+    return Operator::expand(io);
+  }
 
   Vars gradient(Backward& io) const override {
     if constexpr (requires { op.gradient(io); }) return op.gradient(io);
@@ -39,6 +47,7 @@ class LoweredAs final : public Lowered {
  private:
   static constexpr Definition defined = [] {
     Definition d = {T::name, {0, any_number}, no_traits, Form::primitive};
+    if constexpr (requires { &T::expand; }) d.form = Form::composite;
     if constexpr (requires { T::traits; }) d.traits = T::traits;
     if constexpr (requires { &T::upgrade; }) {
       d.upgrade = [](Expansion& io) {

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/plain/plain.h"
 #include "core/ops/common/window_attributes.h"
+#include "core/ops/lowered/max_pool_gradient.h"
 #include "core/ops/table.h"
 
 namespace skerry::ops {
@@ -57,7 +58,7 @@ struct Pool final : Operator {
     const Var g = io.gradient();
     if (!g) return {};
     if (pooling == Pooling::maximum)
-      return {call(Op::skerry_MaxPoolGradient, {g, cast(io[0], g.dtype())}, io.node().attributes)};
+      return {emit(MaxPoolGradient{io.node().attributes}, {g, cast(io[0], g.dtype())})};
 
     // It is a depthwise layer with weights of 1, whose outputs are divided by their counts.
     const Window slides = window.window(std::span(io.dims(0)).subspan(2), to_dims(window.kernel));

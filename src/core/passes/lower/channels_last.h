@@ -1,22 +1,16 @@
 #pragma once
 
-// What lowering float layers and integer ones have in common.
+// Lowered layers take channels-last images, so each is built between two Transposes.
+// `sink_transposes` then cancels those that lie between layers.
 
-#include "core/ops/lowered/layer_attributes.h"
 #include "core/passes/rewriter.h"
 
 namespace skerry::passes {
 
+/// The permutation from ONNX's layout to channels-last.
 Ints to_channels_last(int rank);
 
-/// Runs `op` on a channels-last form of input 0, which has `rank` axes.
-Var call_channels_last(Rewriter& r, const OpType& op, int rank, Vars inputs, Attributes attributes);
-
-/// The shape to choose a layer's method for, given the dims of an image of its output's size in
-/// ONNX's layout.
-ConvShape expected_shape(const ops::Filter& filter, const Attributes& window, const Dims& y);
-
-/// Those that place the node's window, and its label for profiles.
-Attributes window_attributes_of(const Node& node);
+/// `x`, which has `rank` axes, with its channels last. Layers that read the same `x` share this.
+Var channels_last(Rewriter& r, Var x, int rank);
 
 }  // namespace skerry::passes

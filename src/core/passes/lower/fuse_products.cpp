@@ -1,8 +1,11 @@
+#include "core/ops/lowered/products.h"
 #include "core/passes/match.h"
 #include "core/passes/rules.h"
 
 namespace skerry::passes {
 namespace {
+
+using ops::StackedMatMul;
 
 /// Whether the axis that is dense in memory ends up among the last `count`.
 bool keeps_dense_axis(const Ints& perm, int count) {
@@ -11,30 +14,30 @@ bool keeps_dense_axis(const Ints& perm, int count) {
 
 /// Reads transposed operands where they lie. Rows of the left one must stay dense; the right one is
 /// packed, by rows or by columns.
-Vars absorb_inputs(Rewriter& r, const Node& node) {
-  for (const auto& [i, name] : {std::pair{0, "perm_a"}, {1, "perm_b"}}) {
+Vars absorb_inputs(Rewriter& r, const Node& node, StackedMatMul product) {
+  for (const int i : {0, 1}) {
+    Ints& perm = i == 0 ? product.perm_a : product.perm_b;
     const Node* transposed = r.producer(r.in(node, i), Op::Transpose);
-    if (transposed == nullptr || node.attributes.has(name) ||
-        !keeps_dense_axis(perm_of(r, *transposed), i + 1))
+    if (transposed == nullptr || !perm.empty() || !keeps_dense_axis(perm_of(r, *transposed), i + 1))
       continue;
     Vars inputs = r.inputs_of(node);
     inputs[i] = r.in(*transposed, 0);
-    Attributes attributes = node.attributes;
-    attributes.set({name, perm_of(r, *transposed)});
-    return rebuild(r, node, inputs, attributes);
+    perm = perm_of(r, *transposed);
+    return {ops::emit(product, inputs, node.label)};
   }
   return {};
 }
 
+/// Has a `Product` write its result transposed, if that leaves its rows dense.
+template <class Product>
 Vars absorb_output(Rewriter& r, const Node& transposed) {
-  const Node* product = r.sole_producer(r.in(transposed, 0), Op::skerry_MatMul);
-  if (product == nullptr) product = r.sole_producer(r.in(transposed, 0), Op::skerry_Attention);
-  if (product == nullptr || product->attributes.has("perm_y") ||
-      !keeps_dense_axis(perm_of(r, transposed), 1))
+  const Node* node = r.sole_producer(r.in(transposed, 0));
+  const auto* op = ops::as<Product>(node);
+  if (op == nullptr || !op->perm_y.empty() || !keeps_dense_axis(perm_of(r, transposed), 1))
     return {};
-  Attributes attributes = product->attributes;
-  attributes.set({"perm_y", perm_of(r, transposed)});
-  return rebuild(r, *product, r.inputs_of(*product), attributes);
+  Product product = *op;
+  product.perm_y = perm_of(r, transposed);
+  return {rebuild_as(product, r, *node, r.inputs_of(*node), node->label)};
 }
 
 /// Strips from `x` a positive scalar factor that nothing else needs, and multiplies `scale` by it.
@@ -67,28 +70,24 @@ Var without_nan_guard(Rewriter& r, Var guarded) {
 }
 
 /// `node` is the product with the values.
-Vars fuse_attention(Rewriter& r, const Node& node) {
+Vars fuse_attention(Rewriter& r, const Node& node, const StackedMatMul& second) {
   const Var guarded = without_nan_guard(r, r.in(node, 0));
   const Node* softmax =
       guarded ? r.producer(guarded, Op::Softmax) : r.sole_producer(r.in(node, 0), Op::Softmax);
-  if (softmax == nullptr || node.attributes.has("perm_a") || node.attributes.has("perm_y"))
-    return {};
+  if (softmax == nullptr || !second.perm_a.empty() || !second.perm_y.empty()) return {};
   const Node* add = r.sole_producer(r.in(*softmax, 0), Op::Add);
   const std::pair<Var, Var> unmasked = {r.in(*softmax, 0), {}};
   for (const auto& [scores, mask] :
        add != nullptr ? both_orders(r, *add) : std::array{unmasked, unmasked}) {
     double scale = 1;
-    const Node* product = r.sole_producer(unscaled(r, scores, scale), Op::skerry_MatMul);
-    if (product == nullptr || product->attributes.has("perm_y") || (mask && !mask.type().dims))
-      continue;
+    const Node* product = r.sole_producer(unscaled(r, scores, scale));
+    const auto* first = ops::as<StackedMatMul>(product);
+    if (first == nullptr || !first->perm_y.empty() || (mask && !mask.type().dims)) continue;
     const Vars inputs = {unscaled(r, r.in(*product, 0), scale),
                          unscaled(r, r.in(*product, 1), scale), r.in(node, 1), mask};
-    Attributes attributes = product->attributes;
-    attributes.set({"label", "MatMul+Softmax+MatMul"});
-    attributes.set({"scale", static_cast<float>(scale)});
-    attributes.set({"perm_v", node.attributes.ints("perm_b")});
-    if (guarded) attributes.set({"zeroes_nan", 1});
-    return {call(Op::skerry_Attention, inputs, attributes)};
+    const ops::Attention attention = {*first, second.perm_b, static_cast<float>(scale),
+                                      static_cast<bool>(guarded)};
+    return {ops::emit(attention, inputs, "MatMul+Softmax+MatMul")};
   }
   return {};
 }
@@ -96,10 +95,12 @@ Vars fuse_attention(Rewriter& r, const Node& node) {
 }  // namespace
 
 Vars fuse_products(Rewriter& r, const Node& node) {
-  if (node.op == Op::Transpose) return absorb_output(r, node);
-  if (node.op != Op::skerry_MatMul) return {};
-  const Vars absorbed = absorb_inputs(r, node);
-  return absorbed.empty() ? fuse_attention(r, node) : absorbed;
+  if (node.op == Op::Transpose)
+    return first_of<absorb_output<StackedMatMul>, absorb_output<ops::Attention>>(r, node);
+  const auto* product = ops::as<StackedMatMul>(node);
+  if (product == nullptr) return {};
+  const Vars absorbed = absorb_inputs(r, node, *product);
+  return absorbed.empty() ? fuse_attention(r, node, *product) : absorbed;
 }
 
 }  // namespace skerry::passes

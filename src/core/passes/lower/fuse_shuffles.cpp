@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/ops/lowered/layers.h"
 #include "core/passes/match.h"
 #include "core/passes/rules.h"
 
@@ -17,8 +18,7 @@ bool splits_channels(Var whole, Var halves, Dim first, Dim second) {
 }
 
 Var interleave(Rewriter& r, const Node& source, Index first, Index count) {
-  return call(Op::skerry_Interleave, r.inputs_of(source),
-              {{"first", first}, {"count", count}, {"label", "Concat+Shuffle"}});
+  return ops::emit(ops::Interleave{first, count}, r.inputs_of(source), "Concat+Shuffle");
 }
 
 /// The Concat of two halves, reshaped to [..., 2, n], transposed to [..., n, 2] and flattened
@@ -45,7 +45,7 @@ Vars fuse_shuffle(Rewriter& r, const Node& flatten) {
 /// Channels `start` to `start + size` of the output of `source`, if those are whole pairs.
 Var part_of(Rewriter& r, const Node& source, Index start, Index size) {
   if (start % 2 != 0 || size % 2 != 0 || size == 0) return {};
-  return interleave(r, source, source.attributes.integer("first") + start / 2, size / 2);
+  return interleave(r, source, ops::as<ops::Interleave>(source)->first + start / 2, size / 2);
 }
 
 Vars fuse_split(Rewriter& r, const Node& split, const Node& source) {
@@ -74,9 +74,10 @@ Vars fuse_slice(Rewriter& r, const Node& slice, const Node& source) {
 
 Vars fuse_shuffles(Rewriter& r, const Node& node) {
   if (node.op == Op::Reshape) return fuse_shuffle(r, node);
-  const Node* source = r.producer(r.in(node, 0), Op::skerry_Interleave);
-  if (source != nullptr && node.op == Op::Split) return fuse_split(r, node, *source);
-  if (source != nullptr && node.op == Op::Slice) return fuse_slice(r, node, *source);
+  const Node* source = r.producer(r.in(node, 0));
+  if (!ops::as<ops::Interleave>(source)) return {};
+  if (node.op == Op::Split) return fuse_split(r, node, *source);
+  if (node.op == Op::Slice) return fuse_slice(r, node, *source);
   return {};
 }
 

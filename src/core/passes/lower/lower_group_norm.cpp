@@ -1,6 +1,7 @@
 // Instance and group normalization reach the rules as arithmetic on some reshaped form of an image.
 
 #include "core/ops/common/expansions.h"
+#include "core/ops/lowered/layers.h"
 #include "core/passes/lower/channels_last.h"
 #include "core/passes/match.h"
 #include "core/passes/rules.h"
@@ -56,15 +57,13 @@ Vars lowered(Rewriter& r, Var image, const Standardized& s) {
   if (image.rank() < 3 || image.dims()[0] != s.x.dims()[0]) return {};
   const Index channels = image.dims()[1].value();
   const Index groups = s.x.dims()[1].value();
-  if (channels < cpu::as_cpu(r.options().host).kernels.lanes / 2 || channels == 0 || groups == 0 ||
-      channels % groups != 0)
-    return {};
+  if (channels == 0 || groups == 0 || channels % groups != 0) return {};
   const Var scale = by_channel(s.scale, s.x, channels);
   const Var shift = by_channel(s.shift, s.x, channels);
   if (!scale || !shift) return {};
-  return {call_channels_last(
-      r, Op::skerry_GroupNorm, image.rank(), {image, scale, shift},
-      {{"label", "GroupNormalization"}, {"groups", groups}, {"epsilon", s.epsilon}})};
+  return {ops::channels_from_last(ops::emit(ops::GroupNorm{groups, s.epsilon},
+                                            {channels_last(r, image, image.rank()), scale, shift},
+                                            "GroupNormalization"))};
 }
 
 /// The image whose channels a Reshape has made into the groups `x`, if one has.

@@ -83,8 +83,8 @@ class Sinker {
   Var source_of(Var x) {
     const Node* transposed = r_.producer(x, Op::Transpose);
     if (transposed != nullptr && perm_of(r_, *transposed) == perm_) return r_.in(*transposed, 0);
-    return r_.shared(Op::Transpose, unsqueeze(x, axes_between(0, perm_.size() - x.rank())),
-                     {{"perm", inverse(perm_)}});
+    return shared_transpose(r_, unsqueeze(x, axes_between(0, perm_.size() - x.rank())),
+                            inverse(perm_));
   }
 
   void move_axis() {

@@ -57,7 +57,7 @@ Vars fuse_scale(Rewriter& r, Var sums, Var scale) {
 /// could then overflow.
 Var as_bias(const Layer& layer) {
   if (layer.inputs[In::bias]) return {};
-  const ops::Filter filter = ops::Filter::read(layer.attributes);
+  const ops::Filter filter = ops::read_filter(layer.attributes);
   const auto depth = static_cast<double>(filter.in_channels * element_count(filter.kernel));
   const double room = std::numeric_limits<std::int32_t>::max() - depth * 255 * 255;
   const std::vector<double> scales = to_doubles(*layer.inputs[In::scale].constant());

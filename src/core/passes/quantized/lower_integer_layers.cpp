@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backends/cpu/lower/rules.h"
 #include "core/base/convert.h"
 #include "core/ops/common/expansions.h"
 #include "core/ops/common/quantized.h"
@@ -45,13 +46,14 @@ Var sums_of(Rewriter& r, const Node& node, Var x, Var zero, Weights weights) {
   const Shape& w = stored.shape();
   const Index groups = node.attributes.integer("group", 1);
   const ops::Filter filter{
-      {}, groups, weights.filters() / groups, w[1 - weights.filter_axis], {w.begin() + 2, w.end()}};
-  Attributes attributes = window_attributes_of(node);
+      groups, weights.filters() / groups, w[1 - weights.filter_axis], {w.begin() + 2, w.end()}};
+  Attributes attributes = node.attributes;
+  attributes.set({"label", node.op.name()});
+  if (w.size() > 2) x = channels_last(r, x, stored.rank());
   // Where a method depends on the size, the output is about as large as the input.
   const ConvShape shape =
       w.size() == 2 ? filter.shape()
-                    : expected_shape(filter, attributes,
-                                     x.type().rank() == stored.rank() ? x.dims() : Dims(w.size()));
+                    : cpu::expected_shape({filter, ops::WindowAttributes(attributes)}, x.dims());
 
   weights.zeros.resize(weights.filters(), Index{weights.zeros[0]});
   cpu::PackedIntegers packed = {};
@@ -65,11 +67,11 @@ Var sums_of(Rewriter& r, const Node& node, Var x, Var zero, Weights weights) {
     attributes.set({"filter_axis", weights.filter_axis});
     attributes.set({"weight_zeros", weights.zeros});
   }
-  filter.write(attributes);
+  ops::write_filter(attributes, filter);
   ops::write_packing(attributes, packed);
   const Vars inputs = {x, r.options().packs ? r.constant(packed.words) : weights.values, zero};
-  if (w.size() == 2) return call(Op::skerry_IntegerConv, inputs, attributes);
-  return call_channels_last(r, Op::skerry_IntegerConv, stored.rank(), inputs, attributes);
+  const Var y = call(Op::skerry_IntegerConv, inputs, attributes);
+  return w.size() == 2 ? y : ops::channels_from_last(y);
 }
 
 Var dequantized_sums(Rewriter& r, const Node& node, const Dequantized& x, Weights weights,

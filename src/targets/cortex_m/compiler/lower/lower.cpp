@@ -110,7 +110,8 @@ StepSchedule lower(Graph& graph, const ModelInfo& info, const Backend& host,
     check_interrupt();
     if (!l.start(node) || passes::stays_quantized(node) || !has_inputs(l, node)) continue;
     const std::string op = node.op == Op::skerry_OverlapAdd ? "ConvTranspose" : node.op.text();
-    if (attempt(node.name, node.attributes.text("label", op), [&] { lower_node(l, node); }))
+    if (attempt(node.name, node.lowered ? node.label : node.attributes.text("label", op),
+                [&] { lower_node(l, node); }))
       continue;
     for (const ValueId id : node.outputs) stand_in(l, id);
   }

@@ -8,6 +8,7 @@
 #include "core/base/convert.h"
 #include "core/ops/lowered/layer_attributes.h"
 #include "core/ops/lowered/lowered_integers.h"
+#include "core/ops/lowered/products.h"
 #include "targets/cortex_m/compiler/lower/weights.h"
 #include "targets/cortex_m/kernels/tensor/map.h"
 
@@ -54,17 +55,14 @@ struct FloatLayer {
 /// A skerry.Conv or skerry.IntegerConv.
 class Layer {
  public:
-  Layer(Lowering& l, const Node& node)
-      : l_(l),
-        node_(node),
-        filter_(ops::Filter::read(node.attributes)),
-        weights_(weights_of(l, node)) {
+  Layer(Lowering& l, const Node& node, const ops::ConvGeometry& geometry)
+      : l_(l), node_(node), filter_(geometry.filter), weights_(weights_of(l, node, filter_)) {
     const Shape shape = l.shape(node.input(0));
     const Index filters = filter_.groups * filter_.out_channels;
     const bool is_matrix = filter_.kernel.empty();
     images_ = is_matrix ? 1 : shape[0];
     image_ = is_matrix ? rows_of(element_count(shape) / shape.back(), shape.back(), filters)
-                       : image_of(node.attributes, shape, filter_.kernel);
+                       : image_of(geometry.window, shape, filter_.kernel);
     image_.out_step = image_.filters = filters;
     x_ =
         is_matrix && weights_ && reorder_columns() ? l.view(node.input(0)) : l.dense(node.input(0));
@@ -86,7 +84,7 @@ class Layer {
     if (!in_bytes(range)) in_floats(result_in(range, node_.output()), biases);
   }
 
-  void lower_floats() { with_float_output(row(2, 0), 2); }
+  void lower_floats() { with_float_output(row(ops::Conv::bias, 0), ops::Conv::bias); }
 
  private:
   bool is_computed(int input) const {
@@ -134,7 +132,7 @@ class Layer {
   /// Computed weights, as floats by filter, tap and channel.
   BufferView computed_weights() {
     BufferView w = l_.shaped(node_.input(1));
-    const Index first = node_.attributes.flag("filter_axis") ? 0 : 1;
+    const Index first = filter_.channels_first ? 0 : 1;
     for (Shape* list : {&w.shape, &w.strides})
       std::rotate(list->begin() + first, list->begin() + first + 1, list->end());
     return l_.recoded(w, {});
@@ -278,10 +276,11 @@ void lower_recurrence(Lowering& l, const Node& node) {
 
 bool lower_layer(Lowering& l, const Node& node) {
   if (node.op == Op::skerry_IntegerConv) {
-    Layer(l, node).lower_integers();
-  } else if (node.op == Op::skerry_Conv) {
-    Layer(l, node).lower_floats();
-  } else if (node.op == Op::skerry_MatMul) {
+    Layer(l, node, {ops::read_filter(node.attributes), ops::WindowAttributes(node.attributes)})
+        .lower_integers();
+  } else if (const auto* conv = ops::as<ops::Conv>(node)) {
+    Layer(l, node, conv->geometry).lower_floats();
+  } else if (ops::as<ops::StackedMatMul>(node)) {
     lower_product(l, node);
   } else if (node.op == Op::LSTM || node.op == Op::GRU || node.op == Op::RNN) {
     lower_recurrence(l, node);

@@ -5,7 +5,7 @@
 
 #include "backends/cpu/plain/plain.h"
 #include "core/ops/common/expansions.h"
-#include "core/ops/common/window_attributes.h"
+#include "core/ops/lowered/layers.h"
 #include "targets/cortex_m/compiler/lower/lowering.h"
 #include "targets/cortex_m/kernels/layers/pool.h"
 
@@ -31,15 +31,14 @@ void add_pool(Lowering& l, ImageGeometry image, int fold, const BufferView& x, c
   step.measure();
 }
 
-void lower_pool(Lowering& l, const Node& node) {
+void lower_pool(Lowering& l, const Node& node, const ops::Pool& pool) {
   using cpu::Pooling;
-  const auto pooling = static_cast<Pooling>(node.attributes.integer("pooling"));
+  const auto pooling = pool.pooling;
   const int fold = pooling == Pooling::maximum   ? SK_MAXIMUM
                    : pooling == Pooling::average ? SK_AVERAGE
                                                  : SK_PADDED_AVERAGE;
   const BufferView x = l.dense(node.input(0));
-  const ImageGeometry image =
-      image_of(node.attributes, x.shape, node.attributes.ints("kernel_shape"));
+  const ImageGeometry image = image_of(pool.window, x.shape, pool.window.kernel);
   const StoredResult result = l.result_of(node.output());
   const BufferView y = l.place(result);
   for (Index n = 0; n < x.shape[0]; ++n)
@@ -107,10 +106,9 @@ void lower_softmax(Lowering& l, const Node& node) {
 
 }  // namespace
 
-ImageGeometry image_of(const Attributes& window, const Shape& x, const Ints& kernel) {
+ImageGeometry image_of(const ops::WindowAttributes& window, const Shape& x, const Ints& kernel) {
   const Dims dims = to_dims(x);
-  cpu::Window slides = ops::WindowAttributes(window).window(
-      std::span(dims).subspan(1, kernel.size()), to_dims(kernel));
+  cpu::Window slides = window.window(std::span(dims).subspan(1, kernel.size()), to_dims(kernel));
   // One axis runs down the image, so that bands cut it.
   slides.resize(2);
   return {slides[0], slides[1], x.back(), x.back()};
@@ -124,8 +122,8 @@ bool lower_reduction(Lowering& l, const Node& node) {
   };
   if (const auto fold = folds.find(node.op); fold != folds.end()) {
     lower_fold(l, node, fold->second);
-  } else if (node.op == Op::skerry_Pool) {
-    lower_pool(l, node);
+  } else if (const auto* pool = ops::as<ops::Pool>(node)) {
+    lower_pool(l, node, *pool);
   } else if (node.op == Op::Softmax) {
     lower_softmax(l, node);
   } else {

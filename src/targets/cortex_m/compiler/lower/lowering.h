@@ -7,6 +7,7 @@
 
 #include "backends/cpu/simd/integer_kernels.h"
 #include "core/graph/wiring.h"
+#include "core/ops/common/window_attributes.h"
 #include "core/ops/operator.h"
 #include "core/passes/quantized/match_layer.h"
 #include "targets/common/unsupported_node.h"
@@ -99,7 +100,7 @@ void look_up(Lowering& l, const std::vector<std::int8_t>& table, const BufferVie
              const BufferView& y);
 
 /// From channels-last images of shape `x`. `kernel` has a size for each of their one or two axes.
-ImageGeometry image_of(const Attributes& window, const Shape& x, const Ints& kernel);
+ImageGeometry image_of(const ops::WindowAttributes& window, const Shape& x, const Ints& kernel);
 
 // Each gives false if the node's operator is none of its own.
 bool lower_layer(Lowering& l, const Node& node);

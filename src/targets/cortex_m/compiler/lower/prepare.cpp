@@ -15,20 +15,19 @@ namespace {
 
 using namespace passes;
 
-/// Marks the recurrent layers that the kernel covers. The others are unrolled.
-void keep_recurrences_whole(Graph& graph) {
-  const std::map<OpType, Strings> usual = {
-      {Op::RNN, {"Tanh"}}, {Op::GRU, {"Sigmoid", "Tanh"}}, {Op::LSTM, {"Sigmoid", "Tanh", "Tanh"}}};
-  for (Node& node : graph.nodes) {
-    const auto functions = usual.find(node.op);
-    if (functions == usual.end()) continue;
-    const Attributes& a = node.attributes;
-    bool is_usual = !a.has("clip") && !a.flag("input_forget") && !a.flag("layout") &&
-                    node.input(4) == no_value && node.input(7) == no_value;
-    for (std::size_t i = 0; const std::string& name : a.texts("activations"))
-      is_usual = is_usual && name == functions->second[i++ % functions->second.size()];
-    if (is_usual) node.attributes.set({"whole", 1});
+/// Whether the node is a recurrent layer that the kernel covers. The others are unrolled.
+bool has_recurrent_kernel(const Node& node) {
+  const Strings usual = node.op == Op::RNN    ? Strings{"Tanh"}
+                        : node.op == Op::GRU  ? Strings{"Sigmoid", "Tanh"}
+                        : node.op == Op::LSTM ? Strings{"Sigmoid", "Tanh", "Tanh"}
+                                              : Strings();
+  if (usual.empty()) return false;
+  const Attributes& a = node.attributes;
+  for (std::size_t i = 0; const std::string& name : a.texts("activations")) {
+    if (name != usual[i++ % usual.size()]) return false;
   }
+  return !a.has("clip") && !a.flag("input_forget") && !a.flag("layout") &&
+         node.input(4) == no_value && node.input(7) == no_value;
 }
 
 Vars spell_out(Rewriter& r, const Node& node) {
@@ -100,9 +99,9 @@ void move_channels_of_inputs(Graph& graph, bool last) {
 }  // namespace
 
 void prepare(Graph& graph, const Backend& host) {
-  const PassOptions settings = {.host = host, .packs = false};
+  const PassOptions settings = {.host = host, .keeps_whole = has_recurrent_kernel, .packs = false};
   keep_weights_quantized(graph, 16);
-  keep_recurrences_whole(graph);
+
   Rewriter rewriter(graph, settings);
   rewriter.sweep(first_of<simplify>);
   rewriter.sweep(first_of<lower_weighted, lower_between_layers>);
@@ -120,7 +119,7 @@ void prepare(Graph& graph, const Backend& host) {
   rewriter.sweep(first_of<simplify, recognize>);
   rewriter.sweep(first_of<spell_out>);
   rewriter.sweep(first_of<fold_into_layers, sink_transposes>);
-  rewriter.sweep(first_of<passes::lower, sink_transposes>);
+  rewriter.sweep(first_of<lower_layers, sink_transposes>);
   rewriter.sweep(first_of<fuse_requantization, transpose_integers>);
 }
 

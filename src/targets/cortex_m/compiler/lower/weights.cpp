@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "core/base/convert.h"
-#include "core/ops/lowered/layer_attributes.h"
 #include "core/passes/quantized/integers.h"
 
 namespace skerry::cortex_m {
@@ -52,12 +51,12 @@ std::optional<Int8Filters> LayerWeights::fixed_point(Index first, Index end) con
   return result;
 }
 
-std::optional<LayerWeights> weights_of(Lowering& l, const Node& layer) {
+std::optional<LayerWeights> weights_of(Lowering& l, const Node& layer, const ops::Filter& filter) {
   const Node* source = l.producer(layer.input(1));
   const bool is_kept = source != nullptr && passes::stays_quantized(*source);
   const Tensor* tensor = l.constant(is_kept ? source->input(0) : layer.input(1));
   if (tensor == nullptr) return std::nullopt;
-  const ops::Filter filter = ops::Filter::read(layer.attributes);
+
   const Index count = filter.groups * filter.out_channels;
   const Index taps = element_count(filter.kernel);
   const Index depth = taps * filter.in_channels;
@@ -73,12 +72,12 @@ std::optional<LayerWeights> weights_of(Lowering& l, const Node& layer) {
   zeros.resize(count, zeros.empty() ? 0 : double{zeros[0]});
 
   const std::vector<double> values = to_doubles(*tensor);
-  const bool filters_last = layer.attributes.flag("filter_axis");
+
   for (Index f = 0; f < count; ++f) {
     std::vector<double>& row = weights.filters.emplace_back(depth);
     for (Index i = 0; i < depth; ++i) {
       row[i % taps * filter.in_channels + i / taps] =
-          values[filters_last ? i * count + f : f * depth + i] - zeros[f];
+          values[filter.channels_first ? i * count + f : f * depth + i] - zeros[f];
     }
   }
   return weights;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/ops/lowered/conv.h"
 #include "targets/cortex_m/compiler/lower/lowering.h"
 
 namespace skerry::cortex_m {
@@ -19,6 +20,6 @@ struct LayerWeights {
 };
 
 /// Of a skerry.Conv or skerry.IntegerConv, without its biases. None if they are computed.
-std::optional<LayerWeights> weights_of(Lowering& l, const Node& layer);
+std::optional<LayerWeights> weights_of(Lowering& l, const Node& layer, const ops::Filter& filter);
 
 }  // namespace skerry::cortex_m

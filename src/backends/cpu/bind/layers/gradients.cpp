@@ -1,0 +1,82 @@
+// The kernels of the gradients of convolutions and max pools.
+
+#include "backends/cpu/bind/binders.h"
+#include "backends/cpu/conv/conv_gradients.h"
+#include "backends/cpu/lower/packed_layers.h"
+#include "backends/cpu/tensor/channelwise.h"
+#include "core/ops/lowered/max_pool_gradient.h"
+
+namespace skerry::cpu {
+namespace {
+
+/// `make` is not called if an input is empty, since the gradient is then zero.
+Kernel bind_gradient(Binding& io, std::string_view name, const ConvShape& shape,
+                     FunctionRef<std::shared_ptr<const ConvGradient>()> make) {
+  if (io.size(0) == 0 || io.size(1) == 0)
+    return [count = io.out_size()](const Frame& f) { std::fill_n(f.out<float>(), count, 0.0F); };
+  const std::shared_ptr<const ConvGradient> gradient = make();
+  io.scratch(gradient->scratch_bytes());
+  io.describe(name, shape.macs());
+  return [gradient](const Frame& f) {
+    gradient->run(f.pool,
+                  {f.in<float>(0), f.in<float>(1), f.in<std::int32_t>(PooledConvGradient::maxima),
+                   f.out<float>(), f.scratch()});
+  };
+}
+
+Kernel bind_filter_gradient(const ops::FilterGradient& op, Binding& io) {
+  const ConvShape shape = op.geometry.shape(io.dims(ops::FilterGradient::x));
+  return bind_gradient(io, "filter gradient", shape,
+                       [&] { return make_filter_gradient(io.kernels(), shape, io.threads()); });
+}
+
+Kernel bind_pooled_gradient(const PooledConvGradient& op, Binding& io) {
+  const ConvShape shape = op.geometry.shape(op.input);
+  const Index pixels =
+      element_count(io.shape(PooledConvGradient::pool_gradient), 1, op.geometry.axes() + 1);
+  const auto make = op.of == PooledConvGradient::Of::input ? make_pooled_input_gradient
+                                                           : make_pooled_filter_gradient;
+  return bind_gradient(io, "sparse", shape,
+                       [&] { return make(io.kernels(), shape, pixels, io.threads()); });
+}
+
+Kernel bind_maxima(const ops::Maxima& op, Binding& io) {
+  io.describe("pool");
+  const Dims& x = io.dims(0);
+  require(io.size(0) > 0 && io.size(0) / x[0].value() < Index{1} << 30,
+          "an image is empty, or too large to train on");
+  return [&kernels = io.kernels(), batch = x[0].value(), channels = x.back().value(),
+          window = image_window(op.window, op.window.kernel, x)](const Frame& f) {
+    find_maxima(kernels, f.pool, batch, channels, window, f.in<float>(0), f.out<std::int32_t>());
+  };
+}
+
+Kernel bind_unpool(const ops::Unpool&, Binding& io) {
+  using enum ops::Unpool::Input;
+  io.describe("unpool");
+  const Shape y = io.out_shape();
+  return [batch = y[0], channels = y.back(), size = element_count(y, 1, io.rank(pooled)),
+          count = element_count(io.shape(pooled), 1, io.rank(pooled))](const Frame& f) {
+    f.pool.run_ranges(batch, size, [&](Index begin, Index end, int) {
+      for (Index image = begin; image < end; ++image) {
+        float* out = f.out<float>() + image * size;
+        const float* gradient = f.in<float>(pooled) + image * count;
+        const std::int32_t* pixels = f.in<std::int32_t>(maxima) + image * count;
+        std::fill_n(out, size, 0.0F);
+        for (Index i = 0; i < count;) {
+          for (Index c = 0; c < channels; ++c, ++i) out[pixels[i] * channels + c] += gradient[i];
+        }
+      }
+    });
+  };
+}
+
+}  // namespace
+
+Binders layer_gradient_binders() {
+  return {binder<ops::FilterGradient, bind_filter_gradient>(),
+          binder<PooledConvGradient, bind_pooled_gradient>(), binder<ops::Maxima, bind_maxima>(),
+          binder<ops::Unpool, bind_unpool>()};
+}
+
+}  // namespace skerry::cpu

@@ -1,0 +1,74 @@
+// The micro-kernel reads weights in an order that depends on the method, so the method is chosen
+// once, at load time, and a `Pack` node is put before the weights. On constants that node folds at
+// once and the rewriter drops the original, so the peak is one copy of the model and one layer.
+
+#include "backends/cpu/lower/rules.h"
+#include "core/ops/lowered/layer_attributes.h"
+#include "core/passes/match.h"
+
+namespace skerry::cpu {
+namespace {
+
+/// Layers that read the same weights in the same way share one packed copy.
+Var packed(Rewriter& r, Var weights, const ops::Filter& filter, Method method) {
+  const std::string key = format("Pack {} {} {} {} {}", weights.id, static_cast<int>(method),
+                                 filter.groups, filter.out_channels, filter.channels_first);
+  return r.shared(key, [&] {
+    const Index size = packed_size(kernels_of(r), method, filter.shape());
+    return ops::emit(Pack{filter, method, size}, {weights});
+  });
+}
+
+Vars pack_conv(Rewriter& r, const Node& node, const ops::Conv& conv) {
+  const int axes = conv.geometry.axes();
+  const Dims y = r.out(node).type().dims.value_or(Dims(axes + 2));
+  const ConvShape shape =
+      axes > 0 ? expected_shape(conv.geometry, y) : conv.geometry.filter.shape();
+  Method method =
+      choose_method(kernels_of(r), shape, as_cpu(r.options().host).precision == Precision::bf16);
+  if (conv.exact && method != Method::depthwise) method = Method::direct;
+  return {emit_packed(r, {conv, method}, r.inputs_of(node), node.label)};
+}
+
+Vars pack_recurrence(Rewriter& r, const Node& node) {
+  Vars inputs = r.inputs_of(node);
+  if (inputs[2].dtype() != DType::f32 || node.attributes.has("filter")) return {};
+  const Shape w = to_shape(inputs[2].dims());
+  const Index matrices = node.attributes.integer("matrices");
+  const ops::Filter filter{matrices, w[0] * w[1] / matrices, w[2]};
+  inputs[2] = packed(r, inputs[2], filter, Method::direct);
+  Attributes attributes = node.attributes;
+  write_filter(attributes, filter);
+  return rebuild(r, node, inputs, std::move(attributes));
+}
+
+}  // namespace
+
+ConvShape expected_shape(const ops::ConvGeometry& geometry, const Dims& y) {
+  // An open side counts as this, which is typical of the layers where the method matters.
+  constexpr Index assumed_side = 28;
+  const ops::WindowAttributes& window = geometry.window;
+  window.check_rank(geometry.axes());
+  ConvShape shape = geometry.filter.shape();
+  shape.batch = y[0].value_or(1);
+  for (int i = 1; i <= geometry.axes(); ++i) {
+    WindowAxis& axis = shape.window.end()[-i];
+    axis.stride = window.strides.empty() ? 1 : window.strides.end()[-i];
+    axis.dilation = window.dilations.empty() ? 1 : window.dilations.end()[-i];
+    axis.out = y.end()[-i - 1].value_or(assumed_side);
+  }
+  return shape;
+}
+
+Var emit_packed(Rewriter& r, PackedConv layer, Vars inputs, std::string label) {
+  Var& weights = inputs[ops::Conv::weights];
+  weights = packed(r, weights, layer.conv.geometry.filter, layer.method);
+  return ops::emit(std::move(layer), inputs, std::move(label));
+}
+
+Vars pack_layers(Rewriter& r, const Node& node) {
+  if (const auto* conv = ops::as<ops::Conv>(node)) return pack_conv(r, node, *conv);
+  return node.op == Op::skerry_Recurrence ? pack_recurrence(r, node) : Vars();
+}
+
+}  // namespace skerry::cpu

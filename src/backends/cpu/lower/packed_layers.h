@@ -1,0 +1,82 @@
+#pragma once
+
+// The nodes that the CPU's rules make of the shared layers.
+
+#include <optional>
+
+#include "backends/cpu/conv/convolution.h"
+#include "core/ops/lowered/conv.h"
+
+namespace skerry::cpu {
+
+/// Lays weights out for a method. Like any node it is folded if its input is constant, and is
+/// otherwise a step of the plan.
+struct Pack {
+  static constexpr std::string_view name = "Pack";
+  static constexpr ops::Traits traits = ops::reads_unaligned;
+
+  void infer(ops::Inference& io) const { io.set(0, DType::f32, {size}); }
+
+  ops::Filter filter;
+  Method method;
+  Index size;  ///< In floats
+};
+
+/// An `ops::Conv`, with the same inputs, whose weights are packed for `method`.
+struct PackedConv {
+  static constexpr std::string_view name = "PackedConv";
+
+  void infer(ops::Inference& io) const { conv.infer(io); }
+
+  Vars upgrade(ops::Expansion& io) const {
+    return conv.unfuse_residual(io, [&](ops::Conv bare, const Vars& inputs) {
+      return ops::emit(PackedConv{std::move(bare), method, zero_taps}, inputs, io.node().label);
+    });
+  }
+
+  ops::Conv conv;
+  Method method;
+  Index zero_taps = 0;  ///< If positive, it makes several pixels at once: see `make_several_pixels`
+};
+
+/// A depthwise convolution over two axes, without a residual or a prologue. With `first`, it also
+/// runs that direct convolution, whose input is then `x`. A second output is the mean of each line.
+struct Depthwise {
+  static constexpr std::string_view name = "Depthwise";
+  enum Input { x, weights, bias, first_weights, first_bias };
+
+  /// The dims of what the depthwise layer reads.
+  Dims middle_dims(const ops::Operands& io) const {
+    return first ? first->geometry.output(io) : io.dims(x, 4);
+  }
+
+  void infer(ops::Inference& io) const {
+    require(io.common_dtype(0, io.inputs() - 1) == DType::f32, "the input should be float32");
+    Dims y = conv.geometry.output(middle_dims(io));
+    io.set(0, DType::f32, y);
+    y[2] = 1;
+    io.set(1, DType::f32, y);
+  }
+
+  ops::Conv conv;
+  std::optional<ops::Conv> first;
+};
+
+/// One gradient of a convolution, from the gradient of the max pool that follows it.
+struct PooledConvGradient {
+  static constexpr std::string_view name = "PooledConvGradient";
+  enum Input { source, pool_gradient, maxima };
+
+  /// The gradient of one of these has the other as its `source`. Both are channels-last.
+  enum class Of { weights, input };
+
+  void infer(ops::Inference& io) const {
+    io.set(0, DType::f32, of == Of::input ? input : ops::FilterGradient{geometry}.weight_dims());
+  }
+
+  ops::ConvGeometry geometry;
+  Dims input;
+  Of of;
+};
+
+}  // namespace skerry::cpu

@@ -1,0 +1,34 @@
+#pragma once
+
+// The CPU's own rules, in the order in which they are tried, and what they share.
+
+#include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/lower/packed_layers.h"
+#include "core/passes/rewriter.h"
+
+namespace skerry::cpu {
+
+using passes::Rewriter;
+
+/// Restates a convolution that has too few filters to fill a vector as one that has enough.
+Vars fill_vectors(Rewriter& r, const Node& node);
+
+/// Chooses the method of a convolution or a recurrence, and packs its weights for that.
+Vars pack_layers(Rewriter& r, const Node& node);
+
+/// Joins a depthwise layer to the layer before it, and to a mean over the image after it.
+Vars fuse_depthwise(Rewriter& r, const Node& node);
+
+/// Has a direct convolution scale and shift its input as it reads it.
+Vars fuse_prologues(Rewriter& r, const Node& node);
+
+inline const KernelSet& kernels_of(const Rewriter& r) { return as_cpu(r.options().host).kernels; }
+
+/// The shape to choose a layer's method for. `y` are the dims of its channels-last output. An open
+/// batch counts as 1, so that a sample gives the same bits in any batch.
+ConvShape expected_shape(const ops::ConvGeometry& geometry, const Dims& y);
+
+/// Adds a node of `layer`, whose weights among `inputs` are not packed yet.
+Var emit_packed(Rewriter& r, PackedConv layer, Vars inputs, std::string label);
+
+}  // namespace skerry::cpu
