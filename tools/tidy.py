@@ -2,7 +2,8 @@
 
 A pass leaves a stamp, named by a hash of all that bears on it: the file, the project's headers that
 it reaches, its flags, .clang-tidy and the tool's version. The checkout's path is not among them, so
-every clone can use the same stamps. Run it from the root of the checkout.
+every clone can use the same stamps. A file that the build compiles as part of its folder's unit is
+checked through that unit. Run it from the root of the checkout.
 """
 
 import argparse
@@ -26,6 +27,22 @@ def compile_flags(build: Path) -> dict[Path, list[str]]:
     return {Path(entry["file"]).resolve(): shlex.split(entry["command"]) for entry in entries}
 
 
+def include_folders(flags: list[str]) -> list[Path]:
+    root = Path.cwd()
+    return [root / "include", root / "src", *(Path(f[2:]) for f in flags if f.startswith("-I"))]
+
+
+def units_of(flags: dict[Path, list[str]]) -> dict[Path, Path]:
+    """For each source file that another one includes: that other one."""
+    return {
+        source: unit
+        for unit in flags
+        if unit.is_file()
+        for _, source in includes(unit, include_folders(flags[unit]))
+        if source.suffix == ".cpp"
+    }
+
+
 def reached_from(file: Path, folders: list[Path]) -> set[Path]:
     reached, pending = {file}, [file]
     while pending:
@@ -37,8 +54,7 @@ def reached_from(file: Path, folders: list[Path]) -> set[Path]:
 
 def stamp_name(file: Path, flags: list[str], version: str) -> str:
     root = Path.cwd()
-    folders = [root / "include", root / "src"]
-    folders += [Path(flag[2:]) for flag in flags if flag.startswith("-I")]
+    folders = include_folders(flags)
     settings = {folder / ".clang-tidy" for folder in file.parents if folder.is_relative_to(root)}
     contents = {
         os.path.relpath(path): hashlib.sha256(path.read_bytes()).hexdigest()
@@ -75,7 +91,8 @@ def main() -> int:
             before.touch()
         return done.returncode == 0
 
-    files = [file.resolve() for file in args.files]
+    units = units_of(flags)
+    files = sorted({units.get(file.resolve(), file.resolve()) for file in args.files})
     changed = [file for file in files if not stamp(file).exists()]
     print(f"checking {len(changed)} of {len(files)} files; the rest have passed", flush=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

@@ -82,7 +82,7 @@ def test_magika_tells_kinds_of_file_apart(isa):
     pair = Pair(shared_data("models/magika_v3_3.onnx"))
     files = [
         (ROOT / name).read_bytes()
-        for name in ("dev", "docs/reference/cli.md", "src/core/runtime/plan.cpp")
+        for name in ("dev", "docs/reference/cli.md", "src/core/runtime/planner.cpp")
     ]
     ends = np.array([list(file[:1024] + file[-1024:]) for file in files], np.int32)
     actual, _ = pair.run({"bytes": ends})

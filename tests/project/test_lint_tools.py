@@ -27,41 +27,58 @@ def run_tool(name, *args, cwd):
     )
 
 
-HEADERS = {"include/skerry/a.h": "", "src/base/b.h": "", "src/ops/families/c.h": "", "x/d.h": ""}
+HEADERS = {
+    "include/skerry/a.h": "",
+    "src/core/base/b.h": "",
+    "src/core/ops/math/c.h": "",
+    "src/core/ops/nn/d.h": '#include "core/ops/math/c.h"\n',
+    "x/e.h": "",
+    "bindings/python/skerry/__init__.py": "from .lab import run\n",
+    "bindings/python/skerry/lab/__init__.py": "from ._job import run\n",
+    "bindings/python/skerry/lab/_job.py": "from skerry import _core\n",
+    "bindings/python/skerry/_core.pyi": "",
+}
+
+
+def check_layout(root, files):
+    write(root, HEADERS | files)
+    subprocess.run(["git", "init", "-q"], cwd=root, check=True)
+    return run_tool("layers", ".", cwd=root)
 
 
 def test_a_layer_may_include_from_itself_and_from_earlier_ones(tmp_path):
-    text = '#include <vector>\n#include "skerry/a.h"\n#include "base/b.h"\n#include "c.h"\n'
-    write(tmp_path, HEADERS | {"src/ops/families/e.cpp": text})
-    done = run_tool("layers", ".", cwd=tmp_path)
+    text = '#include <vector>\n#include "skerry/a.h"\n#include "core/base/b.h"\n#include "c.h"\n'
+    files = {"src/core/ops/math/f.cpp": text, "src/core/platform/g.cpp": "#include <unistd.h>\n"}
+    done = check_layout(tmp_path, files | {f"docs/{i}.md": "" for i in range(25)})
     assert (done.returncode, done.stdout) == (0, "")
 
 
 @pytest.mark.parametrize(
     ("file", "line", "message"),
     [
-        (
-            "src/base/e.cpp",
-            '#include "ops/families/c.h"',
-            ":2: src/base may not include from src/o",
-        ),
-        (
-            "src/graph/e.h",
-            "#  include <ops/families/c.h>",
-            "src/graph may not include from src/ops",
-        ),
-        ("src/base/e.h", '#include "../ops/families/c.h"', "src/base may not include from src/ops"),
-        ("src/base/e.h", '#include "../../x/d.h"', "src/base may not include from"),
-        ("include/skerry/e.h", '#include "base/b.h"', "may not include from src/base"),
-        ("src/misc/e.cpp", "", "is in no layer"),
+        ("src/core/base/f.cpp", '#include "core/ops/math/c.h"', ":2: src/core/base may not"),
+        ("src/core/graph/f.h", "#  include <core/ops/math/c.h>", "include from src/core/ops"),
+        ("src/core/base/f.h", '#include "../ops/math/c.h"', "include from src/core/ops"),
+        ("src/core/base/f.h", '#include "../../../x/e.h"', "src/core/base may not include from x"),
+        ("include/skerry/f.h", '#include "core/base/b.h"', "include from src/core/base"),
+        ("src/misc/f.cpp", "", "is in no layer"),
+        ("src/core/ops/math/f.cpp", '#include "core/ops/nn/d.h"', "a circle: src/core/ops/"),
+        ("src/tools/f.cpp", "#include <sys/stat.h>", "call the system from src/core/platform"),
+        ("bindings/python/skerry/lab/_job.py", "def run():\n    import skerry.lab", "a circle"),
+        ("bindings/python/skerry/lab/_job.py", "from .. import run", "a circle"),
     ],
 )
-def test_a_layer_may_include_from_nowhere_else(tmp_path, file, line, message):
-    write(tmp_path, HEADERS | {file: f"\n{line}\n"})
-    done = run_tool("layers", ".", cwd=tmp_path)
+def test_what_breaks_the_layout_is_found(tmp_path, file, line, message):
+    done = check_layout(tmp_path, {file: f"\n{line}\n"})
     assert done.returncode == 1
-    assert done.stdout.startswith(file)
+    assert file in done.stdout
     assert message in done.stdout
+
+
+def test_a_full_folder_is_found(tmp_path):
+    done = check_layout(tmp_path, {f"docs/{i}.md": "" for i in range(26)})
+    assert done.returncode == 1
+    assert done.stdout.startswith("docs: holds 26 files")
 
 
 @pytest.mark.skipif(not shutil.which("clang-tidy-19"), reason="`./dev lint` installs clang-tidy")
@@ -96,3 +113,6 @@ def test_tidy_checks_only_what_has_not_passed(tmp_path):
     assert tidy("fault again", {"src/far.h": "int* p = 0;\n"}) == (1, 1)
     assert tidy("settings", {".clang-tidy": settings + "UseColor: false\n"}) == (0, 2)
     assert tidy("flags", flag="-DB") == (0, 2)
+    unit = {"src/a.cpp": '#include "b.cpp"\n'}
+    assert tidy("unit", unit) == (0, 1)
+    assert tidy("fault in a unit", unit | {"src/b.cpp": "int* p = 0;\n"}) == (1, 1)

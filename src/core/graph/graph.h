@@ -41,6 +41,9 @@ struct Value {
   /// `data` lies in the model's file: it may be unaligned, and must not outlive loading.
   bool borrowed = false;
 
+  /// Of state: the device that keeps it between runs, once the graph is placed. Null for the host.
+  const Backend* backend = nullptr;
+
   /// `data`, copied out of the file first if need be.
   const Tensor& owned_data();
 };

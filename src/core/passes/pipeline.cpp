@@ -6,6 +6,7 @@
 
 #include "core/graph/order.h"
 #include "core/ops/registry.h"
+#include "core/passes/place.h"
 #include "core/passes/quantized/integers.h"
 #include "core/passes/rules.h"
 #include "core/passes/subgraphs.h"
@@ -73,8 +74,14 @@ void compile(Graph& graph, const PassOptions& options) {
     }
     rewriter.sweep(first_of<fuse_epilogues, fuse_products>);
     rewriter.sweep(first_of<fuse_shuffles, fuse_dots>);
-    options.host.lower(rewriter);
   }
+  if (options.device != nullptr) {
+    place(graph, *options.device);
+    rewriter.restrict_to(options.device);
+    options.device->lower(rewriter);
+    rewriter.restrict_to(nullptr);
+  }
+  if (options.optimize) options.host.lower(rewriter);
   order_updates(graph);
   for (Value& value : graph.values) {
     if (value.role != Role::constant || value.type.dtype == DType::sequence) continue;

@@ -11,8 +11,8 @@ struct PassOptions {
   /// False does only what a graph needs in order to run.
   bool optimize = true;
 
-  /// Not read: `Precision` belongs to the back end.
-  bool bf16 = false;
+  /// If set, `compile` gives it the nodes that it supports. Subgraphs stay on the host.
+  const Backend* device = nullptr;
 
   /// False for a subgraph: a fault in it is raised only if it is reached.
   bool always_runs = true;

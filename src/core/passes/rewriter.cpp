@@ -82,6 +82,7 @@ Vars Rewriter::add(Node node, int count, Again again) {
     node.inputs.pop_back();
   }
   if (node.name.empty()) node.name = name_;
+  node.backend = device_;
   node.outputs.resize(count);
   for (ValueId& id : node.outputs) id = graph().add_value({});
   Vars outputs = normalize(node);
@@ -174,7 +175,8 @@ Vars Rewriter::normalize(Node& node) {
     Vars outputs;
     if (options_.optimize && !stays) {
       outputs = lower_integer_product(*this, node);
-      if (outputs.empty()) outputs = options_.host.expand(*this, node);
+      const Backend& preferred = options_.device != nullptr ? *options_.device : options_.host;
+      if (outputs.empty()) outputs = preferred.expand(*this, node);
     }
     outputs = checked(outputs.empty() ? op->expand(io) : outputs);
     for (std::size_t i = 0; i < types.size(); ++i)
@@ -212,7 +214,8 @@ Vars Rewriter::widened(const Node& node) {
 
 Vars Rewriter::rewrite(const Node& node) {
   try {
-    return node.deferred || rule_ == nullptr ? Vars() : (*rule_)(*this, node);
+    return node.deferred || rule_ == nullptr || node.backend != device_ ? Vars()
+                                                                        : (*rule_)(*this, node);
   } catch (const NotYetKnown&) {
     return {};
   }

@@ -36,6 +36,10 @@ class Rewriter final : public Builder, private ops::Facts {
     sweep([](Rewriter&, const Node&) { return Vars(); }, build);
   }
 
+  /// In a placed graph: rules now see only the nodes on `device`, and the nodes that they build go
+  /// there. Null, as at first, stands for the host.
+  void restrict_to(const Backend* device) { device_ = device; }
+
   /// Until the next old node, new ones get this name.
   void name_new_nodes(std::string name) { name_ = std::move(name); }
 
@@ -95,6 +99,7 @@ class Rewriter final : public Builder, private ops::Facts {
   const PassOptions& options_;
   Normalizer normalizer_;
   const Rule* rule_ = nullptr;
+  const Backend* device_ = nullptr;
   bool first_sweep_ = true;
   std::string name_;
   std::deque<Node> nodes_;  // Those kept so far; a deque, since rules hold pointers to them

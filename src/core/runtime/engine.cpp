@@ -4,8 +4,8 @@
 
 #include "core/base/text.h"
 #include "core/passes/pipeline.h"
+#include "core/runtime/executor.h"
 #include "core/runtime/inputs.h"
-#include "core/runtime/program.h"
 
 namespace skerry {
 namespace {
@@ -56,13 +56,15 @@ struct Engine::Impl {
         pool(options.pool ? options.pool : std::make_shared<ThreadPool>(options.threads)),
         isa(options.isa),
         host(make_cpu_backend(isa, *pool, options.precision)),
-        machine{*host, options.optimize, options.precision == Precision::bf16} {}
+        device(options.device),
+        state(options.shared_state ? options.shared_state : std::make_shared<StateStore>()),
+        context{*host, options.optimize, device ? state.get() : nullptr} {}
 
   Tensors run(std::span<const Tensor> inputs, Profiler* profiler) const {
     try {
       Tensors storage;
-      return program->run(as_declared(info, inputs, storage), Program::Outputs::own_memory,
-                          profiler);
+      return executor->run(as_declared(info, inputs, storage), Executor::Outputs::own_memory,
+                           profiler);
     } catch (const Error& error) {
       fail("cannot run {}: {}", source, error.what());
     }
@@ -73,8 +75,10 @@ struct Engine::Impl {
   std::shared_ptr<ThreadPool> pool;
   Isa isa;
   std::unique_ptr<Backend> host;
-  Machine machine;
-  std::optional<Program> program;
+  std::shared_ptr<const Backend> device;
+  std::shared_ptr<StateStore> state;
+  ExecutionContext context;
+  std::optional<Executor> executor;
 };
 
 Engine::Engine(Model model, const EngineOptions& options) {
@@ -86,10 +90,10 @@ Engine::Engine(Model model, const EngineOptions& options) {
     impl_ = std::make_unique<Impl>(model, options);
     verify(model.graph);
     for (Value& value : model.graph.values) {
-      if (value.role == Role::state && !options.shares_state) value.data = value.data.clone();
+      if (value.role == Role::state && !options.shared_state) value.data = value.data.clone();
     }
-    passes::compile(model.graph, {impl_->machine.host, options.optimize, impl_->machine.bf16});
-    impl_->program.emplace(std::make_shared<Graph>(std::move(model.graph)), impl_->machine);
+    passes::compile(model.graph, {*impl_->host, options.optimize, options.device.get()});
+    impl_->executor.emplace(std::make_shared<Graph>(std::move(model.graph)), impl_->context);
   } catch (const Error& error) {
     fail("cannot load {}: {}", source, error.what());
   }
@@ -110,7 +114,7 @@ Profile Engine::outline(std::span<const Tensor> inputs) const {
   Tensors storage;
   inputs = as_declared(info(), inputs, storage);
   Profiler profiler(graph());
-  const std::shared_ptr<const Plan> plan = impl_->program->first_plan(inputs);
+  const std::shared_ptr<const Plan> plan = impl_->executor->first_plan(inputs);
   if (plan) profiler.add(*plan, {});
   profiler.profile.complete = (plan ? plan->end : 0) == std::ssize(graph().nodes);
   return std::move(profiler.profile);
@@ -118,8 +122,8 @@ Profile Engine::outline(std::span<const Tensor> inputs) const {
 
 int Engine::threads() const { return impl_->pool->threads(); }
 Isa Engine::isa() const { return impl_->isa; }
-const Graph& Engine::graph() const { return impl_->program->graph(); }
-Tensor Engine::state(std::string_view name) const { return impl_->program->state(name); }
+const Graph& Engine::graph() const { return impl_->executor->graph(); }
+Tensor Engine::state(std::string_view name) const { return impl_->executor->state(name); }
 
 std::size_t Engine::weight_bytes() const {
   std::set<const std::byte*> seen;
@@ -127,7 +131,7 @@ std::size_t Engine::weight_bytes() const {
 }
 
 Engine::Planning Engine::planning() const {
-  return {impl_->machine.plans, impl_->machine.planning_seconds};
+  return {impl_->context.plans, impl_->context.planning_seconds};
 }
 
 }  // namespace skerry

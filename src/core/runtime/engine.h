@@ -8,6 +8,7 @@
 #include "core/platform/cpu.h"
 #include "core/platform/thread_pool.h"
 #include "core/runtime/profile.h"
+#include "core/runtime/state_store.h"
 
 namespace skerry {
 
@@ -23,14 +24,18 @@ struct EngineOptions {
   /// In place of `threads`: engines that take turns should share their workers.
   std::shared_ptr<ThreadPool> pool;
 
-  /// Whether state is the model's own tensors, and not copies of them.
-  bool shares_state = false;
+  /// If set, it runs the nodes that it supports, and the CPU runs the rest.
+  std::shared_ptr<const Backend> device;
+
+  /// If set, state is the model's own tensors and not copies of them, so that it is shared with
+  /// every engine that has this store. They must all have the same `device`.
+  std::shared_ptr<StateStore> shared_state;
 };
 
-/// A model compiled for this CPU.
+/// A model compiled for this CPU, and perhaps for a device beside it.
 class Engine final : public Runnable {
  public:
-  /// Keeps nothing that `model` borrowed.
+  /// Afterwards nothing refers to the model's file.
   Engine(Model model, const EngineOptions& options);
   ~Engine() override;
 

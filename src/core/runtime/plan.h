@@ -1,31 +1,32 @@
 #pragma once
 
 #include "core/backend/backend.h"
-#include "core/runtime/code.h"
+#include "core/runtime/compiled_graph.h"
 
 namespace skerry {
 
-/// What something was made for: a tensor's type and shape, and its elements if those mattered.
-struct Expectation {
-  explicit Expectation(const Tensor& tensor) : dtype(tensor.dtype()), shape(tensor.shape()) {}
+/// Part of the key of a cached plan: a tensor's type and shape, and its elements if the plan
+/// depends on them.
+struct TensorKey {
+  explicit TensorKey(const Tensor& tensor) : dtype(tensor.dtype()), shape(tensor.shape()) {}
 
-  bool is_met_by(const Tensor& tensor) const;
+  bool matches(const Tensor& tensor) const;
 
   DType dtype;
   Shape shape;
   Tensor elements;
 };
 
-/// The kernels and memory for one segment of a graph, at one set of shapes. A segment ends where
-/// the next shape depends on data that the segment computes.
+/// The kernels and memory for one segment of a graph, at one set of shapes. A segment is a run of
+/// nodes on one back end. It also ends where the next shape depends on data that it computes.
 struct Plan {
-  static constexpr int arena_base = 1;  ///< Base 0 is null
+  static constexpr int arena_buffer = 1;  ///< Buffer 0 is null, for operands that are left out
 
   /// A value from before the segment.
   struct Import {
     ValueId id;
-    Expectation expected;
-    int base;
+    TensorKey key;
+    int buffer;
   };
 
   /// A value that is read after the segment.
@@ -33,9 +34,9 @@ struct Plan {
     ValueId id;
     DType dtype;
     Shape shape;
-    int base = 0;
-    ValueId state = no_value;  ///< If set, it is written straight into that state
-    Tensor known;              ///< If set, it was computed while planning
+    int buffer = 0;
+    ValueId state = no_value;  ///< If set, the value is written straight into that state
+    Tensor known;              ///< If set, the value was computed while planning
   };
 
   struct Step {
@@ -49,21 +50,23 @@ struct Plan {
     Shape output_shape;
   };
 
+  /// Whether the plan holds for these values, which are indexed by their ids.
   bool fits(std::span<const Tensor* const> values) const;
 
   int begin = 0;
-  int end = 0;  ///< `begin`, if that node must run by itself on these values
+  int end = 0;                      ///< `begin`, if that node cannot be planned for these values
+  const Backend* device = nullptr;  ///< Null if the steps run on the host
   std::vector<Import> imports;
   std::vector<Export> exports;
   std::vector<Step> steps;
   std::vector<Location> locations;
-  std::vector<Handle> bases;  ///< Set for constants; a run sets the others
-  Tensors constants;          ///< Those computed while planning
+  std::vector<Handle> buffers;  ///< Set for constants; a run sets the others
+  Tensors constants;            ///< Keeps alive those that were computed or uploaded while planning
   Index arena_bytes = 0;
 };
 
 /// Plans from node `begin` on, as far as shapes are known. `values` has those computed so far.
-Plan make_plan(const Code& code, int begin, std::span<const Tensor* const> values,
+Plan make_plan(const CompiledGraph& code, int begin, std::span<const Tensor* const> values,
                const Backend& host);
 
 }  // namespace skerry

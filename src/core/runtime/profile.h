@@ -19,6 +19,8 @@ struct StepProfile {
 
   /// Positions of the earlier steps whose outputs it reads.
   std::vector<int> reads;
+
+  std::string device;  ///< The back end that ran it; empty for the CPU
 };
 
 /// What a run does.

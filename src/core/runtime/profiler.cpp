@@ -40,6 +40,7 @@ void Profiler::add(const Node& node, const Tensors& inputs, const Tensors& outpu
 void Profiler::add(const Node& node, StepProfile step) {
   step.name = node.name;
   step.op = label_of(node);
+  if (node.backend != nullptr) step.device = node.backend->name();
   for (const ValueId id : node.inputs) {
     const int source = id == no_value ? -1 : step_of_[id];
     if (source >= 0 && std::ranges::count(step.reads, source) == 0) step.reads.push_back(source);

@@ -183,8 +183,9 @@ class Finder {
   std::vector<double> in_turn(Index batches) {
     Graph graph = switched_.graph;
     prune(graph);
-    const Engine engine(bare_model(std::move(graph), "the model"),
-                        {.threads = job_.settings.threads, .shares_state = true});
+    const Engine engine(
+        bare_model(std::move(graph), "the model"),
+        {.threads = job_.settings.threads, .shared_state = std::make_shared<StateStore>()});
     std::vector<std::vector<Tally>> tallies(count_, std::vector<Tally>(standard_.ids.size()));
     job_.for_batches(task, job_.calibrating(batches), [&](const Job::Batch& batch) {
       const Tensors probed = probe_(batch.inputs);

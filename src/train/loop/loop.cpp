@@ -82,10 +82,11 @@ std::string figures_text(double loss, std::optional<double> accuracy) {
 
 }  // namespace
 
-Loop::Loop(Problem problem, const Settings& settings, int threads)
+Loop::Loop(Problem problem, const Settings& settings, int threads,
+           std::shared_ptr<const Backend> device)
     : problem_(std::move(problem)),
       settings_(settings),
-      learner_(std::move(problem_.training), problem_.parameters, threads),
+      learner_(std::move(problem_.training), problem_.parameters, threads, std::move(device)),
       optimizer_(learner_, settings.optimizer) {
   if (const auto state = std::exchange(problem_.optimizer, {})) {
     take_optimizer(*state, false);
@@ -131,6 +132,7 @@ void Loop::update() {
 
 Tally Loop::evaluate(Progress& progress) const {
   // As constants, the weights are folded and packed once, and not for each batch.
+  learner_.engine_options().shared_state->move_to_host();
   Model model = problem_.evaluation;
   for (Value& value : model.graph.values) {
     if (value.role == Role::state) value.role = Role::constant;

@@ -56,7 +56,8 @@ struct Tally {
 /// nor on where the run was interrupted.
 class Loop {
  public:
-  Loop(Problem problem, const Settings& settings, int threads);
+  Loop(Problem problem, const Settings& settings, int threads,
+       std::shared_ptr<const Backend> device = {});
 
   /// Trains until `settings.epochs` are finished. Calls `save` after each epoch, now and then
   /// within one, and before it passes on an interrupt: always between updates, and with finite

@@ -8,8 +8,8 @@
 #include "core/graph/builder.h"
 #include "core/passes/pipeline.h"
 #include "core/runtime/engine.h"
+#include "core/runtime/executor.h"
 #include "core/runtime/memory_plan.h"
-#include "core/runtime/program.h"
 #include "skerry/session.h"
 
 namespace skerry {
@@ -85,7 +85,7 @@ class State : public testing::TestWithParam<bool> {
   Engine compile() { return {model, {.threads = 2, .optimize = GetParam()}}; }
   std::shared_ptr<Graph> compiled_graph() {
     auto graph = std::make_shared<Graph>(model.graph);
-    passes::compile(*graph, {machine.host, GetParam()});
+    passes::compile(*graph, {context.host, GetParam()});
     return graph;
   }
 
@@ -93,7 +93,7 @@ class State : public testing::TestWithParam<bool> {
   Builder builder{model.graph};
   ThreadPool pool{1};
   std::unique_ptr<Backend> host = make_cpu_backend(default_isa(), pool);
-  Machine machine{*host, GetParam()};
+  ExecutionContext context{*host, GetParam()};
 };
 
 TEST_P(State, OneStepOfGradientDescent) {
@@ -145,13 +145,13 @@ TEST_P(State, IsUpdatedInPlaceAfterItsLastReader) {
   update(sum, sum + x);
   output(sum * x);
   const auto graph = compiled_graph();
-  const Program program(graph, machine);
+  const Executor executor(graph, context);
 
   const Tensors inputs = {Tensor::of({300}, Floats(300, 2))};
-  const auto plan = program.first_plan(inputs);
+  const auto plan = executor.first_plan(inputs);
   EXPECT_EQ(plan->exports.back().state, graph->updates[0].state);
   for (const float product : {0.0F, 4.0F, 8.0F}) {
-    EXPECT_EQ(floats_of(program.run(inputs, Program::Outputs::own_memory)[0]),
+    EXPECT_EQ(floats_of(executor.run(inputs, Executor::Outputs::own_memory)[0]),
               Floats(300, product));
   }
 }
@@ -202,11 +202,11 @@ TEST_P(State, RunsTakeTurns) {
 TEST_P(State, AnEmptyResultTakesNoScratchMemory) {
   const Var x = input("x", {3, 8, 0});
   output(call(Op::CenterCropPad, {x, builder.ints({2, Index{1} << 32})}, {{"axes", Ints{0, 1}}}));
-  const Program program(compiled_graph(), machine);
+  const Executor executor(compiled_graph(), context);
 
   const Tensors inputs = {Tensor(DType::f32, {3, 8, 0})};
-  EXPECT_EQ(program.first_plan(inputs)->arena_bytes, 0);
-  EXPECT_EQ(program.run(inputs, Program::Outputs::own_memory)[0].shape(),
+  EXPECT_EQ(executor.first_plan(inputs)->arena_bytes, 0);
+  EXPECT_EQ(executor.run(inputs, Executor::Outputs::own_memory)[0].shape(),
             (Shape{2, Index{1} << 32, 0}));
 }
 

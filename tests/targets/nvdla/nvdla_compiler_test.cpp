@@ -19,7 +19,7 @@ using testing::ThrowsMessage;
 constexpr Index channels = 11, plane = 256;
 
 Operand tensor(ValueId id, float scale, int zero) {
-  return {id, format("t{}", id), {1, channels, 16, 16}, {DType::u8, {scale}, zero}};
+  return {id, format("t{}", id), {1, channels, 16, 16}, {DType::u8, {scale}, {zero}}};
 }
 
 Operand constant(const Floats& values) {

@@ -1,9 +1,20 @@
+// Makes a plan, so that a run has no decisions left: it only calls kernels on fixed offsets.
+//
+// The planner walks the nodes with concrete shapes. It evaluates shape arithmetic, has the back end
+// bind each kernel, and notes when each block of memory is first written and last read. Then
+// `plan_memory` places the blocks in one arena.
+//
+// The trap is memory that is shared: views, outputs that overwrite an input, inputs of a Concat
+// that are written in place, and state that is updated in place. Each is done only if no later
+// step reads what it would destroy.
+
 #include "core/runtime/plan.h"
 
 #include <algorithm>
 #include <cstring>
 
 #include "core/backend/compute.h"
+#include "core/backend/transfer.h"
 #include "core/ops/compute.h"
 #include "core/platform/memory.h"
 #include "core/runtime/memory_plan.h"
@@ -19,16 +30,16 @@ constexpr std::size_t most_keyed_bytes = std::size_t{1} << 20;
 
 class Planner final : private ops::Facts {
  public:
-  Planner(const Code& code, std::span<const Tensor* const> values, const Backend& host)
+  Planner(const CompiledGraph& code, std::span<const Tensor* const> values, const Backend& host)
       : code_(code), graph_(*code.graph), values_(values), host_(host), slots_(values.size()) {
-    plan_.bases.resize(Plan::arena_base + 1);
+    plan_.buffers.resize(Plan::arena_buffer + 1);
   }
 
   Plan build(int begin) {
     plan_.begin = plan_.end = begin;
     plan_.steps.reserve(code_.size() - begin);
-    while (plan_.end < code_.size() && code_.instructions[plan_.end].is_plannable()) {
-      const Code::Instruction& instruction = code_.instructions[plan_.end];
+    while (plan_.end < code_.size() && code_.instructions[plan_.end].is_plannable) {
+      const CompiledGraph::Instruction& instruction = code_.instructions[plan_.end];
       try {
         if (!add(instruction)) break;
       } catch (const Error& error) {
@@ -37,14 +48,15 @@ class Planner final : private ops::Facts {
       ++plan_.end;
     }
     export_values();
-    place_buffers();
+    place_regions();
     return std::move(plan_);
   }
 
  private:
-  /// Memory that one or more values lie in. Until `place_buffers`, a location's base is a buffer.
-  struct Memory {
-    int base = Plan::arena_base;
+  /// Memory that one or more values lie in. Until `place_regions`, the `buffer` of a location is
+  /// the index of a region.
+  struct Region {
+    int buffer = Plan::arena_buffer;
     Block block;
   };
 
@@ -52,7 +64,7 @@ class Planner final : private ops::Facts {
     Type type;
     Tensor known;
     int import = -1;
-    int step = -1;  // That writes it as its first output
+    int step = -1;  // The step that writes it as its first output
     Location location{.buffer = -1};
   };
 
@@ -64,7 +76,7 @@ class Planner final : private ops::Facts {
     if (slot.import < 0 && values_[id] != nullptr) {
       slot.type = type_of(*values_[id]);
       slot.import = static_cast<int>(plan_.imports.size());
-      plan_.imports.push_back({id, Expectation(*values_[id]), add_base(nullptr)});
+      plan_.imports.push_back({id, TensorKey(*values_[id]), add_buffer(nullptr)});
     }
     return slot.type;
   }
@@ -72,10 +84,10 @@ class Planner final : private ops::Facts {
   const Tensor* value(ValueId id) override {
     if (const Tensor* tensor = known(id)) return tensor;
     type(id);
-    if (slots_[id].import < 0) return nullptr;
+    if (slots_[id].import < 0 || code_.homes[id] != nullptr) return nullptr;
     require(values_[id]->byte_size() <= most_keyed_bytes,
             "an input that sets a shape is too large");
-    Tensor& elements = plan_.imports[slots_[id].import].expected.elements;
+    Tensor& elements = plan_.imports[slots_[id].import].key.elements;
     if (!elements.has_value()) elements = values_[id]->clone();
     return values_[id];
   }
@@ -85,9 +97,12 @@ class Planner final : private ops::Facts {
     return slots_[id].known.has_value() ? &slots_[id].known : nullptr;
   }
 
-  /// False if the node must wait for the steps so far to run, or must be rewritten first.
-  bool add(const Code::Instruction& instruction) {
-    const auto& [node, definition, op] = instruction;
+  const Backend& backend() const { return plan_.device != nullptr ? *plan_.device : host_; }
+
+  /// False if the segment must end before the node: it is on another back end, its shapes depend
+  /// on the steps so far, or it must be rewritten first.
+  bool add(const CompiledGraph::Instruction& instruction) {
+    const auto& [node, definition, op, is_plannable] = instruction;
     const bool is_first = plan_.end == plan_.begin;
     const ops::Operands operands(node, *this);
     for (int i = 0; i < operands.inputs(); ++i) {
@@ -98,13 +113,19 @@ class Planner final : private ops::Facts {
 
     std::vector<Type> types = ops::infer_outputs(*op, node, *this);
     if (!std::ranges::all_of(types, &Type::concrete)) {
-      require(!is_first, "it has {} outputs, which is more than it can give", types.size());
+      // A device's node may need elements that only the device has. It then runs on the host.
+      require(!is_first || node.backend != nullptr,
+              "it has {} outputs, which is more than it can give", types.size());
       return false;
     }
     try {
-      Needs needs;
-      Binding io(node, *this, types, needs);
-      if (!precompute(instruction, types)) bind(io, host_.bind(*op, io), types);
+      if (node.backend != nullptr || !precompute(instruction, types)) {
+        if (!regions_.empty() && node.backend != plan_.device) return false;
+        plan_.device = node.backend;
+        Needs needs;
+        Binding io(node, *this, types, needs);
+        bind(io, backend().bind(*op, io), types);
+      }
     } catch (const NotYetKnown&) {
       return false;
     }
@@ -114,7 +135,7 @@ class Planner final : private ops::Facts {
   }
 
   /// Evaluates shape arithmetic now, so that it costs nothing in a run.
-  bool precompute(const Code::Instruction& instruction, std::span<Type> types) {
+  bool precompute(const CompiledGraph::Instruction& instruction, std::span<Type> types) {
     const Node& node = instruction.node;
     if (std::optional<Tensor> spelled =
             types.size() == 1 ? ops::spelled_value(types[0]) : std::nullopt) {
@@ -163,11 +184,11 @@ class Planner final : private ops::Facts {
     for (std::size_t i = 0; i < types.size(); ++i) {
       const Index size = ops::byte_size(types[i]);
       const int donor = i == 0 ? find_donor(io, size) : -1;
-      plan_.locations.push_back(slots_[node.outputs[i]].location = add_buffer(size, donor));
+      plan_.locations.push_back(slots_[node.outputs[i]].location = add_region(size, donor));
       written += size;
     }
     const bool has_scratch = needs.scratch_bytes > 0 && written > 0;
-    plan_.locations.push_back(has_scratch ? add_buffer(needs.scratch_bytes) : Location{-1});
+    plan_.locations.push_back(has_scratch ? add_region(needs.scratch_bytes) : Location{-1});
     step.bytes += written;
     if (written == 0) step.kernel = [](const Frame&) {};
     if (needs.joins_rows) write_parts_in_place(io, step);
@@ -185,33 +206,38 @@ class Planner final : private ops::Facts {
       if (slots_[id].step < 0 || code_.uses[id] != 1) continue;
       const Plan::Step& producer = plan_.steps[slots_[id].step];
       if (!producer.needs.takes_row_stride) continue;
-      buffers_[slots_[id].location.buffer].block = {};
-      buffers_[whole].block.first = std::min(buffers_[whole].block.first, slots_[id].step);
+      regions_[slots_[id].location.buffer].block = {};
+      regions_[whole].block.first = std::min(regions_[whole].block.first, slots_[id].step);
       plan_.locations[producer.first_location + producer.inputs] =
           plan_.locations[join.first_location + i] = {
               whole, column * static_cast<Index>(size_of(io.dtype(i))), width};
     }
   }
 
-  /// A buffer that output 0 may overwrite, if nothing reads it later. State comes first, since its
-  /// update saves a copy.
+  /// The region of an input that output 0 may overwrite, if nothing reads it later; or -1. The
+  /// state that the output updates comes first, since that saves a copy.
   int find_donor(const Binding& io, Index size) {
     const auto allows = [&](int i) { return i < 32 && (io.needs().overwritable >> i & 1) != 0; };
     int donor = -1;
     for (int i = 0; i < io.inputs() && io.needs().overwritable != 0; ++i) {
       if (!io.has(i) || !allows(i)) continue;
       const ValueId id = io.node().inputs[i];
-      const int buffer = locate(id).buffer;
-      bool whole = buffers_[buffer].block.size == size;
+      const int region = locate(id).buffer;
+      bool whole = regions_[region].block.size == size;
       for (int j = 0; j < io.inputs() && whole; ++j) {
         const ValueId other = io.node().inputs[j];
-        whole = !io.has(j) || locate(other).buffer != buffer ||
+        whole = !io.has(j) || locate(other).buffer != region ||
                 (allows(j) && size_in_bytes(other) == size);
       }
-      if (whole && graph_.values[id].role == Role::state) return buffer;
+      const auto is_updated = [&](Update u) {
+        return u.state == id && u.value == io.node().output();
+      };
+      if (whole && graph_.values[id].role == Role::state &&
+          std::ranges::any_of(graph_.updates, is_updated))
+        return region;
       const bool dies =
-          buffers_[buffer].base == Plan::arena_base && code_.last_use[id] == plan_.end;
-      if (whole && dies && donor < 0) donor = buffer;
+          regions_[region].buffer == Plan::arena_buffer && code_.last_use[id] == plan_.end;
+      if (whole && dies && donor < 0) donor = region;
     }
     return donor;
   }
@@ -222,30 +248,40 @@ class Planner final : private ops::Facts {
 
   int next_step() const { return static_cast<int>(plan_.steps.size()); }
 
-  int add_base(const std::byte* address) {
-    plan_.bases.push_back(const_cast<std::byte*>(address));
-    return static_cast<int>(plan_.bases.size() - 1);
+  int add_buffer(Handle handle) {
+    plan_.buffers.push_back(handle);
+    return static_cast<int>(plan_.buffers.size() - 1);
   }
 
-  Location add_buffer(Index size, int donor = -1) {
-    buffers_.push_back({.block = {size, next_step(), next_step(), donor}});
-    return {static_cast<int>(buffers_.size() - 1)};
+  Location add_region(Index size, int donor = -1) {
+    regions_.push_back({.block = {size, next_step(), next_step(), donor}});
+    return {static_cast<int>(regions_.size() - 1)};
   }
 
   Location locate(ValueId id) {
     Slot& slot = slots_[id];
     if (slot.location.buffer >= 0) return slot.location;
-    slot.location = add_buffer(size_in_bytes(id));
-    buffers_.back().base =
-        slot.import >= 0 ? plan_.imports[slot.import].base : add_base(known(id)->bytes());
-    if (slot.known.has_value()) plan_.constants.push_back(slot.known);
+    slot.location = add_region(size_in_bytes(id));
+    regions_.back().buffer = slot.import >= 0 && code_.homes[id] == plan_.device
+                                 ? plan_.imports[slot.import].buffer
+                                 : add_buffer(constant_handle(id));
     return slot.location;
+  }
+
+  /// For a constant, or a result of shape arithmetic, in the memory of the plan's back end.
+  Handle constant_handle(ValueId id) {
+    const Backend* device = plan_.device;
+    if (is_constant(id))
+      return handle_of(device != nullptr ? code_.device_constants.at(id) : *known(id), device);
+    plan_.constants.push_back(device != nullptr ? copy_to(device, *value(id), nullptr)
+                                                : *known(id));
+    return handle_of(plan_.constants.back(), device);
   }
 
   /// Where the next step finds `id`.
   Location read(ValueId id) {
     const Location location = locate(id);
-    buffers_[location.buffer].block.last = next_step();
+    regions_[location.buffer].block.last = next_step();
     return location;
   }
 
@@ -259,33 +295,32 @@ class Planner final : private ops::Facts {
             {id, slot.type.dtype, to_shape(*slot.type.dims), 0, no_value, slot.known});
         if (slot.known.has_value()) continue;
         const Index size = size_in_bytes(id);
-        const Memory& buffer = buffers_[slot.location.buffer];
-        if (buffer.base != Plan::arena_base || buffer.block.size != size) add_copy(id, size);
-        plan_.exports.back().base = buffers_[slot.location.buffer].base = add_base(nullptr);
+        const Region& region = regions_[slot.location.buffer];
+        if (region.buffer != Plan::arena_buffer || region.block.size != size) add_copy(id, size);
+        plan_.exports.back().buffer = regions_[slot.location.buffer].buffer = add_buffer(nullptr);
       }
     }
-    if (plan_.end == code_.size())
-      std::ranges::for_each(graph_.updates, [&](Update u) { alias(u); });
+    for (const Update update : graph_.updates) update_in_place(update);
   }
 
   void add_copy(ValueId id, Index size) {
-    const Kernel copy = host_.bind_copy(size);
+    const Kernel copy = backend().bind_copy(size);
     const int first = static_cast<int>(plan_.locations.size());
-    plan_.locations.insert(plan_.locations.end(), {read(id), add_buffer(size), {-1}});
+    plan_.locations.insert(plan_.locations.end(), {read(id), add_region(size), {-1}});
     slots_[id].location = plan_.locations[first + 1];
     plan_.steps.push_back({copy, -1, first, 1, 1, {}, 2 * size, to_shape(*type(id).dims)});
   }
 
   /// Writes the new value over the state, if no later step reads the old one.
-  void alias(Update update) {
+  void update_in_place(Update update) {
     const auto target = std::ranges::find(plan_.exports, update.value, &Plan::Export::id);
-    if (target == plan_.exports.end() || target->base == 0 || target->state != no_value ||
-        code_.last_use[update.state] == code_.size()) {
+    if (target == plan_.exports.end() || target->buffer == 0 || target->state != no_value ||
+        code_.last_use[update.state] >= plan_.end || code_.homes[update.state] != plan_.device) {
       return;
     }
-    const Block& value = buffers_[slots_[update.value].location.buffer].block;
+    const Block& value = regions_[slots_[update.value].location.buffer].block;
     const int old = slots_[update.state].location.buffer;
-    const int last_read = old < 0 ? -1 : buffers_[old].block.last;
+    const int last_read = old < 0 ? -1 : regions_[old].block.last;
     const bool safe =
         last_read < value.first || (last_read == value.first && value.may_overwrite == old);
     const Tensor& state = *values_[update.state];
@@ -294,37 +329,37 @@ class Planner final : private ops::Facts {
     }
   }
 
-  void place_buffers() {
-    const auto in_arena = [&](int buffer) { return buffers_[buffer].base == Plan::arena_base; };
+  void place_regions() {
+    const auto in_arena = [&](int region) { return regions_[region].buffer == Plan::arena_buffer; };
     std::vector<Block> blocks;
-    std::vector<int> block_of(buffers_.size(), -1);
-    for (int buffer = 0; buffer < std::ssize(buffers_); ++buffer) {
-      if (!in_arena(buffer)) continue;
-      block_of[buffer] = static_cast<int>(blocks.size());
-      Block& block = blocks.emplace_back(buffers_[buffer].block);
+    std::vector<int> block_of(regions_.size(), -1);
+    for (int region = 0; region < std::ssize(regions_); ++region) {
+      if (!in_arena(region)) continue;
+      block_of[region] = static_cast<int>(blocks.size());
+      Block& block = blocks.emplace_back(regions_[region].block);
       if (block.may_overwrite >= 0) block.may_overwrite = block_of[block.may_overwrite];
     }
     const MemoryPlan memory = plan_memory(blocks, memory_alignment);
     plan_.arena_bytes = memory.size;
     for (Location& location : plan_.locations) {
-      const int buffer = location.buffer;
-      location.buffer = buffer < 0 ? 0 : buffers_[buffer].base;
-      if (buffer >= 0 && in_arena(buffer)) location.offset += memory.offsets[block_of[buffer]];
+      const int region = location.buffer;
+      location.buffer = region < 0 ? 0 : regions_[region].buffer;
+      if (region >= 0 && in_arena(region)) location.offset += memory.offsets[block_of[region]];
     }
   }
 
-  const Code& code_;
+  const CompiledGraph& code_;
   const Graph& graph_;
   std::span<const Tensor* const> values_;
   const Backend& host_;
   std::vector<Slot> slots_;
-  std::vector<Memory> buffers_;
+  std::vector<Region> regions_;
   Plan plan_;
 };
 
 }  // namespace
 
-bool Expectation::is_met_by(const Tensor& tensor) const {
+bool TensorKey::matches(const Tensor& tensor) const {
   if (tensor.dtype() != dtype || tensor.shape() != shape) return false;
   if (elements.size() == 0) return true;
   if (dtype == DType::string) {
@@ -336,10 +371,10 @@ bool Expectation::is_met_by(const Tensor& tensor) const {
 
 bool Plan::fits(std::span<const Tensor* const> values) const {
   return std::ranges::all_of(
-      imports, [&](const Import& import) { return import.expected.is_met_by(*values[import.id]); });
+      imports, [&](const Import& import) { return import.key.matches(*values[import.id]); });
 }
 
-Plan make_plan(const Code& code, int begin, std::span<const Tensor* const> values,
+Plan make_plan(const CompiledGraph& code, int begin, std::span<const Tensor* const> values,
                const Backend& host) {
   return Planner(code, values, host).build(begin);
 }

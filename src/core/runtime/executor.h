@@ -1,38 +1,40 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
-#include <map>
 
 #include "core/runtime/plan.h"
 #include "core/runtime/profiler.h"
 #include "core/runtime/recent.h"
+#include "core/runtime/state_store.h"
 
 namespace skerry {
 
-/// What the programs of one engine share.
-struct Machine {
+/// What the executors of one engine share.
+struct ExecutionContext {
   const Backend& host;
   bool optimize = true;
-  bool bf16 = false;
+
+  /// Null if all state is always on the host.
+  StateStore* state = nullptr;
+
   std::atomic<Index> plans = 0;
   std::atomic<double> planning_seconds = 0;
 };
 
 /// Runs one compiled graph: a plan for each segment, and between them the nodes that no plan can
 /// hold. Several threads may run it at once; runs that update state take turns.
-class Program {
+class Executor {
  public:
   /// `depth` counts the deferred nodes that the graph came from.
-  Program(Subgraph compiled, Machine& machine, int depth = 0);
-  ~Program();
+  Executor(Subgraph compiled, ExecutionContext& context, int depth = 0);
+  ~Executor();
 
   /// Whether outputs may share memory with inputs, constants and each other.
   enum class Outputs { may_alias, own_memory };
 
   Tensors run(std::span<const Tensor> inputs, Outputs outputs, Profiler* profiler = nullptr) const;
 
-  /// For a subgraph. Outputs may alias, and each input is let go after its last use, so that a
+  /// For a subgraph. Outputs may alias, and each input is released after its last use, so that a
   /// sequence which a loop carries can change in place.
   Tensors consume(Tensors inputs) const;
 
@@ -40,6 +42,8 @@ class Program {
   std::shared_ptr<const Plan> first_plan(std::span<const Tensor> inputs) const;
 
   const Graph& graph() const { return *code_.graph; }
+
+  /// A copy of the state of that name.
   Tensor state(std::string_view name) const;
 
  private:
@@ -48,29 +52,30 @@ class Program {
   class Call;
   struct Rewrite;
 
-  /// What is kept for one node.
-  struct Station {
-    Recent<Plan> plans;  // Of the segment that starts here
-    Recent<Rewrite> rewrites;
-    std::map<std::string, Program, std::less<>> subgraphs;
+  /// What is kept for one node from run to run.
+  struct NodeCache {
+    Recent<Plan> plans;        // Of the segment that starts at the node
+    Recent<Rewrite> rewrites;  // If the node is deferred
+    std::map<std::string, Executor, std::less<>> subgraphs;
   };
 
   Tensors run_in(Workspace& work, Outputs outputs, Profiler* profiler) const;
+  const Tensor& value_of(ValueId id, const Workspace& work) const;
   std::shared_ptr<const Plan> plan_for(int begin, const Workspace& work) const;
   void execute(const Plan& plan, Workspace& work, Profiler* profiler) const;
   void run_alone(int position, Workspace& work, Profiler* profiler) const;
+  Tensors evaluate(int position, const Tensors& inputs) const;
   Tensors run_deferred(int position, const Tensors& inputs) const;
   void update_state(const Workspace& work) const;
 
-  const Code code_;
-  Machine& machine_;
+  const CompiledGraph code_;
+  ExecutionContext& context_;
   const int depth_;
-  const std::unique_ptr<Station[]> stations_;
+  const std::unique_ptr<NodeCache[]> caches_;
+  ValueIds state_;
 
   mutable StateMutex state_mutex_;
-  mutable std::map<ValueId, Tensor> state_;
-
-  mutable std::vector<std::unique_ptr<Workspace>> idle_;  // Under its `brief_mutex`
+  mutable std::vector<std::unique_ptr<Workspace>> idle_;  // Guarded by its `brief_mutex`
 };
 
 }  // namespace skerry

@@ -1,0 +1,29 @@
+#include "core/runtime/compiled_graph.h"
+
+#include "core/backend/transfer.h"
+#include "core/graph/order.h"
+#include "core/ops/registry.h"
+
+namespace skerry {
+
+CompiledGraph::CompiledGraph(Subgraph compiled)
+    : graph(std::move(compiled)), uses(count_uses(*graph)), last_use(graph->values.size(), -1) {
+  for (const Value& value : graph->values) homes.push_back(value.backend);
+  for (const Node& node : graph->nodes) {
+    for (const ValueId id : node.inputs) {
+      if (id == no_value) continue;
+      last_use[id] = size();
+      const Value& value = graph->values[id];
+      if (node.backend != nullptr && value.role == Role::constant && !device_constants.contains(id))
+        device_constants[id] = copy_to(node.backend, value.data, nullptr);
+    }
+    for (const ValueId id : node.outputs) homes[id] = node.backend;
+    const ops::Definition& definition = ops::definition_of(node);
+    instructions.push_back(
+        {node, definition, node.deferred ? nullptr : ops::make_operator(node),
+         !node.deferred && definition.form == ops::Form::primitive && !ops::as<Transfer>(node)});
+  }
+  for (const ValueId id : graph->results()) last_use[id] = size();
+}
+
+}  // namespace skerry

@@ -1,0 +1,364 @@
+#include "core/runtime/executor.h"
+
+#include <chrono>
+#include <utility>
+
+#include "core/backend/transfer.h"
+#include "core/base/interrupt.h"
+#include "core/ops/compute.h"
+#include "core/passes/pipeline.h"
+
+namespace skerry {
+namespace {
+
+constexpr int max_deferred_depth = 16;
+
+double now() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+}  // namespace
+
+/// The memory of one run. It is kept for the next, which then allocates only its outputs.
+struct Executor::Workspace {
+  explicit Workspace(std::size_t count) : values(count), owned(count), fresh(count) {}
+
+  void hold(ValueId id, Tensor tensor, bool is_fresh) {
+    owned[id] = std::move(tensor);
+    fresh[id] = is_fresh;
+    point(id, owned[id]);
+  }
+
+  void point(ValueId id, const Tensor& tensor) {
+    values[id] = &tensor;
+    touched.push_back(id);
+  }
+
+  /// Frees a value after its last use. State is still needed for its update.
+  void release(ValueId id, const Graph& graph) {
+    if (graph.values[id].role != Role::state) owned[id] = {};
+  }
+
+  void clear() {
+    for (const ValueId id : touched) {
+      values[id] = nullptr;
+      owned[id] = {};
+      fresh[id] = false;
+    }
+    touched.clear();
+  }
+
+  std::vector<const Tensor*> values;  // Null for constants, and inside a segment
+  Tensors owned;
+  std::vector<bool> fresh;  // Whether nothing else shares the memory of `owned`
+  ValueIds touched;
+  std::vector<Handle> buffers;
+
+  struct Arena {
+    Buffer memory;
+    Index bytes = -1;
+  };
+  Arena host_arena;
+  Arena device_arena;
+};
+
+/// An idle workspace, with the inputs and state in it, for the length of a run.
+class Executor::Lease {
+ public:
+  Lease(const Executor& executor, std::span<const Tensor> inputs) : executor_(executor) {
+    const Graph& graph = executor.graph();
+    require(inputs.size() == graph.inputs.size(), "a graph takes {} inputs, but got {}",
+            graph.inputs.size(), inputs.size());
+    if (const std::scoped_lock lock(brief_mutex(&executor.idle_)); !executor.idle_.empty()) {
+      work = std::move(executor.idle_.back());
+      executor.idle_.pop_back();
+    }
+    if (!work) work = std::make_unique<Workspace>(graph.values.size());
+    for (std::size_t i = 0; i < inputs.size(); ++i) work->point(graph.inputs[i], inputs[i]);
+    for (const ValueId id : executor.state_) {
+      const Value& state = graph.values[id];
+      if (StateStore* store = executor.context_.state) {
+        work->owned[id] = store->on(state.backend, state.data);
+      }
+      work->point(id, executor.context_.state != nullptr ? work->owned[id] : state.data);
+    }
+  }
+
+  ~Lease() {
+    work->clear();
+    const std::scoped_lock lock(brief_mutex(&executor_.idle_));
+    executor_.idle_.push_back(std::move(work));
+  }
+
+  std::unique_ptr<Workspace> work;
+
+ private:
+  const Executor& executor_;
+};
+
+class Executor::Call final : public ops::Evaluation {
+ public:
+  Call(const Node& node, const Tensors& inputs, const NodeCache& cache)
+      : Evaluation(node, inputs), cache_(cache) {}
+
+  Tensors run(std::string_view attribute, Tensors arguments) const override {
+    const auto found = cache_.subgraphs.find(attribute);
+    require(found != cache_.subgraphs.end(), "the subgraph '{}' is missing", attribute);
+    arguments.insert(arguments.end(), inputs.end() - node.captures, inputs.end());
+    check_interrupt();
+    return found->second.consume(std::move(arguments));
+  }
+
+ private:
+  const NodeCache& cache_;
+};
+
+/// A deferred node, compiled for some concrete inputs.
+struct Executor::Rewrite {
+  std::vector<TensorKey> keys;
+  std::unique_ptr<Executor> executor;
+};
+
+Executor::Executor(Subgraph compiled, ExecutionContext& context, int depth)
+    : code_(std::move(compiled)),
+      context_(context),
+      depth_(depth),
+      caches_(std::make_unique<NodeCache[]>(code_.size())) {
+  for (int i = 0; i < code_.size(); ++i) {
+    for (const Attribute& attribute : graph().nodes[i].attributes) {
+      const auto* body = std::get_if<Subgraph>(&attribute.value);
+      if (body == nullptr || graph().nodes[i].deferred) continue;
+      caches_[i].subgraphs.try_emplace(attribute.name, *body, context, depth);
+    }
+  }
+  for (ValueId id = 0; id < std::ssize(graph().values); ++id) {
+    if (graph().values[id].role == Role::state) state_.push_back(id);
+  }
+}
+
+Executor::~Executor() = default;
+
+Tensors Executor::run(std::span<const Tensor> inputs, Outputs outputs, Profiler* profiler) const {
+  std::unique_lock turn(state_mutex_, std::defer_lock);
+  if (!graph().updates.empty()) turn.lock();
+  const Lease lease(*this, inputs);
+  return run_in(*lease.work, outputs, profiler);
+}
+
+Tensors Executor::consume(Tensors inputs) const {
+  const Lease lease(*this, inputs);
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    lease.work->hold(graph().inputs[i], std::move(inputs[i]), false);
+  return run_in(*lease.work, Outputs::may_alias, nullptr);
+}
+
+Tensors Executor::run_in(Workspace& work, Outputs outputs, Profiler* profiler) const {
+  for (int position = 0; position < code_.size();) {
+    const auto plan = plan_for(position, work);
+    if (plan && plan->end > position) {
+      execute(*plan, work, profiler);
+      position = plan->end;
+    } else {
+      run_alone(position++, work, profiler);
+    }
+  }
+
+  Tensors results;
+  results.reserve(graph().outputs.size());  // `work` points into it
+  for (const ValueId id : graph().outputs) {
+    const Tensor& tensor = value_of(id, work);
+    if (work.fresh[id]) {
+      work.fresh[id] = false;
+      work.values[id] = &results.emplace_back(std::move(work.owned[id]));
+    } else {
+      results.push_back(outputs == Outputs::own_memory ? tensor.clone() : tensor);
+    }
+  }
+  update_state(work);
+  return results;
+}
+
+const Tensor& Executor::value_of(ValueId id, const Workspace& work) const {
+  return work.values[id] != nullptr ? *work.values[id] : graph().values[id].data;
+}
+
+std::shared_ptr<const Plan> Executor::first_plan(std::span<const Tensor> inputs) const {
+  return code_.size() == 0 ? nullptr : plan_for(0, *Lease(*this, inputs).work);
+}
+
+std::shared_ptr<const Plan> Executor::plan_for(int begin, const Workspace& work) const {
+  if (!code_.instructions[begin].is_plannable) return nullptr;
+  const auto make = [&] {
+    const double start = now();
+    Plan plan = make_plan(code_, begin, work.values, context_.host);
+    ++context_.plans;
+    context_.planning_seconds += now() - start;
+    return plan;
+  };
+  return caches_[begin].plans.get([&](const Plan& plan) { return plan.fits(work.values); }, make);
+}
+
+void Executor::execute(const Plan& plan, Workspace& work, Profiler* profiler) const {
+  const Backend& backend = plan.device != nullptr ? *plan.device : context_.host;
+  Workspace::Arena& arena = plan.device != nullptr ? work.device_arena : work.host_arena;
+  if (arena.bytes < plan.arena_bytes) {
+    arena = {};  // Freed first, so that the old and the new one are never both held
+    arena = {backend.allocate(plan.arena_bytes), plan.arena_bytes};
+  }
+  work.buffers = plan.buffers;
+  work.buffers[Plan::arena_buffer] = arena.memory.get();
+  for (const Plan::Import& import : plan.imports) {
+    work.buffers[import.buffer] = handle_of(*work.values[import.id], code_.homes[import.id]);
+  }
+  for (const Plan::Export& out : plan.exports) {
+    if (out.known.has_value()) {
+      work.hold(out.id, out.known, false);
+      continue;
+    }
+    if (out.state != no_value) {
+      work.point(out.id, *work.values[out.state]);
+    } else {
+      work.hold(out.id, allocate_on(plan.device, out.dtype, out.shape), true);
+    }
+    work.buffers[out.buffer] = handle_of(*work.values[out.id], plan.device);
+  }
+
+  std::vector<double> seconds;
+  for (const Plan::Step& step : plan.steps) {
+    check_interrupt();
+    const auto all = std::span(plan.locations).subspan(step.first_location);
+    const double start = profiler != nullptr ? now() : 0;
+    try {
+      step.kernel({backend, work.buffers.data(), all.first(step.inputs),
+                   all.subspan(step.inputs, step.outputs), all[step.inputs + step.outputs]});
+    } catch (const Error& error) {
+      fail("{}: {}", describe(graph().nodes[step.node]), error.what());
+    }
+    if (profiler == nullptr) continue;
+    backend.synchronize();
+    seconds.push_back(now() - start);
+  }
+  if (profiler != nullptr) profiler->add(plan, seconds);
+
+  // Kernels move strings as views of the imports' text.
+  for (const Plan::Export& out : plan.exports) {
+    if (out.dtype == DType::string) work.hold(out.id, work.values[out.id]->clone(), true);
+  }
+  for (const Plan::Import& import : plan.imports) {
+    if (code_.last_use[import.id] < plan.end) work.release(import.id, graph());
+  }
+}
+
+void Executor::run_alone(int position, Workspace& work, Profiler* profiler) const {
+  const Node& node = graph().nodes[position];
+  const double start = profiler != nullptr ? now() : 0;
+  Tensors inputs;
+  inputs.reserve(node.inputs.size());
+  for (const ValueId id : node.inputs) {
+    if (id == no_value) {
+      inputs.emplace_back();
+    } else if (const Backend* device = code_.homes[id]) {
+      inputs.push_back(copy_to(nullptr, value_of(id, work), device));
+    } else {
+      inputs.push_back(value_of(id, work));
+      work.fresh[id] = false;
+    }
+  }
+
+  const bool transfers = ops::as<Transfer>(node) != nullptr;
+  Tensors outputs = transfers ? inputs : evaluate(position, inputs);
+  // State changes in place, so an output must not go on sharing its memory.
+  const bool copies = node.backend != nullptr || (!state_.empty() && !transfers);
+  for (std::size_t i = 0; i < node.outputs.size(); ++i) {
+    if (copies) outputs[i] = copy_to(node.backend, outputs[i], nullptr);
+    work.hold(node.outputs[i], outputs[i], transfers);
+  }
+  if (profiler != nullptr) profiler->add(node, inputs, outputs, now() - start);
+  for (const ValueId id : node.inputs) {
+    if (id != no_value && code_.last_use[id] == position) work.release(id, graph());
+  }
+}
+
+/// Runs one node on the host, outside any plan.
+Tensors Executor::evaluate(int position, const Tensors& inputs) const {
+  const auto& [node, definition, op, is_plannable] = code_.instructions[position];
+  if (!op || definition.form != ops::Form::eager || ops::needs_widening(definition, inputs))
+    return run_deferred(position, inputs);
+  try {
+    Tensors outputs = op->evaluate(Call(node, inputs, caches_[position]));
+    require(outputs.size() >= node.outputs.size(),
+            "it has {} outputs, which is more than it can give", node.outputs.size());
+    return outputs;
+  } catch (const Error& error) {
+    const ValueIds& ids = node.inputs;
+    const auto type = [&](ValueId id) {
+      return type_of(inputs[std::ranges::find(ids, id) - ids.begin()]);
+    };
+    ops::fail_at(node, type, error);
+  }
+}
+
+Tensors Executor::run_deferred(int position, const Tensors& inputs) const {
+  const auto make = [&] {
+    Node node = graph().nodes[position];
+    node.backend = nullptr;
+    require(depth_ < max_deferred_depth, "{} cannot be planned", describe(node));
+    Rewrite rewrite{{inputs.begin(), inputs.end()}};
+    const auto alone = std::make_shared<Graph>();
+    for (const Tensor& input : inputs) alone->add_input("", type_of(input));
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      ValueId& id = node.inputs[i];
+      if (id == no_value) continue;
+      id = graph().values[id].role == Role::constant ? alone->add_constant(inputs[i])
+                                                     : alone->inputs[i];
+    }
+    for (ValueId& id : node.outputs) id = alone->add_value({});
+    alone->outputs = node.outputs;
+    alone->nodes.push_back(std::move(node));
+
+    // A graph's inputs are its first values, before and after each pass.
+    const auto input_value = [&](ValueId id) {
+      Tensor& elements = rewrite.keys[id].elements;
+      if (!elements.has_value()) elements = inputs[id].clone();
+      return &elements;
+    };
+    passes::compile(
+        *alone, {.host = context_.host, .optimize = context_.optimize, .input_value = input_value});
+    rewrite.executor = std::make_unique<Executor>(alone, context_, depth_ + 1);
+    return rewrite;
+  };
+  const auto fits = [&](const Rewrite& rewrite) {
+    return std::ranges::equal(rewrite.keys, inputs, &TensorKey::matches);
+  };
+  return caches_[position].rewrites.get(fits, make)->executor->run(inputs, Outputs::may_alias);
+}
+
+void Executor::update_state(const Workspace& work) const {
+  // All new values are read before any is written, since one may be another's old value.
+  std::vector<std::pair<ValueId, Tensor>> pending;
+  for (const auto& [id, source] : graph().updates) {
+    const Tensor& state = *work.values[id];
+    const Tensor& value = value_of(source, work);
+    if (&value == &state) continue;
+    if (!TensorKey(state).matches(value)) {
+      fail("the state '{}' is {}, but its new value is {}", graph().values[id].name,
+           type_text(state), type_text(value));
+    }
+    pending.emplace_back(id, copy_to(code_.homes[id], value, code_.homes[source]));
+  }
+  // In place, since other engines may share the memory.
+  for (const auto& [id, value] : pending)
+    copy_elements(value, code_.homes[id], *work.values[id], code_.homes[id]);
+}
+
+Tensor Executor::state(std::string_view name) const {
+  const std::scoped_lock lock(state_mutex_);
+  for (const ValueId id : state_) {
+    const Value& state = graph().values[id];
+    if (state.name != name) continue;
+    return context_.state != nullptr ? context_.state->read(state.data) : state.data.clone();
+  }
+  fail("there is no state named '{}'", name);
+}
+
+}  // namespace skerry

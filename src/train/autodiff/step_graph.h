@@ -1,0 +1,34 @@
+#pragma once
+
+#include "core/backend/backend.h"
+#include "core/base/runnable.h"
+
+namespace skerry::training {
+
+/// Both tensors are state: they share their memory with the graphs that read and update them.
+struct Parameter {
+  std::string name;
+  Tensor value;
+  Tensor gradient;
+};
+
+/// What a step graph is told in each run, beside the model's own inputs.
+struct Pass {
+  float weight = 1;          ///< Multiplies the gradients
+  bool accumulates = false;  ///< Adds to the gradients, in place of replacing them
+  std::int64_t seed = 0;     ///< Of Dropout
+};
+
+/// The graph of one forward and backward pass, for inputs of the types and shapes of `examples`. It
+/// has the model's outputs, and writes each parameter's gradient as an update of state. Any back
+/// end can run it, as it does any other graph.
+///
+/// `model` is in training mode, and its output 0 is a scalar float32 loss. `Pass::accumulates` has
+/// an effect only with `may_accumulate`, which costs every run one more read of the gradients.
+Model make_step_graph(Model model, std::span<const Parameter> parameters,
+                      std::span<const Tensor> examples, bool may_accumulate, const Backend& host);
+
+/// The inputs of a step graph.
+Tensors step_inputs(std::span<const Tensor> inputs, const Pass& pass);
+
+}  // namespace skerry::training
