@@ -12,7 +12,7 @@ target_link_libraries(skerry_headers INTERFACE fmt::fmt Threads::Threads)
 include(backends/cpu/isa/Flags.cmake)
 # Plain loops that are left to the compiler to vectorise.
 set_source_files_properties(core/base/convert.cpp core/ops/lowered/linear_quantization.cpp
-                            core/ops/math/logic.cpp quantize/calibrate/grid.cpp
+                            backends/cpu/bind/math/logic.cpp quantize/calibrate/grid.cpp
                             quantize/calibrate/moments.cpp quantize/calibrate/ranges.cpp
                             quantize/calibrate/weights.cpp PROPERTIES
                             COMPILE_OPTIONS "-O3;-fno-trapping-math")

@@ -1,4 +1,7 @@
 #include "core/ops/checks.h"
+#include "core/ops/common/expansions.h"
+
+#include <algorithm>
 
 namespace skerry::ops {
 
@@ -15,10 +18,10 @@ DType float_dtype(const Operands& io, int first, int last) {
   return dtype;
 }
 
-void require_dims(const Operands& io, int i, const Dims& dims) {
-  if (!io.has(i) || !io.type(i).dims) return;
-  require(!conflict(io.dims(i), dims), "input {} should have the shape {}, but has {}", i, dims,
-          io.dims(i));
+void require_dims(const Operands& io, int i, const Dims& dims, std::string_view name) {
+  if (!io.has(i) || !io.type(i).dims || !conflict(io.dims(i), dims)) return;
+  fail("{} should have the shape {}, but has {}",
+       name.empty() ? format("input {}", i) : std::string(name), dims, io.dims(i));
 }
 
 void require_one(const Operands& io, int i) {
@@ -34,6 +37,39 @@ Dim count_in(const Operands& io, int i) {
   require(count.value_or(0) >= 0 && count.value_or(0) <= max_elements,
           "input {} should be from 0 to {}, but is {}", i, max_elements, count);
   return count;
+}
+
+DType element_type(const Operands& io, int i) {
+  require(io.type(i).dtype != DType::sequence, "input {} should be a tensor, but is a sequence", i);
+  return io.type(i).dtype;
+}
+
+Dims sizes_in(const Operands& io, int i) {
+  Dims sizes = io.elements(i);
+  require(io.rank(i) <= 1, "input {} should be a list, but has the shape {}", i, io.dims(i));
+  require(std::ranges::all_of(sizes, [](Dim size) { return size.value_or(0) >= 0; }),
+          "input {} should hold no negative number, but is {}", i, sizes);
+  return sizes;
+}
+
+Ints listed_axes(const Operands& io, int i, Index count, int rank) {
+  if (!io.has(i)) {
+    require(count <= rank, "values are given for {} axes, but the input has {}", count, rank);
+    return axes_between(0, count);
+  }
+  require(io.size(i) == count, "input {} should list {} axes, but lists {}", i, count, io.size(i));
+  return normalize_axes(io.ints(i), rank);
+}
+
+void infer_broadcast(Inference& io, DType dtype) {
+  io.set_dtype(0, dtype);
+  Dims dims = io.dims(0);
+  for (int i = 1; i < io.inputs(); ++i) dims = broadcast(dims, io.dims(i));
+  io.set(0, dtype, std::move(dims));
+}
+
+void require_number(DType dtype) {
+  if (dtype != DType::undefined) visit_number(dtype, [](auto) {});
 }
 
 }  // namespace skerry::ops

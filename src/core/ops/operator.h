@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <typeinfo>
 
 #include "backends/cpu/bind/binding.h"
 #include "core/base/runnable.h"
@@ -111,6 +112,10 @@ class Evaluation {
 class Operator {
  public:
   virtual ~Operator() = default;
+
+  /// The struct under which back ends list its kernel. A base struct names itself here if one
+  /// kernel serves all that derive from it.
+  virtual const std::type_info& kernel_key() const { return typeid(*this); }
 
   /// Checks the inputs, and sets what is known of the outputs. What it accepts must be safe to run.
   virtual void infer(Inference& io) const;

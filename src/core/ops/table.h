@@ -2,7 +2,7 @@
 
 #include <concepts>
 
-#include "core/ops/operator.h"
+#include "core/ops/checks.h"
 
 namespace skerry::ops {
 
@@ -50,25 +50,36 @@ struct Definition {
 
 using Table = std::vector<Definition>;
 
-template <class Op>
+/// The table entry of the operator struct `T`. Its constructor gets the attributes, or the node, or
+/// neither, and then `settings`, with which one struct serves several names.
+template <class T, auto... settings>
 Definition define(std::string_view name, Arity inputs, Traits traits = no_traits) {
-  constexpr bool expands = !std::same_as<decltype(&Op::expand), decltype(&Operator::expand)>;
-  constexpr bool evaluates = !std::same_as<decltype(&Op::evaluate), decltype(&Operator::evaluate)>;
+  constexpr bool expands = !std::same_as<decltype(&T::expand), decltype(&Operator::expand)>;
+  constexpr bool evaluates = !std::same_as<decltype(&T::evaluate), decltype(&Operator::evaluate)>;
   constexpr Form form = expands ? Form::composite : evaluates ? Form::eager : Form::primitive;
-  if (!std::same_as<decltype(&Op::gradient), decltype(&Operator::gradient)>)
+  if (!std::same_as<decltype(&T::gradient), decltype(&Operator::gradient)>)
     traits = traits | whole_in_training;
   Definition definition{name, inputs, traits, form};
   definition.make = []([[maybe_unused]] const Node& node) -> std::unique_ptr<const Operator> {
-    if constexpr (std::constructible_from<Op, const Attributes&>) {
-      return std::make_unique<Op>(node.attributes);
-    } else if constexpr (std::constructible_from<Op, const Node&>) {
-      return std::make_unique<Op>(node);
+    if constexpr (std::constructible_from<T, const Attributes&, decltype(settings)...>) {
+      return std::make_unique<T>(node.attributes, settings...);
+    } else if constexpr (std::constructible_from<T, const Node&, decltype(settings)...>) {
+      return std::make_unique<T>(node, settings...);
     } else {
-      return std::make_unique<Op>();
+      return std::make_unique<T>(settings...);
     }
   };
-  if constexpr (requires { &Op::upgrade; }) definition.upgrade = &Op::upgrade;
+  if constexpr (requires { &T::upgrade; }) definition.upgrade = &T::upgrade;
   return definition;
+}
+
+/// The table entry of a composite that has nothing but `expand`, and so needs no struct.
+template <Vars (*expansion)(Expansion&)>
+Definition define(std::string_view name, Arity inputs, Traits traits = no_traits) {
+  struct Composite final : Operator {
+    Vars expand(Expansion& io) const override { return expansion(io); }
+  };
+  return define<Composite>(name, inputs, traits);
 }
 
 /// For `upgrade`: the node with each of `attributes` that it has as a constant input instead, the

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "core/base/convert.h"
-#include "core/ops/common/elementwise.h"
+#include "core/ops/math/elementwise.h"
 #include "core/ops/operands.h"
 #include "core/ops/registry.h"
 

@@ -1,11 +1,12 @@
 #include "train/autodiff/unroll.h"
 
-#include <algorithm>
-
 #include "core/ops/common/gradients.h"
+#include "core/ops/nn/recurrent.h"
 
 namespace skerry::training {
 namespace {
+
+using In = ops::Recurrence::Input;
 
 Vars split(Var x, Index axis, Index parts) {
   if (parts == 1) return {x};
@@ -20,31 +21,31 @@ Var times_transposed(Var x, Var weights) { return call(Op::Gemm, {x, weights}, {
 class Cell {
  public:
   Cell(passes::Rewriter& r, const Node& node, Index direction)
-      : a_(node.attributes), gates_(a_.integer("gates")) {
+      : cell_(ops::as<ops::Recurrence>(node)->cell),
+        functions_(&cell_.functions[direction * cell_.functions_per_direction()]) {
     const auto mine = [&](int i) {
       const Var all = r.in(node, i);
       return all ? squeeze(slice(all, 0, direction, direction + 1), {0}) : Var();
     };
-    const Index hidden = a_.integer("hidden_size");
-    const Index matrices = gates_ == 3 ? 3 : 1;
-    weights_ = split(mine(2), 0, matrices);
-    biases_ = mine(3) ? split(mine(3), 0, matrices) : Vars(matrices);
-    peepholes_ = mine(7) ? split(mine(7), 0, 3) : Vars(3);
+    const Index hidden = ops::as<ops::Recurrence>(node)->hidden;
+    const Index matrices = cell_.matrices();
+    weights_ = split(mine(In::weights), 0, matrices);
+    biases_ = mine(In::bias) ? split(mine(In::bias), 0, matrices) : Vars(matrices);
+    peepholes_ = mine(In::peepholes) ? split(mine(In::peepholes), 0, 3) : Vars(3);
     const Var zeros =
         call(Op::Expand, {scalar_like(weights_[0], 0),
                           concat({shape_of(r.in(node, 0), 1, 2), r.ints({hidden})}, 0)});
-    h = mine(5) ? mine(5) : zeros;
-    c = mine(6) ? mine(6) : zeros;
-    read_functions(direction);
+    h = mine(In::first_h) ? mine(In::first_h) : zeros;
+    c = mine(In::first_c) ? mine(In::first_c) : zeros;
   }
 
   /// `x` is already multiplied. Rows that are not `running` keep their state.
   void step(Var x, Var running) {
     const Var old_h = h;
     const Var old_c = c;
-    if (gates_ == 1) h = apply(0, x + recurrent(0, h));
-    if (gates_ == 3) step_gru(split(x, 1, 3));
-    if (gates_ == 4) step_lstm(split(x + recurrent(0, h), 1, 4));
+    if (cell_.kind == ops::Cell::Kind::rnn) h = apply(0, x + recurrent(0, h));
+    if (cell_.kind == ops::Cell::Kind::gru) step_gru(split(x, 1, 3));
+    if (cell_.kind == ops::Cell::Kind::lstm) step_lstm(split(x + recurrent(0, h), 1, 4));
     if (!running) return;
     h = call(Op::Where, {running, h, old_h});
     c = call(Op::Where, {running, c, old_c});
@@ -54,33 +55,10 @@ class Cell {
   Var c;
 
  private:
-  void read_functions(Index direction) {
-    const Index each = std::max<Index>(gates_ - 1, 1);
-    Strings names = a_.texts("activations");
-    while (std::ssize(names) < 2 * each)
-      names.emplace_back(each > 1 && std::ssize(names) % each == 0 ? "Sigmoid" : "Tanh");
-    Floats alphas = a_.reals("activation_alpha");
-    Floats betas = a_.reals("activation_beta");
-    for (const std::string& name : names) {
-      Attributes parameters;
-      const auto take = [&](std::string_view key, Floats& values) {
-        if (values.empty()) return;
-        parameters.set({key, values.front()});
-        values.erase(values.begin());
-      };
-      if (name == "LeakyRelu" || name == "ThresholdedRelu" || name == "Elu" ||
-          name == "HardSigmoid")
-        take("alpha", alphas);
-      if (name == "HardSigmoid") take("beta", betas);
-      functions_.emplace_back(name, parameters);
-    }
-    functions_.erase(functions_.begin(), functions_.begin() + direction * each);
-  }
-
   Var apply(int function, Var x, bool clips = true) const {
-    if (clips && a_.has("clip"))
-      x = call(Op::Clip, {x, scalar_like(x, -a_.real("clip")), scalar_like(x, a_.real("clip"))});
-    return call(OpType(functions_[function].first), {x}, functions_[function].second);
+    if (clips && cell_.clip)
+      x = call(Op::Clip, {x, scalar_like(x, -*cell_.clip), scalar_like(x, *cell_.clip)});
+    return call(OpType(OpType(functions_[function].name)), {x}, functions_[function].given);
   }
 
   Var recurrent(int matrix, Var state) const {
@@ -90,8 +68,8 @@ class Cell {
   void step_gru(const Vars& x) {
     const Var update = apply(0, x[0] + recurrent(0, h));
     const Var reset = apply(0, x[1] + recurrent(1, h));
-    const Var fresh = apply(1, x[2] + (a_.flag("linear_before_reset") ? reset * recurrent(2, h)
-                                                                      : recurrent(2, reset * h)));
+    const Var fresh = apply(
+        1, x[2] + (cell_.linear_before_reset ? reset * recurrent(2, h) : recurrent(2, reset * h)));
     h = fresh + update * (h - fresh);
   }
 
@@ -100,16 +78,15 @@ class Cell {
       return apply(0, peepholes_[i] ? x[i] + peepholes_[i] * c : x[i]);
     };
     const Var input = gate(0);
-    c = (a_.flag("input_forget") ? 1.0 - input : gate(2)) * c + input * apply(1, x[3]);
+    c = (cell_.input_forget ? 1.0 - input : gate(2)) * c + input * apply(1, x[3]);
     h = gate(1) * apply(2, c, false);
   }
 
-  const Attributes& a_;
-  Index gates_;
+  const ops::Cell& cell_;
+  const ops::GateFunction* functions_;
   Vars weights_;
   Vars biases_;
   Vars peepholes_;
-  std::vector<std::pair<std::string, Attributes>> functions_;
 };
 
 }  // namespace
@@ -117,15 +94,15 @@ class Cell {
 Vars unroll(passes::Rewriter& r, const Node& node) {
   const Index steps = r.in(node, 0).dims()[0].value();
   require(steps > 0, "it cannot train on a sequence of no steps");
-  const std::string direction = node.attributes.text("direction", "forward");
-  const Vars inputs = split(r.in(node, 0), 2, direction == "bidirectional" ? 2 : 1);
-  const auto still_runs = [&, lengths = r.in(node, 4)](Index t) {
+  const ops::Cell& layer = ops::as<ops::Recurrence>(node)->cell;
+  const Vars inputs = split(r.in(node, 0), 2, layer.directions());
+  const auto still_runs = [&, lengths = r.in(node, In::lengths)](Index t) {
     if (!lengths) return Var();
     return unsqueeze(call(Op::Greater, {lengths, scalar_like(lengths, static_cast<double>(t))}),
                      {1});
   };
   const auto shown = [&](Var state, Index t) {
-    return unsqueeze(r.in(node, 4) ? ops::masked(state, still_runs(t)) : state, {0});
+    return unsqueeze(r.in(node, In::lengths) ? ops::masked(state, still_runs(t)) : state, {0});
   };
   Vars all;
   Vars last_h;
@@ -135,7 +112,8 @@ Vars unroll(passes::Rewriter& r, const Node& node) {
     const Vars x = split(inputs[d], 0, steps);
     Vars y(steps);
     for (Index i = 0; i < steps; ++i) {
-      const Index t = d == 1 || direction == "reverse" ? steps - 1 - i : i;
+      const Index t =
+          d == 1 || layer.direction == ops::Cell::Direction::reverse ? steps - 1 - i : i;
       cell.step(squeeze(x[t], {0}), still_runs(t));
       y[t] = shown(cell.h, t);
     }

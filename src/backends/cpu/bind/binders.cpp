@@ -24,7 +24,7 @@ const auto binders_by_type = [] {
 
 Kernel CpuBackend::bind(const ops::Operator& op, skerry::Binding& io) const {
   Binding binding(io, *this);
-  const auto found = binders_by_type.find(typeid(op));
+  const auto found = binders_by_type.find(op.kernel_key());
   return found != binders_by_type.end() ? found->second(op, binding) : op.prepare(binding);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/cpu/bind/binding.h"
+#include "backends/cpu/schedule/parallel_for.h"
 #include "core/backend/binders.h"
 
 namespace skerry::cpu {

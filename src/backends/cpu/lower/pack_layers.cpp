@@ -2,8 +2,11 @@
 // once, at load time, and a `Pack` node is put before the weights. On constants that node folds at
 // once and the rewriter drops the original, so the peak is one copy of the model and one layer.
 
+#include <utility>
+
 #include "backends/cpu/lower/rules.h"
 #include "core/ops/lowered/layer_attributes.h"
+#include "core/ops/nn/recurrent.h"
 #include "core/passes/match.h"
 
 namespace skerry::cpu {
@@ -30,16 +33,14 @@ Vars pack_conv(Rewriter& r, const Node& node, const ops::Conv& conv) {
   return {emit_packed(r, {conv, method}, r.inputs_of(node), node.label)};
 }
 
-Vars pack_recurrence(Rewriter& r, const Node& node) {
+Vars pack_recurrence(Rewriter& r, const Node& node, ops::Recurrence layer) {
   Vars inputs = r.inputs_of(node);
-  if (inputs[2].dtype() != DType::f32 || node.attributes.has("filter")) return {};
-  const Shape w = to_shape(inputs[2].dims());
-  const Index matrices = node.attributes.integer("matrices");
-  const ops::Filter filter{matrices, w[0] * w[1] / matrices, w[2]};
-  inputs[2] = packed(r, inputs[2], filter, Method::direct);
-  Attributes attributes = node.attributes;
-  write_filter(attributes, filter);
-  return rebuild(r, node, inputs, std::move(attributes));
+  Var& weights = inputs[ops::Recurrence::weights];
+  if (weights.dtype() != DType::f32 || std::exchange(layer.packed, true)) return {};
+  const Index matrices = layer.cell.directions() * layer.cell.matrices();
+  const Index rows = layer.cell.gates() * layer.hidden / layer.cell.matrices();
+  weights = packed(r, weights, {matrices, rows, layer.hidden}, Method::direct);
+  return ops::emit(std::move(layer), inputs, node.label, static_cast<int>(node.outputs.size()));
 }
 
 }  // namespace
@@ -68,7 +69,8 @@ Var emit_packed(Rewriter& r, PackedConv layer, Vars inputs, std::string label) {
 
 Vars pack_layers(Rewriter& r, const Node& node) {
   if (const auto* conv = ops::as<ops::Conv>(node)) return pack_conv(r, node, *conv);
-  return node.op == Op::skerry_Recurrence ? pack_recurrence(r, node) : Vars();
+  const auto* recurrence = ops::as<ops::Recurrence>(node);
+  return recurrence != nullptr ? pack_recurrence(r, node, *recurrence) : Vars();
 }
 
 }  // namespace skerry::cpu

@@ -20,10 +20,7 @@ struct Complex {
 /// The forward discrete Fourier transform of one length, in O(n log n) for any length.
 class Fourier {
  public:
-  /// Its tables take up to 160 bytes a point.
-  static constexpr Index longest = Index{1} << 23;
-
-  /// `length` is from 1 to `longest`.
+  /// `length` is positive. The tables take up to 160 bytes a point.
   explicit Fourier(Index length);
 
   /// The elements that `run` needs.

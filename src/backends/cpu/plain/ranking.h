@@ -1,6 +1,6 @@
 #pragma once
 
-// Orders numbers of any type by integer keys, so that sorting needs no code for each type.
+// Finds the k best of a list without sorting all of it.
 
 #include <compare>
 
@@ -8,10 +8,6 @@
 #include "core/base/shape.h"
 
 namespace skerry::cpu {
-
-/// Writes keys that compare as the numbers do, which lie `stride` elements apart. The two zeros are
-/// equal, and so are all NaNs, which come after infinity.
-void order_keys(DType dtype, const std::byte* in, Index stride, std::span<std::uint64_t> keys);
 
 struct Ranked {
   std::uint64_t key;

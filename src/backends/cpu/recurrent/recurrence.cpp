@@ -21,6 +21,31 @@ T* offset_by(T* data, Index offset) {
   return data != nullptr ? data + offset : nullptr;
 }
 
+/// Rows of any type, `stride` apart.
+template <class T>
+struct Lines {
+  T& at(Index row, Index column) const { return data[row * stride + column]; }
+  Lines from(Index row, Index column) const { return {&at(row, column), stride}; }
+  operator Lines<const T>() const { return {data, stride}; }
+
+  T* data;
+  Index stride;
+};
+
+/// `in` may be `out`.
+template <class T>
+void activate(const KernelSet& kernels, const ops::GateFunction& f, Lines<T> in, Lines<T> out,
+              Index rows, Index columns) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (f.plain == nullptr)
+      return kernels.activate(f.activation, {in.data, in.stride}, {out.data, out.stride}, rows,
+                              columns);
+  }
+  for (Index r = 0; r < rows; ++r) {
+    for (Index c = 0; c < columns; ++c) out.at(r, c) = static_cast<T>(f(in.at(r, c)));
+  }
+}
+
 }  // namespace
 
 /// Some rows of the batch, in one direction, through all steps.
@@ -54,7 +79,7 @@ class Recurrence<T>::Task {
       load(empty ? nullptr : offset_by(io_.first_h, state + row * n_), h_ + row * n_);
       load(empty ? nullptr : offset_by(io_.first_c, state + row * n_), c_ + row * n_);
     }
-    const bool backward = direction_ == 1 || r_.cell_.direction == Cell::Direction::reverse;
+    const bool backward = direction_ == 1 || r_.cell_.direction == ops::Cell::Direction::reverse;
     for (Index i = 0; i < r_.sizes_.steps; ++i) step(backward ? r_.sizes_.steps - 1 - i : i);
     if (io_.last_h != nullptr) std::copy_n(h_, rows_ * n_, io_.last_h + state);
     if (io_.last_c != nullptr) std::copy_n(c_, rows_ * n_, io_.last_c + state);
@@ -75,7 +100,7 @@ class Recurrence<T>::Task {
     const Index batch = r_.sizes_.batch;
     turns_back_ = !turns_back_;
     const T* x = io_.x + (time * batch + first_) * x_stride_ + direction_ * width_;
-    r_.cell_.kind == Cell::Kind::gru ? gru_products(x) : product(0, h_, x);
+    r_.cell_.kind == ops::Cell::Kind::gru ? gru_products(x) : product(0, h_, x);
     for (Index row = 0; row < rows_; row += std::max<Index>(block_, 1)) {
       const Index most = std::min(rows_ - row, divide_up(most_block_gates, width_));
       block_ = 0;
@@ -83,9 +108,9 @@ class Recurrence<T>::Task {
       const Lines<T> gates{gates_ + row * width_, width_};
       const Lines<T> h{h_ + row * n_, n_};
       switch (r_.cell_.kind) {
-        case Cell::Kind::rnn: gate(0, gates, h, n_); break;
-        case Cell::Kind::gru: finish_gru(gates, {x + row * x_stride_, x_stride_}, h); break;
-        case Cell::Kind::lstm: finish_lstm(gates, h, {c_ + row * n_, n_}); break;
+        case ops::Cell::Kind::rnn: gate(0, gates, h, n_); break;
+        case ops::Cell::Kind::gru: finish_gru(gates, {x + row * x_stride_, x_stride_}, h); break;
+        case ops::Cell::Kind::lstm: finish_lstm(gates, h, {c_ + row * n_, n_}); break;
       }
       if (io_.y == nullptr) continue;
       T* y = io_.y + ((time * r_.cell_.directions() + direction_) * batch + first_ + row) * n_;
@@ -142,7 +167,7 @@ class Recurrence<T>::Task {
     combine(multiply, candidate, input, candidate);
     combine(add, c, candidate, c);
     if (io_.peepholes != nullptr) peep(output);
-    functions_[2].apply(r_.kernels_, c, h, block_, n_);
+    activate(r_.kernels_, functions_[2], c, h, block_, n_);
     combine(multiply, h, output, h);
   }
 
@@ -158,7 +183,7 @@ class Recurrence<T>::Task {
       each(columns,
            [&](Index r, Index i) { in.at(r, i) = std::clamp(in.at(r, i), -*clip, *clip); });
     }
-    functions_[function].apply(r_.kernels_, in, out, block_, columns);
+    activate(r_.kernels_, functions_[function], in, out, block_, columns);
   }
 
   void combine(Arithmetic op, Lines<const T> a, Lines<const T> b, Lines<T> out) const {
@@ -226,7 +251,7 @@ class Recurrence<T>::Task {
   Index first_;
   Index rows_;
   Index x_stride_;
-  const GateFunction* functions_;
+  const ops::GateFunction* functions_;
   T* gates_;
   T* h_;
   T* c_;
@@ -237,7 +262,7 @@ class Recurrence<T>::Task {
 };
 
 template <class T>
-Recurrence<T>::Recurrence(const KernelSet& kernels, const Cell& cell, Sizes sizes, bool packed,
+Recurrence<T>::Recurrence(const KernelSet& kernels, const ops::Cell& cell, Sizes sizes, bool packed,
                           int threads)
     : kernels_(kernels),
       cell_(cell),

@@ -5,30 +5,10 @@
 #include <optional>
 
 #include "backends/cpu/gemm/panels.h"
-#include "backends/cpu/recurrent/gate_function.h"
+#include "core/ops/nn/recurrent_cell.h"
 #include "core/platform/thread_pool.h"
 
 namespace skerry::cpu {
-
-struct Cell {
-  /// Each is numbered by its gates.
-  enum class Kind { rnn = 1, gru = 3, lstm = 4 };
-  enum class Direction { forward, reverse, both };
-
-  Index gates() const { return static_cast<Index>(kind); }
-  Index directions() const { return direction == Direction::both ? 2 : 1; }
-  Index functions_per_direction() const { return std::max<Index>(gates() - 1, 1); }
-
-  /// The matrices that one direction's weights are cut into. A GRU's gates take different inputs.
-  Index matrices() const { return kind == Kind::gru ? 3 : 1; }
-
-  Kind kind;
-  Direction direction;
-  std::vector<GateFunction> functions;
-  std::optional<float> clip;
-  bool input_forget = false;
-  bool linear_before_reset = false;
-};
 
 /// For float or double.
 template <class T>
@@ -55,7 +35,8 @@ class Recurrence {
   };
 
   /// No size but `steps` is 0. Only floats can be `packed`. `cell` must outlive it.
-  Recurrence(const KernelSet& kernels, const Cell& cell, Sizes sizes, bool packed, int threads);
+  Recurrence(const KernelSet& kernels, const ops::Cell& cell, Sizes sizes, bool packed,
+             int threads);
 
   Index scratch_bytes() const { return tasks() * task_bytes_; }
   void run(ThreadPool& pool, const Operands& operands, std::byte* scratch) const;
@@ -66,7 +47,7 @@ class Recurrence {
   Index tasks() const { return cell_.directions() * divide_up(sizes_.batch, task_rows_); }
 
   const KernelSet& kernels_;
-  const Cell& cell_;
+  const ops::Cell& cell_;
   Sizes sizes_;
   bool packed_;
   Index columns_;  // Of one matrix

@@ -1,4 +1,5 @@
 #include "core/ops/common/attention.h"
+#include "core/ops/tensor/movement.h"
 
 #include <algorithm>
 #include <cmath>
@@ -36,8 +37,7 @@ Var if_broadcasts(Var x, Var part, Var sizes, std::string_view what) {
   require_broadcasts_to(part.dims(), wanted, what);
   const auto fits = [](Dim size, Dim other) { return size == 1 || size == other; };
   if (std::equal(part.dims().rbegin(), part.dims().rend(), wanted.rbegin(), fits)) return x;
-  return call(Op::skerry_CheckSizes, {x, shape_of(part), sizes},
-              {{"what", what}, {"broadcasts", 1}});
+  return emit(CheckSizes{std::string(what), true}, {x, shape_of(part), sizes});
 }
 
 DotProductAttention::Stages DotProductAttention::build() const {
@@ -54,8 +54,8 @@ DotProductAttention::Stages DotProductAttention::build() const {
   Var checked = queries;
   for (const Var x : {keys, values}) {
     if (x.dims()[0] == queries.dims()[0]) continue;
-    checked = call(Op::skerry_CheckSizes, {checked, shape_of(x, 0, 1), shape_of(queries, 0, 1)},
-                   {{"what", x == keys ? "the batch of the keys" : "the batch of the values"}});
+    checked = emit(CheckSizes{x == keys ? "the batch of the keys" : "the batch of the values"},
+                   {checked, shape_of(x, 0, 1), shape_of(queries, 0, 1)});
   }
   if (is_bias_given) {
     const Var scores = concat({shape_of(queries, 0, 3), shape_of(keys, 2, 3)}, 0);

@@ -4,7 +4,6 @@
 #include <array>
 
 #include "core/ops/body.h"
-#include "core/ops/common/movement.h"
 #include "core/ops/eager.h"
 #include "core/ops/table.h"
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/base/convert.h"
-#include "core/ops/common/movement.h"
 #include "core/ops/common/sequence_edits.h"
 #include "core/ops/eager.h"
 #include "core/ops/table.h"

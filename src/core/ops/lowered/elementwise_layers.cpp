@@ -1,7 +1,8 @@
 // Internal operators for float32 arithmetic with an activation.
 
-#include "core/ops/common/elementwise.h"
+#include "backends/cpu/bind/math/rows.h"
 #include "core/ops/lowered/layer_attributes.h"
+#include "core/ops/table.h"
 
 namespace skerry::ops {
 namespace {

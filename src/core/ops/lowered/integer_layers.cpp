@@ -1,9 +1,10 @@
 // Internal operators for quantized graphs, on channels-last bytes.
 
+#include "backends/cpu/bind/math/rows.h"
 #include "backends/cpu/schedule/strided_loop.h"
-#include "core/ops/common/elementwise.h"
 #include "core/ops/lowered/layer_attributes.h"
 #include "core/ops/lowered/lowered_integers.h"
+#include "core/ops/table.h"
 
 namespace skerry::ops {
 namespace {

@@ -5,16 +5,17 @@
 #include <cmath>
 #include <limits>
 
+#include "backends/cpu/bind/math/rows.h"
 #include "backends/cpu/simd/integer_kernels.h"
-#include "core/ops/common/elementwise.h"
 #include "core/ops/common/gradients.h"
+#include "core/ops/table.h"
 
 namespace skerry::ops {
 namespace {
 
 /// The row function of `f(value, scale, zero)`, with a loop that vectorises for each usual case.
 template <class In, auto f>
-void scaled_row(const RowOperands& row) {
+void scaled_row(const cpu::RowOperands& row) {
   const auto* x = static_cast<const In*>(row.in[0]);
   const auto* scale = static_cast<const float*>(row.in[1]);
   const auto* zero = static_cast<const float*>(row.in[2]);
@@ -82,7 +83,7 @@ struct Quantize final : Operator {
   Kernel prepare(Binding& io) const override {
     io.describe("quantize");
     const auto row = visit_among<std::uint8_t, std::int8_t, std::uint16_t, std::int16_t>(
-        to, []<class T>(T) -> RowFunction { return scaled_row<float, quantized<T>>; });
+        to, []<class T>(T) -> cpu::RowFunction { return scaled_row<float, quantized<T>>; });
     return with_byte_kernel(io, to, map_rows(io, row),
                             [kernel = io.kernels().integers->quantize](
                                 const Frame& f, Index first, Index count, float scale, int zero) {
@@ -106,7 +107,7 @@ struct Dequantize final : Operator {
   Kernel prepare(Binding& io) const override {
     io.describe("dequantize");
     const auto row = visit_among<std::uint8_t, std::int8_t, std::int32_t, float>(
-        io.dtype(0), []<class T>(T) -> RowFunction { return scaled_row<T, dequantized<T>>; });
+        io.dtype(0), []<class T>(T) -> cpu::RowFunction { return scaled_row<T, dequantized<T>>; });
     return with_byte_kernel(io, io.dtype(0), map_rows(io, row),
                             [kernel = io.kernels().integers->dequantize](
                                 const Frame& f, Index first, Index count, float scale, int zero) {

@@ -6,7 +6,7 @@
 // - `static constexpr std::string_view name`, and perhaps `static constexpr Traits traits`;
 // - `void infer(Inference&) const`, or for a composite `Vars expand(Expansion&) const`, as in
 //   `Operator`;
-// - perhaps `Vars gradient(Backward&) const`;
+// - perhaps `Vars gradient(Backward&) const`, and `evaluate` if it is eager;
 // - perhaps `Vars upgrade(Expansion&) const`, which replaces the node if its inputs turn out not to
 //   suit it, and else gives nothing;
 // - `enum Input`, if it has more than two inputs, which names their positions.
@@ -40,6 +40,11 @@ class LoweredAs final : public Lowered {
     return Operator::gradient(io);
   }
 
+  Tensors evaluate(const Evaluation& io) const override {
+    if constexpr (requires { op.evaluate(io); }) return op.evaluate(io);
+    return Operator::evaluate(io);
+  }
+
   const Definition& definition() const override { return defined; }
 
   const T op;
@@ -48,6 +53,7 @@ class LoweredAs final : public Lowered {
   static constexpr Definition defined = [] {
     Definition d = {T::name, {0, any_number}, no_traits, Form::primitive};
     if constexpr (requires { &T::expand; }) d.form = Form::composite;
+    if constexpr (requires { &T::evaluate; }) d.form = Form::eager;
     if constexpr (requires { T::traits; }) d.traits = T::traits;
     if constexpr (requires { &T::upgrade; }) {
       d.upgrade = [](Expansion& io) {

@@ -5,8 +5,8 @@
 #include <limits>
 #include <numbers>
 
-#include "core/ops/common/elementwise.h"
 #include "core/ops/common/gradients.h"
+#include "core/ops/math/elementwise.h"
 
 namespace skerry::ops {
 namespace {
@@ -30,96 +30,6 @@ Activation activation_of(const Node& node) {
   if (node.op == Op::Erf) return {Kind::erf};
   return {node.op == Op::Exp ? Kind::exp : Kind::sqrt};
 }
-
-struct Activate final : Activator {
-  Activation f;
-
-  explicit Activate(const Node& node) : f(activation_of(node)) {}
-
-  std::optional<Activation> activation(const Operands& /*io*/) const override { return f; }
-  void infer(Inference& io) const override { io.set_like(0, 0); }
-
-  Kernel prepare(Binding& io) const override {
-    if (f.kind != Kind::clamp || !is_integer(io.dtype(0))) return activation_kernel(io, f);
-    return map_rows(io, visit_integer(io.dtype(0), []<class T>(T) {
-                      return row_function<T>([](T x) { return std::max<T>(x, 0); });
-                    }));
-  }
-
-  Vars gradient(Backward& io) const override {
-    return {of_input(io.gradient(), io[0], io.output())};
-  }
-
-  /// Where the output tells enough, the input need not be kept.
-  Var of_input(Var g, Var x, Var y) const {
-    switch (f.kind) {
-      case Kind::clamp: return gate(g, y, 0);
-      case Kind::leaky_relu: return g * f.alpha + gate(g, x, 0) * (1 - f.alpha);
-      case Kind::hard_sigmoid: return gate(g, y, 0, 1) * f.alpha;
-      case Kind::hard_swish:
-        return gate(g * (x / 3 + 0.5), x, -3, 3) + gate(g, x, std::nextafter(3.0F, 0.0F));
-      case Kind::sigmoid: return g * y * (1.0 - y);
-      case Kind::silu: {
-        const Var s = call(Op::Sigmoid, {f.alpha == 1 ? x : x * f.alpha});
-        return g * (s + (f.alpha == 1 ? y : y * f.alpha) * (1.0 - s));
-      }
-      case Kind::tanh: return g * (1.0 - y * y);
-      case Kind::gelu: {
-        const Var below = call(Op::Erf, {x / std::numbers::sqrt2}) * 0.5 + 0.5;
-        return g * (below + x * call(Op::Exp, {x * x * -0.5}) / std::sqrt(2 * std::numbers::pi));
-      }
-      case Kind::gelu_tanh: {
-        const double k = 2 * std::sqrt(2 / std::numbers::pi);
-        const Var s = call(Op::Sigmoid, {x * (x * x * (0.044715 * k) + k)});
-        return g * (s + y * (1.0 - s) * (x * x * (3 * 0.044715 * k) + k));
-      }
-      case Kind::erf: return g * call(Op::Exp, {0.0 - x * x}) * (2 * std::numbers::inv_sqrtpi);
-      case Kind::exp: return g * y;
-      // A root's slope at 0 is infinite. Taken as 0, it gives the norm of zeros no NaN.
-      default: return gate(g / y * 0.5, y, 0);
-    }
-  }
-};
-
-struct Clip final : Activator {
-  static Vars upgrade(Expansion& io) { return attributes_to_inputs(io, 11, 1, {"min", "max"}); }
-
-  std::optional<Activation> activation(const Operands& io) const override {
-    const auto is_known = [&](int i) { return !io.has(i) || io.find_value(i) != nullptr; };
-    if (!is_known(1) || !is_known(2)) return std::nullopt;
-    return Activation{Kind::clamp, io.has(1) ? static_cast<float>(io.real(1)) : -infinity,
-                      io.has(2) ? static_cast<float>(io.real(2)) : infinity};
-  }
-
-  void infer(Inference& io) const override {
-    io.set_like(0, 0);
-    io.common_dtype(0, 2);
-    for (const int i : {1, 2}) {
-      require(!io.has(i) || io.size(i) == 1, "input {} should hold one number", i);
-    }
-  }
-
-  Kernel prepare(Binding& io) const override {
-    io.allow_overwrite(0);
-    return [dtype = io.dtype(0), count = io.out_size()](const Frame& f) {
-      visit_number(dtype, [&]<class T>(T) {
-        for (Index i = 0; i < count; ++i) {
-          const T x = f.in<T>(1) != nullptr ? std::max(f.in<T>(0)[i], *f.in<T>(1)) : f.in<T>(0)[i];
-          f.out<T>()[i] = f.in<T>(2) != nullptr ? std::min(x, *f.in<T>(2)) : x;
-        }
-      });
-    };
-  }
-
-  Vars gradient(Backward& io) const override {
-    const Var g = io.gradient();
-    if (const auto f = activation(io)) return {gate(g, io.output(), f->alpha, f->beta)};
-    const auto gave = [&](int i) {
-      return io[i] ? masked(g, call(Op::Equal, {io.output(), io[i]})) : Var();
-    };
-    return {gave(0), gave(1), gave(2)};
-  }
-};
 
 template <Var (*formula)(Var, const Attributes&)>
 struct Formula : Operator {
@@ -196,7 +106,66 @@ Var shrink(Var x, const Attributes& a) {
   return cast(where_above(0.0 - real, lambda, real + bias, inner), x.dtype());
 }
 
+/// Uses the output `y` where it can, so that training need not keep the input `x`.
+Var input_gradient(const Activation& f, Var g, Var x, Var y) {
+  switch (f.kind) {
+    case Kind::clamp: return gate(g, y, 0);
+    case Kind::leaky_relu: return g * f.alpha + gate(g, x, 0) * (1 - f.alpha);
+    case Kind::hard_sigmoid: return gate(g, y, 0, 1) * f.alpha;
+    case Kind::hard_swish:
+      return gate(g * (x / 3 + 0.5), x, -3, 3) + gate(g, x, std::nextafter(3.0F, 0.0F));
+    case Kind::sigmoid: return g * y * (1.0 - y);
+    case Kind::silu: {
+      const Var s = call(Op::Sigmoid, {f.alpha == 1 ? x : x * f.alpha});
+      return g * (s + (f.alpha == 1 ? y : y * f.alpha) * (1.0 - s));
+    }
+    case Kind::tanh: return g * (1.0 - y * y);
+    case Kind::gelu: {
+      const Var below = call(Op::Erf, {x / std::numbers::sqrt2}) * 0.5 + 0.5;
+      return g * (below + x * call(Op::Exp, {x * x * -0.5}) / std::sqrt(2 * std::numbers::pi));
+    }
+    case Kind::gelu_tanh: {
+      const double k = 2 * std::sqrt(2 / std::numbers::pi);
+      const Var s = call(Op::Sigmoid, {x * (x * x * (0.044715 * k) + k)});
+      return g * (s + y * (1.0 - s) * (x * x * (3 * 0.044715 * k) + k));
+    }
+    case Kind::erf: return g * call(Op::Exp, {0.0 - x * x}) * (2 * std::numbers::inv_sqrtpi);
+    case Kind::exp: return g * y;
+    // A root's slope at 0 is infinite. Taken as 0, it gives the norm of zeros no NaN.
+    default: return gate(g / y * 0.5, y, 0);
+  }
+}
+
 }  // namespace
+
+Activate::Activate(const Node& node) : f(activation_of(node)) {}
+
+Vars Activate::gradient(Backward& io) const {
+  return {input_gradient(f, io.gradient(), io[0], io.output())};
+}
+
+std::optional<Activation> Clip::activation(const Operands& io) const {
+  const auto is_known = [&](int i) { return !io.has(i) || io.find_value(i) != nullptr; };
+  if (!is_known(1) || !is_known(2)) return std::nullopt;
+  return Activation{Kind::clamp, io.has(1) ? static_cast<float>(io.real(1)) : -infinity,
+                    io.has(2) ? static_cast<float>(io.real(2)) : infinity};
+}
+
+void Clip::infer(Inference& io) const {
+  io.set_like(0, 0);
+  io.common_dtype(0, 2);
+  for (const int i : {1, 2})
+    require(!io.has(i) || io.size(i) == 1, "input {} should hold one number", i);
+}
+
+Vars Clip::gradient(Backward& io) const {
+  const Var g = io.gradient();
+  if (const auto f = activation(io)) return {gate(g, io.output(), f->alpha, f->beta)};
+  const auto gave = [&](int i) {
+    return io[i] ? masked(g, call(Op::Equal, {io.output(), io[i]})) : Var();
+  };
+  return {gave(0), gave(1), gave(2)};
+}
 
 Table activations_table() {
   return {

@@ -6,9 +6,9 @@
 
 #include "core/base/convert.h"
 #include "core/base/text.h"
-#include "core/ops/common/movement.h"
 #include "core/ops/eager.h"
-#include "core/ops/table.h"
+#include "core/ops/lowered/lowered.h"
+#include "core/ops/math/elementwise.h"
 
 namespace skerry::ops {
 namespace {
@@ -46,14 +46,15 @@ T parse(std::string_view text) {
 }
 
 /// From strings to a printable type, or from any numbers to strings.
-struct CastText final : Operator {
+struct CastText {
+  static constexpr std::string_view name = "CastText";
+  static constexpr Traits traits = keeps_half;
+
   DType to;
 
-  explicit CastText(const Attributes& a) : to(dtype_from_onnx(a.integer("to"))) {}
+  void infer(Inference& io) const { io.set(0, Type{to, io.type(0).dims}); }
 
-  void infer(Inference& io) const override { io.set(0, Type{to, io.type(0).dims}); }
-
-  Tensors evaluate(const Evaluation& io) const override {
+  Tensors evaluate(const Evaluation& io) const {
     const Tensor& x = plain_tensor(io[0], "the input");
     if (x.dtype() == to) return {x};
     if (to != DType::string) {
@@ -72,87 +73,40 @@ struct CastText final : Operator {
   }
 };
 
-struct Cast final : Operator {
-  enum class Rounding { up, down, nearest };
-
-  DType to;
-  Overflow overflow;
-  Rounding rounding;  // Only of float8_e8m0
-
-  explicit Cast(const Attributes& a)
-      : to(dtype_from_onnx(a.integer("to"))),
-        overflow(a.flag("saturate", true) ? Overflow::saturate : Overflow::special),
-        rounding(Rounding(a.choice("round_mode", {"up", "down", "nearest"}))) {}
-
-  static Vars upgrade(Expansion& io) {
-    const DType to = Cast(io.node().attributes).to;
-    if (to == DType::string) return {call(Op::skerry_CastText, {io[0]}, {{"to", to}})};
-    if (io.type(0).dtype != DType::string) return {};
-    const DType read = to == DType::boolean ? DType::f64 : printable_type(to);
-    return {
-        call(Op::Cast, {call(Op::skerry_CastText, {io[0]}, {{"to", read}})}, io.node().attributes)};
-  }
-
-  void infer(Inference& io) const override {
-    element_type(io, 0);
-    io.set(0, Type{to, io.type(0).dims});
-    if (const Dims* elements = io.tracked(0)) io.track(*elements);
-  }
-
-  /// The power of two that `x` rounds down, or to the nearest, to.
-  double power_of_two(double x) const {
-    if (x == 0 || !std::isfinite(x)) return x;
-    int exponent = 0;
-    const bool upper_half = std::abs(std::frexp(x, &exponent)) >= 0.75;
-    return std::ldexp(rounding == Rounding::nearest && upper_half ? 1 : 0.5, exponent);
-  }
-
-  void cast(DType from, const std::byte* in, std::byte* out, Index count) const {
-    if (to != DType::f8e8m0 || rounding == Rounding::up) {
-      return convert(from, in, to, out, count, overflow);
-    }
-    for (Index i = 0; i < count; ++i) {
-      double x = 0;
-      convert(from, in + i * size_of(from), DType::f64, &x, 1);
-      x = power_of_two(x);
-      convert(DType::f64, &x, to, out + i, 1, overflow);
-    }
-  }
-
-  Kernel prepare(Binding& io) const override {
-    if (io.dtype(0) == to) return io.view();
-    if (io.dtype(0) == DType::string) throw NotYetKnown();  // So that `upgrade` sees it
-    io.describe("convert");
-    return [this, from = io.dtype(0), count = io.size(0)](const Frame& f) {
-      f.pool.run_ranges(count, 2, [&](Index begin, Index end, int) {
-        cast(from, f.in(0) + begin * size_of(from), f.out() + begin * size_of(to), end - begin);
-      });
-    };
-  }
-
-  Vars gradient(Backward& io) const override {
-    // Rounding to a whole number is flat. Between integers, it is a quantized value's way.
-    if (!is_float(io.dtype(0))) return {skerry::cast(io.gradient(), DType::f32)};
-    return {is_float(to) ? skerry::cast(io.gradient(), io.dtype(0)) : Var()};
-  }
-};
-
-struct CastLike final : Operator {
-  Vars expand(Expansion& io) const override {
-    element_type(io, 1);
-    Attributes attributes = io.node().attributes;
-    attributes.set({"to", io.dtype(1)});
-    return {call(Op::Cast, {io[0]}, std::move(attributes))};
-  }
-};
+Vars expand_cast_like(Expansion& io) {
+  element_type(io, 1);
+  Attributes attributes = io.node().attributes;
+  attributes.set({"to", io.dtype(1)});
+  return {call(Op::Cast, {io[0]}, std::move(attributes))};
+}
 
 }  // namespace
+
+Vars Cast::upgrade(Expansion& io) {
+  const DType to = Cast(io.node().attributes).to;
+  if (to == DType::string) return {emit(CastText{to}, {io[0]})};
+  if (io.type(0).dtype != DType::string) return {};
+  const DType read = to == DType::boolean ? DType::f64 : printable_type(to);
+  return {call(Op::Cast, {emit(CastText{read}, {io[0]})}, io.node().attributes)};
+}
+
+void Cast::infer(Inference& io) const {
+  element_type(io, 0);
+  io.set(0, Type{to, io.type(0).dims});
+  if (const Dims* elements = io.tracked(0)) io.track(*elements);
+}
+
+Vars Cast::gradient(Backward& io) const {
+  // Rounding to a whole number is flat. Between integers, it is a quantized value's way.
+  if (!is_float(io.dtype(0))) return {cast(io.gradient(), DType::f32)};
+  return {is_float(to) ? cast(io.gradient(), io.dtype(0)) : Var()};
+}
 
 Table casts_table() {
   return {
       define<Cast>("Cast", {1}, elementwise | keeps_half),
-      define<CastLike>("CastLike", {2}, keeps_half),
-      define<CastText>("skerry.CastText", {1}, keeps_half),
+      define<expand_cast_like>("CastLike", {2}, keeps_half),
+
   };
 }
 

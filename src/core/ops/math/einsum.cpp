@@ -4,8 +4,6 @@
 
 #include "core/base/text.h"
 #include "core/ops/common/expansions.h"
-#include "core/ops/common/movement.h"
-#include "core/ops/table.h"
 
 namespace skerry::ops {
 namespace {
@@ -176,7 +174,7 @@ struct Einsum final : Operator {
   Vars expand(Expansion& io) const override {
     require(std::ssize(inputs) == io.inputs(), "the equation has {} terms for {} inputs",
             inputs.size(), io.inputs());
-    visit_number(io.common_dtype(0, io.inputs()), [](auto) {});
+    require_number(io.common_dtype(0, io.inputs()));
     std::vector<Term> terms;
     Labels all;
     for (int i = 0; i < io.inputs(); ++i) {

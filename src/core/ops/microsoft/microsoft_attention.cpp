@@ -71,40 +71,33 @@ Vars attend_to_self(Expansion& io, Var all, Var mask, Var past, Var bias) {
   return {y, concat({unsqueeze(parts[1], {0}), unsqueeze(parts[2], {0})}, 0)};
 }
 
-struct Attention final : Operator {
-  Vars expand(Expansion& io) const override {
-    return attend_to_self(io, plus(call(Op::MatMul, {io[0], io[1]}), io[2]), io[3], io[4], io[5]);
-  }
-};
+Vars expand_attention(Expansion& io) {
+  return attend_to_self(io, plus(call(Op::MatMul, {io[0], io[1]}), io[2]), io[3], io[4], io[5]);
+}
 
-struct QAttention final : Operator {
-  Vars expand(Expansion& io) const override {
-    const Var sums = integer_matmul({io[0], per_tensor(io[6])}, {io[1], io[7]});
-    const Var all = dequantize(sums, per_tensor(io[3]) * per_column(io[4]), {}) + io[2];
-    return attend_to_self(io, all, io[5], io[8], {});
-  }
-};
+Vars expand_q_attention(Expansion& io) {
+  const Var sums = integer_matmul({io[0], per_tensor(io[6])}, {io[1], io[7]});
+  const Var all = dequantize(sums, per_tensor(io[3]) * per_column(io[4]), {}) + io[2];
+  return attend_to_self(io, all, io[5], io[8], {});
+}
 
-struct MultiHeadAttention final : Operator {
-  Vars expand(Expansion& io) const override {
-    require(io.has(1) && io.has(2), "packed queries, keys or values are not supported");
-    require(!io.has(8) && !io.has(9),
-            "a cache that the past and the present share is not supported");
-    require(io.has(6) == io.has(7), "the past keys and values should be given together");
-    const Index hidden = io.dims(0, 3)[2].value();
-    const auto operand = [&](int i) {
-      // Keys and values that have heads already are a cache, which has its bias too.
-      if (io.rank(i) == 4) return io[i];
-      const Index end = i == 2 ? max_elements : (i + 1) * hidden;
-      return split_heads(io.has(3) ? io[i] + slice(io[3], 0, i * hidden, end) : io[i],
-                         io.node().attributes.integer("num_heads"));
-    };
-    const Var keys = after_past(io[6], operand(1));
-    const Var values = after_past(io[7], operand(2));
-    const auto stages = attend(io, {operand(0), keys, values, io[5]}, io[4], io[6]);
-    return {merge_heads(stages.output), keys, values, stages.biased};
-  }
-};
+Vars expand_multi_head_attention(Expansion& io) {
+  require(io.has(1) && io.has(2), "packed queries, keys or values are not supported");
+  require(!io.has(8) && !io.has(9), "a cache that the past and the present share is not supported");
+  require(io.has(6) == io.has(7), "the past keys and values should be given together");
+  const Index hidden = io.dims(0, 3)[2].value();
+  const auto operand = [&](int i) {
+    // Keys and values that have heads already are a cache, which has its bias too.
+    if (io.rank(i) == 4) return io[i];
+    const Index end = i == 2 ? max_elements : (i + 1) * hidden;
+    return split_heads(io.has(3) ? io[i] + slice(io[3], 0, i * hidden, end) : io[i],
+                       io.node().attributes.integer("num_heads"));
+  };
+  const Var keys = after_past(io[6], operand(1));
+  const Var values = after_past(io[7], operand(2));
+  const auto stages = attend(io, {operand(0), keys, values, io[5]}, io[4], io[6]);
+  return {merge_heads(stages.output), keys, values, stages.biased};
+}
 
 /// ONNX's operator of that name, with the positions as input 1.
 struct RotaryEmbedding final : Operator {
@@ -139,9 +132,9 @@ struct RotaryEmbedding final : Operator {
 
 Table microsoft_attention_table() {
   return {
-      define<Attention>("com.microsoft.Attention", {2, 7}),
-      define<QAttention>("com.microsoft.QAttention", {5, 9}),
-      define<MultiHeadAttention>("com.microsoft.MultiHeadAttention", {1, 10}),
+      define<expand_attention>("com.microsoft.Attention", {2, 7}),
+      define<expand_q_attention>("com.microsoft.QAttention", {5, 9}),
+      define<expand_multi_head_attention>("com.microsoft.MultiHeadAttention", {1, 10}),
       define<RotaryEmbedding>("com.microsoft.RotaryEmbedding", {4}),
   };
 }

@@ -25,149 +25,128 @@ OpType float_operator(const Operands& io) {
   return OpType(io.node().op.name().substr(std::string_view("com.microsoft.QLinear").size()));
 }
 
-struct Unary final : Operator {
-  Vars expand(Expansion& io) const override {
-    Attributes a = io.node().attributes;
-    const bool channels_last = a.flag("channels_last");
-    a.erase("channels_last");
-    const Var x = channels_last ? channels_from_last(real_input(io, 0)) : real_input(io, 0);
-    const Var y = call(float_operator(io), {x}, a);
-    return quantized_output(io, channels_last ? channels_to_last(y) : y, 3);
-  }
-};
+Vars expand_unary(Expansion& io) {
+  Attributes a = io.node().attributes;
+  const bool channels_last = a.flag("channels_last");
+  a.erase("channels_last");
+  const Var x = channels_last ? channels_from_last(real_input(io, 0)) : real_input(io, 0);
+  const Var y = call(float_operator(io), {x}, a);
+  return quantized_output(io, channels_last ? channels_to_last(y) : y, 3);
+}
 
-struct Binary final : Operator {
-  Vars expand(Expansion& io) const override {
-    // A constant term is not folded yet, so that the sum can be one of bytes.
-    const auto term = [&](int i) {
-      return real_input(io, i, io[i].is_constant() ? Attributes{{"stays", 1}} : Attributes());
-    };
-    return quantized_output(io, call(float_operator(io), {term(0), term(3)}), 6);
-  }
-};
+Vars expand_binary(Expansion& io) {
+  // A constant term is not folded yet, so that the sum can be one of bytes.
+  const auto term = [&](int i) {
+    return real_input(io, i, io[i].is_constant() ? Attributes{{"stays", 1}} : Attributes());
+  };
+  return quantized_output(io, call(float_operator(io), {term(0), term(3)}), 6);
+}
 
-struct Softmax final : Operator {
-  Vars expand(Expansion& io) const override {
-    const Attributes& a = io.node().attributes;
-    Node softmax{.op = Op::Softmax,
-                 .opset = a.integer("opset") < 13 ? 11 : newest_opset,
-                 .inputs = {real_input(io, 0).id},
-                 .attributes = {{"axis", a.integer("axis", -1)}}};
-    return quantized_output(io, io.builder.add(std::move(softmax), 1)[0], 3);
-  }
-};
+Vars expand_softmax(Expansion& io) {
+  const Attributes& a = io.node().attributes;
+  Node softmax{.op = Op::Softmax,
+               .opset = a.integer("opset") < 13 ? 11 : newest_opset,
+               .inputs = {real_input(io, 0).id},
+               .attributes = {{"axis", a.integer("axis", -1)}}};
+  return quantized_output(io, io.builder.add(std::move(softmax), 1)[0], 3);
+}
 
-struct Concat final : Operator {
-  Vars expand(Expansion& io) const override {
-    require(io.inputs() % 3 == 2, "each tensor should come with a scale and a zero point");
-    Vars parts;
-    for (int i = 2; i < io.inputs(); i += 3) parts.push_back(real_input(io, i));
-    return quantized_output(io, concat(parts, io.node().attributes.integer("axis")), 0);
-  }
-};
+Vars expand_concat(Expansion& io) {
+  require(io.inputs() % 3 == 2, "each tensor should come with a scale and a zero point");
+  Vars parts;
+  for (int i = 2; i < io.inputs(); i += 3) parts.push_back(real_input(io, i));
+  return quantized_output(io, concat(parts, io.node().attributes.integer("axis")), 0);
+}
 
-struct Where final : Operator {
-  Vars expand(Expansion& io) const override {
-    return quantized_output(io, call(Op::Where, {io[0], real_input(io, 1), real_input(io, 4)}), 7);
-  }
-};
+Vars expand_where(Expansion& io) {
+  return quantized_output(io, call(Op::Where, {io[0], real_input(io, 1), real_input(io, 4)}), 7);
+}
 
-struct QGemm final : Operator {
-  Vars expand(Expansion& io) const override {
-    const Attributes& a = io.node().attributes;
-    const auto matrix = [&](int i, std::string_view flag) {
-      io.dims(i, 2);
-      return a.flag(flag) ? transpose(io[i], {1, 0}) : io[i];
-    };
-    const Var sums = integer_matmul({matrix(0, "transA"), per_tensor(io[2])},
-                                    {matrix(3, "transB"), io[5]}, io[6]);
-    const Var scale = per_tensor(io[1]) * a.real("alpha", 1) * per_column(io[4]);
-    if (!io.has(7)) return {dequantize(sums, scale, {})};
-    require(io.has(8), "the output's scale should come with a zero point");
-    return {requantize(sums, scale / per_tensor(io[7]), per_tensor(io[8]))};
-  }
-};
+Vars expand_q_gemm(Expansion& io) {
+  const Attributes& a = io.node().attributes;
+  const auto matrix = [&](int i, std::string_view flag) {
+    io.dims(i, 2);
+    return a.flag(flag) ? transpose(io[i], {1, 0}) : io[i];
+  };
+  const Var sums =
+      integer_matmul({matrix(0, "transA"), per_tensor(io[2])}, {matrix(3, "transB"), io[5]}, io[6]);
+  const Var scale = per_tensor(io[1]) * a.real("alpha", 1) * per_column(io[4]);
+  if (!io.has(7)) return {dequantize(sums, scale, {})};
+  require(io.has(8), "the output's scale should come with a zero point");
+  return {requantize(sums, scale / per_tensor(io[7]), per_tensor(io[8]))};
+}
 
-struct MatMulIntegerToFloat final : Operator {
-  Vars expand(Expansion& io) const override {
-    const Var sums = integer_matmul({io[0], io[4]}, {io[1], io[5]});
-    return {plus(dequantize(sums, io[2] * io[3], {}), io[6])};
-  }
-};
+Vars expand_matmul_integer_to_float(Expansion& io) {
+  const Var sums = integer_matmul({io[0], io[4]}, {io[1], io[5]});
+  return {plus(dequantize(sums, io[2] * io[3], {}), io[6])};
+}
 
-struct DynamicQuantizeMatMul final : Operator {
-  Vars expand(Expansion& io) const override {
-    const Vars a = io.builder.add(Op::DynamicQuantizeLinear, {io[0]}, {}, 3);
-    return {call(Op::MatMulIntegerToFloat, {a[0], io[1], a[1], io[2], a[2], io[3], io[4]})};
-  }
-};
+Vars expand_dynamic_quantize_matmul(Expansion& io) {
+  const Vars a = io.builder.add(Op::DynamicQuantizeLinear, {io[0]}, {}, 3);
+  return {call(Op::MatMulIntegerToFloat, {a[0], io[1], a[1], io[2], a[2], io[3], io[4]})};
+}
 
 /// The weights become float32. ONNX Runtime also rounds the input and each state to 8 bits.
-struct DynamicQuantizeLSTM final : Operator {
-  Vars expand(Expansion& io) const override {
-    for (int i = 8; i < 12; ++i) require(io.has(i), "input {} is missing", i);
-    // The parameters are for each direction, or for each of its columns.
-    const auto weights = [&](int i, int scale) {
-      const Index directions = io.dims(i, 3)[0].value();
-      require(is_integer(io.dtype(i)) && io.dtype(scale + 1) == io.dtype(i),
-              "input {} and its zero point should be integers of one type", i);
-      const auto parameter = [&](int j) {
-        require(io.rank(j) <= 2, "input {} should have 1 or 2 axes", j);
-        return reshape(io[j], {directions, 1, -1});
-      };
-      return transpose(dequantize(io[i], parameter(scale), parameter(scale + 1)), {0, 2, 1});
+Vars expand_dynamic_quantize_lstm(Expansion& io) {
+  for (int i = 8; i < 12; ++i) require(io.has(i), "input {} is missing", i);
+  // The parameters are for each direction, or for each of its columns.
+  const auto weights = [&](int i, int scale) {
+    const Index directions = io.dims(i, 3)[0].value();
+    require(is_integer(io.dtype(i)) && io.dtype(scale + 1) == io.dtype(i),
+            "input {} and its zero point should be integers of one type", i);
+    const auto parameter = [&](int j) {
+      require(io.rank(j) <= 2, "input {} should have 1 or 2 axes", j);
+      return reshape(io[j], {directions, 1, -1});
     };
-    return io.builder.add(Op::LSTM,
-                          {io[0], weights(1, 8), weights(2, 10), io[3], io[4], io[5], io[6], io[7]},
-                          io.node().attributes, std::min(io.outputs(), 3));
-  }
-};
+    return transpose(dequantize(io[i], parameter(scale), parameter(scale + 1)), {0, 2, 1});
+  };
+  return io.builder.add(Op::LSTM,
+                        {io[0], weights(1, 8), weights(2, 10), io[3], io[4], io[5], io[6], io[7]},
+                        io.node().attributes, std::min(io.outputs(), 3));
+}
 
 /// Constant weights become float32 at load time.
-struct MatMulNBits final : Operator {
-  Vars expand(Expansion& io) const override {
-    const Attributes& a = io.node().attributes;
-    require(!io.has(4), "the input 'g_idx' is not supported; quantize without reordering");
-    require(!a.flag("weight_prepacked"), "weights that are packed for a GPU are not supported");
-    const Index bits = a.integer("bits", 4);
-    const Index depth = a.integer("K");
-    const Index columns = a.integer("N");
-    const Index block = a.integer("block_size");
-    require(element_count(Shape{depth, columns}) > 0 && block > 0 && block <= max_elements,
-            "'K', 'N' and 'block_size' should be positive");
-    const Index blocks = divide_up(depth, block);
-    const auto unpacked = [&](Var x, Index count) {
-      return call(Op::Unpack, {x, io.builder.ints({count})}, {{"bits", bits}});
-    };
-    const Var codes = unpacked(reshape(io[1], {columns, blocks, -1}), block);
-    Var zero = io.has(3) ? io[3] : scalar_like(codes, 1 << (bits - 1));
-    if (io.has(3) && zero.dtype() == DType::u8)
-      zero = unpacked(reshape(zero, {columns, -1}), blocks);
-    const auto per_block = [&](Var v) { return reshape(v, {columns, blocks, 1}); };
-    const Var padded = dequantize(codes, per_block(io[2]), io.has(3) ? per_block(zero) : zero);
-    const Var weights = slice(reshape(padded, {columns, -1}), 1, 0, depth);
-    return {plus(call(Op::MatMul, {io[0], transpose(weights, {1, 0})}), io[5])};
-  }
-};
+Vars expand_matmul_n_bits(Expansion& io) {
+  const Attributes& a = io.node().attributes;
+  require(!io.has(4), "the input 'g_idx' is not supported; quantize without reordering");
+  require(!a.flag("weight_prepacked"), "weights that are packed for a GPU are not supported");
+  const Index bits = a.integer("bits", 4);
+  const Index depth = a.integer("K");
+  const Index columns = a.integer("N");
+  const Index block = a.integer("block_size");
+  require(element_count(Shape{depth, columns}) > 0 && block > 0 && block <= max_elements,
+          "'K', 'N' and 'block_size' should be positive");
+  const Index blocks = divide_up(depth, block);
+  const auto unpacked = [&](Var x, Index count) {
+    return call(Op::Unpack, {x, io.builder.ints({count})}, {{"bits", bits}});
+  };
+  const Var codes = unpacked(reshape(io[1], {columns, blocks, -1}), block);
+  Var zero = io.has(3) ? io[3] : scalar_like(codes, 1 << (bits - 1));
+  if (io.has(3) && zero.dtype() == DType::u8) zero = unpacked(reshape(zero, {columns, -1}), blocks);
+  const auto per_block = [&](Var v) { return reshape(v, {columns, blocks, 1}); };
+  const Var padded = dequantize(codes, per_block(io[2]), io.has(3) ? per_block(zero) : zero);
+  const Var weights = slice(reshape(padded, {columns, -1}), 1, 0, depth);
+  return {plus(call(Op::MatMul, {io[0], transpose(weights, {1, 0})}), io[5])};
+}
 
 }  // namespace
 
 Table microsoft_quantized_table() {
   return {
-      define<Unary>("com.microsoft.QLinearSigmoid", {2, 5}),
-      define<Unary>("com.microsoft.QLinearLeakyRelu", {2, 5}),
-      define<Unary>("com.microsoft.QLinearAveragePool", {2, 5}),
-      define<Unary>("com.microsoft.QLinearGlobalAveragePool", {5}),
-      define<Binary>("com.microsoft.QLinearAdd", {2, 8}),
-      define<Binary>("com.microsoft.QLinearMul", {2, 8}),
-      define<Softmax>("com.microsoft.QLinearSoftmax", {2, 5}),
-      define<Concat>("com.microsoft.QLinearConcat", {5, any_number}),
-      define<Where>("com.microsoft.QLinearWhere", {9}),
-      define<QGemm>("com.microsoft.QGemm", {6, 9}),
-      define<MatMulIntegerToFloat>("com.microsoft.MatMulIntegerToFloat", {4, 7}),
-      define<DynamicQuantizeMatMul>("com.microsoft.DynamicQuantizeMatMul", {3, 5}),
-      define<DynamicQuantizeLSTM>("com.microsoft.DynamicQuantizeLSTM", {3, 12}),
-      define<MatMulNBits>("com.microsoft.MatMulNBits", {3, 6}),
+      define<expand_unary>("com.microsoft.QLinearSigmoid", {2, 5}),
+      define<expand_unary>("com.microsoft.QLinearLeakyRelu", {2, 5}),
+      define<expand_unary>("com.microsoft.QLinearAveragePool", {2, 5}),
+      define<expand_unary>("com.microsoft.QLinearGlobalAveragePool", {5}),
+      define<expand_binary>("com.microsoft.QLinearAdd", {2, 8}),
+      define<expand_binary>("com.microsoft.QLinearMul", {2, 8}),
+      define<expand_softmax>("com.microsoft.QLinearSoftmax", {2, 5}),
+      define<expand_concat>("com.microsoft.QLinearConcat", {5, any_number}),
+      define<expand_where>("com.microsoft.QLinearWhere", {9}),
+      define<expand_q_gemm>("com.microsoft.QGemm", {6, 9}),
+      define<expand_matmul_integer_to_float>("com.microsoft.MatMulIntegerToFloat", {4, 7}),
+      define<expand_dynamic_quantize_matmul>("com.microsoft.DynamicQuantizeMatMul", {3, 5}),
+      define<expand_dynamic_quantize_lstm>("com.microsoft.DynamicQuantizeLSTM", {3, 12}),
+      define<expand_matmul_n_bits>("com.microsoft.MatMulNBits", {3, 6}),
   };
 }
 

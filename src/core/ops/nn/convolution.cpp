@@ -1,55 +1,79 @@
 // Convolution in ONNX's layout. Float32 is lowered to the operators of layers.cpp.
 
-#include "backends/cpu/plain/plain.h"
-#include "core/ops/common/window_attributes.h"
-#include "core/ops/table.h"
+#include "core/ops/nn/convolution.h"
+#include "core/ops/lowered/max_pool_gradient.h"
 
 namespace skerry::ops {
-namespace {
 
-std::span<const Dim> spatial(const Dims& dims) { return std::span(dims).subspan(2); }
+void ChannelsFirstConv::infer(Inference& io) const {
+  const DType dtype = io.common_dtype(0, 2);
+  io.set_dtype(0, dtype);
+  const Dims& w = io.dims(1);
+  require(w.size() >= 3, "the weights should have at least 3 axes");
+  const Dims x = io.dims(0, io.rank(1));
+  require(!x[1].conflicts(w[1] * groups), "the input has {} channels, but the weights take {}",
+          x[1], w[1] * groups);
+  require(w[0].value_or(0) % groups == 0, "{} filters do not make {} groups", w[0], groups);
+  require(!io.has(2) || !io.dims(2, 1)[0].conflicts(w[0]), "the bias should have {} elements",
+          w[0]);
+  Dims y = window.output(spatial(x), spatial(w));
+  y.insert(y.begin(), {x[0], w[0]});
+  io.set(0, dtype, std::move(y));
+}
 
-struct Conv final : Operator {
-  WindowAttributes window;
-  Index groups;
+Vars ChannelsFirstConv::gradient(Backward& io) const {
+  return io.builder.add(Op::ConvGrad, {io.gradient(), io[0], io[1]}, io.node().attributes, 3);
+}
 
-  explicit Conv(const Attributes& a) : window(a), groups(a.integer("group", 1)) {
-    require(groups > 0, "'group' is {}, but should be positive", groups);
+void ChannelsFirstPool::infer(Inference& io) const {
+  const Dims x = io.dims(0, static_cast<int>(window.kernel.size()) + 2);
+  element_count(window.kernel);
+  Dims y = window.output(spatial(x), to_dims(window.kernel));
+  y.insert(y.begin(), {x[0], x[1]});
+  if (pooling == Pooling::maximum) io.set(1, DType::i64, y);
+  io.set(0, io.type(0).dtype, std::move(y));
+}
+
+Vars ChannelsFirstPool::gradient(Backward& io) const {
+  const Var g = io.gradient();
+  if (!g) return {};
+  if (pooling == Pooling::maximum)
+    return {emit(MaxPoolGradient{io.node().attributes}, {g, cast(io[0], g.dtype())})};
+
+  // It is a depthwise layer with weights of 1, whose outputs are divided by their counts.
+  const Window slides = window.window(spatial(io.dims(0)), to_dims(window.kernel));
+  Var shares = scalar_like(g, 1);
+  Ints pads(2 * slides.size());
+  for (std::size_t axis = 0; axis < slides.size(); ++axis) {
+    const WindowAxis& s = slides[axis];
+    std::vector<double> counts;
+    for (Index i = 0; i < s.out; ++i) {
+      const Index taps = pooling == Pooling::average ? taps_inside(s, i).count
+                                                     : taps_before(s, i, s.size + s.pad_end);
+      counts.push_back(static_cast<double>(std::max<Index>(taps, 1)));
+    }
+    Shape column(slides.size() - axis, 1);
+    column[0] = s.out;
+    shares = shares / cast(io.builder.constant(Tensor::of(column, counts)), g.dtype());
+    pads[axis] = s.pad_begin;
+    pads[axis + slides.size()] =
+        std::max<Index>((s.out - 1) * s.stride + reach(s) - s.pad_begin - s.size, 0);
   }
+  Shape filters = window.kernel;
+  filters.insert(filters.begin(), {io.dims(0)[1].value(), 1});
+  Attributes a = {{"group", filters[0]}, {"pads", pads}};
+  if (!window.strides.empty()) a.set({"strides", window.strides});
+  if (!window.dilations.empty()) a.set({"dilations", window.dilations});
+  const Var ones = call(Op::Expand, {scalar_like(g, 1), io.builder.ints(filters)});
+  return {call(Op::ConvGrad, {g * shares, io[0], ones}, a)};
+}
 
-  void infer(Inference& io) const override {
-    const DType dtype = io.common_dtype(0, 2);
-    io.set_dtype(0, dtype);
-    const Dims& w = io.dims(1);
-    require(w.size() >= 3, "the weights should have at least 3 axes");
-    const Dims x = io.dims(0, io.rank(1));
-    require(!x[1].conflicts(w[1] * groups), "the input has {} channels, but the weights take {}",
-            x[1], w[1] * groups);
-    require(w[0].value_or(0) % groups == 0, "{} filters do not make {} groups", w[0], groups);
-    require(!io.has(2) || !io.dims(2, 1)[0].conflicts(w[0]), "the bias should have {} elements",
-            w[0]);
-    Dims y = window.output(spatial(x), spatial(w));
-    y.insert(y.begin(), {x[0], w[0]});
-    io.set(0, dtype, std::move(y));
-  }
-
-  Kernel prepare(Binding& io) const override {
-    const Dims& w = io.dims(1);
-    const ConvShape shape{io.dims(0)[0].value(), groups, w[1].value(), w[0].value() / groups,
-                          window.window(spatial(io.dims(0)), spatial(w))};
-    io.describe("plain", shape.macs());
-    return [shape, dtype = io.dtype(0)](const Frame& f) {
-      cpu::plain_conv(f.pool, dtype, shape, f.in(0), f.in(1), f.in(2), f.out());
-    };
-  }
-
-  Vars gradient(Backward& io) const override {
-    return io.builder.add(Op::ConvGrad, {io.gradient(), io[0], io[1]}, io.node().attributes, 3);
-  }
-};
-
-}  // namespace
-
-Table convolution_table() { return {define<Conv>("Conv", {2, 3})}; }
+Table convolution_table() {
+  return {
+      define<ChannelsFirstConv>("Conv", {2, 3}),
+      define<ChannelsFirstPool>("MaxPool", {1}),
+      define<ChannelsFirstPool>("AveragePool", {1}),
+  };
+}
 
 }  // namespace skerry::ops

@@ -3,30 +3,24 @@
 #include <cstring>
 #include <unordered_map>
 
-#include "backends/cpu/plain/ranking.h"
 #include "core/base/convert.h"
+#include "core/base/math/order_keys.h"
 #include "core/ops/common/expansions.h"
-#include "core/ops/common/movement.h"
-#include "core/ops/table.h"
 
 namespace skerry::ops {
 namespace {
 
 /// A list comes out as a matrix of one row.
-struct ArrayFeatureExtractor final : Operator {
-  Vars expand(Expansion& io) const override {
-    const Var x = io.rank(0) == 1 ? unsqueeze(io[0], {0}) : io[0];
-    return {call(Op::Gather, {x, reshape(io[1], {-1})}, {{"axis", -1}})};
-  }
-};
+Vars expand_array_feature_extractor(Expansion& io) {
+  const Var x = io.rank(0) == 1 ? unsqueeze(io[0], {0}) : io[0];
+  return {call(Op::Gather, {x, reshape(io[1], {-1})}, {{"axis", -1}})};
+}
 
-struct Binarizer final : Operator {
-  Vars expand(Expansion& io) const override {
-    const Var x = is_float(io.dtype(0)) ? io[0] : cast(io[0], DType::f64);
-    const Var threshold = scalar_like(x, io.node().attributes.real("threshold", 0));
-    return {cast(call(Op::Greater, {x, threshold}), io.dtype(0))};
-  }
-};
+Vars expand_binarizer(Expansion& io) {
+  const Var x = is_float(io.dtype(0)) ? io[0] : cast(io[0], DType::f64);
+  const Var threshold = scalar_like(x, io.node().attributes.real("threshold", 0));
+  return {cast(call(Op::Greater, {x, threshold}), io.dtype(0))};
+}
 
 struct LabelEncoder final : Operator {
   Tensor keys;
@@ -74,7 +68,7 @@ struct LabelEncoder final : Operator {
   static std::string key_at(const Tensor& x, Index i) {
     if (x.dtype() == DType::string) return std::string(x.values<std::string_view>()[i]);
     std::uint64_t key = 0;
-    cpu::order_keys(x.dtype(), x.bytes() + i * size_of(x.dtype()), 1, {&key, 1});
+    order_keys(x.dtype(), x.bytes() + i * size_of(x.dtype()), 1, {&key, 1});
     return {reinterpret_cast<const char*>(&key), sizeof(key)};
   }
 
@@ -109,8 +103,8 @@ struct LabelEncoder final : Operator {
 
 Table features_table() {
   return {
-      define<ArrayFeatureExtractor>("ai.onnx.ml.ArrayFeatureExtractor", {2}, keeps_half),
-      define<Binarizer>("ai.onnx.ml.Binarizer", {1}),
+      define<expand_array_feature_extractor>("ai.onnx.ml.ArrayFeatureExtractor", {2}, keeps_half),
+      define<expand_binarizer>("ai.onnx.ml.Binarizer", {1}),
       define<LabelEncoder>("ai.onnx.ml.LabelEncoder", {1}, keeps_half),
   };
 }

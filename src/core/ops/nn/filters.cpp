@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "backends/cpu/plain/indexing.h"
-#include "backends/cpu/plain/ranking.h"
 #include "core/base/convert.h"
+#include "core/base/geometry/strides.h"
+#include "core/base/math/order_keys.h"
 #include "core/ops/common/expansions.h"
-#include "core/ops/common/movement.h"
-#include "core/ops/table.h"
 
 namespace skerry::ops {
 namespace {
@@ -47,16 +45,14 @@ struct NonZero final : Operator {
   }
 };
 
-struct Compress final : Operator {
-  Vars expand(Expansion& io) const override {
-    const Attributes& a = io.node().attributes;
-    require(io.dtype(1) == DType::boolean && io.rank(1) == 1,
-            "the condition should be a list of bool");
-    const Var x = a.has("axis") ? io[0] : reshape(io[0], {-1});
-    const Var kept = squeeze(call(Op::NonZero, {io[1]}), {0});
-    return {call(Op::Gather, {x, kept}, {{"axis", a.integer("axis", 0)}})};
-  }
-};
+Vars expand_compress(Expansion& io) {
+  const Attributes& a = io.node().attributes;
+  require(io.dtype(1) == DType::boolean && io.rank(1) == 1,
+          "the condition should be a list of bool");
+  const Var x = a.has("axis") ? io[0] : reshape(io[0], {-1});
+  const Var kept = squeeze(call(Op::NonZero, {io[1]}), {0});
+  return {call(Op::Gather, {x, kept}, {{"axis", a.integer("axis", 0)}})};
+}
 
 /// All NaNs count as one value, which sorts last.
 struct Unique final : Operator {
@@ -88,7 +84,7 @@ struct Unique final : Operator {
     std::vector<std::uint64_t> keys(x.size());
     if (x.dtype() != DType::string) {
       const Tensor numbers = x.dtype() == DType::boolean ? converted(x, DType::u8) : x;
-      cpu::order_keys(numbers.dtype(), numbers.bytes(), 1, keys);
+      order_keys(numbers.dtype(), numbers.bytes(), 1, keys);
       return keys;
     }
     const auto text = x.values<std::string_view>();
@@ -154,7 +150,7 @@ struct Unique final : Operator {
 Table filters_table() {
   return {
       define<NonZero>("NonZero", {1}, keeps_half),
-      define<Compress>("Compress", {2}, keeps_half),
+      define<expand_compress>("Compress", {2}, keeps_half),
       define<Unique>("Unique", {1}),
   };
 }

@@ -1,8 +1,10 @@
 // Softmax, and normalization by statistics.
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/ops/common/gradients.h"
+#include "core/ops/nn/normalization.h"
 
 namespace skerry::ops {
 namespace {
@@ -14,48 +16,6 @@ Vars upgrade_flattening(Expansion& io) {
   if (axis == io.rank(0) - 1) return {call(io.node().op, {io[0]})};
   return {reshape_like(call(io.node().op, {call(Op::Flatten, {io[0]}, {{"axis", axis}})}), io[0])};
 }
-
-/// The primitive is float32 along the last axis.
-struct Softmax final : Operator {
-  static Vars upgrade(Expansion& io) {
-    if (io.node().opset < 13) return upgrade_flattening(io);
-    const Index axis = io.node().attributes.integer("axis", -1);
-    if (io.dtype(0) == DType::f64) {
-      const Var e = call(Op::Exp, {io[0] - reduce(Op::ReduceMax, io[0], {axis})});
-      return {e / reduce(Op::ReduceSum, e, {axis})};
-    }
-    if (axis == -1 || normalize_axis(axis, io.rank(0)) == io.rank(0) - 1) return {};
-    Ints there = axes_between(0, io.rank(0));
-    Ints back = there;
-    const int first = normalize_axis(axis, io.rank(0));
-    std::rotate(there.begin() + first, there.begin() + first + 1, there.end());
-    std::rotate(back.begin() + first, back.end() - 1, back.end());
-    return {transpose(call(Op::Softmax, {transpose(io[0], there)}), back)};
-  }
-
-  void infer(Inference& io) const override {
-    io.set_like(0, 0);
-    require(io.dtype(0) == DType::f32 && io.rank(0) > 0,
-            "the input should hold floats, along some axis");
-  }
-
-  Kernel prepare(Binding& io) const override {
-    io.allow_overwrite(0);
-    const Index columns = io.shape(0).back();
-    io.describe("softmax");
-    return [&kernels = io.kernels(), columns, count = io.out_size()](const Frame& f) {
-      f.pool.run_ranges(count / columns, 4 * columns, [&](Index begin, Index end, int) {
-        kernels.softmax({f.in<float>(0) + begin * columns, columns},
-                        {f.out<float>() + begin * columns, columns}, end - begin, columns, 1);
-      });
-    };
-  }
-
-  Vars gradient(Backward& io) const override {
-    const Var weighted = io.gradient() * io.output();
-    return {weighted - io.output() * reduce(Op::ReduceSum, weighted, {-1})};
-  }
-};
 
 struct LogSoftmax final : Operator {
   static Vars upgrade(Expansion& io) { return upgrade_flattening(io); }
@@ -104,19 +64,16 @@ struct Normalized {
   Var x;
 };
 
-struct BatchNormalization final : Operator {
-  Vars expand(Expansion& io) const override {
-    const Attributes& a = io.node().attributes;
-    if (a.flag("training_mode", io.node().opset < 14 && io.outputs() > 1)) {
-      require(io.outputs() <= 3,
-              "the saved mean and variance of opsets before 14 are not supported");
-      return io.builder.add(Op::BatchNormInternal, {io[0], io[1], io[2], io[3], io[4]}, a, 3);
-    }
-    const Normalized n(io);
-    const Var scale = n.parameter(1) / call(Op::Sqrt, {n.parameter(4) + a.real("epsilon", 1e-5F)});
-    return {n.x * n.spread(scale) + n.spread(n.parameter(2) - n.parameter(3) * scale)};
+Vars expand_batch_normalization(Expansion& io) {
+  const Attributes& a = io.node().attributes;
+  if (a.flag("training_mode", io.node().opset < 14 && io.outputs() > 1)) {
+    require(io.outputs() <= 3, "the saved mean and variance of opsets before 14 are not supported");
+    return io.builder.add(Op::BatchNormInternal, {io[0], io[1], io[2], io[3], io[4]}, a, 3);
   }
-};
+  const Normalized n(io);
+  const Var scale = n.parameter(1) / call(Op::Sqrt, {n.parameter(4) + a.real("epsilon", 1e-5F)});
+  return {n.x * n.spread(scale) + n.spread(n.parameter(2) - n.parameter(3) * scale)};
+}
 
 /// BatchNormalization in training mode. It gives the result, the new running mean and variance, and
 /// the batch's mean and inverse deviation. With "unbiased", the running variance is PyTorch's.
@@ -165,74 +122,99 @@ struct BatchNormInternal final : Operator {
   }
 };
 
-/// The primitive is float32 along the last axis, with one output and a parameter for each column.
-struct LayerNormalization final : Operator {
-  float epsilon;
+/// 1 at the first maximum along the axis, and 0 elsewhere.
+struct Hardmax final : Operator {
+  static Vars upgrade(Expansion& io) { return upgrade_flattening(io); }
 
-  explicit LayerNormalization(const Attributes& a) : epsilon(a.real("epsilon", 1e-5F)) {}
-
-  static Vars upgrade(Expansion& io) {
-    const Attributes& a = io.node().attributes;
-    const DType dtype = io.common_dtype(0, 2);
-    const int axis = normalize_axis(a.integer("axis", -1), io.rank(0));
-    const auto is_row = [&](int i) {
-      return !io.has(i) || (io.rank(i) == 1 && io.dims(i)[0] != 1 && io.dims(i)[0].known());
-    };
-    if (dtype != DType::f64 && io.outputs() == 1 && axis == io.rank(0) - 1 && is_row(1) &&
-        is_row(2))
-      return {};
-
-    const Ints axes = axes_between(axis, io.rank(0));
-    const Var x = widen(io[0]);
-    const Var mean = reduce(Op::ReduceMean, x, axes);
-    const Var deviation = x - mean;
-    const Var factor = 1.0 / call(Op::Sqrt, {reduce(Op::ReduceMean, deviation * deviation, axes) +
-                                             a.real("epsilon", 1e-5F)});
-    const Var y = deviation * factor * widen(io[1]);
-    const DType stash = dtype_from_onnx(a.integer("stash_type", 1));
-    return {cast(plus(y, widen(io[2])), dtype), cast(mean, stash), cast(factor, stash)};
+  Vars expand(Expansion& io) const override {
+    const int axis = normalize_axis(io.node().attributes.integer("axis", -1), io.rank(0));
+    // ArgMax refuses an empty axis, so it gets one more element, which wins nowhere else.
+    const Var padded = call(Op::Pad, {io[0], io.builder.ints({0, 1}), scalar_like(io[0], -INFINITY),
+                                      io.builder.ints({axis})});
+    const Var all =
+        unsqueeze(count_to(size_along(io[0], axis)), axes_between(1, io.rank(0) - axis));
+    const Var best = call(Op::ArgMax, {padded}, {{"axis", axis}});
+    return {cast(call(Op::Equal, {best, all}), float_dtype(io, 0, 0))};
   }
 
-  void infer(Inference& io) const override {
-    io.set_like(0, 0);
-    require(io.dtype(0) == DType::f32, "the input should hold floats");
-    for (const int i : {1, 2}) {
-      require(!io.has(i) || !io.dims(i)[0].conflicts(io.dims(0).back()),
-              "input {} should have {} elements", i, io.dims(0).back());
-    }
-  }
-
-  Kernel prepare(Binding& io) const override {
-    io.allow_overwrite(0);
-    const Index columns = io.shape(0).back();
-    io.describe("normalize");
-    return [this, &kernels = io.kernels(), columns, count = io.out_size()](const Frame& f) {
-      f.pool.run_ranges(count / columns, 2 * columns, [&](Index begin, Index end, int) {
-        kernels.normalize({f.in<float>(0) + begin * columns, columns}, f.in<float>(1),
-                          f.in<float>(2), epsilon, {f.out<float>() + begin * columns, columns},
-                          end - begin, columns);
-      });
-    };
-  }
-
-  Vars gradient(Backward& io) const override {
-    const auto mean = [](Var v) { return reduce(Op::ReduceMean, v, {-1}); };
-    const Var deviation = io[0] - mean(io[0]);
-    const Var factor = 1.0 / call(Op::Sqrt, {mean(deviation * deviation) + epsilon});
-    const Var z = deviation * factor;
-    const Var g = io.gradient() * io[1];
-    return {(g - mean(g) - z * mean(g * z)) * factor, sum_to(io.gradient() * z, io[1]),
-            sum_to(io.gradient(), io[1])};
-  }
+  void infer(Inference& io) const override { io.set_like(0, 0); }
 };
 
 }  // namespace
+
+Vars Softmax::upgrade(Expansion& io) {
+  if (io.node().opset < 13) return upgrade_flattening(io);
+  const Index axis = io.node().attributes.integer("axis", -1);
+  if (io.dtype(0) == DType::f64) {
+    const Var e = call(Op::Exp, {io[0] - reduce(Op::ReduceMax, io[0], {axis})});
+    return {e / reduce(Op::ReduceSum, e, {axis})};
+  }
+  if (axis == -1 || normalize_axis(axis, io.rank(0)) == io.rank(0) - 1) return {};
+  Ints there = axes_between(0, io.rank(0));
+  Ints back = there;
+  const int first = normalize_axis(axis, io.rank(0));
+  std::rotate(there.begin() + first, there.begin() + first + 1, there.end());
+  std::rotate(back.begin() + first, back.end() - 1, back.end());
+  return {transpose(call(Op::Softmax, {transpose(io[0], there)}), back)};
+}
+
+void Softmax::infer(Inference& io) const {
+  io.set_like(0, 0);
+  require(io.dtype(0) == DType::f32 && io.rank(0) > 0,
+          "the input should hold floats, along some axis");
+}
+
+Vars Softmax::gradient(Backward& io) const {
+  const Var weighted = io.gradient() * io.output();
+  return {weighted - io.output() * reduce(Op::ReduceSum, weighted, {-1})};
+}
+
+Vars LayerNormalization::upgrade(Expansion& io) {
+  const Attributes& a = io.node().attributes;
+  const DType dtype = io.common_dtype(0, 2);
+  const int axis = normalize_axis(a.integer("axis", -1), io.rank(0));
+  const auto is_row = [&](int i) {
+    return !io.has(i) || (io.rank(i) == 1 && io.dims(i)[0] != 1 && io.dims(i)[0].known());
+  };
+  if (dtype != DType::f64 && io.outputs() == 1 && axis == io.rank(0) - 1 && is_row(1) && is_row(2))
+    return {};
+
+  const Ints axes = axes_between(axis, io.rank(0));
+  const Var x = widen(io[0]);
+  const Var mean = reduce(Op::ReduceMean, x, axes);
+  const Var deviation = x - mean;
+  const Var factor = 1.0 / call(Op::Sqrt, {reduce(Op::ReduceMean, deviation * deviation, axes) +
+                                           a.real("epsilon", 1e-5F)});
+  const Var y = deviation * factor * widen(io[1]);
+  const DType stash = dtype_from_onnx(a.integer("stash_type", 1));
+  return {cast(plus(y, widen(io[2])), dtype), cast(mean, stash), cast(factor, stash)};
+}
+
+void LayerNormalization::infer(Inference& io) const {
+  io.set_like(0, 0);
+  require(io.dtype(0) == DType::f32, "the input should hold floats");
+  for (const int i : {1, 2}) {
+    require(!io.has(i) || !io.dims(i)[0].conflicts(io.dims(0).back()),
+            "input {} should have {} elements", i, io.dims(0).back());
+  }
+}
+
+Vars LayerNormalization::gradient(Backward& io) const {
+  const auto mean = [](Var v) { return reduce(Op::ReduceMean, v, {-1}); };
+  const Var deviation = io[0] - mean(io[0]);
+  const Var factor = 1.0 / call(Op::Sqrt, {mean(deviation * deviation) + epsilon});
+  const Var z = deviation * factor;
+  const Var g = io.gradient() * io[1];
+  return {(g - mean(g) - z * mean(g * z)) * factor, sum_to(io.gradient() * z, io[1]),
+          sum_to(io.gradient(), io[1])};
+}
 
 Table normalization_table() {
   return {
       define<Softmax>("Softmax", {1}),
       define<LogSoftmax>("LogSoftmax", {1}),
-      define<BatchNormalization>("BatchNormalization", {5}),
+      define<Hardmax>("Hardmax", {1}),
+      define<expand_batch_normalization>("BatchNormalization", {5}),
       define<BatchNormInternal>("com.microsoft.BatchNormInternal", {5}),
       define<LayerNormalization>("LayerNormalization", {2, 3}),
   };

@@ -63,18 +63,16 @@ struct GroupNormalization final : Normalizer {
 };
 
 /// Also ONNX Runtime's SimplifiedLayerNormalization, which may give the factor too.
-struct RMSNormalization final : Operator {
-  Vars expand(Expansion& io) const override {
-    const Attributes& a = io.node().attributes;
-    require(is_float(io.dtype(0)) && is_float(io.dtype(1)), "the inputs should hold floats");
-    require_broadcasts_to(io, io.dims(1), io.dims(0), "the scale");
-    const int axis = normalize_axis(a.integer("axis", -1), io.rank(0));
-    const Var scale = widen(io[1]);
-    const Var x = widen(io[0]);
-    const Var factor = inverse_rms(x, axes_between(axis, io.rank(0)), a.real("epsilon", 1e-5F));
-    return {cast(cast(x * factor, scale.dtype()) * scale, io.dtype(1)), cast(factor, DType::f32)};
-  }
-};
+Vars expand_rms_normalization(Expansion& io) {
+  const Attributes& a = io.node().attributes;
+  require(is_float(io.dtype(0)) && is_float(io.dtype(1)), "the inputs should hold floats");
+  require_broadcasts_to(io, io.dims(1), io.dims(0), "the scale");
+  const int axis = normalize_axis(a.integer("axis", -1), io.rank(0));
+  const Var scale = widen(io[1]);
+  const Var x = widen(io[0]);
+  const Var factor = inverse_rms(x, axes_between(axis, io.rank(0)), a.real("epsilon", 1e-5F));
+  return {cast(cast(x * factor, scale.dtype()) * scale, io.dtype(1)), cast(factor, DType::f32)};
+}
 
 struct MeanVarianceNormalization final : Normalizer {
   Vars expand(Expansion& io) const override {
@@ -143,13 +141,11 @@ struct LRN final : Normalizer {
   }
 };
 
-struct GlobalLpPool final : Operator {
-  Vars expand(Expansion& io) const override {
-    require_channels(io);
-    const Ints axes = axes_between(2, io.rank(0));
-    return {norm(io, io[0], [&](Var v) { return reduce(Op::ReduceSum, v, axes); })};
-  }
-};
+Vars expand_global_lp_pool(Expansion& io) {
+  require_channels(io);
+  const Ints axes = axes_between(2, io.rank(0));
+  return {norm(io, io[0], [&](Var v) { return reduce(Op::ReduceSum, v, axes); })};
+}
 
 struct LpPool final : Operator {
   /// Pads that give the windows of `ceil_mode` without it, so that all have the same size.
@@ -185,12 +181,12 @@ Table norms_table() {
   return {
       define<InstanceNormalization>("InstanceNormalization", {3}),
       define<GroupNormalization>("GroupNormalization", {3}),
-      define<RMSNormalization>("RMSNormalization", {2}, keeps_half),
-      define<RMSNormalization>("SimplifiedLayerNormalization", {2}, keeps_half),
+      define<expand_rms_normalization>("RMSNormalization", {2}, keeps_half),
+      define<expand_rms_normalization>("SimplifiedLayerNormalization", {2}, keeps_half),
       define<MeanVarianceNormalization>("MeanVarianceNormalization", {1}),
       define<LpNormalization>("LpNormalization", {1}),
       define<LRN>("LRN", {1}),
-      define<GlobalLpPool>("GlobalLpPool", {1}),
+      define<expand_global_lp_pool>("GlobalLpPool", {1}),
       define<LpPool>("LpPool", {1}),
   };
 }

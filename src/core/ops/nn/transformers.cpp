@@ -2,7 +2,6 @@
 
 #include <limits>
 
-#include "backends/cpu/plain/plain.h"
 #include "core/ops/common/attention.h"
 
 namespace skerry::ops {
@@ -130,86 +129,33 @@ struct RotaryEmbedding final : Operator {
 };
 
 /// SwiGLU and GeGLU.
-struct GatedUnit final : Operator {
-  Vars expand(Expansion& io) const override {
-    require(io.matches(io.dims(0), io.dims(1)), "the inputs should have the same shape");
-    return {call(io.node().op == Op::SwiGLU ? Op::Swish : Op::Gelu, {io[0]}, io.node().attributes) *
-            io[1]};
-  }
-};
+Vars expand_gated_unit(Expansion& io) {
+  require(io.matches(io.dims(0), io.dims(1)), "the inputs should have the same shape");
+  return {call(io.node().op == Op::SwiGLU ? Op::Swish : Op::Gelu, {io[0]}, io.node().attributes) *
+          io[1]};
+}
 
-struct CausalConvWithState final : Operator {
-  Vars expand(Expansion& io) const override {
-    const Attributes& a = io.node().attributes;
-    const Dims x = io.dims(0, 3);
-    const Shape w = to_shape(io.dims(1, 3));
-    const Index dilation = a.integer("dilation", 1);
-    require(w[1] == 1 && w[2] > 0 && dilation > 0,
-            "it needs one kernel for each channel, and a positive dilation");
-    const Index history = (Dim(w[2] - 1) * dilation).value();
-    require(!io.has(3) || (!conflict(io.dims(3), {x[0], x[1], history}) &&
-                           io.matches(io.dims(3)[2], history)),
-            "the past state should hold {} positions of each channel", history);
-    const Var all = io.has(3) ? concat({io[3], io[0]}, 2)
-                              : call(Op::Pad, {io[0], io.builder.ints({0, 0, history, 0, 0, 0})});
-    // Conv needs room for one window, so an input that may be empty gets a spare position.
-    const Index spare = x[2].value_or(0) == 0 ? 1 : 0;
-    Var y = call(Op::Conv, {all, io[1], io[2]},
-                 {{"group", w[0]}, {"dilations", Ints{dilation}}, {"pads", Ints{0, spare}}});
-    if (a.choice("activation", {"none", "silu", "swish"}) != 0) y = call(Op::Swish, {y});
-    return {spare == 0 ? y : slice(y, 2, 0, -1),
-            slice(all, 2, history == 0 ? max_elements : -history, max_elements)};
-  }
-};
-
-struct GroupedMatMul final : Operator {
-  bool transposed;
-
-  explicit GroupedMatMul(const Attributes& a) : transposed(a.flag("transB")) {}
-
-  /// Leaves the bare products, with int64 indices.
-  static Vars upgrade(Expansion& io) {
-    require(is_integer(io.dtype(2)), "the groups' indices should be integers");
-    if (!io.has(3) && io.dtype(2) == DType::i64) return {};
-    const DType dtype = io.common_dtype(0, 1);
-    const Var y = call(Op::GroupedMatMul, {widen(io[0]), widen(io[1]), cast(io[2], DType::i64)},
-                       io.node().attributes);
-    if (!io.has(3)) return {cast(y, dtype)};
-    require(io.matches(io.dims(3), {io.dims(1, 3)[0], y.dims()[2]}),
-            "the bias should have a row for each group");
-    return {cast(y + call(Op::Gather, {widen(io[3]), io[2]}), dtype)};
-  }
-
-  void infer(Inference& io) const override {
-    const Dims x = io.dims(0, 2);
-    const Dims w = io.dims(1, 3);
-    const Dims groups = io.dims(2, 2);
-    require(!x[1].conflicts(w[transposed ? 2 : 1]), "the inner sizes {} and {} differ", x[1],
-            w[transposed ? 2 : 1]);
-    require(!x[0].conflicts(groups[0]), "the indices should have a row for each of the input");
-    visit_float(io.common_dtype(0, 1), [](auto) {});
-    io.set(0, io.common_dtype(0, 1), {x[0], groups[1], w[transposed ? 1 : 2]});
-  }
-
-  Kernel prepare(Binding& io) const override {
-    using Strides = MatrixStrides;
-    const Index k = io.shape(0)[1];
-    const Index n = io.out_shape()[2];
-    io.describe("plain", (Dim(io.out_size()) * k).value());
-    return [=, this, dtype = io.dtype(0), groups = io.shape(1)[0], picks = io.shape(2)[1],
-            count = io.size(2)](const Frame& f) {
-      const auto width = static_cast<Index>(size_of(dtype));
-      for (Index i = 0; i < count; ++i) {
-        const Index group = f.in<Index>(2)[i];
-        require(group >= 0 && group < groups, "the index {} is out of range for {} groups", group,
-                groups);
-        cpu::plain_matmul(f.pool, dtype, 1, k, n, f.in(0) + i / picks * k * width, {k, 1},
-                          f.in(1) + group * k * n * width,
-                          transposed ? Strides{1, k} : Strides{n, 1}, f.out() + i * n * width);
-      }
-    };
-  }
-};
+Vars expand_causal_conv_with_state(Expansion& io) {
+  const Attributes& a = io.node().attributes;
+  const Dims x = io.dims(0, 3);
+  const Shape w = to_shape(io.dims(1, 3));
+  const Index dilation = a.integer("dilation", 1);
+  require(w[1] == 1 && w[2] > 0 && dilation > 0,
+          "it needs one kernel for each channel, and a positive dilation");
+  const Index history = (Dim(w[2] - 1) * dilation).value();
+  require(!io.has(3) ||
+              (!conflict(io.dims(3), {x[0], x[1], history}) && io.matches(io.dims(3)[2], history)),
+          "the past state should hold {} positions of each channel", history);
+  const Var all = io.has(3) ? concat({io[3], io[0]}, 2)
+                            : call(Op::Pad, {io[0], io.builder.ints({0, 0, history, 0, 0, 0})});
+  // Conv needs room for one window, so an input that may be empty gets a spare position.
+  const Index spare = x[2].value_or(0) == 0 ? 1 : 0;
+  Var y = call(Op::Conv, {all, io[1], io[2]},
+               {{"group", w[0]}, {"dilations", Ints{dilation}}, {"pads", Ints{0, spare}}});
+  if (a.choice("activation", {"none", "silu", "swish"}) != 0) y = call(Op::Swish, {y});
+  return {spare == 0 ? y : slice(y, 2, 0, -1),
+          slice(all, 2, history == 0 ? max_elements : -history, max_elements)};
+}
 
 }  // namespace
 
@@ -217,10 +163,10 @@ Table transformers_table() {
   return {
       define<Attention>("Attention", {3, 7}, keeps_half),
       define<RotaryEmbedding>("RotaryEmbedding", {3, 4}),
-      define<GatedUnit>("SwiGLU", {2}),
-      define<GatedUnit>("GeGLU", {2}),
-      define<CausalConvWithState>("CausalConvWithState", {2, 4}),
-      define<GroupedMatMul>("GroupedMatMul", {3, 4}),
+      define<expand_gated_unit>("SwiGLU", {2}),
+      define<expand_gated_unit>("GeGLU", {2}),
+      define<expand_causal_conv_with_state>("CausalConvWithState", {2, 4}),
+
   };
 }
 

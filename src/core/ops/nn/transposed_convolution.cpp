@@ -4,157 +4,10 @@
 #include <algorithm>
 
 #include "core/ops/common/expansions.h"
-#include "core/ops/common/window_attributes.h"
+#include "core/ops/nn/convolution.h"
 
 namespace skerry::ops {
 namespace {
-
-/// From [batch, pixels..., taps * channels] and an optional bias to a channels-last image. Its
-/// slides are those of the convolution that it undoes: their `size` is the output's.
-struct OverlapAdd final : Operator {
-  using Padding = WindowAttributes::Padding;
-
-  /// Floats of output that one task keeps in the cache.
-  static constexpr Index segment_floats = 8192;
-
-  WindowAttributes window;
-  Ints output_padding;
-  Ints output_shape;
-  int axes;
-
-  explicit OverlapAdd(const Attributes& a)
-      : window(a),
-        output_padding(a.ints("output_padding")),
-        output_shape(a.ints("output_shape")),
-        axes(static_cast<int>(window.kernel.size())) {
-    window.check_rank(axes);
-    // Some exporters list the batch and the channels too.
-    if (std::ssize(output_shape) == axes + 2)
-      output_shape.erase(output_shape.begin(), output_shape.begin() + 2);
-    const auto is_size = [](Index n) { return n >= 0 && n <= max_elements; };
-    for (const Ints& list : {output_padding, output_shape}) {
-      require((list.empty() || std::ssize(list) == axes) && std::ranges::all_of(list, is_size),
-              "'output_padding' and 'output_shape' should list {} sizes, but one is {}", axes,
-              list);
-    }
-  }
-
-  WindowAxis slide(int axis, Index pixels) const {
-    const auto at = [](const Ints& list, int i, Index fallback) {
-      return list.empty() ? fallback : list[i];
-    };
-    WindowAxis s{.kernel = window.kernel[axis],
-                 .stride = at(window.strides, axis, 1),
-                 .dilation = at(window.dilations, axis, 1),
-                 .out = pixels};
-    const Index full = s.stride * (pixels - 1) + reach(s) + at(output_padding, axis, 0);
-    const bool same =
-        window.padding == Padding::same_upper || window.padding == Padding::same_lower;
-    if (same || !output_shape.empty()) {
-      s.size = at(output_shape, axis, pixels * s.stride);
-      const Index total = std::max<Index>(full - s.size, 0);
-      s.pad_begin = window.padding == Padding::same_upper ? total / 2 : total - total / 2;
-      return s;
-    }
-    if (window.padding == Padding::listed) {
-      s.pad_begin = at(window.pads, axis, 0);
-      s.pad_end = at(window.pads, axis + axes, 0);
-    }
-    s.size = full - s.pad_begin - s.pad_end;
-    require(s.size >= 0, "the pads {} crop more than the whole output", window.pads);
-    return s;
-  }
-
-  void infer(Inference& io) const override {
-    const DType dtype = io.common_dtype(0, 1);
-    visit_float(dtype, [](auto) {});
-    Dims y = io.dims(0, axes + 2);
-    for (int axis = 0; axis < axes; ++axis) {
-      Dim& size = y[axis + 1];
-      size = size.known() ? slide(axis, size.value()).size : Dim();
-    }
-    y.back() = y.back() / element_count(window.kernel);
-    require(!io.has(1) || !io.dims(1, 1)[0].conflicts(y.back()), "the bias should have {} elements",
-            y.back());
-    io.set(0, dtype, std::move(y));
-  }
-
-  /// Calls `visit(tap, line)` for each tap of the outer axes through which a line of the input
-  /// reaches `line` of the output. Lines are counted over the batch too.
-  static void for_lines(std::span<const WindowAxis> outer, Index line,
-                        FunctionRef<void(Index, Index)> visit) {
-    if (outer.empty()) return visit(0, line);
-    const WindowAxis& s = outer.back();
-    for_lines(outer.first(outer.size() - 1), line / s.size, [&](Index tap, Index source) {
-      for (Index t = 0; t < s.kernel; ++t) {
-        const Index offset = line % s.size + s.pad_begin - t * s.dilation;
-        if (offset >= 0 && offset % s.stride == 0 && offset / s.stride < s.out)
-          visit(tap * s.kernel + t, source * s.out + offset / s.stride);
-      }
-    });
-  }
-
-  /// Computes pixels `begin` to `end` of one line.
-  template <class T>
-  static void add_segment(const cpu::KernelSet& kernels, const Frame& f,
-                          std::span<const WindowAxis> slides, Index channels, Index line,
-                          Index begin, Index end) {
-    const WindowAxis& s = slides.back();
-    const Index from_stride = volume(slides, &WindowAxis::kernel) * channels;
-    const Index to_stride = s.stride * channels;
-    T* y = f.out<T>() + line * s.size * channels;
-    for (Index i = begin; i < end; ++i) {
-      f.in<T>(1) != nullptr ? std::copy_n(f.in<T>(1), channels, y + i * channels)
-                            : std::fill_n(y + i * channels, channels, 0);
-    }
-    for_lines(slides.first(slides.size() - 1), line, [&](Index tap, Index source) {
-      for (Index t = 0; t < s.kernel; ++t) {
-        const Index shift = t * s.dilation - s.pad_begin;
-        const auto pixels_before = [&](Index limit) {
-          return std::min(divide_up(std::max<Index>(limit - shift, 0), s.stride), s.out);
-        };
-        const Index first = pixels_before(begin);
-        const Index rows = pixels_before(end) - first;
-        if (rows == 0) continue;
-        const T* from =
-            f.in<T>(0) + (source * s.out + first) * from_stride + (tap * s.kernel + t) * channels;
-        T* to = y + (first * s.stride + shift) * channels;
-        if constexpr (std::is_same_v<T, float>) {
-          // With very few channels, each load would wait for the store that its vector overlaps.
-          if (channels > 4) {
-            kernels.arithmetic(Arithmetic::add, {}, {to, to_stride}, {from, from_stride},
-                               {to, to_stride}, rows, channels);
-            continue;
-          }
-        }
-        for (Index c = 0; c < channels; ++c) {
-          for (Index r = 0; r < rows; ++r) to[r * to_stride + c] += from[r * from_stride + c];
-        }
-      }
-    });
-  }
-
-  Kernel prepare(Binding& io) const override {
-    if (io.out_size() == 0) return {};
-    io.describe("overlap-add");
-    Window slides;
-    for (int axis = 0; axis < axes; ++axis) slides.push_back(slide(axis, io.shape(0)[axis + 1]));
-    const Index channels = io.out_shape().back();
-    const Index width = slides.back().size;
-    const Index step = std::min(divide_up(segment_floats, channels), width);
-    const Index segments = divide_up(width, step);
-    const Index tasks = io.out_size() / (width * channels) * segments;
-    const auto add = io.dtype(0) == DType::f32 ? add_segment<float> : add_segment<double>;
-    return [=, &kernels = io.kernels()](const Frame& f) {
-      f.pool.run_ranges(tasks, 4 * step * channels, [&](Index first, Index last, int) {
-        for (Index task = first; task < last; ++task) {
-          const Index begin = task % segments * step;
-          add(kernels, f, slides, channels, task / segments, begin, std::min(begin + step, width));
-        }
-      });
-    };
-  }
-};
 
 /// [batch, pixels..., taps * channels], from weights of [groups, inputs, taps, outputs].
 Var contributions(Var x, Var weights) {
@@ -202,8 +55,8 @@ struct ConvTranspose final : Operator {
     attributes.set({"kernel_shape", kernel});
     const Var weights =
         transpose_matrices(reshape(io[1], {groups, w[0] / groups, w[1], element_count(kernel)}));
-    return {channels_from_last(
-        call(Op::skerry_OverlapAdd, {contributions(io[0], weights), io[2]}, attributes))};
+    return {
+        channels_from_last(emit(OverlapAdd(attributes), {contributions(io[0], weights), io[2]}))};
   }
 
   Vars gradient(Backward& io) const override {
@@ -232,11 +85,62 @@ struct ConvTranspose final : Operator {
 
 }  // namespace
 
-Table transposed_convolution_table() {
-  return {
-      define<ConvTranspose>("ConvTranspose", {2, 3}),
-      define<OverlapAdd>("skerry.OverlapAdd", {1, 2}),
-  };
+OverlapAdd::OverlapAdd(const Attributes& a)
+    : window(a),
+      output_padding(a.ints("output_padding")),
+      output_shape(a.ints("output_shape")),
+      axes(static_cast<int>(window.kernel.size())) {
+  window.check_rank(axes);
+  // Some exporters list the batch and the channels too.
+  if (std::ssize(output_shape) == axes + 2)
+    output_shape.erase(output_shape.begin(), output_shape.begin() + 2);
+  const auto is_size = [](Index n) { return n >= 0 && n <= max_elements; };
+  for (const Ints& list : {output_padding, output_shape}) {
+    require((list.empty() || std::ssize(list) == axes) && std::ranges::all_of(list, is_size),
+            "'output_padding' and 'output_shape' should list {} sizes, but one is {}", axes, list);
+  }
 }
+
+WindowAxis OverlapAdd::slide(int axis, Index pixels) const {
+  const auto at = [](const Ints& list, int i, Index fallback) {
+    return list.empty() ? fallback : list[i];
+  };
+  WindowAxis s{.kernel = window.kernel[axis],
+               .stride = at(window.strides, axis, 1),
+               .dilation = at(window.dilations, axis, 1),
+               .out = pixels};
+  using Padding = WindowAttributes::Padding;
+  const Index full = s.stride * (pixels - 1) + reach(s) + at(output_padding, axis, 0);
+  const bool same = window.padding == Padding::same_upper || window.padding == Padding::same_lower;
+  if (same || !output_shape.empty()) {
+    s.size = at(output_shape, axis, pixels * s.stride);
+    const Index total = std::max<Index>(full - s.size, 0);
+    s.pad_begin = window.padding == Padding::same_upper ? total / 2 : total - total / 2;
+    return s;
+  }
+  if (window.padding == Padding::listed) {
+    s.pad_begin = at(window.pads, axis, 0);
+    s.pad_end = at(window.pads, axis + axes, 0);
+  }
+  s.size = full - s.pad_begin - s.pad_end;
+  require(s.size >= 0, "the pads {} crop more than the whole output", window.pads);
+  return s;
+}
+
+void OverlapAdd::infer(Inference& io) const {
+  const DType dtype = io.common_dtype(0, 1);
+  visit_float(dtype, [](auto) {});
+  Dims y = io.dims(0, axes + 2);
+  for (int axis = 0; axis < axes; ++axis) {
+    Dim& size = y[axis + 1];
+    size = size.known() ? slide(axis, size.value()).size : Dim();
+  }
+  y.back() = y.back() / element_count(window.kernel);
+  require(!io.has(1) || !io.dims(1, 1)[0].conflicts(y.back()), "the bias should have {} elements",
+          y.back());
+  io.set(0, dtype, std::move(y));
+}
+
+Table transposed_convolution_table() { return {define<ConvTranspose>("ConvTranspose", {2, 3})}; }
 
 }  // namespace skerry::ops

@@ -1,98 +1,80 @@
-// The windows and filter banks that go with a Fourier transform.
+// The windows and filter banks that go with a Fourier transform. Each depends only on a few
+// numbers, so it expands to a constant and needs no kernel.
 
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstring>
 #include <numbers>
 
 #include "core/base/convert.h"
-#include "core/ops/checks.h"
 #include "core/ops/table.h"
 
 namespace skerry::ops {
 namespace {
 
-DType output_dtype(const Attributes& a) {
-  const DType dtype = dtype_from_onnx(a.integer("output_datatype", 1));
+DType output_dtype(const Operands& io) {
+  const DType dtype = dtype_from_onnx(io.node().attributes.integer("output_datatype", 1));
   require(is_float(dtype) || is_integer(dtype), "the output should hold numbers, not {}", dtype);
   return dtype;
 }
 
-void store(const Frame& f, DType dtype, Index i, double value) {
-  convert(DType::f64, &value, dtype, f.out() + i * size_of(dtype), 1);
-}
-
 /// A sum of cosines. A symmetric window of one sample is its peak.
-struct Window final : Operator {
-  DType dtype;
-  bool periodic;
-  std::array<double, 3> terms = {0.5, 0.5, 0};
+struct CosineWindow final : Operator {
+  void infer(Inference& io) const override { io.set(0, output_dtype(io), {count_in(io, 0)}); }
 
-  explicit Window(const Node& node)
-      : dtype(output_dtype(node.attributes)), periodic(node.attributes.flag("periodic", true)) {
+  Vars expand(Expansion& io) const override {
+    const Node& node = io.node();
+    std::array<double, 3> terms = {0.5, 0.5, 0};
     if (node.op == Op::BlackmanWindow) terms = {0.42, 0.5, 0.08};
-    if (node.op != Op::HammingWindow) return;
-    terms = {node.attributes.real("alpha", 0.54F), node.attributes.real("beta", 0.46F), 0};
-    if (node.opset < 29) terms = {25.0 / 46, 21.0 / 46, 0};
-  }
-
-  void infer(Inference& io) const override { io.set(0, dtype, {count_in(io, 0)}); }
-
-  Kernel prepare(Binding& io) const override {
-    return [this, size = io.out_size()](const Frame& f) {
-      const auto period = static_cast<double>(periodic ? size : size - 1);
-      for (Index i = 0; i < size; ++i) {
-        const double angle = std::numbers::pi * (period > 0 ? 2 * i / period : 1);
-        store(f, dtype, i, terms[0] - terms[1] * std::cos(angle) + terms[2] * std::cos(2 * angle));
-      }
-    };
+    if (node.op == Op::HammingWindow) {
+      terms = {node.attributes.real("alpha", 0.54F), node.attributes.real("beta", 0.46F), 0};
+      if (node.opset < 29) terms = {25.0 / 46, 21.0 / 46, 0};
+    }
+    Tensor y(DType::f64, {count_in(io, 0).value()});
+    const double period = y.size() - (node.attributes.flag("periodic", true) ? 0 : 1);
+    for (Index i = 0; double& value : y.values<double>()) {
+      const double angle = std::numbers::pi * (period > 0 ? 2 * i++ / period : 1);
+      value = terms[0] - terms[1] * std::cos(angle) + terms[2] * std::cos(2 * angle);
+    }
+    return {io.builder.constant(converted(y, output_dtype(io)))};
   }
 };
 
 /// Triangles whose corners are whole bins of the spectrum.
 struct MelWeightMatrix final : Operator {
-  DType dtype;
-
-  explicit MelWeightMatrix(const Attributes& a) : dtype(output_dtype(a)) {}
+  static Dims dims(const Operands& io) { return {count_in(io, 1) / 2 + 1, count_in(io, 0)}; }
 
   void infer(Inference& io) const override {
-    io.set(0, dtype, {count_in(io, 1) / 2 + 1, count_in(io, 0)});
+    io.set(0, output_dtype(io), dims(io));
     require(count_in(io, 2) != 0, "the sample rate should be positive");
     require_one(io, 3);
     require_one(io, 4);
     require(is_float(io.common_dtype(3, 4)), "the frequencies should be floats");
   }
 
-  Kernel prepare(Binding& io) const override {
-    return [this, y = io.out_shape(), length = static_cast<double>(io.integer(1)),
-            rate = static_cast<double>(io.integer(2)), edge_type = io.dtype(3)](const Frame& f) {
-      // The mel scale's factor cancels.
-      const auto pitch = [&](int input) {
-        double hertz = 0;
-        convert(edge_type, f.in(input), DType::f64, &hertz, 1);
-        return std::log1p(hertz / 700);
-      };
-      const double low = pitch(3);
-      const double step = (pitch(4) - low) / static_cast<double>(y[1] + 2);
-      const auto corner = [&](Index i) {
-        const double bin = std::floor((length + 1) * 700 * std::expm1(low + i * step) / rate);
-        require(step >= 0 && bin >= 0 && bin <= y[0] - (i <= y[1] ? 1 : 0),
-                "the frequencies should rise, from 0 to at most half the sample rate");
-        return static_cast<Index>(bin);
-      };
-      std::memset(f.out(), 0, y[0] * y[1] * size_of(dtype));
-      for (Index band = 0; band < y[1]; ++band) {
-        const Index left = corner(band);
-        const Index peak = corner(band + 1);
-        const Index right = corner(band + 2);
-        for (Index bin = left; bin < std::max(right, peak + 1); ++bin) {
-          const Index foot = bin < peak ? left : right;
-          store(f, dtype, bin * y[1] + band,
-                bin == peak ? 1 : std::abs(static_cast<double>(bin - foot) / (peak - foot)));
-        }
-      }
+  Vars expand(Expansion& io) const override {
+    Tensor y = Tensor::zeros(DType::f64, to_shape(dims(io)));
+    const Index bands = y.shape()[1];
+    // The mel scale's constant factor cancels.
+    const double low = std::log1p(io.real(3) / 700);
+    const double step = (std::log1p(io.real(4) / 700) - low) / static_cast<double>(bands + 2);
+    const auto corner = [&, length = io.real(1), rate = io.real(2)](Index i) {
+      const double bin = std::floor((length + 1) * 700 * std::expm1(low + i * step) / rate);
+      require(step >= 0 && bin >= 0 && bin <= y.shape()[0] - (i <= bands ? 1 : 0),
+              "the frequencies should rise, from 0 to at most half the sample rate");
+      return static_cast<Index>(bin);
     };
+    for (Index band = 0; band < bands; ++band) {
+      const Index left = corner(band);
+      const Index peak = corner(band + 1);
+      const Index right = corner(band + 2);
+      for (Index bin = left; bin < std::max(right, peak + 1); ++bin) {
+        const Index foot = bin < peak ? left : right;
+        y.values<double>()[bin * bands + band] =
+            bin == peak ? 1 : std::abs(static_cast<double>(bin - foot) / (peak - foot));
+      }
+    }
+    return {io.builder.constant(converted(y, output_dtype(io)))};
   }
 };
 
@@ -100,9 +82,9 @@ struct MelWeightMatrix final : Operator {
 
 Table signal_weights_table() {
   return {
-      define<Window>("HannWindow", {1}),
-      define<Window>("HammingWindow", {1}),
-      define<Window>("BlackmanWindow", {1}),
+      define<CosineWindow>("HannWindow", {1}),
+      define<CosineWindow>("HammingWindow", {1}),
+      define<CosineWindow>("BlackmanWindow", {1}),
       define<MelWeightMatrix>("MelWeightMatrix", {5}, keeps_half),
   };
 }

@@ -1,8 +1,7 @@
 // Operators that reorder or repeat all of their input's elements.
 
 #include "core/ops/common/gradients.h"
-#include "core/ops/common/movement.h"
-#include "core/ops/table.h"
+#include "core/ops/tensor/movement.h"
 
 namespace skerry::ops {
 namespace {

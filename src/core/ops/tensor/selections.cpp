@@ -2,12 +2,9 @@
 
 #include <algorithm>
 
-#include "backends/cpu/plain/indexing.h"
-#include "backends/cpu/plain/remap.h"
 #include "core/base/convert.h"
 #include "core/ops/common/gradients.h"
-#include "core/ops/common/movement.h"
-#include "core/ops/table.h"
+#include "core/ops/tensor/movement.h"
 
 namespace skerry::ops {
 namespace {
@@ -99,74 +96,43 @@ struct Slice final : StridedRead {
   }
 };
 
-struct Gather final : Operator {
-  Index axis;
-
-  explicit Gather(const Attributes& a) : axis(a.integer("axis", 0)) {}
-
-  void infer(Inference& io) const override {
-    io.set_dtype(0, element_type(io, 0));
-    const DType indices = io.type(1).dtype;
-    require(indices == DType::undefined || indices == DType::i64 || indices == DType::i32,
-            "the indices should be int32 or int64, but are {}", indices);
-    const int along = normalize_axis(axis, io.rank(0));
-    Dims dims = io.dims(0);
-    dims.insert(dims.erase(dims.begin() + along), io.dims(1).begin(), io.dims(1).end());
-    io.set(0, io.type(0).dtype, std::move(dims));
-
-    if (io.tracked(0) == nullptr || io.tracked(1) == nullptr || io.rank(0) != 1) return;
-    Dims elements = *io.tracked(1);
-    for (Dim& element : elements) {
-      // An index out of range is left to the kernel, since this node may never run.
-      const Index size = io.size(0);
-      const Index index = element.value_or(size);
-      element =
-          index >= -size && index < size ? (*io.tracked(0))[checked_position(index, size)] : Dim();
-    }
-    io.track(std::move(elements));
-  }
-
-  Kernel prepare(Binding& io) const override {
-    const Shape x = io.shape(0);
-    const int along = normalize_axis(axis, io.rank(0));
-    const Index outer = element_count(x, 0, along);
-    const Index size = x[along];
-    const Index inner = element_count(x, along + 1, io.rank(0));
-    if (const Dims* indices = io.tracked(1);
-        outer == 1 && indices != nullptr && indices->size() == 1 && all_known(*indices)) {
-      const Index row = checked_position(indices->front().value(), size);
-      return io.view(row * inner * static_cast<Index>(size_of(io.dtype(0))));
-    }
-    io.describe("remap");
-    cpu::Remap remap(io.dtype(0), {outer, size, inner}, {outer, io.size(1), inner}, 0b10);
-    io.scratch(remap.scratch_bytes());
-    return [remap = std::move(remap), size, dtype = io.dtype(1)](const Frame& f) {
-      const auto choose = [&](int, std::span<Index> sources) {
-        convert(dtype, f.in(1), DType::i64, sources.data(), std::ssize(sources));
-        for (Index& source : sources) source = checked_position(source, size);
-      };
-      remap.run(f.pool, choose, f.in(0), nullptr, f.out(), f.scratch<Index>());
-    };
-  }
-
-  Vars gradient(Backward& io) const override {
-    // With the axis in front, each index adds one slice.
-    const int along = normalize_axis(axis, io.rank(0));
-    const auto moved = [](Var x, int middle, int end) {
-      Ints perm = axes_between(0, x.rank());
-      std::rotate(perm.begin(), perm.begin() + middle, perm.begin() + end);
-      return std::ranges::is_sorted(perm) ? x : transpose(x, perm);
-    };
-    const Var sums = call(
-        Op::ScatterND,
-        {zero_gradient(moved(io[0], along, along + 1)), unsqueeze(cast(io[1], DType::i64), {-1}),
-         moved(io.gradient(), along, along + io.rank(1))},
-        {{"reduction", "add"}});
-    return {moved(sums, 1, along + 1)};
-  }
-};
-
 }  // namespace
+
+void Gather::infer(Inference& io) const {
+  io.set_dtype(0, element_type(io, 0));
+  require_indices(io, 1);
+  const int along = normalize_axis(axis, io.rank(0));
+  Dims dims = io.dims(0);
+  dims.insert(dims.erase(dims.begin() + along), io.dims(1).begin(), io.dims(1).end());
+  io.set(0, io.type(0).dtype, std::move(dims));
+
+  if (io.tracked(0) == nullptr || io.tracked(1) == nullptr || io.rank(0) != 1) return;
+  Dims elements = *io.tracked(1);
+  for (Dim& element : elements) {
+    // An index out of range is left to the kernel, since this node may never run.
+    const Index size = io.size(0);
+    const Index index = element.value_or(size);
+    element =
+        index >= -size && index < size ? (*io.tracked(0))[checked_position(index, size)] : Dim();
+  }
+  io.track(std::move(elements));
+}
+
+Vars Gather::gradient(Backward& io) const {
+  // With the axis in front, each index adds one slice.
+  const int along = normalize_axis(axis, io.rank(0));
+  const auto moved = [](Var x, int middle, int end) {
+    Ints perm = axes_between(0, x.rank());
+    std::rotate(perm.begin(), perm.begin() + middle, perm.begin() + end);
+    return std::ranges::is_sorted(perm) ? x : transpose(x, perm);
+  };
+  const Var sums =
+      call(Op::ScatterND,
+           {zero_gradient(moved(io[0], along, along + 1)), unsqueeze(cast(io[1], DType::i64), {-1}),
+            moved(io.gradient(), along, along + io.rank(1))},
+           {{"reduction", "add"}});
+  return {moved(sums, 1, along + 1)};
+}
 
 Table selections_table() {
   return {

@@ -3,28 +3,12 @@
 #include <algorithm>
 
 #include "core/ops/common/expansions.h"
-#include "core/ops/table.h"
+#include "core/ops/tensor/movement.h"
 
 namespace skerry::ops {
 namespace {
 
-struct View : Operator {
-  virtual Dims dims(const Inference& io) const = 0;
-
-  void infer(Inference& io) const final {
-    io.set_dtype(0, io.type(0).dtype);
-    io.set(0, io.type(0).dtype, dims(io));
-    if (const Dims* elements = io.tracked(0)) io.track(*elements);
-  }
-
-  Kernel prepare(Binding& io) const final { return io.view(); }
-
-  Vars gradient(Backward& io) const final { return {reshape_like(io.gradient(), io[0])}; }
-};
-
-struct Identity final : Operator {
-  Vars expand(Expansion& io) const override { return {io[0]}; }
-};
+Vars expand_identity(Expansion& io) { return {io[0]}; }
 
 /// `product(above) / product(below)`, after cancelling the symbols that both have.
 Dim quotient(Dims above, Dims below) {
@@ -109,35 +93,32 @@ struct Unsqueeze final : View {
   }
 };
 
-/// Input 0 as it is, once the sizes in input 1 are seen to equal those in input 2, or with
-/// "broadcasts" to broadcast to them. The check is made while planning, and costs a run nothing.
-struct CheckSizes final : View {
-  std::string what;
-  bool broadcasts;
-
-  explicit CheckSizes(const Attributes& a)
-      : what(a.text("what")), broadcasts(a.flag("broadcasts")) {}
-
-  Dims dims(const Inference& io) const override {
-    const Dims sizes = io.elements(1);
-    const Dims wanted = io.elements(2);
-    if (broadcasts) require_broadcasts_to(sizes, wanted, what);
-    require(broadcasts || !conflict(sizes, wanted), "{} is {}, but should be {}", what, sizes,
-            wanted);
-    return io.dims(0);
-  }
-};
-
 }  // namespace
+
+void View::infer(Inference& io) const {
+  io.set_dtype(0, io.type(0).dtype);
+  io.set(0, io.type(0).dtype, dims(io));
+  if (const Dims* elements = io.tracked(0)) io.track(*elements);
+}
+
+void CheckSizes::infer(Inference& io) const {
+  io.set_dtype(0, io.type(x).dtype);
+  const Dims found = io.elements(sizes);
+  const Dims expected = io.elements(wanted);
+  if (broadcasts) require_broadcasts_to(found, expected, what);
+  require(broadcasts || !conflict(found, expected), "{} is {}, but should be {}", what, found,
+          expected);
+  io.set(0, io.type(x));
+}
 
 Table views_table() {
   return {
-      define<Identity>("Identity", {1}, keeps_half),
+      define<expand_identity>("Identity", {1}, keeps_half),
       define<Reshape>("Reshape", {2}, keeps_half),
       define<Flatten>("Flatten", {1}, keeps_half),
       define<Squeeze>("Squeeze", {1, 2}, keeps_half),
       define<Unsqueeze>("Unsqueeze", {2}, keeps_half),
-      define<CheckSizes>("skerry.CheckSizes", {3}, keeps_half),
+
   };
 }
 

@@ -3,17 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backends/cpu/plain/remap.h"
-#include "backends/cpu/tensor/interpolator.h"
 #include "core/base/convert.h"
 #include "core/ops/common/gradients.h"
-#include "core/ops/common/movement.h"
-#include "core/ops/table.h"
+#include "core/ops/vision/resize.h"
 
 namespace skerry::ops {
 namespace {
-
-using Axes = std::vector<ResizedAxis>;
 
 Sampling sampling_of(const Attributes& a) {
   return {
@@ -50,239 +45,163 @@ Var resize_as_of_old(Expansion& io, Var scales) {
   return resize(shrunk, call(Op::Max, {scales, one}), "floor");
 }
 
-struct Upsample final : Operator {
-  Vars expand(Expansion& io) const override {
-    if (io.has(1)) return {resize_as_of_old(io, io[1])};
-    const Floats scales = io.node().attributes.reals("scales");
-    return {resize_as_of_old(io, io.builder.constant(Tensor::of({std::ssize(scales)}, scales)))};
-  }
-};
+Vars expand_upsample(Expansion& io) {
+  if (io.has(1)) return {resize_as_of_old(io, io[1])};
+  const Floats scales = io.node().attributes.reals("scales");
+  return {resize_as_of_old(io, io.builder.constant(Tensor::of({std::ssize(scales)}, scales)))};
+}
 
-struct Resize final : Operator {
-  enum Input { x, roi, scales, sizes };
-  enum class Aspect { stretch, not_larger, not_smaller };
-
-  Sampling sampling;
-  Aspect aspect;
-  Ints axes;
-  float extrapolation;
-
-  explicit Resize(const Attributes& a)
-      : sampling(sampling_of(a)),
-        aspect(
-            Aspect(a.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}))),
-        axes(a.ints("axes")),
-        extrapolation(a.real("extrapolation_value", 0)) {}
-
-  static Vars upgrade(Expansion& io) {
-    if (io.node().opset >= 11) return {};
-    require(io.has(1), "the scales are missing");
-    return {resize_as_of_old(io, io[1])};
-  }
-
-  /// Opset 11 has empty tensors for inputs that are left out.
-  static bool given(const Operands& io, Input i) { return io.has(i) && io.size(i) > 0; }
-
-  static std::vector<double> reals(const Operands& io, Input i) {
-    require(is_float(io.dtype(i)), "input {} should hold floats, but is {}", int{i}, io.dtype(i));
-    return to_doubles(io.value(i));
-  }
-
-  Ints listed(const Operands& io) const {
-    if (!axes.empty()) return normalize_axes(axes, io.rank(x));
-    return axes_between(0, io.rank(x));
-  }
-
-  /// Like ONNX's shape inference, this takes no account of a crop.
-  static Dim scaled(Dim size, double scale) {
-    require(scale > 0 && scale <= max_elements, "a scale should be positive, but is {}", scale);
-    if (scale == 1) return size;
-    if (!size.known()) return {};
-    const double exact = static_cast<double>(size.value()) * scale;
-    require(exact <= max_elements, "{} times the scale {} is too large", size, scale);
-    // At the scale's own precision 10 * 0.7f is 7, as its author meant, and not just below.
-    return static_cast<Index>(exact < 0x1p24 ? static_cast<float>(exact) : exact);
-  }
-
-  /// The axis whose scale all others take, to keep the aspect ratio.
-  ResizedAxis leading_axis(const Operands& io, const Ints& along) const {
-    const Ints wanted = to_shape(sizes_in(io, sizes));
-    Axes all;
-    for (std::size_t i = 0; i < along.size(); ++i) {
-      const Index from = io.dims(x)[along[i]].value();
-      require(from > 0, "cannot keep the aspect ratio of an empty axis");
-      all.push_back({from, wanted[i], static_cast<double>(wanted[i]), static_cast<double>(from)});
-    }
-    const auto [least, most] = std::ranges::minmax(all, {}, &ResizedAxis::scale);
-    return aspect == Aspect::not_larger ? least : most;
-  }
-
-  /// The new size of each axis of `along`.
-  Dims new_sizes(const Operands& io, const Ints& along) const {
-    if (given(io, sizes) && aspect == Aspect::stretch) return sizes_in(io, sizes);
-    Dims result;
-    if (given(io, scales)) {
-      for (const double scale : reals(io, scales)) {
-        result.push_back(scaled(io.dims(x)[along[result.size()]], scale));
-      }
-      return result;
-    }
-    const ResizedAxis lead = leading_axis(io, along);
-    for (const Index axis : along) {
-      const Dim twice = 2 * io.dims(x)[axis] * lead.to;
-      result.push_back((twice + lead.from) / (2 * lead.from));
-    }
-    return result;
-  }
-
-  bool crops(const Operands& io) const {
-    return sampling.transform == Sampling::Transform::crop && given(io, roi);
-  }
-
-  void infer(Inference& io) const override {
-    const DType dtype = element_type(io, x);
-    io.set_dtype(0, dtype);
-    if (sampling.filter != Sampling::Filter::nearest && dtype != DType::undefined) {
-      visit_number(dtype, [](auto) {});
-    }
-    const Ints along = listed(io);
-    Dims dims = io.dims(x);
-    for (const Index axis : along) dims[axis] = Dim();
-    io.set(0, dtype, dims);
-
-    require(given(io, scales) != given(io, sizes), "exactly one of scales and sizes is needed");
-    const Index count = io.size(given(io, scales) ? scales : sizes);
-    require(count == std::ssize(along), "there should be {} scales or sizes, but there are {}",
-            along.size(), count);
-    const Dims resized = new_sizes(io, along);
-    for (std::size_t i = 0; i < along.size(); ++i) dims[along[i]] = resized[i];
-    require(product(io.dims(x)) != 0 || product(dims).value_or(0) == 0,
-            "cannot resize an empty tensor to {}", dims);
-    io.set(0, dtype, std::move(dims));
-    if (!crops(io)) return;
-    require(std::ssize(reals(io, roi)) == 2 * count,
-            "the region should have {} numbers, but has {}", 2 * count, io.size(roi));
-  }
-
-  Axes resized_axes(const Binding& io) const {
-    const Shape to = io.out_shape();
-    const Ints along = listed(io);
-    Axes all(to.size());
-    for (std::size_t i = 0; i < to.size(); ++i) all[i] = {io.dims(x)[i].value(), to[i]};
-    const auto factors = given(io, scales) ? reals(io, scales) : std::vector<double>();
-    const auto region = crops(io) ? reals(io, roi) : std::vector<double>();
-    std::optional<ResizedAxis> lead;
-    if (factors.empty() && aspect != Aspect::stretch) lead = leading_axis(io, along);
-    for (std::size_t i = 0; i < along.size(); ++i) {
-      ResizedAxis& axis = all[along[i]];
-      if (factors.empty()) {
-        axis.stretched = static_cast<double>(lead.value_or(axis).to);
-        axis.original = static_cast<double>(lead.value_or(axis).from);
-      } else {
-        axis.stretched = factors[i];
-      }
-      if (region.empty()) continue;
-      axis.crop_start = region[i];
-      axis.crop_end = region[along.size() + i];
-    }
-    return all;
-  }
-
-  Kernel nearest(Binding& io, Axes all) const {
-    static_assert(Sampling::outside == cpu::Remap::outside);
-    std::bitset<max_rank> changed;
-    for (std::size_t axis = 0; axis < all.size(); ++axis) changed[axis] = all[axis].changes();
-    cpu::Remap remap(io.dtype(x), io.shape(x), io.out_shape(), changed);
-    io.scratch(remap.scratch_bytes());
-    io.describe("remap");
-    const bool fills = crops(io) && io.dtype(x) != DType::string;
-    const Tensor fill = fills ? scalar_tensor(extrapolation, io.dtype(x)) : Tensor();
-    return [this, remap = std::move(remap), all = std::move(all), fill](const Frame& f) {
-      const auto choose = [&](int axis, std::span<Index> sources) {
-        for (Index i = 0; i < std::ssize(sources); ++i) sources[i] = sampling.nearest(all[axis], i);
-      };
-      remap.run(f.pool, choose, f.in(x), fill.bytes(), f.out(), f.scratch<Index>());
-    };
-  }
-
-  template <class T>
-  cpu::Interpolator<T> interpolator(Binding& io, const Axes& all) const {
-    cpu::Interpolator<T> result(io.kernels(), sampling, all, extrapolation, io.threads());
-    io.scratch(result.scratch_bytes());
-    io.describe("interpolate");
-    return result;
-  }
-
-  /// Integers are blended as float64, and rounded to the nearest.
-  Kernel blend_integers(Binding& io, const Axes& all) const {
-    auto blender = interpolator<double>(io, all);
-    const Index in_size = io.size(x);
-    const Index out_size = io.out_size();
-    const Index place = io.scratch((in_size + out_size) * Index{sizeof(double)});
-    return [blender = std::move(blender), in_size, out_size, place,
-            dtype = io.dtype(x)](const Frame& f) {
-      auto* in = f.scratch<double>(place);
-      double* out = in + in_size;
-      convert(dtype, f.in(x), DType::f64, in, in_size);
-      blender.run(f.pool, in, out, f.scratch());
-      for (Index i = 0; i < out_size; ++i) out[i] = std::rint(out[i]);
-      convert(DType::f64, out, dtype, f.out(), out_size);
-    };
-  }
-
-  Kernel prepare(Binding& io) const override {
-    if (io.out_size() == 0) return io.view();
-    Axes all = resized_axes(io);
-    if (std::ranges::none_of(all, &ResizedAxis::changes)) return io.view();
-    if (sampling.filter == Sampling::Filter::nearest) return nearest(io, std::move(all));
-    if (is_integer(io.dtype(x))) return blend_integers(io, all);
-    return visit_float(io.dtype(x), [&]<class T>(T) -> Kernel {
-      return [blender = interpolator<T>(io, all)](const Frame& f) {
-        blender.run(f.pool, f.in<T>(x), f.out<T>(), f.scratch());
-      };
-    });
-  }
-
-  Vars gradient(Backward& io) const override {
-    // Each axis is resized by a matrix, which is what the operator makes of an identity.
-    Attributes a = io.node().attributes;
-    if (a.text("coordinate_transformation_mode", "") == "tf_crop_and_resize" ||
-        a.text("keep_aspect_ratio_policy", "stretch") != "stretch") {
-      return Operator::gradient(io);
-    }
-    a.erase("axes");
-    Var g = io.gradient();
-    const Ints resized = listed(io);
-    for (std::size_t i = 0; i < resized.size(); ++i) {
-      const Index axis = resized[i];
-      const Dim from = io.dims(x)[axis];
-      const Dim to = g.dims()[axis];
-      if (given(io, scales) ? reals(io, scales)[i] == 1
-                            : from == to || io.elements(sizes)[i] == from)
-        continue;
-      const Var square =
-          call(Op::Expand, {scalar_like(g, 0), io.builder.ints({from.value(), from.value()})});
-      Vars inputs = {call(Op::EyeLike, {square}), {}, {}, {}};
-      if (given(io, scales)) {
-        inputs[scales] = io.builder.constant(
-            Tensor::of({2}, Floats{static_cast<float>(reals(io, scales)[i]), 1}));
-      } else {
-        inputs[sizes] = io.builder.ints({to.value(), from.value()});
-      }
-      Ints swap = axes_between(0, g.rank());
-      std::swap(swap[axis], swap.back());
-      g = transpose(call(Op::MatMul, {transpose(g, swap), call(Op::Resize, inputs, a)}), swap);
-    }
-    return {g};
-  }
-};
+/// Like ONNX's shape inference, this takes no account of a crop.
+Dim scaled(Dim size, double scale) {
+  require(scale > 0 && scale <= max_elements, "a scale should be positive, but is {}", scale);
+  if (scale == 1) return size;
+  if (!size.known()) return {};
+  const double exact = static_cast<double>(size.value()) * scale;
+  require(exact <= max_elements, "{} times the scale {} is too large", size, scale);
+  // At the scale's own precision 10 * 0.7f is 7, as its author meant, and not just below.
+  return static_cast<Index>(exact < 0x1p24 ? static_cast<float>(exact) : exact);
+}
 
 }  // namespace
+
+Resize::Resize(const Attributes& a)
+    : sampling(sampling_of(a)),
+      aspect(
+          Aspect(a.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}))),
+      axes(a.ints("axes")),
+      extrapolation(a.real("extrapolation_value", 0)) {}
+
+Vars Resize::upgrade(Expansion& io) {
+  if (io.node().opset >= 11) return {};
+  require(io.has(1), "the scales are missing");
+  return {resize_as_of_old(io, io[1])};
+}
+
+std::vector<double> Resize::reals(const Operands& io, Input i) {
+  require(is_float(io.dtype(i)), "input {} should hold floats, but is {}", int{i}, io.dtype(i));
+  return to_doubles(io.value(i));
+}
+
+Ints Resize::listed(const Operands& io) const {
+  if (!axes.empty()) return normalize_axes(axes, io.rank(x));
+  return axes_between(0, io.rank(x));
+}
+
+ResizedAxis Resize::leading_axis(const Operands& io, const Ints& along) const {
+  const Ints wanted = to_shape(sizes_in(io, sizes));
+  Axes all;
+  for (std::size_t i = 0; i < along.size(); ++i) {
+    const Index from = io.dims(x)[along[i]].value();
+    require(from > 0, "cannot keep the aspect ratio of an empty axis");
+    all.push_back({from, wanted[i], static_cast<double>(wanted[i]), static_cast<double>(from)});
+  }
+  const auto [least, most] = std::ranges::minmax(all, {}, &ResizedAxis::scale);
+  return aspect == Aspect::not_larger ? least : most;
+}
+
+Dims Resize::new_sizes(const Operands& io, const Ints& along) const {
+  if (given(io, sizes) && aspect == Aspect::stretch) return sizes_in(io, sizes);
+  Dims result;
+  if (given(io, scales)) {
+    for (const double scale : reals(io, scales)) {
+      result.push_back(scaled(io.dims(x)[along[result.size()]], scale));
+    }
+    return result;
+  }
+  const ResizedAxis lead = leading_axis(io, along);
+  for (const Index axis : along) {
+    const Dim twice = 2 * io.dims(x)[axis] * lead.to;
+    result.push_back((twice + lead.from) / (2 * lead.from));
+  }
+  return result;
+}
+
+bool Resize::crops(const Operands& io) const {
+  return sampling.transform == Sampling::Transform::crop && given(io, roi);
+}
+
+void Resize::infer(Inference& io) const {
+  const DType dtype = element_type(io, x);
+  io.set_dtype(0, dtype);
+  if (sampling.filter != Sampling::Filter::nearest) require_number(dtype);
+  const Ints along = listed(io);
+  Dims dims = io.dims(x);
+  for (const Index axis : along) dims[axis] = Dim();
+  io.set(0, dtype, dims);
+
+  require(given(io, scales) != given(io, sizes), "exactly one of scales and sizes is needed");
+  const Index count = io.size(given(io, scales) ? scales : sizes);
+  require(count == std::ssize(along), "there should be {} scales or sizes, but there are {}",
+          along.size(), count);
+  const Dims resized = new_sizes(io, along);
+  for (std::size_t i = 0; i < along.size(); ++i) dims[along[i]] = resized[i];
+  require(product(io.dims(x)) != 0 || product(dims).value_or(0) == 0,
+          "cannot resize an empty tensor to {}", dims);
+  io.set(0, dtype, std::move(dims));
+  if (!crops(io)) return;
+  require(std::ssize(reals(io, roi)) == 2 * count, "the region should have {} numbers, but has {}",
+          2 * count, io.size(roi));
+}
+
+Resize::Axes Resize::resized_axes(const Operands& io, const Shape& to) const {
+  const Ints along = listed(io);
+  Axes all(to.size());
+  for (std::size_t i = 0; i < to.size(); ++i) all[i] = {io.dims(x)[i].value(), to[i]};
+  const auto factors = given(io, scales) ? reals(io, scales) : std::vector<double>();
+  const auto region = crops(io) ? reals(io, roi) : std::vector<double>();
+  std::optional<ResizedAxis> lead;
+  if (factors.empty() && aspect != Aspect::stretch) lead = leading_axis(io, along);
+  for (std::size_t i = 0; i < along.size(); ++i) {
+    ResizedAxis& axis = all[along[i]];
+    if (factors.empty()) {
+      axis.stretched = static_cast<double>(lead.value_or(axis).to);
+      axis.original = static_cast<double>(lead.value_or(axis).from);
+    } else {
+      axis.stretched = factors[i];
+    }
+    if (region.empty()) continue;
+    axis.crop_start = region[i];
+    axis.crop_end = region[along.size() + i];
+  }
+  return all;
+}
+
+Vars Resize::gradient(Backward& io) const {
+  // Each axis is resized by a matrix, which is what the operator makes of an identity.
+  Attributes a = io.node().attributes;
+  if (a.text("coordinate_transformation_mode", "") == "tf_crop_and_resize" ||
+      a.text("keep_aspect_ratio_policy", "stretch") != "stretch") {
+    return Operator::gradient(io);
+  }
+  a.erase("axes");
+  Var g = io.gradient();
+  const Ints resized = listed(io);
+  for (std::size_t i = 0; i < resized.size(); ++i) {
+    const Index axis = resized[i];
+    const Dim from = io.dims(x)[axis];
+    const Dim to = g.dims()[axis];
+    if (given(io, scales) ? reals(io, scales)[i] == 1 : from == to || io.elements(sizes)[i] == from)
+      continue;
+    const Var square =
+        call(Op::Expand, {scalar_like(g, 0), io.builder.ints({from.value(), from.value()})});
+    Vars inputs = {call(Op::EyeLike, {square}), {}, {}, {}};
+    if (given(io, scales)) {
+      inputs[scales] =
+          io.builder.constant(Tensor::of({2}, Floats{static_cast<float>(reals(io, scales)[i]), 1}));
+    } else {
+      inputs[sizes] = io.builder.ints({to.value(), from.value()});
+    }
+    Ints swap = axes_between(0, g.rank());
+    std::swap(swap[axis], swap.back());
+    g = transpose(call(Op::MatMul, {transpose(g, swap), call(Op::Resize, inputs, a)}), swap);
+  }
+  return {g};
+}
 
 Table resize_table() {
   return {
       define<Resize>("Resize", {1, 4}),
-      define<Upsample>("Upsample", {1, 2}),
+      define<expand_upsample>("Upsample", {1, 2}),
   };
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/ops/common/expansions.h"
 #include "core/ops/registry.h"
+#include "core/ops/tensor/movement.h"
 #include "core/passes/match.h"
 #include "core/passes/rules.h"
 
@@ -71,7 +72,7 @@ class Sinker {
       const Var order = slice(r_.ints(perm_), 0, attributes_.integer("start", 0),
                               attributes_.integer("end", rank));
       return {call(Op::Gather, {shape_of(source_of(inputs_[0])), order})};
-    } else if (op != Op::skerry_CheckSizes) {
+    } else if (!ops::as<ops::CheckSizes>(node_)) {
       return {};
     }
     inputs_[0] = source_of(inputs_[0]);

@@ -6,6 +6,7 @@
 #include "core/onnx/onnx_spelling.h"
 #include "core/ops/compute.h"
 #include "core/ops/registry.h"
+#include "core/ops/tensor/movement.h"
 #include "core/passes/match.h"
 #include "core/passes/portable/portable_subgraphs.h"
 #include "core/passes/subgraphs.h"
@@ -85,7 +86,7 @@ Vars in_standard_parts(Rewriter& r, ops::Expansion& io) {
 Vars replacement(Rewriter& r, ops::Expansion& io) {
   const Node& node = io.node();
   const OpType& op = node.op;
-  if (op == Op::skerry_CheckSizes) return {io[0]};  // ONNX has no such check
+  if (ops::as<ops::CheckSizes>(node)) return {io[0]};  // ONNX has no such check
   if (op.name().starts_with("skerry.")) throw NotStandard();
   if (op == Op::Identity) return {io[0]};
   if (op == Op::Dropout || op == Op::Upsample || op == Op::CastLike) return expanded(io);

@@ -7,6 +7,7 @@
 #include "core/ops/common/quantized.h"
 #include "core/ops/lowered/layer_attributes.h"
 #include "core/ops/lowered/lowered_integers.h"
+#include "core/ops/nn/convolution.h"
 #include "core/passes/lower/channels_last.h"
 #include "core/passes/match.h"
 #include "core/passes/quantized/integers.h"
@@ -148,7 +149,7 @@ Vars expand_transposed(Rewriter& r, const Node& node) {
   const Ints perm = to_channels_last(x.rank());
   const Var products = call(Op::MatMul, {transpose(x, perm), matrix});
   return {
-      transpose(call(Op::skerry_OverlapAdd, {products, r.in(node, 2)}, attributes), inverse(perm))};
+      transpose(ops::emit(ops::OverlapAdd(attributes), {products, r.in(node, 2)}), inverse(perm))};
 }
 
 }  // namespace

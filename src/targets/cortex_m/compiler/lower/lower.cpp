@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/interrupt.h"
+#include "core/ops/nn/convolution.h"
 #include "core/passes/match.h"
 #include "core/passes/quantized/integers.h"
 #include "targets/cortex_m/compiler/lower/lowering.h"
@@ -109,8 +110,9 @@ StepSchedule lower(Graph& graph, const ModelInfo& info, const Backend& host,
   for (const Node& node : graph.nodes) {
     check_interrupt();
     if (!l.start(node) || passes::stays_quantized(node) || !has_inputs(l, node)) continue;
-    const std::string op = node.op == Op::skerry_OverlapAdd ? "ConvTranspose" : node.op.text();
-    if (attempt(node.name, node.lowered ? node.label : node.attributes.text("label", op),
+    const std::string op =
+        node.lowered ? node.label : node.attributes.text("label", node.op.name());
+    if (attempt(node.name, ops::as<ops::OverlapAdd>(node) ? "ConvTranspose" : op,
                 [&] { lower_node(l, node); }))
       continue;
     for (const ValueId id : node.outputs) stand_in(l, id);

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/ops/common/elementwise.h"
 #include "core/ops/lowered/lowered_integers.h"
+#include "core/ops/math/elementwise.h"
 #include "core/ops/registry.h"
 #include "targets/cortex_m/compiler/lower/lowering.h"
 #include "targets/cortex_m/kernels/tensor/map.h"

@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "core/ops/nn/recurrent.h"
 #include "core/passes/lower/channels_last.h"
 #include "core/passes/match.h"
 #include "core/passes/quantized/integers.h"
@@ -31,7 +32,7 @@ bool has_recurrent_kernel(const Node& node) {
 }
 
 Vars spell_out(Rewriter& r, const Node& node) {
-  if (node.op == Op::skerry_Recurrence) return training::unroll(r, node);
+  if (ops::as<ops::Recurrence>(node)) return training::unroll(r, node);
   if (node.op != Op::LayerNormalization) return {};
   const Var deviation = r.in(node, 0) - reduce(Op::ReduceMean, r.in(node, 0), {-1});
   const Var variance = reduce(Op::ReduceMean, deviation * deviation, {-1});

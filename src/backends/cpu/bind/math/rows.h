@@ -5,10 +5,10 @@
 
 #include <array>
 
+#include "backends/cpu/bind/binding.h"
 #include "backends/cpu/schedule/strided_loop.h"
-#include "core/ops/table.h"
 
-namespace skerry::ops {
+namespace skerry::cpu {
 
 /// One row of up to three inputs, each with a step of 1, or of 0 to repeat its element.
 struct RowOperands {
@@ -32,11 +32,8 @@ RowFunction row_function(F /*f*/) {
   };
 }
 
-/// Output 0 has `dtype`, and the shape that all inputs broadcast to.
-void infer_broadcast(Inference& io, DType dtype);
-
 /// Over the output, which is operand 0, and the broadcast inputs, which it may overwrite.
-cpu::StridedLoop broadcast_loop(Binding& io);
+StridedLoop broadcast_loop(Binding& io);
 
 /// Applies `function` over the broadcast inputs.
 Kernel map_rows(Binding& io, RowFunction function);
@@ -47,9 +44,7 @@ Kernel activation_kernel(Binding& io, const Activation& f);
 /// `f(input 0 op input 1)`, for float32.
 Kernel arithmetic_kernel(Binding& io, Arithmetic op, const Activation& f = {});
 
-/// An operator that may be one of the activations that kernels can fuse.
-struct Activator : Operator {
-  virtual std::optional<Activation> activation(const Operands& io) const = 0;
-};
+/// The row function of an `ops::Unary` of that kind. Throws if it does not take `dtype`.
+RowFunction unary_row(Op kind, DType dtype);
 
-}  // namespace skerry::ops
+}  // namespace skerry::cpu

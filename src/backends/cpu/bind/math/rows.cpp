@@ -1,13 +1,30 @@
-#include "core/ops/common/elementwise.h"
+#include "backends/cpu/bind/math/rows.h"
+#include <cmath>
+
 #include "core/base/geometry/strides.h"
 
-namespace skerry::ops {
+namespace skerry::cpu {
 namespace {
-
-using cpu::StridedLoop;
 
 /// In copies of an element.
 Index cost_of(const Activation& f) { return f.kind < Activation::Kind::sigmoid ? 1 : 4; }
+
+template <class T>
+T negated(T x) {
+  if constexpr (std::is_integral_v<T>)
+    return static_cast<T>(0 - static_cast<std::make_unsigned_t<T>>(x));
+  return -x;
+}
+
+template <class F>
+RowFunction float_row(DType dtype, F f) {
+  return visit_float(dtype, [&]<class T>(T) { return row_function<T>(f); });
+}
+
+template <class F>
+RowFunction number_row(DType dtype, F f) {
+  return visit_number(dtype, [&]<class T>(T) { return row_function<T>(f); });
+}
 
 }  // namespace
 
@@ -19,13 +36,6 @@ StridedLoop broadcast_loop(Binding& io) {
     return broadcast_strides(io.shape(i), shape);
   };
   return {shape, {strides_of(shape), strides(0), strides(1), strides(2)}};
-}
-
-void infer_broadcast(Inference& io, DType dtype) {
-  io.set_dtype(0, dtype);
-  Dims dims = io.dims(0);
-  for (int i = 1; i < io.inputs(); ++i) dims = broadcast(dims, io.dims(i));
-  io.set(0, dtype, std::move(dims));
 }
 
 Kernel map_rows(Binding& io, RowFunction function) {
@@ -69,7 +79,7 @@ Kernel arithmetic_kernel(Binding& io, Arithmetic op, const Activation& activatio
   return [&kernels = io.kernels(), op, activation, loop = broadcast_loop(io)](const Frame& f) {
     const auto run_block = [&](const StridedLoop::Block& block) {
       const auto rows = [&](int i) {
-        return cpu::Rows{f.in<float>(i - 1) + block.start[i], block.stride[i], block.step[i]};
+        return Rows{f.in<float>(i - 1) + block.start[i], block.stride[i], block.step[i]};
       };
       kernels.arithmetic(op, activation, rows(1), rows(2),
                          {f.out<float>() + block.start[0], block.stride[0]}, block.rows,
@@ -79,4 +89,33 @@ Kernel arithmetic_kernel(Binding& io, Arithmetic op, const Activation& activatio
   };
 }
 
-}  // namespace skerry::ops
+RowFunction unary_row(Op kind, DType dtype) {
+  switch (kind) {
+    case Op::Neg: return number_row(dtype, [](auto x) { return negated(x); });
+    case Op::Abs: return number_row(dtype, [](auto x) { return std::signbit(x) ? negated(x) : x; });
+    case Op::Sign:
+      return number_row(dtype, []<class T>(T x) {
+        return x > 0 ? T{1} : x < T{} ? negated(T{1}) : x;
+      });
+    case Op::Ceil: return float_row(dtype, [](auto x) { return std::ceil(x); });
+    case Op::Floor: return float_row(dtype, [](auto x) { return std::floor(x); });
+    case Op::Round: return float_row(dtype, [](auto x) { return std::nearbyint(x); });
+    case Op::Log: return float_row(dtype, [](auto x) { return std::log(x); });
+    case Op::Log1p: return float_row(dtype, [](auto x) { return std::log1p(x); });
+    case Op::Expm1: return float_row(dtype, [](auto x) { return std::expm1(x); });
+    case Op::Sin: return float_row(dtype, [](auto x) { return std::sin(x); });
+    case Op::Cos: return float_row(dtype, [](auto x) { return std::cos(x); });
+    case Op::Tan: return float_row(dtype, [](auto x) { return std::tan(x); });
+    case Op::Asin: return float_row(dtype, [](auto x) { return std::asin(x); });
+    case Op::Acos: return float_row(dtype, [](auto x) { return std::acos(x); });
+    case Op::Atan: return float_row(dtype, [](auto x) { return std::atan(x); });
+    case Op::Sinh: return float_row(dtype, [](auto x) { return std::sinh(x); });
+    case Op::Cosh: return float_row(dtype, [](auto x) { return std::cosh(x); });
+    case Op::Asinh: return float_row(dtype, [](auto x) { return std::asinh(x); });
+    case Op::Acosh: return float_row(dtype, [](auto x) { return std::acosh(x); });
+    case Op::Atanh: return float_row(dtype, [](auto x) { return std::atanh(x); });
+    default: fail("{} is not a function of one number", kind);
+  }
+}
+
+}  // namespace skerry::cpu

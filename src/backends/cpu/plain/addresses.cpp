@@ -1,4 +1,4 @@
-#include "backends/cpu/plain/indexing.h"
+#include "backends/cpu/plain/addresses.h"
 
 #include <algorithm>
 #include <array>

@@ -1,0 +1,119 @@
+// Kernels that gather and scatter by a tensor of indices.
+
+#include <cstring>
+
+#include "backends/cpu/bind/binders.h"
+#include "backends/cpu/plain/addresses.h"
+#include "core/base/math/combine.h"
+#include "core/ops/tensor/indexing.h"
+
+namespace skerry::cpu {
+namespace {
+
+using Merge = ops::Scatter::Merge;
+
+Addresses addresses_of(const ops::Indexed& op, const Binding& io) {
+  if (op.by == ops::Indexed::By::tuple)
+    return Addresses::of_tuples(io.shape(0), io.shape(1), io.dtype(1), op.batch_axes);
+  return Addresses::of_elements(io.shape(0), io.shape(1), io.dtype(1),
+                                ops::normalize_axis(op.axis, io.rank(0)));
+}
+
+/// Copies runs between the data, where they start at `offsets`, and a dense list of them.
+void move_runs(DType dtype, Index run, bool gathers, std::span<const Index> offsets,
+               const std::byte* in, std::byte* out) {
+  visit_width(dtype, [&]<class T>(T) {
+    for (Index i = 0; i < std::ssize(offsets); ++i) {
+      const T* from = reinterpret_cast<const T*>(in) + (gathers ? offsets[i] : i * run);
+      T* to = reinterpret_cast<T*>(out) + (gathers ? i * run : offsets[i]);
+      if (run == 1) {
+        *to = *from;
+      } else {
+        std::copy_n(from, run, to);
+      }
+    }
+  });
+}
+
+Kernel bind(const ops::IndexedGather& op, Binding& io) {
+  return [a = addresses_of(op, io), dtype = io.dtype(0)](const Frame& f) {
+    f.pool.run_ranges(a.items(), a.run() + 4, [&](Index begin, Index end, int) {
+      a.visit(f.in(1), begin, end, [&](Index first, std::span<const Index> offsets) {
+        move_runs(dtype, a.run(), true, offsets, f.in(0),
+                  f.out() + first * a.run() * size_of(dtype));
+      });
+    });
+  };
+}
+
+template <class T>
+T merged(Merge merge, T held, T update) {
+  if (merge == Merge::add) return combine(Arithmetic::add, held, update);
+  if (merge == Merge::mul) return combine(Arithmetic::multiply, held, update);
+  return combine(merge == Merge::max ? Arithmetic::maximum : Arithmetic::minimum, update, held);
+}
+
+/// A sum that cannot overflow.
+template <class T>
+struct Tally {
+  std::conditional_t<std::is_floating_point_v<T>, long double, __int128_t> sum;
+  Index count;
+
+  /// Integers round down.
+  T mean() const {
+    const auto quotient = sum / count;
+    return static_cast<T>(std::is_integral_v<T> && quotient * count > sum ? quotient - 1
+                                                                          : quotient);
+  }
+};
+
+/// Merges the updates into the output, which has `size` elements.
+template <class T>
+void merge_updates(const Frame& f, const Addresses& a, Merge merge, Index size) {
+  T* out = f.out<T>();
+  Tally<T>* tallies = merge == Merge::mean ? f.scratch<Tally<T>>() : nullptr;
+  for (Index i = 0; tallies != nullptr && i < size; ++i) tallies[i] = {out[i], 1};
+  a.visit(f.in(1), 0, a.items(), [&](Index first, std::span<const Index> offsets) {
+    const T* update = f.in<T>(2) + first * a.run();
+    for (const Index offset : offsets) {
+      for (Index i = offset; i < offset + a.run(); ++i, ++update) {
+        if (tallies == nullptr) {
+          out[i] = merged(merge, out[i], *update);
+        } else {
+          tallies[i] = {tallies[i].sum + *update, tallies[i].count + 1};
+        }
+      }
+    }
+  });
+  for (Index i = 0; tallies != nullptr && i < size; ++i) out[i] = tallies[i].mean();
+}
+
+/// One thread applies all updates, to keep their order.
+Kernel bind(const ops::Scatter& op, Binding& io) {
+  DType dtype = io.dtype(0);
+  Merge merge = op.merge;
+  if (dtype == DType::boolean) {
+    dtype = DType::u8;
+    merge = merge == Merge::add ? Merge::max : merge == Merge::mul ? Merge::min : merge;
+  }
+  if (merge == Merge::mean) io.scratch(io.out_size() * Index{sizeof(Tally<Index>)});
+  static_assert(sizeof(Tally<double>) <= sizeof(Tally<Index>));
+  io.allow_overwrite(0);
+  return [a = addresses_of(op, io), dtype, merge, size = io.out_size()](const Frame& f) {
+    if (f.out() != f.in(0)) std::memcpy(f.out(), f.in(0), size * size_of(dtype));
+    if (merge != Merge::none)
+      return visit_number(dtype, [&]<class T>(T) { merge_updates<T>(f, a, merge, size); });
+    a.visit(f.in(1), 0, a.items(), [&](Index first, std::span<const Index> offsets) {
+      move_runs(dtype, a.run(), false, offsets, f.in(2) + first * a.run() * size_of(dtype),
+                f.out());
+    });
+  };
+}
+
+}  // namespace
+
+Binders indexing_binders() {
+  return {binder<ops::IndexedGather, bind>(), binder<ops::Scatter, bind>()};
+}
+
+}  // namespace skerry::cpu

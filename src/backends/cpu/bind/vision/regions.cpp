@@ -1,0 +1,149 @@
+// Kernels that pool over regions of interest.
+
+#include <cmath>
+
+#include "backends/cpu/bind/binders.h"
+#include "core/ops/vision/sampling.h"
+
+namespace skerry::cpu {
+namespace {
+
+/// One output pixel.
+template <class T>
+struct Bin {
+  std::array<Index, 2> at;
+  const T* corners;  ///< Its region's left, top, right and bottom
+  const T* image;
+  Index channels;
+  T* out;
+};
+
+/// `image_of(frame, region)` chooses from the batch, and `pool(bin)` writes over zeros.
+template <class T>
+Kernel region_kernel(const ops::RegionPool& op, Binding& io, auto image_of, auto pool) {
+  return [=, &op, x = io.shape(0), rois = io.shape(1)](const Frame& f) {
+    const Index bins = op.pooled[0] * op.pooled[1];
+    parallel_for(f.pool, rois[0] * bins, 16 * x[3], [&](Index i) {
+      std::fill_n(f.out<T>() + i * x[3], x[3], 0);
+      const double image = image_of(f, i / bins);
+      require(image >= 0 && image < x[0], "the image {} is out of range for a batch of {}", image,
+              x[0]);
+      pool(Bin<T>{{i % bins / op.pooled[1], i % op.pooled[1]},
+                  f.in<T>(1) + (i / bins + 1) * rois[1] - 4,
+                  f.in<T>(0) + static_cast<Index>(image) * x[1] * x[2] * x[3],
+                  x[3],
+                  f.out<T>() + i * x[3]});
+    });
+  };
+}
+
+/// A bin's samples along one axis.
+template <class T>
+struct Samples {
+  T start;
+  T extent;
+  Index count;
+
+  /// The coordinate, moved into the image; negative if it is over a pixel outside.
+  double at(Index i, Index size) const {
+    const T x = start + (static_cast<T>(i) + T{0.5}) * extent / static_cast<T>(count);
+    return x < -1 || x > size ? -1 : std::max<T>(std::min<T>(x, size - 1), 0);
+  }
+};
+
+template <class T>
+Samples<T> samples(const ops::RoiAlign& op, const Bin<T>& bin, int axis) {
+  const T shift = op.half_pixel ? 0.5 : 0;
+  const T start = bin.corners[1 - axis] * op.scale - shift;
+  T extent = (bin.corners[3 - axis] * op.scale - shift) - start;
+  require(std::isfinite(extent) && (op.ratio > 0 || extent <= op.widest_region),
+          "a region spans {} pixels; the limit is {}", extent, op.widest_region);
+  if (!op.half_pixel) extent = std::max<T>(extent, 1);
+  extent /= static_cast<T>(op.pooled[axis]);
+  return {start + static_cast<T>(bin.at[axis]) * extent, extent,
+          op.ratio > 0 ? op.ratio : static_cast<Index>(std::ceil(std::max<T>(extent, 0)))};
+}
+
+/// As in ONNX's tests, the maximum is over the weighted neighbours, not over their sums.
+template <class T>
+void pool_aligned(const ops::RoiAlign& op, const PointSampler& sampler, const Bin<T>& bin) {
+  const Samples<T> rows = samples(op, bin, 0);
+  const Samples<T> columns = samples(op, bin, 1);
+  const Index count = rows.count * columns.count;
+  const auto raise = [&](Index pixel, double weight) {
+    const T* in = bin.image + pixel * bin.channels;
+    for (Index c = 0; c < bin.channels; ++c) {
+      bin.out[c] = std::max(bin.out[c], static_cast<T>(weight) * in[c]);
+    }
+  };
+  if (!op.averages) std::fill_n(bin.out, bin.channels, -INFINITY);
+  Index inside = 0;
+  for (Index r = 0; r < rows.count; ++r) {
+    std::array<double, 2> point = {rows.at(r, sampler.sizes[0])};
+    for (Index c = 0; c < columns.count && point[0] >= 0; ++c) {
+      point[1] = columns.at(c, sampler.sizes[1]);
+      if (point[1] < 0) continue;
+      ++inside;
+      if (op.averages) {
+        sampler.add(point.data(), 1 / static_cast<double>(count), bin.image, bin.channels,
+                    bin.channels, bin.out);
+      } else {
+        sampler.visit(point.data(), raise);
+      }
+    }
+  }
+  if (op.averages || (inside == count && count > 0)) return;
+  for (Index c = 0; c < bin.channels; ++c) bin.out[c] = std::max<T>(bin.out[c], 0);
+}
+
+Kernel bind(const ops::RoiAlign& op, Binding& io) {
+  const Shape x = io.shape(0);
+  const PointSampler sampler{.sizes = {x[1], x[2]}, .outside = PointSampler::Outside::border};
+  const auto image_of = [wide = io.dtype(2) == DType::i64](const Frame& f, Index region) {
+    return wide ? f.in<Index>(2)[region] : f.in<std::int32_t>(2)[region];
+  };
+  return visit_float(io.dtype(0), [&]<class T>(T) {
+    return region_kernel<T>(op, io, image_of,
+                            [&op, sampler](const Bin<T>& bin) { pool_aligned(op, sampler, bin); });
+  });
+}
+
+/// The first pixel of a bin along one axis, and the one after its last.
+template <class T>
+std::pair<Index, Index> span_of(const ops::MaxRoiPool& op, const Bin<T>& bin, int axis,
+                                Index size) {
+  const T start = std::round(bin.corners[1 - axis] * op.scale);
+  const T extent = std::round(bin.corners[3 - axis] * op.scale) - start + 1;
+  require(std::isfinite(extent), "a region's corners should be finite");
+  const T step = std::max<T>(extent, 1) / static_cast<T>(op.pooled[axis]);
+  const auto pixel = [&](double offset) {
+    return static_cast<Index>(std::clamp<double>(start + offset, 0, size));
+  };
+  const auto at = static_cast<T>(bin.at[axis]);
+  return {pixel(std::floor(at * step)), pixel(std::ceil((at + 1) * step))};
+}
+
+Kernel bind(const ops::MaxRoiPool& op, Binding& io) {
+  return visit_float(io.dtype(0), [&]<class T>(T) {
+    const auto image_of = [](const Frame& f, Index region) { return f.in<T>(1)[5 * region]; };
+    return region_kernel<T>(op, io, image_of, [&op, x = io.shape(0)](const Bin<T>& bin) {
+      const auto [top, bottom] = span_of(op, bin, 0, x[1]);
+      const auto [left, right] = span_of(op, bin, 1, x[2]);
+      if (top < bottom && left < right) std::fill_n(bin.out, x[3], -INFINITY);
+      for (Index row = top; row < bottom; ++row) {
+        for (Index column = left; column < right; ++column) {
+          const T* in = bin.image + (row * x[2] + column) * x[3];
+          for (Index c = 0; c < x[3]; ++c) bin.out[c] = std::max(bin.out[c], in[c]);
+        }
+      }
+    });
+  });
+}
+
+}  // namespace
+
+Binders regions_binders() {
+  return {binder<ops::RoiAlign, bind>(), binder<ops::MaxRoiPool, bind>()};
+}
+
+}  // namespace skerry::cpu

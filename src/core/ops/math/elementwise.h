@@ -1,0 +1,126 @@
+#pragma once
+
+// The primitives whose output elements each come from the same position of their inputs, after
+// broadcasting. Where one struct serves several operators, the node's kind says which it is.
+
+#include "core/base/convert.h"
+#include "core/base/math/activation.h"
+#include "core/base/math/arithmetic.h"
+#include "core/ops/table.h"
+
+namespace skerry::ops {
+
+/// An operator that may be one of the activations that kernels can fuse.
+struct Activator : Operator {
+  virtual std::optional<Activation> activation(const Operands& io) const = 0;
+};
+
+struct Activate final : Activator {
+  Activation f;
+
+  explicit Activate(const Node& node);
+
+  std::optional<Activation> activation(const Operands& /*io*/) const override { return f; }
+  void infer(Inference& io) const override { io.set_like(0, 0); }
+
+  Vars gradient(Backward& io) const override;
+};
+
+struct Clip final : Activator {
+  static Vars upgrade(Expansion& io) { return attributes_to_inputs(io, 11, 1, {"min", "max"}); }
+
+  std::optional<Activation> activation(const Operands& io) const override;
+  void infer(Inference& io) const override;
+  Vars gradient(Backward& io) const override;
+};
+
+/// A function of one number that is no activation, such as Neg, Floor, Log or Sin.
+struct Unary final : Operator {
+  void infer(Inference& io) const override { io.set_like(0, 0); }
+  Vars gradient(Backward& io) const override;
+};
+
+/// Add, Sub, Mul, Div, PRelu, Max and Min.
+struct Binary final : Operator {
+  Arithmetic op;
+
+  explicit Binary(Arithmetic op) : op(op) {}
+
+  /// Max and Min take any number of inputs, and become a chain.
+  static Vars upgrade(Expansion& io);
+  void infer(Inference& io) const override;
+  Vars gradient(Backward& io) const override;
+};
+
+struct Pow final : Operator {
+  /// Leaves few pairs of types: the exponent becomes the base's type, int64 or float64.
+  static Vars upgrade(Expansion& io);
+
+  void infer(Inference& io) const override { infer_broadcast(io, io.dtype(0)); }
+
+  Vars gradient(Backward& io) const override;
+};
+
+struct Mod final : Operator {
+  bool like_c;
+
+  explicit Mod(const Attributes& a) : like_c(a.flag("fmod")) {}
+
+  void infer(Inference& io) const override { infer_broadcast(io, io.common_dtype(0, 1)); }
+};
+
+/// Equal, Greater, GreaterOrEqual, Less and LessOrEqual.
+struct Comparison final : Operator {
+  void infer(Inference& io) const override;
+};
+
+/// And, Or and Xor.
+struct Logic final : Operator {
+  void infer(Inference& io) const override;
+};
+
+struct Where final : Operator {
+  void infer(Inference& io) const override;
+  Vars gradient(Backward& io) const override;
+};
+
+/// BitwiseAnd, BitwiseOr, BitwiseXor and BitShift. A shift that is negative, or as long as the
+/// type, leaves only copies of the sign bit.
+struct Bitwise final : Operator {
+  bool shifts_left;
+
+  explicit Bitwise(const Node& node)
+      : shifts_left(node.attributes.choice("direction", {"LEFT", "RIGHT"}) == 0) {
+    require(node.op != Op::BitShift || node.attributes.has("direction"),
+            "the attribute 'direction' is missing");
+  }
+
+  void infer(Inference& io) const override;
+};
+
+struct BitCast final : Operator {
+  DType to;
+
+  explicit BitCast(const Attributes& a) : to(dtype_from_onnx(a.integer("to"))) {}
+
+  void infer(Inference& io) const override;
+};
+
+struct Cast final : Operator {
+  enum class Rounding { up, down, nearest };
+
+  DType to;
+  Overflow overflow;
+  Rounding rounding;  // Only of float8_e8m0
+
+  explicit Cast(const Attributes& a)
+      : to(dtype_from_onnx(a.integer("to"))),
+        overflow(a.flag("saturate", true) ? Overflow::saturate : Overflow::special),
+        rounding(Rounding(a.choice("round_mode", {"up", "down", "nearest"}))) {}
+
+  static Vars upgrade(Expansion& io);
+  void infer(Inference& io) const override;
+  Vars gradient(Backward& io) const override;
+};
+
+}  // namespace skerry::ops

@@ -1,0 +1,59 @@
+#pragma once
+
+// Convolution and pooling in ONNX's layout. Passes lower float32 to faster, channels-last
+// operators.
+
+#include "core/ops/common/window_attributes.h"
+#include "core/ops/lowered/lowered.h"
+
+namespace skerry::ops {
+
+/// The sizes after the batch and the channels.
+inline std::span<const Dim> spatial(const Dims& dims) { return std::span(dims).subspan(2); }
+
+struct ChannelsFirstConv final : Operator {
+  WindowAttributes window;
+  Index groups;
+
+  explicit ChannelsFirstConv(const Attributes& a) : window(a), groups(a.integer("group", 1)) {
+    require(groups > 0, "'group' is {}, but should be positive", groups);
+  }
+
+  void infer(Inference& io) const override;
+  Vars gradient(Backward& io) const override;
+};
+
+struct ChannelsFirstPool final : Operator {
+  WindowAttributes window;
+  Pooling pooling;
+  bool column_major_indices;
+
+  explicit ChannelsFirstPool(const Node& node)
+      : window(node.attributes),
+        pooling(node.op == Op::MaxPool                      ? Pooling::maximum
+                : node.attributes.flag("count_include_pad") ? Pooling::padded_average
+                                                            : Pooling::average),
+        column_major_indices(node.attributes.flag("storage_order")) {
+    require(!window.kernel.empty(), "the attribute 'kernel_shape' is missing");
+  }
+
+  void infer(Inference& io) const override;
+  Vars gradient(Backward& io) const override;
+};
+
+/// From [batch, pixels..., taps * channels] and an optional bias to a channels-last image. Its
+/// slides are those of the convolution that it undoes: their `size` is the output's.
+struct OverlapAdd {
+  static constexpr std::string_view name = "OverlapAdd";
+
+  WindowAttributes window;
+  Ints output_padding;
+  Ints output_shape;
+  int axes;
+
+  explicit OverlapAdd(const Attributes& a);
+  WindowAxis slide(int axis, Index pixels) const;
+  void infer(Inference& io) const;
+};
+
+}  // namespace skerry::ops

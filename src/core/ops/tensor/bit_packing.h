@@ -1,0 +1,24 @@
+#pragma once
+
+// Along one axis, each group of digits is stored as one number in a stream of bits.
+
+#include "core/ops/table.h"
+
+namespace skerry::ops {
+
+/// Pack, which has one input, and Unpack, which has two.
+struct BitPacking : Operator {
+  Index axis;
+  Index radix;
+  Index group;
+  Index limit = 1;  // Of a group's number
+  int width;        // Its bits
+
+  explicit BitPacking(const Attributes& a);
+
+  const std::type_info& kernel_key() const final { return typeid(BitPacking); }
+
+  Dim words_for(Dim digits, DType word) const;
+};
+
+}  // namespace skerry::ops
