@@ -132,10 +132,17 @@ class Quantizer {
     findings.was_guarded = settings_.guards();
     for (const Strings* notes : {&calibration_.notes, &hazards_.notes})
       findings.notes.insert(findings.notes.begin(), notes->begin(), notes->end());
-    model.graph = write_qdq(recipe()).graph;
-    prune(model.graph);
-    keep_biases_apart(model.graph, model.info.opset);
-    return {std::move(model), std::move(findings)};
+    const auto graph_of = [&](const Placement& placement) {
+      Graph graph = write_qdq(calibration_.recipe(placement, job_.constraints)).graph;
+      prune(graph);
+      keep_biases_apart(graph, model.info.opset);
+      return graph;
+    };
+    std::optional<Graph> unwidened;
+    if (job_.constraints.keeps_unwidened && !findings.widening.layers.empty())
+      unwidened = graph_of(narrow);
+    model.graph = graph_of(placement_);
+    return {std::move(model), std::move(findings), std::move(unwidened)};
   }
 
  private:

@@ -66,6 +66,8 @@ struct Constraints {
 
   /// Each is used where those before it are not enough. The last is `float_bits`.
   std::vector<Fallback> fallbacks = {{unrounded_bits, 3}, {float_bits, 3}};
+
+  bool keeps_unwidened = false;  ///< Whether to fill in `Quantized::unwidened`
 };
 
 enum class Bits {
@@ -129,6 +131,10 @@ struct Samples {
 struct Quantized {
   Model model;  ///< Standard QDQ
   Findings findings;
+
+  /// With `Constraints::keeps_unwidened`, the graph as it would be had no layer been widened. It is
+  /// there to estimate costs with, and is absent if none was.
+  std::optional<Graph> unwidened;
 };
 
 /// Reads the samples several times, a few at a time, so their number costs no memory.

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "targets/common/plan_json.h"
 #include "targets/cortex_m/compiler/emit/sources.h"
+#include "targets/cortex_m/compiler/plan/plan_file.h"
 #include "targets/offload/accelerator.h"
 #include "targets/target.h"
 
@@ -37,6 +39,15 @@ bool is_build_file(std::string_view name, std::string_view plan) {
       return writes(target, name);
   }
   return std::ranges::any_of(targets(), [&](const Target& target) { return writes(target, name); });
+}
+
+bool is_unedited_source(const std::string& name, std::string_view contents, std::string_view plan) {
+  try {
+    const auto [target, json] = plan_json::parse(plan);
+    return contents == sources_of(cortex_m::plan_from(target, json)).at(name);
+  } catch (const std::exception&) {
+    return false;  // A damaged plan cannot tell
+  }
 }
 
 }  // namespace skerry

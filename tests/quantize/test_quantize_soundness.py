@@ -126,6 +126,17 @@ def test_each_target_gets_a_sound_model(files, tmp_path, target):
     assert json_of(*command, "--bits", "8")["verdict"] == "poor"
 
 
+@pytest.mark.parametrize("target", ["tda4vm", "nvdla-small"])
+def test_widening_is_priced_by_the_accelerators_own_estimates(files, tmp_path, target):
+    command = ("compile", *files, "--target", target)
+    narrow = json_of(*command, "--bits", "8", "-o", tmp_path / "narrow")
+    wide = json_of(*command, "-o", tmp_path / "wide")
+    widening = wide["quantization"]["widening"]
+    assert "b" in widening["layers"]
+    expected = wide["estimate"]["ms"] / narrow["estimate"]["ms"]
+    assert widening["estimated_time_ratio"] == pytest.approx(expected, rel=0.01)
+
+
 def test_a_compilation_without_samples_is_unchecked(files, tmp_path):
     command = ("compile", files[0], "--float", "--target", "cortex-m4", "-o", tmp_path / "out")
     assert json_of(*command)["verdict"] == "unchecked"

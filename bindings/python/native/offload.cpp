@@ -7,8 +7,8 @@
 #include "quantize/model/steps.h"
 #include "targets/offload/compiler/compiler.h"
 #include "targets/offload/compiler/split_model.h"
-#include "tools/commands/compile/compile_inputs.h"
-#include "tools/commands/compile/offload/offload.h"
+#include "tools/commands/compile/accelerator/report.h"
+#include "tools/commands/compile/inputs.h"
 #include "tools/commands/run/file_names.h"
 
 namespace skerry::python {
@@ -65,10 +65,7 @@ nb::dict run_split(const Split& split, const nb::list& names, const nb::dict& fe
 }
 
 nb::object report(const Split& split) {
-  std::string json;
-  write_json(OffloadResult{.plan = split.model->plan()},
-             [&](std::string_view text) { json += text; });
-  return text_to_python(json);
+  return text_to_python(json_of(split_report(split.model->plan(), SplitListing::subgraphs)).text());
 }
 
 nb::object identify(const nb::bytes& bytes, bool is_path) {
@@ -114,6 +111,21 @@ nb::object nodes(const nb::bytes& bytes, bool is_path, nb::handle target_name, n
   return nb::make_tuple(original, nodes_to_python(model.graph));
 }
 
+/// Python code asks what a target can do, and not which kind it is.
+nb::dict describe_target(nb::handle name) {
+  const Target& target = find_target(text_from_python(name, "the target"));
+  const offload::Accelerator* chip = target.accelerator ? &target.accelerator() : nullptr;
+  nb::dict result;
+  result["name"] = text_to_python(target.name);
+  result["bits"] =
+      list_of(chip ? chip->bits : std::vector{8, 16, 32}, [](int bits) { return bits; });
+  result["max_subgraphs"] = chip ? chip->max_subgraphs : 0;
+  result["has_cost_model"] = chip != nullptr;
+  result["has_qemu"] = target.qemu.has_value();
+  result["writes_c"] = chip == nullptr;
+  return result;
+}
+
 nb::dict accelerator(nb::handle name) {
   const Target& target = find_target(text_from_python(name, "the target"));
   Strings others;
@@ -123,11 +135,7 @@ nb::dict accelerator(nb::handle name) {
   require(target.accelerator != nullptr,
           "{} has no accelerator; the providers take {}, and `skerry.compile` any target",
           target.name, join(others, " or "));
-  nb::dict result;
-  result["name"] = text_to_python(target.name);
-  result["bits"] = list_of(target.accelerator().bits, [](int bits) { return bits; });
-  result["max_subgraphs"] = target.accelerator().max_subgraphs;
-  return result;
+  return describe_target(name);
 }
 
 }  // namespace
@@ -143,12 +151,7 @@ void bind_offload(nb::module_& module) {
       .def("report", report)
       .def("source", [](const Split& split) { return text_to_python(split.model->plan().source); });
   module.def("accelerator", accelerator, "target"_a);
-  module.def(
-      "has_accelerator",
-      [](nb::handle name) {
-        return find_target(text_from_python(name, "the target")).accelerator != nullptr;
-      },
-      "target"_a.none());
+  module.def("target", describe_target, "target"_a.none());
   module.def("identify", identify, "model"_a, "is_path"_a);
   module.def("nodes", nodes, "model"_a, "is_path"_a, "target"_a, "shapes"_a);
 }

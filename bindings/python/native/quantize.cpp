@@ -1,8 +1,9 @@
 #include "quantize.h"
 
 #include "jobs.h"
-#include "tools/commands/compile/compile.h"
-#include "tools/commands/compile/offload/offload.h"
+#include "tools/commands/compile/command.h"
+#include "tools/commands/quantize/command.h"
+#include "tools/data/flag_values.h"
 
 namespace skerry::python {
 namespace {
@@ -100,11 +101,7 @@ nb::object compile_source(const nb::bytes& model, bool is_path, const nb::dict& 
   options.budget = {bytes_of("ram"), bytes_of("flash")};
   options.keeps_float = nb::cast<bool>(given["float"]);
   options.max_subgraphs = unless_none<int>(given["max_subgraphs"]);
-  const std::filesystem::path report = path_from_python(given["report"]);
-  if (options.target->accelerator != nullptr) {
-    return run_job(compile_offloaded, options, report, sink);
-  }
-  return run_job(compile, options, report, sink);
+  return run_job(compile, options, path_from_python(given["report"]), sink);
 }
 
 }  // namespace

@@ -55,10 +55,13 @@ class SplitRun(TypedDict):
     dumps: list[dict[str, Any]]  # layer, subgraph, scale, zero, file and numbers
 
 @type_check_only
-class Accelerator(TypedDict):
+class Target(TypedDict):
     name: str
     bits: list[int]
     max_subgraphs: int
+    has_cost_model: bool
+    has_qemu: bool
+    writes_c: bool
 
 class Error(RuntimeError): ...
 
@@ -151,8 +154,10 @@ class Module:
 def generate_artifacts(
     model: bytes, is_path: bool, options: dict[str, Any], sink: object
 ) -> None: ...
-def accelerator(target: str) -> Accelerator: ...
-def has_accelerator(target: str) -> bool: ...
+def target(target: str) -> Target: ...
+def accelerator(target: str) -> Target:
+    """As `target`, but raises for one that the providers cannot use."""
+
 def identify(model: bytes, is_path: bool) -> tuple[str, bool]:
     """The model's fingerprint, and whether it is quantized."""
 

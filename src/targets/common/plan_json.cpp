@@ -6,6 +6,9 @@
 namespace skerry::plan_json {
 namespace {
 
+/// Raise this when a plan changes its meaning, as when a Cortex-M kernel takes other arguments.
+constexpr int format_version = 1;
+
 std::string text_of(const Json& json) {
   return json.dump(-1, ' ', true, Json::error_handler_t::replace);
 }
@@ -18,33 +21,39 @@ std::uint32_t checksum_of(Json json) {
 
 }  // namespace
 
-std::string sealed(const Json& plan) {
+std::string write(const Target& target, const Json& members) {
+  Json plan = {{"format_version", format_version}, {"target", target.name}};
+  plan.update(members);
   // Through text, so that stray bytes in names are replaced before the checksum is taken.
   Json json = Json::parse(text_of(plan));
   json["checksum"] = checksum_of(json);
-  std::vector<std::string> members;
+  std::vector<std::string> entries;
   for (const auto& [key, value] : json.items()) {
     std::vector<std::string> lines;
     for (const Json& item : value) lines.push_back(text_of(item));
-    members.push_back(format("  \"{}\": {}", key,
+    entries.push_back(format("  \"{}\": {}", key,
                              value.is_array() && !value.empty()
                                  ? format("[\n    {}\n  ]", join(lines, ",\n    "))
                                  : text_of(value)));
   }
-  return format("{{\n{}\n}}\n", join(members, ",\n"));
+  return format("{{\n{}\n}}\n", join(entries, ",\n"));
 }
 
-Json unsealed(std::string_view text, int newest) {
-  Json json = Json::parse(text, [&](int depth, Json::parse_event_t, Json&) {
-    require(depth < 16, damaged);
-    return true;
-  });
-  const std::int64_t version = json.at("format_version");
-  require(version <= newest,
-          "it has format version {}, and this Skerry reads up to {}; use a newer Skerry", version,
-          newest);
-  require(json.at("checksum") == checksum_of(json), damaged);
-  return json;
+Document parse(std::string_view text) {
+  try {
+    Json json = Json::parse(text, [&](int depth, Json::parse_event_t, Json&) {
+      require(depth < 16, damaged);
+      return true;
+    });
+    const std::int64_t version = json.at("format_version");
+    require(version <= format_version,
+            "it has format version {}, and this Skerry reads up to {}; use a newer Skerry", version,
+            format_version);
+    require(json.at("checksum") == checksum_of(json), damaged);
+    return {find_target(json.at("target").get<std::string>()), std::move(json)};
+  } catch (const Json::exception&) {
+    fail(damaged);
+  }
 }
 
 DType dtype_named(const std::string& name) {

@@ -1,25 +1,46 @@
 #pragma once
 
-// What the plan.json of all targets share. Only their readers and writers include this, since it is
-// slow to compile.
+// The parts of plan.json that all targets share. Only its readers and writers include this, because
+// the JSON library is slow to compile.
 
+#include <filesystem>
 #include <nlohmann/json.hpp>
+#include <string>
 
 #include "core/base/dtype.h"
+#include "core/runtime/engine.h"
+#include "targets/target.h"
 
-namespace skerry::plan_json {
+namespace skerry {
+namespace plan_json {
 
 using Json = nlohmann::ordered_json;
 
 inline constexpr const char* damaged = "it is damaged or was edited; compile the model again";
 
-/// With a checksum, and a line for each item of a list.
-std::string sealed(const Json& plan);
+/// The whole file: the format's version, the target's name, `members`, and a checksum.
+std::string write(const Target& target, const Json& members);
 
-/// Throws if the text is of a format after `newest`, or is not as `sealed` wrote it. Spaces and
-/// line ends do not count.
-Json unsealed(std::string_view text, int newest);
+struct Document {
+  const Target& target;
+  Json json;
+};
+
+/// Throws if the text is of a newer format, or if its checksum is wrong. White space does not
+/// count.
+Document parse(std::string_view text);
 
 DType dtype_named(const std::string& name);
 
-}  // namespace skerry::plan_json
+}  // namespace plan_json
+
+/// What `Target::open` gets: a compiled folder whose plan has passed its checksum.
+struct StoredFolder {
+  const std::filesystem::path& path;
+  const plan_json::Json& plan;
+  const Target& target;
+  const EngineOptions& options;
+  Device device;
+};
+
+}  // namespace skerry

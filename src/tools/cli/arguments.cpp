@@ -1,5 +1,7 @@
 #include "tools/cli/arguments.h"
 
+#include "tools/data/flag_values.h"
+
 #include <CLI/CLI.hpp>
 #include <climits>
 
@@ -168,7 +170,7 @@ void add_pixel_flags(CLI::App& app, Preprocess& preprocess) {
       ->group(group);
 }
 
-void add_target_flags(CLI::App& app, const Target*& target, cortex_m::Budget& budget,
+void add_target_flags(CLI::App& app, const Target*& target, Budget& budget,
                       std::optional<int>& max_subgraphs) {
   CLI::Option* chosen =
       add_value(app, "--target", "NAME", "One of those that `skerry targets` lists",

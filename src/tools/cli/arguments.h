@@ -3,9 +3,10 @@
 #include <variant>
 
 #include "tools/commands/bench/options.h"
-#include "tools/commands/compile/compile.h"
+#include "tools/commands/compile/command.h"
 #include "tools/commands/demo/command.h"
 #include "tools/commands/eval/options.h"
+#include "tools/commands/inspect/options.h"
 #include "tools/commands/run/options.h"
 #include "tools/commands/train/options.h"
 

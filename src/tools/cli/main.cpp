@@ -11,9 +11,10 @@
 #include "tools/commands/bench/command.h"
 #include "tools/commands/common/command_files.h"
 #include "tools/commands/common/report.h"
-#include "tools/commands/compile/offload/offload.h"
+#include "tools/commands/compile/command.h"
 #include "tools/commands/eval/command.h"
 #include "tools/commands/inspect/command.h"
+#include "tools/commands/quantize/command.h"
 #include "tools/commands/run/command.h"
 #include "tools/commands/train/command.h"
 #include "tools/devices/ssh/agent.h"
@@ -35,11 +36,7 @@ struct Shell {
   void operator()(const FitOptions& options) const { report("Inspecting", inspect, options); }
   void operator()(const BenchOptions& options) const { report("Measuring", bench, options); }
   void operator()(const QuantizeOptions& options) const { report("Quantizing", quantize, options); }
-  void operator()(const CompileOptions& options) const {
-    if (options.target->accelerator != nullptr)
-      return report("Compiling", compile_offloaded, options);
-    report("Compiling", compile, options);
-  }
+  void operator()(const CompileOptions& options) const { report("Compiling", compile, options); }
   void operator()(const DemoOptions& options) const { show(narrate_demo(options, console)); }
   void operator()(const TargetsResult& list) const { show(list); }
   void operator()(const TrainOptions& options) const {

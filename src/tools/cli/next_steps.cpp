@@ -51,7 +51,7 @@ Strings steps_after(const QuantizeOptions& options) {
 Strings steps_after(const CompileOptions& options) {
   const std::string folder = word(options.output);
   Strings steps = {format("skerry run {} {}  # emulates it", folder, samples(options))};
-  if (options.target->name.starts_with("cortex-m"))
+  if (options.target->qemu)
     steps.push_back(format("skerry bench {} --device qemu  # counts its instructions", folder));
   return steps;
 }

@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "core/base/text.h"
-#include "targets/common/fixed_shapes.h"
-#include "targets/cortex_m/compiler/emit/carried_metadata.h"
+#include "targets/common/source_model.h"
 #include "targets/cortex_m/compiler/lower/lowering.h"
 #include "targets/cortex_m/compiler/lower/prepare.h"
 #include "targets/cortex_m/compiler/plan/bands.h"
@@ -62,12 +61,11 @@ std::string shortfall_of(const CompiledFirmware& c, const Budget& budget) {
 }
 
 CompiledFirmware finish(const StepSchedule& whole, const StepSchedule& schedule,
-                        const Target& target, const ModelInfo& info) {
+                        const Target& target, FunctionRef<void(FirmwarePlan&)> annotate) {
   CompiledFirmware c = {.arena = place_buffers(schedule, Effort::thorough)};
   c.plan = link(schedule, c.arena);
   c.plan.target = &target;
-  c.plan.pixel_inputs = pixel_inputs_of(c.plan, info);
-  c.plan.labels = labels_of(c.plan, info);
+  annotate(c.plan);
   c.size = footprint_of(c.plan);
   c.extra_macs = schedule.macs() - whole.macs();
   return c;
@@ -81,9 +79,8 @@ int CompiledFirmware::peak() const {
 }
 
 CompiledFirmware compile(Model model, const Target& target, const std::string& name,
-                         const Budget& budget) {
+                         const Budget& budget, FunctionRef<void(FirmwarePlan&)> annotate) {
   fix_shapes(model);
-  const ModelInfo info = model.info;
   std::vector<UnsupportedNode> refusals;
   StepSchedule schedule = shortest_schedule(std::move(model), refusals);
   if (!refusals.empty()) return {std::move(refusals)};
@@ -91,10 +88,10 @@ CompiledFirmware compile(Model model, const Target& target, const std::string& n
   const Index dead_channels = remove_dead_channels(schedule);
   pack_filters(schedule, target.extension);
   const auto arena = budget.ram ? std::optional(*budget.ram - stack_bytes) : std::nullopt;
-  CompiledFirmware c = finish(schedule, with_bands(schedule, arena), target, info);
+  CompiledFirmware c = finish(schedule, with_bands(schedule, arena), target, annotate);
   // The steps of bands take flash.
   if (!budget.ram && budget.flash && c.size.flash() > *budget.flash)
-    c = finish(schedule, schedule, target, info);
+    c = finish(schedule, schedule, target, annotate);
   c.plan.name = name;
   c.dead_channels = dead_channels;
   c.shortfall = shortfall_of(c, budget);

@@ -1,16 +1,12 @@
 #pragma once
 
+#include "core/base/function_ref.h"
 #include "core/graph/graph.h"
 #include "targets/common/unsupported_node.h"
 #include "targets/cortex_m/compiler/emit/footprint.h"
 #include "targets/cortex_m/compiler/plan/arena.h"
 
 namespace skerry::cortex_m {
-
-struct Budget {
-  std::optional<Index> ram;
-  std::optional<Index> flash;
-};
 
 struct CompiledFirmware {
   std::vector<UnsupportedNode> refusals;  ///< If there are any, nothing else is set
@@ -26,7 +22,9 @@ struct CompiledFirmware {
 };
 
 /// The model's inputs have fixed shapes in its `info`. `name` must be an identifier.
+///
+/// `annotate` adds the plan's pixel inputs and labels, which count toward the flash that it takes.
 CompiledFirmware compile(Model model, const Target& target, const std::string& name,
-                         const Budget& budget);
+                         const Budget& budget, FunctionRef<void(FirmwarePlan&)> annotate);
 
 }  // namespace skerry::cortex_m

@@ -9,7 +9,7 @@
 #include "quantize/model/steps.h"
 #include "quantize/place/placement.h"
 #include "targets/common/checksum.h"
-#include "targets/common/fixed_shapes.h"
+#include "targets/common/source_model.h"
 #include "targets/offload/compiler/describe.h"
 #include "targets/offload/compiler/rewrites.h"
 

@@ -3,7 +3,7 @@
 // From a model to a split one, in two steps. Between them a float model is quantized.
 
 #include "targets/offload/compiler/denials.h"
-#include "targets/offload/compiler/plan.h"
+#include "targets/offload/compiler/split_plan.h"
 
 namespace skerry::offload {
 

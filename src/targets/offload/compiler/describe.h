@@ -1,7 +1,7 @@
 #pragma once
 
 #include "targets/offload/compiler/partition.h"
-#include "targets/offload/compiler/plan.h"
+#include "targets/offload/compiler/split_plan.h"
 
 namespace skerry::offload {
 

@@ -1,7 +1,7 @@
 #include "core/graph/hash_values.h"
 #include "core/platform/files/blob.h"
 #include "targets/common/checksum.h"
-#include "targets/offload/compiler/plan.h"
+#include "targets/offload/compiler/split_plan.h"
 
 namespace skerry::offload {
 namespace {

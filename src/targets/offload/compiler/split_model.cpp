@@ -6,9 +6,12 @@
 #include "core/base/stopwatch.h"
 #include "core/base/text.h"
 #include "core/graph/bare_model.h"
+#include "core/onnx/onnx.h"
 #include "core/passes/portable/portable.h"
+#include "core/platform/files/blob.h"
 #include "core/runtime/inputs.h"
 #include "targets/common/checksum.h"
+#include "targets/common/plan_json.h"
 #include "targets/offload/units.h"
 
 namespace skerry::offload {
@@ -141,6 +144,24 @@ Tensors SplitModel::run(std::span<const Tensor> inputs, HostTimes& times,
                                                                    : values[id].clone());
   times.seconds = whole.seconds();
   return outputs;
+}
+
+std::shared_ptr<const CompiledModel> open_folder(const StoredFolder& folder) {
+  require(folder.device != Device::qemu,
+          "'{}' is for an accelerator, which QEMU lacks; without --device it is emulated here",
+          folder.path.string());
+  SplitPlan plan = plan_from(folder.target, folder.plan);
+  const std::filesystem::path model = folder.path / compiled_model_file;
+  require(crc_of(as_text(Blob::map(model).bytes())) == plan.model_crc,
+          "'{}' is damaged, or from another compilation; compile the model again", model.string());
+  const auto read = [&](const std::string& name) {
+    return contents_of(folder.path / "build" / std::filesystem::path(name).filename());
+  };
+  try {
+    return std::make_shared<SplitModel>(std::move(plan), load_onnx(model), read, folder.options);
+  } catch (const Error& error) {
+    fail("cannot open '{}': {}", folder.path.string(), error.what());
+  }
 }
 
 }  // namespace skerry::offload

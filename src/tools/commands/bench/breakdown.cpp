@@ -5,6 +5,7 @@
 #include <map>
 
 #include "core/base/error.h"
+#include "tools/commands/common/quantile.h"
 
 namespace skerry {
 namespace {
@@ -46,13 +47,6 @@ std::vector<BenchResult::Sum> slowest_first(const std::map<std::string, Work>& s
 }
 
 }  // namespace
-
-double quantile(std::span<double> values, double fraction) {
-  const auto rank = static_cast<Index>(std::ceil(fraction * static_cast<double>(values.size())));
-  const auto at = values.begin() + std::max<Index>(rank - 1, 0);
-  std::nth_element(values.begin(), at, values.end());
-  return *at;
-}
 
 BenchResult::Breakdown break_down(std::span<const Profile> profiles, double peak_macs) {
   BenchResult::Breakdown result{.peak_macs = peak_macs};

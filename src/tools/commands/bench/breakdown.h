@@ -4,9 +4,6 @@
 
 namespace skerry {
 
-/// The least of `values` that `fraction` of them do not exceed. Reorders them.
-double quantile(std::span<double> values, double fraction);
-
 /// Each layer's median over several profiles of one model, and the sums by operator and kernel.
 BenchResult::Breakdown break_down(std::span<const Profile> profiles, double peak_macs);
 

@@ -5,6 +5,7 @@
 #include "core/base/interrupt.h"
 #include "tools/commands/bench/breakdown.h"
 #include "tools/commands/bench/compiled.h"
+#include "tools/commands/bench/qemu.h"
 #include "tools/commands/bench/timing.h"
 
 namespace skerry {
@@ -25,9 +26,10 @@ BenchResult::Breakdown profile_layers(const Engine& engine, const Tensors& input
 
 Report bench(const BenchOptions& options, Progress& progress) {
   if (options.device == Device::qemu) return bench_on_qemu(options, progress);
-  if (is_offloaded_folder(options.model)) return bench_offloaded(options, progress);
-  if (compiled_target(options.model) != nullptr) return bench_emulated(options, progress);
-  auto [model, result, inputs] = time_model(options, progress);
+  Timing timing = time_model(options, progress);
+  auto& [model, result, inputs] = timing;
+  if (const auto* compiled = dynamic_cast<const CompiledModel*>(model.get()))
+    return bench_compiled(*compiled, timing, options, progress);
   const auto& engine = dynamic_cast<const Engine&>(*model);
   result.isa = name_of(engine.isa());
   result.precision = options.precision == Precision::bf16 ? "bf16" : "fp32";

@@ -1,16 +1,12 @@
 #pragma once
 
 #include "tools/commands/bench/options.h"
-#include "tools/commands/compile/compilation.h"
-#include "tools/commands/compile/offload/offload_result.h"
+#include "tools/commands/bench/timing.h"
 
 namespace skerry {
 
-/// For a folder that was compiled for a microcontroller.
-BenchResult bench_emulated(const BenchOptions& options, Progress& progress);
-QemuResult bench_on_qemu(const BenchOptions& options, Progress& progress);
-
-/// For a folder of which `is_offloaded_folder` holds.
-OffloadBenchResult bench_offloaded(const BenchOptions& options, Progress& progress);
+/// Completes the timing of a compiled folder's emulation with what its toolchain can add.
+Report bench_compiled(const CompiledModel& model, Timing timing, const BenchOptions& options,
+                      Progress& progress);
 
 }  // namespace skerry

@@ -7,9 +7,9 @@
 #include "core/base/interrupt.h"
 #include "core/base/stopwatch.h"
 #include "core/platform/memory.h"
-#include "tools/commands/bench/breakdown.h"
 #include "tools/commands/common/batches.h"
 #include "tools/commands/common/command_model.h"
+#include "tools/commands/common/quantile.h"
 
 namespace skerry {
 namespace {

@@ -1,7 +1,8 @@
 #include "tools/commands/common/open_model.h"
 
 #include "core/onnx/onnx.h"
-#include "tools/commands/files/compiled_folder.h"
+#include "core/platform/files/paths.h"
+#include "targets/compiled_folder.h"
 
 namespace skerry {
 
@@ -11,6 +12,7 @@ std::shared_ptr<const Runnable> open_model(const std::filesystem::path& path,
   if (device != Device::local || is_directory(path, missing)) {
     require(options.precision == Precision::f32,
             "a compiled folder has its own precision; leave out --precision");
+    if (!is_there(path / plan_file)) reject_trained_folder(path);
     return open_compiled_folder(path, options, device);
   }
   return std::make_shared<Engine>(load_onnx(path), options);

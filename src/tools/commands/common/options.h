@@ -5,7 +5,7 @@
 #include "core/base/progress.h"
 #include "core/platform/board/board_report.h"
 #include "core/runtime/engine.h"
-#include "tools/commands/files/compiled_folder.h"
+#include "targets/compiled_folder.h"
 #include "tools/commands/files/model_files.h"
 #include "tools/data/dataset.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/platform/files/paths.h"
-#include "tools/commands/compile/compile_inputs.h"
+#include "targets/common/source_model.h"
 #include "tools/data/images/pixel_feed.h"
 #include "tools/data/images/processor_config.h"
 

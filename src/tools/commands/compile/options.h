@@ -1,6 +1,6 @@
 #pragma once
 
-#include "targets/cortex_m/compiler/compiler.h"
+#include "targets/target.h"
 #include "tools/commands/quantize/options.h"
 
 namespace skerry {
@@ -9,7 +9,7 @@ namespace skerry {
 struct CompileOptions : QuantizeOptions {
   const Target* target = nullptr;
   std::string name;  ///< For the code's identifiers; by default that of the model's file
-  cortex_m::Budget budget;
+  Budget budget;
   bool keeps_float = false;
   std::optional<int> max_subgraphs;  ///< On an accelerator
 };

@@ -4,14 +4,15 @@
 #include <cmath>
 
 #include "core/base/convert.h"
-#include "tools/commands/bench/compiled.h"
+
 #include "tools/commands/bench/timing.h"
 #include "tools/commands/common/open_model.h"
-#include "tools/commands/compile/compile.h"
+#include "tools/commands/compile/command.h"
 #include "tools/commands/demo/folder.h"
 #include "tools/commands/demo/network.h"
 #include "tools/commands/eval/command.h"
 #include "tools/commands/files/report_file.h"
+#include "tools/commands/quantize/command.h"
 #include "tools/commands/scoring/scores.h"
 #include "tools/commands/train/command.h"
 #include "tools/data/arrays/npy.h"
@@ -142,10 +143,10 @@ class Stages {
     compiling.target = &find_target(target_name);
     compiling.budget = result_.budget = {ram_kibibytes << 10, flash_kibibytes << 10};
     compiling.output = path(file::firmware);
-    const cortex_m::Footprint size = skerry::compile(compiling, progress_).compiled.size;
+    const TargetReport compiled = skerry::compile(compiling, progress_).report;
     DemoStage stage = measure(file::firmware);
-    stage.bytes = size.flash();
-    stage.ram_bytes = size.ram();
+    stage.bytes = compiled.flash_bytes;
+    stage.ram_bytes = compiled.ram_bytes;
     return stage;
   }
 

@@ -142,9 +142,7 @@ void add_firmware(Page& page, const DemoResult& result) {
       note(format("One image takes {} instructions on QEMU's {}. The last column has them for "
                   "one multiply-add.",
                   grouped_text(qemu.instructions), qemu.machine)));
-  TableExtras extras{.bars_after = "Share"};
-  for (const auto& [call, count] : qemu.steps) extras.bars.push_back(static_cast<double>(count));
-  page.add(html_table(steps_table(qemu), extras));
+  page.add(steps_markup(qemu));
 }
 
 void add_commands(Page& page, const DemoResult& result) {

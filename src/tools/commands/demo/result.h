@@ -1,6 +1,7 @@
 #pragma once
 
-#include "tools/commands/compile/compilation.h"
+#include "tools/commands/bench/qemu.h"
+#include "tools/commands/compile/target_report.h"
 #include "tools/commands/train/result.h"
 
 namespace skerry {
@@ -34,7 +35,7 @@ struct DemoResult {
   std::vector<DemoStage> stages;  ///< One of each kind, in their order
 
   TrainResult training;
-  cortex_m::Budget budget;
+  Budget budget;
   QemuResult qemu;
   std::vector<DemoPicture> pictures;  ///< One for each sample of QEMU's stage
   Index same_as_emulated = 0;         ///< Of those, how many gave the emulation's bits

@@ -6,12 +6,10 @@
 
 #include "core/onnx/onnx.h"
 #include "core/onnx/writer/onnx_writer.h"
+#include "targets/compiled_folder.h"
 #include "tools/commands/files/input_files.h"
 
 namespace skerry {
-
-/// In a compiled folder.
-inline constexpr const char* compiled_model_file = "model.qdq.onnx";
 
 Model load_model(const ModelSource& source);
 

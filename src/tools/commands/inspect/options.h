@@ -12,7 +12,7 @@ struct InspectOptions {
 
 struct FitOptions : InspectOptions {
   const Target* target = nullptr;  ///< Without one, ask `inspect`
-  cortex_m::Budget budget;
+  Budget budget;
   Strings denied_operators;
   Strings denied_nodes;
   std::optional<int> max_subgraphs;                     ///< On an accelerator

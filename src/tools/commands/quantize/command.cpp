@@ -206,7 +206,7 @@ quantization::Quantized quantize_model(Model model, const SampleSet& samples,
   quantization::Stream stream = {samples.with_state.get()};
   for (const auto& [input, output] : options.state)
     stream.links.emplace_back(input_index(info, input), output_index(info, output));
-  auto [quantized, findings] = quantization::quantize(
+  auto [quantized, findings, unwidened] = quantization::quantize(
       std::move(model), {*samples.chosen, samples.truth, stream}, settings, progress);
   if (samples.maps) {
     findings.float_accuracy = float_accuracy;
@@ -217,7 +217,7 @@ quantization::Quantized quantize_model(Model model, const SampleSet& samples,
   if (const Preprocess* preprocess = samples.data->preprocess())
     write_metadata(*preprocess, quantized.info.metadata);
   name_outputs(info, findings);
-  return {std::move(quantized), std::move(findings)};
+  return {std::move(quantized), std::move(findings), std::move(unwidened)};
 }
 
 QuantizeResult quantize(const QuantizeOptions& options, Progress& progress) {

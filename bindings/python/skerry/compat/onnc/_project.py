@@ -140,7 +140,7 @@ class Project:
         if isinstance(samples, dict):
             samples = {name: Path(model["path"], file) for name, file in samples.items()}
         defaults = {
-            "name": "" if _core.has_accelerator(target) else self._c_name.rstrip("_"),
+            "name": self._c_name.rstrip("_") if _core.target(target)["writes_c"] else "",
             "shapes": model["shapes"],
             "max_samples": model["max_samples"],
         }

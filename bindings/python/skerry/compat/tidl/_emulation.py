@@ -21,14 +21,6 @@ from skerry.compat.tidl import _contradictions, _unfinished
 from skerry.compat.tidl._provider_options import Settings
 
 # The keys of report.json that a plan alone cannot fill.
-_NOT_IN_A_PLAN = (
-    "verdict",
-    "verdict_text",
-    "handover",
-    "files",
-    "quantization",
-    "emulated_outputs",
-)
 _DUMP_LIST = "layers.json"
 
 
@@ -57,8 +49,6 @@ class Emulation:
 
     def analysis(self) -> dict[str, Any]:
         report: dict[str, Any] = json.loads(self._report)
-        for key in _NOT_IN_A_PLAN:
-            del report[key]
         total, copies, parts = self._host or (None, None, [None] * len(report["subgraphs"]))
         for subgraph, seconds in zip(report["subgraphs"], parts, strict=True):
             subgraph["host_ms"] = _milliseconds(seconds)

@@ -130,8 +130,8 @@ class Plan:
             self._note(f"{model.name} has no data with a truth, so its accuracy is not measured.")
         if target == NO_TARGET or address == "qemu":
             add("bench", {}, bench, running, device)
-        elif not _core.has_accelerator(target):
-            counts = "; the device qemu counts instructions" if _is_cortex(target) else ""
+        elif not _core.target(target)["has_cost_model"]:
+            counts = "; the device qemu counts instructions" if _has_qemu(target) else ""
             self._note(f"An emulation's time says nothing of {target}, so none is given{counts}.")
         return Row(model.name, precision, target, device, varied, steps)
 
@@ -168,8 +168,8 @@ def _pick(files: Mapping[str, list[Input]], *keys: str) -> dict[str, list[Input]
     return {key: files[key] for key in keys if key in files}
 
 
-def _is_cortex(target: str) -> bool:
-    return target.startswith("cortex-")
+def _has_qemu(target: str) -> bool:
+    return target != NO_TARGET and _core.target(target)["has_qemu"]
 
 
 def _is_quantized(model: Model) -> bool:
@@ -186,7 +186,7 @@ def _has_truth(model: Model) -> bool:
 
 
 def _nonsense(precision: str, target: str, address: str) -> str | None:
-    if address == "qemu" and not _is_cortex(target):
+    if address == "qemu" and not _has_qemu(target):
         return "QEMU with anything but a Cortex-M target, since it runs nothing else"
     if target == NO_TARGET:
         return None
@@ -194,12 +194,9 @@ def _nonsense(precision: str, target: str, address: str) -> str | None:
         return f"{target} on boards, which would only emulate it"
     if precision == "bf16":
         return f"bf16 for {target}, which lacks it"
-    if _core.has_accelerator(target) and precision != AS_GIVEN:
-        widths = _core.accelerator(target)["bits"]
-        if precision == "fp32" or (precision != "int8" and 16 not in widths):
-            return (
-                f"{precision} for {target}, which computes in {' or '.join(map(str, widths))} bits"
-            )
+    widths = _core.target(target)["bits"]
+    if precision != AS_GIVEN and {"fp32": 32, "int8": 8}.get(precision, 16) not in widths:
+        return f"{precision} for {target}, which computes in {' or '.join(map(str, widths))} bits"
     return None
 
 
@@ -214,5 +211,5 @@ def _applicable(precision: str, target: str, *sections: Settings) -> list[Settin
     if precision != "mixed":
         drop += ["min_snr", "max_accuracy_loss"]
     if target != NO_TARGET:
-        drop += bench if _core.has_accelerator(target) else [*bench, "max_subgraphs"]
+        drop += bench if _core.target(target)["max_subgraphs"] else [*bench, "max_subgraphs"]
     return [{key: table[key] for key in table if key not in drop} for table in sections]

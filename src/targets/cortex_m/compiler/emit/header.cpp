@@ -5,8 +5,8 @@
 #include "core/base/dtype.h"
 #include "core/base/text.h"
 #include "targets/cortex_m/compiler/emit/c_text.h"
-#include "targets/cortex_m/compiler/emit/carried_text.h"
 #include "targets/cortex_m/compiler/emit/footprint.h"
+#include "targets/cortex_m/compiler/emit/metadata_code.h"
 #include "targets/cortex_m/compiler/emit/sources.h"
 
 namespace skerry::cortex_m {
@@ -133,7 +133,7 @@ std::string header_of(const FirmwarePlan& plan) {
              arg("arena", size.arena), arg("ram", size.ram()), arg("flash", size.flash()),
              arg("inputs", plan.inputs.size()), arg("outputs", plan.outputs.size()),
              arg("rounding", rounds ? format(fmt::runtime(rounding), arg("name", plan.name)) : ""),
-             arg("ports", ports + carried_declarations(plan)));
+             arg("ports", ports + metadata_declarations(plan)));
 }
 
 }  // namespace skerry::cortex_m

@@ -5,7 +5,7 @@
 
 #include "core/base/text.h"
 #include "targets/cortex_m/compiler/emit/c_text.h"
-#include "targets/cortex_m/compiler/emit/carried_text.h"
+#include "targets/cortex_m/compiler/emit/metadata_code.h"
 #include "targets/cortex_m/compiler/emit/runtime_text.h"
 
 namespace skerry::cortex_m {
@@ -232,7 +232,7 @@ std::string inference_source(const FirmwarePlan& plan) {
   return banner(plan, "The weights and the steps") +
          filled(
              inference_frame, plan, arg("steps", steps), arg("ends", ends),
-             arg("calls", calls_text(plan)), arg("carried", carried_definitions(plan)),
+             arg("calls", calls_text(plan)), arg("carried", metadata_definitions(plan)),
              arg("math", needs_math ? "#include <math.h>  // Only for INFINITY and NAN\n\n" : ""));
 }
 

@@ -151,13 +151,13 @@ void check_status(const FirmwarePlan& plan, int status) {
        printable(call.name), printable(call.label), count, -count, count - 1);
 }
 
-CompiledModel::CompiledModel(FirmwarePlan plan, ModelInfo info)
+FirmwareModel::FirmwareModel(FirmwarePlan plan, ModelInfo info)
     : plan_(std::move(plan)), info_(std::move(info)) {
   info_.inputs = described(plan_.inputs);
   info_.outputs = described(plan_.outputs);
 }
 
-std::string CompiledModel::encode(std::span<const Tensor> inputs) const {
+std::string FirmwareModel::encode(std::span<const Tensor> inputs) const {
   check_inputs(info_, inputs);
   std::string bytes;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -167,7 +167,7 @@ std::string CompiledModel::encode(std::span<const Tensor> inputs) const {
   return bytes;
 }
 
-Tensors CompiledModel::run(std::span<const Tensor> inputs) const {
+Tensors FirmwareModel::run(std::span<const Tensor> inputs) const {
   const std::string bytes = execute(encode(inputs));
   Tensors outputs;
   for (Index at = 0; const Port& port : plan_.outputs) {
@@ -177,7 +177,7 @@ Tensors CompiledModel::run(std::span<const Tensor> inputs) const {
   return outputs;
 }
 
-std::string CompiledModel::execute(const std::string& inputs) const {
+std::string FirmwareModel::execute(const std::string& inputs) const {
   std::vector<std::byte> arena(plan_.arena_bytes);
   for (Index at = 0; const Port& port : plan_.inputs) {
     std::memcpy(arena.data() + port.offset, inputs.data() + at, port.bytes());

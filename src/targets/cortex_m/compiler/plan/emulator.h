@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/base/runnable.h"
+#include "targets/compiled_folder.h"
 #include "targets/cortex_m/compiler/plan/plan.h"
 
 namespace skerry::cortex_m {
@@ -17,12 +17,13 @@ int run_calls(const FirmwarePlan& plan, std::span<std::byte> arena);
 void check_status(const FirmwarePlan& plan, int status);
 
 /// A plan behind the inputs and outputs of its model. A subclass may run it elsewhere.
-class CompiledModel : public Runnable {
+class FirmwareModel : public CompiledModel {
  public:
   /// `info` supplies all but the inputs and outputs.
-  CompiledModel(FirmwarePlan plan, ModelInfo info);
+  FirmwareModel(FirmwarePlan plan, ModelInfo info);
 
   const FirmwarePlan& plan() const { return plan_; }
+  const Target& target() const final { return *plan_.target; }
   const ModelInfo& info() const final { return info_; }
   Tensors run(std::span<const Tensor> inputs) const final;
 

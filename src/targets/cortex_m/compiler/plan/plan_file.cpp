@@ -98,30 +98,23 @@ std::vector<T> list_from(const Json& list, T (*from)(const Json&)) {
 }  // namespace
 
 std::string plan_text(const FirmwarePlan& plan) {
-  return sealed({{"format_version", plan_format_version},
-                 {"target", plan.target->name},
-                 {"name", plan.name},
-                 {"fixed_point_rule", rule},
-                 {"arena_bytes", plan.arena_bytes},
-                 {"inputs", list_of(plan.inputs)},
-                 {"outputs", list_of(plan.outputs)},
-                 {"steps", list_of(plan.calls)},
-                 {"constants", list_of(plan.constants)}});
+  return write(*plan.target, {{"name", plan.name},
+                              {"fixed_point_rule", rule},
+                              {"arena_bytes", plan.arena_bytes},
+                              {"inputs", list_of(plan.inputs)},
+                              {"outputs", list_of(plan.outputs)},
+                              {"steps", list_of(plan.calls)},
+                              {"constants", list_of(plan.constants)}});
 }
 
-FirmwarePlan parse_plan(std::string_view text) {
-  try {
-    const Json json = unsealed(text, plan_format_version);
-    return {&find_target(json.at("target").get<std::string>()),
-            json.at("name"),
-            list_from(json.at("inputs"), port_from),
-            list_from(json.at("outputs"), port_from),
-            list_from(json.at("steps"), call_from),
-            list_from(json.at("constants"), constant_from),
-            json.at("arena_bytes")};
-  } catch (const Json::exception&) {
-    fail(damaged);
-  }
+FirmwarePlan plan_from(const Target& target, const Json& json) {
+  return {&target,
+          json.at("name"),
+          list_from(json.at("inputs"), port_from),
+          list_from(json.at("outputs"), port_from),
+          list_from(json.at("steps"), call_from),
+          list_from(json.at("constants"), constant_from),
+          json.at("arena_bytes")};
 }
 
 }  // namespace skerry::cortex_m

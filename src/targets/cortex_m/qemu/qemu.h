@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+
+#include "core/platform/files/temporary_folder.h"
+#include "targets/cortex_m/compiler/plan/emulator.h"
+
+namespace skerry::qemu {
+
+/// A compiled model on QEMU's board for its core. Each run starts the board anew.
+class QemuModel final : public cortex_m::FirmwareModel {
+ public:
+  /// Builds the files in `sources` with arm-none-eabi-gcc. Throws, with the line that installs
+  /// them, if a tool is missing.
+  QemuModel(cortex_m::FirmwarePlan plan, ModelInfo info, const std::filesystem::path& sources);
+
+  /// QEMU counts instructions exactly. It knows nothing of cycles.
+  struct Measures {
+    std::string_view machine;
+    Index instructions = 0;
+    Ints step_instructions;  ///< From a second build; each includes a few to read the counter
+    Index stack_bytes = 0;   ///< The deepest that was written to
+    Index static_bytes = 0;
+    Index flash_bytes = 0;
+  };
+  Measures measure(std::span<const Tensor> inputs) const;
+
+ private:
+  std::string execute(const std::string& inputs) const override;
+  void build(const std::string& program, bool profiles) const;
+  std::string run_program(const std::string& program, const std::string& inputs) const;
+
+  std::filesystem::path sources_;
+  TemporaryFolder folder_;
+};
+
+}  // namespace skerry::qemu

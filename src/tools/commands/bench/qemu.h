@@ -1,0 +1,34 @@
+#pragma once
+
+// `bench --device qemu`, which counts the instructions of a compiled folder's firmware.
+
+#include "targets/cortex_m/compiler/plan/plan.h"
+#include "tools/commands/bench/options.h"
+#include "tools/commands/common/random_inputs.h"
+#include "tools/commands/common/report.h"
+#include "tools/report/table.h"
+
+namespace skerry {
+
+struct QemuResult {
+  std::filesystem::path path;
+  const Target* target = nullptr;
+  std::string machine;
+  std::vector<InputShape> inputs;
+  Index instructions = 0;
+  Index stack_bytes = 0;
+  Index ram_bytes = 0;  ///< Includes the stack
+  Index flash_bytes = 0;
+  std::vector<std::pair<cortex_m::Call, Index>> steps;  ///< Each with its instructions
+};
+
+QemuResult bench_on_qemu(const BenchOptions& options, Progress& progress);
+
+void write_text(const QemuResult& result, const Style& style, Sink out);
+void write_json(const QemuResult& result, Sink out);
+void write_page(const QemuResult& result, Page& page);
+
+/// The page's table of steps, with a bar for each.
+Markup steps_markup(const QemuResult& result);
+
+}  // namespace skerry
