@@ -97,7 +97,7 @@ std::uint16_t with_sign_of(float x, std::int32_t magnitude) {
 std::uint16_t to_float16(float x) {
   const std::int32_t magnitude = bits_in(std::abs(x));
   const std::int32_t normal = std::min(shift_rounding(magnitude - half_rebias, 13), 0x7c00);
-  // Beside 0.5, a float32 has the spacing of the subnormals, so the addition rounds to them.
+  // Near 0.5 a float32 has the spacing of float16's subnormals, so the addition rounds to them.
   const std::int32_t subnormal = bits_in(std::abs(x) + 0.5F) - bits_in(0.5F);
   const std::int32_t number = magnitude < bits_in(least_normal_half) ? subnormal : normal;
   return with_sign_of(x, magnitude > float_infinity ? 0x7e00 : number);

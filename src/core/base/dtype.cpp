@@ -9,16 +9,16 @@ namespace {
 
 enum class Kind { none, floating, integer, other };
 
-struct Facts {
+struct DTypeInfo {
   std::string_view name = "undefined";
   int bits = 0;
   Kind kind = Kind::none;
 };
 
 constexpr auto table = [] {
-  std::array<Facts, 256> facts{};
+  std::array<DTypeInfo, 256> infos{};
   const auto set = [&](DType dtype, std::string_view name, int bits, Kind kind) {
-    facts[static_cast<std::size_t>(dtype)] = {name, bits, kind};
+    infos[static_cast<std::size_t>(dtype)] = {name, bits, kind};
   };
   set(DType::undefined, "undefined", 0, Kind::none);
   set(DType::f64, "float64", 64, Kind::floating);
@@ -46,10 +46,10 @@ constexpr auto table = [] {
   set(DType::boolean, "bool", 8, Kind::other);
   set(DType::string, "string", 8 * sizeof(std::string_view), Kind::other);
   set(DType::sequence, "sequence", 8 * sizeof(Tensor), Kind::other);
-  return facts;
+  return infos;
 }();
 
-const Facts& facts_of(DType dtype) { return table[static_cast<std::size_t>(dtype)]; }
+const DTypeInfo& info_of(DType dtype) { return table[static_cast<std::size_t>(dtype)]; }
 
 }  // namespace
 
@@ -57,15 +57,15 @@ DType dtype_from_onnx(std::int64_t code) {
   require(code != 14 && code != 15,
           "complex numbers are not supported; export them as a last axis of two floats");
   const auto dtype = static_cast<DType>(code & 0xff);
-  require(code > 0 && code < 255 && facts_of(dtype).kind != Kind::none,
+  require(code > 0 && code < 255 && info_of(dtype).kind != Kind::none,
           "{} is not an ONNX element type that Skerry knows", code);
   return dtype;
 }
 
-int bits_of(DType dtype) { return facts_of(dtype).bits; }
+int bits_of(DType dtype) { return info_of(dtype).bits; }
 std::size_t size_of(DType dtype) { return static_cast<std::size_t>(bits_of(dtype) + 7) / 8; }
-std::string_view name_of(DType dtype) { return facts_of(dtype).name; }
-bool is_float(DType dtype) { return facts_of(dtype).kind == Kind::floating; }
-bool is_integer(DType dtype) { return facts_of(dtype).kind == Kind::integer; }
+std::string_view name_of(DType dtype) { return info_of(dtype).name; }
+bool is_float(DType dtype) { return info_of(dtype).kind == Kind::floating; }
+bool is_integer(DType dtype) { return info_of(dtype).kind == Kind::integer; }
 
 }  // namespace skerry

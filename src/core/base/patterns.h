@@ -1,6 +1,6 @@
 #pragma once
 
-// For names that a user types.
+// Wildcards and spelling suggestions, for names that a user types.
 
 #include <span>
 #include <string>
@@ -11,7 +11,7 @@ namespace skerry {
 /// Whether `pattern`, where * stands for any text and ? for one byte, is all of `name`.
 bool matches_pattern(std::string_view pattern, std::string_view name);
 
-/// How many bytes must be put in, taken out or changed to make `b` of `a`.
+/// The Levenshtein distance, in bytes.
 std::size_t edit_distance(std::string_view a, std::string_view b);
 
 /// The one of `names`, which is not empty, that is fewest edits from `text`, in any letter case.

@@ -7,7 +7,7 @@ namespace skerry {
 
 Index element_count(std::span<const Index> dims) {
   require(dims.size() <= max_rank, "a tensor has {} axes; the limit is {}", dims.size(), max_rank);
-  // Axes beside a zero are limited too, so that no product of some of them can overflow.
+  // The other axes of an empty tensor are limited too, so that no partial product can overflow.
   Index nonzero = 1;
   bool empty = false;
   for (const Index dim : dims) {

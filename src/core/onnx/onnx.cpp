@@ -18,11 +18,11 @@ using onnx::Fields;
 struct Signature {
   std::size_t offset;
   std::string_view magic;
-  std::string_view verdict;
+  std::string_view description;
 };
 
 /// What people mistake for an ONNX model.
-constexpr std::array<Signature, 16> foreign_files = {{
+constexpr std::array<Signature, 16> other_formats = {{
     {0, "version https://git-lfs", "a Git LFS pointer, not the model; run 'git lfs pull'"},
     {0, "PK\x03\x04",
      "a zip archive, such as a PyTorch or Keras file; unpack it or export it to ONNX"},
@@ -47,11 +47,12 @@ bool starts_like_a_model(std::string_view file) {
   return file.starts_with('\x08') && !file.substr(0, 8).ends_with("\0\0\0\0"sv);
 }
 
-void refuse_foreign(std::string_view file) {
+void refuse_other_formats(std::string_view file) {
   require(!file.empty(), "it is empty; export or download it again");
   if (starts_like_a_model(file)) return;
-  for (const auto& [offset, magic, verdict] : foreign_files) {
-    require(file.size() < offset || !file.substr(offset).starts_with(magic), "it is {}", verdict);
+  for (const auto& [offset, magic, description] : other_formats) {
+    require(file.size() < offset || !file.substr(offset).starts_with(magic), "it is {}",
+            description);
   }
   const std::size_t start = file.find_first_not_of(" \t\r\n\xef\xbb\xbf");
   require(start == file.npos || file[start] != '<',
@@ -107,7 +108,7 @@ Model load(std::span<const std::byte> bytes, onnx::Storage& storage, std::string
   Model model{.source = std::move(source)};
   const std::string_view file = as_text(bytes);
   try {
-    refuse_foreign(file);
+    refuse_other_formats(file);
     std::vector<OverridableInput> inputs = read_model(file, storage, model);
     if (overridable != nullptr) *overridable = std::move(inputs);
   } catch (const Error& error) {

@@ -16,15 +16,6 @@ constexpr int max_nodes = 500'000;
 
 using Messages = std::vector<std::string_view>;
 
-/// The repeated strings or messages of a message, by field number.
-std::map<int, Messages> lists_of(std::string_view message, std::initializer_list<int> numbers) {
-  std::map<int, Messages> lists;
-  for (Fields f(message); const int field = f.next();) {
-    if (std::ranges::count(numbers, field) > 0) lists[field].push_back(f.bytes());
-  }
-  return lists;
-}
-
 std::string_view canonical(std::string_view domain) { return domain == "ai.onnx" ? "" : domain; }
 
 std::string qualified(std::string_view domain, std::string_view op) {
@@ -68,7 +59,8 @@ struct Scope {
   }
 };
 
-/// What a body declares of its outputs. A loop that makes no trip may have nothing else to go by.
+/// Records the declared types of a body's outputs. A loop that runs zero times has no other way to
+/// learn them.
 void note_outputs(const ModelInfo& body, Attributes& attributes) {
   Ints dtypes;
   Ints ranks;
@@ -91,18 +83,17 @@ class Reader {
   /// Gives the inputs that have an initializer: each one's ValueInfoProto, and its constant.
   std::vector<std::pair<std::string_view, ValueId>> read_graph(std::string_view message,
                                                                Scope& scope, ModelInfo& info) {
-    auto lists = lists_of(message, {1, 5, 11, 12, 15});
     Graph& graph = scope.graph;
     // A weight that is stored twice takes its last value, as in ONNX Runtime.
-    for (const std::string_view tensor : lists[5]) {
+    for (const std::string_view tensor : all_of_field(message, 5)) {
       scope.names[field_of(tensor, 8)] = graph.add_value(read_tensor(tensor, storage_));
     }
-    for (const std::string_view tensor : lists[15]) {
+    for (const std::string_view tensor : all_of_field(message, 15)) {
       scope.names[field_of(field_of(tensor, 1), 8)] =
           graph.add_value(read_sparse_tensor(tensor, storage_));
     }
     std::vector<std::pair<std::string_view, ValueId>> initialized;
-    for (const std::string_view input : lists[11]) {
+    for (const std::string_view input : all_of_field(message, 11)) {
       const auto known = scope.names.find(field_of(input, 1));
       if (known != scope.names.end() && graph.values[known->second].role == Role::constant) {
         initialized.emplace_back(input, known->second);
@@ -111,8 +102,8 @@ class Reader {
       const ValueInfo& declared = info.inputs.emplace_back(read_value_info(input));
       scope.declare(field_of(input, 1), graph.add_input(declared.name, declared_type(declared)));
     }
-    read_nodes(lists[1], scope);
-    for (const std::string_view output : lists[12]) {
+    read_nodes(all_of_field(message, 1), scope);
+    for (const std::string_view output : all_of_field(message, 12)) {
       graph.outputs.push_back(scope.find(field_of(output, 1)));
       require(graph.outputs.back() != no_value, "an output of a graph has no name");
       info.outputs.push_back(read_value_info(output));
@@ -129,7 +120,7 @@ class Reader {
     std::vector<Node> nodes(messages.size());
     for (std::size_t i = 0; i < nodes.size(); ++i) {
       require(++node_count_ <= max_nodes, "it has over {} nodes, which is the limit", max_nodes);
-      Messages outputs = std::move(lists_of(messages[i], {2})[2]);
+      Messages outputs = all_of_field(messages[i], 2);
       while (!outputs.empty() && outputs.back().empty()) outputs.pop_back();
       for (const std::string_view name : outputs) {
         nodes[i].outputs.push_back(scope.graph.add_value({std::string(name)}));
@@ -141,20 +132,20 @@ class Reader {
   }
 
   void read_node(std::string_view message, Node node, Scope& scope) {
-    auto lists = lists_of(message, {1, 5, 9});
     const std::string_view domain = canonical(field_of(message, 7));
     node.op = OpType(qualified(domain, field_of(message, 4)));
     node.name = field_of(message, 3);
     if (node.name.empty() && !node.outputs.empty()) {
       node.name = scope.graph.values[node.outputs[0]].name;
     }
-    for (const std::string_view name : lists[1]) node.inputs.push_back(scope.find(name));
-    for (const std::string_view entry : lists[9]) {
+    for (const std::string_view name : all_of_field(message, 1))
+      node.inputs.push_back(scope.find(name));
+    for (const std::string_view entry : all_of_field(message, 9)) {
       if (field_of(entry, 1) == scopes_key) node.scopes = field_of(entry, 2);
     }
 
     RawAttributes attributes;
-    for (const std::string_view attribute : lists[5]) {
+    for (const std::string_view attribute : all_of_field(message, 5)) {
       const std::string_view reference = field_of(attribute, 21);
       if (reference.empty()) {
         attributes[field_of(attribute, 1)] = attribute;
@@ -178,20 +169,21 @@ class Reader {
 
   void inline_function(std::string_view function, const Node& call, RawAttributes arguments,
                        Scope& caller) {
-    auto lists = lists_of(function, {4, 5, 7, 9, 11});
-    for (const std::string_view fallback : lists[11]) {
+    const Messages inputs = all_of_field(function, 4);
+    const Messages outputs = all_of_field(function, 5);
+    for (const std::string_view fallback : all_of_field(function, 11)) {
       arguments.emplace(field_of(fallback, 1), fallback);
     }
     Opsets opsets = caller.opsets;
-    for (const std::string_view opset : lists[9]) read_opset(opset, opsets);
-    require(call.inputs.size() <= lists[4].size() && call.outputs.size() <= lists[5].size(),
+    for (const std::string_view opset : all_of_field(function, 9)) read_opset(opset, opsets);
+    require(call.inputs.size() <= inputs.size() && call.outputs.size() <= outputs.size(),
             "{} has more inputs or outputs than its function", describe(call));
     Scope scope{caller.graph, opsets, arguments, caller.depth + 1};
-    for (std::size_t i = 0; i < lists[4].size(); ++i) scope.declare(lists[4][i], call.input(i));
-    read_nodes(lists[7], scope);
+    for (std::size_t i = 0; i < inputs.size(); ++i) scope.declare(inputs[i], call.input(i));
+    read_nodes(all_of_field(function, 7), scope);
     for (std::size_t i = 0; i < call.outputs.size(); ++i) {
       caller.graph.nodes.push_back(
-          {Op::Identity, call.name, newest_opset, {scope.find(lists[5][i])}, {call.outputs[i]}});
+          {Op::Identity, call.name, newest_opset, {scope.find(outputs[i])}, {call.outputs[i]}});
     }
   }
 

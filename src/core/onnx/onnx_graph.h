@@ -21,7 +21,7 @@ std::vector<OverridableInput> read_main_graph(std::string_view message, const Op
                                               std::span<const std::string_view> functions,
                                               Storage& storage, Model& model);
 
-/// What holds of any value that is fed for such an input.
+/// The type that any value fed for this input must have.
 Type declared_type(const ValueInfo& info);
 
 }  // namespace skerry::onnx

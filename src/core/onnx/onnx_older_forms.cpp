@@ -23,7 +23,7 @@ Index size_along(const Type& type, Index axis) {
   return (*type.dims)[axis < 0 ? axis + type.rank() : axis].value_or(-1);
 }
 
-bool is_idle(const Graph& graph, const Node& node, const std::string& name) {
+bool is_default(const Graph& graph, const Node& node, const std::string& name) {
   const Attributes& a = node.attributes;
   const DType result = graph.values[node.output()].type.dtype;
   if (name == "allowzero") {
@@ -63,16 +63,16 @@ struct Inputs {
   bool has_floats() const { return is_float((*this)[0].type().dtype); }
 };
 
-Var heir(const OpType& op, Var a, Var b) { return call(op, {a, b}, {{heir_mark, 1}}); }
+Var namesake(const OpType& op, Var a, Var b) { return call(op, {a, b}, {{keeps_name_mark, 1}}); }
 
 /// The order of the exact form is PyTorch's, which ONNX Runtime fuses and TI's tools require.
 Var gelu(const Inputs& in) {
   if (!in.has_floats()) return {};
   const Var x = in[0];
   if (in.attributes().text("approximate", "none") == "none")
-    return heir(Op::Mul, x, call(Op::Erf, {x / std::numbers::sqrt2}) + 1) * 0.5;
+    return namesake(Op::Mul, x, call(Op::Erf, {x / std::numbers::sqrt2}) + 1) * 0.5;
   const Var cubic = (x + x * x * x * 0.044715) * std::sqrt(2 / std::numbers::pi);
-  return heir(Op::Mul, x, call(Op::Tanh, {cubic}) + 1) * 0.5;
+  return namesake(Op::Mul, x, call(Op::Tanh, {cubic}) + 1) * 0.5;
 }
 
 Var hard_swish(const Inputs& in) {
@@ -90,7 +90,7 @@ Var layer_normalization(const Inputs& in) {
   const Var deviation = x - mean(x);
   const Var variance = mean(call(Op::Pow, {deviation, scalar_like(x, 2)}));
   const Var spread = call(Op::Sqrt, {variance + in.attributes().real("epsilon", 1e-5F)});
-  const Var y = heir(Op::Div, deviation, spread) * in[1];
+  const Var y = namesake(Op::Div, deviation, spread) * in[1];
   return in[2] ? y + in[2] : y;
 }
 
@@ -219,41 +219,33 @@ Var quantize(const Inputs& in) {
   return call(Op::QuantizeLinear, {in[0], in[1], zeros}, a);
 }
 
-struct Form {
-  Op op;
-  Var (*build)(const Inputs&);
-};
-
-constexpr auto forms = std::to_array<Form>({
-    {Op::AffineGrid, affine_grid},
-    {Op::AveragePool, pool},
-    {Op::DFT, dft},
-    {Op::Gelu, gelu},
-    {Op::GridSample, grid_sample},
-    {Op::HardSwish, hard_swish},
-    {Op::IsInf, is_inf},
-    {Op::LayerNormalization, layer_normalization},
-    {Op::LpPool, pool},
-    {Op::MaxPool, pool},
-    {Op::Pad, pad},
-    {Op::QuantizeLinear, quantize},
-    {Op::RoiAlign, roi_align},
-    {Op::Shape, shape},
-});
-
 }  // namespace
 
-void drop_idle_attributes(const Graph& graph, Node& node) {
+void drop_default_attributes(const Graph& graph, Node& node) {
   for (const Attribute& attribute : Attributes(node.attributes)) {
-    if (is_idle(graph, node, attribute.name)) node.attributes.erase(attribute.name);
+    if (is_default(graph, node, attribute.name)) node.attributes.erase(attribute.name);
   }
 }
 
 Var older_form(Builder& builder, const Node& node) {
   if (node.outputs.size() != 1) return {};
-  if (newest_form_since(node.op) == 18) return reduction({builder, node});
-  const auto form = std::ranges::find(forms, node.op.kind(), &Form::op);
-  return form == forms.end() ? Var() : form->build({builder, node});
+  const Inputs in{builder, node};
+  if (newest_form_since(node.op) == 18) return reduction(in);
+  if (node.op.is_any_of({Op::AveragePool, Op::LpPool, Op::MaxPool})) return pool(in);
+  switch (node.op.kind()) {
+    case Op::AffineGrid: return affine_grid(in);
+    case Op::DFT: return dft(in);
+    case Op::Gelu: return gelu(in);
+    case Op::GridSample: return grid_sample(in);
+    case Op::HardSwish: return hard_swish(in);
+    case Op::IsInf: return is_inf(in);
+    case Op::LayerNormalization: return layer_normalization(in);
+    case Op::Pad: return pad(in);
+    case Op::QuantizeLinear: return quantize(in);
+    case Op::RoiAlign: return roi_align(in);
+    case Op::Shape: return shape(in);
+    default: return {};
+  }
 }
 
 }  // namespace skerry::onnx

@@ -6,7 +6,7 @@
 
 namespace skerry::onnx {
 
-/// The first with a scale for each channel in QuantizeLinear.
+/// The first opset whose QuantizeLinear takes a scale for each channel.
 inline constexpr int lowest_written_opset = 13;
 
 /// The opset in which `op` got the inputs, attributes and meaning that it has now.

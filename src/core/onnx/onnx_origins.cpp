@@ -10,7 +10,7 @@
 namespace skerry {
 namespace {
 
-using onnx::field_of;
+using onnx::all_of_field, onnx::field_of;
 using Views = std::vector<std::string_view>;
 
 constexpr std::string_view signature_key = "pkg.torch.export.ExportedProgram.graph_signature";
@@ -19,14 +19,6 @@ constexpr std::string_view folded_key = "pkg.onnxscript.optimizer.folded_from";
 constexpr std::string_view call_key = "pkg.torch.onnx.fx_node";
 constexpr const char* learned_key = "skerry.learned_constants";
 constexpr const char* fixed_key = "skerry.fixed_constants";
-
-Views all_of_field(std::string_view message, int number) {
-  Views found;
-  for (onnx::Fields f(message); const int field = f.next();) {
-    if (field == number) found.push_back(f.bytes());
-  }
-  return found;
-}
 
 /// The entry `key` of the metadata that a message has in that field. Empty if there is none.
 std::string_view entry_of(std::string_view message, int field, std::string_view key) {
@@ -90,7 +82,7 @@ class Reader {
     }
   }
 
-  void read_graph(std::string_view graph) {
+  void read_graph(std::string_view graph, int depth = 0) {
     for (const std::string_view tensor : all_of_field(graph, 5)) read_initializer(tensor);
     for (const int field : {11, 13}) {
       for (const std::string_view value : all_of_field(graph, field)) read_value(value);
@@ -101,11 +93,7 @@ class Reader {
       if (field_of(node, 4) == "Constant") literals_.emplace_back(outputs[0]);
       read_call(outputs[0], entry_of(node, 9, call_key));
       for (const std::string_view attribute : all_of_field(node, 5)) {
-        if (const std::string_view body = field_of(attribute, 6); !body.empty() && depth_ < 64) {
-          ++depth_;
-          read_graph(body);
-          --depth_;
-        }
+        if (depth < 64) read_graph(field_of(attribute, 6), depth + 1);
       }
     }
   }
@@ -158,11 +146,10 @@ class Reader {
 
   const ModelInfo& info_;
   Origins origins_;
-  std::map<std::string_view, std::string> stored_;  // Tensors' names, by what calls call them
+  std::map<std::string_view, std::string> stored_;  // Tensors' names, by their names in calls
   Strings literals_;
   bool has_matrices_ = false;
   bool has_named_weights_ = false;  // As a module's are named: "fc.weight"
-  int depth_ = 0;
 };
 
 }  // namespace

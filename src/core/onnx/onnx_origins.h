@@ -39,8 +39,8 @@ struct Origins {
 /// `file` holds a model that `load_onnx` has read without an error, and `info` describes it.
 Origins read_origins(std::span<const std::byte> file, const ModelInfo& info);
 
-/// Has `metadata` hold whether each of these constants is learned, in place of what it held. The
-/// exporter's own records do not survive saving.
+/// Records in `metadata` whether each of these constants is learned, and replaces an earlier
+/// record. The exporter's own records do not survive saving.
 void write_origins(const std::map<std::string, bool>& is_learned,
                    std::map<std::string, std::string>& metadata);
 

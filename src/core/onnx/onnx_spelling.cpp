@@ -12,7 +12,7 @@ namespace skerry::onnx {
 namespace {
 
 /// Infers only what the older forms need: the element types, and no shape.
-class Speller final : public Builder {
+class TypingBuilder final : public Builder {
  public:
   using Builder::add;
   using Builder::Builder;
@@ -30,9 +30,9 @@ class Speller final : public Builder {
 /// Appends the node to `graph` in the oldest form that there is, and gives what it appended.
 std::span<Node> append_oldest(Graph& graph, Node node) {
   const std::size_t first = graph.nodes.size();
-  drop_idle_attributes(graph, node);
-  Speller speller(graph);
-  if (opset_as_it_stands(graph, node) > lowest_written_opset && older_form(speller, node)) {
+  drop_default_attributes(graph, node);
+  TypingBuilder builder(graph);
+  if (opset_as_it_stands(graph, node) > lowest_written_opset && older_form(builder, node)) {
     graph.nodes.back().outputs = node.outputs;
   } else {
     graph.nodes.push_back(std::move(node));
@@ -55,14 +55,14 @@ int lowest_opset_alone(const Graph& graph, Node node) {
 
 /// Gives the names that it made up.
 Strings name_parts(std::span<Node> parts, const Node& whole, UniqueNames& names) {
-  const auto marked =
-      std::ranges::find_if(parts, [](const Node& part) { return part.attributes.has(heir_mark); });
-  const Node* heir = marked == parts.end() ? &parts.back() : &*marked;
+  const auto marked = std::ranges::find_if(
+      parts, [](const Node& part) { return part.attributes.has(keeps_name_mark); });
+  const Node* namesake = marked == parts.end() ? &parts.back() : &*marked;
   Strings made;
   for (Node& part : parts) {
-    part.attributes.erase(heir_mark);
+    part.attributes.erase(keeps_name_mark);
     part.scopes = whole.scopes;
-    const bool inherits = &part == heir || whole.name.empty();
+    const bool inherits = &part == namesake || whole.name.empty();
     part.name =
         inherits ? whole.name : made.emplace_back(names.make(whole.name + "_" + part.op.text()));
   }
@@ -102,21 +102,21 @@ int lowest_opset(const Graph& graph) {
 SpelledNodes spell_for_opset(Graph& graph, int opset) {
   UniqueNames names;
   for (const Node& node : graph.nodes) names.reserve(node.name);
-  SpelledNodes spelled;
+  SpelledNodes decomposed;
   for (Node& node : std::exchange(graph.nodes, {})) {
     if (opset_as_it_stands(graph, node) <= opset) {
       graph.nodes.push_back(std::move(node));
     } else if (Strings made = name_parts(append_oldest(graph, node), node, names); !made.empty()) {
-      spelled[node.name] = std::move(made);
+      decomposed[node.name] = std::move(made);
     }
   }
-  if (opset < 18) return spelled;
+  if (opset < 18) return decomposed;
   for (Node& node : graph.nodes) {
     if (newest_form_since(node.op) == 18 && node.attributes.has("axes")) restore_axes(graph, node);
     if (node.op == Op::Split && node.input(1) == no_value)
       node.attributes.set({"num_outputs", static_cast<Index>(node.outputs.size())});
   }
-  return spelled;
+  return decomposed;
 }
 
 }  // namespace skerry::onnx

@@ -8,7 +8,8 @@
 
 namespace skerry::onnx {
 
-/// Bytes of a tensor, and what keeps them readable. They stop being resident with the last owner.
+/// The bytes of a tensor, and an owner that keeps them mapped. Their pages are released with the
+/// last owner.
 struct StoredBytes {
   std::string_view bytes;
   std::shared_ptr<const void> owner;

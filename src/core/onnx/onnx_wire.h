@@ -73,4 +73,13 @@ inline std::string_view field_of(std::string_view message, int number) {
   return found;
 }
 
+/// The strings, bytes or messages of a repeated field.
+inline std::vector<std::string_view> all_of_field(std::string_view message, int number) {
+  std::vector<std::string_view> found;
+  for (Fields f(message); const int field = f.next();) {
+    if (field == number) found.push_back(f.bytes());
+  }
+  return found;
+}
+
 }  // namespace skerry::onnx

@@ -34,7 +34,7 @@ Type Body::output(const Operands& io, int i) const {
     type.elements.reset();
     for (int axis = 0; axis < type.rank(); ++axis) {
       Dim& size = (*type.dims)[axis];
-      // `no_outputs` must be able to tell what a symbol stands for.
+      // Keep only symbols whose values `no_outputs` can look up in the arguments.
       if (size.is_symbol() && !(is_size_of_an_input(io, size) && find(size))) size = Dim();
     }
     return type;
@@ -45,7 +45,7 @@ Type Body::output(const Operands& io, int i) const {
 
 Type Body::carried_output(const Operands& io, int i, const Type& first) const {
   Type type = either(first, output(io, i));
-  type.dtype = first.dtype;  // `check_carried` sees to that
+  type.dtype = first.dtype;  // `check_carried` enforces this
   return type;
 }
 

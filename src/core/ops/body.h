@@ -1,16 +1,17 @@
 #pragma once
 
-// What the operators that call a subgraph many times share.
+// Helpers for Loop, Scan and SequenceMap, which call a subgraph many times.
 
 #include "core/ops/operator.h"
 
 namespace skerry::ops {
 
-/// An operator that passes some outputs of its body to the next call. For those inputs,
-/// `subgraph_inputs` gives what holds in the first call; passes widen it until it holds in all.
+/// An operator that feeds some outputs of its body back to the next call. For those inputs,
+/// `subgraph_inputs` gives the types of the first call, and the passes generalize them until they
+/// fit every call.
 struct Repeater : Operator {
   struct Carried {
-    int first_input;  ///< Of the body
+    int first_input;  ///< The first carried input of the body
     int first_output;
     int count;
   };
@@ -31,24 +32,25 @@ class Body {
   int outputs() const { return static_cast<int>(graph_.outputs.size()); }
   const Type& input(int i) const;
 
-  /// What holds of output `i` in every call, and so without the symbols that the body made.
+  /// The type that output `i` has in every call. Symbols that the body made become unknown sizes,
+  /// since they may differ from call to call.
   Type output(const Operands& io, int i) const;
 
-  /// What holds of a carried value after any number of calls, given what held before them.
+  /// The type of a carried value after any number of calls, given its type before the `first`.
   Type carried_output(const Operands& io, int i, const Type& first) const;
 
-  /// Output `i` of `count` calls, along a new axis.
+  /// The type of output `i` of `count` calls, stacked along a new axis.
   Type stacked_output(const Operands& io, int i, Index axis, Dim count) const;
 
   /// Throws unless `value`, carried to input `i`, has the type that the body was compiled for.
   void check_carried(int i, const Tensor& value) const;
 
-  /// Output `i` of no calls, along a new axis. `arguments` are the shapes that a first call would
-  /// have had, without the captures.
+  /// The empty tensor that stands for stacked output `i` when the body is never called. `arguments`
+  /// are the shapes that a first call would have had, without the captures.
   Tensor no_outputs(const Evaluation& io, int i, Index axis, std::vector<Shape> arguments) const;
 
  private:
-  /// The first of the body's inputs to have that size, and the axis.
+  /// Finds a size among the body's inputs, and gives the input and the axis.
   std::optional<std::pair<int, int>> find(Dim size) const;
 
   const Node& node_;

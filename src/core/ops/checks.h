@@ -1,6 +1,7 @@
 #pragma once
 
-// Checks for `infer`. Each passes while what it looks at is not known yet.
+// Checks for `infer`. One that needs a fact which is not known yet passes, and is made again when
+// the node is planned.
 
 #include "core/ops/operator.h"
 

@@ -4,13 +4,13 @@
 
 namespace skerry::ops {
 
-/// What `infer` says of the node's outputs; only part of it, if it met something not known yet.
+/// Runs `infer`. The types are incomplete if it needed a fact that is not known yet.
 std::vector<Type> infer_outputs(const Operator& op, const Node& node, Facts& facts);
 
 /// The bytes of a value of a concrete type. Throws if that is over the limit.
 Index byte_size(const Type& type);
 
-/// The value that `type` spells out, if it tracks elements and all of them are known.
+/// The value as a tensor, if shape inference has worked out all its elements.
 std::optional<Tensor> spelled_value(const Type& type);
 
 /// Whether the node has half-precision inputs that its operator wants as float32.

@@ -22,7 +22,7 @@ Index bytes_from(const Tensor& tensor, int axis) {
          static_cast<Index>(size_of(tensor.dtype()));
 }
 
-/// Strings that were copied as bytes still point into their source.
+/// Copying strings as bytes copies only their views. This gives the tensor its own characters.
 Tensor with_own_text(Tensor tensor) {
   if (tensor.dtype() != DType::string) return tensor;
   check_tensor_size(footprint(tensor));

@@ -1,6 +1,6 @@
 #pragma once
 
-// What eager operators do with whole tensors, of any type.
+// Helpers for eager operators, which work on whole tensors of any type.
 
 #include "core/ops/operator.h"
 

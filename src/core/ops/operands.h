@@ -4,13 +4,14 @@
 
 namespace skerry::ops {
 
-/// What is known of a graph's values: at load time, or for one plan.
+/// The types and constant values of a graph, as far as they are known at load time or for one plan.
 class Facts {
  public:
   virtual ~Facts() = default;
   virtual const Type& type(ValueId id) = 0;
 
-  /// The elements, if they can be had. A plan that gets them holds only for those elements.
+  /// The elements, or null if they are not available. A plan that reads them is valid only for
+  /// those elements.
   virtual const Tensor* value(ValueId id) = 0;
 };
 
@@ -49,8 +50,8 @@ class Operands {
   /// The type of inputs `first` to `last`, which must be the same in all that are given.
   DType common_dtype(int first, int last) const;
 
-  // Ask for elements only where the output's shape depends on them, and in `prepare` only for
-  // those that `infer` asked for: each new value costs a new plan.
+  // Ask for elements only where the output's shape depends on them, and in a binder only for those
+  // that `infer` asked for: each new value costs a new plan.
 
   /// Null if not known.
   const Tensor* find_value(int i) const;

@@ -23,7 +23,8 @@ class Inference : public Operands {
   void set(int i, Type type);
   void set(int i, DType dtype, Dims dims) { set(i, Type{dtype, std::move(dims)}); }
 
-  /// Call this first: it holds even if the shape then turns out not to be known yet.
+  /// Call this first, so that the element type is set even if the shape turns out not to be known
+  /// yet.
   void set_dtype(int i, DType dtype) { set(i, Type{dtype}); }
 
   /// Output `i` has the type and shape of `input`.
@@ -45,7 +46,8 @@ class Expansion : public Operands {
   /// Input `i`, or none.
   Var operator[](int i) const { return builder.var(node().input(i)); }
 
-  /// For a check that the parts will not repeat, since they broadcast. False if the two conflict.
+  /// Compares two sizes that the expansion will not compare again, because its operators would
+  /// broadcast them. False if they certainly differ.
   bool matches(Dim a, Dim b) {
     has_unchecked_sizes_ |= a != b;
     return !a.conflicts(b);
@@ -72,7 +74,8 @@ class Backward : public Expansion {
 
   Var output(int i = 0) const { return builder.var(node().output(i)); }
 
-  /// That of the loss by output `i`. With several outputs it may be none, which stands for zeros.
+  /// The gradient of the loss with respect to output `i`. With several outputs it may be none,
+  /// which stands for zeros.
   Var gradient(int i = 0) const { return gradients_[i]; }
 
  private:
@@ -126,15 +129,15 @@ class Operator {
   /// time, it is called again for each new shape, which is slow: ask for ranks, not sizes.
   virtual Vars expand(Expansion& io) const;
 
-  /// Gives the gradient of the loss by each of the first inputs, or none. What is not needed is
-  /// dropped. Those of an elementwise operator have the output's shape. A composite without it
-  /// gets the gradient of its expansion.
+  /// Gives the gradient of the loss with respect to each of the first inputs, or none. Unused ones
+  /// are dropped later. Those of an elementwise operator keep the shape of the output, and autodiff
+  /// sums them. A composite without this method gets the gradient of its expansion.
   virtual Vars gradient(Backward& io) const;
 
   /// Must not change its inputs, but may return them.
   virtual Tensors evaluate(const Evaluation& io) const;
 
-  /// For an operator with subgraphs: what holds of their own inputs in every call.
+  /// For an operator with subgraphs: the types of their inputs, without the captures.
   virtual std::vector<Type> subgraph_inputs(const Operands& io) const;
 };
 

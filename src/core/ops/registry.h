@@ -5,7 +5,7 @@
 namespace skerry::ops {
 
 struct Family {
-  std::string_view name;  ///< That of its file in `ops/families`
+  std::string_view name;  ///< Its file in core/ops, without the extension
   Table table;
 };
 

@@ -6,7 +6,8 @@ namespace skerry::ops {
 
 Vars attributes_to_inputs(Expansion& io, int since, int position,
                           std::initializer_list<std::string_view> attributes) {
-  // To pass over the form of the other opset would give a wrong result in silence.
+  // A node that mixes the forms of two opsets is refused: to ignore a part would give a wrong
+  // result.
   const Node& node = io.node();
   constexpr std::string_view way_out =
       "export the model again, or change its opset with onnx.version_converter";

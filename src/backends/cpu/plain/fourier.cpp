@@ -1,3 +1,7 @@
+// A fast Fourier transform of any length. Lengths with small prime factors use mixed-radix stages
+// in Stockham's order. Others become a convolution of a power-of-two length, by Bluestein's method.
+// The chirp's angle is reduced modulo 2n in integers, since k * k in floats would lose the phase.
+
 #include "backends/cpu/plain/fourier.h"
 
 #include <algorithm>
@@ -36,7 +40,7 @@ Fourier::Fourier(Index length) {
   if (n == length) return;
 
   chirp_.resize(length);
-  std::vector<Complex> filter(room());
+  std::vector<Complex> filter(buffer_size());
   for (Index k = 0; k < length; ++k) {
     chirp_[k] = root(k * k % (2 * length), 2 * length);
     filter[k] = filter[(n - k) % n] = chirp_[k].conjugate() * Complex{1 / static_cast<double>(n)};

@@ -23,8 +23,8 @@ class Fourier {
   /// `length` is positive. The tables take up to 160 bytes a point.
   explicit Fourier(Index length);
 
-  /// The elements that `run` needs.
-  Index room() const { return 2 * std::ssize(roots_); }
+  /// The elements of `data` that `run` needs.
+  Index buffer_size() const { return 2 * std::ssize(roots_); }
 
   /// Transforms the start of `data`, in place.
   void run(Complex* data) const;

@@ -1,6 +1,8 @@
 #include "backends/cpu/plain/plain.h"
 
+#include "backends/cpu/schedule/parallel_for.h"
 #include "core/base/convert.h"
+#include "core/base/math/combine.h"
 
 namespace skerry::cpu {
 namespace {
@@ -22,21 +24,18 @@ void plain_conv(ThreadPool& pool, DType dtype, const ConvShape& s, const void* x
   const Index outputs = volume(s.window, &WindowAxis::out);
   const Index filters = s.groups * s.out_channels;
   visit_float(dtype, [&]<class T>(T) {
-    pool.run_ranges(
-        s.batch * filters * outputs, s.in_channels * taps, [&](Index begin, Index end, int) {
-          for (Index i = begin; i < end; ++i) {
-            const Index filter = i / outputs % filters;
-            const T* in =
-                static_cast<const T*>(x) + i / outputs / s.out_channels * s.in_channels * pixels;
-            const T* w = static_cast<const T*>(weights) + filter * s.in_channels * taps;
-            double sum = bias != nullptr ? static_cast<const T*>(bias)[filter] : 0;
-            for_taps(s.window, i % outputs, [&](Index tap, Index pixel) {
-              for (Index c = 0; c < s.in_channels; ++c)
-                sum += double{in[c * pixels + pixel]} * w[c * taps + tap];
-            });
-            static_cast<T*>(y)[i] = static_cast<T>(sum);
-          }
-        });
+    parallel_for(pool, s.batch * filters * outputs, s.in_channels * taps, [&](Index i) {
+      const Index filter = i / outputs % filters;
+      const T* in =
+          static_cast<const T*>(x) + i / outputs / s.out_channels * s.in_channels * pixels;
+      const T* w = static_cast<const T*>(weights) + filter * s.in_channels * taps;
+      double sum = bias != nullptr ? static_cast<const T*>(bias)[filter] : 0;
+      for_taps(s.window, i % outputs, [&](Index tap, Index pixel) {
+        for (Index c = 0; c < s.in_channels; ++c)
+          sum += double{in[c * pixels + pixel]} * w[c * taps + tap];
+      });
+      static_cast<T*>(y)[i] = static_cast<T>(sum);
+    });
   });
 }
 
@@ -45,29 +44,26 @@ void plain_pool(ThreadPool& pool, DType dtype, Pooling pooling, Index planes, co
   const Index pixels = volume(window, &WindowAxis::size);
   const Index outputs = volume(window, &WindowAxis::out);
   visit_among<float, double, std::int8_t, std::uint8_t>(dtype, [&]<class T>(T) {
-    pool.run_ranges(
-        planes * outputs, volume(window, &WindowAxis::kernel), [&](Index begin, Index end, int) {
-          for (Index i = begin; i < end; ++i) {
-            double sum = 0;
-            double top = -std::numeric_limits<double>::infinity();
-            Index where = -1;
-            Index count = 0;
-            for_taps(window, i % outputs, [&](Index, Index pixel) {
-              pixel += i / outputs * pixels;
-              const auto value = numeric_cast<double>(static_cast<const T*>(x)[pixel]);
-              sum += value;
-              ++count;
-              if (where < 0 || value > top || (std::isnan(value) && !std::isnan(top))) {
-                top = value;
-                where = pixel;
-              }
-            });
-            if (pooling == Pooling::padded_average) count = padded_taps(window, i % outputs);
-            const double mean = sum / static_cast<double>(std::max<Index>(count, 1));
-            static_cast<T*>(y)[i] = numeric_cast<T>(pooling == Pooling::maximum ? top : mean);
-            if (indices != nullptr) indices[i] = where;
-          }
-        });
+    parallel_for(pool, planes * outputs, volume(window, &WindowAxis::kernel), [&](Index i) {
+      double sum = 0;
+      double top = -std::numeric_limits<double>::infinity();
+      Index where = -1;
+      Index count = 0;
+      for_taps(window, i % outputs, [&](Index, Index pixel) {
+        pixel += i / outputs * pixels;
+        const auto value = numeric_cast<double>(static_cast<const T*>(x)[pixel]);
+        sum += value;
+        ++count;
+        if (where < 0 || value > top || (std::isnan(value) && !std::isnan(top))) {
+          top = value;
+          where = pixel;
+        }
+      });
+      if (pooling == Pooling::padded_average) count = padded_taps(window, i % outputs);
+      const double mean = sum / static_cast<double>(std::max<Index>(count, 1));
+      static_cast<T*>(y)[i] = numeric_cast<T>(pooling == Pooling::maximum ? top : mean);
+      if (indices != nullptr) indices[i] = where;
+    });
   });
 }
 
@@ -75,18 +71,15 @@ void plain_matmul(ThreadPool& pool, DType dtype, Index rows, Index depth, Index 
                   const void* a, MatrixStrides a_strides, const void* b, MatrixStrides b_strides,
                   void* y) {
   visit_number(dtype, [&]<class T>(T) {
-    using Sum = std::conditional_t<std::is_floating_point_v<T>, double, std::uint64_t>;
-    pool.run_ranges(rows * columns, depth, [&](Index begin, Index end, int) {
-      for (Index i = begin; i < end; ++i) {
-        const T* row = static_cast<const T*>(a) + i / columns * a_strides.row_stride;
-        const T* column = static_cast<const T*>(b) + i % columns * b_strides.column_stride;
-        Sum sum = 0;
-        for (Index k = 0; k < depth; ++k) {
-          sum += numeric_cast<Sum>(row[k * a_strides.column_stride]) *
-                 numeric_cast<Sum>(column[k * b_strides.row_stride]);
-        }
-        static_cast<T*>(y)[i] = static_cast<T>(sum);
+    parallel_for(pool, rows * columns, depth, [&](Index i) {
+      const T* row = static_cast<const T*>(a) + i / columns * a_strides.row_stride;
+      const T* column = static_cast<const T*>(b) + i % columns * b_strides.column_stride;
+      Accumulator<T> sum = 0;
+      for (Index k = 0; k < depth; ++k) {
+        sum += numeric_cast<Accumulator<T>>(row[k * a_strides.column_stride]) *
+               numeric_cast<Accumulator<T>>(column[k * b_strides.row_stride]);
       }
+      static_cast<T*>(y)[i] = static_cast<T>(sum);
     });
   });
 }

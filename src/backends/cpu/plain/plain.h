@@ -1,7 +1,7 @@
 #pragma once
 
-// Plain kernels in ONNX's layout, which sum in double. They are the twins that the fast ones are
-// tested against, and they serve the types and ranks that have no fast one.
+// Reference kernels in ONNX's layout, which sum in double. The fast kernels are tested against
+// them, and they serve the types and ranks that have no fast one.
 
 #include "backends/cpu/simd/layer_kernels.h"
 #include "core/base/dtype.h"

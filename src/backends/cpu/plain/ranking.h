@@ -16,12 +16,12 @@ struct Ranked {
   auto operator<=>(const Ranked&) const = default;
 };
 
-/// The room that `select_top` needs.
-Index selection_room(Index count, Index k);
+/// The elements of `buffer` that `select_top` needs.
+Index top_buffer_size(Index count, Index k);
 
-/// Leaves the `k` largest or smallest of `count` numbers at the start of `room`, the best first.
+/// Leaves the `k` largest or smallest of `count` numbers at the start of `buffer`, the best first.
 /// Of equal ones, the earlier is better. `k` is from 1 to `count`.
 void select_top(DType dtype, const std::byte* in, Index stride, Index count, Index k, bool largest,
-                Ranked* room);
+                Ranked* buffer);
 
 }  // namespace skerry::cpu

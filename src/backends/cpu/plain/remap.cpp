@@ -1,3 +1,7 @@
+// Gather, Pad and nearest Resize all copy by a table of source positions for each axis. The output
+// is written row by row: a row that repeats the one before is copied from it, and the longest run
+// of consecutive sources is one memcpy. A thread may reuse only a row that it wrote whole itself.
+
 #include "backends/cpu/plain/remap.h"
 
 #include <algorithm>
@@ -7,14 +11,14 @@
 namespace skerry::cpu {
 namespace {
 
-struct Stretch {
+struct SourceRun {
   Index begin = 0;
   Index end = 0;
 };
 
-/// The longest stretch of sources that follow one another, and so take one copy.
-Stretch longest_stretch(std::span<const Index> sources) {
-  Stretch best;
+/// The longest run of consecutive sources, which takes a single copy.
+SourceRun longest_run(std::span<const Index> sources) {
+  SourceRun best;
   for (Index begin = 0, i = 0; i < std::ssize(sources); ++i) {
     if (sources[i] == Remap::outside) {
       begin = i + 1;
@@ -28,7 +32,7 @@ Stretch longest_stretch(std::span<const Index> sources) {
 
 /// Copies positions `part` of a row, each a run of `run` elements.
 template <class T>
-void pick(const Index* sources, Stretch part, Index run, const T* in, T fill, T* out) {
+void pick(const Index* sources, SourceRun part, Index run, const T* in, T fill, T* out) {
   if (run == 1) {
     for (Index i = part.begin; i < part.end; ++i) out[i] = sources[i] < 0 ? fill : in[sources[i]];
     return;
@@ -72,7 +76,7 @@ void Remap::copy(ThreadPool& pool, const Index* tables, const T* in, T fill, T* 
   const Index columns = axes_.back().size;
   const Index run = axes_.back().stride;
   const Index* sources = tables + axes_.back().table;
-  const Stretch straight = longest_stretch({sources, sources + columns});
+  const SourceRun straight = longest_run({sources, sources + columns});
   pool.run_ranges(positions_, run, [&](Index begin, Index end, int) {
     Index previous = outside;  // The source of the row before, if this thread wrote all of it
     for (Index row = begin / columns; row * columns < end; ++row) {

@@ -1,5 +1,6 @@
 #include "backends/cpu/tensor/channelwise.h"
 
+#include "backends/cpu/schedule/parallel_for.h"
 #include "backends/cpu/simd/gradient_kernels.h"
 
 namespace skerry::cpu {
@@ -12,18 +13,16 @@ void for_lines(ThreadPool& pool, Index batch, Index channels, const Window& wind
   const WindowAxis& across = window[1];
   const Index width = across.size * channels;
   const Index cost = across.out * channels * divide_up(volume(window, &WindowAxis::kernel), 4);
-  pool.run_ranges(batch * down.out, cost, [&](Index begin, Index end, int) {
-    for (Index index = begin; index < end; ++index) {
-      const auto [first_tap, taps, top] = taps_inside(down, index % down.out);
-      const WindowLine line = {x + (index / down.out * down.size + top) * width,
-                               taps,
-                               down.dilation * width,
-                               channels,
-                               across,
-                               channels,
-                               {y.data + index * across.out * y.stride, y.stride}};
-      body(line, index % down.out, top);
-    }
+  parallel_for(pool, batch * down.out, cost, [&](Index index) {
+    const auto [first_tap, taps, top] = taps_inside(down, index % down.out);
+    const WindowLine line = {x + (index / down.out * down.size + top) * width,
+                             taps,
+                             down.dilation * width,
+                             channels,
+                             across,
+                             channels,
+                             {y.data + index * across.out * y.stride, y.stride}};
+    body(line, index % down.out, top);
   });
 }
 

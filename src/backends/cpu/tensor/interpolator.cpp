@@ -1,3 +1,7 @@
+// Blending all axes at once costs the product of their taps for each output. Resizing is separable,
+// so the axes are done in turn, for the sum of their taps, a slice at a time through a buffer of
+// each thread. The tables of taps are in scratch memory, since cached plans must stay small.
+
 #include "backends/cpu/tensor/interpolator.h"
 
 #include <algorithm>

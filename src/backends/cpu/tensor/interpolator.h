@@ -30,7 +30,7 @@ class Interpolator {
     Index out_slice;
     Index offsets = 0;  // These three are places in scratch memory
     Index weights = 0;
-    Index buffers = 0;  // One a worker
+    Index buffers = 0;  // One for each worker
   };
 
   /// Computes slices `begin` to `end` of a level's `outer * axis.to`.

@@ -14,7 +14,7 @@ namespace skerry::cpu {
 /// does not depend on how many there are. Integers wrap around, and NaN propagates.
 class Reducer {
  public:
-  Reducer(const KernelSet& kernels, Reduction fold, DType dtype, const Shape& shape,
+  Reducer(const KernelSet& kernels, Reduction reduction, DType dtype, const Shape& shape,
           std::bitset<max_rank> reduced);
 
   bool vectorised() const { return vector_op_ && reduced_.size() == 1; }
@@ -35,7 +35,7 @@ class Reducer {
   T reduce_one(const T* in) const;
 
   const KernelSet* kernels_;
-  Reduction fold_;
+  Reduction reduction_;
   DType dtype_;
   std::vector<Axis> kept_;  // Both with neighbours merged, the innermost first
   std::vector<Axis> reduced_;

@@ -1,3 +1,8 @@
+// Transposes, slices and broadcasts are all copies between two strided layouts. A naive loop would
+// read or write one element of each cache line. So the axes are reordered until each 2D block is
+// contiguous on both sides, and each block takes the best of a vector transpose, memcpy, a fill or
+// a plain loop.
+
 #include "backends/cpu/tensor/strided_copy.h"
 
 #include <algorithm>
@@ -67,8 +72,8 @@ void copy_block(const KernelSet& kernels, const StridedLoop::Block& block, const
   }
 }
 
-/// A loop whose blocks span both the axis that runs on in the source and the innermost one, so
-/// that a transpose uses whole cache lines on both sides.
+/// A loop whose blocks span both the source's contiguous axis and the innermost one, so that a
+/// transpose uses whole cache lines on both sides.
 StridedLoop blocked_loop(Shape shape, Shape from, Shape to) {
   int rank = 0;
   int unit = -1;
@@ -87,7 +92,8 @@ StridedLoop blocked_loop(Shape shape, Shape from, Shape to) {
     if (unit < 0 || unit >= rank - 2) continue;
     std::rotate(list->begin() + unit, list->begin() + unit + 1, list->end() - 1);
   }
-  // A tiny block costs more than its elements. It takes in a longer axis that stays in the cache.
+  // A tiny block costs more in overhead than in copying. Bring in a longer axis, if that still fits
+  // the cache.
   const bool is_tiny = rank > 2 && shape[rank - 1] < short_run && shape[rank - 2] < short_run;
   for (int axis = rank - 3; is_tiny && axis >= 0; --axis) {
     if (shape[axis] < 2 * short_run) continue;

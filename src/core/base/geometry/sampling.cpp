@@ -10,8 +10,8 @@ using Transform = Sampling::Transform;
 
 double unscaled(const Sampling& sampling, const ResizedAxis& axis, double length) {
   const double exact = length * axis.original / axis.stretched;
-  // A given scale is a float32, and rounding to that precision restores the tie that its author
-  // meant: 3 / 0.6f is 5, not just below it. PyTorch and ONNX Runtime pick the same pixel.
+  // A given scale is a float32. Rounding to that precision restores an intended tie: 3 / 0.6f is 5,
+  // not just below it. PyTorch and ONNX Runtime pick the same pixel.
   constexpr double has_room_for_halves = 0x1p20;
   const bool snaps = sampling.filter == Sampling::Filter::nearest && axis.original == 1 &&
                      exact < has_room_for_halves;

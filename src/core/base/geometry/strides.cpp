@@ -22,7 +22,7 @@ Shape broadcast_strides(const Shape& shape, const Shape& target) {
   return strides;
 }
 
-Lanes lanes_along(const Shape& shape, int axis) {
+Fibers fibers_along(const Shape& shape, int axis) {
   return {element_count(shape, 0, axis), shape[axis],
           element_count(shape, axis + 1, static_cast<int>(shape.size()))};
 }

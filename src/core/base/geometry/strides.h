@@ -24,19 +24,19 @@ struct MatrixStrides {
   Index column_stride;
 };
 
-/// A shape seen from one of its axes. A lane is the elements along that axis.
-struct Lanes {
+/// A shape seen from one of its axes. A fiber is the elements along that axis.
+struct Fibers {
   Index outer;
   Index size;
   Index inner;
 
   Index count() const { return outer * inner; }
 
-  /// Where a lane starts. Its elements are `inner` apart.
-  Index start(Index lane) const { return lane / inner * size * inner + lane % inner; }
+  /// Where a fiber starts. Its elements are `inner` apart.
+  Index start(Index fiber) const { return fiber / inner * size * inner + fiber % inner; }
 };
 
-Lanes lanes_along(const Shape& shape, int axis);
+Fibers fibers_along(const Shape& shape, int axis);
 
 /// `index`, counted from the front. Throws unless it lies in [-size, size).
 inline Index checked_position(Index index, Index size) {

@@ -13,17 +13,17 @@ using Window = std::vector<WindowAxis>;
 /// The product of one member over the axes, such as `&WindowAxis::out`.
 inline Index volume(std::span<const WindowAxis> window, Index WindowAxis::* member) {
   Index product = 1;
-  for (const WindowAxis& slide : window) product *= slide.*member;
+  for (const WindowAxis& axis : window) product *= axis.*member;
   return product;
 }
 
-/// The input pixels from a window's first tap to its last.
-inline Index reach(const WindowAxis& slide) { return (slide.kernel - 1) * slide.dilation + 1; }
+/// The dilated size of the kernel: the input pixels from its first tap to its last.
+inline Index reach(const WindowAxis& axis) { return (axis.kernel - 1) * axis.dilation + 1; }
 
 /// How many taps of output `out` lie before position `limit` of the input.
-inline Index taps_before(const WindowAxis& slide, Index out, Index limit) {
-  const Index room = std::max<Index>(limit - (out * slide.stride - slide.pad_begin), 0);
-  return std::min(slide.dilation == 1 ? room : divide_up(room, slide.dilation), slide.kernel);
+inline Index taps_before(const WindowAxis& axis, Index out, Index limit) {
+  const Index room = std::max<Index>(limit - (out * axis.stride - axis.pad_begin), 0);
+  return std::min(axis.dilation == 1 ? room : divide_up(room, axis.dilation), axis.kernel);
 }
 
 /// The taps of one output that are not padding.
@@ -33,19 +33,19 @@ struct TapsInside {
   Index position;  ///< Of the first one in the input; 0 if there is none
 };
 
-inline TapsInside taps_inside(const WindowAxis& slide, Index out) {
-  const Index first = taps_before(slide, out, 0);
-  const Index count = taps_before(slide, out, slide.size) - first;
-  return {first, count,
-          count > 0 ? out * slide.stride - slide.pad_begin + first * slide.dilation : 0};
+inline TapsInside taps_inside(const WindowAxis& axis, Index out) {
+  const Index first = taps_before(axis, out, 0);
+  const Index count = taps_before(axis, out, axis.size) - first;
+  return {first, count, count > 0 ? out * axis.stride - axis.pad_begin + first * axis.dilation : 0};
 }
 
-/// The reverse: the outputs for which one tap is not padding, and its position for the first.
-inline TapsInside outputs_inside(const WindowAxis& slide, Index tap) {
-  const Index shift = tap * slide.dilation - slide.pad_begin;
-  const Index first = divide_up(std::max<Index>(-shift, 0), slide.stride);
-  return {first, std::min(divide_up(slide.size - shift, slide.stride), slide.out) - first,
-          first * slide.stride + shift};
+/// The converse of `taps_inside`: the outputs for which `tap` is not padding, and the input
+/// position that it reads for the first of them.
+inline TapsInside outputs_inside(const WindowAxis& axis, Index tap) {
+  const Index shift = tap * axis.dilation - axis.pad_begin;
+  const Index first = divide_up(std::max<Index>(-shift, 0), axis.stride);
+  return {first, std::min(divide_up(axis.size - shift, axis.stride), axis.out) - first,
+          first * axis.stride + shift};
 }
 
 /// Calls `visit(tap, pixel)`, with both as flat indices, for each tap of the flat output `out` that

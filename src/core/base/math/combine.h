@@ -9,6 +9,10 @@ namespace skerry {
 template <class T>
 using Wrapping = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
 
+/// The same, and floats get the precision for a long sum.
+template <class T>
+using Accumulator = std::conditional_t<std::is_integral_v<T>, std::uint64_t, double>;
+
 /// `a op b` as ONNX defines it: integers wrap around, and NaN propagates. Throws if it divides an
 /// integer by zero. It is always inlined, so that a constant `op` costs nothing in a loop.
 template <class T>

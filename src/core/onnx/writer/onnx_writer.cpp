@@ -40,7 +40,7 @@ ValueInfo described(std::string name, const Type& type) {
   return info;
 }
 
-/// What was declared, unless that is missing or is wrong.
+/// The declared type, corrected where inference found another.
 ValueInfo reconciled(ValueInfo declared, const Type& type) {
   const ValueInfo found = described({}, type);
   if (found.dtype != DType::undefined) declared.dtype = found.dtype;
@@ -55,8 +55,8 @@ ValueInfo reconciled(ValueInfo declared, const Type& type) {
   return declared;
 }
 
-/// These do other work, or refuse, if an output that nothing reads is there.
-bool minds_spare_outputs(const Node& node) {
+/// In ONNX Runtime these compute more, or fail, if they have an output that nothing reads.
+bool rejects_unused_outputs(const Node& node) {
   return node.op == Op::Attention || node.op.name().starts_with("com.microsoft.");
 }
 
@@ -153,7 +153,7 @@ class Writer {
           node.name.empty() ? nodes_.make(node.op.text()) : nodes_.claim(node.name);
       for (const ValueId id : node.outputs) {
         const Value& value = graph.values[id];
-        const bool left_out = uses[id] == 0 && value.name.empty() && minds_spare_outputs(node);
+        const bool left_out = uses[id] == 0 && value.name.empty() && rejects_unused_outputs(node);
         if (names[id].empty() && !left_out) names[id] = name_for(value, name + "_output");
       }
       write_node(message, node, name, names);
@@ -199,7 +199,7 @@ class Writer {
   onnx::ExternalData* external_;
   int opset_;
   std::map<std::string, int> domains_;
-  UniqueNames values_;  // One for all subgraphs, which may not hide an outer name
+  UniqueNames values_;  // Shared by all subgraphs, which may not shadow an outer name
   UniqueNames nodes_;
 };
 

@@ -4,9 +4,9 @@
 
 #include "core/graph/graph.h"
 
-// Both take a graph in portable form, and always give the same bytes for it. The opset is the
-// highest of 13, that in the model's `info`, and what its nodes need when spelled out. Inputs and
-// outputs have the names in `info`, by position. State is saved as weights, without its updates.
+// Saves a graph in portable form, always as the same bytes. The opset is the highest of 13, the one
+// in the model's `info`, and the lowest that can express its nodes. Inputs and outputs have the
+// names in `info`, by position. State is saved as weights, without its updates.
 
 namespace skerry {
 
@@ -16,7 +16,7 @@ enum class ExternalWeights { if_needed, always };
 void save_onnx(const Model& model, const std::filesystem::path& path,
                ExternalWeights external = ExternalWeights::if_needed);
 
-/// That of the file that either would write.
+/// The opset of the file that `save_onnx` would write.
 int onnx_opset(const Model& model);
 
 /// Whether `save_onnx` writes "PATH.data".

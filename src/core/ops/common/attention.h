@@ -23,9 +23,9 @@ Var mask_bias(Var allowed, Var like, double penalty);
 Var key_positions(Var keys);
 Var query_positions(Var queries, Var offset);
 
-/// `x`, behind a check that `part` broadcasts to the shape that `sizes` lists, and leaves
-/// it as it is. Sizes that are still open are checked when a shape is planned: deferring the
-/// node would rewrite it at each step of a decoder.
+/// `x`, after a check that `part` broadcasts to the shape that `sizes` lists. Open sizes are
+/// checked when a shape is planned, because deferring the node would rewrite it at each step of a
+/// decoder.
 Var if_broadcasts(Var x, Var part, Var sizes, std::string_view what);
 
 /// Scaled dot-product attention. Several heads of queries may share one of keys and values.
@@ -44,9 +44,9 @@ struct DotProductAttention {
   Var values;
   Var bias;                    ///< May be none
   std::optional<float> scale;  ///< By default, one over the root of the size
-  float cap = 0;               ///< If positive, the scores approach it as tanh does 1
+  float cap = 0;               ///< If positive, each score becomes cap * tanh(score / cap)
   DType softmax_dtype = DType::undefined;
-  bool is_bias_given = false;  ///< Else it is made from the positions alone, and so fits
+  bool is_bias_given = false;  ///< The bias comes from the model, so its shape must be checked
 
   Stages build() const;
 };

@@ -15,9 +15,12 @@ Var widen(Var x) { return x && is_half(x.dtype()) ? cast(x, DType::f32) : x; }
 
 Var plus(Var x, Var addend) { return addend ? x + addend : x; }
 
+Var reshape_to(Var x, const Vars& sizes) {
+  return call(Op::Reshape, {x, concat(sizes, 0)}, {{"allowzero", 1}});
+}
+
 Var regroup(Var x, int first, int end, const Ints& sizes) {
-  const Var shape = concat({shape_of(x, 0, first), x.builder->ints(sizes), shape_of(x, end)}, 0);
-  return call(Op::Reshape, {x, shape}, {{"allowzero", 1}});
+  return reshape_to(x, {shape_of(x, 0, first), x.builder->ints(sizes), shape_of(x, end)});
 }
 
 Var size_along(Var x, int axis) {
@@ -35,25 +38,31 @@ Var along_channels(Var list, int rank) {
   return unsqueeze(list, axes_between(1, rank - 1));
 }
 
+Var move_axis(Var x, int from, int to) {
+  Ints perm = axes_between(0, x.rank());
+  perm.erase(perm.begin() + from);
+  perm.insert(perm.begin() + to, from);
+  return transpose(x, perm);
+}
+
+Var swap_axes(Var x, Index a, Index b) {
+  Ints perm = axes_between(0, x.rank());
+  std::swap(perm[a], perm[b]);
+  return transpose(x, perm);
+}
+
 Var channels_to_last(Var x) {
   require(x.rank() >= 2, "the input should have a batch and a channel axis");
-  Ints perm = axes_between(0, x.rank());
-  std::rotate(perm.begin() + 1, perm.begin() + 2, perm.end());
-  return transpose(x, perm);
+  return move_axis(x, 1, x.rank() - 1);
 }
 
 Var channels_from_last(Var x) {
   require(x.rank() >= 2, "the input should have a batch and a channel axis");
-  Ints perm = axes_between(0, x.rank());
-  std::rotate(perm.begin() + 1, perm.end() - 1, perm.end());
-  return transpose(x, perm);
+  return move_axis(x, x.rank() - 1, 1);
 }
 
 Var transpose_matrices(Var x) {
-  if (x.rank() < 2) return x;
-  Ints perm = axes_between(0, x.rank());
-  std::swap(perm.end()[-2], perm.back());
-  return transpose(x, perm);
+  return x.rank() < 2 ? x : swap_axes(x, x.rank() - 2, x.rank() - 1);
 }
 
 Var inverse_rms(Var x, const Ints& axes, float epsilon) {

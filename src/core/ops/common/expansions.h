@@ -1,6 +1,6 @@
 #pragma once
 
-// What the expansions of several families share. None of it needs a size at load time.
+// Building blocks for expansions. They need ranks but no sizes, so they defer no node.
 
 #include "core/ops/table.h"
 
@@ -42,5 +42,13 @@ void require_broadcasts_to(const Dims& dims, const Dims& target, std::string_vie
 /// The same, and sizes that are still open count for `Expansion::has_unchecked_sizes`.
 void require_broadcasts_to(Expansion& io, const Dims& dims, const Dims& target,
                            std::string_view what);
+
+/// `x` with axis `from` taken out and put in at position `to`, as NumPy's `moveaxis` does.
+Var move_axis(Var x, int from, int to);
+
+Var swap_axes(Var x, Index a, Index b);
+
+/// `x` with the shape that the lists in `sizes` make together. A size of 0 means 0.
+Var reshape_to(Var x, const Vars& sizes);
 
 }  // namespace skerry::ops

@@ -1,5 +1,6 @@
-// Sequences are windows into a row of slots with room at both ends, like Go's slices. A window may
-// grow into the next slot unless a living window already reaches further.
+// Appending to an immutable sequence would copy it, which makes a loop that builds one quadratic.
+// So a sequence is a range of a shared row of slots with room at both ends, like a slice in Go. A
+// range may grow into the next slot only if no living range already covers it.
 
 #include "core/ops/common/sequence_edits.h"
 
@@ -14,12 +15,12 @@ namespace {
 
 std::size_t cost_of(const Tensor& item) { return 2 * sizeof(Tensor) + footprint(item); }
 
-/// Any thread may read a window, or narrow it. Only the thread that made the slots writes them.
+/// Any thread may read a range, or narrow it. Only the thread that made the slots writes them.
 struct Slots {
   explicit Slots(Index count)
       : items(count), bytes(count + 1), begins(count + 1), ends(count + 1) {}
 
-  /// Whether the slot before `position` can be written. Drops the items that no window reaches.
+  /// Whether the slot before `position` can be written. Drops the items that no range reaches.
   bool is_free_before(Index position) {
     if (position == 0 || writer != std::this_thread::get_id()) return false;
     while (begin < position && begins[begin] == 0) items[begin++] = {};
@@ -48,7 +49,7 @@ struct Slots {
   Index begin = 0;                 ///< Of the slots that are filled
   Index end = 0;
 
-  /// How many living windows begin, and end, at each position.
+  /// How many living ranges begin, and end, at each position.
   std::vector<std::atomic<int>> begins;
   std::vector<std::atomic<int>> ends;
 
@@ -95,8 +96,8 @@ Tensor with_item(const Tensor& sequence, Index position, const Tensor& item) {
   const DType dtype = plain_tensor(item, "an item of a sequence").dtype();
   if (!items.empty() && items[0].dtype() != dtype)
     fail("a sequence cannot hold both {} and {}", items[0].dtype(), dtype);
-  if (const SlotRange* window = std::get_deleter<SlotRange>(sequence.owner())) {
-    const auto& [slots, begin, end] = *window;
+  if (const SlotRange* range = std::get_deleter<SlotRange>(sequence.owner())) {
+    const auto& [slots, begin, end] = *range;
     if (position == end - begin && slots->is_free_at(end)) {
       slots->push_back(item);
       return sequence_in(slots, begin, end + 1);
@@ -110,8 +111,8 @@ Tensor with_item(const Tensor& sequence, Index position, const Tensor& item) {
 }
 
 Tensor without_item(const Tensor& sequence, Index position) {
-  if (const SlotRange* window = std::get_deleter<SlotRange>(sequence.owner())) {
-    const auto& [slots, begin, end] = *window;
+  if (const SlotRange* range = std::get_deleter<SlotRange>(sequence.owner())) {
+    const auto& [slots, begin, end] = *range;
     if (position == 0) return sequence_in(slots, begin + 1, end);
     if (position == end - begin - 1) return sequence_in(slots, begin, end - 1);
   }

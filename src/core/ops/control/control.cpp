@@ -35,14 +35,14 @@ struct If final : Operator {
   }
 };
 
-/// The body's condition ends the loop even if the node has none of its own. So it does in ONNX
-/// Runtime, and exporters write `break` that way.
+/// The body's condition ends the loop even if the node has no condition input. ONNX Runtime does
+/// the same, and exporters write `break` that way.
 struct Loop final : Repeater {
   Carried carried(const Node& node) const override {
     return {2, 1, std::max(own_inputs(node) - 2, 0)};
   }
 
-  /// Of the counter or the condition: some exporters declare them with one axis.
+  /// The shape of the counter or the condition, which some exporters declare with one axis.
   static Shape scalar_shape(const Body& body, int i) {
     return body.input(i).rank() == 1 ? Shape{1} : Shape{};
   }

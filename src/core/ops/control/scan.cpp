@@ -11,8 +11,8 @@ namespace skerry::ops {
 namespace {
 
 /// A list with an entry for each scan input or output, or none if all are 0.
-struct Choices {
-  Choices(const Attributes& a, std::string_view name, Index count) : list(a.ints(name)) {
+struct ListOrZeros {
+  ListOrZeros(const Attributes& a, std::string_view name, Index count) : list(a.ints(name)) {
     require(list.empty() || std::ssize(list) == count, "'{}' should have {} entries, but has {}",
             name, count, list.size());
   }
@@ -34,10 +34,10 @@ struct Scan final : Repeater {
   int first;  // The first state among the node's inputs
   int scanned;
   int states;
-  Choices input_axes;
-  Choices input_directions;
-  Choices output_axes;
-  Choices output_directions;
+  ListOrZeros input_axes;
+  ListOrZeros input_directions;
+  ListOrZeros output_axes;
+  ListOrZeros output_directions;
 
   explicit Scan(const Node& node)
       : batched(node.opset < 9),

@@ -1,7 +1,5 @@
 // Sequences of tensors, and optionals. An optional is its value, or a tensor without one.
 
-#include <algorithm>
-
 #include "core/base/convert.h"
 #include "core/ops/common/sequence_edits.h"
 #include "core/ops/eager.h"
@@ -153,7 +151,7 @@ struct ConcatFromSequence final : Operator {
   }
 };
 
-/// It infers nothing, since a loop may carry it on and empty it.
+/// It infers no type, since a loop may carry it and make it empty.
 struct Optional final : Operator {
   Tensors evaluate(const Evaluation& io) const override { return {io.has(0) ? io[0] : Tensor()}; }
 };

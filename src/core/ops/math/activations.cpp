@@ -1,6 +1,5 @@
 // Activations. Those with vector code are primitives, which can be fused; the rest expand.
 
-#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numbers>

@@ -97,7 +97,8 @@ void Cast::infer(Inference& io) const {
 }
 
 Vars Cast::gradient(Backward& io) const {
-  // Rounding to a whole number is flat. Between integers, it is a quantized value's way.
+  // Rounding a float to an integer has no gradient. An integer input is a quantized value, whose
+  // gradient passes straight through.
   if (!is_float(io.dtype(0))) return {cast(io.gradient(), DType::f32)};
   return {is_float(to) ? cast(io.gradient(), io.dtype(0)) : Var()};
 }

@@ -8,7 +8,8 @@
 namespace skerry::ops {
 namespace {
 
-/// One label an axis: a letter, or for an ellipsis's axis its distance from the ellipsis's end.
+/// A character for each axis: its letter, or within an ellipsis its distance from the ellipsis's
+/// end.
 using Labels = std::string;
 
 struct Term {
@@ -28,7 +29,7 @@ Labels among(Labels labels, const Labels& others, bool wanted = true) {
 Labels without(const Labels& labels, const Labels& others) { return among(labels, others, false); }
 
 /// The labels of one term, with its ellipsis spelled out as `hidden` axes.
-Labels spell(Labels text, Index hidden) {
+Labels parse_term(Labels text, Index hidden) {
   const std::size_t dots = text.find("...");
   if (dots != Labels::npos) text.erase(dots, 3);
   require(std::ranges::all_of(text, is_letter),
@@ -44,10 +45,6 @@ Var arranged(const Term& term, const Labels& order) {
   return transpose(term.x, perm);
 }
 
-Var reshaped(Var x, const Vars& sizes) {
-  return call(Op::Reshape, {x, concat(sizes, 0)}, {{"allowzero", 1}});
-}
-
 /// The product of the sizes of some axes, as a list of one.
 Var extent(Var x, Index start, Index end) {
   if (start == end) return x.builder->ints({1});
@@ -58,8 +55,8 @@ Var extent(Var x, Index start, Index end) {
 /// `x` with the axes from `start` to `middle` as one, and those after as another.
 Var as_matrices(Var x, Index start, Index middle) {
   if (middle == start + 1 && x.rank() == middle + 1) return x;
-  return reshaped(x,
-                  {shape_of(x, 0, start), extent(x, start, middle), extent(x, middle, x.rank())});
+  return reshape_to(x,
+                    {shape_of(x, 0, start), extent(x, start, middle), extent(x, middle, x.rank())});
 }
 
 /// Leaves one axis for each label.
@@ -75,12 +72,12 @@ Term diagonals(Term term) {
     perm.insert(perm.end(), {first, last});
     Var x = transpose(term.x, perm);
     if (term.x.dims()[first] != term.x.dims()[last]) {
-      // Joining no rows of the transposed matrices fails unless they turn out square.
+      // Concatenating an empty slice of the transposed matrices checks that they are square.
       std::swap(perm.back(), perm.end()[-2]);
       x = concat({x, transpose(slice(term.x, last, 0, 0), perm)}, -2);
     }
     const Var n = shape_of(x, -1);
-    const Var flat = reshaped(x, {shape_of(x, 0, -2), n * n});
+    const Var flat = reshape_to(x, {shape_of(x, 0, -2), n * n});
     Builder& b = *x.builder;
     term.x = call(Op::Slice, {flat, b.ints({0}), n * n, b.ints({-1}), n + 1});
     term.labels.erase(last, 1).erase(first, 1).push_back(c);
@@ -133,7 +130,7 @@ Term contracted(const Term& left, const Term& right, const Labels& needed) {
       as_matrices(alike ? b : stretched(b, first, depth, shape_of(a, a_inner)), first, b_columns);
   Var y = depth == 0 ? p * q : call(Op::MatMul, {p, q});
   if (rows.size() != 1 || columns.size() != 1) {
-    y = reshaped(y, {shape_of(y, 0, first), shape_of(a, first, a_inner), shape_of(b, b_columns)});
+    y = reshape_to(y, {shape_of(y, 0, first), shape_of(a, first, a_inner), shape_of(b, b_columns)});
   }
   return {y, batch + rows + columns};
 }
@@ -160,7 +157,7 @@ struct Einsum final : Operator {
   Labels result_labels(const Labels& all) const {
     char hidden = 0;
     while (holds(all, static_cast<char>(hidden + 1))) ++hidden;
-    Labels result = spell(output.value_or("..."), hidden);
+    Labels result = parse_term(output.value_or("..."), hidden);
     for (char c = 'A'; !output && c <= 'z'; ++c) {
       if (std::ranges::count(all, c) == 1) result += c;
     }
@@ -178,7 +175,8 @@ struct Einsum final : Operator {
     std::vector<Term> terms;
     Labels all;
     for (int i = 0; i < io.inputs(); ++i) {
-      const Labels labels = spell(inputs[i], io.rank(i) - std::ssize(spell(inputs[i], 0)));
+      const Labels labels =
+          parse_term(inputs[i], io.rank(i) - std::ssize(parse_term(inputs[i], 0)));
       require(std::ssize(labels) == io.rank(i), "the term '{}' does not fit {} axes",
               printable(inputs[i]), io.rank(i));
       all += labels;

@@ -15,6 +15,7 @@ struct Activator : Operator {
   virtual std::optional<Activation> activation(const Operands& io) const = 0;
 };
 
+/// An activation that has vector code, and so can be fused into a layer.
 struct Activate final : Activator {
   Activation f;
 
@@ -53,7 +54,8 @@ struct Binary final : Operator {
 };
 
 struct Pow final : Operator {
-  /// Leaves few pairs of types: the exponent becomes the base's type, int64 or float64.
+  /// Casts the exponent to the base's type, int64 or float64, so that kernels need few pairs of
+  /// types.
   static Vars upgrade(Expansion& io);
 
   void infer(Inference& io) const override { infer_broadcast(io, io.dtype(0)); }

@@ -1,6 +1,5 @@
-// Matrix products. Float32 is lowered to the operators of layers.cpp and stacked_layers.cpp.
+// Matrix products and determinants.
 
-#include <algorithm>
 #include <cmath>
 
 #include "core/base/convert.h"

@@ -30,6 +30,7 @@ struct Gemm final : Operator {
   Vars gradient(Backward& io) const override;
 };
 
+/// Multiplies each row by the matrices that its indices choose, as a mixture of experts does.
 struct GroupedMatMul final : Operator {
   bool transposed;
 

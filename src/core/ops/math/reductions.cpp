@@ -1,10 +1,6 @@
-// Operators that reduce axes to one value.
+// Operators that reduce, search or accumulate along axes.
 
-#include <array>
-#include <cmath>
-#include <functional>
 #include <limits>
-#include <numeric>
 
 #include "core/ops/common/gradients.h"
 #include "core/ops/math/reductions.h"
@@ -155,6 +151,23 @@ Vars TopK::gradient(Backward& io) const {
                {{"axis", axis}})};
 }
 
+int Cumulative::axis(const Operands& io) {
+  return normalize_axis(io.has(1) ? io.integer(1) : io.node().attributes.integer("axis", 0),
+                        io.rank(0));
+}
+
+void Cumulative::infer(Inference& io) const {
+  io.set_like(0, 0);
+  require_number(step == Step::log_sum_exp ? float_dtype(io, 0, 0) : io.dtype(0));
+  axis(io);
+}
+
+Vars Cumulative::gradient(Backward& io) const {
+  if (step != Step::sum) return Operator::gradient(io);
+  return {call(Op::CumSum, {io.gradient(), io[1]},
+               {{"exclusive", exclusive ? 1 : 0}, {"reverse", reverse ? 0 : 1}})};
+}
+
 Table reductions_table() {
   return {
       define<Reduce, Reduction::sum>("ReduceSum", {1, 2}),
@@ -172,6 +185,9 @@ Table reductions_table() {
       define<ArgExtreme>("ArgMax", {1}),
       define<ArgExtreme>("ArgMin", {1}),
       define<TopK>("TopK", {2}),
+      define<Cumulative, Cumulative::Step::sum>("CumSum", {2}),
+      define<Cumulative, Cumulative::Step::product>("CumProd", {2}),
+      define<Cumulative, Cumulative::Step::log_sum_exp>("LogCumSumExp", {1}),
   };
 }
 

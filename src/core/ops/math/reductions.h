@@ -61,7 +61,7 @@ struct TopK final : Operator {
   Vars gradient(Backward& io) const override;
 };
 
-/// Floats run in float64, and integers wrap around.
+/// Running sums and products along an axis. Floats run in float64, and integers wrap around.
 struct Cumulative final : Operator {
   enum class Step { sum, product, log_sum_exp };
 

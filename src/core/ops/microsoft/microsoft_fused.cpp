@@ -68,9 +68,7 @@ Vars expand_fused_matmul(Expansion& io) {
   const auto operand = [&](Var x, std::string_view batch, std::string_view matrix) {
     if (a.flag(batch)) {
       require(x.rank() >= 3, "'{}' needs at least 3 axes", batch);
-      Ints perm = axes_between(0, x.rank());
-      std::rotate(perm.begin(), perm.begin() + 1, perm.end() - 1);
-      x = transpose(x, perm);
+      x = move_axis(x, 0, x.rank() - 2);
     }
     return a.flag(matrix) ? transpose_matrices(x) : x;
   };

@@ -1,4 +1,4 @@
-// Convolution in ONNX's layout. Float32 is lowered to the operators of layers.cpp.
+// Convolution and pooling in ONNX's layout.
 
 #include "core/ops/nn/convolution.h"
 #include "core/ops/lowered/max_pool_gradient.h"
@@ -40,23 +40,24 @@ Vars ChannelsFirstPool::gradient(Backward& io) const {
   if (pooling == Pooling::maximum)
     return {emit(MaxPoolGradient{io.node().attributes}, {g, cast(io[0], g.dtype())})};
 
-  // It is a depthwise layer with weights of 1, whose outputs are divided by their counts.
-  const Window slides = window.window(spatial(io.dims(0)), to_dims(window.kernel));
+  // An average pool is a depthwise convolution with weights of 1, whose outputs are divided by
+  // their counts of taps.
+  const Window axes = window.window(spatial(io.dims(0)), to_dims(window.kernel));
   Var shares = scalar_like(g, 1);
-  Ints pads(2 * slides.size());
-  for (std::size_t axis = 0; axis < slides.size(); ++axis) {
-    const WindowAxis& s = slides[axis];
+  Ints pads(2 * axes.size());
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+    const WindowAxis& s = axes[axis];
     std::vector<double> counts;
     for (Index i = 0; i < s.out; ++i) {
       const Index taps = pooling == Pooling::average ? taps_inside(s, i).count
                                                      : taps_before(s, i, s.size + s.pad_end);
       counts.push_back(static_cast<double>(std::max<Index>(taps, 1)));
     }
-    Shape column(slides.size() - axis, 1);
+    Shape column(axes.size() - axis, 1);
     column[0] = s.out;
     shares = shares / cast(io.builder.constant(Tensor::of(column, counts)), g.dtype());
     pads[axis] = s.pad_begin;
-    pads[axis + slides.size()] =
+    pads[axis + axes.size()] =
         std::max<Index>((s.out - 1) * s.stride + reach(s) - s.pad_begin - s.size, 0);
   }
   Shape filters = window.kernel;

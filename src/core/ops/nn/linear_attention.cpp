@@ -1,7 +1,6 @@
 // LinearAttention: each head keeps a matrix from keys to values, which each position updates.
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/ops/common/expansions.h"
 #include "core/ops/nn/recurrent.h"

@@ -1,6 +1,5 @@
 // Softmax, and normalization by statistics.
 
-#include <algorithm>
 #include <cmath>
 
 #include "core/ops/common/gradients.h"
@@ -23,7 +22,8 @@ struct LogSoftmax final : Operator {
   Vars expand(Expansion& io) const override {
     const Index axis = io.node().attributes.integer("axis", -1);
     const Var x = io[0] - reduce(Op::ReduceMax, io[0], {axis});
-    // The sum is 1 for the maximum plus a rest, which may be too small to show beside it.
+    // The sum of exponentials is 1, from the maximum, plus a rest that float32 may round away. So
+    // the rest is summed apart, and goes to Log1p. The steep HardSigmoid is 1 just at the maxima.
     const auto sum = [&](Var v) { return reduce(Op::ReduceSum, v, {axis}); };
     const Var is_peak = call(Op::HardSigmoid, {x}, {{"alpha", 1e30F}, {"beta", 1.0F}});
     return {x - call(Op::Log1p, {sum(call(Op::Exp, {x}) - is_peak) + (sum(is_peak) - 1)})};
@@ -37,8 +37,8 @@ struct LogSoftmax final : Operator {
 };
 
 /// A BatchNormalization's input, and its parameters in that type.
-struct Normalized {
-  explicit Normalized(Expansion& io) : io(io), x(io[0]) {
+struct BatchNormInputs {
+  explicit BatchNormInputs(Expansion& io) : io(io), x(io[0]) {
     for (int i = 1; i < 5 && x.rank() > 1; ++i) {
       require(io.rank(i) > 0 && io.matches(io.dims(i)[0], x.dims()[1]),
               "input {} should have one value for each of {} channels", i, x.dims()[1]);
@@ -70,7 +70,7 @@ Vars expand_batch_normalization(Expansion& io) {
     require(io.outputs() <= 3, "the saved mean and variance of opsets before 14 are not supported");
     return io.builder.add(Op::BatchNormInternal, {io[0], io[1], io[2], io[3], io[4]}, a, 3);
   }
-  const Normalized n(io);
+  const BatchNormInputs n(io);
   const Var scale = n.parameter(1) / call(Op::Sqrt, {n.parameter(4) + a.real("epsilon", 1e-5F)});
   return {n.x * n.spread(scale) + n.spread(n.parameter(2) - n.parameter(3) * scale)};
 }
@@ -78,8 +78,8 @@ Vars expand_batch_normalization(Expansion& io) {
 /// BatchNormalization in training mode. It gives the result, the new running mean and variance, and
 /// the batch's mean and inverse deviation. With "unbiased", the running variance is PyTorch's.
 struct BatchNormInternal final : Operator {
-  /// The gradient needs all five outputs. One value a channel has no unbiased variance, so there
-  /// the running statistics apply, and stay.
+  /// Adds the outputs that the gradient needs. With one value a channel there is no unbiased
+  /// variance, so the running statistics are used and left unchanged.
   static Vars upgrade(Expansion& io) {
     if (io.outputs() >= 5) return {};
     const Attributes& a = io.node().attributes;
@@ -92,7 +92,7 @@ struct BatchNormInternal final : Operator {
 
   Vars expand(Expansion& io) const override {
     const Attributes& a = io.node().attributes;
-    const Normalized n(io);
+    const BatchNormInputs n(io);
     const Var mean = n.over_batch(Op::ReduceMean, n.x);
     const Var deviation = n.x - n.spread(mean);
     Var variance = n.over_batch(Op::ReduceMean, deviation * deviation);
@@ -110,7 +110,7 @@ struct BatchNormInternal final : Operator {
   Vars gradient(Backward& io) const override {
     const Var g = io.gradient();
     if (!g) return {};
-    const Normalized n(io);
+    const BatchNormInputs n(io);
     const Var factor = io.output(4);
     const Var deviation = n.x - n.spread(io.output(3));
     const Var of_bias = n.over_batch(Op::ReduceSum, g);
@@ -150,12 +150,9 @@ Vars Softmax::upgrade(Expansion& io) {
     return {e / reduce(Op::ReduceSum, e, {axis})};
   }
   if (axis == -1 || normalize_axis(axis, io.rank(0)) == io.rank(0) - 1) return {};
-  Ints there = axes_between(0, io.rank(0));
-  Ints back = there;
-  const int first = normalize_axis(axis, io.rank(0));
-  std::rotate(there.begin() + first, there.begin() + first + 1, there.end());
-  std::rotate(back.begin() + first, back.end() - 1, back.end());
-  return {transpose(call(Op::Softmax, {transpose(io[0], there)}), back)};
+  const int along = normalize_axis(axis, io.rank(0));
+  const int last = io.rank(0) - 1;
+  return {move_axis(call(Op::Softmax, {move_axis(io[0], along, last)}), last, along)};
 }
 
 void Softmax::infer(Inference& io) const {

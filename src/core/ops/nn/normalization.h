@@ -6,14 +6,15 @@
 
 namespace skerry::ops {
 
-/// The primitive is float32 along the last axis.
+/// Float32 along the last axis. `upgrade` rewrites all other forms.
 struct Softmax final : Operator {
   static Vars upgrade(Expansion& io);
   void infer(Inference& io) const override;
   Vars gradient(Backward& io) const override;
 };
 
-/// The primitive is float32 along the last axis, with one output and a parameter for each column.
+/// Float32 along the last axis, with one output and a scale and bias for each column. `upgrade`
+/// rewrites all other forms.
 struct LayerNormalization final : Operator {
   float epsilon;
 

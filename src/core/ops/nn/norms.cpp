@@ -9,7 +9,10 @@ namespace skerry::ops {
 namespace {
 
 /// An operator whose output is like input 0, which holds floats.
-struct Normalizer : Operator {
+template <Vars (*expansion)(Expansion&)>
+struct Normalizer final : Operator {
+  Vars expand(Expansion& io) const override { return expansion(io); }
+
   void infer(Inference& io) const override {
     io.set_like(0, 0);
     require(is_float(io.dtype(0)), "the input should hold floats");
@@ -34,33 +37,29 @@ void require_parameters(Expansion& io, Dim count) {
     require(io.matches(io.dims(i, 1)[0], count), "input {} should have {} elements", i, count);
 }
 
-struct InstanceNormalization final : Normalizer {
-  Vars expand(Expansion& io) const override {
-    require_channels(io);
-    require_parameters(io, io.dims(0)[1]);
-    return {standardized(io, io[0], along_channels(io[1], io.rank(0)),
-                         along_channels(io[2], io.rank(0)))};
-  }
-};
+Vars expand_instance_normalization(Expansion& io) {
+  require_channels(io);
+  require_parameters(io, io.dims(0)[1]);
+  return {standardized(io, io[0], along_channels(io[1], io.rank(0)),
+                       along_channels(io[2], io.rank(0)))};
+}
 
-struct GroupNormalization final : Normalizer {
-  Vars expand(Expansion& io) const override {
-    require_channels(io);
-    const Index groups = io.node().attributes.integer("num_groups");
-    // Before opset 21, the scale and the bias had one value for each group.
-    const bool per_group = io.node().opset < 21;
-    const Index channels = per_group ? io.dims(0)[1].value() : io.size(1);
-    require_parameters(io, per_group ? groups : io.dims(0)[1]);
-    require(groups > 0 && channels % groups == 0, "{} channels do not make {} groups", channels,
-            groups);
-    const auto spread = [&](Var v) {
-      return unsqueeze(regroup(v, 0, 1, {groups, per_group ? 1 : channels / groups}),
-                       axes_between(2, io.rank(0)));
-    };
-    const Var x = regroup(io[0], 1, 2, {groups, channels / groups});
-    return {regroup(standardized(io, x, spread(io[1]), spread(io[2])), 1, 3, {channels})};
-  }
-};
+Vars expand_group_normalization(Expansion& io) {
+  require_channels(io);
+  const Index groups = io.node().attributes.integer("num_groups");
+  // Before opset 21, the scale and the bias had one value for each group.
+  const bool per_group = io.node().opset < 21;
+  const Index channels = per_group ? io.dims(0)[1].value() : io.size(1);
+  require_parameters(io, per_group ? groups : io.dims(0)[1]);
+  require(groups > 0 && channels % groups == 0, "{} channels do not make {} groups", channels,
+          groups);
+  const auto spread = [&](Var v) {
+    return unsqueeze(regroup(v, 0, 1, {groups, per_group ? 1 : channels / groups}),
+                     axes_between(2, io.rank(0)));
+  };
+  const Var x = regroup(io[0], 1, 2, {groups, channels / groups});
+  return {regroup(standardized(io, x, spread(io[1]), spread(io[2])), 1, 3, {channels})};
+}
 
 /// Also ONNX Runtime's SimplifiedLayerNormalization, which may give the factor too.
 Vars expand_rms_normalization(Expansion& io) {
@@ -74,22 +73,20 @@ Vars expand_rms_normalization(Expansion& io) {
   return {cast(cast(x * factor, scale.dtype()) * scale, io.dtype(1)), cast(factor, DType::f32)};
 }
 
-struct MeanVarianceNormalization final : Normalizer {
-  Vars expand(Expansion& io) const override {
-    const Attributes& a = io.node().attributes;
-    Ints axes = a.has("axes") ? a.ints("axes") : Ints{0, 2, 3};
-    if (io.node().opset < 9) {
-      // ONNX's experimental form, which CNTK wrote.
-      axes = axes_between(a.flag("across_channels") ? 1 : 2, io.rank(0));
-      axes.push_back(0);
-    }
-    if (axes.empty()) axes = axes_between(0, io.rank(0));
-    const Var deviation = io[0] - reduce(Op::ReduceMean, io[0], axes);
-    if (!a.flag("normalize_variance", true)) return {deviation};
-    const Var variance = reduce(Op::ReduceMean, deviation * deviation, axes);
-    return {deviation / (call(Op::Sqrt, {variance}) + a.real("epsilon", 1e-9F))};
+Vars expand_mean_variance_normalization(Expansion& io) {
+  const Attributes& a = io.node().attributes;
+  Ints axes = a.has("axes") ? a.ints("axes") : Ints{0, 2, 3};
+  if (io.node().opset < 9) {
+    // ONNX's experimental form, which CNTK wrote.
+    axes = axes_between(a.flag("across_channels") ? 1 : 2, io.rank(0));
+    axes.push_back(0);
   }
-};
+  if (axes.empty()) axes = axes_between(0, io.rank(0));
+  const Var deviation = io[0] - reduce(Op::ReduceMean, io[0], axes);
+  if (!a.flag("normalize_variance", true)) return {deviation};
+  const Var variance = reduce(Op::ReduceMean, deviation * deviation, axes);
+  return {deviation / (call(Op::Sqrt, {variance}) + a.real("epsilon", 1e-9F))};
+}
 
 /// The node's p-norm, where `sum` adds up the powers.
 Var norm(Expansion& io, Var x, FunctionRef<Var(Var)> sum) {
@@ -102,44 +99,38 @@ Var norm(Expansion& io, Var x, FunctionRef<Var(Var)> sum) {
               {sum(call(Op::Pow, {call(Op::Abs, {x}), scalar_like(x, p)})), scalar_like(x, 1 / p)});
 }
 
-struct LpNormalization final : Normalizer {
-  Vars expand(Expansion& io) const override {
-    const Ints axes = {io.node().attributes.integer("axis", -1)};
-    const auto [least, most] = visit_float(io.dtype(0), []<class T>(T) {
-      return std::pair<double, double>(std::numeric_limits<T>::min(),
-                                       std::numeric_limits<T>::max());
-    });
-    const Vars bounds = {scalar_like(io[0], least), scalar_like(io[0], most)};
-    // Scaling by the peak keeps powers in range, and the lower bound keeps all zeros at zero.
-    const Var peak = reduce(Op::ReduceMax, call(Op::Abs, {io[0]}), axes);
-    const Var x = io[0] / call(Op::Clip, {peak, bounds[0], bounds[1]});
-    const Var length = norm(io, x, [&](Var v) { return reduce(Op::ReduceSum, v, axes); });
-    return {x / call(Op::Max, {length, bounds[0]})};
-  }
-};
+Vars expand_lp_normalization(Expansion& io) {
+  const Ints axes = {io.node().attributes.integer("axis", -1)};
+  const auto [least, most] = visit_float(io.dtype(0), []<class T>(T) {
+    return std::pair<double, double>(std::numeric_limits<T>::min(), std::numeric_limits<T>::max());
+  });
+  const Vars bounds = {scalar_like(io[0], least), scalar_like(io[0], most)};
+  // Scaling by the peak keeps powers in range, and the lower bound keeps all zeros at zero.
+  const Var peak = reduce(Op::ReduceMax, call(Op::Abs, {io[0]}), axes);
+  const Var x = io[0] / call(Op::Clip, {peak, bounds[0], bounds[1]});
+  const Var length = norm(io, x, [&](Var v) { return reduce(Op::ReduceSum, v, axes); });
+  return {x / call(Op::Max, {length, bounds[0]})};
+}
 
-struct LRN final : Normalizer {
-  static constexpr Index largest_size = 1024;
-
-  Vars expand(Expansion& io) const override {
-    const Attributes& a = io.node().attributes;
-    const Index size = a.integer("size");
-    require(size >= 1 && size <= largest_size, "'size' is {}, but should be from 1 to {}", size,
-            largest_size);
-    require_channels(io);
-    const Var x = io[0];
-    const Var squares = call(
-        Op::Pad, {x * x, io.builder.ints({(size - 1) / 2, size / 2}), {}, io.builder.ints({1})});
-    Var sum;
-    for (Index i = 0; i < size; ++i)
-      sum = plus(slice(squares, 1, i, i == size - 1 ? max_elements : i + 1 - size), sum);
-    const Var base = sum * (a.real("alpha", 1e-4F) / static_cast<double>(size)) + a.real("bias", 1);
-    const float beta = a.real("beta", 0.75F);
-    if (beta != 0.75F) return {x / call(Op::Pow, {base, scalar_like(x, beta)})};
-    const Var root = call(Op::Sqrt, {base});
-    return {x / (root * call(Op::Sqrt, {root}))};
-  }
-};
+Vars expand_lrn(Expansion& io) {
+  constexpr Index largest_size = 1024;
+  const Attributes& a = io.node().attributes;
+  const Index size = a.integer("size");
+  require(size >= 1 && size <= largest_size, "'size' is {}, but should be from 1 to {}", size,
+          largest_size);
+  require_channels(io);
+  const Var x = io[0];
+  const Var squares =
+      call(Op::Pad, {x * x, io.builder.ints({(size - 1) / 2, size / 2}), {}, io.builder.ints({1})});
+  Var sum;
+  for (Index i = 0; i < size; ++i)
+    sum = plus(slice(squares, 1, i, i == size - 1 ? max_elements : i + 1 - size), sum);
+  const Var base = sum * (a.real("alpha", 1e-4F) / static_cast<double>(size)) + a.real("bias", 1);
+  const float beta = a.real("beta", 0.75F);
+  if (beta != 0.75F) return {x / call(Op::Pow, {base, scalar_like(x, beta)})};
+  const Var root = call(Op::Sqrt, {base});
+  return {x / (root * call(Op::Sqrt, {root}))};
+}
 
 Vars expand_global_lp_pool(Expansion& io) {
   require_channels(io);
@@ -179,13 +170,13 @@ struct LpPool final : Operator {
 
 Table norms_table() {
   return {
-      define<InstanceNormalization>("InstanceNormalization", {3}),
-      define<GroupNormalization>("GroupNormalization", {3}),
+      define<Normalizer<expand_instance_normalization>>("InstanceNormalization", {3}),
+      define<Normalizer<expand_group_normalization>>("GroupNormalization", {3}),
       define<expand_rms_normalization>("RMSNormalization", {2}, keeps_half),
       define<expand_rms_normalization>("SimplifiedLayerNormalization", {2}, keeps_half),
-      define<MeanVarianceNormalization>("MeanVarianceNormalization", {1}),
-      define<LpNormalization>("LpNormalization", {1}),
-      define<LRN>("LRN", {1}),
+      define<Normalizer<expand_mean_variance_normalization>>("MeanVarianceNormalization", {1}),
+      define<Normalizer<expand_lp_normalization>>("LpNormalization", {1}),
+      define<Normalizer<expand_lrn>>("LRN", {1}),
       define<expand_global_lp_pool>("GlobalLpPool", {1}),
       define<LpPool>("LpPool", {1}),
   };

@@ -6,12 +6,12 @@ namespace skerry::ops {
 namespace {
 
 /// Inputs 0 to 2, shaped so that the scale and the zero point broadcast along their axis or blocks.
-struct Aligned {
+struct AlignedParameters {
   Var x;
   Var scale;
   Var zero;
 
-  explicit Aligned(Expansion& io) : x(io[0]), scale(io[1]), zero(io[2]) {
+  explicit AlignedParameters(Expansion& io) : x(io[0]), scale(io[1]), zero(io[2]) {
     const Attributes& a = io.node().attributes;
     const Index block = a.integer("block_size", 0);
     require(block >= 0 && block <= max_elements, "'block_size' is {}, which is out of range",
@@ -69,11 +69,11 @@ struct QuantizeLinear final : Operator {
 
   Vars expand(Expansion& io) const override {
     const DType dtype = output_dtype(io);
-    Aligned in(io);
+    AlignedParameters in(io);
     DType precision = dtype_attribute(io, "precision", io.dtype(1));
     if (is_integer(precision)) precision = DType::f64;
     const bool divides_here = is_half(precision) || precision == DType::f64;
-    // Only the kernel for integers checks its scale again.
+    // Only the integer kernel checks the scale's shape itself.
     if (divides_here || is_float(dtype))
       require_broadcasts_to(io, in.scale.dims(), in.x.dims(), "the scale");
     if (divides_here) {
@@ -99,7 +99,7 @@ struct DequantizeLinear final : Operator {
   }
 
   Vars expand(Expansion& io) const override {
-    const Aligned in(io);
+    const AlignedParameters in(io);
     // Weights that an integer layer may take are not folded yet.
     Attributes attributes;
     const int bits = is_integer(io.dtype(0)) ? bits_of(io.dtype(0)) : 0;

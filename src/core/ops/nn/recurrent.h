@@ -21,7 +21,7 @@ struct Recurrence {
   void infer(Inference& io) const;
 };
 
-/// The primitive is float32.
+/// Each head keeps a matrix from keys to values, which each position updates. It is float32.
 struct LinearAttention final : Operator {
   enum Input { query, key, value, past, decay, beta };
 

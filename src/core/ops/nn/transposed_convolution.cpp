@@ -28,9 +28,7 @@ Var contributions(Var x, Var weights) {
   const Var products =
       call(Op::Conv, {x, reshape(transpose(weights, {0, 2, 3, 1}), filters)}, {{"group", groups}});
   const Var by_group = regroup(channels_to_last(products), last, last + 1, {groups, taps, w[3]});
-  Ints perm = axes_between(0, last + 3);
-  std::swap(perm[last], perm[last + 1]);
-  return regroup(transpose(by_group, perm), last, last + 3, {filters[0]});
+  return regroup(swap_axes(by_group, last, last + 1), last, last + 3, {filters[0]});
 }
 
 struct ConvTranspose final : Operator {
@@ -60,7 +58,8 @@ struct ConvTranspose final : Operator {
   }
 
   Vars gradient(Backward& io) const override {
-    // It is the gradient of a convolution, with the roles of input and output swapped.
+    // ConvTranspose is the input gradient of a convolution, so its gradients are those of that
+    // convolution with input and output swapped.
     const Shape w = io.shape(1);
     Attributes a = io.node().attributes;
     a.set({"kernel_shape", Ints(w.begin() + 2, w.end())});

@@ -1,8 +1,6 @@
 // Fourier transforms, computed in float64. A signal's last axis holds its real part, and
 // perhaps its imaginary part.
 
-#include <algorithm>
-
 #include "core/ops/signal/spectra.h"
 
 namespace skerry::ops {

@@ -16,7 +16,7 @@ struct DFT final : Operator {
         one_sided(node.attributes.flag("onesided")),
         default_axis(node.opset < 20 ? node.attributes.integer("axis", 1) : -2) {}
 
-  /// Only checks the form: the older one has another default, which the constructor keeps.
+  /// Only checks that a new node has no attribute 'axis'. An old one stays, as its default differs.
   static Vars upgrade(Expansion& io);
   int axis(const Operands& io) const;
   Dim length(const Operands& io) const;

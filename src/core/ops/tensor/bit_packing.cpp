@@ -1,6 +1,5 @@
 // Pack and Unpack: along one axis, each group of digits is one number in a stream of bits.
 
-#include <algorithm>
 #include <bit>
 
 #include "core/ops/tensor/bit_packing.h"

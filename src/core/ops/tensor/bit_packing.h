@@ -11,8 +11,8 @@ struct BitPacking : Operator {
   Index axis;
   Index radix;
   Index group;
-  Index limit = 1;  // Of a group's number
-  int width;        // Its bits
+  Index limit = 1;  // A group's number is below this
+  int width;        // The bits of a group's number
 
   explicit BitPacking(const Attributes& a);
 

@@ -12,31 +12,31 @@ namespace {
 
 /// An operator whose result follows from its input's shape. Inference gives all its elements, so
 /// the planner makes it a constant, and it needs no kernel.
-struct Measure : Operator {
+struct ShapeQuery : Operator {
   int rank;
 
-  explicit Measure(int rank) : rank(rank) {}
+  explicit ShapeQuery(int rank) : rank(rank) {}
 
-  virtual Dims measure(const Operands& io) const = 0;
+  virtual Dims answer(const Operands& io) const = 0;
 
   void infer(Inference& io) const final {
     static_assert(max_tracked_elements >= max_rank);
     io.set(0, DType::i64, Dims(rank));
     element_type(io, 0);
-    Dims numbers = measure(io);
+    Dims numbers = answer(io);
     io.set(0, DType::i64, Dims(rank, std::ssize(numbers)));
     io.track(std::move(numbers));
   }
 };
 
-struct ShapeOf final : Measure {
+struct ShapeOf final : ShapeQuery {
   Index start;
   Index end;
 
   explicit ShapeOf(const Attributes& a)
-      : Measure(1), start(a.integer("start", 0)), end(a.integer("end", max_rank)) {}
+      : ShapeQuery(1), start(a.integer("start", 0)), end(a.integer("end", max_rank)) {}
 
-  Dims measure(const Operands& io) const override {
+  Dims answer(const Operands& io) const override {
     const Dims& x = io.dims(0);
     const auto at = [&](Index axis) {
       return x.begin() + std::clamp<Index>(axis < 0 ? axis + io.rank(0) : axis, 0, io.rank(0));
@@ -45,10 +45,10 @@ struct ShapeOf final : Measure {
   }
 };
 
-struct Size final : Measure {
-  Size() : Measure(0) {}
+struct Size final : ShapeQuery {
+  Size() : ShapeQuery(0) {}
 
-  Dims measure(const Operands& io) const override { return {product(io.dims(0))}; }
+  Dims answer(const Operands& io) const override { return {product(io.dims(0))}; }
 };
 
 Index float_count(double start, double limit, double delta) {

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "core/base/math/combine.h"
 #include "core/base/split_mix.h"
 #include "core/ops/table.h"
 
@@ -34,8 +35,7 @@ struct Range final : Operator {
 
   template <class T>
   static T element(T start, T delta, Index i) {
-    using Wide = std::conditional_t<std::is_floating_point_v<T>, double, std::uint64_t>;
-    return static_cast<T>(Wide(start) + Wide(i) * Wide(delta));
+    return static_cast<T>(Accumulator<T>(start) + Accumulator<T>(i) * Accumulator<T>(delta));
   }
 };
 

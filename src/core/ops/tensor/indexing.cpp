@@ -1,7 +1,6 @@
 // Operators that read or write the elements that a tensor of indices names.
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/ops/common/gradients.h"
 #include "core/ops/tensor/indexing.h"
@@ -85,7 +84,7 @@ Vars Scatter::gradient(Backward& io) const {
   };
   if (merge == Merge::add) return {g, {}, at_updates(g)};
   if (merge == Merge::none) {
-    // Of the updates to one place, only the last shows.
+    // Of several updates to one element, only the last has a gradient.
     const Var numbers = reshape_like(count_to(call(Op::Size, {io[2]})), io[2]);
     const Var none = io.builder.scalar(-1, DType::i64);
     const Var last = scatter(call(Op::Expand, {none, shape_of(g)}), numbers, "none");

@@ -1,7 +1,5 @@
 // Operators that join tensors along an axis, or take one apart.
 
-#include <algorithm>
-
 #include "core/ops/common/gradients.h"
 #include "core/ops/tensor/movement.h"
 

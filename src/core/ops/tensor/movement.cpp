@@ -31,7 +31,7 @@ void StridedRead::infer(Inference& io) const {
 }
 
 StridedRead::Pattern part_along(const Shape& whole, int axis, Index first, Index count) {
-  const auto [outer, size, inner] = lanes_along(whole, axis);
+  const auto [outer, size, inner] = fibers_along(whole, axis);
   return {{outer, count * inner}, {{size * inner, 1}, first * inner}};
 }
 

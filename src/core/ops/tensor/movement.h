@@ -70,7 +70,7 @@ struct Concat final : Operator {
 
 struct Split final : Operator {
   Index axis;
-  std::optional<Index> count;  // Given, it lets the last part be smaller
+  std::optional<Index> count;  // If given, the last part may be smaller
 
   explicit Split(const Attributes& a) : axis(a.integer("axis", 0)) {
     if (a.has("num_outputs")) count = a.integer("num_outputs");

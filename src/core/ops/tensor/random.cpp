@@ -1,5 +1,4 @@
-// Random numbers. Each is a hash of the seed, the run's number and its position, so runs share
-// only a counter, and the values do not depend on threads.
+// Operators that draw random numbers.
 
 #include <bit>
 #include <random>

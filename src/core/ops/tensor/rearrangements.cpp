@@ -95,10 +95,7 @@ struct BlockShuffle : Operator {
   }
 
   static Var shuffle(Var x, const Vars& parts, const Ints& perm, const Vars& result) {
-    const auto to = [](Var y, const Vars& sizes) {
-      return call(Op::Reshape, {y, concat(sizes, 0)}, {{"allowzero", 1}});
-    };
-    return to(transpose(to(x, parts), perm), result);
+    return reshape_to(transpose(reshape_to(x, parts), perm), result);
   }
 };
 

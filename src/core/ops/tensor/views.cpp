@@ -1,8 +1,10 @@
-// Operators that give their input's elements another shape, at no cost.
+// Operators that pass their input's elements on unchanged, at no cost.
 
 #include <algorithm>
 
+#include "core/base/convert.h"
 #include "core/ops/common/expansions.h"
+#include "core/ops/table.h"
 #include "core/ops/tensor/movement.h"
 
 namespace skerry::ops {
@@ -93,6 +95,35 @@ struct Unsqueeze final : View {
   }
 };
 
+/// At inference it drops nothing.
+struct Dropout final : Operator {
+  static Vars keep_all(Expansion& io, DType mask) {
+    if (io.outputs() < 2) return {io[0]};
+    const Tensor one = scalar_tensor(1, mask).reshaped({1});
+    return {io[0], call(Op::ConstantOfShape, {shape_of(io[0])}, {{"value", one}})};
+  }
+
+  /// Before opset 10 the mask has the input's type.
+  static Vars upgrade(Expansion& io) {
+    return io.node().opset < 10 && io.outputs() > 1 ? keep_all(io, io.dtype(0)) : Vars();
+  }
+
+  void infer(Inference& io) const override {
+    io.set_like(0, 0);
+    io.set(1, Type{DType::boolean, io.type(0).dims});
+  }
+
+  Vars expand(Expansion& io) const override {
+    if (io.has(2) && io.real(2) != 0) {
+      const double ratio = io.has(1) ? io.real(1) : 0.5;
+      require(ratio == 0,
+              "training mode with a ratio of {} is not supported; export the model for inference",
+              static_cast<float>(ratio));
+    }
+    return keep_all(io, DType::boolean);
+  }
+};
+
 }  // namespace
 
 void View::infer(Inference& io) const {
@@ -118,7 +149,7 @@ Table views_table() {
       define<Flatten>("Flatten", {1}, keeps_half),
       define<Squeeze>("Squeeze", {1, 2}, keeps_half),
       define<Unsqueeze>("Unsqueeze", {2}, keeps_half),
-
+      define<Dropout>("Dropout", {1, 3}, keeps_half),
   };
 }
 

@@ -43,12 +43,12 @@ struct TfIdfVectorizer final : Operator {
     for (const std::string& word : texts) {
       pool.push_back(words.try_emplace(word, std::ssize(words)).first->second);
     }
-    plant(pool, a.ints("ngram_counts"));
+    build_trie(pool, a.ints("ngram_counts"));
     require(weights.empty() || weights.size() == indexes.size(), "it has {} weights for {} n-grams",
             weights.size(), indexes.size());
   }
 
-  void plant(const Ints& pool, Ints starts) {
+  void build_trie(const Ints& pool, Ints starts) {
     starts.push_back(std::ssize(pool));
     require(starts[0] >= 0 && std::ranges::is_sorted(starts),
             "'ngram_counts' does not fit the pool");
@@ -56,7 +56,7 @@ struct TfIdfVectorizer final : Operator {
       require(index >= 0 && index < max_elements, "'ngram_indexes' holds {}", index);
       columns = std::max(columns, index + 1);
     }
-    Index planted = 0;
+    Index added = 0;
     for (Index n = 1; n < std::ssize(starts); ++n) {
       require((starts[n] - starts[n - 1]) % n == 0, "the pool does not hold whole {}-grams", n);
       for (Index first = starts[n - 1]; first < starts[n]; first += n) {
@@ -65,9 +65,9 @@ struct TfIdfVectorizer final : Operator {
           node = children.try_emplace({node, token}, std::ssize(ngram_at)).first->second;
           ngram_at.resize(children.size() + 1, -1);
         }
-        require(planted < std::ssize(indexes), "'ngram_indexes' is too short for the pool");
+        require(added < std::ssize(indexes), "'ngram_indexes' is too short for the pool");
         require(ngram_at[node] < 0, "the pool holds a {}-gram twice", n);
-        ngram_at[node] = planted++;
+        ngram_at[node] = added++;
       }
     }
   }

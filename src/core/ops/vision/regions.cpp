@@ -1,5 +1,4 @@
-// Pooling over regions of interest. The primitives have their channels last, so that each sample
-// reads and writes a run of memory.
+// Pooling over regions of interest.
 
 #include "core/ops/common/expansions.h"
 #include "core/ops/vision/sampling.h"

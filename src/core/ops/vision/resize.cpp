@@ -1,7 +1,6 @@
 // Resizing by nearest, linear or cubic sampling.
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/base/convert.h"
 #include "core/ops/common/gradients.h"
@@ -27,7 +26,7 @@ Sampling sampling_of(const Attributes& a) {
 
 /// Upsample, and Resize before opset 11, whose nearest mode rounds up on axes that shrink and
 /// down on the others.
-Var resize_as_of_old(Expansion& io, Var scales) {
+Var resize_before_opset_11(Expansion& io, Var scales) {
   const bool nearest = io.node().attributes.choice("mode", {"nearest", "linear"}) == 0;
   const auto resize = [&](Var x, Var factors, std::string_view rounding) {
     return call(Op::Resize, {x, Var(), factors},
@@ -46,9 +45,10 @@ Var resize_as_of_old(Expansion& io, Var scales) {
 }
 
 Vars expand_upsample(Expansion& io) {
-  if (io.has(1)) return {resize_as_of_old(io, io[1])};
+  if (io.has(1)) return {resize_before_opset_11(io, io[1])};
   const Floats scales = io.node().attributes.reals("scales");
-  return {resize_as_of_old(io, io.builder.constant(Tensor::of({std::ssize(scales)}, scales)))};
+  return {
+      resize_before_opset_11(io, io.builder.constant(Tensor::of({std::ssize(scales)}, scales)))};
 }
 
 /// Like ONNX's shape inference, this takes no account of a crop.
@@ -58,7 +58,7 @@ Dim scaled(Dim size, double scale) {
   if (!size.known()) return {};
   const double exact = static_cast<double>(size.value()) * scale;
   require(exact <= max_elements, "{} times the scale {} is too large", size, scale);
-  // At the scale's own precision 10 * 0.7f is 7, as its author meant, and not just below.
+  // Rounded to float32, as the scale was, 10 * 0.7f is 7 and not just below it.
   return static_cast<Index>(exact < 0x1p24 ? static_cast<float>(exact) : exact);
 }
 
@@ -74,7 +74,7 @@ Resize::Resize(const Attributes& a)
 Vars Resize::upgrade(Expansion& io) {
   if (io.node().opset >= 11) return {};
   require(io.has(1), "the scales are missing");
-  return {resize_as_of_old(io, io[1])};
+  return {resize_before_opset_11(io, io[1])};
 }
 
 std::vector<double> Resize::reals(const Operands& io, Input i) {
@@ -168,11 +168,9 @@ Resize::Axes Resize::resized_axes(const Operands& io, const Shape& to) const {
 
 Vars Resize::gradient(Backward& io) const {
   // Each axis is resized by a matrix, which is what the operator makes of an identity.
-  Attributes a = io.node().attributes;
-  if (a.text("coordinate_transformation_mode", "") == "tf_crop_and_resize" ||
-      a.text("keep_aspect_ratio_policy", "stretch") != "stretch") {
+  if (sampling.transform == Sampling::Transform::crop || aspect != Aspect::stretch)
     return Operator::gradient(io);
-  }
+  Attributes a = io.node().attributes;
   a.erase("axes");
   Var g = io.gradient();
   const Ints resized = listed(io);
@@ -191,9 +189,9 @@ Vars Resize::gradient(Backward& io) const {
     } else {
       inputs[sizes] = io.builder.ints({to.value(), from.value()});
     }
-    Ints swap = axes_between(0, g.rank());
-    std::swap(swap[axis], swap.back());
-    g = transpose(call(Op::MatMul, {transpose(g, swap), call(Op::Resize, inputs, a)}), swap);
+    const Index last = g.rank() - 1;
+    g = swap_axes(call(Op::MatMul, {swap_axes(g, axis, last), call(Op::Resize, inputs, a)}), axis,
+                  last);
   }
   return {g};
 }

@@ -15,6 +15,7 @@ List inner_part(const List& list) {
   return {list.begin() + 1, list.end() - 1};
 }
 
+/// Samples input 0 at the points of input 1, whose coordinates run from -1 to 1.
 struct GridSample {
   static constexpr std::string_view name = "GridSample";
   using Outside = PointSampler::Outside;
@@ -27,7 +28,7 @@ struct GridSample {
   void infer(Inference& io) const;
 };
 
-/// An axis of one pixel lies at 0.
+/// The points that an affine map makes of a regular grid. An axis of one pixel lies at 0.
 struct AffineGrid final : Operator {
   bool aligned;
 
@@ -54,6 +55,7 @@ struct DeformedWindows {
   void infer(Inference& io) const;
 };
 
+/// Cuts each region of interest into `pooled` bins, and pools each bin.
 struct RegionPool {
   Ints pooled;
   float scale;
@@ -68,11 +70,12 @@ struct RegionPool {
   void infer_pooled(Inference& io, Index width) const;
 };
 
+/// Pools bilinear samples, so that the corners need no rounding.
 struct RoiAlign final : RegionPool {
   static constexpr std::string_view name = "RoiAlign";
   enum Input { x, regions, images };
 
-  /// Far above real use; they bound the number of samples.
+  /// These limits are far above real use. They bound the number of samples.
   static constexpr Index largest_ratio = 64;
   static constexpr Index widest_region = 65536;
 
@@ -84,6 +87,7 @@ struct RoiAlign final : RegionPool {
   void infer(Inference& io) const;
 };
 
+/// Rounds the corners to whole pixels, and takes the maximum of each bin.
 struct MaxRoiPool final : RegionPool {
   static constexpr std::string_view name = "MaxRoiPool";
 

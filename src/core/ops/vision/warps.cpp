@@ -1,4 +1,4 @@
-// Sampling an image at computed points. The primitives take it with its channels last.
+// Sampling an image at computed points.
 
 #include "core/ops/common/expansions.h"
 #include "core/ops/vision/sampling.h"

@@ -7,6 +7,7 @@
 #include "backends/cpu/plain/ranking.h"
 #include "backends/cpu/tensor/reducer.h"
 #include "core/base/geometry/strides.h"
+#include "core/base/math/combine.h"
 #include "core/ops/math/reductions.h"
 
 namespace skerry::cpu {
@@ -46,7 +47,7 @@ void find_extremes(const ops::ArgExtreme& op, const T* x, Index count, Index str
 }
 
 Kernel bind(const ops::ArgExtreme& op, Binding& io) {
-  const Lanes x = lanes_along(io.shape(0), ops::normalize_axis(op.axis, io.rank(0)));
+  const Fibers x = fibers_along(io.shape(0), ops::normalize_axis(op.axis, io.rank(0)));
   return [&op, x, dtype = io.dtype(0)](const Frame& f) {
     f.pool.run_ranges(x.count(), 4 * x.size, [&](Index begin, Index end, int) {
       visit_number(dtype, [&]<class T>(T) {
@@ -66,17 +67,17 @@ Kernel bind(const ops::ArgExtreme& op, Binding& io) {
 
 Kernel bind(const ops::TopK& op, Binding& io) {
   const int along = ops::normalize_axis(op.axis, io.rank(0));
-  const Lanes x = lanes_along(io.shape(0), along);
-  const Lanes y = lanes_along(io.out_shape(), along);
-  const Index room = selection_room(x.size, y.size);
-  io.scratch(io.threads() * room * Index{sizeof(Ranked)});
+  const Fibers x = fibers_along(io.shape(0), along);
+  const Fibers y = fibers_along(io.out_shape(), along);
+  const Index capacity = top_buffer_size(x.size, y.size);
+  io.scratch(io.threads() * capacity * Index{sizeof(Ranked)});
   return [=, &op, dtype = io.dtype(0), width = size_of(io.dtype(0))](const Frame& f) {
     f.pool.run_ranges(x.count(), 4 * x.size, [&](Index begin, Index end, int worker) {
-      Ranked* best = f.scratch<Ranked>() + worker * room;
-      for (Index lane = begin; lane < end; ++lane) {
-        const std::byte* in = f.in(0) + x.start(lane) * width;
+      Ranked* best = f.scratch<Ranked>() + worker * capacity;
+      for (Index fiber = begin; fiber < end; ++fiber) {
+        const std::byte* in = f.in(0) + x.start(fiber) * width;
         select_top(dtype, in, x.inner, x.size, y.size, op.largest, best);
-        for (Index i = 0, to = y.start(lane); i < y.size; ++i, to += y.inner) {
+        for (Index i = 0, to = y.start(fiber); i < y.size; ++i, to += y.inner) {
           std::memcpy(f.out() + to * width, in + best[i].position * x.inner * width, width);
           if (auto* positions = f.out<Index>(1)) positions[to] = best[i].position;
         }
@@ -91,20 +92,19 @@ double log_add_exp(double a, double b) {
   return std::isinf(peak) ? peak : peak + std::log1p(std::exp(-std::abs(a - b)));
 }
 
-/// Neighbouring lanes run together, so that memory is read in rows.
-constexpr Index lanes_at_once = 64;
+/// Neighbouring fibers run together, so that memory is read in rows.
+constexpr Index fibers_at_once = 64;
 
 template <class T>
-void run_block(const ops::Cumulative& op, const T* in, T* out, Lanes x, Index width) {
-  using Wide = std::conditional_t<std::is_floating_point_v<T>, double, std::uint64_t>;
-  std::array<Wide, lanes_at_once> totals;
+void run_block(const ops::Cumulative& op, const T* in, T* out, Fibers x, Index width) {
+  std::array<Accumulator<T>, fibers_at_once> totals;
   std::fill_n(totals.begin(), width, op.step == ops::Cumulative::Step::product ? 1 : 0);
-  const auto run = [&](auto combine) {
+  const auto run = [&](auto step) {
     for (Index t = 0; t < x.size; ++t) {
       const Index row = (op.reverse ? x.size - 1 - t : t) * x.inner;
       for (Index i = 0; i < width; ++i) {
-        const Wide before = totals[i];
-        totals[i] = combine(before, Wide{in[row + i]});
+        const Accumulator<T> before = totals[i];
+        totals[i] = step(before, Accumulator<T>{in[row + i]});
         out[row + i] = static_cast<T>(op.exclusive ? before : totals[i]);
       }
     }
@@ -118,18 +118,18 @@ void run_block(const ops::Cumulative& op, const T* in, T* out, Lanes x, Index wi
 }
 
 Kernel bind(const ops::Cumulative& op, Binding& io) {
-  return [&op, x = lanes_along(io.shape(0), op.axis(io)), dtype = io.dtype(0)](const Frame& f) {
-    const Index blocks = divide_up(x.inner, lanes_at_once);
-    const Index cost = x.size * std::min(x.inner, lanes_at_once);
+  return [&op, x = fibers_along(io.shape(0), op.axis(io)), dtype = io.dtype(0)](const Frame& f) {
+    const Index blocks = divide_up(x.inner, fibers_at_once);
+    const Index cost = x.size * std::min(x.inner, fibers_at_once);
     parallel_for(f.pool, x.outer * blocks, cost, [&](Index task) {
-      const Index column = task % blocks * lanes_at_once;
+      const Index column = task % blocks * fibers_at_once;
       const Index start = task / blocks * x.size * x.inner + column;
       visit_number(dtype, [&]<class T>(T) {
         // Signed integers wrap as unsigned ones do.
         using U = std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>,
                                      std::type_identity<T>>::type;
         run_block(op, f.in<U>(0) + start, f.out<U>() + start, x,
-                  std::min(lanes_at_once, x.inner - column));
+                  std::min(fibers_at_once, x.inner - column));
       });
     });
   };

@@ -15,15 +15,15 @@ struct Transforms {
   Index parts;
   Index step;                         ///< Between points, in numbers
   std::function<Index(Index)> start;  ///< Of each signal, in numbers
-  Lanes out;                          ///< In points
+  Fibers out;                         ///< In points
   bool inverse = false;
   bool real_output = false;  ///< The signal is the first half of a symmetric one
   bool windowed = false;     ///< By input 2
 
   /// The inverse is the forward transform between two conjugations.
   template <class T>
-  void run(const Frame& f, const Fourier& fourier, Index lane, Complex* z) const {
-    const T* in = f.in<T>(0) + start(lane);
+  void run(const Frame& f, const Fourier& fourier, Index fiber, Complex* z) const {
+    const T* in = f.in<T>(0) + start(fiber);
     const double sign = inverse ? -1 : 1;
     std::fill(z + points, z + length, Complex());
     for (Index i = 0; i < points; ++i) {
@@ -33,7 +33,7 @@ struct Transforms {
     }
     fourier.run(z);
     const double scale = inverse ? 1 / static_cast<double>(length) : 1;
-    for (Index i = 0, at = out.start(lane); i < out.size; ++i, at += out.inner) {
+    for (Index i = 0, at = out.start(fiber); i < out.size; ++i, at += out.inner) {
       f.out<T>()[real_output ? at : 2 * at] = static_cast<T>(scale * z[i].re);
       if (!real_output) f.out<T>()[2 * at + 1] = static_cast<T>(sign * scale * z[i].im);
     }
@@ -44,15 +44,15 @@ Kernel transform_kernel(Binding& io, Transforms transforms) {
   if (io.out_size() == 0) return {};
   io.describe("fft");
   Fourier fourier(transforms.length);
-  // A lone signal may be very long, and so gets one room, not one for each thread.
+  // A single signal may be very long, so it gets one buffer and not one for each thread.
   const bool alone = transforms.out.count() == 1;
-  io.scratch((alone ? 1 : io.threads()) * fourier.room() * Index{sizeof(Complex)});
+  io.scratch((alone ? 1 : io.threads()) * fourier.buffer_size() * Index{sizeof(Complex)});
   return [t = std::move(transforms), fourier = std::move(fourier), alone,
           dtype = io.dtype(0)](const Frame& f) {
     f.pool.run_ranges(t.out.count(), 32 * t.length, [&](Index begin, Index end, int worker) {
-      Complex* z = f.scratch<Complex>() + (alone ? 0 : worker * fourier.room());
-      for (Index lane = begin; lane < end; ++lane) {
-        visit_float(dtype, [&]<class T>(T) { t.run<T>(f, fourier, lane, z); });
+      Complex* z = f.scratch<Complex>() + (alone ? 0 : worker * fourier.buffer_size());
+      for (Index fiber = begin; fiber < end; ++fiber) {
+        visit_float(dtype, [&]<class T>(T) { t.run<T>(f, fourier, fiber, z); });
       }
     });
   };
@@ -61,14 +61,14 @@ Kernel transform_kernel(Binding& io, Transforms transforms) {
 Kernel bind(const ops::DFT& op, Binding& io) {
   const Shape shape = io.shape(0);
   const Index parts = shape.back();
-  const Lanes x = lanes_along({shape.begin(), shape.end() - 1}, op.axis(io));
+  const Fibers x = fibers_along({shape.begin(), shape.end() - 1}, op.axis(io));
   const Index n = op.length(io).value();
   const bool real_output = op.one_sided && op.inverse;
   return transform_kernel(io, {.length = n,
                                .points = std::min(x.size, real_output ? n / 2 + 1 : n),
                                .parts = parts,
                                .step = x.inner * parts,
-                               .start = [x, parts](Index lane) { return x.start(lane) * parts; },
+                               .start = [x, parts](Index fiber) { return x.start(fiber) * parts; },
                                .out = {x.outer, io.out_shape()[op.axis(io)], x.inner},
                                .inverse = op.inverse,
                                .real_output = real_output});

@@ -7,7 +7,7 @@
 namespace skerry::cpu {
 namespace {
 
-/// One line along the axis, in both tensors.
+/// The elements along the axis at one position of the others, in both tensors.
 struct Line {
   Index digits;
   Index stride;
@@ -53,8 +53,8 @@ Kernel bind(const ops::BitPacking& op, Binding& io) {
   if (io.out_size() == 0) return {};
   const bool packs = io.inputs() == 1;
   const int along = ops::normalize_axis(op.axis, io.rank(0));
-  const Lanes plain = lanes_along(packs ? io.shape(0) : io.out_shape(), along);
-  const Lanes packed = lanes_along(packs ? io.out_shape() : io.shape(0), along);
+  const Fibers plain = fibers_along(packs ? io.shape(0) : io.out_shape(), along);
+  const Fibers packed = fibers_along(packs ? io.out_shape() : io.shape(0), along);
   const Line line = {plain.size, plain.inner, bits_of(packs ? io.out_dtype() : io.dtype(0)) / 8};
   return [=, &op](const Frame& f) {
     parallel_for(f.pool, plain.count(), 8 * line.digits, [&](Index i) {

@@ -55,7 +55,7 @@ T merged(Merge merge, T held, T update) {
 
 /// A sum that cannot overflow.
 template <class T>
-struct Tally {
+struct RunningMean {
   std::conditional_t<std::is_floating_point_v<T>, long double, __int128_t> sum;
   Index count;
 
@@ -71,21 +71,21 @@ struct Tally {
 template <class T>
 void merge_updates(const Frame& f, const Addresses& a, Merge merge, Index size) {
   T* out = f.out<T>();
-  Tally<T>* tallies = merge == Merge::mean ? f.scratch<Tally<T>>() : nullptr;
-  for (Index i = 0; tallies != nullptr && i < size; ++i) tallies[i] = {out[i], 1};
+  RunningMean<T>* means = merge == Merge::mean ? f.scratch<RunningMean<T>>() : nullptr;
+  for (Index i = 0; means != nullptr && i < size; ++i) means[i] = {out[i], 1};
   a.visit(f.in(1), 0, a.items(), [&](Index first, std::span<const Index> offsets) {
     const T* update = f.in<T>(2) + first * a.run();
     for (const Index offset : offsets) {
       for (Index i = offset; i < offset + a.run(); ++i, ++update) {
-        if (tallies == nullptr) {
+        if (means == nullptr) {
           out[i] = merged(merge, out[i], *update);
         } else {
-          tallies[i] = {tallies[i].sum + *update, tallies[i].count + 1};
+          means[i] = {means[i].sum + *update, means[i].count + 1};
         }
       }
     }
   });
-  for (Index i = 0; tallies != nullptr && i < size; ++i) out[i] = tallies[i].mean();
+  for (Index i = 0; means != nullptr && i < size; ++i) out[i] = means[i].mean();
 }
 
 /// One thread applies all updates, to keep their order.
@@ -96,8 +96,8 @@ Kernel bind(const ops::Scatter& op, Binding& io) {
     dtype = DType::u8;
     merge = merge == Merge::add ? Merge::max : merge == Merge::mul ? Merge::min : merge;
   }
-  if (merge == Merge::mean) io.scratch(io.out_size() * Index{sizeof(Tally<Index>)});
-  static_assert(sizeof(Tally<double>) <= sizeof(Tally<Index>));
+  if (merge == Merge::mean) io.scratch(io.out_size() * Index{sizeof(RunningMean<Index>)});
+  static_assert(sizeof(RunningMean<double>) <= sizeof(RunningMean<Index>));
   io.allow_overwrite(0);
   return [a = addresses_of(op, io), dtype, merge, size = io.out_size()](const Frame& f) {
     if (f.out() != f.in(0)) std::memcpy(f.out(), f.in(0), size * size_of(dtype));

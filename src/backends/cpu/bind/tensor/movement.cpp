@@ -100,7 +100,7 @@ Kernel bind(const ops::Pad& op, Binding& io) {
 
 Kernel bind(const ops::Gather& op, Binding& io) {
   const auto [outer, size, inner] =
-      lanes_along(io.shape(0), ops::normalize_axis(op.axis, io.rank(0)));
+      fibers_along(io.shape(0), ops::normalize_axis(op.axis, io.rank(0)));
   if (const Dims* indices = io.tracked(1);
       outer == 1 && indices != nullptr && indices->size() == 1 && all_known(*indices)) {
     const Index row = checked_position(indices->front().value(), size);

@@ -97,15 +97,15 @@ struct Unique final : Operator {
 
   /// The slices of `x` at `positions` along an axis.
   static Tensor take(const Tensor& x, int along, const Ints& positions) {
-    const Lanes lanes = lanes_along(x.shape(), along);
-    const Index row = lanes.inner * size_of(x.dtype());
+    const Fibers fibers = fibers_along(x.shape(), along);
+    const Index row = fibers.inner * size_of(x.dtype());
     const Index count = std::ssize(positions);
     Shape shape = x.shape();
     shape[along] = count;
     Tensor y(x.dtype(), shape);
-    for (Index i = 0; row > 0 && i < lanes.outer * count; ++i) {
+    for (Index i = 0; row > 0 && i < fibers.outer * count; ++i) {
       std::memcpy(y.bytes() + i * row,
-                  x.bytes() + (i / count * lanes.size + positions[i % count]) * row, row);
+                  x.bytes() + (i / count * fibers.size + positions[i % count]) * row, row);
     }
     return x.dtype() == DType::string ? y.clone() : y;
   }
@@ -114,29 +114,30 @@ struct Unique final : Operator {
     require(io[0].dtype() != DType::sequence, "the input should be a tensor");
     const Tensor x = flattens ? io[0].reshaped({io[0].size()}) : io[0];
     const int along = normalize_axis(axis, x.rank());
-    const Lanes lanes = lanes_along(x.shape(), along);
-    Tensor inverse(DType::i64, {lanes.size});
+    const Fibers fibers = fibers_along(x.shape(), along);
+    Tensor inverse(DType::i64, {fibers.size});
     const std::vector<std::uint64_t> keys = keys_of(x);
     const auto less = [&](Index a, Index b) {
-      for (Index lane = 0; lane < lanes.count(); ++lane) {
-        const std::uint64_t* key = &keys[lanes.start(lane)];
-        if (key[a * lanes.inner] != key[b * lanes.inner]) {
-          return key[a * lanes.inner] < key[b * lanes.inner];
+      for (Index fiber = 0; fiber < fibers.count(); ++fiber) {
+        const std::uint64_t* key = &keys[fibers.start(fiber)];
+        if (key[a * fibers.inner] != key[b * fibers.inner]) {
+          return key[a * fibers.inner] < key[b * fibers.inner];
         }
       }
       return false;
     };
 
-    // Each slice first gets the position of its first occurrence, and then that one's number.
+    // Each slice first records where it first occurs. That position is then replaced by its number
+    // among the unique slices.
     const std::span<Index> group = inverse.values<Index>();
     Ints firsts;
-    for (const Index i : order_by(lanes.size, less)) {
+    for (const Index i : order_by(fibers.size, less)) {
       if (firsts.empty() || less(firsts.back(), i)) firsts.push_back(i);
       group[i] = firsts.back();
     }
     if (!sorted) std::ranges::sort(firsts);
     const Index count = std::ssize(firsts);
-    Ints numbers(lanes.size);
+    Ints numbers(fibers.size);
     for (Index i = 0; i < count; ++i) numbers[firsts[i]] = i;
     Ints counts(count);
     for (Index& g : group) ++counts[g = numbers[g]];
@@ -147,7 +148,7 @@ struct Unique final : Operator {
 
 }  // namespace
 
-Table filters_table() {
+Table compaction_table() {
   return {
       define<NonZero>("NonZero", {1}, keeps_half),
       define<expand_compress>("Compress", {2}, keeps_half),

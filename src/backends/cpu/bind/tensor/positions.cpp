@@ -21,7 +21,7 @@ Index integer_at(const std::byte* in, DType dtype, Index i) {
 DType optional_dtype(const Binding& io, int i) { return io.has(i) ? io.dtype(i) : DType::i64; }
 
 Kernel bind(const ops::Trilu& op, Binding& io) {
-  return [&op, x = lanes_along(io.shape(0), io.rank(0) - 2), width = size_of(io.dtype(0)),
+  return [&op, x = fibers_along(io.shape(0), io.rank(0) - 2), width = size_of(io.dtype(0)),
           k_type = optional_dtype(io, 1)](const Frame& f) {
     const Index k = std::clamp(integer_at(f.in(1), k_type, 0), -x.size, x.inner);
     parallel_for(f.pool, x.outer * x.size, x.inner, [&](Index row) {
@@ -34,17 +34,17 @@ Kernel bind(const ops::Trilu& op, Binding& io) {
 }
 
 Kernel bind(const ops::OneHot& op, Binding& io) {
-  const Lanes y = lanes_along(io.out_shape(), ops::normalize_axis(op.axis, io.rank(0) + 1));
+  const Fibers y = fibers_along(io.out_shape(), ops::normalize_axis(op.axis, io.rank(0) + 1));
   io.scratch(y.count() * Index{sizeof(Index)});
   return [&op, y, index_type = io.dtype(0), dtype = io.dtype(2)](const Frame& f) {
     auto* indices = f.scratch<Index>();
     convert(index_type, f.in(0), DType::i64, indices, y.count());
     visit_width(dtype, [&]<class T>(T) {
       std::fill_n(f.out<T>(), y.count() * y.size, f.in<T>(2)[0]);
-      for (Index lane = 0; lane < y.count(); ++lane) {
-        const bool from_end = op.wraps && indices[lane] < 0 && index_type != DType::u64;
-        const Index i = indices[lane] + (from_end ? y.size : 0);
-        if (i >= 0 && i < y.size) f.out<T>()[y.start(lane) + i * y.inner] = f.in<T>(2)[1];
+      for (Index fiber = 0; fiber < y.count(); ++fiber) {
+        const bool from_end = op.wraps && indices[fiber] < 0 && index_type != DType::u64;
+        const Index i = indices[fiber] + (from_end ? y.size : 0);
+        if (i >= 0 && i < y.size) f.out<T>()[y.start(fiber) + i * y.inner] = f.in<T>(2)[1];
       }
     });
   };
@@ -70,7 +70,7 @@ Kernel bind(const ops::ReverseSequence& op, Binding& io) {
 
 Kernel bind(const ops::TensorScatter& op, Binding& io) {
   const int along = ops::normalize_axis(op.axis, io.rank(0));
-  const Lanes cache = lanes_along(io.shape(0), along);
+  const Fibers cache = fibers_along(io.shape(0), along);
   io.allow_overwrite(0);
   return [&op, cache, batch = io.shape(0)[0], steps = io.shape(1)[along],
           row = cache.inner * size_of(io.dtype(0)),
@@ -126,7 +126,7 @@ Kernel bind(const ops::MaxUnpool& /*op*/, Binding& io) {
 
 }  // namespace
 
-Binders placements_binders() {
+Binders positions_binders() {
   return {binder<ops::Trilu, bind>(),           binder<ops::OneHot, bind>(),
           binder<ops::ReverseSequence, bind>(), binder<ops::TensorScatter, bind>(),
           binder<ops::Col2Im, bind>(),          binder<ops::MaxUnpool, bind>()};
