@@ -246,6 +246,15 @@ def test_a_value_that_is_used_twice_and_one_that_is_not_used():
     assert not learner.gradients()["in1"].any()
 
 
+def test_hardmax_is_flat():
+    nodes = [
+        helper.make_node("Hardmax", ["in0"], ["best"]),
+        helper.make_node("Mul", ["best", "in0"], ["y"]),
+    ]
+    learner, _ = check(nodes, *values_of([W(2, 3)]))
+    assert np.count_nonzero(learner.gradients()["in0"]) == 2
+
+
 def test_an_operator_without_a_gradient_is_named():
     nodes = [helper.make_node("Det", ["in0"], ["y"], name="volume")]
     with pytest.raises(skerry.Error, match=r"'volume' \(Det\).*no gradient.*layers after it"):
