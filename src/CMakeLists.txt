@@ -45,7 +45,7 @@ add_component(train FOLDERS train)
 add_component(quantize FOLDERS quantize)
 add_component(targets FOLDERS targets LIBRARIES nlohmann_json::nlohmann_json ZLIB::ZLIB)
 add_component(tools FOLDERS tools EXCLUDE tools/cli LIBRARIES nlohmann_json::nlohmann_json ZLIB::ZLIB
-              JPEG::JPEG PNG::PNG ${CSV_LIBRARY} ${MINIZIP_LIBRARY} ${PCRE2_LIBRARY}
+              CLI11::CLI11 JPEG::JPEG PNG::PNG ${CSV_LIBRARY} ${MINIZIP_LIBRARY} ${PCRE2_LIBRARY}
               ${UTF8PROC_LIBRARY})
 target_link_libraries(skerry PRIVATE skerry_core_objects skerry_cpu_objects skerry_train_objects
                       skerry_quantize_objects skerry_targets_objects skerry_tools_objects)
@@ -68,7 +68,7 @@ if(SKBUILD OR SKERRY_STATIC)
   set_target_properties(skerry_core PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
 
-add_component(cli FOLDERS tools/cli LIBRARIES CLI11::CLI11)
+add_component(cli FOLDERS tools/cli)
 add_executable(skerry_cli)
 target_link_libraries(skerry_cli PRIVATE skerry_cli_objects skerry)
 set_target_properties(skerry_cli PROPERTIES OUTPUT_NAME skerry

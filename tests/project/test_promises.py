@@ -13,7 +13,6 @@ import pytest
 
 import skerry
 from cli_support import json_of
-from skerry._compile import KEYWORDS
 from skerry.compat.ort._checkpoint_state import CheckpointState, Parameter
 from skerry.lab import Job, Lab
 from support import ROOT, run_skerry
@@ -87,7 +86,6 @@ def python_names():
     for part in ("calibrate", "preprocess", "quant_utils", "shape_inference"):
         module = importlib.import_module(f"skerry.quantization.{part}")
         yield from (f"{module.__name__}.{key}" for key in module.__all__)
-    yield from (f"skerry.compile({key})" for key in KEYWORDS)
 
 
 def test_public_names_have_docstrings_and_are_in_the_manual():

@@ -23,7 +23,7 @@ import pytest
 from other_runtimes import NEWEST, TIDL, TRAINING
 
 # Those of `skerry._core` that take a source model first, and whether that is a path second.
-WRITERS = ("compile", "generate_artifacts", "quantize", "save_portable", "train")
+WRITERS = ("run_command", "generate_artifacts", "save_portable")
 
 # Only ONNX Runtime Training has their operators.
 ARTIFACTS = ("training_model.onnx", "eval_model.onnx", "optimizer_model.onnx")

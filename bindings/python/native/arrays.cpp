@@ -101,6 +101,15 @@ Tensor tensor_from_python(nb::handle value, const ValueInfo& input, Lenders& len
   return Tensor::of_sequence(std::move(items));
 }
 
+Tensor numbers_from_python(nb::handle array, const std::string& name, Lenders& lenders) {
+  using enum DType;
+  const std::string type = text_from_python(array.attr("dtype").attr("name"), "its type");
+  for (const DType dtype : {f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64, boolean}) {
+    if (name_of(dtype) == type) return array_from_python(array, {name, dtype}, lenders);
+  }
+  fail("{} must be a path or an array of numbers: its elements are of type {}", name, type);
+}
+
 nb::object tensor_to_python(const Tensor& tensor) {
   if (!tensor.has_value()) return nb::none();
   if (tensor.dtype() == DType::sequence) {

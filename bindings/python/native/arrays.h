@@ -14,6 +14,9 @@ using Lenders = std::vector<nb::object>;
 /// What a caller gave for `input`. A contiguous array of the right type is borrowed, not copied.
 Tensor tensor_from_python(nb::handle value, const ValueInfo& input, Lenders& lenders);
 
+/// The same for a NumPy array of numbers or bools, which keeps its own type.
+Tensor numbers_from_python(nb::handle array, const std::string& name, Lenders& lenders);
+
 /// An array that shares the tensor's elements, a list of them for a sequence, or None.
 nb::object tensor_to_python(const Tensor& tensor);
 

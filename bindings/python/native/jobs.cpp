@@ -64,14 +64,6 @@ nb::dict profile_to_python(const Profile& profile) {
   return result;
 }
 
-void read_model_options(const nb::dict& given, ModelOptions& options) {
-  options.inputs = texts_from_python(given["inputs"]);
-  options.threads = nb::cast<int>(given["threads"]);
-  options.data.shapes = parse_shapes(texts_from_python(given["shapes"]));
-  for (const auto [name, text] : nb::cast<nb::dict>(given["pixels"]))
-    options.data.preprocess.set(text_from_python(name, "a flag"), text_from_python(text, "a flag"));
-}
-
 FeedStream feeds_from_python(nb::handle iterator) {
   return [iterator](const ModelInfo& info) -> std::optional<Tensors> {
     const nb::gil_scoped_acquire gil;

@@ -1,12 +1,11 @@
 #pragma once
 
-// What long commands, such as quantizing, take from Python and give back. skerry/_jobs.py has the
-// other side.
+// What long commands, such as quantizing, take from Python and give back. skerry/_reporter.py has
+// the other side of their progress.
 
 #include "arrays.h"
-#include "tools/commands/common/command_files.h"
-#include "tools/commands/common/options.h"
-#include "tools/commands/common/report.h"
+#include "core/base/progress.h"
+#include "core/runtime/engine.h"
 #include "tools/commands/files/model_files.h"
 #include "tools/commands/quantize/spooled_feeds.h"
 
@@ -29,9 +28,6 @@ std::vector<std::string> texts_from_python(nb::handle texts);
 
 nb::dict profile_to_python(const Profile& profile);
 
-/// Reads the keys "inputs", "shapes", "pixels" and "threads".
-void read_model_options(const nb::dict& given, ModelOptions& options);
-
 // These two are used without the GIL, and take it as needed. Their objects must outlive them.
 
 /// Over an iterator of dicts, or of arrays for a model's only input.
@@ -49,17 +45,5 @@ class PythonProgress final : public Progress {
  private:
   nb::handle sink_;
 };
-
-/// Runs `command` without the GIL, writes the page unless `report` is empty, and gives the JSON.
-template <class Command, class Options>
-nb::object run_job(const Command& command, const Options& options,
-                   const std::filesystem::path& report, nb::handle sink) {
-  PythonProgress progress(sink);
-  std::string json;
-  without_gil([&] {
-    perform(command, options, report, progress).json([&](std::string_view text) { json += text; });
-  });
-  return text_to_python(json);
-}
 
 }  // namespace skerry::python

@@ -3,6 +3,7 @@
 
 #include "arrays.h"
 #include "artifacts.h"
+#include "commands.h"
 #include "core/base/error.h"
 #include "core/ops/registry.h"
 #include "core/runtime/engine.h"
@@ -10,12 +11,10 @@
 #include "jobs.h"
 #include "learner.h"
 #include "offload.h"
+#include "options.h"
 #include "outputs.h"
-#include "quantize.h"
 #include "report.h"
-#include "scaling.h"
 #include "skerry/session.h"
-#include "train.h"
 
 namespace skerry::python {
 namespace {
@@ -144,13 +143,12 @@ void bind(nb::module_& module) {
 
   bind_arrays(module);
   bind_artifacts(module);
+  bind_commands(module);
   bind_learner(module);
   bind_offload(module);
+  bind_options(module);
   bind_outputs(module);
-  bind_quantize(module);
   bind_report(module);
-  bind_scaling(module);
-  bind_train(module);
   nb::class_<OpenModel>(module, "Model")
       .def("info", describe_model)
       .def("run", run, "names"_a, "feeds"_a)

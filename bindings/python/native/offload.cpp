@@ -4,11 +4,13 @@
 
 #include "core/base/text.h"
 #include "jobs.h"
+#include "options.h"
 #include "quantize/model/steps.h"
 #include "targets/offload/compiler/compiler.h"
 #include "targets/offload/compiler/split_model.h"
 #include "tools/commands/compile/accelerator/report.h"
 #include "tools/commands/compile/inputs.h"
+#include "tools/commands/compile/options.h"
 #include "tools/commands/run/file_names.h"
 
 namespace skerry::python {
@@ -94,16 +96,18 @@ nb::list nodes_to_python(const Graph& graph) {
   });
 }
 
-nb::object nodes(const nb::bytes& bytes, bool is_path, nb::handle target_name, nb::handle sizes) {
+nb::object nodes(const nb::bytes& bytes, bool is_path, const nb::dict& given) {
   const ModelSource source = source_of(bytes, is_path);
-  const Target& target = find_target(text_from_python(target_name, "the target"));
-  const auto shapes = parse_shapes(texts_from_python(sizes));
+  Lenders lenders;
+  CompileOptions options;
+  read_options(given, schema_of(options), lenders);
+  const Target& target = *options.target;
   Model model;
   without_gil([&] { model = load_model(source); });
   const nb::list original = nodes_to_python(model.graph);
   without_gil([&] {
     Progress silent;
-    fix_inputs(model.info, shapes, {});
+    fix_inputs(model.info, options.data.shapes, {});
     offload::prepare(
         model, {.target = target, .is_quantized = is_quantized(model.graph), .keeps_float = true},
         silent);
@@ -153,7 +157,7 @@ void bind_offload(nb::module_& module) {
   module.def("accelerator", accelerator, "target"_a);
   module.def("target", describe_target, "target"_a.none());
   module.def("identify", identify, "model"_a, "is_path"_a);
-  module.def("nodes", nodes, "model"_a, "is_path"_a, "target"_a, "shapes"_a);
+  module.def("nodes", nodes, "model"_a, "is_path"_a, "options"_a);
 }
 
 }  // namespace skerry::python

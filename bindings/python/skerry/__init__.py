@@ -6,11 +6,9 @@ runs commands on boards and clusters. Failures raise `Error`.
 """
 
 from skerry import _core
-from skerry._compile import compile
+from skerry._commands import compile, quantize, train
 from skerry._core import Error
-from skerry._quantize import quantize
 from skerry._session import InferenceSession, ModelMetadata, NodeArg
-from skerry._train import train
 from skerry.compat.onnc._deployment import Deployment
 from skerry.compat.onnc._project import Project, login
 from skerry.compat.onnc._project_types import DatasetFormat, ModelDataType, ModelFormat, Tensor

@@ -26,10 +26,6 @@ def path_bytes(path: object, what: str) -> bytes:
     return encoded
 
 
-def optional_path(path: object, what: str) -> bytes | None:
-    return None if path is None else path_bytes(path, what)
-
-
 def model_source(model: object) -> tuple[bytes, bool]:
     """A model's path or contents, and whether it is the path."""
     if hasattr(model, "SerializeToString"):
@@ -45,16 +41,6 @@ def whole(value: object, what: str, least: int, most: int = 2**31 - 1) -> int:
     if not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
         raise Error(f"{what} must be an int from {least} to {most}, but got {value!r}")
     return int(value)
-
-
-def optional_whole(value: object, what: str, least: int, most: int = 2**31 - 1) -> int | None:
-    return None if value is None else whole(value, what, least, most)
-
-
-def optional_real(value: object, what: str) -> float | None:
-    if not isinstance(value, numbers.Real | None):
-        raise Error(f"{what} must be a number, but got {value!r}")
-    return None if value is None else float(value)
 
 
 def names(given: object, what: str) -> list[str]:

@@ -1,7 +1,7 @@
 """The compiled module. Private: a session keeps its `Model` as `_model`."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypedDict, type_check_only
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeAlias, TypedDict, type_check_only
 
 from skerry._folders import Folder
 
@@ -62,6 +62,29 @@ class Target(TypedDict):
     has_cost_model: bool
     has_qemu: bool
     writes_c: bool
+
+@type_check_only
+class Option(TypedDict):
+    """See src/tools/options/schema.h."""
+
+    flag: str
+    short_flag: str
+    keyword: str
+    placeholder: str
+    help: str
+    group: str
+    kind: str
+    choices: list[str]
+    default: str  # As the help describes it
+    value: str  # What it has unless it is given, or empty
+    is_required: bool
+    is_negated: bool
+    has_flag: bool
+    has_keyword: bool
+    in_sweeps: bool
+
+OptionValue: TypeAlias = tuple[str | bytes, str | None, Any]  # Its text, key and array
+_Options: TypeAlias = dict[str, list[OptionValue]]  # By keyword
 
 class Error(RuntimeError): ...
 
@@ -163,7 +186,7 @@ def identify(model: bytes, is_path: bool) -> tuple[str, bool]:
 
 _Nodes = list[tuple[str, str, list[str], list[str]]]
 
-def nodes(model: bytes, is_path: bool, target: str, shapes: list[str]) -> tuple[_Nodes, _Nodes]:
+def nodes(model: bytes, is_path: bool, options: _Options) -> tuple[_Nodes, _Nodes]:
     """Each node's name, operator, inputs and outputs: in the model, and when it is split."""
 
 def open_file(path: bytes, threads: int, optimize: bool, bf16: bool = False) -> Model: ...
@@ -207,9 +230,6 @@ def save_portable(
 ) -> None:
     """Writes a model in standard operators of their newest form, with its constants folded."""
 
-def compile(model: bytes, is_path: bool, options: dict[str, Any], sink: object) -> str:
-    """As `quantize`."""
-
 def check_folder(folder: Folder, names: Iterable[str]) -> None: ...
 def replace_folder(folder: Folder, fill: Callable[[bytes], None], sink: object) -> None:
     """`fill` gets the folder for the new files. `sink` has the method `note`."""
@@ -217,14 +237,25 @@ def replace_folder(folder: Folder, fill: Callable[[bytes], None], sink: object) 
 def spare_model(model: bytes, output: bytes) -> None:
     """Raises if `output` is the model's file, or one of its external data."""
 
-def fit_scaling(model: bytes, options: dict[str, Any], most: int, sink: object) -> dict[str, str]:
+def fit_scaling(model: bytes, options: _Options, sink: object) -> dict[str, str]:
     """The flags of the usual scaling that fits labelled pictures; none if it is known already."""
 
 def processor_config(model: bytes) -> bytes:
     """The path of the model's `preprocessor_config.json`, or an empty one."""
 
-def train(model: bytes, is_path: bool, options: dict[str, Any], sink: object) -> str:
-    """As `quantize`."""
+def options() -> dict[str, list[Option]]:
+    """Of each command."""
 
-def quantize(model: bytes, is_path: bool, options: dict[str, Any], sink: object) -> str:
+def split_command_line(words: list[str]) -> list[tuple[str, str | None]] | None:
+    """Each flag, or name of an operand, with a value of it. None if the line asks for help."""
+
+def check_command_line(words: list[str]) -> None: ...
+def run_command(
+    model: bytes,
+    is_path: bool,
+    command: str,
+    options: _Options,
+    feeds: Iterator[Any] | None,
+    sink: object,
+) -> str:
     """Gives the report as JSON. `sink` has the methods `update`, `note` and `warn`."""

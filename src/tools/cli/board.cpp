@@ -14,18 +14,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
-template <class Options>
-concept RunsOnDevices = requires(Options options) { relocate(options); };
-
 constexpr std::array styled_streams = {standard_output, standard_error};
 
-void add_report(const fs::path& report, const InputFiles& inputs, ssh::Command& command) {
-  if (report.empty()) return;
-  check_output(report, inputs);
+/// Has the client fetch each file that an option names for writing.
+void add_outputs(const Schema& schema, const fs::path& report, const InputFiles& inputs,
+                 ssh::Command& command) {
   // The graph's file comes first, while the earlier page still tells whose that is.
-  command.outputs = {graph_file(report), report};
+  if (!report.empty()) command.outputs = {graph_file(report)};
+  for (const Option& option : schema.options) {
+    if (option.field.kind != Field::Kind::output_file || option.field.path->empty()) continue;
+    check_output(*option.field.path, inputs);
+    command.outputs.push_back(*option.field.path);
+  }
   command.check_output = [=](const fs::path& path) {
-    if (path != report) check_graph_file(report, inputs);
+    if (path == graph_file(report)) check_graph_file(report, inputs);
   };
 }
 
@@ -38,34 +40,19 @@ int finish(const ssh::Outcome& outcome) {
   return outcome.status;
 }
 
-template <RunsOnDevices Options>
-std::optional<int> run_there(Options& options, const Invocation& invocation,
-                             const Strings& arguments, Console& console) {
-  constexpr bool trains = std::is_same_v<Options, TrainOptions>;
-  BoardAddress address;
-  try {
-    const std::string device = resolve_device(options.board.empty() ? "local" : options.board);
-    if (device == "local" || device == "qemu") {
-      require(device == "local" || !trains, "QEMU runs only compiled folders, and cannot train");
-      options.device = device == "qemu" ? Device::qemu : Device::local;
-      options.board.clear();
-      return std::nullopt;
-    }
-    address = parse_address(device);
-  } catch (const Error& error) {
-    throw UsageError(error.what());
-  }
-
+template <class Options>
+int run_there(Options& options, const BoardAddress& address, const Strings& arguments,
+              Console& console) {
   const InputFiles inputs = files_read(options);
   ssh::Command command = {.inputs = inputs.paths()};
   command.inputs.push_back(options.model);
   std::optional<TrainingOutput> run;
-  if constexpr (trains) {
+  if constexpr (std::is_same_v<Options, TrainOptions>) {
     run.emplace(options).take();
     // With these the board decides, as a run here would, how to go on from the folder.
     for (const char* name : {"checkpoint", "checkpoint.data", "model.onnx", "report.json"})
       command.inputs.push_back(options.output / name);
-    command.keeps_inputs = invocation.keeps_data;
+    command.keeps_inputs = options.keeps_data;
     command.folder = options.output;
     command.replace_folder = [&](auto fill) { run->replace(fill, console); };
   } else if constexpr (std::is_same_v<Options, RunOptions>) {
@@ -74,7 +61,7 @@ std::optional<int> run_there(Options& options, const Invocation& invocation,
     command.folder = folder.path;
     command.replace_folder = [&console, folder](auto fill) { folder.replace(fill, console); };
   }
-  add_report(invocation.report, inputs, command);
+  add_outputs(schema_of(options), options.report, inputs, command);
   for (const int stream : styled_streams) {
     const Style style = style_of(stream);
     command.arguments.push_back(std::to_string(style.colour ? -style.width : style.width));
@@ -92,13 +79,15 @@ std::optional<int> run_there(Options& options, const Invocation& invocation,
 
 std::optional<int> run_if_remote(Invocation& invocation, const Strings& arguments,
                                  Console& console) {
+  const std::optional<BoardAddress> address = resolve_board(invocation);
+  if (!address) return std::nullopt;
   return std::visit(
       [&]<class Options>(Options& options) -> std::optional<int> {
-        if constexpr (RunsOnDevices<Options>)
-          return run_there(options, invocation, arguments, console);
+        if constexpr (std::is_base_of_v<ModelOptions, Options>)
+          return run_there(options, *address, arguments, console);
         return std::nullopt;
       },
-      invocation.command);
+      invocation);
 }
 
 Invocation receive_invocation(const Strings& sent) {
@@ -106,13 +95,9 @@ Invocation receive_invocation(const Strings& sent) {
     const int width = std::stoi(sent.at(i));
     impose_style(styled_streams[i], {.colour = width < 0, .width = std::abs(width)});
   }
-  Invocation invocation = parse_arguments({sent.begin() + styled_streams.size(), sent.end()});
-  relocate(invocation.report);
-  std::visit(
-      []<class Options>(Options& options) {
-        if constexpr (RunsOnDevices<Options>) relocate(options);
-      },
-      invocation.command);
+  Invocation invocation = Commands().parse({sent.begin() + styled_streams.size(), sent.end()});
+  relocate_paths(schema_of(invocation));
+  if (auto* training = std::get_if<TrainOptions>(&invocation)) training->relocate = relocate;
   return invocation;
 }
 

@@ -2,8 +2,8 @@
 
 // The two ends of `--device ssh:...`.
 
-#include "tools/cli/arguments.h"
 #include "tools/cli/console.h"
+#include "tools/commands/invocation.h"
 
 namespace skerry::cli {
 

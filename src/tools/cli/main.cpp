@@ -9,7 +9,6 @@
 #include "tools/cli/lab.h"
 #include "tools/cli/next_steps.h"
 #include "tools/commands/bench/command.h"
-#include "tools/commands/common/command_files.h"
 #include "tools/commands/common/report.h"
 #include "tools/commands/compile/command.h"
 #include "tools/commands/eval/command.h"
@@ -28,9 +27,8 @@ enum Status { done = 0, failed = 1, wrong_usage = 2 };
 /// Carries out a command, and prints its result.
 struct Shell {
   Console& console;
-  const Invocation& invocation;
+  bool prints_json;
 
-  void operator()(const Message& message) const { print(message.text); }
   void operator()(const RunOptions& options) const { report("Running", run, options); }
   void operator()(const EvalOptions& options) const { report("Evaluating", eval, options); }
   void operator()(const FitOptions& options) const { report("Inspecting", inspect, options); }
@@ -38,7 +36,7 @@ struct Shell {
   void operator()(const QuantizeOptions& options) const { report("Quantizing", quantize, options); }
   void operator()(const CompileOptions& options) const { report("Compiling", compile, options); }
   void operator()(const DemoOptions& options) const { show(narrate_demo(options, console)); }
-  void operator()(const TargetsResult& list) const { show(list); }
+  void operator()(const TargetsOptions& /*options*/) const { show(TargetsResult()); }
   void operator()(const TrainOptions& options) const {
     const auto interruptible = [](const TrainOptions& given, Progress& progress) {
       TrainResult result;
@@ -52,16 +50,20 @@ struct Shell {
   template <class Command, class Options>
   void report(const char* work, const Command& command, const Options& options) const {
     console.start_work(work);
-    const Report result = perform(command, options, invocation.report, console);
+    const Report result = perform(command, options, console);
     console.stop_work();
     show(result);
   }
 
   void show(const Report& result) const {
     const auto out = [](std::string_view text) { print(text); };
-    invocation.json ? result.json(out) : result.text(style_of(standard_output), out);
+    prints_json ? result.json(out) : result.text(style_of(standard_output), out);
   }
 };
+
+bool wants_json(const Invocation& invocation) {
+  return std::visit([](const DisplayOptions& options) { return options.json; }, invocation);
+}
 
 /// Gives the status of `work`, or else says what it threw.
 int guarded(FunctionRef<int(Console&)> work) {
@@ -92,7 +94,7 @@ int execute_sent(const Strings& sent) {
   return guarded([&](Console&) {
     const Invocation invocation = receive_invocation(sent);
     Console styled;
-    std::visit(Shell{styled, invocation}, invocation.command);
+    std::visit(Shell{styled, wants_json(invocation)}, invocation);
     return done;
   });
 }
@@ -104,11 +106,17 @@ int execute(const Strings& arguments) {
     if (first == ssh::agent_command && arguments.size() == 2)
       return ssh::serve(arguments[1], version(),
                         [](const Strings& sent) { return execute_sent(sent); });
-    Invocation invocation = parse_arguments(arguments);
+    Invocation invocation;
+    try {
+      invocation = Commands().parse(arguments);
+    } catch (const HelpRequest& request) {
+      print(request.text);
+      return done;
+    }
     const std::optional<int> remote = run_if_remote(invocation, arguments, console);
-    if (!remote) std::visit(Shell{console, invocation}, invocation.command);
+    if (!remote) std::visit(Shell{console, wants_json(invocation)}, invocation);
     const int status = remote.value_or(done);
-    if (status == done && !invocation.json) {
+    if (status == done && !wants_json(invocation)) {
       finish_printing();
       for (const std::string& line : next_steps(invocation)) console.suggest(line);
     }

@@ -32,7 +32,7 @@ std::string samples(const ModelOptions& options) {
   constexpr std::size_t most_repeated = 4;
   if (options.inputs.empty() || options.inputs.size() > most_repeated) return "SAMPLES";
   Strings words;
-  for (const std::string& input : options.inputs) words.push_back(word(input));
+  for (const DataPath& input : options.inputs) words.push_back(word(input.text));
   return join(words, " ");
 }
 
@@ -64,7 +64,7 @@ Strings steps_after(const Options& /*options*/) {
 }  // namespace
 
 Strings next_steps(const Invocation& invocation) {
-  return std::visit([](const auto& options) { return steps_after(options); }, invocation.command);
+  return std::visit([](const auto& options) { return steps_after(options); }, invocation);
 }
 
 }  // namespace skerry::cli

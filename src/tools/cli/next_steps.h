@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/cli/arguments.h"
+#include "tools/commands/invocation.h"
 
 namespace skerry::cli {
 

@@ -29,14 +29,22 @@ class Assignment {
   Assignment(const std::vector<ValueInfo>& inputs, std::vector<std::string>& notes)
       : inputs_(inputs), notes_(notes), sources_(inputs.size()) {}
 
-  /// False if `argument` is a plain path.
-  bool take_named(const std::string& argument) {
-    if (argument.find('=') == std::string::npos) return false;
+  /// False if `given` names no input.
+  bool take_named(const DataPath& given) {
+    if (given.input) {
+      const auto input = std::ranges::find(inputs_, *given.input, &ValueInfo::name);
+      require(input != inputs_.end(), "the model has no input '{}'; its inputs are {}",
+              *given.input, value_list(inputs_));
+      append(input - inputs_.begin(), list_sources(given, notes_));
+      return true;
+    }
+    const std::string& argument = given.text;
+    if (given.is_array() || argument.find('=') == std::string::npos) return false;
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
       if (!argument.starts_with(inputs_[i].name + "=")) continue;
       const std::string path = argument.substr(inputs_[i].name.size() + 1);
       if (!names_source(path) && names_source(argument)) return false;
-      append(i, list_sources(path, notes_));
+      append(i, list_sources({path}, notes_));
       return true;
     }
     require(names_source(argument),
@@ -45,15 +53,15 @@ class Assignment {
     return false;
   }
 
-  void take_unnamed(const std::vector<std::string>& paths) {
+  void take_unnamed(const DataPaths& paths) {
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
       if (sources_[i].empty()) open_.push_back(i);
     }
     std::vector<std::vector<Source>> groups;
-    for (const std::string& path : paths) {
-      require(!open_.empty(), "no input is left for '{}': the model's inputs are {}", path,
+    for (const DataPath& path : paths) {
+      require(!open_.empty(), "no input is left for '{}': the model's inputs are {}", path.text,
               value_list(inputs_));
-      if (take_test_sets(path)) continue;
+      if (!path.is_array() && take_test_sets(path.text)) continue;
       std::vector<Source> group = list_sources(path, notes_);
       if (open_.size() > 1) std::erase_if(group, [&](const Source& one) { return take_npz(one); });
       if (!group.empty()) groups.push_back(std::move(group));
@@ -147,6 +155,7 @@ class Assignment {
   /// The open input that has the name of the chosen array, or else of the file's folder or the
   /// file.
   std::optional<std::size_t> namesake(const Source& source) const {
+    if (source.array.has_value()) return std::nullopt;
     const std::string_view name = source.is_chosen ? source.key : source.class_folder;
     const auto input = std::ranges::find_if(open_, [&](std::size_t i) {
       return inputs_[i].name == (name.empty() ? stem_of(source.path) : name);
@@ -176,12 +185,12 @@ class Assignment {
 
 }  // namespace
 
-std::vector<std::vector<Source>> assign_sources(std::span<const std::string> arguments,
+std::vector<std::vector<Source>> assign_sources(const DataPaths& arguments,
                                                 const std::vector<ValueInfo>& inputs,
                                                 std::vector<std::string>& notes) {
   Assignment assignment(inputs, notes);
-  std::vector<std::string> paths;
-  for (const std::string& argument : arguments) {
+  DataPaths paths;
+  for (const DataPath& argument : arguments) {
     if (!assignment.take_named(argument)) paths.push_back(argument);
   }
   assignment.take_unnamed(paths);

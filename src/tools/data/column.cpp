@@ -106,6 +106,13 @@ void Column::open_feed(const Part& part, Preprocess preprocess, const ScalingFal
 void Column::scan(Part& part) {
   const std::string& path = part.source.path;
   part.division.count = 1;
+  if (const Tensor& array = part.source.array; array.has_value()) {
+    part.content = Content::tensors;
+    part.dtype = array.dtype();
+    part.shape = array.shape();
+    part.kept = std::make_shared<Array>(array);
+    return;
+  }
   if (kind_by_name(path) == FileKind::image) return;
 
   const Blob file = Blob::map(path);

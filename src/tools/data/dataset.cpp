@@ -5,6 +5,7 @@
 
 #include "core/base/interrupt.h"
 #include "core/base/text.h"
+#include "tools/data/arrays/samples.h"
 #include "tools/data/assign.h"
 #include "tools/data/column.h"
 
@@ -44,8 +45,7 @@ bool names_batch_axis(const ValueInfo& input) {
 
 class FileDataset final : public Dataset {
  public:
-  FileDataset(std::span<const std::string> arguments, const ModelInfo& model,
-              const DataOptions& options) {
+  FileDataset(const DataPaths& arguments, const ModelInfo& model, const DataOptions& options) {
     const std::vector<ValueInfo> inputs = with_shapes(model.inputs, options.shapes);
     auto sources = assign_sources(arguments, inputs, notes_);
     Index batch = shared_first_size(inputs, model.outputs, options.first_axis_is_samples);
@@ -177,9 +177,28 @@ class FileDataset final : public Dataset {
 
 }  // namespace
 
-std::unique_ptr<Dataset> open_dataset(std::span<const std::string> arguments,
-                                      const ModelInfo& model, const DataOptions& options) {
+std::unique_ptr<Dataset> open_dataset(const DataPaths& arguments, const ModelInfo& model,
+                                      const DataOptions& options) {
   return std::make_unique<FileDataset>(arguments, model, options);
+}
+
+std::vector<ValueInfo> with_shapes(std::vector<ValueInfo> inputs,
+                                   const std::map<std::string, Shape>& shapes) {
+  for (const auto& [name, shape] : shapes) {
+    require(!name.empty() || inputs.size() == 1,
+            "--shape needs a name, as in NAME=1x3x224x224: the model's inputs are {}",
+            value_list(inputs));
+    const auto input =
+        name.empty() ? inputs.begin() : std::ranges::find(inputs, name, &ValueInfo::name);
+    require(input != inputs.end(), "--shape names the input '{}', but the model's inputs are {}",
+            name, value_list(inputs));
+    require(fits(shape, *input), "--shape gives {}, but the model's input '{}' is {}", shape,
+            input->name, type_text(*input));
+    if (!input->shape) input->shape.emplace(shape.size());
+    for (std::size_t axis = 0; axis < shape.size(); ++axis)
+      (*input->shape)[axis].size = shape[axis];
+  }
+  return inputs;
 }
 
 }  // namespace skerry

@@ -53,17 +53,14 @@ class Dataset : public BatchSource {
   virtual std::optional<PictureGeometry> geometry(Index /*sample*/) const { return {}; }
 };
 
-/// Opens `arguments`, each a PATH or NAME=PATH, as samples for the inputs of `model`. Samples are
+/// Opens `arguments` as samples for the inputs of `model`. Samples are
 /// read when they are asked for, so a damaged one may throw only then.
-std::unique_ptr<Dataset> open_dataset(std::span<const std::string> arguments,
-                                      const ModelInfo& model, const DataOptions& options = {});
+std::unique_ptr<Dataset> open_dataset(const DataPaths& arguments, const ModelInfo& model,
+                                      const DataOptions& options = {});
 
 /// `inputs` with the sizes of `shapes`. Throws if a name is unknown or a fixed size is
 /// contradicted.
 std::vector<ValueInfo> with_shapes(std::vector<ValueInfo> inputs,
                                    const std::map<std::string, Shape>& shapes);
-
-/// Reads the values of `--shape`, such as "x=1x3x224x224" or "1,3,224,224".
-std::map<std::string, Shape> parse_shapes(std::span<const std::string> values);
 
 }  // namespace skerry

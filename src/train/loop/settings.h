@@ -1,13 +1,10 @@
 #pragma once
 
-#include <map>
+#include <optional>
 
 #include "train/optimizers/optimizer.h"
 
 namespace skerry::training {
-
-/// Settings by the names of their flags, without the dashes, and as the user would type them.
-using SettingTexts = std::map<std::string, std::string>;
 
 /// How the loop runs.
 struct Settings {
@@ -23,10 +20,6 @@ struct Settings {
   Index seed = 0;
   bool shuffle = true;
   float checkpoint_seconds = 60;  ///< Within an epoch
-
-  /// Throws if the text makes no sense. The names are those of `texts()`.
-  void set(std::string_view name, std::string_view text);
-  SettingTexts texts() const;
 
   float peak_rate() const;
 

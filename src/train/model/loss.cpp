@@ -64,15 +64,6 @@ Var binary_cross_entropy(Var logits, Var truth) {
 
 }  // namespace
 
-Loss parse_loss(std::string_view name) {
-  std::string text = lowercase(name);
-  std::ranges::replace(text, '_', '-');
-  const auto found = std::ranges::find(loss_names, text);
-  require(found != loss_names.end(), "--loss needs one of {}, but got '{}'",
-          join(Strings(loss_names.begin(), loss_names.end())), name);
-  return static_cast<Loss>(found - loss_names.begin());
-}
-
 std::string_view name_of(Loss loss) { return loss_names[static_cast<int>(loss)]; }
 
 bool Ending::is_row() const { return std::ssize(sample) - std::ranges::count(sample, 1) <= 1; }

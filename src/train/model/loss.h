@@ -6,8 +6,6 @@ namespace skerry::training {
 
 enum class Loss { cross_entropy, nll, mse, l1, bce };
 
-/// Throws for an unknown name, and lists the known ones.
-Loss parse_loss(std::string_view name);
 std::string_view name_of(Loss loss);
 
 /// What a model's output holds.

@@ -34,13 +34,6 @@ def test_help_has_examples_that_parse(command, tmp_path):
         run_skerry(*shlex.split(example), status=1, cwd=tmp_path)
 
 
-@pytest.mark.parametrize("command", COMMANDS)
-def test_every_flag_is_in_the_manual(command):
-    flags = set(re.findall(r"--[a-z-]+", run_skerry(command, "--help").stdout))
-    assert flags >= {"--threads", "--shape", "--json", "--report"}
-    assert flags <= set(re.findall(r"--[a-z-]+", (ROOT / "docs/reference/cli.md").read_text()))
-
-
 @pytest.mark.parametrize(
     ("line", "words"),
     [

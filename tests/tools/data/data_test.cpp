@@ -41,7 +41,7 @@ TEST_F(Files, SamplesComeInAnyOrder) {
   write_npy(folder / "1.npy", Tensor::of<float>({3, 2}, {0, 1, 2, 3, 4, 5}));
   write_npy(folder / "2.npy", Tensor::of<float>({2}, {6, 7}));
   const ModelInfo model{.inputs = {{"x", DType::f32, std::vector<Dimension>{{-1}, {2}}}}};
-  const std::string arguments[] = {folder.string()};
+  const DataPaths arguments = {{.text = folder}};
   const auto data = open_dataset(arguments, model, {.first_axis_is_samples = true});
   ASSERT_EQ(data->size(), 4);
   EXPECT_EQ(data->fixed_batch_size(), 0);

@@ -8,9 +8,9 @@ from typing import Any
 
 from skerry import _core
 from skerry._checks import StrPath
-from skerry._compile import KEYWORDS
-from skerry._jobs import Job, shared_options
+from skerry._keywords import option_values
 from skerry._messages import Log
+from skerry._reporter import Reporter
 
 
 def copy_processor_config(model: StrPath, folder: Path) -> bool:
@@ -21,19 +21,13 @@ def copy_processor_config(model: StrPath, folder: Path) -> bool:
     return bool(config)
 
 
-def fit_scaling(
-    model: Path, samples: Any, truth: Any, keywords: Mapping[str, Any], folder: Path, log: Log
-) -> dict[str, Any]:
-    """The keywords of the usual scaling under which `model` gets the classes of `samples` right.
+def fit_scaling(model: Path, keywords: Mapping[str, Any], log: Log) -> dict[str, Any]:
+    """The keywords of the usual scaling under which `model` gets the classes of the samples right.
 
     `keywords` are those of `skerry.compile`. There are none to add if the samples are no pictures,
     if their scaling is known, or if they have no classes. Raises an error if none fits.
     """
-    given = {**KEYWORDS, **keywords, "output": folder}
-    options = shared_options(given)
-    with Job(options["output"], given["progress"], log) as job:
-        options["inputs"] = job.files(samples, "samples")
-        options["truth"] = None if truth is None else job.file(truth, "truth")
-        most = given["max_samples"] or 2**62
-        flags = _core.fit_scaling(os.fsencode(model), options, most, job)
+    given = dict(keywords)
+    with Reporter(given.pop("progress", None), log) as reporter:
+        flags = _core.fit_scaling(os.fsencode(model), option_values("compile", given), reporter)
     return {name: True if text == "true" else text for name, text in flags.items()}

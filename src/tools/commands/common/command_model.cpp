@@ -14,13 +14,16 @@ namespace skerry {
 namespace {
 
 /// The names that arguments give their data: before an equals sign, of a file, or within a `.npz`.
-std::set<std::string> names_in(const Strings& arguments) {
+std::set<std::string> names_in(const DataPaths& arguments) {
   std::set<std::string> names;
-  for (const std::string& argument : arguments) {
-    if (!is_there(argument)) {
+  for (const auto& [argument, array, input] : arguments) {
+    if (input) {
+      names.insert(*input);
+    } else if (!is_there(argument)) {
       names.insert(argument.substr(0, argument.find('=')));
     } else if (kind_by_name(argument) == FileKind::npz) {
-      const Strings keys = in_file(argument, [&] { return npz_keys(Blob::map(argument)); });
+      const Blob file = Blob::map(argument);
+      const Strings keys = in_file(argument, [&] { return npz_keys(file); });
       names.insert(keys.begin(), keys.end());
     } else if (kind_by_name(argument) != FileKind::image) {
       names.emplace(stem_of(argument));

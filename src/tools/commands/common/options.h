@@ -1,5 +1,8 @@
 #pragma once
 
+// The options that several commands share. Each command has a struct of options, and a function
+// `schema_of` that declares them.
+
 #include <filesystem>
 
 #include "core/base/progress.h"
@@ -8,23 +11,30 @@
 #include "targets/compiled_folder.h"
 #include "tools/commands/files/model_files.h"
 #include "tools/data/dataset.h"
+#include "tools/options/schema.h"
 
 namespace skerry {
 
+/// How the result is shown.
+struct DisplayOptions {
+  bool json = false;
+  std::filesystem::path report;  ///< Empty for no page
+};
+
 /// A model, and what to feed it.
-struct ModelOptions {
+struct ModelOptions : DisplayOptions {
   std::filesystem::path model;
   std::span<const std::byte> model_bytes;  ///< If `model` is empty
   int threads = 0;                         ///< 0: one for each usable core
   Precision precision = Precision::f32;
-  std::vector<std::string> inputs;  ///< Each a PATH or NAME=PATH
+  DataPaths inputs;
   DataOptions data;
   Device device = Device::local;
 
   /// For a command that reads a truth: the output's axis that has a score for each class.
   std::optional<int> class_axis;
 
-  /// The user's name for the board that this runs on, for reports. Empty on their own machine.
+  /// `--device` as it was given. Once that is resolved, it is empty unless it names a board.
   std::string board;
 
   ModelSource source() const { return model.empty() ? ModelSource(model_bytes) : model; }
@@ -35,5 +45,29 @@ struct ModelOptions {
     return board.empty() ? std::nullopt : std::optional(BoardMonitor(board));
   }
 };
+
+inline constexpr const char* samples_help =
+    "Images, arrays (.npy, .npz, .pb, .bin, IDX) or folders of them. NAME=PATH feeds one input of "
+    "several, and FILE.npz:ARRAY chooses one array of several";
+
+inline constexpr const char* runnable_help = "An ONNX file, or a folder that `compile` wrote";
+
+/// Adds the operand MODEL.
+void add_model(Schema& schema, std::filesystem::path& model, std::string help = "An ONNX file");
+
+void add_shapes(Schema& schema, std::map<std::string, Shape>& shapes);
+void add_threads(Schema& schema, int& threads, Scope scope = Scope::no_sweeps);
+void add_class_axis(Schema& schema, ModelOptions& options);
+void add_json(Schema& schema, DisplayOptions& options);
+void add_report(Schema& schema, DisplayOptions& options);
+
+/// Adds `--shape`, `--json`, `--report` and the options for pixels, but not `--threads`.
+void add_shared_options(Schema& schema, ModelOptions& options);
+
+/// Adds what `run`, `eval` and `bench` have: those, `--device` and `--precision`.
+void add_inference_options(Schema& schema, ModelOptions& options);
+
+Field thread_count(int& threads);
+Field device_name(std::string& name);
 
 }  // namespace skerry

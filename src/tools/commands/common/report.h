@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 
+#include "tools/commands/common/command_files.h"
 #include "tools/commands/files/report_file.h"
 #include "tools/report/page.h"
 #include "tools/report/style.h"
@@ -32,13 +33,12 @@ struct Report {
   std::function<void(Page&)> page;               ///< Fills an empty page
 };
 
-/// Calls `command(options, progress)`, and writes its page to `page` unless that is empty. The
+/// Calls `command(options, progress)`, and writes its page if the options ask for one. The
 /// page's file is opened first, so that a bad path wastes no work.
 template <class Command, class Options>
-Report perform(const Command& command, const Options& options, const std::filesystem::path& page,
-               Progress& progress) {
-  if (page.empty()) return command(options, progress);
-  ReportFile file(page, files_read(options));
+Report perform(const Command& command, const Options& options, Progress& progress) {
+  if (options.report.empty()) return command(options, progress);
+  ReportFile file(options.report, files_read(options));
   if constexpr (requires { options.output; }) file.check_apart(options.output);
   Report report = command(options, progress);
   report.page(file.page());

@@ -14,4 +14,14 @@ struct CompileOptions : QuantizeOptions {
   std::optional<int> max_subgraphs;  ///< On an accelerator
 };
 
+/// Of `skerry targets`.
+struct TargetsOptions : DisplayOptions {};
+
+Schema schema_of(CompileOptions& options);
+Schema schema_of(TargetsOptions& options);
+
+/// Adds `--target` and its limits, which `inspect` has too.
+void add_target_options(Schema& schema, const Target*& target, Budget& budget,
+                        std::optional<int>& max_subgraphs);
+
 }  // namespace skerry

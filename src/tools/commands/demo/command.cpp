@@ -34,7 +34,7 @@ constexpr double bench_seconds = 0.25;
 /// QEMU starts anew for each, which takes far longer than the network does.
 constexpr Index qemu_samples = 50;
 
-training::SettingTexts training_flags(const DemoOptions& options) {
+SettingTexts training_flags(const DemoOptions& options) {
   return {{"epochs", std::to_string(options.epochs)},
           {"batch-size", "64"},
           {"lr", "0.01"},
@@ -104,9 +104,9 @@ class Stages {
   DemoStage train() {
     save_onnx(demo_network(), path(file::network));
     auto training = options_for<TrainOptions>(file::network, file::train_images);
-    training.truth = path(file::train_truth);
-    training.test_inputs = {path(file::test_images)};
-    training.test_truth = path(file::test_truth);
+    training.truth.text = path(file::train_truth);
+    training.test_inputs = {{.text = path(file::test_images)}};
+    training.test_truth.text = path(file::test_truth);
     training.labels = path(file::labels);
     training.settings = training_flags(options_);
     training.reinit = training.overwrite = true;
@@ -157,7 +157,7 @@ class Stages {
     // As for the network itself, which takes a batch of any size.
     const auto data = open_inputs(options_for<ModelOptions>(file::trained, file::test_images),
                                   demo_network().info, progress_);
-    Ints truth = read_truth(path(file::test_truth), *data, labels, labels.size());
+    Ints truth = read_truth({path(file::test_truth)}, *data, labels, labels.size());
     DemoStage stage{.samples = std::min(qemu_samples, data->size())};
     truth.resize(stage.samples);
     write_npy(path(file::few_images), data->read_range(0, stage.samples)[0]);
@@ -194,7 +194,7 @@ class Stages {
   Options options_for(const char* model, const char* images) const {
     Options options;
     options.model = path(model);
-    options.inputs = {path(images)};
+    options.inputs = {{.text = path(images)}};
     options.data.first_axis_is_samples = true;
     options.threads = options_.threads;
     return options;
@@ -203,7 +203,7 @@ class Stages {
   /// On the host, with all test images. One at a time is too little work for a second thread.
   DemoStage measure(const char* model) {
     auto evaluating = options_for<EvalOptions>(model, file::test_images);
-    evaluating.truth = path(file::test_truth);
+    evaluating.truth.text = path(file::test_truth);
     auto timing = options_for<BenchOptions>(model, file::test_images);
     timing.seconds = bench_seconds;
     evaluating.threads = timing.threads = 1;

@@ -5,9 +5,11 @@
 namespace skerry {
 
 struct EvalOptions : ModelOptions {
-  std::filesystem::path truth;  ///< May be empty for a folder of class folders
+  DataPath truth;  ///< May be empty for a folder of class folders
   std::filesystem::path labels;
   std::string score_output;  ///< Empty to find it
 };
+
+Schema schema_of(EvalOptions& options);
 
 }  // namespace skerry

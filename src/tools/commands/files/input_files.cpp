@@ -11,7 +11,7 @@ namespace fs = std::filesystem;
 std::vector<Source> files_at(const fs::path& path) {
   try {
     std::vector<std::string> notes;
-    return list_sources(path, notes);
+    return list_sources({path}, notes);
   } catch (const Error&) {
     return {};  // There is nothing to read, and the command says so if it needs something.
   }

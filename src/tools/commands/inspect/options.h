@@ -4,7 +4,7 @@
 
 namespace skerry {
 
-struct InspectOptions {
+struct InspectOptions : DisplayOptions {
   std::filesystem::path model;
   std::map<std::string, Shape> shapes;
   int threads = 1;  ///< That the memory is worked out for; 0: one for each usable core
@@ -18,5 +18,7 @@ struct FitOptions : InspectOptions {
   std::optional<int> max_subgraphs;                     ///< On an accelerator
   quantization::Bits bits = quantization::Bits::eight;  ///< The same
 };
+
+Schema schema_of(FitOptions& options);
 
 }  // namespace skerry

@@ -17,10 +17,6 @@
 namespace skerry {
 namespace {
 
-// The goal of mixed precision, if the user states none.
-constexpr double default_accuracy_loss = 0.01;
-constexpr double default_snr_db = 30;
-
 /// Some of a data set's samples, spread evenly. It names the file of one that holds NaN.
 class Selection final : public BatchSource {
  public:
@@ -123,12 +119,13 @@ quantization::Settings settings_of(const QuantizeOptions& options, bool has_trut
   if (settings.bits == quantization::Bits::mixed && !settings.min_snr_db &&
       !settings.max_accuracy_loss) {
     if (has_truth) {
-      settings.max_accuracy_loss = default_accuracy_loss;
-      progress.note(
-          format("the goal is to lose at most {}% of accuracy", 100 * default_accuracy_loss));
+      settings.max_accuracy_loss = QuantizeOptions::default_accuracy_loss;
+      progress.note(format("the goal is to lose at most {}% of accuracy",
+                           100 * QuantizeOptions::default_accuracy_loss));
     } else {
-      settings.min_snr_db = default_snr_db;
-      progress.note(format("the goal is a signal to noise of {} dB", default_snr_db));
+      settings.min_snr_db = QuantizeOptions::default_snr_db;
+      progress.note(
+          format("the goal is a signal to noise of {} dB", QuantizeOptions::default_snr_db));
     }
   }
   return settings;
@@ -149,7 +146,6 @@ void name_outputs(const ModelInfo& model, quantization::Findings& findings) {
 }  // namespace
 
 SampleSet open_samples(const Model& model, const QuantizeOptions& options, Progress& progress) {
-  require(options.max_samples.value_or(1) > 0, "the most samples to use should be at least 1");
   require(!options.feeds || options.labels.empty() || !options.truth.empty(),
           "labels name the classes of a truth, so give that too");
   require(!options.feeds || options.data.preprocess.empty(),

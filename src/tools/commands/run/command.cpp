@@ -16,8 +16,6 @@
 namespace skerry {
 namespace {
 
-constexpr Index default_top = 5;
-
 /// The best classes of each sample.
 class Ranking {
  public:
@@ -162,7 +160,7 @@ RunResult run(const RunOptions& options, Progress& progress) {
       if (labels.empty()) labels = own_labels(model.info(), batch);
       if (const auto output = output_to_rank(options, batch, *data, labels, progress)) {
         note_choice(*output, model.info(), progress);
-        ranking.emplace(*data, *output, options.top.value_or(default_top));
+        ranking.emplace(*data, *output, options.top.value_or(RunOptions::default_top));
       }
       if (!options.output_folder.empty())
         files.emplace(array_folder(options.output_folder, files_read(options)), model.info());

@@ -22,7 +22,7 @@ bool has_open_sizes(const ValueInfo& input) {
          std::ranges::any_of(*input.shape, [](const Dimension& d) { return d.size < 0; });
 }
 
-Task with_axis(Task task, int axis, const std::filesystem::path& path, const ModelInfo& model,
+Task with_axis(Task task, int axis, const DataPath& path, const ModelInfo& model,
                const Dataset& data) {
   Shape shape = task.objective.ending.sample;
   shape.erase(shape.begin() + axis);
@@ -70,8 +70,8 @@ void check_first_shape(const Dataset& truth, const Shape& wanted) {
           printable(truth.name(0)), stored, wanted);
 }
 
-void open_class_maps(Task& task, const std::filesystem::path& path, const ModelInfo& model,
-                     const Dataset& data, const AxisClues& clues) {
+void open_class_maps(Task& task, const DataPath& path, const ModelInfo& model, const Dataset& data,
+                     const AxisClues& clues) {
   const training::Ending ending = task.objective.ending;
   const std::optional<int> given = given_axis(ending, clues);
   const std::optional<int> known = given         ? given

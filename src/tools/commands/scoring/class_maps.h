@@ -32,7 +32,7 @@ ValueInfo truth_info(DType dtype, Shape shape, const training::Ending& ending,
 void check_first_shape(const Dataset& truth, const Shape& wanted);
 
 /// Finds the axis of the classes for `task.objective.ending`, and opens the truth into `task`.
-void open_class_maps(Task& task, const std::filesystem::path& path, const ModelInfo& model,
-                     const Dataset& data, const AxisClues& clues);
+void open_class_maps(Task& task, const DataPath& path, const ModelInfo& model, const Dataset& data,
+                     const AxisClues& clues);
 
 }  // namespace skerry

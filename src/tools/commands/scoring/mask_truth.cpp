@@ -8,7 +8,7 @@
 
 namespace skerry {
 
-MaskUse use_of_masks(const std::filesystem::path& path, const Shape& sample, const Dataset& data) {
+MaskUse use_of_masks(const DataPath& path, const Shape& sample, const Dataset& data) {
   if (sample.size() != 2 && sample.size() != 3) return MaskUse::none;
   const MaskFiles files(path, data);
   if (files.empty()) return MaskUse::none;
@@ -17,8 +17,7 @@ MaskUse use_of_masks(const std::filesystem::path& path, const Shape& sample, con
                                                                       : MaskUse::classes;
 }
 
-std::optional<int> axis_of_masks(const std::filesystem::path& path, const Shape& sample,
-                                 const Dataset& data) {
+std::optional<int> axis_of_masks(const DataPath& path, const Shape& sample, const Dataset& data) {
   if (sample.size() != 3 || MaskFiles(path, data).empty()) return {};
   const std::optional<int> axis = channel_axis(sample, data);
   require(!axis || sample[*axis] > 1,
@@ -26,7 +25,7 @@ std::optional<int> axis_of_masks(const std::filesystem::path& path, const Shape&
   return axis;
 }
 
-std::shared_ptr<const Dataset> open_masks(const Task& task, const std::filesystem::path& path,
+std::shared_ptr<const Dataset> open_masks(const Task& task, const DataPath& path,
                                           const Dataset& data) {
   const training::Objective& objective = task.objective;
   if (!takes_masks(objective.truth)) return nullptr;

@@ -104,7 +104,7 @@ void check_pairs(const Dataset& data, const Dataset& truth) {
 }
 
 /// What to call the truth, so that an archive, or each in a folder, gives the right array.
-std::string array_name(const std::filesystem::path& path) {
+std::string array_name(const DataPath& path) {
   Strings notes;
   const Source first = list_sources(path, notes)[0];
   if (first.is_chosen || kind_by_name(first.path) != FileKind::npz) return "truth";
@@ -112,7 +112,7 @@ std::string array_name(const std::filesystem::path& path) {
   return in_file(first.path, [&] { return truth_key(npz_keys(file)); });
 }
 
-std::shared_ptr<const Dataset> open_arrays(const std::filesystem::path& path, ValueInfo truth,
+std::shared_ptr<const Dataset> open_arrays(const DataPath& path, ValueInfo truth,
                                            const Dataset& data) {
   require(!path.empty(), "there is no truth; give --truth");
   truth.name = array_name(path);
@@ -122,22 +122,22 @@ std::shared_ptr<const Dataset> open_arrays(const std::filesystem::path& path, Va
   std::shared_ptr<const Dataset> arrays;
   try {
     arrays =
-        open_dataset(Strings{truth.name + "=" + path.string()}, {.inputs = {truth}},
+        open_dataset({{path.text, path.array, truth.name}}, {.inputs = {truth}},
                      {.first_axis_is_samples = true, .fallback = {.unit = true, .bytes = bytes}});
   } catch (const UnknownScaling&) {
     fail(
         "'{}' holds uint8 pixels, whose scaling is not known; save them as float32, with the "
         "values that the model is to give",
-        path.string());
+        path.text);
   }
   require(arrays->size() == data.size(), "'{}' has the truth of {} samples, but the data has {}",
-          path.string(), arrays->size(), data.size());
+          path.text, arrays->size(), data.size());
   return arrays;
 }
 
 }  // namespace
 
-Truth open_truth(const Task& task, const std::filesystem::path& path, const Dataset& data) {
+Truth open_truth(const Task& task, const DataPath& path, const Dataset& data) {
   Truth truth;
   if (!task.objective.class_axis || !task.objective.ending.is_row()) {
     truth.arrays = open_masks(task, path, data);
@@ -149,8 +149,7 @@ Truth open_truth(const Task& task, const std::filesystem::path& path, const Data
   }
   const Ints classes = read_truth(path, data, task.labels, task.classes);
   const Index highest = std::ranges::max(classes);
-  require(highest < max_classes, "'{}' holds the class {}, which is too high", path.string(),
-          highest);
+  require(highest < max_classes, "'{}' holds the class {}, which is too high", path.text, highest);
   const Tensor wide = Tensor::view(DType::i64, {std::ssize(classes)}, classes.data());
   truth.classes = converted(wide, highest < 256 ? DType::u8 : DType::i32);
   return truth;

@@ -23,7 +23,7 @@ struct Task {
 };
 
 /// For other data than the task was found on.
-Truth open_truth(const Task& task, const std::filesystem::path& path, const Dataset& data);
+Truth open_truth(const Task& task, const DataPath& path, const Dataset& data);
 
 /// Batches of `data` with the truth as their last tensor. The truth is never padded.
 std::shared_ptr<const BatchSource> with_truth(std::shared_ptr<const Dataset> data, Truth truth,

@@ -37,9 +37,7 @@ Texts texts_in(const Checkpoint& checkpoint, std::string_view prefix) {
 
 /// What the user gave, over what the checkpoint has, over the defaults.
 training::Settings settle(training::Settings settings, const Texts& stored, const Texts& given) {
-  for (const Texts* texts : {&stored, &given}) {
-    for (const auto& [name, text] : *texts) settings.set(name, text);
-  }
+  settings = with_texts(with_texts(settings, stored), given);
   require(settings.optimizer.momentum == 0 ||
               settings.optimizer.kind == training::OptimizerSettings::Kind::sgd,
           "--momentum is for --optimizer sgd");
@@ -58,7 +56,7 @@ void compare_identity(const Texts& stored, const TrainingJob& job) {
 }
 
 void compare_settings(const Texts& stored, const training::Settings& settings, Progress& progress) {
-  const Texts now = settings.texts();
+  const Texts now = texts_of(settings);
   Strings changes;
   for (const auto& [name, text] : stored) {
     if (now.at(name) == text || name == "checkpoint-seconds") continue;
@@ -164,7 +162,7 @@ TrainResult train(const TrainOptions& options, Progress& progress) {
   if (resumes) saved = loop.updates();
   const auto write_run = [&](const fs::path& drafts, bool with_model) {
     Checkpoint checkpoint = loop.checkpoint();
-    for (const auto& [name, text] : result.settings.texts())
+    for (const auto& [name, text] : texts_of(result.settings))
       checkpoint.properties[std::string(setting_prefix) + name] = text;
     for (const auto& [what, text] : job.identity)
       checkpoint.properties[std::string(identity_prefix) + what] = text;

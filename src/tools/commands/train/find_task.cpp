@@ -52,9 +52,8 @@ class TaskFinder {
         data_(data),
         ending_(ending),
         clues_(clues),
-        scores_(element_count(ending.sample)) {
-    if (!options.loss.empty()) loss_ = training::parse_loss(options.loss);
-  }
+        scores_(element_count(ending.sample)),
+        loss_(options.loss) {}
 
   /// Tries the forms that the truth may have, the likeliest first.
   Task find() const {
@@ -79,8 +78,8 @@ class TaskFinder {
       } catch (const AxisError&) {
         throw;
       } catch (const Error&) {
-        if (values_first || scores_ > 1 ||
-            kind_by_name(options_.truth.native()) != FileKind::unknown)
+        if (values_first || scores_ > 1 || options_.truth.is_array() ||
+            kind_by_name(options_.truth.text) != FileKind::unknown)
           throw first;
         fail("{}\nIf it holds values and not classes, save them as .npy.", first.what());
       }
@@ -88,10 +87,11 @@ class TaskFinder {
   }
 
  private:
+  std::string_view loss_name() const { return loss_ ? name_of(*loss_) : ""; }
+
   Task with_values() const {
-    require(!options_.new_head, "--new-head is for classes, and so not for --loss {}",
-            options_.loss);
-    require(!clues_.given, "--class-axis is for classes, and so not for --loss {}", options_.loss);
+    require(!options_.new_head, "--new-head is for classes, and so not for --loss {}", loss_name());
+    require(!clues_.given, "--class-axis is for classes, and so not for --loss {}", loss_name());
     Task task = {{.ending = ending_,
                   .truth = truth_info(DType::f32, ending_.sample, ending_, model_, data_)}};
     try {
@@ -101,7 +101,7 @@ class TaskFinder {
       Shape wanted = ending_.sample;
       wanted.insert(wanted.begin(), data_.size());
       fail("{} needs a truth of the output's shape, {}{}\n{}",
-           loss_ ? format("--loss {}", options_.loss) : "this model", wanted,
+           loss_ ? format("--loss {}", loss_name()) : "this model", wanted,
            loss_ && loss_ != Loss::bce ? "; for class labels give --loss cross-entropy" : "",
            error.what());
     }
@@ -129,7 +129,7 @@ class TaskFinder {
     require(scores_ > 1 || task.new_head || task.objective.loss == Loss::bce,
             "--loss {} needs a score for each class, but the model gives one; give --loss bce, or "
             "--new-head",
-            options_.loss);
+            loss_name());
     task.truth = open_truth(task, options_.truth, data_);
     if (task.classes == 0) task.classes = std::ranges::max(to_ints(task.truth.classes)) + 1;
     require(task.classes > 1, "the data has only one class; give samples of at least two");
@@ -217,7 +217,7 @@ bool has_unit_range(const Preprocess& steps) {
 void check_masks(const Task& task, const TrainOptions& options, const Dataset& data) {
   const auto* masks = dynamic_cast<const MaskSet*>(task.truth.arrays.get());
   if (masks == nullptr) return;
-  const std::string path = printable(options.truth.string());
+  const std::string path = printable(options.truth.text);
   const auto [meaning, is_blank] = masks->survey();
   const bool has_shades = meaning == MaskMeaning::flat_colours || meaning == MaskMeaning::pictures;
   require(has_shades || !is_blank,
@@ -225,7 +225,7 @@ void check_masks(const Task& task, const TrainOptions& options, const Dataset& d
           "palette indices and not as transparency",
           path);
   require(
-      meaning != MaskMeaning::flat_colours || !options.loss.empty(),
+      meaning != MaskMeaning::flat_colours || options.loss.has_value(),
       "the pictures in '{}' have only a few shades, which may stand for classes. If so, save "
       "them as gray or palette PNGs of class numbers from 0; if the model is to make these very "
       "shades, give --loss mse",
@@ -246,7 +246,7 @@ Task find_task(const TrainOptions& options, const ModelInfo& model, const Datase
   Task task = TaskFinder(options, model, data, ending, clues).find();
   check_masks(task, options, data);
   check_fit(task, progress);
-  if (options.loss.empty()) {
+  if (!options.loss) {
     progress.note(
         format("the loss is {}, going by the model's output and the truth; --loss chooses another",
                name_of(task.objective.loss)));

@@ -84,7 +84,7 @@ TrainingInputs::TrainingInputs(const TrainOptions& options, const Model& model, 
   for (const std::string& note : data_->notes()) progress.note(note);
 }
 
-std::shared_ptr<const Dataset> TrainingInputs::open(const Strings& files) const {
+std::shared_ptr<const Dataset> TrainingInputs::open(const DataPaths& files) const {
   return open_dataset(files, info_, {options_.data.preprocess, {}, by_rows_, fallback_});
 }
 

@@ -12,7 +12,7 @@ class TrainingInputs {
   const std::shared_ptr<const Dataset>& data() const { return data_; }
 
   /// Other files, read in the same way.
-  std::shared_ptr<const Dataset> open(const Strings& files) const;
+  std::shared_ptr<const Dataset> open(const DataPaths& files) const;
 
   /// Whether the first axis of the inputs and the output counts samples. Else a run is one sample.
   bool by_rows() const { return by_rows_; }

@@ -21,12 +21,11 @@ namespace skerry {
 namespace {
 
 void check_flags(const TrainOptions& options) {
-  require(options.loss.empty() && options.loss_output.empty() && options.freeze.empty() &&
+  require(!options.loss && options.loss_output.empty() && options.freeze.empty() &&
               options.only.empty() && !options.reinit && !options.new_head && !options.class_axis,
           "artifacts hold their loss and their choice of weights, so --loss, --loss-output, "
           "--class-axis, --freeze, --only, --reinit and --new-head are only for a plain model");
   if (options.config.empty()) {
-    require(!options.inputs.empty(), "there is no data; give --config, or --data and --truth");
     require(options.test_truth.empty() || !options.test_inputs.empty(),
             "--test-truth needs --test-data");
     return;
@@ -40,7 +39,7 @@ void check_flags(const TrainOptions& options) {
 void take_settings(training::Settings& settings, const VlabConfig& config,
                    const std::filesystem::path& path, Progress& progress) {
   Strings known = {"learning-rate"};
-  for (const auto& [name, text] : settings.texts()) known.push_back(name);
+  for (const auto& [name, text] : texts_of(settings)) known.push_back(name);
   Strings unused;
   for (const auto& [key, text] : config.parameters) {
     std::string name = lowercase(key);
@@ -48,7 +47,7 @@ void take_settings(training::Settings& settings, const VlabConfig& config,
     std::string nearest = nearest_name(name, known);
     try {
       if (name == nearest) {
-        settings.set(name == "learning-rate" ? "lr" : name, text);
+        settings = with_texts(settings, {{name == "learning-rate" ? "lr" : name, text}});
         continue;
       }
       // A config may hold keys for other engines too.
@@ -80,7 +79,7 @@ void open_flags_data(TrainingJob& job, const TrainOptions& options, Index classe
     task.objective.class_axis = 0;
     task.objective.ending.sample = {classes};
   }
-  const auto open = [&](const Strings& files, const std::filesystem::path& truth,
+  const auto open = [&](const DataPaths& files, const DataPath& truth,
                         std::shared_ptr<const BatchSource>& source) {
     std::shared_ptr<const Dataset> data = open_dataset(
         files, info,
@@ -173,13 +172,11 @@ Strings optimizer_identity(const training::OptimizerSettings& s,
 /// Has the run go on from `state`, unless `--optimizer` names another kind than that is of.
 void take_optimizer_state(TrainingJob& job, Checkpoint::Optimizer state,
                           const TrainOptions& options, Progress& progress) {
-  training::Settings settings = job.defaults;
   const bool is_chosen = options.settings.contains("optimizer");
-  if (is_chosen) settings.set("optimizer", options.settings.at("optimizer"));
   const auto has_two = [&](const std::string& name) { return state.moments[name].size() > 1; };
   const Strings& parameters = job.problem.parameters;
   const std::string theirs = std::ranges::any_of(parameters, has_two) ? "adamw" : "sgd";
-  const std::string ours = settings.texts().at("optimizer");
+  const std::string ours = texts_of(with_texts(job.defaults, options.settings)).at("optimizer");
   if (ours != theirs) {
     require(is_chosen,
             "the artifacts' checkpoint holds the state of {}, but their optimizer is {}; give "
@@ -232,8 +229,7 @@ TrainingJob job_from_artifacts(const TrainOptions& options, Progress& progress) 
     take_optimizer_state(job, *state, options, progress);
   identify_samples(job, {problem.train.get()});
   if (batch > 0) {
-    training::Settings given = job.defaults;
-    for (const auto& [name, text] : options.settings) given.set(name, text);
+    const training::Settings given = with_texts(job.defaults, options.settings);
     require(
         given.batch_size % batch == 0,
         "the artifacts fix their batch at {}, so the batch size must be a multiple of that, and "

@@ -70,7 +70,6 @@ Strings add_head(Model& model, std::size_t output, const Task& task,
 }  // namespace
 
 TrainingJob job_from_model(const TrainOptions& options, Progress& progress) {
-  require(!options.inputs.empty(), "there is no data; give --data");
   require(options.test_truth.empty() || !options.test_inputs.empty(),
           "--test-truth needs --test-data");
   TrainingJob job;

@@ -1,23 +1,12 @@
-// The `train` of include/skerry.
+// The public `train` of include/skerry/train.h.
 
-#include <algorithm>
-#include <array>
-#include <cstdlib>
-#include <cstring>
-
-#include "core/base/text.h"
 #include "skerry/train.h"
 #include "tools/commands/train/command.h"
-#include "tools/data/arrays/npy.h"
-#include "tools/data/flag_values.h"
 
 namespace skerry {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::array<std::string_view, 8> pixel_flags = {
-    "preprocess", "resize", "crop", "scale", "mean", "std", "bgr", "letterbox"};
 
 class Callbacks final : public Progress {
  public:
@@ -37,60 +26,31 @@ class Callbacks final : public Progress {
   const TrainingOptions& options_;
 };
 
-/// Tensors go to files beside the output, so that they are read as the command reads them.
-class ArrayFiles {
- public:
-  explicit ArrayFiles(fs::path output) : output_(std::move(output)) {}
-  ~ArrayFiles() {
-    std::error_code error;
-    if (!folder_.empty()) fs::remove_all(folder_, error);
-  }
-  ArrayFiles(const ArrayFiles&) = delete;
-  ArrayFiles& operator=(const ArrayFiles&) = delete;
+/// `name` is what messages call a tensor.
+DataPath data_path(const TrainingArray& array, const std::string& name) {
+  if (const auto* path = std::get_if<fs::path>(&array)) return {*path};
+  require(std::get<Tensor>(array).has_value(), "the tensor for {} has no value", name);
+  return {name, std::get<Tensor>(array)};
+}
 
-  fs::path path_of(const TrainingArray& array, const std::string& name) {
-    if (const auto* path = std::get_if<fs::path>(&array)) return *path;
-    require(std::get<Tensor>(array).has_value(), "the tensor for {} has no value", name);
-    if (folder_.empty()) {
-      std::error_code error;
-      fs::create_directories(output_, error);
-      std::string pattern = output_ / ".skerry-XXXXXX";
-      if (mkdtemp(pattern.data()) == nullptr)
-        fail("cannot write into '{}': {}", output_.string(), std::strerror(errno));
-      folder_ = pattern;
-    }
-    const fs::path path = folder_ / (name + ".npy");
-    write_npy(path, std::get<Tensor>(array));
-    return path;
-  }
+void take_data(const TrainingData& data, std::string_view name, DataPaths& inputs,
+               DataPath& truth) {
+  for (const TrainingArray& array : data.inputs)
+    inputs.push_back(data_path(array, format("{}.inputs[{}]", name, inputs.size())));
+  truth = data_path(data.truth, format("{}.truth", name));
+}
 
-  Strings paths_of(const std::vector<TrainingArray>& arrays, std::string_view name) {
-    Strings paths;
-    for (const TrainingArray& array : arrays)
-      paths.push_back(path_of(array, format("{}_{}", name, paths.size())));
-    return paths;
-  }
-
- private:
-  fs::path output_;
-  fs::path folder_;
-};
-
-void set_flag(TrainOptions& options, const std::string& name, const std::string& text) {
-  if (std::ranges::count(pixel_flags, name) > 0) {
-    options.data.preprocess.set(name, text);
-  } else if (name == "shape") {
-    const auto shapes = split(text, " ");
-    options.data.shapes = parse_shapes(Strings(shapes.begin(), shapes.end()));
-  } else if (name == "config") {
-    options.config = text;
-  } else if (name == "labels") {
-    options.labels = text;
-  } else if (name == "threads") {
-    options.threads = parse_threads(text);
-  } else {
-    options.set(name, text);
-  }
+void set_flag(Schema& schema, const std::string& name, const std::string& text) {
+  Option& option = schema.at(name, Spelling::key);
+  const Field& field = option.field;
+  // The data and the output are arguments, and this function prints nothing and writes no page.
+  require(option.has_keyword() && !option.is_operand() && !field.data && !field.is_written(),
+          "'{}' cannot be among the flags; leave it out", name);
+  std::vector<OptionValue> values;
+  for (const std::string_view part :
+       field.kind == Field::Kind::mapping ? split(text, " ") : std::vector<std::string_view>{text})
+    values.push_back({std::string(part)});
+  option.set(values, Spelling::key);
 }
 
 }  // namespace
@@ -102,12 +62,11 @@ std::vector<TrainingEpoch> train(const fs::path& model, const fs::path& output,
   TrainOptions all;
   all.model = model;
   all.output = output;
-  for (const auto& [name, text] : options.flags) set_flag(all, name, text);
-  ArrayFiles files(output);
-  all.inputs = files.paths_of(options.data.inputs, "data");
-  all.truth = files.path_of(options.data.truth, "data_truth");
-  all.test_inputs = files.paths_of(options.test_data.inputs, "test_data");
-  all.test_truth = files.path_of(options.test_data.truth, "test_data_truth");
+  take_data(options.data, "data", all.inputs, all.truth);
+  take_data(options.test_data, "test_data", all.test_inputs, all.test_truth);
+  Schema schema = schema_of(all);
+  for (const auto& [name, text] : options.flags) set_flag(schema, name, text);
+  schema.finish();
   Callbacks progress(options);
   std::vector<TrainingEpoch> epochs;
   for (const training::Epoch& e : train(all, progress).epochs)

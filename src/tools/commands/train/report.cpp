@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tools/commands/train/options.h"
 #include "tools/commands/train/result.h"
 #include "tools/report/charts/columns.h"
 #include "tools/report/numbers.h"
@@ -124,7 +125,7 @@ void write_json(const TrainResult& result, Sink out) {
                {"samples_per_second", result.samples_per_second()},
                {"peak_memory_bytes", result.peak_memory_bytes},
                {"board", json_of(result.board)}};
-  for (const auto& [flag, text] : result.settings.texts()) {
+  for (const auto& [flag, text] : texts_of(result.settings)) {
     std::string key = flag;
     std::ranges::replace(key, '-', '_');
     json["settings"][key] = Json::scalar(text);
@@ -156,7 +157,7 @@ void write_page(const TrainResult& result, Page& page) {
   settings.add({"samples", grouped_text(result.samples)});
   if (result.test_samples > 0) settings.add({"test samples", grouped_text(result.test_samples)});
   settings.add({"loss", result.loss});
-  for (const auto& [name, text] : result.settings.texts()) settings.add({name, text});
+  for (const auto& [name, text] : texts_of(result.settings)) settings.add({name, text});
   Table parameters({{"Trained", Table::Fit::name}, {"Shape", right}, {"Weights", right}});
   for (const auto& [name, shape] : result.parameters)
     parameters.add({name, sizes_text(shape), grouped_text(element_count(shape))});

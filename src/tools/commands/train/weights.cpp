@@ -110,9 +110,7 @@ void TrainingWeights::choose(Graph& net, const Strings& head, const std::vector<
 
   std::erase_if(weights, [&](const Weight& w) { return !options_.reinit && !is_among(head, w); });
   if (weights.empty()) return;
-  training::Settings settings;
-  if (options_.settings.contains("seed")) settings.set("seed", options_.settings.at("seed"));
-  initialize(outline.graph, weights, inputs, settings.seed);
+  initialize(outline.graph, weights, inputs, with_texts({}, options_.settings).seed);
   std::copy_n(outline.graph.values.begin(), net.values.size(), net.values.begin());
 }
 

@@ -109,7 +109,9 @@ std::vector<std::string> folder_entries(const std::string& folder) {
   return paths;
 }
 
-std::vector<Source> list_sources(const std::string& path, std::vector<std::string>& notes) {
+std::vector<Source> list_sources(const DataPath& given, std::vector<std::string>& notes) {
+  const std::string& path = given.text;
+  if (given.is_array()) return {{.path = path, .array = given.array}};
   std::error_code error;
   const Source source = source_at(path);
   require(fs::status(source.path, error).type() != fs::file_type::not_found,

@@ -3,15 +3,18 @@
 #include <string>
 #include <vector>
 
+#include "tools/options/data_path.h"
+
 namespace skerry {
 
-/// A file that holds samples of one input.
+/// A file, or an array in memory, that holds samples of one input.
 struct Source {
   std::string path;
   std::string class_folder;
   std::string key;           ///< In a `.npz` file, if it is not the input's name
   bool in_test_set = false;  ///< It is an `input_N.pb` of an ONNX `test_data_set` folder
   bool is_chosen = false;    ///< The user gave the key
+  Tensor array;              ///< If it has a value, there is no file, and `path` is only its name
 
   /// As the user wrote it.
   std::string name() const { return is_chosen ? path + ":" + key : path; }
@@ -29,8 +32,8 @@ bool natural_less(std::string_view a, std::string_view b);
 /// The paths in a folder, in natural order, without hidden files and what desktops leave behind.
 std::vector<std::string> folder_entries(const std::string& folder);
 
-/// The file at `path`; or the data files in and below that folder, with a note on any others.
-std::vector<Source> list_sources(const std::string& path, std::vector<std::string>& notes);
+/// The given file or array; or the data files in and below a folder, with a note on any others.
+std::vector<Source> list_sources(const DataPath& given, std::vector<std::string>& notes);
 
 /// What follows the last slash; and that, without its extension.
 std::string_view base_name(std::string_view path);

@@ -14,31 +14,31 @@ constexpr std::string_view key_prefix = "skerry.image.";
 constexpr std::array<std::string_view, 4> resample_names = {"nearest", "lanczos", "bilinear",
                                                             "bicubic"};
 
-bool parse_switch(std::string_view name, std::string_view text) {
-  require(text == "true" || text == "false", "{} is true or false; got '{}'", name, text);
-  return text == "true";
-}
-
 /// A preset fills only what is open, so that other flags win wherever they stand.
-void set_preset(Preprocess& steps, std::string_view text) {
-  const std::string name = lowercase(text);
-  steps.standalone = true;
-  steps.imagenet = name == "imagenet";
-  if (steps.imagenet || name == "none") return;
-  require(name == "unit" || name == "signed" || name == "raw",
-          "--preprocess takes imagenet, unit, signed, raw or none; got '{}'", text);
-  if (!steps.scale) steps.scale = name == "raw" ? 1 : to_unit_range;
-  if (name == "signed" && steps.mean.empty()) steps.mean = {0.5};
-  if (name == "signed" && steps.deviation.empty()) steps.deviation = {0.5};
+Field preset(Preprocess& steps) {
+  const Strings names = {"imagenet", "unit", "signed", "raw", "none"};
+  return field::choice(names, [&steps, names](std::size_t chosen) {
+    const std::string& name = names[chosen];
+    steps.standalone = true;
+    steps.imagenet = name == "imagenet";
+    if (steps.imagenet || name == "none") return;
+    if (!steps.scale) steps.scale = name == "raw" ? 1 : to_unit_range;
+    if (name == "signed" && steps.mean.empty()) steps.mean = {0.5};
+    if (name == "signed" && steps.deviation.empty()) steps.deviation = {0.5};
+  });
 }
 
-ImageSize parse_size(std::string_view name, std::string_view text) {
-  const Shape sizes = parse_sizes(text).value_or(Shape());
-  require((sizes.size() == 1 || sizes.size() == 2) && std::ranges::min(sizes) > 0 &&
-              std::ranges::max(sizes) <= max_image_side,
-          "--{} takes one size or HEIGHTxWIDTH, from 1 to {}, such as 224 or 480x640; got '{}'",
-          name, max_image_side, text);
-  return {sizes[0], sizes.size() == 2 || name == "crop" ? sizes.back() : 0};
+/// One size stands for a square if `is_square`, and else for the shorter side.
+Field image_size(std::optional<ImageSize>& size, bool is_square) {
+  const auto store = [&size, is_square](const OptionValue& value) {
+    const Shape sizes = parse_sizes(value.text).value_or(Shape());
+    if (sizes.empty() || sizes.size() > 2) return false;
+    size = {sizes[0], sizes.size() == 2 || is_square ? sizes.back() : 0};
+    return std::ranges::min(sizes) > 0 && std::ranges::max(sizes) <= max_image_side;
+  };
+  return {Field::Kind::sizes,
+          format("one size or HEIGHTxWIDTH, from 1 to {}, such as 224 or 480x640", max_image_side),
+          store};
 }
 
 std::optional<double> parse_fraction(std::string_view text) {
@@ -50,15 +50,28 @@ std::optional<double> parse_fraction(std::string_view text) {
   return *above / *below;
 }
 
-std::vector<double> parse_channels(std::string_view name, std::string_view text) {
-  const auto parts = split(text, ", []()");
-  std::vector<double> values;
-  for (const std::string_view part : parts) {
-    if (const auto value = parse_fraction(part)) values.push_back(*value);
-  }
-  require(values.size() == parts.size() && (values.size() == 1 || values.size() == 3),
-          "--{} takes one number or three, such as 0.5 or 0.485,0.456,0.406; got '{}'", name, text);
-  return values;
+Field pixel_scale(std::optional<double>& scale) {
+  const auto store = [&scale](const OptionValue& value) {
+    scale = parse_fraction(value.text);
+    return scale.value_or(0) != 0;
+  };
+  return {Field::Kind::number, "the factor for pixels of 0 to 255, such as 1/255 or 1", store};
+}
+
+Field channel_values(std::vector<double>& values, bool are_divisors) {
+  const auto store = [&values, are_divisors](const OptionValue& value) {
+    values.clear();
+    for (const std::string_view part : split(value.text, ", []()")) {
+      const std::optional<double> number = parse_fraction(part);
+      if (!number || (are_divisors && *number == 0)) return false;
+      values.push_back(*number);
+    }
+    return values.size() == 1 || values.size() == 3;
+  };
+  return {Field::Kind::numbers,
+          format("one number or three, such as 0.5 or 0.485,0.456,0.406{}",
+                 are_divisors ? ", which cannot be 0" : ""),
+          store};
 }
 
 std::string size_text(ImageSize size) {
@@ -67,38 +80,41 @@ std::string size_text(ImageSize size) {
 
 }  // namespace
 
+void add_pixel_options(Schema& schema, Preprocess& preprocess) {
+  schema.begin_group("Pixels (fitted to the model, and scaled as it or these flags say)");
+  schema.add("--preprocess NAME", preset(preprocess),
+             "imagenet, unit (0..1), signed (-1..1), raw (0..255), or none to disregard the "
+             "model's metadata");
+  schema.add("--resize SIZE", image_size(preprocess.resize, false),
+             "The shorter side, such as 256, or HEIGHTxWIDTH");
+  schema.add("--crop SIZE", image_size(preprocess.crop, true),
+             "From the centre, such as 224, or HEIGHTxWIDTH");
+  schema.add("--scale FACTOR", pixel_scale(preprocess.scale),
+             "Multiplies pixels of 0..255, such as 1 or 1/255");
+  schema.add("--mean R,G,B", channel_values(preprocess.mean, false),
+             "Subtracted after scaling; one value or one a channel");
+  schema.add("--std R,G,B", channel_values(preprocess.deviation, true),
+             "Divides after that; one value or one a channel");
+  schema.add("--bgr", field::boolean(preprocess.bgr), "Feed blue first");
+  schema.add("--letterbox", field::boolean(preprocess.letterbox),
+             "Keep the proportions, and pad with gray");
+
+  const OptionTraits metadata_only = {.scope = Scope::internal};
+  const auto set_filter = [&](std::size_t i) { preprocess.resample = static_cast<Resample>(i); };
+  schema.add("--resample NAME",
+             field::choice({resample_names.begin(), resample_names.end()}, set_filter),
+             "The filter for resizing", metadata_only);
+  schema.add("--crop_rounds_down", field::boolean(preprocess.crop_rounds_down),
+             "Round half of an odd margin down", metadata_only);
+  schema.add("--longest N", field::integer(preprocess.longest, 1, max_image_side),
+             "A cap on the longer side", metadata_only);
+  schema.begin_group("");
+}
+
 void Preprocess::set(std::string_view name, std::string_view text) {
-  if (name == "preprocess") {
-    set_preset(*this, text);
-  } else if (name == "resize" || name == "crop") {
-    (name == "resize" ? resize : crop) = parse_size(name, text);
-  } else if (name == "scale") {
-    scale = parse_fraction(text);
-    require(scale && *scale != 0,
-            "--scale takes the factor for pixels of 0 to 255, such as 1/255 or 1; got '{}'", text);
-  } else if (name == "mean") {
-    mean = parse_channels(name, text);
-  } else if (name == "std") {
-    deviation = parse_channels(name, text);
-    require(std::ranges::count(deviation, 0.0) == 0, "--std cannot be 0: pixels are divided by it");
-  } else if (name == "bgr") {
-    bgr = parse_switch("--bgr", text);
-  } else if (name == "letterbox") {
-    letterbox = parse_switch("--letterbox", text);
-  } else if (name == "resample") {
-    const auto* found = std::ranges::find(resample_names, text);
-    require(found != resample_names.end(),
-            "the filter is nearest, lanczos, bilinear or bicubic; got '{}'", text);
-    resample = static_cast<Resample>(found - resample_names.begin());
-  } else if (name == "crop_rounds_down") {
-    crop_rounds_down = parse_switch(name, text);
-  } else if (name == "longest") {
-    longest = parse_whole(text).value_or(0);
-    require(*longest > 0 && *longest <= max_image_side, "a side is from 1 to {}; got '{}'",
-            max_image_side, text);
-  } else {
-    fail("there is no preprocessing option '{}'", name);
-  }
+  Schema schema;
+  add_pixel_options(schema, *this);
+  schema.set(name, std::string(text));
 }
 
 void Preprocess::override_with(const Preprocess& other) {

@@ -8,6 +8,7 @@
 
 #include "core/base/error.h"
 #include "core/base/shape.h"
+#include "tools/options/schema.h"
 
 namespace skerry {
 
@@ -58,14 +59,15 @@ struct Preprocess {
   /// A mean or a deviation alone implies a scale of 1/255.
   bool has_scaling() const { return imagenet || scale || !mean.empty() || !deviation.empty(); }
 
-  /// Sets the flag `--NAME` from the text that the user gave. Throws if that makes no sense.
-  ///   preprocess: imagenet, unit, signed, raw, none | resize, crop: 256, 480x640 |
-  ///   scale: 0.5, 1/255 | mean, std: 0.5 or 0.485,0.456,0.406 | bgr, letterbox: true, false
+  /// Sets an option of `add_pixel_options` from text, such as ("crop", "224"), or throws.
   void set(std::string_view name, std::string_view text);
 
   /// Takes each value that `other` has set.
   void override_with(const Preprocess& other);
 };
+
+/// Declares the options for pixels, in a group of their own. A model's metadata has the same names.
+void add_pixel_options(Schema& schema, Preprocess& preprocess);
 
 /// The scale that gives pixels from 0 to 1.
 inline constexpr double to_unit_range = 1.0 / 255;

@@ -10,6 +10,7 @@ namespace skerry {
 namespace {
 
 FileArray open_mask_array(const Source& source) {
+  if (source.array.has_value()) return {Array(source.array)};
   const Blob file = Blob::map(source.path);
   const FileKind kind = kind_of(source.path, file.bytes());
   const bool has_choice = kind == FileKind::npz && !source.is_chosen;
@@ -43,14 +44,17 @@ Image as_image(const Array& array, Index index) {
 
 }  // namespace
 
-MaskFiles::MaskFiles(const std::filesystem::path& path, const Dataset& data) {
+MaskFiles::MaskFiles(const DataPath& path, const Dataset& data) {
   std::error_code missing;
   // A pipe could not be read again by whoever takes it for something else.
-  if (!names_source(path) || std::filesystem::is_other(path, missing)) return;
+  if (!path.is_array() &&
+      (!names_source(path.text) || std::filesystem::is_other(path.text, missing)))
+    return;
   std::vector<std::string> notes;
   std::vector<Source> sources = list_sources(path, notes);
   const Source& first = sources.at(0);
-  const FileKind kind = kind_of(first.path, Blob::map(first.path).bytes());
+  const FileKind kind =
+      path.is_array() ? FileKind::npy : kind_of(first.path, Blob::map(first.path).bytes());
   if (kind != FileKind::image && kind_by_name(first.path) != FileKind::image) {
     const std::optional<ImageSize> picture = size_to_follow(data);
     const bool may_be_idx = kind == FileKind::idx || kind == FileKind::gzip;

@@ -11,7 +11,7 @@ namespace skerry {
 class MaskFiles {
  public:
   /// Empty if `path` holds anything else.
-  MaskFiles(const std::filesystem::path& path, const Dataset& data);
+  MaskFiles(const DataPath& path, const Dataset& data);
 
   Index size() const { return stack_ ? stack_->shape()[0] : std::ssize(sources_); }
   bool empty() const { return size() == 0; }

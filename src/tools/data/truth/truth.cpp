@@ -157,8 +157,8 @@ std::string truth_key(const std::vector<std::string>& keys) {
   return fitting[0];
 }
 
-std::vector<Index> read_truth(const std::filesystem::path& path, const Dataset& data,
-                              const Labels& labels, Index class_count) {
+std::vector<Index> read_truth(const DataPath& path, const Dataset& data, const Labels& labels,
+                              Index class_count) {
   require(
       labels.empty() || class_count <= 1 || labels.size() == class_count,
       "there are {} labels, but the model has {} classes; give the labels that it was trained with",
@@ -166,8 +166,11 @@ std::vector<Index> read_truth(const std::filesystem::path& path, const Dataset& 
   std::vector<Index> classes;
   if (path.empty()) {
     classes = from_folders(data, labels, class_count);
+  } else if (path.is_array()) {
+    classes =
+        in_file(path.text, [&] { return from_array(Array(path.array), data.size(), labels); });
   } else {
-    const Source source = source_at(path);
+    const Source source = source_at(path.text);
     const Blob file = Blob::map(source.path);
     classes =
         in_file(source.name(), [&] { return from_file(source, file, data, labels, class_count); });

@@ -15,7 +15,7 @@ std::string truth_key(const std::vector<std::string>& keys);
 /// The class of each sample of `data`, from the file at `path`; or, if `path` is empty, from the
 /// class folders. `labels` may be empty. Every class is checked to be below `class_count`, the
 /// number of the model's scores, unless that is 0 for unknown.
-std::vector<Index> read_truth(const std::filesystem::path& path, const Dataset& data,
-                              const Labels& labels, Index class_count = 0);
+std::vector<Index> read_truth(const DataPath& path, const Dataset& data, const Labels& labels,
+                              Index class_count = 0);
 
 }  // namespace skerry

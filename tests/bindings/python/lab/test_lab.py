@@ -16,7 +16,6 @@ import skerry
 from cli_support import json_of
 from lab_support import BENCH, ENDLESS, ODD, lab_command, lab_fixture, training  # noqa: F401
 from skerry.lab import Lab
-from skerry.lab.job import _command
 from skerry.lab.queue import _records
 from support import PROGRAM, run_skerry
 
@@ -170,17 +169,6 @@ def test_submit_refuses(lab, command, options, said):
     with pytest.raises(skerry.Error, match=said):
         lab.submit(command, **options)
     assert lab.list() == []
-
-
-@pytest.mark.parametrize("name", _command.COMMANDS)
-def test_the_lab_knows_the_programs_flags(name):
-    text = run_skerry(name, "--help").stdout
-    flags = dict(re.findall(r"^  (?:-\w,)?(--[\w-]+)(?: (\S+))?", text, re.MULTILINE))
-    assert "--json" in flags
-    for flag, value in flags.items():
-        assert (flag in _command.SWITCHES) == (value == ""), flag
-        assert (flag in _command.DATA_FLAGS) == (value == "PATH..."), flag
-        assert (flag in _command.FILE_FLAGS) == (value in ("FILE", "PATH") and flag != "--output")
 
 
 def test_changed_inputs_fail_the_job(lab):

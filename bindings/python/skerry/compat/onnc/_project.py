@@ -11,7 +11,7 @@ from typing import Any
 
 from skerry import _core, _store
 from skerry._checks import StrPath, member, whole
-from skerry._compile import run_compiler
+from skerry._commands import run_command
 from skerry._core import Error
 from skerry._messages import table
 from skerry.compat._pictures import copy_processor_config, fit_scaling
@@ -147,11 +147,12 @@ class Project:
         log = _Log(model["logs"])
         with _store.new_entry(self._path / "experiments") as (folder, record):
             source = Path(model["path"], "model.onnx")
+            given = dict(target=target, output=folder, samples=samples, **(defaults | options))
             if samples is not None and not options.get("keep_float"):
                 classes = Path(model["path"], CLASSES)
                 truth = options.get("truth", classes if classes.exists() else None)
-                options |= fit_scaling(source, samples, truth, defaults | options, folder, log)
-            report = run_compiler(source, target, folder, samples, defaults | options, log=log)
+                options |= fit_scaling(source, given | {"truth": truth}, log)
+            report = run_command("compile", source, given | options, log)
             log(report["verdict_text"])
             log(f"Compiled for {SIZES.format_map(report)}")
             (folder / LOG).write_text("".join(f"{line}\n" for line in log), "utf-8", "replace")

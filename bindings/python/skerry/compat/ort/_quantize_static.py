@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from skerry import _core
 from skerry._checks import Names, StrPath, member, names
+from skerry._commands import run_command
 from skerry._core import Error
 from skerry._messages import nearest, warn
-from skerry._quantize import run_quantizer
 from skerry.compat._operator_names import operator_named
 from skerry.compat.ort._calibrate import CalibrationMethod
 from skerry.compat.ort._providers import choose_provider
@@ -103,7 +102,6 @@ def quantize_static(
 
     spare = 1 if reduce_range else 0
     arguments = {
-        "model": model_input,
         "samples": calibration_data_reader,
         "output": model_output,
         "bits": bits,
@@ -115,8 +113,9 @@ def quantize_static(
         "operators": operators,
         "deny_nodes": names(nodes_to_exclude or (), "nodes_to_exclude"),
     }
-    run_quantizer(
-        _core.quantize,
+    run_command(
+        "quantize",
+        model_input,
         arguments,
         only_nodes=names(nodes_to_quantize or (), "nodes_to_quantize"),
         external=bool(use_external_data_format),

@@ -8,7 +8,7 @@ from typing import Any
 from skerry import _core
 from skerry._checks import StrPath, member, model_source, names, path_bytes
 from skerry._core import Error
-from skerry._jobs import Job
+from skerry._reporter import Reporter
 
 _ADVICE = (
     ". Skerry has no onnxblock: for another loss, make it the model's first output; for other "
@@ -75,8 +75,8 @@ def generate_artifacts(
         "nominal": bool(nominal_checkpoint),
         "stem": stem,
     }
-    with Job(stem) as job:
-        _core.generate_artifacts(*model_source(model), options, job)
+    with Reporter() as reporter:
+        _core.generate_artifacts(*model_source(model), options, reporter)
 
 
 def _listed(given: object, what: str) -> list[str]:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from skerry import _core
 from skerry._arrays import dtype_named
-from skerry._compile import run_compiler
+from skerry._commands import run_command
 from skerry._core import Error
 from skerry._folders import Folder
 from skerry._messages import warn
@@ -129,6 +129,8 @@ class Calibration:
     def _compile(self) -> None:
         settings = self._settings
         options: dict[str, Any] = (self._lists or {}) | {
+            "target": settings.target,
+            "output": settings.folder,
             "bits": 8 if settings.bits == 32 else settings.bits,
             "keep_float": settings.bits == 32,
             "max_subgraphs": settings.max_subgraphs,
@@ -136,17 +138,15 @@ class Calibration:
             "shapes": self._shapes(),
             "threads": min(self._threads, 1024),
         }
-        only_nodes, samples = options.pop("only_nodes", ()), None
+        only_nodes = options.pop("only_nodes", ())
         if self._calibrates:
-            samples = iter(self._frames)
             options |= {
+                "samples": iter(self._frames),
                 "accuracy_level": settings.accuracy_level,
                 "iterations": settings.iterations,
                 "power_of_two": settings.power_of_two,
             }
-        report = run_compiler(
-            self._source, settings.target, settings.folder, samples, options, only_nodes
-        )
+        report = run_command("compile", self._source, options, only_nodes=only_nodes)
         if report["verdict"] == "poor":  # A session has no result to show it in.
             warn(report["verdict_text"].replace("--bits auto", "Leaving tensor_bits out"))
 

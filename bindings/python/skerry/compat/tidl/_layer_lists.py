@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from skerry import _core
 from skerry._checks import model_source
 from skerry._core import Error
-from skerry._jobs import shape_flags
+from skerry._keywords import option_values
 from skerry._messages import nearest, warn
 from skerry.compat.tidl._provider_options import Settings
 
@@ -23,7 +23,8 @@ class Layers:
     """The nodes that are left of a model when it is split, and the names that lead to them."""
 
     def __init__(self, model: object, target: str, shapes: Shapes) -> None:
-        original, final = _core.nodes(*model_source(model), target, shape_flags(shapes))
+        options = option_values("compile", {"target": target, "shapes": shapes})
+        original, final = _core.nodes(*model_source(model), options)
         self.remaining = {name: op for name, op, _, _ in final}
         heirs: dict[str, str | None] = {out: name for name, *_, outputs in final for out in outputs}
         # A layer goes by an output's name or, before that, by its own. One that was merged with

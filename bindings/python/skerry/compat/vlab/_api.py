@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from skerry._checks import StrPath, whole
 from skerry._core import Error, version
-from skerry._jobs import PIXELS, pixel_flags
+from skerry._schema import PIXELS, as_flags, as_text
 from skerry._store import entries, new_entry
 from skerry.compat._pictures import copy_processor_config
 from skerry.compat.vlab._config import FILE_KEYS, SIDES, OnDeviceTrainingConfig
@@ -82,12 +82,11 @@ class dAIEdgeVLabAPI(Results):
         """Times the model. With a `dataset`, it also runs on all of that, for the raw outputs."""
         if unknown := [key for key in parameters or {} if key not in _PARAMETERS]:
             raise Error(f"there is no parameter {unknown[0]!r}; there are {', '.join(_PARAMETERS)}")
-        given = parameters or {}
-        flags = [f"--{key}={value}" for key, value in given.items() if key not in PIXELS]
-        flags += [
-            f"--{key}" if text == "true" else f"--{key}={text}"
-            for key, text in pixel_flags(given).items()
-        ]
+        given = dict(parameters or {})
+        for key in PIXELS.keys() & given.keys():
+            if not isinstance(value := given[key], bool):
+                given[key] = value is not None and as_text(PIXELS[key], value)
+        flags = as_flags(given)
         runs = f"--runs={whole(inference_number, 'inference_number', 1)}"
         kind = RANDOM_DATA if dataset is None else USER_DATA
         with self._new(kind, target, runtime, model_path, target_uids) as (folder, record):

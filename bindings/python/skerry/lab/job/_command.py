@@ -1,28 +1,19 @@
-"""A command line of the `skerry` program, taken apart far enough to find its files."""
+"""A command line of the `skerry` program, as the program's own parser takes it apart."""
 
 import dataclasses
 import os
 import re
-import subprocess
-import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self
 
+from skerry import _core, _schema
 from skerry._core import Error
 from skerry.lab.base._errors import UsageError
 from skerry.lab.base._secrets import is_url, refuse_credentials
 
-ON_ANY_DEVICE = ("run", "eval", "bench", "train")
-COMMANDS = (*ON_ANY_DEVICE, "inspect", "quantize", "compile", "targets")
-SWITCHES = (
-    *("--help", "--json", "--bgr", "--letterbox", "--profile", "--float"),
-    *("--keep-data", "--new-head", "--no-shuffle", "--overwrite", "--reinit", "--resume"),
-    *("--per-tensor", "--power-of-two", "--signed", "--symmetric"),
-)
-DATA_FLAGS = ("--data", "--samples", "--test-data")  # Each takes several, and NAME=PATH
-FILE_FLAGS = ("--config", "--labels", "--test-truth", "--truth")
-_LONG_FORMS = {"-o": "--output", "-h": "--help"}
+COMMANDS = [name for name in _schema.OPTIONS if name not in ("demo", "lab")]
+ON_ANY_DEVICE = [name for name in COMMANDS if "--device" in _schema.flags(name)]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,24 +24,20 @@ class Command:
 
     @classmethod
     def parse(cls, words: Sequence[str]) -> Self:
-        """What is wrong with the flags is left for `check` to find."""
-        name, *rest = _checked_words(words)
-        operands: list[str] = []
-        flags: list[tuple[str, str | None]] = []
-        open_list = None
-        while rest:
-            word = rest.pop(0)
-            if word == "--":
-                operands += [f"./{w}" if w.startswith("-") else w for w in rest]
-                break
-            if word.startswith("-") and word != "-":
-                flags.append(_take_flag(word, rest))
-                open_list = flags[-1][0] if flags[-1][0] in DATA_FLAGS else None
-            elif open_list and (operands or rest):  # The last word may have to be the model
-                flags.append((open_list, word))
-            else:
-                operands.append(word)
-        return cls(name, tuple(operands), tuple(flags))
+        """A flag that is missing, or has a bad value, is left for `check` to find."""
+        texts = _checked_words(words)
+        try:
+            given = _core.split_command_line(texts)
+        except Error as error:
+            raise UsageError(str(error)) from None
+        if given is None:
+            raise UsageError(f"--help is no job; run `skerry {texts[0]} --help`")
+        operands = (text or "" for flag, text in given if not flag.startswith("-"))
+        return cls(
+            texts[0],
+            tuple(f"./{text}" if text.startswith("-") else text for text in operands),
+            tuple(pair for pair in given if pair[0].startswith("-")),
+        )
 
     def words(self) -> list[str]:
         flags = (word for flag in self.flags for word in flag if word is not None)
@@ -74,38 +61,32 @@ class Command:
     def map_inputs(self, folder: Path, change: Callable[[str, str], str]) -> Self:
         """Passes each path or URL that is read through `change`, after its flag, MODEL or INPUT."""
 
+        options = _schema.flags(self.name)
+
         def changed(role: str, text: str) -> str:
-            start = _path_start(text, folder) if role in ("INPUT", *DATA_FLAGS) else 0
+            if options[role]["kind"] not in _schema.READ:
+                return text
+            start = _path_start(text, folder) if options[role]["kind"] == "samples" else 0
             path, array = _split_array(text[start:], folder)
             return text[:start] + change(role, path) + array
 
         operands = (changed("INPUT" if i else "MODEL", w) for i, w in enumerate(self.operands))
-        flags = (
-            (flag, changed(flag, value) if value and flag in DATA_FLAGS + FILE_FLAGS else value)
-            for flag, value in self.flags
-        )
+        flags = ((flag, value and changed(flag, value)) for flag, value in self.flags)
         return dataclasses.replace(self, operands=tuple(operands), flags=tuple(flags))
 
+    def outputs(self) -> list[str]:
+        """The files and folders that its flags name for it to write."""
+        written = (f for f, o in _schema.flags(self.name).items() if o["kind"] in _schema.WRITTEN)
+        return [place for flag in written if (place := self.value(flag))]
+
     def check(self) -> None:
-        """Has the program read the line, with a model that is not there, so that nothing runs."""
-        if self.has("--help"):
-            raise UsageError(f"--help is no job; run `skerry {self.name} --help`")
-        with tempfile.TemporaryDirectory() as empty:
-            operands = ("absent.onnx", *self.operands[1:]) if self.operands else ()
-            probe = dataclasses.replace(self, operands=operands)
-            if self.value("--output"):
-                probe = probe.set("--output", "output")
-            if report := self.value("--report"):
-                probe = probe.set("--report", "./" + os.path.basename(report))
-            done = subprocess.run(
-                [program(), *probe.words()],
-                cwd=empty,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                check=False,
-            )
-        if done.returncode == 2:
-            raise UsageError(os.fsdecode(done.stderr).removeprefix("error: ").strip())
+        """Raises if the program would refuse the line as wrong usage. No file is read."""
+        # The program never sees an output's URL, which may have any ending.
+        command = self.set("--output", "output") if is_url(self.value("--output") or "") else self
+        try:
+            _core.check_command_line(command.words())
+        except Error as error:
+            raise UsageError(str(error)) from None
 
 
 def program() -> Path:
@@ -132,14 +113,6 @@ def _checked_words(words: Sequence[str]) -> list[str]:
         cause = f"'{texts[0]}' is not a command" if texts else "a command must follow --"
         raise UsageError(f"{cause}; a job is one of {', '.join(COMMANDS)}")
     return texts
-
-
-def _take_flag(word: str, rest: list[str]) -> tuple[str, str | None]:
-    flag, _, value = word.partition("=") if word.startswith("--") else (word[:2], "", word[2:])
-    flag = _LONG_FORMS.get(flag, flag)
-    if flag in SWITCHES:
-        return (word if value else flag), None
-    return flag, value or (rest.pop(0) if rest else None)
 
 
 def _path_start(text: str, folder: Path) -> int:

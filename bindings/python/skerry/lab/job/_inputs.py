@@ -94,8 +94,7 @@ def sha256(path: Path, skipped: frozenset[str] = frozenset()) -> str:
 
 
 def _written(command: Command, folder: Path) -> frozenset[str]:
-    places = (command.value("--output"), command.value("--report"))
-    paths = [os.path.realpath(folder / place) for place in places if place]
+    paths = [os.path.realpath(folder / place) for place in command.outputs()]
     return frozenset(path + ending for path in paths for ending in ("", ".dot"))
 
 

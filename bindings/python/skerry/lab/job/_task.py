@@ -34,10 +34,8 @@ def make_task(
 ) -> Task:
     command, folder = Command.parse(words), Path.cwd()
     address, name = _address(command, device, home)
-    with_output(command, folder, Task.model_name).set("--json").without("--device").check()
-    if address != "local":
-        with_output(command, folder, Task.model_name).set("--device", address).check()
     command = command.without("--device", "--json")
+    check(command, address)
 
     model_name, names_model = Task.model_name, False
     if is_url(command.value("--report") or ""):
@@ -59,6 +57,12 @@ def make_task(
     return Task(
         command.words(), str(folder), address, output, hashes, model_name, name, names_model
     )
+
+
+def check(command: Command, address: str) -> None:
+    """Raises if the program would refuse the command, as a job on that device gives it."""
+    command = with_output(command, Path("files"), Task.model_name)
+    (command if address == "local" else command.set("--device", address)).check()
 
 
 def with_output(command: Command, files: Path, model_name: str) -> Command:

@@ -1,4 +1,4 @@
-"""Reads a sweep file. The values of flags are left for the program to judge."""
+"""Reads a sweep file. Its keys come from the commands' options, whose values are checked later."""
 
 import math
 import os
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from skerry import _schema
 from skerry._core import Error
 from skerry._messages import nearest
 from skerry.lab.base._documents import read_document
@@ -24,18 +25,21 @@ _LANGUAGES = {".toml": "toml", ".json": "json", ".yaml": "yaml", ".yml": "yaml"}
 _AXES = ("models", "precisions", "targets", "devices")
 _FILES = ("data", "truth", "labels", "samples", "samples_truth")
 _TRUTHS = {"truth": "data", "samples_truth": "samples"}
-_PIXELS = ("preprocess", "resize", "crop", "scale", "mean", "std", "bgr", "letterbox")
-_SCORING = ("class_axis", "score_output")
-_OF_A_MODEL = (*_FILES, *_PIXELS, *_SCORING, "shape")
-_SECTIONS = {
-    "train": "epochs batch_size lr optimizer momentum weight_decay loss loss_output clip "
-    "accumulate schedule warmup seed only freeze reinit new_head no_shuffle",
-    "quantize": "max_samples accuracy_level iterations min_snr max_accuracy_loss deny deny_nodes "
-    "widen widen_weights signed symmetric per_tensor power_of_two",
-    "compile": "ram flash max_subgraphs",
-    "bench": "threads runs seconds",
+_OF_EVAL = _schema.sweep_keys("eval")  # These describe a model, and so stand outside the sections
+_SCORING = [key for key in _OF_EVAL if key not in (*_schema.PIXELS, "shape")]
+_OF_A_MODEL = (*_FILES, *_OF_EVAL)
+_OPTIONS = {
+    key: option for name in _schema.OPTIONS for key, option in _schema.sweep_keys(name).items()
 }
-_SWITCHES = "bgr letterbox reinit new_head no_shuffle signed symmetric per_tensor power_of_two"
+
+
+def _section_keys(section: str) -> list[str]:
+    """[quantize] also holds the quantizer's keys for the rows that compile."""
+    elsewhere = {*_OF_EVAL, *(_schema.sweep_keys("quantize") if section == "compile" else ())}
+    return [key for key in _schema.sweep_keys(section) if key not in elsewhere]
+
+
+SECTIONS = {name: _section_keys(name) for name in ("train", "quantize", "compile", "bench")}
 
 
 @dataclass(frozen=True)
@@ -72,14 +76,6 @@ class Sweep:
     settings: dict[str, dict[str, list[Value]]]  # The values of each key of each section
 
 
-def flags(settings: Mapping[str, Value]) -> list[str]:
-    return [
-        "--" + key.replace("_", "-") + ("" if value is True else f"={value}")
-        for key, value in settings.items()
-        if value is not False
-    ]
-
-
 def one_of(name: object, known: Collection[str], what: str) -> str:
     """`name` as `known` spells it."""
     by_form = {other.lower().replace("-", "_"): other for other in known}
@@ -105,14 +101,14 @@ def read_sweep(file: Path, targets: Mapping[str, str]) -> Sweep:
 def _sweep(document: dict[Any, Any], folder: Path, targets: Mapping[str, str]) -> Sweep:
     if str(version := document.get("format_version", FORMAT_VERSION)) != str(FORMAT_VERSION):
         raise Error(f"format_version is {version!r}, and this Skerry reads {FORMAT_VERSION}")
-    top = _table(document, ("format_version", *_AXES, *_OF_A_MODEL, *_SECTIONS), "the file")
+    top = _table(document, ("format_version", *_AXES, *_OF_A_MODEL, *SECTIONS), "the file")
     if "models" not in top:
         raise Error('it names no model; add a line such as models = ["model.onnx"]')
 
     settings, training = {}, None
-    for section, names in _SECTIONS.items():
+    for section, names in SECTIONS.items():
         fixed = ("data", "truth", "device") if section == "train" else ()
-        table = _table(top.get(section, {}), (*fixed, *names.split()), f"[{section}]")
+        table = _table(top.get(section, {}), (*fixed, *names), f"[{section}]")
         settings[section] = {key: _values(key, table[key]) for key in table if key not in fixed}
         if section == "train" and section in top:
             if "data" not in table:
@@ -142,7 +138,7 @@ def _table(table: object, known: Collection[str], place: str) -> dict[str, Any]:
     for spelling, value in table.items():
         if place.startswith("[") and spelling not in known and spelling in _AXES + _OF_A_MODEL:
             raise Error(f"{spelling!r} is no key of {place}; move it above the first section")
-        owners = [name for name, keys in _SECTIONS.items() if spelling in keys.split()]
+        owners = [name for name, keys in SECTIONS.items() if spelling in keys]
         if owners and spelling not in known:
             raise Error(f"{spelling!r} is no key of {place}; move it to [{owners[0]}]")
         if (key := one_of(spelling, known, f"key of {place} named")) in found:
@@ -158,7 +154,7 @@ def _listed(key: str, value: object) -> list[Any]:
 
 
 def _scalar(key: str, value: object) -> Value:
-    if key in _SWITCHES.split():
+    if key in _OPTIONS and _OPTIONS[key]["kind"] == "boolean":
         if not isinstance(value, bool):
             raise Error(f"{key!r} is true or false, without quotes, but got {value!r}")
         return value
@@ -222,13 +218,13 @@ def _models(top: Mapping[str, Any], folder: Path) -> list[Model]:
         # A truth belongs to its data.
         table = {key: top[key] for key in top if _TRUTHS.get(key) not in own} | own
         text = _single("models", own["path"])
-        pixels = {key: _pixel_value(key, table[key]) for key in _PIXELS if key in table}
+        pixels = {key: _pixel_value(key, table[key]) for key in _schema.PIXELS if key in table}
         shapes = _values("shape", table["shape"]) if "shape" in table else []
         model = Model(
             _single("name", own.get("name", _default_name(text, tables))),
             _input("models", text, folder),
             _files(table, folder),
-            flags(pixels),
+            _schema.as_flags(pixels),
             [f"--shape={shape}" for shape in shapes],
             {key: _scalar(key, table[key]) for key in _SCORING if key in table},
         )
@@ -252,5 +248,4 @@ def _pixel_value(key: str, value: object) -> Value:
     """A list is one value here, such as a mean for each channel."""
     if not isinstance(value, list):
         return _scalar(key, value)
-    separator = "x" if key in ("resize", "crop") else ","
-    return separator.join(str(_scalar(key, item)) for item in _listed(key, value))
+    return _schema.as_text(_OPTIONS[key], [_scalar(key, item) for item in _listed(key, value)])

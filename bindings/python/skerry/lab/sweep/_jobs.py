@@ -92,7 +92,10 @@ class Runner:
         else:
             model = str(self._folder / before.model)
         try:
-            inputs = [self._hash(model, None), *(self._hash(f.place, at) for at, f in step.files)]
+            inputs = [
+                self._hash(step, model),
+                *(self._hash(step, f.place, at) for at, f in step.files),
+            ]
             place = self._folder / "steps" / self._key(step, model, inputs)
             if outcome := self._kept(step, place):
                 self._end(step, outcome, "Done before")
@@ -106,10 +109,10 @@ class Runner:
             self._fail(step, None, str(error))
         return True
 
-    def _hash(self, place: str, flag: str | None) -> dict[str, str]:
+    def _hash(self, step: Step, place: str, flag: str | None = None) -> dict[str, str]:
         """Of an input, and of the files that it names."""
         if place not in self._hashes:
-            command = Command("run", flags=((flag, place),)) if flag else Command("run", (place,))
+            command = Command(step.verb).set(flag, place) if flag else Command(step.verb, (place,))
             self._hashes[place] = _inputs.hashes(command, self._folder)
         return self._hashes[place]
 

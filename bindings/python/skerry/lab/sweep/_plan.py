@@ -9,7 +9,8 @@ from pathlib import Path
 from skerry import _core
 from skerry._checks import path_bytes
 from skerry._core import Error
-from skerry.lab.sweep._file import BITS, NO_TARGET, Input, Model, Settings, Sweep, Value, flags
+from skerry._schema import as_flags, sweep_keys
+from skerry.lab.sweep._file import BITS, NO_TARGET, Input, Model, Settings, Sweep, Value
 
 AS_GIVEN = "as given"
 MOST_ROWS = 10_000
@@ -101,13 +102,13 @@ class Plan:
             words.extend(f"{key}={value_text(value)}" for key, value in shown.items())
             label = f"{verb} {' '.join(words)}" + (f" on {on}" if on != "local" else "")
             paths = tuple((f"--{flag}", path) for flag in files for path in files[flag])
-            steps[verb] = Step(verb, source, paths, (*flags(own), *more), on, label)
+            steps[verb] = Step(verb, source, paths, (*as_flags(own), *more), on, label)
             return steps[verb]
 
         reading = [*model.pixels, *model.shapes]
         if training := self._sweep.training:
             files = _pick(model.files, "labels") | training.files
-            axis = flags({k: v for k, v in model.scoring.items() if k == "class_axis"})
+            axis = as_flags({k: v for k, v in model.scoring.items() if k == "class_axis"})
             source = add("train", files, train, [*reading, *axis], training.device)
         words.append(precision)
         bits = [f"--bits={BITS[precision]}"] if precision in BITS else []
@@ -125,7 +126,7 @@ class Plan:
             # The emulation gives the chip's bits, far faster than QEMU.
             on = device if target == NO_TARGET else "local"
             files = _pick(model.files, "data", "truth", "labels")
-            add("eval", files, {}, [*running, *model.pixels, *flags(model.scoring)], on)
+            add("eval", files, {}, [*running, *model.pixels, *as_flags(model.scoring)], on)
         else:
             self._note(f"{model.name} has no data with a truth, so its accuracy is not measured.")
         if target == NO_TARGET or address == "qemu":
@@ -211,5 +212,6 @@ def _applicable(precision: str, target: str, *sections: Settings) -> list[Settin
     if precision != "mixed":
         drop += ["min_snr", "max_accuracy_loss"]
     if target != NO_TARGET:
+        drop += quantize.keys() - sweep_keys("compile").keys()  # The target decides these
         drop += bench if _core.target(target)["max_subgraphs"] else [*bench, "max_subgraphs"]
     return [{key: table[key] for key in table if key not in drop} for table in sections]

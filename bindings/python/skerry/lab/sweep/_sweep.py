@@ -19,8 +19,7 @@ from skerry.lab.base._parser import Parser
 from skerry.lab.base._secrets import is_url, redact
 from skerry.lab.job import _devices
 from skerry.lab.job._command import Command, program
-from skerry.lab.job._outputs import FILES
-from skerry.lab.job._task import with_output
+from skerry.lab.job._task import check
 from skerry.lab.queue._client import Client
 from skerry.lab.sweep._file import FORMAT_VERSION, Sweep, read_sweep
 from skerry.lab.sweep._jobs import Runner, command_of
@@ -115,20 +114,12 @@ def _addresses(lab: Client, wanted: Sweep) -> dict[str, str]:
 
 
 def _check(steps: Iterable[Step], addresses: dict[str, str]) -> None:
-    """Has the program judge each command's flags, and words its complaint in the file's terms."""
-    commands = (
-        Command.parse(command_of(step, "MODEL")).set("--device", addresses[step.device])
-        if step.device != "local"
-        else Command.parse(command_of(step, "MODEL"))
-        for step in steps
-    )
-    for command in dict.fromkeys(commands):
+    """Checks each step's command, and words an error in the file's terms."""
+    for step in steps:
         try:
-            with_output(command, Path(FILES), "model.onnx").check()
+            check(Command.parse(command_of(step, "MODEL")), addresses[step.device])
         except UsageError as error:
             text = str(error).partition("\nSee ")[0]
-            if listed := re.search(r"one of (.*), but got '(.*)'", text):
-                text += f"; did you mean {nearest(listed[2], listed[1].split(', '))!r}?"
             keys = re.sub(r"(?<!\S)--([a-z-]+)", lambda flag: flag[1].replace("-", "_"), text)
             raise Error(keys) from None
 

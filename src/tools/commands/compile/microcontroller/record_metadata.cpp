@@ -10,12 +10,13 @@
 namespace skerry {
 namespace {
 
-/// `argument` is a path, which may follow the name of an input and `=`.
-bool has_class_folders(const std::string& argument) {
+bool has_class_folders(const DataPath& samples) {
+  if (samples.is_array()) return false;
+  const std::string& argument = samples.text;
   const std::string path =
       names_source(argument) ? argument : argument.substr(argument.find('=') + 1);
   Strings notes;
-  return names_source(path) && !list_sources(path, notes).front().class_folder.empty();
+  return names_source(path) && !list_sources({path}, notes).front().class_folder.empty();
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "tools/cli/suggestions.h"
+#include "tools/options/suggestions.h"
 
 #include <algorithm>
 #include <array>
@@ -6,7 +6,7 @@
 #include "core/base/patterns.h"
 #include "core/base/text.h"
 
-namespace skerry::cli {
+namespace skerry {
 namespace {
 
 struct Synonym {
@@ -41,8 +41,9 @@ constexpr auto flag_synonyms = std::to_array<Synonym>({
     {"iterations", "epochs"},
 });
 
-/// Whether one starts the other, or they differ in one place, by up to two letters.
-bool is_slip(std::string_view a, std::string_view b) {
+/// Whether one may be a typo for the other: it is a prefix, or they differ in one place by up to
+/// two letters.
+bool is_typo(std::string_view a, std::string_view b) {
   const Index shorter = std::min(std::ssize(a), std::ssize(b));
   const Index start = std::ranges::mismatch(a, b).in1 - a.begin();
   const Index end = std::mismatch(a.rbegin(), a.rend(), b.rbegin(), b.rend()).first - a.rbegin();
@@ -51,54 +52,61 @@ bool is_slip(std::string_view a, std::string_view b) {
   return (start == shorter && shorter >= 3) || are_swapped || changed <= (shorter > 4 ? 2 : 1);
 }
 
-/// The one of `names` that `word` is a slip for. Empty if there is none.
+/// The one of `names` that `word` is a typo for. Empty if there is none.
 std::string meant_by(std::string_view word, Strings names) {
-  std::erase_if(names, [&](const std::string& name) { return !is_slip(word, name); });
+  std::erase_if(names, [&](const std::string& name) { return !is_typo(word, name); });
   return names.empty() ? "" : nearest_name(word, names);
+}
+
+/// The command's flags, without their dashes.
+Strings flags_of(const Schema& command) {
+  Strings flags = {"help"};
+  for (const Option& option : command.options) {
+    if (option.has_flag() && !option.is_operand()) flags.push_back(option.flag.substr(2));
+  }
+  return flags;
 }
 
 }  // namespace
 
-void check_command(std::string_view first, std::span<const CommandFlags> commands) {
+std::string advice_on_command(std::string_view first, std::span<const Schema> commands) {
   Strings names;
-  for (const CommandFlags& command : commands) names.push_back(command.name);
-  if (first == "-h" || first == "--help" || first == "--version" ||
-      std::ranges::count(names, first) > 0)
-    return;
-  require(!first.empty() && first[0] != '-', "a command must come first; the commands are {}",
-          join(names));
+  for (const Schema& schema : commands) names.push_back(schema.command);
+  if (first.empty() || first[0] == '-')
+    return format("a command must come first; the commands are {}", join(names));
   const std::string word = lowercase(first);
   const auto* synonym = std::ranges::find(command_synonyms, word, &Synonym::word);
   const std::string meant = synonym != command_synonyms.end() ? std::string(synonym->meant)
                             : word.ends_with(".onnx")         ? format("inspect {}", first)
                                                               : meant_by(word, names);
-  require(meant.empty(), "'{}' is not a command; did you mean `skerry {}`?", first, meant);
-  fail("'{}' is not a command; the commands are {}", first, join(names));
+  if (meant.empty())
+    return format("'{}' is not a command; the commands are {}", first, join(names));
+  return format("'{}' is not a command; did you mean `skerry {}`?", first, meant);
 }
 
-std::string advice_on_flag(std::string_view word, std::string_view command,
-                           std::span<const CommandFlags> commands) {
+std::string advice_on_flag(std::string_view word, const Schema& command,
+                           std::span<const Schema> commands) {
   std::string name = lowercase(word.substr(0, word.find('=')));
   name.erase(0, name.find_first_not_of('-'));
   std::ranges::replace(name, '_', '-');
   if (name == "model") return "; the model comes first, without a flag";
 
-  const Strings& own = std::ranges::find(commands, command, &CommandFlags::name)->flags;
+  const Strings own = flags_of(command);
   const auto suggest = [](std::string_view flag) { return format("; did you mean --{}?", flag); };
   if (std::ranges::count(own, name) > 0) return suggest(name);
   for (const auto& [other, meant] : flag_synonyms) {
     if (other == name && std::ranges::count(own, meant) > 0) return suggest(meant);
   }
   const bool names_inputs = name == "data" || name == "samples" || name == "input";
-  if (names_inputs && (command == "run" || command == "bench"))
+  if (names_inputs && std::ranges::count(command.options, "INPUT", &Option::flag) > 0)
     return "; the files come after the model, without a flag";
   Strings takers;
-  for (const CommandFlags& other : commands) {
-    if (std::ranges::count(other.flags, name) > 0) takers.push_back(other.name);
+  for (const Schema& other : commands) {
+    if (std::ranges::count(flags_of(other), name) > 0) takers.push_back(other.command);
   }
   if (!takers.empty()) return format("; --{} is only for {}", name, join(takers));
   const std::string meant = meant_by(name, own);
   return meant.empty() ? "" : suggest(meant);
 }
 
-}  // namespace skerry::cli
+}  // namespace skerry

@@ -1,0 +1,138 @@
+#pragma once
+
+// The types of options. Each function of `field` ties one to the variable that takes its value.
+
+#include <functional>
+#include <span>
+
+#include "core/base/error.h"
+#include "core/graph/attributes.h"
+#include "tools/options/data_path.h"
+
+namespace skerry {
+
+/// One value of an option, as a user gave it.
+struct OptionValue {
+  std::string text;
+
+  /// Only for an entry of a Python dict. On the command line, the key is a part of `text`.
+  std::optional<std::string> key;
+
+  Tensor array;  ///< Only for data in memory, which `text` then names in messages
+};
+
+/// An option's type and range, and where its value goes.
+struct Field {
+  /// Tells each interface what to accept, and how to turn it into text.
+  enum class Kind {
+    boolean,
+    integer,
+    number,
+    bytes,  ///< A count, or text such as 64K
+    text,
+    choice,
+    sizes,    ///< Whole numbers with x between them
+    numbers,  ///< Numbers with commas between them
+    names,    ///< A list that grows with each value
+    mapping,  ///< KEY=VALUE, which may be repeated
+    input_file,
+    truth,    ///< A path that is read, or an array
+    samples,  ///< Several of those, each for one input of the model
+    output_file,
+    output_folder,
+  };
+
+  Kind kind = Kind::text;
+
+  /// What a value must be, such as "a number above 0". The error for a bad one says this.
+  std::string expected;
+
+  /// Stores one value, or returns false if it is not as expected.
+  std::function<bool(const OptionValue&)> store;
+
+  /// The variable's value, in the form that `store` reads. It may be unset, or give empty text.
+  std::function<std::string()> text;
+
+  Strings choices;
+
+  // For the kinds that name files, one of these gives access to the paths.
+  std::filesystem::path* path = nullptr;
+  std::function<std::span<DataPath>()> data;
+
+  bool is_repeatable() const {
+    return kind == Kind::names || kind == Kind::mapping || kind == Kind::samples;
+  }
+  bool is_written() const { return kind == Kind::output_file || kind == Kind::output_folder; }
+};
+
+/// The enumerator's name.
+std::string_view name_of(Field::Kind kind);
+
+namespace field {
+
+Field boolean(bool& variable);
+Field text(std::string& variable);
+Field names(Strings& variable);
+
+/// Reads a size such as 65536, 64K or 1.5MiB. K and M are powers of 1024, as in data sheets.
+Field bytes(std::optional<Index>& variable);
+
+/// Takes its `choices` in any letter case, and with _ for -. `store` gets the position of one.
+Field choice(const Strings& choices, std::function<void(std::size_t)> store);
+
+/// Takes a number for which `is_allowed` holds.
+Field checked_number(std::string expected, std::function<bool(double)> is_allowed,
+                     std::function<void(double)> store);
+Field checked_integer(Index least, std::optional<Index> most, std::function<void(double)> store);
+
+Field input_file(std::filesystem::path& variable);
+Field truth(DataPath& variable);
+Field samples(DataPaths& variable);
+Field output_file(std::filesystem::path& variable);
+Field output_folder(std::filesystem::path& variable);
+
+template <class Number>
+std::string number_text(const Number& number) {
+  return format("{}", number);
+}
+
+template <class Number>
+std::string number_text(const std::optional<Number>& number) {
+  return number ? number_text(*number) : "";
+}
+
+/// `variable` has an integer type that holds the whole range, or is an optional one.
+template <class Variable>
+Field integer(Variable& variable, Index least, std::optional<Index> most = {}) {
+  Field field = checked_integer(least, most, [&variable](double x) { variable = x; });
+  field.text = [&variable] { return number_text(variable); };
+  return field;
+}
+
+/// `variable` is a float or a double, or an optional one. The number is always finite.
+template <class Variable>
+Field number(Variable& variable, std::string expected, bool (*is_allowed)(double)) {
+  Field field =
+      checked_number(std::move(expected), is_allowed, [&variable](double x) { variable = x; });
+  field.text = [&variable] { return number_text(variable); };
+  return field;
+}
+
+/// `variable` is a `Value`, or an optional one.
+template <class Value, class Variable>
+Field one_of(Variable& variable, std::vector<std::pair<std::string, Value>> choices) {
+  Strings names;
+  for (const auto& [name, value] : choices) names.push_back(name);
+  Field field =
+      choice(names, [&variable, choices](std::size_t i) { variable = choices[i].second; });
+  field.text = [&variable, choices] {
+    for (const auto& [name, value] : choices) {
+      if (variable == value) return name;
+    }
+    return std::string();
+  };
+  return field;
+}
+
+}  // namespace field
+}  // namespace skerry

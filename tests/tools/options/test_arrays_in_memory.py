@@ -1,0 +1,58 @@
+"""Arrays that a caller passes are read where they are, and give what their files give."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import skerry
+from support import ROOT
+
+MODEL = ROOT / "tests/data/fashion.onnx"
+X = np.random.default_rng(0).random((8, 1, 28, 28), "f4")
+Y = np.arange(8) % 10
+INPUT = skerry.InferenceSession(MODEL).get_inputs()[0].name
+CALLS = {
+    "train": lambda x, y, out, **more: skerry.train(MODEL, x, y, out, epochs=1, **more),
+    "quantize": lambda x, y, out, **more: skerry.quantize(MODEL, x, f"{out}/q", 8, truth=y, **more),
+    "compile": lambda x, y, out, **more: skerry.compile(MODEL, "c", out, x, bits=8, **more),
+}
+PRODUCTS = {"train": "model.onnx", "quantize": "q", "compile": "model.qdq.onnx"}
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("command", CALLS)
+def test_no_file_is_written_for_an_array(command):
+    seen, updates = set(), []
+
+    def look(*update):
+        updates.append(update)
+        seen.update(name for _, _, names in os.walk(".") for name in names)
+
+    # Messages call the arrays by these names, which must not be taken for paths.
+    for name in ("data", "samples", "truth", "memory", "files"):
+        Path(name).mkdir()
+    CALLS[command](
+        {INPUT: np.asfortranarray(X)}, Y.astype(">i2"), "memory", progress=look, threads=1
+    )
+    assert updates and not [name for name in seen if name.endswith(".npy")]
+
+    np.save("x.npy", X)
+    np.save("y.npy", Y)
+    CALLS[command]("x.npy", "y.npy", "files", threads=1)
+    product = PRODUCTS[command]
+    assert Path("memory", product).read_bytes() == Path("files", product).read_bytes()
+
+
+def test_a_run_on_arrays_resumes_on_their_files():
+    np.save("x.npy", X)
+    np.save("y.npy", Y)
+    skerry.train(MODEL, X, Y, "run", epochs=1, threads=1)
+    resumed = skerry.train(MODEL, "x.npy", "y.npy", "run", epochs=2, resume=True, threads=1)
+    unbroken = skerry.train(MODEL, X, Y, "unbroken", epochs=2, threads=1)
+    assert resumed["epochs"][1]["train_loss"] == unbroken["epochs"][1]["train_loss"]
