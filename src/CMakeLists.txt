@@ -12,8 +12,8 @@ target_link_libraries(skerry_headers INTERFACE fmt::fmt Threads::Threads)
 include(backends/cpu/isa/Flags.cmake)
 # Plain loops that are left to the compiler to vectorise.
 set_source_files_properties(core/base/convert.cpp core/ops/lowered/linear_quantization.cpp
-                            backends/cpu/bind/math/logic.cpp quantize/calibrate/grid.cpp
-                            quantize/calibrate/moments.cpp quantize/calibrate/ranges.cpp
+                            backends/cpu/bind/math/logic.cpp quantize/calibrate/range.cpp
+                            quantize/calibrate/hessian.cpp quantize/calibrate/histogram.cpp
                             quantize/calibrate/weights.cpp PROPERTIES
                             COMPILE_OPTIONS "-O3;-fno-trapping-math")
 # stb_image leaves the colours that a BMP's palette lacks unset. This makes them black.

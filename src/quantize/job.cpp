@@ -3,7 +3,7 @@
 #include "core/base/interrupt.h"
 #include "core/graph/bare_model.h"
 #include "core/graph/order.h"
-#include "quantize/spread.h"
+#include "quantize/stratified_pick.h"
 
 namespace skerry::quantization {
 namespace {
@@ -19,7 +19,7 @@ Ints spread(Index count, Index limit, FunctionRef<bool(Index)> takes) {
   }
   Ints picked(std::min(limit, std::ssize(taken)));
   for (Index i = 0; i < std::ssize(picked); ++i)
-    picked[i] = taken[spread_pick(i, std::ssize(picked), std::ssize(taken))];
+    picked[i] = taken[stratified_pick(i, std::ssize(picked), std::ssize(taken))];
   return picked;
 }
 
@@ -59,7 +59,7 @@ Ints Job::held_out(Index limit) const {
   return spread(batches(), limit, [&](Index batch) -> bool { return is_held_out_[batch]; });
 }
 
-std::unique_ptr<Engine> Job::probe(Graph graph, ValueIds outputs) const {
+std::unique_ptr<Engine> Job::engine_for(Graph graph, ValueIds outputs) const {
   check_interrupt();
   graph.outputs = std::move(outputs);
   prune(graph);

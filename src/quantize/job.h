@@ -6,35 +6,35 @@
 
 namespace skerry::quantization {
 
-/// What every stage of one call of `quantize` works with.
+/// The samples, options and threads that all stages of one call of `quantize` share.
 class Job {
  public:
   Job(std::string source, const Samples& samples, const Settings& settings, Progress& progress);
 
-  /// An engine that gives `outputs` in place of the graph's own.
-  std::unique_ptr<Engine> probe(Graph graph, ValueIds outputs) const;
+  /// An engine for `graph` that gives the values `outputs` in place of the graph's own outputs.
+  std::unique_ptr<Engine> engine_for(Graph graph, ValueIds outputs) const;
 
   struct Batch {
     Index first;  ///< The position of its first sample
-    Index count;  ///< Of the samples that are not just there to fill it
+    Index count;  ///< Its samples, without those that only pad it to a fixed size
     Tensors inputs;
     bool is_held_out;
   };
   Index batch_size() const { return std::max<Index>(samples.source.fixed_batch_size(), 1); }
   Index batches() const { return divide_up(samples.source.size(), batch_size()); }
 
-  // At most `limit` batches of a kind, evenly spread and in order. Those that are held out only
-  // judge a model, and there may be none.
+  // Each gives the numbers of at most `limit` batches, in order and spread evenly. Held-out batches
+  // validate a model and do not calibrate it. There may be none.
   Ints all(Index limit = max_elements) const;
   Ints calibrating(Index limit = max_elements) const;
   Ints held_out(Index limit = max_elements) const;
 
-  /// Holds nothing out from now on, if only so many samples differ from each other. False if that
-  /// changes nothing.
+  /// Records how many distinct samples there are. If they are too few to hold any out, all batches
+  /// calibrate from now on, and it returns true if that is a change.
   bool count_distinct(Index count);
   bool has_few_samples() const;
 
-  /// An empty `task` is not reported.
+  /// Reads the batches in turn, and reports progress under the name `task` unless that is empty.
   void for_batches(std::string_view task, const Ints& batches,
                    FunctionRef<void(const Batch&)> visit) const;
 

@@ -1,21 +1,27 @@
+// The stages of quantization, in order: collect statistics, exclude what integers would ruin, give
+// each step a width, calibrate, evaluate against the float model, widen layers if the error is too
+// large, and write the QDQ graph.
+//
+// A `Placement` holds the widths and a `Calibration` the ranges and weights. They are kept apart so
+// that a search can try many placements on one calibration.
+
 #include "quantize/quantizer.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "backends/cpu/simd/kernel_set.h"
 #include "core/base/text.h"
 #include "core/graph/order.h"
 #include "core/passes/portable/portable.h"
+#include "quantize/evaluate/layer_report.h"
 #include "quantize/export/qdq.h"
-#include "quantize/judge/examine.h"
-#include "quantize/place/gates.h"
 #include "quantize/place/zero_inputs.h"
 #include "quantize/refine/equalize.h"
-#include "quantize/refine/probabilities.h"
 #include "quantize/refine/refine.h"
-#include "quantize/widen/mixed.h"
-#include "quantize/widen/rescue.h"
+#include "quantize/refine/rescalers.h"
+#include "quantize/refine/softmax_check.h"
+#include "quantize/search/fallback_search.h"
+#include "quantize/search/mixed_precision.h"
 
 namespace skerry::quantization {
 namespace {
@@ -45,13 +51,20 @@ void check(const Settings& settings, const Samples& samples) {
           samples.truth.size());
 }
 
+bool is_quantized_operator(const OpType& op) {
+  return op.is_any_of({Op::QuantizeLinear, Op::DequantizeLinear, Op::DynamicQuantizeLinear,
+                       Op::MicrosoftQuantizeLinear, Op::MicrosoftDequantizeLinear}) ||
+         op.is_any_of({Op::ConvInteger, Op::MatMulInteger, Op::MatMulIntegerToFloat,
+                       Op::MatMulNBits, Op::DynamicQuantizeLSTM, Op::DynamicQuantizeMatMul,
+                       Op::QAttention, Op::QGemm}) ||
+         op.is_any_of({Op::QLinearAdd, Op::QLinearAveragePool, Op::QLinearConcat, Op::QLinearConv,
+                       Op::QLinearGlobalAveragePool, Op::QLinearLeakyRelu, Op::QLinearMatMul,
+                       Op::QLinearMul, Op::QLinearSigmoid, Op::QLinearSoftmax, Op::QLinearWhere});
+}
+
 void require_float(const Graph& graph, const std::string& source) {
   for (const Node& node : graph.nodes) {
-    const auto mentions = [&](std::string_view part) {
-      return node.op.name().find(part) != std::string::npos;
-    };
-    require(!mentions("uantize") && !mentions("QLinear") && !mentions("Integer") &&
-                !mentions("QGemm") && !mentions("NBits"),
+    require(!is_quantized_operator(node.op),
             "{} is already quantized: it has {}; start from the float model", source,
             describe(node));
     for (const Attribute& attribute : node.attributes) {
@@ -62,75 +75,73 @@ void require_float(const Graph& graph, const std::string& source) {
 
 void make_portable(Model& model, ThreadPool& pool) {
   try {
-    const Strings unsupported = passes::unsupported_operators(model.graph);
-    require(unsupported.empty(), "it uses operators that Skerry does not support: {}",
-            join(unsupported));
-    const auto cpu_backend = make_cpu_backend(default_isa(), pool);
-    const Backend& host = *cpu_backend;
-    passes::make_portable(model.graph, {host});
+    passes::make_portable(model.graph, {*make_cpu_backend(default_isa(), pool)});
   } catch (const Error& error) {
     fail("cannot quantize {}: {}", model.source, error.what());
   }
 }
 
-/// Prepares the gates across which equalization is worth an added node.
-void open_gates(Network& network, Observations& seen, Chosen& chosen, const Settings& settings) {
+/// Adds a rescaler before each SiLU or HardSwish gate where equalization gains enough to pay for
+/// it.
+void add_rescalers(Network& network, Statistics& stats, Selection& selection,
+                   const Settings& settings) {
   const Constraints& constraints = settings.constraints;
   if (!exists(Op::Mul, 8, constraints) || !settings.denied_operators.empty()) return;
-  const Placement placement =
-      place(network, find_hazards(network, seen, constraints), chosen, settings, Widening(network));
-  std::vector<int> gates = gates_in_the_way(network, seen, placement, constraints);
+  const Placement placement = place(network, find_exclusions(network, stats, constraints),
+                                    selection, settings, Widening(network));
+  std::vector<int> gates = gates_worth_rescaling(network, stats, placement, constraints);
   if (!exists(Op::HardSigmoid, 8, constraints))
     std::erase_if(gates, [&](int gate) { return network.steps[gate].is(Op::HardSwish); });
   if (gates.empty()) return;
-  Graph graph = with_restorers(network, gates, seen);
-  chosen.denied.resize(graph.values.size());
-  chosen.wide.resize(graph.values.size());
-  chosen.wide_weights.resize(graph.values.size());
-  const std::vector<bool> apart = nodes_in_float(graph, chosen, constraints);
+  Graph graph = with_rescalers(network, gates, stats);
+  selection.denied.resize(graph.values.size());
+  selection.wide.resize(graph.values.size());
+  selection.wide_weights.resize(graph.values.size());
+  const std::vector<bool> apart = nodes_in_float(graph, selection, constraints);
   network = Network(std::move(graph), apart);
 }
 
-/// What the trials of a search may keep of the float model's outputs.
+/// The most bytes of float outputs that a search caches between its trials.
 constexpr std::size_t trial_memory = std::size_t{256} << 20;
 
-/// Takes a float network that was observed to a quantized one.
+/// Runs the stages that follow the collection of statistics.
 class Quantizer {
  public:
-  Quantizer(const Job& job, Calibration plain, Hazards hazards, const Chosen& chosen)
+  Quantizer(const Job& job, Calibration plain, Exclusions exclusions, const Selection& selection)
       : job_(job),
         settings_(job.settings),
-        chosen_(chosen),
-        hazards_(std::move(hazards)),
+        selection_(selection),
+        exclusions_(std::move(exclusions)),
         calibration_(std::move(plain)),
-        standard_(job, calibration_.network, calibration_.seen),
+        criteria_(job, calibration_.network, calibration_.stats),
         placement_(placed(Widening(calibration_.network))) {}
 
   Quantized run(Model model) && {
     // Mixed precision widens such a Softmax instead, if its goal needs that.
     if (job_.constraints.guards_probabilities && settings_.bits != Bits::mixed &&
-        find_ruined_probabilities(job_, recipe(), hazards_)) {
+        exclude_ruined_softmaxes(job_, recipe(), exclusions_)) {
       placement_ = placed(Widening(calibration_.network));
     }
     calibrate();
     const Network& network = calibration_.network;
-    Judge judge(job_, network, network.graph.outputs, &standard_, job_.all());
-    const auto measure = [&] { return judge(recipe(), "Measuring the result"); };
+    Evaluator evaluator(job_, network, network.graph.outputs, &criteria_, job_.all());
+    const auto measure = [&] { return evaluator(recipe(), "Measuring the result"); };
     errors_ = measure();
     const Placement narrow = placement_;
     if (!meets_goal(errors_, settings_)) widen_to_goal(measure);
     if (settings_.guards()) {
-      widen_until_sound(measure);
+      widen_until_acceptable(measure);
       cover_held_out(measure);
     }
 
-    std::vector<double> own;
-    if (settings_.find_shares || !errors_.worst.is_sound())
-      own = own_damages(job_, recipe(), calibration_.seen, standard_, 1).sums();
-    Findings findings = examine(job_, recipe(), calibration_.seen, errors_, own);
+    std::vector<double> sensitivities;
+    if (settings_.find_shares || !errors_.worst.is_acceptable())
+      sensitivities =
+          measure_sensitivities(job_, recipe(), calibration_.stats, criteria_, 1).sums();
+    Findings findings = make_findings(job_, recipe(), calibration_.stats, errors_, sensitivities);
     findings.widening = cost_over(narrow);
     findings.was_guarded = settings_.guards();
-    for (const Strings* notes : {&calibration_.notes, &hazards_.notes})
+    for (const Strings* notes : {&calibration_.notes, &exclusions_.notes})
       findings.notes.insert(findings.notes.begin(), notes->begin(), notes->end());
     const auto graph_of = [&](const Placement& placement) {
       Graph graph = write_qdq(calibration_.recipe(placement, job_.constraints)).graph;
@@ -146,10 +157,10 @@ class Quantizer {
   }
 
  private:
-  using Measurement = FunctionRef<Errors()>;
+  using Measurement = FunctionRef<ModelErrors()>;
 
   Placement placed(const Widening& widening) const {
-    return place(calibration_.network, hazards_, chosen_, settings_, widening);
+    return place(calibration_.network, exclusions_, selection_, settings_, widening);
   }
   Recipe recipe() const { return calibration_.recipe(placement_, job_.constraints); }
 
@@ -171,40 +182,41 @@ class Quantizer {
   }
 
   void widen_to_goal(Measurement measure) {
-    // They make up for errors that widening takes away.
-    for (Floats& correction : calibration_.parameters.corrections) correction.clear();
+    // Bias corrections compensate for errors that widening removes, so they no longer apply.
+    for (Floats& correction : calibration_.table.corrections) correction.clear();
     const auto trial = [&](std::span<const int> steps) {
       Widening widening(calibration_.network);
       for (const int step : steps) widening.results[step] = widening.weights[step] = 16;
       placement_ = placed(widening);
       return measure();
     };
-    const OwnDamages own = own_damages(job_, recipe(), calibration_.seen, standard_, 2);
-    const std::vector<int> widened = steps_to_widen(settings_, own.sums(), trial);
+    const Sensitivities sensitivities =
+        measure_sensitivities(job_, recipe(), calibration_.stats, criteria_, 2);
+    const std::vector<int> widened = search_mixed_precision(settings_, sensitivities.sums(), trial);
     errors_ = trial(widened);
     calibration_.notes.push_back(format("{} layer{} widened to 16 bits to meet the goal",
                                         widened.size(), widened.size() == 1 ? " was" : "s were"));
   }
 
-  void widen_until_sound(Measurement measure) {
-    if (errors_.worst.is_sound()) return;
-    // What was tuned on a spoiled model was chosen by chance.
+  void widen_until_acceptable(Measurement measure) {
+    if (errors_.worst.is_acceptable()) return;
+    // While the error is this large, tuning chose among its candidates by chance.
     if (refinement_) calibration_ = refinement_->untuned();
     // Ranges from few values may only have been too tight for the held-out samples.
     calibration_.add_margins();
     errors_ = measure();
-    if (errors_.worst.is_sound()) return;
+    if (errors_.worst.is_acceptable()) return;
     const auto place_with = [&](const Widening& widening) { return placed(widening); };
 
-    // Some of the samples mostly do. If they mislead, all of them guide a second search.
+    // Search on a subset of the samples first. If its result fails on the rest, search on all.
     const Index count = trial_batches(calibration_);
     Ints some = job_.held_out(divide_up(count, 2));
     std::ranges::copy(job_.calibrating(count - std::ssize(some)), std::back_inserter(some));
     for (const Ints& batches : {some, job_.all()}) {
-      Judge judge(job_, calibration_.network, {}, &standard_, batches, trial_memory);
-      placement_ = placed(rescue(job_, calibration_, standard_, judge, place_with));
+      Evaluator evaluator(job_, calibration_.network, {}, &criteria_, batches, trial_memory);
+      placement_ = placed(search_fallbacks(job_, calibration_, criteria_, evaluator, place_with));
       errors_ = measure();
-      if (errors_.worst.is_sound()) return;
+      if (errors_.worst.is_acceptable()) return;
     }
     fail(
         "the output '{}' differs from run to run, or between two ways to compute it in float, so "
@@ -212,13 +224,14 @@ class Quantizer {
         printable(errors_.worst.tensor));
   }
 
-  /// Once they have judged the model, the held-out samples may as well improve it.
+  /// After validation, extends the ranges over the held-out samples too, unless that raises the
+  /// error.
   void cover_held_out(Measurement measure) {
-    const Parameters judged = calibration_.parameters;
+    const CalibrationTable validated = calibration_.table;
     if (!calibration_.cover_held_out()) return;
-    Errors errors = measure();
-    if (errors.worst.damage > errors_.worst.damage) {
-      calibration_.parameters = judged;
+    ModelErrors errors = measure();
+    if (errors.worst.normalized_error > errors_.worst.normalized_error) {
+      calibration_.table = validated;
       return;
     }
     errors.worst = errors_.worst;
@@ -226,7 +239,7 @@ class Quantizer {
   }
 
   WideningCost cost_over(const Placement& narrow) const {
-    const CostModel costs(calibration_.network, calibration_.seen, job_.constraints);
+    const CostModel costs(calibration_.network, calibration_.stats, job_.constraints);
     const Cost before = costs.of(narrow);
     const Cost after = costs.of(placement_);
     WideningCost cost = {{}, after.time / before.time, after.bytes / before.bytes};
@@ -241,13 +254,13 @@ class Quantizer {
 
   const Job& job_;
   const Settings& settings_;
-  const Chosen& chosen_;
-  Hazards hazards_;
+  const Selection& selection_;
+  Exclusions exclusions_;
   Calibration calibration_;
-  Standard standard_;
+  Criteria criteria_;
   Placement placement_;
   std::optional<Refinement> refinement_;
-  Errors errors_;
+  ModelErrors errors_;
 };
 
 }  // namespace
@@ -265,23 +278,23 @@ Quantized quantize(Model model, const Samples& samples, const Settings& settings
   Job job(model.source, samples, settings, progress);
   const OriginalNames original(model.graph);
   make_portable(model, job.pool);
-  Chosen chosen = choose(model.graph, original, settings);
-  const std::vector<bool> apart = nodes_in_float(model.graph, chosen, job.constraints);
+  Selection selection = select_nodes(model.graph, original, settings);
+  const std::vector<bool> apart = nodes_in_float(model.graph, selection, job.constraints);
   Network network(std::move(model.graph), apart);
   require(!network.tensors().empty(),
           "{} computes nothing in float32, so there is nothing to quantize", model.source);
 
-  Observations seen = observe(job, network, model.info);
-  if (settings.accuracy_level > 0) open_gates(network, seen, chosen, settings);
-  Hazards hazards = find_hazards(network, seen, job.constraints);
-  check_zero_inputs(job, network, seen, model.info, chosen, hazards);
+  Statistics stats = collect_statistics(job, network, model.info);
+  if (settings.accuracy_level > 0) add_rescalers(network, stats, selection, settings);
+  Exclusions exclusions = find_exclusions(network, stats, job.constraints);
+  check_zero_inputs(job, network, stats, model.info, selection, exclusions);
   if (settings.guards()) {
-    keep_choices_in_float(network, hazards);
-    // On other targets float costs too much for a mere doubt, and such a range gets a margin.
+    exclude_decisions(network, exclusions);
+    // Only a CPU can afford float for a range that is merely uncertain. Other targets add a margin.
     if (job.constraints.fallbacks[0].bits == unrounded_bits)
-      find_scant_ranges(network, seen, hazards);
+      find_unknown_ranges(network, stats, exclusions);
   }
-  return Quantizer(job, {std::move(network), std::move(seen)}, std::move(hazards), chosen)
+  return Quantizer(job, {std::move(network), std::move(stats)}, std::move(exclusions), selection)
       .run(std::move(model));
 }
 

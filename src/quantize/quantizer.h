@@ -10,14 +10,14 @@
 
 namespace skerry::quantization {
 
-/// The width of what is not quantized. What reads it in integers still rounds it.
+/// The width of a step that stays in float. A quantized step that reads its result still rounds it.
 inline constexpr int float_bits = 32;
 
-/// That of a result which nothing rounds, not even its readers, though its layer may still multiply
-/// integers. It is float32, whose numbers have this many bits.
+/// The width of a result that nothing rounds, not even its readers, although its layer may multiply
+/// integers. It is stored as float32, whose significand has this many bits.
 inline constexpr int unrounded_bits = 24;
 
-/// A width for layers that would spoil a model.
+/// A wider format for layers whose error in 8 bits is too large.
 struct Fallback {
   int bits;
   double cost;  ///< The time of a multiply-add, as a multiple of one in 8 bits. An estimate
@@ -64,14 +64,15 @@ struct Constraints {
   /// gives only on request.
   std::optional<std::map<OpType, std::vector<int>>> operators;
 
-  /// Each is used where those before it are not enough. The last is `float_bits`.
+  /// In order of preference: each is used where those before it are not enough. The last has
+  /// `float_bits`.
   std::vector<Fallback> fallbacks = {{unrounded_bits, 3}, {float_bits, 3}};
 
   bool keeps_unwidened = false;  ///< Whether to fill in `Quantized::unwidened`
 };
 
 enum class Bits {
-  automatic,  ///< 8, and the target's fallbacks wherever the model would be spoiled
+  automatic,  ///< 8, and the target's fallbacks where the error would be too large
   eight,
   sixteen,
   mixed,  ///< 8, and 16 where the user's goal needs it
@@ -115,7 +116,7 @@ struct Settings {
   bool guards() const { return bits == Bits::automatic || falls_back_to_float; }
 };
 
-/// A recording for a model whose caller feeds some outputs back.
+/// Consecutive frames for a model whose caller feeds some outputs back as state.
 struct Stream {
   const BatchSource* frames = nullptr;  ///< In order, each with the state that the float model met
   std::vector<std::pair<std::size_t, std::size_t>>
@@ -137,7 +138,8 @@ struct Quantized {
   std::optional<Graph> unwidened;
 };
 
-/// Reads the samples several times, a few at a time, so their number costs no memory.
+/// Post-training static quantization. It reads the samples several times, a batch at a time, so
+/// their number costs no memory.
 Quantized quantize(Model model, const Samples& samples, const Settings& settings,
                    Progress& progress);
 

@@ -5,7 +5,7 @@
 #include "core/base/text.h"
 #include "jobs.h"
 #include "options.h"
-#include "quantize/model/steps.h"
+#include "quantize/model/network.h"
 #include "targets/offload/compiler/compiler.h"
 #include "targets/offload/compiler/split_model.h"
 #include "tools/commands/compile/accelerator/report.h"

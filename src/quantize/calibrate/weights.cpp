@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "core/base/convert.h"
-#include "quantize/calibrate/grid.h"
+#include "quantize/calibrate/range.h"
 
 namespace skerry::quantization {
 namespace {
@@ -30,7 +30,7 @@ Floats scales_of(const Tensor& rows, int bits, const Constraints& constraints,
   return scales;
 }
 
-IntegerWeights packed(const Layer& layer, const Tensor& rows, int bits, Floats scales) {
+QuantizedWeights packed(const LayerConstants& layer, const Tensor& rows, int bits, Floats scales) {
   return {bits, converted(layer.from_rows(rows), bits <= 8 ? DType::i8 : DType::i16),
           std::move(scales)};
 }
@@ -39,13 +39,13 @@ void add_multiple(float* __restrict y, const float* __restrict x, float factor, 
   for (Index i = 0; i < count; ++i) y[i] += factor * x[i];
 }
 
-/// One block's moments H as U D Uᵀ, with U unit upper triangular, after sorting the columns by
-/// falling power. A row's output error is then the sum over k of D[k] (e[k] + Σ e[j] U[j][k])²,
-/// with j < k: so each weight in turn can cancel what those before it left (as in GPTQ and LDLQ).
-class Feedback {
+/// Rounds rows of weights for one block of the Hessian H. It sorts the columns by falling power,
+/// and factors H as U D Uᵀ with U unit upper triangular. The output error of a row with rounding
+/// errors e is then the sum over k of D[k] (e[k] + Σ e[j] U[j][k])², with j < k. So each weight in
+/// turn can cancel what those before it left.
+class Gptq {
  public:
-  Feedback(const float* sums, Index size, Index rows)
-      : size_(size), order_(size), upper_(size * size) {
+  Gptq(const float* sums, Index size, Index rows) : size_(size), order_(size), upper_(size * size) {
     const auto power = [&](Index i) { return sums[i * size + i]; };
     std::iota(order_.begin(), order_.end(), 0);
     std::ranges::sort(order_, {}, [&](Index i) { return std::pair(-power(i), i); });
@@ -53,7 +53,7 @@ class Feedback {
     for (Index i = 0; i < size; ++i) mean += power(i) / static_cast<double>(size);
     if (!std::isnormal(mean)) return;
 
-    // Correlations that were estimated from few patches are partly chance, and are trusted less.
+    // Damping: correlations from few patches are partly chance, so the diagonal is raised more.
     const double doubt = 0.1 * static_cast<double>(size) / static_cast<double>(rows);
     Floats h(size * size);
     for (Index i = 0; i < size; ++i) {
@@ -91,8 +91,9 @@ class Feedback {
 
 }  // namespace
 
-IntegerWeights round_to_nearest(const Layer& layer, int bits, const Constraints& constraints,
-                                std::span<const double> least_scales) {
+QuantizedWeights round_to_nearest(const LayerConstants& layer, int bits,
+                                  const Constraints& constraints,
+                                  std::span<const double> least_scales) {
   Tensor rows = layer.rows();
   Floats scales = scales_of(rows, bits, constraints, least_scales);
   const Index depth = layer.depth();
@@ -104,25 +105,25 @@ IntegerWeights round_to_nearest(const Layer& layer, int bits, const Constraints&
   return packed(layer, rows, bits, std::move(scales));
 }
 
-IntegerWeights round_with_feedback(const Layer& layer, int bits, const Constraints& constraints,
-                                   Moments moments, ThreadPool& pool) {
+QuantizedWeights round_by_gptq(const LayerConstants& layer, int bits,
+                               const Constraints& constraints, Hessian hessian, ThreadPool& pool) {
   Tensor rows = layer.rows();
   Floats scales = scales_of(rows, bits, constraints);
-  const Index size = moments.block;
+  const Index size = hessian.block;
   const Index blocks = layer.depth() / size;
   const Index per_group = layer.channels() / layer.groups;
   float* weights = rows.values<float>().data();
   pool.run(layer.groups * blocks, [&](Index task, int) {
-    Feedback feedback(&moments.sums[task * size * size], size, moments.rows);
+    Gptq gptq(&hessian.sums[task * size * size], size, hessian.rows);
     const Index first = task / blocks * per_group;
     for (Index c = first; c < first + per_group; ++c)
-      feedback.round(weights + (c * blocks + task % blocks) * size, scales[c], largest_step(bits));
+      gptq.round(weights + (c * blocks + task % blocks) * size, scales[c], largest_step(bits));
   });
   return packed(layer, rows, bits, std::move(scales));
 }
 
-Tensor dequantize(const Layer& layer, const IntegerWeights& weights) {
-  Tensor floats = converted(weights.steps, DType::f32);
+Tensor dequantize(const LayerConstants& layer, const QuantizedWeights& weights) {
+  Tensor floats = converted(weights.integers, DType::f32);
   const Index run = element_count(floats.shape(), layer.axis + 1, floats.rank());
   const auto values = floats.values<float>();
   for (auto w = values.begin(); w != values.end();) {

@@ -12,9 +12,9 @@
 namespace skerry::quantization {
 namespace {
 
-class Writer {
+class QdqWriter {
  public:
-  explicit Writer(const Recipe& recipe)
+  explicit QdqWriter(const Recipe& recipe)
       : recipe_(recipe),
         network_(recipe.network),
         placement_(recipe.placement),
@@ -42,7 +42,8 @@ class Writer {
   }
 
  private:
-  /// What a float operator reads. An input of the model needs no rounding for that.
+  /// What a float operator reads for `id`: the rounded value if a quantized step gives it. An input
+  /// of the model needs no rounding.
   ValueId as_given(ValueId id) const {
     if (id == no_value || id >= std::ssize(rounded_)) return id;
     const int step = network_.producer[id];
@@ -69,23 +70,27 @@ class Writer {
     return id;
   }
 
-  /// `source`, which holds the network's value `id`, rounded to that one's grid.
+  /// `source`, which holds the network's value `id`, quantized and dequantized with that value's
+  /// parameters.
   ValueId round(ValueId id, ValueId source, int bits) {
     if (!is_integer_width(bits)) return source;
     ValueId& result = copies_.try_emplace({id, bits}, no_value).first->second;
     if (result != no_value) return result;
     const Value& value = network_.graph.values[id];
     const std::string& name = value.name;
-    const Grid grid = recipe_.grid(id, bits);
-    const ValueId scale = constant(scalar_tensor(grid.scale, DType::f32), name + "_scale");
-    const ValueId zero = constant(scalar_tensor(grid.zero, grid.dtype), name + "_zero_point");
-    const ValueId steps = network_.is_constant(id)
-                              ? constant(grid.quantize(value.data), name + "_quantized")
-                              : add(Op::QuantizeLinear, {source, scale, zero}, name, grid.dtype);
-    return result = add(Op::DequantizeLinear, {steps, scale, zero}, name, DType::f32);
+    const QuantParams quant = recipe_.params(id, bits);
+    const ValueId scale = constant(scalar_tensor(quant.scale(), DType::f32), name + "_scale");
+    const ValueId zero =
+        constant(scalar_tensor(quant.zero_point(), quant.dtype), name + "_zero_point");
+    const ValueId integers =
+        network_.is_constant(id)
+            ? constant(quantized(value.data, quant), name + "_quantized")
+            : add(Op::QuantizeLinear, {source, scale, zero}, name, quant.dtype);
+    return result = add(Op::DequantizeLinear, {integers, scale, zero}, name, DType::f32);
   }
 
-  ValueId symmetric(const Tensor& steps, Floats scales, int axis, const std::string& name) {
+  ValueId dequantized_constant(const Tensor& integers, Floats scales, int axis,
+                               const std::string& name) {
     Shape shape = {std::ssize(scales)};
     Attributes attributes = {{"axis", axis}};
     if (!recipe_.constraints.per_channel_weights || scales.size() == 1) {
@@ -93,18 +98,18 @@ class Writer {
       shape = {};
       attributes = {};
     }
-    return add(
-        Op::DequantizeLinear,
-        {constant(steps, name + "_quantized"), constant(Tensor::of(shape, scales), name + "_scale"),
-         constant(Tensor::zeros(steps.dtype(), shape), name + "_zero_point")},
-        name, DType::f32, std::move(attributes));
+    return add(Op::DequantizeLinear,
+               {constant(integers, name + "_quantized"),
+                constant(Tensor::of(shape, scales), name + "_scale"),
+                constant(Tensor::zeros(integers.dtype(), shape), name + "_zero_point")},
+               name, DType::f32, std::move(attributes));
   }
 
   void quantize_layer(int i) {
     const Step& step = network_.steps[i];
-    const IntegerWeights weights = recipe_.weights(i);
-    float_nodes_[step.nodes[0]].inputs[1] =
-        symmetric(weights.steps, weights.scales, step.layer->axis, step.name + "_weight");
+    const QuantizedWeights weights = recipe_.weights(i);
+    float_nodes_[step.nodes[0]].inputs[1] = dequantized_constant(
+        weights.integers, weights.scales, step.layer->axis, step.name + "_weight");
     const Floats bias = recipe_.bias(i);
     if (bias.empty()) return;
     const float input = recipe_.input_scale(i);
@@ -113,14 +118,15 @@ class Writer {
                        constant(Tensor::of({std::ssize(bias)}, bias), step.name + "_float_bias"));
     }
     Floats scales;
-    std::vector<std::int32_t> steps;
+    std::vector<std::int32_t> integers;
     for (std::size_t c = 0; c < bias.size(); ++c) {
       scales.push_back(input * weights.scales[c % weights.scales.size()]);
-      steps.push_back(
+      integers.push_back(
           numeric_cast<std::int32_t>(std::rint(static_cast<double>(bias[c]) / scales[c])));
     }
     set_input(float_nodes_[step.bias_node], step.bias_input,
-              symmetric(Tensor::of({std::ssize(steps)}, steps), scales, 0, step.name + "_bias"));
+              dequantized_constant(Tensor::of({std::ssize(integers)}, integers), scales, 0,
+                                   step.name + "_bias"));
   }
 
   void write_step(int i) {
@@ -149,7 +155,7 @@ class Writer {
 
 }  // namespace
 
-QdqGraph write_qdq(const Recipe& recipe) { return Writer(recipe).write(); }
+QdqGraph write_qdq(const Recipe& recipe) { return QdqWriter(recipe).write(); }
 
 void keep_biases_apart(Graph& graph, int source_opset) {
   const auto has_16_bits = [](const Value& value) {
@@ -168,16 +174,16 @@ void keep_biases_apart(Graph& graph, int source_opset) {
       const Node* input = product ? producer(product->inputs[0], Op::DequantizeLinear) : nullptr;
       if (bias == nullptr || input == nullptr) continue;
       const int rank = graph.values[product->output()].type.rank();
-      Value& steps = graph.values[bias->inputs[0]];
-      if (rank < 3 || steps.type.dtype != DType::i32 ||
+      Value& integers = graph.values[bias->inputs[0]];
+      if (rank < 3 || integers.type.dtype != DType::i32 ||
           graph.values[input->inputs[0]].type.dtype != DType::i8) {
         continue;
       }
       Shape shape(rank, 1);
-      shape.back() = steps.data.size();
-      steps.data = steps.data.reshaped(shape);
-      steps.type = type_of(steps.data);
-      graph.values[bias->output()].type.dims = steps.type.dims;
+      shape.back() = integers.data.size();
+      integers.data = integers.data.reshaped(shape);
+      integers.type = type_of(integers.data);
+      graph.values[bias->output()].type.dims = integers.type.dims;
       if (bias->attributes.has("axis")) bias->attributes.set({"axis", rank - 1});
     }
   }

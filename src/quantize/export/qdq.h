@@ -4,20 +4,21 @@
 
 namespace skerry::quantization {
 
-/// The network's values keep their numbers, and are what their nodes give before any rounding.
+/// A graph in QDQ form. The network's values keep their ids, and hold what their nodes give before
+/// any rounding.
 struct QdqGraph {
   Graph graph;
 
   // For each value of the network.
-  ValueIds rounded;  ///< What it is after rounding, or itself
-  ValueIds given;    ///< What a float operator reads, or the model gives
+  ValueIds rounded;  ///< The value after its DequantizeLinear, or itself
+  ValueIds given;    ///< What a float operator reads of it, or the model gives
 };
 
 QdqGraph write_qdq(const Recipe& recipe);
 
-/// Gives the bias after a MatMul of signed bytes as many axes as the product, if that has over two
-/// and the file will have opset 21 or later. ONNX Runtime would else make a Gemm of the two, and
-/// then refuse the QuantizeLinear that it adds itself.
+/// Works around ONNX Runtime. From opset 21 on, it fuses a MatMul of int8 with over two axes and
+/// its bias into a Gemm, and then refuses the QuantizeLinear that it has added itself. A bias with
+/// as many axes as the product prevents that fusion.
 void keep_biases_apart(Graph& graph, int source_opset);
 
 }  // namespace skerry::quantization

@@ -3,7 +3,7 @@
 namespace skerry::quantization {
 namespace {
 
-/// Along the axes from `first` on.
+/// The number of elements along the axes from `first` on.
 double elements(const Shape& shape, std::size_t first = 0) {
   return first < shape.size() ? static_cast<double>(element_count(std::span(shape).subspan(first)))
                               : 1;
@@ -18,7 +18,7 @@ double multiply_adds(const OpType& op, FunctionRef<Shape(int)> input, const Shap
   if (!convolves && !multiplies && !recurs && op != Op::ConvTranspose && op != Op::Gemm) return 0;
 
   const Shape x = input(0);
-  const Shape w = input(op.name().starts_with("QLinear") ? 3 : 1);
+  const Shape w = input(op.is_any_of({Op::QLinearConv, Op::QLinearMatMul}) ? 3 : 1);
   if (x.empty() || w.empty()) return 0;
   if (convolves) return elements(result) * elements(w, 1);
   if (multiplies) return elements(result) * static_cast<double>(x.back());

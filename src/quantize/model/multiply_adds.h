@@ -8,8 +8,8 @@
 
 namespace skerry::quantization {
 
-/// Of a convolution, a product of matrices or a recurrent layer, in float or on integers; else 0.
-/// `input` gives the shape of one by its position, and an empty one if that is not known.
+/// The multiply-adds of a convolution, a matrix product or a recurrent layer, and 0 for any other
+/// operator. `input` gives an input's shape by its position, or an empty shape if that is unknown.
 double multiply_adds(const OpType& op, FunctionRef<Shape(int)> input, const Shape& result);
 
 }  // namespace skerry::quantization

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <map>
 #include <numbers>
 
 namespace skerry::quantization {
@@ -20,80 +19,40 @@ double relu(double x) { return std::max(x, 0.0); }
 OperatorRole role_of(const OpType& op) {
   using enum Kind;
   constexpr int all = std::numeric_limits<int>::max();
-  constexpr OperatorRole rare_function = {.kind = computes, .operands = 1, .on_request = true};
-  static const std::map<OpType, OperatorRole> roles = {
-      {Op::Conv, {layer, 2}},
-      {Op::ConvTranspose, {layer, 2}},
-      {Op::Gemm, {layer, 2}},
-      {Op::MatMul, {layer, 2}},
+  if (op.is_any_of({Op::Conv, Op::ConvTranspose, Op::Gemm, Op::MatMul})) return {layer, 2};
+  if (op == Op::Clip) return {clamps, 1};
+  if (op == Op::Relu) return {clamps, 1, true, relu};
+  if (op == Op::Concat) return {joins, all};
 
-      {Op::Add, {computes, 2, true}},
-      {Op::AveragePool, {computes, 1, true}},
-      {Op::BatchNormalization, {computes, 1}},
-      {Op::Elu, {computes, 1}},
-      {Op::Gelu, {computes, 1, false, gelu}},
-      {Op::GlobalAveragePool, {computes, 1, true}},
-      {Op::HardSigmoid, {computes, 1}},
-      {Op::HardSwish, {computes, 1, false, hard_swish}},
-      {Op::InstanceNormalization, {computes, 1}},
-      {Op::LayerNormalization, {computes, 1}},
-      {Op::LeakyRelu, {computes, 1, true}},
-      {Op::Max, {computes, all, true}},
-      {Op::Min, {computes, all, true}},
-      {Op::Mul, {computes, 2}},
-      {Op::PRelu, {computes, 1, true}},
-      {Op::ReduceMean, {computes, 1}},
-      {Op::Sigmoid, {computes, 1, false, sigmoid}},
-      {Op::Softmax, {computes, 1}},
-      {Op::Sub, {computes, 2, true}},
-      {Op::Swish, {computes, 1}},
-      {Op::Tanh, {computes, 1, false, hyperbolic_tangent}},
+  if (op == Op::Mul) return {computes, 2};
+  if (op.is_any_of({Op::Add, Op::Sub})) return {computes, 2, true};
+  if (op.is_any_of({Op::Max, Op::Min})) return {computes, all, true};
+  if (op.is_any_of({Op::AveragePool, Op::GlobalAveragePool, Op::LeakyRelu, Op::PRelu}))
+    return {computes, 1, true};
+  if (op == Op::Gelu) return {computes, 1, false, gelu};
+  if (op == Op::HardSwish) return {computes, 1, false, hard_swish};
+  if (op == Op::Sigmoid) return {computes, 1, false, sigmoid};
+  if (op == Op::Tanh) return {computes, 1, false, hyperbolic_tangent};
+  if (op.is_any_of({Op::BatchNormalization, Op::Elu, Op::HardSigmoid, Op::InstanceNormalization,
+                    Op::LayerNormalization, Op::ReduceMean, Op::Softmax, Op::Swish})) {
+    return {computes, 1};
+  }
 
-      {Op::Abs, rare_function},
-      {Op::Acos, rare_function},
-      {Op::Asin, rare_function},
-      {Op::Asinh, rare_function},
-      {Op::Atan, rare_function},
-      {Op::Cos, rare_function},
-      {Op::Cosh, rare_function},
-      {Op::Exp, rare_function},
-      {Op::Log, rare_function},
-      {Op::Mish, rare_function},
-      {Op::Neg, rare_function},
-      {Op::Pow, rare_function},
-      {Op::Sin, rare_function},
-      {Op::Sinh, rare_function},
-      {Op::Sqrt, rare_function},
-      {Op::Tan, rare_function},
-      {Op::Div, {.kind = computes, .operands = 2, .on_request = true}},
-      {Op::ReduceMin, {.kind = moves, .operands = 1, .on_request = true}},
+  if (op.is_any_of({Op::GlobalMaxPool, Op::Identity, Op::MaxPool, Op::Resize}))
+    return {moves, 1, true};
+  if (op.is_any_of({Op::DepthToSpace, Op::Expand, Op::Flatten, Op::Gather, Op::Pad, Op::ReduceMax,
+                    Op::Reshape, Op::Slice, Op::SpaceToDepth, Op::Split, Op::Squeeze, Op::Tile,
+                    Op::Transpose, Op::Unsqueeze})) {
+    return {moves, 1};
+  }
 
-      {Op::Clip, {clamps, 1}},
-      {Op::Relu, {clamps, 1, true, relu}},
-
-      {Op::Concat, {joins, all}},
-
-      {Op::DepthToSpace, {moves, 1}},
-      {Op::Expand, {moves, 1}},
-      {Op::Flatten, {moves, 1}},
-      {Op::Gather, {moves, 1}},
-      {Op::GlobalMaxPool, {moves, 1, true}},
-      {Op::Identity, {moves, 1, true}},
-      {Op::MaxPool, {moves, 1, true}},
-      {Op::Pad, {moves, 1}},
-      {Op::ReduceMax, {moves, 1}},
-      {Op::Reshape, {moves, 1}},
-      {Op::Resize, {moves, 1, true}},
-      {Op::Slice, {moves, 1}},
-      {Op::SpaceToDepth, {moves, 1}},
-      {Op::Split, {moves, 1}},
-      {Op::Squeeze, {moves, 1}},
-      {Op::Tile, {moves, 1}},
-      {Op::Transpose, {moves, 1}},
-      {Op::Unsqueeze, {moves, 1}},
-  };
-  const auto found = roles.find(op);
-  return found == roles.end() ? OperatorRole() : found->second;
+  if (op == Op::Div) return {.kind = computes, .operands = 2, .on_request = true};
+  if (op == Op::ReduceMin) return {.kind = moves, .operands = 1, .on_request = true};
+  if (op.is_any_of({Op::Abs, Op::Acos, Op::Asin, Op::Asinh, Op::Atan, Op::Cos, Op::Cosh, Op::Exp,
+                    Op::Log, Op::Mish, Op::Neg, Op::Pow, Op::Sin, Op::Sinh, Op::Sqrt, Op::Tan})) {
+    return {.kind = computes, .operands = 1, .on_request = true};
+  }
+  return {};
 }
 
 }  // namespace skerry::quantization

@@ -6,13 +6,13 @@
 
 namespace skerry::quantization {
 
-/// What an operator is to the quantizer.
+/// How the quantizer treats an operator.
 enum class Kind {
   floating,  ///< Stays in float
   input,     ///< No operator, but an input of the model
-  layer,     ///< Multiplies by weights, if its second input is constant, and else computes
+  layer,     ///< Has weights if its second input is constant; else as `computes`
   computes,  ///< Its result needs a range of its own
-  clamps,    ///< Becomes part of the step before it if it can, and else computes
+  clamps,    ///< Fused into the step before it if possible; else as `computes`
   joins,     ///< Puts its operands side by side
   moves,     ///< Its results lie within its operand's range, and share its scale
 };
@@ -26,10 +26,11 @@ struct OperatorRole {
   /// Multiplying a channel of its operands by a positive number does the same to its result.
   bool keeps_channel_scales = false;
 
-  /// The elementwise function that it is, if that is flat somewhere and has no parameters.
+  /// Its elementwise function, if that has no parameters and is flat somewhere.
   double (*function)(double) = nullptr;
 
-  /// It is quantized only for a target that lists it: a CPU would gain nothing for the loss.
+  /// It is quantized only for a target that lists it, since a CPU would lose accuracy and gain no
+  /// speed.
   bool on_request = false;
 };
 

@@ -8,39 +8,40 @@ namespace {
 
 int other_width(int bits) { return bits == 8 ? 16 : 8; }
 
-Widening with_hazards(Widening widening, const Hazards& hazards, const Constraints& constraints) {
+Widening with_exclusions(Widening widening, const Exclusions& exclusions,
+                         const Constraints& constraints) {
   const int bits = std::ranges::find_if(constraints.fallbacks, [](const Fallback& fallback) {
                      return !is_integer_width(fallback.bits);
                    })->bits;
-  for (std::size_t i = 0; i < hazards.lacks_range.size(); ++i) {
-    if (hazards.lacks_range[i]) widening.results[i] = std::max(widening.results[i], bits);
+  for (std::size_t i = 0; i < exclusions.lacks_range.size(); ++i) {
+    if (exclusions.lacks_range[i]) widening.results[i] = std::max(widening.results[i], bits);
   }
   return widening;
 }
 
 class Placer {
  public:
-  Placer(const Network& network, const Hazards& hazards, const Chosen& chosen,
+  Placer(const Network& network, const Exclusions& exclusions, const Selection& selection,
          const Settings& settings, const Widening& widening)
       : network_(network),
-        hazards_(hazards),
-        chosen_(chosen),
+        exclusions_(exclusions),
+        selection_(selection),
         settings_(settings),
-        widening_(with_hazards(widening, hazards, settings.constraints)),
-        dragged_(network.steps.size()) {}
+        widening_(with_exclusions(widening, exclusions, settings.constraints)),
+        forced_wide_(network.steps.size()) {}
 
   Placement place() && {
     choose_widths();
-    while (drag_neighbours()) choose_widths();
+    while (widen_neighbours()) choose_widths();
     share_ranges();
-    mark_balanced();
+    mark_symmetric();
     return std::move(p_);
   }
 
  private:
   void choose_widths() {
     p_ = {};
-    unspoiled_.assign(network_.steps.size(), false);
+    needs_float_readers_.assign(network_.steps.size(), false);
     p_.bits.assign(network_.graph.values.size(), float_bits);
     for (int i = 0; i < std::ssize(network_.steps); ++i) {
       const auto [bits, reason] = decide(i);
@@ -49,43 +50,44 @@ class Placer {
       p_.operand_bits.emplace_back();
       p_.weight_bits.push_back(weight_bits(i, bits));
       const Kind kind = network_.steps[i].kind;
-      unspoiled_[i] = widening_.results[i] == float_bits ||
-                      (kind == Kind::moves && widening_.weights[i] == float_bits) ||
-                      ((kind == Kind::moves || kind == Kind::joins) && reads_unspoiled(i));
+      needs_float_readers_[i] = widening_.results[i] == float_bits ||
+                                (kind == Kind::moves && widening_.weights[i] == float_bits) ||
+                                (network_.steps[i].only_moves() && must_read_floats(i));
       if (bits != float_bits) connect(i, bits);
     }
   }
 
   bool has_wide_weights(int i) const {
     const Step& step = network_.steps[i];
-    return step.layer && (is_among(step, chosen_.wide_weights) || widening_.weights[i] == 16) &&
+    return step.layer && (is_among(step, selection_.wide_weights) || widening_.weights[i] == 16) &&
            runs_in(step, 16);
   }
 
   /// The width that the user asked for.
   int asked_bits(const Step& step) const {
-    return settings_.bits == Bits::sixteen || is_among(step, chosen_.wide) ? 16 : 8;
+    return settings_.bits == Bits::sixteen || is_among(step, selection_.wide) ? 16 : 8;
   }
 
   int weight_bits(int i, int step_bits) const {
     const Constraints& constraints = settings_.constraints;
     if (widening_.weights[i] == unrounded_bits) return unrounded_bits;
-    // Weights are most of a model's size, so they follow widened results only if they have to.
+    // Weights are most of a model's size, so they widen with the results only if the target demands
+    // it.
     const bool stay = widening_.results[i] != 0 && !constraints.width_changers;
     const bool is_narrow = (stay ? asked_bits(network_.steps[i]) : step_bits) == 8;
     return is_narrow && !has_wide_weights(i) ? constraints.weight_bits
                                              : constraints.wide_weight_bits;
   }
 
-  bool reads_unspoiled(int i) const {
+  bool must_read_floats(int i) const {
     return std::ranges::any_of(network_.steps[i].operands, [&](ValueId id) {
-      return network_.producer[id] >= 0 && unspoiled_[network_.producer[id]];
+      return network_.producer[id] >= 0 && needs_float_readers_[network_.producer[id]];
     });
   }
 
-  /// Widens each step that cannot change width but meets 16 bits, and those that feed it. False if
-  /// there was none left.
-  bool drag_neighbours() {
+  /// Some operators must have one width throughout. Widens each of those that meets 16 bits, and
+  /// the steps that feed it. Returns whether it widened any.
+  bool widen_neighbours() {
     const auto& changers = settings_.constraints.width_changers;
     bool found = false;
     for (int i = 0; changers && i < std::ssize(network_.steps); ++i) {
@@ -101,8 +103,8 @@ class Placer {
       std::vector<int> group = {i};
       for (const ValueId id : step.operands) group.push_back(network_.producer[id]);
       for (const int member : group) {
-        if (member >= 0 && p_.step_bits[member] == 8 && !dragged_[member])
-          found = dragged_[member] = true;
+        if (member >= 0 && p_.step_bits[member] == 8 && !forced_wide_[member])
+          found = forced_wide_[member] = true;
       }
     }
     return found;
@@ -122,10 +124,10 @@ class Placer {
     });
   }
 
-  bool is_barred(int i) const {
+  bool is_excluded(int i) const {
     const Step& step = network_.steps[i];
-    return step.kind == Kind::floating || !hazards_.reasons[i].empty() ||
-           is_among(step, chosen_.denied) || (!runs_in(step, 8) && !runs_in(step, 16));
+    return step.kind == Kind::floating || !exclusions_.reasons[i].empty() ||
+           is_among(step, selection_.denied) || (!runs_in(step, 8) && !runs_in(step, 16));
   }
 
   /// Whether anything computes with the step's results in integers, perhaps after moving them.
@@ -136,8 +138,8 @@ class Placer {
       open.pop_back();
       for (const int i : network_.readers[id]) {
         const Step& reader = network_.steps[i];
-        if (reached[i] || is_barred(i) || std::ranges::count(reader.operands, id) == 0) continue;
-        if (reader.kind != Kind::moves && reader.kind != Kind::joins) return true;
+        if (reached[i] || is_excluded(i) || std::ranges::count(reader.operands, id) == 0) continue;
+        if (!reader.only_moves()) return true;
         reached[i] = true;
         open.insert(open.end(), reader.results.begin(), reader.results.end());
       }
@@ -155,14 +157,15 @@ class Placer {
 
   std::pair<int, std::string> decide(int i) const {
     const Step& step = network_.steps[i];
-    if (is_among(step, chosen_.denied)) return {float_bits, "denied"};
+    if (is_among(step, selection_.denied)) return {float_bits, "denied"};
     if (step.kind == Kind::floating) return {float_bits, "it has no integer form"};
-    if (!hazards_.reasons[i].empty()) return {float_bits, hazards_.reasons[i]};
-    if (is_barred(i)) return {float_bits, "the target lacks it in integers"};
+    if (!exclusions_.reasons[i].empty()) return {float_bits, exclusions_.reasons[i]};
+    if (is_excluded(i)) return {float_bits, "the target lacks it in integers"};
     if (step.kind == Kind::input && !feeds_integers(step))
       return {float_bits, "only float operators read it"};
 
-    const char* why_widened = hazards_.lacks_range[i] ? "the samples show too little of its range"
+    const char* why_widened = exclusions_.lacks_range[i]
+                                  ? "the samples show too little of its range"
                               : settings_.bits == Bits::mixed ? "widened to meet the goal"
                                                               : "it would spoil the outputs";
     const bool looks_up = is_table(network_, step);
@@ -170,11 +173,11 @@ class Placer {
     const int weights = widening_.weights[i];
     const int widened = std::max(widening_.results[i], looks_up || weights > 16 ? weights : 0);
     if (widened == float_bits) return {float_bits, why_widened};
-    if (reads_unspoiled(i)) return {float_bits, "rounding its input would spoil the outputs"};
+    if (must_read_floats(i)) return {float_bits, "rounding its input would spoil the outputs"};
 
     const int asked = settings_.bits == Bits::sixteen ? 16 : 8;
     std::pair<int, std::string> choice = {asked, ""};
-    if (step.kind == Kind::moves || step.kind == Kind::joins) {
+    if (step.only_moves()) {
       int widest = 0;
       for (const ValueId id : step.operands) {
         if (given_bits(id) != float_bits) widest = std::max(widest, given_bits(id));
@@ -183,8 +186,8 @@ class Placer {
       if (widest == 0 && !looks_up && !feeds_integers(step)) return {float_bits, only_moves_floats};
       if (widest > asked) choice = {widest, "its input is wide"};
     }
-    if (dragged_[i]) choice = {16, "the target cannot change width beside it"};
-    if (asked == 8 && is_among(step, chosen_.wide)) choice = {16, "named as wide"};
+    if (forced_wide_[i]) choice = {16, "the target cannot change width beside it"};
+    if (asked == 8 && is_among(step, selection_.wide)) choice = {16, "named as wide"};
     if (widened >= choice.first) choice = {widened, why_widened};
     if (choice.second.empty() && weights != 0)
       choice.second = "its weights would spoil the outputs";
@@ -211,17 +214,19 @@ class Placer {
            has_symmetric_results(network_, network_.steps[step], settings_.constraints);
   }
 
-  void mark_balanced() {
-    p_.balanced.resize(p_.bits.size());
+  void mark_symmetric() {
+    p_.symmetric.resize(p_.bits.size());
     for (const ValueId id : network_.tensors()) {
-      const bool needs_sign = !hazards_.needs_sign.empty() && hazards_.needs_sign[id];
-      if (needs_sign || is_symmetric_result(id)) p_.balanced[p_.owner[id]] = true;
+      const bool needs_sign = !exclusions_.needs_sign.empty() && exclusions_.needs_sign[id];
+      if (needs_sign || is_symmetric_result(id)) p_.symmetric[p_.owner[id]] = true;
     }
     for (int i = 0; settings_.constraints.symmetric_factors && i < std::ssize(network_.steps);
          ++i) {
       const Step& step = network_.steps[i];
-      if (!p_.is_quantized(i) || step.layer || !step.op.starts_with("MatMul")) continue;
-      for (const ValueId id : step.operands) p_.balanced[p_.owner[id]] = true;
+      if (!p_.is_quantized(i) || step.layer || step.nodes.empty() ||
+          network_.node(step).op != Op::MatMul)
+        continue;
+      for (const ValueId id : step.operands) p_.symmetric[p_.owner[id]] = true;
     }
   }
 
@@ -230,14 +235,15 @@ class Placer {
     return id;
   }
 
-  /// Values that are only moved are rounded once. Where nothing else reads them, they take the
-  /// range of where they end up, and else they bring theirs along.
+  /// Gives a step that only moves values the same range as its input, so that they are rounded
+  /// once. An input with no other reader takes the range of the result. Otherwise the result takes
+  /// the input's.
   void share_ranges() {
     p_.owner.resize(p_.bits.size());
     std::iota(p_.owner.begin(), p_.owner.end(), 0);
     for (int i = 0; i < std::ssize(network_.steps); ++i) {
       const Step& step = network_.steps[i];
-      if (!p_.is_quantized(i) || (step.kind != Kind::moves && step.kind != Kind::joins)) continue;
+      if (!p_.is_quantized(i) || !step.only_moves()) continue;
       const ValueIds& in = step.operands;
       const auto can_follow = [&](ValueId id) {
         return p_.owner[id] == id && !network_.is_constant(id) && network_.has_one_use(id) &&
@@ -257,12 +263,12 @@ class Placer {
   }
 
   const Network& network_;
-  const Hazards& hazards_;
-  const Chosen& chosen_;
+  const Exclusions& exclusions_;
+  const Selection& selection_;
   const Settings& settings_;
   Widening widening_;
-  std::vector<bool> unspoiled_;  // For each step: whether only float steps may read its results
-  std::vector<bool> dragged_;    // For each step
+  std::vector<bool> needs_float_readers_;  // For each step: whether its readers must stay in float
+  std::vector<bool> forced_wide_;  // For each step: whether a neighbour forces it to 16 bits
   Placement p_;
 };
 
@@ -274,21 +280,21 @@ bool exists(const OpType& op, int bits, const Constraints& constraints) {
   return found != constraints.operators->end() && std::ranges::count(found->second, bits) > 0;
 }
 
-std::vector<bool> nodes_in_float(const Graph& graph, const Chosen& chosen,
+std::vector<bool> nodes_in_float(const Graph& graph, const Selection& selection,
                                  const Constraints& constraints) {
   std::vector<bool> marks;
   marks.reserve(graph.nodes.size());
   for (const Node& node : graph.nodes) {
-    marks.push_back((node.output() != no_value && chosen.denied[node.output()]) ||
+    marks.push_back((node.output() != no_value && selection.denied[node.output()]) ||
                     (!constraints.operators && role_of(node.op).on_request) ||
                     (!exists(node.op, 8, constraints) && !exists(node.op, 16, constraints)));
   }
   return marks;
 }
 
-Placement place(const Network& network, const Hazards& hazards, const Chosen& chosen,
+Placement place(const Network& network, const Exclusions& exclusions, const Selection& selection,
                 const Settings& settings, const Widening& widening) {
-  return Placer(network, hazards, chosen, settings, widening).place();
+  return Placer(network, exclusions, selection, settings, widening).place();
 }
 
 bool Placement::is_narrow(int step) const {

@@ -1,26 +1,29 @@
 #pragma once
 
-#include "quantize/model/names.h"
-#include "quantize/place/hazards.h"
+// Decides the width of each step and tensor, from the user's options, the exclusions and what the
+// target can run. It runs no model, so a search can call it often.
+
+#include "quantize/model/selection.h"
+#include "quantize/place/exclusions.h"
 
 namespace skerry::quantization {
 
 inline constexpr const char* only_moves_floats = "it only moves float values";
 
-/// Which steps and tensors are quantized, and how widely. A step's width is that of its results
-/// and weights. It reads each operand as that comes, unless the target lacks the operator in that
-/// width.
+/// Which steps and tensors are quantized, and with how many bits. A step's width is that of its
+/// results and weights. It reads each operand in the operand's own width, unless the target lacks
+/// the operator in that width.
 struct Placement {
   // For each step.
   std::vector<int> step_bits;
-  Strings reasons;                             ///< Why that is not what was asked for
+  Strings reasons;                             ///< Why the width differs from the one asked for
   std::vector<std::vector<int>> operand_bits;  ///< Empty for a step in float
   std::vector<int> weight_bits;                ///< Of a layer
 
   // For each value.
-  std::vector<int> bits;  ///< Of a float step's result: the widest in which another step reads it
+  std::vector<int> bits;  ///< For a float step's result, the most bits that a reader rounds it to
   ValueIds owner;         ///< The value whose range it shares, or itself
-  std::vector<bool> balanced;  ///< Of an owner: whether it must be signed, with no zero point
+  std::vector<bool> symmetric;  ///< For an owner: whether it must be signed, with no zero point
 
   bool is_quantized(int step) const { return step_bits[step] != float_bits; }
   bool is_rounded(ValueId id) const { return is_integer_width(bits[id]); }
@@ -32,12 +35,14 @@ struct Placement {
   bool is_narrow(int step) const;
 };
 
-/// The widths that steps get beyond what the user named. For each step; 0 leaves it as it is.
+/// The widths that a search gives steps, beyond what the user named. Each list has an entry for
+/// each step, and 0 leaves the step as it is.
 struct Widening {
   explicit Widening(const Network& network)
       : results(network.steps.size()), weights(network.steps.size()) {}
 
-  /// Its readers take its results in that width too. With `float_bits` they are in float as well.
+  /// A step's readers take its results in this width too. With `float_bits`, they stay in float as
+  /// well.
   std::vector<int> results;
   std::vector<int> weights;  ///< Of a layer or a table
 };
@@ -45,11 +50,12 @@ struct Widening {
 /// Whether the target has the operator in that width.
 bool exists(const OpType& op, int bits, const Constraints& constraints);
 
-/// For each node: whether it is denied, or the target lacks it or has not asked for it.
-std::vector<bool> nodes_in_float(const Graph& graph, const Chosen& chosen,
+/// For each node: whether it stays in float because the user denied it or the target does not run
+/// it in integers.
+std::vector<bool> nodes_in_float(const Graph& graph, const Selection& selection,
                                  const Constraints& constraints);
 
-Placement place(const Network& network, const Hazards& hazards, const Chosen& chosen,
+Placement place(const Network& network, const Exclusions& exclusions, const Selection& selection,
                 const Settings& settings, const Widening& widening);
 
 /// Whether `Constraints::symmetric_results` names the step's operator.

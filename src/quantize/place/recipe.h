@@ -5,31 +5,33 @@
 
 namespace skerry::quantization {
 
-/// The numbers that, with a placement, make a quantized model.
-struct Parameters {
+/// The calibrated numbers that, with a placement, define a quantized model.
+struct CalibrationTable {
   // For each value that owns a range.
-  std::vector<Range> narrow;  ///< In 8 bits
-  std::vector<Range> wide;    ///< In 16 bits
+  std::vector<Range> ranges8;   ///< For 8 bits
+  std::vector<Range> ranges16;  ///< For 16 bits
 
   // For each step.
-  std::vector<IntegerWeights> weights;  ///< Of another width than the layer's: round to nearest
-  std::vector<Floats> corrections;      ///< To add to the bias; may be empty
+  std::vector<QuantizedWeights> weights;  ///< Ignored unless they have the layer's width
+  std::vector<Floats> corrections;        ///< To add to the bias; may be empty
 };
 
 /// Everything that decides a quantized model.
 struct Recipe {
   const Network& network;
   const Placement& placement;
-  const Parameters& parameters;
+  const CalibrationTable& table;
   const Constraints& constraints;
 
-  Grid grid(ValueId id, int bits) const;
+  /// The scale and zero point of a value in that width.
+  QuantParams params(ValueId id, int bits) const;
 
-  /// That of a layer's first operand. If that is not rounded it is 0, and the bias is in float.
+  /// The scale of a layer's input. It is 0 if the input is not quantized, and the bias is then a
+  /// float.
   float input_scale(int step) const;
 
   /// A layer's weights, at scales that are coarse enough for its bias to fit 32 bits.
-  IntegerWeights weights(int step) const;
+  QuantizedWeights weights(int step) const;
   Floats bias(int step) const;
 };
 

@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "core/base/convert.h"
 
 namespace skerry::quantization {
 namespace {
 
-/// So many values of an input without a negative one are taken for pixels or the like.
+/// An input with this many values and no negative one is taken to hold pixels or the like.
 constexpr Index convincing_count = 10'000;
 
 bool is_even(const Tensor& exponents) {
@@ -19,46 +18,25 @@ bool is_even(const Tensor& exponents) {
 
 /// `known` holds the answer for the node's inputs.
 bool gives_no_negatives(const Graph& graph, const Node& node, const std::vector<bool>& known) {
-  using Names = std::set<OpType>;
-  static const Names always = {Op::Abs,         Op::Acos,     Op::Cosh,     Op::Exp,
-                               Op::HardSigmoid, Op::ReduceL1, Op::ReduceL2, Op::ReduceSumSquare,
-                               Op::Relu,        Op::Sigmoid,  Op::Softmax,  Op::Softplus,
-                               Op::Sqrt};
-  static const Names like_first_input = {Op::Asin,
-                                         Op::Asinh,
-                                         Op::Atan,
-                                         Op::AveragePool,
-                                         Op::Cast,
-                                         Op::Ceil,
-                                         Op::CumSum,
-                                         Op::Elu,
-                                         Op::Erf,
-                                         Op::Floor,
-                                         Op::GatherElements,
-                                         Op::GatherND,
-                                         Op::Gelu,
-                                         Op::GlobalAveragePool,
-                                         Op::HardSwish,
-                                         Op::LeakyRelu,
-                                         Op::Mish,
-                                         Op::PRelu,
-                                         Op::Reciprocal,
-                                         Op::ReduceMean,
-                                         Op::ReduceProd,
-                                         Op::ReduceSum,
-                                         Op::Round,
-                                         Op::Sinh,
-                                         Op::Softsign,
-                                         Op::Tanh,
-                                         Op::TopK};
-  static const Names like_all_inputs = {Op::Add, Op::Concat, Op::Conv, Op::ConvTranspose,
-                                        Op::Div, Op::MatMul, Op::Mean, Op::Min,
-                                        Op::Mul, Op::Sum};
-  const auto holds = [&](ValueId id) { return id == no_value || known[id]; };
   const OpType& op = node.op;
+  const bool always = op.is_any_of({Op::Abs, Op::Acos, Op::Cosh, Op::Exp, Op::HardSigmoid,
+                                    Op::ReduceL1, Op::ReduceL2, Op::ReduceSumSquare, Op::Relu,
+                                    Op::Sigmoid, Op::Softmax, Op::Softplus, Op::Sqrt});
+  const bool is_like_all_inputs =
+      op.is_any_of({Op::Add, Op::Concat, Op::Conv, Op::ConvTranspose, Op::Div, Op::MatMul, Op::Mean,
+                    Op::Min, Op::Mul, Op::Sum});
+  const bool keeps_sign =
+      op.is_any_of({Op::Asin, Op::Asinh, Op::Atan, Op::Cast, Op::Ceil, Op::Elu, Op::Erf, Op::Floor,
+                    Op::Gelu, Op::HardSwish, Op::LeakyRelu, Op::Mish, Op::PRelu, Op::Reciprocal,
+                    Op::Round, Op::Sinh, Op::Softsign, Op::Tanh});
+  const bool pools_or_picks = role_of(op).kind == Kind::moves ||
+                              op.is_any_of({Op::AveragePool, Op::CumSum, Op::GatherElements,
+                                            Op::GatherND, Op::GlobalAveragePool, Op::ReduceMean,
+                                            Op::ReduceProd, Op::ReduceSum, Op::TopK});
+  const auto holds = [&](ValueId id) { return id == no_value || known[id]; };
   const ValueId x = node.input(0);
-  if (always.contains(op) || (op == Op::Mul && x == node.input(1))) return true;
-  if (like_all_inputs.contains(op)) return std::ranges::all_of(node.inputs, holds);
+  if (always || (op == Op::Mul && x == node.input(1))) return true;
+  if (is_like_all_inputs) return std::ranges::all_of(node.inputs, holds);
   if (op == Op::Max) return std::ranges::any_of(node.inputs, holds);
   if (op == Op::Clip) {
     const ValueId low = node.input(1);
@@ -73,12 +51,12 @@ bool gives_no_negatives(const Graph& graph, const Node& node, const std::vector<
                            node.attributes.real("extrapolation_value", 0) < 0)) {
     return false;
   }
-  return (like_first_input.contains(op) || role_of(op).kind == Kind::moves) && holds(x);
+  return (keeps_sign || pools_or_picks) && holds(x);
 }
 
 }  // namespace
 
-std::vector<bool> find_never_negative(const Network& network, const Observations& seen) {
+std::vector<bool> find_never_negative(const Network& network, const Statistics& stats) {
   const Graph graph = network.current();
   std::vector<bool> known(graph.values.size());
   for (std::size_t id = 0; id < known.size(); ++id) {
@@ -90,7 +68,7 @@ std::vector<bool> find_never_negative(const Network& network, const Observations
       known[id] = value.data.has_value() && range_of(value.data.values<float>()).min >= 0;
     } else if (value.role == Role::input) {
       // Zeros alone, such as a first recurrent state, say nothing of the sign.
-      const Seen& input = seen[id];
+      const TensorStats& input = stats[id];
       known[id] = input.count >= convincing_count && input.range.min >= 0 && input.range.max > 0;
     }
   }

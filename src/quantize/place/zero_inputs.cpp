@@ -8,14 +8,15 @@
 namespace skerry::quantization {
 namespace {
 
-/// Takes from `free` the name of the output that is likely the next value of input `position`.
-std::optional<std::string> take_next_state(const Network& network, const Observations& seen,
+/// The name of the output that is likely the next value of input `position`. It must be marked in
+/// `free`, and is unmarked there.
+std::optional<std::string> take_next_state(const Network& network, const Statistics& stats,
                                            const ModelInfo& info, std::size_t position,
                                            std::vector<bool>& free) {
-  const Shape& shape = seen[network.graph.inputs[position]].shape;
+  const Shape& shape = stats[network.graph.inputs[position]].shape;
   Strings fitting;
   for (std::size_t i = 0; i < free.size(); ++i) {
-    const Seen& output = seen[network.graph.outputs[i]];
+    const TensorStats& output = stats[network.graph.outputs[i]];
     if (free[i] && output.count > 0 && output.shape == shape)
       fitting.push_back(info.outputs[i].name);
   }
@@ -27,11 +28,11 @@ std::optional<std::string> take_next_state(const Network& network, const Observa
 
 }  // namespace
 
-void check_zero_inputs(const Job& job, const Network& network, const Observations& seen,
-                       const ModelInfo& info, const Chosen& chosen, Hazards& hazards) {
+void check_zero_inputs(const Job& job, const Network& network, const Statistics& stats,
+                       const ModelInfo& info, const Selection& selection, Exclusions& exclusions) {
   const ValueIds& inputs = network.graph.inputs;
   const auto is_zero = [&](ValueId id) {
-    return seen[id].count > 0 && seen[id].range.width() == 0 && !chosen.denied[id];
+    return stats[id].count > 0 && stats[id].range.width() == 0 && !selection.denied[id];
   };
   const bool all_are_zero = std::ranges::all_of(inputs, is_zero);
   std::vector<bool> free(info.outputs.size(), true);
@@ -40,7 +41,7 @@ void check_zero_inputs(const Job& job, const Network& network, const Observation
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (!is_zero(inputs[i])) continue;
     const std::string name = printable(info.inputs[i].name);
-    const auto next = all_are_zero ? std::nullopt : take_next_state(network, seen, info, i, free);
+    const auto next = all_are_zero ? std::nullopt : take_next_state(network, stats, info, i, free);
     if (next) {
       states.push_back(name);
       flags += format(" --state {}={}", name, printable(*next));
@@ -51,8 +52,8 @@ void check_zero_inputs(const Job& job, const Network& network, const Observation
                "the model will get",
                name));
     if (!job.settings.guards()) continue;
-    if (all_are_zero) hazards.lacks_range.assign(network.steps.size(), true);
-    hazards.lacks_range[network.producer[inputs[i]]] = true;
+    if (all_are_zero) exclusions.lacks_range.assign(network.steps.size(), true);
+    exclusions.lacks_range[network.producer[inputs[i]]] = true;
   }
   require(states.empty(),
           "'{0}' is all zeros in every sample, and looks like the state of a stream, whose real "

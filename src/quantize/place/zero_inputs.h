@@ -1,13 +1,14 @@
 #pragma once
 
-#include "quantize/model/names.h"
-#include "quantize/place/hazards.h"
+#include "quantize/model/selection.h"
+#include "quantize/place/exclusions.h"
 
 namespace skerry::quantization {
 
-/// Deals with inputs that are 0 in every sample, whose samples show nothing of the real ranges.
-/// Throws if one looks like the state of a stream, unless the user has denied it.
-void check_zero_inputs(const Job& job, const Network& network, const Observations& seen,
-                       const ModelInfo& info, const Chosen& chosen, Hazards& hazards);
+/// Warns of each input that is 0 in every sample, since its real range is then unknown, and marks
+/// it in `exclusions`. Throws if one looks like the state of a stream. Inputs that the user has
+/// denied are ignored.
+void check_zero_inputs(const Job& job, const Network& network, const Statistics& stats,
+                       const ModelInfo& info, const Selection& selection, Exclusions& exclusions);
 
 }  // namespace skerry::quantization

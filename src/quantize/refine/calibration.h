@@ -4,33 +4,33 @@
 
 namespace skerry::quantization {
 
-/// A float network, with what is known of it and the numbers to quantize it by.
+/// A float network with its statistics, and the ranges and weights to quantize it by.
 struct Calibration {
   /// Accuracy level 0: ranges from minimum to maximum, and weights rounded to the nearest.
-  Calibration(Network network, Observations seen);
+  Calibration(Network network, Statistics stats);
 
   Recipe recipe(const Placement& placement, const Constraints& constraints) const {
-    return {network, placement, parameters, constraints};
+    return {network, placement, table, constraints};
   }
 
   /// Widens the 16-bit ranges, for samples that reach further than any that were seen.
   void add_headroom();
 
-  /// Widens the ranges that come from fewer than so many values, in both widths, as far as their
-  /// functions reach. The fewer, the wider.
+  /// Adds a margin to each range that comes from fewer than `fewer_than` values, within what its
+  /// operator can give. The fewer the values, the larger the margin.
   void add_margins(Index fewer_than = max_elements);
 
-  /// Stretches the ranges that clip nothing, and that come from few values, over the held-out
-  /// samples too. False if that changes none.
+  /// Extends the unclipped ranges that come from few values over the held-out samples too. Returns
+  /// whether any changed.
   bool cover_held_out();
 
   Network network;
-  Observations seen;
-  Parameters parameters;
+  Statistics stats;
+  CalibrationTable table;
   Strings notes;
 
  private:
-  Index with_margins_ = 0;  ///< Ranges from fewer values than this have theirs
+  Index with_margins_ = 0;  ///< Ranges from fewer values than this already have a margin
 };
 
 }  // namespace skerry::quantization

@@ -4,14 +4,14 @@
 #include <cmath>
 
 #include "core/base/interrupt.h"
-#include "quantize/place/chains.h"
+#include "quantize/refine/equalization_groups.h"
 
 namespace skerry::quantization {
 namespace {
 
 /// Calls `visit(weights, output channel, input channel)` for the taps between each pair.
 template <class Visit>
-void for_weights(const Layer& layer, Tensor& rows, const Visit& visit) {
+void for_weights(const LayerConstants& layer, Tensor& rows, const Visit& visit) {
   const Index inputs = layer.weights.shape()[1 - layer.axis];
   const Index taps = layer.depth() / inputs;
   const std::span<float> all = rows.values<float>();
@@ -28,11 +28,10 @@ constexpr float gate_floor = -7;
 /// Bounds the gain of a channel that was silent.
 constexpr float least_part = 0.02F;
 
-/// For each channel, the part that it may need of the range of a tensor. One channel's extremes are
-/// less certain than the whole tensor's: a feature that the samples lack may be strong in others.
-/// So the more the two halves of the samples differ, the larger the margin, and the less a
-/// channel is set apart from the rest.
-Floats parts_needed(const Seen& tensor, float floor) {
+/// For each channel, the fraction of the tensor's range that it may need. One channel's extremes
+/// are less certain than the whole tensor's, since a feature that the samples lack may be strong
+/// elsewhere. So the more the two halves of the samples disagree, the larger the margin.
+Floats parts_needed(const TensorStats& tensor, float floor) {
   // The shorter side of the range may grow a little, if that lets the longer be used better.
   const Range whole = Range{std::max(tensor.range.min, floor), tensor.range.max}.with_zero();
   const float above = std::max(whole.max, -whole.min / 4);
@@ -59,18 +58,19 @@ Floats parts_needed(const Seen& tensor, float floor) {
 }
 
 /// Whether only a gate and its product read the tensor.
-bool is_gated(ValueId id, const Chain& chain, const Network& network) {
+bool is_gated(ValueId id, const EqualizationGroup& group, const Network& network) {
   const std::vector<int>& readers = network.readers[id];
   if (readers.empty()) return false;
-  const bool has_gate = chain.gates.contains(readers[0]) || chain.restorers.contains(readers[0]);
+  const bool has_gate = group.gates.contains(readers[0]) || group.rescalers.contains(readers[0]);
   return has_gate && readers.size() == (network.steps[readers[0]].is(Op::HardSwish) ? 1U : 2U);
 }
 
-Floats parts_needed(const Chain& chain, const Network& network, const Observations& seen) {
-  Floats parts(seen[chain.tensors[0]].channels.size(), 1e-3F);
-  for (const ValueId id : chain.tensors) {
-    const float floor = is_gated(id, chain, network) ? gate_floor : seen[id].range.min;
-    std::ranges::transform(parts, parts_needed(seen[id], floor), parts.begin(), std::ranges::max);
+Floats parts_needed(const EqualizationGroup& group, const Network& network,
+                    const Statistics& stats) {
+  Floats parts(stats[group.tensors[0]].channels.size(), 1e-3F);
+  for (const ValueId id : group.tensors) {
+    const float floor = is_gated(id, group, network) ? gate_floor : stats[id].range.min;
+    std::ranges::transform(parts, parts_needed(stats[id], floor), parts.begin(), std::ranges::max);
   }
   return parts;
 }
@@ -80,7 +80,7 @@ Floats weight_parts(const Network& network, const std::set<int>& steps, std::siz
                     bool as_output) {
   Floats parts(channels, 1e-3F);
   for (const int step : steps) {
-    const Layer& layer = *network.steps[step].layer;
+    const LayerConstants& layer = *network.steps[step].layer;
     Tensor rows = layer.rows();
     const Range all = range_of(rows.values<float>()).with_zero();
     const float largest = std::max({-all.min, all.max, 1e-30F});
@@ -92,17 +92,17 @@ Floats weight_parts(const Network& network, const std::set<int>& steps, std::siz
   return parts;
 }
 
-Floats gains_of(const Chain& chain, const Network& network, const Observations& seen,
+Floats gains_of(const EqualizationGroup& group, const Network& network, const Statistics& stats,
                 const Constraints& constraints) {
-  Floats gains = parts_needed(chain, network, seen);
+  Floats gains = parts_needed(group, network, stats);
   if (!constraints.per_channel_weights) {
-    const Floats written = weight_parts(network, chain.writers, gains.size(), true);
-    const Floats read = weight_parts(network, chain.readers, gains.size(), false);
+    const Floats written = weight_parts(network, group.writers, gains.size(), true);
+    const Floats read = weight_parts(network, group.readers, gains.size(), false);
     for (std::size_t c = 0; c < gains.size(); ++c)
       gains[c] = std::sqrt(read[c] / std::max(written[c], gains[c]));
-    // A restorer's factors are at most 1.
+    // A rescaler's factors must be at most 1.
     const float least =
-        chain.gates.empty() && chain.restorers.empty() ? 1 : std::ranges::min(gains);
+        group.gates.empty() && group.rescalers.empty() ? 1 : std::ranges::min(gains);
     for (float& gain : gains) gain /= least;
     return gains;
   }
@@ -112,24 +112,27 @@ Floats gains_of(const Chain& chain, const Network& network, const Observations& 
   return gains;
 }
 
-/// Has the chain's restorers undo `gains`, which first change so that 8 bits do that exactly.
-void restore(const Chain& chain, Floats& gains, Network& network, const Constraints& constraints) {
-  const float step = Grid({0, 1}, 8, constraints).scale;
+/// Sets the group's rescalers to undo `gains`. It first adjusts the gains so that 8-bit factors
+/// undo them exactly.
+void set_rescalers(const EqualizationGroup& group, Floats& gains, Network& network,
+                   const Constraints& constraints) {
+  const float step = params_for({0, 1}, 8, constraints).scale();
   Floats factors;
   for (float& gain : gains) {
     factors.push_back(std::max(nearest(1 / gain / step), 1.0F) * step);
     gain = 1 / factors.back();
   }
-  for (const int restorer : chain.restorers) {
-    Tensor& data = network.graph.values[network.steps[restorer].operands[1]].data;
+  for (const int rescaler : group.rescalers) {
+    Tensor& data = network.graph.values[network.steps[rescaler].operands[1]].data;
     data = Tensor::of(data.shape(), factors);
   }
 }
 
-void apply(const Chain& chain, const Floats& gains, Network& network, Observations& seen) {
+void apply(const EqualizationGroup& group, const Floats& gains, Network& network,
+           Statistics& stats) {
   for (const bool writes : {true, false}) {
-    for (const int step : writes ? chain.writers : chain.readers) {
-      Layer& layer = *network.steps[step].layer;
+    for (const int step : writes ? group.writers : group.readers) {
+      LayerConstants& layer = *network.steps[step].layer;
       Tensor rows = layer.rows();
       for_weights(layer, rows, [&](std::span<float> taps, Index out, Index in) {
         for (float& w : taps) w = writes ? w * gains[out] : w / gains[in];
@@ -138,13 +141,13 @@ void apply(const Chain& chain, const Floats& gains, Network& network, Observatio
       for (std::size_t c = 0; writes && c < layer.bias.size(); ++c) layer.bias[c] *= gains[c];
     }
   }
-  for (const ValueId id : chain.tensors) {
-    const float floor = is_gated(id, chain, network) ? gate_floor : seen[id].range.min;
-    seen[id].range = seen[id].held_out = {};
+  for (const ValueId id : group.tensors) {
+    const float floor = is_gated(id, group, network) ? gate_floor : stats[id].range.min;
+    stats[id].range = stats[id].held_out = {};
     for (std::size_t c = 0; c < gains.size(); ++c) {
-      for (Range& range : seen[id].channels[c]) {
+      for (Range& range : stats[id].channels[c]) {
         range = {std::max(range.min, floor) * gains[c], range.max * gains[c]};
-        seen[id].range.include(range);
+        stats[id].range.include(range);
       }
     }
   }
@@ -152,44 +155,44 @@ void apply(const Chain& chain, const Floats& gains, Network& network, Observatio
 
 }  // namespace
 
-std::vector<int> gates_in_the_way(const Network& network, const Observations& seen,
-                                  const Placement& placement, const Constraints& constraints) {
-  // Each costs a pass over its tensor in every run, which must buy a bit and a half.
+std::vector<int> gates_worth_rescaling(const Network& network, const Statistics& stats,
+                                       const Placement& placement, const Constraints& constraints) {
+  // A rescaler costs a pass over its tensor in every run, so it must gain a bit and a half.
   constexpr double least_gain = 2.8;
   std::vector<int> gates;
   if (!constraints.per_channel_weights && !constraints.always_equalize) return gates;
-  for (const Chain& chain : find_chains(network, seen)) {
+  for (const EqualizationGroup& group : find_equalization_groups(network, stats)) {
     const auto may_open = [&](int step) {
       if (!constraints.always_equalize) return placement.is_quantized(step);
       // Only beside a Mul that the target runs, and that was not denied.
       const Step& gate = network.steps[step];
-      return gate.op.ends_with("Sigmoid") && placement.is_quantized(step) &&
+      return gate.is_sigmoid() && placement.is_quantized(step) &&
              placement.is_quantized(network.readers[gate.results[0]][0]);
     };
-    if (chain.gates.empty() || !std::ranges::all_of(chain.gates, may_open)) continue;
-    const Floats gains = gains_of(chain, network, seen, constraints);
+    if (group.gates.empty() || !std::ranges::all_of(group.gates, may_open)) continue;
+    const Floats gains = gains_of(group, network, stats, constraints);
     double log_gain = 0;
     for (const float gain : gains) log_gain += std::log(gain) / std::ssize(gains);
 
     if (log_gain >= std::log(least_gain))
-      gates.insert(gates.end(), chain.gates.begin(), chain.gates.end());
+      gates.insert(gates.end(), group.gates.begin(), group.gates.end());
   }
   return gates;
 }
 
-int equalize(Network& network, Observations& seen, const Placement& placement,
+int equalize(Network& network, Statistics& stats, const Placement& placement,
              const Constraints& constraints) {
   int count = 0;
-  for (const Chain& chain : find_chains(network, seen)) {
+  for (const EqualizationGroup& group : find_equalization_groups(network, stats)) {
     check_interrupt();
     const auto is_quantized = [&](ValueId id) { return placement.bits[id] != float_bits; };
-    if (!chain.gates.empty() || std::ranges::none_of(chain.tensors, is_quantized)) continue;
-    // A channel that was weak in a handful of values may be strong in the next.
-    const Seen& first = seen[chain.tensors[0]];
-    if (first.count < handful * std::ssize(first.channels)) continue;
-    Floats gains = gains_of(chain, network, seen, constraints);
-    if (!chain.restorers.empty()) restore(chain, gains, network, constraints);
-    apply(chain, gains, network, seen);
+    if (!group.gates.empty() || std::ranges::none_of(group.tensors, is_quantized)) continue;
+    // A channel that was weak in a few values may be strong in the next.
+    const TensorStats& first = stats[group.tensors[0]];
+    if (first.count < least_values_for_range * std::ssize(first.channels)) continue;
+    Floats gains = gains_of(group, network, stats, constraints);
+    if (!group.rescalers.empty()) set_rescalers(group, gains, network, constraints);
+    apply(group, gains, network, stats);
     ++count;
   }
   return count;

@@ -6,7 +6,7 @@
 namespace skerry::quantization {
 namespace {
 
-Response response_of(const Node& node) {
+ActivationFunction activation_function_of(const Node& node) {
   if (node.op == Op::HardSigmoid) {
     return [alpha = node.attributes.real("alpha", 0.2F), beta = node.attributes.real("beta", 0.5F)](
                double x) { return std::clamp(alpha * x + beta, 0.0, 1.0); };
@@ -20,10 +20,10 @@ Response response_of(const Node& node) {
 }
 
 /// The one function that `readers` compute: f(x), or x f(x) as in a spelled-out SiLU.
-Response response_of(const Network& network, const std::vector<int>& readers) {
+ActivationFunction activation_function_of(const Network& network, const std::vector<int>& readers) {
   if (readers.empty() || readers.size() > 2) return {};
   const Step& first = network.steps[readers[0]];
-  Response f = response_of(network.node(first));
+  ActivationFunction f = activation_function_of(network.node(first));
   if (readers.size() == 1 || !f || first.results.empty()) return f;
   const Node& second = network.node(network.steps[readers[1]]);
   const ValueIds factors = {network.node(first).input(0), first.results[0]};
@@ -37,7 +37,7 @@ Response response_of(const Network& network, const std::vector<int>& readers) {
 }  // namespace
 
 std::vector<RangeUse> find_range_uses(const Network& network, const Placement& placement,
-                                      const Observations& seen) {
+                                      const Statistics& stats) {
   std::vector<RangeUse> uses(placement.owner.size());
   std::vector<std::vector<int>> readers(uses.size());
   std::vector<bool> leaves(uses.size());
@@ -48,20 +48,22 @@ std::vector<RangeUse> find_range_uses(const Network& network, const Placement& p
     for (const int i : network.readers[id]) {
       const Step& step = network.steps[i];
       const bool passes_on = !step.results.empty() && placement.owner[step.results[0]] == owner;
-      if (step.op.starts_with("Global") || step.is(Op::ReduceMean) || step.is(Op::ReduceMax))
+      if (network.node(step).op.is_any_of(
+              {Op::GlobalAveragePool, Op::GlobalLpPool, Op::GlobalMaxPool}) ||
+          step.is(Op::ReduceMean) || step.is(Op::ReduceMax))
         uses[owner].is_pooled = true;
       if (!passes_on && !step.is(Op::Shape)) readers[owner].push_back(i);
     }
   }
   for (std::size_t id = 0; id < uses.size(); ++id) {
     if (leaves[id]) continue;
-    uses[id].response = response_of(network, readers[id]);
+    uses[id].activation = activation_function_of(network, readers[id]);
     if (!network.has_one_use(static_cast<ValueId>(id))) continue;
     const Step& reader = network.steps[network.readers[id][0]];
     if (reader.op != "Add+Relu" || reader.operands.empty()) continue;
 
     const ValueId other = reader.operands[reader.operands[0] == static_cast<ValueId>(id) ? 1 : 0];
-    if (!network.is_constant(other) && seen[other].range.min >= 0) uses[id].addend = other;
+    if (!network.is_constant(other) && stats[other].range.min >= 0) uses[id].addend = other;
   }
   return uses;
 }

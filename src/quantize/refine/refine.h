@@ -1,6 +1,6 @@
 #pragma once
 
-#include "quantize/judge/judge.h"
+#include "quantize/evaluate/evaluator.h"
 #include "quantize/refine/calibration.h"
 #include "quantize/refine/range_uses.h"
 
@@ -9,14 +9,14 @@ namespace skerry::quantization {
 /// How many batches a trial of one candidate may run.
 Index trial_batches(const Calibration& calibration);
 
-/// Accuracy level 1.
+/// Accuracy level 1: equalization, GPTQ, range selection and bias correction.
 class Refinement {
  public:
-  /// Equalizes the channels, studies the activations, and rounds the weights with feedback.
+  /// Equalizes the channels, collects histograms and Hessians, and rounds the weights by GPTQ.
   Refinement(const Job& job, Calibration plain, const Placement& placement);
 
-  /// With ranges that suit most models, and no corrections, which would hold for one placement
-  /// only.
+  /// A calibration with ranges that suit most models. It has no bias corrections, since those hold
+  /// for one placement only.
   Calibration untuned() const;
 
   /// Tries ranges, corrects the biases, and compares the result with `plain`, that of level 0. Each
@@ -24,14 +24,14 @@ class Refinement {
   Calibration best(const Calibration& plain, const Placement& placement) const;
 
  private:
-  Parameters clipped(Parameters parameters, double clipping_weight) const;
+  CalibrationTable clipped(CalibrationTable table, double clipping_weight) const;
 
   /// Gives the least `error` that it found.
   double tune(Calibration& calibration, const Placement& placement,
               FunctionRef<double(const Recipe&)> error) const;
 
   const Job& job_;
-  Calibration studied_;
+  Calibration prepared_;
   std::vector<RangeUse> uses_;
   std::map<ValueId, Histogram> histograms_;
 };

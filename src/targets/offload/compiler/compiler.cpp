@@ -6,7 +6,7 @@
 #include "core/onnx/onnx_opsets.h"
 #include "core/onnx/writer/onnx_writer.h"
 #include "core/passes/portable/portable.h"
-#include "quantize/model/steps.h"
+#include "quantize/model/network.h"
 #include "quantize/place/placement.h"
 #include "targets/common/checksum.h"
 #include "targets/common/source_model.h"

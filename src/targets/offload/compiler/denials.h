@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/base/progress.h"
-#include "quantize/model/names.h"
+#include "quantize/model/selection.h"
 #include "targets/offload/compiler/partition.h"
 
 namespace skerry::offload {

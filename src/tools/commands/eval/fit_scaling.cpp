@@ -6,7 +6,7 @@
 #include "core/base/convert.h"
 #include "core/base/interrupt.h"
 #include "core/base/text.h"
-#include "quantize/spread.h"
+#include "quantize/stratified_pick.h"
 #include "tools/commands/common/open_model.h"
 #include "tools/commands/common/scaling.h"
 #include "tools/commands/scoring/scores.h"
@@ -72,7 +72,7 @@ class LabelledPictures {
     const Ints all = read_truth(options_.truth, data, labels, output ? output->classes : 2);
     const Index count = std::min(most_, data.size());
     for (Index i = 0; i < count; ++i) {
-      samples_.push_back(quantization::spread_pick(i, count, data.size()));
+      samples_.push_back(quantization::stratified_pick(i, count, data.size()));
       truth_.push_back(all[samples_.back()]);
     }
     return true;

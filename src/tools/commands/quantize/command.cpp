@@ -5,8 +5,8 @@
 #include "core/base/text.h"
 #include "core/ops/operator_names.h"
 #include "core/runtime/inputs.h"
-#include "quantize/model/names.h"
-#include "quantize/spread.h"
+#include "quantize/model/selection.h"
+#include "quantize/stratified_pick.h"
 #include "tools/commands/common/batches.h"
 #include "tools/commands/common/command_files.h"
 #include "tools/commands/files/output_folder.h"
@@ -29,7 +29,7 @@ class Selection final : public BatchSource {
   Index fixed_batch_size() const override { return data_.fixed_batch_size(); }
 
   Index original(Index sample) const {
-    return quantization::spread_pick(sample, size_, data_.size());
+    return quantization::stratified_pick(sample, size_, data_.size());
   }
 
   Tensors read(std::span<const Index> samples) const override {

@@ -11,33 +11,34 @@
 namespace skerry {
 namespace {
 
-using quantization::Check;
 using quantization::Findings;
-using quantization::Measure;
+using quantization::Metric;
+using quantization::MetricCheck;
 using Kind = Verdict::Kind;
 
 /// The error is then a third of the signal.
 constexpr double poor_emulation_db = 10;
 
-std::string check_text(const Check& check) {
+std::string check_text(const MetricCheck& check) {
   const std::string output = format("'{}'", check.tensor);
-  if (std::isinf(check.damage)) return output + " gets values that are missing or not finite";
-  if (check.damage == 0) return "the outputs are the same";
-  const double value = check.damage * check.limit;
+  if (std::isinf(check.normalized_error))
+    return output + " gets values that are missing or not finite";
+  if (check.normalized_error == 0) return "the outputs are the same";
+  const double value = check.normalized_error * check.limit;
   const auto percent = [](double power) { return percent_text(std::sqrt(power)); };
-  switch (check.measure) {
-    case Measure::variation:
+  switch (check.metric) {
+    case Metric::variation:
       return format("the error in {} is {} of its spread (limit {})", output, percent(value),
                     percent(check.limit));
-    case Measure::channels:
-    case Measure::worst_channel:
+    case Metric::channels:
+    case Metric::worst_channel:
       return format("the error in {} channel of {} is {} of that channel's spread (limit {})",
-                    check.measure == Measure::channels ? "the average" : "the worst", output,
+                    check.metric == Metric::channels ? "the average" : "the worst", output,
                     percent(value), percent(check.limit));
-    case Measure::divergence:
+    case Metric::divergence:
       return format("the probabilities of the classes in {} diverge by {:.2g} (limit {:g})", output,
                     value, check.limit);
-    case Measure::scores: break;
+    case Metric::scores: break;
   }
   return format("the confident scores in {} move by {:.2g} (limit {:g})", output, std::sqrt(value),
                 std::sqrt(check.limit));
@@ -82,7 +83,7 @@ std::string Verdict::text() const {
 
 Verdict verdict_of(const Findings& findings) {
   Strings details = {evidence_text(findings), cost_text(findings)};
-  if (!findings.check.is_sound()) {
+  if (!findings.check.is_acceptable()) {
     const quantization::LayerFinding& worst = findings.layers[worst_first(findings)[0]];
     details.push_back(format("The worst layer is '{}' ({}).", worst.name, worst.op));
     return {Kind::poor,

@@ -7,8 +7,8 @@
 
 #include "core/base/text.h"
 #include "core/onnx/onnx.h"
-#include "quantize/judge/judge.h"
-#include "quantize/spread.h"
+#include "quantize/evaluate/evaluator.h"
+#include "quantize/stratified_pick.h"
 #include "targets/offload/compiler/split_model.h"
 #include "tools/commands/common/quantile.h"
 #include "tools/commands/compile/accelerator/diagrams.h"
@@ -35,12 +35,12 @@ std::vector<quantization::OutputFinding> check_emulation(Model given,
       compiled.plan, load_onnx(std::as_bytes(std::span(compiled.model))),
       [&](const std::string& name) { return compiled.files.at(name); }, options);
   const std::vector<ValueInfo>& outputs = reference.info().outputs;
-  std::vector<quantization::Powers> powers(outputs.size());
+  std::vector<quantization::SignalAndNoise> powers(outputs.size());
   const Index size = std::max<Index>(samples.fixed_batch_size(), 1);
   const Index batches = divide_up(samples.size(), size);
   const Index total = std::min(batches, most_checked_batches);
   for (Index i = 0; i < total; ++i) {
-    const Index first = quantization::spread_pick(i, total, batches) * size;
+    const Index first = quantization::stratified_pick(i, total, batches) * size;
     const Tensors inputs = samples.read_range(first, std::min(size, samples.size() - first));
     const Tensors expected = reference.run(inputs);
     const Tensors actual = split.run(inputs);

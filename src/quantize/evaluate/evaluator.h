@@ -1,0 +1,104 @@
+#pragma once
+
+#include "quantize/evaluate/metrics.h"
+#include "quantize/evaluate/monitored.h"
+#include "quantize/job.h"
+#include "quantize/place/recipe.h"
+
+namespace skerry::quantization {
+
+/// The sums of squares of a float tensor and of its quantization error.
+struct SignalAndNoise {
+  double signal = 0;
+  double noise = 0;
+  bool is_lost = false;  ///< A value is no longer finite, which leaves no signal at all
+
+  /// Ignores elements that are not finite in `expected`, and tensors that are not float32.
+  void add(const Tensor& expected, const Tensor& actual);
+  double ratio() const;
+};
+
+/// At most `exact_snr_db`.
+double to_snr_db(double noise_ratio);
+
+/// The tensors that decide whether a quantized model is acceptable, each with its metrics.
+struct Criteria {
+  /// Fits the metrics to the float network's values on some samples.
+  Criteria(const Job& job, const Network& network, const Statistics& stats);
+
+  ValueIds ids;
+  std::vector<OutputMetrics> metrics;
+};
+
+/// How a model's outputs differ from the float model's.
+struct ModelErrors {
+  std::vector<SignalAndNoise> outputs;
+
+  // Counts of samples, if the first output has a score for each class.
+  Index classified = 0;
+  Index agreed = 0;
+  Index float_right = 0;
+  Index right = 0;
+
+  /// The metric that is worst for its limit. Its value is the mean of that on the held-out samples,
+  /// which are few, and that on all samples, or its value along a stream if that is larger.
+  MetricCheck worst;
+  bool has_margin = true;  ///< Whether every metric is also within `OutputMetrics::margin`
+
+  /// The mean over the outputs of noise over signal, so that small outputs count like large ones.
+  double noise() const;
+  double worst_snr_db() const;
+  double accuracy_loss() const;
+};
+
+/// Compares quantized networks with a float one, always on the same batches.
+class Evaluator {
+ public:
+  /// The values that one run of a network gives.
+  struct Results {
+    Tensors outputs;
+    Tensors monitored;    ///< Those of the criteria
+    Tensors next_states;  ///< One for each link of the samples' stream
+  };
+
+  /// `outputs` are values of the network, and `criteria` may be null. It caches up to `memory`
+  /// bytes of float results, and computes the others again for each comparison.
+  Evaluator(const Job& job, const Network& reference, ValueIds outputs, const Criteria* criteria,
+            Ints batches, std::size_t memory = std::size_t{2} << 20);
+
+  ModelErrors operator()(const Recipe& recipe, std::string_view task);
+
+  /// The float network's results.
+  Results expected(const Job::Batch& batch) {
+    return cached(batch_cache_, batch.first, batch.inputs);
+  }
+
+ private:
+  using Cache = std::map<Index, Results>;
+
+  /// The values that an engine must give for `run`.
+  ValueIds compared_ids() const;
+  Results run(const Engine& engine, const Tensors& inputs) const;
+  Results cached(Cache& cache, Index key, const Tensors& inputs);
+  void add(std::vector<ErrorSums>& sums, const Results& wanted, const Results& got) const;
+
+  /// The errors along the stream. `engine` is fed its own state, so that errors can build up.
+  std::vector<ErrorSums> follow_stream(const Engine& engine);
+
+  void classify(const Job::Batch& batch, const Tensor& wanted, const Tensor& got,
+                ModelErrors& errors) const;
+
+  const Job& job_;
+  const Criteria* criteria_;
+  ValueIds outputs_;
+  ValueIds monitored_;
+  ValueIds next_states_;
+  Ints batches_;
+  std::size_t memory_;
+  std::unique_ptr<Engine> reference_;
+  Cache batch_cache_;
+  Cache frame_cache_;
+  std::size_t cached_bytes_ = 0;
+};
+
+}  // namespace skerry::quantization

@@ -1,0 +1,81 @@
+#include "quantize/model/selection.h"
+
+#include <algorithm>
+
+#include "core/base/patterns.h"
+#include "quantize/model/network.h"
+
+namespace skerry::quantization {
+namespace {
+
+struct Named {
+  std::string name;
+  ValueId id;
+};
+
+/// For each value: whether a pattern names it.
+std::vector<bool> marks_of(const Graph& graph, const Strings& patterns,
+                           const std::vector<Named>& items, const Strings& original,
+                           std::string_view what, Folded folded) {
+  std::vector<bool> marks(graph.values.size());
+  for (const std::string& pattern : patterns) {
+    // A model's own names may hold * and ? too.
+    const bool is_name = std::ranges::count(items, pattern, &Named::name) > 0;
+    const auto fits = [&](const std::string& name) {
+      return is_name ? name == pattern : matches_pattern(pattern, name);
+    };
+    bool found = false;
+    for (const Named& item : items) {
+      if (fits(item.name)) found = marks[item.id] = true;
+    }
+    if (found || (folded == Folded::passed_over && std::ranges::any_of(original, fits))) continue;
+    require(std::ranges::none_of(original, fits),
+            "the {} '{}' is folded into a neighbour before quantizing; name that one instead, as "
+            "the report lists it",
+            what, pattern);
+    require(!items.empty(), "the model has no {} '{}'", what, pattern);
+    Strings names;
+    for (const Named& item : items) names.push_back(item.name);
+    fail("the model has no {} '{}'; the nearest is '{}'", what, pattern,
+         nearest_name(pattern, names));
+  }
+  return marks;
+}
+
+}  // namespace
+
+OriginalNames::OriginalNames(const Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    nodes.push_back(name_of(graph, node));
+    operators.push_back(node.op.text());
+  }
+}
+
+std::vector<bool> named_nodes(const Graph& graph, const OriginalNames& original,
+                              const Strings& patterns, Folded folded) {
+  std::vector<Named> nodes;
+  for (const Node& node : graph.nodes) {
+    if (node.output() != no_value) nodes.push_back({name_of(graph, node), node.output()});
+  }
+  for (const ValueId id : graph.inputs) nodes.push_back({graph.values[id].name, id});
+  return marks_of(graph, patterns, nodes, original.nodes, "node", folded);
+}
+
+Selection select_nodes(const Graph& graph, const OriginalNames& original,
+                       const Settings& settings) {
+  std::vector<Named> operators;
+  for (const Node& node : graph.nodes) {
+    if (node.output() != no_value) operators.push_back({node.op.text(), node.output()});
+  }
+  const std::vector<bool> by_operator = marks_of(graph, settings.denied_operators, operators,
+                                                 original.operators, "operator", Folded::refused);
+  Selection selection = {named_nodes(graph, original, settings.denied_nodes, Folded::passed_over),
+                         named_nodes(graph, original, settings.wide_nodes),
+                         named_nodes(graph, original, settings.wide_weight_nodes)};
+  for (std::size_t id = 0; id < by_operator.size(); ++id) {
+    if (by_operator[id]) selection.denied[id] = true;
+  }
+  return selection;
+}
+
+}  // namespace skerry::quantization
