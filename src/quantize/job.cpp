@@ -25,7 +25,8 @@ Ints spread(Index count, Index limit, FunctionRef<bool(Index)> takes) {
 
 }  // namespace
 
-Job::Job(std::string source, const Samples& samples, const Settings& settings, Progress& progress)
+Job::Job(std::string source, const Samples& samples, const QuantizerConfig& settings,
+         Progress& progress)
     : samples(samples),
       settings(settings),
       constraints(settings.constraints),

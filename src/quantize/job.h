@@ -9,7 +9,8 @@ namespace skerry::quantization {
 /// The samples, options and threads that all stages of one call of `quantize` share.
 class Job {
  public:
-  Job(std::string source, const Samples& samples, const Settings& settings, Progress& progress);
+  Job(std::string source, const Samples& samples, const QuantizerConfig& settings,
+      Progress& progress);
 
   /// An engine for `graph` that gives the values `outputs` in place of the graph's own outputs.
   std::unique_ptr<Engine> engine_for(Graph graph, ValueIds outputs) const;
@@ -39,7 +40,7 @@ class Job {
                    FunctionRef<void(const Batch&)> visit) const;
 
   const Samples& samples;
-  const Settings& settings;
+  const QuantizerConfig& settings;
   const Constraints& constraints;
   Progress& progress;
   mutable ThreadPool pool;

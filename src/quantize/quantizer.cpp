@@ -8,7 +8,6 @@
 #include "quantize/quantizer.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/base/text.h"
 #include "core/graph/order.h"
@@ -26,23 +25,7 @@
 namespace skerry::quantization {
 namespace {
 
-void check(const Settings& settings, const Samples& samples) {
-  const Constraints& constraints = settings.constraints;
-  require(settings.accuracy_level == 0 || settings.accuracy_level == 1,
-          "the accuracy level should be 0 or 1, but is {}", settings.accuracy_level);
-  require(settings.iterations.value_or(0) >= 0, "the number of iterations cannot be negative");
-  require(constraints.weight_bits >= 2 && constraints.weight_bits <= 8,
-          "the weights of 8-bit layers should have 2 to 8 bits, not {}", constraints.weight_bits);
-  require(constraints.wide_weight_bits >= 2 && constraints.wide_weight_bits <= 16,
-          "the weights of 16-bit layers should have 2 to 16 bits, not {}",
-          constraints.wide_weight_bits);
-  const bool has_goal = settings.min_snr_db || settings.max_accuracy_loss;
-  require(has_goal || settings.bits != Bits::mixed,
-          "mixed precision needs a goal: a least signal to noise, or a largest loss of accuracy");
-  require(!has_goal || settings.bits == Bits::mixed,
-          "a goal for signal to noise or accuracy needs mixed precision");
-  require(!std::isnan(settings.min_snr_db.value_or(0) + settings.max_accuracy_loss.value_or(0)),
-          "the goal of mixed precision should be a number");
+void check(const QuantizerConfig& settings, const Samples& samples) {
   require(!settings.max_accuracy_loss || !samples.truth.empty(),
           "a largest loss of accuracy needs the truth of the samples");
   require(samples.source.size() > 0, "there are no samples to calibrate on");
@@ -84,7 +67,7 @@ void make_portable(Model& model, ThreadPool& pool) {
 /// Adds a rescaler before each SiLU or HardSwish gate where equalization gains enough to pay for
 /// it.
 void add_rescalers(Network& network, Statistics& stats, Selection& selection,
-                   const Settings& settings) {
+                   const QuantizerConfig& settings) {
   const Constraints& constraints = settings.constraints;
   if (!exists(Op::Mul, 8, constraints) || !settings.denied_operators.empty()) return;
   const Placement placement = place(network, find_exclusions(network, stats, constraints),
@@ -253,7 +236,7 @@ class Quantizer {
   }
 
   const Job& job_;
-  const Settings& settings_;
+  const QuantizerConfig& settings_;
   const Selection& selection_;
   Exclusions exclusions_;
   Calibration calibration_;
@@ -265,13 +248,7 @@ class Quantizer {
 
 }  // namespace
 
-std::optional<Bits> bits_named(std::string_view name) {
-  static const std::map<std::string_view, Bits> names = {
-      {"auto", Bits::automatic}, {"8", Bits::eight}, {"16", Bits::sixteen}, {"mixed", Bits::mixed}};
-  return names.contains(name) ? std::optional(names.at(name)) : std::nullopt;
-}
-
-Quantized quantize(Model model, const Samples& samples, const Settings& settings,
+Quantized quantize(Model model, const Samples& samples, const QuantizerConfig& settings,
                    Progress& progress) {
   check(settings, samples);
   require_float(model.graph, model.source);

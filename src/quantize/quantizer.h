@@ -78,14 +78,12 @@ enum class Bits {
   mixed,  ///< 8, and 16 where the user's goal needs it
 };
 
-/// From "auto", "8", "16" or "mixed".
-std::optional<Bits> bits_named(std::string_view name);
-
-struct Settings {
+/// The schema of the `quantize` command checks the ranges of these fields.
+struct QuantizerConfig {
   Constraints constraints;
   Bits bits = Bits::automatic;
 
-  /// With 8 or 16 bits: what would spoil the model stays in float, and no other integers appear.
+  /// With 8 or 16 bits: layers whose error is too large stay in float, and no other width appears.
   bool falls_back_to_float = false;
 
   int accuracy_level = 1;
@@ -101,8 +99,8 @@ struct Settings {
   std::optional<double> min_snr_db;
   std::optional<double> max_accuracy_loss;  ///< A fraction; needs a truth
 
-  /// Whether to measure each layer's own share of the output's error, which costs time. A model
-  /// that is not sound gets that anyway.
+  /// Whether to measure each layer's sensitivity for the report, which costs time. For a model that
+  /// is not acceptable it is measured anyway.
   bool find_shares = true;
 
   int threads = 0;
@@ -112,7 +110,7 @@ struct Settings {
            !wide_weight_nodes.empty();
   }
 
-  /// Whether the result must be sound.
+  /// Whether layers are widened until the model is acceptable.
   bool guards() const { return bits == Bits::automatic || falls_back_to_float; }
 };
 
@@ -140,7 +138,7 @@ struct Quantized {
 
 /// Post-training static quantization. It reads the samples several times, a batch at a time, so
 /// their number costs no memory.
-Quantized quantize(Model model, const Samples& samples, const Settings& settings,
+Quantized quantize(Model model, const Samples& samples, const QuantizerConfig& settings,
                    Progress& progress);
 
 }  // namespace skerry::quantization

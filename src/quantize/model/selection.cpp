@@ -62,7 +62,7 @@ std::vector<bool> named_nodes(const Graph& graph, const OriginalNames& original,
 }
 
 Selection select_nodes(const Graph& graph, const OriginalNames& original,
-                       const Settings& settings) {
+                       const QuantizerConfig& settings) {
   std::vector<Named> operators;
   for (const Node& node : graph.nodes) {
     if (node.output() != no_value) operators.push_back({node.op.text(), node.output()});

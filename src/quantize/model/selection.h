@@ -29,6 +29,7 @@ std::vector<bool> named_nodes(const Graph& graph, const OriginalNames& original,
                               const Strings& patterns, Folded folded = Folded::refused);
 
 /// Applies `named_nodes` to each list in the options.
-Selection select_nodes(const Graph& graph, const OriginalNames& original, const Settings& settings);
+Selection select_nodes(const Graph& graph, const OriginalNames& original,
+                       const QuantizerConfig& settings);
 
 }  // namespace skerry::quantization

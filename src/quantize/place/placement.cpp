@@ -22,7 +22,7 @@ Widening with_exclusions(Widening widening, const Exclusions& exclusions,
 class Placer {
  public:
   Placer(const Network& network, const Exclusions& exclusions, const Selection& selection,
-         const Settings& settings, const Widening& widening)
+         const QuantizerConfig& settings, const Widening& widening)
       : network_(network),
         exclusions_(exclusions),
         selection_(selection),
@@ -265,7 +265,7 @@ class Placer {
   const Network& network_;
   const Exclusions& exclusions_;
   const Selection& selection_;
-  const Settings& settings_;
+  const QuantizerConfig& settings_;
   Widening widening_;
   std::vector<bool> needs_float_readers_;  // For each step: whether its readers must stay in float
   std::vector<bool> forced_wide_;  // For each step: whether a neighbour forces it to 16 bits
@@ -293,7 +293,7 @@ std::vector<bool> nodes_in_float(const Graph& graph, const Selection& selection,
 }
 
 Placement place(const Network& network, const Exclusions& exclusions, const Selection& selection,
-                const Settings& settings, const Widening& widening) {
+                const QuantizerConfig& settings, const Widening& widening) {
   return Placer(network, exclusions, selection, settings, widening).place();
 }
 

@@ -56,7 +56,7 @@ std::vector<bool> nodes_in_float(const Graph& graph, const Selection& selection,
                                  const Constraints& constraints);
 
 Placement place(const Network& network, const Exclusions& exclusions, const Selection& selection,
-                const Settings& settings, const Widening& widening);
+                const QuantizerConfig& settings, const Widening& widening);
 
 /// Whether `Constraints::symmetric_results` names the step's operator.
 bool has_symmetric_results(const Network& network, const Step& step,

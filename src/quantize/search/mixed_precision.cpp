@@ -10,7 +10,7 @@ namespace {
 constexpr Index most_retries = 8;
 
 /// How the model misses its goal, in words. Empty if it meets it.
-std::string shortfall(const ModelErrors& errors, const Settings& settings) {
+std::string shortfall(const ModelErrors& errors, const QuantizerConfig& settings) {
   if (settings.min_snr_db && errors.worst_snr_db() < *settings.min_snr_db) {
     return format("the worst output reaches {:.1f} dB, short of {:g} dB", errors.worst_snr_db(),
                   *settings.min_snr_db);
@@ -24,11 +24,11 @@ std::string shortfall(const ModelErrors& errors, const Settings& settings) {
 
 }  // namespace
 
-bool meets_goal(const ModelErrors& errors, const Settings& settings) {
+bool meets_goal(const ModelErrors& errors, const QuantizerConfig& settings) {
   return shortfall(errors, settings).empty();
 }
 
-std::vector<int> search_mixed_precision(const Settings& settings,
+std::vector<int> search_mixed_precision(const QuantizerConfig& settings,
                                         const std::vector<double>& sensitivities,
                                         FunctionRef<ModelErrors(std::span<const int>)> trial) {
   const auto suffices = [&](std::span<const int> steps) {

@@ -9,11 +9,11 @@
 namespace skerry::quantization {
 
 /// Whether `errors` meet the goal of `Bits::mixed`.
-bool meets_goal(const ModelErrors& errors, const Settings& settings);
+bool meets_goal(const ModelErrors& errors, const QuantizerConfig& settings);
 
 /// The steps to widen in a model that misses its goal in 8 bits. `trial` evaluates a choice of
 /// steps. Throws if even all of them are not enough.
-std::vector<int> search_mixed_precision(const Settings& settings,
+std::vector<int> search_mixed_precision(const QuantizerConfig& settings,
                                         const std::vector<double>& sensitivities,
                                         FunctionRef<ModelErrors(std::span<const int>)> trial);
 

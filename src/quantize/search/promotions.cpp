@@ -128,9 +128,10 @@ void Promotion::apply(Widening& widening) const {
   width = std::max(width, bits);
 }
 
-std::vector<Promotion> rank_promotions(const Network& network, const Settings& settings, int bits,
-                                       const Widening& base, const Sensitivities& sensitivities,
-                                       const CostModel& costs, PlaceWith place) {
+std::vector<Promotion> rank_promotions(const Network& network, const QuantizerConfig& settings,
+                                       int bits, const Widening& base,
+                                       const Sensitivities& sensitivities, const CostModel& costs,
+                                       PlaceWith place) {
   // Weights in float take twice the room of those in 16 bits, and are no more accurate in effect.
   const int weight_bits = bits == unrounded_bits && !settings.falls_back_to_float ? 16 : bits;
   const Placement before = place(base);

@@ -18,8 +18,9 @@ using PlaceWith = FunctionRef<Placement(const Widening&)>;
 
 /// All promotions to `bits` that `base` has not made yet. The first remove the most error for what
 /// they add to the time and the size.
-std::vector<Promotion> rank_promotions(const Network& network, const Settings& settings, int bits,
-                                       const Widening& base, const Sensitivities& sensitivities,
-                                       const CostModel& costs, PlaceWith place);
+std::vector<Promotion> rank_promotions(const Network& network, const QuantizerConfig& settings,
+                                       int bits, const Widening& base,
+                                       const Sensitivities& sensitivities, const CostModel& costs,
+                                       PlaceWith place);
 
 }  // namespace skerry::quantization

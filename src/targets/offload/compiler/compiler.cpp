@@ -154,8 +154,8 @@ Prepared prepare(Model& model, const Options& options, Progress& progress) {
   return prepared;
 }
 
-quantization::Settings settings_for(const Options& options, const Prepared& prepared,
-                                    quantization::Settings settings) {
+quantization::QuantizerConfig settings_for(const Options& options, const Prepared& prepared,
+                                           quantization::QuantizerConfig settings) {
   const Accelerator& accelerator = options.target.accelerator();
   require(std::ranges::count(accelerator.bits, 16) > 0 || !settings.asks_for_16_bits(),
           "{} computes in 8 bits only; to keep layers in float on the CPU, deny them",

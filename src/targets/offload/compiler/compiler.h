@@ -27,8 +27,8 @@ struct Prepared {
 Prepared prepare(Model& model, const Options& options, Progress& progress);
 
 /// The user's settings, within the accelerator's rules, and with what is barred kept in float.
-quantization::Settings settings_for(const Options& options, const Prepared& prepared,
-                                    quantization::Settings settings);
+quantization::QuantizerConfig settings_for(const Options& options, const Prepared& prepared,
+                                           quantization::QuantizerConfig settings);
 
 /// Bars what the quantizer kept in float, for the reasons that it gave. Where it was told to, the
 /// findings get the reason for that.

@@ -63,7 +63,7 @@ void keep_preprocessing(const QuantizeOptions& options, ModelInfo& info) {
 }
 
 quantization::Quantized quantize_roughly(Model model, const Tensors& sample,
-                                         quantization::Settings settings) {
+                                         quantization::QuantizerConfig settings) {
   Progress silent;
   // Made-up samples cannot tell what would spoil a model.
   if (settings.bits == quantization::Bits::automatic) settings.bits = quantization::Bits::eight;

@@ -21,6 +21,6 @@ void keep_preprocessing(const QuantizeOptions& options, ModelInfo& info);
 
 /// On one random sample, which is enough to learn what quantizing makes of a model's structure.
 quantization::Quantized quantize_roughly(Model model, const Tensors& sample,
-                                         quantization::Settings settings);
+                                         quantization::QuantizerConfig settings);
 
 }  // namespace skerry

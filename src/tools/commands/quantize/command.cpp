@@ -107,9 +107,9 @@ Strings nodes_other_than(const Strings& wanted, Model& model) {
   return others;
 }
 
-quantization::Settings settings_of(const QuantizeOptions& options, bool has_truth,
-                                   Progress& progress) {
-  quantization::Settings settings = options.settings;
+quantization::QuantizerConfig settings_of(const QuantizeOptions& options, bool has_truth,
+                                          Progress& progress) {
+  quantization::QuantizerConfig settings = options.settings;
   settings.threads = options.threads;
   if (const auto& operators = settings.constraints.operators) {
     for (const auto& [op, widths] : *operators) ops::require_operator(op.text());
@@ -193,7 +193,7 @@ SampleSet open_samples(const Model& model, const QuantizeOptions& options, Progr
 quantization::Quantized quantize_model(Model model, const SampleSet& samples,
                                        const QuantizeOptions& options, Progress& progress) {
   const ModelInfo info = model.info;
-  quantization::Settings settings = settings_of(options, !samples.truth.empty(), progress);
+  quantization::QuantizerConfig settings = settings_of(options, !samples.truth.empty(), progress);
   if (!options.only_nodes.empty()) {
     std::ranges::move(nodes_other_than(options.only_nodes, model),
                       std::back_inserter(settings.denied_nodes));

@@ -51,7 +51,7 @@ Field operator_widths(quantization::Constraints& constraints) {
           "entries such as Conv, Add:8 or Softmax:16, with widths among 8 and 16", store};
 }
 
-void add_precision_options(Schema& schema, quantization::Settings& settings) {
+void add_precision_options(Schema& schema, quantization::QuantizerConfig& settings) {
   schema.begin_group("Precision (lists have commas; names may have * and ?)");
   schema.add("--bits WIDTH",
              field::one_of<Bits>(settings.bits, {{"auto", Bits::automatic},

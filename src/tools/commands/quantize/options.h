@@ -21,8 +21,8 @@ struct QuantizeOptions : ModelOptions {
   DataPath truth;
   std::filesystem::path labels;
 
-  quantization::Settings settings;  ///< Its `threads` are not used
-  Strings only_nodes;               ///< Unless empty, all others stay in float
+  quantization::QuantizerConfig settings;  ///< Its `threads` are not used
+  Strings only_nodes;                      ///< Unless empty, all others stay in float
 
   std::filesystem::path output;
   ExternalWeights external = ExternalWeights::if_needed;

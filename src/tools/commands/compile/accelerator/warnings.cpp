@@ -34,7 +34,7 @@ void warn_of_weightless(const offload::Analysis& analysis, const Findings& findi
 
 }  // namespace
 
-void check_bits(const quantization::Settings& settings, const offload::Options& split,
+void check_bits(const quantization::QuantizerConfig& settings, const offload::Options& split,
                 Progress& progress) {
   if (!split.is_quantized && !split.keeps_float) {
     settings_for(split, {}, settings);
@@ -45,7 +45,7 @@ void check_bits(const quantization::Settings& settings, const offload::Options& 
 }
 
 void warn_of_result(const offload::Analysis& analysis, const std::optional<Findings>& findings,
-                    const quantization::Settings& settings, const offload::Options& split,
+                    const quantization::QuantizerConfig& settings, const offload::Options& split,
                     Progress& progress) {
   if (findings) warn_of_weightless(analysis, *findings, settings.wide_weight_nodes, progress);
   if (std::ranges::any_of(analysis.subgraphs, &offload::SubgraphInfo::is_offloaded)) return;

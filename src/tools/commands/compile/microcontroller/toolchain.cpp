@@ -25,7 +25,7 @@ using cortex_m::CompiledFirmware;
 constexpr double float_kernel_cost = 15;
 
 bool chooses_precision(const QuantizeOptions& options) {
-  const quantization::Settings& s = options.settings;
+  const quantization::QuantizerConfig& s = options.settings;
   return s.asks_for_16_bits() || !s.denied_operators.empty() || !s.denied_nodes.empty() ||
          !options.only_nodes.empty();
 }
