@@ -1,3 +1,8 @@
+// A constant scale or shift after a layer, such as a BatchNorm's, costs a pass over the layer's
+// output, but none if it is applied to the weights and the bias at load time. Zero padding before a
+// convolution likewise becomes its `pads`. Folding changes the order of roundings. A scale that is
+// not finite is never folded, since it would turn sums of weights into NaN.
+
 #include <algorithm>
 
 #include "core/ops/common/window_attributes.h"
@@ -9,27 +14,27 @@ namespace skerry::passes {
 namespace {
 
 /// A layer that only `y` reads, and whose constant weights can take in a scale for each channel.
-struct Layer {
+struct FoldTarget {
   const Node* node = nullptr;
   bool takes_shift = false;  // Input 2 is a bias with one value for each channel
   int channel_axis = -1;     // Of its output
-  int weight_axis = -1;
+  int weight_axis = -1;      // That counts the output channels in its weights
 };
 
-Layer layer_behind(Rewriter& r, Var y) {
+FoldTarget layer_behind(Rewriter& r, Var y) {
   const Node* node = r.sole_producer(y);
   if (node == nullptr || !r.in(*node, 1).is_constant()) return {};
   if (node->op == Op::Conv) return {node, true, 1, 0};
   if (node->op == Op::LayerNormalization || ops::as<ops::GroupNorm>(node)) return {node, true};
   if (node->op == Op::Gemm) return {node, false, -1, node->attributes.flag("transB") ? 0 : -1};
-  return node->op == Op::MatMul && r.in(*node, 1).rank() == 2 ? Layer{node} : Layer{};
+  return node->op == Op::MatMul && r.in(*node, 1).rank() == 2 ? FoldTarget{node} : FoldTarget{};
 }
 
 Vars fold_scale(Rewriter& r, Var y, Var scale) {
-  // A product's bias is an Add of its own, which the scale passes through.
+  // A MatMul's bias is an Add of its own, so the scale goes into both.
   if (const Node* add = r.sole_producer(y, Op::Add)) {
     for (const auto& [product, bias] : both_orders(r, *add)) {
-      const Layer layer = layer_behind(r, product);
+      const FoldTarget layer = layer_behind(r, product);
       if (layer.node == nullptr || !bias.is_constant() ||
           !runs_along(bias, product, layer.channel_axis))
         continue;
@@ -38,7 +43,7 @@ Vars fold_scale(Rewriter& r, Var y, Var scale) {
     }
   }
   const auto [node, takes_shift, channel_axis, weight_axis] = layer_behind(r, y);
-  // An infinite scale would turn sums of weights into NaN.
+
   if (node == nullptr || !runs_along(scale, y, channel_axis) || !is_finite(scale)) return {};
   Vars inputs = r.inputs_of(*node);
   Ints column(weight_axis == 0 ? inputs[1].rank() : 1, 1);

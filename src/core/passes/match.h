@@ -1,6 +1,6 @@
 #pragma once
 
-// Small questions that several rules ask.
+// What several rules ask about a graph, and the small pieces that they build.
 
 #include <array>
 
@@ -37,6 +37,12 @@ bool is_finite(Var constant);
 /// The elements of a constant of integers. Throws `NotYetKnown` for any other value.
 Ints constant_ints(Var x);
 
+/// Input 0 of the node that computes `y`, if its operator is `op`.
+inline Var input_behind(Rewriter& r, Var y, const OpType& op) {
+  const Node* node = r.producer(y, op);
+  return node != nullptr ? r.in(*node, 0) : Var();
+}
+
 /// What a reduction reads, and along which axes. `input` is none if there is no such reduction.
 struct Reduction {
   Var input;
@@ -58,7 +64,7 @@ Var shared_transpose(Rewriter& r, Var x, const Ints& perm);
 /// With `may_infer`, one may be left to -1 even where an empty input would make that ambiguous.
 Var reshape_to(Var x, const Dims& dims, bool may_infer = false);
 
-/// Like `node`, on other inputs.
+/// Adds a copy of `node` with other inputs and attributes.
 Vars rebuild(Rewriter& r, const Node& node, const Vars& inputs, Attributes attributes,
              Rewriter::Again again = Rewriter::Again::yes);
 

@@ -1,9 +1,15 @@
+// Exporters spell out activations and normalizations that their opset lacks, each in its own order
+// of factors. This rule finds them again, so that they can be fused or run as one step. It flattens
+// a tree of Mul and Div into factors and one scalar, and so needs only one pattern for each
+// function.
+
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
 #include "core/passes/match.h"
 #include "core/passes/rules.h"
+#include "core/passes/standardization.h"
 
 namespace skerry::passes {
 namespace {
@@ -11,11 +17,11 @@ namespace {
 /// Exporters round constants to float32, and some print them with fewer digits first.
 bool near(double a, double b) { return std::abs(a - b) <= 3e-7 * std::abs(b); }
 
-/// A product in any order of its factors, with its scalar constants multiplied out.
-struct Term {
+/// A product as `scale` times `factors`, however its multiplications are nested.
+struct Monomial {
   /// Looks through multiplications that nothing else reads, but not through `stop`.
-  Term(Rewriter& r, Var x, Var stop = {}) : r(r), stop(stop) { add(x); }
-  Term(Rewriter& r, const Node& node) : r(r) { add(node); }
+  Monomial(Rewriter& r, Var x, Var stop = {}) : r(r), stop(stop) { add(x); }
+  Monomial(Rewriter& r, const Node& node) : r(r) { add(node); }
 
   bool is(double expected, const Vars& others) const {
     return near(scale, expected) && factors == others;
@@ -31,7 +37,8 @@ struct Term {
   void add(Var x) {
     const Node* node = r.sole_producer(x, Op::Mul);
     if (node == nullptr) node = r.sole_producer(x, Op::Div);
-    node != nullptr&& x != stop&& nodes < 8 ? add(*node) : factors.push_back(x);
+    if (node != nullptr && x != stop && nodes < 8) return add(*node);
+    factors.push_back(x);
   }
 
   void add(const Node& node) {
@@ -63,12 +70,6 @@ Var without_addend(Rewriter& r, Var sum, double number) {
   return {};
 }
 
-/// The input of `op`, if that computes `y`.
-Var argument(Rewriter& r, Var y, const OpType& op) {
-  const Node* node = r.producer(y, op);
-  return node != nullptr ? r.in(*node, 0) : Var();
-}
-
 /// `x`, if `y` is `x + 3` clipped to 0..6.
 Var shifted_relu6_input(Rewriter& r, Var y) {
   const Node* clip = r.producer(y, Op::Clip);
@@ -80,22 +81,22 @@ Var shifted_relu6_input(Rewriter& r, Var y) {
 
 /// Whether `z` is sqrt(2 / pi) * (x + 0.044715 x³), or the same with x factored out.
 bool is_gelu_cubic(Rewriter& r, Var z, Var x) {
-  const Term outer(r, z, x);
+  const Monomial outer(r, z, x);
   if (!near(outer.scale, std::sqrt(2 / std::numbers::pi))) return false;
   if (outer.factors.size() == 2 && std::ranges::count(outer.factors, x) == 1) {
     const Var square = without_addend(r, outer.factors[outer.factors[0] == x ? 1 : 0], 1);
-    return square && Term(r, square, x).is(0.044715, {x, x});
+    return square && Monomial(r, square, x).is(0.044715, {x, x});
   }
   const Node* add = outer.factors.size() == 1 ? r.producer(outer.factors[0], Op::Add) : nullptr;
   return add != nullptr && std::ranges::any_of(both_orders(r, *add), [&](const auto& pair) {
-           return pair.first == x && Term(r, pair.second, x).is(0.044715, {x, x, x});
+           return pair.first == x && Monomial(r, pair.second, x).is(0.044715, {x, x, x});
          });
 }
 
-/// `x * gate` as a multiple of one activation.
+/// `x * gate` as an activation of `x` and the number to multiply that by, if it is one.
 std::pair<Var, double> gated(Rewriter& r, Var x, Var gate) {
-  if (const Var z = argument(r, gate, Op::Sigmoid)) {
-    const Term term(r, z, x);
+  if (const Var z = input_behind(r, gate, Op::Sigmoid)) {
+    const Monomial term(r, z, x);
     if (term.factors == Vars{x})
       return {call(Op::Swish, {x}, {{"alpha", static_cast<float>(term.scale)}}), 1};
   }
@@ -107,11 +108,11 @@ std::pair<Var, double> gated(Rewriter& r, Var x, Var gate) {
   }
   if (shifted_relu6_input(r, gate) == x) return {call(Op::HardSwish, {x}), 6};
   const Var curve = without_addend(r, gate, 1);
-  if (const Var z = argument(r, curve, Op::Erf);
-      z && Term(r, z, x).is(1 / std::numbers::sqrt2, {x})) {
+  if (const Var z = input_behind(r, curve, Op::Erf);
+      z && Monomial(r, z, x).is(1 / std::numbers::sqrt2, {x})) {
     return {call(Op::Gelu, {x}), 2};
   }
-  if (const Var z = argument(r, curve, Op::Tanh); z && is_gelu_cubic(r, z, x)) {
+  if (const Var z = input_behind(r, curve, Op::Tanh); z && is_gelu_cubic(r, z, x)) {
     return {call(Op::Gelu, {x}, {{"approximate", "tanh"}}), 2};
   }
   return {};
@@ -120,7 +121,7 @@ std::pair<Var, double> gated(Rewriter& r, Var x, Var gate) {
 Var scaled(Var x, double scale) { return near(scale, 1) ? x : x * scale; }
 
 Vars recognize_product(Rewriter& r, const Node& node) {
-  const Term term(r, node);
+  const Monomial term(r, node);
   const Vars& f = term.factors;
   if (f.size() == 2) {
     for (const int i : {0, 1}) {
@@ -135,45 +136,27 @@ Vars recognize_product(Rewriter& r, const Node& node) {
   return near(term.scale, 1) ? Vars{f[0]} : Vars();
 }
 
-/// `x`, if `y` is its reduction by `op` along `axis` alone. Sets `axis`, if it has no value yet.
-Var reduced_input(Rewriter& r, Var y, const OpType& op, std::optional<int>& axis) {
-  const auto [x, axes] = reduction_behind(r, y, op);
-  if (axes.size() != 1 || axes[0] != axis.value_or(axes[0])) return {};
-  axis = axes[0];
-  return x;
-}
-
 /// (x - mean) / sqrt(variance + epsilon)
 Vars recognize_normalization(Rewriter& r, const Node& divide) {
-  const Var deviation = r.in(divide, 0);
-  const Node* subtract = r.producer(deviation, Op::Sub);
-  const Node* add = r.producer(argument(r, r.in(divide, 1), Op::Sqrt), Op::Add);
-  if (subtract == nullptr || add == nullptr) return {};
-  const Var x = r.in(*subtract, 0);
-  std::optional<int> last = x.rank() - 1;
-  const auto epsilon = scalar_for(r.in(*add, 1), x);
-  const Node* square = r.producer(reduced_input(r, r.in(*add, 0), Op::ReduceMean, last), Op::Mul);
-  if (reduced_input(r, r.in(*subtract, 1), Op::ReduceMean, last) != x || !epsilon ||
-      square == nullptr || square->inputs != ValueIds(2, deviation.id) ||
-      x.dims().back().value() < 2) {
-    return {};
-  }
+  const auto found = standardization(r, r.in(divide, 0), r.in(divide, 1));
+  if (!found) return {};
+  const auto& [x, axes, epsilon] = *found;
+  if (axes != Ints{x.rank() - 1} || x.dims().back().value() < 2) return {};
   return {call(Op::LayerNormalization, {x, as_row(scalar_like(x, 1), x.dims().back().value())},
-               {{"epsilon", *epsilon}})};
+               {{"epsilon", epsilon}})};
 }
 
 /// d - log(sum(exp(d))), where d is x - max(x). The operator keeps the digits that the sum loses.
 Vars recognize_log_softmax(Rewriter& r, const Node& difference) {
   const Var shifted = r.in(difference, 0);
   const Node* shift = r.producer(shifted, Op::Sub);
-  std::optional<int> axis;
-  const Var powers =
-      reduced_input(r, argument(r, r.in(difference, 1), Op::Log), Op::ReduceSum, axis);
-  if (shift == nullptr || argument(r, powers, Op::Exp) != shifted ||
-      reduced_input(r, r.in(*shift, 1), Op::ReduceMax, axis) != r.in(*shift, 0)) {
+  const auto sum =
+      reduction_behind(r, input_behind(r, r.in(difference, 1), Op::Log), Op::ReduceSum);
+  if (shift == nullptr || sum.axes.size() != 1 || input_behind(r, sum.input, Op::Exp) != shifted)
     return {};
-  }
-  return {call(Op::LogSoftmax, {r.in(*shift, 0)}, {{"axis", *axis}})};
+  const auto maximum = reduction_behind(r, r.in(*shift, 1), Op::ReduceMax);
+  if (maximum.input != r.in(*shift, 0) || maximum.axes != sum.axes) return {};
+  return {call(Op::LogSoftmax, {maximum.input}, {{"axis", sum.axes[0]}})};
 }
 
 }  // namespace

@@ -15,7 +15,8 @@
 namespace skerry::passes {
 namespace {
 
-/// A folded value may be this much larger than its inputs. Larger ones are made on each run.
+/// A folded value may take this many bytes, plus this many times those of its inputs. A larger one
+/// is computed on each run.
 constexpr Index most_folded_bytes = Index{16} << 20;
 constexpr Index most_folded_growth = 32;
 
@@ -129,13 +130,14 @@ Vars Rewriter::normalize(Node& node) {
             "it has {} outputs, which is more than it can give", wanted);
     return outputs;
   };
-  // The node stays, and what would have replaced it only serves to find the types.
+  // Keeps the node, and uses its replacement only to learn the types of its outputs.
   const auto typed_like = [&](const Vars& outputs) {
     for (std::size_t i = 0; i < node.outputs.size(); ++i)
       graph().values[node.outputs[i]].type = outputs[i].type();
     return Vars();
   };
-  const auto unless_unchecked = [&](const Vars& outputs) {
+  // An expansion that has assumed two open sizes to be equal must wait until they are known.
+  const auto or_deferred = [&](const Vars& outputs) {
     node.deferred = io.has_unchecked_sizes();
     return node.deferred ? typed_like(outputs) : outputs;
   };
@@ -148,7 +150,7 @@ Vars Rewriter::normalize(Node& node) {
     if (node.op == Op::Reshape) take_target_literally(*this, node);
     if (definition.upgrade != nullptr) {
       if (Vars outputs = definition.upgrade(io); !outputs.empty())
-        return unless_unchecked(checked(outputs));
+        return or_deferred(checked(outputs));
     }
     const std::shared_ptr<const ops::Operator> op = ops::make_operator(node);
     if (ops::needs_widening(definition, io)) return widened(node);
@@ -156,7 +158,7 @@ Vars Rewriter::normalize(Node& node) {
     compile_subgraphs(*this, node, *op, io);
 
     const std::vector<Type> types = ops::infer_outputs(*op, node, *this);
-    // Rules take a node's outputs on trust, so they must not see one that may have too many.
+    // Rules do not check the number of outputs, so they must not see a node that may have too many.
     if (definition.form == ops::Form::primitive && types.size() > 1 &&
         types.back().dtype == DType::undefined) {
       require(!types[0].concrete(), "it has {} outputs, which is more than it can give",
@@ -182,7 +184,7 @@ Vars Rewriter::normalize(Node& node) {
     for (std::size_t i = 0; i < types.size(); ++i)
       refine(graph().values[outputs[i].id].type, types[i]);
     const bool is_replaced = !stays || std::ranges::all_of(outputs, &Var::is_constant);
-    return is_replaced ? unless_unchecked(outputs) : typed_like(outputs);
+    return is_replaced ? or_deferred(outputs) : typed_like(outputs);
   } catch (const NotYetKnown&) {
     node.deferred = true;
     return {};

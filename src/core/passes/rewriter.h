@@ -8,25 +8,28 @@
 
 namespace skerry::passes {
 
-/// Rebuilds a graph node by node. Each node that is new to it is brought to the newest opset,
-/// inferred, expanded if it is a composite, and folded if its inputs are constant.
+/// Rebuilds a graph node by node, and offers each node to a rule. Every new node is first
+/// **normalized**: brought to the newest opset, inferred, expanded if it is a composite, and folded
+/// if its inputs are constant. So a rule sees only typed primitives, in one form.
 ///
-/// A rule never changes a node: it builds the replacement, and what is then unused goes away. So
-/// counts of uses can make a rule wasteful, but not wrong.
+/// A rule never changes a node. It builds a replacement, and whatever is then unused is dropped. A
+/// value with another reader thus survives a fusion, so a rule that overlooks that reader may waste
+/// work, but cannot give a wrong result.
 class Rewriter final : public Builder, private ops::Facts {
  public:
-  /// Gives values that equal the node's outputs, or nothing to keep it. It sees the nodes that it
-  /// builds too.
+  /// Gives values that equal the node's outputs, or nothing to keep the node. The nodes that a rule
+  /// builds are offered to it too. Throwing `NotYetKnown` also keeps the node, and with `first_of`
+  /// it hides the node from the rules that follow.
   using Rule = FunctionRef<Vars(Rewriter&, const Node&)>;
 
-  /// Stands in for all that is done to a new node. It gives values that equal the node's outputs,
-  /// or else sets their types.
+  /// Replaces the usual normalization. It gives values that equal the node's outputs, or else sets
+  /// their types.
   using Normalizer = Vars (*)(Rewriter&, Node&, ops::Expansion&);
 
   Rewriter(Graph& graph, const PassOptions& options, Normalizer normalizer = nullptr)
       : Builder(graph), options_(options), normalizer_(normalizer) {}
 
-  /// One pass over the graph. The first treats every node as new.
+  /// One pass over the graph. The first one normalizes every node.
   void sweep(Rule rule) {
     sweep(rule, [] {});
   }
@@ -40,7 +43,8 @@ class Rewriter final : public Builder, private ops::Facts {
   /// there. Null, as at first, stands for the host.
   void restrict_to(const Backend* device) { device_ = device; }
 
-  /// Until the next old node, new ones get this name.
+  /// A new node is named after the node that the sweep is at. This sets another name until the
+  /// next.
   void name_new_nodes(std::string name) { name_ = std::move(name); }
 
   using Builder::add;
@@ -71,7 +75,7 @@ class Rewriter final : public Builder, private ops::Facts {
   /// Has the node that computes `x` give one more output, of that type.
   Var add_output(Var x, Type type);
 
-  /// The outputs of a copy of `node` that is rewritten once its inputs are concrete.
+  /// Adds a deferred copy of `node`, which the runtime rewrites once its inputs are concrete.
   Vars defer(const Node& node);
 
  private:

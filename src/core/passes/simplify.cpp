@@ -1,3 +1,8 @@
+// Exporters leave nodes that do nothing, and compute shapes that are in fact constant. Both hide
+// neighbours from the rules that come later, so this rule removes them first. The trap is a
+// Reshape: it reads a size of 0 as "copy", so a target may become constant only where `reshape_to`
+// allows it.
+
 #include <algorithm>
 
 #include "core/base/convert.h"
@@ -7,7 +12,7 @@
 namespace skerry::passes {
 namespace {
 
-/// A constant shape lets the arithmetic that computed it die, and so makes each plan cheaper.
+/// With a constant target, the arithmetic that computed it is dropped, and each plan is cheaper.
 Vars with_constant_shape(Rewriter& r, const Node& node) {
   const Var shape = r.in(node, 1);
   if (shape.is_constant() || !shape.type().elements) return {};
@@ -16,7 +21,7 @@ Vars with_constant_shape(Rewriter& r, const Node& node) {
   return y ? Vars{y} : Vars();
 }
 
-/// PyTorch exports `x[::2, ::2]` as one Slice an axis.
+/// PyTorch exports `x[::2, ::2]` as one Slice for each axis.
 Vars merge_slices(Rewriter& r, const Node& second) {
   const Node* first = r.sole_producer(r.in(second, 0), Op::Slice);
   if (first == nullptr || !r.in(*first, 3) || !r.in(second, 3)) return {};
@@ -37,6 +42,7 @@ Vars merge_slices(Rewriter& r, const Node& second) {
       call(Op::Slice, {x, r.ints(lists[0]), r.ints(lists[1]), r.ints(lists[2]), r.ints(lists[3])})};
 }
 
+/// Small whole powers as products, which are faster and which `recognize` knows.
 Vars without_power(Rewriter& r, const Node& node) {
   const Var x = r.in(node, 0);
   const Tensor* exponent = r.in(node, 1).constant();
@@ -55,9 +61,9 @@ Vars simplify(Rewriter& r, const Node& node) {
   const Var x = r.in(node, 0);
   if (node.op == Op::Cast && x.dtype() == r.out(node).dtype() && bits_of(x.dtype()) > 8) return {x};
   if (node.op == Op::Concat && node.inputs.size() == 1) return {x};
-  const bool may_be_idle =
+  const bool may_do_nothing =
       only_reshapes(node.op) || (node.op == Op::Expand && r.in(node, 1).is_constant());
-  if (may_be_idle && x.dims() == r.out(node).dims()) return {x};
+  if (may_do_nothing && x.dims() == r.out(node).dims()) return {x};
   if (node.op == Op::Reshape) return with_constant_shape(r, node);
   if (node.op == Op::Slice) return merge_slices(r, node);
   if (node.op == Op::Pow) return without_power(r, node);

@@ -1,3 +1,8 @@
+// The branches of an If and the body of a loop are compiled like graphs of their own, and are
+// faster the more is known of their inputs. For a loop that is a guess: the carried values may
+// change shape from one turn to the next, so a body is compiled again with less until its outputs
+// prove the guess.
+
 #include "core/passes/subgraphs.h"
 
 #include <algorithm>
@@ -7,14 +12,14 @@
 namespace skerry::passes {
 namespace {
 
-/// Each guess at a body's inputs compiles the loops in it anew, so deeper ones make no guesses.
+/// Each guess compiles all inner loops again, which is exponential, so deeper loops make no
+/// guesses.
 constexpr int deepest_guessing_loop = 3;
 
-/// Constants by their bytes.
-using Weights = std::map<std::string_view, Tensor>;
+using ConstantsByBytes = std::map<std::string_view, Tensor>;
 
 /// Branches that read the same weights keep one packed copy between them.
-void share_weights(Graph& graph, Weights& weights) {
+void share_weights(Graph& graph, ConstantsByBytes& weights) {
   for (Value& value : graph.values) {
     Tensor& data = value.data;
     const bool is_plain = data.dtype() != DType::string && data.dtype() != DType::sequence;
@@ -59,7 +64,8 @@ std::shared_ptr<Graph> compile_one(Rewriter& r, const Node& node, const Attribut
   return graph;
 }
 
-/// Whether `wider`, which came from `type` through `either`, has lost nothing.
+/// Whether `wider`, which `either` made of `type` and another type, still says all that `type`
+/// does.
 bool knows_as_much(const Type& wider, const Type& type) {
   if (type.no_items) return wider.no_items;
   if (type.item) {
@@ -142,7 +148,7 @@ void compile_subgraphs(Rewriter& r, Node& node, const ops::Operator& op, const o
   const auto* repeater = dynamic_cast<const ops::Repeater*>(&op);
   const std::vector<Type> own_inputs = op.subgraph_inputs(io);
   Attributes compiled = node.attributes;
-  Weights weights;
+  ConstantsByBytes weights;
   for (const Attribute& attribute : node.attributes) {
     if (!std::holds_alternative<Subgraph>(attribute.value)) continue;
     const std::shared_ptr<Graph> graph =

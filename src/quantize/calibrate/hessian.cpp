@@ -5,7 +5,7 @@
 #include <numbers>
 #include <utility>
 
-#include "backends/cpu/gemm/matrix_stack.h"
+#include "backends/cpu/gemm/batched_gemm.h"
 #include "core/ops/common/window_attributes.h"
 #include "core/platform/cpu.h"
 
@@ -88,15 +88,15 @@ void HessianCollector::flush(ThreadPool& pool) {
         transposed[c * rows + r] = patches_[r * columns_ + c];
     }
   }
-  const cpu::StackedProduct product(cpu::kernel_set(default_isa()),
-                                    {.stack = {columns_ / size},
-                                     .rows = size,
-                                     .depth = rows,
-                                     .columns = size,
-                                     .a = {{size * rows}, {rows, 1}},
-                                     .b = {{size}, {columns_, 1}},
-                                     .y = {{size * size}, {size, 1}}},
-                                    pool.threads());
+  const cpu::BatchedGemm product(cpu::kernel_set(default_isa()),
+                                 {.batch = {columns_ / size},
+                                  .rows = size,
+                                  .depth = rows,
+                                  .columns = size,
+                                  .a = {{size * rows}, {rows, 1}},
+                                  .b = {{size}, {columns_, 1}},
+                                  .y = {{size * size}, {size, 1}}},
+                                 pool.threads());
   Tensor scratch(DType::u8, {product.scratch_bytes()});
   Tensor sums(DType::f32, {columns_, size});
   product.run(pool, transposed.data(), patches_.data(), sums.values<float>().data(),

@@ -68,9 +68,9 @@ class Gradients : public KernelTest {
     }
 
     const auto run = [&](ThreadPool& pool, bool input) {
-      const auto make_pooled = input ? make_pooled_input_gradient : make_pooled_filter_gradient;
-      const auto kernel = pooled > 0 ? make_pooled(kernels, s, pooled, pool.threads())
-                                     : make_filter_gradient(kernels, s, pool.threads());
+      const auto kernel = pooled > 0
+                              ? make_pooled_gradient(kernels, s, pooled, input, pool.threads())
+                              : make_filter_gradient(kernels, s, pool.threads());
       const Guarded scratch(1, kernel->scratch_bytes() / 4);
       const Guarded out(1, input ? x.rows * x.columns : weights.rows * weights.columns);
       kernel->run(pool, {input ? weights.data : x.data, gradient.data, maxima.data(), out.data,

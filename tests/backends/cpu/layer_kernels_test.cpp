@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "backends/cpu/conv/convolution.h"
-#include "backends/cpu/gemm/matrix_stack.h"
+#include "backends/cpu/gemm/batched_gemm.h"
 #include "backends/cpu/tensor/channelwise.h"
 #include "kernel_support.h"
 
@@ -116,9 +116,9 @@ class Layers : public KernelTest {
   }
 
   /// Strides as a transposed view has them: 0 along an axis of one. Sets `size` to its floats.
-  MatrixStack any_stack(const Shape& stack, Index rows, Index columns, bool transposed,
+  MatrixBatch any_stack(const Shape& stack, Index rows, Index columns, bool transposed,
                         bool may_broadcast, Index& size) {
-    MatrixStack result = {Shape(stack.size())};
+    MatrixBatch result = {Shape(stack.size())};
     size = (transposed ? rows : columns) + among({0, 0, 3});
     const auto next = [&](Index count) {
       return count == 1 ? 0 : std::exchange(size, size * count);
@@ -211,7 +211,8 @@ TEST_P(Layers, Pools) {
     Floats expected(actual.size());
     plain_pool(one, DType::f32, pooling, batch * channels, w, channels_first(x, batch).data(),
                expected.data(), nullptr);
-    const double error = pooling == Pooling::maximum ? 0 : sum_error(volume(w, &WindowAxis::kernel), 1);
+    const double error =
+        pooling == Pooling::maximum ? 0 : sum_error(volume(w, &WindowAxis::kernel), 1);
     for (std::size_t i = 0; i < actual.size(); ++i) {
       if (agrees(actual[i], expected[i], error)) continue;
       FAIL() << format("element {} is {}, not {}", i, actual[i], expected[i]);
@@ -222,21 +223,21 @@ TEST_P(Layers, Pools) {
 TEST_P(Layers, StackedProducts) {
   for (int round = 0; round < 150; ++round) {
     const auto extent = [&] { return one_in(4) ? 1 : between(2, 70); };
-    StackedProduct::Problem p = {Shape(between(0, 2)), extent(), extent(), extent()};
-    for (Index& count : p.stack) count = between(1, 3);
+    BatchedGemm::Problem p = {Shape(between(0, 2)), extent(), extent(), extent()};
+    for (Index& count : p.batch) count = between(1, 3);
     if (round % 25 == 0) p.depth = among({0, 513, 1100});
     if (round == 1) p = {{}, 4200, 9, 20};
-    SCOPED_TRACE(format("{} of {} x {} x {}", p.stack, p.rows, p.depth, p.columns));
+    SCOPED_TRACE(format("{} of {} x {} x {}", p.batch, p.rows, p.depth, p.columns));
     Index sizes[3] = {};
-    p.a = any_stack(p.stack, p.rows, p.depth, false, true, sizes[0]);
-    p.b = any_stack(p.stack, p.depth, p.columns, one_in(2), true, sizes[1]);
-    p.y = any_stack(p.stack, p.rows, p.columns, false, false, sizes[2]);
+    p.a = any_stack(p.batch, p.rows, p.depth, false, true, sizes[0]);
+    p.b = any_stack(p.batch, p.depth, p.columns, one_in(2), true, sizes[1]);
+    p.y = any_stack(p.batch, p.rows, p.columns, false, false, sizes[2]);
     const Guarded a(1, sizes[0]);
     const Guarded b(1, sizes[1]);
     fill(a, 1, sizes[0] > 0 && one_in(5));
     fill(b);
     const auto run = [&](ThreadPool& pool) {
-      const StackedProduct product(kernels, p, pool.threads());
+      const BatchedGemm product(kernels, p, pool.threads());
       const Guarded scratch(1, product.scratch_bytes() / Index{sizeof(float)});
       const Guarded y(1, sizes[2]);
       std::fill_n(y.data, y.columns, 1e9F);
@@ -248,12 +249,12 @@ TEST_P(Layers, StackedProducts) {
 
     Floats expected(actual.size(), 1e9F);
     Floats matrix(p.rows * p.columns);
-    for (Index m = 0; m < element_count(p.stack); ++m) {
-      plain_matmul(one, DType::f32, p.rows, p.depth, p.columns, a.data + p.a.offset(p.stack, m),
-                   p.a.matrix, b.data + p.b.offset(p.stack, m), p.b.matrix, matrix.data());
+    for (Index m = 0; m < element_count(p.batch); ++m) {
+      plain_matmul(one, DType::f32, p.rows, p.depth, p.columns, a.data + p.a.offset(p.batch, m),
+                   p.a.matrix, b.data + p.b.offset(p.batch, m), p.b.matrix, matrix.data());
       for (Index r = 0; r < p.rows; ++r) {
         std::copy_n(&matrix[r * p.columns], p.columns,
-                    &expected[p.y.offset(p.stack, m) + r * p.y.matrix.row_stride]);
+                    &expected[p.y.offset(p.batch, m) + r * p.y.matrix.row_stride]);
       }
     }
     const double error = sum_error(p.depth, static_cast<double>(p.depth) / 4 + 1);

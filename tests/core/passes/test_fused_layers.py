@@ -117,6 +117,27 @@ def test_a_layer_with_few_filters_makes_several_pixels_at_once(isa, sides, attri
     assert layer["output_shape"][-1] > 2 or isa == "scalar"
 
 
+@pytest.mark.parametrize("batch", [1, 2])
+def test_a_layer_with_few_filters_takes_a_residual(isa, batch):
+    nodes = [
+        make_node("Conv", ["x", "u"], ["skip"]),
+        make_node("Conv", ["z", "w", "b"], ["a"], pads=[2] * 4),
+        make_node("Add", ["a", "skip"], ["sum"]),
+        make_node("Tanh", ["sum"], ["y"]),
+    ]
+    feeds = {"x": noise(batch, 3, 9, 24), "z": noise(2, 5, 9, 24)}
+    constants = {"u": noise(2, 3, 1, 1), "w": noise(2, 5, 5, 5) / 10, "b": noise(2)}
+    shapes = {"x": ["m", 3, 9, 24], "z": ["n", 5, 9, 24]}
+    steps = check(nodes, feeds, constants, shapes)
+    assert "Conv+Add+Tanh" in dict(steps) or batch == 1
+
+    feeds["z"][1, 0, 4, 10] = np.nan
+    model = make_model(nodes, feeds, constants, shapes=shapes)
+    (y,) = skerry.InferenceSession(model.SerializeToString()).run(None, feeds)
+    assert np.isnan(y).sum() == 2 * 5 * 5
+    np.testing.assert_allclose(y, onnx_runtime(model, feeds)[0], atol=1e-5)
+
+
 def group_norm(form, groups, rank):
     """From `a` to `b`, with 24 channels."""
     row = {"scale": noise(24), "shift": noise(24)[::-1]}
@@ -155,6 +176,15 @@ def test_a_group_normalization_is_one_step_between_layers(isa, form, groups, sid
     shapes = {"x": ["n", 24, *"hw"[: len(sides)]]} if is_open else None
     steps = [op for op, _ in check(nodes, {"x": noise(2, 24, *sides)}, constants, shapes)]
     assert steps[1:-1] == ["Conv", "GroupNormalization+Relu", "Conv"]
+
+
+@pytest.mark.parametrize(("channels", "groups"), [(1, 1), (3, 3), (6, 2)])
+@pytest.mark.parametrize("pixels", [2, 16, 19, 2048, 2063])
+def test_a_normalization_of_few_channels_is_one_step(isa, channels, groups, pixels):
+    node = make_node("GroupNormalization", ["x", "scale", "shift"], ["y"], num_groups=groups)
+    constants = {"scale": noise(channels), "shift": noise(channels + 1)[1:]}
+    steps = check(node, {"x": noise(2, channels, pixels)}, constants)
+    assert [op for op, _ in steps if op != "Transpose"] == ["GroupNormalization"]
 
 
 def test_an_instance_normalization_keeps_a_small_spread_around_a_large_mean(isa):

@@ -62,6 +62,13 @@ def test_one_input(tmp_path, name):
     check(tmp_path, model_of(body, feeds, outputs, **weights), feeds)
 
 
+@pytest.mark.parametrize("op", ["MaxPool", "AveragePool"])
+def test_a_pool_over_volumes(tmp_path, op):
+    feeds = {"x": noise(1, 3, 5, 6, 4)}
+    window = "kernel_shape=[2, 3, 2], strides=[2, 1, 2], pads=[1, 1, 0, 0, 1, 0]"
+    check(tmp_path, model_of(f"y = {op}<{window}>(x)", feeds), feeds)
+
+
 def test_an_embedding_and_bytes_as_inputs(tmp_path):
     feeds = {"i": np.int64([[2, 0, -1]]), "b": np.uint8([0, 100, 255, 7])}
     body = "e = Gather(w, i) f = Cast<to=1>(b) y = Mul(e, f) z = Identity(b)"

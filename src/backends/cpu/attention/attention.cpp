@@ -8,10 +8,10 @@ namespace skerry::cpu {
 Attention::Attention(const KernelSet& kernels, Problem problem, int threads)
     : kernels_(kernels),
       problem_(std::move(problem)),
-      keys_{{kernels, problem_.keys}, Summation(problem_.depth)},
-      values_{{kernels, problem_.columns}, Summation(problem_.keys)} {
+      keys_{{kernels, problem_.keys}, BlockedSum(problem_.depth)},
+      values_{{kernels, problem_.columns}, BlockedSum(problem_.keys)} {
   const Problem& p = problem_;
-  const Index matrices = element_count(p.stack);
+  const Index matrices = element_count(p.batch);
   // Packing costs about as much as eight more rows.
   threads_ = worthwhile_threads(kernels,
                                 static_cast<double>(matrices * (p.queries + 8)) *
@@ -20,7 +20,7 @@ Attention::Attention(const KernelSet& kernels, Problem problem, int threads)
   shares_ = matrices % threads_ == 0 || matrices > 4 * threads_
                 ? 1
                 : std::min<Index>(threads_, p.queries);
-  // 24 rows are whole tiles of every width; more are taken while their scores fit L1.
+  // 24 rows are whole tiles for every instruction set. A block has more while its scores fit L1.
   block_ = 24 * std::clamp<Index>(256 / std::max<Index>(p.keys, 1), 1, 4);
 
   keys_.packed = layout_.add<float>(p.depth * keys_.panels.padded_total());
@@ -31,37 +31,37 @@ Attention::Attention(const KernelSet& kernels, Problem problem, int threads)
                                          values_.sum.partial_size(block_, values_.panels)));
 }
 
-void Attention::pack(const Factor& factor, const float* matrix, MatrixStrides strides,
+void Attention::pack(const RightOperand& right, const float* matrix, MatrixStrides strides,
                      std::byte* scratch) const {
-  const Index depth = factor.sum.depth();
-  for (Index panel = 0; panel < factor.panels.count(); ++panel) {
-    pack_panel(kernels_, factor.panels, panel, matrix, strides, depth,
-               factor.packed.in(scratch) + factor.panels.first(panel) * depth);
+  const Index depth = right.sum.depth();
+  for (Index panel = 0; panel < right.panels.count(); ++panel) {
+    pack_panel(kernels_, right.panels, panel, matrix, strides, depth,
+               right.packed.in(scratch) + right.panels.first(panel) * depth);
   }
 }
 
-void Attention::multiply(Rows left, Index rows, const Factor& factor, OutputRows out,
+void Attention::multiply(Rows left, Index rows, const RightOperand& right, OutputRows out,
                          std::byte* scratch) const {
   point_at_rows(pointers_.in(scratch), left.data, left.stride, rows);
-  for (Index panel = 0; panel < factor.panels.count(); ++panel) {
-    const Index column = factor.panels.first(panel);
+  for (Index panel = 0; panel < right.panels.count(); ++panel) {
+    const Index column = right.panels.first(panel);
     const Product product = {
         .rows = pointers_.in(scratch),
         .row_count = rows,
-        .panel = factor.packed.in(scratch) + column * factor.sum.depth(),
-        .columns = factor.panels.columns(panel),
+        .panel = right.packed.in(scratch) + column * right.sum.depth(),
+        .columns = right.panels.columns(panel),
         .out = {out.data + column, out.stride},
     };
-    factor.sum.multiply(kernels_, product, partial_.in(scratch));
+    right.sum.multiply(kernels_, product, partial_.in(scratch));
   }
 }
 
 void Attention::run(ThreadPool& pool, const Operands& o, std::byte* scratch) const {
   const Problem& p = problem_;
-  run_tasks(pool, threads_, element_count(p.stack) * shares_, [&](Index task, int worker) {
+  run_tasks(pool, threads_, element_count(p.batch) * shares_, [&](Index task, int worker) {
     std::byte* mine = scratch + worker * layout_.bytes();
-    const auto at = [&](const MatrixStack& x, Index row) {
-      return x.offset(p.stack, task / shares_) + row * x.matrix.row_stride;
+    const auto at = [&](const MatrixBatch& x, Index row) {
+      return x.offset(p.batch, task / shares_) + row * x.matrix.row_stride;
     };
     pack(keys_, o.k + at(p.k, 0), p.k.matrix, mine);
     pack(values_, o.v + at(p.v, 0), p.v.matrix, mine);
@@ -80,7 +80,7 @@ void Attention::run(ThreadPool& pool, const Operands& o, std::byte* scratch) con
       }
       kernels_.softmax(scores, out, rows, p.keys, o.mask != nullptr ? 1 : p.scale);
       for (Index r = 0; p.zeroes_nan && p.keys > 0 && r < rows; ++r) {
-        // One NaN spoils the sum, and so the whole row.
+        // One NaN makes the whole row NaN through its sum, so the first element tells.
         float* weights = out.data + r * out.stride;
         if (std::isnan(weights[0])) std::fill_n(weights, p.keys, 0.0F);
       }

@@ -1,22 +1,26 @@
 #pragma once
 
-#include "backends/cpu/gemm/matrix_stack.h"
+// The scores of an attention grow with the square of the sequence, and three separate steps would
+// each move them through memory. This kernel packs the keys and values of one head, and then takes
+// a block of queries at a time through both products and the softmax, so the scores stay in the
+// cache. A block holds whole rows of scores, so the softmax needs no running maximum.
+
+#include "backends/cpu/gemm/batched_gemm.h"
 
 namespace skerry::cpu {
 
-/// `y = softmax(scale * q * k + mask) * v`, a block of rows at a time, so that the scores never
-/// leave the cache. The rows of `q` and `y` are dense.
+/// `y = softmax(scale * q * k + mask) * v`. The rows of `q` and `y` are dense.
 class Attention {
  public:
   struct Problem {
-    Shape stack;
+    Shape batch;
     Index queries;
     Index depth;
     Index keys;
     Index columns;
     float scale;  ///< Positive
-    MatrixStack q, k, v, mask, y;
-    bool zeroes_nan;  ///< Whether a row whose softmax is NaN, as if all is masked, weighs nothing
+    MatrixBatch q, k, v, mask, y;
+    bool zeroes_nan;  ///< A row whose softmax is NaN, as when all of it is masked, gives zeros
   };
 
   struct Operands {
@@ -32,23 +36,23 @@ class Attention {
 
  private:
   /// The right operand of one of the two products.
-  struct Factor {
+  struct RightOperand {
     Panels panels;
-    Summation sum;
+    BlockedSum sum;
     ScratchLayout::Array<float> packed;
   };
 
-  void pack(const Factor& factor, const float* matrix, MatrixStrides strides,
+  void pack(const RightOperand& right, const float* matrix, MatrixStrides strides,
             std::byte* scratch) const;
-  void multiply(Rows left, Index rows, const Factor& factor, OutputRows out,
+  void multiply(Rows left, Index rows, const RightOperand& right, OutputRows out,
                 std::byte* scratch) const;
 
   const KernelSet& kernels_;
   Problem problem_;
-  Factor keys_;
-  Factor values_;
+  RightOperand keys_;
+  RightOperand values_;
   int threads_;
-  Index shares_;  // Of each matrix's rows, among threads
+  Index shares_;  // The tasks that one matrix's rows are divided into
   Index block_;   // Rows whose scores are held at a time
   ScratchLayout layout_;
   ScratchLayout::Array<const float*> pointers_;

@@ -10,7 +10,7 @@
 
 namespace skerry::cpu {
 
-/// One gradient, blocked for its shape.
+/// A gradient of one shape, with its blocks and scratch memory planned.
 class ConvGradient {
  public:
   struct Operands {
@@ -31,14 +31,11 @@ class ConvGradient {
 std::shared_ptr<const ConvGradient> make_filter_gradient(const KernelSet& kernels,
                                                          const ConvShape& shape, int threads);
 
-/// Behind a max pool that leaves `pooled` pixels of each image, most of the output's gradient is
-/// zero. These multiply only the rest. They take one group.
-std::shared_ptr<const ConvGradient> make_pooled_filter_gradient(const KernelSet& kernels,
-                                                                const ConvShape& shape,
-                                                                Index pooled, int threads);
-std::shared_ptr<const ConvGradient> make_pooled_input_gradient(const KernelSet& kernels,
-                                                               const ConvShape& shape, Index pooled,
-                                                               int threads);
+/// The gradient of the weights, or with `of_input` of the input, from that of a max pool after the
+/// convolution. The pool leaves `pooled` pixels of each image. `shape` has one group.
+std::shared_ptr<const ConvGradient> make_pooled_gradient(const KernelSet& kernels,
+                                                         const ConvShape& shape, Index pooled,
+                                                         bool of_input, int threads);
 
 /// How many chunks to cut a sum of `parts` into, if each needs `size` floats for its own total.
 inline Index chunks_for(Index parts, Index size) {

@@ -1,6 +1,10 @@
+// Chooses how a convolution is computed. The method is chosen at load time, because the weights are
+// packed for it, and perhaps before the image's size is known. The kernel for that method is chosen
+// for each plan, among those that read the same layout.
+
 #include "backends/cpu/conv/convolution.h"
 
-#include "backends/cpu/schedule/tiling.h"
+#include "backends/cpu/conv/depthwise_conv.h"
 
 namespace skerry::cpu {
 namespace {
@@ -17,13 +21,14 @@ double share_inside(const Window& window) {
   return share;
 }
 
-/// Each tap then costs a pass over its sums, which shows beside the product of a few channels.
+/// Whether the kernel that skips the padding pays. It passes over the sums once for each tap, which
+/// weighs more against a product of few channels.
 bool skips_padding(const ConvShape& shape) {
   return shape.groups == 1 && share_inside(shape.window) < (shape.in_channels >= 64 ? 0.75 : 0.25);
 }
 
-/// The taps of a direct 3x3 window that cost anything. Sizes may not be known yet, so it takes the
-/// padding to keep them.
+/// How many taps of a 3x3 window the direct method multiplies. The input's size may not be known
+/// yet, so this assumes padding that makes it equal to the output's.
 double direct_taps(ConvShape shape) {
   for (WindowAxis& s : shape.window) {
     s.size = s.out;
@@ -57,13 +62,13 @@ double cost_of(const KernelSet& kernels, Method method, const ConvShape& shape) 
 }  // namespace
 
 Method choose_method(const KernelSet& kernels, const ConvShape& shape, bool allow_bf16) {
-  // Groups that do not fill a vector sit side by side in one.
+  // The depthwise kernel also takes narrow groups, which it puts side by side in a vector.
   const Index group = shape.in_channels;
   if (shape.groups > 1 && group == shape.out_channels && kernels.lanes % group == 0)
     return Method::depthwise;
   const auto is_plain_3 = [](const WindowAxis& s) { return s.kernel == 3 && s.stride == 1; };
-  // Rounding the input pays only where each element is used often, and a short sum gains more by
-  // being fused with its neighbours.
+  // Rounding the input to bfloat16 pays only if each element is then used often. A layer with few
+  // input channels gains more by staying direct, which lets it be fused with its neighbours.
   const bool is_deep = shape.groups == 1 && shape.in_channels >= 64 && shape.out_channels >= 32;
   Method best = allow_bf16 && is_deep ? Method::bf16 : Method::direct;
   if (!std::ranges::all_of(shape.window, is_plain_3)) return best;
@@ -76,14 +81,16 @@ Method choose_method(const KernelSet& kernels, const ConvShape& shape, bool allo
 std::shared_ptr<const Convolution> make_convolution(const KernelSet& kernels, Method method,
                                                     const ConvShape& shape, int threads,
                                                     bool with_prologue) {
-  // A single row is bound by fetching its weights, as if it had several.
+  // A product with a single row takes as long as fetching its weights, or about as long as four
+  // rows.
   const Index work = std::max(shape.macs(), 4 * packed_size(kernels, method, shape));
   threads = worthwhile_threads(kernels, static_cast<double>(work), threads);
   if (method == Method::direct && !with_prologue && skips_padding(shape))
     return make_sparse_taps(kernels, shape, threads);
   if (method == Method::direct || method == Method::bf16)
     return make_direct(kernels, method, shape, threads, with_prologue);
-  if (method == Method::depthwise) return make_depthwise(kernels, shape, threads);
+  if (method == Method::depthwise)
+    return std::make_shared<DepthwiseConv>(kernels, nullptr, shape, threads);
   return make_winograd(kernels, method, shape, threads);
 }
 

@@ -9,29 +9,31 @@
 
 namespace skerry::cpu {
 
-/// `bf16` is direct, with inputs and weights rounded to bfloat16. It takes one group.
+/// How a convolution is computed, which also sets the layout of its packed weights. `bf16` is
+/// `direct` with the input and the weights rounded to bfloat16, and takes only one group.
 enum class Method { direct, depthwise, winograd2, winograd4, bf16 };
 
-/// The method that should be fastest. It does not depend on threads, so that results do not.
+/// The method that a cost model expects to be fastest. Methods round differently, so the choice
+/// must not depend on the number of threads.
 Method choose_method(const KernelSet& kernels, const ConvShape& shape, bool allow_bf16 = false);
 
 /// The floats that the packed weights take. Only the channels and the kernel's size matter.
 Index packed_size(const KernelSet& kernels, Method method, const ConvShape& shape);
 
-/// Packs weights in ONNX's order: filter, channel, line, column; or for a 1x1 window with
-/// `channels_first`: channel, filter. They may be unaligned.
+/// `weights` may be unaligned. They are in ONNX's order, [filter, channel, line, column], or with
+/// `channels_first` a matrix of [channel, filter].
 void pack_weights(const KernelSet& kernels, ThreadPool& pool, Method method, const ConvShape& shape,
                   const float* weights, bool channels_first, float* packed);
 
 /// What a direct convolution may apply to its input as it reads it, before any padding:
 /// `activation(x * scale + shift)`, by channel.
 struct Prologue {
-  Rows scale;                    ///< A row an image; null if there is no prologue
+  Rows scale;                    ///< One row for each image; null if there is no prologue
   const float* shift = nullptr;  ///< May be null
   Activation activation;
 };
 
-/// One convolution, blocked for its shape.
+/// A convolution of one shape, with its blocks and scratch memory planned.
 class Convolution {
  public:
   struct Operands {
@@ -70,18 +72,20 @@ std::shared_ptr<const Convolution> make_direct(const KernelSet&, Method, const C
                                                int threads, bool with_prologue);
 std::shared_ptr<const Convolution> make_sparse_taps(const KernelSet&, const ConvShape&,
                                                     int threads);
-std::shared_ptr<const Convolution> make_depthwise(const KernelSet&, const ConvShape&, int threads);
+
 std::shared_ptr<const Convolution> make_winograd(const KernelSet&, Method, const ConvShape&,
                                                  int threads);
 
 /// The output pixels along one side of a Winograd tile.
 inline Index tile_side(Method method) { return method == Method::winograd4 ? 4 : 2; }
+
+/// The inputs of a tile, which is also the number of its transformed values.
 inline Index tile_points(Method method) {
   return (tile_side(method) + 2) * (tile_side(method) + 2);
 }
 
-/// The tiles along one axis. Under a dilation each takes every so many pixels, so that they come
-/// in interlaced sets.
+/// The number of tiles along one axis. With a dilation of d, a tile takes every d-th pixel, and d
+/// tiles interlace to cover a stretch of the axis.
 inline Index tiles_along(const WindowAxis& s, Method method) {
   const Index span = tile_side(method) * s.dilation;
   return s.out / span * s.dilation + std::min(s.out % span, s.dilation);

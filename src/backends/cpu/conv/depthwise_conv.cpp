@@ -26,23 +26,24 @@ DepthwiseConv::DepthwiseConv(const KernelSet& kernels, const ConvShape* first,
                                   4.0 * static_cast<double>(shape.macs()) +
                                       static_cast<double>(first != nullptr ? first->macs() : 0),
                                   threads)) {
-  // Where threads divide the lines, each repeats a window's height of the first layer.
+  // Threads that divide the lines each recompute the first layer where their windows overlap. So
+  // with few lines they divide the channels instead.
   const Index lines = shape.batch * down_.out;
   tiling_ = Tiling(lines, lines, panels_.count(), threads_, lines < 7 * threads_);
   if (first == nullptr) return;
 
-  const Patches patches(kernels, *first);
+  const Indirection indirection(kernels, *first);
   const Index width = std::max<Index>(across_.size, 1);
   const Index line = width * panels_.widest();
   const Index step = std::max(divide_up(step_pixels, width), std::min(down_.stride, down_.size));
   const Index capacity = std::min(std::max(reach(down_) + 2 * step, band_size / line), down_.size);
-  first_.emplace(patches, Summation(patches.runs()), step, capacity,
+  first_.emplace(indirection, BlockedSum(indirection.runs()), step, capacity,
                  layout_.add<float>(capacity * line), ScratchLayout::Array<float>());
-  first_->patches.reserve(layout_, step * width);
+  first_->indirection.reserve(layout_, step * width);
   first_->partial = layout_.add<float>(first_->sum.partial_size(step * width, panels_));
 }
 
-/// Some lines of one image, for some channels.
+/// Computes some output lines of one image, for some channels.
 class DepthwiseConv::Task {
  public:
   Task(const DepthwiseConv& conv, const Operands& operands, const Extras& extras,
@@ -89,7 +90,8 @@ class DepthwiseConv::Task {
     return make_lines({start, top + (taps - 1) * down.dilation + 1}, limit) + (top - start) * line_;
   }
 
-  /// Runs the first layer until the band holds `wanted`, but not past `limit`, and finds them.
+  /// Runs the first layer until the band holds the lines `wanted`, and gives the first of them. It
+  /// makes no line from `limit` on.
   const float* make_lines(Span wanted, Index limit) {
     const FirstLayer& first = *c_.first_;
     const Index width = c_.across_.size;
@@ -109,13 +111,13 @@ class DepthwiseConv::Task {
       const Index following =
           std::min(pixel_, c_.panels_.padded_total() - columns_.begin - pixel_) * depth;
       const Product product = {
-          .rows = first.patches.find({o_.x}, pixels, scratch_),
+          .rows = first.indirection.find({o_.x}, pixels, scratch_),
           .row_count = pixels.size(),
           .panel = panel,
           .columns = columns_.size(),
           .out = {band + held_.size() * line_, pixel_},
           .epilogue = shifted(extras_.first_epilogue, 0, columns_.begin),
-          .lookahead = {first.patches.input_of(o_.x, {pixels.end, pixels.end + pixels.size()}),
+          .lookahead = {first.indirection.input_of(o_.x, {pixels.end, pixels.end + pixels.size()}),
                         lookahead(panel + pixel_ * depth,
                                   held_.end + count == limit ? following : 0)},
       };
@@ -139,7 +141,7 @@ class DepthwiseConv::Task {
 void DepthwiseConv::run(ThreadPool& pool, const Operands& operands, const Extras& extras) const {
   run_tasks(pool, threads_, tiling_.tasks(), [&](Index task, int worker) {
     const Span panels = tiling_.panels_of(task);
-    // Alone, it takes all its channels at once, so that it reads and writes memory in order.
+    // Without a first layer it takes all its channels at once, to read and write memory in order.
     const Index together = first_ ? 1 : panels.size();
     for (auto [line, end] = tiling_.rows_of(task); line < end;) {
       const Index image = line / down_.out;
@@ -153,11 +155,6 @@ void DepthwiseConv::run(ThreadPool& pool, const Operands& operands, const Extras
       line += lines.size();
     }
   });
-}
-
-std::shared_ptr<const Convolution> make_depthwise(const KernelSet& kernels, const ConvShape& shape,
-                                                  int threads) {
-  return std::make_shared<DepthwiseConv>(kernels, nullptr, shape, threads);
 }
 
 }  // namespace skerry::cpu

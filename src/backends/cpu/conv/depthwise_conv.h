@@ -1,15 +1,18 @@
 #pragma once
 
+// A depthwise convolution does few multiplications for each element, so memory sets its speed. In
+// an inverted residual block (Sandler et al., "MobileNetV2", 2018) its input is also the largest
+// tensor of the network. So this kernel can run the direct convolution before it too, a few lines
+// of one panel of channels at a time, into a band that stays in the cache. The trap is a dilated
+// window, which may need a line that lies above those of the window before it.
+
 #include <optional>
 
-#include "backends/cpu/conv/patches.h"
+#include "backends/cpu/conv/indirection.h"
 #include "backends/cpu/gemm/panels.h"
 
 namespace skerry::cpu {
 
-/// A depthwise convolution, with the direct one before it if there is one. That one's output, the
-/// largest tensor of a mobile network, is then made a few lines of one panel at a time, and never
-/// leaves the cache.
 class DepthwiseConv final : public Convolution {
  public:
   /// What the two layers need beyond `Operands`, whose `x` is the input of the first.
@@ -19,7 +22,7 @@ class DepthwiseConv final : public Convolution {
     float* line_means = nullptr;  ///< If set, gets each output line's mean, by channel
   };
 
-  /// `first` may be null. It has one group.
+  /// `first` is the shape of the direct convolution, which has one group, or null if there is none.
   DepthwiseConv(const KernelSet& kernels, const ConvShape* first, const ConvShape& shape,
                 int threads);
 
@@ -32,8 +35,8 @@ class DepthwiseConv final : public Convolution {
 
  private:
   struct FirstLayer {
-    Patches patches;
-    Summation sum;
+    Indirection indirection;
+    BlockedSum sum;
     Index step;      // Lines that are made at a time
     Index capacity;  // Lines that the band holds
     ScratchLayout::Array<float> band;

@@ -1,6 +1,6 @@
-// Float convolution with no transform.
+// The direct method for floats, which is an `IndirectGemm` with nothing added.
 
-#include "backends/cpu/conv/window_product.h"
+#include "backends/cpu/conv/indirect_gemm.h"
 
 namespace skerry::cpu {
 namespace {
@@ -17,21 +17,19 @@ class DirectConv final : public Convolution {
   Index scratch_bytes() const override { return product_.scratch_bytes(); }
 
   void run(ThreadPool& pool, const Operands& o) const override {
-    const OutputBytes y = {reinterpret_cast<Byte*>(o.y.data), o.y.stride * Index{sizeof(float)}};
-    product_.run(pool, {{o.x, o.prologue}, o.weights, y, o.scratch},
-                 [&](const WindowProduct::Task& task) {
-                   const Index row = task.pixels.begin;
-                   for (Index i = task.panels.begin; i < task.panels.end; ++i) {
-                     const Index column = task.columns(i).begin;
-                     task.multiply(i, {o.y.data + row * o.y.stride + column, o.y.stride},
-                                   shifted(o.epilogue, row, column));
-                   }
-                 });
+    product_.run_floats(pool, o, [&](const IndirectGemm::Task& task) {
+      const Index row = task.pixels.begin;
+      for (Index i = task.panels.begin; i < task.panels.end; ++i) {
+        const Index column = task.columns(i).begin;
+        task.multiply(i, {o.y.data + row * o.y.stride + column, o.y.stride},
+                      shifted(o.epilogue, row, column));
+      }
+    });
   }
 
  private:
   const Staging staging_;
-  const WindowProduct product_;
+  const IndirectGemm product_;
 };
 
 }  // namespace

@@ -1,15 +1,17 @@
-// The gradient of a convolution's weights: the transposed gradient of a block of output pixels,
-// times their windows, which are packed a panel at a time.
+// The gradient of a convolution's weights is a GEMM that sums over pixels. Its left operand is the
+// transposed output gradient of a block of pixels, and its right one their windows, packed a panel
+// at a time. Threads cannot share one total without changing the order of the sum, so the pixels
+// are cut into chunks that each have their own, and those are added in a fixed order.
 
 #include "backends/cpu/conv/conv_gradients.h"
-#include "backends/cpu/conv/patches.h"
+#include "backends/cpu/conv/indirection.h"
 #include "backends/cpu/gemm/panels.h"
 #include "backends/cpu/simd/gradient_kernels.h"
 
 namespace skerry::cpu {
 namespace {
 
-/// Pixels in one product. Their panel is read again for each tile, from L1 or close to it.
+/// The pixels in one product. Their panel is read again for each tile, so it should nearly fit L1.
 constexpr Index block_pixels = 384;
 
 /// Filters in one product, whose transposed gradient then takes a quarter of the smallest L2.
@@ -23,22 +25,22 @@ class DenseGradient final : public ConvGradient {
   DenseGradient(const KernelSet& kernels, const ConvShape& shape, int threads)
       : kernels_(kernels),
         shape_(shape),
-        patches_(kernels, shape),
+        indirection_(kernels, shape),
         depth_(shape.in_channels * volume(shape.window, &WindowAxis::kernel)),
         size_(shape.groups * shape.out_channels * depth_),
-        units_(shape.batch * volume(shape.window, &WindowAxis::out) / patches_.unit()),
-        step_(std::max<Index>(block_pixels / patches_.unit(), 1)),
+        units_(shape.batch * volume(shape.window, &WindowAxis::out) / indirection_.unit()),
+        step_(std::max<Index>(block_pixels / indirection_.unit(), 1)),
         chunks_(chunks_for(divide_up(units_, step_), size_)),
         threads_(worthwhile_threads(kernels, static_cast<double>(shape.macs()), threads)),
         shares_(chunks_ % threads_ == 0 || chunks_ > 3 * Index{threads_} ? 1 : threads_) {
-    for (const Run& run : patches_.runs()) {
+    for (const Run& run : indirection_.runs()) {
       if (!runs_.empty() && runs_.back().offset + runs_.back().length == run.offset) {
         runs_.back().length += run.length;
       } else {
         runs_.push_back(run);
       }
     }
-    patches_.reserve(layout_, step_ * patches_.unit());
+    indirection_.reserve(layout_, step_ * indirection_.unit());
     transposed_ = layout_.add<float>(block_filters * pitch);
     panel_ = layout_.add<float>(block_pixels * kernels.lanes * kernels.layers->panel_vectors);
   }
@@ -58,9 +60,9 @@ class DenseGradient final : public ConvGradient {
       const Index steps = divide_up(units.size(), step_);
       for (Index i = 0; i < steps; ++i) {
         const Span part = share(units.size(), steps, i);
-        const Span pixels = {(units.begin + part.begin) * patches_.unit(),
-                             (units.begin + part.end) * patches_.unit()};
-        const float* const* windows = patches_.find({o.source}, pixels, scratch);
+        const Span pixels = {(units.begin + part.begin) * indirection_.unit(),
+                             (units.begin + part.end) * indirection_.unit()};
+        const float* const* windows = indirection_.find({o.source}, pixels, scratch);
         for (Index first = 0; first < pixels.size(); first += block_pixels) {
           const Span block = {pixels.begin + first,
                               std::min(pixels.begin + first + block_pixels, pixels.end)};
@@ -106,15 +108,15 @@ class DenseGradient final : public ConvGradient {
 
   const KernelSet& kernels_;
   const ConvShape shape_;
-  Patches patches_;
+  Indirection indirection_;
   std::vector<Run> runs_;
   const Index depth_;
   const Index size_;
-  const Index units_;
-  const Index step_;  // Units that are found at a time
+  const Index units_;  // The output pixels, in units of `Indirection::unit`
+  const Index step_;   // The units whose windows are found at a time
   const Index chunks_;
   const int threads_;
-  const Index shares_;  // Of the filters
+  const Index shares_;  // The tasks that one chunk's filters are divided into
   ScratchLayout layout_;
   ScratchLayout::Array<float> transposed_;
   ScratchLayout::Array<float> panel_;

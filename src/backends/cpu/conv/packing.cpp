@@ -1,4 +1,5 @@
-// The layouts of packed weights:
+// Packs weights in the order in which their kernel reads them. They may come straight from a mapped
+// file, so nothing here may assume that they are aligned. The layouts, outermost axis first:
 //
 //   direct     group, panel, tap, channel, column
 //   bf16       panel, tap, pair of channels, column
@@ -13,11 +14,12 @@
 namespace skerry::cpu {
 namespace {
 
-/// Rows of a panel that are transposed at a time, in L1: whole 3x3 filters, and whole vectors.
+/// The rows of a panel that are transposed at a time. They fit L1, and are a whole number both of
+/// 3x3 filters and of vectors.
 constexpr Index chunk_rows = 144;
 constexpr Index widest_panel = 64;
 
-/// Weights in a file may lie at any byte. Without the cast, Clang takes them to be aligned.
+/// Without the cast, Clang assumes that `p` is aligned.
 float read_unaligned(const float* p) {
   float value;
   std::memcpy(&value, reinterpret_cast<const char*>(p), sizeof value);

@@ -1,8 +1,12 @@
-// The gradients of a convolution that a max pool follows. Each pooled element that is not zero is
-// one term: a multiple of an input window for its filter, or of its filter for that window.
+// Behind a max pool most of a convolution's output gradient is zero, so a dense product would waste
+// most of its work. Here each pooled element that is not zero is one term of a sparse product. For
+// the weights' gradient it adds a multiple of an input window to its filter, and for the input's
+// gradient a multiple of its filter to that window.
+//
+// The sparse kernel moves only whole vectors, so both images and filters are copied with padding.
 
 #include "backends/cpu/conv/conv_gradients.h"
-#include "backends/cpu/conv/patches.h"
+#include "backends/cpu/conv/indirection.h"
 #include "backends/cpu/simd/gradient_kernels.h"
 
 namespace skerry::cpu {
@@ -11,7 +15,8 @@ namespace {
 using Term = SparseProduct::Term;
 using List = SparseProduct::List;
 
-/// Windows as whole vectors, in a padded image and in a filter that is padded to match.
+/// The layouts that both gradients use: where each vector of a window lies in a padded image, and
+/// in a padded filter.
 class PooledGradient : public ConvGradient {
  protected:
   PooledGradient(const KernelSet& kernels, const ConvShape& shape, Index pooled, int threads)
@@ -44,7 +49,9 @@ class PooledGradient : public ConvGradient {
     }
   }
 
-  static Index padded(const WindowAxis& s) { return std::max(covered(s), s.pad_begin + s.size); }
+  static Index padded(const WindowAxis& s) {
+    return std::max(padded_extent(s), s.pad_begin + s.size);
+  }
 
   /// Where the first pixel lies in a padded image.
   Index origin() const { return down_.pad_begin * line_ + across_.pad_begin * shape_.in_channels; }
@@ -60,7 +67,7 @@ class PooledGradient : public ConvGradient {
   const Index line_;   // Floats in a padded line
   const Index image_;  // In a padded image, with room for the last vector's overhang
   Index filter_ = 0;   // In a padded filter
-  Index run_ = 0;      // That are neighbours in both
+  Index run_ = 0;      // That lie side by side both in the image and in the filter
   Index runs_ = 0;
   std::vector<Index> in_image_;
   std::vector<Index> in_filter_;
@@ -68,9 +75,9 @@ class PooledGradient : public ConvGradient {
   ScratchLayout layout_;
 };
 
-class FilterGradient final : public PooledGradient {
+class PooledFilterGradient final : public PooledGradient {
  public:
-  FilterGradient(const KernelSet& kernels, const ConvShape& shape, Index pooled, int threads)
+  PooledFilterGradient(const KernelSet& kernels, const ConvShape& shape, Index pooled, int threads)
       : PooledGradient(kernels, shape, pooled, threads),
         together_(std::max<Index>(std::min(list_length / pooled, (Index{1} << 16) / image_), 1)),
         chunks_(chunks_for(divide_up(shape.batch, together_), filters_ * filter_)),
@@ -136,9 +143,9 @@ class FilterGradient final : public PooledGradient {
   const ScratchLayout::Array<List> lists_;
 };
 
-class InputGradient final : public PooledGradient {
+class PooledInputGradient final : public PooledGradient {
  public:
-  InputGradient(const KernelSet& kernels, const ConvShape& shape, Index pooled, int threads)
+  PooledInputGradient(const KernelSet& kernels, const ConvShape& shape, Index pooled, int threads)
       : PooledGradient(kernels, shape, pooled, threads),
         total_(layout_.add<float>(image_)),
         terms_(layout_.add<Term>(pooled * filters_ + 1)),
@@ -183,7 +190,7 @@ class InputGradient final : public PooledGradient {
     Term* terms = terms_.in(scratch);
     for (Index i = 0; i < size;) {
       for (Index f = 0; f < filters_; ++f, ++i) {
-        // Zeros go to a spare place, since a branch on them would be a guess.
+        // A zero is written to a spare place, since a branch on it would often be mispredicted.
         const std::int32_t counts = gradient[i] != 0;
         terms[size + (-counts & (places[maxima[i]] - size))] = {
             static_cast<std::int32_t>(f * filter_), gradient[i]};
@@ -201,16 +208,11 @@ class InputGradient final : public PooledGradient {
 
 }  // namespace
 
-std::shared_ptr<const ConvGradient> make_pooled_filter_gradient(const KernelSet& kernels,
-                                                                const ConvShape& shape,
-                                                                Index pooled, int threads) {
-  return std::make_shared<FilterGradient>(kernels, shape, pooled, threads);
-}
-
-std::shared_ptr<const ConvGradient> make_pooled_input_gradient(const KernelSet& kernels,
-                                                               const ConvShape& shape, Index pooled,
-                                                               int threads) {
-  return std::make_shared<InputGradient>(kernels, shape, pooled, threads);
+std::shared_ptr<const ConvGradient> make_pooled_gradient(const KernelSet& kernels,
+                                                         const ConvShape& shape, Index pooled,
+                                                         bool of_input, int threads) {
+  if (of_input) return std::make_shared<PooledInputGradient>(kernels, shape, pooled, threads);
+  return std::make_shared<PooledFilterGradient>(kernels, shape, pooled, threads);
 }
 
 }  // namespace skerry::cpu

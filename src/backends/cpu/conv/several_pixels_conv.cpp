@@ -5,14 +5,13 @@
 
 #include <cmath>
 
-#include "backends/cpu/conv/window_product.h"
+#include "backends/cpu/conv/indirect_gemm.h"
 
 namespace skerry::cpu {
 namespace {
 
-/// Rows that are summed again together, and the floats in the widest vector.
-constexpr Index rows_at_once = 16;
-constexpr Index most_lanes = 16;
+constexpr Index rows_at_once = 16;  // That are summed again together
+constexpr Index most_lanes = 16;    // The floats in the widest vector
 
 class SeveralPixelsConv final : public Convolution {
  public:
@@ -32,13 +31,11 @@ class SeveralPixelsConv final : public Convolution {
   Index scratch_bytes() const override { return product_.scratch_bytes(); }
 
   void run(ThreadPool& pool, const Operands& o) const override {
-    const OutputBytes y = {reinterpret_cast<Byte*>(o.y.data), o.y.stride * Index{sizeof(float)}};
-    product_.run(pool, {{o.x, o.prologue}, o.weights, y, o.scratch},
-                 [&](const WindowProduct::Task& task) { compute(o, task); });
+    product_.run_floats(pool, o, [&](const IndirectGemm::Task& task) { compute(o, task); });
   }
 
  private:
-  void compute(const Operands& o, const WindowProduct::Task& task) const {
+  void compute(const Operands& o, const IndirectGemm::Task& task) const {
     const Index count = task.pixels.size();
     const OutputRows out = {o.y.data + task.pixels.begin * o.y.stride, o.y.stride};
     std::array<float, most_lanes> total{};
@@ -94,7 +91,7 @@ class SeveralPixelsConv final : public Convolution {
   }
 
   const KernelSet& kernels_;
-  const WindowProduct product_;
+  const IndirectGemm product_;
   const std::vector<Run> taps_;
   const Index line_taps_;
   const Index own_taps_;  // Of one copy, in each line

@@ -1,5 +1,6 @@
-// Direct convolution for windows that lie largely in the padding, as with wide dilations and on
-// tiny images. Each tap is a product of its own, over the pixels where it meets the image.
+// With a wide dilation, or on a tiny image, most taps of a window lie in the padding, and the
+// direct method would multiply zeros. Here each tap is a product of its own, over only the output
+// pixels for which it meets the image. The price is one pass over the sums for each tap.
 
 #include "backends/cpu/conv/convolution.h"
 #include "backends/cpu/gemm/panels.h"
@@ -19,7 +20,7 @@ class SparseTapsConv final : public Convolution {
         panels_(kernels, shape.out_channels),
         sum_(channels_),
         threads_(threads) {
-    // The weights stream by once for each block, which is therefore as large as L2 allows.
+    // All weights are read once for each block, so blocks are as large as L2 allows.
     const auto l2 = static_cast<Index>(l2_cache_bytes() / sizeof(float));
     const Index fit = divide_up(l2 / 2, (channels_ + 2 * panels_.widest()) * across_.out);
     tiling_ = Tiling(shape.batch * down_.out, fit, panels_.count(), threads, true);
@@ -62,7 +63,8 @@ class SparseTapsConv final : public Convolution {
   void add_tap(const Operands& o, Span lines, Index panel, Index tap, std::byte* scratch) const {
     const TapsInside ys = outputs_inside(down_, tap / across_.kernel);
     const TapsInside xs = outputs_inside(across_, tap % across_.kernel);
-    // Calls `visit` with each line that the tap reaches, its input, and its place among the rows.
+    // Calls `visit(line in the block, input line, first row of the product)` for each output line
+    // that the tap reaches, and gives the number of rows.
     const auto for_lines = [&](FunctionRef<void(Index, Index, Index)> visit) {
       Index rows = 0;
       for (Index line = lines.begin; line < lines.end && xs.count > 0; ++line) {
@@ -104,7 +106,7 @@ class SparseTapsConv final : public Convolution {
   const WindowAxis across_;
   const Index channels_;
   const Panels panels_;
-  const Summation sum_;
+  const BlockedSum sum_;
   const int threads_;
   Tiling tiling_;
   ScratchLayout layout_;

@@ -1,5 +1,8 @@
-// 3x3 convolution at stride 1 by Winograd's method, a block of tiles at a time so that the
-// transformed data stays in L2.
+// A 3x3 convolution at stride 1 with up to four times fewer multiplications, by Winograd's F(4,3)
+// or F(2,3) (Lavin and Gray, "Fast Algorithms for Convolutional Neural Networks", 2016). Each tile
+// of the input is transformed, each of its points is one GEMM over the channels, and the products
+// are transformed back. It takes a block of tiles at a time, so that the transformed data stays in
+// L2.
 //
 // The trap is that the transforms mix all pixels of a tile, and cancel only as well as floats do. A
 // NaN, an infinity or a no-data value would reach outputs whose window does not hold it, so a tile
@@ -21,11 +24,12 @@ constexpr Index most_points = 36;
 /// Floats of a line that are activated in one call: enough to hide its latency, and still in L1.
 constexpr Index finished_together = 512;
 
-/// A tile with less energy holds no value of over a few thousand, and is not looked at further.
-constexpr float unremarkable_energy = 0x1p25F;
+/// A tile's energy is its sum of squares. Below this it holds no value of over a few thousand, and
+/// needs no closer check.
+constexpr float safe_energy = 0x1p25F;
 
-/// In a window with this share of its tile's energy, the rounding errors of the rest stay under
-/// about 1e-4 of the result.
+/// If a window holds at least this share of its tile's energy, the rounding errors from the rest of
+/// the tile stay under about 1e-4 of its result.
 constexpr float least_share = 0x1p-16F;
 
 /// An odd number of cache lines, so that the points of a tile fall into different cache sets.
@@ -141,9 +145,9 @@ class WinogradConv final : public Convolution {
     return pixels;
   }
 
-  /// Whether the transforms serve every output of a tile with that energy.
-  bool is_even(const float* const* pixels, Corner corner, float energy) const {
-    if (energy < unremarkable_energy) return true;
+  /// Whether the transforms are accurate enough for every output of a tile with that energy.
+  bool suits_transforms(const float* const* pixels, Corner corner, float energy) const {
+    if (energy < safe_energy) return true;
     return std::isfinite(energy) &&
            transform_.windows_reach(pixels, outputs_of(corner), channels_, energy * least_share);
   }
@@ -157,7 +161,7 @@ class WinogradConv final : public Convolution {
       float* transformed = inputs_.in(scratch) + i * pitch_;
       pointers_.in(scratch)[i] = transformed;
       const float energy = transform_.input(pixels.data(), {transformed, in_plane_}, channels_);
-      is_direct_.in(scratch)[i] = !is_even(pixels.data(), corner, energy);
+      is_direct_.in(scratch)[i] = !suits_transforms(pixels.data(), corner, energy);
     }
   }
 
@@ -188,7 +192,7 @@ class WinogradConv final : public Convolution {
     const Index column = group * filters_ + panels_.first(panel);
     const Index columns = panels_.columns(panel);
     const Index padded = panels_.padded(panel);
-    Index waiting = 0;  // Pixels of each line, left of this tile, that are not finished
+    Index waiting = 0;  // Pixels of each line, left of this tile, that are not activated yet
     for (Index i = 0; i < tiles.size(); ++i) {
       const auto [image, y, x] = corner_of(tiles.begin + i);
       const Index pixel = (image * down_.out + y) * across_.out + x;
@@ -228,7 +232,7 @@ class WinogradConv final : public Convolution {
   const Index tiles_down_;
   const Index tiles_across_;
   const Panels panels_;
-  const Summation sum_;
+  const BlockedSum sum_;
   const int threads_;
   Tiling tiling_;
   Index in_plane_;  // From one point to the next

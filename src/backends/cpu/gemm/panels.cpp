@@ -25,7 +25,7 @@ void pack_panel(const KernelSet& kernels, const Panels& panels, Index panel, con
 }
 
 void point_at_bytes(const float** pointers, const void* first, Index stride, Index count) {
-  // Beside a short sum even this loop counts, and GCC does not vectorise it at -O2.
+  // This loop shows in the time of a short product, and GCC does not vectorise it at -O2.
   using Pair = std::uintptr_t __attribute__((vector_size(2 * sizeof(std::uintptr_t))));
   const auto start = reinterpret_cast<std::uintptr_t>(first);
   const auto step = static_cast<std::uintptr_t>(stride);
@@ -39,8 +39,8 @@ void point_at_bytes(const float** pointers, const void* first, Index stride, Ind
     pointers[r] = reinterpret_cast<const float*>(static_cast<const char*>(first) + r * stride);
 }
 
-Summation::Summation(std::span<const Run> runs, Kernel kernel) : kernel_(kernel) {
-  // A part's weights and the next one's, which arrive meanwhile, take a quarter of a 1 MB L2.
+BlockedSum::BlockedSum(std::span<const Run> runs, Kernel kernel) : kernel_(kernel) {
+  // The weights of this part and of the next, which are prefetched, take a quarter of a 1 MB L2.
   constexpr Index deepest_part = 512;
   for (const Run& run : runs) depth_ += run.length;
   const Index part_depth = divide_up(depth_, std::max<Index>(divide_up(depth_, deepest_part), 1));
@@ -62,8 +62,8 @@ Summation::Summation(std::span<const Run> runs, Kernel kernel) : kernel_(kernel)
   }
 }
 
-void Summation::multiply(const KernelSet& kernels, const Product& product, float* partial,
-                         const float* weights_end) const {
+void BlockedSum::multiply(const KernelSet& kernels, const Product& product, float* partial,
+                          const float* weights_end) const {
   const Index padded = round_up(product.columns, kernels.lanes);
   Product p = product;
   for (const Part& part : parts_) {

@@ -1,5 +1,13 @@
 #pragma once
 
+// The parts of a GEMM around its micro-kernel, after Goto and van de Geijn, "Anatomy of
+// High-Performance Matrix Multiplication" (2008). The right operand is packed into panels of
+// columns, which the micro-kernel reads in order. The left operand is never packed, since its rows
+// are reached through pointers. A long sum is cut into blocks whose weights stay in L2.
+//
+// Where a sum is cut decides how it rounds, so that depends on the shape alone and never on
+// threads.
+
 #include <algorithm>
 
 #include "backends/cpu/plain/plain.h"
@@ -7,8 +15,8 @@
 
 namespace skerry::cpu {
 
-/// The columns of a weight matrix, cut into panels as wide as the micro-kernel's tile and as equal
-/// as can be. Packed, a panel is its rows one after the other, each padded to whole vectors.
+/// The columns of a weight matrix, cut into nearly equal panels that are at most as wide as the
+/// micro-kernel's tile. A packed panel holds its rows in order, each padded to whole vectors.
 class Panels {
  public:
   Panels(const KernelSet& kernels, Index columns)
@@ -31,23 +39,24 @@ class Panels {
   Index count_;
 };
 
-/// Packs one panel of a `depth` by columns matrix to `out`. `matrix`
-/// may be unaligned.
+/// Packs one panel of a matrix with `depth` rows to `out`. `matrix` may be unaligned.
 void pack_panel(const KernelSet& kernels, const Panels& panels, Index panel, const float* matrix,
                 MatrixStrides strides, Index depth, float* out);
 
-/// Points `pointers` at `count` rows, `stride` apart.
+/// Points `pointers` at `count` rows that are `stride` bytes apart.
 void point_at_bytes(const float** pointers, const void* first, Index stride, Index count);
 
+/// The same, with the stride in floats.
 inline void point_at_rows(const float** pointers, const float* first, Index stride, Index count) {
   point_at_bytes(pointers, first, stride * Index{sizeof(float)}, count);
 }
 
+/// Asks the micro-kernel to prefetch `count` floats.
 inline Lookahead lookahead(const float* start, Index count) {
   return {start, count * Index{sizeof(float)}};
 }
 
-/// The epilogue of the outputs from that row and column on.
+/// `epilogue`, for a block of the output that starts at that row and column.
 inline Epilogue shifted(Epilogue epilogue, Index row, Index column) {
   if (epilogue.bias != nullptr) epilogue.bias += column;
   if (epilogue.residual.data != nullptr)
@@ -55,14 +64,15 @@ inline Epilogue shifted(Epilogue epilogue, Index row, Index column) {
   return epilogue;
 }
 
-/// What a product sums over: runs of its rows, in parts whose weights stay in L2.
-class Summation {
+/// The depth of a product, as runs of neighbouring elements in each row of the left operand. The
+/// runs are grouped into parts whose weights stay in L2.
+class BlockedSum {
  public:
   using Kernel = void (*)(const Product&);
 
   /// Without a `kernel`, it multiplies floats.
-  explicit Summation(std::span<const Run> runs, Kernel kernel = nullptr);
-  explicit Summation(Index depth) : Summation(std::array{Run{0, depth}}) {}
+  explicit BlockedSum(std::span<const Run> runs, Kernel kernel = nullptr);
+  explicit BlockedSum(Index depth) : BlockedSum(std::array{Run{0, depth}}) {}
 
   Index depth() const { return depth_; }
 
@@ -71,8 +81,9 @@ class Summation {
     return parts_.size() > 1 ? rows * panels.widest() : 0;
   }
 
-  /// Computes `product`, whose runs are not set. If `weights_end` is set, each part fetches the
-  /// weights that follow it, up to there; else the product's own lookahead is used.
+  /// Computes `product` one part at a time, and sets its runs for each. With `weights_end`, each
+  /// part prefetches the weights that follow it, up to there. Without, the product's own lookahead
+  /// is used.
   void multiply(const KernelSet& kernels, const Product& product, float* partial,
                 const float* weights_end = nullptr) const;
 

@@ -1,6 +1,6 @@
 #include "backends/cpu/quantized/integer_conv.h"
 
-#include "backends/cpu/conv/window_product.h"
+#include "backends/cpu/conv/indirect_gemm.h"
 
 namespace skerry::cpu {
 namespace {
@@ -22,7 +22,7 @@ class IntegerDirect final : public IntegerConvolution {
 
   void run(ThreadPool& pool, const Operands& o) const override {
     product_.run(pool, {{o.x, {}, o.zero}, o.weights, output(o, 0, 0), o.scratch},
-                 [&](const WindowProduct::Task& task) {
+                 [&](const IndirectGemm::Task& task) {
                    const auto [first, end] = task.panels;
                    for (Index i = first; i < end; ++i) run_panel(o, task, i);
                    finish(o, task.pixels, {task.columns(first).begin, task.columns(end - 1).end});
@@ -30,7 +30,7 @@ class IntegerDirect final : public IntegerConvolution {
   }
 
  private:
-  void run_panel(const Operands& o, const WindowProduct::Task& task, Index panel) const {
+  void run_panel(const Operands& o, const IndirectGemm::Task& task, Index panel) const {
     const Span columns = task.columns(panel);
     Rescaling how = rescaling(o, columns.begin);
     if (quads_) {  // Raw bytes leave their zero point in the sums
@@ -46,7 +46,7 @@ class IntegerDirect final : public IntegerConvolution {
   }
 
   const bool quads_;
-  const WindowProduct product_;
+  const IndirectGemm product_;
 };
 
 }  // namespace

@@ -9,7 +9,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "backends/cpu/conv/patches.h"
+#include "backends/cpu/conv/indirection.h"
 #include "backends/cpu/gemm/panels.h"
 #include "backends/cpu/quantized/integer_conv.h"
 

@@ -119,7 +119,7 @@ class IntegerWinograd final : public IntegerConvolution {
   const Index tiles_down_;
   const Index tiles_across_;
   const Panels panels_;
-  const Summation sum_;
+  const BlockedSum sum_;
   const int threads_;
   Tiling tiling_;
   Index plane_;  // Words from one point of all tiles to the next

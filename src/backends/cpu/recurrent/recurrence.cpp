@@ -7,10 +7,10 @@
 namespace skerry::cpu {
 namespace {
 
-/// Fewer rows than this would wait on the weights, so they are not split among threads.
+/// A task with fewer rows would be bound by reading the weights, and gain nothing from its thread.
 constexpr Index least_task_rows = 4;
 
-/// Threads meet once a step only for a matrix with this many elements.
+/// Threads that share one product synchronize at each step, which pays from this many weights on.
 constexpr Index least_shared_weights = Index{1} << 17;
 
 /// This many gates stay in L1 from one operation to the next.
@@ -23,10 +23,10 @@ T* offset_by(T* data, Index offset) {
 
 /// Rows of any type, `stride` apart.
 template <class T>
-struct Lines {
+struct RowsOf {
   T& at(Index row, Index column) const { return data[row * stride + column]; }
-  Lines from(Index row, Index column) const { return {&at(row, column), stride}; }
-  operator Lines<const T>() const { return {data, stride}; }
+  RowsOf from(Index row, Index column) const { return {&at(row, column), stride}; }
+  operator RowsOf<const T>() const { return {data, stride}; }
 
   T* data;
   Index stride;
@@ -34,7 +34,7 @@ struct Lines {
 
 /// `in` may be `out`.
 template <class T>
-void activate(const KernelSet& kernels, const ops::GateFunction& f, Lines<T> in, Lines<T> out,
+void activate(const KernelSet& kernels, const ops::GateFunction& f, RowsOf<T> in, RowsOf<T> out,
               Index rows, Index columns) {
   if constexpr (std::is_same_v<T, float>) {
     if (f.plain == nullptr)
@@ -48,7 +48,7 @@ void activate(const KernelSet& kernels, const ops::GateFunction& f, Lines<T> in,
 
 }  // namespace
 
-/// Some rows of the batch, in one direction, through all steps.
+/// Takes some rows of the batch through all steps, in one direction.
 template <class T>
 class Recurrence<T>::Task {
  public:
@@ -98,15 +98,15 @@ class Recurrence<T>::Task {
 
   void step(Index time) {
     const Index batch = r_.sizes_.batch;
-    turns_back_ = !turns_back_;
+    reverses_panels_ = !reverses_panels_;
     const T* x = io_.x + (time * batch + first_) * x_stride_ + direction_ * width_;
     r_.cell_.kind == ops::Cell::Kind::gru ? gru_products(x) : product(0, h_, x);
     for (Index row = 0; row < rows_; row += std::max<Index>(block_, 1)) {
       const Index most = std::min(rows_ - row, divide_up(most_block_gates, width_));
       block_ = 0;
       while (block_ < most && time < length(row + block_)) ++block_;
-      const Lines<T> gates{gates_ + row * width_, width_};
-      const Lines<T> h{h_ + row * n_, n_};
+      const RowsOf<T> gates{gates_ + row * width_, width_};
+      const RowsOf<T> h{h_ + row * n_, n_};
       switch (r_.cell_.kind) {
         case ops::Cell::Kind::rnn: gate(0, gates, h, n_); break;
         case ops::Cell::Kind::gru: finish_gru(gates, {x + row * x_stride_, x_stride_}, h); break;
@@ -123,15 +123,15 @@ class Recurrence<T>::Task {
     product(0, h_, x);
     product(1, h_, x);
     block_ = rows_;
-    const Lines<T> gates{gates_, width_};
+    const RowsOf<T> gates{gates_, width_};
     gate(0, gates, gates, 2 * n_);
     if (r_.cell_.linear_before_reset) return product(2, h_, nullptr);
     combine(multiply, gates.from(0, n_), {h_, n_}, {c_, n_});
     product(2, c_, x);
   }
 
-  void finish_gru(Lines<T> gates, Lines<const T> x, Lines<T> h) const {
-    const Lines<T> candidate = gates.from(0, 2 * n_);
+  void finish_gru(RowsOf<T> gates, RowsOf<const T> x, RowsOf<T> h) const {
+    const RowsOf<T> candidate = gates.from(0, 2 * n_);
     if (r_.cell_.linear_before_reset) {
       combine(multiply, candidate, gates.from(0, n_), candidate);
       combine(add, candidate, x.from(0, 2 * n_), candidate);
@@ -142,12 +142,12 @@ class Recurrence<T>::Task {
     combine(add, h, candidate, h);
   }
 
-  void finish_lstm(Lines<T> input, Lines<T> h, Lines<T> c) const {
-    const Lines<T> output = input.from(0, n_);
-    const Lines<T> forget = input.from(0, 2 * n_);
-    const Lines<T> candidate = input.from(0, 3 * n_);
-    // The old `h` has been used, so it holds what is on the way.
-    const auto peep = [&](Lines<T> values) {
+  void finish_lstm(RowsOf<T> input, RowsOf<T> h, RowsOf<T> c) const {
+    const RowsOf<T> output = input.from(0, n_);
+    const RowsOf<T> forget = input.from(0, 2 * n_);
+    const RowsOf<T> candidate = input.from(0, 3 * n_);
+    // The old `h` is no longer needed, so it serves as scratch memory.
+    const auto peep = [&](RowsOf<T> values) {
       combine(multiply, {io_.peepholes + direction_ * 3 * n_ + (values.data - input.data), 0}, c,
               h);
       combine(add, values, h, values);
@@ -178,7 +178,7 @@ class Recurrence<T>::Task {
     }
   }
 
-  void gate(int function, Lines<T> in, Lines<T> out, Index columns) const {
+  void gate(int function, RowsOf<T> in, RowsOf<T> out, Index columns) const {
     if (const std::optional<T> clip = r_.cell_.clip) {
       each(columns,
            [&](Index r, Index i) { in.at(r, i) = std::clamp(in.at(r, i), -*clip, *clip); });
@@ -186,7 +186,7 @@ class Recurrence<T>::Task {
     activate(r_.kernels_, functions_[function], in, out, block_, columns);
   }
 
-  void combine(Arithmetic op, Lines<const T> a, Lines<const T> b, Lines<T> out) const {
+  void combine(Arithmetic op, RowsOf<const T> a, RowsOf<const T> b, RowsOf<T> out) const {
     if constexpr (std::is_same_v<T, float>) {
       r_.kernels_.arithmetic(op, {}, {a.data, a.stride}, {b.data, b.stride}, {out.data, out.stride},
                              block_, n_);
@@ -226,17 +226,17 @@ class Recurrence<T>::Task {
       const Index begin = panels.count() * share / shares;
       const Index end = panels.count() * (share + 1) / shares;
       for (Index i = begin; i < end; ++i) {
-        const Index panel = turns_back_ ? begin + end - 1 - i : i;
+        const Index panel = reverses_panels_ ? begin + end - 1 - i : i;
         const Index first = panels.first(panel);
-        r_.summation_.multiply(r_.kernels_,
-                               {.rows = h_rows_,
-                                .row_count = rows_,
-                                .shift = in - h_,
-                                .panel = io_.weights + (group * panels.padded_total() + first) * n_,
-                                .columns = panels.columns(panel),
-                                .out = {out + first, width_},
-                                .epilogue = shifted(epilogue, 0, first)},
-                               partial_ + first * rows_);
+        r_.sum_.multiply(r_.kernels_,
+                         {.rows = h_rows_,
+                          .row_count = rows_,
+                          .shift = in - h_,
+                          .panel = io_.weights + (group * panels.padded_total() + first) * n_,
+                          .columns = panels.columns(panel),
+                          .out = {out + first, width_},
+                          .epilogue = shifted(epilogue, 0, first)},
+                         partial_ + first * rows_);
       }
     };
     shares > 1 ? pool_->run(shares, compute) : compute(0, 0);
@@ -257,8 +257,9 @@ class Recurrence<T>::Task {
   T* c_;
   T* partial_;
   const T** h_rows_;
-  bool turns_back_ = true;  // Each step starts with the weights that the last one left in the cache
-  Index block_ = 0;         // The rows that the gates are computed for at once; none has ended
+  // Steps take the panels in alternate orders, to start with those that are still in the cache.
+  bool reverses_panels_ = true;
+  Index block_ = 0;  // The rows whose gates are being computed. None of their sequences has ended
 };
 
 template <class T>
@@ -270,7 +271,7 @@ Recurrence<T>::Recurrence(const KernelSet& kernels, const ops::Cell& cell, Sizes
       packed_(packed),
       columns_(cell.gates() / cell.matrices() * sizes.hidden),
       panels_(kernels, columns_),
-      summation_(sizes.hidden) {
+      sum_(sizes.hidden) {
   const Index shares =
       std::min(divide_up(threads, cell.directions()), sizes.batch / least_task_rows);
   task_rows_ = divide_up(sizes.batch, std::max<Index>(shares, 1));

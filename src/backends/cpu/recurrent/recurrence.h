@@ -1,6 +1,10 @@
 #pragma once
 
-// The part of an RNN, GRU or LSTM that goes step by step. Gates are in ONNX's order.
+// The part of an RNN, GRU or LSTM that has to go step by step. The products with the inputs of all
+// steps are one GEMM before it. Each step here is a small product, too short to share among threads
+// unless its matrix is large, so a task takes some rows of the batch in one direction through all
+// steps. Rows may have different lengths, and one that has ended keeps its state. Gates are in
+// ONNX's order.
 
 #include <optional>
 
@@ -22,8 +26,8 @@ class Recurrence {
 
   /// All but the first two may be null.
   struct Operands {
-    const T* x;        ///< Already times the input weights: step, batch, direction, gate, hidden
-    const T* weights;  ///< As in ONNX; or if packed, as a group for each of the matrices
+    const T* x;        ///< Times the input weights, as [step, batch, direction, gate, hidden]
+    const T* weights;  ///< As in ONNX, or packed with each matrix as one group
     const T* bias;
     const std::int32_t* lengths;
     const T* first_h;
@@ -52,7 +56,7 @@ class Recurrence {
   bool packed_;
   Index columns_;  // Of one matrix
   Panels panels_;
-  Summation summation_;
+  BlockedSum sum_;
   Index task_rows_;
   Index task_bytes_;
 };

@@ -1,6 +1,7 @@
 #include "core/ops/common/quantized.h"
 
 #include <algorithm>
+#include "core/ops/nn/convolution.h"
 
 namespace skerry::ops {
 namespace {
@@ -145,17 +146,16 @@ Var matmul_in_floats(Factor a, Factor b) {
       [](Var left, Var right) { return call(Op::MatMul, {left, right}); });
 }
 
-Var conv_in_floats(Factor x, Factor weights, Attributes attributes) {
+Var conv_in_floats(Factor x, Factor weights, const Attributes& attributes) {
   const Shape w = to_shape(weights.values.dims());
   const int rank = static_cast<int>(w.size());
   if (weights.zero && weights.zero.rank() > 0)
     weights.zero = along_channels(weights.zero, rank + 1);
-  attributes.set({"exact", 1});
+  const ExactConv conv = {ChannelsFirstConv(attributes)};
   const IntegerProduct product = {
       centered({x.values, per_tensor(x.zero)}), 1, centered(weights), 1, element_count(w, 2, rank),
       attributes.integer("group", 1) == 1};
-  return product.sum(
-      [&](Var image, Var filters) { return call(Op::Conv, {image, filters}, attributes); });
+  return product.sum([&](Var image, Var filters) { return emit(conv, {image, filters}, "Conv"); });
 }
 
 }  // namespace skerry::ops

@@ -37,6 +37,6 @@ Var integer_conv(Factor x, Factor weights, Var bias, Attributes attributes);
 // The same sums, still exact, from float products: for operands that no integer layer takes.
 
 Var matmul_in_floats(Factor a, Factor b);
-Var conv_in_floats(Factor x, Factor weights, Attributes attributes);
+Var conv_in_floats(Factor x, Factor weights, const Attributes& attributes);
 
 }  // namespace skerry::ops

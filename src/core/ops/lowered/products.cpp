@@ -14,11 +14,11 @@ Dims product_dims(const Dims& a, const Dims& b) {
 
 }  // namespace
 
-Dims StackedMatMul::result(const Operands& io) const {
+Dims BatchedMatMul::result(const Operands& io) const {
   return product_dims(permuted(io.dims(0), perm_a), permuted(io.dims(1), perm_b));
 }
 
-void StackedMatMul::infer(Inference& io) const {
+void BatchedMatMul::infer(Inference& io) const {
   io.set(0, io.common_dtype(0, 1), permuted(result(io), perm_y));
 }
 

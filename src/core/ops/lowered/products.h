@@ -1,6 +1,6 @@
 #pragma once
 
-// Float32 products of computed operands, which are stacks of matrices. Each operand and the result
+// Float32 products of computed operands, which are batches of matrices. Each operand and the result
 // may have a permutation: a Transpose that is read or written through strides instead of being
 // made. An empty permutation leaves the axes as they are.
 
@@ -19,7 +19,7 @@ List permuted(const List& values, const Ints& perm) {
 }
 
 /// `a * b`. Both have at least two axes.
-struct StackedMatMul {
+struct BatchedMatMul {
   static constexpr std::string_view name = "MatMul";
 
   void infer(Inference& io) const;
@@ -45,7 +45,7 @@ struct Attention {
   /// The result's dims before `perm_y`.
   Dims result(const Operands& io) const;
 
-  StackedMatMul scores;  ///< Without a `perm_y`
+  BatchedMatMul scores;  ///< Without a `perm_y`
   Ints perm_v;
   float scale;      ///< Positive
   bool zeroes_nan;  ///< A row whose softmax is NaN, as when all of it is masked, gives zeros

@@ -23,6 +23,15 @@ struct ChannelsFirstConv final : Operator {
   Vars gradient(Backward& io) const override;
 };
 
+/// A Conv whose float sums are whole numbers that must stay exact. It becomes an exact `ops::Conv`.
+struct ExactConv {
+  static constexpr std::string_view name = "ExactConv";
+
+  void infer(Inference& io) const { conv.infer(io); }
+
+  ChannelsFirstConv conv;
+};
+
 struct ChannelsFirstPool final : Operator {
   WindowAttributes window;
   Pooling pooling;

@@ -1,3 +1,8 @@
+// Attention reaches the rules as two products with Transposes, a scale, a mask and a Softmax
+// between them, each of which moves its whole tensor through memory. This rule first has a product
+// read and write through strides in place of the Transposes around it, and then makes the rest one
+// node. The trap is that a GEMM needs dense rows, so only some permutations can be absorbed.
+
 #include "core/ops/lowered/products.h"
 #include "core/passes/match.h"
 #include "core/passes/rules.h"
@@ -5,16 +10,16 @@
 namespace skerry::passes {
 namespace {
 
-using ops::StackedMatMul;
+using ops::BatchedMatMul;
 
 /// Whether the axis that is dense in memory ends up among the last `count`.
 bool keeps_dense_axis(const Ints& perm, int count) {
   return inverse(perm).back() >= std::ssize(perm) - count;
 }
 
-/// Reads transposed operands where they lie. Rows of the left one must stay dense; the right one is
-/// packed, by rows or by columns.
-Vars absorb_inputs(Rewriter& r, const Node& node, StackedMatMul product) {
+/// Has a product read the source of a transposed operand. The left operand must keep dense rows.
+/// The right one is packed, and so may have dense columns instead.
+Vars absorb_inputs(Rewriter& r, const Node& node, BatchedMatMul product) {
   for (const int i : {0, 1}) {
     Ints& perm = i == 0 ? product.perm_a : product.perm_b;
     const Node* transposed = r.producer(r.in(node, i), Op::Transpose);
@@ -69,8 +74,8 @@ Var without_nan_guard(Rewriter& r, Var guarded) {
   return matches ? x : Var{};
 }
 
-/// `node` is the product with the values.
-Vars fuse_attention(Rewriter& r, const Node& node, const StackedMatMul& second) {
+/// `node`, whose operator is `second`, is the product with the values.
+Vars fuse_attention(Rewriter& r, const Node& node, const BatchedMatMul& second) {
   const Var guarded = without_nan_guard(r, r.in(node, 0));
   const Node* softmax =
       guarded ? r.producer(guarded, Op::Softmax) : r.sole_producer(r.in(node, 0), Op::Softmax);
@@ -81,7 +86,7 @@ Vars fuse_attention(Rewriter& r, const Node& node, const StackedMatMul& second) 
        add != nullptr ? both_orders(r, *add) : std::array{unmasked, unmasked}) {
     double scale = 1;
     const Node* product = r.sole_producer(unscaled(r, scores, scale));
-    const auto* first = ops::as<StackedMatMul>(product);
+    const auto* first = ops::as<BatchedMatMul>(product);
     if (first == nullptr || !first->perm_y.empty() || (mask && !mask.type().dims)) continue;
     const Vars inputs = {unscaled(r, r.in(*product, 0), scale),
                          unscaled(r, r.in(*product, 1), scale), r.in(node, 1), mask};
@@ -96,8 +101,8 @@ Vars fuse_attention(Rewriter& r, const Node& node, const StackedMatMul& second) 
 
 Vars fuse_products(Rewriter& r, const Node& node) {
   if (node.op == Op::Transpose)
-    return first_of<absorb_output<StackedMatMul>, absorb_output<ops::Attention>>(r, node);
-  const auto* product = ops::as<StackedMatMul>(node);
+    return first_of<absorb_output<BatchedMatMul>, absorb_output<ops::Attention>>(r, node);
+  const auto* product = ops::as<BatchedMatMul>(node);
   if (product == nullptr) return {};
   const Vars absorbed = absorb_inputs(r, node, *product);
   return absorbed.empty() ? fuse_attention(r, node, *product) : absorbed;

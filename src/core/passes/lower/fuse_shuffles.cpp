@@ -1,3 +1,8 @@
+// A channel shuffle of two groups (Ma et al., "ShuffleNet V2", 2018) is exported as a Concat, a
+// Reshape, a Transpose and a Reshape, and is mostly followed by a Split. Each of those copies the
+// tensor. This rule makes them one `Interleave` for each part, as long as no part cuts a pair of
+// channels.
+
 #include <algorithm>
 
 #include "core/ops/lowered/layers.h"
@@ -9,7 +14,7 @@ namespace {
 
 bool is_last_axis(Index axis, Var x) { return ops::normalize_axis(axis, x.rank()) == x.rank() - 1; }
 
-/// Whether `halves` has the shape of `whole`, but with the last axis as `[first, second]`.
+/// Whether `halves` has the shape of `whole` with the last axis split into `[first, second]`.
 bool splits_channels(Var whole, Var halves, Dim first, Dim second) {
   Dims dims = whole.dims();
   dims.back() = first;

@@ -1,43 +1,33 @@
-// Instance and group normalization reach the rules as arithmetic on some reshaped form of an image.
+// Instance and group normalization reach the rules as a chain of arithmetic, often on a reshaped
+// form of the image, which would take six passes over it and keep its channels first. This rule
+// finds that chain and makes it one channels-last node. The trap is the Reshape back: it must be
+// shown to restore the image's shape, even where sizes are open.
 
 #include "core/ops/common/expansions.h"
 #include "core/ops/lowered/layers.h"
 #include "core/passes/lower/channels_last.h"
 #include "core/passes/match.h"
 #include "core/passes/rules.h"
+#include "core/passes/standardization.h"
 
 namespace skerry::passes {
 namespace {
 
-/// `x`, if `mean` is its mean over the axes from 2 on.
-Var averaged(Rewriter& r, Var mean) {
-  const auto [x, axes] = reduction_behind(r, mean, Op::ReduceMean);
-  return x && mean.rank() > 2 && axes == ops::axes_between(2, mean.rank()) ? x : Var();
-}
-
-/// `(x - mean) * (scale / sqrt(variance + epsilon)) + shift`
-struct Standardized {
+/// `(x - mean) * (scale / sqrt(variance + epsilon)) + shift`, over the axes from 2 on.
+struct Normalized {
   Var x;
   Var scale;
   Var shift;
   float epsilon;
 };
 
-std::optional<Standardized> standardized(Rewriter& r, const Node& add) {
+std::optional<Normalized> normalized(Rewriter& r, const Node& add) {
   const Node* product = r.sole_producer(r.in(add, 0), Op::Mul);
-  const Node* subtract = product != nullptr ? r.producer(r.in(*product, 0), Op::Sub) : nullptr;
-  const Node* divide = subtract != nullptr ? r.producer(r.in(*product, 1), Op::Div) : nullptr;
-  const Node* root = divide != nullptr ? r.producer(r.in(*divide, 1), Op::Sqrt) : nullptr;
-  const Node* sum = root != nullptr ? r.producer(r.in(*root, 0), Op::Add) : nullptr;
-  if (sum == nullptr) return {};
-  const Var x = r.in(*subtract, 0);
-  const Node* square = r.producer(averaged(r, r.in(*sum, 0)), Op::Mul);
-  const auto epsilon = scalar_for(r.in(*sum, 1), x);
-  if (!epsilon || averaged(r, r.in(*subtract, 1)) != x || square == nullptr ||
-      square->inputs != ValueIds(2, subtract->output())) {
-    return {};
-  }
-  return Standardized{x, r.in(*divide, 0), r.in(add, 1), *epsilon};
+  const Node* divide = product != nullptr ? r.producer(r.in(*product, 1), Op::Div) : nullptr;
+  if (divide == nullptr) return {};
+  const auto s = standardization(r, r.in(*product, 0), r.in(*divide, 1));
+  if (!s || s->x.rank() < 3 || s->axes != ops::axes_between(2, s->x.rank())) return {};
+  return Normalized{s->x, r.in(*divide, 0), r.in(add, 1), s->epsilon};
 }
 
 /// A parameter of `grouped` as one value for each of `channels`, if it varies in no other way.
@@ -53,7 +43,7 @@ Var by_channel(Var parameter, Var grouped, Index channels) {
 }
 
 /// `s.x` is `image`, or a reshaped form of it.
-Vars lowered(Rewriter& r, Var image, const Standardized& s) {
+Vars lowered(Rewriter& r, Var image, const Normalized& s) {
   if (image.rank() < 3 || image.dims()[0] != s.x.dims()[0]) return {};
   const Index channels = image.dims()[1].value();
   const Index groups = s.x.dims()[1].value();
@@ -66,7 +56,7 @@ Vars lowered(Rewriter& r, Var image, const Standardized& s) {
                                             "GroupNormalization"))};
 }
 
-/// The image whose channels a Reshape has made into the groups `x`, if one has.
+/// The input of the Reshape that computes `x`, if that turns the channels of an image into groups.
 Var ungrouped(Rewriter& r, Var x) {
   const Node* split = r.producer(x, Op::Reshape);
   const Var image = split != nullptr ? r.in(*split, 0) : Var();
@@ -81,12 +71,13 @@ Vars lower_group_norm(Rewriter& r, const Node& node) {
   const bool rejoins = node.op == Op::Reshape;
   const Node* add = rejoins ? r.producer(r.in(node, 0)) : &node;
   if (add == nullptr || add->op != Op::Add || !is_f32(r.out(node))) return {};
-  const std::optional<Standardized> s = standardized(r, *add);
+  const std::optional<Normalized> s = normalized(r, *add);
   if (!s) return {};
   const Var image = ungrouped(r, s->x);
   if (!rejoins) return image ? Vars() : lowered(r, s->x, *s);
   if (!image) return {};
-  // A height of 0 in the target copies the size of a group, which is then 0 too.
+  // A target equal to the image's shape also restores it. If its height is 0, the Reshape copies
+  // the size of a group instead, but that is then 0 too.
   const bool restores = image.dims() == r.out(node).dims() ||
                         (s->x.rank() == 3 && r.in(node, 1).type().elements == image.dims());
   return restores ? lowered(r, image, *s) : Vars();

@@ -5,6 +5,7 @@
 #include "core/ops/common/expansions.h"
 #include "core/ops/lowered/layers.h"
 #include "core/ops/lowered/products.h"
+#include "core/ops/nn/convolution.h"
 #include "core/passes/lower/channels_last.h"
 #include "core/passes/lower/volumes.h"
 #include "core/passes/match.h"
@@ -13,33 +14,32 @@
 namespace skerry::passes {
 namespace {
 
-Vars lower_conv(Rewriter& r, const Node& node, const Attributes& attributes, bool exact) {
+Vars lower_conv(Rewriter& r, const Node& node, const ops::ChannelsFirstConv& op, bool exact) {
   const Vars inputs = {r.in(node, 0), r.in(node, 1), r.in(node, 2)};
   const Shape w = to_shape(inputs[1].dims());
   if (inputs[1].dtype() != DType::f32 || w.size() > 5 || element_count(w) == 0) return {};
   if (inputs[2] && !inputs[2].type().concrete()) throw NotYetKnown();
-  const auto lowered = [&](Vars in, const Attributes& a) {
-    const ops::Conv conv = {ops::ConvGeometry::of(a, to_shape(in[1].dims())), {}, {}, exact};
+  const auto lowered = [&](Vars in, const ops::WindowAttributes& window) {
+    const ops::Filter filter = ops::Filter::of(to_shape(in[1].dims()), op.groups);
+    const ops::Conv conv = {.geometry = {filter, window}, .exact = exact};
     in[0] = channels_last(r, in[0], in[1].rank());
     return ops::channels_from_last(ops::emit(conv, in));
   };
-  return w.size() == 5 ? conv_by_slices(r, inputs, attributes, lowered)
-                       : Vars{lowered(inputs, attributes)};
+  return w.size() == 5 ? conv_by_slices(r, inputs, op.window, lowered)
+                       : Vars{lowered(inputs, op.window)};
 }
 
 Vars lower_pool(Rewriter& r, const Node& node) {
   const Var x = r.in(node, 0);
-  const int axes = static_cast<int>(node.attributes.ints("kernel_shape").size());
+  const ops::ChannelsFirstPool op(node);
+  const int axes = static_cast<int>(op.window.kernel.size());
   if (node.outputs.size() > 1) return {};
   if (axes == 3 && is_f32(x)) return pool_by_slices(r, node);
   const bool of_bytes = x.dtype() == DType::u8 && node.op == Op::MaxPool;
   if ((!is_f32(x) && !of_bytes) || axes > 2) return {};
-  const Pooling pooling = node.op == Op::MaxPool                      ? Pooling::maximum
-                          : node.attributes.flag("count_include_pad") ? Pooling::padded_average
-                                                                      : Pooling::average;
-  return {
-      ops::channels_from_last(ops::emit(ops::Pool{ops::WindowAttributes(node.attributes), pooling},
-                                        {channels_last(r, x, axes + 2)}, node.op.text()))};
+  const Var image = channels_last(r, x, axes + 2);
+  return {ops::channels_from_last(
+      ops::emit(ops::Pool{op.window, op.pooling}, {image}, node.op.text()))};
 }
 
 /// A product with one matrix of known size is a layer, whether or not that matrix is constant.
@@ -56,7 +56,7 @@ Vars lower_product(Rewriter& r, const Node& node) {
   if (is_gemm && node.attributes.flag("transA")) a = transpose(a, {1, 0});
 
   if (!is_matrix) {
-    return {ops::emit(ops::StackedMatMul{}, {a, transposed ? transpose(b, {1, 0}) : b},
+    return {ops::emit(ops::BatchedMatMul{}, {a, transposed ? transpose(b, {1, 0}) : b},
                       node.op.text())};
   }
   const Shape w = to_shape(b.dims());
@@ -71,7 +71,8 @@ Vars lower_product(Rewriter& r, const Node& node) {
 Vars lower_layers(Rewriter& r, const Node& node) {
   try {
     if (node.op == Op::Conv)
-      return lower_conv(r, node, node.attributes, node.attributes.flag("exact"));
+      return lower_conv(r, node, ops::ChannelsFirstConv(node.attributes), false);
+    if (const auto* op = ops::as<ops::ExactConv>(node)) return lower_conv(r, node, op->conv, true);
     if (node.op.is_any_of({Op::MaxPool, Op::AveragePool})) return lower_pool(r, node);
     if (node.op.is_any_of({Op::MatMul, Op::Gemm})) return lower_product(r, node);
     return {};

@@ -1,3 +1,9 @@
+// Lowering leaves a Transpose before and after every layer. This rule rebuilds the node after a
+// Transpose on that Transpose's source, and transposes the result instead. So each Transpose moves
+// toward the outputs until it meets its inverse, and both go. The trap is a node with several
+// inputs, where following one Transpose adds others: it does so only if it saves at least as many
+// as it adds.
+
 #include <algorithm>
 
 #include "core/ops/common/expansions.h"
@@ -17,7 +23,7 @@ Ints in_source(Ints axes, const Ints& perm) {
   return axes;
 }
 
-/// The permutation that is left once `axes` of its result are gone.
+/// The permutation that is left once a reduction has dropped those axes of the source.
 Ints without_axes(const Ints& perm, const Ints& source_axes) {
   Ints rest;
   for (const Index axis : perm) {
@@ -80,7 +86,7 @@ class Sinker {
   }
 
  private:
-  /// What `perm_` would turn into `x`, after broadcasting.
+  /// The value whose transposition by `perm_` is `x`, with axes of size 1 added to reach that rank.
   Var source_of(Var x) {
     const Node* transposed = r_.producer(x, Op::Transpose);
     if (transposed != nullptr && perm_of(r_, *transposed) == perm_) return r_.in(*transposed, 0);
@@ -92,7 +98,7 @@ class Sinker {
     attributes_.set({"axis", in_source({attributes_.integer("axis", 0)}, perm_)[0]});
   }
 
-  /// Input `i` lists axes; by default, the first `count`.
+  /// Renames the axes that input `i` lists. If it is left out, it stands for the first `count`.
   Ints move_axes_input(int i, std::size_t count) {
     Ints axes =
         in_source(r_.in(node_, i) ? constant_ints(inputs_[i]) : axes_between(0, count), perm_);
@@ -102,7 +108,8 @@ class Sinker {
   }
 
   Vars finish(const Ints& perm) {
-    // The only transpositions left before it are those just made, which would lead straight back.
+    // The rule must not see the new node: it would follow the Transposes that `source_of` has just
+    // made, and so undo its own work.
     Vars outputs = rebuild(r_, node_, inputs_, attributes_, Rewriter::Again::no);
     for (Var& y : outputs) y = perm.empty() ? y : transpose(y, perm);
     return outputs;
@@ -121,7 +128,7 @@ struct Regrouping {
   Ints to;
 };
 
-/// Empty if the sizes do not tell.
+/// How a Reshape from `x` to `y` splits and merges axes. Empty if the sizes do not show it.
 std::vector<Regrouping> regroupings(const Dims& x, const Dims& y) {
   std::vector<Regrouping> groups;
   Index i = 0;
@@ -187,7 +194,8 @@ Vars merge_transposes(Rewriter& r, const Node& node) {
 Vars sink_transposes(Rewriter& r, const Node& node) {
   if (node.op == Op::Transpose) return merge_transposes(r, node);
   if (node.op == Op::Concat || ops::definition_of(node).is(ops::elementwise)) {
-    // Follows a transposition only if that adds no more of them than it saves.
+    // `balance` counts the Transposes that following the first one saves. That of a constant is
+    // folded, and that of a single row moves no data.
     const Node* leader = nullptr;
     int balance = 0;
     for (const Var x : r.inputs_of(node)) {
@@ -199,6 +207,7 @@ Vars sink_transposes(Rewriter& r, const Node& node) {
                  : is_flat                                                               ? 0
                                                                                          : -1;
     }
+    // On a tie it follows a Transpose out of channels-last, which the next layer would cancel.
     const bool from_layer =
         leader != nullptr && perm_of(r, *leader)[1] == std::ssize(perm_of(r, *leader)) - 1;
     if (leader == nullptr || balance < (from_layer ? 0 : 1)) return {};

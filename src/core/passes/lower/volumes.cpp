@@ -8,15 +8,14 @@ namespace skerry::passes {
 using ops::channels_from_last;
 using ops::channels_to_last;
 
-Vars conv_by_slices(Rewriter& r, const Vars& inputs, const Attributes& attributes, SliceConv conv) {
+Vars conv_by_slices(Rewriter& r, const Vars& inputs, const ops::WindowAttributes& attributes,
+                    SliceConv conv) {
   const Shape x = to_shape(inputs[0].dims());
   const Shape w = to_shape(inputs[1].dims());
   if (element_count(x) == 0) return {};
-  const Window window = ops::WindowAttributes(attributes)
-                            .window(to_dims({x[2], x[3], x[4]}), to_dims({w[2], w[3], w[4]}));
+  const Window window = attributes.window(to_dims({x[2], x[3], x[4]}), to_dims({w[2], w[3], w[4]}));
   const auto& [depth, down, across] = std::tie(window[0], window[1], window[2]);
-  Attributes of_slice = ops::attributes_of({down, across});
-  of_slice.set({"group", attributes.integer("group", 1)});
+  const ops::WindowAttributes of_slice(ops::attributes_of({down, across}));
   const Var padded = call(
       Op::Pad,
       {channels_to_last(inputs[0]), r.ints({depth.pad_begin, depth.pad_end}), {}, r.ints({1})});

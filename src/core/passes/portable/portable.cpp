@@ -1,3 +1,7 @@
+// The engine's own passes end in lowered nodes, which no file can hold. These passes use the same
+// rewriter and rules, but keep to ONNX's operators, for the quantizer and for whatever writes a
+// model.
+
 #include "core/passes/portable/portable.h"
 
 #include "core/base/text.h"
@@ -10,7 +14,7 @@
 namespace skerry::passes {
 namespace {
 
-/// Few engines have Swish, so a SiLU keeps its two nodes, and with them their names.
+/// `recognize`, but for SiLU. Few engines have Swish, so it keeps its two nodes and their names.
 Vars recognize_common(Rewriter& r, const Node& node) {
   Vars outputs = recognize(r, node);
   if (outputs.empty()) return {};
@@ -20,7 +24,8 @@ Vars recognize_common(Rewriter& r, const Node& node) {
              : outputs;
 }
 
-/// Only a normalization's own square, scale and shift count.
+/// Undoes what the writer spelled out. So it simplifies only the square in a normalization, and
+/// folds only the scale and the shift after one.
 Vars join_parts(Rewriter& r, const Node& node) {
   if (node.op == Op::Pow && r.producer(r.in(node, 0), Op::Sub) != nullptr) return simplify(r, node);
   const bool follows_normalization = (node.op == Op::Mul || node.op == Op::Add) &&
@@ -29,7 +34,7 @@ Vars join_parts(Rewriter& r, const Node& node) {
   return folded.empty() ? recognize_common(r, node) : folded;
 }
 
-/// Leaves no factors, and a bias with one value for each column.
+/// Folds `alpha` and `beta` into constant operands, and gives the bias one value for each column.
 Vars plain_gemm(Rewriter& r, const Node& gemm) {
   Attributes a = gemm.attributes;
   Vars inputs = r.inputs_of(gemm);
@@ -84,7 +89,7 @@ Vars spell_out_swish(Rewriter& r, const Node& node) {
   return {x * call(Op::Sigmoid, {alpha == 1 ? x : x * alpha})};
 }
 
-/// Leaves the graph without ties to its file or to the rewriter.
+/// Copies all weights out of the model's file, and clears the rewriter's marks.
 void finish(Graph& graph) {
   for (Value& value : graph.values) {
     if (value.role == Role::constant) value.type = ops::tracked_type_of(value.owned_data());

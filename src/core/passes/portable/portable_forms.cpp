@@ -1,3 +1,7 @@
+// A portable graph keeps composites such as LSTM whole, but many of them learn their output types
+// only by expanding. So each node is also copied into a scratch graph and rewritten there as the
+// engine would, which gives its types and any constant results.
+
 #include "core/passes/portable/portable_forms.h"
 
 #include <algorithm>
@@ -18,7 +22,7 @@ namespace {
 constexpr std::size_t most_stored_bytes = std::size_t{1} << 20;
 constexpr std::size_t most_stored_growth = 8;
 
-/// Thrown at an internal operator, to end the expansion that needs it.
+/// Thrown at a lowered operator, to end the expansion that needs it.
 struct NotStandard {};
 
 Vars expanded(ops::Expansion& io) { return ops::make_operator(io.node())->expand(io); }
@@ -109,16 +113,16 @@ Vars replacement(Rewriter& r, ops::Expansion& io) {
   return inline_known_branch(r, node);
 }
 
-/// A copy of a node, taken through the ordinary rewriter alone to learn its outputs.
-class Trial {
+/// A copy of a node that the ordinary rewriter has rewritten in a graph of its own.
+class DryRun {
  public:
-  Trial(Rewriter& r, const Node& node)
+  DryRun(Rewriter& r, const Node& node)
       : options_{.host = r.options().host, .optimize = false}, rewriter_(graph_, options_) {
     Node copy = node;
     for (ValueId& id : copy.inputs) {
       if (id == no_value) continue;
       const Value& value = r.graph().values[id];
-      // Quantized weights must stay so.
+      // Quantized weights count as inputs, so that they are not folded to floats.
       const bool is_fixed = value.role == Role::constant &&
                             !(node.op == Op::DequantizeLinear && &id == copy.inputs.data());
       input_bytes_ += is_fixed ? value.data.byte_size() : 0;
@@ -134,7 +138,8 @@ class Trial {
   /// Null if the node was expanded, folded or deferred.
   const Node* kept() const { return kept_; }
 
-  /// Whether it has the form that rules expect.
+  /// Whether the rewriter kept the node on its own inputs, so that it has the form that rules
+  /// expect.
   bool is_plain() const {
     const auto is_ours = [&](ValueId id) { return std::ranges::count(inputs_, id) > 0; };
     return kept_ != nullptr && std::ranges::all_of(kept_->inputs, is_ours);
@@ -169,17 +174,17 @@ Vars normalize_portably(Rewriter& r, Node& node, ops::Expansion& io) {
     if (Vars outputs = replacement(r, io); !outputs.empty()) return outputs;
   } catch (const NotYetKnown&) {  // NOLINT(bugprone-empty-catch): the node then stays
   }
-  const Trial trial(r, node);
-  if (trial.can_be_stored()) {
+  const DryRun dry_run(r, node);
+  if (dry_run.can_be_stored()) {
     Vars constants;
-    for (const Var output : trial.outputs()) constants.push_back(r.constant(*output.constant()));
+    for (const Var output : dry_run.outputs()) constants.push_back(r.constant(*output.constant()));
     return constants;
   }
   for (std::size_t i = 0; i < node.outputs.size(); ++i)
-    r.graph().values[node.outputs[i]].type = trial.outputs()[i].type();
-  make_subgraphs_portable(r, node, trial.kept());
+    r.graph().values[node.outputs[i]].type = dry_run.outputs()[i].type();
+  make_subgraphs_portable(r, node, dry_run.kept());
   const bool is_gemm = node.op == Op::Gemm && is_f32(io[0]) && io.type(0).rank() == 2;
-  node.deferred = !trial.is_plain() && !is_gemm;
+  node.deferred = !dry_run.is_plain() && !is_gemm;
   return {};
 }
 

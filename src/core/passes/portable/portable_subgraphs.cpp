@@ -49,8 +49,8 @@ Graph with_hidden_shapes(Graph branch, const Type& condition_type) {
   return branch;
 }
 
-/// Nothing if the branch is sure to fail when it runs.
-std::optional<Graph> if_sound(Graph branch, PassOptions options) {
+/// The portable form of a branch, or nothing if it is sure to fail when it runs.
+std::optional<Graph> portable_unless_failing(Graph branch, PassOptions options) {
   options.always_runs = true;
   try {
     make_portable(branch, options);
@@ -72,11 +72,12 @@ void make_subgraphs_portable(Rewriter& r, Node& node, const Node* compiled) {
     if (!std::holds_alternative<Subgraph>(attribute.value)) continue;
     Graph graph = with_input_types(r, node, attribute.name, compiled);
     // Once a model's shapes are fixed, a branch that is meant for others may be sure to fail.
-    // Skerry minds that only if it is taken, but ONNX Runtime refuses the whole model.
+    // Skerry reports that only if the branch is taken, but ONNX Runtime refuses the whole model.
     std::optional<Graph> sound;
     if (node.op == Op::If) {
-      sound = if_sound(graph, options);
-      if (!sound) sound = if_sound(with_hidden_shapes(graph, r.in(node, 0).type()), options);
+      sound = portable_unless_failing(graph, options);
+      if (!sound)
+        sound = portable_unless_failing(with_hidden_shapes(graph, r.in(node, 0).type()), options);
     }
     if (!sound) make_portable(graph, options);
     const Graph& done = graphs[attribute.name] = std::move(sound ? *sound : graph);

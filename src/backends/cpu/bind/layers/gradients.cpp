@@ -34,10 +34,10 @@ Kernel bind_pooled_gradient(const PooledConvGradient& op, Binding& io) {
   const ConvShape shape = op.geometry.shape(op.input);
   const Index pixels =
       element_count(io.shape(PooledConvGradient::pool_gradient), 1, op.geometry.axes() + 1);
-  const auto make = op.of == PooledConvGradient::Of::input ? make_pooled_input_gradient
-                                                           : make_pooled_filter_gradient;
-  return bind_gradient(io, "sparse", shape,
-                       [&] { return make(io.kernels(), shape, pixels, io.threads()); });
+  const bool of_input = op.of == PooledConvGradient::Of::input;
+  return bind_gradient(io, "sparse", shape, [&] {
+    return make_pooled_gradient(io.kernels(), shape, pixels, of_input, io.threads());
+  });
 }
 
 Kernel bind_maxima(const ops::Maxima& op, Binding& io) {

@@ -10,37 +10,37 @@ namespace {
 
 using ops::permuted;
 
-/// A view with that shape and those strides, as matrices that broadcast to `stack`.
-MatrixStack as_stack(const Shape& shape, const Shape& strides, const Shape& stack) {
-  Shape all(stack.size() + 2);
+/// A view with that shape and those strides, as matrices that broadcast to `batch`.
+MatrixBatch as_batch(const Shape& shape, const Shape& strides, const Shape& batch) {
+  Shape all(batch.size() + 2);
   for (std::size_t i = 1; i <= shape.size(); ++i) {
     if (shape.end()[-i] != 1) all.end()[-i] = strides.end()[-i];
   }
   return {{all.begin(), all.end() - 2}, {all.end()[-2], all.back()}};
 }
 
-MatrixStack input_stack(const Binding& io, int i, const Ints& perm, const Shape& stack) {
+MatrixBatch input_batch(const Binding& io, int i, const Ints& perm, const Shape& batch) {
   const Shape stored = io.shape(i);
-  return as_stack(permuted(stored, perm), permuted(strides_of(stored), perm), stack);
+  return as_batch(permuted(stored, perm), permuted(strides_of(stored), perm), batch);
 }
 
 /// The output is stored as the transposition by `perm` of a result of that `shape`.
-MatrixStack output_stack(const Shape& shape, const Ints& perm, const Shape& stack) {
+MatrixBatch output_batch(const Shape& shape, const Ints& perm, const Shape& batch) {
   Shape strides = strides_of(permuted(shape, perm));
   const Shape stored = strides;
   for (std::size_t i = 0; i < perm.size(); ++i) strides[perm[i]] = stored[i];
-  return as_stack(shape, strides, stack);
+  return as_batch(shape, strides, batch);
 }
 
-Kernel bind_matmul(const ops::StackedMatMul& op, Binding& io) {
+Kernel bind_matmul(const ops::BatchedMatMul& op, Binding& io) {
   if (io.out_size() == 0) return {};
   const Shape y = to_shape(op.result(io));
-  const Shape stack(y.begin(), y.end() - 2);
+  const Shape batch(y.begin(), y.end() - 2);
   const Index depth = io.dims(0).back().value();
-  const StackedProduct product(
+  const BatchedGemm product(
       io.kernels(),
-      {stack, y.end()[-2], depth, y.back(), input_stack(io, 0, op.perm_a, stack),
-       input_stack(io, 1, op.perm_b, stack), output_stack(y, op.perm_y, stack)},
+      {batch, y.end()[-2], depth, y.back(), input_batch(io, 0, op.perm_a, batch),
+       input_batch(io, 1, op.perm_b, batch), output_batch(y, op.perm_y, batch)},
       io.threads());
   io.scratch(product.scratch_bytes());
   io.describe("gemm", (Dim(io.out_size()) * depth).value());
@@ -53,17 +53,17 @@ Kernel bind_attention(const ops::Attention& op, Binding& io) {
   using enum ops::Attention::Input;
   if (io.out_size() == 0) return {};
   const Shape y = to_shape(op.result(io));
-  const Shape stack(y.begin(), y.end() - 2);
+  const Shape batch(y.begin(), y.end() - 2);
   const Index depth = io.dims(queries).back().value();
   const Index length = op.weights(io).back().value();
   const auto attention = std::make_shared<Attention>(
       io.kernels(),
-      Attention::Problem{stack, y.end()[-2], depth, length, y.back(), op.scale,
-                         input_stack(io, queries, op.scores.perm_a, stack),
-                         input_stack(io, keys, op.scores.perm_b, stack),
-                         input_stack(io, values, op.perm_v, stack),
-                         io.has(mask) ? input_stack(io, mask, {}, stack) : MatrixStack(),
-                         output_stack(y, op.perm_y, stack), op.zeroes_nan},
+      Attention::Problem{batch, y.end()[-2], depth, length, y.back(), op.scale,
+                         input_batch(io, queries, op.scores.perm_a, batch),
+                         input_batch(io, keys, op.scores.perm_b, batch),
+                         input_batch(io, values, op.perm_v, batch),
+                         io.has(mask) ? input_batch(io, mask, {}, batch) : MatrixBatch(),
+                         output_batch(y, op.perm_y, batch), op.zeroes_nan},
       io.threads());
   io.scratch(attention->scratch_bytes());
   io.describe("attention", (Dim(io.out_size() / y.back()) * length * (depth + y.back())).value());
@@ -77,8 +77,8 @@ Kernel bind_attention(const ops::Attention& op, Binding& io) {
 
 }  // namespace
 
-Binders stacked_product_binders() {
-  return {binder<ops::StackedMatMul, bind_matmul>(), binder<ops::Attention, bind_attention>()};
+Binders batched_product_binders() {
+  return {binder<ops::BatchedMatMul, bind_matmul>(), binder<ops::Attention, bind_attention>()};
 }
 
 }  // namespace skerry::cpu

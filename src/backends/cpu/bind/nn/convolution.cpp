@@ -17,6 +17,8 @@ Kernel bind(const ops::ChannelsFirstConv& op, Binding& io) {
   };
 }
 
+Kernel bind(const ops::ExactConv& op, Binding& io) { return bind(op.conv, io); }
+
 /// A flat position in a stack of planes, with each plane's axes in the opposite order.
 Index column_major(Index position, const Window& window) {
   Index pixel = 0;
@@ -120,7 +122,7 @@ Kernel bind(const ops::OverlapAdd& op, Binding& io) {
 
 Binders convolution_binders() {
   return {binder<ops::ChannelsFirstConv, bind>(), binder<ops::ChannelsFirstPool, bind>(),
-          binder<ops::OverlapAdd, bind>()};
+          binder<ops::ExactConv, bind>(), binder<ops::OverlapAdd, bind>()};
 }
 
 }  // namespace skerry::cpu

@@ -280,7 +280,7 @@ bool lower_layer(Lowering& l, const Node& node) {
         .lower_integers();
   } else if (const auto* conv = ops::as<ops::Conv>(node)) {
     Layer(l, node, conv->geometry).lower_floats();
-  } else if (ops::as<ops::StackedMatMul>(node)) {
+  } else if (ops::as<ops::BatchedMatMul>(node)) {
     lower_product(l, node);
   } else if (node.op == Op::LSTM || node.op == Op::GRU || node.op == Op::RNN) {
     lower_recurrence(l, node);

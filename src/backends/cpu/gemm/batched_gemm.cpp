@@ -1,23 +1,23 @@
-#include "backends/cpu/gemm/matrix_stack.h"
+#include "backends/cpu/gemm/batched_gemm.h"
 
 #include "core/platform/cpu.h"
 
 namespace skerry::cpu {
 
-Index MatrixStack::offset(const Shape& stack, Index position) const {
+Index MatrixBatch::offset(const Shape& batch, Index position) const {
   Index sum = 0;
-  for (std::size_t axis = stack.size(); axis-- > 0; position /= stack[axis]) {
-    sum += position % stack[axis] * strides[axis];
+  for (std::size_t axis = batch.size(); axis-- > 0; position /= batch[axis]) {
+    sum += position % batch[axis] * strides[axis];
   }
   return sum;
 }
 
-StackedProduct::StackedProduct(const KernelSet& kernels, Problem problem, int threads)
+BatchedGemm::BatchedGemm(const KernelSet& kernels, Problem problem, int threads)
     : kernels_(kernels),
       problem_(std::move(problem)),
       panels_(kernels, problem_.columns),
       sum_(problem_.depth) {
-  const Index matrices = element_count(problem_.stack);
+  const Index matrices = element_count(problem_.batch);
   threads_ = worthwhile_threads(kernels,
                                 static_cast<double>(matrices * problem_.rows * problem_.columns) *
                                     static_cast<double>(problem_.depth),
@@ -32,18 +32,18 @@ StackedProduct::StackedProduct(const KernelSet& kernels, Problem problem, int th
   partial_ = layout_.add<float>(sum_.partial_size(tiling_.tallest(), panels_));
 }
 
-void StackedProduct::run(ThreadPool& pool, const float* a, const float* b, float* y,
-                         std::byte* scratch) const {
+void BatchedGemm::run(ThreadPool& pool, const float* a, const float* b, float* y,
+                      std::byte* scratch) const {
   const Problem& p = problem_;
-  run_tasks(pool, threads_, element_count(p.stack) * tiling_.tasks(), [&](Index task, int worker) {
+  run_tasks(pool, threads_, element_count(p.batch) * tiling_.tasks(), [&](Index task, int worker) {
     std::byte* mine = scratch + worker * layout_.bytes();
     const Index matrix = task / tiling_.tasks();
     const Span rows = tiling_.rows_of(task % tiling_.tasks());
-    const float* left = a + p.a.offset(p.stack, matrix) + rows.begin * p.a.matrix.row_stride;
-    float* out = y + p.y.offset(p.stack, matrix) + rows.begin * p.y.matrix.row_stride;
+    const float* left = a + p.a.offset(p.batch, matrix) + rows.begin * p.a.matrix.row_stride;
+    float* out = y + p.y.offset(p.batch, matrix) + rows.begin * p.y.matrix.row_stride;
     point_at_rows(pointers_.in(mine), left, p.a.matrix.row_stride, rows.size());
     for (auto [panel, end] = tiling_.panels_of(task % tiling_.tasks()); panel < end; ++panel) {
-      pack_panel(kernels_, panels_, panel, b + p.b.offset(p.stack, matrix), p.b.matrix, p.depth,
+      pack_panel(kernels_, panels_, panel, b + p.b.offset(p.batch, matrix), p.b.matrix, p.depth,
                  packed_.in(mine));
       const Product product = {
           .rows = pointers_.in(mine),

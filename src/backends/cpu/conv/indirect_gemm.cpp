@@ -1,4 +1,4 @@
-#include "backends/cpu/conv/window_product.h"
+#include "backends/cpu/conv/indirect_gemm.h"
 
 #include "core/platform/cpu.h"
 
@@ -11,17 +11,18 @@ Lookahead part_of(Lookahead whole, Index parts, Index i) {
   return {static_cast<const std::byte*>(whole.start) + span.begin, span.size()};
 }
 
-/// Staged blocks are made of lines, so a single long line is better seen as a column.
-ConvShape upright(const KernelSet& kernels, ConvShape shape, Staging staging) {
+/// A staged block is made of whole lines. An image of one long line is therefore treated as a
+/// column, which can be cut into blocks.
+ConvShape line_as_column(const KernelSet& kernels, ConvShape shape, Staging staging) {
   const WindowAxis& down = shape.window[0];
-  if (down.size == 1 && covered(down) == 1 && !is_padded(down) &&
+  if (down.size == 1 && padded_extent(down) == 1 && !is_padded(down) &&
       needs_staging(kernels, shape, staging) && taps_per_run(shape, staging) == 1) {
     std::swap(shape.window[0], shape.window[1]);
   }
   return shape;
 }
 
-Summation::Kernel kernel_for(const KernelSet& kernels, Staging staging) {
+BlockedSum::Kernel kernel_for(const KernelSet& kernels, Staging staging) {
   switch (staging) {
     case Staging::bf16: return kernels.layers->multiply_bf16;
     case Staging::pairs: return kernels.integers->multiply_pairs;
@@ -32,14 +33,14 @@ Summation::Kernel kernel_for(const KernelSet& kernels, Staging staging) {
 
 }  // namespace
 
-WindowProduct::WindowProduct(const KernelSet& kernels, const ConvShape& shape, Staging staging,
-                             int threads, std::span<const std::vector<Index>> repeats)
+IndirectGemm::IndirectGemm(const KernelSet& kernels, const ConvShape& shape, Staging staging,
+                           int threads, std::span<const std::vector<Index>> repeats)
     : kernels_(kernels),
-      shape_(upright(kernels, shape, staging)),
-      patches_(kernels, shape_, staging),
+      shape_(line_as_column(kernels, shape, staging)),
+      indirection_(kernels, shape_, staging),
       panels_(kernels, shape.out_channels),
       threads_(threads) {
-  const std::vector<Run> window = patches_.runs();
+  const std::vector<Run> window = indirection_.runs();
   const bool all_alike = std::ranges::all_of(repeats, &std::vector<Index>::empty);
   for (Index i = 0; i < shape.groups * panels_.count(); ++i) {
     if (i == 0 || !all_alike) {
@@ -57,58 +58,58 @@ WindowProduct::WindowProduct(const KernelSet& kernels, const ConvShape& shape, S
   const Index pixels = shape.batch * volume(shape.window, &WindowAxis::out);
   // Words that each output pixel reads anew, and writes.
   Index read = shape.groups * divide_up(shape.in_channels, integers ? per_word(staging) : 1);
-  for (const WindowAxis& slide : shape.window) read *= std::min(slide.stride, slide.kernel);
+  for (const WindowAxis& axis : shape.window) read *= std::min(axis.stride, axis.kernel);
   const Index written = shape.groups * shape.out_channels / (integers ? 4 : 1);
-  // Weights that stay in L2 let the image stream by in small blocks. Larger ones stream by
-  // themselves, once for each block, which is therefore as large as L2 allows.
+  // If the weights stay in L2, the image passes them in small blocks. Larger weights are read from
+  // memory once for each block, so blocks are then as large as L2 allows.
   weights_stay_ = weights_size() <= l2 / 2;
   const Index fit = weights_stay_ ? l2 / 8 / (read + written) : l2 / 2 / read;
   const Index tile = kernels.layers->tile_rows;
   const Index rows = round_up(std::max(fit, 8 * tile), tile);
-  const Index unit = patches_.unit();
+  const Index unit = indirection_.unit();
   tiling_ = Tiling(pixels / unit, divide_up(rows, unit), shape.groups * panels_.count(), threads,
                    weights_size() > pixels * read);
   const Index tallest = tiling_.tallest() * unit;
-  patches_.reserve(layout_, tallest);
+  indirection_.reserve(layout_, tallest);
   partial_ = layout_.add<float>(integers ? tallest * panels_.widest()
                                          : sums_[0].partial_size(tallest, panels_));
 }
 
-Span WindowProduct::pixels_of(Index task) const {
+Span IndirectGemm::pixels_of(Index task) const {
   const Span units = tiling_.rows_of(task);
-  return {units.begin * patches_.unit(), units.end * patches_.unit()};
+  return {units.begin * indirection_.unit(), units.end * indirection_.unit()};
 }
 
-void WindowProduct::run(ThreadPool& pool, const Operands& operands,
-                        FunctionRef<void(const Task&)> body) const {
+void IndirectGemm::run(ThreadPool& pool, const Operands& operands,
+                       FunctionRef<void(const Task&)> body) const {
   run_tasks(pool, threads_, tiling_.tasks(),
             [&](Index task, int worker) { body(Task(*this, operands, task, worker)); });
 }
 
-WindowProduct::Task::Task(const WindowProduct& product, const Operands& o, Index task, int worker)
+IndirectGemm::Task::Task(const IndirectGemm& product, const Operands& o, Index task, int worker)
     : pixels(product.pixels_of(task)),
       panels(product.tiling_.panels_of(task)),
       p_(product),
       weights_(o.weights),
       scratch_(o.scratch + worker * p_.layout_.bytes()),
-      rows_(p_.patches_.find(o.input, pixels, scratch_)),
+      rows_(p_.indirection_.find(o.input, pixels, scratch_)),
       has_weights_(p_.weights_stay_ && task % divide_up(p_.tiling_.blocks, p_.threads_) > 0) {
-  // Once a thread has the weights, it fetches what its next block reads and writes instead.
+  // Once the weights are in the cache, a task prefetches the input and output of the next block.
   const Span next = (task + 1) % p_.tiling_.blocks > 0 ? p_.pixels_of(task + 1) : Span{};
-  next_[0] = p_.patches_.input_of(o.input.x, next);
+  next_[0] = p_.indirection_.input_of(o.input.x, next);
   next_[1] = {o.y.data + next.begin * o.y.stride, next.size() * o.y.stride};
 }
 
-Span WindowProduct::Task::columns(Index i) const {
+Span IndirectGemm::Task::columns(Index i) const {
   const Index panel = i % p_.panels_.count();
   const Index first = i / p_.panels_.count() * p_.shape_.out_channels + p_.panels_.first(panel);
   return {first, first + p_.panels_.columns(panel)};
 }
 
-void WindowProduct::Task::multiply(Index i, Product product) const {
+void IndirectGemm::Task::multiply(Index i, Product product) const {
   product.rows = rows_;
   product.row_count = pixels.size();
-  product.shift = i / p_.panels_.count() * p_.patches_.group_stride();
+  product.shift = i / p_.panels_.count() * p_.indirection_.group_stride();
   product.panel = weights_ + p_.starts_[i];
   product.columns = p_.panels_.columns(i % p_.panels_.count());
   for (int k = 0; k < 2; ++k)
@@ -118,7 +119,7 @@ void WindowProduct::Task::multiply(Index i, Product product) const {
       has_weights_ ? nullptr : weights_ + p_.weights_size());
 }
 
-Sums WindowProduct::Task::multiply_integers(Index i, const Requantization* how) const {
+Sums IndirectGemm::Task::multiply_integers(Index i, const Requantization* how) const {
   const OutputRows out = {p_.partial_.in(scratch_), p_.panels_.padded(i % p_.panels_.count())};
   multiply(i, {.out = out, .requantization = how});
   return {{out.data, out.stride}};

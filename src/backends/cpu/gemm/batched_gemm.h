@@ -1,36 +1,37 @@
 #pragma once
 
-// Products of two computed operands, a stack of matrices at a time: the right one is packed on the
-// spot. Every operand may be a transposed view, which spares attention its copies.
+// Products of two batches of matrices that are both computed, so that neither can be packed at load
+// time. Each task packs the panels of the right operand that it needs. Operands are read through
+// strides, so a Transpose before or after the product costs no copy.
 
 #include "backends/cpu/gemm/panels.h"
 #include "backends/cpu/schedule/tiling.h"
 
 namespace skerry::cpu {
 
-/// Matrices along leading axes. One of `matrix`'s strides is 1, or 0 for a mask that broadcasts.
-struct MatrixStack {
-  Shape strides;  ///< One for each leading axis, 0 where it broadcasts
+/// Where the matrices of a batch lie. A stride is 0 along an axis that broadcasts.
+struct MatrixBatch {
+  Shape strides;  ///< One for each axis of the batch
   MatrixStrides matrix;
 
-  /// Where the matrix at a flat position of `stack` starts.
-  Index offset(const Shape& stack, Index position) const;
+  /// Where the matrix at a flat position of `batch` starts.
+  Index offset(const Shape& batch, Index position) const;
 };
 
 /// `y = a * b`. The rows of `a` and `y` are dense.
-class StackedProduct {
+class BatchedGemm {
  public:
   struct Problem {
-    Shape stack;
+    Shape batch;
     Index rows;
     Index depth;
     Index columns;
-    MatrixStack a;
-    MatrixStack b;
-    MatrixStack y;
+    MatrixBatch a;
+    MatrixBatch b;
+    MatrixBatch y;
   };
 
-  StackedProduct(const KernelSet& kernels, Problem problem, int threads);
+  BatchedGemm(const KernelSet& kernels, Problem problem, int threads);
 
   Index scratch_bytes() const { return layout_.bytes() * threads_; }
   void run(ThreadPool& pool, const float* a, const float* b, float* y, std::byte* scratch) const;
@@ -39,7 +40,7 @@ class StackedProduct {
   const KernelSet& kernels_;
   Problem problem_;
   Panels panels_;
-  Summation sum_;
+  BlockedSum sum_;
   int threads_;
   Tiling tiling_;
   ScratchLayout layout_;

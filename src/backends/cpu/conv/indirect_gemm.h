@@ -1,24 +1,27 @@
 #pragma once
 
-#include "backends/cpu/conv/patches.h"
+// A convolution as a GEMM whose left rows are its windows, which `Indirection` points at. The
+// output is cut into blocks of pixels whose size suits L2, and each task multiplies one block by
+// some panels of packed weights. The float and the integer convolutions share this.
+
+#include "backends/cpu/conv/indirection.h"
 #include "backends/cpu/gemm/panels.h"
 
 namespace skerry::cpu {
 
-/// A convolution as a product of its windows and packed weights, in blocks that suit L2.
-class WindowProduct {
+class IndirectGemm {
  public:
   struct Operands {
-    Patches::Input input;
+    Indirection::Input input;
     const float* weights;
-    OutputBytes y;  ///< Only to be fetched ahead
+    OutputBytes y;  ///< Used only to prefetch the output
     std::byte* scratch;
   };
 
-  /// A block of output pixels, times some panels. Those are counted through all groups.
+  /// A block of output pixels and a range of panels. Panels are numbered across all groups.
   class Task {
    public:
-    Task(const WindowProduct& product, const Operands& operands, Index task, int worker);
+    Task(const IndirectGemm& product, const Operands& operands, Index task, int worker);
 
     /// The output channels of a panel.
     Span columns(Index panel) const;
@@ -31,6 +34,7 @@ class WindowProduct {
     /// For integers: leaves the sums in scratch memory.
     Sums sum(Index panel) const { return multiply_integers(panel, nullptr); }
 
+    /// For integers: writes the sums as bytes.
     void requantize(Index panel, const Requantization& how) const {
       multiply_integers(panel, &how);
     }
@@ -45,39 +49,48 @@ class WindowProduct {
     Sums multiply_integers(Index panel, const Requantization* how) const;
     void multiply(Index panel, Product product) const;
 
-    const WindowProduct& p_;
+    const IndirectGemm& p_;
     const float* weights_;
     std::byte* scratch_;
     const float* const* rows_;
-    bool has_weights_;
+    bool has_weights_;  // An earlier task has left them in the cache
     Lookahead next_[2];
   };
 
-  /// `repeats` may list, for each panel, words of the window that it takes again after the rest.
-  WindowProduct(const KernelSet& kernels, const ConvShape& shape, Staging staging, int threads,
-                std::span<const std::vector<Index>> repeats = {});
+  /// An integer weight that is too large for the instruction is split in two. `repeats` lists, for
+  /// each panel, the words of the window that are multiplied a second time for that reason.
+  IndirectGemm(const KernelSet& kernels, const ConvShape& shape, Staging staging, int threads,
+               std::span<const std::vector<Index>> repeats = {});
 
   /// The words that packed weights take.
   Index weights_size() const { return starts_.back(); }
   Index scratch_bytes() const { return layout_.bytes() * threads_; }
+
   /// The runs of one window, from its start. For floats, each is one tap.
-  std::vector<Run> runs() const { return patches_.runs(); }
+  std::vector<Run> runs() const { return indirection_.runs(); }
 
   bool is_pointwise() const { return volume(shape_.window, &WindowAxis::kernel) == 1; }
 
   void run(ThreadPool& pool, const Operands& operands, FunctionRef<void(const Task&)> body) const;
+
+  /// The same, for a float convolution.
+  void run_floats(ThreadPool& pool, const Convolution::Operands& o,
+                  FunctionRef<void(const Task&)> body) const {
+    const OutputBytes y = {reinterpret_cast<Byte*>(o.y.data), o.y.stride * Index{sizeof(float)}};
+    run(pool, Operands{{o.x, o.prologue}, o.weights, y, o.scratch}, body);
+  }
 
  private:
   Span pixels_of(Index task) const;
 
   const KernelSet& kernels_;
   const ConvShape shape_;
-  Patches patches_;
+  Indirection indirection_;
   const Panels panels_;
-  std::vector<Summation> sums_;      // One for all panels, or one for each
+  std::vector<BlockedSum> sums_;     // One for all panels, or one for each
   std::vector<Index> starts_ = {0};  // Of each panel's weights, and their end
   const int threads_;
-  bool weights_stay_;
+  bool weights_stay_;  // In L2, from one block to the next
   Tiling tiling_;
   ScratchLayout layout_;
   ScratchLayout::Array<float> partial_;

@@ -1,4 +1,4 @@
-#include "backends/cpu/conv/patches.h"
+#include "backends/cpu/conv/indirection.h"
 
 #include "backends/cpu/gemm/panels.h"
 
@@ -17,7 +17,7 @@ bool needs_staging(const KernelSet& kernels, const ConvShape& shape, Staging sta
   return kernels.integers->signed_quads || shape.in_channels % 4 != 0;
 }
 
-Patches::Patches(const KernelSet& kernels, const ConvShape& shape, Staging staging)
+Indirection::Indirection(const KernelSet& kernels, const ConvShape& shape, Staging staging)
     : kernels_(kernels),
       down_(shape.window[0]),
       across_(shape.window[1]),
@@ -30,13 +30,14 @@ Patches::Patches(const KernelSet& kernels, const ConvShape& shape, Staging stagi
       group_(round_up(channels_ * word / per_word(staging), run_taps_ > 1 ? 1 : word)),
       pixel_(groups_ * group_),
       staged_(needs_staging(kernels, shape, staging)),
-      height_(staged_ ? covered(down_) : down_.size),
-      line_(round_up(element_count(std::array{staged_ ? covered(across_) : across_.size, pixel_}),
-                     word)) {
+      height_(staged_ ? padded_extent(down_) : down_.size),
+      line_(round_up(
+          element_count(std::array{staged_ ? padded_extent(across_) : across_.size, pixel_}),
+          word)) {
   element_count(std::array{batch_, height_, line_ / word});
 }
 
-std::vector<Run> Patches::runs() const {
+std::vector<Run> Indirection::runs() const {
   std::vector<Run> runs;
   for (Index y = 0; y < down_.kernel; ++y) {
     for (Index x = 0; x < across_.kernel; x += run_taps_) {
@@ -47,7 +48,7 @@ std::vector<Run> Patches::runs() const {
   return runs;
 }
 
-void Patches::reserve(ScratchLayout& layout, Index pixels) {
+void Indirection::reserve(ScratchLayout& layout, Index pixels) {
   pointers_ = layout.add<const float*>(pixels);
   if (!staged_) return;
   const Index steps = pixels / across_.out - 1;
@@ -57,8 +58,8 @@ void Patches::reserve(ScratchLayout& layout, Index pixels) {
   band_ = layout.add<Byte>(lines * line_ + word);  // The last run's padding may pass its line
 }
 
-void Patches::convert(const Input& input, Index image, const Byte* source, Index pixels,
-                      Byte* out) const {
+void Indirection::convert(const Input& input, Index image, const Byte* source, Index pixels,
+                          Byte* out) const {
   const IntegerKernels& integers = *kernels_.integers;
   const Index channels = groups_ * channels_;
   const Rows from = {reinterpret_cast<const float*>(source), channels};
@@ -79,9 +80,9 @@ void Patches::convert(const Input& input, Index image, const Byte* source, Index
   }
 }
 
-void Patches::stage(const Input& input, Span lines, Byte* band) const {
-  const Index left = std::min(across_.pad_begin, covered(across_));
-  const Index inside = std::min(across_.size, covered(across_) - left);
+void Indirection::stage(const Input& input, Span lines, Byte* band) const {
+  const Index left = std::min(across_.pad_begin, padded_extent(across_));
+  const Index inside = std::min(across_.size, padded_extent(across_) - left);
   const int shift = kernels_.integers->signed_quads ? 128 : 0;
   const auto filler = static_cast<Byte>(staging_ == Staging::quads ? input.zero + shift : 0);
   for (Index line = lines.begin; line < lines.end; ++line, band += line_) {
@@ -98,7 +99,7 @@ void Patches::stage(const Input& input, Span lines, Byte* band) const {
   }
 }
 
-const float* const* Patches::find(const Input& input, Span pixels, std::byte* scratch) const {
+const float* const* Indirection::find(const Input& input, Span pixels, std::byte* scratch) const {
   const auto* image = static_cast<const Byte*>(input.x);
   Index first_line = 0;
   if (staged_) {
@@ -123,7 +124,7 @@ const float* const* Patches::find(const Input& input, Span pixels, std::byte* sc
   return pointers_.in(scratch);
 }
 
-Lookahead Patches::input_of(const void* x, Span pixels) const {
+Lookahead Indirection::input_of(const void* x, Span pixels) const {
   const auto offset = [&](Index pixel) {
     const Index line = pixel / across_.out;
     const Index y = line / down_.out * down_.size + line % down_.out * down_.stride +

@@ -1,44 +1,48 @@
 #pragma once
 
+// Copying every window of an image into a matrix (im2col) costs as much memory traffic as a small
+// convolution itself. Instead the micro-kernel gets a pointer to each window where it lies, and one
+// list of runs that all windows share (Dukhan, "The Indirect Convolution Algorithm", 2019).
+//
+// That holds only if every window has the same layout. So an input that needs padding or a
+// conversion is first staged: the lines that a block of outputs reads are copied to scratch memory.
+
 #include "backends/cpu/conv/convolution.h"
 #include "backends/cpu/schedule/tiling.h"
 #include "backends/cpu/simd/integer_kernels.h"
 
 namespace skerry::cpu {
 
-/// What is done to a convolution's input on its way to the product, which takes it a word of four
-/// bytes at a time.
+/// What staging does to the input, beside padding it. The micro-kernel reads words of four bytes.
 enum class Staging {
-  padding,
-  prologue,
-  bf16,
-  pairs,  ///< Bytes become int16, less their zero point
-  quads,  ///< Bytes stay bytes
+  padding,   ///< Nothing more
+  prologue,  ///< Applies the `Prologue`
+  bf16,      ///< Rounds floats to bfloat16
+  pairs,     ///< Bytes become int16, less their zero point
+  quads,     ///< Bytes stay bytes
 };
 
 inline bool reads_bytes(Staging staging) { return staging >= Staging::pairs; }
 
+/// The channels in one word.
 inline Index per_word(Staging staging) {
   return staging == Staging::quads ? 4 : staging >= Staging::bf16 ? 2 : 1;
 }
 
-/// How many neighbouring taps make one run, which is then padded to whole words. For a few integer
-/// channels that is a line of the window, so that little is lost to the padding.
+/// How many neighbouring taps make one run, which is padded to whole words. If integer channels do
+/// not fill whole words, a run is a line of the window, so that the padding wastes less.
 Index taps_per_run(const ConvShape& shape, Staging staging);
 
-/// Finds the windows of a convolution's input as rows of a product, where they lie: there is no
-/// im2col. Padding and conversions are applied by staging a band of lines in scratch memory.
-///
-/// Lines are counted through the whole batch, as if its images were stacked.
-class Patches {
+/// Finds the windows of a convolution. Lines are numbered across the whole batch.
+class Indirection {
  public:
   struct Input {
     const void* x;
     Prologue prologue;
-    int zero = 0;  ///< Of bytes
+    int zero = 0;  ///< The zero point of an input of bytes
   };
 
-  Patches(const KernelSet& kernels, const ConvShape& shape, Staging staging = Staging::padding);
+  Indirection(const KernelSet& kernels, const ConvShape& shape, Staging staging = Staging::padding);
 
   /// The runs of one window, over the channels of one group.
   std::vector<Run> runs() const;
@@ -46,16 +50,16 @@ class Patches {
   /// Words from one group's channels to the next's.
   Index group_stride() const { return group_ / word; }
 
-  /// Spans of output pixels must be multiples of this.
+  /// The spans that `find` takes must start and end at multiples of this.
   Index unit() const { return staged_ ? across_.out : 1; }
 
   /// Makes room for `find` on up to that many output pixels.
   void reserve(ScratchLayout& layout, Index pixels);
 
-  /// The start of each output pixel's window.
+  /// Stages the input if need be, and gives the start of each output pixel's window.
   const float* const* find(const Input& input, Span pixels, std::byte* scratch) const;
 
-  /// The part of `x` that those output pixels read.
+  /// The part of `x` to prefetch for those output pixels.
   Lookahead input_of(const void* x, Span pixels) const;
 
  private:
@@ -86,11 +90,11 @@ class Patches {
   ScratchLayout::Array<Byte> band_;
 };
 
-/// The pixels of the padded input that some window touches.
-inline Index covered(const WindowAxis& s) { return (s.out - 1) * s.stride + reach(s); }
-inline bool is_padded(const WindowAxis& s) { return s.pad_begin > 0 || covered(s) > s.size; }
+/// The pixels of the padded input from the first window's start to the last one's end.
+inline Index padded_extent(const WindowAxis& s) { return (s.out - 1) * s.stride + reach(s); }
+inline bool is_padded(const WindowAxis& s) { return s.pad_begin > 0 || padded_extent(s) > s.size; }
 
-/// Whether the product cannot read such an input where it lies.
+/// Whether the input has to be copied before the micro-kernel can read it.
 bool needs_staging(const KernelSet& kernels, const ConvShape& shape, Staging staging);
 
 }  // namespace skerry::cpu
