@@ -11,7 +11,8 @@
 namespace skerry {
 namespace {
 
-/// As `offload::describe` names them: "model.nvdla", or "model_2.nvdla" for one of several.
+/// Matches the names that `offload::describe` gives: "model.nvdla", or "model_2.nvdla" for one of
+/// several.
 bool is_program_file(std::string_view name, std::string_view extension) {
   constexpr std::string_view stem = "model";
   if (extension.empty() || !name.starts_with(stem) || !name.ends_with(extension)) return false;
@@ -34,7 +35,7 @@ bool writes(const Target& target, std::string_view name) {
 
 bool is_build_file(std::string_view name, std::string_view plan) {
   for (const Target& target : targets()) {
-    // Inside a string the quotes would be escaped, so no name can pass for the key.
+    // A node's name cannot imitate this key, because quotes inside a JSON string are escaped.
     if (plan.find(format(R"("target": "{}")", target.name)) != std::string_view::npos)
       return writes(target, name);
   }

@@ -5,8 +5,8 @@
 
 namespace skerry {
 
-/// Whether the target that a plan.json names writes a file of that name in `build/`. If the text
-/// names none, as an empty or damaged one may, whether any target does.
+/// Whether the target named in `plan`, the text of a plan.json, writes a file of that name in
+/// `build/`. If the text is empty or too damaged to name a target, whether any target does.
 bool is_build_file(std::string_view name, std::string_view plan);
 
 /// Whether `contents` is exactly the source file of that name that a microcontroller's plan gives.

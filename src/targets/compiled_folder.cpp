@@ -34,7 +34,8 @@ std::shared_ptr<const CompiledModel> open_compiled_folder(const std::filesystem:
   try {
     plan.emplace(plan_json::parse(text));
     auto model = plan->target.open({folder, plan->json, plan->target, options, device});
-    // Not every plan has checksums of the other files, which could tell this too.
+    // A microcontroller's plan has no checksums of the other files, so check that the folder was
+    // not replaced meanwhile.
     require(contents_if_any(file) == text,
             "'{}' was compiled anew while it was being read; try again", folder.string());
     return model;

@@ -48,7 +48,7 @@ nb::dict run_split(const Split& split, const nb::list& names, const nb::dict& fe
                    bool dumps_layers) {
   offload::HostTimes times;
   std::vector<Dump> dumps;
-  offload::SplitModel::Watcher watcher;
+  offload::SplitModel::SubgraphObserver watcher;
   if (dumps_layers) {
     watcher = [&](int subgraph, const std::string& layer, const Tensor& numbers,
                   const QuantParams& quant) {

@@ -24,7 +24,7 @@ std::uint32_t checksum_of(Json json) {
 std::string write(const Target& target, const Json& members) {
   Json plan = {{"format_version", format_version}, {"target", target.name}};
   plan.update(members);
-  // Through text, so that stray bytes in names are replaced before the checksum is taken.
+  // The round trip through text replaces stray bytes in names before the checksum is taken.
   Json json = Json::parse(text_of(plan));
   json["checksum"] = checksum_of(json);
   std::vector<std::string> entries;

@@ -20,32 +20,35 @@ offload::CompiledSubnet compile(const offload::Subnet& subnet) {
   }
 }
 
-offload::Accelerator describe() {
-  offload::Accelerator nvdla;
-  nvdla.device = "nvdla";
-  for (const auto& [name, op] : compiler::operators()) nvdla.operators[name] = op.limits;
-  nvdla.common_limits = compiler::check_tensors;
-  nvdla.bits = {8};
-  nvdla.constraints.signed_activations = true;
-  nvdla.constraints.fallbacks = {{quantization::float_bits, 50}};
-  nvdla.memories = {{"convolution buffer", bank_count * bank_bytes}};
-  nvdla.rates = compiler::host_rates();
-  nvdla.max_subgraphs = 256;  // The hardware sets no limit: each is a file of its own
-  nvdla.compile = compile;
-  nvdla.open = emulate;
-  nvdla.extension = ".nvdla";
-  nvdla.fixed_point_rule = "nvdla-sdp";
-  nvdla.caveat =
-      "Results come from Skerry's simulator of nv_small, and times from a cost model for 1 GHz and "
-      "1 GB/s. Nothing was run on silicon.";
-  return nvdla;
+offload::OperatorLimits operator_limits() {
+  offload::OperatorLimits limits;
+  for (const auto& [name, op] : compiler::operators()) limits[name] = op.limits;
+  return limits;
 }
 
 }  // namespace
 
 const offload::Accelerator& accelerator() {
-  static const offload::Accelerator nvdla = describe();
-  return nvdla;
+  static const offload::Accelerator description = {
+      .device = "nvdla",
+      .operators = operator_limits(),
+      .common_limits = compiler::check_tensors,
+      .bits = {8},
+      .constraints = {.signed_activations = true, .fallbacks = {{quantization::float_bits, 50}}},
+      // NVDLA comes without a CPU. These are assumed, for one small in-order core on the same
+      // memory.
+      .rates = {.cpu_macs = 1e9, .cpu_bytes = 1e9, .copy_bytes = 0.5e9, .call_seconds = 50e-6},
+      .max_subgraphs = 256,  // The hardware sets no limit: each is a file of its own
+      .compile = compile,
+      .open = emulate,
+      .extension = ".nvdla",
+      .fixed_point_rule = "nvdla-sdp",
+      .caveat =
+          "Results come from Skerry's simulator of nv_small, and times from a cost model for 1 GHz "
+          "and "
+          "1 GB/s. Nothing was run on silicon.",
+  };
+  return description;
 }
 
 }  // namespace skerry::nvdla

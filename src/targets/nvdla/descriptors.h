@@ -1,7 +1,8 @@
 #pragma once
 
-// What NVIDIA's firmware and CPU emulator read from a loadable's blobs, byte for byte. Defaults are
-// the usual values. An "address" is a position in the task's list of addresses.
+// The descriptors that NVIDIA's firmware and CPU emulator read from a loadable's blobs, byte for
+// byte. The defaults are the usual values. An "address" is an index into the task's list of
+// addresses.
 
 #include <array>
 #include <bit>
@@ -12,7 +13,7 @@ namespace skerry::nvdla {
 
 static_assert(std::endian::native == std::endian::little);
 
-/// The bytes that each op has in the lists of a DLA task.
+/// The size of each op's entry in the three lists of a DLA task, in bytes.
 inline constexpr std::size_t graph_slot = 36, op_slot = 116, surface_slot = 644;
 
 /// Appends a descriptor to a blob, and fills its slot up with zeros.
@@ -26,7 +27,7 @@ void append(std::string& blob, const Descriptor& descriptor,
 enum class DlaEngine : std::uint8_t { bdma, conv, sdp, pdp, cdp, rubik };
 inline constexpr int engine_count = 6;
 
-/// Its place in `DlaNetwork::first_ops` and `GraphEntry::consumers`.
+/// An engine's index in `DlaNetwork::first_ops` and `GraphEntry::consumers`.
 constexpr int index_of(DlaEngine engine) { return static_cast<int>(engine); }
 
 enum class DlaPrecision : std::uint8_t { int8, int16, fp16 };
@@ -50,7 +51,8 @@ enum class Event : std::uint8_t {
   data_fetched
 };
 
-/// When its owner raises `event`, the count of op `index` falls by one.
+/// When the op that holds this link raises `event`, the dependency count of op `index` falls by
+/// one.
 struct Link {
   std::int16_t index = -1;
   Event event = Event::none;
@@ -69,7 +71,7 @@ struct GraphEntry {
 
 enum class Place : std::uint16_t { dram, sram, streamed };
 
-/// One that is not used is all zero. A streamed one has the address -1.
+/// A tensor's place and layout. An unused cube is all zeros, and a streamed one has the address -1.
 struct Cube {
   Place place = Place::dram;
   std::int16_t address = 0;
@@ -86,7 +88,7 @@ struct Converter {
 };
 
 struct ConvSurface {
-  Cube weights;  ///< The size of one kernel, but the bytes of all
+  Cube weights;  ///< Has the sizes of one kernel, but the bytes of all
   Cube weight_mask, weight_groups;
   Cube src;
   Cube dst;  ///< Streamed. It has a channel for each kernel
@@ -139,11 +141,11 @@ struct SdpUnit {
   Type type = Type::none;
   Mode mode = Mode::per_layer;
   Activation activation = Activation::none;
-  std::uint8_t shift = 0;  ///< Of the ALU's operand, to the left
+  std::uint8_t shift = 0;  ///< Shifts the ALU's operand left
   std::uint8_t truncate = 0;
-  DlaPrecision precision = DlaPrecision::int8;    ///< Of operands in memory
-  std::int32_t alu_operand = 0, mul_operand = 1;  ///< Per layer. They must fit 16 bits
-  Converter alu_converter, mul_converter;         ///< Only of the unit Y
+  DlaPrecision precision = DlaPrecision::int8;    ///< The type of operands in memory
+  std::int32_t alu_operand = 0, mul_operand = 1;  ///< For `Mode::per_layer`; they must fit 16 bits
+  Converter alu_converter, mul_converter;         ///< Only the unit Y has these
 };
 
 struct SdpOp {
@@ -163,7 +165,7 @@ struct PdpSurface {
 struct PdpOp {
   enum class Mode : std::uint8_t { average, max, min };
 
-  /// Of the first strip, each middle one and the last.
+  /// The widths of the first strip, of each middle one and of the last.
   std::array<std::uint16_t, 3> strip_inputs = {}, strip_outputs = {};
   std::uint8_t strips = 1;
   Mode mode = Mode::max;
@@ -179,7 +181,8 @@ static_assert(sizeof(ConvSurface) == 172 && sizeof(ConvOp) == 92);
 static_assert(sizeof(SdpSurface) == 160 && sizeof(SdpUnit) == 32 && sizeof(SdpOp) == op_slot);
 static_assert(sizeof(PdpSurface) == 64 && sizeof(PdpOp) == 52);
 
-// A task for the runtime's CPU emulator. Its lists have no gaps.
+// The descriptors of a task for the runtime's CPU emulator. Its lists have no padding between
+// entries.
 
 struct CpuNetwork {
   std::int16_t op_list = -1, buffer_list = -1;  ///< Addresses
@@ -193,7 +196,8 @@ struct CpuOp {
   Type type = Type::softmax;
   std::array<std::uint8_t, 3> reserved = {};
   float input_scale = 1, output_scale = 1;
-  /// `(shift + scale * x) ^ power`. Softmax keeps an axis here, which nothing reads.
+  /// A power op computes `(shift + scale * x) ^ power`. A softmax stores an axis here, which
+  /// nothing reads.
   float power = 0, scale = 0, shift = 0;
 };
 

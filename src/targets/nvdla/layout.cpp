@@ -3,7 +3,7 @@
 namespace skerry::nvdla {
 namespace {
 
-/// Calls `visit(dense, packed)` with both places of each element.
+/// Calls `visit(dense, packed)` with each element's position in both layouts.
 template <class Visit>
 void each_feature(const FeatureLayout& layout, const Visit& visit) {
   Index dense = 0;
@@ -15,7 +15,7 @@ void each_feature(const FeatureLayout& layout, const Visit& visit) {
   }
 }
 
-/// The same for weights. Neither a short group of kernels nor a short block of channels is padded.
+/// The same for weights. A last group of fewer than 8 kernels or channels is not padded.
 template <class Visit>
 void each_weight(const WeightLayout& layout, const Visit& visit) {
   const Index taps = layout.height * layout.width;

@@ -10,7 +10,8 @@
 
 namespace skerry::nvdla {
 
-/// A cube of bytes: surfaces of 8 channels, each of lines of atoms.
+/// A cube of int8 features. It is a stack of surfaces of 8 channels each. A surface is made of
+/// lines, and a line has one atom for each pixel.
 struct FeatureLayout {
   Index channels = 0;
   Index height = 0;
@@ -25,13 +26,14 @@ struct FeatureLayout {
     return channel / atom * surface_stride + y * line_stride + x * atom + channel % atom;
   }
 
-  /// From its first byte to the end of its last atom.
+  /// The bytes from the cube's start to the end of its last atom.
   Index extent() const { return offset((surfaces() - 1) * atom, height - 1, width); }
 
   bool operator==(const FeatureLayout&) const = default;
 };
 
-/// From dense CHW to `extent()` bytes. Spare lanes and gaps are left as they are.
+/// Copies dense CHW data into a cube of `extent()` bytes. Unused channels and gaps are left as they
+/// are.
 void pack_features(const FeatureLayout& layout, const std::int8_t* dense, std::int8_t* cube);
 void unpack_features(const FeatureLayout& layout, const std::int8_t* cube, std::int8_t* dense);
 
@@ -45,7 +47,7 @@ struct WeightLayout {
   Index bytes() const { return round_up(kernels * kernel_bytes(), atom); }
 };
 
-/// From ONNX's order (kernel, channel, row, column) to `bytes()` bytes in the hardware's.
+/// Reorders weights from ONNX's order (kernel, channel, row, column) to the hardware's.
 std::string pack_weights(const WeightLayout& layout, std::span<const std::int8_t> dense);
 std::vector<std::int8_t> unpack_weights(const WeightLayout& layout, const std::int8_t* packed);
 

@@ -19,15 +19,16 @@ struct Version {
 };
 
 inline constexpr Version loadable_version = {0, 7, 0};
-inline constexpr Version firmware_version = {0, 12, 3};  ///< Of the blobs of a DLA task
-inline constexpr Version emulator_version = {0, 0, 1};   ///< Of those of a CPU task
+inline constexpr Version firmware_version = {0, 12, 3};  ///< For the blobs of a DLA task
+inline constexpr Version emulator_version = {0, 0, 1};   ///< For those of a CPU task
 
 enum class Interface : std::uint32_t { none, dla, emulator };
 
 struct Loadable {
   struct Task {
     Interface interface = Interface::dla;
-    /// Ids of addresses. Descriptors hold positions in this list. The first is the network's.
+    /// Ids of addresses. Descriptors refer to them by their index in this list. The first is the
+    /// network's.
     std::vector<std::uint16_t> addresses;
   };
 
@@ -46,7 +47,7 @@ struct Loadable {
     std::uint64_t size = 0;
     std::vector<Content> contents;
     std::uint16_t bind_id = 0;  ///< Inputs count from 0, and so do outputs
-    std::uint16_t tensor = 0;   ///< Of an input or output
+    std::uint16_t tensor = 0;   ///< Describes an input or an output
     std::uint32_t alignment = 4096;
     std::uint8_t domain = 0;  ///< 0 is DRAM, and 1 is SRAM
   };
@@ -61,7 +62,7 @@ struct Loadable {
     /// A CPU task has no graph, and its buffers are its surfaces.
     enum class Kind : std::uint32_t { data, network, graph, ops, surfaces, tables };
 
-    std::string name;  ///< That of a graph must contain `dep_graph`
+    std::string name;  ///< A graph's name must contain `dep_graph`
     Interface interface = Interface::none;
     Kind kind = Kind::data;
     Version version;
@@ -96,11 +97,12 @@ struct Loadable {
   std::vector<Submit> submits;  ///< They run in order
 };
 
-/// The file's bytes. Its events and relocations are empty.
+/// Returns the file's bytes, with no events and no relocations.
 std::string write(const Loadable& loadable);
 
-/// Throws `Error` unless the bytes are a whole file. What its lists mean is not checked. Events and
-/// relocations are dropped: neither changes a run with the file's own strides.
+/// Throws `Error` unless the bytes are a complete file. It does not check that the lists make
+/// sense. Events and relocations are dropped, since neither affects a run with the file's own
+/// strides.
 Loadable read(std::string_view bytes);
 
 }  // namespace skerry::nvdla

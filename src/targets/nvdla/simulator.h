@@ -12,8 +12,8 @@ namespace skerry::nvdla {
 /// threads may run it at once.
 class Simulator {
  public:
-  /// Gets what an op wrote to memory, as int8 [1, C, H, W]. `op` counts within the task. An op that
-  /// streams its result to another engine writes nothing.
+  /// Receives what an op wrote to memory, as int8 [1, C, H, W]. `op` is its index in the task. It
+  /// is not called for an op that streams its result to another engine.
   using Watcher = std::function<void(int task, int op, const Tensor& written)>;
 
   /// Throws `Error` if the file is damaged, if an op breaks a limit of the hardware, or if its

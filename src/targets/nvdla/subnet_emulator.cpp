@@ -12,7 +12,7 @@ namespace {
 using compiler::Feature;
 using offload::Operand;
 
-/// Between int8 and uint8, which is 128 more.
+/// Converts between int8 and uint8, whose values are 128 higher.
 Tensor recoded(const Tensor& numbers, DType dtype, const Shape& shape) {
   if (numbers.dtype() == dtype) return numbers.reshaped(shape);
   Tensor result(dtype, shape);
@@ -30,7 +30,8 @@ void check_ports(const std::vector<Operand>& wanted,
           "the loadable has other inputs or outputs than its subgraph; compile the model again");
 }
 
-/// Keeps all that a run writes, though the loadable itself reuses its memory.
+/// Keeps everything that a run writes. The loadable itself reuses its memory, and so loses earlier
+/// results.
 class Recording {
  public:
   explicit Recording(const compiler::Schedule& schedule) : schedule_(schedule) {}
@@ -78,7 +79,8 @@ class SubnetEmulator final : public offload::Emulator {
   }
 
  private:
-  /// A loadable names no layers. Compiling again finds them, if it gives the same bytes.
+  /// A loadable does not name its layers. Compiling the subnet again recovers them, provided that
+  /// it gives the same bytes.
   const compiler::Lowered& lowered() const {
     std::call_once(once_, [&] {
       lowered_ = compiler::lower(subnet_);

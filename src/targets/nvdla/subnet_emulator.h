@@ -4,8 +4,8 @@
 
 namespace skerry::nvdla {
 
-/// Runs the loadable in the simulator. The subnet gives the shapes and types of its ports, and
-/// tells a watcher which ops are which layer. Throws if the loadable has other ports.
+/// Returns an emulator that runs the loadable in the simulator. The subnet supplies the shapes and
+/// types of the ports, and the layers' names. Throws if the loadable's ports do not match it.
 std::unique_ptr<offload::Emulator> emulate(const offload::Subnet& subnet,
                                            std::string_view loadable);
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// All that the partitioner, the analyzer and a compiled folder know of an accelerator.
+// The interface of an accelerator. The partitioner, the reports and a compiled folder know nothing
+// else about one.
 
 #include <functional>
 #include <map>
@@ -14,25 +15,23 @@
 
 namespace skerry::offload {
 
-/// Throws `Error` if the layer is outside a limit. The message is the reason that users read, such
-/// as "its weights are not constant". It also sees float layers, before a model is quantized, and
-/// then judges all but their quantization.
+/// Throws `Error` if the layer breaks a limit. Users read the message as the reason for the
+/// fallback, as in "its weights are not constant". It is also called before a model is quantized,
+/// and must then check everything but the quantization.
 using LimitCheck = void (*)(const Layer& layer);
 
-struct Memory {
-  std::string_view name;
-  Index bytes = 0;
-};
+/// An accelerator's operators. One without limits of its own has null.
+using OperatorLimits = std::map<OpType, LimitCheck>;
 
-/// What decides whether a subgraph is worth its copies. All are sustained, and per second.
+/// The sustained rates from which the partitioner decides whether a subgraph is worth its copies.
 struct Rates {
-  double cpu_macs = 0;      ///< Of the chip's own CPU, in float32
-  double cpu_bytes = 0;     ///< That it reads and writes in other layers
-  double copy_bytes = 0;    ///< Of the CPU's tensors, converted to or from the accelerator's form
-  double call_seconds = 0;  ///< To start a subgraph and learn that it is done
+  double cpu_macs = 0;      ///< Float32 multiply-adds a second on the chip's own CPU
+  double cpu_bytes = 0;     ///< Bytes a second that it reads and writes
+  double copy_bytes = 0;    ///< Bytes a second, converted to or from the accelerator's form
+  double call_seconds = 0;  ///< The time to start a subgraph and learn that it is done
 };
 
-/// An estimate, for one layer.
+/// The estimated cost of a layer, or of several.
 struct Cost {
   double seconds = 0;
   Index ddr_read = 0;  ///< In bytes
@@ -44,14 +43,14 @@ struct Cost {
   }
 };
 
-/// A layer that is within its limits, but that cannot be compiled where it stands. The partitioner
-/// gives it to the CPU, and tries again.
+/// Thrown for a layer that is within the limits, but that cannot be compiled in its context. The
+/// partitioner moves it to the CPU and tries again.
 struct LayerRejected {
   std::string layer;
   std::string reason;
 };
 
-/// Gets the integers that each layer wrote, for debugging. Their scale may be unknown.
+/// Receives the integers that each layer wrote, for debugging. `quant` may have no scale.
 using LayerObserver =
     std::function<void(const std::string& layer, const Tensor& numbers, const QuantParams& quant)>;
 
@@ -65,61 +64,61 @@ class Emulator {
                       const LayerObserver& watcher) const = 0;
 };
 
-/// What a back end makes of one subnet.
+/// What an accelerator's compiler makes of one subnet.
 struct CompiledSubnet {
-  std::string bytes;        ///< Of its file; empty if the back end writes none for a subgraph
+  std::string bytes;        ///< The file's contents; empty if the target writes none
   std::vector<Cost> costs;  ///< One for each layer
   Index constant_bytes = 0;
   Index scratch_bytes = 0;  ///< For its tensors, inputs and outputs included
 };
 
-/// How a model was split, for the files that a maker's own tools need.
+/// Describes how a model was split, for writing the files that the vendor's tools need.
 struct VendorExport {
   const Model& model;   ///< What the folder keeps
-  const Graph& source;  ///< With the same names, before it was quantized, unless it came so
+  const Graph& source;  ///< The graph before Skerry quantized it, with the same names
   std::span<const Subnet> subnets;
-  Strings cpu_nodes;  ///< All that fell back, but QuantizeLinear and DequantizeLinear
+  Strings cpu_nodes;  ///< The nodes on the CPU, except Quantize- and DequantizeLinear
   int max_subgraphs = 0;
 };
 
 struct VendorFiles {
-  std::map<std::string, std::string> files;  ///< Of `build/`, by name
-  std::optional<std::string> model;  ///< The bytes to keep instead, if some nodes needed new names
-  std::string remark;                ///< One sentence, if the tools will not use Skerry's scales
+  std::map<std::string, std::string> files;  ///< The files for `build/`, by name
+  std::optional<std::string> model;          ///< Replaces the model if nodes were renamed
+  std::string remark;  ///< One sentence, if the tools will not use Skerry's scales
 };
 
-/// A maker's own tools, which take an ONNX model the last step to a board.
+/// The chip vendor's own tools, for a target whose last step from ONNX to a board needs them.
 struct VendorTools {
   int newest_opset = 0;
 
   /// Throws if they cannot read a portable graph.
   void (*require_readable)(const Graph& graph) = nullptr;
 
-  Strings files;  ///< All that `export_files` may give
+  Strings files;  ///< The names of all files that `export_files` may write
   VendorFiles (*export_files)(const VendorExport& split) = nullptr;
 };
 
 struct Accelerator {
-  std::string_view device;  ///< In reports, beside "cpu"
+  std::string_view device;  ///< Its name in reports, where the other one is "cpu"
 
-  /// Its operators. The limits may be null.
-  std::map<OpType, LimitCheck> operators;
-  LimitCheck common_limits = nullptr;  ///< For every layer, after its own: formats, ranks and sizes
+  OperatorLimits operators;
+  LimitCheck common_limits = nullptr;  ///< Checked for every layer, after its operator's
 
-  std::vector<int> bits;                  ///< The widths that it has, of 8 and 16
-  quantization::Constraints constraints;  ///< Its `operators` are filled in from the above
-  std::vector<Memory> memories;
+  std::vector<int> bits;                  ///< The integer widths that it has: 8, 16 or both
+  quantization::Constraints constraints;  ///< Leave its `operators` unset
+
   Rates rates;
   int max_subgraphs = 0;
   int max_layers = 0;  ///< In one subgraph; 0 for any number
 
-  /// Gets quantized layers that are within the limits. It may throw `LayerRejected`.
+  /// Compiles a subnet whose layers are quantized and within the limits. It may throw
+  /// `LayerRejected`.
   CompiledSubnet (*compile)(const Subnet& subnet) = nullptr;
 
-  /// `binary` is what `compile` gave, as a folder holds it: it may be damaged.
+  /// `binary` is what `compile` returned, as read back from a folder, so it may be damaged.
   std::unique_ptr<Emulator> (*open)(const Subnet& subnet, std::string_view binary) = nullptr;
 
-  /// Of a program's file, such as ".nvdla". Empty if there is none.
+  /// The extension of a subgraph's file, such as ".nvdla". Empty if subgraphs have no files.
   std::string_view extension;
 
   const VendorTools* vendor_tools = nullptr;  ///< Null if Skerry writes all that a board needs

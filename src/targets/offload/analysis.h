@@ -1,6 +1,6 @@
 #pragma once
 
-// What was decided for a model, and what that is estimated to cost on the chip.
+// How a model was split, and what that is estimated to cost on the chip.
 
 #include "targets/offload/accelerator.h"
 
@@ -13,13 +13,13 @@ struct Port {
   std::string name;
   std::optional<Shape> shape;  ///< Absent if it depends on data
   QuantParams quant;
-  int layer = -1;  ///< That writes it; negative for an input of the model
+  int layer = -1;  ///< The layer that writes it, or -1 for an input of the model
 };
 
 struct LayerInfo {
   std::string name;
   std::string op;  ///< Such as "Conv+Relu"
-  Strings nodes;   ///< Empty if it only rounds a tensor to another scale
+  Strings nodes;   ///< Empty if it only requantizes a tensor
   int subgraph = 0;
   std::string reason;  ///< Why it is on the CPU; else empty
   std::vector<Port> inputs;
@@ -36,9 +36,9 @@ struct SubgraphInfo {
   std::vector<Port> outputs;
   std::string file;  ///< In build/, if it has one of its own
   Index macs = 0;
-  Cost cost;  ///< Of its layers
+  Cost cost;  ///< The sum over its layers
 
-  // Both are 0 on the CPU. The first includes the call.
+  // Both are 0 for a subgraph on the CPU. The first includes the time to call the accelerator.
   double copy_in_seconds = 0;
   double copy_out_seconds = 0;
 
@@ -46,7 +46,7 @@ struct SubgraphInfo {
   double copy_seconds() const { return copy_in_seconds + copy_out_seconds; }
 };
 
-/// A node that was replaced by a form that the accelerator has.
+/// A node that was replaced by equivalent operators that the accelerator supports.
 struct Rewrite {
   std::string node;
   std::string op;
@@ -55,28 +55,29 @@ struct Rewrite {
 
 struct Analysis {
   std::vector<LayerInfo> layers;        ///< In the order in which they run
-  std::vector<SubgraphInfo> subgraphs;  ///< The same
-  std::vector<Port> inputs;             ///< Of the model, by its own names
+  std::vector<SubgraphInfo> subgraphs;  ///< Also in that order
+  std::vector<Port> inputs;             ///< The model's inputs, by their original names
   std::vector<Port> outputs;
   std::vector<Rewrite> rewrites;
 
   bool is_float = false;  ///< Quantization was off: nothing was compiled, and no cost is estimated
 
-  Index constant_bytes = 0;  ///< Of the offloaded subgraphs
-  Index scratch_bytes = 0;   ///< Of the one that needs the most
+  Index constant_bytes = 0;  ///< The sum over the offloaded subgraphs
+  Index scratch_bytes = 0;   ///< The most that any subgraph needs
 
-  /// Of the multiply-adds, or of the layers if the model has none.
+  /// The fraction of multiply-adds that is offloaded, or of layers if the model has no
+  /// multiply-adds.
   double offloaded_share() const;
 
-  /// Of all subgraphs, with their copies.
+  /// The cost of all subgraphs, including their copies.
   Cost total() const;
   double copy_seconds() const;
 };
 
-/// Measured on the machine that emulates, for one run.
+/// The times of one emulated run on this machine.
 struct HostTimes {
   std::vector<double> subgraph_seconds;
-  double copy_seconds = 0;  ///< Only converting between float and integers
+  double copy_seconds = 0;  ///< Spent converting between float and integers
   double seconds = 0;
 };
 

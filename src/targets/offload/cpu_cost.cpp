@@ -5,7 +5,7 @@
 namespace skerry::offload {
 namespace {
 
-/// The CPU is taken to compute in float32.
+/// The CPU is assumed to compute in float32.
 Index float_bytes(const std::vector<Operand>& operands) {
   Index sum = 0;
   for (const Operand& operand : operands) sum += operand ? operand.size() : 0;
@@ -17,7 +17,7 @@ Index float_bytes(const std::vector<Operand>& operands) {
 Cost cpu_cost(const Rates& rates, const Layer& layer) {
   if (passes::only_reshapes(layer.op)) return {};
   const Index written = float_bytes(layer.outputs);
-  const bool picks = layer.op == Op::Slice || layer.op.name().starts_with("Gather");
+  const bool picks = layer.op.is_any_of({Op::Slice, Op::Gather, Op::GatherElements, Op::GatherND});
   const Index read = picks ? written : float_bytes(layer.inputs);
   return {static_cast<double>(layer.macs()) / rates.cpu_macs +
               static_cast<double>(read + written) / rates.cpu_bytes,

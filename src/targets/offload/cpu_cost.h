@@ -6,10 +6,10 @@
 
 namespace skerry::offload {
 
-/// To convert those values between the CPU's form and the accelerator's.
+/// The time to convert those values between the CPU's form and the accelerator's.
 double copy_seconds(const Rates& rates, const Graph& graph, const ValueIds& values);
 
-/// What the chip's CPU reads and writes for the layer, if nothing is in its caches.
+/// The layer's time and memory traffic on the chip's CPU, assuming that nothing is cached.
 Cost cpu_cost(const Rates& rates, const Layer& layer);
 
 }  // namespace skerry::offload

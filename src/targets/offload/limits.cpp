@@ -30,7 +30,7 @@ std::string unsupported_reason(const Accelerator& accelerator, const Unit& unit,
     if (input && !input.is_constant() && dtype != DType::f32 && !input.quant.is_quantized())
       return format("it reads {} that has no scale", dtype);
   }
-  // A layer that is only partly quantized is not one that limits need to know.
+  // Rejecting a partly quantized layer here means that no limit check has to handle one.
   if (is_quantized && has_float_operand(layer)) return "it is not quantized";
   try {
     if (found->second != nullptr) found->second(layer);

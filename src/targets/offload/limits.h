@@ -5,8 +5,8 @@
 
 namespace skerry::offload {
 
-/// Why the accelerator cannot run the unit; empty if it can. In a model that is still to be
-/// quantized, float tensors are no reason.
+/// Returns why the accelerator cannot run the unit, or an empty string if it can. Unless
+/// `is_quantized`, float tensors are accepted, since the model is still to be quantized.
 std::string unsupported_reason(const Accelerator& accelerator, const Unit& unit, bool is_quantized);
 
 }  // namespace skerry::offload

@@ -1,8 +1,8 @@
 #include "targets/tda4vm/accelerator.h"
 
-#include "targets/tda4vm/codings.h"
 #include "targets/tda4vm/cost.h"
 #include "targets/tda4vm/emulator.h"
+#include "targets/tda4vm/formats.h"
 #include "targets/tda4vm/limits.h"
 #include "targets/tda4vm/tidl_export.h"
 
@@ -12,7 +12,7 @@ const offload::Accelerator& accelerator() {
   static const offload::Accelerator description = {
       .device = "c7x",
       .operators = operators(),
-      .common_limits = check_codings,
+      .common_limits = check_formats,
       .bits = {8, 16},
       .constraints = {.signed_activations = true,
                       .symmetric_activations = true,
@@ -23,8 +23,9 @@ const offload::Accelerator& accelerator() {
                       .symmetric_factors = true,
                       .width_changers = width_changers(),
                       .fallbacks = {{16, 4}, {quantization::float_bits, 100}}},
-      .memories = {{"L2", l2_bytes}, {"MSMC", msmc_bytes}},
-      // Assumed: one Cortex-A72 at 2 GHz, at half of its peak, and a call through OpenVX.
+
+      // These are assumed, for one Cortex-A72 at 2 GHz and half its peak, and for a call through
+      // OpenVX.
       .rates = {.cpu_macs = 4e9, .cpu_bytes = 2e9, .copy_bytes = 2e9, .call_seconds = 1e-4},
       .max_subgraphs = 16,
       .max_layers = 864,

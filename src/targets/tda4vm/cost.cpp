@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "core/passes/match.h"
-#include "targets/tda4vm/codings.h"
+#include "targets/tda4vm/formats.h"
 
 namespace skerry::tda4vm {
 namespace {
@@ -15,27 +15,29 @@ using offload::Operand;
 
 constexpr double cycles_a_second = 1e9;
 
-/// Of a row of the matrix unit.
+/// The size of one row of the matrix unit.
 constexpr Index row_bytes = 64;
 
-/// The rest of the MSMC stages weights and blocks of tensors.
+/// The MSMC is the memory on the chip. Its last eighth buffers weights and blocks of tensors.
+constexpr Index msmc_bytes = 8 << 20;
 constexpr Index tensor_room = msmc_bytes * 7 / 8;
 
-// Fitted to TI's times for three networks.
+// These three are fitted to TI's published times for three networks.
 constexpr double layer_cycles = 19'000;
 constexpr double matrix_efficiency = 0.475;
 constexpr double depthwise_taps_a_cycle = 48;
 
-// Assumed, for bytes read and written together. DDR's peak is 17.
+// These two are assumed, and count reads and writes together. The DDR's peak is 17 bytes a cycle.
 constexpr double ddr_bytes_a_cycle = 10;
 constexpr double chip_bytes_a_cycle = 32;
 
-/// Such a layer's result is its input under another shape.
+/// Whether the layer only reshapes its input, and so costs nothing.
 bool is_view(const Layer& layer) {
   return passes::only_reshapes(layer.op) && layer.in(0).quant == layer.out().quant;
 }
 
-/// The unit multiplies one row by a square matrix in a cycle, and loads one row of the next matrix.
+/// In each cycle the unit multiplies one row by a square matrix, and loads one row of the next
+/// matrix.
 double matrix_cycles(Index rows, Index depth, Index columns, Index side) {
   const auto tiles = [&](Index streamed, Index held) {
     return std::max(streamed, side) * divide_up(held, side);
@@ -51,13 +53,15 @@ double product_cycles(const Layer& layer) {
   const Index groups = layer.attributes.integer("group", 1);
   if (groups > 1 && w.shape[1] == 1)
     return static_cast<double>(layer.macs() * width) / depthwise_taps_a_cycle;
-  const Index filters = layer.op.name().starts_with("Conv") ? y.shape[1] : y.shape.back();
+  const Index filters =
+      layer.op.is_any_of({Op::Conv, Op::ConvTranspose}) ? y.shape[1] : y.shape.back();
   return static_cast<double>(groups) * matrix_cycles(filters / groups,
                                                      divide_up(layer.macs(), y.size()),
                                                      y.size() / filters, row_bytes / width);
 }
 
-/// Keeps each result in the MSMC until its last reader, if there is room when it is written.
+/// Models the MSMC. A result stays there until its last reader if it fits when it is written, and
+/// otherwise goes to DDR.
 class OnChipMemory {
  public:
   explicit OnChipMemory(const offload::Subnet& subnet) {
@@ -67,7 +71,7 @@ class OnChipMemory {
     for (const Operand& y : subnet.outputs) leaving_.insert(y.id);
   }
 
-  /// The bytes that the layer moves to and from DDR.
+  /// Advances past the layer, and returns the bytes that it moves to and from DDR.
   offload::Cost pass(const Layer& layer) {
     offload::Cost cost;
     for (const Operand& x : layer.inputs) {

@@ -4,10 +4,7 @@
 
 namespace skerry::tda4vm {
 
-inline constexpr Index l2_bytes = 448 << 10;
-inline constexpr Index msmc_bytes = 8 << 20;
-
-/// A program without bytes, with the estimates of the model in docs/targets/tda4vm.md.
+/// Estimates a subnet's costs by the model in docs/targets/tda4vm.md. The result has no binary.
 offload::CompiledSubnet estimate(const offload::Subnet& subnet);
 
 }  // namespace skerry::tda4vm

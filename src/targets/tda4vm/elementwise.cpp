@@ -1,10 +1,10 @@
-// Layers whose results each depend on one position of their inputs.
+// Emulates elementwise layers.
 
 #include <algorithm>
 #include <cmath>
 
-#include "targets/tda4vm/codings.h"
 #include "targets/tda4vm/fixed_point.h"
+#include "targets/tda4vm/formats.h"
 #include "targets/tda4vm/kernels.h"
 #include "targets/tda4vm/single_op.h"
 
@@ -14,7 +14,8 @@ namespace {
 using offload::Layer;
 using offload::Operand;
 
-/// `f` takes numbers of up to 24 bits, and gives one that counts `unit`s.
+/// A kernel that applies `f` to pairs of integers of up to 24 bits. Its result is in multiples of
+/// `unit`.
 template <class F>
 LayerKernel pairwise(const Layer& layer, const FixedPoint& a, const FixedPoint& b, double unit,
                      F f) {
@@ -26,7 +27,7 @@ LayerKernel pairwise(const Layer& layer, const FixedPoint& a, const FixedPoint& 
   };
 }
 
-/// The bits by which a number of 24 may grow, and still leave room for a sum.
+/// A 24-bit integer can be shifted left this far, and a sum of two still fits 64 bits.
 constexpr int spare_bits = 37;
 
 }  // namespace
@@ -52,7 +53,7 @@ LayerKernel binary(const Layer& layer) {
 LayerKernel prelu(const Layer& layer) {
   constexpr int fraction_bits = 24;
   std::vector<double> slopes = layer.in(1).reals();
-  // Any steeper slope saturates, and this one leaves the product within 64 bits.
+  // Any steeper slope would saturate anyway, and this bound keeps the product within 64 bits.
   for (double& slope : slopes) slope = std::clamp(slope, -0x1p20, 0x1p20);
   const FixedPoint x = fixed_of(layer.in(0));
   const FixedPoint fixed_slopes = {

@@ -3,7 +3,7 @@
 #include "core/base/interrupt.h"
 #include "core/base/text.h"
 #include "quantize/model/roles.h"
-#include "targets/tda4vm/codings.h"
+#include "targets/tda4vm/formats.h"
 #include "targets/tda4vm/kernels.h"
 #include "targets/tda4vm/limits.h"
 
@@ -14,34 +14,24 @@ using offload::Layer;
 using offload::Operand;
 
 LayerKernel kernel_of(const Layer& layer) {
-  static const std::map<OpType, LayerKernel (*)(const Layer&)> makers = {
-      {Op::Add, binary},
-      {Op::Div, binary},
-      {Op::Max, binary},
-      {Op::Mul, binary},
-      {Op::Sub, binary},
-      {Op::Clip, clamp},
-      {Op::Identity, clamp},
-      {Op::Relu, clamp},
-      {Op::PRelu, prelu},
-      {Op::AveragePool, average},
-      {Op::GlobalAveragePool, average},
-      {Op::Softmax, softmax},
-      {Op::BatchNormalization, batch_normalization},
-      {Op::InstanceNormalization, normalization},
-      {Op::LayerNormalization, normalization},
-      {Op::Concat, joining},
-      {Op::Pad, joining},
-      {Op::Resize, resize},
-      {Op::ArgMax, selection},
-  };
   const auto limits = operators().find(layer.op);
   require(limits != operators().end(), "the chip lacks {}", printable(layer.op.name()));
   if (limits->second != nullptr) limits->second(layer);
-  check_codings(layer);
+  check_formats(layer);
   require(layer.in(0).is_constant() || layer.in(0).quant.is_quantized(), "it is not quantized");
   if (is_product(layer)) return product(layer);
-  if (const auto found = makers.find(layer.op); found != makers.end()) return found->second(layer);
+  const OpType& op = layer.op;
+  if (op.is_any_of({Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Max})) return binary(layer);
+  if (op.is_any_of({Op::Clip, Op::Identity, Op::Relu})) return clamp(layer);
+  if (op.is_any_of({Op::AveragePool, Op::GlobalAveragePool})) return average(layer);
+  if (op.is_any_of({Op::InstanceNormalization, Op::LayerNormalization}))
+    return normalization(layer);
+  if (op.is_any_of({Op::Concat, Op::Pad})) return concatenation(layer);
+  if (op == Op::PRelu) return prelu(layer);
+  if (op == Op::Softmax) return softmax(layer);
+  if (op == Op::BatchNormalization) return batch_normalization(layer);
+  if (op == Op::Resize) return resize(layer);
+  if (op == Op::ArgMax) return selection(layer);
   return quantization::role_of(layer.op).kind == quantization::Kind::moves ? selection(layer)
                                                                            : table(layer);
 }

@@ -4,7 +4,7 @@
 
 namespace skerry::tda4vm {
 
-/// There is no program: the subnet is all that it needs. Throws if a layer is outside the limits.
+/// The emulator runs the subnet itself, so `binary` is unused. Throws if a layer breaks a limit.
 std::unique_ptr<offload::Emulator> open_emulator(const offload::Subnet& subnet,
                                                  std::string_view binary);
 

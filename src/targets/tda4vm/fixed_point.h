@@ -1,6 +1,6 @@
 #pragma once
 
-// The emulator's arithmetic. Between a layer's inputs and its result, numbers are int64.
+// The emulator's fixed-point arithmetic. Inside a layer, all values are int64.
 
 #include "backends/cpu/schedule/strided_loop.h"
 #include "core/base/convert.h"
@@ -9,23 +9,24 @@
 
 namespace skerry::tda4vm {
 
-/// Whole numbers that count `unit`s.
+/// Integers that stand for multiples of `unit`.
 struct FixedPoint {
   Tensor numbers;  ///< Absent for an operand that is computed
   double unit = 1;
 };
 
-/// A constant keeps its integers, if they are symmetric. Else its largest value gets 24 bits.
+/// A symmetrically quantized constant keeps its integers. Any other constant is scaled so that its
+/// largest value has 24 bits.
 FixedPoint fixed_of(const offload::Operand& operand);
 
-/// The nearest multiples of `unit`, within ±2^61.
+/// Rounds `reals` to integer multiples of `unit`, saturating at ±2^61.
 Tensor in_units(const std::vector<double>& reals, double unit, Shape shape);
 
 /// The unit in which the largest of `reals` is 2^`bits`.
 double unit_for(const std::vector<double>& reals, int bits);
 
-/// Makes a layer's result of sums that count `unit`s: it multiplies, shifts with halves rounded up,
-/// and saturates to the layer's clamp and the result's type.
+/// Turns sums in multiples of `unit` into a layer's result. It multiplies, shifts with halves
+/// rounded up, and saturates to the layer's clamp and the result's type.
 class Requantizer {
  public:
   Requantizer(double unit, const offload::Layer& layer, std::size_t output = 0);
@@ -41,7 +42,7 @@ class Requantizer {
   Index most_ = 0;
 };
 
-/// `f` of each pair of whole numbers, once both tensors are broadcast to `shape`.
+/// Broadcasts two tensors of integers to `shape`, and applies `f` to each pair.
 template <class F>
 Tensor combine(const Tensor& a, const Tensor& b, const Shape& shape, ThreadPool& pool, const F& f) {
   const Tensor left = converted(a, DType::i64);

@@ -1,6 +1,7 @@
 #pragma once
 
-// Each function prepares the emulation of a layer that is within the limits.
+// Each function here makes the emulator's kernel for one kind of layer. The layer must be within
+// the limits.
 
 #include <functional>
 
@@ -10,7 +11,7 @@
 
 namespace skerry::tda4vm {
 
-/// Gets a tensor for each of the layer's inputs, constants too, and gives its outputs.
+/// Takes a tensor for each of the layer's inputs, including constants, and returns its outputs.
 using LayerKernel = std::function<Tensors(std::span<const Tensor> inputs, ThreadPool& pool)>;
 
 LayerKernel product(const offload::Layer& layer);
@@ -23,11 +24,10 @@ LayerKernel prelu(const offload::Layer& layer);
 LayerKernel average(const offload::Layer& layer);
 LayerKernel softmax(const offload::Layer& layer);
 LayerKernel batch_normalization(const offload::Layer& layer);
-LayerKernel normalization(const offload::Layer& layer);  ///< By the tensor's own statistics
+LayerKernel normalization(const offload::Layer& layer);  ///< Instance and layer normalization
 
-LayerKernel selection(
-    const offload::Layer& layer);  ///< Each result is one of the first input's numbers
-LayerKernel joining(const offload::Layer& layer);  ///< Concat and Pad
+LayerKernel selection(const offload::Layer& layer);      ///< Ops that only pick from their input
+LayerKernel concatenation(const offload::Layer& layer);  ///< Concat and Pad
 LayerKernel resize(const offload::Layer& layer);
 
 }  // namespace skerry::tda4vm

@@ -28,13 +28,14 @@ void require_long_axes(const Operand& x, int most) {
   require(count <= most, "its input has {} axes longer than 1, and the most is {}", count, most);
 }
 
-/// Of all inputs but the first. `what` names them, with a verb.
+/// Requires every input but the first to be constant. `what` names them and ends in a verb, as in
+/// "bias is".
 void require_constants(const Layer& layer, std::string_view what) {
   for (const Operand& operand : std::span(layer.inputs).subspan(1))
     require(!operand || operand.is_constant(), "its {} not constant", what);
 }
 
-/// Those that input `i` lists, or else the first `count`.
+/// The axes that input `i` lists, or else the first `count` axes, counted from the end.
 Ints axes_of(const Layer& layer, int i, Index count) {
   Ints axes = layer.in(i) ? to_ints(layer.in(i).data) : Ints();
   for (Index axis = 0; !layer.in(i) && axis < count; ++axis) axes.push_back(axis);
@@ -247,9 +248,9 @@ Index resize_factor(const Layer& layer) {
   return layer.out().shape.back() / std::max<Index>(layer.in(0).shape.back(), 1);
 }
 
-const std::map<OpType, offload::LimitCheck>& operators() {
+const offload::OperatorLimits& operators() {
   static const auto table = [] {
-    std::map<OpType, offload::LimitCheck> all;
+    offload::OperatorLimits all;
     const auto add = [&](offload::LimitCheck limits, std::initializer_list<Op> kinds) {
       for (const Op kind : kinds) all[kind] = limits;
     };

@@ -5,9 +5,9 @@
 namespace skerry::tda4vm {
 
 /// The operators of TI's table, with their limits on shapes and attributes.
-const std::map<OpType, offload::LimitCheck>& operators();
+const offload::OperatorLimits& operators();
 
-/// By how much a Resize within the limits enlarges height and width.
+/// The factor by which a Resize that is within the limits enlarges height and width.
 Index resize_factor(const offload::Layer& layer);
 
 }  // namespace skerry::tda4vm

@@ -1,5 +1,5 @@
-// Layers that move, pick or interpolate numbers. The engine does that on floats that hold them
-// exactly.
+// Emulates layers that move, pick or interpolate values. The CPU engine does the work, on floats
+// that hold the integers exactly.
 
 #include "targets/tda4vm/fixed_point.h"
 #include "targets/tda4vm/kernels.h"
@@ -30,7 +30,7 @@ LayerKernel selection(const Layer& layer) {
   };
 }
 
-LayerKernel joining(const Layer& layer) {
+LayerKernel concatenation(const Layer& layer) {
   std::vector<Operand> operands = layer.inputs;
   std::vector<std::pair<std::size_t, Requantizer>> rescales;
   ThreadPool alone(1);
@@ -56,7 +56,8 @@ LayerKernel joining(const Layer& layer) {
 
 LayerKernel resize(const Layer& layer) {
   if (layer.attributes.text("mode", "nearest") == "nearest") return selection(layer);
-  // Along each axis the weights are multiples of 1 / (2 factor), so these many parts stay whole.
+  // The weights along each axis are multiples of 1 / (2 * factor), so scaling by `parts` keeps
+  // every result an integer.
   const Index parts = 4 * resize_factor(layer) * resize_factor(layer);
   std::vector<Operand> operands = layer.inputs;
   operands[0] = retyped(operands[0], DType::f64);

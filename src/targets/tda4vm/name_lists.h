@@ -4,13 +4,13 @@
 
 namespace skerry::tda4vm {
 
-/// TI's lists of names are cut at commas and have no escapes, so what they name may need another
-/// name in the model that TI's tools get.
+/// TI's tools split their lists of names at commas, and have no escapes. So a node that is listed
+/// may need a new name in the model that they get.
 class NameLists {
  public:
   explicit NameLists(const Model& model);
 
-  /// Changes `name`, to one that nothing in the model has, unless a list can hold it.
+  /// If a list cannot hold `name`, replaces it by a plain one that is unused in the model.
   void make_plain(std::string& name);
 
   bool has_renamed() const { return !renamed_.empty(); }

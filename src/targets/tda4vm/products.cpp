@@ -1,7 +1,8 @@
-// Convolutions and products of matrices, with exact sums.
+// Emulates convolutions and matrix products, with exact sums. The CPU engine multiplies only bytes,
+// so a 16-bit product is put together from the products of its bytes.
 
-#include "targets/tda4vm/codings.h"
 #include "targets/tda4vm/fixed_point.h"
+#include "targets/tda4vm/formats.h"
 #include "targets/tda4vm/kernels.h"
 #include "targets/tda4vm/single_op.h"
 
@@ -11,7 +12,7 @@ namespace {
 using offload::Layer;
 using offload::Operand;
 
-/// Up to this many products of bytes add up within int32.
+/// A sum of this many products of bytes cannot overflow int32.
 constexpr Index most_terms = std::numeric_limits<std::int32_t>::max() / (255 * 255);
 
 /// Digit 0 of a 16-bit number is its low byte, and digit 1 its high byte with the sign.
@@ -27,7 +28,8 @@ Tensor digit_of(const Tensor& numbers, int digit) {
   return converted(digits, digit_type(numbers.dtype(), digit));
 }
 
-/// The sums of a layer with constant weights, from a product of bytes for each pair of digits.
+/// Computes the sums of a layer with constant weights, as one byte product for each pair of an
+/// input digit and a weight digit.
 class DigitProducts {
  public:
   explicit DigitProducts(const Layer& layer) {
@@ -62,7 +64,7 @@ class DigitProducts {
 
  private:
   struct Part {
-    int digit;  ///< Of the input
+    int digit;  ///< Which digit of the input it reads
     int shift;
     SingleOp multiply;
   };
@@ -76,17 +78,17 @@ Summation summation_of(const Layer& layer) {
       layer.macs() / layer.out().size() <= most_terms) {
     return DigitProducts(layer);
   }
-  // Slower, but float64 too holds sums of up to 2^21 products of 16-bit numbers exactly.
+  // float64 is slower, but it also holds a sum of up to 2^21 products of 16-bit integers exactly.
   const SingleOp multiply(layer.op, layer.attributes,
                           {retyped(layer.in(0), DType::f64), retyped(layer.in(1), DType::f64)});
   return [multiply](std::span<const Tensor> inputs, ThreadPool&) { return multiply(inputs)[0]; };
 }
 
-/// In the unit of the sums, and shaped to broadcast over them.
+/// The bias in the unit of the sums, shaped to broadcast over them.
 Tensor bias_of(const Layer& layer, double unit) {
   const Operand& bias = layer.in(2);
   if (!bias) return {};
-  const Shape shape = layer.op.name().starts_with("Conv")
+  const Shape shape = layer.op.is_any_of({Op::Conv, Op::ConvTranspose})
                           ? per_channel(bias.size(), layer.out().rank())
                           : bias.shape;
   if (bias.quant.scales == Floats{static_cast<float>(unit)} && bias.quant.zero_point() == 0)

@@ -5,14 +5,15 @@
 
 namespace skerry::tda4vm {
 
-/// One ONNX operator, run by the engine on the calling thread. It sees numbers, and no scales.
+/// Runs one ONNX operator on the CPU engine, on the calling thread. The operator sees the raw
+/// integers and ignores their scales.
 class SingleOp {
  public:
   SingleOp(const OpType& op, Attributes attributes, const std::vector<offload::Operand>& inputs,
            int outputs = 1);
 
-  /// Takes a tensor for each input up to the last that is computed, and converts it to that input's
-  /// type.
+  /// `inputs` must reach as far as the last input that is not constant. Each is converted to the
+  /// type that the operator was built for.
   Tensors operator()(std::span<const Tensor> inputs) const;
 
  private:
@@ -20,7 +21,7 @@ class SingleOp {
   std::shared_ptr<const Engine> engine_;
 };
 
-/// The same numbers in another type.
+/// The same integers in another element type, without their scale.
 offload::Operand retyped(offload::Operand operand, DType dtype);
 
 }  // namespace skerry::tda4vm

@@ -1,13 +1,14 @@
-// Means, Softmax and the normalizations.
+// Emulates average pools, Softmax and the normalizations.
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
+#include "core/base/geometry/strides.h"
 #include "core/ops/operands.h"
 #include "targets/offload/plane_window.h"
-#include "targets/tda4vm/codings.h"
 #include "targets/tda4vm/fixed_point.h"
+#include "targets/tda4vm/formats.h"
 #include "targets/tda4vm/kernels.h"
 
 namespace skerry::tda4vm {
@@ -15,10 +16,10 @@ namespace {
 
 using offload::Layer;
 
-/// The bits after the point, of a mean and of a normalized value.
+/// The number of fraction bits in a mean and in a normalized value.
 constexpr int fraction_bits = 24;
 
-/// `x * gain + offset`, where `x` has up to 37 bits and counts `unit`s.
+/// Computes `x * gain + offset`, where `x` has up to 37 bits and is in multiples of `unit`.
 class FixedAffine {
  public:
   FixedAffine(const Layer& layer, double unit, const std::vector<double>& gains,
@@ -41,7 +42,7 @@ class FixedAffine {
   Requantizer rescale_;
 };
 
-/// Rounded down.
+/// The square root, rounded down.
 __int128_t square_root(__int128_t x) {
   auto root = static_cast<__int128_t>(std::sqrt(static_cast<double>(x))) + 1;
   root = (root + x / root) / 2;
@@ -49,7 +50,8 @@ __int128_t square_root(__int128_t x) {
   return root;
 }
 
-/// To mean 0 and variance 1. `epsilon` counts squared steps of `x`.
+/// Scales `x` to mean 0 and variance 1, with `fraction_bits`. `epsilon` is in the squared unit of
+/// `x`.
 void standardize(std::span<Index> x, double epsilon) {
   constexpr int root_bits = 14;
   const auto n = std::ssize(x);
@@ -99,17 +101,17 @@ LayerKernel softmax(const Layer& layer) {
   constexpr int bits = 31;
   const offload::Operand& x = layer.in(0);
   const int axis = ops::normalize_axis(layer.attributes.integer("axis", -1), x.rank());
-  const Index count = x.shape[axis];
-  const Index inner = element_count(x.shape, axis + 1, x.rank());
-  Ints powers(Index{1} << bits_of(x));  // By the distance from the largest
+  const Fibers fibers = fibers_along(x.shape, axis);
+  const Index count = fibers.size, inner = fibers.inner;
+  Ints powers(Index{1} << bits_of(x));  // Indexed by the distance from the largest input
   for (Index i = 0; i < std::ssize(powers); ++i)
     powers[i] = std::llrint(std::ldexp(std::exp(-static_cast<double>(i) * x.quant.scale()), bits));
   const Requantizer rescale(std::ldexp(1.0, -bits), layer);
   return [=](std::span<const Tensor> inputs, ThreadPool& pool) {
     Tensor numbers = converted(inputs[0], DType::i64);
-    pool.run_ranges(numbers.size() / count, 8 * count, [&](Index begin, Index end, int) {
+    pool.run_ranges(fibers.count(), 8 * count, [&](Index begin, Index end, int) {
       for (Index line = begin; line < end; ++line) {
-        Index* y = numbers.values<Index>().data() + line / inner * count * inner + line % inner;
+        Index* y = numbers.values<Index>().data() + fibers.start(line);
         Index largest = y[0];
         Index sum = 0;
         for (Index i = 0; i < count; ++i) largest = std::max(largest, y[i * inner]);

@@ -9,7 +9,7 @@
 #include "core/onnx/onnx_spelling.h"
 #include "core/onnx/writer/onnx_writer.h"
 #include "targets/offload/unrounded.h"
-#include "targets/tda4vm/codings.h"
+#include "targets/tda4vm/formats.h"
 #include "targets/tda4vm/name_lists.h"
 
 namespace skerry::tda4vm {
@@ -19,8 +19,8 @@ using offload::Layer;
 using offload::VendorExport;
 using Names = std::set<std::string>;
 
-/// TI's tools are built on ONNX Runtime 1.15. It reads opset 19, but has no kernel for most of what
-/// that changed, such as Reshape and QuantizeLinear.
+/// TI's tools are built on ONNX Runtime 1.15. That reads opset 19, but lacks kernels for most
+/// operators that changed in it, such as Reshape and QuantizeLinear.
 constexpr int tidl_opset = 18;
 
 constexpr const char* options_file = "tidl_options.json";
@@ -38,10 +38,10 @@ void require_readable(const Graph& graph) {
   }
 }
 
-/// The layers of 16 bits, each by the name of its last node.
+/// Finds the 16-bit layers, each by the name of its last node.
 struct Widths {
   Names results;
-  Names weights;  ///< Of the layers whose results have 8 bits
+  Names weights;  ///< Layers with 16-bit weights and 8-bit results
   bool has_narrow = false;
 
   explicit Widths(const VendorExport& split) {
@@ -71,7 +71,8 @@ bool has_only_powers_of_two(const VendorExport& split) {
   return !split.subnets.empty();
 }
 
-/// The nodes of the file that stand for `cpu_nodes`: the writer spells some out as several.
+/// The names in the saved file of the nodes that run on the CPU. The writer expands some nodes into
+/// several, which must all be listed.
 std::string deny_list(Model& model, const Strings& cpu_nodes, NameLists& lists) {
   Names denied(cpu_nodes.begin(), cpu_nodes.end());
   for (Node& node : model.graph.nodes) {
@@ -90,7 +91,8 @@ std::string deny_list(Model& model, const Strings& cpu_nodes, NameLists& lists) 
   return join(names);
 }
 
-/// TI's 16-bit lists name a layer by its result. A node that only the quantizer added has none.
+/// TI's lists of 16-bit layers name each layer by its output. A node that the quantizer added is
+/// not in the float model, and is left out.
 std::string result_list(Model& model, const Names& nodes, NameLists& lists) {
   Graph& graph = model.graph;
   Strings names;
@@ -126,7 +128,8 @@ std::string readme(bool takes_copy, const NameLists& lists) {
 
 offload::VendorFiles export_files(const VendorExport& split) {
   const Widths widths(split);
-  // Integers of other widths than 8 came with opset 21, and the CPU's part may have some too.
+  // Only opset 21 has other widths than 8 bits. Check the whole graph, since the CPU's part may
+  // have them too.
   const bool takes_copy = onnx::lowest_opset(split.model.graph) > tidl_opset;
   Model model = split.model;
   if (takes_copy) model.graph = offload::unrounded(split.source);

@@ -4,7 +4,7 @@
 
 namespace skerry::tda4vm {
 
-/// What TI's tools read, and the files for them: tidl_options.json, README.txt, which says how to
+/// Describes TI's tools, and writes the files for them: tidl_options.json, a README.txt on how to
 /// use it, and a float copy of a model that has more than 8 bits.
 const offload::VendorTools& vendor_tools();
 

@@ -11,8 +11,9 @@
 namespace skerry::cortex_m {
 namespace {
 
-/// With the inputs' channels where the model has them, or last. Which has fewer steps depends on
-/// what every pass and view makes of the transpositions, so only lowering both can tell.
+/// Lowers the model with its inputs as they are and with their channels last, and keeps the
+/// schedule with fewer steps. That depends on which transposes the passes and views remove, so only
+/// trying both can tell.
 StepSchedule shortest_schedule(Model model, std::vector<UnsupportedNode>& refusals) {
   // Scalar kernels fold constants to the same bits on every host.
   ThreadPool pool(1);
@@ -89,7 +90,7 @@ CompiledFirmware compile(Model model, const Target& target, const std::string& n
   pack_filters(schedule, target.extension);
   const auto arena = budget.ram ? std::optional(*budget.ram - stack_bytes) : std::nullopt;
   CompiledFirmware c = finish(schedule, with_bands(schedule, arena), target, annotate);
-  // The steps of bands take flash.
+  // Bands save RAM but add steps to flash. Drop them if only flash is limited and it is exceeded.
   if (!budget.ram && budget.flash && c.size.flash() > *budget.flash)
     c = finish(schedule, schedule, target, annotate);
   c.plan.name = name;

@@ -14,10 +14,10 @@ struct CompiledFirmware {
   Arena arena;
   Footprint size;
   Index dead_channels = 0;
-  Index extra_macs = 0;   ///< What bands compute twice
-  std::string shortfall;  ///< Which budget it cannot meet, and the way out; else empty
+  Index extra_macs = 0;   ///< Multiply-adds that bands compute twice
+  std::string shortfall;  ///< Says which budget is exceeded and what to do; else empty
 
-  /// The step during which the most of the arena is in use. Negative if there is no step.
+  /// The step at which the arena is fullest, or -1 if there are no steps.
   int peak() const;
 };
 

@@ -2,11 +2,12 @@
 
 #include <cmath>
 #include <cstring>
-#include <iterator>
+
 #include <numeric>
-#include <sstream>
+
 #include <utility>
 
+#include "core/base/text.h"
 #include "core/platform/files/atomic_file.h"
 #include "core/platform/process/subprocess.h"
 #include "targets/cortex_m/compiler/emit/footprint.h"
@@ -20,12 +21,13 @@ constexpr const char* emulator = "qemu-system-arm";
 constexpr const char* install =
     "sudo apt install gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm";
 
-/// Far above what a build takes. A run gets a second more for each million multiply-adds.
+/// The time limit, far above what a build takes. A run gets one more second for each million
+/// multiply-adds.
 constexpr std::chrono::seconds patience{300};
 
 Strings words_of(std::string_view text) {
-  std::istringstream stream{std::string(text)};
-  return {std::istream_iterator<std::string>(stream), {}};
+  const auto words = split(text, " ");
+  return {words.begin(), words.end()};
 }
 
 Index output_bytes(const cortex_m::FirmwarePlan& plan) {
@@ -129,7 +131,8 @@ QemuModel::Measures QemuModel::measure(std::span<const Tensor> inputs) const {
     std::memcpy(&after, &bytes[at], 4);
     result.step_instructions.push_back(instructions(std::exchange(before, after), after));
   }
-  // The counter wraps after about a billion instructions. The steps tell how often it did.
+  // The 32-bit counter wraps after about a billion instructions. The sum over the steps tells how
+  // many times it did.
   const double period = 0x1p32 / board.ticks;
   const Index sum = std::reduce(result.step_instructions.begin(), result.step_instructions.end());
   result.instructions +=

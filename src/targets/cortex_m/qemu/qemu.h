@@ -10,16 +10,16 @@ namespace skerry::qemu {
 /// A compiled model on QEMU's board for its core. Each run starts the board anew.
 class QemuModel final : public cortex_m::FirmwareModel {
  public:
-  /// Builds the files in `sources` with arm-none-eabi-gcc. Throws, with the line that installs
-  /// them, if a tool is missing.
+  /// Builds the files in `sources` with arm-none-eabi-gcc. If a tool is missing, the error gives
+  /// the command that installs it.
   QemuModel(cortex_m::FirmwarePlan plan, ModelInfo info, const std::filesystem::path& sources);
 
   /// QEMU counts instructions exactly. It knows nothing of cycles.
   struct Measures {
     std::string_view machine;
     Index instructions = 0;
-    Ints step_instructions;  ///< From a second build; each includes a few to read the counter
-    Index stack_bytes = 0;   ///< The deepest that was written to
+    Ints step_instructions;  ///< From a second build, which adds a few to each step
+    Index stack_bytes = 0;   ///< The most stack that the run wrote to
     Index static_bytes = 0;
     Index flash_bytes = 0;
   };

@@ -7,7 +7,7 @@
 namespace skerry::nvdla::compiler {
 namespace {
 
-void check_coding(const Operand& tensor) {
+void check_format(const Operand& tensor) {
   const QuantParams& quant = tensor.quant;
   require(quant.is_quantized(), "'{}' is not quantized", tensor.name);
   require(quant.dtype == DType::i8 || quant.dtype == DType::u8,
@@ -17,21 +17,22 @@ void check_coding(const Operand& tensor) {
           quant.scale());
 }
 
-/// Whether the result of a layer need not be rounded and stored before `sum` reads it.
-bool can_flow_into(const Layer& layer, const Layer& sum) {
+/// Whether the Add `sum` can be fused into `layer`, whose result is then neither rounded nor
+/// stored.
+bool can_fuse_residual(const Layer& layer, const Layer& sum) {
   const Operand& result = layer.out();
   const auto is_like = [&](const Operand& x) {
     return !x.is_constant() && x.shape == result.shape;
   };
   const Index zero = int8_params(result).zero_point();
-  // A range that ends at 0 may stand for a ReLU, and its other end for the top of a ReLU6.
+  // A zero point at either end of int8 may stand for a ReLU or a ReLU6, which fusing would lose.
   return layer.macs() > 0 && !std::isfinite(layer.clamp.low) && !std::isfinite(layer.clamp.high) &&
          zero > -128 && zero < 127 && sum.op == Op::Add &&
          std::ranges::all_of(sum.inputs, is_like) &&
          sum.in(sum.in(0).id == result.id ? 0 : 1).quant == result.quant;
 }
 
-/// For each Add, the layer that is lowered with it, or -1.
+/// For each Add, the index of the layer that it is fused into. All other entries are -1.
 std::vector<int> find_residuals(const offload::Subnet& subnet) {
   std::map<ValueId, std::vector<int>> readers;
   const auto count = static_cast<int>(subnet.layers.size());
@@ -42,7 +43,7 @@ std::vector<int> find_residuals(const offload::Subnet& subnet) {
   std::vector<int> products(count, -1);
   for (int i = 0; i < count; ++i) {
     const std::vector<int>& all = readers[subnet.layers[i].out().id];
-    if (all.size() == 1 && can_flow_into(subnet.layers[i], subnet.layers[all[0]]))
+    if (all.size() == 1 && can_fuse_residual(subnet.layers[i], subnet.layers[all[0]]))
       products[all[0]] = i;
   }
   return products;
@@ -71,7 +72,7 @@ void check_tensors(const Layer& layer) {
       std::ranges::any_of(tensors, [](const Operand* x) { return x->quant.is_quantized(); });
   for (const Operand* tensor : tensors) {
     require(tensor->size() > 0, "'{}' is empty", tensor->name);
-    if (is_quantized) check_coding(*tensor);
+    if (is_quantized) check_format(*tensor);
     require(is_quantized || is_float(tensor->quant.dtype),
             "'{}' is {}, and the accelerator computes only what stands for real numbers",
             tensor->name, tensor->quant.dtype);

@@ -5,15 +5,15 @@
 namespace skerry::nvdla::compiler {
 namespace {
 
-/// Assumed, for an interrupt and the register writes of the next op.
+/// The assumed overhead of an op: an interrupt, and the register writes for the next one.
 constexpr double op_seconds = 5e-6;
 
-/// Assumed, for each number of a softmax in NVIDIA's runtime.
+/// The assumed time that NVIDIA's runtime takes for each element of a softmax.
 constexpr double softmax_seconds = 50e-9;
 
 Index traffic_of(const Feature& feature) { return feature.is_stored() ? feature.traffic() : 0; }
 
-/// The SDP and the PDP take one lane of an atom each cycle, spare ones too.
+/// The SDP and the PDP process one byte of an atom each cycle, including the unused ones.
 offload::Cost cost_of_pass(const EngineOp& op, const System& system) {
   const Index read = traffic_of(op.src) + traffic_of(op.x1) + traffic_of(op.x2);
   const Index written = op.dst.traffic();
@@ -34,7 +34,8 @@ offload::Cost cost_of_convolution(const EngineOp& op, const EngineOp& partner,
   const Index fetched = conv.weight_reuse ? 0 : op.weights.count;
   const Index streamed = conv.weight_banks >= banks_for(weights, 2 * atom) ? fetched : 0;
   offload::Cost cost = cost_of_pass(partner, system);
-  // The whole input comes first, and so do weights that have no room to arrive during the work.
+  // The input is fetched before the work starts. So are the weights, unless the buffer has room to
+  // stream them meanwhile.
   cost.seconds = system.moving(op.src.traffic() + fetched - streamed) +
                  std::max({system.computing(cycles), system.computing(op.dst.traffic()),
                            system.moving(streamed + cost.ddr_read + cost.ddr_written)}) +
@@ -50,18 +51,10 @@ std::vector<offload::Cost> estimate(const Schedule& schedule, std::size_t layers
   std::vector<offload::Cost> costs(layers);
   for (std::size_t i = 0; i < schedule.ops.size(); ++i) {
     const EngineOp& op = schedule.ops[i];
-    const offload::Cost cost = op.is<ConvOp>() ? cost_of_convolution(op, schedule.ops[++i], system)
-                                               : cost_of_pass(op, system);
-    costs[op.layer].seconds += cost.seconds;
-    costs[op.layer].ddr_read += cost.ddr_read;
-    costs[op.layer].ddr_written += cost.ddr_written;
+    costs[op.layer] += op.is<ConvOp>() ? cost_of_convolution(op, schedule.ops[++i], system)
+                                       : cost_of_pass(op, system);
   }
   return costs;
-}
-
-offload::Rates host_rates() {
-  // NVDLA comes without a CPU. These are assumed, for one small in-order core on the same memory.
-  return {.cpu_macs = 1e9, .cpu_bytes = 1e9, .copy_bytes = 0.5e9, .call_seconds = 50e-6};
 }
 
 }  // namespace skerry::nvdla::compiler

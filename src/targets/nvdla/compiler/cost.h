@@ -1,14 +1,14 @@
 #pragma once
 
-// An estimate of time and memory traffic. docs/targets/nvdla.md explains the model and gives its
-// error.
+// Estimates time and memory traffic. docs/targets/nvdla.md explains the model and gives its error.
 
 #include "targets/nvdla/compiler/schedule.h"
 #include "targets/offload/accelerator.h"
 
 namespace skerry::nvdla::compiler {
 
-/// What surrounds the accelerator. The default is that of NVIDIA's primer, for 64 multipliers.
+/// The clock and the memory bandwidth. The defaults are those of NVIDIA's primer for 64
+/// multipliers.
 struct System {
   double cycles_per_second = 1e9;
   double ddr_bytes_per_second = 1e9;
@@ -17,11 +17,8 @@ struct System {
   double moving(Index bytes) const { return static_cast<double>(bytes) / ddr_bytes_per_second; }
 };
 
-/// One for each of that many layers.
+/// Returns one cost for each of the subnet's `layers`.
 std::vector<offload::Cost> estimate(const Schedule& schedule, std::size_t layers,
                                     const System& system = {});
-
-/// Of the CPU beside the accelerator.
-offload::Rates host_rates();
 
 }  // namespace skerry::nvdla::compiler

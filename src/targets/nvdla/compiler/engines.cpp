@@ -3,7 +3,8 @@
 namespace skerry::nvdla::compiler {
 namespace {
 
-/// For a field of a descriptor. The limits of the operators keep each number within its own.
+/// Sets a field of a descriptor. The operators' limits should keep every value in range, and this
+/// checks it.
 template <class Field>
 void set(Field& field, Index value) {
   field = static_cast<Field>(value);
@@ -38,7 +39,7 @@ std::vector<KernelSlice> slices_of(const GroupedWeights& filter, Index taps) {
       KernelSlice& last = slices.back();
       const Index begin = std::min(last.channels.first, first);
       const IndexRange both = {begin, std::max(last.channels.end(), slice.channels.end()) - begin};
-      // The SDP needs 8 cycles for 8 results, so that many cycles of multiplying are free.
+      // The SDP needs 8 cycles for 8 results anyway, so up to 8 cycles of multiplying cost nothing.
       const Index blocks = divide_up(both.count, atom);
       if (blocks * taps <= atom ||
           blocks == divide_up(std::min(last.channels.count, slice.channels.count), atom)) {

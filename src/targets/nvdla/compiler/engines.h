@@ -1,13 +1,14 @@
 #pragma once
 
-// Work of any size, as ops of the three engines.
+// Turns a convolution, an elementwise step or a pool of any size into ops that fit the three
+// engines.
 
 #include "targets/nvdla/compiler/sdp_config.h"
 #include "targets/nvdla/compiler/tiling.h"
 
 namespace skerry::nvdla::compiler {
 
-/// Kernels of which each reads `depth` neighbouring channels.
+/// The weights of a convolution in which each kernel reads `depth` adjacent channels.
 struct GroupedWeights {
   Index depth = 1;
   std::vector<Index> first_channels;  ///< One for each kernel
@@ -23,13 +24,14 @@ struct Convolution {
   Index pad_value = 0;
 };
 
-/// The hardware has no groups. Each 8 kernels become dense over just the channels that they read.
+/// The hardware has no grouped convolution. So every 8 kernels become a dense convolution over only
+/// the channels that they read.
 void convolve(Schedule& schedule, const Convolution& convolution, const SdpConfig& sdp,
               const Feature& dst);
 
 void transform(Schedule& schedule, const Feature& src, const SdpConfig& sdp, const Feature& dst);
 
-/// An average counts the padding.
+/// An average includes the padding in its count.
 void pool(Schedule& schedule, const Feature& src, const PlaneWindow& window, PdpOp::Mode mode,
           Index pad_value, const Feature& dst);
 

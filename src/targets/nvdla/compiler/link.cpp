@@ -11,11 +11,11 @@ namespace {
 using Kind = Loadable::Blob::Kind;
 using Memory = Loadable::Memory;
 
-/// A cache line, so that no two engines write to one.
+/// A cache line, so that two engines never write to the same line.
 constexpr Index scratch_alignment = 64;
 
-/// The bytes of the scratch memory that each buffer takes. Those of two that are needed at
-/// different times may be the same.
+/// Gives each buffer a range of the scratch memory. Buffers that are not live at the same time may
+/// share bytes.
 std::vector<IndexRange> plan_scratch(const std::vector<Buffer>& buffers,
                                      std::span<const EngineOp> ops) {
   std::vector<Block> blocks(buffers.size());
@@ -25,7 +25,7 @@ std::vector<IndexRange> plan_scratch(const std::vector<Buffer>& buffers,
       if (!feature->is_stored() || buffers[feature->buffer].role != Buffer::Role::scratch) continue;
       Block& block = blocks[feature->buffer];
       if (block.size == 0) block = {buffers[feature->buffer].layout.extent(), i};
-      block.last = op.is<ConvOp>() ? i + 1 : i;  // It reads while the next op writes
+      block.last = op.is<ConvOp>() ? i + 1 : i;  // It still reads while the next op writes
     }
   }
   const MemoryPlan plan = plan_memory(blocks, scratch_alignment);
@@ -36,8 +36,8 @@ std::vector<IndexRange> plan_scratch(const std::vector<Buffer>& buffers,
   return places;
 }
 
-/// Each memory has one address, of the same id. Every task lists its network's, then those of all
-/// the data, then those of its other descriptors.
+/// Builds the loadable. Each memory gets one address, with the same id. A task lists the address of
+/// its network first, then those of all data, and then those of its other descriptors.
 class Linker {
  public:
   explicit Linker(const Schedule& schedule) : schedule_(schedule), ops_(schedule.ops) {
@@ -117,7 +117,8 @@ class Linker {
     data_memories_ = static_cast<std::uint16_t>(file_.memories.size());
   }
 
-  /// To the last task. Gives its position there.
+  /// Adds a list of descriptors to the last task, and returns its position among that task's
+  /// addresses.
   std::int16_t add_list(std::string_view name, Kind kind, std::string data) {
     Loadable::Task& task = file_.tasks.back();
     const std::uint16_t id = add_blob(
@@ -218,8 +219,8 @@ class Linker {
 
   const Schedule& schedule_;
   std::vector<EngineOp> ops_;             ///< With their cubes resolved
-  std::vector<IndexRange> places_;        ///< For each buffer
-  std::vector<std::uint16_t> memory_of_;  ///< The same
+  std::vector<IndexRange> places_;        ///< One for each buffer
+  std::vector<std::uint16_t> memory_of_;  ///< One for each buffer
   std::uint16_t data_memories_ = 0;
   Loadable file_;
   std::vector<int> first_ops_;

@@ -7,12 +7,12 @@ namespace skerry::nvdla::compiler {
 
 struct Linked {
   Loadable loadable;
-  std::vector<int> first_ops;  ///< Of each task, in the schedule
-  Index tensor_bytes = 0;      ///< Of the scratch memory, the inputs and the outputs
+  std::vector<int> first_ops;  ///< For each task, the index of its first op in the schedule
+  Index tensor_bytes = 0;      ///< The scratch memory, the inputs and the outputs together
 };
 
-/// Gives the buffers their places and the ops their dependencies. Throws if the tensors are too
-/// many or too large to address.
+/// Assigns addresses to the buffers and dependencies to the ops. Throws if the tensors are too many
+/// or too large to address.
 Linked link(const Schedule& schedule);
 
 }  // namespace skerry::nvdla::compiler

@@ -1,7 +1,11 @@
-// What the SDP does alone, and Softmax, which NVIDIA's runtime does on the CPU.
+// Lowers the operators that the SDP computes alone, and Softmax, which NVIDIA's runtime computes on
+// the CPU.
 
 #include <cmath>
 
+#include <numeric>
+
+#include "core/base/geometry/strides.h"
 #include "core/ops/operands.h"
 #include "targets/nvdla/compiler/lowering.h"
 
@@ -17,14 +21,15 @@ SdpFunction function_of(const Layer& layer, bool is_swapped) {
                                : SdpFunction::leak;
 }
 
-/// The shape of an operand, with as many axes as the result.
+/// The shape of an operand, padded with leading 1s to the rank of the result.
 Shape aligned(const Operand& operand, const Layer& layer) {
   Shape shape = operand.shape;
   shape.insert(shape.begin(), layer.out().rank() - operand.rank(), 1);
   return shape;
 }
 
-/// Whether the second input is the one that streams through the SDP, and the first its operand.
+/// Whether the second input streams through the SDP, with the first as its operand. Usually it is
+/// the other way round.
 bool is_swapped(const Layer& layer) {
   const Operand& a = layer.in(0);
   const Operand& b = layer.in(1);
@@ -50,19 +55,18 @@ void check_binary(const Layer& layer) {
       "it multiplies two tensors, which needs one that is quantized without a zero point");
 }
 
-/// A constant as it is broadcast to the result, which lies in `cube`.
+/// Broadcasts a constant to the result, whose layout is `cube`. It keeps one value for each channel
+/// if that is enough.
 RealCube real_cube_of(const Operand& constant, const Layer& layer, const FeatureLayout& cube) {
   RealCube field = {cube, constant.reals()};
   if (field.values.size() == 1) return field;
-  const Shape shape = aligned(constant, layer);
-  const Shape strides = strides_of(shape);
+  const Shape strides = broadcast_strides(constant.shape, layer.out().shape);
   const Index plane = cube.height * cube.width;
   Reals all, channels;
   bool is_by_channel = true;
-  Shape index(shape.size());
+  Shape index(strides.size());
   do {
-    Index at = 0;
-    for (std::size_t i = 0; i < shape.size(); ++i) at += shape[i] == 1 ? 0 : index[i] * strides[i];
+    const Index at = std::inner_product(index.begin(), index.end(), strides.begin(), Index{});
     if (std::ssize(all) % plane == 0) channels.push_back(field.values[at]);
     all.push_back(field.values[at]);
     is_by_channel &= all.back() == channels.back();
@@ -90,7 +94,8 @@ void lower_binary(Lowering& l, const Layer& layer) {
   if (function == SdpFunction::multiply)
     return l.finish(layer, src, with_factor(from, operand, int8_params(other), to));
   if (function == SdpFunction::max || function == SdpFunction::min) {
-    // Rounding keeps the order, so it can come first.
+    // Requantizing keeps the order of values, so both inputs can be requantized before they are
+    // compared.
     const Feature bound = l.requantized(operand, int8_params(other), to);
     return l.finish(layer, l.requantized(src, from, to), with_bound(function, bound));
   }
@@ -145,7 +150,8 @@ void check_softmax(const Layer& /*layer*/) {
   fail("NVIDIA's runtime would run it on the CPU too, after a wait of up to 500 ms");
 }
 
-/// A stored folder may hold one, and its layer dumps need the schedule of its loadable.
+/// `check_softmax` keeps Softmax out of new loadables, but a stored folder may hold one. Dumping
+/// its layers needs the schedule that gave that loadable.
 void lower_softmax(Lowering& l, const Layer& layer) {
   // A zero point shifts all inputs alike, which leaves a softmax as it is.
   const Feature src = l.as(layer.in(0), {layer.in(0).size(), 1, 1});

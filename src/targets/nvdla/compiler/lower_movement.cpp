@@ -1,5 +1,6 @@
-// Reshapes, and Concat and Slice of channels. Where whole atoms stay whole, nothing moves. Other
-// channels are picked by a convolution, since no other engine shifts the lanes of an atom.
+// Lowers reshapes, and Concat and Slice along the channels. These cost nothing if they keep whole
+// atoms together. Otherwise a 1x1 convolution picks the channels, since no other engine can move a
+// channel within an atom.
 
 #include <cmath>
 
@@ -36,7 +37,8 @@ bool is_channel_axis(const Operand& x, Index axis) {
   return ops::normalize_axis(axis, x.rank()) == (x.rank() == 1 ? 0 : 1);
 }
 
-/// Defines the result of a layer as those channels of `src`, which stand for `maps`.
+/// Makes the layer's result from the given channels of `src`. `maps` turn their integers into real
+/// numbers.
 void pick(Lowering& l, const Layer& layer, const Feature& src, const Ints& channels,
           std::span<const LinearMap> maps) {
   const Index height = src.layout.height, width = src.layout.width;
@@ -64,7 +66,8 @@ void lower_concat(Lowering& l, const Layer& layer) {
       std::all_of(layer.inputs.begin(), layer.inputs.end() - 1,
                   [](const Operand& part) { return cube_of(part.shape).channels % atom == 0; });
 
-  // Each part starts at an atom of its own, and is written there in the first place if it can be.
+  // Each part starts on an atom boundary. Where it can, the layer that computes a part writes it
+  // straight there.
   FeatureLayout cube = cube_of(layer.out().shape);
   Ints channels;
   std::vector<LinearMap> maps;

@@ -1,18 +1,19 @@
-// Maxima run on the PDP. That engine cannot rescale, and rounds an average to its input's scale,
-// which is often far coarser than the result's. So most averages are convolutions with ones.
+// Lowers pools. Max pools run on the PDP. That engine cannot rescale, and it rounds an average to
+// its input's scale, which is often far coarser than the result's. So most averages run as
+// convolutions with weights of 1.
 
 #include "targets/nvdla/compiler/lowering.h"
 
 namespace skerry::nvdla::compiler {
 namespace {
 
-bool is_maximum(const Layer& layer) { return layer.op.name().ends_with("MaxPool"); }
+bool is_maximum(const Layer& layer) { return layer.op.is_any_of({Op::MaxPool, Op::GlobalMaxPool}); }
 
 Index longest_window(const Layer& layer) {
   return is_maximum(layer) ? max_pool_window : max_kernel;
 }
 
-/// Its one window holds the whole input, and no padding.
+/// Whether a single window covers the whole axis, with no padding.
 bool is_global(const WindowAxis& axis) {
   return axis.out == 1 && axis.kernel == axis.size && axis.pad_begin == 0 && axis.dilation == 1;
 }
@@ -23,7 +24,7 @@ WindowAxis whole(Index size) {
   return {.size = size, .kernel = size, .stride = size <= max_stride ? size : 1};
 }
 
-/// Windows that lie side by side. The last may reach into padding.
+/// Windows that neither overlap nor leave gaps. The last one may reach into padding.
 WindowAxis tiles(Index size, Index tile) {
   return {.size = size, .kernel = tile, .stride = tile, .out = divide_up(size, tile)};
 }
@@ -63,7 +64,8 @@ void lower_maximum(Lowering& l, const Layer& layer) {
   l.finish(layer, x, int8_params(layer.in(0)));
 }
 
-/// Sums each channel's windows, in which padding stands for 0. `sdp` is for 8 channels.
+/// Sums the windows of each channel. The padding counts as a real 0. `sdp` must be set up for 8
+/// channels.
 Feature summed(Lowering& l, const Feature& src, const QuantParams& quant, const PlaneWindow& window,
                const SdpConfig& sdp) {
   const Index channels = src.layout.channels;
@@ -76,7 +78,8 @@ Feature summed(Lowering& l, const Feature& src, const QuantParams& quant, const 
   const WindowAxis& y = window.y;
   if (channels > atom && !sdp.x2.operand.is_stored() && y.pad_begin == 0 && y.kernel <= y.stride &&
       y.size == y.out * y.stride) {
-    // No window would cross from one surface to the next, so all can be one tall plane.
+    // No window would cross from one surface into the next, so all surfaces can run as one tall
+    // plane.
     const Index surfaces = src.layout.surfaces();
     const WindowAxis tall = {
         .size = y.size * surfaces, .kernel = y.kernel, .stride = y.stride, .out = y.out * surfaces};
@@ -93,20 +96,15 @@ Feature summed(Lowering& l, const Feature& src, const QuantParams& quant, const 
   return dst;
 }
 
-/// What the sum of a window stands for, once it is divided by `count`.
+/// Maps the integer sum of a window to its real value divided by `count`.
 LinearMap mean_of(const QuantParams& quant, const PlaneWindow& window, double count) {
   const auto taps = static_cast<double>(window.taps());
   const LinearMap one = dequantizer_of(quant);
   return {one.factor / count, one.term * taps / count, one.reach * taps};
 }
 
-/// The same plane as rows that one window covers, and few enough for one stride if they can be.
 Feature refolded(Feature x) {
-  for (Index width = max_kernel; width * max_kernel >= x.plane(); --width) {
-    if (x.plane() % width != 0) continue;
-    x.layout = {x.layout.channels, x.plane() / width, width};
-    break;
-  }
+  x.layout = folded_for_kernel(x.layout).value_or(x.layout);
   return x;
 }
 
@@ -114,8 +112,8 @@ void lower_global_average(Lowering& l, const Layer& layer) {
   const QuantParams quant = int8_params(layer.in(0));
   Feature x = l.cube(layer.in(0));
   auto count = static_cast<double>(x.plane());
-  // No sum leaves the engine unrounded. Small tiles are many, so their errors cancel best, and odd
-  // ones have no ties.
+  // A plane too large for one kernel is averaged in tiles first, and each tile's mean is rounded.
+  // Many small tiles let those errors cancel, and an odd size has no ties to round.
   for (x = refolded(x); std::max(x.layout.height, x.layout.width) > max_kernel; x = refolded(x)) {
     const auto axis = [](Index size) {
       return tiles(size, std::min(divide_up(size, max_kernel) | 1, max_stride - 1));

@@ -1,4 +1,5 @@
-// Conv, Gemm and MatMul. A dense layer is a convolution whose kernel covers its input.
+// Lowers Conv, Gemm and MatMul. A dense layer runs as a convolution whose kernel covers its whole
+// input.
 
 #include "core/base/convert.h"
 #include "targets/nvdla/compiler/lowering.h"
@@ -6,12 +7,12 @@
 namespace skerry::nvdla::compiler {
 namespace {
 
-/// The axis of the weights along which the kernels lie.
+/// The axis of the weights that counts the kernels.
 int kernel_axis(const Layer& layer) {
   return passes::output_channel_axis(layer.op, layer.attributes);
 }
 
-/// By kernel, without their zero point.
+/// The weights, kernel by kernel, with their zero point subtracted.
 std::vector<std::int8_t> weights_of(const Layer& layer) {
   const Operand& w = layer.in(1);
   const Index kernels = w.shape[kernel_axis(layer)];
@@ -81,11 +82,8 @@ void check_dense(const Layer& layer) {
 Feature dense_input(Lowering& l, const Operand& x) {
   const Feature src = l.flat(x);
   if (std::max(src.layout.height, src.layout.width) <= max_kernel) return src;
-  for (Index width = max_kernel; width * max_kernel >= src.plane(); --width) {
-    if (src.plane() % width == 0) return l.as(x, {src.layout.channels, src.plane() / width, width});
-  }
-  // Only a reshape can have brought it here, and it gets the blame.
-  return l.as(x, {x.size(), 1, 1});
+  // Only a reshape can give a plane that no fold fits. `as` then rejects that reshape.
+  return l.as(x, folded_for_kernel(src.layout).value_or(FeatureLayout{x.size(), 1, 1}));
 }
 
 Convolution convolution_of(Lowering& l, const Layer& layer) {
@@ -110,7 +108,8 @@ Convolution convolution_of(Lowering& l, const Layer& layer) {
   return convolution;
 }
 
-/// What each kernel's sum stands for. The hardware knows no zero point: the bias takes it out.
+/// Maps each kernel's integer sum to its real value. The hardware has no zero points, so the
+/// input's is folded into the bias.
 std::vector<LinearMap> sum_maps_of(const Layer& layer, const GroupedWeights& filter) {
   const QuantParams x = int8_params(layer.in(0));
   const Reals bias = layer.in(2) ? layer.in(2).reals() : Reals{0};

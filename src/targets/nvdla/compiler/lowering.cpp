@@ -8,7 +8,7 @@ bool is_cube(const Shape& shape) {
          std::ranges::max(shape) <= max_dimension;
 }
 
-/// With as few positions as there can be.
+/// The cube with the most channels, and so the fewest positions, that holds that many elements.
 FeatureLayout flat_cube(const Shape& shape) {
   const Index size = element_count(shape);
 
@@ -46,6 +46,14 @@ PlaneWindow engine_window(const Layer& layer) {
             axis->stride, max_stride);
   }
   return window;
+}
+
+std::optional<FeatureLayout> folded_for_kernel(const FeatureLayout& cube) {
+  const Index plane = cube.height * cube.width;
+  for (Index width = max_kernel; width * max_kernel >= plane; --width) {
+    if (plane % width == 0) return FeatureLayout{cube.channels, plane / width, width};
+  }
+  return std::nullopt;
 }
 
 Lowering::Lowering(const offload::Subnet& subnet) {

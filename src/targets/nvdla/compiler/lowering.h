@@ -1,6 +1,7 @@
 #pragma once
 
-// Layers to ops. Each family of operators has a file with its limits and its lowering.
+// Lowers layers to ops of the engines. Each family of operators has one file, with its limits and
+// its lowering.
 
 #include "targets/nvdla/compiler/engines.h"
 #include "targets/offload/accelerator.h"
@@ -10,57 +11,63 @@ namespace skerry::nvdla::compiler {
 using offload::Layer;
 using offload::Operand;
 
-/// With uint8 as int8 less 128.
+/// The operand's quantization as the hardware sees it. uint8 is stored as int8, by subtracting 128.
 QuantParams int8_params(const Operand& operand);
 
-/// The cube of a shape [1, C, H, W], [1, C, W], [1, C] or [C]. Throws for others, and if it is too
-/// large.
+/// The cube for a shape [1, C, H, W], [1, C, W], [1, C] or [C]. Throws for other shapes, and for
+/// one that is too large.
 FeatureLayout cube_of(const Shape& shape);
 
-/// Throws if the window moves by more than the engines' largest stride.
+/// The layer's window. Throws if its stride is larger than the engines allow.
 PlaneWindow engine_window(const Layer& layer);
 
-/// Where the tensors of a subnet are. Each is some cube whose CHW order is the tensor's own, so
-/// that a reshape moves nothing.
+/// Refolds a cube's plane to a height and a width that one kernel covers. Returns nothing if none
+/// divides it.
+std::optional<FeatureLayout> folded_for_kernel(const FeatureLayout& cube);
+
+/// Tracks where each tensor of a subnet is stored. A tensor is stored as any cube whose CHW order
+/// is the tensor's own order, so that a reshape moves no data.
 class Lowering {
  public:
   explicit Lowering(const offload::Subnet& subnet);
 
-  /// In whichever cube it is.
+  /// Returns the tensor in whichever cube it has.
   Feature any(const Operand& operand);
 
-  /// The same, but an input that has no cube yet gets all its numbers as channels.
+  /// As `any`, but an input of the subnet that has no cube yet gets one with as many channels as
+  /// possible.
   Feature flat(const Operand& operand);
 
-  /// In a cube of those sizes. Throws if its numbers lie in another order.
+  /// Returns the tensor as a cube of those sizes. Throws if it is stored in another order.
   Feature as(const Operand& operand, const FeatureLayout& cube);
   Feature cube(const Operand& operand) { return as(operand, cube_of(operand.shape)); }
 
   void define(const Operand& operand, const Feature& feature);
 
-  /// The result of `layer` has the numbers of its input.
+  /// Makes the layer's result share the storage of its input.
   void alias(const Layer& layer);
 
   Feature allocate(const FeatureLayout& cube);
   Feature transformed(const Feature& src, const SdpConfig& sdp);
   Feature requantized(const Feature& src, const QuantParams& from, const QuantParams& to);
 
-  /// Defines the result of a layer as what `emit` makes with the arithmetic, within its clamp.
+  /// Defines a layer's result as what `emit` computes with `sdp`. The layer's clamp is folded into
+  /// `sdp` if it can be, and is otherwise an op of its own.
   void finish(const Layer& layer, SdpConfig sdp, FunctionRef<Feature(const SdpConfig&)> emit);
   void finish(const Layer& layer, const Feature& src, const SdpConfig& sdp);
 
-  /// The same for numbers that only lack the result's scale, zero point and clamp.
+  /// As above, for values that only need to be requantized and clamped.
   void finish(const Layer& layer, const Feature& src, const QuantParams& from);
 
-  /// A whole scratch buffer with these numbers, which may be given a parent or another role.
-  /// It is their own if it can be, and else a copy.
+  /// Returns a whole scratch buffer that holds these values, and that the caller may give a parent
+  /// or another role. It is the feature's own buffer if possible, and otherwise a copy.
   Buffer& claim(const Feature& feature);
 
   Schedule schedule;
 
  private:
   struct Value {
-    Feature feature;  ///< An input's has no sizes: it gets those that its first reader wants
+    Feature feature;  ///< An input has no sizes until its first reader chooses them
     std::string reshaped_by;
   };
 
@@ -81,8 +88,8 @@ Operators pool_operators();
 Operators elementwise_operators();
 Operators movement_operators();
 
-/// Lowers a Conv, Gemm or MatMul with the Add that alone reads its result, which is then neither
-/// rounded nor written. False if that would not be precise, and then nothing was added.
+/// Fuses a Conv, Gemm or MatMul with the Add that is the only reader of its result, which is then
+/// neither rounded nor stored. If that would lose precision, it adds nothing and returns false.
 bool lower_with_residual(Lowering& lowering, const Layer& product, const Layer& sum);
 
 }  // namespace skerry::nvdla::compiler

@@ -5,14 +5,15 @@
 namespace skerry::nvdla::compiler {
 namespace {
 
-/// Of an op of a DLA task.
+/// The engine that runs an op. The op must not be one for the CPU.
 DlaEngine engine_of(const EngineOp& op) {
   return op.is<ConvOp>() ? DlaEngine::conv : op.is<SdpOp>() ? DlaEngine::sdp : DlaEngine::pdp;
 }
 
-/// An op of each engine, or -1. Since an engine keeps its order, it stands for all before it too.
-struct Latest {
-  Latest() { ops.fill(-1); }
+/// The latest op of each engine, or -1. An engine runs its ops in order, so waiting for one waits
+/// for all earlier ones too.
+struct LatestOps {
+  LatestOps() { ops.fill(-1); }
   void note(DlaEngine engine, int op) {
     ops[index_of(engine)] = std::max(ops[index_of(engine)], op);
   }
@@ -20,23 +21,25 @@ struct Latest {
   std::array<int, engine_count> ops;
 };
 
-/// Finds what must be complete before an op starts.
+/// Finds the ops that must complete before an op starts, because they write what it reads or use
+/// what it overwrites.
 class HazardTracker {
  public:
   HazardTracker(std::span<const EngineOp> ops, std::span<const IndexRange> places)
       : ops_(ops), places_(places) {}
 
-  /// Takes each op in turn.
-  Latest add(int index) {
+  /// Call this for each op in order.
+  LatestOps add(int index) {
     const EngineOp& op = ops_[index];
-    Latest needs;
+    LatestOps needs;
     for (const Feature* read : {&op.src, &op.x1, &op.x2}) {
       if (!read->is_stored()) continue;
       for (const int writer : uses_[read->buffer].writers) {
         if (bytes_of(ops_[writer].dst).meets(bytes_of(*read)))
           needs.note(engine_of(ops_[writer]), writer);
       }
-      // A convolution's link to the SDP is taken, but it has read all when its partner completes.
+      // A convolution's link to the SDP is already used for its partner. So wait for that partner,
+      // which completes after the convolution has read everything.
       const int proxy = op.is<ConvOp>() ? index + 1 : index;
       uses_[read->buffer].users.note(engine_of(ops_[proxy]), proxy);
     }
@@ -55,7 +58,7 @@ class HazardTracker {
  private:
   struct Use {
     std::vector<int> writers;
-    Latest users;
+    LatestOps users;
   };
 
   static IndexRange bytes_of(const Feature& feature) { return {feature.offset, feature.extent()}; }
@@ -74,17 +77,18 @@ std::vector<GraphEntry> order(std::span<const EngineOp> ops, std::span<const Ind
     ++graph[to].dependency_count;
   };
   HazardTracker hazards(ops, places);
-  Latest previous;
-  std::array<Latest, engine_count> awaited;  // By the ops that each engine has so far
+  LatestOps previous;
+  std::array<LatestOps, engine_count> awaited;  // What each engine has already waited for
   for (int i = 0; i < std::ssize(ops); ++i) {
     const DlaEngine engine = engine_of(ops[i]);
     const int own = index_of(engine);
     graph[i].index = static_cast<std::int16_t>(i);
     graph[i].engine = engine;
-    const Latest needs = hazards.add(i);
+    const LatestOps needs = hazards.add(i);
     for (int other = 0; other < engine_count; ++other) {
       const bool waits = needs.ops[other] > awaited[own].ops[other];
-      // The firmware finds an engine's ops by their chain, so that link is always there.
+      // The firmware finds an engine's ops by following links, so each op is always linked to the
+      // previous one of its engine.
       const int source = other == own ? previous.ops[own] : needs.ops[other];
       if (waits) awaited[own].ops[other] = source;
       if (waits || (other == own && source >= 0))

@@ -1,6 +1,6 @@
 #pragma once
 
-// The ops of one loadable, in an order in which they can run, before memory has its places.
+// The ops of one loadable, in an order in which they can run, before buffers have addresses.
 
 #include <variant>
 
@@ -18,7 +18,7 @@ struct IndexRange {
   bool meets(const IndexRange& other) const { return first < other.end() && other.first < end(); }
 };
 
-/// A cube within a buffer.
+/// A cube of features within a buffer.
 struct Feature {
   int buffer = -1;  ///< Negative if it is streamed between engines, or absent
   Index offset = 0;
@@ -29,14 +29,14 @@ struct Feature {
   Index plane() const { return layout.height * layout.width; }
   Index extent() const { return layout.extent() + (item - 1) * atom * layout.width; }
 
-  /// What an engine moves for it: whole atoms, but no gaps.
+  /// The bytes that an engine transfers for it: whole atoms, but not the gaps between lines.
   Index traffic() const { return layout.surfaces() * plane() * atom * item; }
 
   /// `range` starts at a multiple of 8.
   Feature channels(IndexRange range) const;
 
-  /// Throws if that is a single position of several surfaces that lie apart. The hardware takes
-  /// such a cube for one run of bytes, whatever its strides.
+  /// Throws if the part is a single position of a larger cube with several surfaces. The hardware
+  /// reads such a cube as one run of bytes, and ignores its strides.
   Feature part(IndexRange rows, IndexRange columns) const;
 };
 
@@ -46,18 +46,18 @@ struct Buffer {
   Role role = Role::scratch;
   FeatureLayout layout;  ///< Always packed
 
-  /// The parts of a concatenation lie within its buffer.
+  /// A part of a concatenation lies inside its parent buffer, at `offset`.
   int parent = -1;
   Index offset = 0;
 };
 
-/// A convolution streams its sums to the next op, which is the SDP's.
+/// One op of an engine. A convolution streams its sums to the next op, which must be the SDP's.
 struct EngineOp {
   std::variant<ConvOp, SdpOp, PdpOp, CpuOp> descriptor;
   Feature src = {}, dst = {};
   Feature x1 = {}, x2 = {};  ///< The SDP's operands
-  IndexRange weights = {};   ///< Among the constants
-  int layer = 0;             ///< That is charged with its cost
+  IndexRange weights = {};   ///< A range of the schedule's constants
+  int layer = 0;             ///< The layer that its cost is charged to
 
   template <class Descriptor>
   bool is() const {
@@ -73,13 +73,13 @@ struct Schedule {
     int buffer;
   };
 
-  /// A whole new buffer.
+  /// Adds a buffer, and returns the cube that fills it.
   Feature allocate(Index channels, Index height, Index width);
 
-  /// Gives their offset among the constants.
+  /// Appends bytes to the constants, and returns their offset.
   Index keep(std::string_view bytes, Index alignment);
 
-  /// The same cube, within the buffer that has no parent.
+  /// The same cube, relative to the outermost buffer that contains it.
   Feature resolved(Feature feature) const;
 
   void add(EngineOp op);
@@ -88,7 +88,7 @@ struct Schedule {
   std::string constants;
   std::vector<EngineOp> ops;
   std::vector<Port> inputs, outputs;
-  int layer = 0;  ///< Of the ops that are added
+  int layer = 0;  ///< New ops are charged to this layer
 };
 
 }  // namespace skerry::nvdla::compiler

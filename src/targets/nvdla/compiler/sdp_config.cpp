@@ -12,13 +12,15 @@ using Type = SdpUnit::Type;
 
 constexpr double largest_operand = 32767;
 
-/// Between two int8 numbers there are fewer steps than this.
+/// Two int8 values differ by less than this.
 constexpr double span = 256;
 
-/// The most bits after the point between units. That leaves 17 of their 32 for whole steps.
+/// The most fraction bits in the 32-bit values that pass between units. It leaves 17 bits for the
+/// integer part.
 constexpr int most_fraction_bits = 14;
 
-/// In steps of the result. A fused sum is held to less, since its layers can also run apart.
+/// The largest error allowed, in units of the result's scale. A fused sum gets less, because its
+/// layers can also run separately.
 constexpr double tolerance = 0.9, fused_tolerance = 0.5;
 
 void require_precision(bool is_precise) {
@@ -41,7 +43,7 @@ int exponent_for(double peak, int least) {
   return exponent;
 }
 
-/// Numbers of 16 bits that share an exponent.
+/// Real values as 16-bit integers that share one power-of-two exponent.
 struct SharedExponent {
   SharedExponent(const Reals& values, int least) : exponent(exponent_for(peak_of(values), least)) {
     require_precision(exponent <= (least < 0 ? 0 : 16));
@@ -56,14 +58,15 @@ struct SharedExponent {
   std::vector<std::int16_t> numbers;
 };
 
-/// The ALU shifts its operand to the left, and the multiplier its product to the right.
+/// The ALU can only shift its operand left, and the multiplier its product right. That sets the
+/// sign of each exponent.
 SharedExponent terms_of(const Reals& values) { return {values, 0}; }
 SharedExponent factors_of(const Reals& values) { return {values, -46}; }
 
-/// 2 to the most bits after the point that leave `factor` within 16 bits.
+/// The fixed-point 1.0 with the most fraction bits for which `factor` still fits 16 bits.
 double unit_for(double factor) { return std::ldexp(1, -exponent_for(factor, -most_fraction_bits)); }
 
-/// Puts the operands, one or two for each place, among the constants.
+/// Stores operands among the constants. Two lists are interleaved.
 Feature store(Schedule& schedule, const FeatureLayout& shape,
               const std::vector<const SharedExponent*>& lists) {
   const FeatureLayout dense = {shape.channels, shape.height, shape.width};
@@ -82,7 +85,8 @@ Feature store(Schedule& schedule, const FeatureLayout& shape,
           item};
 }
 
-/// `(x + term) * factor`, of which either may be null. With both, they are equally many.
+/// A unit that computes `(x + term) * factor` with one term and one factor for all elements. Either
+/// may be null.
 SdpStage stage_of(const SharedExponent* terms, const SharedExponent* factors) {
   SdpStage stage;
   SdpUnit& unit = stage.unit;
@@ -100,7 +104,8 @@ SdpStage stage_of(const SharedExponent* terms, const SharedExponent* factors) {
   return stage;
 }
 
-/// The same where the operands may differ, by channel or over all of `layout`.
+/// As above, with operands for each channel or for each element of `layout`. If both lists are
+/// given, they must be equally long.
 SdpStage stage_of(Schedule& schedule, const SharedExponent* terms, const SharedExponent* factors,
                   const FeatureLayout& layout = {}) {
   SdpStage stage = stage_of(terms, factors);
@@ -127,7 +132,7 @@ SdpStage stage_of(Type type, const Feature& operand) {
           operand};
 }
 
-/// Gives `(x - origin) * factor + zero`.
+/// An output converter that computes `(x - origin) * factor + zero`.
 Converter converter_of(double origin, double factor, Index zero) {
   const SharedExponent scale = factors_of({factor});
   require_precision(scale[0] != 0);
@@ -174,8 +179,8 @@ LinearMap dequantizer_of(const QuantParams& quant) {
   return {quant.scale(), -quant.scale() * static_cast<double>(quant.zero_point()), span / 2};
 }
 
-// The channels of a unit share its shifts, so that small factors and terms lose bits beside large
-// ones. X1 does what it can, and X2 adds and multiplies what is missing.
+// All channels of a unit share its shifts, so small factors and terms lose bits next to large ones.
+// X1 therefore computes an approximation, and X2 corrects what it lost.
 SdpConfig rescale(Schedule& schedule, std::span<const LinearMap> maps, const QuantParams& to) {
   Reals slopes;
   for (const LinearMap& map : maps) slopes.push_back(map.factor / to.scale());
@@ -209,7 +214,7 @@ SdpConfig rescale(Schedule& schedule, std::span<const LinearMap> maps, const Qua
           converter_of(0, 1 / one, to.zero_point())};
 }
 
-// X1 gives `x` in steps of the result, and X2 applies the constant.
+// X1 converts `x` to units of the result's scale, and X2 applies the constant.
 SdpConfig with_constant(Schedule& schedule, const LinearMap& x, SdpFunction function,
                         RealCube constant, const QuantParams& to) {
   const bool multiplies = function == SdpFunction::multiply || function == SdpFunction::leak;
@@ -245,12 +250,13 @@ SdpConfig with_constant(Schedule& schedule, const LinearMap& x, SdpFunction func
   return sdp;
 }
 
-// X1 gives `x` in steps of the term, X2 adds the term's numbers, and the converter scales the sum.
+// X1 converts `x` to units of the term's scale, X2 adds the term's integers, and the converter
+// rescales the sum.
 std::optional<SdpConfig> with_term(Schedule& schedule, std::span<const LinearMap> maps,
                                    SdpFunction function, const Feature& term,
                                    const QuantParams& from, const QuantParams& to) {
   const double ratio = double{from.scale()} / to.scale();
-  const double matters = span + span / ratio;  // Beyond it, `x` saturates the result
+  const double matters = span + span / ratio;  // A larger `x` saturates the result
   Reals slopes, shifts;
   for (const LinearMap& map : maps) {
     slopes.push_back((function == SdpFunction::add ? map.factor : -map.factor) / from.scale());
@@ -279,7 +285,8 @@ std::optional<SdpConfig> with_term(Schedule& schedule, std::span<const LinearMap
 
 SdpConfig with_factor(const QuantParams& x, const Feature& factor, const QuantParams& from,
                       const QuantParams& to) {
-  // The product is exact. Bits after its point let the converter's offset be the zero point.
+  // The product is exact. It gets fraction bits, so that the converter's offset can express the
+  // zero point.
   const double step = double{x.scale()} * from.scale() / to.scale();
   const double one = std::min(unit_for(0x1p-8 / step), 256.0);
   require_precision(one >= 1 && step / one < tolerance);

@@ -5,8 +5,8 @@
 namespace skerry::nvdla::compiler {
 namespace {
 
-/// What one more piece counts as, in bytes fetched: it drains the pipeline and wakes the driver.
-constexpr Index piece_penalty = 8192;
+/// The cost of one more tile, as bytes fetched. Each tile drains the pipeline and wakes the driver.
+constexpr Index tile_penalty = 8192;
 
 AxisTile tile_of(const WindowAxis& axis, IndexRange outputs) {
   const Index begin = outputs.first * axis.stride - axis.pad_begin;
@@ -16,26 +16,28 @@ AxisTile tile_of(const WindowAxis& axis, IndexRange outputs) {
   return {{first, last - first}, outputs, first - begin, end - last};
 }
 
-Index most_inputs(const std::vector<AxisTile>& pieces) {
+Index most_inputs(const std::vector<AxisTile>& tiles) {
   Index most = 0;
-  for (const AxisTile& piece : pieces) most = std::max(most, piece.inputs.count);
+  for (const AxisTile& piece : tiles) most = std::max(most, piece.inputs.count);
   return most;
 }
 
-Index all_inputs(const std::vector<AxisTile>& pieces) {
+Index all_inputs(const std::vector<AxisTile>& tiles) {
   Index sum = 0;
-  for (const AxisTile& piece : pieces) sum += piece.inputs.count;
+  for (const AxisTile& piece : tiles) sum += piece.inputs.count;
   return sum;
 }
 
-/// With as few rows of pieces as fit beside that many banks of weights.
+/// Cuts the width into `columns` tiles, and the height into as few as fit beside `weight_banks`
+/// banks of weights.
 std::optional<Tiling> tile_with(const PlaneWindow& window, const WeightLayout& weights,
                                 Index weight_banks, Index columns) {
   Tiling tiling;
   tiling.columns = cut(window.x, columns);
   tiling.rows = cut(window.y, 1);
   if (columns == 1 && all_inputs(tiling.rows) * all_inputs(tiling.columns) == 1) {
-    // A single position cannot be cut from a plane. The stride skips a second one.
+    // The hardware cannot address a single position of a larger plane. Include a second one, which
+    // the stride skips.
     tiling.rows[0].inputs.count = std::min<Index>(window.y.size, 2);
     tiling.columns[0].inputs.count = std::min<Index>(window.x.size, 2);
   }
@@ -54,24 +56,23 @@ std::optional<Tiling> tile_with(const PlaneWindow& window, const WeightLayout& w
 }
 
 Index price_of(const Tiling& tiling, const WeightLayout& weights) {
-  const Index pieces = std::ssize(tiling.rows) * std::ssize(tiling.columns);
+  const Index tiles = std::ssize(tiling.rows) * std::ssize(tiling.columns);
   const Index data =
       all_inputs(tiling.rows) * all_inputs(tiling.columns) * round_up(weights.channels, atom);
   // With room for one group of kernels only, the multipliers wait for each fetch.
   const Index waits = tiling.weight_banks < banks_for(weights, 2 * atom) ? 2 : 1;
-  return data + weights.bytes() * (tiling.keeps_weights ? 1 : pieces * waits) +
-         pieces * piece_penalty;
+  return data + weights.bytes() * (tiling.keeps_weights ? 1 : tiles * waits) + tiles * tile_penalty;
 }
 
 }  // namespace
 
 std::vector<AxisTile> cut(const WindowAxis& axis, Index count) {
-  std::vector<AxisTile> pieces;
+  std::vector<AxisTile> tiles;
   for (Index i = 0; i < count; ++i) {
     const Index first = axis.out * i / count;
-    pieces.push_back(tile_of(axis, {first, axis.out * (i + 1) / count - first}));
+    tiles.push_back(tile_of(axis, {first, axis.out * (i + 1) / count - first}));
   }
-  return pieces;
+  return tiles;
 }
 
 Index banks_for(const WeightLayout& weights, Index count) {
@@ -84,7 +85,7 @@ Tiling tile(const PlaneWindow& window, const WeightLayout& weights) {
   Index best_price = std::numeric_limits<Index>::max();
   for (const Index resident : {weights.kernels, 2 * atom, atom}) {
     const Index banks = banks_for(weights, resident);
-    for (Index columns = 1; banks < bank_count && columns * piece_penalty < best_price;
+    for (Index columns = 1; banks < bank_count && columns * tile_penalty < best_price;
          columns = std::min(columns + divide_up(columns, 4), window.x.out)) {
       std::optional<Tiling> tiling = tile_with(window, weights, banks, columns);
       if (tiling && price_of(*tiling, weights) < best_price) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Cuts sliding windows into pieces that fit the engines' buffers.
+// Cuts a convolution or a pool into tiles that fit the engines' buffers.
 
 #include <optional>
 
@@ -12,27 +12,28 @@ namespace skerry::nvdla::compiler {
 
 using offload::PlaneWindow;
 
-/// Its windows end exactly where its padding does.
+/// A tile along one axis. `before` and `after` are exactly the padding that its windows need.
 struct AxisTile {
   IndexRange inputs, outputs;
   Index before = 0, after = 0;
 };
 
-/// Into `count` pieces of nearly equal size.
+/// Cuts the outputs into `count` tiles of nearly equal size.
 std::vector<AxisTile> cut(const WindowAxis& axis, Index count);
 
-/// A convolution is one op for each row and column of pieces.
+/// A convolution becomes one op for each pair of a row tile and a column tile.
 struct Tiling {
   std::vector<AxisTile> rows, columns;
   Index data_banks = 0;
   Index weight_banks = 0;
-  bool keeps_weights = false;  ///< They all fit, so that only the first piece fetches them
+  bool keeps_weights = false;  ///< All weights fit, so only the first tile fetches them
 };
 
 /// The banks that `count` of the kernels need.
 Index banks_for(const WeightLayout& weights, Index count);
 
-/// The one that fetches the least. Throws if not even one window fits beside 8 kernels.
+/// Finds the tiling that fetches the fewest bytes. Throws if the buffer cannot hold one window and
+/// 8 kernels.
 Tiling tile(const PlaneWindow& window, const WeightLayout& weights);
 
 }  // namespace skerry::nvdla::compiler

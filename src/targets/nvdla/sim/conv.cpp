@@ -1,5 +1,5 @@
-// The sums come from the engine's own integer kernels. They are exact: a kernel that fits the
-// buffer cannot overflow 32 bits.
+// Simulates the convolution engine with the CPU's own integer kernels. Their sums are exact,
+// because a kernel that fits the buffer cannot overflow 32 bits.
 
 #include "targets/nvdla/sim/conv.h"
 
@@ -14,7 +14,7 @@ namespace skerry::nvdla::sim {
 struct ConvMaker::Filters {
   Index groups = 1;
   cpu::PackedIntegers packed;
-  std::vector<std::int32_t> sums;  ///< Of each kernel's weights
+  std::vector<std::int32_t> sums;  ///< The sum of each kernel's weights
 };
 
 namespace {
@@ -32,8 +32,9 @@ std::span<const std::int8_t> own_block(const WeightLayout& layout, const Weights
       k * layout.kernel_bytes() + k / (layout.kernels / groups) * block, block);
 }
 
-/// The hardware has no groups, so a grouped layer comes with zeros outside its diagonal blocks.
-/// This gives the most groups that leave out only zeros.
+/// The hardware has no groups, so a grouped layer arrives as a dense one with zeros outside its
+/// diagonal blocks. This finds the largest number of groups that leaves out only zeros, which is
+/// faster to simulate.
 Index hidden_groups(const WeightLayout& layout, const Weights& weights) {
   const auto is_zero = [](std::int8_t w) { return w == 0; };
   const auto holds = [&](Index groups) {
@@ -59,10 +60,7 @@ ConvShape shape_of(const ConvDescriptors& conv, Index groups) {
   return {.groups = groups,
           .in_channels = op.input_channels / groups,
           .out_channels = conv.surface.dst.channels / groups,
-          .window = {{op.input_height, op.kernel_height, op.stride_y, op.dilation_y, op.pad_top,
-                      op.pad_bottom, op.output_height},
-                     {op.input_width, op.kernel_width, op.stride_x, op.dilation_x, op.pad_left,
-                      op.pad_right, op.output_width}}};
+          .window = window_of(op)};
 }
 
 std::shared_ptr<const Filters> prepare(const ConvDescriptors& conv, const std::int8_t* bytes) {
@@ -99,7 +97,8 @@ class Conv final : public SimulatedOp {
     auto* input = reinterpret_cast<cpu::Byte*>(scratch);
     gather(state.read(src), input);
 
-    // The kernels subtract the value that they pad with from every input. This puts it back.
+    // The CPU's kernels subtract the pad value from every input, as a zero point. This bias adds it
+    // back.
     std::vector<std::int32_t> bias = filters_->sums;
     for (std::int32_t& sum : bias) sum *= pad_value_;
     std::int32_t* sums = state.new_sums(dst.layout);
@@ -120,7 +119,7 @@ class Conv final : public SimulatedOp {
   }
 
  private:
-  /// To unsigned bytes, channels last.
+  /// Copies the input cube to unsigned bytes with the channels last.
   void gather(const std::int8_t* cube, cpu::Byte* out) const {
     const FeatureLayout layout = src.layout;
     for (Index y = 0; y < layout.height; ++y) {

@@ -21,12 +21,12 @@ void check_features(const ConvOp& op) {
   require_within("its pad value", op.pad_value, -128, 127);
 }
 
-void check_axis(std::string_view axis, Index size, Index kernel, Index stride, Index dilation,
-                Index before, Index after, Index out) {
+void check_conv_axis(std::string_view axis, const WindowAxis& window) {
+  const auto [size, kernel, stride, dilation, before, after, out] = window;
   require_within(format("its kernel's {}", axis), kernel, 1, max_kernel);
   require_within(format("its stride in {}", axis), stride, 1, max_stride);
   require_within(format("its dilation in {}", axis), dilation, 1, max_dilation);
-  const Index reach = (kernel - 1) * dilation + 1;
+  const Index reach = skerry::reach(window);
   require_within(format("its leading padding in {}", axis), before, 0,
                  std::min(reach - 1, max_pad_before));
   require_within(format("its trailing padding in {}", axis), after, 0,
@@ -38,7 +38,7 @@ void check_axis(std::string_view axis, Index size, Index kernel, Index stride, I
   require_within(format("its output's {}", axis), out, fit, fit);
 }
 
-/// Several units of the engine are told the same sizes.
+/// The descriptors repeat several sizes, for different units of the engine. They must all agree.
 void check_sizes(const ConvDescriptors& conv) {
   const auto& [op, surface] = conv;
   const Cube& src = surface.src;
@@ -47,10 +47,8 @@ void check_sizes(const ConvDescriptors& conv) {
               op.input_channels == src.channels && op.kernel_channels == src.channels &&
               op.output_width == dst.width && op.output_height == dst.height,
           "the sizes in its op and in its cubes differ");
-  check_axis("width", src.width, op.kernel_width, op.stride_x, op.dilation_x, op.pad_left,
-             op.pad_right, dst.width);
-  check_axis("height", src.height, op.kernel_height, op.stride_y, op.dilation_y, op.pad_top,
-             op.pad_bottom, dst.height);
+  check_conv_axis("width", window_of(op)[1]);
+  check_conv_axis("height", window_of(op)[0]);
   require(dst.width > 1 || dst.height > 1 || dst.line_stride == atom,
           "its output is a single pixel, so the firmware wants a line stride of {}", atom);
   const WeightLayout weights = weight_layout(conv);

@@ -1,4 +1,4 @@
-// What NVIDIA's runtime computes on the CPU, with its roundings.
+// Simulates the ops that NVIDIA's runtime computes on the CPU, with the same roundings.
 
 #include <cmath>
 
@@ -8,7 +8,7 @@
 namespace skerry::nvdla::sim {
 namespace {
 
-/// To the nearest fp16. Ties go away from zero, by a nudge that is far below a float's last bit.
+/// Rounds to the nearest fp16. A nudge far below a float's last bit makes ties go away from zero.
 float as_half(float x) {
   const double nudged = x * (1 + 0x1p-40);
   return static_cast<float>(
@@ -54,7 +54,7 @@ class HostOp final : public SimulatedOp {
  private:
   float real(std::int8_t q) const { return static_cast<float>(q) * op_.input_scale; }
 
-  /// It truncates. The runtime leaves NaN undefined, and gives 0 on x86 and Arm.
+  /// The runtime truncates. It leaves NaN undefined, which gives 0 on x86 and Arm.
   std::int8_t quantized(float y) const {
     const float q = y / op_.output_scale;
     return static_cast<std::int8_t>(std::isnan(q) ? 0 : std::clamp(q, -128.0F, 127.0F));

@@ -21,7 +21,8 @@ void EventOrder::order(int first, Moment from, int second, Moment to) {
   ++nodes_[second * moment_count + to].waits;
 }
 
-/// An engine holds two ops. It may read for the second while it still writes for the first.
+/// Adds the orderings within each engine. An engine holds two ops at once, and may read for the
+/// second while it still writes for the first.
 void EventOrder::follow_engines(const DlaNetwork& network, std::span<const GraphEntry> graph,
                                 const SimulatedOps& ops) {
   for (int e = 0; e < engine_count; ++e) {
@@ -54,7 +55,8 @@ void EventOrder::follow_engines(const DlaNetwork& network, std::span<const Graph
   }
 }
 
-/// A stream goes to the next engine, and stalls until an op there takes it.
+/// Adds the orderings of streamed results. A stream goes to the next engine, and stalls until an op
+/// there takes it.
 void EventOrder::follow_streams(const SimulatedOps& ops) {
   std::array<int, engine_count> waiting = {-1, -1, -1, -1, -1, -1};
   const auto require_taken = [](int op) {
@@ -121,7 +123,8 @@ void EventOrder::play() {
 }
 
 void EventOrder::report_cycle() const {
-  // Each moment that never comes waits for another such, so going back from one ends in a cycle.
+  // Every moment that is never reached waits for another such moment, so following causes backward
+  // must end in a cycle.
   std::vector<int> cause(nodes_.size());
   int node = 0;
   for (int i = static_cast<int>(nodes_.size()) - 1; i >= 0; --i) {

@@ -4,8 +4,8 @@
 
 namespace skerry::nvdla::sim {
 
-/// Plays a task's events as the firmware and the engines would, and keeps what is then certain of
-/// the order of its ops, whatever their speeds.
+/// The happens-before relation of a task's ops. It replays the task's events as the firmware and
+/// the engines would, and keeps only the orderings that hold at any speed of the engines.
 class EventOrder {
  public:
   /// `graph` holds only convolutions, SDP and PDP. Throws `Error` if it would hang, or if an op
@@ -25,10 +25,11 @@ class EventOrder {
   }
 
  private:
-  /// In the life of an op. To stream a result counts as writing.
+  /// The moments in an op's life. Streaming a result counts as writing.
   enum Moment { programmed, enabled, reading, has_read, writing, completed, moment_count };
 
-  /// For each engine, the last op that has surely come so far. Those before it have too.
+  /// For each engine, the last op that has certainly reached that moment. All earlier ones have
+  /// too.
   struct VectorClock {
     std::array<std::int16_t, engine_count> has_read = {-1, -1, -1, -1, -1, -1};
     std::array<std::int16_t, engine_count> completed = has_read;

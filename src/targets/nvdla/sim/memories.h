@@ -1,6 +1,6 @@
 #pragma once
 
-// A loadable's memories, and the places in them that descriptors name.
+// A loadable's memories, and bounds-checked views of the places that descriptors name.
 
 #include <cstring>
 
@@ -24,8 +24,8 @@ struct CubeView {
   bool operator==(const CubeView&) const = default;
 };
 
-/// Holds the constants, and learns how much of each other memory is used. A size that the file
-/// merely claims is never allocated.
+/// Holds the constants, and tracks how much of each other memory is used. Only that much is
+/// allocated, whatever size the file claims.
 class Memories {
  public:
   explicit Memories(const Loadable& file);
@@ -34,20 +34,22 @@ class Memories {
   bool is_constant(int memory) const { return entries_[memory].constant; }
   const std::int8_t* constants(int memory) const { return entries_[memory].image.data(); }
 
-  /// The bytes to allocate for it, which include some for the spare lanes of an operand.
+  /// The bytes to allocate for a memory, with some slack for the unused channels of an operand.
   Index room(int memory) const { return entries_[memory].used + slack; }
 
-  /// Throws unless those bytes exist. `what` names them.
+  /// Marks those bytes as used, and throws if the memory lacks them. `what` names them in the
+  /// error.
   void claim(std::string_view what, int memory, Index offset, Index bytes);
 
-  /// Claims a cube, and throws unless its strides are sound.
+  /// Claims a cube's bytes, and throws if its strides are invalid.
   CubeView view(std::string_view what, int memory, Index offset, const FeatureLayout& layout);
 
-  /// Throws if all that was counted, constants and tensors too, passes the limit on a tensor.
+  /// Adds to the total memory of the simulation, and throws if that exceeds the limit on one
+  /// tensor.
   void count_bytes(Index bytes);
 
  private:
-  /// Eight lanes of two operands of 16 bits.
+  /// Room for eight channels of two 16-bit operands.
   static constexpr Index slack = 32;
 
   struct Entry {
@@ -77,7 +79,7 @@ class Addresses {
   /// A cube of features, in memory or streamed.
   CubeView features(std::string_view what, const Cube& cube) const;
 
-  /// What lies in memory at a cube's address.
+  /// A view with the given layout at a cube's address.
   CubeView stored(std::string_view what, const Cube& cube, const FeatureLayout& layout) const;
 
   /// Entry `index` of the list of descriptors at `position`.

@@ -14,15 +14,16 @@ class RunState {
  public:
   RunState(const Memories& memories, ThreadPool& pool);
 
-  /// A streamed view is the bytes on their way from the SDP to the PDP.
+  /// A streamed view refers to the bytes that pass from the SDP to the PDP.
   const std::int8_t* read(const CubeView& view) const;
   std::int8_t* write(const CubeView& view);
 
-  /// Room for what a convolution hands to the SDP: for each pixel, the sums of whole atoms.
+  /// Returns room for the sums that a convolution streams to the SDP: pixel by pixel, with the
+  /// channels padded to whole atoms.
   std::int32_t* new_sums(const FeatureLayout& layout);
   const std::int32_t* sums() const { return reinterpret_cast<const std::int32_t*>(sums_.bytes()); }
 
-  /// A convolution's own bytes, which hold until the next call.
+  /// Scratch memory for a convolution. It is valid until the next call.
   std::byte* scratch(Index bytes);
 
   Tensor dense(const CubeView& view) const;
@@ -42,8 +43,8 @@ class SimulatedOp {
 
   CubeView src;
   CubeView dst;
-  std::vector<CubeView> operands;  ///< What else it reads from memory
-  bool works_in_place = false;     ///< Whether `dst` may be the very cube that it reads
+  std::vector<CubeView> operands;  ///< Its other inputs in memory
+  bool works_in_place = false;     ///< Whether `dst` may be exactly a cube that it reads
 };
 
 using SimulatedOps = std::vector<std::unique_ptr<SimulatedOp>>;

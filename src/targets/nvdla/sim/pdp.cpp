@@ -1,4 +1,5 @@
-// The planar data processor, which pools. Strips change no value, so they are only checked.
+// Simulates the PDP (planar data processor), which pools. Cutting the width into strips changes no
+// value, so strips are only checked.
 
 #include "core/base/geometry/window.h"
 #include "targets/nvdla/sim/op.h"

@@ -59,7 +59,8 @@ void RaceDetector::write(int op, const SimulatedOp& what, const EventOrder* even
   const CubeView& dst = what.dst;
   require(dst.is_streamed() || !memories_.is_constant(dst.memory), "op {} writes over constants",
           op);
-  // Only the very cube that it reads is safe: there each atom is read before it is written.
+  // An op may overwrite only exactly the cube that it reads, because it then reads each atom before
+  // it writes it.
   const auto check_own = [&](const CubeView& view) {
     if (view.memory != dst.memory || (what.works_in_place && view == dst)) return;
     each_atom(view, [&](const Atom& item) {

@@ -4,8 +4,8 @@
 
 namespace skerry::nvdla::sim {
 
-/// Follows who wrote and who read each atom of memory. Where two ops touch one atom and either
-/// writes it, the events must keep them in the order of their indices.
+/// Tracks the last writer and the last readers of each atom of memory. If two ops touch an atom and
+/// either writes it, the events must force them to run in the order of their indices.
 class RaceDetector {
  public:
   /// All cubes must have been claimed.
@@ -22,10 +22,10 @@ class RaceDetector {
  private:
   static constexpr int nobody = -2, caller = -1;
 
-  /// Ops count through all tasks.
+  /// Ops are numbered consecutively across all tasks.
   struct Atom {
     int writer = nobody;
-    std::array<int, 3> readers = {nobody, nobody, nobody};  ///< The last of conv, SDP and PDP
+    std::array<int, 3> readers = {nobody, nobody, nobody};  ///< The latest from conv, SDP and PDP
   };
 
   template <class Visit>
@@ -36,7 +36,7 @@ class RaceDetector {
 
   const Memories& memories_;
   std::vector<std::vector<Atom>> atoms_;
-  int first_ = 0;  // Op of this task
+  int first_ = 0;  // The number of the current task's first op
 };
 
 }  // namespace skerry::nvdla::sim

@@ -1,5 +1,5 @@
-// The single data processor: the units X1 and X2, then the output's converter. The spare lanes of
-// the last atom are computed like the others.
+// Simulates the SDP (single data processor): the units X1 and X2, then the output converter. The
+// unused channels of the last atom are computed like the others.
 
 #include "targets/nvdla/sim/op.h"
 
@@ -39,11 +39,12 @@ class Unit {
             what);
   }
 
-  /// `operands` are those of the whole op. `spare` is as long as `values`.
+  /// Applies the unit to one line. `operands` points to those of the whole op. `spare` is scratch
+  /// memory as long as `values`.
   void apply(Line values, Line spare, const std::int8_t* operands, Index surface, Index y) const {
     if (adds_) {
       fetch(spare, operands, surface, y, 0, unit_.alu_operand);
-      // No operand but 0 is within 32 bits after a longer shift.
+      // After a shift of 32, every operand but 0 saturates, so longer shifts change nothing.
       const Index factor = Index{1} << std::min<int>(unit_.shift, 32);
       const auto with = [&](const auto& f) {
         for (std::size_t i = 0; i < values.size(); ++i)
@@ -62,7 +63,7 @@ class Unit {
     const Index least = unit_.activation == Activation::relu ? 0 : INT32_MIN;
     const int truncate = unit_.truncate;
     for (std::size_t i = 0; i < values.size(); ++i) {
-      // What PReLU lets by is cut to 32 bits, not saturated.
+      // PReLU truncates the values that it passes through to 32 bits, and does not saturate them.
       const Index x = values[i];
       values[i] = is_prelu && x >= 0
                       ? static_cast<std::int32_t>(x)
@@ -70,7 +71,7 @@ class Unit {
     }
   }
 
-  CubeView operand;  ///< Streamed if it has none in memory
+  CubeView operand;  ///< Counts as streamed if the unit has no operand in memory
 
  private:
   void check(std::string_view name) const {
@@ -94,7 +95,7 @@ class Unit {
       require_within(format("{}'s multiplier", name), unit_.mul_operand, -32768, 32767);
   }
 
-  /// For each lane, the value at byte `part` of its item.
+  /// Loads each lane's operand, which starts at byte `part` of its item.
   void fetch(Line out, const std::int8_t* operands, Index surface, Index y, Index part,
              Index per_layer) const {
     if (unit_.mode == Mode::per_layer) return std::fill(out.begin(), out.end(), per_layer);

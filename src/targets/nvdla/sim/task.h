@@ -9,7 +9,7 @@ namespace skerry::nvdla::sim {
 struct Task {
   int id = 0;
   SimulatedOps ops;
-  std::optional<EventOrder> events;  ///< None on the CPU
+  std::optional<EventOrder> events;  ///< Absent for a task on the CPU
 };
 
 /// Reads a task's descriptors. Throws `Error` with the op and the limit that it breaks.

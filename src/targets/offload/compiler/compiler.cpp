@@ -16,21 +16,23 @@
 namespace skerry::offload {
 namespace {
 
-/// What passes need. They only fold constants, so one thread is enough.
-struct Passes {
+/// Runs the portable passes. They only fold constants, so one thread is enough.
+struct PortablePasses {
   ThreadPool pool{1};
   std::unique_ptr<Backend> cpu_backend = make_cpu_backend(default_isa(), pool);
   const Backend& host = *cpu_backend;
-  int opset = newest_opset;  ///< Operators that it lacks are expanded
+  int opset = newest_opset;  ///< Operators that this opset lacks are expanded
 
-  /// Changes no arithmetic, since folding could leave a float tensor within a quantized layer.
-  void tidy(Graph& graph) const {
+  /// Normalizes the graph without folding any arithmetic, which could leave a float tensor inside a
+  /// quantized layer.
+  void normalize(Graph& graph) const {
     passes::make_portable(graph, {.host = host, .optimize = false, .opset = opset});
     passes::join_spelled_out(graph, {host, false});
   }
 
-  /// Until nothing more folds, so that the names found now are those that the quantizer finds.
-  void settle(Graph& graph) const {
+  /// Optimizes until nothing more folds, so that the quantizer later finds the same nodes by the
+  /// same names.
+  void optimize(Graph& graph) const {
     for (std::size_t before = 0; before != graph.nodes.size();) {
       before = graph.nodes.size();
       passes::make_portable(graph, {.host = host, .opset = opset});
@@ -39,7 +41,7 @@ struct Passes {
   }
 };
 
-int cap_of(const Options& options) {
+int cap_of(const SplitOptions& options) {
   const int most = options.target.accelerator().max_subgraphs;
   const int cap = options.max_subgraphs.value_or(most);
   require(cap >= 0 && cap <= most, "{} takes at most {} subgraphs, but the cap is {}",
@@ -56,7 +58,8 @@ void declare_outputs(Model& model) {
   }
 }
 
-void record_cpu_units(const Partition& split, const FallbackReasons& refusals, Prepared& prepared) {
+void record_cpu_units(const Partition& split, const FallbackReasons& refusals,
+                      PreparedSplit& prepared) {
   for (const Unit& unit : split.units) {
     const std::string& reason = split.reason(unit);
     prepared.offloads |= reason.empty();
@@ -70,7 +73,7 @@ void record_cpu_units(const Partition& split, const FallbackReasons& refusals, P
   }
 }
 
-/// Gives nothing if a layer turned out not to fit, which is then barred.
+/// If the accelerator rejects a layer, adds it to `forced_to_cpu` and returns nothing.
 std::optional<std::vector<CompiledSubnet>> compile_subnets(std::span<const Subnet> subnets,
                                                            const Accelerator& accelerator,
                                                            FallbackReasons& forced_to_cpu) {
@@ -85,8 +88,8 @@ std::optional<std::vector<CompiledSubnet>> compile_subnets(std::span<const Subne
   return binaries;
 }
 
-/// The source's opset, as far as the importer reads it, and as far as that keeps whole the
-/// operators that the accelerator has.
+/// The opset to save the model in. It is the source's, but no newer than the vendor's tools read,
+/// and new enough that the accelerator's operators need not be expanded.
 int opset_for(const Accelerator& accelerator, const Model& model) {
   const int most = accelerator.vendor_tools->newest_opset;
   int opset = std::min(model.info.opset, most);
@@ -98,48 +101,48 @@ int opset_for(const Accelerator& accelerator, const Model& model) {
 }
 
 void add_files(CompiledSplit& compiled, std::vector<CompiledSubnet> binaries,
-               VendorExport handover) {
+               VendorExport description) {
   const SplitPlan& plan = compiled.plan;
   std::map<std::string, std::string>& files = compiled.files;
   for (std::size_t next = 0; const SubgraphInfo& subgraph : plan.analysis.subgraphs) {
     if (!subgraph.file.empty()) files[subgraph.file] = std::move(binaries[next++].bytes);
     if (!subgraph.is_offloaded())
-      std::ranges::copy(subgraph.nodes, std::back_inserter(handover.cpu_nodes));
+      std::ranges::copy(subgraph.nodes, std::back_inserter(description.cpu_nodes));
   }
   const VendorTools* vendor_tools = plan.target->accelerator().vendor_tools;
   if (vendor_tools == nullptr || plan.analysis.is_float) return;
-  VendorFiles exported = vendor_tools->export_files(handover);
+  VendorFiles exported = vendor_tools->export_files(description);
   files.merge(exported.files);
-  compiled.handover = std::move(exported.remark);
+  compiled.vendor_remark = std::move(exported.remark);
   if (exported.model) compiled.model = std::move(*exported.model);
 }
 
 }  // namespace
 
-Prepared prepare(Model& model, const Options& options, Progress& progress) {
+PreparedSplit prepare(Model& model, const SplitOptions& options, Progress& progress) {
   const Accelerator& accelerator = options.target.accelerator();
   const int cap = cap_of(options);
   const VendorTools* vendor_tools = accelerator.vendor_tools;
-  const Passes passes = {.opset =
-                             vendor_tools != nullptr ? vendor_tools->newest_opset : newest_opset};
+  const PortablePasses passes = {.opset = vendor_tools != nullptr ? vendor_tools->newest_opset
+                                                                  : newest_opset};
   Graph& graph = model.graph;
-  Prepared prepared = {fingerprint(model)};
+  PreparedSplit prepared = {fingerprint(model)};
   fix_shapes(model);
   for (Node& node : graph.nodes) node.name = quantization::name_of(graph, node);
   const quantization::OriginalNames original(graph);
   FallbackReasons refusals;
   if (options.is_quantized) {
-    passes.tidy(graph);
+    passes.normalize(graph);
     prepared.rewrites = rewrite_as_qdq(graph, {passes.host, false});
   } else {
-    passes.settle(graph);
+    passes.optimize(graph);
     Progress silent;
     const FallbackReasons denied = denied_nodes(graph, original, options.denials, silent);
     Rewritten rewritten =
         rewrite_refused(graph, accelerator, options.denials, denied, {passes.host});
     prepared.rewrites = std::move(rewritten.done);
     refusals = std::move(rewritten.refusals);
-    if (!prepared.rewrites.empty()) passes.settle(graph);
+    if (!prepared.rewrites.empty()) passes.optimize(graph);
   }
   declare_outputs(model);
   if (vendor_tools != nullptr && (options.is_quantized || !options.keeps_float)) {
@@ -154,7 +157,8 @@ Prepared prepare(Model& model, const Options& options, Progress& progress) {
   return prepared;
 }
 
-quantization::QuantizerConfig settings_for(const Options& options, const Prepared& prepared,
+quantization::QuantizerConfig settings_for(const SplitOptions& options,
+                                           const PreparedSplit& prepared,
                                            quantization::QuantizerConfig settings) {
   const Accelerator& accelerator = options.target.accelerator();
   require(std::ranges::count(accelerator.bits, 16) > 0 || !settings.asks_for_16_bits(),
@@ -180,7 +184,7 @@ quantization::QuantizerConfig settings_for(const Options& options, const Prepare
   return settings;
 }
 
-void keep_float_layers_on_cpu(quantization::Findings& findings, Prepared& prepared) {
+void keep_float_layers_on_cpu(quantization::Findings& findings, PreparedSplit& prepared) {
   for (quantization::LayerFinding& layer : findings.layers) {
     if (layer.bits != quantization::float_bits || layer.op == "input") continue;
     if (layer.reason == quantization::only_moves_floats) {
@@ -195,7 +199,7 @@ void keep_float_layers_on_cpu(quantization::Findings& findings, Prepared& prepar
   }
 }
 
-CompiledSplit compile(const Model& model, Prepared prepared, const Options& options) {
+CompiledSplit compile(const Model& model, PreparedSplit prepared, const SplitOptions& options) {
   const Accelerator& accelerator = options.target.accelerator();
   const bool is_float = options.keeps_float && !options.is_quantized;
   CompiledSplit compiled = {.model = onnx_bytes(model)};
@@ -203,9 +207,10 @@ CompiledSplit compile(const Model& model, Prepared prepared, const Options& opti
                    .source = std::move(prepared.source),
                    .analysis = {.rewrites = std::move(prepared.rewrites), .is_float = is_float}};
 
-  // What is split is the very file that the folder keeps, read as it is for a run.
+  // Split the very file that the folder keeps, loaded as a run will load it, so that the two cannot
+  // disagree.
   Model stored = load_onnx(std::as_bytes(std::span(compiled.model)));
-  Passes().tidy(stored.graph);
+  PortablePasses().normalize(stored.graph);
   for (const int cap = cap_of(options);;) {
     const Partition split =
         partition(stored.graph, {accelerator, prepared.forced_to_cpu, cap, !is_float});

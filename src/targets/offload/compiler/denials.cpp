@@ -5,11 +5,12 @@
 #include "core/base/patterns.h"
 #include "core/base/text.h"
 #include "core/ops/operator_names.h"
+#include "targets/common/source_model.h"
 
 namespace skerry::offload {
 namespace {
 
-/// Whether `name` is `stem`, or what is made of it for a further node: "stem_2".
+/// Whether `name` is `stem`, or a name that the rewriter derives from it, such as "stem_2".
 bool comes_from(std::string_view name, std::string_view stem) {
   return name == stem || (name.starts_with(stem) && name[stem.size()] == '_' &&
                           name.find_first_not_of("0123456789", stem.size() + 1) == name.npos);
@@ -17,7 +18,8 @@ bool comes_from(std::string_view name, std::string_view stem) {
 
 void deny_operator(const Graph& graph, const quantization::OriginalNames& original,
                    const std::string& pattern, FallbackReasons& reasons, Progress& progress) {
-  // Nodes that took another operator on the way, such as an Upsample, kept their names.
+  // The passes replace some operators, such as Upsample, but keep the node's name. So match by name
+  // too.
   Strings stems;
   for (std::size_t i = 0; i < original.nodes.size(); ++i) {
     if (matches_pattern(pattern, original.operators[i])) stems.push_back(original.nodes[i]);
@@ -28,7 +30,7 @@ void deny_operator(const Graph& graph, const quantization::OriginalNames& origin
     const auto is_its = [&](const std::string& stem) {
       return old_names.contains(node.name) ? node.name == stem : comes_from(node.name, stem);
     };
-    const bool holds_it = node.op == Op::Gelu && pattern == "Erf";  // As it is, or will be, written
+    const bool holds_it = node.op == Op::Gelu && pattern == "Erf";  // A GELU is written with an Erf
     if (!matches_pattern(pattern, node.op.name()) && !holds_it &&
         std::ranges::none_of(stems, is_its))
       continue;
@@ -64,7 +66,7 @@ FallbackReasons denied_nodes(const Graph& graph, const quantization::OriginalNam
     if (denied[node.output()]) {
       reasons[node.name] = "it is denied by name";
     } else if (!denials.only_nodes.empty() && !allowed[node.output()] &&
-               !node.op.name().ends_with("uantizeLinear")) {
+               !converts_quantization(node)) {
       reasons[node.name] = "it is not among the allowed nodes";
     }
   }

@@ -10,13 +10,14 @@ namespace skerry::offload {
 struct Denials {
   Strings operators;
   Strings nodes;
-  Strings only_nodes;  ///< Unless empty, all others
+  Strings only_nodes;  ///< If not empty, every other node stays on the CPU
 
   bool has_operator(const OpType& op) const;
 };
 
-/// `original` is of `graph` before it was made portable. Throws for an operator that ONNX lacks and
-/// for a node that the model lacks; an operator that the model lacks is only noted.
+/// `original` has the names from before `graph` was made portable. Throws for an operator that ONNX
+/// does not have, and for a node that the model does not have. An operator that is merely absent
+/// from the model gets a note.
 FallbackReasons denied_nodes(const Graph& graph, const quantization::OriginalNames& original,
                              const Denials& denials, Progress& progress);
 

@@ -10,7 +10,8 @@
 namespace skerry::offload {
 namespace {
 
-/// Names tensors as the user knows them, through conversions, and finds their writers.
+/// Describes tensors for reports. A quantized tensor gets the name of its float original, which the
+/// user knows.
 class Ports {
  public:
   Ports(const Model& model, const Partition& split) : graph_(model.graph) {
@@ -29,7 +30,8 @@ class Ports {
     }
   }
 
-  /// `layer` is negative for a unit that is not listed, and only passes its input on.
+  /// Records which layer writes the unit's outputs. `layer` is -1 for a mere conversion, whose
+  /// outputs are credited to the writer of its input.
   void add(const Unit& unit, int layer) {
     if (layer < 0 && !unit.reads.empty()) layer = of(unit.reads[0]).layer;
     for (const ValueId id : unit.writes) writers_[id] = layer;
@@ -78,8 +80,8 @@ Strings keys_of(const Graph& graph, const ValueIds& ids) {
   return keys;
 }
 
-/// On the CPU a layer is taken to be in float, though its neighbours may round what it reads and
-/// writes, unless its weights are quantized too.
+/// The width that a report shows. A layer on the CPU counts as float unless its weights are
+/// quantized too, even if its inputs and outputs are.
 int width_of(const Layer& layer, bool is_offloaded) {
   const QuantParams& written =
       layer.out().quant.is_quantized() ? layer.out().quant : layer.in(0).quant;

@@ -11,14 +11,16 @@
 namespace skerry::offload {
 namespace {
 
-/// A subgraph with this share of the model's multiply-adds is what the user came to offload, so it
-/// stays even if the model is too small to gain.
+/// A subgraph with at least this share of the model's multiply-adds stays offloaded even if the
+/// copies outweigh the gain. It is what the user came to offload.
 constexpr double kept_share = 0.05;
 
 using Members = std::vector<int>;
 
-/// The devices take turns: the CPU has the even phases, and the accelerator the odd ones. A unit's
-/// phase is never before that of a unit that it reads, so no phase waits for itself.
+/// Assigns each unit a phase. The devices take turns: the CPU runs the even phases and the
+/// accelerator the odd ones. A unit gets the first phase of its device that is not before any of
+/// its inputs'. That gives the fewest subgraphs, and unlike merging neighbours it cannot create a
+/// cycle between them.
 class Partitioner {
  public:
   Partitioner(const Graph& graph, const PartitionOptions& options)
@@ -61,7 +63,7 @@ class Partitioner {
     for (const ValueId id : p_.units[i].writes) std::ranges::for_each(readers_[id], visit);
   }
 
-  /// It only turns an output of the model into float, which can wait until the end.
+  /// Whether the unit only dequantizes an output of the model, which can wait until the end.
   bool is_final(int i) const {
     return p_.units[i].only_converts() && p_.units[i].layer.op == Op::DequantizeLinear;
   }
@@ -82,7 +84,7 @@ class Partitioner {
     for (const Members& members : early) postpone(members);
   }
 
-  /// Moves an island to a later subgraph that reads it, if nothing needs it sooner.
+  /// Moves a component into the later offloaded subgraph that reads it, if nothing needs it sooner.
   void postpone(const Members& members) {
     const int now = phases_[members[0]];
     std::pair first = {std::numeric_limits<int>::max(), false};
@@ -94,7 +96,7 @@ class Partitioner {
     for (const int i : members) phases_[i] = first.second ? first.first : now;
   }
 
-  /// The offloaded units, in sets that exchange no tensor within their phase.
+  /// The connected components of the offloaded units within each phase.
   std::vector<Members> components() const {
     Members roots(count());
     std::iota(roots.begin(), roots.end(), 0);
@@ -115,7 +117,8 @@ class Partitioner {
     return {all.begin(), all.end()};
   }
 
-  /// The phases, in order. One with too many layers is cut into equal parts.
+  /// The units of each phase, in order. An offloaded phase with too many layers is cut into equal
+  /// parts.
   std::vector<Members> groups() const {
     std::map<int, Members> by_phase;
     for (int i = 0; i < count(); ++i) by_phase[phases_[i]].push_back(i);
@@ -151,7 +154,8 @@ class Partitioner {
     return part;
   }
 
-  /// The time that the CPU would need for the part's layers, less that of its copies.
+  /// The time that offloading the part can save: the CPU's time for its layers, minus the call and
+  /// the copies.
   double gain(const Part& part) const {
     const Rates& rates = options_.accelerator.rates;
     double seconds = -rates.call_seconds - copy_seconds(rates, graph_, part.inputs) -
@@ -170,7 +174,8 @@ class Partitioner {
     const auto needs_cpu = [&](int i) { return !is_offloaded(i) && !p_.units[i].only_converts(); };
     if (std::ranges::none_of(std::views::iota(0, count()), needs_cpu)) return false;
 
-    // An island that shares its subgraph with a worthy one costs no call of its own.
+    // A component that shares its subgraph with a profitable one does not pay for a call of its
+    // own.
     const std::vector<Members> all = components();
     std::vector<double> gains;
     std::map<int, double> best;
@@ -190,7 +195,7 @@ class Partitioner {
 
   double call_seconds() const { return options_.accelerator.rates.call_seconds; }
 
-  /// Drops one subgraph at a time, since its neighbours may then merge.
+  /// Drops only the least valuable subgraph, because its neighbours may then merge.
   bool drop_beyond_cap() {
     std::vector<Members> all = groups();
     std::erase_if(all, [&](const Members& members) { return !is_offloaded(members[0]); });

@@ -5,25 +5,25 @@
 
 namespace skerry::offload {
 
-/// Why nodes must stay on the CPU, by their names.
+/// Maps the name of each node that must run on the CPU to the reason.
 using FallbackReasons = std::map<std::string, std::string>;
 
-/// Units that run on one device, without a pause.
+/// A run of consecutive units on one device.
 struct Part {
   bool is_offloaded = false;
   std::vector<const Unit*> units;
-  ValueIds inputs;  ///< Not the constants
+  ValueIds inputs;  ///< Constants are not listed
   ValueIds outputs;
 };
 
-/// It points into itself, and so is never copied.
+/// Its parts point into `units`, so it can be moved but not copied.
 struct Partition {
   Partition() = default;
   Partition(Partition&&) = default;
   Partition& operator=(Partition&&) = default;
 
   std::vector<Unit> units;
-  Strings reasons;          ///< For each unit: why it is on the CPU, or nothing
+  Strings reasons;          ///< For each unit, why it is on the CPU; empty if it is not
   std::vector<Part> parts;  ///< In the order in which they run
 
   const std::string& reason(const Unit& unit) const { return reasons[&unit - units.data()]; }
@@ -36,8 +36,8 @@ struct PartitionOptions {
   bool is_quantized = false;
 };
 
-/// Forms as few offloaded subgraphs as can run without waiting for one another, and gives back to
-/// the CPU those that are not worth their copies or are over the cap. `graph` is portable.
+/// Forms as few offloaded subgraphs as the dependencies allow. It then moves back to the CPU those
+/// that are not worth their copies or that exceed the cap. `graph` must be portable.
 Partition partition(const Graph& graph, const PartitionOptions& options);
 
 }  // namespace skerry::offload

@@ -2,6 +2,7 @@
 #include "core/passes/match.h"
 #include "core/passes/portable/portable_forms.h"
 #include "quantize/model/roles.h"
+#include "targets/common/source_model.h"
 #include "targets/offload/compiler/rewrites.h"
 
 namespace skerry::offload {
@@ -9,19 +10,19 @@ namespace {
 
 using namespace passes;
 
-/// Input `i`, dequantized by the two that follow it.
+/// Dequantizes input `i`. The next two inputs are its scale and zero point.
 Var real_input(Rewriter& r, const Node& node, int i, Index axis = 0) {
   return call(Op::DequantizeLinear, {r.in(node, i), r.in(node, i + 1), r.in(node, i + 2)},
               {{"axis", axis}});
 }
 
-/// `y`, quantized by input `i` and the next.
+/// Quantizes `y` with the scale at input `i` and the zero point after it.
 Vars quantized(Rewriter& r, const Node& node, Var y, int i) {
   const Var zero = r.in(node, i + 1) ? r.in(node, i + 1) : scalar_like(r.out(node), 0);
   return {call(Op::QuantizeLinear, {y, r.in(node, i), zero})};
 }
 
-/// A layer's bias, which has the scale of its products.
+/// Dequantizes a layer's bias, whose scale is the input's times the weights'.
 Var real_bias(Rewriter& r, const Node& node, int i) {
   if (!r.in(node, i)) return {};
   return call(Op::DequantizeLinear, {r.in(node, i), r.in(node, 1) * r.in(node, 4)}, {{"axis", 0}});
@@ -56,7 +57,8 @@ Vars spelled_out(Rewriter& r, const Node& node) {
   const Index axis = a.integer("axis", -1);
   const bool is_plain_softmax = op == Op::Softmax && (a.integer("opset") >= 13 || axis == -1 ||
                                                       axis == r.in(node, 0).rank() - 1);
-  const bool is_plain_pool = op.name().ends_with("AveragePool") && !a.flag("channels_last");
+  const bool is_plain_pool =
+      op.is_any_of({Op::AveragePool, Op::GlobalAveragePool}) && !a.flag("channels_last");
   if (op != Op::Sigmoid && op != Op::LeakyRelu && !is_plain_softmax && !is_plain_pool) return {};
   a.erase("opset");
   a.erase("channels_last");
@@ -68,12 +70,12 @@ bool only_moves(const Node& node) {
          node.outputs.size() == 1 && node.op != Op::Pad && node.op != Op::Resize;
 }
 
-/// Moving numbers leaves them on their grid, whether as integers or dequantized. This says so, by
-/// a DequantizeLinear before the node and a QuantizeLinear after it.
+/// A node that only moves data keeps its input's scale, but a model need not say so. This makes it
+/// explicit, with a DequantizeLinear before the node and a QuantizeLinear after it.
 Vars with_scale(Rewriter& r, const Node& node, const std::set<ValueId>& rounded) {
   const Node* source = only_moves(node) ? r.producer(r.in(node, 0)) : nullptr;
-  if (source == nullptr || !source->op.name().ends_with("uantizeLinear") || !r.in(*source, 2) ||
-      source->op.name().starts_with("Dynamic") || product(r.in(*source, 1).dims()) != 1 ||
+  if (source == nullptr || !converts_quantization(*source) || !r.in(*source, 2) ||
+      source->op == Op::DynamicQuantizeLinear || product(r.in(*source, 1).dims()) != 1 ||
       rounded.contains(node.output())) {
     return {};
   }
@@ -103,14 +105,14 @@ std::vector<Rewrite> rewrite_as_qdq(Graph& graph, const PassOptions& settings) {
     done.push_back({node.name, node.op.text(), "between DequantizeLinear and QuantizeLinear"});
     return outputs;
   });
-  // The name is the operator's, and not that of the first conversion before it.
+  // The first new node inherited the old node's name. Give that name to the operator, not to a
+  // conversion.
   std::set<std::string> names;
   for (const Node& node : graph.nodes) {
-    if (!node.op.name().ends_with("uantizeLinear")) names.insert(node.name);
+    if (!converts_quantization(node)) names.insert(node.name);
   }
   for (Node& node : graph.nodes) {
-    if (node.op.name().ends_with("uantizeLinear") && names.contains(node.name))
-      node.name += "_" + node.op.text();
+    if (converts_quantization(node) && names.contains(node.name)) node.name += "_" + node.op.text();
   }
   name_uniquely(graph);
   return done;

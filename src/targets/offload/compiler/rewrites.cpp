@@ -13,7 +13,8 @@ namespace {
 
 using namespace passes;
 
-// Each form gives values that equal the node's outputs, or none. All shapes are known.
+// Each function below builds nodes that compute the same outputs as `node`, or returns nothing if
+// it does not apply. All shapes are known.
 
 Var shaped_like(Var x, Var like) {
   return x.dims() == like.dims() ? x : reshape(x, to_shape(like.dims()));
@@ -35,13 +36,12 @@ bool overhangs(const WindowAxis& axis) {
   return (axis.out - 1) * axis.stride + reach(axis) > axis.pad_begin + axis.size + axis.pad_end;
 }
 
-/// The plane of an unpadded average or maximum, in steps that each divide its sides.
+/// Splits an unpadded pool whose windows do not overlap into a chain of square pools of at most
+/// `most` a side.
 Vars pool_in_steps(Rewriter& r, const Node& node, Index most) {
-  const bool is_pool = node.op == Op::AveragePool || node.op == Op::MaxPool;
-  if ((!is_pool && !node.op.name().starts_with("Global")) || r.in(node, 0).rank() != 4 ||
-      node.op == Op::GlobalLpPool || node.outputs.size() != 1) {
-    return {};
-  }
+  const bool averages = node.op.is_any_of({Op::AveragePool, Op::GlobalAveragePool});
+  const bool is_pool = averages || node.op.is_any_of({Op::MaxPool, Op::GlobalMaxPool});
+  if (!is_pool || r.in(node, 0).rank() != 4 || node.outputs.size() != 1) return {};
   const PlaneWindow w = window_of(unit_of(r.graph(), node).layer);
   constexpr PlaneWindow::Pair ones = {1, 1};
   const bool is_padded = w.y.pad_begin + w.y.pad_end + w.x.pad_begin + w.x.pad_end > 0;
@@ -50,7 +50,7 @@ Vars pool_in_steps(Rewriter& r, const Node& node, Index most) {
     return {};
   }
   const bool is_whole = w.kernel() == w.input();
-  const bool averages = node.op.name().ends_with("AveragePool");
+
   Var y = r.in(node, 0);
   for (PlaneWindow::Pair left = w.kernel(); left != ones;) {
     Index step = most;
@@ -67,7 +67,8 @@ Vars pool_in_steps(Rewriter& r, const Node& node, Index most) {
 Vars pool_by_halves(Rewriter& r, const Node& node) { return pool_in_steps(r, node, 2); }
 Vars pool_by_eighths(Rewriter& r, const Node& node) { return pool_in_steps(r, node, 8); }
 
-/// The maximum of maxima is that of the union of their windows.
+/// Splits a max pool into a chain of pools of up to 3x3. A maximum of maxima is the maximum over
+/// the union of their windows.
 Vars pool_cascade(Rewriter& r, const Node& node) {
   if (node.op != Op::MaxPool || r.in(node, 0).rank() != 4 || node.outputs.size() != 1) return {};
   const PlaneWindow w = window_of(unit_of(r.graph(), node).layer);
@@ -81,7 +82,7 @@ Vars pool_cascade(Rewriter& r, const Node& node) {
     is_last = left == PlaneWindow::Pair{1, 1};
     Ints pads = padding;
     for (int side = 0; side < 4; ++side) {
-      // What is left of the padding must stay within what is left of the window.
+      // The padding that is left for later pools must be narrower than the window that is left.
       const Index reach = kernel[side % 2] - 1;
       const Index needed = padding[side] - left[side % 2] + 1;
       pads[side] = std::min(padding[side], std::max(reach / 2, needed));
@@ -127,13 +128,14 @@ Vars as_slices(Rewriter& r, const Node& node) {
 
 Vars over_two_axes(Rewriter& r, const Node& node) {
   const bool has_window =
-      node.op == Op::Conv || node.op == Op::MaxPool || node.op.name().ends_with("AveragePool");
+      node.op.is_any_of({Op::Conv, Op::MaxPool, Op::AveragePool, Op::GlobalAveragePool});
   if (!has_window || r.in(node, 0).rank() != 3 || node.outputs.size() != 1) return {};
   Attributes a = node.attributes;
   for (const char* name : {"kernel_shape", "strides", "dilations"}) {
     if (a.has(name)) a.set({name, Ints{1, a.ints(name)[0]}});
   }
-  // Along a height of 1 any stride does the same, and a chip may need the two to be equal.
+  // Any stride gives the same result along a height of 1, and a chip may need both strides to be
+  // equal.
   if (node.op == Op::Conv && a.has("strides")) a.set({"strides", Ints(2, a.ints("strides")[1])});
   if (a.has("pads")) a.set({"pads", Ints{0, a.ints("pads")[0], 0, a.ints("pads")[1]}});
   Vars inputs = r.inputs_of(node);
@@ -142,7 +144,8 @@ Vars over_two_axes(Rewriter& r, const Node& node) {
   return {shaped_like(rebuild(r, node, inputs, a, Rewriter::Again::no)[0], r.out(node))};
 }
 
-/// A resize by whole factors that repeats each pixel, in the one way to say so that all know.
+/// Restates a nearest-neighbour Resize by whole factors with the attributes that every accelerator
+/// accepts.
 Vars plain_nearest(Rewriter& r, const Node& node) {
   const Attributes& a = node.attributes;
   if (node.op != Op::Resize || a.text("mode", "nearest") != "nearest") return {};
@@ -176,13 +179,13 @@ Vars plain_reshape(Rewriter& r, const Node& node) {
   return {reshape(r.in(node, 0), to_shape(r.out(node).dims()))};
 }
 
-struct Form {
+struct EquivalentForm {
   std::string_view text;
   Vars (*build)(Rewriter&, const Node&);
-  bool works_round_a_limit = false;  ///< If it fails, the node's own limit is the one to tell
+  bool avoids_a_limit = false;  ///< If this form fails too, report the node's own limit
 };
 
-constexpr auto forms = std::to_array<Form>({
+constexpr auto forms = std::to_array<EquivalentForm>({
     {"as a global pooling", global_pool},
     {"as poolings of up to 8x8, one after another", pool_by_eighths, true},
     {"as 2x2 poolings, one after another", pool_by_halves, true},
@@ -195,7 +198,7 @@ constexpr auto forms = std::to_array<Form>({
     {"as a Reshape with its sizes written out", plain_reshape},
 });
 
-/// Whether `accepts` holds for each node that was built for `y` since value `first`.
+/// Whether `accepts` holds for every node that computes `y` and was added since value `first`.
 bool all_built(Rewriter& r, Var y, ValueId first, FunctionRef<bool(const Node&)> accepts) {
   const Node* node = y.id >= first ? r.producer(y) : nullptr;
   return node == nullptr || (accepts(*node) && std::ranges::all_of(r.inputs_of(*node), [&](Var x) {
@@ -207,7 +210,7 @@ bool all_built(Rewriter& r, Var y, ValueId first, FunctionRef<bool(const Node&)>
 
 Rewritten rewrite_refused(Graph& graph, const Accelerator& accelerator, const Denials& denials,
                           const FallbackReasons& denied, const PassOptions& settings) {
-  std::string refusal;  // Of the node that was last asked about
+  std::string refusal;  // Why the last node given to `accepts` was refused
   const auto accepts = [&](const Node& node) {
     refusal = denials.has_operator(node.op)
                   ? format("it needs {}, which is denied", node.op)
@@ -222,7 +225,7 @@ Rewritten rewrite_refused(Graph& graph, const Accelerator& accelerator, const De
       return {};
     }
     const std::string own_refusal = refusal;
-    for (const Form& form : forms) {
+    for (const EquivalentForm& form : forms) {
       const auto first = static_cast<ValueId>(graph.values.size());
       is_building = true;
       Vars outputs = form.build(r, node);
@@ -234,7 +237,7 @@ Rewritten rewrite_refused(Graph& graph, const Accelerator& accelerator, const De
         result.refusals.erase(node.name);
         return outputs;
       }
-      if (!form.works_round_a_limit && refusal != own_refusal)
+      if (!form.avoids_a_limit && refusal != own_refusal)
         result.refusals.try_emplace(node.name, format("even {}, {}", form.text, refusal));
     }
     return {};

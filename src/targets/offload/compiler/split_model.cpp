@@ -17,16 +17,6 @@
 namespace skerry::offload {
 namespace {
 
-/// A stage that is ready to run. It has an engine or an emulator.
-struct LoadedStage {
-  int subgraph = -1;
-  ValueIds inputs;
-  ValueIds outputs;
-  ValueIds spent;  ///< No later step reads these
-  std::unique_ptr<Engine> engine;
-  std::unique_ptr<Emulator> emulator;
-};
-
 std::unique_ptr<Emulator> emulator_of(const Graph& part, const Accelerator& accelerator,
                                       std::string_view binary) {
   const std::vector<Unit> units = find_units(part);
@@ -38,32 +28,14 @@ std::unique_ptr<Emulator> emulator_of(const Graph& part, const Accelerator& acce
 
 }  // namespace
 
-struct SplitModel::Impl {
-  SplitPlan plan;
-  ModelInfo info;
-  std::shared_ptr<ThreadPool> pool;
-  std::vector<LoadedStage> steps;
-  ValueIds inputs;
-  ValueIds outputs;
-  Tensors start;  ///< For each value; only outputs that are constant are set
-
-  void find_spent() {
-    std::set<ValueId> needed(outputs.begin(), outputs.end());
-    for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
-      for (const ValueId id : step->inputs) {
-        if (needed.insert(id).second) step->spent.push_back(id);
-      }
-    }
-  }
-};
-
 SplitModel::SplitModel(SplitPlan plan, Model model,
                        FunctionRef<std::string(const std::string&)> read,
                        const EngineOptions& options)
-    : impl_(std::make_unique<Impl>(std::move(plan), model.info)) {
+    : plan_(std::move(plan)),
+      info_(model.info),
+      pool_(options.pool ? options.pool : std::make_shared<ThreadPool>(options.threads)) {
   EngineOptions shared = options;
-  if (!shared.pool) shared.pool = std::make_shared<ThreadPool>(options.threads);
-  impl_->pool = shared.pool;
+  shared.pool = pool_;
   Graph& graph = model.graph;
   const auto cpu_backend = make_cpu_backend(options.isa, *shared.pool);
   const Backend& host = *cpu_backend;
@@ -80,11 +52,11 @@ SplitModel::SplitModel(SplitPlan plan, Model model,
     }
     return found;
   };
-  for (const Stage& stage : impl_->plan.stages) {
+  for (const Stage& stage : plan_.stages) {
     LoadedStage& step =
-        impl_->steps.emplace_back(stage.subgraph, named(stage.inputs), named(stage.outputs));
+        steps_.emplace_back(stage.subgraph, named(stage.inputs), named(stage.outputs));
     Graph part = part_of(graph, step.inputs, step.outputs);
-    if (!stage.is_offloaded || impl_->plan.analysis.is_float) {
+    if (!stage.is_offloaded || plan_.analysis.is_float) {
       step.engine = std::make_unique<Engine>(bare_model(std::move(part), model.source), shared);
       continue;
     }
@@ -92,20 +64,19 @@ SplitModel::SplitModel(SplitPlan plan, Model model,
     require(crc_of(binary) == stage.file_crc,
             "'{}' is damaged, or from another compilation; compile the model again", stage.file);
     passes::join_spelled_out(part, {.host = host, .optimize = false});
-    step.emulator = emulator_of(part, impl_->plan.target->accelerator(), binary);
+    step.emulator = emulator_of(part, plan_.target->accelerator(), binary);
   }
-  impl_->inputs = graph.inputs;
-  impl_->outputs = graph.outputs;
-  impl_->start.resize(graph.values.size());
-  for (const ValueId id : graph.outputs) impl_->start[id] = graph.values[id].data;
-  impl_->find_spent();
+  inputs_ = graph.inputs;
+  outputs_ = graph.outputs;
+  constant_outputs_.resize(graph.values.size());
+  for (const ValueId id : graph.outputs) constant_outputs_[id] = graph.values[id].data;
+  std::set<ValueId> needed(outputs_.begin(), outputs_.end());
+  for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
+    for (const ValueId id : step->inputs) {
+      if (needed.insert(id).second) step->last_reads.push_back(id);
+    }
+  }
 }
-
-SplitModel::~SplitModel() = default;
-
-const ModelInfo& SplitModel::info() const { return impl_->info; }
-const SplitPlan& SplitModel::plan() const { return impl_->plan; }
-int SplitModel::threads() const { return impl_->pool->threads(); }
 
 Tensors SplitModel::run(std::span<const Tensor> inputs) const {
   HostTimes times;
@@ -113,14 +84,14 @@ Tensors SplitModel::run(std::span<const Tensor> inputs) const {
 }
 
 Tensors SplitModel::run(std::span<const Tensor> inputs, HostTimes& times,
-                        const Watcher& watcher) const {
+                        const SubgraphObserver& watcher) const {
   const Stopwatch whole;
-  check_inputs(impl_->info, inputs);
-  times = {std::vector<double>(impl_->plan.analysis.subgraphs.size())};
-  Tensors values = impl_->start;
-  for (std::size_t i = 0; i < inputs.size(); ++i) values[impl_->inputs[i]] = inputs[i];
+  check_inputs(info_, inputs);
+  times = {std::vector<double>(plan_.analysis.subgraphs.size())};
+  Tensors values = constant_outputs_;
+  for (std::size_t i = 0; i < inputs.size(); ++i) values[inputs_[i]] = inputs[i];
   std::set<ValueId> own;
-  for (const LoadedStage& step : impl_->steps) {
+  for (const LoadedStage& step : steps_) {
     check_interrupt();
     Tensors given;
     for (const ValueId id : step.inputs) given.push_back(values[id]);
@@ -128,18 +99,19 @@ Tensors SplitModel::run(std::span<const Tensor> inputs, HostTimes& times,
     if (watcher) watch = std::bind_front(watcher, step.subgraph);
     const Stopwatch part;
     Tensors results =
-        step.engine ? step.engine->run(given) : step.emulator->run(given, *impl_->pool, watch);
+        step.engine ? step.engine->run(given) : step.emulator->run(given, *pool_, watch);
     (step.subgraph < 0 ? times.copy_seconds : times.subgraph_seconds.at(step.subgraph)) +=
         part.seconds();
     for (std::size_t i = 0; i < results.size(); ++i) {
-      // An emulator may give back its input under another shape.
+      // An emulator's result may alias its input, so only an engine's result is returned without a
+      // copy.
       if (step.engine) own.insert(step.outputs[i]);
       values[step.outputs[i]] = std::move(results[i]);
     }
-    for (const ValueId id : step.spent) values[id] = {};
+    for (const ValueId id : step.last_reads) values[id] = {};
   }
   Tensors outputs;
-  for (const ValueId id : impl_->outputs)
+  for (const ValueId id : outputs_)
     outputs.push_back(own.erase(id) > 0 || !values[id].has_value() ? values[id]
                                                                    : values[id].clone());
   times.seconds = whole.seconds();

@@ -6,30 +6,46 @@
 
 namespace skerry::offload {
 
-/// A split model that runs: each subgraph on the CPU engine or in its accelerator's emulator.
+/// Runs a split model: each subgraph on the CPU engine or in its accelerator's emulator.
 class SplitModel final : public CompiledModel {
  public:
-  /// `model` is the one that the plan was made of. `read` gives a file of `build/` by its name.
+  /// `model` is the one that the plan was made from. `read` returns a file of `build/` by its name.
   SplitModel(SplitPlan plan, Model model, FunctionRef<std::string(const std::string&)> read,
              const EngineOptions& options);
-  ~SplitModel() override;
 
-  const ModelInfo& info() const override;
-  const SplitPlan& plan() const;
-  const Target& target() const override { return *plan().target; }
-  int threads() const override;
+  const ModelInfo& info() const override { return info_; }
+  const SplitPlan& plan() const { return plan_; }
+  const Target& target() const override { return *plan_.target; }
+  int threads() const override { return pool_->threads(); }
+
   Tensors run(std::span<const Tensor> inputs) const override;
 
-  /// Gets the number of the subgraph too.
-  using Watcher = std::function<void(int subgraph, const std::string& layer, const Tensor& numbers,
-                                     const QuantParams& quant)>;
+  /// A `LayerObserver` that is also told the number of the layer's subgraph.
+  using SubgraphObserver = std::function<void(int subgraph, const std::string& layer,
+                                              const Tensor& numbers, const QuantParams& quant)>;
 
   /// `watcher` may be empty. It sees the layers of offloaded subgraphs.
-  Tensors run(std::span<const Tensor> inputs, HostTimes& times, const Watcher& watcher) const;
+  Tensors run(std::span<const Tensor> inputs, HostTimes& times,
+              const SubgraphObserver& watcher) const;
 
  private:
-  struct Impl;
-  std::unique_ptr<Impl> impl_;
+  /// A stage that is ready to run. It has either an engine or an emulator.
+  struct LoadedStage {
+    int subgraph = -1;
+    ValueIds inputs;
+    ValueIds outputs;
+    ValueIds last_reads;  ///< Inputs that no later stage needs
+    std::unique_ptr<Engine> engine;
+    std::unique_ptr<Emulator> emulator;
+  };
+
+  SplitPlan plan_;
+  ModelInfo info_;
+  std::shared_ptr<ThreadPool> pool_;
+  std::vector<LoadedStage> steps_;
+  ValueIds inputs_;
+  ValueIds outputs_;
+  Tensors constant_outputs_;  // Indexed by value; all other entries are empty
 };
 
 /// Opens a compiled folder as a `SplitModel`, after checking that its files belong to its plan.

@@ -24,7 +24,7 @@ void from_json(const Json& json, Port& port) {
   if (!json.at("shape").is_null()) port.shape = json.at("shape").get<Shape>();
 }
 
-// The members' names are the keys of the format.
+// The members' names are the keys in plan.json, so renaming one changes the stored format.
 #define SKERRY_STORED(Type, ...)                                               \
   void to_json(Json& nlohmann_json_j, const Type& nlohmann_json_t) {           \
     NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_TO, __VA_ARGS__))   \

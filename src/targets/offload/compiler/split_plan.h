@@ -7,8 +7,8 @@
 
 namespace skerry::offload {
 
-/// One part of a run. It is all that lies between its inputs and its outputs, which are named as
-/// the model's values are, in `printable` form.
+/// One part of a run: all nodes between its inputs and its outputs. Those are given by the names of
+/// the model's values, in `printable` form.
 struct Stage {
   int subgraph = -1;  ///< Negative if it only converts between float and integers
   bool is_offloaded = false;
@@ -21,16 +21,16 @@ struct Stage {
 /// What plan.json holds.
 struct SplitPlan {
   const Target* target = nullptr;
-  std::uint32_t model_crc = 0;  ///< Of model.qdq.onnx
+  std::uint32_t model_crc = 0;  ///< The checksum of model.qdq.onnx
 
-  /// Tells the model that was given to the compiler from others: see `fingerprint`.
+  /// The `fingerprint` of the model that was given to the compiler.
   std::string source;
 
   std::vector<Stage> stages;
   Analysis analysis;
 };
 
-/// The same for a model's graph and weights however it was loaded, before any pass.
+/// Identifies a model by its graph and weights, however it was loaded. Call it before any pass.
 std::string fingerprint(const Model& model);
 
 std::string plan_text(const SplitPlan& plan);

@@ -65,7 +65,7 @@ void keep_preprocessing(const QuantizeOptions& options, ModelInfo& info) {
 quantization::Quantized quantize_roughly(Model model, const Tensors& sample,
                                          quantization::QuantizerConfig settings) {
   Progress silent;
-  // Made-up samples cannot tell what would spoil a model.
+  // Random samples cannot tell which layers need widening.
   if (settings.bits == quantization::Bits::automatic) settings.bits = quantization::Bits::eight;
   settings.accuracy_level = 0;
   settings.find_shares = false;

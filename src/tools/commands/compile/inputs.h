@@ -1,6 +1,6 @@
 #pragma once
 
-// What compiling for any target asks of a model, and does to its inputs.
+// Steps that every toolchain takes on a model and its inputs.
 
 #include "targets/common/source_model.h"
 #include "tools/commands/compile/options.h"
@@ -12,14 +12,15 @@ namespace skerry {
 /// `float_does` ends the advice, with what `--float` would do for this target.
 bool check_samples(const Model& model, const CompileOptions& options, std::string_view float_does);
 
-/// An open batch is 1. Other open sizes come from `--shape`, or else from a sample. Sequences and
-/// optional inputs are left alone.
+/// Gives every input a fixed shape. Sizes come from `sample` or `shapes`, and an open batch becomes
+/// 1. Sequences and optional inputs are left alone.
 void fix_inputs(ModelInfo& info, const std::map<std::string, Shape>& shapes, const Tensors& sample);
 
-/// For a model that is not quantized on the way, which would do this.
+/// Stores the options' preprocessing in the model's metadata. Quantizing does that too, so this is
+/// for a model that is not quantized here.
 void keep_preprocessing(const QuantizeOptions& options, ModelInfo& info);
 
-/// On one random sample, which is enough to learn what quantizing makes of a model's structure.
+/// Quantizes on one random sample, which is enough to learn the structure of the quantized model.
 quantization::Quantized quantize_roughly(Model model, const Tensors& sample,
                                          quantization::QuantizerConfig settings);
 

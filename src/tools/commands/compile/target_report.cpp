@@ -1,5 +1,6 @@
 #include "tools/commands/compile/target_report.h"
 
+#include "core/base/dtype.h"
 #include "core/base/text.h"
 #include "tools/report/numbers.h"
 
@@ -43,6 +44,25 @@ Table unsupported_table(const char* title, const std::vector<UnsupportedNode>& n
   Table table({{title, Table::Fit::name}, {"Operator"}, {"Why", reasons}});
   for (const auto& [name, op, reason] : nodes) table.add({name, op, reason});
   return table;
+}
+
+Json port_json(const std::string& name, const Json& shape, const QuantParams& quant,
+               bool shows_scale) {
+  return {{"name", name},
+          {"dtype", name_of(quant.dtype)},
+          {"shape", shape},
+          {"scale", shows_scale ? Json(quant.scale()) : Json()},
+          {"zero", shows_scale ? Json(quant.zero_point()) : Json()}};
+}
+
+Strings port_row(const std::string& first, const std::string& second, const std::string& shape,
+                 const QuantParams& quant, bool shows_scale) {
+  return {first,
+          second,
+          std::string(name_of(quant.dtype)),
+          shape,
+          shows_scale ? format("{:.6g}", quant.scale()) : "",
+          shows_scale ? std::to_string(quant.zero_point()) : ""};
 }
 
 std::string kibibytes_text(Index bytes) { return format("{:.1f} KiB", ratio(bytes, 1024)); }

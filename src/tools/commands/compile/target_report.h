@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "core/graph/quant_params.h"
 #include "targets/common/unsupported_node.h"
 #include "targets/target.h"
 #include "tools/report/json.h"
@@ -42,6 +43,14 @@ Json json_of(const std::vector<UnsupportedNode>& nodes);
 /// `title` heads the names. A terminal must not cut a reason short, but a page has to wrap it.
 Table unsupported_table(const char* title, const std::vector<UnsupportedNode>& nodes,
                         Table::Fit reasons = Table::Fit::left);
+
+/// Describes an input or an output. Its scale and zero point are left blank unless `shows_scale`.
+Json port_json(const std::string& name, const Json& shape, const QuantParams& quant,
+               bool shows_scale);
+
+/// The same as a row: the two given cells, then the type, the shape, the scale and the zero point.
+Strings port_row(const std::string& first, const std::string& second, const std::string& shape,
+                 const QuantParams& quant, bool shows_scale);
 
 /// Such as "38.2 KiB", the unit of data sheets.
 std::string kibibytes_text(Index bytes);

@@ -11,16 +11,17 @@ namespace {
 /// A vector table, a reset handler that clears memory, and a `main` that moves the data.
 constexpr Index start_up_bytes = 512;
 
-/// Loading the arguments' address, a branch, and that address.
+/// Each call loads the address of its arguments and branches, and that address is stored beside it.
 constexpr Index call_bytes = 12;
 
-/// The function that gives its address, and a call that moves its data.
+/// Each input and output has a function that returns its address, and a call that moves its data.
 constexpr Index port_bytes = 32;
 
-/// The function that takes pixels.
+/// The size of the function that converts pixels into an input.
 constexpr Index pixel_code_bytes = 128;
 
-/// By `Extension`, for GCC 12 at -O2. `python3 -m tools.micro_sizes` prints these rows.
+/// The measured size of a kernel file for each `Extension`, with GCC 12 at -O2. `python3 -m
+/// tools.micro_sizes` prints these rows.
 Index code_bytes(const std::string& part, Extension extension) {
   static const std::map<std::string, std::array<Index, 3>> sizes = {
       {"combine", {240, 264, 368}},    {"conv", {1112, 1952, 1144}},
@@ -58,7 +59,7 @@ Footprint footprint_of(const FirmwarePlan& plan) {
     size.constants += static_cast<Index>(input.table.byte_size());
     size.code += pixel_code_bytes;
   }
-  // Each has a pointer, and ends in a zero. GCC aligns strings to four bytes.
+  // Each label has a pointer and a terminating zero, and GCC aligns strings to four bytes.
   for (const std::string& label : plan.labels)
     size.constants += 4 + round_up(std::ssize(label) + 1, 4);
   for (const std::string& part : parts_needed(plan))

@@ -4,23 +4,23 @@
 
 namespace skerry::cortex_m {
 
-/// The bytes that a plan takes in a firmware that does nothing else.
+/// The memory that a plan takes in a firmware that does nothing else, in bytes.
 struct Footprint {
-  Index arena = 0;  ///< With the inputs and outputs
+  Index arena = 0;  ///< Includes the inputs and outputs
   Index stack = 0;
   Index constants = 0;
-  Index code = 0;  ///< Kernels, their arguments, and a start-up
+  Index code = 0;  ///< The kernels, their arguments, and the start-up code
 
   Index ram() const { return arena + stack; }
   Index flash() const { return constants + code; }
 };
 
-/// The deepest kernel, and a caller's own frame.
+/// Enough stack for the deepest kernel and for the caller's own frame.
 inline constexpr Index stack_bytes = 512;
 
 Footprint footprint_of(const FirmwarePlan& plan);
 
-/// Of the constants that a call points to.
+/// The total size of the constants that a call reads.
 Index weight_bytes(const FirmwarePlan& plan, const Call& call);
 
 }  // namespace skerry::cortex_m

@@ -1,4 +1,6 @@
-// The interface of the generated code.
+// Prints inference.h, the interface of the generated code.
+
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -61,9 +63,7 @@ bool is_quantized(const Port& port) {
 }
 
 std::string list_text(const Shape& shape) {
-  Strings sizes;
-  for (const Index size : shape) sizes.push_back(std::to_string(size));
-  return sizes.empty() ? "1" : join(sizes);
+  return shape.empty() ? "1" : format("{}", fmt::join(shape, ", "));
 }
 
 std::string converter(const FirmwarePlan& plan, const Port& port, const std::string& id,

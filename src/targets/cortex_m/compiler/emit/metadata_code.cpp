@@ -34,7 +34,7 @@ void {name}_write_pixels_{i}(const uint8_t pixels[{ID}_SIZE]) {{
 {loops}}}
 )";
 
-/// For a device that has the channels in another order than a picture has.
+/// Used when the device stores the channels in another order than a picture does.
 constexpr const char* element_helper = R"(
 // `at` counts the elements in the model's order.
 static {type} pixel_element_{i}(const uint8_t* pixels, int32_t at) {{
@@ -74,7 +74,7 @@ std::string declarations(const FirmwarePlan& plan, const PixelInput& input) {
                 arg("bgr", input.is_bgr ? 1 : 0), arg("what", what));
 }
 
-/// Whether the device has the three channels of each pixel together, and the pixels in order.
+/// Whether the device stores pixel after pixel, each with its three channels together.
 bool is_interleaved(const Port& port, const PixelInput& input) {
   const Index plane = input.height * input.width;
   Index position = 0;

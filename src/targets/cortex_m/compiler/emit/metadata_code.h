@@ -1,15 +1,15 @@
 #pragma once
 
-// The pixels and the labels of a plan, as C.
+// Prints the C code for a plan's pixel inputs and labels.
 
 #include "targets/cortex_m/compiler/plan/plan.h"
 
 namespace skerry::cortex_m {
 
-/// For `inference.h`. Empty if the plan has neither.
+/// The part for `inference.h`. It is empty if the plan has neither.
 std::string metadata_declarations(const FirmwarePlan& plan);
 
-/// For `inference.cpp`.
+/// The part for `inference.cpp`.
 std::string metadata_definitions(const FirmwarePlan& plan);
 
 }  // namespace skerry::cortex_m

@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::string_view include = "#include \"targets/cortex_m/kernels/";
 
-/// None if there is no such file.
+/// The lines of an embedded kernel file, or none if there is no such file.
 Strings lines_of(const std::string& file) {
   static const std::map<std::string_view, std::string_view> files = {
 #include "firmware_kernels.inc"
@@ -64,7 +64,7 @@ std::string runtime_text(const FirmwarePlan& plan, std::string_view suffix) {
   const Extension extension = plan.target->extension;
   std::string text;
   for (const std::string& part : parts_needed(plan)) {
-    bool is_foreign = false;  // Such blocks have no other condition within them
+    bool is_foreign = false;  // In another extension's #ifdef; those never nest
     for (const std::string& line : lines_of(format("{}{}", part, suffix))) {
       is_foreign = is_foreign || (line == "#ifdef SK_DSP" && extension != Extension::dsp) ||
                    (line == "#ifdef SK_HELIUM" && extension != Extension::helium);

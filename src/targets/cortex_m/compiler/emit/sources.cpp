@@ -153,7 +153,8 @@ std::string runtime_source(const FirmwarePlan& plan) {
   return text;
 }
 
-/// Prints each step after the constants that it is the first to use.
+/// Prints the arguments of each step. A constant is printed just before the first step that uses
+/// it.
 class Steps {
  public:
   explicit Steps(const FirmwarePlan& plan) : plan_(plan), names_(plan.constants.size()) {}

@@ -11,8 +11,8 @@ namespace {
 
 constexpr Index alignment = 4;
 
-/// Bytes of a block that a step reaches. Inputs are written at step -1, and outputs are read after
-/// the last.
+/// A range of a block's bytes that one step reads or writes. Inputs are written at step -1, and
+/// outputs are read after the last step.
 struct BlockAccess {
   int block;
   int step;
@@ -20,14 +20,15 @@ struct BlockAccess {
   Index end;
 };
 
-/// A block may not start more than `low` and less than `high` bytes after `other`.
+/// Forbids a block to start at a distance from `other` that lies strictly between `low` and `high`.
 struct Conflict {
   int other;
   Index low;
   Index high;
 };
 
-/// Finds the clashes: each is a write that would damage what is still to be read.
+/// Finds every write that could overwrite bytes that are still to be read, and records it as a
+/// range of forbidden distances between the two blocks.
 class ConflictGraph {
  public:
   explicit ConflictGraph(const StepSchedule& schedule) : schedule_(schedule) {
@@ -70,7 +71,7 @@ class ConflictGraph {
              std::max(block.last, access.step)};
   }
 
-  /// Forbids a range of distances from the start of `b` to that of `a`.
+  /// Forbids the distances in `hazard` from the start of access `b` to the start of access `a`.
   void forbid(const BlockAccess& a, const BlockAccess& b, OverlapHazard hazard) {
     if (a.block == b.block || a.begin >= a.end || b.begin >= b.end) return;
     const Index shift = b.begin - a.begin;
@@ -82,7 +83,7 @@ class ConflictGraph {
     forbid(a, b, {a.begin - a.end, b.end - b.begin});
   }
 
-  /// What has been written by the end of `step`, and is read after it.
+  /// The bytes of a block that have been written by the end of `step` and are read after it.
   BlockAccess still_needed(int block, int step) const {
     const auto hull = [&](const std::vector<BlockAccess>& accesses, bool later) {
       BlockAccess all = {block, step, blocks[block].bytes, 0};
@@ -127,7 +128,7 @@ class ConflictGraph {
   BlockAccesses writes_;
 };
 
-/// Each block in turn at the lowest offset that is left to it.
+/// Places the blocks in the given order, each at the lowest offset that has no conflict.
 struct FirstFit {
   FirstFit(const ConflictGraph& graph, std::vector<int> sequence)
       : order(std::move(sequence)), offsets(graph.blocks.size(), -1) {
@@ -155,7 +156,9 @@ struct FirstFit {
   int highest = -1;
 };
 
-/// Tries the block that ends highest, or one that it clashes with, at other places in the order.
+/// A local search. It moves the block that ends highest, or one in conflict with it, to a random
+/// place in the order, and keeps the move unless the arena grows. The random numbers are fixed, so
+/// the result is too.
 void improve(const ConflictGraph& graph, FirstFit& best) {
   Index work = 1;
   for (const auto& conflicts : graph.conflicts) work += std::ssize(conflicts);

@@ -4,34 +4,35 @@
 
 namespace skerry::cortex_m {
 
-/// Where a program's buffers lie in RAM.
+/// Where the buffers of a schedule lie in RAM.
 struct Arena {
   /// A buffer or a step's scratch memory, with the steps in which it is needed.
   struct Block {
     Index offset = 0;
-    Index bytes = 0;  ///< 0 for a constant, and for what is not used
+    Index bytes = 0;  ///< 0 for constants and unused buffers
     int first = 0;
     int last = 0;
   };
   std::vector<Block> buffers;
-  std::vector<Block> scratch;  ///< One a step
-  Index bytes = 0;             ///< With `spare_bytes`
+  std::vector<Block> scratch;  ///< One for each step
+  Index bytes = 0;             ///< Includes `spare_bytes`
 
-  /// For each step, the bytes that its blocks cover.
+  /// The number of bytes in use during each step.
   Ints use() const;
 };
 
 enum class Effort {
-  apart,  ///< No memory is used twice
+  apart,  ///< No memory is reused
   quick,
   thorough,  ///< Never larger than `quick`
 };
 
-/// Lets an output take the part of an input that its step is done with. A step over an image runs
-/// forward or backward, whichever that needs.
+/// Lays the buffers out in as little RAM as it can find. Unlike the host's planner, it lets an
+/// output overwrite the part of an input that the step has finished reading. A step over an image
+/// then runs forward or backward, whichever keeps it ahead of its own writes.
 Arena place_buffers(const StepSchedule& schedule, Effort effort);
 
-/// The plan, but for its target and name.
+/// Turns steps into calls with addresses. The plan's target and name are left unset.
 FirmwarePlan link(const StepSchedule& schedule, const Arena& arena);
 
 }  // namespace skerry::cortex_m

@@ -9,15 +9,15 @@
 namespace skerry::cortex_m {
 namespace {
 
-// How far the search goes. Past these, halos make bands cost far more than they save.
+// Limits of the search. Beyond them, the overlap between bands costs far more than they save.
 constexpr int most_regions = 3;
 constexpr int farthest_from_peak = 8;
 constexpr Index most_bands = 16;
 
-/// Unasked, bands are not worth their steps in flash for less RAM than this.
+/// Without a RAM budget, bands must save at least this many bytes to be worth their flash.
 constexpr Index least_saving = 4096;
 
-/// Steps `first` to `last`, in that many bands.
+/// Steps `first` to `last`, cut into that many bands.
 struct Region {
   int first;
   int last;
@@ -36,7 +36,8 @@ bool reads_by_line(const BufferRef& operand, const Step& reader, const Step& wri
          in.y.size == out.y.out && in.in_step == in.channels;
 }
 
-/// Whether only the last step's output is needed outside, and the others are read by the line.
+/// Whether the steps can run in bands: only the last one's output may be read outside them, and the
+/// other outputs must be read line by line.
 bool can_band(const StepSchedule& schedule, int first, int last) {
   for (int s = first; s <= last; ++s) {
     const Step& step = schedule.steps[s];
@@ -60,7 +61,7 @@ bool can_band(const StepSchedule& schedule, int first, int last) {
   return true;
 }
 
-/// What `out` needs of the input, padding included.
+/// The input lines that the output lines `out` read, including the padding.
 Lines source_of(const WindowAxis& y, Lines out) {
   return {out.begin * y.stride - y.pad_begin, (out.end - 1) * y.stride - y.pad_begin + reach(y)};
 }
@@ -69,7 +70,8 @@ Lines within(Lines lines, Index size) {
   return {std::max<Index>(lines.begin, 0), std::min(lines.end, size)};
 }
 
-/// Adds the steps that make those lines of the region's output. False if one would be empty.
+/// Adds the steps that compute the lines `result` of the region's output. Returns false if a step
+/// would have no input.
 bool add_band(StepSchedule& schedule, std::span<const Step> region, Lines result,
               const std::string& remark) {
   std::map<int, Lines> needed = {{region.back().out.buffer, result}};
@@ -83,7 +85,7 @@ bool add_band(StepSchedule& schedule, std::span<const Step> region, Lines result
       all = {std::min(all.begin, lines.begin), std::max(all.end, lines.end)};
     }
   }
-  std::map<int, int> parts;  // The buffer that has this band's lines of a whole one
+  std::map<int, int> parts;  // Maps a whole buffer to the one with this band's lines
   for (const Step& whole : region) {
     Step step = whole;
     ImageGeometry& image = *step.image;
@@ -136,7 +138,7 @@ std::optional<StepSchedule> banded(const StepSchedule& schedule, const Region& r
   return result;
 }
 
-/// Regions, each of which applies to the program that the earlier ones leave.
+/// One candidate of the search. Each region is numbered in the schedule that the earlier ones give.
 struct Choice {
   std::vector<Region> regions;
   Index bytes;
@@ -149,7 +151,7 @@ StepSchedule applied(StepSchedule schedule, const Choice& choice) {
   return schedule;
 }
 
-/// Adds the choices that extend `base` by a region around its peak.
+/// Adds each choice that extends `base` by one region around its peak of memory.
 void extend(const StepSchedule& original, const Choice& base, std::vector<Choice>& choices) {
   const StepSchedule schedule = applied(original, base);
   const Ints use = place_buffers(schedule, Effort::quick).use();
@@ -170,7 +172,8 @@ void extend(const StepSchedule& original, const Choice& base, std::vector<Choice
   }
 }
 
-/// The smallest arena for at most that much work. Of those that come close to it, the least work.
+/// Among the choices with at most `most_macs` whose arena is within `slack_percent` of the
+/// smallest, returns the one with the least work.
 Choice smallest(const std::vector<Choice>& choices, Index most_macs, int slack_percent) {
   Index least = choices[0].bytes;
   for (const Choice& c : choices) least = c.macs <= most_macs ? std::min(least, c.bytes) : least;

@@ -1,5 +1,9 @@
-// A channel is dead if each layer that reads it has only zeros for it, or can take it into its bias
-// because it is the same number for all inputs and pixels. No result changes.
+// Removes channels that do not matter, which pruned or quantized models often have. A channel is
+// dead if every layer that reads it has only zero weights for it. A channel that is the same number
+// for every input and pixel is first folded into its readers' biases, which makes it dead too.
+//
+// No result may change. So a constant is not folded into a padded layer unless it equals the
+// padding, and the channels of the model's inputs and outputs always stay.
 
 #include <algorithm>
 #include <map>
@@ -20,7 +24,8 @@ bool keeps_channels(const Step& step) {
   return step.image && step.kernel != "float_conv" && !mixes_channels(step);
 }
 
-/// Buffers whose channels correspond, as before and after a depthwise layer, form one space.
+/// Groups the buffers that must keep the same channels, such as the input and the output of a
+/// depthwise layer.
 class ChannelGroups {
  public:
   explicit ChannelGroups(const StepSchedule& schedule) : leaders_(schedule.buffers.size()) {
@@ -47,7 +52,7 @@ class ChannelGroups {
 
   int of(int buffer) const { return leaders_[buffer] == buffer ? buffer : of(leaders_[buffer]); }
 
-  /// 0 if the space's channels must all stay.
+  /// The number of channels in the buffer's group, or 0 if none of them may be removed.
   Index channels(int buffer) const {
     const auto found = channels_.find(of(buffer));
     return found == channels_.end() ? 0 : found->second;
@@ -58,7 +63,7 @@ class ChannelGroups {
     for (const BufferRef& in : step.in) {
       const Index count = channels(in.buffer);
       const bool is_table = step.kernel == "table" && &in != step.in.data();
-      // A dense layer may take all pixels as one row.
+      // A dense layer may read all pixels as one row, so its width is a multiple of the channels.
       const bool fits = count > 0 && !schedule.in_flash(in.buffer) && schedule.is_whole(in) &&
                         step.image && step.image->in_step == step.image->channels &&
                         (mixes_channels(step) ? step.image->channels % count == 0
@@ -74,7 +79,7 @@ class ChannelGroups {
   std::map<int, Index> channels_;
 };
 
-/// For each buffer of a space, the channels that do not depend on the model's inputs.
+/// For each buffer in a group, finds the channels that do not depend on the model's inputs.
 std::map<int, ChannelMask> fixed_channels(const StepSchedule& schedule,
                                           const ChannelGroups& groups) {
   std::map<int, ChannelMask> fixed;
@@ -101,7 +106,7 @@ std::map<int, ChannelMask> fixed_channels(const StepSchedule& schedule,
   return fixed;
 }
 
-/// Runs the program once, to learn the values of fixed channels.
+/// Runs the schedule once in the emulator, to learn the values of constant channels.
 class ProbeRun {
  public:
   explicit ProbeRun(StepSchedule schedule) {
@@ -111,7 +116,7 @@ class ProbeRun {
     run_calls(link(schedule, arena_), memory_);
   }
 
-  /// That of a channel, if all pixels have the same.
+  /// The value of a channel, if it is the same at every pixel.
   std::optional<int> value(int buffer, Index channel, Index channels) const {
     const Arena::Block& block = arena_.buffers[buffer];
     const std::span all = std::span(memory_).subspan(block.offset, block.bytes);
@@ -126,7 +131,7 @@ class ProbeRun {
   std::vector<std::byte> memory_;
 };
 
-/// Moves what constant channels add into the biases, and leaves zeros for their weights.
+/// Adds what constant channels contribute to their readers' biases, and sets their weights to zero.
 void fold_constants(StepSchedule& schedule, const ChannelGroups& groups) {
   const std::map<int, ChannelMask> fixed = fixed_channels(schedule, groups);
   std::optional<ProbeRun> probe;
@@ -148,7 +153,7 @@ void fold_constants(StepSchedule& schedule, const ChannelGroups& groups) {
   }
 }
 
-/// For each space, the channels that some filter has a weight for.
+/// For each group, finds the channels for which some filter has a weight that is not zero.
 std::map<int, ChannelMask> read_channels(const StepSchedule& schedule,
                                          const ChannelGroups& groups) {
   std::map<int, ChannelMask> read;
@@ -176,7 +181,8 @@ void keep_only(std::vector<T>& items, const ChannelMask& flags) {
   items = std::move(kept);
 }
 
-/// Null flags keep all. Gives the number of filters that go.
+/// Keeps only the masked channels of a step. A null mask keeps all. Returns the number of filters
+/// removed.
 Index narrow(StepSchedule& schedule, Step& step, const ChannelMask* inputs,
              const ChannelMask* outputs) {
   ImageGeometry& image = *step.image;
@@ -207,7 +213,8 @@ Index narrow(StepSchedule& schedule, Step& step, const ChannelMask* inputs,
 
 Index remove_dead_channels(StepSchedule& schedule) {
   fold_constants(schedule, ChannelGroups(schedule));
-  // With a filter go its weights, which may have been the last to read a channel.
+  // Removing a filter may remove the last reader of an earlier channel, so repeat until nothing
+  // changes.
   for (Index total = 0;;) {
     const ChannelGroups groups(schedule);
     const std::map<int, ChannelMask> read = read_channels(schedule, groups);

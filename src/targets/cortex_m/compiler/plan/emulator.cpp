@@ -27,7 +27,7 @@
 namespace skerry::cortex_m {
 namespace {
 
-/// Gives whether the kernel succeeded.
+/// Calls a kernel with the bytes of its argument struct, and returns whether it succeeded.
 template <class Status, class Args>
 bool call_with(Status (*kernel)(const Args*), const std::string& members) {
   require(round_up(std::ssize(members), alignof(Args)) == sizeof(Args),

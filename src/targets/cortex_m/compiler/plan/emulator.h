@@ -5,21 +5,22 @@
 
 namespace skerry::cortex_m {
 
-/// An input as the device holds it.
+/// Converts an input to the type and the order in which the device stores it.
 Tensor to_device(const Port& port, const Tensor& tensor);
 
-/// Runs the calls with the plain loops of src/targets/cortex_m/kernels, which give the device's
-/// bits. The result is the generated code's: 0, or 1 plus the number of the first call that failed.
-/// Unlike that code, it goes on after a failure.
+/// Runs the calls with the kernels' plain C loops, which give the same bits as the device. It
+/// returns what the generated code does: 0, or 1 plus the number of the first call that failed.
+/// Unlike that code, it continues after a failure.
 int run_calls(const FirmwarePlan& plan, std::span<std::byte> arena);
 
-/// Throws unless such a result is 0.
+/// Throws unless `status`, the result of a run, is 0.
 void check_status(const FirmwarePlan& plan, int status);
 
-/// A plan behind the inputs and outputs of its model. A subclass may run it elsewhere.
+/// Runs a plan with the inputs and outputs of its original model. It emulates the device, unless a
+/// subclass runs the plan elsewhere.
 class FirmwareModel : public CompiledModel {
  public:
-  /// `info` supplies all but the inputs and outputs.
+  /// The inputs and outputs come from the plan, and everything else from `info`.
   FirmwareModel(FirmwarePlan plan, ModelInfo info);
 
   const FirmwarePlan& plan() const { return plan_; }
@@ -31,7 +32,7 @@ class FirmwareModel : public CompiledModel {
   std::string encode(std::span<const Tensor> inputs) const;
 
  private:
-  /// From those bytes to the same of the outputs. By default, it emulates the device.
+  /// Takes what `encode` returns, and returns the bytes of the outputs in the same form.
   virtual std::string execute(const std::string& inputs) const;
 
   FirmwarePlan plan_;

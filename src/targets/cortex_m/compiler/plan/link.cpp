@@ -1,4 +1,4 @@
-// Steps with their places, as calls.
+// Turns the steps of a schedule, once their buffers are placed, into kernel calls.
 
 #include <map>
 
@@ -11,7 +11,8 @@ Argument axis(const char* name, const WindowAxis& s) {
   return argument(name, {s.size, s.out, s.kernel, s.stride, s.dilation, s.pad_begin, s.pad_end});
 }
 
-/// The first arguments of a step over an image. `distance` is from its input to its output.
+/// The leading arguments of a step over an image. `distance` is the output's address minus the
+/// input's, if both are in the arena.
 std::vector<Argument> geometry(const Step& step, std::optional<Index> distance) {
   ImageGeometry image = *step.image;
   const Index count = image.out_pixels() * image.filters;
@@ -20,7 +21,7 @@ std::vector<Argument> geometry(const Step& step, std::optional<Index> distance) 
     const Index columns = step.in[1].end - step.in[1].begin;
     return {argument("rows", {count / columns}), argument("columns", {columns})};
   }
-  // An image of one column is also one line, whose windows are single runs.
+  // Treat an image of one column as one line, so that each window is a single run of bytes.
   if (image.x.size * image.x.out * image.x.kernel == 1) std::swap(image.x, image.y);
   const bool backward = distance && *distance > step.window_hazard.low &&
                         *distance < step.in[0].end - step.in[0].begin;

@@ -1,4 +1,4 @@
-// Orders the weights of int8 layers for the loops of src/targets/cortex_m/kernels.
+// Reorders the weights of int8 layers, so that each kernel's inner loop reads them in sequence.
 
 #include <numeric>
 

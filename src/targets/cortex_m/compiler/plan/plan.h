@@ -1,7 +1,7 @@
 #pragma once
 
-// A compiled model: calls of the kernels in src/targets/cortex_m/kernels. It is printed as C,
-// stored and emulated.
+// A model compiled for a microcontroller is a list of kernel calls. This one plan is printed as C,
+// stored in plan.json, and run by the emulator.
 
 #include <cstdint>
 #include <numeric>
@@ -19,13 +19,13 @@ struct Port {
   Shape model_shape;
   QuantParams quant;  ///< Per tensor, in int8, int16, int32 or float32
   Shape shape;
-  Shape strides;     ///< For each axis of `shape`, among the model's elements
+  Shape strides;     ///< The step in the model's order for each axis of `shape`
   Index offset = 0;  ///< In the arena
 
   Index bytes() const { return element_count(shape) * quant.element_bytes(); }
 };
 
-/// Calls `visit` with the position among the model's elements of each of the device's, in turn.
+/// For each element in the device's order, calls `visit` with its position in the model's order.
 template <class Visit>
 void for_each_element(const Port& port, const Visit& visit) {
   Shape index(port.shape.size());
@@ -36,26 +36,27 @@ void for_each_element(const Port& port, const Visit& visit) {
 
 inline constexpr Index pixel_values = 256;
 
-/// How pictures of bytes become an input.
+/// How the firmware converts a picture of bytes into an input.
 struct PixelInput {
-  int number = 0;  ///< Of the input
+  int number = 0;  ///< Which input it is
   Index height = 0;
   Index width = 0;
   Index channels = 0;      ///< 1 or 3
-  bool is_planar = false;  ///< In the model's own order, a channel comes whole before the next
+  bool is_planar = false;  ///< The model takes whole channels, one after another
   bool is_bgr = false;
   float scale = 1;
   Floats mean;  ///< For each channel
   Floats deviation;
   std::string description;
 
-  /// What the device stores for each value of a pixel: a row for each channel, or one for all.
+  /// Maps each value of a pixel to what the device stores. It has a row for each channel, or one
+  /// row for all.
   Tensor table;
 };
 
 using Word = std::variant<std::int32_t, float>;
 
-/// A member of a kernel's arguments. Several words are an array or a struct.
+/// One member of a kernel's argument struct. An array or a nested struct has several words.
 struct Argument {
   std::string name;
   std::vector<Word> words;
@@ -63,33 +64,33 @@ struct Argument {
 
 struct Pointer {
   std::string name;
-  int constant = -1;  ///< Negative for the arena
+  int constant = -1;  ///< An index into the plan's constants, or -1 for the arena
   Index offset = 0;   ///< In bytes
 };
 
-/// The kernel's struct has `pointers` and then `arguments`, in order.
+/// A call of one kernel. Its argument struct holds `pointers` and then `arguments`, in that order.
 struct Call {
-  std::string name;   ///< Of the model's node
+  std::string name;   ///< The name of the model's node
   std::string label;  ///< Such as "Conv+Relu"
   std::string kernel;
   Index macs = 0;
   std::vector<Pointer> pointers;
   std::vector<Argument> arguments;
 
-  /// Only a Gather can, and only with indices that are not constant.
+  /// Only a Gather whose indices are computed at run time can fail.
   bool can_fail() const { return kernel == "take" && pointers.back().constant < 0; }
 };
 
 struct FirmwarePlan {
   const Target* target = nullptr;
-  std::string name;  ///< An identifier, which starts every name in the code
+  std::string name;  ///< The prefix of every name in the generated code
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<Call> calls;
   std::vector<Tensor> constants;
-  Index arena_bytes = 0;  ///< With `spare_bytes`
+  Index arena_bytes = 0;  ///< Includes `spare_bytes`
 
-  // These two are only printed. A folder has them in its model's metadata, and not in plan.json.
+  // These two are only printed as C. A folder keeps them in its model's metadata, not in plan.json.
   std::vector<PixelInput> pixel_inputs;
   Strings labels;
 };

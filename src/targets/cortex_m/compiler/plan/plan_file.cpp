@@ -13,7 +13,7 @@ using namespace plan_json;
 constexpr const char* rule =
     "y = clamp(((sum + bias) * multiplier + 2^31 >> 32) + zero, -128, 127)";
 
-Json json_of(const Port& port) {
+Json port_json(const Port& port) {
   return {{"name", port.name},
           {"model_dtype", name_of(port.model_dtype)},
           {"model_shape", port.model_shape},
@@ -25,7 +25,7 @@ Json json_of(const Port& port) {
           {"offset", port.offset}};
 }
 
-Json json_of(const Call& call) {
+Json call_json(const Call& call) {
   Json json = {{"name", call.name}, {"op", call.label},           {"kernel", call.kernel},
                {"macs", call.macs}, {"pointers", Json::object()}, {"arguments", Json::object()}};
   for (const auto& [name, constant, offset] : call.pointers) {
@@ -39,7 +39,7 @@ Json json_of(const Call& call) {
   return json;
 }
 
-Json json_of(const Tensor& constant) {
+Json constant_json(const Tensor& constant) {
   constexpr std::string_view digits = "0123456789abcdef";
   std::string hex;
   for (const std::byte byte : std::span(constant.bytes(), constant.byte_size()))
@@ -81,18 +81,11 @@ Tensor constant_from(const Json& json) {
   return constant;
 }
 
-template <class T>
-Json list_of(const std::vector<T>& items) {
-  Json list = Json::array();
-  for (const T& item : items) list.push_back(json_of(item));
+template <class From, class To>
+std::vector<To> converted_each(const From& items, To (*convert)(const typename From::value_type&)) {
+  std::vector<To> list;
+  for (const auto& item : items) list.push_back(convert(item));
   return list;
-}
-
-template <class T>
-std::vector<T> list_from(const Json& list, T (*from)(const Json&)) {
-  std::vector<T> items;
-  for (const Json& item : list) items.push_back(from(item));
-  return items;
 }
 
 }  // namespace
@@ -101,19 +94,19 @@ std::string plan_text(const FirmwarePlan& plan) {
   return write(*plan.target, {{"name", plan.name},
                               {"fixed_point_rule", rule},
                               {"arena_bytes", plan.arena_bytes},
-                              {"inputs", list_of(plan.inputs)},
-                              {"outputs", list_of(plan.outputs)},
-                              {"steps", list_of(plan.calls)},
-                              {"constants", list_of(plan.constants)}});
+                              {"inputs", converted_each(plan.inputs, port_json)},
+                              {"outputs", converted_each(plan.outputs, port_json)},
+                              {"steps", converted_each(plan.calls, call_json)},
+                              {"constants", converted_each(plan.constants, constant_json)}});
 }
 
 FirmwarePlan plan_from(const Target& target, const Json& json) {
   return {&target,
           json.at("name"),
-          list_from(json.at("inputs"), port_from),
-          list_from(json.at("outputs"), port_from),
-          list_from(json.at("steps"), call_from),
-          list_from(json.at("constants"), constant_from),
+          converted_each(json.at("inputs"), port_from),
+          converted_each(json.at("outputs"), port_from),
+          converted_each(json.at("steps"), call_from),
+          converted_each(json.at("constants"), constant_from),
           json.at("arena_bytes")};
 }
 

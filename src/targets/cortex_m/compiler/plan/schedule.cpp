@@ -7,7 +7,7 @@
 namespace skerry::cortex_m {
 namespace {
 
-/// The input pixel at one tap of an output, or the nearest to it.
+/// The input pixel under the first or the last tap of an output, clamped to the image.
 Index pixel_at(const ImageGeometry& image, Index out, bool last_tap) {
   const auto along = [&](const WindowAxis& s, Index position) {
     const Index start = position * s.stride - s.pad_begin;
@@ -16,8 +16,9 @@ Index pixel_at(const ImageGeometry& image, Index out, bool last_tap) {
   return along(image.y, out / image.x.out) * image.x.size + along(image.x, out % image.x.out);
 }
 
-/// Going forward, each block must end before the first byte that it reads. Going backward, it must
-/// start after the last.
+/// Finds the overlaps of output and input that are unsafe in both directions. Running forward, each
+/// block of outputs must end before the first byte that it reads. Running backward, it must start
+/// after the last.
 OverlapHazard hazard_of(const ImageGeometry& image) {
   OverlapHazard hazard = {std::numeric_limits<Index>::max(), std::numeric_limits<Index>::min()};
   const Index in_pixel = image.in_step * image.in_size;

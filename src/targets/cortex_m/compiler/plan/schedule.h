@@ -1,6 +1,6 @@
 #pragma once
 
-// A model on its way to a plan: steps over buffers that have no place yet.
+// The compiler's working form of a model: a list of steps over buffers that have no addresses yet.
 
 #include <optional>
 
@@ -14,14 +14,15 @@ struct Buffer {
   Tensor constant;  ///< If it has a value, the buffer is in flash
 };
 
-/// How a step goes through an input, which decides how far its output may overlap that.
+/// The order in which a step reads an input. It decides how far the output may overlap that input.
 enum class Access {
   any,
   stream,  ///< Element by element, in step with the output
-  window,  ///< As the step's `image` says
+  window,  ///< Through the sliding window of the step's `image`
 };
 
-/// A pointer `offset` bytes into a buffer, through which the bytes `begin` to `end` are reached.
+/// A kernel's pointer, `offset` bytes into a buffer. The kernel touches the bytes from `begin` to
+/// `end`.
 struct BufferRef {
   std::string name;
   int buffer = -1;
@@ -31,7 +32,7 @@ struct BufferRef {
   Access access = Access::any;
 };
 
-/// The geometry of a step that makes one channels-last image from others, a pixel at a time.
+/// The geometry of a step that computes a channels-last image a pixel at a time.
 struct ImageGeometry {
   WindowAxis y;
   WindowAxis x;
@@ -39,26 +40,26 @@ struct ImageGeometry {
   Index filters = 1;
   Index in_step = channels;  ///< Elements from one pixel to the next
   Index out_step = filters;
-  Index in_size = 1;  ///< Of an element, in bytes
+  Index in_size = 1;  ///< The bytes of one element
   Index out_size = 1;
-  Index block = 1;  ///< The pixels that are computed at once
+  Index block = 1;  ///< How many pixels are computed at once
 
   Index taps() const { return y.kernel * x.kernel; }
   Index out_pixels() const { return y.out * x.out; }
   bool is_padded() const { return y.pad_begin + y.pad_end + x.pad_begin + x.pad_end > 0; }
 };
 
-/// Of a layer from int8 to int8, until they are packed. A result is `out_zero` plus
-/// `(sum of (x - in_zero) * weight + bias) * multiplier / 2^32`.
+/// The parameters of a layer from int8 to int8, before packing. A result is `out_zero` plus `(sum
+/// of (x - in_zero) * weight + bias) * multiplier / 2^32`.
 struct Int8Filters {
-  std::vector<std::vector<std::int8_t>> weights;  ///< Each by tap, and then by channel
+  std::vector<std::vector<std::int8_t>> weights;  ///< For each filter, by tap and channel
   Ints biases;
   Ints multipliers;
   int in_zero = 0;
   int out_zero = 0;
 };
 
-/// The output may not start more than `low` and less than `high` bytes after an input.
+/// The output's address minus the input's must not lie strictly between `low` and `high`.
 struct OverlapHazard {
   Index low = 0;
   Index high = 0;
@@ -79,12 +80,13 @@ struct Step {
   std::shared_ptr<const Int8Filters> filters;
   bool is_band = false;
 
-  /// After a change to `image`: sets how far the operands reach, and the hazard.
+  /// Recomputes the bytes that each operand touches, and `window_hazard`. Call it after changing
+  /// `image`.
   void measure();
 };
 
 struct StepSchedule {
-  /// A port, whose offset is within that buffer.
+  /// An input or an output. The port's offset counts from the start of `buffer`.
   struct PortBuffer {
     Port port;
     int buffer;
@@ -96,7 +98,7 @@ struct StepSchedule {
 
   int add_buffer(Index bytes);
 
-  /// All of a constant. Equal ones share their buffer.
+  /// Adds a constant to flash, or reuses an equal one, and refers to all of it.
   BufferRef add_constant(std::string name, const Tensor& values);
 
   bool in_flash(int buffer) const { return buffers[buffer].constant.has_value(); }
@@ -106,10 +108,11 @@ struct StepSchedule {
 
 Argument argument(std::string name, const Ints& values);
 
-/// Gives each step's `filters` to its kernel, in the order that suits the extension.
+/// Turns each step's `filters` into constants and arguments, in the order that suits the extension.
 void pack_filters(StepSchedule& schedule, Extension extension);
 
-/// Removes the channels of int8 layers that are constant or that nothing reads. Gives their number.
+/// Removes the channels of int8 layers that are constant or that nothing reads, and returns how
+/// many.
 Index remove_dead_channels(StepSchedule& schedule);
 
 }  // namespace skerry::cortex_m

@@ -2,12 +2,13 @@
 
 #include "targets/cortex_m/kernels/common/base.h"
 
-// The DSP kernels move four bytes as one word. Unless the channels are a multiple of four, such a
-// word is unaligned, which faults if CCR.UNALIGN_TRP is set, and in device memory. So a kernel asks
-// once, and then takes single bytes if it must. Helium's loads of bytes need no alignment.
+// The DSP kernels move four bytes as one word. Unless the number of channels is a multiple of four,
+// that word is unaligned. An unaligned access faults in device memory, and anywhere if
+// CCR.UNALIGN_TRP is set. So each kernel checks once, and falls back to single bytes if it must.
+// Helium's byte loads need no alignment.
 
 #if defined(SK_DSP) && defined(__ARM_FEATURE_UNALIGNED) && defined(SK_CORTEX_M)
-// By the default memory map: from 0x40000000 to 0x5FFFFFFF, and from 0xA0000000 on.
+// In the default memory map, device memory is 0x40000000 to 0x5FFFFFFF, and 0xA0000000 and above.
 SK_INLINE int sk_is_device_memory(const void* data) { return 0xE4 >> ((uintptr_t)data >> 29) & 1; }
 
 SK_INLINE int sk_forbids_unaligned(const void* a, const void* b) {
@@ -23,7 +24,8 @@ SK_INLINE int sk_forbids_unaligned(const void* a, const void* b) {
 #define sk_forbids_unaligned(a, b) 0
 #endif
 
-// For a kernel that goes through `a` and `b` in steps of bytes, all joined by `|` in `steps`.
+// Whether a kernel that walks through `a` and `b` must use single bytes. `steps` is the bitwise OR
+// of all its strides, in bytes.
 SK_INLINE int sk_needs_single_bytes(const void* a, const void* b, int32_t steps) {
   return (((uintptr_t)a | (uintptr_t)b | (uintptr_t)steps) & 3) && sk_forbids_unaligned(a, b);
 }

@@ -2,8 +2,8 @@
 
 #include <stdint.h>
 
-// The weights are ordered for one extension. Built without it, plain loops read the same order and
-// give the same bits.
+// The weights are ordered for one extension. In a build without that extension, plain loops read
+// the same order and give the same bits.
 #if !defined(__GNUC__) || defined(__ARM_BIG_ENDIAN)
 #define SK_PLAIN
 #elif defined(SK_FOR_HELIUM) && defined(__ARM_FEATURE_MVE)
@@ -18,9 +18,10 @@
 #define SK_CORTEX_M
 #endif
 
-// Assembly is a statement of an ordinary function, so the compiler may put any code around it, such
-// as a stack protector's. It saves the registers that it does not declare, which include the frame
-// pointer. It never touches r9, which a platform may reserve even during interrupts.
+// Each piece of assembly is a statement in an ordinary function, so the compiler may put any code
+// around it, such as a stack protector. The assembly itself saves every register that it does not
+// declare, including the frame pointer. It never touches r9, which a platform may reserve even
+// during interrupts.
 #ifdef __GNUC__
 #define SK_ALIGNED __attribute__((aligned(4)))
 #define SK_MAY_ALIAS __attribute__((may_alias))
@@ -31,7 +32,7 @@
 #define SK_INLINE static inline
 #endif
 
-// One copy, of a known size, which is never merged into its callers.
+// Marks a function that is never inlined or cloned, so that it has one copy of a known size.
 #if defined(__clang__)
 #define SK_APART __attribute__((noinline))
 #elif defined(__GNUC__)
@@ -40,13 +41,13 @@
 #define SK_APART
 #endif
 
-// The arena holds values of several types in turn.
+// These types may alias, because the arena holds values of different types at different times.
 typedef int16_t SK_MAY_ALIAS sk_int16;
 typedef int32_t SK_MAY_ALIAS sk_int32;
 typedef float SK_MAY_ALIAS sk_float;
 
-// A compiler may merge the accesses to neighbouring bytes into an unaligned one, or a loop over
-// them into a call of the C library. It does neither to these.
+// A compiler may merge accesses to adjacent bytes into one unaligned access, or turn a loop over
+// them into a call of the C library. It does neither for these types.
 #ifdef __arm__
 typedef volatile int8_t sk_byte;
 #else

@@ -2,8 +2,8 @@
 
 #include "targets/cortex_m/kernels/common/alignment.h"
 
-// As many bytes as fit a register, at any alignment. The arena ends in 16 spare bytes, so a load
-// may reach past a tensor.
+// Loads and stores of a whole register of bytes, at any alignment. The arena ends in 16 spare
+// bytes, so a load may reach past the end of a tensor.
 
 #ifdef SK_HELIUM
 #include <arm_mve.h>

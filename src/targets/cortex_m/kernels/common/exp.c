@@ -4,7 +4,7 @@ float sk_exp(float x) {
   if (!(x > -104.0F)) return x < 0 ? 0 : x;
   if (x > 89.0F) x = 89.0F;
   const int32_t n = (int32_t)(sk_times(x, 1.44269504F) + (x < 0 ? -0.5F : 0.5F));
-  // ln 2 in two parts, of which the first times n is exact.
+  // ln 2 is split into two parts, so that the first part times n is exact.
   const float r = x - sk_times((float)n, 0.693145752F) - sk_times((float)n, 1.42860677e-6F);
   const float tail = sk_cubic(r, 1.0F / 24, 1.0F / 120, 1.0F / 720, 1.0F / 5040);
   const float power = 1 + sk_times(r, sk_cubic(r, 1, 0.5F, 1.0F / 6, tail));

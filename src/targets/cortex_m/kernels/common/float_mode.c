@@ -1,6 +1,7 @@
 #include "targets/cortex_m/kernels/common/float_mode.h"
 
-// How the FPU's control register is read and written, and which of its bits are the mode.
+// For each architecture: how to read and write the FPU's control register, and the bits of the
+// mode.
 #if defined(__arm__) && defined(__ARM_FP)
 #define SK_READ_CONTROL(x) "vmrs %0, fpscr" : "=r"(x)
 #define SK_WRITE_CONTROL(x) "vmsr fpscr, %0" : : "r"(x)

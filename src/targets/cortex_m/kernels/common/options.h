@@ -1,7 +1,8 @@
 #pragma once
 
-// Whatever the build's flags, floats must round as they do in the emulation, and no loop may become
-// a call of the C library. Clang's pragmas undo less than GCC's: `sk_rounded` does the rest.
+// Whatever flags the firmware is built with, floats must round as they do in the emulator, and no
+// loop may become a call of the C library. Clang's pragmas undo fewer flags than GCC's, and
+// `sk_rounded` covers the rest.
 #if defined(__clang__)
 #pragma STDC FP_CONTRACT OFF
 #if __clang_major__ >= 11

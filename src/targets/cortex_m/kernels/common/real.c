@@ -1,6 +1,6 @@
 #include "targets/cortex_m/kernels/common/real.h"
 
-// With GCC, the pragmas in the header undo these flags. Other compilers have none that would.
+// Under GCC, the pragmas in the header undo these flags. Other compilers have no such pragmas.
 #if defined(__clang__) || !defined(__GNUC__)
 #if defined(__FAST_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
 #error "Fast math would change this model's results. Add -fno-fast-math to this file's flags, last."
@@ -22,7 +22,7 @@ void sk_store(const sk_result* to, void* data, int32_t index, float x) {
     return;
   }
   x /= to->scale;
-  // NaN becomes the least value.
+  // NaN becomes the lowest value.
   const int32_t steps = sk_round(x > 1e9F ? 1e9F : x > -1e9F ? x : -1e9F) + to->zero;
   if (to->type == SK_INT8) {
     ((int8_t*)data)[index] = (int8_t)sk_clamp(steps, -128, 127);

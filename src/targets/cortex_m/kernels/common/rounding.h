@@ -2,8 +2,8 @@
 
 #include "targets/cortex_m/kernels/common/base.h"
 
-// The same number, of which Clang then knows nothing. No pragma keeps it from fusing a product with
-// a sum under -ffp-contract=fast, or from turning a division into a product.
+// Returns `x`, but hides its origin from Clang. No pragma stops Clang from fusing a product with a
+// sum under -ffp-contract=fast, or from turning a division into a product.
 SK_INLINE float sk_rounded(float x) {
 #if defined(__clang__) && defined(__arm__) && defined(__ARM_FP)
   __asm__ volatile("" : "+t"(x));
@@ -18,7 +18,7 @@ SK_INLINE float sk_rounded(float x) {
   return x;
 }
 
-// For each product that is then added to or subtracted from something.
+// A product that is rounded on its own. Use it wherever a product is added or subtracted.
 SK_INLINE float sk_times(float a, float b) { return sk_rounded(a * b); }
 
 // a + b x + c x^2 + d x^3, by Horner's rule.

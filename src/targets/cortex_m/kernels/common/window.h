@@ -2,18 +2,18 @@
 
 #include "targets/cortex_m/kernels/common/base.h"
 
-// How a window slides along one axis of a channels-last image.
+// The size, kernel, stride, dilation and padding along one axis of a channels-last image.
 typedef struct {
   int32_t size, out, kernel, stride, dilation, pad, pad_end;
 } sk_axis;
 
-// A step is the number of elements from one pixel to the next. The output may overlap the part of
-// the input that is done with, so the order of the pixels matters.
+// A step is the number of elements from one pixel to the next. The output may overwrite input that
+// has already been read, so the pixels must be computed in the given direction.
 typedef struct {
   int32_t channels, in_step, filters, out_step, backward;
 } sk_pixels;
 
-// The taps of one output that lie from `low` to just before `high`.
+// The taps of one output whose positions are at least `low` and below `high`.
 typedef struct {
   int32_t position, count;
 } sk_taps;

@@ -1,28 +1,30 @@
-// Convolution: the windows of a block of pixels, times all filters.
+// int8 convolution. The windows of a small block of pixels are gathered into scratch memory and
+// then multiplied by every filter, so that each weight that is loaded serves several pixels. The
+// output may overlap the input, so a block is read whole before any of it is written.
 
 #include "targets/cortex_m/kernels/layers/conv.h"
 
 #include "targets/cortex_m/kernels/common/bytes.h"
 
-// The assembly knows these offsets.
+// The assembly hard-codes the offsets of these members, which are given beside them.
 typedef struct {
-  const int8_t* patches;   // 0: null if they are in `wide` already
+  const int8_t* patches;   // 0: null if they are already in `wide`
   int32_t patch_step;      // 4
   const int8_t* wide_end;  // 8
   int8_t* wide;            // 12: room for two patches as int16
-  int32_t skip;            // 16: the bytes of the unrolled loop that its first trip leaves out
+  int32_t skip;            // 16: bytes of the unrolled loop to skip on its first pass
   const int8_t* weights;   // 20
   const int32_t* scaling;  // 24
   int8_t* out;             // 28
-  const int8_t* end;       // 32: of the first pixel's output
+  const int8_t* end;       // 32: the end of the first pixel's output
   int32_t out_step;        // 36
   int32_t zero;            // 40
-  int32_t vectors;         // 44: of 16 bytes, in a filter
+  int32_t vectors;         // 44: the number of 16-byte vectors in a filter
   int32_t depth;
   const sk_packing* packing;
 } SK_ALIGNED sk_block;
 
-// The bytes of code that the DSP loop has for each weight of a filter.
+// The bytes of code in the DSP loop for each weight of a filter.
 #define SK_CODE_FOR_A_WEIGHT 14
 
 #ifdef SK_DSP
@@ -66,13 +68,13 @@ SK_INLINE void sk_multiply(sk_block* block) {
       "mov r5, r4\n"
       "mov r7, r6\n"
       "ldrd r0, lr, [r0, #12]\n"
-      "add pc, lr\n"  // Counts from the instruction after the next
+      "add pc, lr\n"  // pc reads as the instruction after the next one
       "nop\n"
       "4:" SK_TWO_BY_TWO SK_TWO_BY_TWO SK_TWO_BY_TWO SK_TWO_BY_TWO
       "ldr r2, [sp, #4]\n"
       "cmp r0, r2\n"
       "bne 4b\n"
-      // Requantize, with the block's fields from `scaling` on
+      // Requantize, using the block's members from `scaling` on
       "ldr r0, [sp]\n"
       "add r12, r0, #24\n"
       "ldm r12, {r2, r3, r8, r10, r11}\n"
@@ -180,7 +182,7 @@ SK_INLINE void sk_widen_four(sk_int16* to, const sk_byte* x) {
   to[3] = x[3];
 }
 
-// Does for unaligned patches what the DSP assembly does first.
+// Widens unaligned patches a byte at a time, in place of the DSP assembly's first loop.
 static void sk_widen_single_bytes(sk_block* b) {
   sk_int16* to = (sk_int16*)(void*)b->wide;
   const int32_t step = b->patch_step;
@@ -191,8 +193,8 @@ static void sk_widen_single_bytes(sk_block* b) {
   b->patches = 0;
 }
 
-// Unless `is_bytewise`, these two write whole registers. What they write too much is overwritten
-// next, or is spare.
+// Unless `is_bytewise`, these two functions write whole registers. The excess bytes are overwritten
+// by the next write, or fall into spare scratch memory.
 
 SK_INLINE int8_t* sk_append(int8_t* to, const int8_t* from, int32_t count, int is_bytewise) {
   int8_t* end = to + count;
@@ -242,7 +244,8 @@ SK_INLINE void sk_gather(const sk_layer* a, int32_t first, int32_t count, int8_t
   const int32_t step = a->pixels.in_step;
   const int32_t line = a->x.kernel * step;
   const int32_t down = a->y.dilation * a->x.size * step;
-  // A window that starts before these is inside the image, and each of its lines is one run.
+  // A window that starts before these limits ends inside the image, and each of its lines is
+  // contiguous.
   const int32_t y_end = a->y.size - (a->y.kernel - 1) * a->y.dilation;
   const int32_t x_end =
       a->x.dilation == 1 && step == a->pixels.channels ? a->x.size - a->x.kernel + 1 : 0;
@@ -267,7 +270,7 @@ void sk_conv(const sk_conv_args* a) {
   const int32_t step = a->gathers ? depth : a->pixels.in_step;
   const int is_bytewise = sk_needs_single_bytes(
       a->in, a->scratch, a->pixels.in_step | (a->gathers ? a->pixels.channels : 0));
-  // Only pairs of filters are multiplied in 16 bits.
+  // Only the DSP loop, which takes filters in pairs, needs room for patches widened to 16 bits.
   int8_t* patches = a->scratch + (a->packing.group == 2 ? 4 * depth : 0);
   sk_block block;
   block.wide = a->scratch;
@@ -283,7 +286,7 @@ void sk_conv(const sk_conv_args* a) {
     const int32_t count = pixels - first < size ? pixels - first : size;
     if (a->gathers && is_bytewise) sk_gather(a, first, count, patches, 1);
     if (a->gathers && !is_bytewise) sk_gather(a, first, count, patches, 0);
-    // In a block that is not full, each pixel in turn stands for all.
+    // A block that is not full is computed one pixel at a time, with that pixel in every position.
     const int32_t turns = count == size ? 1 : count;
     block.patch_step = count == size ? step : 0;
     block.out_step = count == size ? a->pixels.out_step : 0;

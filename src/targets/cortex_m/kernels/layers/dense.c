@@ -1,4 +1,5 @@
-// One row times a matrix, four filters at a time. `sk_add_products` adds to their four sums.
+// An int8 dense layer: one row times a matrix. It takes four filters at a time, so that each input
+// that is loaded serves four sums. `sk_add_products` adds to those sums.
 
 #include "targets/cortex_m/kernels/layers/dense.h"
 
@@ -29,7 +30,7 @@ static SK_APART void sk_add_products(const int8_t* x, const int8_t* w, const sk_
   register int32_t r2 __asm__("r2") = depth;
   register int32_t* r3 __asm__("r3") = sums;
   __asm__ volatile(
-      "lsls r12, r2, #29\n"  // Its flags tell where the first trip starts
+      "lsls r12, r2, #29\n"  // Sets the flags that choose the loop's entry
       "add r2, r2, r0\n"
       "push {r2-r8, r10, r11, lr}\n"
       "ldm r3, {r4-r7}\n"
@@ -79,7 +80,8 @@ static void sk_add_products(const int8_t* x, const int8_t* w, const sk_packing* 
 }
 #endif
 
-// The same, through aligned copies of the row's parts.
+// As `sk_add_products`, for an unaligned row, which is copied a part at a time to an aligned
+// buffer.
 static void sk_add_unaligned_products(const int8_t* x, const int8_t* w, const sk_packing* packing,
                                       int32_t* sums) {
   int8_t copy[64] SK_ALIGNED;

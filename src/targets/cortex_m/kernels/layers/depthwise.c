@@ -1,11 +1,12 @@
-// Depthwise convolution with any window. A list gives the offset of each tap from the window's
-// start; taps in the padding lead to a pixel of zero points.
+// Depthwise convolution with any window. A list holds each tap's offset from the start of the
+// window. Taps in the padding point to a pixel of zero points, so the inner loop has no bounds
+// checks.
 
 #include "targets/cortex_m/kernels/layers/depthwise.h"
 
 #include "targets/cortex_m/kernels/common/alignment.h"
 
-// The assembly knows this order.
+// The assembly relies on the order of these members.
 typedef struct {
   const int8_t* in;
   const int16_t* weights;
@@ -83,7 +84,7 @@ SK_INLINE void sk_filter_pixel(const sk_pixel* pixel) {
       : "r0", "r1", "r2", "r3", "r12", "lr", "cc", "memory");
 }
 
-// The same, for pixels that are not aligned.
+// The same computation a byte at a time, for pixels that are not aligned.
 static SK_APART void sk_filter_single_bytes(const sk_pixel* p) {
   const int16_t* w = p->weights;
   const sk_int32* end = p->offsets + p->taps;
@@ -187,7 +188,7 @@ void sk_depthwise(const sk_depthwise_args* a) {
   sk_int32* offsets = (sk_int32*)(void*)a->scratch;
   int8_t* padding = a->scratch + 4 * taps;
   for (int32_t c = 0; c < a->pixels.channels; ++c) ((sk_byte*)padding)[c] = (int8_t)a->in_zero;
-  offsets[taps - 1] = 0;  // It may only fill a run
+  offsets[taps - 1] = 0;  // The last tap may be mere filling, with a weight of 0
   sk_pixel pixel = {a->in,
                     (const int16_t*)a->weights,
                     a->scaling,

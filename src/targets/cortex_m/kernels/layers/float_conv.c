@@ -1,4 +1,5 @@
-// Any convolution or matrix product, summed in float.
+// Any convolution or matrix product, summed in float. It is the fallback for layers that the int8
+// kernels cannot compute.
 
 #include "targets/cortex_m/kernels/layers/float_conv.h"
 

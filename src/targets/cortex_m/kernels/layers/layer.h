@@ -2,8 +2,9 @@
 
 #include "targets/cortex_m/kernels/common/window.h"
 
-// The order of a layer's weights: `group` filters side by side, `run` weights of each at a time.
-// Zeros fill each filter to `depth`. A convolution computes `block` pixels at once.
+// How a layer's weights are ordered: `group` filters are interleaved, `run` weights of each at a
+// time. Each filter is padded with zeros to `depth` weights. A convolution computes `block` pixels
+// at once.
 typedef struct {
   int32_t group, run, depth, block;
 } sk_packing;
@@ -19,10 +20,10 @@ typedef struct {
   sk_pixels pixels;
   int32_t in_zero, out_zero;
   sk_packing packing;
-  int32_t gathers;  // 0 if each window is one pixel, which is read where it lies
+  int32_t gathers;  // 0 if each window is one pixel, which is read in place
 } sk_layer;
 
-// The multiplier is a fraction of 2^32. Halves round up.
+// Scales a sum by multiplier / 2^32, rounding halves up, then adds the zero point and saturates.
 SK_INLINE int8_t sk_requantize(int32_t sum, int32_t multiplier, int32_t zero) {
 #ifdef SK_PLAIN
   const int64_t product = (int64_t)sum * multiplier + ((int64_t)1 << 31);
@@ -34,7 +35,7 @@ SK_INLINE int8_t sk_requantize(int32_t sum, int32_t multiplier, int32_t zero) {
 }
 
 #ifdef SK_PLAIN
-// `w` is the filter's first weight.
+// The sum for one filter, in plain C. `w` points to the filter's first weight.
 SK_INLINE int32_t sk_sum_of_products(const int8_t* x, const int8_t* w, const sk_packing* packing) {
   const int32_t run = packing->group == 1 ? packing->depth : packing->run;
   int32_t sum = 0;

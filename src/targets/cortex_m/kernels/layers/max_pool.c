@@ -1,10 +1,10 @@
-// The largest byte of each window.
+// Max pooling of int8 values, which needs no rescaling.
 
 #include "targets/cortex_m/kernels/layers/max_pool.h"
 
 #include "targets/cortex_m/kernels/common/bytes.h"
 
-// One pixel. With `is_bytewise`, a channel at a time.
+// Computes one output pixel. With `is_bytewise`, it takes one channel at a time.
 SK_INLINE void sk_find_largest(const int8_t* window, sk_taps y, sk_taps x, int32_t down,
                                int32_t across, int32_t channels, int8_t* out, int is_bytewise) {
   for (int32_t c = 0; c < channels; c += is_bytewise ? 1 : SK_LANES) {

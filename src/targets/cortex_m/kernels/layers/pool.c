@@ -1,4 +1,4 @@
-// Pooling, and reductions, which are pools over a whole axis.
+// Pooling in float. A reduction is a pool whose window is a whole axis.
 
 #include "targets/cortex_m/kernels/layers/pool.h"
 

@@ -1,11 +1,12 @@
-// Recurrent layers. Each step multiplies its own input, so memory does not grow with the sequence.
+// Recurrent layers. Each time step multiplies its own input, so memory does not grow with the
+// length of the sequence.
 
 #include "targets/cortex_m/kernels/layers/recurrence.h"
 
 #include "targets/cortex_m/kernels/common/exp.h"
 #include "targets/cortex_m/kernels/layers/dot.h"
 
-// What a vector of state adds to one row of the gates.
+// The contribution of a state vector to one row of the gates.
 static float sk_from_state(const sk_recurrence_args* a, int32_t direction, int32_t row,
                            const sk_float* state) {
   const int32_t rows = a->gates * a->hidden;
@@ -14,7 +15,7 @@ static float sk_from_state(const sk_recurrence_args* a, int32_t direction, int32
          ((const sk_float*)a->bias)[(2 * direction + 1) * rows + row];
 }
 
-// `g` has what the input adds to the gates.
+// Advances the state by one time step. On entry, `g` holds the input's contribution to the gates.
 static void sk_advance(const sk_recurrence_args* a, int32_t direction, sk_float* g, sk_float* h,
                        sk_float* c) {
   const int32_t n = a->hidden;

@@ -2,9 +2,9 @@
 
 #include "targets/cortex_m/kernels/common/real.h"
 
-// RNN, GRU or LSTM, by its number of gates, with ONNX's layouts and default activations. All but
-// `in` is float. `out` is the last hidden state, an LSTM's last cell state, and with `keeps_all`
-// the hidden state of every step.
+// An RNN, a GRU or an LSTM, as the number of gates says, with ONNX's layouts and default
+// activations. Everything but `in` is float. `out` holds the last hidden state, then an LSTM's last
+// cell state, and then, with `keeps_all`, the hidden state of every step.
 typedef struct {
   void* out;
   const void* in;

@@ -2,8 +2,8 @@
 
 #include "targets/cortex_m/kernels/common/base.h"
 
-// A sum is `(a * a_factor + b * b_factor + offset) >> shift`, and a product is
-// `((a - a_zero) * (b - b_zero) * a_factor + offset) >> shift`. Each row of `a` meets the same `b`.
+// A sum is `(a * a_factor + b * b_factor + offset) >> shift`, and a product is `((a - a_zero) * (b
+// - b_zero) * a_factor + offset) >> shift`. `b` is one row, which is used for every row of `a`.
 typedef struct {
   int8_t* out;
   const int8_t* a;

@@ -1,4 +1,4 @@
-// Transposes, slices, joins, repeats and fills.
+// A strided copy, which serves for transposing, slicing, joining, repeating and filling.
 
 #include "targets/cortex_m/kernels/tensor/copy.h"
 

@@ -46,7 +46,8 @@ static float sk_log(float x) {
   return sk_times(t, 2 + sk_times(s, tail)) + sk_times((float)exponent, 0.693147181F);
 }
 
-// Abramowitz and Stegun, 7.1.26; a series near 0 keeps small values accurate.
+// Formula 7.1.26 of Abramowitz and Stegun. Near 0 a series takes over, to keep small values
+// accurate.
 static float sk_erf(float x) {
   const float s = x * x;
   if (s < 0.04F) return sk_times(1.12837917F * x, sk_cubic(s, 1, -1.0F / 3, 0.1F, -1.0F / 42));

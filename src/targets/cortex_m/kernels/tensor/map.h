@@ -2,7 +2,7 @@
 
 #include "targets/cortex_m/kernels/common/real.h"
 
-// Of x, y and z. Those that a function does not need are left out.
+// The functions of the operands x, y and z. A function ignores the operands that it does not need.
 enum {
   SK_IDENTITY,
   SK_NEGATE,

@@ -2,7 +2,8 @@
 
 #include "targets/cortex_m/kernels/common/real.h"
 
-// From [outer, size, inner] to [outer, count, inner]. Each new position blends `taps` old ones.
+// Resamples [outer, size, inner] to [outer, count, inner]. Each new position is a weighted sum of
+// `taps` old ones.
 typedef struct {
   void* out;
   const void* in;

@@ -1,4 +1,4 @@
-// Softmax of each row. It takes each exponential twice, and so needs no memory for them.
+// Softmax of each row. It computes each exponential twice, to need no scratch memory.
 
 #include "targets/cortex_m/kernels/tensor/softmax.h"
 

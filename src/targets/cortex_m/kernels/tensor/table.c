@@ -1,4 +1,4 @@
-// Any function of one byte.
+// A lookup table, which computes any function of one byte.
 
 #include "targets/cortex_m/kernels/tensor/table.h"
 

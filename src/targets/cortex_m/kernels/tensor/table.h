@@ -5,7 +5,7 @@
 typedef struct {
   int8_t* out;
   const int8_t* in;
-  const int8_t* table;  // By the input's bits, read as unsigned
+  const int8_t* table;  // Indexed by the input's bits, read as unsigned
   int32_t count;
 } sk_table_args;
 

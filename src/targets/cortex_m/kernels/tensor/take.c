@@ -1,4 +1,4 @@
-// Picks positions along one axis.
+// Gather: picks positions along one axis.
 
 #include "targets/cortex_m/kernels/tensor/take.h"
 

@@ -2,7 +2,7 @@
 
 #include "targets/cortex_m/kernels/common/base.h"
 
-// From [outer, size] runs of bytes to [outer, count]. A negative index counts from the end.
+// Gathers [outer, count] runs of bytes from [outer, size]. A negative index counts from the end.
 typedef struct {
   int8_t* out;
   const void* in;
@@ -10,5 +10,5 @@ typedef struct {
   int32_t outer, size, count, run;
 } sk_take_args;
 
-// Gives 0, or 1 if an index is out of range. Then it writes nothing.
+// Returns 0. If an index is out of range, it writes nothing and returns 1.
 int32_t sk_take(const sk_take_args* a);

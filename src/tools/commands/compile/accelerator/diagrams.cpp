@@ -36,7 +36,7 @@ class LayerDiagram {
   LayerDiagram(const Analysis& analysis, std::string_view anchor)
       : analysis_(analysis), anchor_(anchor), rows_(layers_table(analysis)) {}
 
-  /// Layers come in the order in which they run.
+  /// Layers must be added in the order in which they run.
   Diagram::Box& add_layer(int position) {
     const LayerInfo& layer = analysis_.layers[position];
     std::set<int> sources;
@@ -51,7 +51,7 @@ class LayerDiagram {
     return diagram.boxes.back();
   }
 
-  /// Else an input is shown as the first layer reads it, which may be quantized.
+  /// Without this, an input would be shown as its first reader sees it, which may be quantized.
   void add_input(const Port& port) { source_of(port); }
 
   void add_output(const Port& port) {

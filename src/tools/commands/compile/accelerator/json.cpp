@@ -1,5 +1,5 @@
 #include "tools/commands/compile/accelerator/json.h"
-#include "core/base/dtype.h"
+
 #include "tools/commands/compile/accelerator/tables.h"
 
 #include "tools/report/json.h"
@@ -10,16 +10,9 @@ namespace {
 using offload::Analysis;
 
 Json ports_json(const std::vector<offload::Port>& ports) {
-  Json list = Json::array();
-  for (const offload::Port& port : ports) {
-    const QuantParams& quant = port.quant;
-    list.push_back({{"name", port.name},
-                    {"dtype", name_of(quant.dtype)},
-                    {"shape", port.shape},
-                    {"scale", quant.is_quantized() ? Json(quant.scale()) : Json()},
-                    {"zero", quant.is_quantized() ? Json(quant.zero_point()) : Json()}});
-  }
-  return list;
+  return Json::array(ports, [](const offload::Port& port) {
+    return port_json(port.name, port.shape, port.quant, port.quant.is_quantized());
+  });
 }
 
 Json cost_json(const offload::Cost& cost, const Analysis& analysis) {

@@ -39,7 +39,8 @@ std::vector<Figure> figures_of(const Analysis& analysis) {
   return row;
 }
 
-/// Or why there is none. `stem` names the same picture in a compiled folder.
+/// Draws the diagram, or else says why it could not be drawn. `stem` names the same picture in a
+/// compiled folder.
 Markup picture(const Diagram& diagram, std::string_view stem) {
   try {
     return html_diagram(diagram);

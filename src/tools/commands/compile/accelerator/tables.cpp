@@ -22,20 +22,8 @@ std::string shape_text(const Port& port) {
   return !port.shape ? "varies" : port.shape->empty() ? "scalar" : sizes_text(*port.shape);
 }
 
-/// The operators of a fused layer, such as "Conv+Relu".
-Strings operators_of(std::string_view fused) {
-  Strings parts(1);
-  for (const char c : fused) {
-    if (c == '+') {
-      parts.emplace_back();
-    } else {
-      parts.back() += c;
-    }
-  }
-  return parts;
-}
-
-/// The first input's first axis, if that is 1, or leads images, or leads all inputs and outputs.
+/// The batch size, which is the first axis of the first input. That axis counts as a batch only if
+/// it is 1, if the input holds images, or if all inputs and outputs share it.
 std::optional<Index> batch_of(const Analysis& analysis) {
   const auto leading = [](const Port& port) {
     return port.shape && !port.shape->empty() ? port.shape->front() : 0;
@@ -54,10 +42,11 @@ std::vector<UnsupportedNode> fallbacks_of(const Analysis& analysis) {
   std::vector<UnsupportedNode> list;
   for (const LayerInfo& layer : analysis.layers) {
     if (analysis.subgraphs[layer.subgraph].is_offloaded()) continue;
-    const Strings ops = operators_of(layer.op);
+    const auto ops = split(layer.op, "+");  // A fused layer has several, as in "Conv+Relu"
     for (std::size_t i = 0; i < layer.nodes.size(); ++i) {
-      list.push_back(
-          {layer.nodes[i], ops.size() == layer.nodes.size() ? ops[i] : layer.op, layer.reason});
+      list.push_back({layer.nodes[i],
+                      ops.size() == layer.nodes.size() ? std::string(ops[i]) : layer.op,
+                      layer.reason});
     }
   }
   return list;
@@ -165,10 +154,8 @@ Table ports_table(const Analysis& analysis) {
     const SubgraphInfo& part = analysis.subgraphs[i];
     if (!part.is_offloaded()) continue;
     const auto add = [&](const char* kind, const Port& port) {
-      const QuantParams& quant = port.quant;
-      table.add({port.name, format("{} of {}", kind, i), std::string(name_of(quant.dtype)),
-                 shape_text(port), quant.is_quantized() ? format("{:.6g}", quant.scale()) : "",
-                 quant.is_quantized() ? std::to_string(quant.zero_point()) : ""});
+      table.add(port_row(port.name, format("{} of {}", kind, i), shape_text(port), port.quant,
+                         port.quant.is_quantized()));
     };
     for (const Port& port : part.inputs) add("input", port);
     for (const Port& port : part.outputs) add("output", port);

@@ -21,10 +21,10 @@
 namespace skerry {
 namespace {
 
-/// Enough for a figure that is good to a decibel or so.
+/// Enough batches to measure the signal to noise to about a decibel.
 constexpr Index most_checked_batches = 8;
 
-/// Runs the emulation beside the model that was given, on batches spread over all samples.
+/// Compares the emulation with the given model, on batches spread over all samples.
 std::vector<quantization::OutputFinding> check_emulation(Model given,
                                                          const offload::CompiledSplit& compiled,
                                                          const BatchSource& samples,
@@ -65,7 +65,7 @@ void require_within(const Budget& budget, const offload::Analysis& analysis,
   check(budget.flash, analysis.constant_bytes, "constants");
 }
 
-offload::Options split_options(const Model& model, const CompileOptions& options) {
+offload::SplitOptions split_options(const Model& model, const CompileOptions& options) {
   return {*options.target,
           {options.settings.denied_operators, options.settings.denied_nodes, options.only_nodes},
           options.max_subgraphs,
@@ -74,16 +74,16 @@ offload::Options split_options(const Model& model, const CompileOptions& options
 }
 
 offload::CompiledSplit compile_quantized(quantization::Quantized& quantized,
-                                         offload::Prepared prepared,
-                                         const offload::Options& split) {
+                                         offload::PreparedSplit prepared,
+                                         const offload::SplitOptions& split) {
   keep_float_layers_on_cpu(quantized.findings, prepared);
   return offload::compile(quantized.model, std::move(prepared), split);
 }
 
 /// The estimated time of the model as it was before any layer was widened. The accelerator's cost
 /// model is finer than the quantizer's, so it decides what widening is said to cost.
-double seconds_unwidened(quantization::Quantized quantized, const offload::Prepared& prepared,
-                         const offload::Options& split) {
+double seconds_unwidened(quantization::Quantized quantized, const offload::PreparedSplit& prepared,
+                         const offload::SplitOptions& split) {
   quantized.model.graph = std::move(quantized.unwidened.value());
   std::erase_if(quantized.findings.layers, [&](const quantization::LayerFinding& layer) {
     return std::ranges::count(quantized.findings.widening.layers, layer.name) > 0;
@@ -92,9 +92,10 @@ double seconds_unwidened(quantization::Quantized quantized, const offload::Prepa
 }
 
 offload::CompiledSplit quantize_and_compile(Model model, const SampleSet& samples,
-                                            const offload::Prepared& prepared,
-                                            const offload::Options& split, QuantizeOptions options,
-                                            CompileResult& result, Progress& progress) {
+                                            const offload::PreparedSplit& prepared,
+                                            const offload::SplitOptions& split,
+                                            QuantizeOptions options, CompileResult& result,
+                                            Progress& progress) {
   options.settings = settings_for(split, prepared, options.settings);
   options.settings.find_shares = false;
   options.settings.constraints.keeps_unwidened = true;
@@ -122,9 +123,10 @@ FolderFiles describe_folder(offload::CompiledSplit compiled, CompileResult& resu
   result.has_page = true;
   TargetReport& report = result.report = split_report(compiled.plan, SplitListing::brief);
   if (!names.empty()) report.summary.add({"In build/", join(names)});
-  report.json.update({{"handover", compiled.handover.empty() ? Json() : Json(compiled.handover)},
-                      {"files", names},
-                      {"emulated_outputs", json_of(result.emulated)}});
+  report.json.update(
+      {{"handover", compiled.vendor_remark.empty() ? Json() : Json(compiled.vendor_remark)},
+       {"files", names},
+       {"emulated_outputs", json_of(result.emulated)}});
   if (result.findings) report.json["quantization"]["layers"] = json_of_layers(*result.findings);
   return files;
 }
@@ -133,7 +135,7 @@ class AcceleratorToolchain final : public Toolchain {
  public:
   FolderFiles compile(Model model, const CompileOptions& options, CompileResult& result,
                       Progress& progress) const override {
-    const offload::Options split = split_options(model, options);
+    const offload::SplitOptions split = split_options(model, options);
     const bool quantizes = !split.is_quantized && !split.keeps_float;
     const bool has_samples = check_samples(model, options, "only try the split");
     if (!options.name.empty()) progress.warn("the name has no effect, since no C code is written");
@@ -147,7 +149,7 @@ class AcceleratorToolchain final : public Toolchain {
     try {
       fix_inputs(model.info, options.data.shapes,
                  has_samples ? samples.chosen->read_range(0, 1) : Tensors());
-      const offload::Prepared prepared = prepare(model, split, progress);
+      const offload::PreparedSplit prepared = prepare(model, split, progress);
       keep_preprocessing(options, model.info);
       compiled = quantizes && prepared.offloads
                      ? quantize_and_compile(std::move(model), samples, prepared, split, options,
@@ -165,7 +167,7 @@ class AcceleratorToolchain final : public Toolchain {
     }
 
     if (offloaded_subgraphs(analysis) == 0) result.remarks = {"Nothing runs on the accelerator."};
-    if (!compiled.handover.empty()) result.remarks.push_back(compiled.handover);
+    if (!compiled.vendor_remark.empty()) result.remarks.push_back(compiled.vendor_remark);
     const Verdict verdict = result.verdict();
     require(verdict.kind != Verdict::Kind::poor || !quantizes || !options.settings.guards(),
             "cannot compile {}: {} --bits 8 writes it all the same", given.source, verdict.text());
@@ -175,11 +177,11 @@ class AcceleratorToolchain final : public Toolchain {
 
   TargetFit fit(Model model, const std::vector<InputShape>& shapes, const CompileOptions& options,
                 Progress& progress) const override {
-    const offload::Options split = split_options(model, options);
+    const offload::SplitOptions split = split_options(model, options);
     check_bits(options.settings, split, progress);
     const Tensors sample = random_inputs(shapes);
     fix_inputs(model.info, {}, sample);
-    const offload::Prepared prepared = prepare(model, split, progress);
+    const offload::PreparedSplit prepared = prepare(model, split, progress);
     TargetFit fit{.from_random_samples = prepared.offloads};
     try {
       offload::SplitPlan plan;

@@ -34,7 +34,7 @@ void warn_of_weightless(const offload::Analysis& analysis, const Findings& findi
 
 }  // namespace
 
-void check_bits(const quantization::QuantizerConfig& settings, const offload::Options& split,
+void check_bits(const quantization::QuantizerConfig& settings, const offload::SplitOptions& split,
                 Progress& progress) {
   if (!split.is_quantized && !split.keeps_float) {
     settings_for(split, {}, settings);
@@ -45,8 +45,8 @@ void check_bits(const quantization::QuantizerConfig& settings, const offload::Op
 }
 
 void warn_of_result(const offload::Analysis& analysis, const std::optional<Findings>& findings,
-                    const quantization::QuantizerConfig& settings, const offload::Options& split,
-                    Progress& progress) {
+                    const quantization::QuantizerConfig& settings,
+                    const offload::SplitOptions& split, Progress& progress) {
   if (findings) warn_of_weightless(analysis, *findings, settings.wide_weight_nodes, progress);
   if (std::ranges::any_of(analysis.subgraphs, &offload::SubgraphInfo::is_offloaded)) return;
   progress.warn(format("nothing runs on the accelerator; the report says why{}",

@@ -12,7 +12,8 @@
 namespace skerry::cortex_m {
 namespace {
 
-/// The recorded sizes may be those of another shape than the one that is compiled, which then wins.
+/// The metadata's image sizes may be for another input shape than the compiled one. The compiled
+/// shape then wins.
 PixelFeed feed_for(const ValueInfo& input, const Preprocess& recorded) {
   try {
     return {input, recorded};
@@ -29,14 +30,15 @@ Floats for_each_channel(const std::vector<double>& values, Index channels, float
   return Floats(channels, values.empty() ? otherwise : static_cast<float>(values[0]));
 }
 
-/// Each value of a pixel once, in one row.
+/// An image of one row that holds each pixel value once.
 Image ramp() {
   Image image = Image::make(1, pixel_values, 1);
   std::iota(image.row(0), image.row(0) + pixel_values, 0);
   return image;
 }
 
-/// What the commands feed for each value, as the device holds it. One row if all are equal.
+/// Maps each pixel value through the commands' own preprocessing to what the device stores. If all
+/// channels agree, the table has one row.
 Tensor table_for(const Preprocess& steps, Index channels, Port port) {
   const std::vector<Dimension> shape = {{1}, {channels}, {1}, {pixel_values}};
   const PixelFeed feed({port.name, port.model_dtype, shape},
@@ -70,7 +72,8 @@ PixelInput described(const PixelFeed& feed, const Port& port, int number) {
 std::vector<PixelInput> pixel_inputs_of(const FirmwarePlan& plan, const ModelInfo& info) {
   if (!mentions_pixels(info.metadata)) return {};
   const Preprocess recorded = with_metadata({}, info.metadata);
-  // Beside an image, a state or a vector of features could pass for a gray one.
+  // Only the inputs of the highest rank count, since a state or a feature vector could pass for a
+  // gray image.
   std::size_t rank = 2;
   for (const ValueInfo& input : info.inputs) {
     if (takes_images(input)) rank = std::max(rank, input.shape->size());

@@ -1,7 +1,7 @@
 #pragma once
 
-// What a firmware needs around the network: how pixels become its input, and what its classes are
-// called. Both come from the model's metadata.
+// A firmware needs to know how pixels become its input and what its classes are called. This reads
+// both from the model's metadata.
 
 #include "skerry/model_info.h"
 #include "targets/cortex_m/compiler/plan/plan.h"
@@ -13,7 +13,7 @@ namespace skerry::cortex_m {
 /// them.
 void read_metadata(const ModelInfo& info, FirmwarePlan& plan);
 
-/// The number of scores, if the plan's only output is a list of several. Else 0.
+/// The number of class scores, or 0 unless the plan's only output is a list of several floats.
 Index score_count(const FirmwarePlan& plan);
 
 }  // namespace skerry::cortex_m

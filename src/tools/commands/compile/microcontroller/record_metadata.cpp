@@ -28,7 +28,7 @@ Labels record_labels(const QuantizeOptions& options, ModelInfo& info) {
 }
 
 bool labels_name_a_truth(const QuantizeOptions& options) {
-  // A pipe cannot be read again. The quantizer then finds its labels in the metadata.
+  // A pipe cannot be read twice. The quantizer then finds the labels in the metadata.
   std::error_code missing;
   return std::filesystem::is_regular_file(options.labels, missing) &&
          (!options.truth.empty() || std::ranges::any_of(options.inputs, has_class_folders));
@@ -47,7 +47,7 @@ void record_scaling(const QuantizeOptions& options, ModelInfo& info, Progress& p
     configured->override_with(stated);
     write_metadata(*configured, info.metadata);
   } catch (const Error& error) {
-    // The rest of the code does not depend on it.
+    // The rest of the generated code works without it.
     progress.note(format("the code has no function for pixels: {}", error.what()));
   }
 }

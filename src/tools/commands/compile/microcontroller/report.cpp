@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/base/dtype.h"
 #include "core/base/text.h"
 #include "tools/report/numbers.h"
 
@@ -48,10 +47,8 @@ Table ports_table(const cortex_m::FirmwarePlan& plan) {
   for (const bool is_input : {true, false}) {
     for (int i = 0; const cortex_m::Port& port : is_input ? plan.inputs : plan.outputs) {
       const bool is_coded = port.quant.zero_point() != 0 || port.quant.scale() != 1;
-      table.add({format("{}_{}_{}()", plan.name, is_input ? "input" : "output", i++), port.name,
-                 std::string(name_of(port.quant.dtype)), sizes_text(port.shape),
-                 is_coded ? format("{:.6g}", port.quant.scale()) : "",
-                 is_coded ? std::to_string(port.quant.zero_point()) : ""});
+      table.add(port_row(format("{}_{}_{}()", plan.name, is_input ? "input" : "output", i++),
+                         port.name, sizes_text(port.shape), port.quant, is_coded));
     }
   }
   return table;
@@ -74,15 +71,8 @@ Table steps_table(const CompiledFirmware& c) {
 }
 
 Json ports_json(const std::vector<cortex_m::Port>& ports) {
-  Json list = Json::array();
-  for (const cortex_m::Port& port : ports) {
-    list.push_back({{"name", port.name},
-                    {"dtype", name_of(port.quant.dtype)},
-                    {"shape", port.shape},
-                    {"scale", port.quant.scale()},
-                    {"zero", port.quant.zero_point()}});
-  }
-  return list;
+  return Json::array(
+      ports, [](const auto& port) { return port_json(port.name, port.shape, port.quant, true); });
 }
 
 Json sizes_json(const CompiledFirmware& c) {
@@ -107,7 +97,8 @@ Json sizes_json(const CompiledFirmware& c) {
   return json;
 }
 
-/// Steps run to the right and addresses upward. Each block is a rectangle.
+/// Draws the arena, with steps running to the right and addresses upward. Each block is a
+/// rectangle.
 Markup arena_chart(const CompiledFirmware& c) {
   const auto steps = static_cast<double>(c.plan.calls.size());
   const auto percent = [&](Index bytes) {

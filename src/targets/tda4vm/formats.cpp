@@ -1,9 +1,10 @@
-#include "targets/tda4vm/codings.h"
+#include "targets/tda4vm/formats.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "core/base/dtype.h"
+#include "quantize/model/roles.h"
 
 namespace skerry::tda4vm {
 namespace {
@@ -15,8 +16,9 @@ bool is_signed(const Operand& x) {
   return x.quant.dtype == DType::i8 || x.quant.dtype == DType::i16;
 }
 
-/// All but those of constants that are folded into multipliers, offsets and tables.
-std::vector<const Operand*> coded_operands(const Layer& layer) {
+/// The operands whose number format matters. Constants that are folded into multipliers, offsets
+/// and tables are left out.
+std::vector<const Operand*> quantized_operands(const Layer& layer) {
   std::vector<const Operand*> operands;
   for (std::size_t i = 0; i < layer.inputs.size(); ++i) {
     const Operand& x = layer.in(i);
@@ -28,8 +30,8 @@ std::vector<const Operand*> coded_operands(const Layer& layer) {
   return operands;
 }
 
-/// `what` is such as "its input".
-void check_coding(const QuantParams& quant, std::string_view what) {
+/// `what` names the tensor in the error, as in "its input".
+void check_format(const QuantParams& quant, std::string_view what) {
   require(quant.is_quantized(), "{} is not quantized", what);
   const int bits = skerry::bits_of(quant.dtype);
   require(is_integer(quant.dtype) && (bits == 8 || bits == 16),
@@ -63,12 +65,11 @@ std::vector<Op> width_changers() {
 int bits_of(const Operand& operand) { return skerry::bits_of(operand.quant.dtype); }
 
 bool is_product(const Layer& layer) {
-  return layer.op == Op::Conv || layer.op == Op::ConvTranspose || layer.op == Op::Gemm ||
-         layer.op == Op::MatMul;
+  return quantization::role_of(layer.op).kind == quantization::Kind::layer;
 }
 
-void check_codings(const Layer& layer) {
-  const std::vector<const Operand*> operands = coded_operands(layer);
+void check_formats(const Layer& layer) {
+  const std::vector<const Operand*> operands = quantized_operands(layer);
   for (const Operand* x : operands) {
     require(x->rank() - std::ranges::count(x->shape, 1) <= 6,
             "it has a tensor with over 6 axes longer than 1");
@@ -90,7 +91,7 @@ void check_codings(const Layer& layer) {
   const bool may_change =
       layer.op == Op::Identity || std::ranges::count(width_changers(), layer.op.kind()) > 0;
   for (const Operand* x : operands) {
-    check_coding(x->quant, x->is_constant()          ? "its weight tensor"
+    check_format(x->quant, x->is_constant()          ? "its weight tensor"
                            : x->id == layer.out().id ? "its result"
                                                      : "its input");
     require(may_change || bits_of(*x) == bits_of(*operands[0]),

@@ -7,13 +7,13 @@ namespace skerry::tda4vm {
 /// The operators whose inputs, weights and results may differ in width.
 std::vector<Op> width_changers();
 
-/// The limits on every layer's ranks and number formats.
-void check_codings(const offload::Layer& layer);
+/// Checks the limits on ranks and number formats, which apply to every layer.
+void check_formats(const offload::Layer& layer);
 
-/// 8 or 16, of a quantized tensor.
+/// The width of a quantized tensor: 8 or 16.
 int bits_of(const offload::Operand& operand);
 
-/// Whether the layer multiplies by its second input and sums.
+/// Whether the layer is a convolution or a matrix product.
 bool is_product(const offload::Layer& layer);
 
 }  // namespace skerry::tda4vm
