@@ -1,4 +1,4 @@
-"""The conversions that the compiled module hands to NumPy. Plain arrays never come here."""
+"""Conversions that the compiled module leaves to NumPy. It takes ordinary arrays directly."""
 
 from typing import Any
 

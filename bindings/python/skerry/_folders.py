@@ -6,6 +6,7 @@ import os
 import shutil
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
+from types import SimpleNamespace
 
 from skerry import _core
 from skerry._messages import Log
@@ -13,12 +14,12 @@ from skerry._messages import Log
 
 @dataclasses.dataclass(frozen=True)
 class Folder:
-    """It changes as a whole, spares `inputs`, and loses no file that a user made or edited.
+    """A folder of results. It changes atomically, and never loses `inputs` or a user's own file.
 
-    The kinds "run", "train" and "compile" know the earlier results of those commands. Any other is
-    only a noun for messages. The last three fields name further files of an earlier result, as
-    `Earlier` in commands/files/output_folder.h describes them. Those that the new result lacks
-    are removed.
+    The kinds "run", "train" and "compile" recognize the earlier results of those commands. Any
+    other kind is only a noun for messages. The last three fields name more files of an earlier
+    result, as `Earlier` in commands/files/output_folder.h describes. Those that the new result
+    lacks are removed.
     """
 
     path: Path
@@ -34,7 +35,8 @@ class Folder:
 
     def replace(self, fill: Callable[[Path], None], note: Log | None = None) -> None:
         """`fill` writes the whole new result into the folder that it is given."""
-        _core.replace_folder(self, lambda drafts: fill(Path(os.fsdecode(drafts))), _Notes(note))
+        sink = SimpleNamespace(note=note or logging.getLogger("skerry").info)
+        _core.replace_folder(self, lambda drafts: fill(Path(os.fsdecode(drafts))), sink)
 
     def write(self, files: Mapping[str, bytes | Path], note: Log | None = None) -> None:
         """`files` has the contents, or a file to copy, by the path within the folder."""
@@ -48,11 +50,6 @@ class Folder:
                     draft.write_bytes(source)
 
         self.replace(fill, note)
-
-
-class _Notes:
-    def __init__(self, note: Log | None) -> None:
-        self.note = note or (lambda text: logging.getLogger("skerry").info("%s", text))
 
 
 def is_hidden(name: str) -> bool:

@@ -11,7 +11,7 @@ Log = Callable[[str], object]  # Takes a line, without its end
 
 
 def warn(text: str) -> None:
-    """Points at the line that called into Skerry, however deep within it this is."""
+    """Warns, and blames the line of the user's code that called into Skerry."""
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "skerry":
         frame, level = frame.f_back, level + 1
@@ -25,13 +25,13 @@ def nearest(name: str, known: Iterable[str]) -> str | None:
 
 
 def printable(text: str) -> str:
-    """With escapes for what a terminal would act on, but for line ends."""
+    """The text with its control characters escaped, except for line ends."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
 def table(rows: Sequence[Sequence[str]], right: Container[str] = ()) -> str:
-    """A line for each row. The columns whose first cells are in `right` are set to the right."""
+    """A line for each row. The columns whose first cells are in `right` are right-aligned."""
     cells = [[printable(cell).replace("\n", "\\n") for cell in row] for row in rows]
     return table_text([("", title in right) for title in cells[0]], cells).removesuffix("\n")

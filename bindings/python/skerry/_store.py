@@ -1,4 +1,4 @@
-"""Where projects are kept: numbered folders, each of which counts once it has its record."""
+"""Stores projects and benchmarks in numbered folders. One is complete once it has its record."""
 
 import contextlib
 import json

@@ -1,6 +1,6 @@
 #pragma once
 
-// FlatBuffers tables by the slots of their fields, with no code generated from a schema.
+// Reads FlatBuffers tables by the slots of their fields, with no code generated from a schema.
 
 #include <flatbuffers/flatbuffers.h>
 
@@ -13,7 +13,8 @@
 
 namespace skerry {
 
-/// Hands out the fields of tables, each once the verifier has passed it. The bytes must outlive it.
+/// Verifies each field as it is read, and throws if it is damaged. The bytes must outlive the
+/// reader.
 class FlatReader {
  public:
   using Table = const flatbuffers::Table*;
@@ -22,7 +23,7 @@ class FlatReader {
   explicit FlatReader(ByteSpan bytes)
       : start_(aligned(bytes)),
         verifier_(start_, bytes.size()),
-        unread_(most_reads * bytes.size()) {}
+        budget_(most_reads * bytes.size()) {}
   FlatReader(const FlatReader&) = delete;
   FlatReader& operator=(const FlatReader&) = delete;
 
@@ -53,13 +54,13 @@ class FlatReader {
 
   std::string text(Table t, Slot slot) { return text(pointer<flatbuffers::String>(t, slot)); }
 
-  /// They may be unaligned.
+  /// The bytes of a vector of `T`, which may be unaligned.
   template <class T>
   ByteSpan elements(Table t, Slot slot) {
     const auto* found = pointer<flatbuffers::Vector<T>>(t, slot);
     check(verifier_.VerifyVector(found));
     if (found == nullptr) return {};
-    return counted(std::as_bytes(std::span(found->Data(), found->size() * sizeof(T))));
+    return charge(std::as_bytes(std::span(found->Data(), found->size() * sizeof(T))));
   }
 
   template <class T>
@@ -82,18 +83,19 @@ class FlatReader {
     return result;
   }
 
-  /// Tables could share their data, and so have a small file fill the memory.
-  ByteSpan counted(ByteSpan bytes) {
-    check(bytes.size() <= unread_);
-    unread_ -= bytes.size();
+  /// Charges the bytes to a budget of reads. Without one, tables that share their data could make a
+  /// small file fill the memory.
+  ByteSpan charge(ByteSpan bytes) {
+    check(bytes.size() <= budget_);
+    budget_ -= bytes.size();
     return bytes;
   }
 
-  /// Lets `counted` pass that many more bytes, which lie in another file.
-  void allow(std::size_t bytes) { unread_ += bytes; }
+  /// Adds to the budget, for data that lies in another file.
+  void allow(std::size_t bytes) { budget_ += bytes; }
 
  private:
-  /// Of each byte, on average. A writer may store a name once, and use it in several tables.
+  /// How often each byte may be read, on average. Several tables may share one name.
   static constexpr std::size_t most_reads = 4;
 
   const std::uint8_t* aligned(ByteSpan bytes) {
@@ -132,13 +134,13 @@ class FlatReader {
   std::string text(const flatbuffers::String* found) {
     check(verifier_.VerifyString(found));
     if (found == nullptr) return {};
-    return std::string(as_text(counted(std::as_bytes(std::span(found->data(), found->size())))));
+    return std::string(as_text(charge(std::as_bytes(std::span(found->data(), found->size())))));
   }
 
   std::vector<std::byte> copy_;
   const std::uint8_t* start_;
   flatbuffers::Verifier verifier_;
-  std::size_t unread_;
+  std::size_t budget_;
 };
 
 }  // namespace skerry

@@ -6,10 +6,10 @@
 
 namespace skerry {
 
-/// Appends a character. One that Unicode lacks becomes U+FFFD.
+/// Appends a code point as UTF-8. An invalid one becomes U+FFFD.
 void append_utf8(std::string& text, char32_t code);
 
-/// The characters of UTF-8 text. Throws if it is not that.
+/// Decodes UTF-8. Throws if the text is not valid.
 std::u32string code_points(std::string_view text);
 
 }  // namespace skerry

@@ -106,7 +106,7 @@ class Reader : FlatReader {
     if (side_.size() == 0) allow((side_ = Blob::map(side_file_)).size());
     require(offset <= side_.size() && size <= side_.size() - offset, "'{}' is cut off",
             side_file_.string());
-    return counted(side_.bytes().subspan(offset, size));
+    return charge(side_.bytes().subspan(offset, size));
   }
 
   std::filesystem::path side_file_;

@@ -18,8 +18,8 @@ from skerry import _store
 from skerry._core import Error
 from skerry._messages import printable, table
 from skerry.lab._arguments import parse
-from skerry.lab._carry_out import carry_out
 from skerry.lab._lab import Lab
+from skerry.lab._run_job import run_job
 from skerry.lab.base._background import StopSignals
 from skerry.lab.base._errors import DeliveryError, UsageError, as_error
 from skerry.lab.base._secrets import redact
@@ -142,7 +142,7 @@ def _run(given: Namespace) -> None:
             if command.name in ("train", "quantize", "compile") and not has_place:
                 raise UsageError("its results would be lost; give --output, or the command's -o")
             require_runnable(task)
-            carry_out(task, work, ray=given.ray, echo=say)
+            run_job(task, work, ray=given.ray, echo=say)
             result = (work / FILES / RESULT).read_bytes()
     except KeyboardInterrupt:
         _die_by(signals.received or signal.SIGINT)

@@ -8,12 +8,12 @@ import time
 from pathlib import Path
 
 from skerry._core import Error
-from skerry.lab._carry_out import carry_out
+from skerry.lab._run_job import run_job
 from skerry.lab.base._background import StopSignals
 from skerry.lab.job._process import STOP_SECONDS
 from skerry.lab.job._task import Task
 from skerry.lab.queue import _environment
-from skerry.lab.queue._lifecycle import end, revive
+from skerry.lab.queue._lifecycle import end, ensure_worker
 from skerry.lab.queue._records import Records, request_of
 
 _POLL_SECONDS = 0.25
@@ -29,7 +29,7 @@ def main(folder: str, number: str, lock: str) -> None:
         signals = StopSignals()
         try:
             threading.Thread(target=_watch, args=[records, id], daemon=True).start()
-            carry_out(Task(**request["task"]), records.work(id), ray=request["ray"], lock=int(lock))
+            run_job(Task(**request["task"]), records.work(id), ray=request["ray"], lock=int(lock))
         finally:
             signals.is_armed = False
     except KeyboardInterrupt:
@@ -41,7 +41,7 @@ def main(folder: str, number: str, lock: str) -> None:
     # After a signal from elsewhere, as at a shutdown, the job is left for a worker to take on.
     if state != "cancelled" or records.row(id)["cancelling"]:
         end(records, id, "running", state, reason)
-        revive(records)
+        ensure_worker(records)
 
 
 def _watch(records: Records, id: int) -> None:

@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 
 from skerry._core import Error
-from skerry.lab.base._background import last_words, start
+from skerry.lab.base._background import last_error_line, start
 from skerry.lab.base._files import locked
 from skerry.lab.job._outputs import append_to_log
 from skerry.lab.queue import _environment
@@ -26,7 +26,7 @@ _LOCK, _ERRORS = "lock", "runner.log"
 
 
 def main(folder: str, lock: str) -> None:
-    if os.fork() != 0:  # The client waits for this half, and so is left with no child
+    if os.fork() != 0:  # The client waits for the parent, so the worker leaves it no zombie
         os._exit(0)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
@@ -97,7 +97,7 @@ class _Worker:
                 if row["state"] == "running" and row["cancelling"]:
                     end(records, id, "running", "cancelled")
                 elif row["state"] == "running" and row["starts"] >= MOST_STARTS:
-                    cause = last_words(work / _ERRORS) or "it was killed; submit the job again"
+                    cause = last_error_line(work / _ERRORS) or "it was killed; submit the job again"
                     reason = f"its worker died {MOST_STARTS} times: {cause}"
                     end(records, id, "running", "failed", reason)
                 elif records.update(

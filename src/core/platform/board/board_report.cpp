@@ -35,7 +35,7 @@ std::optional<std::string> cpu_of(const fs::path& root) {
   return cores.empty() ? std::nullopt : system_line(cores.back());
 }
 
-/// QEMU answers for /proc/self/exe, but not for this other name of it, which shows QEMU itself.
+/// QEMU fakes /proc/self/exe, but not /proc/thread-self/exe, which thus leads to QEMU itself.
 bool is_emulated(const fs::path& root) {
   Elf64_Ehdr header = {};
   std::ifstream(root / "proc/thread-self/exe", std::ios::binary)
@@ -79,7 +79,7 @@ BoardMonitor::BoardMonitor(std::string device, fs::path root) : root_(std::move(
        matching_paths(root_ / "sys/devices/system/cpu/cpu*/thermal_throttle/*_throttle_count")) {
     watch(throttle_counts_, file);
   }
-  // Only whole packages: the other zones are parts of them, or hold them.
+  // Count only CPU packages. Every other zone overlaps one, and would be counted twice.
   for (const fs::path& zone : matching_paths(root_ / "sys/class/powercap/intel-rapl:?")) {
     if (system_line(zone / "name").value_or("").starts_with("package"))
       watch(microjoules_, zone / "energy_uj");

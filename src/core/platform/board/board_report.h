@@ -12,7 +12,8 @@ namespace skerry {
 
 class ThrottleWatch;
 
-/// The machine that a command ran on, and how it fared. What it does not expose is absent.
+/// The machine that a command ran on, with its load, heat and energy. A figure that the machine
+/// does not expose is absent.
 struct BoardReport {
   std::string device;  ///< As the user named it; empty for this machine
   std::optional<std::string> model;
@@ -34,13 +35,13 @@ struct BoardReport {
   std::optional<double> temperature;
 
   std::optional<bool> throttled;  ///< At any time during the command
-  std::optional<double> joules;   ///< Of all that the counters cover, other programs too
+  std::optional<double> joules;   ///< Includes that of other programs
 };
 
-/// Watches the machine from its construction on.
+/// Watches the machine from the moment that it is constructed.
 class BoardMonitor {
  public:
-  /// `root` holds proc and sys.
+  /// Reads /proc and /sys below `root`, which tests set.
   explicit BoardMonitor(std::string device, std::filesystem::path root = "/");
 
   BoardReport report() const;
@@ -49,7 +50,7 @@ class BoardMonitor {
   struct Counter {
     std::filesystem::path file;
     double first = 0;
-    std::optional<double> range;  ///< At which it wraps
+    std::optional<double> range;  ///< The value at which the counter wraps
   };
 
   std::optional<bool> throttled() const;
@@ -63,7 +64,7 @@ class BoardMonitor {
   Stopwatch watch_;
 };
 
-/// As `uname -m` names the one that this program is for.
+/// The architecture that this program was built for, as `uname -m` names it.
 std::string_view own_architecture();
 
 }  // namespace skerry

@@ -35,7 +35,7 @@ std::optional<bool> ThrottleWatch::throttled() {
   const std::lock_guard lock(mutex_);
   sample();
   if (has_throttled_) return true;
-  // A flag that stays set cannot tell of a further time.
+  // A flag that was set before, and never cleared, would hide a new event.
   return from_before_ == 0 ? std::optional(false) : std::nullopt;
 }
 

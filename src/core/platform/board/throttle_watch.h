@@ -18,7 +18,7 @@ class ThrottleWatch {
   ThrottleWatch(const ThrottleWatch&) = delete;
   ThrottleWatch& operator=(const ThrottleWatch&) = delete;
 
-  /// Since its construction. Nothing if the flags cannot tell.
+  /// Whether the CPU has been throttled since construction. Nothing if the flags cannot tell.
   std::optional<bool> throttled();
 
  private:

@@ -1,4 +1,5 @@
-// No system call renames several files at once, so they all go through one link for a moment:
+// Replaces several files atomically. No system call does that, so for a moment all of them are
+// reached through one symbolic link, which a single rename can switch:
 //
 // 1. The old files get hard links in WORK/old, the new ones lie in WORK/new, and WORK/now is a
 //    symbolic link to `old`.

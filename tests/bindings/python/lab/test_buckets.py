@@ -55,10 +55,10 @@ def test_a_folder_is_an_input(lab, store):
 
 def test_a_fingerprint_follows_the_files(store):
     (store / "a").write_text("1")
-    first = _buckets.fingerprint(f"file://{store}")
-    assert _buckets.fingerprint(f"file://{store}") == first
+    first = _buckets.version_of(f"file://{store}")
+    assert _buckets.version_of(f"file://{store}") == first
     (store / "a").write_text("12")
-    assert _buckets.fingerprint(f"file://{store}") != first
+    assert _buckets.version_of(f"file://{store}") != first
 
 
 def test_bad_urls_are_refused_before_a_job_is_queued(lab, store):

@@ -139,7 +139,7 @@ def test_a_linked_models_weights_reach_a_ray_node(lab, tmp_path):
     os.symlink("../m.onnx", "links/m.onnx")
     task = _task.make_task(["run", "links/m.onnx", "x.npy"], None, None, None)
     shipment, node = _shipment.Shipment(task, tmp_path / "work"), tmp_path / "node"
-    _execute.execute(_shipment.unpack(shipment.task, shipment.parcels(), node), node, print)
+    _execute.execute(_shipment.unpack(shipment.task, shipment.chunks(), node), node, print)
     run_skerry(*task.command, "-o", "here")
     assert (node / "files/y.npy").read_bytes() == Path("here/y.npy").read_bytes()
 

@@ -58,7 +58,7 @@ def test_a_store_without_locks_tells_a_live_job_from_a_dead_one(tmp_path, monkey
     from skerry.lab.buckets import _claim
 
     url = "memory://claimed"
-    monkeypatch.setattr(_claim, "BEAT_SECONDS", 0.01)
+    monkeypatch.setattr(_claim, "HEARTBEAT_SECONDS", 0.01)
     with (
         _claim.claiming(url, tmp_path / "first"),
         pytest.raises(skerry.Error, match="is the output of another job"),
@@ -120,7 +120,7 @@ def test_results_from_a_ray_node_follow_the_same_rules(lab, tmp_path):
     Path("out/graph.svg").write_text("mine")
     task = _task.make_task([*COMPILE, "c", "-o", "out"], None, None, None)
     shipment, node = _shipment.Shipment(task, tmp_path / "work"), tmp_path / "node"
-    _execute.execute(_shipment.unpack(shipment.task, shipment.parcels(), node), node, print)
+    _execute.execute(_shipment.unpack(shipment.task, shipment.chunks(), node), node, print)
     results = visible(node / "files")
     shipment.receive(results, print)
     del results["result.json"]
@@ -134,7 +134,7 @@ def test_ray_client_is_given_skerrys_patience(lab, tmp_path, monkeypatch):
         "print(json.dumps({'error': os.environ.get('RAY_CLIENT_RECONNECT_GRACE_PERIOD', '30')}))"
     )
     monkeypatch.setattr(_ray, "check", lambda _: None)
-    monkeypatch.setattr(_ray, "calling", lambda *_: [sys.executable, "-c", script])
+    monkeypatch.setattr(_ray, "python_command", lambda *_: [sys.executable, "-c", script])
     monkeypatch.setenv("SKERRY_RAY_TIMEOUT", "600")
     with pytest.raises(skerry.Error, match=r"^600$"):
         _ray.execute("auto", _task.make_task(BENCH, None, None, None), tmp_path, print)

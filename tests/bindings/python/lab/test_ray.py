@@ -83,7 +83,7 @@ def test_results_land_where_a_run_here_puts_them(lab, cluster):
     Path("many/sub").mkdir(parents=True)
     for name in ("a", "sub/b"):
         np.save(f"many/{name}.npy", np.load("x.npy")[:1])
-    np.save("large.npy", np.tile(np.load("x.npy"), (300, 1)))  # Takes two parcels
+    np.save("large.npy", np.tile(np.load("x.npy"), (300, 1)))  # Takes two chunks
     np.save("truth.npy", np.tile(np.load("y.npy"), 300))
     model, again = Path("m.onnx").absolute(), f"../{Path.cwd().name}"
     commands = [

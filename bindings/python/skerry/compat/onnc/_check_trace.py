@@ -8,21 +8,23 @@ import numpy as np
 
 from skerry._core import Error
 from skerry._session import InferenceSession
-from skerry.compat.onnc._project_types import Spec
+from skerry.compat.onnc._project_types import TensorSpec
 
-# The error of an output, as a share of its size, beyond which rounding is not the cause.
+# A relative error above this cannot come from rounding.
 _MOST_ERROR = 0.01
 
 
-def check_trace(torch: Any, module: Any, device: Any, inputs: list[Spec], model: Path) -> None:
+def check_trace(
+    torch: Any, module: Any, device: Any, inputs: list[TensorSpec], model: Path
+) -> None:
     """A trace keeps only the path that its example took, and the Python numbers that it met.
 
-    So this runs both on made-up inputs of each sign, and raises if they differ.
+    So this runs both on random inputs of each sign, and raises if they differ.
     """
     session = InferenceSession(model)
     random = np.random.default_rng(0)
     for sign in (1, -1):
-        arrays = {spec.name: _made_up(spec, sign, random) for spec in inputs}
+        arrays = {spec.name: _random_input(spec, sign, random) for spec in inputs}
         try:
             first, second = (_results(torch, module, device, arrays) for _ in range(2))
         except Exception:  # The module may take only real inputs, and can raise anything
@@ -38,7 +40,7 @@ def check_trace(torch: Any, module: Any, device: Any, inputs: list[Spec], model:
                 )
 
 
-def _made_up(spec: Spec, sign: int, random: np.random.Generator) -> Any:
+def _random_input(spec: TensorSpec, sign: int, random: np.random.Generator) -> Any:
     """Integers are 1, which suits an index, a length and a mask."""
     shape = spec.fixed_shape() or ()
     is_real = np.dtype(spec.dtype).kind == "f"

@@ -23,7 +23,7 @@ class Deployment:
         self.base_path = Path(path)
         self.report_path = self.base_path / "report.json"
         self.report = _store.read_json(self.report_path)
-        self._left_behind = {_store.RECORD}  # Files of the folder that are no part of it
+        self._excluded = {_store.RECORD}  # Files in the folder that `deploy` does not copy
 
     @property
     def reports(self) -> list[dict[str, Any]]:
@@ -44,10 +44,10 @@ class Deployment:
         return sorted(str(file) for file in self.base_path.glob("build/*") if file.is_file())
 
     def deploy(self, target: StrPath) -> "Deployment":
-        """Copies the folder. In `target` it replaces only an earlier compilation, and no edit."""
+        """Copies the folder. It may replace an earlier compilation, but never a user's edits."""
         target = Path(target)
         try:
-            sources = [f for f in self.base_path.iterdir() if f.name not in self._left_behind]
+            sources = [f for f in self.base_path.iterdir() if f.name not in self._excluded]
             files = {
                 str(file.relative_to(self.base_path)): file
                 for file in (*sources, *map(Path, self.compiled_files))
@@ -61,7 +61,7 @@ class Deployment:
         except OSError as error:
             raise Error(f"cannot copy '{self.base_path}': {error}") from None
         copy = Deployment(target)
-        copy._left_behind = {*os.listdir(target)} - files.keys()
+        copy._excluded = {*os.listdir(target)} - files.keys()
         return copy
 
     def __repr__(self) -> str:

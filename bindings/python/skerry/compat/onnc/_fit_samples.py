@@ -11,7 +11,7 @@ from skerry._core import Error
 from skerry._messages import Log
 from skerry.compat.onnc._import_models import comes_from
 from skerry.compat.onnc._pick_samples import spread
-from skerry.compat.onnc._project_types import Spec
+from skerry.compat.onnc._project_types import TensorSpec
 
 CLASSES = "classes.npy"  # Beside the samples, if each came with its class
 
@@ -42,7 +42,7 @@ def _parts(item: Any, names: list[str]) -> list[Any]:
         raise Error(f"the samples have the keys {list(item)}, but the model's inputs are {names}")
     if not isinstance(item, list | tuple) or (item and np.isscalar(item[0])):
         item = [item]
-    if item and (isinstance(item[0], Mapping | tuple) or _is_list_of_arrays(item[0])):
+    if item and _holds_all_inputs(item[0]):
         return _parts(item[0], names)
     if len(item) < len(names):
         raise Error(f"each sample needs a part for each of the inputs {names}, but has {len(item)}")
@@ -55,8 +55,7 @@ def _classes(item: Any, inputs: int, rows: int) -> list[int] | None:
     if isinstance(item, Mapping):
         label = next((item[key] for key in _CLASS_KEYS if key in item), None)
     elif isinstance(item, list | tuple) and item and not np.isscalar(item[0]):
-        is_nested = isinstance(item[0], Mapping | tuple) or _is_list_of_arrays(item[0])
-        label = next(iter(item[1 if is_nested else inputs :]), None)
+        label = next(iter(item[1 if _holds_all_inputs(item[0]) else inputs :]), None)
     try:
         array = np.asarray(label.detach().cpu() if comes_from(label, "torch") else label)
     except (TypeError, ValueError):  # Such as a detector's boxes
@@ -71,7 +70,7 @@ def _classes(item: Any, inputs: int, rows: int) -> list[int] | None:
 
 
 def _save_classes(items: list[Any], inputs: int, sizes: list[int], most: int, folder: Path) -> None:
-    """Of the samples that are taken, where item `i` has `sizes[i]` samples."""
+    """Saves the classes of the chosen samples, if all have one. Item `i` has `sizes[i]` samples."""
     classes: list[int] = []
     for item, size in zip(items, sizes, strict=True):
         if (found := _classes(item, inputs, size) if size else []) is None:
@@ -80,12 +79,14 @@ def _save_classes(items: list[Any], inputs: int, sizes: list[int], most: int, fo
     np.save(folder / CLASSES, np.array(classes, np.int64)[spread(len(classes), most)])
 
 
-def _is_list_of_arrays(value: Any) -> bool:
-    return isinstance(value, list) and all(hasattr(part, "shape") for part in value)
+def _holds_all_inputs(value: Any) -> bool:
+    """Whether the first part of an item is a group of inputs, as in `((image, mask), label)`."""
+    is_arrays = isinstance(value, list) and all(hasattr(part, "shape") for part in value)
+    return is_arrays or isinstance(value, Mapping | tuple)
 
 
-def input_like(items: list[Any], is_one_array: bool, log: Log) -> Spec:
-    """The one input that takes such samples, channels first."""
+def input_like(items: list[Any], is_one_array: bool, log: Log) -> TensorSpec:
+    """Infers the single input of a model from its samples. Images become channels-first."""
     parts = [_parts(item, ["input"])[0] for item in items]
     shapes = {
         (len(x.getbands()), x.height, x.width) if comes_from(x, "PIL") else x.shape for x in parts
@@ -97,7 +98,7 @@ def input_like(items: list[Any], is_one_array: bool, log: Log) -> Spec:
     shape = shapes.pop()
     log(f"Going by the samples, the input is {[1, *shape]}; if it is not, {_SHAPE_HINT}")
     is_index = getattr(parts[0], "dtype", None) in (np.int32, np.int64)
-    return Spec("input", (1, *shape), parts[0].dtype.name if is_index else "float32")
+    return TensorSpec("input", (1, *shape), parts[0].dtype.name if is_index else "float32")
 
 
 def _fits(shape: tuple[int, ...], wanted: tuple[int, ...]) -> bool:
@@ -106,7 +107,7 @@ def _fits(shape: tuple[int, ...], wanted: tuple[int, ...]) -> bool:
     )
 
 
-def _rows(array: Any, spec: Spec, notes: set[str]) -> Any:
+def _rows(array: Any, spec: TensorSpec, notes: set[str]) -> Any:
     """A view of `array` with an axis of samples, each of the input's whole shape."""
     if spec.shape is None:
         return array[:, None]
@@ -135,7 +136,7 @@ def _rows(array: Any, spec: Spec, notes: set[str]) -> Any:
 
 
 def _cast(samples: Any, dtype: str, name: str) -> Any:
-    """Only floats may be rounded. Pixels from 0 to 1 would all become 0 as bytes."""
+    """Raises if a cast to integers changes a value, as it would for pixels from 0 to 1."""
     with np.errstate(invalid="ignore"):
         array = samples.astype(dtype)
     if array.dtype.kind != "f" and (changed := samples[array != samples]).size:
@@ -154,7 +155,7 @@ def _save_images(images: list[Any], folder: Path) -> None:
 
 
 def save_samples(
-    items: list[Any], inputs: list[Spec], most: int, folder: Path, log: Log
+    items: list[Any], inputs: list[TensorSpec], most: int, folder: Path, log: Log
 ) -> dict[str, str]:
     """Gives the name of the folder that it wrote for each input. Pictures get `CLASSES` too."""
     if not items:

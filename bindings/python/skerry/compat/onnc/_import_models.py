@@ -15,7 +15,7 @@ from skerry import _core
 from skerry._checks import model_source
 from skerry._core import Error
 from skerry.compat.onnc._check_trace import check_trace
-from skerry.compat.onnc._project_types import ModelFormat, Spec, open_sizes
+from skerry.compat.onnc._project_types import ModelFormat, TensorSpec, open_sizes
 
 # Their exporters cannot be told which outputs to give.
 _KEEP_THEIR_OUTPUTS = (
@@ -28,17 +28,17 @@ _KEEP_THEIR_OUTPUTS = (
 
 
 @dataclass
-class Request:
+class ExportRequest:
     model: Any
     output: Path
-    inputs: list[Spec]
-    outputs: list[Spec]
+    inputs: list[TensorSpec]
+    outputs: list[TensorSpec]
     allow_pickle: bool
-    from_samples: Callable[[], Spec]  # For a model that does not say what it takes
+    from_samples: Callable[[], TensorSpec]  # For a model that does not say what it takes
 
 
 def comes_from(value: object, package: str) -> bool:
-    """Tells without importing the package."""
+    """Whether the value's class, or a base of it, is from that package. It imports nothing."""
     return any(kind.__module__.partition(".")[0] == package for kind in type(value).__mro__)
 
 
@@ -82,7 +82,7 @@ def _format_of_file(path: Path) -> ModelFormat:
     return next((kind for kind, fits in signs.items() if fits), ModelFormat.ONNX)
 
 
-def export(kind: ModelFormat, request: Request) -> None:
+def export(kind: ModelFormat, request: ExportRequest) -> None:
     try:
         _EXPORTERS[kind](request)
         if request.outputs and kind in _KEEP_THEIR_OUTPUTS and not _describes_outputs(request):
@@ -97,8 +97,11 @@ def export(kind: ModelFormat, request: Request) -> None:
         raise Error(f"cannot convert the model, as {kind.name}, to ONNX: {cause}") from error
 
 
-def _describes_outputs(request: Request) -> bool:
-    """Scripts for ONNC list each output with its shape, under names that the exporter changes."""
+def _describes_outputs(request: ExportRequest) -> bool:
+    """Whether `request.outputs` only describes the exported outputs, and selects no others.
+
+    The exporter renames outputs, so one also counts as the same if its shape is.
+    """
     own = _core.open_file(os.fsencode(request.output), 1, False).info()["outputs"]
     if len(own) != len(request.outputs):
         return False
@@ -117,14 +120,14 @@ def _needed(module: str, extra: str) -> Any:
         raise Error(message) from None
 
 
-def _from_onnx(request: Request) -> None:
+def _from_onnx(request: ExportRequest) -> None:
     source, is_path = model_source(request.model)
     if request.outputs:
         source, is_path = _with_outputs(source, is_path, request.outputs), False
     _core.save_portable(source, is_path, os.fsencode(request.output), False, False)
 
 
-def _with_outputs(source: bytes, is_path: bool, outputs: list[Spec]) -> bytes:
+def _with_outputs(source: bytes, is_path: bool, outputs: list[TensorSpec]) -> bytes:
     onnx = _needed("onnx", "torch")
     model = onnx.load(os.fsdecode(source)) if is_path else onnx.load_from_string(source)
     inferred = onnx.shape_inference.infer_shapes(model).graph
@@ -137,7 +140,7 @@ def _with_outputs(source: bytes, is_path: bool, outputs: list[Spec]) -> bytes:
     return bytes(model.SerializeToString())
 
 
-def _from_torch(request: Request) -> None:
+def _from_torch(request: ExportRequest) -> None:
     module = request.model
     is_file = isinstance(module, str | os.PathLike)
     if is_file and not request.allow_pickle:
@@ -187,19 +190,19 @@ def _from_torch(request: Request) -> None:
             part.training = mode
 
 
-def _complete(request: Request) -> list[Spec]:
+def _complete(request: ExportRequest) -> list[TensorSpec]:
     """The inputs, each with a fixed shape and a type."""
-    inputs = request.inputs or [Spec("input", None, "")]
+    inputs = request.inputs or [TensorSpec("input", None, "")]
     if len(inputs) == 1 and inputs[0].fixed_shape() is None:
         seen = request.from_samples()
-        inputs = [Spec(inputs[0].name, seen.shape, inputs[0].dtype or seen.dtype)]
+        inputs = [TensorSpec(inputs[0].name, seen.shape, inputs[0].dtype or seen.dtype)]
     for spec in inputs:
         if spec.fixed_shape() is None:
             raise Error(f"the input '{spec.name}' needs a fixed shape in model_inputs")
-    return [Spec(spec.name, spec.shape, spec.dtype or "float32") for spec in inputs]
+    return [TensorSpec(spec.name, spec.shape, spec.dtype or "float32") for spec in inputs]
 
 
-def _from_keras(request: Request) -> None:
+def _from_keras(request: ExportRequest) -> None:
     tf = _needed("tensorflow", "tensorflow")
     convert = _needed("tf2onnx.convert", "tensorflow")
     model = request.model
@@ -209,7 +212,7 @@ def _from_keras(request: Request) -> None:
     if not any(spec.shape for spec in request.inputs) and getattr(model, "inputs", None):
         names = [spec.name for spec in request.inputs] or [x.name for x in model.inputs]
         request.inputs = [
-            Spec(name, open_sizes(x.shape), tf.as_dtype(x.dtype).name)
+            TensorSpec(name, open_sizes(x.shape), tf.as_dtype(x.dtype).name)
             for name, x in zip(names, model.inputs, strict=True)
         ]
     signature = [tf.TensorSpec(s.fixed_shape(), s.dtype, s.name) for s in _complete(request)]
@@ -245,8 +248,8 @@ def _layers_of(layer: Any) -> Iterator[Any]:
             yield from _layers_of(part)
 
 
-def _tf2onnx(request: Request, flag: str, path: Path, *more: str) -> None:
-    """In a process of its own, since TensorFlow may abort on a damaged file."""
+def _tf2onnx(request: ExportRequest, flag: str, path: Path, *more: str) -> None:
+    """Runs the converter in a process of its own, since TensorFlow may abort on a damaged file."""
     _needed("tf2onnx", "tensorflow")
     files = [f"{flag}={path.absolute()}", f"--output={request.output}"]
     command = [sys.executable, "-m", "tf2onnx.convert", "--opset=17", *files, *more]
@@ -255,16 +258,16 @@ def _tf2onnx(request: Request, flag: str, path: Path, *more: str) -> None:
         raise RuntimeError(done.stderr.strip().rpartition("\n")[2] or "tf2onnx gave no reason")
 
 
-def _from_saved_model(request: Request) -> None:
+def _from_saved_model(request: ExportRequest) -> None:
     path = Path(request.model)
     _tf2onnx(request, "--saved-model", path.parent if path.is_file() else path)
 
 
-def _from_tflite(request: Request) -> None:
+def _from_tflite(request: ExportRequest) -> None:
     _tf2onnx(request, "--tflite", Path(request.model))
 
 
-def _from_frozen_graph(request: Request) -> None:
+def _from_frozen_graph(request: ExportRequest) -> None:
     graph = request.model
     if isinstance(graph, str | os.PathLike):
         tf = _needed("tensorflow", "tensorflow")
@@ -273,7 +276,7 @@ def _from_frozen_graph(request: Request) -> None:
     ends = [n.name for n in graph.node if n.name not in read and n.op not in ("Const", "NoOp")]
     starts = [node.name for node in graph.node if node.op == "Placeholder"]
 
-    def listed(specs: list[Spec], found: list[str]) -> str:
+    def listed(specs: list[TensorSpec], found: list[str]) -> str:
         names = [spec.name for spec in specs] or found
         return ",".join(name if ":" in name else f"{name}:0" for name in names)
 

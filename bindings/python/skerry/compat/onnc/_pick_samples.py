@@ -19,7 +19,10 @@ MOST_STREAMED = 20_000
 
 
 def spread(count: int, most: int) -> list[int]:
-    """One position from each stretch. A fixed step would miss classes that take turns."""
+    """One random position from each of `most` equal strata.
+
+    A fixed stride would miss some classes if the classes alternate.
+    """
     taken, chance = min(count, most), random.Random(0)
     return [chance.randrange(i * count // taken, (i + 1) * count // taken) for i in range(taken)]
 
@@ -57,10 +60,10 @@ class _Files:
 
 def pick(samples: Any, most: int, log: Log) -> list[Any]:
     """Items as the data set gives them: each a sample or a batch, maybe with labels."""
-    if isinstance(samples, tuple) and samples and _is_split(samples[0]):
+    if isinstance(samples, tuple) and samples and _is_samples_and_labels(samples[0]):
         samples = samples[0]  # Keras's (train, test)
     is_array = hasattr(samples, "shape") and hasattr(samples, "__array__")
-    if is_array or isinstance(samples, Mapping) or _is_split(samples):
+    if is_array or isinstance(samples, Mapping) or _is_samples_and_labels(samples):
         return [samples]
     if comes_from(samples, "torch") and hasattr(samples, "collate_fn"):
         return _from_loader(samples, most, log)
@@ -71,8 +74,8 @@ def pick(samples: Any, most: int, log: Log) -> list[Any]:
     return _from_stream(samples, most, log)
 
 
-def _is_split(value: Any) -> bool:
-    """Whether it is the samples and the labels of a whole set."""
+def _is_samples_and_labels(value: Any) -> bool:
+    """Whether it is a tuple of the samples and the labels of a whole data set."""
     return (
         isinstance(value, tuple)
         and all(getattr(part, "ndim", 0) > 0 for part in value)
@@ -94,7 +97,7 @@ def _by_position(
 
 
 def _from_loader(loader: Any, most: int, log: Log) -> list[Any]:
-    """Goes around the loader, so that the choice is the same each time and reads nothing else."""
+    """Reads the loader's data set directly, so that the choice is repeatable and fast."""
     data = loader.dataset
     is_default = loader.collate_fn.__module__.startswith("torch.")
     if not _has_positions(data):

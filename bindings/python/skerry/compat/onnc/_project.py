@@ -1,6 +1,7 @@
 """`skerry.Project`, which has the interface of `onnc.bench`."""
 
 import datetime
+import functools
 import hashlib
 import os
 import re
@@ -17,9 +18,15 @@ from skerry._messages import table
 from skerry.compat._pictures import copy_processor_config, fit_scaling
 from skerry.compat.onnc._deployment import LOG, SIZES, Deployment
 from skerry.compat.onnc._fit_samples import CLASSES, input_like, save_samples
-from skerry.compat.onnc._import_models import Request, detect_format, export
+from skerry.compat.onnc._import_models import ExportRequest, detect_format, export
 from skerry.compat.onnc._pick_samples import load_arrays, pick
-from skerry.compat.onnc._project_types import DatasetFormat, ModelFormat, Spec, open_sizes, specs_of
+from skerry.compat.onnc._project_types import (
+    DatasetFormat,
+    ModelFormat,
+    TensorSpec,
+    open_sizes,
+    specs_of,
+)
 
 
 def login(*_args: object, **_keywords: object) -> None:
@@ -81,10 +88,8 @@ class Project:
                 "the samples must lie along axis 0; move that axis there, as np.moveaxis does"
             )
         most = whole(max_samples, "max_samples", 1)
-        given, outputs = (
-            specs_of(model_inputs, "model_inputs"),
-            specs_of(model_outputs, "model_outputs"),
-        )
+        given = specs_of(model_inputs, "model_inputs")
+        outputs = specs_of(model_outputs, "model_outputs")
         detected = detect_format(model)
         kind = detected if model_format == ModelFormat.NON_SPECIFIED else model_format
         log = _Log()
@@ -94,18 +99,9 @@ class Project:
 
         with _store.new_entry(self._path / "models") as (folder, record):
             onnx = folder / "model.onnx"
-            export(
-                kind,
-                Request(
-                    model,
-                    onnx,
-                    given,
-                    outputs,
-                    allow_pickle,
-                    lambda: input_like(items, is_one_array, log),
-                ),
-            )
-            if isinstance(model, str | os.PathLike):
+            from_samples = functools.partial(input_like, items, is_one_array, log)
+            export(kind, ExportRequest(model, onnx, given, outputs, allow_pickle, from_samples))
+            if is_path := isinstance(model, str | os.PathLike):
                 copy_processor_config(model, folder)
             inputs = _inputs_of(onnx, given, log)
             files: Any = None
@@ -115,9 +111,7 @@ class Project:
                 files = save_samples(items, inputs, most, folder, log)
             record |= {
                 "project": self.name,
-                "source": str(model)
-                if isinstance(model, str | os.PathLike)
-                else type(model).__name__,
+                "source": str(model) if is_path else type(model).__name__,
                 "format": kind.name,
                 "shapes": {spec.name: spec.fixed_shape() for spec in inputs if spec.fixed_shape()},
                 "samples": files,
@@ -208,7 +202,7 @@ class Project:
         return found[-1]
 
 
-def _inputs_of(model: Path, given: list[Spec], log: _Log) -> list[Spec]:
+def _inputs_of(model: Path, given: list[TensorSpec], log: _Log) -> list[TensorSpec]:
     """The model's own, with the shapes that the caller gave: by name, or else by position."""
     found = _core.open_file(os.fsencode(model), 1, True).info()["inputs"]
     by_name = {spec.name: spec for spec in given}
@@ -225,5 +219,5 @@ def _inputs_of(model: Path, given: list[Spec], log: _Log) -> list[Spec]:
             shape = spec.shape
         if spec and spec.dtype and spec.dtype != dtype:
             log(f"The input '{name}' stays {dtype}, though model_inputs says {spec.dtype}")
-        inputs.append(Spec(name, shape, dtype))
+        inputs.append(TensorSpec(name, shape, dtype))
     return inputs

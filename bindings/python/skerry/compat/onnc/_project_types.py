@@ -72,7 +72,7 @@ class Tensor:
 
 
 @dataclass
-class Spec:
+class TensorSpec:
     """A `Tensor` that was checked. An open size is -1."""
 
     name: str
@@ -90,7 +90,7 @@ def open_sizes(shape: Sequence[object]) -> tuple[int, ...]:
     return tuple(int(n) if isinstance(n, numbers.Integral) and int(n) >= 0 else -1 for n in shape)
 
 
-def specs_of(given: Any, what: str) -> list[Spec]:
+def specs_of(given: Any, what: str) -> list[TensorSpec]:
     """From a list of `Tensor`s, or of `[name, shape, dtype]`, or from one of those alone."""
     is_list = isinstance(given, list | tuple)
     if isinstance(given, Tensor | str) or (is_list and _is_one_tensor(given)):
@@ -105,22 +105,22 @@ def _is_one_tensor(items: Sequence[Any]) -> bool:
     return has_name and isinstance(items[1], list | tuple) and str not in map(type, items[1])
 
 
-def _spec(item: Any, what: str) -> Spec:
+def _spec(item: Any, what: str) -> TensorSpec:
     try:
-        tensor = item if isinstance(item, Tensor) else Tensor(*_parts(item))
+        tensor = (
+            item
+            if isinstance(item, Tensor)
+            else Tensor(*([item] if isinstance(item, str) else item))
+        )
         if not isinstance(tensor.name, str) or isinstance(tensor.shape, str):
             raise TypeError
         shape = None if tensor.shape is None else open_sizes(tensor.shape)
-        return Spec(tensor.name, shape, _dtype_name(tensor.dtype))
+        return TensorSpec(tensor.name, shape, _dtype_name(tensor.dtype))
     except (TypeError, ValueError):
         raise Error(
             f"each of {what} must be a Tensor, or a list such as "
             f"['input', (1, 3, 96, 96), float], but got {item!r}"
         ) from None
-
-
-def _parts(item: Any) -> list[Any]:
-    return [item] if isinstance(item, str) else list(item)
 
 
 def _dtype_name(dtype: Any) -> str:

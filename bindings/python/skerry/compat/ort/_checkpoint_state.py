@@ -22,9 +22,9 @@ class CheckpointState:
         if not isinstance(checkpoint, _core.Checkpoint):
             raise Error("make a CheckpointState with CheckpointState.load_checkpoint(path)")
         self._checkpoint = checkpoint
-        self._lock = threading.RLock()  # For it and its modules
-        self._frozen_writes = 0  # Modules compile frozen parameters in, and so must hear of these
-        self._gradients: Callable[[], dict[str, Any]] = dict  # Of the latest module
+        self._lock = threading.RLock()  # Guards this state and its modules
+        self._frozen_writes = 0  # A module compiles again when this count changes
+        self._gradients: Callable[[], dict[str, Any]] = dict  # Those of the latest module
         self._look_up_arrays()
 
     @classmethod
@@ -55,7 +55,7 @@ class CheckpointState:
         return Properties(self)
 
     def _look_up_arrays(self) -> None:
-        """They share their memory with the checkpoint."""
+        """The arrays are views of the checkpoint's memory."""
         self._trainable = self._checkpoint.trainable()
         self._arrays: dict[str, NDArray[Any]] = self._trainable | self._checkpoint.frozen()
 

@@ -5,7 +5,7 @@ from typing import Self
 
 
 class _Named(enum.Enum):
-    """Goes by its bare name, so that it suits argparse's `type` and `choices`."""
+    """Prints as its bare name, so that it suits argparse's `type` and `choices`."""
 
     def __str__(self) -> str:
         return self.name

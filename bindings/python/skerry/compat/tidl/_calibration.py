@@ -21,7 +21,7 @@ from skerry._folders import Folder
 from skerry._messages import warn
 from skerry.compat.tidl import _layer_lists, _unfinished
 from skerry.compat.tidl._emulation import Emulation, onnx_source, open_folder
-from skerry.compat.tidl._provider_options import Settings
+from skerry.compat.tidl._provider_options import ProviderSettings
 
 
 class _Frames:
@@ -68,7 +68,9 @@ class _Frames:
 class Calibration:
     """Several threads may call `add` at once."""
 
-    def __init__(self, source: object, model: _core.Model, settings: Settings, threads: int):
+    def __init__(
+        self, source: object, model: _core.Model, settings: ProviderSettings, threads: int
+    ):
         contents, is_path = onnx_source(source)
         self._source = Path(os.fsdecode(contents)).absolute() if is_path else contents
         self._settings = settings
@@ -92,7 +94,7 @@ class Calibration:
         _unfinished.mark(settings.folder, 0, self._promised)
         with _writing_frames():
             self._frames = _Frames(settings.folder, dtypes)
-        self._farewell = weakref.finalize(
+        self._finalizer = weakref.finalize(
             self, _give_up, self._frames, self._promised, settings.folder
         )
 
@@ -102,7 +104,7 @@ class Calibration:
     def add(self, feed: Mapping[str, Any]) -> tuple[_core.Model, Emulation] | None:
         """Takes a frame that the model has run on. For the last, it gives the compiled model."""
         with self._lock:
-            if not self._farewell.alive:
+            if not self._finalizer.alive:
                 return None
             with _writing_frames():
                 self._frames.add(feed)
@@ -118,7 +120,7 @@ class Calibration:
             except BaseException:
                 self._frames.count -= 1  # The next run tries again
                 raise
-            self._farewell.detach()
+            self._finalizer.detach()
             self._frames.close()
             _unfinished.clear(folder)
             return compiled

@@ -1,44 +1,44 @@
-"""Options of an executing session that its artifacts were not compiled with."""
+"""Finds the options of a session that disagree with how its artifacts were compiled."""
 
 import math
 from collections.abc import Iterator
 from typing import Any
 
-from skerry.compat.tidl._layer_lists import Layers
-from skerry.compat.tidl._provider_options import Settings
+from skerry.compat.tidl._layer_lists import LayerNames
+from skerry.compat.tidl._provider_options import ProviderSettings
 
 
 def find(
-    model: object, is_quantized: bool, settings: Settings, analysis: dict[str, Any]
+    model: object, is_quantized: bool, settings: ProviderSettings, analysis: dict[str, Any]
 ) -> list[str]:
-    """A remark for each. `analysis` is that of the artifacts."""
+    """A sentence for each disagreement. `analysis` describes the artifacts."""
     parts = [part for part in analysis["subgraphs"] if part["device"] != "cpu"]
     layers = [x for x in analysis["layers"] if analysis["subgraphs"][x["subgraph"]] in parts]
     shapes = {port["name"]: port["shape"] for port in analysis["inputs"] if port["shape"]}
     lists: dict[str, list[str]] = {}
     found: list[str] = []
     if settings.denied_operators or any(settings.layers.values()):
-        known = Layers(model, analysis["target"], shapes)
+        known = LayerNames(model, analysis["target"], shapes)
         lists = known.keywords(settings)
-        # No list can speak of the layers that the quantizer added.
+        # The user's lists cannot name the layers that the quantizer added, so those are left out.
         nodes = [node for part in parts for node in part["nodes"] if node in known.remaining]
         own = [layer for layer in layers if layer["name"] in known.remaining]
-        found += _of_the_lists(settings, lists, nodes, own)
+        found += _in_layer_lists(settings, lists, nodes, own)
     if settings.max_subgraphs is not None and len(parts) > settings.max_subgraphs:
         found.append(
             f"max_num_subgraphs is {settings.max_subgraphs}, but the artifacts offload {len(parts)}"
         )
-    if is_quantized:  # It keeps its own widths and scales, whatever the options say.
+    if is_quantized:  # A quantized model keeps its own widths and scales.
         return found
     if analysis["estimate"] is not None:
-        found += _of_the_numbers(settings, lists, parts, layers)
+        found += _in_precision(settings, lists, parts, layers)
     elif settings.names_bits and settings.bits != 32:
         found.append("tensor_bits asks for integers, but the artifacts are in float")
     return found
 
 
-def _of_the_lists(
-    settings: Settings, lists: dict[str, list[str]], nodes: list[str], layers: list[Any]
+def _in_layer_lists(
+    settings: ProviderSettings, lists: dict[str, list[str]], nodes: list[str], layers: list[Any]
 ) -> Iterator[str]:
     operators = {op for layer in layers for op in layer["op"].split("+")}
     if denied := [op for op in settings.denied_operators if op in operators]:
@@ -50,8 +50,8 @@ def _of_the_lists(
         yield f"allow_list:layer_name leaves out {others[0]!r}, which the artifacts offload"
 
 
-def _of_the_numbers(
-    settings: Settings, lists: dict[str, list[str]], parts: list[Any], layers: list[Any]
+def _in_precision(
+    settings: ProviderSettings, lists: dict[str, list[str]], parts: list[Any], layers: list[Any]
 ) -> Iterator[str]:
     widths = {layer["bits"] for layer in layers}
     widens = settings.bits == "mixed" or lists.get("widen") or lists.get("widen_weights")

@@ -18,14 +18,14 @@ from skerry._core import Error
 from skerry._folders import Folder
 from skerry.compat.ort._providers import COMPILING
 from skerry.compat.tidl import _contradictions, _unfinished
-from skerry.compat.tidl._provider_options import Settings
+from skerry.compat.tidl._provider_options import ProviderSettings
 
 # The keys of report.json that a plan alone cannot fill.
 _DUMP_LIST = "layers.json"
 
 
 class Emulation:
-    def __init__(self, split: _core.Split, settings: Settings | None = None) -> None:
+    def __init__(self, split: _core.Split, settings: ProviderSettings | None = None) -> None:
         self._split = split
         self.source = split.source()
         self._report = split.report()
@@ -55,7 +55,7 @@ class Emulation:
         return report | {"host_ms": _milliseconds(total), "host_copy_ms": _milliseconds(copies)}
 
     def counters(self) -> dict[str, int] | None:
-        """The estimates along a clock that starts at 0. None if there are none."""
+        """The estimated times, as timestamps from 0. None if the target has no estimates."""
         report = json.loads(self._report)
         total = report["estimate"]
         if total is None:
@@ -83,7 +83,7 @@ def host_counters(nanoseconds: int) -> dict[str, int]:
 
 
 def onnx_source(source: object) -> tuple[bytes, bool]:
-    """As `model_source`, but no compiled folder."""
+    """Like `model_source`, but raises for a compiled folder."""
     contents, is_path = model_source(source)
     if is_path and os.path.isdir(contents):
         raise Error(
@@ -93,7 +93,7 @@ def onnx_source(source: object) -> tuple[bytes, bool]:
     return contents, is_path
 
 
-def open_folder(settings: Settings, threads: int) -> tuple[_core.Model, Emulation]:
+def open_folder(settings: ProviderSettings, threads: int) -> tuple[_core.Model, Emulation]:
     model = _core.open_file(os.fsencode(settings.folder), threads, True)
     split = model.split()
     if split is None:
@@ -107,7 +107,7 @@ def open_folder(settings: Settings, threads: int) -> tuple[_core.Model, Emulatio
 
 
 def open_artifacts(
-    source: object, settings: Settings, threads: int
+    source: object, settings: ProviderSettings, threads: int
 ) -> tuple[_core.Model, Emulation]:
     """Raises unless the folder holds a finished compilation of `source` that fits `settings`."""
     folder = settings.folder
@@ -142,7 +142,7 @@ def _milliseconds(seconds: float | None) -> float | None:
 
 
 def _layers_text(report: dict[str, Any]) -> str:
-    """Names are quoted, so that none can steer a terminal."""
+    """Names are quoted, so that their control characters do not reach the terminal."""
     lines = []
     for layer in report["layers"]:
         device = report["subgraphs"][layer["subgraph"]]["device"]

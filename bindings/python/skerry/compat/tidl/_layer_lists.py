@@ -7,7 +7,7 @@ from skerry._checks import model_source
 from skerry._core import Error
 from skerry._keywords import option_values
 from skerry._messages import nearest, warn
-from skerry.compat.tidl._provider_options import Settings
+from skerry.compat.tidl._provider_options import ProviderSettings
 
 _KEYWORDS = {
     "allow_list:layer_name": "only_nodes",
@@ -19,30 +19,32 @@ _KEYWORDS = {
 Shapes = Mapping[str, Sequence[int]]
 
 
-class Layers:
-    """The nodes that are left of a model when it is split, and the names that lead to them."""
+class LayerNames:
+    """Maps the names in a user's model to the nodes that remain once it has been optimized."""
 
     def __init__(self, model: object, target: str, shapes: Shapes) -> None:
         options = option_values("compile", {"target": target, "shapes": shapes})
         original, final = _core.nodes(*model_source(model), options)
         self.remaining = {name: op for name, op, _, _ in final}
-        heirs: dict[str, str | None] = {out: name for name, *_, outputs in final for out in outputs}
-        # A layer goes by an output's name or, before that, by its own. One that was merged with
-        # others has left its output, or that of a later part, to the node that they became.
+        successors: dict[str, str | None] = {
+            out: name for name, *_, outputs in final for out in outputs
+        }
+        # A name is a node's, or else an output's. A node that was fused with others maps to the
+        # remaining node that computes its output, or the output of a later node of the fusion.
         by_output: dict[str, str | None] = {name: name for name in shapes}
         by_name: dict[str, str | None] = {name: name for name in self.remaining}
         for name, op, inputs, outputs in reversed(original):
-            heir: str | None = name
+            successor: str | None = name
             if name not in self.remaining:
-                heir = next(filter(None, map(heirs.get, outputs)), None)
+                successor = next(filter(None, map(successors.get, outputs)), None)
             if self.remaining.get(name) != op:
-                heirs |= {value: heirs.get(value) or heir for value in inputs}
-            by_name[name] = heir
-            by_output |= dict.fromkeys(outputs, heir)
+                successors |= {value: successors.get(value) or successor for value in inputs}
+            by_name[name] = successor
+            by_output |= dict.fromkeys(outputs, successor)
         self._nodes = by_output | by_name
 
     def named(self, option: str, names: list[str]) -> list[str]:
-        """Raises for a name that the model lacks. One that no longer computes is passed over."""
+        """Raises for a name that the model lacks. One that was optimized away is skipped."""
         for name in names:
             if name not in self._nodes:
                 raise Error(
@@ -59,7 +61,7 @@ class Layers:
             warn(remark)
         return found
 
-    def keywords(self, settings: Settings) -> dict[str, list[str]]:
+    def keywords(self, settings: ProviderSettings) -> dict[str, list[str]]:
         """Those of `skerry.compile`, and "only_nodes"."""
         return {
             keyword: self.named(option, settings.layers[option])
@@ -67,8 +69,8 @@ class Layers:
         }
 
 
-def resolve(model: object, settings: Settings, shapes: Shapes) -> dict[str, list[str]]:
+def resolve(model: object, settings: ProviderSettings, shapes: Shapes) -> dict[str, list[str]]:
     """`Layers.keywords`, without loading the model if there are no lists."""
     if not any(settings.layers.values()):
         return {}
-    return Layers(model, settings.target, shapes).keywords(settings)
+    return LayerNames(model, settings.target, shapes).keywords(settings)

@@ -15,10 +15,10 @@ from skerry.compat._operator_names import operator_named
 
 _PREFIX = "advanced_options:"
 
-# Only at accuracy level 9, as in TIDL.
+# As in TIDL, these count only at accuracy level 9.
 _SWITCHES = ("activation_clipping", "weight_clipping", "bias_calibration")
 
-_FOLLOWED = {
+_SUPPORTED = {
     *_SWITCHES,
     "accuracy_level",
     "allow_list:layer_name",
@@ -93,12 +93,12 @@ _WITHOUT_EFFECT = {
 
 
 @dataclass(frozen=True)
-class Settings:
+class ProviderSettings:
     folder: Path
     trace_folder: Path
     debug_level: int
     target: str
-    names_target: bool  # Else it is the default
+    names_target: bool  # False if `target` is the default
     bits: int | str  # 8, 16, 32, "mixed" or "auto"
     names_bits: bool
     accuracy_level: int  # Skerry's
@@ -111,7 +111,7 @@ class Settings:
     layers: dict[str, list[str]]  # The lists of names, by option
 
 
-def read_options(given: Mapping[Any, Any]) -> Settings:
+def read_options(given: Mapping[Any, Any]) -> ProviderSettings:
     """Checks the values, and warns a session's caller of those that change nothing."""
     remarks: list[str] = []
     options = _known_options(given, remarks)
@@ -128,13 +128,13 @@ def read_options(given: Mapping[Any, Any]) -> Settings:
     level, iterations = _accuracy(options, remarks)
     layers = {
         key: _names(options, key)
-        for key in sorted(_FOLLOWED)
+        for key in sorted(_SUPPORTED)
         if key.endswith((":layer_name", "_names_list"))
     }
     operators = _names(options, "deny_list") + _names(options, "deny_list:layer_type")
     if layers["allow_list:layer_name"] and (operators or layers["deny_list:layer_name"]):
         raise Error("allow_list:layer_name cannot be combined with a deny list; give one of them")
-    settings = Settings(
+    settings = ProviderSettings(
         folder=folder,
         trace_folder=_folder(options, "trace_folder")
         if "trace_folder" in options
@@ -150,7 +150,7 @@ def read_options(given: Mapping[Any, Any]) -> Settings:
         frames=_integer(options, "calibration_frames", 1) or 20,
         expects_quantized=bool(_integer(options, "prequantized_model", 0, 1)),
         max_subgraphs=_integer(options, "max_num_subgraphs", 0, device["max_subgraphs"]),
-        denied_operators=_known_operators(operators),
+        denied_operators=[operator_named(op, "the deny list") for op in operators],
         layers=layers,
     )
     for remark in remarks:
@@ -159,22 +159,22 @@ def read_options(given: Mapping[Any, Any]) -> Settings:
 
 
 def _known_options(given: Mapping[Any, Any], remarks: list[str]) -> dict[str, Any]:
-    """Without their prefix. None and empty text count as not given."""
+    """The options by name, without their prefix. None and empty text count as not given."""
     options: dict[str, Any] = {}
-    idle = []
+    ignored = []
     for spelled, value in given.items():
         key = str(spelled).removeprefix(_PREFIX)
-        if key not in _FOLLOWED | _WITHOUT_EFFECT:
-            other = nearest(key, _FOLLOWED | _WITHOUT_EFFECT)
+        if key not in _SUPPORTED | _WITHOUT_EFFECT:
+            other = nearest(key, _SUPPORTED | _WITHOUT_EFFECT)
             raise Error(f"the provider has no option {spelled!r}; the nearest is {other!r}")
         if value is None or (isinstance(value, str) and not value.strip()):
             continue
         if key in _WITHOUT_EFFECT:
-            idle.append(spelled)
+            ignored.append(spelled)
         elif str(options.setdefault(key, value)) != str(value):
             raise Error(f"{key} is given twice, as {options[key]!r} and {value!r}; give it once")
-    if idle:
-        remarks.append(f"these options have no effect in Skerry: {', '.join(idle)}")
+    if ignored:
+        remarks.append(f"these options have no effect in Skerry: {', '.join(ignored)}")
     return options
 
 
@@ -200,10 +200,6 @@ def _names(options: Mapping[str, Any], key: str) -> list[str]:
     given = options.get(key, ())
     parts = given.split(",") if isinstance(given, str) else names(given, key)
     return [part.strip() for part in parts if part.strip()]
-
-
-def _known_operators(operators: list[str]) -> list[str]:
-    return [operator_named(op, "the deny list") for op in operators]
 
 
 def _bits(

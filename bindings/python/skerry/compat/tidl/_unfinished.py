@@ -1,5 +1,7 @@
-"""The mark that a calibration leaves in its folder until it is done, so that whatever the folder
-held before does not pass for its result."""
+"""A marker file that stays in a folder until its calibration is done.
+
+Without it, older artifacts in the folder could be taken for the result.
+"""
 
 import contextlib
 import hashlib

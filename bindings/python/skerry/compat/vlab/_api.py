@@ -47,7 +47,7 @@ def _absent(what: str, instead: str) -> Callable[..., NoReturn]:
 class dAIEdgeVLabAPI(Results):
     """VLab's client, which here runs each benchmark as jobs of `skerry.lab` on your own boards.
 
-    Of `config_file`, only `devices` is used. There is no server, so the other arguments are idle.
+    Of `config_file`, only `devices` is used. There is no server, so no other argument counts.
     """
 
     def __init__(
@@ -92,7 +92,7 @@ class dAIEdgeVLabAPI(Results):
         with self._new(kind, target, runtime, model_path, target_uids) as (folder, record):
             data = [] if dataset is None else [str(self._datasets.find(dataset))]
             if data and copy_processor_config(model_path, folder):
-                # It counts only beside the model, and others may share the upload.
+                # The config must lie beside the model, but other benchmarks may share the upload.
                 link = folder / Path(record["model"]).name
                 link.symlink_to(record["model"])
                 record["model"] = str(link)

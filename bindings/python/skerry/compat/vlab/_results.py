@@ -7,9 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from skerry import _folders
 from skerry._checks import StrPath
 from skerry._core import Error
+from skerry._folders import Folder
 from skerry._messages import printable
 from skerry._store import RECORD, read_json
 from skerry.compat.vlab import _reports
@@ -19,7 +19,6 @@ from skerry.lab.base._errors import as_error
 from skerry.lab.job._outputs import RESULT
 
 Id = str | int
-Folder = StrPath | None
 
 # A benchmark's jobs have this name, and then the number of its record.
 JOB_NAME = "VLab benchmark "
@@ -58,7 +57,7 @@ class Results:
     def waitBenchmarkResult(
         self,
         id: Id,
-        save_path: Folder = None,
+        save_path: StrPath | None = None,
         model_name_only: bool = True,
         interval: float = 2,
         verbose: bool = False,
@@ -78,7 +77,7 @@ class Results:
         callback(self.waitBenchmarkResult(id))
 
     def getBenchmarkResult(
-        self, id: Id, save_path: Folder = None, model_name_only: bool = True
+        self, id: Id, save_path: StrPath | None = None, model_name_only: bool = True
     ) -> Json:
         """The report, the two logs and the outputs, as they stand. `save_path` gets their files."""
         return {
@@ -89,7 +88,7 @@ class Results:
             "model_output": self.getModelOutput(id, save_path, model_name_only),
         }
 
-    def getBenchmarkReport(self, id: Id, save_path: Folder = None) -> Json | None:
+    def getBenchmarkReport(self, id: Id, save_path: StrPath | None = None) -> Json | None:
         """The figures, under VLab's keys. None unless it has succeeded."""
         record, job = self._record(id), self._jobs(id)[0]
         if self.getBenchmarkStatus(id)["status"] != "success":
@@ -104,21 +103,21 @@ class Results:
         _save(save_path, f"{job.id}_benchmark_report.json", json.dumps(report, indent=2) + "\n")
         return report
 
-    def getInfoLog(self, id: Id, save_path: Folder = None) -> str:
+    def getInfoLog(self, id: Id, save_path: StrPath | None = None) -> str:
         """The log so far."""
         jobs = self._jobs(id)
         text = "".join(f"{line}\n" for job in jobs for line in self._lab.logs(job.id))
         _save(save_path, f"{jobs[0].id}_user_log.txt", text)
         return text
 
-    def getErrorLog(self, id: Id, save_path: Folder = None) -> str | None:
+    def getErrorLog(self, id: Id, save_path: StrPath | None = None) -> str | None:
         """Why it failed, or None."""
         jobs = self._jobs(id)
         if text := "\n".join(dict.fromkeys(job.error for job in jobs if job.error)):
             _save(save_path, f"{jobs[0].id}_error_log.txt", printable(text) + "\n")
         return text or None
 
-    def getBinaryOutput(self, id: Id, save_path: Folder = None) -> bytes | None:
+    def getBinaryOutput(self, id: Id, save_path: StrPath | None = None) -> bytes | None:
         """After a run on a data set: the bytes of each output in turn, for all samples."""
         jobs = self._jobs(id)
         if self._record(id)["benchmark_type"] != USER_DATA or jobs[-1].state != "done":
@@ -130,7 +129,7 @@ class Results:
         return data
 
     def getModelOutput(
-        self, id: Id, save_path: Folder = None, name_only: bool = True
+        self, id: Id, save_path: StrPath | None = None, name_only: bool = True
     ) -> bytes | str | None:
         """After training: the name of the model's file in `save_path`, or else its bytes."""
         job = self._jobs(id)[0]
@@ -160,8 +159,8 @@ class Results:
         return self._lab._files(job.id)
 
 
-def _save(folder: Folder, name: str, contents: str | bytes) -> None:
+def _save(folder: StrPath | None, name: str, contents: str | bytes) -> None:
     if folder is not None:
         data = contents.encode() if isinstance(contents, str) else contents
         with as_error(f"cannot save '{name}' in '{folder}'"):
-            _folders.Folder(Path(folder), "benchmark", unverified=[name]).write({name: data})
+            Folder(Path(folder), "benchmark", unverified=[name]).write({name: data})

@@ -1,4 +1,4 @@
-"""Copies of the files that a script has sent, which may then change or go without harm to a job."""
+"""Copies of a script's files, so that a queued job is safe from changes to the originals."""
 
 import os
 import shutil

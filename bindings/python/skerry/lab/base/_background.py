@@ -1,15 +1,16 @@
-"""Starts the lab's background processes, and stops them on a signal."""
+"""Starts the lab's background processes and threads, and stops a process on a signal."""
 
 import contextlib
 import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from skerry.lab.base._secrets import redact
 
-# Takes the package from a given folder, without its `__init__`, which loads what no job needs.
+# Imports the package from a given folder. It skips `__init__`, which loads NumPy.
 _BOOTSTRAP = (
     "import importlib.util as u, sys; "
     "spec = u.spec_from_file_location('skerry', sys.argv[1] + '/__init__.py'); "
@@ -19,11 +20,11 @@ _BOOTSTRAP = (
 
 
 def installation() -> list[str]:
-    """This Python and this package, which have the extras that a job may need."""
+    """The paths of this Python and this package. A job runs with those of its submitter."""
     return [sys.executable, str(Path(__file__).absolute().parents[2])]
 
 
-def calling(installed: list[str], module: str, *arguments: object) -> list[str]:
+def python_command(installed: list[str], module: str, *arguments: object) -> list[str]:
     """The command line that calls the module's `main`, with the arguments as text."""
     python, package = installed
     return [python, "-P", "-c", _BOOTSTRAP, package, module, *map(str, arguments)]
@@ -40,7 +41,7 @@ def start(
     """Calls the module's `main(*arguments, lock)` in a process that shares nothing but the lock."""
     with errors.open("ab") as file:
         return subprocess.Popen(
-            calling(installed, module, *arguments, lock),
+            python_command(installed, module, *arguments, lock),
             cwd="/",
             env=environment,
             stdin=subprocess.DEVNULL,
@@ -51,10 +52,27 @@ def start(
         )
 
 
-def last_words(errors: Path) -> str:
+def last_error_line(errors: Path) -> str:
     with contextlib.suppress(OSError, IndexError):
         return redact(errors.read_text(errors="replace").strip().splitlines()[-1])
     return ""
+
+
+@contextlib.contextmanager
+def repeating(seconds: float, action: Callable[[], None]) -> Iterator[None]:
+    """Calls `action` at intervals on another thread. The exit waits for a call in progress."""
+    finished = threading.Event()
+
+    def repeat() -> None:
+        while not finished.wait(seconds):
+            action()
+
+    (thread := threading.Thread(target=repeat, daemon=True)).start()
+    try:
+        yield
+    finally:
+        finished.set()
+        thread.join()
 
 
 class StopSignals:

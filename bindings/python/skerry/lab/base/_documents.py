@@ -13,7 +13,7 @@ def read_document(path: Path, language: str) -> dict[Any, Any]:
     """The file's top table. An error quotes no line, since the file may hold a password."""
     try:
         data = path.read_bytes()
-        # Goes by the byte order mark, so it suits any text.
+        # JSON's detection reads the byte order mark, so it works for any text.
         text = data.decode(json.detect_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
         document = _PARSERS[language](text)
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Files that appear whole, and locks that end with their process."""
+"""Atomic file writes, and locks that are released when their process ends."""
 
 import contextlib
 import fcntl
@@ -11,11 +11,16 @@ from pathlib import Path
 from skerry._folders import is_hidden
 
 
+def hidden_name() -> str:
+    """A new name for a draft, which no job takes for a result."""
+    return f".skerry-{secrets.token_hex(8)}"
+
+
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A hidden name to write to, which becomes `path` unless there is an error."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".skerry-{secrets.token_hex(8)}")
+    draft = path.with_name(hidden_name())
     try:
         yield draft
         draft.replace(path)
@@ -35,7 +40,7 @@ def copy(source: Path, target: Path) -> None:
             shutil.copy(source, draft)
 
 
-def stamp(path: Path) -> str:
+def file_version(path: Path) -> str:
     """Changes when the file is written or replaced. Empty if there is none."""
     try:
         status = path.stat()
@@ -44,8 +49,8 @@ def stamp(path: Path) -> str:
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
 
 
-def remember(file: Path, text: str) -> str:
-    """What the first call gave."""
+def store_once(file: Path, text: str) -> str:
+    """Stores `text` in the file unless an earlier call has, and gives what the file holds."""
     if not file.exists():
         with replacing(file) as draft:
             draft.write_text(text)
@@ -67,7 +72,7 @@ def identity(path: Path) -> tuple[int, int] | None:
 
 @contextlib.contextmanager
 def locked(path: Path, *, wait: bool = False) -> Iterator[int | None]:
-    """The lock's descriptor, or None if another has it. A child that inherits it holds it on."""
+    """The lock's descriptor, or None if another has it. A child that inherits it shares it."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
         try:

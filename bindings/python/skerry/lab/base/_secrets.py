@@ -15,7 +15,7 @@ def is_url(text: str) -> bool:
 
 
 def redact(text: str) -> str:
-    """Without this environment's keys and passwords, and those of any URL."""
+    """Hides the keys and passwords of this environment, and those in any URL."""
     values = (value for name, value in os.environ.items() if _SECRET_NAME.search(name))
     for value in sorted(values, key=len, reverse=True):
         if len(value) >= _SHORTEST_SECRET and not os.path.exists(value):

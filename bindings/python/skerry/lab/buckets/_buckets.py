@@ -3,26 +3,25 @@
 import contextlib
 import hashlib
 import re
-import secrets
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from skerry._core import Error
-from skerry.lab.base._files import replacing
+from skerry.lab.base._files import hidden_name, replacing
 from skerry.lab.buckets._store import Store, opened
 
-# What the stores call a file's version.
-_MARKS = ("size", "ETag", "etag", "generation", "mtime", "LastModified", "last_modified")
+# The fields in which the various stores give a file's version.
+_VERSION_FIELDS = ("size", "ETag", "etag", "generation", "mtime", "LastModified", "last_modified")
 _TRANSFERS = 16  # At once, since a folder of images is bound by latency
 
 
-def fingerprint(url: str) -> str:
-    """Changes when the file or folder does, and reads none of it."""
+def version_of(url: str) -> str:
+    """A hash of the metadata of a file or folder, which changes when the contents do."""
     with opened(url, "read") as store:
         files = sorted(_files(store).items())
-    marks = [(name, [str(facts.get(key)) for key in _MARKS]) for name, facts in files]
+    marks = [(name, [str(facts.get(key)) for key in _VERSION_FIELDS]) for name, facts in files]
     return "version:" + hashlib.sha256(ascii(marks).encode()).hexdigest()[:32]
 
 
@@ -35,11 +34,11 @@ def listing(url: str) -> list[str]:
 
 
 def require_writable(url: str) -> None:
-    """Tries it, since no store tells beforehand."""
+    """Writes a small file, since no store can tell otherwise whether it is writable."""
     with opened(url, "write to") as store:
         if store.files.isfile(store.path):
             raise Error(f"'{url}' is a file, but a job's output is a folder; give another URL")
-        probe = f"{store.path}/.skerry-{secrets.token_hex(8)}"
+        probe = f"{store.path}/{hidden_name()}"
         _make_folder(store, store.path)
         store.files.pipe_file(probe, b"\n")
         with contextlib.suppress(OSError):  # A key may be allowed to add, but not to delete
@@ -62,14 +61,14 @@ def download(url: str, path: Path) -> None:
 
 
 def upload(file: Path, url: str) -> None:
-    """The file appears whole."""
+    """Uploads atomically: a reader never sees a part of the file."""
     with opened(url, "write to") as store:
         parent = store.path.rpartition("/")[0]
         _make_folder(store, parent)
         if not store.renames:
             store.files.put_file(str(file), store.path)
             return
-        draft = f"{parent}/.skerry-{secrets.token_hex(8)}"
+        draft = f"{parent}/{hidden_name()}"
         try:
             store.files.put_file(str(file), draft)
             store.files.mv(draft, store.path)
@@ -80,7 +79,7 @@ def upload(file: Path, url: str) -> None:
 
 
 def existing(url: str, names: Iterable[str]) -> list[str]:
-    """Those that are files in the folder."""
+    """Those of the names that are files in the folder."""
     with opened(url, "read") as store:
         return [name for name in names if store.files.isfile(f"{store.path}/{name}")]
 
@@ -100,7 +99,7 @@ def write(url: str, name: str, contents: bytes) -> None:
 
 
 def remove(url: str, names: Iterable[str]) -> None:
-    """Those files of the folder that are there, as far as the key may delete."""
+    """Removes files from the folder. It skips those that are missing or may not be deleted."""
     with opened(url, "write to") as store:
         for name in names:
             with contextlib.suppress(FileNotFoundError, PermissionError):
@@ -127,5 +126,5 @@ def _files(store: Store) -> dict[str, dict[str, Any]]:
 
 
 def _make_folder(store: Store, path: str) -> None:
-    if not store.bucket:  # There it would make the bucket
+    if not store.bucket:  # In an object store, this would create the bucket
         store.files.makedirs(path, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Opens the store behind a URL, and words its failures.
+"""Opens the store behind a URL, and turns its failures into clear errors.
 
 No message quotes the store or its client, since theirs may hold a key or a signed header.
 """
@@ -23,7 +23,7 @@ class Store:
     files: Any  # An fsspec file system
     path: str
     bucket: str | None  # None in a store that has real folders
-    renames: bool  # Else a file is taken to appear whole, as an object does
+    renames: bool  # If not, a write is assumed to be atomic, as in an object store
 
 
 @contextlib.contextmanager
@@ -70,7 +70,7 @@ def _store(url: str) -> Store:
 
 
 def _require_bucket(store: Store, verb: str) -> None:
-    """Before any write, since some servers make a bucket for whoever writes to it."""
+    """Raises if the bucket is missing. Some servers would create it at the first write."""
     try:
         if hasattr(store.files, "call_s3"):
             # With the prefix, since a key may be allowed to list no more than that.

@@ -1,4 +1,4 @@
-"""The process that hands one job to Ray as a task, and brings home what that sends.
+"""The process that hands one job to Ray as a task, and receives its log and files.
 
 Ray places the task, and starts it again if its node dies. `_ray` reads this process's reports. A
 line on standard input stops the job gently; the end of that input stops it at once.
@@ -19,7 +19,7 @@ import ray
 
 from skerry._core import Error, version
 from skerry.lab.cluster import _remote
-from skerry.lab.cluster._ray import patience
+from skerry.lab.cluster._ray import timeout_seconds
 from skerry.lab.cluster._shipment import Shipment
 from skerry.lab.job._command import Command
 from skerry.lab.job._task import Task
@@ -28,7 +28,7 @@ RETRIES = 8  # After a node or its worker has died. A command that fails is not 
 _BOARD_CPUS = 0.25  # The node only talks to the board
 _HEAD = {"node:__internal_head__": 0.001}  # Ray's name for the one node that cannot be replaced
 _POLL_SECONDS = 0.2
-_FAREWELL_SECONDS = 2
+_SHUTDOWN_SECONDS = 2
 _CONNECT_TRIES = 3
 
 
@@ -37,7 +37,7 @@ def main(address: str, request: str) -> None:
 
 
 def reserve(task: Task, largest: int) -> tuple[Task, float]:
-    """The task, kept to its share of a node, and that share. `largest` is a node's most CPUs."""
+    """The task with its threads set, and the CPUs to reserve. `largest` is the most on a node."""
     command = Command.parse(task.command)
     if task.device.startswith("ssh:"):
         return task, _BOARD_CPUS
@@ -76,8 +76,8 @@ class _Driver:
         try:
             shipment = Shipment(task, work)
             _connect(address)
-            self._survey()
-            threading.Thread(target=self._keep_surveying, daemon=True).start()
+            self._poll_nodes()
+            threading.Thread(target=self._keep_polling_nodes, daemon=True).start()
             ending = {"error": self._follow(shipment)}
         except Exception as error:
             is_local = isinstance(error, Error) or getattr(error, "filename", None)
@@ -90,14 +90,14 @@ class _Driver:
         os._exit(0)
 
     def _follow(self, shipment: Shipment) -> str | None:
-        """Why the job failed, if it did."""
+        """Runs the job to its end. Gives the reason if it failed."""
         task, cpus = reserve(shipment.task, self._largest)
         ray.cloudpickle.register_pickle_by_value(_remote)
         mailbox = ray.remote(num_cpus=0, resources=_HEAD)(_remote.Mailbox).remote()
         self._mailbox = mailbox
-        parcels = [ray.put(parcel) for parcel in shipment.parcels()]
+        chunks = [ray.put(chunk) for chunk in shipment.chunks()]
         function = ray.remote(num_cpus=cpus, max_retries=RETRIES, max_calls=1)(_remote.attempt)
-        outcome = function.remote(version(), dataclasses.asdict(task), parcels, mailbox)
+        outcome = function.remote(version(), dataclasses.asdict(task), chunks, mailbox)
         self._report(log=f"note: Ray has the job, which needs {cpus:g} of a node's CPUs")
 
         last_possible = time.monotonic()
@@ -113,30 +113,30 @@ class _Driver:
                 return "the job was stopped"
             if cpus <= self._largest:
                 last_possible = time.monotonic()
-            elif time.monotonic() - last_possible > patience():
+            elif time.monotonic() - last_possible > timeout_seconds():
                 return (
-                    f"the job needs {cpus:g} CPUs, but for {patience():g} s no node has had more "
-                    f"than {self._largest}; lower --threads, add a node, or raise "
+                    f"the job needs {cpus:g} CPUs, but for {timeout_seconds():g} s no node has had "
+                    f"more than {self._largest}; lower --threads, add a node, or raise "
                     "SKERRY_RAY_TIMEOUT if the cluster grows by itself"
                 )
 
-    def _survey(self) -> None:
-        """Its report shows that the cluster still answers."""
+    def _poll_nodes(self) -> None:
+        """Finds the largest node, and sends an empty report as a sign that the cluster answers."""
         sizes = (node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"])
         self._largest = int(max(sizes, default=0))
         self._report()
 
-    def _keep_surveying(self) -> None:
+    def _keep_polling_nodes(self) -> None:
         while True:
             time.sleep(1)
             with contextlib.suppress(Exception):
-                self._survey()
+                self._poll_nodes()
 
     def _listen(self) -> None:
         for _ in sys.stdin:
             self._stopping.set()
         # A head lets a ray:// client's job run on for as long as that client may reconnect.
-        threading.Timer(_FAREWELL_SECONDS, os._exit, [1]).start()
+        threading.Timer(_SHUTDOWN_SECONDS, os._exit, [1]).start()
         with contextlib.suppress(Exception):
             ray.get(self._mailbox.collect.remote(True))
         os._exit(1)

@@ -16,18 +16,18 @@ import ray
 from skerry._core import Error
 from skerry._folders import files_in
 from skerry.lab.base._background import StopSignals
-from skerry.lab.base._files import stamp
+from skerry.lab.base._files import file_version
 from skerry.lab.base._secrets import redact
 from skerry.lab.cluster._shipment import MIRROR, unpack
 from skerry.lab.job._command import Command
 from skerry.lab.job._execute import execute
-from skerry.lab.job._outputs import ENDS_OF_A_RUN, FILES
+from skerry.lab.job._outputs import FILES, RUN_RESULTS
 from skerry.lab.job._task import Task
 
 _POST_SECONDS = 0.25
 
 
-def run(fields: dict[str, Any], parcels: list[Any], mailbox: Any) -> str | None:
+def run(fields: dict[str, Any], chunks: list[Any], mailbox: Any) -> str | None:
     """Gives the reason if the job failed."""
     number, checkpoint = ray.get(mailbox.begin.remote())
     if number is None:
@@ -35,21 +35,21 @@ def run(fields: dict[str, Any], parcels: list[Any], mailbox: Any) -> str | None:
     signals, is_dismissed = StopSignals(), False
     try:
         with tempfile.TemporaryDirectory(prefix="skerry-") as folder:
-            courier = _Courier(mailbox, number, Path(folder))
+            reporter = _Reporter(mailbox, number, Path(folder))
             try:
                 try:
-                    _attempt(Task(**fields), parcels, number, checkpoint, courier)
+                    _attempt(Task(**fields), chunks, number, checkpoint, reporter)
                 finally:
                     signals.is_armed = False
                 reason = None
             except KeyboardInterrupt:
                 reason = "the job was stopped"
             except Error as error:
-                reason = courier.for_home(str(error))
+                reason = reporter.for_submitter(str(error))
             except OSError as error:
-                reason = courier.for_home(f"the job cannot go on, on its Ray node: {error}")
-            courier.finish(succeeded=reason is None)
-            is_dismissed = courier.is_dismissed
+                reason = reporter.for_submitter(f"the job cannot go on, on its Ray node: {error}")
+            reporter.finish(succeeded=reason is None)
+            is_dismissed = reporter.is_dismissed
     finally:
         if signals.received and not is_dismissed:
             os._exit(1)  # The node is leaving the cluster, and Ray retries only a task that died
@@ -57,23 +57,23 @@ def run(fields: dict[str, Any], parcels: list[Any], mailbox: Any) -> str | None:
 
 
 def _attempt(
-    task: Task, parcels: list[Any], number: int, checkpoint: bytes | None, courier: "_Courier"
+    task: Task, chunks: list[Any], number: int, checkpoint: bytes | None, reporter: "_Reporter"
 ) -> None:
     if number > 1:
         start = "the last checkpoint" if checkpoint else "where it began"
-        courier.log(f"warning: the job's Ray node was lost; it goes on from {start}")
+        reporter.log(f"warning: the job's Ray node was lost; it goes on from {start}")
     node = ray.get_runtime_context().get_node_id()[:8]
-    courier.log(f"note: attempt {number} is on the node {socket.gethostname()} ({node})")
-    (courier.work / FILES).mkdir()
-    task = unpack(task, map(ray.get, parcels), courier.work)
+    reporter.log(f"note: attempt {number} is on the node {socket.gethostname()} ({node})")
+    (reporter.work / FILES).mkdir()
+    task = unpack(task, map(ray.get, chunks), reporter.work)
     if checkpoint is not None:
-        (courier.work / FILES / "checkpoint").write_bytes(checkpoint)
+        (reporter.work / FILES / "checkpoint").write_bytes(checkpoint)
         task = dataclasses.replace(task, command=Command.parse(task.command).resuming().words())
-    courier.start()
-    execute(task, courier.work, courier.log)
+    reporter.start()
+    execute(task, reporter.work, reporter.log)
 
 
-class _Courier(threading.Thread):
+class _Reporter(threading.Thread):
     """Posts the log and each checkpoint, and interrupts the job once it is no longer wanted."""
 
     def __init__(self, mailbox: Any, attempt: int, work: Path) -> None:
@@ -85,15 +85,15 @@ class _Courier(threading.Thread):
         self._finished = threading.Event()
         self.work, self.is_dismissed = work, False
 
-    def for_home(self, text: str) -> str:
-        """With home's paths, and without this node's credentials, which home cannot know."""
+    def for_submitter(self, text: str) -> str:
+        """The text with the submitter's paths, and with this node's credentials hidden."""
         return redact(text.replace(self._mirror, ""))
 
     def log(self, line: str) -> None:
-        self._lines.append(self.for_home(line))
+        self._lines.append(self.for_submitter(line))
 
     def start(self) -> None:
-        self._posted = self._stamps()  # Home has these files
+        self._posted = self._file_versions()  # The submitter has these files already
         super().start()
 
     def run(self) -> None:
@@ -106,7 +106,7 @@ class _Courier(threading.Thread):
 
     def finish(self, succeeded: bool) -> None:
         self._finished.set()
-        if self.ident is None:  # It never started, so the files are only those from home
+        if self.ident is None:  # It never started, so the files are only those that were sent here
             return self._post({})
         self.join()
         files = self._new_run()
@@ -114,14 +114,14 @@ class _Courier(threading.Thread):
             files |= {name: self._read(name) for name in files_in(self._files)}
         self._post(files)
 
-    def _stamps(self) -> list[str]:
-        return [stamp(self._files / name) for name in ENDS_OF_A_RUN]
+    def _file_versions(self) -> list[str]:
+        return [file_version(self._files / name) for name in RUN_RESULTS]
 
     def _new_run(self) -> dict[str, bytes | None]:
         """The files of a training run, all of one moment, if it has saved since the last call."""
         files: dict[str, bytes | None] = {}
-        while (now := self._stamps()) != self._posted and now[0]:
-            files, self._posted = {name: self._read(name) for name in ENDS_OF_A_RUN}, now
+        while (now := self._file_versions()) != self._posted and now[0]:
+            files, self._posted = {name: self._read(name) for name in RUN_RESULTS}, now
         return files
 
     def _read(self, name: str) -> bytes | None:

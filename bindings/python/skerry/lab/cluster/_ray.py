@@ -20,7 +20,7 @@ from typing import Any
 
 from skerry._core import Error
 from skerry._messages import Log
-from skerry.lab.base._background import calling, installation, last_words
+from skerry.lab.base._background import installation, last_error_line, python_command
 from skerry.lab.base._errors import UsageError
 from skerry.lab.job._process import STOP_SECONDS
 from skerry.lab.job._task import Task
@@ -31,14 +31,14 @@ _CONNECT_SECONDS = 10
 
 
 def check(address: str) -> None:
-    """What can be told without the cluster."""
+    """Checks the address and the installation, without contacting the cluster."""
     _endpoint(address)
-    patience()
+    timeout_seconds()
     if importlib.util.find_spec("ray") is None:
         raise Error("--ray needs a package that is missing: pip install 'skerry[ray]'")
 
 
-def patience() -> float:
+def timeout_seconds() -> float:
     """Seconds to wait for a silent cluster, or for a node that can run the job to join."""
     text = os.environ.get("SKERRY_RAY_TIMEOUT") or "120"
     if not re.fullmatch(r"[1-9]\d{0,6}", text):
@@ -47,15 +47,17 @@ def patience() -> float:
 
 
 def execute(address: str, task: Task, work: Path, log: Log) -> None:
-    """As `_execute.execute` does, on some node."""
+    """Does what `_execute.execute` does, on a node of the cluster."""
     check(address)
     _require_listener(address)
     request, errors = work / "ray.json", work / "ray.log"
     request.write_text(json.dumps(dataclasses.asdict(task)))
-    command = calling(installation(), "skerry.lab.cluster._driver", address, request.absolute())
+    command = python_command(
+        installation(), "skerry.lab.cluster._driver", address, request.absolute()
+    )
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-    # Ray Client has a patience of its own with a silent head, which is 30 seconds by default.
-    environment = os.environ | {"RAY_CLIENT_RECONNECT_GRACE_PERIOD": f"{patience():.0f}"}
+    # Ray Client has its own timeout for a silent head, which is 30 seconds by default.
+    environment = os.environ | {"RAY_CLIENT_RECONNECT_GRACE_PERIOD": f"{timeout_seconds():.0f}"}
     with (
         errors.open("wb") as file,
         subprocess.Popen(
@@ -64,7 +66,7 @@ def execute(address: str, task: Task, work: Path, log: Log) -> None:
     ):
         reports = _Reports(driver, log)
         try:
-            last = reports.last(silence=patience())
+            last = reports.last(silence=timeout_seconds())
         except KeyboardInterrupt:
             if reports.is_connected:
                 with contextlib.suppress(OSError):
@@ -75,7 +77,11 @@ def execute(address: str, task: Task, work: Path, log: Log) -> None:
         finally:
             driver.kill()
     if last is None:
-        cause = f"no answer in {patience():g} s" if reports.is_silent else last_words(errors)
+        cause = (
+            f"no answer in {timeout_seconds():g} s"
+            if reports.is_silent
+            else last_error_line(errors)
+        )
         last = {"lost": cause}
     if "lost" in last and reports.is_connected:
         raise Error(f"lost the Ray cluster at {address}: {last['lost']}; check its head")
@@ -124,7 +130,7 @@ def _endpoint(address: str) -> tuple[str, int] | None:
 
 
 def _require_listener(address: str) -> None:
-    """Ray itself would try for minutes."""
+    """Fails quickly if nothing listens at the address. Ray itself would try for minutes."""
     if endpoint := _endpoint(address):
         try:
             socket.create_connection(endpoint, _CONNECT_SECONDS).close()

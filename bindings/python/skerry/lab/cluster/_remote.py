@@ -6,7 +6,7 @@ from typing import Any
 
 
 class Mailbox:
-    """An actor on the head. It passes a job's log and files home, and keeps its last checkpoint."""
+    """An actor on the head. It relays a job's log and files, and keeps its last checkpoint."""
 
     def __init__(self) -> None:
         self._lines: list[str] = []
@@ -21,7 +21,7 @@ class Mailbox:
         return None if self._is_stopping else self._attempts, self._checkpoint
 
     def post(self, attempt: int, lines: list[str], files: dict[str, bytes | None]) -> bool:
-        """Tells whether to go on. A node that was given up for dead is no longer heard.
+        """Tells whether to go on. Posts from any attempt but the latest are ignored.
 
         A file that is None has been removed.
         """
@@ -38,7 +38,7 @@ class Mailbox:
         return lines, files, self._attempts > 0
 
 
-def attempt(version: str, task: dict[str, Any], parcels: list[Any], mailbox: Any) -> str | None:
+def attempt(version: str, task: dict[str, Any], chunks: list[Any], mailbox: Any) -> str | None:
     """The Ray task. Gives the reason if the job failed."""
     node = f"the Ray node {socket.gethostname()}"
     advice = f"install Skerry {version} for {sys.executable} on each node that has CPUs"
@@ -50,4 +50,4 @@ def attempt(version: str, task: dict[str, Any], parcels: list[Any], mailbox: Any
         return f"{node} has Skerry {found}; {advice}"
     from skerry.lab.cluster import _node
 
-    return _node.run(task, parcels, mailbox)
+    return _node.run(task, chunks, mailbox)

@@ -1,4 +1,4 @@
-"""A job's files on their way to a node, which has none of ours, and its results on their way home.
+"""Sends a job's inputs to a Ray node, which shares no disk with us, and receives its results.
 
 A node keeps each input at its absolute path below a folder of its own, the mirror.
 """
@@ -11,23 +11,23 @@ from pathlib import Path
 from skerry._core import Error
 from skerry._folders import Folder, files_in
 from skerry._messages import Log
-from skerry.lab.base._files import remember, replacing, stamp
+from skerry.lab.base._files import file_version, replacing, store_once
 from skerry.lab.base._secrets import is_url
 from skerry.lab.job import _inputs
 from skerry.lab.job._command import Command
-from skerry.lab.job._outputs import ENDS_OF_A_RUN, FILES, PLAN, RESULT, TRAINED
+from skerry.lab.job._outputs import FILES, PLAN, RESULT, RUN_RESULTS, TRAINING_FILES
 from skerry.lab.job._task import Task
 
-Parcel = list[tuple[str, bytes]]  # Pieces, each to be appended to the file of that name
+Chunk = list[tuple[str, bytes]]  # Pieces, each to be appended to the file of that name
 
 MIRROR = "mirror"
 _EARLIER_RUN = "earlier-run"
 _MIRROR_MARK = "/:skerry-mirror:"  # Stands for that folder until the node has made it
-_PARCEL_BYTES = 32 << 20  # So that no data set has to fit in memory
+_CHUNK_BYTES = 32 << 20  # So that no data set has to fit in memory
 
 
 class Shipment:
-    """The home side. `task` is what the node is to run: its results go to its `files` folder."""
+    """The submitter's side. `task` is the task as the node runs it, with its results in `files`."""
 
     def __init__(self, task: Task, work: Path) -> None:
         self._command, self._folder = Command.parse(task.command), Path(task.folder)
@@ -39,8 +39,8 @@ class Shipment:
         if own and name == "quantize":
             task = dataclasses.replace(task, model_name=self._output.name)
         if name == "train":
-            checkpoint = stamp(self._output / "checkpoint")
-            if checkpoint != remember(work / "checkpoint-before", checkpoint):
+            checkpoint = file_version(self._output / "checkpoint")
+            if checkpoint != store_once(work / "checkpoint-before", checkpoint):
                 command = command.resuming()
         command = command.without("--output").map_inputs(self._folder, self._moved)
         self.task = dataclasses.replace(task, command=command.words())
@@ -49,24 +49,24 @@ class Shipment:
         if own and name == "quantize":
             self._results = _folder_of_file(self._output, ".data")
         elif own:
-            replaces = ENDS_OF_A_RUN if command.has("--overwrite") else ()
+            replaces = RUN_RESULTS if command.has("--overwrite") else ()
             inputs = [str(self._folder / place) for place in task.inputs if not is_url(place)]
             self._results = Folder(self._output, name, inputs, expendable=replaces)
-            self._results.check({"compile": [PLAN], "train": ENDS_OF_A_RUN}.get(name, ()))
+            self._results.check({"compile": [PLAN], "train": RUN_RESULTS}.get(name, ()))
 
-    def parcels(self) -> Iterator[Parcel]:
-        parcel: Parcel = []
-        room = _PARCEL_BYTES
+    def chunks(self) -> Iterator[Chunk]:
+        chunk: Chunk = []
+        room = _CHUNK_BYTES
         for name, source in self._sources().items():
             with source.open("rb") as file:
                 while True:
-                    parcel.append((name, file.read(room)))
-                    room -= len(parcel[-1][1])
+                    chunk.append((name, file.read(room)))
+                    room -= len(chunk[-1][1])
                     if room > 0:
                         break
-                    yield parcel
-                    parcel, room = [], _PARCEL_BYTES
-        yield parcel
+                    yield chunk
+                    chunk, room = [], _CHUNK_BYTES
+        yield chunk
 
     def receive(self, files: Mapping[str, bytes | None], note: Log) -> None:
         """Puts a whole result where a run here would, and among the job's files."""
@@ -113,7 +113,7 @@ class Shipment:
 
         self._command.map_inputs(self._folder, add_input)
         # From these the program decides, as it would here, whether it may train into the folder.
-        earlier = (self._output / name for name in TRAINED if self._command.name == "train")
+        earlier = (self._output / name for name in TRAINING_FILES if self._command.name == "train")
         return found | {f"{_EARLIER_RUN}/{file.name}": file for file in earlier if file.exists()}
 
     def _moved(self, _role: str, place: str) -> str:
@@ -128,9 +128,9 @@ def _folder_of_file(file: Path, companion: str) -> Folder:
     return Folder(file.parent, "job", expendable=[file.name], unverified=beside)
 
 
-def unpack(task: Task, parcels: Iterable[Parcel], work: Path) -> Task:
+def unpack(task: Task, chunks: Iterable[Chunk], work: Path) -> Task:
     """The node's side. Gives a `Shipment`'s task with the paths of this machine."""
-    for name, piece in (entry for parcel in parcels for entry in parcel):
+    for name, piece in (entry for chunk in chunks for entry in chunk):
         (work / name).parent.mkdir(parents=True, exist_ok=True)
         with (work / name).open("ab") as file:
             file.write(piece)

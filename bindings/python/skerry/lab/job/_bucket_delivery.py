@@ -16,19 +16,19 @@ from skerry._messages import Log, printable
 from skerry.lab.buckets import _buckets
 from skerry.lab.job import _inputs
 from skerry.lab.job._delivery import is_a_jobs_log
-from skerry.lab.job._outputs import COMPILED, LOG, PLAN, RESULT, TRAINED
+from skerry.lab.job._outputs import COMPILED, LOG, PLAN, RESULT, TRAINING_FILES
 
 _STORED = re.compile(r"^note: storing (.+), of SHA-256 (\w{64})$", re.MULTILINE)
 
 
 def check(url: str, files: Mapping[str, Path | None], expendable: Collection[str]) -> list[str]:
-    """Raises if one of `files` would replace a file of the user's. Gives those that it outdates."""
+    """Raises if `files` would replace a user's file. Gives the earlier job's files to remove."""
     log = (_buckets.read(url, LOG) or b"").decode(errors="replace")
     stored, there = dict(_STORED.findall(log)), _buckets.existing(url, files)
 
     def is_a_jobs(name: str) -> bool:
-        if name in TRAINED and name not in stored and "checkpoint" in expendable:
-            return True  # Of the run that the job takes on, which the user may have uploaded
+        if name in TRAINING_FILES and name not in stored and "checkpoint" in expendable:
+            return True  # Part of the run to resume, which the user may have uploaded
         # Skerry 0.1 listed no checksums.
         if name in (LOG, RESULT) or not stored:
             return is_a_jobs_log(log)
@@ -63,7 +63,7 @@ def deliver(
 
 
 def _is_part(name: str, names: Collection[str]) -> bool:
-    """Whether an earlier job's file would pass for a part of the result that has `names`."""
+    """Whether an earlier job's file could be mistaken for a part of the result that has `names`."""
 
     def output_of(name: str) -> str:
         return re.sub(r"(\.\d+){0,2}\.npy$", "", name)
@@ -72,7 +72,7 @@ def _is_part(name: str, names: Collection[str]) -> bool:
         return output_of(name) in map(output_of, names)
     if PLAN in names:
         return COMPILED.fullmatch(name.partition("/")[0]) is not None
-    return "checkpoint" in names and name in TRAINED
+    return "checkpoint" in names and name in TRAINING_FILES
 
 
 def _sha256(url: str, name: str) -> str:

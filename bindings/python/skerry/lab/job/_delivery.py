@@ -12,7 +12,7 @@ from skerry.lab.base._files import locked, nearest_existing
 from skerry.lab.buckets import _claim
 from skerry.lab.job import _outputs
 from skerry.lab.job._command import Command
-from skerry.lab.job._outputs import LOG, PLAN, RESULT, TRAINED
+from skerry.lab.job._outputs import LOG, PLAN, RESULT, TRAINING_FILES
 
 _FIRST_LINE = re.compile(r"^note: Skerry \S+ runs on ", re.MULTILINE)
 
@@ -27,7 +27,7 @@ def has_a_jobs_log(folder: Path) -> bool:
 
 
 def kind_of(command: Command, names: Collection[str]) -> str:
-    """That of the `Folder` for these files of the command. A job that failed may have no result."""
+    """The kind of `Folder` for these files. It is "job" if they lack the command's main result."""
     has_result = {
         "run": any(name.endswith(".npy") for name in names),
         "train": "checkpoint" in names,
@@ -37,16 +37,18 @@ def kind_of(command: Command, names: Collection[str]) -> str:
 
 
 def folder_for(command: Command, names: Collection[str], target: Path) -> Folder:
-    """For a copy of the files of those `names`, which may replace an earlier job's."""
+    """The `Folder` that takes a copy of the files `names`. They may replace an earlier job's."""
     folder = Folder(target, kind_of(command, names))
     if folder.kind == "train" and command.has("--overwrite"):
-        folder = dataclasses.replace(folder, expendable=_outputs.ENDS_OF_A_RUN)
+        folder = dataclasses.replace(folder, expendable=_outputs.RUN_RESULTS)
     if not has_a_jobs_log(target):
         return folder
     # A page or a quantized model may have any name, but none is part of a training run.
     others = [name for name in names if name.endswith((".html", ".htm", ".html.dot", ".htm.dot"))]
     if command.name == "quantize":
-        others = [n for n in names if n not in TRAINED or not (target / "checkpoint").exists()]
+        others = [
+            n for n in names if n not in TRAINING_FILES or not (target / "checkpoint").exists()
+        ]
     others = [name for name in others if name not in (LOG, RESULT)]
     return dataclasses.replace(folder, ours=(LOG, RESULT), unverified=others)
 

@@ -45,7 +45,7 @@ def resolve(home: Path | None, device: str) -> str:
 
 
 def machine(address: str) -> str:
-    """The same for addresses whose jobs would disturb one another."""
+    """The machine behind an address. Jobs on one machine run one at a time."""
     return "local" if address in BUILT_IN else address.replace("//", "", 1).partition("/")[0]
 
 

@@ -13,13 +13,13 @@ from pathlib import Path
 from skerry._core import Error
 from skerry._folders import is_hidden
 from skerry._messages import Log
-from skerry.lab.base._files import copy, remember, stamp
+from skerry.lab.base._files import copy, file_version, store_once
 from skerry.lab.base._secrets import is_url
 from skerry.lab.buckets import _buckets
 from skerry.lab.job import _devices, _inputs, _outputs
 from skerry.lab.job._command import Command
-from skerry.lab.job._outputs import FILES, RESULT, TRAINED
-from skerry.lab.job._process import Process
+from skerry.lab.job._outputs import FILES, RESULT, TRAINING_FILES
+from skerry.lab.job._process import ProgramRunner
 from skerry.lab.job._task import Task, with_output
 
 
@@ -36,33 +36,33 @@ def execute(task: Task, work: Path, log: Log, lock: int | None = None) -> None:
     elif task.device != "local":
         command = command.set("--device", task.device)
     checkpoint = folder / (command.value("--output") or "") / "checkpoint"
-    found = remember(work / "checkpoint-before", stamp(checkpoint))
+    found = store_once(work / "checkpoint-before", file_version(checkpoint))
 
     def progress() -> str:
-        """Empty until this job has saved a checkpoint: one that it found may be another run's."""
-        now = stamp(checkpoint) if command.name == "train" else ""
+        """The version of the checkpoint that this job saved. Empty until it has saved one."""
+        now = file_version(checkpoint) if command.name == "train" else ""
         return "" if now == found else now
 
     def next_try() -> Command:
         return command.resuming() if progress() else command
 
-    before, printed = _inputs.stamps(command, folder), work / "printed"
+    before, printed = _inputs.file_versions(command, folder), work / "printed"
     with _collecting(command, folder, files):
-        Process(folder, printed, log, lock, home).persist(next_try, progress)
-    if command.name == "train":  # What a resumed run left as it was counts too
-        _keep([checkpoint.with_name(name) for name in TRAINED], files)
-    if _inputs.stamps(command, folder) != before:
+        ProgramRunner(folder, printed, log, lock, home).run_with_retries(next_try, progress)
+    if command.name == "train":  # A resumed run may leave some of its files unchanged
+        _keep([checkpoint.with_name(name) for name in TRAINING_FILES], files)
+    if _inputs.file_versions(command, folder) != before:
         log("warning: an input changed while the job ran, so the hashes on record may not hold")
     printed.replace(files / RESULT)
 
 
-def spare_inputs(task: Task, places: Collection[str]) -> None:
+def protect_inputs(task: Task, places: Collection[str]) -> None:
     command = Command.parse(task.command)
-    _outputs.spare_inputs(command, Path(task.folder), task.output, task.model_name, places)
+    _outputs.protect_inputs(command, Path(task.folder), task.output, task.model_name, places)
 
 
 def _download_inputs(task: Task, work: Path, log: Log) -> Command:
-    named: list[str] = []  # By a model or a config, and so not known before
+    named: list[str] = []  # URLs that a model or a config names, known only after its download
 
     def download(url: str, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -86,13 +86,13 @@ def _download_inputs(task: Task, work: Path, log: Log) -> Command:
 
     command = Command.parse(task.command).map_inputs(Path(task.folder), fetched)
     if named:
-        spare_inputs(task, named)
+        protect_inputs(task, named)
     return command
 
 
 @contextlib.contextmanager
 def _collecting(command: Command, folder: Path, files: Path) -> Iterator[None]:
-    """Keeps a copy of what the command writes, which others may later replace where it lies."""
+    """Copies what the command writes into `files`, since a later run may replace the originals."""
 
     def candidates() -> dict[Path, str]:
         paths = []
@@ -100,14 +100,14 @@ def _collecting(command: Command, folder: Path, files: Path) -> Iterator[None]:
             paths += [folder / report, folder / f"{report}.dot"]
         output = folder / (command.value("--output") or "")
         if command.name == "train":
-            paths += [output / name for name in TRAINED]
+            paths += [output / name for name in TRAINING_FILES]
         elif command.name == "quantize":
             paths += [output, Path(f"{output}.data")]
         elif command.name == "run":
             paths += output.glob("*.npy")
         elif command.name == "compile":
             paths += [output / "build", *filter(Path.is_file, output.glob("*"))]
-        return {path: stamp(path) for path in paths}
+        return {path: file_version(path) for path in paths}
 
     before = candidates()
     try:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from skerry._core import Error
-from skerry.lab.base._files import stamp
+from skerry.lab.base._files import file_version
 from skerry.lab.base._secrets import is_url
 from skerry.lab.buckets import _buckets
 from skerry.lab.job._command import Command
@@ -60,7 +60,7 @@ def hashes(command: Command, folder: Path) -> dict[str, str]:
     found = {}
     for place in inputs_of(command, folder):
         if is_url(place):
-            found[place] = _buckets.fingerprint(place)
+            found[place] = _buckets.version_of(place)
         elif not os.path.exists(folder / place) or not place:
             raise Error(f"the input '{place}' is not there, seen from '{folder}'")
         else:
@@ -68,11 +68,11 @@ def hashes(command: Command, folder: Path) -> dict[str, str]:
     return found
 
 
-def stamps(command: Command, folder: Path) -> list[str]:
+def file_versions(command: Command, folder: Path) -> list[str]:
     """Far cheaper than `hashes`, and changes whenever an input here is written."""
     paths = (folder / place for place in inputs_of(command, folder) if not is_url(place))
     skipped = _written(command, folder)
-    return [stamp(file) for path in paths for file in _files_in(path, skipped)]
+    return [file_version(file) for path in paths for file in _files_in(path, skipped)]
 
 
 def files_of(path: Path, command: Command, folder: Path) -> Iterator[Path]:
@@ -105,8 +105,8 @@ def _files_in(path: Path, skipped: frozenset[str]) -> Iterator[Path]:
     elif path.is_dir():
         skipped |= {os.path.realpath(path)}
         for entry in sorted(path.iterdir()):
-            is_litter = entry.name.startswith(".") or entry.name == "lost+found"
-            if not is_litter and os.path.realpath(entry) not in skipped:
+            is_ignored = entry.name.startswith(".") or entry.name == "lost+found"
+            if not is_ignored and os.path.realpath(entry) not in skipped:
                 yield from _files_in(entry, skipped)
 
 

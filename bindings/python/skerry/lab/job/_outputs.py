@@ -1,4 +1,4 @@
-"""The files that a job writes, and the guard that keeps them off its inputs."""
+"""The files that a job writes, and the checks that none replaces one of its inputs."""
 
 import json
 import os
@@ -19,27 +19,29 @@ from skerry.lab.job._command import Command, program
 FILES = "files"  # The folder, within a job's working folder, that `fetch` copies
 LOG, RESULT, PLAN = "log.txt", "result.json", "plan.json"
 CHECKPOINT = ("checkpoint.data", "checkpoint")
-TRAINED = (*CHECKPOINT, "model.onnx", "model.onnx.data", "report.json")
-ENDS_OF_A_RUN = ("checkpoint", "model.onnx", "report.json")
+TRAINING_FILES = (*CHECKPOINT, "model.onnx", "model.onnx.data", "report.json")
+RUN_RESULTS = ("checkpoint", "model.onnx", "report.json")
 COMPILED = re.compile(
     r"build|plan\.json|report\.(json|html)|model\.qdq\.onnx|(graph|subgraph_\d+)\.(svg|dot)"
 )
 _SAME_STORES = {"s3a": "s3", "gcs": "gs", "az": "abfs"}
 
 
-def spare_inputs(
+def protect_inputs(
     command: Command, folder: Path, output: str | None, model_name: str, places: Collection[str]
 ) -> None:
     """Raises if the command, or the copy of its files to `output`, would replace `places`."""
     own, report = command.value("--output"), command.value("--report")
     ends = ("", ".data") if command.name == "quantize" else ()
     names = [os.path.basename(own or model_name) + end for end in ends]
-    names += TRAINED if command.name == "train" else ()
+    names += TRAINING_FILES if command.name == "train" else ()
     reports = [os.path.basename(report) + end for end in ("", ".dot")] if report else []
 
     def written_in(target: str, more: Iterable[str] = ()) -> list[str]:
-        """Those of the names that depend on the model count only where an input has them."""
-        here = _names_towards(target, folder, places) if command.name in ("run", "compile") else []
+        """The names written in `target`. Of those that depend on the model, only inputs."""
+        here = (
+            _names_of_inputs(target, folder, places) if command.name in ("run", "compile") else []
+        )
         if command.name == "compile":
             return [*filter(COMPILED.fullmatch, here), *more]
         return [*names, *_arrays_among(here, command, folder), *more]
@@ -78,7 +80,7 @@ def input_files(
 def _replaced(
     target: str, names: Collection[str], folder: Path, places: Collection[str], command: Command
 ) -> Iterator[str]:
-    trains = command.name == "train"  # A run in a folder below its data is no part of that
+    trains = command.name == "train"  # A run may lie in a subfolder of its own data
     if (here := local_path(target, folder)) is not None:
         command = command.set("--output", str(here)) if trains else command
         paths = [path for name in names for path in (here / name, *(here / name).glob("**/*"))]
@@ -87,14 +89,14 @@ def _replaced(
             yield from (inputs[key] for key in keys if key in inputs)
         return
     for place in filter(is_url, places):
-        if _name_towards(target, place) in names:
+        if _first_name_below(target, place) in names:
             yield place
-        elif (below := _name_towards(place, target)) is not None and not (below and trains):
+        elif (below := _first_name_below(place, target)) is not None and not (below and trains):
             there = _buckets.listing(target)
             yield from (f"{target.rstrip('/')}/{name}" for name in names if name in there)
 
 
-def _names_towards(target: str, folder: Path, places: Collection[str]) -> list[str]:
+def _names_of_inputs(target: str, folder: Path, places: Collection[str]) -> list[str]:
     """The names in `target` that are inputs, or lead to some. It may give more."""
     if (here := local_path(target, folder)) is not None:
         inputs = input_files(Command("run"), folder, places)
@@ -102,11 +104,11 @@ def _names_towards(target: str, folder: Path, places: Collection[str]) -> list[s
     urls = list(filter(is_url, places))
     if any(_plain(target).startswith(_plain(url)) for url in urls):
         return _buckets.listing(target)
-    return [name for url in urls if (name := _name_towards(target, url))]
+    return [name for url in urls if (name := _first_name_below(target, url))]
 
 
 def _arrays_among(names: Iterable[str], command: Command, folder: Path) -> list[str]:
-    """Those that `run` may give to an output's file. All arrays, if the model is not at hand."""
+    """The names that `run` may write. If the model cannot be read here, every .npy name counts."""
     arrays = [name for name in names if name.endswith(".npy")]
     if not arrays or (model := local_path(command.operands[0], folder)) is None:
         return arrays
@@ -123,7 +125,7 @@ def _arrays_among(names: Iterable[str], command: Command, folder: Path) -> list[
 
 
 def local_path(place: str, folder: Path) -> Path | None:
-    """None if it lies in a store."""
+    """The path of a place on this machine. None for the URL of a remote store."""
     path = re.sub("^(file|local)://", "", place)
     return None if is_url(path) else folder / path
 
@@ -141,7 +143,7 @@ def _plain(url: str) -> str:
     return f"{_SAME_STORES.get(scheme, scheme)}://{posixpath.normpath(path).strip('/')}/"
 
 
-def _name_towards(parent: str, url: str) -> str | None:
+def _first_name_below(parent: str, url: str) -> str | None:
     parent, url = _plain(parent), _plain(url)
     return url.removeprefix(parent).partition("/")[0] if url.startswith(parent) else None
 

@@ -1,4 +1,4 @@
-"""Refuses at once a job that the program would refuse when its turn came."""
+"""Checks at submission, so that a job does not wait in the queue only to be refused."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from skerry.lab.base._errors import output_taken
 from skerry.lab.base._files import nearest_existing
 from skerry.lab.buckets import _buckets
 from skerry.lab.job._command import ON_ANY_DEVICE, Command
-from skerry.lab.job._outputs import ENDS_OF_A_RUN, PLAN, TRAINED, local_path, same_place
+from skerry.lab.job._outputs import PLAN, RUN_RESULTS, TRAINING_FILES, local_path, same_place
 from skerry.lab.job._task import Task
 
 
@@ -18,7 +18,7 @@ def require_runnable(task: Task, earlier: Callable[[], Iterable[Task]] = tuple) 
     """`earlier` gives the jobs that have not ended, which may yet save a checkpoint to resume."""
     command, folder = Command.parse(task.command), Path(task.folder)
     if command.name == "train":
-        _require_room(task, earlier)
+        _require_free_folder(task, earlier)
     elif command.name in ON_ANY_DEVICE and (model := local_path(command.operands[0], folder)):
         _require_model(model, command.operands[0], task.device)
     if command.name in ("run", "train", "compile") and (own := command.value("--output")):
@@ -38,7 +38,7 @@ def require_own_output(task: Task, active: Mapping[int, Task]) -> None:
 
 
 def _require_model(model: Path, name: str, device: str) -> None:
-    """No earlier job can mend these, since an input must not change after it is submitted."""
+    """These faults are final, since an input may not change after its job is submitted."""
     if device == "qemu" and not model.is_dir():
         raise Error(
             f"'{name}' is no compiled folder, which QEMU needs; make one with "
@@ -58,7 +58,7 @@ def _require_model(model: Path, name: str, device: str) -> None:
             raise Error(f"QEMU has no board for the target '{target}'; compile for a Cortex-M")
 
 
-def _require_room(task: Task, earlier: Callable[[], Iterable[Task]]) -> None:
+def _require_free_folder(task: Task, earlier: Callable[[], Iterable[Task]]) -> None:
     command, folder = Command.parse(task.command), Path(task.folder)
     resumes = command.has("--resume")
     if command.has("--overwrite"):
@@ -87,7 +87,7 @@ def _require_room(task: Task, earlier: Callable[[], Iterable[Task]]) -> None:
 
 
 def _folders_of(task: Task) -> list[str]:
-    """Where it leaves a training run."""
+    """The folders and URLs in which the task leaves a training run."""
     command = Command.parse(task.command)
     places = (command.value("--output"), task.output) if command.name == "train" else ()
     return [place for place in dict.fromkeys(places) if place]
@@ -95,5 +95,5 @@ def _folders_of(task: Task) -> list[str]:
 
 def _run_in(place: str, folder: Path) -> list[str]:
     if (here := local_path(place, folder)) is not None:
-        return [name for name in ENDS_OF_A_RUN if os.path.exists(here / name)]
-    return sorted(set(_buckets.listing(place)) & set(TRAINED))
+        return [name for name in RUN_RESULTS if os.path.exists(here / name)]
+    return sorted(set(_buckets.listing(place)) & set(TRAINING_FILES))

@@ -21,16 +21,16 @@ _OUTSIDE_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM
 
 
 @dataclasses.dataclass(frozen=True)
-class Process:
+class ProgramRunner:
     folder: Path  # The working folder
     printed: Path  # Takes the standard output
     log: Log
     lock: int | None  # A descriptor that the program is to hold open
     home: Path | None = None  # In place of SKERRY_HOME, where the program looks up a device's name
 
-    def persist(self, command: Callable[[], Command], progress: Callable[[], str]) -> None:
-        """Raises unless a try succeeds. The count starts anew whenever `progress` has changed."""
-        setbacks, was_reached = 0, bool(progress())
+    def run_with_retries(self, command: Callable[[], Command], progress: Callable[[], str]) -> None:
+        """Raises unless a try succeeds. The count of tries restarts whenever `progress` changes."""
+        failures, was_reached = 0, bool(progress())
         while True:
             before = progress()
             status, reason = self._run(command())
@@ -41,28 +41,28 @@ class Process:
             if not (was_lost or is_away or -status in _OUTSIDE_SIGNALS):
                 raise Error(reason)
             was_reached = True
-            setbacks = 1 if progress() != before else setbacks + 1
+            failures = 1 if progress() != before else failures + 1
             cause = reason.partition("\n")[0]
-            if setbacks > len(PAUSES):
-                raise Error(f"gave up after {setbacks} tries: {cause}")
-            self.log(f"warning: {cause}; trying again in {PAUSES[setbacks - 1]:g} s")
-            time.sleep(PAUSES[setbacks - 1])
+            if failures > len(PAUSES):
+                raise Error(f"gave up after {failures} tries: {cause}")
+            self.log(f"warning: {cause}; trying again in {PAUSES[failures - 1]:g} s")
+            time.sleep(PAUSES[failures - 1])
 
     def _run(self, command: Command) -> tuple[int, str]:
         """The status, and the program's error, which is kept out of the log."""
-        complaint: list[str] = []
+        error_lines: list[str] = []
         with self.printed.open("wb") as printed, self._start(command, printed.fileno()) as child:
             assert child.stderr is not None
             try:
                 for raw in child.stderr:
                     line = os.fsdecode(raw).rstrip("\n")
-                    is_complaint = complaint or line.startswith("error: ")
-                    (complaint.append if is_complaint else self.log)(line)
+                    is_error = error_lines or line.startswith("error: ")
+                    (error_lines.append if is_error else self.log)(line)
                 child.wait()
             except BaseException:
                 self._stop(child)
                 raise
-        reason = "\n".join(complaint).removeprefix("error: ")
+        reason = "\n".join(error_lines).removeprefix("error: ")
         if child.returncode < 0:
             reason = f"the command was ended: {signal.strsignal(-child.returncode)}"
             reason += " (perhaps for lack of memory)" * (-child.returncode == signal.SIGKILL)
@@ -76,7 +76,8 @@ class Process:
             if os.getppid() != parent:
                 os._exit(1)
 
-        # In a session of its own it gets a Ctrl-C once, from us; a second would end it unsaved.
+        # In a session of its own, the program gets a Ctrl-C only from this process. A second one,
+        # from the terminal, would end it before it has saved.
         return subprocess.Popen(
             [program(), *command.words()],
             cwd=self.folder,
@@ -92,11 +93,11 @@ class Process:
     def _stop(self, child: subprocess.Popen[bytes]) -> None:
         child.terminate()
         try:
-            last_words = child.communicate(timeout=STOP_SECONDS)[1]
+            last_output = child.communicate(timeout=STOP_SECONDS)[1]
         except subprocess.TimeoutExpired:
-            last_words = b""
+            last_output = b""
         finally:
             with contextlib.suppress(ProcessLookupError):  # With what it started, such as QEMU
                 os.killpg(child.pid, signal.SIGKILL)
-        for line in os.fsdecode(last_words).splitlines():
+        for line in os.fsdecode(last_output).splitlines():
             self.log(line)

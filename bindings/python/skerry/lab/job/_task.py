@@ -53,7 +53,7 @@ def make_task(
         if not is_url(output) and not command.has("--output") and command.name in _WRITES_A_FOLDER:
             command = command.set("--output", output)
     hashes = _inputs.hashes(command, folder)
-    _outputs.spare_inputs(command, folder, output, model_name, hashes)
+    _outputs.protect_inputs(command, folder, output, model_name, hashes)
     return Task(
         command.words(), str(folder), address, output, hashes, model_name, name, names_model
     )

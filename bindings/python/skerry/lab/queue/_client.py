@@ -15,7 +15,7 @@ from skerry import _store
 from skerry._checks import StrPath
 from skerry._core import Error, version
 from skerry._messages import warn
-from skerry.lab.base._background import installation, last_words
+from skerry.lab.base._background import installation, last_error_line
 from skerry.lab.base._errors import UsageError, as_error
 from skerry.lab.base._secrets import refuse_credentials
 from skerry.lab.cluster import _ray
@@ -25,12 +25,12 @@ from skerry.lab.job._outputs import FILES, LOG
 from skerry.lab.job._precheck import require_own_output, require_runnable
 from skerry.lab.job._task import Task, make_task
 from skerry.lab.queue import _environment, _fetch
-from skerry.lab.queue._lifecycle import WORKER_LOG, end, revive
+from skerry.lab.queue._lifecycle import WORKER_LOG, end, ensure_worker
 from skerry.lab.queue._records import ACTIVE, STATES, Job, Records, job_of, now, request_of
 
 _POLL_SECONDS = 0.1
-_RAY_JOBS = 16  # Handed to one cluster at a time, since each has a process here
-_MOST_REVIVALS = 20  # In one wait; more means that no worker can do its work
+_RAY_JOBS = 16  # The most jobs on one cluster at a time, since each needs a process here
+_MOST_RESTARTS = 20  # In one wait; more means that no worker can do its work
 
 
 class Client:
@@ -179,16 +179,16 @@ class Client:
 
     def _wake(self) -> bool:
         with as_error(f"cannot start the worker in '{self._records.folder}'"):
-            return revive(self._records)
+            return ensure_worker(self._records)
 
     def _watch(self, id: int) -> Iterator[Job]:
-        """The job again and again, and last as it ended."""
-        revivals, errors = 0, self._records.folder / WORKER_LOG
+        """Yields the job at each poll, and last in its final state."""
+        restarts, errors = 0, self._records.folder / WORKER_LOG
         while not (job := job_of(self._records.row(id))).ended:
-            if revivals > _MOST_REVIVALS:
-                reason = last_words(errors) or "it is killed, or its disk is full"
+            if restarts > _MOST_RESTARTS:
+                reason = last_error_line(errors) or "it is killed, or its disk is full"
                 raise Error(f"the lab's worker keeps failing: {reason}")
-            revivals += self._wake()
+            restarts += self._wake()
             yield job
             time.sleep(_POLL_SECONDS)
         self._wake()

@@ -41,7 +41,7 @@ def settings() -> dict[str, str]:
 
 
 def process_settings() -> dict[str, Any]:
-    """What else a command started here would inherit, and would show in its results."""
+    """The umask and CPU affinity, which a command started here would inherit."""
     umask = re.search(rb"Umask:\s*(\d+)", Path("/proc/self/status").read_bytes())
     return {"umask": umask and int(umask[1], 8), "cores": sorted(os.sched_getaffinity(0))}
 
@@ -60,7 +60,7 @@ def discard(path: str | None) -> None:
 
 
 def discard_all(lab: Path, but: Collection[str] = ()) -> None:
-    """For what a killed process left."""
+    """Removes the saved environments that killed processes left behind."""
     for path in map(str, _folder().glob(_prefix(lab) + "*")):
         if path not in but:
             discard(path)

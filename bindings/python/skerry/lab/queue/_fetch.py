@@ -12,7 +12,7 @@ from skerry._messages import Log
 from skerry.lab.base._files import identity
 from skerry.lab.job._command import Command
 from skerry.lab.job._delivery import has_a_jobs_log, kind_of
-from skerry.lab.job._outputs import ENDS_OF_A_RUN, LOG, PLAN, RESULT, input_files
+from skerry.lab.job._outputs import LOG, PLAN, RESULT, RUN_RESULTS, input_files
 from skerry.lab.queue._records import Job
 
 _MOST_NAMES = 5  # In a message
@@ -32,7 +32,7 @@ def fetch(job: Job, files: Path, target: Path, overwrite: bool, note: Log) -> No
                 raise Error(f"'{path}' is no folder, but job {job.id} needs one; give another")
         if (target / name).is_dir():
             raise Error(f"'{target / name}' is a folder, but a file in job {job.id}; give another")
-    lost = [name for name in taken if not _is_start(files, target, name)]
+    lost = [name for name in taken if not _is_earlier_log(files, target, name)]
     if lost and not overwrite:
         raise Error(
             f"'{target}' holds {_listed(lost)} with other contents than job {job.id}'s; give "
@@ -54,7 +54,7 @@ def fetch(job: Job, files: Path, target: Path, overwrite: bool, note: Log) -> No
 def _other_results(folder: Path, kind: str) -> Iterator[str]:
     """The files of a training run or a compilation that a result of that kind would not replace."""
     if kind != "train" and (folder / "checkpoint").exists():
-        yield from (name for name in ENDS_OF_A_RUN if (folder / name).exists())
+        yield from (name for name in RUN_RESULTS if (folder / name).exists())
     if kind != "compile" and (folder / PLAN).exists():
         yield PLAN
 
@@ -63,8 +63,8 @@ def _is_same(source: Path, target: Path) -> bool:
     return target.is_file() and filecmp.cmp(source, target, shallow=False)
 
 
-def _is_start(files: Path, target: Path, name: str) -> bool:
-    """Whether it is the job's log from before its last lines, as its `--output` may have it."""
+def _is_earlier_log(files: Path, target: Path, name: str) -> bool:
+    """Whether the file in `target` is an earlier, shorter copy of this job's log."""
     old = (target / name).read_bytes() if name == LOG and (target / name).is_file() else None
     return old is not None and (files / name).read_bytes().startswith(old)
 

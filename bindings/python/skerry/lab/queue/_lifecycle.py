@@ -6,7 +6,7 @@ import shutil
 from skerry._core import Error
 from skerry._folders import Folder, is_hidden
 from skerry._messages import printable
-from skerry.lab.base._background import installation, last_words, start
+from skerry.lab.base._background import installation, last_error_line, start
 from skerry.lab.base._files import locked
 from skerry.lab.base._secrets import redact
 from skerry.lab.job._outputs import FILES, append_to_log
@@ -16,7 +16,7 @@ from skerry.lab.queue._records import Records, now
 WORKER_LOCK, WORKER_LOG = "worker.lock", "worker.log"
 
 
-def revive(records: Records) -> bool:
+def ensure_worker(records: Records) -> bool:
     """Starts a worker if there is work and none lives, and tells whether it did."""
     if records.is_idle():
         return False
@@ -26,7 +26,7 @@ def revive(records: Records) -> bool:
         errors = records.folder / WORKER_LOG
         errors.write_bytes(b"")
         if start(installation(), "skerry.lab._worker", [records.folder], lock, errors).wait() > 0:
-            raise Error(f"the lab's worker does not start: {last_words(errors)}")
+            raise Error(f"the lab's worker does not start: {last_error_line(errors)}")
     return True
 
 

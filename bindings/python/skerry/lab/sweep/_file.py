@@ -19,7 +19,7 @@ BITS = {"auto": "auto", "int8": "8", "int16": "16", "mixed": "mixed"}
 PRECISIONS = ("fp32", "bf16", *BITS)
 
 Value = str | int | float | bool
-Settings = dict[str, Value]
+Flags = dict[str, Value]
 
 _LANGUAGES = {".toml": "toml", ".json": "json", ".yaml": "yaml", ".yml": "yaml"}
 _AXES = ("models", "precisions", "targets", "devices")
@@ -57,7 +57,7 @@ class Model:
     files: dict[str, list[Input]]
     pixels: list[str]
     shapes: list[str]
-    scoring: Settings
+    scoring: Flags
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from skerry import _core
 from skerry._checks import path_bytes
 from skerry._core import Error
 from skerry._schema import as_flags, sweep_keys
-from skerry.lab.sweep._file import BITS, NO_TARGET, Input, Model, Settings, Sweep, Value
+from skerry.lab.sweep._file import BITS, NO_TARGET, Flags, Input, Model, Sweep, Value
 
 AS_GIVEN = "as given"
 MOST_ROWS = 10_000
@@ -35,7 +35,7 @@ class Row:
     precision: str
     target: str
     device: str
-    settings: Settings  # Those that vary in the sweep
+    settings: Flags  # Those that vary in the sweep
     steps: dict[str, Step]  # By their verbs, in the order of running
 
 
@@ -83,18 +83,16 @@ class Plan:
             for rest in itertools.product(*choices[1:]):
                 yield self._row(model, precision, target, device, train, *rest)
 
-    def _row(
-        self, model: Model, precision: str, target: str, device: str, *sections: Settings
-    ) -> Row:
+    def _row(self, model: Model, precision: str, target: str, device: str, *sections: Flags) -> Row:
         address = self._addresses[device]
         train, quantize, compile_, bench = _applicable(precision, target, *sections)
         steps: dict[str, Step] = {}
-        varied: Settings = {}
+        varied: Flags = {}
         words = [model.name]
         source: Input | Step = model.file
 
         def add(
-            verb: str, files: Mapping[str, list[Input]], own: Settings, more: list[str], on: str
+            verb: str, files: Mapping[str, list[Input]], own: Flags, more: list[str], on: str
         ) -> Step:
             self._used |= own.keys()
             shown = {key: own[key] for key in own if key in self._varied}
@@ -136,7 +134,7 @@ class Plan:
             self._note(f"An emulation's time says nothing of {target}, so none is given{counts}.")
         return Row(model.name, precision, target, device, varied, steps)
 
-    def _samples(self, model: Model, quantize: Settings) -> dict[str, list[Input]]:
+    def _samples(self, model: Model, quantize: Flags) -> dict[str, list[Input]]:
         """The files that calibrate. Without samples of its own, this caps them in `quantize`."""
         if "samples_truth" in model.files:
             truth = {"truth": model.files["samples_truth"]}
@@ -161,7 +159,7 @@ def value_text(value: Value) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _product(table: Mapping[str, list[Value]]) -> list[Settings]:
+def _product(table: Mapping[str, list[Value]]) -> list[Flags]:
     return [dict(zip(table, values, strict=True)) for values in itertools.product(*table.values())]
 
 
@@ -201,7 +199,7 @@ def _nonsense(precision: str, target: str, address: str) -> str | None:
     return None
 
 
-def _applicable(precision: str, target: str, *sections: Settings) -> list[Settings]:
+def _applicable(precision: str, target: str, *sections: Flags) -> list[Flags]:
     """Copies of the sections, without the settings that mean nothing to this row."""
     train, quantize, _, bench = sections
     drop: list[str] = []

@@ -10,21 +10,21 @@ from skerry._core import Error, version
 from skerry._folders import files_in
 from skerry._messages import Log
 from skerry.lab.base._errors import DeliveryError, as_error
-from skerry.lab.base._files import remember, stamp
+from skerry.lab.base._files import file_version, store_once
 from skerry.lab.base._secrets import is_url
 from skerry.lab.buckets import _buckets, _claim
 from skerry.lab.buckets._checkpoints import sending_checkpoints
 from skerry.lab.cluster import _ray
 from skerry.lab.job import _bucket_delivery, _delivery, _inputs, _outputs
 from skerry.lab.job._command import Command
-from skerry.lab.job._execute import execute, spare_inputs
+from skerry.lab.job._execute import execute, protect_inputs
 from skerry.lab.job._outputs import (
     CHECKPOINT,
-    ENDS_OF_A_RUN,
     FILES,
     LOG,
     RESULT,
-    TRAINED,
+    RUN_RESULTS,
+    TRAINING_FILES,
     append_to_log,
 )
 from skerry.lab.job._task import Task
@@ -32,7 +32,7 @@ from skerry.lab.job._task import Task
 _LONGEST_RESULT_IN_LOG = 1 << 14
 
 
-def carry_out(
+def run_job(
     task: Task,
     work: Path,
     *,
@@ -55,12 +55,12 @@ def carry_out(
         where = f"Ray at {ray}" if ray else task.device
         log(f"note: Skerry {version()} runs on {where}: {shlex.join(task.command)}")
         _require_same_inputs(task)
-        spare_inputs(task, task.inputs)
+        protect_inputs(task, task.inputs)
         claim.enter_context(_delivery.claiming(task.output, work))
         _check_output(task)
         _adopt_remote_run(task, work)
         checkpoint = work / FILES / "checkpoint"
-        adopted = remember(work / "checkpoint-adopted", stamp(checkpoint))
+        adopted = store_once(work / "checkpoint-adopted", file_version(checkpoint))
         try:
             with _sending_checkpoints(task, work, log):
                 if ray is None:
@@ -69,7 +69,7 @@ def carry_out(
                     _ray.execute(ray, task, work, log)
         except (Error, KeyboardInterrupt):
             # A checkpoint is worth keeping. Other remains must not replace an earlier job's files.
-            if stamp(checkpoint) == adopted:  # The URL's run stays as it is
+            if file_version(checkpoint) == adopted:  # The URL's run stays as it is
                 checkpoint.unlink(missing_ok=True)
             if checkpoint.exists():
                 try:
@@ -95,7 +95,7 @@ def _require_same_inputs(task: Task) -> None:
 
 
 def _adopt_remote_run(task: Task, work: Path) -> None:
-    """Treats a run in the output's bucket as `train` treats one in its folder."""
+    """Applies --resume and --overwrite to a run in the output's bucket, as `train` would here."""
     command, url = Command.parse(task.command), task.output or ""
     if command.name != "train" or not is_url(url) or command.has("--output"):
         return
@@ -106,7 +106,7 @@ def _adopt_remote_run(task: Task, work: Path) -> None:
     if (command.has("--resume") or command.has("--overwrite")) and "checkpoint" in names:
         for name in (name for name in CHECKPOINT if name in names):
             _buckets.download(f"{url.rstrip('/')}/{name}", work / FILES / name)
-    elif set(names) & set(TRAINED) and not command.has("--overwrite"):
+    elif set(names) & set(TRAINING_FILES) and not command.has("--overwrite"):
         raise Error(
             f"'{url}' holds a run already; give --resume to go on from its checkpoint, "
             "--overwrite to replace it, or another URL"
@@ -128,9 +128,9 @@ def _undelivered(error: Exception, work: Path) -> DeliveryError:
 
 
 def _expendable(task: Task) -> tuple[str, ...]:
-    """What the job may replace at its URL, whoever made it: the user has said so, or named it."""
+    """The files at its URL that the user has allowed the job to replace, whoever made them."""
     if task.command[0] == "train":
-        return ENDS_OF_A_RUN if Command.parse(task.command).has("--overwrite") else ("checkpoint",)
+        return RUN_RESULTS if Command.parse(task.command).has("--overwrite") else ("checkpoint",)
     return (task.model_name,) if task.names_model else ()
 
 
@@ -157,7 +157,9 @@ def _deliver(task: Task, work: Path, log: Log) -> None:
         _bucket_delivery.deliver(work / FILES, task.output, _expendable(task), task.inputs, log)
         return
     files, own = files_in(work / FILES), command.value("--output")
-    if own and _outputs.same_place(own, folder, task.output, folder):  # Its results are there
+    if own and _outputs.same_place(
+        own, folder, task.output, folder
+    ):  # The command has written its results there itself
         report = os.path.basename(command.value("--report") or LOG)
         files = {
             n: path for n, path in files.items() if n in (LOG, RESULT, report, f"{report}.dot")
