@@ -96,8 +96,9 @@ std::string to_string(const Graph& graph) {
   };
   std::string text = format("graph({})\n", list(graph.inputs, true));
   for (const Node& node : graph.nodes) {
-    text += format("  {} = {}({}){}\n", list(node.outputs, true), printable(node.op.name()),
-                   list(node.inputs, false), node.deferred ? " deferred" : "");
+    text += format("  {} = {}({}){}{}\n", list(node.outputs, true), printable(node.op.name()),
+                   list(node.inputs, false), node.lowered ? " " + node.label : "",
+                   node.deferred ? " deferred" : "");
     for (const auto& [name, value] : node.attributes) {
       const auto* body = std::get_if<Subgraph>(&value);
       if (body != nullptr) text += indented(format("{} {}", printable(name), to_string(**body)));

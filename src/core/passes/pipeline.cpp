@@ -72,8 +72,9 @@ void compile(Graph& graph, const PassOptions& options) {
       rewriter.sweep(first_of<fuse_requantization>);
       rewriter.sweep(first_of<fuse_integer_layers>);
     }
-    rewriter.sweep(first_of<fuse_epilogues, fuse_products>);
-    rewriter.sweep(first_of<fuse_shuffles, fuse_dots>);
+    rewriter.sweep(first_of<fuse_products, fuse_shuffles, expand_whole_powers>);
+    fuse_expressions(rewriter);
+    rewriter.sweep(first_of<fuse_epilogues, fuse_reductions>);
   }
   if (options.device != nullptr) {
     place(graph, *options.device);

@@ -38,16 +38,23 @@ Vars lower_layers(Rewriter& r, const Node& node);
 /// Moves transpositions toward the outputs, until they cancel.
 Vars sink_transposes(Rewriter& r, const Node& node);
 
-/// Merges biases, residuals and activations into the kernel before them.
-Vars fuse_epilogues(Rewriter& r, const Node& node);
-
 /// Merges transpositions into products of computed operands, and finds attention among them.
 Vars fuse_products(Rewriter& r, const Node& node);
 
 /// Makes a Concat, a channel shuffle and a Split one pass over the data.
 Vars fuse_shuffles(Rewriter& r, const Node& node);
 
-/// Sums the columns of a product without storing it.
-Vars fuse_dots(Rewriter& r, const Node& node);
+/// Turns a Pow by a whole number from -4 to 4 into products.
+Vars expand_whole_powers(Rewriter& r, const Node& node);
+
+/// Turns each group of elementwise float32 nodes into one `ops::Expression`. It is a sweep of its
+/// own, and rules after it no longer find those nodes.
+void fuse_expressions(Rewriter& r);
+
+/// Makes an expression the epilogue or the prologue of a layer.
+Vars fuse_epilogues(Rewriter& r, const Node& node);
+
+/// Makes a ReduceSum, ReduceMean, ReduceMax or ReduceMin part of the expression before it.
+Vars fuse_reductions(Rewriter& r, const Node& node);
 
 }  // namespace skerry::passes

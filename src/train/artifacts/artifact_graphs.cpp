@@ -1,7 +1,6 @@
 #include "train/artifacts/artifact_graphs.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/base/convert.h"
 #include "core/graph/names.h"
@@ -9,6 +8,9 @@
 #include "core/onnx/onnx_spelling.h"
 #include "core/ops/common/gradients.h"
 #include "core/ops/lowered/max_pool_gradient.h"
+#include "core/ops/lowered/training.h"
+#include "core/ops/nn/recurrent.h"
+#include "core/passes/match.h"
 #include "train/artifacts/artifacts.h"
 #include "train/autodiff/autodiff.h"
 #include "train/autodiff/unroll.h"
@@ -30,11 +32,23 @@ void use_batch_statistics(Graph& graph) {
   }
 }
 
-Var gate(Var gradient, Var x, float low, float high) {
-  if (low == 0 && std::isinf(high)) return call(OpType("com.microsoft.ReluGrad"), {gradient, x});
-  const Var inside = call(Op::And, {call(Op::Greater, {x, scalar_like(x, low)}),
-                                    call(Op::Less, {x, scalar_like(x, high)})});
-  return call(Op::Where, {inside, gradient, scalar_like(x, 0)});
+/// ONNX Runtime has one operator for `Where(x > 0, gradient, 0)`. `ops::gate` emits the comparison
+/// just before the Where.
+Var relu_gradient(Builder& b, const Node& where) {
+  const auto is_zero = [&](ValueId id) {
+    const Tensor* value = b.var(id).constant();
+    return value != nullptr && value->rank() == 0 && to_doubles(*value)[0] == 0;
+  };
+  if (b.graph().nodes.empty()) return {};
+  const Node& test = b.graph().nodes.back();
+  if (test.op != Op::Greater || test.output() != where.input(0) || !is_zero(test.input(1)) ||
+      !is_zero(where.input(2))) {
+    return {};
+  }
+  const Vars inputs = {b.var(where.input(1)), b.var(test.input(0))};
+  const bool fits = where.name.ends_with("_grad") && std::ranges::all_of(inputs, passes::is_f32) &&
+                    inputs[0].type().dims == inputs[1].type().dims;
+  return fits ? call(OpType("com.microsoft.ReluGrad"), inputs) : Var();
 }
 
 Var sum_to_shape(Builder& b, Var gradient, Var shape, int rank) {
@@ -73,12 +87,13 @@ Var runtime_form(Builder& b, const Node& node) {
   const Attributes& a = node.attributes;
   const Var x = b.var(node.input(0));
   const Var second = b.var(node.input(1));
-  if (op == Op::skerry_Gate) return gate(x, second, a.real("low"), a.real("high"));
-  if (op == Op::skerry_SumTo) return sum_to_shape(b, x, second, b.var(node.output()).rank());
+  if (op == Op::Where) return relu_gradient(b, node);
+  if (ops::as<ops::SumTo>(node) != nullptr)
+    return sum_to_shape(b, x, second, b.var(node.output()).rank());
   if (ops::as<ops::MaxPoolGradient>(node)) return ops::scattered(x, maxima(b, node), second);
-  if (op == Op::skerry_DropoutMask) {
+  if (const auto* mask = ops::as<ops::DropoutMask>(node)) {
     return call(Op::Dropout, {call(Op::Expand, {b.scalar(1, DType::f32), x}),
-                              b.scalar(a.real("ratio"), DType::f32), b.scalar(1, DType::boolean)});
+                              b.scalar(mask->ratio, DType::f32), b.scalar(1, DType::boolean)});
   }
   if (op == Op::skerry_Quantize || op == Op::skerry_Dequantize)
     return quantization(b, node, x, second, b.var(node.input(2)));
@@ -150,7 +165,7 @@ void make_training_graph(Model& model, const Strings& trainable, const Backend& 
   graph.inputs.erase(graph.inputs.end() - 2);
   const passes::PassOptions settings = {.host = host, .keeps_whole = is_whole_in_training};
   passes::Rewriter(graph, settings).sweep([](passes::Rewriter& r, const Node& node) {
-    return node.op == Op::skerry_Recurrence ? unroll(r, node) : Vars();
+    return ops::as<ops::Recurrence>(node) != nullptr ? unroll(r, node) : Vars();
   });
   spell_for_runtime(graph);
   graph.inputs.pop_back();  // The seed, since ONNX Runtime has its own

@@ -6,6 +6,8 @@
 #include "core/base/convert.h"
 #include "core/base/text.h"
 #include "core/ops/common/gradients.h"
+#include "core/ops/lowered/training.h"
+#include "core/ops/nn/recurrent.h"
 #include "core/ops/registry.h"
 #include "core/passes/match.h"
 #include "core/passes/quantized/integers.h"
@@ -101,9 +103,9 @@ void seed_dropouts(Graph& graph, ValueId seed) {
     require(ratio.size() == 1 && ratio[0] >= 0 && ratio[0] < 1,
             "the ratio of {} should be one number from 0 to under 1", describe(node));
     const Var x = b.var(node.input(0));
-    const Var mask =
-        call(Op::skerry_DropoutMask, {shape_of(x), b.var(seed)},
-             {{"ratio", static_cast<float>(ratio[0])}, {"stream", std::ssize(graph.nodes)}});
+    const Var shape = shape_of(x);
+    const Var mask = ops::emit(ops::DropoutMask{static_cast<float>(ratio[0]), graph.nodes.size()},
+                               {shape, b.var(seed)});
     const Var factors = call(Op::CastLike, {mask, x});
     graph.nodes.push_back({Op::Mul, node.name, newest_opset, {x.id, factors.id}, {node.output()}});
     if (node.output(1) == no_value) continue;
@@ -183,7 +185,7 @@ void differentiate(Graph& graph, const Strings& parameters, const Backend& host)
   refuse_bodies(graph, dependent, parameters);
   bool is_open = false;
   rewriter.sweep([&](Rewriter& r, const Node& node) {
-    if (node.op != Op::skerry_Recurrence || !dependent[node.output()]) return Vars();
+    if (ops::as<ops::Recurrence>(node) == nullptr || !dependent[node.output()]) return Vars();
     is_open = is_open || !r.in(node, 0).dims()[0].known();
     return unroll(r, node);
   });

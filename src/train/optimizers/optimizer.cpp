@@ -2,18 +2,17 @@
 
 #include <cmath>
 
-#include "backends/cpu/simd/gradient_kernels.h"
 #include "core/base/convert.h"
 #include "core/graph/builder.h"
 
 namespace skerry::training {
 namespace {
 
-using cpu::Update;
-
-Var update(Update kind, Var a, Var alpha, Var b, Var beta, Var c = {}, Var epsilon = {}) {
-  return call(Op::skerry_Update, {a, b, c, alpha, beta, epsilon},
-              {{"kind", static_cast<int>(kind)}});
+/// A moment whose gradient stays 0 would decay into subnormal numbers, which are slow.
+Var flushed_to_zero(Var x) {
+  Builder& b = *x.builder;
+  const Var is_tiny = call(Op::Less, {call(Op::Abs, {x}), b.scalar(0x1p-120, DType::f32)});
+  return call(Op::Where, {is_tiny, b.scalar(0, DType::f32), x});
 }
 
 /// What the gradients are multiplied by, so that their norm is at most `limit`.
@@ -46,35 +45,32 @@ Optimizer::Optimizer(const Learner& learner, const OptimizerSettings& s) : setti
   for (const Parameter& p : learner.parameters())
     gradients.push_back(b.var(graph.add_state(p.gradient)));
   const Var clip = clipping_factor(b, gradients, s.max_gradient_norm);
+  const Var first_share = clip * number(1 - double{s.beta1});
+  const Var second_share = clip * clip * number(1 - double{s.beta2});
+  const Var clipped_step = step * clip;
   for (const Parameter& p : learner.parameters()) {
     const Var g = gradients[moments_.size()];
     const Var w = b.var(graph.add_state(p.value));
     Tensors& moments = moments_.emplace_back();
-    const auto moment = [&](FunctionRef<Var(Var)> next) {
+    const auto moment = [&](float decay, Var term) {
       const ValueId old =
           graph.add_state(moments.emplace_back(Tensor::zeros(DType::f32, p.value.shape())));
-      graph.updates.push_back({old, next(b.var(old)).id});
-      return b.var(graph.updates.back().value);
+      const Var next = flushed_to_zero(b.var(old) * number(decay) + term);
+      graph.updates.push_back({old, next.id});
+      return next;
     };
     Var next;
     if (s.kind == OptimizerSettings::Kind::adamw) {
-      const Var m = moment([&](Var old) {
-        return update(Update::linear, old, number(s.beta1), g, clip * number(1 - double{s.beta1}));
-      });
-      const Var v = moment([&](Var old) {
-        return update(Update::square, old, number(s.beta2), g,
-                      clip * clip * number(1 - double{s.beta2}));
-      });
-      next = update(Update::ratio, w, kept, m, step, v, epsilon);
+      const Var m = moment(s.beta1, g * first_share);
+      const Var v = moment(s.beta2, g * g * second_share);
+      next = w * kept + m / (call(Op::Sqrt, {v}) + epsilon) * step;
     } else if (s.momentum == 0) {
-      next = update(Update::linear, w, kept, g, step * clip);
+      next = w * kept + g * clipped_step;
     } else {
-      const Var m = moment([&](Var old) {
-        const Var sum = update(Update::linear, old, number(s.momentum), g, clip);
-        if (s.weight_decay == 0) return sum;
-        return update(Update::linear, sum, number(1), w, number(s.weight_decay));
-      });
-      next = update(Update::linear, w, number(1), m, step);
+      const Var clipped = s.max_gradient_norm == 0 ? g : g * clip;
+      next = w + moment(s.momentum,
+                        s.weight_decay == 0 ? clipped : clipped + w * number(s.weight_decay)) *
+                     step;
     }
     graph.updates.push_back({w.id, next.id});
   }

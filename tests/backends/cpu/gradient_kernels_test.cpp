@@ -131,31 +131,6 @@ TEST_P(Gradients, TheFirstMaximumIsFound) {
   }
 }
 
-TEST_P(Gradients, GatesAndUpdates) {
-  for (Index count = 1; count < 40; ++count) {
-    const Guarded in(3, count);
-    const Guarded out(1, count);
-    fill(in);
-    const float* a = &in.at(0, 0);
-    const float* b = &in.at(1, 0);
-    float* c = &in.at(2, 0);
-    kernels.gradients->gate(a, b, -0.5F, 0.25F, out.data, count);
-    for (Index i = 0; i < count; ++i) {
-      ASSERT_EQ(out.data[i], b[i] > -0.5F && b[i] < 0.25F ? a[i] : 0);
-      c[i] = std::abs(c[i]);
-    }
-    for (const Update kind : {Update::linear, Update::square, Update::ratio}) {
-      kernels.gradients->update(kind, a, b, c, 0.9F, -0.3F, 0.5F, out.data, count);
-      for (Index i = 0; i < count; ++i) {
-        const double factor = kind == Update::linear   ? 1
-                              : kind == Update::square ? b[i]
-                                                       : 1 / (std::sqrt(double{c[i]}) + 0.5);
-        ASSERT_NEAR(out.data[i], a[i] * 0.9 - b[i] * factor * 0.3, 4 * epsilon);
-      }
-    }
-  }
-}
-
 INSTANTIATE_TEST_SUITE_P(Each, Gradients, testing::ValuesIn(supported_isas()), KernelTest::name);
 
 }  // namespace

@@ -118,7 +118,7 @@ def test_a_channel_shuffle_moves_its_data_once(g):
 
 def test_a_transposition_that_is_its_own_inverse_sinks_once(g):
     y = convolve(g, g.fed(2, 4, 4), 4, [1])
-    assert g.compiled(g.op("Sub", y, g.fed(2, 4, 4))).count("Sub") == 1
+    assert g.compiled(g.op("Sub", y, g.fed(2, 4, 4))).count("Expression") == 1
 
 
 def gelu(g, x):

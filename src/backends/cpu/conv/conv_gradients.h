@@ -37,11 +37,6 @@ std::shared_ptr<const ConvGradient> make_pooled_gradient(const KernelSet& kernel
                                                          const ConvShape& shape, Index pooled,
                                                          bool of_input, int threads);
 
-/// How many chunks to cut a sum of `parts` into, if each needs `size` floats for its own total.
-inline Index chunks_for(Index parts, Index size) {
-  return std::clamp<Index>((Index{1} << 18) / size, 1, std::min<Index>(parts, 16));
-}
-
 /// `out` is the sum of `chunks` arrays of `size` floats.
 void add_chunks(const KernelSet& kernels, ThreadPool& pool, const float* totals, Index chunks,
                 Index size, float* out);

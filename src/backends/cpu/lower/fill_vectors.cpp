@@ -33,14 +33,12 @@ Var with_line(Var images, Index pixels, Index channels) {
 Vars by_several_pixels(Rewriter& r, const Node& node, Conv conv) {
   const Var weights = r.in(node, Conv::weights);
   const Var bias = r.in(node, Conv::bias);
-  const Var residual = r.in(node, Conv::residual);
   auto& [filter, window_attributes] = conv.geometry;
   const Dims& x = r.in(node, Conv::x).dims();
   const Dims y = conv.geometry.output(x);
   const std::span sizes = std::span(x).subspan(1, filter.kernel.size());
   if (!std::ranges::all_of(sizes, &Dim::known) || product(y) == 0 || !weights.is_constant() ||
       (bias && !bias.is_constant()) ||
-      (residual && !std::ranges::equal(std::span(residual.dims()).last(2), std::span(y).last(2))) ||
       choose_method(kernels_of(r), expected_shape(conv.geometry, y)) != Method::direct) {
     return {};
   }
@@ -63,10 +61,9 @@ Vars by_several_pixels(Rewriter& r, const Node& node, Conv conv) {
   filter.out_channels *= pixels;
   filter.kernel.back() += zero_taps;
   window_attributes = ops::WindowAttributes(ops::attributes_of(window));
-  const Vars inputs = {
-      r.in(node, Conv::x), concat(copies, 0), bias ? concat(Vars(pixels, bias), 0) : Var(),
-      residual ? with_line(residual, across.out / pixels, filter.out_channels) : Var()};
-  const Var wide = emit_packed(r, {conv, Method::direct, zero_taps}, inputs, node.label);
+  const Vars inputs = {r.in(node, Conv::x), concat(copies, 0),
+                       bias ? concat(Vars(pixels, bias), 0) : Var()};
+  const Var wide = emit_packed(r, {conv.geometry, Method::direct, zero_taps}, inputs, node.label);
   return {with_line(wide, across.out, filters)};
 }
 
@@ -74,7 +71,7 @@ Vars by_several_pixels(Rewriter& r, const Node& node, Conv conv) {
 
 Vars fill_vectors(Rewriter& r, const Node& node) {
   const Conv* conv = ops::as<Conv>(node);
-  if (conv == nullptr || conv->geometry.axes() == 0 || r.in(node, Conv::scale)) return {};
+  if (conv == nullptr || conv->geometry.axes() == 0) return {};
   const ops::Filter& filter = conv->geometry.filter;
   if (2 * filter.out_channels > kernels_of(r).lanes) return {};
   // A rule that throws would keep `pack_layers` from the node, which then could not run.

@@ -13,14 +13,14 @@ namespace {
 /// Whether it pays to run a layer one panel of filters at a time, although each panel then pads
 /// the input again.
 bool runs_by_panel(const PackedConv& layer, const KernelSet& kernels) {
-  const ops::Filter& filter = layer.conv.geometry.filter;
+  const ops::Filter& filter = layer.geometry.filter;
   const bool one_panel = filter.out_channels <= kernels.lanes * kernels.layers->panel_vectors;
   return layer.method == Method::direct && filter.groups == 1 && filter.kernel.size() == 2 &&
          (one_panel || element_count(filter.kernel) == 1 || filter.in_channels <= 4);
 }
 
-Vars join_layers(Rewriter& r, const Node& node, const ops::Conv& conv) {
-  using enum ops::Conv::Input;
+Vars join_layers(Rewriter& r, const Node& node, const PackedConv& conv) {
+  using enum PackedConv::Input;
   if (r.in(node, residual) || conv.geometry.axes() != 2) return {};
   const Node* before = r.sole_producer(r.in(node, x));
   const auto* first = ops::as<PackedConv>(before);
@@ -33,7 +33,7 @@ Vars join_layers(Rewriter& r, const Node& node, const ops::Conv& conv) {
                                   {Depthwise::bias, r.in(node, bias)},
                                   {Depthwise::first_weights, r.in(*before, weights)},
                                   {Depthwise::first_bias, r.in(*before, bias)}});
-  return {ops::emit(Depthwise{conv, first->conv}, inputs, before->label + "+" + node.label)};
+  return {ops::emit(Depthwise{conv, *first}, inputs, before->label + "+" + node.label)};
 }
 
 Vars from_line_means(Rewriter& r, const Node& mean) {
@@ -54,7 +54,7 @@ Vars fuse_depthwise(Rewriter& r, const Node& node) {
   if (node.op == Op::ReduceMean) return from_line_means(r, node);
   const auto* layer = ops::as<PackedConv>(node);
   if (layer == nullptr || layer->method != Method::depthwise) return {};
-  return join_layers(r, node, layer->conv);
+  return join_layers(r, node, *layer);
 }
 
 }  // namespace skerry::cpu

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "backends/cpu/lower/rules.h"
-#include "core/ops/lowered/layer_attributes.h"
 #include "core/ops/nn/recurrent.h"
 #include "core/passes/match.h"
 
@@ -30,7 +29,7 @@ Vars pack_conv(Rewriter& r, const Node& node, const ops::Conv& conv) {
   Method method =
       choose_method(kernels_of(r), shape, as_cpu(r.options().host).precision == Precision::bf16);
   if (conv.exact && method != Method::depthwise) method = Method::direct;
-  return {emit_packed(r, {conv, method}, r.inputs_of(node), node.label)};
+  return {emit_packed(r, {conv.geometry, method}, r.inputs_of(node), node.label)};
 }
 
 Vars pack_recurrence(Rewriter& r, const Node& node, ops::Recurrence layer) {
@@ -63,7 +62,7 @@ ConvShape expected_shape(const ops::ConvGeometry& geometry, const Dims& y) {
 
 Var emit_packed(Rewriter& r, PackedConv layer, Vars inputs, std::string label) {
   Var& weights = inputs[ops::Conv::weights];
-  weights = packed(r, weights, layer.conv.geometry.filter, layer.method);
+  weights = packed(r, weights, layer.geometry.filter, layer.method);
   return ops::emit(std::move(layer), inputs, std::move(label));
 }
 

@@ -22,21 +22,23 @@ struct Pack {
   Index size;  ///< In floats
 };
 
-/// An `ops::Conv`, with the same inputs, whose weights are packed for `method`.
+/// `activation(prologue(x * scale + shift) * weights + bias + residual)`, with weights that are
+/// packed for `method`. Without a scale there is no prologue.
 struct PackedConv {
   static constexpr std::string_view name = "PackedConv";
+  enum Input { x, weights, bias, residual, scale, shift };
 
-  void infer(ops::Inference& io) const { conv.infer(io); }
+  void infer(ops::Inference& io) const;
 
-  Vars upgrade(ops::Expansion& io) const {
-    return conv.unfuse_residual(io, [&](ops::Conv bare, const Vars& inputs) {
-      return ops::emit(PackedConv{std::move(bare), method, zero_taps}, inputs, io.node().label);
-    });
-  }
+  /// A residual is merged unless its shape is known to differ from the product's. If it does turn
+  /// out to broadcast, this takes it out again.
+  Vars upgrade(ops::Expansion& io) const;
 
-  ops::Conv conv;
+  ops::ConvGeometry geometry;
   Method method;
   Index zero_taps = 0;  ///< If positive, it makes several pixels at once: see `make_several_pixels`
+  Activation activation;
+  Activation prologue;
 };
 
 /// A depthwise convolution over two axes, without a residual or a prologue. With `first`, it also
@@ -58,8 +60,19 @@ struct Depthwise {
     io.set(1, DType::f32, y);
   }
 
-  ops::Conv conv;
-  std::optional<ops::Conv> first;
+  PackedConv conv;
+  std::optional<PackedConv> first;
+};
+
+/// An `ops::GroupNorm`, with the same inputs, whose epilogue is an activation.
+struct ActivatedGroupNorm {
+  static constexpr std::string_view name = "GroupNorm";
+
+  void infer(ops::Inference& io) const { io.set_like(0, 0); }
+
+  Index groups;
+  float epsilon;
+  Activation activation;
 };
 
 /// One gradient of a convolution, from the gradient of the max pool that follows it.

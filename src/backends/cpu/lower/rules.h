@@ -16,11 +16,14 @@ Vars fill_vectors(Rewriter& r, const Node& node);
 /// Chooses the method of a convolution or a recurrence, and packs its weights for that.
 Vars pack_layers(Rewriter& r, const Node& node);
 
+/// Has a direct convolution compute the expression before it as it reads its input.
+Vars merge_prologues(Rewriter& r, const Node& node);
+
+/// Has the layers before an expression compute its biases, residuals and activations.
+Vars merge_epilogues(Rewriter& r, const Node& node);
+
 /// Joins a depthwise layer to the layer before it, and to a mean over the image after it.
 Vars fuse_depthwise(Rewriter& r, const Node& node);
-
-/// Has a direct convolution scale and shift its input as it reads it.
-Vars fuse_prologues(Rewriter& r, const Node& node);
 
 inline const KernelSet& kernels_of(const Rewriter& r) { return as_cpu(r.options().host).kernels; }
 

@@ -4,61 +4,54 @@
 
 namespace skerry::cpu {
 
-Shape broadcast_strides(const Shape& shape, const Shape& target) {
-  Shape strides(target.size());
-  Index stride = 1;
-  for (std::size_t i = 1; i <= shape.size(); ++i) {
-    const Index size = shape[shape.size() - i];
-    if (size != 1) strides[target.size() - i] = stride;
-    stride *= size;
-  }
-  return strides;
-}
-
-StridedLoop::StridedLoop(const Shape& shape, std::initializer_list<Shape> strides) {
-  axes_.reserve(shape.size() + 2);
+StridedLoop::StridedLoop(const Shape& shape, std::span<const Shape> strides)
+    : operands_(std::ssize(strides)) {
+  const Index entry = operands_ + 1;
+  axes_.reserve(std::max<std::size_t>(shape.size(), 2) * entry);
   for (std::size_t axis = shape.size(); axis-- > 0;) {
     if (shape[axis] == 1) continue;
-    Axis next{shape[axis], {}};
-    std::ranges::transform(strides, next.stride.begin(), [&](const Shape& s) { return s[axis]; });
-    const auto runs_on = [&](Index inner, Index outer) {
-      return inner * axes_.back().size == outer;
-    };
-    if (!axes_.empty() && std::ranges::equal(axes_.back().stride, next.stride, runs_on)) {
-      axes_.back().size *= next.size;
-    } else {
-      axes_.push_back(next);
+    bool merges = !axes_.empty();
+    for (Index i = 0; i < operands_ && merges; ++i)
+      merges = axes_.end()[i - operands_] * axes_.end()[-entry] == strides[i][axis];
+    if (merges) {
+      axes_.end()[-entry] *= shape[axis];
+      continue;
     }
+    axes_.push_back(shape[axis]);
+    for (const Shape& operand : strides) axes_.push_back(operand[axis]);
   }
-  while (axes_.size() < 2) axes_.push_back({1, {1, 1, 1, 1}});
-  for (std::size_t axis = 1; axis < axes_.size(); ++axis) rows_ *= axes_[axis].size;
+  if (std::ssize(axes_) < 2 * entry) axes_.resize(2 * entry, 1);
+  for (Index at = entry; at < std::ssize(axes_); at += entry) rows_ *= axes_[at];
 }
 
-void StridedLoop::run(ThreadPool& pool, FunctionRef<void(const Block&)> body, Index cost) const {
-  const Index columns = axes_[0].size;
-  if (columns == 0 || rows_ == 0) return;
-  const auto run_rows = [&](Index row, Index end, Index first_column, Index end_column) {
-    Block block{.stride = axes_[1].stride, .step = axes_[0].stride};
-    block.columns = end_column - first_column;
-    for (; row < end; row += block.rows) {
-      block.rows = std::min(end - row, axes_[1].size - row % axes_[1].size);
-      for (int i = 0; i < max_operands; ++i) block.start[i] = first_column * block.step[i];
-      for (Index rest = row, axis = 1; rest > 0; rest /= axes_[axis++].size) {
-        const Index position = rest % axes_[axis].size;
-        for (int i = 0; i < max_operands; ++i) block.start[i] += position * axes_[axis].stride[i];
-      }
-      body(block);
+void StridedLoop::visit(Span rows, Span columns, Body body) const {
+  Index start[max_operands];
+  Block block = {start, strides(1), strides(0), 0, columns.size()};
+  for (Index row = rows.begin; row < rows.end; row += block.rows) {
+    block.rows = std::min(rows.end - row, size(1) - row % size(1));
+    for (Index i = 0; i < operands_; ++i) start[i] = columns.begin * block.step[i];
+    for (Index rest = row, axis = 1; rest > 0; rest /= size(axis++)) {
+      const Index position = rest % size(axis);
+      const Index* stride = strides(axis);
+      for (Index i = 0, count = operands_; i < count; ++i) start[i] += position * stride[i];
     }
-  };
+    body(block);
+  }
+}
+
+void StridedLoop::run(ThreadPool& pool, Body body, Index cost) const {
+  const Index width = columns();
+  if (width == 0 || rows_ == 0) return;
+  if (pool.threads() == 1) return visit({0, rows_}, {0, width}, body);
   // Threads split the longer side, in pieces of whole cache lines.
   constexpr Index piece = 16;
-  if (rows_ >= std::min<Index>(columns, piece * pool.threads())) {
-    pool.run_ranges(rows_, columns * cost,
-                    [&](Index begin, Index end, int) { run_rows(begin, end, 0, columns); });
+  if (rows_ >= std::min<Index>(width, piece * pool.threads())) {
+    pool.run_ranges(rows_, width * cost,
+                    [&](Index begin, Index end, int) { visit({begin, end}, {0, width}, body); });
   } else {
-    pool.run_ranges(divide_up(columns, piece), piece * rows_ * cost,
+    pool.run_ranges(divide_up(width, piece), piece * rows_ * cost,
                     [&](Index begin, Index end, int) {
-                      run_rows(0, rows_, begin * piece, std::min(end * piece, columns));
+                      visit({0, rows_}, {begin * piece, std::min(end * piece, width)}, body);
                     });
   }
 }

@@ -20,6 +20,11 @@ inline Span share(Index count, Index parts, Index i) {
   return {count * i / parts, count * (i + 1) / parts};
 }
 
+/// How many chunks to cut a sum of `parts` into, if each needs `size` floats for its own total.
+inline Index chunks_for(Index parts, Index size) {
+  return std::clamp<Index>((Index{1} << 18) / size, 1, std::min<Index>(parts, 16));
+}
+
 /// A product's rows and panels, cut into one task for each block of rows and group of panels.
 struct Tiling {
   Tiling() = default;

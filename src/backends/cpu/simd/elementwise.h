@@ -4,20 +4,9 @@
 
 namespace skerry::cpu::SKERRY_ISA {
 
-[[gnu::flatten, gnu::noinline]] inline void activate(const Activation& f, Rows in, OutputRows out,
-                                                     Index rows, Index columns) {
-  if (in.stride == columns && out.stride == columns) {
-    columns *= rows;
-    rows = 1;
-  }
-  const auto map = [=](auto function) {
-    for (Index r = 0; r < rows; ++r) {
-      const float* x = in.data + r * in.stride;
-      float* y = out.data + r * out.stride;
-      for_vectors(columns,
-                  [=](Index c, auto part) { part.store(y + c, function(part.load(x + c))); });
-    }
-  };
+/// Calls `map` with the activation as a function of one vector.
+template <class Map>
+inline void with_activation(const Activation& f, const Map& map) {
   const Vec alpha = splat(f.alpha);
   const Vec beta = splat(f.beta);
 
@@ -37,6 +26,22 @@ namespace skerry::cpu::SKERRY_ISA {
     case exp: return map([](Vec x) { return SKERRY_ISA::exp(x); });
     case sqrt: return map([](Vec x) { return SKERRY_ISA::sqrt(x); });
   }
+}
+
+[[gnu::flatten, gnu::noinline]] inline void activate(const Activation& f, Rows in, OutputRows out,
+                                                     Index rows, Index columns) {
+  if (in.stride == columns && out.stride == columns) {
+    columns *= rows;
+    rows = 1;
+  }
+  with_activation(f, [=](auto function) {
+    for (Index r = 0; r < rows; ++r) {
+      const float* x = in.data + r * in.stride;
+      float* y = out.data + r * out.stride;
+      for_vectors(columns,
+                  [=](Index c, auto part) { part.store(y + c, function(part.load(x + c))); });
+    }
+  });
 }
 
 /// An activation as kernels apply it. The cheap ones are applied in registers. The others would

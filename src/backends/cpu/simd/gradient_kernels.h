@@ -6,13 +6,6 @@
 
 namespace skerry::cpu {
 
-/// A step of an optimizer, on one element.
-enum class Update {
-  linear,  ///< `a * alpha + b * beta`
-  square,  ///< `a * alpha + b * b * beta`
-  ratio,   ///< `a * alpha + b * beta / (sqrt(c) + epsilon)`
-};
-
 /// Lists of terms, each of which is a multiple of a window of `in`. The sum of a list is added to a
 /// window of `out`. A window is whole vectors, which may overlap.
 struct SparseProduct {
@@ -36,13 +29,6 @@ struct SparseProduct {
 };
 
 struct GradientKernels {
-  /// `gradient` where `low < x < high`, and else 0.
-  void (*gate)(const float* gradient, const float* x, float low, float high, float* out,
-               Index count);
-
-  void (*update)(Update kind, const float* a, const float* b, const float* c, float alpha,
-                 float beta, float epsilon, float* out, Index count);
-
   /// `out[c] += a[0][c] * b[0][c] + a[1][c] * b[1][c] + ...`
   void (*dot_columns)(Rows a, Rows b, float* out, Index rows, Index columns);
 

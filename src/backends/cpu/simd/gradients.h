@@ -5,32 +5,6 @@
 
 namespace skerry::cpu::SKERRY_ISA {
 
-inline void gate(const float* gradient, const float* x, float low, float high, float* out,
-                 Index count) {
-  for_vectors(count, [=](Index i, auto part) {
-    const Vec value = part.load(x + i);
-    part.store(out + i, ((value > low) & (value < high)) ? part.load(gradient + i) : Vec{});
-  });
-}
-
-[[gnu::flatten]] inline void update(Update kind, const float* a, const float* b, const float* c,
-                                    float alpha, float beta, float epsilon, float* out,
-                                    Index count) {
-  const auto add = [=](auto term) {
-    for_vectors(count, [=](Index i, auto part) {
-      const Vec sum = fma(part.load(a + i), splat(alpha), term(part.load(b + i), i, part) * beta);
-      // A moment whose gradient stays 0 would decay into subnormal numbers, which are slow.
-      part.store(out + i, abs(sum) < 0x1p-120F ? Vec{} : sum);
-    });
-  };
-  switch (kind) {
-    case Update::linear: return add([](Vec x, Index, auto) { return x; });
-    case Update::square: return add([](Vec x, Index, auto) { return x * x; });
-    case Update::ratio:
-      return add([=](Vec x, Index i, auto part) { return x / (sqrt(part.load(c + i)) + epsilon); });
-  }
-}
-
 [[gnu::flatten]] inline void dot_columns(Rows a, Rows b, float* out, Index rows, Index columns) {
   // A band stays in L1 until its cache lines are used up, and keeps the rounding error small.
   constexpr Index band = 32;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backends/cpu/simd/bytecode.h"
 #include "backends/cpu/simd/elementwise.h"
 #include "backends/cpu/simd/gradients.h"
 #include "backends/cpu/simd/integer_products.h"
@@ -52,12 +53,16 @@ constexpr IntegerKernels integer_list = {
 };
 
 constexpr GradientKernels gradient_list = {
-    .gate = gate,
-    .update = update,
     .dot_columns = dot_columns,
     .gather_panel = gather_panel,
     .find_maxima = find_maxima,
     .multiply_sparse = multiply_sparse,
+};
+
+constexpr BytecodeKernels bytecode_list = {
+    .run = run_bytecode,
+    .densify = densify,
+    .densify_bools = densify_bools,
 };
 
 extern constexpr KernelSet kernel_list = {
@@ -78,6 +83,7 @@ extern constexpr KernelSet kernel_list = {
     .layers = &layer_list,
     .integers = &integer_list,
     .gradients = &gradient_list,
+    .bytecode = &bytecode_list,
 };
 
 #ifdef SKERRY_DOT_ISA

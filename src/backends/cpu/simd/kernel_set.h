@@ -30,6 +30,7 @@ struct OutputRows {
 struct LayerKernels;
 struct IntegerKernels;
 struct GradientKernels;
+struct BytecodeKernels;
 
 /// The vector kernels of one instruction set. Each works on one thread, touches nothing outside
 /// its operands and propagates NaN. Elementwise ones may write over an input.
@@ -82,6 +83,7 @@ struct KernelSet {
   const LayerKernels* layers;
   const IntegerKernels* integers;
   const GradientKernels* gradients;
+  const BytecodeKernels* bytecode;
 };
 
 const KernelSet& kernel_set(Isa isa);

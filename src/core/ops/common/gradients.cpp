@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/ops/lowered/training.h"
+
 namespace skerry::ops {
 
 Var sum_to(Var gradient, Var x) {
@@ -13,17 +15,16 @@ Var sum_to(Var gradient, Var x) {
     if (to[axis] == 1 && from[axis + extra] != 1) axes.push_back(axis + extra);
     // An open size could be 1 in one run, and not in the next.
     if (!to[axis].known() && to[axis] != from[axis + extra])
-      return call(Op::skerry_SumTo, {gradient, shape_of(x)});
+      return emit(SumTo{}, {gradient, shape_of(x)});
   }
   if (axes.empty()) return gradient;
   return squeeze(reduce(Op::ReduceSum, gradient, axes), axes_between(0, extra));
 }
 
 Var gate(Var gradient, Var x, float low, float high) {
-  if (x.dtype() == DType::f32)
-    return call(Op::skerry_Gate, {gradient, x}, {{"low", low}, {"high", high}});
-  return masked(gradient, call(Op::And, {call(Op::Greater, {x, scalar_like(x, low)}),
-                                         call(Op::Less, {x, scalar_like(x, high)})}));
+  const Var above = call(Op::Greater, {x, scalar_like(x, low)});
+  if (high == std::numeric_limits<float>::infinity()) return masked(gradient, above);
+  return masked(gradient, call(Op::And, {above, call(Op::Less, {x, scalar_like(x, high)})}));
 }
 
 Var masked(Var gradient, Var condition) {

@@ -9,7 +9,7 @@ namespace skerry::ops {
 /// `gradient`, summed over the axes along which `x` was broadcast.
 Var sum_to(Var gradient, Var x);
 
-/// `gradient` where `low < x < high`, and else 0.
+/// `gradient` where `low < x < high`, and else 0. An infinite `high` is no bound.
 Var gate(Var gradient, Var x, float low, float high = std::numeric_limits<float>::infinity());
 
 /// `gradient` where `condition` holds, and else 0.

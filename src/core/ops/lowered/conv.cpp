@@ -1,7 +1,5 @@
 #include "core/ops/lowered/conv.h"
 
-#include "core/ops/lowered/layer_attributes.h"
-
 namespace skerry::ops {
 namespace {
 
@@ -71,24 +69,12 @@ ConvShape ConvGeometry::shape(const Dims& x) const {
 
 void Conv::infer(Inference& io) const {
   io.set_dtype(0, DType::f32);
-  require(io.common_dtype(0, io.inputs() - 1) == DType::f32, "the input should be float32");
-  const Dims y = geometry.output(io);
-  io.set(0, DType::f32, io.has(residual) ? broadcast(y, io.dims(residual)) : y);
-}
-
-Vars Conv::upgrade(Expansion& io) const {
-  return unfuse_residual(io, [](Conv conv, const Vars& in) { return emit(std::move(conv), in); });
-}
-
-Vars Conv::unfuse_residual(Expansion& io, FunctionRef<Var(Conv, const Vars&)> emit_layer) const {
-  if (!io.has(residual) || !io.type(x).dims || !conflict(geometry.output(io), io.dims(residual)))
-    return {};
-  Conv bare = *this;
-  bare.activation = {};
-  const Var sum = emit_layer(bare, {io[x], io[weights], io[bias], {}, io[scale], io[shift]});
-  Attributes attributes = {{"label", io.node().label}};
-  write_activation(attributes, activation);
-  return {call(Op::skerry_Activate, {sum + io[residual]}, attributes)};
+  require(io.common_dtype(prologue ? weights : x, bias) == DType::f32,
+          "the input should be float32");
+  const int middle = first_epilogue_operand();
+  const Dims y = prologue ? geometry.output(broadcast_inputs(io, io.dims(x), first_operand, middle))
+                          : geometry.output(io);
+  io.set(0, DType::f32, broadcast_inputs(io, y, middle, io.inputs()));
 }
 
 void FilterGradient::infer(Inference& io) const {

@@ -3,9 +3,8 @@
 // Lowered convolutions. Their images are channels-last, and their weights are as the model has
 // them. A product with a matrix of weights is a convolution without spatial axes.
 
-#include "core/base/math/activation.h"
 #include "core/ops/common/window_attributes.h"
-#include "core/ops/lowered/lowered.h"
+#include "core/ops/lowered/expression.h"
 
 namespace skerry::ops {
 
@@ -56,23 +55,24 @@ struct ConvGeometry {
   WindowAttributes window = WindowAttributes(Attributes());
 };
 
-/// `activation(prologue(x * scale + shift) * weights + bias + residual)` in float32. Without a
-/// scale there is no prologue.
+/// `epilogue(prologue(x) * weights + bias)` in float32.
+///
+/// Input 0 of the prologue is `x`, and that of the epilogue is the sum. Their other inputs follow
+/// the layer's own, those of the prologue first.
 struct Conv {
   static constexpr std::string_view name = "Conv";
   static constexpr Traits traits = never_folded;
-  enum Input { x, weights, bias, residual, scale, shift };
+  enum Input { x, weights, bias, first_operand };
+
+  int first_epilogue_operand() const {
+    return first_operand + (prologue ? prologue->inputs() - 1 : 0);
+  }
 
   void infer(Inference& io) const;
-  Vars upgrade(Expansion& io) const;
-
-  /// A residual is fused unless its shape is known to differ from the product's. If it does turn
-  /// out to broadcast, this makes it an Add again, after the layer that `emit_layer` builds.
-  Vars unfuse_residual(Expansion& io, FunctionRef<Var(Conv, const Vars&)> emit_layer) const;
 
   ConvGeometry geometry;
-  Activation activation;
-  Activation prologue;
+  std::optional<Expression> prologue;
+  std::optional<Expression> epilogue;
 
   /// The sums are whole numbers that must stay exact, which rules out a method that rounds more
   /// than the sum itself does.

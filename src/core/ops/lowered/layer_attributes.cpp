@@ -2,17 +2,6 @@
 
 namespace skerry::ops {
 
-Activation read_activation(const Attributes& a) {
-  return {static_cast<Activation::Kind>(a.integer("activation", 0)), a.real("alpha", 0),
-          a.real("beta", 0)};
-}
-
-void write_activation(Attributes& a, const Activation& activation) {
-  a.set({"activation", static_cast<int>(activation.kind)});
-  a.set({"alpha", activation.alpha});
-  a.set({"beta", activation.beta});
-}
-
 Filter read_filter(const Attributes& a) {
   const Ints v = a.ints("filter");
   return {v[0], v[1], v[2], Ints(v.begin() + 3, v.end()), a.flag("filter_axis")};

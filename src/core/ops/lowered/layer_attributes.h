@@ -6,9 +6,6 @@
 
 namespace skerry::ops {
 
-Activation read_activation(const Attributes& attributes);
-void write_activation(Attributes& attributes, const Activation& activation);
-
 Filter read_filter(const Attributes& attributes);
 void write_filter(Attributes& attributes, const Filter& filter);
 

@@ -19,16 +19,20 @@ struct Pool {
   Pooling pooling;
 };
 
-/// Instance or group normalization, with a scale and a shift for each channel, and an activation.
+/// Instance or group normalization, with a scale and a shift for each channel. The
+/// epilogue is like that of a `Conv`.
 struct GroupNorm {
   static constexpr std::string_view name = "GroupNorm";
-  enum Input { x, scale, shift };
+  static constexpr Traits traits = never_folded;
+  enum Input { x, scale, shift, first_operand };
 
-  void infer(Inference& io) const { io.set_like(0, x); }
+  void infer(Inference& io) const {
+    io.set(0, DType::f32, broadcast_inputs(io, io.dims(x), first_operand, io.inputs()));
+  }
 
   Index groups;
   float epsilon;
-  Activation activation;
+  std::optional<Expression> epilogue;
 };
 
 /// Takes channels from two tensors of one shape in turn: `count` of each, from channel `first` on.

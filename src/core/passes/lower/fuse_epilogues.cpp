@@ -1,108 +1,107 @@
-#include <algorithm>
-#include <cmath>
+// Makes an expression the epilogue of the layer that it reads, or the prologue of the layer that
+// reads it, so that the tensor between the two need not be stored.
+//
+// This pass attaches whole expressions, and knows no kernel. A back end whose kernels take only
+// some forms splits them off again, and merges back the steps that suit it.
 
-#include "core/ops/lowered/layer_attributes.h"
 #include "core/ops/lowered/layers.h"
-#include "core/ops/registry.h"
+#include "core/passes/lower/expressions.h"
 #include "core/passes/match.h"
 #include "core/passes/rules.h"
 
 namespace skerry::passes {
 namespace {
 
-/// The `Layer` that computes `y`, if nothing else reads `y` and it has no activation yet.
+using ops::Conv;
+using ops::Expression;
+using ops::GroupNorm;
+
+/// Appends the inputs of `expression` but the first to those of a layer.
 template <class Layer>
-const Node* open_layer(Rewriter& r, Var y) {
-  const Node* node = r.sole_producer(y);
-  const auto* layer = ops::as<Layer>(node);
-  return layer != nullptr && layer->activation.kind == Activation::Kind::none ? node : nullptr;
-}
-
-Vars fuse_addend(Rewriter& r, Var y, Var addend) {
-  using enum ops::Conv::Input;
-  const Node* conv = open_layer<ops::Conv>(r, y);
-  if (conv == nullptr || !is_f32(addend)) return {};
-  Vars inputs = r.inputs_of(*conv);
-  inputs.resize(residual + 1);
-  if (runs_along(addend, y, -1) && (addend.is_constant() || !inputs[bias])) {
-    const Var row = as_row(addend, y.dims().back().value());
-    inputs[bias] = inputs[bias] ? inputs[bias] + row : row;
-    return rebuild(r, *conv, inputs, {});
-  }
-  if (inputs[residual] || conflict(y.dims(), addend.dims())) return {};
-  // Against a size that is not known, 1 most likely broadcasts.
-  for (int axis = 0; axis < y.rank(); ++axis) {
-    if ((y.dims()[axis] == 1) != (addend.dims()[axis] == 1) && axis > 0) return {};
-  }
-  inputs[residual] = addend;
-  return {rebuild_as(*ops::as<ops::Conv>(conv), r, *conv, inputs, conv->label + "+Add")};
-}
-
-Vars fuse_scale_and_shift(Rewriter& r, Var y, Var shift) {
-  const Node* multiply = r.sole_producer(y, Op::Mul);
-  if (multiply == nullptr || !shift.is_constant()) return {};
-  for (const auto& [x, scale] : both_orders(r, *multiply)) {
-    if (!scale.is_constant() || !runs_along(scale, x, -1) || !runs_along(shift, x, -1)) continue;
-    const Index channels = x.dims().back().value();
-    if (channels < cpu::as_cpu(r.options().host).kernels.lanes / 2) continue;
-    return {call(Op::skerry_Affine, {x, as_row(scale, channels), as_row(shift, channels)},
-                 {{"label", "Mul+Add"}})};
-  }
-  return {};
+Vars with_operands(Vars inputs, const Vars& of_expression) {
+  inputs.resize(std::max<std::size_t>(inputs.size(), Layer::first_operand));
+  inputs.insert(inputs.end(), of_expression.begin() + 1, of_expression.end());
+  return inputs;
 }
 
 template <class Layer>
-Var activated(Rewriter& r, Var y, const Node& function, const Activation& activation) {
-  const Node* node = open_layer<Layer>(r, y);
-  if (node == nullptr) return {};
-  Layer layer = *ops::as<Layer>(node);
-  layer.activation = activation;
-  return rebuild_as(layer, r, *node, r.inputs_of(*node), format("{}+{}", node->label, function.op));
+Var as_epilogue(Rewriter& r, const Node& node, const Expression& expression, int input) {
+  const Node* before = r.sole_producer(r.in(node, input));
+  const Layer* layer = ops::as<Layer>(before);
+  if (layer == nullptr || layer->epilogue || is_broadcast(r.out(*before), r.out(node))) return {};
+  Layer fused = *layer;
+  fused.epilogue = expression;
+  fused.epilogue->node_name = node.name;
+  Vars operands = r.inputs_of(node);
+  std::swap(operands[0], operands[input]);
+  for (Expression::Step& step : fused.epilogue->steps)
+    step.input = step.input == input ? 0 : step.input == 0 ? input : step.input;
+  return rebuild_as(std::move(fused), r, *before,
+                    with_operands<Layer>(r.inputs_of(*before), operands),
+                    before->label + "+" + node.label);
 }
 
-Vars fuse_activation(Rewriter& r, const Node& node, const Activation& activation) {
-  const Var x = r.in(node, 0);
-  const Node* view = r.sole_producer(x, Op::Reshape);
-  const Var source = view != nullptr ? r.in(*view, 0) : x;
-  Var y = activated<ops::Conv>(r, source, node, activation);
-  if (!y) y = activated<ops::GroupNorm>(r, source, node, activation);
-  if (const Node* affine = y ? nullptr : r.sole_producer(source, Op::skerry_Affine);
-      affine != nullptr && !affine->attributes.has("activation")) {
-    Attributes attributes = {{"label", format("{}+{}", label_of(*affine), node.op)}};
-    ops::write_activation(attributes, activation);
-    y = rebuild(r, *affine, r.inputs_of(*affine), attributes)[0];
-  }
-  if (y)
-    return view != nullptr ? rebuild(r, *view, {y, r.in(*view, 1)}, view->attributes) : Vars{y};
-  using enum Arithmetic;
-  for (const auto& [op, arithmetic] :
-       {std::pair{Op::Add, add}, {Op::Sub, subtract}, {Op::Mul, multiply}, {Op::Div, divide}}) {
-    if (const Node* binary = r.sole_producer(x, op)) {
-      Attributes attributes = {{"label", format("{}+{}", op, node.op)},
-                               {"op", static_cast<int>(arithmetic)}};
-      ops::write_activation(attributes, activation);
-      return {call(Op::skerry_Arithmetic, r.inputs_of(*binary), attributes)};
-    }
-  }
-  Attributes attributes = {{"label", node.op.name()}};
-  ops::write_activation(attributes, activation);
-  return {call(Op::skerry_Activate, {x}, attributes)};
+Vars with_prologue(Rewriter& r, const Node& node, const Conv& conv) {
+  const Node* before = r.sole_producer(r.in(node, Conv::x));
+  const auto* expression = ops::as<Expression>(before);
+  if (expression == nullptr || expression->reduction || conv.prologue || conv.epilogue) return {};
+  Conv fused = conv;
+  fused.prologue = *expression;
+  fused.prologue->node_name = before->name;
+  Vars inputs = with_operands<Conv>(r.inputs_of(node), r.inputs_of(*before));
+  inputs[Conv::x] = r.in(*before, 0);
+  return {ops::emit(std::move(fused), inputs, before->label + "+" + node.label)};
+}
+
+/// Makes a node of an expression whose inputs are `first`, and those of `layer` from `next` on.
+Var detached(Rewriter& r, const Node& layer, const Expression& expression, Var first, int next) {
+  Vars inputs = {first};
+  while (std::ssize(inputs) < expression.inputs()) inputs.push_back(r.in(layer, next++));
+  r.name_new_nodes(expression.node_name);
+  const Var y = ops::emit(expression, inputs, expression.label());
+  r.name_new_nodes(layer.name);
+  return y;
+}
+
+/// `x` is what the bare layer reads, and the epilogue's operands start at input `next`.
+template <class Layer>
+Vars without_epilogue(Rewriter& r, const Node& node, Layer layer, Var x, std::string label,
+                      int next) {
+  const std::optional<Expression> epilogue = std::exchange(layer.epilogue, {});
+  if (epilogue) label.resize(label.size() - epilogue->label().size() - 1);
+  Vars inputs = r.inputs_of(node);
+  inputs.resize(Layer::first_operand);
+  inputs[Layer::x] = x;
+  const Var y = ops::emit(std::move(layer), inputs, std::move(label));
+  return {epilogue ? detached(r, node, *epilogue, y, next) : y};
 }
 
 }  // namespace
 
 Vars fuse_epilogues(Rewriter& r, const Node& node) {
-  if (!is_f32(r.out(node)) || !ops::definition_of(node).is(ops::elementwise)) return {};
-  if (node.op == Op::Add) {
-    for (const auto fuse : {fuse_addend, fuse_scale_and_shift}) {
-      for (const auto& [y, addend] : both_orders(r, node)) {
-        if (Vars fused = fuse(r, y, addend); !fused.empty()) return fused;
-      }
-    }
-    return {};
+  if (const auto* conv = ops::as<Conv>(node)) return with_prologue(r, node, *conv);
+  const auto* expression = ops::as<Expression>(node);
+  if (expression == nullptr || expression->reduction) return {};
+  for (int input = 0; input < std::ssize(node.inputs); ++input) {
+    if (const Var y = as_epilogue<Conv>(r, node, *expression, input)) return {y};
+    if (const Var y = as_epilogue<GroupNorm>(r, node, *expression, input)) return {y};
   }
-  const auto activation = activation_of(r, node);
-  return activation ? fuse_activation(r, node, *activation) : Vars();
+  return {};
+}
+
+Vars split_off_expressions(Rewriter& r, const Node& node) {
+  const Var x = r.in(node, 0);
+  if (const auto* norm = ops::as<GroupNorm>(node); norm != nullptr && norm->epilogue)
+    return without_epilogue(r, node, *norm, x, node.label, GroupNorm::first_operand);
+  const auto* conv = ops::as<Conv>(node);
+  if (conv == nullptr || (!conv->prologue && !conv->epilogue)) return {};
+  const std::optional<Expression>& prologue = conv->prologue;
+  Conv rest = *conv;
+  rest.prologue.reset();
+  return without_epilogue(r, node, std::move(rest),
+                          prologue ? detached(r, node, *prologue, x, Conv::first_operand) : x,
+                          node.label.substr(prologue ? prologue->label().size() + 1 : 0),
+                          conv->first_epilogue_operand());
 }
 
 }  // namespace skerry::passes

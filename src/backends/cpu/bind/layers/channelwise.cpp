@@ -3,6 +3,7 @@
 #include "backends/cpu/tensor/channelwise.h"
 
 #include "backends/cpu/bind/binders.h"
+#include "backends/cpu/lower/packed_layers.h"
 #include "backends/cpu/quantized/integer_conv.h"
 #include "backends/cpu/tensor/group_norm.h"
 #include "core/ops/lowered/layers.h"
@@ -26,7 +27,7 @@ Kernel bind_pool(const ops::Pool& op, Binding& io) {
   };
 }
 
-Kernel bind_group_norm(const ops::GroupNorm& op, Binding& io) {
+Kernel bind_group_norm(const ActivatedGroupNorm& op, Binding& io) {
   using enum ops::GroupNorm::Input;
   if (io.out_size() == 0) return {};
   const Shape shape = io.shape(x);
@@ -56,7 +57,7 @@ Kernel bind_interleave(const ops::Interleave& op, Binding& io) {
 }  // namespace
 
 Binders channelwise_binders() {
-  return {binder<ops::Pool, bind_pool>(), binder<ops::GroupNorm, bind_group_norm>(),
+  return {binder<ops::Pool, bind_pool>(), binder<ActivatedGroupNorm, bind_group_norm>(),
           binder<ops::Interleave, bind_interleave>()};
 }
 

@@ -15,12 +15,11 @@ Kernel bind_pack(const Pack& op, Binding& io) {
 }
 
 Kernel bind_conv(const PackedConv& op, Binding& io) {
-  using enum ops::Conv::Input;
-  const ops::Conv& layer = op.conv;
+  using enum PackedConv::Input;
   // The node is then rewritten for these shapes, and its `upgrade` takes the residual out.
-  if (io.has(residual) && layer.geometry.output(io) != io.dims(residual)) throw NotYetKnown();
+  if (io.has(residual) && op.geometry.output(io) != io.dims(residual)) throw NotYetKnown();
   if (io.out_size() == 0) return {};
-  ConvShape shape = layer.geometry.shape(io.dims(x));
+  ConvShape shape = op.geometry.shape(io.dims(x));
   const auto conv =
       op.zero_taps > 0
           ? make_several_pixels(io.kernels(), shape, op.zero_taps, io.threads(), io.has(scale))
@@ -32,13 +31,13 @@ Kernel bind_conv(const PackedConv& op, Binding& io) {
   io.allow_row_stride();
   const Index channels = shape.groups * shape.in_channels;
   const Index scale_stride = io.has(scale) && io.size(scale) > channels ? channels : 0;
-  return [&layer, conv, scale_stride, width = shape.groups * shape.out_channels](const Frame& f) {
+  return [&op, conv, scale_stride, width = shape.groups * shape.out_channels](const Frame& f) {
     conv->run(f.pool, {f.in<float>(x),
                        f.in<float>(weights),
-                       {f.in<float>(bias), {f.in<float>(residual), width}, layer.activation},
+                       {f.in<float>(bias), {f.in<float>(residual), width}, op.activation},
                        {f.out<float>(), f.row_stride(width)},
                        f.scratch(),
-                       {{f.in<float>(scale), scale_stride}, f.in<float>(shift), layer.prologue}});
+                       {{f.in<float>(scale), scale_stride}, f.in<float>(shift), op.prologue}});
   };
 }
 

@@ -3,22 +3,11 @@
 // What elementwise operators share. Only the loop over one row is a template, which keeps the many
 // combinations of operator and type cheap to compile.
 
-#include <array>
-
 #include "backends/cpu/bind/binding.h"
 #include "backends/cpu/schedule/strided_loop.h"
+#include "backends/cpu/simd/bytecode_kernels.h"
 
 namespace skerry::cpu {
-
-/// One row of up to three inputs, each with a step of 1, or of 0 to repeat its element.
-struct RowOperands {
-  std::array<const void*, 3> in;
-  std::array<Index, 3> step;
-  void* out;
-  Index count;
-};
-
-using RowFunction = void (*)(const RowOperands&);
 
 /// The row function of `f`, a lambda without captures.
 template <class... In, class F>
@@ -41,8 +30,8 @@ Kernel map_rows(Binding& io, RowFunction function);
 /// `f(input 0)`, for float32 or float64.
 Kernel activation_kernel(Binding& io, const Activation& f);
 
-/// `f(input 0 op input 1)`, for float32.
-Kernel arithmetic_kernel(Binding& io, Arithmetic op, const Activation& f = {});
+/// `input 0 op input 1`, for float32.
+Kernel arithmetic_kernel(Binding& io, Arithmetic op);
 
 /// The row function of an `ops::Unary` of that kind. Throws if it does not take `dtype`.
 RowFunction unary_row(Op kind, DType dtype);

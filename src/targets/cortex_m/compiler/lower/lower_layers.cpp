@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "backends/cpu/schedule/strided_loop.h"
 #include "core/base/convert.h"
+#include "core/base/geometry/strides.h"
 #include "core/ops/lowered/layer_attributes.h"
 #include "core/ops/lowered/lowered_integers.h"
 #include "core/ops/lowered/products.h"
@@ -222,7 +222,7 @@ void lower_product(Lowering& l, const Node& node) {
   require(element_count(stack) <= most_matrices, "it multiplies over {} matrices", most_matrices);
   Shape index(stack.size());
   const auto matrix = [&](const BufferView& x) {
-    const Shape steps = cpu::broadcast_strides({x.shape.begin(), x.shape.end() - 2}, stack);
+    const Shape steps = broadcast_strides({x.shape.begin(), x.shape.end() - 2}, stack);
     const BufferView one = {x.buffer, x.offset, x.quant, {x.shape.end()[-2], x.shape.back()}};
     return one.from(one.size() *
                     std::inner_product(index.begin(), index.end(), steps.begin(), Index{}));

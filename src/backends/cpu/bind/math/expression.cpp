@@ -1,0 +1,90 @@
+#include <cmath>
+
+#include "backends/cpu/bind/binders.h"
+#include "backends/cpu/bind/math/rows.h"
+#include "backends/cpu/expression/evaluator.h"
+
+namespace skerry::cpu {
+namespace {
+
+using ops::Expression;
+
+RowFunction float_row(Op op) {
+  if (op != Op::Pow) return unary_row(op, DType::f32);
+  return row_function<float, float>([](float x, float y) { return std::pow(x, y); });
+}
+
+/// At first only the inputs lie in memory.
+Evaluator::Layout layout_of(const Expression& expression, const Binding& io) {
+  Evaluator::Layout layout{.shape = expression.reduction ? to_shape(ops::broadcast_inputs(
+                                                               io, io.dims(0), 1, io.inputs()))
+                                                         : io.out_shape()};
+  for (int i = 0; i <= expression.last(); ++i) {
+    const Expression::Step& step = expression.steps[i];
+    for (const int argument : step.arguments) layout.axes[i] |= layout.axes[argument];
+    if (step.input < 0) continue;
+    layout.in_memory[i] = true;
+    layout.bools[i] = io.dtype(step.input) == DType::boolean;
+    const Dims& dims = io.dims(step.input);
+    for (std::size_t axis = 0; axis < dims.size(); ++axis) {
+      if (dims[axis] != 1) layout.axes[i] |= 1U << (layout.shape.size() - dims.size() + axis);
+    }
+  }
+  return layout;
+}
+
+/// The steps that a later one broadcasts. Sizes that were open when the steps were fused can turn
+/// out to be 1.
+StepSet broadcast_steps(const Expression& expression, const Evaluator::Layout& layout) {
+  StepSet found;
+  for (int i = 0; i <= expression.last(); ++i) {
+    for (const int argument : expression.steps[i].arguments) {
+      const bool is_computed = !expression.steps[argument].arguments.empty();
+      if (is_computed && layout.axes[argument] != layout.axes[i]) found[argument] = true;
+    }
+  }
+  return found;
+}
+
+Kernel bind_expression(const Expression& expression, Binding& io) {
+  /// A step that is computed once, into scratch memory, and not again for each position.
+  struct Hoisted {
+    int step;
+    Evaluator evaluator;
+    Index offset;
+  };
+  Evaluator::Layout layout = layout_of(expression, io);
+  const StepSet broadcast = broadcast_steps(expression, layout);
+  std::vector<Hoisted> hoisted;
+  for (int i = 0; i < expression.last(); ++i) {
+    if (!broadcast[i]) continue;
+    const Evaluator evaluator(io.kernels(), expression, i, layout, float_row);
+    hoisted.push_back({i, evaluator, io.scratch(evaluator.output_size() * Index{sizeof(float)})});
+    layout.in_memory[i] = true;
+  }
+  Evaluator last(io.kernels(), expression, expression.last(), layout, float_row);
+  const Index scratch = io.scratch(last.scratch_size() * Index{sizeof(float)});
+  for (int i = 0; i < io.inputs() && !expression.reduction; ++i) {
+    if (io.dtype(i) == DType::f32) io.allow_overwrite(i);
+  }
+  io.describe(expression.reduction ? "reduce" : "elementwise");
+
+  return
+      [&expression, hoisted = std::move(hoisted), last = std::move(last), scratch](const Frame& f) {
+        Evaluator::Addresses operands;
+        for (int i = 0; i <= expression.last(); ++i) {
+          if (expression.steps[i].input >= 0) operands[i] = f.in(expression.steps[i].input);
+        }
+        for (const auto& [step, evaluator, offset] : hoisted) {
+          evaluator.run(f.pool, operands, f.scratch<float>(offset), nullptr);
+          operands[step] = f.scratch(offset);
+        }
+        last.run(f.pool, operands, f.out<float>(), f.scratch<float>(scratch));
+      };
+}
+
+}  // namespace
+
+Binders expression_binders() { return {binder<Expression, bind_expression>()}; }
+
+}  // namespace skerry::cpu
