@@ -20,7 +20,7 @@ std::string (*skerry_vformat)(fmt::string_view, fmt::format_args) = fmt::vformat
 ]])
 add_library(static_fmt STATIC EXCLUDE_FROM_ALL ${PROJECT_BINARY_DIR}/generated/fmt.cpp)
 target_include_directories(static_fmt SYSTEM PUBLIC ${FMT_INCLUDE_DIR})
-target_compile_options(static_fmt PRIVATE -O1 -ffunction-sections -fdata-sections
+target_compile_options(static_fmt PRIVATE -Os -ffunction-sections -fdata-sections
                        $<$<CXX_COMPILER_ID:GNU>:-fkeep-inline-functions>)
 # With a fixed separator fmt needs no std::locale, which adds 0.5 MB to a static program.
 target_compile_definitions(static_fmt PRIVATE FMT_HEADER_ONLY "FMT_STATIC_THOUSANDS_SEPARATOR=','")

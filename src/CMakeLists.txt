@@ -63,6 +63,11 @@ target_link_libraries(skerry_core INTERFACE Threads::Threads)
 target_link_options(skerry_core INTERFACE -Wl,--gc-sections)
 foreach(name IN ITEMS core cpu)
   target_compile_options(skerry_${name}_objects PRIVATE -ffunction-sections -fdata-sections)
+  # This code reads and builds graphs, once for each model, so size matters more than speed.
+  get_target_property(units skerry_${name}_objects SOURCES)
+  list(FILTER units INCLUDE REGEX "/units/(core/(onnx|ops|passes)|backends/cpu/lower)")
+  list(FILTER units EXCLUDE REGEX "/ops/(control|text|vision)")  # These also compute, at each run
+  set_source_files_properties(${units} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 endforeach()
 if(SKBUILD OR SKERRY_STATIC)
   set_target_properties(skerry_core PROPERTIES EXCLUDE_FROM_ALL ON)

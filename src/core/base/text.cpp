@@ -1,10 +1,10 @@
 #include "core/base/text.h"
 
-#include <array>
-
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
+
 #include "core/base/error.h"
 
 namespace skerry {

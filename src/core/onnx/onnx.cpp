@@ -133,9 +133,9 @@ Stamp stamp_of(const std::filesystem::path& path) {
 }  // namespace
 
 Model load_onnx(const std::filesystem::path& path) {
-  const std::shared_ptr<const MappedFile> file = MappedFile::open(path);
+  const Blob file = Blob::map(path);
   onnx::Storage storage(path, file);
-  return load(file->bytes(), storage, format("'{}'", path.string()));
+  return load(file.bytes(), storage, format("'{}'", path.string()));
 }
 
 Model load_onnx(std::span<const std::byte> bytes) {
@@ -144,9 +144,9 @@ Model load_onnx(std::span<const std::byte> bytes) {
 }
 
 Model load_onnx(const std::filesystem::path& path, Overridable& overridable) {
-  const std::shared_ptr<const MappedFile> file = MappedFile::open(path);
+  const Blob file = Blob::map(path);
   onnx::Storage storage(path, file);
-  Model model = load(file->bytes(), storage, format("'{}'", path.string()), &overridable.inputs);
+  Model model = load(file.bytes(), storage, format("'{}'", path.string()), &overridable.inputs);
   if (overridable.inputs.empty()) return model;
   std::map<std::filesystem::path, Stamp> stamps = {{absolute(path), stamp_of(path)}};
   for (const auto& other : storage.external_files()) stamps[absolute(other)] = stamp_of(other);
@@ -159,7 +159,7 @@ Model load_onnx(const std::filesystem::path& path, Overridable& overridable) {
               name.string());
     }
     onnx::Storage again(where, file);
-    return load(file->bytes(), again, source);
+    return load(file.bytes(), again, source);
   };
   return model;
 }
@@ -181,9 +181,9 @@ void make_input(Model& model, const OverridableInput& input) {
 }
 
 std::vector<std::filesystem::path> external_files(const std::filesystem::path& path) {
-  const std::shared_ptr<const MappedFile> file = MappedFile::open(path);
+  const Blob file = Blob::map(path);
   onnx::Storage storage(path, file);
-  load(file->bytes(), storage, format("'{}'", path.string()));
+  load(file.bytes(), storage, format("'{}'", path.string()));
   return storage.external_files();
 }
 

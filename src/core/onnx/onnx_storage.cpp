@@ -10,10 +10,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-StoredBytes lease(const std::shared_ptr<const MappedFile>& file, std::string_view bytes) {
+StoredBytes lease(const Blob& file, std::string_view bytes) {
   const auto part = std::as_bytes(std::span(bytes));
-  return {bytes, std::shared_ptr<const void>(file.get(),
-                                             [file, part](const void*) { file->evict(part); })};
+  return {bytes, std::shared_ptr<const void>(file.bytes().data(),
+                                             [file, part](const void*) { file.evict(part); })};
 }
 
 bool lies_in(const fs::path& folder, const fs::path& path) {
@@ -23,11 +23,10 @@ bool lies_in(const fs::path& folder, const fs::path& path) {
 
 }  // namespace
 
-Storage::Storage(fs::path model, std::shared_ptr<const MappedFile> file)
-    : model_(std::move(model)), file_(std::move(file)) {}
+Storage::Storage(fs::path model, Blob file) : model_(std::move(model)), file_(std::move(file)) {}
 
 StoredBytes Storage::internal(std::string_view bytes) const {
-  return file_ ? lease(file_, bytes) : StoredBytes{bytes};
+  return model_ ? lease(file_, bytes) : StoredBytes{bytes};
 }
 
 fs::path Storage::locate(std::string_view location) const {
@@ -69,9 +68,9 @@ std::vector<fs::path> Storage::external_files() const {
 StoredBytes Storage::external(std::string_view location, Index offset, Index length) {
   auto found = external_.find(location);
   if (found == external_.end()) {
-    found = external_.emplace(location, MappedFile::open(locate(location))).first;
+    found = external_.emplace(location, Blob::map(locate(location))).first;
   }
-  const std::string_view all = as_text(found->second->bytes());
+  const std::string_view all = as_text(found->second.bytes());
   require(!all.starts_with("version https://git-lfs"),
           "its external data '{}' is a Git LFS pointer; run 'git lfs pull'", location);
   require(offset <= std::ssize(all) && length <= std::ssize(all) - offset,

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "core/base/shape.h"
-#include "core/platform/files/mapped_file.h"
+#include "core/platform/files/blob.h"
 
 namespace skerry::onnx {
 
@@ -20,7 +20,7 @@ class Storage {
  public:
   /// For a model in memory, which can have no external data.
   Storage() = default;
-  Storage(std::filesystem::path model, std::shared_ptr<const MappedFile> file);
+  Storage(std::filesystem::path model, Blob file);
 
   /// `bytes` are part of the model itself.
   StoredBytes internal(std::string_view bytes) const;
@@ -35,8 +35,8 @@ class Storage {
   std::filesystem::path locate(std::string_view location) const;
 
   std::optional<std::filesystem::path> model_;
-  std::shared_ptr<const MappedFile> file_;
-  std::map<std::string, std::shared_ptr<const MappedFile>, std::less<>> external_;
+  Blob file_;
+  std::map<std::string, Blob, std::less<>> external_;
 };
 
 }  // namespace skerry::onnx

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,5 +30,13 @@ std::size_t l2_cache_bytes();
 
 /// Such as "AMD EPYC".
 std::string cpu_name();
+
+/// The CPU time that this process's control groups allow, in cores and rounded up. Nothing if they
+/// set no limit. This and `physical_cores` read /proc and /sys below `root`, which tests set.
+std::optional<int> cpu_quota(const std::string& root = "");
+
+/// The number of physical cores behind those logical CPUs. Two threads on one core share its vector
+/// units, so the second gains a kernel little. A CPU that /sys does not describe counts as a core.
+int physical_cores(std::span<const int> cpus, const std::string& root = "");
 
 }  // namespace skerry

@@ -1,7 +1,6 @@
 #include "tools/cli/board.h"
 
 #include "core/platform/process/process.h"
-#include "core/platform/process/signals.h"
 #include "skerry/session.h"
 #include "tools/commands/common/command_files.h"
 #include "tools/commands/files/folder_kinds.h"

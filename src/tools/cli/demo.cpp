@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "core/platform/process/signals.h"
+#include "core/platform/process/process.h"
 #include "tools/report/numbers.h"
 
 namespace skerry::cli {

@@ -2,7 +2,6 @@
 #include <new>
 
 #include "core/platform/process/process.h"
-#include "core/platform/process/signals.h"
 #include "skerry/session.h"
 #include "tools/cli/board.h"
 #include "tools/cli/demo.h"

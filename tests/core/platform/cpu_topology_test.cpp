@@ -1,4 +1,3 @@
-#include "core/platform/cpu_limits.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>
@@ -6,6 +5,7 @@
 #include <filesystem>
 #include <fstream>
 #include <vector>
+#include "core/platform/cpu.h"
 
 namespace skerry {
 namespace {

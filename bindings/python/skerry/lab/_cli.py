@@ -73,7 +73,7 @@ def _submit(lab: Lab, given: Namespace) -> None:
 def _status(lab: Lab, given: Namespace) -> None:
     job = lab.status(given.id)
     if given.json:
-        return _print_json(vars(job))
+        return print(json.dumps(vars(job)))
     facts = vars(job) | {"command": shlex.join(job.command), "inputs": None}
     rows = [(key, str(value)) for key, value in facts.items() if value is not None]
     print(table(rows + [("input", f"{mark}  {place}") for place, mark in job.inputs.items()]))
@@ -82,7 +82,7 @@ def _status(lab: Lab, given: Namespace) -> None:
 def _list(lab: Lab, given: Namespace) -> None:
     jobs = lab.list(state=given.state, last=given.last)
     if given.json:
-        return _print_json({"jobs": [vars(job) for job in jobs]})
+        return print(json.dumps({"jobs": [vars(job) for job in jobs]}))
 
     def row(job: Job) -> tuple[str, ...]:
         what = job.name or shlex.join(job.command)
@@ -99,7 +99,7 @@ def _logs(lab: Lab, given: Namespace) -> None:
 def _wait(lab: Lab, given: Namespace) -> None:
     job = lab.wait(given.id, given.timeout)
     if given.json:
-        _print_json(vars(job))
+        print(json.dumps(vars(job)))
     if job.state != "done":
         raise Error(f"job {job.id} " + (f"failed: {job.error}" if job.error else "was cancelled"))
 
@@ -125,7 +125,7 @@ def _devices(lab: Lab, given: Namespace) -> None:
     elif given.change == "remove":
         lab.remove_device(given.name)
     elif given.json:
-        _print_json({"devices": lab.devices()})
+        print(json.dumps({"devices": lab.devices()}))
     else:
         print(table([("Name", "Address"), *lab.devices().items()]))
 
@@ -137,7 +137,7 @@ def _run(given: Namespace) -> None:
             is_named = given.device or Command.parse(given.command).has("--device")
             home = _store.home() if is_named else None  # A container's user may have none
             task = make_task(given.command, given.device, given.output, home)
-            command = Command.parse(task.command)
+            command = task.parsed
             has_place = task.output or command.has("--output")
             if command.name in ("train", "quantize", "compile") and not has_place:
                 raise UsageError("its results would be lost; give --output, or the command's -o")
@@ -168,10 +168,6 @@ def _die_by(number: int) -> NoReturn:
     signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)
     sys.exit(128 + number)  # A container's first process cannot kill itself
-
-
-def _print_json(value: object) -> None:
-    print(json.dumps(value))
 
 
 _ACTIONS = {

@@ -16,8 +16,7 @@ from skerry.lab.buckets import _buckets, _claim
 from skerry.lab.buckets._checkpoints import sending_checkpoints
 from skerry.lab.cluster import _ray
 from skerry.lab.job import _bucket_delivery, _delivery, _inputs, _outputs
-from skerry.lab.job._command import Command
-from skerry.lab.job._execute import execute, protect_inputs
+from skerry.lab.job._execute import execute
 from skerry.lab.job._outputs import (
     CHECKPOINT,
     FILES,
@@ -55,7 +54,7 @@ def run_job(
         where = f"Ray at {ray}" if ray else task.device
         log(f"note: Skerry {version()} runs on {where}: {shlex.join(task.command)}")
         _require_same_inputs(task)
-        protect_inputs(task, task.inputs)
+        _outputs.protect_inputs(task.parsed, task.cwd, task.output, task.model_name, task.inputs)
         claim.enter_context(_delivery.claiming(task.output, work))
         _check_output(task)
         _adopt_remote_run(task, work)
@@ -88,7 +87,7 @@ def run_job(
 
 
 def _require_same_inputs(task: Task) -> None:
-    now = _inputs.hashes(Command.parse(task.command), Path(task.folder))
+    now = _inputs.hashes(task.parsed, task.cwd)
     for place in task.inputs | now:
         if now.get(place) != task.inputs.get(place):
             raise Error(f"'{place}' has changed since the job was submitted; submit it again")
@@ -96,7 +95,7 @@ def _require_same_inputs(task: Task) -> None:
 
 def _adopt_remote_run(task: Task, work: Path) -> None:
     """Applies --resume and --overwrite to a run in the output's bucket, as `train` would here."""
-    command, url = Command.parse(task.command), task.output or ""
+    command, url = task.parsed, task.output or ""
     if command.name != "train" or not is_url(url) or command.has("--output"):
         return
     if (work / FILES / "checkpoint").exists():
@@ -118,7 +117,7 @@ def _sending_checkpoints(
 ) -> contextlib.AbstractContextManager[None]:
     if task.command[0] != "train" or task.output is None or not is_url(task.output):
         return contextlib.nullcontext()
-    replaces = Command.parse(task.command).has("--overwrite")
+    replaces = task.parsed.has("--overwrite")
     outdated = (RESULT, "model.onnx", "report.json") if replaces else (RESULT,)
     return sending_checkpoints(work / FILES / "checkpoint", task.output, outdated, log)
 
@@ -130,7 +129,7 @@ def _undelivered(error: Exception, work: Path) -> DeliveryError:
 def _expendable(task: Task) -> tuple[str, ...]:
     """The files at its URL that the user has allowed the job to replace, whoever made them."""
     if task.command[0] == "train":
-        return RUN_RESULTS if Command.parse(task.command).has("--overwrite") else ("checkpoint",)
+        return RUN_RESULTS if task.parsed.has("--overwrite") else ("checkpoint",)
     return (task.model_name,) if task.names_model else ()
 
 
@@ -138,7 +137,7 @@ def _check_output(task: Task) -> None:
     """Raises before the work if the log or a quantized model could not be delivered."""
     if task.output is None:
         return
-    command, names = Command.parse(task.command), [LOG]
+    command, names = task.parsed, [LOG]
     if command.name == "quantize" and not command.has("--output"):
         names.append(task.model_name)
     if is_url(task.output):
@@ -150,7 +149,7 @@ def _check_output(task: Task) -> None:
 def _deliver(task: Task, work: Path, log: Log) -> None:
     if task.output is None:
         return
-    command, folder = Command.parse(task.command), Path(task.folder)
+    command, folder = task.parsed, task.cwd
     _outputs.refuse_replacing(task.output, os.listdir(work / FILES), folder, task.inputs, command)
     if is_url(task.output):
         _claim.require_held(task.output, work)

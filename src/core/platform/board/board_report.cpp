@@ -3,10 +3,12 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <condition_variable>
 #include <ctime>
 #include <fstream>
+#include <mutex>
+#include <thread>
 
-#include "core/platform/board/throttle_watch.h"
 #include "core/platform/cpu.h"
 #include "core/platform/files/paths.h"
 #include "core/platform/files/system_files.h"
@@ -49,7 +51,65 @@ bool is_emulated(const fs::path& root) {
 
 double cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
 
+// These bits tell of a capped clock, throttling and the soft temperature limit. Those 16 bits
+// higher tell whether each has happened since they were last cleared.
+constexpr unsigned long throttled_now = 0xE;
+constexpr unsigned long throttled_once = throttled_now << 16;
+
+constexpr std::chrono::milliseconds throttle_period(200);
+
 }  // namespace
+
+/// Follows the throttling flags of a Raspberry Pi's firmware. The firmware remembers that it has
+/// throttled, but Linux's driver `raspberrypi-hwmon` clears that every 2 seconds, so a thread reads
+/// the flags more often.
+class ThrottleWatch {
+ public:
+  explicit ThrottleWatch(std::filesystem::path file) : file_(std::move(file)) {
+    sample();
+    poller_ = std::thread([this] {
+      std::unique_lock lock(mutex_);
+      while (!ending_.wait_for(lock, throttle_period, [this] { return is_ending_; })) sample();
+    });
+  }
+
+  ~ThrottleWatch() {
+    {
+      const std::lock_guard lock(mutex_);
+      is_ending_ = true;
+    }
+    ending_.notify_one();
+    poller_.join();
+  }
+
+  ThrottleWatch(const ThrottleWatch&) = delete;
+  ThrottleWatch& operator=(const ThrottleWatch&) = delete;
+
+  /// Whether the CPU has been throttled since construction. Nothing if the flags cannot tell.
+  std::optional<bool> throttled() {
+    const std::lock_guard lock(mutex_);
+    sample();
+    if (has_throttled_) return true;
+    // A flag that was set before, and never cleared, would hide a new event.
+    return from_before_ == 0 ? std::optional(false) : std::nullopt;
+  }
+
+ private:
+  void sample() {
+    unsigned long flags = 0;
+    if (!(std::ifstream(file_) >> std::hex >> flags)) return;
+    from_before_ = from_before_.value_or(throttled_once) & flags;
+    has_throttled_ |= (flags & (throttled_now | throttled_once) & ~*from_before_) != 0;
+  }
+
+  std::filesystem::path file_;
+  std::optional<unsigned long> from_before_;  ///< Remembered flags that have not been cleared yet
+  bool has_throttled_ = false;
+  bool is_ending_ = false;
+  std::mutex mutex_;
+  std::condition_variable ending_;
+  std::thread poller_;
+};
 
 BoardMonitor::BoardMonitor(std::string device, fs::path root) : root_(std::move(root)) {
   start_ = {

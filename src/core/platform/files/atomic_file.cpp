@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <random>
 
-#include <cerrno>
 #include "core/base/error.h"
 
 namespace skerry {

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <span>
 #include <string_view>
+
 #include "core/platform/files/file.h"
 
 namespace skerry {

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+
 #include "core/platform/files/file.h"
 
 namespace skerry {
@@ -30,6 +31,8 @@ class Blob {
   explicit Blob(ByteSpan bytes, std::shared_ptr<const void> owner = {})
       : bytes_(bytes), owner_(std::move(owner)) {}
 
+  /// Maps a regular file, or reads all of a pipe. Throws an `Error` that names the file if it is
+  /// missing, a folder or not readable.
   static Blob map(const std::filesystem::path& path);
 
   ByteSpan bytes() const { return bytes_; }
@@ -50,6 +53,9 @@ class Blob {
   /// These let the system drop pages that have been read. The bytes stay valid.
   void done_with(ByteSpan part) const;
   void done_with_all() const;
+
+  /// Drops the pages of `part` at once.
+  void evict(ByteSpan part) const;
 
  private:
   struct Mapping;

@@ -15,9 +15,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <thread>
 
-#include <cerrno>
 #include "core/base/error.h"
 #include "core/base/interrupt.h"
 #include "core/platform/files/paths.h"

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/platform/files/file.h"
-#include "core/platform/process/signals.h"
+#include "core/platform/process/process.h"
 
 namespace skerry {
 

@@ -18,7 +18,11 @@ TrainingOutput::TrainingOutput(const TrainOptions& options)
 
 void TrainingOutput::take() {
   check_output(options_.output / "model.onnx", inputs_);
-  lock_.emplace(options_.output);
+  lock_ = File();
+  lock_ = File::open_to_read(options_.output / ".");
+  require(lock_.try_lock(),
+          "another run is training into '{}'; wait for it, or give another folder",
+          options_.output.string());
   check();
 }
 

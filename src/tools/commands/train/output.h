@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/platform/files/folder_lock.h"
+#include "core/platform/files/file.h"
 #include "tools/commands/files/output_folder.h"
 #include "tools/commands/train/options.h"
 
@@ -29,7 +29,7 @@ class TrainingOutput {
   InputFiles inputs_;
   Earlier earlier_;
   FileSet written_;  ///< By this run
-  std::optional<FolderLock> lock_;
+  File lock_;        ///< Keeps other runs out of the folder, if that exists
 };
 
 }  // namespace skerry

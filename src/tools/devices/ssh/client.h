@@ -6,7 +6,7 @@
 #include "core/base/function_ref.h"
 #include "core/base/progress.h"
 #include "core/graph/attributes.h"
-#include "core/platform/process/signals.h"
+#include "core/platform/process/process.h"
 #include "tools/devices/device_names.h"
 
 namespace skerry::ssh {

@@ -1,15 +1,13 @@
 """Skerry's results under VLab's keys, odd spellings included. What was not measured is None."""
 
-import json
 import statistics
-import subprocess
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from skerry.lab import Job
-from skerry.lab.job._command import program
+from skerry.lab.job._command import query_program
 
 Json = dict[str, Any]
 
@@ -69,7 +67,7 @@ def _common(record: Json, job: Job, result: Json, model: Path) -> Json:
         "model_file_name": Path(record["model"]).name,
         "benchmark_type": record["benchmark_type"],
         "model_size": model.stat().st_size,
-        "nb_parameters_model": _parameters(model),
+        "nb_parameters_model": (query_program("inspect", model) or {}).get("parameters"),
         "ram_size": board["memory_bytes"],
         "load_cpu": 100 * board["cpu_seconds"] / seconds / board["cores"] if seconds else None,
         "temperature": board["temperature_celsius"],
@@ -83,8 +81,3 @@ def _common(record: Json, job: Job, result: Json, model: Path) -> Json:
 def _ram_percent(board: Json) -> float | None:
     total = board["memory_bytes"]
     return 100 * board["peak_memory_bytes"] / total if total else None
-
-
-def _parameters(model: Path) -> int | None:
-    done = subprocess.run([program(), "inspect", model, "--json"], capture_output=True, check=False)
-    return json.loads(done.stdout)["parameters"] if done.returncode == 0 else None

@@ -21,7 +21,6 @@ from skerry._core import Error, version
 from skerry.lab.cluster import _remote
 from skerry.lab.cluster._ray import timeout_seconds
 from skerry.lab.cluster._shipment import Shipment
-from skerry.lab.job._command import Command
 from skerry.lab.job._task import Task
 
 RETRIES = 8  # After a node or its worker has died. A command that fails is not tried again
@@ -38,7 +37,7 @@ def main(address: str, request: str) -> None:
 
 def reserve(task: Task, largest: int) -> tuple[Task, float]:
     """The task with its threads set, and the CPUs to reserve. `largest` is the most on a node."""
-    command = Command.parse(task.command)
+    command = task.parsed
     if task.device.startswith("ssh:"):
         return task, _BOARD_CPUS
     if command.name in ("inspect", "targets"):

@@ -19,7 +19,6 @@ from skerry.lab.base._background import StopSignals
 from skerry.lab.base._files import file_version
 from skerry.lab.base._secrets import redact
 from skerry.lab.cluster._shipment import MIRROR, unpack
-from skerry.lab.job._command import Command
 from skerry.lab.job._execute import execute
 from skerry.lab.job._outputs import FILES, RUN_RESULTS
 from skerry.lab.job._task import Task
@@ -68,7 +67,7 @@ def _attempt(
     task = unpack(task, map(ray.get, chunks), reporter.work)
     if checkpoint is not None:
         (reporter.work / FILES / "checkpoint").write_bytes(checkpoint)
-        task = dataclasses.replace(task, command=Command.parse(task.command).resuming().words())
+        task = dataclasses.replace(task, command=task.parsed.resuming().words())
     reporter.start()
     execute(task, reporter.work, reporter.log)
 

@@ -30,7 +30,7 @@ class Shipment:
     """The submitter's side. `task` is the task as the node runs it, with its results in `files`."""
 
     def __init__(self, task: Task, work: Path) -> None:
-        self._command, self._folder = Command.parse(task.command), Path(task.folder)
+        self._command, self._folder = task.parsed, task.cwd
         self._files = work / FILES
         command, name = self._command, self._command.name
         own, report = command.value("--output"), command.value("--report")

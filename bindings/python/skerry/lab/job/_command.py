@@ -1,11 +1,13 @@
 """A command line of the `skerry` program, as the program's own parser takes it apart."""
 
 import dataclasses
+import json
 import os
 import re
+import subprocess
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from skerry import _core, _schema
 from skerry._core import Error
@@ -96,6 +98,13 @@ def program() -> Path:
         if path.is_file():
             return path
     raise Error(f"the program bin/skerry is missing from '{package}'; install Skerry again")
+
+
+def query_program(*words: object) -> dict[str, Any] | None:
+    """The JSON that a quick command prints, or None if it fails."""
+    call = [str(program()), *map(str, words), "--json"]
+    done = subprocess.run(call, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    return json.loads(done.stdout) if done.returncode == 0 else None
 
 
 def _checked_words(words: Sequence[str]) -> list[str]:

@@ -7,7 +7,7 @@ which lets a second call, after a crash, take the task on from its checkpoint.
 import contextlib
 import hashlib
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from skerry._core import Error
@@ -25,7 +25,7 @@ from skerry.lab.job._task import Task, with_output
 
 def execute(task: Task, work: Path, log: Log, lock: int | None = None) -> None:
     """Runs the command, and leaves its results and `result.json` in `work / "files"`."""
-    folder, files = Path(task.folder), work / FILES
+    folder, files = task.cwd, work / FILES
     files.mkdir(parents=True, exist_ok=True)
     command = _download_inputs(task, work, log)
     command = with_output(command, files, task.model_name).set("--json")
@@ -56,11 +56,6 @@ def execute(task: Task, work: Path, log: Log, lock: int | None = None) -> None:
     printed.replace(files / RESULT)
 
 
-def protect_inputs(task: Task, places: Collection[str]) -> None:
-    command = Command.parse(task.command)
-    _outputs.protect_inputs(command, Path(task.folder), task.output, task.model_name, places)
-
-
 def _download_inputs(task: Task, work: Path, log: Log) -> Command:
     named: list[str] = []  # URLs that a model or a config names, known only after its download
 
@@ -84,9 +79,9 @@ def _download_inputs(task: Task, work: Path, log: Log) -> Command:
                     break
         return str(here / name)
 
-    command = Command.parse(task.command).map_inputs(Path(task.folder), fetched)
+    command = task.parsed.map_inputs(task.cwd, fetched)
     if named:
-        protect_inputs(task, named)
+        _outputs.protect_inputs(task.parsed, task.cwd, task.output, task.model_name, named)
     return command
 
 

@@ -1,10 +1,8 @@
 """The files that a job writes, and the checks that none replaces one of its inputs."""
 
-import json
 import os
 import posixpath
 import re
-import subprocess
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
@@ -14,7 +12,7 @@ from skerry.lab.base._files import identity
 from skerry.lab.base._secrets import is_url, redact
 from skerry.lab.buckets import _buckets
 from skerry.lab.job import _inputs
-from skerry.lab.job._command import Command, program
+from skerry.lab.job._command import Command, query_program
 
 FILES = "files"  # The folder, within a job's working folder, that `fetch` copies
 LOG, RESULT, PLAN = "log.txt", "result.json", "plan.json"
@@ -112,15 +110,13 @@ def _arrays_among(names: Iterable[str], command: Command, folder: Path) -> list[
     arrays = [name for name in names if name.endswith(".npy")]
     if not arrays or (model := local_path(command.operands[0], folder)) is None:
         return arrays
-    call = [str(program()), "inspect", str(model), "--json"]
-    done = subprocess.run(call, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-    if done.returncode != 0:
+    if (info := query_program("inspect", model)) is None:
         return arrays
 
     def bare(name: str) -> str:
         return re.sub("[^a-z0-9]", "", name.lower())
 
-    stems = "|".join(bare(out["name"]) or "output" for out in json.loads(done.stdout)["outputs"])
+    stems = "|".join(bare(out["name"]) or "output" for out in info["outputs"])
     return [name for name in arrays if re.fullmatch(rf"({stems})\d*npy", bare(name))]
 
 

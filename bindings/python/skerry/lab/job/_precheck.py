@@ -9,14 +9,14 @@ from skerry._core import Error
 from skerry.lab.base._errors import output_taken
 from skerry.lab.base._files import nearest_existing
 from skerry.lab.buckets import _buckets
-from skerry.lab.job._command import ON_ANY_DEVICE, Command
+from skerry.lab.job._command import ON_ANY_DEVICE
 from skerry.lab.job._outputs import PLAN, RUN_RESULTS, TRAINING_FILES, local_path, same_place
 from skerry.lab.job._task import Task
 
 
 def require_runnable(task: Task, earlier: Callable[[], Iterable[Task]] = tuple) -> None:
     """`earlier` gives the jobs that have not ended, which may yet save a checkpoint to resume."""
-    command, folder = Command.parse(task.command), Path(task.folder)
+    command, folder = task.parsed, task.cwd
     if command.name == "train":
         _require_free_folder(task, earlier)
     elif command.name in ON_ANY_DEVICE and (model := local_path(command.operands[0], folder)):
@@ -29,11 +29,11 @@ def require_runnable(task: Task, earlier: Callable[[], Iterable[Task]] = tuple) 
 
 def require_own_output(task: Task, active: Mapping[int, Task]) -> None:
     """`active` has the jobs that have not ended. Only to resume one may a job share its output."""
-    resumes = Command.parse(task.command).has("--resume")
+    resumes = task.parsed.has("--resume")
     for id, other in active.items():
         if not (task.output and other.output) or (resumes and other.command[0] == "train"):
             continue
-        if same_place(task.output, Path(task.folder), other.output, Path(other.folder)):
+        if same_place(task.output, task.cwd, other.output, other.cwd):
             raise output_taken(task.output, f"job {id}")
 
 
@@ -59,7 +59,7 @@ def _require_model(model: Path, name: str, device: str) -> None:
 
 
 def _require_free_folder(task: Task, earlier: Callable[[], Iterable[Task]]) -> None:
-    command, folder = Command.parse(task.command), Path(task.folder)
+    command, folder = task.parsed, task.cwd
     resumes = command.has("--resume")
     if command.has("--overwrite"):
         if resumes:
@@ -88,7 +88,7 @@ def _require_free_folder(task: Task, earlier: Callable[[], Iterable[Task]]) -> N
 
 def _folders_of(task: Task) -> list[str]:
     """The folders and URLs in which the task leaves a training run."""
-    command = Command.parse(task.command)
+    command = task.parsed
     places = (command.value("--output"), task.output) if command.name == "train" else ()
     return [place for place in dict.fromkeys(places) if place]
 

@@ -1,6 +1,7 @@
 """What a job is to do, checked as far as can be without running it."""
 
 import dataclasses
+import functools
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -27,6 +28,14 @@ class Task:
     model_name: str = "model.onnx"  # Of what `quantize` writes if it has no -o
     device_name: str | None = None  # The saved name that was given, for the board's report
     names_model: bool = False  # `model_name` is the user's choice, from a URL given to -o
+
+    @functools.cached_property
+    def parsed(self) -> Command:
+        return Command.parse(self.command)
+
+    @property
+    def cwd(self) -> Path:
+        return Path(self.folder)
 
 
 def make_task(

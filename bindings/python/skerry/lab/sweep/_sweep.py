@@ -54,14 +54,19 @@ _RESULTS = ("results.json", "results.csv", "results.html")
 
 
 def sweep(
-    lab: Client,
+    self: Client,
     file: StrPath,
     output: StrPath | None = None,
     *,
     ray: str | None = None,
     quiet: bool = False,
 ) -> dict[str, Any]:
-    """Gives what results.json holds. A row that fails has its `error` there, and does not raise."""
+    """Runs the jobs of a sweep file, and gives what its results.json holds.
+
+    `output` is the folder for that, by default NAME-results beside the file. `ray` is a
+    cluster's address. Progress goes to standard error, unless `quiet`. A row that fails has its
+    `error` in the results, and does not raise.
+    """
 
     def say(text: str) -> None:
         if not quiet:
@@ -75,7 +80,7 @@ def sweep(
     with as_error(f"cannot run the sweep '{source}' in '{place}'"):
         wanted = read_sweep(source, _targets())
         try:
-            addresses = _addresses(lab, wanted)
+            addresses = _addresses(self, wanted)
             plan = Plan(wanted, addresses)
             steps = list(dict.fromkeys(step for row in plan.rows for step in row.steps.values()))
             _check(steps, addresses)
@@ -87,7 +92,7 @@ def sweep(
             if lock is None:
                 raise Error(f"another sweep is running in '{place}'; wait, or give another folder")
             _results_in(folder).check(_RESULTS)
-            runner = Runner(lab, folder, addresses, ray, say)
+            runner = Runner(self, folder, addresses, ray, say)
             report = _run(source.name, plan, steps, runner, say)
             _write(report, folder, say)
     say(f"Wrote results.html, results.csv and results.json in '{place}'")
