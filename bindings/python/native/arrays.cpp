@@ -9,7 +9,7 @@
 namespace skerry::python {
 namespace {
 
-// Both keep their references for ever: they would be released after Python has gone.
+// These references are never released, since static destructors run after Python has shut down.
 nb::handle ndarray_type;
 std::array<nb::handle, 256> numpy_dtypes;
 
@@ -112,15 +112,10 @@ Tensor numbers_from_python(nb::handle array, const std::string& name, Lenders& l
 
 nb::object tensor_to_python(const Tensor& tensor) {
   if (!tensor.has_value()) return nb::none();
-  if (tensor.dtype() == DType::sequence) {
-    nb::list items;
-    for (const Tensor& item : tensor.values<Tensor>()) items.append(tensor_to_python(item));
-    return items;
-  }
+  if (tensor.dtype() == DType::sequence) return list_of(tensor.values<Tensor>(), tensor_to_python);
   const nb::object shape = shape_to_python(tensor.shape());
   if (tensor.dtype() == DType::string) {
-    nb::list strings;
-    for (const auto text : tensor.values<std::string_view>()) strings.append(text_to_python(text));
+    const nb::list strings = list_of(tensor.values<std::string_view>(), text_to_python);
     return helper("string_array")(strings, shape);
   }
   return ndarray_type(shape, numpy_dtype(tensor.dtype()), Storage{tensor});

@@ -8,7 +8,8 @@
 
 namespace skerry::python {
 
-/// The arrays whose memory some tensors use. It must outlive them, and die with the GIL held.
+/// Keeps alive the arrays whose memory tensors borrow. It must outlive those tensors, and be
+/// destroyed with the GIL held.
 using Lenders = std::vector<nb::object>;
 
 /// What a caller gave for `input`. A contiguous array of the right type is borrowed, not copied.
@@ -22,7 +23,7 @@ nb::object tensor_to_python(const Tensor& tensor);
 
 nb::object shape_to_python(const Shape& shape);
 
-/// Call once, before the rest.
+/// Call this once, before any other function here.
 void bind_arrays(nb::module_& module);
 
 }  // namespace skerry::python

@@ -1,10 +1,10 @@
-// ONNX Runtime's training artifacts. skerry/training has the public side.
+// ONNX Runtime's training artifacts. skerry/compat/ort has the public side.
 
-#include "artifacts.h"
+#include "module.h"
 
 #include "core/onnx/writer/onnx_writer.h"
-#include "jobs.h"
-#include "tools/commands/common/command_files.h"
+#include "feeds.h"
+#include "tools/commands/files/model_files.h"
 #include "tools/commands/train/artifacts/files.h"
 #include "train/artifacts/artifact_generator.h"
 #include "train/artifacts/module.h"
@@ -65,25 +65,13 @@ void open_module(Module* place, nb::handle training, nb::handle eval, Checkpoint
 }
 
 nb::list step(Module& module, const nb::dict& feeds, bool training) {
-  Lenders lenders;
-  const Tensors inputs = inputs_of(module.info(training), feeds, lenders);
-  Tensors outputs;
-  without_gil([&] { outputs = training ? module.train_step(inputs) : module.eval_step(inputs); });
-  nb::list results;
-  for (const Tensor& output : outputs) results.append(tensor_to_python(output));
-  return results;
+  return run_on_feeds(module.info(training), nb::list(), feeds, [&](const Tensors& inputs) {
+    return training ? module.train_step(inputs) : module.eval_step(inputs);
+  });
 }
 
 nb::list names(const std::vector<ValueInfo>& values) {
-  nb::list result;
-  for (const ValueInfo& value : values) result.append(text_to_python(value.name));
-  return result;
-}
-
-nb::list parameter_names(const Module& module) {
-  nb::list result;
-  for (const std::string& name : module.parameter_names()) result.append(text_to_python(name));
-  return result;
+  return list_of(values, [](const ValueInfo& value) { return text_to_python(value.name); });
 }
 
 nb::dict gradients(const Module& module) {
@@ -98,37 +86,30 @@ void export_model(const Module& module, nb::handle path, nb::handle outputs) {
   without_gil([&] { module.export_model(file, wanted); });
 }
 
-/// skerry/training/artifacts.py has checked the types in `given`.
+/// skerry/compat/ort/_training_artifacts.py has checked the types in `given`.
 void generate(const nb::bytes& model, bool is_path, const nb::dict& given, nb::handle sink) {
   const training::ArtifactRequest request = {
       texts_from_python(given["trainable"]), texts_from_python(given["frozen"]),
       static_cast<training::ArtifactRequest::Loss>(nb::cast<int>(given["loss"])),
       texts_from_python(given["loss_inputs"]), texts_from_python(given["additional_outputs"])};
-  const std::filesystem::path source = is_path ? path_from_python(model) : "";
-  const ByteSpan bytes = std::as_bytes(std::span(model.c_str(), model.size()));
+  const ModelSource source = source_of(model, is_path);
   const std::string stem = text_from_python(given["stem"], "the prefix");
   const std::string optimizer = text_from_python(given["optimizer"], "the optimizer");
   const bool nominal = nb::cast<bool>(given["nominal"]);
   PythonProgress progress(sink);
   without_gil([&] {
-    training::Artifacts artifacts =
-        generate_artifacts(is_path ? load_onnx(source) : load_onnx(bytes), request, progress);
+    training::Artifacts artifacts = generate_artifacts(load_model(source), request, progress);
     std::map<std::string, std::string> files;
-    const auto write = [&](const char* name, std::string contents) {
-      files[name] = std::move(contents);
-    };
-    write("training_model.onnx", onnx_bytes(artifacts.training));
-    write("eval_model.onnx", onnx_bytes(artifacts.eval));
-    write("checkpoint", checkpoint_bytes(artifacts.checkpoint));
+    files["training_model.onnx"] = onnx_bytes(artifacts.training);
+    files["eval_model.onnx"] = onnx_bytes(artifacts.eval);
+    files["checkpoint"] = checkpoint_bytes(artifacts.checkpoint);
     artifacts.checkpoint.nominal = true;
-    if (nominal) write("nominal_checkpoint", checkpoint_bytes(artifacts.checkpoint));
+    if (nominal) files["nominal_checkpoint"] = checkpoint_bytes(artifacts.checkpoint);
     using Kind = OptimizerSettings::Kind;
-    if (!optimizer.empty()) {
-      write("optimizer_model.onnx",
-            onnx_bytes(training::optimizer_graph(optimizer == "SGD" ? Kind::sgd : Kind::adamw)));
-    }
-    const ModelSource read = is_path ? ModelSource(source) : ModelSource(bytes);
-    write_artifacts(stem, files, files_read(read), progress);
+    const Kind kind = optimizer == "SGD" ? Kind::sgd : Kind::adamw;
+    if (!optimizer.empty())
+      files["optimizer_model.onnx"] = onnx_bytes(training::optimizer_graph(kind));
+    write_artifacts(stem, files, files_read(source), progress);
   });
 }
 
@@ -164,7 +145,8 @@ void bind_artifacts(nb::module_& module) {
       .def("inputs", [](const Module& m, bool training) { return names(m.info(training).inputs); })
       .def("outputs",
            [](const Module& m, bool training) { return names(m.info(training).outputs); })
-      .def("parameters", parameter_names)
+      .def("parameters",
+           [](const Module& m) { return list_of(m.parameter_names(), text_to_python); })
       .def("gradients", gradients);
   module.def("generate_artifacts", generate, "model"_a, "is_path"_a, "options"_a, "sink"_a);
 }

@@ -1,6 +1,8 @@
-#include "commands.h"
+// The commands that Python has as functions, and the parts of them that its other code uses.
 
-#include "jobs.h"
+#include "module.h"
+
+#include "feeds.h"
 #include "options.h"
 #include "tools/commands/common/report.h"
 #include "tools/commands/compile/command.h"

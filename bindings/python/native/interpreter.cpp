@@ -11,7 +11,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// Taking the GIL from a busy thread costs up to 5 ms, so it is done seldom.
+/// Signal handlers need the GIL, and taking it from a busy thread costs up to 5 ms.
 constexpr auto signal_interval = std::chrono::milliseconds(100);
 
 /// Not a `std::exception`, so that nothing on its way mistakes it for a failure of the model.
@@ -79,6 +79,38 @@ std::string text_from_python(nb::handle text, std::string_view what) {
   }
   require(PyBytes_Check(bytes.ptr()), "{} must be a str, but got {}", what, class_name(text));
   return {PyBytes_AS_STRING(bytes.ptr()), static_cast<std::size_t>(PyBytes_GET_SIZE(bytes.ptr()))};
+}
+
+ModelSource source_of(const nb::bytes& model, bool is_path) {
+  if (is_path) return std::filesystem::path(text_from_python(model, "the path"));
+  return std::as_bytes(std::span(model.c_str(), model.size()));
+}
+
+std::filesystem::path path_from_python(nb::handle path) {
+  return path.is_none() ? "" : text_from_python(path, "a path");
+}
+
+std::vector<std::string> texts_from_python(nb::handle texts) {
+  std::vector<std::string> result;
+  for (const nb::handle text : texts) result.push_back(text_from_python(text, "each name"));
+  return result;
+}
+
+void PythonProgress::update(std::string_view task, std::int64_t done, std::int64_t total) {
+  const nb::gil_scoped_acquire gil;
+  sink_.attr("update")(text_to_python(task), done, total);
+}
+
+void PythonProgress::note(std::string_view text) {
+  const nb::gil_scoped_acquire gil;
+  // An exception such as Ctrl-C's may be pending while a command says what it has saved.
+  const nb::error_scope pending;
+  sink_.attr("note")(text_to_python(text));
+}
+
+void PythonProgress::warn(std::string_view text) {
+  const nb::gil_scoped_acquire gil;
+  sink_.attr("warn")(text_to_python(text));
 }
 
 nb::object checked(PyObject* result) {

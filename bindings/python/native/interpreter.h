@@ -1,11 +1,15 @@
 #pragma once
 
+// The GIL, and what crosses between Python and C++ other than arrays.
+
 #include <nanobind/nanobind.h>
 
 #include <string>
 #include <string_view>
 
 #include "core/base/function_ref.h"
+#include "core/base/progress.h"
+#include "core/onnx/onnx.h"
 
 namespace skerry::python {
 
@@ -20,6 +24,27 @@ nb::object text_to_python(std::string_view text);
 
 /// Takes `str` or `bytes`. `what` names the value in the error for anything else.
 std::string text_from_python(nb::handle text, std::string_view what);
+
+std::vector<std::string> texts_from_python(nb::handle texts);
+
+/// Takes `str`, `bytes`, or None for an empty path.
+std::filesystem::path path_from_python(nb::handle path);
+
+/// A model's contents, which stay in `model`, or with `is_path` the name of its file.
+ModelSource source_of(const nb::bytes& model, bool is_path);
+
+/// Calls the methods of the same names on `sink`, which must outlive it. It takes the GIL itself.
+class PythonProgress final : public Progress {
+ public:
+  explicit PythonProgress(nb::handle sink) : sink_(sink) {}
+
+  void update(std::string_view task, std::int64_t done, std::int64_t total) override;
+  void note(std::string_view text) override;
+  void warn(std::string_view text) override;
+
+ private:
+  nb::handle sink_;
+};
 
 /// Takes over the result of a call to Python's C API, or throws the error that it set.
 nb::object checked(PyObject* result);

@@ -1,9 +1,9 @@
 // Single steps of training, for tests and benchmarks.
 
-#include "learner.h"
+#include "module.h"
 
 #include "core/onnx/onnx.h"
-#include "jobs.h"
+#include "feeds.h"
 #include "train/autodiff/autodiff.h"
 #include "train/optimizers/optimizer.h"
 
@@ -23,13 +23,9 @@ void open_learner(Learner* place, const nb::bytes& bytes, nb::handle parameters,
 
 nb::list differentiate(Learner& learner, const nb::dict& feeds, float weight, bool accumulates,
                        std::int64_t seed) {
-  Lenders lenders;
-  const Tensors inputs = inputs_of(learner.model().info, feeds, lenders);
-  Tensors outputs;
-  without_gil([&] { outputs = learner.differentiate(inputs, {weight, accumulates, seed}); });
-  nb::list results;
-  for (const Tensor& output : outputs) results.append(tensor_to_python(output));
-  return results;
+  return run_on_feeds(learner.model().info, nb::list(), feeds, [&](const Tensors& inputs) {
+    return learner.differentiate(inputs, {weight, accumulates, seed});
+  });
 }
 
 nb::dict state(const Learner& learner) {

@@ -2,18 +2,12 @@
 #include <set>
 
 #include "arrays.h"
-#include "artifacts.h"
-#include "commands.h"
 #include "core/base/error.h"
 #include "core/ops/registry.h"
 #include "core/runtime/engine.h"
 #include "core/runtime/loaded_model.h"
-#include "jobs.h"
-#include "learner.h"
-#include "offload.h"
-#include "options.h"
-#include "outputs.h"
-#include "report.h"
+#include "feeds.h"
+#include "module.h"
 #include "skerry/session.h"
 
 namespace skerry::python {
@@ -46,7 +40,7 @@ struct OpenModel {
 
 template <class Source>
 OpenModel open(const Source& source, int threads, bool optimize, bool bf16) {
-  // The options read the environment, which only the GIL guards.
+  // The options read environment variables, which is safe only while the GIL is held.
   const EngineOptions options{.threads = threads,
                               .optimize = optimize,
                               .precision = bf16 ? Precision::bf16 : Precision::f32};

@@ -1,9 +1,9 @@
 // What the providers need of a model that is split between an accelerator and the CPU.
 
-#include "offload.h"
+#include "module.h"
 
 #include "core/base/text.h"
-#include "jobs.h"
+#include "feeds.h"
 #include "options.h"
 #include "quantize/model/network.h"
 #include "targets/offload/compiler/compiler.h"

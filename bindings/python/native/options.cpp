@@ -1,6 +1,6 @@
 #include "options.h"
 
-#include "jobs.h"
+#include "module.h"
 #include "tools/commands/invocation.h"
 
 namespace skerry::python {

@@ -10,6 +10,4 @@ namespace skerry::python {
 /// Stores what `option_values` of skerry/_keywords.py made, and checks it. Arrays are borrowed.
 void read_options(const nb::dict& given, Schema schema, Lenders& lenders);
 
-void bind_options(nb::module_& module);
-
 }  // namespace skerry::python

@@ -1,8 +1,7 @@
 // The parts of tools/report, for the pages, tables and charts that Python code writes.
 
-#include "report.h"
+#include "module.h"
 
-#include "jobs.h"
 #include "tools/report/charts/ratios.h"
 #include "tools/report/charts/scatter.h"
 #include "tools/report/numbers.h"

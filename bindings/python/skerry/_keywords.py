@@ -4,6 +4,7 @@ Only types are checked here. The compiled module checks ranges and choices, as i
 """
 
 import inspect
+import json
 import numbers
 import os
 import textwrap
@@ -80,11 +81,13 @@ def _parameter(option: "Option") -> inspect.Parameter:
     annotation = _ANNOTATIONS.get(kind, Any)
     if kind == "choice":
         annotation = Literal[tuple(int(c) if c.isdigit() else c for c in option["choices"])]
-    read = {"boolean": "true".__eq__, "integer": int, "number": float}.get(kind, str)
+    default = (
+        json.loads(text) if text and kind in ("boolean", "integer", "number") else text or None
+    )
     return inspect.Parameter(
         option["keyword"],
         inspect.Parameter.KEYWORD_ONLY,
-        default=read(text) if text else None,
+        default=default,
         annotation=annotation if text or annotation is Any else annotation | None,
     )
 

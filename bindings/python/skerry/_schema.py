@@ -37,8 +37,7 @@ PIXELS = {key: o for key, o in sweep_keys("eval").items() if o["group"].startswi
 
 def as_text(option: "Option", value: object) -> str:
     """As the flag takes it. A list or an array becomes one text, such as 224x224."""
-    value = value.tolist() if hasattr(value, "tolist") and getattr(value, "ndim", 0) else value
-    if isinstance(value, str) or not isinstance(value, Iterable):
+    if isinstance(value, str) or not isinstance(value, Iterable) or getattr(value, "ndim", 1) == 0:
         return str(value)
     separator = "x" if option["kind"] in ("sizes", "mapping") else ","
     return separator.join(as_text(option, item) for item in value)

@@ -18,7 +18,7 @@ constexpr std::array styled_streams = {standard_output, standard_error};
 /// Has the client fetch each file that an option names for writing.
 void add_outputs(const Schema& schema, const fs::path& report, const InputFiles& inputs,
                  ssh::Command& command) {
-  // The graph's file comes first, while the earlier page still tells whose that is.
+  // The graph's file comes first, because only the old page can tell that it may be replaced.
   if (!report.empty()) command.outputs = {graph_file(report)};
   for (const Option& option : schema.options) {
     if (option.field.kind != Field::Kind::output_file || option.field.path->empty()) continue;
@@ -48,7 +48,7 @@ int run_there(Options& options, const BoardAddress& address, const Strings& argu
   std::optional<TrainingOutput> run;
   if constexpr (std::is_same_v<Options, TrainOptions>) {
     run.emplace(options).take();
-    // With these the board decides, as a run here would, how to go on from the folder.
+    // The board needs these to decide whether the run resumes, as a run here would.
     for (const char* name : {"checkpoint", "checkpoint.data", "model.onnx", "report.json"})
       command.inputs.push_back(options.output / name);
     command.keeps_inputs = options.keeps_data;

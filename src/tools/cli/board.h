@@ -8,12 +8,12 @@
 namespace skerry::cli {
 
 /// If the command is for a board, runs it there, prints what it printed, and gives its status.
-/// Else it only resolves a named device. `arguments` are those that `invocation` was parsed from.
+/// Otherwise it gives nothing. `arguments` are the words that `invocation` was parsed from.
 std::optional<int> run_if_remote(Invocation& invocation, const Strings& arguments,
                                  Console& console);
 
-/// On the board: the command that `run_if_remote` sent, with its paths in the mirror. Standard
-/// output and error take the styles of the client's.
+/// On the board: parses the command that `run_if_remote` sent, and points its paths into the mirror
+/// of the client's files. Standard output and error take the styles that the client's have.
 Invocation receive_invocation(const Strings& sent);
 
 }  // namespace skerry::cli

@@ -18,10 +18,10 @@ namespace {
 /// Work that ends sooner than this shows no bar at all.
 constexpr std::chrono::milliseconds redraw_interval(100);
 
-/// On a terminal, while no task reports.
+/// How often a terminal shows the time so far, while no task reports progress.
 constexpr std::chrono::seconds tick_interval(1);
 
-/// In a log, the silences double up to this.
+/// In a log, the time between progress lines doubles up to this.
 constexpr std::chrono::seconds longest_log_interval(60);
 
 [[noreturn]] void cannot_print() {
@@ -80,7 +80,7 @@ void Console::start_work(std::string work) {
   try {
     ticker_ = std::thread([this] { keep_showing(); });
   } catch (const std::system_error&) {
-    work_.clear();  // The work can do without.
+    work_.clear();  // Without the thread, only the time so far goes unshown.
   }
 }
 

@@ -11,10 +11,10 @@
 
 namespace skerry::cli {
 
-/// Colour and a width if `descriptor` is a terminal, and else neither.
+/// Has colour and a width only if `descriptor` is a terminal.
 Style style_of(int descriptor);
 
-/// From now on `style_of` gives that, for standard output or error.
+/// Makes `style_of` give `style` for that stream. A board uses this to match its client's terminal.
 void impose_style(int descriptor, Style style);
 
 /// Thrown when whoever read standard output has left, as `head` does.
@@ -24,17 +24,18 @@ struct ClosedPipe {};
 void print(std::string_view text);
 void finish_printing();
 
-/// If this fails, there is nowhere left to say so.
+/// Writes to standard error. It ignores a failure, since there is nowhere left to report one.
 void write_error(std::string_view text);
 
-/// Standard error: notes, warnings and errors, and signs of life. Those are a bar below the rest on
-/// a terminal, and elsewhere a line after a long silence.
+/// Writes notes, warnings, errors and progress to standard error. On a terminal, progress is a bar
+/// below the other lines. Elsewhere it is a line, written only after a long silence.
 class Console final : public Progress {
  public:
   ~Console() override { stop_work(); }
 
-  /// Until `stop_work`, there are signs of life even while no task reports any. They say `work`,
-  /// such as "Compiling". A process that forks to run more of this program must not start any.
+  /// Until `stop_work`, a thread shows `work`, such as "Compiling", with the time so far whenever
+  /// no task reports progress. A process that will fork to run more of this program must not call
+  /// it.
   void start_work(std::string work);
   void stop_work();
 
@@ -43,10 +44,10 @@ class Console final : public Progress {
   void warn(std::string_view text) override;
   void error(std::string_view text);
 
-  /// A command to go on with.
+  /// Prints a command that the user may want to run next.
   void suggest(std::string_view line);
 
-  /// A line of our own, with no prefix.
+  /// Prints a line with no prefix.
   void narrate(std::string_view line, Tone tone);
 
  private:
@@ -69,7 +70,7 @@ class Console final : public Progress {
   double fraction_ = 0;  ///< Of the task
   Clock::time_point work_started_;
   Clock::time_point task_started_;
-  Clock::time_point shown_ = Clock::now();  ///< When anything last was
+  Clock::time_point shown_ = Clock::now();  ///< When anything was last written
   std::chrono::seconds log_interval_{10};
   bool showing_bar_ = false;
 };

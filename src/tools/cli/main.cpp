@@ -30,7 +30,7 @@ struct Shell {
 
   void operator()(const RunOptions& options) const { report("Running", run, options); }
   void operator()(const EvalOptions& options) const { report("Evaluating", eval, options); }
-  void operator()(const FitOptions& options) const { report("Inspecting", inspect, options); }
+  void operator()(const InspectOptions& options) const { report("Inspecting", inspect, options); }
   void operator()(const BenchOptions& options) const { report("Measuring", bench, options); }
   void operator()(const QuantizeOptions& options) const { report("Quantizing", quantize, options); }
   void operator()(const CompileOptions& options) const { report("Compiling", compile, options); }
@@ -64,7 +64,7 @@ bool wants_json(const Invocation& invocation) {
   return std::visit([](const DisplayOptions& options) { return options.json; }, invocation);
 }
 
-/// Gives the status of `work`, or else says what it threw.
+/// Gives the exit status of `work`. If it throws, prints the error and gives the status for that.
 int guarded(FunctionRef<int(Console&)> work) {
   Console console;
   try {

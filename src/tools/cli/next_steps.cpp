@@ -8,7 +8,7 @@
 namespace skerry::cli {
 namespace {
 
-/// As one word of a shell.
+/// Quotes `text` so that a shell reads it as one word.
 std::string word(const std::string& text) {
   const auto is_plain = [](char c) {
     return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
@@ -27,7 +27,7 @@ std::string shape_flags(const ModelOptions& options) {
   return flags;
 }
 
-/// The command's own, unless it had none, or a shell made a long list of them.
+/// The command's own inputs, or a placeholder if there are none or too many to repeat.
 std::string samples(const ModelOptions& options) {
   constexpr std::size_t most_repeated = 4;
   if (options.inputs.empty() || options.inputs.size() > most_repeated) return "SAMPLES";

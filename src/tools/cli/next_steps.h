@@ -4,7 +4,7 @@
 
 namespace skerry::cli {
 
-/// Lines for a shell that go on from what the command wrote, each with a comment. May be none.
+/// Shell commands that use what this one wrote, each with a comment. There may be none.
 Strings next_steps(const Invocation& invocation);
 
 }  // namespace skerry::cli

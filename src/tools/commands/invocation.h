@@ -16,8 +16,9 @@
 namespace skerry {
 
 /// A command with its options. The help lists the commands in this order.
-using Invocation = std::variant<RunOptions, EvalOptions, FitOptions, BenchOptions, QuantizeOptions,
-                                TrainOptions, CompileOptions, TargetsOptions, DemoOptions>;
+using Invocation =
+    std::variant<RunOptions, EvalOptions, InspectOptions, BenchOptions, QuantizeOptions,
+                 TrainOptions, CompileOptions, TargetsOptions, DemoOptions>;
 
 Schema schema_of(Invocation& invocation);
 

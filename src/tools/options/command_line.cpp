@@ -126,6 +126,7 @@ CommandLine split_command_line(const Strings& words, std::span<const Schema> com
   std::map<const CLI::Option*, std::size_t> indices;
   for (const Schema& each : commands) {
     CLI::App& command = *app.add_subcommand(each.command, each.summary)->group("Commands");
+    if (each.command != first) continue;
     command.footer(examples_text(each.examples));
     for (std::size_t i = 0; i < each.options.size(); ++i) {
       if (each.options[i].has_flag())

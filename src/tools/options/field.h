@@ -80,7 +80,7 @@ Field bytes(std::optional<Index>& variable);
 /// Takes its `choices` in any letter case, and with _ for -. `store` gets the position of one.
 Field choice(const Strings& choices, std::function<void(std::size_t)> store);
 
-/// Takes a number for which `is_allowed` holds.
+// The parts of `number` and `integer` that do not depend on the variable's type.
 Field checked_number(std::string expected, std::function<bool(double)> is_allowed,
                      std::function<void(double)> store);
 Field checked_integer(Index least, std::optional<Index> most, std::function<void(double)> store);

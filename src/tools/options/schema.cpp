@@ -74,12 +74,8 @@ void Schema::add(std::string_view usage, Field field, std::string help, OptionTr
     const std::string_view name = flags.back().substr(option.is_operand() ? 0 : 2);
     option.keyword = replaced(lowercase(name), '-', '_');
   }
-  const std::string first_value = field.text ? field.text() : "";
-  if (field.kind == Field::Kind::boolean) {
-    option.is_negated = first_value == "true";
-  } else if (option.default_text.empty()) {
-    option.default_text = first_value;
-  }
+  if (option.default_text.empty() && field.text && field.kind != Field::Kind::boolean)
+    option.default_text = field.text();
   option.field = std::move(field);
 }
 

@@ -33,9 +33,10 @@ struct OptionTraits {
   /// The default as the help describes it, where the variable's first value does not say it.
   std::string default_text;
 
-  /// Python's name, where that is not the flag's with _ for -. A switch whose variable starts as
-  /// true turns it off, so it needs a keyword that names the variable.
-  std::string keyword;
+  std::string keyword;  ///< Python's name, where that is not the flag's with _ for -
+
+  /// The switch sets its variable to false. Its `keyword` names the variable, and so the opposite.
+  bool is_negated = false;
 
   std::string needs;     ///< A flag that must be given with this one
   std::string excludes;  ///< A flag that must not be
@@ -53,7 +54,6 @@ struct Option : OptionTraits {
   std::string help;
   std::string group;  ///< Its heading in the help, or empty
   Field field;
-  bool is_negated = false;  ///< A switch that sets its variable to false
   bool is_given = false;
 
   bool is_operand() const { return !flag.starts_with('-'); }

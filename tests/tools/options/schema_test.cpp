@@ -29,12 +29,13 @@ TEST(Schemas, ThePublicTrainChecksEachOptionUnderItsKey) {
 }
 
 TEST(Schemas, EachPathThatIsReadIsAmongTheCommandsFiles) {
+  const std::string model = "tests/data/fashion.onnx";
   const Commands commands;
-  for (const Strings& line : {Strings{"run", "m", "x"},
-                              {"eval", "m", "--data=x"},
-                              {"bench", "m"},
-                              {"quantize", "m", "--samples=x", "-oq"},
-                              {"train", "m", "--data=x", "-oq"}}) {
+  for (const Strings& line : {Strings{"run", model, "x"},
+                              {"eval", model, "--data=x"},
+                              {"bench", model},
+                              {"quantize", model, "--samples=x", "-oq"},
+                              {"train", model, "--data=x", "-oq"}}) {
     Invocation shortest = commands.parse(line);
     for (const Option& option : schema_of(shortest).options) {
       // The options with a list of their own open their file to make it.

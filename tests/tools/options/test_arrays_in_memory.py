@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from onnx.helper import make_node
 
 import skerry
-from support import ROOT
+from support import ROOT, make_model
 
 MODEL = ROOT / "tests/data/fashion.onnx"
 X = np.random.default_rng(0).random((8, 1, 28, 28), "f4")
@@ -56,3 +57,17 @@ def test_a_run_on_arrays_resumes_on_their_files():
     resumed = skerry.train(MODEL, "x.npy", "y.npy", "run", epochs=2, resume=True, threads=1)
     unbroken = skerry.train(MODEL, X, Y, "unbroken", epochs=2, threads=1)
     assert resumed["epochs"][1]["train_loss"] == unbroken["epochs"][1]["train_loss"]
+
+
+def test_masks_in_memory_follow_their_pictures_as_masks_in_a_file_do():
+    random = np.random.default_rng(0)
+    weights = {"w": random.normal(size=(2, 3, 1, 1)).astype("f4")}
+    x = np.zeros((1, 3, 4, 4), "f4")
+    model = make_model([make_node("Conv", ["x", "w"], ["y"])], {"x": x}, weights)
+    pictures, masks = random.integers(0, 256, (4, 8, 8, 3), "u1"), random.integers(0, 2, (4, 8, 8))
+    np.save("masks.npy", masks)
+    losses = [
+        skerry.train(model, pictures, truth, out, preprocess="unit", epochs=1)["epochs"][0]
+        for truth, out in ((masks, "memory"), ("masks.npy", "files"))
+    ]
+    assert losses[0]["train_loss"] == losses[1]["train_loss"]

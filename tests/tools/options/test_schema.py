@@ -52,6 +52,7 @@ def test_the_program_shows_and_checks_each_flag(command):
     text = " ".join(run_skerry(command, "--help").stdout.split())
     for flag, option in flags_of(command).items():
         assert " ".join(filter(None, (flag, option["placeholder"], option["help"]))) in text
+        assert option["is_negated"] or option["value"] != "true"  # Or the switch would do nothing
         if option["kind"] in CHECKED:
             done = run_skerry(*shortest_line(command), flag, "nan", status=2)
             assert re.match(f"error: {flag} needs .*, but got 'nan'", done.stderr)

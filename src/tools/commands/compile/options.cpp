@@ -4,21 +4,20 @@
 
 namespace skerry {
 
-void add_target_options(Schema& schema, const Target*& target, Budget& budget,
-                        std::optional<int>& max_subgraphs) {
-  const auto store = [&target](const OptionValue& value) {
-    target = &find_target(value.text);  // Its error lists the targets
+void add_target_options(Schema& schema, CompileOptions& options) {
+  const auto store = [&options](const OptionValue& value) {
+    options.target = &find_target(value.text);  // Its error lists the targets
     return true;
   };
   schema.add("--target NAME", {.store = store},
              "One of those that `skerry targets` lists, in any letter case",
              {.scope = Scope::no_sweeps});
   const OptionTraits with_target = {.needs = "--target"};
-  schema.add("--ram SIZE", field::bytes(budget.ram),
+  schema.add("--ram SIZE", field::bytes(options.budget.ram),
              "The most RAM that it may take, such as 65536 or 64K", with_target);
-  schema.add("--flash SIZE", field::bytes(budget.flash),
+  schema.add("--flash SIZE", field::bytes(options.budget.flash),
              "The most flash that it may take, such as 1M", with_target);
-  schema.add("--max-subgraphs N", field::integer(max_subgraphs, 0, INT_MAX),
+  schema.add("--max-subgraphs N", field::integer(options.max_subgraphs, 0, INT_MAX),
              "The most parts to give an accelerator; 0 gives it none", with_target);
 }
 
@@ -29,7 +28,7 @@ Schema schema_of(CompileOptions& options) {
       skerry eval firmware --data x.npy --truth y.npy --device qemu
       skerry compile resnet18.onnx --target nvdla-small --samples photos --preprocess imagenet -o dla)");
   add_model(schema, options.model);
-  add_target_options(schema, options.target, options.budget, options.max_subgraphs);
+  add_target_options(schema, options);
   schema.at("--target").is_required = true;
   schema.add("-o,--output DIR", field::output_folder(options.output),
              "For build/, report.json and what emulation needs", {.is_required = true});

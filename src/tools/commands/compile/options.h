@@ -21,7 +21,6 @@ Schema schema_of(CompileOptions& options);
 Schema schema_of(TargetsOptions& options);
 
 /// Adds `--target` and its limits, which `inspect` has too.
-void add_target_options(Schema& schema, const Target*& target, Budget& budget,
-                        std::optional<int>& max_subgraphs);
+void add_target_options(Schema& schema, CompileOptions& options);
 
 }  // namespace skerry

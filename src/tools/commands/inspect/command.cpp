@@ -6,27 +6,21 @@
 
 namespace skerry {
 
-Report inspect(const FitOptions& options, Progress& progress) {
+Report inspect(const InspectOptions& options, Progress& progress) {
   InspectResult described = describe_model(options);
-  if (options.target == nullptr) return described;
+  if (options.trial.target == nullptr) return described;
 
-  CompileOptions trial;
-  trial.target = options.target;
-  trial.budget = options.budget;
-  trial.max_subgraphs = options.max_subgraphs;
-  trial.settings.bits = options.bits;
-  trial.settings.denied_operators = options.denied_operators;
-  trial.settings.denied_nodes = options.denied_nodes;
+  CompileOptions trial = options.trial;
   trial.settings.threads = options.threads;
   Model model = load_onnx(options.model);
   const std::vector<InputShape> shapes = assume_shapes(model.info.inputs, options.shapes);
-  TargetFit fit = toolchain_of(*options.target).fit(std::move(model), shapes, trial, progress);
+  TargetFit fit = toolchain_of(*trial.target).fit(std::move(model), shapes, trial, progress);
   if (fit.report && fit.from_random_samples) {
     fit.report->caveats.emplace_back(
         "An estimate: the model was quantized to 8 bits on made-up samples. Real ones may widen "
         "layers.");
   }
-  return FitResult{std::move(described), options.target, std::move(fit)};
+  return FitResult{std::move(described), trial.target, std::move(fit)};
 }
 
 }  // namespace skerry

@@ -6,6 +6,6 @@
 namespace skerry {
 
 /// Describes a model, and says how it would fit a target if one is given.
-Report inspect(const FitOptions& options, Progress& progress);
+Report inspect(const InspectOptions& options, Progress& progress);
 
 }  // namespace skerry

@@ -2,7 +2,7 @@
 
 namespace skerry {
 
-Schema schema_of(FitOptions& options) {
+Schema schema_of(InspectOptions& options) {
   Schema schema("inspect", "Show a model's inputs, outputs, operators and cost", R"(
       skerry inspect model.onnx
       skerry inspect detector.onnx --shape images=1x3x640x640 --json
@@ -15,13 +15,14 @@ Schema schema_of(FitOptions& options) {
   add_report(schema, options);
 
   schema.begin_group("What `compile` would make of it");
-  add_target_options(schema, options.target, options.budget, options.max_subgraphs);
+  add_target_options(schema, options.trial);
   const OptionTraits with_target = {.needs = "--target"};
-  add_deny_lists(schema, options.denied_operators, options.denied_nodes, with_target);
+  add_deny_lists(schema, options.trial, with_target);
   using quantization::Bits;
-  schema.add("--bits WIDTH",
-             field::one_of<Bits>(options.bits, {{"8", Bits::eight}, {"16", Bits::sixteen}}),
-             "8, or 16 on an accelerator that has it", with_target);
+  schema.add(
+      "--bits WIDTH",
+      field::one_of<Bits>(options.trial.settings.bits, {{"8", Bits::eight}, {"16", Bits::sixteen}}),
+      "8, or 16 on an accelerator that has it", with_target);
   return schema;
 }
 

@@ -7,18 +7,14 @@ namespace skerry {
 struct InspectOptions : DisplayOptions {
   std::filesystem::path model;
   std::map<std::string, Shape> shapes;
-  int threads = 1;  ///< That the memory is worked out for; 0: one for each usable core
+  int threads = 1;  ///< The memory is worked out for this many. 0: one for each usable core
+
+  /// The compilation to try, if it has a target.
+  CompileOptions trial;
+
+  InspectOptions() { trial.settings.bits = quantization::Bits::eight; }
 };
 
-struct FitOptions : InspectOptions {
-  const Target* target = nullptr;  ///< Without one, ask `inspect`
-  Budget budget;
-  Strings denied_operators;
-  Strings denied_nodes;
-  std::optional<int> max_subgraphs;                     ///< On an accelerator
-  quantization::Bits bits = quantization::Bits::eight;  ///< The same
-};
-
-Schema schema_of(FitOptions& options);
+Schema schema_of(InspectOptions& options);
 
 }  // namespace skerry

@@ -82,7 +82,6 @@ void add_precision_options(Schema& schema, quantization::QuantizerConfig& settin
   schema.add("--widen NAMES", field::names(settings.wide_nodes), "Layers to give 16 bits");
   schema.add("--widen-weights NAMES", field::names(settings.wide_weight_nodes),
              "Layers whose weights alone get 16 bits");
-  add_deny_lists(schema, settings.denied_operators, settings.denied_nodes);
   schema.add("--find-shares", field::boolean(settings.find_shares),
              "Measure each layer's share of the error", {.scope = Scope::internal});
   schema.add("--falls-back-to-float", field::boolean(settings.falls_back_to_float),
@@ -97,7 +96,7 @@ void add_constraint_options(Schema& schema, quantization::Constraints& constrain
              "The ranges of activations are centred on 0");
   schema.add("--per-tensor", field::boolean(constraints.per_channel_weights),
              "A layer's weights have one scale, not one for each output channel",
-             {.keyword = "per_channel"});
+             {.keyword = "per_channel", .is_negated = true});
   schema.add("--power-of-two", field::boolean(constraints.power_of_two_scales),
              "Scales are powers of two");
   schema.add("--weight-bits N", field::integer(constraints.weight_bits, 2, 8),
@@ -112,12 +111,11 @@ void add_constraint_options(Schema& schema, quantization::Constraints& constrain
 
 }  // namespace
 
-void add_deny_lists(Schema& schema, Strings& operators, Strings& nodes,
-                    const OptionTraits& traits) {
-  schema.add("--deny OPS", field::names(operators), "Operators to keep in float, on the CPU",
-             traits);
-  schema.add("--deny-nodes NAMES", field::names(nodes), "Layers to keep in float, on the CPU",
-             traits);
+void add_deny_lists(Schema& schema, QuantizeOptions& options, const OptionTraits& traits) {
+  schema.add("--deny OPS", field::names(options.settings.denied_operators),
+             "Operators to keep in float, on the CPU", traits);
+  schema.add("--deny-nodes NAMES", field::names(options.settings.denied_nodes),
+             "Layers to keep in float, on the CPU", traits);
 }
 
 void add_quantizer_options(Schema& schema, QuantizeOptions& options) {
@@ -139,6 +137,7 @@ void add_quantizer_options(Schema& schema, QuantizeOptions& options) {
   add_class_axis(schema, options);
   add_threads(schema, options.threads);
   add_precision_options(schema, options.settings);
+  add_deny_lists(schema, options);
   add_constraint_options(schema, options.settings.constraints);
   schema.begin_group("");
   add_shared_options(schema, options);

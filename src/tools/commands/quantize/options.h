@@ -34,7 +34,6 @@ Schema schema_of(QuantizeOptions& options);
 /// Adds what `compile` has too: all but MODEL and `--output`.
 void add_quantizer_options(Schema& schema, QuantizeOptions& options);
 
-void add_deny_lists(Schema& schema, Strings& operators, Strings& nodes,
-                    const OptionTraits& traits = {});
+void add_deny_lists(Schema& schema, QuantizeOptions& options, const OptionTraits& traits = {});
 
 }  // namespace skerry

@@ -1,7 +1,6 @@
 #include "tools/commands/train/options.h"
 
 #include <limits>
-#include <utility>
 
 #include "tools/commands/train/artifacts/files.h"
 #include "tools/data/vlab/config.h"
@@ -54,7 +53,7 @@ void add_settings(Schema& schema, training::Settings& settings) {
              field::integer(settings.seed, 0, std::numeric_limits<std::uint32_t>::max()),
              "Seeds the order of samples, Dropout and new weights");
   schema.add("--no-shuffle", field::boolean(settings.shuffle), "Take the samples in their order",
-             {.keyword = "shuffle"});
+             {.keyword = "shuffle", .is_negated = true});
   schema.add("--checkpoint-seconds S", non_negative(settings.checkpoint_seconds),
              "Between checkpoints within an epoch", {.scope = Scope::no_sweeps});
 }
@@ -73,15 +72,6 @@ void add_setting_texts(Schema& schema, SettingTexts& texts) {
       return check(value);
     };
   }
-}
-
-/// A switch's name depends on its variable's first value, so the schema is made for the defaults.
-Schema settings_schema(training::Settings& settings) {
-  const training::Settings given = std::exchange(settings, {});
-  Schema schema;
-  add_settings(schema, settings);
-  settings = given;
-  return schema;
 }
 
 Field loss_choice(std::optional<training::Loss>& loss) {
@@ -128,15 +118,18 @@ void add_training_files(Schema& schema, TrainOptions& options) {
 }  // namespace
 
 training::Settings with_texts(training::Settings settings, const SettingTexts& texts) {
-  Schema schema = settings_schema(settings);
+  Schema schema;
+  add_settings(schema, settings);
   for (const auto& [name, text] : texts) schema.set(name, text);
   return settings;
 }
 
 SettingTexts texts_of(training::Settings settings) {
   settings.rate = settings.peak_rate();
+  Schema schema;
+  add_settings(schema, settings);
   SettingTexts texts;
-  for (const Option& option : settings_schema(settings).options)
+  for (const Option& option : schema.options)
     texts[option.name(Spelling::key)] = option.field.text();
   return texts;
 }

@@ -1,4 +1,5 @@
-#include "jobs.h"
+#include "feeds.h"
+
 #include "core/runtime/inputs.h"
 
 namespace skerry::python {
@@ -23,26 +24,8 @@ nb::list run_on_feeds(const ModelInfo& info, const nb::list& names, const nb::di
   Tensors outputs;
   without_gil([&] { outputs = run(inputs); });
 
-  nb::list results;
-  for (std::size_t i = 0; i < (wanted.empty() ? outputs.size() : wanted.size()); ++i) {
-    results.append(tensor_to_python(outputs[wanted.empty() ? i : wanted[i]]));
-  }
-  return results;
-}
-
-ModelSource source_of(const nb::bytes& model, bool is_path) {
-  if (is_path) return std::filesystem::path(text_from_python(model, "the path"));
-  return std::as_bytes(std::span(model.c_str(), model.size()));
-}
-
-std::filesystem::path path_from_python(nb::handle path) {
-  return path.is_none() ? "" : text_from_python(path, "a path");
-}
-
-std::vector<std::string> texts_from_python(nb::handle texts) {
-  std::vector<std::string> result;
-  for (const nb::handle text : texts) result.push_back(text_from_python(text, "each name"));
-  return result;
+  if (wanted.empty()) return list_of(outputs, tensor_to_python);
+  return list_of(wanted, [&](std::size_t i) { return tensor_to_python(outputs[i]); });
 }
 
 nb::dict profile_to_python(const Profile& profile) {
@@ -83,7 +66,7 @@ FeedStream feeds_from_python(nb::handle iterator) {
     try {
       inputs = inputs_of(info, feed, lenders);
     } catch (const nb::python_error& error) {
-      // As one of ours, it can be told which sample it is about.
+      // As a C++ error, its message gets the number of the sample in front.
       if (!error.matches(nb::module_::import_("skerry._core").attr("Error"))) throw;
       fail("{}", text_from_python(nb::str(error.value()), "a message"));
     }
@@ -92,22 +75,6 @@ FeedStream feeds_from_python(nb::handle iterator) {
     }
     return inputs;
   };
-}
-
-void PythonProgress::update(std::string_view task, std::int64_t done, std::int64_t total) {
-  const nb::gil_scoped_acquire gil;
-  sink_.attr("update")(text_to_python(task), done, total);
-}
-
-void PythonProgress::note(std::string_view text) {
-  const nb::gil_scoped_acquire gil;
-  const nb::error_scope pending;  // Such as Ctrl-C's, while a command says what it has saved
-  sink_.attr("note")(text_to_python(text));
-}
-
-void PythonProgress::warn(std::string_view text) {
-  const nb::gil_scoped_acquire gil;
-  sink_.attr("warn")(text_to_python(text));
 }
 
 }  // namespace skerry::python

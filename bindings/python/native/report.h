@@ -1,9 +1,0 @@
-#pragma once
-
-#include "interpreter.h"
-
-namespace skerry::python {
-
-void bind_report(nb::module_& module);
-
-}  // namespace skerry::python
