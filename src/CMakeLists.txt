@@ -11,7 +11,7 @@ target_link_libraries(skerry_headers INTERFACE fmt::fmt Threads::Threads)
 # Files that need flags of their own. Each is compiled apart from its folder's other files.
 include(backends/cpu/isa/Flags.cmake)
 # Plain loops that are left to the compiler to vectorise.
-set_source_files_properties(core/base/convert.cpp core/ops/lowered/linear_quantization.cpp
+set_source_files_properties(core/base/convert.cpp backends/cpu/bind/quantized/conversions.cpp
                             backends/cpu/bind/math/logic.cpp quantize/calibrate/range.cpp
                             quantize/calibrate/hessian.cpp quantize/calibrate/histogram.cpp
                             quantize/calibrate/weights.cpp PROPERTIES

@@ -5,9 +5,10 @@
 #include <map>
 
 #include "core/graph/order.h"
+#include "core/ops/lowered/integers.h"
 #include "core/ops/registry.h"
 #include "core/passes/place.h"
-#include "core/passes/quantized/integers.h"
+#include "core/passes/quantized/rules.h"
 #include "core/passes/rules.h"
 #include "core/passes/subgraphs.h"
 
@@ -59,7 +60,8 @@ void compile(Graph& graph, const PassOptions& options) {
   rewriter.sweep([](Rewriter&, const Node&) { return Vars(); });
   if (options.optimize) {
     const bool quantized = std::ranges::any_of(graph.nodes, [](const Node& node) {
-      return node.op == Op::skerry_Dequantize || node.op == Op::skerry_IntegerConv;
+      return ops::as<ops::Dequantize>(node) != nullptr ||
+             ops::as<ops::IntegerConv>(node) != nullptr;
     });
     if (quantized) {
       rewriter.sweep(first_of<lower_quantized_layer, lower_between_layers>);

@@ -26,10 +26,6 @@ struct PassOptions {
   /// If set, tells which composites are not expanded, for a caller that handles them itself.
   bool (*keeps_whole)(const Node&) = nullptr;
 
-  /// False for another machine: integer layers keep their weights as the model has them, and cannot
-  /// be run here. The attribute "filter_axis" marks them.
-  bool packs = true;
-
   /// For `make_portable`: a composite that this opset cannot spell is expanded.
   int opset = newest_opset;
 };

@@ -7,8 +7,9 @@
 #include "core/base/interrupt.h"
 #include "core/graph/order.h"
 #include "core/ops/compute.h"
+#include "core/ops/lowered/integers.h"
 #include "core/ops/registry.h"
-#include "core/passes/quantized/integers.h"
+#include "core/passes/quantized/rules.h"
 #include "core/passes/reshape_targets.h"
 #include "core/passes/subgraphs.h"
 
@@ -230,8 +231,7 @@ Vars Rewriter::fold(const Node& node, const ops::Operator& op, std::span<const T
   const ops::Definition& definition = ops::definition_of(node);
   const auto is_fixed = [&](ValueId id) { return id == no_value || var(id).is_constant(); };
   if (definition.is(ops::random | ops::never_folded) || has_subgraphs(node) ||
-      stays_quantized(node) || node.attributes.has("filter_axis") ||
-      !std::ranges::all_of(node.inputs, is_fixed)) {
+      ops::keeps_integers(&node) || !std::ranges::all_of(node.inputs, is_fixed)) {
     return {};
   }
   Tensors inputs;

@@ -7,6 +7,7 @@
 #include "core/graph/order.h"
 #include "core/onnx/onnx_spelling.h"
 #include "core/ops/common/gradients.h"
+#include "core/ops/lowered/integers.h"
 #include "core/ops/lowered/max_pool_gradient.h"
 #include "core/ops/lowered/training.h"
 #include "core/ops/nn/recurrent.h"
@@ -71,9 +72,9 @@ Var maxima(Builder& b, const Node& gradient) {
   return ops::as<ops::MaxPoolGradient>(gradient)->positions(b.var(gradient.input(1)));
 }
 
-/// skerry.Quantize or skerry.Dequantize, whose scale and zero point are float32 and broadcast.
+/// A Quantize or Dequantize, whose scale and zero point are float32 and broadcast.
 Var quantization(Builder& b, const Node& node, Var x, Var scale, Var zero) {
-  const bool rounds = node.op == Op::skerry_Quantize;
+  const bool rounds = ops::as<ops::Quantize>(node) != nullptr;
   const DType dtype = rounds ? b.var(node.output()).dtype() : x.dtype();
   if (bits_of(dtype) != 8 || product(scale.dims()) != 1 || product(zero.dims()) != 1)
     return rounds ? Var() : (call(Op::Cast, {x}, {{"to", DType::f32}}) - zero) * scale;
@@ -95,7 +96,7 @@ Var runtime_form(Builder& b, const Node& node) {
     return call(Op::Dropout, {call(Op::Expand, {b.scalar(1, DType::f32), x}),
                               b.scalar(mask->ratio, DType::f32), b.scalar(1, DType::boolean)});
   }
-  if (op == Op::skerry_Quantize || op == Op::skerry_Dequantize)
+  if (ops::as<ops::Quantize>(node) != nullptr || ops::as<ops::Dequantize>(node) != nullptr)
     return quantization(b, node, x, second, b.var(node.input(2)));
   if (op == Op::Log1p) return call(Op::Log, {x + 1});
   if (op == Op::Expm1) return call(Op::Exp, {x}) - scalar_like(x, 1);

@@ -10,7 +10,7 @@
 #include "core/ops/nn/recurrent.h"
 #include "core/ops/registry.h"
 #include "core/passes/match.h"
-#include "core/passes/quantized/integers.h"
+#include "core/passes/quantized/rules.h"
 #include "core/passes/rules.h"
 #include "core/passes/subgraphs.h"
 #include "train/autodiff/inline_bodies.h"

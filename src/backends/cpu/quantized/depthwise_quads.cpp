@@ -1,4 +1,7 @@
-// Depthwise convolution of bytes, on a CPU whose product of four bytes is exact.
+// Depthwise 3x3 and 5x5 convolution of bytes, for CPUs with an exact dot product of four bytes.
+// That instruction sums within a word, but a depthwise layer sums nothing across channels. So the
+// kernel walks down the image with the last four lines of each channel in one word, and one
+// instruction takes a column of the window.
 
 #include "backends/cpu/quantized/integer_conv.h"
 
@@ -42,7 +45,7 @@ class DepthwiseQuads final : public IntegerConvolution {
  private:
   static constexpr Index cache_line = 64;
 
-  /// Those are within one image.
+  /// `lines` must lie within one image.
   void run_lines(const Operands& o, Span lines, Span columns) const {
     const Index image = lines.begin / down_.out;
     const ByteWindows windows = {

@@ -33,7 +33,7 @@ class IntegerDirect final : public IntegerConvolution {
   void run_panel(const Operands& o, const IndirectGemm::Task& task, Index panel) const {
     const Span columns = task.columns(panel);
     Rescaling how = rescaling(o, columns.begin);
-    if (quads_) {  // Raw bytes leave their zero point in the sums
+    if (quads_) {  // Quads take bytes with their zero point, which must be subtracted
       const float* weight_sums = o.weights + product_.weights_size() + columns.begin;
       how.weight_sums = reinterpret_cast<const std::int32_t*>(weight_sums);
       how.input_zero = o.zero - (kernels_.integers->signed_quads ? 128 : 0);
@@ -113,7 +113,7 @@ void max_pool_bytes(const KernelSet& kernels, ThreadPool& pool, Index batch, Ind
       Byte* out = y.data + index * across.out * y.stride;
       const Byte* line = x + (index / down.out * down.size + top) * across.size * channels;
       for (Index i = 0; i < across.out;) {
-        // The windows that meet no padding go together.
+        // One call takes all neighbouring windows that meet no padding.
         const TapsInside taps = taps_inside(across, i);
         const Index whole = (across.size - taps.position - reach(across)) / across.stride + 1;
         const Index count = taps.count == across.kernel ? std::min(whole, across.out - i) : 1;

@@ -1,7 +1,11 @@
 #pragma once
 
-// Convolution of channels-last bytes with constant 8-bit weights. A product with a weight matrix
-// is the case of a 1x1 window. Every method gives the same results.
+// Convolution of channels-last bytes with constant 8-bit weights. A product with a weight matrix is
+// the case of a 1x1 window. The sums are exact, so every method gives the same results.
+//
+// The dense methods use the float micro-kernel with another instruction, which multiplies 32-bit
+// words: pairs of int16, or quads of bytes. The trap is that some CPUs add two products of bytes in
+// 16 bits, which can saturate. Packing splits each word of weights that could do so.
 
 #include <optional>
 
@@ -14,12 +18,13 @@ namespace skerry::cpu {
 enum class IntegerMethod {
   pairs,      ///< Products of int16, which hold any weight less its zero point
   quads,      ///< Products of bytes
-  winograd,   ///< Of pairs, where the product of bytes is little faster
+  winograd,   ///< F(2, 3) on pairs, for CPUs on which quads are little faster
   depthwise,  ///< Whole numbers in float lanes, which multiply and add exactly in one instruction
   depthwise_quads,  ///< Products of bytes, each from four lines of a window
 };
 
-/// Weights in the order that `pack_weights` takes.
+/// Weights as the model has them: by filter, channel and tap, or for a matrix perhaps by channel
+/// first.
 struct IntegerWeights {
   const Byte* data;
   bool is_signed;
@@ -36,22 +41,23 @@ struct PackedIntegers {
   std::vector<std::vector<Index>> repeats;
 };
 
-/// For the method that should be fastest. Only that choice depends on the output's size.
+/// Packs the weights for the method that should be fastest. Only that choice depends on the
+/// output's size.
 PackedIntegers pack_weights(const KernelSet& kernels, ThreadPool& pool, const ConvShape& shape,
                             const IntegerWeights& weights);
 
-/// What follows the sums, while they are in the cache.
+/// What is applied to the sums while they are in the cache.
 struct IntegerEpilogue {
   const std::int32_t* bias = nullptr;
   const float* scale = nullptr;    ///< Without one, the output is int32
   const float* shift = nullptr;    ///< Needs a scale
-  std::optional<ByteRange> range;  ///< Makes it bytes, to which alone the rest applies
+  std::optional<ByteRange> range;  ///< Makes the output bytes; the fields below need it
   const Byte* table = nullptr;
   ByteRows residual;  ///< The `b` of `combination`; not the output itself
   Combination combination;
 };
 
-/// One such convolution, blocked for its shape.
+/// An integer convolution, blocked for one shape.
 class IntegerConvolution {
  public:
   struct Operands {
@@ -75,10 +81,10 @@ class IntegerConvolution {
   /// Turns sums into outputs.
   void write(const Operands& o, Sums sums, Span pixels, Span columns) const;
 
-  /// From that pixel and column on, whatever its type.
+  /// The output from that pixel and column on, as bytes whatever its type.
   static OutputBytes output(const Operands& o, Index pixel, Index column);
 
-  /// Of the epilogue, from that column on.
+  /// The bias, scale and shift of the epilogue, from that column on.
   static Rescaling rescaling(const Operands& o, Index column);
 
   /// Applies the table and the residual to outputs that were written.

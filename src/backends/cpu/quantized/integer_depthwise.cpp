@@ -1,5 +1,7 @@
-// Depthwise convolution of bytes. A window's lines wait in a ring in L1, as floats. The sums are
-// exact in any order, so the weights turn with the ring, and no line moves.
+// Depthwise convolution of bytes, for any window. It holds the whole numbers in float lanes, where
+// one instruction multiplies and adds them exactly, as long as a sum has at most 258 terms. The
+// window's input lines wait as floats in a ring buffer in L1. Exact sums may be taken in any order,
+// so the weights rotate with the ring, and no line is ever moved.
 
 #include "backends/cpu/quantized/integer_conv.h"
 #include "core/platform/cpu.h"

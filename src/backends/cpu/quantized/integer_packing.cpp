@@ -61,7 +61,7 @@ bool suits_depthwise_quads(const KernelSet& kernels, const ConvShape& shape) {
          std::ranges::all_of(shape.window, suits);
 }
 
-/// Nothing if a weight less its zero point is no int8.
+/// None if some weight, less its zero point, does not fit int8.
 std::optional<Tensor> pack_depthwise_quads(const ConvShape& shape, const IntegerWeights& weights) {
   const Index taps = shape.window[0].kernel;
   Tensor packed = Tensor::zeros(DType::f32, {divide_up(taps, 4) * taps * shape.groups});
@@ -108,7 +108,8 @@ bool suits_winograd(const KernelSet& kernels, const ConvShape& shape) {
          shape.in_channels >= 24 && shape.in_channels <= most_channels && shape.out_channels >= 16;
 }
 
-/// Moves as much of four weights into `bytes` as one step can take. Gives whether any is left.
+/// Moves as much of four weights from `rest` into `bytes` as one product can take without
+/// saturating. Returns whether any is left.
 bool take_quad(std::int16_t* rest, int most_pair, std::int8_t* bytes) {
   for (int i = 0; i < 4; i += 2) {
     const int a = std::clamp<int>(rest[i], -128, 127);
@@ -184,7 +185,7 @@ class PanelPacker {
     return rows;
   }
 
-  /// The panel whose columns are the `words`, which are as many as the `rows`.
+  /// The panel that has one column for each of `rows`, from their `words`.
   std::vector<float> transposed(const void* words, const Shorts& rows) const {
     const Index columns = std::ssize(rows) / row_;
     std::vector<float> panel(words_ * columns);
@@ -225,7 +226,7 @@ class PanelPacker {
   const Index taps_;
   const Index run_taps_;
   const Index run_;  // Weights in a run, with its padding
-  const Index row_;  // And in all runs
+  const Index row_;  // Weights in all runs of a filter
   const Index words_;
 };
 

@@ -1,5 +1,7 @@
-// Winograd's F(2, 3) on whole numbers. With its weights doubled along each axis it has no
-// fractions, so it is exact: 16 products of int16 stand for 36 of bytes.
+// 3x3 convolution of bytes by Winograd's F(2, 3) (Lavin and Gray, 2016), in which 16 products of
+// int16 stand for 36 of bytes. The usual transform of the weights has halves, so they are doubled
+// along each axis, which keeps all numbers whole and the result exact. The sums are then four times
+// as large, which limits the channels.
 
 #include "backends/cpu/gemm/panels.h"
 #include "backends/cpu/quantized/integer_conv.h"
@@ -57,7 +59,7 @@ class IntegerWinograd final : public IntegerConvolution {
   }
 
  private:
-  /// Of a row of tiles. Both are counted through the whole batch.
+  /// The first output line of a row of tiles. Both are counted through the whole batch.
   Index first_line(Index row) const {
     return row / tiles_down_ * down_.out + row % tiles_down_ * 2;
   }

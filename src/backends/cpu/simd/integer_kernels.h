@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/cpu/simd/layer_kernels.h"
+#include "core/base/math/requantization.h"
 
 // The inner loops of quantized layers. Activations are unsigned bytes. Sums are exact, and no
 // float arithmetic is fused, so every instruction set gives the same results.
@@ -26,13 +27,6 @@ struct OutputBytes {
 struct ByteTaps {
   Index count;
   Index stride;
-};
-
-/// How a float becomes a byte: rounded to even, plus `zero`, clamped to [low, high].
-struct ByteRange {
-  int zero = 0;
-  int low = 0;
-  int high = 255;
 };
 
 /// Exact sums, in rows of whole vectors: int32, or floats that are whole numbers.
@@ -72,17 +66,6 @@ struct ByteWindows {
   /// For each tap across, a row of words of int8: the window's last four lines, from the last up.
   /// With 5 taps, as many rows follow that have its first line in byte `4 - stride`.
   Rows weights;
-};
-
-/// `(a - a_zero) * a_scale + (b - b_zero) * b_scale` as a byte; for a product,
-/// `(a - a_zero) * (b - b_zero) * a_scale`.
-struct Combination {
-  bool multiplies = false;
-  int a_zero = 0;
-  int b_zero = 0;
-  float a_scale = 1;
-  float b_scale = 1;
-  ByteRange range;
 };
 
 struct IntegerKernels {

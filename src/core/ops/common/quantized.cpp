@@ -3,6 +3,8 @@
 #include <algorithm>
 #include "core/ops/nn/convolution.h"
 
+#include "core/ops/lowered/integers.h"
+
 namespace skerry::ops {
 namespace {
 
@@ -17,9 +19,8 @@ Var as_float(Var x, Var like) {
 }
 
 Var to_integers(Var x, Var scale, Var zero) {
-  return call(Op::skerry_Quantize,
-              {cast(x, DType::f32), cast(scale, DType::f32), as_float(zero, x)},
-              {{"to", zero.dtype()}});
+  return emit(Quantize{zero.dtype()},
+              {cast(x, DType::f32), cast(scale, DType::f32), as_float(zero, x)});
 }
 
 Var centered(Factor x) {
@@ -68,12 +69,11 @@ Var with_bias(Var sums, Var bias) {
 
 }  // namespace
 
-Var dequantize(Var x, Var scale, Var zero, Attributes attributes) {
+Var dequantize(Var x, Var scale, Var zero, bool keeps_integers) {
   const bool is_direct =
       x.dtype() == DType::u8 || x.dtype() == DType::i8 || x.dtype() == DType::i32;
-  return call(Op::skerry_Dequantize,
-              {is_direct ? x : cast(x, DType::f32), cast(scale, DType::f32), as_float(zero, x)},
-              std::move(attributes));
+  return emit(Dequantize{keeps_integers},
+              {is_direct ? x : cast(x, DType::f32), cast(scale, DType::f32), as_float(zero, x)});
 }
 
 Var quantize(Var x, Var scale, Var zero, bool saturate_floats) {
@@ -87,11 +87,9 @@ Var quantize(Var x, Var scale, Var zero, bool saturate_floats) {
   }
   if (bits_of(dtype) >= 8) return to_integers(x, scale, zero);
   const Var bytes = to_integers(x, scale, cast(zero, DType::i8));
-  const int count = 1 << bits_of(dtype);
-  const int least = dtype == DType::i4 || dtype == DType::i2 ? -count / 2 : 0;
-  return cast(
-      call(Op::Clip, {bytes, scalar_like(bytes, least), scalar_like(bytes, least + count - 1)}),
-      dtype);
+  const QuantParams limits = {dtype};
+  const Var low = scalar_like(bytes, limits.lowest());
+  return cast(call(Op::Clip, {bytes, low, scalar_like(bytes, limits.highest())}), dtype);
 }
 
 Var requantize(Var sums, Var factor, Var zero) {

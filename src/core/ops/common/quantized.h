@@ -8,7 +8,8 @@
 namespace skerry::ops {
 
 /// `(x - zero) * scale` in float32. No pass moves the scale into the weights of a layer before it.
-Var dequantize(Var x, Var scale, Var zero, Attributes attributes = {});
+/// With `keeps_integers`, it is not folded even if `x` is a constant.
+Var dequantize(Var x, Var scale, Var zero, bool keeps_integers = false);
 
 /// `x / scale`, rounded to even, plus `zero`, saturated to the type of `zero`.
 Var quantize(Var x, Var scale, Var zero, bool saturate_floats = true);

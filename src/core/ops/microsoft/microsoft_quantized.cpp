@@ -8,10 +8,10 @@ namespace skerry::ops {
 namespace {
 
 /// Input `i`, dequantized by the two inputs that follow it.
-Var real_input(Expansion& io, int i, Attributes attributes = {}) {
+Var real_input(Expansion& io, int i, bool keeps_integers = false) {
   require(is_integer(io.dtype(i)) && (!io.has(i + 2) || io.dtype(i + 2) == io.dtype(i)),
           "input {} and its zero point should be integers of one type", i);
-  return dequantize(io[i], per_tensor(io[i + 1]), per_tensor(io[i + 2]), std::move(attributes));
+  return dequantize(io[i], per_tensor(io[i + 1]), per_tensor(io[i + 2]), keeps_integers);
 }
 
 /// `y`, quantized by input `i` and the next, to the type of input 0 unless that one tells.
@@ -36,9 +36,7 @@ Vars expand_unary(Expansion& io) {
 
 Vars expand_binary(Expansion& io) {
   // A constant term is not folded yet, so that the sum can be one of bytes.
-  const auto term = [&](int i) {
-    return real_input(io, i, io[i].is_constant() ? Attributes{{"stays", 1}} : Attributes());
-  };
+  const auto term = [&](int i) { return real_input(io, i, io[i].is_constant()); };
   return quantized_output(io, call(float_operator(io), {term(0), term(3)}), 6);
 }
 

@@ -1,6 +1,7 @@
 // ONNX's quantized operators.
 
 #include "core/ops/common/quantized.h"
+#include "core/ops/lowered/integers.h"
 
 namespace skerry::ops {
 namespace {
@@ -11,8 +12,7 @@ struct AlignedParameters {
   Var scale;
   Var zero;
 
-  explicit AlignedParameters(Expansion& io) : x(io[0]), scale(io[1]), zero(io[2]) {
-    const Attributes& a = io.node().attributes;
+  AlignedParameters(Expansion& io, const Attributes& a) : x(io[0]), scale(io[1]), zero(io[2]) {
     const Index block = a.integer("block_size", 0);
     require(block >= 0 && block <= max_elements, "'block_size' is {}, which is out of range",
             block);
@@ -69,7 +69,7 @@ struct QuantizeLinear final : Operator {
 
   Vars expand(Expansion& io) const override {
     const DType dtype = output_dtype(io);
-    AlignedParameters in(io);
+    AlignedParameters in(io, io.node().attributes);
     DType precision = dtype_attribute(io, "precision", io.dtype(1));
     if (is_integer(precision)) precision = DType::f64;
     const bool divides_here = is_half(precision) || precision == DType::f64;
@@ -99,15 +99,8 @@ struct DequantizeLinear final : Operator {
   }
 
   Vars expand(Expansion& io) const override {
-    const AlignedParameters in(io);
-    // Weights that an integer layer may take are not folded yet.
-    Attributes attributes;
-    const int bits = is_integer(io.dtype(0)) ? bits_of(io.dtype(0)) : 0;
-    if (bits >= 8 && bits <= io.node().attributes.integer("stays", 0) && in.x == io[0] &&
-        in.x.is_constant() && output_dtype(io) == DType::f32) {
-      attributes.set({"stays", 1});
-    }
-    const Var y = dequantize(in.x, in.scale, in.zero, std::move(attributes));
+    const AlignedParameters in(io, io.node().attributes);
+    const Var y = dequantize(in.x, in.scale, in.zero);
     return {in.restored(io, cast(y, output_dtype(io)))};
   }
 };
@@ -188,6 +181,18 @@ struct QLinearConv final : Operator {
 };
 
 }  // namespace
+
+Vars DequantizeWeights::expand(Expansion& io) const {
+  const DType dtype = io[0].is_constant() ? io.dtype(0) : DType::undefined;
+  const Index output = attributes.integer("output_dtype", 0);
+  const bool keeps = is_integer(dtype) && bits_of(dtype) >= 8 && bits_of(dtype) <= most_bits &&
+                     (!io.has(2) || io.dtype(2) == dtype) && !is_half(io.dtype(1)) &&
+                     attributes.integer("block_size", 0) == 0 &&
+                     (output == 0 || dtype_from_onnx(output) == DType::f32);
+  if (!keeps) return {call(Op::DequantizeLinear, {io[0], io[1], io[2]}, attributes)};
+  const AlignedParameters in(io, attributes);
+  return {dequantize(in.x, in.scale, in.zero, true)};
+}
 
 Table quantization_table() {
   return {

@@ -169,7 +169,6 @@ class DryRun {
 
 Vars normalize_portably(Rewriter& r, Node& node, ops::Expansion& io) {
   node.attributes.erase("consumed_inputs");  // A hint of opset 1
-  node.attributes.erase("stays");            // One of ours, to the lowering of integers
   try {
     if (Vars outputs = replacement(r, io); !outputs.empty()) return outputs;
   } catch (const NotYetKnown&) {  // NOLINT(bugprone-empty-catch): the node then stays

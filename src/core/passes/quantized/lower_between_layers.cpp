@@ -1,11 +1,17 @@
+// Keeps the tensors between integer layers as bytes.
+//
+// A QDQ graph dequantizes before each operator and quantizes after it. An operator that only moves
+// values can move the bytes instead, any elementwise function of one tensor is a table of 256
+// entries, and a sum or product of two is one `ops::Combine`. The trap is that a table must be the
+// same on every instruction set, so its entries are computed in float64 by the plain kernels.
+
 #include <algorithm>
 #include <map>
 
 #include "core/ops/common/quantized.h"
-#include "core/ops/lowered/lowered_integers.h"
 #include "core/ops/registry.h"
-#include "core/passes/match.h"
-#include "core/passes/quantized/integers.h"
+#include "core/passes/quantized/byte_tensors.h"
+#include "core/passes/quantized/rules.h"
 
 namespace skerry::passes {
 namespace {
@@ -13,13 +19,13 @@ namespace {
 Vars quantize_unsigned(Rewriter& r, const Node& node) {
   if (!scalar_for(r.in(node, 2), r.in(node, 0))) return {};
   const Vars inputs = {r.in(node, 0), r.in(node, 1), r.in(node, 2) + 128};
-  return {flipped(rebuild(r, node, inputs, {{"to", DType::u8}})[0])};
+  return {flipped(rebuild_as(ops::Quantize{DType::u8}, r, node, inputs, {}))};
 }
 
 Vars dequantize_unsigned(Rewriter& r, const Node& node) {
   const Var x = r.in(node, 0);
   if (!scalar_for(r.in(node, 2), x)) return {};
-  return rebuild(r, node, {flipped(x), r.in(node, 1), r.in(node, 2) + 128}, node.attributes);
+  return rebuild(r, node, {flipped(x), r.in(node, 1), r.in(node, 2) + 128}, {});
 }
 
 /// Whether each output element is one of input 0's, and the same one for bytes as for their values.
@@ -29,16 +35,18 @@ bool only_picks(const Node& node) {
     return a.text("mode", "nearest") == "nearest" &&
            a.text("coordinate_transformation_mode", "") != "tf_crop_and_resize";
   }
-  constexpr std::array picking = {Op::Transpose, Op::Slice, Op::Split, Op::Gather,
-                                  Op::Expand,    Op::Tile,  Op::Pad};
-  return only_reshapes(node.op) || std::ranges::count(picking, node.op) > 0 ||
+  return only_reshapes(node.op) ||
+         node.op.is_any_of(
+             {Op::Transpose, Op::Slice, Op::Split, Op::Gather, Op::Expand, Op::Tile, Op::Pad}) ||
          (node.op == Op::MaxPool && node.outputs.size() == 1);
 }
 
-bool is_flip(const Node& lookup) {
-  const std::byte* table = lookup.attributes.tensor("table").bytes();
+/// Whether the node is a table that only flips the top bit.
+bool is_flip(const Node* node) {
+  const auto* lookup = ops::as<ops::Lookup>(node);
+  if (lookup == nullptr) return false;
   for (int i = 0; i < 256; ++i) {
-    if (table[i] != static_cast<std::byte>(i ^ 128)) return false;
+    if (lookup->table.bytes()[i] != static_cast<std::byte>(i ^ 128)) return false;
   }
   return true;
 }
@@ -47,9 +55,9 @@ Vars move_bytes(Rewriter& r, const Node& node) {
   if (node.op != Op::Shape && !only_picks(node)) return {};
   Vars inputs = r.inputs_of(node);
   // In a model of signed operators, the flips on both sides then cancel.
-  if (const Node* flip = r.producer(inputs[0], Op::skerry_Lookup);
-      flip != nullptr && is_flip(*flip) && r.in(*flip, 0).dtype() == DType::u8 &&
-      inputs[0].dtype() == DType::i8 && node.op != Op::Pad && node.op != Op::Shape) {
+  if (const Node* flip = r.producer(inputs[0]);
+      is_flip(flip) && r.in(*flip, 0).dtype() == DType::u8 && inputs[0].dtype() == DType::i8 &&
+      node.op != Op::Pad && node.op != Op::Shape) {
     inputs[0] = r.in(*flip, 0);
     Vars outputs = rebuild(r, node, inputs, node.attributes);
     std::ranges::transform(outputs, outputs.begin(), flipped);
@@ -57,16 +65,17 @@ Vars move_bytes(Rewriter& r, const Node& node) {
   }
   const auto x = bytes_behind(r, inputs[0]);
   if (!x) return {};
-  inputs[0] = x->bytes;
+  inputs[0] = r.var(x->id);
   if (node.op == Op::Pad) {
     inputs.resize(4);
     if (inputs[2] && scalar_for(inputs[2], inputs[0]) != 0.0F) return {};
-    inputs[2] = r.scalar(x->grid.zero, DType::u8);
+    inputs[2] = r.scalar(x->quant.zero_point(), DType::u8);
   }
   Vars outputs = rebuild(r, node, inputs, node.attributes);
   if (node.op == Op::Shape) return outputs;
   for (Var& y : outputs)
-    y = ops::dequantize(y, r.scalar(x->grid.scale, DType::f32), r.scalar(x->grid.zero, DType::f32));
+    y = ops::dequantize(y, r.scalar(x->quant.scale(), DType::f32),
+                        r.scalar(x->quant.zero_point(), DType::f32));
   return outputs;
 }
 
@@ -86,9 +95,10 @@ class Tabulator {
         std::equal(bytes.bytes(), bytes.bytes() + 256, table->bytes())) {
       return {source_};
     }
-    Node lookup{Op::skerry_Lookup, node.name};
-    lookup.inputs = {source_.id};
-    lookup.attributes = {{"table", *table}, {"label", label_.empty() ? "Requantize" : label_}};
+    Node lookup =
+        ops::lowered_node(std::make_shared<ops::LoweredAs<ops::Lookup>>(ops::Lookup{*table}),
+                          {source_}, label_.empty() ? "Requantize" : label_);
+    lookup.name = node.name;
     return r_.add(std::move(lookup), 1, Rewriter::Again::no);
   }
 
@@ -102,28 +112,27 @@ class Tabulator {
 
   bool reaches_source(Var x) {
     if (!x || x.is_constant()) return !x || product(x.dims()) == 1;
-    if (const Node* lookup = r_.producer(x, Op::skerry_Lookup)) return reaches_source(*lookup);
-    if (is_byte(x.dtype())) return x == (source_ = source_ ? source_ : x);
     const Node* node = r_.producer(x);
+    if (ops::as<ops::Lookup>(node) != nullptr) return reaches_source(*node);
+    if (is_byte(x.dtype())) return x == (source_ = source_ ? source_ : x);
     return node != nullptr && node->op != Op::Cast && (is_f32(x) || x.dtype() == DType::boolean) &&
            ops::definition_of(*node).is(ops::elementwise) && reaches_source(*node);
   }
 
-  /// Functions are taken in float64, whose plain kernels are the same on every instruction set.
+  /// The node's result for each of the 256 bytes, as a constant.
   Var evaluate(const Node& node) {
-    const bool is_ours = node.op.name().starts_with("skerry.");
     Vars inputs = r_.inputs_of(node);
     for (Var& x : inputs) {
       if (!x) continue;
       if (!values_.contains(x.id))
         values_[x.id] = x.is_constant() ? reshape(x, {}) : evaluate(*r_.producer(x));
-      x = is_f32(x) && !is_ours ? cast(values_[x.id], DType::f64) : values_[x.id];
+      x = is_f32(x) && !node.lowered ? cast(values_[x.id], DType::f64) : values_[x.id];
     }
-    const std::string part = is_ours ? node.attributes.text("label", "") : node.op.text();
+    const std::string part = is_quantize(node) || is_dequantize(node) ? "" : label_of(node);
     if (!part.empty() && part != "Cast" && part != "Requantize")
       label_ += label_.empty() ? part : "+" + part;
-    const Var y =
-        rebuild(r_, node, inputs, stays_quantized(node) ? Attributes() : node.attributes)[0];
+    const Var y = ops::keeps_integers(&node) ? ops::emit(ops::Dequantize{}, inputs)
+                                             : rebuild(r_, node, inputs, node.attributes)[0];
     return y.dtype() == DType::f64 ? cast(y, DType::f32) : y;
   }
 
@@ -134,13 +143,14 @@ class Tabulator {
   std::string label_;
 };
 
-Vars combine(Rewriter& r, const Node& quantize, Grid grid) {
-  const auto [y, range] = without_clamps(r, r.in(quantize, 0), grid);
+Vars combine(Rewriter& r, const Node& quantize, const QuantParams& quant) {
+  const auto [y, range] = without_clamps(r, r.in(quantize, 0), quant);
   const Node* node = r.sole_producer(y);
   if (node == nullptr || !is_combination(*node)) return {};
   const auto bytes_of = [&](int i) {
-    const Node* kept = r.producer(r.in(*node, i), Op::skerry_Dequantize);
-    const bool is_signed = kept != nullptr && r.in(*kept, 0).dtype() == DType::i8;
+    const Node* kept = r.producer(r.in(*node, i));
+    const bool is_signed =
+        ops::as<ops::Dequantize>(kept) != nullptr && r.in(*kept, 0).dtype() == DType::i8;
     const Vars as_unsigned = is_signed ? dequantize_unsigned(r, *kept) : Vars();
     return bytes_behind(r, as_unsigned.empty() ? r.in(*node, i) : as_unsigned[0]);
   };
@@ -148,42 +158,42 @@ Vars combine(Rewriter& r, const Node& quantize, Grid grid) {
   const auto b = bytes_of(1);
   if (!a || !b) return {};
   const bool multiplies = node->op == Op::Mul;
-  Attributes attributes = {{"label", node->op.name()}};
-  ops::write_combination(
-      attributes, {multiplies, a->grid.zero, b->grid.zero,
-                   a->grid.scale * (multiplies ? b->grid.scale : 1) / grid.scale,
-                   (node->op == Op::Sub ? -b->grid.scale : b->grid.scale) / grid.scale, range});
-  return r.add(
-      {Op::skerry_Combine, node->name, newest_opset, {a->bytes.id, b->bytes.id}, {}, attributes},
-      1);
+  const Combination how = {
+      multiplies,
+      a->quant.zero_point(),
+      b->quant.zero_point(),
+      a->quant.scale() * (multiplies ? b->quant.scale() : 1) / quant.scale(),
+      (node->op == Op::Sub ? -b->quant.scale() : b->quant.scale()) / quant.scale(),
+      range};
+  return {rebuild_as(ops::Combine{how}, r, *node, {r.var(a->id), r.var(b->id)}, node->op.text())};
 }
 
-/// Each part is brought to the common grid, which is mostly the one that it has.
+/// Quantizes each part of a Concat in place of its result. A part that already has the result's
+/// scale then needs no step.
 Vars join_bytes(Rewriter& r, const Node& quantize) {
   const Node* join = r.sole_producer(r.in(quantize, 0), Op::Concat);
   if (join == nullptr) return {};
   Vars parts = r.inputs_of(*join);
   if (!std::ranges::any_of(parts, [&](Var x) { return bytes_behind(r, x).has_value(); })) return {};
-  for (Var& x : parts)
-    x = rebuild(r, quantize, {x, r.in(quantize, 1), r.in(quantize, 2)}, quantize.attributes)[0];
+  for (Var& x : parts) x = rebuild(r, quantize, {x, r.in(quantize, 1), r.in(quantize, 2)}, {})[0];
   return rebuild(r, *join, parts, join->attributes);
 }
 
 }  // namespace
 
 Vars lower_between_layers(Rewriter& r, const Node& node) {
-  if (node.op == Op::skerry_Dequantize)
-    return r.in(node, 0).dtype() == DType::i8 && !stays_quantized(node)
-               ? dequantize_unsigned(r, node)
-               : Vars();
-  if (node.op == Op::skerry_Lookup) return Tabulator(r).replace(node);
-  if (node.op != Op::skerry_Quantize) return move_bytes(r, node);
+  if (const auto* dequantize = ops::as<ops::Dequantize>(node)) {
+    const bool is_signed = r.in(node, 0).dtype() == DType::i8;
+    return is_signed && !dequantize->keeps_integers ? dequantize_unsigned(r, node) : Vars();
+  }
+  if (ops::as<ops::Lookup>(node) != nullptr) return Tabulator(r).replace(node);
+  if (ops::as<ops::Quantize>(node) == nullptr) return move_bytes(r, node);
 
   if (r.out(node).dtype() == DType::i8) return quantize_unsigned(r, node);
-  const auto grid = grid_of(r, node);
-  if (!grid) return {};
+  const auto quant = byte_params(r, node);
+  if (!quant) return {};
   Vars y = Tabulator(r).replace(node);
-  if (y.empty()) y = combine(r, node, *grid);
+  if (y.empty()) y = combine(r, node, *quant);
   return y.empty() ? join_bytes(r, node) : y;
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/base/convert.h"
+#include "core/ops/lowered/integers.h"
 
 namespace skerry::passes {
 namespace {
@@ -29,7 +30,7 @@ DType quantized_type(const Graph& graph, const Node& node) {
 /// The axis along which the parameters vary, counted from the end if it is negative. Those of a
 /// lowered node broadcast, so they may vary along several axes, and then there is none.
 std::optional<Index> quantized_axis(const Graph& graph, const Node& node) {
-  if (!node.op.name().starts_with("skerry.")) return node.attributes.integer("axis", 1);
+  if (!node.lowered) return node.attributes.integer("axis", 1);
   std::optional<Index> found;
   for (const ValueId id : {node.input(1), node.input(2)}) {
     const Shape& shape = graph.values[id].data.shape();
@@ -59,12 +60,13 @@ ValueId match_bias(const Graph& graph, const Wiring& wiring, const Node& add, Va
 }  // namespace
 
 bool is_quantize(const Node& node) {
-  return node.op.is_any_of({Op::QuantizeLinear, Op::MicrosoftQuantizeLinear, Op::skerry_Quantize});
+  return node.op.is_any_of({Op::QuantizeLinear, Op::MicrosoftQuantizeLinear}) ||
+         ops::as<ops::Quantize>(node) != nullptr;
 }
 
 bool is_dequantize(const Node& node) {
-  return node.op.is_any_of(
-      {Op::DequantizeLinear, Op::MicrosoftDequantizeLinear, Op::skerry_Dequantize});
+  return node.op.is_any_of({Op::DequantizeLinear, Op::MicrosoftDequantizeLinear}) ||
+         ops::as<ops::Dequantize>(node) != nullptr;
 }
 
 std::optional<QuantParams> quant_params_of(const Graph& graph, const Node& node) {
@@ -99,7 +101,9 @@ std::optional<QuantizedValue> match_dequantize(const Graph& graph, const Node* p
 }
 
 int output_channel_axis(const OpType& op, const Attributes& attributes) {
-  return op == Op::Conv || (op == Op::Gemm && attributes.flag("transB")) ? 0 : 1;
+  return op == Op::Conv || op == Op::ConvInteger || (op == Op::Gemm && attributes.flag("transB"))
+             ? 0
+             : 1;
 }
 
 std::optional<QuantizedValue> match_weights(const Graph& graph, const Node& layer,

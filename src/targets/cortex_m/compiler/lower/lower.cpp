@@ -5,7 +5,6 @@
 #include "core/base/interrupt.h"
 #include "core/ops/nn/convolution.h"
 #include "core/passes/match.h"
-#include "core/passes/quantized/integers.h"
 #include "targets/cortex_m/compiler/lower/lowering.h"
 
 namespace skerry::cortex_m {
@@ -30,7 +29,7 @@ bool take_into(Lowering& l, const Node& node, Port& port) {
   if (quant) port.quant = *quant;
   const bool stays_float =
       node.op == Op::Cast && port.quant.dtype == DType::f32 && l.dtype(node.output()) == DType::f32;
-  return quant || stays_float || (node.op == Op::skerry_Lookup && keeps_bytes(l, node));
+  return quant || stays_float || (ops::as<ops::Lookup>(node) != nullptr && keeps_bytes(l, node));
 }
 
 void add_input(Lowering& l, ValueId id, const std::string& name) {
@@ -64,7 +63,7 @@ void add_output(Lowering& l, ValueId id, const std::string& name) {
 bool has_inputs(Lowering& l, const Node& node) {
   return std::ranges::all_of(node.inputs, [&](ValueId id) {
     return id == no_value || l.has_view(id) || l.constant(id) != nullptr ||
-           (l.producer(id) != nullptr && passes::stays_quantized(*l.producer(id)));
+           ops::keeps_integers(l.producer(id));
   });
 }
 
@@ -109,7 +108,7 @@ StepSchedule lower(Graph& graph, const ModelInfo& info, const Backend& host,
   }
   for (const Node& node : graph.nodes) {
     check_interrupt();
-    if (!l.start(node) || passes::stays_quantized(node) || !has_inputs(l, node)) continue;
+    if (!l.start(node) || ops::keeps_integers(&node) || !has_inputs(l, node)) continue;
     const std::string op =
         node.lowered ? node.label : node.attributes.text("label", node.op.name());
     if (attempt(node.name, ops::as<ops::OverlapAdd>(node) ? "ConvTranspose" : op,

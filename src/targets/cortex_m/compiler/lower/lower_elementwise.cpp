@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/ops/lowered/lowered_integers.h"
 #include "core/ops/math/elementwise.h"
 #include "core/ops/registry.h"
 #include "targets/cortex_m/compiler/lower/lowering.h"
@@ -25,7 +24,7 @@ ImageGeometry pixels_of(const Shape& shape) {
 
 /// The node's table, from and to the device's bytes.
 std::vector<std::int8_t> stored_table(Lowering& l, const Node& lookup) {
-  const Tensor& table = lookup.attributes.tensor("table");
+  const Tensor& table = ops::as<ops::Lookup>(lookup)->table;
   const int in_flip = l.dtype(lookup.input(0)) == DType::u8 ? 128 : 0;
   const std::byte out_flip{static_cast<unsigned char>(table.dtype() == DType::u8 ? 128 : 0)};
   std::vector<std::int8_t> entries(256);
@@ -52,14 +51,13 @@ bool repeats_in(Shape part, const Shape& whole) {
 }
 
 /// Gives false if the shapes or the scales do not suit the integer kernel.
-bool combine_bytes(Lowering& l, const Node& node, cpu::Combination how) {
+bool combine_bytes(Lowering& l, const Node& node, Combination how) {
   const Shape shape = l.shape(node.output());
   ValueId a = node.input(0);
   ValueId b = node.input(1);
   if (element_count(l.shape(a)) < element_count(shape)) {
     std::swap(a, b);
-    std::swap(how.a_zero, how.b_zero);
-    if (!how.multiplies) std::swap(how.a_scale, how.b_scale);
+    how = ops::swapped(how);
   }
   const bool is_full = element_count(l.shape(b)) == element_count(shape);
   const double b_scale = how.multiplies ? 0 : how.b_scale;
@@ -95,8 +93,7 @@ bool combine_bytes(Lowering& l, const Node& node, cpu::Combination how) {
   return true;
 }
 
-void lower_combination(Lowering& l, const Node& node) {
-  const cpu::Combination how = ops::read_combination(node.attributes);
+void lower_combination(Lowering& l, const Node& node, const Combination& how) {
   if (combine_bytes(l, node, how)) return;
   BufferView a = l.shaped(node.input(0));
   BufferView b = l.shaped(node.input(1));
@@ -198,8 +195,6 @@ std::optional<Function> function_named(const OpType& op) {
       {Op::Sub, {SK_SUBTRACT}},
       {Op::Where, {SK_WHERE}},
       {Op::Xor, {SK_UNEQUAL}},
-      {Op::skerry_Dequantize, {SK_DEQUANTIZE}},
-      {Op::skerry_Quantize, {SK_QUANTIZE}},
   };
   const auto found = functions.find(op);
   return found == functions.end() ? std::nullopt : std::optional(found->second);
@@ -224,6 +219,8 @@ bool lower_function(Lowering& l, const Node& node) {
       activator != nullptr ? activator->activation({node, l.facts}) : std::nullopt;
   std::optional<Function> function =
       activation ? function_for(*activation) : function_named(node.op);
+  if (passes::is_quantize(node)) function = Function{SK_QUANTIZE};
+  if (passes::is_dequantize(node)) function = Function{SK_DEQUANTIZE};
   if (node.op == Op::Cast) {
     const DType from = l.dtype(node.input(0));
     const DType to = l.dtype(node.output());
@@ -277,7 +274,7 @@ void look_up(Lowering& l, const std::vector<std::int8_t>& table, const BufferVie
       pixels_of(y.shape);
 }
 
-StoredResult result_in(cpu::ByteRange range, ValueId id) {
+StoredResult result_in(ByteRange range, ValueId id) {
   return {
       id,
       {DType::i8, {1}, {range.zero - 128}},
@@ -285,10 +282,10 @@ StoredResult result_in(cpu::ByteRange range, ValueId id) {
 }
 
 bool lower_elementwise(Lowering& l, const Node& node) {
-  if (node.op == Op::skerry_Lookup) {
+  if (ops::as<ops::Lookup>(node) != nullptr) {
     lower_lookup(l, node);
-  } else if (node.op == Op::skerry_Combine) {
-    lower_combination(l, node);
+  } else if (const auto* combine = ops::as<ops::Combine>(node)) {
+    lower_combination(l, node, combine->how);
   } else if (!relabel(l, node)) {
     return lower_function(l, node);
   }

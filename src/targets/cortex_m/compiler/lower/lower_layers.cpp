@@ -6,8 +6,6 @@
 
 #include "core/base/convert.h"
 #include "core/base/geometry/strides.h"
-#include "core/ops/lowered/layer_attributes.h"
-#include "core/ops/lowered/lowered_integers.h"
 #include "core/ops/lowered/products.h"
 #include "targets/cortex_m/compiler/lower/weights.h"
 #include "targets/cortex_m/kernels/tensor/map.h"
@@ -15,7 +13,7 @@
 namespace skerry::cortex_m {
 namespace {
 
-using In = ops::IntegerInput;
+using In = ops::IntegerConv::Input;
 
 ImageGeometry rows_of(Index rows, Index columns, Index filters) {
   return {{.size = rows, .out = rows}, {}, columns, filters};
@@ -52,7 +50,7 @@ struct FloatLayer {
   }
 };
 
-/// A skerry.Conv or skerry.IntegerConv.
+/// An `ops::Conv` or `ops::IntegerConv`.
 class Layer {
  public:
   Layer(Lowering& l, const Node& node, const ops::ConvGeometry& geometry)
@@ -68,8 +66,8 @@ class Layer {
         is_matrix && weights_ && reorder_columns() ? l.view(node.input(0)) : l.dense(node.input(0));
   }
 
-  void lower_integers() {
-    const auto zero = l_.scalar(node_.input(In::zero));
+  void lower_integers(const std::optional<ByteRange>& range) {
+    const auto zero = l_.scalar(node_.input(In::zero_point));
     require(zero && !is_computed(In::scale) && !is_computed(In::bias),
             "its scales are computed as it runs; compile the float model with samples");
     require(l_.dtype(node_.output()) != DType::i32, "the target does not keep sums as int32");
@@ -78,10 +76,10 @@ class Layer {
     weights_->factors = row(In::scale, 1);
     for (Index f = 0; f < image_.filters; ++f) biases[f] += units[f] * weights_->factors[f];
     x_.quant.zero_points = {static_cast<Index>(*zero) - 128};
-    if (!node_.attributes.has("range")) return with_float_output(biases, In::shift);
-    const cpu::ByteRange range = ops::read_range(node_.attributes);
+    if (!range) return with_float_output(biases, In::shift);
+
     weights_->biases = biases;
-    if (!in_bytes(range)) in_floats(result_in(range, node_.output()), biases);
+    if (!in_bytes(*range)) in_floats(result_in(*range, node_.output()), biases);
   }
 
   void lower_floats() { with_float_output(row(ops::Conv::bias, 0), ops::Conv::bias); }
@@ -149,7 +147,7 @@ class Layer {
   }
 
   /// Gives false if the int8 kernels cannot compute the layer.
-  bool in_bytes(cpu::ByteRange range) {
+  bool in_bytes(ByteRange range) {
     const bool is_depthwise = filter_.groups > 1 && filter_.in_channels == 1;
     const Index parts = is_depthwise ? 1 : filter_.groups;
     const Index each = image_.filters / parts;
@@ -190,7 +188,7 @@ class Layer {
   }
 
   /// The kernels only saturate, so a narrower range takes a table.
-  void clamp(const BufferView& y, cpu::ByteRange range) {
+  void clamp(const BufferView& y, ByteRange range) {
     std::vector<std::int8_t> table(256);
     for (int i = 0; i < 256; ++i)
       table[i] = static_cast<std::int8_t>(std::clamp(i ^ 128, range.low, range.high) - 128);
@@ -275,9 +273,8 @@ void lower_recurrence(Lowering& l, const Node& node) {
 }  // namespace
 
 bool lower_layer(Lowering& l, const Node& node) {
-  if (node.op == Op::skerry_IntegerConv) {
-    Layer(l, node, {ops::read_filter(node.attributes), ops::WindowAttributes(node.attributes)})
-        .lower_integers();
+  if (const auto* integers = ops::as<ops::IntegerConv>(node)) {
+    Layer(l, node, integers->geometry).lower_integers(integers->range);
   } else if (const auto* conv = ops::as<ops::Conv>(node)) {
     Layer(l, node, conv->geometry).lower_floats();
   } else if (ops::as<ops::BatchedMatMul>(node)) {

@@ -5,9 +5,9 @@
 
 #include <map>
 
-#include "backends/cpu/simd/integer_kernels.h"
 #include "core/graph/wiring.h"
 #include "core/ops/common/window_attributes.h"
+#include "core/ops/lowered/integers.h"
 #include "core/ops/operator.h"
 #include "core/passes/quantized/match_layer.h"
 #include "targets/common/unsupported_node.h"
@@ -89,11 +89,11 @@ class Lowering {
 /// How the device stores the result of a Quantize node that has one scale. None for other nodes.
 std::optional<QuantParams> storage_after(Lowering& l, const Node& quantize);
 
-/// Whether a skerry.Lookup only turns signed bytes into unsigned ones, or the reverse.
+/// Whether an `ops::Lookup` only turns signed bytes into unsigned ones, or the reverse.
 bool keeps_bytes(Lowering& l, const Node& lookup);
 
 /// For a kernel that computes steps of that range, without its zero point.
-StoredResult result_in(cpu::ByteRange range, ValueId id);
+StoredResult result_in(ByteRange range, ValueId id);
 
 /// `table` is by the bits of `x`, which is dense.
 void look_up(Lowering& l, const std::vector<std::int8_t>& table, const BufferView& x,

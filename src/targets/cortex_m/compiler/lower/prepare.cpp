@@ -1,13 +1,14 @@
 #include "targets/cortex_m/compiler/lower/prepare.h"
 
 #include <algorithm>
-#include <map>
 #include <utility>
 
+#include "core/ops/lowered/integers.h"
 #include "core/ops/nn/recurrent.h"
 #include "core/passes/lower/channels_last.h"
 #include "core/passes/match.h"
-#include "core/passes/quantized/integers.h"
+#include "core/passes/quantized/match_layer.h"
+#include "core/passes/quantized/rules.h"
 #include "core/passes/rules.h"
 #include "train/autodiff/unroll.h"
 
@@ -49,8 +50,7 @@ Vars lower_weighted(Rewriter& r, const Node& node) {
 /// Brings a transposition next to the input that it is of, so that the caller can do it.
 Vars transpose_integers(Rewriter& r, const Node& node) {
   const Node* source = node.op == Op::Transpose ? r.sole_producer(r.in(node, 0)) : nullptr;
-  if (source == nullptr || (source->op != Op::Cast && source->op != Op::skerry_Dequantize))
-    return {};
+  if (source == nullptr || (source->op != Op::Cast && !is_dequantize(*source))) return {};
   Vars inputs = r.inputs_of(*source);
   for (const Var parameter : std::span(inputs).subspan(1)) {
     if (parameter && parameter.rank() > 0) return {};
@@ -59,22 +59,21 @@ Vars transpose_integers(Rewriter& r, const Node& node) {
   return rebuild(r, *source, inputs, source->attributes);
 }
 
-constexpr int no_filters = -1;
-
-/// For each value that only layers read, as their weights: the axis that counts their filters.
-std::map<ValueId, int> filter_axes(const Graph& graph) {
-  std::map<ValueId, int> axes;
+/// For each value: whether it is dequantized weights that all its readers can take as integers.
+std::vector<bool> find_integer_weights(const Graph& graph) {
+  const Wiring wiring(graph);
+  std::vector<int> layers(graph.values.size());
+  std::vector<bool> found(graph.values.size());
   for (const Node& node : graph.nodes) {
-    const int rank = node.input(1) == no_value ? 0 : graph.values[node.input(1)].type.rank();
-    int axis = node.op == Op::Conv && rank <= 4 ? 0 : no_filters;
-    if ((node.op == Op::Gemm || node.op == Op::MatMul) && rank == 2)
-      axis = node.attributes.flag("transB") ? 0 : 1;
-    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-      int& known = axes.try_emplace(node.inputs[i], axis).first->second;
-      if (i != 1 || known != axis) known = no_filters;
-    }
+    const ValueId id = node.input(1);
+    const int rank = id == no_value ? 0 : graph.values[id].type.rank();
+    const bool is_layer =
+        node.op == Op::Conv ? rank <= 4 : node.op.is_any_of({Op::Gemm, Op::MatMul}) && rank == 2;
+    if (is_layer && ops::keeps_integers(wiring.producer(id)) &&
+        match_weights(graph, node, wiring.producer(id)))
+      found[id] = ++layers[id] == wiring.uses(id);
   }
-  return axes;
+  return found;
 }
 
 bool is_image(const Type& type) { return type.rank() == 3 || type.rank() == 4; }
@@ -100,22 +99,17 @@ void move_channels_of_inputs(Graph& graph, bool last) {
 }  // namespace
 
 void prepare(Graph& graph, const Backend& host) {
-  const PassOptions settings = {.host = host, .keeps_whole = has_recurrent_kernel, .packs = false};
+  const PassOptions settings = {.host = host, .keeps_whole = has_recurrent_kernel};
   keep_weights_quantized(graph, 16);
 
   Rewriter rewriter(graph, settings);
   rewriter.sweep(first_of<simplify>);
   rewriter.sweep(first_of<lower_weighted, lower_between_layers>);
 
-  const std::map<ValueId, int> axes = filter_axes(graph);
+  const std::vector<bool> is_weights = find_integer_weights(graph);
   rewriter.sweep([&](Rewriter& r, const Node& node) {
-    const auto axis = stays_quantized(node) ? axes.find(node.output()) : axes.end();
-    const auto is_by_filter = [&](int i) {
-      return r.in(node, i).is_constant() && runs_along(r.in(node, i), r.in(node, 0), axis->second);
-    };
-    const bool stays =
-        axis != axes.end() && axis->second != no_filters && is_by_filter(1) && is_by_filter(2);
-    return stays ? Vars() : fold_kept_weights(r, node);
+    return ops::keeps_integers(&node) && is_weights[node.output()] ? Vars()
+                                                                   : fold_kept_weights(r, node);
   });
   rewriter.sweep(first_of<simplify, recognize>);
   rewriter.sweep(first_of<spell_out>);

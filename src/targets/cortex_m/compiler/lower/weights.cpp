@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/base/convert.h"
-#include "core/passes/quantized/integers.h"
+#include "core/ops/lowered/integers.h"
 
 namespace skerry::cortex_m {
 namespace {
@@ -53,31 +53,27 @@ std::optional<Int8Filters> LayerWeights::fixed_point(Index first, Index end) con
 
 std::optional<LayerWeights> weights_of(Lowering& l, const Node& layer, const ops::Filter& filter) {
   const Node* source = l.producer(layer.input(1));
-  const bool is_kept = source != nullptr && passes::stays_quantized(*source);
-  const Tensor* tensor = l.constant(is_kept ? source->input(0) : layer.input(1));
+  const auto kept =
+      ops::keeps_integers(source) ? passes::match_dequantize(l.graph, source) : std::nullopt;
+  const Tensor* tensor = l.constant(kept ? kept->id : layer.input(1));
   if (tensor == nullptr) return std::nullopt;
 
   const Index count = filter.groups * filter.out_channels;
   const Index taps = element_count(filter.kernel);
   const Index depth = taps * filter.in_channels;
 
-  const Ints listed = layer.attributes.ints("weight_zeros");
-  std::vector<double> zeros(listed.begin(), listed.end());
-  LayerWeights weights = {{}, {1}, std::vector<double>(count)};
-  if (is_kept) {
-    weights.factors = to_doubles(*l.constant(source->input(1)));
-    zeros = to_doubles(*l.constant(source->input(2)));
-  }
-  weights.factors.resize(count, double{weights.factors[0]});
-  zeros.resize(count, zeros.empty() ? 0 : double{zeros[0]});
-
+  QuantParams quant = kept ? kept->quant : QuantParams();
+  if (const auto* conv = ops::as<ops::IntegerConv>(layer))
+    quant.zero_points = conv->weight_zero_points;
+  LayerWeights weights = {.biases = std::vector<double>(count)};
   const std::vector<double> values = to_doubles(*tensor);
 
   for (Index f = 0; f < count; ++f) {
+    weights.factors.push_back(quant.scale(f));
     std::vector<double>& row = weights.filters.emplace_back(depth);
     for (Index i = 0; i < depth; ++i) {
       row[i % taps * filter.in_channels + i / taps] =
-          values[filter.channels_first ? i * count + f : f * depth + i] - zeros[f];
+          values[filter.channels_first ? i * count + f : f * depth + i] - quant.zero_point(f);
     }
   }
   return weights;

@@ -19,7 +19,7 @@ struct LayerWeights {
   std::optional<Int8Filters> fixed_point(Index first, Index end) const;
 };
 
-/// Of a skerry.Conv or skerry.IntegerConv, without its biases. None if they are computed.
+/// Of an `ops::Conv` or `ops::IntegerConv`, without its biases. None if they are computed.
 std::optional<LayerWeights> weights_of(Lowering& l, const Node& layer, const ops::Filter& filter);
 
 }  // namespace skerry::cortex_m

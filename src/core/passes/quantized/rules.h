@@ -1,0 +1,36 @@
+#pragma once
+
+// The rules for quantized graphs, in the order in which they run. QDQ, QOperator and dynamically
+// quantized graphs all end as the operators of core/ops/lowered/integers.h. No rule here knows a
+// kernel: weights stay as the model has them, and a back end packs them afterwards.
+
+#include "core/passes/rewriter.h"
+
+namespace skerry::passes {
+
+/// Runs before the first sweep, which would else fold quantized weights to floats. It keeps the
+/// integers of each constant that only layers or sums read, if they have 8 to `most_bits` bits.
+void keep_weights_quantized(Graph& graph, int most_bits = 8);
+
+/// Turns a ConvInteger or MatMulInteger with constant weights into an integer layer, and a
+/// quantized ConvTranspose into a product that can become one. It is tried before a composite is
+/// expanded.
+Vars lower_integer_product(Rewriter& r, const Node& node);
+
+/// Turns a layer of dequantized operands into an integer layer whose sums are dequantized.
+Vars lower_quantized_layer(Rewriter& r, const Node& node);
+
+/// Has the operators between a Dequantize and a Quantize work on the bytes.
+Vars lower_between_layers(Rewriter& r, const Node& node);
+
+/// Folds the constants that were kept as integers but that no integer operator took, and whatever
+/// then has only constant inputs.
+Vars fold_kept_weights(Rewriter& r, const Node& node);
+
+/// Fuses biases, scales, clamps and quantization into the integer layer before them.
+Vars fuse_requantization(Rewriter& r, const Node& node);
+
+/// Fuses tables and residuals into integer layers, and has a mean read bytes.
+Vars fuse_integer_layers(Rewriter& r, const Node& node);
+
+}  // namespace skerry::passes
