@@ -251,6 +251,15 @@ def test_a_dynamically_quantized_product_is_one_integer_step():
     assert g.compiled(g.op("Add", y, g.constant(g.scale(0, (19,)))))[-1] == "IntegerConv"
 
 
+def test_an_integer_product_of_constants_is_folded():
+    g = Qdq()
+    g.feeds["x"] = g.numbers.integers(-9, 9, (2, 5)).astype(np.float32)
+    a = g.constant(g.numbers.integers(0, 256, (2, 7)), np.uint8)
+    b = g.constant(g.numbers.integers(0, 256, (7, 5)), np.uint8)
+    sums = g.op("Cast", g.op("MatMulInteger", a, b), to=1)
+    assert len(g.compiled(g.op("Add", "x", sums))) == 1
+
+
 @pytest.mark.parametrize(
     "name",
     [
