@@ -81,14 +81,9 @@ void HessianCollector::flush(ThreadPool& pool) {
   const Index size = hessian_.block;
   const Index rows = std::exchange(waiting_, 0);
   Floats transposed(columns_ * rows);
-  constexpr Index tile = 16;
-  for (Index start = 0; start < columns_; start += tile) {
-    for (Index r = 0; r < rows; ++r) {
-      for (Index c = start; c < std::min(start + tile, columns_); ++c)
-        transposed[c * rows + r] = patches_[r * columns_ + c];
-    }
-  }
-  const cpu::BatchedGemm product(cpu::kernel_set(default_isa()),
+  const cpu::KernelSet& kernels = cpu::kernel_set(default_isa());
+  kernels.transpose({patches_.data(), columns_}, {transposed.data(), rows}, rows, columns_);
+  const cpu::BatchedGemm product(kernels,
                                  {.batch = {columns_ / size},
                                   .rows = size,
                                   .depth = rows,

@@ -1,27 +1,15 @@
 #include "quantize/model/roles.h"
 
-#include <algorithm>
-#include <cmath>
 #include <limits>
-#include <numbers>
 
 namespace skerry::quantization {
-namespace {
-
-double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
-double hyperbolic_tangent(double x) { return std::tanh(x); }
-double hard_swish(double x) { return x * std::clamp(x / 6 + 0.5, 0.0, 1.0); }
-double gelu(double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; }
-double relu(double x) { return std::max(x, 0.0); }
-
-}  // namespace
 
 OperatorRole role_of(const OpType& op) {
   using enum Kind;
   constexpr int all = std::numeric_limits<int>::max();
   if (op.is_any_of({Op::Conv, Op::ConvTranspose, Op::Gemm, Op::MatMul})) return {layer, 2};
   if (op == Op::Clip) return {clamps, 1};
-  if (op == Op::Relu) return {clamps, 1, true, relu};
+  if (op == Op::Relu) return {clamps, 1, true};
   if (op == Op::Concat) return {joins, all};
 
   if (op == Op::Mul) return {computes, 2};
@@ -29,12 +17,9 @@ OperatorRole role_of(const OpType& op) {
   if (op.is_any_of({Op::Max, Op::Min})) return {computes, all, true};
   if (op.is_any_of({Op::AveragePool, Op::GlobalAveragePool, Op::LeakyRelu, Op::PRelu}))
     return {computes, 1, true};
-  if (op == Op::Gelu) return {computes, 1, false, gelu};
-  if (op == Op::HardSwish) return {computes, 1, false, hard_swish};
-  if (op == Op::Sigmoid) return {computes, 1, false, sigmoid};
-  if (op == Op::Tanh) return {computes, 1, false, hyperbolic_tangent};
-  if (op.is_any_of({Op::BatchNormalization, Op::Elu, Op::HardSigmoid, Op::InstanceNormalization,
-                    Op::LayerNormalization, Op::ReduceMean, Op::Softmax, Op::Swish})) {
+  if (op.is_any_of({Op::BatchNormalization, Op::Elu, Op::Gelu, Op::HardSigmoid, Op::HardSwish,
+                    Op::InstanceNormalization, Op::LayerNormalization, Op::ReduceMean, Op::Sigmoid,
+                    Op::Softmax, Op::Swish, Op::Tanh})) {
     return {computes, 1};
   }
 

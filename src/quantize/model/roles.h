@@ -26,9 +26,6 @@ struct OperatorRole {
   /// Multiplying a channel of its operands by a positive number does the same to its result.
   bool keeps_channel_scales = false;
 
-  /// Its elementwise function, if that has no parameters and is flat somewhere.
-  double (*function)(double) = nullptr;
-
   /// It is quantized only for a target that lists it, since a CPU would lose accuracy and gain no
   /// speed.
   bool on_request = false;

@@ -1,22 +1,21 @@
 #include "quantize/refine/range_uses.h"
 
 #include <algorithm>
-#include <cmath>
+
+#include "core/ops/math/elementwise.h"
 
 namespace skerry::quantization {
 namespace {
 
+/// The node's function, if it is an activation that is flat somewhere.
 ActivationFunction activation_function_of(const Node& node) {
-  if (node.op == Op::HardSigmoid) {
-    return [alpha = node.attributes.real("alpha", 0.2F), beta = node.attributes.real("beta", 0.5F)](
-               double x) { return std::clamp(alpha * x + beta, 0.0, 1.0); };
-  }
-  if (node.op == Op::Swish) {
-    return [alpha = node.attributes.real("alpha", 1)](double x) {
-      return x / (1 + std::exp(-alpha * x));
-    };
-  }
-  return role_of(node.op).function;
+  if (!node.op.is_any_of(
+          {Op::Gelu, Op::HardSigmoid, Op::HardSwish, Op::Relu, Op::Sigmoid, Op::Swish, Op::Tanh}))
+    return {};
+  // Both forms of GELU are flat in the same places.
+  const Activation f =
+      node.op == Op::Gelu ? Activation{Activation::Kind::gelu} : ops::Activate(node).f;
+  return [f](double x) { return apply(f, x); };
 }
 
 /// The one function that `readers` compute: f(x), or x f(x) as in a spelled-out SiLU.

@@ -23,17 +23,7 @@ Widening with(Widening widening, std::span<const Promotion> promotions) {
   return widening;
 }
 
-class FallbackSearch {
- public:
-  FallbackSearch(const Job& job, const Calibration& calibration, const Criteria& criteria,
-                 Evaluator& evaluator, PlaceWith place)
-      : job_(job),
-        calibration_(calibration),
-        criteria_(criteria),
-        evaluator_(evaluator),
-        place_(place),
-        costs_(calibration.network, calibration.stats, job.constraints) {}
-
+struct FallbackSearch {
   /// The promotions to add to `base` for a normalized error of at most `most`. They are to the
   /// first of `fallbacks`, and to later ones only where that is not enough.
   std::vector<Promotion> promotions(std::span<const Fallback> fallbacks, Widening base,
@@ -50,13 +40,13 @@ class FallbackSearch {
     const auto first = [&](std::size_t count) {
       return with(base, std::span(order).first(std::min(count, order.size())));
     };
-    const double most_bytes = most_growth * costs_.of(place_(base)).bytes;
+    const double most_bytes = most_growth * costs.of(place(base)).bytes;
     const auto suffices = [&](std::size_t count) {
       const ModelErrors errors = trial(first(count));
       // Only unrounded results are cheap enough to spend on a margin.
       return errors.worst.normalized_error <= most &&
              (bits != unrounded_bits || errors.has_margin ||
-              costs_.of(place_(first(count + 1))).bytes > most_bytes);
+              costs.of(place(first(count + 1))).bytes > most_bytes);
     };
     std::size_t too_few = 0;
     std::size_t enough = order.size();
@@ -68,36 +58,34 @@ class FallbackSearch {
     return taken;
   }
 
- private:
   std::vector<Promotion> rank(int bits, const Widening& base) const {
-    const Placement placement = place_(base);
-    const Sensitivities sensitivities =
-        measure_sensitivities(job_, calibration_.recipe(placement, job_.constraints),
-                              calibration_.stats, criteria_, effort);
-    return rank_promotions(calibration_.network, job_.settings, bits, base, sensitivities, costs_,
-                           place_);
+    const Placement placement = place(base);
+    const Sensitivities sensitivities = measure_sensitivities(
+        job, calibration.recipe(placement, job.constraints), calibration.stats, criteria, effort);
+    return rank_promotions(calibration.network, job.settings, bits, base, sensitivities, costs,
+                           place);
   }
 
   ModelErrors trial(const Widening& widening) {
-    const Placement placement = place_(widening);
-    return evaluator_(calibration_.recipe(placement, job_.constraints), "Trying wider layers");
+    const Placement placement = place(widening);
+    return evaluator(calibration.recipe(placement, job.constraints), "Trying wider layers");
   }
 
   /// Whether the search can stop, since both cost about the same. A small model is always searched
   /// to the end.
   bool cost_the_same(const Widening& fewer, const Widening& more) const {
-    const Cost low = costs_.of(place_(fewer));
-    const Cost high = costs_.of(place_(more));
+    const Cost low = costs.of(place(fewer));
+    const Cost high = costs.of(place(more));
     return fewer.results.size() > 64 && high.time <= low.time * (1 + close_enough) &&
            high.bytes <= low.bytes * (1 + close_enough);
   }
 
-  const Job& job_;
-  const Calibration& calibration_;
-  const Criteria& criteria_;
-  Evaluator& evaluator_;
-  PlaceWith place_;
-  CostModel costs_;
+  const Job& job;
+  const Calibration& calibration;
+  const Criteria& criteria;
+  Evaluator& evaluator;
+  PlaceWith place;
+  CostModel costs{calibration.network, calibration.stats, job.constraints};
 };
 
 }  // namespace
@@ -105,7 +93,7 @@ class FallbackSearch {
 Widening search_fallbacks(const Job& job, const Calibration& calibration, const Criteria& criteria,
                           Evaluator& evaluator, PlaceWith place) {
   const Widening none(calibration.network);
-  FallbackSearch search(job, calibration, criteria, evaluator, place);
+  FallbackSearch search = {job, calibration, criteria, evaluator, place};
   return with(none, search.promotions(job.constraints.fallbacks, none, aim));
 }
 

@@ -14,9 +14,10 @@ struct MatchLayer : testing::Test {
   }
 
   Var weights(const Floats& scales, int axis) {
-    return call(Op::DequantizeLinear,
-                {b.constant(Tensor::zeros(DType::i8, {4, 3})), floats({std::ssize(scales)}, scales)},
-                {{"axis", axis}});
+    return call(
+        Op::DequantizeLinear,
+        {b.constant(Tensor::zeros(DType::i8, {4, 3})), floats({std::ssize(scales)}, scales)},
+        {{"axis", axis}});
   }
 
   Var product() {
@@ -43,7 +44,8 @@ struct MatchLayer : testing::Test {
 TEST_F(MatchLayer, FindsTheBiasTheClampsAndTheQuantization) {
   const Var y = product();
   const Var bias = floats({3}, {1, 2, 3});
-  const Var clipped = call(Op::Clip, {call(Op::Relu, {bias + y}), floats({}, {-1}), floats({}, {6})});
+  const Var clipped =
+      call(Op::Clip, {call(Op::Relu, {bias + y}), floats({}, {-1}), floats({}, {6})});
   const Var result = quantized(clipped);
   const Epilogue found = epilogue_of(y, {result.id});
   EXPECT_EQ(found.nodes.size(), 3);

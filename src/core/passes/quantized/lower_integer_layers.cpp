@@ -151,9 +151,9 @@ void keep_weights_quantized(Graph& graph, int most_bits) {
     if (node.lowered || !is_dequantize(node) || !is_well_formed || has_other_use[node.output()])
       continue;
     node.label = node.op.text();
+    node.op = OpType(format("skerry.{}", ops::DequantizeWeights::name));
     node.lowered = std::make_shared<ops::LoweredAs<ops::DequantizeWeights>>(
         ops::DequantizeWeights{std::exchange(node.attributes, {}), most_bits});
-    node.op = OpType(format("skerry.{}", ops::DequantizeWeights::name));
   }
 }
 
