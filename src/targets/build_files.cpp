@@ -1,4 +1,4 @@
-#include "targets/build_files.h"
+#include "targets/compiled_folder.h"
 
 #include <algorithm>
 

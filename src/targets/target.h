@@ -6,6 +6,7 @@
 #include <span>
 #include <string_view>
 
+#include <string>
 #include "core/base/shape.h"
 
 namespace skerry {
@@ -61,5 +62,12 @@ std::span<const Target> targets();
 /// Finds a target by name or alias, in any letter case. The error for an unknown one lists them
 /// all.
 const Target& find_target(std::string_view name);
+
+/// A node that a target cannot run.
+struct UnsupportedNode {
+  std::string name;
+  std::string op;
+  std::string reason;
+};
 
 }  // namespace skerry

@@ -3,7 +3,6 @@
 #include "targets/nvdla/compiler/compiler.h"
 #include "targets/nvdla/compiler/cost.h"
 #include "targets/nvdla/compiler/link.h"
-#include "targets/nvdla/subnet_emulator.h"
 
 namespace skerry::nvdla {
 namespace {

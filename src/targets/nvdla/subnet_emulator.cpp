@@ -1,4 +1,4 @@
-#include "targets/nvdla/subnet_emulator.h"
+#include "targets/nvdla/accelerator.h"
 
 #include <mutex>
 

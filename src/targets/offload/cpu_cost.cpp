@@ -1,4 +1,4 @@
-#include "targets/offload/cpu_cost.h"
+#include "targets/offload/accelerator.h"
 
 #include "core/passes/match.h"
 

@@ -1,10 +1,6 @@
 #include "targets/tda4vm/accelerator.h"
 
-#include "targets/tda4vm/cost.h"
-#include "targets/tda4vm/emulator.h"
-#include "targets/tda4vm/formats.h"
 #include "targets/tda4vm/limits.h"
-#include "targets/tda4vm/tidl_export.h"
 
 namespace skerry::tda4vm {
 

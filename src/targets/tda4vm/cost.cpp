@@ -1,17 +1,14 @@
-#include "targets/tda4vm/cost.h"
+#include "targets/tda4vm/accelerator.h"
 
 #include <algorithm>
 #include <set>
 #include <utility>
 
 #include "core/passes/match.h"
-#include "targets/tda4vm/formats.h"
+#include "targets/tda4vm/limits.h"
 
 namespace skerry::tda4vm {
 namespace {
-
-using offload::Layer;
-using offload::Operand;
 
 constexpr double cycles_a_second = 1e9;
 

@@ -4,15 +4,12 @@
 #include <cmath>
 
 #include "targets/tda4vm/fixed_point.h"
-#include "targets/tda4vm/formats.h"
 #include "targets/tda4vm/kernels.h"
+#include "targets/tda4vm/limits.h"
 #include "targets/tda4vm/single_op.h"
 
 namespace skerry::tda4vm {
 namespace {
-
-using offload::Layer;
-using offload::Operand;
 
 /// A kernel that applies `f` to pairs of integers of up to 24 bits. Its result is in multiples of
 /// `unit`.

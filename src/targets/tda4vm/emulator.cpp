@@ -1,17 +1,13 @@
-#include "targets/tda4vm/emulator.h"
+#include "targets/tda4vm/accelerator.h"
 
 #include "core/base/interrupt.h"
 #include "core/base/text.h"
 #include "quantize/model/roles.h"
-#include "targets/tda4vm/formats.h"
 #include "targets/tda4vm/kernels.h"
 #include "targets/tda4vm/limits.h"
 
 namespace skerry::tda4vm {
 namespace {
-
-using offload::Layer;
-using offload::Operand;
 
 LayerKernel kernel_of(const Layer& layer) {
   const auto limits = operators().find(layer.op);

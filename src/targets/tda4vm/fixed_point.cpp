@@ -5,7 +5,7 @@
 
 namespace skerry::tda4vm {
 
-FixedPoint fixed_of(const offload::Operand& operand) {
+FixedPoint fixed_of(const Operand& operand) {
   const QuantParams& quant = operand.quant;
   if (!operand.is_constant()) return {.unit = quant.scale()};
   if (quant.scales.size() == 1 && quant.zero_point() == 0 && size_of(quant.dtype) <= 2 &&
@@ -31,7 +31,7 @@ double unit_for(const std::vector<double>& reals, int bits) {
   return std::ldexp(largest, -bits);
 }
 
-Requantizer::Requantizer(double unit, const offload::Layer& layer, std::size_t output)
+Requantizer::Requantizer(double unit, const Layer& layer, std::size_t output)
     : dtype_(layer.outputs[output].quant.dtype) {
   const float scale = layer.outputs[output].quant.scale();
   // Beyond these bounds every sum gives 0, or saturates.

@@ -5,7 +5,7 @@
 #include "backends/cpu/schedule/strided_loop.h"
 #include "core/base/convert.h"
 #include "core/base/geometry/strides.h"
-#include "targets/offload/layer.h"
+#include "targets/tda4vm/limits.h"
 
 namespace skerry::tda4vm {
 
@@ -17,7 +17,7 @@ struct FixedPoint {
 
 /// A symmetrically quantized constant keeps its integers. Any other constant is scaled so that its
 /// largest value has 24 bits.
-FixedPoint fixed_of(const offload::Operand& operand);
+FixedPoint fixed_of(const Operand& operand);
 
 /// Rounds `reals` to integer multiples of `unit`, saturating at ±2^61.
 Tensor in_units(const std::vector<double>& reals, double unit, Shape shape);
@@ -29,7 +29,7 @@ double unit_for(const std::vector<double>& reals, int bits);
 /// rounded up, and saturates to the layer's clamp and the result's type.
 class Requantizer {
  public:
-  Requantizer(double unit, const offload::Layer& layer, std::size_t output = 0);
+  Requantizer(double unit, const Layer& layer, std::size_t output = 0);
 
   /// `sums` may be of any type that holds whole numbers.
   Tensor operator()(const Tensor& sums, ThreadPool& pool) const;

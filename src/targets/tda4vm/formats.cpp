@@ -1,4 +1,4 @@
-#include "targets/tda4vm/formats.h"
+#include "targets/tda4vm/limits.h"
 
 #include <algorithm>
 #include <cmath>
@@ -8,9 +8,6 @@
 
 namespace skerry::tda4vm {
 namespace {
-
-using offload::Layer;
-using offload::Operand;
 
 bool is_signed(const Operand& x) {
   return x.quant.dtype == DType::i8 || x.quant.dtype == DType::i16;

@@ -10,8 +10,6 @@
 namespace skerry::tda4vm {
 namespace {
 
-using offload::Layer;
-using offload::Operand;
 using offload::PlaneWindow;
 
 /// TI counts axes from the end.

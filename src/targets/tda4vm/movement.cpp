@@ -8,9 +8,6 @@
 
 namespace skerry::tda4vm {
 
-using offload::Layer;
-using offload::Operand;
-
 LayerKernel selection(const Layer& layer) {
   std::vector<Operand> operands = layer.inputs;
   operands[0] = retyped(operands[0], DType::f32);

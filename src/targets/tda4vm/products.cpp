@@ -2,15 +2,12 @@
 // so a 16-bit product is put together from the products of its bytes.
 
 #include "targets/tda4vm/fixed_point.h"
-#include "targets/tda4vm/formats.h"
 #include "targets/tda4vm/kernels.h"
+#include "targets/tda4vm/limits.h"
 #include "targets/tda4vm/single_op.h"
 
 namespace skerry::tda4vm {
 namespace {
-
-using offload::Layer;
-using offload::Operand;
 
 /// A sum of this many products of bytes cannot overflow int32.
 constexpr Index most_terms = std::numeric_limits<std::int32_t>::max() / (255 * 255);

@@ -6,12 +6,12 @@
 
 namespace skerry::tda4vm {
 
-SingleOp::SingleOp(const OpType& op, Attributes attributes,
-                   const std::vector<offload::Operand>& inputs, int outputs) {
+SingleOp::SingleOp(const OpType& op, Attributes attributes, const std::vector<Operand>& inputs,
+                   int outputs) {
   Graph graph;
   Builder builder(graph);
   Vars operands;
-  for (const offload::Operand& x : inputs) {
+  for (const Operand& x : inputs) {
     if (!x || x.is_constant()) {
       operands.push_back(x ? builder.constant(x.data) : Var{&builder});
       continue;
@@ -33,7 +33,7 @@ Tensors SingleOp::operator()(std::span<const Tensor> inputs) const {
   return engine_->run(feeds);
 }
 
-offload::Operand retyped(offload::Operand operand, DType dtype) {
+Operand retyped(Operand operand, DType dtype) {
   operand.quant = {.dtype = dtype};
   if (operand.is_constant()) operand.data = converted(operand.data, dtype);
   return operand;

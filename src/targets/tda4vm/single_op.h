@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/runtime/engine.h"
-#include "targets/offload/layer.h"
+#include "targets/tda4vm/limits.h"
 
 namespace skerry::tda4vm {
 
@@ -9,7 +9,7 @@ namespace skerry::tda4vm {
 /// integers and ignores their scales.
 class SingleOp {
  public:
-  SingleOp(const OpType& op, Attributes attributes, const std::vector<offload::Operand>& inputs,
+  SingleOp(const OpType& op, Attributes attributes, const std::vector<Operand>& inputs,
            int outputs = 1);
 
   /// `inputs` must reach as far as the last input that is not constant. Each is converted to the
@@ -22,6 +22,6 @@ class SingleOp {
 };
 
 /// The same integers in another element type, without their scale.
-offload::Operand retyped(offload::Operand operand, DType dtype);
+Operand retyped(Operand operand, DType dtype);
 
 }  // namespace skerry::tda4vm

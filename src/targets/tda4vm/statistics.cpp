@@ -2,19 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "core/base/geometry/strides.h"
 #include "core/ops/operands.h"
 #include "targets/offload/plane_window.h"
 #include "targets/tda4vm/fixed_point.h"
-#include "targets/tda4vm/formats.h"
 #include "targets/tda4vm/kernels.h"
+#include "targets/tda4vm/limits.h"
 
 namespace skerry::tda4vm {
 namespace {
-
-using offload::Layer;
 
 /// The number of fraction bits in a mean and in a normalized value.
 constexpr int fraction_bits = 24;
@@ -99,7 +96,7 @@ LayerKernel average(const Layer& layer) {
 
 LayerKernel softmax(const Layer& layer) {
   constexpr int bits = 31;
-  const offload::Operand& x = layer.in(0);
+  const Operand& x = layer.in(0);
   const int axis = ops::normalize_axis(layer.attributes.integer("axis", -1), x.rank());
   const Fibers fibers = fibers_along(x.shape, axis);
   const Index count = fibers.size, inner = fibers.inner;
@@ -140,12 +137,12 @@ LayerKernel batch_normalization(const Layer& layer) {
 }
 
 LayerKernel normalization(const Layer& layer) {
-  const offload::Operand& x = layer.in(0);
-  const offload::Operand& gain = layer.in(1);
-  const offload::Operand& offset = layer.in(2);
+  const Operand& x = layer.in(0);
+  const Operand& gain = layer.in(1);
+  const Operand& offset = layer.in(2);
   const bool is_by_plane = layer.op == Op::InstanceNormalization;
   const Index count = is_by_plane ? element_count(x.shape, 2, x.rank()) : x.shape.back();
-  const auto shape_of = [&](const offload::Operand& c) {
+  const auto shape_of = [&](const Operand& c) {
     return is_by_plane ? per_channel(c.size(), x.rank()) : c.shape;
   };
   const FixedAffine affine(layer, std::ldexp(1.0, -fraction_bits), gain.reals(), shape_of(gain),

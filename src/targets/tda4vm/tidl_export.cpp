@@ -1,4 +1,4 @@
-#include "targets/tda4vm/tidl_export.h"
+#include "targets/tda4vm/accelerator.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,16 +6,56 @@
 #include <set>
 
 #include "core/base/text.h"
+#include "core/graph/names.h"
 #include "core/onnx/onnx_spelling.h"
 #include "core/onnx/writer/onnx_writer.h"
 #include "targets/offload/unrounded.h"
-#include "targets/tda4vm/formats.h"
-#include "targets/tda4vm/name_lists.h"
+#include "targets/tda4vm/limits.h"
 
 namespace skerry::tda4vm {
 namespace {
 
-using offload::Layer;
+/// TI's tools split their lists of names at commas, and have no escapes. So a node that is listed
+/// may need a new name in the model that they get.
+class NameLists {
+ public:
+  explicit NameLists(const Model& model);
+
+  /// If a list cannot hold `name`, replaces it by a plain one that is unused in the model.
+  void make_plain(std::string& name);
+
+  bool has_renamed() const { return !renamed_.empty(); }
+
+  /// A paragraph that lists the new names. Empty if there are none.
+  std::string note() const;
+
+ private:
+  UniqueNames names_;
+  Strings renamed_;
+};
+
+NameLists::NameLists(const Model& model) {
+  for (const Node& node : model.graph.nodes) names_.reserve(node.name);
+  for (const Value& value : model.graph.values) names_.reserve(value.name);
+  for (const ValueInfo& output : model.info.outputs) names_.reserve(output.name);
+}
+
+void NameLists::make_plain(std::string& name) {
+  const std::string shown = printable(name);
+  std::string plain = shown;
+  std::ranges::replace_if(plain, [](char c) { return c == ',' || c == ' '; }, '_');
+  if (plain == name) return;
+  name = names_.make(plain);
+  renamed_.push_back(format("{} is {}", shown, name));
+}
+
+std::string NameLists::note() const {
+  if (renamed_.empty()) return "";
+  return format(
+      "\nTI's lists cannot hold commas, spaces or control characters, so in that model:\n\n  {}\n",
+      join(renamed_, "\n  "));
+}
+
 using offload::VendorExport;
 using Names = std::set<std::string>;
 
@@ -62,7 +102,7 @@ bool has_only_powers_of_two(const VendorExport& split) {
   for (const offload::Subnet& subnet : split.subnets) {
     for (const Layer& layer : subnet.layers) {
       for (const auto* operands : {&layer.inputs, &layer.outputs}) {
-        for (const offload::Operand& operand : *operands) {
+        for (const Operand& operand : *operands) {
           if (!std::ranges::all_of(operand.quant.scales, is_power)) return false;
         }
       }

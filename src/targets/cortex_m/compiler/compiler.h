@@ -2,9 +2,9 @@
 
 #include "core/base/function_ref.h"
 #include "core/graph/graph.h"
-#include "targets/common/unsupported_node.h"
 #include "targets/cortex_m/compiler/emit/footprint.h"
 #include "targets/cortex_m/compiler/plan/arena.h"
+#include "targets/target.h"
 
 namespace skerry::cortex_m {
 

@@ -1,8 +1,5 @@
 #include "targets/cortex_m/qemu/harness.h"
 
-#include <algorithm>
-#include <array>
-
 #include "targets/cortex_m/compiler/emit/c_text.h"
 
 namespace skerry::qemu {

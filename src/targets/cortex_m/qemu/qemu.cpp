@@ -3,8 +3,6 @@
 #include <cmath>
 #include <cstring>
 
-#include <numeric>
-
 #include <utility>
 
 #include "core/base/text.h"
@@ -109,32 +107,31 @@ std::string QemuModel::execute(const std::string& inputs) const {
   return run_program("plain.elf", inputs).substr(0, output_bytes(plan()));
 }
 
-QemuModel::Measures QemuModel::measure(std::span<const Tensor> inputs) const {
+Measurement QemuModel::measure(std::span<const Tensor> inputs) const {
   const QemuBoard& board = *target().qemu;
   const auto instructions = [&](std::uint32_t from, std::uint32_t to) {
     return static_cast<Index>(std::llround((to - from) / board.ticks));
   };
   const std::string data = encode(inputs);
   const Trailer plain = trailer_of(plan(), run_program("plain.elf", data));
-  Measures result = {board.machine,
-                     instructions(plain.start, plain.end),
-                     {},
-                     plain.stack_bytes,
-                     plain.static_bytes,
-                     plain.flash_bytes};
+  Measurement result = {board.machine, instructions(plain.start, plain.end), plain.stack_bytes,
+                        Index{plain.static_bytes} + plain.stack_bytes, plain.flash_bytes};
 
   build("profile.elf", true);
   const std::string bytes = run_program("profile.elf", data);
+  Index sum = 0;
   std::uint32_t before = trailer_of(plan(), bytes).start;
   for (std::size_t at = output_bytes(plan()) + sizeof(Trailer); at + 4 <= bytes.size(); at += 4) {
     std::uint32_t after = 0;
     std::memcpy(&after, &bytes[at], 4);
-    result.step_instructions.push_back(instructions(std::exchange(before, after), after));
+    const Index count = instructions(std::exchange(before, after), after);
+    result.steps.emplace_back(plan().calls.at(result.steps.size()), count);
+    sum += count;
   }
   // The 32-bit counter wraps after about a billion instructions. The sum over the steps tells how
   // many times it did.
   const double period = 0x1p32 / board.ticks;
-  const Index sum = std::reduce(result.step_instructions.begin(), result.step_instructions.end());
+
   result.instructions +=
       std::llround(std::round(static_cast<double>(sum - result.instructions) / period) * period);
   return result;

@@ -7,6 +7,18 @@
 
 namespace skerry::qemu {
 
+/// One run on a board. QEMU counts instructions exactly, but knows nothing of cycles.
+struct Measurement {
+  std::string_view machine;
+  Index instructions = 0;
+  Index stack_bytes = 0;  ///< The most stack that the run wrote to
+  Index ram_bytes = 0;    ///< Includes that stack
+  Index flash_bytes = 0;
+
+  /// Each step with its instructions. They come from a second build, which adds a few to each.
+  std::vector<std::pair<cortex_m::Call, Index>> steps;
+};
+
 /// A compiled model on QEMU's board for its core. Each run starts the board anew.
 class QemuModel final : public cortex_m::FirmwareModel {
  public:
@@ -14,16 +26,7 @@ class QemuModel final : public cortex_m::FirmwareModel {
   /// the command that installs it.
   QemuModel(cortex_m::FirmwarePlan plan, ModelInfo info, const std::filesystem::path& sources);
 
-  /// QEMU counts instructions exactly. It knows nothing of cycles.
-  struct Measures {
-    std::string_view machine;
-    Index instructions = 0;
-    Ints step_instructions;  ///< From a second build, which adds a few to each step
-    Index stack_bytes = 0;   ///< The most stack that the run wrote to
-    Index static_bytes = 0;
-    Index flash_bytes = 0;
-  };
-  Measures measure(std::span<const Tensor> inputs) const;
+  Measurement measure(std::span<const Tensor> inputs) const;
 
  private:
   std::string execute(const std::string& inputs) const override;

@@ -3,7 +3,6 @@
 #include <limits>
 
 #include "core/runtime/memory_plan.h"
-#include "targets/nvdla/compiler/order.h"
 
 namespace skerry::nvdla::compiler {
 namespace {

@@ -15,4 +15,11 @@ struct Linked {
 /// or too large to address.
 Linked link(const Schedule& schedule);
 
+/// Builds the dependency graph of one task. The engines run in parallel, and only this graph keeps
+/// them from racing.
+///
+/// The features of `ops` must be resolved. `places` has each buffer's range of the scratch memory,
+/// which is empty for other buffers.
+std::vector<GraphEntry> order(std::span<const EngineOp> ops, std::span<const IndexRange> places);
+
 }  // namespace skerry::nvdla::compiler

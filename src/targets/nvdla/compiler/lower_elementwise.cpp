@@ -6,7 +6,6 @@
 #include <numeric>
 
 #include "core/base/geometry/strides.h"
-#include "core/ops/operands.h"
 #include "targets/nvdla/compiler/lowering.h"
 
 namespace skerry::nvdla::compiler {

@@ -1,4 +1,4 @@
-#include "targets/nvdla/compiler/order.h"
+#include "targets/nvdla/compiler/link.h"
 
 #include <map>
 

@@ -2,8 +2,6 @@
 
 // Cuts a convolution or a pool into tiles that fit the engines' buffers.
 
-#include <optional>
-
 #include "core/base/geometry/window.h"
 #include "targets/nvdla/compiler/schedule.h"
 #include "targets/offload/plane_window.h"

@@ -10,7 +10,6 @@
 #include "quantize/place/placement.h"
 #include "targets/common/checksum.h"
 #include "targets/common/source_model.h"
-#include "targets/offload/compiler/describe.h"
 #include "targets/offload/compiler/rewrites.h"
 
 namespace skerry::offload {

@@ -4,6 +4,7 @@
 // with `settings_for`, and then call `compile`.
 
 #include "targets/offload/compiler/denials.h"
+#include "targets/offload/compiler/partition.h"
 #include "targets/offload/compiler/split_plan.h"
 
 namespace skerry::offload {
@@ -46,5 +47,10 @@ struct CompiledSplit {
 };
 
 CompiledSplit compile(const Model& model, PreparedSplit prepared, const SplitOptions& options);
+
+/// Sets the plan's stages and analysis. `binaries` has one for each offloaded part, or none if
+/// quantization is off.
+void describe(const Model& model, const Partition& split, std::span<const CompiledSubnet> binaries,
+              SplitPlan& plan);
 
 }  // namespace skerry::offload

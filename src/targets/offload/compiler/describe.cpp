@@ -1,11 +1,11 @@
-#include "targets/offload/compiler/describe.h"
+#include "targets/offload/compiler/compiler.h"
 
 #include <algorithm>
 
 #include "core/base/dtype.h"
 #include "core/base/text.h"
 #include "targets/common/checksum.h"
-#include "targets/offload/cpu_cost.h"
+#include "targets/offload/accelerator.h"
 
 namespace skerry::offload {
 namespace {

@@ -5,8 +5,7 @@
 #include <ranges>
 
 #include "core/base/interrupt.h"
-#include "targets/offload/cpu_cost.h"
-#include "targets/offload/limits.h"
+#include "targets/offload/accelerator.h"
 
 namespace skerry::offload {
 namespace {

@@ -40,4 +40,8 @@ struct PartitionOptions {
 /// that are not worth their copies or that exceed the cap. `graph` must be portable.
 Partition partition(const Graph& graph, const PartitionOptions& options);
 
+/// Returns why the accelerator cannot run the unit, or an empty string if it can. Unless
+/// `is_quantized`, float tensors are accepted, since the model is still to be quantized.
+std::string unsupported_reason(const Accelerator& accelerator, const Unit& unit, bool is_quantized);
+
 }  // namespace skerry::offload

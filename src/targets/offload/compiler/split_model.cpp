@@ -1,7 +1,5 @@
 #include "targets/offload/compiler/split_model.h"
 
-#include <algorithm>
-
 #include "core/base/interrupt.h"
 #include "core/base/stopwatch.h"
 #include "core/base/text.h"

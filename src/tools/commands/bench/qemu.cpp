@@ -1,6 +1,5 @@
 #include "tools/commands/bench/qemu.h"
 
-#include "targets/cortex_m/qemu/qemu.h"
 #include "tools/commands/bench/timing.h"
 #include "tools/commands/common/command_model.h"
 #include "tools/commands/common/model_report.h"
@@ -38,18 +37,8 @@ QemuResult bench_on_qemu(const BenchOptions& options, Progress& progress) {
   const auto& model = dynamic_cast<const qemu::QemuModel&>(*opened.unguarded());
   std::vector<InputShape> shapes;
   const Tensors inputs = inputs_for(model.info(), options, shapes, progress);
-  const auto measured = model.measure(inputs);
+  QemuResult result = {model.measure(inputs), options.model, &model.target(), std::move(shapes)};
   opened.check(inputs);
-  QemuResult result = {options.model,
-                       &model.target(),
-                       std::string(measured.machine),
-                       std::move(shapes),
-                       measured.instructions,
-                       measured.stack_bytes,
-                       measured.static_bytes + measured.stack_bytes,
-                       measured.flash_bytes};
-  for (std::size_t i = 0; i < measured.step_instructions.size(); ++i)
-    result.steps.emplace_back(model.plan().calls.at(i), measured.step_instructions[i]);
   return result;
 }
 
@@ -70,13 +59,13 @@ void write_json(const QemuResult& result, Sink out) {
   Json json = {{"device", "qemu"},
                {"target", result.target->name},
                {"machine", result.machine},
-               {"inputs", Json::array()},
+               {"inputs", Json::array(result.inputs, input_json)},
                {"instructions", result.instructions},
                {"peak_memory_bytes", result.ram_bytes},
                {"stack_bytes", result.stack_bytes},
                {"flash_bytes", result.flash_bytes},
                {"profile", {{"layers", Json::array()}}}};
-  for (const InputShape& input : result.inputs) json["inputs"].push_back(input_json(input));
+
   for (const auto& [call, count] : result.steps) {
     Json layer = json_of(call);
     layer["instructions"] = count;
@@ -87,10 +76,11 @@ void write_json(const QemuResult& result, Sink out) {
 
 void write_page(const QemuResult& result, Page& page) {
   page.set_title(format("Benchmark of {} under QEMU", result.target->name), result.path);
-  page.add(figures({{"Instructions", grouped_text(result.instructions), "on " + result.machine},
-                    {"RAM", kibibytes_text(result.ram_bytes),
-                     format("with {} bytes of stack", result.stack_bytes)},
-                    {"Flash", kibibytes_text(result.flash_bytes), "of the linked firmware"}}));
+  page.add(
+      figures({{"Instructions", grouped_text(result.instructions), format("on {}", result.machine)},
+               {"RAM", kibibytes_text(result.ram_bytes),
+                format("with {} bytes of stack", result.stack_bytes)},
+               {"Flash", kibibytes_text(result.flash_bytes), "of the linked firmware"}}));
   page.add_heading("Steps");
   page.add(note(instructions_remark));
   page.add(steps_markup(result));

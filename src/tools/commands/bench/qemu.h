@@ -2,7 +2,7 @@
 
 // `bench --device qemu`, which counts the instructions of a compiled folder's firmware.
 
-#include "targets/cortex_m/compiler/plan/plan.h"
+#include "targets/cortex_m/qemu/qemu.h"
 #include "tools/commands/bench/options.h"
 #include "tools/commands/common/random_inputs.h"
 #include "tools/commands/common/report.h"
@@ -10,16 +10,10 @@
 
 namespace skerry {
 
-struct QemuResult {
+struct QemuResult : qemu::Measurement {
   std::filesystem::path path;
   const Target* target = nullptr;
-  std::string machine;
   std::vector<InputShape> inputs;
-  Index instructions = 0;
-  Index stack_bytes = 0;
-  Index ram_bytes = 0;  ///< Includes the stack
-  Index flash_bytes = 0;
-  std::vector<std::pair<cortex_m::Call, Index>> steps;  ///< Each with its instructions
 };
 
 QemuResult bench_on_qemu(const BenchOptions& options, Progress& progress);

@@ -3,7 +3,6 @@
 #include <functional>
 
 #include "core/graph/quant_params.h"
-#include "targets/common/unsupported_node.h"
 #include "targets/target.h"
 #include "tools/report/json.h"
 #include "tools/report/page.h"

@@ -3,7 +3,6 @@
 #include <regex>
 
 #include "core/platform/files/blob.h"
-#include "targets/build_files.h"
 #include "targets/compiled_folder.h"
 
 namespace skerry {

@@ -8,7 +8,6 @@
 #include "core/base/text.h"
 #include "targets/cortex_m/compiler/emit/c_text.h"
 #include "targets/cortex_m/compiler/emit/footprint.h"
-#include "targets/cortex_m/compiler/emit/metadata_code.h"
 #include "targets/cortex_m/compiler/emit/sources.h"
 
 namespace skerry::cortex_m {

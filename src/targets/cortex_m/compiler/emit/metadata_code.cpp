@@ -1,4 +1,4 @@
-#include "targets/cortex_m/compiler/emit/metadata_code.h"
+#include "targets/cortex_m/compiler/emit/sources.h"
 
 #include "core/base/text.h"
 #include "targets/cortex_m/compiler/emit/c_text.h"

@@ -5,7 +5,6 @@
 
 #include "core/base/text.h"
 #include "targets/cortex_m/compiler/emit/c_text.h"
-#include "targets/cortex_m/compiler/emit/metadata_code.h"
 #include "targets/cortex_m/compiler/emit/runtime_text.h"
 
 namespace skerry::cortex_m {
@@ -155,12 +154,11 @@ std::string runtime_source(const FirmwarePlan& plan) {
 
 /// Prints the arguments of each step. A constant is printed just before the first step that uses
 /// it.
-class Steps {
- public:
-  explicit Steps(const FirmwarePlan& plan) : plan_(plan), names_(plan.constants.size()) {}
-
-  std::string text(std::size_t number) {
-    const Call& call = plan_.calls[number];
+std::string steps_text(const FirmwarePlan& plan) {
+  std::string text;
+  Strings names(plan.constants.size());
+  for (std::size_t number = 0; number < plan.calls.size(); ++number) {
+    const Call& call = plan.calls[number];
     std::string arrays;
     std::string members;
     const auto add = [&](const std::string& value, const std::string& name) {
@@ -171,29 +169,27 @@ class Steps {
         add(format("arena.bytes + {}", offset), name);
         continue;
       }
-      const Tensor& values = plan_.constants[constant];
-      if (names_[constant].empty()) {
-        names_[constant] = format("step{}_{}", number, name);
-        arrays += array_text(values, names_[constant], "SK_WEIGHTS");
+      const Tensor& values = plan.constants[constant];
+      if (names[constant].empty()) {
+        names[constant] = format("step{}_{}", number, name);
+        arrays += array_text(values, names[constant], "SK_WEIGHTS");
       }
       const Index first = offset / static_cast<Index>(size_of(values.dtype()));
-      add(first == 0 ? names_[constant] : format("{} + {}", names_[constant], first), name);
+      add(first == 0 ? names[constant] : format("{} + {}", names[constant], first), name);
     }
     for (const auto& [name, words] : call.arguments) {
       Strings texts;
       for (const Word& word : words) texts.push_back(literal(word));
       add(texts.size() == 1 ? texts[0] : "{" + join(texts) + "}", name);
     }
-    return format("\n// {}{}\n{}static const sk_{}_args step{} = {{\n{}}};\n",
-                  comment_text(call.label),
-                  call.name.empty() ? "" : format(" '{}'", comment_text(call.name)), arrays,
-                  call.kernel, number, members);
+    text += format("\n// {}{}\n{}static const sk_{}_args step{} = {{\n{}}};\n",
+                   comment_text(call.label),
+                   call.name.empty() ? "" : format(" '{}'", comment_text(call.name)), arrays,
+                   call.kernel, number, members);
   }
 
- private:
-  const FirmwarePlan& plan_;
-  Strings names_;
-};
+  return text;
+}
 
 /// The body of the function that runs the model.
 std::string calls_text(const FirmwarePlan& plan) {
@@ -215,9 +211,6 @@ std::string calls_text(const FirmwarePlan& plan) {
 }
 
 std::string inference_source(const FirmwarePlan& plan) {
-  std::string steps;
-  Steps printer(plan);
-  for (std::size_t i = 0; i < plan.calls.size(); ++i) steps += printer.text(i);
   std::string ends;
   for (const bool is_input : {true, false}) {
     for (int i = 0; const Port& port : is_input ? plan.inputs : plan.outputs) {
@@ -232,7 +225,7 @@ std::string inference_source(const FirmwarePlan& plan) {
   });
   return banner(plan, "The weights and the steps") +
          filled(
-             inference_frame, plan, arg("steps", steps), arg("ends", ends),
+             inference_frame, plan, arg("steps", steps_text(plan)), arg("ends", ends),
              arg("calls", calls_text(plan)), arg("carried", metadata_definitions(plan)),
              arg("math", needs_math ? "#include <math.h>  // Only for INFINITY and NAN\n\n" : ""));
 }

@@ -10,8 +10,8 @@
 #include "core/ops/lowered/integers.h"
 #include "core/ops/operator.h"
 #include "core/passes/quantized/match_layer.h"
-#include "targets/common/unsupported_node.h"
 #include "targets/cortex_m/compiler/lower/view.h"
+#include "targets/target.h"
 
 namespace skerry::cortex_m {
 

@@ -1,7 +1,6 @@
 #include "targets/cortex_m/compiler/plan/arena.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/base/interrupt.h"
 #include "core/base/split_mix.h"

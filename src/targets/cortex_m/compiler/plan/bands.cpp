@@ -1,4 +1,4 @@
-#include "targets/cortex_m/compiler/plan/bands.h"
+#include "targets/cortex_m/compiler/plan/schedule.h"
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,5 @@
 #include "targets/cortex_m/compiler/plan/plan_file.h"
 
-#include <algorithm>
 #include <charconv>
 
 #include "targets/common/plan_json.h"

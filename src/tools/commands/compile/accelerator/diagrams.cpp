@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "core/base/text.h"
 #include "tools/commands/compile/accelerator/tables.h"
 #include "tools/report/numbers.h"
 #include "tools/report/page_parts.h"

@@ -1,4 +1,3 @@
-#include "tools/commands/compile/accelerator/json.h"
 
 #include "tools/commands/compile/accelerator/tables.h"
 

@@ -1,11 +1,8 @@
 
 
-#include <algorithm>
-
+#include "tools/commands/compile/accelerator/report.h"
 #include "core/base/text.h"
 #include "tools/commands/compile/accelerator/diagrams.h"
-#include "tools/commands/compile/accelerator/json.h"
-#include "tools/commands/compile/accelerator/report.h"
 #include "tools/commands/compile/accelerator/tables.h"
 
 #include "tools/report/numbers.h"

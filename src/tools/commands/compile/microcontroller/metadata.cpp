@@ -1,4 +1,4 @@
-#include "tools/commands/compile/microcontroller/read_metadata.h"
+#include "tools/commands/compile/microcontroller/metadata.h"
 
 #include <algorithm>
 #include <numeric>

@@ -1,4 +1,4 @@
-#include "targets/offload/limits.h"
+#include "targets/offload/compiler/partition.h"
 
 #include <algorithm>
 
