@@ -72,12 +72,8 @@ class Photos final : public Dataset {
   Tensors read(std::span<const Index> /*samples*/) const override { return {}; }
   std::string name(Index sample) const override { return format("photos/{}.jpg", sample); }
   std::filesystem::path file(Index sample) const override { return name(sample); }
-  std::string class_folder(Index /*sample*/) const override { return {}; }
-  const std::vector<std::string>& notes() const override { return notes_; }
-  const Preprocess* preprocess() const override { return nullptr; }
 
  private:
-  std::vector<std::string> notes_;
 };
 
 void fuzz_truth(ByteSpan bytes) {

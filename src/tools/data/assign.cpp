@@ -57,13 +57,14 @@ class Assignment {
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
       if (sources_[i].empty()) open_.push_back(i);
     }
-    std::vector<std::vector<Source>> groups;
+    std::vector<std::vector<SampleSource>> groups;
     for (const DataPath& path : paths) {
       require(!open_.empty(), "no input is left for '{}': the model's inputs are {}", path.text,
               value_list(inputs_));
       if (!path.is_array() && take_test_sets(path.text)) continue;
-      std::vector<Source> group = list_sources(path, notes_);
-      if (open_.size() > 1) std::erase_if(group, [&](const Source& one) { return take_npz(one); });
+      std::vector<SampleSource> group = list_sources(path, notes_);
+      if (open_.size() > 1)
+        std::erase_if(group, [&](const SampleSource& one) { return take_npz(one); });
       if (!group.empty()) groups.push_back(std::move(group));
     }
     if (groups.empty()) return;
@@ -90,7 +91,7 @@ class Assignment {
     }
   }
 
-  std::vector<std::vector<Source>> finish() {
+  std::vector<std::vector<SampleSource>> finish() {
     std::vector<ValueInfo> unfed;
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
       if (sources_[i].empty() && !inputs_[i].optional) unfed.push_back(inputs_[i]);
@@ -103,7 +104,7 @@ class Assignment {
   }
 
  private:
-  void append(std::size_t input, std::vector<Source> more) {
+  void append(std::size_t input, std::vector<SampleSource> more) {
     if (sources_[input].empty()) {
       sources_[input] = std::move(more);
     } else {
@@ -127,7 +128,7 @@ class Assignment {
   }
 
   /// False if `source` is not a whole `.npz` file, or has one array of no input's name.
-  bool take_npz(const Source& source) {
+  bool take_npz(const SampleSource& source) {
     if (kind_by_name(source.path) != FileKind::npz || !source.key.empty()) return false;
     const Blob file = Blob::map(source.path);
     const auto keys = in_file(source.path, [&] {
@@ -152,9 +153,9 @@ class Assignment {
     return taken;
   }
 
-  /// The open input that has the name of the chosen array, or else of the file's folder or the
-  /// file.
-  std::optional<std::size_t> namesake(const Source& source) const {
+  /// The unfed input that is named like the chosen array, or else like the file's folder or the
+  /// file itself.
+  std::optional<std::size_t> namesake(const SampleSource& source) const {
     if (source.array.has_value()) return std::nullopt;
     const std::string_view name = source.is_chosen ? source.key : source.class_folder;
     const auto input = std::ranges::find_if(open_, [&](std::size_t i) {
@@ -163,11 +164,11 @@ class Assignment {
     return input != open_.end() ? std::optional(*input) : std::nullopt;
   }
 
-  /// Applies if every source has a namesake.
-  bool take_by_file_name(const std::vector<std::vector<Source>>& groups) {
-    std::vector<std::vector<Source>> matched(inputs_.size());
+  /// Assigns the files by their names. Returns false unless each is named like an input.
+  bool take_by_file_name(const std::vector<std::vector<SampleSource>>& groups) {
+    std::vector<std::vector<SampleSource>> matched(inputs_.size());
     for (const auto& group : groups) {
-      for (const Source& source : group) {
+      for (const SampleSource& source : group) {
         const std::optional<std::size_t> input = namesake(source);
         if (!input) return false;
         matched[*input].emplace_back(source).class_folder.clear();
@@ -179,15 +180,15 @@ class Assignment {
 
   const std::vector<ValueInfo>& inputs_;
   std::vector<std::string>& notes_;
-  std::vector<std::vector<Source>> sources_;
+  std::vector<std::vector<SampleSource>> sources_;
   std::vector<std::size_t> open_;  ///< The inputs that a plain path may feed
 };
 
 }  // namespace
 
-std::vector<std::vector<Source>> assign_sources(const DataPaths& arguments,
-                                                const std::vector<ValueInfo>& inputs,
-                                                std::vector<std::string>& notes) {
+std::vector<std::vector<SampleSource>> assign_sources(const DataPaths& arguments,
+                                                      const std::vector<ValueInfo>& inputs,
+                                                      std::vector<std::string>& notes) {
   Assignment assignment(inputs, notes);
   DataPaths paths;
   for (const DataPath& argument : arguments) {

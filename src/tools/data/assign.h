@@ -8,8 +8,8 @@ namespace skerry {
 
 /// The files and arrays that feed each of `inputs`. Only an
 /// optional input may be left with none.
-std::vector<std::vector<Source>> assign_sources(const DataPaths& arguments,
-                                                const std::vector<ValueInfo>& inputs,
-                                                std::vector<std::string>& notes);
+std::vector<std::vector<SampleSource>> assign_sources(const DataPaths& arguments,
+                                                      const std::vector<ValueInfo>& inputs,
+                                                      std::vector<std::string>& notes);
 
 }  // namespace skerry

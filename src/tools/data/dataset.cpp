@@ -5,9 +5,10 @@
 
 #include "core/base/interrupt.h"
 #include "core/base/text.h"
+#include "core/ops/eager.h"
 #include "tools/data/arrays/samples.h"
 #include "tools/data/assign.h"
-#include "tools/data/column.h"
+#include "tools/data/input_samples.h"
 
 namespace skerry {
 namespace {
@@ -15,13 +16,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr Index open_size = -1;
-
-/// The size of the first axis: `open_size` if it or the rank is open, and 0 if there is none.
-Index first_size(const ValueInfo& value) {
-  if (value.sequence) return 0;
-  if (!value.shape) return open_size;
-  return value.shape->empty() ? 0 : std::max(value.shape->front().size, open_size);
-}
 
 /// The size of the first axis that all inputs and outputs share, or 0 if they share none.
 Index shared_first_size(const std::vector<ValueInfo>& inputs, const std::vector<ValueInfo>& outputs,
@@ -51,21 +45,21 @@ class FileDataset final : public Dataset {
     Index batch = shared_first_size(inputs, model.outputs, options.first_axis_is_samples);
     const Preprocess steps = with_metadata(options.preprocess, model.metadata);
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      Column* column =
+      InputSamples* fed =
           sources[i].empty()
               ? nullptr
-              : &columns_.emplace_back(inputs[i], std::move(sources[i]), steps, options.fallback,
-                                       batch != 0 ? Unit::row : Unit::tensor, notes_);
-      by_input_.push_back(column);
+              : &fed_.emplace_back(inputs[i], std::move(sources[i]), steps, options.fallback,
+                                   batch != 0 ? SampleUnit::row : SampleUnit::tensor, notes_);
+      by_input_.push_back(fed);
     }
-    for (const Column& column : columns_) {
-      if (column.pixel_feed() && !column.pixel_feed()->has_batch_axis()) batch = 0;
+    for (const InputSamples& fed : fed_) {
+      if (fed.preprocessor() && !fed.preprocessor()->has_batch_axis()) batch = 0;
     }
-    divide(batch, options.first_axis_is_samples);
+    split_into_samples(batch, options.first_axis_is_samples);
     count_samples();
 
     require(
-        preprocess() != nullptr || options.preprocess.empty() || columns_.empty(),
+        preprocess() != nullptr || options.preprocess.empty() || fed_.empty(),
         "the flags for pixels would do nothing to '{}', which is no image and no uint8 array of "
         "images. If it is ready for the model, leave them out; if not, save it as uint8",
         printable(origin(0)));
@@ -74,14 +68,14 @@ class FileDataset final : public Dataset {
 
   Index size() const override { return size_; }
   Index fixed_batch_size() const override { return batch_size_; }
-  const std::vector<std::string>& notes() const override { return notes_; }
+  std::vector<std::string> notes() const override { return notes_; }
 
   Tensors read(std::span<const Index> samples) const override {
     require(!samples.empty() && (batch_size_ == 0 || std::ssize(samples) <= batch_size_),
             "cannot make a batch of {} samples for this model", samples.size());
     Tensors tensors;
-    for (const Column* column : by_input_) {
-      tensors.push_back(column ? read_batch(*column, samples) : Tensor());
+    for (const InputSamples* fed : by_input_) {
+      tensors.push_back(fed ? read_batch(*fed, samples) : Tensor());
     }
     return tensors;
   }
@@ -97,79 +91,79 @@ class FileDataset final : public Dataset {
   }
 
   const Preprocess* preprocess() const override {
-    for (const Column& column : columns_) {
-      if (column.pixel_feed()) return &column.pixel_feed()->steps();
+    for (const InputSamples& fed : fed_) {
+      if (fed.preprocessor()) return &fed.preprocessor()->steps();
     }
     return nullptr;
   }
 
   std::optional<PictureGeometry> geometry(Index sample) const override {
-    for (const Column& column : columns_) {
-      if (column.pixel_feed()) return column.geometry(column.size() == 1 ? 0 : sample);
+    for (const InputSamples& fed : fed_) {
+      if (fed.preprocessor()) return fed.geometry(fed.size() == 1 ? 0 : sample);
     }
     return {};
   }
 
  private:
   /// Decides what a sample is. `batch` is the model's shared first size.
-  void divide(Index batch, bool known_samples) {
-    const auto all = [&](auto test) { return std::ranges::all_of(columns_, test); };
-    const bool as_is = all([](const Column& c) { return c.fits_as_it_is(); });
-    const bool test_sets = all([](const Column& c) { return c.in_test_sets(); });
+  void split_into_samples(Index batch, bool known_samples) {
+    const auto all = [&](auto test) { return std::ranges::all_of(fed_, test); };
+    const bool as_is = all([](const InputSamples& c) { return c.fits_as_it_is(); });
+    const bool test_sets = all([](const InputSamples& c) { return c.in_test_sets(); });
     bool by_rows = batch != 0;
     batch_size_ = std::max<Index>(batch, 0);
 
     if (by_rows && as_is && !known_samples) {
-      const Shape* lead = columns_.empty() ? nullptr : columns_[0].only_shape();
-      const bool same_rows = all([&](const Column& c) {
+      const Shape* lead = fed_.empty() ? nullptr : fed_[0].only_shape();
+      const bool same_rows = all([&](const InputSamples& c) {
         return lead && c.only_shape() && c.only_shape()->front() == lead->front();
       });
       if (test_sets || (lead && (!same_rows || lead->front() == 0))) {
         by_rows = false;
       } else if (batch == open_size &&
-                 !all([](const Column& c) { return names_batch_axis(c.input()); })) {
+                 !all([](const InputSamples& c) { return names_batch_axis(c.input()); })) {
         // The axis may be time, so no file is cut up.
         by_rows = same_rows;
         if (same_rows) batch_size_ = lead->front();
       }
     }
     if (!by_rows) batch_size_ = 1;
-    for (Column& column : columns_) {
-      const bool rows = by_rows || (known_samples && first_size(column.input()) == open_size);
-      column.divide(rows ? Unit::row : Unit::tensor, notes_);
-      if (batch_size_ == 0 && column.shapes_vary()) batch_size_ = 1;
+    for (InputSamples& fed : fed_) {
+      const bool rows = by_rows || (known_samples && first_size(fed.input()) == open_size);
+      fed.split_into_samples(rows ? SampleUnit::row : SampleUnit::tensor, notes_);
+      if (batch_size_ == 0 && fed.shapes_vary()) batch_size_ = 1;
     }
   }
 
   /// An input with one sample gives it to every sample of the others.
   void count_samples() {
-    for (const Column& column : columns_) {
-      if (!lead_ || (lead_->size() == 1 && column.size() > 1)) lead_ = &column;
-      require(column.size() == 1 || column.size() == lead_->size(),
+    for (const InputSamples& fed : fed_) {
+      if (!lead_ || (lead_->size() == 1 && fed.size() > 1)) lead_ = &fed;
+      require(fed.size() == 1 || fed.size() == lead_->size(),
               "the input '{}' has {} samples, but '{}' has {}; give each the same number, or one",
-              lead_->input().name, lead_->size(), column.input().name, column.size());
+              lead_->input().name, lead_->size(), fed.input().name, fed.size());
     }
     size_ = lead_ ? lead_->size() : 1;
   }
 
-  Tensor read_batch(const Column& column, std::span<const Index> samples) const {
+  Tensor read_batch(const InputSamples& fed, std::span<const Index> samples) const {
     Tensors rows;
     for (const Index sample : samples) {
       check_interrupt();
       require(sample >= 0 && sample < size_, "there is no sample {} among {}", sample, size_);
-      rows.push_back(column.read(column.size() == 1 ? 0 : sample));
-      if (rows.back().shape() != rows[0].shape()) {
+      rows.push_back(fed.read(fed.size() == 1 ? 0 : sample));
+      if (rows.size() > 1 && (rows[0].rank() == 0 || rows.back().shape() != rows[0].shape())) {
         fail("'{}' gives {} and '{}' gives {}, so they cannot share a batch; give --shape",
-             column.name(samples[0]), rows[0].shape(), column.name(sample), rows.back().shape());
+             fed.name(samples[0]), rows[0].shape(), fed.name(sample), rows.back().shape());
       }
     }
     while (std::ssize(rows) < batch_size_) rows.push_back(rows.back());
-    return rows.size() == 1 ? rows[0] : stacked(rows);
+    return rows.size() == 1 ? rows[0] : ops::joined(rows, 0);
   }
 
-  std::deque<Column> columns_;
-  std::vector<const Column*> by_input_;  ///< Null for an optional input that is not fed
-  const Column* lead_ = nullptr;         ///< The one that names the samples
+  std::deque<InputSamples> fed_;
+  std::vector<const InputSamples*> by_input_;  ///< Null for an optional input that is not fed
+  const InputSamples* lead_ = nullptr;         ///< The one that names the samples
   std::vector<std::string> notes_;
   Index size_ = 1;
   Index batch_size_ = 1;

@@ -10,25 +10,25 @@
 namespace skerry {
 
 struct DataOptions {
-  /// What the user asked for. The model's metadata supplies the rest.
+  /// The user's choices. The model's metadata supplies the rest.
   Preprocess preprocess;
   /// `--shape`, by input name. The empty name stands for a model's only input.
   std::map<std::string, Shape> shapes;
-  /// An array that fits its input as it is makes one batch, since an open first axis may be time
-  /// as well as samples, unless the axis has a name such as "batch". Set this where the first axis
-  /// is known to count samples: with a truth.
+  /// An open first axis may count time steps instead of samples. So an array that fits its input is
+  /// run as one batch, unless that axis has a name such as "batch". Set this if the axis is known
+  /// to count samples, as it does when there is a truth.
   bool first_axis_is_samples = false;
   ScalingFallback fallback;
 };
 
-/// The geometry of a sample that is a picture, for a mask to follow.
+/// How an image was turned, resized and cropped, so that its mask can be treated alike.
 struct PictureGeometry {
   ImageSize size;       ///< Upright, before it is resized
   int orientation = 0;  ///< The EXIF tag that was undone to make it so
-  Placement placement;
+  CropWindow window;
 };
 
-/// Files, as samples for one model.
+/// The samples for one model, read from files.
 class Dataset : public BatchSource {
  public:
   /// Such as "photos/cat.jpg", or "digits.npy[7]" for one of several in a file.
@@ -37,19 +37,19 @@ class Dataset : public BatchSource {
   /// The file that holds the sample, or its first input.
   virtual std::filesystem::path file(Index sample) const = 0;
 
-  /// The same, with the array of it that the user chose, if any.
+  /// That file's name, followed by the array that the user chose from it, if any.
   virtual std::string origin(Index sample) const { return file(sample).string(); }
 
   /// In a folder of class folders, the name of the sample's. Else empty.
-  virtual std::string class_folder(Index sample) const = 0;
+  virtual std::string class_folder(Index /*sample*/) const { return {}; }
 
   /// What the user should be told, a line each: the preprocessing, conversions, skipped files.
-  virtual const std::vector<std::string>& notes() const = 0;
+  virtual std::vector<std::string> notes() const { return {}; }
 
-  /// What is done to pixels, or null if no input is fed any.
-  virtual const Preprocess* preprocess() const = 0;
+  /// The preprocessing of images, or null if no input is fed images.
+  virtual const Preprocess* preprocess() const { return nullptr; }
 
-  /// That of the sample's first picture, if it has one.
+  /// The geometry of the sample's first image, if it has one.
   virtual std::optional<PictureGeometry> geometry(Index /*sample*/) const { return {}; }
 };
 

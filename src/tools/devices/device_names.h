@@ -13,8 +13,8 @@ struct BoardAddress {
   std::string architecture;  ///< Of the program to send; by default the board's own
 };
 
-/// "local", "qemu" or an address, for any of those or a name that `skerry lab devices` saved.
-/// Throws for all else, and lists the names.
+/// Returns "local", "qemu" or an ssh address. `name` is one of those, or a name that `skerry lab
+/// devices` saved. For any other name it throws, and lists the known ones.
 std::string resolve_device(const std::string& name);
 
 /// Throws unless `text` has that form.

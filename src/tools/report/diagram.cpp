@@ -18,7 +18,7 @@ constexpr double margin = 4;
 constexpr double letter_width = 6.5;
 constexpr double badge_radius = 7;
 
-/// Of a colour of the legend, so that text shows on it in light and in dark.
+/// The legend's colours are translucent, so that text is readable on them in light and dark mode.
 constexpr double colour_opacity = 0.4;
 constexpr double deepest_tint = 0.7;
 
@@ -103,7 +103,7 @@ std::vector<double> cuts_of(const GraphLayout& layout) {
   return cuts;
 }
 
-/// What shows between two heights.
+/// Draws the boxes and arrows that lie between two heights.
 Markup draw(const Diagram& diagram, const GraphLayout& layout, double top, double bottom) {
   const double largest = largest_share(diagram);
   Markup shapes;

@@ -16,7 +16,7 @@ struct Diagram {
     double share = 0;                ///< The box with the largest has the deepest shade
     const char* colour = nullptr;    ///< One of the legend's, in place of a shade
     std::string badge;               ///< A digit or two, on its corner
-    bool is_tensor = false;          ///< Not a step: it gets round ends
+    bool is_tensor = false;          ///< A tensor gets round ends, unlike a step
   };
   struct Key {
     const char* colour = nullptr;  ///< Such as "#3d8be8"
@@ -26,7 +26,7 @@ struct Diagram {
   std::vector<Arrow> arrows;
   std::string measure;  ///< What the shares are of, such as "time"
   std::vector<Key> legend;
-  const char* tint = nullptr;  ///< Of the shades, unless it is the usual one
+  const char* tint = nullptr;  ///< The colour of the shades, or null for the usual one
 };
 
 /// In Graphviz's language.
@@ -38,7 +38,8 @@ std::string svg_source(const Diagram& diagram, std::string_view title);
 /// For a page. Throws `Error` if it cannot be laid out.
 Markup html_diagram(const Diagram& diagram);
 
-/// Draws it on the page. If it cannot be laid out, the page says why, and gets the source attached.
+/// Adds the drawing to a page. If it cannot be laid out, the page says why, and the Graphviz source
+/// is attached in its place.
 void add_diagram(Page& page, const Diagram& diagram);
 
 }  // namespace skerry

@@ -23,9 +23,10 @@ struct GraphLayout {
   std::vector<std::vector<Point>> curves;
 };
 
-/// Has Graphviz set boxes of these widths in rows, from the top down. It sees sizes only, no names.
-/// The result is straightest if the arrows into each box come before those out of it.
-/// Throws `Error` if the graph is too large, or if Graphviz is missing, fails or takes too long.
+/// Lays out boxes of these widths in rows from the top down, with Graphviz. Graphviz is given only
+/// sizes, never names. The result is straightest if the arrows into each box are listed before
+/// those out of it. Throws `Error` if the graph is too large, or if Graphviz is missing, fails or
+/// takes too long.
 GraphLayout lay_out(const std::vector<double>& widths, double height,
                     const std::vector<Arrow>& arrows);
 

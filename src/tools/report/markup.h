@@ -17,7 +17,7 @@ class Markup {
   /// Text of any bytes, fit for an element's content or a quoted attribute.
   explicit Markup(std::string_view text);
 
-  /// For what the program's own source holds.
+  /// Takes markup as it is. Use it only for constants of the program.
   static Markup trusted(std::string source);
 
   Markup& operator+=(const Markup& other);
@@ -28,7 +28,8 @@ class Markup {
   std::string source_;
 };
 
-/// Fills in a pattern: numbers and `Markup` as they are, and text escaped.
+/// Formats like `format`. Numbers and `Markup` are inserted as they are, and all other text is
+/// escaped.
 template <class... Args>
 Markup markup(const char* pattern, const Args&... args) {
   [[maybe_unused]] const auto safe = []<class T>(const T& value) {

@@ -5,7 +5,7 @@
 namespace skerry {
 namespace {
 
-/// The least that three digits would round up to 1000.
+/// The smallest number that rounds to 1000 when it is shown with three digits.
 constexpr double next_unit = 999.5;
 
 std::string three_digits(double x) {

@@ -10,7 +10,7 @@ namespace skerry {
 /// One HTML page that needs no other file, no network and no script.
 class Page {
  public:
-  /// A file to write beside the page, in place of something that the page could not show.
+  /// A file to write beside the page, with something that the page could not show.
   struct Attachment {
     std::filesystem::path path;
     std::string contents;
@@ -19,7 +19,7 @@ class Page {
 
   explicit Page(std::filesystem::path path) : path_(std::move(path)) {}
 
-  /// `kind` is such as "Benchmark". `subject` is a file, which goes by its last name.
+  /// `kind` is a word such as "Benchmark". Only the last part of the path `subject` is shown.
   void set_title(std::string_view kind, const std::filesystem::path& subject);
 
   void add(const Markup& part) { body_ += part; }

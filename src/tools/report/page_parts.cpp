@@ -31,7 +31,8 @@ Markup cell(std::string_view whole, Fit fit) {
   return markup("<td class='{}'>{}</td>", kind, parts);
 }
 
-/// Whether its rows need several lines there. A few numbers are better left side by side.
+/// Whether each row must be folded into several lines on a phone. A few columns of numbers fit side
+/// by side.
 bool folds_on_a_phone(const std::vector<Table::Column>& columns) {
   const auto count = [&](Fit fit) { return std::ranges::count(columns, fit, &Table::Column::fit); };
   const auto all = std::ssize(columns);

@@ -5,7 +5,7 @@
 #include "tools/report/markup.h"
 #include "tools/report/table.h"
 
-// What pages are made of. diagram.h adds drawings of graphs.
+// The parts of a page. Drawings of graphs are in diagram.h, and charts in charts/.
 
 namespace skerry {
 
@@ -23,16 +23,16 @@ Markup note(std::string_view text, Tone tone = Tone::plain);
 /// Side by side where there is room.
 Markup beside(const Markup& left, const Markup& right);
 
-/// Fills that fraction of the width that it is given.
+/// A horizontal bar that fills that fraction of the available width.
 Markup bar(double fraction);
 
 struct TableExtras {
   std::string bars_after;    ///< The title of the column that `bars` illustrate
-  std::vector<double> bars;  ///< For the first rows. The largest fills the column
+  std::vector<double> bars;  ///< One for each row, from the first on. The largest fills the column
   std::string anchor;        ///< If set, links can lead to each row, by `row_id`
 };
 
-/// The rows of a terminal's table. One without a heading is set as a list of facts.
+/// A table as HTML. One without a heading is styled as a list of facts.
 Markup html_table(const Table& table, const TableExtras& extras = {});
 
 std::string row_id(std::string_view anchor, std::size_t row);

@@ -1,6 +1,8 @@
 #include "tools/report/style.h"
 
+#include <algorithm>
 #include <array>
+#include <cctype>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
@@ -60,6 +62,17 @@ std::string shortened(std::string_view text, int columns, Keep keep) {
   }
   return start ? format("{}...", text.substr(0, text.size() - cut.size()))
                : format("...{}", text.substr(cut.size()));
+}
+
+std::string shell_word(const std::string& text) {
+  const auto is_plain = [](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+           std::string_view("/._-=:,+@").find(c) != std::string_view::npos;
+  };
+  if (std::ranges::all_of(text, is_plain)) return text;
+  std::string quoted;
+  for (const char c : text) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return "'" + quoted + "'";
 }
 
 }  // namespace skerry

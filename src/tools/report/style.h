@@ -12,7 +12,7 @@ using Sink = FunctionRef<void(std::string_view)>;
 
 enum class Tone { plain, strong, faint, warning, error };
 
-/// What the place where text goes can show.
+/// What a terminal can show. The default suits a file or a pipe.
 struct Style {
   bool colour = false;
   int width = 0;  ///< Of a terminal, in columns; 0 for no limit
@@ -28,6 +28,9 @@ struct Style {
 
 /// The columns that printable UTF-8 takes on a terminal.
 int columns_of(std::string_view text);
+
+/// `text` as one word of a shell command, quoted if it has to be.
+std::string shell_word(const std::string& text);
 
 enum class Keep { start, end };
 

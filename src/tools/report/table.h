@@ -33,7 +33,7 @@ class Table {
 
   std::string text(const Style& style) const;
 
-  /// The cells of one of `rows`, but for the first and the empty ones, as "Title: cell".
+  /// The cells of a row as "Title: cell", without the first cell and the empty ones.
   std::vector<std::string> facts(std::size_t row) const;
 
   const std::vector<Column>& columns() const { return columns_; }

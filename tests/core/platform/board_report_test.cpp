@@ -11,7 +11,7 @@
 #include "core/platform/files/atomic_file.h"
 #include "core/platform/files/file.h"
 #include "core/platform/files/temporary_folder.h"
-#include "tools/devices/ssh/unmirror.h"
+#include "tools/devices/ssh/mirror_prefix_filter.h"
 
 namespace skerry {
 namespace {
@@ -100,10 +100,10 @@ TEST_F(BoardReportTest, CountsEachJouleOnceAndAcrossAWrap) {
   EXPECT_EQ(watching.report().joules, 3.5);
 }
 
-TEST(Unmirror, FindsTheRootWhereverTheTextIsCut) {
+TEST(MirrorPrefixFilter, FindsTheRootWhereverTheTextIsCut) {
   const std::string text = std::string("'") + std::string(ssh::mirror_root) + "/a' and /proc";
   for (std::size_t cut = 0; cut <= text.size(); ++cut) {
-    ssh::Unmirror filter;
+    ssh::MirrorPrefixFilter filter;
     std::string passed = filter.pass(text.substr(0, cut));
     passed += filter.pass(text.substr(cut));
     EXPECT_EQ(passed + filter.rest(), "'/a' and /proc") << cut;

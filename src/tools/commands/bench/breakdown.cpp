@@ -30,7 +30,8 @@ double median_seconds(std::span<const Profile> profiles, std::size_t step) {
   return quantile(seconds, 0.5);
 }
 
-/// What a fused layer counts as. In "Mul+Conv+Relu", nearly all of the time is the Conv's.
+/// The operator that a fused layer is counted under. In "Mul+Conv+Relu", nearly all of the time is
+/// the Conv's.
 std::string main_operator(const std::string& fused) {
   for (const char* product : {"Conv", "ConvTranspose", "Gemm", "MatMul"}) {
     if (format("+{}+", fused).find(format("+{}+", product)) != std::string::npos) return product;

@@ -23,7 +23,7 @@ struct BenchResult {
   double p90_seconds = 0;
   double max_seconds = 0;
   double mean_seconds = 0;
-  double deviation_seconds = 0;  ///< The standard one, of the runs
+  double deviation_seconds = 0;  ///< The standard deviation of the runs
   Index peak_memory_bytes = 0;
 
   /// A layer, or the sum of several.
@@ -44,10 +44,10 @@ struct BenchResult {
     Work work;
   };
   struct Breakdown {
-    double peak_macs = 0;  ///< A second, on all threads
+    double peak_macs = 0;  ///< Multiply-adds per second, on all threads
     std::vector<Layer> layers;
     std::vector<Sum> operators;  ///< The slowest first
-    std::vector<Sum> kernels;    ///< The same
+    std::vector<Sum> kernels;    ///< The slowest first
     Work total;
   };
   std::optional<Breakdown> profile;

@@ -18,7 +18,8 @@ namespace {
 constexpr int warm_up_runs = 5;
 constexpr double warm_up_seconds = 0.2;
 
-/// Of more runs than this, a random sample is kept, so that the times do not add to peak memory.
+/// Beyond this many runs only a random sample of the times is kept (reservoir sampling), so that
+/// they do not add to the peak memory.
 constexpr Index kept_times = 1 << 15;
 
 double time_run(const Runnable& engine, const Tensors& inputs) {

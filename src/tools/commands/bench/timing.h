@@ -12,7 +12,7 @@ inline constexpr Index profiled_runs = 15;
 Tensors inputs_for(const ModelInfo& model, const BenchOptions& options,
                    std::vector<InputShape>& shapes, Progress& progress);
 
-/// A model that is loaded, and the figures that every kind has.
+/// A loaded model, the inputs that it was timed on, and the measurements.
 struct Timing {
   std::shared_ptr<const Runnable> model;
   BenchResult result;

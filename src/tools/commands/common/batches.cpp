@@ -37,8 +37,8 @@ std::unique_ptr<Dataset> open_inputs(const ModelOptions& options, const ModelInf
 
 void for_each_batch(const Runnable& model, const Dataset& data, Progress& progress,
                     FunctionRef<void(const Batch&)> use) {
-  // Where the choice is ours, samples run singly: they may differ in size, and a larger batch gains
-  // little on a CPU.
+  // Unless the model fixes its batch size, samples run one at a time: they may differ in size, and
+  // a larger batch gains little on a CPU.
   const Index step = std::max<Index>(data.fixed_batch_size(), 1);
   for (Index first = 0; first < data.size(); first += step) {
     check_interrupt();
@@ -87,6 +87,11 @@ ValueInfo value_info(std::string name, DType dtype, const std::optional<Shape>& 
     for (const Index size : *shape) info.shape->push_back({size});
   }
   return info;
+}
+
+Batch run_sample(const Runnable& model, const Dataset& data, Index sample) {
+  return {sample, 1, std::max<Index>(data.fixed_batch_size(), 1),
+          model.run(data.read_range(sample, 1))};
 }
 
 }  // namespace skerry

@@ -5,18 +5,18 @@
 
 namespace skerry {
 
-/// The outputs of one run.
+/// The outputs of one run of the model.
 struct Batch {
-  Index first = 0;  ///< Its first sample in the data set
+  Index first = 0;  ///< The index of its first sample in the data set
   Index count = 0;
-  Index padded_count = 0;  ///< With the copies that fill a fixed batch
+  Index padded_count = 0;  ///< Includes the copies that pad a batch of fixed size
   Tensors outputs;
 
   /// Whether the first axis of an output has an entry for each sample.
   bool is_by_sample(std::size_t output) const;
 
-  /// The part of an output for `samples` samples from the batch's `offset`th on. All of it, unless
-  /// `is_by_sample`.
+  /// The rows of an output for `samples` samples, starting at `offset` within the batch. An output
+  /// that has no row for each sample is returned whole.
   Tensor part(std::size_t output, Index offset, Index samples) const;
 };
 
@@ -28,8 +28,8 @@ std::unique_ptr<Dataset> open_inputs(const ModelOptions& options, const ModelInf
 void for_each_batch(const Runnable& model, const Dataset& data, Progress& progress,
                     FunctionRef<void(const Batch&)> use);
 
-/// The shape of the array that the parts of one output make together. Parts that are by sample are
-/// joined along their first axis, and others are stacked along a new one.
+/// Tracks the shape of one output over all batches. Outputs with a row for each sample are
+/// concatenated along their first axis, and others are stacked along a new one.
 class JoinedShape {
  public:
   void add(const Shape& part, bool by_sample);
@@ -38,7 +38,7 @@ class JoinedShape {
   bool regular() const { return regular_; }
   bool stacked() const { return parts_ > 1 && !by_sample_; }
 
-  /// An axis that varies has size -1. Absent if even the rank does.
+  /// An axis whose size varies between batches is -1. There is no shape if the rank varies too.
   std::optional<Shape> shape() const;
 
  private:
@@ -51,5 +51,8 @@ class JoinedShape {
 
 /// Describes a value of that type and shape.
 ValueInfo value_info(std::string name, DType dtype, const std::optional<Shape>& shape);
+
+/// Runs one sample alone, padded if the model has a fixed batch size.
+Batch run_sample(const Runnable& model, const Dataset& data, Index sample);
 
 }  // namespace skerry

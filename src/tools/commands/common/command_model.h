@@ -5,8 +5,8 @@
 
 namespace skerry {
 
-/// The model of `run`, `eval` or `bench`, as the command's files need it: an initializer that one
-/// of them is named for is an input, and a guard sees every run. It serves one thread.
+/// The model of `run`, `eval` or `bench`. If an input file is named after an initializer, that
+/// initializer becomes an input. Every run is checked by an `InputGuard`. It is not thread-safe.
 class CommandModel final : public Runnable {
  public:
   CommandModel(const ModelOptions& options, Device device);
@@ -17,7 +17,8 @@ class CommandModel final : public Runnable {
   /// The same model without the guard, for timing.
   const std::shared_ptr<const Runnable>& unguarded() const { return model_; }
 
-  /// Shows the guard inputs that the unguarded model has accepted.
+  /// Passes inputs to the guard without running the model. The model must have accepted them
+  /// before.
   void check(std::span<const Tensor> inputs) const;
 
   /// Call after the last run. Throws as `InputGuard::finish` does.

@@ -7,7 +7,7 @@
 namespace skerry {
 namespace {
 
-/// Only what the board exposes.
+/// It has rows only for what the board can report.
 Table board_table(const BoardReport& board) {
   Table table({{"", Table::Fit::left}, {"", Table::Fit::left}});
   const auto add = [&](const char* title, std::vector<std::string> parts) {

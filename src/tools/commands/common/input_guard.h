@@ -6,8 +6,8 @@
 
 namespace skerry {
 
-/// Watches what a command feeds a quantized model. Such a model rounds a NaN to a number and clips
-/// what lies outside its range, and the outputs show neither. For a float model it does nothing.
+/// Checks the inputs of a quantized model. Such a model turns a NaN into a number and clips values
+/// outside its range, and its outputs show neither. For a float model the guard does nothing.
 class InputGuard {
  public:
   /// `model` is as it was loaded, before any pass.

@@ -9,7 +9,8 @@
 namespace skerry {
 namespace {
 
-/// What lies before a range is computed a second time, so it must stay a small part of the model.
+/// The guard computes the nodes before a range a second time, so they must be a small part of the
+/// model.
 constexpr int most_float_layers = 4;
 
 /// Whether the node, or one in its subgraphs, rounds floats to a few bits.
@@ -41,7 +42,7 @@ bool holds_measurements(DType dtype) {
   return is_float(dtype) || (is_integer(dtype) && size_of(dtype) <= 2);
 }
 
-/// How a value comes from the inputs.
+/// How a value is computed from the graph's inputs.
 struct Path {
   int input = -1;  ///< The first that it depends on; negative for none
   int layers = 0;
@@ -80,9 +81,9 @@ std::optional<InputRange> range_of(const Graph& graph, const Node& node) {
 }
 
 /// A function of one number is as good as constant below `low` and above `high`.
-using Flats = passes::Clamp;
+using FlatRegions = passes::Clamp;
 
-Flats flats_of(const Graph& graph, const Node& node) {
+FlatRegions flats_of(const Graph& graph, const Node& node) {
   const OpType& op = node.op;
 
   if (op == Op::Sigmoid) return {-4, 4};
@@ -90,14 +91,15 @@ Flats flats_of(const Graph& graph, const Node& node) {
   if (op.is_any_of({Op::Gelu, Op::HardSwish})) return {.low = -2};
   if (op.is_any_of({Op::Celu, Op::Elu, Op::Exp, Op::Mish, Op::Selu, Op::Softplus, Op::Swish}))
     return {.low = -3};
-  return passes::match_clamp(graph, node).value_or(Flats());
+  return passes::match_clamp(graph, node).value_or(FlatRegions());
 }
 
-/// Where all readers of a quantized tensor are flat. Quantizers leave such parts out of its range.
-Flats flats_after(const Graph& graph, const Node& quantize) {
+/// The regions in which every reader of a quantized tensor is constant. Quantizers leave those out
+/// of the tensor's range on purpose.
+FlatRegions flats_after(const Graph& graph, const Node& quantize) {
   std::set<ValueId> copies = {quantize.output()};
   std::set<ValueId> gates;  // Sigmoids of it, which make a SiLU when they multiply it
-  std::vector<Flats> readers;
+  std::vector<FlatRegions> readers;
   for (const Node& node : graph.nodes) {
     const auto reads = [&](const std::set<ValueId>& ids) {
       return std::ranges::any_of(node.inputs, [&](ValueId id) { return ids.contains(id); });
@@ -110,13 +112,13 @@ Flats flats_after(const Graph& graph, const Node& quantize) {
       continue;
     }
     if (node.op.name().ends_with("Sigmoid")) gates.insert(node.output());
-    readers.push_back(node.op == Op::Mul && reads(gates) ? Flats{.low = -3}
+    readers.push_back(node.op == Op::Mul && reads(gates) ? FlatRegions{.low = -3}
                                                          : flats_of(graph, node));
   }
   const auto is_copy = [&](ValueId id) { return copies.contains(id); };
   if (readers.empty() || std::ranges::any_of(graph.outputs, is_copy)) return {};
-  return {std::ranges::min(readers, {}, &Flats::low).low,
-          std::ranges::max(readers, {}, &Flats::high).high};
+  return {std::ranges::min(readers, {}, &FlatRegions::low).low,
+          std::ranges::max(readers, {}, &FlatRegions::high).high};
 }
 
 }  // namespace
@@ -138,8 +140,8 @@ std::vector<InputRange> input_ranges(const Graph& graph) {
     std::optional<InputRange> range = range_of(graph, node);
     if (!range) continue;
     range->input = path.input;
-    const Flats flats = flats_after(graph, node);
-    // Behind a layer, quantizers also drop a Relu whose work the range does.
+    const FlatRegions flats = flats_after(graph, node);
+    // After a layer, a range that starts at 0 may stand for a Relu that the quantizer removed.
     range->is_flat_below =
         range->low <= flats.low + range->step || (!path.is_direct && range->low == 0);
     range->is_flat_above = range->high >= flats.high - range->step;

@@ -4,7 +4,8 @@
 
 namespace skerry {
 
-/// A tensor that an input becomes before it is rounded to integers, and the range that those hold.
+/// The tensor that is computed from an input just before it is quantized, and the range that its
+/// integers can represent.
 struct InputRange {
   std::size_t input = 0;
   ValueId value = no_value;
@@ -12,13 +13,13 @@ struct InputRange {
   double high = 0;
   double step = 0;
 
-  /// Clipping at that end changes nothing, as below 0 before a Relu.
+  /// Whether clipping at that end is harmless, as it is below 0 before a Relu.
   bool is_flat_below = false;
   bool is_flat_above = false;
 };
 
-/// Where each input of numbers is first quantized with a fixed scale. That is after moves and
-/// scalings alone, or failing that, after a few layers that were left in float.
+/// Finds where each input is first quantized with a fixed scale. It prefers a place that the input
+/// reaches through only moves and scalings, and else takes one behind a few float layers.
 std::vector<InputRange> input_ranges(const Graph& graph);
 
 /// Whether a NaN in that input would be rounded to a number. It would not if the graph tests the

@@ -18,7 +18,8 @@ Index assumed_size(const std::vector<Dimension>& shape, std::size_t axis) {
   const auto is_channels = [&](int i) { return shape[i].size >= 1 && shape[i].size <= 4; };
   const bool channels_first = is_channels(1) || (shape[1].size < 0 && !is_channels(3));
   if (channels_first) return axis == 1 ? 3 : 224;
-  // With neither, it is rather a cache of past keys: [batch, heads, length, features].
+  // With no channel axis, it is more likely a cache of attention keys: [batch, heads, length,
+  // features].
   return is_channels(3) ? 224 : 1;
 }
 
@@ -100,7 +101,7 @@ Tensors blank_inputs(const std::vector<InputShape>& inputs) {
   for (const InputShape& input : inputs) {
     const Shape shape = declared_sizes(input.value);
     const DType dtype = input.value.dtype;
-    // A small one may hold sizes, which the planner reads.
+    // A small input may hold sizes, which the planner reads.
     const bool small = element_count(shape) <= max_tracked_elements;
     tensors.push_back(small ? Tensor::zeros(dtype, shape) : Tensor(dtype, shape));
   }

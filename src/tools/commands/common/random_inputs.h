@@ -6,7 +6,7 @@
 
 namespace skerry {
 
-/// An input that Skerry made up, or one that a benchmark was fed.
+/// The type and shape of an input that a model is planned or timed with.
 struct InputShape {
   ValueInfo value;
   bool assumed = false;  ///< The model left sizes open, and the user gave none
@@ -20,11 +20,12 @@ std::vector<InputShape> assume_shapes(const std::vector<ValueInfo>& inputs,
 /// A line to end an error message with, that says which sizes were assumed. Empty if none were.
 std::string assumptions_text(const std::vector<InputShape>& inputs);
 
-/// The same on every call: floats between 0 and 1, any bytes, and for wider integers, which may be
-/// indices, 0 or 1.
+/// Random values, the same on every call. Floats lie between 0 and 1, and 8-bit integers take any
+/// value. Wider integers may be indices, so they are 0 or 1.
 Tensors random_inputs(const std::vector<InputShape>& inputs);
 
-/// For planning only. Large ones are left as they are allocated, so their pages cost nothing.
+/// Inputs that are only good for planning. Large ones are left uninitialized, so their pages are
+/// never touched.
 Tensors blank_inputs(const std::vector<InputShape>& inputs);
 
 }  // namespace skerry

@@ -46,4 +46,11 @@ Report perform(const Command& command, const Options& options, Progress& progres
   return report;
 }
 
+/// The JSON of a result, for a file.
+std::string json_text(const auto& result) {
+  std::string text;
+  write_json(result, [&](std::string_view piece) { text += piece; });
+  return text;
+}
+
 }  // namespace skerry

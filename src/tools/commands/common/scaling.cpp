@@ -4,7 +4,7 @@
 
 #include "core/platform/files/paths.h"
 #include "targets/common/source_model.h"
-#include "tools/data/images/pixel_feed.h"
+#include "tools/data/images/preprocessor.h"
 #include "tools/data/images/processor_config.h"
 
 namespace skerry {
@@ -16,7 +16,7 @@ bool is_silent_on_pixels(const ModelInfo& model) {
   return !mentions_pixels(model.metadata) && std::ranges::any_of(model.inputs, takes_images);
 }
 
-/// Version 0.1 signed only what it trained and what it quantized.
+/// Version 0.1 named itself as the producer only of models that it trained or quantized.
 bool was_trained_by_0_1(const ModelOptions& options, const ModelInfo& model) {
   if (model.producer != "skerry" || !model.producer_version.starts_with("0.1.") ||
       !is_silent_on_pixels(model))

@@ -9,8 +9,9 @@ namespace skerry {
 /// `options.data`, with the fallback for its model, which `model` describes.
 DataOptions data_options(const ModelOptions& options, const ModelInfo& model);
 
-/// Marks a newly trained model that could take pictures, but learned from arrays of an unknown
-/// scaling. Version 0.1 left no such mark, and its trained models take pixels from 0 to 1.
+/// Records in a newly trained model that the scaling of its pixels is unknown, if it could take
+/// images but was trained on arrays. Models that version 0.1 trained lack this record, and are
+/// taken to expect pixels from 0 to 1.
 void mark_unknown_scaling(ModelInfo& model);
 
 }  // namespace skerry

@@ -18,7 +18,7 @@ CompileResult compile(const CompileOptions& options, Progress& progress) {
   CompileResult result{options.model, options.output, TargetReport(*options.target)};
   FolderFiles files = toolchain_of(*options.target)
                           .compile(load_model(options.source()), options, result, progress);
-  write_json(result, [&](std::string_view text) { files["report.json"] += text; });
+  files["report.json"] = json_text(result);
   if (result.has_page) {
     Page page(options.output / "report.html");
     write_page(result, page);

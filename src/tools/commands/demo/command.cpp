@@ -42,7 +42,7 @@ SettingTexts training_flags(const DemoOptions& options) {
           {"schedule", "cosine"}};
 }
 
-/// The same work as `Stages` does.
+/// The command lines that do the same work as `Stages`.
 std::vector<Strings> commands_for(const DemoOptions& options) {
   const auto with = [](std::string_view flag, const auto& value) {
     return format("{} {}", flag, value);
@@ -67,9 +67,9 @@ std::vector<Strings> commands_for(const DemoOptions& options) {
 }
 
 /// Passes on what the commands report, without their notes, which the demo's own lines replace.
-class Relay final : public Progress {
+class WithoutNotes final : public Progress {
  public:
-  explicit Relay(Progress& outer) : outer_(outer) {}
+  explicit WithoutNotes(Progress& outer) : outer_(outer) {}
 
   void update(std::string_view task, std::int64_t done, std::int64_t total) override {
     outer_.update(task, done, total);
@@ -80,7 +80,7 @@ class Relay final : public Progress {
   Progress& outer_;
 };
 
-/// For what the user must hear, though the demo shows no notes.
+/// The demo hides notes, but the user must see those about their files.
 class NotesAsWarnings final : public Progress {
  public:
   explicit NotesAsWarnings(Progress& outer) : outer_(outer) {}
@@ -118,9 +118,7 @@ class Stages {
     // The report must name the places where the files end up.
     result_.training.path = absolute(options_.output / file::network);
     result_.training.output = absolute(options_.output / file::run);
-    std::string report;
-    write_json(result_.training, [&](std::string_view text) { report += text; });
-    write_file(training.output / "report.json", report);
+    write_file(training.output / "report.json", json_text(result_.training));
     DemoStage stage = measure(file::trained);
     stage.bytes = static_cast<Index>(file_size(path(file::trained)));
     return stage;
@@ -217,7 +215,7 @@ class Stages {
   fs::path folder_;
   DemoResult& result_;
   DemoProgress& narrator_;
-  Relay progress_;
+  WithoutNotes progress_;
 };
 
 }  // namespace
@@ -244,7 +242,7 @@ DemoResult demo(const DemoOptions& options, DemoProgress& progress) {
 
     ReportFile report(drafts / file::report, {});
     write_page(result, report.page());
-    Relay without_notes(progress);
+    WithoutNotes without_notes(progress);
     report.commit(without_notes);
   };
   NotesAsWarnings about_files(progress);

@@ -21,7 +21,8 @@ namespace {
 namespace fs = std::filesystem;
 using namespace demo_file;
 
-/// It also marks a folder as the demo's, and so must stay as it is.
+/// The first line of the script. It identifies the folder of an earlier demo, so it must not
+/// change.
 constexpr std::string_view script_start = "# The stages of `skerry demo`, as plain commands.\n";
 
 constexpr const char* class_names =
@@ -36,7 +37,8 @@ constexpr std::array<DataFile, 4> data_files = {{{"train-images-idx3-ubyte.gz", 
                                                  {"t10k-images-idx3-ubyte.gz", test_images},
                                                  {"t10k-labels-idx1-ubyte.gz", test_truth}}};
 
-/// Debian's compiler only recommends the package that has them.
+/// On Debian the headers are in a package that the compiler only recommends, so they may be
+/// missing.
 bool has_c_headers(const char* compiler) {
   try {
     output_of({compiler, "-E", "-x", "c", "-"}, "#include <stdint.h>\n", std::chrono::minutes(1));
@@ -46,7 +48,7 @@ bool has_c_headers(const char* compiler) {
   }
 }
 
-/// With a line that tells whether `body` has been edited.
+/// The script, with a checksum that shows later whether `body` was edited.
 std::string script_text(std::string_view body) {
   return format("{}# Checksum {:08x}\n{}", script_start, crc_of(body), body);
 }
@@ -59,8 +61,8 @@ bool is_demo_model(const fs::path& file) {
   }
 }
 
-/// Goes by contents, since the script writes files that the record does not know, and Skerry 0.1
-/// kept no record.
+/// Recognizes an earlier demo by the files' contents. The record is not enough: the script writes
+/// files that it does not list, and Skerry 0.1 kept none.
 EarlierFiles earlier_demo(const fs::path& folder) {
   EarlierFiles files;
   const std::string text = contents_if_any(folder / script);
@@ -85,7 +87,7 @@ EarlierFiles earlier_demo(const fs::path& folder) {
   return files;
 }
 
-/// A copy, where the file system has no links.
+/// Copies the file if the file system has no symbolic links.
 void link_file(const fs::path& source, const fs::path& link) {
   std::error_code error;
   fs::create_symlink(fs::absolute(source), link, error);

@@ -12,7 +12,7 @@
 namespace skerry {
 namespace {
 
-/// It fills whole rows of 4, 6, 8 and 12.
+/// This many fill whole rows of 4, 6, 8 or 12.
 constexpr std::size_t most_pictures = 24;
 
 constexpr const char* own_style = R"(<style>
@@ -61,7 +61,8 @@ Markup stage_cards(const DemoResult& result) {
   return markup("<dl class='figures stages'>\n{}</dl>\n", cards);
 }
 
-/// A path for each shade, since a page may hold no image.
+/// Draws a gray image as one SVG path for each shade, because the page's security policy allows no
+/// images.
 Markup drawing(const Tensor& pixels, std::string_view description) {
   constexpr int darkest = 15;
   const Index width = pixels.shape().back();

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
 #include "core/base/text.h"
 #include "tools/commands/demo/result.h"
@@ -39,6 +38,11 @@ std::string painted_lines(std::string_view text, const Style& style, Tone tone,
   return result;
 }
 
+std::string cd_text(const std::filesystem::path& folder) {
+  return format("cd {}\n",
+                shell_word((folder.native().starts_with('-') ? "./" : "") + folder.native()));
+}
+
 }  // namespace
 
 StageTexts texts_of(const DemoStage& stage) {
@@ -59,17 +63,6 @@ std::string commands_text(const std::vector<Strings>& commands, int columns) {
     text += filled(words, columns, " \\\n    ");
   }
   return text;
-}
-
-std::string cd_text(const std::filesystem::path& folder) {
-  const std::string path = (folder.native().starts_with('-') ? "./" : "") + folder.native();
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("/._-").find(c) != std::string_view::npos;
-  };
-  if (std::ranges::all_of(path, is_plain)) return format("cd {}\n", path);
-  std::string quoted;
-  for (const char c : path) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return format("cd '{}'\n", quoted);
 }
 
 std::string agreement_text(const DemoResult& result) {

@@ -23,7 +23,7 @@ struct DemoStage {
 
 /// A test image, and what the firmware under QEMU made of it.
 struct DemoPicture {
-  Tensor pixels;  ///< Of 0..1; the last two axes are the height and the width
+  Tensor pixels;  ///< From 0 to 1. The last two axes are the height and the width
   std::string truth;
   std::string answer;
   double probability = 0;  ///< Of the answer
@@ -40,8 +40,8 @@ struct DemoResult {
   std::vector<DemoPicture> pictures;  ///< One for each sample of QEMU's stage
   Index same_as_emulated = 0;         ///< Of those, how many gave the emulation's bits
 
-  /// What repeats the work in `output`. Each has the words that follow `skerry`, with a flag and
-  /// its value as one. None needs quotes.
+  /// The command lines that repeat the work in `output`, without the leading `skerry`. A flag and
+  /// its value are one element, and none needs quotes.
   std::vector<Strings> commands;
 };
 
@@ -61,9 +61,6 @@ StageTexts texts_of(const DemoStage& stage);
 
 /// For a shell. Lines are continued so that they fit in `columns`.
 std::string commands_text(const std::vector<Strings>& commands, int columns);
-
-/// A `cd` to the folder, for a shell.
-std::string cd_text(const std::filesystem::path& folder);
 
 /// Whether QEMU's outputs were the emulation's.
 std::string agreement_text(const DemoResult& result);

@@ -9,12 +9,8 @@
 namespace skerry {
 namespace {
 
-/// A probability may have been rounded to 0, whose loss would be infinite. Keras has this floor
-/// too.
-constexpr double least_probability = 1e-7;
-
 /// Accuracy and loss so far.
-class Tally {
+class AccuracyCounter {
  public:
   void add(std::span<const double> scores, DType dtype, Index truth) {
     evidence_.add(scores, dtype);
@@ -28,7 +24,7 @@ class Tally {
     ++classes_[truth].answers[first];
     result_.top1 += above < 1 ? 1 : 0;
     result_.top5 += above < 5 ? 1 : 0;
-    // Which of the two applies is known only after the last sample.
+    // Whether the scores are logits or probabilities is known only after the last sample.
     loss_of_logits_ += log_sum_exp(scores) - scores[truth];
     loss_of_probabilities_ -= std::log(std::max(scores[truth], least_probability));
     ++result_.answers;
@@ -53,9 +49,9 @@ class Tally {
       for (const auto& [answer, times] : counts.answers) {
         if (answer == truth) {
           entry.top1 = times;
-        } else if (times > entry.rival_wins) {
-          entry.rival = labels.name(answer);
-          entry.rival_wins = times;
+        } else if (times > entry.confusions) {
+          entry.confused_with = labels.name(answer);
+          entry.confusions = times;
         }
       }
       result.classes.push_back(std::move(entry));
@@ -87,7 +83,7 @@ EvalResult eval(const EvalOptions& options, Progress& progress) {
   const auto data = open_inputs(by_sample, model.info(), progress);
 
   std::optional<ScoredTruth> truth;
-  Tally tally;
+  AccuracyCounter counter;
   UnrankedSamples unranked;
   for_each_batch(model, *data, progress, [&](const Batch& batch) {
     if (batch.first == 0) {
@@ -99,15 +95,15 @@ EvalResult eval(const EvalOptions& options, Progress& progress) {
     for (Index i = 0; i < batch.count; ++i) {
       bool is_ranked = true;
       truth->for_each_answer(batch, i, [&](std::span<const double> scores, Index wanted) {
-        if (can_rank(scores)) return tally.add(scores, dtype, wanted);
-        tally.add_unranked(wanted);
+        if (can_rank(scores)) return counter.add(scores, dtype, wanted);
+        counter.add_unranked(wanted);
         is_ranked = false;
       });
       if (!is_ranked) unranked.add(batch.first + i);
     }
   });
   unranked.warn(*data, "counted as wrong", progress);
-  EvalResult result = tally.result(labels);
+  EvalResult result = counter.result(labels);
   result.path = options.model;
   result.conditions = {model.clipped(), compiled_target(options.model), options.device};
   result.samples = data->size();

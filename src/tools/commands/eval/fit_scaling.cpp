@@ -10,7 +10,7 @@
 #include "tools/commands/common/open_model.h"
 #include "tools/commands/common/scaling.h"
 #include "tools/commands/scoring/scores.h"
-#include "tools/data/images/pixel_feed.h"
+#include "tools/data/images/preprocessor.h"
 #include "tools/data/truth/truth.h"
 
 namespace skerry {
@@ -25,7 +25,7 @@ struct Trial {
   double loss = 0;  ///< Cross entropy, summed
 };
 
-/// The commonest first, which wins a tie.
+/// The most common come first, because the first wins a tie.
 std::vector<Trial> usual_scalings(bool is_colour) {
   std::vector<Trial> trials = {{"unit", {{"preprocess", "unit"}}},
                                {"signed", {{"preprocess", "signed"}}},
@@ -61,7 +61,7 @@ class LabelledPictures {
   /// Chooses the samples. False unless the model is a classifier and they have classes.
   bool find_truth(const Dataset& data) {
     if (options_.truth.empty() && data.class_folder(0).empty()) return false;
-    const Batch first = run(data, 0);
+    const Batch first = run_sample(model_, data, 0);
     const Labels labels =
         options_.labels.empty() ? own_labels(model_.info(), first) : read_labels(options_.labels);
     const std::optional<ScoreOutput> output = find_scores(first, labels);
@@ -89,13 +89,12 @@ class LabelledPictures {
   }
 
   void measure(Trial& trial) const {
-    constexpr double least_probability = 1e-7;
     const auto data = open(trial.flags);
     std::vector<std::vector<double>> all;
     for (const Index sample : samples_) {
       check_interrupt();
       progress_.update("Trying " + trial.name, std::ssize(all), size());
-      const Batch batch = run(*data, sample);
+      const Batch batch = run_sample(model_, *data, sample);
       all.push_back(output_ ? output_->read(batch, 0) : to_doubles(batch.part(0, 0, 1)));
     }
     if (!output_) to_two_classes(all);
@@ -115,12 +114,7 @@ class LabelledPictures {
   }
 
  private:
-  Batch run(const Dataset& data, Index sample) const {
-    return {sample, 1, std::max<Index>(data.fixed_batch_size(), 1),
-            model_.run(data.read_range(sample, 1))};
-  }
-
-  /// One score a sample is the probability of class 1, or else its logit.
+  /// A single score for each sample is the probability of class 1, or else its logit.
   static void to_two_classes(std::vector<std::vector<double>>& all) {
     const bool are_fractions =
         std::ranges::all_of(all, [](const auto& x) { return x[0] >= 0 && x[0] <= 1; });
@@ -141,9 +135,10 @@ double noise(Index right, Index total) {
   return std::sqrt(static_cast<double>(right * (total - right)) / static_cast<double>(total));
 }
 
-/// Of those that are as often right as the best, give or take chance, the first of about the least
-/// loss. The loss tells apart scalings that are alike, which a few hundred answers cannot. A small
-/// lead in it shows nothing, since larger inputs only make a model surer.
+/// Keeps the trials whose accuracy is within noise of the best, and returns the first whose loss is
+/// near the lowest. The loss separates similar scalings, which the accuracy on a few hundred images
+/// cannot. A small lead in loss means nothing, because larger inputs simply make a model more
+/// confident.
 Trial best_of(std::vector<Trial> trials, Index total) {
   constexpr double small_loss = 0.05;
   const Index most = std::ranges::max(trials, {}, &Trial::right).right;
@@ -155,7 +150,8 @@ Trial best_of(std::vector<Trial> trials, Index total) {
   return *std::ranges::find_if(trials, [&](const Trial& trial) { return !(trial.loss > enough); });
 }
 
-/// Whether it beats a constant answer by more than chance, and by a third of what is left.
+/// Whether the accuracy beats that of always answering the most common class: by more than chance,
+/// and by a third of that answer's errors.
 bool is_convincing(Index right, Index commonest, Index total) {
   return right > commonest && 3 * (right - commonest) >= total - commonest &&
          static_cast<double>(right - commonest) >= 2 * noise(commonest, total);

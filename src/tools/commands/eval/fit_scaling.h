@@ -4,10 +4,10 @@
 
 namespace skerry {
 
-/// Finds how a classifier's pixels are scaled, by running it with each usual scaling on up to
-/// `most` of the pictures in `options.inputs`, against their truth. Gives the flags of the one that
-/// fits, by name, and notes how each scored. Gives none if the scaling is known already, or if
-/// there are no classes to measure with. Throws if none fits.
+/// Finds how a classifier expects its pixels to be scaled. It tries each common scaling on up to
+/// `most` labelled images of `options.inputs`, reports their accuracies, and returns the flags of
+/// the best. It returns none if the scaling is already known or the images have no classes. Throws
+/// if no scaling fits.
 std::map<std::string, std::string> fit_scaling(const EvalOptions& options, Index most,
                                                Progress& progress);
 

@@ -23,8 +23,8 @@ Markup classes_part(const std::vector<EvalResult::Class>& classes) {
   TableExtras extras{.bars_after = "Top-1"};
   for (const auto& [accuracy, c] : by_accuracy) {
     extras.bars.push_back(accuracy);
-    table.add({c->label, grouped_text(c->samples), percent_text(accuracy), c->rival,
-               c->rival_wins > 0 ? grouped_text(c->rival_wins) : ""});
+    table.add({c->label, grouped_text(c->samples), percent_text(accuracy), c->confused_with,
+               c->confusions > 0 ? grouped_text(c->confusions) : ""});
   }
   return html_table(table, extras);
 }

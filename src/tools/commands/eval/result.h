@@ -12,7 +12,7 @@ struct EvalResult {
   Index answers = 0;  ///< One for each sample, or for each place in a map of classes
   Index top1 = 0;     ///< Answers in which the true class has the highest score
   Index top5 = 0;
-  Index class_count = 0;  ///< The model's
+  Index class_count = 0;  ///< How many the model has
   ScoreKind scores = ScoreKind::logits;
   std::optional<double> loss;  ///< Mean cross-entropy, where the scores give one
 
@@ -20,8 +20,8 @@ struct EvalResult {
     std::string label;
     Index samples = 0;
     Index top1 = 0;
-    std::string rival;  ///< The wrong class that ranked first most often, if any did
-    Index rival_wins = 0;
+    std::string confused_with;  ///< The wrong class that ranked first most often, if any did
+    Index confusions = 0;
   };
   std::vector<Class> classes;  ///< Those that have samples
   RunConditions conditions;

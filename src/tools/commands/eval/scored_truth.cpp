@@ -72,18 +72,18 @@ ScoredTruth::ScoredTruth(const EvalOptions& options, const ModelInfo& model, con
     return training::last_layer_axis(source.graph, position,
                                      training::types_of(data.read_range(0, first.count)));
   };
-  const AxisClues clues = {options.class_axis, first.is_by_sample(position), last_layer};
+  const AxisHints hints = {options.class_axis, first.is_by_sample(position), last_layer};
   output_ = {position, class_count(first, position)};
   if (output_.classes > 0) {
-    given_axis(ending_of(first, position), clues);  // A row has one, but the flag may name another.
+    given_axis(ending_of(first, position), hints);  // A row has one, but the flag may name another.
     check_labels(labels, options.labels, output_.classes);
     classes_ = read_truth(options.truth, data, labels, output_.classes);
     return;
   }
   require(is_map(first, position) && !options.truth.empty(), "{}", no_classifier(first, model));
-  Task task = {{.ending = ending_of(first, position)}};
+  LearningTask task = {{.ending = ending_of(first, position)}};
   try {
-    open_class_maps(task, options.truth, model, data, clues);
+    open_class_maps(task, options.truth, model, data, hints);
   } catch (const AxisError&) {
     throw;
   } catch (const Error& error) {
@@ -109,15 +109,11 @@ void ScoredTruth::for_each_answer(const Batch& batch, Index offset,
   wanted.insert(wanted.begin() + axis_ + 1, classes);
   require(scores.shape() == wanted, "'{}' is the truth for an output of {}, but the model gave {}",
           printable(maps_->name(sample)), wanted, scores.shape());
+  check_classes(truth, classes, *maps_, {&sample, 1});
   const std::vector<double> all = to_doubles(scores);
   std::vector<double> row(classes);
   const std::span<const Index> places = truth.values<Index>();
   for (Index place = 0; place < std::ssize(places); ++place) {
-    if (places[place] < 0 || places[place] >= classes) {
-      fail(
-          "'{}' holds the class {}, but the model's go from 0 to {}; give every place one of those",
-          printable(maps_->name(sample)), places[place], classes - 1);
-    }
     const Index start = place / stride * stride * classes + place % stride;
     for (Index c = 0; c < classes; ++c) row[c] = all[start + c * stride];
     use(row, places[place]);

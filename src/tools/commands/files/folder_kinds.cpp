@@ -12,8 +12,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Nothing unless Skerry wrote the file. It ends a shape with ", )", which NumPy never does, but
-/// a scalar's is the same in both.
+/// Recognizes a .npy file that Skerry wrote: its header ends a shape with ", )", which NumPy's
+/// never does. The header of a scalar is the same in both, so such a file is unverified.
 std::optional<Earlier> array_origin(const fs::path& file) {
   std::error_code missing;
   if (!fs::is_regular_file(file, missing)) return std::nullopt;
@@ -69,7 +69,7 @@ OutputFolder array_folder(fs::path path, InputFiles inputs) {
 OutputFolder training_folder(fs::path path, InputFiles inputs, Earlier earlier) {
   const auto find = [path, earlier](const FileSet&) {
     if (earlier != Earlier::expendable && !is_there(path / "checkpoint")) return EarlierFiles();
-    // A run gets this far only if it is to take the checkpoint on, or to replace it.
+    // By now the run has been asked either to resume the checkpoint or to overwrite it.
     EarlierFiles files = {
         {"checkpoint", Earlier::expendable}, {"model.onnx", earlier}, {"report.json", earlier}};
     constexpr const char* weights = "model.onnx.data";

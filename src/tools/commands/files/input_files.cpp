@@ -8,7 +8,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<Source> files_at(const fs::path& path) {
+std::vector<SampleSource> files_at(const fs::path& path) {
   try {
     std::vector<std::string> notes;
     return list_sources({path}, notes);
@@ -25,7 +25,7 @@ bool InputFiles::holds(const fs::path& file) const {
   if (!*files_) {
     std::set<FileIdentity> files;
     for (const fs::path& path : paths()) {
-      for (const Source& source : files_at(path)) {
+      for (const SampleSource& source : files_at(path)) {
         if (const auto identity = identity_of(source.path)) files.insert(*identity);
       }
     }

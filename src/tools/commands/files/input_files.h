@@ -12,14 +12,14 @@ namespace skerry {
 
 using Paths = std::vector<std::filesystem::path>;
 
-/// What a command reads, and so must not write. Files are compared by identity, so that no link and
-/// no spelling of a path hides one.
+/// The files that a command reads, and so must not overwrite. They are compared by device and
+/// inode, so a link or another spelling of a path is recognized too.
 class InputFiles {
  public:
   InputFiles() = default;
 
-  /// `list` gives files, and folders of samples. It may be slow, so it is called only once an
-  /// output is about to replace something. `model` may be empty, and serves to word the error.
+  /// `list` returns files and folders of samples. It may be slow, so it is called only when an
+  /// output would replace a file. `model` is only for the error message, and may be empty.
   explicit InputFiles(std::function<Paths()> list, std::filesystem::path model = {})
       : list_(std::move(list)), model_(std::move(model)) {}
 

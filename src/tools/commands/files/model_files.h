@@ -1,6 +1,6 @@
 #pragma once
 
-// For commands that read one model and write another.
+// Loads and saves the models of commands.
 
 #include <filesystem>
 
@@ -27,13 +27,13 @@ bool is_recurrent(const Model& model);
 /// Names Skerry as its producer.
 void sign(ModelInfo& info);
 
-/// `save_onnx` for an output that the user named. The model and its file of weights change
-/// together, and neither replaces an input or a file of the user's.
+/// Saves a model under a name that the user gave. The model and its file of weights are replaced
+/// together, and neither overwrites an input or a file of the user's.
 void save_model(const Model& model, const std::filesystem::path& output, ExternalWeights external,
                 const InputFiles& inputs);
 
-/// Where to set data aside while `output` is made: beside it, since the system's temporary folder
-/// may be in memory.
+/// The folder for temporary data while `output` is made. It is beside the output, because the
+/// system's temporary folder may be held in memory.
 std::filesystem::path scratch_folder(const std::filesystem::path& output);
 
 /// `passes::make_portable`, with errors that name the model.

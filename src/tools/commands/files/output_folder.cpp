@@ -43,12 +43,12 @@ Record read_record(const fs::path& file) {
   return record;
 }
 
-/// Tells whose each file of a folder is.
-class Survey {
+/// Decides whether each file of a folder is Skerry's or the user's.
+class Ownership {
  public:
   enum class Owner { nobody, skerry, unknown, user };
 
-  Survey(const OutputFolder& folder, const FileSet& names)
+  Ownership(const OutputFolder& folder, const FileSet& names)
       : folder_(folder),
         record_(folder.record.empty() ? Record() : read_record(folder.path / folder.record)),
         earlier_(folder.earlier ? folder.earlier(names) : EarlierFiles()) {}
@@ -96,9 +96,10 @@ class Survey {
   EarlierFiles earlier_;
 };
 
-using Owner = Survey::Owner;
+using Owner = Ownership::Owner;
 
-/// Drafts a copy of each of those files, in a new hidden folder, and gives that.
+/// Copies those files into a new hidden folder among the drafts, and returns where that folder will
+/// be.
 fs::path set_aside(const FileSet& names, const fs::path& folder, const fs::path& drafts) {
   fs::path aside = aside_folder;
   for (int n = 2; is_there(folder / aside); ++n) aside = format("{}-{}", aside_folder, n);
@@ -133,10 +134,10 @@ void OutputFolder::check(const FileSet& names) const {
   // With another writer half done, the record and the files could seem to disagree.
   std::optional<FolderChange> turn;
   if (is_there(path)) turn.emplace(path);
-  const Survey survey(*this, names);
+  const Ownership ownership(*this, names);
   for (const std::string& name : names) inputs.spare(path / name);
   for (const std::string& name : names) {
-    if (survey.owner(name) == Owner::user) survey.require_may_stay(name);
+    if (ownership.owner(name) == Owner::user) ownership.require_may_stay(name);
   }
 }
 
@@ -150,16 +151,16 @@ void OutputFolder::replace(FunctionRef<void(const fs::path&)> fill, Progress& pr
   change.draft([&](const fs::path& drafts) {
     fill(drafts);
     const FileSet names = files_below(drafts);
-    const Survey survey(*this, names);
+    const Ownership ownership(*this, names);
     FileSet unknown;
     std::string lines;
     for (const std::string& name : names) {
       inputs.spare(path / name);
       const std::string checksum = checksum_of(drafts / name);
-      const Owner owner = survey.owner(name);
+      const Owner owner = ownership.owner(name);
       if (owner == Owner::user) {
         if (checksum != checksum_of(path / name)) {
-          survey.require_may_stay(name);
+          ownership.require_may_stay(name);
           note_stays(name);
         }
         fs::remove(drafts / name);
@@ -169,8 +170,8 @@ void OutputFolder::replace(FunctionRef<void(const fs::path&)> fill, Progress& pr
       set_extended_attribute(drafts / name, attribute, checksum);
       if (name.find('\n') == name.npos) lines += format("{} {}\n", checksum, name);
     }
-    for (const std::string& name : survey.outdated(names)) {
-      const Owner owner = survey.owner(name);
+    for (const std::string& name : ownership.outdated(names)) {
+      const Owner owner = ownership.owner(name);
       if (owner == Owner::nobody || inputs.holds(path / name)) continue;
       if (owner == Owner::unknown) unknown.insert(name);
       owner == Owner::user ? note_stays(name) : void(removed.insert(name));

@@ -10,8 +10,8 @@
 
 namespace skerry {
 
-/// For a file that the user names, which is replaced unless the command reads it. Throws if it is
-/// read or cannot be written. Ask before the work, so that a bad path wastes none.
+/// Checks an output file that the user named. Throws if the command reads that file, or if it
+/// cannot be written. Call it before the work, so that a bad path wastes no time.
 void check_output(const std::filesystem::path& output, const InputFiles& inputs);
 
 /// Whether there is such a file, and it holds `text`.
@@ -20,7 +20,7 @@ bool file_mentions(const std::filesystem::path& file, std::string_view text);
 /// Paths within a folder.
 using FileSet = std::set<std::string>;
 
-/// What is known of a file that an earlier result left, apart from any checksum.
+/// How sure we are, without a checksum, that a file belongs to an earlier result.
 enum class Earlier {
   ours,        ///< Skerry wrote it. It is replaced, unless a checksum shows an edit
   unverified,  ///< Only its name says so. Without a checksum, it is set aside first
@@ -28,26 +28,26 @@ enum class Earlier {
 };
 using EarlierFiles = std::map<std::string, Earlier>;
 
-/// A folder of results. It changes as a whole, spares the command's inputs, and loses no file that
-/// a user made or edited.
+/// A folder of results. It is replaced atomically, and never overwrites the command's inputs or a
+/// file that the user made or edited.
 ///
-/// An edit shows in a checksum, which each file carries as an extended attribute where the file
-/// system allows. Those do not survive git or zip, so a folder that tends to travel also has a
-/// record of them.
+/// A checksum shows whether a file was edited. Each file carries its own as an extended attribute,
+/// where the file system has those. Git and zip drop such attributes, so folders that are often
+/// copied also keep their checksums in a hidden file, the record.
 struct OutputFolder {
   std::filesystem::path path;
   InputFiles inputs;
   std::string noun;    ///< For the result, in messages, such as "compilation"
-  std::string record;  ///< The name of that hidden file, or empty for none
+  std::string record;  ///< The record's file name, or empty for none
 
-  /// Finds the earlier result's files by their names and contents, given the names of the new
-  /// one's. Those that the new one lacks are removed, as are those in the record.
+  /// Recognizes the files of an earlier result, given the names of the new result's files. Those
+  /// that the new result lacks are removed, as are those that only the record lists.
   std::function<EarlierFiles(const FileSet& names)> earlier;
 
-  /// Whether the new result is sound with the user's own version of that file, which then stays.
+  /// Whether the user's own version of a file may stay in place of the new one.
   std::function<bool(const std::string& name)> may_stay;
 
-  /// Throws if files of these names could not be written. It changes nothing, so ask before the
+  /// Throws if files of these names could not be written. It changes nothing, so call it before the
   /// work.
   void check(const FileSet& names) const;
 

@@ -7,13 +7,13 @@
 
 namespace skerry {
 
-/// The file beside a page that has no room for its graph.
+/// Where the Graphviz source goes if the page cannot show its graph.
 std::filesystem::path graph_file(const std::filesystem::path& page);
 
 /// Throws unless that file may be written.
 void check_graph_file(const std::filesystem::path& page, const InputFiles& inputs);
 
-/// The file of `--report`. Open it before the work, so that a bad path wastes none.
+/// The file that `--report` names. Open it before the work, so that a bad path wastes no time.
 class ReportFile {
  public:
   ReportFile(const std::filesystem::path& path, InputFiles inputs);

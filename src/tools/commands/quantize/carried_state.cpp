@@ -2,6 +2,7 @@
 
 #include "core/runtime/inputs.h"
 #include "tools/commands/common/random_inputs.h"
+#include "tools/data/arrays/samples.h"
 
 namespace skerry {
 
@@ -32,10 +33,7 @@ std::unique_ptr<Dataset> with_carried_state(const Model& model, const Dataset& f
       const std::size_t i = input_index(info, input);
       if (!outputs.empty()) inputs[i] = outputs[output_index(info, output)];
       if (inputs[i].has_value()) continue;
-      Shape shape;
-      for (const Dimension& axis : shapes[i].value.shape.value_or(std::vector<Dimension>()))
-        shape.push_back(axis.size);
-      inputs[i] = Tensor::zeros(info.inputs[i].dtype, shape);
+      inputs[i] = Tensor::zeros(info.inputs[i].dtype, declared_sizes(shapes[i].value));
     }
     outputs = engine.run(inputs);
     return inputs;

@@ -6,12 +6,12 @@
 
 namespace skerry {
 
-/// The model's description, in which no state needs a sample. Throws if `state` names no input or
-/// no output.
+/// Marks the state inputs as optional, so that they need no samples. Throws if `state` names an
+/// input or an output that the model lacks.
 ModelInfo with_optional_state(ModelInfo model, const StateLinks& state);
 
-/// Runs the model on `frames` in order, and gives each with the state that it met. That starts as
-/// the first frame's own, or as zeros.
+/// Runs the model on `frames` in order, and returns each frame together with the state that it was
+/// run with. The state starts as the one given with the first frame, or as zeros.
 std::unique_ptr<Dataset> with_carried_state(const Model& model, const Dataset& frames,
                                             const QuantizeOptions& options, Progress& progress);
 

@@ -17,7 +17,8 @@
 namespace skerry {
 namespace {
 
-/// Some of a data set's samples, spread evenly. It names the file of one that holds NaN.
+/// An evenly spread subset of a data set. Reading a sample that holds NaN throws, with the sample's
+/// name.
 class Selection final : public BatchSource {
  public:
   Selection(const Dataset& data, ModelInfo model, std::optional<Index> most)
@@ -131,7 +132,8 @@ quantization::QuantizerConfig settings_of(const QuantizeOptions& options, bool h
   return settings;
 }
 
-/// The graph's own names for them may be those from before an Identity.
+/// Gives the findings the model's names for its outputs. The graph's own names may differ, because
+/// Identity nodes were removed.
 void name_outputs(const ModelInfo& model, quantization::Findings& findings) {
   std::vector<ValueInfo> floats = model.outputs;
   std::erase_if(floats, [](const ValueInfo& v) { return v.dtype != DType::f32 || v.sequence; });
@@ -154,7 +156,7 @@ SampleSet open_samples(const Model& model, const QuantizeOptions& options, Progr
   const ModelInfo info = with_optional_state(model.info, options.state);
   const bool has_state = !options.state.empty();
 
-  // Class folders count as a truth only if there is a sign that their names mean something.
+  // Class folders count as a truth only if an option suggests that their names are classes.
   const bool has_truth = !options.truth.empty() || !options.labels.empty() ||
                          (options.settings.max_accuracy_loss && !options.feeds);
   require(has_truth || !options.settings.max_accuracy_loss,

@@ -9,12 +9,13 @@ namespace skerry {
 struct SampleSet {
   std::unique_ptr<Dataset> data;
   std::unique_ptr<Dataset> with_state;  ///< Null unless a state is carried through `data`
-  std::unique_ptr<BatchSource> chosen;  ///< Those to use
-  Ints truth;                           ///< Of each of those, or empty
-  std::unique_ptr<MapAccuracy> maps;    ///< In place of that, if it has a class for each place
+  std::unique_ptr<BatchSource> chosen;  ///< The samples that are used
+  Ints truth;                           ///< The class of each chosen sample, or empty
+  /// Replaces `truth` if that has a class for each pixel or step.
+  std::unique_ptr<MapAccuracy> maps;
 };
 
-/// It may set samples aside beside the output.
+/// Opens the calibration samples. It may keep some in a temporary file beside the output.
 SampleSet open_samples(const Model& model, const QuantizeOptions& options, Progress& progress);
 
 /// What `quantize` does between loading and saving.

@@ -37,7 +37,7 @@ Markup plots(const Findings& findings, const std::vector<std::size_t>& order) {
       plot.add_column(std::move(marks), format("{} ({}): {}", excerpt(layer.name), layer.op, value),
                       row_id(anchor, rows[i]));
     };
-    // A layer that is exact but for rounding would flatten the rest.
+    // A layer that is almost exact would make all other bars tiny.
     constexpr double highest_db = 100;
     std::vector<ColumnChart::Mark> marks = {{0, std::min(layer.snr_db, highest_db), ink}};
     if (layer.weight_snr_db) {
@@ -70,7 +70,7 @@ std::string clipped_text(double fraction) {
   return fraction == 0 ? "0" : fraction < 5e-5 ? "<0.01%" : percent_text(fraction, 2);
 }
 
-/// With those of the weights, if they differ.
+/// The bits of the activations, followed by those of the weights if they differ.
 std::string bits_text(const LayerFinding& layer) {
   const int weights = layer.weight_bits.value_or(layer.bits);
   return weights == layer.bits ? std::to_string(weights) : format("{}/{}", layer.bits, weights);

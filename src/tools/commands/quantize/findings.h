@@ -21,7 +21,7 @@ std::vector<std::size_t> worst_first(const quantization::Findings& findings);
 Table layers_table(const quantization::Findings& findings, std::span<const std::size_t> positions,
                    bool brief);
 
-/// That of the worst of `outputs`, which is not empty.
+/// The signal-to-noise ratio of the worst of `outputs`, which must not be empty.
 Figure noise_figure(const std::vector<quantization::OutputFinding>& outputs);
 
 /// Such as "31.4 dB".

@@ -5,14 +5,6 @@
 #include "core/base/interrupt.h"
 
 namespace skerry {
-namespace {
-
-Batch run_sample(const Engine& engine, const Dataset& data, Index sample) {
-  return {sample, 1, std::max<Index>(data.fixed_batch_size(), 1),
-          engine.run(data.read_range(sample, 1))};
-}
-
-}  // namespace
 
 std::unique_ptr<MapAccuracy> MapAccuracy::open(const Model& model, EvalOptions options,
                                                const Dataset& data, Ints samples,

@@ -73,9 +73,6 @@ class SpooledFeeds final : public Dataset {
     return format("samples[{}]", samples_.at(sample).feed);
   }
   std::filesystem::path file(Index /*sample*/) const override { return {}; }
-  std::string class_folder(Index /*sample*/) const override { return {}; }
-  const std::vector<std::string>& notes() const override { return notes_; }
-  const Preprocess* preprocess() const override { return nullptr; }
 
  private:
   /// The type and shape of each input in one sample.
@@ -115,7 +112,6 @@ class SpooledFeeds final : public Dataset {
   Index batch_size_ = 1;
   std::vector<Layout> layouts_;
   std::vector<Sample> samples_;
-  std::vector<std::string> notes_;
 };
 
 }  // namespace

@@ -113,7 +113,8 @@ Verdict verdict_of(const std::optional<Findings>& findings,
   Verdict verdict = {Kind::good, "Good: the emulation answers as the given model does."};
   double least_db = poor_emulation_db;
   if (findings) {
-    // Its own check covers all but where the chip's arithmetic differs from the QDQ model's.
+    // The quantizer has judged the QDQ model already. What is left to catch is a chip whose
+    // arithmetic differs from that model's.
     verdict = verdict_of(*findings);
     for (const auto& output : findings->outputs)
       least_db = std::min(least_db, output.snr_db - poor_emulation_db);

@@ -28,8 +28,8 @@ Verdict verdict_of(const quantization::Findings& findings);
 Verdict verdict_of(const std::optional<quantization::Findings>& findings,
                    std::span<const quantization::OutputFinding> emulated = {});
 
-/// A line for an error that widening may have led to: the layers, and the ways out. Empty if none
-/// was widened.
+/// A line to add to an error that wider layers may have caused. It names those layers and the ways
+/// out, and is empty if none was widened.
 std::string widened_text(const std::optional<quantization::Findings>& findings);
 
 std::string verdict_text(const Verdict& verdict, const Style& style);

@@ -116,7 +116,8 @@ class Summaries {
   std::vector<Summarizer> open_;
 };
 
-/// A row of numbers may also be features, state or a changed copy of the input.
+/// An output with a row of numbers for each sample need not be scores: it may be features, state or
+/// a transformed input.
 bool looks_like_classifier(const ScoreOutput& output, const Batch& batch, const Dataset& data) {
   if (are_probabilities(output.read(batch, 0))) return true;
   if (batch.outputs.size() > 1) return false;

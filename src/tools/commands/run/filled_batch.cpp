@@ -7,7 +7,7 @@
 namespace skerry {
 namespace {
 
-/// Whether, along that axis, the entries of the copies equal that of the last true sample.
+/// Whether the entries for the padding equal the entry for the last real sample, along that axis.
 bool shows_copies(const Tensor& output, std::size_t axis, const Batch& batch) {
   const Shape& shape = output.shape();
   if (shape[axis] != batch.padded_count) return false;

@@ -85,7 +85,8 @@ std::vector<OutputFiles::File> OutputFiles::plan(Progress& progress) const {
                    (part.item >= 0 ? format(".{}", part.item) : ""));
     }
   }
-  // A name that needs no change must not lose its file to one that was changed into it.
+  // Names that are safe as they are go first, so that a sanitized name cannot take the file name of
+  // one of them.
   FileNames names;
   for (const bool safe : {true, false}) {
     for (std::size_t i = 0; i < files.size(); ++i) {

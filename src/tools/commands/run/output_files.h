@@ -7,8 +7,9 @@
 
 namespace skerry {
 
-/// Saves a model's outputs as `.npy` files: one an output, or one a batch for an output whose shape
-/// varies. Which it is shows only after the last batch, so until then the numbers wait on disk.
+/// Saves a model's outputs as `.npy` files: one for each output, or one for each batch if the
+/// output's shape varies. That is known only after the last batch, so until then the values are
+/// kept in a temporary file.
 class OutputFiles {
  public:
   OutputFiles(OutputFolder folder, const ModelInfo& model);

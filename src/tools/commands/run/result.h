@@ -33,8 +33,8 @@ struct WrittenFile {
 };
 
 struct RunResult {
-  /// A classifier has one for each sample, with `top`. Any other model has one for each input file,
-  /// with `outputs`.
+  /// For a classifier there is one item for each sample, with `top`. For any other model there is
+  /// one for each input file, with `outputs`.
   struct Item {
     std::string input;
     std::vector<RankedClass> top;  ///< Empty if the scores hold NaN or infinity

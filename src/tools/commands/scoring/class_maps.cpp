@@ -11,8 +11,8 @@ namespace skerry {
 namespace {
 
 /// Such as "[N, 10, 10]".
-std::string output_text(const training::Ending& ending, const AxisClues& clues) {
-  Strings sizes(clues.by_rows ? 1 : 0, "N");
+std::string output_text(const training::Ending& ending, const AxisHints& hints) {
+  Strings sizes(hints.by_rows ? 1 : 0, "N");
   for (const Index size : ending.sample) sizes.push_back(std::to_string(size));
   return format("[{}]", join(sizes));
 }
@@ -22,8 +22,8 @@ bool has_open_sizes(const ValueInfo& input) {
          std::ranges::any_of(*input.shape, [](const Dimension& d) { return d.size < 0; });
 }
 
-Task with_axis(Task task, int axis, const DataPath& path, const ModelInfo& model,
-               const Dataset& data) {
+LearningTask with_axis(LearningTask task, int axis, const DataPath& path, const ModelInfo& model,
+                       const Dataset& data) {
   Shape shape = task.objective.ending.sample;
   shape.erase(shape.begin() + axis);
   task.objective.class_axis = axis;
@@ -35,21 +35,21 @@ Task with_axis(Task task, int axis, const DataPath& path, const ModelInfo& model
 
 }  // namespace
 
-std::optional<int> given_axis(const training::Ending& ending, const AxisClues& clues) {
-  if (!clues.given) return {};
-  const int first = clues.by_rows ? 1 : 0;
+std::optional<int> given_axis(const training::Ending& ending, const AxisHints& hints) {
+  if (!hints.given) return {};
+  const int first = hints.by_rows ? 1 : 0;
   const int rank = static_cast<int>(ending.sample.size());
-  const int axis = *clues.given < 0 ? *clues.given + rank : *clues.given - first;
+  const int axis = *hints.given < 0 ? *hints.given + rank : *hints.given - first;
   const bool is_one_score = element_count(ending.sample) == 1;
   if (axis < 0 || axis >= rank || (ending.sample[axis] < 2 && !is_one_score)) {
     throw AxisError(
         format("--class-axis {} names no axis of scores in the output {}; its axes count from 0",
-               *clues.given, output_text(ending, clues)));
+               *hints.given, output_text(ending, hints)));
   }
   if (ending.axis.value_or(axis) != axis) {
     throw AxisError(
         format("--class-axis is {}, but the model ends in a softmax along axis {}; leave it out",
-               *clues.given, *ending.axis + first));
+               *hints.given, *ending.axis + first));
   }
   return axis;
 }
@@ -70,28 +70,28 @@ void check_first_shape(const Dataset& truth, const Shape& wanted) {
           printable(truth.name(0)), stored, wanted);
 }
 
-void open_class_maps(Task& task, const DataPath& path, const ModelInfo& model, const Dataset& data,
-                     const AxisClues& clues) {
+void open_class_maps(LearningTask& task, const DataPath& path, const ModelInfo& model,
+                     const Dataset& data, const AxisHints& hints) {
   const training::Ending ending = task.objective.ending;
-  const std::optional<int> given = given_axis(ending, clues);
+  const std::optional<int> given = given_axis(ending, hints);
   const std::optional<int> known = given         ? given
                                    : ending.axis ? ending.axis
                                                  : axis_of_masks(path, ending.sample, data);
-  std::map<int, Task> fitting;
-  Strings misfits;
+  std::map<int, LearningTask> fitting;
+  Strings errors;
   for (int axis = 0; axis < std::ssize(ending.sample); ++axis) {
     if (known ? axis != *known : ending.sample[axis] < 2) continue;
     try {
       fitting.emplace(axis, with_axis(task, axis, path, model, data));
     } catch (const Error& error) {
-      if (std::ranges::count(misfits, error.what()) == 0) misfits.emplace_back(error.what());
+      if (std::ranges::count(errors, error.what()) == 0) errors.emplace_back(error.what());
     }
   }
-  require(!fitting.empty(), "{}", join(misfits, "\n"));
+  require(!fitting.empty(), "{}", join(errors, "\n"));
 
-  const int first = clues.by_rows ? 1 : 0;
+  const int first = hints.by_rows ? 1 : 0;
   auto chosen = fitting.begin();
-  if (fitting.size() > 1) chosen = fitting.find(clues.last_layer().value_or(-1) - first);
+  if (fitting.size() > 1) chosen = fitting.find(hints.last_layer().value_or(-1) - first);
   if (chosen == fitting.end()) {
     Strings choices;
     for (const auto& entry : fitting)
@@ -99,7 +99,7 @@ void open_class_maps(Task& task, const DataPath& path, const ModelInfo& model, c
     throw AxisError(
         format("the truth fits several axes of the output {}, and the model's last layer does not "
                "tell which has the classes; give {}",
-               output_text(ending, clues), join(choices, " or ")));
+               output_text(ending, hints), join(choices, " or ")));
   }
   task = std::move(chosen->second);
 }

@@ -25,7 +25,7 @@ std::optional<int> axis_of_masks(const DataPath& path, const Shape& sample, cons
   return axis;
 }
 
-std::shared_ptr<const Dataset> open_masks(const Task& task, const DataPath& path,
+std::shared_ptr<const Dataset> open_masks(const LearningTask& task, const DataPath& path,
                                           const Dataset& data) {
   const training::Objective& objective = task.objective;
   if (!takes_masks(objective.truth)) return nullptr;
@@ -42,7 +42,7 @@ std::shared_ptr<const Dataset> open_masks(const Task& task, const DataPath& path
 
 void check_arrays_line_up(const Dataset& truth, const Dataset& data) {
   const std::optional<PictureGeometry> picture = data.geometry(0);
-  if (!picture || picture->placement.keeps_all() || dynamic_cast<const MaskSet*>(&truth) != nullptr)
+  if (!picture || picture->window.keeps_all() || dynamic_cast<const MaskSet*>(&truth) != nullptr)
     return;
   const Shape shape = truth.read_range(0, 1)[0].shape();
   const std::array size = {picture->size.height, picture->size.width};

@@ -22,19 +22,20 @@ struct ScoreOutput {
   std::size_t position = 0;
   Index classes = 0;
 
-  /// Those of the batch's `offset`th sample.
+  /// The scores of the sample at `offset` within the batch.
   std::vector<double> read(const Batch& batch, Index offset) const;
 };
 
 /// The number of scores that an output has for each sample, or 0 if it is no row of numbers.
 Index class_count(const Batch& batch, std::size_t position);
 
-/// The output that is likeliest to hold scores: one that fits `labels`, else one of probabilities,
-/// else the first with a row of numbers for each sample.
+/// Guesses which output holds the scores. It prefers one with a score for each label, then one of
+/// probabilities, then the first with a row of numbers for each sample.
 std::optional<ScoreOutput> find_scores(const Batch& batch, const Labels& labels);
 
-/// The outputs that could be a classifier's scores, for a command that must not guess. Labels and
-/// names such as "logits" rule others out, and probabilities rule out their logits.
+/// Lists the outputs that could be a classifier's scores, for a command that must not guess. The
+/// list is narrowed by the number of labels and by names such as "logits". Probabilities are
+/// preferred to logits of the same size.
 std::vector<ScoreOutput> possible_scores(const Batch& batch, const ModelInfo& model,
                                          const Labels& labels);
 
@@ -47,21 +48,25 @@ void note_choice(const ScoreOutput& output, const ModelInfo& model, Progress& pr
 /// Throws unless there are no labels, or one for each class.
 void check_labels(const Labels& labels, const std::filesystem::path& path, Index classes);
 
-/// False if one is NaN, or if the highest is infinite.
+/// False if a score is NaN, or if the highest is infinite.
 bool can_rank(std::span<const double> scores);
 
-/// Whether class `a` ranks above class `b`. Of equals the first does, as with ArgMax.
+/// Whether class `a` ranks above class `b`. In a tie the lower index wins, as in ArgMax.
 inline bool ranks_above(std::span<const double> scores, Index a, Index b) {
   return scores[a] > scores[b] || (scores[a] == scores[b] && a < b);
 }
+
+/// A probability may have been rounded to 0, whose loss would be infinite. Keras has this floor
+/// too.
+inline constexpr double least_probability = 1e-7;
 
 /// The logarithm of softmax's denominator.
 double log_sum_exp(std::span<const double> scores);
 
 bool are_probabilities(std::span<const double> scores);
 
-/// Tells the kind of a model's scores from those of all samples, since the logits of one may look
-/// like probabilities by chance.
+/// Infers the kind of a model's scores from all samples, because the logits of a single sample may
+/// look like probabilities by chance.
 class ScoreEvidence {
  public:
   /// Takes scores that `can_rank`.

@@ -13,6 +13,12 @@
 namespace skerry {
 namespace {
 
+/// The name of the sample that an element of `batch` belongs to.
+std::string name_at(Index element, const Tensor& batch, const Dataset& truth,
+                    std::span<const Index> samples) {
+  return printable(truth.name(samples[element * std::ssize(samples) / batch.size()]));
+}
+
 class Samples final : public BatchSource {
  public:
   Samples(std::shared_ptr<const Dataset> data, Truth truth, bool are_fractions, Index fixed)
@@ -43,25 +49,16 @@ class Samples final : public BatchSource {
 
   Tensor read_arrays(std::span<const Index> samples) const {
     const Tensor batch = truth_.arrays->read(samples)[0];
-    const auto name_at = [&](Index element) {
-      return printable(truth_.arrays->name(samples[element * std::ssize(samples) / batch.size()]));
-    };
-    if (are_fractions_) {
-      const std::span<const float> x = batch.values<float>();
-      const auto bad = std::ranges::find_if(x, [](float v) { return !(v >= 0 && v <= 1); });
-      if (bad == x.end()) return batch;
-      fail(
-          "the loss bce needs a truth from 0 to 1, but '{}' holds {:g}; scale it, or give --loss "
-          "mse",
-          name_at(bad - x.begin()), *bad);
+    if (!are_fractions_) {
+      if (truth_.map_classes > 0) check_classes(batch, truth_.map_classes, *truth_.arrays, samples);
+      return batch;
     }
-    if (truth_.map_classes == 0) return batch;
-    const std::span<const Index> x = batch.values<Index>();
-    const auto bad =
-        std::ranges::find_if(x, [&](Index v) { return v < 0 || v >= truth_.map_classes; });
+    const std::span<const float> x = batch.values<float>();
+    const auto bad = std::ranges::find_if(x, [](float v) { return !(v >= 0 && v <= 1); });
     if (bad == x.end()) return batch;
-    fail("'{}' holds the class {}, but the model's go from 0 to {}; give every place one of those",
-         name_at(bad - x.begin()), *bad, truth_.map_classes - 1);
+    fail(
+        "the loss bce needs a truth from 0 to 1, but '{}' holds {:g}; scale it, or give --loss mse",
+        name_at(bad - x.begin(), batch, *truth_.arrays, samples), *bad);
   }
 
   std::shared_ptr<const Dataset> data_;
@@ -103,10 +100,10 @@ void check_pairs(const Dataset& data, const Dataset& truth) {
   }
 }
 
-/// What to call the truth, so that an archive, or each in a folder, gives the right array.
+/// The input name under which to open the truth. In a .npz archive, that name selects the array.
 std::string array_name(const DataPath& path) {
   Strings notes;
-  const Source first = list_sources(path, notes)[0];
+  const SampleSource first = list_sources(path, notes)[0];
   if (first.is_chosen || kind_by_name(first.path) != FileKind::npz) return "truth";
   const Blob file = Blob::map(first.path);
   return in_file(first.path, [&] { return truth_key(npz_keys(file)); });
@@ -116,7 +113,7 @@ std::shared_ptr<const Dataset> open_arrays(const DataPath& path, ValueInfo truth
                                            const Dataset& data) {
   require(!path.empty(), "there is no truth; give --truth");
   truth.name = array_name(path);
-  // Beside pictures that are scaled, pixels are hardly meant to stay from 0 to 255.
+  // If the input images are scaled, a uint8 truth is unlikely to be meant as 0 to 255.
   using Bytes = ScalingFallback::Bytes;
   const Bytes bytes = data.preprocess() != nullptr ? Bytes::refuse : Bytes::numbers;
   std::shared_ptr<const Dataset> arrays;
@@ -137,7 +134,7 @@ std::shared_ptr<const Dataset> open_arrays(const DataPath& path, ValueInfo truth
 
 }  // namespace
 
-Truth open_truth(const Task& task, const DataPath& path, const Dataset& data) {
+Truth open_truth(const LearningTask& task, const DataPath& path, const Dataset& data) {
   Truth truth;
   if (!task.objective.class_axis || !task.objective.ending.is_row()) {
     truth.arrays = open_masks(task, path, data);
@@ -162,6 +159,15 @@ std::shared_ptr<const BatchSource> with_truth(std::shared_ptr<const Dataset> dat
                                 truth.arrays ? truth.arrays->fixed_batch_size() : 0});
   return std::make_shared<Samples>(std::move(data), std::move(truth), loss == training::Loss::bce,
                                    fixed);
+}
+
+void check_classes(const Tensor& maps, Index classes, const Dataset& truth,
+                   std::span<const Index> samples) {
+  const std::span<const Index> x = maps.values<Index>();
+  const auto bad = std::ranges::find_if(x, [&](Index v) { return v < 0 || v >= classes; });
+  if (bad == x.end()) return;
+  fail("'{}' holds the class {}, but the model's go from 0 to {}; give every place one of those",
+       name_at(bad - x.begin(), maps, truth, samples), *bad, classes - 1);
 }
 
 }  // namespace skerry

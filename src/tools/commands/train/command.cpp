@@ -22,9 +22,10 @@ using Texts = std::map<std::string, std::string>;
 
 constexpr std::string_view setting_prefix = "skerry.setting.";
 
-/// The position in the data, or the optimizer's state, means something else under others.
-constexpr std::array<std::string_view, 5> lasting_settings = {"batch-size", "accumulate",
-                                                              "optimizer", "seed", "shuffle"};
+/// These cannot change when a run resumes: the saved position in the data, or the optimizer's
+/// state, would mean something else.
+constexpr std::array<std::string_view, 5> fixed_settings = {"batch-size", "accumulate", "optimizer",
+                                                            "seed", "shuffle"};
 
 Texts texts_in(const Checkpoint& checkpoint, std::string_view prefix) {
   Texts texts;
@@ -35,8 +36,9 @@ Texts texts_in(const Checkpoint& checkpoint, std::string_view prefix) {
   return texts;
 }
 
-/// What the user gave, over what the checkpoint has, over the defaults.
-training::Settings settle(training::Settings settings, const Texts& stored, const Texts& given) {
+/// The user's settings override the checkpoint's, which override the defaults.
+training::Settings merged_settings(training::Settings settings, const Texts& stored,
+                                   const Texts& given) {
   settings = with_texts(with_texts(settings, stored), given);
   require(settings.optimizer.momentum == 0 ||
               settings.optimizer.kind == training::OptimizerSettings::Kind::sgd,
@@ -60,7 +62,7 @@ void compare_settings(const Texts& stored, const training::Settings& settings, P
   Strings changes;
   for (const auto& [name, text] : stored) {
     if (now.at(name) == text || name == "checkpoint-seconds") continue;
-    require(std::ranges::count(lasting_settings, name) == 0,
+    require(std::ranges::count(fixed_settings, name) == 0,
             "its run has --{} {}, not {}; give the same or leave it out, or start anew in another "
             "folder",
             name, text, now.at(name));
@@ -71,11 +73,11 @@ void compare_settings(const Texts& stored, const training::Settings& settings, P
     progress.warn(format("the run goes on with other settings: {}", join(changes)));
 }
 
-/// `job`'s loop, at the start or where the checkpoint at `path` left it.
+/// Makes the job's training loop. It resumes from the checkpoint at `path` unless that is empty.
 void start(std::optional<training::Loop>& loop, training::Settings& settings, TrainingJob& job,
            const TrainOptions& options, const fs::path& path, Progress& progress) {
   if (path.empty()) {
-    settings = settle(job.defaults, {}, options.settings);
+    settings = merged_settings(job.defaults, {}, options.settings);
     loop.emplace(std::move(job.problem), settings, options.threads);
     return;
   }
@@ -84,7 +86,7 @@ void start(std::optional<training::Loop>& loop, training::Settings& settings, Tr
     training::Loop::check_format(checkpoint);
     compare_identity(texts_in(checkpoint, identity_prefix), job);
     const Texts stored = texts_in(checkpoint, setting_prefix);
-    settings = settle(job.defaults, stored, options.settings);
+    settings = merged_settings(job.defaults, stored, options.settings);
     compare_settings(stored, settings, progress);
     loop.emplace(std::move(job.problem), settings, options.threads).restore(checkpoint);
   } catch (const Error& error) {
@@ -97,9 +99,7 @@ void write_report(TrainResult& result, const training::Loop& loop, const BoardMo
   result.board = monitor.report();
   result.epochs = loop.epochs();
   result.peak_memory_bytes = static_cast<Index>(peak_memory_bytes());
-  AtomicFile file(path);
-  write_json(result, [&](std::string_view text) { file.write(text); });
-  file.commit();
+  write_file(path, json_text(result));
 }
 
 void write_model(Model model, const fs::path& path) {
@@ -110,7 +110,8 @@ void write_model(Model model, const fs::path& path) {
   save_onnx(model, path);
 }
 
-/// Whether a run is worth an earlier one that it is to replace. One that diverges at once is not.
+/// Whether a run has done well enough to overwrite an earlier one. A run that diverges at once
+/// should not destroy it.
 bool shows_promise(const std::vector<training::Epoch>& epochs, const Stopwatch& watch) {
   constexpr double trial_seconds = 60;
   return watch.seconds() >= trial_seconds ||

@@ -46,23 +46,23 @@ bool is_binary(const Dataset& truth) {
 class TaskFinder {
  public:
   TaskFinder(const TrainOptions& options, const ModelInfo& model, const Dataset& data,
-             const training::Ending& ending, const AxisClues& clues)
+             const training::Ending& ending, const AxisHints& hints)
       : options_(options),
         model_(model),
         data_(data),
         ending_(ending),
-        clues_(clues),
+        hints_(hints),
         scores_(element_count(ending.sample)),
         loss_(options.loss) {}
 
   /// Tries the forms that the truth may have, the likeliest first.
-  Task find() const {
+  LearningTask find() const {
     const bool is_regression = loss_ == Loss::mse || loss_ == Loss::l1;
     const bool is_softmax =
         ending_.kind == Kind::probabilities || ending_.kind == Kind::log_probabilities;
     const bool only_classes = loss_ == Loss::cross_entropy || loss_ == Loss::nll ||
                               (!loss_ && is_softmax) || options_.new_head ||
-                              options_.truth.empty() || clues_.given;
+                              options_.truth.empty() || hints_.given;
     if (is_regression || (loss_ == Loss::bce && !ending_.is_row())) return with_values();
     if (only_classes) return with_classes();
     const MaskUse masks =
@@ -89,11 +89,11 @@ class TaskFinder {
  private:
   std::string_view loss_name() const { return loss_ ? name_of(*loss_) : ""; }
 
-  Task with_values() const {
+  LearningTask with_values() const {
     require(!options_.new_head, "--new-head is for classes, and so not for --loss {}", loss_name());
-    require(!clues_.given, "--class-axis is for classes, and so not for --loss {}", loss_name());
-    Task task = {{.ending = ending_,
-                  .truth = truth_info(DType::f32, ending_.sample, ending_, model_, data_)}};
+    require(!hints_.given, "--class-axis is for classes, and so not for --loss {}", loss_name());
+    LearningTask task = {{.ending = ending_,
+                          .truth = truth_info(DType::f32, ending_.sample, ending_, model_, data_)}};
     try {
       task.truth = open_truth(task, options_.truth, data_);
       check_first_shape(*task.truth.arrays, ending_.sample);
@@ -112,17 +112,17 @@ class TaskFinder {
     return task;
   }
 
-  Task with_classes() const {
+  LearningTask with_classes() const {
     const bool is_each_own =
         ending_.is_row() && (ending_.kind == Kind::sigmoid || (scores_ == 1 && !options_.new_head));
     const bool is_softmax =
         ending_.kind == Kind::probabilities || ending_.kind == Kind::log_probabilities;
-    Task task = {{.loss = loss_.value_or(is_each_own  ? Loss::bce
-                                         : is_softmax ? Loss::nll
-                                                      : Loss::cross_entropy),
-                  .ending = ending_}};
+    LearningTask task = {{.loss = loss_.value_or(is_each_own  ? Loss::bce
+                                                 : is_softmax ? Loss::nll
+                                                              : Loss::cross_entropy),
+                          .ending = ending_}};
     if (!ending_.is_row()) return with_class_maps(task);
-    given_axis(ending_, clues_);  // A row has one, but the flag may name another.
+    given_axis(ending_, hints_);  // A row has one, but the flag may name another.
     task.objective.class_axis = 0;
     task.objective.truth = truth_info(DType::i64, {}, ending_, model_, data_);
     find_labels(task);
@@ -137,18 +137,18 @@ class TaskFinder {
   }
 
   /// A class for each pixel, or each step of a sequence.
-  Task with_class_maps(Task task) const {
+  LearningTask with_class_maps(LearningTask task) const {
     require(!options_.new_head && !options_.truth.empty(),
             "classes of whole samples need an output of shape [samples, classes], but one sample "
             "gives {}; "
             "give --truth with an array for each",
             ending_.sample);
-    open_class_maps(task, options_.truth, model_, data_, clues_);
+    open_class_maps(task, options_.truth, model_, data_, hints_);
     return task;
   }
 
   /// Leaves `task.classes` 0 if only the truth can tell.
-  void find_labels(Task& task) const {
+  void find_labels(LearningTask& task) const {
     const Index own = std::max<Index>(scores_, 2);
     Strings folders = options_.truth.empty() ? class_folders(data_) : Strings();
     Labels stored = options_.labels.empty() ? labels_in(model_.metadata) : Labels();
@@ -176,12 +176,12 @@ class TaskFinder {
   const ModelInfo& model_;
   const Dataset& data_;
   const training::Ending& ending_;
-  const AxisClues& clues_;
+  const AxisHints& hints_;
   Index scores_;
   std::optional<Loss> loss_;
 };
 
-void check_fit(const Task& task, Progress& progress) {
+void check_fit(const LearningTask& task, Progress& progress) {
   const auto& [kind, logits, sample, axis] = task.objective.ending;
   const Loss loss = task.objective.loss;
   require(loss != Loss::nll || kind == Kind::probabilities || kind == Kind::log_probabilities,
@@ -214,7 +214,7 @@ bool has_unit_range(const Preprocess& steps) {
 }
 
 /// Throws if the task's training masks leave in doubt what is to be learned.
-void check_masks(const Task& task, const TrainOptions& options, const Dataset& data) {
+void check_masks(const LearningTask& task, const TrainOptions& options, const Dataset& data) {
   const auto* masks = dynamic_cast<const MaskSet*>(task.truth.arrays.get());
   if (masks == nullptr) return;
   const std::string path = printable(options.truth.text);
@@ -241,9 +241,9 @@ void check_masks(const Task& task, const TrainOptions& options, const Dataset& d
 
 }  // namespace
 
-Task find_task(const TrainOptions& options, const ModelInfo& model, const Dataset& data,
-               const training::Ending& ending, const AxisClues& clues, Progress& progress) {
-  Task task = TaskFinder(options, model, data, ending, clues).find();
+LearningTask find_task(const TrainOptions& options, const ModelInfo& model, const Dataset& data,
+                       const training::Ending& ending, const AxisHints& hints, Progress& progress) {
+  LearningTask task = TaskFinder(options, model, data, ending, hints).find();
   check_masks(task, options, data);
   check_fit(task, progress);
   if (!options.loss) {

@@ -6,7 +6,7 @@
 namespace skerry {
 
 /// Chooses the loss, the form of the truth and the classes, from the flags, the model and the data.
-Task find_task(const TrainOptions& options, const ModelInfo& model, const Dataset& data,
-               const training::Ending& ending, const AxisClues& clues, Progress& progress);
+LearningTask find_task(const TrainOptions& options, const ModelInfo& model, const Dataset& data,
+                       const training::Ending& ending, const AxisHints& hints, Progress& progress);
 
 }  // namespace skerry

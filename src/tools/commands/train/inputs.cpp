@@ -1,11 +1,12 @@
 #include "tools/commands/train/inputs.h"
 
 #include <algorithm>
-#include <utility>
 
+#include "core/ops/eager.h"
 #include "core/passes/subgraphs.h"
 #include "core/platform/files/paths.h"
 #include "tools/commands/common/scaling.h"
+#include "tools/data/arrays/samples.h"
 #include "train/model/open_batch.h"
 #include "train/model/tracer.h"
 
@@ -18,13 +19,8 @@ using training::open_first_axis;
 /// The size of the first axis that all inputs share: negative if it is open, and 0 if there is
 /// none.
 Index shared_rows(const std::vector<ValueInfo>& inputs) {
-  const auto rows = [](const ValueInfo& input) -> Index {
-    return !input.shape           ? -1
-           : input.shape->empty() ? 0
-                                  : std::max<Index>(input.shape->front().size, -1);
-  };
-  const auto differs = [&](const ValueInfo& input) { return rows(input) != rows(inputs[0]); };
-  return std::ranges::any_of(inputs, differs) ? 0 : rows(inputs[0]);
+  const Index rows = first_size(inputs[0]);
+  return std::ranges::count(inputs, rows, first_size) == std::ssize(inputs) ? rows : 0;
 }
 
 bool has_rows(const Tensor& tensor, Index rows) {
@@ -32,21 +28,14 @@ bool has_rows(const Tensor& tensor, Index rows) {
 }
 
 Tensor last_row(const Tensor& tensor) {
-  if (!tensor.has_value()) return {};
-  Shape shape = tensor.shape();
-  const std::size_t bytes = tensor.byte_size() / std::exchange(shape.at(0), 1);
-  return Tensor::view(tensor.dtype(), shape, tensor.bytes() + tensor.byte_size() - bytes,
-                      std::make_shared<Tensor>(tensor));
+  return tensor.has_value() ? ops::part_of(tensor, 0, tensor.shape().at(0) - 1, 1) : Tensor();
 }
 
 Tensor joined(const Tensor& a, const Tensor& b) {
   if (!a.has_value()) return {};
-  require(a.shape() == b.shape() && a.dtype() != DType::string, "they cannot share a batch");
-  Shape shape = a.shape();
-  shape.at(0) *= 2;
-  Tensor both(a.dtype(), shape);
-  std::copy_n(b.bytes(), b.byte_size(), std::copy_n(a.bytes(), a.byte_size(), both.bytes()));
-  return both;
+  require(a.rank() > 0 && a.shape() == b.shape() && a.dtype() != DType::string,
+          "they cannot share a batch");
+  return ops::joined(Tensors{a, b}, 0);
 }
 
 }  // namespace
@@ -92,7 +81,8 @@ Engine TrainingInputs::compile(const Model& model) const { return {model, option
 
 void TrainingInputs::rerun(const Model& model) { output_ = compile(model).run(example_)[0]; }
 
-/// Samples from `first` on, going round. Negative ones count from the end.
+/// Reads samples from `first` on, and wraps around at the end. A negative `first` counts from the
+/// end.
 Tensors TrainingInputs::read_rows(Index first, Index count) const {
   const Index size = data_->size();
   Ints samples(data_->fixed_batch_size() == 1 ? 1 : count);
@@ -115,7 +105,8 @@ bool TrainingInputs::keeps_rows_apart(const Engine& engine, Index rows) const {
   }
 }
 
-/// Two runs of `model` against one run of `opened` on both, and against one on a single sample.
+/// Whether `opened` computes the same as `model`, both on two batches joined and on a single
+/// sample.
 bool TrainingInputs::agrees(const Model& model, const Model& opened) const {
   const Tensors other = read_rows(-rows_, rows_);
   const Tensor expected = joined(output_, compile(model).run(other)[0]);
@@ -130,7 +121,7 @@ bool TrainingInputs::agrees(const Model& model, const Model& opened) const {
          are_close(last_row(expected), engine.run(last)[0]);
 }
 
-Index TrainingInputs::free_batch(Model& model, Progress& progress) {
+Index TrainingInputs::open_batch_axis(Model& model, Progress& progress) {
   const auto succeeds = [](const auto& attempt) {
     try {
       return attempt();
@@ -173,7 +164,8 @@ ScalingFallback training_fallback(const TrainOptions& options, const ModelInfo& 
     fallback.unit = true;
     fallback.bytes = ScalingFallback::Bytes::pixels;
   }
-  // This is no guess: a run resumes only if its samples come out as they did before.
+  // This is safe to assume, because a run resumes only if its samples have the same fingerprint as
+  // before.
   if (options.resume && is_there(options.output / "checkpoint")) fallback.unit = true;
   return fallback;
 }

@@ -4,7 +4,8 @@
 
 namespace skerry {
 
-/// Opens data for a model of one output, and finds out by running it how that takes samples.
+/// Opens the data for a model with one output, and runs the model to learn whether it has a batch
+/// axis.
 class TrainingInputs {
  public:
   TrainingInputs(const TrainOptions& options, const Model& model, Progress& progress);
@@ -24,9 +25,9 @@ class TrainingInputs {
   /// Runs the example again, after a change to the model.
   void rerun(const Model& model);
 
-  /// Has `model` take any number of samples if it can, and gives 0. Else gives the number that it
-  /// takes. `data()` may then be another.
-  Index free_batch(Model& model, Progress& progress);
+  /// Rewrites `model` to take any batch size and returns 0, if that is possible. Otherwise it
+  /// returns the batch size that the model takes. It may replace `data()`.
+  Index open_batch_axis(Model& model, Progress& progress);
 
  private:
   Engine compile(const Model& model) const;

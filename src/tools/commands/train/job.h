@@ -1,6 +1,6 @@
 #pragma once
 
-// `train` has two halves: one makes a job from what the user gave, and the other runs any job.
+// `train` first makes a job, from a plain model or from ONNX Runtime's artifacts, and then runs it.
 
 #include <set>
 
@@ -11,7 +11,7 @@ namespace skerry {
 struct TrainingJob {
   training::Problem problem;
 
-  /// For what neither the user nor a resumed checkpoint sets.
+  /// The settings that apply unless the user or a resumed checkpoint gives others.
   training::Settings defaults;
 
   /// To be saved as `model.onnx`, once it is made portable. Its state is the problem's tensors.
@@ -19,8 +19,9 @@ struct TrainingJob {
 
   std::string loss;  ///< Its name, for the report
 
-  /// What must be the same for a run to resume, by what to call it, such as "the model". The
-  /// settings, the parameters' names and some of the samples are compared anyway.
+  /// Fingerprints of what must be unchanged for a run to resume. Each key names its subject in the
+  /// error message, such as "the model". The settings, the parameters' names and some samples are
+  /// always compared too.
   std::map<std::string, std::string> identity;
 
   /// The keys of `identity` that the resumed checkpoint is too old to hold.

@@ -71,7 +71,7 @@ void open_flags_data(TrainingJob& job, const TrainOptions& options, Index classe
   for (ValueInfo& input : info.inputs) {
     if (input.shape && !input.shape->empty()) input.shape->front() = {-1, "batch"};
   }
-  Task task = {.objective = {.truth = info.inputs.back()}, .classes = classes};
+  LearningTask task = {.objective = {.truth = info.inputs.back()}, .classes = classes};
   info.inputs.pop_back();
   task.labels = read_labels(options.labels);
   if (task.labels.empty()) task.labels = labels_in(info.metadata);
@@ -106,7 +106,8 @@ bool keep_loss_and_scores(Model& model) {
   return true;
 }
 
-/// Names the job's loss, and gives the number of classes that a label must be below, or 0.
+/// Sets the name of the job's loss. Returns the number of classes, or 0 if labels cannot be checked
+/// against it.
 Index examine_loss(TrainingJob& job, Model eval, Progress& progress) {
   make_portable(eval, false);
   training::warn_of_double_softmax(eval, progress);
@@ -158,7 +159,8 @@ TrainingJob job_without_data(ArtifactFiles& files, Progress& progress) {
   return job;
 }
 
-/// What no flag sets of the optimizer, and the state that it starts from.
+/// The optimizer's settings that no flag can change, and a fingerprint of the state that it starts
+/// from.
 Strings optimizer_identity(const training::OptimizerSettings& s,
                            const std::optional<Checkpoint::Optimizer>& state) {
   training::Fingerprint moments;
@@ -169,7 +171,7 @@ Strings optimizer_identity(const training::OptimizerSettings& s,
           std::to_string(state ? state->step : 0), moments.text()};
 }
 
-/// Has the run go on from `state`, unless `--optimizer` names another kind than that is of.
+/// Starts the optimizer from `state`, unless `--optimizer` chooses another kind of optimizer.
 void take_optimizer_state(TrainingJob& job, Checkpoint::Optimizer state,
                           const TrainOptions& options, Progress& progress) {
   const bool is_chosen = options.settings.contains("optimizer");

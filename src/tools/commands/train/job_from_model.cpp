@@ -51,7 +51,7 @@ void share_state(Graph& graph, const Graph& trained) {
 }
 
 /// Gives the names of the new weights.
-Strings add_head(Model& model, std::size_t output, const Task& task,
+Strings add_head(Model& model, std::size_t output, const LearningTask& task,
                  const std::vector<Type>& inputs) {
   const Index old_classes = element_count(task.objective.ending.sample);
   Graph& graph = model.graph;
@@ -88,9 +88,9 @@ TrainingJob job_from_model(const TrainOptions& options, Progress& progress) {
     return training::find_ending(net.graph, inputs.example_output(), inputs.by_rows());
   };
   const std::vector<Type> types = training::types_of(inputs.example());
-  const AxisClues clues = {options.class_axis, inputs.by_rows(),
+  const AxisHints hints = {options.class_axis, inputs.by_rows(),
                            [&] { return training::last_layer_axis(net.graph, 0, types); }};
-  Task task = find_task(options, net.info, *inputs.data(), ending(), clues, progress);
+  LearningTask task = find_task(options, net.info, *inputs.data(), ending(), hints, progress);
 
   Strings head;
   if (task.new_head) {
@@ -106,7 +106,7 @@ TrainingJob job_from_model(const TrainOptions& options, Progress& progress) {
   training::Objective& objective = task.objective;
   objective.ending = ending();
   objective.by_rows = inputs.by_rows();
-  const Index fixed = inputs.free_batch(net, progress);
+  const Index fixed = inputs.open_batch_axis(net, progress);
   objective.is_padded = fixed > 1;
   add_loss(net, objective);
   if (net.graph.outputs.size() > 1) problem.scores = 1;

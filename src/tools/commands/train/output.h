@@ -6,7 +6,8 @@
 
 namespace skerry {
 
-/// The folder of a training run: who may write it, and what it may lose.
+/// The output folder of a training run. It is locked against other runs, and replaces an earlier
+/// run only if asked to.
 class TrainingOutput {
  public:
   /// Throws if the run would replace what it was not asked to. `options` must outlive it.

@@ -16,7 +16,7 @@ namespace {
 
 using training::Weight;
 
-/// Has the constants own their elements: once, so that all copies of the graph share them.
+/// Copies the constants out of the mapped file once, so that all copies of the graph share them.
 Model owned(Model model) {
   for (Value& value : model.graph.values) {
     if (value.role == Role::constant) value.owned_data();
@@ -37,7 +37,8 @@ Model load_with_origins(const ModelSource& source, Origins& origins) {
   return model;
 }
 
-/// Keeps for the next training what only the exporter's records have told of `weights`.
+/// Saves in the metadata what only the exporter's records say about `weights`, because those
+/// records are lost when the model is written.
 void keep_origins(const training::Outline& outline, const std::vector<Weight>& weights,
                   ModelInfo& info) {
   std::map<ValueId, Weight::Verdict> guessed;

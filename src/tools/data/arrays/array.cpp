@@ -13,8 +13,8 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-/// In column-major order every sample is strewn over the whole file, so the file is reordered
-/// once, as many rows at a time as fill a block.
+/// In column-major order each sample is spread over the whole file. So the file is converted to
+/// row-major order once, a block of rows at a time.
 Blob to_row_major(const Blob& elements, const Shape& shape, Index item_size) {
   constexpr Index block_bytes = 4 << 20;
   const Index rows = shape[0];

@@ -45,7 +45,7 @@ class Inflater {
       require(status == Z_OK || status == Z_STREAM_END,
               "its compressed data is damaged ({}); copy it again",
               stream_.msg ? stream_.msg : zError(status));
-      // A gzip file may be several, end to end.
+      // A gzip file may hold several streams, one after another.
       if (status == Z_STREAM_END) {
         ended_ = framing_ != Framing::gzip || !is_gzip(rest_) || inflateReset(&stream_) != Z_OK;
       }

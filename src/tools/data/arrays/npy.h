@@ -15,8 +15,8 @@ ArrayHeader parse_npy_header(ByteSpan bytes);
 /// Writes a `.npy` file, whole or not at all. Number types that NumPy lacks are widened.
 void write_npy(const std::filesystem::path& path, const Tensor& tensor);
 
-/// To write an array of numbers piece by piece: the type that stands for `dtype` in the file, and
-/// the bytes before the elements.
+/// For writing an array piece by piece: the type that `dtype` is stored as, and the header that
+/// precedes the elements.
 DType npy_dtype(DType dtype);
 std::string npy_header(DType dtype, const Shape& shape);
 

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "core/base/convert.h"
+#include "core/base/dtype.h"
 
 namespace skerry {
 namespace {
@@ -15,8 +16,9 @@ bool matches(Sizes shape, Sizes declared) {
   return std::ranges::equal(shape, declared, [](Index a, Index b) { return b < 0 || a == b; });
 }
 
-/// Whether there is only one way to read `shape` as `declared`: they differ in axes of size 1, or
-/// one is a matrix and the other its rows end to end. With three axes, their order is in doubt.
+/// Whether `shape` can be reshaped to `declared` without ambiguity: they differ only in axes of
+/// size 1, or one is a matrix and the other is that matrix flattened. With three axes or more, the
+/// order of the axes would be a guess.
 bool reshapes(Sizes shape, Sizes declared) {
   if (std::ranges::any_of(declared, [](Index size) { return size < 0; })) return false;
   Shape a(shape.begin(), shape.end());
@@ -26,11 +28,11 @@ bool reshapes(Sizes shape, Sizes declared) {
   return a == b || (a.size() + b.size() == 3 && element_count(a) == element_count(b));
 }
 
-std::optional<Division> into_rows(Sizes shape, Sizes row) {
+std::optional<SampleSplit> into_rows(Sizes shape, Sizes row) {
   const auto rows_of = [](Index count, Sizes sizes) {
-    Division division{count, {1}};
-    division.sample.insert(division.sample.end(), sizes.begin(), sizes.end());
-    return division;
+    SampleSplit split{count, {1}};
+    split.sample.insert(split.sample.end(), sizes.begin(), sizes.end());
+    return split;
   };
   if (!shape.empty() && matches(shape.subspan(1), row)) return rows_of(shape[0], shape.subspan(1));
   if (matches(shape, row)) return rows_of(1, shape);
@@ -50,38 +52,43 @@ Shape declared_sizes(const ValueInfo& input) {
   return sizes;
 }
 
+Index first_size(const ValueInfo& value) {
+  if (value.sequence) return 0;
+  if (!value.shape) return -1;
+  return value.shape->empty() ? 0 : std::max<Index>(value.shape->front().size, -1);
+}
+
 bool fits(const Shape& shape, const ValueInfo& input) {
   return !input.shape || matches(shape, declared_sizes(input));
 }
 
-std::optional<Division> divide(const Shape& shape, const ValueInfo& input, Unit unit) {
-  if (unit == Unit::tensor && fits(shape, input)) return Division{1, shape};
+std::optional<SampleSplit> split_into_samples(const Shape& shape, const ValueInfo& input,
+                                              SampleUnit unit) {
+  if (unit == SampleUnit::tensor && fits(shape, input)) return SampleSplit{1, shape};
   if (!input.shape) {
-    return shape.empty() ? Division{1, shape} : into_rows(shape, Sizes(shape).subspan(1));
+    return shape.empty() ? SampleSplit{1, shape} : into_rows(shape, Sizes(shape).subspan(1));
   }
   const Shape declared = declared_sizes(input);
   const bool takes_a_row = !declared.empty() && (declared[0] < 0 || declared[0] == 1);
-  if (unit == Unit::tensor && !shape.empty() && matches(Sizes(shape).subspan(1), declared)) {
-    return Division{shape[0], Shape(shape.begin() + 1, shape.end())};
+  if (unit == SampleUnit::tensor && !shape.empty() && matches(Sizes(shape).subspan(1), declared)) {
+    return SampleSplit{shape[0], Shape(shape.begin() + 1, shape.end())};
   }
-  if (declared.empty() || (unit == Unit::tensor && !takes_a_row)) return {};
+  if (declared.empty() || (unit == SampleUnit::tensor && !takes_a_row)) return {};
   return into_rows(shape, Sizes(declared).subspan(1));
 }
 
-Tensor stacked(std::span<const Tensor> rows) {
-  Shape shape = rows[0].shape();
-  shape[0] = std::ssize(rows);
-  if (rows[0].dtype() == DType::string) {
-    std::vector<std::string> strings;
-    for (const Tensor& row : rows) {
-      for (const auto text : row.values<std::string_view>()) strings.emplace_back(text);
+Tensor transposed(const Tensor& matrix) {
+  const Index rows = matrix.shape()[0];
+  const Index columns = matrix.shape()[1];
+  Tensor result(matrix.dtype(), {columns, rows});
+  visit_width(matrix.dtype(), [&]<class T>(T) {
+    const T* in = reinterpret_cast<const T*>(matrix.bytes());
+    T* out = reinterpret_cast<T*>(result.bytes());
+    for (Index y = 0; y < rows; ++y) {
+      for (Index x = 0; x < columns; ++x) out[x * rows + y] = *in++;
     }
-    return Tensor::of_strings(std::move(shape), std::move(strings));
-  }
-  Tensor batch(rows[0].dtype(), std::move(shape));
-  std::byte* out = batch.bytes();
-  for (const Tensor& row : rows) out = std::copy_n(row.bytes(), row.byte_size(), out);
-  return batch;
+  });
+  return result;
 }
 
 std::optional<Tensor> converted_safely(const Tensor& tensor, DType dtype) {

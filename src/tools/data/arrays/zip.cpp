@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t max_members = 1 << 20;
 
-/// What minizip takes for a file.
+/// Lets minizip read an archive from memory as if it were a file.
 struct Cursor {
   const Blob& archive;
   std::size_t position = 0;

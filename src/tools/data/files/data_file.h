@@ -12,7 +12,8 @@ enum class FileKind { unknown, image, npy, npz, idx, gzip, proto, raw };
 /// What a file's name suggests.
 FileKind kind_by_name(std::string_view path);
 
-/// What a file is: its first bytes decide, except for raw and `.pb` files, which have no mark.
+/// The kind of a file by its first bytes. Raw and `.pb` files have no signature, so for those the
+/// name decides.
 FileKind kind_of(std::string_view path, ByteSpan bytes);
 
 /// The names of the arrays in a `.npz` file.
@@ -28,7 +29,8 @@ struct FileArray {
 FileArray open_array(const Blob& file, FileKind kind, std::span<const std::string> keys,
                      const std::string& chosen = {});
 
-/// Throws if the file is empty, or is what a failed download leaves: a pointer or a web page.
+/// Throws if the file is empty, or is what a failed download leaves: a Git LFS pointer or a web
+/// page.
 void reject_placeholder(ByteSpan bytes);
 
 /// Calls `f`, and puts the file's name before any error.

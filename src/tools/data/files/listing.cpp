@@ -24,12 +24,12 @@ std::string_view take_digits(std::string_view& text) {
   return digits;
 }
 
-bool is_litter(std::string_view name) {
-  constexpr std::string_view litter[] = {
+bool is_junk(std::string_view name) {
+  constexpr std::string_view junk[] = {
       "thumbs.db", "ehthumbs.db",  "desktop.ini", "__macosx", "__pycache__",
       "@eadir",    "$recycle.bin", "lost+found",  "icon\r",   "system volume information"};
   return name.starts_with('.') || name.ends_with('~') || name.ends_with(":Zone.Identifier") ||
-         std::ranges::count(litter, lowercase(name)) > 0;
+         std::ranges::count(junk, lowercase(name)) > 0;
 }
 
 bool is_data(const std::string& path) {
@@ -42,7 +42,7 @@ bool is_data(const std::string& path) {
 }
 
 struct Walk {
-  std::vector<Source> sources;
+  std::vector<SampleSource> sources;
   std::set<fs::path> ancestors;
   std::size_t skipped = 0;
   std::string first_skipped;
@@ -67,7 +67,7 @@ struct Walk {
 
 }  // namespace
 
-Source source_at(const std::string& path) {
+SampleSource source_at(const std::string& path) {
   constexpr std::string_view mark = ".npz:";
   const std::size_t at = lowercase(path).rfind(mark);
   if (at == path.npos || at + mark.size() == path.size() || is_there(path)) return {path};
@@ -102,18 +102,18 @@ std::vector<std::string> folder_entries(const std::string& folder) {
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
     const std::string& path = entry->path().native();
-    if (!is_litter(base_name(path))) paths.push_back(path);
+    if (!is_junk(base_name(path))) paths.push_back(path);
   }
   require(!error, "cannot read the folder '{}': {}", folder, error.message());
   std::ranges::sort(paths, natural_less);
   return paths;
 }
 
-std::vector<Source> list_sources(const DataPath& given, std::vector<std::string>& notes) {
+std::vector<SampleSource> list_sources(const DataPath& given, std::vector<std::string>& notes) {
   const std::string& path = given.text;
   if (given.is_array()) return {{.path = path, .array = given.array}};
   std::error_code error;
-  const Source source = source_at(path);
+  const SampleSource source = source_at(path);
   require(fs::status(source.path, error).type() != fs::file_type::not_found,
           "'{}' does not exist; check the path", source.path);
   if (!fs::is_directory(path, error)) return {source};

@@ -8,7 +8,7 @@
 namespace skerry {
 
 /// A file, or an array in memory, that holds samples of one input.
-struct Source {
+struct SampleSource {
   std::string path;
   std::string class_folder;
   std::string key;           ///< In a `.npz` file, if it is not the input's name
@@ -20,8 +20,9 @@ struct Source {
   std::string name() const { return is_chosen ? path + ":" + key : path; }
 };
 
-/// The file at `path`, or the array that `FILE.npz:KEY` names, unless a file has that whole name.
-Source source_at(const std::string& path);
+/// Splits a path of the form `FILE.npz:KEY` into a file and an array, unless a file has that whole
+/// name.
+SampleSource source_at(const std::string& path);
 
 /// Whether the file or folder of `source_at` is there.
 bool names_source(const std::string& path);
@@ -29,13 +30,14 @@ bool names_source(const std::string& path);
 /// Byte order, but with runs of digits as numbers: "2.png" comes before "10.png".
 bool natural_less(std::string_view a, std::string_view b);
 
-/// The paths in a folder, in natural order, without hidden files and what desktops leave behind.
+/// The paths in a folder, in natural order. Hidden files and those such as Thumbs.db are left out.
 std::vector<std::string> folder_entries(const std::string& folder);
 
-/// The given file or array; or the data files in and below a folder, with a note on any others.
-std::vector<Source> list_sources(const DataPath& given, std::vector<std::string>& notes);
+/// The given file or array, or all data files in and below a folder. Adds a note if other files
+/// were skipped.
+std::vector<SampleSource> list_sources(const DataPath& given, std::vector<std::string>& notes);
 
-/// What follows the last slash; and that, without its extension.
+/// The last part of a path, with and without its extension.
 std::string_view base_name(std::string_view path);
 std::string_view stem_of(std::string_view path);
 

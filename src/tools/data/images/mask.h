@@ -5,7 +5,8 @@
 
 namespace skerry {
 
-/// A picture with the numbers that its file stores, and not the colours that they stand for.
+/// An image with the numbers that its file stores, such as palette indices, instead of their
+/// colours.
 struct Mask {
   /// Marks a number as a colour, whose red, green and blue are its three low bytes.
   static constexpr Index colour = 1 << 24;

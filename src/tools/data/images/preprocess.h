@@ -22,8 +22,8 @@ struct ImageSize {
   bool operator==(const ImageSize&) const = default;
 };
 
-/// Where the pixels of a picture go: it is resized, and a window of the result is kept.
-struct Placement {
+/// An image is resized, and then a window is cut out of it.
+struct CropWindow {
   ImageSize resized;
   ImageSize kept;
   Index top = 0;  ///< Of the window. Negative where it reaches beyond the picture
@@ -72,7 +72,7 @@ void add_pixel_options(Schema& schema, Preprocess& preprocess);
 /// The scale that gives pixels from 0 to 1.
 inline constexpr double to_unit_range = 1.0 / 255;
 
-/// What settles the scaling of pixels where neither flags nor the model's metadata do.
+/// How pixels are scaled if neither the flags nor the model's metadata say.
 struct ScalingFallback {
   /// What to make of an array of bytes that looks like pictures.
   enum class Bytes { refuse, pixels, numbers };

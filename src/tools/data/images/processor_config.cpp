@@ -5,7 +5,7 @@
 
 #include "core/base/text.h"
 #include "core/platform/files/paths.h"
-#include "tools/data/images/pixel_feed.h"
+#include "tools/data/images/preprocessor.h"
 #include "tools/data/text/decode.h"
 #include "tools/data/text/json.h"
 
@@ -15,11 +15,11 @@ namespace {
 namespace fs = std::filesystem;
 using Json = nlohmann::json;
 
-/// What a processor of the `transformers` library takes for the fields that a config leaves out.
-/// Each entry lists the families that it holds for. Older configs give `size` as one number, which
-/// is the shorter side unless `default_to_square`. `pads_batches` and `warps_from` stand for what
-/// is code there: padding only to a batch's largest image, and the size from which nothing is
-/// cropped.
+/// The defaults of the `transformers` library's image processors, for fields that a config leaves
+/// out. Each key lists the model families that its defaults apply to. Older configs give `size` as
+/// one number, which is the shorter side unless `default_to_square` is set. Two fields are ours,
+/// and describe what that library does in code: `pads_batches` means that it pads only to a batch's
+/// largest image, and `warps_from` is the size from which it no longer crops.
 constexpr const char* family_defaults = R"({
   "Beit ConvNext DeiT DPT EfficientNet MobileNetV1 MobileNetV2 Siglip ViT":
     {"do_normalize": true, "image_mean": 0.5, "image_std": 0.5},

@@ -13,7 +13,7 @@ constexpr std::int32_t one_half = 1 << (fraction_bits - 1);
 
 std::uint8_t to_pixel(std::int32_t sum) { return std::clamp(sum >> fraction_bits, 0, 255); }
 
-/// The source pixels, from `first` on, that make one pixel of the result.
+/// The filter for one pixel of the result: the weights of the source pixels from `first` on.
 struct Taps {
   Index first = 0;
   std::vector<std::int32_t> weights;
@@ -62,7 +62,8 @@ Taps taps_at(Index position, Index from, Index to, Resample resample) {
   return taps;
 }
 
-/// The taps of `kept` pixels from `start` on, of an axis that goes `from` one size `to` another.
+/// The filters for `kept` pixels from `start` on, along an axis that is resized from `from` to `to`
+/// pixels.
 std::vector<Taps> axis_taps(Index from, Index to, Index start, Index kept, Resample resample) {
   const bool picks = resample == Resample::nearest;
   const std::vector<Index> nearest = picks ? nearest_positions(from, to) : std::vector<Index>();
@@ -149,7 +150,7 @@ ImageSize fitted_into(ImageSize size, ImageSize box) {
   return {scaled(size.height, box.width, size.width), box.width};
 }
 
-Placement centred(ImageSize resized, ImageSize kept, bool rounds_down) {
+CropWindow centred(ImageSize resized, ImageSize kept, bool rounds_down) {
   const auto start = [&](Index margin) -> Index {
     const double half = static_cast<double>(margin) / 2;
     if (rounds_down) return std::llrint(std::floor(half));
@@ -171,9 +172,9 @@ std::vector<Index> nearest_positions(Index from, Index to) {
   return positions;
 }
 
-Image resize_and_crop(const Image& image, const Placement& placement, Resample resample,
+Image resize_and_crop(const Image& image, const CropWindow& window, Resample resample,
                       std::uint8_t fill) {
-  const auto& [size, crop, top, left] = placement;
+  const auto& [size, crop, top, left] = window;
   if (size == ImageSize{image.height(), image.width()} && crop == size) return image;
   require(crop.height <= max_image_pixels / crop.width &&
               std::max(crop.height, crop.width) <= max_image_side,

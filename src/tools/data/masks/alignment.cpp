@@ -50,9 +50,9 @@ std::optional<MapScale> MapScale::between(ImageSize input, ImageSize output) {
   return {};
 }
 
-Placement follow(ImageSize mask, const PictureGeometry& picture, ImageSize map) {
-  const auto& [resized, kept, top, left] = picture.placement;
-  const bool keeps_all = picture.placement.keeps_all();
+CropWindow follow(ImageSize mask, const PictureGeometry& picture, ImageSize map) {
+  const auto& [resized, kept, top, left] = picture.window;
+  const bool keeps_all = picture.window.keeps_all();
   if (mask == map && keeps_all) return {map, map};
   const bool covers_input = MapScale::between(kept, map).has_value();
   if (mask == map && !covers_input) return {map, map};

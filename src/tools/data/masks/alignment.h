@@ -5,7 +5,8 @@
 
 namespace skerry {
 
-/// `mask`, turned as its picture was. Throws if it cannot be told which way up it is.
+/// Turns `mask` as its image was turned for its EXIF orientation. Throws if the mask's own
+/// orientation is ambiguous.
 Image turned_like(const Image& mask, const PictureGeometry& picture);
 
 /// How a model's output map relates to its input: each side is multiplied by `up`, or divided by
@@ -17,12 +18,13 @@ struct MapScale {
 
   ImageSize operator()(ImageSize input) const;
 
-  /// Absent if there is none, as when convolutions without padding cut off a border.
+  /// Finds the scale between two sizes. There is none if, for example, convolutions without padding
+  /// cut off a border.
   static std::optional<MapScale> between(ImageSize input, ImageSize output);
 };
 
-/// Where the pixels of a mask go in a map of size `map`, so that they stay on those of its
-/// picture. Throws if its size leaves that in doubt.
-Placement follow(ImageSize mask, const PictureGeometry& picture, ImageSize map);
+/// How to resize and crop a mask to the size `map`, so that it stays aligned with its image. Throws
+/// if its size makes that ambiguous.
+CropWindow follow(ImageSize mask, const PictureGeometry& picture, ImageSize map);
 
 }  // namespace skerry

@@ -5,6 +5,7 @@
 #include "core/base/convert.h"
 #include "core/base/interrupt.h"
 #include "core/base/text.h"
+#include "core/ops/eager.h"
 #include "tools/data/arrays/samples.h"
 #include "tools/data/files/data_file.h"
 #include "tools/data/images/resize.h"
@@ -12,9 +13,10 @@
 namespace skerry {
 namespace {
 
-/// The height and width of the first sample as it is fed. An array's channels are its shorter end.
+/// The height and width of the first sample as the model gets it. In an array, the channels are
+/// taken to be the smaller of the two outer axes.
 ImageSize input_size(const Dataset& data) {
-  if (const auto picture = data.geometry(0)) return picture->placement.kept;
+  if (const auto picture = data.geometry(0)) return picture->window.kept;
   const Shape shape = data.read_range(0, 1)[0].shape();
   if (shape.size() < 3) return {};
   const auto last = std::span(shape).last(3);
@@ -59,7 +61,7 @@ MaskSet::MaskSet(MaskFiles files, const Dataset& data, const ValueInfo& truth, S
       std::ranges::any_of(std::span(declared).subspan(1), [](Index n) { return n < 0; });
   sizes_vary_ = is_open && data.fixed_batch_size() == 1;
 
-  // A misfit shows here, before the survey reads every mask.
+  // Reports a mask of the wrong size now, before the survey reads every mask.
   in_file(name(0), [&] {
     Image first = files_.read(0).image;
     place(0, first);
@@ -84,7 +86,7 @@ void MaskSet::find_layout(const Shape& sample, const Dataset& data) {
 }
 
 /// Turns `mask` as its picture was, and says where its pixels go.
-Placement MaskSet::place(Index sample, Image& mask) const {
+CropWindow MaskSet::place(Index sample, Image& mask) const {
   const bool is_known = first_map_.height > 0 && first_map_.width > 0;
   if (pictures_.empty()) {
     const ImageSize size = {mask.height(), mask.width()};
@@ -95,8 +97,8 @@ Placement MaskSet::place(Index sample, Image& mask) const {
   const PictureGeometry& picture = pictures_[sample];
   mask = turned_like(mask, picture);
   const ImageSize size = {mask.height(), mask.width()};
-  const ImageSize kept = picture.placement.kept;
-  if (is_known && kept == pictures_[0].placement.kept) return follow(size, picture, first_map_);
+  const ImageSize kept = picture.window.kept;
+  if (is_known && kept == pictures_[0].window.kept) return follow(size, picture, first_map_);
   return follow(size, picture, scale_ ? (*scale_)(kept) : size);
 }
 
@@ -133,14 +135,14 @@ Tensor MaskSet::read_classes(Index sample) const {
 
 Tensor MaskSet::read_shades(Index sample) const {
   Image picture = files_.read_picture(sample);
-  const Placement placement = place(sample, picture);
+  const CropWindow window = place(sample, picture);
   const bool is_flat = survey_.meaning == MaskMeaning::flat_colours;
-  const Image image = resize_and_crop(channels_ == 1 ? to_gray(picture) : picture, placement,
+  const Image image = resize_and_crop(channels_ == 1 ? to_gray(picture) : picture, window,
                                       is_flat ? Resample::nearest : Resample::bilinear);
   const Index pixels = image.height() * image.width();
   const Index step = image.channels();
   const std::uint8_t* in = image.row(0);
-  Tensor result(DType::f32, shape_of(placement.kept));
+  Tensor result(DType::f32, shape_of(window.kept));
   const auto out = result.values<float>();
   for (Index i = 0; i < pixels; ++i) {
     for (Index c = 0; c < channels_; ++c)
@@ -164,7 +166,7 @@ Tensors MaskSet::read(std::span<const Index> samples) const {
       return row;
     }));
   }
-  return {stacked(rows)};
+  return {ops::joined(rows, 0)};
 }
 
 }  // namespace skerry

@@ -7,13 +7,13 @@ namespace skerry {
 /// Whether a truth of that type has a map for each sample, with or without channels.
 bool takes_masks(const ValueInfo& truth);
 
-/// Which end of `sample`, a map of three axes for the first of `data`, has the channels: 0 or 2.
-/// Absent if its sizes do not tell.
+/// The channel axis, 0 or 2, of a three-axis output for the first sample of `data`. Absent if the
+/// sizes leave it open.
 std::optional<int> channel_axis(const Shape& sample, const Dataset& data);
 
-/// Masks as the truth of the samples of a data set. Each follows the geometry of its picture. An
-/// integer truth gets their classes. A float one gets 0 and 1 for two classes in one channel, a
-/// one-hot channel for each of more, or else shades from 0 to 1.
+/// Masks as the truth for a data set. Each is resized and cropped like its image. An integer truth
+/// gets class numbers. A float truth gets 0 and 1 for two classes in one channel, one-hot channels
+/// for more classes, or else shades from 0 to 1.
 class MaskSet final : public Dataset {
  public:
   /// `truth` must pass `takes_masks`. `example` is the shape of the first sample's truth, or empty
@@ -30,13 +30,10 @@ class MaskSet final : public Dataset {
   Tensors read(std::span<const Index> samples) const override;
   std::string name(Index sample) const override { return files_.name(sample); }
   std::filesystem::path file(Index sample) const override { return files_.file(sample); }
-  std::string class_folder(Index /*sample*/) const override { return {}; }
-  const std::vector<std::string>& notes() const override { return notes_; }
-  const Preprocess* preprocess() const override { return nullptr; }
 
  private:
   void find_layout(const Shape& sample, const Dataset& data);
-  Placement place(Index sample, Image& mask) const;
+  CropWindow place(Index sample, Image& mask) const;
   Tensor read_classes(Index sample) const;
   Tensor read_shades(Index sample) const;
   Shape shape_of(ImageSize map) const;
@@ -51,7 +48,6 @@ class MaskSet final : public Dataset {
   std::optional<MapScale> scale_;
   bool sizes_vary_ = false;
   MaskSurvey survey_;
-  std::vector<std::string> notes_;
 };
 
 }  // namespace skerry

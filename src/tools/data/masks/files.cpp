@@ -9,7 +9,7 @@
 namespace skerry {
 namespace {
 
-FileArray open_mask_array(const Source& source) {
+FileArray open_mask_array(const SampleSource& source) {
   if (source.array.has_value()) return {Array(source.array)};
   const Blob file = Blob::map(source.path);
   const FileKind kind = kind_of(source.path, file.bytes());
@@ -21,7 +21,7 @@ FileArray open_mask_array(const Source& source) {
 /// The size of the first picture, if it is resized or cropped.
 std::optional<ImageSize> size_to_follow(const Dataset& data) {
   const std::optional<PictureGeometry> picture = data.geometry(0);
-  if (!picture || (picture->placement.resized == picture->size && picture->placement.keeps_all()))
+  if (!picture || (picture->window.resized == picture->size && picture->window.keeps_all()))
     return {};
   return picture->size;
 }
@@ -46,13 +46,13 @@ Image as_image(const Array& array, Index index) {
 
 MaskFiles::MaskFiles(const DataPath& path, const Dataset& data) {
   std::error_code missing;
-  // A pipe could not be read again by whoever takes it for something else.
+  // A pipe can be read only once, and the caller may need to read it as another kind of truth.
   if (!path.is_array() &&
       (!names_source(path.text) || std::filesystem::is_other(path.text, missing)))
     return;
   std::vector<std::string> notes;
-  std::vector<Source> sources = list_sources(path, notes);
-  const Source& first = sources.at(0);
+  std::vector<SampleSource> sources = list_sources(path, notes);
+  const SampleSource& first = sources.at(0);
   const FileKind kind =
       path.is_array() ? FileKind::npy : kind_of(first.path, Blob::map(first.path).bytes());
   if (kind != FileKind::image && kind_by_name(first.path) != FileKind::image) {

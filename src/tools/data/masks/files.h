@@ -6,8 +6,9 @@
 
 namespace skerry {
 
-/// The masks that a truth names: image files, or those of an IDX file. Arrays of integers count too
-/// if they have the size of pictures that are resized or cropped, and so have to follow them.
+/// The masks of a truth: image files, or the images in an IDX file. Integer arrays count too if
+/// they have the size of input images that get resized or cropped, because they must then be
+/// treated alike.
 class MaskFiles {
  public:
   /// Empty if `path` holds anything else.
@@ -20,16 +21,16 @@ class MaskFiles {
 
   Mask read(Index sample) const;
 
-  /// With its colours, as an input's picture is read.
+  /// Reads a mask as an ordinary image, with its colours.
   Image read_picture(Index sample) const;
 
   /// Whether the first has a colour that is no gray and no entry of a palette.
   bool starts_in_colour() const;
 
  private:
-  std::vector<Source> sources_;
+  std::vector<SampleSource> sources_;
   bool are_arrays_ = false;
-  std::optional<Array> stack_;  ///< If one file has them all
+  std::optional<Array> stack_;  ///< Set if one file holds all masks
 };
 
 }  // namespace skerry

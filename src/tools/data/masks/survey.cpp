@@ -9,7 +9,7 @@
 namespace skerry {
 namespace {
 
-/// A set with no more numbers than this was painted, not photographed.
+/// Masks with at most this many distinct values were drawn, not photographed.
 constexpr Index few_numbers = 16;
 
 struct Numbers {
@@ -44,8 +44,8 @@ Numbers find_numbers(const MaskFiles& files, Index most) {
 
 bool is_white(Index number) { return number == 0xff || number == 0xffff; }
 
-/// Whether they were meant as classes, right or wrong: as shades, they would be all but black.
-/// White is passed over, since data sets mark unlabelled pixels with it.
+/// Whether the values were probably meant as classes, because as shades they would be almost black.
+/// White is ignored, since data sets mark unlabelled pixels with it.
 bool look_like_classes(const Numbers& numbers) {
   Index highest = 0;
   for (const auto& [number, mask] : numbers.first_mask)

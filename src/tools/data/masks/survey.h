@@ -1,7 +1,8 @@
 #pragma once
 
-// What the numbers in a set of masks mean. One file cannot tell: 255 is the foreground where the
-// set has only 0 and 255, a class that is out of range where it also has 1, and white in a photo.
+// Finds what the numbers in a set of masks mean. One file is not enough to tell: 255 is the
+// foreground if the set has only 0 and 255, a class out of range if it also has 1, and white in a
+// photograph.
 
 #include "tools/data/masks/files.h"
 
@@ -19,9 +20,9 @@ struct MaskSurvey {
   bool is_blank = false;  ///< Every pixel of every mask has the same number
 };
 
-/// Reads all masks, or until they prove to be pictures. Only classes will do unless
-/// `allows_shades`. Throws if they hold classes, but not those from 0 to below `classes`, which is
-/// 0 if unknown.
+/// Reads all masks, but stops once they turn out to be photographs. Throws if they are not classes
+/// and `allows_shades` is false, or if a class is not below `classes`. That is 0 if the number is
+/// unknown.
 MaskSurvey survey_masks(const MaskFiles& files, Index classes, bool allows_shades);
 
 }  // namespace skerry

@@ -19,8 +19,8 @@ constexpr std::size_t max_columns = 64;
 /// Longer than a path and a label. Trying each space in a line takes the square of its length.
 constexpr std::size_t max_spaced_line = 8192;
 
-/// The rows below the header. Where spaces separate, a file's name and a label may hold some too,
-/// and the name decides.
+/// Reads the rows below the header. If spaces separate the cells, a file name or a label may
+/// contain spaces too. The line is then split where one side names a file of the data.
 class Body {
  public:
   Body(std::string_view text, char separator, const Row& header, const FileIndex& index)
@@ -53,7 +53,7 @@ class Body {
   Row pair_;
 };
 
-/// What speaks for a column as that of the names, the weakest first.
+/// The evidence that a column holds the file names, from weakest to strongest.
 enum class Evidence {
   none,
   row_numbers,  ///< It has no heading in a header, and matches most files
@@ -76,7 +76,8 @@ struct Column {
   Index file_names = 0;  ///< Cells that have the extension of a data file
   std::size_t hash = 0;  ///< Of all cells
 
-  // Of the rows in which it matches, or else of the table.
+  // Taken from the rows in which the column matches a file, or from the table's first rows if none
+  // does.
   Row first;
   Row above_first;
   std::bitset<max_columns> filled;
@@ -134,7 +135,8 @@ std::vector<Column> survey(std::string_view text, char separator, const FileInde
       above = ++rows <= max_lines_above ? *row : Row();
     }
   } catch (const RowError&) {  // NOLINT(bugprone-empty-catch)
-    // A wrong separator upsets the quotes. With the right one, the last pass reports it.
+    // A wrong separator can unbalance the quotes. If the separator is right, the last pass reports
+    // the error.
   }
   for (Column& column : columns) column.evidence = evidence_for(column, rows, index);
   std::ranges::sort(columns, [](const Column& a, const Column& b) {
@@ -145,10 +147,10 @@ std::vector<Column> survey(std::string_view text, char separator, const FileInde
 
 /// The line of the table that suits a file best.
 struct FileTruth {
-  FileIndex::Fit fit = FileIndex::Fit::none;
+  FileIndex::Agreement agreement = FileIndex::Agreement::none;
   Index line = 0;
   std::string cell;
-  Index rival_line = 0;  ///< One that suits as well, and has another class
+  Index conflicting_line = 0;  ///< One that suits as well, and has another class
 };
 
 class Reader {
@@ -165,17 +167,18 @@ class Reader {
   std::vector<Index> read(std::string_view text) {
     Body body(text, names_.separator, names_.header, index_);
     while (const Row* row = body.next()) add(*row);
-    // A folder of another name is the data's only if the table lists just these files.
+    // A folder of another name is taken for the data's folder only if the table lists exactly these
+    // files.
     if (names_own_folder_ || rows_ != std::ssize(entries_)) {
       for (FileTruth& entry : entries_) {
-        if (entry.fit == FileIndex::Fit::renamed) entry = {};
+        if (entry.agreement == FileIndex::Agreement::renamed) entry = {};
       }
     }
     check_all_listed();
     for (std::size_t i = 0; i < entries_.size(); ++i) {
-      require(entries_[i].rival_line == 0,
+      require(entries_[i].conflicting_line == 0,
               "lines {} and {} give '{}' different classes; remove one", entries_[i].line,
-              entries_[i].rival_line, path_of(i));
+              entries_[i].conflicting_line, path_of(i));
       classes_.add(entries_[i].cell, entries_[i].line);
     }
     const std::vector<Index> by_file = std::move(classes_).finish();
@@ -208,8 +211,9 @@ class Reader {
     const FileIndex::Match match = index_.match(name);
     rows_ += match.is_namesake || kind_by_name(name) != FileKind::unknown ? 1 : 0;
     names_own_folder_ |= match.names_own_folder;
-    if (match.is_namesake && match.fit <= FileIndex::Fit::renamed && stranger_.line.number == 0)
-      stranger_ = row;
+    if (match.is_namesake && match.agreement <= FileIndex::Agreement::renamed &&
+        misplaced_.line.number == 0)
+      misplaced_ = row;
     for (const std::size_t i : match.files) {
       if (index_.files()[i].path != index_.files()[match.files[0]].path) {
         fail("line {}: '{}' could be '{}' or '{}'; give more of its path", row.line.number, name,
@@ -217,11 +221,11 @@ class Reader {
       }
       FileTruth& entry = entries_[i];
       const std::string_view cell = class_cell(row, columns_, labels_);
-      if (match.fit > entry.fit) {
-        entry = {match.fit, row.line.number, std::string(cell)};
-      } else if (match.fit == entry.fit && entry.rival_line == 0 && cell != entry.cell &&
-                 classes_.find(cell) != classes_.find(entry.cell)) {
-        entry.rival_line = row.line.number;
+      if (match.agreement > entry.agreement) {
+        entry = {match.agreement, row.line.number, std::string(cell)};
+      } else if (match.agreement == entry.agreement && entry.conflicting_line == 0 &&
+                 cell != entry.cell && classes_.find(cell) != classes_.find(entry.cell)) {
+        entry.conflicting_line = row.line.number;
       }
     }
   }
@@ -232,11 +236,11 @@ class Reader {
     const auto first = std::ranges::find(entries_, 0, &FileTruth::line) - entries_.begin();
     fail("it has no line for '{}'{}; {}", path_of(first),
          missing > 1 ? format(" and {} more", missing - 1) : "",
-         missing < std::ssize(entries_) || stranger_.cells.empty()
+         missing < std::ssize(entries_) || misplaced_.cells.empty()
              ? "add the class of every file"
              : format("'{}' in line {} is in another folder. Give the table of this data; or, if "
                       "these are the same files, remove the folders from its names",
-                      stranger_.cell(names_.place), stranger_.line.number));
+                      misplaced_.cell(names_.place), misplaced_.line.number));
   }
 
   const Column& names_;
@@ -248,7 +252,7 @@ class Reader {
   std::vector<FileTruth> entries_;  ///< By file
   Index rows_ = 0;                  ///< That name any file
   bool names_own_folder_ = false;
-  Row stranger_;  ///< The first row with the name of one of the files, but in another folder
+  Row misplaced_;  ///< The first row with the name of one of the files, but in another folder
 };
 
 }  // namespace

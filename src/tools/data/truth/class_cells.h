@@ -4,11 +4,11 @@
 
 namespace skerry {
 
-/// Reads a column of classes that are written as text. Where labels are numbers themselves, a
-/// number may be an index or a name, and only the whole column can tell.
+/// Reads a column of classes that are written as text. If the labels are numbers themselves, a
+/// number in a cell may be a class's index or its name, and only the whole column shows which.
 class ClassCells {
  public:
-  /// A `heading` such as "class_name" or "class_index" settles that doubt.
+  /// A `heading` such as "class_name" or "class_index" decides between the two.
   explicit ClassCells(const Labels& labels, std::string_view heading = {});
 
   /// The class of a cell, with a number taken for an index. Empty if the cell is no class.

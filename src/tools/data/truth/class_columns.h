@@ -1,6 +1,7 @@
 #pragma once
 
-// The two layouts of a truth in text, and what they share.
+// The two layouts of a truth table, by file name and in order, and how both find the class's
+// column.
 
 #include "tools/data/dataset.h"
 #include "tools/data/truth/labels.h"

@@ -33,8 +33,8 @@ std::size_t count_shared(const Folders& a, const Folders& b) {
   return std::ranges::mismatch(a, b, same).in1 - a.begin();
 }
 
-/// The part of a data set that the nearest of `folders` stand for, as "train2017" and "val_images"
-/// do. Empty if they do not say.
+/// The split ("train", "val" or "test") that the nearest folders name, as "train2017" and
+/// "val_images" do. Empty if they name none.
 std::string_view part_named(std::span<const std::string_view> folders) {
   for (const std::string_view folder : folders.first(std::min<std::size_t>(folders.size(), 3))) {
     std::string word = folded(folder);
@@ -119,10 +119,11 @@ FileIndex::Match FileIndex::compare(const std::string& name, std::size_t file) c
   const std::size_t shared = count_shared(given, own);
   const bool names_own_folder = shared > own.size() - folders_of(root_).size();
   if (shared == given.size() || count_shared(given, folders_of(real_path)) == given.size())
-    return {.fit = Fit::whole, .names_own_folder = names_own_folder};
+    return {.agreement = Agreement::whole, .names_own_folder = names_own_folder};
 
-  // The table may have been written where the data lay before. It is of other data if it names
-  // another part, or a file that exists: where it says, or beside the folder that differs.
+  // The data may have moved since the table was written. The name refers to other data if it names
+  // another split, or if it names another file that exists, either at that path or next to the
+  // folder that differs.
   const bool is_absolute = name.starts_with('/') || name.substr(1, 2) == ":/";
   if (shared == 0 && !is_absolute) return {};
   const std::string_view part = part_named(std::span(given).subspan(shared));
@@ -134,9 +135,10 @@ FileIndex::Match FileIndex::compare(const std::string& name, std::size_t file) c
   for (const fs::path other : {name, beside}) {
     std::error_code error;
     if (fs::exists(other, error))
-      return {.fit = fs::equivalent(other, "/" + path, error) ? Fit::whole : Fit::none};
+      return {.agreement =
+                  fs::equivalent(other, "/" + path, error) ? Agreement::whole : Agreement::none};
   }
-  return {.fit = names_own_folder ? Fit::moved : Fit::renamed,
+  return {.agreement = names_own_folder ? Agreement::moved : Agreement::renamed,
           .names_own_folder = names_own_folder};
 }
 
@@ -148,10 +150,11 @@ FileIndex::Match FileIndex::match(std::string_view name) const {
   Match best;
   for (const std::size_t file : namesakes) {
     const Match one = compare(path, file);
-    if (one.fit > best.fit) best = one;
-    if (one.fit == best.fit && one.fit != Fit::none) best.files.push_back(file);
+    if (one.agreement > best.agreement) best = one;
+    if (one.agreement == best.agreement && one.agreement != Agreement::none)
+      best.files.push_back(file);
   }
-  if (best.fit == Fit::renamed && best.files.size() > 1) best = {};
+  if (best.agreement == Agreement::renamed && best.files.size() > 1) best = {};
   best.is_namesake = true;
   return best;
 }

@@ -7,8 +7,8 @@
 
 namespace skerry {
 
-/// Finds the files of a data set by what a table calls them: with any part of their path, with
-/// either kind of slash, in any letter case, and with or without their extension.
+/// Looks up the files of a data set by the names in a table. A name may have any part of the path,
+/// either kind of slash and any letter case, and may lack the extension.
 class FileIndex {
  public:
   struct File {
@@ -18,16 +18,16 @@ class FileIndex {
   };
 
   /// How well the folders in a name agree with a file's, the worst first.
-  enum class Fit {
+  enum class Agreement {
     none,
     renamed,  ///< The data's folder has another name
     moved,    ///< The data's folder has its name, but lies elsewhere
-    whole,    ///< All that it has agree
+    whole,    ///< Every folder in the name matches
   };
 
   struct Match {
     std::vector<std::size_t> files;  ///< Several if the name is ambiguous
-    Fit fit = Fit::none;
+    Agreement agreement = Agreement::none;
     bool is_namesake = false;       ///< Some file has its base name
     bool names_own_folder = false;  ///< It has the name of the data's folder
   };
@@ -37,10 +37,11 @@ class FileIndex {
   const std::vector<File>& files() const { return files_; }
   bool has_a_file_a_sample() const { return std::ssize(files_) == samples_; }
 
-  /// The numbers of the files that share the longest ending with `name`, be it only the base name.
+  /// The indices of the files whose paths share the longest ending with `name`, even if that is
+  /// only the base name.
   std::vector<std::size_t> find(std::string_view name) const;
 
-  /// Those of them that `name` can stand for. `train/0.png` does not stand for `test/0.png`.
+  /// Like `find`, but the folders must agree too: `train/0.png` does not match `test/0.png`.
   Match match(std::string_view name) const;
 
  private:

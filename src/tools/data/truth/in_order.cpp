@@ -13,7 +13,8 @@
 namespace skerry {
 namespace {
 
-/// The first that most lines have. A title or a label may hold any.
+/// The first separator that most lines contain. A single line proves nothing, since a title or a
+/// label may contain any.
 char separator_of(std::string_view text) {
   for (const char separator : std::string_view("\t;,|")) {
     if (text.find(separator) == text.npos) continue;
@@ -85,7 +86,7 @@ std::vector<Index> from_columns(std::string_view text, char separator, const Row
     classes.add(class_cell(*row, columns, labels), row->line.number);
     for (auto& [column, numbers] : ids) numbers.add(row->cell(column));
   }
-  // The order of a folder is not one that a table could rely on unsaid.
+  // A table must not depend on the order of the files in a folder unless it numbers its rows.
   const bool is_folder = data.size() > 1 && data.file(0) != data.file(1);
   if (is_folder && !ids.empty() &&
       std::ranges::none_of(ids, [&](const auto& id) { return id.second.count_up(classes.size()); }))

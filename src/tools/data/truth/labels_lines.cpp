@@ -25,7 +25,7 @@ std::vector<Line> lines_of(std::string_view text, std::optional<Line> (Lines::*n
   return all;
 }
 
-/// One label, less the quotes and the separators that a spreadsheet leaves; "n01440764 tench" has
+/// One label without the quotes and separators that a spreadsheet leaves. "n01440764 tench" gives
 /// two names.
 Names names_in(std::string_view text) {
   text = trimmed(text);
@@ -118,7 +118,7 @@ std::optional<ClassNames> from_headed_table(std::string_view text, char separato
       header = *row;
     }
   } catch (const RowError&) {
-    return {};  // A wrong separator upsets the quotes.
+    return {};  // A wrong separator can unbalance the quotes.
   }
   if (!columns) return {};
   ClassNames classes;
@@ -161,7 +161,7 @@ std::optional<ClassNames> from_table(const std::vector<Line>& lines, char separa
   const Line* odd = nullptr;
   for (const Line& line : lines) {
     if (auto entry = entry_in(line.text, separator, index_first)) {
-      // A truth or a folder may go by the whole line.
+      // A truth or a class folder may use the whole line as the class's name.
       if (separator == ' ') entry->names.emplace(entry->names.begin(), trimmed(line.text));
       entries.push_back(std::move(*entry));
     } else if (entries.empty()) {

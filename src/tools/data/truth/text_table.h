@@ -13,8 +13,8 @@ struct csv_parser;
 
 namespace skerry {
 
-/// The separators that tables are saved with, most telling first. A space stands for any run of
-/// spaces and tabs.
+/// The separators that tables are saved with, the least ambiguous first. A space stands for any run
+/// of spaces and tabs.
 inline constexpr std::string_view separators = "\t;,|: ";
 
 /// A title and a header may stand above a table.
@@ -45,8 +45,9 @@ class Lines {
 using Cells = std::vector<std::string>;
 
 struct Row {
-  Line line;    ///< Its first, since a quoted cell may hold line breaks
-  Cells cells;  ///< Trimmed and without their quotes. Empty ones count, but not at the end
+  /// The row's first line. It may have more, since a quoted cell may hold line breaks.
+  Line line;
+  Cells cells;  ///< Trimmed and unquoted. Empty cells at the end are dropped
 
   std::string_view cell(std::size_t column) const {
     return column < cells.size() ? cells[column] : std::string_view();

@@ -99,8 +99,8 @@ std::vector<Index> from_array(const Array& array, Index samples, const Labels& l
   return std::move(classes).finish();
 }
 
-/// A raw file says nothing of its type. Its size leaves a few readings, and those that give
-/// classes must agree.
+/// A raw file does not store its element type. Its size allows a few types, and all that give valid
+/// classes must give the same ones.
 std::vector<Index> from_raw(const Blob& file, Index samples, Index class_count) {
   std::optional<std::vector<Index>> found;
   for (const Index width : {Index{1}, class_count}) {
@@ -126,7 +126,7 @@ std::vector<Index> from_raw(const Blob& file, Index samples, Index class_count) 
   return *std::move(found);
 }
 
-std::vector<Index> from_file(const Source& source, const Blob& file, const Dataset& data,
+std::vector<Index> from_file(const SampleSource& source, const Blob& file, const Dataset& data,
                              const Labels& labels, Index class_count) {
   const std::string& path = source.path;
   const FileKind kind = kind_of(path, file.bytes());
@@ -170,7 +170,7 @@ std::vector<Index> read_truth(const DataPath& path, const Dataset& data, const L
     classes =
         in_file(path.text, [&] { return from_array(Array(path.array), data.size(), labels); });
   } else {
-    const Source source = source_at(path.text);
+    const SampleSource source = source_at(path.text);
     const Blob file = Blob::map(source.path);
     classes =
         in_file(source.name(), [&] { return from_file(source, file, data, labels, class_count); });

@@ -4,8 +4,9 @@
 
 #include "core/base/convert.h"
 #include "tools/data/arrays/array.h"
+#include "tools/data/arrays/samples.h"
 #include "tools/data/files/data_file.h"
-#include "tools/data/images/pixel_feed.h"
+#include "tools/data/images/preprocessor.h"
 
 namespace skerry {
 namespace {
@@ -53,9 +54,9 @@ std::optional<Layout> transposed_layout(const Shape& declared, std::span<const I
 Layout layout_of(const Part& part, const ValueInfo& value, Progress& progress) {
   if (!value.shape || value.shape->empty())
     fail("the artifacts' input '{}' has no batch axis", value.name);
-  Shape declared;
-  for (const Dimension& axis : std::span(*value.shape).subspan(1)) declared.push_back(axis.size);
-  // For classes, some list the shape of the scores. The size of the file will tell.
+  Shape declared = declared_sizes(value);
+  declared.erase(declared.begin());
+  // For classes, some configs give the shape of the scores. The file's size is checked later.
   if (part.section == "output" && declared.empty()) return {};
 
   const std::span<const Index> given = part.shape;
@@ -81,20 +82,6 @@ Layout layout_of(const Part& part, const ValueInfo& value, Progress& progress) {
   progress.note(format("the samples of '{}' are transposed from {} to {}", part.section, part.shape,
                        layout->sample));
   return *layout;
-}
-
-Tensor transposed(const Tensor& matrix) {
-  const Index rows = matrix.shape()[0];
-  const Index columns = matrix.shape()[1];
-  Tensor result(matrix.dtype(), {columns, rows});
-  visit_width(matrix.dtype(), [&]<class T>(T) {
-    const T* in = reinterpret_cast<const T*>(matrix.bytes());
-    T* out = reinterpret_cast<T*>(result.bytes());
-    for (Index y = 0; y < rows; ++y) {
-      for (Index x = 0; x < columns; ++x) out[x * rows + y] = *in++;
-    }
-  });
-  return result;
 }
 
 /// One file.

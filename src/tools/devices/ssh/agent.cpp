@@ -12,7 +12,7 @@
 #include "core/platform/files/paths.h"
 #include "tools/devices/ssh/connection.h"
 #include "tools/devices/ssh/file_store.h"
-#include "tools/devices/ssh/unmirror.h"
+#include "tools/devices/ssh/mirror_prefix_filter.h"
 
 namespace skerry::ssh {
 namespace {
@@ -59,7 +59,8 @@ Request read_request(Channel& channel) {
   }
 }
 
-/// Held until every process that shares it is gone. It is one for all users, where /tmp allows.
+/// Locks the board for one command. The lock is held until every process that inherited it has
+/// ended. All users share one lock if /tmp is writable.
 File lock_board(const fs::path& folder, Channel& channel) {
   File lock = File::open_shared_lock("/tmp/skerry-board.lock");
   if (!lock) lock = File::open_shared_lock(folder / "lock");
@@ -103,7 +104,7 @@ class Agent {
     for (const std::string& hash : wanted) channel_.send(Kind::want, hash);
     channel_.send(Kind::ready);
     for (const std::string& hash : wanted) store_.receive(hash, channel_);
-    if (!wanted.empty()) store_.settle();
+    if (!wanted.empty()) store_.sync();
     for (const fs::path& folder : request_.folders) fs::create_directories(inside(folder));
     for (const auto& [hash, size, place] : request_.files) {
       channel_.keep_alive();
@@ -133,7 +134,7 @@ class Agent {
       pipe->writer = File();
       pipe->reader.set_nonblocking();
     }
-    std::array<Unmirror, 2> filters;
+    std::array<MirrorPrefixFilter, 2> filters;
     for (Stopwatch since_sync; out.reader || err.reader;) {
       const std::array ends = {out.reader.descriptor(), err.reader.descriptor()};
       if (channel_.poll(1, ends)) child.send(Signal::terminate);
@@ -151,7 +152,7 @@ class Agent {
  private:
   fs::path inside(const fs::path& place) const { return root_ / place.relative_path(); }
 
-  void relay(File& stream, Unmirror& filter, Kind kind) {
+  void relay(File& stream, MirrorPrefixFilter& filter, Kind kind) {
     if (!stream) return;
     std::array<char, 4096> piece = {};
     const std::optional<std::size_t> count = stream.read_some(piece);
@@ -166,7 +167,7 @@ class Agent {
     for (const Request::File& file : request_.files) store_.remove(file.hash);
   }
 
-  /// Whether it is a file, and another than when this was last asked.
+  /// Whether it is a regular file that has changed since the last call.
   bool has_changed(const fs::path& path) {
     const std::optional<FileIdentity> identity = identity_of(path);
     if (!identity) return false;
@@ -175,8 +176,9 @@ class Agent {
     return std::exchange(versions_[path], version) != version;
   }
 
-  /// Links them into the outbox, where the command cannot change them while they are sent. A
-  /// command writes all the files of its result each time, so these are a whole one, or none.
+  /// Links the changed results into the outbox, where the command cannot change them while they are
+  /// sent. A command always writes all files of its result at once, so this returns a whole result
+  /// or nothing.
   std::set<std::string> changed_results() {
     const fs::path folder = inside(request_.results);
     fs::remove_all(outbox_);
@@ -208,7 +210,7 @@ class Agent {
     channel_.send(Kind::result, name);
     const bool is_report = path.extension() != ".npy" && path.extension() != ".onnx" &&
                            path.extension() != ".data" && path.filename() != "checkpoint";
-    Unmirror filter;
+    MirrorPrefixFilter filter;
     const bool is_read = file.read_to_end([&](std::string_view bytes) {
       channel_.send(Kind::data, is_report ? filter.pass(bytes) : std::string(bytes));
     });
@@ -256,7 +258,7 @@ int serve(const fs::path& folder, std::string_view version,
   try {
     serve_on(channel, folder, execute);
     return EXIT_SUCCESS;
-  } catch (const Lost&) {
+  } catch (const ConnectionLost&) {
     return EXIT_FAILURE;
   }
 }

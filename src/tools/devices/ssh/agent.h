@@ -8,8 +8,8 @@
 
 namespace skerry::ssh {
 
-/// In a command that an agent runs, the client's absolute paths lie below this. The agent takes it
-/// out of all that goes back.
+/// On a board, the client's absolute paths lie below this prefix. The agent removes it from all
+/// text that it sends back.
 inline constexpr std::string_view mirror_root = pinned_folder;
 
 /// Serves one command on standard input and output, and keeps its files in `folder`. `execute` runs

@@ -18,7 +18,7 @@ constexpr double ping_seconds = 2;
 Strings Message::fields(std::size_t count) const {
   Strings parts(1);
   for (const char c : body) c == '\0' ? void(parts.emplace_back()) : parts.back().push_back(c);
-  if (parts.size() != count) throw Lost();
+  if (parts.size() != count) throw ConnectionLost();
   return parts;
 }
 
@@ -37,7 +37,7 @@ void Channel::append(Kind kind, std::string_view body) {
 void Channel::send(Kind kind, std::string_view body) {
   append(kind, body);
   while (unsent_.size() > piece_bytes) {
-    if (ended_) throw Lost();
+    if (ended_) throw ConnectionLost();
     pump(ping_seconds, {});
   }
 }
@@ -63,7 +63,7 @@ void Channel::read_some() {
   std::string_view rest = received_;
   while (rest.size() >= header_bytes) {
     const std::size_t length = read_unsigned(std::as_bytes(std::span(rest.substr(1, 4))), false);
-    if (length > longest_body) throw Lost();
+    if (length > longest_body) throw ConnectionLost();
     if (rest.size() < header_bytes + length) break;
     const auto kind = static_cast<Kind>(rest[0]);
     if (kind != Kind::ping)
@@ -86,13 +86,13 @@ bool Channel::pump(double seconds, std::span<const int> others) {
   if (ends[0].is_ready) read_some();
   // If the other end has left, drop what is unsent, but go on reading what it sent.
   if (ends[1].is_ready) unsent_.erase(0, out_.write_some(unsent_).value_or(unsent_.size()));
-  if (silence_.seconds() > patience_) throw Lost();
+  if (silence_.seconds() > patience_) throw ConnectionLost();
   return std::ranges::none_of(std::span(ends).subspan(2), &FileWatch::is_ready);
 }
 
 std::optional<Message> Channel::poll(double seconds, std::span<const int> others) {
   for (const Stopwatch watch; messages_.empty();) {
-    if (ended_) throw Lost();
+    if (ended_) throw ConnectionLost();
     const double left = seconds - watch.seconds();
     if (!pump(std::max(left, 0.0), others) || left <= 0) break;
   }
@@ -110,7 +110,7 @@ Message Channel::receive() {
 
 void Channel::receive_contents(FunctionRef<void(std::string_view)> take) {
   for (Message piece = receive(); piece.kind != Kind::end; piece = receive()) {
-    if (piece.kind != Kind::data) throw Lost();
+    if (piece.kind != Kind::data) throw ConnectionLost();
     take(piece.body);
   }
 }

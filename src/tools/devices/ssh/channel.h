@@ -1,6 +1,7 @@
 #pragma once
 
-// What the two ends of a connection say. Both are always the same version of Skerry.
+// The protocol between a client and its agent on a board. Both always run the same version of
+// Skerry.
 
 #include <deque>
 #include <optional>
@@ -45,15 +46,15 @@ struct Message {
   Kind kind;
   std::string body;
 
-  /// Its parts between zero bytes. Throws `Lost` unless there are that many.
+  /// Its parts between zero bytes. Throws `ConnectionLost` unless there are that many.
   Strings fields(std::size_t count) const;
 };
 
-/// The other end is gone, silent, or makes no sense.
-struct Lost {};
+/// Thrown if the other end has gone, has stopped answering, or breaks the protocol.
+struct ConnectionLost {};
 
 /// Messages over two streams, which it does not own. While any method runs, it reads what
-/// comes and sends pings, so that neither end can block the other. All throw `Lost`.
+/// comes and sends pings, so that neither end can block the other. All throw `ConnectionLost`.
 class Channel {
  public:
   /// After `patience` seconds without a byte, the other end counts as gone.
@@ -72,10 +73,11 @@ class Channel {
   /// Hands each piece of `data` to `take`, up to `end`.
   void receive_contents(FunctionRef<void(std::string_view)> take);
 
-  /// For long work that takes no messages.
+  /// Call this during long work, so that the other end does not time out.
   void keep_alive() { pump(0, {}); }
 
-  /// The first of that kind that has come and was not taken. It does not throw.
+  /// The body of the first message of that kind that has arrived but was not received yet. It never
+  /// throws.
   std::optional<std::string> pending(Kind kind) const;
 
   void flush();

@@ -68,14 +68,14 @@ class Client {
         case Kind::results: receive_folder(channel, message->body); break;
         case Kind::failure: fail("{}", message->body);
         case Kind::exit: return finish(message->fields(2), std::move(outcome));
-        default: throw Lost();
+        default: throw ConnectionLost();
       }
     }
   }
 
  private:
   void want(const std::string& hash) {
-    if (!by_hash_.contains(hash)) throw Lost();
+    if (!by_hash_.contains(hash)) throw ConnectionLost();
     wanted_.push_back(by_hash_[hash]);
   }
 
@@ -91,7 +91,7 @@ class Client {
       if (!file) fail("cannot read '{}': {}", input->path.string(), last_error());
       channel.send_contents(file, [&](std::size_t bytes) {
         check_interrupt();
-        if (channel.pending(Kind::failure)) throw Lost();
+        if (channel.pending(Kind::failure)) throw ConnectionLost();
         done += static_cast<Index>(bytes);
         if (done < total) progress_.update("Sending", done, total);
       });
@@ -111,19 +111,19 @@ class Client {
 
   void receive_output(Channel& channel, const fs::path& place) const {
     const auto found = std::ranges::find(outputs_, place);
-    if (found == outputs_.end()) throw Lost();
+    if (found == outputs_.end()) throw ConnectionLost();
     const fs::path& path = command_.outputs[found - outputs_.begin()];
     command_.check_output(path);
     receive_file(channel, path);
   }
 
   void receive_folder(Channel& channel, const std::string& count) const {
-    if (folder_.empty()) throw Lost();
+    if (folder_.empty()) throw ConnectionLost();
     command_.replace_folder([&](const fs::path& drafts) {
       for (Index left = parse_whole(count).value_or(0); left > 0; --left) {
         const auto [kind, name] = channel.receive();
         if (kind != Kind::result || name.starts_with('.') || name.find('/') != name.npos)
-          throw Lost();
+          throw ConnectionLost();
         receive_file(channel, drafts / name);
       }
     });
@@ -156,7 +156,8 @@ class Client {
   std::map<std::string, const Input*> by_hash_;
   std::vector<const Input*> wanted_;
   bool is_running_ = false;
-  bool is_full_ = false;  ///< The command said so, of a path that looks like one of this machine
+  /// The command reported a full disk, with a path that looks like a local one.
+  bool is_full_ = false;
   std::exception_ptr interrupt_;
 };
 
@@ -168,7 +169,7 @@ Outcome run_on_board(const BoardAddress& address, const Command& command, std::s
   Connection connection(address, version, progress);
   try {
     return client.run(connection.channel(), say);
-  } catch (const Lost&) {
+  } catch (const ConnectionLost&) {
     if (const auto cause = connection.channel().pending(Kind::failure))
       fail("with the board {}: {}", address.text, *cause);
     // The lab's worker knows these words, and tries again.

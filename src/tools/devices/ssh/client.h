@@ -30,13 +30,13 @@ struct Command {
 
 struct Outcome {
   int status = 0;
-  Signal signal = Signal::none;  ///< That ended it; else 0
+  Signal signal = Signal::none;  ///< The signal that ended it, or 0
   std::string printed;           ///< Its standard output
 };
 
-/// Runs the command on a board, where the inputs are mirrored. Its standard error goes to `say` as
-/// it comes, and each change of an output is made here soon after. An interrupt is passed
-/// on, and is thrown once the command has saved what it can.
+/// Runs the command on a board, in a mirror of its input files. Its standard error goes to `say` as
+/// it arrives, and changed outputs are copied back as the command runs. An interrupt is forwarded
+/// to the board, and rethrown here once the command has saved its work.
 Outcome run_on_board(const BoardAddress& address, const Command& command, std::string_view version,
                      Progress& progress, FunctionRef<void(std::string_view)> say);
 

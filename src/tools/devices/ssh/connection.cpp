@@ -19,11 +19,12 @@ constexpr double login_seconds = 30;
 /// ssh itself notices a dead link in 20 seconds. This is for a board that is up, but stuck.
 constexpr double patience_seconds = 120;
 
-/// For any POSIX shell, which reads it whole before it runs any of it. After that each side speaks
-/// only when the other waits, so no reader can take bytes that were meant for the next.
+/// The script that installs and starts the agent, for any POSIX shell. The braces make the shell
+/// read all of it before it runs any. After that the two sides take turns, so no reader can consume
+/// bytes meant for the next.
 ///
 /// A small BusyBox, such as Yocto's, has neither `head -c` nor `dd iflag=fullblock`. A read from a
-/// pipe may be short, so `dd` is asked for the rest until all has come.
+/// pipe may be short, so `dd` is repeated until the whole program has arrived.
 constexpr std::string_view bootstrap = R"sh({ umask 077
 d=${XDG_CACHE_HOME:-$HOME/.cache}/skerry/board
 echo; echo "skerry: $(uname -s) $(uname -m)"
@@ -91,7 +92,7 @@ Connection::Connection(const BoardAddress& address, std::string_view version, Pr
   start(address);
   try {
     bring_up(address, version, progress);
-  } catch (const Lost&) {
+  } catch (const ConnectionLost&) {
     const std::string said = hang_up();
     fail("cannot use the board {}: {}\n{}.", address.text,
          said.empty() ? "it does not answer" : said, way_out(address, said));
@@ -146,7 +147,7 @@ void Connection::bring_up(const BoardAddress& address, std::string_view version,
 }
 
 void Connection::write(std::string_view bytes) const {
-  if (!to_board_.write(bytes)) throw Lost();
+  if (!to_board_.write(bytes)) throw ConnectionLost();
 }
 
 std::string Connection::answer(double seconds) const {
@@ -161,7 +162,7 @@ std::string Connection::answer(double seconds) const {
     if (c == '\n' && line.starts_with(mark)) return line.substr(mark.size());
     c == '\n' ? line.clear() : line.push_back(c);
   }
-  throw Lost();
+  throw ConnectionLost();
 }
 
 std::string Connection::hang_up() {

@@ -48,7 +48,8 @@ void FileStore::make_room(std::uintmax_t bytes, const std::set<std::string>& kep
 }
 
 void FileStore::receive(const std::string& hash, Channel& channel) const {
-  // One name serves all, since one command has the board, and so a crash leaves at most one behind.
+  // Only one command has the board at a time, so one temporary name is enough, and a crash leaves
+  // at most one such file.
   const fs::path partial = folder_ / "partial";
   std::ofstream file(partial, std::ios::binary);
   const auto check = [&] {
@@ -72,7 +73,7 @@ void FileStore::receive(const std::string& hash, Channel& channel) const {
   fs::rename(partial, folder_ / hash);
 }
 
-void FileStore::settle() const { File::open_to_read(folder_).sync_file_system(); }
+void FileStore::sync() const { File::open_to_read(folder_).sync_file_system(); }
 
 void FileStore::remove(const std::string& hash) const {
   std::error_code ignored;
@@ -87,7 +88,7 @@ void link_or_copy(const fs::path& file, const fs::path& place) {
   fs::create_directories(place.parent_path());
   std::error_code refused;
   fs::create_hard_link(file, place, refused);
-  // FAT has no links, and others have a most.
+  // FAT has no hard links, and other file systems limit their number.
   if (refused) fs::copy_file(file, place);
 }
 

@@ -7,7 +7,7 @@
 
 namespace skerry::ssh {
 
-/// Gives the file another name, and makes the folder for that.
+/// Makes a hard link to the file, or else a copy, and creates the folder for it.
 void link_or_copy(const std::filesystem::path& file, const std::filesystem::path& place);
 
 /// The files that a board was sent, by the hashes of their contents. They are never changed.
@@ -15,7 +15,7 @@ class FileStore {
  public:
   explicit FileStore(std::filesystem::path folder);
 
-  /// Counts as a use.
+  /// Whether the file is stored. Asking counts as a use of it.
   bool has(const std::string& hash, std::uintmax_t size) const;
 
   /// Drops the files that were long unused, and then the least recently used, until `bytes` more
@@ -25,9 +25,9 @@ class FileStore {
   /// Throws if what comes has another hash, or cannot be stored.
   void receive(const std::string& hash, Channel& channel) const;
 
-  /// Writes what was received to the disk: so that it survives a pulled plug, and so that no
-  /// writing disturbs a measurement.
-  void settle() const;
+  /// Flushes the received files to the disk, so that they survive a power cut and no write disturbs
+  /// a measurement.
+  void sync() const;
 
   void remove(const std::string& hash) const;
 

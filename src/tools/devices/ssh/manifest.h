@@ -6,18 +6,19 @@
 
 namespace skerry::ssh {
 
-/// The part of this machine's files that a board must have for some paths to mean the same there.
-/// Every path in it is absolute, and passes through no link.
+/// The folders, files and links that a board needs, so that the command's paths mean the same
+/// there. Every path in it is absolute and has no link among its folders.
 struct Manifest {
   std::set<std::filesystem::path> folders;
   std::set<std::filesystem::path> files;
   std::map<std::filesystem::path, std::filesystem::path> links;  ///< Broken ones too
 
-  /// Adds the folders and links on the way, and gives where `path` leads, if anything is there or
-  /// not.
+  /// Adds the folders and links along `path`, and returns where it leads. Nothing needs to exist
+  /// there.
   std::filesystem::path follow(const std::filesystem::path& path);
 
-  /// The same, and adds the file, or all below the folder. Throws for a pipe or a device.
+  /// Follows `path`, and adds the file or everything below the folder. Throws for a pipe or a
+  /// device.
   void add(const std::filesystem::path& path);
 
  private:

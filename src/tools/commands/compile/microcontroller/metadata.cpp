@@ -6,7 +6,7 @@
 #include "core/base/convert.h"
 #include "core/base/dtype.h"
 #include "targets/cortex_m/compiler/plan/emulator.h"
-#include "tools/data/images/pixel_feed.h"
+#include "tools/data/images/preprocessor.h"
 #include "tools/data/truth/labels.h"
 
 namespace skerry::cortex_m {
@@ -14,7 +14,7 @@ namespace {
 
 /// The metadata's image sizes may be for another input shape than the compiled one. The compiled
 /// shape then wins.
-PixelFeed feed_for(const ValueInfo& input, const Preprocess& recorded) {
+ImagePreprocessor feed_for(const ValueInfo& input, const Preprocess& recorded) {
   try {
     return {input, recorded};
   } catch (const Error&) {
@@ -41,8 +41,9 @@ Image ramp() {
 /// channels agree, the table has one row.
 Tensor table_for(const Preprocess& steps, Index channels, Port port) {
   const std::vector<Dimension> shape = {{1}, {channels}, {1}, {pixel_values}};
-  const PixelFeed feed({port.name, port.model_dtype, shape},
-                       {.scale = steps.scale, .mean = steps.mean, .deviation = steps.deviation});
+  const ImagePreprocessor feed(
+      {port.name, port.model_dtype, shape},
+      {.scale = steps.scale, .mean = steps.mean, .deviation = steps.deviation});
   std::vector<double> values = to_doubles(feed(ramp()));
   if (std::equal(values.begin() + pixel_values, values.end(), values.begin()))
     values.resize(pixel_values);
@@ -51,7 +52,7 @@ Tensor table_for(const Preprocess& steps, Index channels, Port port) {
   return to_device(port, Tensor::of(port.shape, values));
 }
 
-PixelInput described(const PixelFeed& feed, const Port& port, int number) {
+PixelInput described(const ImagePreprocessor& feed, const Port& port, int number) {
   const Preprocess& steps = feed.steps();
   const ImageSize size = feed.place({1, 1}).kept;
   const Shape sample = feed({Tensor::zeros(DType::u8, {1, 1, 1})}).shape();

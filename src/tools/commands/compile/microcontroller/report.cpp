@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/text.h"
+#include "tools/report/charts/frame.h"
 #include "tools/report/numbers.h"
 
 namespace skerry {
@@ -101,16 +102,11 @@ Json sizes_json(const CompiledFirmware& c) {
 /// rectangle.
 Markup arena_chart(const CompiledFirmware& c) {
   const auto steps = static_cast<double>(c.plan.calls.size());
-  const auto percent = [&](Index bytes) {
-    return 100 * static_cast<double>(bytes) / static_cast<double>(c.arena.bytes);
-  };
-  Markup blocks;
   Index unit = 16;
   while (c.arena.bytes > 6 * unit) unit *= 2;
-  for (Index bytes = 0; bytes <= c.arena.bytes; bytes += unit) {
-    blocks += markup(R"(<p style="bottom:{:.2f}%"><span>{}</span></p>)", percent(bytes),
-                     unit < 1024 ? format("{} B", bytes) : format("{} KiB", bytes / 1024));
-  }
+  Axis axis = {.high = static_cast<double>(c.arena.bytes)};
+  for (Index bytes = 0; bytes <= c.arena.bytes; bytes += unit) axis.ticks.push_back(bytes);
+  Markup blocks;
   const auto draw = [&](const cortex_m::Arena::Block& block, bool is_scratch) {
     if (block.bytes == 0) return;
     const bool is_end = block.first < 0 || block.last >= steps;
@@ -121,22 +117,23 @@ Markup arena_chart(const CompiledFirmware& c) {
                                                       c.plan.calls[first].name);
     blocks += markup(R"(<a class="{}" href="#{}" title="{}: {} bytes at {}" )"
                      R"(style="left:{:.2f}%;width:{:.2f}%;bottom:{:.2f}%;height:{:.2f}%"></a>)",
-                     is_scratch ? "hot"
-                     : is_end   ? "second"
-                                : "main",
+                     class_of(is_scratch ? Ink::hot
+                              : is_end   ? Ink::second
+                                         : Ink::main),
                      row_id(anchor, first), what, grouped_text(block.bytes),
                      grouped_text(block.offset), 100 * first / steps, 100 * (end - first) / steps,
-                     percent(block.offset), percent(block.bytes));
+                     axis.percent(block.offset), axis.percent(block.bytes));
   };
   for (const auto& block : c.arena.buffers) draw(block, false);
   for (const auto& block : c.arena.scratch) draw(block, true);
-  return markup(
-      R"(<figure class="card chart"><figcaption><b>Addresses in use, step by step</b>)"
-      R"(<span><i class="second"></i>inputs and outputs</span><span><i class="main"></i>between )"
-      R"(layers</span><span><i class="hot"></i>scratch</span></figcaption>)"
-      R"(<div class="columns blocks">{}</div>)"
-      R"(<div class="ends"><span>first step</span><span>last step</span></div></figure>)",
-      blocks);
+  const auto address = [&](double bytes) {
+    return unit < 1024 ? format("{:.0f} B", bytes) : format("{:.0f} KiB", bytes / 1024);
+  };
+  const Legend legend = {
+      {Ink::second, "inputs and outputs"}, {Ink::main, "between layers"}, {Ink::hot, "scratch"}};
+  return ChartFrame{
+      "Addresses in use, step by step", legend, axis, address, "first step", "last step"}
+      .html("blocks", blocks);
 }
 
 void add_plan(Page& page, const CompiledFirmware& c) {

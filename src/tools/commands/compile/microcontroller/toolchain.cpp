@@ -15,7 +15,7 @@
 #include "tools/commands/quantize/command.h"
 #include "tools/commands/scoring/scores.h"
 #include "tools/data/files/listing.h"
-#include "tools/data/images/pixel_feed.h"
+#include "tools/data/images/preprocessor.h"
 #include "tools/data/images/processor_config.h"
 #include "tools/data/truth/labels.h"
 

@@ -5,7 +5,7 @@
 
 namespace skerry {
 
-/// ONNX Runtime's training artifacts, read. The graphs borrow nothing from their files.
+/// ONNX Runtime's training artifacts in memory. The graphs do not refer to their files.
 struct ArtifactFiles {
   Model training;
   Model eval;
@@ -16,7 +16,7 @@ struct ArtifactFiles {
 /// Whether `path` is a folder, a zip archive, or a training graph beside its checkpoint.
 bool names_artifacts(const std::filesystem::path& path);
 
-/// The files that hold all of them. Some may not exist.
+/// The paths of all files of the artifacts. Some may not exist.
 std::vector<std::filesystem::path> artifact_paths(const std::filesystem::path& path);
 
 /// Finds the training graph by the end of its name, in any subfolder, and the other files by the

@@ -4,6 +4,7 @@
 
 #include "core/graph/builder.h"
 #include "core/graph/order.h"
+#include "core/ops/eager.h"
 #include "train/artifacts/artifact_loss.h"
 #include "train/artifacts/artifacts.h"
 #include "train/model/lookups.h"
@@ -16,11 +17,11 @@ namespace {
 
 using Source = std::shared_ptr<const BatchSource>;
 
-/// A source in passes of one size. With `fills`, other samples bring
-/// the inputs of a short pass to that size. The truth is never filled.
-class Passes final : public BatchSource {
+/// Gives a source a fixed batch size. With `fills`, the inputs of a short batch are padded with
+/// other samples. The truth is never padded.
+class FixedBatches final : public BatchSource {
  public:
-  Passes(Source all, Index batch, bool fills)
+  FixedBatches(Source all, Index batch, bool fills)
       : all_(std::move(all)), batch_(batch), fills_(fills) {}
 
   Index size() const override { return all_->size(); }
@@ -77,9 +78,9 @@ Model for_inference(Model model) {
   return model;
 }
 
-class Shortener {
+class ShortBatchRewriter {
  public:
-  Shortener(const Source& data, Index batch, Index rows, const EngineOptions& options)
+  ShortBatchRewriter(const Source& data, Index batch, Index rows, const EngineOptions& options)
       : options_(options) {
     Ints samples(batch);
     for (Index i = 0; Index & sample : samples) sample = i++ % rows % data->size();
@@ -100,11 +101,8 @@ class Shortener {
       const Tensor wanted = predict(model, id, full_);
       const Index rows = short_[0].shape().at(0);
       if (wanted.rank() == 0 || wanted.shape()[0] != full_[0].shape().at(0)) return false;
-      Shape shape = wanted.shape();
-      shape[0] = rows;
       if (!training::are_close(wanted, predict(opened, id, full_)) ||
-          !training::are_close(Tensor::view(wanted.dtype(), shape, wanted.bytes()),
-                               predict(opened, id, short_)))
+          !training::are_close(ops::part_of(wanted, 0, 0, rows), predict(opened, id, short_)))
         return false;
     } catch (const Error&) {
       return false;
@@ -158,13 +156,13 @@ void use_last_batch(training::Problem& problem, Index batch, const EngineOptions
       std::max(problem.train->size() % batch, problem.test ? problem.test->size() % batch : 0);
   bool fills = false;
   if (rest > 0) {
-    const Shortener shortener(problem.train, batch, rest, options);
+    const ShortBatchRewriter rewriter(problem.train, batch, rest, options);
     Model training = problem.training;
-    fills = !shortener.open(training) || !shortener.open(problem.evaluation);
+    fills = !rewriter.open(training) || !rewriter.open(problem.evaluation);
     try {
       if (!fills) problem.training = std::move(training);
-      if (fills) shortener.cut(problem.training);
-      if (fills) shortener.cut(problem.evaluation);
+      if (fills) rewriter.cut(problem.training);
+      if (fills) rewriter.cut(problem.evaluation);
     } catch (const Error& error) {
       fail(
           "the artifacts fix their batch at {}, and cannot take the last {} samples: {}. Generate "
@@ -173,7 +171,7 @@ void use_last_batch(training::Problem& problem, Index batch, const EngineOptions
     }
   }
   for (Source* source : {&problem.train, &problem.test}) {
-    if (*source) *source = std::make_shared<Passes>(*source, batch, fills);
+    if (*source) *source = std::make_shared<FixedBatches>(*source, batch, fills);
   }
 }
 

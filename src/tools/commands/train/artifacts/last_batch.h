@@ -1,18 +1,18 @@
 #pragma once
 
-// Artifacts that fix their batch size have their loss in the graph, where it would count the
-// samples that only fill the last batch.
+// Artifacts hold their loss in the graph. If they also fix the batch size, that loss would count
+// the samples that only pad the last batch.
 
 #include "train/loop/loop.h"
 
 namespace skerry {
 
-/// Has `problem`, whose graphs take `batch` samples, run in passes of that size and a shorter last
-/// one. The graphs take its few samples if they can be rewritten so. Else other samples fill it,
-/// and the loss leaves those out.
+/// Makes `problem`, whose graphs take `batch` samples, train on a last batch that is shorter. The
+/// graphs are rewritten to take any batch size if possible. Otherwise the batch is padded with
+/// other samples, which the loss then ignores.
 void use_last_batch(training::Problem& problem, Index batch, const EngineOptions& options);
 
-/// The first samples of `source`, as far as they fill batches. Skerry 0.1 trained on those.
+/// Drops the samples that do not fill a whole batch, as Skerry 0.1 did.
 std::shared_ptr<const BatchSource> whole_batches(std::shared_ptr<const BatchSource> source,
                                                  Index batch);
 

@@ -7,7 +7,7 @@
 namespace skerry::ssh {
 
 /// Takes `mirror_root` out of text that comes in pieces.
-class Unmirror {
+class MirrorPrefixFilter {
  public:
   /// Holds back an end that may be the start of it.
   std::string pass(std::string_view piece) {

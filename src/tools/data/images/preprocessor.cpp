@@ -1,4 +1,4 @@
-#include "tools/data/images/pixel_feed.h"
+#include "tools/data/images/preprocessor.h"
 
 #include <algorithm>
 #include <cmath>
@@ -11,12 +11,12 @@
 namespace skerry {
 namespace {
 
-/// The gray that the YOLO family is trained to see around a picture.
+/// The YOLO models are trained with this gray as padding.
 constexpr std::uint8_t letterbox_gray = 114;
 
 bool is_channel_count(Index size) { return size == 1 || size == 3; }
 
-/// A letter for each axis, or nothing if the sizes are not those of an image.
+/// A layout such as "NCHW", or nothing if the sizes are not those of an image.
 std::string layout_of(const Shape& sizes) {
   switch (sizes.size()) {
     case 4:
@@ -92,15 +92,16 @@ ImageSize declared_image_size(const ValueInfo& input) {
   return {sizes[layout.find('H')], sizes[layout.find('W')]};
 }
 
-PixelFeed::PixelFeed(const ValueInfo& input, Preprocess preprocess, std::optional<ImageSize> source)
+ImagePreprocessor::ImagePreprocessor(const ValueInfo& input, Preprocess preprocess,
+                                     std::optional<ImageSize> source)
     : steps_(std::move(preprocess)) {
   find_layout(input, source);
-  settle_sizes(input);
-  settle_values(input);
+  resolve_sizes(input);
+  resolve_scaling(input);
   steps_.imagenet = steps_.standalone = false;
 }
 
-void PixelFeed::find_layout(const ValueInfo& input, std::optional<ImageSize> source) {
+void ImagePreprocessor::find_layout(const ValueInfo& input, std::optional<ImageSize> source) {
   const Shape sizes = sizes_of(input);
   if (is_float(input.dtype) || is_integer(input.dtype)) layout_ = layout_of(sizes);
   if (layout_.find('C') == std::string::npos) channels_ = 1;
@@ -121,7 +122,7 @@ void PixelFeed::find_layout(const ValueInfo& input, std::optional<ImageSize> sou
           input.name, type_text(input));
 }
 
-void PixelFeed::settle_sizes(const ValueInfo& input) {
+void ImagePreprocessor::resolve_sizes(const ValueInfo& input) {
   auto& resize = steps_.resize;
   auto& crop = steps_.crop;
   const bool fixed = size_.height > 0 && size_.width > 0;
@@ -160,7 +161,7 @@ void PixelFeed::settle_sizes(const ValueInfo& input) {
   }
 }
 
-void PixelFeed::settle_values(const ValueInfo& input) {
+void ImagePreprocessor::resolve_scaling(const ValueInfo& input) {
   auto& mean = steps_.mean;
   auto& deviation = steps_.deviation;
   if (is_float(input.dtype) && !steps_.has_scaling()) ask_for_scaling(input, channels_);
@@ -203,7 +204,7 @@ void PixelFeed::settle_values(const ValueInfo& input) {
   table_ = *typed;
 }
 
-Placement PixelFeed::place(ImageSize size) const {
+CropWindow ImagePreprocessor::place(ImageSize size) const {
   const auto& resize = steps_.resize;
   if (steps_.letterbox) return centred(fitted_into(size, *resize), *resize, false);
   if (resize)
@@ -216,10 +217,10 @@ Placement PixelFeed::place(ImageSize size) const {
   return centred(size, steps_.crop.value_or(size), steps_.crop_rounds_down);
 }
 
-Tensor PixelFeed::operator()(const Image& source) const {
-  const Placement placement = place({source.height(), source.width()});
-  const ImageSize kept = placement.kept;
-  const Image image = resize_and_crop(channels_ == 1 ? to_gray(source) : source, placement,
+Tensor ImagePreprocessor::operator()(const Image& source) const {
+  const CropWindow window = place({source.height(), source.width()});
+  const ImageSize kept = window.kept;
+  const Image image = resize_and_crop(channels_ == 1 ? to_gray(source) : source, window,
                                       steps_.resample, steps_.letterbox ? letterbox_gray : 0);
 
   const Index pixels = kept.height * kept.width;
@@ -246,7 +247,7 @@ Tensor PixelFeed::operator()(const Image& source) const {
   return tensor;
 }
 
-std::string PixelFeed::description() const {
+std::string ImagePreprocessor::description() const {
   std::vector<std::string> parts = {channels_ == 1 ? "gray" : steps_.bgr ? "BGR" : "RGB"};
   if (const auto& resize = steps_.resize) {
     parts.push_back(resize->width == 0

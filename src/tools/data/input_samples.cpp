@@ -1,4 +1,4 @@
-#include "tools/data/column.h"
+#include "tools/data/input_samples.h"
 
 #include <algorithm>
 #include <cmath>
@@ -9,7 +9,6 @@
 #include "core/base/text.h"
 #include "tools/data/files/data_file.h"
 #include "tools/data/images/processor_config.h"
-#include "tools/data/raw.h"
 
 namespace skerry {
 namespace {
@@ -17,22 +16,44 @@ namespace {
 /// Well below the 65,530 mappings that Linux allows a process.
 constexpr std::size_t max_kept_files = 4096;
 
-FileArray open_for(const Blob& file, const Source& source, const ValueInfo& input, Unit unit) {
+/// Opens a file of bare little-endian numbers, as samples with the type and shape of `input`.
+Array open_raw(const Blob& file, const ValueInfo& input, SampleUnit unit) {
+  reject_placeholder(file.bytes());
+  require(input.dtype != DType::string,
+          "a raw file cannot hold the strings of the input '{}'; save them as .npy", input.name);
+  Shape shape = input.shape ? declared_sizes(input) : Shape();
+  const bool by_rows = !shape.empty() && (unit == SampleUnit::row || shape[0] < 0 || shape[0] == 1);
+  if (by_rows) shape[0] = 1;
+  require(input.shape && std::ranges::all_of(shape, [](Index size) { return size > 0; }),
+          "a raw file has no shape, and the model's input '{}' is {}; give --shape {}=SIZES, with "
+          "sizes such as 1x3x224x224",
+          input.name, type_text(input), input.name);
+
+  const std::size_t sample_bytes = element_count(shape) * size_of(input.dtype);
+  require(file.size() % sample_bytes == 0,
+          "it has {} bytes, which is no multiple of the {} bytes of one sample of the input '{}' "
+          "({} {}); check the type and shape that it was saved with",
+          file.size(), sample_bytes, input.name, input.dtype, shape);
+  const auto count = static_cast<Index>(file.size() / sample_bytes);
+  if (by_rows) {
+    shape[0] = count;
+  } else if (count > 1) {
+    shape.insert(shape.begin(), count);
+  }
+  return {{input.dtype, std::move(shape), size_of(input.dtype)}, file};
+}
+
+FileArray open_for(const Blob& file, const SampleSource& source, const ValueInfo& input,
+                   SampleUnit unit) {
   const FileKind kind = kind_of(source.path, file.bytes());
   if (kind == FileKind::raw) return {open_raw(file, input, unit)};
   return open_array(file, kind, {&input.name, 1}, source.key);
 }
 
 Image from_planes(const Tensor& planes) {
-  Image image = Image::make(planes.shape()[1], planes.shape()[2], planes.shape()[0]);
-  const Index channels = image.channels();
-  const Index pixels = image.height() * image.width();
-  const auto in = planes.values<std::uint8_t>();
-  std::uint8_t* out = image.row(0);
-  for (Index i = 0; i < pixels; ++i) {
-    for (Index c = 0; c < channels; ++c) *out++ = in[c * pixels + i];
-  }
-  return image;
+  const Index channels = planes.shape()[0];
+  const Tensor pixels = transposed(planes.reshaped({channels, planes.size() / channels}));
+  return {pixels.reshaped({planes.shape()[1], planes.shape()[2], channels})};
 }
 
 Index long_axes(const Shape& shape) { return std::ssize(shape) - std::ranges::count(shape, 1); }
@@ -43,24 +64,26 @@ void add_once(std::vector<std::string>& notes, std::string note) {
 
 }  // namespace
 
-Column::Column(ValueInfo input, std::vector<Source> sources, const Preprocess& preprocess,
-               const ScalingFallback& fallback, Unit unit, std::vector<std::string>& notes)
+InputSamples::InputSamples(ValueInfo input, std::vector<SampleSource> sources,
+                           const Preprocess& preprocess, const ScalingFallback& fallback,
+                           SampleUnit unit, std::vector<std::string>& notes)
     : input_(std::move(input)), raw_unit_(unit) {
   require(!input_.sequence,
           "the model's input '{}' is a sequence, which no file can feed; use Python or C++",
           input_.name);
   parts_.reserve(sources.size());
-  for (Source& source : sources) {
+  for (SampleSource& source : sources) {
     check_interrupt();
     Part& part = parts_.emplace_back(Part{std::move(source)});
     scan(part);
-    if (part.content == Content::tensors && (part.from_idx || !preprocess.empty() || feed_ ||
-                                             (fallback.bytes != ScalingFallback::Bytes::numbers &&
-                                              looks_like_pictures(*array_of(part), input_)))) {
+    if (part.content == Content::tensors &&
+        (part.from_idx || !preprocess.empty() || preprocessor_ ||
+         (fallback.bytes != ScalingFallback::Bytes::numbers &&
+          looks_like_pictures(*array_of(part), input_)))) {
       find_pixels(part);
     }
-    if (part.content != Content::tensors && !feed_) {
-      open_feed(part, preprocess, fallback, notes);
+    if (part.content != Content::tensors && !preprocessor_) {
+      open_preprocessor(part, preprocess, fallback, notes);
     } else if (part.content == Content::tensors && part.dtype != input_.dtype) {
       require(part.dtype != DType::string && input_.dtype != DType::string,
               "'{}' holds {} {}, but the model's input '{}' is {}", part.source.name(), part.dtype,
@@ -71,8 +94,9 @@ Column::Column(ValueInfo input, std::vector<Source> sources, const Preprocess& p
   }
 }
 
-void Column::open_feed(const Part& part, Preprocess preprocess, const ScalingFallback& fallback,
-                       std::vector<std::string>& notes) {
+void InputSamples::open_preprocessor(const Part& part, Preprocess preprocess,
+                                     const ScalingFallback& fallback,
+                                     std::vector<std::string>& notes) {
   std::string origin;
   const bool is_array = part.content != Content::image;
   if (is_float(input_.dtype) && !preprocess.has_scaling()) {
@@ -90,22 +114,22 @@ void Column::open_feed(const Part& part, Preprocess preprocess, const ScalingFal
     }
   }
   std::optional<ImageSize> size;
-  if (part.content == Content::pixel_rows)
-    size = {part.division.sample[0], part.division.sample[1]};
+  if (part.content == Content::pixel_rows) size = {part.split.sample[0], part.split.sample[1]};
   try {
-    feed_.emplace(input_, std::move(preprocess), size);
+    preprocessor_.emplace(input_, std::move(preprocess), size);
   } catch (const UnknownScaling& error) {
     throw UnknownScaling(
         format("'{}' holds pixels, but {}", printable(part.source.name()), error.what()));
   } catch (const Error& error) {
     fail("'{}': {}", part.source.name(), error.what());
   }
-  notes.push_back(format("pixels for '{}'{}: {}", input_.name, origin, feed_->description()));
+  notes.push_back(
+      format("pixels for '{}'{}: {}", input_.name, origin, preprocessor_->description()));
 }
 
-void Column::scan(Part& part) {
+void InputSamples::scan(Part& part) {
   const std::string& path = part.source.path;
-  part.division.count = 1;
+  part.split.count = 1;
   if (const Tensor& array = part.source.array; array.has_value()) {
     part.content = Content::tensors;
     part.dtype = array.dtype();
@@ -139,8 +163,8 @@ void Column::scan(Part& part) {
   if (keep) part.kept = current_;
 }
 
-/// Takes an array of bytes for pixels, if it has the shape of images.
-void Column::find_pixels(Part& part) const {
+/// Treats a uint8 array as images if it has the shape of images.
+void InputSamples::find_pixels(Part& part) const {
   if (part.dtype != DType::u8 || element_count(part.shape) == 0) return;
   if (kind_by_name(part.source.path) == FileKind::raw) return;
 
@@ -148,7 +172,7 @@ void Column::find_pixels(Part& part) const {
   Shape shape = part.shape;
   if (shape.size() == 2) {
     // One gray image, unless each row is one that was flattened.
-    const auto rows = skerry::divide(shape, input_, Unit::row);
+    const auto rows = skerry::split_into_samples(shape, input_, SampleUnit::row);
     const Index side = std::llround(std::sqrt(static_cast<double>(shape[1])));
     if (rows && rows->count == shape[0] && input_.shape && side * side == shape[1]) {
       shape = {shape[0], side, side, 1};
@@ -163,59 +187,61 @@ void Column::find_pixels(Part& part) const {
   }
   if (shape.size() != 4 || !(is_channels(shape[3]) || is_channels(shape[1]))) return;
   part.content = is_channels(shape[3]) ? Content::pixel_rows : Content::pixel_planes;
-  part.division = {shape[0], {shape[1], shape[2], shape[3]}};
+  part.split = {shape[0], {shape[1], shape[2], shape[3]}};
 }
 
-bool Column::fits_as_it_is() const {
+bool InputSamples::fits_as_it_is() const {
   return std::ranges::all_of(parts_, [&](const Part& part) {
     return part.content == Content::tensors && fits(part.shape, input_);
   });
 }
 
-const Shape* Column::only_shape() const { return parts_.size() == 1 ? &parts_[0].shape : nullptr; }
+const Shape* InputSamples::only_shape() const {
+  return parts_.size() == 1 ? &parts_[0].shape : nullptr;
+}
 
-void Column::divide(Unit unit, std::vector<std::string>& notes) {
+void InputSamples::split_into_samples(SampleUnit unit, std::vector<std::string>& notes) {
   Index first = 0;
   for (Part& part : parts_) {
     if (part.content == Content::tensors) {
-      const auto division = skerry::divide(part.shape, input_, unit);
-      require(division.has_value(),
+      const auto split = skerry::split_into_samples(part.shape, input_, unit);
+      require(split.has_value(),
               "'{}' holds {} {}, but the model's input '{}' is {}; save it in that shape{}",
               part.source.name(), part.dtype, part.shape, input_.name, type_text(input_),
               part.source.is_chosen ? ", or choose another array" : "");
-      require(division->count > 0, "'{}' holds no samples: it is {} {}", part.source.name(),
+      require(split->count > 0, "'{}' holds no samples: it is {} {}", part.source.name(),
               part.dtype, part.shape);
-      part.division = *division;
-      if (long_axes(part.shape) - (division->count > 1 ? 1 : 0) != long_axes(division->sample)) {
-        add_once(notes, format("reshaping samples to {} for '{}'", division->sample, input_.name));
+      part.split = *split;
+      if (long_axes(part.shape) - (split->count > 1 ? 1 : 0) != long_axes(split->sample)) {
+        add_once(notes, format("reshaping samples to {} for '{}'", split->sample, input_.name));
       }
     }
     part.first = first;
-    first += part.division.count;
+    first += part.split.count;
   }
 }
 
-bool Column::shapes_vary() const {
-  if (feed_ && feed_->size_varies()) return true;
+bool InputSamples::shapes_vary() const {
+  if (preprocessor_ && preprocessor_->size_varies()) return true;
   return std::ranges::any_of(parts_, [&](const Part& part) {
     return part.content == Content::tensors &&
-           (feed_ || part.division.sample != parts_[0].division.sample);
+           (preprocessor_ || part.split.sample != parts_[0].split.sample);
   });
 }
 
-const Column::Part& Column::part_of(Index sample) const {
+const InputSamples::Part& InputSamples::part_of(Index sample) const {
   return *(std::ranges::upper_bound(parts_, sample, {}, &Part::first) - 1);
 }
 
-std::string Column::name(Index sample) const {
+std::string InputSamples::name(Index sample) const {
   const Part& part = part_of(sample);
   const std::string& path = part.source.path;
   const std::string name =
       part.source.in_test_set ? path.substr(0, path.rfind('/')) : part.source.name();
-  return part.division.count == 1 ? name : format("{}[{}]", name, sample - part.first);
+  return part.split.count == 1 ? name : format("{}[{}]", name, sample - part.first);
 }
 
-std::shared_ptr<const Array> Column::array_of(const Part& part) const {
+std::shared_ptr<const Array> InputSamples::array_of(const Part& part) const {
   const std::lock_guard lock(mutex_);
   if (current_part_ == &part) return current_;
   std::shared_ptr<const Array> array = part.kept;
@@ -233,13 +259,13 @@ std::shared_ptr<const Array> Column::array_of(const Part& part) const {
   return current_ = array;
 }
 
-Blob Column::image_file(const Part& part) const {
+Blob InputSamples::image_file(const Part& part) const {
   Blob file = part.kept ? part.kept->storage() : Blob::map(part.source.path);
   in_file(part.source.path, [&] { reject_placeholder(file.bytes()); });
   return file;
 }
 
-std::optional<PictureGeometry> Column::geometry(Index sample) const {
+std::optional<PictureGeometry> InputSamples::geometry(Index sample) const {
   const Part& part = part_of(sample);
   if (part.content == Content::tensors) return {};
   ImageHeader header;
@@ -248,24 +274,25 @@ std::optional<PictureGeometry> Column::geometry(Index sample) const {
     header = in_file(part.source.path, [&] { return read_image_header(file.bytes()); });
   } else {
     const std::size_t axis = part.content == Content::pixel_planes ? 1 : 0;
-    header = {part.division.sample[axis], part.division.sample[axis + 1]};
+    header = {part.split.sample[axis], part.split.sample[axis + 1]};
   }
   const ImageSize size = {header.height, header.width};
-  return PictureGeometry{size, header.orientation, feed_->place(size)};
+  return PictureGeometry{size, header.orientation, preprocessor_->place(size)};
 }
 
-Tensor Column::read(Index sample) const {
+Tensor InputSamples::read(Index sample) const {
   const Part& part = part_of(sample);
   const std::string& path = part.source.path;
   if (part.content == Content::image) {
     const Blob file = image_file(part);
-    return in_file(path, [&] { return (*feed_)(decode_image(file.bytes())); });
+    return in_file(path, [&] { return (*preprocessor_)(decode_image(file.bytes())); });
   }
-  const Shape& shape = part.division.sample;
+  const Shape& shape = part.split.sample;
   const Tensor stored = array_of(part)->read((sample - part.first) * element_count(shape), shape);
   if (part.content != Content::tensors) {
     return in_file(part.source.name(), [&] {
-      return (*feed_)(part.content == Content::pixel_planes ? from_planes(stored) : Image{stored});
+      return (*preprocessor_)(part.content == Content::pixel_planes ? from_planes(stored)
+                                                                    : Image{stored});
     });
   }
   const auto tensor = converted_safely(stored, input_.dtype);
