@@ -1,0 +1,56 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+
+#include "core/backend/backend.h"
+
+namespace skerry::toy {
+
+/// The memory of a device that the host cannot read. A handle is no address: to follow one crashes.
+class HiddenMemory : public Backend {
+ public:
+  Buffer allocate(Index bytes) const override {
+    // Bytes of 0xff are NaN as floats, so a result shows it if they are read before they are
+    // written.
+    auto storage = std::make_shared<std::vector<std::byte>>(bytes + 1, std::byte{0xff});
+    return {storage, flipped(storage->data())};
+  }
+
+  void upload(std::span<const std::byte> from, Handle to) const override {
+    std::ranges::copy(from, address_of(to));
+    bytes_moved += std::ssize(from);
+  }
+
+  void download(Handle from, std::span<std::byte> to) const override {
+    std::copy_n(address_of(from), to.size(), to.data());
+    bytes_moved += std::ssize(to);
+  }
+
+  Kernel bind_copy(Index bytes) const override {
+    return [bytes](const Frame& f) {
+      std::copy_n(at<std::byte>(f, f.inputs[0]), bytes, at<std::byte>(f, f.outputs[0]));
+    };
+  }
+
+  /// Between the host and the device, in either direction.
+  mutable std::atomic<Index> bytes_moved = 0;
+
+  /// A host address, given by mistake, turns into one that crashes too.
+  static std::byte* address_of(Handle handle) {
+    return handle != nullptr ? static_cast<std::byte*>(flipped(handle)) : nullptr;
+  }
+
+  template <class T = float>
+  static T* at(const Frame& f, Location location) {
+    return reinterpret_cast<T*>(address_of(f.buffers[location.buffer]) + location.offset);
+  }
+
+ private:
+  static void* flipped(void* pointer) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the result is meant to be no valid pointer
+    return reinterpret_cast<void*>(~reinterpret_cast<std::uintptr_t>(pointer));
+  }
+};
+
+}  // namespace skerry::toy
