@@ -30,24 +30,22 @@ nb::dict option_to_python(const Option& option) {
 }
 
 nb::dict options_to_python() {
-  const Commands commands;
   nb::dict result;
-  for (const Schema& schema : commands.schemas())
+  for (const Schema& schema : command_schemas())
     result[text_to_python(schema.command)] = list_of(schema.options, option_to_python);
   return result;
 }
 
 nb::object split_words(nb::handle words) {
-  const Commands commands;
   CommandLine line;
   try {
-    line = commands.split(texts_from_python(words), Completeness::partial);
+    line = split_command_line(texts_from_python(words), command_schemas(), Completeness::partial);
   } catch (const HelpRequest&) {
     return nb::none();
   }
   nb::list pairs;
   for (const auto& [index, values] : line.options) {
-    const Option& option = commands.schemas()[line.command].options[index];
+    const Option& option = command_schemas()[line.command].options[index];
     const bool is_switch = option.field.kind == Field::Kind::boolean;
     for (const std::string& value : values) {
       pairs.append(nb::make_tuple(text_to_python(option.flag),
@@ -58,7 +56,7 @@ nb::object split_words(nb::handle words) {
 }
 
 void check_words(nb::handle words) {
-  Invocation invocation = Commands().parse(texts_from_python(words));
+  Invocation invocation = parse_invocation(texts_from_python(words));
   resolve_board(invocation);
 }
 

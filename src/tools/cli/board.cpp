@@ -39,28 +39,33 @@ int finish(const ssh::Outcome& outcome) {
   return outcome.status;
 }
 
-template <class Options>
-int run_there(Options& options, const BoardAddress& address, const Strings& arguments,
-              Console& console) {
-  const InputFiles inputs = files_read(options);
+}  // namespace
+
+std::optional<int> run_if_remote(Invocation& invocation, const Strings& arguments,
+                                 Console& console) {
+  const std::optional<BoardAddress> address = resolve_board(invocation);
+  if (!address) return std::nullopt;
+  const ModelOptions& options = *model_options(invocation);
+  const Schema schema = schema_of(invocation);
+  const InputFiles inputs([&] { return paths_read(schema); }, options.model);
   ssh::Command command = {.inputs = inputs.paths()};
   command.inputs.push_back(options.model);
   std::optional<TrainingOutput> run;
-  if constexpr (std::is_same_v<Options, TrainOptions>) {
-    run.emplace(options).take();
+  if (const auto* training = std::get_if<TrainOptions>(&invocation)) {
+    run.emplace(*training).take();
     // The board needs these to decide whether the run resumes, as a run here would.
     for (const char* name : {"checkpoint", "checkpoint.data", "model.onnx", "report.json"})
-      command.inputs.push_back(options.output / name);
-    command.keeps_inputs = options.keeps_data;
-    command.folder = options.output;
+      command.inputs.push_back(training->output / name);
+    command.keeps_inputs = training->keeps_data;
+    command.folder = training->output;
     command.replace_folder = [&](auto fill) { run->replace(fill, console); };
-  } else if constexpr (std::is_same_v<Options, RunOptions>) {
-    const OutputFolder folder = array_folder(options.output_folder, inputs);
+  } else if (const auto* running = std::get_if<RunOptions>(&invocation)) {
+    const OutputFolder folder = array_folder(running->output_folder, inputs);
     if (!folder.path.empty()) check_output(folder.path / ".skerry-trial", {});
     command.folder = folder.path;
     command.replace_folder = [&console, folder](auto fill) { folder.replace(fill, console); };
   }
-  add_outputs(schema_of(options), options.report, inputs, command);
+  add_outputs(schema, options.report, inputs, command);
   for (const int stream : styled_streams) {
     const Style style = style_of(stream);
     command.arguments.push_back(std::to_string(style.colour ? -style.width : style.width));
@@ -68,25 +73,10 @@ int run_there(Options& options, const BoardAddress& address, const Strings& argu
   command.arguments.insert(command.arguments.end(), arguments.begin(), arguments.end());
   ssh::Outcome outcome;
   stop_gently([&] {
-    outcome = ssh::run_on_board(address, command, version(), console,
+    outcome = ssh::run_on_board(*address, command, version(), console,
                                 [](std::string_view text) { write_error(text); });
   });
   return finish(outcome);
-}
-
-}  // namespace
-
-std::optional<int> run_if_remote(Invocation& invocation, const Strings& arguments,
-                                 Console& console) {
-  const std::optional<BoardAddress> address = resolve_board(invocation);
-  if (!address) return std::nullopt;
-  return std::visit(
-      [&]<class Options>(Options& options) -> std::optional<int> {
-        if constexpr (std::is_base_of_v<ModelOptions, Options>)
-          return run_there(options, *address, arguments, console);
-        return std::nullopt;
-      },
-      invocation);
 }
 
 Invocation receive_invocation(const Strings& sent) {
@@ -94,7 +84,7 @@ Invocation receive_invocation(const Strings& sent) {
     const int width = std::stoi(sent.at(i));
     impose_style(styled_streams[i], {.colour = width < 0, .width = std::abs(width)});
   }
-  Invocation invocation = Commands().parse({sent.begin() + styled_streams.size(), sent.end()});
+  Invocation invocation = parse_invocation({sent.begin() + styled_streams.size(), sent.end()});
   relocate_paths(schema_of(invocation));
   if (auto* training = std::get_if<TrainOptions>(&invocation)) training->relocate = relocate;
   return invocation;

@@ -107,7 +107,7 @@ int execute(const Strings& arguments) {
                         [](const Strings& sent) { return execute_sent(sent); });
     Invocation invocation;
     try {
-      invocation = Commands().parse(arguments);
+      invocation = parse_invocation(arguments);
     } catch (const HelpRequest& request) {
       print(request.text);
       return done;

@@ -1,31 +1,17 @@
 #include "tools/commands/invocation.h"
 
-#include <utility>
-
 namespace skerry {
 namespace {
 
-constexpr const char* program_examples = R"(
-    skerry run resnet50.onnx photo.jpg --preprocess imagenet --labels labels.json
-    skerry eval mnist.onnx --data images.idx.gz --truth labels.idx.gz
-    skerry inspect model.onnx
-    skerry bench model.onnx --threads 1 --profile
-    skerry quantize model.onnx --samples photos/ --preprocess unit -o model.int8.onnx
-    skerry train model.onnx --data x.npy --truth y.npy -o trained
-    skerry compile model.onnx --target cortex-m4 --samples x.npy -o firmware)";
-
-template <std::size_t... Positions>
-std::vector<Invocation> one_of_each(std::index_sequence<Positions...> /*all*/) {
-  return {Invocation(std::in_place_index<Positions>)...};
+template <class... Options>
+std::vector<Invocation> one_of_each(std::variant<Options...>* /*type*/) {
+  return {Options()...};
 }
 
-std::optional<BoardAddress> resolve(ModelOptions& options, bool trains) {
-  const std::string device = resolve_device(options.board.empty() ? "local" : options.board);
-  if (device != "local" && device != "qemu") return parse_address(device);
-  require(device == "local" || !trains, "QEMU runs only compiled folders, and cannot train");
-  options.device = device == "qemu" ? Device::qemu : Device::local;
-  options.board.clear();
-  return std::nullopt;
+/// The schemas refer to these, but nothing is set through them.
+std::vector<Invocation>& default_invocations() {
+  static std::vector<Invocation> all = one_of_each(static_cast<Invocation*>(nullptr));
+  return all;
 }
 
 }  // namespace
@@ -34,33 +20,43 @@ Schema schema_of(Invocation& invocation) {
   return std::visit([](auto& options) { return schema_of(options); }, invocation);
 }
 
-Commands::Commands()
-    : defaults_(one_of_each(std::make_index_sequence<std::variant_size_v<Invocation>>())) {
-  for (Invocation& invocation : defaults_) schemas_.push_back(schema_of(invocation));
-  // It is only listed. The program hands it over to Python before anything is parsed.
-  schemas_.emplace_back("lab", "Queue commands as jobs for boards and clusters, and follow them");
+const std::vector<Schema>& command_schemas() {
+  static const std::vector<Schema> all = [] {
+    std::vector<Schema> schemas;
+    for (Invocation& invocation : default_invocations()) schemas.push_back(schema_of(invocation));
+    // It is only listed. The program hands it over to Python before anything is parsed.
+    schemas.emplace_back("lab", "Queue commands as jobs for boards and clusters, and follow them");
+    return schemas;
+  }();
+  return all;
 }
 
-CommandLine Commands::split(const Strings& words, Completeness completeness) const {
-  return split_command_line(words, schemas_, program_examples, completeness);
-}
-
-Invocation Commands::parse(const Strings& words) const {
-  const CommandLine line = split(words, Completeness::complete);
-  Invocation invocation = defaults_.at(line.command);
-  Schema schema = schema_of(invocation);
-  apply_command_line(line, schema);
+Invocation parse_invocation(const Strings& words) {
+  const CommandLine line = split_command_line(words, command_schemas(), Completeness::complete);
+  Invocation invocation = default_invocations().at(line.command);
+  apply_command_line(line, schema_of(invocation));
   return invocation;
 }
 
-std::optional<BoardAddress> resolve_board(Invocation& invocation) {
-  const auto visitor = [&]<class Options>(Options& options) -> std::optional<BoardAddress> {
-    if constexpr (std::is_base_of_v<ModelOptions, Options>)
-      return resolve(options, std::is_same_v<Options, TrainOptions>);
-    return std::nullopt;
+ModelOptions* model_options(Invocation& invocation) {
+  const auto base = []<class Options>(Options& options) -> ModelOptions* {
+    if constexpr (std::is_base_of_v<ModelOptions, Options>) return &options;
+    return nullptr;
   };
+  return std::visit(base, invocation);
+}
+
+std::optional<BoardAddress> resolve_board(Invocation& invocation) {
+  ModelOptions* options = model_options(invocation);
+  if (options == nullptr || options->board.empty()) return std::nullopt;
   try {
-    return std::visit(visitor, invocation);
+    const std::string device = resolve_device(options->board);
+    if (device != "local" && device != "qemu") return parse_address(device);
+    require(device == "local" || !std::holds_alternative<TrainOptions>(invocation),
+            "QEMU runs only compiled folders, and cannot train");
+    options->device = device == "qemu" ? Device::qemu : Device::local;
+    options->board.clear();
+    return std::nullopt;
   } catch (const Error& error) {
     throw UsageError(error.what());
   }

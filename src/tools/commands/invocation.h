@@ -22,23 +22,14 @@ using Invocation =
 
 Schema schema_of(Invocation& invocation);
 
-/// Every command with its default options.
-class Commands {
- public:
-  Commands();
-  Commands(const Commands&) = delete;
-  Commands& operator=(const Commands&) = delete;
+/// The schema of every command, for its default options.
+const std::vector<Schema>& command_schemas();
 
-  const std::vector<Schema>& schemas() const { return schemas_; }
+/// `words` follow the program's name. Throws `UsageError` or `HelpRequest`.
+Invocation parse_invocation(const Strings& words);
 
-  // These take the words after the program's name, and throw `UsageError` or `HelpRequest`.
-  CommandLine split(const Strings& words, Completeness completeness) const;
-  Invocation parse(const Strings& words) const;
-
- private:
-  std::vector<Invocation> defaults_;
-  std::vector<Schema> schemas_;  ///< They refer to `defaults_`
-};
+/// Null for a command that is fed no data.
+ModelOptions* model_options(Invocation& invocation);
 
 /// The board that `--device` names, or nothing if the command runs here. In that case it sets the
 /// options' `device`. Throws `UsageError`.

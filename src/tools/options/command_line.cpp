@@ -111,7 +111,7 @@ void check_folder_name(const std::string& name) {
 }  // namespace
 
 CommandLine split_command_line(const Strings& words, std::span<const Schema> commands,
-                               std::string_view examples, Completeness completeness) {
+                               Completeness completeness) {
   const std::string first = words.empty() ? "" : words[0];
   const auto schema = std::ranges::find(commands, first, &Schema::command);
   if (schema == commands.end() && first != "-h" && first != "--help" && first != "--version")
@@ -121,11 +121,12 @@ CommandLine split_command_line(const Strings& words, std::span<const Schema> com
   app.formatter(std::make_shared<HelpFormatter>());
   app.set_help_flag("-h,--help", "Print this help");
   app.set_version_flag("--version", format("skerry {}", version()), "Print the version");
-  app.footer(examples_text(examples) + "\n\n`skerry COMMAND --help` lists the flags of a command.");
   app.require_subcommand(1);
+  std::string examples;  // The first of each command
   std::map<const CLI::Option*, std::size_t> indices;
   for (const Schema& each : commands) {
     CLI::App& command = *app.add_subcommand(each.command, each.summary)->group("Commands");
+    examples += each.examples.substr(0, each.examples.find('\n', 1));
     if (each.command != first) continue;
     command.footer(examples_text(each.examples));
     for (std::size_t i = 0; i < each.options.size(); ++i) {
@@ -133,6 +134,7 @@ CommandLine split_command_line(const Strings& words, std::span<const Schema> com
         indices[add_option(command, each.options[i], completeness)] = i;
     }
   }
+  app.footer(examples_text(examples) + "\n\n`skerry COMMAND --help` lists the flags of a command.");
 
   try {
     app.parse(Strings(words.rbegin(), words.rend()));
@@ -159,7 +161,7 @@ CommandLine split_command_line(const Strings& words, std::span<const Schema> com
   }
 }
 
-void apply_command_line(const CommandLine& line, Schema& schema) {
+void apply_command_line(const CommandLine& line, Schema schema) {
   try {
     for (const auto& [index, texts] : line.options) {
       Option& option = schema.options[index];

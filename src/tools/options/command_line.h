@@ -25,12 +25,11 @@ struct CommandLine {
 enum class Completeness { complete, partial };
 
 /// Finds the command and its options in `words`, which follow the program's name, but does not
-/// check their values. `examples` are for the program's own help. Throws `UsageError` or
-/// `HelpRequest`.
+/// check their values. Throws `UsageError` or `HelpRequest`.
 CommandLine split_command_line(const Strings& words, std::span<const Schema> commands,
-                               std::string_view examples, Completeness completeness);
+                               Completeness completeness);
 
 /// Checks the values of a line, and stores them through its command's schema. Throws `UsageError`.
-void apply_command_line(const CommandLine& line, Schema& schema);
+void apply_command_line(const CommandLine& line, Schema schema);
 
 }  // namespace skerry

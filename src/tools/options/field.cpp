@@ -1,10 +1,7 @@
 #include "tools/options/field.h"
 
 #include <array>
-#include <cmath>
 #include <map>
-
-#include "core/base/text.h"
 
 namespace skerry {
 
@@ -21,14 +18,20 @@ namespace {
 
 using Kind = Field::Kind;
 
-/// An empty path is likely a shell variable that is not set. It must not pass for no path at all.
 Field path_field(Kind kind, std::filesystem::path& variable) {
-  const auto store = [&variable](const OptionValue& value) {
-    variable = value.text;
-    return !variable.empty();
-  };
-  const auto text = [&variable] { return variable.string(); };
-  return {.kind = kind, .expected = "a path", .store = store, .text = text, .path = &variable};
+  Field field = parsed(variable, kind, "a path", as_given, is_not_empty);
+  field.path = &variable;
+  return field;
+}
+
+std::optional<double> parse_bytes(std::string_view text) {
+  static const std::map<std::string, double> units = {
+      {"", 1},         {"b", 1},      {"k", 0x1p10},  {"kb", 0x1p10},
+      {"kib", 0x1p10}, {"m", 0x1p20}, {"mb", 0x1p20}, {"mib", 0x1p20}};
+  const std::size_t end = std::min(text.find_first_not_of("0123456789."), text.size());
+  const auto unit = units.find(lowercase(trimmed(text.substr(end))));
+  if (unit == units.end()) return {};
+  return parse_number(text.substr(0, end)).value_or(0) * unit->second;
 }
 
 }  // namespace
@@ -40,11 +43,7 @@ Field boolean(bool& variable) {
 }
 
 Field text(std::string& variable) {
-  const auto store = [&variable](const OptionValue& value) {
-    variable = value.text;
-    return true;
-  };
-  return {Kind::text, "text", store, [&variable] { return variable; }};
+  return parsed(variable, Kind::text, "text", as_given, [](const std::string&) { return true; });
 }
 
 Field names(Strings& variable) {
@@ -56,20 +55,8 @@ Field names(Strings& variable) {
 }
 
 Field bytes(std::optional<Index>& variable) {
-  const auto store = [&variable](const OptionValue& value) {
-    static const std::map<std::string, double> units = {
-        {"", 1},         {"b", 1},      {"k", 0x1p10},  {"kb", 0x1p10},
-        {"kib", 0x1p10}, {"m", 0x1p20}, {"mb", 0x1p20}, {"mib", 0x1p20}};
-    const std::string_view text = value.text;
-    const std::size_t end = std::min(text.find_first_not_of("0123456789."), text.size());
-    const auto unit = units.find(lowercase(trimmed(text.substr(end))));
-    if (unit == units.end()) return false;
-    const double count = parse_number(text.substr(0, end)).value_or(0) * unit->second;
-    if (count < 1 || count >= 0x1p40) return false;
-    variable = static_cast<Index>(count);
-    return true;
-  };
-  return {Kind::bytes, "a size such as 65536, 64K or 1M", store};
+  return parsed(variable, Kind::bytes, "a size such as 65536, 64K or 1M", parse_bytes,
+                [](double count) { return count >= 1 && count < 0x1p40; });
 }
 
 Field choice(const Strings& choices, std::function<void(std::size_t)> store) {
@@ -81,31 +68,6 @@ Field choice(const Strings& choices, std::function<void(std::size_t)> store) {
     return found != choices.end();
   };
   return {.kind = Kind::choice, .store = find, .choices = choices};
-}
-
-Field checked_number(std::string expected, std::function<bool(double)> is_allowed,
-                     std::function<void(double)> store) {
-  const auto check = [is_allowed = std::move(is_allowed),
-                      store = std::move(store)](const OptionValue& value) {
-    const std::optional<double> number = parse_number(value.text);
-    if (!number || !is_allowed(*number)) return false;
-    store(*number);
-    return true;
-  };
-  return {Kind::number, std::move(expected), check};
-}
-
-Field checked_integer(Index least, std::optional<Index> most, std::function<void(double)> store) {
-  constexpr Index largest_exact = Index{1} << 53;
-  const auto is_allowed = [=](double x) {
-    return x == std::floor(x) && x >= static_cast<double>(least) &&
-           x <= static_cast<double>(most.value_or(largest_exact));
-  };
-  Field field = checked_number(most ? format("a whole number from {} to {}", least, *most)
-                                    : format("a whole number of at least {}", least),
-                               is_allowed, std::move(store));
-  field.kind = Kind::integer;
-  return field;
 }
 
 Field input_file(std::filesystem::path& variable) { return path_field(Kind::input_file, variable); }

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "core/base/error.h"
+#include "core/base/text.h"
 #include "core/graph/attributes.h"
 #include "tools/options/data_path.h"
 
@@ -80,42 +81,54 @@ Field bytes(std::optional<Index>& variable);
 /// Takes its `choices` in any letter case, and with _ for -. `store` gets the position of one.
 Field choice(const Strings& choices, std::function<void(std::size_t)> store);
 
-// The parts of `number` and `integer` that do not depend on the variable's type.
-Field checked_number(std::string expected, std::function<bool(double)> is_allowed,
-                     std::function<void(double)> store);
-Field checked_integer(Index least, std::optional<Index> most, std::function<void(double)> store);
-
 Field input_file(std::filesystem::path& variable);
 Field truth(DataPath& variable);
 Field samples(DataPaths& variable);
 Field output_file(std::filesystem::path& variable);
 Field output_folder(std::filesystem::path& variable);
 
-template <class Number>
-std::string number_text(const Number& number) {
-  return format("{}", number);
+template <class Variable>
+std::string text_of(const Variable& variable) {
+  if constexpr (requires { variable.has_value(); }) {
+    return variable ? text_of(*variable) : "";
+  } else if constexpr (std::is_arithmetic_v<Variable>) {
+    return format("{}", variable);
+  } else {
+    return variable;
+  }
 }
 
-template <class Number>
-std::string number_text(const std::optional<Number>& number) {
-  return number ? number_text(*number) : "";
+/// For a number or a text. `parse` gives an optional value, which `is_allowed` then judges.
+template <class Variable, class Parse, class IsAllowed>
+Field parsed(Variable& variable, Field::Kind kind, std::string expected, Parse parse,
+             IsAllowed is_allowed) {
+  const auto store = [&variable, parse, is_allowed](const OptionValue& given) {
+    const auto value = parse(given.text);
+    if (!value || !is_allowed(*value)) return false;
+    variable = *value;
+    return true;
+  };
+  return {kind, std::move(expected), store, [&variable] { return text_of(variable); }};
 }
+
+inline std::optional<std::string> as_given(const std::string& text) { return text; }
+
+/// An empty text is likely a shell variable that is not set. It must not pass for no value at all.
+inline bool is_not_empty(const std::string& text) { return !text.empty(); }
 
 /// `variable` has an integer type that holds the whole range, or is an optional one.
 template <class Variable>
 Field integer(Variable& variable, Index least, std::optional<Index> most = {}) {
-  Field field = checked_integer(least, most, [&variable](double x) { variable = x; });
-  field.text = [&variable] { return number_text(variable); };
-  return field;
+  const std::string range =
+      most ? format("from {} to {}", least, *most) : format("of at least {}", least);
+  return parsed(variable, Field::Kind::integer, "a whole number " + range, parse_whole,
+                [=](Index x) { return x >= least && x <= most.value_or(x); });
 }
 
 /// `variable` is a float or a double, or an optional one. The number is always finite.
 template <class Variable>
 Field number(Variable& variable, std::string expected, bool (*is_allowed)(double)) {
-  Field field =
-      checked_number(std::move(expected), is_allowed, [&variable](double x) { variable = x; });
-  field.text = [&variable] { return number_text(variable); };
-  return field;
+  return parsed(variable, Field::Kind::number, std::move(expected), parse_number, is_allowed);
 }
 
 /// `variable` is a `Value`, or an optional one.

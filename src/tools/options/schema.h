@@ -72,7 +72,7 @@ class Schema {
  public:
   std::string command;
   std::string summary;
-  std::string examples;  ///< Command lines, one a line
+  std::string examples;  ///< Command lines, each after a line break
   std::vector<Option> options;
 
   explicit Schema(std::string command = "", std::string summary = "", std::string examples = "")

@@ -30,20 +30,19 @@ TEST(Schemas, ThePublicTrainChecksEachOptionUnderItsKey) {
 
 TEST(Schemas, EachPathThatIsReadIsAmongTheCommandsFiles) {
   const std::string model = "tests/data/fashion.onnx";
-  const Commands commands;
   for (const Strings& line : {Strings{"run", model, "x"},
                               {"eval", model, "--data=x"},
                               {"bench", model},
                               {"quantize", model, "--samples=x", "-oq"},
                               {"train", model, "--data=x", "-oq"}}) {
-    Invocation shortest = commands.parse(line);
+    Invocation shortest = parse_invocation(line);
     for (const Option& option : schema_of(shortest).options) {
       // The options with a list of their own open their file to make it.
       if (option.is_operand() || option.files || !(option.field.path || option.field.data))
         continue;
       Strings words = line;
       words.push_back(option.flag + "=given.html");
-      Invocation invocation = commands.parse(words);
+      Invocation invocation = parse_invocation(words);
       Paths paths = paths_read(schema_of(invocation));
       EXPECT_EQ(std::erase(paths, "given.html") > 0, !option.field.is_written()) << option.flag;
     }
@@ -51,8 +50,7 @@ TEST(Schemas, EachPathThatIsReadIsAmongTheCommandsFiles) {
 }
 
 TEST(Schemas, NoCommandHasTwoOptionsOfOneName) {
-  const Commands commands;
-  for (const Schema& schema : commands.schemas()) {
+  for (const Schema& schema : command_schemas()) {
     for (const Spelling spelling : {Spelling::flag, Spelling::keyword, Spelling::key}) {
       std::set<std::string> names;
       for (const Option& option : schema.options)

@@ -68,11 +68,8 @@ void add_shared_options(Schema& schema, ModelOptions& options) {
 }
 
 Field device_name(std::string& name) {
-  const auto store = [&name](const OptionValue& value) {
-    name = value.text;
-    return !name.empty();
-  };
-  return {Field::Kind::text, "a name, such as local or ssh:pi@rpi5.local", store};
+  return field::parsed(name, Field::Kind::text, "a name, such as local or ssh:pi@rpi5.local",
+                       field::as_given, field::is_not_empty);
 }
 
 void add_inference_options(Schema& schema, ModelOptions& options) {

@@ -20,16 +20,9 @@ Field state_links(StateLinks& links) {
   return {Field::Kind::mapping, "INPUT=OUTPUT", store};
 }
 
-Field accuracy_loss(std::optional<double>& loss) {
-  const auto store = [&loss](const OptionValue& value) {
-    const std::string_view text = value.text;
-    const bool is_percent = text.ends_with('%');
-    const double number = parse_number(text.substr(0, text.size() - is_percent)).value_or(-1);
-    loss = is_percent ? number / 100 : number;
-    return *loss >= 0 && *loss < 1;
-  };
-  return {Field::Kind::number, "a share that is a fraction or a percentage, such as 0.01 or 1%",
-          store};
+std::optional<double> parse_share(std::string_view text) {
+  if (!text.ends_with('%')) return parse_number(text);
+  return parse_number(text.substr(0, text.size() - 1)).value_or(-1) / 100;
 }
 
 /// Takes "Conv" for both widths, "Add:8" for one, or a dict's entry with a list of widths.
@@ -67,7 +60,10 @@ void add_precision_options(Schema& schema, quantization::QuantizerConfig& settin
              "A goal for mixed: the outputs' signal to noise",
              {.default_text =
                   format("{}, without a truth or another goal", QuantizeOptions::default_snr_db)});
-  schema.add("--max-accuracy-loss LOSS", accuracy_loss(settings.max_accuracy_loss),
+  schema.add("--max-accuracy-loss LOSS",
+             field::parsed(settings.max_accuracy_loss, Field::Kind::number,
+                           "a share that is a fraction or a percentage, such as 0.01 or 1%",
+                           parse_share, [](double x) { return x >= 0 && x < 1; }),
              "A goal for mixed: the accuracy that it may lose, such as 0.01 or 1%",
              {.default_text = format("{}%, with a truth and no other goal",
                                      100 * QuantizeOptions::default_accuracy_loss)});

@@ -119,6 +119,8 @@ bool shows_promise(const std::vector<training::Epoch>& epochs, const Stopwatch& 
 }
 
 TrainingJob make_job(const TrainOptions& options, Progress& progress) {
+  require(options.test_truth.empty() || !options.test_inputs.empty(),
+          "--test-truth needs --test-data");
   if (names_artifacts(options.model)) return job_from_artifacts(options, progress);
   if (options.config.empty()) return job_from_model(options, progress);
   // The model is loaded so that a missing or foreign file gets its own error.

@@ -25,11 +25,7 @@ void check_flags(const TrainOptions& options) {
               options.only.empty() && !options.reinit && !options.new_head && !options.class_axis,
           "artifacts hold their loss and their choice of weights, so --loss, --loss-output, "
           "--class-axis, --freeze, --only, --reinit and --new-head are only for a plain model");
-  if (options.config.empty()) {
-    require(options.test_truth.empty() || !options.test_inputs.empty(),
-            "--test-truth needs --test-data");
-    return;
-  }
+  if (options.config.empty()) return;
   require(options.inputs.empty() && options.truth.empty() && options.test_inputs.empty() &&
               options.test_truth.empty() && options.data.shapes.empty() &&
               options.data.preprocess.empty(),

@@ -70,8 +70,6 @@ Strings add_head(Model& model, std::size_t output, const LearningTask& task,
 }  // namespace
 
 TrainingJob job_from_model(const TrainOptions& options, Progress& progress) {
-  require(options.test_truth.empty() || !options.test_inputs.empty(),
-          "--test-truth needs --test-data");
   TrainingJob job;
   TrainingWeights weights(options, job);
   Model& model = job.inference;

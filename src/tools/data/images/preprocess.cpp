@@ -50,14 +50,6 @@ std::optional<double> parse_fraction(std::string_view text) {
   return *above / *below;
 }
 
-Field pixel_scale(std::optional<double>& scale) {
-  const auto store = [&scale](const OptionValue& value) {
-    scale = parse_fraction(value.text);
-    return scale.value_or(0) != 0;
-  };
-  return {Field::Kind::number, "the factor for pixels of 0 to 255, such as 1/255 or 1", store};
-}
-
 Field channel_values(std::vector<double>& values, bool are_divisors) {
   const auto store = [&values, are_divisors](const OptionValue& value) {
     values.clear();
@@ -89,7 +81,10 @@ void add_pixel_options(Schema& schema, Preprocess& preprocess) {
              "The shorter side, such as 256, or HEIGHTxWIDTH");
   schema.add("--crop SIZE", image_size(preprocess.crop, true),
              "From the centre, such as 224, or HEIGHTxWIDTH");
-  schema.add("--scale FACTOR", pixel_scale(preprocess.scale),
+  schema.add("--scale FACTOR",
+             field::parsed(preprocess.scale, Field::Kind::number,
+                           "the factor for pixels of 0 to 255, such as 1/255 or 1", parse_fraction,
+                           [](double x) { return x != 0; }),
              "Multiplies pixels of 0..255, such as 1 or 1/255");
   schema.add("--mean R,G,B", channel_values(preprocess.mean, false),
              "Subtracted after scaling; one value or one a channel");
