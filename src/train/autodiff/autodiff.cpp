@@ -103,9 +103,9 @@ void seed_dropouts(Graph& graph, ValueId seed) {
     require(ratio.size() == 1 && ratio[0] >= 0 && ratio[0] < 1,
             "the ratio of {} should be one number from 0 to under 1", describe(node));
     const Var x = b.var(node.input(0));
-    const Var shape = shape_of(x);
-    const Var mask = ops::emit(ops::DropoutMask{static_cast<float>(ratio[0]), graph.nodes.size()},
-                               {shape, b.var(seed)});
+    // A resumed run must draw the same masks, so the stream is counted before any node is added.
+    const ops::DropoutMask dropout = {static_cast<float>(ratio[0]), graph.nodes.size()};
+    const Var mask = ops::emit(dropout, {shape_of(x), b.var(seed)});
     const Var factors = call(Op::CastLike, {mask, x});
     graph.nodes.push_back({Op::Mul, node.name, newest_opset, {x.id, factors.id}, {node.output()}});
     if (node.output(1) == no_value) continue;
