@@ -51,6 +51,16 @@ TEST_F(Files, SamplesComeInAnyOrder) {
   EXPECT_THAT(to_ints(batch), testing::ElementsAre(4, 5, 6, 7, 0, 1));
 }
 
+TEST_F(Files, ScalarsHaveNoAxisToShareABatch) {
+  for (const char* name : {"1.npy", "2.npy"}) write_npy(folder / name, Tensor::of<float>({}, {1}));
+  const ModelInfo model{.inputs = {{"x", DType::f32}}};
+  const auto data = open_dataset({{.text = folder}}, model, {.first_axis_is_samples = true});
+  ASSERT_EQ(data->fixed_batch_size(), 0);
+  EXPECT_EQ(data->read_range(1, 1)[0].rank(), 0);
+  EXPECT_THAT([&] { data->read_range(0, 2); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("cannot share a batch")));
+}
+
 TEST(Preprocess, SurvivesAModelsMetadata) {
   Preprocess steps;
   steps.set("resize", "256");

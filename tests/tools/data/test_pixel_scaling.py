@@ -208,7 +208,7 @@ def test_a_config_reaches_a_ray_node(tmp_path):
     command = ["run", str(configured(tmp_path, GRAY).model), "data/0/0.png"]
     shipment = _shipment.Shipment(_task.make_task(command, None, None, None), tmp_path / "work")
     node = tmp_path / "node"
-    _execute.execute(_shipment.unpack(shipment.task, shipment.parcels(), node), node, print)
+    _execute.execute(_shipment.unpack(shipment.task, shipment.chunks(), node), node, print)
     assert_same(np.load(node / "files/x_out.npy"), FED)
 
 
