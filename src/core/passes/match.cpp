@@ -6,7 +6,6 @@
 
 #include "core/base/convert.h"
 #include "core/ops/math/elementwise.h"
-#include "core/ops/operands.h"
 #include "core/ops/registry.h"
 
 namespace skerry::passes {
@@ -53,11 +52,27 @@ Ints constant_ints(Var x) {
   return to_ints(*x.constant());
 }
 
-Reduction reduction_behind(Rewriter& r, Var y, const OpType& op) {
+ReducedInput reduction_behind(Rewriter& r, Var y, const OpType& op) {
   const Node* node = r.producer(y, op);
   if (node == nullptr || !node->attributes.flag("keepdims", true) || !r.in(*node, 1).is_constant())
     return {};
   return {r.in(*node, 0), ops::normalize_axes(constant_ints(r.in(*node, 1)), y.rank())};
+}
+
+std::optional<Standardization> standardization(Rewriter& r, Var deviation, Var spread) {
+  const Node* subtract = r.producer(deviation, Op::Sub);
+  const Node* add = r.producer(input_behind(r, spread, Op::Sqrt), Op::Add);
+  if (subtract == nullptr || add == nullptr) return {};
+  const Var x = r.in(*subtract, 0);
+  const auto mean = reduction_behind(r, r.in(*subtract, 1), Op::ReduceMean);
+  const auto variance = reduction_behind(r, r.in(*add, 0), Op::ReduceMean);
+  const Node* square = r.producer(variance.input, Op::Mul);
+  const auto epsilon = scalar_for(r.in(*add, 1), x);
+  if (!epsilon || mean.input != x || mean.axes != variance.axes || square == nullptr ||
+      square->inputs != ValueIds(2, deviation.id)) {
+    return {};
+  }
+  return Standardization{x, mean.axes, *epsilon};
 }
 
 Ints perm_of(Rewriter& r, const Node& transpose) {
@@ -77,6 +92,13 @@ Ints inverse(const Ints& perm) {
 
 Var shared_transpose(Rewriter& r, Var x, const Ints& perm) {
   return r.shared(format("Transpose {} {}", x.id, perm), [&] { return transpose(x, perm); });
+}
+
+Ints to_channels_last(int rank) {
+  Ints perm(rank);
+  std::iota(perm.begin() + 1, perm.end(), 2);
+  perm.back() = 1;
+  return perm;
 }
 
 Var reshape_to(Var x, const Dims& dims, bool may_infer) {

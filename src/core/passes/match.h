@@ -12,7 +12,7 @@ namespace skerry::passes {
 inline bool is_f32(Var x) { return x && x.type().dtype == DType::f32; }
 
 inline bool only_reshapes(const OpType& op) {
-  return op == Op::Reshape || op == Op::Flatten || op == Op::Squeeze || op == Op::Unsqueeze;
+  return op.is_any_of({Op::Reshape, Op::Flatten, Op::Squeeze, Op::Unsqueeze});
 }
 
 /// The number in a float32 constant that broadcasts to `other` and leaves its shape alone.
@@ -44,13 +44,23 @@ inline Var input_behind(Rewriter& r, Var y, const OpType& op) {
 }
 
 /// What a reduction reads, and along which axes. `input` is none if there is no such reduction.
-struct Reduction {
+struct ReducedInput {
   Var input;
   Ints axes;
 };
 
 /// The reduction by `op` that computes `y`, if it keeps its axes and they are constant.
-Reduction reduction_behind(Rewriter& r, Var y, const OpType& op);
+ReducedInput reduction_behind(Rewriter& r, Var y, const OpType& op);
+
+/// The arithmetic that layer, instance and group normalization have in common.
+struct Standardization {
+  Var x;
+  Ints axes;  ///< Of the mean and the variance
+  float epsilon;
+};
+
+/// Matches `deviation` as `x - mean(x)`, and `spread` as `sqrt(variance(x) + epsilon)`.
+std::optional<Standardization> standardization(Rewriter& r, Var deviation, Var spread);
 
 /// The permutation of a Transpose.
 Ints perm_of(Rewriter& r, const Node& transpose);
@@ -59,6 +69,14 @@ Ints inverse(const Ints& perm);
 
 /// A Transpose that all who ask for the same one in a sweep share.
 Var shared_transpose(Rewriter& r, Var x, const Ints& perm);
+
+/// The permutation from ONNX's layout to channels-last.
+Ints to_channels_last(int rank);
+
+/// `x`, which has `rank` axes, with its channels last. Layers that read the same `x` share this.
+inline Var channels_last(Rewriter& r, Var x, int rank) {
+  return shared_transpose(r, x, to_channels_last(rank));
+}
 
 /// A Reshape with a constant shape, or none if the sizes that are not known do not allow that.
 /// With `may_infer`, one may be left to -1 even where an empty input would make that ambiguous.

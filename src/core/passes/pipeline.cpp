@@ -86,13 +86,7 @@ void compile(Graph& graph, const PassOptions& options) {
   }
   if (options.optimize) options.host.lower(rewriter);
   order_updates(graph);
-  for (Value& value : graph.values) {
-    if (value.role != Role::constant || value.type.dtype == DType::sequence) continue;
-    value.type = ops::tracked_type_of(value.owned_data());
-  }
-  for (Node& node : graph.nodes) {
-    if (node.deferred) own_subgraphs(node);
-  }
+  own_constants(graph);
   verify(graph);
 }
 

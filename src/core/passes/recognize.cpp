@@ -9,7 +9,6 @@
 
 #include "core/passes/match.h"
 #include "core/passes/rules.h"
-#include "core/passes/standardization.h"
 
 namespace skerry::passes {
 namespace {

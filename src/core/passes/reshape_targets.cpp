@@ -1,6 +1,5 @@
-#include "core/passes/reshape_targets.h"
-
 #include <algorithm>
+#include "core/passes/rules.h"
 
 namespace skerry::passes {
 namespace {

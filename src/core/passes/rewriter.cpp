@@ -10,7 +10,7 @@
 #include "core/ops/lowered/integers.h"
 #include "core/ops/registry.h"
 #include "core/passes/quantized/rules.h"
-#include "core/passes/reshape_targets.h"
+#include "core/passes/rules.h"
 #include "core/passes/subgraphs.h"
 
 namespace skerry::passes {
@@ -166,13 +166,8 @@ Vars Rewriter::normalize(Node& node) {
               types.size());
       throw NotYetKnown();
     }
-    for (std::size_t i = 0; i < types.size(); ++i) {
-      Type& type = graph().values[node.outputs[i]].type = types[i];
-      for (int axis = 0; axis < type.rank(); ++axis) {
-        Dim& dim = (*type.dims)[axis];
-        if (!dim.known() && !dim.is_symbol()) dim = Dim::fresh_symbol();
-      }
-    }
+    for (std::size_t i = 0; i < types.size(); ++i)
+      graph().values[node.outputs[i]].type = with_symbols(types[i]);
     if (definition.form != ops::Form::composite) return fold(node, *op, types);
     const bool stays = options_.keeps_whole != nullptr && options_.keeps_whole(node);
     Vars outputs;

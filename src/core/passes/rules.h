@@ -16,6 +16,14 @@ constexpr auto first_of = [](Rewriter& r, const Node& node) {
   return outputs;
 };
 
+// The rewriter itself applies this one, to each Reshape that it normalizes.
+
+/// A Reshape reads a 0 in its target as "copy the input's size". So if the target moves an open
+/// size to another position, the result need not have that size, and later rules lose track of it.
+/// Where no such size can be 0, as with the sides of a convolution's output, this sets `allowzero`,
+/// which then changes no result and keeps the sizes known.
+void take_target_literally(Rewriter& r, Node& reshape);
+
 // These keep to ONNX's own operators.
 
 /// Drops what does nothing, and turns computed shapes into constant ones where that is possible.
@@ -27,7 +35,7 @@ Vars recognize(Rewriter& r, const Node& node);
 /// Folds padding, scales and shifts, and with them BatchNorm, into the layer beside them.
 Vars fold_into_layers(Rewriter& r, const Node& node);
 
-// These bring in the internal operators.
+// These make lowered nodes.
 
 /// Turns instance and group normalization into one channels-last operator.
 Vars lower_group_norm(Rewriter& r, const Node& node);

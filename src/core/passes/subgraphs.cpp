@@ -30,14 +30,6 @@ void share_weights(Graph& graph, ConstantsByBytes& weights) {
   }
 }
 
-Type with_symbols(Type type) {
-  for (int axis = 0; axis < type.rank(); ++axis) {
-    Dim& size = (*type.dims)[axis];
-    if (!size.known() && !size.is_symbol()) size = Dim::fresh_symbol();
-  }
-  return type;
-}
-
 std::shared_ptr<Graph> compile_one(Rewriter& r, const Node& node, const Attribute& attribute,
                                    std::span<const Type> own_inputs, int loop_depth) {
   const std::span captures = std::span(node.inputs).last(node.captures);
@@ -166,6 +158,14 @@ void compile_subgraphs(Rewriter& r, Node& node, const ops::Operator& op, const o
   node.captures -= static_cast<int>(moved);
 }
 
+Type with_symbols(Type type) {
+  for (int axis = 0; axis < type.rank(); ++axis) {
+    Dim& size = (*type.dims)[axis];
+    if (!size.known() && !size.is_symbol()) size = Dim::fresh_symbol();
+  }
+  return type;
+}
+
 void own_subgraphs(Node& node) {
   for (const Attribute& attribute : Attributes(node.attributes)) {
     const auto* original = std::get_if<Subgraph>(&attribute.value);
@@ -174,6 +174,16 @@ void own_subgraphs(Node& node) {
     for (Value& value : graph->values) value.owned_data();
     std::ranges::for_each(graph->nodes, own_subgraphs);
     node.attributes.set({attribute.name, Subgraph(graph)});
+  }
+}
+
+void own_constants(Graph& graph) {
+  for (Value& value : graph.values) {
+    if (value.role != Role::constant || value.type.dtype == DType::sequence) continue;
+    value.type = ops::tracked_type_of(value.owned_data());
+  }
+  for (Node& node : graph.nodes) {
+    if (node.deferred) own_subgraphs(node);
   }
 }
 

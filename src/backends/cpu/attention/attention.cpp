@@ -1,12 +1,11 @@
 #include "backends/cpu/attention/attention.h"
 
-#include <algorithm>
 #include <cmath>
 
 namespace skerry::cpu {
 
 Attention::Attention(const KernelSet& kernels, Problem problem, int threads)
-    : kernels_(kernels),
+    : ThreadedKernel(kernels, threads),
       problem_(std::move(problem)),
       keys_{{kernels, problem_.keys}, BlockedSum(problem_.depth)},
       values_{{kernels, problem_.columns}, BlockedSum(problem_.keys)} {
@@ -58,8 +57,7 @@ void Attention::multiply(Rows left, Index rows, const RightOperand& right, Outpu
 
 void Attention::run(ThreadPool& pool, const Operands& o, std::byte* scratch) const {
   const Problem& p = problem_;
-  run_tasks(pool, threads_, element_count(p.batch) * shares_, [&](Index task, int worker) {
-    std::byte* mine = scratch + worker * layout_.bytes();
+  for_tasks(pool, scratch, element_count(p.batch) * shares_, [&](Index task, std::byte* mine) {
     const auto at = [&](const MatrixBatch& x, Index row) {
       return x.offset(p.batch, task / shares_) + row * x.matrix.row_stride;
     };

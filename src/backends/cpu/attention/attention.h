@@ -10,7 +10,7 @@
 namespace skerry::cpu {
 
 /// `y = softmax(scale * q * k + mask) * v`. The rows of `q` and `y` are dense.
-class Attention {
+class Attention final : public ThreadedKernel {
  public:
   struct Problem {
     Shape batch;
@@ -31,7 +31,6 @@ class Attention {
 
   Attention(const KernelSet& kernels, Problem problem, int threads);
 
-  Index scratch_bytes() const { return layout_.bytes() * threads_; }
   void run(ThreadPool& pool, const Operands& operands, std::byte* scratch) const;
 
  private:
@@ -47,14 +46,11 @@ class Attention {
   void multiply(Rows left, Index rows, const RightOperand& right, OutputRows out,
                 std::byte* scratch) const;
 
-  const KernelSet& kernels_;
   Problem problem_;
   RightOperand keys_;
   RightOperand values_;
-  int threads_;
   Index shares_;  // The tasks that one matrix's rows are divided into
   Index block_;   // Rows whose scores are held at a time
-  ScratchLayout layout_;
   ScratchLayout::Array<const float*> pointers_;
   ScratchLayout::Array<float> scores_;
   ScratchLayout::Array<float> partial_;

@@ -4,14 +4,12 @@
 // gradient are in the order filter, line, column, channel. Long sums are cut into chunks that
 // depend on the shape alone, so results are the same at any thread count.
 
-#include <memory>
-
-#include "backends/cpu/plain/plain.h"
+#include "backends/cpu/conv/indirection.h"
+#include "backends/cpu/simd/gradient_kernels.h"
 
 namespace skerry::cpu {
 
-/// A gradient of one shape, with its blocks and scratch memory planned.
-class ConvGradient {
+class ConvGradient : public WindowKernel {
  public:
   struct Operands {
     const float* source;  ///< The input for the weights' gradient, and the weights for the input's
@@ -21,12 +19,23 @@ class ConvGradient {
     std::byte* scratch;
   };
 
-  virtual ~ConvGradient() = default;
-  virtual Index scratch_bytes() const = 0;
-  virtual void run(ThreadPool& pool, const Operands& operands) const = 0;
-};
+  ConvGradient(const KernelSet& kernels, const ConvShape& shape, int threads)
+      : WindowKernel(kernels, shape, threads), shape_(shape) {}
 
-// `shape` has two spatial axes, and is not empty.
+  virtual void run(ThreadPool& pool, const Operands& operands) const = 0;
+
+ protected:
+  /// `out` is the sum of `chunks` arrays of `size` floats.
+  void add_chunks(ThreadPool& pool, const float* totals, Index chunks, Index size,
+                  float* out) const {
+    pool.run_ranges(size, chunks, [&](Index begin, Index end, int) {
+      kernels_.reduce_columns(Reduction::sum, {totals + begin, size}, out + begin, chunks,
+                              end - begin, 1);
+    });
+  }
+
+  const ConvShape shape_;
+};
 
 std::shared_ptr<const ConvGradient> make_filter_gradient(const KernelSet& kernels,
                                                          const ConvShape& shape, int threads);
@@ -36,9 +45,5 @@ std::shared_ptr<const ConvGradient> make_filter_gradient(const KernelSet& kernel
 std::shared_ptr<const ConvGradient> make_pooled_gradient(const KernelSet& kernels,
                                                          const ConvShape& shape, Index pooled,
                                                          bool of_input, int threads);
-
-/// `out` is the sum of `chunks` arrays of `size` floats.
-void add_chunks(const KernelSet& kernels, ThreadPool& pool, const float* totals, Index chunks,
-                Index size, float* out);
 
 }  // namespace skerry::cpu

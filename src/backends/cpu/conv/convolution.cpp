@@ -80,15 +80,15 @@ Method choose_method(const KernelSet& kernels, const ConvShape& shape, bool allo
 
 std::shared_ptr<const Convolution> make_convolution(const KernelSet& kernels, Method method,
                                                     const ConvShape& shape, int threads,
-                                                    bool with_prologue) {
+                                                    bool with_prologue, Index zero_taps) {
   // A product with a single row takes as long as fetching its weights, or about as long as four
   // rows.
   const Index work = std::max(shape.macs(), 4 * packed_size(kernels, method, shape));
   threads = worthwhile_threads(kernels, static_cast<double>(work), threads);
-  if (method == Method::direct && !with_prologue && skips_padding(shape))
+  if (method == Method::direct && !with_prologue && zero_taps == 0 && skips_padding(shape))
     return make_sparse_taps(kernels, shape, threads);
   if (method == Method::direct || method == Method::bf16)
-    return make_direct(kernels, method, shape, threads, with_prologue);
+    return make_direct(kernels, method, shape, threads, with_prologue, zero_taps);
   if (method == Method::depthwise)
     return std::make_shared<DepthwiseConv>(kernels, nullptr, shape, threads);
   return make_winograd(kernels, method, shape, threads);

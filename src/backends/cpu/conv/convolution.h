@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "backends/cpu/plain/plain.h"
+#include "backends/cpu/gemm/panels.h"
 
 namespace skerry::cpu {
 
@@ -33,8 +33,18 @@ struct Prologue {
   Activation activation;
 };
 
-/// A convolution of one shape, with its blocks and scratch memory planned.
-class Convolution {
+/// A kernel whose window slides over images. `shape` has two spatial axes, and is not empty.
+class WindowKernel : public ThreadedKernel {
+ public:
+  WindowKernel(const KernelSet& kernels, const ConvShape& shape, int threads)
+      : ThreadedKernel(kernels, threads), down_(shape.window[0]), across_(shape.window[1]) {}
+
+ protected:
+  const WindowAxis down_;
+  const WindowAxis across_;
+};
+
+class Convolution : public WindowKernel {
  public:
   struct Operands {
     const float* x;
@@ -45,31 +55,24 @@ class Convolution {
     Prologue prologue;
   };
 
-  virtual ~Convolution() = default;
+  using WindowKernel::WindowKernel;
 
   virtual std::string_view name() const = 0;
-
-  /// For all threads together.
-  virtual Index scratch_bytes() const = 0;
 
   virtual void run(ThreadPool& pool, const Operands& operands) const = 0;
 };
 
-/// `shape` has two spatial axes, and is not empty.
+/// With `zero_taps`, it is a direct convolution of at most one vector of filters, which are shifted
+/// copies of a few. Each copy makes one of several neighbouring pixels, and has that many zeros in
+/// each of its lines. The output may then not be the memory of the residual.
 std::shared_ptr<const Convolution> make_convolution(const KernelSet& kernels, Method method,
                                                     const ConvShape& shape, int threads,
-                                                    bool with_prologue = false);
-
-/// A direct convolution of at most one vector of filters, which are shifted copies of a few. Each
-/// copy makes one of several neighbouring pixels, and has `zero_taps` zeros in each of its lines.
-/// The output may not be the memory of the residual.
-std::shared_ptr<const Convolution> make_several_pixels(const KernelSet& kernels,
-                                                       const ConvShape& shape, Index zero_taps,
-                                                       int threads, bool with_prologue);
+                                                    bool with_prologue = false,
+                                                    Index zero_taps = 0);
 
 /// What `make_convolution` chooses from.
 std::shared_ptr<const Convolution> make_direct(const KernelSet&, Method, const ConvShape&,
-                                               int threads, bool with_prologue);
+                                               int threads, bool with_prologue, Index zero_taps);
 std::shared_ptr<const Convolution> make_sparse_taps(const KernelSet&, const ConvShape&,
                                                     int threads);
 

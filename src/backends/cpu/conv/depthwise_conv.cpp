@@ -15,17 +15,14 @@ constexpr Index band_size = 32768;
 
 DepthwiseConv::DepthwiseConv(const KernelSet& kernels, const ConvShape* first,
                              const ConvShape& shape, int threads)
-    : kernels_(kernels),
-      down_(shape.window[0]),
-      across_(shape.window[1]),
+    : Convolution(kernels, shape, threads),
       group_(static_cast<int>(shape.in_channels)),
       channels_(shape.groups * group_),
-      panels_(kernels, channels_),
-      // A multiply-add here takes about four times as long as one of a product.
-      threads_(worthwhile_threads(kernels,
-                                  4.0 * static_cast<double>(shape.macs()) +
-                                      static_cast<double>(first != nullptr ? first->macs() : 0),
-                                  threads)) {
+      panels_(kernels, channels_) {
+  // A multiply-add here takes about four times as long as one of a product.
+  const auto first_macs = static_cast<double>(first != nullptr ? first->macs() : 0);
+  threads_ =
+      worthwhile_threads(kernels, 4.0 * static_cast<double>(shape.macs()) + first_macs, threads);
   // Threads that divide the lines each recompute the first layer where their windows overlap. So
   // with few lines they divide the channels instead.
   const Index lines = shape.batch * down_.out;
@@ -139,7 +136,7 @@ class DepthwiseConv::Task {
 };
 
 void DepthwiseConv::run(ThreadPool& pool, const Operands& operands, const Extras& extras) const {
-  run_tasks(pool, threads_, tiling_.tasks(), [&](Index task, int worker) {
+  for_tasks(pool, operands.scratch, tiling_.tasks(), [&](Index task, std::byte* scratch) {
     const Span panels = tiling_.panels_of(task);
     // Without a first layer it takes all its channels at once, to read and write memory in order.
     const Index together = first_ ? 1 : panels.size();
@@ -149,8 +146,7 @@ void DepthwiseConv::run(ThreadPool& pool, const Operands& operands, const Extras
       for (Index panel = panels.begin; panel < panels.end; panel += together) {
         const Span columns = {panels_.first(panel),
                               std::min(panels_.first(panel + together), channels_)};
-        Task(*this, operands, extras, operands.scratch + worker * layout_.bytes(), image, columns)
-            .run(lines);
+        Task(*this, operands, extras, scratch, image, columns).run(lines);
       }
       line += lines.size();
     }

@@ -9,7 +9,6 @@
 #include <optional>
 
 #include "backends/cpu/conv/indirection.h"
-#include "backends/cpu/gemm/panels.h"
 
 namespace skerry::cpu {
 
@@ -29,7 +28,6 @@ class DepthwiseConv final : public Convolution {
   std::string_view name() const override {
     return first_ ? "gemm, depthwise" : group_ > 1 ? "narrow groups" : "depthwise";
   }
-  Index scratch_bytes() const override { return layout_.bytes() * threads_; }
   void run(ThreadPool& pool, const Operands& operands) const override { run(pool, operands, {}); }
   void run(ThreadPool& pool, const Operands& operands, const Extras& extras) const;
 
@@ -44,16 +42,11 @@ class DepthwiseConv final : public Convolution {
   };
   class Task;
 
-  const KernelSet& kernels_;
-  WindowAxis down_;
-  WindowAxis across_;
   int group_;
   Index channels_;
   Panels panels_;
   std::optional<FirstLayer> first_;
-  int threads_;
   Tiling tiling_;
-  ScratchLayout layout_;
 };
 
 }  // namespace skerry::cpu

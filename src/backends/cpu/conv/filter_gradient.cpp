@@ -4,9 +4,6 @@
 // are cut into chunks that each have their own, and those are added in a fixed order.
 
 #include "backends/cpu/conv/conv_gradients.h"
-#include "backends/cpu/conv/indirection.h"
-#include "backends/cpu/gemm/panels.h"
-#include "backends/cpu/simd/gradient_kernels.h"
 
 namespace skerry::cpu {
 namespace {
@@ -23,15 +20,15 @@ constexpr Index pitch = block_pixels + 16;
 class DenseGradient final : public ConvGradient {
  public:
   DenseGradient(const KernelSet& kernels, const ConvShape& shape, int threads)
-      : kernels_(kernels),
-        shape_(shape),
+      : ConvGradient(kernels, shape,
+                     worthwhile_threads(kernels, static_cast<double>(shape.macs()), threads)),
         indirection_(kernels, shape),
         depth_(shape.in_channels * volume(shape.window, &WindowAxis::kernel)),
         size_(shape.groups * shape.out_channels * depth_),
         units_(shape.batch * volume(shape.window, &WindowAxis::out) / indirection_.unit()),
         step_(std::max<Index>(block_pixels / indirection_.unit(), 1)),
         chunks_(chunks_for(divide_up(units_, step_), size_)),
-        threads_(worthwhile_threads(kernels, static_cast<double>(shape.macs()), threads)),
+
         shares_(chunks_ % threads_ == 0 || chunks_ > 3 * Index{threads_} ? 1 : threads_) {
     for (const Run& run : indirection_.runs()) {
       if (!runs_.empty() && runs_.back().offset + runs_.back().length == run.offset) {
@@ -43,17 +40,12 @@ class DenseGradient final : public ConvGradient {
     indirection_.reserve(layout_, step_ * indirection_.unit());
     transposed_ = layout_.add<float>(block_filters * pitch);
     panel_ = layout_.add<float>(block_pixels * kernels.lanes * kernels.layers->panel_vectors);
-  }
-
-  Index scratch_bytes() const override {
-    return layout_.bytes() * threads_ + (chunks_ > 1 ? chunks_ * size_ * Index{sizeof(float)} : 0);
+    shared_floats_ = chunks_ > 1 ? chunks_ * size_ : 0;
   }
 
   void run(ThreadPool& pool, const Operands& o) const override {
-    float* totals =
-        chunks_ > 1 ? reinterpret_cast<float*>(o.scratch + layout_.bytes() * threads_) : o.out;
-    run_tasks(pool, threads_, chunks_ * shares_, [&](Index task, int worker) {
-      std::byte* scratch = o.scratch + worker * layout_.bytes();
+    float* totals = chunks_ > 1 ? shared_in(o.scratch) : o.out;
+    for_tasks(pool, o.scratch, chunks_ * shares_, [&](Index task, std::byte* scratch) {
       const Span filters = share(shape_.groups * shape_.out_channels, shares_, task % shares_);
       const Span units = share(units_, chunks_, task / shares_);
       float* total = totals + task / shares_ * size_;
@@ -70,7 +62,7 @@ class DenseGradient final : public ConvGradient {
         }
       }
     });
-    if (chunks_ > 1) add_chunks(kernels_, pool, totals, chunks_, size_, o.out);
+    if (chunks_ > 1) add_chunks(pool, totals, chunks_, size_, o.out);
   }
 
  private:
@@ -106,8 +98,6 @@ class DenseGradient final : public ConvGradient {
     }
   }
 
-  const KernelSet& kernels_;
-  const ConvShape shape_;
   Indirection indirection_;
   std::vector<Run> runs_;
   const Index depth_;
@@ -115,9 +105,7 @@ class DenseGradient final : public ConvGradient {
   const Index units_;  // The output pixels, in units of `Indirection::unit`
   const Index step_;   // The units whose windows are found at a time
   const Index chunks_;
-  const int threads_;
   const Index shares_;  // The tasks that one chunk's filters are divided into
-  ScratchLayout layout_;
   ScratchLayout::Array<float> transposed_;
   ScratchLayout::Array<float> panel_;
 };
@@ -125,62 +113,49 @@ class DenseGradient final : public ConvGradient {
 class DepthwiseGradient final : public ConvGradient {
  public:
   DepthwiseGradient(const KernelSet& kernels, const ConvShape& shape)
-      : kernels_(kernels),
-        shape_(shape),
+      : ConvGradient(kernels, shape, 1),
         taps_(volume(shape.window, &WindowAxis::kernel)),
         size_(taps_ * shape.groups),
-        chunks_(chunks_for(shape.batch * shape.window[0].out, size_)) {}
-
-  Index scratch_bytes() const override { return (chunks_ + 1) * size_ * Index{sizeof(float)}; }
+        chunks_(chunks_for(shape.batch * down_.out, size_)) {
+    shared_floats_ = (chunks_ + 1) * size_;
+  }
 
   void run(ThreadPool& pool, const Operands& o) const override {
-    auto* totals = reinterpret_cast<float*>(o.scratch);
+    float* totals = shared_in(o.scratch);
     pool.run(chunks_, [&](Index chunk, int) {
       float* total = totals + chunk * size_;
       std::fill_n(total, size_, 0.0F);
-      const Span lines = share(shape_.batch * shape_.window[0].out, chunks_, chunk);
+      const Span lines = share(shape_.batch * down_.out, chunks_, chunk);
       for (Index line = lines.begin; line < lines.end; ++line) add_line(o, line, total);
     });
     float* sum = totals + chunks_ * size_;
-    add_chunks(kernels_, pool, totals, chunks_, size_, sum);
+    add_chunks(pool, totals, chunks_, size_, sum);
     kernels_.transpose({sum, shape_.groups}, {o.out, taps_}, taps_, shape_.groups);
   }
 
  private:
   void add_line(const Operands& o, Index line, float* total) const {
-    const WindowAxis& down = shape_.window[0];
-    const WindowAxis& across = shape_.window[1];
     const Index channels = shape_.groups;
-    const auto [first_tap, taps, top] = taps_inside(down, line % down.out);
-    for (Index t = 0; t < across.kernel; ++t) {
-      const auto [first, count, position] = outputs_inside(across, t);
+    const auto [first_tap, taps, top] = taps_inside(down_, line % down_.out);
+    for (Index t = 0; t < across_.kernel; ++t) {
+      const auto [first, count, position] = outputs_inside(across_, t);
       for (Index y = 0; y < taps && count > 0; ++y) {
         const Index pixel =
-            (line / down.out * down.size + top + y * down.dilation) * across.size + position;
+            (line / down_.out * down_.size + top + y * down_.dilation) * across_.size + position;
         kernels_.gradients->dot_columns(
-            {o.source + pixel * channels, across.stride * channels},
-            {o.gradient + (line * across.out + first) * channels, channels},
-            total + ((first_tap + y) * across.kernel + t) * channels, count, channels);
+            {o.source + pixel * channels, across_.stride * channels},
+            {o.gradient + (line * across_.out + first) * channels, channels},
+            total + ((first_tap + y) * across_.kernel + t) * channels, count, channels);
       }
     }
   }
 
-  const KernelSet& kernels_;
-  const ConvShape shape_;
   const Index taps_;
   const Index size_;
   const Index chunks_;
 };
 
 }  // namespace
-
-void add_chunks(const KernelSet& kernels, ThreadPool& pool, const float* totals, Index chunks,
-                Index size, float* out) {
-  pool.run_ranges(size, chunks, [&](Index begin, Index end, int) {
-    kernels.reduce_columns(Reduction::sum, {totals + begin, size}, out + begin, chunks, end - begin,
-                           1);
-  });
-}
 
 std::shared_ptr<const ConvGradient> make_filter_gradient(const KernelSet& kernels,
                                                          const ConvShape& shape, int threads) {

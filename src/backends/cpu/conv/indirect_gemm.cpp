@@ -1,7 +1,5 @@
 #include "backends/cpu/conv/indirect_gemm.h"
 
-#include "core/platform/cpu.h"
-
 namespace skerry::cpu {
 namespace {
 
@@ -35,11 +33,10 @@ BlockedSum::Kernel kernel_for(const KernelSet& kernels, Staging staging) {
 
 IndirectGemm::IndirectGemm(const KernelSet& kernels, const ConvShape& shape, Staging staging,
                            int threads, std::span<const std::vector<Index>> repeats)
-    : kernels_(kernels),
+    : ThreadedKernel(kernels, threads),
       shape_(line_as_column(kernels, shape, staging)),
       indirection_(kernels, shape_, staging),
-      panels_(kernels, shape.out_channels),
-      threads_(threads) {
+      panels_(kernels, shape.out_channels) {
   const std::vector<Run> window = indirection_.runs();
   const bool all_alike = std::ranges::all_of(repeats, &std::vector<Index>::empty);
   for (Index i = 0; i < shape.groups * panels_.count(); ++i) {
@@ -54,7 +51,7 @@ IndirectGemm::IndirectGemm(const KernelSet& kernels, const ConvShape& shape, Sta
   }
 
   const bool integers = reads_bytes(staging);
-  const auto l2 = static_cast<Index>(l2_cache_bytes() / sizeof(float));
+  const Index l2 = l2_floats();
   const Index pixels = shape.batch * volume(shape.window, &WindowAxis::out);
   // Words that each output pixel reads anew, and writes.
   Index read = shape.groups * divide_up(shape.in_channels, integers ? per_word(staging) : 1);
@@ -82,16 +79,17 @@ Span IndirectGemm::pixels_of(Index task) const {
 
 void IndirectGemm::run(ThreadPool& pool, const Operands& operands,
                        FunctionRef<void(const Task&)> body) const {
-  run_tasks(pool, threads_, tiling_.tasks(),
-            [&](Index task, int worker) { body(Task(*this, operands, task, worker)); });
+  for_tasks(pool, operands.scratch, tiling_.tasks(),
+            [&](Index task, std::byte* scratch) { body(Task(*this, operands, task, scratch)); });
 }
 
-IndirectGemm::Task::Task(const IndirectGemm& product, const Operands& o, Index task, int worker)
+IndirectGemm::Task::Task(const IndirectGemm& product, const Operands& o, Index task,
+                         std::byte* scratch)
     : pixels(product.pixels_of(task)),
       panels(product.tiling_.panels_of(task)),
       p_(product),
       weights_(o.weights),
-      scratch_(o.scratch + worker * p_.layout_.bytes()),
+      scratch_(scratch),
       rows_(p_.indirection_.find(o.input, pixels, scratch_)),
       has_weights_(p_.weights_stay_ && task % divide_up(p_.tiling_.blocks, p_.threads_) > 0) {
   // Once the weights are in the cache, a task prefetches the input and output of the next block.

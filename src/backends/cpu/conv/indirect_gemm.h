@@ -5,11 +5,10 @@
 // some panels of packed weights. The float and the integer convolutions share this.
 
 #include "backends/cpu/conv/indirection.h"
-#include "backends/cpu/gemm/panels.h"
 
 namespace skerry::cpu {
 
-class IndirectGemm {
+class IndirectGemm final : public ThreadedKernel {
  public:
   struct Operands {
     Indirection::Input input;
@@ -21,7 +20,7 @@ class IndirectGemm {
   /// A block of output pixels and a range of panels. Panels are numbered across all groups.
   class Task {
    public:
-    Task(const IndirectGemm& product, const Operands& operands, Index task, int worker);
+    Task(const IndirectGemm& product, const Operands& operands, Index task, std::byte* scratch);
 
     /// The output channels of a panel.
     Span columns(Index panel) const;
@@ -64,7 +63,6 @@ class IndirectGemm {
 
   /// The words that packed weights take.
   Index weights_size() const { return starts_.back(); }
-  Index scratch_bytes() const { return layout_.bytes() * threads_; }
 
   /// The runs of one window, from its start. For floats, each is one tap.
   std::vector<Run> runs() const { return indirection_.runs(); }
@@ -73,26 +71,16 @@ class IndirectGemm {
 
   void run(ThreadPool& pool, const Operands& operands, FunctionRef<void(const Task&)> body) const;
 
-  /// The same, for a float convolution.
-  void run_floats(ThreadPool& pool, const Convolution::Operands& o,
-                  FunctionRef<void(const Task&)> body) const {
-    const OutputBytes y = {reinterpret_cast<Byte*>(o.y.data), o.y.stride * Index{sizeof(float)}};
-    run(pool, Operands{{o.x, o.prologue}, o.weights, y, o.scratch}, body);
-  }
-
  private:
   Span pixels_of(Index task) const;
 
-  const KernelSet& kernels_;
   const ConvShape shape_;
   Indirection indirection_;
   const Panels panels_;
   std::vector<BlockedSum> sums_;     // One for all panels, or one for each
   std::vector<Index> starts_ = {0};  // Of each panel's weights, and their end
-  const int threads_;
-  bool weights_stay_;  // In L2, from one block to the next
+  bool weights_stay_;                // In L2, from one block to the next
   Tiling tiling_;
-  ScratchLayout layout_;
   ScratchLayout::Array<float> partial_;
 };
 

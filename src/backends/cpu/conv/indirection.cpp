@@ -1,7 +1,5 @@
 #include "backends/cpu/conv/indirection.h"
 
-#include "backends/cpu/gemm/panels.h"
-
 namespace skerry::cpu {
 
 Index taps_per_run(const ConvShape& shape, Staging staging) {

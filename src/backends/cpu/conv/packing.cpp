@@ -9,7 +9,6 @@
 #include <cstring>
 
 #include "backends/cpu/conv/convolution.h"
-#include "backends/cpu/gemm/panels.h"
 
 namespace skerry::cpu {
 namespace {

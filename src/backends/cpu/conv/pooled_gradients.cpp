@@ -6,8 +6,6 @@
 // The sparse kernel moves only whole vectors, so both images and filters are copied with padding.
 
 #include "backends/cpu/conv/conv_gradients.h"
-#include "backends/cpu/conv/indirection.h"
-#include "backends/cpu/simd/gradient_kernels.h"
 
 namespace skerry::cpu {
 namespace {
@@ -20,13 +18,11 @@ using List = SparseProduct::List;
 class PooledGradient : public ConvGradient {
  protected:
   PooledGradient(const KernelSet& kernels, const ConvShape& shape, Index pooled, int threads)
-      : kernels_(kernels),
-        shape_(shape),
-        down_(shape.window[0]),
-        across_(shape.window[1]),
+      : ConvGradient(kernels, shape,
+                     worthwhile_threads(kernels, static_cast<double>(shape.macs()) / 2, threads)),
         filters_(shape.out_channels),
         pooled_(pooled),
-        threads_(worthwhile_threads(kernels, static_cast<double>(shape.macs()) / 2, threads)),
+
         line_(padded(across_) * shape.in_channels),
         image_(round_up(padded(down_) * line_ + kernels.lanes, kernels.lanes)) {
     const Index run_taps = across_.dilation == 1 ? across_.kernel : 1;
@@ -57,13 +53,8 @@ class PooledGradient : public ConvGradient {
   Index origin() const { return down_.pad_begin * line_ + across_.pad_begin * shape_.in_channels; }
   Index width() const { return across_.size * shape_.in_channels; }
 
-  const KernelSet& kernels_;
-  const ConvShape shape_;
-  const WindowAxis down_;
-  const WindowAxis across_;
   const Index filters_;
   const Index pooled_;
-  const int threads_;
   const Index line_;   // Floats in a padded line
   const Index image_;  // In a padded image, with room for the last vector's overhang
   Index filter_ = 0;   // In a padded filter
@@ -72,7 +63,6 @@ class PooledGradient : public ConvGradient {
   std::vector<Index> in_image_;
   std::vector<Index> in_filter_;
   std::vector<std::int32_t> corners_;  // Of each output pixel's window
-  ScratchLayout layout_;
 };
 
 class PooledFilterGradient final : public PooledGradient {
@@ -83,17 +73,14 @@ class PooledFilterGradient final : public PooledGradient {
         chunks_(chunks_for(divide_up(shape.batch, together_), filters_ * filter_)),
         images_(layout_.add<float>(together_ * image_)),
         terms_(layout_.add<Term>(list_length * filters_ + 1)),
-        lists_(layout_.add<List>(filters_)) {}
-
-  Index scratch_bytes() const override {
-    return layout_.bytes() * threads_ + (chunks_ + 1) * filters_ * filter_ * Index{sizeof(float)};
+        lists_(layout_.add<List>(filters_)) {
+    shared_floats_ = (chunks_ + 1) * filters_ * filter_;
   }
 
   void run(ThreadPool& pool, const Operands& o) const override {
     const Index size = filters_ * filter_;
-    auto* totals = reinterpret_cast<float*>(o.scratch + layout_.bytes() * threads_);
-    run_tasks(pool, threads_, chunks_, [&](Index chunk, int worker) {
-      std::byte* scratch = o.scratch + worker * layout_.bytes();
+    float* totals = shared_in(o.scratch);
+    for_tasks(pool, o.scratch, chunks_, [&](Index chunk, std::byte* scratch) {
       float* total = totals + chunk * size;
       std::fill_n(total, size, 0.0F);
       std::fill_n(images_.in(scratch), together_ * image_, 0.0F);
@@ -101,7 +88,7 @@ class PooledFilterGradient final : public PooledGradient {
         add_images(o, {image, std::min(image + together_, end)}, total, scratch);
     });
     float* sum = totals + chunks_ * size;
-    add_chunks(kernels_, pool, totals, chunks_, size, sum);
+    add_chunks(pool, totals, chunks_, size, sum);
     kernels_.activate({}, {sum, filter_ / runs_}, {o.out, run_}, filters_ * runs_, run_);
   }
 
@@ -150,18 +137,15 @@ class PooledInputGradient final : public PooledGradient {
         total_(layout_.add<float>(image_)),
         terms_(layout_.add<Term>(pooled * filters_ + 1)),
         lists_(layout_.add<List>(std::ssize(corners_))),
-        places_(layout_.add<std::int32_t>(std::ssize(corners_))) {}
-
-  Index scratch_bytes() const override {
-    return layout_.bytes() * threads_ + filters_ * filter_ * Index{sizeof(float)};
+        places_(layout_.add<std::int32_t>(std::ssize(corners_))) {
+    shared_floats_ = filters_ * filter_;
   }
 
   void run(ThreadPool& pool, const Operands& o) const override {
-    auto* weights = reinterpret_cast<float*>(o.scratch + layout_.bytes() * threads_);
+    float* weights = shared_in(o.scratch);
     std::fill_n(weights, filters_ * filter_, 0.0F);
     kernels_.activate({}, {o.source, run_}, {weights, filter_ / runs_}, filters_ * runs_, run_);
-    run_tasks(pool, threads_, shape_.batch, [&](Index image, int worker) {
-      std::byte* scratch = o.scratch + worker * layout_.bytes();
+    for_tasks(pool, o.scratch, shape_.batch, [&](Index image, std::byte* scratch) {
       const Index first = image * pooled_ * filters_;
       const Index lists = sort_by_pixel(o.gradient + first, o.maxima + first, scratch);
       float* total = total_.in(scratch);

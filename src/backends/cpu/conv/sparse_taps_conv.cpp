@@ -3,9 +3,6 @@
 // pixels for which it meets the image. The price is one pass over the sums for each tap.
 
 #include "backends/cpu/conv/convolution.h"
-#include "backends/cpu/gemm/panels.h"
-#include "backends/cpu/schedule/tiling.h"
-#include "core/platform/cpu.h"
 
 namespace skerry::cpu {
 namespace {
@@ -13,16 +10,13 @@ namespace {
 class SparseTapsConv final : public Convolution {
  public:
   SparseTapsConv(const KernelSet& kernels, const ConvShape& shape, int threads)
-      : kernels_(kernels),
-        down_(shape.window[0]),
-        across_(shape.window[1]),
+      : Convolution(kernels, shape, threads),
         channels_(shape.in_channels),
         panels_(kernels, shape.out_channels),
-        sum_(channels_),
-        threads_(threads) {
+        sum_(channels_) {
     // All weights are read once for each block, so blocks are as large as L2 allows.
-    const auto l2 = static_cast<Index>(l2_cache_bytes() / sizeof(float));
-    const Index fit = divide_up(l2 / 2, (channels_ + 2 * panels_.widest()) * across_.out);
+
+    const Index fit = divide_up(l2_floats() / 2, (channels_ + 2 * panels_.widest()) * across_.out);
     tiling_ = Tiling(shape.batch * down_.out, fit, panels_.count(), threads, true);
     const Index pixels = tiling_.tallest() * across_.out;
     pointers_ = layout_.add<const float*>(pixels);
@@ -32,12 +26,11 @@ class SparseTapsConv final : public Convolution {
   }
 
   std::string_view name() const override { return "sparse taps"; }
-  Index scratch_bytes() const override { return layout_.bytes() * threads_; }
 
   void run(ThreadPool& pool, const Operands& o) const override {
-    run_tasks(pool, threads_, tiling_.tasks(), [&](Index task, int worker) {
+    for_tasks(pool, o.scratch, tiling_.tasks(), [&](Index task, std::byte* scratch) {
       for (auto [panel, end] = tiling_.panels_of(task); panel < end; ++panel)
-        run_panel(o, tiling_.rows_of(task), panel, o.scratch + worker * layout_.bytes());
+        run_panel(o, tiling_.rows_of(task), panel, scratch);
     });
   }
 
@@ -101,15 +94,10 @@ class SparseTapsConv final : public Convolution {
     });
   }
 
-  const KernelSet& kernels_;
-  const WindowAxis down_;
-  const WindowAxis across_;
   const Index channels_;
   const Panels panels_;
   const BlockedSum sum_;
-  const int threads_;
   Tiling tiling_;
-  ScratchLayout layout_;
   ScratchLayout::Array<const float*> pointers_;
   ScratchLayout::Array<float> partial_;
   ScratchLayout::Array<float> products_;

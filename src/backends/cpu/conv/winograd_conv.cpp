@@ -12,9 +12,6 @@
 #include <cmath>
 
 #include "backends/cpu/conv/convolution.h"
-#include "backends/cpu/gemm/panels.h"
-#include "backends/cpu/schedule/tiling.h"
-#include "core/platform/cpu.h"
 
 namespace skerry::cpu {
 namespace {
@@ -38,12 +35,11 @@ Index plane_size(Index floats) { return (divide_up(floats, 16) | 1) * 16; }
 class WinogradConv final : public Convolution {
  public:
   WinogradConv(const KernelSet& kernels, Method method, const ConvShape& shape, int threads)
-      : kernels_(kernels),
+      : Convolution(kernels, shape, threads),
         transform_(winograd_kernels(kernels, method)),
         side_(tile_side(method)),
         points_(tile_points(method)),
-        down_(shape.window[0]),
-        across_(shape.window[1]),
+
         groups_(shape.groups),
         channels_(shape.in_channels),
         filters_(shape.out_channels),
@@ -51,12 +47,10 @@ class WinogradConv final : public Convolution {
         tiles_down_(tiles_along(down_, method)),
         tiles_across_(tiles_along(across_, method)),
         panels_(kernels, shape.out_channels),
-        sum_(channels_),
-        threads_(threads) {
-    const auto l2 = static_cast<Index>(l2_cache_bytes() / sizeof(float));
+        sum_(channels_) {
     const Index tiles = shape.batch * tiles_down_ * tiles_across_;
     // Each block streams all the weights, which takes about as long as 16 tiles of arithmetic.
-    const Index fit = l2 * 3 / 4 / (points_ * (pitch_ + panels_.widest()));
+    const Index fit = l2_floats() * 3 / 4 / (points_ * (pitch_ + panels_.widest()));
     const Index tallest = round_up(std::max<Index>(fit, 24), kernels.layers->tile_rows);
     const int sharers = groups_ % threads == 0 ? 1 : threads;
     tiling_ = Tiling(tiles, tallest, panels_.count(), sharers, tiles < 24 * sharers);
@@ -72,20 +66,19 @@ class WinogradConv final : public Convolution {
   }
 
   std::string_view name() const override { return side_ == 4 ? "winograd 4x4" : "winograd 2x2"; }
-  Index scratch_bytes() const override { return layout_.bytes() * threads_; }
 
   void run(ThreadPool& pool, const Operands& operands) const override {
-    run_tasks(pool, threads_, groups_ * tiling_.tasks(), [&](Index index, int worker) {
-      std::byte* scratch = operands.scratch + worker * layout_.bytes();
-      const Index task = index % tiling_.tasks();
-      const Index group = index / tiling_.tasks();
-      const Span tiles = tiling_.rows_of(task);
-      transform_inputs(operands.x + group * channels_, tiles, scratch);
-      for (auto [panel, end] = tiling_.panels_of(task); panel < end; ++panel) {
-        multiply(operands.weights, tiles.size(), group, panel, scratch);
-        transform_outputs(operands, tiles, group, panel, scratch);
-      }
-    });
+    for_tasks(pool, operands.scratch, groups_ * tiling_.tasks(),
+              [&](Index index, std::byte* scratch) {
+                const Index task = index % tiling_.tasks();
+                const Index group = index / tiling_.tasks();
+                const Span tiles = tiling_.rows_of(task);
+                transform_inputs(operands.x + group * channels_, tiles, scratch);
+                for (auto [panel, end] = tiling_.panels_of(task); panel < end; ++panel) {
+                  multiply(operands.weights, tiles.size(), group, panel, scratch);
+                  transform_outputs(operands, tiles, group, panel, scratch);
+                }
+              });
   }
 
  private:
@@ -219,12 +212,9 @@ class WinogradConv final : public Convolution {
     }
   }
 
-  const KernelSet& kernels_;
   const WinogradKernels& transform_;
   const Index side_;
   const Index points_;
-  const WindowAxis down_;
-  const WindowAxis across_;
   const Index groups_;
   const Index channels_;  // These two are of one group
   const Index filters_;
@@ -233,11 +223,9 @@ class WinogradConv final : public Convolution {
   const Index tiles_across_;
   const Panels panels_;
   const BlockedSum sum_;
-  const int threads_;
   Tiling tiling_;
   Index in_plane_;  // From one point to the next
   Index out_plane_;
-  ScratchLayout layout_;
   ScratchLayout::Array<const float*> pointers_;
   ScratchLayout::Array<bool> is_direct_;
   ScratchLayout::Array<float> zeros_;

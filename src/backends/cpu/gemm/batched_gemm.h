@@ -5,7 +5,6 @@
 // strides, so a Transpose before or after the product costs no copy.
 
 #include "backends/cpu/gemm/panels.h"
-#include "backends/cpu/schedule/tiling.h"
 
 namespace skerry::cpu {
 
@@ -19,7 +18,7 @@ struct MatrixBatch {
 };
 
 /// `y = a * b`. The rows of `a` and `y` are dense.
-class BatchedGemm {
+class BatchedGemm final : public ThreadedKernel {
  public:
   struct Problem {
     Shape batch;
@@ -33,17 +32,13 @@ class BatchedGemm {
 
   BatchedGemm(const KernelSet& kernels, Problem problem, int threads);
 
-  Index scratch_bytes() const { return layout_.bytes() * threads_; }
   void run(ThreadPool& pool, const float* a, const float* b, float* y, std::byte* scratch) const;
 
  private:
-  const KernelSet& kernels_;
   Problem problem_;
   Panels panels_;
   BlockedSum sum_;
-  int threads_;
   Tiling tiling_;
-  ScratchLayout layout_;
   ScratchLayout::Array<const float*> pointers_;
   ScratchLayout::Array<float> packed_;
   ScratchLayout::Array<float> partial_;

@@ -8,12 +8,13 @@
 // Where a sum is cut decides how it rounds, so that depends on the shape alone and never on
 // threads.
 
-#include <algorithm>
-
 #include "backends/cpu/plain/plain.h"
-#include "core/base/shape.h"
+#include "backends/cpu/schedule/threaded_kernel.h"
+#include "core/platform/cpu.h"
 
 namespace skerry::cpu {
+
+inline Index l2_floats() { return static_cast<Index>(l2_cache_bytes() / sizeof(float)); }
 
 /// The columns of a weight matrix, cut into nearly equal panels that are at most as wide as the
 /// micro-kernel's tile. A packed panel holds its rows in order, each padded to whole vectors.

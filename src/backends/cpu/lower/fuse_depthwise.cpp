@@ -28,11 +28,8 @@ Vars join_layers(Rewriter& r, const Node& node, const PackedConv& conv) {
       !runs_by_panel(*first, kernels_of(r))) {
     return {ops::emit(Depthwise{conv}, r.inputs_of(node), node.label)};
   }
-  const Vars inputs = ops::named({{Depthwise::x, r.in(*before, x)},
-                                  {Depthwise::weights, r.in(node, weights)},
-                                  {Depthwise::bias, r.in(node, bias)},
-                                  {Depthwise::first_weights, r.in(*before, weights)},
-                                  {Depthwise::first_bias, r.in(*before, bias)}});
+  const Vars inputs = {r.in(*before, x), r.in(node, weights), r.in(node, bias),
+                       r.in(*before, weights), r.in(*before, bias)};
   return {ops::emit(Depthwise{conv, *first}, inputs, before->label + "+" + node.label)};
 }
 

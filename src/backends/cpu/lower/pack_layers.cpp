@@ -22,10 +22,8 @@ Var packed(Rewriter& r, Var weights, const ops::Filter& filter, Method method) {
 }
 
 Vars pack_conv(Rewriter& r, const Node& node, const ops::Conv& conv) {
-  const int axes = conv.geometry.axes();
-  const Dims y = r.out(node).type().dims.value_or(Dims(axes + 2));
-  const ConvShape shape =
-      axes > 0 ? expected_shape(conv.geometry, y) : conv.geometry.filter.shape();
+  const Dims y = r.out(node).type().dims.value_or(Dims(conv.geometry.axes() + 2));
+  const ConvShape shape = expected_shape(conv.geometry, y);
   Method method =
       choose_method(kernels_of(r), shape, as_cpu(r.options().host).precision == Precision::bf16);
   if (conv.exact && method != Method::depthwise) method = Method::direct;

@@ -36,7 +36,7 @@ struct PackedConv {
 
   ops::ConvGeometry geometry;
   Method method;
-  Index zero_taps = 0;  ///< If positive, it makes several pixels at once: see `make_several_pixels`
+  Index zero_taps = 0;  ///< If positive, it makes several pixels at once: see `make_convolution`
   Activation activation;
   Activation prologue;
 };

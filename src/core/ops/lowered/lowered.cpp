@@ -12,13 +12,4 @@ Node lowered_node(std::shared_ptr<const Lowered> op, const Vars& inputs, std::st
   return node;
 }
 
-Vars named(std::initializer_list<std::pair<int, Var>> inputs) {
-  Vars all;
-  for (const auto& [position, input] : inputs) {
-    if (position >= std::ssize(all)) all.resize(position + 1);
-    all[position] = input;
-  }
-  return all;
-}
-
 }  // namespace skerry::ops

@@ -105,7 +105,4 @@ Var emit(T op, const Vars& inputs, std::string label = {}) {
   return emit(std::move(op), inputs, std::move(label), 1)[0];
 }
 
-/// Inputs by their names, as in `named({{Conv::x, x}, {Conv::bias, b}})`. The others are left out.
-Vars named(std::initializer_list<std::pair<int, Var>> inputs);
-
 }  // namespace skerry::ops

@@ -18,14 +18,28 @@ List permuted(const List& values, const Ints& perm) {
   return result;
 }
 
+/// The dims of `a * b`.
+inline Dims matmul_dims(const Dims& a, const Dims& b) {
+  require(a.size() >= 2 && b.size() >= 2, "an operand has too few axes to be a matrix");
+  require(!a.back().conflicts(b.end()[-2]), "the inner sizes {} and {} differ", a.back(),
+          b.end()[-2]);
+  Dims y = broadcast(Dims(a.begin(), a.end() - 2), Dims(b.begin(), b.end() - 2));
+  y.insert(y.end(), {a.end()[-2], b.back()});
+  return y;
+}
+
 /// `a * b`. Both have at least two axes.
 struct BatchedMatMul {
   static constexpr std::string_view name = "MatMul";
 
-  void infer(Inference& io) const;
+  void infer(Inference& io) const {
+    io.set(0, io.common_dtype(0, 1), permuted(result(io), perm_y));
+  }
 
   /// The result's dims before `perm_y`.
-  Dims result(const Operands& io) const;
+  Dims result(const Operands& io) const {
+    return matmul_dims(permuted(io.dims(0), perm_a), permuted(io.dims(1), perm_b));
+  }
 
   Ints perm_a;
   Ints perm_b;
@@ -37,13 +51,19 @@ struct Attention {
   static constexpr std::string_view name = "Attention";
   enum Input { queries, keys, values, mask };
 
-  void infer(Inference& io) const;
+  void infer(Inference& io) const {
+    io.set(0, io.common_dtype(queries, mask), permuted(result(io), perm_y));
+  }
 
   /// The dims of the softmax.
-  Dims weights(const Operands& io) const;
+  Dims weights(const Operands& io) const {
+    return io.has(mask) ? broadcast(scores.result(io), io.dims(mask)) : scores.result(io);
+  }
 
   /// The result's dims before `perm_y`.
-  Dims result(const Operands& io) const;
+  Dims result(const Operands& io) const {
+    return matmul_dims(weights(io), permuted(io.dims(values), perm_v));
+  }
 
   BatchedMatMul scores;  ///< Without a `perm_y`
   Ints perm_v;

@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "core/ops/common/attention.h"
-#include "core/ops/common/quantized.h"
+#include "core/ops/nn/quantized_parts.h"
 
 namespace skerry::ops {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/ops/common/quantized.h"
+#include "core/ops/nn/quantized_parts.h"
 
 namespace skerry::ops {
 namespace {

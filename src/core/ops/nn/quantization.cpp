@@ -1,7 +1,7 @@
 // ONNX's quantized operators.
 
-#include "core/ops/common/quantized.h"
 #include "core/ops/lowered/integers.h"
+#include "core/ops/nn/quantized_parts.h"
 
 namespace skerry::ops {
 namespace {

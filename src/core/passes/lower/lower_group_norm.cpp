@@ -5,10 +5,8 @@
 
 #include "core/ops/common/expansions.h"
 #include "core/ops/lowered/layers.h"
-#include "core/passes/lower/channels_last.h"
 #include "core/passes/match.h"
 #include "core/passes/rules.h"
-#include "core/passes/standardization.h"
 
 namespace skerry::passes {
 namespace {

@@ -215,9 +215,7 @@ Vars sink_transposes(Rewriter& r, const Node& node) {
   }
   const Node* transposed = r.producer(r.in(node, 0), Op::Transpose);
   if (transposed == nullptr) return {};
-  if (only_reshapes(node.op)) {
-    return through_reshape(r, node, *transposed);
-  }
+  if (only_reshapes(node.op)) return through_reshape(r, node, *transposed);
   return Sinker(r, node, perm_of(r, *transposed)).through_first_input();
 }
 

@@ -91,13 +91,8 @@ Vars spell_out_swish(Rewriter& r, const Node& node) {
 
 /// Copies all weights out of the model's file, and clears the rewriter's marks.
 void finish(Graph& graph) {
-  for (Value& value : graph.values) {
-    if (value.role == Role::constant) value.type = ops::tracked_type_of(value.owned_data());
-  }
-  for (Node& node : graph.nodes) {
-    if (node.deferred) own_subgraphs(node);
-    node.deferred = false;
-  }
+  own_constants(graph);
+  for (Node& node : graph.nodes) node.deferred = false;
   name_uniquely(graph);
   verify(graph);
 }
@@ -110,18 +105,16 @@ void make_portable(Graph& graph, const PassOptions& options) {
           "it uses operators that Skerry does not support: {}; export it without them",
           join(unsupported));
   Rewriter rewriter(graph, options, normalize_portably);
-  rewriter.sweep([](Rewriter& r, const Node& node) { return spell_out_swish(r, node); });
+  rewriter.sweep(first_of<spell_out_swish>);
   if (options.optimize) {
     rewriter.sweep(first_of<simplify, recognize_common>);
-    rewriter.sweep([](Rewriter& r, const Node& node) { return fold(r, node); });
+    rewriter.sweep(first_of<fold>);
   }
   finish(graph);
 }
 
 void join_spelled_out(Graph& graph, const PassOptions& options) {
-  Rewriter(graph, options, normalize_portably).sweep([](Rewriter& r, const Node& node) {
-    return join_parts(r, node);
-  });
+  Rewriter(graph, options, normalize_portably).sweep(first_of<join_parts>);
   finish(graph);
 }
 

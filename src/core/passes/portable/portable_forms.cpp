@@ -12,7 +12,6 @@
 #include "core/ops/registry.h"
 #include "core/ops/tensor/movement.h"
 #include "core/passes/match.h"
-#include "core/passes/portable/portable_subgraphs.h"
 #include "core/passes/subgraphs.h"
 
 namespace skerry::passes {

@@ -1,9 +1,11 @@
-#include "core/passes/portable/portable_subgraphs.h"
+// Makes the branches and bodies of a node portable, with what is known of their inputs where the
+// node stands. The trap is a branch that fixed shapes make sure to fail, which must still load.
 
 #include <algorithm>
 #include <utility>
 
 #include "core/passes/portable/portable.h"
+#include "core/passes/portable/portable_forms.h"
 
 namespace skerry::passes {
 namespace {

@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <map>
 
-#include "core/ops/common/quantized.h"
+#include "core/ops/nn/quantized_parts.h"
 #include "core/ops/registry.h"
 #include "core/passes/quantized/byte_tensors.h"
 #include "core/passes/quantized/rules.h"

@@ -9,9 +9,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/ops/common/quantized.h"
 #include "core/ops/nn/convolution.h"
-#include "core/passes/lower/channels_last.h"
+#include "core/ops/nn/quantized_parts.h"
+#include "core/passes/match.h"
 #include "core/passes/quantized/byte_tensors.h"
 #include "core/passes/quantized/rules.h"
 #include "core/passes/subgraphs.h"

@@ -21,9 +21,7 @@ Kernel bind_conv(const PackedConv& op, Binding& io) {
   if (io.out_size() == 0) return {};
   ConvShape shape = op.geometry.shape(io.dims(x));
   const auto conv =
-      op.zero_taps > 0
-          ? make_several_pixels(io.kernels(), shape, op.zero_taps, io.threads(), io.has(scale))
-          : make_convolution(io.kernels(), op.method, shape, io.threads(), io.has(scale));
+      make_convolution(io.kernels(), op.method, shape, io.threads(), io.has(scale), op.zero_taps);
   io.scratch(conv->scratch_bytes());
   shape.window.back().kernel -= op.zero_taps;  // A profile counts only the model's own taps
   io.describe(conv->name(), shape.macs());

@@ -5,7 +5,6 @@
 
 #include "core/ops/lowered/integers.h"
 #include "core/ops/nn/recurrent.h"
-#include "core/passes/lower/channels_last.h"
 #include "core/passes/match.h"
 #include "core/passes/quantized/match_layer.h"
 #include "core/passes/quantized/rules.h"

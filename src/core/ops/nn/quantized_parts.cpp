@@ -1,4 +1,4 @@
-#include "core/ops/common/quantized.h"
+#include "core/ops/nn/quantized_parts.h"
 
 #include <algorithm>
 #include "core/ops/nn/convolution.h"
