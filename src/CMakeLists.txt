@@ -12,7 +12,7 @@ target_link_libraries(skerry_headers INTERFACE fmt::fmt Threads::Threads)
 include(backends/cpu/isa/Flags.cmake)
 # Plain loops that are left to the compiler to vectorise.
 set_source_files_properties(core/base/convert.cpp backends/cpu/bind/quantized/conversions.cpp
-                            backends/cpu/bind/math/logic.cpp quantize/calibrate/range.cpp
+                            backends/cpu/bind/math/logic.cpp quantize/model/range.cpp
                             quantize/calibrate/hessian.cpp quantize/calibrate/histogram.cpp
                             quantize/calibrate/weights.cpp PROPERTIES
                             COMPILE_OPTIONS "-O3;-fno-trapping-math")

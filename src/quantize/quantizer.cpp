@@ -14,10 +14,9 @@
 #include "core/passes/portable/portable.h"
 #include "quantize/evaluate/layer_report.h"
 #include "quantize/export/qdq.h"
-#include "quantize/place/zero_inputs.h"
+#include "quantize/place/exclusions.h"
 #include "quantize/refine/equalize.h"
 #include "quantize/refine/refine.h"
-#include "quantize/refine/rescalers.h"
 #include "quantize/refine/softmax_check.h"
 #include "quantize/search/fallback_search.h"
 #include "quantize/search/mixed_precision.h"
@@ -66,22 +65,21 @@ void make_portable(Model& model, ThreadPool& pool) {
 
 /// Adds a rescaler before each SiLU or HardSwish gate where equalization gains enough to pay for
 /// it.
-void add_rescalers(Network& network, Statistics& stats, Selection& selection,
-                   const QuantizerConfig& settings) {
+void add_rescalers(Network& network, Selection& selection, const QuantizerConfig& settings) {
   const Constraints& constraints = settings.constraints;
   if (!exists(Op::Mul, 8, constraints) || !settings.denied_operators.empty()) return;
-  const Placement placement = place(network, find_exclusions(network, stats, constraints),
-                                    selection, settings, Widening(network));
-  std::vector<int> gates = gates_worth_rescaling(network, stats, placement, constraints);
+  const Placement placement =
+      place(network, find_exclusions(network, constraints), selection, settings, Widening(network));
+  std::vector<int> gates = gates_worth_rescaling(network, placement, constraints);
   if (!exists(Op::HardSigmoid, 8, constraints))
     std::erase_if(gates, [&](int gate) { return network.steps[gate].is(Op::HardSwish); });
   if (gates.empty()) return;
-  Graph graph = with_rescalers(network, gates, stats);
+  Graph graph = with_rescalers(network, gates);
   selection.denied.resize(graph.values.size());
   selection.wide.resize(graph.values.size());
   selection.wide_weights.resize(graph.values.size());
   const std::vector<bool> apart = nodes_in_float(graph, selection, constraints);
-  network = Network(std::move(graph), apart);
+  network = Network(std::move(graph), apart, std::move(network.stats));
 }
 
 /// The most bytes of float outputs that a search caches between its trials.
@@ -96,7 +94,7 @@ class Quantizer {
         selection_(selection),
         exclusions_(std::move(exclusions)),
         calibration_(std::move(plain)),
-        criteria_(job, calibration_.network, calibration_.stats),
+        criteria_(job, calibration_.network),
         placement_(placed(Widening(calibration_.network))) {}
 
   Quantized run(Model model) && {
@@ -119,9 +117,8 @@ class Quantizer {
 
     std::vector<double> sensitivities;
     if (settings_.find_shares || !errors_.worst.is_acceptable())
-      sensitivities =
-          measure_sensitivities(job_, recipe(), calibration_.stats, criteria_, 1).sums();
-    Findings findings = make_findings(job_, recipe(), calibration_.stats, errors_, sensitivities);
+      sensitivities = measure_sensitivities(job_, recipe(), criteria_, 1).sums();
+    Findings findings = make_findings(job_, recipe(), errors_, sensitivities);
     findings.widening = cost_over(narrow);
     findings.was_guarded = settings_.guards();
     for (const Strings* notes : {&calibration_.notes, &exclusions_.notes})
@@ -153,7 +150,7 @@ class Quantizer {
       return job_.progress.warn("no layer of the model could be quantized; the report says why");
     Calibration plain = calibration_;
     if (job_.constraints.always_headroom) plain.add_headroom();
-    if (settings_.accuracy_level > 0) refinement_.emplace(job_, calibration_, placement_);
+    if (settings_.accuracy_level > 0) refinement_.emplace(job_, calibration_.network, placement_);
     calibration_ = refinement_ ? refinement_->best(plain, placement_) : plain;
     // A few held-out samples would rarely show that a range from few values is too tight.
     constexpr Index few_values = 100;
@@ -173,8 +170,7 @@ class Quantizer {
       placement_ = placed(widening);
       return measure();
     };
-    const Sensitivities sensitivities =
-        measure_sensitivities(job_, recipe(), calibration_.stats, criteria_, 2);
+    const Sensitivities sensitivities = measure_sensitivities(job_, recipe(), criteria_, 2);
     const std::vector<int> widened = search_mixed_precision(settings_, sensitivities.sums(), trial);
     errors_ = trial(widened);
     calibration_.notes.push_back(format("{} layer{} widened to 16 bits to meet the goal",
@@ -222,7 +218,7 @@ class Quantizer {
   }
 
   WideningCost cost_over(const Placement& narrow) const {
-    const CostModel costs(calibration_.network, calibration_.stats, job_.constraints);
+    const CostModel costs(calibration_.network, job_.constraints);
     const Cost before = costs.of(narrow);
     const Cost after = costs.of(placement_);
     WideningCost cost = {{}, after.time / before.time, after.bytes / before.bytes};
@@ -261,17 +257,17 @@ Quantized quantize(Model model, const Samples& samples, const QuantizerConfig& s
   require(!network.tensors().empty(),
           "{} computes nothing in float32, so there is nothing to quantize", model.source);
 
-  Statistics stats = collect_statistics(job, network, model.info);
-  if (settings.accuracy_level > 0) add_rescalers(network, stats, selection, settings);
-  Exclusions exclusions = find_exclusions(network, stats, job.constraints);
-  check_zero_inputs(job, network, stats, model.info, selection, exclusions);
+  collect_statistics(job, network, model.info);
+  if (settings.accuracy_level > 0) add_rescalers(network, selection, settings);
+  Exclusions exclusions = find_exclusions(network, job.constraints);
+  check_zero_inputs(job, network, model.info, selection, exclusions);
   if (settings.guards()) {
     exclude_decisions(network, exclusions);
     // Only a CPU can afford float for a range that is merely uncertain. Other targets add a margin.
     if (job.constraints.fallbacks[0].bits == unrounded_bits)
-      find_unknown_ranges(network, stats, exclusions);
+      find_unknown_ranges(network, exclusions);
   }
-  return Quantizer(job, {std::move(network), std::move(stats)}, std::move(exclusions), selection)
+  return Quantizer(job, Calibration(std::move(network)), std::move(exclusions), selection)
       .run(std::move(model));
 }
 

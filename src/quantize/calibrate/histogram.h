@@ -6,7 +6,7 @@
 
 #include <functional>
 
-#include "quantize/calibrate/range.h"
+#include "quantize/model/range.h"
 
 namespace skerry::quantization {
 

@@ -2,7 +2,7 @@
 
 #include "core/base/split_mix.h"
 #include "core/runtime/inputs.h"
-#include "quantize/model/multiply_adds.h"
+#include "quantize/model/roles.h"
 
 namespace skerry::quantization {
 namespace {
@@ -58,11 +58,11 @@ void check(const Job& job, const Job::Batch& batch, const ModelInfo& info) {
 
 }  // namespace
 
-Statistics collect_statistics(Job& job, const Network& network, const ModelInfo& info) {
+void collect_statistics(Job& job, Network& network, const ModelInfo& info) {
   const Graph& graph = network.graph;
   const ValueIds ids = network.tensors();
   const auto engine = job.engine_for(network.current(), ids);
-  Statistics stats(graph.values.size());
+  network.stats.assign(graph.values.size(), {});
   Index added = 0;
   Index distinct = 0;
   std::map<std::size_t, bool> has_calibrated;  // By a batch's hash
@@ -74,7 +74,7 @@ Statistics collect_statistics(Job& job, const Network& network, const ModelInfo&
     met->second = !batch.is_held_out;
     const Tensors tensors = engine->run(batch.inputs);
     job.pool.run(std::ssize(ids), [&](Index i, int) {
-      TensorStats& tensor = stats[ids[i]];
+      TensorStats& tensor = network.stats[ids[i]];
       if (!batch.is_held_out) return add(tensor, tensors[i], graph.values[ids[i]].type, added % 2);
       if (tensors[i].has_value()) tensor.held_out.include(range_of(tensors[i].values<float>()));
     });
@@ -89,26 +89,27 @@ Statistics collect_statistics(Job& job, const Network& network, const ModelInfo&
       }
     }
   });
-  return job.count_distinct(distinct) ? collect_statistics(job, network, info) : stats;
+  if (job.count_distinct(distinct)) collect_statistics(job, network, info);
 }
 
-double multiply_adds(const Network& network, const Statistics& stats, const Step& step) {
+double multiply_adds(const Network& network, const Step& step) {
   if (step.nodes.empty() || step.results.empty()) return 0;
   const Node& node = network.node(step);
   const auto input = [&](int i) {
     const ValueId id = node.input(i);
-    return network.is_constant(id) ? network.graph.values[id].data.shape() : stats[id].shape;
+    return network.is_constant(id) ? network.data(id).shape() : network.stats[id].shape;
   };
-  return multiply_adds(node.op, input, stats[step.results[0]].shape);
+  return multiply_adds(node.op, input, network.stats[step.results[0]].shape);
 }
 
-double cost_of(const Network& network, const Statistics& stats) {
+double cost_of(const Network& network) {
   constexpr double per_step = 2e4;
   constexpr double per_element = 30;
   double cost = 1;
   for (const Step& step : network.steps) {
-    cost += per_step + multiply_adds(network, stats, step);
-    for (const ValueId id : step.results) cost += per_element * element_count(stats[id].shape);
+    cost += per_step + multiply_adds(network, step);
+    for (const ValueId id : step.results)
+      cost += per_element * element_count(network.stats[id].shape);
   }
   return cost;
 }

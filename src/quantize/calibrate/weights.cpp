@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "core/base/convert.h"
-#include "quantize/calibrate/range.h"
+#include "quantize/model/range.h"
 
 namespace skerry::quantization {
 namespace {

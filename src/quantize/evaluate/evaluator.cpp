@@ -73,8 +73,8 @@ double ModelErrors::accuracy_loss() const {
   return static_cast<double>(float_right - right) / std::max<double>(classified, 1);
 }
 
-Criteria::Criteria(const Job& job, const Network& network, const Statistics& stats) {
-  const std::vector<MonitoredTensor> monitored = monitored_tensors(network, stats);
+Criteria::Criteria(const Job& job, const Network& network) {
+  const std::vector<MonitoredTensor> monitored = monitored_tensors(network);
   for (const MonitoredTensor& value : monitored) ids.push_back(value.id);
   if (ids.empty()) return;
   Evaluator reference(job, network, ids, nullptr, {});
@@ -194,11 +194,11 @@ ModelErrors Evaluator::operator()(const Recipe& recipe, std::string_view task) {
   });
   for (std::size_t i = 0; i < all.size(); ++i) {
     const OutputMetrics& metrics = criteria_->metrics[i];
-    if (!held_out[i].squares.empty()) all[i].add(held_out[i]);
+    if (!held_out[i].channels.empty()) all[i].add(held_out[i]);
     const auto built_up = metrics.normalized_errors(streamed[i]);
     const auto overall = metrics.normalized_errors(all[i]);
     const auto unseen =
-        held_out[i].squares.empty() ? overall : metrics.normalized_errors(held_out[i]);
+        held_out[i].channels.empty() ? overall : metrics.normalized_errors(held_out[i]);
     for (std::size_t m = 0; m < metric_count; ++m) {
       const auto metric = static_cast<Metric>(m);
       const double normalized_error = std::max((overall[m] + unseen[m]) / 2, built_up[m]);

@@ -1,8 +1,7 @@
 #pragma once
 
+#include "quantize/calibrate/statistics.h"
 #include "quantize/evaluate/metrics.h"
-#include "quantize/evaluate/monitored.h"
-#include "quantize/job.h"
 #include "quantize/place/recipe.h"
 
 namespace skerry::quantization {
@@ -24,7 +23,7 @@ double to_snr_db(double noise_ratio);
 /// The tensors that decide whether a quantized model is acceptable, each with its metrics.
 struct Criteria {
   /// Fits the metrics to the float network's values on some samples.
-  Criteria(const Job& job, const Network& network, const Statistics& stats);
+  Criteria(const Job& job, const Network& network);
 
   ValueIds ids;
   std::vector<OutputMetrics> metrics;

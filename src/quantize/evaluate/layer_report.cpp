@@ -19,7 +19,7 @@ struct Comparison {
 };
 
 /// Indexed by value.
-std::vector<Comparison> compare(const Job& job, const Recipe& recipe, const Statistics& stats) {
+std::vector<Comparison> compare(const Job& job, const Recipe& recipe) {
   const Network& network = recipe.network;
   const ValueIds ids = network.tensors();
   QdqGraph qdq = write_qdq(recipe);
@@ -28,8 +28,8 @@ std::vector<Comparison> compare(const Job& job, const Recipe& recipe, const Stat
   const auto float_engine = job.engine_for(network.current(), ids);
   const auto engine = job.engine_for(std::move(qdq.graph), rounded);
 
-  std::vector<Comparison> comparisons(stats.size());
-  const auto batches = static_cast<Index>(std::clamp(budget / cost_of(network, stats), 8.0, 256.0));
+  std::vector<Comparison> comparisons(network.stats.size());
+  const auto batches = static_cast<Index>(std::clamp(budget / cost_of(network), 8.0, 256.0));
   job.for_batches("Comparing layers", job.all(batches), [&](const Job::Batch& batch) {
     const Tensors expected = float_engine->run(batch.inputs);
     const Tensors actual = engine->run(batch.inputs);
@@ -49,10 +49,10 @@ std::vector<Comparison> compare(const Job& job, const Recipe& recipe, const Stat
   return comparisons;
 }
 
-LayerFinding finding_of(const Recipe& recipe, int i, const TensorStats& stats,
-                        const Comparison& compared) {
+LayerFinding finding_of(const Recipe& recipe, int i, const Comparison& compared) {
   const Step& step = recipe.network.steps[i];
   const Placement& placement = recipe.placement;
+  const TensorStats& stats = recipe.network.stats[step.results[0]];
   Range seen_range = stats.count > 0 ? stats.range : Range{0, 0};
   seen_range.include(stats.held_out);
   const int bits = placement.bits[step.results[0]];
@@ -79,13 +79,13 @@ LayerFinding finding_of(const Recipe& recipe, int i, const TensorStats& stats,
   return finding;
 }
 
-void count_shares(const Recipe& recipe, const Statistics& stats, Findings& findings) {
+void count_shares(const Recipe& recipe, Findings& findings) {
   const Network& network = recipe.network;
   const Placement& placement = recipe.placement;
   double all = 0;
   double narrow = 0;
   for (int i = 0; i < std::ssize(network.steps); ++i) {
-    const double count = multiply_adds(network, stats, network.steps[i]);
+    const double count = multiply_adds(network, network.steps[i]);
     all += count;
     if (placement.is_narrow(i)) narrow += count;
   }
@@ -109,10 +109,10 @@ void note_heavy_floats(const Network& network, Strings& notes) {
 
 }  // namespace
 
-Findings make_findings(const Job& job, const Recipe& recipe, const Statistics& stats,
-                       const ModelErrors& errors, const std::vector<double>& sensitivities) {
+Findings make_findings(const Job& job, const Recipe& recipe, const ModelErrors& errors,
+                       const std::vector<double>& sensitivities) {
   const Network& network = recipe.network;
-  const std::vector<Comparison> comparisons = compare(job, recipe, stats);
+  const std::vector<Comparison> comparisons = compare(job, recipe);
   const double total = std::accumulate(sensitivities.begin(), sensitivities.end(), 0.0);
   Findings findings{.check = errors.worst,
                     .samples = job.samples.source.size(),
@@ -123,7 +123,7 @@ Findings make_findings(const Job& job, const Recipe& recipe, const Statistics& s
     const Step& step = network.steps[i];
     if (step.results.empty()) continue;
     const ValueId id = step.results[0];
-    findings.layers.push_back(finding_of(recipe, i, stats[id], comparisons[id]));
+    findings.layers.push_back(finding_of(recipe, i, comparisons[id]));
     if (total > 0) findings.layers.back().error_share = sensitivities[i] / total;
   }
   for (std::size_t i = 0; i < errors.outputs.size(); ++i) {
@@ -131,7 +131,7 @@ Findings make_findings(const Job& job, const Recipe& recipe, const Statistics& s
     if (output.type.dtype == DType::f32)
       findings.outputs.push_back({output.name, to_snr_db(errors.outputs[i].ratio())});
   }
-  count_shares(recipe, stats, findings);
+  count_shares(recipe, findings);
   note_heavy_floats(network, findings.notes);
 
   const auto fraction = [&](Index count) { return static_cast<double>(count) / errors.classified; };

@@ -21,13 +21,11 @@ float random_sign(std::uint64_t seed, Index i) { return (split_mix(seed, i) & 1)
 
 void ErrorSums::add(const ErrorSums& other) {
   divergence.add(other.divergence);
-  squares.resize(other.squares.size());
-  relative.resize(other.squares.size());
-  confident.resize(other.squares.size());
-  for (std::size_t c = 0; c < squares.size(); ++c) {
-    squares[c].add(other.squares[c]);
-    relative[c].add(other.relative[c]);
-    confident[c].add(other.confident[c]);
+  channels.resize(other.channels.size());
+  for (std::size_t c = 0; c < channels.size(); ++c) {
+    channels[c].plain.add(other.channels[c].plain);
+    channels[c].relative.add(other.channels[c].relative);
+    channels[c].confident.add(other.channels[c].confident);
   }
   is_lost = is_lost || other.is_lost;
 }
@@ -70,11 +68,8 @@ double OutputMetrics::margin(Metric metric) const {
 }
 
 ErrorSums OutputMetrics::compare(const Tensor& expected, const Tensor& actual) const {
-  const std::vector<Mean> none(channels_.size());
-  ErrorSums sums{.squares = none,
-                 .relative = none,
-                 .confident = none,
-                 .is_lost = actual.shape() != expected.shape()};
+  ErrorSums sums{.is_lost = actual.shape() != expected.shape()};
+  sums.channels.resize(channels_.size());
   if (sums.is_lost || expected.size() == 0) return sums;
   const auto x = expected.values<float>();
   const auto y = actual.values<float>();
@@ -84,13 +79,13 @@ ErrorSums OutputMetrics::compare(const Tensor& expected, const Tensor& actual) c
                stride > 0 ? stride : expected.size(), [&](Index i, Index c) {
                  if (!std::isfinite(x[i])) return;
                  const double error = static_cast<double>(y[i]) - x[i];
-                 sums.squares[c].add({error * error, 1});
+                 sums.channels[c].plain.add({error * error, 1});
                  if (channels_[c].variance > 0)
-                   sums.relative[c].add({error * error * channels_[c].weight(x[i]), 1});
+                   sums.channels[c].relative.add({error * error * channels_[c].weight(x[i]), 1});
                  if (channels_[c].holds_scores && std::max(x[i], y[i]) >= confident_score)
-                   sums.confident[c].add({error * error, 1});
+                   sums.channels[c].confident.add({error * error, 1});
                });
-  sums.is_lost = std::ranges::any_of(sums.squares, [](Mean m) { return !std::isfinite(m.sum); });
+  for (const auto& channel : sums.channels) sums.is_lost |= !std::isfinite(channel.plain.sum);
   if (stride > 0 && classes_ != Classes::none) compare_classes(expected, actual, sums);
   return sums;
 }
@@ -124,12 +119,12 @@ std::array<double, metric_count> OutputMetrics::normalized_errors(const ErrorSum
   }
   Mean numbers;
   std::vector<Mean> parts(confident_.size());
-  for (Index c = 0; c < std::ssize(sums.squares); ++c) {
+  for (Index c = 0; c < std::ssize(sums.channels); ++c) {
     const Channel& channel = channels_[c];
-    parts[channel.part].add(sums.confident[c]);
+    parts[channel.part].add(sums.channels[c].confident);
     if (!is_number(c)) continue;
-    numbers.add(sums.squares[c]);
-    const double relative = sums.relative[c].value();
+    numbers.add(sums.channels[c].plain);
+    const double relative = sums.channels[c].relative.value();
     means[at(Metric::channels)] += std::min(relative, 1.0) / std::ssize(channels_);
     double& worst = means[at(Metric::worst_channel)];
     if (channel.is_dense && std::ssize(channels_) <= few_channels)

@@ -32,11 +32,15 @@ struct Mean {
 
 /// The errors of one output, summed over some batches.
 struct ErrorSums {
+  struct Squares {
+    Mean plain;
+    Mean relative;   ///< Each times `OutputMetrics::Channel::weight`
+    Mean confident;  ///< Of confident scores alone
+  };
+
+  std::vector<Squares> channels;
   Mean divergence;
-  std::vector<Mean> squares;    ///< For each channel
-  std::vector<Mean> relative;   ///< The same, each times `Channel::weight`
-  std::vector<Mean> confident;  ///< The same, of its confident scores alone
-  bool is_lost = false;         ///< A value is missing, or no longer finite
+  bool is_lost = false;  ///< A value is missing, or no longer finite
 
   void add(const ErrorSums& other);
 };

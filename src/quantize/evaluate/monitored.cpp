@@ -23,25 +23,27 @@ Index layer_channels_behind(const Network& network, ValueId id) {
   return 0;
 }
 
-std::vector<Ints> joins_behind(const Network& network, const Statistics& stats, ValueId id) {
+std::vector<Ints> joins_behind(const Network& network, ValueId id) {
   std::vector<Ints> joined;
   while (network.producer[id] >= 0) {
     const Step& step = network.steps[network.producer[id]];
     if (!step.only_moves()) break;
-    const Index rank = std::ssize(stats[id].shape);
+    const Index rank = std::ssize(network.stats[id].shape);
     id = step.operands[0];
     if (step.kind == Kind::moves || rank == 0) continue;
     const Index axis = (network.node(step).attributes.integer("axis") + rank) % rank;
     Ints& sizes = joined.emplace_back();
-    for (const ValueId part : step.operands)
-      sizes.push_back(axis < std::ssize(stats[part].shape) ? stats[part].shape[axis] : 0);
+    for (const ValueId part : step.operands) {
+      const Shape& shape = network.stats[part].shape;
+      sizes.push_back(axis < std::ssize(shape) ? shape[axis] : 0);
+    }
   }
   return joined;
 }
 
 }  // namespace
 
-std::vector<MonitoredTensor> monitored_tensors(const Network& network, const Statistics& stats) {
+std::vector<MonitoredTensor> monitored_tensors(const Network& network) {
   const std::vector<bool> decides = find_decisions(network);
   ValueIds ids = network.graph.outputs;
   for (std::size_t i = 0; i < decides.size(); ++i) {
@@ -51,8 +53,7 @@ std::vector<MonitoredTensor> monitored_tensors(const Network& network, const Sta
   for (const ValueId id : ids) {
     if (network.is_float(id) && network.producer[id] >= 0 && !decides[network.producer[id]] &&
         std::ranges::count(monitored, id, &MonitoredTensor::id) == 0) {
-      monitored.push_back(
-          {id, layer_channels_behind(network, id), joins_behind(network, stats, id)});
+      monitored.push_back({id, layer_channels_behind(network, id), joins_behind(network, id)});
     }
   }
   return monitored;

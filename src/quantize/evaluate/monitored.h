@@ -1,6 +1,6 @@
 #pragma once
 
-#include "quantize/calibrate/statistics.h"
+#include "quantize/model/network.h"
 
 namespace skerry::quantization {
 
@@ -15,6 +15,6 @@ struct MonitoredTensor {
 
 /// The float outputs. An output that comes from a discrete decision is replaced by the numbers that
 /// the decision is made from.
-std::vector<MonitoredTensor> monitored_tensors(const Network& network, const Statistics& stats);
+std::vector<MonitoredTensor> monitored_tensors(const Network& network);
 
 }  // namespace skerry::quantization

@@ -8,6 +8,7 @@
 
 #include "core/base/convert.h"
 #include "core/graph/names.h"
+#include "core/passes/quantized/match_layer.h"
 
 namespace skerry::quantization {
 namespace {
@@ -162,30 +163,23 @@ void keep_biases_apart(Graph& graph, int source_opset) {
     return value.type.dtype == DType::i16 || value.type.dtype == DType::u16;
   };
   if (source_opset < 21 && std::ranges::none_of(graph.values, has_16_bits)) return;
-  std::map<ValueId, Node*> producers;
-  const auto producer = [&](ValueId id, const OpType& op) {
-    return producers.contains(id) && producers[id]->op == op ? producers[id] : nullptr;
-  };
-  for (Node& node : graph.nodes) {
-    producers[node.output()] = &node;
-    for (int side = 0; side < 2 && node.op == Op::Add; ++side) {
-      const Node* product = producer(node.inputs[side], Op::MatMul);
-      Node* bias = producer(node.inputs[1 - side], Op::DequantizeLinear);
-      const Node* input = product ? producer(product->inputs[0], Op::DequantizeLinear) : nullptr;
-      if (bias == nullptr || input == nullptr) continue;
-      const int rank = graph.values[product->output()].type.rank();
-      Value& integers = graph.values[bias->inputs[0]];
-      if (rank < 3 || integers.type.dtype != DType::i32 ||
-          graph.values[input->inputs[0]].type.dtype != DType::i8) {
-        continue;
-      }
-      Shape shape(rank, 1);
-      shape.back() = integers.data.size();
-      integers.data = integers.data.reshaped(shape);
-      integers.type = type_of(integers.data);
-      graph.values[bias->output()].type.dims = integers.type.dims;
-      if (bias->attributes.has("axis")) bias->attributes.set({"axis", rank - 1});
-    }
+  const Wiring wiring(graph);
+  for (Node& bias : graph.nodes) {
+    const Node* add = bias.op == Op::DequantizeLinear ? wiring.sole_reader(bias.output()) : nullptr;
+    if (add == nullptr || add->op != Op::Add) continue;
+    const Node* product = wiring.producer(add->input(add->input(0) == bias.output() ? 1 : 0));
+    if (product == nullptr || product->op != Op::MatMul) continue;
+    const auto x = passes::match_dequantize(graph, wiring.producer(product->input(0)));
+    const int rank = graph.values[product->output()].type.rank();
+    Value& integers = graph.values[bias.inputs[0]];
+    if (!x || x->quant.dtype != DType::i8 || rank < 3 || integers.type.dtype != DType::i32)
+      continue;
+    Shape shape(rank, 1);
+    shape.back() = integers.data.size();
+    integers.data = integers.data.reshaped(shape);
+    integers.type = type_of(integers.data);
+    graph.values[bias.output()].type.dims = integers.type.dims;
+    if (bias.attributes.has("axis")) bias.attributes.set({"axis", rank - 1});
   }
 }
 

@@ -22,8 +22,8 @@ std::vector<bool> find_data_values(const Network& network, DataTracing tracing) 
     if (step.kind == Kind::input) is_data[step.results[0]] = true;
     if (step.kind == Kind::input || step.is(Op::Shape) || step.is(Op::Size)) continue;
     const Node& node = network.node(step);
-    const bool embeds = step.is(Op::Gather) && is_table(network, step) &&
-                        network.graph.values[step.operands[0]].data.rank() > 1;
+    const bool embeds =
+        step.is(Op::Gather) && is_table(network, step) && network.data(step.operands[0]).rank() > 1;
     const bool gives_data =
         embeds || multiplies(network, step) ||
         (tracing.from_pixels && casts_pixels(network, node)) ||
@@ -42,8 +42,7 @@ std::vector<bool> find_steps_before_layers(const Network& network) {
     const Step& step = network.steps[i];
     if (step.nodes.empty() || !(before[i] || multiplies(network, step))) continue;
     for (const ValueId id : network.node(step).inputs) {
-      if (id != no_value && network.producer[id] >= 0 && !step.is(Op::Shape))
-        before[network.producer[id]] = true;
+      if (network.source(id) >= 0 && !step.is(Op::Shape)) before[network.producer[id]] = true;
     }
   }
   return before;
@@ -58,7 +57,7 @@ std::vector<bool> find_decisions(const Network& network) {
            (!network.readers[id].empty() || network.is_output(id));
   };
   const auto follows = [&](ValueId id) {
-    return id != no_value && network.producer[id] >= 0 && decides[network.producer[id]];
+    return network.source(id) >= 0 && decides[network.producer[id]];
   };
   for (std::size_t i = 0; i < decides.size(); ++i) {
     const Step& step = network.steps[i];

@@ -153,8 +153,11 @@ void set_input(Node& node, int position, ValueId value) {
   node.inputs[position] = value;
 }
 
-Network::Network(Graph portable, const std::vector<bool>& apart)
-    : graph(std::move(portable)), producer(graph.values.size(), -1), readers(graph.values.size()) {
+Network::Network(Graph portable, const std::vector<bool>& apart, std::vector<TensorStats> stats)
+    : graph(std::move(portable)),
+      producer(graph.values.size(), -1),
+      readers(graph.values.size()),
+      stats(std::move(stats)) {
   for (const ValueId id : graph.inputs) {
     if (graph.values[id].type.dtype != DType::f32) continue;
     steps.push_back({.kind = Kind::input, .name = graph.values[id].name, .op = "input"});

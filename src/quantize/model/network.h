@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
+
+#include "quantize/model/range.h"
 #include "quantize/model/roles.h"
-#include "quantize/quantizer.h"
 
 namespace skerry::quantization {
 
@@ -46,23 +48,45 @@ struct Step {
   bool only_moves() const { return kind == Kind::moves || kind == Kind::joins; }
 };
 
-/// A float graph, cut into steps.
+/// Statistics of one float tensor over the calibration samples.
+struct TensorStats {
+  Range range;
+  Range held_out;  ///< Over the held-out samples. Empty once equalization has scaled it
+
+  /// The range of each channel of axis 1, if that has a fixed size: over the even batches, and over
+  /// the odd ones. Their difference shows how reliable the ranges are.
+  std::vector<std::array<Range, 2>> channels;
+
+  Shape shape;      ///< In the first batch
+  Index count = 0;  ///< Of all its values
+};
+
+/// Fewer values than this say next to nothing about a range.
+inline constexpr Index least_values_for_range = 8;
+
+/// A float graph, cut into steps, with the statistics of its tensors.
 struct Network {
   /// `apart` marks the nodes that stay in float, which are not fused into the step before them.
-  Network(Graph portable, const std::vector<bool>& apart);
+  Network(Graph portable, const std::vector<bool>& apart, std::vector<TensorStats> stats = {});
 
   /// The graph with the present weights and biases of the layers. Values keep their numbers.
   Graph current() const;
 
   const Node& node(const Step& step) const { return graph.nodes[step.nodes[0]]; }
   bool is_constant(ValueId id) const { return graph.values[id].role == Role::constant; }
+  const Tensor& data(ValueId id) const { return graph.values[id].data; }
   bool is_float(ValueId id) const {
     return id != no_value && graph.values[id].type.dtype == DType::f32;
   }
   bool is_output(ValueId id) const;
 
-  /// Whether one input of one node is all that reads the value.
-  bool has_one_use(ValueId id) const { return readers[id].size() == 1 && !is_output(id); }
+  /// The step that gives the value. Negative for a constant, or for no value.
+  int source(ValueId id) const { return id == no_value ? -1 : producer[id]; }
+
+  /// The step that reads the value, if one input of one node is all that does. Else null.
+  const Step* sole_reader(ValueId id) const {
+    return readers[id].size() == 1 && !is_output(id) ? &steps[readers[id][0]] : nullptr;
+  }
 
   /// The results of all steps.
   ValueIds tensors() const;
@@ -73,6 +97,8 @@ struct Network {
   // For each value, as positions in `steps`.
   std::vector<int> producer;  ///< Negative for a constant
   std::vector<std::vector<int>> readers;
+
+  std::vector<TensorStats> stats;  ///< For each value, once they are collected
 };
 
 /// Whether the step is a convolution or a matrix product, with constant weights or without.

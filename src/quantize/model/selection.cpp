@@ -13,11 +13,10 @@ struct Named {
   ValueId id;
 };
 
-/// For each value: whether a pattern names it.
-std::vector<bool> marks_of(const Graph& graph, const Strings& patterns,
-                           const std::vector<Named>& items, const Strings& original,
-                           std::string_view what, Folded folded) {
-  std::vector<bool> marks(graph.values.size());
+/// `marks`, and each value that a pattern names.
+std::vector<bool> marked(std::vector<bool> marks, const Strings& patterns,
+                         const std::vector<Named>& items, const Strings& original,
+                         std::string_view what, Folded folded) {
   for (const std::string& pattern : patterns) {
     // A model's own names may hold * and ? too.
     const bool is_name = std::ranges::count(items, pattern, &Named::name) > 0;
@@ -58,7 +57,8 @@ std::vector<bool> named_nodes(const Graph& graph, const OriginalNames& original,
     if (node.output() != no_value) nodes.push_back({name_of(graph, node), node.output()});
   }
   for (const ValueId id : graph.inputs) nodes.push_back({graph.values[id].name, id});
-  return marks_of(graph, patterns, nodes, original.nodes, "node", folded);
+  return marked(std::vector<bool>(graph.values.size()), patterns, nodes, original.nodes, "node",
+                folded);
 }
 
 Selection select_nodes(const Graph& graph, const OriginalNames& original,
@@ -67,15 +67,11 @@ Selection select_nodes(const Graph& graph, const OriginalNames& original,
   for (const Node& node : graph.nodes) {
     if (node.output() != no_value) operators.push_back({node.op.text(), node.output()});
   }
-  const std::vector<bool> by_operator = marks_of(graph, settings.denied_operators, operators,
-                                                 original.operators, "operator", Folded::refused);
-  Selection selection = {named_nodes(graph, original, settings.denied_nodes, Folded::passed_over),
-                         named_nodes(graph, original, settings.wide_nodes),
-                         named_nodes(graph, original, settings.wide_weight_nodes)};
-  for (std::size_t id = 0; id < by_operator.size(); ++id) {
-    if (by_operator[id]) selection.denied[id] = true;
-  }
-  return selection;
+  return {
+      marked(named_nodes(graph, original, settings.denied_nodes, Folded::passed_over),
+             settings.denied_operators, operators, original.operators, "operator", Folded::refused),
+      named_nodes(graph, original, settings.wide_nodes),
+      named_nodes(graph, original, settings.wide_weight_nodes)};
 }
 
 }  // namespace skerry::quantization

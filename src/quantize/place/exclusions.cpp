@@ -4,7 +4,6 @@
 #include <set>
 
 #include "quantize/model/dataflow.h"
-#include "quantize/place/signs.h"
 
 namespace skerry::quantization {
 namespace {
@@ -18,22 +17,22 @@ constexpr float largest_width = 1e18F;
 /// A part of an output that is this much narrower than another would get under 16 of 256 levels.
 constexpr float widest_ratio = 16;
 
-Range range_of(const Network& network, const Statistics& stats, ValueId id) {
-  if (!network.is_constant(id)) return stats[id].range;
+Range range_of(const Network& network, ValueId id) {
+  if (!network.is_constant(id)) return network.stats[id].range;
   const Tensor& data = network.graph.values[id].data;
   return data.dtype() == DType::f32 ? quantization::range_of(data.values<float>()) : Range();
 }
 
 /// The input, if there is one, whose rounding could take it to where the step's function is
 /// infinite or undefined.
-ValueId input_near_pole(const Network& network, const Statistics& stats, const Step& step) {
+ValueId input_near_pole(const Network& network, const Step& step) {
   if (step.nodes.empty() || step.results.empty()) return no_value;
   const Node& node = network.node(step);
   const bool has_pole = node.op == Op::Div || node.op == Op::Log || node.op == Op::Reciprocal ||
-                        (node.op == Op::Pow && range_of(network, stats, node.input(1)).min < 0);
+                        (node.op == Op::Pow && range_of(network, node.input(1)).min < 0);
   if (!has_pole && node.op != Op::Tan) return no_value;
   const ValueId id = node.input(node.op == Op::Div ? 1 : 0);
-  const Range range = range_of(network, stats, id);
+  const Range range = range_of(network, id);
   const float reach = std::max(-range.min, range.max);
   const bool nears_zero = std::max(range.min, -range.max) * widest_ratio <= reach;
   return (has_pole ? nears_zero : reach > 1.5F) ? id : no_value;
@@ -43,7 +42,7 @@ ValueId input_near_pole(const Network& network, const Statistics& stats, const S
 /// and a Sqrt, since their constants keep it away from a pole. The chain ends at a layer, which is
 /// excluded too unless such a guard follows it.
 void exclude_pole_guards(const Network& network, ValueId id, Exclusions& exclusions) {
-  for (bool is_guarded = false; id != no_value && network.producer[id] >= 0;) {
+  for (bool is_guarded = false; network.source(id) >= 0;) {
     const int i = network.producer[id];
     const Step& step = network.steps[i];
     if (multiplies(network, step) && is_guarded) return;
@@ -53,8 +52,7 @@ void exclude_pole_guards(const Network& network, ValueId id, Exclusions& exclusi
     const Node& node = network.node(step);
     std::set<ValueId> computed;
     for (const ValueId input : node.inputs) {
-      if (input != no_value && network.producer[input] >= 0 && network.is_float(input))
-        computed.insert(input);
+      if (network.source(input) >= 0 && network.is_float(input)) computed.insert(input);
     }
     is_guarded = is_guarded || node.op == Op::Add || node.op == Op::Max || node.op == Op::Clip;
     id = computed.size() == 1 ? *computed.begin() : no_value;
@@ -62,35 +60,35 @@ void exclude_pole_guards(const Network& network, ValueId id, Exclusions& exclusi
 }
 
 /// For each value: whether it may hold a mask. The samples need not have shown that.
-std::vector<bool> find_masks(const Network& network, const Statistics& stats) {
+std::vector<bool> find_masks(const Network& network) {
   std::vector<bool> masked(network.graph.values.size());
   const auto looks_masked = [&](ValueId id) {
-    const Range range = range_of(network, stats, id);
+    const Range range = range_of(network, id);
     return range.min <= mask_value && range.max < -range.min / 100;
   };
+  const auto is_masked = [&](ValueId id) { return id != no_value && masked[id]; };
+  const auto is_mask = [&](ValueId id) {
+    return id != no_value && network.is_constant(id) && looks_masked(id);
+  };
   for (const Step& step : network.steps) {
-    bool passes_on = false;
-    if (step.kind != Kind::input) {
-      const Node& node = network.node(step);
-      const bool combines =
-          node.op.is_any_of({Op::Add, Op::Sub, Op::Mul, Op::Where, Op::Cast, Op::Trilu});
-      const bool adds_constant =
-          combines && std::ranges::any_of(node.inputs, [&](ValueId id) {
-            return id != no_value && network.is_constant(id) && looks_masked(id);
-          });
-      const bool reads_mask = std::ranges::any_of(
-          node.inputs, [&](ValueId id) { return id != no_value && masked[id]; });
-      passes_on = adds_constant || (reads_mask && (combines || step.only_moves()));
+    if (step.kind == Kind::input) {
+      masked[step.results[0]] = looks_masked(step.results[0]);
+      continue;
     }
-    for (const ValueId id : step.results)
-      masked[id] = passes_on || (step.kind == Kind::input && looks_masked(id));
+    const Node& node = network.node(step);
+    const bool combines =
+        node.op.is_any_of({Op::Add, Op::Sub, Op::Mul, Op::Where, Op::Cast, Op::Trilu});
+    const bool passes_on =
+        (combines && std::ranges::any_of(node.inputs, is_mask)) ||
+        ((combines || step.only_moves()) && std::ranges::any_of(node.inputs, is_masked));
+    for (const ValueId id : step.results) masked[id] = passes_on;
   }
   return masked;
 }
 
 /// Excludes each Concat after the last layer whose parts have very different ranges, and all that
 /// follows it.
-void exclude_uneven_joins(const Network& network, const Statistics& stats, Exclusions& exclusions) {
+void exclude_uneven_joins(const Network& network, Exclusions& exclusions) {
   const int count = static_cast<int>(network.steps.size());
   const std::vector<bool> before_layer = find_steps_before_layers(network);
   std::vector<bool> in_tail(count);
@@ -100,7 +98,7 @@ void exclude_uneven_joins(const Network& network, const Statistics& stats, Exclu
         exclusions.reasons[i].empty()) {
       Range widths;
       for (const ValueId id : step.operands) {
-        const float width = range_of(network, stats, id).width();
+        const float width = range_of(network, id).width();
         if (width > 0 && !network.is_constant(id)) widths.include({width, width});
       }
       in_tail[i] = widths.max > widest_ratio * widths.min;
@@ -121,11 +119,10 @@ void exclude_uneven_joins(const Network& network, const Statistics& stats, Exclu
 
 }  // namespace
 
-Exclusions find_exclusions(const Network& network, const Statistics& stats,
-                           const Constraints& constraints) {
+Exclusions find_exclusions(const Network& network, const Constraints& constraints) {
   const std::vector<bool> is_data =
       find_data_values(network, {.from_pixels = constraints.quantizes_pixels});
-  const std::vector<bool> masked = find_masks(network, stats);
+  const std::vector<bool> masked = find_masks(network);
   Exclusions exclusions{.lacks_range = std::vector<bool>(network.steps.size())};
   for (const Step& step : network.steps) {
     std::string& reason = exclusions.reasons.emplace_back();
@@ -133,7 +130,7 @@ Exclusions find_exclusions(const Network& network, const Statistics& stats,
     touched.insert(touched.end(), step.results.begin(), step.results.end());
     if (step.layer) touched.push_back(network.node(step).input(1));
     for (const ValueId id : touched) {
-      if (range_of(network, stats, id).width() > largest_width) {
+      if (range_of(network, id).width() > largest_width) {
         reason = "it meets huge or infinite values";
       } else if (masked[id]) {
         reason = "it meets a mask of huge values";
@@ -141,24 +138,24 @@ Exclusions find_exclusions(const Network& network, const Statistics& stats,
         reason = "it computes with sizes, indices or flags";
       }
     }
-    const ValueId near_pole = input_near_pole(network, stats, step);
+    const ValueId near_pole = input_near_pole(network, step);
     if (reason.empty() && near_pole != no_value)
       reason = "rounding its input could make its result infinite";
     exclude_pole_guards(network, near_pole, exclusions);
     if (step.layer && quantization::range_of(step.layer->bias).width() > largest_width)
       reason = "it meets huge or infinite values";
   }
-  exclude_uneven_joins(network, stats, exclusions);
+  exclude_uneven_joins(network, exclusions);
   if (constraints.unsigned_if_possible) {
-    exclusions.needs_sign = find_never_negative(network, stats);
+    exclusions.needs_sign = find_never_negative(network);
     exclusions.needs_sign.flip();
   }
   return exclusions;
 }
 
-void find_unknown_ranges(const Network& network, const Statistics& stats, Exclusions& exclusions) {
+void find_unknown_ranges(const Network& network, Exclusions& exclusions) {
   for (const ValueId id : network.tensors()) {
-    if (stats[id].count < least_values_for_range)
+    if (network.stats[id].count < least_values_for_range)
       exclusions.lacks_range[network.producer[id]] = true;
   }
 }

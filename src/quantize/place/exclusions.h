@@ -4,6 +4,7 @@
 // ruin them on inputs that the samples need not show.
 
 #include "quantize/calibrate/statistics.h"
+#include "quantize/model/selection.h"
 
 namespace skerry::quantization {
 
@@ -22,13 +23,22 @@ struct Exclusions {
 
 /// Excludes arithmetic on sizes and indices, attention masks, values that are not finite, functions
 /// near a pole, and outputs that join parts of very different ranges.
-Exclusions find_exclusions(const Network& network, const Statistics& stats,
-                           const Constraints& constraints);
+Exclusions find_exclusions(const Network& network, const Constraints& constraints);
 
 /// Marks the results for which the samples gave too few values to show a range.
-void find_unknown_ranges(const Network& network, const Statistics& stats, Exclusions& exclusions);
+void find_unknown_ranges(const Network& network, Exclusions& exclusions);
 
 /// Excludes the steps after a discrete decision, since no metric sees their errors.
 void exclude_decisions(const Network& network, Exclusions& exclusions);
+
+/// For each value: whether the graph proves that it is never negative. The samples count as proof
+/// only for an input of the model, and only if they hold very many values.
+std::vector<bool> find_never_negative(const Network& network);
+
+/// Warns of each input that is 0 in every sample, since its real range is then unknown, and marks
+/// it in `exclusions`. Throws if one looks like the state of a stream. Inputs that the user has
+/// denied are ignored.
+void check_zero_inputs(const Job& job, const Network& network, const ModelInfo& info,
+                       const Selection& selection, Exclusions& exclusions);
 
 }  // namespace skerry::quantization

@@ -6,8 +6,6 @@
 namespace skerry::quantization {
 namespace {
 
-int other_width(int bits) { return bits == 8 ? 16 : 8; }
-
 Widening with_exclusions(Widening widening, const Exclusions& exclusions,
                          const Constraints& constraints) {
   const int bits = std::ranges::find_if(constraints.fallbacks, [](const Fallback& fallback) {
@@ -192,7 +190,7 @@ class Placer {
     if (choice.second.empty() && weights != 0)
       choice.second = "its weights would spoil the outputs";
     if (runs_in(step, choice.first)) return choice;
-    const int bits = other_width(choice.first);
+    const int bits = choice.first == 8 ? 16 : 8;
     return {bits, format("the target has it only in {} bits", bits)};
   }
 
@@ -246,9 +244,9 @@ class Placer {
       if (!p_.is_quantized(i) || !step.only_moves()) continue;
       const ValueIds& in = step.operands;
       const auto can_follow = [&](ValueId id) {
-        return p_.owner[id] == id && !network_.is_constant(id) && network_.has_one_use(id) &&
-               p_.bits[id] == p_.step_bits[i] && step.results.size() == 1 && !step.is(Op::Resize) &&
-               !is_symmetric_result(id);
+        return p_.owner[id] == id && !network_.is_constant(id) &&
+               network_.sole_reader(id) != nullptr && p_.bits[id] == p_.step_bits[i] &&
+               step.results.size() == 1 && !step.is(Op::Resize) && !is_symmetric_result(id);
       };
       if (!can_follow(in[0]) &&
           std::ranges::all_of(in, [&](ValueId id) { return root(id) == root(in[0]); })) {

@@ -17,9 +17,8 @@ QuantParams Recipe::params(ValueId id, int bits) const {
   const bool is_symmetric_softmax =
       step >= 0 && network.steps[step].is(Op::Softmax) &&
       has_symmetric_results(network, network.steps[step], constraints);
-  const Range range = network.is_constant(owner)
-                          ? range_of(network.graph.values[owner].data.values<float>())
-                      : is_symmetric_softmax ? Range{0, 1}
+  const Range range = network.is_constant(owner) ? range_of(network.data(owner).values<float>())
+                      : is_symmetric_softmax     ? Range{0, 1}
                                              : (bits == 8 ? table.ranges8 : table.ranges16)[owner];
   return params_for(range, bits, constraints, placement.symmetric[owner]);
 }

@@ -1,4 +1,4 @@
-#include "quantize/place/signs.h"
+#include "quantize/place/exclusions.h"
 
 #include <algorithm>
 #include <cmath>
@@ -56,7 +56,7 @@ bool gives_no_negatives(const Graph& graph, const Node& node, const std::vector<
 
 }  // namespace
 
-std::vector<bool> find_never_negative(const Network& network, const Statistics& stats) {
+std::vector<bool> find_never_negative(const Network& network) {
   const Graph graph = network.current();
   std::vector<bool> known(graph.values.size());
   for (std::size_t id = 0; id < known.size(); ++id) {
@@ -68,7 +68,7 @@ std::vector<bool> find_never_negative(const Network& network, const Statistics& 
       known[id] = value.data.has_value() && range_of(value.data.values<float>()).min >= 0;
     } else if (value.role == Role::input) {
       // Zeros alone, such as a first recurrent state, say nothing of the sign.
-      const TensorStats& input = stats[id];
+      const TensorStats& input = network.stats[id];
       known[id] = input.count >= convincing_count && input.range.min >= 0 && input.range.max > 0;
     }
   }

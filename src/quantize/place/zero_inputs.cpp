@@ -1,4 +1,4 @@
-#include "quantize/place/zero_inputs.h"
+#include "quantize/place/exclusions.h"
 
 #include <algorithm>
 
@@ -10,13 +10,12 @@ namespace {
 
 /// The name of the output that is likely the next value of input `position`. It must be marked in
 /// `free`, and is unmarked there.
-std::optional<std::string> take_next_state(const Network& network, const Statistics& stats,
-                                           const ModelInfo& info, std::size_t position,
-                                           std::vector<bool>& free) {
-  const Shape& shape = stats[network.graph.inputs[position]].shape;
+std::optional<std::string> take_next_state(const Network& network, const ModelInfo& info,
+                                           std::size_t position, std::vector<bool>& free) {
+  const Shape& shape = network.stats[network.graph.inputs[position]].shape;
   Strings fitting;
   for (std::size_t i = 0; i < free.size(); ++i) {
-    const TensorStats& output = stats[network.graph.outputs[i]];
+    const TensorStats& output = network.stats[network.graph.outputs[i]];
     if (free[i] && output.count > 0 && output.shape == shape)
       fitting.push_back(info.outputs[i].name);
   }
@@ -28,11 +27,12 @@ std::optional<std::string> take_next_state(const Network& network, const Statist
 
 }  // namespace
 
-void check_zero_inputs(const Job& job, const Network& network, const Statistics& stats,
-                       const ModelInfo& info, const Selection& selection, Exclusions& exclusions) {
+void check_zero_inputs(const Job& job, const Network& network, const ModelInfo& info,
+                       const Selection& selection, Exclusions& exclusions) {
   const ValueIds& inputs = network.graph.inputs;
   const auto is_zero = [&](ValueId id) {
-    return stats[id].count > 0 && stats[id].range.width() == 0 && !selection.denied[id];
+    return network.stats[id].count > 0 && network.stats[id].range.width() == 0 &&
+           !selection.denied[id];
   };
   const bool all_are_zero = std::ranges::all_of(inputs, is_zero);
   std::vector<bool> free(info.outputs.size(), true);
@@ -41,7 +41,7 @@ void check_zero_inputs(const Job& job, const Network& network, const Statistics&
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (!is_zero(inputs[i])) continue;
     const std::string name = printable(info.inputs[i].name);
-    const auto next = all_are_zero ? std::nullopt : take_next_state(network, stats, info, i, free);
+    const auto next = all_are_zero ? std::nullopt : take_next_state(network, info, i, free);
     if (next) {
       states.push_back(name);
       flags += format(" --state {}={}", name, printable(*next));

@@ -34,11 +34,10 @@ std::optional<Site> site_of(const Network& network, int position) {
   for (int axis = 0; axis < type.rank(); ++axis) {
     if (axis != channels) site.axes.push_back(axis);
   }
-  if (network.has_one_use(site.measured)) {
-    const Step& reader = network.steps[network.readers[site.measured][0]];
-    if (reader.op == "Add+Relu" && network.graph.values[reader.results[0]].type.dims == type.dims)
-      site.measured = reader.results[0];
-  }
+  const Step* reader = network.sole_reader(site.measured);
+  if (reader != nullptr && reader->op == "Add+Relu" &&
+      network.graph.values[reader->results[0]].type.dims == type.dims)
+    site.measured = reader->results[0];
   return site;
 }
 

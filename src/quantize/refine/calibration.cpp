@@ -11,18 +11,6 @@ namespace {
 /// 16 bits have precision to spare, and their error would mostly come from clipping new samples.
 constexpr float wide_headroom = 2;
 
-/// For each value, the range that covers all that was seen.
-std::vector<Range> full_ranges(const Network& network, const Statistics& stats) {
-  std::vector<Range> ranges;
-  for (const TensorStats& tensor : stats) ranges.push_back(tensor.range.with_zero());
-  for (const Step& step : network.steps) {
-    // Another sample may well be classified with more confidence than any of these.
-    if (step.is(Op::Softmax) && !step.results.empty() && network.is_output(step.results[0]))
-      ranges[step.results[0]] = {0, 1};
-  }
-  return ranges;
-}
-
 /// Bounds on the step's results that hold for any input.
 Range reach_of(const Network& network, const Step& step) {
   const Range reach = {std::numeric_limits<float>::lowest(), std::numeric_limits<float>::max()};
@@ -37,11 +25,16 @@ Range reach_of(const Network& network, const Step& step) {
 
 }  // namespace
 
-Calibration::Calibration(Network network, Statistics stats)
-    : network(std::move(network)), stats(std::move(stats)) {
-  table.ranges8 = table.ranges16 = full_ranges(this->network, this->stats);
-  table.weights.resize(this->network.steps.size());
-  table.corrections.resize(this->network.steps.size());
+Calibration::Calibration(Network observed) : network(std::move(observed)) {
+  for (const TensorStats& tensor : network.stats) table.ranges8.push_back(tensor.range.with_zero());
+  for (const Step& step : network.steps) {
+    // Another sample may well be classified with more confidence than any of these.
+    if (step.is(Op::Softmax) && !step.results.empty() && network.is_output(step.results[0]))
+      table.ranges8[step.results[0]] = {0, 1};
+  }
+  table.ranges16 = table.ranges8;
+  table.weights.resize(network.steps.size());
+  table.corrections.resize(network.steps.size());
 }
 
 void Calibration::add_headroom() {
@@ -53,7 +46,7 @@ bool Calibration::cover_held_out() {
   constexpr Index many_values = 50'000;
   bool changed = false;
   for (const ValueId id : network.tensors()) {
-    const TensorStats& tensor = stats[id];
+    const TensorStats& tensor = network.stats[id];
     if (tensor.count >= many_values || !std::isfinite(tensor.held_out.width())) continue;
     for (Range* range : {&table.ranges8[id], &table.ranges16[id]}) {
       const float width = range->width();
@@ -73,10 +66,11 @@ void Calibration::add_margins(Index fewer_than) {
           {std::max(range.min * margin, reach.min), std::min(range.max * margin, reach.max)});
     };
     for (const ValueId id : step.results) {
-      if (stats[id].count < with_margins_ || stats[id].count >= fewer_than) continue;
+      if (network.stats[id].count < with_margins_ || network.stats[id].count >= fewer_than)
+        continue;
       // A new value lies outside n earlier ones with a chance of about 2 / n, and a few may all be
       // small.
-      const auto count = static_cast<float>(std::max<Index>(stats[id].count, 1));
+      const auto count = static_cast<float>(std::max<Index>(network.stats[id].count, 1));
       widen(table.ranges8[id], std::min(1 + std::max(5 / std::sqrt(count), 24 / count), 8.0F));
       widen(table.ranges16[id], 1 + 32 / count);
 

@@ -4,10 +4,10 @@
 
 namespace skerry::quantization {
 
-/// A float network with its statistics, and the ranges and weights to quantize it by.
+/// A float network, with the ranges and weights to quantize it by.
 struct Calibration {
   /// Accuracy level 0: ranges from minimum to maximum, and weights rounded to the nearest.
-  Calibration(Network network, Statistics stats);
+  explicit Calibration(Network observed);
 
   Recipe recipe(const Placement& placement, const Constraints& constraints) const {
     return {network, placement, table, constraints};
@@ -25,7 +25,7 @@ struct Calibration {
   bool cover_held_out();
 
   Network network;
-  Statistics stats;
+
   CalibrationTable table;
   Strings notes;
 

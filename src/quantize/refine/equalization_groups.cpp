@@ -10,8 +10,8 @@ namespace {
 
 class GroupFinder {
  public:
-  GroupFinder(const Network& network, const Statistics& stats)
-      : network_(network), stats_(stats), visited_(stats.size()) {}
+  explicit GroupFinder(const Network& network)
+      : network_(network), visited_(network.stats.size()) {}
 
   /// The group of `start`. None if that is in an earlier group, or if scaling it would change an
   /// output.
@@ -19,13 +19,14 @@ class GroupFinder {
     if (visited_[start]) return {};
     visited_[start] = true;
     EqualizationGroup group{.tensors = {start}};
-    const std::size_t channels = stats_[start].channels.size();
+    const std::size_t channels = network_.stats[start].channels.size();
     bool is_valid = channels > 1;
     for (std::size_t next = 0; next < group.tensors.size(); ++next) {
       const ValueId id = group.tensors[next];
       const int producer = network_.producer[id];
-      if (producer < 0 || network_.is_output(id) || stats_[id].channels.size() != channels ||
-          !std::isfinite(stats_[id].range.width())) {
+      if (producer < 0 || network_.is_output(id) ||
+          network_.stats[id].channels.size() != channels ||
+          !std::isfinite(network_.stats[id].range.width())) {
         is_valid = false;
         continue;
       }
@@ -57,25 +58,26 @@ class GroupFinder {
     const Node& node = network_.node(step);
     return node.op == Op::Conv ||
            (node.op != Op::ConvTranspose && !node.attributes.flag("transA") &&
-            stats_[step.operands[0]].shape.size() == 2);
+            network_.stats[step.operands[0]].shape.size() == 2);
   }
 
   /// Whether the step is the f of `id * f(id)`.
   bool is_gate(const Step& step, ValueId id) const {
-    if (!step.is_sigmoid() || step.operands.empty() || !network_.has_one_use(step.results[0]))
-      return false;
-    const Step& product = network_.steps[network_.readers[step.results[0]][0]];
-    return product.is(Op::Mul) && std::ranges::count(product.operands, id) == 1;
+    if (!step.is_sigmoid() || step.operands.empty()) return false;
+    const Step* product = network_.sole_reader(step.results[0]);
+    return product != nullptr && product->is(Op::Mul) &&
+           std::ranges::count(product->operands, id) == 1;
   }
 
   bool is_rescaler(const Step& step, ValueId id) const {
     if (!step.is(Op::Mul) || step.operands.empty() || !network_.is_constant(step.operands[1]))
       return false;
     const Tensor& factors = network_.graph.values[step.operands[1]].data;
-    return factors.rank() + 1 == std::ssize(stats_[id].shape) &&
+    return factors.rank() + 1 == std::ssize(network_.stats[id].shape) &&
            factors.shape()[0] == factors.size() &&
-           std::ranges::count(factors.values<float>(), 1.0F) == std::ssize(stats_[id].channels) &&
-           network_.has_one_use(step.operands[1]);
+           std::ranges::count(factors.values<float>(), 1.0F) ==
+               std::ssize(network_.stats[id].channels) &&
+           network_.sole_reader(step.operands[1]) != nullptr;
   }
 
   bool is_clipped(const Step& step) const {
@@ -87,9 +89,11 @@ class GroupFinder {
   ValueIds carriers(const Step& step) const {
     if (step.operands.empty() || step.results.size() != 1 || is_clipped(step)) return {};
     const Node& node = network_.node(step);
-    const Shape& in = stats_[step.operands[0]].shape;
-    const Shape& out = stats_[step.results[0]].shape;
-    const auto has_result_rank = [&](ValueId id) { return stats_[id].shape.size() == out.size(); };
+    const Shape& in = network_.stats[step.operands[0]].shape;
+    const Shape& out = network_.stats[step.results[0]].shape;
+    const auto has_result_rank = [&](ValueId id) {
+      return network_.stats[id].shape.size() == out.size();
+    };
     if (node.op == Op::Mul) {  // By a gate, as in squeeze-and-excite
       for (const int side : {0, 1}) {
         const int gate = network_.producer[step.operands[1 - side]];
@@ -130,15 +134,14 @@ class GroupFinder {
   }
 
   const Network& network_;
-  const Statistics& stats_;
+
   std::vector<bool> visited_;
 };
 
 }  // namespace
 
-std::vector<EqualizationGroup> find_equalization_groups(const Network& network,
-                                                        const Statistics& stats) {
-  GroupFinder finder(network, stats);
+std::vector<EqualizationGroup> find_equalization_groups(const Network& network) {
+  GroupFinder finder(network);
   std::vector<EqualizationGroup> groups;
   for (const Step& step : network.steps) {
     if (!step.layer) continue;

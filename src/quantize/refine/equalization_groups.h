@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "quantize/calibrate/statistics.h"
+#include "quantize/model/network.h"
 
 namespace skerry::quantization {
 
@@ -20,7 +20,6 @@ struct EqualizationGroup {
 };
 
 /// The groups whose channels can be scaled without any change to the network's outputs.
-std::vector<EqualizationGroup> find_equalization_groups(const Network& network,
-                                                        const Statistics& stats);
+std::vector<EqualizationGroup> find_equalization_groups(const Network& network);
 
 }  // namespace skerry::quantization

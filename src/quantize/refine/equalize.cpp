@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "core/base/interrupt.h"
+#include "core/graph/names.h"
+#include "core/graph/order.h"
 #include "quantize/refine/equalization_groups.h"
 
 namespace skerry::quantization {
@@ -65,12 +67,12 @@ bool is_gated(ValueId id, const EqualizationGroup& group, const Network& network
   return has_gate && readers.size() == (network.steps[readers[0]].is(Op::HardSwish) ? 1U : 2U);
 }
 
-Floats parts_needed(const EqualizationGroup& group, const Network& network,
-                    const Statistics& stats) {
-  Floats parts(stats[group.tensors[0]].channels.size(), 1e-3F);
+Floats parts_needed(const EqualizationGroup& group, const Network& network) {
+  Floats parts(network.stats[group.tensors[0]].channels.size(), 1e-3F);
   for (const ValueId id : group.tensors) {
-    const float floor = is_gated(id, group, network) ? gate_floor : stats[id].range.min;
-    std::ranges::transform(parts, parts_needed(stats[id], floor), parts.begin(), std::ranges::max);
+    const float floor = is_gated(id, group, network) ? gate_floor : network.stats[id].range.min;
+    std::ranges::transform(parts, parts_needed(network.stats[id], floor), parts.begin(),
+                           std::ranges::max);
   }
   return parts;
 }
@@ -92,9 +94,9 @@ Floats weight_parts(const Network& network, const std::set<int>& steps, std::siz
   return parts;
 }
 
-Floats gains_of(const EqualizationGroup& group, const Network& network, const Statistics& stats,
+Floats gains_of(const EqualizationGroup& group, const Network& network,
                 const Constraints& constraints) {
-  Floats gains = parts_needed(group, network, stats);
+  Floats gains = parts_needed(group, network);
   if (!constraints.per_channel_weights) {
     const Floats written = weight_parts(network, group.writers, gains.size(), true);
     const Floats read = weight_parts(network, group.readers, gains.size(), false);
@@ -128,8 +130,7 @@ void set_rescalers(const EqualizationGroup& group, Floats& gains, Network& netwo
   }
 }
 
-void apply(const EqualizationGroup& group, const Floats& gains, Network& network,
-           Statistics& stats) {
+void apply(const EqualizationGroup& group, const Floats& gains, Network& network) {
   for (const bool writes : {true, false}) {
     for (const int step : writes ? group.writers : group.readers) {
       LayerConstants& layer = *network.steps[step].layer;
@@ -142,12 +143,12 @@ void apply(const EqualizationGroup& group, const Floats& gains, Network& network
     }
   }
   for (const ValueId id : group.tensors) {
-    const float floor = is_gated(id, group, network) ? gate_floor : stats[id].range.min;
-    stats[id].range = stats[id].held_out = {};
+    const float floor = is_gated(id, group, network) ? gate_floor : network.stats[id].range.min;
+    network.stats[id].range = network.stats[id].held_out = {};
     for (std::size_t c = 0; c < gains.size(); ++c) {
-      for (Range& range : stats[id].channels[c]) {
+      for (Range& range : network.stats[id].channels[c]) {
         range = {std::max(range.min, floor) * gains[c], range.max * gains[c]};
-        stats[id].range.include(range);
+        network.stats[id].range.include(range);
       }
     }
   }
@@ -155,13 +156,13 @@ void apply(const EqualizationGroup& group, const Floats& gains, Network& network
 
 }  // namespace
 
-std::vector<int> gates_worth_rescaling(const Network& network, const Statistics& stats,
-                                       const Placement& placement, const Constraints& constraints) {
+std::vector<int> gates_worth_rescaling(const Network& network, const Placement& placement,
+                                       const Constraints& constraints) {
   // A rescaler costs a pass over its tensor in every run, so it must gain a bit and a half.
   constexpr double least_gain = 2.8;
   std::vector<int> gates;
   if (!constraints.per_channel_weights && !constraints.always_equalize) return gates;
-  for (const EqualizationGroup& group : find_equalization_groups(network, stats)) {
+  for (const EqualizationGroup& group : find_equalization_groups(network)) {
     const auto may_open = [&](int step) {
       if (!constraints.always_equalize) return placement.is_quantized(step);
       // Only beside a Mul that the target runs, and that was not denied.
@@ -170,7 +171,7 @@ std::vector<int> gates_worth_rescaling(const Network& network, const Statistics&
              placement.is_quantized(network.readers[gate.results[0]][0]);
     };
     if (group.gates.empty() || !std::ranges::all_of(group.gates, may_open)) continue;
-    const Floats gains = gains_of(group, network, stats, constraints);
+    const Floats gains = gains_of(group, network, constraints);
     double log_gain = 0;
     for (const float gain : gains) log_gain += std::log(gain) / std::ssize(gains);
 
@@ -180,22 +181,59 @@ std::vector<int> gates_worth_rescaling(const Network& network, const Statistics&
   return gates;
 }
 
-int equalize(Network& network, Statistics& stats, const Placement& placement,
-             const Constraints& constraints) {
+int equalize(Network& network, const Placement& placement, const Constraints& constraints) {
   int count = 0;
-  for (const EqualizationGroup& group : find_equalization_groups(network, stats)) {
+  for (const EqualizationGroup& group : find_equalization_groups(network)) {
     check_interrupt();
     const auto is_quantized = [&](ValueId id) { return placement.bits[id] != float_bits; };
     if (!group.gates.empty() || std::ranges::none_of(group.tensors, is_quantized)) continue;
     // A channel that was weak in a few values may be strong in the next.
-    const TensorStats& first = stats[group.tensors[0]];
+    const TensorStats& first = network.stats[group.tensors[0]];
     if (first.count < least_values_for_range * std::ssize(first.channels)) continue;
-    Floats gains = gains_of(group, network, stats, constraints);
+    Floats gains = gains_of(group, network, constraints);
     if (!group.rescalers.empty()) set_rescalers(group, gains, network, constraints);
-    apply(group, gains, network, stats);
+    apply(group, gains, network);
     ++count;
   }
   return count;
+}
+
+Graph with_rescalers(Network& network, std::span<const int> gates) {
+  Graph graph = network.current();
+  const auto add = [&](Node node, TensorStats values) {
+    const Type type = graph.values[node.inputs[0]].type;
+    const ValueId id = graph.add_value({.name = node.name + "_output", .type = type});
+    node.outputs = {id};
+    graph.nodes.push_back(std::move(node));
+    network.stats.resize(graph.values.size());
+    network.stats[id] = std::move(values);
+    return id;
+  };
+  for (const int gate : gates) {
+    const Step& step = network.steps[gate];
+    const ValueId x = step.operands[0];
+    Shape shape(network.stats[x].shape.size() - 1, 1);
+    shape[0] = std::ssize(network.stats[x].channels);
+    const ValueId ones =
+        graph.add_constant(Tensor::of(shape, Floats(shape[0], 1)), step.name + "_factors");
+    const ValueId restored =
+        add({.op = Op::Mul, .name = step.name + "_restore", .inputs = {x, ones}}, network.stats[x]);
+    if (!step.is(Op::HardSwish)) {
+      graph.nodes[step.nodes[0]].inputs[0] = restored;
+      continue;
+    }
+    const ValueId ramp =
+        add({.op = Op::HardSigmoid,
+             .name = step.name + "_gate",
+             .inputs = {restored},
+             .attributes = {{"alpha", 1.0F / 6}, {"beta", 0.5F}}},
+            {.range = {0, 1}, .shape = network.stats[x].shape, .count = network.stats[x].count});
+    graph.nodes[step.nodes[0]].op = Op::Mul;
+    graph.nodes[step.nodes[0]].inputs.push_back(ramp);
+  }
+  sort_nodes(graph);
+  name_uniquely(graph);
+  return graph;
 }
 
 }  // namespace skerry::quantization

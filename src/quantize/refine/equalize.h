@@ -10,13 +10,17 @@
 namespace skerry::quantization {
 
 /// Equalizes each group of tensors, and gives the number of groups that it changed. The network's
-/// outputs stay the same, and `stats` is updated. If weights have one scale per tensor, it evens
-/// out their ranges too.
-int equalize(Network& network, Statistics& stats, const Placement& placement,
-             const Constraints& constraints);
+/// outputs stay the same, and its statistics are updated. If weights have one scale per tensor, it
+/// evens out their ranges too.
+int equalize(Network& network, const Placement& placement, const Constraints& constraints);
 
 /// The SiLU and HardSwish gates that keep very uneven channels from being equalized.
-std::vector<int> gates_worth_rescaling(const Network& network, const Statistics& stats,
-                                       const Placement& placement, const Constraints& constraints);
+std::vector<int> gates_worth_rescaling(const Network& network, const Placement& placement,
+                                       const Constraints& constraints);
+
+/// The network's graph, in which each gate x f(x) among `gates` becomes x f(r x). The rescaler r is
+/// a constant of ones, one for each channel. Equalization can then scale x, and keep f's argument
+/// the same by scaling r the other way. `network.stats` gains entries for the new values.
+Graph with_rescalers(Network& network, std::span<const int> gates);
 
 }  // namespace skerry::quantization

@@ -27,7 +27,7 @@ ActivationFunction activation_function_of(const Network& network, const std::vec
   const Node& second = network.node(network.steps[readers[1]]);
   const ValueIds factors = {network.node(first).input(0), first.results[0]};
   if (second.op != Op::Mul || !std::ranges::is_permutation(second.inputs, factors) ||
-      !network.has_one_use(factors[1])) {
+      network.sole_reader(factors[1]) == nullptr) {
     return {};
   }
   return [f](double x) { return x * f(x); };
@@ -35,8 +35,7 @@ ActivationFunction activation_function_of(const Network& network, const std::vec
 
 }  // namespace
 
-std::vector<RangeUse> find_range_uses(const Network& network, const Placement& placement,
-                                      const Statistics& stats) {
+std::vector<RangeUse> find_range_uses(const Network& network, const Placement& placement) {
   std::vector<RangeUse> uses(placement.owner.size());
   std::vector<std::vector<int>> readers(uses.size());
   std::vector<bool> leaves(uses.size());
@@ -57,12 +56,10 @@ std::vector<RangeUse> find_range_uses(const Network& network, const Placement& p
   for (std::size_t id = 0; id < uses.size(); ++id) {
     if (leaves[id]) continue;
     uses[id].activation = activation_function_of(network, readers[id]);
-    if (!network.has_one_use(static_cast<ValueId>(id))) continue;
-    const Step& reader = network.steps[network.readers[id][0]];
-    if (reader.op != "Add+Relu" || reader.operands.empty()) continue;
-
-    const ValueId other = reader.operands[reader.operands[0] == static_cast<ValueId>(id) ? 1 : 0];
-    if (!network.is_constant(other) && stats[other].range.min >= 0) uses[id].addend = other;
+    const Step* reader = network.sole_reader(static_cast<ValueId>(id));
+    if (reader == nullptr || reader->op != "Add+Relu" || reader->operands.empty()) continue;
+    const ValueId other = reader->operands[reader->operands[0] == static_cast<ValueId>(id) ? 1 : 0];
+    if (!network.is_constant(other) && network.stats[other].range.min >= 0) uses[id].addend = other;
   }
   return uses;
 }

@@ -21,7 +21,6 @@ struct RangeUse {
 };
 
 /// For each value that owns a range.
-std::vector<RangeUse> find_range_uses(const Network& network, const Placement& placement,
-                                      const Statistics& stats);
+std::vector<RangeUse> find_range_uses(const Network& network, const Placement& placement);
 
 }  // namespace skerry::quantization

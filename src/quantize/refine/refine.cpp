@@ -28,7 +28,7 @@ Histograms collect_histograms_and_round(const Job& job, Calibration& calibration
   for (const ValueId id : network.tensors()) {
     const ValueId owner = placement.owner[id];
     if (placement.bits[id] == 8 && !network.is_constant(owner))
-      histograms.try_emplace(owner, calibration.stats[owner].range);
+      histograms.try_emplace(owner, network.stats[owner].range);
   }
   for (const auto& [id, histogram] : histograms) probed.push_back(id);
   const auto position = [&](ValueId id) { return std::ranges::find(probed, id) - probed.begin(); };
@@ -77,9 +77,9 @@ Histograms collect_histograms_and_round(const Job& job, Calibration& calibration
 /// The monitored tensors, with each Softmax's input in place of its result. The error of
 /// probabilities comes from the few samples that are close calls, and would choose among candidates
 /// by chance.
-ValueIds compared_values(const Network& network, const Statistics& stats) {
+ValueIds compared_values(const Network& network) {
   ValueIds ids;
-  for (const MonitoredTensor& monitored : monitored_tensors(network, stats)) {
+  for (const MonitoredTensor& monitored : monitored_tensors(network)) {
     const Step& step = network.steps[network.producer[monitored.id]];
     ids.push_back(step.is(Op::Softmax) ? network.node(step).input(0) : monitored.id);
   }
@@ -93,9 +93,9 @@ float start_of_flat(const ActivationFunction& f, float end) {
   return end;
 }
 
-Calibration equalized(const Job& job, Calibration plain, const Placement& placement) {
-  const int groups = equalize(plain.network, plain.stats, placement, job.constraints);
-  Calibration calibration(std::move(plain.network), std::move(plain.stats));
+Calibration equalized(const Job& job, Network network, const Placement& placement) {
+  const int groups = equalize(network, placement, job.constraints);
+  Calibration calibration(std::move(network));
   calibration.add_headroom();
   if (groups > 0) {
     calibration.notes.push_back(format(
@@ -108,14 +108,13 @@ Calibration equalized(const Job& job, Calibration plain, const Placement& placem
 }  // namespace
 
 Index trial_batches(const Calibration& calibration) {
-  return static_cast<Index>(
-      std::clamp(trial_budget / cost_of(calibration.network, calibration.stats), 12., 256.));
+  return static_cast<Index>(std::clamp(trial_budget / cost_of(calibration.network), 12., 256.));
 }
 
-Refinement::Refinement(const Job& job, Calibration plain, const Placement& placement)
+Refinement::Refinement(const Job& job, Network network, const Placement& placement)
     : job_(job),
-      prepared_(equalized(job, std::move(plain), placement)),
-      uses_(find_range_uses(prepared_.network, placement, prepared_.stats)),
+      prepared_(equalized(job, std::move(network), placement)),
+      uses_(find_range_uses(prepared_.network, placement)),
       histograms_(collect_histograms_and_round(job, prepared_, placement, uses_)) {
   for (std::size_t id = 0; id < uses_.size(); ++id) {
     Range& wide = prepared_.table.ranges16[id];
@@ -139,47 +138,40 @@ Calibration Refinement::untuned() const {
   return calibration;
 }
 
-double Refinement::tune(Calibration& calibration, const Placement& placement,
-                        FunctionRef<double(const Recipe&)> error) const {
-  const Constraints& constraints = job_.constraints;
-  double least = error(calibration.recipe(placement, constraints));
+Calibration Refinement::best(const Calibration& plain, const Placement& placement) const {
+  Evaluator evaluator(job_, plain.network, compared_values(plain.network), nullptr,
+                      job_.calibrating(trial_batches(plain)));
+  const auto noise = [&](const Network& network, const CalibrationTable& table) {
+    return evaluator({network, placement, table, job_.constraints}, "Comparing candidates").noise();
+  };
+  Calibration tuned = prepared_;
+  double least = noise(tuned.network, tuned.table);
   const auto accept = [&](CalibrationTable candidate) {
-    const double found = error({calibration.network, placement, candidate, constraints});
+    const double found = noise(tuned.network, candidate);
     if (found >= least) return false;
     least = found;
-    calibration.table = std::move(candidate);
+    tuned.table = std::move(candidate);
     return true;
   };
 
   // Errors from clipping share their sign, and fall on the values that matter most. How much more
   // they cost than rounding differs from model to model, so the outputs decide.
   for (const double clipping_weight : {64, 8, 2}) {
-    if (!histograms_.empty()) accept(clipped(calibration.table, clipping_weight));
+    if (!histograms_.empty()) accept(clipped(tuned.table, clipping_weight));
   }
 
   for (int i = 0; i < job_.settings.iterations.value_or(1); ++i) {
-    CalibrationTable candidate = calibration.table;
-    candidate.corrections = correct_biases(job_, calibration.recipe(placement, constraints),
-                                           2 * trial_batches(calibration), i);
+    CalibrationTable candidate = tuned.table;
+    candidate.corrections = correct_biases(job_, tuned.recipe(placement, job_.constraints),
+                                           2 * trial_batches(tuned), i);
     if (!accept(std::move(candidate))) break;
   }
-  return least;
-}
-
-Calibration Refinement::best(const Calibration& plain, const Placement& placement) const {
-  Evaluator evaluator(job_, plain.network, compared_values(plain.network, plain.stats), nullptr,
-                      job_.calibrating(trial_batches(plain)));
-  const auto noise = [&](const Recipe& recipe) {
-    return evaluator(recipe, "Comparing candidates").noise();
-  };
-  Calibration tuned = prepared_;
-  const double least = tune(tuned, placement, noise);
 
   // Headroom costs 6 dB on these samples, which is acceptable only if the noise is slight.
   constexpr double slight_noise = 1e-6;
   Calibration other = plain;
   if (least < slight_noise) other.add_headroom();
-  if (noise(other.recipe(placement, job_.constraints)) >= least) return tuned;
+  if (noise(other.network, other.table) >= least) return tuned;
   other.notes.emplace_back("Plain minimum and maximum came closest to float, and were kept");
   return other;
 }

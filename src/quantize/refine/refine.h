@@ -13,7 +13,7 @@ Index trial_batches(const Calibration& calibration);
 class Refinement {
  public:
   /// Equalizes the channels, collects histograms and Hessians, and rounds the weights by GPTQ.
-  Refinement(const Job& job, Calibration plain, const Placement& placement);
+  Refinement(const Job& job, Network network, const Placement& placement);
 
   /// A calibration with ranges that suit most models. It has no bias corrections, since those hold
   /// for one placement only.
@@ -25,10 +25,6 @@ class Refinement {
 
  private:
   CalibrationTable clipped(CalibrationTable table, double clipping_weight) const;
-
-  /// Gives the least `error` that it found.
-  double tune(Calibration& calibration, const Placement& placement,
-              FunctionRef<double(const Recipe&)> error) const;
 
   const Job& job_;
   Calibration prepared_;

@@ -1,22 +1,19 @@
 #include "quantize/search/cost_model.h"
 
-#include <algorithm>
-
 namespace skerry::quantization {
 
-CostModel::CostModel(const Network& network, const Statistics& stats,
-                     const Constraints& constraints)
+CostModel::CostModel(const Network& network, const Constraints& constraints)
     : network_(network), constraints_(constraints) {
   // Moving an element through memory takes about as long as this many multiply-adds.
   constexpr double per_element = 2;
   for (const Step& step : network.steps) {
-    double work = multiply_adds(network, stats, step);
-    for (const ValueId id : step.results) work += per_element * element_count(stats[id].shape);
+    double work = multiply_adds(network, step);
+    for (const ValueId id : step.results)
+      work += per_element * element_count(network.stats[id].shape);
     work_.push_back(work);
-    weights_.push_back(step.layer ? step.layer->weights.size()
-                       : is_table(network, step)
-                           ? network.graph.values[step.operands[0]].data.size()
-                           : 0);
+    weights_.push_back(step.layer                ? step.layer->weights.size()
+                       : is_table(network, step) ? network.data(step.operands[0]).size()
+                                                 : 0);
   }
 }
 

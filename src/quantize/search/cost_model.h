@@ -13,7 +13,7 @@ struct Cost {
 /// Estimates the time and size of a network's steps under any placement.
 class CostModel {
  public:
-  CostModel(const Network& network, const Statistics& stats, const Constraints& constraints);
+  CostModel(const Network& network, const Constraints& constraints);
 
   Cost of(const Placement& placement, int step) const;
   Cost of(const Placement& placement) const;

@@ -61,7 +61,7 @@ struct FallbackSearch {
   std::vector<Promotion> rank(int bits, const Widening& base) const {
     const Placement placement = place(base);
     const Sensitivities sensitivities = measure_sensitivities(
-        job, calibration.recipe(placement, job.constraints), calibration.stats, criteria, effort);
+        job, calibration.recipe(placement, job.constraints), criteria, effort);
     return rank_promotions(calibration.network, job.settings, bits, base, sensitivities, costs,
                            place);
   }
@@ -85,7 +85,7 @@ struct FallbackSearch {
   const Criteria& criteria;
   Evaluator& evaluator;
   PlaceWith place;
-  CostModel costs{calibration.network, calibration.stats, job.constraints};
+  CostModel costs{calibration.network, job.constraints};
 };
 
 }  // namespace

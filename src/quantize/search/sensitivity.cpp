@@ -60,73 +60,6 @@ std::vector<Source> sources_of(const Recipe& recipe) {
   return sources;
 }
 
-/// Gives the error of each source, where all that comes before it is exact.
-class ErrorProbe {
- public:
-  ErrorProbe(const Job& job, const Recipe& recipe, const std::vector<Source>& sources,
-             const ValueIds& monitored)
-      : job_(job), recipe_(recipe), sources_(sources), graph_(recipe.network.current()) {
-    ValueIds probed;
-    for (const Source& source : sources)
-      probed.insert(probed.end(), {source.value, rounded_copy(source)});
-    probed.insert(probed.end(), monitored.begin(), monitored.end());
-    engine_ = job.engine_for(std::move(graph_), probed);
-  }
-
-  /// Gives the error of each source, followed by the monitored values.
-  Tensors operator()(const Tensors& inputs) const {
-    Tensors values = engine_->run(inputs);
-    Tensors results(sources_.size());
-    job_.pool.run(std::ssize(sources_), [&](Index k, int) {
-      const auto [step, id, of_weights] = sources_[k];
-      const Tensor exact = std::move(values[2 * k]);
-      const Tensor copy = std::move(values[2 * k + 1]);
-      results[k] = of_weights
-                       ? copy.clone()
-                       : fake_quantized(copy, recipe_.params(id, recipe_.placement.bits[id]));
-      const auto errors = results[k].values<float>();
-      std::ranges::transform(errors, exact.values<float>(), errors.begin(), std::minus());
-    });
-    results.insert(results.end(), values.begin() + 2 * std::ssize(sources_), values.end());
-    return results;
-  }
-
- private:
-  /// The source's value from a copy of its step that has rounded constants, if it has any.
-  ValueId rounded_copy(const Source& source) {
-    const Network& network = recipe_.network;
-    const Step& step = network.steps[source.step];
-    if (step.kind != Kind::computes && !source.of_weights) return source.value;
-    std::vector<Node> nodes;
-    nodes.reserve(step.nodes.size());
-    for (const int position : step.nodes) nodes.push_back(graph_.nodes[position]);
-    ValueIds& inputs = nodes[0].inputs;
-    if (source.of_weights)
-      inputs[1] = graph_.add_constant(dequantize(*step.layer, recipe_.weights(source.step)));
-    for (std::size_t k = 0; const int bits : recipe_.placement.operand_bits[source.step]) {
-      ValueId& id = inputs[k++];
-      if (!source.of_weights && network.is_constant(id) && is_integer_width(bits))
-        id = graph_.add_constant(
-            fake_quantized(network.graph.values[id].data, recipe_.params(id, bits)));
-    }
-    if (inputs == graph_.nodes[step.nodes[0]].inputs) return source.value;
-    std::pair<ValueId, ValueId> renamed = {no_value, no_value};
-    for (Node& node : nodes) {
-      std::ranges::replace(node.inputs, renamed.first, renamed.second);
-      renamed = {node.output(), graph_.add_value({})};
-      node.outputs = {renamed.second};
-      graph_.nodes.push_back(std::move(node));
-    }
-    return renamed.second;
-  }
-
-  const Job& job_;
-  const Recipe& recipe_;
-  const std::vector<Source>& sources_;
-  Graph graph_;
-  std::unique_ptr<Engine> engine_;
-};
-
 /// The float network with one more input for each source. That input is multiplied by a switch and
 /// added to the source's value. Its outputs are the monitored values.
 struct Switched {
@@ -170,11 +103,14 @@ class SensitivityEstimator {
  public:
   SensitivityEstimator(const Job& job, const Recipe& recipe, const Criteria& criteria,
                        const std::vector<Source>& sources)
-      : job_(job),
-        criteria_(criteria),
-        count_(std::ssize(sources)),
-        probe_(job, recipe, sources, criteria.ids),
-        switched_(recipe.network, sources, criteria.ids) {}
+      : job_(job), recipe_(recipe), criteria_(criteria), sources_(sources) {
+    Graph graph = recipe.network.current();
+    ValueIds probed;
+    for (const Source& source : sources)
+      probed.insert(probed.end(), {source.value, rounded_copy(graph, source)});
+    probed.insert(probed.end(), criteria.ids.begin(), criteria.ids.end());
+    probe_ = job.engine_for(std::move(graph), probed);
+  }
 
   std::vector<double> in_turn(Index batches) {
     Graph graph = switched_.graph;
@@ -184,7 +120,7 @@ class SensitivityEstimator {
         {.threads = job_.settings.threads, .shared_state = std::make_shared<StateStore>()});
     std::vector<std::vector<ErrorSums>> sums(count_, std::vector<ErrorSums>(criteria_.ids.size()));
     job_.for_batches(task, job_.calibrating(batches), [&](const Job::Batch& batch) {
-      const Tensors probed = probe_(batch.inputs);
+      const Tensors probed = errors_of(batch.inputs);
       const Tensors inputs = with_errors(batch, probed);
       for (Index k = 0; k < count_; ++k) {
         switched_.switches[k].values<float>()[0] = 1;
@@ -218,7 +154,7 @@ class SensitivityEstimator {
         if (shapes_met.size() == most_shapes) return;
         shapes_met.push_back(shapes);
       }
-      const Tensors probed = probe_(batch.inputs);
+      const Tensors probed = errors_of(batch.inputs);
       const auto repeats = shapes_met.size() > 1 ? std::ssize(shapes_met) : std::ssize(batches);
       for (Index pass = 0; pass < std::min<Index>(divide_up(passes, repeats), 8); ++pass) {
         Tensors inputs = with_errors(batch, probed);
@@ -236,6 +172,51 @@ class SensitivityEstimator {
 
  private:
   static constexpr std::string_view task = "Finding each layer's share";
+
+  /// Gives the error of each source where all before it is exact, followed by the monitored values.
+  Tensors errors_of(const Tensors& inputs) const {
+    Tensors values = probe_->run(inputs);
+    Tensors results(sources_.size());
+    job_.pool.run(count_, [&](Index k, int) {
+      const auto [step, id, of_weights] = sources_[k];
+      const Tensor exact = std::move(values[2 * k]);
+      const Tensor copy = std::move(values[2 * k + 1]);
+      results[k] = of_weights
+                       ? copy.clone()
+                       : fake_quantized(copy, recipe_.params(id, recipe_.placement.bits[id]));
+      const auto errors = results[k].values<float>();
+      std::ranges::transform(errors, exact.values<float>(), errors.begin(), std::minus());
+    });
+    results.insert(results.end(), values.begin() + 2 * count_, values.end());
+    return results;
+  }
+
+  /// The source's value from a copy of its step that has rounded constants, if it has any.
+  ValueId rounded_copy(Graph& graph, const Source& source) const {
+    const Network& network = recipe_.network;
+    const Step& step = network.steps[source.step];
+    if (step.kind != Kind::computes && !source.of_weights) return source.value;
+    std::vector<Node> nodes;
+    nodes.reserve(step.nodes.size());
+    for (const int position : step.nodes) nodes.push_back(graph.nodes[position]);
+    ValueIds& inputs = nodes[0].inputs;
+    if (source.of_weights)
+      inputs[1] = graph.add_constant(dequantize(*step.layer, recipe_.weights(source.step)));
+    for (std::size_t k = 0; const int bits : recipe_.placement.operand_bits[source.step]) {
+      ValueId& id = inputs[k++];
+      if (!source.of_weights && network.is_constant(id) && is_integer_width(bits))
+        id = graph.add_constant(fake_quantized(network.data(id), recipe_.params(id, bits)));
+    }
+    if (inputs == graph.nodes[step.nodes[0]].inputs) return source.value;
+    std::pair<ValueId, ValueId> renamed = {no_value, no_value};
+    for (Node& node : nodes) {
+      std::ranges::replace(node.inputs, renamed.first, renamed.second);
+      renamed = {node.output(), graph.add_value({})};
+      node.outputs = {renamed.second};
+      graph.nodes.push_back(std::move(node));
+    }
+    return renamed.second;
+  }
 
   Tensors with_errors(const Job::Batch& batch, const Tensors& probed) const {
     Tensors inputs = batch.inputs;
@@ -259,10 +240,12 @@ class SensitivityEstimator {
   }
 
   const Job& job_;
+  const Recipe& recipe_;
   const Criteria& criteria_;
-  Index count_;
-  ErrorProbe probe_;
-  Switched switched_;
+  const std::vector<Source>& sources_;
+  const Index count_ = std::ssize(sources_);
+  Switched switched_{recipe_.network, sources_, criteria_.ids};
+  std::unique_ptr<Engine> probe_;
 };
 
 }  // namespace
@@ -273,15 +256,15 @@ std::vector<double> Sensitivities::sums() const {
   return both;
 }
 
-Sensitivities measure_sensitivities(const Job& job, const Recipe& recipe, const Statistics& stats,
-                                    const Criteria& criteria, double effort) {
+Sensitivities measure_sensitivities(const Job& job, const Recipe& recipe, const Criteria& criteria,
+                                    double effort) {
   const std::vector<Source> sources = sources_of(recipe);
   const std::vector<double> none(recipe.network.steps.size());
   Sensitivities result = {none, none};
   if (sources.empty() || criteria.ids.empty()) return result;
 
   SensitivityEstimator estimator(job, recipe, criteria, sources);
-  const double runs = effort * budget / cost_of(recipe.network, stats);
+  const double runs = effort * budget / cost_of(recipe.network);
   std::vector<double> values;
   if (sources.size() > most_switched_in_turn) {
     try {

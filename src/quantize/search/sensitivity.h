@@ -14,7 +14,7 @@ struct Sensitivities {
 };
 
 /// `effort` multiplies the time that this may take.
-Sensitivities measure_sensitivities(const Job& job, const Recipe& recipe, const Statistics& stats,
-                                    const Criteria& criteria, double effort);
+Sensitivities measure_sensitivities(const Job& job, const Recipe& recipe, const Criteria& criteria,
+                                    double effort);
 
 }  // namespace skerry::quantization

@@ -3,7 +3,7 @@
 #include "core/base/convert.h"
 #include "core/base/error.h"
 
-#include "quantize/model/multiply_adds.h"
+#include "quantize/model/roles.h"
 
 namespace skerry::offload {
 

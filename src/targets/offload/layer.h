@@ -10,7 +10,7 @@ namespace skerry::offload {
 /// A tensor as one layer reads or writes it. Layers that share an `id` share the numbers, though
 /// a model may give each reader another scale.
 struct Operand {
-  ValueId id = no_value;  ///< None for an optional one that is left out
+  ValueId id = no_value;  ///< `no_value` if an optional operand is left out
   std::string name;
   Shape shape;
   QuantParams quant = {
@@ -23,7 +23,7 @@ struct Operand {
   Index size() const { return element_count(shape); }
   Index bytes() const { return size() * static_cast<Index>(size_of(quant.dtype)); }
 
-  /// What the numbers of a constant stand for.
+  /// The elements of a constant, dequantized.
   std::vector<double> reals() const;
 };
 
@@ -33,7 +33,7 @@ struct Layer {
   std::string name;
   OpType op;
   Attributes attributes;
-  Strings nodes;  ///< The names of all that it stands for
+  Strings nodes;  ///< The names of the model's nodes that it stands for
 
   /// In ONNX's order. The bias that follows a MatMul is its third.
   std::vector<Operand> inputs;
@@ -43,11 +43,11 @@ struct Layer {
   /// layer of its own has its bounds here too.
   passes::Clamp clamp;
 
-  /// An operand that is none, if there is no such input.
+  /// Input `i`, or an operand that is left out if there is no such input.
   const Operand& in(std::size_t i) const;
   const Operand& out() const { return outputs[0]; }
 
-  /// Of a convolution, a product of matrices or a recurrent layer; else 0.
+  /// The multiply-adds of a convolution, a matrix product or a recurrent layer; else 0.
   Index macs() const;
 };
 

@@ -1,4 +1,3 @@
-#include "backends/cpu/lower/pack_integers.h"
 #include "backends/cpu/lower/rules.h"
 #include "core/passes/lower/expressions.h"
 #include "core/passes/rules.h"

@@ -1,5 +1,3 @@
-#include "backends/cpu/lower/pack_integers.h"
-
 #include "backends/cpu/lower/rules.h"
 
 namespace skerry::cpu {

@@ -5,7 +5,9 @@
 #include <optional>
 
 #include "backends/cpu/conv/convolution.h"
+#include "backends/cpu/quantized/integer_conv.h"
 #include "core/ops/lowered/conv.h"
+#include "core/ops/lowered/integers.h"
 
 namespace skerry::cpu {
 
@@ -90,6 +92,16 @@ struct PooledConvGradient {
   ops::ConvGeometry geometry;
   Dims input;
   Of of;
+};
+
+/// An `ops::IntegerConv`, with the same inputs, whose weights are packed as `packing` says.
+struct PackedIntegerConv {
+  static constexpr std::string_view name = "PackedIntegerConv";
+
+  void infer(ops::Inference& io) const { conv.infer(io); }
+
+  ops::IntegerConv conv;
+  PackedIntegers packing;  ///< Without its words, which are the node's weights
 };
 
 }  // namespace skerry::cpu

@@ -1,7 +1,6 @@
 #include "core/passes/quantized/match_layer.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/base/convert.h"
 #include "core/ops/lowered/integers.h"

@@ -2,7 +2,7 @@
 
 #include "backends/cpu/bind/binders.h"
 #include "backends/cpu/bind/math/rows.h"
-#include "backends/cpu/lower/pack_integers.h"
+#include "backends/cpu/lower/packed_layers.h"
 
 namespace skerry::cpu {
 namespace {

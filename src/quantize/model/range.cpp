@@ -1,4 +1,4 @@
-#include "quantize/calibrate/range.h"
+#include "quantize/model/range.h"
 
 #include <array>
 #include <cmath>
