@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias, TypedDict, type_check_only
 
-from skerry._folders import Folder
-
 @type_check_only
 class ValueInfo(TypedDict):
     name: str
@@ -230,8 +228,10 @@ def save_portable(
 ) -> None:
     """Writes a model in standard operators of their newest form, with its constants folded."""
 
-def check_folder(folder: Folder, names: Iterable[str]) -> None: ...
-def replace_folder(folder: Folder, fill: Callable[[bytes], None], sink: object) -> None:
+def check_folder(folder: object, names: Iterable[str]) -> None:
+    """`folder` is a `skerry._folders.Folder`, here and in `replace_folder`."""
+
+def replace_folder(folder: object, fill: Callable[[bytes], None], sink: object) -> None:
     """`fill` gets the folder for the new files. `sink` has the method `note`."""
 
 def spare_model(model: bytes, output: bytes) -> None:
