@@ -107,17 +107,17 @@ class Assembler {
 
   void compute(const Step& step) {
     const std::vector<int>& in = step.arguments;
-    if (step.is_activation()) return apply(in[0], {Opcode::activate, 0, 0, step.activation});
+    if (step.is_activation()) return apply(in[0], {.opcode = Opcode::activate, .activation = step.activation});
     if (step.op == Op::Add && (add_product(in[0], in[1]) || add_product(in[1], in[0]))) return;
-    if (binary_form(step.op) != nullptr) return binary(step, Bytecode::one);
+    if (binary_form(step.op) != nullptr) return binary(step, source_one);
     switch (step.op) {
       case Op::Cast: return load(in[0]);
       case Op::Neg: return apply(in[0], {Opcode::negate});
       case Op::Abs: return apply(in[0], {Opcode::absolute});
       case Op::Where: return where(in[0], in[1], in[2]);
       default:
-        const int second = in.size() > 1 ? source(in[1]) : Bytecode::one;
-        apply(in[0], {Opcode::call, second, 0, {}, rows_(step.op)});
+        const int second = in.size() > 1 ? source(in[1]) : source_one;
+        apply(in[0], {.opcode = Opcode::call, .a = second, .function = rows_(step.op)});
     }
   }
 
@@ -147,6 +147,19 @@ class Assembler {
     const BinaryForm* form = is_private(condition) ? binary_form(test.op) : nullptr;
     if (form != nullptr && form->opcode >= Opcode::less && is_zero(if_false))
       return binary(test, source(if_true));
+    if (form != nullptr && test.op == Op::And && is_zero(if_false)) {
+      const auto is_bound = [&](int k, Op op) {
+        const Step& bound = steps_[test.arguments[k]];
+        return bound.op == op && is_private(test.arguments[k]) &&
+               steps_[bound.arguments[1]].op == Op::Constant;
+      };
+      const std::vector<int>& above = steps_[test.arguments[0]].arguments;
+      const std::vector<int>& below = steps_[test.arguments[1]].arguments;
+      if (is_bound(0, Op::Greater) && is_bound(1, Op::Less) && above[0] == below[0]) {
+        const Activation bounds = {{}, steps_[above[1]].number, steps_[below[1]].number};
+        return apply(above[0], {Opcode::between, source(if_true), source_one, bounds});
+      }
+    }
     if (form != nullptr && test.op == Op::Less && is_zero(if_true)) {
       const int size = test.arguments[0];
       if (is_private(size) && steps_[size].op == Op::Abs && steps_[size].arguments[0] == if_false) {

@@ -7,15 +7,13 @@
 
 namespace skerry::cpu {
 
+static_assert(source_one == ops::Expression::max_steps);
+
 using StepSet = std::bitset<ops::Expression::max_steps>;
 
 /// Instructions that compute one step of an expression. Source `i` is step `i`: an operand, a
 /// number, or else a temporary.
 struct Bytecode {
-  /// The two sources that are no steps.
-  static constexpr int one = ops::Expression::max_steps;
-  static constexpr int output = one + 1;
-
   std::vector<VectorInstruction> instructions;
   std::vector<int> operands;  ///< The steps in memory that the instructions read
 };

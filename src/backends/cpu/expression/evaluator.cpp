@@ -14,6 +14,7 @@
 #include <limits>
 #include <utility>
 
+#include "backends/cpu/plain/fill_run.h"
 #include "backends/cpu/schedule/tiling.h"
 #include "backends/cpu/simd/gradient_kernels.h"
 
@@ -27,8 +28,8 @@ static_assert(StridedLoop::max_operands > Expression::max_steps);
 constexpr Index tile_floats = 2048;
 constexpr Index tile_slack = 16;  // `densify` may write a vector past its end
 
-/// From here on a tensor lies beyond L2, and the interpreter's bursts of loads need prefetching.
-constexpr Index least_prefetched_floats = Index{1} << 18;
+/// From here on a tensor may lie beyond the caches, and the interpreter's bursts of loads need prefetching.
+constexpr Index least_prefetched_floats = Index{1} << 20;
 
 /// The positions that are worth a task of their own in a reduction.
 constexpr Index chunk_floats = 16384;
@@ -89,7 +90,6 @@ Evaluator::Evaluator(const KernelSet& kernels, const Expression& expression, int
   cost_ = 1 + std::ssize(instructions) / 4;
   for (const VectorInstruction& instruction : instructions) cost_ += cost_of(instruction);
   if (element_count(shape) < least_prefetched_floats) return;
-  if (!reduction_) instructions.push_back({Opcode::prefetch, Bytecode::output});
   for (const int step : code_.operands) {
     if (layout.axes[step] == axes && !bools_[step])
       instructions.push_back({Opcode::prefetch, step});
@@ -168,17 +168,17 @@ void Evaluator::run_tiles(const Block& block, const Addresses& operands, float* 
   alignas(memory_alignment) float buffers[Expression::max_inputs * (tile_floats + tile_slack)];
   alignas(memory_alignment) float values[tile_floats];
 
-  VectorSource sources[Bytecode::output + 1];
+  VectorSource sources[source_one + 1];
   for (int i = 0; const Expression::Step& step : expression_->steps) {
     sources[i] = step.op == Op::Constant ? VectorSource{&step.number, Kind::scalar}
                                          : VectorSource{temporaries[i], Kind::temporary};
     ++i;
   }
-  sources[Bytecode::one] = {&one, Kind::scalar};
+  sources[source_one] = {&one, Kind::scalar};
 
   // Steps that were computed beforehand can outnumber the inputs, and then share the buffers.
   const Index count = std::ssize(code_.operands);
-  const Index tile = count <= Expression::max_inputs ? tile_floats : tile_floats / 8;
+  const Index tile = count <= Expression::max_inputs ? tile_floats / (reduction_ ? 1 : 2) : tile_floats / 8;
   const bool rows_join = reduction_ || block.stride[0] == block.columns;
   const Index height = rows_join && block.rows > 1 ? std::max<Index>(tile / block.columns, 1) : 1;
   const Index width = reduction_ || bools_.any() ? std::min(tile, block.columns) : block.columns;
@@ -214,9 +214,8 @@ void Evaluator::run_tiles(const Block& block, const Addresses& operands, float* 
         }
       }
       float* to = out + row * block.stride[0] + column * block.step[0];
-      sources[Bytecode::output].data = to;
-      kernels_->bytecode->run(code, code + code_.instructions.size(), sources,
-                              reduction_ ? values : to, rows * columns);
+      kernels_->bytecode->run({code, code + code_.instructions.size(), sources,
+                              reduction_ ? values : to, rows * columns});
       if (reduction_) accumulate(values, rows, columns, block, to);
     }
   }
@@ -244,7 +243,7 @@ void Evaluator::reduce(ThreadPool& pool, const Addresses& operands, float* out,
   const float identity = op == Reduction::sum ? 0 : op == Reduction::maximum ? -infinity : infinity;
   float* const totals = partial_results_ > 1 ? scratch : out;
   pool.run_ranges(partial_results_ * outputs_, 1, [&](Index begin, Index end, int) {
-    std::fill(totals + begin, totals + end, identity);
+    fill_run(totals + begin, end - begin, identity);
   });
 
   const Index columns = loop_.columns();

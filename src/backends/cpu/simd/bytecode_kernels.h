@@ -20,8 +20,6 @@ using RowFunction = void (*)(const RowOperands&);
 /// What an instruction does to the accumulator `x`. `a` and `b` are its two sources.
 enum class Opcode {
   load,      ///< `x = a`
-  store,     ///< `a = x`, where `a` is a temporary
-  prefetch,  ///< Asks the cache for a later block of `a`
   add,
   subtract,
   subtract_from,  ///< `x = a - x`
@@ -38,18 +36,24 @@ enum class Opcode {
   greater_equal,
   equal,
   not_equal,
+  between,  ///< `x = alpha < x < beta ? a : 0`, with the numbers of `activation`
   select,  ///< `x = x != 0 ? a : b`
   flush,   ///< `x = |x| < a ? 0 : x`
   negate,
   absolute,
   activate,
-  call,  ///< For a function that has no vector code
+  store,     ///< `a = x`, where `a` is a temporary
+  prefetch,  ///< Asks the cache for a later block of `a`
+  call,      ///< For a function that has no vector code
 };
+
+/// The source that is the scalar 1, which also stands for a source that is not used.
+inline constexpr int source_one = 48;
 
 struct VectorInstruction {
   Opcode opcode;
-  int a = 0;
-  int b = 0;
+  int a = source_one;
+  int b = source_one;
   Activation activation;
   RowFunction function = nullptr;  ///< Of `x`, and of `a` if it takes two arguments
 };
@@ -69,11 +73,18 @@ struct VectorSource {
 /// The most positions that an interpreter takes through the instructions at a time.
 inline constexpr Index block_floats = 256;
 
+/// Runs instructions for `count` positions, and writes the last `x` of each to `out`, which may be
+/// one of the arrays.
+struct BytecodeRun {
+  const VectorInstruction* begin;
+  const VectorInstruction* end;
+  const VectorSource* sources;
+  float* out;
+  Index count;
+};
+
 struct BytecodeKernels {
-  /// Runs the instructions for `count` positions, and writes the last `x` of each. `out` may be one
-  /// of the arrays.
-  void (*run)(const VectorInstruction* begin, const VectorInstruction* end,
-              const VectorSource* sources, float* out, Index count);
+  void (*run)(const BytecodeRun& run);
 
   /// Copies rows, which may be broadcast, into one array. It may write a vector past its end.
   void (*densify)(Rows in, float* out, Index rows, Index columns);
