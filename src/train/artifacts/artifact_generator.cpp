@@ -10,7 +10,7 @@
 #include "core/passes/portable/portable.h"
 #include "train/artifacts/artifact_graphs.h"
 #include "train/artifacts/artifact_loss.h"
-#include "train/model/lookups.h"
+#include "train/model/graph_queries.h"
 #include "train/model/separate_weights.h"
 
 namespace skerry::training {
@@ -24,8 +24,8 @@ std::string unused_name(const Graph& graph, std::string name) {
   return name;
 }
 
-/// The names of the running statistics. They are overwritten in place, so each layer gets its own
-/// where the exporter merged equal ones.
+/// Gives the names of the running statistics. They are overwritten in place, so where the exporter
+/// merged equal ones, each layer first gets its own copy.
 Names own_statistics(Graph& graph) {
   Names names;
   const std::vector<int> uses = count_uses(graph);
@@ -46,7 +46,8 @@ Names own_statistics(Graph& graph) {
   return names;
 }
 
-/// For each value, whether it says how an operator works, which must be known to differentiate it.
+/// For each value, whether it configures an operator, as a shape or a ratio does. It must stay
+/// constant for the operator to be differentiated.
 std::vector<bool> find_settings(const Graph& graph) {
   std::vector<bool> settings;
   settings.reserve(graph.values.size());
@@ -114,7 +115,8 @@ Checkpoint take_parameters(Model& model, const ArtifactRequest& request, Progres
   return checkpoint;
 }
 
-/// Such as "labels", or an input like `scores` that is made for it.
+/// Gives the value that holds the labels. If the model has none of that name, this adds an input
+/// that fits the scores.
 Var labels_for(Model& model, Builder& b, const Strings& loss_inputs, bool are_classes) {
   const std::string name = loss_inputs.size() > 1 ? loss_inputs[1]
                            : are_classes          ? "labels"

@@ -4,22 +4,13 @@
 #include <cmath>
 #include <numbers>
 
-#include "train/model/lookups.h"
+#include "core/graph/wiring.h"
+#include "train/model/graph_queries.h"
 
 namespace skerry::training {
-namespace {
-
-const Node* producer(const Graph& graph, ValueId id) {
-  const auto found = std::ranges::find_if(graph.nodes, [&](const Node& node) {
-    return id != no_value && std::ranges::count(node.outputs, id) > 0;
-  });
-  return found != graph.nodes.end() ? &*found : nullptr;
-}
-
-}  // namespace
 
 const Node* find_class_loss(const Graph& graph) {
-  const Node* node = producer(graph, graph.outputs.at(0));
+  const Node* node = Wiring(graph).producer(graph.outputs.at(0));
   const bool found = node != nullptr && (node->op == Op::SoftmaxCrossEntropyLoss ||
                                          node->op == Op::NegativeLogLikelihoodLoss);
   return found && node->input(0) != no_value ? node : nullptr;
@@ -56,7 +47,7 @@ void warn_of_double_softmax(const Model& model, Progress& progress) {
   const Graph& graph = model.graph;
   const Node* loss = find_class_loss(graph);
   if (loss == nullptr || loss->op != Op::SoftmaxCrossEntropyLoss) return;
-  const Node* softmax = producer(graph, loss->input(0));
+  const Node* softmax = Wiring(graph).producer(loss->input(0));
   if (softmax == nullptr || softmax->op != Op::Softmax || softmax->input(0) == no_value) return;
   const std::optional<Dims>& dims = graph.values[loss->input(0)].type.dims;
   const Index classes = dims && dims->size() > 1 ? (*dims)[1].value_or(0) : 0;

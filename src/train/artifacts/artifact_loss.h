@@ -1,6 +1,7 @@
 #pragma once
 
-// Artifacts hold a model and its loss as one graph, whose output 0 is the loss. These part the two.
+// Artifacts hold a model and its loss as one graph, whose output 0 is the loss. These functions
+// find where the model ends and the loss begins.
 
 #include "core/base/progress.h"
 #include "core/graph/graph.h"

@@ -6,7 +6,7 @@
 #include "core/graph/builder.h"
 #include "core/graph/order.h"
 #include "core/passes/portable/portable.h"
-#include "train/model/lookups.h"
+#include "train/model/graph_queries.h"
 
 namespace skerry::training {
 namespace {
@@ -106,7 +106,7 @@ void restore_standard_operators(Graph& graph) {
     if (is("NegativeLogLikelihoodLossInternal") || is("NegativeLogLikelihoodLossInternal2"))
       become_loss(graph, node, Op::NegativeLogLikelihoodLoss, 1);
     // Statistics, masks and indices that nothing reads would rule out the fast kernels.
-    if (op.name().ends_with("Normalization") || op == Op::MaxPool || op == Op::Dropout) {
+    if (is_normalization(op) || op == Op::MaxPool || op == Op::Dropout) {
       while (node.outputs.size() > 1 && uses[node.outputs.back()] == 0) node.outputs.pop_back();
     }
     graph.nodes.push_back(std::move(node));
@@ -181,7 +181,7 @@ Model bind_eval_graph(Model eval, const Checkpoint& checkpoint, const Strings& c
   return eval;
 }
 
-Model part_for(Model model, const Strings& outputs) {
+Model subgraph_for(Model model, const Strings& outputs) {
   Graph& graph = model.graph;
   const std::vector<ValueInfo> declared = std::exchange(model.info.outputs, {});
   const ValueIds declared_ids = std::exchange(graph.outputs, {});
@@ -206,7 +206,7 @@ Model part_for(Model model, const Strings& outputs) {
 
 Model inference_model(Model eval, const Strings& outputs) {
   require(!outputs.empty(), "name at least one output of the model to export");
-  Model model = part_for(std::move(eval), outputs);
+  Model model = subgraph_for(std::move(eval), outputs);
   ThreadPool pool(1);
   const auto cpu_backend = make_cpu_backend(default_isa(), pool);
   const Backend& host = *cpu_backend;

@@ -7,8 +7,9 @@
 
 namespace skerry::training {
 
-/// What ONNX Runtime adds to a parameter's name, for the input that sums its gradients and for the
-/// output that says so; and the input that clears those sums.
+/// ONNX Runtime's names. The first two follow a parameter's name, for the input that accumulates
+/// its gradient and for the output that reports that. The third is the input that clears the
+/// accumulators.
 inline constexpr std::string_view buffer_suffix = "_grad.accumulation.buffer";
 inline constexpr std::string_view flag_suffix = "_grad.accumulation.out";
 inline constexpr std::string_view reset_input = "lazy_reset_grad";
@@ -36,7 +37,7 @@ Model bind_eval_graph(Model eval, const Checkpoint& checkpoint, const Strings& c
 
 /// The part of `model` that computes the values of those names, without the inputs that it does not
 /// read and without updates.
-Model part_for(Model model, const Strings& outputs);
+Model subgraph_for(Model model, const Strings& outputs);
 
 /// That part of a bound eval graph, in the form that can be saved.
 Model inference_model(Model eval, const Strings& outputs);

@@ -12,10 +12,10 @@ namespace {
 
 namespace field = checkpoint_fields;
 
-class Reader : FlatReader {
+class CheckpointReader : FlatReader {
  public:
   /// `side_file` is empty if the bytes are no file's.
-  Reader(ByteSpan bytes, std::filesystem::path side_file)
+  CheckpointReader(ByteSpan bytes, std::filesystem::path side_file)
       : FlatReader(bytes), side_file_(std::move(side_file)) {}
 
   Checkpoint read() {
@@ -118,7 +118,7 @@ Checkpoint load(ByteSpan bytes, std::string_view source, const std::filesystem::
     require(!bytes.empty(), "it is empty; copy or save it again");
     require(bytes.size() >= 8 && as_text(bytes).substr(4, 4) == field::identifier,
             "it is not a checkpoint of Skerry or of ONNX Runtime");
-    return Reader(bytes, side_file).read();
+    return CheckpointReader(bytes, side_file).read();
   } catch (const Error& error) {
     fail("cannot load {}: {}", source, error.what());
   }

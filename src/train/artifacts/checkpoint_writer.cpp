@@ -12,7 +12,7 @@ namespace fb = flatbuffers;
 namespace field = checkpoint_fields;
 
 /// FlatBuffers holds up to 2 GiB.
-constexpr std::size_t most_bytes = 2'100'000'000;
+constexpr std::size_t max_bytes = 2'100'000'000;
 
 /// A little more than the file takes, so that the buffer need not grow.
 std::size_t room_for(const Checkpoint& checkpoint) {
@@ -31,14 +31,14 @@ std::size_t room_for(const Checkpoint& checkpoint) {
     const auto* text = std::get_if<std::string>(&value);
     bytes += table + name.size() + (text != nullptr ? text->size() : 0);
   }
-  require(bytes <= most_bytes, "the checkpoint would take {}, but its format holds 2 GB",
+  require(bytes <= max_bytes, "the checkpoint would take {}, but its format holds 2 GB",
           byte_text(static_cast<double>(bytes)));
   return bytes;
 }
 
-class Writer {
+class CheckpointWriter {
  public:
-  explicit Writer(const Checkpoint& checkpoint) : b_(room_for(checkpoint)) {
+  explicit CheckpointWriter(const Checkpoint& checkpoint) : b_(room_for(checkpoint)) {
     const Offset trainable = parameters(checkpoint.trainable, checkpoint.nominal);
     const Offset frozen = parameters(checkpoint.frozen, checkpoint.nominal);
     const Offset module = table([&] {
@@ -154,11 +154,11 @@ class Writer {
 }  // namespace
 
 void save_checkpoint(const Checkpoint& checkpoint, const std::filesystem::path& path) {
-  write_file(path, Writer(checkpoint).bytes());
+  write_file(path, CheckpointWriter(checkpoint).bytes());
 }
 
 std::string checkpoint_bytes(const Checkpoint& checkpoint) {
-  return std::string(Writer(checkpoint).bytes());
+  return std::string(CheckpointWriter(checkpoint).bytes());
 }
 
 }  // namespace skerry

@@ -4,14 +4,16 @@
 
 namespace skerry::training {
 
-/// Has the constants of those names become state, so that they can change. Throws unless each is
-/// float32. A BatchNormalization whose scale or bias is among them then uses the batch's
-/// statistics, and updates its running ones, which become state too. So does one whose running
-/// ones are among `statistics`, even in a subgraph. Dropout starts to drop.
+/// Turns the constants named in `parameters` into state, so that they can change, and switches
+/// Dropout on. Throws unless each is float32.
+///
+/// A BatchNormalization whose scale or bias is a parameter then uses the batch's statistics and
+/// updates its running ones, which become state too. So does one whose running statistics are named
+/// in `statistics`, even in a subgraph.
 void enter_training_mode(Graph& graph, const Strings& parameters, const Strings& statistics = {});
 
-/// Has a BatchNormalization use the batch's statistics, as PyTorch does. The caller adds outputs
-/// for the new running ones.
+/// Makes a BatchNormalization use the batch's statistics, as PyTorch does. The caller adds the
+/// outputs for the new running statistics.
 void use_batch_statistics(Node& node);
 
 /// Adds the backward pass to a graph whose output 0 is a scalar float32 loss.

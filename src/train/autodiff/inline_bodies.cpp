@@ -1,5 +1,8 @@
-// Nodes are copied as they were loaded. A tracer follows on the side, to learn the sizes and the
-// small constants that decide a branch or end a loop.
+// Unrolls loops and resolves branches, so that no subgraph needs a gradient.
+//
+// The nodes of each body are copied as they were loaded, once for each call. A shape tracer follows
+// alongside, and finds the sizes and small constants that decide a branch or end a loop. If a path
+// turns out to depend on the data, all that was copied for that node must be taken back.
 
 #include "train/autodiff/inline_bodies.h"
 
@@ -19,14 +22,14 @@
 namespace skerry::training {
 namespace {
 
-/// Each is planned, and keeps its result for the backward pass.
-constexpr std::size_t most_nodes = 100'000;
+/// Every node is planned and keeps its result for the backward pass, so their number is limited.
+constexpr std::size_t max_nodes = 100'000;
 
 /// The writer leaves out attributes of this prefix.
 constexpr const char* reason_key = "body.stays";
 
-/// Thrown to leave a node as it is.
-struct Stays {
+/// Thrown to leave a node with its subgraphs.
+struct CannotInline {
   std::string reason;
 };
 
@@ -50,7 +53,8 @@ class Inliner {
   Var traced(ValueId id) {
     while (traced_ < graph_.nodes.size()) {
       Node node = graph_.nodes[traced_++];
-      // Only `differentiate` can make it drop, and its types are the same without.
+      // Only `differentiate` supports Dropout in training mode, and the types are the same in both
+      // modes.
       if (node.op == Op::Dropout && node.inputs.size() > 2) node.inputs.resize(2);
       tracer_.add(node);
     }
@@ -59,7 +63,7 @@ class Inliner {
 
   Ints numbers(ValueId id, std::string_view what) {
     const Tensor* value = traced(id).constant();
-    if (value == nullptr) throw Stays{format("{} depends on the data", what)};
+    if (value == nullptr) throw CannotInline{format("{} depends on the data", what)};
     return to_ints(*value);
   }
 
@@ -72,7 +76,7 @@ class Inliner {
   Index size_of_axis(ValueId id, Index axis) {
     const Type& type = traced(id).type();
     const Dim size = type.dims ? (*type.dims)[ops::normalize_axis(axis, type.rank())] : Dim();
-    if (!size.known()) throw Stays{"its number of steps depends on the data"};
+    if (!size.known()) throw CannotInline{"its number of steps depends on the data"};
     return size.value();
   }
 
@@ -83,7 +87,7 @@ class Inliner {
   }
 
   ValueIds parts(ValueId id, Index axis, const Ints& sizes, bool keeps_axis) {
-    if (sizes.empty()) throw Stays{"it has no steps"};
+    if (sizes.empty()) throw CannotInline{"it has no steps"};
     ValueIds all;
     for (const Var part : b_.add(Op::Split, {b_.var(id), b_.ints(sizes)}, {{"axis", axis}},
                                  static_cast<int>(sizes.size())))
@@ -92,7 +96,7 @@ class Inliner {
   }
 
   ValueId stacked(const ValueIds& ids, Index axis) {
-    if (ids.empty()) throw Stays{"it has no steps"};
+    if (ids.empty()) throw CannotInline{"it has no steps"};
     Vars layers = vars(ids);
     for (Var& layer : layers) layer = unsqueeze(layer, {axis});
     return concat(layers, axis).id;
@@ -100,8 +104,8 @@ class Inliner {
 
   ValueIds call_body(const Node& node, std::string_view name, ValueIds arguments) {
     check_interrupt();
-    if (++calls_ + graph_.nodes.size() > most_nodes)
-      throw Stays{format("its steps come to over {} nodes", most_nodes)};
+    if (++calls_ + graph_.nodes.size() > max_nodes)
+      throw CannotInline{format("its steps come to over {} nodes", max_nodes)};
     return copy_body(graph_, node, node.attributes.graph(name), std::move(arguments),
                      [&](Node inner) {
                        chain_statistics(inner);
@@ -131,17 +135,17 @@ class Inliner {
       const Tensor data = scalar_tensor(static_cast<double>(value), dtype);
       return graph_.add_constant(body.input(i).rank() == 1 ? data.reshaped({1}) : data);
     };
-    const Index most =
+    const Index max_trips =
         is_given(0) ? number(node.inputs[0], what) : std::numeric_limits<Index>::max();
-    bool goes_on = !is_given(1) || number(node.inputs[1], what) != 0;
+    bool continues = !is_given(1) || number(node.inputs[1], what) != 0;
     ValueIds values(node.inputs.begin() + std::min(own, 2), node.inputs.begin() + own);
     const int carried = static_cast<int>(values.size());
     require(body.outputs() > carried, "the body of {} has too few outputs", describe(node));
     std::vector<ValueIds> stacks(body.outputs() - 1 - carried);
-    for (Index trip = 0; trip < most && goes_on; ++trip) {
+    for (Index trip = 0; trip < max_trips && continues; ++trip) {
       values.insert(values.begin(), {scalar(0, trip, DType::i64), scalar(1, 1, DType::boolean)});
       const ValueIds outputs = call_body(node, "body", std::move(values));
-      goes_on = number(outputs[0], what) != 0;
+      continues = number(outputs[0], what) != 0;
       values = {outputs.begin() + 1, outputs.begin() + 1 + carried};
       for (std::size_t i = 0; i < stacks.size(); ++i) stacks[i].push_back(outputs[1 + carried + i]);
     }
@@ -185,7 +189,7 @@ class Inliner {
   ValueIds run_bodies(const Node& node) {
     if (node.op == Op::Loop) return run_loop(node);
     if (node.op == Op::Scan && node.opset >= 9) return run_scan(node);
-    if (node.op != Op::If) throw Stays{"it has no gradient"};
+    if (node.op != Op::If) throw CannotInline{"it has no gradient"};
     const bool holds = number(node.input(0), "its branch") != 0;
     return call_body(node, holds ? "then_branch" : "else_branch", {});
   }
@@ -205,8 +209,8 @@ class Inliner {
     return parts(node.input(0), axis, sizes, true);
   }
 
-  /// Notes the items of the sequence that `node` makes. Gives what equals its output, if that is a
-  /// tensor that it reads from known items.
+  /// Records the items of the sequence that `node` makes. If the node reads a tensor from a
+  /// sequence whose items are known, this gives the value that equals its output.
   ValueIds follow_sequence(const Node& node) {
     const OpType& op = node.op;
     if (op == Op::SequenceEmpty || op == Op::SequenceConstruct) items_[node.output()] = node.inputs;
@@ -241,12 +245,12 @@ class Inliner {
     ValueIds outputs;
     try {
       outputs = has_bodies ? run_bodies(node) : follow_sequence(node);
-    } catch (const Stays& stays) {
+    } catch (const CannotInline& refusal) {
       graph_.nodes.resize(before);
       traced_ = std::min(traced_, before);
       statistics_ = statistics;
       edit_bodies(node, [](Graph& body) { enter_inference_mode(body); });
-      if (has_bodies) node.attributes.set({reason_key, stays.reason});
+      if (has_bodies) node.attributes.set({reason_key, refusal.reason});
     }
     if (outputs.empty()) return graph_.nodes.push_back(std::move(node));
     require(outputs.size() >= node.outputs.size(), "{} has more outputs than it can give",
@@ -257,7 +261,7 @@ class Inliner {
 
   Graph& graph_;
   Builder b_;
-  Tracer tracer_;
+  ShapeTracer tracer_;
   std::size_t traced_ = 0;  // How many nodes the tracer has seen
   std::size_t calls_ = 0;
   std::map<ValueId, ValueIds> items_;      // Of the sequences whose items are known
@@ -268,7 +272,8 @@ class Inliner {
 
 void inline_bodies(Graph& graph) {
   const auto needs_it = [](const Node& node) {
-    return passes::has_subgraphs(node) || node.op.name().find("Sequence") != std::string::npos;
+    return passes::has_subgraphs(node) ||
+           node.op.is_any_of({Op::SequenceEmpty, Op::SequenceConstruct, Op::SplitToSequence});
   };
   if (std::ranges::none_of(graph.nodes, needs_it)) return;
   prune(graph);

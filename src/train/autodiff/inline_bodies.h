@@ -5,8 +5,8 @@
 namespace skerry::training {
 
 /// Replaces each If, Loop and Scan by the nodes that it would run, which have gradients, and the
-/// sequences that they fill by plain tensors. That needs its path to follow from constants and from
-/// the types of the graph's inputs. A node whose path does not stays, in inference mode.
+/// sequences that they fill by plain tensors. For that, its path must follow from constants and
+/// from the types of the graph's inputs. Any other such node stays, in inference mode.
 void inline_bodies(Graph& graph);
 
 /// Why `inline_bodies` left a node with subgraphs.

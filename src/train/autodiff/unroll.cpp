@@ -23,20 +23,20 @@ class Cell {
   Cell(passes::Rewriter& r, const Node& node, Index direction)
       : cell_(ops::as<ops::Recurrence>(node)->cell),
         functions_(&cell_.functions[direction * cell_.functions_per_direction()]) {
-    const auto mine = [&](int i) {
+    const auto of_direction = [&](int i) {
       const Var all = r.in(node, i);
       return all ? squeeze(slice(all, 0, direction, direction + 1), {0}) : Var();
     };
     const Index hidden = ops::as<ops::Recurrence>(node)->hidden;
     const Index matrices = cell_.matrices();
-    weights_ = split(mine(In::weights), 0, matrices);
-    biases_ = mine(In::bias) ? split(mine(In::bias), 0, matrices) : Vars(matrices);
-    peepholes_ = mine(In::peepholes) ? split(mine(In::peepholes), 0, 3) : Vars(3);
+    weights_ = split(of_direction(In::weights), 0, matrices);
+    biases_ = of_direction(In::bias) ? split(of_direction(In::bias), 0, matrices) : Vars(matrices);
+    peepholes_ = of_direction(In::peepholes) ? split(of_direction(In::peepholes), 0, 3) : Vars(3);
     const Var zeros =
         call(Op::Expand, {scalar_like(weights_[0], 0),
                           concat({shape_of(r.in(node, 0), 1, 2), r.ints({hidden})}, 0)});
-    h = mine(In::first_h) ? mine(In::first_h) : zeros;
-    c = mine(In::first_c) ? mine(In::first_c) : zeros;
+    h = of_direction(In::first_h) ? of_direction(In::first_h) : zeros;
+    c = of_direction(In::first_c) ? of_direction(In::first_c) : zeros;
   }
 
   /// `x` is already multiplied. Rows that are not `running` keep their state.
@@ -101,7 +101,7 @@ Vars unroll(passes::Rewriter& r, const Node& node) {
     return unsqueeze(call(Op::Greater, {lengths, scalar_like(lengths, static_cast<double>(t))}),
                      {1});
   };
-  const auto shown = [&](Var state, Index t) {
+  const auto masked_output = [&](Var state, Index t) {
     return unsqueeze(r.in(node, In::lengths) ? ops::masked(state, still_runs(t)) : state, {0});
   };
   Vars all;
@@ -115,11 +115,11 @@ Vars unroll(passes::Rewriter& r, const Node& node) {
       const Index t =
           d == 1 || layer.direction == ops::Cell::Direction::reverse ? steps - 1 - i : i;
       cell.step(squeeze(x[t], {0}), still_runs(t));
-      y[t] = shown(cell.h, t);
+      y[t] = masked_output(cell.h, t);
     }
     all.push_back(unsqueeze(concat(y, 0), {1}));
-    last_h.push_back(shown(cell.h, 0));
-    last_c.push_back(shown(cell.c, 0));
+    last_h.push_back(masked_output(cell.h, 0));
+    last_c.push_back(masked_output(cell.c, 0));
   }
   return {concat(all, 1), concat(last_h, 0), concat(last_c, 0)};
 }

@@ -17,18 +17,19 @@ namespace {
 /// Random choices of different kinds come from different streams of the seed.
 enum Stream { order_stream, dropout_stream };
 
-constexpr const char* cure = "give a lower --lr, or --clip 1";
+constexpr const char* advice = "give a lower --lr, or --clip 1";
 
 bool is_finite(const Tensor& tensor) {
   return tensor.dtype() != DType::f32 ||
          std::ranges::all_of(tensor.values<float>(), [](float x) { return std::isfinite(x); });
 }
 
-Index pass_size(const BatchSource& data, const Settings& settings) {
+Index pass_size(const BatchSource& data, const LoopSettings& settings) {
   return data.fixed_batch_size() > 0 ? data.fixed_batch_size() : settings.batch_size;
 }
 
-/// The share of right answers among the first `count` samples. Rows after those only fill a batch.
+/// The fraction of right answers among the first `count` samples. Any later rows only pad the
+/// batch.
 double accuracy_of(const Tensor& output, const Tensor& truth, Index count) {
   const Tensor scores = converted(output, DType::f32);
   const std::span<const float> x = scores.values<float>();
@@ -51,12 +52,13 @@ double accuracy_of(const Tensor& output, const Tensor& truth, Index count) {
   return static_cast<double>(right) / static_cast<double>(count * places);
 }
 
-/// Adds one pass to `tally`, or throws if its loss is not finite.
-void count_pass(Tally& tally, const Problem& problem, const Tensors& inputs, const Tensors& outputs,
-                std::span<const Index> samples, const BatchSource& data, Index epoch) {
+/// Adds one pass to `totals`, or throws if its loss is not finite.
+void count_pass(EpochTotals& totals, const TrainingSetup& setup, const Tensors& inputs,
+                const Tensors& outputs, std::span<const Index> samples, const BatchSource& data,
+                Index epoch) {
   const double loss = to_doubles(outputs[0])[0];
   if (!std::isfinite(loss)) {
-    const char* kind = &data == problem.train.get() ? "training" : "test";
+    const char* kind = &data == setup.train.get() ? "training" : "test";
     const std::string what = format("the {} loss became {} in epoch {}", kind,
                                     std::isnan(loss) ? "NaN" : "infinite", epoch);
     for (const Index sample : samples) {
@@ -64,14 +66,14 @@ void count_pass(Tally& tally, const Problem& problem, const Tensors& inputs, con
       throw Diverged(format("{}, since {} sample {} holds NaN or infinity; mend it or leave it out",
                             what, kind, sample));
     }
-    throw Diverged(format("{}; {}", what, cure));
+    throw Diverged(format("{}; {}", what, advice));
   }
   const Index count = std::ssize(samples);
-  tally.samples += count;
-  tally.loss += loss * static_cast<double>(count);
-  if (problem.scores) {
-    tally.accuracy +=
-        accuracy_of(outputs[*problem.scores], inputs.back(), count) * static_cast<double>(count);
+  totals.samples += count;
+  totals.loss += loss * static_cast<double>(count);
+  if (setup.scores) {
+    totals.accuracy +=
+        accuracy_of(outputs[*setup.scores], inputs.back(), count) * static_cast<double>(count);
   }
 }
 
@@ -82,33 +84,33 @@ std::string figures_text(double loss, std::optional<double> accuracy) {
 
 }  // namespace
 
-Loop::Loop(Problem problem, const Settings& settings, int threads,
-           std::shared_ptr<const Backend> device)
-    : problem_(std::move(problem)),
+TrainingLoop::TrainingLoop(TrainingSetup setup, const LoopSettings& settings, int threads,
+                           std::shared_ptr<const Backend> device)
+    : setup_(std::move(setup)),
       settings_(settings),
-      learner_(std::move(problem_.training), problem_.parameters, threads, std::move(device)),
+      learner_(std::move(setup_.training), setup_.parameters, threads, std::move(device)),
       optimizer_(learner_, settings.optimizer) {
-  if (const auto state = std::exchange(problem_.optimizer, {})) {
+  if (const auto state = std::exchange(setup_.optimizer, {})) {
     take_optimizer(*state, false);
     earlier_updates_ = state->step;
   }
-  if (!problem_.reads_slowly) return;
-  for (auto* source : {&problem_.train, &problem_.test})
+  if (!setup_.reads_slowly) return;
+  for (auto* source : {&setup_.train, &setup_.test})
     *source = read_in_parallel(*source, learner_.engine_options().pool);
 }
 
-float Loop::rate_of(Index update) const {
-  const Index each = divide_up(problem_.train->size(), settings_.batch_size * settings_.accumulate);
+float TrainingLoop::rate_of(Index update) const {
+  const Index each = divide_up(setup_.train->size(), settings_.batch_size * settings_.accumulate);
   return settings_.rate_at(update, each * settings_.epochs);
 }
 
-void Loop::update() {
-  // Weights and statistics change as it goes, so it must not be cut short.
-  const auto carry_on = [] {};
-  const InterruptScope uninterrupted(carry_on);
+void TrainingLoop::update() {
+  // An update changes weights and statistics in place, so an interrupt must wait for its end.
+  const auto ignore = [] {};
+  const InterruptScope uninterrupted(ignore);
   const Stopwatch stopwatch;
-  const BatchSource& data = *problem_.train;
-  const Index first = tally_.samples;
+  const BatchSource& data = *setup_.train;
+  const Index first = totals_.samples;
   const Index total = std::min(settings_.batch_size * settings_.accumulate, data.size() - first);
   const std::uint64_t order = split_mix(split_mix(settings_.seed, order_stream), epochs_.size());
   const std::uint64_t drops = split_mix(split_mix(settings_.seed, dropout_stream), updates());
@@ -117,71 +119,71 @@ void Loop::update() {
     for (Index at = first + done; Index & sample : samples)
       sample = settings_.shuffle ? shuffled(at++, data.size(), order) : at++;
     const Tensors inputs = data.read(samples);
-    is_torn_ = true;
+    is_mid_update_ = true;
     const Tensors outputs = learner_.differentiate(
         inputs, {.weight = static_cast<float>(samples.size()) / static_cast<float>(total),
                  .accumulates = done > 0,
                  .seed = static_cast<std::int64_t>(split_mix(drops, done))});
-    count_pass(tally_, problem_, inputs, outputs, samples, data, std::ssize(epochs_) + 1);
+    count_pass(totals_, setup_, inputs, outputs, samples, data, std::ssize(epochs_) + 1);
     done += std::ssize(samples);
   }
   optimizer_.step(rate_of(updates()));
-  is_torn_ = false;
+  is_mid_update_ = false;
   seconds_ += stopwatch.seconds();
 }
 
-Tally Loop::evaluate(Progress& progress) const {
+EpochTotals TrainingLoop::evaluate(Progress& progress) const {
   // As constants, the weights are folded and packed once, and not for each batch.
   learner_.engine_options().shared_state->move_to_host();
-  Model model = problem_.evaluation;
+  Model model = setup_.evaluation;
   for (Value& value : model.graph.values) {
     if (value.role == Role::state) value.role = Role::constant;
   }
   model.graph.updates.clear();
   const Engine engine(std::move(model), learner_.engine_options());
-  const BatchSource& data = *problem_.test;
-  Tally tally;
-  while (tally.samples < data.size()) {
+  const BatchSource& data = *setup_.test;
+  EpochTotals totals;
+  while (totals.samples < data.size()) {
     check_interrupt();
-    progress.update("Testing", tally.samples, data.size());
-    Ints samples(std::min(pass_size(data, settings_), data.size() - tally.samples));
-    std::iota(samples.begin(), samples.end(), tally.samples);
+    progress.update("Testing", totals.samples, data.size());
+    Ints samples(std::min(pass_size(data, settings_), data.size() - totals.samples));
+    std::iota(samples.begin(), samples.end(), totals.samples);
     const Tensors inputs = data.read(samples);
-    count_pass(tally, problem_, inputs, engine.run(inputs), samples, data, std::ssize(epochs_) + 1);
+    count_pass(totals, setup_, inputs, engine.run(inputs), samples, data, std::ssize(epochs_) + 1);
   }
   progress.update("Testing", data.size(), data.size());
-  return tally;
+  return totals;
 }
 
-void Loop::finish_epoch(Progress& progress) {
-  const auto mean = [](double sum, const Tally& of) {
+void TrainingLoop::finish_epoch(Progress& progress) {
+  const auto mean = [](double sum, const EpochTotals& of) {
     return sum / static_cast<double>(of.samples);
   };
-  Epoch epoch = {.train_loss = mean(tally_.loss, tally_),
+  Epoch epoch = {.train_loss = mean(totals_.loss, totals_),
                  .train_seconds = seconds_,
                  .rate = rate_of(updates() - 1)};
-  if (problem_.scores) epoch.train_accuracy = mean(tally_.accuracy, tally_);
-  if (problem_.test) {
-    const Tally test = evaluate(progress);
+  if (setup_.scores) epoch.train_accuracy = mean(totals_.accuracy, totals_);
+  if (setup_.test) {
+    const EpochTotals test = evaluate(progress);
     epoch.test_loss = mean(test.loss, test);
-    if (problem_.scores) epoch.test_accuracy = mean(test.accuracy, test);
+    if (setup_.scores) epoch.test_accuracy = mean(test.accuracy, test);
   }
   epochs_.push_back(epoch);
-  tally_ = {};
+  totals_ = {};
   seconds_ = 0;
 }
 
-void Loop::check_weights() const {
+void TrainingLoop::check_weights() const {
   for (const Value& value : learner_.model().graph.values) {
     if (value.role != Role::state || is_finite(value.data)) continue;
     throw Diverged(
         format("'{}' became NaN or infinite in epoch {}; check the data for those, or {}",
-               value.name, epochs_.size() + 1, cure));
+               value.name, epochs_.size() + 1, advice));
   }
 }
 
-void Loop::run(Progress& progress, FunctionRef<void()> save) {
-  const Index size = problem_.train->size();
+void TrainingLoop::run(Progress& progress, FunctionRef<void()> save) {
+  const Index size = setup_.train->size();
   Index saved_updates = updates();
   Stopwatch since_saved;
   const auto save_now = [&] {
@@ -193,9 +195,9 @@ void Loop::run(Progress& progress, FunctionRef<void()> save) {
   try {
     while (std::ssize(epochs_) < settings_.epochs) {
       const std::string task = format("Epoch {} of {}", epochs_.size() + 1, settings_.epochs);
-      while (tally_.samples < size) {
+      while (totals_.samples < size) {
         check_interrupt();
-        progress.update(task, tally_.samples, size);
+        progress.update(task, totals_.samples, size);
         update();
         if (since_saved.seconds() >= settings_.checkpoint_seconds) save_now();
       }
@@ -212,7 +214,7 @@ void Loop::run(Progress& progress, FunctionRef<void()> save) {
   } catch (const Diverged&) {
     throw;
   } catch (...) {
-    if (!is_torn_ && updates() > saved_updates) save_now();
+    if (!is_mid_update_ && updates() > saved_updates) save_now();
     throw;
   }
 }

@@ -7,8 +7,9 @@
 
 namespace skerry::training {
 
-/// What the loop trains, however it was made.
-struct Problem {
+/// The models and data that the loop trains, whether they come from a model's file or from
+/// artifacts.
+struct TrainingSetup {
   /// In training mode. Output 0 is the loss: the mean over the samples of a batch.
   Model training;
 
@@ -17,22 +18,23 @@ struct Problem {
 
   Strings parameters;
 
-  /// The output to measure accuracy on, against the last input. If that holds int64 classes, these
-  /// are scores with the class on axis 1. If it holds float32 0s and 1s, they are logits.
+  /// The output whose accuracy is measured against the last input. If that input holds int64
+  /// classes, the output holds scores with the class on axis 1. If it holds float32 0s and 1s, the
+  /// output holds logits.
   std::optional<std::size_t> scores;
 
-  /// They give all inputs, the truth included. If they fix a batch size, then a batch runs as
-  /// passes of that size whose gradients add up. `test` may be null.
+  /// They give all inputs, including the labels. If a source fixes the batch size, a larger batch
+  /// runs as several passes whose gradients add up. `test` may be null.
   std::shared_ptr<const BatchSource> train;
   std::shared_ptr<const BatchSource> test;
 
   /// Constants that a checkpoint should list too, beside all state.
   std::vector<NamedTensor> frozen;
 
-  /// What the optimizer starts from, if not from nothing. Moments that it lacks are zeros.
+  /// The optimizer's first state, if there is one. Moments that it lacks start as zeros.
   std::optional<Checkpoint::Optimizer> optimizer;
 
-  /// Whether a sample takes so long to read, as an image does, that all threads should.
+  /// Whether samples take so long to read, as images do, that all threads should share the work.
   bool reads_slowly = false;
 };
 
@@ -46,7 +48,7 @@ struct Epoch {
 };
 
 /// Sums over the samples of a pass through the data.
-struct Tally {
+struct EpochTotals {
   Index samples = 0;
   double loss = 0;
   double accuracy = 0;
@@ -54,14 +56,14 @@ struct Tally {
 
 /// Trains for some epochs. The weights depend on the settings and the data, but not on the threads,
 /// nor on where the run was interrupted.
-class Loop {
+class TrainingLoop {
  public:
-  Loop(Problem problem, const Settings& settings, int threads,
-       std::shared_ptr<const Backend> device = {});
+  TrainingLoop(TrainingSetup setup, const LoopSettings& settings, int threads,
+               std::shared_ptr<const Backend> device = {});
 
-  /// Trains until `settings.epochs` are finished. Calls `save` after each epoch, now and then
-  /// within one, and before it passes on an interrupt: always between updates, and with finite
-  /// weights. Throws if the loss is not finite.
+  /// Trains until `settings.epochs` are finished. It calls `save` after each epoch, at intervals
+  /// within one, and before it passes on an interrupt. That always happens between updates, and
+  /// with finite weights. Throws `Diverged` if the loss is not finite.
   void run(Progress& progress, FunctionRef<void()> save);
 
   /// All state, the optimizer and the position in the data. It shares their tensors.
@@ -70,32 +72,32 @@ class Loop {
   /// Throws unless a loop of this version wrote it.
   static void check_format(const Checkpoint& checkpoint);
 
-  /// Takes what `checkpoint` gave for the same problem.
+  /// Continues from what `checkpoint` gave for the same setup.
   void restore(const Checkpoint& checkpoint);
 
   const std::vector<Epoch>& epochs() const { return epochs_; }
   const Learner& learner() const { return learner_; }
-  /// Of this run, and so without those that `Problem::optimizer` had made.
+  /// The updates of this run, without those that the optimizer's first state already counted.
   Index updates() const { return optimizer_.steps - earlier_updates_; }
 
  private:
-  void take_optimizer(const Checkpoint::Optimizer& state, bool is_whole);
+  void take_optimizer(const Checkpoint::Optimizer& state, bool needs_all);
   void update();
-  Tally evaluate(Progress& progress) const;
+  EpochTotals evaluate(Progress& progress) const;
   void finish_epoch(Progress& progress);
   void check_weights() const;
   float rate_of(Index update) const;
 
-  Problem problem_;
-  Settings settings_;
+  TrainingSetup setup_;
+  LoopSettings settings_;
   Learner learner_;
   Optimizer optimizer_;
   Index earlier_updates_ = 0;
 
   std::vector<Epoch> epochs_;
-  Tally tally_;  // Of the epoch under way
+  EpochTotals totals_;  // Of the epoch under way
   double seconds_ = 0;
-  bool is_torn_ = false;  // An update is half done
+  bool is_mid_update_ = false;  // An update is half done
 };
 
 /// The loss or the weights are no longer finite.

@@ -1,4 +1,4 @@
-// A loop's state as a checkpoint, and back.
+// Saves the state of a training loop as a checkpoint, and restores it.
 
 #include <algorithm>
 
@@ -16,7 +16,8 @@ constexpr std::int64_t format_version = 1;
 
 using Numbers = std::vector<std::optional<double>>;
 
-/// A property can be a float32, but these must come back to the last digit.
+/// Numbers are stored as text, since a checkpoint's float properties have only 32 bits and these
+/// must be restored exactly.
 std::string line_of(const Numbers& numbers) {
   std::string line;
   for (const auto& number : numbers) line += number ? format("{} ", *number) : "- ";
@@ -46,8 +47,8 @@ void copy_into(Tensor target, const Tensor* source, std::string_view name) {
 
 }  // namespace
 
-Checkpoint Loop::checkpoint() const {
-  Checkpoint result = {.frozen = problem_.frozen};
+Checkpoint TrainingLoop::checkpoint() const {
+  Checkpoint result = {.frozen = setup_.frozen};
   Checkpoint::Optimizer optimizer = {.step = optimizer_.steps, .rate = settings_.peak_rate()};
   for (std::size_t i = 0; const Parameter& parameter : learner_.parameters()) {
     result.trainable.push_back({parameter.name, parameter.value});
@@ -68,11 +69,11 @@ Checkpoint Loop::checkpoint() const {
   if (earlier_updates_ > 0) result.properties[earlier_key] = earlier_updates_;
   result.properties[epochs_key] = epochs;
   result.properties[position_key] =
-      line_of({static_cast<double>(tally_.samples), tally_.loss, tally_.accuracy, seconds_});
+      line_of({static_cast<double>(totals_.samples), totals_.loss, totals_.accuracy, seconds_});
   return result;
 }
 
-void Loop::check_format(const Checkpoint& checkpoint) {
+void TrainingLoop::check_format(const Checkpoint& checkpoint) {
   const auto found = checkpoint.properties.find(version_key);
   require(found != checkpoint.properties.end() && checkpoint.optimizer,
           "it was not written by `skerry train`, and so has no place in the data");
@@ -82,18 +83,18 @@ void Loop::check_format(const Checkpoint& checkpoint) {
           version != nullptr ? *version : 0, format_version);
 }
 
-void Loop::take_optimizer(const Checkpoint::Optimizer& state, bool is_whole) {
+void TrainingLoop::take_optimizer(const Checkpoint::Optimizer& state, bool needs_all) {
   for (std::size_t i = 0; const Parameter& parameter : learner_.parameters()) {
     const auto found = state.moments.find(parameter.name);
     const Tensors stored = found == state.moments.end() ? Tensors() : found->second;
     const Tensors& ours = optimizer_.moments()[i++];
-    for (std::size_t k = 0; k < ours.size() && (is_whole || k < stored.size()); ++k)
+    for (std::size_t k = 0; k < ours.size() && (needs_all || k < stored.size()); ++k)
       copy_into(ours[k], k < stored.size() ? &stored[k] : nullptr, parameter.name + " moment");
   }
   optimizer_.steps = state.step;
 }
 
-void Loop::restore(const Checkpoint& checkpoint) {
+void TrainingLoop::restore(const Checkpoint& checkpoint) {
   check_format(checkpoint);
   for (const Value& value : learner_.model().graph.values) {
     if (value.role == Role::state) copy_into(value.data, checkpoint.find(value.name), value.name);
@@ -110,9 +111,9 @@ void Loop::restore(const Checkpoint& checkpoint) {
     epochs_.push_back({n[0].value_or(0), n[1], n[2], n[3], n[4].value_or(0), n[5].value_or(0)});
   const std::vector<Numbers> lines = lines_of(checkpoint, position_key, 4);
   const double samples = lines.size() == 1 ? lines[0][0].value_or(-1) : -1;
-  require(samples >= 0 && samples <= static_cast<double>(problem_.train->size()) && updates() >= 0,
+  require(samples >= 0 && samples <= static_cast<double>(setup_.train->size()) && updates() >= 0,
           "its property '{}' is damaged", position_key);
-  tally_ = {static_cast<Index>(samples), lines[0][1].value_or(0), lines[0][2].value_or(0)};
+  totals_ = {static_cast<Index>(samples), lines[0][1].value_or(0), lines[0][2].value_or(0)};
   seconds_ = lines[0][3].value_or(0);
   const Index begun = std::ssize(epochs_) + (samples > 0 ? 1 : 0);
   require(begun <= settings_.epochs, "it has reached epoch {}; give --epochs {} or more", begun,

@@ -5,8 +5,8 @@
 
 namespace skerry::training {
 
-/// The batches of `source`, whose samples the threads of `pool` read one each. That pays for
-/// images. It is `source` itself if that is null or fixes a batch size.
+/// Gives the same batches as `source`, but reads their samples on all threads of `pool`, which pays
+/// for images. Gives `source` itself if that is null or fixes the batch size.
 std::shared_ptr<const BatchSource> read_in_parallel(std::shared_ptr<const BatchSource> source,
                                                     std::shared_ptr<ThreadPool> pool);
 

@@ -6,11 +6,11 @@
 
 namespace skerry::training {
 
-float Settings::peak_rate() const {
+float LoopSettings::peak_rate() const {
   return rate.value_or(optimizer.kind == OptimizerSettings::Kind::sgd ? 0.01F : 0.001F);
 }
 
-float Settings::rate_at(Index done, Index total) const {
+float LoopSettings::rate_at(Index done, Index total) const {
   const auto ratio = [](Index a, Index b) {
     return static_cast<double>(a) / static_cast<double>(std::max<Index>(b, 1));
   };

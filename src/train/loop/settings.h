@@ -7,7 +7,7 @@
 namespace skerry::training {
 
 /// How the loop runs.
-struct Settings {
+struct LoopSettings {
   enum class Schedule { constant, linear, cosine };
 
   Index epochs = 10;

@@ -5,16 +5,18 @@
 
 #include "core/graph/names.h"
 #include "core/graph/order.h"
+#include "core/graph/wiring.h"
 #include "core/ops/body.h"
 #include "core/passes/subgraphs.h"
-#include "train/model/lookups.h"
-#include "train/model/tables.h"
+#include "train/model/constant_hints.h"
+#include "train/model/graph_queries.h"
 
 namespace skerry::training {
 namespace {
 
-/// As `separate_weights` does outside: each reader of a captured row of one number gets its own.
-void part_captured_rows(Graph& body, const Graph& outer, std::span<const ValueId> captures) {
+/// Gives each reader of a captured uniform row a copy of its own, as `separate_weights` does
+/// outside subgraphs.
+void copy_captured_rows(Graph& body, const Graph& outer, std::span<const ValueId> captures) {
   for (std::size_t i = 0; i < captures.size(); ++i) {
     const Value& value = outer.values[captures[i]];
     if (!is_float_constant(outer, captures[i]) || !is_uniform_row(value.data)) continue;
@@ -34,7 +36,7 @@ void lift_from_bodies(Graph& graph) {
     std::vector<Graph*> earlier;
     edit_bodies(node, [&](Graph& body) {
       prune(body);
-      part_captured_rows(body, graph, std::span(node.inputs).last(node.captures));
+      copy_captured_rows(body, graph, std::span(node.inputs).last(node.captures));
       lift_from_bodies(body);
       // All subgraphs of a node take the same captures.
       for (const ValueId id : lifted) body.add_input(graph.values[id].name, {});
@@ -57,16 +59,16 @@ void lift_from_bodies(Graph& graph) {
 
 /// Whether output `output` of a body is its input `input`, unchanged.
 bool is_passed_through(const Graph& body, std::size_t input, std::size_t output) {
-  const std::vector<int> producers = find_producers(body);
+  const Wiring wiring(body);
   ValueId id = output < body.outputs.size() ? body.outputs[output] : no_value;
-  while (id != no_value && producers[id] >= 0 && body.nodes[producers[id]].op == Op::Identity)
-    id = body.nodes[producers[id]].input(0);
+  while (wiring.producer(id) != nullptr && wiring.producer(id)->op == Op::Identity)
+    id = wiring.producer(id)->input(0);
   return id == body.inputs[input];
 }
 
-class Outliner {
+class OutlineBuilder {
  public:
-  explicit Outliner(const Graph& graph) : result_{graph} {
+  explicit OutlineBuilder(const Graph& graph) : result_{graph} {
     for (Node& node : std::exchange(result_.graph.nodes, {})) add(std::move(node), -1);
   }
 
@@ -84,7 +86,7 @@ class Outliner {
     return id;
   }
 
-  /// What stands for own input `i` of a body.
+  /// The value that stands for input `i` of a body, which is no capture.
   ValueId argument(const Node& node, const Graph& body, int i, int parent) {
     if (node.op == Op::Loop && i < 2) return result_.graph.add_value({});
     const int own = ops::own_inputs(node);
@@ -164,6 +166,6 @@ void lift_constants(Graph& graph) {
     graph.values[id].name = names.claim(graph.values[id].name);
 }
 
-Outline outline_of(const Graph& graph) { return Outliner(graph).finish(); }
+Outline outline_of(const Graph& graph) { return OutlineBuilder(graph).finish(); }
 
 }  // namespace skerry::training

@@ -11,8 +11,8 @@ namespace skerry::training {
 /// copies of a graph, so none is changed in place.
 void edit_bodies(Node& node, FunctionRef<void(Graph&)> edit);
 
-/// Makes values in `graph` for one call of `body`, a subgraph of `node`, on `arguments` and the
-/// node's captures. Hands each of its nodes to `add`, and gives its outputs.
+/// Copies one call of `body`, a subgraph of `node`, into `graph`. The call's inputs are `arguments`
+/// and the node's captures. Passes each copied node to `add`, and gives the call's outputs.
 ValueIds copy_body(Graph& graph, const Node& node, const Graph& body, ValueIds arguments,
                    FunctionRef<void(Node)> add);
 
@@ -25,13 +25,13 @@ void lift_constants(Graph& graph);
 struct Outline {
   Graph graph;
 
-  /// For each node, the position of the one that stands for the If, Loop or Scan around it, or -1.
+  /// For each node, the position of the node that stands for the enclosing If, Loop or Scan, or -1.
   std::vector<int> parents;
 };
 
-/// Operators that only an outline has. `carry_op` gives a value that a loop carries, from its first
-/// one, and `step_op` one step of what is scanned. `join_op` gives an output of the node, from
-/// those of its subgraphs.
+/// Operators that only an outline has. `carry_op` gives a loop-carried value from its
+/// initial value, and `step_op` gives one slice of a scanned input. `join_op` gives an output of
+/// the original node from the outputs of its subgraphs.
 inline const OpType carry_op("skerry.Carry");
 inline const OpType step_op("skerry.Step");
 inline const OpType join_op("skerry.Join");

@@ -5,8 +5,8 @@
 
 #include "core/base/patterns.h"
 #include "core/base/text.h"
-#include "train/model/lookups.h"
-#include "train/model/tables.h"
+#include "train/model/constant_hints.h"
+#include "train/model/graph_queries.h"
 
 namespace skerry::training {
 namespace {
@@ -23,12 +23,12 @@ std::string dotted(std::string name) {
 bool names(const std::string& pattern, const std::string& name) {
   if (pattern == name || matches_pattern(pattern, name) || matches_pattern(pattern, dotted(name)))
     return true;
-  // A name such as "3" is a whole one, and no part of "features.3".
+  // A number such as "3" must be the whole name, and does not match "features.3".
   return pattern.find_first_not_of("0123456789") != std::string::npos &&
          format(".{}.", dotted(name)).find(format(".{}.", dotted(pattern))) != std::string::npos;
 }
 
-/// The node's name after that of its module, which is the last but one of its scopes.
+/// The node's name, prefixed by its module's, which is the last but one of its scopes.
 std::string full_name(const Node& node) {
   const std::string_view modules =
       std::string_view(node.scopes).substr(0, node.scopes.rfind("', '"));
@@ -37,9 +37,9 @@ std::string full_name(const Node& node) {
 }
 
 /// Matches the names in flags against weights.
-class Namer {
+class NameMatcher {
  public:
-  Namer(const Outline& outline, const std::vector<Weight>& weights, const WeightFlags& flags)
+  NameMatcher(const Outline& outline, const std::vector<Weight>& weights, const WeightFlags& flags)
       : outline_(outline) {
     Strings known;
     for (const Value& value : outline.graph.values) {
@@ -69,14 +69,15 @@ class Namer {
     return std::ranges::count(patterns, name_of(weight)) > 0;
   }
 
-  /// Whether one is that, or a pattern for all of it.
+  /// Whether one of `patterns` is the weight's name, or matches all of it.
   bool lists(const Strings& patterns, const Weight& weight) const {
     return std::ranges::any_of(patterns, [&](const std::string& pattern) {
       return pattern == name_of(weight) || matches_pattern(pattern, name_of(weight));
     });
   }
 
-  /// Whether one names the weight, a node that reads it, or an If, Loop or Scan around such a node.
+  /// Whether one of `patterns` names the weight, a node that reads it, or an If, Loop or Scan
+  /// around such a node.
   bool covers(std::span<const std::string> patterns, const Weight& weight) const {
     if (weight.kind == Kind::doubtful) return spells(patterns, weight);
     return std::ranges::any_of(patterns, [&](const std::string& pattern) {
@@ -86,7 +87,7 @@ class Namer {
   }
 
  private:
-  /// What has just the name `pattern` is meant alone.
+  /// A pattern that is exactly the name of something matches only that.
   bool fits(const std::string& pattern, const std::string& name) const {
     return known_.contains(pattern) ? name == pattern : names(pattern, name);
   }
@@ -103,9 +104,9 @@ class Namer {
 };
 
 void note_list(std::string_view heading, Strings items, Progress& progress) {
-  constexpr std::size_t most_shown = 4;
+  constexpr std::size_t max_shown = 4;
   if (items.empty()) return;
-  const std::size_t more = items.size() - std::min(items.size(), most_shown);
+  const std::size_t more = items.size() - std::min(items.size(), max_shown);
   items.resize(items.size() - more);
   progress.note(
       format("{}: {}{}", heading, join(items), more > 0 ? format(" and {} more", more) : ""));
@@ -124,17 +125,17 @@ void note_tied(const Graph& graph, const std::vector<Weight>& weights, Progress&
       tied, progress);
 }
 
-void note_idle_names(const Namer& namer, const std::vector<Weight>& weights, const Strings& only,
-                     Progress& progress) {
+void note_unused_names(const NameMatcher& matcher, const std::vector<Weight>& weights,
+                       const Strings& only, Progress& progress) {
   Strings statistics;
   for (const Weight& weight : weights) {
-    if (weight.is_statistic() && namer.lists(only, weight))
-      statistics.push_back(namer.name_of(weight));
+    if (weight.is_statistic() && matcher.lists(only, weight))
+      statistics.push_back(matcher.name_of(weight));
   }
   Strings idle = only;
   std::erase_if(idle, [&](const std::string& pattern) {
     return std::ranges::any_of(weights,
-                               [&](const Weight& w) { return namer.covers({&pattern, 1}, w); });
+                               [&](const Weight& w) { return matcher.covers({&pattern, 1}, w); });
   });
   note_list("left out, as running statistics, which follow the data and have no gradient",
             statistics, progress);
@@ -152,12 +153,12 @@ void refuse_unsure(const Strings& unsure, const Strings& only) {
           is_one ? "it" : "them");
 }
 
-/// Whether the BatchNorm of the running statistic `statistic` is to use the batch's. One without a
-/// scale and a shift of its own does unless it is frozen. If `only` does not name it, it goes with
-/// the layer before it.
-bool follows_batch(const Graph& graph, const Namer& namer, const std::vector<Weight>& weights,
-                   const std::set<ValueId>& chosen, const WeightFlags& flags,
-                   const Weight& statistic) {
+/// Whether the BatchNorm that owns `statistic` is to use the batch's statistics. It does if its
+/// scale or shift is trained. One that has neither of its own does unless it is frozen; if `only`
+/// is given and does not name it, it follows the layer before it.
+bool uses_batch_statistics(const Graph& graph, const NameMatcher& matcher,
+                           const std::vector<Weight>& weights, const std::set<ValueId>& chosen,
+                           const WeightFlags& flags, const Weight& statistic) {
   const Node& norm = graph.nodes[statistic.layer];
   if (!is_float_constant(graph, norm.input(3)) || !is_float_constant(graph, norm.input(4)))
     return false;
@@ -169,10 +170,10 @@ bool follows_batch(const Graph& graph, const Namer& namer, const std::vector<Wei
     if (weight.kind == Kind::layer && (before == nullptr || weight.layer < statistic.layer))
       before = &weight;
     if (weight.layer != statistic.layer) continue;
-    if (namer.covers(flags.freeze, weight)) return false;
-    is_named = is_named || namer.covers(flags.only, weight);
+    if (matcher.covers(flags.freeze, weight)) return false;
+    is_named = is_named || matcher.covers(flags.only, weight);
     if (!weight.is_statistic() && weight.verdict == Verdict::fixed &&
-        is_fresh(graph.values[weight.id].data))
+        is_initial_value(graph.values[weight.id].data))
       ++made_up;
   }
   return made_up == 2 &&
@@ -185,20 +186,21 @@ std::vector<Weight> choose_weights(const Outline& outline, const std::vector<Wei
                                    const WeightFlags& flags, Progress& progress) {
   const Graph& graph = outline.graph;
   const auto& [only, freeze] = flags;
-  const Namer namer(outline, weights, flags);
-  note_idle_names(namer, weights, only, progress);
+  const NameMatcher matcher(outline, weights, flags);
+  note_unused_names(matcher, weights, only, progress);
   std::set<ValueId> chosen;
   std::map<Verdict, Strings> left;
   for (const Weight& weight : weights) {
-    const bool is_asked = only.empty() || namer.covers(only, weight);
-    if (weight.is_statistic() || !is_asked || namer.covers(freeze, weight)) continue;
+    const bool is_asked = only.empty() || matcher.covers(only, weight);
+    if (weight.is_statistic() || !is_asked || matcher.covers(freeze, weight)) continue;
     const Verdict verdict = weight.verdict;
-    if (verdict == Verdict::learned || (verdict == Verdict::fixed && namer.spells(only, weight)) ||
-        (verdict == Verdict::unsure && namer.lists(only, weight))) {
+    if (verdict == Verdict::learned ||
+        (verdict == Verdict::fixed && matcher.spells(only, weight)) ||
+        (verdict == Verdict::unsure && matcher.lists(only, weight))) {
       chosen.insert(weight.id);
     } else if (verdict != Verdict::fixed ||
-               (weight.kind != Kind::doubtful && !is_fresh(graph.values[weight.id].data))) {
-      left[verdict].push_back(namer.name_of(weight));
+               (weight.kind != Kind::doubtful && !is_initial_value(graph.values[weight.id].data))) {
+      left[verdict].push_back(matcher.name_of(weight));
     }
   }
   refuse_unsure(left[Verdict::unsure], only);
@@ -215,8 +217,9 @@ std::vector<Weight> choose_weights(const Outline& outline, const std::vector<Wei
             progress);
   std::vector<Weight> result = weights;
   std::erase_if(result, [&](const Weight& weight) {
-    return weight.is_statistic() ? !follows_batch(graph, namer, weights, chosen, flags, weight)
-                                 : !chosen.contains(weight.id);
+    return weight.is_statistic()
+               ? !uses_batch_statistics(graph, matcher, weights, chosen, flags, weight)
+               : !chosen.contains(weight.id);
   });
   note_tied(graph, result, progress);
   return result;
@@ -224,11 +227,11 @@ std::vector<Weight> choose_weights(const Outline& outline, const std::vector<Wei
 
 bool could_choose(const Outline& outline, const std::vector<Weight>& weights,
                   const WeightFlags& flags, const Strings& trained) {
-  const Namer namer(outline, weights, flags);
+  const NameMatcher matcher(outline, weights, flags);
   return std::ranges::all_of(weights, [&](const Weight& weight) {
-    const bool is_asked = (flags.only.empty() || namer.covers(flags.only, weight)) &&
-                          !namer.covers(flags.freeze, weight);
-    if (namer.spells(trained, weight)) return is_asked || weight.kind == Kind::other;
+    const bool is_asked = (flags.only.empty() || matcher.covers(flags.only, weight)) &&
+                          !matcher.covers(flags.freeze, weight);
+    if (matcher.spells(trained, weight)) return is_asked || weight.kind == Kind::other;
     const Node& layer = outline.graph.nodes[weight.layer];
     const bool is_plain = weight.kind == Kind::layer && weight.verdict == Verdict::learned &&
                           outline.parents[weight.layer] < 0 && layer.input(1) == weight.id;

@@ -12,14 +12,15 @@ struct WeightFlags {
   Strings freeze;
 };
 
-/// Those of `weights` that `only` names, or all learned ones if it is empty, less those that
-/// `freeze` names. With them come the running statistics of each BatchNorm that is to use the
-/// batch's. Throws if a name names nothing, or if the flags leave a weight open that cannot be
-/// trained or may be a fixed table.
+/// Gives the weights that `only` names, or all learned ones if it is empty, without those that
+/// `freeze` names. It also gives the running statistics of each BatchNorm that is to use the
+/// batch's statistics. Throws if a name matches nothing, or if the flags leave undecided a weight
+/// that cannot be trained or that may be a fixed table.
 std::vector<Weight> choose_weights(const Outline& outline, const std::vector<Weight>& weights,
                                    const WeightFlags& flags, Progress& progress);
 
-/// Whether `flags` could have led to training just `trained`, whatever was then taken for a weight.
+/// Whether `flags` could have selected exactly `trained`, under any rule for what counts as a
+/// weight.
 bool could_choose(const Outline& outline, const std::vector<Weight>& weights,
                   const WeightFlags& flags, const Strings& trained);
 

@@ -1,11 +1,10 @@
 #include "train/model/class_axis.h"
 
 #include <algorithm>
-#include <functional>
-#include <numeric>
 #include <set>
 
 #include "core/passes/match.h"
+#include "train/model/graph_queries.h"
 #include "train/model/tracer.h"
 
 namespace skerry::training {
@@ -14,7 +13,7 @@ namespace {
 using Axis = std::optional<int>;
 
 Index elements_after(const Shape& shape, int axis) {
-  return std::accumulate(shape.begin() + axis + 1, shape.end(), Index{1}, std::multiplies());
+  return element_count(std::span(shape).subspan(axis + 1));
 }
 
 /// Where an axis is after a reshape, if it is still whole.
@@ -48,14 +47,12 @@ class FeatureAxes {
     const OpType& op = node.op;
     const int rank = static_cast<int>(shape.size());
     if (rank < 2 || op == Op::Einsum || op == Op::If || op == Op::Loop || op == Op::Scan) return {};
-    if (op.name().find("Conv") != std::string::npos) return 1;
-    if (op.name().find("MatMul") != std::string::npos || op.name().ends_with("Gemm")) {
+    if (is_convolution(op)) return 1;
+    if (is_matrix_product(op)) {
       if (!is_data(node.input(0))) return rank - 2;
       return is_data(node.input(1)) ? Axis() : Axis(rank - 1);
     }
-    if (op == Op::LSTM || op == Op::GRU || op == Op::RNN ||
-        (op == Op::Gather && !is_data(node.input(0))))
-      return rank - 1;
+    if (is_recurrent(op) || (op == Op::Gather && !is_data(node.input(0)))) return rank - 1;
     if (op == Op::Softmax || op == Op::LogSoftmax) {
       const Index given = node.attributes.integer("axis", node.opset < 13 ? 1 : -1);
       const int axis = static_cast<int>(given < 0 ? given + rank : given);
@@ -69,7 +66,7 @@ class FeatureAxes {
       return perm.empty() ? rank - 1 - *before
                           : static_cast<int>(std::ranges::find(perm, *before) - perm.begin());
     }
-    // All else leaves the axes in place, if it keeps their number.
+    // Any other operator leaves the axes in place, if it keeps their number.
     std::set<int> axes;
     for (const ValueId id : node.inputs) {
       if (of(id) && std::ssize(tracer_.shape(id)) == rank) axes.insert(*of(id));
@@ -77,7 +74,7 @@ class FeatureAxes {
     return axes.size() == 1 ? Axis(*axes.begin()) : Axis();
   }
 
-  Tracer tracer_;
+  ShapeTracer tracer_;
   std::map<ValueId, Axis> axes_;  ///< Of every value that depends on an input
 };
 

@@ -58,7 +58,7 @@ Fingerprint& Fingerprint::add_details(const Graph& graph) {
 }
 
 Fingerprint& Fingerprint::add_all(const BatchSource& data) {
-  constexpr std::size_t bytes_a_read = 1 << 17;
+  constexpr std::size_t bytes_per_read = 1 << 17;
   const Index fixed = data.fixed_batch_size();
   Index each = std::max<Index>(fixed, 1);
   for (Index first = 0; first < data.size();) {
@@ -75,15 +75,15 @@ Fingerprint& Fingerprint::add_all(const BatchSource& data) {
       }
       bytes += input.byte_size();
     }
-    if (first == 0 && fixed == 0) each += static_cast<Index>(bytes_a_read / bytes);
+    if (first == 0 && fixed == 0) each += static_cast<Index>(bytes_per_read / bytes);
     first += count;
   }
   return *this;
 }
 
 Fingerprint& Fingerprint::add(const BatchSource& data) {
-  constexpr Index most_samples = 32;
-  const Index count = std::min(data.size(), most_samples);
+  constexpr Index max_samples = 32;
+  const Index count = std::min(data.size(), max_samples);
   add(std::to_string(data.size()));
   for (Index i = 0; i < count; ++i) {
     for (const Tensor& input : data.read_range(i * data.size() / count, 1)) add(input);

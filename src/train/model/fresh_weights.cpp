@@ -6,29 +6,28 @@
 #include "core/base/convert.h"
 #include "core/base/split_mix.h"
 #include "train/model/fingerprint.h"
-#include "train/model/lookups.h"
+#include "train/model/graph_queries.h"
 #include "train/model/tracer.h"
 
 namespace skerry::training {
 namespace {
 
 /// How many products go into one output of a layer.
-Index fan_in(const Node& node, Tracer& tracer) {
+Index fan_in(const Node& node, ShapeTracer& tracer) {
   const Shape w = tracer.shape(node.input(1));
   // In a body, only the shapes of weights are known.
   if (const Shape first = tracer.shape(node.input(0)); w.empty() && !first.empty())
     return first.back();
   if (w.size() < 2) return element_count(w);
-  if (node.op == Op::LSTM || node.op == Op::GRU || node.op == Op::RNN) {
+  if (is_recurrent(node.op)) {
     const Shape recurrent = tracer.shape(node.input(2));
     return recurrent.empty() ? 1 : recurrent.back();
   }
-  if (node.op.name().find("Conv") != std::string::npos)
-    return element_count(w, 1, static_cast<int>(w.size()));
+  if (is_convolution(node.op)) return element_count(w, 1, static_cast<int>(w.size()));
   return w.end()[node.attributes.flag("transB") ? -1 : -2];
 }
 
-/// Evenly within `spread` of `centre`.
+/// Fills the value with uniform random numbers within `spread` of `centre`.
 void fill(Value& value, float centre, double spread, Index seed) {
   const std::uint64_t key = split_mix(Fingerprint().add(value.name).value(), seed);
   value.data = Tensor(DType::f32, value.data.shape());
@@ -45,12 +44,12 @@ bool keeps_classes(const OpType& op) {
                        Op::GlobalAveragePool, Op::AveragePool, Op::ReduceMean, Op::Transpose});
 }
 
-class HeadMaker {
+class HeadReplacer {
  public:
-  HeadMaker(Graph& graph, Index old_classes, Index classes, const std::vector<Type>& inputs)
+  HeadReplacer(Graph& graph, Index old_classes, Index classes, const std::vector<Type>& inputs)
       : graph_(graph),
         producers_(find_producers(graph)),
-        is_fed_(reached_from(graph, graph.inputs)),
+        depends_on_input_(reached_from(graph, graph.inputs)),
         tracer_(graph, inputs),
         old_classes_(old_classes),
         classes_(classes) {
@@ -98,7 +97,7 @@ class HeadMaker {
     return id != no_value && graph_.values[id].role == Role::constant ? id : no_value;
   }
   bool is_fixed(ValueId id) const {
-    return id != no_value && !is_fed_[id] && source_of(id) != no_value;
+    return id != no_value && !depends_on_input_[id] && source_of(id) != no_value;
   }
 
   /// With the last of its sizes that counts classes changed.
@@ -134,8 +133,8 @@ class HeadMaker {
 
   Graph& graph_;
   std::vector<int> producers_;
-  std::vector<bool> is_fed_;
-  Tracer tracer_;
+  std::vector<bool> depends_on_input_;
+  ShapeTracer tracer_;
   Index old_classes_;
   Index classes_;
   ValueIds made_;
@@ -145,12 +144,11 @@ class HeadMaker {
 
 void initialize(Graph& graph, const std::vector<Weight>& chosen, const std::vector<Type>& inputs,
                 Index seed) {
-  Tracer tracer(graph, inputs);
-  ValueIds within;  // What only an outline has, and so has no type
-  const std::vector<int> producers = find_producers(graph);
-  for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
-    OpType op = producers[id] < 0 ? OpType() : graph.nodes[producers[id]].op;
-    if (op == carry_op || op == step_op || op == join_op) within.push_back(id);
+  ShapeTracer tracer(graph, inputs);
+  ValueIds within;  // These exist only in an outline, and have no type
+  for (const Node& node : graph.nodes) {
+    if (node.op == carry_op || node.op == step_op || node.op == join_op)
+      within.push_back(node.output());
   }
   const std::vector<bool> is_untyped = reached_from(graph, within);
   for (const Node& node : graph.nodes) {
@@ -173,7 +171,7 @@ void initialize(Graph& graph, const std::vector<Weight>& chosen, const std::vect
 
 ValueIds replace_head(Graph& graph, std::size_t output, Index old_classes, Index classes,
                       const std::vector<Type>& inputs) {
-  return HeadMaker(graph, old_classes, classes, inputs).run(graph.outputs[output]);
+  return HeadReplacer(graph, old_classes, classes, inputs).run(graph.outputs[output]);
 }
 
 }  // namespace skerry::training

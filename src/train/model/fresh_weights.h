@@ -4,14 +4,14 @@
 
 namespace skerry::training {
 
-/// Gives `chosen` the distributions that PyTorch's layers start with, and resets the running
-/// statistics among them. `graph` is an outline's, and `inputs` are types that its original runs
-/// on.
+/// Draws `chosen` from the distributions that PyTorch's layers start with, and resets the running
+/// statistics among them. `graph` is an outline, and `inputs` are types that its original
+/// accepts.
 void initialize(Graph& graph, const std::vector<Weight>& chosen, const std::vector<Type>& inputs,
                 Index seed);
 
-/// Has the last layer before output `output` give `classes` scores in place of `old_classes`, in
-/// float32. Gives its weights, which are zeros. Throws if there is no such layer.
+/// Makes the last layer before output `output` give `classes` float32 scores in place of
+/// `old_classes`. Gives its new weights, which are zeros. Throws if there is no such layer.
 ValueIds replace_head(Graph& graph, std::size_t output, Index old_classes, Index classes,
                       const std::vector<Type>& inputs);
 

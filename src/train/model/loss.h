@@ -8,8 +8,8 @@ enum class Loss { cross_entropy, nll, mse, l1, bce };
 
 std::string_view name_of(Loss loss);
 
-/// What a model's output holds.
-struct Ending {
+/// What a model's output means, as far as its last nodes and its numbers tell.
+struct OutputForm {
   enum class Kind { plain, probabilities, log_probabilities, sigmoid };
 
   Kind kind = Kind::plain;
@@ -21,19 +21,20 @@ struct Ending {
   bool is_row() const;
 };
 
-/// Looks at the nodes before output 0, and at a `result` of theirs. With `by_rows` its first axis
-/// counts samples, and else all of it is one.
-Ending find_ending(const Graph& graph, const Tensor& result, bool by_rows);
+/// Judges output 0 by the nodes before it and by one `result`. With `by_rows`, the result's first
+/// axis counts samples; otherwise all of it is one sample.
+OutputForm find_output_form(const Graph& graph, const Tensor& result, bool by_rows);
 
 struct Objective {
   Loss loss = Loss::cross_entropy;
-  Ending ending;
+  OutputForm form;
   bool by_rows = true;
 
-  /// Whether the truth may have fewer rows than the output, whose last only fill a fixed batch.
+  /// Whether the truth may have fewer rows than the output, whose last rows then only pad a fixed
+  /// batch.
   bool is_padded = false;
 
-  /// If the truth holds classes, the axis of `ending.sample` that has their scores.
+  /// If the truth holds classes, the axis of `form.sample` that has their scores.
   std::optional<int> class_axis;
 
   /// Its first axis counts samples.
@@ -41,8 +42,8 @@ struct Objective {
 };
 
 /// Adds the truth as the last input, and replaces the outputs by the loss of output 0. Where it can
-/// be measured, accuracy gets a second output, as `Problem::scores` wants it. Values keep their
-/// ids.
+/// be measured, accuracy gets a second output, as `TrainingSetup::scores` wants it. Values keep
+/// their ids.
 void add_loss(Model& model, const Objective& objective);
 
 }  // namespace skerry::training

@@ -1,5 +1,8 @@
+// Makes a model that was exported for a fixed batch take any batch.
+//
 // The graph is traced twice: as it is, and with more samples. An axis that differs between the two
-// holds the batch, and a size that should differ but does not was written into the model.
+// holds the batch. A size that should differ but does not was written into the model, and is
+// replaced by one that is computed from the input's shape.
 
 #include "train/model/open_batch.h"
 
@@ -9,6 +12,7 @@
 
 #include "core/base/convert.h"
 #include "core/ops/body.h"
+#include "train/model/graph_queries.h"
 #include "train/model/tracer.h"
 
 namespace skerry::training {
@@ -23,9 +27,9 @@ std::vector<Type> grown(std::vector<Type> inputs) {
   return inputs;
 }
 
-class Opener {
+class BatchOpener {
  public:
-  Opener(Graph& graph, const std::vector<Type>& inputs)
+  BatchOpener(Graph& graph, const std::vector<Type>& inputs)
       : graph_(graph),
         b_(graph),
         given_(graph, inputs),
@@ -36,7 +40,7 @@ class Opener {
     for (Node& node : std::exchange(graph_.nodes, {})) {
       given_.add(node);
       const std::size_t traced = graph_.nodes.size();
-      mend(node);
+      open_node(node);
       graph_.nodes.push_back(std::move(node));
       for (std::size_t i = traced; i < graph_.nodes.size(); ++i) grown_.add(graph_.nodes[i]);
     }
@@ -73,7 +77,7 @@ class Opener {
   }
 
   /// Repeats input `i` for each sample along `axis`, unless it holds the batch already.
-  void spread(Node& node, std::size_t i, Index axis) {
+  void expand_to_batch(Node& node, std::size_t i, Index axis) {
     const Shape shape = given_.shape(node.input(i));
     if (axis < 0 || axis >= std::ssize(shape) || batch_axis(node.input(i)) >= 0) return;
     const Var first = slice(b_.var(node.input(i)), axis, 0, 1);
@@ -83,8 +87,9 @@ class Opener {
     node.inputs[i] = call(Op::Expand, {first, concat(sizes, 0)}).id;
   }
 
-  /// Finds the axis that has as many elements before the batch as the input had.
-  void mend_reshape(Node& node, int axis) {
+  /// Opens the axis of a Reshape's output that has as many elements before it as the batch axis had
+  /// in the input.
+  void open_reshape(Node& node, int axis) {
     const Shape from = given_.shape(node.input(0));
     const Shape to = given_.shape(node.output());
     const Index before = element_count(from, 0, axis) * std::max<Index>(outer_[node.input(0)], 1);
@@ -92,8 +97,8 @@ class Opener {
     Index passed = 1;
     while (at + 1 < std::ssize(to) && passed * to[at] <= before && passed < before)
       passed *= to[at++];
-    // [T, 1, H, D] to [T, E] has it within the first axis, but [T, 1, E] to [T, H, D] in the
-    // second.
+    // A batch of 1 is ambiguous. From [T, 1, H, D] to [T, E] it merges into the first axis, but
+    // from [T, 1, E] to [T, H, D] into the second.
     const bool splits = std::ssize(to) - at > std::ssize(from) - axis - 1;
     if (passed == before && at > 0 && from[axis] == batch_ && to[at] != batch_ && !splits)
       passed /= to[--at];
@@ -101,7 +106,7 @@ class Opener {
     open_size(node, 1, at);
   }
 
-  void mend(Node& node) {
+  void open_node(Node& node) {
     const auto lead =
         std::ranges::find_if(node.inputs, [&](ValueId id) { return batch_axis(id) >= 0; });
     if (lead == node.inputs.end()) return;
@@ -113,44 +118,44 @@ class Opener {
 
     const OpType& op = node.op;
     if (op == Op::Reshape) {
-      mend_reshape(node, axis);
+      open_reshape(node, axis);
     } else if (op == Op::Resize && node.input(3) != no_value) {
       const Ints axes = node.attributes.ints("axes");
       open_size(node, 3, axes.empty() ? axis : std::ranges::find(axes, axis) - axes.begin());
     } else if (op == Op::Expand) {
       open_size(node, 1, element_count(given_.shape(node.input(1))) - from_end);
-    } else if (op == Op::LSTM || op == Op::GRU || op == Op::RNN) {
-      spread(node, 4, 0);
-      for (const int i : {5, 6}) spread(node, i, node.attributes.flag("layout") ? 0 : 1);
+    } else if (is_recurrent(op)) {
+      expand_to_batch(node, 4, 0);
+      for (const int i : {5, 6}) expand_to_batch(node, i, node.attributes.flag("layout") ? 0 : 1);
     } else if (op == Op::Loop || op == Op::Scan) {
       const Index end = ops::own_inputs(node) - node.attributes.integer("num_scan_inputs", 0);
       for (Index i = op == Op::Loop ? 2 : 0; i < end; ++i) {
         const Shape state = given_.shape(node.input(i));
-        if (state.size() > 1 && state[0] == batch_) spread(node, i, 0);
+        if (state.size() > 1 && state[0] == batch_) expand_to_batch(node, i, 0);
       }
     } else if (op == Op::Concat) {
-      for (std::size_t i = 0; i < node.inputs.size(); ++i) spread(node, i, axis);
+      for (std::size_t i = 0; i < node.inputs.size(); ++i) expand_to_batch(node, i, axis);
     } else if (shape[axis] > 1 && (op == Op::Add || op == Op::Sub || op == Op::Mul ||
                                    op == Op::Div || op == Op::Where)) {
       for (std::size_t i = 0; i < node.inputs.size(); ++i) {
         const Index at = rank(node.input(i)) - from_end;
-        if (at >= 0 && given_.shape(node.input(i))[at] > 1) spread(node, i, at);
+        if (at >= 0 && given_.shape(node.input(i))[at] > 1) expand_to_batch(node, i, at);
       }
     }
   }
 
   Graph& graph_;
   Builder b_;
-  Tracer given_;
-  Tracer grown_;
+  ShapeTracer given_;
+  ShapeTracer grown_;
   Index batch_;
-  std::map<ValueId, Index> outer_;  // Where an axis merges the batch with earlier ones: their size
+  std::map<ValueId, Index> outer_;  // For a batch merged with earlier axes: their size
 };
 
 }  // namespace
 
 void open_batch(Graph& graph, const std::vector<Type>& inputs) {
-  Opener(graph, inputs).run();
+  BatchOpener(graph, inputs).run();
   for (const ValueId id : graph.inputs) {
     if (auto& dims = graph.values[id].type.dims) dims->at(0) = Dim::fresh_symbol();
   }

@@ -10,14 +10,14 @@
 #include "core/ops/body.h"
 #include "core/ops/eager.h"
 #include "train/model/bodies.h"
-#include "train/model/lookups.h"
-#include "train/model/tables.h"
+#include "train/model/constant_hints.h"
+#include "train/model/graph_queries.h"
 
 namespace skerry::training {
 namespace {
 
-/// PyTorch's name for what input `i` of `node` was. It is empty if the exporter made the input up,
-/// and absent if `call` does not tell.
+/// PyTorch's name for the tensor that became input `i` of `node`. It is empty if the exporter made
+/// the input up, and absent if `call` does not tell.
 std::optional<std::string> name_in_call(const TorchCall& call, const Node& node, std::size_t i) {
   const auto is_of = [&](std::string_view word) {
     return call.target.find(word) != std::string::npos;
@@ -27,7 +27,7 @@ std::optional<std::string> name_in_call(const TorchCall& call, const Node& node,
   };
   const Strings& parameters = call.parameters;
   if (call.computed > 1) return {};
-  if (node.op.name().ends_with("Normalization") && is_of("norm") && i > 0) {
+  if (is_normalization(node.op) && is_of("norm") && i > 0) {
     if (i > 2) return call.buffers.size() == 2 ? entry(call.buffers, i - 3) : std::nullopt;
     const bool is_part = node.op == Op::InstanceNormalization && is_of("group_norm");
     return is_part ? "" : entry(parameters, i - 1).value_or("");
@@ -36,8 +36,8 @@ std::optional<std::string> name_in_call(const TorchCall& call, const Node& node,
     if (parameters.empty()) return entry(call.buffers, 0).value_or("");
     return node.op == Op::Add ? parameters.back() : parameters.front();
   }
-  // A layer that took in the BatchNorm or the Add after it has the call of that. A bias that it
-  // lacks then is the norm's.
+  // A layer into which the exporter folded the next BatchNorm or Add carries the record of that
+  // call. If the layer has no bias, the missing one is the norm's.
   if (is_of("batch_norm") && i == node.inputs.size()) return entry(parameters, 1);
   if (!call.buffers.empty() || !(is_of(".linear.") || is_of(".conv")) || i == 0) return {};
   return entry(parameters, i - 1);
@@ -48,9 +48,9 @@ bool are_equal(const Tensor& a, const Tensor& b) {
          std::equal(a.bytes(), a.bytes() + a.byte_size(), b.bytes());
 }
 
-class Unmerger {
+class ConstantSplitter {
  public:
-  Unmerger(Graph& graph, Origins& origins)
+  ConstantSplitter(Graph& graph, Origins& origins)
       : graph_(graph), origins_(origins), recorded_(origins), uses_(count_uses(graph)) {
     for (const Value& value : graph.values) names_.claim(value.name);
   }
@@ -72,7 +72,7 @@ class Unmerger {
     return graph_.add_value(std::move(value));
   }
 
-  /// `id` for the first who asks, and after that a copy.
+  /// Gives `id` to the first caller, and a copy to each later one.
   ValueId take(ValueId id, Origin origin) {
     const std::string& name = graph_.values[id].name;
     if (!taken_.insert(id).second) return copy(id, names_.make(name), origin);
@@ -131,7 +131,7 @@ class Unmerger {
     }
     const bool is_operand = node.op == Op::Add || node.op == Op::Mul || node.op == Op::Concat;
     if (!is_operand || uses_[id] == 1 || value.data.rank() < 2 || value.data.size() == 1) return id;
-    // A record of merged constants is that of the first.
+    // The record of merged constants describes only the first of them.
     return take(id, origin == Origin::fixed ? Origin::unknown : origin);
   }
 
@@ -151,8 +151,7 @@ int axis_of_copies(const Node& node, int i, const Tensor& data, Origin origin) {
   if (op == Op::Concat && data.rank() > 2) return 0;
   if (op == Op::Add && data.rank() > 2 && data.shape()[1] > 1) return 0;
   if (origin != Origin::from_parameter || data.rank() < 2) return -1;
-  if ((op == Op::LSTM || op == Op::GRU || op == Op::RNN) && (i == 5 || i == 6))
-    return node.attributes.flag("layout") ? 0 : 1;
+  if (is_recurrent(op) && (i == 5 || i == 6)) return node.attributes.flag("layout") ? 0 : 1;
   if (op == Op::Loop || op == Op::Scan)
     return i < ops::own_inputs(node) - node.attributes.integer("num_scan_inputs", 0) ? 0 : -1;
   return op == Op::Concat || ((op == Op::Add || op == Op::Mul) && !is_uniform(data)) ? 0 : -1;
@@ -203,7 +202,7 @@ void enter_inference_mode(Graph& graph) {
 }
 
 void undo_folding(Graph& graph, Origins& origins) {
-  Unmerger(graph, origins).run();
+  ConstantSplitter(graph, origins).run();
   unrepeat_tokens(graph, origins);
 }
 

@@ -4,7 +4,7 @@
 
 namespace skerry::training {
 
-Tracer::Tracer(const Graph& graph, const std::vector<Type>& inputs)
+ShapeTracer::ShapeTracer(const Graph& graph, const std::vector<Type>& inputs)
     : graph_(graph),
       host_(make_cpu_backend(default_isa(), pool_)),
       settings_{.host = *host_, .optimize = false},
@@ -13,7 +13,7 @@ Tracer::Tracer(const Graph& graph, const std::vector<Type>& inputs)
     vars_[graph.inputs[i]] = rewriter_.input({}, inputs[i]);
 }
 
-Var Tracer::operator[](ValueId id) {
+Var ShapeTracer::operator[](ValueId id) {
   if (id == no_value) return {};
   Var& var = vars_[id];
   if (var) return var;
@@ -25,13 +25,13 @@ Var Tracer::operator[](ValueId id) {
   return var = is_small ? rewriter_.var(copy_.add_value(value)) : rewriter_.input({}, value.type);
 }
 
-Shape Tracer::shape(ValueId id) {
+Shape ShapeTracer::shape(ValueId id) {
   if (id == no_value) return {};
   const std::optional<Dims>& dims = (*this)[id].type().dims;
   return dims && all_known(*dims) ? to_shape(*dims) : Shape();
 }
 
-void Tracer::add(const Node& node) {
+void ShapeTracer::add(const Node& node) {
   Node copy = node;
   for (ValueId& id : copy.inputs) id = (*this)[id].id;
   const Vars outputs = rewriter_.add(std::move(copy), static_cast<int>(node.outputs.size()));

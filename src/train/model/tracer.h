@@ -5,15 +5,16 @@
 namespace skerry::training {
 
 /// Finds the types of a loaded graph's values for given inputs, and leaves the graph as it is.
-class Tracer {
+class ShapeTracer {
  public:
   /// Values may still be added to `graph`.
-  Tracer(const Graph& graph, const std::vector<Type>& inputs);
+  ShapeTracer(const Graph& graph, const std::vector<Type>& inputs);
 
   /// Takes the nodes in their order. Throws if the node does not accept its inputs.
   void add(const Node& node);
 
-  /// What stands for a value. It is a constant if it is small and follows from shapes.
+  /// The tracer's copy of a value. It is a constant if it is small and follows from shapes and
+  /// constants.
   Var operator[](ValueId id);
 
   /// Empty if it is not known.

@@ -107,7 +107,8 @@ class Assembler {
 
   void compute(const Step& step) {
     const std::vector<int>& in = step.arguments;
-    if (step.is_activation()) return apply(in[0], {.opcode = Opcode::activate, .activation = step.activation});
+    if (step.is_activation())
+      return apply(in[0], {.opcode = Opcode::activate, .activation = step.activation});
     if (step.op == Op::Add && (add_product(in[0], in[1]) || add_product(in[1], in[0]))) return;
     if (binary_form(step.op) != nullptr) return binary(step, source_one);
     switch (step.op) {

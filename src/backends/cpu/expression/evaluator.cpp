@@ -28,7 +28,8 @@ static_assert(StridedLoop::max_operands > Expression::max_steps);
 constexpr Index tile_floats = 2048;
 constexpr Index tile_slack = 16;  // `densify` may write a vector past its end
 
-/// From here on a tensor may lie beyond the caches, and the interpreter's bursts of loads need prefetching.
+/// From here on a tensor may lie beyond the caches, and the interpreter's bursts of loads need
+/// prefetching.
 constexpr Index least_prefetched_floats = Index{1} << 20;
 
 /// The positions that are worth a task of their own in a reduction.
@@ -178,7 +179,8 @@ void Evaluator::run_tiles(const Block& block, const Addresses& operands, float* 
 
   // Steps that were computed beforehand can outnumber the inputs, and then share the buffers.
   const Index count = std::ssize(code_.operands);
-  const Index tile = count <= Expression::max_inputs ? tile_floats / (reduction_ ? 1 : 2) : tile_floats / 8;
+  const Index tile =
+      count <= Expression::max_inputs ? tile_floats / (reduction_ ? 1 : 2) : tile_floats / 8;
   const bool rows_join = reduction_ || block.stride[0] == block.columns;
   const Index height = rows_join && block.rows > 1 ? std::max<Index>(tile / block.columns, 1) : 1;
   const Index width = reduction_ || bools_.any() ? std::min(tile, block.columns) : block.columns;
@@ -215,7 +217,7 @@ void Evaluator::run_tiles(const Block& block, const Addresses& operands, float* 
       }
       float* to = out + row * block.stride[0] + column * block.step[0];
       kernels_->bytecode->run({code, code + code_.instructions.size(), sources,
-                              reduction_ ? values : to, rows * columns});
+                               reduction_ ? values : to, rows * columns});
       if (reduction_) accumulate(values, rows, columns, block, to);
     }
   }

@@ -36,9 +36,10 @@ inline IntVec to_ints(QuarterBytes x) { return __builtin_convertvector(x, IntVec
 inline Shorts to_shorts(HalfBytes x) { return __builtin_convertvector(x, Shorts); }
 
 inline Bytes to_bytes(Vec a, Vec b, Vec c, Vec d, Shorts zero) {
-  constexpr float rounder = 0x1.8p23F;  // Sums with it have no fraction
+  constexpr float rounding_bias = 0x1.8p23F;  // Sums with it have no fraction
   const auto rounded = [shift = static_cast<float>(zero[0])](Vec x) {
-    return __builtin_convertvector(at_least(x, splat(-shift)) + rounder - rounder + shift, IntVec);
+    return __builtin_convertvector(
+        at_least(x, splat(-shift)) + rounding_bias - rounding_bias + shift, IntVec);
   };
   const auto half = [=](Vec x, Vec y) {
     return __builtin_convertvector(

@@ -1,23 +1,28 @@
 #pragma once
 
-// Depthwise convolution by products of bytes. Each lane's word holds one channel of the last four
-// lines, so one instruction takes a column of the window.
+// Depthwise convolution with a dot-product instruction.
+//
+// That instruction sums four neighbouring bytes, but in a channels-last image those are different
+// channels. So the kernel walks down the image, and shifts each new line into a word that holds the
+// last four lines of one channel. One instruction then takes a column of the window. Padding holds
+// the zero point, and not 0.
 
 #include "backends/cpu/simd/integers.h"
 
 namespace skerry::cpu::SKERRY_ISA {
 
-/// One vector of channels of a few neighbouring outputs, on their way down the image.
+/// The state of a few neighbouring outputs, for one vector of channels, as they move down the
+/// image.
 template <int Taps, int Stride>
 class ByteStrip {
  public:
-  /// Its words, weights and sums share the registers.
+  /// The number of outputs. Their words, weights and sums must all fit in the registers.
   static constexpr int width = Taps == 3 && Stride == 1 && registers > 16 ? 8 : 4;
 
   ByteStrip(const ByteWindows& windows, Index first, Index channel) : pixel_(windows.pixel_stride) {
     const Index left = first * Stride - windows.across.pad_begin;
-    const Index inside_from = least(most(-left, 0), span);
-    const Index inside_to = most(least(windows.across.size - left, span), inside_from);
+    const Index inside_from = min(max(-left, 0), span);
+    const Index inside_to = max(min(windows.across.size - left, span), inside_from);
     inside_ = (1U << inside_to) - (1U << inside_from);
     line_ = windows.first_line * Stride - windows.down.pad_begin;
     lines_ = windows.down.size;
@@ -33,7 +38,8 @@ class ByteStrip {
     for (Bits& word : words_) word = padding_ * 0x01010101U;
   }
 
-  /// What the zero point adds to each sum. Call it before anything else.
+  /// What the zero point adds to each sum. Call it before `take_line`, while the words hold only
+  /// padding.
   Bits offset() const {
     Vec sum{};
     SKERRY_UNROLL
@@ -45,10 +51,10 @@ class ByteStrip {
     if (line_ >= 0 && line_ < lines_) [[likely]] {
       std::uintptr_t address = address_;
       unsigned inside = inside_;
-      forget(inside);
+      hide_from_optimizer(inside);
       SKERRY_UNROLL
       for (int j = 0; j < span; ++j, address += pixel_) {
-        forget(address);
+        hide_from_optimizer(address);
         if ((inside & 1U << j) == 0) [[unlikely]]
           continue;
         const auto* in =
@@ -102,13 +108,13 @@ template <int Taps, int Stride, bool ToBytes>
                                                   OutputBytes out) {
   constexpr int width = ByteStrip<Taps, Stride>::width;
   constexpr Index element = ToBytes ? 1 : sizeof(float);
-  const Rounding rounded(range);
+  const ByteRounder rounded(range);
   const bool scales = ToBytes || rescaling.scale != nullptr;
   const bool shifts = rescaling.shift != nullptr;
   const Index outputs = windows.across.out;
   for (Index first = 0; first < outputs; first += width) {
     for (Index next = 0; next < windows.channels; next += lanes) {
-      const Index c = least(next, windows.channels - lanes);  // The last vector overlaps
+      const Index c = min(next, windows.channels - lanes);  // The last vector overlaps
       ByteStrip<Taps, Stride> strip(windows, first, c);
       const Rescaler column(rescaling, c, c + lanes);
       const Vec start = Vec(column.start - strip.offset());
@@ -130,7 +136,7 @@ template <int Taps, int Stride, bool ToBytes>
         SKERRY_UNROLL
         for (int i = 0; i < width; ++i, y += out.stride) {
           if (i > 0 && i >= outputs - first) break;
-          forget(y);
+          hide_from_optimizer(y);
           if constexpr (ToBytes) {
             if (i % 4 == 0) four = rounded(sums[i], sums[i | 1], sums[i | 2], sums[i | 3]);
             store_bytes(y, piece_of<QuarterBytes>(four, i % 4));

@@ -98,14 +98,14 @@ template <int N, class Lanes>
       if (i->opcode < Opcode::store) {
         execute(i->opcode, i->activation, x, reader(i->a), reader(i->b));
       } else if (i->opcode == Opcode::store) {
-        save(const_cast<float*>(address(i->a)), Whole{});
+        save(const_cast<float*>(address(i->a)), FullVector{});
       } else if (i->opcode == Opcode::prefetch) {
         SKERRY_UNROLL
         for (int ahead = 0; ahead < N * lanes; ahead += line_floats)
           __builtin_prefetch(address(i->a) + prefetch_distance + ahead);
       } else {
         float numbers[N * lanes];
-        save(numbers, Whole{});
+        save(numbers, FullVector{});
         const Index step = sources[i->a].kind == VectorSource::Kind::scalar ? 0 : 1;
         i->function({{numbers, address(i->a)}, {1, step}, numbers, N * part.count});
         SKERRY_UNROLL
@@ -121,7 +121,8 @@ inline constexpr int key_bits = 8;
 /// What selects the code for an instruction: all but its addresses and numbers.
 struct InstructionForm {
   constexpr std::uint64_t key() const {
-    const int code = opcode == Opcode::activate ? 32 + static_cast<int>(activation) : static_cast<int>(opcode);
+    const int code =
+        opcode == Opcode::activate ? 32 + static_cast<int>(activation) : static_cast<int>(opcode);
     return 4 * code + (a_varies ? 2 : 0) + (b_varies ? 1 : 0);
   }
 
@@ -144,7 +145,8 @@ template <InstructionForm... Forms>
     arrays[2 * i + 1] = run.sources[run.begin[i].b].data;
     scalars[2 * i] = splat(*arrays[2 * i]);
     scalars[2 * i + 1] = splat(*arrays[2 * i + 1]);
-    activations[i] = {forms[i].activation, run.begin[i].activation.alpha, run.begin[i].activation.beta};
+    activations[i] = {forms[i].activation, run.begin[i].activation.alpha,
+                      run.begin[i].activation.beta};
   });
   for_vectors(run.count, [&, out = run.out](Index at, auto part) {
     const auto reader = [&](int k, bool varies) {
@@ -187,8 +189,10 @@ inline bool run_if_compiled(const BytecodeRun& run) {
   constexpr InstructionForm plus_product = {Opcode::add_product, true, true};
   constexpr InstructionForm plus_scaled = {Opcode::add_product, true};
   constexpr InstructionForm flushed = {Opcode::flush};
-  constexpr InstructionForm clamped = {.opcode = Opcode::activate, .activation = Activation::Kind::clamp};
-  constexpr InstructionForm root = {.opcode = Opcode::activate, .activation = Activation::Kind::sqrt};
+  constexpr InstructionForm clamped = {.opcode = Opcode::activate,
+                                       .activation = Activation::Kind::clamp};
+  constexpr InstructionForm root = {.opcode = Opcode::activate,
+                                    .activation = Activation::Kind::sqrt};
   return try_compiled<times>(key, run) || try_compiled<plus_product>(key, run) ||
          try_compiled<plus_product, clamped>(key, run) ||
          try_compiled<InstructionForm{Opcode::greater, false, true}>(key, run) ||
@@ -199,7 +203,8 @@ inline bool run_if_compiled(const BytecodeRun& run) {
          try_compiled<plus_scaled, plus_scaled, flushed>(key, run) ||
          try_compiled<scaled, plus_scaled, plus_scaled, flushed>(key, run) ||
          try_compiled<times, scaled, plus_scaled, flushed>(key, run) ||
-         try_compiled<root, InstructionForm{Opcode::add}, InstructionForm{Opcode::divide_into, true}, scaled, plus_scaled>(key, run);
+         try_compiled<root, InstructionForm{Opcode::add},
+                      InstructionForm{Opcode::divide_into, true}, scaled, plus_scaled>(key, run);
 }
 
 inline void run_bytecode(const BytecodeRun& run) {
@@ -208,13 +213,13 @@ inline void run_bytecode(const BytecodeRun& run) {
   Index done = 0;
   const auto run_whole = [&]<int N>(Constant<N>) {
     const Index size = (run.count - done) / (N * lanes) * (N * lanes);
-    if (size > 0) run_blocks<N>(run, done, done + size, Whole{});
+    if (size > 0) run_blocks<N>(run, done, done + size, FullVector{});
     done += size;
   };
   run_whole(Constant<registers / 2>{});
   run_whole(Constant<registers / 8>{});
   for (; done < run.count; done += lanes)
-    run_blocks<1>(run, done, done + 1, Part{least(run.count - done, lanes)});
+    run_blocks<1>(run, done, done + 1, AnyVector{min(run.count - done, lanes)});
 }
 
 inline void densify(Rows in, float* out, Index rows, Index columns) {

@@ -19,7 +19,7 @@ using RowFunction = void (*)(const RowOperands&);
 
 /// What an instruction does to the accumulator `x`. `a` and `b` are its two sources.
 enum class Opcode {
-  load,      ///< `x = a`
+  load,  ///< `x = a`
   add,
   subtract,
   subtract_from,  ///< `x = a - x`
@@ -37,8 +37,8 @@ enum class Opcode {
   equal,
   not_equal,
   between,  ///< `x = alpha < x < beta ? a : 0`, with the numbers of `activation`
-  select,  ///< `x = x != 0 ? a : b`
-  flush,   ///< `x = |x| < a ? 0 : x`
+  select,   ///< `x = x != 0 ? a : b`
+  flush,    ///< `x = |x| < a ? 0 : x`
   negate,
   absolute,
   activate,

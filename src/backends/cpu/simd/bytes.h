@@ -1,6 +1,6 @@
 #pragma once
 
-// Vectors of small integers. After including this, a file of kernels/isa defines:
+// Vectors of small integers. After including this, a file of ../isa defines:
 //
 //   to_ints, to_shorts   which widen bytes
 //   to_bytes             which rounds four vectors of floats to even, adds a zero point and

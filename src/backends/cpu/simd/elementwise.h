@@ -1,5 +1,8 @@
 #pragma once
 
+// Loops for one activation or one arithmetic operation over rows, and the way in which other
+// kernels apply an activation. bytecode.h runs longer expressions.
+
 #include "backends/cpu/simd/functions.h"
 
 namespace skerry::cpu::SKERRY_ISA {
@@ -44,13 +47,14 @@ inline void with_activation(const Activation& f, const Map& map) {
   });
 }
 
-/// An activation as kernels apply it. The cheap ones are applied in registers. The others would
-/// multiply the size of every kernel, and so come afterwards, while the output is still in L1.
-class Finisher {
+/// How a kernel applies its activation. Clamp and HardSwish are cheap, and are applied while the
+/// sums are in registers. Code for the others would multiply the size of every kernel, so they take
+/// a second pass while the output is still in L1.
+class FusedActivation {
  public:
-  explicit Finisher(const Activation& f) : f_(f) {}
+  explicit FusedActivation(const Activation& f) : f_(f) {}
 
-  /// Calls `apply` with a function of one vector, if there is one to apply.
+  /// Calls `apply` with the activation as a function of one vector, if it is a cheap one.
   template <class Apply>
   [[gnu::always_inline]] void in_registers(const Apply& apply) const {
     const Vec alpha = splat(f_.alpha);
@@ -61,13 +65,13 @@ class Finisher {
       apply([=](Vec x) { return x * ramp(x, alpha, beta); });
   }
 
-  /// The same for one vector, with its branches.
+  /// Applies a cheap activation to one vector. This branches on every call.
   [[gnu::always_inline]] Vec in_register(Vec x) const {
     in_registers([&](auto f) { x = f(x); });
     return x;
   }
 
-  void afterwards(OutputRows out, Index rows, Index columns) const {
+  void in_second_pass(OutputRows out, Index rows, Index columns) const {
     if (f_.kind == Kind::none || f_.kind == Kind::clamp || f_.kind == Kind::hard_swish) return;
     activate(Activation(f_), {out.data, out.stride}, out, rows, columns);
   }
@@ -81,20 +85,20 @@ class Finisher {
 template <class Value>
 inline void fill_rows(const Activation& f, OutputRows out, Index rows, Index columns, Value value) {
   constexpr Index stretch = 2048;  // Floats that stay in L1 beside their inputs
-  const Finisher finisher(f);
+  const FusedActivation activation(f);
 
-  const Index band = most(stretch / most(columns, 1), 1);
+  const Index band = max(stretch / max(columns, 1), 1);
   for (Index top = 0; top < rows; top += band) {
-    const Index height = least(band, rows - top);
+    const Index height = min(band, rows - top);
     for (Index left = 0; left < columns; left += stretch) {
-      const Index width = least(stretch, columns - left);
+      const Index width = min(stretch, columns - left);
       for (Index r = top; r < top + height; ++r) {
         float* y = out.data + r * out.stride + left;
         for_vectors(width, [=](Index c, auto part) {
-          part.store(y + c, finisher.in_register(value(r, left + c, part)));
+          part.store(y + c, activation.in_register(value(r, left + c, part)));
         });
       }
-      finisher.afterwards({out.data + top * out.stride + left, out.stride}, height, width);
+      activation.in_second_pass({out.data + top * out.stride + left, out.stride}, height, width);
     }
   }
 }

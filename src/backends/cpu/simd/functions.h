@@ -1,6 +1,9 @@
 #pragma once
 
-// Transcendental functions, within a few units in the last place. The polynomials are minimax fits.
+// Transcendental functions on vectors, accurate to a few units in the last place.
+//
+// Each reduces its argument to a short range, on which a minimax polynomial approximates it. None
+// branches, so each must first clamp its argument in a way that keeps a NaN.
 
 #include "backends/cpu/simd/vector.h"
 
@@ -16,13 +19,14 @@ inline Vec polynomial(Vec x, float first, Floats... rest) {
   }
 }
 
-/// Adding this rounds a float to a whole number, which then sits in the low bits.
-inline constexpr float rounder = 0x1.8p23F;
+/// Adding this rounds a float to a whole number, which the low bits of the sum then hold.
+inline constexpr float rounding_bias = 0x1.8p23F;
 
 #ifndef SKERRY_HAS_SCALE
-/// `x` times two to a whole power. Two factors reach both overflow and the subnormals.
+/// `x` times two to a whole power. The power is applied as two factors, since one float could not
+/// hold those that make the result overflow or become subnormal.
 inline Vec scale_by_power(Vec x, Vec exponent) {
-  const auto n = IntVec(Bits(exponent + rounder) - Bits(splat(rounder)));
+  const auto n = IntVec(Bits(exponent + rounding_bias) - Bits(splat(rounding_bias)));
   const auto power = [](IntVec e) { return Vec(Bits(e + 127) << 23); };
   return x * power(n >> 1) * power(n - (n >> 1));
 }
@@ -32,8 +36,8 @@ inline Vec scale_by_power(Vec x, Vec exponent) {
 struct Exponential {
   explicit Exponential(Vec x) {
     x = clamp(x, splat(-104), splat(89));
-    exponent = fma(x, splat(1.44269504F), splat(rounder)) - rounder;
-    // The logarithm of 2 comes in two parts, the first of which multiplies exactly.
+    exponent = fma(x, splat(1.44269504F), splat(rounding_bias)) - rounding_bias;
+    // ln 2 is split in two parts, so that the product with the first is exact.
     const Vec r = fma(exponent, splat(2.12194440e-4F), fma(exponent, splat(-0.693359375F), x));
     const Vec p =
         polynomial(r, 0.49999997F, 0.166665435F, 0.0416672006F, 0.00836652331F, 0.00138825318F);
@@ -61,8 +65,8 @@ inline Vec tanh(Vec x) {
   return with_sign(e / (e + 2), x);
 }
 
-/// 2^x at half the cost of `exp`, for results that are part of a sum or ratio. It may flush
-/// subnormals, and the rounding of `x` costs it relative accuracy where it is tiny or huge.
+/// 2^x at half the cost of `exp`, for results that go into a sum or a ratio. It may flush subnormal
+/// results to zero, and it loses relative accuracy where |x| is large.
 inline Vec exp2(Vec x) {
   const auto mantissa = [](Vec f) {
     return polynomial(f, 1.0F, 0.693151295F, 0.240164444F, 0.0557999425F, 0.00901698694F,
@@ -72,8 +76,8 @@ inline Vec exp2(Vec x) {
   return scale_by_power(mantissa(fraction_of(x)), x);
 #else
   x = clamp(x, splat(-126.75F), splat(128.75F));
-  const Vec biased = x - 0.5F + (rounder + 127);
-  return mantissa(x - (biased - (rounder + 127))) * Vec(Bits(biased) << 23);
+  const Vec biased = x - 0.5F + (rounding_bias + 127);
+  return mantissa(x - (biased - (rounding_bias + 127))) * Vec(Bits(biased) << 23);
 #endif
 }
 
@@ -86,7 +90,8 @@ inline constexpr float log2e = 1.44269504F;
 /// `numerator / (1 + 2^exponent)`
 inline Vec logistic(Vec numerator, Vec exponent) { return numerator / (exp2(exponent) + 1); }
 
-/// log2(erfc(t)), for t >= 0. Past 4, where erfc is under 2e-8, it merely keeps falling.
+/// log2(erfc(t)), for t >= 0. Past 4, where erfc is under 2e-8, it is no longer accurate, but it
+/// keeps falling.
 inline Vec log2_erfc(Vec t) {
   return t * polynomial(at_most(t, splat(4)), -1.62790716F, -0.918439865F, -0.148369163F,
                         0.0280279722F, -0.000564899703F, -0.0015749014F, 0.00045500166F,

@@ -6,8 +6,9 @@
 
 namespace skerry::cpu {
 
-/// Lists of terms, each of which is a multiple of a window of `in`. The sum of a list is added to a
-/// window of `out`. A window is whole vectors, which may overlap.
+/// A product with a sparse matrix. Each term is a multiple of a window of `in`, and the sum of each
+/// list of terms is added to a window of `out`. A window consists of whole vectors, which may
+/// overlap.
 struct SparseProduct {
   struct Term {
     std::int32_t offset;  ///< Of its window

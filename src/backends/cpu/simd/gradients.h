@@ -1,17 +1,20 @@
 #pragma once
 
+// The inner loops of the backward passes of convolutions and max pools.
+
 #include "backends/cpu/simd/gradient_kernels.h"
 #include "backends/cpu/simd/windows.h"
 
 namespace skerry::cpu::SKERRY_ISA {
 
 [[gnu::flatten]] inline void dot_columns(Rows a, Rows b, float* out, Index rows, Index columns) {
-  // A band stays in L1 until its cache lines are used up, and keeps the rounding error small.
+  // A band of rows stays in L1 until all columns have been read, and its own sums keep the rounding
+  // error small.
   constexpr Index band = 32;
   for (Index first = 0; first < rows; first += band) {
     const auto add_up = [=]<int N>(Constant<N>, Index c, auto part) {
       Vec sums[N] = {};
-      for (Index r = first; r < least(first + band, rows); ++r) {
+      for (Index r = first; r < min(first + band, rows); ++r) {
         SKERRY_UNROLL
         for (int v = 0; v < N; ++v) {
           sums[v] = fma(part.load(a.data + r * a.stride + c + v * lanes),
@@ -23,7 +26,8 @@ namespace skerry::cpu::SKERRY_ISA {
         part.store(out + c + v * lanes, part.load(out + c + v * lanes) + sums[v]);
     };
     Index done = 0;
-    for (; done + 4 * lanes <= columns; done += 4 * lanes) add_up(Constant<4>{}, done, Whole{});
+    for (; done + 4 * lanes <= columns; done += 4 * lanes)
+      add_up(Constant<4>{}, done, FullVector{});
     for_vectors(columns - done, [&](Index c, auto part) { add_up(Constant<1>{}, done + c, part); });
   }
 }

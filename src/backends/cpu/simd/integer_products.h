@@ -1,6 +1,8 @@
 #pragma once
 
-// The micro-kernel for integers, whose sums become bytes while they are in registers.
+// The GEMM micro-kernel for integers. It is the float one of multiply.h with another multiply-add,
+// which takes each 32-bit lane as four bytes or two int16 numbers. The sums are requantized to
+// bytes while they are still in registers.
 
 #include "backends/cpu/simd/integers.h"
 #include "backends/cpu/simd/multiply.h"
@@ -13,13 +15,14 @@ inline constexpr bool stores_any_count = true;
 inline constexpr bool stores_any_count = false;
 #endif
 
-/// See `FloatEnds`. Unless `stores_any_count`, it makes bytes only of whole vectors.
+/// Starts a tile's integer sums from the bias, and requantizes them; compare `FloatEpilogue`.
+/// Unless `stores_any_count`, it can store bytes only for whole vectors.
 template <int Width>
-class IntegerEnds {
+class IntegerEpilogue {
  public:
   static constexpr int spare_registers = 2;  // Some products take three instructions
 
-  explicit IntegerEnds(const Product& p)
+  explicit IntegerEpilogue(const Product& p)
       : rounded_(p.requantization != nullptr ? p.requantization->range : ByteRange{}) {
     for (int v = 0; v < Width; ++v) {
       columns_[v] =
@@ -32,65 +35,68 @@ class IntegerEnds {
   [[gnu::always_inline]] void begin(Tile& tile, const Product& p, Index /*first*/) const {
     const Rescaler* columns = in_memory().columns_;
     if (p.partial.data == nullptr)
-      return tile.each([=](Vec, int, int c, Part) { return Vec(columns[c / lanes].start); });
-    tile.each([=](Vec sum, int, int c, Part) { return Vec(Bits(sum) + columns[c / lanes].start); });
+      return tile.each([=](Vec, int, int c, AnyVector) { return Vec(columns[c / lanes].start); });
+    tile.each(
+        [=](Vec sum, int, int c, AnyVector) { return Vec(Bits(sum) + columns[c / lanes].start); });
   }
 
   template <class Tile>
   [[gnu::always_inline]] void end(Tile& tile, const Product& p, Index first) const {
     if (p.requantization == nullptr) {
-      return tile.each([out = from_row(p.out, first)](Vec sum, int r, int c, Part) {
+      return tile.each([out = from_row(p.out, first)](Vec sum, int r, int c, AnyVector) {
         store(out.data + r * out.stride + c, sum);
         return sum;
       });
     }
-    const IntegerEnds& self = in_memory();
-    tile.each([&](Vec sum, int, int c, Part) {
+    const IntegerEpilogue& self = in_memory();
+    tile.each([&](Vec sum, int, int c, AnyVector) {
       return self.columns_[c / lanes].template scaled<false>(IntVec(sum));
     });
     if (p.requantization->rescaling.shift != nullptr)
-      tile.each([&](Vec sum, int, int c, Part) { return sum + self.columns_[c / lanes].shift; });
+      tile.each(
+          [&](Vec sum, int, int c, AnyVector) { return sum + self.columns_[c / lanes].shift; });
     store_rows(tile.sums, self.rounded_, from_row(p.requantization->out, first),
                stores_any_count ? p.columns : Index{Width} * lanes);
   }
 
-  static void afterwards(const Product& /*p*/, Index /*first*/, Index /*rows*/) {}
+  static void in_second_pass(const Product& /*p*/, Index /*first*/, Index /*rows*/) {}
 
  private:
-  /// Else the compiler keeps the members in registers that the sums need.
-  const IntegerEnds& in_memory() const {
-    const IntegerEnds* self = this;
-    forget(self);
+  /// Makes the compiler read the members from memory. It would otherwise keep them in registers
+  /// that the sums need.
+  const IntegerEpilogue& in_memory() const {
+    const IntegerEpilogue* self = this;
+    hide_from_optimizer(self);
     return *self;
   }
 
   /// Narrow rows are rounded together, four vectors at a time.
   template <int Height>
-  [[gnu::always_inline]] static void store_rows(const Vec (&sums)[Height][Width], Rounding rounded,
-                                                OutputBytes out, Index count) {
+  [[gnu::always_inline]] static void store_rows(const Vec (&sums)[Height][Width],
+                                                ByteRounder rounded, OutputBytes out, Index count) {
     constexpr int pitch = Width == 3 ? 4 : Width;
     using Row = std::conditional_t<pitch == 1, QuarterBytes,
                                    std::conditional_t<pitch == 2, HalfBytes, Bytes>>;
     Bytes four{};
     SKERRY_UNROLL
     for (int r = 0; r < Height; ++r, out.data += out.stride) {
-      const auto at = [&](int i) { return sums[least(r + i / pitch, Height - 1)][i % Width]; };
+      const auto at = [&](int i) { return sums[min(r + i / pitch, Height - 1)][i % Width]; };
       if (r * pitch % 4 == 0) four = rounded(at(0), at(1), at(2), at(3));
       store_bytes(out.data, piece_of<Row>(four, r % (4 / pitch)), count);
     }
   }
 
-  Rounding rounded_;
+  ByteRounder rounded_;
   Rescaler columns_[Width];
 };
 
 template <auto dot>
 void multiply_integers(const Product& p) {
   if (stores_any_count || p.requantization == nullptr || p.columns % lanes == 0)
-    return multiply<dot, IntegerEnds>(p);
+    return multiply<dot, IntegerEpilogue>(p);
   Product to_sums = p;
   to_sums.requantization = nullptr;
-  multiply<dot, IntegerEnds>(to_sums);
+  multiply<dot, IntegerEpilogue>(to_sums);
   requantize({{p.out.data, p.out.stride}}, *p.requantization, p.row_count, p.columns);
 }
 

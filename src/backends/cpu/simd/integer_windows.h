@@ -1,6 +1,10 @@
 #pragma once
 
-// Windows over quantized images: depthwise convolution, and Winograd's F(2, 3).
+// Windows over quantized images.
+//
+// The depthwise convolution holds whole numbers in float lanes, where sums are exact up to 2^24.
+// Winograd's F(2, 3) is exact in integers if the transformed weights are scaled by 4, which the
+// output transform divides out again.
 
 #include "backends/cpu/simd/integers.h"
 #include "backends/cpu/simd/windows.h"
@@ -12,16 +16,16 @@ template <int Taps, int Stride>
                                                         const Requantization& how) {
   const Rescaling& rescaling = how.rescaling;
   const OutputBytes out = how.out;
-  const Rounding rounded(how.range);
+  const ByteRounder rounded(how.range);
   const Index pixel_bytes = line.pixel_stride * Index{sizeof(float)};
   for (Index c = 0; c < line.channels; c += lanes) {
-    const Part part = {line.channels - c};
+    const AnyVector part = {line.channels - c};
     const auto* bias = reinterpret_cast<const float*>(rescaling.bias);
     const Vec start = bias != nullptr ? to_floats(IntVec(part.load(bias + c))) : Vec{};
     const Vec scale = part.load(rescaling.scale + c);
     Byte* y = out.data + c;
     for (Index first = 0; first < line.across.out; first += strip) {
-      Strip<Whole> s;
+      Strip<FullVector> s;
       s.each([=](Vec, int) { return start; });
       const float* in = line.in + first * Stride * line.pixel_stride + c;
       Rows w = {weights.data + c, weights.stride};

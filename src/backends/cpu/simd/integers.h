@@ -1,13 +1,14 @@
 #pragma once
 
-// What quantized layers do before, after and between their products.
+// The loops of quantized layers other than their products: quantizing, requantizing, tables, sums
+// and maxima. None uses a fused multiply-add, so every instruction set rounds alike.
 
 #include "backends/cpu/simd/bytes.h"
 
 namespace skerry::cpu::SKERRY_ISA {
 
-/// Calls `body(row, column, count)` for each `Width` columns, of which the first `count` exist.
-/// `dense` rows are taken as one.
+/// Calls `body(row, column, count)` for each chunk of `Width` columns. `count` is less than that
+/// for the last chunk of a row. If the rows are `dense`, they are taken as one long row.
 template <int Width, class Body>
 [[gnu::always_inline]] inline void for_chunks(bool dense, Index rows, Index columns,
                                               const Body& body) {
@@ -34,29 +35,29 @@ template <class F>
                             });
 }
 
-/// A `ByteRange` in registers.
-class Rounding {
+/// Rounds floats to the bytes of a `ByteRange`, which it holds in registers.
+class ByteRounder {
  public:
-  explicit Rounding(ByteRange range)
-      : most_(splat(static_cast<float>(range.high - range.zero))),
+  explicit ByteRounder(ByteRange range)
+      : largest_(splat(static_cast<float>(range.high - range.zero))),
         zero_(Shorts{} + static_cast<short>(range.zero)),
         low_(Bytes{} + static_cast<Byte>(range.low)) {}
 
   Bytes operator()(Vec a, Vec b, Vec c, Vec d) const {
-    const Bytes bytes =
-        to_bytes(at_most(a, most_), at_most(b, most_), at_most(c, most_), at_most(d, most_), zero_);
+    const Bytes bytes = to_bytes(at_most(a, largest_), at_most(b, largest_), at_most(c, largest_),
+                                 at_most(d, largest_), zero_);
     return bytes > low_ ? bytes : low_;
   }
 
   HalfBytes operator()(Vec a, Vec b) const { return piece_of<HalfBytes>((*this)(a, b, a, b), 0); }
 
  private:
-  Vec most_;
+  Vec largest_;
   Shorts zero_;
   Bytes low_;
 };
 
-/// Where the second vector of a pair starts: at the first again, if `count` does not reach it.
+/// Where the second vector of a pair starts. If `count` does not reach it, the first is read twice.
 inline Index second_of(Index count) { return count > lanes ? lanes : 0; }
 
 /// One vector of columns of a `Rescaling`.
@@ -65,7 +66,7 @@ struct Rescaler {
   Rescaler(const Rescaling& r, Index column, Index columns) {
     const auto read = [&](const void* values) {
       if (values == nullptr) return Vec{};
-      return Part{columns - column}.load(static_cast<const float*>(values) + column);
+      return AnyVector{columns - column}.load(static_cast<const float*>(values) + column);
     };
     start = Bits(read(r.bias)) - Bits(read(r.weight_sums)) * static_cast<unsigned>(r.input_zero);
     scale = read(r.scale);
@@ -83,7 +84,7 @@ struct Rescaler {
     return Shifts ? to_floats(sum) * scale + shift : to_floats(sum) * scale;
   }
 
-  Bits start;  // Unsigned, since only the whole sum is sure to fit
+  Bits start;  // Unsigned, since the parts of a sum may overflow although the whole fits
   Vec scale;
   Vec shift;
 };
@@ -91,7 +92,7 @@ struct Rescaler {
 template <bool Floats, bool Shifts>
 inline void requantize_rows(Rows in, const Rescaling& rescaling, ByteRange range, OutputBytes out,
                             Index rows, Index columns) {
-  const Rounding rounded(range);
+  const ByteRounder rounded(range);
   for_chunks<2 * lanes>(false, 1, columns, [&](Index, Index c, auto count) {
     const Index second = second_of(count);
     const Rescaler a(rescaling, c, columns);
@@ -151,7 +152,7 @@ inline Vec centered(const Byte* p, Index count, int zero) {
     for_chunks<lanes>(in.stride == columns && out.stride == columns, rows, columns,
                       [=](Index r, Index c, auto count) {
                         const Vec x = centered(in.data + r * in.stride + c, count, zero);
-                        Part{count}.store(out.data + r * out.stride + c, scaled(x));
+                        AnyVector{count}.store(out.data + r * out.stride + c, scaled(x));
                       });
   };
   if (scale == 1) return fill([](Vec x) { return x; });
@@ -160,10 +161,10 @@ inline Vec centered(const Byte* p, Index count, int zero) {
 
 [[gnu::flatten]] inline void quantize(const float* in, float scale, ByteRange range, Byte* out,
                                       Index total) {
-  const Rounding rounded(range);
+  const ByteRounder rounded(range);
   for_chunks<2 * lanes>(false, 1, total, [=](Index, Index c, auto count) {
     const auto steps = [=](Index from) {
-      const Vec x = Part{count - from}.load(in + c + from) / scale;
+      const Vec x = AnyVector{count - from}.load(in + c + from) / scale;
       return x > -256 ? x : splat(-256);
     };
     store_bytes(out + c, rounded(steps(0), steps(second_of(count))), count);
@@ -172,7 +173,7 @@ inline Vec centered(const Byte* p, Index count, int zero) {
 
 [[gnu::flatten]] inline void combine(const Combination& how, ByteRows a, ByteRows b,
                                      OutputBytes out, Index rows, Index columns) {
-  const Rounding rounded(how.range);
+  const ByteRounder rounded(how.range);
   const auto is_dense = [=](ByteRows x) { return x.stride == columns && x.step == 1; };
   const bool dense = is_dense(a) && is_dense(b) && out.stride == columns;
   const auto zip = [=, a_zero = how.a_zero, b_zero = how.b_zero](auto f) {
@@ -237,7 +238,7 @@ inline Vec centered(const Byte* p, Index count, int zero) {
       part.store(out + c + v * lanes, to_floats(sums[v] - static_cast<int>(rows) * zero) * scale);
   };
   Index done = 0;
-  for (; done + 4 * lanes <= columns; done += 4 * lanes) add_up(Constant<4>{}, done, Whole{});
+  for (; done + 4 * lanes <= columns; done += 4 * lanes) add_up(Constant<4>{}, done, FullVector{});
   for_vectors(columns - done, [&](Index c, auto part) { add_up(Constant<1>{}, done + c, part); });
 }
 

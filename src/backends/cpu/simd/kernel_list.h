@@ -1,5 +1,7 @@
 #pragma once
 
+// Fills the tables of kernels for one instruction set. A file of ../isa includes this last.
+
 #include "backends/cpu/simd/bytecode.h"
 #include "backends/cpu/simd/elementwise.h"
 #include "backends/cpu/simd/gradients.h"

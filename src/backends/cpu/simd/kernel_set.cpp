@@ -7,7 +7,7 @@
 
 namespace skerry::cpu {
 
-// Each is defined by the file of that name in kernels/isa.
+// Each is defined by the file of that name in ../isa.
 // clang-format off
 namespace scalar { extern const KernelSet kernel_list; }
 namespace neon { extern const KernelSet kernel_list, dot_kernel_list; }

@@ -6,8 +6,8 @@
 #include "core/base/math/arithmetic.h"
 #include "core/platform/isa.h"
 
-// The units of each instruction set include this header, so it must pull in no inline code: the
-// linker could pick their copy of it for everybody.
+// The files of ../isa include this header, so it must bring in no inline code. The linker could
+// pick their copy of such a function, with its wide instructions, for the whole program.
 
 namespace skerry {
 using Index = std::int64_t;
@@ -15,7 +15,8 @@ using Index = std::int64_t;
 
 namespace skerry::cpu {
 
-/// Rows of floats, `stride` apart. As a source, a `step` of 0 repeats each row's first element.
+/// Rows of floats that start `stride` apart. With a `step` of 0, each row repeats its first
+/// element; only the kernels that broadcast read `step`.
 struct Rows {
   const float* data = nullptr;
   Index stride = 0;
@@ -77,7 +78,8 @@ struct KernelSet {
   void (*normalize)(Rows in, const float* scale, const float* shift, float epsilon, OutputRows out,
                     Index rows, Index columns);
 
-  /// Runs `rounds` of multiply-adds that depend on nothing else, and gives their number.
+  /// Runs `rounds` of independent multiply-adds, and gives how many that was. It measures the peak
+  /// rate.
   Index (*spin_macs)(Index rounds);
 
   const LayerKernels* layers;

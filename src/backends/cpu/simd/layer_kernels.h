@@ -14,12 +14,13 @@ struct Epilogue {
   Rows residual;                ///< May be null, or the output itself
   Activation activation;
 
-  /// If set, a product that is one vector wide adds its rows of sums to the vector here, which so
-  /// shows whether any was NaN without a pass over the output.
+  /// If set, a product that is one vector wide also adds each row of its sums to the vector here.
+  /// That shows whether any sum was NaN, without a pass over the output.
   float* total = nullptr;
 };
 
-/// A stretch of a row that a product sums over. A window is one run for each of its lines.
+/// A contiguous part of a row that a product sums over. A convolution's window has one run for each
+/// of its lines.
 struct Run {
   Index offset;
   Index length;
@@ -44,13 +45,14 @@ struct Product {
   Index columns;
   OutputRows out;
 
-  /// A long sum is made in parts. Each but the first goes on from `partial`, and each but the
-  /// last has no residual or activation.
+  /// A long sum is made in several calls. Each but the first continues from the sums in `partial`,
+  /// and only the last has a residual or an activation.
   Rows partial;
   Epilogue epilogue;
   Lookahead lookahead[2];
 
-  /// If set, a product of integers ends in bytes, and `out` is only room for its sums.
+  /// If set, a product of integers writes bytes as this says, and `out` is only scratch memory for
+  /// its sums.
   const Requantization* requantization = nullptr;
 };
 
@@ -76,26 +78,29 @@ struct TilePixels {
 /// Winograd's F(m, 3) turns a tile of (m + 2)² pixels into as many points, each of which is a
 /// matrix product, and those back into m² outputs. `Rows` here are a tile's points.
 struct WinogradKernels {
-  /// From the 9 taps of `count` filters.
+  /// Transforms the 9 taps of `count` filters.
   void (*weights)(Rows taps, OutputRows points, Index count);
 
-  /// From the pixels of one tile, line by line. Gives the tile's energy: a sum of squares in which
-  /// every pixel counts that the transforms take beyond its own windows.
+  /// Transforms the pixels of one tile, which are given line by line. Gives the tile's energy: a
+  /// sum of squares that is large if the transforms would spread a large or non-finite pixel to
+  /// outputs whose window does not hold it.
   float (*input)(const float* const* pixels, OutputRows points, Index channels);
 
   void (*output)(Rows points, const Epilogue& epilogue, OutputRows out, const TilePixels& tile,
                  Index channels);
 
-  /// Whether the squares in the window of each of the tile's outputs are sure to add up to `least`.
+  /// Whether, for each output of the tile, the squares in its window are sure to add up to at least
+  /// `bound`. If they are, the tile's large pixels drown no output in rounding error.
   bool (*windows_reach)(const float* const* pixels, const TilePixels& tile, Index channels,
-                        float least);
+                        float bound);
 
   /// In place of the products and `output`, sums each window directly. `weights` are the points of
   /// one panel, each with a row of whole vectors for each of the `depth` input channels.
   void (*direct)(const float* const* pixels, Index depth, Rows weights, const Epilogue& epilogue,
                  OutputRows out, const TilePixels& tile, Index channels);
 
-  /// Applies what `output` leaves of the activation. It gains by taking several tiles at once.
+  /// Applies an activation that `output` does not apply in registers. It is faster on several tiles
+  /// at once.
   void (*finish)(const Activation& f, OutputRows out, const TilePixels& tiles, Index channels);
 };
 
@@ -110,14 +115,16 @@ struct LayerKernels {
   void (*multiply_bf16)(const Product& product);
   void (*to_bf16)(Rows in, OutputRows out, Index rows, Index columns);
 
-  /// Channels mix within groups of `group`, a power of two up to a vector: 1 for a true depthwise
-  /// convolution. `weights` has `group` rows for each tap of the lines that are not padding, in
-  /// whole vectors; in row k, input channel c finds its weight in output channel `c ^ k`.
+  /// Channels mix within groups of `group`, which is a power of two up to a vector, and 1 for a
+  /// true depthwise convolution. For each tap of the lines that are not padding, `weights` has
+  /// `group` rows of whole vectors. Row k holds the weight from input channel c to output channel
+  /// `c ^ k`.
   void (*depthwise)(const WindowLine& line, Rows weights, int group, const Epilogue& epilogue);
 
   void (*max_pool)(const WindowLine& line);
 
-  /// Divides by `lines` times the taps across, among which padding counts if `with_padding`.
+  /// Divides each sum by `lines` times the number of taps in a line. Taps in the padding count if
+  /// `with_padding`.
   void (*average_pool)(const WindowLine& line, Index lines, bool with_padding);
 
   WinogradKernels winograd2;

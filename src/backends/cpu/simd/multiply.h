@@ -1,6 +1,15 @@
 #pragma once
 
-// The micro-kernel under every dense layer.
+// The GEMM micro-kernel, which every dense layer uses.
+//
+// A product is limited by its loads unless each loaded number is used many times. So a tile of sums
+// stays in registers, and each step multiplies one element of each row by one row of packed weights
+// (Goto and van de Geijn, "Anatomy of High-Performance Matrix Multiplication"). The rows are given
+// as pointers, so a convolution needs no im2col copy (Dukhan, "The Indirect Convolution
+// Algorithm").
+//
+// The tile takes nearly all registers. Any other value that the compiler keeps in one through the
+// loop spills a sum.
 
 #include "backends/cpu/simd/elementwise.h"
 
@@ -18,12 +27,12 @@ inline Rows from_row(Rows rows, Index first) {
   return {rows.data + first * rows.stride, rows.stride};
 }
 
-/// Walks through a lookahead, at most a cache line with each pass of a sum.
+/// Prefetches a `Lookahead` at an even pace: at most one cache line in each pass of the inner loop.
 struct Prefetcher {
   /// Without a lookahead it stays at `idle`, which saves the inner loop a branch.
   Prefetcher(Lookahead range, Index steps, const void* idle)
       : address(reinterpret_cast<std::uintptr_t>(range.bytes > 0 ? range.start : idle)),
-        pace(range.bytes > 0 && steps > 0 ? least((range.bytes + steps - 1) / steps, 64) : 0) {}
+        pace(range.bytes > 0 && steps > 0 ? min((range.bytes + steps - 1) / steps, 64) : 0) {}
 
   void step() {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
@@ -39,7 +48,7 @@ struct Prefetcher {
 template <int Height, int Width>
 struct Tile {
   /// Only the last vector of a row may be short.
-  Part part(int v) const { return {v < Width - 1 ? lanes : last}; }
+  AnyVector part(int v) const { return {v < Width - 1 ? lanes : last}; }
 
   template <class Update>
   [[gnu::always_inline]] void each(const Update& update) {
@@ -71,22 +80,24 @@ struct Tile {
   Index last;
 };
 
-/// What comes before and after a tile's sums of floats. `IntegerEnds` is its like.
+/// Starts a tile's float sums from the bias, and applies the epilogue to them. The version for
+/// integers is `IntegerEpilogue`.
 template <int Width>
-class FloatEnds {
+class FloatEpilogue {
  public:
   static constexpr int spare_registers = 0;
 
-  explicit FloatEnds(const Product& p) : finisher_(p.epilogue.activation) {}
+  explicit FloatEpilogue(const Product& p) : activation_(p.epilogue.activation) {}
 
   /// `tile` starts at row `first`, and holds the partial sums if there are any.
   template <class Tile>
   [[gnu::always_inline]] static void begin(Tile& tile, const Product& p, Index first) {
     if (p.partial.data == nullptr && p.epilogue.bias != nullptr)
-      tile.each(
-          [bias = p.epilogue.bias](Vec, int, int c, Part part) { return part.load(bias + c); });
+      tile.each([bias = p.epilogue.bias](Vec, int, int c, AnyVector part) {
+        return part.load(bias + c);
+      });
     if (p.epilogue.residual.data != nullptr) {
-      tile.each([in = from_row(p.epilogue.residual, first)](Vec sum, int r, int c, Part) {
+      tile.each([in = from_row(p.epilogue.residual, first)](Vec sum, int r, int c, AnyVector) {
         __builtin_prefetch(in.data + r * in.stride + c);
         return sum;
       });
@@ -97,50 +108,53 @@ class FloatEnds {
   [[gnu::always_inline]] static void end(Tile& tile, const Product& p, Index first) {
     if (Width == 1 && p.epilogue.total != nullptr) {
       Vec total{};
-      tile.each([&total](Vec sum, int r, int, Part) {
+      tile.each([&total](Vec sum, int r, int, AnyVector) {
         total = r == 0 ? sum : total + sum;
         return sum;
       });
       store(p.epilogue.total, load(p.epilogue.total) + total);
     }
     if (p.epilogue.residual.data != nullptr) {
-      tile.each([in = from_row(p.epilogue.residual, first)](Vec sum, int r, int c, Part part) {
+      tile.each([in = from_row(p.epilogue.residual, first)](Vec sum, int r, int c, AnyVector part) {
         return sum + part.load(in.data + r * in.stride + c);
       });
     }
-    Finisher(p.epilogue.activation).in_registers([&](auto f) {
-      tile.each([f](Vec sum, int, int, Part) { return f(sum); });
+    FusedActivation(p.epilogue.activation).in_registers([&](auto f) {
+      tile.each([f](Vec sum, int, int, AnyVector) { return f(sum); });
     });
-    tile.each([out = from_row(p.out, first)](Vec sum, int r, int c, Part part) {
+    tile.each([out = from_row(p.out, first)](Vec sum, int r, int c, AnyVector part) {
       part.store(out.data + r * out.stride + c, sum);
       return sum;
     });
   }
 
-  /// Follows a long stretch of tiles, which hides the latency of an activation's arithmetic.
-  void afterwards(const Product& p, Index first, Index rows) const {
-    finisher_.afterwards(from_row(p.out, first), rows, p.columns);
+  /// Applies a costly activation. It is called once for many tiles, which hides the latency of the
+  /// activation's arithmetic.
+  void in_second_pass(const Product& p, Index first, Index rows) const {
+    activation_.in_second_pass(from_row(p.out, first), rows, p.columns);
   }
 
  private:
-  Finisher finisher_;
+  FusedActivation activation_;
 };
 
-/// With a small tile, a loop's own instructions would slow a single step, above all on a core that
-/// runs two threads. More than two would leave the prefetches behind.
+/// How many steps one pass of the inner loop takes. With a small tile, the loop's own instructions
+/// would slow a single step, above all on a core that runs two threads. With more than two, the
+/// prefetches would fall behind.
 constexpr int steps_per_pass(int vectors) { return registers <= 16 && vectors > 1 ? 2 : 1; }
 
-/// One tile, from row `first` on. `dot` is `fma`, or its like for elements of another type.
-template <auto dot, int Height, int Width, class Ends>
-[[gnu::always_inline]] inline void multiply_tile(const Product& p, const Ends& ends, Index first,
-                                                 Prefetcher (&ahead)[2]) {
+/// Computes the tile that starts at row `first`. `dot` is `fma`, or the multiply-add for another
+/// type of element.
+template <auto dot, int Height, int Width, class TileEpilogue>
+[[gnu::always_inline]] inline void multiply_tile(const Product& p, const TileEpilogue& epilogue,
+                                                 Index first, Prefetcher (&ahead)[2]) {
   Tile<Height, Width> tile{.last = p.columns - (Width - 1) * lanes};
   if (p.partial.data != nullptr) {
-    tile.each([in = from_row(p.partial, first)](Vec, int r, int c, Part) {
+    tile.each([in = from_row(p.partial, first)](Vec, int r, int c, AnyVector) {
       return load(in.data + r * in.stride + c);
     });
   }
-  ends.begin(tile, p, first);
+  epilogue.begin(tile, p, first);
 
   const float* rows[Height];
   SKERRY_UNROLL
@@ -166,48 +180,50 @@ template <auto dot, int Height, int Width, class Ends>
   }
   ahead[0].address = one.address;
   ahead[1].address = other.address;
-  ends.end(tile, p, first);
+  epilogue.end(tile, p, first);
 }
 
-template <auto dot, template <int> class Ends, int Height, int Width>
+template <auto dot, template <int> class TileEpilogue, int Height, int Width>
 [[gnu::noinline]] void multiply_tiles(const Product& product, Index first, Index end,
                                       Prefetcher (&ahead)[2]) {
-  const Ends<Width> ends(product);
+  const TileEpilogue<Width> epilogue(product);
   for (Index done = first; first < end;) {
     const Product* p = &product;
-    forget(p);
-    multiply_tile<dot, Height, Width>(*p, ends, first, ahead);
+    hide_from_optimizer(p);
+    multiply_tile<dot, Height, Width>(*p, epilogue, first, ahead);
     first += Height;
     if ((first - done) * Width < 64 && first < end) continue;
-    ends.afterwards(*p, done, first - done);
+    epilogue.in_second_pass(*p, done, first - done);
     done = first;
   }
 }
 
-template <auto dot, template <int> class Ends, int Width>
+template <auto dot, template <int> class TileEpilogue, int Width>
 void multiply_panel(const Product& p) {
-  constexpr int tallest = tile_rows(Width, Ends<Width>::spare_registers);
+  constexpr int tallest = tile_rows(Width, TileEpilogue<Width>::spare_registers);
   const Index tiles = (p.row_count + tallest - 1) / tallest;
   Index steps = 0;
   for (Index i = 0; i < p.run_count; ++i)
     steps += tiles * (p.runs[i].length / steps_per_pass(Width));
   Prefetcher ahead[2] = {{p.lookahead[0], steps, p.panel}, {p.lookahead[1], steps, p.panel}};
 
-  // Tiles differ by one row at most, since a very short one would wait on its few sums.
+  // The heights of the tiles differ by at most one, since a very short tile has too few sums to
+  // hide the latency of a multiply-add.
   const Index shortest = p.row_count / tiles;
   const Index split = p.row_count % tiles * (shortest + 1);
   for_constants<tallest>([&]<int I>(Constant<I>) {
     constexpr int height = tallest - I;
     if (height == shortest + 1 && split > 0)
-      multiply_tiles<dot, Ends, height, Width>(p, 0, split, ahead);
-    if (height == shortest) multiply_tiles<dot, Ends, height, Width>(p, split, p.row_count, ahead);
+      multiply_tiles<dot, TileEpilogue, height, Width>(p, 0, split, ahead);
+    if (height == shortest)
+      multiply_tiles<dot, TileEpilogue, height, Width>(p, split, p.row_count, ahead);
   });
 }
 
-template <auto dot, template <int> class Ends = FloatEnds>
+template <auto dot, template <int> class TileEpilogue = FloatEpilogue>
 void multiply(const Product& p) {
   for_constants<panel_vectors>([&]<int I>(Constant<I>) {
-    if ((p.columns - 1) / lanes == I) multiply_panel<dot, Ends, I + 1>(p);
+    if ((p.columns - 1) / lanes == I) multiply_panel<dot, TileEpilogue, I + 1>(p);
   });
 }
 
@@ -217,8 +233,8 @@ inline void to_bf16(Rows in, OutputRows out, Index rows, Index columns) {
     const float* x = in.data + r * in.stride;
     for_vectors((columns + 1) / 2, [=](Index c, auto part) {
       const Index rest = columns - 2 * c;
-      const Vec high = rest > lanes ? Part{rest - lanes}.load(x + 2 * c + lanes) : Vec{};
-      part.store(out.data + r * out.stride + c, bf16_pairs(Part{rest}.load(x + 2 * c), high));
+      const Vec high = rest > lanes ? AnyVector{rest - lanes}.load(x + 2 * c + lanes) : Vec{};
+      part.store(out.data + r * out.stride + c, bf16_pairs(AnyVector{rest}.load(x + 2 * c), high));
     });
   }
 }

@@ -1,19 +1,27 @@
 #pragma once
 
+// Reductions along rows and down columns, and the layers that are built of them: softmax and
+// normalization.
+//
+// One running sum would wait on its own latency, and its rounding error would grow with its length.
+// So each loop keeps several sums, and long rows are summed pairwise. The order depends only on the
+// sizes, which keeps results the same at any number of threads.
+
 #include "backends/cpu/simd/functions.h"
 #include "backends/cpu/simd/transpose.h"
 
 namespace skerry::cpu::SKERRY_ISA {
 
-/// `op` over `term(c, part)` for a part of a row, in every lane.
+/// Combines `term(c, part)` with `op` for the columns from `begin` to `end`, and gives the result
+/// in every lane.
 template <class Op, class Term>
 [[gnu::always_inline]] inline Vec fold_part(Index begin, Index end, float identity, Op op,
                                             Term term) {
   Vec even = splat(identity);
   Vec odd = even;
   for (; begin + 2 * lanes <= end; begin += 2 * lanes) {
-    even = op(even, term(begin, Whole{}));
-    odd = op(odd, term(begin + lanes, Whole{}));
+    even = op(even, term(begin, FullVector{}));
+    odd = op(odd, term(begin + lanes, FullVector{}));
   }
   for_vectors(end - begin, [&](Index c, auto part) {
     even = op(even, part.padded(term(begin + c, part), identity));
@@ -32,7 +40,7 @@ template <class Op, class Term>
 }
 
 /// Long rows are halved, so that the rounding error of a sum grows with the logarithm of their
-/// length. Short ones need no call, and so overlap with the next.
+/// length. Short rows are inlined, so that the CPU can overlap one with the next.
 template <class Op, class Term>
 inline Vec fold_row(Index columns, float identity, Op op, Term term) {
   return columns <= longest_part ? fold_part(0, columns, identity, op, term)
@@ -69,11 +77,11 @@ inline void reduce_rows(Reduction op, Rows in, float* out, Index rows, Index col
 inline void reduce_columns(Reduction op, Rows in, float* out, Index rows, Index columns,
                            float scale) {
   with_reduction(op, [&](float identity, auto combine) {
-    // A band of rows stays in L1 until each of its cache lines is used up. Summing band by band
-    // also keeps the rounding error small.
+    // The rows are taken in bands that stay in L1 until all columns have been read. Summing band by
+    // band also keeps the rounding error small.
     constexpr Index band = 64;
     for (Index first = 0; first < rows; first += band) {
-      const Index end = least(first + band, rows);
+      const Index end = min(first + band, rows);
       for_vectors(columns, [&](Index c, auto part) {
         Vec even = splat(identity);
         Vec odd = even;
@@ -111,21 +119,22 @@ inline void reduce_columns(Reduction op, Rows in, float* out, Index rows, Index 
   });
 }
 
-/// Each pass over a row waits for the one before. So a pass takes a band of rows, which overlap,
-/// and which stay in L1.
+/// Calls `body` on bands of rows that stay in L1. Each pass over one row must wait for the result
+/// of the pass before, but the passes over different rows can overlap.
 template <class Body>
 inline void for_bands(Rows in, OutputRows out, Index rows, Index columns, const Body& body) {
-  const Index band = least(most(2048 / most(columns, 1), 1), lanes);
+  const Index band = min(max(2048 / max(columns, 1), 1), lanes);
   for (Index r = 0; r < rows; r += band) {
     body(Rows{in.data + r * in.stride, in.stride},
-         OutputRows{out.data + r * out.stride, out.stride}, least(band, rows - r));
+         OutputRows{out.data + r * out.stride, out.stride}, min(band, rows - r));
   }
 }
 
-/// Up to `lanes` rows that are shorter than a vector, each in a lane of its own.
+/// The softmax of up to `lanes` rows that are shorter than a vector. They are transposed, so that
+/// each row has a lane of its own.
 [[gnu::flatten, gnu::noinline]] inline void softmax_in_lanes(Rows in, OutputRows out, Index rows,
                                                              Index columns, float rate) {
-  const Tail row = {columns};
+  const PartialVector row = {columns};
   Vec v[lanes];
   SKERRY_UNROLL
   for (int r = 0; r < lanes; ++r) v[r] = r < rows ? row.load(in.data + r * in.stride) : Vec{};
@@ -149,7 +158,7 @@ inline void for_bands(Rows in, OutputRows out, Index rows, Index columns, const 
                                      float scale) {
   if (columns == 0) return;
   const float rate = scale * log2e;
-  // A NaN that this misses still reaches the sum.
+  // This maximum may miss a NaN, but the NaN still reaches the sum.
   const auto larger = [](Vec a, Vec b) { return at_least(a, b); };
   for_bands(in, out, rows, columns, [=](Rows from, OutputRows to, Index count) {
     if (columns < lanes) return softmax_in_lanes(from, to, count, columns, rate);

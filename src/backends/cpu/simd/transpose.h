@@ -1,5 +1,8 @@
 #pragma once
 
+// Transposition and interleaving of four-byte elements, by shuffles of squares of vectors, so that
+// every load and store is contiguous.
+
 #include "backends/cpu/simd/vector.h"
 
 namespace skerry::cpu::SKERRY_ISA {
@@ -33,8 +36,8 @@ inline Vec interleaved(const Vec (&v)[N]) {
   return result;
 }
 
-/// Transposes `N` long rows to dense output, as far as whole vectors go, and says how far that is.
-/// A square would be mostly empty for the colours of an image.
+/// Transposes `N` long rows to a dense output, as far as whole vectors go, and gives how many
+/// columns that was. For the three colours of an image, a square of vectors would be mostly empty.
 template <int N>
 inline Index interleave(Rows in, float* out, Index columns) {
   Index c = 0;
@@ -54,9 +57,9 @@ inline Index interleave(Rows in, float* out, Index columns) {
     for_vectors(columns, [=](Index c, auto part) {
       const Vec v[2] = {part.load(a.data + r * a.stride + c), part.load(b.data + r * b.stride + c)};
       float* y = out.data + r * out.stride + 2 * c;
-      Part{2 * part.count}.store(y, interleaved<2, 0>(v));
+      AnyVector{2 * part.count}.store(y, interleaved<2, 0>(v));
       if (2 * part.count > lanes)
-        Part{2 * part.count - lanes}.store(y + lanes, interleaved<2, lanes>(v));
+        AnyVector{2 * part.count - lanes}.store(y + lanes, interleaved<2, lanes>(v));
     });
   }
 }
@@ -69,7 +72,7 @@ inline Index interleave(Rows in, float* out, Index columns) {
   constexpr Index band = 64;  // Rows whose cache lines stay in L1 until they are used up
   for (Index first = 0; first < rows; first += band) {
     for_vectors(columns - done, [&](Index offset, auto across) {
-      for_vectors(least(band, rows - first), [&](Index r, auto down) {
+      for_vectors(min(band, rows - first), [&](Index r, auto down) {
         const float* x = in.data + (first + r) * in.stride + done + offset;
         float* y = out.data + (done + offset) * out.stride + first + r;
         Vec v[lanes];

@@ -1,6 +1,6 @@
 #pragma once
 
-// The headers of this folder are compiled once for each instruction set, by a file of kernels/isa
+// The headers of this folder are compiled once for each instruction set, by a file of ../isa
 // that first defines, in the namespace SKERRY_ISA:
 //
 //   Vec                  a GCC vector of floats
@@ -28,12 +28,13 @@ using Bits = unsigned __attribute__((vector_size(sizeof(Vec))));
 inline constexpr int lanes = sizeof(Vec) / sizeof(float);
 inline constexpr float infinity = __builtin_inff();
 
-inline Index least(Index a, Index b) { return a < b ? a : b; }
-inline Index most(Index a, Index b) { return a > b ? a : b; }
+inline Index min(Index a, Index b) { return a < b ? a : b; }
+inline Index max(Index a, Index b) { return a > b ? a : b; }
 
 inline Vec splat(float x) { return x - Vec{}; }
 
-/// Weights in a file may lie at any byte. Without the cast, Clang takes them to be aligned.
+/// The address need not be aligned, since weights may lie at any byte of a file. Without the cast,
+/// Clang would assume that it is.
 inline Vec load(const float* p) {
   Vec v;
   __builtin_memcpy(&v, reinterpret_cast<const char*>(p), sizeof v);
@@ -61,16 +62,17 @@ inline void store_first(float* p, Vec v, Index count) {
 }
 #endif
 
-// Loops take one of these two, so that one body serves both whole vectors and a row's tail.
+// A loop's body takes one of these as a parameter, so that the same code serves the full vectors of
+// a row and its last, partial one.
 
-struct Whole {
+struct FullVector {
   static constexpr Index count = lanes;
   static Vec load(const float* p) { return SKERRY_ISA::load(p); }
   static void store(float* p, Vec v) { SKERRY_ISA::store(p, v); }
   static Vec padded(Vec v, float /*filler*/) { return v; }
 };
 
-struct Tail {
+struct PartialVector {
   Index count;
   Vec load(const float* p) const { return load_first(p, count); }
   void store(float* p, Vec v) const { store_first(p, v, count); }
@@ -83,12 +85,14 @@ struct Tail {
   }
 };
 
-/// Either of those, decided at run time: for bodies too large to be compiled twice.
-struct Part {
+/// Decides between those two at run time, for bodies that are too large to be compiled twice.
+struct AnyVector {
   Index count;
-  Vec load(const float* p) const { return count >= lanes ? Whole::load(p) : load_first(p, count); }
+  Vec load(const float* p) const {
+    return count >= lanes ? FullVector::load(p) : load_first(p, count);
+  }
   void store(float* p, Vec v) const {
-    count >= lanes ? Whole::store(p, v) : store_first(p, v, count);
+    count >= lanes ? FullVector::store(p, v) : store_first(p, v, count);
   }
 };
 
@@ -96,8 +100,8 @@ struct Part {
 template <class Body>
 inline void for_vectors(Index count, const Body& body) {
   Index i = 0;
-  for (; i + lanes <= count; i += lanes) body(i, Whole{});
-  if (i < count) body(i, Tail{count - i});
+  for (; i + lanes <= count; i += lanes) body(i, FullVector{});
+  if (i < count) body(i, PartialVector{count - i});
 }
 
 template <int N>
@@ -105,10 +109,10 @@ struct Constant {
   constexpr operator int() const { return N; }
 };
 
-/// Hides how `x` was computed. Else GCC works out every address and test of an unrolled loop
-/// ahead of time, and spends longer fetching them from the stack than the loop takes.
+/// Hides from the optimizer how `x` was computed. Otherwise GCC computes every address and test of
+/// an unrolled loop in advance, spills them, and takes longer to reload them than to run the loop.
 template <class T>
-inline void forget(T& x) {
+inline void hide_from_optimizer(T& x) {
   asm volatile("" : "+r"(x));
 }
 
@@ -131,7 +135,7 @@ inline Vec shuffle(Vec a, Vec b) {
   }(std::make_integer_sequence<int, lanes>{});
 }
 
-/// `op` over all lanes, in every lane.
+/// Combines all lanes with `op`, and gives the result in every lane.
 template <int Half = lanes / 2, class Op>
 inline Vec across_lanes(Vec v, const Op& op) {
   v = op(v, shuffle<[](int i) { return i ^ Half; }>(v, v));
@@ -139,8 +143,7 @@ inline Vec across_lanes(Vec v, const Op& op) {
   return v;
 }
 
-/// NaN if either is.
-// NOLINTBEGIN(misc-redundant-expression)
+/// These two give NaN if either argument is NaN.
 inline Vec maximum(Vec a, Vec b) { return b != b ? b : at_least(a, b); }
 inline Vec minimum(Vec a, Vec b) { return b != b ? b : at_most(a, b); }
 // NOLINTEND(misc-redundant-expression)

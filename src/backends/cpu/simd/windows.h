@@ -1,6 +1,11 @@
 #pragma once
 
-// Windows that keep channels apart: depthwise convolution and pooling.
+// Depthwise convolution and pooling, whose windows keep the channels apart.
+//
+// Such a window does one operation for each load, so loads are the limit. A vector holds channels,
+// and a strip of neighbouring outputs stays in registers, so that each pixel is loaded once for all
+// the windows that hold it. Padding is skipped by a bit mask, so the address of a pixel in it is
+// computed as an integer and never read.
 
 #include "backends/cpu/simd/elementwise.h"
 
@@ -9,14 +14,14 @@ namespace skerry::cpu::SKERRY_ISA {
 /// Outputs that are summed together, so that neighbours share their loads.
 inline constexpr int strip = 8;
 
-/// Bit j says whether pixel `left + j`, of `span`, is in a line of `size`.
+/// Bit j says whether pixel `left + j` lies inside a line of `size` pixels, for j below `span`.
 inline unsigned pixels_inside(Index left, Index span, Index size) {
-  span = least(span, size - left);
-  return span <= 0 || left < -31 ? 0 : ((1U << span) - 1) & (~0U << most(-left, 0));
+  span = min(span, size - left);
+  return span <= 0 || left < -31 ? 0 : ((1U << span) - 1) & (~0U << max(-left, 0));
 }
 
 /// Sums in registers: one vector of channels, for neighbouring outputs of a line.
-template <class Part>
+template <class Lanes>
 struct Strip {
   template <class Update>
   [[gnu::always_inline]] void each(const Update& update) {
@@ -32,14 +37,14 @@ struct Strip {
     Vec w[Taps];
     SKERRY_UNROLL
     for (Vec& tap : w) {
-      forget(weights.data);
+      hide_from_optimizer(weights.data);
       tap = load(weights.data);
       weights.data += weights.stride;
     }
-    forget(inside);
+    hide_from_optimizer(inside);
     SKERRY_UNROLL
     for (int j = 0; j < (strip - 1) * Stride + Taps; ++j, address += stride) {
-      forget(address);
+      hide_from_optimizer(address);
       if (!Padded && (inside & 1U << j) == 0) [[unlikely]]
         continue;
       const Vec x =
@@ -70,7 +75,7 @@ struct Strip {
       Index pixel = left + t * across.dilation;
       SKERRY_UNROLL
       for (Vec& sum : sums) {
-        forget(pixel);
+        hide_from_optimizer(pixel);
         if (pixel >= 0 && pixel < across.size)
           sum = fma(part.load(in + pixel * line.pixel_stride), w, sum);
         pixel += across.stride;
@@ -78,11 +83,11 @@ struct Strip {
     }
   }
 
-  Part part;
+  Lanes part;
   Vec sums[strip];
 };
 
-/// `count` outputs from `first` on. `Taps` is 0 for any window.
+/// Computes `count` outputs from `first` on. `Taps` is 0 for a window of any size.
 template <int Taps, int Stride>
 inline void depthwise_strip(const WindowLine& line, Rows weights, int group,
                             const Epilogue& epilogue, Index first, Index count) {
@@ -91,13 +96,14 @@ inline void depthwise_strip(const WindowLine& line, Rows weights, int group,
   const unsigned inside =
       Taps == 0 ? 0 : pixels_inside(left, (count - 1) * Stride + Taps, across.size);
   const Index pixel_bytes = line.pixel_stride * Index{sizeof(float)};
-  const Finisher finisher(epilogue.activation);
+  const FusedActivation activation(epilogue.activation);
 
-  for_vectors(line.channels, [&]<class Part>(Index c, Part part) {
-    Strip<Part> s{part};
+  for_vectors(line.channels, [&]<class Lanes>(Index c, Lanes part) {
+    Strip<Lanes> s{part};
     if (epilogue.bias != nullptr)
       s.each([bias = part.load(epilogue.bias + c)](Vec, int) { return bias; });
-    // Within a group the sums change lanes, once for each partner, and not the inputs for each tap.
+    // Channels of a group mix by swapping lanes. Swapping the sums, once for each partner, costs
+    // less than swapping the inputs for each tap.
     for (int partner = 0; partner < group; ++partner) {
       Rows w = {weights.data + partner * weights.stride + c, group * weights.stride};
       for (Index y = 0; y < line.lines; ++y, w.data += across.kernel * w.stride) {
@@ -114,18 +120,18 @@ inline void depthwise_strip(const WindowLine& line, Rows weights, int group,
       s.each([mask](Vec sum, int) { return swap_lanes(sum, mask); });
     }
     if (Rows residual = epilogue.residual; residual.data != nullptr) {
-      forget(residual.stride);
+      hide_from_optimizer(residual.stride);
       s.each([=](Vec sum, int i) {
         return i < count ? sum + part.load(residual.data + (first + i) * residual.stride + c) : sum;
       });
     }
-    finisher.in_registers([&](auto f) { s.each([f](Vec sum, int) { return f(sum); }); });
+    activation.in_registers([&](auto f) { s.each([f](Vec sum, int) { return f(sum); }); });
     OutputRows out = {line.out.data + first * line.out.stride + c, line.out.stride};
     SKERRY_UNROLL
     for (int i = 0; i < strip; ++i) {
       if (i > 0 && i >= count) break;
       if (i > 0) out.data += out.stride;
-      forget(out.data);
+      hide_from_optimizer(out.data);
       part.store(out.data, s.sums[i]);
     }
   });
@@ -135,14 +141,15 @@ template <int Taps, int Stride, bool Grouped = false>
 [[gnu::noinline, gnu::flatten]] void depthwise_line(const WindowLine& line, Rows weights, int group,
                                                     const Epilogue& epilogue) {
   for (Index first = 0; first < line.across.out; first += strip) {
-    // Stores to a part of each pixel miss the cache one by one, and would stall all behind them.
+    // Stores that fill only a part of each pixel miss the cache one by one, and would stall all
+    // later stores. So their lines are prefetched.
     for (Index c = 0; c < line.channels && line.channels < line.out.stride; c += 16) {
       const float* later = line.out.data + (first + 2 * Index{strip}) * line.out.stride + c;
       SKERRY_UNROLL
       for (int i = 0; i < strip; ++i, later += line.out.stride) __builtin_prefetch(later, 1);
     }
     depthwise_strip<Taps, Stride>(line, weights, Grouped ? group : 1, epilogue, first,
-                                  least(strip, line.across.out - first));
+                                  min(strip, line.across.out - first));
   }
 }
 
@@ -158,14 +165,14 @@ inline void depthwise(const WindowLine& line, Rows weights, int group, const Epi
     if (across.stride == 2) kernel = depthwise_line<taps, 2>;
   });
   kernel(line, weights, group, epilogue);
-  Finisher(epilogue.activation).afterwards(line.out, across.out, line.channels);
+  FusedActivation(epilogue.activation).in_second_pass(line.out, across.out, line.channels);
 }
 
 /// How many taps of the window that starts at `left` lie before `limit`.
 inline Index taps_before(const WindowAxis& across, Index left, Index limit) {
-  const Index room = most(limit - left, 0);
-  return least(across.dilation == 1 ? room : (room + across.dilation - 1) / across.dilation,
-               across.kernel);
+  const Index room = max(limit - left, 0);
+  return min(across.dilation == 1 ? room : (room + across.dilation - 1) / across.dilation,
+             across.kernel);
 }
 
 /// Gives each output `scale(left, taps) * (x op x op ...)`, over the taps that are not padding.
@@ -196,7 +203,8 @@ template <class Op, class Scale>
       for (int v = 0; v < N; ++v) part.store(out + c + v * lanes, results[v] * factor);
     };
     Index done = 0;
-    for (; done + 4 * lanes <= line.channels; done += 4 * lanes) fold(Constant<4>{}, done, Whole{});
+    for (; done + 4 * lanes <= line.channels; done += 4 * lanes)
+      fold(Constant<4>{}, done, FullVector{});
     for_vectors(line.channels - done,
                 [&](Index c, auto part) { fold(Constant<1>{}, done + c, part); });
   }
@@ -214,7 +222,7 @@ inline void average_pool(const WindowLine& line, Index lines, bool with_padding)
       line, 0, [](Vec a, Vec b) { return a + b; },
       [&](Index left, Index taps) {
         if (with_padding) taps = taps_before(across, left, across.size + across.pad_end);
-        return 1 / static_cast<float>(most(lines * taps, 1));
+        return 1 / static_cast<float>(max(lines * taps, 1));
       });
 }
 

@@ -1,6 +1,14 @@
 #pragma once
 
-// The transforms of Winograd's convolution. Each is written for one axis, and applied to both.
+// The transforms of Winograd's convolution (Lavin and Gray, "Fast Algorithms for Convolutional
+// Neural Networks").
+//
+// F(m, 3) computes m x m outputs of a 3x3 window with (m + 2)² multiplications in place of 9m².
+// Each transform is written for one axis, and applied to both.
+//
+// The transforms mix all pixels of a tile, so a NaN or a huge value would reach outputs whose
+// window does not hold it. `input` measures each tile, and the caller sums a suspect one with
+// `direct`.
 
 #include "backends/cpu/simd/elementwise.h"
 
@@ -111,9 +119,10 @@ struct Winograd {
     });
   }
 
-  /// Along an axis, point 1 holds all pixels but the two at the ends, which the end points hold. So
-  /// five points hold all but the corners, and those reach only their own window. A sixth sees the
-  /// pixels that cancel in the inner one.
+  /// Chooses a few points that together depend on every pixel that could spoil another window.
+  /// Along an axis, point 1 depends on all pixels but the two at the ends, and the end points
+  /// depend on those. So five points cover all but the corners, and a corner reaches only its own
+  /// window. A sixth point sees the pixels that cancel in the inner one.
   static constexpr bool counts_for_energy(int y, int x) {
     const auto is_end = [](int i) { return i == 0 || i == side - 1; };
     return y == 1 ? x == 1 || x == side / 2 || is_end(x) : x == 1 && is_end(y);
@@ -136,7 +145,7 @@ struct Winograd {
 
   [[gnu::flatten]] static void output(Rows points, const Epilogue& epilogue, OutputRows out,
                                       const TilePixels& tile, Index channels) {
-    const Finisher finisher(epilogue.activation);
+    const FusedActivation activation(epilogue.activation);
     const TilePixels t = tile;
     const Rows residual = epilogue.residual;
     for_vectors(channels, [&](Index c, auto part) {
@@ -149,17 +158,18 @@ struct Winograd {
             if (residual.data != nullptr)
               v += part.load(residual.data + (y * t.down + x * t.across) * residual.stride + c);
             part.store(out.data + (y * t.down + x * t.across) * out.stride + c,
-                       finisher.in_register(v));
+                       activation.in_register(v));
           });
     });
   }
 
-  /// Adds up the weakest window of each channel, which the first vector of channels mostly settles.
+  /// Adds up the smallest window of each channel, which is a lower bound for every window. The
+  /// first vector of channels usually reaches `bound`.
   [[gnu::flatten]] static bool windows_reach(const float* const* pixels, const TilePixels& t,
-                                             Index channels, float least) {
+                                             Index channels, float bound) {
     float sure = 0;
-    for (Index c = 0; c < channels && sure < least; c += lanes) {
-      const Part part{channels - c};
+    for (Index c = 0; c < channels && sure < bound; c += lanes) {
+      const AnyVector part{channels - c};
       Vec weakest = splat(infinity);
       transform_square<side, F::outputs, sums_of_three>(
           [&](int y, int x) {
@@ -171,7 +181,7 @@ struct Winograd {
           });
       sure += sum_of_lanes(weakest);
     }
-    return sure >= least;
+    return sure >= bound;
   }
 
   static Line<F::outputs> sums_of_three(const Vec (&d)[side]) {
@@ -207,7 +217,7 @@ struct Winograd {
           }
         });
       }
-      const Part part{channels - c};
+      const AnyVector part{channels - c};
       for (Index y = 0; y < t.height; ++y) {
         for (Index x = 0; x < t.width; ++x) {
           const Index pixel = y * t.down + x * t.across;
@@ -215,7 +225,7 @@ struct Winograd {
           if (epilogue.bias != nullptr) v += part.load(epilogue.bias + c);
           if (residual.data != nullptr) v += part.load(residual.data + pixel * residual.stride + c);
           part.store(out.data + pixel * out.stride + c,
-                     Finisher(epilogue.activation).in_register(v));
+                     FusedActivation(epilogue.activation).in_register(v));
         }
       }
     }
@@ -223,8 +233,8 @@ struct Winograd {
 
   static void finish(const Activation& f, OutputRows out, const TilePixels& t, Index channels) {
     for (Index y = 0; y < t.height; ++y) {
-      Finisher(f).afterwards({out.data + y * t.down * out.stride, t.across * out.stride}, t.width,
-                             channels);
+      FusedActivation(f).in_second_pass({out.data + y * t.down * out.stride, t.across * out.stride},
+                                        t.width, channels);
     }
   }
 

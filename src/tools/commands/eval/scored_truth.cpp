@@ -14,7 +14,7 @@
 namespace skerry {
 namespace {
 
-training::Ending ending_of(const Batch& batch, std::size_t position) {
+training::OutputForm form_of(const Batch& batch, std::size_t position) {
   const Shape& shape = batch.outputs[position].shape();
   return {.sample = {shape.begin() + (batch.is_by_sample(position) ? 1 : 0), shape.end()}};
 }
@@ -58,7 +58,7 @@ std::size_t choose_output(const EvalOptions& options, const ModelInfo& model, co
 bool is_map(const Batch& batch, std::size_t position) {
   const DType dtype = batch.outputs[position].dtype();
   return (is_float(dtype) || is_integer(dtype)) && batch.is_by_sample(position) &&
-         batch.outputs[position].size() > 0 && !ending_of(batch, position).is_row();
+         batch.outputs[position].size() > 0 && !form_of(batch, position).is_row();
 }
 
 ScoredTruth::ScoredTruth(const EvalOptions& options, const ModelInfo& model, const Dataset& data,
@@ -75,13 +75,13 @@ ScoredTruth::ScoredTruth(const EvalOptions& options, const ModelInfo& model, con
   const AxisHints hints = {options.class_axis, first.is_by_sample(position), last_layer};
   output_ = {position, class_count(first, position)};
   if (output_.classes > 0) {
-    given_axis(ending_of(first, position), hints);  // A row has one, but the flag may name another.
+    given_axis(form_of(first, position), hints);  // A row has one, but the flag may name another.
     check_labels(labels, options.labels, output_.classes);
     classes_ = read_truth(options.truth, data, labels, output_.classes);
     return;
   }
   require(is_map(first, position) && !options.truth.empty(), "{}", no_classifier(first, model));
-  LearningTask task = {{.ending = ending_of(first, position)}};
+  LearningTask task = {{.form = form_of(first, position)}};
   try {
     open_class_maps(task, options.truth, model, data, hints);
   } catch (const AxisError&) {

@@ -11,9 +11,9 @@ namespace skerry {
 namespace {
 
 /// Such as "[N, 10, 10]".
-std::string output_text(const training::Ending& ending, const AxisHints& hints) {
+std::string output_text(const training::OutputForm& form, const AxisHints& hints) {
   Strings sizes(hints.by_rows ? 1 : 0, "N");
-  for (const Index size : ending.sample) sizes.push_back(std::to_string(size));
+  for (const Index size : form.sample) sizes.push_back(std::to_string(size));
   return format("[{}]", join(sizes));
 }
 
@@ -24,10 +24,10 @@ bool has_open_sizes(const ValueInfo& input) {
 
 LearningTask with_axis(LearningTask task, int axis, const DataPath& path, const ModelInfo& model,
                        const Dataset& data) {
-  Shape shape = task.objective.ending.sample;
+  Shape shape = task.objective.form.sample;
   shape.erase(shape.begin() + axis);
   task.objective.class_axis = axis;
-  task.objective.truth = truth_info(DType::i64, shape, task.objective.ending, model, data);
+  task.objective.truth = truth_info(DType::i64, shape, task.objective.form, model, data);
   task.truth = open_truth(task, path, data);
   check_first_shape(*task.truth.arrays, shape);
   return task;
@@ -35,28 +35,28 @@ LearningTask with_axis(LearningTask task, int axis, const DataPath& path, const 
 
 }  // namespace
 
-std::optional<int> given_axis(const training::Ending& ending, const AxisHints& hints) {
+std::optional<int> given_axis(const training::OutputForm& form, const AxisHints& hints) {
   if (!hints.given) return {};
   const int first = hints.by_rows ? 1 : 0;
-  const int rank = static_cast<int>(ending.sample.size());
+  const int rank = static_cast<int>(form.sample.size());
   const int axis = *hints.given < 0 ? *hints.given + rank : *hints.given - first;
-  const bool is_one_score = element_count(ending.sample) == 1;
-  if (axis < 0 || axis >= rank || (ending.sample[axis] < 2 && !is_one_score)) {
+  const bool is_one_score = element_count(form.sample) == 1;
+  if (axis < 0 || axis >= rank || (form.sample[axis] < 2 && !is_one_score)) {
     throw AxisError(
         format("--class-axis {} names no axis of scores in the output {}; its axes count from 0",
-               *hints.given, output_text(ending, hints)));
+               *hints.given, output_text(form, hints)));
   }
-  if (ending.axis.value_or(axis) != axis) {
+  if (form.axis.value_or(axis) != axis) {
     throw AxisError(
         format("--class-axis is {}, but the model ends in a softmax along axis {}; leave it out",
-               *hints.given, *ending.axis + first));
+               *hints.given, *form.axis + first));
   }
   return axis;
 }
 
-ValueInfo truth_info(DType dtype, Shape shape, const training::Ending& ending,
+ValueInfo truth_info(DType dtype, Shape shape, const training::OutputForm& form,
                      const ModelInfo& model, const Dataset& data) {
-  if (!ending.is_row() && data.fixed_batch_size() == 1 &&
+  if (!form.is_row() && data.fixed_batch_size() == 1 &&
       std::ranges::any_of(model.inputs, has_open_sizes))
     std::ranges::fill(shape, -1);
   shape.insert(shape.begin(), -1);
@@ -72,15 +72,15 @@ void check_first_shape(const Dataset& truth, const Shape& wanted) {
 
 void open_class_maps(LearningTask& task, const DataPath& path, const ModelInfo& model,
                      const Dataset& data, const AxisHints& hints) {
-  const training::Ending ending = task.objective.ending;
-  const std::optional<int> given = given_axis(ending, hints);
-  const std::optional<int> known = given         ? given
-                                   : ending.axis ? ending.axis
-                                                 : axis_of_masks(path, ending.sample, data);
+  const training::OutputForm form = task.objective.form;
+  const std::optional<int> given = given_axis(form, hints);
+  const std::optional<int> known = given       ? given
+                                   : form.axis ? form.axis
+                                               : axis_of_masks(path, form.sample, data);
   std::map<int, LearningTask> fitting;
   Strings errors;
-  for (int axis = 0; axis < std::ssize(ending.sample); ++axis) {
-    if (known ? axis != *known : ending.sample[axis] < 2) continue;
+  for (int axis = 0; axis < std::ssize(form.sample); ++axis) {
+    if (known ? axis != *known : form.sample[axis] < 2) continue;
     try {
       fitting.emplace(axis, with_axis(task, axis, path, model, data));
     } catch (const Error& error) {
@@ -99,7 +99,7 @@ void open_class_maps(LearningTask& task, const DataPath& path, const ModelInfo& 
     throw AxisError(
         format("the truth fits several axes of the output {}, and the model's last layer does not "
                "tell which has the classes; give {}",
-               output_text(ending, hints), join(choices, " or ")));
+               output_text(form, hints), join(choices, " or ")));
   }
   task = std::move(chosen->second);
 }

@@ -23,18 +23,18 @@ struct AxisError : Error {
   using Error::Error;
 };
 
-/// The axis of `ending.sample` that `--class-axis` names, if it was given.
-std::optional<int> given_axis(const training::Ending& ending, const AxisHints& hints);
+/// The axis of `form.sample` that `--class-axis` names, if it was given.
+std::optional<int> given_axis(const training::OutputForm& form, const AxisHints& hints);
 
 /// Describes a truth whose samples have that shape, or any shape if the data's sizes vary.
-ValueInfo truth_info(DType dtype, Shape shape, const training::Ending& ending,
+ValueInfo truth_info(DType dtype, Shape shape, const training::OutputForm& form,
                      const ModelInfo& model, const Dataset& data);
 
 /// Throws unless the first sample has that shape. A truth with open sizes accepts any shape when it
 /// is opened.
 void check_first_shape(const Dataset& truth, const Shape& wanted);
 
-/// Finds the axis of the classes for `task.objective.ending`, and opens the truth into `task`.
+/// Finds the axis of the classes for `task.objective.form`, and opens the truth into `task`.
 void open_class_maps(LearningTask& task, const DataPath& path, const ModelInfo& model,
                      const Dataset& data, const AxisHints& hints);
 

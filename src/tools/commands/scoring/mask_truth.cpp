@@ -31,7 +31,7 @@ std::shared_ptr<const Dataset> open_masks(const LearningTask& task, const DataPa
   if (!takes_masks(objective.truth)) return nullptr;
   MaskFiles files(path, data);
   if (files.empty()) return nullptr;
-  Shape example = objective.ending.sample;
+  Shape example = objective.form.sample;
   Index classes = task.classes;
   if (objective.class_axis) {
     classes = example[*objective.class_axis];

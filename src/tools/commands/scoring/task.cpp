@@ -136,12 +136,12 @@ std::shared_ptr<const Dataset> open_arrays(const DataPath& path, ValueInfo truth
 
 Truth open_truth(const LearningTask& task, const DataPath& path, const Dataset& data) {
   Truth truth;
-  if (!task.objective.class_axis || !task.objective.ending.is_row()) {
+  if (!task.objective.class_axis || !task.objective.form.is_row()) {
     truth.arrays = open_masks(task, path, data);
     if (!truth.arrays) truth.arrays = open_arrays(path, task.objective.truth, data);
     check_pairs(data, *truth.arrays);
     if (task.objective.class_axis)
-      truth.map_classes = task.objective.ending.sample[*task.objective.class_axis];
+      truth.map_classes = task.objective.form.sample[*task.objective.class_axis];
     return truth;
   }
   const Ints classes = read_truth(path, data, task.labels, task.classes);

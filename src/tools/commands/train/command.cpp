@@ -37,8 +37,8 @@ Texts texts_in(const Checkpoint& checkpoint, std::string_view prefix) {
 }
 
 /// The user's settings override the checkpoint's, which override the defaults.
-training::Settings merged_settings(training::Settings settings, const Texts& stored,
-                                   const Texts& given) {
+training::LoopSettings merged_settings(training::LoopSettings settings, const Texts& stored,
+                                       const Texts& given) {
   settings = with_texts(with_texts(settings, stored), given);
   require(settings.optimizer.momentum == 0 ||
               settings.optimizer.kind == training::OptimizerSettings::Kind::sgd,
@@ -57,7 +57,8 @@ void compare_identity(const Texts& stored, const TrainingJob& job) {
           join(others, "; "));
 }
 
-void compare_settings(const Texts& stored, const training::Settings& settings, Progress& progress) {
+void compare_settings(const Texts& stored, const training::LoopSettings& settings,
+                      Progress& progress) {
   const Texts now = texts_of(settings);
   Strings changes;
   for (const auto& [name, text] : stored) {
@@ -66,7 +67,7 @@ void compare_settings(const Texts& stored, const training::Settings& settings, P
             "its run has --{} {}, not {}; give the same or leave it out, or start anew in another "
             "folder",
             name, text, now.at(name));
-    if (name != "epochs" || settings.schedule != training::Settings::Schedule::constant)
+    if (name != "epochs" || settings.schedule != training::LoopSettings::Schedule::constant)
       changes.push_back(format("--{} from {} to {}", name, text, now.at(name)));
   }
   if (!changes.empty())
@@ -74,8 +75,9 @@ void compare_settings(const Texts& stored, const training::Settings& settings, P
 }
 
 /// Makes the job's training loop. It resumes from the checkpoint at `path` unless that is empty.
-void start(std::optional<training::Loop>& loop, training::Settings& settings, TrainingJob& job,
-           const TrainOptions& options, const fs::path& path, Progress& progress) {
+void start(std::optional<training::TrainingLoop>& loop, training::LoopSettings& settings,
+           TrainingJob& job, const TrainOptions& options, const fs::path& path,
+           Progress& progress) {
   if (path.empty()) {
     settings = merged_settings(job.defaults, {}, options.settings);
     loop.emplace(std::move(job.problem), settings, options.threads);
@@ -83,7 +85,7 @@ void start(std::optional<training::Loop>& loop, training::Settings& settings, Tr
   }
   const Checkpoint checkpoint = load_checkpoint(path);
   try {
-    training::Loop::check_format(checkpoint);
+    training::TrainingLoop::check_format(checkpoint);
     compare_identity(texts_in(checkpoint, identity_prefix), job);
     const Texts stored = texts_in(checkpoint, setting_prefix);
     settings = merged_settings(job.defaults, stored, options.settings);
@@ -94,8 +96,8 @@ void start(std::optional<training::Loop>& loop, training::Settings& settings, Tr
   }
 }
 
-void write_report(TrainResult& result, const training::Loop& loop, const BoardMonitor& monitor,
-                  const fs::path& path) {
+void write_report(TrainResult& result, const training::TrainingLoop& loop,
+                  const BoardMonitor& monitor, const fs::path& path) {
   result.board = monitor.report();
   result.epochs = loop.epochs();
   result.peak_memory_bytes = static_cast<Index>(peak_memory_bytes());
@@ -142,7 +144,7 @@ TrainResult train(const TrainOptions& options, Progress& progress) {
   if (options.resume && !resumes)
     progress.note("there is no checkpoint yet, so the run starts from the beginning");
 
-  const training::Problem& problem = job.problem;
+  const training::TrainingSetup& problem = job.problem;
   job.identity["the loss"] = job.loss;
   job.identity["which weights are trained"] =
       training::Fingerprint().add(join(problem.parameters)).text();
@@ -153,9 +155,9 @@ TrainResult train(const TrainOptions& options, Progress& progress) {
                         .loss = job.loss,
                         .samples = problem.train->size(),
                         .test_samples = problem.test ? problem.test->size() : 0};
-  std::optional<training::Loop> started;
+  std::optional<training::TrainingLoop> started;
   start(started, result.settings, job, options, resumes ? checkpoint_path : "", progress);
-  training::Loop& loop = started.value();
+  training::TrainingLoop& loop = started.value();
   for (const training::Parameter& p : loop.learner().parameters())
     result.parameters.push_back({p.name, p.value.shape()});
   result.threads = loop.learner().engine_options().pool->threads();

@@ -17,7 +17,7 @@ namespace skerry {
 namespace {
 
 using training::Loss;
-using Kind = training::Ending::Kind;
+using Kind = training::OutputForm::Kind;
 
 /// In byte order, as torchvision numbers them. None unless every sample is in one.
 Strings class_folders(const Dataset& data) {
@@ -46,30 +46,30 @@ bool is_binary(const Dataset& truth) {
 class TaskFinder {
  public:
   TaskFinder(const TrainOptions& options, const ModelInfo& model, const Dataset& data,
-             const training::Ending& ending, const AxisHints& hints)
+             const training::OutputForm& form, const AxisHints& hints)
       : options_(options),
         model_(model),
         data_(data),
-        ending_(ending),
+        form_(form),
         hints_(hints),
-        scores_(element_count(ending.sample)),
+        scores_(element_count(form.sample)),
         loss_(options.loss) {}
 
   /// Tries the forms that the truth may have, the likeliest first.
   LearningTask find() const {
     const bool is_regression = loss_ == Loss::mse || loss_ == Loss::l1;
     const bool is_softmax =
-        ending_.kind == Kind::probabilities || ending_.kind == Kind::log_probabilities;
+        form_.kind == Kind::probabilities || form_.kind == Kind::log_probabilities;
     const bool only_classes = loss_ == Loss::cross_entropy || loss_ == Loss::nll ||
                               (!loss_ && is_softmax) || options_.new_head ||
                               options_.truth.empty() || hints_.given;
-    if (is_regression || (loss_ == Loss::bce && !ending_.is_row())) return with_values();
+    if (is_regression || (loss_ == Loss::bce && !form_.is_row())) return with_values();
     if (only_classes) return with_classes();
     const MaskUse masks =
-        ending_.is_row() ? MaskUse::none : use_of_masks(options_.truth, ending_.sample, data_);
+        form_.is_row() ? MaskUse::none : use_of_masks(options_.truth, form_.sample, data_);
     if (masks != MaskUse::none) return masks == MaskUse::classes ? with_classes() : with_values();
     const bool values_first =
-        !ending_.is_row() || (scores_ > 1 && (loss_ == Loss::bce || ending_.kind == Kind::sigmoid));
+        !form_.is_row() || (scores_ > 1 && (loss_ == Loss::bce || form_.kind == Kind::sigmoid));
     try {
       return values_first ? with_values() : with_classes();
     } catch (const Error& first) {
@@ -92,13 +92,13 @@ class TaskFinder {
   LearningTask with_values() const {
     require(!options_.new_head, "--new-head is for classes, and so not for --loss {}", loss_name());
     require(!hints_.given, "--class-axis is for classes, and so not for --loss {}", loss_name());
-    LearningTask task = {{.ending = ending_,
-                          .truth = truth_info(DType::f32, ending_.sample, ending_, model_, data_)}};
+    LearningTask task = {
+        {.form = form_, .truth = truth_info(DType::f32, form_.sample, form_, model_, data_)}};
     try {
       task.truth = open_truth(task, options_.truth, data_);
-      check_first_shape(*task.truth.arrays, ending_.sample);
+      check_first_shape(*task.truth.arrays, form_.sample);
     } catch (const Error& error) {
-      Shape wanted = ending_.sample;
+      Shape wanted = form_.sample;
       wanted.insert(wanted.begin(), data_.size());
       fail("{} needs a truth of the output's shape, {}{}\n{}",
            loss_ ? format("--loss {}", loss_name()) : "this model", wanted,
@@ -106,7 +106,7 @@ class TaskFinder {
            error.what());
     }
     task.objective.loss = loss_ ? *loss_
-                          : ending_.kind == Kind::sigmoid || is_binary(*task.truth.arrays)
+                          : form_.kind == Kind::sigmoid || is_binary(*task.truth.arrays)
                               ? Loss::bce
                               : Loss::mse;
     return task;
@@ -114,17 +114,17 @@ class TaskFinder {
 
   LearningTask with_classes() const {
     const bool is_each_own =
-        ending_.is_row() && (ending_.kind == Kind::sigmoid || (scores_ == 1 && !options_.new_head));
+        form_.is_row() && (form_.kind == Kind::sigmoid || (scores_ == 1 && !options_.new_head));
     const bool is_softmax =
-        ending_.kind == Kind::probabilities || ending_.kind == Kind::log_probabilities;
+        form_.kind == Kind::probabilities || form_.kind == Kind::log_probabilities;
     LearningTask task = {{.loss = loss_.value_or(is_each_own  ? Loss::bce
                                                  : is_softmax ? Loss::nll
                                                               : Loss::cross_entropy),
-                          .ending = ending_}};
-    if (!ending_.is_row()) return with_class_maps(task);
-    given_axis(ending_, hints_);  // A row has one, but the flag may name another.
+                          .form = form_}};
+    if (!form_.is_row()) return with_class_maps(task);
+    given_axis(form_, hints_);  // A row has one, but the flag may name another.
     task.objective.class_axis = 0;
-    task.objective.truth = truth_info(DType::i64, {}, ending_, model_, data_);
+    task.objective.truth = truth_info(DType::i64, {}, form_, model_, data_);
     find_labels(task);
     require(scores_ > 1 || task.new_head || task.objective.loss == Loss::bce,
             "--loss {} needs a score for each class, but the model gives one; give --loss bce, or "
@@ -142,7 +142,7 @@ class TaskFinder {
             "classes of whole samples need an output of shape [samples, classes], but one sample "
             "gives {}; "
             "give --truth with an array for each",
-            ending_.sample);
+            form_.sample);
     open_class_maps(task, options_.truth, model_, data_, hints_);
     return task;
   }
@@ -175,14 +175,14 @@ class TaskFinder {
   const TrainOptions& options_;
   const ModelInfo& model_;
   const Dataset& data_;
-  const training::Ending& ending_;
+  const training::OutputForm& form_;
   const AxisHints& hints_;
   Index scores_;
   std::optional<Loss> loss_;
 };
 
 void check_fit(const LearningTask& task, Progress& progress) {
-  const auto& [kind, logits, sample, axis] = task.objective.ending;
+  const auto& [kind, logits, sample, axis] = task.objective.form;
   const Loss loss = task.objective.loss;
   require(loss != Loss::nll || kind == Kind::probabilities || kind == Kind::log_probabilities,
           "--loss nll needs a model that ends in LogSoftmax or Softmax; for logits give --loss "
@@ -232,7 +232,7 @@ void check_masks(const LearningTask& task, const TrainOptions& options, const Da
       path);
   // A trained model that turns pictures into pictures tends to give the range that it takes.
   const bool may_keep_range = has_shades && masks->channels() == 3 && !options.reinit &&
-                              task.objective.ending.kind != training::Ending::Kind::sigmoid;
+                              task.objective.form.kind != training::OutputForm::Kind::sigmoid;
   require(!may_keep_range || data.preprocess() == nullptr || has_unit_range(*data.preprocess()),
           "the pictures in '{}' would be read from 0 to 1, but the model takes another range, and "
           "may give that too; save the truth as .npy files of the values that it is to give",
@@ -242,8 +242,9 @@ void check_masks(const LearningTask& task, const TrainOptions& options, const Da
 }  // namespace
 
 LearningTask find_task(const TrainOptions& options, const ModelInfo& model, const Dataset& data,
-                       const training::Ending& ending, const AxisHints& hints, Progress& progress) {
-  LearningTask task = TaskFinder(options, model, data, ending, hints).find();
+                       const training::OutputForm& form, const AxisHints& hints,
+                       Progress& progress) {
+  LearningTask task = TaskFinder(options, model, data, form, hints).find();
   check_masks(task, options, data);
   check_fit(task, progress);
   if (!options.loss) {

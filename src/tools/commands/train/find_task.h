@@ -7,6 +7,7 @@ namespace skerry {
 
 /// Chooses the loss, the form of the truth and the classes, from the flags, the model and the data.
 LearningTask find_task(const TrainOptions& options, const ModelInfo& model, const Dataset& data,
-                       const training::Ending& ending, const AxisHints& hints, Progress& progress);
+                       const training::OutputForm& form, const AxisHints& hints,
+                       Progress& progress);
 
 }  // namespace skerry

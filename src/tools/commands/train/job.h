@@ -9,10 +9,10 @@
 namespace skerry {
 
 struct TrainingJob {
-  training::Problem problem;
+  training::TrainingSetup problem;
 
   /// The settings that apply unless the user or a resumed checkpoint gives others.
-  training::Settings defaults;
+  training::LoopSettings defaults;
 
   /// To be saved as `model.onnx`, once it is made portable. Its state is the problem's tensors.
   Model inference;

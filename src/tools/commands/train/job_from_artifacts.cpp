@@ -32,7 +32,7 @@ void check_flags(const TrainOptions& options) {
           "--config names the data, which is used as it is; leave out the other flags for data");
 }
 
-void take_settings(training::Settings& settings, const VlabConfig& config,
+void take_settings(training::LoopSettings& settings, const VlabConfig& config,
                    const std::filesystem::path& path, Progress& progress) {
   Strings known = {"learning-rate"};
   for (const auto& [name, text] : texts_of(settings)) known.push_back(name);
@@ -73,7 +73,7 @@ void open_flags_data(TrainingJob& job, const TrainOptions& options, Index classe
   if (task.labels.empty()) task.labels = labels_in(info.metadata);
   if (const auto& shape = task.objective.truth.shape; classes > 0 && shape && shape->size() == 1) {
     task.objective.class_axis = 0;
-    task.objective.ending.sample = {classes};
+    task.objective.form.sample = {classes};
   }
   const auto open = [&](const DataPaths& files, const DataPath& truth,
                         std::shared_ptr<const BatchSource>& source) {
@@ -133,9 +133,9 @@ TrainingJob job_without_data(ArtifactFiles& files, Progress& progress) {
           "{} does not tell which tensor the model gives; generate the artifacts with "
           "additional_output_names",
           eval.source);
-  TrainingJob job = {.inference = training::part_for(eval, predictions)};
+  TrainingJob job = {.inference = training::subgraph_for(eval, predictions)};
   identify_model(job, half.model.graph);
-  training::Problem& problem = job.problem;
+  training::TrainingSetup& problem = job.problem;
   problem = {std::move(half.model), std::move(eval), half.trainable};
   const bool trains_classes = keep_loss_and_scores(problem.training);
   if (keep_loss_and_scores(problem.evaluation) && trains_classes) problem.scores = 1;
@@ -199,7 +199,7 @@ TrainingJob job_from_artifacts(const TrainOptions& options, Progress& progress) 
   check_flags(options);
   ArtifactFiles files = open_artifacts(options.model);
   TrainingJob job = job_without_data(files, progress);
-  training::Problem& problem = job.problem;
+  training::TrainingSetup& problem = job.problem;
   const Index classes = examine_loss(job, problem.evaluation, progress);
 
   const std::vector<ValueInfo>& inputs = problem.evaluation.info.inputs;
@@ -227,7 +227,7 @@ TrainingJob job_from_artifacts(const TrainOptions& options, Progress& progress) 
     take_optimizer_state(job, *state, options, progress);
   identify_samples(job, {problem.train.get()});
   if (batch > 0) {
-    const training::Settings given = with_texts(job.defaults, options.settings);
+    const training::LoopSettings given = with_texts(job.defaults, options.settings);
     require(
         given.batch_size % batch == 0,
         "the artifacts fix their batch at {}, so the batch size must be a multiple of that, and "

@@ -53,7 +53,7 @@ void share_state(Graph& graph, const Graph& trained) {
 /// Gives the names of the new weights.
 Strings add_head(Model& model, std::size_t output, const LearningTask& task,
                  const std::vector<Type>& inputs) {
-  const Index old_classes = element_count(task.objective.ending.sample);
+  const Index old_classes = element_count(task.objective.form.sample);
   Graph& graph = model.graph;
   std::vector<const std::byte*> made;
   for (const ValueId id : training::replace_head(graph, output, old_classes, task.classes, inputs))
@@ -82,27 +82,27 @@ TrainingJob job_from_model(const TrainOptions& options, Progress& progress) {
           "a loss needs an output of floats, but '{}' is {}; export the model with its scores as "
           "an output",
           net.info.outputs[0].name, type_text(inputs.example_output()));
-  const auto ending = [&] {
-    return training::find_ending(net.graph, inputs.example_output(), inputs.by_rows());
+  const auto form = [&] {
+    return training::find_output_form(net.graph, inputs.example_output(), inputs.by_rows());
   };
   const std::vector<Type> types = training::types_of(inputs.example());
   const AxisHints hints = {options.class_axis, inputs.by_rows(),
                            [&] { return training::last_layer_axis(net.graph, 0, types); }};
-  LearningTask task = find_task(options, net.info, *inputs.data(), ending(), hints, progress);
+  LearningTask task = find_task(options, net.info, *inputs.data(), form(), hints, progress);
 
   Strings head;
   if (task.new_head) {
     head = add_head(model, output, task, types);
     net = with_only_output(model, output);
     progress.note(format("a new head for {} classes replaces that for {}: {}", task.classes,
-                         element_count(task.objective.ending.sample), join(head)));
+                         element_count(task.objective.form.sample), join(head)));
   }
-  training::Problem& problem = job.problem;
+  training::TrainingSetup& problem = job.problem;
   weights.choose(net.graph, head, types, progress);
   if (task.new_head || options.reinit) inputs.rerun(net);
 
   training::Objective& objective = task.objective;
-  objective.ending = ending();
+  objective.form = form();
   objective.by_rows = inputs.by_rows();
   const Index fixed = inputs.open_batch_axis(net, progress);
   objective.is_padded = fixed > 1;

@@ -14,13 +14,13 @@ Field non_negative(auto& variable) {
 }
 
 /// Checkpoints store each of these under its flag's name, so none of them may be renamed.
-void add_settings(Schema& schema, training::Settings& settings) {
+void add_settings(Schema& schema, training::LoopSettings& settings) {
   using Optimizer = training::OptimizerSettings::Kind;
-  using Schedule = training::Settings::Schedule;
+  using Schedule = training::LoopSettings::Schedule;
   constexpr Index most = 1'000'000'000;
   training::OptimizerSettings& optimizer = settings.optimizer;
   const auto rate_of = [](Optimizer kind) {
-    return training::Settings{.optimizer = {.kind = kind}}.peak_rate();
+    return training::LoopSettings{.optimizer = {.kind = kind}}.peak_rate();
   };
 
   schema.add("--epochs N", field::integer(settings.epochs, 1, most), "Passes through the data");
@@ -61,7 +61,7 @@ void add_settings(Schema& schema, training::Settings& settings) {
 /// The same options, but each is only checked and kept as text. Those that are not given come from
 /// the checkpoint or the training artifacts, if there are any.
 void add_setting_texts(Schema& schema, SettingTexts& texts) {
-  const auto scratch = std::make_shared<training::Settings>();
+  const auto scratch = std::make_shared<training::LoopSettings>();
   const std::size_t first = schema.options.size();
   add_settings(schema, *scratch);
   for (Option& option : std::span(schema.options).subspan(first)) {
@@ -117,14 +117,14 @@ void add_training_files(Schema& schema, TrainOptions& options) {
 
 }  // namespace
 
-training::Settings with_texts(training::Settings settings, const SettingTexts& texts) {
+training::LoopSettings with_texts(training::LoopSettings settings, const SettingTexts& texts) {
   Schema schema;
   add_settings(schema, settings);
   for (const auto& [name, text] : texts) schema.set(name, text);
   return settings;
 }
 
-SettingTexts texts_of(training::Settings settings) {
+SettingTexts texts_of(training::LoopSettings settings) {
   settings.rate = settings.peak_rate();
   Schema schema;
   add_settings(schema, settings);

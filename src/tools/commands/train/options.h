@@ -12,8 +12,8 @@ namespace skerry {
 using SettingTexts = std::map<std::string, std::string>;
 
 /// `settings`, with those in `texts` replaced. Throws for an unknown name or a bad value.
-training::Settings with_texts(training::Settings settings, const SettingTexts& texts);
-SettingTexts texts_of(training::Settings settings);
+training::LoopSettings with_texts(training::LoopSettings settings, const SettingTexts& texts);
+SettingTexts texts_of(training::LoopSettings settings);
 
 /// `inputs` are the training data.
 struct TrainOptions : ModelOptions {

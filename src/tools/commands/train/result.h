@@ -12,7 +12,7 @@ struct TrainResult {
   std::string loss;
   Index samples = 0;
   Index test_samples = 0;
-  training::Settings settings;
+  training::LoopSettings settings;
   std::vector<std::pair<std::string, Shape>> parameters;
   int threads = 0;
   std::vector<training::Epoch> epochs;

@@ -7,7 +7,7 @@
 #include "core/ops/eager.h"
 #include "train/artifacts/artifact_loss.h"
 #include "train/artifacts/artifacts.h"
-#include "train/model/lookups.h"
+#include "train/model/graph_queries.h"
 #include "train/model/open_batch.h"
 #include "train/model/separate_weights.h"
 #include "train/model/tracer.h"
@@ -151,7 +151,7 @@ class ShortBatchRewriter {
 
 }  // namespace
 
-void use_last_batch(training::Problem& problem, Index batch, const EngineOptions& options) {
+void use_last_batch(training::TrainingSetup& problem, Index batch, const EngineOptions& options) {
   const Index rest =
       std::max(problem.train->size() % batch, problem.test ? problem.test->size() % batch : 0);
   bool fills = false;

@@ -1,6 +1,7 @@
 #pragma once
 
-// Questions about a loaded graph: what a value is called, and what it comes from.
+// Questions about a loaded graph: what a value is called, where it comes from, and what kind of
+// layer a node is.
 
 #include <string_view>
 #include <vector>
@@ -14,6 +15,12 @@ ValueId find_value(const Graph& graph, std::string_view name);
 
 /// False for `no_value`.
 bool is_float_constant(const Graph& graph, ValueId id);
+
+// Kinds of layers, in all their quantized and fused forms.
+bool is_convolution(const OpType& op);
+bool is_matrix_product(const OpType& op);
+bool is_normalization(const OpType& op);
+bool is_recurrent(const OpType& op);
 
 /// For each value, the position of the node that computes it, or -1.
 std::vector<int> find_producers(const Graph& graph);

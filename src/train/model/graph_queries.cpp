@@ -1,4 +1,4 @@
-#include "train/model/lookups.h"
+#include "train/model/graph_queries.h"
 
 #include <algorithm>
 
@@ -15,6 +15,27 @@ bool is_float_constant(const Graph& graph, ValueId id) {
   return id != no_value && graph.values[id].role == Role::constant &&
          graph.values[id].data.dtype() == DType::f32;
 }
+
+bool is_convolution(const OpType& op) {
+  return op.is_any_of({Op::Conv, Op::ConvTranspose, Op::ConvInteger, Op::QLinearConv,
+                       Op::DeformConv, Op::FusedConv, Op::CausalConvWithState});
+}
+
+bool is_matrix_product(const OpType& op) {
+  return op.is_any_of({Op::MatMul, Op::MatMulInteger, Op::QLinearMatMul, Op::GroupedMatMul,
+                       Op::FusedMatMul, Op::MatMulIntegerToFloat, Op::MatMulNBits,
+                       Op::DynamicQuantizeMatMul, Op::Gemm, Op::FusedGemm, Op::QGemm});
+}
+
+bool is_normalization(const OpType& op) {
+  return op.is_any_of({Op::BatchNormalization, Op::GroupNormalization, Op::InstanceNormalization,
+                       Op::LayerNormalization, Op::LpNormalization, Op::MeanVarianceNormalization,
+                       Op::RMSNormalization, Op::SimplifiedLayerNormalization,
+                       Op::SkipLayerNormalization, Op::SkipSimplifiedLayerNormalization,
+                       Op::EmbedLayerNormalization});
+}
+
+bool is_recurrent(const OpType& op) { return op.is_any_of({Op::LSTM, Op::GRU, Op::RNN}); }
 
 std::vector<int> find_producers(const Graph& graph) {
   std::vector<int> producers(graph.values.size(), -1);

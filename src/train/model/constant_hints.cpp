@@ -1,4 +1,4 @@
-#include "train/model/tables.h"
+#include "train/model/constant_hints.h"
 
 #include <algorithm>
 #include <cctype>
@@ -41,8 +41,8 @@ bool pairs_sines(const Tensor& t, int axis, double amplitude) {
   return pairs > 2 && others == 0;
 }
 
-/// Whether most lines along `axis` obey x[i - 1] + x[i + 1] = c x[i], with one c a line. Sinusoids
-/// do, and so do even steps, also where they start anew in each row of a grid.
+/// Whether most lines along `axis` obey x[i - 1] + x[i + 1] = c x[i], with one c for each line.
+/// Sinusoids do. So do evenly spaced numbers, even where they start anew in each row of a grid.
 bool recurs(const Tensor& t, int axis) {
   constexpr Index longest = 256;  // Later angles have too much rounding error
   double all = 0;
@@ -101,7 +101,7 @@ bool is_mask(const Tensor& t) {
          zeros + std::ranges::count(x, *other) == std::ssize(x);
 }
 
-bool is_fresh(const Tensor& t) {
+bool is_initial_value(const Tensor& t) {
   return is_uniform(t) && (t.values<float>()[0] == 1 || std::abs(t.values<float>()[0]) <= 0.1F);
 }
 
@@ -119,11 +119,11 @@ bool follows_formula(const Tensor& t) {
 }
 
 bool has_round_numbers(const Tensor& t) {
-  return t.size() > 1 && !is_fresh(t) &&
+  return t.size() > 1 && !is_initial_value(t) &&
          std::ranges::all_of(t.values<float>(), [](float v) { return 2 * v == std::round(2 * v); });
 }
 
-Hint hint_of(std::string_view name, const Tensor& t) {
+NameHint hint_of(std::string_view name, const Tensor& t) {
   const Strings words = words_of(name);
   const auto says = [&](std::initializer_list<std::string_view> stems) {
     return std::ranges::any_of(stems, [&](std::string_view stem) {
@@ -136,11 +136,11 @@ Hint hint_of(std::string_view name, const Tensor& t) {
                          "parameter", "variable", "learned", "learnable"});
   const bool places = says({"anchor", "grid", "stride", "prior"});
   if (!places && !says({"mean", "std", "sinusoid", "sinusoidal"}))
-    return positions ? Hint::positions : learned ? Hint::learned : Hint::none;
+    return positions ? NameHint::positions : learned ? NameHint::learned : NameHint::none;
   // Sizes and places are not negative. Some detectors learn tables of these names.
   const bool is_odd =
       places && std::ranges::any_of(t.values<float>(), [](float v) { return v < 0; });
-  return learned || is_odd ? Hint::mixed : Hint::fixed;
+  return learned || is_odd ? NameHint::mixed : NameHint::fixed;
 }
 
 }  // namespace skerry::training
