@@ -19,8 +19,7 @@ class ConvGradient : public WindowKernel {
     std::byte* scratch;
   };
 
-  ConvGradient(const KernelSet& kernels, const ConvShape& shape, int threads)
-      : WindowKernel(kernels, shape, threads), shape_(shape) {}
+  using WindowKernel::WindowKernel;
 
   virtual void run(ThreadPool& pool, const Operands& operands) const = 0;
 
@@ -33,8 +32,6 @@ class ConvGradient : public WindowKernel {
                               end - begin, 1);
     });
   }
-
-  const ConvShape shape_;
 };
 
 std::shared_ptr<const ConvGradient> make_filter_gradient(const KernelSet& kernels,

@@ -37,11 +37,12 @@ struct Prologue {
 class WindowKernel : public ThreadedKernel {
  public:
   WindowKernel(const KernelSet& kernels, const ConvShape& shape, int threads)
-      : ThreadedKernel(kernels, threads), down_(shape.window[0]), across_(shape.window[1]) {}
+      : ThreadedKernel(kernels, threads), shape_(shape) {}
 
  protected:
-  const WindowAxis down_;
-  const WindowAxis across_;
+  const ConvShape shape_;
+  const WindowAxis down_ = shape_.window[0];
+  const WindowAxis across_ = shape_.window[1];
 };
 
 class Convolution : public WindowKernel {

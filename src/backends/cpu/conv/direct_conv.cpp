@@ -49,12 +49,9 @@ class SeveralPixelsConv final : public DirectConv {
   SeveralPixelsConv(const KernelSet& kernels, const ConvShape& shape, int threads, Staging staging,
                     Index zero_taps)
       : DirectConv(kernels, shape, threads, staging),
-        taps_(product_.runs()),
+
         own_taps_(across_.kernel - zero_taps),
-        step_(across_.stride - zero_taps),
-        copies_(across_.stride / step_),
-        channels_(shape.in_channels),
-        columns_(shape.out_channels) {}
+        step_(across_.stride - zero_taps) {}
 
  private:
   static constexpr Index rows_at_once = 16;  // That are summed again together
@@ -115,12 +112,12 @@ class SeveralPixelsConv final : public DirectConv {
     }
   }
 
-  const std::vector<Run> taps_;
+  const std::vector<Run> taps_ = product_.runs();
   const Index own_taps_;  // Of one copy, in each line
   const Index step_;      // Taps from one copy to the next
-  const Index copies_;
-  const Index channels_;
-  const Index columns_;
+  const Index copies_ = across_.stride / step_;
+  const Index channels_ = shape_.in_channels;
+  const Index columns_ = shape_.out_channels;
 };
 
 }  // namespace

@@ -21,15 +21,7 @@ class DenseGradient final : public ConvGradient {
  public:
   DenseGradient(const KernelSet& kernels, const ConvShape& shape, int threads)
       : ConvGradient(kernels, shape,
-                     worthwhile_threads(kernels, static_cast<double>(shape.macs()), threads)),
-        indirection_(kernels, shape),
-        depth_(shape.in_channels * volume(shape.window, &WindowAxis::kernel)),
-        size_(shape.groups * shape.out_channels * depth_),
-        units_(shape.batch * volume(shape.window, &WindowAxis::out) / indirection_.unit()),
-        step_(std::max<Index>(block_pixels / indirection_.unit(), 1)),
-        chunks_(chunks_for(divide_up(units_, step_), size_)),
-
-        shares_(chunks_ % threads_ == 0 || chunks_ > 3 * Index{threads_} ? 1 : threads_) {
+                     worthwhile_threads(kernels, static_cast<double>(shape.macs()), threads)) {
     for (const Run& run : indirection_.runs()) {
       if (!runs_.empty() && runs_.back().offset + runs_.back().length == run.offset) {
         runs_.back().length += run.length;
@@ -38,8 +30,6 @@ class DenseGradient final : public ConvGradient {
       }
     }
     indirection_.reserve(layout_, step_ * indirection_.unit());
-    transposed_ = layout_.add<float>(block_filters * pitch);
-    panel_ = layout_.add<float>(block_pixels * kernels.lanes * kernels.layers->panel_vectors);
     shared_floats_ = chunks_ > 1 ? chunks_ * size_ : 0;
   }
 
@@ -98,25 +88,26 @@ class DenseGradient final : public ConvGradient {
     }
   }
 
-  Indirection indirection_;
+  Indirection indirection_{kernels_, shape_};
   std::vector<Run> runs_;
-  const Index depth_;
-  const Index size_;
-  const Index units_;  // The output pixels, in units of `Indirection::unit`
-  const Index step_;   // The units whose windows are found at a time
-  const Index chunks_;
-  const Index shares_;  // The tasks that one chunk's filters are divided into
-  ScratchLayout::Array<float> transposed_;
-  ScratchLayout::Array<float> panel_;
+  const Index depth_ = shape_.in_channels * volume(shape_.window, &WindowAxis::kernel);
+  const Index size_ = shape_.groups * shape_.out_channels * depth_;
+  // The output pixels, in units of `Indirection::unit`.
+  const Index units_ = shape_.batch * volume(shape_.window, &WindowAxis::out) / indirection_.unit();
+  // The units whose windows are found at a time.
+  const Index step_ = std::max<Index>(block_pixels / indirection_.unit(), 1);
+  const Index chunks_ = chunks_for(divide_up(units_, step_), size_);
+  // The tasks that one chunk's filters are divided into.
+  const Index shares_ = chunks_ % threads_ == 0 || chunks_ > 3 * Index{threads_} ? 1 : threads_;
+  const ScratchLayout::Array<float> transposed_ = layout_.add<float>(block_filters * pitch);
+  const ScratchLayout::Array<float> panel_ =
+      layout_.add<float>(block_pixels * kernels_.lanes * kernels_.layers->panel_vectors);
 };
 
 class DepthwiseGradient final : public ConvGradient {
  public:
   DepthwiseGradient(const KernelSet& kernels, const ConvShape& shape)
-      : ConvGradient(kernels, shape, 1),
-        taps_(volume(shape.window, &WindowAxis::kernel)),
-        size_(taps_ * shape.groups),
-        chunks_(chunks_for(shape.batch * down_.out, size_)) {
+      : ConvGradient(kernels, shape, 1) {
     shared_floats_ = (chunks_ + 1) * size_;
   }
 
@@ -150,9 +141,9 @@ class DepthwiseGradient final : public ConvGradient {
     }
   }
 
-  const Index taps_;
-  const Index size_;
-  const Index chunks_;
+  const Index taps_ = volume(shape_.window, &WindowAxis::kernel);
+  const Index size_ = taps_ * shape_.groups;
+  const Index chunks_ = chunks_for(shape_.batch * down_.out, size_);
 };
 
 }  // namespace

@@ -24,11 +24,7 @@ Indirection::Indirection(const KernelSet& kernels, const ConvShape& shape, Stagi
       channels_(shape.in_channels),
       staging_(staging),
       run_taps_(taps_per_run(shape, staging)),
-      input_pixel_(groups_ * channels_ * (reads_bytes(staging) ? 1 : word)),
-      group_(round_up(channels_ * word / per_word(staging), run_taps_ > 1 ? 1 : word)),
-      pixel_(groups_ * group_),
       staged_(needs_staging(kernels, shape, staging)),
-      height_(staged_ ? padded_extent(down_) : down_.size),
       line_(round_up(
           element_count(std::array{staged_ ? padded_extent(across_) : across_.size, pixel_}),
           word)) {

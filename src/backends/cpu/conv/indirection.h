@@ -32,6 +32,10 @@ inline Index per_word(Staging staging) {
 /// not fill whole words, a run is a line of the window, so that the padding wastes less.
 Index taps_per_run(const ConvShape& shape, Staging staging);
 
+/// The pixels of the padded input from the first window's start to the last one's end.
+inline Index padded_extent(const WindowAxis& s) { return (s.out - 1) * s.stride + reach(s); }
+inline bool is_padded(const WindowAxis& s) { return s.pad_begin > 0 || padded_extent(s) > s.size; }
+
 /// Finds the windows of a convolution. Lines are numbered across the whole batch.
 class Indirection {
  public:
@@ -79,19 +83,18 @@ class Indirection {
   Index channels_;  // Of one group
   Staging staging_;
   Index run_taps_;
-  Index input_pixel_;  // Bytes of a pixel of the input
-  Index group_;        // Bytes of one group in a pixel that windows read
-  Index pixel_;        // And of all groups
+  // Bytes of a pixel of the input.
+  Index input_pixel_ = groups_ * channels_ * (reads_bytes(staging_) ? 1 : word);
+  // Bytes of one group in a pixel that windows read.
+  Index group_ = round_up(channels_ * word / per_word(staging_), run_taps_ > 1 ? 1 : word);
+  Index pixel_ = groups_ * group_;  // And of all groups
   bool staged_;
-  Index height_;  // Of the image that windows are read from: the input, or its padded copy
-  Index line_;    // Bytes in a line of that image
+  // The height of the image that windows are read from: the input, or its padded copy.
+  Index height_ = staged_ ? padded_extent(down_) : down_.size;
+  Index line_;  // Bytes in a line of that image
   ScratchLayout::Array<const float*> pointers_;
   ScratchLayout::Array<Byte> band_;
 };
-
-/// The pixels of the padded input from the first window's start to the last one's end.
-inline Index padded_extent(const WindowAxis& s) { return (s.out - 1) * s.stride + reach(s); }
-inline bool is_padded(const WindowAxis& s) { return s.pad_begin > 0 || padded_extent(s) > s.size; }
 
 /// Whether the input has to be copied before the micro-kernel can read it.
 bool needs_staging(const KernelSet& kernels, const ConvShape& shape, Staging staging);

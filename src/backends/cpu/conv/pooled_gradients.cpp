@@ -20,11 +20,7 @@ class PooledGradient : public ConvGradient {
   PooledGradient(const KernelSet& kernels, const ConvShape& shape, Index pooled, int threads)
       : ConvGradient(kernels, shape,
                      worthwhile_threads(kernels, static_cast<double>(shape.macs()) / 2, threads)),
-        filters_(shape.out_channels),
-        pooled_(pooled),
-
-        line_(padded(across_) * shape.in_channels),
-        image_(round_up(padded(down_) * line_ + kernels.lanes, kernels.lanes)) {
+        pooled_(pooled) {
     const Index run_taps = across_.dilation == 1 ? across_.kernel : 1;
     run_ = run_taps * shape.in_channels;
     for (Index y = 0; y < down_.kernel; ++y) {
@@ -53,12 +49,13 @@ class PooledGradient : public ConvGradient {
   Index origin() const { return down_.pad_begin * line_ + across_.pad_begin * shape_.in_channels; }
   Index width() const { return across_.size * shape_.in_channels; }
 
-  const Index filters_;
+  const Index filters_ = shape_.out_channels;
   const Index pooled_;
-  const Index line_;   // Floats in a padded line
-  const Index image_;  // In a padded image, with room for the last vector's overhang
-  Index filter_ = 0;   // In a padded filter
-  Index run_ = 0;      // That lie side by side both in the image and in the filter
+  const Index line_ = padded(across_) * shape_.in_channels;  // Floats in a padded line
+  // Floats in a padded image, with room for the last vector's overhang.
+  const Index image_ = round_up(padded(down_) * line_ + kernels_.lanes, kernels_.lanes);
+  Index filter_ = 0;  // In a padded filter
+  Index run_ = 0;     // That lie side by side both in the image and in the filter
   Index runs_ = 0;
   std::vector<Index> in_image_;
   std::vector<Index> in_filter_;
@@ -68,27 +65,21 @@ class PooledGradient : public ConvGradient {
 class PooledFilterGradient final : public PooledGradient {
  public:
   PooledFilterGradient(const KernelSet& kernels, const ConvShape& shape, Index pooled, int threads)
-      : PooledGradient(kernels, shape, pooled, threads),
-        together_(std::max<Index>(std::min(list_length / pooled, (Index{1} << 16) / image_), 1)),
-        chunks_(chunks_for(divide_up(shape.batch, together_), filters_ * filter_)),
-        images_(layout_.add<float>(together_ * image_)),
-        terms_(layout_.add<Term>(list_length * filters_ + 1)),
-        lists_(layout_.add<List>(filters_)) {
-    shared_floats_ = (chunks_ + 1) * filters_ * filter_;
+      : PooledGradient(kernels, shape, pooled, threads) {
+    shared_floats_ = (chunks_ + 1) * size_;
   }
 
   void run(ThreadPool& pool, const Operands& o) const override {
-    const Index size = filters_ * filter_;
     float* totals = shared_in(o.scratch);
     for_tasks(pool, o.scratch, chunks_, [&](Index chunk, std::byte* scratch) {
-      float* total = totals + chunk * size;
-      std::fill_n(total, size, 0.0F);
+      float* total = totals + chunk * size_;
+      std::fill_n(total, size_, 0.0F);
       std::fill_n(images_.in(scratch), together_ * image_, 0.0F);
       for (auto [image, end] = share(shape_.batch, chunks_, chunk); image < end; image += together_)
         add_images(o, {image, std::min(image + together_, end)}, total, scratch);
     });
-    float* sum = totals + chunks_ * size;
-    add_chunks(pool, totals, chunks_, size, sum);
+    float* sum = totals + chunks_ * size_;
+    add_chunks(pool, totals, chunks_, size_, sum);
     kernels_.activate({}, {sum, filter_ / runs_}, {o.out, run_}, filters_ * runs_, run_);
   }
 
@@ -123,21 +114,20 @@ class PooledFilterGradient final : public PooledGradient {
     }
   }
 
-  const Index together_;  // Images that are staged at a time
-  const Index chunks_;
-  const ScratchLayout::Array<float> images_;
-  const ScratchLayout::Array<Term> terms_;
-  const ScratchLayout::Array<List> lists_;
+  // Images that are staged at a time.
+  const Index together_ =
+      std::max<Index>(std::min(list_length / pooled_, (Index{1} << 16) / image_), 1);
+  const Index size_ = filters_ * filter_;
+  const Index chunks_ = chunks_for(divide_up(shape_.batch, together_), size_);
+  const ScratchLayout::Array<float> images_ = layout_.add<float>(together_ * image_);
+  const ScratchLayout::Array<Term> terms_ = layout_.add<Term>(list_length * filters_ + 1);
+  const ScratchLayout::Array<List> lists_ = layout_.add<List>(filters_);
 };
 
 class PooledInputGradient final : public PooledGradient {
  public:
   PooledInputGradient(const KernelSet& kernels, const ConvShape& shape, Index pooled, int threads)
-      : PooledGradient(kernels, shape, pooled, threads),
-        total_(layout_.add<float>(image_)),
-        terms_(layout_.add<Term>(pooled * filters_ + 1)),
-        lists_(layout_.add<List>(std::ssize(corners_))),
-        places_(layout_.add<std::int32_t>(std::ssize(corners_))) {
+      : PooledGradient(kernels, shape, pooled, threads) {
     shared_floats_ = filters_ * filter_;
   }
 
@@ -184,10 +174,11 @@ class PooledInputGradient final : public PooledGradient {
     return lists;
   }
 
-  const ScratchLayout::Array<float> total_;
-  const ScratchLayout::Array<Term> terms_;
-  const ScratchLayout::Array<List> lists_;
-  const ScratchLayout::Array<std::int32_t> places_;
+  const ScratchLayout::Array<float> total_ = layout_.add<float>(image_);
+  const ScratchLayout::Array<Term> terms_ = layout_.add<Term>(pooled_ * filters_ + 1);
+  const ScratchLayout::Array<List> lists_ = layout_.add<List>(std::ssize(corners_));
+  const ScratchLayout::Array<std::int32_t> places_ =
+      layout_.add<std::int32_t>(std::ssize(corners_));
 };
 
 }  // namespace

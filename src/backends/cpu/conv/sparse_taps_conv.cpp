@@ -9,21 +9,7 @@ namespace {
 
 class SparseTapsConv final : public Convolution {
  public:
-  SparseTapsConv(const KernelSet& kernels, const ConvShape& shape, int threads)
-      : Convolution(kernels, shape, threads),
-        channels_(shape.in_channels),
-        panels_(kernels, shape.out_channels),
-        sum_(channels_) {
-    // All weights are read once for each block, so blocks are as large as L2 allows.
-
-    const Index fit = divide_up(l2_floats() / 2, (channels_ + 2 * panels_.widest()) * across_.out);
-    tiling_ = Tiling(shape.batch * down_.out, fit, panels_.count(), threads, true);
-    const Index pixels = tiling_.tallest() * across_.out;
-    pointers_ = layout_.add<const float*>(pixels);
-    partial_ = layout_.add<float>(sum_.partial_size(pixels, panels_));
-    products_ = layout_.add<float>(pixels * panels_.widest());
-    sums_ = layout_.add<float>(pixels * panels_.widest());
-  }
+  using Convolution::Convolution;
 
   std::string_view name() const override { return "sparse taps"; }
 
@@ -94,14 +80,19 @@ class SparseTapsConv final : public Convolution {
     });
   }
 
-  const Index channels_;
-  const Panels panels_;
-  const BlockedSum sum_;
-  Tiling tiling_;
-  ScratchLayout::Array<const float*> pointers_;
-  ScratchLayout::Array<float> partial_;
-  ScratchLayout::Array<float> products_;
-  ScratchLayout::Array<float> sums_;
+  const Index channels_ = shape_.in_channels;
+  const Panels panels_{kernels_, shape_.out_channels};
+  const BlockedSum sum_{channels_};
+  // All weights are read once for each block, so blocks are as large as L2 allows.
+  const Index most_lines_ =
+      divide_up(l2_floats() / 2, (channels_ + 2 * panels_.widest()) * across_.out);
+  const Tiling tiling_{shape_.batch * down_.out, most_lines_, panels_.count(), threads_, true};
+  const Index most_pixels_ = tiling_.tallest() * across_.out;
+  const ScratchLayout::Array<const float*> pointers_ = layout_.add<const float*>(most_pixels_);
+  const ScratchLayout::Array<float> partial_ =
+      layout_.add<float>(sum_.partial_size(most_pixels_, panels_));
+  const ScratchLayout::Array<float> products_ = layout_.add<float>(most_pixels_ * panels_.widest());
+  const ScratchLayout::Array<float> sums_ = layout_.add<float>(most_pixels_ * panels_.widest());
 };
 
 }  // namespace

@@ -35,35 +35,7 @@ Index plane_size(Index floats) { return (divide_up(floats, 16) | 1) * 16; }
 class WinogradConv final : public Convolution {
  public:
   WinogradConv(const KernelSet& kernels, Method method, const ConvShape& shape, int threads)
-      : Convolution(kernels, shape, threads),
-        transform_(winograd_kernels(kernels, method)),
-        side_(tile_side(method)),
-        points_(tile_points(method)),
-
-        groups_(shape.groups),
-        channels_(shape.in_channels),
-        filters_(shape.out_channels),
-        pitch_(round_up(channels_, kernels.lanes)),
-        tiles_down_(tiles_along(down_, method)),
-        tiles_across_(tiles_along(across_, method)),
-        panels_(kernels, shape.out_channels),
-        sum_(channels_) {
-    const Index tiles = shape.batch * tiles_down_ * tiles_across_;
-    // Each block streams all the weights, which takes about as long as 16 tiles of arithmetic.
-    const Index fit = l2_floats() * 3 / 4 / (points_ * (pitch_ + panels_.widest()));
-    const Index tallest = round_up(std::max<Index>(fit, 24), kernels.layers->tile_rows);
-    const int sharers = groups_ % threads == 0 ? 1 : threads;
-    tiling_ = Tiling(tiles, tallest, panels_.count(), sharers, tiles < 24 * sharers);
-
-    in_plane_ = plane_size(tiling_.tallest() * pitch_);
-    out_plane_ = plane_size(tiling_.tallest() * panels_.widest());
-    pointers_ = layout_.add<const float*>(tiling_.tallest());
-    is_direct_ = layout_.add<bool>(tiling_.tallest());
-    zeros_ = layout_.add<float>(channels_);
-    partial_ = layout_.add<float>(sum_.partial_size(tiling_.tallest(), panels_));
-    inputs_ = layout_.add<float>(points_ * in_plane_);
-    products_ = layout_.add<float>(points_ * out_plane_);
-  }
+      : Convolution(kernels, shape, threads), method_(method) {}
 
   std::string_view name() const override { return side_ == 4 ? "winograd 4x4" : "winograd 2x2"; }
 
@@ -88,6 +60,15 @@ class WinogradConv final : public Convolution {
     Index y;
     Index x;
   };
+
+  Tiling plan_tiling() const {
+    const Index tiles = shape_.batch * tiles_down_ * tiles_across_;
+    // Each block streams all the weights, which takes about as long as 16 tiles of arithmetic.
+    const Index fit = l2_floats() * 3 / 4 / (points_ * (pitch_ + panels_.widest()));
+    const Index tallest = round_up(std::max<Index>(fit, 24), kernels_.layers->tile_rows);
+    const int sharers = groups_ % threads_ == 0 ? 1 : threads_;
+    return {tiles, tallest, panels_.count(), sharers, tiles < 24 * sharers};
+  }
 
   Corner corner_of(Index tile) const {
     const Index line = tile / tiles_across_;
@@ -212,26 +193,29 @@ class WinogradConv final : public Convolution {
     }
   }
 
-  const WinogradKernels& transform_;
-  const Index side_;
-  const Index points_;
-  const Index groups_;
-  const Index channels_;  // These two are of one group
-  const Index filters_;
-  const Index pitch_;  // From one transformed tile to the next
-  const Index tiles_down_;
-  const Index tiles_across_;
-  const Panels panels_;
-  const BlockedSum sum_;
-  Tiling tiling_;
-  Index in_plane_;  // From one point to the next
-  Index out_plane_;
-  ScratchLayout::Array<const float*> pointers_;
-  ScratchLayout::Array<bool> is_direct_;
-  ScratchLayout::Array<float> zeros_;
-  ScratchLayout::Array<float> partial_;
-  ScratchLayout::Array<float> inputs_;
-  ScratchLayout::Array<float> products_;
+  const Method method_;
+  const WinogradKernels& transform_ = winograd_kernels(kernels_, method_);
+  const Index side_ = tile_side(method_);
+  const Index points_ = tile_points(method_);
+  const Index groups_ = shape_.groups;
+  const Index channels_ = shape_.in_channels;  // These two are of one group
+  const Index filters_ = shape_.out_channels;
+  // Floats from one transformed tile to the next.
+  const Index pitch_ = round_up(channels_, kernels_.lanes);
+  const Index tiles_down_ = tiles_along(down_, method_);
+  const Index tiles_across_ = tiles_along(across_, method_);
+  const Panels panels_{kernels_, shape_.out_channels};
+  const BlockedSum sum_{channels_};
+  const Tiling tiling_ = plan_tiling();
+  const Index in_plane_ = plane_size(tiling_.tallest() * pitch_);  // From one point to the next
+  const Index out_plane_ = plane_size(tiling_.tallest() * panels_.widest());
+  const ScratchLayout::Array<const float*> pointers_ = layout_.add<const float*>(tiling_.tallest());
+  const ScratchLayout::Array<bool> is_direct_ = layout_.add<bool>(tiling_.tallest());
+  const ScratchLayout::Array<float> zeros_ = layout_.add<float>(channels_);
+  const ScratchLayout::Array<float> partial_ =
+      layout_.add<float>(sum_.partial_size(tiling_.tallest(), panels_));
+  const ScratchLayout::Array<float> inputs_ = layout_.add<float>(points_ * in_plane_);
+  const ScratchLayout::Array<float> products_ = layout_.add<float>(points_ * out_plane_);
 };
 
 }  // namespace

@@ -57,17 +57,9 @@ class Recurrence<T>::Task {
       : r_(r),
         io_(io),
         pool_(pool),
-        n_(r.sizes_.hidden),
-        width_(r.cell_.gates() * n_),
         direction_(task % r.cell_.directions()),
         first_(task / r.cell_.directions() * r.task_rows_),
-        rows_(std::min(r.task_rows_, r.sizes_.batch - first_)),
-        x_stride_(r.cell_.directions() * width_),
-        functions_(&r.cell_.functions[direction_ * r.cell_.functions_per_direction()]),
         gates_(reinterpret_cast<T*>(scratch)),
-        h_(gates_ + rows_ * width_),
-        c_(h_ + rows_ * n_),
-        partial_(c_ + rows_ * n_),
         h_rows_(reinterpret_cast<const T**>(scratch + r.task_bytes_) - rows_) {}
 
   void run() {
@@ -245,17 +237,18 @@ class Recurrence<T>::Task {
   const Recurrence& r_;
   const Operands& io_;
   ThreadPool* pool_;
-  Index n_;
-  Index width_;  // Of all gates
+  Index n_ = r_.sizes_.hidden;
+  Index width_ = r_.cell_.gates() * n_;  // Of all gates
   Index direction_;
   Index first_;
-  Index rows_;
-  Index x_stride_;
-  const ops::GateFunction* functions_;
+  Index rows_ = std::min(r_.task_rows_, r_.sizes_.batch - first_);
+  Index x_stride_ = r_.cell_.directions() * width_;
+  const ops::GateFunction* functions_ =
+      &r_.cell_.functions[direction_ * r_.cell_.functions_per_direction()];
   T* gates_;
-  T* h_;
-  T* c_;
-  T* partial_;
+  T* h_ = gates_ + rows_ * width_;
+  T* c_ = h_ + rows_ * n_;
+  T* partial_ = c_ + rows_ * n_;
   const T** h_rows_;
   // Steps take the panels in alternate orders, to start with those that are still in the cache.
   bool reverses_panels_ = true;
