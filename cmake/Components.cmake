@@ -43,3 +43,15 @@ function(add_component name)
   add_library(skerry_${name}_objects OBJECT ${units})
   target_link_libraries(skerry_${name}_objects PUBLIC skerry_headers PRIVATE ${arg_LIBRARIES})
 endfunction()
+
+# optimize_folders(LEVEL PREFIX... [EXCEPT FOLDER...]) sets that level, in a release build, for the
+# units whose folders start with one of the prefixes.
+function(optimize_folders level)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "EXCEPT")
+  list(JOIN arg_UNPARSED_ARGUMENTS "|" wanted)
+  list(JOIN arg_EXCEPT "|" excepted)
+  file(GLOB_RECURSE units ${CMAKE_CURRENT_BINARY_DIR}/units/*.cpp)
+  list(FILTER units INCLUDE REGEX "/units/(${wanted})")
+  list(FILTER units EXCLUDE REGEX "/units/(${excepted})\\.cpp$")
+  set_source_files_properties(${units} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:${level}>)
+endfunction()

@@ -10,12 +10,22 @@ target_link_libraries(skerry_headers INTERFACE fmt::fmt Threads::Threads)
 
 # Files that need flags of their own. Each is compiled apart from its folder's other files.
 include(backends/cpu/isa/Flags.cmake)
-# Plain loops that are left to the compiler to vectorise.
+# Plain loops that are left to the compiler to vectorise. GCC would double their size to unroll the
+# last few elements.
+set(vectorised -O3 -fno-trapping-math)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  list(APPEND vectorised --param=vect-epilogues-nomask=0 --param=max-completely-peeled-insns=0)
+endif()
 set_source_files_properties(core/base/convert.cpp backends/cpu/bind/quantized/conversions.cpp
                             backends/cpu/bind/math/logic.cpp quantize/model/range.cpp
                             quantize/calibrate/hessian.cpp quantize/calibrate/histogram.cpp
                             quantize/calibrate/weights.cpp PROPERTIES
-                            COMPILE_OPTIONS "-O3;-fno-trapping-math")
+                            COMPILE_OPTIONS "${vectorised}")
+# Most of the core is built for size, as below. These are the files that work in every run.
+set_source_files_properties(core/base/shape.cpp core/graph/tensor.cpp core/ops/vision/suppression.cpp
+                            core/platform/thread_pool.cpp core/runtime/executor.cpp
+                            core/runtime/memory_plan.cpp core/runtime/planner.cpp PROPERTIES
+                            COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 # stb_image leaves the colours that a BMP's palette lacks unset. This makes them black.
 set_source_files_properties(tools/data/images/bmp.cpp PROPERTIES
                             COMPILE_OPTIONS "-O3;-ftrivial-auto-var-init=zero")
@@ -63,11 +73,6 @@ target_link_libraries(skerry_core INTERFACE Threads::Threads)
 target_link_options(skerry_core INTERFACE -Wl,--gc-sections)
 foreach(name IN ITEMS core cpu)
   target_compile_options(skerry_${name}_objects PRIVATE -ffunction-sections -fdata-sections)
-  # This code reads and builds graphs, once for each model, so size matters more than speed.
-  get_target_property(units skerry_${name}_objects SOURCES)
-  list(FILTER units INCLUDE REGEX "/units/(core/(onnx|ops|passes)|backends/cpu/lower)")
-  list(FILTER units EXCLUDE REGEX "/ops/(control|text|vision)")  # These also compute, at each run
-  set_source_files_properties(${units} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 endforeach()
 if(SKBUILD OR SKERRY_STATIC)
   set_target_properties(skerry_core PROPERTIES EXCLUDE_FROM_ALL ON)
@@ -78,6 +83,13 @@ add_executable(skerry_cli)
 target_link_libraries(skerry_cli PRIVATE skerry_cli_objects skerry)
 set_target_properties(skerry_cli PROPERTIES OUTPUT_NAME skerry
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# Code that runs once for each model or command is built to be small, or to compile quickly.
+optimize_folders(-Os core backends/cpu/lower EXCEPT core/base/geometry core/base/math)
+optimize_folders(-O1 tools/cli tools/commands tools/devices tools/options tools/report
+                 targets/offload train/artifacts train/model
+                 EXCEPT tools/commands/eval tools/commands/scoring)
+
 if(SKERRY_BOARD_PROGRAM)
   include(${PROJECT_SOURCE_DIR}/cmake/BoardProgram.cmake)
 endif()

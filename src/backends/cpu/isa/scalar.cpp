@@ -62,6 +62,8 @@ class ByteTable {
   const Byte* table_;
 };
 
+#define SKERRY_EMULATES_DOTS
+
 inline IntVec low_halves(Bits x) { return IntVec(x << 16) >> 16; }
 inline IntVec high_halves(Bits x) { return IntVec(x) >> 16; }
 

@@ -20,7 +20,13 @@ inline constexpr bool stores_any_count = false;
 template <int Width>
 class IntegerEpilogue {
  public:
-  static constexpr int spare_registers = 2;  // Some products take three instructions
+  /// Some products take three instructions, and so two more registers. Without dot instructions,
+  /// the arithmetic takes so long that taller tiles would add only code.
+#ifdef SKERRY_EMULATES_DOTS
+  static constexpr int most_rows = 3;
+#else
+  static constexpr int most_rows = tile_rows(Width, 2);
+#endif
 
   explicit IntegerEpilogue(const Product& p)
       : rounded_(p.requantization != nullptr ? p.requantization->range : ByteRange{}) {

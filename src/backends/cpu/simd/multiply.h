@@ -85,7 +85,7 @@ struct Tile {
 template <int Width>
 class FloatEpilogue {
  public:
-  static constexpr int spare_registers = 0;
+  static constexpr int most_rows = tile_rows(Width);
 
   explicit FloatEpilogue(const Product& p) : activation_(p.epilogue.activation) {}
 
@@ -200,7 +200,7 @@ template <auto dot, template <int> class TileEpilogue, int Height, int Width>
 
 template <auto dot, template <int> class TileEpilogue, int Width>
 void multiply_panel(const Product& p) {
-  constexpr int tallest = tile_rows(Width, TileEpilogue<Width>::spare_registers);
+  constexpr int tallest = TileEpilogue<Width>::most_rows;
   const Index tiles = (p.row_count + tallest - 1) / tallest;
   Index steps = 0;
   for (Index i = 0; i < p.run_count; ++i)

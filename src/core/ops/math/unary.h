@@ -6,6 +6,11 @@
 
 namespace skerry::ops {
 
+/// The C library's float64 Tan, Asin, Acos and Atan bring 170 kB of tables into a static program.
+/// Models hardly use them, so they are computed in `long double`, which needs no tables.
+inline float untabled(float x) { return x; }
+inline long double untabled(double x) { return x; }
+
 template <class T>
 T negated(T x) {
   if constexpr (std::is_integral_v<T>)
@@ -30,10 +35,10 @@ auto visit_unary(Op kind, const OnNumbers& on_numbers, const OnFloats& on_floats
     case Op::Expm1: return on_floats([](auto x) { return std::expm1(x); });
     case Op::Sin: return on_floats([](auto x) { return std::sin(x); });
     case Op::Cos: return on_floats([](auto x) { return std::cos(x); });
-    case Op::Tan: return on_floats([](auto x) { return std::tan(x); });
-    case Op::Asin: return on_floats([](auto x) { return std::asin(x); });
-    case Op::Acos: return on_floats([](auto x) { return std::acos(x); });
-    case Op::Atan: return on_floats([](auto x) { return std::atan(x); });
+    case Op::Tan: return on_floats([](auto x) { return decltype(x)(std::tan(untabled(x))); });
+    case Op::Asin: return on_floats([](auto x) { return decltype(x)(std::asin(untabled(x))); });
+    case Op::Acos: return on_floats([](auto x) { return decltype(x)(std::acos(untabled(x))); });
+    case Op::Atan: return on_floats([](auto x) { return decltype(x)(std::atan(untabled(x))); });
     case Op::Sinh: return on_floats([](auto x) { return std::sinh(x); });
     case Op::Cosh: return on_floats([](auto x) { return std::cosh(x); });
     case Op::Asinh: return on_floats([](auto x) { return std::asinh(x); });
