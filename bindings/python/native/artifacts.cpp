@@ -2,7 +2,7 @@
 
 #include "module.h"
 
-#include "core/onnx/writer/onnx_writer.h"
+#include "core/onnx/writer/writer.h"
 #include "feeds.h"
 #include "tools/commands/files/model_files.h"
 #include "tools/commands/train/artifacts/files.h"

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 
-#include "core/onnx/onnx_graph.h"
-#include "core/onnx/onnx_overridable.h"
-#include "core/onnx/onnx_tensor.h"
-#include "core/onnx/onnx_wire.h"
+#include "core/onnx/graph_reader.h"
+#include "core/onnx/overridable.h"
+#include "core/onnx/protobuf.h"
+#include "core/onnx/tensor_reader.h"
 #include "core/platform/files/blob.h"
 
 namespace skerry {

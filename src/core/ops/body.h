@@ -9,7 +9,7 @@ namespace skerry::ops {
 /// An operator that feeds some outputs of its body back to the next call. For those inputs,
 /// `subgraph_inputs` gives the types of the first call, and the passes generalize them until they
 /// fit every call.
-struct Repeater : Operator {
+struct LoopOperator : Operator {
   struct Carried {
     int first_input;  ///< The first carried input of the body
     int first_output;

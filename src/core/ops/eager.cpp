@@ -109,7 +109,7 @@ Tensor joined(std::span<const Tensor> parts, int axis) {
   return with_own_text(std::move(whole));
 }
 
-void Stack::push(const Tensor& layer) {
+void TensorStack::push(const Tensor& layer) {
   plain_tensor(layer, "a scan output");
   if (count_++ == 0) first_ = layer;
   if (layer.dtype() != first_.dtype() || layer.shape() != first_.shape()) {
@@ -123,7 +123,7 @@ void Stack::push(const Tensor& layer) {
   if (has_text) texts_.push_back(layer);
 }
 
-Tensor Stack::finish(Index axis, bool reversed) const {
+Tensor TensorStack::finish(Index axis, bool reversed) const {
   const int along = normalize_axis(axis, first_.rank() + 1);
   Shape shape = first_.shape();
   shape.insert(shape.begin() + along, count_);
@@ -137,14 +137,14 @@ Tensor Stack::finish(Index axis, bool reversed) const {
   return with_own_text(std::move(whole));
 }
 
-Texts::Texts(Shape shape)
+StringCollector::StringCollector(Shape shape)
     : shape_(std::move(shape)),
       footprint_(element_count(shape_) * (sizeof(std::string) + sizeof(std::string_view))) {
   check_tensor_size(footprint_);
   texts_.reserve(element_count(shape_));
 }
 
-void Texts::push(std::string text) {
+void StringCollector::push(std::string text) {
   check_tensor_size(footprint_ += text.size());
   texts_.push_back(std::move(text));
 }

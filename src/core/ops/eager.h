@@ -31,7 +31,7 @@ Tensor layer_of(const Tensor& whole, int axis, Index position);
 Tensor joined(std::span<const Tensor> parts, int axis);
 
 /// Collects tensors of one type and shape, and holds them to the limit on a tensor's size.
-class Stack {
+class TensorStack {
  public:
   void push(const Tensor& layer);
   Index count() const { return count_; }
@@ -48,9 +48,9 @@ class Stack {
 };
 
 /// Collects the strings of a tensor, and holds them to the limit on a tensor's size.
-class Texts {
+class StringCollector {
  public:
-  explicit Texts(Shape shape);
+  explicit StringCollector(Shape shape);
   void push(std::string text);
   Tensor finish() { return Tensor::of_strings(shape_, std::move(texts_)); }
 

@@ -30,7 +30,10 @@ class GraphFacts final : public Facts {
 /// for a fact that is not known yet.
 class Operands {
  public:
-  Operands(const Node& node, Facts& facts) : node_(node), facts_(facts) {}
+  Operands(const Node& node, Facts& facts)
+      : attributes(node.attributes), node_(node), facts_(facts) {}
+
+  const Attributes& attributes;
 
   const Node& node() const { return node_; }
   int inputs() const { return static_cast<int>(node_.inputs.size()); }

@@ -1,18 +1,13 @@
 #pragma once
 
 #include <algorithm>
-#include <functional>
 #include <typeinfo>
 
-#include "backends/cpu/bind/binding.h"
+#include "core/base/function_ref.h"
 #include "core/base/runnable.h"
 #include "core/ops/operands.h"
 
 namespace skerry::ops {
-
-// Until the last `prepare` has moved to the CPU back end.
-using cpu::Binding;
-using cpu::Frame;
 
 /// What `infer` reads and writes. Outputs past the node's last are ignored.
 class Inference : public Operands {
@@ -104,7 +99,7 @@ class Evaluation {
 /// An operator, with the attributes of one node. Its constructor takes those, or the node, or
 /// nothing. It is one of three kinds:
 ///
-/// - a primitive has `infer` and `prepare`;
+/// - a primitive has `infer`, and each back end binds a kernel to its struct;
 /// - a composite has `expand`;
 /// - an eager one has `evaluate`: its outputs' shapes depend on data, or it makes strings or
 ///   sequences. It ends a segment of the plan.
@@ -123,8 +118,6 @@ class Operator {
   /// Checks the inputs, and sets what is known of the outputs. What it accepts must be safe to run.
   virtual void infer(Inference& io) const;
 
-  virtual Kernel prepare(Binding& io) const;
-
   /// Gives the outputs in terms of other operators. If that needs a fact that is not known at load
   /// time, it is called again for each new shape, which is slow: ask for ranks, not sizes.
   virtual Vars expand(Expansion& io) const;
@@ -140,5 +133,11 @@ class Operator {
   /// For an operator with subgraphs: the types of their inputs, without the captures.
   virtual std::vector<Type> subgraph_inputs(const Operands& io) const;
 };
+
+/// For `upgrade`: the node with each of `attributes` that it has as a constant input instead, the
+/// first at `position`. Integers become int64, and floats take the type of input 0. Gives nothing
+/// unless the node's opset is before `since`.
+Vars attributes_to_inputs(Expansion& io, int since, int position,
+                          std::initializer_list<std::string_view> attributes);
 
 }  // namespace skerry::ops

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "core/base/patterns.h"
 #include "core/ops/lowered/lowered.h"
 
 namespace skerry::ops {
@@ -55,6 +56,15 @@ std::shared_ptr<const Operator> make_operator(const Node& node) {
   require(count <= most, "it has {} inputs, but takes at most {}", count, most);
   for (int i = 0; i < least; ++i) require(node.inputs[i] != no_value, "input {} is missing", i);
   return definition.make(node);
+}
+
+void require_operator(const std::string& op) {
+  if (find_definition(op) != nullptr) return;
+  Strings known;
+  for (const Family& family : families()) {
+    for (const Definition& definition : family.table) known.emplace_back(definition.name);
+  }
+  fail("there is no operator '{}'; the nearest is '{}'", op, nearest_name(op, known));
 }
 
 }  // namespace skerry::ops

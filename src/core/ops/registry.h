@@ -20,4 +20,7 @@ const Definition& definition_of(const Node& node);
 /// Checks the number of the node's inputs, and reads its attributes.
 std::shared_ptr<const Operator> make_operator(const Node& node);
 
+/// For a name that a user typed. Throws unless there is such an operator, and suggests the nearest.
+void require_operator(const std::string& op);
+
 }  // namespace skerry::ops

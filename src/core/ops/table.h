@@ -82,10 +82,4 @@ Definition define(std::string_view name, Arity inputs, Traits traits = no_traits
   return define<Composite>(name, inputs, traits);
 }
 
-/// For `upgrade`: the node with each of `attributes` that it has as a constant input instead, the
-/// first at `position`. Integers become int64, and floats take the type of input 0. Gives nothing
-/// unless the node's opset is before `since`.
-Vars attributes_to_inputs(Expansion& io, int since, int position,
-                          std::initializer_list<std::string_view> attributes);
-
 }  // namespace skerry::ops

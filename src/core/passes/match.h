@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "core/base/math/activation.h"
 #include "core/ops/lowered/lowered.h"
 #include "core/passes/rewriter.h"
 

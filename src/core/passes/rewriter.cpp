@@ -6,7 +6,7 @@
 #include "core/backend/compute.h"
 #include "core/base/interrupt.h"
 #include "core/graph/order.h"
-#include "core/ops/compute.h"
+#include "core/ops/inference.h"
 #include "core/ops/lowered/integers.h"
 #include "core/ops/registry.h"
 #include "core/passes/quantized/rules.h"
@@ -221,7 +221,7 @@ Vars Rewriter::rewrite(const Node& node) {
 
 Vars Rewriter::fold(const Node& node, const ops::Operator& op, std::span<const Type> types) {
   if (types.size() == 1) {
-    if (std::optional<Tensor> spelled = ops::spelled_value(types[0])) return {constant(*spelled)};
+    if (std::optional<Tensor> tracked = ops::tracked_value(types[0])) return {constant(*tracked)};
   }
   const ops::Definition& definition = ops::definition_of(node);
   const auto is_fixed = [&](ValueId id) { return id == no_value || var(id).is_constant(); };

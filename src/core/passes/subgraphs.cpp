@@ -75,7 +75,7 @@ Type without_sizes(const Type& type) {
 /// Guesses that the carried values keep the types that they start with. Where the compiled body
 /// does not prove that, it guesses again with less, and in the end with only the element types.
 std::shared_ptr<Graph> compile_body(Rewriter& r, const ops::Operands& io,
-                                    const Attribute& attribute, ops::Repeater::Carried carried,
+                                    const Attribute& attribute, ops::LoopOperator::Carried carried,
                                     std::vector<Type> inputs) {
   constexpr int ranks_only = 3;
   const int depth = r.options().loop_depth + 1;
@@ -137,7 +137,7 @@ Vars inline_known_branch(Rewriter& r, const Node& node) {
 
 void compile_subgraphs(Rewriter& r, Node& node, const ops::Operator& op, const ops::Operands& io) {
   if (!has_subgraphs(node)) return;
-  const auto* repeater = dynamic_cast<const ops::Repeater*>(&op);
+  const auto* repeater = dynamic_cast<const ops::LoopOperator*>(&op);
   const std::vector<Type> own_inputs = op.subgraph_inputs(io);
   Attributes compiled = node.attributes;
   ConstantsByBytes weights;

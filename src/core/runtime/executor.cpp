@@ -5,7 +5,7 @@
 
 #include "core/backend/transfer.h"
 #include "core/base/interrupt.h"
-#include "core/ops/compute.h"
+#include "core/ops/inference.h"
 #include "core/passes/pipeline.h"
 
 namespace skerry {

@@ -15,7 +15,7 @@
 
 #include "core/backend/compute.h"
 #include "core/backend/transfer.h"
-#include "core/ops/compute.h"
+#include "core/ops/inference.h"
 #include "core/platform/memory.h"
 #include "core/runtime/memory_plan.h"
 
@@ -137,9 +137,9 @@ class Planner final : private ops::Facts {
   /// Evaluates shape arithmetic now, so that it costs nothing in a run.
   bool precompute(const CompiledGraph::Instruction& instruction, std::span<Type> types) {
     const Node& node = instruction.node;
-    if (std::optional<Tensor> spelled =
-            types.size() == 1 ? ops::spelled_value(types[0]) : std::nullopt) {
-      slots_[node.output()].known = std::move(*spelled);
+    if (std::optional<Tensor> tracked =
+            types.size() == 1 ? ops::tracked_value(types[0]) : std::nullopt) {
+      slots_[node.output()].known = std::move(*tracked);
       return true;
     }
     const auto is_known = [&](ValueId id) { return id == no_value || known(id) != nullptr; };

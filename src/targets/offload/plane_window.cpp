@@ -12,9 +12,9 @@ PlaneWindow window_of(const Layer& layer) {
     if (axis < 0) return {};
     const Index size = layer.in(0).shape[axis + 2];
     if (layer.op != Op::Conv && layer.op != Op::ConvTranspose)
-      return a.slide(axis, axes, size, a.kernel.empty() ? size : a.kernel[axis]);
+      return a.along(axis, axes, size, a.kernel.empty() ? size : a.kernel[axis]);
     const Index taps = layer.in(1).shape[axis + 2];
-    if (layer.op == Op::Conv) return a.slide(axis, axes, size, taps);
+    if (layer.op == Op::Conv) return a.along(axis, axes, size, taps);
     return {.size = size,
             .kernel = taps,
             .stride = a.strides.empty() ? 1 : a.strides[axis],

@@ -71,7 +71,7 @@ void standardize(std::span<Index> x, double epsilon) {
 
 LayerKernel average(const Layer& layer) {
   const offload::PlaneWindow w = window_of(layer);
-  const cpu::Window window = {w.y, w.x};
+  const Window window = {w.y, w.x};
   const Ints rows = divisors_along(layer, w.y);
   const Ints columns = divisors_along(layer, w.x);
   const Requantizer rescale(std::ldexp(double{layer.in(0).quant.scale()}, -fraction_bits), layer);
@@ -85,7 +85,7 @@ LayerKernel average(const Layer& layer) {
       for (Index i = begin; i < end; ++i) {
         const std::int32_t* plane = x + i / pixels * w.y.size * w.x.size;
         Index sum = 0;
-        cpu::for_taps(window, i % pixels, [&](Index, Index pixel) { sum += plane[pixel]; });
+        for_taps(window, i % pixels, [&](Index, Index pixel) { sum += plane[pixel]; });
         const Index count = rows[i % pixels / w.x.out] * columns[i % w.x.out];
         y[i] = (sum << fraction_bits) / std::max<Index>(count, 1);
       }

@@ -7,8 +7,8 @@
 
 #include "core/base/text.h"
 #include "core/graph/names.h"
-#include "core/onnx/onnx_spelling.h"
-#include "core/onnx/writer/onnx_writer.h"
+#include "core/onnx/downgrade.h"
+#include "core/onnx/writer/writer.h"
 #include "targets/offload/unrounded.h"
 #include "targets/tda4vm/limits.h"
 
@@ -121,7 +121,7 @@ std::string deny_list(Model& model, const Strings& cpu_nodes, NameLists& lists) 
     denied.insert(node.name);
   }
   Graph spelled = model.graph;
-  for (const auto& [whole, parts] : onnx::spell_for_opset(spelled, onnx_opset(model))) {
+  for (const auto& [whole, parts] : onnx::downgrade_to_opset(spelled, onnx_opset(model))) {
     if (denied.contains(whole)) denied.insert(parts.begin(), parts.end());
   }
   Strings names;

@@ -5,7 +5,7 @@
 #include "core/base/convert.h"
 #include "core/graph/names.h"
 #include "core/graph/order.h"
-#include "core/onnx/onnx_spelling.h"
+#include "core/onnx/downgrade.h"
 #include "core/ops/common/gradients.h"
 #include "core/ops/lowered/integers.h"
 #include "core/ops/lowered/max_pool_gradient.h"

@@ -4,7 +4,7 @@
 
 #include "core/base/split_mix.h"
 #include "core/base/text.h"
-#include "core/onnx/writer/onnx_writer.h"
+#include "core/onnx/writer/writer.h"
 #include "core/passes/pipeline.h"
 
 namespace skerry::training {

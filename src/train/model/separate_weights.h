@@ -3,7 +3,7 @@
 // Readies a loaded graph for the choice of weights: exporters merge constants that are equal, as
 // those of a fresh model often are, and training must move each by itself.
 
-#include "core/onnx/onnx_origins.h"
+#include "core/onnx/origins.h"
 
 namespace skerry::training {
 

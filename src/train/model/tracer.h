@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/passes/rewriter.h"
+#include "core/platform/thread_pool.h"
 
 namespace skerry::training {
 

@@ -2,7 +2,7 @@
 
 // Which constants of a loaded graph are weights.
 
-#include "core/onnx/onnx_origins.h"
+#include "core/onnx/origins.h"
 #include "train/model/bodies.h"
 
 namespace skerry::training {

@@ -25,7 +25,8 @@ const auto binders_by_type = [] {
 Kernel CpuBackend::bind(const ops::Operator& op, skerry::Binding& io) const {
   Binding binding(io, *this);
   const auto found = binders_by_type.find(op.kernel_key());
-  return found != binders_by_type.end() ? found->second(op, binding) : op.prepare(binding);
+  require(found != binders_by_type.end(), "the operator has no kernel");
+  return found->second(op, binding);
 }
 
 }  // namespace skerry::cpu

@@ -16,4 +16,11 @@ BinderFor<Binding> binder() {
   return binder_for<T, Binding, bind>();
 }
 
+/// A kernel that calls `body(T{}, frame)`, where `T` is the type of input 0: float or double.
+template <class Body>
+Kernel float_kernel(const Binding& io, const Body& body) {
+  return visit_float(
+      io.dtype(0), [&]<class T>(T) -> Kernel { return [body](const Frame& f) { body(T{}, f); }; });
+}
+
 }  // namespace skerry::cpu

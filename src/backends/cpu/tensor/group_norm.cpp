@@ -1,4 +1,5 @@
 #include "backends/cpu/tensor/group_norm.h"
+#include "backends/cpu/schedule/parallel_for.h"
 
 #include <cmath>
 
@@ -62,20 +63,15 @@ void GroupNorm::combine(const Operands& o, Index image, Index group) const {
 }
 
 void GroupNorm::run(ThreadPool& pool, const Operands& o) const {
-  const auto for_each = [&](Index count, Index cost, FunctionRef<void(Index)> body) {
-    pool.run_ranges(count, cost, [&](Index begin, Index end, int) {
-      for (Index i = begin; i < end; ++i) body(i);
-    });
-  };
   const Index band_size = band_at(0).rows * width_;
-  for_each(sizes_.batch * bands_, band_size, [&](Index i) {
+  parallel_for(pool, sizes_.batch * bands_, band_size, [&](Index i) {
     const auto [start, rows, columns] = band_at(i);
     kernels_->column_moments({o.x + start, width_}, means_.in(o.scratch) + i * width_,
                              squares_.in(o.scratch) + i * width_, rows, columns);
   });
-  for_each(sizes_.batch * sizes_.groups, 16 * bands_ * width_ / sizes_.groups,
-           [&](Index i) { combine(o, i / sizes_.groups, i % sizes_.groups); });
-  for_each(sizes_.batch * bands_, band_size, [&](Index i) {
+  parallel_for(pool, sizes_.batch * sizes_.groups, 16 * bands_ * width_ / sizes_.groups,
+               [&](Index i) { combine(o, i / sizes_.groups, i % sizes_.groups); });
+  parallel_for(pool, sizes_.batch * bands_, band_size, [&](Index i) {
     const auto [start, rows, columns] = band_at(i);
     const Index row = i / bands_ * width_;
     kernels_->affine(o.activation, {o.x + start, width_}, factors_.in(o.scratch) + row,

@@ -7,7 +7,6 @@
 #include <algorithm>
 
 #include "core/base/interrupt.h"
-#include "core/platform/memory.h"
 
 namespace skerry::cpu {
 namespace {
@@ -15,11 +14,6 @@ namespace {
 /// Slices of fewer elements are not worth a call to the vector code.
 constexpr Index short_slice = 4;
 constexpr Index long_slice = 512;
-
-template <class T>
-Index aligned_bytes(Index count) {
-  return round_up(count * Index{sizeof(T)}, memory_alignment);
-}
 
 template <class T>
 T weighted_sum(const T* in, const Index* offsets, const T* weights, Index taps) {
@@ -56,12 +50,12 @@ Interpolator<T>::Interpolator(const KernelSet& kernels, const Sampling& sampling
     if (axis.changes()) levels_.push_back({axis, outer, sampling.taps(axis), 1, 1});
     outer = axis.changes() ? 1 : outer * axis.from;
   }
-  const auto reserve = [&](Index bytes) { return (scratch_bytes_ += bytes) - bytes; };
+
   for (Level& level : levels_) {
-    level.offsets = reserve(aligned_bytes<Index>(level.axis.to * level.taps));
-    level.weights = reserve(aligned_bytes<T>(level.axis.to * level.taps));
+    level.offsets = layout_.add<Index>(level.axis.to * level.taps);
+    level.weights = layout_.add<T>(level.axis.to * level.taps);
     if (&level == &levels_.back()) break;
-    level.buffers = reserve(threads * aligned_bytes<T>(level.in_slice));
+    for (int i = 0; i < threads; ++i) level.buffers.push_back(layout_.add<T>(level.in_slice));
   }
 }
 
@@ -85,8 +79,8 @@ void Interpolator<T>::resize(const Level& level, const T* in, T* out, Index begi
     const Index count = std::min(size - first, end - begin);
     const T* x = in + begin / size * level.axis.from * level.in_slice;
     T* y = out + begin * level.out_slice;
-    const Index* offsets = reinterpret_cast<const Index*>(scratch + level.offsets) + first * taps;
-    const T* weights = reinterpret_cast<const T*>(scratch + level.weights) + first * taps;
+    const Index* offsets = level.offsets.in(scratch) + first * taps;
+    const T* weights = level.weights.in(scratch) + first * taps;
     begin += count;
     if (innermost && level.in_slice == 1) {
       const auto line = taps == 2 ? resize_line<T, 2> : resize_line<T, 0>;
@@ -101,8 +95,7 @@ void Interpolator<T>::resize(const Level& level, const T* in, T* out, Index begi
       } else {
         // Growing one axis and shrinking the next takes far more work than either tensor's size.
         if (level.in_slice >= long_slice) check_interrupt();
-        T* buffer = reinterpret_cast<T*>(scratch + level.buffers +
-                                         worker * aligned_bytes<T>(level.in_slice));
+        T* buffer = level.buffers[worker].in(scratch);
         blend(x, offsets, weights, taps, buffer, level.in_slice);
         const Level& next = *(&level + 1);
         resize(next, buffer, y, 0, next.outer * next.axis.to, scratch, worker);
@@ -114,8 +107,8 @@ void Interpolator<T>::resize(const Level& level, const T* in, T* out, Index begi
 template <class T>
 void Interpolator<T>::run(ThreadPool& pool, const T* in, T* out, std::byte* scratch) const {
   for (const Level& level : levels_) {
-    auto* offsets = reinterpret_cast<Index*>(scratch + level.offsets);
-    auto* weights = reinterpret_cast<T*>(scratch + level.weights);
+    auto* offsets = level.offsets.in(scratch);
+    auto* weights = level.weights.in(scratch);
     for (Index i = 0; i < level.axis.to; ++i, offsets += level.taps, weights += level.taps) {
       sampling_.weigh(level.axis, i, offsets, weights);
       if (offsets[0] == Sampling::outside) continue;

@@ -1,8 +1,7 @@
 #pragma once
 
-#include "backends/cpu/simd/kernel_set.h"
+#include "backends/cpu/schedule/tiling.h"
 #include "core/base/geometry/sampling.h"
-#include "core/platform/thread_pool.h"
 
 namespace skerry::cpu {
 
@@ -16,7 +15,7 @@ class Interpolator {
   Interpolator(const KernelSet& kernels, const Sampling& sampling,
                std::span<const ResizedAxis> axes, T fill, int threads);
 
-  Index scratch_bytes() const { return scratch_bytes_; }
+  Index scratch_bytes() const { return layout_.bytes(); }
 
   void run(ThreadPool& pool, const T* in, T* out, std::byte* scratch) const;
 
@@ -28,9 +27,9 @@ class Interpolator {
     Index taps;
     Index in_slice;  // Elements at one position of the axis
     Index out_slice;
-    Index offsets = 0;  // These three are places in scratch memory
-    Index weights = 0;
-    Index buffers = 0;  // One for each worker
+    ScratchLayout::Array<Index> offsets;
+    ScratchLayout::Array<T> weights;
+    std::vector<ScratchLayout::Array<T>> buffers;  // One for each worker
   };
 
   /// Computes slices `begin` to `end` of a level's `outer * axis.to`.
@@ -44,7 +43,7 @@ class Interpolator {
   Sampling sampling_;
   T fill_;
   std::vector<Level> levels_;
-  Index scratch_bytes_ = 0;
+  ScratchLayout layout_;
 };
 
 }  // namespace skerry::cpu

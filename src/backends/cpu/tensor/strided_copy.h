@@ -27,8 +27,3 @@ class StridedCopy {
 };
 
 }  // namespace skerry::cpu
-
-// Until the last user has dropped the prefix.
-namespace skerry::cpu {
-using skerry::is_dense;
-}

@@ -86,8 +86,3 @@ enum class Pooling {
 };
 
 }  // namespace skerry
-
-// Until the last user has dropped the prefix.
-namespace skerry::cpu {
-using skerry::Window, skerry::Pooling, skerry::reach, skerry::for_taps;
-}

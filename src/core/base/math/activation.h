@@ -33,8 +33,3 @@ std::string_view name_of(Activation::Kind kind);
 double apply(const Activation& activation, double x);
 
 }  // namespace skerry
-
-// Until the last user has dropped the prefix.
-namespace skerry::cpu {
-using skerry::Activation;
-}

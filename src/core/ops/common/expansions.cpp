@@ -84,4 +84,6 @@ void require_broadcasts_to(Expansion& io, const Dims& dims, const Dims& target,
   }
 }
 
+Var with_scalar(Op op, Var x, double scalar) { return call(op, {x, scalar_like(x, scalar)}); }
+
 }  // namespace skerry::ops

@@ -51,4 +51,7 @@ Var swap_axes(Var x, Index a, Index b);
 /// `x` with the shape that the lists in `sizes` make together. A size of 0 means 0.
 Var reshape_to(Var x, const Vars& sizes);
 
+/// `op`, such as Less or Max, of `x` and a scalar of its type.
+Var with_scalar(Op op, Var x, double scalar);
+
 }  // namespace skerry::ops

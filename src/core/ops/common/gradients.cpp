@@ -22,9 +22,9 @@ Var sum_to(Var gradient, Var x) {
 }
 
 Var gate(Var gradient, Var x, float low, float high) {
-  const Var above = call(Op::Greater, {x, scalar_like(x, low)});
+  const Var above = with_scalar(Op::Greater, x, low);
   if (high == std::numeric_limits<float>::infinity()) return masked(gradient, above);
-  return masked(gradient, call(Op::And, {above, call(Op::Less, {x, scalar_like(x, high)})}));
+  return masked(gradient, call(Op::And, {above, with_scalar(Op::Less, x, high)}));
 }
 
 Var masked(Var gradient, Var condition) {
@@ -53,7 +53,7 @@ Var scattered(Var gradient, Var positions, Var x) {
 Vars gradient_of_picks(Backward& io) {
   Vars inputs = {reshape_like(count_to(call(Op::Size, {io[0]})), io[0])};
   for (int i = 1; i < io.inputs(); ++i) inputs.push_back(io[i]);
-  return {scattered(io.gradient(), call(io.node().op, inputs, io.node().attributes), io[0])};
+  return {scattered(io.gradient(), call(io.node().op, inputs, io.attributes), io[0])};
 }
 
 }  // namespace skerry::ops

@@ -38,7 +38,7 @@ void WindowAttributes::check_rank(int rank) const {
   check(pads, "pads", 2 * rank);
 }
 
-WindowAxis WindowAttributes::slide(int axis, int rank, Index size, Index taps) const {
+WindowAxis WindowAttributes::along(int axis, int rank, Index size, Index taps) const {
   require(taps > 0, "the kernel is empty");
   WindowAxis s{size, taps, strides.empty() ? 1 : strides[axis],
                dilations.empty() ? 1 : dilations[axis]};
@@ -67,7 +67,7 @@ Window WindowAttributes::window(std::span<const Dim> sizes, std::span<const Dim>
   const int rank = static_cast<int>(sizes.size());
   Window window(rank);
   for (int axis = 0; axis < rank; ++axis)
-    window[axis] = slide(axis, rank, sizes[axis].value(), taps[axis].value());
+    window[axis] = along(axis, rank, sizes[axis].value(), taps[axis].value());
   return window;
 }
 
@@ -79,7 +79,7 @@ Dims WindowAttributes::output(std::span<const Dim> sizes, std::span<const Dim> t
     require(kernel.empty() || !taps[axis].conflicts(kernel[axis]),
             "'kernel_shape' is {}, which does not match the weights", kernel);
     if (sizes[axis].known() && taps[axis].known()) {
-      out[axis] = slide(axis, rank, sizes[axis].value(), taps[axis].value()).out;
+      out[axis] = along(axis, rank, sizes[axis].value(), taps[axis].value()).out;
     }
   }
   return out;

@@ -13,7 +13,7 @@ struct WindowAttributes {
   explicit WindowAttributes(const Attributes& attributes);
 
   /// How a kernel of `taps` slides along `axis` of `rank`, which has that `size`.
-  WindowAxis slide(int axis, int rank, Index size, Index taps) const;
+  WindowAxis along(int axis, int rank, Index size, Index taps) const;
 
   Window window(std::span<const Dim> sizes, std::span<const Dim> taps) const;
 

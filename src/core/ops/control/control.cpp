@@ -20,8 +20,8 @@ bool is_true(const Tensor& condition) {
 
 struct If final : Operator {
   void infer(Inference& io) const override {
-    const Graph& yes = io.node().attributes.graph("then_branch");
-    const Graph& no = io.node().attributes.graph("else_branch");
+    const Graph& yes = io.attributes.graph("then_branch");
+    const Graph& no = io.attributes.graph("else_branch");
     require(std::ssize(yes.outputs) >= io.outputs() && std::ssize(no.outputs) >= io.outputs(),
             "it has {} outputs, but its branches have {} and {}", io.outputs(), yes.outputs.size(),
             no.outputs.size());
@@ -37,7 +37,7 @@ struct If final : Operator {
 
 /// The body's condition ends the loop even if the node has no condition input. ONNX Runtime does
 /// the same, and exporters write `break` that way.
-struct Loop final : Repeater {
+struct Loop final : LoopOperator {
   Carried carried(const Node& node) const override {
     return {2, 1, std::max(own_inputs(node) - 2, 0)};
   }
@@ -75,7 +75,7 @@ struct Loop final : Repeater {
 
     const auto first = io.inputs.first(own_inputs(io.node)).last(count);
     Tensors values(first.begin(), first.end());
-    std::vector<Stack> stacks(std::max<Index>(std::ssize(io.node.outputs) - count, 0));
+    std::vector<TensorStack> stacks(std::max<Index>(std::ssize(io.node.outputs) - count, 0));
     const Tensor yes = Tensor::view(DType::boolean, scalar_shape(body, 1), &always).clone();
     for (Index trip = 0; trip < most && goes_on; ++trip) {
       values.insert(values.begin(), {Tensor::of<Index>(scalar_shape(body, 0), {trip}), yes});
@@ -89,7 +89,7 @@ struct Loop final : Repeater {
 
     std::vector<Shape> shapes(2 + count);
     std::ranges::transform(values, shapes.begin() + 2, &Tensor::shape);
-    for (const Stack& stack : stacks) {
+    for (const TensorStack& stack : stacks) {
       const int output = 1 + static_cast<int>(values.size());
       values.push_back(stack.count() > 0 ? stack.finish() : body.no_outputs(io, output, 0, shapes));
     }

@@ -29,7 +29,7 @@ Type without_axis(Type type, Index axis) {
 }
 
 /// In opset 8, input 0 holds the lengths, and all others have a batch axis in front.
-struct Scan final : Repeater {
+struct Scan final : LoopOperator {
   bool batched;
   int first;  // The first state among the node's inputs
   int scanned;
@@ -113,7 +113,7 @@ struct Scan final : Repeater {
             length, whole);
 
     Tensors values(inputs.begin(), inputs.begin() + states);
-    std::vector<Stack> stacks(std::max<Index>(std::ssize(io.node.outputs) - states, 0));
+    std::vector<TensorStack> stacks(std::max<Index>(std::ssize(io.node.outputs) - states, 0));
     for (Index step = 0; step < length; ++step) {
       for (int i = 0; i < scanned; ++i) {
         values.push_back(layer_of(inputs[states + i], input_axis(inputs, i),
@@ -163,7 +163,7 @@ struct Scan final : Repeater {
 
     if (batch == 0) return scan_no_rows(io, inputs);
 
-    std::vector<Stack> stacks(io.node.outputs.size());
+    std::vector<TensorStack> stacks(io.node.outputs.size());
     for (Index row = 0; row < batch; ++row) {
       Tensors values;
       for (const Tensor& input : inputs) values.push_back(layer_of(input, 0, row));
@@ -178,7 +178,7 @@ struct Scan final : Repeater {
       }
     }
     Tensors outputs;
-    for (const Stack& stack : stacks) outputs.push_back(stack.finish());
+    for (const TensorStack& stack : stacks) outputs.push_back(stack.finish());
     return outputs;
   }
 

@@ -145,7 +145,7 @@ struct ConcatFromSequence final : Operator {
     const std::span<const Tensor> items = items_of(io, 0);
     require(!items.empty(), "the sequence is empty");
     if (!new_axis) return {joined(items, normalize_axis(axis, items[0].rank()))};
-    Stack stack;
+    TensorStack stack;
     for (const Tensor& item : items) stack.push(item);
     return {stack.finish(axis)};
   }

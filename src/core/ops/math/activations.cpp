@@ -33,23 +33,23 @@ Activation activation_of(const Node& node) {
 template <Var (*formula)(Var, const Attributes&)>
 struct Formula : Operator {
   void infer(Inference& io) const override { io.set_like(0, 0); }
-  Vars expand(Expansion& io) const override { return {formula(io[0], io.node().attributes)}; }
+  Vars expand(Expansion& io) const override { return {formula(io[0], io.attributes)}; }
 };
 
 /// For a formula whose parts have kinks at 0, where their slopes do not add up to its own.
 template <Var (*formula)(Var, const Attributes&), Var (*slope)(Var, const Attributes&)>
 struct Joined final : Formula<formula> {
   Vars gradient(Backward& io) const override {
-    return {io.gradient() * slope(io[0], io.node().attributes)};
+    return {io.gradient() * slope(io[0], io.attributes)};
   }
 };
 
 Var where_above(Var x, double threshold, Var above, Var otherwise) {
-  return call(Op::Where, {call(Op::Greater, {x, scalar_like(x, threshold)}), above, otherwise});
+  return call(Op::Where, {with_scalar(Op::Greater, x, threshold), above, otherwise});
 }
 
 Var elu_of(Var x, double alpha) {
-  return call(Op::Relu, {x}) + (call(Op::Exp, {call(Op::Min, {x, scalar_like(x, 0)})}) - 1) * alpha;
+  return call(Op::Relu, {x}) + (call(Op::Exp, {with_scalar(Op::Min, x, 0)}) - 1) * alpha;
 }
 
 Var elu_slope_of(Var x, double alpha) {
@@ -86,7 +86,7 @@ Var softplus_slope(Var x, const Attributes& /*a*/) { return call(Op::Sigmoid, {x
 
 Var mish(Var x, const Attributes& /*a*/) {
   // tanh(softplus(x)) is a ratio in exp(x), and is 1 long before that overflows.
-  const Var e = call(Op::Exp, {call(Op::Min, {x, scalar_like(x, 20)})});
+  const Var e = call(Op::Exp, {with_scalar(Op::Min, x, 20)});
   const Var n = e * (e + 2);
   return x * (n / (n + 2));
 }
@@ -148,13 +148,6 @@ std::optional<Activation> Clip::activation(const Operands& io) const {
   if (!is_known(1) || !is_known(2)) return std::nullopt;
   return Activation{Kind::clamp, io.has(1) ? static_cast<float>(io.real(1)) : -infinity,
                     io.has(2) ? static_cast<float>(io.real(2)) : infinity};
-}
-
-void Clip::infer(Inference& io) const {
-  io.set_like(0, 0);
-  io.common_dtype(0, 2);
-  for (const int i : {1, 2})
-    require(!io.has(i) || io.size(i) == 1, "input {} should hold one number", i);
 }
 
 Vars Clip::gradient(Backward& io) const {

@@ -64,21 +64,15 @@ Vars Binary::gradient(Backward& io) const {
   return {g * (lead + 0.5), g * (0.5 - lead)};
 }
 
-Vars Pow::upgrade(Expansion& io) {
-  const DType wide = is_integer(io.dtype(0)) && is_integer(io.dtype(1)) ? DType::i64 : DType::f64;
-  if (io.dtype(1) == wide || (io.dtype(1) == io.dtype(0) && is_float(io.dtype(0)))) return {};
-  return {call(Op::Pow, {io[0], cast(io[1], wide)})};
-}
-
 Vars Pow::gradient(Backward& io) const {
   const Var x = io[0];
   const Var power = cast(io[1], x.dtype());
   const auto unless_zero = [](Var gradient, Var v) {
-    return masked(gradient, call(Op::Not, {call(Op::Equal, {v, scalar_like(v, 0)})}));
+    return masked(gradient, call(Op::Not, {with_scalar(Op::Equal, v, 0)}));
   };
   // As for Sqrt, a slope that is infinite at 0 is taken as 0.
-  const Var is_steep = call(Op::And, {call(Op::Equal, {x, scalar_like(x, 0)}),
-                                      call(Op::Less, {power, scalar_like(x, 1)})});
+  const Var is_steep =
+      call(Op::And, {with_scalar(Op::Equal, x, 0), call(Op::Less, {power, scalar_like(x, 1)})});
   const Var of_base = unless_zero(io.gradient() * power * call(Op::Pow, {x, power - 1}), power);
   return {masked(of_base, call(Op::Not, {is_steep})),
           unless_zero(io.gradient() * io.output() * call(Op::Log, {x}), x)};

@@ -66,7 +66,7 @@ struct CastText {
     }
     const Tensor numbers = converted(x, printable_type(x.dtype()));
     return {visit_printable(numbers.dtype(), [&]<class T>(T) {
-      Texts texts(x.shape());
+      StringCollector texts(x.shape());
       for (const T number : numbers.values<T>()) texts.push(print(number));
       return texts.finish();
     })};
@@ -75,7 +75,7 @@ struct CastText {
 
 Vars expand_cast_like(Expansion& io) {
   element_type(io, 1);
-  Attributes attributes = io.node().attributes;
+  Attributes attributes = io.attributes;
   attributes.set({"to", io.dtype(1)});
   return {call(Op::Cast, {io[0]}, std::move(attributes))};
 }
@@ -83,24 +83,11 @@ Vars expand_cast_like(Expansion& io) {
 }  // namespace
 
 Vars Cast::upgrade(Expansion& io) {
-  const DType to = Cast(io.node().attributes).to;
+  const DType to = Cast(io.attributes).to;
   if (to == DType::string) return {emit(CastText{to}, {io[0]})};
   if (io.type(0).dtype != DType::string) return {};
   const DType read = to == DType::boolean ? DType::f64 : printable_type(to);
-  return {call(Op::Cast, {emit(CastText{read}, {io[0]})}, io.node().attributes)};
-}
-
-void Cast::infer(Inference& io) const {
-  element_type(io, 0);
-  io.set(0, Type{to, io.type(0).dims});
-  if (const Dims* elements = io.tracked(0)) io.track(*elements);
-}
-
-Vars Cast::gradient(Backward& io) const {
-  // Rounding a float to an integer has no gradient. An integer input is a quantized value, whose
-  // gradient passes straight through.
-  if (!is_float(io.dtype(0))) return {cast(io.gradient(), DType::f32)};
-  return {is_float(to) ? cast(io.gradient(), io.dtype(0)) : Var()};
+  return {call(Op::Cast, {emit(CastText{read}, {io[0]})}, io.attributes)};
 }
 
 Table casts_table() {

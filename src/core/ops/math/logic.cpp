@@ -1,5 +1,6 @@
-// Comparisons, logic and selection.
+// Comparisons, selection, and logic on bools and on bits.
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/base/convert.h"
@@ -25,29 +26,19 @@ Vars expand_is_inf(Expansion& io) {
   const Var x = comparable(io[0]);
   const auto is = [&](std::string_view wanted, double infinity) {
     // Nothing equals NaN.
-    return call(Op::Equal,
-                {x, scalar_like(x, io.node().attributes.flag(wanted, true) ? infinity : NAN)});
+    return call(Op::Equal, {x, scalar_like(x, io.attributes.flag(wanted, true) ? infinity : NAN)});
   };
   return {call(Op::Or, {is("detect_positive", INFINITY), is("detect_negative", -INFINITY)})};
 }
 
+Vars expand_bitwise_not(Expansion& io) {
+  visit_integer(io.dtype(0), [](auto) {});
+  Tensor ones(io.dtype(0), {});
+  std::fill_n(ones.bytes(), ones.byte_size(), std::byte{0xff});
+  return {call(Op::BitwiseXor, {io[0], io.builder.constant(ones)})};
+}
+
 }  // namespace
-
-void Comparison::infer(Inference& io) const {
-  io.set_dtype(0, DType::boolean);
-  io.common_dtype(0, 1);
-  infer_broadcast(io, DType::boolean);
-}
-
-void Logic::infer(Inference& io) const {
-  infer_broadcast(io, DType::boolean);
-  require(io.common_dtype(0, 1) == DType::boolean, "the inputs should be bool");
-}
-
-void Where::infer(Inference& io) const {
-  infer_broadcast(io, io.common_dtype(1, 2));
-  require(io.dtype(0) == DType::boolean, "the condition should be bool, but is {}", io.dtype(0));
-}
 
 Vars Where::gradient(Backward& io) const {
   return {{}, masked(io.gradient(), io[0]), masked(io.gradient(), call(Op::Not, {io[0]}))};
@@ -67,6 +58,12 @@ Table logic_table() {
       define<expand_is_nan>("IsNaN", {1}),
       define<expand_is_inf>("IsInf", {1}),
       define<Where>("Where", {3}, elementwise | keeps_half),
+      define<Bitwise>("BitwiseAnd", {2}, elementwise),
+      define<Bitwise>("BitwiseOr", {2}, elementwise),
+      define<Bitwise>("BitwiseXor", {2}, elementwise),
+      define<expand_bitwise_not>("BitwiseNot", {1}),
+      define<Bitwise>("BitShift", {2}, elementwise),
+      define<BitCast>("BitCast", {1}, keeps_half),
   };
 }
 

@@ -8,7 +8,7 @@ namespace {
 
 Vars expand_softmax_cross_entropy_loss(Expansion& io) {
   const Var logs = call(Op::LogSoftmax, {io[0]}, {{"axis", 1}});
-  return {call(Op::NegativeLogLikelihoodLoss, {logs, io[1], io[2]}, io.node().attributes), logs};
+  return {call(Op::NegativeLogLikelihoodLoss, {logs, io[1], io[2]}, io.attributes), logs};
 }
 
 }  // namespace

@@ -8,15 +8,6 @@
 
 namespace skerry::ops {
 
-std::pair<Dims, Dims> MatMul::as_matrices(const Operands& io) {
-  Dims a = io.dims(0);
-  Dims b = io.dims(1);
-  require(!a.empty() && !b.empty(), "it cannot multiply a scalar");
-  if (a.size() == 1) a.insert(a.begin(), 1);
-  if (b.size() == 1) b.emplace_back(1);
-  return {a, b};
-}
-
 void MatMul::infer(Inference& io) const {
   const DType dtype = io.common_dtype(0, 1);
   io.set_dtype(0, dtype);
@@ -45,7 +36,7 @@ Vars MatMul::gradient(Backward& io) const {
 }
 
 Vars Gemm::upgrade(Expansion& io) {
-  const Attributes& a = io.node().attributes;
+  const Attributes& a = io.attributes;
   const float alpha = a.real("alpha", 1);
   const float beta = a.real("beta", 1);
   const bool is_matrix = io.node().opset < 29 || io.rank(0) == 2;
@@ -71,31 +62,12 @@ Vars Gemm::upgrade(Expansion& io) {
   return {cast(io.has(2) && beta != 0 ? y + scaled(widen(io[2]), beta) : y, dtype)};
 }
 
-void Gemm::infer(Inference& io) const {
-  const Dims a = io.dims(0, 2);
-  const Dims b = io.dims(1, 2);
-  const Dim a_depth = a[transpose_a ? 0 : 1];
-  const Dim b_depth = b[transpose_b ? 1 : 0];
-  require(!a_depth.conflicts(b_depth), "the inner sizes {} and {} differ", a_depth, b_depth);
-  io.set(0, io.common_dtype(0, 1), {a[transpose_a ? 1 : 0], b[transpose_b ? 0 : 1]});
-}
-
-Vars Gemm::gradient(Backward& io) const {
-  const auto product = [](Var a, bool flip_a, Var b, bool flip_b) {
-    return call(Op::Gemm, {a, b}, {{"transA", flip_a ? 1 : 0}, {"transB", flip_b ? 1 : 0}});
-  };
-  const Var g = io.gradient();
-  return {
-      transpose_a ? product(io[1], transpose_b, g, true) : product(g, false, io[1], !transpose_b),
-      transpose_b ? product(g, true, io[0], transpose_a) : product(io[0], !transpose_a, g, false)};
-}
-
 Vars GroupedMatMul::upgrade(Expansion& io) {
   require(is_integer(io.dtype(2)), "the groups' indices should be integers");
   if (!io.has(3) && io.dtype(2) == DType::i64) return {};
   const DType dtype = io.common_dtype(0, 1);
-  const Var y = call(Op::GroupedMatMul, {widen(io[0]), widen(io[1]), cast(io[2], DType::i64)},
-                     io.node().attributes);
+  const Var y =
+      call(Op::GroupedMatMul, {widen(io[0]), widen(io[1]), cast(io[2], DType::i64)}, io.attributes);
   if (!io.has(3)) return {cast(y, dtype)};
   require(io.matches(io.dims(3), {io.dims(1, 3)[0], y.dims()[2]}),
           "the bias should have a row for each group");
@@ -111,14 +83,6 @@ void GroupedMatMul::infer(Inference& io) const {
   require(!x[0].conflicts(groups[0]), "the indices should have a row for each of the input");
   visit_float(io.common_dtype(0, 1), [](auto) {});
   io.set(0, io.common_dtype(0, 1), {x[0], groups[1], w[transposed ? 1 : 2]});
-}
-
-void Det::infer(Inference& io) const {
-  io.set_dtype(0, float_dtype(io, 0, 0));
-  const Dims& x = io.dims(0);
-  require(x.size() >= 2 && !x.back().conflicts(x.end()[-2]),
-          "the input should hold square matrices");
-  io.set(0, io.dtype(0), Dims(x.begin(), x.end() - 2));
 }
 
 Table matrices_table() {

@@ -19,7 +19,7 @@ Dims reduced_dims(const Dims& x, AxisSet reduced, bool keep_dims) {
 
 /// For each element, the product of the others along `axes`. It divides by no zero.
 Var product_of_others(Var x, const Ints& axes) {
-  const Var zeros = cast(call(Op::Equal, {x, scalar_like(x, 0)}), x.dtype());
+  const Var zeros = cast(with_scalar(Op::Equal, x, 0), x.dtype());
   const Var factors = x + zeros;
   return masked(reduce(Op::ReduceProd, factors, axes) / factors,
                 call(Op::Equal, {reduce(Op::ReduceSum, zeros, axes), zeros}));
@@ -27,7 +27,7 @@ Var product_of_others(Var x, const Ints& axes) {
 
 /// `op` over the node's axes.
 Var reduce_as(Expansion& io, const OpType& op, Var x) {
-  return call(op, {x, io[1]}, io.node().attributes);
+  return call(op, {x, io[1]}, io.attributes);
 }
 
 Var sum_of_magnitudes(Expansion& io, Var x) {
@@ -38,7 +38,7 @@ Var euclidean_norm(Expansion& io, Var x) { return call(Op::Sqrt, {sum_of_squares
 Var log_sum(Expansion& io, Var x) { return call(Op::Log, {reduce_as(io, Op::ReduceSum, x)}); }
 
 Var log_sum_exp(Expansion& io, Var x) {
-  Attributes keeping = io.node().attributes;
+  Attributes keeping = io.attributes;
   keeping.set({"keepdims", 1});
   // Shifting by the maximum avoids overflow, and a finite shift avoids infinity minus infinity.
   const double most = x.dtype() == DType::f64 ? std::numeric_limits<double>::max()
@@ -71,17 +71,6 @@ Vars expand_global_pool(Expansion& io) {
 }
 
 }  // namespace
-
-Vars Reduce::upgrade(Expansion& io) {
-  return attributes_to_inputs(io, io.node().op == Op::ReduceSum ? 13 : 18, 1, {"axes"});
-}
-
-AxisSet Reduce::axes(const Operands& io) const {
-  if (listed(io) == 0) return none_by_default ? AxisSet() : ~AxisSet();
-  AxisSet set;
-  for (const Index axis : normalize_axes(io.ints(1), io.rank(0))) set[axis] = true;
-  return set;
-}
 
 void Reduce::infer(Inference& io) const {
   const DType dtype = io.type(0).dtype;
@@ -144,28 +133,16 @@ void TopK::infer(Inference& io) const {
 }
 
 Vars TopK::gradient(Backward& io) const {
-  const Var positions = io.output(1)
-                            ? io.output(1)
-                            : io.builder.add(Op::TopK, {io[0], io[1]}, io.node().attributes, 2)[1];
+  const Var positions =
+      io.output(1) ? io.output(1) : io.builder.add(Op::TopK, {io[0], io[1]}, io.attributes, 2)[1];
   return {call(Op::ScatterElements, {zero_gradient(io[0]), positions, io.gradient()},
                {{"axis", axis}})};
-}
-
-int Cumulative::axis(const Operands& io) {
-  return normalize_axis(io.has(1) ? io.integer(1) : io.node().attributes.integer("axis", 0),
-                        io.rank(0));
 }
 
 void Cumulative::infer(Inference& io) const {
   io.set_like(0, 0);
   require_number(step == Step::log_sum_exp ? float_dtype(io, 0, 0) : io.dtype(0));
   axis(io);
-}
-
-Vars Cumulative::gradient(Backward& io) const {
-  if (step != Step::sum) return Operator::gradient(io);
-  return {call(Op::CumSum, {io.gradient(), io[1]},
-               {{"exclusive", exclusive ? 1 : 0}, {"reverse", reverse ? 0 : 1}})};
 }
 
 Table reductions_table() {

@@ -22,11 +22,19 @@ struct Reduce final : Operator {
         keep_dims(a.flag("keepdims", true)),
         none_by_default(a.flag("noop_with_empty_axes")) {}
 
-  static Vars upgrade(Expansion& io);
+  static Vars upgrade(Expansion& io) {
+    return attributes_to_inputs(io, io.node().op == Op::ReduceSum ? 13 : 18, 1, {"axes"});
+  }
 
   static Index listed(const Operands& io) { return io.has(1) ? io.size(1) : 0; }
 
-  AxisSet axes(const Operands& io) const;
+  AxisSet axes(const Operands& io) const {
+    if (listed(io) == 0) return none_by_default ? AxisSet() : ~AxisSet();
+    AxisSet set;
+    for (const Index axis : normalize_axes(io.ints(1), io.rank(0))) set[axis] = true;
+    return set;
+  }
+
   void infer(Inference& io) const override;
   Vars gradient(Backward& io) const override;
 };
@@ -72,9 +80,17 @@ struct Cumulative final : Operator {
   Cumulative(const Attributes& a, Step step)
       : step(step), exclusive(a.flag("exclusive")), reverse(a.flag("reverse")) {}
 
-  static int axis(const Operands& io);
+  static int axis(const Operands& io) {
+    return normalize_axis(io.has(1) ? io.integer(1) : io.attributes.integer("axis", 0), io.rank(0));
+  }
+
   void infer(Inference& io) const override;
-  Vars gradient(Backward& io) const override;
+
+  Vars gradient(Backward& io) const override {
+    if (step != Step::sum) return Operator::gradient(io);
+    return {call(Op::CumSum, {io.gradient(), io[1]},
+                 {{"exclusive", exclusive ? 1 : 0}, {"reverse", reverse ? 0 : 1}})};
+  }
 };
 
 struct NegativeLogLikelihoodLoss final : Operator {

@@ -13,8 +13,7 @@ Var allowed_by(Var mask, Var keys) {
   require(is_integer(mask.dtype()) && mask.rank() >= 1 && mask.rank() <= 3,
           "only a mask of integers with 1 to 3 axes is supported");
   if (mask.rank() > 1) {
-    return unsqueeze(call(Op::Greater, {mask, scalar_like(mask, 0)}),
-                     axes_between(1, 5 - mask.rank()));
+    return unsqueeze(with_scalar(Op::Greater, mask, 0), axes_between(1, 5 - mask.rank()));
   }
   const Dim batch = keys.dims()[0];
   require(!mask.dims()[0].conflicts(batch) || !mask.dims()[0].conflicts(batch * 2),
@@ -32,7 +31,7 @@ Var allowed_by(Var mask, Var keys) {
 /// The keys and values of `attention` include the past. Its bias may be set.
 DotProductAttention::Stages attend(Expansion& io, DotProductAttention attention, Var mask,
                                    Var past) {
-  const Attributes& a = io.node().attributes;
+  const Attributes& a = io.attributes;
   for (const auto* name : {"do_rotary", "past_present_share_buffer"})
     require(!a.flag(name), "the attribute '{}' is not supported; export without it", name);
   const Var queries = attention.queries;
@@ -57,13 +56,13 @@ DotProductAttention::Stages attend(Expansion& io, DotProductAttention attention,
 /// present.
 Vars attend_to_self(Expansion& io, Var all, Var mask, Var past, Var bias) {
   const Index width = io.dims(1, 2)[1].value();
-  Ints sizes = io.node().attributes.ints("qkv_hidden_sizes");
+  Ints sizes = io.attributes.ints("qkv_hidden_sizes");
   if (sizes.empty()) sizes.assign(3, width / 3);
   require(sizes.size() == 3, "'qkv_hidden_sizes' should list 3 sizes");
   require(!past || (past.rank() == 5 && !past.dims()[0].conflicts(2)),
           "the past should stack the keys and the values");
   Vars parts = io.builder.add(Op::Split, {all, io.builder.ints(sizes)}, {{"axis", -1}}, 3);
-  for (Var& part : parts) part = split_heads(part, io.node().attributes.integer("num_heads"));
+  for (Var& part : parts) part = split_heads(part, io.attributes.integer("num_heads"));
   for (int i = 0; i < 2 && past; ++i)
     parts[i + 1] = after_past(squeeze(slice(past, 0, i, i + 1), {0}), parts[i + 1]);
   const Var y = merge_heads(attend(io, {parts[0], parts[1], parts[2], bias}, mask, past).output);
@@ -91,7 +90,7 @@ Vars expand_multi_head_attention(Expansion& io) {
     if (io.rank(i) == 4) return io[i];
     const Index end = i == 2 ? max_elements : (i + 1) * hidden;
     return split_heads(io.has(3) ? io[i] + slice(io[3], 0, i * hidden, end) : io[i],
-                       io.node().attributes.integer("num_heads"));
+                       io.attributes.integer("num_heads"));
   };
   const Var keys = after_past(io[6], operand(1));
   const Var values = after_past(io[7], operand(2));
@@ -102,7 +101,7 @@ Vars expand_multi_head_attention(Expansion& io) {
 /// ONNX's operator of that name, with the positions as input 1.
 struct RotaryEmbedding final : Operator {
   Vars expand(Expansion& io) const override {
-    const Attributes& a = io.node().attributes;
+    const Attributes& a = io.attributes;
     require(
         !a.flag("is_packed_batching") && a.real("scale", 1) == 1,
         "the attributes 'is_packed_batching' and 'scale' are not supported; export without them");
@@ -122,8 +121,7 @@ struct RotaryEmbedding final : Operator {
 
   /// Where a whole head turns, the tables give its size.
   static Index heads(const Operands& io) {
-    const Attributes& a = io.node().attributes;
-    if (a.flag("rotary_embedding_dim")) return a.integer("num_heads");
+    if (io.attributes.flag("rotary_embedding_dim")) return io.attributes.integer("num_heads");
     return (io.dims(0)[2] / (io.dims(2, 2)[1] * 2)).value();
   }
 };

@@ -21,7 +21,7 @@ Var activated(Expansion& io, Var x, Attributes settings) {
                                         Op::Softsign,
                                         Op::ThresholdedRelu,
                                         Op::Clip};
-  const OpType name(io.node().attributes.text("activation", ""));
+  const OpType name(io.attributes.text("activation", ""));
   if (name.name().empty()) return x;
   require(std::ranges::count(known, name.kind()) > 0, "its activation is not supported");
   if (name == Op::Clip) {
@@ -46,16 +46,16 @@ Attributes without_activation(const Attributes& fused) {
 }
 
 Vars expand_fused_conv(Expansion& io) {
-  const Floats parameters = io.node().attributes.reals("activation_params");
+  const Floats parameters = io.attributes.reals("activation_params");
   Attributes settings;
   if (!parameters.empty()) settings.set({"alpha", parameters[0]});
   if (parameters.size() > 1) settings.set({"beta", parameters[1]});
-  const Var y = call(Op::Conv, {io[0], io[1], io[2]}, without_activation(io.node().attributes));
+  const Var y = call(Op::Conv, {io[0], io[1], io[2]}, without_activation(io.attributes));
   return {activated(io, plus(y, io[3]), settings)};
 }
 
 Vars expand_fused_gemm(Expansion& io) {
-  const Attributes& a = io.node().attributes;
+  const Attributes& a = io.attributes;
   Attributes settings;
   for (const std::string name : {"alpha", "beta", "gamma"}) {
     if (a.has("activation_" + name)) settings.set({name, a.real("activation_" + name)});
@@ -64,7 +64,7 @@ Vars expand_fused_gemm(Expansion& io) {
 }
 
 Vars expand_fused_matmul(Expansion& io) {
-  const Attributes& a = io.node().attributes;
+  const Attributes& a = io.attributes;
   const auto operand = [&](Var x, std::string_view batch, std::string_view matrix) {
     if (a.flag(batch)) {
       require(x.rank() >= 3, "'{}' needs at least 3 axes", batch);
@@ -84,10 +84,10 @@ Vars expand_gelu(Expansion& io) {
 }
 
 Vars expand_quick_gelu(Expansion& io) {
-  return {call(Op::Swish, {io[0]}, {{"alpha", io.node().attributes.real("alpha", 1.702F)}})};
+  return {call(Op::Swish, {io[0]}, {{"alpha", io.attributes.real("alpha", 1.702F)}})};
 }
 
-float epsilon_of(const Operands& io) { return io.node().attributes.real("epsilon", 1e-12F); }
+float epsilon_of(const Operands& io) { return io.attributes.real("epsilon", 1e-12F); }
 
 /// Gives the result, the mean, the inverse deviation and the sum that was normalized.
 template <bool simplified>
@@ -113,7 +113,7 @@ Vars expand_embed_layer_normalization(Expansion& io) {
   const Var positions = io.has(8) ? io[8] : count_to(size_along(io[0], 1));
   Var sum = call(Op::Gather, {io[2], io[0]}) + call(Op::Gather, {io[3], positions});
   if (io.has(1)) sum = sum + call(Op::Gather, {io[4], io[1]});
-  const Var mask = io.has(7) ? call(Op::Equal, {io[7], scalar_like(io[7], 1)}) : io[0] * 0;
+  const Var mask = io.has(7) ? with_scalar(Op::Equal, io[7], 1) : io[0] * 0;
   return {call(Op::LayerNormalization, {sum, io[5], io[6]}, {{"epsilon", epsilon_of(io)}}),
           reduce(Op::ReduceSum, cast(mask, DType::i32), {1}, false), sum};
 }

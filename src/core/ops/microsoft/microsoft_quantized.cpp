@@ -26,7 +26,7 @@ OpType float_operator(const Operands& io) {
 }
 
 Vars expand_unary(Expansion& io) {
-  Attributes a = io.node().attributes;
+  Attributes a = io.attributes;
   const bool channels_last = a.flag("channels_last");
   a.erase("channels_last");
   const Var x = channels_last ? channels_from_last(real_input(io, 0)) : real_input(io, 0);
@@ -41,11 +41,10 @@ Vars expand_binary(Expansion& io) {
 }
 
 Vars expand_softmax(Expansion& io) {
-  const Attributes& a = io.node().attributes;
   Node softmax{.op = Op::Softmax,
-               .opset = a.integer("opset") < 13 ? 11 : newest_opset,
+               .opset = io.attributes.integer("opset") < 13 ? 11 : newest_opset,
                .inputs = {real_input(io, 0).id},
-               .attributes = {{"axis", a.integer("axis", -1)}}};
+               .attributes = {{"axis", io.attributes.integer("axis", -1)}}};
   return quantized_output(io, io.builder.add(std::move(softmax), 1)[0], 3);
 }
 
@@ -53,7 +52,7 @@ Vars expand_concat(Expansion& io) {
   require(io.inputs() % 3 == 2, "each tensor should come with a scale and a zero point");
   Vars parts;
   for (int i = 2; i < io.inputs(); i += 3) parts.push_back(real_input(io, i));
-  return quantized_output(io, concat(parts, io.node().attributes.integer("axis")), 0);
+  return quantized_output(io, concat(parts, io.attributes.integer("axis")), 0);
 }
 
 Vars expand_where(Expansion& io) {
@@ -61,14 +60,13 @@ Vars expand_where(Expansion& io) {
 }
 
 Vars expand_q_gemm(Expansion& io) {
-  const Attributes& a = io.node().attributes;
   const auto matrix = [&](int i, std::string_view flag) {
     io.dims(i, 2);
-    return a.flag(flag) ? transpose(io[i], {1, 0}) : io[i];
+    return io.attributes.flag(flag) ? transpose(io[i], {1, 0}) : io[i];
   };
   const Var sums =
       integer_matmul({matrix(0, "transA"), per_tensor(io[2])}, {matrix(3, "transB"), io[5]}, io[6]);
-  const Var scale = per_tensor(io[1]) * a.real("alpha", 1) * per_column(io[4]);
+  const Var scale = per_tensor(io[1]) * io.attributes.real("alpha", 1) * per_column(io[4]);
   if (!io.has(7)) return {dequantize(sums, scale, {})};
   require(io.has(8), "the output's scale should come with a zero point");
   return {requantize(sums, scale / per_tensor(io[7]), per_tensor(io[8]))};
@@ -100,12 +98,12 @@ Vars expand_dynamic_quantize_lstm(Expansion& io) {
   };
   return io.builder.add(Op::LSTM,
                         {io[0], weights(1, 8), weights(2, 10), io[3], io[4], io[5], io[6], io[7]},
-                        io.node().attributes, std::min(io.outputs(), 3));
+                        io.attributes, std::min(io.outputs(), 3));
 }
 
 /// Constant weights become float32 at load time.
 Vars expand_matmul_n_bits(Expansion& io) {
-  const Attributes& a = io.node().attributes;
+  const Attributes& a = io.attributes;
   require(!io.has(4), "the input 'g_idx' is not supported; quantize without reordering");
   require(!a.flag("weight_prepacked"), "weights that are packed for a GPU are not supported");
   const Index bits = a.integer("bits", 4);

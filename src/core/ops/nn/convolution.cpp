@@ -21,24 +21,11 @@ void ChannelsFirstConv::infer(Inference& io) const {
   io.set(0, dtype, std::move(y));
 }
 
-Vars ChannelsFirstConv::gradient(Backward& io) const {
-  return io.builder.add(Op::ConvGrad, {io.gradient(), io[0], io[1]}, io.node().attributes, 3);
-}
-
-void ChannelsFirstPool::infer(Inference& io) const {
-  const Dims x = io.dims(0, static_cast<int>(window.kernel.size()) + 2);
-  element_count(window.kernel);
-  Dims y = window.output(spatial(x), to_dims(window.kernel));
-  y.insert(y.begin(), {x[0], x[1]});
-  if (pooling == Pooling::maximum) io.set(1, DType::i64, y);
-  io.set(0, io.type(0).dtype, std::move(y));
-}
-
 Vars ChannelsFirstPool::gradient(Backward& io) const {
   const Var g = io.gradient();
   if (!g) return {};
   if (pooling == Pooling::maximum)
-    return {emit(MaxPoolGradient{io.node().attributes}, {g, cast(io[0], g.dtype())})};
+    return {emit(MaxPoolGradient{io.attributes}, {g, cast(io[0], g.dtype())})};
 
   // An average pool is a depthwise convolution with weights of 1, whose outputs are divided by
   // their counts of taps.

@@ -20,7 +20,10 @@ struct ChannelsFirstConv final : Operator {
   }
 
   void infer(Inference& io) const override;
-  Vars gradient(Backward& io) const override;
+
+  Vars gradient(Backward& io) const override {
+    return io.builder.add(Op::ConvGrad, {io.gradient(), io[0], io[1]}, io.attributes, 3);
+  }
 };
 
 /// A Conv whose float sums are whole numbers that must stay exact. It becomes an exact `ops::Conv`.
@@ -46,12 +49,21 @@ struct ChannelsFirstPool final : Operator {
     require(!window.kernel.empty(), "the attribute 'kernel_shape' is missing");
   }
 
-  void infer(Inference& io) const override;
+  void infer(Inference& io) const override {
+    const Dims x = io.dims(0, static_cast<int>(window.kernel.size()) + 2);
+    element_count(window.kernel);
+    Dims y = window.output(spatial(x), to_dims(window.kernel));
+    y.insert(y.begin(), {x[0], x[1]});
+    if (pooling == Pooling::maximum) io.set(1, DType::i64, y);
+    io.set(0, io.type(0).dtype, std::move(y));
+  }
+
   Vars gradient(Backward& io) const override;
 };
 
-/// From [batch, pixels..., taps * channels] and an optional bias to a channels-last image. Its
-/// slides are those of the convolution that it undoes: their `size` is the output's.
+/// The last step of a transposed convolution. It takes what each input pixel adds through each tap,
+/// as [batch, pixels..., taps * channels], and an optional bias, and sums them into a channels-last
+/// image.
 struct OverlapAdd {
   static constexpr std::string_view name = "OverlapAdd";
 
@@ -61,7 +73,9 @@ struct OverlapAdd {
   int axes;
 
   explicit OverlapAdd(const Attributes& a);
-  WindowAxis slide(int axis, Index pixels) const;
+
+  /// One axis of the convolution that this transposes, so `size` is the output's.
+  WindowAxis along(int axis, Index pixels) const;
   void infer(Inference& io) const;
 };
 

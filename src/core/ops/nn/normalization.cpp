@@ -11,7 +11,7 @@ namespace {
 /// Before opset 13, these operators flattened all axes from `axis` on.
 Vars upgrade_flattening(Expansion& io) {
   if (io.node().opset >= 13) return {};
-  const int axis = normalize_axis(io.node().attributes.integer("axis", 1), io.rank(0));
+  const int axis = normalize_axis(io.attributes.integer("axis", 1), io.rank(0));
   if (axis == io.rank(0) - 1) return {call(io.node().op, {io[0]})};
   return {reshape_like(call(io.node().op, {call(Op::Flatten, {io[0]}, {{"axis", axis}})}), io[0])};
 }
@@ -20,7 +20,7 @@ struct LogSoftmax final : Operator {
   static Vars upgrade(Expansion& io) { return upgrade_flattening(io); }
 
   Vars expand(Expansion& io) const override {
-    const Index axis = io.node().attributes.integer("axis", -1);
+    const Index axis = io.attributes.integer("axis", -1);
     const Var x = io[0] - reduce(Op::ReduceMax, io[0], {axis});
     // The sum of exponentials is 1, from the maximum, plus a rest that float32 may round away. So
     // the rest is summed apart, and goes to Log1p. The steep HardSigmoid is 1 just at the maxima.
@@ -30,8 +30,7 @@ struct LogSoftmax final : Operator {
   }
 
   Vars gradient(Backward& io) const override {
-    const Var total =
-        reduce(Op::ReduceSum, io.gradient(), {io.node().attributes.integer("axis", -1)});
+    const Var total = reduce(Op::ReduceSum, io.gradient(), {io.attributes.integer("axis", -1)});
     return {io.gradient() - call(Op::Exp, {io.output()}) * total};
   }
 };
@@ -65,7 +64,7 @@ struct BatchNormInputs {
 };
 
 Vars expand_batch_normalization(Expansion& io) {
-  const Attributes& a = io.node().attributes;
+  const Attributes& a = io.attributes;
   if (a.flag("training_mode", io.node().opset < 14 && io.outputs() > 1)) {
     require(io.outputs() <= 3, "the saved mean and variance of opsets before 14 are not supported");
     return io.builder.add(Op::BatchNormInternal, {io[0], io[1], io[2], io[3], io[4]}, a, 3);
@@ -82,7 +81,7 @@ struct BatchNormInternal final : Operator {
   /// variance, so the running statistics are used and left unchanged.
   static Vars upgrade(Expansion& io) {
     if (io.outputs() >= 5) return {};
-    const Attributes& a = io.node().attributes;
+    const Attributes& a = io.attributes;
     const Vars inputs = {io[0], io[1], io[2], io[3], io[4]};
     if (a.flag("unbiased") && io.rank(0) > 1 && product(io.dims(0)) == io.dims(0)[1])
       return {call(Op::BatchNormalization, inputs, {{"epsilon", a.real("epsilon", 1e-5F)}}), io[3],
@@ -91,15 +90,14 @@ struct BatchNormInternal final : Operator {
   }
 
   Vars expand(Expansion& io) const override {
-    const Attributes& a = io.node().attributes;
     const BatchNormInputs n(io);
     const Var mean = n.over_batch(Op::ReduceMean, n.x);
     const Var deviation = n.x - n.spread(mean);
     Var variance = n.over_batch(Op::ReduceMean, deviation * deviation);
-    const Var factor = 1.0 / call(Op::Sqrt, {variance + a.real("epsilon", 1e-5F)});
-    if (a.flag("unbiased"))
+    const Var factor = 1.0 / call(Op::Sqrt, {variance + io.attributes.real("epsilon", 1e-5F)});
+    if (io.attributes.flag("unbiased"))
       variance = variance * (n.count() / call(Op::Max, {n.count() - 1, scalar_like(mean, 1)}));
-    const double momentum = a.real("momentum", 0.9F);
+    const double momentum = io.attributes.real("momentum", 0.9F);
     const auto running = [&](int i, Var now) {
       return cast(n.parameter(i) * momentum + now * (1 - momentum), io.dtype(i));
     };
@@ -127,7 +125,7 @@ struct Hardmax final : Operator {
   static Vars upgrade(Expansion& io) { return upgrade_flattening(io); }
 
   Vars expand(Expansion& io) const override {
-    const int axis = normalize_axis(io.node().attributes.integer("axis", -1), io.rank(0));
+    const int axis = normalize_axis(io.attributes.integer("axis", -1), io.rank(0));
     // ArgMax refuses an empty axis, so it gets one more element, which wins nowhere else.
     const Var padded = call(Op::Pad, {io[0], io.builder.ints({0, 1}), scalar_like(io[0], -INFINITY),
                                       io.builder.ints({axis})});
@@ -144,7 +142,7 @@ struct Hardmax final : Operator {
 
 Vars Softmax::upgrade(Expansion& io) {
   if (io.node().opset < 13) return upgrade_flattening(io);
-  const Index axis = io.node().attributes.integer("axis", -1);
+  const Index axis = io.attributes.integer("axis", -1);
   if (io.dtype(0) == DType::f64) {
     const Var e = call(Op::Exp, {io[0] - reduce(Op::ReduceMax, io[0], {axis})});
     return {e / reduce(Op::ReduceSum, e, {axis})};
@@ -155,21 +153,9 @@ Vars Softmax::upgrade(Expansion& io) {
   return {move_axis(call(Op::Softmax, {move_axis(io[0], along, last)}), last, along)};
 }
 
-void Softmax::infer(Inference& io) const {
-  io.set_like(0, 0);
-  require(io.dtype(0) == DType::f32 && io.rank(0) > 0,
-          "the input should hold floats, along some axis");
-}
-
-Vars Softmax::gradient(Backward& io) const {
-  const Var weighted = io.gradient() * io.output();
-  return {weighted - io.output() * reduce(Op::ReduceSum, weighted, {-1})};
-}
-
 Vars LayerNormalization::upgrade(Expansion& io) {
-  const Attributes& a = io.node().attributes;
   const DType dtype = io.common_dtype(0, 2);
-  const int axis = normalize_axis(a.integer("axis", -1), io.rank(0));
+  const int axis = normalize_axis(io.attributes.integer("axis", -1), io.rank(0));
   const auto is_row = [&](int i) {
     return !io.has(i) || (io.rank(i) == 1 && io.dims(i)[0] != 1 && io.dims(i)[0].known());
   };
@@ -180,26 +166,16 @@ Vars LayerNormalization::upgrade(Expansion& io) {
   const Var x = widen(io[0]);
   const Var mean = reduce(Op::ReduceMean, x, axes);
   const Var deviation = x - mean;
-  const Var factor = 1.0 / call(Op::Sqrt, {reduce(Op::ReduceMean, deviation * deviation, axes) +
-                                           a.real("epsilon", 1e-5F)});
+  const Var factor = inverse_rms(deviation, axes, io.attributes.real("epsilon", 1e-5F));
   const Var y = deviation * factor * widen(io[1]);
-  const DType stash = dtype_from_onnx(a.integer("stash_type", 1));
+  const DType stash = dtype_from_onnx(io.attributes.integer("stash_type", 1));
   return {cast(plus(y, widen(io[2])), dtype), cast(mean, stash), cast(factor, stash)};
-}
-
-void LayerNormalization::infer(Inference& io) const {
-  io.set_like(0, 0);
-  require(io.dtype(0) == DType::f32, "the input should hold floats");
-  for (const int i : {1, 2}) {
-    require(!io.has(i) || !io.dims(i)[0].conflicts(io.dims(0).back()),
-            "input {} should have {} elements", i, io.dims(0).back());
-  }
 }
 
 Vars LayerNormalization::gradient(Backward& io) const {
   const auto mean = [](Var v) { return reduce(Op::ReduceMean, v, {-1}); };
   const Var deviation = io[0] - mean(io[0]);
-  const Var factor = 1.0 / call(Op::Sqrt, {mean(deviation * deviation) + epsilon});
+  const Var factor = inverse_rms(deviation, {-1}, epsilon);
   const Var z = deviation * factor;
   const Var g = io.gradient() * io[1];
   return {(g - mean(g) - z * mean(g * z)) * factor, sum_to(io.gradient() * z, io[1]),

@@ -28,7 +28,7 @@ Var standardized(Expansion& io, Var x, Var scale, Var bias) {
   const Ints axes = axes_between(2, x.rank());
   const Var deviation = x - reduce(Op::ReduceMean, x, axes);
   const Var variance = reduce(Op::ReduceMean, deviation * deviation, axes);
-  const float epsilon = io.node().attributes.real("epsilon", 1e-5F);
+  const float epsilon = io.attributes.real("epsilon", 1e-5F);
   return deviation * (scale / call(Op::Sqrt, {variance + epsilon})) + bias;
 }
 
@@ -46,7 +46,7 @@ Vars expand_instance_normalization(Expansion& io) {
 
 Vars expand_group_normalization(Expansion& io) {
   require_channels(io);
-  const Index groups = io.node().attributes.integer("num_groups");
+  const Index groups = io.attributes.integer("num_groups");
   // Before opset 21, the scale and the bias had one value for each group.
   const bool per_group = io.node().opset < 21;
   const Index channels = per_group ? io.dims(0)[1].value() : io.size(1);
@@ -63,7 +63,7 @@ Vars expand_group_normalization(Expansion& io) {
 
 /// Also ONNX Runtime's SimplifiedLayerNormalization, which may give the factor too.
 Vars expand_rms_normalization(Expansion& io) {
-  const Attributes& a = io.node().attributes;
+  const Attributes& a = io.attributes;
   require(is_float(io.dtype(0)) && is_float(io.dtype(1)), "the inputs should hold floats");
   require_broadcasts_to(io, io.dims(1), io.dims(0), "the scale");
   const int axis = normalize_axis(a.integer("axis", -1), io.rank(0));
@@ -74,7 +74,7 @@ Vars expand_rms_normalization(Expansion& io) {
 }
 
 Vars expand_mean_variance_normalization(Expansion& io) {
-  const Attributes& a = io.node().attributes;
+  const Attributes& a = io.attributes;
   Ints axes = a.has("axes") ? a.ints("axes") : Ints{0, 2, 3};
   if (io.node().opset < 9) {
     // ONNX's experimental form, which CNTK wrote.
@@ -90,7 +90,7 @@ Vars expand_mean_variance_normalization(Expansion& io) {
 
 /// The node's p-norm, where `sum` adds up the powers.
 Var norm(Expansion& io, Var x, FunctionRef<Var(Var)> sum) {
-  const auto p = static_cast<double>(io.node().attributes.integer("p", 2));
+  const auto p = static_cast<double>(io.attributes.integer("p", 2));
   require(p >= 1, "'p' is {}, but should be at least 1", p);
   require(is_float(x.dtype()), "the input should hold floats");
   if (p == 2) return call(Op::Sqrt, {sum(x * x)});
@@ -100,7 +100,7 @@ Var norm(Expansion& io, Var x, FunctionRef<Var(Var)> sum) {
 }
 
 Vars expand_lp_normalization(Expansion& io) {
-  const Ints axes = {io.node().attributes.integer("axis", -1)};
+  const Ints axes = {io.attributes.integer("axis", -1)};
   const auto [least, most] = visit_float(io.dtype(0), []<class T>(T) {
     return std::pair<double, double>(std::numeric_limits<T>::min(), std::numeric_limits<T>::max());
   });
@@ -114,7 +114,7 @@ Vars expand_lp_normalization(Expansion& io) {
 
 Vars expand_lrn(Expansion& io) {
   constexpr Index largest_size = 1024;
-  const Attributes& a = io.node().attributes;
+  const Attributes& a = io.attributes;
   const Index size = a.integer("size");
   require(size >= 1 && size <= largest_size, "'size' is {}, but should be from 1 to {}", size,
           largest_size);
@@ -146,7 +146,7 @@ struct LpPool final : Operator {
     const Dims x = io.dims(0, axes + 2);
     Ints pads(2 * window.kernel.size());
     for (int axis = 0; axis < axes; ++axis) {
-      const WindowAxis s = window.slide(axis, axes, x[axis + 2].value(), window.kernel[axis]);
+      const WindowAxis s = window.along(axis, axes, x[axis + 2].value(), window.kernel[axis]);
       pads[axis] = s.pad_begin;
       pads[axis + axes] =
           std::max<Index>((s.out - 1) * s.stride + reach(s) - s.size - s.pad_begin, 0);
@@ -155,7 +155,7 @@ struct LpPool final : Operator {
   }
 
   Vars expand(Expansion& io) const override {
-    Attributes attributes = io.node().attributes;
+    Attributes attributes = io.attributes;
     const WindowAttributes window(attributes);
     attributes.set({"count_include_pad", 1});
     attributes.erase("ceil_mode");

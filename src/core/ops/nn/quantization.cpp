@@ -53,7 +53,7 @@ struct AlignedParameters {
 };
 
 DType dtype_attribute(const Operands& io, std::string_view name, DType fallback) {
-  const Index code = io.node().attributes.integer(name, 0);
+  const Index code = io.attributes.integer(name, 0);
   return code == 0 ? fallback : dtype_from_onnx(code);
 }
 
@@ -69,7 +69,7 @@ struct QuantizeLinear final : Operator {
 
   Vars expand(Expansion& io) const override {
     const DType dtype = output_dtype(io);
-    AlignedParameters in(io, io.node().attributes);
+    AlignedParameters in(io, io.attributes);
     DType precision = dtype_attribute(io, "precision", io.dtype(1));
     if (is_integer(precision)) precision = DType::f64;
     const bool divides_here = is_half(precision) || precision == DType::f64;
@@ -82,8 +82,7 @@ struct QuantizeLinear final : Operator {
       in.scale = io.builder.scalar(1, DType::f32);
     }
     const Var zero = in.zero ? in.zero : io.builder.scalar(0, dtype);
-    return {in.restored(
-        io, quantize(in.x, in.scale, zero, io.node().attributes.flag("saturate", true)))};
+    return {in.restored(io, quantize(in.x, in.scale, zero, io.attributes.flag("saturate", true)))};
   }
 };
 
@@ -99,7 +98,7 @@ struct DequantizeLinear final : Operator {
   }
 
   Vars expand(Expansion& io) const override {
-    const AlignedParameters in(io, io.node().attributes);
+    const AlignedParameters in(io, io.attributes);
     const Var y = dequantize(in.x, in.scale, in.zero);
     return {in.restored(io, cast(y, output_dtype(io)))};
   }
@@ -149,14 +148,13 @@ struct ConvInteger final : Operator {
   }
 
   Vars expand(Expansion& io) const override {
-    return {conv_in_floats({io[0], io[2]}, {io[1], io[3]}, io.node().attributes)};
+    return {conv_in_floats({io[0], io[2]}, {io[1], io[3]}, io.attributes)};
   }
 
   Vars gradient(Backward& io) const override {
     const Var zero = io.has(3) && io.rank(3) > 0 ? along_channels(io[3], io.rank(1) + 1) : io[3];
     const Var weights = dequantize(io[1], scalar_like(io.gradient(), 1), zero);
-    return {call(Op::ConvGrad, {io.gradient(), cast(io[0], DType::f32), weights},
-                 io.node().attributes)};
+    return {call(Op::ConvGrad, {io.gradient(), cast(io[0], DType::f32), weights}, io.attributes)};
   }
 };
 
@@ -173,7 +171,7 @@ struct QLinearConv final : Operator {
   void infer(Inference& io) const override { io.set_dtype(0, io.dtype(7)); }
 
   Vars expand(Expansion& io) const override {
-    const Var sums = integer_conv({io[0], io[2]}, {io[3], io[5]}, io[8], io.node().attributes);
+    const Var sums = integer_conv({io[0], io[2]}, {io[3], io[5]}, io[8], io.attributes);
     const Var weight_scale = io.rank(4) == 0 ? io[4] : along_channels(io[4], io.rank(3));
     const Var factor = per_tensor(io[1]) * weight_scale / per_tensor(io[6]);
     return {requantize(sums, factor, per_tensor(io[7]))};

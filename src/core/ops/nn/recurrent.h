@@ -17,7 +17,6 @@ struct Recurrence {
   Cell cell;
   Index hidden;
   bool packed = false;  ///< A back end has laid `weights` out for its own kernel
-
   void infer(Inference& io) const;
 };
 

@@ -54,7 +54,7 @@ struct Attention final : Operator {
   }
 
   Vars expand(Expansion& io) const override {
-    const Attributes& a = io.node().attributes;
+    const Attributes& a = io.attributes;
     require(io.has(4) == io.has(5), "the past keys and values should be given together");
     const DType dtype = io.common_dtype(0, 1);
     const auto operand = [&](int i, std::string_view heads) {
@@ -96,11 +96,10 @@ struct RotaryEmbedding final : Operator {
   void infer(Inference& io) const override { io.set_like(0, 0); }
 
   Vars expand(Expansion& io) const override {
-    const Attributes& a = io.node().attributes;
     const bool has_heads = io.rank(0) == 4;
-    const Var x = has_heads ? io[0] : with_heads(io[0], a.integer("num_heads"));
+    const Var x = has_heads ? io[0] : with_heads(io[0], io.attributes.integer("num_heads"));
     const Index size = x.dims()[3].value();
-    const Index listed = a.integer("rotary_embedding_dim", 0);
+    const Index listed = io.attributes.integer("rotary_embedding_dim", 0);
     const Index rotated = listed == 0 ? size : listed;
     require(rotated >= 0 && rotated <= size && rotated % 2 == 0,
             "it should rotate an even number of a head's {} elements, not {}", size, rotated);
@@ -115,7 +114,7 @@ struct RotaryEmbedding final : Operator {
     };
     const Var cos = table(1);
     const Var sin = table(2);
-    const bool interleaved = a.flag("interleaved");
+    const bool interleaved = io.attributes.flag("interleaved");
     const Var first = interleaved ? slice(x, 3, 0, rotated, 2) : slice(x, 3, 0, half);
     const Var second = interleaved ? slice(x, 3, 1, rotated, 2) : slice(x, 3, half, rotated);
     Vars parts = {first * cos - second * sin, first * sin + second * cos};
@@ -131,15 +130,13 @@ struct RotaryEmbedding final : Operator {
 /// SwiGLU and GeGLU.
 Vars expand_gated_unit(Expansion& io) {
   require(io.matches(io.dims(0), io.dims(1)), "the inputs should have the same shape");
-  return {call(io.node().op == Op::SwiGLU ? Op::Swish : Op::Gelu, {io[0]}, io.node().attributes) *
-          io[1]};
+  return {call(io.node().op == Op::SwiGLU ? Op::Swish : Op::Gelu, {io[0]}, io.attributes) * io[1]};
 }
 
 Vars expand_causal_conv_with_state(Expansion& io) {
-  const Attributes& a = io.node().attributes;
   const Dims x = io.dims(0, 3);
   const Shape w = to_shape(io.dims(1, 3));
-  const Index dilation = a.integer("dilation", 1);
+  const Index dilation = io.attributes.integer("dilation", 1);
   require(w[1] == 1 && w[2] > 0 && dilation > 0,
           "it needs one kernel for each channel, and a positive dilation");
   const Index history = (Dim(w[2] - 1) * dilation).value();
@@ -152,7 +149,7 @@ Vars expand_causal_conv_with_state(Expansion& io) {
   const Index spare = x[2].value_or(0) == 0 ? 1 : 0;
   Var y = call(Op::Conv, {all, io[1], io[2]},
                {{"group", w[0]}, {"dilations", Ints{dilation}}, {"pads", Ints{0, spare}}});
-  if (a.choice("activation", {"none", "silu", "swish"}) != 0) y = call(Op::Swish, {y});
+  if (io.attributes.choice("activation", {"none", "silu", "swish"}) != 0) y = call(Op::Swish, {y});
   return {spare == 0 ? y : slice(y, 2, 0, -1),
           slice(all, 2, history == 0 ? max_elements : -history, max_elements)};
 }

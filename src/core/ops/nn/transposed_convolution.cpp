@@ -38,7 +38,7 @@ struct ConvTranspose final : Operator {
   }
 
   Vars expand(Expansion& io) const override {
-    Attributes attributes = io.node().attributes;
+    Attributes attributes = io.attributes;
     const Shape w = io.shape(1);
     const Index groups = attributes.integer("group", 1);
     require(w.size() >= 3 && io.size(1) > 0, "the weights should have at least 3 axes, none empty");
@@ -61,13 +61,13 @@ struct ConvTranspose final : Operator {
     // ConvTranspose is the input gradient of a convolution, so its gradients are those of that
     // convolution with input and output swapped.
     const Shape w = io.shape(1);
-    Attributes a = io.node().attributes;
+    Attributes a = io.attributes;
     a.set({"kernel_shape", Ints(w.begin() + 2, w.end())});
     const OverlapAdd overlap(a);
     Ints pads(2 * Index{overlap.axes});
     Var g = io.gradient();
     for (int axis = 0; axis < overlap.axes; ++axis) {
-      const WindowAxis s = overlap.slide(axis, io.dims(0)[axis + 2].value());
+      const WindowAxis s = overlap.along(axis, io.dims(0)[axis + 2].value());
       const Index reached = (s.out - 1) * s.stride + reach(s) - s.pad_begin;
       pads[axis] = s.pad_begin;
       pads[axis + overlap.axes] = std::max<Index>(reached - s.size, 0);
@@ -100,7 +100,7 @@ OverlapAdd::OverlapAdd(const Attributes& a)
   }
 }
 
-WindowAxis OverlapAdd::slide(int axis, Index pixels) const {
+WindowAxis OverlapAdd::along(int axis, Index pixels) const {
   const auto at = [](const Ints& list, int i, Index fallback) {
     return list.empty() ? fallback : list[i];
   };
@@ -132,7 +132,7 @@ void OverlapAdd::infer(Inference& io) const {
   Dims y = io.dims(0, axes + 2);
   for (int axis = 0; axis < axes; ++axis) {
     Dim& size = y[axis + 1];
-    size = size.known() ? slide(axis, size.value()).size : Dim();
+    size = size.known() ? along(axis, size.value()).size : Dim();
   }
   y.back() = y.back() / element_count(window.kernel);
   require(!io.has(1) || !io.dims(1, 1)[0].conflicts(y.back()), "the bias should have {} elements",

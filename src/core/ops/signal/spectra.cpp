@@ -1,7 +1,14 @@
-// Fourier transforms, computed in float64. A signal's last axis holds its real part, and
-// perhaps its imaginary part.
+// Fourier transforms, with their windows and filter banks. Those two depend only on a few numbers,
+// so they expand to constants and need no kernel.
 
 #include "core/ops/signal/spectra.h"
+#include "core/base/convert.h"
+#include "core/ops/table.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
 
 namespace skerry::ops {
 namespace {
@@ -17,22 +24,73 @@ void check_signal(Dim parts, Dim length, bool must_be_real) {
           "the transform's length should be from 1 to {}, but is {}", longest_transform, length);
 }
 
+DType output_dtype(const Operands& io) {
+  const DType dtype = dtype_from_onnx(io.attributes.integer("output_datatype", 1));
+  require(is_float(dtype) || is_integer(dtype), "the output should hold numbers, not {}", dtype);
+  return dtype;
+}
+
+/// A sum of cosines. A symmetric window of one sample is its peak.
+struct CosineWindow final : Operator {
+  void infer(Inference& io) const override { io.set(0, output_dtype(io), {count_in(io, 0)}); }
+
+  Vars expand(Expansion& io) const override {
+    const Node& node = io.node();
+    std::array<double, 3> terms = {0.5, 0.5, 0};
+    if (node.op == Op::BlackmanWindow) terms = {0.42, 0.5, 0.08};
+    if (node.op == Op::HammingWindow) {
+      terms = {node.attributes.real("alpha", 0.54F), node.attributes.real("beta", 0.46F), 0};
+      if (node.opset < 29) terms = {25.0 / 46, 21.0 / 46, 0};
+    }
+    Tensor y(DType::f64, {count_in(io, 0).value()});
+    const double period = y.size() - (node.attributes.flag("periodic", true) ? 0 : 1);
+    for (Index i = 0; double& value : y.values<double>()) {
+      const double angle = std::numbers::pi * (period > 0 ? 2 * i++ / period : 1);
+      value = terms[0] - terms[1] * std::cos(angle) + terms[2] * std::cos(2 * angle);
+    }
+    return {io.builder.constant(converted(y, output_dtype(io)))};
+  }
+};
+
+/// Triangles whose corners are whole bins of the spectrum.
+struct MelWeightMatrix final : Operator {
+  static Dims dims(const Operands& io) { return {count_in(io, 1) / 2 + 1, count_in(io, 0)}; }
+
+  void infer(Inference& io) const override {
+    io.set(0, output_dtype(io), dims(io));
+    require(count_in(io, 2) != 0, "the sample rate should be positive");
+    require_one(io, 3);
+    require_one(io, 4);
+    require(is_float(io.common_dtype(3, 4)), "the frequencies should be floats");
+  }
+
+  Vars expand(Expansion& io) const override {
+    Tensor y = Tensor::zeros(DType::f64, to_shape(dims(io)));
+    const Index bands = y.shape()[1];
+    // The mel scale's constant factor cancels.
+    const double low = std::log1p(io.real(3) / 700);
+    const double step = (std::log1p(io.real(4) / 700) - low) / static_cast<double>(bands + 2);
+    const auto corner = [&, length = io.real(1), rate = io.real(2)](Index i) {
+      const double bin = std::floor((length + 1) * 700 * std::expm1(low + i * step) / rate);
+      require(step >= 0 && bin >= 0 && bin <= y.shape()[0] - (i <= bands ? 1 : 0),
+              "the frequencies should rise, from 0 to at most half the sample rate");
+      return static_cast<Index>(bin);
+    };
+    for (Index band = 0; band < bands; ++band) {
+      const Index left = corner(band);
+      const Index peak = corner(band + 1);
+      const Index right = corner(band + 2);
+      for (Index bin = left; bin < std::max(right, peak + 1); ++bin) {
+        const Index foot = bin < peak ? left : right;
+        y.values<double>()[bin * bands + band] =
+            bin == peak ? 1 : std::abs(static_cast<double>(bin - foot) / (peak - foot));
+      }
+    }
+    return {io.builder.constant(converted(y, output_dtype(io)))};
+  }
+};
+
 }  // namespace
-
-Vars DFT::upgrade(Expansion& io) {
-  return io.node().opset < 20 ? Vars() : attributes_to_inputs(io, 20, 2, {"axis"});
-}
-
-int DFT::axis(const Operands& io) const {
-  const int along = normalize_axis(io.has(2) ? io.integer(2) : default_axis, io.rank(0));
-  require(along < io.rank(0) - 1, "the last axis holds a number's parts, and is no signal");
-  return along;
-}
-
-Dim DFT::length(const Operands& io) const {
-  const Dim size = io.dims(0)[axis(io)];
-  return io.has(1) ? count_in(io, 1) : inverse && one_sided ? (size - 1) * 2 : size;
-}
 
 void DFT::infer(Inference& io) const {
   io.set_dtype(0, float_dtype(io, 0, 0));
@@ -43,14 +101,6 @@ void DFT::infer(Inference& io) const {
   y[axis(io)] = one_sided && !inverse ? n / 2 + 1 : n;
   y.back() = one_sided && inverse ? 1 : 2;
   io.set(0, io.dtype(0), std::move(y));
-}
-
-Dims STFT::signal(const Operands& io) {
-  return io.rank(0) == 2 ? Dims{io.dims(0)[0], io.dims(0)[1], 1} : io.dims(0, 3);
-}
-
-Dim STFT::length(const Operands& io) {
-  return io.has(3) ? count_in(io, 3) : io.has(2) ? io.dims(2, 1)[0] : signal(io)[1];
 }
 
 void STFT::infer(Inference& io) const {
@@ -71,6 +121,10 @@ Table spectra_table() {
   return {
       define<DFT>("DFT", {1, 3}),
       define<STFT>("STFT", {2, 4}),
+      define<CosineWindow>("HannWindow", {1}),
+      define<CosineWindow>("HammingWindow", {1}),
+      define<CosineWindow>("BlackmanWindow", {1}),
+      define<MelWeightMatrix>("MelWeightMatrix", {5}, keeps_half),
   };
 }
 

@@ -17,9 +17,21 @@ struct DFT final : Operator {
         default_axis(node.opset < 20 ? node.attributes.integer("axis", 1) : -2) {}
 
   /// Only checks that a new node has no attribute 'axis'. An old one stays, as its default differs.
-  static Vars upgrade(Expansion& io);
-  int axis(const Operands& io) const;
-  Dim length(const Operands& io) const;
+  static Vars upgrade(Expansion& io) {
+    return io.node().opset < 20 ? Vars() : attributes_to_inputs(io, 20, 2, {"axis"});
+  }
+
+  int axis(const Operands& io) const {
+    const int along = normalize_axis(io.has(2) ? io.integer(2) : default_axis, io.rank(0));
+    require(along < io.rank(0) - 1, "the last axis holds a number's parts, and is no signal");
+    return along;
+  }
+
+  Dim length(const Operands& io) const {
+    const Dim size = io.dims(0)[axis(io)];
+    return io.has(1) ? count_in(io, 1) : inverse && one_sided ? (size - 1) * 2 : size;
+  }
+
   void infer(Inference& io) const override;
 };
 
@@ -29,8 +41,14 @@ struct STFT final : Operator {
   explicit STFT(const Attributes& a) : one_sided(a.flag("onesided", true)) {}
 
   /// PyTorch leaves out the last axis of a real signal.
-  static Dims signal(const Operands& io);
-  static Dim length(const Operands& io);
+  static Dims signal(const Operands& io) {
+    return io.rank(0) == 2 ? Dims{io.dims(0)[0], io.dims(0)[1], 1} : io.dims(0, 3);
+  }
+
+  static Dim length(const Operands& io) {
+    return io.has(3) ? count_in(io, 3) : io.has(2) ? io.dims(2, 1)[0] : signal(io)[1];
+  }
+
   void infer(Inference& io) const override;
 };
 

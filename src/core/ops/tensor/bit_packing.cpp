@@ -59,11 +59,6 @@ BitPacking::BitPacking(const Attributes& a)
   width = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(limit - 1)));
 }
 
-Dim BitPacking::words_for(Dim digits, DType word) const {
-  require(word == DType::u8 || word == DType::u32, "packed words should be uint8 or uint32");
-  return ((digits + (group - 1)) / group * width + (bits_of(word) - 1)) / bits_of(word);
-}
-
 Table bit_packing_table() { return {define<Pack>("Pack", {1}), define<Unpack>("Unpack", {2})}; }
 
 }  // namespace skerry::ops

@@ -18,7 +18,10 @@ struct BitPacking : Operator {
 
   const std::type_info& kernel_key() const final { return typeid(BitPacking); }
 
-  Dim words_for(Dim digits, DType word) const;
+  Dim words_for(Dim digits, DType word) const {
+    require(word == DType::u8 || word == DType::u32, "packed words should be uint8 or uint32");
+    return ((digits + (group - 1)) / group * width + (bits_of(word) - 1)) / bits_of(word);
+  }
 };
 
 }  // namespace skerry::ops

@@ -46,12 +46,11 @@ struct NonZero final : Operator {
 };
 
 Vars expand_compress(Expansion& io) {
-  const Attributes& a = io.node().attributes;
   require(io.dtype(1) == DType::boolean && io.rank(1) == 1,
           "the condition should be a list of bool");
-  const Var x = a.has("axis") ? io[0] : reshape(io[0], {-1});
+  const Var x = io.attributes.has("axis") ? io[0] : reshape(io[0], {-1});
   const Var kept = squeeze(call(Op::NonZero, {io[1]}), {0});
-  return {call(Op::Gather, {x, kept}, {{"axis", a.integer("axis", 0)}})};
+  return {call(Op::Gather, {x, kept}, {{"axis", io.attributes.integer("axis", 0)}})};
 }
 
 /// All NaNs count as one value, which sorts last.

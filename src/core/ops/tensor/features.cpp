@@ -18,7 +18,7 @@ Vars expand_array_feature_extractor(Expansion& io) {
 
 Vars expand_binarizer(Expansion& io) {
   const Var x = is_float(io.dtype(0)) ? io[0] : cast(io[0], DType::f64);
-  const Var threshold = scalar_like(x, io.node().attributes.real("threshold", 0));
+  const Var threshold = scalar_like(x, io.attributes.real("threshold", 0));
   return {cast(call(Op::Greater, {x, threshold}), io.dtype(0))};
 }
 
@@ -30,7 +30,7 @@ struct LabelEncoder final : Operator {
 
   /// Version 1 lists classes, and maps from their names to their positions or back.
   static Vars upgrade(Expansion& io) {
-    Attributes a = io.node().attributes;
+    Attributes a = io.attributes;
     if (!a.has("classes_strings")) return {};
     const Strings classes = a.texts("classes_strings");
     const bool from_names = io.dtype(0) == DType::string;

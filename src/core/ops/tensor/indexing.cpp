@@ -41,12 +41,6 @@ Dims Indexed::selected(const Operands& io) const {
   return result;
 }
 
-void IndexedGather::infer(Inference& io) const {
-  io.set_dtype(0, element_type(io, 0));
-  require_indices(io, 1);
-  io.set(0, io.type(0).dtype, selected(io));
-}
-
 Vars IndexedGather::gradient(Backward& io) const { return gradient_of_picks(io); }
 
 Scatter::Scatter(const Attributes& a, By by) : Indexed(a, by), merge(merge_of(a)) {}

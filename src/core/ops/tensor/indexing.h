@@ -29,7 +29,12 @@ struct Indexed : Operator {
 struct IndexedGather final : Indexed {
   using Indexed::Indexed;
 
-  void infer(Inference& io) const override;
+  void infer(Inference& io) const override {
+    io.set_dtype(0, element_type(io, 0));
+    require_indices(io, 1);
+    io.set(0, io.type(0).dtype, selected(io));
+  }
+
   Vars gradient(Backward& io) const override;
 };
 
@@ -50,8 +55,17 @@ struct Trilu final : Operator {
 
   explicit Trilu(const Attributes& a) : upper(a.flag("upper", true)) {}
 
-  void infer(Inference& io) const override;
-  Vars gradient(Backward& io) const override;
+  void infer(Inference& io) const override {
+    element_type(io, 0);
+    io.set_like(0, 0);
+    require_indices(io, 1);
+    require_one(io, 1);
+    require(io.rank(0) >= 2, "the input should have at least 2 axes");
+  }
+
+  Vars gradient(Backward& io) const override {
+    return {call(Op::Trilu, {io.gradient(), io[1]}, io.attributes)};
+  }
 };
 
 struct OneHot final : Operator {
@@ -62,7 +76,15 @@ struct OneHot final : Operator {
       : axis(node.attributes.integer("axis", -1)), wraps(node.opset >= 11) {}
 
   static Dim depth(const Operands& io);
-  void infer(Inference& io) const override;
+
+  void infer(Inference& io) const override {
+    io.set_dtype(0, element_type(io, 2));
+    require_dims(io, 2, {2});
+    require(is_float(io.dtype(0)) || is_integer(io.dtype(0)), "the indices should be numbers");
+    Dims dims = io.dims(0);
+    dims.insert(dims.begin() + normalize_axis(axis, io.rank(0) + 1), depth(io));
+    io.set(0, io.type(2).dtype, std::move(dims));
+  }
 };
 
 struct ReverseSequence final : Operator {
@@ -73,8 +95,17 @@ struct ReverseSequence final : Operator {
             "one of 'batch_axis' and 'time_axis' should be 0, and the other 1");
   }
 
-  void infer(Inference& io) const override;
-  Vars gradient(Backward& io) const override;
+  void infer(Inference& io) const override {
+    element_type(io, 0);
+    io.set_like(0, 0);
+    require_indices(io, 1);
+    require(io.rank(0) >= 2, "the input should have at least 2 axes");
+    require_dims(io, 1, {io.dims(0)[batch_axis]});
+  }
+
+  Vars gradient(Backward& io) const override {
+    return {call(Op::ReverseSequence, {io.gradient(), io[1]}, io.attributes)};
+  }
 };
 
 struct TensorScatter final : Operator {

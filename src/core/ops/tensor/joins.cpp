@@ -1,4 +1,6 @@
-// Operators that join tensors along an axis, or take one apart.
+// Operators that join tensors along an axis, take one apart, or pad its ends.
+
+#include <algorithm>
 
 #include "core/ops/common/gradients.h"
 #include "core/ops/tensor/movement.h"
@@ -35,14 +37,6 @@ void Concat::infer(Inference& io) const {
     elements.insert(elements.end(), part.begin(), part.end());
   }
   io.track(std::move(elements));
-}
-
-Vars Concat::gradient(Backward& io) const {
-  const int along = normalize_axis(axis, io.rank(0));
-  Vars sizes;
-  for (int i = 0; i < io.inputs(); ++i) sizes.push_back(shape_of(io[i], along, along + 1));
-  return io.builder.add(Op::Split, {io.gradient(), concat(sizes, 0)}, {{"axis", along}},
-                        io.inputs());
 }
 
 Dims Split::sizes(const Operands& io, Dim whole) const {
@@ -98,10 +92,54 @@ Vars Split::gradient(Backward& io) const {
   return {concat(parts, axis)};
 }
 
+std::vector<Pad::Margins> Pad::margins(const Operands& io) {
+  const Dims pads = io.elements(1);
+  const Ints axes = listed_axes(io, 3, io.has(3) ? io.size(3) : io.rank(0), io.rank(0));
+  require(pads.size() == 2 * axes.size(), "there should be {} pads, but they are {}",
+          2 * axes.size(), pads);
+  for (const Dim pad : pads) {
+    require(pad.value_or(0) >= -max_elements && pad.value_or(0) <= max_elements,
+            "the pads {} are too large; the limit is {}", pads, max_elements);
+  }
+  std::vector<Margins> result(io.rank(0));
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    result[axes[i]] = {pads[i], pads[axes.size() + i]};
+  }
+  return result;
+}
+
+void Pad::infer(Inference& io) const {
+  const DType dtype = element_type(io, 0);
+  io.set_dtype(0, dtype);
+  io.set(0, dtype, Dims(io.rank(0)));
+  const std::vector<Margins> all = margins(io);
+  Dims dims = io.dims(0);
+  for (std::size_t axis = 0; axis < dims.size(); ++axis) {
+    const Dim size = dims[axis];
+    const Margins m = all[axis];
+    dims[axis] = size + m.before + m.after;
+    if (!dims[axis].known()) continue;
+    require(dims[axis].value() >= 0, "the pads {} and {} crop more than the {} of axis {}",
+            m.before, m.after, size, axis);
+    require(mode == Mode::constant || dims[axis] == 0 || kept(size.value(), m).count > 0,
+            "axis {} has no elements to pad with; only the mode 'constant' needs none", axis);
+  }
+  io.set(0, dtype, std::move(dims));
+  if (!has_fill(io)) return;
+  require(io.size(2) == 1 && io.dtype(2) == io.dtype(0),
+          "the value to pad with should be one {}, but is {}", dtype, to_string(io.type(2)));
+}
+
+Vars Pad::gradient(Backward& io) const {
+  if (mode != Mode::constant) return gradient_of_picks(io);
+  return {call(Op::Pad, {io.gradient(), 0.0 - io[1], {}, io[3]})};
+}
+
 Table joins_table() {
   return {
       define<Concat>("Concat", {1, any_number}, keeps_half),
       define<Split>("Split", {1, 2}, keeps_half),
+      define<Pad>("Pad", {2, 4}, keeps_half),
   };
 }
 

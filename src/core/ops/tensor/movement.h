@@ -40,7 +40,11 @@ struct View : Operator {
 
   virtual Dims dims(const Inference& io) const = 0;
 
-  void infer(Inference& io) const final;
+  void infer(Inference& io) const final {
+    io.set_dtype(0, io.type(0).dtype);
+    io.set(0, io.type(0).dtype, dims(io));
+    if (const Dims* elements = io.tracked(0)) io.track(*elements);
+  }
 
   Vars gradient(Backward& io) const final { return {reshape_like(io.gradient(), io[0])}; }
 };
@@ -54,7 +58,6 @@ struct CheckSizes {
 
   std::string what;         ///< What the error calls the sizes
   bool broadcasts = false;  ///< It is enough that they broadcast to `wanted`
-
   void infer(Inference& io) const;
   Vars gradient(Backward& io) const { return {io.gradient()}; }
 };
@@ -65,7 +68,14 @@ struct Concat final : Operator {
   explicit Concat(const Attributes& a) : axis(a.integer("axis")) {}
 
   void infer(Inference& io) const override;
-  Vars gradient(Backward& io) const override;
+
+  Vars gradient(Backward& io) const override {
+    const int along = normalize_axis(axis, io.rank(0));
+    Vars sizes;
+    for (int i = 0; i < io.inputs(); ++i) sizes.push_back(shape_of(io[i], along, along + 1));
+    return io.builder.add(Op::Split, {io.gradient(), concat(sizes, 0)}, {{"axis", along}},
+                          io.inputs());
+  }
 };
 
 struct Split final : Operator {
@@ -107,7 +117,12 @@ struct Pad final : Operator {
   static Vars upgrade(Expansion& io) { return attributes_to_inputs(io, 11, 1, {"pads", "value"}); }
 
   static std::vector<Margins> margins(const Operands& io);
-  static Kept kept(Index size, Margins m);
+
+  static Kept kept(Index size, Margins m) {
+    const Index start = std::max<Index>(-m.before.value(), 0);
+    const Index count = size - start + std::min<Index>(m.after.value(), 0);
+    return {start, count, m.before.value() + start};
+  }
 
   static bool has_fill(const Operands& io) { return io.has(2) && io.size(2) > 0; }
 

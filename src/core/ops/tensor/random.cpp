@@ -9,8 +9,7 @@ namespace skerry::ops {
 namespace {
 
 DType chosen_dtype(const Operands& io, DType fallback) {
-  const Attributes& a = io.node().attributes;
-  return a.has("dtype") ? dtype_from_onnx(a.integer("dtype")) : fallback;
+  return io.attributes.has("dtype") ? dtype_from_onnx(io.attributes.integer("dtype")) : fallback;
 }
 
 std::uint64_t fresh_seed() {
@@ -28,8 +27,8 @@ void Noise::infer(Inference& io) const {
   require(dtype == DType::undefined || is_float(dtype),
           "the output should hold floats, but would be {}; set 'dtype'", dtype);
   io.set_dtype(0, dtype);
-  require(io.has(0) || io.node().attributes.has("shape"), "the attribute 'shape' is missing");
-  io.set(0, dtype, io.has(0) ? io.dims(0) : to_dims(io.node().attributes.ints("shape")));
+  require(io.has(0) || io.attributes.has("shape"), "the attribute 'shape' is missing");
+  io.set(0, dtype, io.has(0) ? io.dims(0) : to_dims(io.attributes.ints("shape")));
 }
 
 void Bernoulli::infer(Inference& io) const {

@@ -126,12 +126,6 @@ struct Dropout final : Operator {
 
 }  // namespace
 
-void View::infer(Inference& io) const {
-  io.set_dtype(0, io.type(0).dtype);
-  io.set(0, io.type(0).dtype, dims(io));
-  if (const Dims* elements = io.tracked(0)) io.track(*elements);
-}
-
 void CheckSizes::infer(Inference& io) const {
   io.set_dtype(0, io.type(x).dtype);
   const Dims found = io.elements(sizes);

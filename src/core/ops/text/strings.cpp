@@ -30,7 +30,7 @@ struct StringConcat final : Operator {
     const auto a = io[0].values<std::string_view>();
     const auto b = io[1].values<std::string_view>();
     const Shape shape = to_shape(broadcast(to_dims(io[0].shape()), to_dims(io[1].shape())));
-    Texts texts(shape);
+    StringCollector texts(shape);
     Shape index(shape.size());
     for (Index left = element_count(shape); left > 0; --left, skerry::advance(index, shape)) {
       texts.push(format("{}{}", a[broadcast_offset(io[0].shape(), index)],
@@ -76,7 +76,7 @@ struct StringSplit final : Operator {
     for (const std::string_view text : x) counts.push_back(std::ssize(split(text)));
     Shape shape = io[0].shape();
     shape.push_back(counts.empty() ? 0 : std::ranges::max(counts));
-    Texts texts(shape);
+    StringCollector texts(shape);
     for (const std::string_view text : x) {
       std::vector<std::string_view> parts = split(text);
       parts.resize(shape.back());

@@ -27,7 +27,7 @@ Sampling sampling_of(const Attributes& a) {
 /// Upsample, and Resize before opset 11, whose nearest mode rounds up on axes that shrink and
 /// down on the others.
 Var resize_before_opset_11(Expansion& io, Var scales) {
-  const bool nearest = io.node().attributes.choice("mode", {"nearest", "linear"}) == 0;
+  const bool nearest = io.attributes.choice("mode", {"nearest", "linear"}) == 0;
   const auto resize = [&](Var x, Var factors, std::string_view rounding) {
     return call(Op::Resize, {x, Var(), factors},
                 {{"mode", nearest ? "nearest" : "linear"},
@@ -46,7 +46,7 @@ Var resize_before_opset_11(Expansion& io, Var scales) {
 
 Vars expand_upsample(Expansion& io) {
   if (io.has(1)) return {resize_before_opset_11(io, io[1])};
-  const Floats scales = io.node().attributes.reals("scales");
+  const Floats scales = io.attributes.reals("scales");
   return {
       resize_before_opset_11(io, io.builder.constant(Tensor::of({std::ssize(scales)}, scales)))};
 }
@@ -116,10 +116,6 @@ Dims Resize::new_sizes(const Operands& io, const Ints& along) const {
   return result;
 }
 
-bool Resize::crops(const Operands& io) const {
-  return sampling.transform == Sampling::Transform::crop && given(io, roi);
-}
-
 void Resize::infer(Inference& io) const {
   const DType dtype = element_type(io, x);
   io.set_dtype(0, dtype);
@@ -170,7 +166,7 @@ Vars Resize::gradient(Backward& io) const {
   // Each axis is resized by a matrix, which is what the operator makes of an identity.
   if (sampling.transform == Sampling::Transform::crop || aspect != Aspect::stretch)
     return Operator::gradient(io);
-  Attributes a = io.node().attributes;
+  Attributes a = io.attributes;
   a.erase("axes");
   Var g = io.gradient();
   const Ints resized = listed(io);

@@ -31,7 +31,11 @@ struct Resize final : Operator {
 
   /// The new size of each axis of `along`.
   Dims new_sizes(const Operands& io, const Ints& along) const;
-  bool crops(const Operands& io) const;
+
+  bool crops(const Operands& io) const {
+    return sampling.transform == Sampling::Transform::crop && given(io, roi);
+  }
+
   void infer(Inference& io) const override;
 
   /// How each axis of the input changes, given the shape of the output.

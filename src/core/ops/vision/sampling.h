@@ -67,7 +67,11 @@ struct RegionPool {
   }
 
   /// Each region is `width` numbers, which end with its corners.
-  void infer_pooled(Inference& io, Index width) const;
+  void infer_pooled(Inference& io, Index width) const {
+    const Dim regions = io.dims(1, 2)[0];
+    io.set(0, float_dtype(io, 0, 1), {regions, pooled[0], pooled[1], io.dims(0, 4)[3]});
+    require_dims(io, 1, {regions, width});
+  }
 };
 
 /// Pools bilinear samples, so that the corners need no rounding.
@@ -84,7 +88,12 @@ struct RoiAlign final : RegionPool {
   Index ratio;
 
   explicit RoiAlign(const Attributes& a);
-  void infer(Inference& io) const;
+
+  void infer(Inference& io) const {
+    infer_pooled(io, 4);
+    require_indices(io, images);
+    require_dims(io, images, {io.dims(regions, 2)[0]});
+  }
 };
 
 /// Rounds the corners to whole pixels, and takes the maximum of each bin.

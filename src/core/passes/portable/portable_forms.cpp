@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
-#include "core/onnx/onnx_opsets.h"
-#include "core/onnx/onnx_spelling.h"
-#include "core/ops/compute.h"
+#include "core/onnx/downgrade.h"
+#include "core/onnx/opsets.h"
+#include "core/ops/inference.h"
 #include "core/ops/registry.h"
 #include "core/ops/tensor/movement.h"
 #include "core/passes/match.h"

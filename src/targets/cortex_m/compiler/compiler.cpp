@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/text.h"
+#include "core/platform/thread_pool.h"
 #include "targets/common/source_model.h"
 #include "targets/cortex_m/compiler/lower/lowering.h"
 #include "targets/cortex_m/compiler/lower/prepare.h"

@@ -60,7 +60,7 @@ void check_conv(const Layer& layer) {
     require(axis.dilation <= max_dilation, "its dilation is {}, and at most {} is possible",
             axis.dilation, max_dilation);
     const Index after = cut(axis, 1)[0].after;
-    require(std::max(axis.pad_begin, after) < cpu::reach(axis),
+    require(std::max(axis.pad_begin, after) < reach(axis),
             "its padding is as wide as its kernel, so that a window holds nothing else");
     require(axis.pad_begin <= max_pad_before && after <= max_pad_after,
             "its padding is over {} before or {} after an axis", max_pad_before, max_pad_after);

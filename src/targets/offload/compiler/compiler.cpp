@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/onnx/onnx.h"
-#include "core/onnx/onnx_opsets.h"
-#include "core/onnx/writer/onnx_writer.h"
+#include "core/onnx/opsets.h"
+#include "core/onnx/writer/writer.h"
 #include "core/passes/portable/portable.h"
 #include "quantize/model/network.h"
 #include "quantize/place/placement.h"

@@ -4,7 +4,7 @@
 
 #include "core/base/patterns.h"
 #include "core/base/text.h"
-#include "core/ops/operator_names.h"
+#include "core/ops/registry.h"
 #include "targets/common/source_model.h"
 
 namespace skerry::offload {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "core/onnx/onnx.h"
-#include "core/onnx/onnx_overridable.h"
+#include "core/onnx/overridable.h"
 #include "core/platform/files/paths.h"
 #include "tools/commands/common/open_model.h"
 #include "tools/data/files/data_file.h"

@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "core/onnx/onnx.h"
-#include "core/onnx/writer/onnx_writer.h"
+#include "core/onnx/writer/writer.h"
 #include "targets/compiled_folder.h"
 #include "tools/commands/files/input_files.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/base/text.h"
-#include "core/ops/operator_names.h"
+#include "core/ops/registry.h"
 #include "core/runtime/inputs.h"
 #include "quantize/model/selection.h"
 #include "quantize/stratified_pick.h"

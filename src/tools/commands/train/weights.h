@@ -2,7 +2,7 @@
 
 // Loads a plain model for training, and decides which of its constants change.
 
-#include "core/onnx/onnx_origins.h"
+#include "core/onnx/origins.h"
 #include "tools/commands/train/job.h"
 
 namespace skerry {

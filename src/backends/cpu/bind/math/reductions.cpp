@@ -1,13 +1,15 @@
 // Kernels that reduce, search or accumulate along axes.
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 
 #include "backends/cpu/bind/binders.h"
-#include "backends/cpu/plain/ranking.h"
 #include "backends/cpu/tensor/reducer.h"
 #include "core/base/geometry/strides.h"
 #include "core/base/math/combine.h"
+#include "core/base/math/order_keys.h"
 #include "core/ops/math/reductions.h"
 
 namespace skerry::cpu {
@@ -65,11 +67,46 @@ Kernel bind(const ops::ArgExtreme& op, Binding& io) {
   };
 }
 
+struct Ranked {
+  std::uint64_t key;
+  Index position;
+
+  auto operator<=>(const Ranked&) const = default;
+};
+
+/// How many numbers get their keys at once.
+constexpr Index chunk = 256;
+
+/// Leaves the `k` largest or smallest of `count` numbers at the start of `buffer`, the best first.
+/// Of equal ones, the earlier is better. `buffer` has room for `min(count, 2 * k + chunk)`.
+///
+/// Collects candidates, and cuts them back to the best k whenever there are 2k. The worst of those
+/// is a threshold, which rejects most later numbers with one comparison.
+void select_top(DType dtype, const std::byte* in, Index stride, Index count, Index k, bool largest,
+                Ranked* buffer) {
+  const std::uint64_t flip = largest ? ~std::uint64_t{0} : 0;
+  std::uint64_t threshold = ~std::uint64_t{0};
+  Index held = 0;
+  std::array<std::uint64_t, chunk> keys;
+  for (Index first = 0; first < count; first += chunk) {
+    const Index length = std::min(chunk, count - first);
+    order_keys(dtype, in + first * stride * size_of(dtype), stride, std::span(keys).first(length));
+    for (Index i = 0; i < length; ++i) {
+      if ((keys[i] ^ flip) <= threshold) buffer[held++] = {keys[i] ^ flip, first + i};
+    }
+    if (held < 2 * k && first + length < count) continue;
+    std::nth_element(buffer, buffer + k - 1, buffer + held);
+    threshold = buffer[k - 1].key;
+    held = k;
+  }
+  std::sort(buffer, buffer + k);
+}
+
 Kernel bind(const ops::TopK& op, Binding& io) {
   const int along = ops::normalize_axis(op.axis, io.rank(0));
   const Fibers x = fibers_along(io.shape(0), along);
   const Fibers y = fibers_along(io.out_shape(), along);
-  const Index capacity = top_buffer_size(x.size, y.size);
+  const Index capacity = std::min(x.size, 2 * y.size + chunk);
   io.scratch(io.threads() * capacity * Index{sizeof(Ranked)});
   return [=, &op, dtype = io.dtype(0), width = size_of(io.dtype(0))](const Frame& f) {
     f.pool.run_ranges(x.count(), 4 * x.size, [&](Index begin, Index end, int worker) {
@@ -135,36 +172,30 @@ Kernel bind(const ops::Cumulative& op, Binding& io) {
   };
 }
 
-template <class T>
-void add_losses(const ops::NegativeLogLikelihoodLoss& op, const Frame& f, DType label_type,
-                Index count, Index classes, Index pixels) {
-  using enum ops::NegativeLogLikelihoodLoss::Reduction;
-  double total = 0;
-  double weights = 0;
-  for (Index i = 0; i < count; ++i) {
-    const Index label = label_type == DType::i64 ? f.in<Index>(1)[i] : f.in<std::int32_t>(1)[i];
-    T loss = 0;
-    if (label != op.ignored) {
-      require(label >= 0 && label < classes, "the label {} is out of range for {} classes", label,
-              classes);
-      const T weight = f.in(2) != nullptr ? f.in<T>(2)[label] : 1;
-      loss = -weight * f.in<T>(0)[(i / pixels * classes + label) * pixels + i % pixels];
-      weights += weight;
-    }
-    total += loss;
-    if (op.reduction == none) f.out<T>()[i] = loss;
-  }
-  if (op.reduction == none) return;
-  *f.out<T>() = static_cast<T>(op.reduction == mean ? total / weights : total);
-}
-
 Kernel bind(const ops::NegativeLogLikelihoodLoss& op, Binding& io) {
-  return [&op, dtype = io.dtype(0), label_type = io.dtype(1), count = io.size(1),
-          classes = io.shape(0)[1],
-          pixels = element_count(io.shape(0), 2, io.rank(0))](const Frame& f) {
-    visit_float(dtype,
-                [&]<class T>(T) { add_losses<T>(op, f, label_type, count, classes, pixels); });
-  };
+  return float_kernel(
+      io, [&op, label_type = io.dtype(1), count = io.size(1), classes = io.shape(0)[1],
+           pixels = element_count(io.shape(0), 2, io.rank(0))]<class T>(T, const Frame& f) {
+        using enum ops::NegativeLogLikelihoodLoss::Reduction;
+        double total = 0;
+        double weights = 0;
+        for (Index i = 0; i < count; ++i) {
+          const Index label =
+              label_type == DType::i64 ? f.in<Index>(1)[i] : f.in<std::int32_t>(1)[i];
+          T loss = 0;
+          if (label != op.ignored) {
+            require(label >= 0 && label < classes, "the label {} is out of range for {} classes",
+                    label, classes);
+            const T weight = f.in(2) != nullptr ? f.in<T>(2)[label] : 1;
+            loss = -weight * f.in<T>(0)[(i / pixels * classes + label) * pixels + i % pixels];
+            weights += weight;
+          }
+          total += loss;
+          if (op.reduction == none) f.out<T>()[i] = loss;
+        }
+        if (op.reduction == none) return;
+        *f.out<T>() = static_cast<T>(op.reduction == mean ? total / weights : total);
+      });
 }
 
 }  // namespace

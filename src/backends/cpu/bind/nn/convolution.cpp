@@ -103,7 +103,7 @@ Kernel bind(const ops::OverlapAdd& op, Binding& io) {
   io.describe("overlap-add");
   Window window;
   for (int axis = 0; axis < op.axes; ++axis)
-    window.push_back(op.slide(axis, io.shape(0)[axis + 1]));
+    window.push_back(op.along(axis, io.shape(0)[axis + 1]));
   const Index channels = io.out_shape().back();
   const Index width = window.back().size;
   const Index step = std::min(divide_up(segment_floats, channels), width);

@@ -1,9 +1,11 @@
 // Kernels that gather and scatter by a tensor of indices.
 
+#include <array>
 #include <cstring>
+#include <utility>
 
 #include "backends/cpu/bind/binders.h"
-#include "backends/cpu/plain/addresses.h"
+#include "core/base/geometry/strides.h"
 #include "core/base/math/combine.h"
 #include "core/ops/tensor/indexing.h"
 
@@ -12,12 +14,73 @@ namespace {
 
 using Merge = ops::Scatter::Merge;
 
-Addresses addresses_of(const ops::Indexed& op, const Binding& io) {
-  if (op.by == ops::Indexed::By::tuple)
-    return Addresses::of_tuples(io.shape(0), io.shape(1), io.dtype(1), op.batch_axes);
-  return Addresses::of_elements(io.shape(0), io.shape(1), io.dtype(1),
-                                ops::normalize_axis(op.axis, io.rank(0)));
-}
+/// Maps each item of the indices, which is one index or one tuple, to a run of elements of the
+/// data.
+class Addresses {
+ public:
+  Addresses(const ops::Indexed& op, const Binding& io)
+      : shape_(io.shape(1)), strides_(strides_of(io.shape(0))), dtype_(io.dtype(1)) {
+    const bool by_tuple = op.by == ops::Indexed::By::tuple;
+    const int first = by_tuple ? op.batch_axes : ops::normalize_axis(op.axis, io.rank(0));
+    const int end = first + (by_tuple ? shape_.back() : 1);
+    for (int axis = first; axis < end; ++axis)
+      tuple_.emplace_back(io.shape(0)[axis], std::exchange(strides_[axis], 0));
+    if (!by_tuple) return;
+    run_ = element_count(io.shape(0), end, io.rank(0));
+    shape_.pop_back();
+    // Of an item's own position, only the batch counts.
+    strides_.resize(first);
+    strides_.resize(shape_.size());
+  }
+
+  Index items() const { return element_count(shape_); }
+  Index run() const { return run_; }
+
+  /// Calls `visitor(first, offsets)` with where the runs of some items start, for items `begin` to
+  /// `end` in order. Throws if an index is out of range.
+  void visit(const std::byte* indices, Index begin, Index end,
+             FunctionRef<void(Index, std::span<const Index>)> visitor) const {
+    if (begin == end) return;
+    const int rank = static_cast<int>(shape_.size());
+    std::array<Index, max_rank> position{};
+    Index base = 0;
+    Index rest = begin;
+    for (int axis = rank - 1; axis >= 0; rest /= shape_[axis--]) {
+      position[axis] = rest % shape_[axis];
+      base += position[axis] * strides_[axis];
+    }
+
+    const auto index_at = [&](Index i) -> Index {
+      return dtype_ == DType::i64 ? reinterpret_cast<const Index*>(indices)[i]
+                                  : reinterpret_cast<const std::int32_t*>(indices)[i];
+    };
+    Index next = begin * std::ssize(tuple_);
+    std::array<Index, 256> buffer;
+    for (Index first = begin; first < end; first += std::ssize(buffer)) {
+      const auto offsets = std::span(buffer).first(std::min(end - first, std::ssize(buffer)));
+      for (Index& offset : offsets) {
+        offset = base;
+        for (const auto& [size, stride] : tuple_) {
+          offset += checked_position(index_at(next++), size) * stride;
+        }
+        for (int axis = rank - 1; axis >= 0; --axis) {
+          base += strides_[axis];
+          if (++position[axis] < shape_[axis]) break;
+          base -= shape_[axis] * strides_[axis];
+          position[axis] = 0;
+        }
+      }
+      visitor(first, offsets);
+    }
+  }
+
+ private:
+  Shape shape_;                                 // Of the items
+  Shape strides_;                               // What an item's own position adds to its offset
+  std::vector<std::pair<Index, Index>> tuple_;  // The size and stride of each axis that it selects
+  Index run_ = 1;
+  DType dtype_;
+};
 
 /// Copies runs between the data, where they start at `offsets`, and a dense list of them.
 void move_runs(DType dtype, Index run, bool gathers, std::span<const Index> offsets,
@@ -36,7 +99,7 @@ void move_runs(DType dtype, Index run, bool gathers, std::span<const Index> offs
 }
 
 Kernel bind(const ops::IndexedGather& op, Binding& io) {
-  return [a = addresses_of(op, io), dtype = io.dtype(0)](const Frame& f) {
+  return [a = Addresses(op, io), dtype = io.dtype(0)](const Frame& f) {
     f.pool.run_ranges(a.items(), a.run() + 4, [&](Index begin, Index end, int) {
       a.visit(f.in(1), begin, end, [&](Index first, std::span<const Index> offsets) {
         move_runs(dtype, a.run(), true, offsets, f.in(0),
@@ -99,7 +162,7 @@ Kernel bind(const ops::Scatter& op, Binding& io) {
   if (merge == Merge::mean) io.scratch(io.out_size() * Index{sizeof(RunningMean<Index>)});
   static_assert(sizeof(RunningMean<double>) <= sizeof(RunningMean<Index>));
   io.allow_overwrite(0);
-  return [a = addresses_of(op, io), dtype, merge, size = io.out_size()](const Frame& f) {
+  return [a = Addresses(op, io), dtype, merge, size = io.out_size()](const Frame& f) {
     if (f.out() != f.in(0)) std::memcpy(f.out(), f.in(0), size * size_of(dtype));
     if (merge != Merge::none)
       return visit_number(dtype, [&]<class T>(T) { merge_updates<T>(f, a, merge, size); });

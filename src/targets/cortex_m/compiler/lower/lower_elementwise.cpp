@@ -146,8 +146,8 @@ struct Function {
   bool swaps = false;
 };
 
-Function function_for(const cpu::Activation& f) {
-  using enum cpu::Activation::Kind;
+Function function_for(const Activation& f) {
+  using enum Activation::Kind;
   switch (f.kind) {
     case clamp: return {SK_CLIP, {f.alpha, f.beta}};
     case leaky_relu: return {SK_PRELU, {f.alpha}};

@@ -32,7 +32,6 @@ void add_pool(Lowering& l, ImageGeometry image, int fold, const BufferView& x, c
 }
 
 void lower_pool(Lowering& l, const Node& node, const ops::Pool& pool) {
-  using cpu::Pooling;
   const auto pooling = pool.pooling;
   const int fold = pooling == Pooling::maximum   ? SK_MAXIMUM
                    : pooling == Pooling::average ? SK_AVERAGE
@@ -108,7 +107,7 @@ void lower_softmax(Lowering& l, const Node& node) {
 
 ImageGeometry image_of(const ops::WindowAttributes& window, const Shape& x, const Ints& kernel) {
   const Dims dims = to_dims(x);
-  cpu::Window slides = window.window(std::span(dims).subspan(1, kernel.size()), to_dims(kernel));
+  Window slides = window.window(std::span(dims).subspan(1, kernel.size()), to_dims(kernel));
   // One axis runs down the image, so that bands cut it.
   slides.resize(2);
   return {slides[0], slides[1], x.back(), x.back()};

@@ -7,7 +7,7 @@
 
 namespace skerry::cortex_m {
 
-bool BufferView::is_dense() const { return cpu::is_dense(shape, strides); }
+bool BufferView::is_dense() const { return skerry::is_dense(shape, strides); }
 
 std::optional<BufferView> BufferView::as(const Shape& other) const {
   if (is_dense()) return BufferView{buffer, offset, quant, other};

@@ -1,4 +1,4 @@
-#include "core/ops/compute.h"
+#include "core/ops/inference.h"
 
 #include <algorithm>
 
@@ -32,7 +32,7 @@ Index byte_size(const Type& type) {
   return bytes;
 }
 
-std::optional<Tensor> spelled_value(const Type& type) {
+std::optional<Tensor> tracked_value(const Type& type) {
   if (!type.elements || !type.concrete() || !all_known(*type.elements)) return std::nullopt;
   return Tensor::of(to_shape(*type.dims), to_shape(*type.elements));
 }

@@ -11,7 +11,7 @@ std::vector<Type> infer_outputs(const Operator& op, const Node& node, Facts& fac
 Index byte_size(const Type& type);
 
 /// The value as a tensor, if shape inference has worked out all its elements.
-std::optional<Tensor> spelled_value(const Type& type);
+std::optional<Tensor> tracked_value(const Type& type);
 
 /// Whether the node has half-precision inputs that its operator wants as float32.
 bool needs_widening(const Definition& definition, const Operands& io);

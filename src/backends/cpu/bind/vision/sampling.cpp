@@ -1,4 +1,4 @@
-// Kernels that pool over regions of interest.
+// Kernels that sample an image at computed points, or over regions of interest.
 
 #include <cmath>
 
@@ -7,6 +7,99 @@
 
 namespace skerry::cpu {
 namespace {
+
+using ops::inner_part;
+using Point = std::array<double, PointSampler::most_axes>;
+
+Kernel bind(const ops::GridSample& op, Binding& io) {
+  const PointSampler sampler{inner_part(io.shape(0)), op.filter, op.outside};
+  const Index axes = std::ssize(sampler.sizes);
+  const Index channels = io.shape(0).back();
+  const Index image_size = element_count(sampler.sizes) * channels;
+  const Index points = element_count(inner_part(io.out_shape()));
+  const bool clamps = op.aligned && op.outside == PointSampler::Outside::border;
+  return float_kernel(io, [=, &op, batch = io.out_shape()[0]]<class T>(T, const Frame& f) {
+    parallel_for(f.pool, batch * points, 4 * channels + 64, [&](Index i) {
+      Point point;
+      for (Index axis = 0; axis < axes; ++axis) {
+        const T from_edge = f.in<T>(1)[(i + 1) * axes - 1 - axis] + 1;
+        const auto size = static_cast<T>(sampler.sizes[axis]);
+        const T x = op.aligned ? from_edge / 2 * (size - 1) : (from_edge * size - 1) / 2;
+        point[axis] = clamps && x < 0 ? 0 : clamps && x > size - 1 ? size - 1 : x;
+      }
+      T* out = f.out<T>() + i * channels;
+      std::fill_n(out, channels, 0);
+      sampler.add(point.data(), 1, f.in<T>(0) + i / points * image_size, channels, channels, out);
+    });
+  });
+}
+
+Kernel bind(const ops::AffineGrid& op, Binding& io) {
+  return float_kernel(io, [&op, y = io.out_shape()]<class T>(T, const Frame& f) {
+    T* out = f.out<T>();
+    const Index axes = y.back();
+    std::array<Index, 4> at{};
+    do {
+      std::array<double, 4> point = {1, 1, 1, 1};
+      for (Index k = 0; k < axes; ++k) {
+        const Index size = y[axes - k];
+        point[k] = static_cast<double>(2 * at[axes - k] + 1 - size) /
+                   static_cast<double>(op.aligned && size > 1 ? size - 1 : size);
+      }
+      for (Index r = 0; r < axes; ++r) {
+        const T* row = f.in<T>(0) + (at[0] * axes + r) * (axes + 1);
+        double sum = 0;
+        for (Index k = 0; k <= axes; ++k) sum += row[k] * point[k];
+        *out++ = static_cast<T>(sum);
+      }
+    } while (skerry::advance(at, std::span(y).first(axes + 1)));
+  });
+}
+
+/// `i` counts output pixels over the batch.
+template <class T>
+void gather(const ops::DeformedWindows& op, const Frame& f, const Window& window,
+            const PointSampler& sampler, Index channels, Index i) {
+  const Index axes = std::ssize(window);
+  const Index taps = volume(window, &WindowAxis::kernel);
+  const Index pixels = volume(window, &WindowAxis::out);
+  const Index share = channels / op.offset_groups;
+  const Index width = channels / op.groups;
+  const T* image = f.in<T>(0) + i / pixels * volume(window, &WindowAxis::size) * channels;
+  T* out = f.out<T>() + i * taps * channels;
+  std::fill_n(out, taps * channels, 0);
+  for (Index j = 0; j < op.offset_groups * taps; ++j) {
+    const Index plane = i / pixels * op.offset_groups * taps + j;
+    Point point;
+    for (Index axis = axes - 1, pixel = i, tap = j; axis >= 0; --axis) {
+      const WindowAxis& s = window[axis];
+      const Index plain = pixel % s.out * s.stride + tap % s.kernel * s.dilation - s.pad_begin;
+      point[axis] =
+          static_cast<double>(plain) + f.in<T>(1)[(plane * axes + axis) * pixels + i % pixels];
+      pixel /= s.out;
+      tap /= s.kernel;
+    }
+    const T* mask = f.in<T>(ops::DeformedWindows::mask);
+    const T weight = mask != nullptr ? mask[plane * pixels + i % pixels] : 1;
+    const Index end = (j / taps + 1) * share;
+    for (Index c = end - share, count = 0; c < end; c += count) {
+      count = std::min(end - c, width - c % width);
+      sampler.add(point.data(), weight, image + c, channels, count,
+                  out + (c / width * taps + j % taps) * width + c % width);
+    }
+  }
+}
+
+Kernel bind(const ops::DeformedWindows& op, Binding& io) {
+  const Shape x = io.shape(0);
+  return float_kernel(
+      io, [&op, window = op.window.window(inner_part(io.dims(0)), to_dims(op.window.kernel)),
+           sampler = PointSampler{inner_part(x)}, channels = x.back(), size = io.out_size(),
+           row = io.out_shape().back()]<class T>(T, const Frame& f) {
+        parallel_for(f.pool, size / row, 4 * row,
+                     [&](Index i) { gather<T>(op, f, window, sampler, channels, i); });
+      });
+}
 
 /// One output pixel.
 template <class T>
@@ -142,8 +235,10 @@ Kernel bind(const ops::MaxRoiPool& op, Binding& io) {
 
 }  // namespace
 
-Binders regions_binders() {
-  return {binder<ops::RoiAlign, bind>(), binder<ops::MaxRoiPool, bind>()};
+Binders sampling_binders() {
+  return {binder<ops::GridSample, bind>(), binder<ops::AffineGrid, bind>(),
+          binder<ops::DeformedWindows, bind>(), binder<ops::RoiAlign, bind>(),
+          binder<ops::MaxRoiPool, bind>()};
 }
 
 }  // namespace skerry::cpu

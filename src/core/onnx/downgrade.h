@@ -18,10 +18,10 @@ int lowest_opset(const Graph& graph, const Node& node);
 int lowest_opset(const Graph& graph);
 
 /// For each node that was decomposed, the names of its new parts. One part keeps the old name.
-using SpelledNodes = std::map<std::string, Strings>;
+using DecomposedNodes = std::map<std::string, Strings>;
 
 /// Rewrites the nodes of `graph`, but not those of its subgraphs, for `opset`, which is at least
 /// `lowest_opset(graph)`. The graph is then fit only for writing.
-SpelledNodes spell_for_opset(Graph& graph, int opset);
+DecomposedNodes downgrade_to_opset(Graph& graph, int opset);
 
 }  // namespace skerry::onnx

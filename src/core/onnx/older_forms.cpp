@@ -1,4 +1,4 @@
-#include "core/onnx/onnx_older_forms.h"
+#include "core/onnx/older_forms.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "core/base/convert.h"
-#include "core/onnx/onnx_opsets.h"
+#include "core/onnx/opsets.h"
 
 namespace skerry::onnx {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/onnx/writer/onnx_encode.h"
+#include "core/onnx/writer/messages.h"
 
 #include "core/base/interrupt.h"
 #include "core/platform/files/blob.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/graph/graph.h"
-#include "core/onnx/onnx_storage.h"
+#include "core/onnx/storage.h"
 
 namespace skerry::onnx {
 

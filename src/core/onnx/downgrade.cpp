@@ -1,12 +1,12 @@
-#include "core/onnx/onnx_spelling.h"
+#include "core/onnx/downgrade.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "core/base/dtype.h"
 #include "core/graph/names.h"
-#include "core/onnx/onnx_older_forms.h"
-#include "core/onnx/onnx_opsets.h"
+#include "core/onnx/older_forms.h"
+#include "core/onnx/opsets.h"
 
 namespace skerry::onnx {
 namespace {
@@ -99,10 +99,10 @@ int lowest_opset(const Graph& graph) {
   return opset;
 }
 
-SpelledNodes spell_for_opset(Graph& graph, int opset) {
+DecomposedNodes downgrade_to_opset(Graph& graph, int opset) {
   UniqueNames names;
   for (const Node& node : graph.nodes) names.reserve(node.name);
-  SpelledNodes decomposed;
+  DecomposedNodes decomposed;
   for (Node& node : std::exchange(graph.nodes, {})) {
     if (opset_as_it_stands(graph, node) <= opset) {
       graph.nodes.push_back(std::move(node));

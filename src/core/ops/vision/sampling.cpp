@@ -1,7 +1,7 @@
-// Sampling an image at computed points.
+// Sampling an image at computed points, or over regions of interest.
 
-#include "core/ops/common/expansions.h"
 #include "core/ops/vision/sampling.h"
+#include "core/ops/common/expansions.h"
 
 namespace skerry::ops {
 namespace {
@@ -18,8 +18,8 @@ Vars expand_grid_sampling(Expansion& io) {
   const bool narrow = is_float(io.dtype(0)) && io.dtype(0) != DType::f64;
   const DType wide = narrow && io.dtype(1) != DType::f64 ? DType::f32 : DType::f64;
   require(io.dtype(0) != DType::string, "sampling strings is not supported");
-  const Var y = emit(GridSample(io.node().attributes),
-                     {channels_to_last(cast(io[0], wide)), cast(io[1], wide)});
+  const Var y =
+      emit(GridSample(io.attributes), {channels_to_last(cast(io[0], wide)), cast(io[1], wide)});
   return {cast(channels_from_last(y), io.dtype(0))};
 }
 
@@ -27,7 +27,7 @@ Vars expand_grid_sampling(Expansion& io) {
 Vars expand_deform_conv(Expansion& io) {
   const Shape w = to_shape(io.dims(1, spatial_axes(io) + 2));
   const Ints kernel(w.begin() + 2, w.end());
-  Attributes a = io.node().attributes;
+  Attributes a = io.attributes;
   require(!a.has("kernel_shape") || a.ints("kernel_shape") == kernel,
           "'kernel_shape' is {}, which does not match the weights", a.ints("kernel_shape"));
   a.set({"kernel_shape", kernel});
@@ -38,6 +38,17 @@ Vars expand_deform_conv(Expansion& io) {
   return {call(Op::Conv,
                {channels_from_last(windows), reshape(channels_to_last(io[1]), filters), io[3]},
                {{"group", a.integer("group", 1)}})};
+}
+
+/// RoiAlign and MaxRoiPool.
+Vars expand_region_pool(Expansion& io) {
+  require(io.rank(0) == 4, "the input should have 4 axes");
+  Attributes a = io.attributes;
+  const std::string_view mode = "coordinate_transformation_mode";
+  if (io.node().opset < 16 && !a.has(mode)) a.set({mode, "output_half_pixel"});
+  const Vars inputs = {channels_to_last(io[0]), io[1], io[2]};
+  return {channels_from_last(io.node().op == Op::RoiAlign ? emit(RoiAlign(a), inputs)
+                                                          : emit(MaxRoiPool(a), inputs))};
 }
 
 }  // namespace
@@ -92,11 +103,22 @@ void DeformedWindows::infer(Inference& io) const {
   io.set(0, dtype, std::move(y));
 }
 
-Table warps_table() {
+RoiAlign::RoiAlign(const Attributes& a)
+    : RegionPool(a, {a.integer("output_height", 1), a.integer("output_width", 1)}),
+      averages(a.choice("mode", {"avg", "max"}) == 0),
+      half_pixel(a.choice("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) ==
+                 0),
+      ratio(a.integer("sampling_ratio", 0)) {
+  require(ratio <= largest_ratio, "'sampling_ratio' is {}; the limit is {}", ratio, largest_ratio);
+}
+
+Table sampling_table() {
   return {
       define<expand_grid_sampling>("GridSample", {2}, keeps_half),
       define<AffineGrid>("AffineGrid", {2}),
       define<expand_deform_conv>("DeformConv", {3, 5}),
+      define<expand_region_pool>("RoiAlign", {3}),
+      define<expand_region_pool>("MaxRoiPool", {2}),
   };
 }
 

@@ -1,11 +1,11 @@
-#include "core/onnx/onnx_graph.h"
+#include "core/onnx/graph_reader.h"
 
 #include <algorithm>
 #include <unordered_map>
 
 #include "core/graph/order.h"
-#include "core/onnx/onnx_tensor.h"
-#include "core/onnx/onnx_wire.h"
+#include "core/onnx/protobuf.h"
+#include "core/onnx/tensor_reader.h"
 
 namespace skerry::onnx {
 namespace {

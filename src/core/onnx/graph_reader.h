@@ -3,8 +3,8 @@
 #include <map>
 
 #include "core/graph/graph.h"
-#include "core/onnx/onnx_overridable.h"
-#include "core/onnx/onnx_storage.h"
+#include "core/onnx/overridable.h"
+#include "core/onnx/storage.h"
 
 namespace skerry::onnx {
 

@@ -1,10 +1,10 @@
-#include "core/onnx/onnx_origins.h"
+#include "core/onnx/origins.h"
 
 #include <algorithm>
 #include <ranges>
 
 #include "core/base/text.h"
-#include "core/onnx/onnx_wire.h"
+#include "core/onnx/protobuf.h"
 #include "core/platform/files/blob.h"
 
 namespace skerry {

@@ -1,13 +1,13 @@
-#include "core/onnx/writer/onnx_writer.h"
+#include "core/onnx/writer/writer.h"
 
 #include <algorithm>
 
 #include "core/graph/names.h"
 #include "core/graph/order.h"
-#include "core/onnx/onnx_opsets.h"
-#include "core/onnx/onnx_spelling.h"
-#include "core/onnx/onnx_wire.h"
-#include "core/onnx/writer/onnx_encode.h"
+#include "core/onnx/downgrade.h"
+#include "core/onnx/opsets.h"
+#include "core/onnx/protobuf.h"
+#include "core/onnx/writer/messages.h"
 
 namespace skerry {
 namespace {
@@ -107,7 +107,7 @@ class Writer {
   void write_graph(Message& message, Graph graph, const ModelInfo* declared,
                    std::span<const std::string> captures) {
     graph.updates.clear();
-    onnx::spell_for_opset(graph, opset_);
+    onnx::downgrade_to_opset(graph, opset_);
     prune(graph);
     Strings names(graph.values.size());
 

@@ -1,4 +1,4 @@
-#include "core/onnx/onnx_opsets.h"
+#include "core/onnx/opsets.h"
 
 #include <algorithm>
 #include <array>
@@ -51,6 +51,14 @@ constexpr auto additions = std::to_array<Change>({
     {29, " DequantizePacked Expm1 GeGLU GroupedMatMul Log1p LogCumSumExp Pack Unpack "
          "HammingWindow.alpha HammingWindow.beta MeanVarianceNormalization.epsilon "},
 });
+
+constexpr auto new_types = std::to_array<Change>({
+    {19, " float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz "},
+    {21, " uint4 int4 "},
+    {23, " float4_e2m1fn "},
+    {24, " float8_e8m0fnu "},
+    {25, " uint2 int2 "},
+});
 // clang-format on
 
 int opset_of(std::span<const Change> changes, std::string_view name) {
@@ -59,23 +67,6 @@ int opset_of(std::span<const Change> changes, std::string_view name) {
     if (names.find(word) != names.npos) return opset;
   }
   return 0;
-}
-
-/// The opset that added the type itself.
-int opset_of(DType dtype) {
-  switch (dtype) {
-    case DType::f8e4m3fn:
-    case DType::f8e4m3fnuz:
-    case DType::f8e5m2:
-    case DType::f8e5m2fnuz: return 19;
-    case DType::u4:
-    case DType::i4: return 21;
-    case DType::f4e2m1: return 23;
-    case DType::f8e8m0: return 24;
-    case DType::u2:
-    case DType::i2: return 25;
-    default: return 0;
-  }
 }
 
 /// The opset that let `op` take an older type.
@@ -133,7 +124,7 @@ int opset_as_it_stands(const Graph& graph, const Node& node) {
   for (const ValueIds* ids : {&node.inputs, &node.outputs}) {
     for (const ValueId id : *ids) {
       const DType dtype = id == no_value ? DType::undefined : graph.values[id].type.dtype;
-      opset = std::max({opset, opset_of(dtype), opset_of(node.op, dtype)});
+      opset = std::max({opset, opset_of(new_types, name_of(dtype)), opset_of(node.op, dtype)});
     }
   }
   return opset;

@@ -1,10 +1,10 @@
-#include "core/onnx/onnx_tensor.h"
+#include "core/onnx/tensor_reader.h"
 
 #include <algorithm>
 #include <charconv>
 
 #include "core/base/convert.h"
-#include "core/onnx/onnx_wire.h"
+#include "core/onnx/protobuf.h"
 #include "core/platform/files/blob.h"
 
 namespace skerry::onnx {

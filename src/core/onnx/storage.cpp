@@ -1,4 +1,4 @@
-#include "core/onnx/onnx_storage.h"
+#include "core/onnx/storage.h"
 
 #include <algorithm>
 
