@@ -132,3 +132,12 @@ def test_sgd_with_decay_and_clipping(momentum):
         velocity = momentum * velocity + by * 2 / np.linalg.norm(by) + 0.1 * w
         w = w - 0.1 * velocity
         np.testing.assert_allclose(learner.state()["w"], w, atol=1e-6)
+
+
+def test_a_moment_that_would_be_subnormal_is_zero_and_nan_stays():
+    by = np.tile(f32([1e-37, -1e-37, 1e-30, np.nan]), 9)
+    constants = {"w": np.zeros_like(by)}
+    learner = learner_of([helper.make_node("Identity", ["w"], ["y"])], {"by": by}, constants, ["w"])
+    learner.differentiate({"by": by})
+    _core.Optimizer(learner, False, momentum=0.9).step(1)
+    np.testing.assert_array_equal(learner.state()["w"], np.tile(f32([0, 0, -1e-30, np.nan]), 9))

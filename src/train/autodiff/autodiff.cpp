@@ -1,3 +1,9 @@
+// Reverse-mode automatic differentiation of a graph.
+//
+// The nodes are visited from last to first, and each operator's `gradient` appends ordinary nodes,
+// which are later fused and planned like all others. This must happen before any lowering, since
+// fused nodes have no gradients. The gradient of a broadcast operand is summed back to its shape.
+
 #include "train/autodiff/autodiff.h"
 
 #include <algorithm>
@@ -114,7 +120,8 @@ void seed_dropouts(Graph& graph, ValueId seed) {
   }
 }
 
-/// A ReLU does the same after a max pool as before it, on fewer values, and so does its gradient.
+/// Moves a ReLU behind the max pool that reads it. The result is the same, and both the ReLU and
+/// its gradient then work on fewer values.
 Vars pool_first(Rewriter& r, const Node& pool) {
   if (pool.op != Op::MaxPool || (pool.outputs.size() > 1 && r.uses(r.var(pool.output(1))) > 0))
     return {};
@@ -162,7 +169,8 @@ bool is_whole_in_training(const Node& composite) {
 
 void differentiate(Graph& graph, const Strings& parameters, const Backend& host) {
   require(!graph.outputs.empty(), "the model has no loss");
-  // What the loss does not read is about to go, so these are noted first.
+  // The parameters that the loss does not read are about to be pruned, so all shapes are noted
+  // first.
   std::map<std::string, Dims> shapes;
   for (const Value& value : graph.values) {
     if ((value.role == Role::state || value.role == Role::input) && value.type.dims)

@@ -182,6 +182,22 @@ def test_a_power_is_one_step_with_its_neighbours(power):
     assert len(steps_of(model, feeds)) == 1
 
 
+@pytest.mark.parametrize("size", [5, 1000, 1 << 20])
+def test_a_selection_between_two_bounds_drops_nan_and_the_bounds(isa, size):
+    x, g = np.resize(np.float32([0, 6, 3, np.nan, -1, np.inf, 1e-9]), size), noise(size)
+    nodes = [
+        make_node("Greater", ["x", "zero"], ["above"]),
+        make_node("Less", ["x", "six"], ["below"]),
+        make_node("And", ["above", "below"], ["inside"]),
+        make_node("Where", ["inside", "g", "zero"], ["y"]),
+        make_node("Neg", ["y"], ["negative"]),
+    ]
+    feeds, constants = {"x": x, "g": g}, {"zero": np.float32(0), "six": np.float32(6)}
+    for count, sign in [(4, 1), (5, -1)]:
+        [y] = load(make_model(nodes[:count], feeds, constants)).run([], feeds)
+        np.testing.assert_array_equal(y, sign * np.where((x > 0) & (x < 6), g, 0))
+
+
 def test_a_broadcast_value_and_a_shared_one_get_steps_of_their_own():
     feeds = {"x": noise(50, 40), "row": noise(40)}
     nodes = [

@@ -44,7 +44,7 @@ inline Vec sqrt(Vec x) { return _mm256_sqrt_ps(x); }
 
 }  // namespace skerry::cpu::avx2
 
-#include "backends/cpu/simd/bytes.h"
+#include "backends/cpu/isa/x86_dots.h"
 
 namespace skerry::cpu::avx2 {
 
@@ -90,24 +90,6 @@ class ByteTable {
  private:
   Bytes rows_[16];
 };
-
-// In assembly, since GCC 12 spills sums that pass through the intrinsics' types.
-inline Vec pair_dot(Vec x, Vec w, Vec sum) {
-  Vec products;
-  asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "=&x"(products) : "x"(x), "x"(w));
-  return sum;
-}
-
-// Two products add up in 16 bits, with saturation.
-constexpr int most_pair = 128;
-constexpr bool signed_quads = false;
-inline Vec quad_dot(Vec x, Vec w, Vec sum) {
-  Vec products;
-  asm("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
-      : "+x"(sum), "=&x"(products)
-      : "x"(x), "x"(w), "x"(Shorts{} + 1));
-  return sum;
-}
 
 #define SKERRY_DOT_ISA avx_vnni
 inline Vec extension_dot(Vec x, Vec w, Vec sum) {

@@ -72,7 +72,7 @@ inline void store_masked(void* p, V v, Index count) {
 
 }  // namespace skerry::cpu::avx512
 
-#include "backends/cpu/simd/bytes.h"
+#include "backends/cpu/isa/x86_dots.h"
 
 namespace skerry::cpu::avx512 {
 
@@ -114,24 +114,6 @@ class ByteTable {
 
   __m512i parts_[4];
 };
-
-// In assembly, since GCC 12 spills sums that pass through the intrinsics' types.
-inline Vec pair_dot(Vec x, Vec w, Vec sum) {
-  Vec products;
-  asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sum), "=&v"(products) : "v"(x), "v"(w));
-  return sum;
-}
-
-// Two products add up in 16 bits, with saturation.
-constexpr int most_pair = 128;
-constexpr bool signed_quads = false;
-inline Vec quad_dot(Vec x, Vec w, Vec sum) {
-  Vec products;
-  asm("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
-      : "+v"(sum), "=&v"(products)
-      : "v"(x), "v"(w), "v"(Shorts{} + 1));
-  return sum;
-}
 
 #define SKERRY_DOT_ISA avx512_vnni
 inline Vec extension_dot(Vec x, Vec w, Vec sum) {

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "core/base/math/combine.h"
-#include "core/ops/math/unary.h"
+#include "core/ops/common/unary.h"
 
 namespace skerry::ops {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "core/base/geometry/strides.h"
-#include "core/ops/math/unary.h"
+#include "core/ops/common/unary.h"
 
 namespace skerry::cpu {
 
