@@ -3,7 +3,6 @@
 #include "module.h"
 
 #include "core/onnx/writer/writer.h"
-#include "feeds.h"
 #include "tools/commands/files/model_files.h"
 #include "tools/commands/train/artifacts/files.h"
 #include "train/artifacts/artifact_generator.h"
@@ -12,7 +11,6 @@
 namespace skerry::python {
 namespace {
 
-using namespace nb::literals;
 using training::Module;
 using training::OptimizerSettings;
 
@@ -28,23 +26,10 @@ void save(const Checkpoint& checkpoint, nb::handle path, bool with_optimizer) {
   without_gil([&] { save_checkpoint(saved, file); });
 }
 
-nb::dict arrays(const std::vector<NamedTensor>& tensors) {
-  nb::dict result;
-  for (const auto& [name, tensor] : tensors)
-    result[text_to_python(name)] = tensor_to_python(tensor);
-  return result;
-}
-
-nb::dict properties(const Checkpoint& checkpoint) {
-  nb::dict result;
-  for (const auto& [name, value] : checkpoint.properties) {
-    const auto* text = std::get_if<std::string>(&value);
-    const auto* real = std::get_if<float>(&value);
-    result[text_to_python(name)] = text != nullptr   ? text_to_python(*text)
-                                   : real != nullptr ? nb::cast(*real)
-                                                     : nb::cast(std::get<Index>(value));
-  }
-  return result;
+nb::object property_to_python(const Checkpoint::Property& value) {
+  if (const auto* text = std::get_if<std::string>(&value)) return text_to_python(*text);
+  const auto* real = std::get_if<float>(&value);
+  return real != nullptr ? nb::cast(*real) : nb::cast(std::get<Index>(value));
 }
 
 void set_property(Checkpoint& checkpoint, nb::handle name, nb::handle value) {
@@ -72,12 +57,6 @@ nb::list step(Module& module, const nb::dict& feeds, bool training) {
 
 nb::list names(const std::vector<ValueInfo>& values) {
   return list_of(values, [](const ValueInfo& value) { return text_to_python(value.name); });
-}
-
-nb::dict gradients(const Module& module) {
-  std::vector<NamedTensor> tensors;
-  for (const training::Parameter& p : module.trainable()) tensors.push_back({p.name, p.gradient});
-  return arrays(tensors);
 }
 
 void export_model(const Module& module, nb::handle path, nb::handle outputs) {
@@ -119,9 +98,10 @@ void bind_artifacts(nb::module_& module) {
   nb::class_<Checkpoint>(module, "Checkpoint")
       .def("__init__", open_checkpoint, "path"_a)
       .def("save", save, "path"_a, "with_optimizer"_a)
-      .def("trainable", [](const Checkpoint& c) { return arrays(c.trainable); })
-      .def("frozen", [](const Checkpoint& c) { return arrays(c.frozen); })
-      .def("properties", properties)
+      .def("trainable", [](const Checkpoint& c) { return dict_of(c.trainable, tensor_to_python); })
+      .def("frozen", [](const Checkpoint& c) { return dict_of(c.frozen, tensor_to_python); })
+      .def("properties",
+           [](const Checkpoint& c) { return dict_of(c.properties, property_to_python); })
       .def("set_property", set_property, "name"_a, "value"_a)
       .def("updates", [](const Checkpoint& c) { return c.optimizer ? c.optimizer->step : 0; })
       .def("set_initial_rate",
@@ -147,7 +127,7 @@ void bind_artifacts(nb::module_& module) {
            [](const Module& m, bool training) { return names(m.info(training).outputs); })
       .def("parameters",
            [](const Module& m) { return list_of(m.parameter_names(), text_to_python); })
-      .def("gradients", gradients);
+      .def("gradients", [](const Module& m) { return gradients_to_python(m.trainable()); });
   module.def("generate_artifacts", generate, "model"_a, "is_path"_a, "options"_a, "sink"_a);
 }
 

@@ -2,8 +2,6 @@
 
 #include "module.h"
 
-#include "feeds.h"
-#include "options.h"
 #include "tools/commands/common/report.h"
 #include "tools/commands/compile/command.h"
 #include "tools/commands/eval/fit_scaling.h"
@@ -13,8 +11,6 @@
 
 namespace skerry::python {
 namespace {
-
-using namespace nb::literals;
 
 nb::object run_command(const nb::bytes& model, bool is_path, nb::handle name, const nb::dict& given,
                        nb::handle feeds, nb::handle sink) {
@@ -55,14 +51,7 @@ nb::dict find_scaling(const nb::bytes& model, const nb::dict& given, nb::handle 
   std::map<std::string, std::string> flags;
   without_gil(
       [&] { flags = fit_scaling({options, options.truth, options.labels}, most, progress); });
-  nb::dict result;
-  for (const auto& [name, text] : flags) result[text_to_python(name)] = text_to_python(text);
-  return result;
-}
-
-nb::bytes processor_config(const nb::bytes& model) {
-  const std::string path = find_processor_config(path_from_python(model));
-  return nb::bytes(path.data(), path.size());
+  return dict_of(flags, text_to_python);
 }
 
 void write_portable(const nb::bytes& model, bool is_path, const nb::bytes& output, bool optimize,
@@ -81,7 +70,9 @@ void bind_commands(nb::module_& module) {
   module.def("run_command", run_command, "model"_a, "is_path"_a, "command"_a, "options"_a,
              "feeds"_a.none(), "sink"_a);
   module.def("fit_scaling", find_scaling, "model"_a, "options"_a, "sink"_a);
-  module.def("processor_config", processor_config, "model"_a);
+  module.def("processor_config", [](nb::handle model) {
+    return nb::bytes(find_processor_config(path_from_python(model)).c_str());
+  });
   module.def("save_portable", write_portable, "model"_a, "is_path"_a, "output"_a, "optimize"_a,
              "external"_a);
 }

@@ -1,4 +1,4 @@
-#include "feeds.h"
+#include "module.h"
 
 #include "core/runtime/inputs.h"
 
@@ -29,8 +29,8 @@ nb::list run_on_feeds(const ModelInfo& info, const nb::list& names, const nb::di
 }
 
 nb::dict profile_to_python(const Profile& profile) {
-  nb::list steps;
-  for (const StepProfile& step : profile.steps) {
+  nb::dict result;
+  result["steps"] = list_of(profile.steps, [](const StepProfile& step) {
     nb::dict item;
     item["name"] = text_to_python(step.name);
     item["op"] = text_to_python(step.op);
@@ -39,10 +39,8 @@ nb::dict profile_to_python(const Profile& profile) {
     item["macs"] = step.macs;
     item["bytes"] = step.bytes;
     item["seconds"] = step.seconds;
-    steps.append(item);
-  }
-  nb::dict result;
-  result["steps"] = steps;
+    return item;
+  });
   result["arena_bytes"] = profile.arena_bytes;
   return result;
 }

@@ -59,4 +59,12 @@ nb::list list_of(const Items& items, Convert convert) {
   return list;
 }
 
+/// `items` are pairs of a name and what `convert` takes.
+template <class Items, class Convert>
+nb::dict dict_of(const Items& items, Convert convert) {
+  nb::dict dict;
+  for (const auto& [name, item] : items) dict[text_to_python(name)] = convert(item);
+  return dict;
+}
+
 }  // namespace skerry::python

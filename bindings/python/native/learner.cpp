@@ -2,15 +2,12 @@
 
 #include "module.h"
 
-#include "core/onnx/onnx.h"
-#include "feeds.h"
 #include "train/autodiff/autodiff.h"
 #include "train/optimizers/optimizer.h"
 
 namespace skerry::python {
 namespace {
 
-using namespace nb::literals;
 using training::Learner;
 using training::Optimizer;
 
@@ -37,13 +34,6 @@ nb::dict state(const Learner& learner) {
   return result;
 }
 
-nb::dict gradients_of(const Learner& learner) {
-  nb::dict result;
-  for (const training::Parameter& parameter : learner.parameters())
-    result[text_to_python(parameter.name)] = tensor_to_python(parameter.gradient);
-  return result;
-}
-
 void open_optimizer(Optimizer* place, const Learner& learner, bool adamw, float momentum,
                     float weight_decay, float max_gradient_norm) {
   using Kind = training::OptimizerSettings::Kind;
@@ -53,13 +43,20 @@ void open_optimizer(Optimizer* place, const Learner& learner, bool adamw, float 
 
 }  // namespace
 
+nb::dict gradients_to_python(std::span<const training::Parameter> parameters) {
+  nb::dict result;
+  for (const training::Parameter& parameter : parameters)
+    result[text_to_python(parameter.name)] = tensor_to_python(parameter.gradient);
+  return result;
+}
+
 void bind_learner(nb::module_& module) {
   nb::class_<Learner>(module, "Learner")
       .def("__init__", open_learner, "model"_a, "parameters"_a, "threads"_a)
       .def("differentiate", differentiate, "feeds"_a, "weight"_a = 1, "accumulates"_a = false,
            "seed"_a = 0)
       .def("state", state)
-      .def("gradients", gradients_of)
+      .def("gradients", [](const Learner& l) { return gradients_to_python(l.parameters()); })
       .def("profile", [](Learner& learner, const nb::dict& feeds) {
         Lenders lenders;
         return profile_to_python(learner.profile(inputs_of(learner.model().info, feeds, lenders)));

@@ -1,19 +1,14 @@
 // The private module `skerry._core`. skerry/_core.pyi describes it.
 #include <set>
 
-#include "arrays.h"
 #include "core/base/error.h"
 #include "core/ops/registry.h"
-#include "core/runtime/engine.h"
 #include "core/runtime/loaded_model.h"
-#include "feeds.h"
 #include "module.h"
 #include "skerry/session.h"
 
 namespace skerry::python {
 namespace {
-
-using namespace nb::literals;
 
 struct OpenModel {
   std::shared_ptr<const LoadedModel> loaded;
@@ -38,23 +33,16 @@ struct OpenModel {
   }
 };
 
-template <class Source>
-OpenModel open(const Source& source, int threads, bool optimize, bool bf16) {
+template <bool is_path>
+OpenModel open(const nb::bytes& given, int threads, bool optimize, bool bf16) {
   // The options read environment variables, which is safe only while the GIL is held.
   const EngineOptions options{.threads = threads,
                               .optimize = optimize,
                               .precision = bf16 ? Precision::bf16 : Precision::f32};
   OpenModel model;
+  const ModelSource source = source_of(given, is_path);
   without_gil([&] { model.loaded = std::make_shared<LoadedModel>(source, options); });
   return model;
-}
-
-OpenModel open_file(const nb::bytes& path, int threads, bool optimize, bool bf16) {
-  return open(std::filesystem::path(text_from_python(path, "the path")), threads, optimize, bf16);
-}
-
-OpenModel open_bytes(const nb::bytes& bytes, int threads, bool optimize, bool bf16) {
-  return open(std::as_bytes(std::span(bytes.c_str(), bytes.size())), threads, optimize, bf16);
 }
 
 nb::list run(const OpenModel& model, const nb::list& names, const nb::dict& feeds) {
@@ -80,23 +68,16 @@ nb::dict describe_value(const ValueInfo& value) {
 
 nb::dict describe_model(const OpenModel& model) {
   const ModelInfo& info = model.loaded->plain()->info();
-  nb::dict metadata;
-  for (const auto& [key, value] : info.metadata) {
-    metadata[text_to_python(key)] = text_to_python(value);
-  }
   nb::dict result;
   result["inputs"] = list_of(info.inputs, describe_value);
   result["overridable"] = list_of(model.loaded->overridable(), [](const OverridableInput& input) {
     return describe_value(input.info);
   });
   result["outputs"] = list_of(info.outputs, describe_value);
-  result["producer"] = text_to_python(info.producer);
-  result["graph_name"] = text_to_python(info.graph_name);
-  result["graph_description"] = text_to_python(info.graph_description);
-  result["domain"] = text_to_python(info.domain);
-  result["description"] = text_to_python(info.description);
-  result["version"] = info.version;
-  result["metadata"] = metadata;
+  result["metadata"] = nb::make_tuple(
+      text_to_python(info.producer), text_to_python(info.graph_name),
+      text_to_python(info.graph_description), text_to_python(info.domain),
+      text_to_python(info.description), info.version, dict_of(info.metadata, text_to_python));
   return result;
 }
 
@@ -117,12 +98,9 @@ nb::dict planning(const OpenModel& model) {
 }
 
 nb::dict operators() {
-  nb::dict result;
-  for (const auto& [family, table] : ops::families()) {
-    result[text_to_python(family)] =
-        list_of(table, [](const ops::Definition& op) { return text_to_python(op.name); });
-  }
-  return result;
+  return dict_of(ops::families(), [](const auto& table) {
+    return list_of(table, [](const ops::Definition& op) { return text_to_python(op.name); });
+  });
 }
 
 nb::object isa_name(Isa isa) { return text_to_python(name_of(isa)); }
@@ -155,8 +133,8 @@ void bind(nb::module_& module) {
       .def("isa", [](const OpenModel& m) { return isa_name(m.engine().isa()); })
       .def("weight_bytes", [](const OpenModel& m) { return m.engine().weight_bytes(); });
 
-  module.def("open_file", open_file, "path"_a, "threads"_a, "optimize"_a, "bf16"_a = false);
-  module.def("open_bytes", open_bytes, "model"_a, "threads"_a, "optimize"_a, "bf16"_a = false);
+  module.def("open_file", open<true>, "path"_a, "threads"_a, "optimize"_a, "bf16"_a = false);
+  module.def("open_bytes", open<false>, "model"_a, "threads"_a, "optimize"_a, "bf16"_a = false);
   module.def("operators", operators);
   module.def("supported_isas", [] { return list_of(supported_isas(), isa_name); });
   module.def("version", [] { return text_to_python(version()); });

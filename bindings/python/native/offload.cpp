@@ -3,8 +3,6 @@
 #include "module.h"
 
 #include "core/base/text.h"
-#include "feeds.h"
-#include "options.h"
 #include "quantize/model/network.h"
 #include "targets/offload/compiler/compiler.h"
 #include "targets/offload/compiler/split_model.h"
@@ -16,54 +14,35 @@
 namespace skerry::python {
 namespace {
 
-using namespace nb::literals;
-
 struct Split {
   std::shared_ptr<const offload::SplitModel> model;
 };
 
-struct Dump {
-  int subgraph = 0;
-  std::string layer;
-  Tensor numbers;
-  QuantParams quant;
-};
-
-nb::list dumps_to_python(const std::vector<Dump>& dumps) {
-  FileNames names;
-  return list_of(dumps, [&, position = 0](const Dump& dump) mutable {
-    const QuantParams& quant = dump.quant;
-    nb::dict item;
-    item["layer"] = text_to_python(dump.layer);
-    item["subgraph"] = dump.subgraph;
-    item["scale"] = quant.is_quantized() ? nb::object(nb::float_(quant.scale())) : nb::none();
-    item["zero"] = quant.zero_point();
-    item["file"] = text_to_python(names.claim(format("{:04}_{}", position++, dump.layer), ".npy"));
-    item["numbers"] = tensor_to_python(dump.numbers);
-    return item;
-  });
-}
-
-nb::dict run_split(const Split& split, const nb::list& names, const nb::dict& feeds,
-                   bool dumps_layers) {
+nb::tuple run_split(const Split& split, const nb::list& names, const nb::dict& feeds,
+                    bool dumps_layers) {
   offload::HostTimes times;
-  std::vector<Dump> dumps;
+  nb::list dumps;
+  FileNames files;
   offload::SplitModel::SubgraphObserver watcher;
   if (dumps_layers) {
     watcher = [&](int subgraph, const std::string& layer, const Tensor& numbers,
                   const QuantParams& quant) {
-      dumps.push_back({subgraph, layer, numbers.clone(), quant});
+      const nb::gil_scoped_acquire gil;
+      nb::dict item;
+      item["layer"] = text_to_python(layer);
+      item["subgraph"] = subgraph;
+      item["scale"] = quant.is_quantized() ? nb::object(nb::float_(quant.scale())) : nb::none();
+      item["zero"] = quant.zero_point();
+      item["file"] = text_to_python(files.claim(format("{:04}_{}", dumps.size(), layer), ".npy"));
+      item["numbers"] = tensor_to_python(numbers.clone());
+      dumps.append(item);
     };
   }
-  nb::dict result;
-  result["outputs"] = run_on_feeds(split.model->info(), names, feeds, [&](const Tensors& inputs) {
-    return split.model->run(inputs, times, watcher);
-  });
-  result["seconds"] = times.seconds;
-  result["copy_seconds"] = times.copy_seconds;
-  result["subgraph_seconds"] = list_of(times.subgraph_seconds, [](double x) { return x; });
-  result["dumps"] = dumps_to_python(dumps);
-  return result;
+  const nb::list outputs =
+      run_on_feeds(split.model->info(), names, feeds,
+                   [&](const Tensors& inputs) { return split.model->run(inputs, times, watcher); });
+  const nb::list parts = list_of(times.subgraph_seconds, [](double x) { return x; });
+  return nb::make_tuple(outputs, nb::make_tuple(times.seconds, times.copy_seconds, parts), dumps);
 }
 
 nb::object report(const Split& split) {

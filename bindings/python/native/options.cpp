@@ -1,12 +1,11 @@
-#include "options.h"
+// The schemas of the commands, for Python's keywords and for the lab.
 
 #include "module.h"
+
 #include "tools/commands/invocation.h"
 
 namespace skerry::python {
 namespace {
-
-using namespace nb::literals;
 
 nb::dict option_to_python(const Option& option) {
   const Field& field = option.field;

@@ -10,12 +10,6 @@ namespace skerry::python {
 namespace {
 
 namespace fs = std::filesystem;
-using namespace nb::literals;
-
-InputFiles inputs_from_python(nb::handle paths) {
-  return InputFiles(
-      [texts = texts_from_python(paths)] { return Paths(texts.begin(), texts.end()); });
-}
 
 OutputFolder folder_of_kind(const std::string& kind, const fs::path& path, InputFiles inputs) {
   if (kind == "compile") return compiled_folder(path, std::move(inputs));
@@ -25,9 +19,11 @@ OutputFolder folder_of_kind(const std::string& kind, const fs::path& path, Input
 }
 
 OutputFolder folder_from_python(nb::handle given) {
-  OutputFolder folder = folder_of_kind(text_from_python(given.attr("kind"), "the kind"),
-                                       path_from_python(given.attr("path").attr("__fspath__")()),
-                                       inputs_from_python(given.attr("inputs")));
+  const Strings inputs = texts_from_python(given.attr("inputs"));
+  OutputFolder folder =
+      folder_of_kind(text_from_python(given.attr("kind"), "the kind"),
+                     path_from_python(given.attr("path").attr("__fspath__")()),
+                     InputFiles([=] { return Paths(inputs.begin(), inputs.end()); }));
   EarlierFiles more;
   for (const auto& [key, known] : {std::pair("ours", Earlier::ours),
                                    {"unverified", Earlier::unverified},

@@ -10,7 +10,7 @@ from skerry._checks import StrPath, model_source
 from skerry._core import Error
 from skerry._keywords import are_paths, option_values, with_options
 from skerry._messages import Log
-from skerry._reporter import Reporter, Update
+from skerry._reporter import Update, reporting
 
 
 @with_options
@@ -83,15 +83,13 @@ def run_command(
 ) -> dict[str, Any]:
     """`keywords` are those of the command's function. `internal` are options that users lack."""
     given, feeds = dict(keywords), None
-    reporter = Reporter(given.pop("progress", None), log)
     has_samples = command == "quantize" or (command != "train" and given.get("samples") is not None)
     if has_samples and _is_stream(given["samples"]):
         feeds = _feeds(given.pop("samples"))
-    with reporter:
+    with reporting(given.pop("progress", None), log) as sink:
         values = option_values(command, given, **internal)
-        report = _core.run_command(*model_source(model), command, values, feeds, reporter)
-    result: dict[str, Any] = json.loads(report)
-    return result
+        report = _core.run_command(*model_source(model), command, values, feeds, sink)
+    return dict(json.loads(report))
 
 
 def _is_stream(samples: object) -> bool:

@@ -16,13 +16,7 @@ class ModelInfo(TypedDict):
     inputs: list[ValueInfo]
     overridable: list[ValueInfo]  # The inputs that have an initializer
     outputs: list[ValueInfo]
-    producer: str
-    graph_name: str
-    graph_description: str
-    domain: str
-    description: str
-    version: int
-    metadata: dict[str, str]
+    metadata: tuple[str, str, str, str, str, int, dict[str, str]]  # The fields of ModelMetadata
 
 @type_check_only
 class Step(TypedDict):
@@ -43,14 +37,6 @@ class Profile(TypedDict):
 class Planning(TypedDict):
     plans: int
     seconds: float
-
-@type_check_only
-class SplitRun(TypedDict):
-    outputs: list[Any]
-    seconds: float
-    copy_seconds: float
-    subgraph_seconds: list[float]
-    dumps: list[dict[str, Any]]  # layer, subgraph, scale, zero, file and numbers
 
 @type_check_only
 class Target(TypedDict):
@@ -108,8 +94,13 @@ class Model:
     def isa(self) -> str: ...
     def weight_bytes(self) -> int: ...
 
+_HostTimes: TypeAlias = tuple[float, float, list[float]]  # Seconds: in all, copying, each subgraph
+_SplitRun: TypeAlias = tuple[list[Any], _HostTimes, list[dict[str, Any]]]
+
 class Split:
-    def run(self, names: list[str], feeds: dict[str, Any], dumps_layers: bool) -> SplitRun: ...
+    def run(self, names: list[str], feeds: dict[str, Any], dumps_layers: bool) -> _SplitRun:
+        """The outputs, the times, and each dump's layer, subgraph, scale, zero, file, numbers."""
+
     def report(self) -> str:
         """What its plan holds, as in report.json."""
 
@@ -240,7 +231,7 @@ def spare_model(model: bytes, output: bytes) -> None:
 def fit_scaling(model: bytes, options: _Options, sink: object) -> dict[str, str]:
     """The flags of the usual scaling that fits labelled pictures; none if it is known already."""
 
-def processor_config(model: bytes) -> bytes:
+def processor_config(model: bytes, /) -> bytes:
     """The path of the model's `preprocessor_config.json`, or an empty one."""
 
 def options() -> dict[str, list[Option]]:

@@ -15,7 +15,7 @@ import numpy as np
 
 from skerry import _schema
 from skerry._checks import Names, StrPath, names, path_bytes
-from skerry._core import Error
+from skerry._errors import Error, as_error
 
 if TYPE_CHECKING:
     from skerry._core import Option, OptionValue
@@ -81,13 +81,11 @@ def _parameter(option: "Option") -> inspect.Parameter:
     annotation = _ANNOTATIONS.get(kind, Any)
     if kind == "choice":
         annotation = Literal[tuple(int(c) if c.isdigit() else c for c in option["choices"])]
-    default = (
-        json.loads(text) if text and kind in ("boolean", "integer", "number") else text or None
-    )
+    is_json = text and kind in ("boolean", "integer", "number")
     return inspect.Parameter(
         option["keyword"],
         inspect.Parameter.KEYWORD_ONLY,
-        default=default,
+        default=json.loads(text) if is_json else text or None,
         annotation=annotation if text or annotation is Any else annotation | None,
     )
 
@@ -124,7 +122,6 @@ def _data(data: object, what: str, key: str | None = None) -> "OptionValue":
     """A path, or an array that messages call `what`."""
     if isinstance(data, str | os.PathLike):
         return path_bytes(data, what), key, None
-    try:
+    problem = f"{what} must be a path or an array of numbers"
+    with as_error(problem, TypeError, ValueError, RuntimeError):
         return what, key, np.asarray(data)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise Error(f"{what} must be a path or an array of numbers: {error}") from None

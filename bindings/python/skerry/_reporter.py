@@ -1,10 +1,9 @@
 """Passes a command's progress, notes, warnings and errors on to its Python caller."""
 
+import contextlib
 import logging
 import re
-from collections.abc import Callable
-from types import TracebackType
-from typing import Self
+from collections.abc import Callable, Iterator
 
 from skerry import _messages, _schema
 from skerry._core import Error
@@ -13,28 +12,10 @@ from skerry._messages import Log
 Update = Callable[[str, int, int], object]
 
 
-class Reporter:
-    """The compiled module calls its methods. As a context, it adds keywords to an error's flags."""
-
-    def __init__(self, update: Update | None = None, log: Log | None = None) -> None:
-        self._update = update
+class _Reporter:
+    def __init__(self, update: Update | None, log: Log | None) -> None:
+        self.update = update if update is not None else (lambda *_: None)
         self._log = log or (lambda _: None)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        if isinstance(error, Error):
-            error.args = (_with_keywords(str(error)),)
-
-    def update(self, task: str, done: int, total: int) -> None:
-        if self._update is not None:
-            self._update(task, done, total)
 
     def note(self, text: str) -> None:
         self._log(text)
@@ -44,6 +25,16 @@ class Reporter:
         text = _with_keywords(text)
         self._log(f"warning: {text}")
         _messages.warn(text)
+
+
+@contextlib.contextmanager
+def reporting(update: Update | None = None, log: Log | None = None) -> Iterator[_Reporter]:
+    """Gives a sink for the compiled module, and adds keywords to the flags that an error names."""
+    try:
+        yield _Reporter(update, log)
+    except Error as error:
+        error.args = (_with_keywords(str(error)),)
+        raise
 
 
 def _with_keywords(text: str) -> str:

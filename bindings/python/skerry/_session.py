@@ -10,16 +10,12 @@ from typing import Any
 
 from skerry import _core
 from skerry._core import Error
-from skerry.compat.ort._options import (
-    RunOptions,
-    SessionOptions,
-    thread_count,
-    warn_of_unwritten_files,
-)
+from skerry._messages import warn
+from skerry.compat.ort._options import RunOptions, SessionOptions, thread_count
 from skerry.compat.ort._providers import COMPILING, CPU, ProviderOptions, Providers, choose_provider
 from skerry.compat.tidl._calibration import Calibration
 from skerry.compat.tidl._emulation import Emulation, host_counters, open_artifacts
-from skerry.compat.tidl._provider_options import read_options
+from skerry.compat.tidl._provider_options import ProviderSettings
 
 # ONNX's other names are NumPy's without the underscore.
 _ONNX_TYPE_NAMES = {
@@ -71,18 +67,23 @@ class InferenceSession:
                 "sess_options must be a skerry.SessionOptions or None, but got "
                 f"{type(sess_options).__module__}.{type(sess_options).__name__}"
             )
-        warn_of_unwritten_files(self._options)
+        # Two options promise a file, and whoever set them would look for it.
+        if self._options.enable_profiling:
+            warn("enable_profiling writes no file; use `skerry bench MODEL --profile`")
+        if self._options.optimized_model_filepath:
+            warn("optimized_model_filepath writes no file; Skerry optimizes a model at each load")
         self._provider, self._provider_options = choose_provider(providers, provider_options)
         self._calibration: Calibration | None = None
+        self._emulation: Emulation | None = None
         self._host_nanoseconds = 0
         if self._provider == CPU:
             self._model = _open(path_or_bytes, self._options)
-            self._emulation = Emulation.of(self._model)
+            self._emulation = Emulation(split) if (split := self._model.split()) else None
             return
-        settings = read_options(self._provider_options)
+        settings = ProviderSettings(self._provider_options)
         threads = thread_count(self._options)
         if self._provider == COMPILING:
-            self._model, self._emulation = _open(path_or_bytes, self._options), None
+            self._model = _open(path_or_bytes, self._options)
             self._calibration = Calibration(path_or_bytes, self._model, settings, threads)
         else:
             self._model, self._emulation = open_artifacts(path_or_bytes, settings, threads)
@@ -138,16 +139,7 @@ class InferenceSession:
 
     def get_modelmeta(self) -> ModelMetadata:
         """The model's producer, descriptions, version and metadata."""
-        info = self._model.info()
-        return ModelMetadata(
-            producer_name=info["producer"],
-            graph_name=info["graph_name"],
-            graph_description=info["graph_description"],
-            domain=info["domain"],
-            description=info["description"],
-            version=info["version"],
-            custom_metadata_map=info["metadata"],
-        )
+        return ModelMetadata(*self._model.info()["metadata"])
 
     def get_session_options(self) -> SessionOptions:
         """The options that the session was made with."""

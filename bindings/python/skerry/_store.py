@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from skerry._core import Error
+from skerry._errors import Error, as_error
 
 FORMAT_VERSION = 1
 RECORD = "record.json"
@@ -50,11 +50,10 @@ def entries(parent: Path) -> list[dict[str, Any]]:
 
 
 def read_json(file: Path) -> dict[str, Any]:
-    try:
+    advice = "restore it, or delete its folder"
+    with as_error(f"cannot read '{file}'", ValueError, KeyError, TypeError, advice=advice):
         record: dict[str, Any] = json.loads(file.read_bytes())
         is_newer = record["format_version"] > FORMAT_VERSION
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise Error(f"cannot read '{file}': {error}; restore it, or delete its folder") from None
     if is_newer:
         raise Error(f"'{file}' is from a newer Skerry; use that")
     return record

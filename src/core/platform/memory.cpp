@@ -7,11 +7,11 @@
 
 #include "core/base/shape.h"
 #include "core/base/text.h"
+#include "core/platform/files/system_files.h"
+#include "core/platform/process/process.h"
 
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
-#include "core/platform/files/system_files.h"
-#include "core/platform/process/process.h"
 #else
 #define ASAN_POISON_MEMORY_REGION(start, bytes)
 #define ASAN_UNPOISON_MEMORY_REGION(start, bytes)

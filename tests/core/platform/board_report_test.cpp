@@ -10,7 +10,7 @@
 #include "core/base/stopwatch.h"
 #include "core/platform/files/atomic_file.h"
 #include "core/platform/files/file.h"
-#include "core/platform/files/temporary_folder.h"
+#include "core/platform/files/paths.h"
 #include "tools/devices/ssh/mirror_prefix_filter.h"
 
 namespace skerry {

@@ -10,7 +10,7 @@ from skerry import _core
 from skerry._checks import StrPath
 from skerry._keywords import option_values
 from skerry._messages import Log
-from skerry._reporter import Reporter
+from skerry._reporter import reporting
 
 
 def copy_processor_config(model: StrPath, folder: Path) -> bool:
@@ -28,6 +28,6 @@ def fit_scaling(model: Path, keywords: Mapping[str, Any], log: Log) -> dict[str,
     if their scaling is known, or if they have no classes. Raises an error if none fits.
     """
     given = dict(keywords)
-    with Reporter(given.pop("progress", None), log) as reporter:
+    with reporting(given.pop("progress", None), log) as reporter:
         flags = _core.fit_scaling(os.fsencode(model), option_values("compile", given), reporter)
     return {name: True if text == "true" else text for name, text in flags.items()}

@@ -1,8 +1,9 @@
 """The flags of `skerry lab`."""
 
 import argparse
+from typing import Any, NoReturn
 
-from skerry.lab.base._parser import Parser
+from skerry._errors import UsageError
 from skerry.lab.queue._records import STATES
 
 _EXAMPLES = """Examples:
@@ -13,8 +14,30 @@ _EXAMPLES = """Examples:
 
 `skerry lab COMMAND --help` lists the flags of a command."""
 
+_SWEEP_FILE = """A sweep file, in TOML, JSON or YAML:
+  models = ["small.onnx", "large.onnx"]
+  data = "test_x.npy"
+  truth = "test_y.npy"
+  samples = "calibration.npy"
+  precisions = ["fp32", "int8"]
+  targets = ["none", "cortex-m4"]
+  devices = ["local", "qemu"]"""
+
+
+class Parser(argparse.ArgumentParser):
+    """Words its errors as the program does."""
+
+    def __init__(self, **options: Any) -> None:
+        formatter = argparse.RawDescriptionHelpFormatter
+        super().__init__(**options, allow_abbrev=False, formatter_class=formatter)
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}\nSee `{self.prog} --help`.")
+
 
 def parse(words: list[str]) -> argparse.Namespace:
+    if words[:1] == ["sweep"]:
+        return _sweep_parser().parse_args(words[1:], argparse.Namespace(action="sweep"))
     about = "Queue commands as jobs for boards and clusters, and follow them"
     parser = Parser(prog="skerry lab", description=about, epilog=_EXAMPLES)
     actions = parser.add_subparsers(dest="action", required=True, metavar="COMMAND")
@@ -44,12 +67,22 @@ def parse(words: list[str]) -> argparse.Namespace:
     fetch.add_argument("-o", "--output", metavar="DIR", required=True, help="The folder for them")
     fetch.add_argument("--overwrite", action="store_true", help="Replace files with other contents")
     _add_device_actions(add("devices", "List, add or remove named devices", has_json=True))
-    add("sweep", "Run the jobs of a sweep file, and compare them")  # It parses its own flags
+    add("sweep", "Run the jobs of a sweep file, and compare them")  # Only for the help
 
     given = parser.parse_args(words)
     if given.action in ("submit", "run") and given.command[:1] == ["--"]:
         del given.command[0]
     return given
+
+
+def _sweep_parser() -> Parser:
+    about = "Run the jobs of a sweep file, and compare them. A second run skips what is done"
+    parser = Parser(prog="skerry lab sweep", description=about, epilog=_SWEEP_FILE)
+    parser.add_argument("file", metavar="FILE", help="As below")
+    parser.add_argument("-o", "--output", metavar="DIR", help="Default: NAME-results, beside FILE")
+    parser.add_argument("--ray", metavar="ADDRESS", help="Run the jobs on this Ray cluster")
+    parser.add_argument("--json", action="store_true", help="Print JSON in place of the table")
+    return parser
 
 
 def _add_job_flags(parser: Parser) -> None:

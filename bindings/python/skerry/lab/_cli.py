@@ -15,26 +15,24 @@ from pathlib import Path
 from typing import NoReturn
 
 from skerry import _store
-from skerry._core import Error
+from skerry._errors import Error, UsageError, as_error
 from skerry._messages import printable, table
+from skerry.lab import Job, Lab
 from skerry.lab._arguments import parse
-from skerry.lab._lab import Lab
-from skerry.lab._run_job import run_job
+from skerry.lab._run_job import DeliveryError, run_job
 from skerry.lab.base._background import StopSignals
-from skerry.lab.base._errors import DeliveryError, UsageError, as_error
 from skerry.lab.base._secrets import redact
 from skerry.lab.job._command import Command
 from skerry.lab.job._outputs import FILES, RESULT
 from skerry.lab.job._precheck import require_runnable
 from skerry.lab.job._task import make_task
-from skerry.lab.queue._records import Job
-from skerry.lab.sweep import _sweep
+from skerry.lab.sweep._table import table_text
 
 
 def main(words: list[str]) -> int:
     """Gives the exit status."""
     try:
-        status = _dispatch(words)
+        status = _dispatch(parse(words))
         sys.stdout.flush()
         return status
     except BrokenPipeError:  # The reader has all that it wanted
@@ -54,20 +52,28 @@ def say(text: str) -> None:
     print(printable(redact(text)), file=sys.stderr, flush=True)
 
 
-def _dispatch(words: list[str]) -> int:
-    if words[:1] == ["sweep"]:
-        return _sweep.main(Lab(), words[1:])
-    given = parse(words)
+def _dispatch(given: Namespace) -> int:
     if given.action == "run":
         _run(given)
-    else:
-        _ACTIONS[given.action](Lab(), given)
+        return 0
+    lab = Lab()
+    match given.action:
+        case "submit":
+            options = {key: getattr(given, key) for key in ("device", "output", "ray", "name")}
+            print(lab.submit(given.command, **options))
+        case "logs":
+            for line in lab.logs(given.id, given.follow):
+                print(line, flush=given.follow)
+        case "cancel":
+            if (job := lab.cancel(given.id)).state != "cancelled":
+                say(f"note: job {job.id} had already ended, as {job.state}")
+        case "sweep":
+            report = lab.sweep(given.file, given.output, ray=given.ray)
+            print(json.dumps(report) if given.json else table_text(report["rows"]))
+            return int(any(row["error"] for row in report["rows"]))
+        case action:
+            _ACTIONS[action](lab, given)
     return 0
-
-
-def _submit(lab: Lab, given: Namespace) -> None:
-    options = {key: getattr(given, key) for key in ("device", "output", "ray", "name")}
-    print(lab.submit(given.command, **options))
 
 
 def _status(lab: Lab, given: Namespace) -> None:
@@ -91,11 +97,6 @@ def _list(lab: Lab, given: Namespace) -> None:
     print(table([("Id", "State", "Device", "Submitted (UTC)", "Job"), *map(row, jobs)]))
 
 
-def _logs(lab: Lab, given: Namespace) -> None:
-    for line in lab.logs(given.id, given.follow):
-        print(line, flush=given.follow)
-
-
 def _wait(lab: Lab, given: Namespace) -> None:
     job = lab.wait(given.id, given.timeout)
     if given.json:
@@ -104,14 +105,8 @@ def _wait(lab: Lab, given: Namespace) -> None:
         raise Error(f"job {job.id} " + (f"failed: {job.error}" if job.error else "was cancelled"))
 
 
-def _cancel(lab: Lab, given: Namespace) -> None:
-    if (job := lab.cancel(given.id)).state != "cancelled":
-        say(f"note: job {job.id} had already ended, as {job.state}")
-
-
 def _fetch(lab: Lab, given: Namespace) -> None:
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         lab.fetch(given.id, given.output, overwrite=given.overwrite)
     for warning in caught:
         say(f"warning: {warning.message}")
@@ -170,13 +165,4 @@ def _die_by(number: int) -> NoReturn:
     sys.exit(128 + number)  # A container's first process cannot kill itself
 
 
-_ACTIONS = {
-    "submit": _submit,
-    "status": _status,
-    "list": _list,
-    "logs": _logs,
-    "wait": _wait,
-    "cancel": _cancel,
-    "fetch": _fetch,
-    "devices": _devices,
-}
+_ACTIONS = {"status": _status, "list": _list, "wait": _wait, "fetch": _fetch, "devices": _devices}

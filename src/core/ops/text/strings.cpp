@@ -4,7 +4,6 @@
 #include <set>
 
 #include "core/base/text.h"
-#include "core/encoding/unicode.h"
 #include "core/ops/eager.h"
 #include "core/ops/table.h"
 #include "core/platform/characters.h"

@@ -67,23 +67,13 @@ class ThrottleWatch {
  public:
   explicit ThrottleWatch(std::filesystem::path file) : file_(std::move(file)) {
     sample();
-    poller_ = std::thread([this] {
+    poller_ = std::jthread([this](const std::stop_token& stop) {
       std::unique_lock lock(mutex_);
-      while (!ending_.wait_for(lock, throttle_period, [this] { return is_ending_; })) sample();
+      std::condition_variable_any pause;
+      while (!pause.wait_for(lock, stop, throttle_period, [&] { return stop.stop_requested(); }))
+        sample();
     });
   }
-
-  ~ThrottleWatch() {
-    {
-      const std::lock_guard lock(mutex_);
-      is_ending_ = true;
-    }
-    ending_.notify_one();
-    poller_.join();
-  }
-
-  ThrottleWatch(const ThrottleWatch&) = delete;
-  ThrottleWatch& operator=(const ThrottleWatch&) = delete;
 
   /// Whether the CPU has been throttled since construction. Nothing if the flags cannot tell.
   std::optional<bool> throttled() {
@@ -105,10 +95,8 @@ class ThrottleWatch {
   std::filesystem::path file_;
   std::optional<unsigned long> from_before_;  ///< Remembered flags that have not been cleared yet
   bool has_throttled_ = false;
-  bool is_ending_ = false;
   std::mutex mutex_;
-  std::condition_variable ending_;
-  std::thread poller_;
+  std::jthread poller_;  ///< Last, so that it stops before the members that it reads go
 };
 
 BoardMonitor::BoardMonitor(std::string device, fs::path root) : root_(std::move(root)) {

@@ -5,6 +5,10 @@
 #include <sys/xattr.h>
 
 #include <array>
+#include <cstdlib>
+
+#include "core/base/error.h"
+#include "core/platform/files/file.h"
 
 namespace skerry {
 
@@ -37,6 +41,22 @@ std::string extended_attribute(const fs::path& path, const char* name) {
 
 void set_extended_attribute(const fs::path& path, const char* name, std::string_view value) {
   lsetxattr(path.c_str(), name, value.data(), value.size(), 0);
+}
+
+TemporaryFolder::TemporaryFolder() {
+  const char* chosen = std::getenv("TMPDIR");
+  const fs::path parent = chosen != nullptr && *chosen != 0 ? chosen : "/tmp";
+  std::string name = absolute(parent) / "skerry-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) {
+    const std::string cause = last_error();
+    fail("cannot make a folder in '{}': {}; set TMPDIR to another", parent.string(), cause);
+  }
+  path_ = name;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  remove_all(path_, ignored);
 }
 
 }  // namespace skerry

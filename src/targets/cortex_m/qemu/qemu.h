@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "core/platform/files/temporary_folder.h"
+#include "core/platform/files/paths.h"
 #include "targets/cortex_m/compiler/plan/emulator.h"
 
 namespace skerry::qemu {

@@ -6,7 +6,7 @@
 
 #include "core/base/dtype.h"
 #include "core/base/interrupt.h"
-#include "core/encoding/unicode.h"
+#include "core/platform/characters.h"
 
 namespace skerry {
 namespace {

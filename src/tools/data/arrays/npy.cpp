@@ -5,7 +5,7 @@
 #include <charconv>
 
 #include "core/base/convert.h"
-#include "core/encoding/unicode.h"
+#include "core/platform/characters.h"
 #include "core/platform/files/atomic_file.h"
 
 namespace skerry {

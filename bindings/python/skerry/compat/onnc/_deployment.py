@@ -6,7 +6,7 @@ from typing import Any
 
 from skerry import _store
 from skerry._checks import StrPath
-from skerry._core import Error
+from skerry._errors import Error, as_error
 from skerry._folders import Folder, is_hidden
 
 LOG = "log.txt"
@@ -46,7 +46,7 @@ class Deployment:
     def deploy(self, target: StrPath) -> "Deployment":
         """Copies the folder. It may replace an earlier compilation, but never a user's edits."""
         target = Path(target)
-        try:
+        with as_error(f"cannot copy '{self.base_path}'"):
             sources = [f for f in self.base_path.iterdir() if f.name not in self._excluded]
             files = {
                 str(file.relative_to(self.base_path)): file
@@ -58,8 +58,6 @@ class Deployment:
             # Skerry 0.1 kept no record of the log that it saved.
             log = [LOG] if LOG in files and (target / "plan.json").exists() else []
             Folder(target, "compile", unverified=log).write(files)
-        except OSError as error:
-            raise Error(f"cannot copy '{self.base_path}': {error}") from None
         copy = Deployment(target)
         copy._excluded = {*os.listdir(target)} - files.keys()
         return copy

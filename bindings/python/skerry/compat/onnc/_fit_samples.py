@@ -121,10 +121,8 @@ def _rows(array: Any, spec: TensorSpec, notes: set[str]) -> Any:
     axes = len(wanted) - 1
     if axes in (2, 3) and wanted[0] == 1 and array.ndim >= axes:
         rows = array.reshape(-1, 1, *array.shape[-axes:])
-        for moved, where in (
-            (np.moveaxis(rows, -1, 2), "first"),
-            (np.moveaxis(rows, 2, -1), "last"),
-        ):
+        for where, move in (("first", (-1, 2)), ("last", (2, -1))):
+            moved = np.moveaxis(rows, *move)
             if _fits(moved.shape[1:], wanted):
                 notes.add(f"The samples of '{spec.name}' were transposed to channels {where}")
                 return moved
@@ -148,7 +146,6 @@ def _cast(samples: Any, dtype: str, name: str) -> Any:
 
 
 def _save_images(images: list[Any], folder: Path) -> None:
-    folder.mkdir()
     for number, image in enumerate(images):
         plain = image if image.mode in ("L", "RGB", "I;16") else image.convert("RGB")
         plain.save(folder / f"{number:07}.png", compress_level=1)
@@ -164,10 +161,11 @@ def save_samples(
     files: dict[str, str] = {}
     counts: set[int] = set()
     for position, spec in enumerate(inputs):
+        files[spec.name] = f"input{position}"
+        (place := folder / files[spec.name]).mkdir()
         column = [part[position] for part in parts]
         if all(comes_from(x, "PIL") for x in column):
-            files[spec.name] = f"input{position}"
-            _save_images(column, folder / files[spec.name])
+            _save_images(column, place)
             _save_classes(items, len(inputs), [1] * len(column), most, folder)
             counts.add(len(column))
             continue
@@ -196,10 +194,8 @@ def save_samples(
             _save_classes(items, len(inputs), [len(batch) for batch in batches], most, folder)
         else:
             log(f"The values of '{spec.name}' span {array.min():.4g} to {array.max():.4g}")
-        files[spec.name] = f"input{position}"
-        (folder / files[spec.name]).mkdir()
         for number, row in enumerate(array):
-            np.save(folder / files[spec.name] / f"{number:07}.npy", row)
+            np.save(place / f"{number:07}.npy", row)
     if len(counts) > 1:
         raise Error(f"the inputs have unequal numbers of samples: {sorted(counts)}")
     count = counts.pop()

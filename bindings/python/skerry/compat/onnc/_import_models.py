@@ -17,14 +17,9 @@ from skerry._core import Error
 from skerry.compat.onnc._check_trace import check_trace
 from skerry.compat.onnc._project_types import ModelFormat, TensorSpec, open_sizes
 
+_KERAS = (ModelFormat.KERAS_MODEL, ModelFormat.TF_KERAS_MODEL, ModelFormat.H5)
 # Their exporters cannot be told which outputs to give.
-_KEEP_THEIR_OUTPUTS = (
-    ModelFormat.KERAS_MODEL,
-    ModelFormat.TF_KERAS_MODEL,
-    ModelFormat.H5,
-    ModelFormat.SAVED_MODEL,
-    ModelFormat.TFLITE,
-)
+_KEEP_THEIR_OUTPUTS = (*_KERAS, ModelFormat.SAVED_MODEL, ModelFormat.TFLITE)
 
 
 @dataclass
@@ -292,9 +287,7 @@ _EXPORTERS = {
     ModelFormat.PT_NN_MODULE: _from_torch,
     ModelFormat.PTH: _from_torch,
     ModelFormat.TORCH_TRACED: _from_torch,
-    ModelFormat.KERAS_MODEL: _from_keras,
-    ModelFormat.TF_KERAS_MODEL: _from_keras,
-    ModelFormat.H5: _from_keras,
+    **dict.fromkeys(_KERAS, _from_keras),
     ModelFormat.SAVED_MODEL: _from_saved_model,
     ModelFormat.PB: _from_frozen_graph,
     ModelFormat.GRAPHDEF: _from_frozen_graph,

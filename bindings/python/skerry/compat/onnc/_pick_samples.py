@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from skerry._core import Error
+from skerry._errors import Error, as_error
 from skerry._messages import Log
 from skerry.compat.onnc._import_models import comes_from
 from skerry.compat.onnc._project_types import DatasetFormat
@@ -41,10 +41,8 @@ def load_arrays(samples: Any, kind: DatasetFormat) -> Any:
 
 
 def _load(path: Path) -> Any:
-    try:
+    with as_error(f"cannot read '{path}' as arrays of numbers", ValueError, EOFError):
         return np.load(path, mmap_mode="r", allow_pickle=False)
-    except (OSError, ValueError, EOFError) as error:
-        raise Error(f"cannot read '{path}' as arrays of numbers: {error}") from None
 
 
 class _Files:

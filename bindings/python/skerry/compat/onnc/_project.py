@@ -16,17 +16,12 @@ from skerry._commands import run_command
 from skerry._core import Error
 from skerry._messages import table
 from skerry.compat._pictures import copy_processor_config, fit_scaling
+from skerry.compat.onnc import _project_types
 from skerry.compat.onnc._deployment import LOG, SIZES, Deployment
 from skerry.compat.onnc._fit_samples import CLASSES, input_like, save_samples
 from skerry.compat.onnc._import_models import ExportRequest, detect_format, export
 from skerry.compat.onnc._pick_samples import load_arrays, pick
-from skerry.compat.onnc._project_types import (
-    DatasetFormat,
-    ModelFormat,
-    TensorSpec,
-    open_sizes,
-    specs_of,
-)
+from skerry.compat.onnc._project_types import DatasetFormat, ModelFormat, TensorSpec
 
 
 def login(*_args: object, **_keywords: object) -> None:
@@ -88,8 +83,8 @@ class Project:
                 "the samples must lie along axis 0; move that axis there, as np.moveaxis does"
             )
         most = whole(max_samples, "max_samples", 1)
-        given = specs_of(model_inputs, "model_inputs")
-        outputs = specs_of(model_outputs, "model_outputs")
+        given = _project_types.specs_of(model_inputs, "model_inputs")
+        outputs = _project_types.specs_of(model_outputs, "model_outputs")
         detected = detect_format(model)
         kind = detected if model_format == ModelFormat.NON_SPECIFIED else model_format
         log = _Log()
@@ -150,9 +145,8 @@ class Project:
             log(report["verdict_text"])
             log(f"Compiled for {SIZES.format_map(report)}")
             (folder / LOG).write_text("".join(f"{line}\n" for line in log), "utf-8", "replace")
-            outputs = report.get("emulated_outputs") or (report["quantization"] or {}).get(
-                "outputs"
-            )
+            quantization = report["quantization"] or {}
+            outputs = report.get("emulated_outputs") or quantization.get("outputs")
             ratios = [output["snr_db"] for output in outputs or ()]
             record |= {
                 "created": datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
@@ -214,7 +208,7 @@ def _inputs_of(model: Path, given: list[TensorSpec], log: _Log) -> list[TensorSp
     inputs = []
     for value in found:
         name, dtype = value["name"], value["dtype"]
-        shape = None if value["shape"] is None else open_sizes(value["shape"])
+        shape = None if value["shape"] is None else _project_types.open_sizes(value["shape"])
         if (spec := by_name.get(name)) and spec.shape:
             shape = spec.shape
         if spec and spec.dtype and spec.dtype != dtype:

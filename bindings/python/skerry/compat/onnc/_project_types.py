@@ -107,11 +107,8 @@ def _is_one_tensor(items: Sequence[Any]) -> bool:
 
 def _spec(item: Any, what: str) -> TensorSpec:
     try:
-        tensor = (
-            item
-            if isinstance(item, Tensor)
-            else Tensor(*([item] if isinstance(item, str) else item))
-        )
+        parts = [item] if isinstance(item, str) else item
+        tensor = item if isinstance(item, Tensor) else Tensor(*parts)
         if not isinstance(tensor.name, str) or isinstance(tensor.shape, str):
             raise TypeError
         shape = None if tensor.shape is None else open_sizes(tensor.shape)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 
 from skerry._core import Error
-from skerry._messages import warn
 
 
 class GraphOptimizationLevel(IntEnum):
@@ -108,11 +107,3 @@ def thread_count(options: SessionOptions) -> int:
         ) from None
     # The engine refuses too many threads, if the number fits its type.
     return max(0, min(threads, 2**31 - 1))
-
-
-def warn_of_unwritten_files(options: SessionOptions) -> None:
-    """Two options promise a file, and whoever set them would look for it."""
-    if options.enable_profiling:
-        warn("enable_profiling writes no file; use `skerry bench MODEL --profile`")
-    if options.optimized_model_filepath:
-        warn("optimized_model_filepath writes no file; Skerry optimizes a model at each load")

@@ -93,10 +93,8 @@ def quantize_static(
         deviations.append("quant_format is QOperator, but the model is written as QDQ")
     if calibration_cache_path is not None:
         deviations.append("calibration_cache_path is neither read nor written")
-    operators = None
-    if op_types_to_quantize:
-        asked = names(op_types_to_quantize, "op_types_to_quantize")
-        operators = [operator_named(op, "op_types_to_quantize") for op in asked]
+    asked = names(op_types_to_quantize or (), "op_types_to_quantize")
+    operators = [operator_named(op, "op_types_to_quantize") for op in asked]
     for text in deviations:
         warn(text)
 
@@ -110,7 +108,7 @@ def quantize_static(
         "per_channel": per_channel,
         "weight_bits": 8 - spare,
         "wide_weight_bits": weight_bits - spare,
-        "operators": operators,
+        "operators": operators if op_types_to_quantize else None,
         "deny_nodes": names(nodes_to_exclude or (), "nodes_to_exclude"),
     }
     run_command(
@@ -126,11 +124,9 @@ def quantize_static(
 
 
 def _bits(kind: QuantType) -> int:
-    if kind in (QuantType.QInt8, QuantType.QUInt8):
-        return 8
-    if kind in (QuantType.QInt16, QuantType.QUInt16):
-        return 16
-    raise Error(f"{kind} is not supported; use an integer type of 8 or 16 bits")
+    if kind not in (QuantType.QInt8, QuantType.QUInt8, QuantType.QInt16, QuantType.QUInt16):
+        raise Error(f"{kind} is not supported; use an integer type of 8 or 16 bits")
+    return 8 if kind.name.endswith("8") else 16
 
 
 def _check_extra_options(options: Mapping[str, Any]) -> list[str]:

@@ -46,17 +46,12 @@ class Module:
         self._state = state
         self._optimizer: _core.OptimizerGraph | None = None
         training = path_bytes(train_model_uri, "the training model")
-        evaluation = (
-            None if eval_model_uri is None else path_bytes(eval_model_uri, "the eval model")
-        )
+        has_eval = eval_model_uri is not None
+        evaluation = path_bytes(eval_model_uri, "the eval model") if has_eval else None
         self._graph_files = [os.path.abspath(path) for path in (training, evaluation) if path]
         with state._lock:
-            self._module = _core.Module(
-                training,
-                evaluation,
-                state._checkpoint,
-                thread_count(session_options or SessionOptions()),
-            )
+            threads = thread_count(session_options or SessionOptions())
+            self._module = _core.Module(training, evaluation, state._checkpoint, threads)
             self._frozen_writes = state._frozen_writes
             state._look_up_arrays()
             state._gradients = self._module.gradients

@@ -8,7 +8,7 @@ from typing import Any
 from skerry import _core
 from skerry._checks import StrPath, member, model_source, names, path_bytes
 from skerry._core import Error
-from skerry._reporter import Reporter
+from skerry._reporter import reporting
 
 _ADVICE = (
     ". Skerry has no onnxblock: for another loss, make it the model's first output; for other "
@@ -75,7 +75,7 @@ def generate_artifacts(
         "nominal": bool(nominal_checkpoint),
         "stem": stem,
     }
-    with Reporter() as reporter:
+    with reporting() as reporter:
         _core.generate_artifacts(*model_source(model), options, reporter)
 
 

@@ -16,12 +16,15 @@ from numpy.typing import NDArray
 from skerry import _core
 from skerry._arrays import dtype_named
 from skerry._commands import run_command
-from skerry._core import Error
+from skerry._errors import Error, as_error
 from skerry._folders import Folder
 from skerry._messages import warn
-from skerry.compat.tidl import _layer_lists, _unfinished
+from skerry.compat.tidl import _unfinished
 from skerry.compat.tidl._emulation import Emulation, onnx_source, open_folder
+from skerry.compat.tidl._layer_lists import resolve_lists
 from skerry.compat.tidl._provider_options import ProviderSettings
+
+_CANNOT_KEEP = "cannot set the frames aside in artifacts_folder"
 
 
 class _Frames:
@@ -52,15 +55,14 @@ class _Frames:
     def __iter__(self) -> Iterator[dict[str, NDArray[Any]]]:
         self._file.seek(0)
         for _ in range(self.count):
-            yield {
-                name: self._read(shape, self._dtypes[name]) for name, shape in self.shapes.items()
-            }
+            yield {name: self._read(name) for name in self.shapes}
 
     def close(self) -> None:
         with contextlib.suppress(OSError):
             self._file.close()
 
-    def _read(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    def _read(self, name: str) -> NDArray[Any]:
+        shape, dtype = self.shapes[name], self._dtypes[name]
         data = self._file.read(math.prod(shape) * dtype.itemsize)
         return np.frombuffer(data, dtype).reshape(shape)
 
@@ -83,16 +85,14 @@ class Calibration:
             warn("prequantized_model is set, but the model is in float; calibrating it")
         # Where the model tells its shapes, a wrong name is refused before the folder is touched.
         shapes = _fixed_shapes(inputs)
-        self._lists: dict[str, Any] | None = (
-            None if shapes is None else _layer_lists.resolve(self._source, settings, shapes)
-        )
+        self._lists = None if shapes is None else resolve_lists(self._source, settings, shapes)
         self._calibrates = settings.bits != 32 and not is_quantized
         # Without calibration, a frame is needed only for its shapes.
         self._promised = settings.frames if self._calibrates else 1
 
         Folder(settings.folder, "compile").check(["plan.json", "report.json", "model.qdq.onnx"])
         _unfinished.mark(settings.folder, 0, self._promised)
-        with _writing_frames():
+        with as_error(_CANNOT_KEEP):
             self._frames = _Frames(settings.folder, dtypes)
         self._finalizer = weakref.finalize(
             self, _give_up, self._frames, self._promised, settings.folder
@@ -106,12 +106,12 @@ class Calibration:
         with self._lock:
             if not self._finalizer.alive:
                 return None
-            with _writing_frames():
+            with as_error(_CANNOT_KEEP):
                 self._frames.add(feed)
             folder = self._settings.folder
             try:
                 if self._lists is None:
-                    self._lists = _layer_lists.resolve(self._source, self._settings, self._shapes())
+                    self._lists = resolve_lists(self._source, self._settings, self._shapes())
                 if self._frames.count < self._promised:
                     _unfinished.mark(folder, self._frames.count, self._promised)
                     return None
@@ -130,7 +130,8 @@ class Calibration:
 
     def _compile(self) -> None:
         settings = self._settings
-        options: dict[str, Any] = (self._lists or {}) | {
+        options: dict[str, Any] = {
+            **(self._lists or {}),
             "target": settings.target,
             "output": settings.folder,
             "bits": 8 if settings.bits == 32 else settings.bits,
@@ -168,14 +169,6 @@ def _fixed_shapes(inputs: "list[_core.ValueInfo]") -> dict[str, list[int]] | Non
     if any(s is None or not all(isinstance(n, int) and n >= 0 for n in s) for s in shapes.values()):
         return None
     return {name: shape for name, shape in shapes.items() if shape}
-
-
-@contextlib.contextmanager
-def _writing_frames() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise Error(f"cannot set the frames aside in artifacts_folder: {error}") from None
 
 
 def _give_up(frames: _Frames, promised: int, folder: Path) -> None:

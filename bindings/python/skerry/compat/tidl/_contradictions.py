@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from skerry.compat.tidl._layer_lists import LayerNames
+from skerry.compat.tidl._layer_lists import LayerNames, Lists
 from skerry.compat.tidl._provider_options import ProviderSettings
 
 
@@ -15,7 +15,7 @@ def find(
     parts = [part for part in analysis["subgraphs"] if part["device"] != "cpu"]
     layers = [x for x in analysis["layers"] if analysis["subgraphs"][x["subgraph"]] in parts]
     shapes = {port["name"]: port["shape"] for port in analysis["inputs"] if port["shape"]}
-    lists: dict[str, list[str]] = {}
+    lists: Lists = {}
     found: list[str] = []
     if settings.denied_operators or any(settings.layers.values()):
         known = LayerNames(model, analysis["target"], shapes)
@@ -38,7 +38,7 @@ def find(
 
 
 def _in_layer_lists(
-    settings: ProviderSettings, lists: dict[str, list[str]], nodes: list[str], layers: list[Any]
+    settings: ProviderSettings, lists: Lists, nodes: list[str], layers: list[Any]
 ) -> Iterator[str]:
     operators = {op for layer in layers for op in layer["op"].split("+")}
     if denied := [op for op in settings.denied_operators if op in operators]:
@@ -51,7 +51,7 @@ def _in_layer_lists(
 
 
 def _in_precision(
-    settings: ProviderSettings, lists: dict[str, list[str]], parts: list[Any], layers: list[Any]
+    settings: ProviderSettings, lists: Lists, parts: list[Any], layers: list[Any]
 ) -> Iterator[str]:
     widths = {layer["bits"] for layer in layers}
     widens = settings.bits == "mixed" or lists.get("widen") or lists.get("widen_weights")

@@ -1,7 +1,5 @@
 """A model that was compiled for an accelerator: its runs, its figures and its layer dumps."""
 
-from __future__ import annotations
-
 import json
 import os
 import sys
@@ -14,14 +12,15 @@ import numpy as np
 
 from skerry import _core
 from skerry._checks import model_source
-from skerry._core import Error
+from skerry._errors import Error, as_error
 from skerry._folders import Folder
 from skerry.compat.ort._providers import COMPILING
 from skerry.compat.tidl import _contradictions, _unfinished
 from skerry.compat.tidl._provider_options import ProviderSettings
 
-# The keys of report.json that a plan alone cannot fill.
 _DUMP_LIST = "layers.json"
+# TIDL's name for each phase of a subgraph, with the key of its estimate.
+_PHASES = {"copy_in": "copy_in_ms", "proc": "ms", "copy_out": "copy_out_ms"}
 
 
 class Emulation:
@@ -34,18 +33,12 @@ class Emulation:
         self._trace = settings.trace_folder if settings and self._level in (3, 4, 5) else None
         self._lock = threading.Lock()
 
-    @classmethod
-    def of(cls, model: _core.Model) -> Emulation | None:
-        split = model.split()
-        return cls(split) if split else None
-
     def run(self, names: list[str], feeds: dict[str, Any]) -> list[Any]:
-        result = self._split.run(names, feeds, self._trace is not None)
-        self._host = result["seconds"], result["copy_seconds"], result["subgraph_seconds"]
+        outputs, self._host, dumps = self._split.run(names, feeds, self._trace is not None)
         if self._trace is not None:
             with self._lock:
-                _write_dumps(result["dumps"], self._trace, with_floats=self._level > 3)
-        return result["outputs"]
+                _write_dumps(dumps, self._trace, with_floats=self._level > 3)
+        return outputs
 
     def analysis(self) -> dict[str, Any]:
         report: dict[str, Any] = json.loads(self._report)
@@ -64,11 +57,7 @@ class Emulation:
         stamps = {}
         for number, subgraph in enumerate(report["subgraphs"]):
             cost = subgraph["estimate"]
-            for phase, key in (
-                ("copy_in", "copy_in_ms"),
-                ("proc", "ms"),
-                ("copy_out", "copy_out_ms"),
-            ):
+            for phase, key in _PHASES.items():
                 start, clock = clock, clock + round(cost[key] * 1e6)
                 if subgraph["device"] != "cpu":
                     stamps[f"ts:subgraph_{number}_{phase}_start"] = start
@@ -163,10 +152,8 @@ def _write_dumps(dumps: list[dict[str, Any]], folder: Path, with_floats: bool) -
                 np.save(drafts / dump["float_file"], reals)
         (drafts / _DUMP_LIST).write_text(json.dumps(dumps, indent=2) + "\n")
 
-    try:
+    with as_error("cannot write the layer dumps", Error, advice="set trace_folder"):
         Folder(folder, "trace", ours=_earlier_dumps(folder)).replace(fill)
-    except (OSError, Error) as error:
-        raise Error(f"cannot write the layer dumps: {error}; set trace_folder") from None
 
 
 def _earlier_dumps(folder: Path) -> list[str]:

@@ -7,16 +7,10 @@ from skerry._checks import model_source
 from skerry._core import Error
 from skerry._keywords import option_values
 from skerry._messages import nearest, warn
-from skerry.compat.tidl._provider_options import ProviderSettings
-
-_KEYWORDS = {
-    "allow_list:layer_name": "only_nodes",
-    "deny_list:layer_name": "deny_nodes",
-    "output_feature_16bit_names_list": "widen",
-    "params_16bit_names_list": "widen_weights",
-}
+from skerry.compat.tidl._provider_options import LAYER_LISTS, ProviderSettings
 
 Shapes = Mapping[str, Sequence[int]]
+Lists = dict[str, list[str]]  # Names of nodes, by keyword
 
 
 class LayerNames:
@@ -61,16 +55,13 @@ class LayerNames:
             warn(remark)
         return found
 
-    def keywords(self, settings: ProviderSettings) -> dict[str, list[str]]:
+    def keywords(self, settings: ProviderSettings) -> Lists:
         """Those of `skerry.compile`, and "only_nodes"."""
-        return {
-            keyword: self.named(option, settings.layers[option])
-            for option, keyword in _KEYWORDS.items()
-        }
+        return {LAYER_LISTS[key]: self.named(key, names) for key, names in settings.layers.items()}
 
 
-def resolve(model: object, settings: ProviderSettings, shapes: Shapes) -> dict[str, list[str]]:
-    """`Layers.keywords`, without loading the model if there are no lists."""
+def resolve_lists(model: object, settings: ProviderSettings, shapes: Shapes) -> Lists:
+    """`LayerNames.keywords`, without loading the model if there are no lists."""
     if not any(settings.layers.values()):
         return {}
     return LayerNames(model, settings.target, shapes).keywords(settings)

@@ -3,7 +3,6 @@
 import numbers
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,21 +17,26 @@ _PREFIX = "advanced_options:"
 # As in TIDL, these count only at accuracy level 9.
 _SWITCHES = ("activation_clipping", "weight_clipping", "bias_calibration")
 
+# The options that name layers, each with its keyword of `skerry.compile`.
+LAYER_LISTS = {
+    "allow_list:layer_name": "only_nodes",
+    "deny_list:layer_name": "deny_nodes",
+    "output_feature_16bit_names_list": "widen",
+    "params_16bit_names_list": "widen_weights",
+}
+
 _SUPPORTED = {
+    *LAYER_LISTS,
     *_SWITCHES,
     "accuracy_level",
-    "allow_list:layer_name",
     "artifacts_folder",
     "calibration_frames",
     "calibration_iterations",
     "debug_level",
     "deny_list",
-    "deny_list:layer_name",
     "deny_list:layer_type",
     "max_num_subgraphs",
     "mixed_precision_factor",
-    "output_feature_16bit_names_list",
-    "params_16bit_names_list",
     "prequantized_model",
     "quantization_scale_type",
     "target",
@@ -92,70 +96,44 @@ _WITHOUT_EFFECT = {
 }
 
 
-@dataclass(frozen=True)
 class ProviderSettings:
-    folder: Path
-    trace_folder: Path
-    debug_level: int
-    target: str
-    names_target: bool  # False if `target` is the default
-    bits: int | str  # 8, 16, 32, "mixed" or "auto"
-    names_bits: bool
-    accuracy_level: int  # Skerry's
-    iterations: int | None
-    power_of_two: bool
-    frames: int
-    expects_quantized: bool
-    max_subgraphs: int | None
-    denied_operators: list[str]
-    layers: dict[str, list[str]]  # The lists of names, by option
+    """Checks the options, and warns a session's caller of those that change nothing."""
 
+    def __init__(self, given: Mapping[Any, Any]) -> None:
+        remarks: list[str] = []
+        options = _known_options(given, remarks)
+        if "artifacts_folder" not in options:
+            raise Error(
+                "the provider needs the option 'artifacts_folder', as in "
+                "provider_options=[{'artifacts_folder': 'artifacts'}, {}]"
+            )
+        self.folder = _folder(options, "artifacts_folder")
+        device = _core.accelerator(options.get("target", "tda4vm"))
+        self.target = device["name"]
+        self.names_target = "target" in options
+        scales = _integer(options, "quantization_scale_type", 0, 4) or 0
+        if scales > 1:
+            remarks.append(f"quantization_scale_type {scales} has no effect; only 0 and 1 have")
+        self.power_of_two = scales == 1
+        self.accuracy_level, self.iterations = _accuracy(options, remarks)
 
-def read_options(given: Mapping[Any, Any]) -> ProviderSettings:
-    """Checks the values, and warns a session's caller of those that change nothing."""
-    remarks: list[str] = []
-    options = _known_options(given, remarks)
-    if "artifacts_folder" not in options:
-        raise Error(
-            "the provider needs the option 'artifacts_folder', as in "
-            "provider_options=[{'artifacts_folder': 'artifacts'}, {}]"
-        )
-    folder = _folder(options, "artifacts_folder")
-    device = _core.accelerator(options.get("target", "tda4vm"))
-    scales = _integer(options, "quantization_scale_type", 0, 4) or 0
-    if scales > 1:
-        remarks.append(f"quantization_scale_type {scales} has no effect; only 0 and 1 have")
-    level, iterations = _accuracy(options, remarks)
-    layers = {
-        key: _names(options, key)
-        for key in sorted(_SUPPORTED)
-        if key.endswith((":layer_name", "_names_list"))
-    }
-    operators = _names(options, "deny_list") + _names(options, "deny_list:layer_type")
-    if layers["allow_list:layer_name"] and (operators or layers["deny_list:layer_name"]):
-        raise Error("allow_list:layer_name cannot be combined with a deny list; give one of them")
-    settings = ProviderSettings(
-        folder=folder,
-        trace_folder=_folder(options, "trace_folder")
-        if "trace_folder" in options
-        else folder / "trace",
-        debug_level=_integer(options, "debug_level", 0, 6) or 0,
-        target=device["name"],
-        names_target="target" in options,
-        bits=_bits(options, device["name"], device["bits"], remarks),
-        names_bits=options.get("tensor_bits", "auto") != "auto",
-        accuracy_level=level,
-        iterations=iterations,
-        power_of_two=scales == 1,
-        frames=_integer(options, "calibration_frames", 1) or 20,
-        expects_quantized=bool(_integer(options, "prequantized_model", 0, 1)),
-        max_subgraphs=_integer(options, "max_num_subgraphs", 0, device["max_subgraphs"]),
-        denied_operators=[operator_named(op, "the deny list") for op in operators],
-        layers=layers,
-    )
-    for remark in remarks:
-        warn(remark)
-    return settings
+        self.layers = layers = {key: _names(options, key) for key in LAYER_LISTS}
+        operators = _names(options, "deny_list") + _names(options, "deny_list:layer_type")
+        if layers["allow_list:layer_name"] and (operators or layers["deny_list:layer_name"]):
+            raise Error(
+                "allow_list:layer_name cannot be combined with a deny list; give one of them"
+            )
+        options.setdefault("trace_folder", self.folder / "trace")
+        self.trace_folder = _folder(options, "trace_folder")
+        self.debug_level = _integer(options, "debug_level", 0, 6) or 0
+        self.bits = _bits(options, device, remarks)  # 8, 16, 32, "mixed" or "auto"
+        self.names_bits = options.get("tensor_bits", "auto") != "auto"
+        self.frames = _integer(options, "calibration_frames", 1) or 20
+        self.expects_quantized = bool(_integer(options, "prequantized_model", 0, 1))
+        self.max_subgraphs = _integer(options, "max_num_subgraphs", 0, device["max_subgraphs"])
+        self.denied_operators = [operator_named(op, "the deny list") for op in operators]
+        for remark in remarks:
+            warn(remark)
 
 
 def _known_options(given: Mapping[Any, Any], remarks: list[str]) -> dict[str, Any]:
@@ -202,9 +180,8 @@ def _names(options: Mapping[str, Any], key: str) -> list[str]:
     return [part.strip() for part in parts if part.strip()]
 
 
-def _bits(
-    options: Mapping[str, Any], target: str, widths: list[int], remarks: list[str]
-) -> int | str:
+def _bits(options: Mapping[str, Any], device: "_core.Target", remarks: list[str]) -> int | str:
+    target, widths = device["name"], device["bits"]
     given = options.get("tensor_bits", "auto")
     bits = 8 if given == "auto" else _number(given)
     if not isinstance(bits, int) or bits not in (*widths, 32):

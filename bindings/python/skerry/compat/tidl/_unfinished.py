@@ -8,7 +8,7 @@ import hashlib
 import json
 from pathlib import Path
 
-from skerry._core import Error
+from skerry._errors import Error, as_error
 
 _FILE = "unfinished_calibration.json"
 
@@ -21,12 +21,10 @@ def shortfall(frames: int, promised: int) -> str:
 
 
 def mark(folder: Path, frames: int, promised: int) -> None:
-    try:
+    with as_error("cannot write to artifacts_folder", advice="choose another"):
         folder.mkdir(parents=True, exist_ok=True)
         record = {"frames": frames, "promised": promised, "earlier_plan": _plan_digest(folder)}
         (folder / _FILE).write_text(json.dumps(record) + "\n")
-    except OSError as error:
-        raise Error(f"cannot write to artifacts_folder: {error}; choose another") from None
 
 
 def clear(folder: Path) -> None:

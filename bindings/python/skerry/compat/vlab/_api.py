@@ -11,23 +11,16 @@ from typing import Any, NoReturn
 
 from skerry._checks import StrPath, whole
 from skerry._core import Error, version
+from skerry._errors import as_error
 from skerry._schema import PIXELS, as_flags, as_text
 from skerry._store import entries, new_entry
 from skerry.compat._pictures import copy_processor_config
+from skerry.compat.vlab import _results
 from skerry.compat.vlab._config import FILE_KEYS, SIDES, OnDeviceTrainingConfig
 from skerry.compat.vlab._reports import Json
-from skerry.compat.vlab._results import (
-    JOB_NAME,
-    RANDOM_DATA,
-    STATUSES,
-    TRAINING,
-    USER_DATA,
-    Id,
-    Results,
-)
+from skerry.compat.vlab._results import JOB_NAME, STATUSES, TRAINING, Id, Results
 from skerry.compat.vlab._uploads import Uploads
 from skerry.lab.base._documents import read_document
-from skerry.lab.base._errors import as_error
 from skerry.lab.job._devices import resolve
 
 Callback = Callable[[Json], Any] | None
@@ -88,7 +81,7 @@ class dAIEdgeVLabAPI(Results):
                 given[key] = value is not None and as_text(PIXELS[key], value)
         flags = as_flags(given)
         runs = f"--runs={whole(inference_number, 'inference_number', 1)}"
-        kind = RANDOM_DATA if dataset is None else USER_DATA
+        kind = _results.RANDOM_DATA if dataset is None else _results.USER_DATA
         with self._new(kind, target, runtime, model_path, target_uids) as (folder, record):
             data = [] if dataset is None else [str(self._datasets.find(dataset))]
             if data and copy_processor_config(model_path, folder):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from skerry._checks import StrPath
-from skerry._core import Error
+from skerry._errors import Error, as_error
 from skerry._messages import warn
 from skerry.lab.base._documents import read_document
 
@@ -51,10 +51,8 @@ class OnDeviceTrainingConfig:
         if isinstance(config, dict):
             self.config = copy.deepcopy(config)
         elif isinstance(config, str) and config.lstrip().startswith("{"):
-            try:
+            with as_error("the config is not valid JSON", ValueError):
                 self.config = json.loads(config)
-            except ValueError as error:
-                raise Error(f"the config is not valid JSON: {error}") from None
         elif isinstance(config, str | os.PathLike):
             self.config = read_document(Path(config), "json")
             self._folder = Path(config).absolute().parent

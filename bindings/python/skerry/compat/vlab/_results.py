@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from skerry._checks import StrPath
-from skerry._core import Error
+from skerry._errors import Error, as_error
 from skerry._folders import Folder
 from skerry._messages import printable
 from skerry._store import RECORD, read_json
 from skerry.compat.vlab import _reports
 from skerry.compat.vlab._reports import Json
 from skerry.lab import Job, Lab
-from skerry.lab.base._errors import as_error
 from skerry.lab.job._outputs import RESULT
 
 Id = str | int
@@ -94,9 +93,9 @@ class Results:
         if self.getBenchmarkStatus(id)["status"] != "success":
             return None
         with as_error(f"cannot read the result of benchmark {id}"):
-            result = json.loads((self._files(job) / RESULT).read_bytes())
+            result = json.loads((self._lab._files(job.id) / RESULT).read_bytes())
             if record["benchmark_type"] == TRAINING:
-                trained = self._files(job) / "model.onnx"
+                trained = self._lab._files(job.id) / "model.onnx"
                 report = _reports.training_report(record, job, result, trained)
             else:
                 report = _reports.inference_report(record, job, result)
@@ -123,7 +122,7 @@ class Results:
         if self._record(id)["benchmark_type"] != USER_DATA or jobs[-1].state != "done":
             return None
         with as_error(f"cannot read the outputs of benchmark {id}"):
-            folder = self._files(jobs[-1])
+            folder = self._lab._files(jobs[-1].id)
             data = _reports.raw_output(json.loads((folder / RESULT).read_bytes()), folder)
         _save(save_path, f"{jobs[0].id}_output.bin", data)
         return data
@@ -136,7 +135,7 @@ class Results:
         if self._record(id)["benchmark_type"] != TRAINING or job.state != "done":
             return None
         with as_error(f"cannot read the model of benchmark {id}"):
-            data = (self._files(job) / "model.onnx").read_bytes()
+            data = (self._lab._files(job.id) / "model.onnx").read_bytes()
         _save(save_path, name := f"{job.id}_model.onnx", data)
         return name if name_only else data
 
@@ -154,9 +153,6 @@ class Results:
 
     def _jobs(self, id: Id) -> list[Job]:
         return [self._lab.status(number) for number in self._record(id)["jobs"]]
-
-    def _files(self, job: Job) -> Path:
-        return self._lab._files(job.id)
 
 
 def _save(folder: StrPath | None, name: str, contents: str | bytes) -> None:

@@ -5,8 +5,7 @@ import shutil
 from pathlib import Path
 
 from skerry._checks import StrPath
-from skerry._core import Error
-from skerry.lab.base._errors import as_error
+from skerry._errors import Error, as_error
 from skerry.lab.base._files import copy
 from skerry.lab.job._inputs import sha256
 

@@ -1,1 +1,1 @@
-"""What all parts of the lab use: errors, files, secrets and background processes."""
+"""What all parts of the lab use: files, documents, secrets and background processes."""

@@ -75,11 +75,10 @@ def locked(path: Path, *, wait: bool = False) -> Iterator[int | None]:
     """The lock's descriptor, or None if another has it. A child that inherits it shares it."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            is_ours = True
-        except BlockingIOError:
-            is_ours = False
-        yield descriptor if is_ours else None
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+    except BlockingIOError:
+        yield None
+    else:
+        yield descriptor
     finally:
         os.close(descriptor)

@@ -3,7 +3,7 @@
 import os
 import re
 
-from skerry.lab.base._errors import UsageError
+from skerry._errors import UsageError
 
 _URL = re.compile(r"[A-Za-z][\w+.:-]{0,60}://[^\s'\"]*")
 _SECRET_NAME = re.compile("SECRET|TOKEN|PASSW|CREDENTIAL|KEY|CONNECTION_STRING", re.IGNORECASE)

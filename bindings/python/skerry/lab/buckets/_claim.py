@@ -12,13 +12,19 @@ from pathlib import Path
 
 from skerry._core import Error
 from skerry.lab.base._background import repeating
-from skerry.lab.base._errors import output_taken
 from skerry.lab.base._files import store_once
 from skerry.lab.buckets import _buckets
 
 HEARTBEAT_SECONDS = 2.0
 SILENT_SECONDS = 30.0  # After which a job counts as dead
 _PREFIX = ".skerry-job-"
+
+
+def output_taken(output: str, holder: str) -> Error:
+    return Error(
+        f"'{output}' is the output of {holder}, which has not ended; give each job its own, or "
+        "wait for that one"
+    )
 
 
 @contextlib.contextmanager

@@ -1,7 +1,7 @@
 """Runs a job on a Ray cluster.
 
 Ray's client takes over signals, and hangs or ends its process when the cluster dies. So it lives in
-a child, `_ray_driver`, which reports here in lines of JSON, at least once a second.
+a child, `_driver`, which reports here in lines of JSON, at least once a second.
 """
 
 import contextlib
@@ -18,10 +18,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from skerry._core import Error
+from skerry._errors import Error, UsageError
 from skerry._messages import Log
 from skerry.lab.base._background import installation, last_error_line, python_command
-from skerry.lab.base._errors import UsageError
 from skerry.lab.job._process import STOP_SECONDS
 from skerry.lab.job._task import Task
 
@@ -52,9 +51,8 @@ def execute(address: str, task: Task, work: Path, log: Log) -> None:
     _require_listener(address)
     request, errors = work / "ray.json", work / "ray.log"
     request.write_text(json.dumps(dataclasses.asdict(task)))
-    command = python_command(
-        installation(), "skerry.lab.cluster._driver", address, request.absolute()
-    )
+    module = "skerry.lab.cluster._driver"
+    command = python_command(installation(), module, address, request.absolute())
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
     # Ray Client has its own timeout for a silent head, which is 30 seconds by default.
     environment = os.environ | {"RAY_CLIENT_RECONNECT_GRACE_PERIOD": f"{timeout_seconds():.0f}"}
@@ -77,12 +75,8 @@ def execute(address: str, task: Task, work: Path, log: Log) -> None:
         finally:
             driver.kill()
     if last is None:
-        cause = (
-            f"no answer in {timeout_seconds():g} s"
-            if reports.is_silent
-            else last_error_line(errors)
-        )
-        last = {"lost": cause}
+        silence = f"no answer in {timeout_seconds():g} s"
+        last = {"lost": silence if reports.is_silent else last_error_line(errors)}
     if "lost" in last and reports.is_connected:
         raise Error(f"lost the Ray cluster at {address}: {last['lost']}; check its head")
     if "lost" in last:

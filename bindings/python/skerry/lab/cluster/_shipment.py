@@ -50,8 +50,7 @@ class Shipment:
             self._results = _folder_of_file(self._output, ".data")
         elif own:
             replaces = RUN_RESULTS if command.has("--overwrite") else ()
-            inputs = [str(self._folder / place) for place in task.inputs if not is_url(place)]
-            self._results = Folder(self._output, name, inputs, expendable=replaces)
+            self._results = Folder(self._output, name, task.local_inputs(), expendable=replaces)
             self._results.check({"compile": [PLAN], "train": RUN_RESULTS}.get(name, ()))
 
     def chunks(self) -> Iterator[Chunk]:

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from skerry import _core, _schema
-from skerry._core import Error
-from skerry.lab.base._errors import UsageError
+from skerry._errors import Error, UsageError
 from skerry.lab.base._secrets import is_url, refuse_credentials
 
 COMMANDS = [name for name in _schema.OPTIONS if name not in ("demo", "lab")]

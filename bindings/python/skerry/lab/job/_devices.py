@@ -4,9 +4,8 @@ import json
 import re
 from pathlib import Path
 
-from skerry._core import Error
+from skerry._errors import Error, UsageError
 from skerry._store import FORMAT_VERSION
-from skerry.lab.base._errors import UsageError
 from skerry.lab.base._files import locked, replacing
 from skerry.lab.base._secrets import refuse_credentials
 from skerry.lab.job._command import Command
@@ -59,25 +58,21 @@ def add(home: Path, name: str, address: str) -> None:
     if not _is_address(address):
         raise UsageError(f"a device is local, qemu or ssh:[USER@]HOST[:PORT], but got '{address}'")
     Command.parse(["bench", "MODEL", "--device", address]).check()
-    _change(home, name, address)
+    store(home, name, address)
 
 
 def remove(home: Path, name: str) -> None:
     if name not in saved(home):
         raise Error(f"no device is saved as '{name}'; `skerry lab devices` lists them")
-    _change(home, name, None)
-
-
-def pin(home: Path, name: str, address: str) -> None:
-    """Makes a home in which `name` means `address`, whatever it comes to mean in the user's."""
-    _change(home, name, address)
+    store(home, name, None)
 
 
 def _is_address(device: str) -> bool:
     return device in BUILT_IN or device.startswith("ssh:")
 
 
-def _change(home: Path, name: str, address: str | None) -> None:
+def store(home: Path, name: str, address: str | None) -> None:
+    """Sets the name's address, or removes the name. It checks neither."""
     home.mkdir(parents=True, exist_ok=True)
     with locked(home / "devices.lock", wait=True), replacing(home / _FILE) as draft:
         devices = {key: to for key, to in (saved(home) | {name: address}).items() if to}

@@ -7,7 +7,6 @@ which lets a second call, after a crash, take the task on from its checkpoint.
 import contextlib
 import hashlib
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
 from skerry._core import Error
@@ -31,7 +30,8 @@ def execute(task: Task, work: Path, log: Log, lock: int | None = None) -> None:
     command = with_output(command, files, task.model_name).set("--json")
     home = None
     if task.device_name and task.device not in _devices.BUILT_IN:
-        _devices.pin(home := work.absolute() / "home", task.device_name, task.device)
+        # In a home of its own, the name keeps the address that it had at the submission.
+        _devices.store(home := work.absolute() / "home", task.device_name, task.device)
         command = command.set("--device", task.device_name)
     elif task.device != "local":
         command = command.set("--device", task.device)
@@ -47,8 +47,11 @@ def execute(task: Task, work: Path, log: Log, lock: int | None = None) -> None:
         return command.resuming() if progress() else command
 
     before, printed = _inputs.file_versions(command, folder), work / "printed"
-    with _collecting(command, folder, files):
+    earlier = _results(command, folder)
+    try:
         ProgramRunner(folder, printed, log, lock, home).run_with_retries(next_try, progress)
+    finally:  # Copies are kept, since a later run may replace the originals
+        _keep([p for p, now in _results(command, folder).items() if now != earlier.get(p)], files)
     if command.name == "train":  # A resumed run may leave some of its files unchanged
         _keep([checkpoint.with_name(name) for name in TRAINING_FILES], files)
     if _inputs.file_versions(command, folder) != before:
@@ -81,34 +84,25 @@ def _download_inputs(task: Task, work: Path, log: Log) -> Command:
 
     command = task.parsed.map_inputs(task.cwd, fetched)
     if named:
-        _outputs.protect_inputs(task.parsed, task.cwd, task.output, task.model_name, named)
+        _outputs.InputGuard(task.parsed, task.cwd, named).check_job(task.output, task.model_name)
     return command
 
 
-@contextlib.contextmanager
-def _collecting(command: Command, folder: Path, files: Path) -> Iterator[None]:
-    """Copies what the command writes into `files`, since a later run may replace the originals."""
-
-    def candidates() -> dict[Path, str]:
-        paths = []
-        if report := command.value("--report"):
-            paths += [folder / report, folder / f"{report}.dot"]
-        output = folder / (command.value("--output") or "")
-        if command.name == "train":
-            paths += [output / name for name in TRAINING_FILES]
-        elif command.name == "quantize":
-            paths += [output, Path(f"{output}.data")]
-        elif command.name == "run":
-            paths += output.glob("*.npy")
-        elif command.name == "compile":
-            paths += [output / "build", *filter(Path.is_file, output.glob("*"))]
-        return {path: file_version(path) for path in paths}
-
-    before = candidates()
-    try:
-        yield
-    finally:
-        _keep([path for path, now in candidates().items() if now != before.get(path)], files)
+def _results(command: Command, folder: Path) -> dict[Path, str]:
+    """The version of each file that the command may write."""
+    paths = []
+    if report := command.value("--report"):
+        paths += [folder / report, folder / f"{report}.dot"]
+    output = folder / (command.value("--output") or "")
+    if command.name == "train":
+        paths += [output / name for name in TRAINING_FILES]
+    elif command.name == "quantize":
+        paths += [output, Path(f"{output}.data")]
+    elif command.name == "run":
+        paths += output.glob("*.npy")
+    elif command.name == "compile":
+        paths += [output / "build", *filter(Path.is_file, output.glob("*"))]
+    return {path: file_version(path) for path in paths}
 
 
 def _keep(paths: list[Path], files: Path) -> None:

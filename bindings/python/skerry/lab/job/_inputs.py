@@ -71,8 +71,7 @@ def hashes(command: Command, folder: Path) -> dict[str, str]:
 def file_versions(command: Command, folder: Path) -> list[str]:
     """Far cheaper than `hashes`, and changes whenever an input here is written."""
     paths = (folder / place for place in inputs_of(command, folder) if not is_url(place))
-    skipped = _written(command, folder)
-    return [file_version(file) for path in paths for file in _files_in(path, skipped)]
+    return [file_version(file) for path in paths for file in files_of(path, command, folder)]
 
 
 def files_of(path: Path, command: Command, folder: Path) -> Iterator[Path]:

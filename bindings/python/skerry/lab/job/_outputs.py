@@ -1,5 +1,6 @@
 """The files that a job writes, and the checks that none replaces one of its inputs."""
 
+import dataclasses
 import os
 import posixpath
 import re
@@ -25,84 +26,79 @@ COMPILED = re.compile(
 _SAME_STORES = {"s3a": "s3", "gcs": "gs", "az": "abfs"}
 
 
-def protect_inputs(
-    command: Command, folder: Path, output: str | None, model_name: str, places: Collection[str]
-) -> None:
-    """Raises if the command, or the copy of its files to `output`, would replace `places`."""
-    own, report = command.value("--output"), command.value("--report")
-    ends = ("", ".data") if command.name == "quantize" else ()
-    names = [os.path.basename(own or model_name) + end for end in ends]
-    names += TRAINING_FILES if command.name == "train" else ()
-    reports = [os.path.basename(report) + end for end in ("", ".dot")] if report else []
+@dataclasses.dataclass(frozen=True)
+class InputGuard:
+    """Keeps a command that runs in `folder` from replacing `places`, which are paths or URLs."""
 
-    def written_in(target: str, more: Iterable[str] = ()) -> list[str]:
-        """The names written in `target`. Of those that depend on the model, only inputs."""
-        here = (
-            _names_of_inputs(target, folder, places) if command.name in ("run", "compile") else []
-        )
-        if command.name == "compile":
-            return [*filter(COMPILED.fullmatch, here), *more]
-        return [*names, *_arrays_among(here, command, folder), *more]
+    command: Command
+    folder: Path
+    places: Collection[str]
 
-    if own:
-        target = os.path.dirname(own) if command.name == "quantize" else own
-        refuse_replacing(target, written_in(target), folder, places, command)
-    if report:
-        refuse_replacing(os.path.dirname(report), reports, folder, places, command)
-    if output:
-        copied = written_in(output, [LOG, RESULT, *reports])
-        refuse_replacing(output, copied, folder, places, command)
+    def check_job(self, output: str | None, model_name: str) -> None:
+        """Raises if the command, or the copy of its files to `output`, would replace an input."""
+        command = self.command
+        own, report = command.value("--output"), command.value("--report")
+        ends = ("", ".data") if command.name == "quantize" else ()
+        names = [os.path.basename(own or model_name) + end for end in ends]
+        names += TRAINING_FILES if command.name == "train" else ()
+        reports = [os.path.basename(report) + end for end in ("", ".dot")] if report else []
 
+        def written_in(target: str) -> list[str]:
+            """The names written in `target`. Of those that depend on the model, only inputs."""
+            if command.name == "compile":
+                return list(filter(COMPILED.fullmatch, self._names_in(target)))
+            if command.name == "run":
+                return _arrays_among(self._names_in(target), command, self.folder)
+            return names
 
-def refuse_replacing(
-    target: str, names: Collection[str], folder: Path, places: Collection[str], command: Command
-) -> None:
-    """Raises if one of the `names` in `target`, a folder or a URL, is an input or holds one."""
-    for place in _replaced(target, names, folder, places, command):
-        raise Error(f"the job would replace its input '{place}'; give another output")
+        if own:
+            target = os.path.dirname(own) if command.name == "quantize" else own
+            self.check(target, written_in(target))
+        if report:
+            self.check(os.path.dirname(report), reports)
+        if output:
+            self.check(output, [*written_in(output), LOG, RESULT, *reports])
 
+    def check(self, target: str, names: Collection[str]) -> None:
+        """Raises if one of `names` in `target`, a folder or a URL, is an input or holds one."""
+        for place in self._replaced(target, names):
+            raise Error(f"the job would replace its input '{place}'; give another output")
 
-def input_files(
-    command: Command, folder: Path, places: Iterable[str]
-) -> dict[tuple[int, int], str]:
-    """The input files on this machine, by their identities, so that no link hides one."""
-    found = {}
-    for place in places:
-        if (path := local_path(place, folder)) is not None:
-            for file in _inputs.files_of(path, command, folder):
-                if key := identity(file):
-                    found[key] = place if file == path else f"{place}/{file.relative_to(path)}"
-    return found
+    def files(self, command: Command) -> dict[tuple[int, int], str]:
+        """The local inputs but for the command's results, by identity, so no link hides one."""
+        found = {}
+        for place in self.places:
+            if (path := local_path(place, self.folder)) is not None:
+                for file in _inputs.files_of(path, command, self.folder):
+                    if key := identity(file):
+                        found[key] = place if file == path else f"{place}/{file.relative_to(path)}"
+        return found
 
+    def _replaced(self, target: str, names: Collection[str]) -> Iterator[str]:
+        trains = self.command.name == "train"  # A run may lie in a subfolder of its own data
+        if (here := local_path(target, self.folder)) is not None:
+            paths = [path for name in names for path in (here / name, *(here / name).glob("**/*"))]
+            if keys := list(filter(None, map(identity, paths))):
+                command = self.command.set("--output", str(here)) if trains else self.command
+                inputs = self.files(command)
+                yield from (inputs[key] for key in keys if key in inputs)
+            return
+        for place in filter(is_url, self.places):
+            if _first_name_below(target, place) in names:
+                yield place
+            elif (below := _first_name_below(place, target)) is not None and not (below and trains):
+                there = _buckets.listing(target)
+                yield from (f"{target.rstrip('/')}/{name}" for name in names if name in there)
 
-def _replaced(
-    target: str, names: Collection[str], folder: Path, places: Collection[str], command: Command
-) -> Iterator[str]:
-    trains = command.name == "train"  # A run may lie in a subfolder of its own data
-    if (here := local_path(target, folder)) is not None:
-        command = command.set("--output", str(here)) if trains else command
-        paths = [path for name in names for path in (here / name, *(here / name).glob("**/*"))]
-        if keys := list(filter(None, map(identity, paths))):
-            inputs = input_files(command, folder, places)
-            yield from (inputs[key] for key in keys if key in inputs)
-        return
-    for place in filter(is_url, places):
-        if _first_name_below(target, place) in names:
-            yield place
-        elif (below := _first_name_below(place, target)) is not None and not (below and trains):
-            there = _buckets.listing(target)
-            yield from (f"{target.rstrip('/')}/{name}" for name in names if name in there)
-
-
-def _names_of_inputs(target: str, folder: Path, places: Collection[str]) -> list[str]:
-    """The names in `target` that are inputs, or lead to some. It may give more."""
-    if (here := local_path(target, folder)) is not None:
-        inputs = input_files(Command("run"), folder, places)
-        return [path.name for path in here.glob("*") if path.is_dir() or identity(path) in inputs]
-    urls = list(filter(is_url, places))
-    if any(_plain(target).startswith(_plain(url)) for url in urls):
-        return _buckets.listing(target)
-    return [name for url in urls if (name := _first_name_below(target, url))]
+    def _names_in(self, target: str) -> list[str]:
+        """The names in `target` that are inputs, or lead to some. It may give more."""
+        if (here := local_path(target, self.folder)) is not None:
+            inputs = self.files(Command("run"))
+            return [p.name for p in here.glob("*") if p.is_dir() or identity(p) in inputs]
+        urls = list(filter(is_url, self.places))
+        if any(_plain(target).startswith(_plain(url)) for url in urls):
+            return _buckets.listing(target)
+        return [name for url in urls if (name := _first_name_below(target, url))]
 
 
 def _arrays_among(names: Iterable[str], command: Command, folder: Path) -> list[str]:

@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from skerry._core import Error
-from skerry.lab.base._errors import output_taken
 from skerry.lab.base._files import nearest_existing
-from skerry.lab.buckets import _buckets
+from skerry.lab.buckets import _buckets, _claim
 from skerry.lab.job._command import ON_ANY_DEVICE
 from skerry.lab.job._outputs import PLAN, RUN_RESULTS, TRAINING_FILES, local_path, same_place
 from skerry.lab.job._task import Task
@@ -34,7 +33,7 @@ def require_own_output(task: Task, active: Mapping[int, Task]) -> None:
         if not (task.output and other.output) or (resumes and other.command[0] == "train"):
             continue
         if same_place(task.output, task.cwd, other.output, other.cwd):
-            raise output_taken(task.output, f"job {id}")
+            raise _claim.output_taken(task.output, f"job {id}")
 
 
 def _require_model(model: Path, name: str, device: str) -> None:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from skerry.lab.base._errors import UsageError
+from skerry._errors import UsageError
 from skerry.lab.base._files import nearest_existing
 from skerry.lab.base._secrets import is_url, refuse_credentials
 from skerry.lab.buckets import _buckets
@@ -37,6 +37,9 @@ class Task:
     def cwd(self) -> Path:
         return Path(self.folder)
 
+    def local_inputs(self) -> list[str]:
+        return [str(self.cwd / place) for place in self.inputs if not is_url(place)]
+
 
 def make_task(
     words: Sequence[str], device: str | None, output: str | None, home: Path | None
@@ -62,7 +65,7 @@ def make_task(
         if not is_url(output) and not command.has("--output") and command.name in _WRITES_A_FOLDER:
             command = command.set("--output", output)
     hashes = _inputs.hashes(command, folder)
-    _outputs.protect_inputs(command, folder, output, model_name, hashes)
+    _outputs.InputGuard(command, folder, hashes).check_job(output, model_name)
     return Task(
         command.words(), str(folder), address, output, hashes, model_name, name, names_model
     )

@@ -6,6 +6,7 @@ import dataclasses
 import json
 import os
 import re
+import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,9 +15,9 @@ from typing import Any
 from skerry import _store
 from skerry._checks import StrPath
 from skerry._core import Error, version
+from skerry._errors import UsageError, as_error
 from skerry._messages import warn
 from skerry.lab.base._background import installation, last_error_line
-from skerry.lab.base._errors import UsageError, as_error
 from skerry.lab.base._secrets import refuse_credentials
 from skerry.lab.cluster import _ray
 from skerry.lab.job import _devices
@@ -76,7 +77,8 @@ class Client:
                 "process": _environment.process_settings(),
             }
             queue = f"ray:{ray!a}" if ray else _devices.machine(task.device)
-        with as_error(f"cannot save the job in '{self.home}' (SKERRY_HOME moves that)"):
+        problem = f"cannot save the job in '{self.home}' (SKERRY_HOME moves that)"
+        with as_error(problem, sqlite3.Error):
             id = self._add(queue, task, request)
         self._wake()
         return id

@@ -35,9 +35,7 @@ def load(path: str) -> dict[str, str] | None:
 def settings() -> dict[str, str]:
     """The part that is safe to keep on record, for a job whose environment is gone."""
     names = (n for n in os.environ if n in ("PATH", "PYTHONPATH") or n.startswith("SKERRY_"))
-    return {
-        name: os.environ[name] for name in names if redact(os.environ[name]) == os.environ[name]
-    }
+    return {name: value for name in names if redact(value := os.environ[name]) == value}
 
 
 def process_settings() -> dict[str, Any]:

@@ -12,7 +12,7 @@ from skerry._messages import Log
 from skerry.lab.base._files import identity
 from skerry.lab.job._command import Command
 from skerry.lab.job._delivery import has_a_jobs_log, kind_of
-from skerry.lab.job._outputs import LOG, PLAN, RESULT, RUN_RESULTS, input_files
+from skerry.lab.job._outputs import LOG, PLAN, RESULT, RUN_RESULTS, InputGuard
 from skerry.lab.queue._records import Job
 
 _MOST_NAMES = 5  # In a message
@@ -23,7 +23,7 @@ def fetch(job: Job, files: Path, target: Path, overwrite: bool, note: Log) -> No
     names, command = files_in(files), Command.parse(job.command)
     new = [name for name in names if not _is_same(files / name, target / name)]
     taken = [name for name in new if os.path.lexists(target / name)]
-    inputs = input_files(command, Path(job.folder), job.inputs)
+    inputs = InputGuard(command, Path(job.folder), job.inputs).files(command)
     for name in new:
         if identity(target / name) in inputs:
             raise Error(f"'{target / name}' is an input of job {job.id}; give another folder")

@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from skerry._core import Error
-from skerry.lab.base._errors import as_error
+from skerry._errors import Error, as_error
 
 STATES = ("queued", "running", "done", "failed", "cancelled")
 ACTIVE = "state IN ('queued', 'running')"
@@ -107,7 +106,8 @@ class Records:
     def _connection(self) -> Iterator[sqlite3.Connection]:
         # SQLite's default journal, unlike its write-ahead log, also works in a home on NFS.
         address = f"{self.file.as_uri()}?mode=rw"
-        with as_error(f"cannot use the jobs in '{self.file}' (SKERRY_HOME moves them)"):
+        problem = f"cannot use the jobs in '{self.file}' (SKERRY_HOME moves them)"
+        with as_error(problem, sqlite3.Error):
             database = sqlite3.connect(address, timeout=120, isolation_level=None, uri=True)
             with contextlib.closing(database):
                 database.row_factory = sqlite3.Row
@@ -135,8 +135,7 @@ class Records:
 
 
 def request_of(row: sqlite3.Row) -> dict[str, Any]:
-    request: dict[str, Any] = json.loads(row["request"])
-    return request
+    return dict(json.loads(row["request"]))
 
 
 def job_of(row: sqlite3.Row) -> Job:

@@ -10,10 +10,11 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from skerry._core import Error, version
+from skerry._messages import Log
 from skerry._store import FORMAT_VERSION, read_json
 from skerry.lab.base._files import replacing
 from skerry.lab.job import _inputs
@@ -38,12 +39,7 @@ def command_of(step: Step, model: str) -> list[str]:
 
 class Runner:
     def __init__(
-        self,
-        lab: Client,
-        folder: Path,
-        addresses: Mapping[str, str],
-        ray: str | None,
-        say: Callable[[str], None],
+        self, lab: Client, folder: Path, addresses: Mapping[str, str], ray: str | None, say: Log
     ) -> None:
         self._lab, self._folder, self._addresses = lab, folder, addresses
         self._ray, self._say = ray, say
@@ -92,10 +88,8 @@ class Runner:
         else:
             model = str(self._folder / before.model)
         try:
-            inputs = [
-                self._hash(step, model),
-                *(self._hash(step, f.place, at) for at, f in step.files),
-            ]
+            inputs = [self._hash(step, model)]
+            inputs += [self._hash(step, file.place, flag) for flag, file in step.files]
             place = self._folder / "steps" / self._key(step, model, inputs)
             if outcome := self._kept(step, place):
                 self._end(step, outcome, "Done before")

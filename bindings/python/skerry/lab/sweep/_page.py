@@ -4,16 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from skerry._core import Page, scaled_text
-from skerry.lab.sweep._table import (
-    NUMERIC,
-    Record,
-    bytes_text,
-    cells_of,
-    failures,
-    one_line,
-    table_of,
-    time_text,
-)
+from skerry.lab.sweep import _table
+from skerry.lab.sweep._table import Record, bytes_text, cells_of, one_line, time_text
 
 # In the order of `Ink`, so that a precision has the same colour and shape on every page.
 _SERIES = ("fp32", "int8", "int16", "bf16", "mixed", "as given", "auto")
@@ -80,14 +72,14 @@ def page_text(name: str, records: Sequence[Record], notes: Sequence[str]) -> str
     if any(record["timing"] == "emulated" for record in records):
         page.add_note("Times under an emulator say nothing of a board, and are not plotted.", False)
 
-    table = table_of(records)
+    table = _table.table_of(records)
     page.add_heading("Rows")
     page.add_table(
-        [(title, title in NUMERIC) for title in table[0]],
+        [(title, title in _table.NUMERIC) for title in table[0]],
         [list(cells.values()) for cells in table],
         [bool(record["error"]) for record in records],
     )
-    for reason in failures(records):
+    for reason in _table.failures(records):
         page.add_note(reason, True)
     for note in notes:
         page.add_note(one_line(note), False)

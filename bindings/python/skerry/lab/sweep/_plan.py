@@ -54,9 +54,8 @@ class Plan:
         }
         self._used: set[str] = set()
         rows = (row for model in sweep.models for row in self._rows(model))
-        self.rows = list(
-            {(row.model, row.device, *row.steps.values()): row for row in rows}.values()
-        )
+        distinct = {(row.model, row.device, *row.steps.values()): row for row in rows}
+        self.rows = list(distinct.values())
         if not self.rows:
             raise Error(f"no combination of the sweep can run. {' '.join(self.notes)}")
         for key in (key for table in sweep.settings.values() for key in table):

@@ -1,21 +1,19 @@
-"""`skerry lab sweep` and `Lab.sweep`."""
+"""`Lab.sweep`: plans a sweep, runs it, and writes its results."""
 
 import json
 import os
 import re
 import subprocess
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from skerry._checks import StrPath, path_bytes
 from skerry._core import Error, version
+from skerry._errors import UsageError, as_error
 from skerry._folders import Folder
-from skerry._messages import nearest
-from skerry.lab.base._errors import UsageError, as_error
+from skerry._messages import Log, nearest
 from skerry.lab.base._files import locked
-from skerry.lab.base._parser import Parser
 from skerry.lab.base._secrets import is_url, redact
 from skerry.lab.job import _devices
 from skerry.lab.job._command import Command, program
@@ -25,30 +23,7 @@ from skerry.lab.sweep._file import FORMAT_VERSION, Sweep, read_sweep
 from skerry.lab.sweep._jobs import Runner, command_of
 from skerry.lab.sweep._page import page_text
 from skerry.lab.sweep._plan import Plan, Step
-from skerry.lab.sweep._table import csv_text, one_line, record_of, table_text
-
-_EXAMPLE = """A sweep file, in TOML, JSON or YAML:
-  models = ["small.onnx", "large.onnx"]
-  data = "test_x.npy"
-  truth = "test_y.npy"
-  samples = "calibration.npy"
-  precisions = ["fp32", "int8"]
-  targets = ["none", "cortex-m4"]
-  devices = ["local", "qemu"]"""
-
-
-def main(lab: Client, words: list[str]) -> int:
-    about = "Run the jobs of a sweep file, and compare them. A second run skips what is done"
-    parser = Parser(prog="skerry lab sweep", description=about, epilog=_EXAMPLE)
-    parser.add_argument("file", metavar="FILE", help="As below")
-    parser.add_argument("-o", "--output", metavar="DIR", help="Default: NAME-results, beside FILE")
-    parser.add_argument("--ray", metavar="ADDRESS", help="Run the jobs on this Ray cluster")
-    parser.add_argument("--json", action="store_true", help="Print JSON in place of the table")
-    given = parser.parse_args(words)
-    report = sweep(lab, given.file, given.output, ray=given.ray)
-    print(json.dumps(report) if given.json else table_text(report["rows"]))
-    return int(any(row["error"] for row in report["rows"]))
-
+from skerry.lab.sweep._table import Outcome, Record, csv_text, one_line, record_of
 
 _RESULTS = ("results.json", "results.csv", "results.html")
 
@@ -60,7 +35,7 @@ def sweep(
     *,
     ray: str | None = None,
     quiet: bool = False,
-) -> dict[str, Any]:
+) -> Record:
     """Runs the jobs of a sweep file, and gives what its results.json holds.
 
     `output` is the folder for that, by default NAME-results beside the file. `ray` is a
@@ -92,16 +67,21 @@ def sweep(
             if lock is None:
                 raise Error(f"another sweep is running in '{place}'; wait, or give another folder")
             _results_in(folder).check(_RESULTS)
-            runner = Runner(self, folder, addresses, ray, say)
-            report = _run(source.name, plan, steps, runner, say)
-            _write(report, folder, say)
+            for note in plan.notes:
+                say(f"note: {note}")
+            say(f"Rows: {len(plan.rows)}. Steps: {len(steps)}.")
+            try:
+                outcomes = Runner(self, folder, addresses, ray, say).run(steps)
+            except KeyboardInterrupt:
+                say("note: the jobs that are queued go on; run the sweep again to pick them up")
+                raise
+            report = _write(source.name, plan, outcomes, folder, say)
     say(f"Wrote results.html, results.csv and results.json in '{place}'")
     return report
 
 
 def _targets() -> dict[str, str]:
-    listing = subprocess.run([program(), "targets", "--json"], capture_output=True, check=True)
-    targets = json.loads(listing.stdout)["targets"]
+    targets = json.loads(subprocess.check_output([program(), "targets", "--json"]))["targets"]
     return {t[key]: t["name"] for key in ("name", "alias") for t in targets if t[key]}
 
 
@@ -129,33 +109,18 @@ def _check(steps: Iterable[Step], addresses: dict[str, str]) -> None:
             raise Error(keys) from None
 
 
-def _run(
-    name: str, plan: Plan, steps: list[Step], runner: Runner, say: Callable[[str], None]
-) -> dict[str, Any]:
-    for note in plan.notes:
-        say(f"note: {note}")
-    say(f"Rows: {len(plan.rows)}. Steps: {len(steps)}.")
-    try:
-        outcomes = runner.run(steps)
-    except KeyboardInterrupt:
-        say("note: the jobs that are queued go on; run the sweep again to pick them up")
-        raise
-    return {
-        "format_version": FORMAT_VERSION,
-        "version": version(),
-        "sweep": name,
-        "rows": [record_of(number, row, outcomes) for number, row in enumerate(plan.rows, 1)],
-        "notes": plan.notes,
-    }
-
-
-def _write(report: dict[str, Any], folder: Path, say: Callable[[str], None]) -> None:
+def _write(name: str, plan: Plan, outcomes: dict[Step, Outcome], folder: Path, say: Log) -> Record:
+    """Writes the results in their three forms, and gives what results.json holds."""
+    rows = [record_of(number, row, outcomes) for number, row in enumerate(plan.rows, 1)]
+    report: Record = {"format_version": FORMAT_VERSION, "version": version(), "sweep": name}
+    report |= {"rows": rows, "notes": plan.notes}
     texts = {
         "results.json": json.dumps(report, indent=2) + "\n",
-        "results.csv": csv_text(report["rows"]),
-        "results.html": page_text(report["sweep"], report["rows"], report["notes"]),
+        "results.csv": csv_text(rows),
+        "results.html": page_text(name, rows, plan.notes),
     }
-    _results_in(folder).write({name: text.encode() for name, text in texts.items()}, say)
+    _results_in(folder).write({file: text.encode() for file, text in texts.items()}, say)
+    return report
 
 
 def _results_in(folder: Path) -> Folder:
