@@ -4,9 +4,9 @@
 #include <cmath>
 #include <limits>
 
-#include "backends/cpu/tensor/strided_copy.h"
 #include "core/base/convert.h"
 #include "core/base/dtype.h"
+#include "core/base/geometry/strides.h"
 #include "core/base/text.h"
 
 namespace skerry::cortex_m {

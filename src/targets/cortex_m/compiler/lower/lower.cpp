@@ -1,4 +1,4 @@
-// The walk over the graph, and its inputs and outputs.
+// Walks the graph, and lowers its inputs, its nodes and its outputs.
 
 #include <algorithm>
 
@@ -10,8 +10,9 @@
 namespace skerry::cortex_m {
 namespace {
 
-/// Has the caller do the node's work as it writes the input, if that only quantizes or reorders.
-bool take_into(Lowering& l, const Node& node, Port& port) {
+/// Folds a node that only quantizes or reorders an input into the input's port, so that the caller
+/// does that work while it writes the input. Returns false for any other node.
+bool fold_into_port(Lowering& l, const Node& node, Port& port) {
   const bool is_in_order = port.strides == strides_of(port.shape);
   if (passes::only_reshapes(node.op)) {
     if (is_in_order) port.strides = strides_of(port.shape = l.shape(node.output()));
@@ -37,7 +38,7 @@ void add_input(Lowering& l, ValueId id, const std::string& name) {
   Port port = {name, l.dtype(id), shape, storage_of(l.dtype(id)), shape, strides_of(shape)};
   while (const Node* node = l.sole_reader(id)) {
     if (node->input(0) != id || !l.graph.values[node->output()].type.concrete() ||
-        !take_into(l, *node, port)) {
+        !fold_into_port(l, *node, port)) {
       break;
     }
     l.absorb(*node);
@@ -59,7 +60,7 @@ void add_output(Lowering& l, ValueId id, const std::string& name) {
   l.schedule.outputs.push_back({std::move(port), y.buffer});
 }
 
-/// False if an input is missing, because its own node was refused.
+/// Returns false if an input is missing because the node that computes it was refused.
 bool has_inputs(Lowering& l, const Node& node) {
   return std::ranges::all_of(node.inputs, [&](ValueId id) {
     return id == no_value || l.has_view(id) || l.constant(id) != nullptr ||
@@ -79,8 +80,8 @@ void lower_node(Lowering& l, const Node& node) {
           "the target has no kernel for it");
 }
 
-/// Lets the nodes after a refused one be tried too.
-void stand_in(Lowering& l, ValueId id) {
+/// Gives a refused node's output a placeholder, so that later nodes can still be checked.
+void add_placeholder(Lowering& l, ValueId id) {
   try {
     l.define(id, l.fresh(storage_of(l.dtype(id)), l.shape(id)));
   } catch (const Error&) {
@@ -114,7 +115,7 @@ StepSchedule lower(Graph& graph, const ModelInfo& info, const Backend& host,
     if (attempt(node.name, ops::as<ops::OverlapAdd>(node) ? "ConvTranspose" : op,
                 [&] { lower_node(l, node); }))
       continue;
-    for (const ValueId id : node.outputs) stand_in(l, id);
+    for (const ValueId id : node.outputs) add_placeholder(l, id);
   }
   for (std::size_t i = 0; i < graph.outputs.size() && refusals.empty(); ++i) {
     const std::string& name = info.outputs[i].name;

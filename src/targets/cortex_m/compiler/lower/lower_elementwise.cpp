@@ -1,4 +1,5 @@
-// Elementwise operators: tables and sums of bytes, changes of scale, and functions in float.
+// Lowers elementwise operators: as lookup tables or integer arithmetic on bytes, as a mere change
+// of scale, or as a function in float.
 
 #include <algorithm>
 #include <cmath>
@@ -11,7 +12,8 @@
 namespace skerry::cortex_m {
 namespace {
 
-/// A tensor as an image with windows of one pixel, so that it can be cut into bands.
+/// Describes a tensor as an image with windows of one pixel, so that its step can be cut into
+/// bands.
 ImageGeometry pixels_of(const Shape& shape) {
   const Index channels = shape.empty() ? 1 : shape.back();
   const Index pixels = element_count(shape) / channels;
@@ -22,7 +24,7 @@ ImageGeometry pixels_of(const Shape& shape) {
           channels};
 }
 
-/// The node's table, from and to the device's bytes.
+/// The node's table, converted so that it maps the device's signed bytes to signed bytes.
 std::vector<std::int8_t> stored_table(Lowering& l, const Node& lookup) {
   const Tensor& table = ops::as<ops::Lookup>(lookup)->table;
   const int in_flip = l.dtype(lookup.input(0)) == DType::u8 ? 128 : 0;
@@ -44,13 +46,14 @@ void lower_lookup(Lowering& l, const Node& node) {
   l.define(y, x);
 }
 
-/// Whether `part` broadcasts to `whole` only by being repeated as a whole.
+/// Whether broadcasting `part` to `whole` only repeats it end to end.
 bool repeats_in(Shape part, const Shape& whole) {
   part.erase(part.begin(), std::ranges::find_if(part, [](Index size) { return size != 1; }));
   return !part.empty() && std::equal(part.rbegin(), part.rend(), whole.rbegin());
 }
 
-/// Gives false if the shapes or the scales do not suit the integer kernel.
+/// Adds or multiplies two quantized tensors in integers. Returns false if the shapes or the scales
+/// do not suit that kernel.
 bool combine_bytes(Lowering& l, const Node& node, Combination how) {
   const Shape shape = l.shape(node.output());
   ValueId a = node.input(0);
@@ -114,9 +117,9 @@ std::optional<QuantParams> stored_params(Lowering& l, const Node& node, const Qu
   return QuantParams{stored.dtype, quant->scales, {quant->zero_point() + stored.zero_point()}};
 }
 
-/// Dequantizing, quantizing again in the same way, and casts that keep the value need no step.
-/// Gives false for others.
-bool relabel(Lowering& l, const Node& node) {
+/// Handles the nodes that change only how a buffer is read: a dequantization, a quantization to the
+/// scale that it already has, and a cast that keeps the value. Returns false for others.
+bool reinterpret(Lowering& l, const Node& node) {
   if (node.op != Op::Cast && !passes::is_quantize(node) && !passes::is_dequantize(node))
     return false;
   BufferView x = l.view(node.input(0));
@@ -138,15 +141,14 @@ bool relabel(Lowering& l, const Node& node) {
   return true;
 }
 
-/// A function of targets/cortex_m/kernels/tensor/map.h, with the numbers that it takes after the
-/// node's inputs.
-struct Function {
+/// A function of the `map` kernel, with the constant operands that follow the node's own inputs.
+struct MapFunction {
   int code;
   Floats numbers;
   bool swaps = false;
 };
 
-Function function_for(const Activation& f) {
+MapFunction function_for(const Activation& f) {
   using enum Activation::Kind;
   switch (f.kind) {
     case clamp: return {SK_CLIP, {f.alpha, f.beta}};
@@ -166,8 +168,8 @@ Function function_for(const Activation& f) {
   return {SK_IDENTITY};
 }
 
-std::optional<Function> function_named(const OpType& op) {
-  static const std::map<OpType, Function> functions = {
+std::optional<MapFunction> function_named(const OpType& op) {
+  static const std::map<OpType, MapFunction> functions = {
       {Op::Abs, {SK_ABS}},
       {Op::Add, {SK_ADD}},
       {Op::And, {SK_SMALLER}},
@@ -200,7 +202,8 @@ std::optional<Function> function_named(const OpType& op) {
   return found == functions.end() ? std::nullopt : std::optional(found->second);
 }
 
-/// Floats hold integers exactly only up to 2^24, and saturate where integers wrap.
+/// Refuses integer arithmetic that the float kernel would get wrong. Floats hold integers exactly
+/// only up to 2^24, and they saturate where integers wrap.
 void require_exact(Lowering& l, const Node& node, int code) {
   if (code == SK_QUANTIZE || code == SK_DEQUANTIZE || node.op == Op::Cast) return;
   const bool picks = code == SK_CLIP || code == SK_LARGER || code == SK_SMALLER || code >= SK_EQUAL;
@@ -217,10 +220,10 @@ bool lower_function(Lowering& l, const Node& node) {
   const auto* activator = dynamic_cast<const ops::Activator*>(op.get());
   const auto activation =
       activator != nullptr ? activator->activation({node, l.facts}) : std::nullopt;
-  std::optional<Function> function =
+  std::optional<MapFunction> function =
       activation ? function_for(*activation) : function_named(node.op);
-  if (passes::is_quantize(node)) function = Function{SK_QUANTIZE};
-  if (passes::is_dequantize(node)) function = Function{SK_DEQUANTIZE};
+  if (passes::is_quantize(node)) function = MapFunction{SK_QUANTIZE};
+  if (passes::is_dequantize(node)) function = MapFunction{SK_DEQUANTIZE};
   if (node.op == Op::Cast) {
     const DType from = l.dtype(node.input(0));
     const DType to = l.dtype(node.output());
@@ -228,12 +231,12 @@ bool lower_function(Lowering& l, const Node& node) {
         from == DType::boolean ||
         (is_integer(from) && bits_of(to) > bits_of(from) && storage_of(to).zero_point() == 0);
     require(widens || to == DType::boolean, "the target does not cast {} to {}", from, to);
-    function = widens ? Function{SK_IDENTITY} : Function{SK_UNEQUAL, {0}};
+    function = widens ? MapFunction{SK_IDENTITY} : MapFunction{SK_UNEQUAL, {0}};
   }
   if (!function) return false;
   require_exact(l, node, function->code);
 
-  // A quantization for the whole tensor is the way in which any result is stored.
+  // Every kernel can store its result quantized per tensor, so such a Quantize is an identity.
   const std::optional<QuantParams> quant = storage_after(l, node);
   std::vector<BufferView> operands;
   const std::size_t count = activation || quant ? 1 : node.op == Op::Clip ? 3 : node.inputs.size();
@@ -286,7 +289,7 @@ bool lower_elementwise(Lowering& l, const Node& node) {
     lower_lookup(l, node);
   } else if (const auto* combine = ops::as<ops::Combine>(node)) {
     lower_combination(l, node, combine->how);
-  } else if (!relabel(l, node)) {
+  } else if (!reinterpret(l, node)) {
     return lower_function(l, node);
   }
   return true;

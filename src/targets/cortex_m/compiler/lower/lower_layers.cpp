@@ -1,4 +1,4 @@
-// Convolutions, matrix products and recurrent layers.
+// Lowers convolutions, matrix products and recurrent layers.
 
 #include <algorithm>
 #include <cmath>
@@ -50,10 +50,11 @@ struct FloatLayer {
   }
 };
 
-/// An `ops::Conv` or `ops::IntegerConv`.
-class Layer {
+/// Lowers one `ops::Conv` or `ops::IntegerConv`. A product with a matrix is a convolution with no
+/// axes.
+class ConvLowering {
  public:
-  Layer(Lowering& l, const Node& node, const ops::ConvGeometry& geometry)
+  ConvLowering(Lowering& l, const Node& node, const ops::ConvGeometry& geometry)
       : l_(l), node_(node), filter_(geometry.filter), weights_(weights_of(l, node, filter_)) {
     const Shape shape = l.shape(node.input(0));
     const Index filters = filter_.groups * filter_.out_channels;
@@ -79,7 +80,7 @@ class Layer {
     if (!range) return with_float_output(biases, In::shift);
 
     weights_->biases = biases;
-    if (!in_bytes(*range)) in_floats(result_in(*range, node_.output()), biases);
+    if (!use_int8_kernels(*range)) use_float_kernel(result_in(*range, node_.output()), biases);
   }
 
   void lower_floats() { with_float_output(row(ops::Conv::bias, 0), ops::Conv::bias); }
@@ -89,24 +90,27 @@ class Layer {
     return node_.input(input) != no_value && l_.constant(node_.input(input)) == nullptr;
   }
 
-  /// A constant input with a number for each filter, or else the fallback for each.
+  /// A constant input that has one number for each filter. If it is absent or computed, each filter
+  /// gets `fallback`.
   std::vector<double> row(int input, double fallback) const {
     const Tensor* values = l_.constant(node_.input(input));
     return values != nullptr ? to_doubles(*values) : std::vector<double>(image_.filters, fallback);
   }
 
-  /// If `bias_input` is computed, a second step adds it.
+  /// Lowers the layer with a float result. A bias that is computed at run time is added by a second
+  /// step.
   void with_float_output(std::vector<double> biases, int bias_input) {
     const ValueId y = node_.output();
-    if (!is_computed(bias_input)) return in_floats(l_.result_of(y, biases), biases);
-    in_floats({y}, biases);
+    if (!is_computed(bias_input)) return use_float_kernel(l_.result_of(y, biases), biases);
+    use_float_kernel({y}, biases);
     const std::vector<BufferView> terms = {l_.view(y), l_.shaped(node_.input(bias_input))};
     const StoredResult result = l_.result_of(y);
     l_.map(SK_ADD, terms, l_.place(result), result);
   }
 
-  /// If each row of the input is a shuffled run, as after flattening channels-last images, shuffles
-  /// the weights to match.
+  /// After a Flatten of channels-last images, the columns of each row lie in a permuted order. This
+  /// permutes the weights to match, which saves copying the input. Returns false if the input is
+  /// not like that.
   bool reorder_columns() {
     const BufferView x = l_.view(node_.input(0));
     if (x.is_dense() || !x.memory_order()) return false;
@@ -127,7 +131,7 @@ class Layer {
     return true;
   }
 
-  /// Computed weights, as floats by filter, tap and channel.
+  /// Copies weights that are computed at run time into floats, ordered by filter, tap and channel.
   BufferView computed_weights() {
     BufferView w = l_.shaped(node_.input(1));
     const Index first = filter_.channels_first ? 0 : 1;
@@ -136,7 +140,7 @@ class Layer {
     return l_.recoded(w, {});
   }
 
-  void in_floats(const StoredResult& result, const std::vector<double>& biases) {
+  void use_float_kernel(const StoredResult& result, const std::vector<double>& biases) {
     const BufferView w = weights_ ? l_.import(weights_->stored()) : computed_weights();
     if (!weights_) weights_ = {{}, std::vector<double>(image_.filters, 1)};
     weights_->biases = biases;
@@ -146,8 +150,8 @@ class Layer {
       layer.add(l_, x_.from(n * x_.size() / images_), w, y.from(n * y.size() / images_));
   }
 
-  /// Gives false if the int8 kernels cannot compute the layer.
-  bool in_bytes(ByteRange range) {
+  /// Lowers the layer to the int8 kernels. Returns false if they cannot compute it.
+  bool use_int8_kernels(ByteRange range) {
     const bool is_depthwise = filter_.groups > 1 && filter_.in_channels == 1;
     const Index parts = is_depthwise ? 1 : filter_.groups;
     const Index each = image_.filters / parts;
@@ -187,7 +191,7 @@ class Layer {
     return true;
   }
 
-  /// The kernels only saturate, so a narrower range takes a table.
+  /// The int8 kernels only saturate, so a narrower clamp needs a lookup table after them.
   void clamp(const BufferView& y, ByteRange range) {
     std::vector<std::int8_t> table(256);
     for (int i = 0; i < 256; ++i)
@@ -204,7 +208,7 @@ class Layer {
   BufferView x_;
 };
 
-/// Of two computed stacks of matrices.
+/// Lowers a MatMul of two stacks of matrices that are both computed at run time.
 void lower_product(Lowering& l, const Node& node) {
   constexpr Index most_matrices = 4096;
   const BufferView a = l.dense(node.input(0));
@@ -274,9 +278,9 @@ void lower_recurrence(Lowering& l, const Node& node) {
 
 bool lower_layer(Lowering& l, const Node& node) {
   if (const auto* integers = ops::as<ops::IntegerConv>(node)) {
-    Layer(l, node, integers->geometry).lower_integers(integers->range);
+    ConvLowering(l, node, integers->geometry).lower_integers(integers->range);
   } else if (const auto* conv = ops::as<ops::Conv>(node)) {
-    Layer(l, node, conv->geometry).lower_floats();
+    ConvLowering(l, node, conv->geometry).lower_floats();
   } else if (ops::as<ops::BatchedMatMul>(node)) {
     lower_product(l, node);
   } else if (node.op == Op::LSTM || node.op == Op::GRU || node.op == Op::RNN) {

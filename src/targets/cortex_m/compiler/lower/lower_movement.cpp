@@ -1,4 +1,4 @@
-// Operators that move elements, and Resize.
+// Lowers the operators that only move elements, and Resize.
 
 #include <algorithm>
 #include <cmath>
@@ -15,7 +15,7 @@
 namespace skerry::cortex_m {
 namespace {
 
-/// `count` positions of an axis, from `start` on.
+/// The view of `count` positions along an axis, from `start` on.
 BufferView part_of(BufferView x, int axis, Index start, Index count) {
   x.shape[axis] = count;
   return x.from(start * x.strides[axis]);
@@ -98,7 +98,7 @@ void pad_with_value(Lowering& l, const Node& node) {
   l.copy(x, y);
 }
 
-/// The positions `indices` of one axis of `x`, which is dense.
+/// Gathers the positions `indices` along one axis of `x`, which must be dense.
 BufferView take(Lowering& l, const BufferView& x, int axis, const BufferView& indices) {
   Shape shape = x.shape;
   shape[axis] = indices.size();
@@ -126,12 +126,13 @@ void lower_gather(Lowering& l, const Node& node) {
   l.define(node.output(), take(l, x, axis, l.dense(node.input(1))));
 }
 
-/// Learns what an operator that treats each axis by itself does along one, by running it.
-class Probe {
+/// Finds out what Resize or Pad does along one axis by running the host's own operator on test
+/// inputs. That way every mode gets the host's result without being implemented twice.
+class AxisProbe {
  public:
-  Probe(Lowering& l, const Node& node) : l_(l), node_(node), shape_(l.shape(node.input(0))) {}
+  AxisProbe(Lowering& l, const Node& node) : l_(l), node_(node), shape_(l.shape(node.input(0))) {}
 
-  /// The output along `axis`, for an input that is `value(position)` along it.
+  /// Returns the output along `axis`, for an input that varies only along it, as `value(position)`.
   std::vector<double> along(int axis, FunctionRef<double(Index)> value) const {
     check_interrupt();
     std::vector<double> values(element_count(shape_));
@@ -166,8 +167,8 @@ class Probe {
   Shape shape_;
 };
 
-/// Blends neighbours along one axis of `x`, which is dense.
-BufferView resample(Lowering& l, const Probe& probe, const BufferView& x, int axis,
+/// Interpolates along one axis of `x`, which must be dense.
+BufferView resample(Lowering& l, const AxisProbe& probe, const BufferView& x, int axis,
                     const StoredResult& result) {
   std::vector<std::vector<std::pair<std::int32_t, float>>> blends;
   std::size_t taps = 1;
@@ -205,12 +206,12 @@ BufferView resample(Lowering& l, const Probe& probe, const BufferView& x, int ax
   return y;
 }
 
-/// Resize, and Pad from the tensor itself.
+/// Lowers Resize, and a Pad that repeats or reflects the tensor, one axis at a time.
 void lower_by_axis(Lowering& l, const Node& node, bool blends) {
   require(node.attributes.text("coordinate_transformation_mode", "") != "tf_crop_and_resize",
           "the target does not crop as it resizes");
   require(!blends || is_float(l.dtype(node.input(0))), "the target blends only floats");
-  const Probe probe(l, node);
+  const AxisProbe probe(l, node);
   BufferView x = l.dense(node.input(0));
   std::vector<std::pair<int, std::vector<double>>> changes;
   for (int axis = 0; axis < std::ssize(x.shape); ++axis) {

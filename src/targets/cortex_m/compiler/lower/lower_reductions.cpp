@@ -1,9 +1,8 @@
-// Pools, reductions and Softmax.
+// Lowers pools, reductions and Softmax.
 
 #include <algorithm>
 #include <cmath>
 
-#include "backends/cpu/plain/plain.h"
 #include "core/ops/common/expansions.h"
 #include "core/ops/lowered/layers.h"
 #include "targets/cortex_m/compiler/lower/lowering.h"
@@ -12,7 +11,7 @@
 namespace skerry::cortex_m {
 namespace {
 
-/// More bytes than this could overflow their int32 sum.
+/// A window of more bytes than this could overflow the int32 sum.
 constexpr Index most_taps = Index{1} << 22;
 
 void add_pool(Lowering& l, ImageGeometry image, int fold, const BufferView& x, const BufferView& y,
@@ -46,17 +45,17 @@ void lower_pool(Lowering& l, const Node& node, const ops::Pool& pool) {
 
 Ints reduced_axes(const ops::Operands& io) {
   const Attributes& a = io.node().attributes;
-  Ints axes = io.node().op.name().starts_with("Arg") ? Ints{a.integer("axis", 0)}
-              : io.has(1)                            ? io.ints(1)
-                                                     : Ints();
+  Ints axes = io.node().op.is_any_of({Op::ArgMax, Op::ArgMin}) ? Ints{a.integer("axis", 0)}
+              : io.has(1)                                      ? io.ints(1)
+                                                               : Ints();
   if (axes.empty() && !a.flag("noop_with_empty_axes")) axes = ops::axes_between(0, io.rank(0));
   axes = ops::normalize_axes(axes, io.rank(0));
   std::ranges::sort(axes);
   return axes;
 }
 
-/// `axes` without those of size 1, which would each cost a pass. But those that lie between two
-/// others join them into one run.
+/// Drops axes of size 1, since each would cost a pass. One that lies between two reduced axes
+/// stays, because it joins them into a single run.
 Ints axes_worth_folding(const Ints& axes, const Shape& shape) {
   Ints kept;
   for (const Index axis : axes) {
@@ -68,7 +67,7 @@ Ints axes_worth_folding(const Ints& axes, const Shape& shape) {
   return kept.empty() && !axes.empty() ? Ints{axes[0]} : kept;
 }
 
-/// One pool for each run of neighbouring axes.
+/// Lowers a reduction as one pool for each run of adjacent axes.
 void lower_fold(Lowering& l, const Node& node, int fold) {
   const DType dtype = l.dtype(node.input(0));
   require(is_float(dtype) || (fold >= SK_MAXIMUM && bits_of(dtype) <= 16),
@@ -107,10 +106,10 @@ void lower_softmax(Lowering& l, const Node& node) {
 
 ImageGeometry image_of(const ops::WindowAttributes& window, const Shape& x, const Ints& kernel) {
   const Dims dims = to_dims(x);
-  Window slides = window.window(std::span(dims).subspan(1, kernel.size()), to_dims(kernel));
-  // One axis runs down the image, so that bands cut it.
-  slides.resize(2);
-  return {slides[0], slides[1], x.back(), x.back()};
+  Window axes = window.window(std::span(dims).subspan(1, kernel.size()), to_dims(kernel));
+  // A single axis becomes the height, because bands cut an image along its height.
+  axes.resize(2);
+  return {axes[0], axes[1], x.back(), x.back()};
 }
 
 bool lower_reduction(Lowering& l, const Node& node) {

@@ -4,7 +4,6 @@
 #include <array>
 #include <cmath>
 
-#include "backends/cpu/schedule/strided_loop.h"
 #include "core/base/convert.h"
 #include "targets/cortex_m/kernels/tensor/map.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// From a prepared graph to a program. A function that lowers a node throws `Error`, with the
-// reason, if the target cannot run it.
+// Lowers a prepared graph to a schedule of kernel calls. A function that lowers a node throws
+// `Error`, with the reason, if the target cannot run it.
 
 #include <map>
 
@@ -15,13 +15,14 @@
 
 namespace skerry::cortex_m {
 
-/// How a kernel that computes in float stores a value, with the nodes that it does on the way.
+/// How a float kernel stores its result. The clamps and the quantization that follow a node are
+/// fused into this store.
 struct StoredResult {
-  ValueId id = no_value;  ///< The last of them gives this value
+  ValueId id = no_value;  ///< The value that the last fused node gives
   QuantParams stored;
   passes::Clamp clamp;
 
-  /// As the members of `sk_result`.
+  /// The members of the kernels' `sk_result`.
   Argument argument() const;
 };
 
@@ -34,7 +35,7 @@ class Lowering {
   ops::GraphFacts facts;
   StepSchedule schedule;
 
-  /// Steps get its name from here on. False if an earlier step did its work.
+  /// Begins a node, after which new steps are named. Returns false if an earlier step absorbed it.
   bool start(const Node& node);
 
   Shape shape(ValueId id) const;
@@ -43,22 +44,22 @@ class Lowering {
   std::optional<float> scalar(ValueId id);
   const Node* producer(ValueId id) const { return wiring_.producer(id); }
 
-  /// The one node that reads `id`, unless that is an output too.
+  /// The only node that reads `id`. Null if there are several, or if `id` is an output too.
   const Node* sole_reader(ValueId id) const;
   bool is_read(ValueId id) const { return wiring_.uses(id) > 0; }
 
-  /// Has the present step do the work of a later node.
+  /// Fuses a later node into the current step, so that it is not lowered again.
   void absorb(const Node& node);
 
   bool has_view(ValueId id) const { return views_.contains(id); }
   void define(ValueId id, BufferView view) { views_[id] = std::move(view); }
 
-  // These give a value, and copy it first if it is not so already.
+  // Each of these returns a view of a value, and first adds a copy if it lacks the form asked for.
   BufferView view(ValueId id);
-  BufferView shaped(ValueId id);  ///< With its own shape
-  BufferView dense(ValueId id);   ///< The same, without gaps
+  BufferView shaped(ValueId id);  ///< Has the value's own shape
+  BufferView dense(ValueId id);   ///< Has that shape, and no gaps
   BufferView in_arena(const BufferView& x);
-  BufferView recoded(const BufferView& x, const QuantParams& quant);  ///< Dense too
+  BufferView recoded(const BufferView& x, const QuantParams& quant);  ///< Also dense
 
   BufferView fresh(const QuantParams& quant, Shape shape);
   BufferView import(const Tensor& values);
@@ -67,14 +68,14 @@ class Lowering {
   /// channel, it absorbs a bias before them too, and adds it there.
   StoredResult result_of(ValueId y, std::span<double> biases = {});
 
-  /// Fresh memory for a result, which its value is then a view of.
+  /// Allocates a buffer for a result, and makes the result's value a view of it.
   BufferView place(const StoredResult& result);
 
   Step& add_step(std::string kernel, BufferRef out, std::vector<BufferRef> in);
   void copy(const BufferView& from, const BufferView& to);
 
-  /// `function` is one of targets/cortex_m/kernels/tensor/map.h. The operands broadcast to `out`,
-  /// which is dense.
+  /// Adds a step of the `map` kernel, which lists the functions. The operands broadcast to `out`,
+  /// which must be dense.
   void map(int function, const std::vector<BufferView>& operands, const BufferView& out,
            const StoredResult& result);
 
@@ -92,23 +93,25 @@ std::optional<QuantParams> storage_after(Lowering& l, const Node& quantize);
 /// Whether an `ops::Lookup` only turns signed bytes into unsigned ones, or the reverse.
 bool keeps_bytes(Lowering& l, const Node& lookup);
 
-/// For a kernel that computes steps of that range, without its zero point.
+/// The stored form for a float kernel whose result is already in units of the output's scale, and
+/// lacks only the zero point and the clamp of `range`.
 StoredResult result_in(ByteRange range, ValueId id);
 
-/// `table` is by the bits of `x`, which is dense.
+/// Adds a lookup step. `table` is indexed by the bits of `x`, read as unsigned. `x` must be dense.
 void look_up(Lowering& l, const std::vector<std::int8_t>& table, const BufferView& x,
              const BufferView& y);
 
-/// From channels-last images of shape `x`. `kernel` has a size for each of their one or two axes.
+/// The geometry of a window over channels-last images of shape `x`, which have one or two spatial
+/// axes.
 ImageGeometry image_of(const ops::WindowAttributes& window, const Shape& x, const Ints& kernel);
 
-// Each gives false if the node's operator is none of its own.
+// Each of these returns false if the node's operator is not one that it handles.
 bool lower_layer(Lowering& l, const Node& node);
 bool lower_reduction(Lowering& l, const Node& node);
 bool lower_elementwise(Lowering& l, const Node& node);
 bool lower_movement(Lowering& l, const Node& node);
 
-/// The program is whole only if there are no `refusals`.
+/// Unsupported nodes go to `refusals`. The schedule is complete only if there are none.
 StepSchedule lower(Graph& graph, const ModelInfo& info, const Backend& host,
                    std::vector<UnsupportedNode>& refusals);
 

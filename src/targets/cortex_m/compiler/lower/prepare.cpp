@@ -41,12 +41,14 @@ Vars spell_out(Rewriter& r, const Node& node) {
   return {r.in(node, 2) ? y + r.in(node, 2) : y};
 }
 
-/// An average has a kernel of its own here, which needs no weights.
+/// Leaves out AveragePool, which the host runs as a convolution but which has a kernel of its own
+/// here.
 Vars lower_weighted(Rewriter& r, const Node& node) {
   return node.op == Op::AveragePool ? Vars() : lower_quantized_layer(r, node);
 }
 
-/// Brings a transposition next to the input that it is of, so that the caller can do it.
+/// Moves a Transpose up past a Cast or a Dequantize, toward the graph input, where the caller can
+/// absorb it.
 Vars transpose_integers(Rewriter& r, const Node& node) {
   const Node* source = node.op == Op::Transpose ? r.sole_producer(r.in(node, 0)) : nullptr;
   if (source == nullptr || (source->op != Op::Cast && !is_dequantize(*source))) return {};
@@ -77,7 +79,8 @@ std::vector<bool> find_integer_weights(const Graph& graph) {
 
 bool is_image(const Type& type) { return type.rank() == 3 || type.rank() == 4; }
 
-/// Replaces each input that is an image by one with its channels last, or else first again.
+/// Moves the channels of each image input last, or back to the front, and adds the Transpose that
+/// restores what the graph expects.
 void move_channels_of_inputs(Graph& graph, bool last) {
   for (ValueId& id : graph.inputs) {
     Value outer = graph.values[id];

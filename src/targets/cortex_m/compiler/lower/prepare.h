@@ -4,15 +4,16 @@
 
 namespace skerry::cortex_m {
 
-/// Rewrites a graph whose inputs have fixed shapes as the host does, but leaves weights unpacked
-/// and fuses less: float layers keep their quantized weights, and recurrent ones stay whole.
+/// Runs the host's passes on a graph whose inputs have fixed shapes, so that both agree on what an
+/// integer layer is. It fuses less than the host: float layers keep their quantized weights, and
+/// recurrent layers stay whole.
 void prepare(Graph& graph, const Backend& host);
 
 /// Whether an input has three or four axes.
 bool has_image_input(const Graph& graph);
 
-/// As `prepare`, but each such input first has its axis 1 moved last, which is left to the caller.
-/// What comes before a first convolution may then need no transposition.
+/// As `prepare`, but the caller is to supply each such input with its channels last. The nodes
+/// before the first convolution may then need no Transpose.
 void prepare_channels_last(Graph& graph, const Backend& host);
 
 }  // namespace skerry::cortex_m

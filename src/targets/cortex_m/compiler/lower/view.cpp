@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "backends/cpu/tensor/strided_copy.h"
+#include "core/base/geometry/strides.h"
 
 namespace skerry::cortex_m {
 

@@ -4,8 +4,9 @@
 
 namespace skerry::cortex_m {
 
-/// A value as it lies in a buffer. Transposing, slicing and dequantizing only change the view.
-/// Going through `shape` gives the value's elements in order, even if its own shape is another.
+/// Says where a value lies in a buffer. A transpose, a slice or a dequantization only changes the
+/// view. Iterating over `shape` visits the value's elements in order, although the value's own
+/// shape may be a different one.
 struct BufferView {
   int buffer = -1;
   Index offset = 0;  ///< In bytes
@@ -16,20 +17,21 @@ struct BufferView {
   Index size() const { return element_count(shape); }
   bool is_dense() const;
 
-  /// The same elements with `other` for a shape, if strides can give that.
+  /// Reshapes the view without a copy. Returns nothing if no strides can express that.
   std::optional<BufferView> as(const Shape& other) const;
 
-  /// Its axes in the order of their strides, if they then cover their bytes exactly once.
+  /// The axes from the largest stride to the smallest. Returns nothing if the view has gaps or
+  /// repeats.
   std::optional<Ints> memory_order() const;
 
-  /// The same view, from that element on.
+  /// The same view, moved forward by that many elements.
   BufferView from(Index element) const;
 
   BufferRef operand(std::string name, Access access = Access::any) const;
 };
 
-/// How the device holds a type that is not quantized. An unsigned integer is a signed one with a
-/// zero point, and wide types are narrowed. Throws for those that it cannot hold.
+/// How the device stores an element type. It has only signed integers, so an unsigned type gets a
+/// zero point, and wide types are narrowed. Throws for a type that it cannot store.
 QuantParams storage_of(DType dtype);
 
 /// `quant` as the members of `sk_coding`.
@@ -38,11 +40,12 @@ Argument argument(std::string name, const QuantParams& quant);
 /// Four nested loops over several operands.
 struct Loops {
   Ints sizes;
-  std::vector<Ints> strides;  ///< For each operand
-  Ints starts;                ///< The same
+  std::vector<Ints> strides;  ///< One list for each operand
+  Ints starts;                ///< One for each operand
 };
 
-/// Loops that cover `shape`, with neighbouring axes merged. There are several if four are too few.
+/// Covers `shape` with loops, merging adjacent axes where all strides allow. If more than four axes
+/// remain, it returns one set of loops for each position of the outer ones.
 std::vector<Loops> loops_over(const Shape& shape, const std::vector<Shape>& strides);
 
 }  // namespace skerry::cortex_m

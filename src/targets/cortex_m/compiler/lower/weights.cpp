@@ -36,13 +36,14 @@ std::optional<Int8Filters> LayerWeights::fixed_point(Index first, Index end) con
     double reach = 0;
     for (std::size_t i = 0; i < weights.size() && multiplier != 0; ++i) {
       weights[i] = static_cast<std::int8_t>(filters[f][i]);
-      reach += 512 * std::abs(filters[f][i]);  // With room for zero points and folded channels
+      reach += 512 * std::abs(filters[f][i]);  // Leaves room for zero points and folded channels
     }
     if (reach == 0) {
       multiplier = 0x1p24;
       bias = std::clamp(std::nearbyint(bias), -512.0, 512.0);
     }
-    // In units of the rounded multiplier, so that a large bias loses nothing to that rounding.
+    // Divide by the multiplier as it was rounded, so that its rounding error does not scale a large
+    // bias.
     bias = std::round(std::ldexp(bias, 32) / multiplier);
     if (!(std::abs(multiplier) < 0x1p31 && std::abs(bias) + reach < 0x1p31)) return std::nullopt;
     result.multipliers.push_back(static_cast<Index>(multiplier));
