@@ -28,9 +28,9 @@ static_assert(StridedLoop::max_operands > Expression::max_steps);
 constexpr Index tile_floats = 2048;
 constexpr Index tile_slack = 16;  // `densify` may write a vector past its end
 
-/// From here on a tensor may lie beyond the caches, and the interpreter's bursts of loads need
+/// From here on a tensor lies beyond L2, and the interpreter's bursts of loads need
 /// prefetching.
-constexpr Index least_prefetched_floats = Index{1} << 20;
+constexpr Index least_prefetched_floats = Index{1} << 18;
 
 /// The positions that are worth a task of their own in a reduction.
 constexpr Index chunk_floats = 16384;
@@ -91,6 +91,7 @@ Evaluator::Evaluator(const KernelSet& kernels, const Expression& expression, int
   cost_ = 1 + std::ssize(instructions) / 4;
   for (const VectorInstruction& instruction : instructions) cost_ += cost_of(instruction);
   if (element_count(shape) < least_prefetched_floats) return;
+  if (!reduction_) instructions.push_back({Opcode::prefetch});
   for (const int step : code_.operands) {
     if (layout.axes[step] == axes && !bools_[step])
       instructions.push_back({Opcode::prefetch, step});

@@ -100,9 +100,10 @@ template <int N, class Lanes>
       } else if (i->opcode == Opcode::store) {
         save(const_cast<float*>(address(i->a)), FullVector{});
       } else if (i->opcode == Opcode::prefetch) {
+        const float* block = i->a == source_one ? out + at : address(i->a);
         SKERRY_UNROLL
         for (int ahead = 0; ahead < N * lanes; ahead += line_floats)
-          __builtin_prefetch(address(i->a) + prefetch_distance + ahead);
+          __builtin_prefetch(block + prefetch_distance + ahead);
       } else {
         float numbers[N * lanes];
         save(numbers, FullVector{});

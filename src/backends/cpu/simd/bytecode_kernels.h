@@ -43,7 +43,7 @@ enum class Opcode {
   absolute,
   activate,
   store,     ///< `a = x`, where `a` is a temporary
-  prefetch,  ///< Asks the cache for a later block of `a`
+  prefetch,  ///< Asks the cache for a later block of `a`, or without one of the output
   call,      ///< For a function that has no vector code
 };
 
