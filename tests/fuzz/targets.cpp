@@ -12,10 +12,10 @@
 #include "targets/nvdla/simulator.h"
 #include "tools/commands/common/random_inputs.h"
 #include "tools/data/files/data_file.h"
-#include "tools/data/images/orientation.h"
-#include "tools/data/masks/alignment.h"
-#include "tools/data/truth/from_text.h"
+#include "tools/data/images/image.h"
+#include "tools/data/masks/masks.h"
 #include "tools/data/truth/labels.h"
+#include "tools/data/truth/truth.h"
 #include "train/artifacts/checkpoint.h"
 
 namespace skerry {
@@ -34,9 +34,8 @@ void fuzz_checkpoint(ByteSpan bytes) { checkpoint_bytes(load_checkpoint(bytes));
 
 template <FileKind Kind>
 void fuzz_array(ByteSpan bytes) {
-  const std::string keys[] = {"x"};
-  const Array array = open_array(Blob(bytes), Kind, keys).array;
-  array.read_all();
+  const Array array = open_array(Blob(bytes), Kind, "x").array;
+  array.read(0, array.shape());
   if (element_count(array.shape()) > 2) array.read(1, {2});
 }
 

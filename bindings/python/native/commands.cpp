@@ -7,7 +7,7 @@
 #include "tools/commands/eval/fit_scaling.h"
 #include "tools/commands/quantize/command.h"
 #include "tools/commands/train/command.h"
-#include "tools/data/images/processor_config.h"
+#include "tools/data/images/preprocessor.h"
 
 namespace skerry::python {
 namespace {

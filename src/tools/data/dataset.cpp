@@ -7,7 +7,7 @@
 #include "core/base/text.h"
 #include "core/ops/eager.h"
 #include "tools/data/arrays/samples.h"
-#include "tools/data/assign.h"
+#include "tools/data/files/listing.h"
 #include "tools/data/input_samples.h"
 
 namespace skerry {
@@ -44,29 +44,28 @@ class FileDataset final : public Dataset {
     auto sources = assign_sources(arguments, inputs, notes_);
     Index batch = shared_first_size(inputs, model.outputs, options.first_axis_is_samples);
     const Preprocess steps = with_metadata(options.preprocess, model.metadata);
+    const SampleUnit unit = batch != 0 ? SampleUnit::row : SampleUnit::tensor;
+    by_input_.resize(inputs.size());
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      InputSamples* fed =
-          sources[i].empty()
-              ? nullptr
-              : &fed_.emplace_back(inputs[i], std::move(sources[i]), steps, options.fallback,
-                                   batch != 0 ? SampleUnit::row : SampleUnit::tensor, notes_);
-      by_input_.push_back(fed);
-    }
-    for (const InputSamples& fed : fed_) {
+      if (sources[i].empty()) continue;
+      const InputSamples& fed = fed_.emplace_back(inputs[i], std::move(sources[i]), steps,
+                                                  options.fallback, unit, notes_);
+      by_input_[i] = &fed;
+      if (fed.preprocessor() && !pictures_) pictures_ = &fed;
       if (fed.preprocessor() && !fed.preprocessor()->has_batch_axis()) batch = 0;
     }
     split_into_samples(batch, options.first_axis_is_samples);
     count_samples();
 
     require(
-        preprocess() != nullptr || options.preprocess.empty() || fed_.empty(),
+        pictures_ || options.preprocess.empty() || fed_.empty(),
         "the flags for pixels would do nothing to '{}', which is no image and no uint8 array of "
         "images. If it is ready for the model, leave them out; if not, save it as uint8",
         printable(origin(0)));
     for (std::string& note : notes_) note = printable(note);
   }
 
-  Index size() const override { return size_; }
+  Index size() const override { return lead_ ? lead_->size() : 1; }
   Index fixed_batch_size() const override { return batch_size_; }
   std::vector<std::string> notes() const override { return notes_; }
 
@@ -91,25 +90,18 @@ class FileDataset final : public Dataset {
   }
 
   const Preprocess* preprocess() const override {
-    for (const InputSamples& fed : fed_) {
-      if (fed.preprocessor()) return &fed.preprocessor()->steps();
-    }
-    return nullptr;
+    return pictures_ ? &pictures_->preprocessor()->steps() : nullptr;
   }
 
   std::optional<PictureGeometry> geometry(Index sample) const override {
-    for (const InputSamples& fed : fed_) {
-      if (fed.preprocessor()) return fed.geometry(fed.size() == 1 ? 0 : sample);
-    }
-    return {};
+    return pictures_ ? pictures_->geometry(pictures_->size() == 1 ? 0 : sample) : std::nullopt;
   }
 
  private:
   /// Decides what a sample is. `batch` is the model's shared first size.
   void split_into_samples(Index batch, bool known_samples) {
     const auto all = [&](auto test) { return std::ranges::all_of(fed_, test); };
-    const bool as_is = all([](const InputSamples& c) { return c.fits_as_it_is(); });
-    const bool test_sets = all([](const InputSamples& c) { return c.in_test_sets(); });
+    const bool as_is = all(&InputSamples::fits_as_it_is);
     bool by_rows = batch != 0;
     batch_size_ = std::max<Index>(batch, 0);
 
@@ -118,7 +110,7 @@ class FileDataset final : public Dataset {
       const bool same_rows = all([&](const InputSamples& c) {
         return lead && c.only_shape() && c.only_shape()->front() == lead->front();
       });
-      if (test_sets || (lead && (!same_rows || lead->front() == 0))) {
+      if (all(&InputSamples::in_test_sets) || (lead && (!same_rows || lead->front() == 0))) {
         by_rows = false;
       } else if (batch == open_size &&
                  !all([](const InputSamples& c) { return names_batch_axis(c.input()); })) {
@@ -143,14 +135,13 @@ class FileDataset final : public Dataset {
               "the input '{}' has {} samples, but '{}' has {}; give each the same number, or one",
               lead_->input().name, lead_->size(), fed.input().name, fed.size());
     }
-    size_ = lead_ ? lead_->size() : 1;
   }
 
   Tensor read_batch(const InputSamples& fed, std::span<const Index> samples) const {
     Tensors rows;
     for (const Index sample : samples) {
       check_interrupt();
-      require(sample >= 0 && sample < size_, "there is no sample {} among {}", sample, size_);
+      require(sample >= 0 && sample < size(), "there is no sample {} among {}", sample, size());
       rows.push_back(fed.read(fed.size() == 1 ? 0 : sample));
       if (rows.size() > 1 && (rows[0].rank() == 0 || rows.back().shape() != rows[0].shape())) {
         fail("'{}' gives {} and '{}' gives {}, so they cannot share a batch; give --shape",
@@ -164,8 +155,8 @@ class FileDataset final : public Dataset {
   std::deque<InputSamples> fed_;
   std::vector<const InputSamples*> by_input_;  ///< Null for an optional input that is not fed
   const InputSamples* lead_ = nullptr;         ///< The one that names the samples
+  const InputSamples* pictures_ = nullptr;     ///< The first that is fed images
   std::vector<std::string> notes_;
-  Index size_ = 1;
   Index batch_size_ = 1;
 };
 

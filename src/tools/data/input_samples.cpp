@@ -8,7 +8,6 @@
 #include "core/base/interrupt.h"
 #include "core/base/text.h"
 #include "tools/data/files/data_file.h"
-#include "tools/data/images/processor_config.h"
 
 namespace skerry {
 namespace {
@@ -47,7 +46,7 @@ FileArray open_for(const Blob& file, const SampleSource& source, const ValueInfo
                    SampleUnit unit) {
   const FileKind kind = kind_of(source.path, file.bytes());
   if (kind == FileKind::raw) return {open_raw(file, input, unit)};
-  return open_array(file, kind, {&input.name, 1}, source.key);
+  return open_array(file, kind, input.name, source.key);
 }
 
 Image from_planes(const Tensor& planes) {
@@ -168,25 +167,21 @@ void InputSamples::find_pixels(Part& part) const {
   if (part.dtype != DType::u8 || element_count(part.shape) == 0) return;
   if (kind_by_name(part.source.path) == FileKind::raw) return;
 
-  const auto is_channels = [](Index size) { return size == 1 || size == 3; };
   Shape shape = part.shape;
   if (shape.size() == 2) {
     // One gray image, unless each row is one that was flattened.
     const auto rows = skerry::split_into_samples(shape, input_, SampleUnit::row);
     const Index side = std::llround(std::sqrt(static_cast<double>(shape[1])));
-    if (rows && rows->count == shape[0] && input_.shape && side * side == shape[1]) {
-      shape = {shape[0], side, side, 1};
-    } else {
-      shape = {1, shape[0], shape[1], 1};
-    }
+    const bool is_flat = rows && rows->count == shape[0] && input_.shape && side * side == shape[1];
+    shape = is_flat ? Shape{shape[0], side, side, 1} : Shape{1, shape[0], shape[1], 1};
   } else if (shape.size() == 3) {
     const bool one =
         !part.from_idx &&
-        (is_channels(shape[2]) || (shape[0] == 3 && fits({1, 3, shape[1], shape[2]}, input_)));
+        (is_channel_count(shape[2]) || (shape[0] == 3 && fits({1, 3, shape[1], shape[2]}, input_)));
     shape.insert(one ? shape.begin() : shape.end(), 1);
   }
-  if (shape.size() != 4 || !(is_channels(shape[3]) || is_channels(shape[1]))) return;
-  part.content = is_channels(shape[3]) ? Content::pixel_rows : Content::pixel_planes;
+  if (shape.size() != 4 || !(is_channel_count(shape[3]) || is_channel_count(shape[1]))) return;
+  part.content = is_channel_count(shape[3]) ? Content::pixel_rows : Content::pixel_planes;
   part.split = {shape[0], {shape[1], shape[2], shape[3]}};
 }
 
@@ -194,10 +189,6 @@ bool InputSamples::fits_as_it_is() const {
   return std::ranges::all_of(parts_, [&](const Part& part) {
     return part.content == Content::tensors && fits(part.shape, input_);
   });
-}
-
-const Shape* InputSamples::only_shape() const {
-  return parts_.size() == 1 ? &parts_[0].shape : nullptr;
 }
 
 void InputSamples::split_into_samples(SampleUnit unit, std::vector<std::string>& notes) {
@@ -247,11 +238,10 @@ std::shared_ptr<const Array> InputSamples::array_of(const Part& part) const {
   std::shared_ptr<const Array> array = part.kept;
   if (!array) {
     const Blob file = Blob::map(part.source.path);
-    array = in_file(part.source.name(), [&] {
-      auto opened = std::make_shared<Array>(open_for(file, part.source, input_, raw_unit_).array);
-      require(opened->dtype() == part.dtype && opened->shape() == part.shape,
+    in_file(part.source.name(), [&] {
+      array = std::make_shared<Array>(open_for(file, part.source, input_, raw_unit_).array);
+      require(array->dtype() == part.dtype && array->shape() == part.shape,
               "it changed while it was being read");
-      return opened;
     });
   }
   if (current_) current_->storage().done_with_all();
@@ -274,10 +264,9 @@ std::optional<PictureGeometry> InputSamples::geometry(Index sample) const {
     header = in_file(part.source.path, [&] { return read_image_header(file.bytes()); });
   } else {
     const std::size_t axis = part.content == Content::pixel_planes ? 1 : 0;
-    header = {part.split.sample[axis], part.split.sample[axis + 1]};
+    header.size = {part.split.sample[axis], part.split.sample[axis + 1]};
   }
-  const ImageSize size = {header.height, header.width};
-  return PictureGeometry{size, header.orientation, preprocessor_->place(size)};
+  return PictureGeometry{header.size, header.orientation, preprocessor_->place(header.size)};
 }
 
 Tensor InputSamples::read(Index sample) const {
@@ -290,10 +279,8 @@ Tensor InputSamples::read(Index sample) const {
   const Shape& shape = part.split.sample;
   const Tensor stored = array_of(part)->read((sample - part.first) * element_count(shape), shape);
   if (part.content != Content::tensors) {
-    return in_file(part.source.name(), [&] {
-      return (*preprocessor_)(part.content == Content::pixel_planes ? from_planes(stored)
-                                                                    : Image{stored});
-    });
+    const Image image = part.content == Content::pixel_planes ? from_planes(stored) : Image{stored};
+    return in_file(part.source.name(), [&] { return (*preprocessor_)(image); });
   }
   const auto tensor = converted_safely(stored, input_.dtype);
   if (!tensor) {

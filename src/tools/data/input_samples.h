@@ -26,7 +26,7 @@ class InputSamples {
   bool fits_as_it_is() const;
 
   /// The shape of the array, if there is just one.
-  const Shape* only_shape() const;
+  const Shape* only_shape() const { return parts_.size() == 1 ? &parts_[0].shape : nullptr; }
 
   /// Splits the files into samples. Call it before any of the methods below.
   void split_into_samples(SampleUnit unit, std::vector<std::string>& notes);

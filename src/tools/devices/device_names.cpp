@@ -36,14 +36,10 @@ std::map<std::string, std::string> saved_devices() {
   }
 }
 
-bool is_built_in(const std::string& name) {
-  return name == "local" || name == "qemu" || name.starts_with("ssh:");
-}
-
 }  // namespace
 
 std::string resolve_device(const std::string& name) {
-  if (is_built_in(name)) return name;
+  if (name == "local" || name == "qemu" || name.starts_with("ssh:")) return name;
   const auto saved = saved_devices();
   if (const auto found = saved.find(name); found != saved.end()) return found->second;
   std::string names;

@@ -11,7 +11,7 @@
 #include "core/platform/files/atomic_file.h"
 #include "core/platform/files/file.h"
 #include "core/platform/files/paths.h"
-#include "tools/devices/ssh/mirror_prefix_filter.h"
+#include "tools/devices/ssh/agent.h"
 
 namespace skerry {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "core/base/convert.h"
 #include "core/platform/files/atomic_file.h"
-#include "tools/data/arrays/npy.h"
+#include "tools/data/arrays/array.h"
 #include "tools/data/dataset.h"
 
 namespace skerry {

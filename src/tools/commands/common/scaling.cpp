@@ -5,7 +5,6 @@
 #include "core/platform/files/paths.h"
 #include "targets/common/source_model.h"
 #include "tools/data/images/preprocessor.h"
-#include "tools/data/images/processor_config.h"
 
 namespace skerry {
 namespace {

@@ -15,7 +15,7 @@
 #include "tools/commands/quantize/command.h"
 #include "tools/commands/scoring/scores.h"
 #include "tools/commands/train/command.h"
-#include "tools/data/arrays/npy.h"
+#include "tools/data/arrays/array.h"
 #include "tools/data/truth/truth.h"
 
 namespace skerry {

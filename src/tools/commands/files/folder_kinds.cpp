@@ -5,7 +5,7 @@
 #include "core/platform/files/blob.h"
 #include "core/platform/files/paths.h"
 #include "tools/commands/files/unrecorded_compilation.h"
-#include "tools/data/arrays/npy.h"
+#include "tools/data/arrays/array.h"
 
 namespace skerry {
 namespace {

@@ -8,7 +8,7 @@
 #include "core/platform/files/paths.h"
 #include "skerry/session.h"
 #include "tools/commands/files/output_folder.h"
-#include "tools/data/images/processor_config.h"
+#include "tools/data/images/preprocessor.h"
 
 namespace skerry {
 

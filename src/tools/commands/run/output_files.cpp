@@ -6,7 +6,7 @@
 #include "core/base/text.h"
 #include "core/platform/files/atomic_file.h"
 #include "tools/commands/run/file_names.h"
-#include "tools/data/arrays/npy.h"
+#include "tools/data/arrays/array.h"
 
 namespace skerry {
 

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "core/base/text.h"
-#include "tools/data/masks/dataset.h"
+#include "tools/data/masks/masks.h"
 
 namespace skerry {
 

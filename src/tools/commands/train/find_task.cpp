@@ -11,7 +11,7 @@
 #include "tools/commands/scoring/scores.h"
 #include "tools/data/files/data_file.h"
 #include "tools/data/files/listing.h"
-#include "tools/data/masks/dataset.h"
+#include "tools/data/masks/masks.h"
 
 namespace skerry {
 namespace {

@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "tools/commands/train/artifacts/files.h"
-#include "tools/data/vlab/config.h"
+#include "tools/data/vlab/vlab.h"
 
 namespace skerry {
 namespace {

@@ -87,24 +87,21 @@ Tensor Array::read(Index first, Shape shape) const {
           "it changed while it was being read");
   const ByteSpan part = elements_.bytes().subspan(first * item_size, count * item_size);
 
-  Tensor tensor;
   if (header_.text != ArrayHeader::Text::none) {
     std::vector<std::string> strings(count);
     for (Index i = 0; i < count; ++i) {
       strings[i] = decode_string(part.subspan(i * item_size, item_size), header_);
     }
-    tensor = Tensor::of_strings(std::move(shape), std::move(strings));
     elements_.done_with(part);
-  } else {
-    tensor = Tensor(dtype(), std::move(shape));
-    elements_.copy(part, tensor.bytes());
-    const std::span bytes(tensor.bytes(), tensor.byte_size());
-    if (dtype() == DType::boolean) {
-      for (std::byte& b : bytes) b = static_cast<std::byte>(b != std::byte{0});
-    } else if (header_.big_endian && item_size > 1) {
-      for (Index i = 0; i < count; ++i)
-        std::ranges::reverse(bytes.subspan(i * item_size, item_size));
-    }
+    return Tensor::of_strings(std::move(shape), std::move(strings));
+  }
+  Tensor tensor(dtype(), std::move(shape));
+  elements_.copy(part, tensor.bytes());
+  const std::span bytes(tensor.bytes(), tensor.byte_size());
+  if (dtype() == DType::boolean) {
+    for (std::byte& b : bytes) b = static_cast<std::byte>(b != std::byte{0});
+  } else if (header_.big_endian && item_size > 1) {
+    for (Index i = 0; i < count; ++i) std::ranges::reverse(bytes.subspan(i * item_size, item_size));
   }
   return tensor;
 }

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <filesystem>
+#include <string>
+
 #include "core/base/shape.h"
 #include "core/platform/files/blob.h"
 
@@ -33,11 +36,29 @@ class Array {
 
   /// A copy of as many elements as fill `shape`, from number `first` on in row-major order.
   Tensor read(Index first, Shape shape) const;
-  Tensor read_all() const { return read(0, shape()); }
 
  private:
   ArrayHeader header_;
   Blob elements_;
 };
+
+/// IDX is the format of MNIST and its kin.
+bool is_idx(ByteSpan bytes);
+
+/// Reads the header, from the first bytes of an IDX file or from all of them.
+ArrayHeader parse_idx_header(ByteSpan bytes);
+
+bool is_npy(ByteSpan bytes);
+
+/// Reads the header, from the first bytes of a `.npy` file or from all of them.
+ArrayHeader parse_npy_header(ByteSpan bytes);
+
+/// Writes a `.npy` file, whole or not at all. Number types that NumPy lacks are widened.
+void write_npy(const std::filesystem::path& path, const Tensor& tensor);
+
+/// For writing an array piece by piece: the type that `dtype` is stored as, and the header that
+/// precedes the elements.
+DType npy_dtype(DType dtype);
+std::string npy_header(DType dtype, const Shape& shape);
 
 }  // namespace skerry

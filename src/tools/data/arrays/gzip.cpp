@@ -1,5 +1,3 @@
-#include "tools/data/arrays/gzip.h"
-
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -9,6 +7,7 @@
 #include "core/base/error.h"
 #include "core/base/interrupt.h"
 #include "core/base/text.h"
+#include "tools/data/arrays/compression.h"
 
 namespace skerry {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/data/arrays/idx.h"
+#include "tools/data/arrays/array.h"
 
 namespace skerry {
 namespace {

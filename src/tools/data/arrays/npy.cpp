@@ -1,12 +1,10 @@
-#include "tools/data/arrays/npy.h"
-
 #include <algorithm>
-#include <array>
 #include <charconv>
 
 #include "core/base/convert.h"
 #include "core/platform/characters.h"
 #include "core/platform/files/atomic_file.h"
+#include "tools/data/arrays/array.h"
 
 namespace skerry {
 namespace {
@@ -14,25 +12,12 @@ namespace {
 constexpr std::string_view magic = "\x93NUMPY";
 constexpr std::size_t max_string_length = 1 << 22;
 
-struct TypeCode {
-  std::string_view code;
-  DType dtype;
-};
+constexpr DType numpy_types[] = {DType::f16, DType::f32, DType::f64, DType::boolean,
+                                 DType::i8,  DType::i16, DType::i32, DType::i64,
+                                 DType::u8,  DType::u16, DType::u32, DType::u64};
 
-constexpr std::array<TypeCode, 12> type_codes = {{
-    {"f2", DType::f16},
-    {"f4", DType::f32},
-    {"f8", DType::f64},
-    {"b1", DType::boolean},
-    {"i1", DType::i8},
-    {"i2", DType::i16},
-    {"i4", DType::i32},
-    {"i8", DType::i64},
-    {"u1", DType::u8},
-    {"u2", DType::u16},
-    {"u4", DType::u32},
-    {"u8", DType::u64},
-}};
+/// NumPy's code for one of `numpy_types`: its initial and its size, such as "f4" for float32.
+std::string code_of(DType dtype) { return format("{}{}", name_of(dtype)[0], size_of(dtype)); }
 
 [[noreturn]] void damaged() { fail("its .npy header is damaged; save it again with numpy.save"); }
 
@@ -78,12 +63,12 @@ void parse_type(std::string_view text, ArrayHeader& header) {
     header.item_size = length * (wide ? 4 : 1);
     return;
   }
-  const auto* found = std::ranges::find(type_codes, text, &TypeCode::code);
-  require(found != type_codes.end(),
+  const auto* found = std::ranges::find(numpy_types, text, code_of);
+  require(found != std::end(numpy_types),
           "its element type '{}' is not supported; convert it, as with array.astype('float32')",
           text.substr(0, 16));
-  header.dtype = found->dtype;
-  header.item_size = size_of(found->dtype);
+  header.dtype = *found;
+  header.item_size = size_of(*found);
 }
 
 Shape parse_shape(std::string_view text) {
@@ -146,17 +131,15 @@ ArrayHeader parse_npy_header(ByteSpan bytes) {
 }
 
 DType npy_dtype(DType dtype) {
-  if (dtype == DType::string) return dtype;
-  if (std::ranges::find(type_codes, dtype, &TypeCode::dtype) != type_codes.end()) return dtype;
+  if (dtype == DType::string || std::ranges::count(numpy_types, dtype) > 0) return dtype;
   if (is_float(dtype)) return DType::f32;
   if (is_integer(dtype)) return dtype == DType::u4 || dtype == DType::u2 ? DType::u8 : DType::i8;
   fail("a .npy file cannot hold a value of type {}", dtype);
 }
 
 std::string npy_header(DType dtype, const Shape& shape) {
-  const auto* found = std::ranges::find(type_codes, npy_dtype(dtype), &TypeCode::dtype);
-  require(found != type_codes.end(), "strings cannot be written piece by piece");
-  return header_of(found->code, shape);
+  require(dtype != DType::string, "strings cannot be written piece by piece");
+  return header_of(code_of(npy_dtype(dtype)), shape);
 }
 
 void write_npy(const std::filesystem::path& path, const Tensor& tensor) {

@@ -21,10 +21,8 @@ bool matches(Sizes shape, Sizes declared) {
 /// order of the axes would be a guess.
 bool reshapes(Sizes shape, Sizes declared) {
   if (std::ranges::any_of(declared, [](Index size) { return size < 0; })) return false;
-  Shape a(shape.begin(), shape.end());
-  Shape b(declared.begin(), declared.end());
-  std::erase(a, 1);
-  std::erase(b, 1);
+  const Shape a = without_ones(shape);
+  const Shape b = without_ones(declared);
   return a == b || (a.size() + b.size() == 3 && element_count(a) == element_count(b));
 }
 
@@ -45,6 +43,12 @@ std::optional<SampleSplit> into_rows(Sizes shape, Sizes row) {
 }
 
 }  // namespace
+
+Shape without_ones(std::span<const Index> sizes) {
+  Shape rest(sizes.begin(), sizes.end());
+  std::erase(rest, 1);
+  return rest;
+}
 
 Shape declared_sizes(const ValueInfo& input) {
   Shape sizes;

@@ -7,6 +7,9 @@
 
 namespace skerry {
 
+/// `sizes` without the axes of size 1.
+Shape without_ones(std::span<const Index> sizes);
+
 /// The sizes of an input that declares its rank: negative where open.
 Shape declared_sizes(const ValueInfo& input);
 

@@ -1,5 +1,3 @@
-#include "tools/data/arrays/zip.h"
-
 #include <minizip/unzip.h>
 
 #include <algorithm>
@@ -7,7 +5,7 @@
 #include "core/base/error.h"
 #include "core/base/interrupt.h"
 #include "targets/common/checksum.h"
-#include "tools/data/arrays/gzip.h"
+#include "tools/data/arrays/compression.h"
 
 namespace skerry {
 namespace {

@@ -4,10 +4,7 @@
 
 #include "core/base/text.h"
 #include "core/onnx/onnx.h"
-#include "tools/data/arrays/gzip.h"
-#include "tools/data/arrays/idx.h"
-#include "tools/data/arrays/npy.h"
-#include "tools/data/arrays/zip.h"
+#include "tools/data/arrays/compression.h"
 #include "tools/data/images/image.h"
 
 namespace skerry {
@@ -33,16 +30,14 @@ std::vector<ZipMember> npz_members(const Blob& file) {
   return members;
 }
 
-Array open_npz(const Blob& file, std::span<const std::string> keys, const std::string& chosen) {
+Array open_npz(const Blob& file, const std::string& key, bool takes_sole_array) {
   const std::vector<ZipMember> members = npz_members(file);
-  if (!chosen.empty()) keys = {&chosen, 1};
-  auto found = members.size() == 1 && chosen.empty() ? members.begin() : members.end();
-  for (const std::string& key : keys) {
-    if (found == members.end()) found = std::ranges::find(members, key, &ZipMember::name);
-  }
+  const auto found = members.size() == 1 && takes_sole_array
+                         ? members.begin()
+                         : std::ranges::find(members, key, &ZipMember::name);
   if (found == members.end()) {
     fail("it holds the arrays {}, but none named '{}'; choose one with FILE.npz:ARRAY",
-         join(npz_keys(file)), keys.front());
+         join(npz_keys(file)), key);
   }
   const Blob contents = found->unpack();
   return {parse_npy_header(contents.bytes()), contents};
@@ -84,7 +79,7 @@ std::vector<std::string> npz_keys(const Blob& file) {
   return keys;
 }
 
-FileArray open_array(const Blob& file, FileKind kind, std::span<const std::string> keys,
+FileArray open_array(const Blob& file, FileKind kind, const std::string& usual,
                      const std::string& chosen) {
   reject_placeholder(file.bytes());
   require(chosen.empty() || kind == FileKind::npz,
@@ -92,7 +87,7 @@ FileArray open_array(const Blob& file, FileKind kind, std::span<const std::strin
   switch (kind) {
     case FileKind::npy: return {{parse_npy_header(file.bytes()), file}};
     case FileKind::idx: return {{parse_idx_header(file.bytes()), file}, true};
-    case FileKind::npz: return {open_npz(file, keys, chosen)};
+    case FileKind::npz: return {open_npz(file, chosen.empty() ? usual : chosen, chosen.empty())};
     case FileKind::gzip: return open_gzip(file);
     case FileKind::proto: return {Array(parse_onnx_tensor(file.bytes()).tensor)};
     default:

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "tools/data/arrays/array.h"
@@ -11,6 +10,11 @@ enum class FileKind { unknown, image, npy, npz, idx, gzip, proto, raw };
 
 /// What a file's name suggests.
 FileKind kind_by_name(std::string_view path);
+
+/// Whether a name ends as that of a data file does.
+inline bool has_data_ending(std::string_view name) {
+  return kind_by_name(name) != FileKind::unknown;
+}
 
 /// The kind of a file by its first bytes. Raw and `.pb` files have no signature, so for those the
 /// name decides.
@@ -25,8 +29,8 @@ struct FileArray {
 };
 
 /// Opens a file of any kind but an image or raw. Of a `.npz` file it takes the array `chosen`.
-/// Without a choice, it takes the first of `keys` that is there, or else the only array.
-FileArray open_array(const Blob& file, FileKind kind, std::span<const std::string> keys,
+/// Without a choice, it takes the only array, or else the one named `usual`.
+FileArray open_array(const Blob& file, FileKind kind, const std::string& usual,
                      const std::string& chosen = {});
 
 /// Throws if the file is empty, or is what a failed download leaves: a Git LFS pointer or a web

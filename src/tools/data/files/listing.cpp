@@ -33,7 +33,7 @@ bool is_junk(std::string_view name) {
 }
 
 bool is_data(const std::string& path) {
-  if (kind_by_name(path) != FileKind::unknown) return true;
+  if (has_data_ending(path)) return true;
   std::error_code error;
   if (!fs::is_regular_file(path, error)) return false;
   // Office documents are zip archives too, so only arrays and images go by their contents.

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "core/base/shape.h"
 #include "tools/options/data_path.h"
 
 namespace skerry {
@@ -36,6 +37,11 @@ std::vector<std::string> folder_entries(const std::string& folder);
 /// The given file or array, or all data files in and below a folder. Adds a note if other files
 /// were skipped.
 std::vector<SampleSource> list_sources(const DataPath& given, std::vector<std::string>& notes);
+
+/// The files and arrays that feed each of `inputs`. Only an optional input may be left with none.
+std::vector<std::vector<SampleSource>> assign_sources(const DataPaths& arguments,
+                                                      const std::vector<ValueInfo>& inputs,
+                                                      std::vector<std::string>& notes);
 
 /// The last part of a path, with and without its extension.
 std::string_view base_name(std::string_view path);

@@ -37,12 +37,12 @@ ImageHeader read_image_header(ByteSpan bytes) {
   constexpr std::size_t width_at = 16;
   if (is_png(bytes) && bytes.size() >= width_at + 8 &&
       as_text(bytes).find("eXIf") == std::string_view::npos) {
-    const ImageHeader header = {read_unsigned(bytes.subspan(width_at + 4, 4), true),
-                                read_unsigned(bytes.subspan(width_at, 4), true)};
-    if (header.height > 0 && header.width > 0) return header;
+    const Index width = read_unsigned(bytes.subspan(width_at, 4), true);
+    const Index height = read_unsigned(bytes.subspan(width_at + 4, 4), true);
+    if (height > 0 && width > 0) return {{height, width}};
   }
   const Image image = decode_image(bytes);
-  return {image.height(), image.width(), image.orientation};
+  return {image.size(), image.orientation};
 }
 
 Image to_gray(const Image& image) {
@@ -55,6 +55,22 @@ Image to_gray(const Image& image) {
     in += 3;
   }
   return gray;
+}
+
+Index Mask::at(Index y, Index x) const {
+  const Index bytes = image.channels();
+  const std::uint8_t* pixel = image.row(y) + x * bytes;
+  const Index step = bytes % 2 == 0 ? 2 : 1;
+  const auto part = [&](Index i) -> Index {
+    return step == 1 ? pixel[i] : pixel[2 * i] << 8 | pixel[2 * i + 1];
+  };
+  if (bytes == step || (part(0) == part(1) && part(0) == part(2))) return part(0);
+  return colour | pixel[0] << 16 | pixel[step] << 8 | pixel[2 * step];
+}
+
+Mask decode_mask(ByteSpan bytes) {
+  if (is_png(bytes)) return decode_png_mask(bytes);
+  return {.image = decode_image(bytes), .is_lossy = is_jpeg(bytes)};
 }
 
 }  // namespace skerry

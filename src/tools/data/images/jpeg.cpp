@@ -9,7 +9,6 @@
 #include <jerror.h>
 
 #include "tools/data/images/image.h"
-#include "tools/data/images/orientation.h"
 
 namespace skerry {
 namespace {
@@ -22,14 +21,13 @@ constexpr int max_scans = 100;
 constexpr int max_stray_bytes = 64;
 
 struct JpegDecoder {
+  ByteSpan bytes;
   jpeg_decompress_struct info{};
   jpeg_error_mgr errors{};
   jpeg_progress_mgr progress{};
   std::jmp_buf on_error{};
-  ByteSpan bytes;
   Image image;
   int orientation = 0;
-  bool header_only = false;
 
   ~JpegDecoder() { jpeg_destroy_decompress(&info); }
 };
@@ -69,14 +67,23 @@ int orientation_of(const jpeg_decompress_struct& info) {
   return from_xmp;
 }
 
+[[noreturn]] void explain_failure(JpegDecoder& decoder) {
+  require(decoder.errors.msg_code != JWRN_JPEG_EOF, "the JPEG image is cut off; copy it again");
+  require(decoder.info.input_scan_number <= max_scans,
+          "the JPEG image has over {} scans, which is the limit; save it again", max_scans);
+  std::array<char, JMSG_LENGTH_MAX> cause{};
+  decoder.errors.format_message(reinterpret_cast<j_common_ptr>(&decoder.info), cause.data());
+  fail("the JPEG image is damaged or of a rare kind ({}); copy or save it again", cause.data());
+}
+
 /// libjpeg jumps out of this on an error, so nothing with a destructor may live across its calls.
-bool run(JpegDecoder& decoder) {
+void run(JpegDecoder& decoder, bool header_only) {
   jpeg_decompress_struct& info = decoder.info;
   info.err = jpeg_std_error(&decoder.errors);
   info.client_data = &decoder;
   decoder.errors.error_exit = stop;
   decoder.errors.emit_message = on_message;
-  if (setjmp(decoder.on_error) != 0) return false;
+  if (setjmp(decoder.on_error) != 0) explain_failure(decoder);
 
   jpeg_create_decompress(&info);
   decoder.progress.progress_monitor = [](j_common_ptr common) {
@@ -90,7 +97,7 @@ bool run(JpegDecoder& decoder) {
   require(info.out_color_space != JCS_UNKNOWN, "the JPEG image has {} channels; save it as RGB",
           info.num_components);
   decoder.orientation = orientation_of(info);
-  if (decoder.header_only) return true;
+  if (header_only) return;
   decoder.image = Image::make(info.image_height, info.image_width, info.num_components);
   jpeg_start_decompress(&info);
   while (info.output_scanline < info.output_height) {
@@ -98,7 +105,6 @@ bool run(JpegDecoder& decoder) {
     jpeg_read_scanlines(&info, &row, 1);
   }
   jpeg_finish_decompress(&info);
-  return true;
 }
 
 /// As Pillow does it: inks are stored inverted, as Adobe's programs write them.
@@ -112,34 +118,21 @@ Image cmyk_to_rgb(const Image& cmyk) {
   return rgb;
 }
 
-void run_or_throw(JpegDecoder& decoder, ByteSpan bytes) {
-  decoder.bytes = bytes;
-  if (!run(decoder)) {
-    require(decoder.errors.msg_code != JWRN_JPEG_EOF, "the JPEG image is cut off; copy it again");
-    require(decoder.info.input_scan_number <= max_scans,
-            "the JPEG image has over {} scans, which is the limit; save it again", max_scans);
-    std::array<char, JMSG_LENGTH_MAX> cause{};
-    decoder.errors.format_message(reinterpret_cast<j_common_ptr>(&decoder.info), cause.data());
-    fail("the JPEG image is damaged or of a rare kind ({}); copy or save it again", cause.data());
-  }
-}
-
 }  // namespace
 
 ImageHeader read_jpeg_header(ByteSpan bytes) {
-  JpegDecoder decoder;
-  decoder.header_only = true;
-  run_or_throw(decoder, bytes);
+  JpegDecoder decoder{bytes};
+  run(decoder, /*header_only=*/true);
   const int orientation =
       decoder.orientation >= 2 && decoder.orientation <= 8 ? decoder.orientation : 0;
-  ImageHeader header = {decoder.info.image_height, decoder.info.image_width, orientation};
-  if (orientation >= 5) std::swap(header.height, header.width);
-  return header;
+  ImageSize size = {decoder.info.image_height, decoder.info.image_width};
+  if (orientation >= 5) std::swap(size.height, size.width);
+  return {size, orientation};
 }
 
 Image decode_jpeg(ByteSpan bytes) {
-  JpegDecoder decoder;
-  run_or_throw(decoder, bytes);
+  JpegDecoder decoder{bytes};
+  run(decoder, /*header_only=*/false);
   const Image& image = decoder.image;
   return upright(image.channels() == 4 ? cmyk_to_rgb(image) : image, decoder.orientation);
 }

@@ -1,6 +1,6 @@
-#include "tools/data/images/orientation.h"
-
 #include <algorithm>
+
+#include "tools/data/images/image.h"
 
 namespace skerry {
 

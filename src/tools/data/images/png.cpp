@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "tools/data/images/image.h"
-#include "tools/data/images/mask.h"
-#include "tools/data/images/orientation.h"
 
 namespace skerry {
 namespace {
@@ -50,12 +48,11 @@ bool run(PngDecoder& decoder) {
                               chunk_count);
   png_read_info(png, info);
   const bool color = (png_get_color_type(png, info) & PNG_COLOR_MASK_COLOR) != 0;
-  const bool indexed =
+  decoder.has_palette =
       decoder.keeps_numbers && png_get_color_type(png, info) == PNG_COLOR_TYPE_PALETTE;
-  decoder.image =
-      Image::make(png_get_image_height(png, info), png_get_image_width(png, info),
-                  (color && !indexed ? 3 : 1) * (png_get_bit_depth(png, info) == 16 ? 2 : 1));
-  decoder.has_palette = indexed;
+  const int samples = color && !decoder.has_palette ? 3 : 1;
+  decoder.image = Image::make(png_get_image_height(png, info), png_get_image_width(png, info),
+                              samples * (png_get_bit_depth(png, info) == 16 ? 2 : 1));
   decoder.keeps_numbers ? png_set_packing(png) : png_set_expand(png);
   png_set_strip_alpha(png);
   const int passes = png_set_interlace_handling(png);

@@ -1,5 +1,7 @@
 #include "tools/data/images/preprocess.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 
@@ -133,10 +135,7 @@ std::string_view name_of(Resample resample) {
 }
 
 std::string numbers_text(const std::vector<double>& values) {
-  std::vector<std::string> parts;
-  parts.reserve(values.size());
-  for (const double value : values) parts.push_back(format("{}", value));
-  return join(parts, ",");
+  return format("{}", fmt::join(values, ","));
 }
 
 std::string scale_text(double scale) {
@@ -167,8 +166,8 @@ Preprocess with_metadata(const Preprocess& given, const Metadata& metadata) {
 
 void write_metadata(const Preprocess& preprocess, Metadata& metadata) {
   std::erase_if(metadata, [](const auto& entry) { return entry.first.starts_with(key_prefix); });
-  const auto put = [&](const char* name, std::string text) {
-    metadata[std::string(key_prefix) + name] = std::move(text);
+  const auto put = [&](const char* name, std::string_view text) {
+    metadata[std::string(key_prefix) + name] = text;
   };
   if (preprocess.imagenet) put("preprocess", "imagenet");
   if (preprocess.resize) put("resize", size_text(*preprocess.resize));
@@ -178,8 +177,7 @@ void write_metadata(const Preprocess& preprocess, Metadata& metadata) {
   if (!preprocess.deviation.empty()) put("std", numbers_text(preprocess.deviation));
   if (preprocess.bgr) put("bgr", "true");
   if (preprocess.letterbox) put("letterbox", "true");
-  if (preprocess.resample != Resample::bilinear)
-    put("resample", std::string(name_of(preprocess.resample)));
+  if (preprocess.resample != Resample::bilinear) put("resample", name_of(preprocess.resample));
   if (preprocess.crop_rounds_down) put("crop_rounds_down", "true");
   if (preprocess.longest) put("longest", std::to_string(*preprocess.longest));
   if (!mentions_pixels(metadata) && preprocess.standalone) put("preprocess", "none");

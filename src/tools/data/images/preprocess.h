@@ -6,21 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "core/base/error.h"
-#include "core/base/shape.h"
+#include "tools/data/images/image.h"
 #include "tools/options/schema.h"
 
 namespace skerry {
 
 /// The longest side that an image may be resized or cropped to.
 inline constexpr Index max_image_side = 1 << 16;
-
-struct ImageSize {
-  Index height = 0;
-  Index width = 0;
-
-  bool operator==(const ImageSize&) const = default;
-};
 
 /// An image is resized, and then a window is cut out of it.
 struct CropWindow {

@@ -14,8 +14,6 @@ namespace {
 /// The YOLO models are trained with this gray as padding.
 constexpr std::uint8_t letterbox_gray = 114;
 
-bool is_channel_count(Index size) { return size == 1 || size == 3; }
-
 /// A layout such as "NCHW", or nothing if the sizes are not those of an image.
 std::string layout_of(const Shape& sizes) {
   switch (sizes.size()) {
@@ -94,32 +92,22 @@ ImageSize declared_image_size(const ValueInfo& input) {
 
 ImagePreprocessor::ImagePreprocessor(const ValueInfo& input, Preprocess preprocess,
                                      std::optional<ImageSize> source)
-    : steps_(std::move(preprocess)) {
-  find_layout(input, source);
-  resolve_sizes(input);
-  resolve_scaling(input);
-  steps_.imagenet = steps_.standalone = false;
-}
-
-void ImagePreprocessor::find_layout(const ValueInfo& input, std::optional<ImageSize> source) {
+    : steps_(std::move(preprocess)), size_(declared_image_size(input)) {
   const Shape sizes = sizes_of(input);
   if (is_float(input.dtype) || is_integer(input.dtype)) layout_ = layout_of(sizes);
-  if (layout_.find('C') == std::string::npos) channels_ = 1;
-  for (std::size_t axis = 0; axis < layout_.size(); ++axis) {
-    if (layout_[axis] == 'C' && sizes[axis] > 0) channels_ = sizes[axis];
-    if (layout_[axis] == 'H') size_.height = sizes[axis];
-    if (layout_[axis] == 'W') size_.width = sizes[axis];
-  }
+  const std::size_t axis = layout_.find('C');
+  channels_ = axis == std::string::npos ? 1 : sizes[axis] > 0 ? sizes[axis] : 3;
   if (layout_ == "NF") {
-    size_ = unflattened(sizes[1], steps_.crop     ? steps_.crop
-                                  : steps_.resize ? steps_.resize
-                                                  : source)
-                .value_or(ImageSize());
+    const auto stated = steps_.crop ? steps_.crop : steps_.resize ? steps_.resize : source;
+    size_ = unflattened(sizes[1], stated).value_or(ImageSize());
   }
   require(!layout_.empty() && size_.height != 0 && size_.width != 0,
           "the model's input '{}' is {}, which is not an image of 1 or 3 channels; give it an "
           "array, such as a .npy file",
           input.name, type_text(input));
+  resolve_sizes(input);
+  resolve_scaling(input);
+  steps_.imagenet = steps_.standalone = false;
 }
 
 void ImagePreprocessor::resolve_sizes(const ValueInfo& input) {
@@ -152,9 +140,8 @@ void ImagePreprocessor::resolve_sizes(const ValueInfo& input) {
           "--{} gives images of {}x{}, but the model's input '{}' is {}", crop ? "crop" : "resize",
           result.height, result.width, input.name, type_text(input));
   if (resize && crop) {
-    require(resize->height >=
-                    (resize->width == 0 ? std::min(crop->height, crop->width) : crop->height) &&
-                (resize->width == 0 || resize->width >= crop->width),
+    require(resize->width == 0 ? resize->height >= std::min(crop->height, crop->width)
+                               : resize->height >= crop->height && resize->width >= crop->width,
             "--resize makes images smaller than the {}x{} that is cut out of them for the model's "
             "input '{}'; give a larger size",
             crop->height, crop->width, input.name);
@@ -174,11 +161,11 @@ void ImagePreprocessor::resolve_scaling(const ValueInfo& input) {
   }
   require(std::max(std::ssize(mean), std::ssize(deviation)) <= channels_,
           "the model's input '{}' is gray, so give --mean and --std one number each", input.name);
-  const auto is_for_bytes = [](double x) { return x > 2; };
+  const auto suits_bytes = [](const auto& all) {
+    return !all.empty() && std::ranges::max(all) > 2;
+  };
   require(
-      steps_.scale || !is_float(input.dtype) ||
-          (std::ranges::none_of(mean, is_for_bytes) &&
-           std::ranges::none_of(deviation, is_for_bytes)),
+      steps_.scale || !is_float(input.dtype) || !(suits_bytes(mean) || suits_bytes(deviation)),
       "--mean and --std apply to pixels from 0 to 1, but these suit 0 to 255; add --scale 1, or "
       "--scale 1/255 if that is meant");
   const double scale = steps_.scale.value_or(is_float(input.dtype) ? to_unit_range : 1);
@@ -218,7 +205,7 @@ CropWindow ImagePreprocessor::place(ImageSize size) const {
 }
 
 Tensor ImagePreprocessor::operator()(const Image& source) const {
-  const CropWindow window = place({source.height(), source.width()});
+  const CropWindow window = place(source.size());
   const ImageSize kept = window.kept;
   const Image image = resize_and_crop(channels_ == 1 ? to_gray(source) : source, window,
                                       steps_.resample, steps_.letterbox ? letterbox_gray : 0);
@@ -226,11 +213,8 @@ Tensor ImagePreprocessor::operator()(const Image& source) const {
   const Index pixels = kept.height * kept.width;
   Shape shape;
   for (const char axis : layout_) {
-    shape.push_back(axis == 'N'   ? 1
-                    : axis == 'C' ? channels_
-                    : axis == 'H' ? kept.height
-                    : axis == 'W' ? kept.width
-                                  : pixels);
+    const Index sizes[] = {1, channels_, kept.height, kept.width, pixels};
+    shape.push_back(sizes[std::string_view("NCHWF").find(axis)]);
   }
   Tensor tensor(table_.dtype(), std::move(shape));
   const bool planar = !layout_.ends_with('C');

@@ -6,6 +6,8 @@
 
 namespace skerry {
 
+inline bool is_channel_count(Index size) { return size == 1 || size == 3; }
+
 /// Whether its type and shape are those of an image.
 bool takes_images(const ValueInfo& input);
 
@@ -44,15 +46,23 @@ class ImagePreprocessor {
   std::string description() const;
 
  private:
-  void find_layout(const ValueInfo& input, std::optional<ImageSize> source);
   void resolve_sizes(const ValueInfo& input);
   void resolve_scaling(const ValueInfo& input);
 
   Preprocess steps_;
   std::string layout_;  ///< Such as "NCHW"; "NF" is gray and flat
   Index channels_ = 3;
-  ImageSize size_ = {-1, -1};  ///< As declared: negative if open
-  Tensor table_;               ///< [channels, 256]: what each pixel becomes
+  ImageSize size_;  ///< As declared: negative if open
+  Tensor table_;    ///< [channels, 256]: what each pixel becomes
 };
+
+/// Hugging Face's `preprocessor_config.json` for the model file at `model`: beside it, or above a
+/// folder named `onnx`, which is where the Hub keeps exports. Empty if there is none.
+std::filesystem::path find_processor_config(const std::filesystem::path& model);
+
+/// What the image processor of that config does, with its sizes fitted to those that `input` fixes.
+/// Absent if the config is not about images. Throws if it asks for a step that `Preprocess` lacks.
+std::optional<Preprocess> read_processor_config(const std::filesystem::path& config,
+                                                const ValueInfo& input);
 
 }  // namespace skerry

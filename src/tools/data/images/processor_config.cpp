@@ -1,5 +1,3 @@
-#include "tools/data/images/processor_config.h"
-
 #include <algorithm>
 #include <array>
 
@@ -46,14 +44,14 @@ constexpr const char* family_defaults = R"({
 })";
 
 /// The steps that are read below, or that leave the pixels alone.
-constexpr std::array<std::string_view, 8> known_steps = {"do_resize",
-                                                         "do_center_crop",
-                                                         "do_rescale",
-                                                         "do_normalize",
-                                                         "do_reduce_labels",
-                                                         "do_convert_rgb",
-                                                         "do_convert_annotations",
-                                                         "do_flip_channel_order"};
+constexpr std::string_view known_steps[] = {"do_resize",
+                                            "do_center_crop",
+                                            "do_rescale",
+                                            "do_normalize",
+                                            "do_reduce_labels",
+                                            "do_convert_rgb",
+                                            "do_convert_annotations",
+                                            "do_flip_channel_order"};
 
 /// Such as "ViT", for "ViTImageProcessorFast". Empty if the config names no processor.
 std::string family_of(const Json& config) {

@@ -175,7 +175,7 @@ std::vector<Index> nearest_positions(Index from, Index to) {
 Image resize_and_crop(const Image& image, const CropWindow& window, Resample resample,
                       std::uint8_t fill) {
   const auto& [size, crop, top, left] = window;
-  if (size == ImageSize{image.height(), image.width()} && crop == size) return image;
+  if (size == image.size() && crop == size) return image;
   require(crop.height <= max_image_pixels / crop.width &&
               std::max(crop.height, crop.width) <= max_image_side,
           "resized to {}x{} pixels, it would be too large; give --crop, or a smaller --resize",

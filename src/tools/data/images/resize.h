@@ -1,6 +1,5 @@
 #pragma once
 
-#include "tools/data/images/image.h"
 #include "tools/data/images/preprocess.h"
 
 namespace skerry {

@@ -1,9 +1,7 @@
-#include "tools/data/masks/alignment.h"
+#include "tools/data/masks/masks.h"
 
 #include <algorithm>
 #include <cmath>
-
-#include "tools/data/images/orientation.h"
 
 namespace skerry {
 namespace {
@@ -18,7 +16,7 @@ bool is_proportional(ImageSize a, ImageSize b) {
 
 Image turned_like(const Image& mask, const PictureGeometry& picture) {
   if (picture.orientation == 0 || mask.orientation != 0) return mask;
-  const ImageSize size = {mask.height(), mask.width()};
+  const ImageSize size = mask.size();
   const ImageSize on_its_side = {picture.size.width, picture.size.height};
   if (picture.orientation >= 5 && on_its_side != picture.size) {
     const bool may_be_upright = size != on_its_side && is_proportional(size, picture.size);
@@ -52,10 +50,8 @@ std::optional<MapScale> MapScale::between(ImageSize input, ImageSize output) {
 
 CropWindow follow(ImageSize mask, const PictureGeometry& picture, ImageSize map) {
   const auto& [resized, kept, top, left] = picture.window;
-  const bool keeps_all = picture.window.keeps_all();
-  if (mask == map && keeps_all) return {map, map};
   const bool covers_input = MapScale::between(kept, map).has_value();
-  if (mask == map && !covers_input) return {map, map};
+  if (mask == map && (picture.window.keeps_all() || !covers_input)) return {map, map};
   require(covers_input,
           "the model's output of {}x{} is no whole multiple or fraction of its input of {}x{}, so "
           "which part of a picture it covers is not known; give masks of the output's size",

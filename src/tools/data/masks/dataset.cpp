@@ -1,4 +1,4 @@
-#include "tools/data/masks/dataset.h"
+#include "tools/data/masks/masks.h"
 
 #include <algorithm>
 
@@ -80,23 +80,21 @@ void MaskSet::find_layout(const Shape& sample, const Dataset& data) {
     require(channels_ > 0 && (channels_ == 1 || is_float(dtype_)),
             "a mask has one class a pixel, but the truth of a sample is {} {}", dtype_, sample);
   }
-  scale_ = first_map_.height < 0 || first_map_.width < 0
-               ? MapScale()
-               : MapScale::between(input_size(data), first_map_);
+  const bool is_open = first_map_.height < 0 || first_map_.width < 0;
+  scale_ = is_open ? MapScale() : MapScale::between(input_size(data), first_map_);
 }
 
 /// Turns `mask` as its picture was, and says where its pixels go.
 CropWindow MaskSet::place(Index sample, Image& mask) const {
   const bool is_known = first_map_.height > 0 && first_map_.width > 0;
   if (pictures_.empty()) {
-    const ImageSize size = {mask.height(), mask.width()};
     // Where arrays differ in size, only the mask can tell that of its own.
-    if (!is_known || (sizes_vary_ && sample > 0)) return {size, size};
-    return follow(size, {array_size_, 0, {array_size_, array_size_}}, first_map_);
+    if (!is_known || (sizes_vary_ && sample > 0)) return {mask.size(), mask.size()};
+    return follow(mask.size(), {array_size_, 0, {array_size_, array_size_}}, first_map_);
   }
   const PictureGeometry& picture = pictures_[sample];
   mask = turned_like(mask, picture);
-  const ImageSize size = {mask.height(), mask.width()};
+  const ImageSize size = mask.size();
   const ImageSize kept = picture.window.kept;
   if (is_known && kept == pictures_[0].window.kept) return follow(size, picture, first_map_);
   return follow(size, picture, scale_ ? (*scale_)(kept) : size);

@@ -1,6 +1,4 @@
-#include "tools/data/masks/files.h"
-
-#include <algorithm>
+#include "tools/data/masks/masks.h"
 
 #include "core/base/convert.h"
 #include "tools/data/files/data_file.h"
@@ -12,10 +10,7 @@ namespace {
 FileArray open_mask_array(const SampleSource& source) {
   if (source.array.has_value()) return {Array(source.array)};
   const Blob file = Blob::map(source.path);
-  const FileKind kind = kind_of(source.path, file.bytes());
-  const bool has_choice = kind == FileKind::npz && !source.is_chosen;
-  const std::string key = has_choice ? truth_key(npz_keys(file)) : source.key;
-  return open_array(file, kind, {&key, 1}, source.key);
+  return open_truth_array(file, kind_of(source.path, file.bytes()), source.key);
 }
 
 /// The size of the first picture, if it is resized or cropped.

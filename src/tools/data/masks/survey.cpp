@@ -1,10 +1,9 @@
-#include "tools/data/masks/survey.h"
-
 #include <algorithm>
 
 #include "core/base/interrupt.h"
 #include "core/base/text.h"
 #include "tools/data/files/data_file.h"
+#include "tools/data/masks/masks.h"
 
 namespace skerry {
 namespace {
@@ -29,7 +28,7 @@ Numbers find_numbers(const MaskFiles& files, Index most) {
     const Mask mask = in_file(files.name(i), [&] { return files.read(i); });
     if (mask.is_lossy && !found.first_lossy) found.first_lossy = i;
     found.has_palette |= mask.has_palette;
-    const ImageSize size = mask.size();
+    const ImageSize size = mask.image.size();
     Index last = -1;
     for (Index y = 0; y < size.height && found.count() <= most; ++y) {
       for (Index x = 0; x < size.width; ++x) {
@@ -68,8 +67,7 @@ bool look_like_classes(const Numbers& numbers) {
   if (number >= Mask::colour) {
     fail(
         "'{}' holds the colour #{:06x}, which does not say what class it stands for; save the "
-        "masks "
-        "as gray or palette PNGs of class numbers{}",
+        "masks as gray or palette PNGs of class numbers{}",
         printable(files.name(mask)), number - Mask::colour, or_pictures);
   }
   fail("'{}' holds the class {}, but the model's go from 0 to {}; give every pixel one of those{}",

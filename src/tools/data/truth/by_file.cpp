@@ -7,7 +7,6 @@
 
 #include "core/base/text.h"
 #include "tools/data/files/data_file.h"
-#include "tools/data/truth/class_cells.h"
 #include "tools/data/truth/class_columns.h"
 #include "tools/data/truth/file_index.h"
 
@@ -27,8 +26,7 @@ class Body {
       : rows_(text, separator), is_spaced_(separator == ' '), header_(header), index_(index) {}
 
   const Row* next() {
-    const Row* row = rows_.next();
-    while (row != nullptr && row->line.number <= header_.line.number) row = rows_.next();
+    const Row* row = rows_.next(header_.line.number);
     if (row == nullptr || !is_spaced_ || row->cells.size() <= 2 ||
         row->cells.size() > max_columns ||
         (header_.cells.size() > 2 && header_.cells.size() == row->cells.size()))
@@ -102,7 +100,7 @@ Evidence evidence_for(const Column& column, Index rows, const FileIndex& index) 
 
 void add_row(Column& column, const Row& row, const Row& above, const FileIndex& index) {
   const std::string_view cell = row.cell(column.place);
-  const bool is_file_name = kind_by_name(cell) != FileKind::unknown;
+  const bool is_file_name = has_data_ending(cell);
   const std::vector<std::size_t> files = index.find(cell);
   const bool is_first = column.matches == 0 && (!files.empty() || column.first.cells.empty());
   if (is_first) column.first = row;
@@ -209,7 +207,7 @@ class Reader {
   void add(const Row& row) {
     const std::string_view name = row.cell(names_.place);
     const FileIndex::Match match = index_.match(name);
-    rows_ += match.is_namesake || kind_by_name(name) != FileKind::unknown ? 1 : 0;
+    rows_ += match.is_namesake || has_data_ending(name) ? 1 : 0;
     names_own_folder_ |= match.names_own_folder;
     if (match.is_namesake && match.agreement <= FileIndex::Agreement::renamed &&
         misplaced_.line.number == 0)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/base/prefer.h"
 #include "core/base/text.h"
 #include "tools/data/files/listing.h"
 #include "tools/data/text/decode.h"
@@ -100,13 +101,10 @@ std::vector<std::size_t> FileIndex::find(std::string_view name) const {
       return own->second;
     // A few are enough to show that the name is ambiguous.
     constexpr std::size_t max_compared = 8;
-    std::vector<std::size_t> all(
-        found->second.begin(),
-        found->second.begin() + std::min(found->second.size(), max_compared));
-    std::vector<std::size_t> exact = all;
-    std::erase_if(exact,
-                  [&](std::size_t i) { return base_name(files_[i].path) != base_name(path); });
-    return exact.empty() ? all : exact;
+    const auto first = found->second.begin();
+    std::vector<std::size_t> files(first, first + std::min(found->second.size(), max_compared));
+    prefer(files, [&](std::size_t i) { return base_name(files_[i].path) == base_name(path); });
+    return files;
   }
   return {};
 }
@@ -135,8 +133,7 @@ FileIndex::Match FileIndex::compare(const std::string& name, std::size_t file) c
   for (const fs::path other : {name, beside}) {
     std::error_code error;
     if (fs::exists(other, error))
-      return {.agreement =
-                  fs::equivalent(other, "/" + path, error) ? Agreement::whole : Agreement::none};
+      return fs::equivalent(other, "/" + path, error) ? Match{{}, Agreement::whole} : Match();
   }
   return {.agreement = names_own_folder ? Agreement::moved : Agreement::renamed,
           .names_own_folder = names_own_folder};

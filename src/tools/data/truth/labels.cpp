@@ -5,7 +5,6 @@
 #include "core/base/text.h"
 #include "tools/data/files/data_file.h"
 #include "tools/data/text/decode.h"
-#include "tools/data/truth/label_formats.h"
 
 namespace skerry {
 namespace {
@@ -29,7 +28,7 @@ bool looks_like_json(std::string_view text) {
 
 }  // namespace
 
-Labels::Labels(const std::vector<std::vector<std::string>>& classes) {
+Labels::Labels(const ClassNames& classes) {
   for (const auto& names : classes) {
     for (const std::string& name : names) {
       exact_.emplace(name, size());

@@ -13,13 +13,16 @@ namespace skerry {
 
 inline constexpr Index max_classes = 1 << 22;
 
+/// For each class, the names that it goes by.
+using ClassNames = std::vector<std::vector<std::string>>;
+
 /// The names of a classifier's classes.
 class Labels {
  public:
   Labels() = default;
 
-  /// For each class, the names that it goes by. The last is the one to show.
-  explicit Labels(const std::vector<std::vector<std::string>>& classes);
+  /// The last of a class's names is the one to show.
+  explicit Labels(const ClassNames& classes);
 
   Index size() const { return std::ssize(names_); }
   bool empty() const { return names_.empty(); }
@@ -49,5 +52,11 @@ Labels labels_in(const std::map<std::string, std::string>& metadata);
 
 /// Records `labels` in a model's metadata, in place of any earlier ones.
 void write_metadata(const Labels& labels, std::map<std::string, std::string>& metadata);
+
+/// Throws if the index is out of range, or the class has other names already.
+void put_class(ClassNames& classes, Index index, std::vector<std::string> names);
+
+ClassNames labels_from_json(const std::string& text);
+ClassNames labels_from_lines(std::string_view text);
 
 }  // namespace skerry

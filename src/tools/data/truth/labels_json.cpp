@@ -3,7 +3,6 @@
 
 #include "core/base/text.h"
 #include "tools/data/text/json.h"
-#include "tools/data/truth/label_formats.h"
 #include "tools/data/truth/labels.h"
 
 namespace skerry {

@@ -6,7 +6,6 @@
 
 #include "core/base/prefer.h"
 #include "core/base/text.h"
-#include "tools/data/truth/label_formats.h"
 #include "tools/data/truth/labels.h"
 #include "tools/data/truth/text_table.h"
 
@@ -68,14 +67,13 @@ struct Columns {
 std::optional<Columns> columns_of(const Row& header, const Row& first) {
   const auto word = [&](std::size_t c) { return heading_word(header.cell(c)); };
   const auto heading = [&](std::size_t c) { return heading_of(header.cell(c)); };
-  const auto is_number = [&](std::size_t c) { return parse_whole(first.cell(c)).has_value(); };
+  const auto is_number = [&](std::size_t c) { return is_whole(first.cell(c)); };
   const auto is_index = [&](std::size_t c) {
     return word(c).ends_with("id") || word(c).ends_with("index") || word(c).ends_with("idx");
   };
   const auto is_name = [&](std::size_t c) { return word(c).ends_with("name"); };
-  const auto is_whole = [](const std::string& cell) { return parse_whole(cell).has_value(); };
+
   // A title may look like a header, but has the real one below it.
-  const auto is_heading = [](const std::string& cell) { return heading_of(cell) > Heading::other; };
   if (std::ranges::any_of(header.cells, is_whole) || first.cells.size() < 2 ||
       std::ranges::count_if(first.cells, is_heading) > 1)
     return {};
@@ -90,13 +88,13 @@ std::optional<Columns> columns_of(const Row& header, const Row& first) {
   prefer(names, is_name);
   prefer(names, [&](std::size_t c) { return !is_number(c); });
   std::erase_if(indices, [&](std::size_t c) { return c == names[0] || !is_number(c); });
-  const bool has_index_heading = std::ranges::any_of(indices, [&](std::size_t c) {
+  const auto heads_index = [&](std::size_t c) {
     return heading(c) == Heading::id || heading(c) == Heading::label;
-  });
+  };
+  const bool has_index_heading = std::ranges::any_of(indices, heads_index);
   // Other numbers, such as a count of samples, are no index. A first column usually is.
-  std::erase_if(indices, [&](std::size_t c) {
-    return has_index_heading ? heading(c) != Heading::id && heading(c) != Heading::label : c > 0;
-  });
+  std::erase_if(indices,
+                [&](std::size_t c) { return has_index_heading ? !heads_index(c) : c > 0; });
   // In "label,description" and "name,code", the number is the index all the same.
   if (indices.empty() && (is_number(names[0]) || (header.cells.size() == 2 && is_number(1))))
     return {};

@@ -6,7 +6,6 @@
 #include <new>
 
 #include "core/base/interrupt.h"
-#include "core/base/text.h"
 #include "tools/data/truth/labels.h"
 
 namespace skerry {
@@ -38,10 +37,8 @@ std::optional<Line> Lines::next() {
   const auto end = std::ranges::find_if(rest_, [](char c) { return c == '\n' || c == '\r'; });
   const Line line = {++number_, rest_.substr(0, end - rest_.begin())};
   rest_.remove_prefix(line.text.size());
-  rest_.remove_prefix(rest_.starts_with("\r\r\n") ? 3
-                      : rest_.starts_with("\r\n") ? 2
-                      : rest_.empty()             ? 0
-                                                  : 1);
+  const std::size_t ending = rest_.starts_with("\r\r\n") ? 3 : rest_.starts_with("\r\n") ? 2 : 1;
+  rest_.remove_prefix(std::min(ending, rest_.size()));
   return line;
 }
 
@@ -82,7 +79,7 @@ void Rows::parse(std::string_view text) {
     throw std::bad_alloc();  // Unless it is told to be strict, it has no other way to fail.
 }
 
-const Row* Rows::next() {
+const Row* Rows::next(Index above) {
   std::optional<Line> line = lines_.next_of_table();
   if (!line) return nullptr;
   row_.line = *line;
@@ -99,7 +96,7 @@ const Row* Rows::next() {
   if (std::ssize(row_.cells) > max_classes)
     throw RowError(format("line {} has more than {} cells", row_.line.number, max_classes));
   while (!row_.cells.empty() && row_.cells.back().empty()) row_.cells.pop_back();
-  return &row_;
+  return row_.line.number > above ? &row_ : next(above);
 }
 
 std::string unquoted(std::string_view text) {

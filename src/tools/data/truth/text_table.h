@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/base/shape.h"
+#include "core/base/text.h"
 
 struct csv_parser;
 
@@ -63,8 +64,9 @@ class Rows {
  public:
   Rows(std::string_view text, char separator);
 
-  /// Null after the last. The row lasts until the next call. Throws `RowError`.
-  const Row* next();
+  /// The next row that starts below line `above`, or null after the last. The row lasts until the
+  /// next call. Throws `RowError`.
+  const Row* next(Index above = 0);
 
  private:
   void parse(std::string_view text);
@@ -89,6 +91,10 @@ enum class Heading {
 };
 
 Heading heading_of(std::string_view cell);
+
+/// Whether a cell is a heading that says what its column holds.
+inline bool is_heading(std::string_view cell) { return heading_of(cell) > Heading::other; }
+inline bool is_whole(std::string_view cell) { return parse_whole(cell).has_value(); }
 
 /// A heading in lower case, without spaces and the like: "classid" for "Class ID".
 std::string heading_word(std::string_view cell);

@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "core/base/convert.h"
 #include "core/base/text.h"
 #include "tools/data/arrays/samples.h"
-#include "tools/data/files/data_file.h"
 #include "tools/data/files/listing.h"
-#include "tools/data/truth/class_cells.h"
-#include "tools/data/truth/from_text.h"
+#include "tools/data/truth/class_columns.h"
 
 namespace skerry {
 namespace {
@@ -23,16 +22,14 @@ std::vector<Index> from_folders(const Dataset& data, const Labels& labels, Index
             data.name(sample));
     folders.emplace(folder, 0);
   }
-  const auto all = [&](const auto& test) {
-    return std::ranges::all_of(folders,
-                               [&](const auto& entry) { return test(entry.first).has_value(); });
-  };
-  const bool named = all([&](const std::string& name) { return labels.find(name); });
-  bool numbered = all(parse_whole);
+  const auto names = std::views::keys(folders);
+  const bool named =
+      std::ranges::all_of(names, [&](auto& name) { return labels.find(name).has_value(); });
+  bool numbered = std::ranges::all_of(names, is_whole);
   // A full set of folders that is numbered from 1, say, holds names and not classes.
   if (numbered && std::ssize(folders) == class_count) {
-    numbered = std::ranges::all_of(
-        folders, [&](const auto& entry) { return *parse_whole(entry.first) < class_count; });
+    numbered =
+        std::ranges::all_of(names, [&](auto& name) { return parse_whole(name) < class_count; });
     require(named || numbered,
             "the class folders are numbered beyond the model's {} classes; number them from 0, or "
             "list them in the model's order with --labels",
@@ -62,39 +59,33 @@ std::vector<Index> from_folders(const Dataset& data, const Labels& labels, Index
 }
 
 std::vector<Index> from_array(const Array& array, Index samples, const Labels& labels) {
-  Shape shape = array.shape();
-  const Index size = element_count(shape);
-  std::erase(shape, 1);
+  Shape shape = without_ones(array.shape());
   if (shape.size() == 1 && samples == 1) shape.insert(shape.begin(), 1);
   require(shape.size() <= 2,
           "it holds {} {}, but a truth has one class, or one one-hot row, a sample", array.dtype(),
           array.shape());
   const Index width = shape.size() == 2 ? shape[1] : 1;
-  const Index count = width == 0 ? 0 : size / width;
-  require(count == samples, "it has classes for {} samples, but the data has {}", count, samples);
+  check_count(width == 0 ? 0 : element_count(shape) / width, samples);
 
   ClassCells classes(labels);
-  for (Index i = 0; i < count; ++i) {
+  for (Index i = 0; i < samples; ++i) {
     const Tensor row = array.read(i * width, {width});
-    std::optional<Index> value;
     if (row.dtype() == DType::string) {
       const auto name = row.values<std::string_view>()[0];
       require(width == 1 && classes.add(name),
               "the class '{}' is not a number, nor named by --labels", name);
-      continue;
-    }
-    if (width > 1) {
-      value = hot_class(to_doubles(row));
-      require(value.has_value(),
+    } else if (width > 1) {
+      const std::optional<Index> hot = hot_class(to_doubles(row));
+      require(hot.has_value(),
               "row {} of its {} {} is not one-hot; give one class a sample, such as the place of "
               "its largest value",
               i, array.dtype(), array.shape());
+      classes.add_index(*hot);
     } else if (const auto whole = converted_safely(row, DType::i64)) {
-      value = whole->values<Index>()[0];
+      classes.add_index(whole->values<Index>()[0]);
     } else {
       fail("element {} is {}, which is not the number of a class", i, to_doubles(row)[0]);
     }
-    classes.add_index(*value);
   }
   return std::move(classes).finish();
 }
@@ -133,12 +124,9 @@ std::vector<Index> from_file(const SampleSource& source, const Blob& file, const
   require(kind != FileKind::image, "it is an image, not a list of classes");
   require(!lowercase(path).ends_with(".xlsx"), "it is a spreadsheet; save it as CSV");
   if (kind == FileKind::raw) return from_raw(file, data.size(), class_count);
-  if (kind != FileKind::unknown || kind_by_name(path) != FileKind::unknown) {
-    const bool must_choose = kind == FileKind::npz && source.key.empty();
-    const std::string key = must_choose ? truth_key(npz_keys(file)) : source.key;
-    return from_array(open_array(file, kind, {}, key).array, data.size(), labels);
-  }
-  return parse_truth_text(file.bytes(), data, labels);
+  if (kind == FileKind::unknown && !has_data_ending(path))
+    return parse_truth_text(file.bytes(), data, labels);
+  return from_array(open_truth_array(file, kind, source.key).array, data.size(), labels);
 }
 
 }  // namespace
@@ -155,6 +143,11 @@ std::string truth_key(const std::vector<std::string>& keys) {
   require(fitting.size() == 1,
           "its arrays {} could each be the truth; choose one with FILE.npz:ARRAY", join(fitting));
   return fitting[0];
+}
+
+FileArray open_truth_array(const Blob& file, FileKind kind, const std::string& chosen) {
+  const bool must_choose = kind == FileKind::npz && chosen.empty();
+  return open_array(file, kind, {}, must_choose ? truth_key(npz_keys(file)) : chosen);
 }
 
 std::vector<Index> read_truth(const DataPath& path, const Dataset& data, const Labels& labels,

@@ -1,10 +1,9 @@
-#include "tools/data/vlab/config.h"
-
 #include <algorithm>
 
 #include "core/base/text.h"
 #include "tools/data/text/decode.h"
 #include "tools/data/text/json.h"
+#include "tools/data/vlab/vlab.h"
 
 namespace skerry {
 namespace {
@@ -67,17 +66,10 @@ Shape parse_shape(std::string_view name, const std::string& text) {
   return shape;
 }
 
-/// Where a config's files are.
-struct Places {
-  fs::path folder;
-  void (*relocate)(fs::path&);
-};
-
-fs::path find_file(const Places& places, std::string name) {
-  const fs::path& folder = places.folder;
+fs::path find_file(std::string name, const fs::path& folder, void (*relocate)(fs::path&)) {
   std::ranges::replace(name, '\\', '/');
   fs::path given = name;
-  if (places.relocate != nullptr) places.relocate(given);
+  if (relocate != nullptr) relocate(given);
   const fs::path beside = fs::path(name).is_absolute() ? given : folder / name;
   for (const fs::path& path : {beside, folder / given.filename(), given}) {
     std::error_code ignored;
@@ -86,25 +78,28 @@ fs::path find_file(const Places& places, std::string name) {
   fail("it names the file '{}', which is not there; put that beside it", name);
 }
 
-VlabConfig::Part read_part(const Json& root, const char* name, const Places& places) {
+VlabConfig::Part read_part(const Json& root, const char* name,
+                           FunctionRef<fs::path(std::string)> locate) {
   const Json& object = section(root, name);
   VlabConfig::Part part = {name, parse_dtype(name, required_text(object, name, "dtype")),
                            parse_shape(name, required_text(object, name, "shape")),
-                           find_file(places, required_text(object, name, "train_file"))};
+                           locate(required_text(object, name, "train_file"))};
   const Json* test = optional_member(object, "test_file");
-  if (test != nullptr && !text_of(*test).empty()) part.test = find_file(places, text_of(*test));
+  if (test != nullptr && !text_of(*test).empty()) part.test = locate(text_of(*test));
   return part;
 }
 
 }  // namespace
 
 VlabConfig read_vlab_config(const fs::path& path, void (*relocate)(fs::path&)) {
-  const Places places = {path.parent_path(), relocate};
+  const auto locate = [&](const auto& name) {
+    return find_file(name, path.parent_path(), relocate);
+  };
   const Blob file = Blob::map(path);
   try {
     const Json root = parse_json(decode_text(file.bytes()));
     const Json& learning = section(root, "learning_parameters");
-    VlabConfig config = {read_part(root, "input", places), read_part(root, "output", places)};
+    VlabConfig config = {read_part(root, "input", locate), read_part(root, "output", locate)};
     require(config.input.test.empty() == config.truth.test.empty(),
             "both 'input' and 'output' need a 'test_file', or neither");
     for (const char* key : {"batch_size", "epochs"})

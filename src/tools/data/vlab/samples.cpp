@@ -1,5 +1,3 @@
-#include "tools/data/vlab/samples.h"
-
 #include <algorithm>
 
 #include "core/base/convert.h"
@@ -7,6 +5,7 @@
 #include "tools/data/arrays/samples.h"
 #include "tools/data/files/data_file.h"
 #include "tools/data/images/preprocessor.h"
+#include "tools/data/vlab/vlab.h"
 
 namespace skerry {
 namespace {
@@ -14,17 +13,11 @@ namespace {
 namespace fs = std::filesystem;
 using Part = VlabConfig::Part;
 
-Shape without_ones(std::span<const Index> sizes) {
-  Shape rest(sizes.begin(), sizes.end());
-  std::erase(rest, 1);
-  return rest;
-}
-
 /// How the numbers of one sample lie in a file.
 struct Layout {
   Shape sample;  ///< As the model takes it
-  Index stored_rows =
-      1;  ///< If over 1, a file has the transposed sample, as a matrix of these rows
+  /// If over 1, a file has the transposed sample, as a matrix of these rows.
+  Index stored_rows = 1;
 };
 
 /// `declared`, with its open sizes taken from the end of `given`.
@@ -88,11 +81,7 @@ Layout layout_of(const Part& part, const ValueInfo& value, Progress& progress) {
 class Rows {
  public:
   Rows(const fs::path& path, const Part& part, const ValueInfo& value, const Layout& layout)
-      : path_(path),
-        dtype_(value.dtype),
-        sample_(layout.sample),
-        stored_rows_(layout.stored_rows),
-        array_(open(part, Blob::map(path))) {
+      : path_(path), dtype_(value.dtype), layout_(layout), array_(open(part, Blob::map(path))) {
     require(is_float(dtype_) || !is_float(part.dtype),
             "the dtype of '{}' is {}, but the artifacts take {} for '{}'; save the files as that",
             part.section, part.dtype, dtype_, value.name);
@@ -103,17 +92,17 @@ class Rows {
         path_.string(), dtype_, value.name);
   }
 
-  Index size() const { return array_.shape()[0] / element_count(sample_); }
+  Index size() const { return array_.shape()[0] / element_count(layout_.sample); }
   const fs::path& path() const { return path_; }
 
   Tensor read(std::span<const Index> samples) const {
-    Shape shape = sample_;
+    Shape shape = layout_.sample;
     shape.insert(shape.begin(), std::ssize(samples));
     Tensor batch(array_.dtype(), shape);
-    const Index each = element_count(sample_);
+    const Index each = element_count(layout_.sample);
     for (std::byte* out = batch.bytes(); const Index sample : samples) {
-      Tensor row = array_.read(sample * each, {stored_rows_, each / stored_rows_});
-      if (stored_rows_ > 1) row = transposed(row);
+      Tensor row = array_.read(sample * each, {layout_.stored_rows, each / layout_.stored_rows});
+      if (layout_.stored_rows > 1) row = transposed(row);
       out = std::copy_n(row.bytes(), row.byte_size(), out);
     }
     return converted(batch, dtype_);
@@ -129,7 +118,7 @@ class Rows {
       fail(
           "'{}' has the label {} for sample {}, but the model has the classes 0 to {}; check "
           "that it holds {}",
-          path_.string(), *bad, (first + (bad - labels.begin())) / element_count(sample_),
+          path_.string(), *bad, (first + (bad - labels.begin())) / element_count(layout_.sample),
           classes - 1, array_.dtype());
     }
   }
@@ -137,22 +126,21 @@ class Rows {
  private:
   Array open(const Part& part, const Blob& file) const {
     in_file(path_.native(), [&] { reject_placeholder(file.bytes()); });
-    require(!as_text(file.bytes()).starts_with("\x93NUMPY"),
+    require(!is_npy(file.bytes()),
             "'{}' is a .npy file, but a config names files without a header; write it with "
             "tofile(), or give it with --data and --truth",
             path_.string());
     const std::size_t item = size_of(part.dtype);
-    const std::size_t each = element_count(sample_) * item;
+    const std::size_t each = element_count(layout_.sample) * item;
     require(file.size() > 0 && file.size() % each == 0,
             "'{}' has {} bytes, but a sample of {} {} takes {}; check the dtype of '{}'",
-            path_.string(), file.size(), part.dtype, sample_, each, part.section);
+            path_.string(), file.size(), part.dtype, layout_.sample, each, part.section);
     return {{part.dtype, {static_cast<Index>(file.size() / item)}, item}, file};
   }
 
   fs::path path_;
   DType dtype_;
-  Shape sample_;
-  Index stored_rows_;
+  Layout layout_;
   Array array_;
 };
 

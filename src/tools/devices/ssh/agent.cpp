@@ -12,7 +12,6 @@
 #include "core/platform/files/paths.h"
 #include "tools/devices/ssh/connection.h"
 #include "tools/devices/ssh/file_store.h"
-#include "tools/devices/ssh/mirror_prefix_filter.h"
 
 namespace skerry::ssh {
 namespace {
@@ -108,7 +107,7 @@ class Agent {
     for (const fs::path& folder : request_.folders) fs::create_directories(inside(folder));
     for (const auto& [hash, size, place] : request_.files) {
       channel_.keep_alive();
-      store_.link(hash, inside(place));
+      link_or_copy(store_.path_of(hash), inside(place));
     }
     fs::create_directories(inside(request_.working_folder));
     for (const auto& [link, target] : request_.links)

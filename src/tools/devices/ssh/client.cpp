@@ -6,17 +6,65 @@
 
 #include <cerrno>
 #include <cstring>
+#include <set>
 #include "core/base/interrupt.h"
 #include "core/base/text.h"
 #include "core/encoding/content_hash.h"
 #include "core/platform/files/atomic_file.h"
+#include "tools/data/files/listing.h"
 #include "tools/devices/ssh/connection.h"
-#include "tools/devices/ssh/manifest.h"
 
 namespace skerry::ssh {
 namespace {
 
 namespace fs = std::filesystem;
+
+/// The folders, files and links that a board needs, so that the command's paths mean the same
+/// there. Every path in it is absolute and has no link among its folders.
+struct Manifest {
+  std::set<fs::path> folders;
+  std::set<fs::path> files;
+  std::map<fs::path, fs::path> links;  ///< Broken ones too
+
+  /// Adds the folders and links along `path`, and returns where it leads. Nothing needs to exist
+  /// there.
+  fs::path follow(const fs::path& path, fs::path from = fs::current_path()) {
+    for (const fs::path& part : path) {
+      if (part.empty() || part == ".") continue;
+      const fs::path next = part == ".." ? from.parent_path() : from / part;
+      std::error_code missing;
+      const fs::file_status status = fs::symlink_status(next, missing);
+      // A link is entered before it is followed, so that a loop of them ends.
+      if (fs::is_symlink(status) && links.try_emplace(next, next).second)
+        links[next] = follow(fs::read_symlink(next, missing), from);
+      if (fs::is_directory(status)) folders.insert(next);
+      from = fs::is_symlink(status) ? links[next] : next;
+    }
+    return from;
+  }
+
+  /// Follows `path`, and adds the file or everything below the folder. Throws for a pipe or a
+  /// device.
+  void add(const fs::path& path) {
+    std::error_code missing;
+    require(!fs::is_other(path, missing),
+            "'{}' is no plain file, and so cannot be sent to a board; save it first",
+            path.string());
+    add_place(follow(path));
+  }
+
+ private:
+  void add_place(const fs::path& place) {
+    check_interrupt();
+    std::error_code missing;
+    if (fs::is_regular_file(place, missing)) files.insert(place);
+    if (!fs::is_directory(place, missing) || !listed_.insert(place).second) return;
+    for (const std::string& entry : folder_entries(place))
+      add_place(follow(base_name(entry), place));
+  }
+
+  std::set<fs::path> listed_;
+};
 
 struct Input {
   fs::path path;

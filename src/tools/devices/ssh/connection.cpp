@@ -7,12 +7,14 @@
 #include "core/base/interrupt.h"
 #include "core/base/text.h"
 #include "core/encoding/content_hash.h"
+#include "core/platform/board/board_report.h"
 #include "core/platform/files/blob.h"
-#include "core/platform/process/process.h"
-#include "tools/devices/ssh/programs.h"
+#include "core/platform/files/paths.h"
 
 namespace skerry::ssh {
 namespace {
+
+namespace fs = std::filesystem;
 
 constexpr double login_seconds = 30;
 
@@ -85,30 +87,43 @@ std::string way_out(const BoardAddress& address, const std::string& said) {
   return "Skerry must be able to write and run a program in ~/.cache/skerry there";
 }
 
+/// The commands that bring the companion wheel.
+std::string how_to_install(std::string_view version) {
+  return format(
+      "run `./dev package` in Skerry's checkout, and then `pip install "
+      "dist/skerry_boards-{}-py3-none-any.whl`",
+      version);
+}
+
+/// The static program for boards of that architecture: the companion wheel's, one in the folder
+/// that `SKERRY_BOARD_PROGRAMS` names, or one of the same checkout. Throws if there is none, and
+/// says how to get it.
+fs::path program_for(const std::string& architecture, std::string_view version) {
+  require(architecture == "aarch64" || architecture == "x86_64",
+          "it is {}, and Skerry runs on aarch64 and x86_64; on a Raspberry Pi, install the 64-bit "
+          "system",
+          printable(architecture));
+  const std::string name = "skerry-" + architecture;
+  if (const std::string chosen = environment("SKERRY_BOARD_PROGRAMS"); !chosen.empty()) {
+    require(is_there(fs::path(chosen) / name), "SKERRY_BOARD_PROGRAMS is '{}', which has no {}",
+            chosen, name);
+    return fs::path(chosen) / name;
+  }
+  fs::path own = own_program();
+  if (is_statically_linked() && architecture == own_architecture()) return own;
+  // From site-packages/skerry/bin, or from build/release/bin.
+  const fs::path top = own.parent_path().parent_path().parent_path();
+  for (const fs::path& place : {top / "skerry_boards" / name, own.parent_path() / name,
+                                top / "release/bin" / name, top / architecture / "bin/skerry"}) {
+    if (is_there(place)) return place;
+  }
+  fail("there is no program for {} boards here; {}", architecture, how_to_install(version));
+}
+
 }  // namespace
 
 Connection::Connection(const BoardAddress& address, std::string_view version, Progress& progress) {
   require(is_on_path("ssh"), "a board needs OpenSSH's `ssh`; on Debian, install openssh-client");
-  start(address);
-  try {
-    bring_up(address, version, progress);
-  } catch (const ConnectionLost&) {
-    const std::string said = hang_up();
-    fail("cannot use the board {}: {}\n{}.", address.text,
-         said.empty() ? "it does not answer" : said, way_out(address, said));
-  } catch (const Error& error) {
-    hang_up();
-    fail("cannot use the board {}: {}", address.text, error.what());
-  } catch (...) {
-    hang_up();
-    throw;
-  }
-  channel_ = std::make_unique<Channel>(from_board_, to_board_, patience_seconds);
-}
-
-Connection::~Connection() { hang_up(); }
-
-void Connection::start(const BoardAddress& address) {
   const Strings command = command_for(address);
   Pipe in;
   Pipe out;
@@ -123,7 +138,24 @@ void Connection::start(const BoardAddress& address) {
                Signal::hang_up);
   to_board_ = std::move(in.writer);
   from_board_ = std::move(out.reader);
+
+  try {
+    bring_up(address, version, progress);
+  } catch (const ConnectionLost&) {
+    const std::string said = hang_up();
+    fail("cannot use the board {}: {}\n{}.", address.text,
+         said.empty() ? "it does not answer" : said, way_out(address, said));
+  } catch (const Error& error) {
+    hang_up();
+    fail("cannot use the board {}: {}", address.text, error.what());
+  } catch (...) {
+    hang_up();
+    throw;
+  }
+  channel_.emplace(from_board_, to_board_, patience_seconds);
 }
+
+Connection::~Connection() { hang_up(); }
 
 void Connection::bring_up(const BoardAddress& address, std::string_view version,
                           Progress& progress) {
@@ -132,7 +164,7 @@ void Connection::bring_up(const BoardAddress& address, std::string_view version,
   require(system.starts_with("Linux "), "it runs {}, and Skerry needs Linux", printable(system));
   const std::string architecture =
       address.architecture.empty() ? system.substr(system.find(' ') + 1) : address.architecture;
-  const std::filesystem::path path = program_for(architecture, version);
+  const fs::path path = program_for(architecture, version);
   const Blob program = Blob::map(path);
   write(format("{} {} {}\n", hash_of(path), program.size(), architecture));
   std::string line = answer(patience_seconds);

@@ -29,7 +29,6 @@ class Connection {
   std::string hang_up();
 
  private:
-  void start(const BoardAddress& address);
   void bring_up(const BoardAddress& address, std::string_view version, Progress& progress);
   void write(std::string_view bytes) const;
 
@@ -40,7 +39,7 @@ class Connection {
   File to_board_;
   File from_board_;
   File complaints_ = File::in_memory();
-  std::unique_ptr<Channel> channel_;
+  std::optional<Channel> channel_;
 };
 
 }  // namespace skerry::ssh

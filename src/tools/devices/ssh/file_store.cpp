@@ -6,7 +6,6 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/encoding/content_hash.h"
-#include "core/platform/files/file.h"
 
 namespace skerry::ssh {
 namespace {
@@ -78,10 +77,6 @@ void FileStore::sync() const { File::open_to_read(folder_).sync_file_system(); }
 void FileStore::remove(const std::string& hash) const {
   std::error_code ignored;
   fs::remove(folder_ / hash, ignored);
-}
-
-void FileStore::link(const std::string& hash, const fs::path& place) const {
-  link_or_copy(folder_ / hash, place);
 }
 
 void link_or_copy(const fs::path& file, const fs::path& place) {

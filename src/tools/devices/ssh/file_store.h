@@ -31,7 +31,7 @@ class FileStore {
 
   void remove(const std::string& hash) const;
 
-  void link(const std::string& hash, const std::filesystem::path& place) const;
+  std::filesystem::path path_of(const std::string& hash) const { return folder_ / hash; }
 
  private:
   std::filesystem::path folder_;

@@ -16,7 +16,6 @@
 #include "tools/commands/scoring/scores.h"
 #include "tools/data/files/listing.h"
 #include "tools/data/images/preprocessor.h"
-#include "tools/data/images/processor_config.h"
 #include "tools/data/truth/labels.h"
 
 namespace skerry {

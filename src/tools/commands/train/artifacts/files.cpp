@@ -8,7 +8,7 @@
 #include "core/platform/files/atomic_file.h"
 #include "core/platform/files/paths.h"
 #include "tools/commands/files/model_files.h"
-#include "tools/data/arrays/zip.h"
+#include "tools/data/arrays/compression.h"
 
 namespace skerry {
 namespace {

@@ -1,11 +1,10 @@
-#include "tools/data/assign.h"
-
 #include <algorithm>
 #include <filesystem>
 
 #include "core/base/text.h"
 #include "core/platform/files/paths.h"
 #include "tools/data/files/data_file.h"
+#include "tools/data/files/listing.h"
 
 namespace skerry {
 namespace {
@@ -82,8 +81,7 @@ class Assignment {
             value_list(inputs_));
     for (std::size_t k = 0; k < groups.size(); ++k) {
       const std::size_t input = open_[open_.size() == 1 ? 0 : k];
-      const std::size_t named =
-          groups[k].size() == 1 ? namesake(groups[k][0]).value_or(input) : input;
+      const auto named = groups[k].size() == 1 ? namesake(groups[k][0]).value_or(input) : input;
       require(named == input,
               "'{}' has the name of the input '{}', but the place of '{}'; give each as NAME=PATH",
               groups[k][0].name(), inputs_[named].name, inputs_[input].name);
@@ -158,10 +156,10 @@ class Assignment {
   std::optional<std::size_t> namesake(const SampleSource& source) const {
     if (source.array.has_value()) return std::nullopt;
     const std::string_view name = source.is_chosen ? source.key : source.class_folder;
-    const auto input = std::ranges::find_if(open_, [&](std::size_t i) {
-      return inputs_[i].name == (name.empty() ? stem_of(source.path) : name);
-    });
-    return input != open_.end() ? std::optional(*input) : std::nullopt;
+    for (const std::size_t i : open_) {
+      if (inputs_[i].name == (name.empty() ? stem_of(source.path) : name)) return i;
+    }
+    return {};
   }
 
   /// Assigns the files by their names. Returns false unless each is named like an input.

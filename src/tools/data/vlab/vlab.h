@@ -3,7 +3,8 @@
 #include <filesystem>
 #include <map>
 
-#include "core/base/shape.h"
+#include "core/base/batch_source.h"
+#include "core/base/progress.h"
 
 namespace skerry {
 
@@ -29,5 +30,15 @@ struct VlabConfig {
 /// working folder. Throws if one is missing. `relocate` may change each such place first.
 VlabConfig read_vlab_config(const std::filesystem::path& path,
                             void (*relocate)(std::filesystem::path&) = nullptr);
+
+struct VlabSamples {
+  std::shared_ptr<const BatchSource> train;
+  std::shared_ptr<const BatchSource> test;  ///< May be null
+};
+
+/// The config's files, mapped, as batches of any size for `input` and then `truth`. The first axis
+/// of each counts samples. Unless `classes` is 0, each label is checked to be below it.
+VlabSamples open_vlab_samples(const VlabConfig& config, const ValueInfo& input,
+                              const ValueInfo& truth, Index classes, Progress& progress);
 
 }  // namespace skerry
