@@ -78,7 +78,7 @@ void Module::update(float rate) {
   saved.step = optimizer_->steps;
 }
 
-/// Has the checkpoint hold the optimizer's own tensors, with the values that it held before.
+/// Makes the checkpoint share the optimizer's own tensors, after copying its moments into them.
 Checkpoint::Optimizer& Module::share_moments() {
   require(settings_.has_value(), "the module has no optimizer");
   if (!optimizer_) optimizer_.emplace(*learner_, *settings_);

@@ -1,22 +1,23 @@
 #pragma once
 
-// Readies a loaded graph for the choice of weights: exporters merge constants that are equal, as
-// those of a fresh model often are, and training must move each by itself.
+// Prepares a loaded graph for the choice of weights. Exporters merge constants that are equal, as
+// those of an untrained model often are, but training must move each by itself.
 
 #include "core/onnx/origins.h"
 
 namespace skerry::training {
 
-/// Turns off what a graph that was exported for training has on: Dropout, and batch statistics.
+/// Turns off Dropout and batch statistics, which a graph that was exported for training has on.
 void enter_inference_mode(Graph& graph);
 
-/// Gives each node the parameters and buffers that its recorded call read, under their names in
-/// PyTorch, a dropped bias of zeros too. `origins` gains the constants that this makes. Also parts
-/// the scales and shifts of one number, and has a token that was repeated for a fixed batch be one
-/// token again.
+/// Undoes the constant folding of PyTorch's exporter. Each node gets the parameters and buffers
+/// that its recorded call read, under their names in PyTorch, including a bias of zeros that was
+/// dropped. Uniform scales and shifts are separated, and a token that was repeated for a fixed
+/// batch becomes one token again. `origins` gains the new constants.
 void undo_folding(Graph& graph, Origins& origins);
 
-/// Parts what Identity nodes merged, rows of one number, and running statistics.
+/// Gives each reader its own copy of the constants that Identity nodes share, of uniform rows, and
+/// of running statistics.
 void separate_weights(Graph& graph);
 
 }  // namespace skerry::training

@@ -16,7 +16,7 @@ struct Weight {
     slope,
     mean,  ///< This and the next are BatchNorm's running statistics
     variance,
-    other,     ///< Recorded as a parameter, in a place that says nothing of how it starts
+    other,     ///< Recorded as a parameter, but its use does not tell how to initialize it
     doubtful,  ///< It could be trained, but seems to be a scalar, a mask or preprocessing
   };
 
@@ -31,7 +31,7 @@ struct Weight {
   Kind kind = Kind::doubtful;
   Verdict verdict = Verdict::fixed;
   std::vector<int> nodes;  ///< The positions, in the outline, of those that read it
-  int layer = -1;          ///< That of the node that it belongs to
+  int layer = -1;          ///< The position of the node that it belongs to
 
   bool is_statistic() const { return kind == Kind::mean || kind == Kind::variance; }
 };
