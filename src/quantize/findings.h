@@ -51,8 +51,7 @@ inline constexpr std::size_t metric_count = 5;
 struct MetricCheck {
   std::string tensor;
   Metric metric = Metric::variation;
-  double normalized_error =
-      0;  ///< As a multiple of `limit`. Infinite if a value is no longer finite
+  double normalized_error = 0;  ///< A multiple of `limit`; infinite if a value is no longer finite
   double limit = 1;
 
   bool is_acceptable() const { return normalized_error <= 1; }

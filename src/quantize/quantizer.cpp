@@ -12,14 +12,11 @@
 #include "core/base/text.h"
 #include "core/graph/order.h"
 #include "core/passes/portable/portable.h"
-#include "quantize/evaluate/layer_report.h"
 #include "quantize/export/qdq.h"
 #include "quantize/place/exclusions.h"
 #include "quantize/refine/equalize.h"
 #include "quantize/refine/refine.h"
-#include "quantize/refine/softmax_check.h"
-#include "quantize/search/fallback_search.h"
-#include "quantize/search/mixed_precision.h"
+#include "quantize/search/search.h"
 
 namespace skerry::quantization {
 namespace {
@@ -75,9 +72,8 @@ void add_rescalers(Network& network, Selection& selection, const QuantizerConfig
     std::erase_if(gates, [&](int gate) { return network.steps[gate].is(Op::HardSwish); });
   if (gates.empty()) return;
   Graph graph = with_rescalers(network, gates);
-  selection.denied.resize(graph.values.size());
-  selection.wide.resize(graph.values.size());
-  selection.wide_weights.resize(graph.values.size());
+  for (auto* marks : {&selection.denied, &selection.wide, &selection.wide_weights})
+    marks->resize(graph.values.size());
   const std::vector<bool> apart = nodes_in_float(graph, selection, constraints);
   network = Network(std::move(graph), apart, std::move(network.stats));
 }
@@ -109,7 +105,7 @@ class Quantizer {
     const auto measure = [&] { return evaluator(recipe(), "Measuring the result"); };
     errors_ = measure();
     const Placement narrow = placement_;
-    if (!meets_goal(errors_, settings_)) widen_to_goal(measure);
+    if (!shortfall(errors_, settings_).empty()) widen_to_goal(measure);
     if (settings_.guards()) {
       widen_until_acceptable(measure);
       cover_held_out(measure);
@@ -261,12 +257,7 @@ Quantized quantize(Model model, const Samples& samples, const QuantizerConfig& s
   if (settings.accuracy_level > 0) add_rescalers(network, selection, settings);
   Exclusions exclusions = find_exclusions(network, job.constraints);
   check_zero_inputs(job, network, model.info, selection, exclusions);
-  if (settings.guards()) {
-    exclude_decisions(network, exclusions);
-    // Only a CPU can afford float for a range that is merely uncertain. Other targets add a margin.
-    if (job.constraints.fallbacks[0].bits == unrounded_bits)
-      find_unknown_ranges(network, exclusions);
-  }
+  if (settings.guards()) exclude_unmeasured(network, job.constraints, exclusions);
   return Quantizer(job, Calibration(std::move(network)), std::move(exclusions), selection)
       .run(std::move(model));
 }

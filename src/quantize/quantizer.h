@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 
@@ -69,6 +70,8 @@ struct Constraints {
   std::vector<Fallback> fallbacks = {{unrounded_bits, 3}, {float_bits, 3}};
 
   bool keeps_unwidened = false;  ///< Whether to fill in `Quantized::unwidened`
+
+  bool has_symmetric_results(Op op) const { return std::ranges::count(symmetric_results, op) > 0; }
 };
 
 enum class Bits {
@@ -117,8 +120,9 @@ struct QuantizerConfig {
 /// Consecutive frames for a model whose caller feeds some outputs back as state.
 struct Stream {
   const BatchSource* frames = nullptr;  ///< In order, each with the state that the float model met
-  std::vector<std::pair<std::size_t, std::size_t>>
-      links;  ///< An input, and the output that it gets
+
+  /// Each is an input, and the output that it gets.
+  std::vector<std::pair<std::size_t, std::size_t>> links;
 };
 
 struct Samples {

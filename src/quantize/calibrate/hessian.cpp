@@ -1,4 +1,4 @@
-#include "quantize/calibrate/hessian.h"
+#include "quantize/calibrate/weights.h"
 
 #include <algorithm>
 #include <cmath>
@@ -18,15 +18,11 @@ constexpr Index largest_block = 576;
 /// The patches to draw from all batches together.
 constexpr Index wanted_patches = 8192;
 
-Index taps_of(const LayerConstants& layer) {
-  return element_count(layer.weights.shape(), 2, layer.weights.rank());
-}
-
 }  // namespace
 
 bool HessianCollector::suits(const Node& node, const LayerConstants& layer) {
   return node.op != Op::ConvTranspose && !node.attributes.flag("transA") &&
-         taps_of(layer) <= largest_block;
+         element_count(layer.weights.shape(), 2, layer.weights.rank()) <= largest_block;
 }
 
 HessianCollector::HessianCollector(const Node& node, const LayerConstants& layer, Index batches)
@@ -61,19 +57,15 @@ void HessianCollector::add(const Tensor& input, ThreadPool& pool) {
     // evenly.
     phase_ = std::fmod(phase_ + std::numbers::phi, 1);
     const Index patch = (i * total + static_cast<Index>(phase_ * total)) / count;
-    std::ranges::fill(offsets, -1);
+    std::ranges::fill(offsets, -1);  // A tap that keeps this offset is padding
     for_taps(window, patch % places, [&](Index tap, Index at) { offsets[tap] = at; });
-    take(input.values<float>().data() + patch / places * image_size, pixels, offsets, pool);
+    const float* image = input.values<float>().data() + patch / places * image_size;
+    float* out = &patches_[waiting_ * columns_];
+    for (Index channel = 0; channel < columns_ / std::ssize(offsets); ++channel) {
+      for (const Index offset : offsets) *out++ = offset < 0 ? 0 : image[channel * pixels + offset];
+    }
+    if (++waiting_ == capacity_) flush(pool);
   }
-}
-
-void HessianCollector::take(const float* first, Index stride, std::span<const Index> offsets,
-                            ThreadPool& pool) {
-  float* out = &patches_[waiting_ * columns_];
-  for (Index channel = 0; channel < columns_ / std::ssize(offsets); ++channel) {
-    for (const Index offset : offsets) *out++ = offset < 0 ? 0 : first[channel * stride + offset];
-  }
-  if (++waiting_ == capacity_) flush(pool);
 }
 
 void HessianCollector::flush(ThreadPool& pool) {

@@ -2,7 +2,6 @@
 
 #include "core/base/split_mix.h"
 #include "core/runtime/inputs.h"
-#include "quantize/model/roles.h"
 
 namespace skerry::quantization {
 namespace {
@@ -93,13 +92,12 @@ void collect_statistics(Job& job, Network& network, const ModelInfo& info) {
 }
 
 double multiply_adds(const Network& network, const Step& step) {
-  if (step.nodes.empty() || step.results.empty()) return 0;
-  const Node& node = network.node(step);
+  if (step.results.empty()) return 0;
   const auto input = [&](int i) {
-    const ValueId id = node.input(i);
+    const ValueId id = network.node(step).input(i);
     return network.is_constant(id) ? network.data(id).shape() : network.stats[id].shape;
   };
-  return multiply_adds(node.op, input, network.stats[step.results[0]].shape);
+  return multiply_adds(step.first_op, input, network.stats[step.results[0]].shape);
 }
 
 double cost_of(const Network& network) {

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/base/convert.h"
+#include "core/base/mapped.h"
 #include "quantize/model/range.h"
 
 namespace skerry::quantization {
@@ -22,12 +23,10 @@ Floats scales_of(const Tensor& rows, int bits, const Constraints& constraints,
     if (!least_scales.empty()) wanted[c] = std::max(wanted[c], least_scales[c]);
   }
   const double widest = std::ranges::max(wanted);
-  Floats scales;
-  for (const double scale : wanted) {
+  return mapped(wanted, [&](double scale) {
     const double needed = constraints.per_channel_weights ? scale : widest;
-    scales.push_back(allowed_scale(needed > 0 ? needed : 1 / largest_step(bits), constraints));
-  }
-  return scales;
+    return allowed_scale(needed > 0 ? needed : 1 / largest_step(bits), constraints);
+  });
 }
 
 QuantizedWeights packed(const LayerConstants& layer, const Tensor& rows, int bits, Floats scales) {

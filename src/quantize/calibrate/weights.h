@@ -33,4 +33,30 @@ QuantizedWeights round_by_gptq(const LayerConstants& layer, int bits,
 /// The floats that `weights` stand for.
 Tensor dequantize(const LayerConstants& layer, const QuantizedWeights& weights);
 
+/// Accumulates a layer's `Hessian` over input patches that it draws from each batch.
+class HessianCollector {
+ public:
+  /// Whether it can draw patches for this kind of layer.
+  static bool suits(const Node& node, const LayerConstants& layer);
+
+  /// `batches` is the number of calls of `add` that will follow.
+  HessianCollector(const Node& node, const LayerConstants& layer, Index batches);
+
+  void add(const Tensor& input, ThreadPool& pool);
+  Hessian finish(ThreadPool& pool) &&;
+
+ private:
+  void flush(ThreadPool& pool);
+
+  const Node& node_;
+  Shape kernel_;
+  Index columns_;  ///< Over all groups
+  Index per_batch_;
+  Index capacity_;
+  Hessian hessian_;
+  Floats patches_;  ///< [capacity_][columns_]
+  Index waiting_ = 0;
+  double phase_ = 0;
+};
+
 }  // namespace skerry::quantization

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/base/convert.h"
 #include "core/base/interrupt.h"
+#include "core/base/mapped.h"
 #include "quantize/export/qdq.h"
 
 namespace skerry::quantization {
@@ -75,18 +75,23 @@ double ModelErrors::accuracy_loss() const {
 
 Criteria::Criteria(const Job& job, const Network& network) {
   const std::vector<MonitoredTensor> monitored = monitored_tensors(network);
-  for (const MonitoredTensor& value : monitored) ids.push_back(value.id);
+  ids = mapped(monitored, &MonitoredTensor::id);
   if (ids.empty()) return;
   Evaluator reference(job, network, ids, nullptr, {});
+  const auto values_of = [&](const Job::Batch& batch) {
+    Tensors results = reference.expected(batch);
+    results.resize(ids.size());
+    return results;
+  };
   std::size_t bytes = 0;
   job.for_batches("", job.calibrating(1), [&](const Job::Batch& batch) {
-    for (const Tensor& result : reference.expected(batch).outputs) bytes += result.byte_size();
+    for (const Tensor& result : values_of(batch)) bytes += result.byte_size();
   });
   const auto fitting = static_cast<Index>(most_example_bytes / std::max<std::size_t>(bytes, 1));
   std::vector<Tensors> examples(ids.size());
   job.for_batches(
       "", job.all(std::clamp<Index>(fitting, 2, most_examples)), [&](const Job::Batch& batch) {
-        for (std::size_t i = 0; const Tensor& result : reference.expected(batch).outputs)
+        for (std::size_t i = 0; const Tensor& result : values_of(batch))
           examples[i++].push_back(result.has_value() ? result : Tensor(DType::f32, {0}));
       });
   for (std::size_t i = 0; i < ids.size(); ++i) metrics.emplace_back(examples[i], monitored[i]);
@@ -96,36 +101,21 @@ Evaluator::Evaluator(const Job& job, const Network& reference, ValueIds outputs,
                      const Criteria* criteria, Ints batches, std::size_t memory)
     : job_(job),
       criteria_(criteria),
-      outputs_(std::move(outputs)),
-      monitored_(criteria != nullptr ? criteria->ids : ValueIds()),
+      outputs_(outputs.size()),
+      ids_(std::move(outputs)),
       batches_(std::move(batches)),
       memory_(memory) {
+  if (criteria != nullptr) std::ranges::copy(criteria->ids, std::back_inserter(ids_));
   for (const auto& [input, output] : job.samples.stream.links)
-    next_states_.push_back(reference.graph.outputs[output]);
-  reference_ = job.engine_for(reference.current(), compared_ids());
+    ids_.push_back(reference.graph.outputs[output]);
+  reference_ = job.engine_for(reference.current(), ids_);
 }
 
-ValueIds Evaluator::compared_ids() const {
-  ValueIds ids = outputs_;
-  for (const ValueIds* more : {&monitored_, &next_states_})
-    ids.insert(ids.end(), more->begin(), more->end());
-  return ids;
-}
-
-Evaluator::Results Evaluator::run(const Engine& engine, const Tensors& inputs) const {
-  const Tensors all = engine.run(inputs);
-  const auto monitored = all.begin() + std::ssize(outputs_);
-  const auto states = monitored + std::ssize(monitored_);
-  return {{all.begin(), monitored}, {monitored, states}, {states, all.end()}};
-}
-
-Evaluator::Results Evaluator::cached(Cache& cache, Index key, const Tensors& inputs) {
+Tensors Evaluator::cached(Cache& cache, Index key, const Tensors& inputs) {
   if (const auto found = cache.find(key); found != cache.end()) return found->second;
-  Results results = run(*reference_, inputs);
+  Tensors results = reference_->run(inputs);
   constexpr std::size_t overhead = 512;
-  for (const Tensors* part : {&results.outputs, &results.monitored, &results.next_states}) {
-    for (const Tensor& tensor : *part) cached_bytes_ += tensor.byte_size() + overhead;
-  }
+  for (const Tensor& tensor : results) cached_bytes_ += tensor.byte_size() + overhead;
   if (cached_bytes_ <= memory_) cache[key] = results;
   return results;
 }
@@ -150,26 +140,26 @@ void Evaluator::classify(const Job::Batch& batch, const Tensor& wanted, const Te
   }
 }
 
-void Evaluator::add(std::vector<ErrorSums>& sums, const Results& wanted, const Results& got) const {
+void Evaluator::add(std::vector<ErrorSums>& sums, const Tensors& wanted, const Tensors& got) const {
   for (std::size_t i = 0; i < sums.size(); ++i) {
-    if (wanted.monitored[i].has_value())
-      sums[i].add(criteria_->metrics[i].compare(wanted.monitored[i], got.monitored[i]));
+    if (wanted[outputs_ + i].has_value())
+      sums[i].add(criteria_->metrics[i].compare(wanted[outputs_ + i], got[outputs_ + i]));
   }
 }
 
 std::vector<ErrorSums> Evaluator::follow_stream(const Engine& engine) {
   constexpr Index frames_a_batch = 8;
   const auto& [frames, links] = job_.samples.stream;
-  std::vector<ErrorSums> sums(monitored_.size());
+  std::vector<ErrorSums> sums(ids_.size() - outputs_ - links.size());
   if (frames == nullptr || sums.empty()) return sums;
-  Results got;
+  Tensors got;
   for (Index i = 0; i < std::min(frames->size(), frames_a_batch * std::ssize(batches_)); ++i) {
     check_interrupt();
     Tensors inputs = frames->read_range(i, 1);
-    const Results wanted = cached(frame_cache_, i, inputs);
-    for (std::size_t k = 0; k < got.next_states.size(); ++k)
-      inputs[links[k].first] = got.next_states[k];
-    got = run(engine, inputs);
+    const Tensors wanted = cached(frame_cache_, i, inputs);
+    for (std::size_t k = 0; !got.empty() && k < links.size(); ++k)
+      inputs[links[k].first] = got[outputs_ + sums.size() + k];
+    got = engine.run(inputs);
     add(sums, wanted, got);
   }
   return sums;
@@ -177,19 +167,17 @@ std::vector<ErrorSums> Evaluator::follow_stream(const Engine& engine) {
 
 ModelErrors Evaluator::operator()(const Recipe& recipe, std::string_view task) {
   QdqGraph qdq = write_qdq(recipe);
-  ValueIds results = compared_ids();
-  for (ValueId& id : results) id = qdq.given[id];
+  const ValueIds results = mapped(ids_, [&](ValueId id) { return qdq.given[id]; });
   const auto engine = job_.engine_for(std::move(qdq.graph), results);
-  ModelErrors errors{.outputs = std::vector<SignalAndNoise>(outputs_.size())};
+  ModelErrors errors{.outputs = std::vector<SignalAndNoise>(outputs_)};
   const std::vector<ErrorSums> streamed = follow_stream(*engine);
   std::vector<ErrorSums> all(streamed.size());
   std::vector<ErrorSums> held_out(all.size());
   job_.for_batches(task, batches_, [&](const Job::Batch& batch) {
-    const Results wanted = expected(batch);
-    const Results got = run(*engine, batch.inputs);
-    for (std::size_t i = 0; i < outputs_.size(); ++i)
-      errors.outputs[i].add(wanted.outputs[i], got.outputs[i]);
-    if (!outputs_.empty()) classify(batch, wanted.outputs[0], got.outputs[0], errors);
+    const Tensors wanted = expected(batch);
+    const Tensors got = engine->run(batch.inputs);
+    for (std::size_t i = 0; i < outputs_; ++i) errors.outputs[i].add(wanted[i], got[i]);
+    if (outputs_ > 0) classify(batch, wanted[0], got[0], errors);
     add(batch.is_held_out ? held_out : all, wanted, got);
   });
   for (std::size_t i = 0; i < all.size(); ++i) {
@@ -204,7 +192,7 @@ ModelErrors Evaluator::operator()(const Recipe& recipe, std::string_view task) {
       const double normalized_error = std::max((overall[m] + unseen[m]) / 2, built_up[m]);
       errors.has_margin = errors.has_margin && normalized_error <= metrics.margin(metric);
       if (normalized_error <= errors.worst.normalized_error) continue;
-      errors.worst = {recipe.network.graph.values[monitored_[i]].name, metric, normalized_error,
+      errors.worst = {recipe.network.graph.values[criteria_->ids[i]].name, metric, normalized_error,
                       metrics.limit(metric)};
     }
   }

@@ -2,6 +2,7 @@
 
 #include "quantize/calibrate/statistics.h"
 #include "quantize/evaluate/metrics.h"
+#include "quantize/job.h"
 #include "quantize/place/recipe.h"
 
 namespace skerry::quantization {
@@ -53,13 +54,6 @@ struct ModelErrors {
 /// Compares quantized networks with a float one, always on the same batches.
 class Evaluator {
  public:
-  /// The values that one run of a network gives.
-  struct Results {
-    Tensors outputs;
-    Tensors monitored;    ///< Those of the criteria
-    Tensors next_states;  ///< One for each link of the samples' stream
-  };
-
   /// `outputs` are values of the network, and `criteria` may be null. It caches up to `memory`
   /// bytes of float results, and computes the others again for each comparison.
   Evaluator(const Job& job, const Network& reference, ValueIds outputs, const Criteria* criteria,
@@ -67,19 +61,17 @@ class Evaluator {
 
   ModelErrors operator()(const Recipe& recipe, std::string_view task);
 
-  /// The float network's results.
-  Results expected(const Job::Batch& batch) {
+  /// The float network's results: the outputs, then the tensors of the criteria, then one next
+  /// state for each link of the samples' stream.
+  Tensors expected(const Job::Batch& batch) {
     return cached(batch_cache_, batch.first, batch.inputs);
   }
 
  private:
-  using Cache = std::map<Index, Results>;
+  using Cache = std::map<Index, Tensors>;
 
-  /// The values that an engine must give for `run`.
-  ValueIds compared_ids() const;
-  Results run(const Engine& engine, const Tensors& inputs) const;
-  Results cached(Cache& cache, Index key, const Tensors& inputs);
-  void add(std::vector<ErrorSums>& sums, const Results& wanted, const Results& got) const;
+  Tensors cached(Cache& cache, Index key, const Tensors& inputs);
+  void add(std::vector<ErrorSums>& sums, const Tensors& wanted, const Tensors& got) const;
 
   /// The errors along the stream. `engine` is fed its own state, so that errors can build up.
   std::vector<ErrorSums> follow_stream(const Engine& engine);
@@ -89,9 +81,8 @@ class Evaluator {
 
   const Job& job_;
   const Criteria* criteria_;
-  ValueIds outputs_;
-  ValueIds monitored_;
-  ValueIds next_states_;
+  std::size_t outputs_;
+  ValueIds ids_;  ///< The values that a run gives
   Ints batches_;
   std::size_t memory_;
   std::unique_ptr<Engine> reference_;
@@ -99,5 +90,11 @@ class Evaluator {
   Cache frame_cache_;
   std::size_t cached_bytes_ = 0;
 };
+
+/// Builds the report for `recipe`, by comparing each step's result with the float model's on some
+/// samples. `errors` are those of its outputs on all samples. `sensitivities` has an entry for each
+/// step, or is empty.
+Findings make_findings(const Job& job, const Recipe& recipe, const ModelErrors& errors,
+                       const std::vector<double>& sensitivities);
 
 }  // namespace skerry::quantization

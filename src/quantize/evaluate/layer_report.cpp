@@ -1,8 +1,9 @@
-#include "quantize/evaluate/layer_report.h"
+#include "quantize/evaluate/evaluator.h"
 
 #include <algorithm>
 #include <numeric>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "quantize/export/qdq.h"
 
@@ -23,8 +24,7 @@ std::vector<Comparison> compare(const Job& job, const Recipe& recipe) {
   const Network& network = recipe.network;
   const ValueIds ids = network.tensors();
   QdqGraph qdq = write_qdq(recipe);
-  ValueIds rounded;
-  for (const ValueId id : ids) rounded.push_back(qdq.rounded[id]);
+  const ValueIds rounded = mapped(ids, [&](ValueId id) { return qdq.rounded[id]; });
   const auto float_engine = job.engine_for(network.current(), ids);
   const auto engine = job.engine_for(std::move(qdq.graph), rounded);
 
@@ -122,8 +122,7 @@ Findings make_findings(const Job& job, const Recipe& recipe, const ModelErrors& 
   for (int i = 0; i < std::ssize(network.steps); ++i) {
     const Step& step = network.steps[i];
     if (step.results.empty()) continue;
-    const ValueId id = step.results[0];
-    findings.layers.push_back(finding_of(recipe, i, comparisons[id]));
+    findings.layers.push_back(finding_of(recipe, i, comparisons[step.results[0]]));
     if (total > 0) findings.layers.back().error_share = sensitivities[i] / total;
   }
   for (std::size_t i = 0; i < errors.outputs.size(); ++i) {

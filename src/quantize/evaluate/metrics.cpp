@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "core/base/split_mix.h"
-#include "quantize/evaluate/rows.h"
 
 namespace skerry::quantization {
 namespace {

@@ -8,10 +8,13 @@
 // the float model's values whether an output holds logits, probabilities, scores or plain numbers,
 // and then applies the metrics and limits that suit those.
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 
-#include "quantize/evaluate/monitored.h"
+#include "core/graph/attributes.h"
 #include "quantize/findings.h"
+#include "quantize/model/dataflow.h"
 
 namespace skerry::quantization {
 
@@ -92,11 +95,41 @@ class OutputMetrics {
   int axis_ = -1;  ///< Of the channels; negative if all elements are one channel
   std::vector<Channel> channels_;
   Classes classes_ = Classes::none;
-  float sharpness_ = 0;       ///< What logits are multiplied by before a softmax; else 0
-  bool has_numbers_ = false;  ///< Whether some channel holds no scores
-  double variance_ = 0;       ///< Over those channels, or over all if there is none
-  std::vector<double>
-      confident_;  ///< For each head, the mean number of confident scores in a batch
+  float sharpness_ = 0;            ///< What logits are multiplied by before a softmax; else 0
+  bool has_numbers_ = false;       ///< Whether some channel holds no scores
+  double variance_ = 0;            ///< Over those channels, or over all if there is none
+  std::vector<double> confident_;  ///< For each head, its mean count of confident scores a batch
 };
+
+// Walks over a tensor whose channels lie along one axis.
+
+/// Calls `visit(element, channel)` for each of `size` elements.
+template <class Visit>
+void for_elements(Index size, Index channels, Index stride, const Visit& visit) {
+  for (Index i = 0; i < size;) {
+    for (Index channel = 0; channel < channels; ++channel) {
+      for (const Index end = i + stride; i < end; ++i) visit(i, channel);
+    }
+  }
+}
+
+/// Calls `visit(first)` for each row: `channels` elements that lie `stride` apart.
+template <class Visit>
+void for_rows(Index size, Index channels, Index stride, const Visit& visit) {
+  for (Index start = 0; start < size; start += channels * stride) {
+    for (Index i = 0; i < stride; ++i) visit(start + i);
+  }
+}
+
+/// Copies a row into `row`. Unless `sharpness` is 0, it then takes the softmax of the row times
+/// that.
+inline void read_row(const float* first, Index stride, float sharpness, Floats& row) {
+  for (Index c = 0; c < std::ssize(row); ++c) row[c] = first[c * stride];
+  if (sharpness == 0) return;
+  const float top = std::ranges::max(row);
+  double sum = 0;
+  for (float& x : row) sum += x = std::exp(std::max((x - top) * sharpness, -60.0F));
+  for (float& x : row) x /= static_cast<float>(sum);
+}
 
 }  // namespace skerry::quantization

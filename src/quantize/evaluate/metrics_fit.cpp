@@ -7,7 +7,6 @@
 
 #include "core/base/split_mix.h"
 #include "quantize/evaluate/metrics.h"
-#include "quantize/evaluate/rows.h"
 
 namespace skerry::quantization {
 namespace {

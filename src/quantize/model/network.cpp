@@ -104,8 +104,7 @@ Step step_at(Graph& graph, int position, bool is_apart) {
   const auto is_float = [&](ValueId id) {
     return id != no_value && graph.values[id].type.dtype == DType::f32;
   };
-  Step step{
-      .kind = role.kind, .name = name_of(graph, node), .op = node.op.text(), .nodes = {position}};
+  Step step{role.kind, name_of(graph, node), node.op.text(), node.op, {position}};
   std::ranges::copy_if(node.outputs, std::back_inserter(step.results), is_float);
   step.operands = node.inputs;
   step.operands.resize(std::min<std::size_t>(role.operands, node.inputs.size()));
@@ -135,10 +134,6 @@ Tensor LayerConstants::from_rows(const Tensor& rows) const {
       .reshaped(weights.shape());
 }
 
-bool multiplies(const Network& network, const Step& step) {
-  return !step.nodes.empty() && role_of(network.node(step).op).kind == Kind::layer;
-}
-
 bool is_table(const Network& network, const Step& step) {
   return step.kind == Kind::moves && network.is_constant(step.operands[0]);
 }
@@ -160,9 +155,9 @@ Network::Network(Graph portable, const std::vector<bool>& apart, std::vector<Ten
       stats(std::move(stats)) {
   for (const ValueId id : graph.inputs) {
     if (graph.values[id].type.dtype != DType::f32) continue;
-    steps.push_back({.kind = Kind::input, .name = graph.values[id].name, .op = "input"});
-    steps.back().results = {id};
-    producer[id] = static_cast<int>(steps.size()) - 1;
+    producer[id] = static_cast<int>(steps.size());
+    steps.push_back(
+        {.kind = Kind::input, .name = graph.values[id].name, .op = "input", .results = {id}});
   }
   const Wiring wiring(graph);
   std::vector<int> owners(graph.nodes.size(), -1);
@@ -197,8 +192,6 @@ Graph Network::current() const {
   }
   return copy;
 }
-
-bool Network::is_output(ValueId id) const { return std::ranges::count(graph.outputs, id) > 0; }
 
 ValueIds Network::tensors() const {
   ValueIds ids;

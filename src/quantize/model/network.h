@@ -31,6 +31,7 @@ struct Step {
   Kind kind = Kind::floating;
   std::string name;
   std::string op;          ///< Such as "Conv+Relu"
+  OpType first_op;         ///< That of its first node; `Op::other` for an input
   std::vector<int> nodes;  ///< Positions in the graph
   ValueIds operands;       ///< The first inputs of its first node: those to quantize
   ValueIds results;        ///< Those that are float32
@@ -46,6 +47,9 @@ struct Step {
   bool is(Op kind) const { return op == OpType(kind).name(); }
   bool is_sigmoid() const { return is(Op::Sigmoid) || is(Op::HardSigmoid); }
   bool only_moves() const { return kind == Kind::moves || kind == Kind::joins; }
+
+  /// Whether it is a convolution or a matrix product, with constant weights or without.
+  bool multiplies() const { return role_of(first_op).kind == Kind::layer; }
 };
 
 /// Statistics of one float tensor over the calibration samples.
@@ -78,7 +82,7 @@ struct Network {
   bool is_float(ValueId id) const {
     return id != no_value && graph.values[id].type.dtype == DType::f32;
   }
-  bool is_output(ValueId id) const;
+  bool is_output(ValueId id) const { return std::ranges::count(graph.outputs, id) > 0; }
 
   /// The step that gives the value. Negative for a constant, or for no value.
   int source(ValueId id) const { return id == no_value ? -1 : producer[id]; }
@@ -100,9 +104,6 @@ struct Network {
 
   std::vector<TensorStats> stats;  ///< For each value, once they are collected
 };
-
-/// Whether the step is a convolution or a matrix product, with constant weights or without.
-bool multiplies(const Network& network, const Step& step);
 
 /// Whether the step selects its results from a constant, as an embedding lookup does.
 bool is_table(const Network& network, const Step& step);

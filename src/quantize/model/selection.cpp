@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/mapped.h"
 #include "core/base/patterns.h"
 #include "quantize/model/network.h"
 
@@ -33,10 +34,9 @@ std::vector<bool> marked(std::vector<bool> marks, const Strings& patterns,
             "the report lists it",
             what, pattern);
     require(!items.empty(), "the model has no {} '{}'", what, pattern);
-    Strings names;
-    for (const Named& item : items) names.push_back(item.name);
+
     fail("the model has no {} '{}'; the nearest is '{}'", what, pattern,
-         nearest_name(pattern, names));
+         nearest_name(pattern, mapped(items, &Named::name)));
   }
   return marks;
 }

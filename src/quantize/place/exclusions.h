@@ -25,15 +25,10 @@ struct Exclusions {
 /// near a pole, and outputs that join parts of very different ranges.
 Exclusions find_exclusions(const Network& network, const Constraints& constraints);
 
-/// Marks the results for which the samples gave too few values to show a range.
-void find_unknown_ranges(const Network& network, Exclusions& exclusions);
-
-/// Excludes the steps after a discrete decision, since no metric sees their errors.
-void exclude_decisions(const Network& network, Exclusions& exclusions);
-
-/// For each value: whether the graph proves that it is never negative. The samples count as proof
-/// only for an input of the model, and only if they hold very many values.
-std::vector<bool> find_never_negative(const Network& network);
+/// Excludes the steps after a discrete decision, since no metric sees their errors. On a CPU, it
+/// also marks the results for which the samples gave too few values to show a range.
+void exclude_unmeasured(const Network& network, const Constraints& constraints,
+                        Exclusions& exclusions);
 
 /// Warns of each input that is 0 in every sample, since its real range is then unknown, and marks
 /// it in `exclusions`. Throws if one looks like the state of a stream. Inputs that the user has

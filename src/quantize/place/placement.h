@@ -58,8 +58,4 @@ std::vector<bool> nodes_in_float(const Graph& graph, const Selection& selection,
 Placement place(const Network& network, const Exclusions& exclusions, const Selection& selection,
                 const QuantizerConfig& settings, const Widening& widening);
 
-/// Whether `Constraints::symmetric_results` names the step's operator.
-bool has_symmetric_results(const Network& network, const Step& step,
-                           const Constraints& constraints);
-
 }  // namespace skerry::quantization

@@ -14,9 +14,8 @@ constexpr double largest_bias = 0x1p30;
 QuantParams Recipe::params(ValueId id, int bits) const {
   const ValueId owner = placement.owner[id];
   const int step = network.producer[owner];
-  const bool is_symmetric_softmax =
-      step >= 0 && network.steps[step].is(Op::Softmax) &&
-      has_symmetric_results(network, network.steps[step], constraints);
+  const bool is_symmetric_softmax = step >= 0 && network.steps[step].is(Op::Softmax) &&
+                                    constraints.has_symmetric_results(Op::Softmax);
   const Range range = network.is_constant(owner) ? range_of(network.data(owner).values<float>())
                       : is_symmetric_softmax     ? Range{0, 1}
                                              : (bits == 8 ? table.ranges8 : table.ranges16)[owner];

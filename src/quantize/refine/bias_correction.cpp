@@ -1,7 +1,8 @@
-#include "quantize/refine/bias_correction.h"
+#include "quantize/refine/refine.h"
 
 #include <cmath>
 
+#include "core/base/mapped.h"
 #include "core/graph/builder.h"
 #include "core/graph/order.h"
 #include "quantize/export/qdq.h"
@@ -25,7 +26,7 @@ std::optional<Site> site_of(const Network& network, int position) {
   const Step& step = network.steps[position];
   const Type& type = network.graph.values[step.sum].type;
   if (type.rank() < 2) return {};
-  const int channels = network.node(step).op == Op::MatMul ? type.rank() - 1 : 1;
+  const int channels = step.first_op == Op::MatMul ? type.rank() - 1 : 1;
   if (!(*type.dims)[channels].known()) return {};
   Site site{position, step.results[0]};
   Shape shape(type.rank(), 1);
@@ -43,10 +44,9 @@ std::optional<Site> site_of(const Network& network, int position) {
 
 ValueIds add_means(Graph& graph, const std::vector<Site>& sites) {
   Builder builder(graph);
-  ValueIds means;
-  for (const Site& site : sites)
-    means.push_back(reduce(Op::ReduceMean, builder.var(site.measured), site.axes).id);
-  return means;
+  return mapped(sites, [&](const Site& site) {
+    return reduce(Op::ReduceMean, builder.var(site.measured), site.axes).id;
+  });
 }
 
 /// Adds one graph input for each site, which is added to that layer's result.

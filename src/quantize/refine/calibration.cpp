@@ -1,4 +1,4 @@
-#include "quantize/refine/calibration.h"
+#include "quantize/refine/refine.h"
 
 #include <algorithm>
 #include <cmath>

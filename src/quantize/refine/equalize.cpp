@@ -6,7 +6,6 @@
 #include "core/base/interrupt.h"
 #include "core/graph/names.h"
 #include "core/graph/order.h"
-#include "quantize/refine/equalization_groups.h"
 
 namespace skerry::quantization {
 namespace {
@@ -59,18 +58,21 @@ Floats parts_needed(const TensorStats& tensor, float floor) {
   return parts;
 }
 
-/// Whether only a gate and its product read the tensor.
-bool is_gated(ValueId id, const EqualizationGroup& group, const Network& network) {
+/// The least value of the tensor that matters. That is `gate_floor` if only a gate and its product
+/// read it.
+float floor_of(ValueId id, const EqualizationGroup& group, const Network& network) {
   const std::vector<int>& readers = network.readers[id];
-  if (readers.empty()) return false;
-  const bool has_gate = group.gates.contains(readers[0]) || group.rescalers.contains(readers[0]);
-  return has_gate && readers.size() == (network.steps[readers[0]].is(Op::HardSwish) ? 1U : 2U);
+  const bool is_gated =
+      !readers.empty() &&
+      (group.gates.contains(readers[0]) || group.rescalers.contains(readers[0])) &&
+      readers.size() == (network.steps[readers[0]].is(Op::HardSwish) ? 1U : 2U);
+  return is_gated ? gate_floor : network.stats[id].range.min;
 }
 
 Floats parts_needed(const EqualizationGroup& group, const Network& network) {
   Floats parts(network.stats[group.tensors[0]].channels.size(), 1e-3F);
   for (const ValueId id : group.tensors) {
-    const float floor = is_gated(id, group, network) ? gate_floor : network.stats[id].range.min;
+    const float floor = floor_of(id, group, network);
     std::ranges::transform(parts, parts_needed(network.stats[id], floor), parts.begin(),
                            std::ranges::max);
   }
@@ -143,7 +145,7 @@ void apply(const EqualizationGroup& group, const Floats& gains, Network& network
     }
   }
   for (const ValueId id : group.tensors) {
-    const float floor = is_gated(id, group, network) ? gate_floor : network.stats[id].range.min;
+    const float floor = floor_of(id, group, network);
     network.stats[id].range = network.stats[id].held_out = {};
     for (std::size_t c = 0; c < gains.size(); ++c) {
       for (Range& range : network.stats[id].channels[c]) {

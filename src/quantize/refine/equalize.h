@@ -5,6 +5,9 @@
 // channel scale it up, and those that read it scale it down again. The trap is a channel that was
 // weak only on the samples, which would then clip: so each gets a margin.
 
+#include <set>
+
+#include "quantize/model/network.h"
 #include "quantize/place/placement.h"
 
 namespace skerry::quantization {
@@ -22,5 +25,21 @@ std::vector<int> gates_worth_rescaling(const Network& network, const Placement& 
 /// a constant of ones, one for each channel. Equalization can then scale x, and keep f's argument
 /// the same by scaling r the other way. `network.stats` gains entries for the new values.
 Graph with_rescalers(Network& network, std::span<const int> gates);
+
+/// Tensors whose channels can only be scaled together, with the steps around them.
+struct EqualizationGroup {
+  ValueIds tensors;
+  std::set<int> writers;  ///< The layers that make them
+  std::set<int> readers;  ///< The layers that read them
+
+  /// Steps that need the unscaled channels: the Sigmoid of a SiLU, or a HardSwish.
+  std::set<int> gates;
+
+  /// Multiplications by a constant of ones, which can undo the scaling before a gate.
+  std::set<int> rescalers;
+};
+
+/// The groups whose channels can be scaled without any change to the network's outputs.
+std::vector<EqualizationGroup> find_equalization_groups(const Network& network);
 
 }  // namespace skerry::quantization

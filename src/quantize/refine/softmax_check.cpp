@@ -1,8 +1,6 @@
-#include "quantize/refine/softmax_check.h"
+#include "quantize/refine/refine.h"
 
 #include <cmath>
-
-#include "quantize/evaluate/evaluator.h"
 
 namespace skerry::quantization {
 namespace {

@@ -1,4 +1,4 @@
-#include "quantize/search/cost_model.h"
+#include "quantize/search/search.h"
 
 namespace skerry::quantization {
 

@@ -1,4 +1,4 @@
-#include "quantize/search/mixed_precision.h"
+#include "quantize/search/search.h"
 
 #include <algorithm>
 #include <numeric>
@@ -9,7 +9,8 @@ namespace {
 /// How many of the widened steps are tried in 8 bits again. Each try runs all samples.
 constexpr Index most_retries = 8;
 
-/// How the model misses its goal, in words. Empty if it meets it.
+}  // namespace
+
 std::string shortfall(const ModelErrors& errors, const QuantizerConfig& settings) {
   if (settings.min_snr_db && errors.worst_snr_db() < *settings.min_snr_db) {
     return format("the worst output reaches {:.1f} dB, short of {:g} dB", errors.worst_snr_db(),
@@ -22,17 +23,11 @@ std::string shortfall(const ModelErrors& errors, const QuantizerConfig& settings
   return "";
 }
 
-}  // namespace
-
-bool meets_goal(const ModelErrors& errors, const QuantizerConfig& settings) {
-  return shortfall(errors, settings).empty();
-}
-
 std::vector<int> search_mixed_precision(const QuantizerConfig& settings,
                                         const std::vector<double>& sensitivities,
                                         FunctionRef<ModelErrors(std::span<const int>)> trial) {
   const auto suffices = [&](std::span<const int> steps) {
-    return meets_goal(trial(steps), settings);
+    return shortfall(trial(steps), settings).empty();
   };
   std::vector<int> steps(sensitivities.size());
   std::iota(steps.begin(), steps.end(), 0);

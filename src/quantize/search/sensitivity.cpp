@@ -5,12 +5,13 @@
 // backward pass gives the outputs' gradient by all switches at once. A gradient misses what happens
 // far from the float values, so any decision that rests on it must be measured afterwards.
 
-#include "quantize/search/sensitivity.h"
+#include "quantize/search/search.h"
 
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
+#include "core/base/mapped.h"
 #include "core/base/split_mix.h"
 #include "core/graph/bare_model.h"
 #include "core/graph/builder.h"
@@ -148,8 +149,7 @@ class SensitivityEstimator {
     Index done = 0;
     const Ints batches = job_.calibrating(divide_up(passes, 2));
     job_.for_batches(task, batches, [&](const Job::Batch& batch) {
-      std::vector<Shape> shapes;
-      for (const Tensor& input : batch.inputs) shapes.push_back(input.shape());
+      const auto shapes = mapped(batch.inputs, &Tensor::shape);
       if (std::ranges::count(shapes_met, shapes) == 0) {
         if (shapes_met.size() == most_shapes) return;
         shapes_met.push_back(shapes);
@@ -196,9 +196,7 @@ class SensitivityEstimator {
     const Network& network = recipe_.network;
     const Step& step = network.steps[source.step];
     if (step.kind != Kind::computes && !source.of_weights) return source.value;
-    std::vector<Node> nodes;
-    nodes.reserve(step.nodes.size());
-    for (const int position : step.nodes) nodes.push_back(graph.nodes[position]);
+    auto nodes = mapped(step.nodes, [&](int position) { return graph.nodes[position]; });
     ValueIds& inputs = nodes[0].inputs;
     if (source.of_weights)
       inputs[1] = graph.add_constant(dequantize(*step.layer, recipe_.weights(source.step)));

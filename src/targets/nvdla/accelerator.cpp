@@ -1,8 +1,6 @@
 #include "targets/nvdla/accelerator.h"
 
 #include "targets/nvdla/compiler/compiler.h"
-#include "targets/nvdla/compiler/cost.h"
-#include "targets/nvdla/compiler/link.h"
 
 namespace skerry::nvdla {
 namespace {

@@ -1,10 +1,8 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 
-#include "core/platform/thread_pool.h"
-#include "targets/nvdla/loadable.h"
+#include "targets/nvdla/sim/task.h"
 
 namespace skerry::nvdla {
 
@@ -21,8 +19,8 @@ class Simulator {
   explicit Simulator(std::string_view loadable);
 
   /// In the order of their bind ids.
-  const std::vector<Loadable::TensorDesc>& inputs() const;
-  const std::vector<Loadable::TensorDesc>& outputs() const;
+  const std::vector<Loadable::TensorDesc>& inputs() const { return inputs_.tensors; }
+  const std::vector<Loadable::TensorDesc>& outputs() const { return outputs_.tensors; }
 
   /// Takes dense int8 tensors in CHW order, of any shape with the right number of elements. Gives
   /// int8 [1, C, H, W].
@@ -34,8 +32,21 @@ class Simulator {
                                        const Watcher& watcher = {}) const;
 
  private:
-  struct Loaded;
-  std::shared_ptr<const Loaded> loaded_;
+  /// The inputs or the outputs.
+  struct Ports {
+    std::vector<Loadable::TensorDesc> tensors;
+    std::vector<sim::CubeView> views;
+  };
+
+  Ports bind(const Loadable& file, std::uint16_t flags);
+  void load(const Loadable& file);
+  sim::RunState start(std::size_t given, ThreadPool& pool) const;
+  void run_tasks(sim::RunState& state, const Watcher& watcher) const;
+
+  sim::Memories memories_;
+  Ports inputs_;
+  Ports outputs_;
+  std::vector<sim::Task> tasks_;  // In the order in which they run
 };
 
 }  // namespace skerry::nvdla

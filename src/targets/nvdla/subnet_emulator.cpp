@@ -3,7 +3,6 @@
 #include <mutex>
 
 #include "targets/nvdla/compiler/compiler.h"
-#include "targets/nvdla/compiler/link.h"
 #include "targets/nvdla/simulator.h"
 
 namespace skerry::nvdla {
@@ -32,10 +31,7 @@ void check_ports(const std::vector<Operand>& wanted,
 
 /// Keeps everything that a run writes. The loadable itself reuses its memory, and so loses earlier
 /// results.
-class Recording {
- public:
-  explicit Recording(const compiler::Schedule& schedule) : schedule_(schedule) {}
-
+struct Recording {
   void put(const Feature& feature, const Tensor& numbers) {
     pack_features(feature.layout, numbers.values<std::int8_t>().data(), start_of(feature));
   }
@@ -46,16 +42,15 @@ class Recording {
     return numbers;
   }
 
- private:
   std::int8_t* start_of(const Feature& feature) {
-    const Feature place = schedule_.resolved(feature);
-    std::vector<std::int8_t>& bytes = buffers_[place.buffer];
-    bytes.resize(schedule_.buffers[place.buffer].layout.extent());
+    const Feature place = schedule.resolved(feature);
+    std::vector<std::int8_t>& bytes = buffers[place.buffer];
+    bytes.resize(schedule.buffers[place.buffer].layout.extent());
     return bytes.data() + place.offset;
   }
 
-  const compiler::Schedule& schedule_;
-  std::map<int, std::vector<std::int8_t>> buffers_;
+  const compiler::Schedule& schedule;
+  std::map<int, std::vector<std::int8_t>> buffers;
 };
 
 class SubnetEmulator final : public offload::Emulator {
@@ -96,7 +91,7 @@ class SubnetEmulator final : public offload::Emulator {
   Tensors watch(const Tensors& inputs, ThreadPool& pool,
                 const offload::LayerObserver& watcher) const {
     const compiler::Schedule& schedule = lowered().schedule;
-    Recording recording(schedule);
+    Recording recording{schedule};
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       const int buffer = schedule.inputs[i].buffer;
       recording.put({buffer, 0, schedule.buffers[buffer].layout}, inputs[i]);

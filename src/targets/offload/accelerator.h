@@ -7,7 +7,6 @@
 #include <map>
 #include <optional>
 
-#include "core/base/error.h"
 #include "core/base/runnable.h"
 #include "core/platform/thread_pool.h"
 #include "quantize/quantizer.h"

@@ -1,7 +1,6 @@
 #include "targets/offload/layer.h"
 
 #include "core/base/convert.h"
-#include "core/base/error.h"
 
 #include "quantize/model/roles.h"
 
@@ -20,6 +19,11 @@ std::vector<double> Operand::reals() const {
 const Operand& Layer::in(std::size_t i) const {
   static const Operand none;
   return i < inputs.size() ? inputs[i] : none;
+}
+
+void Layer::require_constants(std::string_view what) const {
+  for (const Operand& operand : std::span(inputs).subspan(1))
+    require(!operand || operand.is_constant(), "its {} not constant", what);
 }
 
 Index Layer::macs() const {

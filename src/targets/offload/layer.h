@@ -13,9 +13,8 @@ struct Operand {
   ValueId id = no_value;  ///< `no_value` if an optional operand is left out
   std::string name;
   Shape shape;
-  QuantParams quant = {
-      DType::undefined};  ///< It has one zero point. Only a constant has several scales
-  Tensor data;            ///< The numbers of a constant
+  QuantParams quant = {DType::undefined};  ///< One zero point; only a constant has several scales
+  Tensor data;                             ///< The numbers of a constant
 
   explicit operator bool() const { return id != no_value; }
   bool is_constant() const { return data.has_value(); }
@@ -49,6 +48,10 @@ struct Layer {
 
   /// The multiply-adds of a convolution, a matrix product or a recurrent layer; else 0.
   Index macs() const;
+
+  /// Throws unless every input but the first is constant. `what` names them and ends in a verb, as
+  /// in "bias is".
+  void require_constants(std::string_view what) const;
 };
 
 /// What one call of an accelerator computes. Layers are in an order in which they can run.

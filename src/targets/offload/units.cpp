@@ -3,7 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/base/convert.h"
+#include "core/base/mapped.h"
+#include "core/graph/bare_model.h"
 #include "core/graph/order.h"
+#include "core/runtime/engine.h"
 #include "quantize/model/roles.h"
 
 namespace skerry::offload {
@@ -49,20 +53,16 @@ void list_values(Unit& unit) {
   }
 }
 
-class UnitFinder {
- public:
-  UnitFinder(const Graph& graph, const std::set<std::string>& apart)
-      : graph_(graph), apart_(apart), wiring_(graph) {}
-
+struct UnitFinder {
   std::vector<Unit> find() && {
     std::vector<Unit> units;
-    for (const Node& node : graph_.nodes) {
-      if (taken_.contains(&node)) continue;
-      const std::optional<QuantParams> converts = operand_params(graph_, node);
+    for (const Node& node : graph.nodes) {
+      if (taken.contains(&node)) continue;
+      const std::optional<QuantParams> converts = operand_params(graph, node);
       const bool is_shared = converts && passes::is_dequantize(node) &&
-                             std::ranges::count(graph_.outputs, node.output()) == 0;
+                             std::ranges::count(graph.outputs, node.output()) == 0;
       if (is_shared) continue;
-      Unit& unit = units.emplace_back(unit_of(graph_, node));
+      Unit& unit = units.emplace_back(unit_of(graph, node));
       for (Operand& input : unit.layer.inputs) input = integers_behind(input.id, unit);
       converts ? make_conversion(node, *converts, unit) : add_epilogues(node, unit);
       list_values(unit);
@@ -70,14 +70,13 @@ class UnitFinder {
     return units;
   }
 
- private:
   /// The operand for `id`, or for the integers that it is dequantized from.
   Operand integers_behind(ValueId id, Unit& unit) const {
-    const Node* source = wiring_.producer(id);
+    const Node* source = wiring.producer(id);
     const auto quant = source != nullptr && passes::is_dequantize(*source)
-                           ? operand_params(graph_, *source)
+                           ? operand_params(graph, *source)
                            : std::nullopt;
-    Operand operand = operand_of(graph_, quant ? source->input(0) : id, unit.flaw);
+    Operand operand = operand_of(graph, quant ? source->input(0) : id, unit.flaw);
     if (quant) operand.quant = *quant;
     return operand;
   }
@@ -109,50 +108,70 @@ class UnitFinder {
     const Kind kind = quantization::role_of(node.op).kind;
     const bool can_fuse =
         (kind == Kind::layer || kind == Kind::computes || layer.in(0).quant.is_quantized()) &&
-        layer.outputs.size() == 1 && !apart_.contains(node.name);
+        layer.outputs.size() == 1 && !apart.contains(node.name);
     const bool takes_bias =
         node.op == Op::MatMul && layer.in(1).is_constant() && layer.out().rank() > 0;
     const Index columns = takes_bias ? layer.out().shape.back() : 0;
     const auto accepts = [&](const Node& next) {
       return passes::is_quantize(next)
-                 ? operand_params(graph_, next).has_value()
-                 : can_fuse && !apart_.contains(next.name) && suits_as_bias(next, columns);
+                 ? operand_params(graph, next).has_value()
+                 : can_fuse && !apart.contains(next.name) && suits_as_bias(next, columns);
     };
     for (Operand& output : layer.outputs) {
       if (!output) continue;
       const passes::Epilogue epilogue =
-          passes::match_epilogue(graph_, wiring_, output.id, columns, accepts);
+          passes::match_epilogue(graph, wiring, output.id, columns, accepts);
       if (epilogue.bias != no_value) layer.inputs.push_back(integers_behind(epilogue.bias, unit));
       for (const Node* next : epilogue.nodes) {
-        taken_.insert(next);
+        taken.insert(next);
         unit.label += "+" + next->op.text();
         layer.nodes.push_back(next->name);
       }
-      taken_.insert(epilogue.quantize);
+      taken.insert(epilogue.quantize);
       layer.clamp = layer.clamp.then(epilogue.clamp);
-      output = operand_of(graph_, epilogue.result.id, unit.flaw);
+      output = operand_of(graph, epilogue.result.id, unit.flaw);
       output.quant = epilogue.result.quant;
     }
   }
 
-  const Graph& graph_;
-  const std::set<std::string>& apart_;
-  Wiring wiring_;
-  std::set<const Node*> taken_;
+  const Graph& graph;
+  const std::set<std::string>& apart;
+  Wiring wiring{graph};
+  std::set<const Node*> taken;
 };
+
+void dequantize_constants(Graph& graph) {
+  const auto is_fixed = [&](ValueId id) {
+    return id == no_value || graph.values[id].role == Role::constant;
+  };
+  const auto gives_constant = [&](const Node& node) {
+    return node.op == Op::DequantizeLinear && std::ranges::all_of(node.inputs, is_fixed);
+  };
+  ValueIds ids;
+  for (const Node& node : graph.nodes) {
+    if (gives_constant(node)) ids.push_back(node.output());
+  }
+  if (ids.empty()) return;
+  const Tensors reals =
+      Engine(bare_model(part_of(graph, {}, ids), "the model"), {.threads = 1}).run({});
+  std::erase_if(graph.nodes, gives_constant);
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    graph.values[ids[i]].role = Role::constant;
+    graph.values[ids[i]].data = reals[i];
+  }
+}
 
 }  // namespace
 
 std::vector<Unit> find_units(const Graph& graph, const std::set<std::string>& apart) {
-  return UnitFinder(graph, apart).find();
+  return UnitFinder{graph, apart}.find();
 }
 
 Unit unit_of(const Graph& graph, const Node& node) {
   Unit unit = {{node.name, node.op, node.attributes, {node.name}}, node.op.text()};
-  for (const ValueId id : node.inputs)
-    unit.layer.inputs.push_back(operand_of(graph, id, unit.flaw));
-  for (const ValueId id : node.outputs)
-    unit.layer.outputs.push_back(operand_of(graph, id, unit.flaw));
+  const auto operand = [&](ValueId id) { return operand_of(graph, id, unit.flaw); };
+  unit.layer.inputs = mapped(node.inputs, operand);
+  unit.layer.outputs = mapped(node.outputs, operand);
   const std::optional<passes::Clamp> clamp = passes::match_clamp(graph, node);
   unit.layer.clamp = clamp.value_or(passes::Clamp());
   if (!clamp && node.op == Op::Clip) unit.flaw = "its bounds are not two constants in order";
@@ -191,6 +210,29 @@ Graph part_of(Graph graph, const ValueIds& inputs, const ValueIds& outputs) {
     for (ValueId& id : node.inputs) id = fed.contains(id) ? fed[id] : id;
   }
   graph.outputs = outputs;
+  prune(graph);
+  return graph;
+}
+
+Graph unrounded(Graph graph) {
+  dequantize_constants(graph);
+  std::map<ValueId, const Node*> roundings;
+  for (Node& node : graph.nodes) {
+    if (node.op == Op::QuantizeLinear) roundings[node.output()] = &node;
+    if (node.op != Op::DequantizeLinear || !roundings.contains(node.input(0))) continue;
+    const Node& quantize = *roundings[node.input(0)];
+    const std::optional<QuantParams> quant = passes::quant_params_of(graph, quantize);
+    const bool clips = quant && quant->is_per_tensor() && is_integer(quant->dtype);
+    node.op = clips ? Op::Clip : Op::Identity;
+    node.opset = newest_opset;
+    node.attributes = {};
+    node.inputs = {quantize.input(0)};
+    if (!clips) continue;
+    const DType dtype = graph.values[quantize.input(0)].type.dtype;
+    const auto [low, high] = quant->real_range();
+    for (const double end : {low, high})
+      node.inputs.push_back(graph.add_constant(scalar_tensor(end, dtype)));
+  }
   prune(graph);
   return graph;
 }

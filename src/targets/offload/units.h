@@ -36,4 +36,8 @@ Subnet subnet_of(std::span<const Unit* const> units, const ValueIds& inputs,
 /// The nodes between those inputs and outputs, as a graph of their own.
 Graph part_of(Graph graph, const ValueIds& inputs, const ValueIds& outputs);
 
+/// A portable QDQ graph in float: its constants are dequantized, and a Clip takes the place of each
+/// rounding, since a quantizer may have left a Relu to the ends of a range. Names stay.
+Graph unrounded(Graph graph);
+
 }  // namespace skerry::offload

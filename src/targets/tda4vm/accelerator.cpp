@@ -1,7 +1,5 @@
 #include "targets/tda4vm/accelerator.h"
 
-#include "targets/tda4vm/limits.h"
-
 namespace skerry::tda4vm {
 
 const offload::Accelerator& accelerator() {

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "core/passes/match.h"
-#include "targets/tda4vm/limits.h"
 
 namespace skerry::tda4vm {
 namespace {

@@ -3,10 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "targets/tda4vm/fixed_point.h"
 #include "targets/tda4vm/kernels.h"
-#include "targets/tda4vm/limits.h"
-#include "targets/tda4vm/single_op.h"
 
 namespace skerry::tda4vm {
 namespace {

@@ -1,10 +1,10 @@
 #include "targets/tda4vm/accelerator.h"
 
 #include "core/base/interrupt.h"
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "quantize/model/roles.h"
 #include "targets/tda4vm/kernels.h"
-#include "targets/tda4vm/limits.h"
 
 namespace skerry::tda4vm {
 namespace {
@@ -27,9 +27,8 @@ LayerKernel kernel_of(const Layer& layer) {
   if (op == Op::Softmax) return softmax(layer);
   if (op == Op::BatchNormalization) return batch_normalization(layer);
   if (op == Op::Resize) return resize(layer);
-  if (op == Op::ArgMax) return selection(layer);
-  return quantization::role_of(layer.op).kind == quantization::Kind::moves ? selection(layer)
-                                                                           : table(layer);
+  const bool moves = quantization::role_of(op).kind == quantization::Kind::moves;
+  return moves || op == Op::ArgMax ? selection(layer) : table(layer);
 }
 
 class IntegerEmulator final : public offload::Emulator {
@@ -53,10 +52,10 @@ class IntegerEmulator final : public offload::Emulator {
     for (std::size_t i = 0; i < kernels_.size(); ++i) {
       check_interrupt();
       const Layer& layer = subnet_.layers[i];
-      Tensors operands;
-      for (const Operand& x : layer.inputs)
-        operands.push_back(!x || x.is_constant() ? x.data : live.at(x.id));
-      const Tensors results = kernels_[i](operands, pool);
+      const auto tensor_of = [&](const Operand& x) {
+        return x && !x.is_constant() ? live.at(x.id) : x.data;
+      };
+      const Tensors results = kernels_[i](mapped(layer.inputs, tensor_of), pool);
       for (const Operand& x : layer.inputs) {
         if (last_reader_.at(x.id) == &layer) live.erase(x.id);
       }
@@ -67,9 +66,7 @@ class IntegerEmulator final : public offload::Emulator {
         if (watcher) watcher(layer.name, results[k], y.quant);
       }
     }
-    Tensors outputs;
-    for (const Operand& y : subnet_.outputs) outputs.push_back(live.at(y.id));
-    return outputs;
+    return mapped(subnet_.outputs, [&](const Operand& y) { return live.at(y.id); });
   }
 
  private:

@@ -1,4 +1,4 @@
-#include "targets/tda4vm/limits.h"
+#include "targets/tda4vm/accelerator.h"
 
 #include <algorithm>
 #include <cmath>

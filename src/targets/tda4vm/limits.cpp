@@ -1,4 +1,4 @@
-#include "targets/tda4vm/limits.h"
+#include "targets/tda4vm/accelerator.h"
 
 #include <algorithm>
 #include <bit>
@@ -26,13 +26,6 @@ void require_long_axes(const Operand& x, int most) {
   require(count <= most, "its input has {} axes longer than 1, and the most is {}", count, most);
 }
 
-/// Requires every input but the first to be constant. `what` names them and ends in a verb, as in
-/// "bias is".
-void require_constants(const Layer& layer, std::string_view what) {
-  for (const Operand& operand : std::span(layer.inputs).subspan(1))
-    require(!operand || operand.is_constant(), "its {} not constant", what);
-}
-
 /// The axes that input `i` lists, or else the first `count` axes, counted from the end.
 Ints axes_of(const Layer& layer, int i, Index count) {
   Ints axes = layer.in(i) ? to_ints(layer.in(i).data) : Ints();
@@ -43,7 +36,7 @@ Ints axes_of(const Layer& layer, int i, Index count) {
 
 PlaneWindow filter_window(const Layer& layer) {
   require(layer.in(1).is_constant(), "its weights are not constant");
-  require_constants(layer, "bias is");
+  layer.require_constants("bias is");
   require(layer.in(0).rank() == 4, "it is not over two axes");
   return window_of(layer);
 }
@@ -123,7 +116,7 @@ void concat(const Layer& layer) {
 }
 
 void slice(const Layer& layer) {
-  require_constants(layer, "bounds are");
+  layer.require_constants("bounds are");
   const Operand& x = layer.in(0);
   require(x.rank() <= 4, "its input has {} axes, and the most is 4", x.rank());
   require(size_along(x, batch) == 1, "its batch is not 1");
@@ -132,7 +125,7 @@ void slice(const Layer& layer) {
 }
 
 void resize(const Layer& layer) {
-  require_constants(layer, "sizes or scales are");
+  layer.require_constants("sizes or scales are");
   const Attributes& a = layer.attributes;
   const Operand& x = layer.in(0);
   require(x.rank() == 4, "its input does not have 4 axes");
@@ -160,7 +153,7 @@ void resize(const Layer& layer) {
 }
 
 void pad(const Layer& layer) {
-  require_constants(layer, "padding is");
+  layer.require_constants("padding is");
   require(layer.attributes.text("mode", "constant") == "constant",
           "it does not pad with a constant");
   const Ints pads = to_ints(layer.in(1).data);
@@ -180,12 +173,12 @@ void gather(const Layer& layer) {
 }
 
 void reshape(const Layer& layer) {
-  require_constants(layer, "shape is");
+  layer.require_constants("shape is");
   require(!layer.attributes.flag("allowzero"), "it sets allowzero");
 }
 
 void reduce(const Layer& layer) {
-  require_constants(layer, "axes are");
+  layer.require_constants("axes are");
   require(axes_of(layer, 1, 0) == Ints{height}, "it does not reduce along the height alone");
   require(layer.attributes.flag("keepdims", true), "it drops its axis");
 }
@@ -205,7 +198,7 @@ void softmax(const Layer& layer) {
 }
 
 void normalization(const Layer& layer) {
-  require_constants(layer, "parameters are");
+  layer.require_constants("parameters are");
   require(!layer.attributes.flag("training_mode"), "it is in training mode");
   require(std::ranges::count_if(layer.outputs, &Operand::operator bool) == 1,
           "it gives its statistics too");
@@ -215,7 +208,7 @@ void normalization(const Layer& layer) {
 }
 
 void clip(const Layer& layer) {
-  require_constants(layer, "bounds are");
+  layer.require_constants("bounds are");
   require(layer.clamp.low <= 0 && layer.clamp.high > 0,
           "its bounds are {} and {}, and must lie on both sides of 0", layer.clamp.low,
           layer.clamp.high);
@@ -272,7 +265,7 @@ const offload::OperatorLimits& operators() {
     add(power, {Op::Pow});
     add(gelu, {Op::Gelu});
     add(identity, {Op::Identity});
-    add([](const Layer& layer) { require_constants(layer, "slope is"); }, {Op::PRelu});
+    add([](const Layer& layer) { layer.require_constants("slope is"); }, {Op::PRelu});
     add(nullptr, {Op::DepthToSpace, Op::Flatten, Op::SpaceToDepth, Op::Transpose});
     add(nullptr, {Op::Abs,  Op::Acos, Op::Asin, Op::Asinh,       Op::Atan,      Op::Cos,
                   Op::Cosh, Op::Elu,  Op::Exp,  Op::HardSigmoid, Op::HardSwish, Op::LeakyRelu,

@@ -1,10 +1,7 @@
 // Emulates layers that move, pick or interpolate values. The CPU engine does the work, on floats
 // that hold the integers exactly.
 
-#include "targets/tda4vm/fixed_point.h"
 #include "targets/tda4vm/kernels.h"
-#include "targets/tda4vm/limits.h"
-#include "targets/tda4vm/single_op.h"
 
 namespace skerry::tda4vm {
 

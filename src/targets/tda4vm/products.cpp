@@ -1,10 +1,7 @@
 // Emulates convolutions and matrix products, with exact sums. The CPU engine multiplies only bytes,
 // so a 16-bit product is put together from the products of its bytes.
 
-#include "targets/tda4vm/fixed_point.h"
 #include "targets/tda4vm/kernels.h"
-#include "targets/tda4vm/limits.h"
-#include "targets/tda4vm/single_op.h"
 
 namespace skerry::tda4vm {
 namespace {

@@ -6,9 +6,7 @@
 #include "core/base/geometry/strides.h"
 #include "core/ops/operands.h"
 #include "targets/offload/plane_window.h"
-#include "targets/tda4vm/fixed_point.h"
 #include "targets/tda4vm/kernels.h"
-#include "targets/tda4vm/limits.h"
 
 namespace skerry::tda4vm {
 namespace {

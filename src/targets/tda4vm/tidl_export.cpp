@@ -9,8 +9,7 @@
 #include "core/graph/names.h"
 #include "core/onnx/downgrade.h"
 #include "core/onnx/writer/writer.h"
-#include "targets/offload/unrounded.h"
-#include "targets/tda4vm/limits.h"
+#include "targets/offload/units.h"
 
 namespace skerry::tda4vm {
 namespace {
@@ -19,42 +18,37 @@ namespace {
 /// may need a new name in the model that they get.
 class NameLists {
  public:
-  explicit NameLists(const Model& model);
+  explicit NameLists(const Model& model) {
+    for (const Node& node : model.graph.nodes) names_.reserve(node.name);
+    for (const Value& value : model.graph.values) names_.reserve(value.name);
+    for (const ValueInfo& output : model.info.outputs) names_.reserve(output.name);
+  }
 
   /// If a list cannot hold `name`, replaces it by a plain one that is unused in the model.
-  void make_plain(std::string& name);
+  void make_plain(std::string& name) {
+    const std::string shown = printable(name);
+    std::string plain = shown;
+    std::ranges::replace_if(plain, [](char c) { return c == ',' || c == ' '; }, '_');
+    if (plain == name) return;
+    name = names_.make(plain);
+    renamed_.push_back(format("{} is {}", shown, name));
+  }
 
   bool has_renamed() const { return !renamed_.empty(); }
 
   /// A paragraph that lists the new names. Empty if there are none.
-  std::string note() const;
+  std::string note() const {
+    if (renamed_.empty()) return "";
+    return format(
+        "\nTI's lists cannot hold commas, spaces or control characters, so in that model:\n\n  "
+        "{}\n",
+        join(renamed_, "\n  "));
+  }
 
  private:
   UniqueNames names_;
   Strings renamed_;
 };
-
-NameLists::NameLists(const Model& model) {
-  for (const Node& node : model.graph.nodes) names_.reserve(node.name);
-  for (const Value& value : model.graph.values) names_.reserve(value.name);
-  for (const ValueInfo& output : model.info.outputs) names_.reserve(output.name);
-}
-
-void NameLists::make_plain(std::string& name) {
-  const std::string shown = printable(name);
-  std::string plain = shown;
-  std::ranges::replace_if(plain, [](char c) { return c == ',' || c == ' '; }, '_');
-  if (plain == name) return;
-  name = names_.make(plain);
-  renamed_.push_back(format("{} is {}", shown, name));
-}
-
-std::string NameLists::note() const {
-  if (renamed_.empty()) return "";
-  return format(
-      "\nTI's lists cannot hold commas, spaces or control characters, so in that model:\n\n  {}\n",
-      join(renamed_, "\n  "));
-}
 
 using offload::VendorExport;
 using Names = std::set<std::string>;

@@ -3,7 +3,6 @@
 #include <gtest/gtest.h>
 
 #include "targets/nvdla/compiler/compiler.h"
-#include "targets/nvdla/compiler/cost.h"
 
 namespace skerry::nvdla::compiler {
 namespace {

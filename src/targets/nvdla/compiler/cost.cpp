@@ -1,6 +1,4 @@
-#include "targets/nvdla/compiler/cost.h"
-
-#include "targets/nvdla/compiler/tiling.h"
+#include "targets/nvdla/compiler/compiler.h"
 
 namespace skerry::nvdla::compiler {
 namespace {

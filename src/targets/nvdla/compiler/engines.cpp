@@ -125,15 +125,13 @@ void convolve(Schedule& schedule, const Convolution& convolution, const SdpConfi
 }
 
 void transform(Schedule& schedule, const Feature& src, const SdpConfig& sdp, const Feature& dst) {
-  SdpOp op;
-  op.x1 = sdp.x1.unit;
-  op.x2 = sdp.x2.unit;
-  op.out_converter = sdp.converter;
+  const SdpOp op = {.out_converter = sdp.converter, .x1 = sdp.x1.unit, .x2 = sdp.x2.unit};
   schedule.add({op, src, dst, sdp.x1.operand, sdp.x2.operand});
 }
 
-void pool(Schedule& schedule, const Feature& src, const PlaneWindow& window, PdpOp::Mode mode,
-          Index pad_value, const Feature& dst) {
+Feature pool(Schedule& schedule, const Feature& src, const PlaneWindow& window, PdpOp::Mode mode,
+             Index pad_value) {
+  const Feature dst = schedule.allocate({src.layout.channels, window.y.out, window.x.out});
   const AxisTile rows = cut(window.y, 1)[0];
   const Index widest = max_strip_width(window.y.kernel, window.y.stride);
   for (const AxisTile& columns : cut(window.x, divide_up(window.x.out, widest))) {
@@ -149,6 +147,7 @@ void pool(Schedule& schedule, const Feature& src, const PlaneWindow& window, Pdp
     schedule.add(
         {op, src.part(rows.inputs, columns.inputs), dst.part(rows.outputs, columns.outputs)});
   }
+  return dst;
 }
 
 }  // namespace skerry::nvdla::compiler

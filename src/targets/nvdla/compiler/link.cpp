@@ -1,4 +1,4 @@
-#include "targets/nvdla/compiler/link.h"
+#include "targets/nvdla/compiler/compiler.h"
 
 #include <limits>
 
@@ -159,15 +159,11 @@ class Linker {
 
   ConvSurface conv_surface(const EngineOp& op) const {
     const auto& conv = std::get<ConvOp>(op.descriptor);
-    ConvSurface surface;
-    surface.weights =
-        cube_of({Schedule::constant_buffer,
-                 op.weights.first,
-                 {conv.kernel_channels, conv.kernel_height, conv.kernel_width, 0, 0}});
-    surface.weights.size = static_cast<std::uint32_t>(op.weights.count);
-    surface.src = cube_of(op.src);
-    surface.dst = cube_of(op.dst);
-    return surface;
+    const FeatureLayout kernel = {conv.kernel_channels, conv.kernel_height, conv.kernel_width, 0,
+                                  0};
+    Cube weights = cube_of({Schedule::constant_buffer, op.weights.first, kernel});
+    weights.size = static_cast<std::uint32_t>(op.weights.count);
+    return {.weights = weights, .src = cube_of(op.src), .dst = cube_of(op.dst)};
   }
 
   void add_dla_lists(std::span<const EngineOp> ops) {

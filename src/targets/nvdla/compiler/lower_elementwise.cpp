@@ -154,7 +154,7 @@ void check_softmax(const Layer& /*layer*/) {
 void lower_softmax(Lowering& l, const Layer& layer) {
   // A zero point shifts all inputs alike, which leaves a softmax as it is.
   const Feature src = l.as(layer.in(0), {layer.in(0).size(), 1, 1});
-  const Feature dst = l.allocate(src.layout);
+  const Feature dst = l.schedule.allocate(src.layout);
   l.schedule.add(
       {CpuOp{.input_scale = layer.in(0).quant.scale(), .output_scale = layer.out().quant.scale()},
        src, dst});

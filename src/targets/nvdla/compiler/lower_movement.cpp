@@ -11,9 +11,7 @@
 namespace skerry::nvdla::compiler {
 namespace {
 
-void check_reshape(const Layer& layer) {
-  require(!layer.in(1) || layer.in(1).is_constant(), "its shape is not constant");
-}
+void check_reshape(const Layer& layer) { layer.require_constants("shape is"); }
 
 void check_transpose(const Layer& layer) {
   const Shape& shape = layer.in(0).shape;
@@ -45,11 +43,7 @@ void pick(Lowering& l, const Layer& layer, const Feature& src, const Ints& chann
   const Convolution convolution = {src,
                                    {{.size = height, .out = height}, {.size = width, .out = width}},
                                    {1, channels, std::vector<std::int8_t>(channels.size(), 1)}};
-  l.finish(layer, rescale(l.schedule, maps, int8_params(layer.out())), [&](const SdpConfig& all) {
-    const Feature dst = l.allocate({std::ssize(channels), height, width});
-    convolve(l.schedule, convolution, all, dst);
-    return dst;
-  });
+  l.finish(layer, convolution, rescale(l.schedule, maps, int8_params(layer.out())));
 }
 
 void check_concat(const Layer& layer) {
@@ -71,7 +65,7 @@ void lower_concat(Lowering& l, const Layer& layer) {
   FeatureLayout cube = cube_of(layer.out().shape);
   Ints channels;
   std::vector<LinearMap> maps;
-  const int joined = l.allocate(cube).buffer;
+  const int joined = l.schedule.allocate(cube).buffer;
   cube.channels = 0;
   for (const Operand& input : layer.inputs) {
     Feature part = l.cube(input);
@@ -92,8 +86,7 @@ void lower_concat(Lowering& l, const Layer& layer) {
 
 /// The channels that a Slice keeps. Throws if it changes another axis.
 Ints sliced_channels(const Layer& layer) {
-  for (std::size_t i = 1; i < layer.inputs.size(); ++i)
-    require(!layer.in(i) || layer.in(i).is_constant(), "its bounds are not constant");
+  layer.require_constants("bounds are");
   const Operand& x = layer.in(0);
   const FeatureLayout from = cube_of(x.shape);
   const FeatureLayout to = cube_of(layer.out().shape);

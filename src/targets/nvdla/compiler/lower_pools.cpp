@@ -7,12 +7,6 @@
 namespace skerry::nvdla::compiler {
 namespace {
 
-bool is_maximum(const Layer& layer) { return layer.op.is_any_of({Op::MaxPool, Op::GlobalMaxPool}); }
-
-Index longest_window(const Layer& layer) {
-  return is_maximum(layer) ? max_pool_window : max_kernel;
-}
-
 /// Whether a single window covers the whole axis, with no padding.
 bool is_global(const WindowAxis& axis) {
   return axis.out == 1 && axis.kernel == axis.size && axis.pad_begin == 0 && axis.dilation == 1;
@@ -36,30 +30,24 @@ void check_pool(const Layer& layer) {
   cube_of(layer.in(0).shape);
   cube_of(layer.out().shape);
   if (is_global(window)) return;
+  const Index longest =
+      layer.op.is_any_of({Op::MaxPool, Op::GlobalMaxPool}) ? max_pool_window : max_kernel;
   for (const WindowAxis& axis : {window.y, window.x}) {
     require(axis.dilation == 1, "its window is dilated");
-    require(axis.kernel <= longest_window(layer),
-            "its window is {} long, and at most {} is possible", axis.kernel,
-            longest_window(layer));
+    require(axis.kernel <= longest, "its window is {} long, and at most {} is possible",
+            axis.kernel, longest);
     require(std::max(axis.pad_begin, cut(axis, 1)[0].after) < axis.kernel,
             "its padding is as wide as its window, so that one holds nothing else");
   }
 }
 
-Feature pooled(Lowering& l, const Feature& src, const PlaneWindow& window, PdpOp::Mode mode,
-               Index pad_value = 0) {
-  const Feature dst = l.allocate({src.layout.channels, window.y.out, window.x.out});
-  pool(l.schedule, src, window, mode, pad_value, dst);
-  return dst;
-}
-
 void lower_maximum(Lowering& l, const Layer& layer) {
   Feature x = l.cube(layer.in(0));
   const PlaneWindow window = engine_window(layer);
-  if (!is_global(window)) x = pooled(l, x, window, PdpOp::Mode::max);
+  if (!is_global(window)) x = pool(l.schedule, x, window, PdpOp::Mode::max);
   while (is_global(window) && x.plane() > 1) {
     const auto axis = [](Index size) { return tiles(size, std::min(size, max_pool_window)); };
-    x = pooled(l, x, {axis(x.layout.height), axis(x.layout.width)}, PdpOp::Mode::max);
+    x = pool(l.schedule, x, {axis(x.layout.height), axis(x.layout.width)}, PdpOp::Mode::max);
   }
   l.finish(layer, x, int8_params(layer.in(0)));
 }
@@ -69,7 +57,7 @@ void lower_maximum(Lowering& l, const Layer& layer) {
 Feature summed(Lowering& l, const Feature& src, const QuantParams& quant, const PlaneWindow& window,
                const SdpConfig& sdp) {
   const Index channels = src.layout.channels;
-  const Feature dst = l.allocate({channels, window.y.out, window.x.out});
+  const Feature dst = l.schedule.allocate({channels, window.y.out, window.x.out});
   const auto sum = [&](const Feature& from, const PlaneWindow& over, const Feature& to) {
     GroupedWeights ones = {1, {}, std::vector<std::int8_t>(from.layout.channels * over.taps(), 1)};
     for (Index c = 0; c < from.layout.channels; ++c) ones.first_channels.push_back(c);
@@ -141,7 +129,8 @@ void lower_average(Lowering& l, const Layer& layer) {
   const Ints columns = divisors_along(layer, window.x);
   const bool is_even = std::ranges::min(rows) * std::ranges::min(columns) == window.taps();
   if (is_even && from == to && std::max(window.y.kernel, window.x.kernel) <= max_pool_window)
-    return l.finish(layer, pooled(l, x, window, PdpOp::Mode::average, from.zero_point()), from);
+    return l.finish(layer, pool(l.schedule, x, window, PdpOp::Mode::average, from.zero_point()),
+                    from);
 
   const LinearMap mean = mean_of(from, window, taps);
   RealCube gains = {{std::min(atom, x.layout.channels), window.y.out, window.x.out}, {}};

@@ -34,7 +34,7 @@ std::vector<std::int8_t> weights_of(const Layer& layer) {
 void check_weights(const Layer& layer) {
   const Operand& w = layer.in(1);
   require(w.is_constant(), "its weights are not constant");
-  require(!layer.in(2) || layer.in(2).is_constant(), "its bias is not constant");
+  layer.require_constants("bias is");
   require(layer.op == Op::Conv || w.rank() == 2, "its weights are not one matrix");
   const Index kernels = w.shape[kernel_axis(layer)];
   require(kernels <= max_dimension, "it has {} outputs, and at most {} are possible", kernels,
@@ -132,22 +132,10 @@ std::vector<LinearMap> sum_maps_of(const Layer& layer, const GroupedWeights& fil
   return maps;
 }
 
-FeatureLayout result_of(const Convolution& convolution) {
-  return {convolution.filter.kernels(), convolution.window.y.out, convolution.window.x.out};
-}
-
-void finish(Lowering& l, const Layer& last, const Convolution& convolution, const SdpConfig& sdp) {
-  l.finish(last, sdp, [&](const SdpConfig& all) {
-    const Feature dst = l.allocate(result_of(convolution));
-    convolve(l.schedule, convolution, all, dst);
-    return dst;
-  });
-}
-
 void lower_product(Lowering& l, const Layer& layer) {
   const Convolution convolution = convolution_of(l, layer);
-  finish(l, layer, convolution,
-         rescale(l.schedule, sum_maps_of(layer, convolution.filter), int8_params(layer.out())));
+  l.finish(layer, convolution,
+           rescale(l.schedule, sum_maps_of(layer, convolution.filter), int8_params(layer.out())));
 }
 
 }  // namespace
@@ -157,8 +145,8 @@ bool lower_with_residual(Lowering& lowering, const Layer& product, const Layer& 
   const Convolution convolution = convolution_of(lowering, product);
   const std::optional<SdpConfig> sdp = with_term(
       lowering.schedule, sum_maps_of(product, convolution.filter), SdpFunction::add,
-      lowering.as(residual, result_of(convolution)), int8_params(residual), int8_params(sum.out()));
-  if (sdp) finish(lowering, sum, convolution, *sdp);
+      lowering.as(residual, convolution.result()), int8_params(residual), int8_params(sum.out()));
+  if (sdp) lowering.finish(sum, convolution, *sdp);
   return sdp.has_value();
 }
 

@@ -58,10 +58,10 @@ std::optional<FeatureLayout> folded_for_kernel(const FeatureLayout& cube) {
 
 Lowering::Lowering(const offload::Subnet& subnet) {
   for (const Operand& input : subnet.inputs) {
-    const Feature feature = schedule.allocate(0, 0, 0);
+    const Feature feature = schedule.allocate({});
     schedule.buffers[feature.buffer].role = Buffer::Role::input;
     schedule.inputs.push_back({input.name, feature.buffer});
-    define(input, feature);
+    values_[input.id].feature = feature;
   }
 }
 
@@ -103,10 +103,6 @@ Feature Lowering::as(const Operand& operand, const FeatureLayout& cube) {
   return feature;
 }
 
-void Lowering::define(const Operand& operand, const Feature& feature) {
-  values_[operand.id].feature = feature;
-}
-
 void Lowering::alias(const Layer& layer) {
   const auto found = values_.find(layer.in(0).id);
   require(found != values_.end(), "its input is a constant");
@@ -115,12 +111,8 @@ void Lowering::alias(const Layer& layer) {
   values_[layer.out().id] = std::move(value);
 }
 
-Feature Lowering::allocate(const FeatureLayout& cube) {
-  return schedule.allocate(cube.channels, cube.height, cube.width);
-}
-
 Feature Lowering::transformed(const Feature& src, const SdpConfig& sdp) {
-  const Feature dst = allocate(src.layout);
+  const Feature dst = schedule.allocate(src.layout);
   transform(schedule, src, sdp, dst);
   return dst;
 }
@@ -137,20 +129,26 @@ void Lowering::finish(const Layer& layer, SdpConfig sdp,
   const Index high = quant.quantize(layer.clamp.high);
   const bool is_clamped = high == 127 && (low == -128 || sdp.take_floor(low));
   const Feature result = emit(sdp);
-  define(layer.out(), is_clamped ? result : transformed(result, clamp_between(low, high)));
+  values_[layer.out().id].feature =
+      is_clamped ? result : transformed(result, clamp_between(low, high));
 }
 
 void Lowering::finish(const Layer& layer, const Feature& src, const SdpConfig& sdp) {
   finish(layer, sdp, [&](const SdpConfig& all) { return transformed(src, all); });
 }
 
+void Lowering::finish(const Layer& layer, const Convolution& convolution, const SdpConfig& sdp) {
+  finish(layer, sdp, [&](const SdpConfig& all) {
+    const Feature dst = schedule.allocate(convolution.result());
+    convolve(schedule, convolution, all, dst);
+    return dst;
+  });
+}
+
 void Lowering::finish(const Layer& layer, const Feature& src, const QuantParams& from) {
   const QuantParams to = int8_params(layer.out());
-  if (from == to) {
-    finish(layer, {}, [&](const SdpConfig&) { return src; });
-  } else {
-    finish(layer, src, rescale(schedule, std::array{dequantizer_of(from)}, to));
-  }
+  if (from == to) return finish(layer, SdpConfig(), [&](const SdpConfig&) { return src; });
+  finish(layer, src, rescale(schedule, std::array{dequantizer_of(from)}, to));
 }
 
 Buffer& Lowering::claim(const Feature& feature) {

@@ -42,12 +42,9 @@ class Lowering {
   Feature as(const Operand& operand, const FeatureLayout& cube);
   Feature cube(const Operand& operand) { return as(operand, cube_of(operand.shape)); }
 
-  void define(const Operand& operand, const Feature& feature);
-
   /// Makes the layer's result share the storage of its input.
   void alias(const Layer& layer);
 
-  Feature allocate(const FeatureLayout& cube);
   Feature transformed(const Feature& src, const SdpConfig& sdp);
   Feature requantized(const Feature& src, const QuantParams& from, const QuantParams& to);
 
@@ -55,6 +52,7 @@ class Lowering {
   /// `sdp` if it can be, and is otherwise an op of its own.
   void finish(const Layer& layer, SdpConfig sdp, FunctionRef<Feature(const SdpConfig&)> emit);
   void finish(const Layer& layer, const Feature& src, const SdpConfig& sdp);
+  void finish(const Layer& layer, const Convolution& convolution, const SdpConfig& sdp);
 
   /// As above, for values that only need to be requantized and clamped.
   void finish(const Layer& layer, const Feature& src, const QuantParams& from);

@@ -1,4 +1,4 @@
-#include "targets/nvdla/compiler/link.h"
+#include "targets/nvdla/compiler/compiler.h"
 
 #include <map>
 
@@ -23,39 +23,34 @@ struct LatestOps {
 
 /// Finds the ops that must complete before an op starts, because they write what it reads or use
 /// what it overwrites.
-class HazardTracker {
- public:
-  HazardTracker(std::span<const EngineOp> ops, std::span<const IndexRange> places)
-      : ops_(ops), places_(places) {}
-
+struct HazardTracker {
   /// Call this for each op in order.
   LatestOps add(int index) {
-    const EngineOp& op = ops_[index];
+    const EngineOp& op = ops[index];
     LatestOps needs;
     for (const Feature* read : {&op.src, &op.x1, &op.x2}) {
       if (!read->is_stored()) continue;
-      for (const int writer : uses_[read->buffer].writers) {
-        if (bytes_of(ops_[writer].dst).meets(bytes_of(*read)))
-          needs.note(engine_of(ops_[writer]), writer);
+      for (const int writer : uses[read->buffer].writers) {
+        if (bytes_of(ops[writer].dst).meets(bytes_of(*read)))
+          needs.note(engine_of(ops[writer]), writer);
       }
       // A convolution's link to the SDP is already used for its partner. So wait for that partner,
       // which completes after the convolution has read everything.
       const int proxy = op.is<ConvOp>() ? index + 1 : index;
-      uses_[read->buffer].users.note(engine_of(ops_[proxy]), proxy);
+      uses[read->buffer].users.note(engine_of(ops[proxy]), proxy);
     }
     if (!op.dst.is_stored()) return needs;
-    for (const auto& [buffer, use] : uses_) {
-      if (buffer == op.dst.buffer || !places_[buffer].meets(places_[op.dst.buffer])) continue;
+    for (const auto& [buffer, use] : uses) {
+      if (buffer == op.dst.buffer || !places[buffer].meets(places[op.dst.buffer])) continue;
       for (const int user : use.users.ops) {
-        if (user >= 0) needs.note(engine_of(ops_[user]), user);
+        if (user >= 0) needs.note(engine_of(ops[user]), user);
       }
     }
-    uses_[op.dst.buffer].writers.push_back(index);
-    uses_[op.dst.buffer].users.note(engine_of(op), index);
+    uses[op.dst.buffer].writers.push_back(index);
+    uses[op.dst.buffer].users.note(engine_of(op), index);
     return needs;
   }
 
- private:
   struct Use {
     std::vector<int> writers;
     LatestOps users;
@@ -63,9 +58,9 @@ class HazardTracker {
 
   static IndexRange bytes_of(const Feature& feature) { return {feature.offset, feature.extent()}; }
 
-  std::span<const EngineOp> ops_;
-  std::span<const IndexRange> places_;
-  std::map<int, Use> uses_;
+  std::span<const EngineOp> ops;
+  std::span<const IndexRange> places;
+  std::map<int, Use> uses;
 };
 
 }  // namespace
@@ -76,7 +71,7 @@ std::vector<GraphEntry> order(std::span<const EngineOp> ops, std::span<const Ind
     from = {static_cast<std::int16_t>(to), event};
     ++graph[to].dependency_count;
   };
-  HazardTracker hazards(ops, places);
+  HazardTracker hazards{ops, places};
   LatestOps previous;
   std::array<LatestOps, engine_count> awaited;  // What each engine has already waited for
   for (int i = 0; i < std::ssize(ops); ++i) {

@@ -33,11 +33,28 @@ struct Feature {
   Index traffic() const { return layout.surfaces() * plane() * atom * item; }
 
   /// `range` starts at a multiple of 8.
-  Feature channels(IndexRange range) const;
+  Feature channels(IndexRange range) const {
+    Feature slice = *this;
+    slice.offset += layout.offset(range.first, 0, 0);
+    slice.layout.channels = range.count;
+    return slice;
+  }
 
   /// Throws if the part is a single position of a larger cube with several surfaces. The hardware
   /// reads such a cube as one run of bytes, and ignores its strides.
-  Feature part(IndexRange rows, IndexRange columns) const;
+  Feature part(IndexRange rows, IndexRange columns) const {
+    Feature piece = *this;
+    piece.offset += rows.first * layout.line_stride + columns.first * atom * item;
+    piece.layout.height = rows.count;
+    piece.layout.width = columns.count;
+    if (piece.plane() == 1) {
+      require(plane() == 1 || layout.surfaces() == 1,
+              "it would work on a single position of a larger plane, which the hardware cannot "
+              "address");
+      piece.layout.line_stride = piece.layout.surface_stride = atom * item;
+    }
+    return piece;
+  }
 };
 
 struct Buffer {
@@ -74,15 +91,33 @@ struct Schedule {
   };
 
   /// Adds a buffer, and returns the cube that fills it.
-  Feature allocate(Index channels, Index height, Index width);
+  Feature allocate(const FeatureLayout& cube) {
+    buffers.push_back({.layout = {cube.channels, cube.height, cube.width}});
+    return {static_cast<int>(buffers.size()) - 1, 0, buffers.back().layout};
+  }
 
   /// Appends bytes to the constants, and returns their offset.
-  Index keep(std::string_view bytes, Index alignment);
+  Index keep(std::string_view bytes, Index alignment) {
+    const Index offset = round_up(std::ssize(constants), alignment);
+    constants.resize(offset);
+    constants += bytes;
+    return offset;
+  }
 
   /// The same cube, relative to the outermost buffer that contains it.
-  Feature resolved(Feature feature) const;
+  Feature resolved(Feature feature) const {
+    while (feature.is_stored() && buffers[feature.buffer].parent >= 0) {
+      feature.offset += buffers[feature.buffer].offset;
+      feature.buffer = buffers[feature.buffer].parent;
+    }
+    return feature;
+  }
 
-  void add(EngineOp op);
+  void add(EngineOp op) {
+    require(std::ssize(ops) < max_ops, "with it, the loadable would have over {} ops", max_ops);
+    op.layer = layer;
+    ops.push_back(op);
+  }
 
   std::vector<Buffer> buffers = {{.role = Buffer::Role::constants, .layout = {}}};
   std::string constants;

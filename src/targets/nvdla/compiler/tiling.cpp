@@ -1,4 +1,4 @@
-#include "targets/nvdla/compiler/tiling.h"
+#include "targets/nvdla/compiler/engines.h"
 
 #include <limits>
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/base/mapped.h"
 #include "core/base/narrow_float.h"
 #include "targets/nvdla/sim/op.h"
 
@@ -61,9 +62,7 @@ class HostOp final : public SimulatedOp {
   }
 
   void softmax(std::span<std::int8_t> values) const {
-    std::vector<float> x;
-    x.reserve(values.size());
-    for (const std::int8_t q : values) x.push_back(as_half(real(q)));
+    auto x = mapped(values, [&](std::int8_t q) { return as_half(real(q)); });
     const float largest = std::ranges::max(x);
     float sum = 0;
     for (float& value : x) sum += value = std::exp(value - largest);

@@ -1,4 +1,4 @@
-#include "targets/nvdla/sim/event_order.h"
+#include "targets/nvdla/sim/task.h"
 
 #include <set>
 

@@ -28,6 +28,7 @@ struct CubeView {
 /// allocated, whatever size the file claims.
 class Memories {
  public:
+  Memories() = default;
   explicit Memories(const Loadable& file);
 
   int count() const { return static_cast<int>(entries_.size()); }

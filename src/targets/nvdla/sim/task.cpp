@@ -1,7 +1,6 @@
 #include "targets/nvdla/sim/task.h"
 
 #include "core/base/interrupt.h"
-#include "targets/nvdla/sim/conv.h"
 
 namespace skerry::nvdla::sim {
 namespace {

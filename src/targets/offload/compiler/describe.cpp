@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "core/base/dtype.h"
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "targets/common/checksum.h"
-#include "targets/offload/accelerator.h"
 
 namespace skerry::offload {
 namespace {
@@ -47,9 +47,7 @@ class Ports {
   }
 
   std::vector<Port> of(const ValueIds& ids) const {
-    std::vector<Port> ports;
-    for (const ValueId id : ids) ports.push_back(of(id));
-    return ports;
+    return mapped(ids, [&](ValueId id) { return of(id); });
   }
 
   std::vector<Port> of(const ValueIds& ids, const std::vector<ValueInfo>& declared) const {
@@ -75,9 +73,7 @@ class Ports {
 };
 
 Strings keys_of(const Graph& graph, const ValueIds& ids) {
-  Strings keys;
-  for (const ValueId id : ids) keys.push_back(printable(graph.values[id].name));
-  return keys;
+  return mapped(ids, [&](ValueId id) { return printable(graph.values[id].name); });
 }
 
 /// The width that a report shows. A layer on the CPU counts as float unless its weights are

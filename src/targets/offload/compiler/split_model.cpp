@@ -1,6 +1,7 @@
 #include "targets/offload/compiler/split_model.h"
 
 #include "core/base/interrupt.h"
+#include "core/base/mapped.h"
 #include "core/base/stopwatch.h"
 #include "core/base/text.h"
 #include "core/graph/bare_model.h"
@@ -13,18 +14,6 @@
 #include "targets/offload/units.h"
 
 namespace skerry::offload {
-namespace {
-
-std::unique_ptr<Emulator> emulator_of(const Graph& part, const Accelerator& accelerator,
-                                      std::string_view binary) {
-  const std::vector<Unit> units = find_units(part);
-  std::vector<const Unit*> all;
-  all.reserve(units.size());
-  for (const Unit& unit : units) all.push_back(&unit);
-  return accelerator.open(subnet_of(all, part.inputs, part.outputs), binary);
-}
-
-}  // namespace
 
 SplitModel::SplitModel(SplitPlan plan, Model model,
                        FunctionRef<std::string(const std::string&)> read,
@@ -36,19 +25,17 @@ SplitModel::SplitModel(SplitPlan plan, Model model,
   shared.pool = pool_;
   Graph& graph = model.graph;
   const auto cpu_backend = make_cpu_backend(options.isa, *shared.pool);
-  const Backend& host = *cpu_backend;
-  passes::make_portable(graph, {.host = host, .optimize = false});
+
+  passes::make_portable(graph, {.host = *cpu_backend, .optimize = false});
 
   std::map<std::string, ValueId> ids;
   for (ValueId id = 0; id < std::ssize(graph.values); ++id)
     ids.try_emplace(printable(graph.values[id].name), id);
   const auto named = [&](const Strings& names) {
-    ValueIds found;
-    for (const std::string& name : names) {
+    return mapped(names, [&](const std::string& name) {
       require(ids.contains(name), "the model has no tensor '{}'; compile it again", name);
-      found.push_back(ids[name]);
-    }
-    return found;
+      return ids[name];
+    });
   };
   for (const Stage& stage : plan_.stages) {
     LoadedStage& step =
@@ -61,8 +48,11 @@ SplitModel::SplitModel(SplitPlan plan, Model model,
     const std::string binary = stage.file.empty() ? "" : read(stage.file);
     require(crc_of(binary) == stage.file_crc,
             "'{}' is damaged, or from another compilation; compile the model again", stage.file);
-    passes::join_spelled_out(part, {.host = host, .optimize = false});
-    step.emulator = emulator_of(part, plan_.target->accelerator(), binary);
+    passes::join_spelled_out(part, {.host = *cpu_backend, .optimize = false});
+    const std::vector<Unit> units = find_units(part);
+    const auto all = mapped(units, [](const Unit& unit) { return &unit; });
+    step.emulator =
+        plan_.target->accelerator().open(subnet_of(all, part.inputs, part.outputs), binary);
   }
   inputs_ = graph.inputs;
   outputs_ = graph.outputs;
@@ -91,8 +81,7 @@ Tensors SplitModel::run(std::span<const Tensor> inputs, HostTimes& times,
   std::set<ValueId> own;
   for (const LoadedStage& step : steps_) {
     check_interrupt();
-    Tensors given;
-    for (const ValueId id : step.inputs) given.push_back(values[id]);
+    const Tensors given = mapped(step.inputs, [&](ValueId id) { return values[id]; });
     offload::LayerObserver watch;
     if (watcher) watch = std::bind_front(watcher, step.subgraph);
     const Stopwatch part;

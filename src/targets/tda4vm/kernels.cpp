@@ -1,7 +1,11 @@
-#include "targets/tda4vm/fixed_point.h"
+#include "targets/tda4vm/kernels.h"
 
 #include <algorithm>
 #include <cmath>
+
+#include "core/base/convert.h"
+#include "core/graph/bare_model.h"
+#include "core/graph/builder.h"
 
 namespace skerry::tda4vm {
 
@@ -40,10 +44,10 @@ Requantizer::Requantizer(double unit, const Layer& layer, std::size_t output)
   multiplier_ = std::llrint(std::ldexp(fraction, 31));
   shift_ = 31 - exponent;
   visit_integer(dtype_, [&]<class T>(T) {
-    least_ = static_cast<Index>(
-        numeric_cast<T>(std::rint(layer.clamp.low / scale)));  // NOLINT(*-char-misuse)
-    most_ = static_cast<Index>(
-        numeric_cast<T>(std::rint(layer.clamp.high / scale)));  // NOLINT(*-char-misuse)
+    // NOLINTNEXTLINE(*-char-misuse)
+    const auto bound = [&](auto x) -> Index { return numeric_cast<T>(std::rint(x / scale)); };
+    least_ = bound(layer.clamp.low);
+    most_ = bound(layer.clamp.high);
   });
 }
 
@@ -67,6 +71,39 @@ Shape per_channel(Index count, int rank) {
   Shape shape(std::max(rank - 1, 1), 1);
   shape[0] = count;
   return shape;
+}
+
+SingleOp::SingleOp(const OpType& op, Attributes attributes, const std::vector<Operand>& inputs,
+                   int outputs) {
+  Graph graph;
+  Builder builder(graph);
+  Vars operands;
+  for (const Operand& x : inputs) {
+    if (!x || x.is_constant()) {
+      operands.push_back(x ? builder.constant(x.data) : Var{&builder});
+      continue;
+    }
+    const std::string name = std::to_string(operands.size());
+    computed_.emplace_back(operands.size(), x.quant.dtype);
+    operands.push_back(builder.input(name, {x.quant.dtype, to_dims(x.shape)}));
+  }
+  for (const Var y : builder.add(op, operands, std::move(attributes), outputs))
+    graph.outputs.push_back(y.id);
+  engine_ = std::make_shared<Engine>(bare_model(std::move(graph), "the emulated layer"),
+                                     EngineOptions{.threads = 1});
+}
+
+Tensors SingleOp::operator()(std::span<const Tensor> inputs) const {
+  Tensors feeds;
+  for (const auto& [position, dtype] : computed_)
+    feeds.push_back(converted(inputs[position], dtype));
+  return engine_->run(feeds);
+}
+
+Operand retyped(Operand operand, DType dtype) {
+  operand.quant = {.dtype = dtype};
+  if (operand.is_constant()) operand.data = converted(operand.data, dtype);
+  return operand;
 }
 
 }  // namespace skerry::tda4vm
