@@ -5,11 +5,8 @@
 
 #include "core/base/text.h"
 #include "core/graph/builder.h"
-#include "core/graph/names.h"
 #include "core/graph/order.h"
 #include "core/passes/portable/portable.h"
-#include "train/artifacts/artifact_graphs.h"
-#include "train/artifacts/artifact_loss.h"
 #include "train/model/graph_queries.h"
 #include "train/model/separate_weights.h"
 
@@ -167,14 +164,7 @@ Model with_loss(Model model, const ArtifactRequest& request) {
   }
   outputs.insert(outputs.end(), request.additional_outputs.begin(),
                  request.additional_outputs.end());
-  const std::vector<ValueInfo> declared = std::exchange(model.info.outputs, {});
-  graph.outputs.clear();
-  for (const std::string& name : outputs) {
-    graph.outputs.push_back(find_value(graph, name));
-    require(graph.outputs.back() != no_value, "it has no tensor named '{}'", name);
-    const auto known = std::ranges::find(declared, name, &ValueInfo::name);
-    model.info.outputs.push_back(known != declared.end() ? *known : ValueInfo{name});
-  }
+  select_outputs(model, outputs, "it");
   return model;
 }
 
@@ -211,15 +201,14 @@ void type_labels(Model& model, Model plain, const ArtifactRequest& request, cons
 Artifacts generate_artifacts(const Model& model, const ArtifactRequest& request,
                              Progress& progress) {
   ThreadPool pool(1);
-  const auto cpu_backend = make_cpu_backend(default_isa(), pool);
-  const Backend& host = *cpu_backend;
+  const auto host = make_cpu_backend(default_isa(), pool);
   Artifacts result;
   try {
     result.eval = with_loss(model, request);
-    type_labels(result.eval, model, request, host);
+    type_labels(result.eval, model, request, *host);
     result.checkpoint = take_parameters(result.eval, request, progress);
     result.training = result.eval;
-    make_eval_graph(result.eval, model.info, host);
+    make_eval_graph(result.eval, model.info, *host);
     warn_of_double_softmax(result.eval, progress);
   } catch (const Error& error) {
     fail("cannot generate artifacts for {}: {}", model.source, error.what());
@@ -228,7 +217,7 @@ Artifacts generate_artifacts(const Model& model, const ArtifactRequest& request,
   for (const NamedTensor& parameter : result.checkpoint.trainable)
     trainable.push_back(parameter.name);
   try {
-    make_training_graph(result.training, trainable, host);
+    make_training_graph(result.training, trainable, *host);
   } catch (const NotYetKnown&) {
     fail(
         "cannot generate artifacts for {}: a gradient needs a size that the model leaves open. "

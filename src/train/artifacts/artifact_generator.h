@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/base/progress.h"
 #include "train/artifacts/artifacts.h"
 
 namespace skerry::training {
@@ -33,5 +32,12 @@ Artifacts generate_artifacts(const Model& model, const ArtifactRequest& request,
 
 /// With ONNX Runtime's default settings. It fits any model.
 Model optimizer_graph(OptimizerSettings::Kind kind);
+
+/// Adds the backward pass and its accumulators to a model whose output 0 is the loss, and whose
+/// parameters are inputs.
+void make_training_graph(Model& model, const Strings& trainable, const Backend& host);
+
+/// Lowers the model's opset to one that ONNX Runtime 1.19 reads. Throws if it cannot be spelled so.
+void fit_opset(Model& model);
 
 }  // namespace skerry::training

@@ -1,4 +1,4 @@
-#include "train/artifacts/artifact_graphs.h"
+// Spells graphs in the operators that ONNX Runtime 1.19 has.
 
 #include <algorithm>
 
@@ -12,9 +12,8 @@
 #include "core/ops/lowered/training.h"
 #include "core/ops/nn/recurrent.h"
 #include "core/passes/match.h"
-#include "train/artifacts/artifacts.h"
+#include "train/artifacts/artifact_generator.h"
 #include "train/autodiff/autodiff.h"
-#include "train/autodiff/unroll.h"
 
 namespace skerry::training {
 namespace {
@@ -136,8 +135,7 @@ void accumulate(Model& model, const Strings& trainable) {
   Builder b(graph);
   Vars buffers;
   for (const std::string& name : trainable) {
-    const auto parameter = std::ranges::find(model.info.inputs, name, &ValueInfo::name);
-    ValueInfo buffer = *parameter;
+    ValueInfo buffer = *std::ranges::find(model.info.inputs, name, &ValueInfo::name);
     buffer.name += buffer_suffix;
     buffers.push_back(b.input(buffer.name, {DType::f32}));
     model.info.inputs.push_back(buffer);

@@ -1,10 +1,9 @@
-#include "train/artifacts/artifact_loss.h"
-
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
 #include "core/graph/wiring.h"
+#include "train/artifacts/artifacts.h"
 #include "train/model/graph_queries.h"
 
 namespace skerry::training {

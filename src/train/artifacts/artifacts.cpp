@@ -181,22 +181,24 @@ Model bind_eval_graph(Model eval, const Checkpoint& checkpoint, const Strings& c
   return eval;
 }
 
+void select_outputs(Model& model, const Strings& names, std::string_view subject) {
+  const std::vector<ValueInfo> declared = std::exchange(model.info.outputs, {});
+  const ValueIds declared_ids = std::exchange(model.graph.outputs, {});
+  for (const std::string& name : names) {
+    const auto known = std::ranges::find(declared, name, &ValueInfo::name);
+    const bool is_new = known == declared.end();
+    const ValueId id =
+        is_new ? find_value(model.graph, name) : declared_ids[known - declared.begin()];
+    require(id != no_value, "{} has no tensor named '{}'", subject, name);
+    model.graph.outputs.push_back(id);
+    model.info.outputs.push_back(is_new ? ValueInfo{name} : *known);
+  }
+}
+
 Model subgraph_for(Model model, const Strings& outputs) {
   Graph& graph = model.graph;
-  const std::vector<ValueInfo> declared = std::exchange(model.info.outputs, {});
-  const ValueIds declared_ids = std::exchange(graph.outputs, {});
   graph.updates.clear();
-  for (const std::string& name : outputs) {
-    if (const auto known = std::ranges::find(declared, name, &ValueInfo::name);
-        known != declared.end()) {
-      model.info.outputs.push_back(*known);
-      graph.outputs.push_back(declared_ids[known - declared.begin()]);
-      continue;
-    }
-    graph.outputs.push_back(find_value(graph, name));
-    require(graph.outputs.back() != no_value, "{} has no tensor named '{}'", model.source, name);
-    model.info.outputs.push_back({name});
-  }
+  select_outputs(model, outputs, model.source);
   prune(graph);
   const std::vector<int> uses = count_uses(graph);
   drop(graph.inputs, model.info.inputs,
@@ -208,9 +210,8 @@ Model inference_model(Model eval, const Strings& outputs) {
   require(!outputs.empty(), "name at least one output of the model to export");
   Model model = subgraph_for(std::move(eval), outputs);
   ThreadPool pool(1);
-  const auto cpu_backend = make_cpu_backend(default_isa(), pool);
-  const Backend& host = *cpu_backend;
-  passes::make_portable(model.graph, {.host = host, .optimize = false});
+  passes::make_portable(model.graph,
+                        {.host = *make_cpu_backend(default_isa(), pool), .optimize = false});
   return model;
 }
 

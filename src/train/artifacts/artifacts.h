@@ -2,6 +2,7 @@
 
 // Reads the graphs among ONNX Runtime's training artifacts.
 
+#include "core/base/progress.h"
 #include "train/artifacts/checkpoint.h"
 #include "train/optimizers/optimizer.h"
 
@@ -35,6 +36,9 @@ ForwardHalf forward_half(Model training, Checkpoint& checkpoint);
 /// shares its memory with the checkpoint, and the others are constants.
 Model bind_eval_graph(Model eval, const Checkpoint& checkpoint, const Strings& changing);
 
+/// Makes the values of those names the outputs. `subject` is what an error calls the model.
+void select_outputs(Model& model, const Strings& names, std::string_view subject);
+
 /// The part of `model` that computes the values of those names, without the inputs that it does not
 /// read and without updates.
 Model subgraph_for(Model model, const Strings& outputs);
@@ -44,5 +48,17 @@ Model inference_model(Model eval, const Strings& outputs);
 
 /// Throws unless `model` is ONNX Runtime's AdamW or SGD, with or without clipping.
 OptimizerSettings read_optimizer(const Model& model);
+
+// Artifacts hold a model and its loss as one graph, whose output 0 is the loss. These functions
+// find where the model ends and the loss begins.
+
+/// The SoftmaxCrossEntropyLoss or NegativeLogLikelihoodLoss that gives the loss, or null.
+const Node* find_class_loss(const Graph& graph);
+
+/// The names of the last tensor that the loss needs from the model, and of the additional outputs,
+/// as far as they do not depend on the input `truth`.
+Strings find_predictions(const Model& model, ValueId truth);
+
+void warn_of_double_softmax(const Model& model, Progress& progress);
 
 }  // namespace skerry::training

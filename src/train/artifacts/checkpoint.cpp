@@ -113,17 +113,6 @@ class CheckpointReader : FlatReader {
   Blob side_;
 };
 
-Checkpoint load(ByteSpan bytes, std::string_view source, const std::filesystem::path& side_file) {
-  try {
-    require(!bytes.empty(), "it is empty; copy or save it again");
-    require(bytes.size() >= 8 && as_text(bytes).substr(4, 4) == field::identifier,
-            "it is not a checkpoint of Skerry or of ONNX Runtime");
-    return CheckpointReader(bytes, side_file).read();
-  } catch (const Error& error) {
-    fail("cannot load {}: {}", source, error.what());
-  }
-}
-
 }  // namespace
 
 const Tensor* Checkpoint::find(std::string_view name) const {
@@ -141,11 +130,20 @@ Checkpoint load_checkpoint(const std::filesystem::path& path) {
       "'{}' is a folder, but a checkpoint is one file. ONNX Runtime wrote folders up to version "
       "1.15, in a format that Skerry does not read; generate the artifacts again",
       path.string());
-  return load(Blob::map(path).bytes(), format("'{}'", path.string()), path.string() + ".data");
+  return load_checkpoint(Blob::map(path).bytes(), format("'{}'", path.string()),
+                         path.string() + ".data");
 }
 
-Checkpoint load_checkpoint(ByteSpan bytes, std::string_view source) {
-  return load(bytes, source, {});
+Checkpoint load_checkpoint(ByteSpan bytes, std::string_view source,
+                           const std::filesystem::path& side_file) {
+  try {
+    require(!bytes.empty(), "it is empty; copy or save it again");
+    require(bytes.size() >= 8 && as_text(bytes).substr(4, 4) == field::identifier,
+            "it is not a checkpoint of Skerry or of ONNX Runtime");
+    return CheckpointReader(bytes, side_file).read();
+  } catch (const Error& error) {
+    fail("cannot load {}: {}", source, error.what());
+  }
 }
 
 }  // namespace skerry

@@ -38,8 +38,10 @@ struct Checkpoint {
 /// The tensors own their elements.
 Checkpoint load_checkpoint(const std::filesystem::path& path);
 
-/// `source` is for messages, such as "'checkpoint' in 'a.zip'".
-Checkpoint load_checkpoint(ByteSpan bytes, std::string_view source = "the checkpoint");
+/// `source` is for messages, such as "'checkpoint' in 'a.zip'". `side_file` holds the
+/// external data, if the bytes are a file's.
+Checkpoint load_checkpoint(ByteSpan bytes, std::string_view source = "the checkpoint",
+                           const std::filesystem::path& side_file = {});
 
 /// The file appears whole or not at all. Throws past 2 GB.
 void save_checkpoint(const Checkpoint& checkpoint, const std::filesystem::path& path);

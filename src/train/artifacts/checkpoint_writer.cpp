@@ -39,21 +39,16 @@ std::size_t room_for(const Checkpoint& checkpoint) {
 class CheckpointWriter {
  public:
   explicit CheckpointWriter(const Checkpoint& checkpoint) : b_(room_for(checkpoint)) {
-    const Offset trainable = parameters(checkpoint.trainable, checkpoint.nominal);
-    const Offset frozen = parameters(checkpoint.frozen, checkpoint.nominal);
-    const Offset module = table([&] {
-      b_.AddOffset(field::module::trainable, trainable);
-      b_.AddOffset(field::module::frozen, frozen);
-      b_.AddElement<std::uint8_t>(field::module::nominal, checkpoint.nominal ? 1 : 0, 0);
-    });
+    const Offset module =
+        table({{field::module::trainable, parameters(checkpoint.trainable, checkpoint.nominal)},
+               {field::module::frozen, parameters(checkpoint.frozen, checkpoint.nominal)},
+               {field::module::nominal, static_cast<std::uint8_t>(checkpoint.nominal)}});
     const Offset groups = checkpoint.optimizer ? list({group(*checkpoint.optimizer)}) : Offset();
     const Offset bag = checkpoint.properties.empty() ? Offset() : properties(checkpoint);
-    const Offset root = table([&] {
-      b_.AddElement<std::int32_t>(field::root::version, field::version, 0);
-      b_.AddOffset(field::root::module, module);
-      b_.AddOffset(field::root::groups, groups);
-      b_.AddOffset(field::root::properties, bag);
-    });
+    const Offset root = table({{field::root::version, field::version},
+                               {field::root::module, module},
+                               {field::root::groups, groups},
+                               {field::root::properties, bag}});
     b_.Finish(root, field::identifier);
   }
 
@@ -64,28 +59,30 @@ class CheckpointWriter {
  private:
   using Offset = fb::Offset<void>;
 
-  template <class Fill>
-  Offset table(const Fill& fill) {
+  using Field = std::pair<fb::voffset_t,
+                          std::variant<Offset, std::uint8_t, std::int32_t, std::int64_t, float>>;
+
+  /// What a table points to must be written before it starts. A braced list is evaluated in order,
+  /// so the file's bytes are the same with any compiler.
+  Offset table(std::initializer_list<Field> fields) {
     const fb::uoffset_t start = b_.StartTable();
-    fill();
+    for (const Field& entry : fields)
+      std::visit([&](auto x) { add(entry.first, x); }, entry.second);
     return b_.EndTable(start);
   }
+
+  void add(fb::voffset_t slot, Offset offset) { b_.AddOffset(slot, offset); }
+  void add(fb::voffset_t slot, auto number) { b_.AddElement(slot, number, {}); }
 
   Offset list(const std::vector<Offset>& items) { return b_.CreateVector(items).Union(); }
   Offset text(const std::string& value) { return b_.CreateString(value).Union(); }
 
   Offset tensor(const std::string& name, const Tensor& value) {
-    const Offset label = text(name);
-    const Offset dims = b_.CreateVector(value.shape()).Union();
-    const Offset data =
-        b_.CreateVector(reinterpret_cast<const std::uint8_t*>(value.bytes()), value.byte_size())
-            .Union();
-    return table([&] {
-      b_.AddOffset(field::tensor::name, label);
-      b_.AddOffset(field::tensor::dims, dims);
-      b_.AddElement(field::tensor::type, static_cast<std::int32_t>(value.dtype()), 0);
-      b_.AddOffset(field::tensor::data, data);
-    });
+    const auto* data = reinterpret_cast<const std::uint8_t*>(value.bytes());
+    return table({{field::tensor::name, text(name)},
+                  {field::tensor::dims, b_.CreateVector(value.shape()).Union()},
+                  {field::tensor::type, static_cast<std::int32_t>(value.dtype())},
+                  {field::tensor::data, b_.CreateVector(data, value.byte_size()).Union()}});
   }
 
   Offset parameters(const std::vector<NamedTensor>& tensors, bool nominal = false) {
@@ -102,22 +99,17 @@ class CheckpointWriter {
       std::vector<NamedTensor> named;
       for (const Tensor& moment : tensors)
         named.push_back({format("momentum{}", named.size()), moment});
-      const Offset name = text(parameter);
-      const Offset moments = parameters(named);
-      items.push_back(table([&] {
-        b_.AddOffset(field::state::name, name);
-        b_.AddOffset(field::state::moments, moments);
-      }));
+      items.push_back(table(
+          {{field::state::name, text(parameter)}, {field::state::moments, parameters(named)}}));
     }
-    const Offset name = text("group0");
-    const Offset states = list(items);
-    return table([&] {
-      b_.AddOffset(field::group::name, name);
-      b_.AddElement<std::int64_t>(field::group::step, optimizer.step, 0);
-      b_.AddElement<float>(field::group::rate, optimizer.rate, 0);
-      b_.AddOffset(field::group::states, states);
-    });
+    return table({{field::group::name, text("group0")},
+                  {field::group::step, optimizer.step},
+                  {field::group::rate, optimizer.rate},
+                  {field::group::states, list(items)}});
   }
+
+  Offset stored(const std::string& value) { return text(value); }
+  static auto stored(auto number) { return number; }
 
   template <class T>
   Offset properties_of(const Checkpoint& checkpoint) {
@@ -125,27 +117,16 @@ class CheckpointWriter {
     for (const auto& [key, property] : checkpoint.properties) {
       const T* value = std::get_if<T>(&property);
       if (value == nullptr) continue;
-      const Offset name = text(key);
-      Offset words;
-      if constexpr (std::is_class_v<T>) words = text(*value);
-      items.push_back(table([&] {
-        b_.AddOffset(field::property::name, name);
-        b_.AddOffset(field::property::value, words);
-        if constexpr (!std::is_class_v<T>) b_.AddElement<T>(field::property::value, *value, 0);
-      }));
+      items.push_back(
+          table({{field::property::name, text(key)}, {field::property::value, stored(*value)}}));
     }
     return list(items);
   }
 
   Offset properties(const Checkpoint& checkpoint) {
-    const Offset ints = properties_of<std::int64_t>(checkpoint);
-    const Offset floats = properties_of<float>(checkpoint);
-    const Offset strings = properties_of<std::string>(checkpoint);
-    return table([&] {
-      b_.AddOffset(field::properties::ints, ints);
-      b_.AddOffset(field::properties::floats, floats);
-      b_.AddOffset(field::properties::strings, strings);
-    });
+    return table({{field::properties::ints, properties_of<std::int64_t>(checkpoint)},
+                  {field::properties::floats, properties_of<float>(checkpoint)},
+                  {field::properties::strings, properties_of<std::string>(checkpoint)}});
   }
 
   fb::FlatBufferBuilder b_;

@@ -20,7 +20,7 @@
 #include "core/passes/rules.h"
 #include "core/passes/subgraphs.h"
 #include "train/autodiff/inline_bodies.h"
-#include "train/autodiff/unroll.h"
+#include "train/model/graph_queries.h"
 
 namespace skerry::training {
 namespace {
@@ -33,17 +33,18 @@ bool carries_gradient(DType dtype) {
          (is_integer(dtype) && bits_of(dtype) <= 32);
 }
 
+bool is_parameter(const Value& value, const Strings& parameters) {
+  return (value.role == Role::state || value.role == Role::input) &&
+         std::ranges::count(parameters, value.name) > 0;
+}
+
 /// For each value, whether it changes with a parameter.
 std::vector<bool> find_dependent(const Graph& graph, const Strings& parameters) {
   std::vector<bool> dependent;
   dependent.reserve(graph.values.size());
-  for (const Value& value : graph.values) {
-    dependent.push_back((value.role == Role::state || value.role == Role::input) &&
-                        std::ranges::count(parameters, value.name) > 0);
-  }
+  for (const Value& value : graph.values) dependent.push_back(is_parameter(value, parameters));
   for (const Node& node : graph.nodes) {
-    if (std::ranges::none_of(node.inputs, [&](ValueId id) { return id >= 0 && dependent[id]; }))
-      continue;
+    if (!any_flagged(node.inputs, dependent)) continue;
     for (const ValueId id : node.outputs)
       dependent[id] = carries_gradient(graph.values[id].type.dtype);
   }
@@ -55,9 +56,7 @@ Strings parameters_before(const Graph& graph, std::size_t position, const String
   std::vector<bool> is_needed(graph.values.size());
   for (std::size_t i = position + 1; i-- > 0;) {
     const Node& node = graph.nodes[i];
-    if (i < position &&
-        std::ranges::none_of(node.outputs, [&](ValueId id) { return is_needed[id]; }))
-      continue;
+    if (i < position && !any_flagged(node.outputs, is_needed)) continue;
     for (const ValueId id : node.inputs) {
       if (id != no_value) is_needed[id] = true;
     }
@@ -65,9 +64,7 @@ Strings parameters_before(const Graph& graph, std::size_t position, const String
   Strings names;
   for (std::size_t id = 0; id < is_needed.size(); ++id) {
     const Value& value = graph.values[id];
-    if (is_needed[id] && (value.role == Role::state || value.role == Role::input) &&
-        std::ranges::count(parameters, value.name) > 0)
-      names.push_back(value.name);
+    if (is_needed[id] && is_parameter(value, parameters)) names.push_back(value.name);
   }
   return names;
 }
@@ -79,8 +76,7 @@ void refuse_bodies(const Graph& graph, const std::vector<bool>& dependent,
     const Node& node = graph.nodes[i];
     if (!passes::has_subgraphs(node)) continue;
     Strings names;
-    if (std::ranges::any_of(node.outputs, [&](ValueId id) { return dependent[id]; }))
-      names = parameters_before(graph, i, parameters);
+    if (any_flagged(node.outputs, dependent)) names = parameters_before(graph, i, parameters);
     for (const ValueId id : node.inputs) {
       if (id != no_value && graph.values[id].role == Role::state && !dependent[id])
         names.push_back(graph.values[id].name);

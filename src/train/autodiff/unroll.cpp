@@ -58,7 +58,7 @@ class Cell {
   Var apply(int function, Var x, bool clips = true) const {
     if (clips && cell_.clip)
       x = call(Op::Clip, {x, scalar_like(x, -*cell_.clip), scalar_like(x, *cell_.clip)});
-    return call(OpType(OpType(functions_[function].name)), {x}, functions_[function].given);
+    return call(OpType(functions_[function].name), {x}, functions_[function].given);
   }
 
   Var recurrent(int matrix, Var state) const {

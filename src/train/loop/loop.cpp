@@ -1,15 +1,16 @@
 #include "train/loop/loop.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 #include <utility>
 
 #include "core/base/convert.h"
 #include "core/base/interrupt.h"
+#include "core/base/split_mix.h"
 #include "core/base/stopwatch.h"
-#include "train/loop/parallel_source.h"
-#include "train/loop/shuffle.h"
 
 namespace skerry::training {
 namespace {
@@ -22,6 +23,20 @@ constexpr const char* advice = "give a lower --lr, or --clip 1";
 bool is_finite(const Tensor& tensor) {
   return tensor.dtype() != DType::f32 ||
          std::ranges::all_of(tensor.values<float>(), [](float x) { return std::isfinite(x); });
+}
+
+/// Entry `position` of the permutation of `size` numbers that `key` chooses. It needs no table: a
+/// Feistel network permutes the next power of four, and is applied until the result is in range.
+Index shuffled(Index position, Index size, std::uint64_t key) {
+  constexpr int rounds = 8;
+  const auto half = (std::bit_width(static_cast<std::uint64_t>(size) | 8) + 1) / 2;
+  const std::uint64_t mask = (std::uint64_t{1} << half) - 1;
+  std::uint64_t x = position;
+  do {
+    for (int round = 0; round < rounds; ++round)
+      x = (x & mask) << half | ((x >> half ^ split_mix(key, (x & mask) * rounds + round)) & mask);
+  } while (x >= static_cast<std::uint64_t>(size));
+  return static_cast<Index>(x);
 }
 
 Index pass_size(const BatchSource& data, const LoopSettings& settings) {
@@ -83,6 +98,23 @@ std::string figures_text(double loss, std::optional<double> accuracy) {
 }
 
 }  // namespace
+
+float LoopSettings::peak_rate() const {
+  return rate.value_or(optimizer.kind == OptimizerSettings::Kind::sgd ? 0.01F : 0.001F);
+}
+
+float LoopSettings::rate_at(Index done, Index total) const {
+  const auto ratio = [](Index a, Index b) {
+    return static_cast<double>(a) / static_cast<double>(std::max<Index>(b, 1));
+  };
+  const double spent = ratio(done - warmup, total - warmup);
+  const double factor = done < warmup                  ? ratio(done, warmup)
+                        : schedule == Schedule::linear ? 1 - spent
+                        : schedule == Schedule::cosine
+                            ? (1 + std::cos(std::numbers::pi * spent)) / 2
+                            : 1;
+  return static_cast<float>(peak_rate() * factor);
+}
 
 TrainingLoop::TrainingLoop(TrainingSetup setup, const LoopSettings& settings, int threads,
                            std::shared_ptr<const Backend> device)

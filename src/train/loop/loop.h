@@ -2,10 +2,32 @@
 
 #include "core/base/batch_source.h"
 #include "core/base/progress.h"
+#include "core/platform/thread_pool.h"
 #include "train/artifacts/checkpoint.h"
-#include "train/loop/settings.h"
+#include "train/optimizers/optimizer.h"
 
 namespace skerry::training {
+
+/// How the loop runs.
+struct LoopSettings {
+  enum class Schedule { constant, linear, cosine };
+
+  Index epochs = 10;
+  Index batch_size = 32;
+  Index accumulate = 1;  ///< Batches to one update
+  OptimizerSettings optimizer;
+  std::optional<float> rate;  ///< By default 0.001 for AdamW, and 0.01 for SGD
+  Schedule schedule = Schedule::constant;
+  Index warmup = 0;  ///< Updates
+  Index seed = 0;
+  bool shuffle = true;
+  float checkpoint_seconds = 60;  ///< Within an epoch
+
+  float peak_rate() const;
+
+  /// For the update that follows `done` others, of `total`.
+  float rate_at(Index done, Index total) const;
+};
 
 /// The models and data that the loop trains, whether they come from a model's file or from
 /// artifacts.
@@ -105,5 +127,10 @@ class Diverged : public Error {
  public:
   using Error::Error;
 };
+
+/// Gives the same batches as `source`, but reads their samples on all threads of `pool`, which pays
+/// for images. Gives `source` itself if that is null or fixes the batch size.
+std::shared_ptr<const BatchSource> read_in_parallel(std::shared_ptr<const BatchSource> source,
+                                                    std::shared_ptr<ThreadPool> pool);
 
 }  // namespace skerry::training

@@ -25,10 +25,15 @@ std::string line_of(const Numbers& numbers) {
   return line;
 }
 
-std::vector<Numbers> lines_of(const Checkpoint& checkpoint, const char* key, std::size_t count) {
+/// Null if it is absent or has another type.
+template <class T>
+const T* find_property(const Checkpoint& checkpoint, const char* key) {
   const auto found = checkpoint.properties.find(key);
-  const auto* text =
-      found == checkpoint.properties.end() ? nullptr : std::get_if<std::string>(&found->second);
+  return found == checkpoint.properties.end() ? nullptr : std::get_if<T>(&found->second);
+}
+
+std::vector<Numbers> lines_of(const Checkpoint& checkpoint, const char* key, std::size_t count) {
+  const auto* text = find_property<std::string>(checkpoint, key);
   if (text == nullptr) fail("it is damaged: it lacks the property '{}'", key);
   std::vector<Numbers> lines;
   for (const std::string_view line : split(*text, "\n")) {
@@ -74,10 +79,9 @@ Checkpoint TrainingLoop::checkpoint() const {
 }
 
 void TrainingLoop::check_format(const Checkpoint& checkpoint) {
-  const auto found = checkpoint.properties.find(version_key);
-  require(found != checkpoint.properties.end() && checkpoint.optimizer,
+  require(checkpoint.properties.contains(version_key) && checkpoint.optimizer,
           "it was not written by `skerry train`, and so has no place in the data");
-  const auto* version = std::get_if<std::int64_t>(&found->second);
+  const auto* version = find_property<std::int64_t>(checkpoint, version_key);
   require(version != nullptr && *version == format_version,
           "it has format version {}, but this Skerry reads {}; use the Skerry that wrote it",
           version != nullptr ? *version : 0, format_version);
@@ -100,10 +104,7 @@ void TrainingLoop::restore(const Checkpoint& checkpoint) {
     if (value.role == Role::state) copy_into(value.data, checkpoint.find(value.name), value.name);
   }
   take_optimizer(checkpoint.optimizer.value(), true);
-  const auto earlier = checkpoint.properties.find(earlier_key);
-  const auto* count = earlier == checkpoint.properties.end()
-                          ? nullptr
-                          : std::get_if<std::int64_t>(&earlier->second);
+  const auto* count = find_property<std::int64_t>(checkpoint, earlier_key);
   earlier_updates_ = count != nullptr ? std::max<Index>(*count, 0) : 0;
 
   epochs_.clear();

@@ -1,6 +1,6 @@
-#include "train/loop/parallel_source.h"
-
 #include <algorithm>
+
+#include "train/loop/loop.h"
 
 namespace skerry::training {
 namespace {

@@ -1,5 +1,3 @@
-#include "train/model/choose_weights.h"
-
 #include <algorithm>
 #include <set>
 
@@ -7,6 +5,7 @@
 #include "core/base/text.h"
 #include "train/model/constant_hints.h"
 #include "train/model/graph_queries.h"
+#include "train/model/weights.h"
 
 namespace skerry::training {
 namespace {

@@ -1,10 +1,9 @@
-#include "train/model/class_axis.h"
-
 #include <algorithm>
 #include <set>
 
 #include "core/passes/match.h"
 #include "train/model/graph_queries.h"
+#include "train/model/loss.h"
 #include "train/model/tracer.h"
 
 namespace skerry::training {

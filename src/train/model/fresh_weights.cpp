@@ -1,5 +1,3 @@
-#include "train/model/fresh_weights.h"
-
 #include <algorithm>
 #include <cmath>
 
@@ -8,6 +6,7 @@
 #include "train/model/fingerprint.h"
 #include "train/model/graph_queries.h"
 #include "train/model/tracer.h"
+#include "train/model/weights.h"
 
 namespace skerry::training {
 namespace {
@@ -47,12 +46,7 @@ bool keeps_classes(const OpType& op) {
 class HeadReplacer {
  public:
   HeadReplacer(Graph& graph, Index old_classes, Index classes, const std::vector<Type>& inputs)
-      : graph_(graph),
-        producers_(find_producers(graph)),
-        depends_on_input_(reached_from(graph, graph.inputs)),
-        tracer_(graph, inputs),
-        old_classes_(old_classes),
-        classes_(classes) {
+      : graph_(graph), tracer_(graph, inputs), old_classes_(old_classes), classes_(classes) {
     for (const Node& node : graph.nodes) tracer_.add(node);
   }
 
@@ -71,9 +65,8 @@ class HeadReplacer {
       } else if (!keeps_classes(node.op)) {
         no_head(describe(node));
       }
-      if (const Tensor* sizes =
-              node.op == Op::Reshape ? tracer_[node.input(1)].constant() : nullptr;
-          sizes != nullptr && std::ranges::count(to_ints(*sizes), old_classes_) > 0) {
+      const Tensor* sizes = node.op == Op::Reshape ? tracer_[node.input(1)].constant() : nullptr;
+      if (sizes != nullptr && std::ranges::count(to_ints(*sizes), old_classes_) > 0) {
         const Ints shape = resized(to_ints(*sizes));
         node.inputs[1] = graph_.add_constant(Tensor::of({std::ssize(shape)}, shape));
       }
@@ -86,8 +79,7 @@ class HeadReplacer {
   [[noreturn]] static void no_head(std::string_view found) {
     fail(
         "a new head replaces a last Gemm, MatMul or Conv with weights of its own, but the scores "
-        "come from {}; "
-        "export the model with as many classes as the data has",
+        "come from {}; export the model with as many classes as the data has",
         found);
   }
 
@@ -108,8 +100,7 @@ class HeadReplacer {
   }
 
   void replace(Node& node, int i, const Shape& shape) {
-    const ValueId source = source_of(node.input(i));
-    const std::string name = graph_.values[source].name;
+    const std::string name = graph_.values[source_of(node.input(i))].name;
     node.inputs[i] = graph_.add_constant(Tensor::zeros(DType::f32, shape), name);
     made_.push_back(node.inputs[i]);
   }
@@ -132,8 +123,8 @@ class HeadReplacer {
   }
 
   Graph& graph_;
-  std::vector<int> producers_;
-  std::vector<bool> depends_on_input_;
+  std::vector<int> producers_ = find_producers(graph_);
+  std::vector<bool> depends_on_input_ = reached_from(graph_, graph_.inputs);
   ShapeTracer tracer_;
   Index old_classes_;
   Index classes_;

@@ -45,12 +45,15 @@ std::vector<int> find_producers(const Graph& graph) {
   return producers;
 }
 
+bool any_flagged(const ValueIds& ids, const std::vector<bool>& flags) {
+  return std::ranges::any_of(ids, [&](ValueId id) { return id != no_value && flags[id]; });
+}
+
 std::vector<bool> reached_from(const Graph& graph, const ValueIds& sources) {
   std::vector<bool> reached(graph.values.size());
   for (const ValueId id : sources) reached[id] = true;
   for (const Node& node : graph.nodes) {
-    if (std::ranges::none_of(node.inputs, [&](ValueId id) { return id >= 0 && reached[id]; }))
-      continue;
+    if (!any_flagged(node.inputs, reached)) continue;
     for (const ValueId id : node.outputs) reached[id] = true;
   }
   return reached;

@@ -25,6 +25,9 @@ bool is_recurrent(const OpType& op);
 /// For each value, the position of the node that computes it, or -1.
 std::vector<int> find_producers(const Graph& graph);
 
+/// Whether `flags` is set for one of `ids`, which may include `no_value`.
+bool any_flagged(const ValueIds& ids, const std::vector<bool>& flags);
+
 /// For each value, whether it is among `sources` or is computed from one.
 std::vector<bool> reached_from(const Graph& graph, const ValueIds& sources);
 

@@ -6,7 +6,6 @@
 #include <numeric>
 
 #include "core/base/convert.h"
-#include "core/base/text.h"
 #include "core/graph/builder.h"
 #include "core/passes/match.h"
 #include "core/passes/quantized/match_layer.h"

@@ -25,6 +25,12 @@ struct OutputForm {
 /// axis counts samples; otherwise all of it is one sample.
 OutputForm find_output_form(const Graph& graph, const Tensor& result, bool by_rows);
 
+/// The axis of an output along which the last layer before it puts its features: the filters of a
+/// convolution, the columns of a product's weights, or the axis of a softmax. Empty if there is no
+/// such layer, or if a later node splits or merges that axis.
+std::optional<int> last_layer_axis(const Graph& graph, std::size_t output,
+                                   const std::vector<Type>& inputs);
+
 struct Objective {
   Loss loss = Loss::cross_entropy;
   OutputForm form;

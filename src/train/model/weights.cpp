@@ -11,6 +11,7 @@
 #include <map>
 #include <utility>
 
+#include "core/graph/wiring.h"
 #include "train/model/constant_hints.h"
 #include "train/model/graph_queries.h"
 
@@ -59,10 +60,7 @@ struct ValueFacts {
 class WeightFinder {
  public:
   WeightFinder(const Graph& graph, const Origins& origins)
-      : graph_(graph),
-        origins_(origins),
-        producers_(find_producers(graph)),
-        facts_(graph.values.size()) {
+      : graph_(graph), origins_(origins), wiring_(graph), facts_(graph.values.size()) {
     for (const ValueId id : graph.inputs) facts_[id].depends_on_input = true;
     for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
       const Value& value = graph.values[id];
@@ -79,10 +77,6 @@ class WeightFinder {
   }
 
  private:
-  const Node* producer(ValueId id) const {
-    return id == no_value || producers_[id] < 0 ? nullptr : &graph_.nodes[producers_[id]];
-  }
-
   bool any_input(const Node& node, bool ValueFacts::* fact) const {
     return std::ranges::any_of(node.inputs,
                                [&](ValueId id) { return id >= 0 && facts_[id].*fact; });
@@ -92,7 +86,7 @@ class WeightFinder {
   Kind operand_kind(const Node& node, std::size_t i, const Value& value) const {
     const ValueId other = node.inputs[1 - i];
     if (other == no_value) return Kind::doubtful;
-    const Node* before = producer(other);
+    const Node* before = wiring_.producer(other);
     const bool is_bias = node.op == Op::Add && before != nullptr && is_layer(before->op) &&
                          std::ranges::any_of(before->inputs, [&](ValueId id) {
                            return id != no_value && !facts_[id].depends_on_input;
@@ -155,7 +149,8 @@ class WeightFinder {
     if (node.op == Op::Add) return is_bias ? Verdict::learned : Verdict::unsure;
     // A detector computes its box sizes as such a function times its anchors.
     const bool decodes = std::ranges::any_of(node.inputs, [&](ValueId id) {
-      return producer(id) != nullptr && producer(id)->op.is_any_of({Op::Exp, Op::Sigmoid, Op::Pow});
+      const Node* before = wiring_.producer(id);
+      return before != nullptr && before->op.is_any_of({Op::Exp, Op::Sigmoid, Op::Pow});
     });
     return decodes && node.op == Op::Mul ? Verdict::unsure : Verdict::learned;
   }
@@ -198,7 +193,8 @@ class WeightFinder {
     if (kind != Kind::doubtful) weight.verdict = judge(node, kind, graph_.values[id]);
     if (kind != Kind::layer || node.op != Op::Add) return;
     for (const ValueId input : node.inputs) {
-      if (facts_[input].depends_on_input) weight.layer = producers_[input];
+      if (facts_[input].depends_on_input)
+        weight.layer = wiring_.producer(input) - graph_.nodes.data();
     }
     weight.nodes.push_back(weight.layer);
   }
@@ -254,11 +250,10 @@ class WeightFinder {
     // data.
     ValueFacts facts = {.depends_on_input =
                             node.op == carry_op || any_input(node, &ValueFacts::depends_on_input)};
-    facts.follows_layer = any_input(node, &ValueFacts::follows_layer) || is_layer(node.op) ||
-                          node.op == carry_op ||
-                          node.op.is_any_of({Op::ConvInteger, Op::MatMulInteger, Op::QLinearConv,
-                                             Op::QLinearMatMul}) ||
-                          is_normalization(node.op);
+    facts.follows_layer =
+        any_input(node, &ValueFacts::follows_layer) || is_layer(node.op) || node.op == carry_op ||
+        is_normalization(node.op) ||
+        node.op.is_any_of({Op::ConvInteger, Op::MatMulInteger, Op::QLinearConv, Op::QLinearMatMul});
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       if (node.inputs[i] == no_value) continue;
       for (const ValueId id : facts_[node.inputs[i]].sources) {
@@ -266,7 +261,7 @@ class WeightFinder {
           facts.follows_layer = read(position, i, id) || facts.follows_layer;
         } else if (const std::optional<Kind> kind = kind_among_constants(node, i, id)) {
           note(id, *kind, position);
-        } else if ((keeps_weight(node, i, producer(node.input(0))) ||
+        } else if ((keeps_weight(node, i, wiring_.producer(node.input(0))) ||
                     is_learned(origins_.of(graph_.values[id].name))) &&
                    std::ranges::count(facts.sources, id) == 0) {
           facts.sources.push_back(id);
@@ -282,7 +277,7 @@ class WeightFinder {
 
   const Graph& graph_;
   const Origins& origins_;
-  std::vector<int> producers_;
+  Wiring wiring_;
   std::vector<ValueFacts> facts_;
   std::map<ValueId, std::size_t> positions_;
   std::vector<Weight> weights_;

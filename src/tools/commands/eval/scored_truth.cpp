@@ -8,7 +8,7 @@
 #include "tools/commands/scoring/class_maps.h"
 #include "tools/commands/scoring/mask_truth.h"
 #include "tools/data/truth/truth.h"
-#include "train/model/class_axis.h"
+#include "train/model/loss.h"
 #include "train/model/tracer.h"
 
 namespace skerry {

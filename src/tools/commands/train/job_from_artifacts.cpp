@@ -13,7 +13,6 @@
 #include "tools/commands/train/inputs.h"
 #include "tools/commands/train/job.h"
 #include "tools/data/vlab/vlab.h"
-#include "train/artifacts/artifact_loss.h"
 #include "train/artifacts/artifacts.h"
 #include "train/model/fingerprint.h"
 

@@ -15,10 +15,10 @@
 #include "tools/data/files/data_file.h"
 #include "tools/data/files/listing.h"
 #include "train/autodiff/autodiff.h"
-#include "train/model/class_axis.h"
 #include "train/model/fingerprint.h"
-#include "train/model/fresh_weights.h"
+#include "train/model/loss.h"
 #include "train/model/tracer.h"
+#include "train/model/weights.h"
 
 namespace skerry {
 namespace {

@@ -7,9 +7,8 @@
 #include "tools/commands/files/model_files.h"
 #include "tools/commands/train/identity.h"
 #include "tools/report/numbers.h"
-#include "train/model/choose_weights.h"
-#include "train/model/fresh_weights.h"
 #include "train/model/separate_weights.h"
+#include "train/model/weights.h"
 
 namespace skerry {
 namespace {

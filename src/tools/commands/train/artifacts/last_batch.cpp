@@ -5,7 +5,6 @@
 #include "core/graph/builder.h"
 #include "core/graph/order.h"
 #include "core/ops/eager.h"
-#include "train/artifacts/artifact_loss.h"
 #include "train/artifacts/artifacts.h"
 #include "train/model/graph_queries.h"
 #include "train/model/open_batch.h"
