@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/graph/builder.h"
 #include "core/graph/order.h"
@@ -46,10 +47,9 @@ Names own_statistics(Graph& graph) {
 /// For each value, whether it configures an operator, as a shape or a ratio does. It must stay
 /// constant for the operator to be differentiated.
 std::vector<bool> find_settings(const Graph& graph) {
-  std::vector<bool> settings;
-  settings.reserve(graph.values.size());
-  for (const Value& value : graph.values)
-    settings.push_back(value.type.dtype == DType::i64 || value.type.dtype == DType::boolean);
+  std::vector<bool> settings = mapped(graph.values, [](const Value& value) {
+    return value.type.dtype == DType::i64 || value.type.dtype == DType::boolean;
+  });
   for (const Node& node : graph.nodes) {
     if (node.op != Op::Dropout && node.op != Op::Resize && node.op != Op::Upsample) continue;
     for (std::size_t i = 1; i < node.inputs.size(); ++i) {
@@ -148,9 +148,7 @@ Var loss_of(Loss loss, Var x, Var labels) {
 /// Gives a copy of `model` that has the loss and the additional outputs in place of its own.
 Model with_loss(Model model, const ArtifactRequest& request) {
   Strings outputs = request.loss_inputs;
-  if (outputs.empty()) {
-    for (const ValueInfo& output : model.info.outputs) outputs.push_back(output.name);
-  }
+  if (outputs.empty()) outputs = mapped(model.info.outputs, &ValueInfo::name);
   Graph& graph = model.graph;
   if (request.loss != Loss::none) {
     const bool are_classes = request.loss == Loss::cross_entropy;
@@ -213,9 +211,7 @@ Artifacts generate_artifacts(const Model& model, const ArtifactRequest& request,
   } catch (const Error& error) {
     fail("cannot generate artifacts for {}: {}", model.source, error.what());
   }
-  Strings trainable;
-  for (const NamedTensor& parameter : result.checkpoint.trainable)
-    trainable.push_back(parameter.name);
+  const Strings trainable = mapped(result.checkpoint.trainable, &NamedTensor::name);
   try {
     make_training_graph(result.training, trainable, *host);
   } catch (const NotYetKnown&) {

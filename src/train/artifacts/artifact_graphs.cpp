@@ -14,6 +14,7 @@
 #include "core/passes/match.h"
 #include "train/artifacts/artifact_generator.h"
 #include "train/autodiff/autodiff.h"
+#include "train/autodiff/unroll.h"
 
 namespace skerry::training {
 namespace {

@@ -1,5 +1,6 @@
 #include <flatbuffers/flatbuffers.h>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/platform/files/atomic_file.h"
 #include "train/artifacts/checkpoint.h"
@@ -86,11 +87,9 @@ class CheckpointWriter {
   }
 
   Offset parameters(const std::vector<NamedTensor>& tensors, bool nominal = false) {
-    std::vector<Offset> items;
-    items.reserve(tensors.size());
-    for (const auto& [name, value] : tensors)
-      items.push_back(tensor(name, nominal ? Tensor(value.dtype(), {0}) : value));
-    return list(items);
+    return list(mapped(tensors, [&](const NamedTensor& item) {
+      return tensor(item.name, nominal ? Tensor(item.tensor.dtype(), {0}) : item.tensor);
+    }));
   }
 
   Offset group(const Checkpoint::Optimizer& optimizer) {

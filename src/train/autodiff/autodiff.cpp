@@ -10,6 +10,7 @@
 #include <map>
 
 #include "core/base/convert.h"
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/ops/common/gradients.h"
 #include "core/ops/lowered/training.h"
@@ -20,6 +21,7 @@
 #include "core/passes/rules.h"
 #include "core/passes/subgraphs.h"
 #include "train/autodiff/inline_bodies.h"
+#include "train/autodiff/unroll.h"
 #include "train/model/graph_queries.h"
 
 namespace skerry::training {
@@ -40,9 +42,8 @@ bool is_parameter(const Value& value, const Strings& parameters) {
 
 /// For each value, whether it changes with a parameter.
 std::vector<bool> find_dependent(const Graph& graph, const Strings& parameters) {
-  std::vector<bool> dependent;
-  dependent.reserve(graph.values.size());
-  for (const Value& value : graph.values) dependent.push_back(is_parameter(value, parameters));
+  std::vector<bool> dependent =
+      mapped(graph.values, [&](const Value& value) { return is_parameter(value, parameters); });
   for (const Node& node : graph.nodes) {
     if (!any_flagged(node.inputs, dependent)) continue;
     for (const ValueId id : node.outputs)
@@ -134,8 +135,7 @@ std::map<ValueId, Var> propagate(Rewriter& r, const std::vector<Node>& nodes,
   if (dependent[loss]) gradients[loss] = reshape_like(weight, r.var(loss));
   ops::GraphFacts facts(r.graph());
   for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    Vars given;
-    for (const ValueId id : node->outputs) given.push_back(gradients[id]);
+    const Vars given = mapped(node->outputs, [&](ValueId id) { return gradients[id]; });
     if (std::ranges::count(given, Var()) == std::ssize(given)) continue;
     const ops::Definition& definition = ops::definition_of(*node);
     r.name_new_nodes(node->name + "_grad");

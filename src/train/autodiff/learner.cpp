@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/mapped.h"
 #include "core/runtime/inputs.h"
 
 namespace skerry::training {
@@ -34,8 +35,7 @@ Learner::Learner(Model model, const Strings& parameters, int threads,
 
 const Engine& Learner::engine_for(std::span<const Tensor> inputs) {
   check_inputs(model_.info, inputs);
-  std::vector<Shape> shapes;
-  for (const Tensor& input : inputs) shapes.push_back(input.shape());
+  std::vector<Shape> shapes = mapped(inputs, &Tensor::shape);
   const auto known = std::ranges::find(engines_, shapes, &decltype(engines_)::value_type::first);
   if (known != engines_.end()) {
     engines_.splice(engines_.begin(), engines_, known);

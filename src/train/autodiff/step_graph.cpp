@@ -1,6 +1,7 @@
 #include "train/autodiff/step_graph.h"
 
 #include "core/base/convert.h"
+#include "core/base/mapped.h"
 #include "train/autodiff/autodiff.h"
 
 namespace skerry::training {
@@ -12,10 +13,8 @@ Model make_step_graph(Model model, std::span<const Parameter> parameters,
     if (examples[i].has_value() && examples[i].dtype() != DType::sequence)
       graph.values[graph.inputs[i]].type = type_of(examples[i]);
   }
-  Strings names;
-  for (const Parameter& parameter : parameters) names.push_back(parameter.name);
   try {
-    differentiate(graph, names, host);
+    differentiate(graph, mapped(parameters, &Parameter::name), host);
   } catch (const NotYetKnown&) {
     fail(
         "cannot train {}: between its parameters and its loss, a shape or a branch depends on the "

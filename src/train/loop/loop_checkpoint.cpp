@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "train/loop/loop.h"
 
@@ -37,8 +38,7 @@ std::vector<Numbers> lines_of(const Checkpoint& checkpoint, const char* key, std
   if (text == nullptr) fail("it is damaged: it lacks the property '{}'", key);
   std::vector<Numbers> lines;
   for (const std::string_view line : split(*text, "\n")) {
-    Numbers& numbers = lines.emplace_back();
-    for (const std::string_view word : split(line, " ")) numbers.push_back(parse_number(word));
+    const Numbers& numbers = lines.emplace_back(mapped(split(line, " "), parse_number));
     require(numbers.size() == count, "its property '{}' is damaged", key);
   }
   return lines;

@@ -1,5 +1,6 @@
 #include "train/model/tracer.h"
 
+#include "core/base/mapped.h"
 #include "core/platform/cpu.h"
 
 namespace skerry::training {
@@ -39,10 +40,7 @@ void ShapeTracer::add(const Node& node) {
 }
 
 std::vector<Type> types_of(std::span<const Tensor> tensors) {
-  std::vector<Type> types;
-  for (const Tensor& tensor : tensors)
-    types.push_back(tensor.has_value() ? type_of(tensor) : Type());
-  return types;
+  return mapped(tensors, [](const Tensor& t) { return t.has_value() ? type_of(t) : Type(); });
 }
 
 }  // namespace skerry::training

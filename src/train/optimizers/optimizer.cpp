@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/base/convert.h"
+#include "core/base/mapped.h"
 #include "core/graph/builder.h"
 
 namespace skerry::training {
@@ -19,10 +20,8 @@ Var flushed_to_zero(Var x) {
 Var clipping_factor(Builder& b, const Vars& gradients, float limit) {
   const Var one = b.scalar(1, DType::f32);
   if (limit == 0 || gradients.empty()) return one;
-  Vars squares;
-  for (const Var g : gradients)
-    squares.push_back(call(Op::ReduceSumSquare, {g}, {{"keepdims", 0}}));
-  const Var norm = call(Op::Sqrt, {call(Op::Sum, squares)});
+  const auto square = [](Var g) { return call(Op::ReduceSumSquare, {g}, {{"keepdims", 0}}); };
+  const Var norm = call(Op::Sqrt, {call(Op::Sum, mapped(gradients, square))});
   return call(Op::Min, {b.scalar(limit, DType::f32) / (norm + b.scalar(1e-6, DType::f32)), one});
 }
 

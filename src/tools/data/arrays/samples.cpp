@@ -6,6 +6,7 @@
 
 #include "core/base/convert.h"
 #include "core/base/dtype.h"
+#include "core/base/mapped.h"
 
 namespace skerry {
 namespace {
@@ -50,11 +51,7 @@ Shape without_ones(std::span<const Index> sizes) {
   return rest;
 }
 
-Shape declared_sizes(const ValueInfo& input) {
-  Shape sizes;
-  for (const Dimension& dimension : *input.shape) sizes.push_back(dimension.size);
-  return sizes;
-}
+Shape declared_sizes(const ValueInfo& input) { return mapped(*input.shape, &Dimension::size); }
 
 Index first_size(const ValueInfo& value) {
   if (value.sequence) return 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/onnx/onnx.h"
 #include "tools/data/arrays/compression.h"
@@ -74,9 +75,7 @@ FileKind kind_of(std::string_view path, ByteSpan bytes) {
 }
 
 std::vector<std::string> npz_keys(const Blob& file) {
-  std::vector<std::string> keys;
-  for (ZipMember& member : npz_members(file)) keys.push_back(std::move(member.name));
-  return keys;
+  return mapped(npz_members(file), &ZipMember::name);
 }
 
 FileArray open_array(const Blob& file, FileKind kind, const std::string& usual,

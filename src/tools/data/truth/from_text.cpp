@@ -4,6 +4,7 @@
 #include <limits>
 #include <numeric>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "tools/data/text/decode.h"
 #include "tools/data/truth/class_columns.h"
@@ -109,10 +110,8 @@ class LineReader {
         !named.empty() && (!is_numbered_ || row.line.text.find(',') == std::string::npos))
       return classes_.add(trimmed(row.line.text));
     if (is_numbered_) return cells.size() == 2 && parse_whole(cells[0]) && classes_.add(cells[1]);
-    std::vector<double> numbers;
-    numbers.reserve(cells.size());
-    for (const std::string& cell : cells) numbers.push_back(parse_number(cell).value_or(-1));
-    const std::optional<Index> hot = hot_class(numbers);
+    const auto number = [](const std::string& cell) { return parse_number(cell).value_or(-1); };
+    const std::optional<Index> hot = hot_class(mapped(cells, number));
     if (hot) classes_.add_index(cells.size() == order_.size() ? order_[*hot] : *hot);
     return hot.has_value();
   }

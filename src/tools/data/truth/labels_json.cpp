@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "tools/data/text/json.h"
 #include "tools/data/truth/labels.h"
@@ -24,10 +25,7 @@ std::string name_in(const Json& value) {
 /// "tench", or ["n01440764", "tench"].
 std::vector<std::string> names_in(const Json& value) {
   if (value.is_null()) return {};
-  if (!value.is_array()) return {name_in(value)};
-  std::vector<std::string> names;
-  for (const Json& item : value) names.push_back(name_in(item));
-  return names;
+  return value.is_array() ? mapped(value, name_in) : std::vector{name_in(value)};
 }
 
 /// Whether `numbers` are 0, 1, 2, ..., in any order.

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/base/text.h"
+#include "core/platform/files/paths.h"
 #include "tools/data/text/decode.h"
 #include "tools/data/text/json.h"
 #include "tools/data/vlab/vlab.h"
@@ -72,8 +73,7 @@ fs::path find_file(std::string name, const fs::path& folder, void (*relocate)(fs
   if (relocate != nullptr) relocate(given);
   const fs::path beside = fs::path(name).is_absolute() ? given : folder / name;
   for (const fs::path& path : {beside, folder / given.filename(), given}) {
-    std::error_code ignored;
-    if (fs::exists(path, ignored)) return path;
+    if (is_there(path)) return path;
   }
   fail("it names the file '{}', which is not there; put that beside it", name);
 }
