@@ -124,21 +124,7 @@ fs::path program_for(const std::string& architecture, std::string_view version) 
 
 Connection::Connection(const BoardAddress& address, std::string_view version, Progress& progress) {
   require(is_on_path("ssh"), "a board needs OpenSSH's `ssh`; on Debian, install openssh-client");
-  const Strings command = command_for(address);
-  Pipe in;
-  Pipe out;
-  // ssh must outlive a Ctrl-C, to bring the checkpoint home, but never this process.
-  const auto become_ssh = [&] {
-    ignore_signal(Signal::interrupt);
-    ignore_signal(Signal::terminate);
-    replace_process(command);
-    return EXIT_FAILURE;
-  };
-  ssh_.emplace(become_ssh, Subprocess::Streams{&in.reader, &out.writer, &complaints_},
-               Signal::hang_up);
-  to_board_ = std::move(in.writer);
-  from_board_ = std::move(out.reader);
-
+  start(address);
   try {
     bring_up(address, version, progress);
   } catch (const ConnectionLost&) {
@@ -156,6 +142,23 @@ Connection::Connection(const BoardAddress& address, std::string_view version, Pr
 }
 
 Connection::~Connection() { hang_up(); }
+
+void Connection::start(const BoardAddress& address) {
+  const Strings command = command_for(address);
+  Pipe in;
+  Pipe out;
+  // ssh must outlive a Ctrl-C, to bring the checkpoint home, but never this process.
+  const auto become_ssh = [&] {
+    ignore_signal(Signal::interrupt);
+    ignore_signal(Signal::terminate);
+    replace_process(command);
+    return EXIT_FAILURE;
+  };
+  ssh_.emplace(become_ssh, Subprocess::Streams{&in.reader, &out.writer, &complaints_},
+               Signal::hang_up);
+  to_board_ = std::move(in.writer);
+  from_board_ = std::move(out.reader);
+}
 
 void Connection::bring_up(const BoardAddress& address, std::string_view version,
                           Progress& progress) {

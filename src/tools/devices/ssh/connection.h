@@ -29,6 +29,8 @@ class Connection {
   std::string hang_up();
 
  private:
+  /// Closes the child's ends of the pipes on return, so that the end of `ssh` shows at once.
+  void start(const BoardAddress& address);
   void bring_up(const BoardAddress& address, std::string_view version, Progress& progress);
   void write(std::string_view bytes) const;
 
