@@ -4,7 +4,7 @@
 
 #include "tools/commands/common/report.h"
 #include "tools/commands/compile/command.h"
-#include "tools/commands/eval/fit_scaling.h"
+#include "tools/commands/eval/command.h"
 #include "tools/commands/quantize/command.h"
 #include "tools/commands/train/command.h"
 #include "tools/data/images/preprocessor.h"

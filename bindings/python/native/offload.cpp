@@ -7,9 +7,9 @@
 #include "targets/offload/compiler/compiler.h"
 #include "targets/offload/compiler/split_model.h"
 #include "tools/commands/compile/accelerator/report.h"
-#include "tools/commands/compile/inputs.h"
-#include "tools/commands/compile/options.h"
-#include "tools/commands/run/file_names.h"
+#include "tools/commands/compile/command.h"
+#include "tools/commands/compile/toolchain.h"
+#include "tools/commands/run/output_files.h"
 
 namespace skerry::python {
 namespace {

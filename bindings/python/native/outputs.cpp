@@ -3,8 +3,8 @@
 
 #include "module.h"
 
-#include "tools/commands/files/folder_kinds.h"
 #include "tools/commands/files/model_files.h"
+#include "tools/commands/files/output_folder.h"
 
 namespace skerry::python {
 namespace {

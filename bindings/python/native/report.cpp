@@ -2,11 +2,9 @@
 
 #include "module.h"
 
-#include "tools/report/charts/ratios.h"
-#include "tools/report/charts/scatter.h"
+#include "tools/report/charts/charts.h"
 #include "tools/report/numbers.h"
 #include "tools/report/page.h"
-#include "tools/report/page_parts.h"
 
 namespace skerry::python {
 namespace {

@@ -1,10 +1,8 @@
-#include "tools/cli/board.h"
-
 #include "core/platform/process/process.h"
 #include "skerry/session.h"
-#include "tools/commands/common/command_files.h"
-#include "tools/commands/files/folder_kinds.h"
-#include "tools/commands/files/report_file.h"
+#include "tools/cli/program.h"
+#include "tools/commands/common/options.h"
+#include "tools/commands/files/output_folder.h"
 #include "tools/commands/train/output.h"
 #include "tools/devices/ssh/client.h"
 

@@ -1,9 +1,8 @@
-#include "tools/cli/lab.h"
-
 #include "core/base/error.h"
 #include "core/platform/files/paths.h"
 #include "core/platform/process/process.h"
 #include "core/platform/process/subprocess.h"
+#include "tools/cli/program.h"
 
 namespace skerry::cli {
 

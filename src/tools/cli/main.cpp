@@ -1,20 +1,9 @@
-
 #include <new>
 
 #include "core/platform/process/process.h"
 #include "skerry/session.h"
-#include "tools/cli/board.h"
-#include "tools/cli/demo.h"
-#include "tools/cli/lab.h"
-#include "tools/cli/next_steps.h"
-#include "tools/commands/bench/command.h"
-#include "tools/commands/common/report.h"
-#include "tools/commands/compile/command.h"
-#include "tools/commands/eval/command.h"
-#include "tools/commands/inspect/command.h"
-#include "tools/commands/quantize/command.h"
-#include "tools/commands/run/command.h"
-#include "tools/commands/train/command.h"
+#include "tools/cli/program.h"
+#include "tools/commands/invocation.h"
 #include "tools/devices/ssh/agent.h"
 #include "tools/devices/ssh/connection.h"
 
@@ -34,7 +23,12 @@ struct Shell {
   void operator()(const BenchOptions& options) const { report("Measuring", bench, options); }
   void operator()(const QuantizeOptions& options) const { report("Quantizing", quantize, options); }
   void operator()(const CompileOptions& options) const { report("Compiling", compile, options); }
-  void operator()(const DemoOptions& options) const { show(narrate_demo(options, console)); }
+  void operator()(const DemoOptions& options) const {
+    const auto narrate = [&](std::string_view line, Tone tone) { console.narrate(line, tone); };
+    DemoResult result;
+    stop_gently([&] { result = demo(options, console, narrate); });
+    show(result);
+  }
   void operator()(const TargetsOptions& /*options*/) const { show(TargetsResult()); }
   void operator()(const TrainOptions& options) const {
     const auto interruptible = [](const TrainOptions& given, Progress& progress) {

@@ -1,6 +1,5 @@
-#include "tools/cli/next_steps.h"
-
 #include "core/base/text.h"
+#include "tools/cli/program.h"
 #include "tools/report/numbers.h"
 #include "tools/report/style.h"
 
@@ -19,9 +18,7 @@ std::string shape_flags(const ModelOptions& options) {
 std::string samples(const ModelOptions& options) {
   constexpr std::size_t most_repeated = 4;
   if (options.inputs.empty() || options.inputs.size() > most_repeated) return "SAMPLES";
-  Strings words;
-  for (const DataPath& input : options.inputs) words.push_back(shell_word(input.text));
-  return join(words, " ");
+  return join(mapped(options.inputs, [](const DataPath& in) { return shell_word(in.text); }), " ");
 }
 
 Strings steps_after(const TrainOptions& options) {

@@ -4,12 +4,12 @@
 
 #include <variant>
 
-#include "tools/commands/bench/options.h"
-#include "tools/commands/demo/options.h"
-#include "tools/commands/eval/options.h"
-#include "tools/commands/inspect/options.h"
-#include "tools/commands/run/options.h"
-#include "tools/commands/train/options.h"
+#include "tools/commands/bench/command.h"
+#include "tools/commands/demo/command.h"
+#include "tools/commands/eval/command.h"
+#include "tools/commands/inspect/command.h"
+#include "tools/commands/run/command.h"
+#include "tools/commands/train/command.h"
 #include "tools/devices/device_names.h"
 #include "tools/options/command_line.h"
 

@@ -1,5 +1,5 @@
 #include "core/runtime/loaded_model.h"
-#include "tools/commands/common/open_model.h"
+#include "tools/commands/common/command_model.h"
 
 namespace skerry {
 

@@ -5,7 +5,6 @@
 
 #include "core/base/text.h"
 #include "skerry/session.h"
-#include "tools/options/suggestions.h"
 
 namespace skerry {
 namespace {
@@ -165,9 +164,8 @@ void apply_command_line(const CommandLine& line, Schema schema) {
   try {
     for (const auto& [index, texts] : line.options) {
       Option& option = schema.options[index];
-      std::vector<OptionValue> values;
-      for (const std::string& text : texts) values.push_back({text});
-      option.set(values, Spelling::flag);
+      option.set(mapped(texts, [](const std::string& text) { return OptionValue{text}; }),
+                 Spelling::flag);
       if (option.field.kind == Field::Kind::output_folder) check_folder_name(texts.back());
     }
     schema.finish();

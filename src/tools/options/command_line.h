@@ -32,4 +32,13 @@ CommandLine split_command_line(const Strings& words, std::span<const Schema> com
 /// Checks the values of a line, and stores them through its command's schema. Throws `UsageError`.
 void apply_command_line(const CommandLine& line, Schema schema);
 
+// What a user may have meant by a word that is no command or flag.
+
+/// The error for a line that starts with `first`, which is none of `commands`.
+std::string advice_on_command(std::string_view first, std::span<const Schema> commands);
+
+/// The end of a message about `word`, a flag that `command` does not take. It may be empty.
+std::string advice_on_flag(std::string_view word, const Schema& command,
+                           std::span<const Schema> commands);
+
 }  // namespace skerry

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "core/base/error.h"
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/graph/attributes.h"
 #include "tools/options/data_path.h"
@@ -134,10 +135,8 @@ Field number(Variable& variable, std::string expected, bool (*is_allowed)(double
 /// `variable` is a `Value`, or an optional one.
 template <class Value, class Variable>
 Field one_of(Variable& variable, std::vector<std::pair<std::string, Value>> choices) {
-  Strings names;
-  for (const auto& [name, value] : choices) names.push_back(name);
-  Field field =
-      choice(names, [&variable, choices](std::size_t i) { variable = choices[i].second; });
+  Field field = choice(mapped(choices, [](const auto& entry) { return entry.first; }),
+                       [&variable, choices](std::size_t i) { variable = choices[i].second; });
   field.text = [&variable, choices] {
     for (const auto& [name, value] : choices) {
       if (variable == value) return name;

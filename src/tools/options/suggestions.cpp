@@ -1,45 +1,26 @@
-#include "tools/options/suggestions.h"
-
 #include <algorithm>
-#include <array>
+#include <map>
 
 #include "core/base/patterns.h"
 #include "core/base/text.h"
+#include "tools/options/command_line.h"
 
 namespace skerry {
 namespace {
 
-struct Synonym {
-  std::string_view word;
-  std::string_view meant;
+const std::map<std::string_view, std::string_view> command_synonyms = {
+    {"classify", "run"},      {"infer", "run"},       {"predict", "run"},
+    {"test", "eval"},         {"info", "inspect"},    {"profile", "bench"},
+    {"finetune", "train"},    {"convert", "compile"}, {"devices", "lab devices"},
+    {"submit", "lab submit"}, {"sweep", "lab sweep"}, {"help", "--help"},
+    {"version", "--version"},
 };
 
-constexpr auto command_synonyms = std::to_array<Synonym>({
-    {"classify", "run"},
-    {"infer", "run"},
-    {"predict", "run"},
-    {"test", "eval"},
-    {"info", "inspect"},
-    {"profile", "bench"},
-    {"finetune", "train"},
-    {"convert", "compile"},
-    {"devices", "lab devices"},
-    {"submit", "lab submit"},
-    {"sweep", "lab sweep"},
-    {"help", "--help"},
-    {"version", "--version"},
-});
-
-constexpr auto flag_synonyms = std::to_array<Synonym>({
-    {"data", "samples"},
-    {"samples", "data"},
-    {"input", "data"},
-    {"input", "samples"},
-    {"learning-rate", "lr"},
-    {"precision", "bits"},
-    {"iterations", "runs"},
-    {"iterations", "epochs"},
-});
+const std::multimap<std::string_view, std::string_view> flag_synonyms = {
+    {"data", "samples"},    {"samples", "data"},      {"input", "data"},
+    {"input", "samples"},   {"learning-rate", "lr"},  {"precision", "bits"},
+    {"iterations", "runs"}, {"iterations", "epochs"},
+};
 
 /// Whether one may be a typo for the other: it is a prefix, or they differ in one place by up to
 /// two letters.
@@ -70,13 +51,12 @@ Strings flags_of(const Schema& command) {
 }  // namespace
 
 std::string advice_on_command(std::string_view first, std::span<const Schema> commands) {
-  Strings names;
-  for (const Schema& schema : commands) names.push_back(schema.command);
+  const Strings names = mapped(commands, &Schema::command);
   if (first.empty() || first[0] == '-')
     return format("a command must come first; the commands are {}", join(names));
   const std::string word = lowercase(first);
-  const auto* synonym = std::ranges::find(command_synonyms, word, &Synonym::word);
-  const std::string meant = synonym != command_synonyms.end() ? std::string(synonym->meant)
+  const auto synonym = command_synonyms.find(word);
+  const std::string meant = synonym != command_synonyms.end() ? std::string(synonym->second)
                             : word.ends_with(".onnx")         ? format("inspect {}", first)
                                                               : meant_by(word, names);
   if (meant.empty())

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "tools/report/numbers.h"
-#include "tools/report/page_parts.h"
 
 namespace skerry {
 namespace {
@@ -120,9 +119,7 @@ Markup draw(const Diagram& diagram, const GraphLayout& layout, double top, doubl
 }
 
 GraphLayout layout_of(const Diagram& diagram) {
-  std::vector<double> widths(diagram.boxes.size());
-  std::ranges::transform(diagram.boxes, widths.begin(), width_of);
-  return lay_out(widths, box_height, diagram.arrows);
+  return lay_out(mapped(diagram.boxes, width_of), box_height, diagram.arrows);
 }
 
 Markup html_legend(const Diagram& diagram) {
@@ -230,20 +227,19 @@ std::string dot_source(const Diagram& diagram) {
 void add_diagram(Page& page, const Diagram& diagram) {
   try {
     page.add(html_diagram(diagram));
-    page.add(
-        note("Follow the arrows down each column, then from the top of the next. Point at a "
-             "box for its figures, or select it to go to its row."));
+    page.add_note(
+        "Follow the arrows down each column, then from the top of the next. Point at a "
+        "box for its figures, or select it to go to its row.");
   } catch (const Error& error) {
-    std::filesystem::path path = page.path();
-    path += ".dot";
+    const std::filesystem::path path = graph_file(page.path());
     const auto reason = [&](const std::filesystem::path& shown) {
       return format(
           "The graph is not drawn, since {}. It is in '{}' instead; to draw that, install Graphviz "
           "and run `dot -Tsvg -O` on it.",
           excerpt(error.what(), 200, Keep::start), shown.string());
     };
-    page.add(note(reason(path.filename()), Tone::warning));
-    page.attach({path, dot_source(diagram), reason(path)});
+    page.add_note(reason(path.filename()), Tone::warning);
+    page.undrawn_graph = {dot_source(diagram), reason(path)};
   }
 }
 

@@ -1,9 +1,8 @@
-#include "tools/report/graph_layout.h"
-
 #include <sstream>
 
 #include "core/base/error.h"
 #include "core/platform/process/subprocess.h"
+#include "tools/report/diagram.h"
 #include "tools/report/numbers.h"
 
 namespace skerry {

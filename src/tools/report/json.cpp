@@ -10,9 +10,7 @@ nlohmann::ordered_json library_value(const Json& json) {
   using Result = nlohmann::ordered_json;
   const auto convert = []<class T>(const T& value) {
     if constexpr (std::same_as<T, Json::Array>) {
-      Result list = Result::array();
-      for (const Json& item : value) list.push_back(library_value(item));
-      return list;
+      return Result(mapped(value, library_value));
     } else if constexpr (std::same_as<T, Json::Object>) {
       Result object = Result::object();
       for (const auto& [key, item] : value) object[key] = library_value(item);

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/base/mapped.h"
 #include "tools/report/style.h"
 
 namespace skerry {
@@ -40,13 +41,6 @@ class Json {
   Json(const std::vector<T>& items) : value_(Array(items.begin(), items.end())) {}
 
   static Json array() { return Array(); }
-
-  /// An array of `convert(item)` for each of `items`.
-  static Json array(const auto& items, const auto& convert) {
-    Json list = array();
-    for (const auto& item : items) list.push_back(convert(item));
-    return list;
-  }
 
   /// The number or the boolean that `text` spells, or else `text` as a string.
   static Json scalar(const std::string& text);

@@ -42,9 +42,7 @@ std::string time_text(double seconds) {
 std::string bytes_text(Index bytes) { return byte_text(static_cast<double>(bytes)); }
 
 std::string sizes_text(const Shape& shape) {
-  std::vector<std::string> sizes;
-  for (const Index size : shape) sizes.push_back(std::to_string(size));
-  return join(sizes, "x");
+  return join(mapped(shape, [](Index size) { return std::to_string(size); }), "x");
 }
 
 std::string percent_text(double fraction, int decimals) {

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "core/base/mapped.h"
 #include "core/base/shape.h"
 
 namespace skerry {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 
 namespace skerry {
@@ -15,12 +16,8 @@ constexpr int narrowest = 10;
 }  // namespace
 
 Table::Table(const std::vector<Column>& columns, int indent) : columns_(columns), indent_(indent) {
-  std::vector<std::string> titles;
-  for (const auto& [title, fit] : columns) {
-    titles.push_back(title);
-    has_heading_ |= !title.empty();
-  }
-  if (has_heading_) add(std::move(titles), Tone::strong);
+  for (const Column& column : columns) has_heading_ |= !column.title.empty();
+  if (has_heading_) add(mapped(columns, &Column::title), Tone::strong);
 }
 
 void Table::add(std::vector<std::string> cells, Tone tone) {

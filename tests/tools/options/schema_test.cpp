@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "skerry/train.h"
-#include "tools/commands/common/command_files.h"
+#include "tools/commands/common/options.h"
 #include "tools/commands/invocation.h"
 
 namespace skerry {

@@ -19,6 +19,11 @@ bool is_there(const fs::path& path) {
   return fs::exists(path, missing);
 }
 
+std::filesystem::file_status status_of(const std::filesystem::path& path) {
+  std::error_code unknown;
+  return status(path, unknown);
+}
+
 std::optional<FileIdentity> identity_of(const fs::path& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;

@@ -12,6 +12,10 @@ namespace skerry {
 /// Whether the path exists. False also if that cannot be found out.
 bool is_there(const std::filesystem::path& path);
 
+/// What the path leads to. Unlike `std::filesystem::status`, it never throws.
+std::filesystem::file_status status_of(const std::filesystem::path& path);
+inline bool is_folder(const std::filesystem::path& path) { return is_directory(status_of(path)); }
+
 /// The same for every path that leads to one file, and different for any two files.
 using FileIdentity = std::pair<std::uintmax_t, std::uintmax_t>;
 

@@ -1,15 +1,121 @@
 #include "tools/commands/bench/command.h"
 
 #include <algorithm>
+#include <map>
 
+#include "core/base/error.h"
 #include "core/base/interrupt.h"
-#include "tools/commands/bench/breakdown.h"
-#include "tools/commands/bench/compiled.h"
-#include "tools/commands/bench/qemu.h"
-#include "tools/commands/bench/timing.h"
+#include "tools/commands/common/quantile.h"
+#include "tools/commands/compile/toolchain.h"
+#include "tools/report/numbers.h"
 
 namespace skerry {
 namespace {
+
+/// A target's estimates, beside the times of its emulation on this machine.
+struct EmulationResult {
+  BenchResult host;
+  EmulationProfile profile;
+};
+
+TargetReport with_host_times(const EmulationResult& result) {
+  const BenchResult& host = result.host;
+  TargetReport report = result.profile.report;
+  report.figures.push_back({"Host latency", time_text(host.median_seconds), "of the emulation"});
+  Table& summary = report.summary;
+  add_inputs(summary, "Input", host.inputs);
+  summary.add({"Host", format("{}, {}", host.cpu, counted(host.threads, "thread"))});
+  summary.add({"Host load", time_text(host.load_seconds)});
+  summary.add({"Host latency", latency_text(host)});
+  summary.add({"Host copies",
+               time_text(result.profile.copy_seconds) + ", besides those in the CPU's subgraphs"});
+  summary.add({"Host memory", bytes_text(host.peak_memory_bytes) + " at the peak"});
+  return report;
+}
+
+void write_text(const EmulationResult& result, const Style& style, Sink out) {
+  out(with_host_times(result).text(style));
+}
+
+void write_json(const EmulationResult& result, Sink out) {
+  Json json = json_of(result.host);
+  json["host_copy_ms"] = milliseconds(result.profile.copy_seconds);
+  json["target"] = result.profile.report.target->name;
+  json.update(result.profile.report.json);
+  write(json, out);
+}
+
+void write_page(const EmulationResult& result, Page& page) {
+  const TargetReport report = with_host_times(result);
+  page.set_title(format("Benchmark for {}", report.target->name), result.host.path);
+  report.add_overview(page);
+  report.add_sections(page);
+}
+
+using Work = BenchResult::Work;
+
+/// A profile gives each layer's median over this many runs at most.
+constexpr Index profiled_runs = 15;
+
+void add(Work& sum, const Work& work) {
+  sum.layers += work.layers;
+  sum.macs += work.macs;
+  sum.bytes += work.bytes;
+  sum.seconds += work.seconds;
+}
+
+double median_seconds(std::span<const Profile> profiles, std::size_t step) {
+  std::vector<double> seconds;
+  for (const Profile& profile : profiles) {
+    // A model that draws random numbers may take another branch each time.
+    if (profile.steps.size() == profiles[0].steps.size())
+      seconds.push_back(profile.steps[step].seconds);
+  }
+  return quantile(seconds, 0.5);
+}
+
+/// The operator that a fused layer is counted under. In "Mul+Conv+Relu", nearly all of the time is
+/// the Conv's.
+std::string main_operator(const std::string& fused) {
+  for (const char* product : {"Conv", "ConvTranspose", "Gemm", "MatMul"}) {
+    if (format("+{}+", fused).find(format("+{}+", product)) != std::string::npos) return product;
+  }
+  return fused.substr(0, fused.find('+'));
+}
+
+std::vector<BenchResult::Sum> slowest_first(const std::map<std::string, Work>& sums) {
+  auto list = mapped(sums, [](const auto& sum) { return BenchResult::Sum{sum.first, sum.second}; });
+  std::ranges::sort(list, std::greater(), [](const auto& sum) { return sum.work.seconds; });
+  return list;
+}
+
+/// Each layer's median over several profiles of one model, and the sums by operator and kernel.
+BenchResult::Breakdown break_down(std::span<const Profile> profiles, double peak_macs) {
+  BenchResult::Breakdown result{.peak_macs = peak_macs};
+  std::map<std::string, Work> operators;
+  std::map<std::string, Work> kernels;
+  for (const StepProfile& step : profiles[0].steps) {
+    const Work work{1, step.macs, step.bytes, median_seconds(profiles, result.layers.size())};
+    result.layers.push_back({step, work});
+    add(operators[main_operator(step.op)], work);
+    add(kernels[step.kernel.empty() ? "plain code" : step.kernel], work);
+    add(result.total, work);
+  }
+  result.operators = slowest_first(operators);
+  result.kernels = slowest_first(kernels);
+
+  const auto set_shares = [&](Work& work) {
+    if (work.seconds <= 0) return;
+    work.share_of_time = work.seconds / result.total.seconds;
+    if (work.macs > 0)
+      work.share_of_peak = static_cast<double>(work.macs) / work.seconds / peak_macs;
+  };
+  for (auto& layer : result.layers) set_shares(layer.work);
+  for (auto& op : result.operators) set_shares(op.work);
+  for (auto& kernel : result.kernels) set_shares(kernel.work);
+  set_shares(result.total);
+  return result;
+}
 
 BenchResult::Breakdown profile_layers(const Engine& engine, const Tensors& inputs, Index runs,
                                       Progress& progress) {
@@ -20,6 +126,20 @@ BenchResult::Breakdown profile_layers(const Engine& engine, const Tensors& input
     progress.update("Profiling", std::ssize(profiles), runs);
   }
   return break_down(profiles, measure_peak_macs(engine.isa()) * engine.threads());
+}
+
+/// Completes the timing of a compiled folder's emulation with what its toolchain can add.
+Report bench_compiled(const CompiledModel& model, Timing timing, const BenchOptions& options,
+                      Progress& progress) {
+  BenchResult& host = timing.result;
+  host.isa = format("emulating {}", model.target().name);
+  host.precision = "as compiled";
+  host.threads = model.threads();
+  auto profile = toolchain_of(model.target())
+                     .profile(model, timing.inputs, std::min(host.runs, profiled_runs),
+                              options.profile, progress);
+  if (!profile) return std::move(host);
+  return EmulationResult{std::move(host), std::move(*profile)};
 }
 
 }  // namespace

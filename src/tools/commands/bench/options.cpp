@@ -1,4 +1,4 @@
-#include "tools/commands/bench/options.h"
+#include "tools/commands/bench/command.h"
 
 namespace skerry {
 

@@ -1,8 +1,6 @@
-#include "tools/commands/bench/qemu.h"
-
-#include "tools/commands/bench/timing.h"
+#include "tools/commands/bench/command.h"
 #include "tools/commands/common/command_model.h"
-#include "tools/commands/common/model_report.h"
+#include "tools/commands/common/report.h"
 #include "tools/commands/compile/microcontroller/report.h"
 #include "tools/report/numbers.h"
 
@@ -38,7 +36,7 @@ QemuResult bench_on_qemu(const BenchOptions& options, Progress& progress) {
   std::vector<InputShape> shapes;
   const Tensors inputs = inputs_for(model.info(), options, shapes, progress);
   QemuResult result = {model.measure(inputs), options.model, &model.target(), std::move(shapes)};
-  opened.check(inputs);
+  opened.guard.add(inputs);
   return result;
 }
 
@@ -59,7 +57,7 @@ void write_json(const QemuResult& result, Sink out) {
   Json json = {{"device", "qemu"},
                {"target", result.target->name},
                {"machine", result.machine},
-               {"inputs", Json::array(result.inputs, input_json)},
+               {"inputs", mapped(result.inputs, input_json)},
                {"instructions", result.instructions},
                {"peak_memory_bytes", result.ram_bytes},
                {"stack_bytes", result.stack_bytes},
@@ -81,8 +79,7 @@ void write_page(const QemuResult& result, Page& page) {
                {"RAM", kibibytes_text(result.ram_bytes),
                 format("with {} bytes of stack", result.stack_bytes)},
                {"Flash", kibibytes_text(result.flash_bytes), "of the linked firmware"}}));
-  page.add_heading("Steps");
-  page.add(note(instructions_remark));
+  page.add_heading("Steps", instructions_remark);
   page.add(steps_markup(result));
 }
 

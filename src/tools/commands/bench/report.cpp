@@ -1,8 +1,8 @@
+#include "tools/commands/common/report.h"
 #include "core/base/text.h"
-#include "tools/commands/bench/result.h"
-#include "tools/commands/common/model_report.h"
+#include "tools/commands/bench/command.h"
 #include "tools/report/numbers.h"
-#include "tools/report/page_parts.h"
+#include "tools/report/page.h"
 
 namespace skerry {
 namespace {
@@ -102,9 +102,8 @@ Json sum_json(const BenchResult::Sum& op) {
 
 Markup sums_part(const char* title, const std::vector<BenchResult::Sum>& sums,
                  const BenchResult::Work& total) {
-  TableExtras extras{.bars_after = "Share"};
-  for (const BenchResult::Sum& sum : sums) extras.bars.push_back(sum.work.share_of_time);
-  return html_table(sums_table(title, sums, total), extras);
+  const auto share = [](const BenchResult::Sum& sum) { return sum.work.share_of_time; };
+  return html_table(sums_table(title, sums, total), {"Share", mapped(sums, share)});
 }
 
 std::vector<Figure> figures_of(const BenchResult& result) {
@@ -146,7 +145,7 @@ Json json_of(const BenchResult& result) {
                {"isa", result.isa},
                {"precision", result.precision},
                {"threads", result.threads},
-               {"inputs", Json::array(result.inputs, input_json)},
+               {"inputs", mapped(result.inputs, input_json)},
                {"load_ms", milliseconds(result.load_seconds)},
                {"first_run_ms", milliseconds(result.first_run_seconds)},
                {"runs", result.runs},
@@ -161,8 +160,8 @@ Json json_of(const BenchResult& result) {
                {"board", json_of(result.board)}};
   if (const auto& profile = result.profile) {
     json["profile"] = {{"peak_macs_per_second", profile->peak_macs},
-                       {"layers", Json::array(profile->layers, layer_json)},
-                       {"operators", Json::array(profile->operators, sum_json)}};
+                       {"layers", mapped(profile->layers, layer_json)},
+                       {"operators", mapped(profile->operators, sum_json)}};
   }
   return json;
 }
@@ -177,14 +176,14 @@ void write_page(const BenchResult& result, Page& page) {
   if (!result.profile || result.profile->layers.empty()) return;
   const BenchResult::Breakdown& profile = *result.profile;
 
-  page.add_heading("Where the time goes");
-  page.add(
-      note("A fused layer counts as its convolution or matrix product. Layers are timed in further "
-           "runs, so "
-           "their total may differ from the latency."));
+  page.add_heading(
+      "Where the time goes",
+      "A fused layer counts as its convolution or matrix product. Layers are timed in further "
+      "runs, so "
+      "their total may differ from the latency.");
   page.add(beside(sums_part("Operator", profile.operators, profile.total),
                   sums_part("Kernel", profile.kernels, profile.total)));
-  page.add(note(join(peak_notes(profile), " ")));
+  page.add_note(join(peak_notes(profile), " "));
 
   const Table layers = layers_table(profile);
   Diagram diagram{.measure = "time"};

@@ -1,5 +1,3 @@
-#include "tools/commands/bench/timing.h"
-
 #include <algorithm>
 #include <cmath>
 #include <random>
@@ -7,9 +5,11 @@
 #include "core/base/interrupt.h"
 #include "core/base/stopwatch.h"
 #include "core/platform/memory.h"
+#include "tools/commands/bench/command.h"
 #include "tools/commands/common/batches.h"
 #include "tools/commands/common/command_model.h"
 #include "tools/commands/common/quantile.h"
+#include "tools/report/numbers.h"
 
 namespace skerry {
 namespace {
@@ -50,8 +50,7 @@ void measure_latency(const Runnable& engine, const Tensors& inputs, const BenchO
     } else if (const Index slot = static_cast<Index>(random() % result.runs); slot < kept_times) {
       times[slot] = seconds;
     }
-    done = options.runs ? static_cast<double>(result.runs) / static_cast<double>(*options.runs)
-                        : watch.seconds() / options.seconds;
+    done = options.runs ? ratio(result.runs, *options.runs) : watch.seconds() / options.seconds;
     progress.update("Timing", static_cast<Index>(100 * std::min(done, 1.0)), 100);
   }
   result.deviation_seconds = std::sqrt(squares / static_cast<double>(result.runs));
@@ -97,7 +96,7 @@ Timing time_model(const BenchOptions& options, Progress& progress) {
     fail("{}{}\nThe inputs were random; if the model needs real ones, name their files after it.",
          error.what(), assumptions_text(result.inputs));
   }
-  opened.check(inputs);
+  opened.guard.add(inputs);
   measure_latency(*model, inputs, options, result, progress);
   result.peak_memory_bytes = static_cast<Index>(peak_memory_bytes());
   result.board = monitor.report();

@@ -1,9 +1,21 @@
 #pragma once
 
+// Opens the samples of a command, and runs a model on them.
+
 #include "core/base/function_ref.h"
 #include "tools/commands/common/options.h"
 
 namespace skerry {
+
+// Where the scaling of pixels comes from, if neither flags nor the model's metadata give it.
+
+/// `options.data`, with the fallback for its model, which `model` describes.
+DataOptions data_options(const ModelOptions& options, const ModelInfo& model);
+
+/// Records in a newly trained model that the scaling of its pixels is unknown, if it could take
+/// images but was trained on arrays. Models that version 0.1 trained lack this record, and are
+/// taken to expect pixels from 0 to 1.
+void mark_unknown_scaling(ModelInfo& model);
 
 /// The outputs of one run of the model.
 struct Batch {
@@ -54,5 +66,9 @@ ValueInfo value_info(std::string name, DType dtype, const std::optional<Shape>& 
 
 /// Runs one sample alone, padded if the model has a fixed batch size.
 Batch run_sample(const Runnable& model, const Dataset& data, Index sample);
+
+/// Throws if the batch was filled up with copies of its last sample, and `Batch::part` cannot take
+/// their results out of every output.
+void require_copies_removable(const Batch& batch, const ModelInfo& model);
 
 }  // namespace skerry

@@ -1,7 +1,5 @@
-#include "tools/commands/common/command_files.h"
 
-#include <algorithm>
-
+#include "tools/commands/common/options.h"
 #include "tools/data/files/listing.h"
 #include "tools/devices/ssh/agent.h"
 

@@ -1,12 +1,11 @@
 #include "tools/commands/common/command_model.h"
 
-#include <algorithm>
 #include <set>
 
 #include "core/onnx/onnx.h"
 #include "core/onnx/overridable.h"
 #include "core/platform/files/paths.h"
-#include "tools/commands/common/open_model.h"
+#include "targets/compiled_folder.h"
 #include "tools/data/files/data_file.h"
 #include "tools/data/files/listing.h"
 
@@ -35,13 +34,9 @@ std::set<std::string> names_in(const DataPaths& arguments) {
 }  // namespace
 
 CommandModel::CommandModel(const ModelOptions& options, Device device) {
-  // The guard's share of the work is small, and needs no workers of its own.
-  const EngineOptions alone = {.threads = 1};
-  std::error_code missing;
-  if (device != Device::local || is_directory(options.model, missing)) {
+  if (device != Device::local || is_folder(options.model)) {
     model_ = open_model(options.model, options.engine(), device);
-    if (options.inputs.empty()) return;
-    guard_ = std::make_unique<InputGuard>(load_onnx(options.model / compiled_model_file), alone);
+    if (!options.inputs.empty()) guard = InputGuard(load_onnx(options.model / compiled_model_file));
     return;
   }
   Overridable overridable;
@@ -52,22 +47,25 @@ CommandModel::CommandModel(const ModelOptions& options, Device device) {
       if (names.contains(input.info.name)) make_input(model, input);
     }
   }
-  if (!options.inputs.empty()) guard_ = std::make_unique<InputGuard>(model, alone);
+  if (!options.inputs.empty()) guard = InputGuard(model);
   model_ = std::make_shared<Engine>(std::move(model), options.engine());
 }
 
 Tensors CommandModel::run(std::span<const Tensor> inputs) const {
   Tensors outputs = model_->run(inputs);
-  check(inputs);
+  guard.add(inputs);
   return outputs;
 }
 
-void CommandModel::check(std::span<const Tensor> inputs) const {
-  if (guard_) guard_->add(inputs);
-}
-
-std::vector<ClippedInput> CommandModel::clipped() const {
-  return guard_ ? guard_->finish() : std::vector<ClippedInput>();
+std::shared_ptr<const Runnable> open_model(const std::filesystem::path& path,
+                                           const EngineOptions& options, Device device) {
+  if (device != Device::local || is_folder(path)) {
+    require(options.precision == Precision::f32,
+            "a compiled folder has its own precision; leave out --precision");
+    if (!is_there(path / plan_file)) reject_trained_folder(path);
+    return open_compiled_folder(path, options, device);
+  }
+  return std::make_shared<Engine>(load_onnx(path), options);
 }
 
 }  // namespace skerry

@@ -1,9 +1,69 @@
 #pragma once
 
-#include "tools/commands/common/input_guard.h"
+#include <filesystem>
+
+#include "core/graph/graph.h"
+#include "core/runtime/engine.h"
 #include "tools/commands/common/options.h"
+#include "tools/commands/common/report.h"
 
 namespace skerry {
+
+/// The tensor that is computed from an input just before it is quantized, and the range that its
+/// integers can represent.
+struct InputRange {
+  std::size_t input = 0;
+  ValueId value = no_value;
+  double low = 0;
+  double high = 0;
+  double step = 0;
+
+  /// Whether clipping at that end is harmless, as it is below 0 before a Relu.
+  bool is_flat_below = false;
+  bool is_flat_above = false;
+};
+
+/// Finds where each input is first quantized with a fixed scale. It prefers a place that the input
+/// reaches through only moves and scalings, and else takes one behind a few float layers.
+std::vector<InputRange> input_ranges(const Graph& graph);
+
+/// Whether a NaN in that input would be rounded to a number. It would not if the graph tests the
+/// input for NaN itself.
+bool quantizes_nan(const Graph& graph, std::size_t input);
+
+/// Checks the inputs of a quantized model. Such a model turns a NaN into a number and clips values
+/// outside its range, and its outputs show neither. For a float model the guard does nothing.
+class InputGuard {
+ public:
+  InputGuard() = default;
+
+  /// `model` is as it was loaded, before any pass.
+  explicit InputGuard(const Model& model);
+
+  /// Counts the values of one run that are clipped. Throws if a NaN would be taken for a number.
+  void add(std::span<const Tensor> inputs);
+
+  /// An entry for each input that has a range. Throws if most of one's values were far outside it.
+  std::vector<ClippedInput> finish() const;
+
+ private:
+  struct Counts {
+    Index values = 0;
+    Index clipped = 0;
+    Index far = 0;
+  };
+
+  ModelInfo info_;
+  std::vector<bool> hides_nan_;  // For each input
+  std::vector<InputRange> ranges_;
+  std::vector<Counts> counts_;    // For each range
+  std::unique_ptr<Engine> head_;  // From the inputs to the tensors of `ranges_`
+};
+
+/// Loads and compiles a model, or opens a folder that `compile` wrote.
+std::shared_ptr<const Runnable> open_model(const std::filesystem::path& path,
+                                           const EngineOptions& options,
+                                           Device device = Device::local);
 
 /// The model of `run`, `eval` or `bench`. If an input file is named after an initializer, that
 /// initializer becomes an input. Every run is checked by an `InputGuard`. It is not thread-safe.
@@ -17,16 +77,11 @@ class CommandModel final : public Runnable {
   /// The same model without the guard, for timing.
   const std::shared_ptr<const Runnable>& unguarded() const { return model_; }
 
-  /// Passes inputs to the guard without running the model. The model must have accepted them
-  /// before.
-  void check(std::span<const Tensor> inputs) const;
-
-  /// Call after the last run. Throws as `InputGuard::finish` does.
-  std::vector<ClippedInput> clipped() const;
+  /// Inputs that are added directly must be ones that the model has accepted.
+  mutable InputGuard guard;
 
  private:
   std::shared_ptr<const Runnable> model_;
-  std::unique_ptr<InputGuard> guard_;
 };
 
 }  // namespace skerry

@@ -1,8 +1,7 @@
-#include "tools/commands/common/conditions.h"
-
 #include "core/base/text.h"
+#include "tools/commands/common/report.h"
 #include "tools/report/numbers.h"
-#include "tools/report/page_parts.h"
+#include "tools/report/page.h"
 
 namespace skerry {
 namespace {
@@ -77,9 +76,9 @@ Json RunConditions::json() const {
 }
 
 void RunConditions::add_notes(Page& page) const {
-  if (emulated_target) page.add(note(emulation_text(*emulated_target, device)));
+  if (emulated_target) page.add_note(emulation_text(*emulated_target, device));
   for (const ClippedInput& input : clipped) {
-    if (input.share > 0) page.add(note(clipping_text(input)));
+    if (input.share > 0) page.add_note(clipping_text(input));
   }
 }
 

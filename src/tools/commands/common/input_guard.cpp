@@ -1,5 +1,3 @@
-#include "tools/commands/common/input_guard.h"
-
 #include <algorithm>
 
 #include "core/base/batch_source.h"
@@ -8,6 +6,7 @@
 #include "core/graph/bare_model.h"
 #include "core/graph/order.h"
 #include "core/runtime/inputs.h"
+#include "tools/commands/common/command_model.h"
 #include "tools/report/numbers.h"
 
 namespace skerry {
@@ -30,7 +29,7 @@ Index count_outside(std::span<const float> values, const InputRange& range, doub
 
 }  // namespace
 
-InputGuard::InputGuard(const Model& model, const EngineOptions& options)
+InputGuard::InputGuard(const Model& model)
     : info_(model.info), ranges_(input_ranges(model.graph)), counts_(ranges_.size()) {
   for (std::size_t i = 0; i < info_.inputs.size(); ++i)
     hides_nan_.push_back(quantizes_nan(model.graph, i));
@@ -39,7 +38,9 @@ InputGuard::InputGuard(const Model& model, const EngineOptions& options)
   head.outputs.clear();
   for (const InputRange& range : ranges_) head.outputs.push_back(range.value);
   prune(head);
-  head_ = std::make_unique<Engine>(bare_model(std::move(head), model.source), options);
+  // The guard's share of the work is small, and needs no workers of its own.
+  head_ = std::make_unique<Engine>(bare_model(std::move(head), model.source),
+                                   EngineOptions{.threads = 1});
 }
 
 void InputGuard::add(std::span<const Tensor> inputs) {

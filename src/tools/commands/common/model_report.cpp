@@ -1,7 +1,6 @@
-#include "tools/commands/common/model_report.h"
-
 #include "core/base/dtype.h"
-#include "tools/report/page_parts.h"
+#include "tools/commands/common/report.h"
+#include "tools/report/page.h"
 
 namespace skerry {
 namespace {
@@ -15,10 +14,9 @@ Json value_json(const ValueInfo& value) {
   if (value.sequence) json["dtype"] = format("sequence of {}", name_of(value.dtype));
   if (value.dtype == DType::undefined) json["dtype"] = nullptr;
   if (value.shape) {
-    Json& shape = json["shape"] = Json::array();
-    for (const auto& [size, name] : *value.shape) {
-      shape.push_back(size >= 0 ? Json(size) : name.empty() ? Json() : Json(name));
-    }
+    json["shape"] = mapped(*value.shape, [](const Dimension& axis) {
+      return axis.size >= 0 ? Json(axis.size) : axis.name.empty() ? Json() : Json(axis.name);
+    });
   }
   return json;
 }
@@ -49,14 +47,12 @@ void add_layers(Page& page, const Diagram& diagram, const Table& layers, std::st
   if (diagram.boxes.empty()) return;
   page.add_heading("Graph");
   add_diagram(page, diagram);
-  page.add_heading("Layers");
+  page.add_heading("Layers",
+                   format("In the order in which they run, after fusion. {} Moved: the size of the "
+                          "layer's inputs, weights and outputs.",
+                          remark));
   page.add(
-      note(format("In the order in which they run, after fusion. {} Moved: the size of the "
-                  "layer's inputs, weights and outputs.",
-                  remark)));
-  TableExtras extras{.bars_after = "Share", .anchor = layer_anchor};
-  for (const Diagram::Box& box : diagram.boxes) extras.bars.push_back(box.share);
-  page.add(html_table(layers, extras));
+      html_table(layers, {"Share", mapped(diagram.boxes, &Diagram::Box::share), layer_anchor}));
 }
 
 }  // namespace skerry

@@ -1,10 +1,9 @@
-#include "tools/commands/common/quantized_inputs.h"
-
 #include <algorithm>
 #include <cmath>
 #include <set>
 
 #include "core/passes/quantized/match_layer.h"
+#include "tools/commands/common/command_model.h"
 
 namespace skerry {
 namespace {

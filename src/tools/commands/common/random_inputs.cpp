@@ -4,6 +4,7 @@
 #include <random>
 
 #include "core/base/convert.h"
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/graph/type.h"
 #include "tools/data/arrays/samples.h"
@@ -89,23 +90,18 @@ std::string assumptions_text(const std::vector<InputShape>& inputs) {
 
 Tensors random_inputs(const std::vector<InputShape>& inputs) {
   std::mt19937 random(0);
-  Tensors tensors;
-  for (const InputShape& input : inputs) {
-    tensors.push_back(random_tensor(input.value.dtype, declared_sizes(input.value), random));
-  }
-  return tensors;
+  return mapped(inputs, [&](const InputShape& input) {
+    return random_tensor(input.value.dtype, declared_sizes(input.value), random);
+  });
 }
 
 Tensors blank_inputs(const std::vector<InputShape>& inputs) {
-  Tensors tensors;
-  for (const InputShape& input : inputs) {
+  return mapped(inputs, [](const InputShape& input) {
     const Shape shape = declared_sizes(input.value);
-    const DType dtype = input.value.dtype;
     // A small input may hold sizes, which the planner reads.
     const bool small = element_count(shape) <= max_tracked_elements;
-    tensors.push_back(small ? Tensor::zeros(dtype, shape) : Tensor(dtype, shape));
-  }
-  return tensors;
+    return small ? Tensor::zeros(input.value.dtype, shape) : Tensor(input.value.dtype, shape);
+  });
 }
 
 }  // namespace skerry

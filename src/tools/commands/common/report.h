@@ -8,10 +8,14 @@
 #include <memory>
 #include <optional>
 
-#include "tools/commands/common/command_files.h"
-#include "tools/commands/files/report_file.h"
+#include "core/runtime/profile.h"
+#include "tools/commands/common/options.h"
+#include "tools/commands/common/random_inputs.h"
+#include "tools/commands/files/output_folder.h"
+#include "tools/report/diagram.h"
+#include "tools/report/json.h"
 #include "tools/report/page.h"
-#include "tools/report/style.h"
+#include "tools/report/table.h"
 
 namespace skerry {
 
@@ -38,12 +42,12 @@ struct Report {
 template <class Command, class Options>
 Report perform(const Command& command, const Options& options, Progress& progress) {
   if (options.report.empty()) return command(options, progress);
-  ReportFile file(options.report, files_read(options));
-  if constexpr (requires { options.output; }) file.check_apart(options.output);
-  Report report = command(options, progress);
-  report.page(file.page());
-  file.commit(progress);
-  return report;
+  std::filesystem::path output;
+  if constexpr (requires { options.output; }) output = options.output;
+  std::optional<Report> report;
+  const auto fill = [&](Page& page) { report.emplace(command(options, progress)).page(page); };
+  write_page_file(options.report, files_read(options), output, fill, progress);
+  return *report;
 }
 
 /// The JSON of a result, for a file.
@@ -52,5 +56,57 @@ std::string json_text(const auto& result) {
   write_json(result, [&](std::string_view piece) { text += piece; });
   return text;
 }
+
+// The conditions under which a command ran, as text, JSON and parts of a page.
+
+/// How much of one input's data lay outside the range that a quantized model can represent.
+struct ClippedInput {
+  std::string input;
+  double share = 0;
+
+  /// The range, after any arithmetic that the model does on the input before it quantizes it.
+  double low = 0;
+  double high = 0;
+};
+
+/// What a reader must know to judge the results of `run` or `eval`.
+struct RunConditions {
+  std::vector<ClippedInput> clipped;        ///< Empty unless the model is quantized
+  const Target* emulated_target = nullptr;  ///< Null unless the model is a compiled folder
+  Device device = Device::local;
+  std::optional<BoardReport> board;  ///< Absent unless the command ran on a board
+
+  /// Lines to end a command's text with.
+  std::string text(const Style& style) const;
+
+  /// An object with a key for each condition that applies, or null if none does.
+  Json json() const;
+
+  /// Adds the notes that open a page. The board has a section of its own: see `add_board`.
+  void add_notes(Page& page) const;
+};
+
+/// A table to end a command's text with. It is empty on the user's own machine, unless the program
+/// runs under an emulator.
+std::string board_text(const BoardReport& board, const Style& style);
+Json json_of(const BoardReport& board);
+void add_board(Page& page, const BoardReport& board);
+
+// The parts of a report that describe a model, for the commands that share them.
+
+/// The name, type and shape of an input or an output.
+Json value_json(const ValueInfo& value);
+Json input_json(const InputShape& input);
+
+/// Adds a row for each input to a table of two columns.
+void add_inputs(Table& table, const char* title, const std::vector<InputShape>& inputs);
+
+/// Adds the next step's box to a drawing of a plan. `layers` has a row for each step: the box's
+/// tooltip repeats that row, and the box links to it.
+void add_step(Diagram& diagram, const StepProfile& step, const Table& layers, std::string detail,
+              double share);
+
+/// Adds two sections: the drawing, and the table of its layers.
+void add_layers(Page& page, const Diagram& diagram, const Table& layers, std::string_view remark);
 
 }  // namespace skerry

@@ -1,9 +1,8 @@
-#include "tools/commands/common/scaling.h"
-
 #include <algorithm>
 
 #include "core/platform/files/paths.h"
 #include "targets/common/source_model.h"
+#include "tools/commands/common/batches.h"
 #include "tools/data/images/preprocessor.h"
 
 namespace skerry {
@@ -20,13 +19,12 @@ bool was_trained_by_0_1(const ModelOptions& options, const ModelInfo& model) {
   if (model.producer != "skerry" || !model.producer_version.starts_with("0.1.") ||
       !is_silent_on_pixels(model))
     return false;
-  std::error_code missing;
-  if (fs::is_directory(options.model, missing)) {
+  if (is_folder(options.model)) {
     const fs::path file = options.model / compiled_model_file;
     return is_there(file) && !is_quantized(load_model(file).graph);
   }
   // A pipe cannot be read again.
-  return !fs::is_other(options.model, missing) && !is_quantized(load_model(options.source()).graph);
+  return !is_other(status_of(options.model)) && !is_quantized(load_model(options.source()).graph);
 }
 
 }  // namespace

@@ -1,14 +1,14 @@
 #include "tools/commands/compile/command.h"
 
 #include "core/platform/files/atomic_file.h"
-#include "tools/commands/common/command_files.h"
+#include "tools/commands/common/options.h"
 #include "tools/commands/compile/toolchain.h"
-#include "tools/commands/files/folder_kinds.h"
+#include "tools/commands/files/output_folder.h"
 
 namespace skerry {
 
 const Toolchain& toolchain_of(const Target& target) {
-  return target.accelerator != nullptr ? accelerator_toolchain() : microcontroller_toolchain();
+  return target.accelerator != nullptr ? accelerator_toolchain : microcontroller_toolchain;
 }
 
 CompileResult compile(const CompileOptions& options, Progress& progress) {

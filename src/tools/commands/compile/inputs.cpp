@@ -1,9 +1,8 @@
-#include "tools/commands/compile/inputs.h"
-
 #include <algorithm>
 
 #include "core/base/text.h"
 #include "tools/commands/common/batches.h"
+#include "tools/commands/compile/toolchain.h"
 
 namespace skerry {
 namespace {

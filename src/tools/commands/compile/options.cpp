@@ -1,6 +1,6 @@
-#include "tools/commands/compile/options.h"
-
 #include <climits>
+
+#include "tools/commands/compile/command.h"
 
 namespace skerry {
 

@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "tools/commands/compile/result.h"
+#include "tools/commands/compile/command.h"
 #include "tools/commands/quantize/findings.h"
 #include "tools/report/numbers.h"
 
@@ -67,7 +67,7 @@ void write_page(const CompileResult& result, Page& page) {
   add_verdict(page, result.verdict());
   with_fidelity(result).add_overview(page);
   const auto& findings = result.findings;
-  for (const std::string& line : findings ? findings->notes : Strings()) page.add(note(line));
+  for (const std::string& line : findings ? findings->notes : Strings()) page.add_note(line);
   result.report.add_sections(page);
   if (findings && !findings->layers.empty())
     add_errors(page, *findings, "Quantization", "Error by layer");

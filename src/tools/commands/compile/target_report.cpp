@@ -23,7 +23,7 @@ std::string TargetReport::text(const Style& style) const {
 
 void TargetReport::add_overview(Page& page) const {
   page.add(skerry::figures(figures));
-  if (!caveats.empty()) page.add(note(join(caveats, " ")));
+  if (!caveats.empty()) page.add_note(join(caveats, " "));
   page.add(html_table(summary));
 }
 
@@ -34,7 +34,7 @@ Json json_of(const TargetReport& report) {
 }
 
 Json json_of(const std::vector<UnsupportedNode>& nodes) {
-  return Json::array(nodes, [](const UnsupportedNode& node) -> Json {
+  return mapped(nodes, [](const UnsupportedNode& node) -> Json {
     return {{"name", node.name}, {"op", node.op}, {"reason", node.reason}};
   });
 }

@@ -6,7 +6,6 @@
 #include "targets/target.h"
 #include "tools/report/json.h"
 #include "tools/report/page.h"
-#include "tools/report/page_parts.h"
 #include "tools/report/table.h"
 
 namespace skerry {

@@ -3,10 +3,11 @@
 // The commands reach every target through `Toolchain`, and so know no kind of target. There is one
 // toolchain for all microcontrollers and one for all accelerators.
 
+#include "targets/common/source_model.h"
 #include "targets/compiled_folder.h"
 #include "tools/commands/common/random_inputs.h"
-#include "tools/commands/compile/options.h"
-#include "tools/commands/compile/result.h"
+#include "tools/commands/compile/command.h"
+#include "tools/commands/quantize/command.h"
 
 namespace skerry {
 
@@ -27,30 +28,44 @@ struct EmulationProfile {
   double copy_seconds = 0;  ///< The median time to convert between float and integers
 };
 
-class Toolchain {
- public:
-  virtual ~Toolchain() = default;
-
+struct Toolchain {
   /// Quantizes the model if need be, and compiles it. Fills in `result`, and returns all files of
   /// the folder but the reports.
-  virtual FolderFiles compile(Model model, const CompileOptions& options, CompileResult& result,
-                              Progress& progress) const = 0;
+  FolderFiles (*compile)(Model model, const CompileOptions& options, CompileResult& result,
+                         Progress& progress);
 
   /// Compiles the model for inputs of those shapes, with no samples, and keeps only the figures.
-  virtual TargetFit fit(Model model, const std::vector<InputShape>& shapes,
-                        const CompileOptions& options, Progress& progress) const = 0;
+  TargetFit (*fit)(Model model, const std::vector<InputShape>& shapes,
+                   const CompileOptions& options, Progress& progress);
 
   /// Times the parts of `model` over that many runs. Returns nothing if the target has no estimates
   /// to show beside them.
-  virtual std::optional<EmulationProfile> profile(const CompiledModel& model, const Tensors& inputs,
-                                                  Index runs, bool lists_layers,
-                                                  Progress& progress) const = 0;
+  std::optional<EmulationProfile> (*profile)(const CompiledModel& model, const Tensors& inputs,
+                                             Index runs, bool lists_layers, Progress& progress);
 };
 
 const Toolchain& toolchain_of(const Target& target);
 
 // Each of these is defined in the folder of its name.
-const Toolchain& microcontroller_toolchain();
-const Toolchain& accelerator_toolchain();
+extern const Toolchain microcontroller_toolchain;
+extern const Toolchain accelerator_toolchain;
+
+// Steps that every toolchain takes on a model and its inputs.
+
+/// Whether the options give samples. Throws if they do not and the model has to be quantized.
+/// `float_does` ends the advice, with what `--float` would do for this target.
+bool check_samples(const Model& model, const CompileOptions& options, std::string_view float_does);
+
+/// Gives every input a fixed shape. Sizes come from `sample` or `shapes`, and an open batch becomes
+/// 1. Sequences and optional inputs are left alone.
+void fix_inputs(ModelInfo& info, const std::map<std::string, Shape>& shapes, const Tensors& sample);
+
+/// Stores the options' preprocessing in the model's metadata. Quantizing does that too, so this is
+/// for a model that is not quantized here.
+void keep_preprocessing(const QuantizeOptions& options, ModelInfo& info);
+
+/// Quantizes on one random sample, which is enough to learn the structure of the quantized model.
+quantization::Quantized quantize_roughly(Model model, const Tensors& sample,
+                                         quantization::QuantizerConfig settings);
 
 }  // namespace skerry

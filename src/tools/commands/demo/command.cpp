@@ -4,19 +4,16 @@
 #include <cmath>
 
 #include "core/base/convert.h"
-
-#include "tools/commands/bench/timing.h"
-#include "tools/commands/common/open_model.h"
+#include "core/platform/files/atomic_file.h"
+#include "tools/commands/common/command_model.h"
 #include "tools/commands/compile/command.h"
 #include "tools/commands/demo/folder.h"
-#include "tools/commands/demo/network.h"
 #include "tools/commands/eval/command.h"
-#include "tools/commands/files/report_file.h"
 #include "tools/commands/quantize/command.h"
 #include "tools/commands/scoring/scores.h"
-#include "tools/commands/train/command.h"
 #include "tools/data/arrays/array.h"
 #include "tools/data/truth/truth.h"
+#include "tools/report/numbers.h"
 
 namespace skerry {
 namespace {
@@ -66,40 +63,42 @@ std::vector<Strings> commands_for(const DemoOptions& options) {
           {with("bench", file::firmware), file::few_images, "--device qemu"}};
 }
 
-/// Passes on what the commands report, without their notes, which the demo's own lines replace.
-class WithoutNotes final : public Progress {
+/// Passes on what the commands report, indented below the stage's heading.
+class Relay final : public Progress {
  public:
-  explicit WithoutNotes(Progress& outer) : outer_(outer) {}
+  /// The demo's own lines replace the commands' notes, but the user must see those about their
+  /// files.
+  enum class Notes { dropped, as_warnings };
+
+  Relay(Progress& outer, Notes notes) : outer_(outer), notes_(notes) {}
 
   void update(std::string_view task, std::int64_t done, std::int64_t total) override {
-    outer_.update(task, done, total);
+    outer_.update(format("    {}", task), done, total);
+  }
+  void note(std::string_view text) override {
+    if (notes_ == Notes::as_warnings) warn(text);
   }
   void warn(std::string_view text) override { outer_.warn(text); }
 
  private:
   Progress& outer_;
+  Notes notes_;
 };
 
-/// The demo hides notes, but the user must see those about their files.
-class NotesAsWarnings final : public Progress {
- public:
-  explicit NotesAsWarnings(Progress& outer) : outer_(outer) {}
-
-  void note(std::string_view text) override { outer_.warn(text); }
-
- private:
-  Progress& outer_;
-};
+std::string epoch_text(const std::vector<training::Epoch>& done, Index epochs) {
+  const training::Epoch& last = done.back();
+  return format("    Epoch {:{}} of {}   loss {:.3f}   test accuracy {:>6}   {:4.1f} s",
+                done.size(), std::to_string(epochs).size(), epochs, last.train_loss,
+                percent_text(last.test_accuracy.value_or(0), 2), last.train_seconds);
+}
 
 /// Each stage reads the files of those before it in `folder`, and adds to `result`.
-class Stages {
- public:
-  Stages(const DemoOptions& options, fs::path folder, DemoResult& result, DemoProgress& progress)
-      : options_(options),
-        folder_(std::move(folder)),
-        result_(result),
-        narrator_(progress),
-        progress_(progress) {}
+struct Stages {
+  const DemoOptions& options;
+  fs::path folder;
+  DemoResult& result;
+  Relay progress;
+  Narrate narrate;
 
   DemoStage train() {
     save_onnx(demo_network(), path(file::network));
@@ -108,20 +107,18 @@ class Stages {
     training.test_inputs = {{.text = path(file::test_images)}};
     training.test_truth.text = path(file::test_truth);
     training.labels = path(file::labels);
-    training.settings = training_flags(options_);
+    training.settings = training_flags(options);
     training.reinit = training.overwrite = true;
     training.output = path(file::run);
     training.after_epoch = [this](const std::vector<training::Epoch>& epochs) {
-      narrator_.finish_epoch(std::ssize(epochs), epochs.back());
+      narrate(epoch_text(epochs, options.epochs), Tone::faint);
     };
-    result_.training = skerry::train(training, progress_);
+    result.training = skerry::train(training, progress);
     // The report must name the places where the files end up.
-    result_.training.path = absolute(options_.output / file::network);
-    result_.training.output = absolute(options_.output / file::run);
-    write_file(training.output / "report.json", json_text(result_.training));
-    DemoStage stage = measure(file::trained);
-    stage.bytes = static_cast<Index>(file_size(path(file::trained)));
-    return stage;
+    result.training.path = absolute(options.output / file::network);
+    result.training.output = absolute(options.output / file::run);
+    write_file(training.output / "report.json", json_text(result.training));
+    return measure(file::trained);
   }
 
   DemoStage quantize() {
@@ -129,19 +126,17 @@ class Stages {
     quantizing.max_samples = calibration_samples;
     quantizing.settings.constraints.signed_activations = true;
     quantizing.output = path(file::quantized);
-    skerry::quantize(quantizing, progress_);
-    DemoStage stage = measure(file::quantized);
-    stage.bytes = static_cast<Index>(file_size(path(file::quantized)));
-    return stage;
+    skerry::quantize(quantizing, progress);
+    return measure(file::quantized);
   }
 
   DemoStage compile() {
     CompileOptions compiling;
     compiling.model = path(file::quantized);
     compiling.target = &find_target(target_name);
-    compiling.budget = result_.budget = {ram_kibibytes << 10, flash_kibibytes << 10};
+    compiling.budget = result.budget = {ram_kibibytes << 10, flash_kibibytes << 10};
     compiling.output = path(file::firmware);
-    const TargetReport compiled = skerry::compile(compiling, progress_).report;
+    const TargetReport compiled = skerry::compile(compiling, progress).report;
     DemoStage stage = measure(file::firmware);
     stage.bytes = compiled.flash_bytes;
     stage.ram_bytes = compiled.ram_bytes;
@@ -154,7 +149,7 @@ class Stages {
     const Labels labels = read_labels(path(file::labels));
     // As for the network itself, which takes a batch of any size.
     const auto data = open_inputs(options_for<ModelOptions>(file::trained, file::test_images),
-                                  demo_network().info, progress_);
+                                  demo_network().info, progress);
     Ints truth = read_truth({path(file::test_truth)}, *data, labels, labels.size());
     DemoStage stage{.samples = std::min(qemu_samples, data->size())};
     truth.resize(stage.samples);
@@ -162,40 +157,39 @@ class Stages {
     write_npy(path(file::few_truth), Tensor::of({stage.samples}, truth));
 
     for (Index i = 0; i < stage.samples; ++i) {
-      progress_.update("Running", i, stage.samples);
+      progress.update("Running", i, stage.samples);
       const Tensors inputs = data->read_range(i, 1);
       const Tensor logits = firmware->run(inputs)[0];
       const Tensor expected = emulated->run(inputs)[0];
-      result_.same_as_emulated +=
+      result.same_as_emulated +=
           std::ranges::equal(logits.values<float>(), expected.values<float>()) ? 1 : 0;
       const std::vector<double> scores = to_doubles(logits);
-      const Index answer = std::ranges::max_element(scores) - scores.begin();
+      const Index answer = top_class(scores);
       stage.top1 += answer == truth[i] ? 1 : 0;
-      result_.pictures.push_back({inputs[0], labels.name(truth[i]), labels.name(answer),
-                                  std::exp(scores[answer] - log_sum_exp(scores))});
+      result.pictures.push_back({inputs[0], labels.name(truth[i]), labels.name(answer),
+                                 std::exp(scores[answer] - log_sum_exp(scores))});
     }
-    progress_.update("Running", stage.samples, stage.samples);
+    progress.update("Running", stage.samples, stage.samples);
 
-    result_.qemu =
-        bench_on_qemu(options_for<BenchOptions>(file::firmware, file::few_images), progress_);
-    stage.bytes = result_.qemu.flash_bytes;
-    stage.ram_bytes = result_.qemu.ram_bytes;
-    stage.instructions = result_.qemu.instructions;
+    result.qemu =
+        bench_on_qemu(options_for<BenchOptions>(file::firmware, file::few_images), progress);
+    stage.bytes = result.qemu.flash_bytes;
+    stage.ram_bytes = result.qemu.ram_bytes;
+    stage.instructions = result.qemu.instructions;
     return stage;
   }
 
- private:
   /// Absolute, so that a folder with '=' in its name does not read as NAME=PATH.
-  fs::path path(const char* name) const { return absolute(folder_ / name); }
+  fs::path path(const char* name) const { return absolute(folder / name); }
 
   template <class Options>
   Options options_for(const char* model, const char* images) const {
-    Options options;
-    options.model = path(model);
-    options.inputs = {{.text = path(images)}};
-    options.data.first_axis_is_samples = true;
-    options.threads = options_.threads;
-    return options;
+    Options all;
+    all.model = path(model);
+    all.inputs = {{.text = path(images)}};
+    all.data.first_axis_is_samples = true;
+    all.threads = options.threads;
+    return all;
   }
 
   /// On the host, with all test images. One at a time is too little work for a second thread.
@@ -205,22 +199,17 @@ class Stages {
     auto timing = options_for<BenchOptions>(model, file::test_images);
     timing.seconds = bench_seconds;
     evaluating.threads = timing.threads = 1;
-    const EvalResult scores = eval(evaluating, progress_);
+    const EvalResult scores = eval(evaluating, progress);
     return {.samples = scores.samples,
             .top1 = scores.top1,
-            .host_seconds = time_model(timing, progress_).result.median_seconds};
+            .bytes = is_folder(path(model)) ? 0 : static_cast<Index>(file_size(path(model))),
+            .host_seconds = time_model(timing, progress).result.median_seconds};
   }
-
-  const DemoOptions& options_;
-  fs::path folder_;
-  DemoResult& result_;
-  DemoProgress& narrator_;
-  WithoutNotes progress_;
 };
 
 }  // namespace
 
-DemoResult demo(const DemoOptions& options, DemoProgress& progress) {
+DemoResult demo(const DemoOptions& options, Progress& progress, Narrate narrate) {
   check_demo_needs(options.data);
   const OutputFolder folder = checked_demo_folder(options.output);
   DemoResult result{.output = options.output,
@@ -228,25 +217,31 @@ DemoResult demo(const DemoOptions& options, DemoProgress& progress) {
                     .commands = commands_for(options)};
   const auto fill = [&](const fs::path& drafts) {
     fill_demo_folder(drafts, options.data, result.commands);
-    Stages stages(options, drafts, result, progress);
-    const auto go_through = [&](Kind kind, DemoStage (Stages::*work)()) {
-      progress.begin(kind);
+    Stages stages = {options, drafts, result, Relay(progress, Relay::Notes::dropped), narrate};
+    const auto go_through = [&](Kind kind, DemoStage (Stages::*work)(), const char* heading) {
+      narrate(format("{}/4 {}", result.stages.size() + 1, heading), Tone::strong);
       DemoStage& stage = result.stages.emplace_back((stages.*work)());
       stage.kind = kind;
-      progress.finish(stage);
+      const auto [name, accuracy, size, speed] = texts_of(stage);
+      narrate(
+          format("    {} of {} images; {}; {}", accuracy, grouped_text(stage.samples), size, speed),
+          Tone::plain);
     };
-    go_through(Kind::float32, &Stages::train);
-    go_through(Kind::int8, &Stages::quantize);
-    go_through(Kind::emulated, &Stages::compile);
-    go_through(Kind::qemu, &Stages::run_on_qemu);
+    go_through(Kind::float32, &Stages::train,
+               "Training on Fashion-MNIST, Zalando's pictures of clothes");
+    go_through(Kind::int8, &Stages::quantize, "Quantizing to int8");
+    go_through(Kind::emulated, &Stages::compile,
+               "Compiling for a Cortex-M4, and emulating that on the host");
+    go_through(Kind::qemu, &Stages::run_on_qemu,
+               "Building the firmware, and running it under QEMU");
 
-    ReportFile report(drafts / file::report, {});
-    write_page(result, report.page());
-    WithoutNotes without_notes(progress);
-    report.commit(without_notes);
+    Page page(drafts / file::report);
+    write_page(result, page);
+    write_file(page.path(), page.html());
   };
-  NotesAsWarnings about_files(progress);
+  Relay about_files(progress, Relay::Notes::as_warnings);
   folder.replace(fill, about_files);
+  narrate("", Tone::plain);
   return result;
 }
 

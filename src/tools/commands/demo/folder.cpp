@@ -10,10 +10,6 @@
 #include "core/platform/files/paths.h"
 #include "core/platform/process/subprocess.h"
 #include "targets/common/checksum.h"
-#include "tools/commands/demo/network.h"
-#include "tools/commands/files/folder_kinds.h"
-#include "tools/commands/files/model_files.h"
-#include "tools/commands/files/unrecorded_compilation.h"
 
 namespace skerry {
 namespace {
@@ -143,8 +139,7 @@ OutputFolder checked_demo_folder(const fs::path& path) {
                    few_images, few_truth, network,      trained,     quantized,   report};
   names.insert(fs::path(firmware) / compiled_model_file);
   for (const char* name : {demo_file::run, firmware}) {
-    std::error_code missing;
-    if (!fs::is_directory(path / name, missing)) names.insert(name);
+    if (!is_folder(path / name)) names.insert(name);
   }
   folder.check(names);
   return folder;

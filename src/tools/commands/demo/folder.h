@@ -1,7 +1,9 @@
 #pragma once
 
-// What the demo needs of a machine, and the folder that it works in.
+// What the demo needs of a machine, the folder that it works in, and the network that it starts
+// with.
 
+#include "core/graph/graph.h"
 #include "tools/commands/demo/command.h"
 #include "tools/commands/files/output_folder.h"
 
@@ -34,5 +36,9 @@ OutputFolder checked_demo_folder(const std::filesystem::path& path);
 /// Writes the script of `commands` and the labels, and links the data in the folder `data`.
 void fill_demo_folder(const std::filesystem::path& folder, const std::filesystem::path& data,
                       const std::vector<Strings>& commands);
+
+/// A small convolutional classifier from `image`, Nx1x28x28, to ten `logits`. Its weights are all
+/// ones, for training to replace.
+Model demo_network();
 
 }  // namespace skerry

@@ -1,9 +1,8 @@
-#include "tools/commands/demo/network.h"
-
 #include <algorithm>
 
 #include "core/graph/builder.h"
 #include "skerry/session.h"
+#include "tools/commands/demo/folder.h"
 
 namespace skerry {
 

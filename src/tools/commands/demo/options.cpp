@@ -1,4 +1,4 @@
-#include "tools/commands/demo/options.h"
+#include "tools/commands/demo/command.h"
 
 namespace skerry {
 

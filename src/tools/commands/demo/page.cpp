@@ -4,10 +4,9 @@
 #include <array>
 #include <cmath>
 
-#include "core/base/text.h"
-#include "tools/commands/demo/result.h"
+#include "tools/commands/demo/command.h"
 #include "tools/report/numbers.h"
-#include "tools/report/page_parts.h"
+#include "tools/report/page.h"
 
 namespace skerry {
 namespace {
@@ -100,11 +99,10 @@ void add_pictures(Page& page, std::span<const DemoPicture> all) {
                answer == truth ? "" : "wrong", drawing(pixels, truth), answer,
                answer == truth ? sureness : format("{}; is {}", sureness, truth));
   }
-  page.add_heading("Answers");
-  page.add(
-      note(format("The first {} test images, with the firmware's answer under QEMU and its "
-                  "probability. A wrong answer has a red frame, and the true class.",
-                  shown.size())));
+  page.add_heading("Answers",
+                   format("The first {} test images, with the firmware's answer under QEMU and its "
+                          "probability. A wrong answer has a red frame, and the true class.",
+                          shown.size()));
   page.add(markup("<div class='card pictures'>\n{}</div>\n", figures));
 }
 
@@ -112,17 +110,16 @@ void add_training(Page& page, const TrainResult& training) {
   static constexpr const char* anchor = "curves";
   double seconds = 0;
   for (const training::Epoch& epoch : training.epochs) seconds += epoch.train_seconds;
-  page.add_heading("Training");
-  page.add(
-      note(format("From random weights, on {} images, in {} on {} of the host's threads. "
-                  "Training figures are means over an epoch; test figures are from its end.",
-                  grouped_text(training.samples), time_text(seconds), training.threads)));
+  page.add_heading(
+      "Training", format("From random weights, on {} images, in {} on {} of the host's threads. "
+                         "Training figures are means over an epoch; test figures are from its end.",
+                         grouped_text(training.samples), time_text(seconds), training.threads));
   page.add(markup("<div id='{}'>{}</div>\n", anchor,
                   training_curves(training, [](std::size_t) { return anchor; })));
 }
 
 Markup meter(std::string_view title, Index bytes, Index room) {
-  const double share = static_cast<double>(bytes) / static_cast<double>(room);
+  const double share = ratio(bytes, room);
   return markup(
       "<div class='card meter'><p><b>{}</b><span>{} of {} KiB ({})</span></p>"
       "<div>{}</div></div>\n",
@@ -131,18 +128,17 @@ Markup meter(std::string_view title, Index bytes, Index room) {
 
 void add_firmware(Page& page, const DemoResult& result) {
   const QemuResult& qemu = result.qemu;
-  page.add_heading("Memory");
-  page.add(
-      note("What the linked firmware takes, with its input and its stack, of the budget that "
-           "the compiler was given: a small Cortex-M4 board's."));
+  page.add_heading(
+      "Memory",
+      "What the linked firmware takes, with its input and its stack, of the budget that "
+      "the compiler was given: a small Cortex-M4 board's.");
   page.add(beside(meter("RAM", qemu.ram_bytes, result.budget.ram.value()),
                   meter("Flash", qemu.flash_bytes, result.budget.flash.value())));
 
-  page.add_heading("Layers");
-  page.add(
-      note(format("One image takes {} instructions on QEMU's {}. The last column has them for "
-                  "one multiply-add.",
-                  grouped_text(qemu.instructions), qemu.machine)));
+  page.add_heading(
+      "Layers", format("One image takes {} instructions on QEMU's {}. The last column has them for "
+                       "one multiply-add.",
+                       grouped_text(qemu.instructions), qemu.machine));
   page.add(steps_markup(qemu));
 }
 
@@ -154,10 +150,9 @@ void add_commands(Page& page, const DemoResult& result) {
     lines += markup("{}\n", text.substr(0, text.find('\n')));
     text.erase(0, text.find('\n') + 1);
   }
-  page.add_heading("Commands");
-  page.add(
-      note("These repeat the stages, in the folder that holds this page. The C sources for "
-           "your own firmware are in firmware/build."));
+  page.add_heading("Commands",
+                   "These repeat the stages, in the folder that holds this page. The C sources for "
+                   "your own firmware are in firmware/build.");
   page.add(markup("<div class='card commands'>{}</div>\n", lines));
 }
 
@@ -170,15 +165,15 @@ void write_page(const DemoResult& result, Page& page) {
                   grouped_text(result.training.trained_weights())));
   page.add(stage_cards(result));
   const bool agrees = result.same_as_emulated == std::ssize(result.pictures);
-  page.add(note(format("{} {}", agreement_text(result), demo_speed_remark),
-                agrees ? Tone::plain : Tone::error));
+  page.add_note(format("{} {}", agreement_text(result), demo_speed_remark),
+                agrees ? Tone::plain : Tone::error);
   add_pictures(page, result.pictures);
   add_training(page, result.training);
   add_firmware(page, result);
   add_commands(page, result);
-  page.add(
-      note("Fashion-MNIST is by Han Xiao, Kashif Rasul and Roland Vollgraf of Zalando "
-           "Research, under the MIT licence."));
+  page.add_note(
+      "Fashion-MNIST is by Han Xiao, Kashif Rasul and Roland Vollgraf of Zalando "
+      "Research, under the MIT licence.");
 }
 
 }  // namespace skerry

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "core/base/text.h"
-#include "tools/commands/demo/result.h"
+#include "tools/commands/demo/command.h"
 #include "tools/report/numbers.h"
 
 namespace skerry {

@@ -15,13 +15,10 @@ class AccuracyCounter {
   void add(std::span<const double> scores, DType dtype, Index truth) {
     evidence_.add(scores, dtype);
     Index above = 0;
-    Index first = 0;
-    for (Index other = 0; other < std::ssize(scores); ++other) {
+    for (Index other = 0; other < std::ssize(scores); ++other)
       above += ranks_above(scores, other, truth) ? 1 : 0;
-      if (ranks_above(scores, other, first)) first = other;
-    }
     ++classes_[truth].samples;
-    ++classes_[truth].answers[first];
+    ++classes_[truth].answers[top_class(scores)];
     result_.top1 += above < 1 ? 1 : 0;
     result_.top5 += above < 5 ? 1 : 0;
     // Whether the scores are logits or probabilities is known only after the last sample.
@@ -84,7 +81,7 @@ EvalResult eval(const EvalOptions& options, Progress& progress) {
 
   std::optional<ScoredTruth> truth;
   AccuracyCounter counter;
-  UnrankedSamples unranked;
+  Ints unranked;
   for_each_batch(model, *data, progress, [&](const Batch& batch) {
     if (batch.first == 0) {
       if (labels.empty()) labels = own_labels(model.info(), batch);
@@ -99,13 +96,13 @@ EvalResult eval(const EvalOptions& options, Progress& progress) {
         counter.add_unranked(wanted);
         is_ranked = false;
       });
-      if (!is_ranked) unranked.add(batch.first + i);
+      if (!is_ranked) unranked.push_back(batch.first + i);
     }
   });
-  unranked.warn(*data, "counted as wrong", progress);
+  warn_of_unranked(unranked, *data, "counted as wrong", progress);
   EvalResult result = counter.result(labels);
   result.path = options.model;
-  result.conditions = {model.clipped(), compiled_target(options.model), options.device};
+  result.conditions = {model.guard.finish(), compiled_target(options.model), options.device};
   result.samples = data->size();
   result.class_count = truth->output().classes;
   if (monitor) result.conditions.board = monitor->report();

@@ -1,5 +1,3 @@
-#include "tools/commands/eval/fit_scaling.h"
-
 #include <algorithm>
 #include <cmath>
 
@@ -7,8 +5,9 @@
 #include "core/base/interrupt.h"
 #include "core/base/text.h"
 #include "quantize/stratified_pick.h"
-#include "tools/commands/common/open_model.h"
-#include "tools/commands/common/scaling.h"
+#include "tools/commands/common/batches.h"
+#include "tools/commands/common/command_model.h"
+#include "tools/commands/eval/command.h"
 #include "tools/commands/scoring/scores.h"
 #include "tools/data/images/preprocessor.h"
 #include "tools/data/truth/truth.h"
@@ -107,7 +106,7 @@ class LabelledPictures {
         trial.loss -= std::log(least_probability);
         continue;
       }
-      trial.right += std::ranges::max_element(scores) - scores.begin() == truth_[i] ? 1 : 0;
+      trial.right += top_class(scores) == truth_[i] ? 1 : 0;
       trial.loss +=
           is_softmax ? -std::log(std::max(score, least_probability)) : log_sum_exp(scores) - score;
     }

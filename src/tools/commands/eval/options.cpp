@@ -1,4 +1,4 @@
-#include "tools/commands/eval/options.h"
+#include "tools/commands/eval/command.h"
 
 namespace skerry {
 

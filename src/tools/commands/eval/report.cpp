@@ -1,8 +1,8 @@
 #include <map>
 
-#include "tools/commands/eval/result.h"
+#include "tools/commands/eval/command.h"
 #include "tools/report/numbers.h"
-#include "tools/report/page_parts.h"
+#include "tools/report/page.h"
 
 namespace skerry {
 namespace {
@@ -47,15 +47,13 @@ void write_text(const EvalResult& result, const Style& style, Sink out) {
   } else {
     table.add({"Loss", "none", "the scores give no probabilities that sum to 1"});
   }
-  out(table.text(style));
-  out(result.conditions.text(style));
+  out(table.text(style) + result.conditions.text(style));
 }
 
 void write_json(const EvalResult& result, Sink out) {
-  const auto answers = static_cast<double>(result.answers);
   Json json = {{"samples", result.samples},
-               {"top1", static_cast<double>(result.top1) / answers},
-               {"top5", static_cast<double>(result.top5) / answers},
+               {"top1", ratio(result.top1, result.answers)},
+               {"top5", ratio(result.top5, result.answers)},
                {"loss", result.loss},
                {"score_kind", name_of(result.scores)}};
   json.update(result.conditions.json());
@@ -77,8 +75,7 @@ void write_page(const EvalResult& result, Page& page) {
   if (result.answers != result.samples)
     row.push_back({"Places", grouped_text(result.answers), "each with a class"});
   page.add(figures(row));
-  page.add_heading("Classes");
-  page.add(note("Those that have samples, the least accurate first."));
+  page.add_heading("Classes", "Those that have samples, the least accurate first.");
   page.add(classes_part(result.classes));
   if (result.conditions.board) add_board(page, *result.conditions.board);
 }

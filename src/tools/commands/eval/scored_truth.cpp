@@ -1,12 +1,9 @@
 #include "tools/commands/eval/scored_truth.h"
 
-#include <algorithm>
-
 #include "core/base/convert.h"
 #include "core/base/text.h"
 #include "core/runtime/inputs.h"
-#include "tools/commands/scoring/class_maps.h"
-#include "tools/commands/scoring/mask_truth.h"
+#include "tools/commands/scoring/task.h"
 #include "tools/data/truth/truth.h"
 #include "train/model/loss.h"
 #include "train/model/tracer.h"
@@ -39,9 +36,7 @@ std::string no_classifier(const Batch& batch, const ModelInfo& model) {
 std::size_t choose_output(const EvalOptions& options, const ModelInfo& model, const Labels& labels,
                           const Batch& batch) {
   if (!options.score_output.empty()) return output_index(model, options.score_output);
-  std::vector<std::size_t> choices;
-  for (const ScoreOutput& row : possible_scores(batch, model, labels))
-    choices.push_back(row.position);
+  auto choices = mapped(possible_scores(batch, model, labels), &ScoreOutput::position);
   const bool has_rows = !choices.empty();
   for (std::size_t i = 0; !has_rows && i < batch.outputs.size(); ++i) {
     if (is_map(batch, i)) choices.push_back(i);
@@ -65,8 +60,7 @@ ScoredTruth::ScoredTruth(const EvalOptions& options, const ModelInfo& model, con
                          const Labels& labels, const Batch& first) {
   const std::size_t position = choose_output(options, model, labels, first);
   const auto last_layer = [&] {
-    std::error_code missing;
-    const bool is_compiled = is_directory(options.model, missing);
+    const bool is_compiled = is_folder(options.model);
     const Model source =
         load_model(is_compiled ? options.model / compiled_model_file : options.source());
     return training::last_layer_axis(source.graph, position,

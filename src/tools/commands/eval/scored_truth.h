@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/commands/eval/options.h"
+#include "tools/commands/eval/command.h"
 #include "tools/commands/scoring/scores.h"
 
 namespace skerry {

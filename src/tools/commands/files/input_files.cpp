@@ -1,6 +1,5 @@
-#include "tools/commands/files/input_files.h"
-
 #include "core/base/error.h"
+#include "tools/commands/files/output_folder.h"
 #include "tools/data/files/listing.h"
 
 namespace skerry {

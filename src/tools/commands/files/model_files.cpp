@@ -2,41 +2,36 @@
 
 #include <algorithm>
 
-#include "core/onnx/onnx.h"
 #include "core/passes/portable/portable.h"
 #include "core/platform/cpu.h"
 #include "core/platform/files/paths.h"
 #include "skerry/session.h"
-#include "tools/commands/files/output_folder.h"
 #include "tools/data/images/preprocessor.h"
 
 namespace skerry {
+namespace {
 
-void add_model_paths(const std::filesystem::path& model, Paths& paths) {
-  if (model.empty()) return;
+Paths model_paths(const std::filesystem::path& model) {
+  if (model.empty()) return {};
   if (std::filesystem::is_directory(model)) {
-    paths.insert(paths.end(), {model / "plan.json", model / compiled_model_file});
+    Paths paths = {model / plan_file, model / compiled_model_file};
     std::error_code missing;
-    for (const std::filesystem::directory_entry& file :
-         std::filesystem::directory_iterator(model / "build", missing)) {
+    for (const auto& file : std::filesystem::directory_iterator(model / "build", missing)) {
       if (file.is_regular_file(missing)) paths.push_back(file);
     }
-    return;
+    return paths;
   }
-  paths.insert(paths.end(), {model, find_processor_config(model)});
+  Paths paths = {model, find_processor_config(model)};
   if (!std::filesystem::is_other(model))
     std::ranges::copy(external_files(model), std::back_inserter(paths));
+  return paths;
 }
+
+}  // namespace
 
 InputFiles files_read(const ModelSource& model) {
   const auto* path = std::get_if<std::filesystem::path>(&model);
-  if (path == nullptr) return {};
-  const auto list = [file = *path] {
-    Paths paths;
-    add_model_paths(file, paths);
-    return paths;
-  };
-  return InputFiles(list, *path);
+  return path ? InputFiles([file = *path] { return model_paths(file); }, *path) : InputFiles();
 }
 
 void reject_trained_folder(const std::filesystem::path& path) {
@@ -71,7 +66,7 @@ void save_model(const Model& model, const std::filesystem::path& output, Externa
                 const InputFiles& inputs) {
   check_output(output, inputs);
   std::error_code missing;
-  if (!has_weights_file(model, external) || std::filesystem::is_other(output, missing))
+  if (!has_weights_file(model, external) || is_other(status_of(output)))
     return save_onnx(model, output, external);
   const bool is_link = std::filesystem::is_symlink(output, missing) && is_there(output);
   const std::filesystem::path file = is_link ? canonical(output) : output;
@@ -90,17 +85,15 @@ void save_model(const Model& model, const std::filesystem::path& output, Externa
 }
 
 std::filesystem::path scratch_folder(const std::filesystem::path& output) {
-  std::error_code missing;
-  if (std::filesystem::is_other(output, missing)) return std::filesystem::temp_directory_path();
+  if (is_other(status_of(output))) return std::filesystem::temp_directory_path();
   return output.has_parent_path() ? output.parent_path() : ".";
 }
 
 void make_portable(Model& model, bool optimize) {
   ThreadPool pool(1);
   const auto cpu_backend = make_cpu_backend(default_isa(), pool);
-  const Backend& host = *cpu_backend;
   try {
-    passes::make_portable(model.graph, {host, optimize});
+    passes::make_portable(model.graph, {*cpu_backend, optimize});
   } catch (const Error& error) {
     fail("cannot load {}: {}", model.source, error.what());
   }

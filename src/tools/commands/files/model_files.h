@@ -7,15 +7,14 @@
 #include "core/onnx/onnx.h"
 #include "core/onnx/writer/writer.h"
 #include "targets/compiled_folder.h"
-#include "tools/commands/files/input_files.h"
+#include "tools/commands/files/output_folder.h"
 
 namespace skerry {
 
 Model load_model(const ModelSource& source);
 
-/// Adds the files that make up a model: the ONNX file with its weights and its image processor's
+/// The files that make up a model: the ONNX file with its weights and its image processor's
 /// config, or the contents of a compiled folder.
-void add_model_paths(const std::filesystem::path& model, Paths& paths);
 InputFiles files_read(const ModelSource& model);
 
 /// Throws, and names the file that was meant, if `path` is a folder that `train` wrote.

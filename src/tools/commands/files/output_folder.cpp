@@ -1,6 +1,5 @@
 #include "tools/commands/files/output_folder.h"
 
-#include <array>
 #include <sstream>
 
 #include "core/base/error.h"
@@ -8,7 +7,6 @@
 #include "core/platform/files/atomic_file.h"
 #include "core/platform/files/blob.h"
 #include "core/platform/files/folder_change.h"
-#include "core/platform/files/paths.h"
 
 namespace skerry {
 namespace {
@@ -116,20 +114,17 @@ fs::path set_aside(const FileSet& names, const fs::path& folder, const fs::path&
 
 void check_output(const fs::path& output, const InputFiles& inputs) {
   inputs.spare(output);
-  std::error_code missing;
   // Opening a pipe twice would end its reader's input.
-  if (!fs::is_fifo(output, missing)) const AtomicFile trial(output);
+  if (!is_fifo(status_of(output))) const AtomicFile trial(output);
 }
 
 bool file_mentions(const fs::path& file, std::string_view text) {
-  std::error_code missing;
-  return fs::is_regular_file(file, missing) &&
+  return is_regular_file(status_of(file)) &&
          as_text(Blob::map(file).bytes()).find(text) != std::string_view::npos;
 }
 
 void OutputFolder::check(const FileSet& names) const {
-  std::error_code missing;
-  require(!is_there(path) || fs::is_directory(path, missing),
+  require(!is_there(path) || is_folder(path),
           "cannot write files in '{}': it is a file; give a folder for the results", path.string());
   // With another writer half done, the record and the files could seem to disagree.
   std::optional<FolderChange> turn;

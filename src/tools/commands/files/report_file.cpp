@@ -1,5 +1,4 @@
-#include "tools/commands/files/report_file.h"
-
+#include "core/platform/files/atomic_file.h"
 #include "core/platform/files/paths.h"
 #include "tools/commands/files/output_folder.h"
 
@@ -12,10 +11,6 @@ bool has_graph_file(const std::filesystem::path& page) {
 
 }  // namespace
 
-std::filesystem::path graph_file(const std::filesystem::path& page) {
-  return page.native() + ".dot";
-}
-
 void check_graph_file(const std::filesystem::path& page, const InputFiles& inputs) {
   const std::filesystem::path file = graph_file(page);
   inputs.spare(file);
@@ -25,32 +20,31 @@ void check_graph_file(const std::filesystem::path& page, const InputFiles& input
           file.string());
 }
 
-ReportFile::ReportFile(const std::filesystem::path& path, InputFiles inputs)
-    : inputs_(std::move(inputs)), page_(path), file_(path) {
-  inputs_.spare(path);
-}
+void write_page_file(const std::filesystem::path& path, const InputFiles& inputs,
+                     const std::filesystem::path& output, FunctionRef<void(Page&)> fill,
+                     Progress& progress) {
+  AtomicFile file(path);
+  inputs.spare(path);
+  std::error_code error;
+  require(
+      output.empty() ||
+          weakly_canonical(absolute(output), error) != weakly_canonical(absolute(path), error) ||
+          error,
+      "'{}' is the command's output too; give the report another name", path.string());
+  Page page(path);
+  fill(page);
 
-void ReportFile::check_apart(const std::filesystem::path& output) const {
-  std::error_code unreadable;
-  require(weakly_canonical(absolute(output), unreadable) !=
-                  weakly_canonical(absolute(page_.path()), unreadable) ||
-              unreadable,
-          "'{}' is the command's output too; give the report another name", page_.path().string());
-}
-
-void ReportFile::commit(Progress& progress) {
-  if (!page_.attachments().empty()) check_graph_file(page_.path(), inputs_);
-  const bool outdates_graph = page_.attachments().empty() && has_graph_file(page_.path()) &&
-                              !inputs_.holds(graph_file(page_.path()));
-  file_.write(page_.html());
-  for (const Page::Attachment& attachment : page_.attachments()) {
-    write_file(attachment.path, attachment.contents);
-    progress.warn(attachment.reason);
+  const auto& graph = page.undrawn_graph;
+  if (graph) check_graph_file(path, inputs);
+  const bool outdates_graph = !graph && has_graph_file(path) && !inputs.holds(graph_file(path));
+  file.write(page.html());
+  if (graph) {
+    write_file(graph_file(path), graph->source);
+    progress.warn(graph->reason);
   }
-  file_.commit();
-  std::error_code ignored;
-  if (outdates_graph) std::filesystem::remove(graph_file(page_.path()), ignored);
-  progress.note(format("Wrote the report to '{}'", page_.path().string()));
+  file.commit();
+  if (outdates_graph) std::filesystem::remove(graph_file(path), error);
+  progress.note(format("Wrote the report to '{}'", path.string()));
 }
 
 }  // namespace skerry

@@ -1,4 +1,4 @@
-#include "tools/commands/inspect/options.h"
+#include "tools/commands/inspect/command.h"
 
 namespace skerry {
 

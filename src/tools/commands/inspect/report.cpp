@@ -1,10 +1,10 @@
 #include <algorithm>
 
 #include "core/base/text.h"
-#include "tools/commands/common/model_report.h"
-#include "tools/commands/inspect/result.h"
+#include "tools/commands/common/report.h"
+#include "tools/commands/inspect/command.h"
 #include "tools/report/numbers.h"
-#include "tools/report/page_parts.h"
+#include "tools/report/page.h"
 
 namespace skerry {
 namespace {
@@ -42,7 +42,7 @@ Table operators_table(const InspectResult& result) {
 }
 
 double share_of_macs(const StepProfile& step, const InspectResult::Cost& cost) {
-  return step.macs > 0 ? static_cast<double>(step.macs) / static_cast<double>(cost.macs) : 0;
+  return step.macs > 0 ? ratio(step.macs, cost.macs) : 0;
 }
 
 Table steps_table(const InspectResult::Cost& cost) {
@@ -100,6 +100,36 @@ std::vector<Figure> figures_of(const InspectResult& result) {
   return list;
 }
 
+std::string fit_text(const TargetFit& fit, const Target& target, const Style& style) {
+  const std::string report = "\n" + (fit.report ? fit.report->text(style) : "");
+  if (fit.report && fit.problem.empty()) return report;
+  const std::string verdict =
+      fit.report ? "It does not fit:" : format("It does not run on {}.", target.name);
+  return format("{}{} {}\n{}", report, style.paint(verdict, Tone::warning),
+                printable(fit.problem, Newlines::keep),
+                fit.unsupported.empty()
+                    ? ""
+                    : unsupported_table("Does not run", fit.unsupported).text(style));
+}
+
+void add_cost(Page& page, const InspectResult::Cost& cost) {
+  const Table layers = steps_table(cost);
+  Diagram diagram{.measure = "MACs"};
+  for (const StepProfile& step : cost.steps)
+    add_step(diagram, step, layers, sizes_text(step.output_shape), share_of_macs(step, cost));
+  add_layers(page, diagram, layers, "MACs: multiply-adds, as the direct method would need them.");
+}
+
+void add_fit(Page& page, const TargetFit& fit, const Target& target) {
+  page.add_heading(format("On {}", target.name));
+  if (!fit.problem.empty()) page.add_note(fit.problem, Tone::warning);
+  if (!fit.unsupported.empty())
+    page.add(html_table(unsupported_table("Does not run", fit.unsupported)));
+  if (!fit.report) return;
+  fit.report->add_overview(page);
+  fit.report->add_sections(page);
+}
+
 }  // namespace
 
 void write_text(const InspectResult& result, const Style& style, Sink out) {
@@ -110,22 +140,23 @@ void write_text(const InspectResult& result, const Style& style, Sink out) {
     if (!table.rows().empty()) out("\n" + table.text(style));
   }
   out(cost_text(result, style));
+  if (result.target) out(fit_text(result.fit, *result.target, style));
 }
 
-Json json_of(const InspectResult& result) {
+void write_json(const InspectResult& result, Sink out) {
   const ModelInfo& info = result.info;
   Json json = {{"producer", info.producer},
                {"opset", info.opset},
                {"metadata", info.metadata},
-               {"inputs", Json::array(info.inputs, value_json)},
-               {"outputs", Json::array(info.outputs, value_json)},
-               {"operators", Json::array(result.operators, operator_json)},
+               {"inputs", mapped(info.inputs, value_json)},
+               {"outputs", mapped(info.outputs, value_json)},
+               {"operators", mapped(result.operators, operator_json)},
                {"parameters", result.parameters},
                {"parameter_bytes", result.parameter_bytes},
                {"cost", nullptr},
                {"problem", nullptr}};
   if (const auto& cost = result.cost) {
-    json["cost"] = {{"inputs", Json::array(cost->inputs, input_json)},
+    json["cost"] = {{"inputs", mapped(cost->inputs, input_json)},
                     {"macs", cost->macs},
                     {"weight_bytes", cost->weight_bytes},
                     {"working_bytes", cost->arena_bytes},
@@ -133,10 +164,17 @@ Json json_of(const InspectResult& result) {
   } else {
     json["problem"] = result.problem;
   }
-  return json;
+  if (const TargetFit& fit = result.fit; result.target) {
+    json["target"] = {{"name", result.target->name},
+                      {"runs", fit.report.has_value()},
+                      {"fits", fit.report && fit.problem.empty()},
+                      {"estimated", fit.from_random_samples},
+                      {"problem", fit.problem.empty() ? Json() : Json(fit.problem)},
+                      {"unsupported", json_of(fit.unsupported)}};
+    if (fit.report) json["target"].update(fit.report->json);
+  }
+  write(json, out);
 }
-
-void write_json(const InspectResult& result, Sink out) { write(json_of(result), out); }
 
 void write_page(const InspectResult& result, Page& page) {
   page.set_title("Model", result.path);
@@ -144,11 +182,11 @@ void write_page(const InspectResult& result, Page& page) {
   Table about = about_table(result);
   if (result.cost) {
     add_inputs(about, "Figures for", result.cost->inputs);
-    if (!result.cost->complete) page.add(note("The steps that depend on data are left out."));
+    if (!result.cost->complete) page.add_note("The steps that depend on data are left out.");
   } else {
     std::string problem = result.problem;
     std::ranges::replace(problem, '\n', ' ');
-    page.add(note("MACs and memory are not known: " + problem, Tone::warning));
+    page.add_note("MACs and memory are not known: " + problem, Tone::warning);
   }
   page.add(html_table(about));
 
@@ -165,14 +203,8 @@ void write_page(const InspectResult& result, Page& page) {
     page.add(beside(html_table(operators_table(result), extras), {}));
   }
 
-  if (!result.cost) return;
-  const Table layers = steps_table(*result.cost);
-  Diagram diagram{.measure = "MACs"};
-  for (const StepProfile& step : result.cost->steps) {
-    add_step(diagram, step, layers, sizes_text(step.output_shape),
-             share_of_macs(step, *result.cost));
-  }
-  add_layers(page, diagram, layers, "MACs: multiply-adds, as the direct method would need them.");
+  if (result.cost) add_cost(page, *result.cost);
+  if (result.target) add_fit(page, result.fit, *result.target);
 }
 
 }  // namespace skerry

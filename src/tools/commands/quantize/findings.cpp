@@ -4,9 +4,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "tools/report/charts/columns.h"
+#include "tools/report/charts/charts.h"
 #include "tools/report/numbers.h"
-#include "tools/report/page_parts.h"
 
 namespace skerry {
 namespace {
@@ -88,8 +87,9 @@ void add_errors(Page& page, const Findings& findings, std::string_view plots_tit
                 std::string_view table_title) {
   const std::vector<std::size_t> order = worst_first(findings);
 
-  page.add_heading(plots_title);
-  page.add(note("A column for each layer, in the order in which they run. Each links to its row."));
+  page.add_heading(
+      plots_title,
+      "A column for each layer, in the order in which they run. Each links to its row.");
   page.add(plots(findings, order));
 
   if (findings.outputs.size() > 1) {
@@ -99,16 +99,17 @@ void add_errors(Page& page, const Findings& findings, std::string_view plots_tit
     page.add(beside(html_table(table), {}));
   }
 
-  page.add_heading(table_title);
-  page.add(note(format(
-      "The worst first. {}SNR, a layer's signal to noise, includes the errors of all before it. "
-      "Weights is that of its weights alone. Range is what its integers span, and Seen what the "
-      "samples did.",
-      has_shares(findings) ? "Error is the layer's own share of the outputs' error. " : "")));
-  TableExtras extras{.bars_after = "Error", .anchor = anchor};
-  for (const std::size_t i : order)
-    extras.bars.push_back(findings.layers[i].error_share.value_or(0));
-  page.add(html_table(layers_table(findings, order, false), extras));
+  page.add_heading(
+      table_title,
+      format("The worst first. {}SNR, a layer's signal to noise, includes the errors of all before "
+             "it. "
+             "Weights is that of its weights alone. Range is what its integers span, and Seen what "
+             "the "
+             "samples did.",
+             has_shares(findings) ? "Error is the layer's own share of the outputs' error. " : ""));
+  const auto share = [&](std::size_t i) { return findings.layers[i].error_share.value_or(0); };
+  page.add(
+      html_table(layers_table(findings, order, false), {"Error", mapped(order, share), anchor}));
 }
 
 std::string decibel_text(double decibels) {
@@ -165,9 +166,8 @@ Table layers_table(const Findings& findings, std::span<const std::size_t> positi
 }
 
 Json json_of(const std::vector<quantization::OutputFinding>& outputs) {
-  Json list = Json::array();
-  for (const auto& [name, snr_db] : outputs) list.push_back({{"name", name}, {"snr_db", snr_db}});
-  return list;
+  return mapped(outputs,
+                [](const auto& o) { return Json{{"name", o.name}, {"snr_db", o.snr_db}}; });
 }
 
 Json json_of(const std::optional<quantization::Findings>& findings) {

@@ -1,6 +1,5 @@
-#include "tools/commands/quantize/options.h"
-
 #include "core/base/text.h"
+#include "tools/commands/quantize/command.h"
 
 namespace skerry {
 namespace {

@@ -1,8 +1,7 @@
 #include <algorithm>
 
+#include "tools/commands/quantize/command.h"
 #include "tools/commands/quantize/findings.h"
-#include "tools/commands/quantize/result.h"
-#include "tools/commands/quantize/verdict.h"
 #include "tools/report/numbers.h"
 
 namespace skerry {
@@ -87,7 +86,7 @@ void write_page(const QuantizeResult& result, Page& page) {
   page.set_title("Quantization", result.path.empty() ? result.output : result.path);
   add_verdict(page, verdict_of(result.findings));
   page.add(headline(result));
-  for (const std::string& line : result.findings.notes) page.add(note(line));
+  for (const std::string& line : result.findings.notes) page.add_note(line);
   add_errors(page, result.findings, "Along the network", "Layers");
 }
 

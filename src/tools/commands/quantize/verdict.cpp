@@ -1,12 +1,10 @@
-#include "tools/commands/quantize/verdict.h"
-
 #include <algorithm>
 #include <cmath>
 
 #include "core/base/text.h"
 #include "tools/commands/quantize/findings.h"
 #include "tools/report/numbers.h"
-#include "tools/report/page_parts.h"
+#include "tools/report/page.h"
 
 namespace skerry {
 namespace {
@@ -65,10 +63,6 @@ std::string cost_text(const Findings& findings) {
       "{:.2f} times the size.",
       counted(std::ssize(cost.layers), "layer") + (cost.layers.size() == 1 ? " was" : " were"),
       cost.time_ratio, cost.size_ratio);
-}
-
-Tone tone_of(const Verdict& verdict) {
-  return verdict.kind == Kind::poor ? Tone::error : Tone::strong;
 }
 
 }  // namespace
@@ -148,7 +142,8 @@ std::string widened_text(const std::optional<Findings>& findings) {
 }
 
 std::string verdict_text(const Verdict& verdict, const Style& style) {
-  std::string text = style.line(verdict.sentence, tone_of(verdict));
+  std::string text =
+      style.line(verdict.sentence, verdict.kind == Kind::poor ? Tone::error : Tone::strong);
   for (const std::string& line : verdict.details) text += style.line(line);
   return text + "\n";
 }

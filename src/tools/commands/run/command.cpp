@@ -1,16 +1,15 @@
 #include "tools/commands/run/command.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
-#include "tools/commands/common/command_files.h"
+#include "core/base/convert.h"
+#include "tools/commands/common/batches.h"
 #include "tools/commands/common/command_model.h"
-#include "tools/commands/files/folder_kinds.h"
-#include "tools/commands/run/filled_batch.h"
+#include "tools/commands/files/output_folder.h"
 #include "tools/commands/run/output_files.h"
-#include "tools/commands/run/summary.h"
-#include "tools/commands/scoring/scores.h"
 #include "tools/devices/ssh/agent.h"
 
 namespace skerry {
@@ -31,13 +30,13 @@ class Ranking {
         evidence_.add(scores, batch.outputs[output_.position].dtype());
         result_.items.back().top = best(scores);
       } else {
-        unranked_.add(batch.first + i);
+        unranked_.push_back(batch.first + i);
       }
     }
   }
 
   RunResult finish(const Labels& labels, Progress& progress) {
-    unranked_.warn(data_, "not ranked", progress);
+    warn_of_unranked(unranked_, data_, "not ranked", progress);
     const ScoreKind kind = evidence_.kind();
     if (kind == ScoreKind::logits || kind == ScoreKind::log_probabilities) {
       for (std::size_t i = 0; i < log_sums_.size(); ++i) {
@@ -60,9 +59,8 @@ class Ranking {
     std::iota(order.begin(), order.end(), 0);
     std::partial_sort(order.begin(), order.begin() + top_, order.end(),
                       [&](Index a, Index b) { return ranks_above(scores, a, b); });
-    std::vector<RankedClass> top(top_);
-    for (Index i = 0; i < top_; ++i) top[i] = {order[i], scores[order[i]]};
-    return top;
+    order.resize(top_);
+    return mapped(order, [&](Index i) { return RankedClass{i, scores[i]}; });
   }
 
   const Dataset& data_;
@@ -71,7 +69,78 @@ class Ranking {
   RunResult result_;
   std::vector<double> log_sums_;
   ScoreEvidence evidence_;
-  UnrankedSamples unranked_;
+  Ints unranked_;
+};
+
+/// About a line of them.
+constexpr Index shown_values = 8;
+
+std::string element_text(const Tensor& tensor, Index i) {
+  const DType dtype = tensor.dtype();
+  if (dtype == DType::string) return format("\"{}\"", tensor.values<std::string_view>()[i]);
+  if (dtype == DType::u64) return std::to_string(tensor.values<std::uint64_t>()[i]);
+  const Tensor element = Tensor::view(dtype, {}, tensor.bytes() + i * size_of(dtype));
+  if (is_float(dtype)) return format("{:.6g}", to_doubles(element)[0]);
+  const Index value = to_ints(element)[0];
+  return dtype == DType::boolean ? format("{}", value != 0) : std::to_string(value);
+}
+
+/// Sums up one output over several samples, without keeping it.
+class Summarizer {
+ public:
+  void add(const Tensor& part, bool by_sample) {
+    if (!part.has_value()) return;
+    dtype_ = part.dtype();
+    shape_.add(part.shape(), by_sample);
+    add_elements(part);
+  }
+
+  OutputSummary summary(const ValueInfo& declared) const {
+    OutputSummary summary = summary_;
+    summary.value =
+        dtype_ == DType::sequence ? declared : value_info(declared.name, dtype_, shape_.shape());
+    if (summary.statistics) summary.statistics->mean = sum_ / static_cast<double>(numbers_);
+    return summary;
+  }
+
+ private:
+  void add_elements(const Tensor& tensor) {
+    const DType dtype = tensor.dtype();
+    if (dtype == DType::sequence) {
+      for (const Tensor& item : tensor.values<Tensor>()) add_elements(item);
+      return;
+    }
+    for (Index i = 0; i < std::min(tensor.size(), shown_values - summary_.count); ++i) {
+      summary_.first_values.push_back(element_text(tensor, i));
+    }
+    summary_.count += tensor.size();
+    if (dtype == DType::string) return;
+    std::array<double, 1024> numbers;
+    for (Index first = 0; first < tensor.size(); first += std::ssize(numbers)) {
+      const Index count = std::min(std::ssize(numbers), tensor.size() - first);
+      convert(dtype, tensor.bytes() + first * size_of(dtype), DType::f64, numbers.data(), count);
+      for (const double x : std::span(numbers).first(count)) add_number(x);
+    }
+  }
+
+  void add_number(double x) {
+    if (std::isnan(x)) {
+      ++summary_.nans;
+      return;
+    }
+    auto& statistics = summary_.statistics;
+    if (!statistics) statistics = {x, x};
+    statistics->min = std::min(statistics->min, x);
+    statistics->max = std::max(statistics->max, x);
+    sum_ += x;
+    ++numbers_;
+  }
+
+  OutputSummary summary_;
+  JoinedShape shape_;
+  DType dtype_ = DType::undefined;
+  Index numbers_ = 0;
+  double sum_ = 0;
 };
 
 /// A summary of each output for each input file.
@@ -172,7 +241,7 @@ RunResult run(const RunOptions& options, Progress& progress) {
   });
   RunResult result = ranking ? ranking->finish(labels, progress) : summaries.finish();
   result.path = options.model;
-  result.conditions = {model.clipped(), compiled_target(options.model), options.device};
+  result.conditions = {model.guard.finish(), compiled_target(options.model), options.device};
   if (files) result.files = files->commit(progress);
   if (!monitor) return result;
   result.conditions.board = monitor->report();

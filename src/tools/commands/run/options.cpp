@@ -1,4 +1,4 @@
-#include "tools/commands/run/options.h"
+#include "tools/commands/run/command.h"
 
 namespace skerry {
 

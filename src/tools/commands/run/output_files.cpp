@@ -3,12 +3,32 @@
 #include <algorithm>
 
 #include "core/base/convert.h"
+#include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/platform/files/atomic_file.h"
-#include "tools/commands/run/file_names.h"
 #include "tools/data/arrays/array.h"
 
 namespace skerry {
+namespace {
+
+/// File systems allow 255 bytes, which must hold a suffix and a temporary file's marks too.
+constexpr std::size_t longest_stem = 120;
+
+std::string safe_stem(std::string_view name) {
+  std::size_t length = std::min(name.size(), longest_stem);
+  while (length > 0 && length < name.size() && (name[length] & 0xc0) == 0x80) --length;
+  std::string stem(name.substr(0, length));
+  const bool readable = printable(stem) == stem;
+  for (char& c : stem) {
+    const bool plain = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+    const bool foreign = (c & 0x80) != 0 && readable;
+    const bool inner_mark = (c == '.' || c == '-') && &c != stem.data();
+    if (!plain && !foreign && !inner_mark) c = '_';
+  }
+  return stem.empty() ? "output" : stem;
+}
+
+}  // namespace
 
 OutputFiles::OutputFiles(OutputFolder folder, const ModelInfo& model)
     : folder_(std::move(folder)), spool_(folder_.path) {
@@ -91,7 +111,7 @@ std::vector<OutputFiles::File> OutputFiles::plan(Progress& progress) const {
   for (const bool safe : {true, false}) {
     for (std::size_t i = 0; i < files.size(); ++i) {
       auto& [path, value] = files[i].written;
-      if (is_safe_stem(value.name) == safe)
+      if ((safe_stem(value.name) == value.name) == safe)
         path = folder_.path / names.claim(value.name, suffixes[i]);
     }
   }
@@ -120,10 +140,16 @@ std::vector<WrittenFile> OutputFiles::commit(Progress& progress) {
       write(file, drafts / std::filesystem::path(file.written.path).filename());
   };
   folder_.replace(fill, progress);
-  std::vector<WrittenFile> written;
-  written.reserve(files.size());
-  for (const File& file : files) written.push_back(file.written);
-  return written;
+  return mapped(files, &File::written);
+}
+
+std::string FileNames::claim(std::string_view name, std::string_view suffix) {
+  const std::string stem = safe_stem(name);
+  std::string file = format("{}{}", stem, suffix);
+  for (int n = 2; !taken_.insert(lowercase(file)).second; ++n) {
+    file = format("{}_{}{}", stem, n, suffix);
+  }
+  return file;
 }
 
 }  // namespace skerry

@@ -1,11 +1,26 @@
 #pragma once
 
+#include <set>
+#include <string>
+#include <string_view>
+
 #include "tools/commands/common/batches.h"
 #include "tools/commands/files/output_folder.h"
 #include "tools/commands/files/spool.h"
-#include "tools/commands/run/result.h"
+#include "tools/commands/run/command.h"
 
 namespace skerry {
+
+/// Makes names for the files of one folder out of any text. They hold no path, are not hidden, need
+/// no quotes in a shell, and differ even where letter case does not count.
+class FileNames {
+ public:
+  /// `suffix`, such as ".npy", is taken as it is.
+  std::string claim(std::string_view name, std::string_view suffix);
+
+ private:
+  std::set<std::string> taken_;
+};
 
 /// Saves a model's outputs as `.npy` files: one for each output, or one for each batch if the
 /// output's shape varies. That is known only after the last batch, so until then the values are

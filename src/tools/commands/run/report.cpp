@@ -1,10 +1,10 @@
 #include <algorithm>
 
 #include "core/base/text.h"
-#include "tools/commands/common/model_report.h"
-#include "tools/commands/run/result.h"
+#include "tools/commands/common/report.h"
+#include "tools/commands/run/command.h"
 #include "tools/report/numbers.h"
-#include "tools/report/page_parts.h"
+#include "tools/report/page.h"
 
 namespace skerry {
 namespace {
@@ -122,7 +122,7 @@ Json item_json(const RunResult::Item& item, const std::vector<std::string>& labe
                    {"score", score}});
   }
   Json json = {{"input", item.input}, {"top", std::move(top)}};
-  if (!item.outputs.empty()) json["outputs"] = Json::array(item.outputs, output_json);
+  if (!item.outputs.empty()) json["outputs"] = mapped(item.outputs, output_json);
   return json;
 }
 
@@ -147,7 +147,7 @@ void write_json(const RunResult& result, Sink out) {
   }
   out("\n  ]");
   Json rest = {{"score_kind", result.scores ? Json(name_of(*result.scores)) : Json()},
-               {"files", Json::array(result.files, file_json)}};
+               {"files", mapped(result.files, file_json)}};
   rest.update(result.conditions.json());
   for (const auto& [key, value] : std::get<Json::Object>(rest.value()))
     out(format(",\n  \"{}\": {}", key, value.text()));
@@ -161,14 +161,14 @@ void write_page(const RunResult& result, Page& page) {
   page.set_title("Results", result.path);
   result.conditions.add_notes(page);
   if (count > most_items) {
-    page.add(note(format("These are the first {} of {}; --json has all.", grouped_text(most_items),
-                         grouped_text(count))));
+    page.add_note(format("These are the first {} of {}; --json has all.", grouped_text(most_items),
+                         grouped_text(count)));
   }
   if (result.scores) {
     page.add(ranking_part(result, items));
   } else {
     for (const RunResult::Item& item : items) {
-      page.add(note(item.input));
+      page.add_note(item.input);
       page.add(html_table(outputs_table(item)));
     }
   }

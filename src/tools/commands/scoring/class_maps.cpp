@@ -1,11 +1,9 @@
-#include "tools/commands/scoring/class_maps.h"
-
 #include <algorithm>
 #include <map>
 
 #include "core/base/text.h"
 #include "tools/commands/common/batches.h"
-#include "tools/commands/scoring/mask_truth.h"
+#include "tools/commands/scoring/task.h"
 
 namespace skerry {
 namespace {

@@ -1,9 +1,8 @@
-#include "tools/commands/scoring/mask_truth.h"
-
 #include <algorithm>
 #include <array>
 
 #include "core/base/text.h"
+#include "tools/commands/scoring/task.h"
 #include "tools/data/masks/masks.h"
 
 namespace skerry {

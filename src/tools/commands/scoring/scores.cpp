@@ -33,6 +33,16 @@ bool are_multiples(std::span<const double> scores, double step) {
                              [&](double x) { return std::abs(std::remainder(x, step)) < 1e-6; });
 }
 
+/// The outputs that have a row of scores: for each label, if any has that.
+std::vector<ScoreOutput> rows_of_scores(const Batch& batch, const Labels& labels) {
+  std::vector<ScoreOutput> outputs;
+  for (std::size_t position = 0; position < batch.outputs.size(); ++position) {
+    if (const Index classes = class_count(batch, position)) outputs.push_back({position, classes});
+  }
+  prefer(outputs, [&](const ScoreOutput& o) { return o.classes == labels.size(); });
+  return outputs;
+}
+
 }  // namespace
 
 const char* name_of(ScoreKind kind) {
@@ -60,29 +70,15 @@ std::vector<double> ScoreOutput::read(const Batch& batch, Index offset) const {
 }
 
 std::optional<ScoreOutput> find_scores(const Batch& batch, const Labels& labels) {
-  std::optional<ScoreOutput> best;
-  int best_merit = -1;
-  for (std::size_t position = 0; position < batch.outputs.size(); ++position) {
-    const ScoreOutput output{position, class_count(batch, position)};
-    if (output.classes == 0) continue;
-    const int merit = (output.classes == labels.size() ? 2 : 0) +
-                      (are_probabilities(output.read(batch, 0)) ? 1 : 0);
-    if (merit > best_merit) {
-      best = output;
-      best_merit = merit;
-    }
-  }
-  return best;
+  std::vector<ScoreOutput> outputs = rows_of_scores(batch, labels);
+  prefer(outputs, [&](const ScoreOutput& o) { return are_probabilities(o.read(batch, 0)); });
+  return outputs.empty() ? std::nullopt : std::optional(outputs[0]);
 }
 
 std::vector<ScoreOutput> possible_scores(const Batch& batch, const ModelInfo& model,
                                          const Labels& labels) {
-  std::vector<ScoreOutput> outputs;
-  for (std::size_t position = 0; position < batch.outputs.size(); ++position) {
-    if (const Index classes = class_count(batch, position)) outputs.push_back({position, classes});
-  }
+  std::vector<ScoreOutput> outputs = rows_of_scores(batch, labels);
   const auto name = [&](const ScoreOutput& o) { return model.outputs[o.position].name; };
-  prefer(outputs, [&](const ScoreOutput& o) { return o.classes == labels.size(); });
   prefer(outputs, [&](const ScoreOutput& o) {
     return !has_any(name(o), {"aux", "feat", "embed", "hidden", "pool", "state", "attention"});
   });
@@ -126,6 +122,10 @@ bool can_rank(std::span<const double> scores) {
          std::isfinite(std::ranges::max(scores));
 }
 
+Index top_class(std::span<const double> scores) {
+  return std::ranges::max_element(scores) - scores.begin();
+}
+
 double log_sum_exp(std::span<const double> scores) {
   const double highest = std::ranges::max(scores);
   double sum = 0;
@@ -158,17 +158,14 @@ ScoreKind ScoreEvidence::kind() const {
   return fractions_ && values_ >= enough_fractions ? ScoreKind::independent : ScoreKind::logits;
 }
 
-void UnrankedSamples::add(Index sample) {
-  if (count_++ == 0) first_ = sample;
-}
-
-void UnrankedSamples::warn(const Dataset& data, std::string_view outcome,
-                           Progress& progress) const {
-  if (count_ == 0) return;
-  progress.warn(format(
-      "the scores of '{}'{} hold NaN or infinity, and are {}; check the input and "
-      "its preprocessing",
-      printable(data.name(first_)), count_ > 1 ? format(" and {} more", count_ - 1) : "", outcome));
+void warn_of_unranked(std::span<const Index> samples, const Dataset& data, std::string_view outcome,
+                      Progress& progress) {
+  if (samples.empty()) return;
+  const std::string others = samples.size() > 1 ? format(" and {} more", samples.size() - 1) : "";
+  progress.warn(
+      format("the scores of '{}'{} hold NaN or infinity, and are {}; check the input and its "
+             "preprocessing",
+             printable(data.name(samples[0])), others, outcome));
 }
 
 }  // namespace skerry

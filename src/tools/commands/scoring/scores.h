@@ -56,6 +56,9 @@ inline bool ranks_above(std::span<const double> scores, Index a, Index b) {
   return scores[a] > scores[b] || (scores[a] == scores[b] && a < b);
 }
 
+/// The class that ranks first, among scores that `can_rank`.
+Index top_class(std::span<const double> scores);
+
 /// A probability may have been rounded to 0, whose loss would be infinite. Keras has this floor
 /// too.
 inline constexpr double least_probability = 1e-7;
@@ -82,17 +85,9 @@ class ScoreEvidence {
   bool fractions_ = true;
 };
 
-/// Counts the samples whose scores cannot be ranked, for one warning at the end.
-class UnrankedSamples {
- public:
-  void add(Index sample);
-
-  /// `outcome` is what became of them, such as "counted as wrong".
-  void warn(const Dataset& data, std::string_view outcome, Progress& progress) const;
-
- private:
-  Index count_ = 0;
-  Index first_ = 0;
-};
+/// Warns once of all `samples`, whose scores cannot be ranked. `outcome` is what became of them,
+/// such as "counted as wrong".
+void warn_of_unranked(std::span<const Index> samples, const Dataset& data, std::string_view outcome,
+                      Progress& progress);
 
 }  // namespace skerry

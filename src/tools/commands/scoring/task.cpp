@@ -5,7 +5,6 @@
 
 #include "core/base/convert.h"
 #include "core/base/text.h"
-#include "tools/commands/scoring/mask_truth.h"
 #include "tools/data/files/data_file.h"
 #include "tools/data/files/listing.h"
 #include "tools/data/truth/truth.h"

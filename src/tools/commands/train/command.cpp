@@ -6,10 +6,9 @@
 #include "core/base/text.h"
 #include "core/platform/files/atomic_file.h"
 #include "core/platform/memory.h"
-#include "tools/commands/common/scaling.h"
+#include "tools/commands/common/batches.h"
 #include "tools/commands/files/model_files.h"
 #include "tools/commands/train/artifacts/files.h"
-#include "tools/commands/train/identity.h"
 #include "tools/commands/train/job.h"
 #include "tools/commands/train/output.h"
 #include "train/model/fingerprint.h"
@@ -18,7 +17,6 @@ namespace skerry {
 namespace {
 
 namespace fs = std::filesystem;
-using Texts = std::map<std::string, std::string>;
 
 constexpr std::string_view setting_prefix = "skerry.setting.";
 
@@ -27,8 +25,8 @@ constexpr std::string_view setting_prefix = "skerry.setting.";
 constexpr std::array<std::string_view, 5> fixed_settings = {"batch-size", "accumulate", "optimizer",
                                                             "seed", "shuffle"};
 
-Texts texts_in(const Checkpoint& checkpoint, std::string_view prefix) {
-  Texts texts;
+SettingTexts texts_in(const Checkpoint& checkpoint, std::string_view prefix) {
+  SettingTexts texts;
   for (const auto& [key, value] : checkpoint.properties) {
     const auto* text = std::get_if<std::string>(&value);
     if (text != nullptr && key.starts_with(prefix)) texts[key.substr(prefix.size())] = *text;
@@ -37,8 +35,8 @@ Texts texts_in(const Checkpoint& checkpoint, std::string_view prefix) {
 }
 
 /// The user's settings override the checkpoint's, which override the defaults.
-training::LoopSettings merged_settings(training::LoopSettings settings, const Texts& stored,
-                                       const Texts& given) {
+training::LoopSettings merged_settings(training::LoopSettings settings, const SettingTexts& stored,
+                                       const SettingTexts& given) {
   settings = with_texts(with_texts(settings, stored), given);
   require(settings.optimizer.momentum == 0 ||
               settings.optimizer.kind == training::OptimizerSettings::Kind::sgd,
@@ -46,7 +44,7 @@ training::LoopSettings merged_settings(training::LoopSettings settings, const Te
   return settings;
 }
 
-void compare_identity(const Texts& stored, const TrainingJob& job) {
+void compare_identity(const SettingTexts& stored, const TrainingJob& job) {
   Strings others;
   for (const auto& [what, text] : job.identity) {
     if (job.unrecorded.contains(what)) continue;
@@ -57,9 +55,9 @@ void compare_identity(const Texts& stored, const TrainingJob& job) {
           join(others, "; "));
 }
 
-void compare_settings(const Texts& stored, const training::LoopSettings& settings,
+void compare_settings(const SettingTexts& stored, const training::LoopSettings& settings,
                       Progress& progress) {
-  const Texts now = texts_of(settings);
+  const SettingTexts now = texts_of(settings);
   Strings changes;
   for (const auto& [name, text] : stored) {
     if (now.at(name) == text || name == "checkpoint-seconds") continue;
@@ -87,7 +85,7 @@ void start(std::optional<training::TrainingLoop>& loop, training::LoopSettings& 
   try {
     training::TrainingLoop::check_format(checkpoint);
     compare_identity(texts_in(checkpoint, identity_prefix), job);
-    const Texts stored = texts_in(checkpoint, setting_prefix);
+    const SettingTexts stored = texts_in(checkpoint, setting_prefix);
     settings = merged_settings(job.defaults, stored, options.settings);
     compare_settings(stored, settings, progress);
     loop.emplace(std::move(job.problem), settings, options.threads).restore(checkpoint);

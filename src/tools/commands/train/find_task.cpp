@@ -1,5 +1,3 @@
-#include "tools/commands/train/find_task.h"
-
 #include <algorithm>
 #include <cmath>
 #include <numbers>
@@ -7,8 +5,9 @@
 
 #include "core/base/convert.h"
 #include "core/base/text.h"
-#include "tools/commands/scoring/mask_truth.h"
 #include "tools/commands/scoring/scores.h"
+#include "tools/commands/scoring/task.h"
+#include "tools/commands/train/job.h"
 #include "tools/data/files/data_file.h"
 #include "tools/data/files/listing.h"
 #include "tools/data/masks/masks.h"
@@ -26,12 +25,6 @@ Strings class_folders(const Dataset& data) {
   return folders.contains("") ? Strings() : Strings(folders.begin(), folders.end());
 }
 
-Labels labels_of(const Strings& names) {
-  std::vector<Strings> classes;
-  for (const std::string& name : names) classes.push_back({name});
-  return Labels(classes);
-}
-
 /// Judged by its first samples.
 bool is_binary(const Dataset& truth) {
   constexpr Index most_samples = 256;
@@ -43,33 +36,29 @@ bool is_binary(const Dataset& truth) {
   return true;
 }
 
-class TaskFinder {
- public:
-  TaskFinder(const TrainOptions& options, const ModelInfo& model, const Dataset& data,
-             const training::OutputForm& form, const AxisHints& hints)
-      : options_(options),
-        model_(model),
-        data_(data),
-        form_(form),
-        hints_(hints),
-        scores_(element_count(form.sample)),
-        loss_(options.loss) {}
+struct TaskFinder {
+  const TrainOptions& options;
+  const ModelInfo& model;
+  const Dataset& data;
+  const training::OutputForm& form;
+  const AxisHints& hints;
+  Index scores = element_count(form.sample);
+  std::optional<Loss> loss = options.loss;
+  bool is_softmax = form.kind == Kind::probabilities || form.kind == Kind::log_probabilities;
 
   /// Tries the forms that the truth may have, the likeliest first.
   LearningTask find() const {
-    const bool is_regression = loss_ == Loss::mse || loss_ == Loss::l1;
-    const bool is_softmax =
-        form_.kind == Kind::probabilities || form_.kind == Kind::log_probabilities;
-    const bool only_classes = loss_ == Loss::cross_entropy || loss_ == Loss::nll ||
-                              (!loss_ && is_softmax) || options_.new_head ||
-                              options_.truth.empty() || hints_.given;
-    if (is_regression || (loss_ == Loss::bce && !form_.is_row())) return with_values();
+    const bool is_regression = loss == Loss::mse || loss == Loss::l1;
+    const bool only_classes = loss == Loss::cross_entropy || loss == Loss::nll ||
+                              (!loss && is_softmax) || options.new_head || options.truth.empty() ||
+                              hints.given;
+    if (is_regression || (loss == Loss::bce && !form.is_row())) return with_values();
     if (only_classes) return with_classes();
     const MaskUse masks =
-        form_.is_row() ? MaskUse::none : use_of_masks(options_.truth, form_.sample, data_);
+        form.is_row() ? MaskUse::none : use_of_masks(options.truth, form.sample, data);
     if (masks != MaskUse::none) return masks == MaskUse::classes ? with_classes() : with_values();
     const bool values_first =
-        !form_.is_row() || (scores_ > 1 && (loss_ == Loss::bce || form_.kind == Kind::sigmoid));
+        !form.is_row() || (scores > 1 && (loss == Loss::bce || form.kind == Kind::sigmoid));
     try {
       return values_first ? with_values() : with_classes();
     } catch (const Error& first) {
@@ -78,59 +67,55 @@ class TaskFinder {
       } catch (const AxisError&) {
         throw;
       } catch (const Error&) {
-        if (values_first || scores_ > 1 || options_.truth.is_array() ||
-            kind_by_name(options_.truth.text) != FileKind::unknown)
+        if (values_first || scores > 1 || options.truth.is_array() ||
+            kind_by_name(options.truth.text) != FileKind::unknown)
           throw first;
         fail("{}\nIf it holds values and not classes, save them as .npy.", first.what());
       }
     }
   }
 
- private:
-  std::string_view loss_name() const { return loss_ ? name_of(*loss_) : ""; }
+  std::string_view loss_name() const { return loss ? name_of(*loss) : ""; }
 
   LearningTask with_values() const {
-    require(!options_.new_head, "--new-head is for classes, and so not for --loss {}", loss_name());
-    require(!hints_.given, "--class-axis is for classes, and so not for --loss {}", loss_name());
+    require(!options.new_head, "--new-head is for classes, and so not for --loss {}", loss_name());
+    require(!hints.given, "--class-axis is for classes, and so not for --loss {}", loss_name());
     LearningTask task = {
-        {.form = form_, .truth = truth_info(DType::f32, form_.sample, form_, model_, data_)}};
+        {.form = form, .truth = truth_info(DType::f32, form.sample, form, model, data)}};
     try {
-      task.truth = open_truth(task, options_.truth, data_);
-      check_first_shape(*task.truth.arrays, form_.sample);
+      task.truth = open_truth(task, options.truth, data);
+      check_first_shape(*task.truth.arrays, form.sample);
     } catch (const Error& error) {
-      Shape wanted = form_.sample;
-      wanted.insert(wanted.begin(), data_.size());
+      Shape wanted = form.sample;
+      wanted.insert(wanted.begin(), data.size());
       fail("{} needs a truth of the output's shape, {}{}\n{}",
-           loss_ ? format("--loss {}", loss_name()) : "this model", wanted,
-           loss_ && loss_ != Loss::bce ? "; for class labels give --loss cross-entropy" : "",
+           loss ? format("--loss {}", loss_name()) : "this model", wanted,
+           loss && loss != Loss::bce ? "; for class labels give --loss cross-entropy" : "",
            error.what());
     }
-    task.objective.loss = loss_ ? *loss_
-                          : form_.kind == Kind::sigmoid || is_binary(*task.truth.arrays)
-                              ? Loss::bce
-                              : Loss::mse;
+    task.objective.loss = loss                                                          ? *loss
+                          : form.kind == Kind::sigmoid || is_binary(*task.truth.arrays) ? Loss::bce
+                                                                                        : Loss::mse;
     return task;
   }
 
   LearningTask with_classes() const {
     const bool is_each_own =
-        form_.is_row() && (form_.kind == Kind::sigmoid || (scores_ == 1 && !options_.new_head));
-    const bool is_softmax =
-        form_.kind == Kind::probabilities || form_.kind == Kind::log_probabilities;
-    LearningTask task = {{.loss = loss_.value_or(is_each_own  ? Loss::bce
-                                                 : is_softmax ? Loss::nll
-                                                              : Loss::cross_entropy),
-                          .form = form_}};
-    if (!form_.is_row()) return with_class_maps(task);
-    given_axis(form_, hints_);  // A row has one, but the flag may name another.
+        form.is_row() && (form.kind == Kind::sigmoid || (scores == 1 && !options.new_head));
+    LearningTask task = {{.loss = loss.value_or(is_each_own  ? Loss::bce
+                                                : is_softmax ? Loss::nll
+                                                             : Loss::cross_entropy),
+                          .form = form}};
+    if (!form.is_row()) return with_class_maps(task);
+    given_axis(form, hints);  // A row has one, but the flag may name another.
     task.objective.class_axis = 0;
-    task.objective.truth = truth_info(DType::i64, {}, form_, model_, data_);
+    task.objective.truth = truth_info(DType::i64, {}, form, model, data);
     find_labels(task);
-    require(scores_ > 1 || task.new_head || task.objective.loss == Loss::bce,
+    require(scores > 1 || task.new_head || task.objective.loss == Loss::bce,
             "--loss {} needs a score for each class, but the model gives one; give --loss bce, or "
             "--new-head",
             loss_name());
-    task.truth = open_truth(task, options_.truth, data_);
+    task.truth = open_truth(task, options.truth, data);
     if (task.classes == 0) task.classes = std::ranges::max(to_ints(task.truth.classes)) + 1;
     require(task.classes > 1, "the data has only one class; give samples of at least two");
     return task;
@@ -138,47 +123,39 @@ class TaskFinder {
 
   /// A class for each pixel, or each step of a sequence.
   LearningTask with_class_maps(LearningTask task) const {
-    require(!options_.new_head && !options_.truth.empty(),
+    require(!options.new_head && !options.truth.empty(),
             "classes of whole samples need an output of shape [samples, classes], but one sample "
             "gives {}; "
             "give --truth with an array for each",
-            form_.sample);
-    open_class_maps(task, options_.truth, model_, data_, hints_);
+            form.sample);
+    open_class_maps(task, options.truth, model, data, hints);
     return task;
   }
 
   /// Leaves `task.classes` 0 if only the truth can tell.
   void find_labels(LearningTask& task) const {
-    const Index own = std::max<Index>(scores_, 2);
-    Strings folders = options_.truth.empty() ? class_folders(data_) : Strings();
-    Labels stored = options_.labels.empty() ? labels_in(model_.metadata) : Labels();
-    if (stored.size() != own || options_.new_head) stored = {};
+    const Index own = std::max<Index>(scores, 2);
+    Strings folders = options.truth.empty() ? class_folders(data) : Strings();
+    Labels stored = options.labels.empty() ? labels_in(model.metadata) : Labels();
+    if (stored.size() != own || options.new_head) stored = {};
     const auto all = [&](const auto& test) { return std::ranges::all_of(folders, test); };
     const bool are_known =
         all([&](const std::string& name) { return stored.find(name).has_value(); });
     const bool are_own_numbers =
         all([&](const std::string& name) { return parse_whole(name).value_or(own) < own; });
-    if (!options_.labels.empty()) {
-      task.labels = read_labels(options_.labels);
-      if (!options_.new_head && folders.empty()) check_labels(task.labels, options_.labels, own);
-    } else if (are_known || (are_own_numbers && !options_.new_head)) {
+    if (!options.labels.empty()) {
+      task.labels = read_labels(options.labels);
+      if (!options.new_head && folders.empty()) check_labels(task.labels, options.labels, own);
+    } else if (are_known || (are_own_numbers && !options.new_head)) {
       task.labels = stored;
     } else {
       if (all([](const std::string& name) { return parse_whole(name).has_value(); }))
         std::ranges::sort(folders, natural_less);
-      task.labels = labels_of(folders);
+      task.labels = Labels(mapped(folders, [](const std::string& name) { return Strings{name}; }));
     }
-    task.new_head = options_.new_head || (!task.labels.empty() && task.labels.size() != own);
+    task.new_head = options.new_head || (!task.labels.empty() && task.labels.size() != own);
     task.classes = task.new_head ? task.labels.size() : own;
   }
-
-  const TrainOptions& options_;
-  const ModelInfo& model_;
-  const Dataset& data_;
-  const training::OutputForm& form_;
-  const AxisHints& hints_;
-  Index scores_;
-  std::optional<Loss> loss_;
 };
 
 void check_fit(const LearningTask& task, Progress& progress) {
@@ -244,7 +221,7 @@ void check_masks(const LearningTask& task, const TrainOptions& options, const Da
 LearningTask find_task(const TrainOptions& options, const ModelInfo& model, const Dataset& data,
                        const training::OutputForm& form, const AxisHints& hints,
                        Progress& progress) {
-  LearningTask task = TaskFinder(options, model, data, form, hints).find();
+  LearningTask task = TaskFinder{options, model, data, form, hints}.find();
   check_masks(task, options, data);
   check_fit(task, progress);
   if (!options.loss) {

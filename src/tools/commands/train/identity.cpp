@@ -1,8 +1,7 @@
-#include "tools/commands/train/identity.h"
-
 #include "core/base/interrupt.h"
 #include "core/base/text.h"
 #include "core/platform/files/paths.h"
+#include "tools/commands/train/job.h"
 #include "train/model/fingerprint.h"
 
 namespace skerry {
@@ -54,9 +53,7 @@ std::optional<Strings> weights_of_old_run(const TrainOptions& options, TrainingJ
   for (const char* key : {details_key, samples_key}) {
     if (!has(key)) job.unrecorded.insert(key);
   }
-  Strings names;
-  for (const NamedTensor& parameter : checkpoint.trainable) names.push_back(parameter.name);
-  return names;
+  return mapped(checkpoint.trainable, &NamedTensor::name);
 }
 
 }  // namespace skerry

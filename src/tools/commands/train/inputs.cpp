@@ -1,11 +1,10 @@
-#include "tools/commands/train/inputs.h"
-
 #include <algorithm>
 
 #include "core/ops/eager.h"
 #include "core/passes/subgraphs.h"
 #include "core/platform/files/paths.h"
-#include "tools/commands/common/scaling.h"
+#include "tools/commands/common/batches.h"
+#include "tools/commands/train/job.h"
 #include "tools/data/arrays/samples.h"
 #include "train/model/open_batch.h"
 #include "train/model/tracer.h"

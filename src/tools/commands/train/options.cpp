@@ -1,8 +1,7 @@
-#include "tools/commands/train/options.h"
-
 #include <limits>
 
 #include "tools/commands/train/artifacts/files.h"
+#include "tools/commands/train/command.h"
 #include "tools/data/vlab/vlab.h"
 
 namespace skerry {

@@ -2,8 +2,7 @@
 
 #include "core/platform/files/folder_change.h"
 #include "core/platform/files/paths.h"
-#include "tools/commands/common/command_files.h"
-#include "tools/commands/files/folder_kinds.h"
+#include "tools/commands/common/options.h"
 
 namespace skerry {
 

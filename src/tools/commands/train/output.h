@@ -2,7 +2,7 @@
 
 #include "core/platform/files/file.h"
 #include "tools/commands/files/output_folder.h"
-#include "tools/commands/train/options.h"
+#include "tools/commands/train/command.h"
 
 namespace skerry {
 

@@ -68,11 +68,9 @@ std::vector<TrainingEpoch> train(const fs::path& model, const fs::path& output,
   for (const auto& [name, text] : options.flags) set_flag(schema, name, text);
   schema.finish();
   Callbacks progress(options);
-  std::vector<TrainingEpoch> epochs;
-  for (const training::Epoch& e : train(all, progress).epochs)
-    epochs.push_back(
-        {e.train_loss, e.train_accuracy, e.test_loss, e.test_accuracy, e.train_seconds});
-  return epochs;
+  return mapped(train(all, progress).epochs, [](const training::Epoch& e) -> TrainingEpoch {
+    return {e.train_loss, e.train_accuracy, e.test_loss, e.test_accuracy, e.train_seconds};
+  });
 }
 
 }  // namespace skerry

@@ -1,11 +1,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tools/commands/train/options.h"
-#include "tools/commands/train/result.h"
-#include "tools/report/charts/columns.h"
+#include "tools/commands/train/command.h"
+#include "tools/report/charts/charts.h"
 #include "tools/report/numbers.h"
-#include "tools/report/page_parts.h"
+#include "tools/report/page.h"
 
 namespace skerry {
 namespace {
@@ -112,25 +111,25 @@ void write_text(const TrainResult& result, const Style& style, Sink out) {
 }
 
 void write_json(const TrainResult& result, Sink out) {
-  Json json = {{"format_version", 1},
-               {"output", result.output.string()},
-               {"loss", result.loss},
-               {"samples", result.samples},
-               {"test_samples", result.test_samples},
-               {"settings", nullptr},
-               {"threads", result.threads},
-               {"trained_weights", result.trained_weights()},
-               {"parameters", Json::array()},
-               {"epochs", Json::array()},
-               {"samples_per_second", result.samples_per_second()},
-               {"peak_memory_bytes", result.peak_memory_bytes},
-               {"board", json_of(result.board)}};
+  Json json = {
+      {"format_version", 1},
+      {"output", result.output.string()},
+      {"loss", result.loss},
+      {"samples", result.samples},
+      {"test_samples", result.test_samples},
+      {"settings", nullptr},
+      {"threads", result.threads},
+      {"trained_weights", result.trained_weights()},
+      {"parameters", mapped(result.parameters, [](const auto& entry) { return entry.first; })},
+      {"epochs", Json::array()},
+      {"samples_per_second", result.samples_per_second()},
+      {"peak_memory_bytes", result.peak_memory_bytes},
+      {"board", json_of(result.board)}};
   for (const auto& [flag, text] : texts_of(result.settings)) {
     std::string key = flag;
     std::ranges::replace(key, '-', '_');
     json["settings"][key] = Json::scalar(text);
   }
-  for (const auto& [name, shape] : result.parameters) json["parameters"].push_back(name);
   for (const training::Epoch& epoch : result.epochs) {
     json["epochs"].push_back({{"train_loss", epoch.train_loss},
                               {"train_accuracy", epoch.train_accuracy},
@@ -145,10 +144,10 @@ void write_json(const TrainResult& result, Sink out) {
 void write_page(const TrainResult& result, Page& page) {
   page.set_title("Training", result.path.empty() ? result.output : result.path);
   page.add(headline(result));
-  page.add_heading("Curves");
-  page.add(
-      note("Training figures are means over an epoch, while the weights change. Test figures are "
-           "taken at its end."));
+  page.add_heading(
+      "Curves",
+      "Training figures are means over an epoch, while the weights change. Test figures are "
+      "taken at its end.");
   page.add(training_curves(result, [](std::size_t epoch) { return row_id(anchor, epoch); }));
   page.add_heading("Epochs");
   page.add(html_table(epochs_table(result), {.anchor = anchor}));

@@ -1,11 +1,9 @@
-#include "tools/commands/train/weights.h"
-
 #include <algorithm>
 
 #include "core/passes/subgraphs.h"
 #include "core/platform/files/blob.h"
 #include "tools/commands/files/model_files.h"
-#include "tools/commands/train/identity.h"
+#include "tools/commands/train/job.h"
 #include "tools/report/numbers.h"
 #include "train/model/separate_weights.h"
 #include "train/model/weights.h"
@@ -26,9 +24,8 @@ Model owned(Model model) {
 
 Model load_with_origins(const ModelSource& source, Origins& origins) {
   const auto* path = std::get_if<std::filesystem::path>(&source);
-  std::error_code missing;
   // A pipe can be read only once.
-  const bool is_piped = path != nullptr && std::filesystem::is_other(*path, missing);
+  const bool is_piped = path != nullptr && is_other(status_of(*path));
   Model model = is_piped ? Model() : owned(load_model(source));
   const Blob file = path != nullptr ? Blob::map(*path) : Blob(std::get<ByteSpan>(source));
   if (is_piped) model = owned(load_onnx(file.bytes()));

@@ -1,9 +1,9 @@
-#include "tools/report/charts/columns.h"
-
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <utility>
+
+#include "tools/report/charts/charts.h"
 
 namespace skerry {
 

@@ -1,9 +1,7 @@
-#include "tools/report/charts/ratios.h"
-
 #include <algorithm>
 #include <cmath>
 
-#include "tools/report/charts/axis.h"
+#include "tools/report/charts/charts.h"
 #include "tools/report/markup.h"
 
 namespace skerry {

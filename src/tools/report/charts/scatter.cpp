@@ -1,9 +1,8 @@
-#include "tools/report/charts/scatter.h"
-
 #include <algorithm>
 #include <cmath>
 
 #include "core/base/text.h"
+#include "tools/report/charts/charts.h"
 
 namespace skerry {
 namespace {

@@ -1,11 +1,9 @@
-#include "tools/commands/compile/accelerator/diagrams.h"
-
 #include <algorithm>
 #include <set>
 
-#include "tools/commands/compile/accelerator/tables.h"
+#include "tools/commands/compile/accelerator/report.h"
 #include "tools/report/numbers.h"
-#include "tools/report/page_parts.h"
+#include "tools/report/page.h"
 
 namespace skerry {
 namespace {

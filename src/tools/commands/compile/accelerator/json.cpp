@@ -1,7 +1,5 @@
-
-#include "tools/commands/compile/accelerator/tables.h"
-
 #include "tools/report/json.h"
+#include "tools/commands/compile/accelerator/report.h"
 
 namespace skerry {
 namespace {
@@ -9,7 +7,7 @@ namespace {
 using offload::Analysis;
 
 Json ports_json(const std::vector<offload::Port>& ports) {
-  return Json::array(ports, [](const offload::Port& port) {
+  return mapped(ports, [](const offload::Port& port) {
     return port_json(port.name, port.shape, port.quant, port.quant.is_quantized());
   });
 }
@@ -59,8 +57,8 @@ Json times_json(const Analysis& analysis, std::span<const double> host_seconds) 
   };
   Json json = {{"offloaded_mac_share", analysis.offloaded_share()},
                {"estimate", estimate_json(analysis)},
-               {"subgraphs", Json::array(analysis.subgraphs, of_subgraph)},
-               {"layers", Json::array(analysis.layers, of_layer)}};
+               {"subgraphs", mapped(analysis.subgraphs, of_subgraph)},
+               {"layers", mapped(analysis.layers, of_layer)}};
   for (std::size_t i = 0; i < host_seconds.size(); ++i)
     json["subgraphs"][i]["host_ms"] = milliseconds(host_seconds[i]);
   return json;
@@ -76,7 +74,7 @@ Json analysis_json(const Analysis& analysis) {
                {"inputs", ports_json(analysis.inputs)},
                {"outputs", ports_json(analysis.outputs)},
                {"fallbacks", json_of(fallbacks_of(analysis))},
-               {"rewrites", Json::array(analysis.rewrites, of_rewrite)}};
+               {"rewrites", mapped(analysis.rewrites, of_rewrite)}};
   json.update(times_json(analysis, {}));
   return json;
 }

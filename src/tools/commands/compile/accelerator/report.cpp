@@ -1,12 +1,7 @@
-
-
 #include "tools/commands/compile/accelerator/report.h"
-#include "core/base/text.h"
-#include "tools/commands/compile/accelerator/diagrams.h"
-#include "tools/commands/compile/accelerator/tables.h"
 
 #include "tools/report/numbers.h"
-#include "tools/report/page_parts.h"
+#include "tools/report/page.h"
 
 namespace skerry {
 namespace {
@@ -68,31 +63,28 @@ void add_split(Page& page, const Analysis& analysis, std::span<const double> hos
   }
 
   page.add_heading("Subgraphs");
-  TableExtras times{.bars_after = "Est. time"};
-  for (const auto& part : analysis.subgraphs) times.bars.push_back(part.cost.seconds);
-  page.add(html_table(subgraphs_table(analysis, host), times));
+  const auto seconds = [](const auto& part) { return part.cost.seconds; };
+  page.add(html_table(subgraphs_table(analysis, host),
+                      {"Est. time", mapped(analysis.subgraphs, seconds)}));
   if (offloaded_subgraphs(analysis) > 0) {
-    page.add(
-        note("What the offloaded subgraphs take and give. An integer n stands for "
-             "(n - zero) × scale."));
+    page.add_note(
+        "What the offloaded subgraphs take and give. An integer n stands for "
+        "(n - zero) × scale.");
     page.add(html_table(ports_table(analysis)));
   }
   add_subgraph_pictures(page, analysis);
 
   // After the tables, since it may be many screens long.
-  page.add_heading("Split");
-  page.add(
-      note("Follow the arrows down each column. Point at a box for its figures and for why "
-           "it falls back, or select it to go to its row."));
+  page.add_heading("Split",
+                   "Follow the arrows down each column. Point at a box for its figures and for why "
+                   "it falls back, or select it to go to its row.");
   page.add(picture(graph_diagram(analysis, anchor), "graph"));
 
-  page.add_heading("Steps");
+  page.add_heading("Steps",
+                   "The layers in the order in which they run, each with its device and subgraph. "
+                   "Read and written are of DDR.");
   page.add(
-      note("The layers in the order in which they run, each with its device and subgraph. "
-           "Read and written are of DDR."));
-  times = {.bars_after = "Est. time", .anchor = anchor};
-  for (const auto& layer : analysis.layers) times.bars.push_back(layer.cost.seconds);
-  page.add(html_table(layers_table(analysis), times));
+      html_table(layers_table(analysis), {"Est. time", mapped(analysis.layers, seconds), anchor}));
 }
 
 std::vector<Table> listed_tables(const Analysis& analysis, SplitListing listing) {

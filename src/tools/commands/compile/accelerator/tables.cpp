@@ -1,10 +1,8 @@
-#include "tools/commands/compile/accelerator/tables.h"
-
 #include <algorithm>
 
 #include "core/base/dtype.h"
 #include "core/base/text.h"
-
+#include "tools/commands/compile/accelerator/report.h"
 #include "tools/report/numbers.h"
 
 namespace skerry {

@@ -1,8 +1,6 @@
 // Splits a model between an accelerator and the CPU. The partition comes first, because it decides
 // which layers the quantizer leaves in float.
 
-#include "tools/commands/compile/toolchain.h"
-
 #include <algorithm>
 
 #include "core/base/patterns.h"
@@ -13,10 +11,8 @@
 #include "targets/offload/compiler/compiler.h"
 #include "targets/offload/compiler/split_model.h"
 #include "tools/commands/common/quantile.h"
-#include "tools/commands/compile/accelerator/diagrams.h"
 #include "tools/commands/compile/accelerator/report.h"
-#include "tools/commands/compile/accelerator/tables.h"
-#include "tools/commands/compile/inputs.h"
+#include "tools/commands/compile/toolchain.h"
 #include "tools/commands/quantize/findings.h"
 
 namespace skerry {
@@ -180,100 +176,93 @@ FolderFiles describe_folder(offload::CompiledSplit compiled, CompileResult& resu
   return files;
 }
 
-class AcceleratorToolchain final : public Toolchain {
- public:
-  FolderFiles compile(Model model, const CompileOptions& options, CompileResult& result,
-                      Progress& progress) const override {
-    const offload::SplitOptions split = split_options(model, options);
-    const bool quantizes = !split.is_quantized && !split.keeps_float;
-    const bool has_samples = check_samples(model, options, "only try the split");
-    if (!options.name.empty()) progress.warn("the name has no effect, since no C code is written");
-    check_bits(options.settings, split, progress);
+FolderFiles compile_split(Model model, const CompileOptions& options, CompileResult& result,
+                          Progress& progress) {
+  const offload::SplitOptions split = split_options(model, options);
+  const bool quantizes = !split.is_quantized && !split.keeps_float;
+  const bool has_samples = check_samples(model, options, "only try the split");
+  if (!options.name.empty()) progress.warn("the name has no effect, since no C code is written");
+  check_bits(options.settings, split, progress);
 
-    model.info.inputs = with_shapes(model.info.inputs, options.data.shapes);
-    const SampleSet samples = has_samples ? open_samples(model, options, progress) : SampleSet();
-    const Model given = model;
-    offload::CompiledSplit compiled;
-    const offload::Analysis& analysis = compiled.plan.analysis;
-    try {
-      fix_inputs(model.info, options.data.shapes,
-                 has_samples ? samples.chosen->read_range(0, 1) : Tensors());
-      const offload::PreparedSplit prepared = prepare(model, split, progress);
-      keep_preprocessing(options, model.info);
-      compiled = quantizes && prepared.offloads
-                     ? quantize_and_compile(std::move(model), samples, prepared, split, options,
-                                            result, progress)
-                     : offload::compile(model, prepared, split);
-      const std::string widened = widened_text(result.findings);
-      require_within(options.budget, analysis, widened);
-      require(widened.empty() || offloaded_subgraphs(analysis) > 0,
-              "nothing is left for the accelerator{}", widened);
-      if (has_samples)
-        result.emulated =
-            check_emulation(given, compiled, *samples.chosen, options.engine(), progress);
-    } catch (const Error& error) {
-      fail("cannot compile {}: {}", given.source, error.what());
-    }
-
-    if (offloaded_subgraphs(analysis) == 0) result.remarks = {"Nothing runs on the accelerator."};
-    if (!compiled.vendor_remark.empty()) result.remarks.push_back(compiled.vendor_remark);
-    const Verdict verdict = result.verdict();
-    require(verdict.kind != Verdict::Kind::poor || !quantizes || !options.settings.guards(),
-            "cannot compile {}: {} --bits 8 writes it all the same", given.source, verdict.text());
-    warn_of_result(analysis, result.findings, options.settings, split, progress);
-    return describe_folder(std::move(compiled), result, progress);
-  }
-
-  TargetFit fit(Model model, const std::vector<InputShape>& shapes, const CompileOptions& options,
-                Progress& progress) const override {
-    const offload::SplitOptions split = split_options(model, options);
-    check_bits(options.settings, split, progress);
-    const Tensors sample = random_inputs(shapes);
-    fix_inputs(model.info, {}, sample);
+  model.info.inputs = with_shapes(model.info.inputs, options.data.shapes);
+  const SampleSet samples = has_samples ? open_samples(model, options, progress) : SampleSet();
+  const Model given = model;
+  offload::CompiledSplit compiled;
+  const offload::Analysis& analysis = compiled.plan.analysis;
+  try {
+    fix_inputs(model.info, options.data.shapes,
+               has_samples ? samples.chosen->read_range(0, 1) : Tensors());
     const offload::PreparedSplit prepared = prepare(model, split, progress);
-    TargetFit fit{.from_random_samples = prepared.offloads};
-    try {
-      offload::SplitPlan plan;
-      if (prepared.offloads) {
-        auto quantized = quantize_roughly(std::move(model), sample,
-                                          settings_for(split, prepared, options.settings));
-        plan = compile_quantized(quantized, prepared, split).plan;
-      } else {
-        plan = offload::compile(model, prepared, split).plan;
-      }
-      require_within(options.budget, plan.analysis);
-      fit.report = split_report(plan, SplitListing::decisions);
-    } catch (const Error& error) {
-      fit.problem = error.what();
-    }
-    return fit;
+    keep_preprocessing(options, model.info);
+    compiled = quantizes && prepared.offloads
+                   ? quantize_and_compile(std::move(model), samples, prepared, split, options,
+                                          result, progress)
+                   : offload::compile(model, prepared, split);
+    const std::string widened = widened_text(result.findings);
+    require_within(options.budget, analysis, widened);
+    require(widened.empty() || offloaded_subgraphs(analysis) > 0,
+            "nothing is left for the accelerator{}", widened);
+    if (has_samples)
+      result.emulated =
+          check_emulation(given, compiled, *samples.chosen, options.engine(), progress);
+  } catch (const Error& error) {
+    fail("cannot compile {}: {}", given.source, error.what());
   }
 
-  std::optional<EmulationProfile> profile(const CompiledModel& opened, const Tensors& inputs,
-                                          Index runs, bool lists_layers,
-                                          Progress& /*progress*/) const override {
-    const auto& model = dynamic_cast<const offload::SplitModel&>(opened);
-    std::vector<offload::HostTimes> all(runs);
-    for (offload::HostTimes& times : all) model.run(inputs, times, {});
-    const auto median = [&](const auto& part) {
-      std::vector<double> seconds(all.size());
-      std::ranges::transform(all, seconds.begin(), part);
-      return quantile(seconds, 0.5);
-    };
-    std::vector<double> medians;
-    for (std::size_t i = 0; i < all[0].subgraph_seconds.size(); ++i)
-      medians.push_back(median([&](const auto& times) { return times.subgraph_seconds[i]; }));
-    const SplitListing listing = lists_layers ? SplitListing::layers : SplitListing::subgraphs;
-    return EmulationProfile{split_report(model.plan(), listing, medians),
-                            median(&offload::HostTimes::copy_seconds)};
+  if (offloaded_subgraphs(analysis) == 0) result.remarks = {"Nothing runs on the accelerator."};
+  if (!compiled.vendor_remark.empty()) result.remarks.push_back(compiled.vendor_remark);
+  const Verdict verdict = result.verdict();
+  require(verdict.kind != Verdict::Kind::poor || !quantizes || !options.settings.guards(),
+          "cannot compile {}: {} --bits 8 writes it all the same", given.source, verdict.text());
+  warn_of_result(analysis, result.findings, options.settings, split, progress);
+  return describe_folder(std::move(compiled), result, progress);
+}
+
+TargetFit fit_split(Model model, const std::vector<InputShape>& shapes,
+                    const CompileOptions& options, Progress& progress) {
+  const offload::SplitOptions split = split_options(model, options);
+  check_bits(options.settings, split, progress);
+  const Tensors sample = random_inputs(shapes);
+  fix_inputs(model.info, {}, sample);
+  const offload::PreparedSplit prepared = prepare(model, split, progress);
+  TargetFit fit{.from_random_samples = prepared.offloads};
+  try {
+    offload::SplitPlan plan;
+    if (prepared.offloads) {
+      auto quantized = quantize_roughly(std::move(model), sample,
+                                        settings_for(split, prepared, options.settings));
+      plan = compile_quantized(quantized, prepared, split).plan;
+    } else {
+      plan = offload::compile(model, prepared, split).plan;
+    }
+    require_within(options.budget, plan.analysis);
+    fit.report = split_report(plan, SplitListing::decisions);
+  } catch (const Error& error) {
+    fit.problem = error.what();
   }
-};
+  return fit;
+}
+
+std::optional<EmulationProfile> profile_split(const CompiledModel& opened, const Tensors& inputs,
+                                              Index runs, bool lists_layers,
+                                              Progress& /*progress*/) {
+  const auto& model = dynamic_cast<const offload::SplitModel&>(opened);
+  std::vector<offload::HostTimes> all(runs);
+  for (offload::HostTimes& times : all) model.run(inputs, times, {});
+  const auto median = [&](const auto& part) {
+    std::vector<double> seconds = mapped(all, part);
+    return quantile(seconds, 0.5);
+  };
+  std::vector<double> medians;
+  for (std::size_t i = 0; i < all[0].subgraph_seconds.size(); ++i)
+    medians.push_back(median([&](const auto& times) { return times.subgraph_seconds[i]; }));
+  const SplitListing listing = lists_layers ? SplitListing::layers : SplitListing::subgraphs;
+  return EmulationProfile{split_report(model.plan(), listing, medians),
+                          median(&offload::HostTimes::copy_seconds)};
+}
 
 }  // namespace
 
-const Toolchain& accelerator_toolchain() {
-  static const AcceleratorToolchain toolchain;
-  return toolchain;
-}
+const Toolchain accelerator_toolchain = {compile_split, fit_split, profile_split};
 
 }  // namespace skerry

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/base/text.h"
-#include "tools/report/charts/frame.h"
+#include "tools/report/charts/charts.h"
 #include "tools/report/numbers.h"
 
 namespace skerry {
@@ -72,7 +72,7 @@ Table steps_table(const CompiledFirmware& c) {
 }
 
 Json ports_json(const std::vector<cortex_m::Port>& ports) {
-  return Json::array(
+  return mapped(
       ports, [](const auto& port) { return port_json(port.name, port.shape, port.quant, true); });
 }
 
@@ -138,11 +138,10 @@ Markup arena_chart(const CompiledFirmware& c) {
 
 void add_plan(Page& page, const CompiledFirmware& c) {
   if (c.plan.calls.empty()) return;
-  page.add_heading("Arena");
-  page.add(note("Where two blocks overlap, a layer writes over input that it is done with."));
+  page.add_heading("Arena",
+                   "Where two blocks overlap, a layer writes over input that it is done with.");
   page.add(arena_chart(c));
-  page.add_heading("Steps");
-  page.add(note("Weights and the arena are in bytes."));
+  page.add_heading("Steps", "Weights and the arena are in bytes.");
   TableExtras extras{.bars_after = "Arena", .anchor = anchor};
   for (const Index bytes : c.arena.use()) extras.bars.push_back(static_cast<double>(bytes));
   page.add(html_table(steps_table(c), extras));

@@ -1,7 +1,5 @@
 // Compiles a whole model to C for a Cortex-M, or for any other CPU.
 
-#include "tools/commands/compile/toolchain.h"
-
 #include <algorithm>
 
 #include "core/base/text.h"
@@ -9,9 +7,9 @@
 #include "targets/cortex_m/compiler/emit/c_text.h"
 #include "targets/cortex_m/compiler/emit/sources.h"
 #include "targets/cortex_m/compiler/plan/plan_file.h"
-#include "tools/commands/compile/inputs.h"
 #include "tools/commands/compile/microcontroller/metadata.h"
 #include "tools/commands/compile/microcontroller/report.h"
+#include "tools/commands/compile/toolchain.h"
 #include "tools/commands/quantize/command.h"
 #include "tools/commands/scoring/scores.h"
 #include "tools/data/files/listing.h"
@@ -40,8 +38,7 @@ Labels record_labels(const QuantizeOptions& options, ModelInfo& info) {
 /// Whether the quantizer should read `--labels` too, for the classes of the samples.
 bool labels_name_a_truth(const QuantizeOptions& options) {
   // A pipe cannot be read twice. The quantizer then finds the labels in the metadata.
-  std::error_code missing;
-  return std::filesystem::is_regular_file(options.labels, missing) &&
+  return is_regular_file(status_of(options.labels)) &&
          (!options.truth.empty() || std::ranges::any_of(options.inputs, has_class_folders));
 }
 
@@ -155,87 +152,79 @@ Tensors quantize_for_firmware(Model& model, QuantizeOptions options, CompileResu
   return samples.chosen->read_range(0, 1);
 }
 
-class MicrocontrollerToolchain final : public Toolchain {
- public:
-  FolderFiles compile(Model model, const CompileOptions& options, CompileResult& result,
-                      Progress& progress) const override {
-    const std::string name = name_for(options);
-    const std::string source = model.source;
-    require_no_cap(options);
-    const Labels labels = record_labels(options, model.info);
-    const bool has_samples = check_samples(model, options, "compile it as it is");
-    Tensors sample;
-    if (is_quantized(model.graph) || options.keeps_float) {
-      keep_precision(model, has_samples, options, progress);
+FolderFiles compile_to_c(Model model, const CompileOptions& options, CompileResult& result,
+                         Progress& progress) {
+  const std::string name = name_for(options);
+  const std::string source = model.source;
+  require_no_cap(options);
+  const Labels labels = record_labels(options, model.info);
+  const bool has_samples = check_samples(model, options, "compile it as it is");
+  Tensors sample;
+  if (is_quantized(model.graph) || options.keeps_float) {
+    keep_precision(model, has_samples, options, progress);
+  } else {
+    sample = quantize_for_firmware(model, options, result, progress);
+  }
+
+  // Compile the very file that the folder keeps, so that the two cannot differ.
+  FolderFiles files = {{compiled_model_file, onnx_bytes(model)}};
+  model = load_onnx(std::as_bytes(std::span(files[compiled_model_file])));
+  const Strings nodes = node_names(model.graph);
+  CompiledFirmware firmware;
+  try {
+    firmware = compile_firmware(std::move(model), sample, name, options);
+    require_all_run(firmware.refusals, *options.target);
+    require(firmware.shortfall.empty(), "{}{}", firmware.shortfall, widened_text(result.findings));
+  } catch (const Error& error) {
+    fail("cannot compile {}: {}", source, error.what());
+  }
+  if (const Index scores = score_count(firmware.plan); scores > 0)
+    check_labels(labels, options.labels, scores);
+
+  files[plan_file] = plan_text(firmware.plan);
+  for (auto& [file, text] : sources_of(firmware.plan)) files["build/" + file] = std::move(text);
+  result.report = firmware_report(firmware, FirmwareListing::ports);
+  result.report.json["name"] = name;
+  result.report.json["subgraphs"].push_back({{"device", options.target->name}, {"nodes", nodes}});
+  return files;
+}
+
+TargetFit fit_firmware(Model model, const std::vector<InputShape>& shapes,
+                       const CompileOptions& options, Progress& /*progress*/) {
+  require_no_cap(options);
+  require(options.settings.bits == quantization::Bits::eight,
+          "--bits 16 is for an accelerator, and {} is none", options.target->name);
+  TargetFit fit{.from_random_samples = !is_quantized(model.graph)};
+  try {
+    const Tensors sample = random_inputs(shapes);
+    if (fit.from_random_samples) {
+      auto settings = options.settings;
+      settings.constraints.signed_activations = true;
+      model = quantize_roughly(std::move(model), sample, settings).model;
     } else {
-      sample = quantize_for_firmware(model, options, result, progress);
+      make_portable(model);
     }
-
-    // Compile the very file that the folder keeps, so that the two cannot differ.
-    FolderFiles files = {{compiled_model_file, onnx_bytes(model)}};
-    model = load_onnx(std::as_bytes(std::span(files[compiled_model_file])));
-    const Strings nodes = node_names(model.graph);
-    CompiledFirmware firmware;
-    try {
-      firmware = compile_firmware(std::move(model), sample, name, options);
-      require_all_run(firmware.refusals, *options.target);
-      require(firmware.shortfall.empty(), "{}{}", firmware.shortfall,
-              widened_text(result.findings));
-    } catch (const Error& error) {
-      fail("cannot compile {}: {}", source, error.what());
-    }
-    if (const Index scores = score_count(firmware.plan); scores > 0)
-      check_labels(labels, options.labels, scores);
-
-    files[plan_file] = plan_text(firmware.plan);
-    for (auto& [file, text] : sources_of(firmware.plan)) files["build/" + file] = std::move(text);
-    result.report = firmware_report(firmware, FirmwareListing::ports);
-    result.report.json["name"] = name;
-    result.report.json["subgraphs"].push_back({{"device", options.target->name}, {"nodes", nodes}});
-    return files;
+    const CompiledFirmware firmware = compile_firmware(std::move(model), sample, "model", options);
+    fit.unsupported = firmware.refusals;
+    fit.problem = firmware.shortfall;
+    if (fit.unsupported.empty()) fit.report = firmware_report(firmware, FirmwareListing::steps);
+  } catch (const Error& error) {
+    fit.problem = error.what() + assumptions_text(shapes);
   }
+  return fit;
+}
 
-  TargetFit fit(Model model, const std::vector<InputShape>& shapes, const CompileOptions& options,
-                Progress& /*progress*/) const override {
-    require_no_cap(options);
-    require(options.settings.bits == quantization::Bits::eight,
-            "--bits 16 is for an accelerator, and {} is none", options.target->name);
-    TargetFit fit{.from_random_samples = !is_quantized(model.graph)};
-    try {
-      const Tensors sample = random_inputs(shapes);
-      if (fit.from_random_samples) {
-        auto settings = options.settings;
-        settings.constraints.signed_activations = true;
-        model = quantize_roughly(std::move(model), sample, settings).model;
-      } else {
-        make_portable(model);
-      }
-      const CompiledFirmware firmware =
-          compile_firmware(std::move(model), sample, "model", options);
-      fit.unsupported = firmware.refusals;
-      fit.problem = firmware.shortfall;
-      if (fit.unsupported.empty()) fit.report = firmware_report(firmware, FirmwareListing::steps);
-    } catch (const Error& error) {
-      fit.problem = error.what() + assumptions_text(shapes);
-    }
-    return fit;
-  }
-
-  std::optional<EmulationProfile> profile(const CompiledModel& /*model*/, const Tensors& /*inputs*/,
-                                          Index /*runs*/, bool /*lists_layers*/,
-                                          Progress& progress) const override {
-    progress.note(
-        "These are the emulation's times on this machine, and say nothing of the target's. "
-        "--device qemu counts its instructions, for each layer");
-    return std::nullopt;
-  }
-};
+std::optional<EmulationProfile> profile_firmware(const CompiledModel& /*model*/,
+                                                 const Tensors& /*inputs*/, Index /*runs*/,
+                                                 bool /*lists_layers*/, Progress& progress) {
+  progress.note(
+      "These are the emulation's times on this machine, and say nothing of the target's. "
+      "--device qemu counts its instructions, for each layer");
+  return std::nullopt;
+}
 
 }  // namespace
 
-const Toolchain& microcontroller_toolchain() {
-  static const MicrocontrollerToolchain toolchain;
-  return toolchain;
-}
+const Toolchain microcontroller_toolchain = {compile_to_c, fit_firmware, profile_firmware};
 
 }  // namespace skerry

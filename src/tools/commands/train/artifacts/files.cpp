@@ -4,6 +4,7 @@
 #include <fstream>
 #include <functional>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/platform/files/atomic_file.h"
 #include "core/platform/files/paths.h"
@@ -23,8 +24,7 @@ bool is_training_graph(const std::string& name) {
 }
 
 bool is_zip_file(const fs::path& path) {
-  std::error_code ignored;
-  if (!fs::is_regular_file(path, ignored)) return false;  // Reading would use up a pipe.
+  if (!is_regular_file(status_of(path))) return false;  // Reading would use up a pipe.
   std::string start(4, '\0');
   std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
   return is_zip(std::as_bytes(std::span(start)));
@@ -83,12 +83,8 @@ class Archive {
     } catch (const Error& error) {
       fail("cannot read '{}': {}", path.string(), error.what());
     }
-    Strings names;
-    for (ZipMember& member : members_) {
-      std::ranges::replace(member.name, '\\', '/');
-      names.push_back(member.name);
-    }
-    stem_ = stem_among(names, path);
+    for (ZipMember& member : members_) std::ranges::replace(member.name, '\\', '/');
+    stem_ = stem_among(mapped(members_, &ZipMember::name), path);
   }
 
   ArtifactFiles read() const {
@@ -153,7 +149,7 @@ class Archive {
 
 bool names_artifacts(const fs::path& path) {
   std::error_code ignored;
-  return fs::is_directory(path, ignored) || is_zip_file(path) ||
+  return is_folder(path) || is_zip_file(path) ||
          (is_training_graph(path.native()) &&
           fs::exists(stem_among({path.native()}, path) + "checkpoint", ignored));
 }

@@ -1,10 +1,9 @@
-#include "tools/commands/train/artifacts/last_batch.h"
-
 #include <algorithm>
 
 #include "core/graph/builder.h"
 #include "core/graph/order.h"
 #include "core/ops/eager.h"
+#include "tools/commands/train/artifacts/files.h"
 #include "train/artifacts/artifacts.h"
 #include "train/model/graph_queries.h"
 #include "train/model/open_batch.h"
