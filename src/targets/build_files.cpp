@@ -1,10 +1,9 @@
-#include "targets/compiled_folder.h"
-
 #include <algorithm>
 
 #include "targets/common/plan_json.h"
+#include "targets/compiled_folder.h"
 #include "targets/cortex_m/compiler/emit/sources.h"
-#include "targets/cortex_m/compiler/plan/plan_file.h"
+#include "targets/cortex_m/compiler/plan/plan.h"
 #include "targets/offload/accelerator.h"
 #include "targets/target.h"
 

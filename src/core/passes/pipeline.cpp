@@ -1,13 +1,11 @@
 #include "core/passes/pipeline.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include "core/graph/order.h"
 #include "core/ops/lowered/integers.h"
 #include "core/ops/registry.h"
-#include "core/passes/place.h"
 #include "core/passes/quantized/rules.h"
 #include "core/passes/rules.h"
 #include "core/passes/subgraphs.h"
@@ -15,21 +13,22 @@
 namespace skerry::passes {
 namespace {
 
-/// Operators that meant something else before `oldest_opset`. The others are the same there, or
-/// lack an input or attribute that they now need.
-constexpr std::array<Op, 21> changed_before_oldest = {
-    Op::Add,  Op::And,      Op::BatchNormalization,
-    Op::Div,  Op::Dropout,  Op::Equal,
-    Op::GRU,  Op::Gemm,     Op::Greater,
-    Op::LSTM, Op::Less,     Op::Mul,
-    Op::Or,   Op::PRelu,    Op::Pow,
-    Op::RNN,  Op::Selu,     Op::Sub,
-    Op::Tile, Op::Upsample, Op::Xor};
+/// Whether the operator meant something else before `oldest_opset`. The others are the same there,
+/// or lack an input or attribute that they now need.
+bool has_changed_meaning(const OpType& op) {
+  using enum Op;
+  return op.is_any_of({Add,  And,      BatchNormalization,
+                       Div,  Dropout,  Equal,
+                       GRU,  Gemm,     Greater,
+                       LSTM, Less,     Mul,
+                       Or,   PRelu,    Pow,
+                       RNN,  Selu,     Sub,
+                       Tile, Upsample, Xor});
+}
 
 void count_unsupported(const Graph& graph, std::map<std::string, int>& counts) {
   for (const Node& node : graph.nodes) {
-    const bool too_old =
-        node.opset < oldest_opset && std::ranges::count(changed_before_oldest, node.op.kind()) > 0;
+    const bool too_old = node.opset < oldest_opset && has_changed_meaning(node.op);
     if (!node.lowered && ops::find_definition(node.op.name()) == nullptr) {
       ++counts[node.op.text()];
     } else if (too_old || node.opset > newest_opset) {
@@ -48,9 +47,8 @@ Strings unsupported_operators(const Graph& graph) {
   std::map<std::string, int> counts;
   count_unsupported(graph, counts);
   Strings list;
-  for (const auto& [op, count] : counts) {
+  for (const auto& [op, count] : counts)
     list.push_back(format("{} ({} node{})", op, count, count == 1 ? "" : "s"));
-  }
   return list;
 }
 
@@ -60,8 +58,7 @@ void compile(Graph& graph, const PassOptions& options) {
   rewriter.sweep([](Rewriter&, const Node&) { return Vars(); });
   if (options.optimize) {
     const bool quantized = std::ranges::any_of(graph.nodes, [](const Node& node) {
-      return ops::as<ops::Dequantize>(node) != nullptr ||
-             ops::as<ops::IntegerConv>(node) != nullptr;
+      return ops::as<ops::Dequantize>(node) || ops::as<ops::IntegerConv>(node);
     });
     if (quantized) {
       rewriter.sweep(first_of<lower_quantized_layer, lower_between_layers>);

@@ -36,4 +36,8 @@ Strings unsupported_operators(const Graph& graph);
 /// Rewrites `graph` into the form that the runtime plans. It then borrows nothing from its file.
 void compile(Graph& graph, const PassOptions& options);
 
+/// Gives `device` each node that it supports and the state that those nodes use, and puts a
+/// `Transfer` wherever a value crosses over. The graph's inputs and outputs stay on the host.
+void place(Graph& graph, const Backend& device);
+
 }  // namespace skerry::passes

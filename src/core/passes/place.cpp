@@ -5,13 +5,12 @@
 // so on the host, and a Shape needs no elements at all. Such values therefore stay on the host and
 // get no Transfer. The planner uploads them, like constants, if a kernel does read them.
 
-#include "core/passes/place.h"
-
 #include <algorithm>
 #include <utility>
 
 #include "core/backend/transfer.h"
 #include "core/ops/registry.h"
+#include "core/passes/pipeline.h"
 
 namespace skerry::passes {
 namespace {

@@ -26,9 +26,8 @@ void refine(Type& type, const Type& other) {
   if (type.dtype == DType::undefined) type.dtype = other.dtype;
   if (!type.dims) type.dims = other.dims;
   for (int axis = 0; axis < type.rank() && type.rank() == other.rank(); ++axis) {
-    if (!(*type.dims)[axis].known() && (*other.dims)[axis].known()) {
-      (*type.dims)[axis] = (*other.dims)[axis];
-    }
+    Dim& size = (*type.dims)[axis];
+    if (!size.known() && (*other.dims)[axis].known()) size = (*other.dims)[axis];
   }
 }
 
@@ -246,8 +245,7 @@ Vars Rewriter::fold(const Node& node, const ops::Operator& op, std::span<const T
       budget -= ops::byte_size(type);
       if (budget < 0) return {};
     }
-    std::vector<const Tensor*> pointers;
-    for (const Tensor& input : inputs) pointers.push_back(&input);
+    const auto pointers = mapped(inputs, [](const Tensor& input) { return &input; });
     results = compute(options_.host, op, node, *this, types, pointers);
   }
   if (results.size() < types.size()) return {};
@@ -309,12 +307,6 @@ const Tensor* Rewriter::value(ValueId id) {
   const Value& value = graph().values[id];
   return value.role == Role::input && options_.input_value ? options_.input_value(id)
                                                            : var(id).constant();
-}
-
-Vars Rewriter::inputs_of(const Node& node) {
-  Vars inputs;
-  for (const ValueId id : node.inputs) inputs.push_back(var(id));
-  return inputs;
 }
 
 const Node* Rewriter::producer(Var x, const OpType& op) const {

@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 
+#include "core/base/mapped.h"
 #include "core/ops/operator.h"
 #include "core/passes/pipeline.h"
 
@@ -58,7 +59,9 @@ class Rewriter final : public Builder, private ops::Facts {
 
   Var in(const Node& node, int i) { return var(node.input(i)); }
   Var out(const Node& node) { return var(node.output()); }
-  Vars inputs_of(const Node& node);
+  Vars inputs_of(const Node& node) {
+    return mapped(node.inputs, [&](ValueId id) { return var(id); });
+  }
 
   /// The node that computes `x`, if its operator is `op`, or with no `op` whatever it is.
   const Node* producer(Var x, const OpType& op = {}) const;

@@ -115,24 +115,19 @@ Vars inline_known_branch(Rewriter& r, const Node& node) {
 
   ValueIds ours(branch.values.size(), no_value);
   for (int i = 0; i < node.captures; ++i) ours[branch.inputs[i]] = node.inputs[1 + i];
-  const auto adopt = [&](ValueId& id) {
-    if (id == no_value) return;
+  const auto adopted = [&](ValueId id) {
+    if (id == no_value) return id;
     if (ours[id] == no_value) ours[id] = r.graph().add_value(branch.values[id]);
-    id = ours[id];
+    return ours[id];
   };
   for (const Node& theirs : branch.nodes) {
     if (theirs.outputs.empty()) continue;
     Node copy = theirs;
-    std::ranges::for_each(copy.inputs, adopt);
+    copy.inputs = mapped(theirs.inputs, adopted);
     const Vars outputs = r.add(std::move(copy), static_cast<int>(theirs.outputs.size()));
     for (std::size_t i = 0; i < outputs.size(); ++i) ours[theirs.outputs[i]] = outputs[i].id;
   }
-  Vars outputs;
-  for (ValueId id : branch.outputs) {
-    adopt(id);
-    outputs.push_back(r.var(id));
-  }
-  return outputs;
+  return mapped(branch.outputs, [&](ValueId id) { return r.var(adopted(id)); });
 }
 
 void compile_subgraphs(Rewriter& r, Node& node, const ops::Operator& op, const ops::Operands& io) {

@@ -2,7 +2,7 @@
 
 #include "core/onnx/onnx.h"
 #include "targets/common/plan_json.h"
-#include "targets/cortex_m/compiler/plan/plan_file.h"
+#include "targets/cortex_m/compiler/plan/plan.h"
 #include "targets/cortex_m/qemu/qemu.h"
 
 namespace skerry::cortex_m {

@@ -8,7 +8,7 @@
 #include "core/ops/lowered/conv.h"
 #include "core/ops/lowered/products.h"
 #include "core/ops/tensor/movement.h"
-#include "core/passes/lower/expressions.h"
+#include "core/passes/match.h"
 #include "core/passes/rules.h"
 
 namespace skerry::toy {

@@ -1,10 +1,55 @@
 #pragma once
 
-#include "backends/cpu/bind/binding.h"
-#include "backends/cpu/schedule/parallel_for.h"
+// The core's `Binding` and `Frame`, with what only the CPU has: vector kernels, threads and
+// pointers. Then the tables that give each operator its kernel.
+
+#include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/schedule/tiling.h"
 #include "core/backend/binders.h"
 
 namespace skerry::cpu {
+
+class Binding : public skerry::Binding {
+ public:
+  Binding(const skerry::Binding& io, const CpuBackend& cpu) : skerry::Binding(io), cpu_(cpu) {}
+
+  const KernelSet& kernels() const { return cpu_.kernels; }
+  int threads() const { return cpu_.pool.threads(); }
+
+ private:
+  const CpuBackend& cpu_;
+};
+
+/// The conversion is implicit, so a function that takes this is a `Kernel`.
+struct Frame : skerry::Frame {
+  Frame(const skerry::Frame& frame) : skerry::Frame(frame), pool(as_cpu(backend).pool) {}
+
+  /// Null if the node has no such input.
+  template <class T = std::byte>
+  const T* in(std::size_t i) const {
+    return i < inputs.size() ? at<T>(inputs[i]) : nullptr;
+  }
+
+  /// Null if the node has no such output. Not initialised.
+  template <class T = std::byte>
+  T* out(std::size_t i = 0) const {
+    return i < outputs.size() ? at<T>(outputs[i]) : nullptr;
+  }
+
+  template <class T = std::byte>
+  T* scratch(Index offset = 0) const {
+    return at<T>({scratch_memory.buffer, scratch_memory.offset + offset});
+  }
+
+  ThreadPool& pool;
+
+ private:
+  template <class T>
+  T* at(Location location) const {
+    return reinterpret_cast<T*>(static_cast<std::byte*>(buffers[location.buffer]) +
+                                location.offset);
+  }
+};
 
 /// A file of this folder gives its kernels by one function, `Binders NAME() {`, which the build
 /// finds.

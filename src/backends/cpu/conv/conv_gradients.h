@@ -34,13 +34,13 @@ class ConvGradient : public WindowKernel {
   }
 };
 
-std::shared_ptr<const ConvGradient> make_filter_gradient(const KernelSet& kernels,
-                                                         const ConvShape& shape, int threads);
+using SharedGradient = std::shared_ptr<const ConvGradient>;
+
+SharedGradient make_filter_gradient(const KernelSet& kernels, const ConvShape& shape, int threads);
 
 /// The gradient of the weights, or with `of_input` of the input, from that of a max pool after the
 /// convolution. The pool leaves `pooled` pixels of each image. `shape` has one group.
-std::shared_ptr<const ConvGradient> make_pooled_gradient(const KernelSet& kernels,
-                                                         const ConvShape& shape, Index pooled,
-                                                         bool of_input, int threads);
+SharedGradient make_pooled_gradient(const KernelSet& kernels, const ConvShape& shape, Index pooled,
+                                    bool of_input, int threads);
 
 }  // namespace skerry::cpu

@@ -78,9 +78,8 @@ Method choose_method(const KernelSet& kernels, const ConvShape& shape, bool allo
   return best;
 }
 
-std::shared_ptr<const Convolution> make_convolution(const KernelSet& kernels, Method method,
-                                                    const ConvShape& shape, int threads,
-                                                    bool with_prologue, Index zero_taps) {
+SharedConvolution make_convolution(const KernelSet& kernels, Method method, const ConvShape& shape,
+                                   int threads, bool with_prologue, Index zero_taps) {
   // A product with a single row takes as long as fetching its weights, or about as long as four
   // rows.
   const Index work = std::max(shape.macs(), 4 * packed_size(kernels, method, shape));

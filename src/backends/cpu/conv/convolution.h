@@ -63,22 +63,20 @@ class Convolution : public WindowKernel {
   virtual void run(ThreadPool& pool, const Operands& operands) const = 0;
 };
 
+using SharedConvolution = std::shared_ptr<const Convolution>;
+
 /// With `zero_taps`, it is a direct convolution of at most one vector of filters, which are shifted
 /// copies of a few. Each copy makes one of several neighbouring pixels, and has that many zeros in
 /// each of its lines. The output may then not be the memory of the residual.
-std::shared_ptr<const Convolution> make_convolution(const KernelSet& kernels, Method method,
-                                                    const ConvShape& shape, int threads,
-                                                    bool with_prologue = false,
-                                                    Index zero_taps = 0);
+SharedConvolution make_convolution(const KernelSet& kernels, Method method, const ConvShape& shape,
+                                   int threads, bool with_prologue = false, Index zero_taps = 0);
 
 /// What `make_convolution` chooses from.
-std::shared_ptr<const Convolution> make_direct(const KernelSet&, Method, const ConvShape&,
-                                               int threads, bool with_prologue, Index zero_taps);
-std::shared_ptr<const Convolution> make_sparse_taps(const KernelSet&, const ConvShape&,
-                                                    int threads);
+SharedConvolution make_direct(const KernelSet&, Method, const ConvShape&, int threads,
+                              bool with_prologue, Index zero_taps);
+SharedConvolution make_sparse_taps(const KernelSet&, const ConvShape&, int threads);
 
-std::shared_ptr<const Convolution> make_winograd(const KernelSet&, Method, const ConvShape&,
-                                                 int threads);
+SharedConvolution make_winograd(const KernelSet&, Method, const ConvShape&, int threads);
 
 /// The output pixels along one side of a Winograd tile.
 inline Index tile_side(Method method) { return method == Method::winograd4 ? 4 : 2; }

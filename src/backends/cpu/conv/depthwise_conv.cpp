@@ -15,10 +15,7 @@ constexpr Index band_size = 32768;
 
 DepthwiseConv::DepthwiseConv(const KernelSet& kernels, const ConvShape* first,
                              const ConvShape& shape, int threads)
-    : Convolution(kernels, shape, threads),
-      group_(static_cast<int>(shape.in_channels)),
-      channels_(shape.groups * group_),
-      panels_(kernels, channels_) {
+    : Convolution(kernels, shape, threads) {
   // A multiply-add here takes about four times as long as one of a product.
   const auto first_macs = static_cast<double>(first != nullptr ? first->macs() : 0);
   threads_ =
@@ -41,98 +38,87 @@ DepthwiseConv::DepthwiseConv(const KernelSet& kernels, const ConvShape* first,
 }
 
 /// Computes some output lines of one image, for some channels.
-class DepthwiseConv::Task {
- public:
-  Task(const DepthwiseConv& conv, const Operands& operands, const Extras& extras,
-       std::byte* scratch, Index image, Span columns)
-      : c_(conv),
-        o_(operands),
-        extras_(extras),
-        scratch_(scratch),
-        image_(image),
-        columns_(columns),
-        pixel_(conv.first_ ? round_up(columns.size(), conv.kernels_.lanes) : conv.channels_),
-        line_(conv.across_.size * pixel_) {}
-
+struct DepthwiseConv::Task {
   void run(Span lines) {
-    const WindowAxis& down = c_.down_;
-    const WindowAxis& across = c_.across_;
-    const Index pitch = c_.panels_.padded_total();
+    const WindowAxis& down = c.down_;
+    const WindowAxis& across = c.across_;
+    const Index pitch = c.panels_.padded_total();
     const Index last_needed =
         std::min(down.size, (lines.end - 1) * down.stride - down.pad_begin + reach(down));
     for (Index y = lines.begin; y < lines.end; ++y) {
       const auto [first_tap, taps, top] = taps_inside(down, y);
-      const Index index = image_ * down.out + y;
+      const Index index = image * down.out + y;
       const float* in = taps > 0 ? find_lines(y, top, taps, last_needed) : nullptr;
-      const OutputRows out = {o_.y.data + index * across.out * o_.y.stride + columns_.begin,
-                              o_.y.stride};
-      c_.kernels_.layers->depthwise(
-          {in, taps, down.dilation * line_, pixel_, across, columns_.size(), out},
-          {o_.weights + first_tap * across.kernel * c_.group_ * pitch + columns_.begin, pitch},
-          c_.group_, shifted(o_.epilogue, index * across.out, columns_.begin));
-      if (extras_.line_means == nullptr) continue;
-      c_.kernels_.reduce_columns(Reduction::sum, {out.data, out.stride},
-                                 extras_.line_means + index * c_.channels_ + columns_.begin,
-                                 across.out, columns_.size(), 1 / static_cast<float>(across.out));
+      const OutputRows out = {o.y.data + index * across.out * o.y.stride + columns.begin,
+                              o.y.stride};
+      c.kernels_.layers->depthwise(
+          {in, taps, down.dilation * line_stride, pixel_stride, across, columns.size(), out},
+          {o.weights + first_tap * across.kernel * c.group_ * pitch + columns.begin, pitch},
+          c.group_, shifted(o.epilogue, index * across.out, columns.begin));
+      if (extras.line_means == nullptr) continue;
+      c.kernels_.reduce_columns(Reduction::sum, {out.data, out.stride},
+                                extras.line_means + index * c.channels_ + columns.begin, across.out,
+                                columns.size(), 1 / static_cast<float>(across.out));
     }
   }
 
- private:
   /// Where input line `top` lies, the first of the `taps` that output line `y` reads.
   const float* find_lines(Index y, Index top, Index taps, Index limit) {
-    const WindowAxis& down = c_.down_;
-    if (!c_.first_) return o_.x + (image_ * down.size + top) * line_ + columns_.begin;
+    const WindowAxis& down = c.down_;
+    if (!c.first_) return o.x + (image * down.size + top) * line_stride + columns.begin;
     // With dilation, a later window may start on a line above this one's first.
     const Index start = std::clamp<Index>(y * down.stride - down.pad_begin, 0, top);
-    return make_lines({start, top + (taps - 1) * down.dilation + 1}, limit) + (top - start) * line_;
+    return make_lines({start, top + (taps - 1) * down.dilation + 1}, limit) +
+           (top - start) * line_stride;
   }
 
   /// Runs the first layer until the band holds the lines `wanted`, and gives the first of them. It
   /// makes no line from `limit` on.
   const float* make_lines(Span wanted, Index limit) {
-    const FirstLayer& first = *c_.first_;
-    const Index width = c_.across_.size;
-    float* band = first.band.in(scratch_);
-    if (held_.end <= wanted.begin) held_ = {wanted.begin, wanted.begin};
-    while (held_.end < wanted.end) {
-      const Index count = std::min(first.step, limit - held_.end);
-      if (held_.size() + count > first.capacity) {
-        std::memmove(band, band + (wanted.begin - held_.begin) * line_,
-                     (held_.end - wanted.begin) * line_ * sizeof(float));
-        held_.begin = wanted.begin;
+    const FirstLayer& first = *c.first_;
+    const Index width = c.across_.size;
+    float* band = first.band.in(scratch);
+    if (held.end <= wanted.begin) held = {wanted.begin, wanted.begin};
+    while (held.end < wanted.end) {
+      const Index count = std::min(first.step, limit - held.end);
+      if (held.size() + count > first.capacity) {
+        std::memmove(band, band + (wanted.begin - held.begin) * line_stride,
+                     (held.end - wanted.begin) * line_stride * sizeof(float));
+        held.begin = wanted.begin;
       }
-      const Index pixel = (image_ * c_.down_.size + held_.end) * width;
+      const Index pixel = (image * c.down_.size + held.end) * width;
       const Span pixels = {pixel, pixel + count * width};
       const Index depth = first.sum.depth();
-      const float* panel = extras_.first_weights + columns_.begin * depth;
+      const float* panel = extras.first_weights + columns.begin * depth;
       const Index following =
-          std::min(pixel_, c_.panels_.padded_total() - columns_.begin - pixel_) * depth;
+          std::min(pixel_stride, c.panels_.padded_total() - columns.begin - pixel_stride) * depth;
       const Product product = {
-          .rows = first.indirection.find({o_.x}, pixels, scratch_),
+          .rows = first.indirection.find({o.x}, pixels, scratch),
           .row_count = pixels.size(),
           .panel = panel,
-          .columns = columns_.size(),
-          .out = {band + held_.size() * line_, pixel_},
-          .epilogue = shifted(extras_.first_epilogue, 0, columns_.begin),
-          .lookahead = {first.indirection.input_of(o_.x, {pixels.end, pixels.end + pixels.size()}),
-                        lookahead(panel + pixel_ * depth,
-                                  held_.end + count == limit ? following : 0)},
+          .columns = columns.size(),
+          .out = {band + held.size() * line_stride, pixel_stride},
+          .epilogue = shifted(extras.first_epilogue, 0, columns.begin),
+          .lookahead = {first.indirection.input_of(o.x, {pixels.end, pixels.end + pixels.size()}),
+                        lookahead(panel + pixel_stride * depth,
+                                  held.end + count == limit ? following : 0)},
       };
-      if (width > 0) first.sum.multiply(c_.kernels_, product, first.partial.in(scratch_));
-      held_.end += count;
+      if (width > 0) first.sum.multiply(c.kernels_, product, first.partial.in(scratch));
+      held.end += count;
     }
-    return band + (wanted.begin - held_.begin) * line_;
+    return band + (wanted.begin - held.begin) * line_stride;
   }
 
-  const DepthwiseConv& c_;
-  const Operands& o_;
-  const Extras& extras_;
-  std::byte* const scratch_;
-  const Index image_;
-  const Span columns_;
-  const Index pixel_;  // Floats from one pixel of the input to the next
-  const Index line_;
-  Span held_{};  // The lines in the band
+  const DepthwiseConv& c;
+  const Operands& o;
+  const Extras& extras;
+  std::byte* const scratch;
+  const Index image;
+  const Span columns;
+  // Floats from one pixel of the input to the next.
+  const Index pixel_stride = c.first_ ? round_up(columns.size(), c.kernels_.lanes) : c.channels_;
+  const Index line_stride = c.across_.size * pixel_stride;
+  Span held{};  // The lines in the band
 };
 
 void DepthwiseConv::run(ThreadPool& pool, const Operands& operands, const Extras& extras) const {
@@ -146,7 +132,7 @@ void DepthwiseConv::run(ThreadPool& pool, const Operands& operands, const Extras
       for (Index panel = panels.begin; panel < panels.end; panel += together) {
         const Span columns = {panels_.first(panel),
                               std::min(panels_.first(panel + together), channels_)};
-        Task(*this, operands, extras, scratch, image, columns).run(lines);
+        Task{*this, operands, extras, scratch, image, columns}.run(lines);
       }
       line += lines.size();
     }

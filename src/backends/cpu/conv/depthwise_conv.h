@@ -40,11 +40,11 @@ class DepthwiseConv final : public Convolution {
     ScratchLayout::Array<float> band;
     ScratchLayout::Array<float> partial;
   };
-  class Task;
+  struct Task;
 
-  int group_;
-  Index channels_;
-  Panels panels_;
+  int group_ = static_cast<int>(shape_.in_channels);
+  Index channels_ = shape_.groups * group_;
+  Panels panels_{kernels_, channels_};
   std::optional<FirstLayer> first_;
   Tiling tiling_;
 };

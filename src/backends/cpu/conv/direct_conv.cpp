@@ -122,9 +122,8 @@ class SeveralPixelsConv final : public DirectConv {
 
 }  // namespace
 
-std::shared_ptr<const Convolution> make_direct(const KernelSet& kernels, Method method,
-                                               const ConvShape& shape, int threads,
-                                               bool with_prologue, Index zero_taps) {
+SharedConvolution make_direct(const KernelSet& kernels, Method method, const ConvShape& shape,
+                              int threads, bool with_prologue, Index zero_taps) {
   const Staging staging = method == Method::bf16 ? Staging::bf16
                           : with_prologue        ? Staging::prologue
                                                  : Staging::padding;

@@ -148,8 +148,7 @@ class DepthwiseGradient final : public ConvGradient {
 
 }  // namespace
 
-std::shared_ptr<const ConvGradient> make_filter_gradient(const KernelSet& kernels,
-                                                         const ConvShape& shape, int threads) {
+SharedGradient make_filter_gradient(const KernelSet& kernels, const ConvShape& shape, int threads) {
   if (shape.groups > 1 && shape.in_channels == 1 && shape.out_channels == 1)
     return std::make_shared<DepthwiseGradient>(kernels, shape);
   return std::make_shared<DenseGradient>(kernels, shape, threads);

@@ -16,19 +16,8 @@ bool needs_staging(const KernelSet& kernels, const ConvShape& shape, Staging sta
 }
 
 Indirection::Indirection(const KernelSet& kernels, const ConvShape& shape, Staging staging)
-    : kernels_(kernels),
-      down_(shape.window[0]),
-      across_(shape.window[1]),
-      batch_(shape.batch),
-      groups_(shape.groups),
-      channels_(shape.in_channels),
-      staging_(staging),
-      run_taps_(taps_per_run(shape, staging)),
-      staged_(needs_staging(kernels, shape, staging)),
-      line_(round_up(
-          element_count(std::array{staged_ ? padded_extent(across_) : across_.size, pixel_}),
-          word)) {
-  element_count(std::array{batch_, height_, line_ / word});
+    : kernels_(kernels), shape_(shape), staging_(staging) {
+  element_count(std::array{shape_.batch, height_, line_ / word});
 }
 
 std::vector<Run> Indirection::runs() const {
@@ -46,7 +35,7 @@ void Indirection::reserve(ScratchLayout& layout, Index pixels) {
   pointers_ = layout.add<const float*>(pixels);
   if (!staged_) return;
   const Index steps = pixels / across_.out - 1;
-  const Index crossings = std::min(divide_up(steps, down_.out), batch_ - 1);
+  const Index crossings = std::min(divide_up(steps, down_.out), shape_.batch - 1);
   const Index lines = steps * down_.stride + reach(down_) +
                       crossings * std::max<Index>(reach(down_) - down_.stride, 0);
   band_ = layout.add<Byte>(lines * line_ + word);  // The last run's padding may pass its line
@@ -124,7 +113,7 @@ Lookahead Indirection::input_of(const void* x, Span pixels) const {
     const Index y = line / down_.out * down_.size + line % down_.out * down_.stride +
                     std::max<Index>(reach(down_) - down_.stride - down_.pad_begin, 0);
     return std::min(y * across_.size + pixel % across_.out * across_.stride,
-                    batch_ * down_.size * across_.size) *
+                    shape_.batch * down_.size * across_.size) *
            input_pixel_;
   };
   return {static_cast<const Byte*>(x) + offset(pixels.begin),

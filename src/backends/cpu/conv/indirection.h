@@ -36,6 +36,9 @@ Index taps_per_run(const ConvShape& shape, Staging staging);
 inline Index padded_extent(const WindowAxis& s) { return (s.out - 1) * s.stride + reach(s); }
 inline bool is_padded(const WindowAxis& s) { return s.pad_begin > 0 || padded_extent(s) > s.size; }
 
+/// Whether the input has to be copied before the micro-kernel can read it.
+bool needs_staging(const KernelSet& kernels, const ConvShape& shape, Staging staging);
+
 /// Finds the windows of a convolution. Lines are numbered across the whole batch.
 class Indirection {
  public:
@@ -76,27 +79,26 @@ class Indirection {
   void convert(const Input& input, Index image, const Byte* source, Index pixels, Byte* out) const;
 
   const KernelSet& kernels_;
-  WindowAxis down_;
-  WindowAxis across_;
-  Index batch_;
-  Index groups_;
-  Index channels_;  // Of one group
+  ConvShape shape_;
   Staging staging_;
-  Index run_taps_;
+  WindowAxis down_ = shape_.window[0];
+  WindowAxis across_ = shape_.window[1];
+  Index groups_ = shape_.groups;
+  Index channels_ = shape_.in_channels;  // Of one group
+  Index run_taps_ = taps_per_run(shape_, staging_);
   // Bytes of a pixel of the input.
   Index input_pixel_ = groups_ * channels_ * (reads_bytes(staging_) ? 1 : word);
   // Bytes of one group in a pixel that windows read.
   Index group_ = round_up(channels_ * word / per_word(staging_), run_taps_ > 1 ? 1 : word);
   Index pixel_ = groups_ * group_;  // And of all groups
-  bool staged_;
+  bool staged_ = needs_staging(kernels_, shape_, staging_);
   // The height of the image that windows are read from: the input, or its padded copy.
   Index height_ = staged_ ? padded_extent(down_) : down_.size;
-  Index line_;  // Bytes in a line of that image
+  // Bytes in a line of that image.
+  Index line_ = round_up(
+      element_count(std::array{staged_ ? padded_extent(across_) : across_.size, pixel_}), word);
   ScratchLayout::Array<const float*> pointers_;
   ScratchLayout::Array<Byte> band_;
 };
-
-/// Whether the input has to be copied before the micro-kernel can read it.
-bool needs_staging(const KernelSet& kernels, const ConvShape& shape, Staging staging);
 
 }  // namespace skerry::cpu

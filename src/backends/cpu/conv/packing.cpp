@@ -110,11 +110,8 @@ void pack_weights(const KernelSet& kernels, ThreadPool& pool, Method method, con
       }
     }
   };
-  pool.run_ranges(shape.groups * panels.count(), packed_depth * panels.widest(),
-                  [&](Index begin, Index end, int) {
-                    for (Index i = begin; i < end; ++i)
-                      pack(i / panels.count(), i % panels.count());
-                  });
+  parallel_for(pool, shape.groups * panels.count(), packed_depth * panels.widest(),
+               [&](Index i) { pack(i / panels.count(), i % panels.count()); });
 }
 
 }  // namespace skerry::cpu

@@ -183,9 +183,8 @@ class PooledInputGradient final : public PooledGradient {
 
 }  // namespace
 
-std::shared_ptr<const ConvGradient> make_pooled_gradient(const KernelSet& kernels,
-                                                         const ConvShape& shape, Index pooled,
-                                                         bool of_input, int threads) {
+SharedGradient make_pooled_gradient(const KernelSet& kernels, const ConvShape& shape, Index pooled,
+                                    bool of_input, int threads) {
   if (of_input) return std::make_shared<PooledInputGradient>(kernels, shape, pooled, threads);
   return std::make_shared<PooledFilterGradient>(kernels, shape, pooled, threads);
 }

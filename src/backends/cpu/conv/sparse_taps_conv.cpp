@@ -97,8 +97,7 @@ class SparseTapsConv final : public Convolution {
 
 }  // namespace
 
-std::shared_ptr<const Convolution> make_sparse_taps(const KernelSet& kernels,
-                                                    const ConvShape& shape, int threads) {
+SharedConvolution make_sparse_taps(const KernelSet& kernels, const ConvShape& shape, int threads) {
   return std::make_shared<SparseTapsConv>(kernels, shape, threads);
 }
 

@@ -220,8 +220,8 @@ class WinogradConv final : public Convolution {
 
 }  // namespace
 
-std::shared_ptr<const Convolution> make_winograd(const KernelSet& kernels, Method method,
-                                                 const ConvShape& shape, int threads) {
+SharedConvolution make_winograd(const KernelSet& kernels, Method method, const ConvShape& shape,
+                                int threads) {
   return std::make_shared<WinogradConv>(kernels, method, shape, threads);
 }
 

@@ -11,10 +11,7 @@ Index MatrixBatch::offset(const Shape& batch, Index position) const {
 }
 
 BatchedGemm::BatchedGemm(const KernelSet& kernels, Problem problem, int threads)
-    : ThreadedKernel(kernels, threads),
-      problem_(std::move(problem)),
-      panels_(kernels, problem_.columns),
-      sum_(problem_.depth) {
+    : ThreadedKernel(kernels, threads), problem_(std::move(problem)) {
   const Index matrices = element_count(problem_.batch);
   threads_ = worthwhile_threads(kernels,
                                 static_cast<double>(matrices * problem_.rows * problem_.columns) *

@@ -36,8 +36,8 @@ class BatchedGemm final : public ThreadedKernel {
 
  private:
   Problem problem_;
-  Panels panels_;
-  BlockedSum sum_;
+  Panels panels_{kernels_, problem_.columns};
+  BlockedSum sum_{problem_.depth};
   Tiling tiling_;
   ScratchLayout::Array<const float*> pointers_;
   ScratchLayout::Array<float> packed_;

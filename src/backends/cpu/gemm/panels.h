@@ -9,7 +9,7 @@
 // threads.
 
 #include "backends/cpu/plain/plain.h"
-#include "backends/cpu/schedule/threaded_kernel.h"
+#include "backends/cpu/schedule/tiling.h"
 #include "core/platform/cpu.h"
 
 namespace skerry::cpu {

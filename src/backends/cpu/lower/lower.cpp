@@ -1,13 +1,13 @@
 #include "backends/cpu/lower/rules.h"
-#include "core/passes/lower/expressions.h"
+#include "core/passes/match.h"
 #include "core/passes/rules.h"
 
 namespace skerry::cpu {
 
 void CpuBackend::lower(Rewriter& rewriter) const {
   using namespace passes;
-  rewriter.sweep(first_of<split_off_expressions, fill_vectors, pack_layers, pack_integers,
-                          merge_prologues, merge_epilogues>);
+  rewriter.sweep(
+      first_of<split_off_expressions, fill_vectors, pack_layers, merge_prologues, merge_epilogues>);
   // Only now are the layers' epilogues complete.
   rewriter.sweep(first_of<fuse_depthwise, fuse_reductions>);
 }

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "backends/cpu/lower/rules.h"
-#include "core/passes/lower/expressions.h"
 #include "core/passes/match.h"
 
 namespace skerry::cpu {

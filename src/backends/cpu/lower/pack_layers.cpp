@@ -30,6 +30,24 @@ Vars pack_conv(Rewriter& r, const Node& node, const ops::Conv& conv) {
   return {emit_packed(r, {conv.geometry, method}, r.inputs_of(node), node.label)};
 }
 
+/// It cannot use a `Pack` node, since the method and the packed size depend on the weights' values.
+Vars pack_integers(Rewriter& r, const Node& node, const ops::IntegerConv& conv) {
+  const ops::ConvGeometry& geometry = conv.geometry;
+  // The methods that depend on the output's size keep the size of the image.
+  const ConvShape shape = geometry.axes() > 0 ? expected_shape(geometry, r.in(node, 0).dims())
+                                              : geometry.filter.shape();
+  Vars inputs = r.inputs_of(node);
+  Var& weights = inputs[ops::IntegerConv::weights];
+  // Not through `constant`, which would copy them out of the model's file.
+  const Tensor& stored = r.graph().values[weights.id].data;
+  PackedIntegers packing =
+      pack_weights(kernels_of(r), as_cpu(r.options().host).pool, shape,
+                   {reinterpret_cast<const Byte*>(stored.bytes()), stored.dtype() == DType::i8,
+                    conv.weight_zero_points, geometry.filter.channels_first});
+  weights = r.constant(std::exchange(packing.words, {}));
+  return {ops::emit(PackedIntegerConv{conv, std::move(packing)}, inputs, node.label)};
+}
+
 Vars pack_recurrence(Rewriter& r, const Node& node, ops::Recurrence layer) {
   Vars inputs = r.inputs_of(node);
   Var& weights = inputs[ops::Recurrence::weights];
@@ -66,6 +84,7 @@ Var emit_packed(Rewriter& r, PackedConv layer, Vars inputs, std::string label) {
 
 Vars pack_layers(Rewriter& r, const Node& node) {
   if (const auto* conv = ops::as<ops::Conv>(node)) return pack_conv(r, node, *conv);
+  if (const auto* conv = ops::as<ops::IntegerConv>(node)) return pack_integers(r, node, *conv);
   const auto* recurrence = ops::as<ops::Recurrence>(node);
   return recurrence != nullptr ? pack_recurrence(r, node, *recurrence) : Vars();
 }

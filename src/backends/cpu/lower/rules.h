@@ -13,12 +13,8 @@ using passes::Rewriter;
 /// Restates a convolution that has too few filters to fill a vector as one that has enough.
 Vars fill_vectors(Rewriter& r, const Node& node);
 
-/// Chooses the method of a convolution or a recurrence, and packs its weights for that.
+/// Chooses the method of a float or integer layer, and packs its weights for that.
 Vars pack_layers(Rewriter& r, const Node& node);
-
-/// Chooses the method of an integer layer, and packs its weights for that. It cannot be a `Pack`
-/// node, since the method and the packed size depend on the values of the weights.
-Vars pack_integers(Rewriter& r, const Node& node);
 
 /// Has a direct convolution compute the expression before it as it reads its input.
 Vars merge_prologues(Rewriter& r, const Node& node);

@@ -1,6 +1,6 @@
 #include "backends/cpu/plain/plain.h"
 
-#include "backends/cpu/schedule/parallel_for.h"
+#include "backends/cpu/schedule/tiling.h"
 #include "core/base/convert.h"
 #include "core/base/math/combine.h"
 

@@ -15,17 +15,11 @@ constexpr Index block_lines = 16;
 class DepthwiseQuads final : public IntegerConvolution {
  public:
   DepthwiseQuads(const KernelSet& kernels, const ConvShape& shape, int threads)
-      : IntegerConvolution(kernels),
-        down_(shape.window[0]),
-        across_(shape.window[1]),
-        channels_(shape.groups),
-        threads_(worthwhile_threads(kernels, 2.0 * static_cast<double>(shape.macs()), threads)),
-        tiling_(shape.batch * down_.out, block_lines / down_.stride,
-                std::max<Index>(channels_ / cache_line, 1), threads_,
-                shape.batch * down_.out < 7 * threads_) {}
+      : IntegerConvolution(
+            kernels, shape,
+            worthwhile_threads(kernels, 2.0 * static_cast<double>(shape.macs()), threads)) {}
 
   std::string_view name() const override { return "int8 depthwise"; }
-  Index scratch_bytes() const override { return 0; }
 
   void run(ThreadPool& pool, const Operands& o) const override {
     run_tasks(pool, threads_, tiling_.tasks(), [&](Index task, int) {
@@ -64,18 +58,16 @@ class DepthwiseQuads final : public IntegerConvolution {
                                        output(o, lines.begin * across_.out, columns.begin));
   }
 
-  const WindowAxis down_;
-  const WindowAxis across_;
-  const Index channels_;
-  const int threads_;
-  const Tiling tiling_;
+  const Index channels_ = shape_.groups;
+  const Index lines_ = shape_.batch * down_.out;
+  const Tiling tiling_{lines_, block_lines / down_.stride,
+                       std::max<Index>(channels_ / cache_line, 1), threads_, lines_ < 7 * threads_};
 };
 
 }  // namespace
 
-std::shared_ptr<const IntegerConvolution> make_depthwise_quads(const KernelSet& kernels,
-                                                               const ConvShape& shape,
-                                                               int threads) {
+SharedIntegerConv make_depthwise_quads(const KernelSet& kernels, const ConvShape& shape,
+                                       int threads) {
   return std::make_shared<DepthwiseQuads>(kernels, shape, threads);
 }
 

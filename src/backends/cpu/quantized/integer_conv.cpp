@@ -9,7 +9,7 @@ class IntegerDirect final : public IntegerConvolution {
  public:
   IntegerDirect(const KernelSet& kernels, const PackedIntegers& weights, const ConvShape& shape,
                 int threads)
-      : IntegerConvolution(kernels),
+      : IntegerConvolution(kernels, shape, threads),
         quads_(weights.method == IntegerMethod::quads),
         product_(kernels, shape, quads_ ? Staging::quads : Staging::pairs, threads,
                  weights.repeats) {}
@@ -40,9 +40,7 @@ class IntegerDirect final : public IntegerConvolution {
     }
     const OutputBytes out = output(o, task.pixels.begin, columns.begin);
     if (o.epilogue.range) return task.requantize(panel, {how, *o.epilogue.range, out});
-    kernels_.integers->rescale(task.sum(panel), how,
-                               {reinterpret_cast<float*>(out.data), o.y_stride}, task.pixels.size(),
-                               columns.size());
+    write(o, how, task.sum(panel), task.pixels, columns);
   }
 
   const bool quads_;
@@ -63,8 +61,8 @@ OutputBytes IntegerConvolution::output(const Operands& o, Index pixel, Index col
   return {static_cast<Byte*>(o.y) + (pixel * o.y_stride + column) * width, o.y_stride * width};
 }
 
-void IntegerConvolution::write(const Operands& o, Sums sums, Span pixels, Span columns) const {
-  const Rescaling how = rescaling(o, columns.begin);
+void IntegerConvolution::write(const Operands& o, const Rescaling& how, Sums sums, Span pixels,
+                               Span columns) const {
   const OutputBytes out = output(o, pixels.begin, columns.begin);
   if (o.epilogue.range) {
     kernels_.integers->requantize(sums, {how, *o.epilogue.range, out}, pixels.size(),
@@ -87,9 +85,8 @@ void IntegerConvolution::finish(const Operands& o, Span pixels, Span columns) co
   kernels_.integers->combine(e.combination, in, residual, out, pixels.size(), columns.size());
 }
 
-std::shared_ptr<const IntegerConvolution> make_convolution(const KernelSet& kernels,
-                                                           const PackedIntegers& weights,
-                                                           const ConvShape& shape, int threads) {
+SharedIntegerConv make_convolution(const KernelSet& kernels, const PackedIntegers& weights,
+                                   const ConvShape& shape, int threads) {
   if (weights.method == IntegerMethod::depthwise)
     return make_integer_depthwise(kernels, shape, threads);
   if (weights.method == IntegerMethod::depthwise_quads)
@@ -107,22 +104,20 @@ void max_pool_bytes(const KernelSet& kernels, ThreadPool& pool, Index batch, Ind
   const WindowAxis& down = window[0];
   const WindowAxis& across = window[1];
   const Index cost = across.out * channels * divide_up(volume(window, &WindowAxis::kernel), 16);
-  pool.run_ranges(batch * down.out, cost, [&](Index begin, Index end, int) {
-    for (Index index = begin; index < end; ++index) {
-      const auto [first_tap, lines, top] = taps_inside(down, index % down.out);
-      Byte* out = y.data + index * across.out * y.stride;
-      const Byte* line = x + (index / down.out * down.size + top) * across.size * channels;
-      for (Index i = 0; i < across.out;) {
-        // One call takes all neighbouring windows that meet no padding.
-        const TapsInside taps = taps_inside(across, i);
-        const Index whole = (across.size - taps.position - reach(across)) / across.stride + 1;
-        const Index count = taps.count == across.kernel ? std::min(whole, across.out - i) : 1;
-        kernels.integers->largest({line + taps.position * channels, across.stride * channels},
-                                  {lines, down.dilation * across.size * channels},
-                                  {taps.count, across.dilation * channels},
-                                  {out + i * y.stride, y.stride}, count, channels);
-        i += count;
-      }
+  parallel_for(pool, batch * down.out, cost, [&](Index index) {
+    const auto [first_tap, lines, top] = taps_inside(down, index % down.out);
+    Byte* out = y.data + index * across.out * y.stride;
+    const Byte* line = x + (index / down.out * down.size + top) * across.size * channels;
+    for (Index i = 0; i < across.out;) {
+      // One call takes all neighbouring windows that meet no padding.
+      const TapsInside taps = taps_inside(across, i);
+      const Index whole = (across.size - taps.position - reach(across)) / across.stride + 1;
+      const Index count = taps.count == across.kernel ? std::min(whole, across.out - i) : 1;
+      kernels.integers->largest({line + taps.position * channels, across.stride * channels},
+                                {lines, down.dilation * across.size * channels},
+                                {taps.count, across.dilation * channels},
+                                {out + i * y.stride, y.stride}, count, channels);
+      i += count;
     }
   });
 }

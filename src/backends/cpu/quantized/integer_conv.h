@@ -10,7 +10,6 @@
 #include <optional>
 
 #include "backends/cpu/conv/convolution.h"
-#include "backends/cpu/schedule/tiling.h"
 #include "backends/cpu/simd/integer_kernels.h"
 
 namespace skerry::cpu {
@@ -58,7 +57,7 @@ struct IntegerEpilogue {
 };
 
 /// An integer convolution, blocked for one shape.
-class IntegerConvolution {
+class IntegerConvolution : public WindowKernel {
  public:
   struct Operands {
     const Byte* x;
@@ -70,16 +69,14 @@ class IntegerConvolution {
     std::byte* scratch;
   };
 
-  explicit IntegerConvolution(const KernelSet& kernels) : kernels_(kernels) {}
-  virtual ~IntegerConvolution() = default;
+  using WindowKernel::WindowKernel;
 
   virtual std::string_view name() const = 0;
-  virtual Index scratch_bytes() const = 0;
   virtual void run(ThreadPool& pool, const Operands& operands) const = 0;
 
  protected:
   /// Turns sums into outputs.
-  void write(const Operands& o, Sums sums, Span pixels, Span columns) const;
+  void write(const Operands& o, const Rescaling& how, Sums sums, Span pixels, Span columns) const;
 
   /// The output from that pixel and column on, as bytes whatever its type.
   static OutputBytes output(const Operands& o, Index pixel, Index column);
@@ -89,23 +86,19 @@ class IntegerConvolution {
 
   /// Applies the table and the residual to outputs that were written.
   void finish(const Operands& o, Span pixels, Span columns) const;
-
-  const KernelSet& kernels_;
 };
 
+using SharedIntegerConv = std::shared_ptr<const IntegerConvolution>;
+
 /// `shape` has two spatial axes, and is not empty.
-std::shared_ptr<const IntegerConvolution> make_convolution(const KernelSet& kernels,
-                                                           const PackedIntegers& weights,
-                                                           const ConvShape& shape, int threads);
+SharedIntegerConv make_convolution(const KernelSet& kernels, const PackedIntegers& weights,
+                                   const ConvShape& shape, int threads);
 
-std::shared_ptr<const IntegerConvolution> make_integer_depthwise(const KernelSet&, const ConvShape&,
-                                                                 int threads);
+SharedIntegerConv make_integer_depthwise(const KernelSet&, const ConvShape&, int threads);
 
-std::shared_ptr<const IntegerConvolution> make_depthwise_quads(const KernelSet&, const ConvShape&,
-                                                               int threads);
+SharedIntegerConv make_depthwise_quads(const KernelSet&, const ConvShape&, int threads);
 
-std::shared_ptr<const IntegerConvolution> make_integer_winograd(const KernelSet&, const ConvShape&,
-                                                                int threads);
+SharedIntegerConv make_integer_winograd(const KernelSet&, const ConvShape&, int threads);
 
 /// The largest of each window of channels-last bytes.
 void max_pool_bytes(const KernelSet& kernels, ThreadPool& pool, Index batch, Index channels,

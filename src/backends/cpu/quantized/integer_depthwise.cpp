@@ -15,13 +15,9 @@ constexpr Index ring_size = 5120;
 class IntegerDepthwise final : public IntegerConvolution {
  public:
   IntegerDepthwise(const KernelSet& kernels, const ConvShape& shape, int threads)
-      : IntegerConvolution(kernels),
-        down_(shape.window[0]),
-        across_(shape.window[1]),
-        padded_(across_),
-        group_(static_cast<int>(shape.in_channels)),
-        channels_(shape.groups * group_),
-        threads_(worthwhile_threads(kernels, 4.0 * static_cast<double>(shape.macs()), threads)) {
+      : IntegerConvolution(
+            kernels, shape,
+            worthwhile_threads(kernels, 4.0 * static_cast<double>(shape.macs()), threads)) {
     // The ring holds the padding too, and room for a last strip of outputs that is not full.
     padded_.size = std::max((round_up(across_.out, 8) - 1) * across_.stride + reach(across_),
                             across_.pad_begin + across_.size);
@@ -40,17 +36,14 @@ class IntegerDepthwise final : public IntegerConvolution {
   }
 
   std::string_view name() const override { return "int8 depthwise"; }
-  Index scratch_bytes() const override { return layout_.bytes() * threads_; }
 
   void run(ThreadPool& pool, const Operands& o) const override {
-    run_tasks(pool, threads_, tiling_.tasks(), [&](Index task, int worker) {
+    for_tasks(pool, o.scratch, tiling_.tasks(), [&](Index task, std::byte* scratch) {
       const Span lines = tiling_.rows_of(task);
       const Span parts = tiling_.panels_of(task);
       const Span columns = {parts.begin * width_, std::min(parts.end * width_, channels_)};
-      for (Index c = columns.begin; c < columns.end; c += width_) {
-        run_lines(o, lines, {c, std::min(c + width_, channels_)},
-                  o.scratch + worker * layout_.bytes());
-      }
+      for (Index c = columns.begin; c < columns.end; c += width_)
+        run_lines(o, lines, {c, std::min(c + width_, channels_)}, scratch);
       finish(o, {lines.begin * across_.out, lines.end * across_.out}, columns);
     });
   }
@@ -99,7 +92,7 @@ class IntegerDepthwise final : public IntegerConvolution {
       if (!may_fuse ||
           !kernels_.integers->depthwise(window, weights, {how, *o.epilogue.range, out})) {
         kernels_.layers->depthwise(window, weights, group_, {});
-        write(o, {{sums.data, pixel}, true}, pixels, columns);
+        write(o, how, {{sums.data, pixel}, true}, pixels, columns);
       }
       if (++y < down_.out) continue;
       y = 0;
@@ -107,15 +100,11 @@ class IntegerDepthwise final : public IntegerConvolution {
     }
   }
 
-  const WindowAxis down_;
-  const WindowAxis across_;
-  WindowAxis padded_;
-  const int group_;
-  const Index channels_;
-  const int threads_;
+  WindowAxis padded_ = across_;
+  const int group_ = static_cast<int>(shape_.in_channels);
+  const Index channels_ = shape_.groups * group_;
   Index width_;  // Channels that are taken at a time
   Tiling tiling_;
-  ScratchLayout layout_;
   ScratchLayout::Array<float> ring_;
   ScratchLayout::Array<Index> held_;
   ScratchLayout::Array<float> sums_;
@@ -123,9 +112,8 @@ class IntegerDepthwise final : public IntegerConvolution {
 
 }  // namespace
 
-std::shared_ptr<const IntegerConvolution> make_integer_depthwise(const KernelSet& kernels,
-                                                                 const ConvShape& shape,
-                                                                 int threads) {
+SharedIntegerConv make_integer_depthwise(const KernelSet& kernels, const ConvShape& shape,
+                                         int threads) {
   return std::make_shared<IntegerDepthwise>(kernels, shape, threads);
 }
 

@@ -10,7 +10,6 @@
 #include <numeric>
 
 #include "backends/cpu/conv/indirection.h"
-#include "backends/cpu/gemm/panels.h"
 #include "backends/cpu/quantized/integer_conv.h"
 
 namespace skerry::cpu {
@@ -127,18 +126,7 @@ class PanelPacker {
  public:
   PanelPacker(const KernelSet& kernels, const ConvShape& shape, const IntegerWeights& weights,
               IntegerMethod method)
-      : kernels_(kernels),
-        shape_(shape),
-        weights_(weights),
-        method_(method),
-        quads_(method == IntegerMethod::quads),
-        staging_(quads_ ? Staging::quads : Staging::pairs),
-        panels_(kernels, shape.out_channels),
-        taps_(method == IntegerMethod::winograd ? 16 : volume(shape.window, &WindowAxis::kernel)),
-        run_taps_(taps_per_run(shape, staging_)),
-        run_(round_up(run_taps_ * shape.in_channels, per_word(staging_))),
-        row_(taps_ / run_taps_ * run_),
-        words_(row_ / per_word(staging_)) {}
+      : kernels_(kernels), shape_(shape), weights_(weights), method_(method) {}
 
   /// The steps of all panels, without any repeated ones.
   Index steps() const { return words_ * shape_.groups * panels_.count(); }
@@ -149,11 +137,9 @@ class PanelPacker {
     std::vector<std::int32_t> sums(weights_.zeros.size());
     PackedIntegers packed = {method_};
     packed.repeats.resize(count);
-    pool.run_ranges(count, 4 * row_ * panels_.widest(), [&](Index begin, Index end, int) {
-      for (Index i = begin; i < end; ++i) {
-        Shorts rows = rows_of(i, sums);
-        parts[i] = quads_ ? as_quads(rows, packed.repeats[i]) : transposed(rows.data(), rows);
-      }
+    parallel_for(pool, count, 4 * row_ * panels_.widest(), [&](Index i) {
+      Shorts rows = rows_of(i, sums);
+      parts[i] = quads_ ? as_quads(rows, packed.repeats[i]) : transposed(rows.data(), rows);
     });
     Index size = quads_ ? std::ssize(sums) : 0;
     for (const auto& part : parts) size += std::ssize(part);
@@ -220,14 +206,16 @@ class PanelPacker {
   const ConvShape& shape_;
   const IntegerWeights& weights_;
   const IntegerMethod method_;
-  const bool quads_;
-  const Staging staging_;
-  const Panels panels_;
-  const Index taps_;
-  const Index run_taps_;
-  const Index run_;  // Weights in a run, with its padding
-  const Index row_;  // Weights in all runs of a filter
-  const Index words_;
+  const bool quads_ = method_ == IntegerMethod::quads;
+  const Staging staging_ = quads_ ? Staging::quads : Staging::pairs;
+  const Panels panels_{kernels_, shape_.out_channels};
+  const Index taps_ =
+      method_ == IntegerMethod::winograd ? 16 : volume(shape_.window, &WindowAxis::kernel);
+  const Index run_taps_ = taps_per_run(shape_, staging_);
+  // Weights in a run, with its padding.
+  const Index run_ = round_up(run_taps_ * shape_.in_channels, per_word(staging_));
+  const Index row_ = taps_ / run_taps_ * run_;  // Weights in all runs of a filter
+  const Index words_ = row_ / per_word(staging_);
 };
 
 }  // namespace

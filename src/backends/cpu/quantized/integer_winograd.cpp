@@ -3,9 +3,7 @@
 // along each axis, which keeps all numbers whole and the result exact. The sums are then four times
 // as large, which limits the channels.
 
-#include "backends/cpu/gemm/panels.h"
 #include "backends/cpu/quantized/integer_conv.h"
-#include "core/platform/cpu.h"
 
 namespace skerry::cpu {
 namespace {
@@ -14,41 +12,12 @@ constexpr Index points = 16;
 
 class IntegerWinograd final : public IntegerConvolution {
  public:
-  IntegerWinograd(const KernelSet& kernels, const ConvShape& shape, int threads)
-      : IntegerConvolution(kernels),
-        down_(shape.window[0]),
-        across_(shape.window[1]),
-        channels_(shape.in_channels),
-        pitch_(round_up(channels_ / 2, kernels.lanes)),
-        tiles_down_(divide_up(down_.out, 2)),
-        tiles_across_(divide_up(across_.out, 2)),
-        panels_(kernels, shape.out_channels),
-        sum_(std::array{Run{0, channels_ / 2}}, kernels.integers->multiply_pairs),
-        threads_(threads) {
-    // Each block reads all the weights, so large ones want a block as large as L2 allows.
-    const auto l2 = static_cast<Index>(l2_cache_bytes() / sizeof(float));
-    const Index weights = points * sum_.depth() * panels_.padded_total();
-    const Index tiles = std::max<Index>(l2 / (weights > l2 / 2 ? 1 : 8) / (points * pitch_), 20);
-    const Index rows = shape.batch * tiles_down_;
-    tiling_ = Tiling(rows, std::max<Index>(tiles / tiles_across_, 1), panels_.count(), threads,
-                     panels_.padded_total() > rows * tiles_across_);
-    const Index most = tiling_.tallest() * tiles_across_;
-    // An odd number of cache lines apart, so that a tile's points fall into different sets.
-    plane_ = round_up(most * pitch_, 32) + 16;
-    product_plane_ = round_up(most * panels_.widest(), 32) + 16;
-    transformed_ = layout_.add<float>(points * plane_);
-    products_ = layout_.add<float>(points * product_plane_);
-    sums_ = layout_.add<float>(4 * tiles_across_ * panels_.widest());
-    rows_ = layout_.add<const float*>(most);
-    padding_ = layout_.add<Byte>(channels_);
-  }
+  using IntegerConvolution::IntegerConvolution;
 
   std::string_view name() const override { return "int16 winograd"; }
-  Index scratch_bytes() const override { return layout_.bytes() * threads_; }
 
   void run(ThreadPool& pool, const Operands& o) const override {
-    run_tasks(pool, threads_, tiling_.tasks(), [&](Index task, int worker) {
-      std::byte* scratch = o.scratch + worker * layout_.bytes();
+    for_tasks(pool, o.scratch, tiling_.tasks(), [&](Index task, std::byte* scratch) {
       const Span rows = tiling_.rows_of(task);
       const auto [first, end] = tiling_.panels_of(task);
       transform(o, rows, scratch);
@@ -59,6 +28,16 @@ class IntegerWinograd final : public IntegerConvolution {
   }
 
  private:
+  /// Each block reads all the weights, so large ones want a block as large as L2 allows.
+  Tiling plan_tiling() const {
+    const Index l2 = l2_floats();
+    const Index weights = points * sum_.depth() * panels_.padded_total();
+    const Index tiles = std::max<Index>(l2 / (weights > l2 / 2 ? 1 : 8) / (points * pitch_), 20);
+    const Index rows = shape_.batch * tiles_down_;
+    return {rows, std::max<Index>(tiles / tiles_across_, 1), panels_.count(), threads_,
+            panels_.padded_total() > rows * tiles_across_};
+  }
+
   /// The first output line of a row of tiles. Both are counted through the whole batch.
   Index first_line(Index row) const {
     return row / tiles_down_ * down_.out + row % tiles_down_ * 2;
@@ -108,37 +87,37 @@ class IntegerWinograd final : public IntegerConvolution {
           sums, tiles_across_, padded);
       const Index top = first_line(row);
       for (Index line = top; line < first_line(row + 1); ++line) {
-        write(o, {{sums.data + (line - top) * sums.stride, padded}},
+        write(o, rescaling(o, columns.begin), {{sums.data + (line - top) * sums.stride, padded}},
               {line * across_.out, (line + 1) * across_.out}, columns);
       }
     }
   }
 
-  const WindowAxis down_;
-  const WindowAxis across_;
-  const Index channels_;
-  const Index pitch_;  // Words from one tile's point to the next's
-  const Index tiles_down_;
-  const Index tiles_across_;
-  const Panels panels_;
-  const BlockedSum sum_;
-  const int threads_;
-  Tiling tiling_;
-  Index plane_;  // Words from one point of all tiles to the next
-  Index product_plane_;
-  ScratchLayout layout_;
-  ScratchLayout::Array<float> transformed_;
-  ScratchLayout::Array<float> products_;
-  ScratchLayout::Array<float> sums_;
-  ScratchLayout::Array<const float*> rows_;
-  ScratchLayout::Array<Byte> padding_;
+  const Index channels_ = shape_.in_channels;
+  // Words from one tile's point to the next's.
+  const Index pitch_ = round_up(channels_ / 2, kernels_.lanes);
+  const Index tiles_down_ = divide_up(down_.out, 2);
+  const Index tiles_across_ = divide_up(across_.out, 2);
+  const Panels panels_{kernels_, shape_.out_channels};
+  const BlockedSum sum_{std::array{Run{0, channels_ / 2}}, kernels_.integers->multiply_pairs};
+  const Tiling tiling_ = plan_tiling();
+  const Index most_tiles_ = tiling_.tallest() * tiles_across_;
+  // Words from one point of all tiles to the next. They are an odd number of cache lines, so that a
+  // tile's points fall into different sets.
+  const Index plane_ = round_up(most_tiles_ * pitch_, 32) + 16;
+  const Index product_plane_ = round_up(most_tiles_ * panels_.widest(), 32) + 16;
+  const ScratchLayout::Array<float> transformed_ = layout_.add<float>(points * plane_);
+  const ScratchLayout::Array<float> products_ = layout_.add<float>(points * product_plane_);
+  const ScratchLayout::Array<float> sums_ =
+      layout_.add<float>(4 * tiles_across_ * panels_.widest());
+  const ScratchLayout::Array<const float*> rows_ = layout_.add<const float*>(most_tiles_);
+  const ScratchLayout::Array<Byte> padding_ = layout_.add<Byte>(channels_);
 };
 
 }  // namespace
 
-std::shared_ptr<const IntegerConvolution> make_integer_winograd(const KernelSet& kernels,
-                                                                const ConvShape& shape,
-                                                                int threads) {
+SharedIntegerConv make_integer_winograd(const KernelSet& kernels, const ConvShape& shape,
+                                        int threads) {
   return std::make_shared<IntegerWinograd>(kernels, shape, threads);
 }
 

@@ -1,6 +1,7 @@
 #include "backends/cpu/recurrent/recurrence.h"
 
 #include <numeric>
+#include <optional>
 
 #include "core/platform/memory.h"
 
@@ -258,13 +259,7 @@ class Recurrence<T>::Task {
 template <class T>
 Recurrence<T>::Recurrence(const KernelSet& kernels, const ops::Cell& cell, Sizes sizes, bool packed,
                           int threads)
-    : kernels_(kernels),
-      cell_(cell),
-      sizes_(sizes),
-      packed_(packed),
-      columns_(cell.gates() / cell.matrices() * sizes.hidden),
-      panels_(kernels, columns_),
-      sum_(sizes.hidden) {
+    : kernels_(kernels), cell_(cell), sizes_(sizes), packed_(packed) {
   const Index shares =
       std::min(divide_up(threads, cell.directions()), sizes.batch / least_task_rows);
   task_rows_ = divide_up(sizes.batch, std::max<Index>(shares, 1));
@@ -286,10 +281,8 @@ void Recurrence<T>::run(ThreadPool& pool, const Operands& operands, std::byte* s
         .run();
   }
   const Index cost = std::min(sizes_.steps * task_rows_, Index{1} << 20) * weights / kernels_.lanes;
-  pool.run_ranges(tasks(), cost + 1, [&](Index begin, Index end, int) {
-    for (Index task = begin; task < end; ++task) {
-      Task(*this, operands, task, scratch + task * task_bytes_, nullptr).run();
-    }
+  parallel_for(pool, tasks(), cost + 1, [&](Index task) {
+    Task(*this, operands, task, scratch + task * task_bytes_, nullptr).run();
   });
 }
 

@@ -6,11 +6,8 @@
 // steps. Rows may have different lengths, and one that has ended keeps its state. Gates are in
 // ONNX's order.
 
-#include <optional>
-
 #include "backends/cpu/gemm/panels.h"
 #include "core/ops/nn/recurrent_cell.h"
-#include "core/platform/thread_pool.h"
 
 namespace skerry::cpu {
 
@@ -54,9 +51,9 @@ class Recurrence {
   const ops::Cell& cell_;
   Sizes sizes_;
   bool packed_;
-  Index columns_;  // Of one matrix
-  Panels panels_;
-  BlockedSum sum_;
+  Index columns_ = cell_.gates() / cell_.matrices() * sizes_.hidden;  // Of one matrix
+  Panels panels_{kernels_, columns_};
+  BlockedSum sum_{sizes_.hidden};
   Index task_rows_;
   Index task_bytes_;
 };

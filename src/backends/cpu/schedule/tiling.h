@@ -1,5 +1,7 @@
 #pragma once
 
+// How a kernel cuts its work into tasks, and gives them threads and scratch memory.
+
 #include <algorithm>
 
 #include "backends/cpu/simd/kernel_set.h"
@@ -66,6 +68,14 @@ inline void run_tasks(ThreadPool& pool, int threads, Index tasks,
   for (Index task = 0; task < tasks; ++task) body(task, 0);
 }
 
+/// Calls `body(i)` for each of `count` items, each of which touches about `cost` elements.
+template <class Body>
+void parallel_for(ThreadPool& pool, Index count, Index cost, const Body& body) {
+  pool.run_ranges(count, cost, [&](Index begin, Index end, int) {
+    for (Index i = begin; i < end; ++i) body(i);
+  });
+}
+
 /// Lays arrays out in one thread's scratch memory.
 class ScratchLayout {
  public:
@@ -86,6 +96,36 @@ class ScratchLayout {
 
  private:
   Index bytes_ = 0;
+};
+
+/// A kernel that is planned for one shape, and whose tasks need scratch memory. Each thread gets
+/// its own copy of `layout_`, and `shared_floats_` follow those.
+class ThreadedKernel {
+ public:
+  ThreadedKernel(const KernelSet& kernels, int threads) : kernels_(kernels), threads_(threads) {}
+  virtual ~ThreadedKernel() = default;
+
+  /// For all threads together.
+  virtual Index scratch_bytes() const {
+    return layout_.bytes() * threads_ + shared_floats_ * Index{sizeof(float)};
+  }
+
+ protected:
+  /// Calls `body(task, memory)` for each task, with the part of `scratch` that its thread owns.
+  template <class Body>
+  void for_tasks(ThreadPool& pool, std::byte* scratch, Index tasks, const Body& body) const {
+    run_tasks(pool, threads_, tasks,
+              [&](Index task, int worker) { body(task, scratch + worker * layout_.bytes()); });
+  }
+
+  float* shared_in(std::byte* scratch) const {
+    return reinterpret_cast<float*>(scratch + layout_.bytes() * threads_);
+  }
+
+  const KernelSet& kernels_;
+  int threads_;
+  ScratchLayout layout_;
+  Index shared_floats_ = 0;
 };
 
 }  // namespace skerry::cpu

@@ -1,6 +1,6 @@
 #include "backends/cpu/tensor/channelwise.h"
 
-#include "backends/cpu/schedule/parallel_for.h"
+#include "backends/cpu/schedule/tiling.h"
 #include "backends/cpu/simd/gradient_kernels.h"
 
 namespace skerry::cpu {

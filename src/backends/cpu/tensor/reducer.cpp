@@ -3,11 +3,12 @@
 // threads, because the order of its roundings would then depend on their number.
 
 #include "backends/cpu/tensor/reducer.h"
-#include "backends/cpu/schedule/parallel_for.h"
-#include "core/base/math/combine.h"
 
 #include <algorithm>
 #include <limits>
+
+#include "backends/cpu/schedule/tiling.h"
+#include "core/base/math/combine.h"
 
 namespace skerry::cpu {
 namespace {

@@ -5,7 +5,6 @@
 // some forms splits them off again, and merges back the steps that suit it.
 
 #include "core/ops/lowered/layers.h"
-#include "core/passes/lower/expressions.h"
 #include "core/passes/match.h"
 #include "core/passes/rules.h"
 

@@ -16,7 +16,6 @@
 #include "core/ops/math/elementwise.h"
 #include "core/ops/math/reductions.h"
 #include "core/ops/registry.h"
-#include "core/passes/lower/expressions.h"
 #include "core/passes/match.h"
 #include "core/passes/rules.h"
 
@@ -194,10 +193,9 @@ Var emit_steps(const Expression& expression, const Vars& values) {
 }
 
 Vars input_values(Rewriter& r, const Node& node, const Expression& expression) {
-  Vars values;
-  for (const Expression::Step& step : expression.steps)
-    values.push_back(step.input >= 0 ? r.in(node, step.input) : Var());
-  return values;
+  return mapped(expression.steps, [&](const Expression::Step& step) {
+    return step.input >= 0 ? r.in(node, step.input) : Var();
+  });
 }
 
 Var value_of(Rewriter& r, const Expression& expression, const Vars& values, int step) {

@@ -82,8 +82,7 @@ Vars fuse_shuffles(Rewriter& r, const Node& node) {
   const Node* source = r.producer(r.in(node, 0));
   if (!ops::as<ops::Interleave>(source)) return {};
   if (node.op == Op::Split) return fuse_split(r, node, *source);
-  if (node.op == Op::Slice) return fuse_slice(r, node, *source);
-  return {};
+  return node.op == Op::Slice ? fuse_slice(r, node, *source) : Vars();
 }
 
 }  // namespace skerry::passes

@@ -12,11 +12,9 @@ namespace skerry::passes {
 namespace {
 
 /// `(x - mean) * (scale / sqrt(variance + epsilon)) + shift`, over the axes from 2 on.
-struct Normalized {
-  Var x;
+struct Normalized : Standardization {
   Var scale;
   Var shift;
-  float epsilon;
 };
 
 std::optional<Normalized> normalized(Rewriter& r, const Node& add) {
@@ -25,7 +23,7 @@ std::optional<Normalized> normalized(Rewriter& r, const Node& add) {
   if (divide == nullptr) return {};
   const auto s = standardization(r, r.in(*product, 0), r.in(*divide, 1));
   if (!s || s->x.rank() < 3 || s->axes != ops::axes_between(2, s->x.rank())) return {};
-  return Normalized{s->x, r.in(*divide, 0), r.in(add, 1), s->epsilon};
+  return Normalized{*s, r.in(*divide, 0), r.in(add, 1)};
 }
 
 /// A parameter of `grouped` as one value for each of `channels`, if it varies in no other way.

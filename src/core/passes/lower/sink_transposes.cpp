@@ -37,18 +37,12 @@ Ints without_axes(const Ints& perm, const Ints& source_axes) {
 /// Builds `node` on the source of a transposed input, and transposes its outputs instead.
 class Sinker {
  public:
-  Sinker(Rewriter& r, const Node& node, Ints perm)
-      : r_(r),
-        node_(node),
-        perm_(std::move(perm)),
-        inputs_(r.inputs_of(node)),
-        attributes_(node.attributes) {}
+  Sinker(Rewriter& r, const Node& node, Ints perm) : r_(r), node_(node), perm_(std::move(perm)) {}
 
   /// For operators that treat all inputs alike.
   Vars through_all_inputs() {
-    for (const Var x : inputs_) {
-      if (x && x.rank() > std::ssize(perm_)) return {};
-    }
+    if (std::ranges::any_of(inputs_, [&](Var x) { return x && x.rank() > std::ssize(perm_); }))
+      return {};
     if (node_.op == Op::Concat) move_axis();
     for (Var& x : inputs_) {
       if (x && x.rank() > 0 && !(node_.op == Op::Clip && &x != inputs_.data())) x = source_of(x);
@@ -118,8 +112,8 @@ class Sinker {
   Rewriter& r_;
   const Node& node_;
   const Ints perm_;
-  Vars inputs_;
-  Attributes attributes_;
+  Vars inputs_ = r_.inputs_of(node_);
+  Attributes attributes_ = node_.attributes;
 };
 
 /// Axes of a Reshape's input, and the axes of its output that hold the same elements.

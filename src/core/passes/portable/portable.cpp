@@ -7,7 +7,6 @@
 #include "core/base/text.h"
 #include "core/graph/names.h"
 #include "core/passes/match.h"
-#include "core/passes/portable/portable_forms.h"
 #include "core/passes/rules.h"
 #include "core/passes/subgraphs.h"
 

@@ -2,8 +2,6 @@
 // only by expanding. So each node is also copied into a scratch graph and rewritten there as the
 // engine would, which gives its types and any constant results.
 
-#include "core/passes/portable/portable_forms.h"
-
 #include <algorithm>
 
 #include "core/onnx/downgrade.h"
@@ -12,6 +10,7 @@
 #include "core/ops/registry.h"
 #include "core/ops/tensor/movement.h"
 #include "core/passes/match.h"
+#include "core/passes/portable/portable.h"
 #include "core/passes/subgraphs.h"
 
 namespace skerry::passes {
@@ -173,11 +172,8 @@ Vars normalize_portably(Rewriter& r, Node& node, ops::Expansion& io) {
   } catch (const NotYetKnown&) {  // NOLINT(bugprone-empty-catch): the node then stays
   }
   const DryRun dry_run(r, node);
-  if (dry_run.can_be_stored()) {
-    Vars constants;
-    for (const Var output : dry_run.outputs()) constants.push_back(r.constant(*output.constant()));
-    return constants;
-  }
+  if (dry_run.can_be_stored())
+    return mapped(dry_run.outputs(), [&](Var y) { return r.constant(*y.constant()); });
   for (std::size_t i = 0; i < node.outputs.size(); ++i)
     r.graph().values[node.outputs[i]].type = dry_run.outputs()[i].type();
   make_subgraphs_portable(r, node, dry_run.kept());

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "core/passes/portable/portable.h"
-#include "core/passes/portable/portable_forms.h"
 
 namespace skerry::passes {
 namespace {

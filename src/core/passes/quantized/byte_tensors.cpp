@@ -1,8 +1,8 @@
-#include "core/passes/quantized/byte_tensors.h"
-
 #include <algorithm>
 #include <cmath>
 #include <utility>
+
+#include "core/passes/quantized/rules.h"
 
 namespace skerry::passes {
 

@@ -10,7 +10,6 @@
 #include <cmath>
 
 #include "core/base/convert.h"
-#include "core/passes/quantized/byte_tensors.h"
 #include "core/passes/quantized/rules.h"
 
 namespace skerry::passes {

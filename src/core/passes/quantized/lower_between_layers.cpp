@@ -10,7 +10,6 @@
 
 #include "core/ops/nn/quantized_parts.h"
 #include "core/ops/registry.h"
-#include "core/passes/quantized/byte_tensors.h"
 #include "core/passes/quantized/rules.h"
 
 namespace skerry::passes {
@@ -95,11 +94,8 @@ class Tabulator {
         std::equal(bytes.bytes(), bytes.bytes() + 256, table->bytes())) {
       return {source_};
     }
-    Node lookup =
-        ops::lowered_node(std::make_shared<ops::LoweredAs<ops::Lookup>>(ops::Lookup{*table}),
-                          {source_}, label_.empty() ? "Requantize" : label_);
-    lookup.name = node.name;
-    return r_.add(std::move(lookup), 1, Rewriter::Again::no);
+    return {rebuild_as(ops::Lookup{*table}, r_, node, {source_},
+                       label_.empty() ? "Requantize" : label_, Rewriter::Again::no)};
   }
 
  private:

@@ -11,8 +11,6 @@
 
 #include "core/ops/nn/convolution.h"
 #include "core/ops/nn/quantized_parts.h"
-#include "core/passes/match.h"
-#include "core/passes/quantized/byte_tensors.h"
 #include "core/passes/quantized/rules.h"
 #include "core/passes/subgraphs.h"
 

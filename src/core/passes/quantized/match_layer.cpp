@@ -100,9 +100,8 @@ std::optional<QuantizedValue> match_dequantize(const Graph& graph, const Node* p
 }
 
 int output_channel_axis(const OpType& op, const Attributes& attributes) {
-  return op == Op::Conv || op == Op::ConvInteger || (op == Op::Gemm && attributes.flag("transB"))
-             ? 0
-             : 1;
+  const bool is_transposed = op == Op::Gemm && attributes.flag("transB");
+  return is_transposed || op.is_any_of({Op::Conv, Op::ConvInteger}) ? 0 : 1;
 }
 
 std::optional<QuantizedValue> match_weights(const Graph& graph, const Node& layer,

@@ -8,6 +8,7 @@
 // the lowered one. It accepts all that `QuantParams` can describe, so a caller must still check
 // that its own kernels can take the match.
 
+#include <cmath>
 #include <limits>
 #include <optional>
 
@@ -49,6 +50,8 @@ struct Clamp {
 
   /// The one clamp that does the same as this one followed by `next`.
   Clamp then(Clamp next) const;
+
+  bool has_bound() const { return std::isfinite(low) || std::isfinite(high); }
 };
 
 /// The bounds of a Relu, or of a Clip whose bounds are constants in order.

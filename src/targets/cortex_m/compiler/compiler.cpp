@@ -6,7 +6,6 @@
 #include "core/platform/thread_pool.h"
 #include "targets/common/source_model.h"
 #include "targets/cortex_m/compiler/lower/lowering.h"
-#include "targets/cortex_m/compiler/lower/prepare.h"
 #include "targets/cortex_m/compiler/plan/schedule.h"
 
 namespace skerry::cortex_m {

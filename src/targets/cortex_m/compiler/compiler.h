@@ -3,7 +3,7 @@
 #include "core/base/function_ref.h"
 #include "core/graph/graph.h"
 #include "targets/cortex_m/compiler/emit/footprint.h"
-#include "targets/cortex_m/compiler/plan/arena.h"
+#include "targets/cortex_m/compiler/plan/schedule.h"
 #include "targets/target.h"
 
 namespace skerry::cortex_m {

@@ -1,6 +1,5 @@
-#include "targets/cortex_m/qemu/harness.h"
-
-#include "targets/cortex_m/compiler/emit/c_text.h"
+#include "targets/cortex_m/compiler/emit/sources.h"
+#include "targets/cortex_m/qemu/qemu.h"
 
 namespace skerry::qemu {
 namespace {
@@ -97,10 +96,8 @@ std::string firmware_source(const cortex_m::FirmwarePlan& plan, const QemuBoard&
     }
     return text;
   };
-  return format(fmt::runtime(source), fmt::arg("name", plan.name),
-                fmt::arg("NAME", cortex_m::uppercase(plan.name)),
-                fmt::arg("steps", plan.calls.size()), fmt::arg("counter", board.counter),
-                fmt::arg("reads", moves(plan.inputs, false)),
+  return filled(source, plan, fmt::arg("steps", plan.calls.size()),
+                fmt::arg("counter", board.counter), fmt::arg("reads", moves(plan.inputs, false)),
                 fmt::arg("writes", moves(plan.outputs, true)));
 }
 

@@ -2,14 +2,12 @@
 
 #include <cmath>
 #include <cstring>
-
 #include <utility>
 
 #include "core/base/text.h"
 #include "core/platform/files/atomic_file.h"
 #include "core/platform/process/subprocess.h"
 #include "targets/cortex_m/compiler/emit/footprint.h"
-#include "targets/cortex_m/qemu/harness.h"
 
 namespace skerry::qemu {
 namespace {

@@ -1,6 +1,6 @@
 #include "core/graph/names.h"
 #include "core/passes/match.h"
-#include "core/passes/portable/portable_forms.h"
+#include "core/passes/portable/portable.h"
 #include "quantize/model/roles.h"
 #include "targets/common/source_model.h"
 #include "targets/offload/compiler/rewrites.h"

@@ -4,7 +4,7 @@
 
 #include "core/graph/names.h"
 #include "core/passes/match.h"
-#include "core/passes/portable/portable_forms.h"
+#include "core/passes/portable/portable.h"
 #include "targets/offload/compiler/partition.h"
 #include "targets/offload/plane_window.h"
 

@@ -1,8 +1,11 @@
-// The kernels of packed convolutions.
+// The kernels of convolutions, and of the pools and channel shuffles between them.
 
 #include "backends/cpu/bind/binders.h"
 #include "backends/cpu/conv/depthwise_conv.h"
 #include "backends/cpu/lower/packed_layers.h"
+#include "backends/cpu/quantized/integer_conv.h"
+#include "backends/cpu/tensor/channelwise.h"
+#include "core/ops/lowered/layers.h"
 
 namespace skerry::cpu {
 namespace {
@@ -63,11 +66,40 @@ Kernel bind_depthwise(const Depthwise& op, Binding& io) {
   };
 }
 
+Kernel bind_pool(const ops::Pool& op, Binding& io) {
+  const Dims& x = io.dims(0);
+  io.describe("pool");
+  io.allow_row_stride();
+  return [&op, &kernels = io.kernels(), batch = x[0].value(), channels = x.back().value(),
+          of_bytes = io.dtype(0) == DType::u8,
+          window = image_window(op.window, op.window.kernel, x)](const Frame& f) {
+    if (of_bytes) {
+      return max_pool_bytes(kernels, f.pool, batch, channels, window, f.in<Byte>(0),
+                            {f.out<Byte>(), f.row_stride(channels)});
+    }
+    pool_images(kernels, f.pool, op.pooling, batch, channels, window, f.in<float>(0),
+                f.out<float>(), f.row_stride(channels));
+  };
+}
+
+Kernel bind_interleave(const ops::Interleave& op, Binding& io) {
+  io.describe("interleave");
+  return [&kernels = io.kernels(), first = op.first, count = op.count, width = io.shape(0).back(),
+          size = io.size(0)](const Frame& f) {
+    f.pool.run_ranges(size / width, 2 * count, [&](Index begin, Index end, int) {
+      const Index start = begin * width + first;
+      kernels.interleave({f.in<float>(0) + start, width}, {f.in<float>(1) + start, width},
+                         {f.out<float>() + begin * 2 * count, 2 * count}, end - begin, count);
+    });
+  };
+}
+
 }  // namespace
 
-Binders packed_conv_binders() {
+Binders image_layer_binders() {
   return {binder<Pack, bind_pack>(), binder<PackedConv, bind_conv>(),
-          binder<Depthwise, bind_depthwise>()};
+          binder<Depthwise, bind_depthwise>(), binder<ops::Pool, bind_pool>(),
+          binder<ops::Interleave, bind_interleave>()};
 }
 
 }  // namespace skerry::cpu

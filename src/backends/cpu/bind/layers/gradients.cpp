@@ -1,20 +1,23 @@
-// The kernels of the gradients of convolutions and max pools.
+// The kernels that only training graphs need: gradients, and the masks of Dropout.
 
 #include "backends/cpu/bind/binders.h"
 #include "backends/cpu/conv/conv_gradients.h"
 #include "backends/cpu/lower/packed_layers.h"
 #include "backends/cpu/tensor/channelwise.h"
+#include "backends/cpu/tensor/reducer.h"
+#include "core/base/split_mix.h"
 #include "core/ops/lowered/max_pool_gradient.h"
+#include "core/ops/lowered/training.h"
 
 namespace skerry::cpu {
 namespace {
 
 /// `make` is not called if an input is empty, since the gradient is then zero.
 Kernel bind_gradient(Binding& io, std::string_view name, const ConvShape& shape,
-                     FunctionRef<std::shared_ptr<const ConvGradient>()> make) {
+                     FunctionRef<SharedGradient()> make) {
   if (io.size(0) == 0 || io.size(1) == 0)
     return [count = io.out_size()](const Frame& f) { std::fill_n(f.out<float>(), count, 0.0F); };
-  const std::shared_ptr<const ConvGradient> gradient = make();
+  const SharedGradient gradient = make();
   io.scratch(gradient->scratch_bytes());
   io.describe(name, shape.macs());
   return [gradient](const Frame& f) {
@@ -57,16 +60,40 @@ Kernel bind_unpool(const ops::Unpool&, Binding& io) {
   const Shape y = io.out_shape();
   return [batch = y[0], channels = y.back(), size = element_count(y, 1, io.rank(pooled)),
           count = element_count(io.shape(pooled), 1, io.rank(pooled))](const Frame& f) {
-    f.pool.run_ranges(batch, size, [&](Index begin, Index end, int) {
-      for (Index image = begin; image < end; ++image) {
-        float* out = f.out<float>() + image * size;
-        const float* gradient = f.in<float>(pooled) + image * count;
-        const std::int32_t* pixels = f.in<std::int32_t>(maxima) + image * count;
-        std::fill_n(out, size, 0.0F);
-        for (Index i = 0; i < count;) {
-          for (Index c = 0; c < channels; ++c, ++i) out[pixels[i] * channels + c] += gradient[i];
-        }
+    parallel_for(f.pool, batch, size, [&](Index image) {
+      float* out = f.out<float>() + image * size;
+      const float* gradient = f.in<float>(pooled) + image * count;
+      const std::int32_t* pixels = f.in<std::int32_t>(maxima) + image * count;
+      std::fill_n(out, size, 0.0F);
+      for (Index i = 0; i < count;) {
+        for (Index c = 0; c < channels; ++c, ++i) out[pixels[i] * channels + c] += gradient[i];
       }
+    });
+  };
+}
+
+Kernel bind_sum_to(const ops::SumTo& /*op*/, Binding& io) {
+  if (io.size(0) == io.out_size()) return io.view();
+  Shape kept = io.out_shape();
+  kept.insert(kept.begin(), io.rank(0) - kept.size(), 1);
+  std::bitset<max_rank> axes;
+  for (int axis = 0; axis < io.rank(0); ++axis) axes[axis] = kept[axis] == 1;
+  io.describe("reduce");
+  return [reducer = Reducer(io.kernels(), Reduction::sum, io.dtype(0), io.shape(0), axes)](
+             const Frame& f) { reducer.run(f.pool, f.in(0), f.out()); };
+}
+
+Kernel bind_dropout_mask(const ops::DropoutMask& op, Binding& io) {
+  io.describe("dropout");
+  return [&op, count = io.out_size()](const Frame& f) {
+    const Index seed = *f.in<Index>(ops::DropoutMask::seed);
+    const std::uint64_t key = split_mix(split_mix(seed, 0), op.stream);
+    const auto threshold = static_cast<std::uint64_t>(op.ratio * 0x1p32);
+    const float kept = 1 / (1 - op.ratio);
+    float* out = f.out<float>();
+    f.pool.run_ranges(count, 8, [&](Index begin, Index end, int) {
+      for (Index i = begin; i < end; ++i)
+        out[i] = static_cast<float>(split_mix(key, i) >> 32 >= threshold) * kept;
     });
   };
 }
@@ -75,8 +102,11 @@ Kernel bind_unpool(const ops::Unpool&, Binding& io) {
 
 Binders layer_gradient_binders() {
   return {binder<ops::FilterGradient, bind_filter_gradient>(),
-          binder<PooledConvGradient, bind_pooled_gradient>(), binder<ops::Maxima, bind_maxima>(),
-          binder<ops::Unpool, bind_unpool>()};
+          binder<PooledConvGradient, bind_pooled_gradient>(),
+          binder<ops::Maxima, bind_maxima>(),
+          binder<ops::Unpool, bind_unpool>(),
+          binder<ops::SumTo, bind_sum_to>(),
+          binder<ops::DropoutMask, bind_dropout_mask>()};
 }
 
 }  // namespace skerry::cpu

@@ -10,6 +10,26 @@
 namespace skerry::cpu {
 namespace {
 
+/// For float32 or float64.
+Kernel activation_kernel(Binding& io, const Activation& activation) {
+  io.allow_overwrite(0);
+  const Index count = io.out_size();
+  if (io.dtype(0) == DType::f64) {
+    return [activation, count](const Frame& f) {
+      for (Index i = 0; i < count; ++i) f.out<double>()[i] = apply(activation, f.in<double>(0)[i]);
+    };
+  }
+  require(io.dtype(0) == DType::f32, "the input should hold floats, but is {}", io.dtype(0));
+  io.describe("elementwise");
+  return [&kernels = io.kernels(), activation, count](const Frame& f) {
+    f.pool.run_ranges(count, activation.kind < Activation::Kind::sigmoid ? 1 : 4,
+                      [&](Index begin, Index end, int) {
+                        kernels.activate(activation, {f.in<float>(0) + begin},
+                                         {f.out<float>() + begin}, 1, end - begin);
+                      });
+  };
+}
+
 Kernel bind(const ops::Activate& op, Binding& io) {
   if (op.f.kind != Activation::Kind::clamp || !is_integer(io.dtype(0)))
     return activation_kernel(io, op.f);
@@ -44,7 +64,11 @@ RowFunction arithmetic_row(Arithmetic op) {
 }
 
 Kernel bind(const ops::Binary& binary, Binding& io) {
-  if (io.dtype(0) == DType::f32) return arithmetic_kernel(io, binary.op);
+  if (io.dtype(0) == DType::f32) {
+    io.describe("elementwise");
+    return map_blocks<float, Rows, OutputRows>(
+        io, std::bind_front(io.kernels().arithmetic, binary.op, Activation()));
+  }
   const auto row = [&]<class T>(T) { return arithmetic_row<T>(binary.op); };
   return map_rows(io, visit_number(io.dtype(0), row));
 }

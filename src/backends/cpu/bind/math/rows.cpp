@@ -34,40 +34,6 @@ Kernel map_rows(Binding& io, RowFunction function) {
   };
 }
 
-Kernel activation_kernel(Binding& io, const Activation& activation) {
-  io.allow_overwrite(0);
-  const Index count = io.out_size();
-  if (io.dtype(0) == DType::f64) {
-    return [activation, count](const Frame& f) {
-      for (Index i = 0; i < count; ++i) f.out<double>()[i] = apply(activation, f.in<double>(0)[i]);
-    };
-  }
-  require(io.dtype(0) == DType::f32, "the input should hold floats, but is {}", io.dtype(0));
-  io.describe("elementwise");
-  return [&kernels = io.kernels(), activation, count](const Frame& f) {
-    f.pool.run_ranges(count, activation.kind < Activation::Kind::sigmoid ? 1 : 4,
-                      [&](Index begin, Index end, int) {
-                        kernels.activate(activation, {f.in<float>(0) + begin},
-                                         {f.out<float>() + begin}, 1, end - begin);
-                      });
-  };
-}
-
-Kernel arithmetic_kernel(Binding& io, Arithmetic op) {
-  io.describe("elementwise");
-  return [&kernels = io.kernels(), op, loop = broadcast_loop(io)](const Frame& f) {
-    const auto run_block = [&](const StridedLoop::Block& block) {
-      const auto rows = [&](int i) {
-        return Rows{f.in<float>(i - 1) + block.start[i], block.stride[i], block.step[i]};
-      };
-      kernels.arithmetic(op, {}, rows(1), rows(2),
-                         {f.out<float>() + block.start[0], block.stride[0]}, block.rows,
-                         block.columns);
-    };
-    loop.run(f.pool, run_block);
-  };
-}
-
 RowFunction unary_row(Op kind, DType dtype) {
   return ops::visit_unary(
       kind,

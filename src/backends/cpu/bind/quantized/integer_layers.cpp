@@ -44,15 +44,8 @@ Kernel bind_lookup(const ops::Lookup& op, Binding& io) {
 
 Kernel bind_combine(const ops::Combine& op, Binding& io) {
   io.describe("int8 elementwise");
-  return [&op, &integers = *io.kernels().integers, loop = broadcast_loop(io)](const Frame& f) {
-    loop.run(f.pool, [&](const StridedLoop::Block& block) {
-      const auto rows = [&](int i) {
-        return ByteRows{f.in<Byte>(i - 1) + block.start[i], block.stride[i], block.step[i]};
-      };
-      integers.combine(op.how, rows(1), rows(2), {f.out<Byte>() + block.start[0], block.stride[0]},
-                       block.rows, block.columns);
-    });
-  };
+  return map_blocks<Byte, ByteRows, OutputBytes>(
+      io, std::bind_front(io.kernels().integers->combine, op.how));
 }
 
 Kernel bind_byte_mean(const ops::ByteMean& op, Binding& io) {
@@ -63,19 +56,15 @@ Kernel bind_byte_mean(const ops::ByteMean& op, Binding& io) {
   const Index columns = element_count(x, op.end, io.rank(0));
   const float factor = op.input.scale() / static_cast<float>(rows);
   return [=, &integers = *io.kernels().integers, zero = op.input.zero_point()](const Frame& f) {
-    f.pool.run_ranges(count, rows * columns, [&](Index begin, Index end, int) {
-      for (Index i = begin; i < end; ++i) {
-        const Byte* in = f.in<Byte>(0) + i * rows * columns;
-        float* out = f.out<float>() + i * columns;
-        if (columns > 1 && rows < 1 << 23) {
-          integers.sum_columns({in, columns}, zero, factor, out, rows, columns);
-          continue;
-        }
-        for (Index c = 0; c < columns; ++c) {
-          Index sum = -rows * zero;
-          for (Index r = 0; r < rows; ++r) sum += in[r * columns + c];
-          out[c] = static_cast<float>(sum) * factor;
-        }
+    parallel_for(f.pool, count, rows * columns, [&](Index i) {
+      const Byte* in = f.in<Byte>(0) + i * rows * columns;
+      float* out = f.out<float>() + i * columns;
+      if (columns > 1 && rows < 1 << 23)
+        return integers.sum_columns({in, columns}, zero, factor, out, rows, columns);
+      for (Index c = 0; c < columns; ++c) {
+        Index sum = -rows * zero;
+        for (Index r = 0; r < rows; ++r) sum += in[r * columns + c];
+        out[c] = static_cast<float>(sum) * factor;
       }
     });
   };

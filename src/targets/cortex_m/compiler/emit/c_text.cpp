@@ -1,5 +1,3 @@
-#include "targets/cortex_m/compiler/emit/c_text.h"
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -7,7 +5,9 @@
 #include "core/base/convert.h"
 #include "core/base/dtype.h"
 #include "core/base/geometry/strides.h"
+#include "core/base/mapped.h"
 #include "core/base/text.h"
+#include "targets/cortex_m/compiler/emit/sources.h"
 
 namespace skerry::cortex_m {
 namespace {
@@ -91,11 +91,10 @@ std::string wrapped(const Strings& items, std::string_view indent) {
 }
 
 std::string array_text(const Tensor& constant, std::string_view name, std::string_view placement) {
-  Strings items;
-  for (const double x : to_doubles(constant)) {
-    items.push_back(literal(constant.dtype() == DType::f32 ? Word(static_cast<float>(x))
-                                                           : Word(static_cast<std::int32_t>(x))));
-  }
+  const Strings items = mapped(to_doubles(constant), [&](double x) {
+    return constant.dtype() == DType::f32 ? literal(static_cast<float>(x))
+                                          : literal(static_cast<std::int32_t>(x));
+  });
   return format("static const {} {}[{}] {} = {{\n{}}};\n", c_type(constant.dtype()), name,
                 items.size(), placement, wrapped(items, "    "));
 }

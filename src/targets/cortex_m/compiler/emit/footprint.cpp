@@ -3,7 +3,7 @@
 #include <array>
 #include <map>
 
-#include "targets/cortex_m/compiler/emit/runtime_text.h"
+#include "targets/cortex_m/compiler/emit/sources.h"
 
 namespace skerry::cortex_m {
 namespace {

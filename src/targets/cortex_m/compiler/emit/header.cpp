@@ -1,12 +1,10 @@
 // Prints inference.h, the interface of the generated code.
 
 #include <fmt/ranges.h>
-
 #include <algorithm>
 
 #include "core/base/dtype.h"
 #include "core/base/text.h"
-#include "targets/cortex_m/compiler/emit/c_text.h"
 #include "targets/cortex_m/compiler/emit/footprint.h"
 #include "targets/cortex_m/compiler/emit/sources.h"
 
@@ -120,19 +118,16 @@ std::string port_text(const FirmwarePlan& plan, const Port& port, std::size_t nu
 std::string header_of(const FirmwarePlan& plan) {
   using fmt::arg;
   std::string ports;
-  for (std::size_t i = 0; i < plan.inputs.size(); ++i)
-    ports += port_text(plan, plan.inputs[i], i, true);
-  for (std::size_t i = 0; i < plan.outputs.size(); ++i)
-    ports += port_text(plan, plan.outputs[i], i, false);
+  for (int i = 0; const Port& port : plan.inputs) ports += port_text(plan, port, i++, true);
+  for (int i = 0; const Port& port : plan.outputs) ports += port_text(plan, port, i++, false);
   const Footprint size = footprint_of(plan);
   const bool rounds = std::ranges::any_of(plan.inputs, is_quantized);
   return banner(plan, "The interface") +
-         format(
-             fmt::runtime(frame), arg("name", plan.name), arg("NAME", uppercase(plan.name)),
-             arg("arena", size.arena), arg("ram", size.ram()), arg("flash", size.flash()),
-             arg("inputs", plan.inputs.size()), arg("outputs", plan.outputs.size()),
-             arg("rounding", rounds ? format(fmt::runtime(rounding), arg("name", plan.name)) : ""),
-             arg("ports", ports + metadata_declarations(plan)));
+         filled(frame, plan, arg("arena", size.arena), arg("ram", size.ram()),
+                arg("flash", size.flash()), arg("inputs", plan.inputs.size()),
+                arg("outputs", plan.outputs.size()),
+                arg("rounding", rounds ? filled(rounding, plan) : ""),
+                arg("ports", ports + metadata_declarations(plan)));
 }
 
 }  // namespace skerry::cortex_m

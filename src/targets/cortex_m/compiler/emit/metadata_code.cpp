@@ -1,7 +1,6 @@
-#include "targets/cortex_m/compiler/emit/sources.h"
-
+#include "core/base/mapped.h"
 #include "core/base/text.h"
-#include "targets/cortex_m/compiler/emit/c_text.h"
+#include "targets/cortex_m/compiler/emit/sources.h"
 
 namespace skerry::cortex_m {
 namespace {
@@ -54,11 +53,7 @@ std::string id_of(const FirmwarePlan& plan, const PixelInput& input) {
   return uppercase(format("{}_input_{}", plan.name, input.number));
 }
 
-std::string list_text(const Floats& values) {
-  Strings items;
-  for (const float value : values) items.push_back(literal(value));
-  return join(items);
-}
+std::string list_text(const Floats& values) { return join(mapped(values, literal)); }
 
 std::string declarations(const FirmwarePlan& plan, const PixelInput& input) {
   const Index count = element_count(plan.inputs[input.number].shape);
@@ -66,12 +61,12 @@ std::string declarations(const FirmwarePlan& plan, const PixelInput& input) {
   const std::string what =
       format("{}HEIGHT x WIDTH {}", pictures > 1 ? format("{} pictures of ", pictures) : "",
              input.channels == 1 ? "gray bytes" : "pixels of red, green and blue");
-  return format(fmt::runtime(pixel_declarations), arg("name", plan.name), arg("i", input.number),
-                arg("ID", id_of(plan, input)), arg("description", input.description),
-                arg("height", input.height), arg("width", input.width),
-                arg("channels", input.channels), arg("scale", literal(input.scale)),
-                arg("mean", list_text(input.mean)), arg("deviation", list_text(input.deviation)),
-                arg("bgr", input.is_bgr ? 1 : 0), arg("what", what));
+  return filled(pixel_declarations, plan, arg("i", input.number), arg("ID", id_of(plan, input)),
+                arg("description", input.description), arg("height", input.height),
+                arg("width", input.width), arg("channels", input.channels),
+                arg("scale", literal(input.scale)), arg("mean", list_text(input.mean)),
+                arg("deviation", list_text(input.deviation)), arg("bgr", input.is_bgr ? 1 : 0),
+                arg("what", what));
 }
 
 /// Whether the device stores pixel after pixel, each with its three channels together.
@@ -115,8 +110,8 @@ std::string definition(const FirmwarePlan& plan, const PixelInput& input) {
         arg("colour", input.is_bgr ? "2 - channel" : "channel"));
     loops = element_loops(port, format("*data++ = pixel_element_{}(pixels, {{}})", input.number));
   }
-  return format(fmt::runtime(pixel_definition), arg("name", plan.name), arg("i", input.number),
-                arg("ID", id_of(plan, input)), arg("by", has_rows ? ", for each channel" : ""),
+  return filled(pixel_definition, plan, arg("i", input.number), arg("ID", id_of(plan, input)),
+                arg("by", has_rows ? ", for each channel" : ""),
                 arg("table", array_text(input.table, table, "SK_ALIGNED")), arg("helper", helper),
                 arg("type", type), arg("loops", loops));
 }
@@ -127,16 +122,14 @@ std::string metadata_declarations(const FirmwarePlan& plan) {
   std::string text;
   for (const PixelInput& input : plan.pixel_inputs) text += declarations(plan, input);
   if (plan.labels.empty()) return text;
-  return text + format(fmt::runtime(label_declarations), arg("name", plan.name),
-                       arg("NAME", uppercase(plan.name)), arg("count", plan.labels.size()));
+  return text + filled(label_declarations, plan, arg("count", plan.labels.size()));
 }
 
 std::string metadata_definitions(const FirmwarePlan& plan) {
   std::string text;
   for (const PixelInput& input : plan.pixel_inputs) text += definition(plan, input);
   if (plan.labels.empty()) return text;
-  Strings items;
-  for (const std::string& label : plan.labels) items.push_back(string_literal(label));
+  const Strings items = mapped(plan.labels, string_literal);
   return text + format("\nconst char* const {}_labels[{}_LABEL_COUNT] = {{\n{}}};\n", plan.name,
                        uppercase(plan.name), wrapped(items, "    "));
 }

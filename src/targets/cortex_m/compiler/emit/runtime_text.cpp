@@ -1,8 +1,8 @@
-#include "targets/cortex_m/compiler/emit/runtime_text.h"
-
 #include <algorithm>
 #include <map>
 #include <sstream>
+
+#include "targets/cortex_m/compiler/emit/sources.h"
 
 namespace skerry::cortex_m {
 namespace {

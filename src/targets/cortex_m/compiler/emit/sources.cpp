@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
-#include "targets/cortex_m/compiler/emit/c_text.h"
-#include "targets/cortex_m/compiler/emit/runtime_text.h"
 
 namespace skerry::cortex_m {
 namespace {
@@ -124,12 +123,6 @@ if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
 endif()
 )";
 
-template <class... Args>
-std::string filled(const char* pattern, const FirmwarePlan& plan, const Args&... args) {
-  return format(fmt::runtime(pattern), arg("name", plan.name), arg("NAME", uppercase(plan.name)),
-                args...);
-}
-
 std::string runtime_header(const FirmwarePlan& plan) {
   std::string names;
   for (const std::string& name : exported_functions(plan))
@@ -178,8 +171,7 @@ std::string steps_text(const FirmwarePlan& plan) {
       add(first == 0 ? names[constant] : format("{} + {}", names[constant], first), name);
     }
     for (const auto& [name, words] : call.arguments) {
-      Strings texts;
-      for (const Word& word : words) texts.push_back(literal(word));
+      const Strings texts = mapped(words, literal);
       add(texts.size() == 1 ? texts[0] : "{" + join(texts) + "}", name);
     }
     text += format("\n// {}{}\n{}static const sk_{}_args step{} = {{\n{}}};\n",

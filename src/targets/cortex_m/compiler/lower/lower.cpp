@@ -5,6 +5,7 @@
 #include "core/base/interrupt.h"
 #include "core/ops/nn/convolution.h"
 #include "core/passes/match.h"
+#include "core/passes/subgraphs.h"
 #include "targets/cortex_m/compiler/lower/lowering.h"
 
 namespace skerry::cortex_m {
@@ -69,10 +70,7 @@ bool has_inputs(Lowering& l, const Node& node) {
 }
 
 void lower_node(Lowering& l, const Node& node) {
-  require(std::ranges::none_of(node.attributes,
-                               [](const Attribute& attribute) {
-                                 return std::holds_alternative<Subgraph>(attribute.value);
-                               }),
+  require(!passes::has_subgraphs(node),
           "the target has no branches or loops that depend on the data");
   require(!node.deferred, "its shapes depend on the data, but the target's are fixed");
   require(lower_layer(l, node) || lower_reduction(l, node) || lower_movement(l, node) ||

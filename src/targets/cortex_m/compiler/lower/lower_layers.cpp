@@ -7,7 +7,7 @@
 #include "core/base/convert.h"
 #include "core/base/geometry/strides.h"
 #include "core/ops/lowered/products.h"
-#include "targets/cortex_m/compiler/lower/weights.h"
+#include "targets/cortex_m/compiler/lower/lowering.h"
 #include "targets/cortex_m/kernels/tensor/map.h"
 
 namespace skerry::cortex_m {
@@ -115,10 +115,7 @@ class ConvLowering {
     const BufferView x = l_.view(node_.input(0));
     if (x.is_dense() || !x.memory_order()) return false;
     Ints places;
-    Shape index(x.shape.size());
-    do {
-      places.push_back(std::inner_product(index.begin(), index.end(), x.strides.begin(), Index{}));
-    } while (skerry::advance(index, x.shape));
+    for_each_element(x, [&](Index place) { places.push_back(place); });
     const Index columns = image_.channels;
     for (Index i = 0; i < std::ssize(places); ++i) {
       if (places[i] != i - i % columns + places[i % columns] || places[i % columns] >= columns)

@@ -58,9 +58,8 @@ void lower_concat(Lowering& l, const Node& node) {
       are_alike ? StoredResult{node.output(), parts[0].quant} : l.result_of(node.output());
   const BufferView y = are_alike ? l.fresh(result.stored, l.shape(result.id)) : l.place(result);
   l.define(result.id, y);
-  const bool clamps = std::isfinite(result.clamp.low) || std::isfinite(result.clamp.high);
   for (Index start = 0; BufferView part : parts) {
-    if (part.quant != result.stored || clamps) {
+    if (part.quant != result.stored || result.clamp.has_bound()) {
       const BufferView stored = l.fresh(result.stored, part.shape);
       l.map(SK_IDENTITY, {part}, stored, result);
       part = stored;

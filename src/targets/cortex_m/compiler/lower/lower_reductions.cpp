@@ -1,7 +1,6 @@
 // Lowers pools, reductions and Softmax.
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/ops/common/expansions.h"
 #include "core/ops/lowered/layers.h"
@@ -19,7 +18,7 @@ void add_pool(Lowering& l, ImageGeometry image, int fold, const BufferView& x, c
   require(image.taps() <= most_taps, "its window has over {} elements", most_taps);
   const bool of_bytes = fold == SK_MAXIMUM && x.quant.dtype == DType::i8 &&
                         x.quant == result.stored && x.quant.scale() > 0 &&
-                        !std::isfinite(result.clamp.low) && !std::isfinite(result.clamp.high);
+                        !result.clamp.has_bound();
   Step& step = l.add_step(of_bytes ? "max_pool" : "pool", y.operand("out"),
                           {x.operand("in", Access::window)});
   image.in_size = x.quant.element_bytes();
@@ -31,10 +30,9 @@ void add_pool(Lowering& l, ImageGeometry image, int fold, const BufferView& x, c
 }
 
 void lower_pool(Lowering& l, const Node& node, const ops::Pool& pool) {
-  const auto pooling = pool.pooling;
-  const int fold = pooling == Pooling::maximum   ? SK_MAXIMUM
-                   : pooling == Pooling::average ? SK_AVERAGE
-                                                 : SK_PADDED_AVERAGE;
+  const int fold = pool.pooling == Pooling::maximum   ? SK_MAXIMUM
+                   : pool.pooling == Pooling::average ? SK_AVERAGE
+                                                      : SK_PADDED_AVERAGE;
   const BufferView x = l.dense(node.input(0));
   const ImageGeometry image = image_of(pool.window, x.shape, pool.window.kernel);
   const StoredResult result = l.result_of(node.output());

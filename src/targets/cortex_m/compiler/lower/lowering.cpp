@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 
 #include "core/base/convert.h"
 #include "targets/cortex_m/kernels/tensor/map.h"
@@ -12,7 +11,7 @@ namespace skerry::cortex_m {
 Argument StoredResult::argument() const {
   Argument to = cortex_m::argument("to", stored);
   const auto [low, high] = clamp;
-  const bool clamps = std::isfinite(low) || std::isfinite(high);
+  const bool clamps = clamp.has_bound();
   const float most = clamps ? std::numeric_limits<float>::max() : 0;
   to.words.insert(to.words.end(),
                   {clamps ? 1 : 0, clamps ? std::max(low, -most) : 0.0F, std::min(high, most)});

@@ -7,8 +7,10 @@
 
 #include "core/graph/wiring.h"
 #include "core/ops/common/window_attributes.h"
+#include "core/ops/lowered/conv.h"
 #include "core/ops/lowered/integers.h"
 #include "core/ops/operator.h"
+#include "core/passes/pipeline.h"
 #include "core/passes/quantized/match_layer.h"
 #include "targets/cortex_m/compiler/lower/view.h"
 #include "targets/target.h"
@@ -114,5 +116,36 @@ bool lower_movement(Lowering& l, const Node& node);
 /// Unsupported nodes go to `refusals`. The schedule is complete only if there are none.
 StepSchedule lower(Graph& graph, const ModelInfo& info, const Backend& host,
                    std::vector<UnsupportedNode>& refusals);
+
+/// Runs the host's passes on a graph whose inputs have fixed shapes, so that both agree on what an
+/// integer layer is. It fuses less than the host: float layers keep their quantized weights, and
+/// recurrent layers stay whole.
+void prepare(Graph& graph, const Backend& host);
+
+/// Whether an input has three or four axes.
+bool has_image_input(const Graph& graph);
+
+/// As `prepare`, but the caller is to supply each such input with its channels last. The nodes
+/// before the first convolution may then need no Transpose.
+void prepare_channels_last(Graph& graph, const Backend& host);
+
+/// The constant weights of a layer. A result is `sum of x * weight * factor + bias`.
+struct LayerWeights {
+  /// Each filter is ordered by tap, then by channel. Zero points are already subtracted.
+  std::vector<std::vector<double>> filters;
+  std::vector<double> factors;
+  std::vector<double> biases;
+
+  /// The weights in the narrowest type that holds them exactly.
+  Tensor stored() const;
+
+  /// Converts filters `first` to `end` for the int8 kernels. Returns nothing if those could
+  /// overflow.
+  std::optional<Int8Filters> fixed_point(Index first, Index end) const;
+};
+
+/// Reads the constant weights of an `ops::Conv` or `ops::IntegerConv`, with biases of 0. Returns
+/// nothing if they are computed at run time.
+std::optional<LayerWeights> weights_of(Lowering& l, const Node& layer, const ops::Filter& filter);
 
 }  // namespace skerry::cortex_m

@@ -1,14 +1,11 @@
-#include "targets/cortex_m/compiler/lower/prepare.h"
-
 #include <algorithm>
 #include <utility>
 
-#include "core/ops/lowered/integers.h"
 #include "core/ops/nn/recurrent.h"
 #include "core/passes/match.h"
-#include "core/passes/quantized/match_layer.h"
 #include "core/passes/quantized/rules.h"
 #include "core/passes/rules.h"
+#include "targets/cortex_m/compiler/lower/lowering.h"
 #include "train/autodiff/unroll.h"
 
 namespace skerry::cortex_m {

@@ -1,10 +1,9 @@
-#include "targets/cortex_m/compiler/lower/weights.h"
-
 #include <algorithm>
 #include <cmath>
 
 #include "core/base/convert.h"
 #include "core/ops/lowered/integers.h"
+#include "targets/cortex_m/compiler/lower/lowering.h"
 
 namespace skerry::cortex_m {
 namespace {

@@ -1,9 +1,9 @@
-#include "targets/cortex_m/compiler/plan/arena.h"
-
 #include <algorithm>
 
 #include "core/base/interrupt.h"
+#include "core/base/mapped.h"
 #include "core/base/split_mix.h"
+#include "targets/cortex_m/compiler/plan/schedule.h"
 
 namespace skerry::cortex_m {
 namespace {
@@ -184,9 +184,7 @@ FirstFit search(const ConflictGraph& graph, Effort effort) {
       if (graph.blocks[i].bytes > 0) keys.emplace_back(key(graph.blocks[i]), i);
     }
     std::ranges::sort(keys);
-    std::vector<int> order(keys.size());
-    std::ranges::transform(keys, order.begin(), [](const auto& pair) { return pair.second; });
-    return FirstFit(graph, std::move(order));
+    return FirstFit(graph, mapped(keys, &std::pair<Index, int>::second));
   };
   FirstFit best = std::ranges::min({by([](const Arena::Block& b) { return -b.bytes; }),
                                     by([](const Arena::Block& b) { return Index{b.first}; }),

@@ -1,10 +1,8 @@
-#include "targets/cortex_m/compiler/plan/schedule.h"
-
 #include <algorithm>
 #include <map>
 
 #include "core/base/interrupt.h"
-#include "targets/cortex_m/compiler/plan/arena.h"
+#include "targets/cortex_m/compiler/plan/schedule.h"
 
 namespace skerry::cortex_m {
 namespace {

@@ -10,8 +10,8 @@
 #include <numeric>
 #include <utility>
 
-#include "targets/cortex_m/compiler/plan/arena.h"
 #include "targets/cortex_m/compiler/plan/emulator.h"
+#include "targets/cortex_m/compiler/plan/schedule.h"
 
 namespace skerry::cortex_m {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "targets/cortex_m/compiler/plan/arena.h"
+#include "targets/cortex_m/compiler/plan/schedule.h"
 
 namespace skerry::cortex_m {
 namespace {

@@ -4,6 +4,7 @@
 // stored in plan.json, and run by the emulator.
 
 #include <cstdint>
+#include <nlohmann/json_fwd.hpp>
 #include <numeric>
 #include <variant>
 
@@ -25,9 +26,9 @@ struct Port {
   Index bytes() const { return element_count(shape) * quant.element_bytes(); }
 };
 
-/// For each element in the device's order, calls `visit` with its position in the model's order.
-template <class Visit>
-void for_each_element(const Port& port, const Visit& visit) {
+/// Calls `visit` with the position that `port.strides` give each element of `port.shape`. For a
+/// `Port`, it goes in the device's order and gives positions in the model's.
+void for_each_element(const auto& port, const auto& visit) {
   Shape index(port.shape.size());
   do {
     visit(std::inner_product(index.begin(), index.end(), port.strides.begin(), Index{}));
@@ -97,5 +98,11 @@ struct FirmwarePlan {
 
 /// Kernels load whole registers, and so may read this far past a tensor.
 inline constexpr Index spare_bytes = 16;
+
+// plan.json holds the whole plan, so that a later Skerry emulates what was compiled, and not what
+// it would compile itself.
+
+std::string plan_text(const FirmwarePlan& plan);
+FirmwarePlan plan_from(const Target& target, const nlohmann::ordered_json& json);
 
 }  // namespace skerry::cortex_m

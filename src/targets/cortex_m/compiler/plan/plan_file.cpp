@@ -1,8 +1,8 @@
-#include "targets/cortex_m/compiler/plan/plan_file.h"
-
 #include <charconv>
 
+#include "core/base/mapped.h"
 #include "targets/common/plan_json.h"
+#include "targets/cortex_m/compiler/plan/plan.h"
 
 namespace skerry::cortex_m {
 namespace {
@@ -80,32 +80,25 @@ Tensor constant_from(const Json& json) {
   return constant;
 }
 
-template <class From, class To>
-std::vector<To> converted_each(const From& items, To (*convert)(const typename From::value_type&)) {
-  std::vector<To> list;
-  for (const auto& item : items) list.push_back(convert(item));
-  return list;
-}
-
 }  // namespace
 
 std::string plan_text(const FirmwarePlan& plan) {
   return write(*plan.target, {{"name", plan.name},
                               {"fixed_point_rule", rule},
                               {"arena_bytes", plan.arena_bytes},
-                              {"inputs", converted_each(plan.inputs, port_json)},
-                              {"outputs", converted_each(plan.outputs, port_json)},
-                              {"steps", converted_each(plan.calls, call_json)},
-                              {"constants", converted_each(plan.constants, constant_json)}});
+                              {"inputs", mapped(plan.inputs, port_json)},
+                              {"outputs", mapped(plan.outputs, port_json)},
+                              {"steps", mapped(plan.calls, call_json)},
+                              {"constants", mapped(plan.constants, constant_json)}});
 }
 
 FirmwarePlan plan_from(const Target& target, const Json& json) {
   return {&target,
           json.at("name"),
-          converted_each(json.at("inputs"), port_from),
-          converted_each(json.at("outputs"), port_from),
-          converted_each(json.at("steps"), call_from),
-          converted_each(json.at("constants"), constant_from),
+          mapped(json.at("inputs"), port_from),
+          mapped(json.at("outputs"), port_from),
+          mapped(json.at("steps"), call_from),
+          mapped(json.at("constants"), constant_from),
           json.at("arena_bytes")};
 }
 

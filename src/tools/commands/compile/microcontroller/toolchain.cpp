@@ -4,9 +4,8 @@
 
 #include "core/base/text.h"
 #include "core/onnx/onnx.h"
-#include "targets/cortex_m/compiler/emit/c_text.h"
 #include "targets/cortex_m/compiler/emit/sources.h"
-#include "targets/cortex_m/compiler/plan/plan_file.h"
+#include "targets/cortex_m/compiler/plan/plan.h"
 #include "tools/commands/compile/microcontroller/metadata.h"
 #include "tools/commands/compile/microcontroller/report.h"
 #include "tools/commands/compile/toolchain.h"
