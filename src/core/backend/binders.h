@@ -5,7 +5,7 @@
 #include <typeindex>
 
 #include "core/backend/binding.h"
-#include "core/ops/lowered/lowered.h"
+#include "core/ops/lowered.h"
 
 namespace skerry {
 

@@ -6,7 +6,7 @@
 // buffer. Only the runtime holds such tensors, and it knows the home of each.
 
 #include "core/backend/backend.h"
-#include "core/ops/lowered/lowered.h"
+#include "core/ops/lowered.h"
 
 namespace skerry {
 

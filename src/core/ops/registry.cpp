@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "core/base/patterns.h"
-#include "core/ops/lowered/lowered.h"
+#include "core/ops/lowered.h"
 
 namespace skerry::ops {
 

@@ -5,8 +5,8 @@
 #include <array>
 
 #include "core/base/math/activation.h"
+#include "core/ops/lowered.h"
 #include "core/ops/lowered/expression.h"
-#include "core/ops/lowered/lowered.h"
 #include "core/passes/rewriter.h"
 
 namespace skerry::passes {

@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "core/ops/body.h"
+#include "core/ops/control/body.h"
 
 namespace skerry::passes {
 namespace {

@@ -12,7 +12,7 @@
 #include "core/base/convert.h"
 #include "core/base/interrupt.h"
 #include "core/graph/order.h"
-#include "core/ops/body.h"
+#include "core/ops/control/body.h"
 #include "core/passes/subgraphs.h"
 #include "train/autodiff/autodiff.h"
 #include "train/model/bodies.h"

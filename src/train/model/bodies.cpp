@@ -6,7 +6,7 @@
 #include "core/graph/names.h"
 #include "core/graph/order.h"
 #include "core/graph/wiring.h"
-#include "core/ops/body.h"
+#include "core/ops/control/body.h"
 #include "core/passes/subgraphs.h"
 #include "train/model/constant_hints.h"
 #include "train/model/graph_queries.h"

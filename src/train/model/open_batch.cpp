@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "core/base/convert.h"
-#include "core/ops/body.h"
+#include "core/ops/control/body.h"
 #include "train/model/graph_queries.h"
 #include "train/model/tracer.h"
 

@@ -7,7 +7,7 @@
 #include "core/graph/builder.h"
 #include "core/graph/names.h"
 #include "core/graph/order.h"
-#include "core/ops/body.h"
+#include "core/ops/control/body.h"
 #include "core/ops/eager.h"
 #include "train/model/bodies.h"
 #include "train/model/constant_hints.h"

@@ -1,5 +1,4 @@
 #include "core/ops/common/attention.h"
-#include "core/ops/tensor/movement.h"
 
 #include <algorithm>
 #include <cmath>
@@ -79,6 +78,16 @@ DotProductAttention::Stages DotProductAttention::build() const {
   const Var probabilities = cast(call(Op::Softmax, {logits}), queries.dtype());
   return {ungrouped(scaled), ungrouped(capped), ungrouped(biased), ungrouped(probabilities),
           ungrouped(call(Op::MatMul, {probabilities, grouped(values)}))};
+}
+
+void CheckSizes::infer(Inference& io) const {
+  io.set_dtype(0, io.type(x).dtype);
+  const Dims found = io.elements(sizes);
+  const Dims expected = io.elements(wanted);
+  if (broadcasts) require_broadcasts_to(found, expected, what);
+  require(broadcasts || !conflict(found, expected), "{} is {}, but should be {}", what, found,
+          expected);
+  io.set(0, io.type(x));
 }
 
 }  // namespace skerry::ops

@@ -3,6 +3,7 @@
 // What the attention operators share. Their operands are [batch, heads, positions, size].
 
 #include "core/ops/common/expansions.h"
+#include "core/ops/lowered.h"
 
 namespace skerry::ops {
 
@@ -49,6 +50,19 @@ struct DotProductAttention {
   bool is_bias_given = false;  ///< The bias comes from the model, so its shape must be checked
 
   Stages build() const;
+};
+
+/// Passes `x` on, once `sizes` are seen to equal `wanted`. The check is made while planning, and
+/// costs a run nothing.
+struct CheckSizes {
+  static constexpr std::string_view name = "CheckSizes";
+  static constexpr Traits traits = keeps_half;
+  enum Input { x, sizes, wanted };
+
+  std::string what;         ///< What the error calls the sizes
+  bool broadcasts = false;  ///< It is enough that they broadcast to `wanted`
+  void infer(Inference& io) const;
+  Vars gradient(Backward& io) const { return {io.gradient()}; }
 };
 
 }  // namespace skerry::ops

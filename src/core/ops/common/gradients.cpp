@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "core/ops/lowered/training.h"
-
 namespace skerry::ops {
 
 Var sum_to(Var gradient, Var x) {

@@ -3,6 +3,7 @@
 // What the gradients of several families share.
 
 #include "core/ops/common/expansions.h"
+#include "core/ops/lowered.h"
 
 namespace skerry::ops {
 
@@ -27,5 +28,17 @@ Var scattered(Var gradient, Var positions, Var x);
 
 /// For any operator whose output only picks elements of input 0: it runs on their positions.
 Vars gradient_of_picks(Backward& io);
+
+/// Undoes a broadcast by summing, where open sizes hide the axes until the shapes are known.
+struct SumTo {
+  static constexpr std::string_view name = "SumTo";
+  enum Input { gradient, shape };
+
+  void infer(Inference& io) const {
+    io.set(0, io.dtype(gradient), io.elements(shape));
+    require(!conflict(broadcast(io.dims(gradient), io.elements(shape)), io.dims(gradient)),
+            "the shape does not broadcast to the gradient's");
+  }
+};
 
 }  // namespace skerry::ops

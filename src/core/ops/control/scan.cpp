@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/ops/body.h"
+#include "core/ops/control/body.h"
 #include "core/ops/eager.h"
 #include "core/ops/table.h"
 

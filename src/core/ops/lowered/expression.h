@@ -5,7 +5,7 @@
 
 #include "core/base/math/activation.h"
 #include "core/base/math/arithmetic.h"
-#include "core/ops/lowered/lowered.h"
+#include "core/ops/lowered.h"
 
 namespace skerry::ops {
 

@@ -4,7 +4,7 @@
 // may have a permutation: a Transpose that is read or written through strides instead of being
 // made. An empty permutation leaves the axes as they are.
 
-#include "core/ops/lowered/lowered.h"
+#include "core/ops/lowered.h"
 
 namespace skerry::ops {
 

@@ -2,21 +2,9 @@
 
 // Lowered operators that only training graphs have.
 
-#include "core/ops/lowered/lowered.h"
+#include "core/ops/lowered.h"
 
 namespace skerry::ops {
-
-/// Undoes a broadcast by summing, where open sizes hide the axes until the shapes are known.
-struct SumTo {
-  static constexpr std::string_view name = "SumTo";
-  enum Input { gradient, shape };
-
-  void infer(Inference& io) const {
-    io.set(0, io.dtype(gradient), io.elements(shape));
-    require(!conflict(broadcast(io.dims(gradient), io.elements(shape)), io.dims(gradient)),
-            "the shape does not broadcast to the gradient's");
-  }
-};
 
 /// A float32 tensor in which a fraction `ratio` of the elements is 0, and the others are
 /// `1 / (1 - ratio)`. Each is decided by a hash of its position, of `stream` and of the int64 seed,

@@ -7,7 +7,7 @@
 #include "core/base/convert.h"
 #include "core/base/text.h"
 #include "core/ops/eager.h"
-#include "core/ops/lowered/lowered.h"
+#include "core/ops/lowered.h"
 #include "core/ops/math/elementwise.h"
 
 namespace skerry::ops {

@@ -4,7 +4,7 @@
 // operators.
 
 #include "core/ops/common/window_attributes.h"
-#include "core/ops/lowered/lowered.h"
+#include "core/ops/lowered.h"
 
 namespace skerry::ops {
 

@@ -2,7 +2,7 @@
 
 // The primitives that carry a state along a sequence.
 
-#include "core/ops/lowered/lowered.h"
+#include "core/ops/lowered.h"
 #include "core/ops/nn/recurrent_cell.h"
 
 namespace skerry::ops {

@@ -3,7 +3,7 @@
 // The primitives that only move elements, and so serve any element type.
 
 #include "core/base/geometry/strides.h"
-#include "core/ops/lowered/lowered.h"
+#include "core/ops/table.h"
 
 namespace skerry::ops {
 
@@ -47,19 +47,6 @@ struct View : Operator {
   }
 
   Vars gradient(Backward& io) const final { return {reshape_like(io.gradient(), io[0])}; }
-};
-
-/// Passes `x` on, once `sizes` are seen to equal `wanted`. The check is made while planning, and
-/// costs a run nothing.
-struct CheckSizes {
-  static constexpr std::string_view name = "CheckSizes";
-  static constexpr Traits traits = keeps_half;
-  enum Input { x, sizes, wanted };
-
-  std::string what;         ///< What the error calls the sizes
-  bool broadcasts = false;  ///< It is enough that they broadcast to `wanted`
-  void infer(Inference& io) const;
-  Vars gradient(Backward& io) const { return {io.gradient()}; }
 };
 
 struct Concat final : Operator {

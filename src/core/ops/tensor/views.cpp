@@ -126,16 +126,6 @@ struct Dropout final : Operator {
 
 }  // namespace
 
-void CheckSizes::infer(Inference& io) const {
-  io.set_dtype(0, io.type(x).dtype);
-  const Dims found = io.elements(sizes);
-  const Dims expected = io.elements(wanted);
-  if (broadcasts) require_broadcasts_to(found, expected, what);
-  require(broadcasts || !conflict(found, expected), "{} is {}, but should be {}", what, found,
-          expected);
-  io.set(0, io.type(x));
-}
-
 Table views_table() {
   return {
       define<expand_identity>("Identity", {1}, keeps_half),

@@ -5,7 +5,7 @@
 
 #include "core/base/geometry/point_sampler.h"
 #include "core/ops/common/window_attributes.h"
-#include "core/ops/lowered/lowered.h"
+#include "core/ops/lowered.h"
 
 namespace skerry::ops {
 

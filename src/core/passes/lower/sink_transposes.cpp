@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
+#include "core/ops/common/attention.h"
 #include "core/ops/common/expansions.h"
 #include "core/ops/registry.h"
-#include "core/ops/tensor/movement.h"
 #include "core/passes/match.h"
 #include "core/passes/rules.h"
 

@@ -6,9 +6,9 @@
 
 #include "core/onnx/downgrade.h"
 #include "core/onnx/opsets.h"
+#include "core/ops/common/attention.h"
 #include "core/ops/inference.h"
 #include "core/ops/registry.h"
-#include "core/ops/tensor/movement.h"
 #include "core/passes/match.h"
 #include "core/passes/portable/portable.h"
 #include "core/passes/subgraphs.h"

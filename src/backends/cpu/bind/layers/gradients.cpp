@@ -1,5 +1,6 @@
 // The kernels that only training graphs need: gradients, and the masks of Dropout.
 
+#include "core/ops/common/gradients.h"
 #include "backends/cpu/bind/binders.h"
 #include "backends/cpu/conv/conv_gradients.h"
 #include "backends/cpu/lower/packed_layers.h"

@@ -5,6 +5,7 @@
 #include "backends/cpu/plain/remap.h"
 #include "backends/cpu/tensor/strided_copy.h"
 #include "core/base/convert.h"
+#include "core/ops/common/attention.h"
 
 namespace skerry::cpu {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/ops/lowered/lowered.h"
+#include "core/ops/lowered.h"
 
 namespace skerry::ops {
 

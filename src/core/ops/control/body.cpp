@@ -1,4 +1,4 @@
-#include "core/ops/body.h"
+#include "core/ops/control/body.h"
 
 #include <algorithm>
 
