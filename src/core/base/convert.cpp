@@ -4,8 +4,6 @@
 #include <array>
 #include <bit>
 
-#include "core/base/narrow_float.h"
-
 namespace skerry {
 namespace {
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
 #include <limits>
 #include <vector>
 
@@ -39,5 +40,9 @@ std::vector<double> to_doubles(const Tensor& tensor);
 
 /// A tensor of rank 0.
 Tensor scalar_tensor(double value, DType dtype);
+
+/// Floats of 16 bits or fewer, to and from their bit patterns.
+double decode_float(DType dtype, std::uint32_t bits);
+std::uint32_t encode_float(DType dtype, double value, Overflow overflow);
 
 }  // namespace skerry

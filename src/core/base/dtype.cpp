@@ -20,7 +20,6 @@ constexpr auto table = [] {
   const auto set = [&](DType dtype, std::string_view name, int bits, Kind kind) {
     infos[static_cast<std::size_t>(dtype)] = {name, bits, kind};
   };
-  set(DType::undefined, "undefined", 0, Kind::none);
   set(DType::f64, "float64", 64, Kind::floating);
   set(DType::f32, "float32", 32, Kind::floating);
   set(DType::f16, "float16", 16, Kind::floating);

@@ -1,4 +1,4 @@
-#include "core/base/narrow_float.h"
+#include "core/base/convert.h"
 
 #include <algorithm>
 #include <bit>

@@ -5,7 +5,6 @@
 
 #include "core/base/dtype.h"
 #include "core/graph/names.h"
-#include "core/onnx/older_forms.h"
 #include "core/onnx/opsets.h"
 
 namespace skerry::onnx {
@@ -79,7 +78,7 @@ void restore_axes(Graph& graph, Node& reduction) {
 }  // namespace
 
 int lowest_opset(const Graph& graph, const Node& node) {
-  require(!node.op.name().starts_with("skerry."), "{} is not an operator of ONNX", describe(node));
+  require(!node.lowered, "{} is not an operator of ONNX", describe(node));
   require(
       node.opset >= newest_form_since(node.op),
       "{} has the form of opset {}, which Skerry cannot bring up to date; export the model with "

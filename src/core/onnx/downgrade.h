@@ -6,7 +6,7 @@
 
 #include <map>
 
-#include "core/graph/graph.h"
+#include "core/graph/builder.h"
 
 namespace skerry::onnx {
 
@@ -23,5 +23,16 @@ using DecomposedNodes = std::map<std::string, Strings>;
 /// Rewrites the nodes of `graph`, but not those of its subgraphs, for `opset`, which is at least
 /// `lowest_opset(graph)`. The graph is then fit only for writing.
 DecomposedNodes downgrade_to_opset(Graph& graph, int opset);
+
+/// When a node is decomposed, this attribute marks the part that keeps its name: the one at which
+/// `passes::recognize` finds the whole again. By default the last part keeps it.
+inline constexpr std::string_view keeps_name_mark = "heir";
+
+/// Removes the attributes that only state the default, and that older opsets would not know.
+void drop_default_attributes(const Graph& graph, Node& node);
+
+/// Builds the equivalent of a node with one output for an older opset, and gives the result, which
+/// is the last value built. Gives none, and builds no node, if there is no older form.
+Var older_form(Builder& builder, const Node& node);
 
 }  // namespace skerry::onnx

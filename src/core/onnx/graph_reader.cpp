@@ -1,11 +1,10 @@
-#include "core/onnx/graph_reader.h"
+#include "core/onnx/readers.h"
 
 #include <algorithm>
 #include <unordered_map>
 
 #include "core/graph/order.h"
 #include "core/onnx/protobuf.h"
-#include "core/onnx/tensor_reader.h"
 
 namespace skerry::onnx {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/onnx/older_forms.h"
+#include "core/onnx/downgrade.h"
 
 #include <algorithm>
 #include <cmath>

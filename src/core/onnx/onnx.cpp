@@ -1,12 +1,9 @@
 #include "core/onnx/onnx.h"
 
-#include <algorithm>
 #include <array>
 
-#include "core/onnx/graph_reader.h"
-#include "core/onnx/overridable.h"
 #include "core/onnx/protobuf.h"
-#include "core/onnx/tensor_reader.h"
+#include "core/onnx/readers.h"
 #include "core/platform/files/blob.h"
 
 namespace skerry {
@@ -104,13 +101,13 @@ std::vector<OverridableInput> read_model(std::string_view file, onnx::Storage& s
 }
 
 Model load(std::span<const std::byte> bytes, onnx::Storage& storage, std::string source,
-           std::vector<OverridableInput>* overridable = nullptr) {
+           Overridable* overridable = nullptr) {
   Model model{.source = std::move(source)};
   const std::string_view file = as_text(bytes);
   try {
     refuse_other_formats(file);
     std::vector<OverridableInput> inputs = read_model(file, storage, model);
-    if (overridable != nullptr) *overridable = std::move(inputs);
+    if (overridable != nullptr) overridable->inputs = std::move(inputs);
   } catch (const Error& error) {
     fail("cannot load {}: {}", model.source, error.what());
   } catch (const protozero::exception&) {
@@ -132,25 +129,14 @@ Stamp stamp_of(const std::filesystem::path& path) {
 
 }  // namespace
 
-Model load_onnx(const std::filesystem::path& path) {
+Model load_onnx(const std::filesystem::path& path, Overridable* overridable) {
   const Blob file = Blob::map(path);
   onnx::Storage storage(path, file);
-  return load(file.bytes(), storage, format("'{}'", path.string()));
-}
-
-Model load_onnx(std::span<const std::byte> bytes) {
-  onnx::Storage none;
-  return load(bytes, none, "the model");
-}
-
-Model load_onnx(const std::filesystem::path& path, Overridable& overridable) {
-  const Blob file = Blob::map(path);
-  onnx::Storage storage(path, file);
-  Model model = load(file.bytes(), storage, format("'{}'", path.string()), &overridable.inputs);
-  if (overridable.inputs.empty()) return model;
+  Model model = load(file.bytes(), storage, format("'{}'", path.string()), overridable);
+  if (overridable == nullptr || overridable->inputs.empty()) return model;
   std::map<std::filesystem::path, Stamp> stamps = {{absolute(path), stamp_of(path)}};
   for (const auto& other : storage.external_files()) stamps[absolute(other)] = stamp_of(other);
-  overridable.reload = [file, stamps, where = absolute(path), source = model.source] {
+  overridable->reload = [file, stamps, where = absolute(path), source = model.source] {
     for (const auto& [name, stamp] : stamps) {
       const Stamp now = stamp_of(name);
       require(!now || now == stamp,
@@ -164,13 +150,13 @@ Model load_onnx(const std::filesystem::path& path, Overridable& overridable) {
   return model;
 }
 
-Model load_onnx(std::span<const std::byte> bytes, Overridable& overridable) {
+Model load_onnx(std::span<const std::byte> bytes, Overridable* overridable) {
   onnx::Storage none;
-  Model model = load(bytes, none, "the model", &overridable.inputs);
-  if (!overridable.inputs.empty())
-    overridable.reload = [copy = std::vector(bytes.begin(), bytes.end())] {
-      return load_onnx(copy);
-    };
+  Model model = load(bytes, none, "the model", overridable);
+  if (overridable == nullptr || overridable->inputs.empty()) return model;
+  overridable->reload = [copy = std::vector(bytes.begin(), bytes.end())] {
+    return load_onnx(copy);
+  };
   return model;
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstring>
 #include <protozero/pbf_reader.hpp>
 #include <string_view>
 #include <vector>

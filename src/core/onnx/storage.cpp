@@ -1,7 +1,5 @@
 #include "core/onnx/storage.h"
 
-#include <algorithm>
-
 #include "core/base/error.h"
 #include "core/platform/files/blob.h"
 

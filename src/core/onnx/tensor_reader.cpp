@@ -1,4 +1,4 @@
-#include "core/onnx/tensor_reader.h"
+#include "core/onnx/readers.h"
 
 #include <algorithm>
 #include <charconv>

@@ -51,9 +51,7 @@ bool needs_widening(const Definition& definition, std::span<const Tensor> inputs
 void fail_at(const Node& node, FunctionRef<Type(ValueId)> type_of, const Error& error) {
   constexpr int most_shown = 6;
   // An internal operator's inputs are transposed or packed, and would only mislead.
-  const int count = node.lowered || node.op.name().starts_with("skerry.")
-                        ? 0
-                        : static_cast<int>(node.inputs.size()) - node.captures;
+  const int count = node.lowered ? 0 : static_cast<int>(node.inputs.size()) - node.captures;
   Strings inputs;
   for (int i = 0; i < std::min(count, most_shown); ++i) {
     if (node.inputs[i] != no_value) inputs.push_back(to_string(type_of(node.inputs[i])));

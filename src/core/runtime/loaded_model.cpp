@@ -10,7 +10,8 @@ LoadedModel::LoadedModel(const ModelSource& source, EngineOptions options)
     plain_ = open_folder(*path, options_);
     return;
   }
-  Model model = std::visit([&](const auto& file) { return load_onnx(file, overridable_); }, source);
+  Model model =
+      std::visit([&](const auto& file) { return load_onnx(file, &overridable_); }, source);
   if (!overridable_.inputs.empty()) options_.pool = std::make_shared<ThreadPool>(options_.threads);
   plain_ = std::make_shared<Engine>(std::move(model), options_);
 }

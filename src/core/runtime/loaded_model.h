@@ -1,7 +1,6 @@
 #pragma once
 
 #include "core/onnx/onnx.h"
-#include "core/onnx/overridable.h"
 #include "core/runtime/engine.h"
 #include "core/runtime/recent.h"
 

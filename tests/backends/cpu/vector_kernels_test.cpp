@@ -62,7 +62,7 @@ TEST_P(VectorKernels, Activate) {
   using enum Activation::Kind;
   for (const auto kind : {none, clamp, leaky_relu, hard_sigmoid, hard_swish, sigmoid, silu, tanh,
                           gelu, gelu_tanh, erf, exp, sqrt}) {
-    SCOPED_TRACE(name_of(kind));
+    SCOPED_TRACE(static_cast<int>(kind));
     const Activation f = {kind, 0.25F, 0.5F};
     for (const float limit : {1e-3F, 6.0F, 120.0F}) {
       for_shapes(limit, [&](const Guarded& x, const Guarded& y) {
@@ -75,8 +75,8 @@ TEST_P(VectorKernels, Activate) {
           const double size = gated ? x.at(r, c) : kind == hard_sigmoid ? 1 : value;
           // A sigmoid rounds its exponent, which is a relative error of the power.
           const double units = kind == sigmoid ? 4 + std::abs(x.at(r, c)) : 4;
-          return ExpectedVectors{value,
-                          units * epsilon * std::abs(size) + std::numeric_limits<float>::min()};
+          return ExpectedVectors{
+              value, units * epsilon * std::abs(size) + std::numeric_limits<float>::min()};
         });
       });
     }
@@ -91,7 +91,7 @@ TEST_P(VectorKernels, ActivationsSaturate) {
       float y = 0;
       kernels.activate({kind, 0.25F, 0.5F}, {&x}, {&y}, 1, 1);
       EXPECT_PRED3(agrees, y, apply({kind, 0.25F, 0.5F}, x), epsilon * std::max(1.0F, std::abs(y)))
-          << name_of(kind) << " of " << x;
+          << "activation " << static_cast<int>(kind) << " of " << x;
     }
   }
 }
@@ -229,8 +229,9 @@ TEST_P(VectorKernels, Normalize) {
     expect_each(y, [&](Index r, Index c) {
       const double spread = std::sqrt(squares[r] - means[r] * means[r] + 0.01F);
       const double z = (x.at(r, c) - means[r]) / spread;
-      return ExpectedVectors{z * (scale != nullptr ? scale[c] : 1) + (shift != nullptr ? shift[c] : 0),
-                      sum_error(x.columns, 1 / spread + std::abs(z))};
+      return ExpectedVectors{
+          z * (scale != nullptr ? scale[c] : 1) + (shift != nullptr ? shift[c] : 0),
+          sum_error(x.columns, 1 / spread + std::abs(z))};
     });
   });
 }

@@ -1,18 +1,10 @@
 #include "core/base/math/activation.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <numbers>
 
 namespace skerry {
-
-std::string_view name_of(Activation::Kind kind) {
-  constexpr std::array names = {"",        "Clip", "LeakyRelu", "HardSigmoid", "HardSwish",
-                                "Sigmoid", "SiLU", "Tanh",      "Gelu",        "GeluTanh",
-                                "Erf",     "Exp",  "Sqrt"};
-  return names[static_cast<std::size_t>(kind)];
-}
 
 double apply(const Activation& activation, double x) {
   using enum Activation::Kind;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string_view>
-
 namespace skerry {
 
 /// A function of one float that has vector code, and so can be fused into an epilogue.
@@ -26,8 +24,6 @@ struct Activation {
   float alpha = 0;
   float beta = 0;
 };
-
-std::string_view name_of(Activation::Kind kind);
 
 /// The plain twin of the vector code.
 double apply(const Activation& activation, double x);

@@ -1,7 +1,5 @@
 #include "core/ops/common/gradients.h"
 
-#include <algorithm>
-
 namespace skerry::ops {
 
 Var sum_to(Var gradient, Var x) {

@@ -85,4 +85,12 @@ Dims WindowAttributes::output(std::span<const Dim> sizes, std::span<const Dim> t
   return out;
 }
 
+Ints covering_pads(const Window& window) {
+  Ints pads;
+  for (const WindowAxis& s : window) pads.push_back(s.pad_begin);
+  for (const WindowAxis& s : window)
+    pads.push_back(std::max<Index>((s.out - 1) * s.stride + reach(s) - s.pad_begin - s.size, 0));
+  return pads;
+}
+
 }  // namespace skerry::ops

@@ -31,4 +31,7 @@ struct WindowAttributes {
   bool ceil_mode;
 };
 
+/// ONNX's pads for a window, with just as much at each end as its last position reaches over.
+Ints covering_pads(const Window& window);
+
 }  // namespace skerry::ops

@@ -2,8 +2,6 @@
 // So a sequence is a range of a shared row of slots with room at both ends, like a slice in Go. A
 // range may grow into the next slot only if no living range already covers it.
 
-#include "core/ops/control/sequence_edits.h"
-
 #include <atomic>
 #include <thread>
 

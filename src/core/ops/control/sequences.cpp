@@ -1,7 +1,6 @@
 // Sequences of tensors, and optionals. An optional is its value, or a tensor without one.
 
 #include "core/base/convert.h"
-#include "core/ops/control/sequence_edits.h"
 #include "core/ops/eager.h"
 #include "core/ops/table.h"
 #include "core/platform/memory.h"

@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "core/ops/common/gradients.h"
+#include "core/ops/common/expansions.h"
 #include "core/ops/lowered/conv.h"
 
 namespace skerry::ops {
@@ -80,20 +80,15 @@ struct ConvGrad final : Operator {
                {channels_to_last(io[x]), channels_to_last(io[output_gradient])}, "ConvGrad"));
     }
     // With batch and channels swapped, it is a convolution of the input with the gradient.
-    const int rank = io.rank(weights);
-    Ints swap = axes_between(0, rank);
-    std::swap(swap[0], swap[1]);
-    Ints swap_groups = axes_between(0, rank + 1);
-    std::swap(swap_groups[0], swap_groups[2]);
     Shape images = {w[1], -1};
     for (WindowAxis& s : window) {
       images.push_back(s.size);
       std::swap(s.stride, s.dilation);
     }
-    const Var image = reshape(transpose(regroup(io[x], 1, 2, {groups, w[1]}), swap_groups), images);
-    Var y = call(Op::Conv, {image, transpose(io[output_gradient], swap)}, grouped(window, groups));
-    for (int axis = 2; axis < rank; ++axis) y = slice(y, axis, 0, w[axis]);
-    return transpose(y, swap);
+    const Var image = reshape(swap_axes(regroup(io[x], 1, 2, {groups, w[1]}), 0, 2), images);
+    Var y = call(Op::Conv, {image, swap_axes(io[output_gradient], 0, 1)}, grouped(window, groups));
+    for (int axis = 2; axis < io.rank(weights); ++axis) y = slice(y, axis, 0, w[axis]);
+    return swap_axes(y, 0, 1);
   }
 };
 

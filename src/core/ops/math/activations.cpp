@@ -160,18 +160,7 @@ Vars Clip::gradient(Backward& io) const {
 }
 
 Table activations_table() {
-  return {
-      define<Activate>("Relu", {1}, elementwise),
-      define<Activate>("LeakyRelu", {1}, elementwise),
-      define<Activate>("HardSigmoid", {1}, elementwise),
-      define<Activate>("HardSwish", {1}, elementwise),
-      define<Activate>("Sigmoid", {1}, elementwise),
-      define<Activate>("Swish", {1}, elementwise),
-      define<Activate>("Tanh", {1}, elementwise),
-      define<Activate>("Gelu", {1}, elementwise),
-      define<Activate>("Erf", {1}, elementwise),
-      define<Activate>("Exp", {1}, elementwise),
-      define<Activate>("Sqrt", {1}, elementwise),
+  Table table = {
       define<Clip>("Clip", {1, 3}, elementwise),
       define<Joined<elu, elu_slope>>("Elu", {1}),
       define<Joined<selu, selu_slope>>("Selu", {1}),
@@ -182,6 +171,11 @@ Table activations_table() {
       define<Formula<thresholded_relu>>("ThresholdedRelu", {1}),
       define<Formula<shrink>>("Shrink", {1}),
   };
+  for (const char* name : {"Relu", "LeakyRelu", "HardSigmoid", "HardSwish", "Sigmoid", "Swish",
+                           "Tanh", "Gelu", "Erf", "Exp", "Sqrt"}) {
+    table.push_back(define<Activate>(name, {1}, elementwise));
+  }
+  return table;
 }
 
 }  // namespace skerry::ops

@@ -94,7 +94,6 @@ Table casts_table() {
   return {
       define<Cast>("Cast", {1}, elementwise | keeps_half),
       define<expand_cast_like>("CastLike", {2}, keeps_half),
-
   };
 }
 

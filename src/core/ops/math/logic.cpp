@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/base/convert.h"
 #include "core/ops/common/gradients.h"
 #include "core/ops/math/elementwise.h"
 

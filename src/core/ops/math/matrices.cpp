@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "core/base/convert.h"
 #include "core/ops/common/gradients.h"
 #include "core/ops/math/matrices.h"
 

@@ -98,33 +98,30 @@ Vars expand_multi_head_attention(Expansion& io) {
   return {merge_heads(stages.output), keys, values, stages.biased};
 }
 
-/// ONNX's operator of that name, with the positions as input 1.
-struct RotaryEmbedding final : Operator {
-  Vars expand(Expansion& io) const override {
-    const Attributes& a = io.attributes;
-    require(
-        !a.flag("is_packed_batching") && a.real("scale", 1) == 1,
-        "the attributes 'is_packed_batching' and 'scale' are not supported; export without them");
-    require(io.rank(0) == 3 || io.rank(0) == 4, "the input should have 3 or 4 axes");
-    require(io.dtype(1) == DType::i64, "the positions should be int64, but are {}", io.dtype(1));
-    Var positions = io[1];
-    if (io.rank(1) < 2) {
-      require(!product(io.dims(1)).conflicts(1),
-              "input 1 should hold the first position, or one for each sample and step");
-      positions = unsqueeze(count_to(size_along(io[0], -2)) + reshape(io[1], {}), {0});
-    }
-    Attributes form = {{"interleaved", a.integer("interleaved", 0)},
-                       {"rotary_embedding_dim", a.integer("rotary_embedding_dim", 0)}};
-    if (io.rank(0) == 3) form.set({"num_heads", heads(io)});
-    return {call(Op::RotaryEmbedding, {io[0], io[2], io[3], positions}, std::move(form))};
-  }
+/// Where a whole head turns, the tables give its size.
+Index rotated_heads(const Operands& io) {
+  if (io.attributes.flag("rotary_embedding_dim")) return io.attributes.integer("num_heads");
+  return (io.dims(0)[2] / (io.dims(2, 2)[1] * 2)).value();
+}
 
-  /// Where a whole head turns, the tables give its size.
-  static Index heads(const Operands& io) {
-    if (io.attributes.flag("rotary_embedding_dim")) return io.attributes.integer("num_heads");
-    return (io.dims(0)[2] / (io.dims(2, 2)[1] * 2)).value();
+/// ONNX's operator of that name, with the positions as input 1.
+Vars expand_rotary_embedding(Expansion& io) {
+  const Attributes& a = io.attributes;
+  require(!a.flag("is_packed_batching") && a.real("scale", 1) == 1,
+          "the attributes 'is_packed_batching' and 'scale' are not supported; export without them");
+  require(io.rank(0) == 3 || io.rank(0) == 4, "the input should have 3 or 4 axes");
+  require(io.dtype(1) == DType::i64, "the positions should be int64, but are {}", io.dtype(1));
+  Var positions = io[1];
+  if (io.rank(1) < 2) {
+    require(!product(io.dims(1)).conflicts(1),
+            "input 1 should hold the first position, or one for each sample and step");
+    positions = unsqueeze(count_to(size_along(io[0], -2)) + reshape(io[1], {}), {0});
   }
-};
+  Attributes form = {{"interleaved", a.integer("interleaved", 0)},
+                     {"rotary_embedding_dim", a.integer("rotary_embedding_dim", 0)}};
+  if (io.rank(0) == 3) form.set({"num_heads", rotated_heads(io)});
+  return {call(Op::RotaryEmbedding, {io[0], io[2], io[3], positions}, std::move(form))};
+}
 
 }  // namespace
 
@@ -133,7 +130,7 @@ Table microsoft_attention_table() {
       define<expand_attention>("com.microsoft.Attention", {2, 7}),
       define<expand_q_attention>("com.microsoft.QAttention", {5, 9}),
       define<expand_multi_head_attention>("com.microsoft.MultiHeadAttention", {1, 10}),
-      define<RotaryEmbedding>("com.microsoft.RotaryEmbedding", {4}),
+      define<expand_rotary_embedding>("com.microsoft.RotaryEmbedding", {4}),
   };
 }
 

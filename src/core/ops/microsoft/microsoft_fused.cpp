@@ -1,7 +1,5 @@
 // The fused operators that ONNX Runtime's optimizers write. They are taken apart again here.
 
-#include <algorithm>
-
 #include "core/ops/common/expansions.h"
 
 namespace skerry::ops {
@@ -9,21 +7,12 @@ namespace {
 
 /// The node's activation of `x`. `settings` are named as that operator names them.
 Var activated(Expansion& io, Var x, Attributes settings) {
-  constexpr std::array<Op, 12> known = {Op::Elu,
-                                        Op::HardSigmoid,
-                                        Op::HardSwish,
-                                        Op::LeakyRelu,
-                                        Op::Relu,
-                                        Op::Selu,
-                                        Op::Tanh,
-                                        Op::Sigmoid,
-                                        Op::Softplus,
-                                        Op::Softsign,
-                                        Op::ThresholdedRelu,
-                                        Op::Clip};
   const OpType name(io.attributes.text("activation", ""));
   if (name.name().empty()) return x;
-  require(std::ranges::count(known, name.kind()) > 0, "its activation is not supported");
+  require(name.is_any_of({Op::Clip, Op::Elu, Op::HardSigmoid, Op::HardSwish, Op::LeakyRelu,
+                          Op::Relu, Op::Selu, Op::Sigmoid, Op::Softplus, Op::Softsign, Op::Tanh,
+                          Op::ThresholdedRelu}),
+          "its activation is not supported");
   if (name == Op::Clip) {
     return call(name,
                 {x, scalar_like(x, settings.real("alpha")), scalar_like(x, settings.real("beta"))});

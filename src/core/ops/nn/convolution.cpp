@@ -31,7 +31,6 @@ Vars ChannelsFirstPool::gradient(Backward& io) const {
   // their counts of taps.
   const Window axes = window.window(spatial(io.dims(0)), to_dims(window.kernel));
   Var shares = scalar_like(g, 1);
-  Ints pads(2 * axes.size());
   for (std::size_t axis = 0; axis < axes.size(); ++axis) {
     const WindowAxis& s = axes[axis];
     std::vector<double> counts;
@@ -43,13 +42,10 @@ Vars ChannelsFirstPool::gradient(Backward& io) const {
     Shape column(axes.size() - axis, 1);
     column[0] = s.out;
     shares = shares / cast(io.builder.constant(Tensor::of(column, counts)), g.dtype());
-    pads[axis] = s.pad_begin;
-    pads[axis + axes.size()] =
-        std::max<Index>((s.out - 1) * s.stride + reach(s) - s.pad_begin - s.size, 0);
   }
   Shape filters = window.kernel;
   filters.insert(filters.begin(), {io.dims(0)[1].value(), 1});
-  Attributes a = {{"group", filters[0]}, {"pads", pads}};
+  Attributes a = {{"group", filters[0]}, {"pads", covering_pads(axes)}};
   if (!window.strides.empty()) a.set({"strides", window.strides});
   if (!window.dilations.empty()) a.set({"dilations", window.dilations});
   const Var ones = call(Op::Expand, {scalar_like(g, 1), io.builder.ints(filters)});

@@ -138,33 +138,22 @@ Vars expand_global_lp_pool(Expansion& io) {
   return {norm(io, io[0], [&](Var v) { return reduce(Op::ReduceSum, v, axes); })};
 }
 
-struct LpPool final : Operator {
-  /// Pads that give the windows of `ceil_mode` without it, so that all have the same size.
-  static Ints covering_pads(const WindowAttributes& window, const Operands& io) {
+Vars expand_lp_pool(Expansion& io) {
+  Attributes attributes = io.attributes;
+  const WindowAttributes window(attributes);
+  attributes.set({"count_include_pad", 1});
+  attributes.erase("ceil_mode");
+  if (window.ceil_mode && window.padding == WindowAttributes::Padding::listed) {
+    // Pads take the place of `ceil_mode`, so that all windows have the same size.
     const int axes = static_cast<int>(window.kernel.size());
     window.check_rank(axes);
     const Dims x = io.dims(0, axes + 2);
-    Ints pads(2 * window.kernel.size());
-    for (int axis = 0; axis < axes; ++axis) {
-      const WindowAxis s = window.along(axis, axes, x[axis + 2].value(), window.kernel[axis]);
-      pads[axis] = s.pad_begin;
-      pads[axis + axes] =
-          std::max<Index>((s.out - 1) * s.stride + reach(s) - s.size - s.pad_begin, 0);
-    }
-    return pads;
+    const Window sliding = window.window(std::span(x).subspan(2), to_dims(window.kernel));
+    attributes.set({"pads", covering_pads(sliding)});
   }
-
-  Vars expand(Expansion& io) const override {
-    Attributes attributes = io.attributes;
-    const WindowAttributes window(attributes);
-    attributes.set({"count_include_pad", 1});
-    attributes.erase("ceil_mode");
-    if (window.ceil_mode && window.padding == WindowAttributes::Padding::listed)
-      attributes.set({"pads", covering_pads(window, io)});
-    const auto taps = static_cast<double>(element_count(window.kernel));
-    return {norm(io, io[0], [&](Var v) { return call(Op::AveragePool, {v}, attributes) * taps; })};
-  }
-};
+  const auto taps = static_cast<double>(element_count(window.kernel));
+  return {norm(io, io[0], [&](Var v) { return call(Op::AveragePool, {v}, attributes) * taps; })};
+}
 
 }  // namespace
 
@@ -178,7 +167,7 @@ Table norms_table() {
       define<Normalizer<expand_lp_normalization>>("LpNormalization", {1}),
       define<Normalizer<expand_lrn>>("LRN", {1}),
       define<expand_global_lp_pool>("GlobalLpPool", {1}),
-      define<LpPool>("LpPool", {1}),
+      define<expand_lp_pool>("LpPool", {1}),
   };
 }
 

@@ -163,7 +163,6 @@ Table transformers_table() {
       define<expand_gated_unit>("SwiGLU", {2}),
       define<expand_gated_unit>("GeGLU", {2}),
       define<expand_causal_conv_with_state>("CausalConvWithState", {2, 4}),
-
   };
 }
 

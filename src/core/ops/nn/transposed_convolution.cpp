@@ -64,17 +64,15 @@ struct ConvTranspose final : Operator {
     Attributes a = io.attributes;
     a.set({"kernel_shape", Ints(w.begin() + 2, w.end())});
     const OverlapAdd overlap(a);
-    Ints pads(2 * Index{overlap.axes});
+    Window window;
     Var g = io.gradient();
     for (int axis = 0; axis < overlap.axes; ++axis) {
-      const WindowAxis s = overlap.along(axis, io.dims(0)[axis + 2].value());
+      const WindowAxis s = window.emplace_back(overlap.along(axis, io.dims(0)[axis + 2].value()));
       const Index reached = (s.out - 1) * s.stride + reach(s) - s.pad_begin;
-      pads[axis] = s.pad_begin;
-      pads[axis + overlap.axes] = std::max<Index>(reached - s.size, 0);
       if (reached < s.size) g = slice(g, axis + 2, 0, reached);
     }
     for (const auto* name : {"auto_pad", "output_padding", "output_shape"}) a.erase(name);
-    a.set({"pads", pads});
+    a.set({"pads", covering_pads(window)});
     Ints all_but_channels = axes_between(1, io.rank(1));
     all_but_channels[0] = 0;
     return {call(Op::Conv, {g, io[1]}, a), io.builder.add(Op::ConvGrad, {io[0], g, io[1]}, a, 2)[1],

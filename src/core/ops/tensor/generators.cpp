@@ -10,45 +10,28 @@
 namespace skerry::ops {
 namespace {
 
-/// An operator whose result follows from its input's shape. Inference gives all its elements, so
-/// the planner makes it a constant, and it needs no kernel.
-struct ShapeQuery : Operator {
-  int rank;
-
-  explicit ShapeQuery(int rank) : rank(rank) {}
-
-  virtual Dims answer(const Operands& io) const = 0;
-
-  void infer(Inference& io) const final {
-    static_assert(max_tracked_elements >= max_rank);
-    io.set(0, DType::i64, Dims(rank));
-    element_type(io, 0);
-    Dims numbers = answer(io);
-    io.set(0, DType::i64, Dims(rank, std::ssize(numbers)));
-    io.track(std::move(numbers));
-  }
-};
-
-struct ShapeOf final : ShapeQuery {
+/// Shape and Size. Inference gives all elements of the result, so the planner makes it a constant,
+/// and it needs no kernel.
+struct ShapeQuery final : Operator {
+  int rank;  // Of the result: 1 for Shape, and 0 for Size
   Index start;
   Index end;
 
-  explicit ShapeOf(const Attributes& a)
-      : ShapeQuery(1), start(a.integer("start", 0)), end(a.integer("end", max_rank)) {}
+  ShapeQuery(const Attributes& a, int rank)
+      : rank(rank), start(a.integer("start", 0)), end(a.integer("end", max_rank)) {}
 
-  Dims answer(const Operands& io) const override {
+  void infer(Inference& io) const override {
+    static_assert(max_tracked_elements >= max_rank);
+    io.set(0, DType::i64, Dims(rank));
+    element_type(io, 0);
     const Dims& x = io.dims(0);
     const auto at = [&](Index axis) {
       return x.begin() + std::clamp<Index>(axis < 0 ? axis + io.rank(0) : axis, 0, io.rank(0));
     };
-    return {at(start), std::max(at(start), at(end))};
+    Dims numbers = rank == 0 ? Dims{product(x)} : Dims(at(start), std::max(at(start), at(end)));
+    io.set(0, DType::i64, Dims(rank, std::ssize(numbers)));
+    io.track(std::move(numbers));
   }
-};
-
-struct Size final : ShapeQuery {
-  Size() : ShapeQuery(0) {}
-
-  Dims answer(const Operands& io) const override { return {product(io.dims(0))}; }
 };
 
 Index float_count(double start, double limit, double delta) {
@@ -103,8 +86,8 @@ void ConstantOfShape::infer(Inference& io) const {
 
 Table generators_table() {
   return {
-      define<ShapeOf>("Shape", {1}, keeps_half),
-      define<Size>("Size", {1}, keeps_half),
+      define<ShapeQuery, 1>("Shape", {1}, keeps_half),
+      define<ShapeQuery, 0>("Size", {1}, keeps_half),
       define<ConstantOfShape>("ConstantOfShape", {1}, keeps_half),
       define<Range>("Range", {3}),
   };

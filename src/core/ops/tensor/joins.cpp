@@ -1,7 +1,5 @@
 // Operators that join tensors along an axis, take one apart, or pad its ends.
 
-#include <algorithm>
-
 #include "core/ops/common/gradients.h"
 #include "core/ops/tensor/movement.h"
 

@@ -78,7 +78,7 @@ struct Tile final : StridedRead {
 };
 
 /// Moves square blocks of pixels to or from the channels, by a transpose between two reshapes.
-struct BlockShuffle : Operator {
+struct BlockShuffle final : Operator {
   Index block;
   bool channel_first;  // Of the three parts of the deep side's channel axis
 
@@ -100,34 +100,21 @@ struct BlockShuffle : Operator {
   static Var shuffle(Var x, const Vars& parts, const Ints& perm, const Vars& result) {
     return reshape_to(transpose(reshape_to(x, parts), perm), result);
   }
-};
-
-struct DepthToSpace final : BlockShuffle {
-  using BlockShuffle::BlockShuffle;
 
   Vars expand(Expansion& io) const override {
+    const bool to_depth = io.node().op == Op::SpaceToDepth;
     const Var n = extent(io, 0);
-    const Var c = divided(io, 1, block * block);
-    const Var h = extent(io, 2);
-    const Var w = extent(io, 3);
+    const Var c = to_depth ? extent(io, 1) : divided(io, 1, block * block);
+    const Var h = to_depth ? divided(io, 2, block) : extent(io, 2);
+    const Var w = to_depth ? divided(io, 3, block) : extent(io, 3);
     const Var b = io.builder.ints({block});
+    if (to_depth) {
+      const Ints perm = channel_first ? Ints{0, 1, 3, 5, 2, 4} : Ints{0, 3, 5, 1, 2, 4};
+      return {shuffle(io[0], {n, c, h, b, w, b}, perm, {n, c * b * b, h, w})};
+    }
     const Vars result = {n, c, h * b, w * b};
     return {channel_first ? shuffle(io[0], {n, c, b, b, h, w}, {0, 1, 4, 2, 5, 3}, result)
                           : shuffle(io[0], {n, b, b, c, h, w}, {0, 3, 4, 1, 5, 2}, result)};
-  }
-};
-
-struct SpaceToDepth final : BlockShuffle {
-  using BlockShuffle::BlockShuffle;
-
-  Vars expand(Expansion& io) const override {
-    const Var n = extent(io, 0);
-    const Var c = extent(io, 1);
-    const Var h = divided(io, 2, block);
-    const Var w = divided(io, 3, block);
-    const Var b = io.builder.ints({block});
-    const Ints perm = channel_first ? Ints{0, 1, 3, 5, 2, 4} : Ints{0, 3, 5, 1, 2, 4};
-    return {shuffle(io[0], {n, c, h, b, w, b}, perm, {n, c * b * b, h, w})};
   }
 };
 
@@ -168,8 +155,8 @@ Table rearrangements_table() {
       define<Transpose>("Transpose", {1}, keeps_half),
       define<Expand>("Expand", {2}, keeps_half),
       define<Tile>("Tile", {2}, keeps_half),
-      define<DepthToSpace>("DepthToSpace", {1}, keeps_half),
-      define<SpaceToDepth>("SpaceToDepth", {1}, keeps_half),
+      define<BlockShuffle>("DepthToSpace", {1}, keeps_half),
+      define<BlockShuffle>("SpaceToDepth", {1}, keeps_half),
   };
 }
 

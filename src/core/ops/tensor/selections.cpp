@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/base/convert.h"
 #include "core/ops/common/gradients.h"
 #include "core/ops/tensor/movement.h"
 

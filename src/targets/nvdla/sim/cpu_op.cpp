@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "core/base/convert.h"
 #include "core/base/mapped.h"
-#include "core/base/narrow_float.h"
 #include "targets/nvdla/sim/op.h"
 
 namespace skerry::nvdla::sim {

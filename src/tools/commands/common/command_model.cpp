@@ -3,7 +3,6 @@
 #include <set>
 
 #include "core/onnx/onnx.h"
-#include "core/onnx/overridable.h"
 #include "core/platform/files/paths.h"
 #include "targets/compiled_folder.h"
 #include "tools/data/files/data_file.h"
@@ -40,7 +39,7 @@ CommandModel::CommandModel(const ModelOptions& options, Device device) {
     return;
   }
   Overridable overridable;
-  Model model = load_onnx(options.model, overridable);
+  Model model = load_onnx(options.model, &overridable);
   if (!overridable.inputs.empty()) {
     const std::set<std::string> names = names_in(options.inputs);
     for (const OverridableInput& input : overridable.inputs) {

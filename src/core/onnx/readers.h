@@ -1,12 +1,23 @@
 #pragma once
 
+// Reads the messages of an ONNX file: tensors, declared types and graphs.
+
 #include <map>
 
 #include "core/graph/graph.h"
-#include "core/onnx/overridable.h"
+#include "core/onnx/onnx.h"
 #include "core/onnx/storage.h"
 
 namespace skerry::onnx {
+
+/// Reads a TensorProto as a constant, which may borrow from `storage`.
+Value read_tensor(std::string_view message, Storage& storage);
+
+/// Reads a SparseTensorProto as a dense constant.
+Value read_sparse_tensor(std::string_view message, Storage& storage);
+
+/// Reads a ValueInfoProto. The element type is undefined if the model leaves it out.
+ValueInfo read_value_info(std::string_view message);
 
 /// Versions by domain. The default domain is "".
 using Opsets = std::map<std::string_view, int>;
