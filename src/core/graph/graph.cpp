@@ -47,11 +47,7 @@ ValueIds Graph::results() const {
   return ids;
 }
 
-std::string label_of(const Node& node) {
-  if (!node.lowered && node.op.name().starts_with("skerry."))
-    return node.attributes.text("label", node.op.name().substr(7));
-  return node.label.empty() ? node.op.text() : node.label;
-}
+std::string label_of(const Node& node) { return node.label.empty() ? node.op.text() : node.label; }
 
 std::string describe(const Node& node) {
   const std::string op = label_of(node);

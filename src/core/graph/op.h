@@ -11,37 +11,30 @@
 // clang-format off
 #define SKERRY_OPS(X, Y) \
   X(Abs) X(Acos) X(Acosh) X(Add) X(AffineGrid) X(And) X(ArgMax) X(ArgMin) X(Asin) X(Asinh) \
-  X(Atan) X(Atanh) X(Attention) X(AveragePool) X(BatchNormalization) X(Bernoulli) X(BitCast) \
-  X(BitShift) X(BitwiseAnd) X(BitwiseNot) X(BitwiseOr) X(BitwiseXor) X(BlackmanWindow) X(Cast) \
-  X(CastLike) X(CausalConvWithState) X(Ceil) X(Celu) X(CenterCropPad) X(Clip) X(Col2Im) \
-  X(Compress) X(Concat) X(ConcatFromSequence) X(Constant) X(ConstantOfShape) X(Conv) \
-  X(ConvInteger) X(ConvTranspose) X(Cos) X(Cosh) X(CumProd) X(CumSum) X(DFT) X(DeformConv) \
-  X(DepthToSpace) X(DequantizeLinear) X(Det) X(Div) X(Dropout) X(DynamicQuantizeLinear) \
+  X(Atan) X(Atanh) X(Attention) X(AveragePool) X(BatchNormalization) X(BitShift) X(BitwiseAnd) \
+  X(BitwiseOr) X(BitwiseXor) X(BlackmanWindow) X(Cast) X(CastLike) X(CausalConvWithState) \
+  X(Ceil) X(Celu) X(CenterCropPad) X(Clip) X(Concat) X(ConcatFromSequence) X(Constant) \
+  X(ConstantOfShape) X(Conv) X(ConvInteger) X(ConvTranspose) X(Cos) X(Cosh) X(CumSum) X(DFT) \
+  X(DeformConv) X(DepthToSpace) X(DequantizeLinear) X(Div) X(Dropout) X(DynamicQuantizeLinear) \
   X(Einsum) X(Elu) X(Equal) X(Erf) X(Exp) X(Expand) X(Expm1) X(EyeLike) X(Flatten) X(Floor) \
-  X(GRU) X(Gather) X(GatherElements) X(GatherND) X(GeGLU) X(Gelu) X(Gemm) X(GlobalAveragePool) \
+  X(GRU) X(Gather) X(GatherElements) X(GatherND) X(Gelu) X(Gemm) X(GlobalAveragePool) \
   X(GlobalLpPool) X(GlobalMaxPool) X(Greater) X(GreaterOrEqual) X(GridSample) \
-  X(GroupNormalization) X(GroupedMatMul) X(HammingWindow) X(HannWindow) X(HardSigmoid) \
-  X(HardSwish) X(Hardmax) X(Identity) X(If) X(InstanceNormalization) X(IsInf) X(IsNaN) X(LRN) \
-  X(LSTM) X(LayerNormalization) X(LeakyRelu) X(Less) X(LessOrEqual) X(LinearAttention) X(Log) \
-  X(Log1p) X(LogCumSumExp) X(LogSoftmax) X(Loop) X(LpNormalization) X(LpPool) X(MatMul) \
-  X(MatMulInteger) X(Max) X(MaxPool) X(MaxRoiPool) X(MaxUnpool) X(Mean) \
-  X(MeanVarianceNormalization) X(MelWeightMatrix) X(Min) X(Mish) X(Mod) X(Mul) X(Multinomial) \
-  X(Neg) X(NegativeLogLikelihoodLoss) X(NonMaxSuppression) X(NonZero) X(Not) X(OneHot) \
-  X(Optional) X(OptionalGetElement) X(OptionalHasElement) X(Or) X(PRelu) X(Pack) X(Pad) X(Pow) \
-  X(QLinearConv) X(QLinearMatMul) X(QuantizeLinear) X(RMSNormalization) X(RNN) X(RandomNormal) \
-  X(RandomNormalLike) X(RandomUniform) X(RandomUniformLike) X(Range) X(Reciprocal) X(ReduceL1) \
-  X(ReduceL2) X(ReduceLogSum) X(ReduceLogSumExp) X(ReduceMax) X(ReduceMean) X(ReduceMin) \
-  X(ReduceProd) X(ReduceSum) X(ReduceSumSquare) X(RegexFullMatch) X(Relu) X(Reshape) X(Resize) \
-  X(ReverseSequence) X(RoiAlign) X(RotaryEmbedding) X(Round) X(STFT) X(Scan) X(Scatter) \
-  X(ScatterElements) X(ScatterND) X(Selu) X(SequenceAt) X(SequenceConstruct) X(SequenceEmpty) \
-  X(SequenceErase) X(SequenceInsert) X(SequenceLength) X(SequenceMap) X(Shape) X(Shrink) \
-  X(Sigmoid) X(Sign) X(SimplifiedLayerNormalization) X(Sin) X(Sinh) X(Size) X(Slice) X(Softmax) \
-  X(SoftmaxCrossEntropyLoss) X(Softplus) X(Softsign) X(SpaceToDepth) X(Split) X(SplitToSequence) \
-  X(Sqrt) X(Squeeze) X(StringConcat) X(StringNormalizer) X(StringSplit) X(Sub) X(Sum) X(SwiGLU) \
-  X(Swish) X(Tan) X(Tanh) X(TensorScatter) X(TfIdfVectorizer) X(ThresholdedRelu) X(Tile) X(TopK) \
-  X(Transpose) X(Trilu) X(Unique) X(Unpack) X(Unsqueeze) X(Upsample) X(Where) X(Xor) \
-  Y(ArrayFeatureExtractor, "ai.onnx.ml.ArrayFeatureExtractor") \
-  Y(Binarizer, "ai.onnx.ml.Binarizer") Y(LabelEncoder, "ai.onnx.ml.LabelEncoder") \
+  X(GroupNormalization) X(GroupedMatMul) X(HammingWindow) X(HardSigmoid) X(HardSwish) X(Hardmax) \
+  X(Identity) X(If) X(InstanceNormalization) X(IsInf) X(IsNaN) X(LSTM) X(LayerNormalization) \
+  X(LeakyRelu) X(Less) X(LessOrEqual) X(LinearAttention) X(Log) X(Log1p) X(LogSoftmax) X(Loop) \
+  X(LpNormalization) X(LpPool) X(MatMul) X(MatMulInteger) X(Max) X(MaxPool) X(Mean) \
+  X(MeanVarianceNormalization) X(Min) X(Mish) X(Mul) X(Neg) X(NegativeLogLikelihoodLoss) \
+  X(NonZero) X(Not) X(Optional) X(Or) X(PRelu) X(Pad) X(Pow) X(QLinearConv) X(QLinearMatMul) \
+  X(QuantizeLinear) X(RMSNormalization) X(RNN) X(RandomNormal) X(RandomNormalLike) X(Range) \
+  X(Reciprocal) X(ReduceL1) X(ReduceL2) X(ReduceMax) X(ReduceMean) X(ReduceMin) X(ReduceProd) \
+  X(ReduceSum) X(ReduceSumSquare) X(Relu) X(Reshape) X(Resize) X(ReverseSequence) X(RoiAlign) \
+  X(RotaryEmbedding) X(Round) X(Scan) X(Scatter) X(ScatterElements) X(ScatterND) X(Selu) \
+  X(SequenceAt) X(SequenceConstruct) X(SequenceEmpty) X(SequenceErase) X(SequenceInsert) \
+  X(SequenceLength) X(Shape) X(Sigmoid) X(Sign) X(SimplifiedLayerNormalization) X(Sin) X(Sinh) \
+  X(Size) X(Slice) X(Softmax) X(SoftmaxCrossEntropyLoss) X(Softplus) X(Softsign) X(SpaceToDepth) \
+  X(Split) X(SplitToSequence) X(Sqrt) X(Squeeze) X(Sub) X(Sum) X(SwiGLU) X(Swish) X(Tan) X(Tanh) \
+  X(ThresholdedRelu) X(Tile) X(TopK) X(Transpose) X(Trilu) X(Unpack) X(Unsqueeze) X(Upsample) \
+  X(Where) X(Xor) \
   Y(AdamWOptimizer, "com.microsoft.AdamWOptimizer") \
   Y(MicrosoftAttention, "com.microsoft.Attention") \
   Y(BatchNormInternal, "com.microsoft.BatchNormInternal") Y(BiasGelu, "com.microsoft.BiasGelu") \
@@ -52,13 +45,10 @@
   Y(EmbedLayerNormalization, "com.microsoft.EmbedLayerNormalization") \
   Y(FastGelu, "com.microsoft.FastGelu") Y(FusedConv, "com.microsoft.FusedConv") \
   Y(FusedGemm, "com.microsoft.FusedGemm") Y(FusedMatMul, "com.microsoft.FusedMatMul") \
-  Y(MicrosoftGelu, "com.microsoft.Gelu") \
   Y(InplaceClipGradNorm, "com.microsoft.InplaceClipGradNorm") \
   Y(MatMulIntegerToFloat, "com.microsoft.MatMulIntegerToFloat") \
-  Y(MatMulNBits, "com.microsoft.MatMulNBits") \
-  Y(MultiHeadAttention, "com.microsoft.MultiHeadAttention") \
-  Y(QAttention, "com.microsoft.QAttention") Y(QGemm, "com.microsoft.QGemm") \
-  Y(QLinearAdd, "com.microsoft.QLinearAdd") \
+  Y(MatMulNBits, "com.microsoft.MatMulNBits") Y(QAttention, "com.microsoft.QAttention") \
+  Y(QGemm, "com.microsoft.QGemm") Y(QLinearAdd, "com.microsoft.QLinearAdd") \
   Y(QLinearAveragePool, "com.microsoft.QLinearAveragePool") \
   Y(QLinearConcat, "com.microsoft.QLinearConcat") \
   Y(QLinearGlobalAveragePool, "com.microsoft.QLinearGlobalAveragePool") \
@@ -67,28 +57,9 @@
   Y(QLinearSoftmax, "com.microsoft.QLinearSoftmax") \
   Y(QLinearWhere, "com.microsoft.QLinearWhere") \
   Y(MicrosoftQuantizeLinear, "com.microsoft.QuantizeLinear") \
-  Y(QuickGelu, "com.microsoft.QuickGelu") \
-  Y(MicrosoftRotaryEmbedding, "com.microsoft.RotaryEmbedding") \
   Y(SGDOptimizerV2, "com.microsoft.SGDOptimizerV2") \
   Y(SkipLayerNormalization, "com.microsoft.SkipLayerNormalization") \
-  Y(SkipSimplifiedLayerNormalization, "com.microsoft.SkipSimplifiedLayerNormalization") \
-  Y(skerry_Activate, "skerry.Activate") Y(skerry_Affine, "skerry.Affine") \
-  Y(skerry_Arithmetic, "skerry.Arithmetic") Y(skerry_Attention, "skerry.Attention") \
-  Y(skerry_ByteMean, "skerry.ByteMean") Y(skerry_CastText, "skerry.CastText") \
-  Y(skerry_CheckSizes, "skerry.CheckSizes") Y(skerry_Combine, "skerry.Combine") \
-  Y(skerry_Conv, "skerry.Conv") Y(skerry_DeformedWindows, "skerry.DeformedWindows") \
-  Y(skerry_Depthwise, "skerry.Depthwise") Y(skerry_Dequantize, "skerry.Dequantize") \
-  Y(skerry_DotColumns, "skerry.DotColumns") Y(skerry_DropoutMask, "skerry.DropoutMask") \
-  Y(skerry_FilterGradient, "skerry.FilterGradient") Y(skerry_Gate, "skerry.Gate") \
-  Y(skerry_GridSample, "skerry.GridSample") Y(skerry_GroupNorm, "skerry.GroupNorm") \
-  Y(skerry_IntegerConv, "skerry.IntegerConv") Y(skerry_Interleave, "skerry.Interleave") \
-  Y(skerry_Lookup, "skerry.Lookup") Y(skerry_MatMul, "skerry.MatMul") \
-  Y(skerry_MaxPoolGradient, "skerry.MaxPoolGradient") Y(skerry_MaxRoiPool, "skerry.MaxRoiPool") \
-  Y(skerry_Maxima, "skerry.Maxima") Y(skerry_OverlapAdd, "skerry.OverlapAdd") \
-  Y(skerry_Pack, "skerry.Pack") Y(skerry_Pool, "skerry.Pool") \
-  Y(skerry_Quantize, "skerry.Quantize") Y(skerry_Recurrence, "skerry.Recurrence") \
-  Y(skerry_RoiAlign, "skerry.RoiAlign") Y(skerry_SumTo, "skerry.SumTo") \
-  Y(skerry_Unpool, "skerry.Unpool") Y(skerry_Update, "skerry.Update")
+  Y(SkipSimplifiedLayerNormalization, "com.microsoft.SkipSimplifiedLayerNormalization")
 // clang-format on
 
 namespace skerry {

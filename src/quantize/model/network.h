@@ -45,6 +45,9 @@ struct Step {
 
   /// Whether it is that operator, with nothing fused into it.
   bool is(Op kind) const { return op == OpType(kind).name(); }
+
+  /// Whether it is those two, fused.
+  bool is(Op first, Op second) const { return op == format("{}+{}", first, second); }
   bool is_sigmoid() const { return is(Op::Sigmoid) || is(Op::HardSigmoid); }
   bool only_moves() const { return kind == Kind::moves || kind == Kind::joins; }
 

@@ -36,7 +36,7 @@ std::optional<Site> site_of(const Network& network, int position) {
     if (axis != channels) site.axes.push_back(axis);
   }
   const Step* reader = network.sole_reader(site.measured);
-  if (reader != nullptr && reader->op == "Add+Relu" &&
+  if (reader != nullptr && reader->is(Op::Add, Op::Relu) &&
       network.graph.values[reader->results[0]].type.dims == type.dims)
     site.measured = reader->results[0];
   return site;

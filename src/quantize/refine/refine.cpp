@@ -150,7 +150,7 @@ std::vector<RangeUse> find_range_uses(const Network& network, const Placement& p
     if (leaves[id]) continue;
     uses[id].activation = activation_function_of(network, readers[id]);
     const Step* reader = network.sole_reader(static_cast<ValueId>(id));
-    if (reader == nullptr || reader->op != "Add+Relu" || reader->operands.empty()) continue;
+    if (reader == nullptr || !reader->is(Op::Add, Op::Relu) || reader->operands.empty()) continue;
     const ValueId other = reader->operands[reader->operands[0] == static_cast<ValueId>(id) ? 1 : 0];
     if (!network.is_constant(other) && network.stats[other].range.min >= 0) uses[id].addend = other;
   }

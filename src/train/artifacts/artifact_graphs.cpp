@@ -111,8 +111,7 @@ void spell_for_runtime(Graph& graph) {
       std::ranges::replace(graph.nodes.back().outputs, y.id, node.output());
       continue;
     }
-    require(!node.op.name().starts_with("skerry."),
-            "node '{}' needs an operator that ONNX Runtime lacks", node.name);
+    require(!node.lowered, "node '{}' needs an operator that ONNX Runtime lacks", node.name);
 
     graph.nodes.push_back(std::move(node));
   }

@@ -2,6 +2,7 @@
 
 #include "core/graph/builder.h"
 #include "core/graph/order.h"
+#include "core/ops/registry.h"
 
 namespace skerry {
 namespace {
@@ -55,6 +56,19 @@ TEST(Graph, PrintsALineANode) {
             "  return %3\n");
   graph.nodes[0].op = OpType("\x1b[2J");
   EXPECT_EQ(to_string(graph).find('\x1b'), std::string::npos);
+}
+
+// A misspelled name in the list would give a kind that no node ever has.
+TEST(Op, EveryKindIsAnOperator) {
+#define KIND(kind, ...) Op::kind,
+  for (const OpType op : {SKERRY_OPS(KIND, KIND)}) {
+    EXPECT_EQ(OpType(op.name()), op);
+    // The readers of models and of training artifacts replace these.
+    const bool is_only_read = op.is_any_of(
+        {Op::Constant, Op::AdamWOptimizer, Op::SGDOptimizerV2, Op::InplaceClipGradNorm});
+    EXPECT_NE(ops::find_definition(op.name()) != nullptr, is_only_read) << op.name();
+  }
+#undef KIND
 }
 
 TEST(Graph, SortsAndPrunes) {

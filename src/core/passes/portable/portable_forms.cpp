@@ -89,7 +89,7 @@ Vars replacement(Rewriter& r, ops::Expansion& io) {
   const Node& node = io.node();
   const OpType& op = node.op;
   if (ops::as<ops::CheckSizes>(node)) return {io[0]};  // ONNX has no such check
-  if (op.name().starts_with("skerry.")) throw NotStandard();
+  if (node.lowered) throw NotStandard();
   if (op == Op::Identity) return {io[0]};
   if (op == Op::Dropout || op == Op::Upsample || op == Op::CastLike) return expanded(io);
   if (op == Op::Scatter) return {call(Op::ScatterElements, r.inputs_of(node), node.attributes)};

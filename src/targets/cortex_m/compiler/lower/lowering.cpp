@@ -48,7 +48,7 @@ const Node* Lowering::sole_reader(ValueId id) const {
 
 void Lowering::absorb(const Node& node) {
   absorbed_[&node - graph.nodes.data()] = true;
-  if (!node.op.name().starts_with("skerry.")) label_ += "+" + node.op.text();
+  if (!node.lowered) label_ += "+" + node.op.text();
 }
 
 BufferView Lowering::view(ValueId id) {
