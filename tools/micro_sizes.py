@@ -1,11 +1,12 @@
-"""Prints the code size of each file of src/targets/cortex_m/kernels, as the rows of footprint.cpp's table."""
+"""Prints the code size of each Cortex-M kernel, as the rows of footprint.cpp's table."""
 
 import subprocess
 import tempfile
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[1] / "src"
-COMMON = "-x c++ -O2 -mthumb -mfloat-abi=hard -fno-exceptions -include targets/cortex_m/kernels/common/options.h"
+KERNELS = "targets/cortex_m/kernels"
+COMMON = f"-x c++ -O2 -mthumb -mfloat-abi=hard -fno-exceptions -include {KERNELS}/common/options.h"
 M4 = "-mcpu=cortex-m4 -mfpu=fpv4-sp-d16"
 M7 = "-mcpu=cortex-m7 -mfpu=fpv5-d16"
 # For no extension, DSP and Helium: the builds of which the largest counts.
@@ -22,7 +23,7 @@ def code_bytes(file: Path, flags: str) -> int:
 
 
 def main() -> None:
-    for file in sorted(SOURCE.glob("targets/cortex_m/kernels/*/*.c"), key=lambda path: path.stem):
+    for file in sorted(SOURCE.glob(f"{KERNELS}/*/*.c"), key=lambda path: path.stem):
         sizes = [max(code_bytes(file, flags) for flags in column) for column in COLUMNS]
         # Alignment, and the other files of one unit, change a size by a few bytes.
         print(f'{{"{file.stem}", {{{", ".join(str((n + 23) // 8 * 8) for n in sizes)}}}}},')

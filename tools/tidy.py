@@ -83,9 +83,9 @@ def main() -> int:
 
     def passes(file: Path) -> bool:
         before = stamp(file)
-        done = subprocess.run(
-            [*TIDY, "-p", args.build, file], capture_output=True, text=True, errors="replace"
-        )
+        # A file that the build does not compile, such as an example, borrows another file's flags.
+        command = [*TIDY, f"--extra-arg=-I{Path.cwd() / 'include'}", "-p", args.build, file]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if done.returncode != 0:
             print(f"{os.path.relpath(file)} failed:\n{done.stdout}{done.stderr}", flush=True)
         elif stamp(file) == before:  # Not edited meanwhile

@@ -107,7 +107,8 @@ Tensor numbers_from_python(nb::handle array, const std::string& name, Lenders& l
   for (const DType dtype : {f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64, boolean}) {
     if (name_of(dtype) == type) return array_from_python(array, {name, dtype}, lenders);
   }
-  fail("{} must be a path or an array of numbers: its elements are of type {}", name, type);
+  fail("{} must be a path or an array of numbers: its elements are of type {}", name,
+       text_from_python(nb::str(array.attr("dtype")), "its type"));
 }
 
 nb::object tensor_to_python(const Tensor& tensor) {

@@ -74,6 +74,8 @@ def train(
     """
     if output is None:
         raise Error("give output, the folder for model.onnx, checkpoint and report.json")
+    if isinstance(data, Mapping | list | tuple) and not data:
+        raise Error("data is empty; give an array, a path, or some of those")
     given = {"data": data, "truth": truth, "output": output, "progress": progress}
     return run_command("train", model, given | options)
 

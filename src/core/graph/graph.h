@@ -75,6 +75,9 @@ struct Node {
   /// Where the node runs, once the graph is placed. Null for the host.
   const Backend* backend = nullptr;
 
+  /// Set if training could not replace the node by its subgraphs' nodes. It is for a message.
+  std::string why_not_inlined;
+
   ValueId input(std::size_t i) const { return i < inputs.size() ? inputs[i] : no_value; }
   ValueId output(std::size_t i = 0) const { return i < outputs.size() ? outputs[i] : no_value; }
 };

@@ -71,7 +71,7 @@ void add_epilogue(const Graph& graph, const Wiring& wiring, const std::vector<bo
     return static_cast<int>(other - graph.nodes.data());
   };
   const Index channels = step.layer && node.op == Op::MatMul ? step.layer->channels() : 0;
-  const passes::Epilogue epilogue =
+  const passes::MatchedEpilogue epilogue =
       passes::match_epilogue(graph, wiring, node.output(), channels,
                              [&](const Node& next) { return !apart[position(&next)]; });
   for (const Node* next : epilogue.nodes) {

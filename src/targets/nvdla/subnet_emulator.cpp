@@ -76,7 +76,7 @@ class SubnetEmulator final : public offload::Emulator {
  private:
   /// A loadable does not name its layers. Compiling the subnet again recovers them, provided that
   /// it gives the same bytes.
-  const compiler::Lowered& lowered() const {
+  const compiler::LoweredSubnet& lowered() const {
     std::call_once(once_, [&] {
       lowered_ = compiler::lower(subnet_);
       compiler::Linked linked = compiler::link(lowered_.schedule);
@@ -113,7 +113,7 @@ class SubnetEmulator final : public offload::Emulator {
   std::size_t hash_;
   Simulator simulator_;
   mutable std::once_flag once_;
-  mutable compiler::Lowered lowered_;
+  mutable compiler::LoweredSubnet lowered_;
   mutable std::vector<int> first_ops_;
 };
 

@@ -119,7 +119,7 @@ struct UnitFinder {
     };
     for (Operand& output : layer.outputs) {
       if (!output) continue;
-      const passes::Epilogue epilogue =
+      const passes::MatchedEpilogue epilogue =
           passes::match_epilogue(graph, wiring, output.id, columns, accepts);
       if (epilogue.bias != no_value) layer.inputs.push_back(integers_behind(epilogue.bias, unit));
       for (const Node* next : epilogue.nodes) {

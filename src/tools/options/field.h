@@ -106,7 +106,7 @@ Field parsed(Variable& variable, Field::Kind kind, std::string expected, Parse p
   const auto store = [&variable, parse, is_allowed](const OptionValue& given) {
     const auto value = parse(given.text);
     if (!value || !is_allowed(*value)) return false;
-    variable = *value;
+    variable = *value;  // NOLINT(bugprone-optional-value-conversion): it need not be an optional
     return true;
   };
   return {kind, std::move(expected), store, [&variable] { return text_of(variable); }};
@@ -134,7 +134,7 @@ Field number(Variable& variable, std::string expected, bool (*is_allowed)(double
 
 /// `variable` is a `Value`, or an optional one.
 template <class Value, class Variable>
-Field one_of(Variable& variable, std::vector<std::pair<std::string, Value>> choices) {
+Field one_of(Variable& variable, const std::vector<std::pair<std::string, Value>>& choices) {
   Field field = choice(mapped(choices, [](const auto& entry) { return entry.first; }),
                        [&variable, choices](std::size_t i) { variable = choices[i].second; });
   field.text = [&variable, choices] {

@@ -25,9 +25,6 @@ namespace {
 /// Every node is planned and keeps its result for the backward pass, so their number is limited.
 constexpr std::size_t max_nodes = 100'000;
 
-/// The writer leaves out attributes of this prefix.
-constexpr const char* reason_key = "body.stays";
-
 /// Thrown to leave a node with its subgraphs.
 struct CannotInline {
   std::string reason;
@@ -250,7 +247,7 @@ class Inliner {
       traced_ = std::min(traced_, before);
       statistics_ = statistics;
       edit_bodies(node, [](Graph& body) { enter_inference_mode(body); });
-      if (has_bodies) node.attributes.set({reason_key, refusal.reason});
+      if (has_bodies) node.why_not_inlined = refusal.reason;
     }
     if (outputs.empty()) return graph_.nodes.push_back(std::move(node));
     require(outputs.size() >= node.outputs.size(), "{} has more outputs than it can give",
@@ -282,7 +279,7 @@ void inline_bodies(Graph& graph) {
 }
 
 std::string why_not_inlined(const Node& node) {
-  return node.attributes.text(reason_key, "it has no gradient");
+  return node.why_not_inlined.empty() ? "it has no gradient" : node.why_not_inlined;
 }
 
 }  // namespace skerry::training

@@ -97,7 +97,8 @@ class Integers : public KernelTest {
     const Index stride = filters + among({0, 0, 3});
     std::vector<Byte> expected(((s.batch * pixels - 1) * stride + filters) * width, 77);
     for (Index row = 0; row < s.batch * pixels; ++row) {
-      const Byte* image = x.all.data() + row / pixels * volume(s.window, &WindowAxis::size) * channels;
+      const Byte* image =
+          x.all.data() + row / pixels * volume(s.window, &WindowAxis::size) * channels;
       std::vector<std::int32_t> sums = e.bias != nullptr ? bias : decltype(bias)(filters);
       for_taps(s.window, row % pixels, [&](Index tap, Index pixel) {
         for (Index f = 0; f < filters; ++f) {

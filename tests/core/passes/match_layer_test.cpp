@@ -30,7 +30,7 @@ struct MatchLayer : testing::Test {
     return call(Op::QuantizeLinear, {y, b.scalar(0.5, DType::f32), b.scalar(-3, DType::i8)});
   }
 
-  Epilogue epilogue_of(Var y, const ValueIds& outputs, Op refused = Op::other) {
+  MatchedEpilogue epilogue_of(Var y, const ValueIds& outputs, Op refused = Op::other) {
     graph.outputs = outputs;
     return match_epilogue(graph, Wiring(graph), y.id, 3,
                           [&](const Node& node) { return node.op != refused; });
@@ -47,7 +47,7 @@ TEST_F(MatchLayer, FindsTheBiasTheClampsAndTheQuantization) {
   const Var clipped =
       call(Op::Clip, {call(Op::Relu, {bias + y}), floats({}, {-1}), floats({}, {6})});
   const Var result = quantized(clipped);
-  const Epilogue found = epilogue_of(y, {result.id});
+  const MatchedEpilogue found = epilogue_of(y, {result.id});
   EXPECT_EQ(found.nodes.size(), 3);
   EXPECT_EQ(found.bias, bias.id);
   EXPECT_EQ(found.clamp.low, 0);

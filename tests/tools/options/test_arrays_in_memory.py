@@ -71,3 +71,12 @@ def test_masks_in_memory_follow_their_pictures_as_masks_in_a_file_do():
         for truth, out in ((masks, "memory"), ("masks.npy", "files"))
     ]
     assert losses[0]["train_loss"] == losses[1]["train_loss"]
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "words"),
+    [([], Y, "data is empty"), ({}, Y, "data is empty"), (X, Y.astype("U1"), "of type <U1")],
+)
+def test_what_is_no_array_of_samples_is_named(x, y, words):
+    with pytest.raises(skerry.Error, match=words):
+        CALLS["train"](x, y, "out")

@@ -15,10 +15,10 @@ inline constexpr bool stores_any_count = true;
 inline constexpr bool stores_any_count = false;
 #endif
 
-/// Starts a tile's integer sums from the bias, and requantizes them; compare `FloatEpilogue`.
+/// Starts a tile's integer sums from the bias, and requantizes them; compare `FloatTileEpilogue`.
 /// Unless `stores_any_count`, it can store bytes only for whole vectors.
 template <int Width>
-class IntegerEpilogue {
+class IntegerTileEpilogue {
  public:
   /// Some products take three instructions, and so two more registers. Without dot instructions,
   /// the arithmetic takes so long that taller tiles would add only code.
@@ -28,7 +28,7 @@ class IntegerEpilogue {
   static constexpr int most_rows = tile_rows(Width, 2);
 #endif
 
-  explicit IntegerEpilogue(const Product& p)
+  explicit IntegerTileEpilogue(const Product& p)
       : rounded_(p.requantization != nullptr ? p.requantization->range : ByteRange{}) {
     for (int v = 0; v < Width; ++v) {
       columns_[v] =
@@ -54,7 +54,7 @@ class IntegerEpilogue {
         return sum;
       });
     }
-    const IntegerEpilogue& self = in_memory();
+    const IntegerTileEpilogue& self = in_memory();
     tile.each([&](Vec sum, int, int c, AnyVector) {
       return self.columns_[c / lanes].template scaled<false>(IntVec(sum));
     });
@@ -70,8 +70,8 @@ class IntegerEpilogue {
  private:
   /// Makes the compiler read the members from memory. It would otherwise keep them in registers
   /// that the sums need.
-  const IntegerEpilogue& in_memory() const {
-    const IntegerEpilogue* self = this;
+  const IntegerTileEpilogue& in_memory() const {
+    const IntegerTileEpilogue* self = this;
     hide_from_optimizer(self);
     return *self;
   }
@@ -99,10 +99,10 @@ class IntegerEpilogue {
 template <auto dot>
 void multiply_integers(const Product& p) {
   if (stores_any_count || p.requantization == nullptr || p.columns % lanes == 0)
-    return multiply<dot, IntegerEpilogue>(p);
+    return multiply<dot, IntegerTileEpilogue>(p);
   Product to_sums = p;
   to_sums.requantization = nullptr;
-  multiply<dot, IntegerEpilogue>(to_sums);
+  multiply<dot, IntegerTileEpilogue>(to_sums);
   requantize({{p.out.data, p.out.stride}}, *p.requantization, p.row_count, p.columns);
 }
 

@@ -81,13 +81,13 @@ struct Tile {
 };
 
 /// Starts a tile's float sums from the bias, and applies the epilogue to them. The version for
-/// integers is `IntegerEpilogue`.
+/// integers is `IntegerTileEpilogue`.
 template <int Width>
-class FloatEpilogue {
+class FloatTileEpilogue {
  public:
   static constexpr int most_rows = tile_rows(Width);
 
-  explicit FloatEpilogue(const Product& p) : activation_(p.epilogue.activation) {}
+  explicit FloatTileEpilogue(const Product& p) : activation_(p.epilogue.activation) {}
 
   /// `tile` starts at row `first`, and holds the partial sums if there are any.
   template <class Tile>
@@ -220,7 +220,7 @@ void multiply_panel(const Product& p) {
   });
 }
 
-template <auto dot, template <int> class TileEpilogue = FloatEpilogue>
+template <auto dot, template <int> class TileEpilogue = FloatTileEpilogue>
 void multiply(const Product& p) {
   for_constants<panel_vectors>([&]<int I>(Constant<I>) {
     if ((p.columns - 1) / lanes == I) multiply_panel<dot, TileEpilogue, I + 1>(p);

@@ -143,6 +143,7 @@ inline Vec across_lanes(Vec v, const Op& op) {
   return v;
 }
 
+// NOLINTBEGIN(misc-redundant-expression)
 /// These two give NaN if either argument is NaN.
 inline Vec maximum(Vec a, Vec b) { return b != b ? b : at_least(a, b); }
 inline Vec minimum(Vec a, Vec b) { return b != b ? b : at_most(a, b); }

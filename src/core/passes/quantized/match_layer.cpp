@@ -131,9 +131,9 @@ std::optional<Clamp> match_clamp(const Graph& graph, const Node& node) {
   return clamp.low <= clamp.high ? std::optional(clamp) : std::nullopt;
 }
 
-Epilogue match_epilogue(const Graph& graph, const Wiring& wiring, ValueId y, Index bias_channels,
-                        FunctionRef<bool(const Node&)> accepts) {
-  Epilogue found;
+MatchedEpilogue match_epilogue(const Graph& graph, const Wiring& wiring, ValueId y,
+                               Index bias_channels, FunctionRef<bool(const Node&)> accepts) {
+  MatchedEpilogue found;
   for (const Node* next = wiring.sole_reader(y); next != nullptr && accepts(*next);
        next = wiring.sole_reader(y)) {
     if (auto quant = is_quantize(*next) ? quant_params_of(graph, *next) : std::nullopt) {

@@ -58,7 +58,7 @@ struct Clamp {
 std::optional<Clamp> match_clamp(const Graph& graph, const Node& node);
 
 /// The nodes after an operator that a kernel can apply as it writes its result.
-struct Epilogue {
+struct MatchedEpilogue {
   std::vector<const Node*> nodes;  ///< The bias and the clamps, in order
   const Node* quantize = nullptr;  ///< Follows `nodes`, if there is one
 
@@ -71,7 +71,7 @@ struct Epilogue {
 /// The epilogue that starts at `y`. Each of its nodes is the only reader of the value before it,
 /// and passes `accepts`. It has a bias only if `bias_channels`, the size of the last axis, is not
 /// 0.
-Epilogue match_epilogue(const Graph& graph, const Wiring& wiring, ValueId y, Index bias_channels,
-                        FunctionRef<bool(const Node&)> accepts);
+MatchedEpilogue match_epilogue(const Graph& graph, const Wiring& wiring, ValueId y,
+                               Index bias_channels, FunctionRef<bool(const Node&)> accepts);
 
 }  // namespace skerry::passes

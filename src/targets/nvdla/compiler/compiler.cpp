@@ -51,9 +51,9 @@ std::vector<int> find_residuals(const offload::Subnet& subnet) {
 
 }  // namespace
 
-const Operators& operators() {
-  static const Operators all = [] {
-    Operators table = product_operators();
+const LayerRules& operators() {
+  static const LayerRules all = [] {
+    LayerRules table = product_operators();
     table.merge(pool_operators());
     table.merge(elementwise_operators());
     table.merge(movement_operators());
@@ -79,7 +79,7 @@ void check_tensors(const Layer& layer) {
   }
 }
 
-Lowered lower(const offload::Subnet& subnet) {
+LoweredSubnet lower(const offload::Subnet& subnet) {
   const std::vector<Layer>& layers = subnet.layers;
   const std::vector<int> products = find_residuals(subnet);
   Lowering l(subnet);
@@ -109,8 +109,8 @@ Lowered lower(const offload::Subnet& subnet) {
           std::ranges::find(layers, output.id, [](const Layer& layer) { return layer.out().id; });
       l.schedule.layer = static_cast<int>(writer - layers.begin());
       const Feature feature = l.any(output);
-      Buffer& buffer = l.claim(feature);
-      buffer.role = Buffer::Role::output;
+      DlaBuffer& buffer = l.claim(feature);
+      buffer.role = DlaBuffer::Role::output;
       l.schedule.outputs.push_back(
           {output.name, static_cast<int>(&buffer - l.schedule.buffers.data())});
     }

@@ -5,12 +5,12 @@
 
 namespace skerry::nvdla::compiler {
 
-const Operators& operators();
+const LayerRules& operators();
 
 /// Checks the limits that every operator has on the formats and sizes of its tensors.
 void check_tensors(const Layer& layer);
 
-struct Lowered {
+struct LoweredSubnet {
   Schedule schedule;
 
   /// Where each layer's result is stored. A layer that is fused with a residual Add has no stored
@@ -20,7 +20,7 @@ struct Lowered {
 
 /// Lowers layers to ops of the engines. Throws `offload::LayerRejected` for one that cannot be
 /// lowered where it stands.
-Lowered lower(const offload::Subnet& subnet);
+LoweredSubnet lower(const offload::Subnet& subnet);
 
 struct Linked {
   Loadable loadable;

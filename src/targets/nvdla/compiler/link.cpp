@@ -15,13 +15,14 @@ constexpr Index scratch_alignment = 64;
 
 /// Gives each buffer a range of the scratch memory. Buffers that are not live at the same time may
 /// share bytes.
-std::vector<IndexRange> plan_scratch(const std::vector<Buffer>& buffers,
+std::vector<IndexRange> plan_scratch(const std::vector<DlaBuffer>& buffers,
                                      std::span<const EngineOp> ops) {
   std::vector<Block> blocks(buffers.size());
   for (int i = 0; i < std::ssize(ops); ++i) {
     const EngineOp& op = ops[i];
     for (const Feature* feature : {&op.src, &op.x1, &op.x2, &op.dst}) {
-      if (!feature->is_stored() || buffers[feature->buffer].role != Buffer::Role::scratch) continue;
+      if (!feature->is_stored() || buffers[feature->buffer].role != DlaBuffer::Role::scratch)
+        continue;
       Block& block = blocks[feature->buffer];
       if (block.size == 0) block = {buffers[feature->buffer].layout.extent(), i};
       block.last = op.is<ConvOp>() ? i + 1 : i;  // It still reads while the next op writes

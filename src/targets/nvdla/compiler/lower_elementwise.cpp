@@ -163,13 +163,13 @@ void lower_softmax(Lowering& l, const Layer& layer) {
 
 }  // namespace
 
-Operators elementwise_operators() {
-  Operators operators = {{Op::BatchNormalization, {check_normalization, lower_normalization}},
-                         {Op::Clip, {check_unary, lower_clamp}},
-                         {Op::LeakyRelu, {check_unary, lower_leaky}},
-                         {Op::PRelu, {check_unary, lower_leaky}},
-                         {Op::Relu, {check_unary, lower_clamp}},
-                         {Op::Softmax, {check_softmax, lower_softmax}}};
+LayerRules elementwise_operators() {
+  LayerRules operators = {{Op::BatchNormalization, {check_normalization, lower_normalization}},
+                          {Op::Clip, {check_unary, lower_clamp}},
+                          {Op::LeakyRelu, {check_unary, lower_leaky}},
+                          {Op::PRelu, {check_unary, lower_leaky}},
+                          {Op::Relu, {check_unary, lower_clamp}},
+                          {Op::Softmax, {check_softmax, lower_softmax}}};
   for (const Op op : {Op::Add, Op::Max, Op::Min, Op::Mul, Op::Sub})
     operators[op] = {check_binary, lower_binary};
   return operators;

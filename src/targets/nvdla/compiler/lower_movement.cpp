@@ -71,7 +71,7 @@ void lower_concat(Lowering& l, const Layer& layer) {
     Feature part = l.cube(input);
     if (is_aligned) part = l.requantized(part, int8_params(input), to);
     const Index first = round_up(cube.channels, atom);
-    Buffer& buffer = l.claim(part);
+    DlaBuffer& buffer = l.claim(part);
     buffer.parent = joined;
     buffer.offset = cube.offset(first, 0, 0);
     for (cube.channels = first; cube.channels < first + part.layout.channels; ++cube.channels) {
@@ -124,10 +124,10 @@ void lower_slice(Lowering& l, const Layer& layer) {
 
 }  // namespace
 
-Operators movement_operators() {
-  Operators operators = {{Op::Concat, {check_concat, lower_concat}},
-                         {Op::Slice, {check_slice, lower_slice}},
-                         {Op::Transpose, {check_transpose, lower_reshape}}};
+LayerRules movement_operators() {
+  LayerRules operators = {{Op::Concat, {check_concat, lower_concat}},
+                          {Op::Slice, {check_slice, lower_slice}},
+                          {Op::Transpose, {check_transpose, lower_reshape}}};
   for (const Op op : {Op::Flatten, Op::Identity, Op::Reshape, Op::Squeeze, Op::Unsqueeze})
     operators[op] = {check_reshape, lower_reshape};
   return operators;

@@ -148,7 +148,7 @@ void lower_average(Lowering& l, const Layer& layer) {
 
 }  // namespace
 
-Operators pool_operators() {
+LayerRules pool_operators() {
   return {{Op::AveragePool, {check_pool, lower_average}},
           {Op::GlobalAveragePool, {check_pool, lower_average}},
           {Op::GlobalMaxPool, {check_pool, lower_maximum}},

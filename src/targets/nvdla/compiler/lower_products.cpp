@@ -150,7 +150,7 @@ bool lower_with_residual(Lowering& lowering, const Layer& product, const Layer& 
   return sdp.has_value();
 }
 
-Operators product_operators() {
+LayerRules product_operators() {
   return {{Op::Conv, {check_conv, lower_product}},
           {Op::Gemm, {check_dense, lower_product}},
           {Op::MatMul, {check_dense, lower_product}}};

@@ -59,7 +59,7 @@ std::optional<FeatureLayout> folded_for_kernel(const FeatureLayout& cube) {
 Lowering::Lowering(const offload::Subnet& subnet) {
   for (const Operand& input : subnet.inputs) {
     const Feature feature = schedule.allocate({});
-    schedule.buffers[feature.buffer].role = Buffer::Role::input;
+    schedule.buffers[feature.buffer].role = DlaBuffer::Role::input;
     schedule.inputs.push_back({input.name, feature.buffer});
     values_[input.id].feature = feature;
   }
@@ -151,9 +151,9 @@ void Lowering::finish(const Layer& layer, const Feature& src, const QuantParams&
   finish(layer, src, rescale(schedule, std::array{dequantizer_of(from)}, to));
 }
 
-Buffer& Lowering::claim(const Feature& feature) {
-  Buffer& own = schedule.buffers[feature.buffer];
-  if (own.role == Buffer::Role::scratch && own.parent < 0 &&
+DlaBuffer& Lowering::claim(const Feature& feature) {
+  DlaBuffer& own = schedule.buffers[feature.buffer];
+  if (own.role == DlaBuffer::Role::scratch && own.parent < 0 &&
       own.layout.channels == feature.layout.channels)
     return own;
   const int copy = transformed(feature, {}).buffer;

@@ -59,7 +59,7 @@ class Lowering {
 
   /// Returns a whole scratch buffer that holds these values, and that the caller may give a parent
   /// or another role. It is the feature's own buffer if possible, and otherwise a copy.
-  Buffer& claim(const Feature& feature);
+  DlaBuffer& claim(const Feature& feature);
 
   Schedule schedule;
 
@@ -74,17 +74,17 @@ class Lowering {
   std::map<ValueId, Value> values_;
 };
 
-struct Operator {
+struct LayerRule {
   offload::LimitCheck limits;
   void (*lower)(Lowering& lowering, const Layer& layer);
 };
 
-using Operators = std::map<OpType, Operator, std::less<>>;
+using LayerRules = std::map<OpType, LayerRule, std::less<>>;
 
-Operators product_operators();
-Operators pool_operators();
-Operators elementwise_operators();
-Operators movement_operators();
+LayerRules product_operators();
+LayerRules pool_operators();
+LayerRules elementwise_operators();
+LayerRules movement_operators();
 
 /// Fuses a Conv, Gemm or MatMul with the Add that is the only reader of its result, which is then
 /// neither rounded nor stored. If that would lose precision, it adds nothing and returns false.

@@ -57,7 +57,7 @@ struct Feature {
   }
 };
 
-struct Buffer {
+struct DlaBuffer {
   enum class Role { scratch, constants, input, output };
 
   Role role = Role::scratch;
@@ -119,7 +119,7 @@ struct Schedule {
     ops.push_back(op);
   }
 
-  std::vector<Buffer> buffers = {{.role = Buffer::Role::constants, .layout = {}}};
+  std::vector<DlaBuffer> buffers = {{.role = DlaBuffer::Role::constants, .layout = {}}};
   std::string constants;
   std::vector<EngineOp> ops;
   std::vector<Port> inputs, outputs;

@@ -101,7 +101,7 @@ std::vector<Figure> figures_of(const InspectResult& result) {
 }
 
 std::string fit_text(const TargetFit& fit, const Target& target, const Style& style) {
-  const std::string report = "\n" + (fit.report ? fit.report->text(style) : "");
+  std::string report = "\n" + (fit.report ? fit.report->text(style) : "");
   if (fit.report && fit.problem.empty()) return report;
   const std::string verdict =
       fit.report ? "It does not fit:" : format("It does not run on {}.", target.name);

@@ -61,8 +61,8 @@ void add_precision_options(Schema& schema, quantization::QuantizerConfig& settin
                   format("{}, without a truth or another goal", QuantizeOptions::default_snr_db)});
   schema.add("--max-accuracy-loss LOSS",
              field::parsed(settings.max_accuracy_loss, Field::Kind::number,
-                           "a share that is a fraction or a percentage, such as 0.01 or 1%",
-                           parse_share, [](double x) { return x >= 0 && x < 1; }),
+                           "a fraction below 1 or a percentage, such as 0.01 or 1%", parse_share,
+                           [](double x) { return x >= 0 && x < 1; }),
              "A goal for mixed: the accuracy that it may lose, such as 0.01 or 1%",
              {.default_text = format("{}%, with a truth and no other goal",
                                      100 * QuantizeOptions::default_accuracy_loss)});

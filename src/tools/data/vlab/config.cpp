@@ -79,7 +79,7 @@ fs::path find_file(std::string name, const fs::path& folder, void (*relocate)(fs
 }
 
 VlabConfig::Part read_part(const Json& root, const char* name,
-                           FunctionRef<fs::path(std::string)> locate) {
+                           FunctionRef<fs::path(const std::string&)> locate) {
   const Json& object = section(root, name);
   VlabConfig::Part part = {name, parse_dtype(name, required_text(object, name, "dtype")),
                            parse_shape(name, required_text(object, name, "shape")),

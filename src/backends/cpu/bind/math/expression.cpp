@@ -2,7 +2,7 @@
 
 #include "backends/cpu/bind/binders.h"
 #include "backends/cpu/bind/math/rows.h"
-#include "backends/cpu/expression/evaluator.h"
+#include "backends/cpu/expression/expression_kernel.h"
 
 namespace skerry::cpu {
 namespace {
@@ -15,10 +15,11 @@ RowFunction float_row(Op op) {
 }
 
 /// At first only the inputs lie in memory.
-Evaluator::Layout layout_of(const Expression& expression, const Binding& io) {
-  Evaluator::Layout layout{.shape = expression.reduction ? to_shape(ops::broadcast_inputs(
-                                                               io, io.dims(0), 1, io.inputs()))
-                                                         : io.out_shape()};
+ExpressionKernel::Layout layout_of(const Expression& expression, const Binding& io) {
+  ExpressionKernel::Layout layout{
+      .shape = expression.reduction
+                   ? to_shape(ops::broadcast_inputs(io, io.dims(0), 1, io.inputs()))
+                   : io.out_shape()};
   for (int i = 0; i <= expression.last(); ++i) {
     const Expression::Step& step = expression.steps[i];
     for (const int argument : step.arguments) layout.axes[i] |= layout.axes[argument];
@@ -35,7 +36,7 @@ Evaluator::Layout layout_of(const Expression& expression, const Binding& io) {
 
 /// The steps that a later one broadcasts. Sizes that were open when the steps were fused can turn
 /// out to be 1.
-StepSet broadcast_steps(const Expression& expression, const Evaluator::Layout& layout) {
+StepSet broadcast_steps(const Expression& expression, const ExpressionKernel::Layout& layout) {
   StepSet found;
   for (int i = 0; i <= expression.last(); ++i) {
     for (const int argument : expression.steps[i].arguments) {
@@ -50,19 +51,19 @@ Kernel bind_expression(const Expression& expression, Binding& io) {
   /// A step that is computed once, into scratch memory, and not again for each position.
   struct Hoisted {
     int step;
-    Evaluator evaluator;
+    ExpressionKernel evaluator;
     Index offset;
   };
-  Evaluator::Layout layout = layout_of(expression, io);
+  ExpressionKernel::Layout layout = layout_of(expression, io);
   const StepSet broadcast = broadcast_steps(expression, layout);
   std::vector<Hoisted> hoisted;
   for (int i = 0; i < expression.last(); ++i) {
     if (!broadcast[i]) continue;
-    const Evaluator evaluator(io.kernels(), expression, i, layout, float_row);
+    const ExpressionKernel evaluator(io.kernels(), expression, i, layout, float_row);
     hoisted.push_back({i, evaluator, io.scratch(evaluator.output_size() * Index{sizeof(float)})});
     layout.in_memory[i] = true;
   }
-  Evaluator last(io.kernels(), expression, expression.last(), layout, float_row);
+  ExpressionKernel last(io.kernels(), expression, expression.last(), layout, float_row);
   const Index scratch = io.scratch(last.scratch_size() * Index{sizeof(float)});
   for (int i = 0; i < io.inputs() && !expression.reduction; ++i) {
     if (io.dtype(i) == DType::f32) io.allow_overwrite(i);
@@ -71,7 +72,7 @@ Kernel bind_expression(const Expression& expression, Binding& io) {
 
   return
       [&expression, hoisted = std::move(hoisted), last = std::move(last), scratch](const Frame& f) {
-        Evaluator::Addresses operands;
+        ExpressionKernel::Addresses operands;
         for (int i = 0; i <= expression.last(); ++i) {
           if (expression.steps[i].input >= 0) operands[i] = f.in(expression.steps[i].input);
         }

@@ -101,7 +101,7 @@ BufferView Lowering::import(const Tensor& values) {
 }
 
 StoredResult Lowering::result_of(ValueId y, std::span<double> biases) {
-  const passes::Epilogue epilogue =
+  const passes::MatchedEpilogue epilogue =
       passes::match_epilogue(graph, wiring_, y, std::ssize(biases), [&](const Node& node) {
         return dtype(y) == DType::f32 && !node.deferred &&
                (!passes::is_quantize(node) || storage_after(*this, node));

@@ -60,7 +60,7 @@ int StepSchedule::add_buffer(Index bytes) {
 
 BufferRef StepSchedule::add_constant(std::string name, const Tensor& values) {
   const auto bytes = static_cast<Index>(values.byte_size());
-  const auto is_equal = [&](const Buffer& buffer) {
+  const auto is_equal = [&](const FirmwareBuffer& buffer) {
     const Tensor& other = buffer.constant;
     return other.dtype() == values.dtype() && buffer.bytes == bytes &&
            std::equal(other.bytes(), other.bytes() + bytes, values.bytes());

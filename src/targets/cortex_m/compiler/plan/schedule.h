@@ -9,7 +9,7 @@
 
 namespace skerry::cortex_m {
 
-struct Buffer {
+struct FirmwareBuffer {
   Index bytes = 0;
   Tensor constant;  ///< If it has a value, the buffer is in flash
 };
@@ -93,7 +93,7 @@ struct StepSchedule {
   };
   std::vector<PortBuffer> inputs;
   std::vector<PortBuffer> outputs;
-  std::vector<Buffer> buffers;
+  std::vector<FirmwareBuffer> buffers;
   std::vector<Step> steps;
 
   int add_buffer(Index bytes);

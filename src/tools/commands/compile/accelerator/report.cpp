@@ -113,7 +113,7 @@ Strings caveats_of(const Target& target, const Analysis& analysis) {
 }  // namespace
 
 TargetReport split_report(const offload::SplitPlan& plan, SplitListing listing,
-                          std::optional<std::vector<double>> host_seconds) {
+                          const std::optional<std::vector<double>>& host_seconds) {
   const Analysis& analysis = plan.analysis;
   const std::vector<double> host = host_seconds.value_or(std::vector<double>());
   TargetReport report(*plan.target);

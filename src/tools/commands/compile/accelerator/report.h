@@ -20,7 +20,7 @@ enum class SplitListing {
 /// For a benchmark, `host_seconds` has the emulation's time for each subgraph. The JSON then leaves
 /// out the keys that do not bear on time.
 TargetReport split_report(const offload::SplitPlan& plan, SplitListing listing,
-                          std::optional<std::vector<double>> host_seconds = {});
+                          const std::optional<std::vector<double>>& host_seconds = {});
 
 // The figures and tables that the text, the JSON and the page of a split model share.
 

@@ -254,6 +254,7 @@ std::optional<EmulationProfile> profile_split(const CompiledModel& opened, const
     return quantile(seconds, 0.5);
   };
   std::vector<double> medians;
+  medians.reserve(all[0].subgraph_seconds.size());
   for (std::size_t i = 0; i < all[0].subgraph_seconds.size(); ++i)
     medians.push_back(median([&](const auto& times) { return times.subgraph_seconds[i]; }));
   const SplitListing listing = lists_layers ? SplitListing::layers : SplitListing::subgraphs;

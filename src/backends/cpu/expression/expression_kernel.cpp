@@ -7,7 +7,7 @@
 //
 // The order of a sum must follow from the shape alone, or its bits would depend on the threads.
 
-#include "backends/cpu/expression/evaluator.h"
+#include "backends/cpu/expression/expression_kernel.h"
 
 #include <algorithm>
 #include <bit>
@@ -61,8 +61,8 @@ Arithmetic combiner_of(Reduction op) {
 
 }  // namespace
 
-Evaluator::Evaluator(const KernelSet& kernels, const Expression& expression, int root,
-                     const Layout& layout, RowFunctions rows)
+ExpressionKernel::ExpressionKernel(const KernelSet& kernels, const Expression& expression, int root,
+                                   const Layout& layout, RowFunctions rows)
     : kernels_(&kernels),
       expression_(&expression),
       code_(assemble(expression, root, layout.in_memory, rows)) {
@@ -99,7 +99,7 @@ Evaluator::Evaluator(const KernelSet& kernels, const Expression& expression, int
 }
 
 /// With one operation, there is nothing for the interpreter to fuse, and a plain loop is faster.
-void Evaluator::find_short_form(int root, const Layout& layout) {
+void ExpressionKernel::find_short_form(int root, const Layout& layout) {
   const auto& steps = expression_->steps;
   const auto is_given = [&](int step) {
     return layout.in_memory[step] || steps[step].op == Op::Constant;
@@ -115,7 +115,7 @@ void Evaluator::find_short_form(int root, const Layout& layout) {
   }
 }
 
-void Evaluator::plan_reduction(const Shape& shape, std::uint32_t reduced) {
+void ExpressionKernel::plan_reduction(const Shape& shape, std::uint32_t reduced) {
   const Reduction op = expression_->reduction->op;
   const int outermost = std::countr_zero(reduced);
   outer_ = element_count(shape, 0, outermost);
@@ -132,12 +132,13 @@ void Evaluator::plan_reduction(const Shape& shape, std::uint32_t reduced) {
   partial_results_ = is_disjoint ? 1 : chunks_;
 }
 
-void Evaluator::run(ThreadPool& pool, const Addresses& operands, float* out, float* scratch) const {
+void ExpressionKernel::run(ThreadPool& pool, const Addresses& operands, float* out,
+                           float* scratch) const {
   if (reduction_) return reduce(pool, operands, out, scratch);
   loop_.run(pool, [&](const Block& block) { run_block(block, operands, out); }, cost_);
 }
 
-Rows Evaluator::rows_of(int step, const Block& block, const Addresses& operands) const {
+Rows ExpressionKernel::rows_of(int step, const Block& block, const Addresses& operands) const {
   const auto found = std::ranges::find(code_.operands, step);
   if (found == code_.operands.end()) return {&expression_->steps[step].number, 0, 0};
   const auto i = found - code_.operands.begin() + 1;
@@ -145,7 +146,7 @@ Rows Evaluator::rows_of(int step, const Block& block, const Addresses& operands)
           block.step[i]};
 }
 
-void Evaluator::run_block(const Block& block, const Addresses& operands, float* out) const {
+void ExpressionKernel::run_block(const Block& block, const Addresses& operands, float* out) const {
   out += block.start[0];
   if (!short_form_) return run_tiles(block, operands, out);
   const auto& [first, second, op, activation] = *short_form_;
@@ -163,7 +164,7 @@ void Evaluator::run_block(const Block& block, const Addresses& operands, float* 
   run_tiles(block, operands, out);
 }
 
-void Evaluator::run_tiles(const Block& block, const Addresses& operands, float* out) const {
+void ExpressionKernel::run_tiles(const Block& block, const Addresses& operands, float* out) const {
   using Kind = VectorSource::Kind;
   static constexpr float one = 1;
   alignas(memory_alignment) float temporaries[Expression::max_steps][block_floats];
@@ -225,8 +226,8 @@ void Evaluator::run_tiles(const Block& block, const Addresses& operands, float* 
 }
 
 /// Reduces a tile in place along the axes on which the output stands still, and adds the rest.
-void Evaluator::accumulate(float* tile, Index rows, Index columns, const Block& block,
-                           float* totals) const {
+void ExpressionKernel::accumulate(float* tile, Index rows, Index columns, const Block& block,
+                                  float* totals) const {
   if (block.step[0] == 0) {
     if (block.stride[0] == 0) columns *= std::exchange(rows, 1);
     kernels_->reduce_rows(*reduction_, {tile, columns}, tile, rows, columns, 1);
@@ -239,8 +240,8 @@ void Evaluator::accumulate(float* tile, Index rows, Index columns, const Block& 
                        {totals, block.stride[0]}, rows, columns);
 }
 
-void Evaluator::reduce(ThreadPool& pool, const Addresses& operands, float* out,
-                       float* scratch) const {
+void ExpressionKernel::reduce(ThreadPool& pool, const Addresses& operands, float* out,
+                              float* scratch) const {
   constexpr float infinity = std::numeric_limits<float>::infinity();
   const Reduction op = *reduction_;
   const float identity = op == Reduction::sum ? 0 : op == Reduction::maximum ? -infinity : infinity;

@@ -7,7 +7,7 @@ namespace skerry::cpu {
 
 /// One pass over memory, which computes a step of an expression from the steps that lie there. The
 /// result does not depend on the number of threads.
-class Evaluator {
+class ExpressionKernel {
  public:
   /// The tensors of the steps that lie in memory, by step. Each is float32 or bool.
   struct Layout {
@@ -22,8 +22,8 @@ class Evaluator {
 
   /// If `root` is the last step, the expression's reduction applies. `expression` must outlive
   /// this.
-  Evaluator(const KernelSet& kernels, const ops::Expression& expression, int root,
-            const Layout& layout, RowFunctions rows);
+  ExpressionKernel(const KernelSet& kernels, const ops::Expression& expression, int root,
+                   const Layout& layout, RowFunctions rows);
 
   Index output_size() const { return outputs_; }
   Index scratch_size() const { return partial_results_ > 1 ? partial_results_ * outputs_ : 0; }
