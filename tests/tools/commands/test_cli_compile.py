@@ -57,7 +57,7 @@ def test_the_folder_is_the_same_each_time(tmp_path, inputs):
     assert "sk_conv" in kernels
     assert not any(word in kernels for word in ("sk_depthwise", "sk_softmax", "vldrb", "malloc"))
     page = (tmp_path / "page.html").read_text()
-    assert 'class="columns blocks"' in page
+    assert "class='columns blocks'" in page
     assert "<b>é" not in page
 
 
