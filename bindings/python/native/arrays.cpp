@@ -108,7 +108,7 @@ Tensor numbers_from_python(nb::handle array, const std::string& name, Lenders& l
     if (name_of(dtype) == type) return array_from_python(array, {name, dtype}, lenders);
   }
   fail("{} must be a path or an array of numbers: its elements are of type {}", name,
-       text_from_python(nb::str(array.attr("dtype")), "its type"));
+       text_from_python(array.attr("dtype").attr("__str__")(), "its type"));
 }
 
 nb::object tensor_to_python(const Tensor& tensor) {

@@ -146,7 +146,7 @@ def test_keywords(out, tmp_path):
         (X, {"threads": "2"}, "threads must be an int"),
         (X, {"deny": [1]}, "deny must be a name"),
         (X, {"operators": {"Conv": [4]}}, "among 8 and 16"),
-        (X, {"bits": "mixed", "max_accuracy_loss": 5}, "is a fraction"),
+        (X, {"bits": "mixed", "max_accuracy_loss": 5}, "be a fraction"),
         (X, {"truth": [1, 2]}, "'truth'"),
         (X, {"report": "model.onnx"}, "ends in .html"),
     ],
