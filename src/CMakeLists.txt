@@ -36,6 +36,8 @@ embed_text(targets/cortex_m/kernels/*.[ch] firmware_kernels.inc)
 
 list_tables(core/ops "Table" operator_families.inc)
 list_tables(backends/cpu/bind "Binders" cpu_binders.inc)
+list_tables(backends/gpu/bind "Binders" gpu_binders.inc)
+embed_text(backends/gpu/kernels/* gpu_kernels.inc)
 file(CONFIGURE OUTPUT generated/version.inc CONTENT "\"${PROJECT_VERSION}\"\n")
 
 if(SKERRY_STATIC)
@@ -50,20 +52,21 @@ target_compile_features(skerry PUBLIC cxx_std_20)
 target_link_options(skerry PRIVATE -Wl,-Bsymbolic-functions)
 
 add_component(core FOLDERS core EXCLUDE core/runtime/standalone)
-add_component(backends FOLDERS backends)
+add_component(cpu FOLDERS backends/cpu)
+add_component(gpu FOLDERS backends/gpu LIBRARIES ${CMAKE_DL_LIBS})
 add_component(train FOLDERS train)
 add_component(quantize FOLDERS quantize)
 add_component(targets FOLDERS targets LIBRARIES nlohmann_json::nlohmann_json ZLIB::ZLIB)
 add_component(tools FOLDERS tools EXCLUDE tools/cli LIBRARIES nlohmann_json::nlohmann_json ZLIB::ZLIB
               CLI11::CLI11 JPEG::JPEG PNG::PNG ${CSV_LIBRARY} ${MINIZIP_LIBRARY} ${PCRE2_LIBRARY}
               ${UTF8PROC_LIBRARY})
-target_link_libraries(skerry PRIVATE skerry_core_objects skerry_backends_objects skerry_train_objects
-                      skerry_quantize_objects skerry_targets_objects skerry_tools_objects)
+target_link_libraries(skerry PRIVATE skerry_core_objects skerry_cpu_objects skerry_gpu_objects
+                      skerry_train_objects skerry_quantize_objects skerry_targets_objects skerry_tools_objects)
 
 # skerry::core runs models and nothing else. Where the core calls on the full library, it links
 # core/runtime/standalone in place of tools/extensions.
 add_component(standalone FOLDERS core/runtime/standalone)
-add_sealed_library(skerry_core skerry_core_objects skerry_backends_objects skerry_standalone_objects
+add_sealed_library(skerry_core skerry_core_objects skerry_cpu_objects skerry_standalone_objects
                    static_fmt)
 add_library(skerry::core ALIAS skerry_core)
 set_target_properties(skerry_core PROPERTIES EXPORT_NAME core)
@@ -71,7 +74,7 @@ target_include_directories(skerry_core INTERFACE $<BUILD_INTERFACE:${PROJECT_SOU
 target_compile_features(skerry_core INTERFACE cxx_std_20)
 target_link_libraries(skerry_core INTERFACE Threads::Threads)
 target_link_options(skerry_core INTERFACE -Wl,--gc-sections)
-foreach(name IN ITEMS core backends)
+foreach(name IN ITEMS core cpu)
   target_compile_options(skerry_${name}_objects PRIVATE -ffunction-sections -fdata-sections)
 endforeach()
 if(SKBUILD OR SKERRY_STATIC)
@@ -86,7 +89,7 @@ set_target_properties(skerry_cli PROPERTIES OUTPUT_NAME skerry
 
 # Code that runs once for each model or command is built to be small, or to compile quickly.
 optimize_folders(-Os core backends/cpu/lower EXCEPT core/base/geometry core/base/math)
-optimize_folders(-O1 tools/commands/common tools/commands/quantize tools/commands/run
+optimize_folders(-O1 backends/gpu tools/commands/common tools/commands/quantize tools/commands/run
                  targets/cortex_m/compiler/lower targets/nvdla/compiler targets/offload
                  tools/data/vlab train/artifacts train/model)
 optimize_folders(-Og tools/cli tools/commands tools/devices tools/options tools/report targets/common

@@ -13,7 +13,7 @@ class CpuBackend final : public Backend {
       : kernels(kernel_set(isa)), pool(pool), precision(precision) {}
 
   std::string_view name() const override { return "cpu"; }
-  bool supports(const ops::Operator&, const ops::Operands&) const override { return true; }
+  std::string objection(const ops::Operator&, const ops::Operands&) const override { return {}; }
   Vars expand(passes::Rewriter& rewriter, const Node& composite) const override;
   void lower(passes::Rewriter& rewriter) const override;
   Kernel bind(const ops::Operator& op, skerry::Binding& io) const override;

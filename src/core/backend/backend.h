@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/backend/binding.h"
+#include "core/backend/recording.h"
 #include "core/platform/isa.h"
 
 namespace skerry {
@@ -16,6 +16,12 @@ class Rewriter;
 /// Memory of a back end, which is freed with its last copy. `get()` is its `Handle`.
 using Buffer = std::shared_ptr<void>;
 
+/// Memory of the host that a device's kernels can reach too.
+struct Staging {
+  Buffer memory;
+  std::byte* bytes = nullptr;
+};
+
 /// A processor with its memory. It has kernels for some operators, and may first rewrite their
 /// nodes to suit those kernels. Any thread may call it, also several at once.
 ///
@@ -27,9 +33,9 @@ class Backend {
 
   virtual std::string_view name() const = 0;
 
-  /// Whether it can run the node. Sizes may still be open: a getter of `io` that then throws
-  /// `NotYetKnown` counts as no.
-  virtual bool supports(const ops::Operator& op, const ops::Operands& io) const = 0;
+  /// Why it cannot run the node, for the user; empty if it can. Sizes may still be open: a getter
+  /// of `io` that then throws `NotYetKnown` counts as an objection.
+  virtual std::string objection(const ops::Operator& op, const ops::Operands& io) const = 0;
 
   /// Its own expansion of a composite, or nothing for the usual one. This is for a rule that has to
   /// see a composite whole, and so cannot wait for `lower`.
@@ -46,8 +52,15 @@ class Backend {
   /// A kernel that copies `bytes` from input 0 to output 0.
   virtual Kernel bind_copy(Index bytes) const = 0;
 
+  /// What makes these calls, each time that it is replayed. By default it makes them one by one.
+  /// The kernels, the nodes and all that the frames refer to must outlive its last replay.
+  virtual std::unique_ptr<Recording> record(std::span<const Call> calls) const;
+
   /// Not initialised. Operands lie at multiples of their element's size within it.
   virtual Buffer allocate(Index bytes) const = 0;
+
+  /// The default is for a back end whose handles are the host's addresses.
+  virtual Staging allocate_staging(Index bytes) const;
 
   /// These two copy a whole buffer, in order with the kernels that were called before.
   virtual void upload(std::span<const std::byte> from, Handle to) const = 0;
@@ -57,9 +70,9 @@ class Backend {
   virtual void synchronize() const {}
 };
 
-/// With `bf16`, deep layers multiply bfloat16 numbers. They still sum, and all else still
-/// computes, in float32.
-enum class Precision { f32, bf16 };
+/// What deep layers round their factors to: `bf16` on a CPU, and `fp16` or `tf32` on a GPU's matrix
+/// units. They still sum, and all else still computes, in float32.
+enum class Precision { f32, bf16, fp16, tf32 };
 
 /// The host, whose handles are addresses. src/backends/cpu defines this, so that the core names no
 /// kernel. `pool` must outlive the result.

@@ -13,6 +13,9 @@ class Facts {
   /// The elements, or null if they are not available. A plan that reads them is valid only for
   /// those elements.
   virtual const Tensor* value(ValueId id) = 0;
+
+  /// The type as the graph has it, where sizes that differ between plans are open.
+  virtual const Type& type_at_load(ValueId id) { return type(id); }
 };
 
 /// The facts that a graph holds by itself.
@@ -41,6 +44,7 @@ class Operands {
   bool has(int i) const { return node_.input(i) != no_value; }
 
   const Type& type(int i) const;
+  const Type& type_at_load(ValueId id) const { return facts_.type_at_load(id); }
   DType dtype(int i) const;
   const Dims& dims(int i) const;
   int rank(int i) const { return static_cast<int>(dims(i).size()); }

@@ -87,7 +87,7 @@ class Placer {
     }
     try {
       ops::GraphFacts facts(graph_);
-      return device_.supports(*ops::make_operator(node), {node, facts});
+      return device_.objection(*ops::make_operator(node), {node, facts}).empty();
     } catch (const NotYetKnown&) {
       return false;
     }

@@ -81,6 +81,8 @@ class Planner final : private ops::Facts {
     return slot.type;
   }
 
+  const Type& type_at_load(ValueId id) override { return graph_.values[id].type; }
+
   const Tensor* value(ValueId id) override {
     if (const Tensor* tensor = known(id)) return tensor;
     type(id);

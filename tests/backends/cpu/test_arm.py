@@ -18,7 +18,7 @@ from support import ARM_PROGRAM, ROOT, run_skerry, shared_data, snr_db
 from tools import neon_loops
 
 BUILD = ROOT / "build/aarch64"
-NEON_OBJECT = BUILD / "src/CMakeFiles/skerry_backends_objects.dir/backends/cpu/isa/neon.cpp.o"
+NEON_OBJECT = BUILD / "src/CMakeFiles/skerry_cpu_objects.dir/backends/cpu/isa/neon.cpp.o"
 
 pytestmark = pytest.mark.skipif(
     platform.machine() != "x86_64" or not BUILD.exists(),

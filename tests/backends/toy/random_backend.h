@@ -15,8 +15,8 @@ class RandomBackend final : public HiddenMemory {
   explicit RandomBackend(unsigned seed) : random_(seed) {}
 
   std::string_view name() const override { return "random"; }
-  bool supports(const ops::Operator&, const ops::Operands&) const override {
-    return random_() % 2 == 0;
+  std::string objection(const ops::Operator&, const ops::Operands&) const override {
+    return random_() % 2 == 0 ? "" : "chance has it so";
   }
   void lower(passes::Rewriter& rewriter) const override { cpu_->lower(rewriter); }
 

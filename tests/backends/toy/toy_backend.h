@@ -34,7 +34,11 @@ class ToyBackend final : public HiddenMemory {
  public:
   std::string_view name() const override { return "toy"; }
 
-  bool supports(const ops::Operator& op, const ops::Operands& io) const override {
+  std::string objection(const ops::Operator& op, const ops::Operands& io) const override {
+    return supports(op, io) ? "" : "it is no product, expression or reshape";
+  }
+
+  static bool supports(const ops::Operator& op, const ops::Operands& io) {
     const Node& node = io.node();
     if (const auto* expression = ops::as<ops::Expression>(node)) return !expression->reduction;
     if (const auto* conv = ops::as<ops::Conv>(node))

@@ -1,0 +1,7 @@
+#include "backends/gpu/lower/rules.h"
+
+namespace skerry::gpu {
+
+void lower(passes::Rewriter& /*rewriter*/) {}
+
+}  // namespace skerry::gpu
