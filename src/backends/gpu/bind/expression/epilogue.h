@@ -1,15 +1,12 @@
 #pragma once
 
 #include "backends/gpu/bind/binders.h"
-#include "core/ops/lowered/expression.h"
+#include "backends/gpu/bind/expression/formula.h"
 
 namespace skerry::gpu {
 
-/// An operand with the shape that it broadcasts from.
-struct ShapedOperand {
-  Operand elements;
-  Shape shape;
-};
+/// The node's inputs from `first` on.
+std::vector<ShapedOperand> shaped_inputs(const Binding& io, int first = 0);
 
 /// A launch that computes `expression`, which has no reduction, for each element of `result`.
 Launch expression_launch(const Binding& io, const ops::Expression& expression,
@@ -24,12 +21,23 @@ class Epilogue {
            const Shape& shape);
 
   /// Gives the kernel `finish(int i, float value)` for result `i`, and `finish4(int i, vec4
-  /// values)`, where 4 must divide `i`. The names that it adds start with `epilogue` or `EPILOGUE`.
+  /// values)`, where 4 must divide `i`. It also gets math.glsl. The other names start with
+  /// `epilogue`.
+  ///
+  /// A compiler may not move a load above a store. So a thread with many results waits less if it
+  /// takes them all through `epilogue4(i, values)` first, and then calls `store4_epilogue_y(i,
+  /// values)` for each. There are also `epilogue` and `store_epilogue_y`.
   void attach(Launch& launch) const;
 
   /// The node's kernel. If the expression broadcasts the results to a larger shape, it is not
   /// fused, and this adds a launch for it.
   Kernel kernel(Launches launches) const;
+
+ private:
+  const Binding& io_;
+  std::optional<ops::Expression> expression_;
+  std::vector<ShapedOperand> inputs_;  // Of the expression. The layer stores into the first
+  bool is_fused_;
 };
 
 }  // namespace skerry::gpu
