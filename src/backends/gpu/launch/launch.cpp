@@ -67,6 +67,11 @@ Launch& Launch::size(std::string name, Index value) {
   return *this;
 }
 
+Launch& Launch::argument(std::string name, Index value) {
+  sizes_.push_back({std::move(name), narrowed(value), true});
+  return *this;
+}
+
 Launch& Launch::code(std::string_view text) {
   code_.append(text).push_back('\n');
   return *this;
@@ -83,7 +88,7 @@ Launch& Launch::on_fault(std::function<void(Index)> raise) {
 }
 
 void Launch::open_sizes(const std::function<bool(Index)>& is_fixed) {
-  for (Size& size : sizes_) size.is_open = !is_fixed(size.value);
+  for (Size& size : sizes_) size.is_open |= !is_fixed(size.value);
 }
 
 std::string float_literal(float value) {

@@ -62,6 +62,9 @@ class Launch {
   /// compiled kernel serves all sizes.
   Launch& size(std::string name, Index value);
 
+  /// A size that is always an argument, for launches that differ only in it.
+  Launch& argument(std::string name, Index value);
+
   /// Source that goes before the file's. It may `#include` files of kernels/. No name from a
   /// model may be part of it.
   Launch& code(std::string_view text);
