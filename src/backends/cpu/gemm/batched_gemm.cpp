@@ -2,14 +2,6 @@
 
 namespace skerry::cpu {
 
-Index MatrixBatch::offset(const Shape& batch, Index position) const {
-  Index sum = 0;
-  for (std::size_t axis = batch.size(); axis-- > 0; position /= batch[axis]) {
-    sum += position % batch[axis] * strides[axis];
-  }
-  return sum;
-}
-
 BatchedGemm::BatchedGemm(const KernelSet& kernels, Problem problem, int threads)
     : ThreadedKernel(kernels, threads), problem_(std::move(problem)) {
   const Index matrices = element_count(problem_.batch);

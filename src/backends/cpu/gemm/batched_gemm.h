@@ -5,17 +5,9 @@
 // strides, so a Transpose before or after the product costs no copy.
 
 #include "backends/cpu/gemm/panels.h"
+#include "core/base/geometry/matrix_batch.h"
 
 namespace skerry::cpu {
-
-/// Where the matrices of a batch lie. A stride is 0 along an axis that broadcasts.
-struct MatrixBatch {
-  Shape strides;  ///< One for each axis of the batch
-  MatrixStrides matrix;
-
-  /// Where the matrix at a flat position of `batch` starts.
-  Index offset(const Shape& batch, Index position) const;
-};
 
 /// `y = a * b`. The rows of `a` and `y` are dense.
 class BatchedGemm final : public ThreadedKernel {

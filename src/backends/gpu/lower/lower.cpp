@@ -2,6 +2,8 @@
 
 namespace skerry::gpu {
 
-void lower(passes::Rewriter& /*rewriter*/) {}
+void lower(passes::Rewriter& rewriter) {
+  rewriter.sweep(passes::first_of<put_channels_last, unfuse_wide_attention>);
+}
 
 }  // namespace skerry::gpu

@@ -6,6 +6,12 @@
 
 namespace skerry::gpu {
 
+/// Puts the channels of a convolution's weights last.
+Vars put_channels_last(passes::Rewriter& r, const Node& node);
+
+/// Spells out an attention that the kernel has no room for.
+Vars unfuse_wide_attention(passes::Rewriter& r, const Node& node);
+
 /// Runs them all.
 void lower(passes::Rewriter& rewriter);
 

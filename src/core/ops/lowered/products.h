@@ -4,6 +4,7 @@
 // may have a permutation: a Transpose that is read or written through strides instead of being
 // made. An empty permutation leaves the axes as they are.
 
+#include "core/base/geometry/matrix_batch.h"
 #include "core/ops/lowered.h"
 
 namespace skerry::ops {
@@ -17,6 +18,12 @@ List permuted(const List& values, const Ints& perm) {
   for (std::size_t i = 0; i < perm.size(); ++i) result[i] = values[perm[i]];
   return result;
 }
+
+/// An operand of the shape `stored`, transposed by `perm`, as matrices that broadcast to `batch`.
+MatrixBatch operand_matrices(const Shape& stored, const Ints& perm, const Shape& batch);
+
+/// The same for a result of that `shape`, which is stored as its transposition by `perm`.
+MatrixBatch result_matrices(const Shape& shape, const Ints& perm, const Shape& batch);
 
 /// The dims of `a * b`.
 inline Dims matmul_dims(const Dims& a, const Dims& b) {

@@ -8,28 +8,8 @@
 namespace skerry::cpu {
 namespace {
 
-using ops::permuted;
-
-/// A view with that shape and those strides, as matrices that broadcast to `batch`.
-MatrixBatch as_batch(const Shape& shape, const Shape& strides, const Shape& batch) {
-  Shape all(batch.size() + 2);
-  for (std::size_t i = 1; i <= shape.size(); ++i) {
-    if (shape.end()[-i] != 1) all.end()[-i] = strides.end()[-i];
-  }
-  return {{all.begin(), all.end() - 2}, {all.end()[-2], all.back()}};
-}
-
 MatrixBatch input_batch(const Binding& io, int i, const Ints& perm, const Shape& batch) {
-  const Shape stored = io.shape(i);
-  return as_batch(permuted(stored, perm), permuted(strides_of(stored), perm), batch);
-}
-
-/// The output is stored as the transposition by `perm` of a result of that `shape`.
-MatrixBatch output_batch(const Shape& shape, const Ints& perm, const Shape& batch) {
-  Shape strides = strides_of(permuted(shape, perm));
-  const Shape stored = strides;
-  for (std::size_t i = 0; i < perm.size(); ++i) strides[perm[i]] = stored[i];
-  return as_batch(shape, strides, batch);
+  return ops::operand_matrices(io.shape(i), perm, batch);
 }
 
 Kernel bind_matmul(const ops::BatchedMatMul& op, Binding& io) {
@@ -40,7 +20,7 @@ Kernel bind_matmul(const ops::BatchedMatMul& op, Binding& io) {
   const BatchedGemm product(
       io.kernels(),
       {batch, y.end()[-2], depth, y.back(), input_batch(io, 0, op.perm_a, batch),
-       input_batch(io, 1, op.perm_b, batch), output_batch(y, op.perm_y, batch)},
+       input_batch(io, 1, op.perm_b, batch), ops::result_matrices(y, op.perm_y, batch)},
       io.threads());
   io.scratch(product.scratch_bytes());
   io.describe("gemm", (Dim(io.out_size()) * depth).value());
@@ -63,7 +43,7 @@ Kernel bind_attention(const ops::Attention& op, Binding& io) {
                          input_batch(io, keys, op.scores.perm_b, batch),
                          input_batch(io, values, op.perm_v, batch),
                          io.has(mask) ? input_batch(io, mask, {}, batch) : MatrixBatch(),
-                         output_batch(y, op.perm_y, batch), op.zeroes_nan},
+                         ops::result_matrices(y, op.perm_y, batch), op.zeroes_nan},
       io.threads());
   io.scratch(attention->scratch_bytes());
   io.describe("attention", (Dim(io.out_size() / y.back()) * length * (depth + y.back())).value());
