@@ -5,8 +5,8 @@ FROM debian:12-slim AS build
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates ccache cmake g++ libcli11-dev \
         libcsv-dev libflatbuffers-dev libfmt-dev libjpeg-dev libminizip-dev libpcre2-dev libpng-dev \
-        libprotozero-dev libstb-dev libutf8proc-dev libutfcpp-dev libxxhash-dev ninja-build \
-        nlohmann-json3-dev python3-dev python3-venv zlib1g-dev \
+        libprotozero-dev libshaderc-dev libstb-dev libutf8proc-dev libutfcpp-dev libvulkan-dev \
+        libxxhash-dev ninja-build nlohmann-json3-dev python3-dev python3-venv zlib1g-dev \
     && rm -rf /var/lib/apt/lists/*
 WORKDIR /skerry
 COPY . .

@@ -60,6 +60,11 @@ find_path(UTFCPP_INCLUDE_DIR utf8cpp/utf8.h)
 need(UTFCPP_INCLUDE_DIR libutfcpp-dev)
 find_library(UTF8PROC_LIBRARY utf8proc)
 need(UTF8PROC_LIBRARY libutf8proc-dev)
+# Only the headers of these two are used. Their libraries are loaded at run time.
+find_path(VULKAN_INCLUDE_DIR vulkan/vulkan_core.h)
+need(VULKAN_INCLUDE_DIR libvulkan-dev)
+find_path(SHADERC_INCLUDE_DIR shaderc/shaderc.h)
+need(SHADERC_INCLUDE_DIR libshaderc-dev)
 if(SKERRY_TESTS)
   find_package(GTest QUIET)
   need(GTest_FOUND "libgtest-dev libgmock-dev")
@@ -70,8 +75,8 @@ if(missing_packages)
   if(CMAKE_CROSSCOMPILING AND CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
     # Those that are only headers serve every architecture.
     string(REGEX REPLACE "-dev" "-dev:arm64" missing_packages "${missing_packages}")
-    string(REGEX REPLACE "(cli11|flatbuffers|fmt|json3|protozero|stb|utfcpp|xxhash)-dev:arm64" "\\1-dev"
-           missing_packages "${missing_packages}")
+    string(REGEX REPLACE "(cli11|flatbuffers|fmt|json3|protozero|shaderc|stb|utfcpp|vulkan|xxhash)-dev:arm64"
+           "\\1-dev" missing_packages "${missing_packages}")
   endif()
   message(FATAL_ERROR "Skerry needs libraries that are not installed. On Debian or Ubuntu:\n"
                       "  sudo apt install ${missing_packages}\n")

@@ -51,9 +51,9 @@ target_include_directories(skerry PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}
 target_compile_features(skerry PUBLIC cxx_std_20)
 target_link_options(skerry PRIVATE -Wl,-Bsymbolic-functions)
 
-add_component(core FOLDERS core EXCLUDE core/runtime/standalone)
+add_component(core FOLDERS core EXCLUDE core/platform/loader core/runtime/standalone)
 add_component(cpu FOLDERS backends/cpu)
-add_component(gpu FOLDERS backends/gpu LIBRARIES ${CMAKE_DL_LIBS})
+add_component(gpu FOLDERS backends/gpu core/platform/loader LIBRARIES ${CMAKE_DL_LIBS})
 add_component(train FOLDERS train)
 add_component(quantize FOLDERS quantize)
 add_component(targets FOLDERS targets LIBRARIES nlohmann_json::nlohmann_json ZLIB::ZLIB)

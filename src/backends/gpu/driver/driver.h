@@ -115,6 +115,9 @@ struct Candidate {
   DeviceInfo info;        ///< Has only `api` if there is no device
   std::string objection;  ///< Why it cannot be used, with the way out; empty if it can
   std::function<std::unique_ptr<Driver>()> open;
+
+  /// For NVIDIA's GPUs only: 16 bytes, which are the same under both drivers.
+  std::string nvidia_uuid;
 };
 
 // Each gives at least one candidate, the best first, and never throws.
