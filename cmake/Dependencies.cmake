@@ -60,7 +60,7 @@ find_path(UTFCPP_INCLUDE_DIR utf8cpp/utf8.h)
 need(UTFCPP_INCLUDE_DIR libutfcpp-dev)
 find_library(UTF8PROC_LIBRARY utf8proc)
 need(UTF8PROC_LIBRARY libutf8proc-dev)
-# Only the headers of these two are used. Their libraries are loaded at run time.
+# These two are loaded at run time, so the library needs only their headers.
 find_path(VULKAN_INCLUDE_DIR vulkan/vulkan_core.h)
 need(VULKAN_INCLUDE_DIR libvulkan-dev)
 find_path(SHADERC_INCLUDE_DIR shaderc/shaderc.h)

@@ -53,7 +53,8 @@ target_link_options(skerry PRIVATE -Wl,-Bsymbolic-functions)
 
 add_component(core FOLDERS core EXCLUDE core/platform/loader core/runtime/standalone)
 add_component(cpu FOLDERS backends/cpu)
-add_component(gpu FOLDERS backends/gpu core/platform/loader LIBRARIES ${CMAKE_DL_LIBS})
+add_component(gpu FOLDERS backends/gpu core/platform/loader EXCLUDE backends/gpu/vulkan/module
+              LIBRARIES ${CMAKE_DL_LIBS})
 add_component(train FOLDERS train)
 add_component(quantize FOLDERS quantize)
 add_component(targets FOLDERS targets LIBRARIES nlohmann_json::nlohmann_json ZLIB::ZLIB)
@@ -62,6 +63,7 @@ add_component(tools FOLDERS tools EXCLUDE tools/cli LIBRARIES nlohmann_json::nlo
               ${UTF8PROC_LIBRARY})
 target_link_libraries(skerry PRIVATE skerry_core_objects skerry_cpu_objects skerry_gpu_objects
                       skerry_train_objects skerry_quantize_objects skerry_targets_objects skerry_tools_objects)
+include(${PROJECT_SOURCE_DIR}/cmake/Shaderc.cmake)
 
 # skerry::core runs models and nothing else. Where the core calls on the full library, it links
 # core/runtime/standalone in place of tools/extensions.

@@ -17,6 +17,15 @@ struct Gpu {
   Device* device = nullptr;
 };
 
+BackendStatus status(const DeviceInfo& info, const std::string& objection) {
+  BackendStatus result = {
+      std::string(name_of(info.api)),          info.name,        objection.empty(), objection,
+      info.kind == DeviceInfo::Kind::software, info.memory_bytes};
+  if (info.fp16_tile) result.precisions.push_back(Precision::fp16);
+  if (info.tf32_tile) result.precisions.push_back(Precision::tf32);
+  return result;
+}
+
 std::mutex gpus_mutex;
 
 std::vector<Gpu>& gpus() {
@@ -35,15 +44,15 @@ std::vector<Gpu>& gpus() {
 
 std::vector<BackendStatus> list_gpus() {
   std::vector<BackendStatus> all;
-  for (const auto& [candidate, device] : gpu::gpus()) {
-    const gpu::DeviceInfo& info = candidate.info;
-    all.push_back({std::string(name_of(info.api)), info.name, candidate.objection.empty(),
-                   candidate.objection, info.kind == gpu::DeviceInfo::Kind::software,
-                   info.memory_bytes});
-    if (info.fp16_tile) all.back().precisions.push_back(Precision::fp16);
-    if (info.tf32_tile) all.back().precisions.push_back(Precision::tf32);
-  }
+  for (const auto& [candidate, device] : gpu::gpus())
+    all.push_back(gpu::status(candidate.info, candidate.objection));
   return all;
+}
+
+BackendStatus status_of(const Backend& device) {
+  const auto* backend = dynamic_cast<const gpu::GpuBackend*>(&device);
+  if (backend == nullptr) return {std::string(device.name()), "", true};
+  return gpu::status(backend->device.info(), "");
 }
 
 std::shared_ptr<const Backend> open_device(std::string_view choice, Precision precision) {

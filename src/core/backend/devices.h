@@ -23,6 +23,9 @@ struct BackendStatus {
 /// Each device of each driver, the preferred first. Runs the self-test on any that has not had it.
 std::vector<BackendStatus> list_gpus();
 
+/// That of a back end that `open_device` gave.
+BackendStatus status_of(const Backend& device);
+
 /// The back end that `choice` names, or null for the CPU. `choice` is "cpu", "gpu" for the best
 /// real GPU, "auto" for that or else the CPU, "vulkan", which also accepts a software driver, or
 /// "cuda". Throws, with the reason and the way out, if no such device passes its self-test.

@@ -21,26 +21,26 @@ std::string_view blamed_line(std::string_view source, const std::string& message
 
 // shaderc's optimizer stays off: every driver has its own, so it would only add to the wait.
 Shaderc::Shaderc() {
+  // The machine's own goes first, since it may be newer and know more of the matrix units.
+  const std::filesystem::path ours = own_library_folder() / "libskerry_shaderc.so";
   const auto library = SharedLibrary::first_of(
-      {"libshaderc_shared.so.1", "libshaderc.so.1", "libshaderc_shared.so"},
-      "install the compiler for Vulkan's kernels, which is libshaderc1 on Debian and Ubuntu");
+      {"libshaderc_shared.so.1", "libshaderc.so.1", ours},
+      "install shaderc, which compiles Vulkan's kernels, or put Skerry's libskerry_shaderc.so back "
+      "beside libskerry.so");
   fingerprint = library.fingerprint();
-  library.bind(compile_, "shaderc_compile_into_spv");
-  library.bind(status_, "shaderc_result_get_compilation_status");
-  library.bind(message_, "shaderc_result_get_error_message");
-  library.bind(bytes_, "shaderc_result_get_bytes");
-  library.bind(length_, "shaderc_result_get_length");
-  library.bind(release_, "shaderc_result_release");
-
-  decltype(&shaderc_compiler_initialize) make_compiler = nullptr;
-  decltype(&shaderc_compile_options_initialize) make_options = nullptr;
-  decltype(&shaderc_compile_options_set_target_env) set_target = nullptr;
-  library.bind(make_compiler, "shaderc_compiler_initialize");
-  library.bind(make_options, "shaderc_compile_options_initialize");
-  library.bind(set_target, "shaderc_compile_options_set_target_env");
-  compiler_ = make_compiler();
-  options_ = make_options();
-  set_target(options_, shaderc_target_env_vulkan, shaderc_env_version_vulkan_1_2);
+  if (library.path() == ours) {
+    decltype(&skerry_shaderc_functions) give = nullptr;
+    library.bind(give, "skerry_shaderc_functions");
+    give(api_);
+  } else {
+#define SKERRY_BIND(name) library.bind(api_.name, "shaderc_" #name);
+    SKERRY_SHADERC_FUNCTIONS(SKERRY_BIND)
+#undef SKERRY_BIND
+  }
+  compiler_ = api_.compiler_initialize();
+  options_ = api_.compile_options_initialize();
+  api_.compile_options_set_target_env(options_, shaderc_target_env_vulkan,
+                                      shaderc_env_version_vulkan_1_2);
 }
 
 const Shaderc& Shaderc::get() {
@@ -50,17 +50,17 @@ const Shaderc& Shaderc::get() {
 
 std::string Shaderc::compile(const std::string& source) const {
   const std::string text = "#version 460\n" + source;
-  const std::unique_ptr<shaderc_compilation_result, decltype(release_)> result(
-      compile_(compiler_, text.data(), text.size(), shaderc_compute_shader, "kernel", "main",
-               options_),
-      release_);
+  const std::unique_ptr<shaderc_compilation_result, decltype(api_.result_release)> result(
+      api_.compile_into_spv(compiler_, text.data(), text.size(), shaderc_compute_shader, "kernel",
+                            "main", options_),
+      api_.result_release);
   require(result != nullptr, "there is no memory left to compile a kernel");
-  if (status_(result.get()) != shaderc_compilation_status_success) {
-    const std::string messages = message_(result.get());
+  if (api_.result_get_compilation_status(result.get()) != shaderc_compilation_status_success) {
+    const std::string messages = api_.result_get_error_message(result.get());
     fail("shaderc cannot compile a kernel; update it, or use the CPU. At '{}' it says: {}",
          blamed_line(text, messages), trimmed(messages));
   }
-  return {bytes_(result.get()), length_(result.get())};
+  return {api_.result_get_bytes(result.get()), api_.result_get_length(result.get())};
 }
 
 bool Shaderc::knows(std::string_view extension) const {

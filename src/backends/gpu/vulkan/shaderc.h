@@ -1,8 +1,8 @@
 #pragma once
 
-#include <shaderc/shaderc.h>
-
 #include <string>
+
+#include "backends/gpu/vulkan/module/shaderc_functions.h"
 
 namespace skerry::gpu::vulkan {
 
@@ -25,12 +25,7 @@ class Shaderc {
 
   shaderc_compiler_t compiler_;
   shaderc_compile_options_t options_;
-  decltype(&shaderc_compile_into_spv) compile_;
-  decltype(&shaderc_result_get_compilation_status) status_;
-  decltype(&shaderc_result_get_error_message) message_;
-  decltype(&shaderc_result_get_bytes) bytes_;
-  decltype(&shaderc_result_get_length) length_;
-  decltype(&shaderc_result_release) release_;
+  ShadercFunctions api_;
 };
 
 }  // namespace skerry::gpu::vulkan

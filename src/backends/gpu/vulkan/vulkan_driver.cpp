@@ -129,18 +129,20 @@ class VulkanDriver final : public Driver {
 std::vector<Candidate> find_devices() {
   require_own_process();
   const Loader& vk = Loader::get();
+  const auto rank = [](const Candidate& candidate) {
+    return std::pair(!candidate.objection.empty(), candidate.info.kind);
+  };
   std::vector<Candidate> found;
   for (VkPhysicalDevice handle :
        listed(VkPhysicalDevice{}, vk.EnumeratePhysicalDevices, vk.instance)) {
     const PhysicalDevice device(handle);
-    found.push_back({device.info, device.objection,
-                     [device] { return std::make_unique<VulkanDriver>(device); },
-                     device.nvidia_uuid});
+    Candidate candidate = {device.info, device.objection,
+                           [device] { return std::make_unique<VulkanDriver>(device); },
+                           device.nvidia_uuid};
+    const auto place = std::ranges::upper_bound(found, rank(candidate), {}, rank);
+    found.insert(place, std::move(candidate));
   }
   require(!found.empty(), "Vulkan finds no device; {}", driver_advice);
-  std::ranges::stable_sort(found, {}, [](const Candidate& candidate) {
-    return std::pair(!candidate.objection.empty(), candidate.info.kind);
-  });
   return found;
 }
 

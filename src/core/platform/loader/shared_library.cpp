@@ -21,7 +21,7 @@ SharedLibrary::SharedLibrary(const std::string& name) {
   require_loader();
   // The static program is linked from the same objects, and the linker would warn of a direct call.
   auto* const open = reinterpret_cast<void* (*)(const char*, int)>(dlsym(RTLD_DEFAULT, "dlopen"));
-  handle_ = open(name.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  handle_ = open(name.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle_ == nullptr) fail("{}", dlerror());
 }
 
@@ -55,6 +55,12 @@ std::string SharedLibrary::fingerprint() const {
   std::error_code ignored;
   return format("{} {} {}", file.string(), file_size(file, ignored),
                 last_write_time(file, ignored).time_since_epoch().count());
+}
+
+std::filesystem::path own_library_folder() {
+  Dl_info found = {};
+  if (dladdr(reinterpret_cast<void*>(require_loader), &found) == 0) return {};
+  return std::filesystem::path(found.dli_fname).parent_path();
 }
 
 std::vector<std::filesystem::path> loaded_libraries() {

@@ -34,6 +34,9 @@ class SharedLibrary {
   void* handle_ = nullptr;
 };
 
+/// The folder of libskerry.so.
+std::filesystem::path own_library_folder();
+
 /// The files of all the libraries that this process has loaded.
 std::vector<std::filesystem::path> loaded_libraries();
 
