@@ -14,7 +14,7 @@
 spirv_execution_mode(capabilities = [4466], 4461, 32);
 #endif
 
-#define VULKAN 1
+// The compiler defines VULKAN.
 #define inline
 #define UNROLL [[unroll]]
 #define NO_UNROLL [[dont_unroll]]
