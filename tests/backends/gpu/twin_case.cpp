@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "backends/gpu/compile_only.h"
 #include "core/base/convert.h"
 #include "core/graph/bare_model.h"
 #include "core/platform/process/process.h"
@@ -14,14 +15,19 @@ bool same_bits(const Tensor& a, const Tensor& b) {
   return a.byte_size() == 0 || std::memcmp(a.bytes(), b.bytes(), a.byte_size()) == 0;
 }
 
+std::unique_ptr<Driver> open_test_driver() {
+  const std::string name = environment("SKERRY_TEST_BACKEND");
+  if (name.starts_with("sm_")) return make_compile_only_driver(name);
+  const Candidate best = (name == "cuda" ? cuda_candidates() : vulkan_candidates())[0];
+  require(best.objection.empty(), "{}", best.objection);
+  return best.open();
+}
+
 }  // namespace
 
 Device& test_device() {
   static Device* const device = [] {
-    const bool is_cuda = environment("SKERRY_TEST_BACKEND") == "cuda";
-    const Candidate best = (is_cuda ? cuda_candidates() : vulkan_candidates())[0];
-    require(best.objection.empty(), "{}", best.objection);
-    auto* opened = new Device(best.open());
+    auto* opened = new Device(open_test_driver());
     opened->checks_bounds = environment("SKERRY_TEST_BOUNDS") != "0";
     return opened;
   }();

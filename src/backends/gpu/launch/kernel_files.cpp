@@ -30,7 +30,9 @@ void append_resolved(std::string_view text, std::set<std::string_view>& included
     const std::string_view name = line.substr(directive.size(), line.rfind('"') - directive.size());
     const auto* file = std::ranges::find(kernel_files, name, &KernelFile::name);
     require(file != std::end(kernel_files), "there is no kernel file named {}", name);
-    if (included.insert(name).second) append_resolved(file->text, included, out);
+    if (!included.insert(name).second) continue;
+    out += format("// From {}\n", name);
+    append_resolved(file->text, included, out);
   }
 }
 
