@@ -160,10 +160,10 @@ Var attention(TwinCase& c, const Heads& s, Var mask, bool zeroes_nan = false) {
   const Var q = transpose(c.input({s.batch, s.queries, s.heads, s.depth}, {1}), {0, 2, 1, 3});
   const Var k = transpose(c.input({s.batch, s.keys, s.heads, s.depth}, {1}), {0, 2, 3, 1});
   const Var v = transpose(c.input({s.batch, s.keys, s.heads, s.columns}, {1}), {0, 2, 1, 3});
-  const Var scores = call(Op::MatMul, {q, k}) * 0.7;
+  const Var scores = call(Op::MatMul, {q, k}) * c.builder.scalar(0.7, DType::f32);
   Var weights = call(Op::Softmax, {mask ? scores + mask : scores}, {{"axis", -1}});
   if (zeroes_nan)
-    weights = call(Op::Where, {call(Op::IsNaN, {weights}), scalar_like(weights, 0), weights});
+    weights = call(Op::Where, {call(Op::IsNaN, {weights}), c.builder.scalar(0, DType::f32), weights});
   return transpose(call(Op::MatMul, {weights, v}), {0, 2, 1, 3});
 }
 
