@@ -2,15 +2,16 @@
 
 import argparse
 import json
-import math
 import shlex
 import sys
 import textwrap
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from bench import BenchError, models, report, shared, suite
 from bench.cases import parse_cases
+from bench.common.arguments import count, counts, duration, some_of
+from bench.common.machine import machine
 from bench.engine import Case, Engine
 from bench.engines import HEADLINE, PEERS, Skerry
 from bench.measure import Setup, measure
@@ -24,32 +25,6 @@ examples:
   ./dev bench others --batch 16 --seconds 10 --engines onnxruntime,openvino
   ./dev bench --write threads,startup
   ./dev bench ocr.onnx x=1x3x48x192 vad.onnx input=1x576 sr=rate.npy"""
-
-
-def count(text: str) -> int:
-    if int(text) < 1:
-        raise ValueError
-    return int(text)
-
-
-def counts(text: str) -> list[int]:
-    return [count(part) for part in text.split(",")]
-
-
-def duration(text: str) -> float:
-    if not 0 <= float(text) < math.inf:
-        raise ValueError
-    return float(text)
-
-
-def some_of(known: Collection[str]) -> Callable[[str], list[str]]:
-    def parse(text: str) -> list[str]:
-        for name in text.split(","):
-            if name not in known:
-                raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(known)}")
-        return list(dict.fromkeys(text.split(",")))
-
-    return parse
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -175,7 +150,7 @@ def main(arguments: Sequence[str], page: Path = suite.PAGE) -> int:
     if options.json:
         document = {
             "command": command,
-            "machine": report.machine(),
+            "machine": machine(),
             "versions": report.versions(results),
             "tables": [report.as_json(*table) for table in tables],
         }

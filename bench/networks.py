@@ -1,11 +1,11 @@
 """PyTorch image classifiers and their export, for the benchmark and the tests."""
 
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
-import torchvision
 from torch import nn
 
 
@@ -19,23 +19,28 @@ def pretrained(repository: str) -> nn.Module:
 
 def torchvision_classifier(name: str) -> nn.Module:
     """The architecture alone, without the heads that only training uses."""
+    import torchvision
+
     has_extra_heads = name in ("googlenet", "inception_v3")
     options = {"aux_logits": False, "init_weights": False} if has_extra_heads else {}
     network: nn.Module = torchvision.models.get_model(name, weights=None, **options)
     return network
 
 
-def randomize(network: nn.Module, size: int = 224) -> nn.Module:
+def randomize(
+    network: nn.Module, size: int = 224, inputs: Sequence[torch.Tensor] = ()
+) -> nn.Module:
     """Gives a network seeded random weights under which every layer shows in the output.
 
     Default initialisation would hide faults: biases are zero, ConvNeXt scales its blocks by 1e-6,
     and without BatchNorm statistics a MobileNet's activations fade to nothing. So all parameters
     are drawn afresh, and one pass over noise brings each layer's output to about unit size.
+    That noise is two images of `size` pixels a side, unless there are `inputs`.
     """
     torch.manual_seed(0)
     network.requires_grad_(False)
     for name, parameter in network.named_parameters():
-        if name.endswith("bias"):
+        if name.endswith("bias") or ".bias_" in name:
             parameter.normal_(0.1, 0.2)
         elif parameter.ndim == 1 or name.endswith("layer_scale"):
             parameter.uniform_(0.5, 1.0)
@@ -48,7 +53,7 @@ def randomize(network: nn.Module, size: int = 224) -> nn.Module:
             hooks.append(layer.register_forward_hook(_rescale))
         elif isinstance(layer, nn.BatchNorm2d):
             hooks.append(layer.register_forward_pre_hook(_take_statistics))
-    network.eval()(torch.randn(2, 3, size, size))
+    network.eval()(*inputs or [torch.randn(2, 3, size, size)])
     for hook in hooks:
         hook.remove()
     return network

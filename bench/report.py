@@ -2,14 +2,12 @@
 
 import datetime
 import math
-import os
-import platform
 import re
 import statistics
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
+from bench.common.machine import machine
 from bench.measure import Setup
 from bench.results import Result, Timing, geometric_mean
 
@@ -17,24 +15,7 @@ LEGEND = """\
 Times are medians, with the interquartile range in brackets; the lowest is bold. Speed is the peer's
 time over Skerry's, so above 1.00x Skerry is faster; its range spans the rounds."""
 
-# These hold an engine back if the user's environment has them, so they are reported.
-CAPS = ("SKERRY_ISA", "ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA")
 MAX_NOTE_LENGTH = 300
-
-
-def machine() -> dict[str, Any]:
-    cpuinfo = Path("/proc/cpuinfo")
-    text = cpuinfo.read_text() if cpuinfo.exists() else ""
-    facts = dict(re.findall(r"^(.+?)\s*: (.*)$", text, re.MULTILINE))
-    cpu = facts.get("model name", platform.machine())
-    if "cpu family" in facts:  # Virtual machines often hide the generation from the name.
-        cpu += f" (family {facts['cpu family']}, model {facts['model']})"
-    return {
-        "cpu": cpu,
-        "logical_cpus": os.cpu_count(),
-        "system": f"{platform.system()} {platform.machine()}",
-        "inherited_caps": {name: os.environ[name] for name in CAPS if os.environ.get(name)},
-    }
 
 
 def versions(results: Sequence[Result]) -> dict[str, str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench import BenchError, chart, models, report
+from bench.common.machine import machine
 from bench.engines import HEADLINE, PEERS, OnnxRuntime, OpenVino, Skerry
 from bench.measure import Setup
 from bench.results import Result
@@ -57,7 +58,7 @@ def write_section(
     if section == CHARTED:
         picture = page.with_suffix(".svg")
         with models.written_whole(picture) as scratch:
-            subtitle = f"Fp32, {setup}, {report.machine()['cpu']}"
+            subtitle = f"Fp32, {setup}, {machine()['cpu']}"
             scratch.write_text(chart.draw(results, subtitle), "utf-8")
         blocks.insert(0, f"![Skerry's speed over each peer, from the table below]({picture.name})")
     write_text(page, section, "\n\n".join(blocks))
