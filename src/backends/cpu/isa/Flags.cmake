@@ -8,14 +8,16 @@ else()
   set(foreign_isas ${isa}/avx2.cpp ${isa}/avx512.cpp ${isa}/neon.cpp)
 endif()
 
-set(options -O2)
+# A kernel neither throws nor calls what does, so it needs no unwind tables, which would take 37 kB.
+# With -g, a debugger still gets its own.
+set(options -O2 -fno-exceptions -fno-asynchronous-unwind-tables)
 if(SKERRY_SANITIZE MATCHES fuzzer)
   # Tracing every comparison of an inner loop would take most of a fuzzer's time.
   set(options -fno-sanitize=fuzzer-no-link)
 elseif(SKERRY_SANITIZE)
   set(options -O1)
 endif()
-set_source_files_properties(${isa}/scalar.cpp PROPERTIES COMPILE_OPTIONS ${options})
+set_source_files_properties(${isa}/scalar.cpp PROPERTIES COMPILE_OPTIONS "${options}")
 set_source_files_properties(${isa}/avx2.cpp PROPERTIES COMPILE_OPTIONS "${options};-mavx2;-mfma")
 set_source_files_properties(${isa}/avx512.cpp PROPERTIES COMPILE_OPTIONS
                             "${options};-mavx512f;-mavx512dq;-mavx512bw;-mavx512vl;-mfma")
