@@ -1,5 +1,6 @@
 // The attention operators that ONNX Runtime's transformer optimizer writes.
 
+#include <algorithm>
 #include <limits>
 
 #include "core/ops/common/attention.h"
@@ -98,6 +99,65 @@ Vars expand_multi_head_attention(Expansion& io) {
   return {merge_heads(stages.output), keys, values, stages.biased};
 }
 
+/// Causal attention with a cache, in which each sample has its own length. The cache may grow with
+/// each call, or have room to spare.
+Vars expand_group_query_attention(Expansion& io) {
+  enum Input { query, key, value, past_key, past_value, last, total, cos, sin, bias = 10 };
+  const Attributes& a = io.attributes;
+  for (const auto* name : {"smooth_softmax", "qk_output", "sliding_window_cache"})
+    require(a.integer(name, 0) <= 0, "the attribute '{}' is not supported; export without it",
+            name);
+  require(a.flag("causal", true), "only causal attention is supported");
+  for (int i = sin + 1; i < io.inputs(); ++i)
+    require(i == bias || !io.has(i), "input {} is not supported; export without it", i);
+  require(io.has(key) == io.has(value) && io.has(past_key) == io.has(past_value),
+          "the keys and the values should be given together");
+  require(io.has(last) && io.has(total), "the sequences' lengths are missing");
+  Builder& b = io.builder;
+  const Index heads = a.integer("num_heads");
+  const Index shared = a.integer("kv_num_heads");
+  require(std::min(heads, shared) > 0 && std::max(heads, shared) <= max_elements,
+          "the numbers of heads should be positive");
+  Vars parts =
+      io.has(key)
+          ? Vars{split_heads(io[query], heads), split_heads(io[key], shared),
+                 split_heads(io[value], shared)}
+          : b.add(Op::Split,
+                  {split_heads(io[query], heads + 2 * shared), b.ints({heads, shared, shared})},
+                  {{"axis", 1}}, 3);
+
+  // A first prompt may be padded on the right, and is then longer than its sample.
+  const Var lengths = reshape(cast(io[last], DType::i64), {-1}) + 1;
+  const Var starts = with_scalar(Op::Max, lengths - size_along(parts[query], 2), 0);
+  const Var positions = unsqueeze(starts, {1}) + key_positions(parts[query]);
+  for (int i = query; i <= key && a.flag("do_rotary"); ++i) {
+    parts[i] = call(Op::RotaryEmbedding, {parts[i], io[cos], io[sin], positions},
+                    {{"interleaved", a.integer("rotary_interleaved", 0)},
+                     {"rotary_embedding_dim", 2 * io.dims(cos, 2)[1].value()}});
+  }
+  for (int i = key; i <= value && io.has(past_key); ++i) {
+    const Var past = io[past_key + i - key];
+    const Var missing = reshape(cast(io[total], DType::i64), {1}) - shape_of(past, 2, 3);
+    const Var pads = concat({b.ints({0}), with_scalar(Op::Max, missing, 0)}, 0);
+    parts[i] = call(OpType("TensorScatter"),
+                    {call(Op::Pad, {past, pads, {}, b.ints({2})}), parts[i], starts});
+  }
+
+  const Var own = unsqueeze(positions, {1, 3});
+  Var seen = call(Op::LessOrEqual, {key_positions(parts[key]), own});
+  if (const Index window = a.integer("local_window_size", -1); window > 0) {
+    const Var first = own - static_cast<double>(std::min(window, max_elements));
+    seen = call(Op::And, {seen, call(Op::Greater, {key_positions(parts[key]), first})});
+  }
+  DotProductAttention attention = {
+      parts[query], parts[key], parts[value],
+      plus(mask_bias(seen, parts[query], -std::numeric_limits<double>::infinity()), io[bias])};
+  attention.is_bias_given = true;
+  if (a.real("scale", 0) != 0) attention.scale = a.real("scale");
+  attention.cap = a.real("softcap", 0);
+  return {merge_heads(attention.build().output), parts[key], parts[value]};
+}
+
 /// Where a whole head turns, the tables give its size.
 Index rotated_heads(const Operands& io) {
   if (io.attributes.flag("rotary_embedding_dim")) return io.attributes.integer("num_heads");
@@ -130,6 +190,7 @@ Table microsoft_attention_table() {
       define<expand_attention>("com.microsoft.Attention", {2, 7}),
       define<expand_q_attention>("com.microsoft.QAttention", {5, 9}),
       define<expand_multi_head_attention>("com.microsoft.MultiHeadAttention", {1, 10}),
+      define<expand_group_query_attention>("com.microsoft.GroupQueryAttention", {1, 17}),
       define<expand_rotary_embedding>("com.microsoft.RotaryEmbedding", {4}),
   };
 }
