@@ -53,17 +53,19 @@ Strings unsupported_operators(const Graph& graph) {
 }
 
 void compile(Graph& graph, const PassOptions& options) {
+  const bool holds_weights = options.optimize && keep_weights_packed(graph);
   if (options.optimize) keep_weights_quantized(graph);
   Rewriter rewriter(graph, options);
-  rewriter.sweep([](Rewriter&, const Node&) { return Vars(); });
+  rewriter.sweep([&](Rewriter& r, const Node& node) {
+    return holds_weights ? lower_packed_layer(r, node) : Vars();
+  });
   if (options.optimize) {
     const bool quantized = std::ranges::any_of(graph.nodes, [](const Node& node) {
       return ops::as<ops::Dequantize>(node) || ops::as<ops::IntegerConv>(node);
     });
-    if (quantized) {
-      rewriter.sweep(first_of<lower_quantized_layer, lower_between_layers>);
-      rewriter.sweep(first_of<fold_kept_weights>);
-    }
+    if (quantized) rewriter.sweep(first_of<lower_quantized_layer, lower_between_layers>);
+    if (quantized || holds_weights)
+      rewriter.sweep(first_of<release_held_weights, fold_kept_weights>);
     rewriter.sweep(first_of<simplify, recognize, lower_group_norm>);
     rewriter.sweep(first_of<fold_into_layers, sink_transposes>);
     rewriter.sweep(first_of<fold_into_layers, lower_layers, sink_transposes>);

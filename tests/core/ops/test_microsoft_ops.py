@@ -32,6 +32,18 @@ HEADS = {"num_heads": 2}
 CLIP = {"activation": "Clip", "activation_params": [-1.0, 2.0]}
 FOUR_BITS = {"K": 40, "N": 3, "bits": 4, "block_size": 16}
 
+
+def grouped(new, past, lengths, total, tables=(), packed=False, **attributes):
+    """Attention of four heads to a cache of two, with room for `past` positions."""
+    batch = len(lengths)
+    x, cache = sample(batch, new, 128), sample(2, batch, 2, past or 0, 16)
+    operands = [x, None, None] if packed else np.split(x, [64, 96], 2)
+    inputs = [*operands, *([None, None] if past is None else cache), i32(lengths) - 1, i32(total)]
+    return node("GroupQueryAttention", *inputs, *tables, num_heads=4, kv_num_heads=2, **attributes)
+
+
+ROTATIONS = tuple(sample(2, 9, 8))
+
 FLOAT_RESULTS = [
     node(
         "FusedConv", sample(1, 2, 4, 4), sample(3, 2, 3, 3), sample(3), sample(1, 3, 2, 2), **CLIP
@@ -169,6 +181,34 @@ def test_what_they_are_saved_as_is_valid_and_computes_the_same(case, tmp_path):
         )
 
 
+@pytest.mark.parametrize(
+    "case",
+    [
+        grouped(5, None, [5, 5], 5, outputs=3),
+        grouped(5, 0, [5], 5, ROTATIONS, outputs=3, do_rotary=1, rotary_interleaved=1),
+        grouped(1, 6, [7, 7], 7, ROTATIONS, outputs=3, do_rotary=1, packed=True),
+        grouped(3, 4, [7], 7, outputs=3, local_window_size=3, softcap=2.0, scale=0.4),
+        grouped(1, 6, [7, 4], 7, ROTATIONS, outputs=3, do_rotary=1),
+        grouped(2, 8, [5], 5, outputs=3),
+    ],
+)
+def test_group_query_attention(case):
+    expected = onnx_runtime(case.model(), case.inputs)
+    for model, feeds in case.variants():
+        output, *cache, _ = run(model, feeds)
+        assert_same(output, expected[0], 1e-4)
+        # What a cache holds past a sample's end is not specified.
+        for actual, wanted in zip(cache, expected[1:], strict=True):
+            assert actual.shape == wanted.shape
+            for i, last in enumerate(case.inputs["in5"]):
+                assert_same(actual[i, :, : last + 1], wanted[i, :, : last + 1], 1e-4)
+
+
+def test_gather_block_quantized_of_a_table_that_is_fed():
+    case = node("GatherBlockQuantized", codes(5, 16), ints(4, 0), scales(5, 2), block_size=16)
+    case.agrees(onnx_runtime, 1e-6)
+
+
 @pytest.mark.parametrize("version", [11, 13])
 def test_qlinear_softmax_flattens_as_its_opset_did(version):
     case = node("QLinearSoftmax", *quantized(2, 3, 4), f32(1 / 256), u8(0), axis=1)
@@ -222,6 +262,7 @@ def test_unsupported_forms():
     tables = sample(9, 2), sample(9, 2)
     node("RotaryEmbedding", X, ints(0), *tables, scale=2.0).fails("'scale' are not supported")
     node("RotaryEmbedding", X, ints(0, 1), *tables).fails("the first position")
+    grouped(1, 2, [3], 3, smooth_softmax=1).fails("'smooth_softmax' is not supported")
     order = np.zeros(40, i32)
     node("MatMulNBits", sample(40), codes(3, 3, 8), scales(9), None, order, **FOUR_BITS).fails(
         "g_idx"

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backends/cpu/lower/rules.h"
+#include "backends/cpu/quantized/code_product.h"
 #include "core/ops/nn/recurrent.h"
 #include "core/passes/match.h"
 
@@ -48,6 +49,23 @@ Vars pack_integers(Rewriter& r, const Node& node, const ops::IntegerConv& conv) 
   return {ops::emit(PackedIntegerConv{conv, std::move(packing)}, inputs, node.label)};
 }
 
+Vars pack_code_product(Rewriter& r, const Node& node, const ops::PackedMatrix& matrix) {
+  using enum ops::PackedMatMul::Input;
+  // Not through `constant`, which would copy them out of the model's file.
+  const auto stored = [&](int i) {
+    return r.in(node, i) ? r.graph().values[node.input(i)].data.bytes() : nullptr;
+  };
+  const std::string key =
+      format("Codes {} {} {} {} {} {} {}", node.input(codes), node.input(scales),
+             node.input(zero_points), matrix.filters, matrix.depth, matrix.bits, matrix.block);
+  const Var weights = r.shared(key, [&] {
+    return r.constant(pack_codes(kernels_of(r), as_cpu(r.options().host).pool, matrix,
+                                 stored(codes), stored(scales), stored(zero_points)));
+  });
+  return {ops::emit(PackedConv{.geometry = matrix.geometry(), .codes = matrix},
+                    {r.in(node, x), weights, r.in(node, bias)}, node.label)};
+}
+
 Vars pack_recurrence(Rewriter& r, const Node& node, ops::Recurrence layer) {
   Vars inputs = r.inputs_of(node);
   Var& weights = inputs[ops::Recurrence::weights];
@@ -85,6 +103,8 @@ Var emit_packed(Rewriter& r, PackedConv layer, Vars inputs, std::string label) {
 Vars pack_layers(Rewriter& r, const Node& node) {
   if (const auto* conv = ops::as<ops::Conv>(node)) return pack_conv(r, node, *conv);
   if (const auto* conv = ops::as<ops::IntegerConv>(node)) return pack_integers(r, node, *conv);
+  if (const auto* product = ops::as<ops::PackedMatMul>(node))
+    return pack_code_product(r, node, product->matrix);
   const auto* recurrence = ops::as<ops::Recurrence>(node);
   return recurrence != nullptr ? pack_recurrence(r, node, *recurrence) : Vars();
 }

@@ -8,6 +8,7 @@
 #include "backends/cpu/quantized/integer_conv.h"
 #include "core/ops/lowered/conv.h"
 #include "core/ops/lowered/integers.h"
+#include "core/ops/lowered/packed_matmul.h"
 
 namespace skerry::cpu {
 
@@ -41,6 +42,9 @@ struct PackedConv {
   Index zero_taps = 0;  ///< If positive, it makes several pixels at once: see `make_convolution`
   Activation activation;
   Activation prologue;
+
+  /// If set, this is a matrix product whose weights stay codes, as `pack_codes` lays them out.
+  std::optional<ops::PackedMatrix> codes;
 };
 
 /// A depthwise convolution over two axes, without a residual or a prologue. With `first`, it also

@@ -3,6 +3,7 @@
 // Fills the tables of kernels for one instruction set. A file of ../isa includes this last.
 
 #include "backends/cpu/simd/bytecode.h"
+#include "backends/cpu/simd/codes.h"
 #include "backends/cpu/simd/elementwise.h"
 #include "backends/cpu/simd/gradients.h"
 #include "backends/cpu/simd/integer_products.h"
@@ -27,6 +28,9 @@ constexpr LayerKernels layer_list = {
     .multiply_bf16 = multiply<bf16_dot>,
     .to_bf16 = to_bf16,
 #endif
+    .multiply_codes = multiply_codes,
+    .code_rows = code_rows,
+    .unpack_codes = unpack_codes,
     .depthwise = depthwise,
     .max_pool = max_pool,
     .average_pool = average_pool,

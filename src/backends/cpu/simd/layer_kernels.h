@@ -56,6 +56,17 @@ struct Product {
   const Requantization* requantization = nullptr;
 };
 
+/// Weights of 4 or 8 bits, for `vectors` vectors of columns. Each `block` rows are stored as that
+/// many vectors of scales; one vector of words, whose byte v is a zero point for vector v; and then
+/// rows of words. A word holds neighbouring codes of one column, low bits first.
+struct CodePanel {
+  static constexpr int vectors = 4;
+
+  const float* data;
+  int bits;
+  Index block;
+};
+
 /// One output line of a window that keeps channels apart: a depthwise convolution, or a pool.
 struct WindowLine {
   const float* in;    ///< The first line of the window that is not padding
@@ -114,6 +125,15 @@ struct LayerKernels {
   /// neighbouring columns. Both are null in a set that lacks them, and need `has_bf16()`.
   void (*multiply_bf16)(const Product& product);
   void (*to_bf16)(Rows in, OutputRows out, Index rows, Index columns);
+
+  /// Multiplies up to `code_rows` rows by a panel. `sums` has room for `code_rows` dense rows of
+  /// the panel's width, and its first row is what each sum starts from.
+  void (*multiply_codes)(const CodePanel& panel, Rows x, Index rows, Index depth, float* sums);
+  int code_rows;
+
+  /// Writes a panel's rows from `begin`, a multiple of 8, to before `end` as floats. Vector v goes
+  /// to `out[v]`.
+  void (*unpack_codes)(const CodePanel& panel, Index begin, Index end, const OutputRows* out);
 
   /// Channels mix within groups of `group`, which is a power of two up to a vector, and 1 for a
   /// true depthwise convolution. For each tap of the lines that are not padding, `weights` has

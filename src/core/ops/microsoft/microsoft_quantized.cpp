@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/ops/nn/packed_weights.h"
 #include "core/ops/nn/quantized_parts.h"
 
 namespace skerry::ops {
@@ -101,7 +102,7 @@ Vars expand_dynamic_quantize_lstm(Expansion& io) {
                         io.attributes, std::min(io.outputs(), 3));
 }
 
-/// Constant weights become float32 at load time.
+/// The weights become float32. For running, `keep_weights_packed` takes the usual forms first.
 Vars expand_matmul_n_bits(Expansion& io) {
   const Attributes& a = io.attributes;
   require(!io.has(4), "the input 'g_idx' is not supported; quantize without reordering");
@@ -113,16 +114,49 @@ Vars expand_matmul_n_bits(Expansion& io) {
   require(element_count(Shape{depth, columns}) > 0 && block > 0 && block <= max_elements,
           "'K', 'N' and 'block_size' should be positive");
   const Index blocks = divide_up(depth, block);
-  const auto unpacked = [&](Var x, Index count) {
-    return call(Op::Unpack, {x, io.builder.ints({count})}, {{"bits", bits}});
-  };
-  const Var codes = unpacked(reshape(io[1], {columns, blocks, -1}), block);
-  Var zero = io.has(3) ? io[3] : scalar_like(codes, 1 << (bits - 1));
-  if (io.has(3) && zero.dtype() == DType::u8) zero = unpacked(reshape(zero, {columns, -1}), blocks);
-  const auto per_block = [&](Var v) { return reshape(v, {columns, blocks, 1}); };
-  const Var padded = dequantize(codes, per_block(io[2]), io.has(3) ? per_block(zero) : zero);
-  const Var weights = slice(reshape(padded, {columns, -1}), 1, 0, depth);
-  return {plus(call(Op::MatMul, {io[0], transpose(weights, {1, 0})}), io[5])};
+  const auto by_block = [&](Var v) { return reshape(v, {columns, blocks}); };
+  Var zero = io[3];
+  if (zero && zero.dtype() == DType::u8)
+    zero = unpack_codes(reshape(zero, {columns, -1}), blocks, bits);
+  require(bits >= 1 && bits <= 8, "'bits' should be from 1 to 8");
+  const PackedWeights weights = {{columns, depth, static_cast<int>(bits), block},
+                                 reshape(io[1], {columns, blocks, -1}),
+                                 by_block(io[2]),
+                                 zero ? by_block(zero) : zero};
+  return {plus(call(Op::MatMul, {io[0], transpose(weights.unpacked(), {1, 0})}), io[5])};
+}
+
+/// A table whose rows are gathered stays packed. An index that is out of range gives zeros.
+Vars expand_gather_block_quantized(Expansion& io) {
+  const Attributes& a = io.attributes;
+  const int rank = io.rank(0);
+  const int axis = normalize_axis(a.integer("gather_axis", 0), rank);
+  const Attributes blocks = {{"axis", a.integer("quantize_axis", 1)},
+                             {"block_size", a.integer("block_size", 128)}};
+  require(is_integer(io.dtype(0)) && blocks.integer("block_size") > 0,
+          "only blocks of integers are supported");
+  require_indices(io, 1);
+  Var codes = io[0];
+  Var zero = io[3];
+  Index bits = bits_of(codes.dtype());
+  if (codes.dtype() == DType::u8) {
+    bits = a.integer("bits", 4);
+    require(bits == 2 || bits == 4 || bits == 8, "'bits' should be 2, 4 or 8");
+    codes = unpack_codes(codes, io.dims(0).back().value() * 8 / bits, bits);
+    zero = zero ? unpack_codes(zero, io.dims(2, rank).back().value(), bits)
+                : call(Op::Expand, {scalar_like(codes, 1 << (bits - 1)), shape_of(io[2])});
+  }
+  const auto size = static_cast<double>(codes.dims()[axis].value());
+  const Var indices = with_scalar(Op::Min, with_scalar(Op::Max, io[1], -size), size - 1);
+  const auto table = axis == 0 ? pack_weights(codes, io[2], zero, blocks, 1, static_cast<int>(bits))
+                               : std::nullopt;
+  const Var rows =
+      table ? table->unpacked(indices)
+            : call(Op::Gather, {call(Op::DequantizeLinear, {codes, io[2], zero}, blocks), indices},
+                   {{"axis", axis}});
+  const Var in_range =
+      unsqueeze(call(Op::Equal, {indices, io[1]}), axes_between(axis + 1 - rank, 0));
+  return {call(Op::Where, {in_range, rows, scalar_like(rows, 0)})};
 }
 
 }  // namespace
@@ -143,6 +177,7 @@ Table microsoft_quantized_table() {
       define<expand_dynamic_quantize_matmul>("com.microsoft.DynamicQuantizeMatMul", {3, 5}),
       define<expand_dynamic_quantize_lstm>("com.microsoft.DynamicQuantizeLSTM", {3, 12}),
       define<expand_matmul_n_bits>("com.microsoft.MatMulNBits", {3, 6}),
+      define<expand_gather_block_quantized>("com.microsoft.GatherBlockQuantized", {3, 4}),
   };
 }
 

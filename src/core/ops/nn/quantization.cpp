@@ -88,7 +88,7 @@ struct QuantizeLinear final : Operator {
 
 struct DequantizeLinear final : Operator {
   static DType output_dtype(const Operands& io) {
-    return dtype_attribute(io, "output_dtype", is_half(io.dtype(1)) ? io.dtype(1) : DType::f32);
+    return dequantized_dtype(io.attributes, io.dtype(1));
   }
 
   void infer(Inference& io) const override {

@@ -76,6 +76,11 @@ Var dequantize(Var x, Var scale, Var zero, bool keeps_integers) {
               {is_direct ? x : cast(x, DType::f32), cast(scale, DType::f32), as_float(zero, x)});
 }
 
+DType dequantized_dtype(const Attributes& attributes, DType scale) {
+  const Index code = attributes.integer("output_dtype", 0);
+  return code != 0 ? dtype_from_onnx(code) : is_half(scale) ? scale : DType::f32;
+}
+
 Var quantize(Var x, Var scale, Var zero, bool saturate_floats) {
   const DType dtype = zero.dtype();
   require((is_integer(dtype) && bits_of(dtype) <= 16) || (is_float(dtype) && bits_of(dtype) <= 8),

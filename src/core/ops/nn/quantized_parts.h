@@ -11,6 +11,9 @@ namespace skerry::ops {
 /// With `keeps_integers`, it is not folded even if `x` is a constant.
 Var dequantize(Var x, Var scale, Var zero, bool keeps_integers = false);
 
+/// The type that a DequantizeLinear with these attributes and this type of scale gives.
+DType dequantized_dtype(const Attributes& attributes, DType scale);
+
 /// `x / scale`, rounded to even, plus `zero`, saturated to the type of `zero`.
 Var quantize(Var x, Var scale, Var zero, bool saturate_floats = true);
 

@@ -5,6 +5,7 @@
 // some forms splits them off again, and merges back the steps that suit it.
 
 #include "core/ops/lowered/layers.h"
+#include "core/ops/lowered/packed_matmul.h"
 #include "core/passes/match.h"
 #include "core/passes/rules.h"
 
@@ -14,6 +15,7 @@ namespace {
 using ops::Conv;
 using ops::Expression;
 using ops::GroupNorm;
+using ops::PackedMatMul;
 
 /// Appends the inputs of `expression` but the first to those of a layer.
 template <class Layer>
@@ -83,6 +85,7 @@ Vars fuse_epilogues(Rewriter& r, const Node& node) {
   if (expression == nullptr || expression->reduction) return {};
   for (int input = 0; input < std::ssize(node.inputs); ++input) {
     if (const Var y = as_epilogue<Conv>(r, node, *expression, input)) return {y};
+    if (const Var y = as_epilogue<PackedMatMul>(r, node, *expression, input)) return {y};
     if (const Var y = as_epilogue<GroupNorm>(r, node, *expression, input)) return {y};
   }
   return {};
@@ -92,6 +95,8 @@ Vars split_off_expressions(Rewriter& r, const Node& node) {
   const Var x = r.in(node, 0);
   if (const auto* norm = ops::as<GroupNorm>(node); norm != nullptr && norm->epilogue)
     return without_epilogue(r, node, *norm, x, node.label, GroupNorm::first_operand);
+  if (const auto* packed = ops::as<PackedMatMul>(node); packed != nullptr && packed->epilogue)
+    return without_epilogue(r, node, *packed, x, node.label, PackedMatMul::first_operand);
   const auto* conv = ops::as<Conv>(node);
   if (conv == nullptr || (!conv->prologue && !conv->epilogue)) return {};
   const std::optional<Expression>& prologue = conv->prologue;

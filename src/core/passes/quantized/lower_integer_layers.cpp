@@ -148,10 +148,7 @@ void keep_weights_quantized(Graph& graph, int most_bits) {
         node.inputs.size() <= 3 && node.input(0) != no_value && node.output() != no_value;
     if (node.lowered || !is_dequantize(node) || !is_well_formed || has_other_use[node.output()])
       continue;
-    node.label = node.op.text();
-    node.op = OpType(format("skerry.{}", ops::DequantizeWeights::name));
-    node.lowered = std::make_shared<ops::LoweredAs<ops::DequantizeWeights>>(
-        ops::DequantizeWeights{std::exchange(node.attributes, {}), most_bits});
+    lower_in_place(node, ops::DequantizeWeights{node.attributes, most_bits});
   }
 }
 

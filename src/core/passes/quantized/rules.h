@@ -10,6 +10,11 @@
 
 namespace skerry::passes {
 
+/// Runs before the first sweep, for weights of 4 or 8 bits that meet float activations. It lowers
+/// each MatMulNBits, and holds back from folding each DequantizeLinear that may give such a matrix.
+/// Tells whether it held any back.
+bool keep_weights_packed(Graph& graph);
+
 /// Runs before the first sweep, which would else fold quantized weights to floats. It keeps the
 /// integers of each constant that only layers or sums read, if they have 8 to `most_bits` bits.
 void keep_weights_quantized(Graph& graph, int most_bits = 8);
@@ -19,11 +24,17 @@ void keep_weights_quantized(Graph& graph, int most_bits = 8);
 /// expanded.
 Vars lower_integer_product(Rewriter& r, const Node& node);
 
+/// The rule of the first sweep: has a MatMul, a Gemm or a Gather read a held matrix packed.
+Vars lower_packed_layer(Rewriter& r, const Node& node);
+
 /// Turns a layer of dequantized operands into an integer layer whose sums are dequantized.
 Vars lower_quantized_layer(Rewriter& r, const Node& node);
 
 /// Has the operators between a Dequantize and a Quantize work on the bytes.
 Vars lower_between_layers(Rewriter& r, const Node& node);
+
+/// Dequantizes a held matrix that something still reads as floats.
+Vars release_held_weights(Rewriter& r, const Node& node);
 
 /// Folds the constants that were kept as integers but that no integer operator took, and whatever
 /// then has only constant inputs.
@@ -37,6 +48,15 @@ Vars fuse_integer_layers(Rewriter& r, const Node& node);
 
 // What those rules share. They make all 8-bit activations unsigned, which costs nothing: a signed
 // one is the same byte with its top bit flipped, and a zero point 128 lower.
+
+/// Before the first sweep: makes an ONNX node one of the lowered `op`, with the same values.
+template <class T>
+void lower_in_place(Node& node, T op) {
+  node.label = node.op.text().substr(node.op.name().rfind('.') + 1);
+  node.op = OpType(format("skerry.{}", T::name));
+  node.lowered = std::make_shared<ops::LoweredAs<T>>(std::move(op));
+  node.attributes = {};
+}
 
 inline bool is_byte(DType dtype) { return dtype == DType::u8 || dtype == DType::i8; }
 

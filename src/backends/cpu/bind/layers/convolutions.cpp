@@ -3,6 +3,7 @@
 #include "backends/cpu/bind/binders.h"
 #include "backends/cpu/conv/depthwise_conv.h"
 #include "backends/cpu/lower/packed_layers.h"
+#include "backends/cpu/quantized/code_product.h"
 #include "backends/cpu/quantized/integer_conv.h"
 #include "backends/cpu/tensor/channelwise.h"
 #include "core/ops/lowered/layers.h"
@@ -23,8 +24,9 @@ Kernel bind_conv(const PackedConv& op, Binding& io) {
   if (io.has(residual) && op.geometry.output(io) != io.dims(residual)) throw NotYetKnown();
   if (io.out_size() == 0) return {};
   ConvShape shape = op.geometry.shape(io.dims(x));
-  const auto conv =
-      make_convolution(io.kernels(), op.method, shape, io.threads(), io.has(scale), op.zero_taps);
+  const auto conv = op.codes ? make_code_product(io.kernels(), *op.codes, shape, io.threads())
+                             : make_convolution(io.kernels(), op.method, shape, io.threads(),
+                                                io.has(scale), op.zero_taps);
   io.scratch(conv->scratch_bytes());
   shape.window.back().kernel -= op.zero_taps;  // A profile counts only the model's own taps
   io.describe(conv->name(), shape.macs());
