@@ -11,12 +11,12 @@ namespace {
 
 using testing::Contains;
 
-class ForcedTiling {
+class Forced {
  public:
-  explicit ForcedTiling(Tiling tiling) { forced_tiling() = tiling; }
-  ~ForcedTiling() { forced_tiling().reset(); }
-  ForcedTiling(const ForcedTiling&) = delete;
-  ForcedTiling& operator=(const ForcedTiling&) = delete;
+  explicit Forced(const ForcedChoices& choices) { forced_choices() = choices; }
+  ~Forced() { forced_choices() = {}; }
+  Forced(const Forced&) = delete;
+  Forced& operator=(const Forced&) = delete;
 };
 
 /// A size that 4 divides in half of the cases, since those get wide loads.
@@ -73,7 +73,7 @@ void check_tiles(const ProductSizes& kind, Precision precision, double decibels,
   ASSERT_GE(tiles.size(), 2);
   for (unsigned i = 0; i < 2 * tiles.size(); ++i) {
     SCOPED_TRACE(i);
-    const ForcedTiling forced({tiles[i / 2], i % 4 == 1 || i % 4 == 2 ? 3 : 1});
+    const Forced forced({Tiling{tiles[i / 2], i % 4 == 1 || i % 4 == 2 ? 3 : 1}, false});
     TwinCase c(i);
     const Var y =
         i % 2 == 0
@@ -131,7 +131,7 @@ TEST(GpuProduct, ALayerTakesAPrologueAndAnEpilogue) {
 }
 
 TEST(GpuProduct, ALongSumIsSplitManyWays) {
-  const ForcedTiling forced({usable_tiles({}, test_device().info()).back(), 300});
+  const Forced forced({Tiling{usable_tiles({}, test_device().info()).back(), 300}});
   TwinCase c;
   c.agrees({call(Op::Gemm, {c.input({3, 5000}), c.weights({7, 5000}), c.weights({7})},
                  {{"transB", 1}})});
@@ -151,6 +151,43 @@ TEST(GpuProduct, NanAndInfinityReachOnlyTheirOwnSums) {
   c.agrees({call(Op::Conv, {c.input(x), c.weights({5, 3, 3, 3})}, {{"pads", Ints{1, 1, 1, 1}}})});
 }
 
+TEST(GpuWinograd, LayersAndTheirFilterGradientsAgree) {
+  const Forced forced({.winograd = true});
+  for (unsigned seed = 0; seed < 3; ++seed) {
+    SCOPED_TRACE(seed);
+    TwinCase c(seed);
+    const Shape x = {c.between(1, 3), c.between(3, 14), c.between(3, 14),
+                     seed == 0 ? 300 : some_size(c, 40)};
+    const Shape w = {some_size(c, 40), x[3], 3, 3};
+    const Attributes pads = {{"pads", Ints{c.between(0, 2), c.between(0, 2), 1, c.between(0, 2)}}};
+    const auto geometry = ops::ConvGeometry::of(pads, w);
+    const Var image = c.input(x, seed == 1 ? Ints{0, 1} : Ints{});
+    const Var other =
+        c.input(to_shape(geometry.output(to_dims(x))), seed == 1 ? Ints{0, 1} : Ints{});
+    const Var y =
+        call(Op::Conv, {transpose(image, {0, 3, 1, 2}), c.weights(w), c.weights({w[0]})}, pads);
+    EXPECT_THAT(c.agrees({call(Op::Relu, {transpose(y, {0, 2, 3, 1}) + other}),
+                          ops::emit(ops::FilterGradient{geometry}, {image, other})},
+                         110),
+                Contains("winograd 4x4").Times(2));
+  }
+}
+
+TEST(GpuWinograd, AMarkReachesOnlyTheWindowsThatHoldIt) {
+  const Forced forced({.winograd = true});
+  for (const float mark : {NAN, INFINITY, -3.4e38F, 1e20F, -99999.0F}) {
+    SCOPED_TRACE(mark);
+    TwinCase c;
+    Tensor x = c.sample({1, 8, 12, 12});
+    x.values<float>()[(3 * 12 + 5) * 12 + 4] = mark;
+    const Var y =
+        call(Op::Conv, {c.input(x), c.weights({8, 8, 3, 3})}, {{"pads", Ints{1, 1, 1, 1}}});
+    // The clamp hides the windows that hold the mark, so that the others' errors count.
+    const Var limit = c.builder.scalar(10, DType::f32);
+    EXPECT_THAT(c.agrees({call(Op::Min, {call(Op::Abs, {y}), limit})}), Contains("winograd 4x4"));
+  }
+}
+
 struct Heads {
   Index batch, heads, queries, keys, depth, columns;
 };
@@ -163,7 +200,8 @@ Var attention(TwinCase& c, const Heads& s, Var mask, bool zeroes_nan = false) {
   const Var scores = call(Op::MatMul, {q, k}) * c.builder.scalar(0.7, DType::f32);
   Var weights = call(Op::Softmax, {mask ? scores + mask : scores}, {{"axis", -1}});
   if (zeroes_nan)
-    weights = call(Op::Where, {call(Op::IsNaN, {weights}), c.builder.scalar(0, DType::f32), weights});
+    weights =
+        call(Op::Where, {call(Op::IsNaN, {weights}), c.builder.scalar(0, DType::f32), weights});
   return transpose(call(Op::MatMul, {weights, v}), {0, 2, 1, 3});
 }
 

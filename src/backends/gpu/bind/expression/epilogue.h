@@ -20,6 +20,10 @@ class Epilogue {
   Epilogue(Binding& io, const std::optional<ops::Expression>& expression, int first_operand,
            const Shape& shape);
 
+  /// Stores results as they are into `destination`, for a step that is not the layer's last.
+  Epilogue(const Binding& io, const Operand& destination)
+      : io_(io), inputs_{{destination, {destination.size}}}, is_fused_(false) {}
+
   /// Gives the kernel `finish(int i, float value)` for result `i`, and `finish4(int i, vec4
   /// values)`, where 4 must divide `i`. It also gets math.glsl. The other names start with
   /// `epilogue`.

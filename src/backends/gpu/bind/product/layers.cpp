@@ -1,6 +1,6 @@
 // Convolutions, their filters' gradients and products of matrices, each as a `Product`.
 
-#include "backends/gpu/bind/product/product.h"
+#include "backends/gpu/bind/product/winograd.h"
 #include "backends/gpu/lower/channels_last_conv.h"
 #include "core/ops/lowered/products.h"
 
@@ -52,19 +52,17 @@ Kernel bind_conv(const ops::Conv& op, Binding& io, bool has_channels_last) {
 
   const Epilogue epilogue(io, op.epilogue, op.first_epilogue_operand(),
                           to_shape(op.geometry.output(to_dims(x.shape))));
-  for (Launch& launch : product_launches(io, p, epilogue, op.exact))
-    launches.push_back(std::move(launch));
+  std::ranges::move(has_channels_last && !op.exact && prefers_winograd(io, s, p)
+                        ? winograd_conv(io, p, epilogue)
+                        : product_launches(io, p, epilogue, op.exact),
+                    std::back_inserter(launches));
   return epilogue.kernel(std::move(launches));
 }
 
 Kernel bind(const ops::Conv& op, Binding& io) { return bind_conv(op, io, false); }
 Kernel bind(const ChannelsLastConv& op, Binding& io) { return bind_conv(op, io, true); }
 
-/// For a node that has no epilogue.
-Kernel bare_kernel(Binding& io, const Product& p) {
-  const Epilogue none(io, {}, io.inputs(), io.out_shape());
-  return none.kernel(product_launches(io, p, none));
-}
+Epilogue no_epilogue(Binding& io) { return {io, {}, io.inputs(), io.out_shape()}; }
 
 Kernel bind(const ops::FilterGradient& op, Binding& io) {
   using enum ops::FilterGradient::Input;
@@ -74,17 +72,24 @@ Kernel bind(const ops::FilterGradient& op, Binding& io) {
       Factor::of(io.in(output_gradient), {{s.out_channels}, {1, s.groups * s.out_channels}}, false);
   p.b = windows_of(p, io.in(x), s, true);
   p.result = {{p.rows * p.columns}, {p.columns, 1}};
-  return bare_kernel(io, p);
+  const Epilogue none = no_epilogue(io);
+  return none.kernel(prefers_winograd(io, s, p) ? winograd_filter_gradient(io, p, none)
+                                                : product_launches(io, p, none));
 }
 
 Kernel bind(const ops::BatchedMatMul& op, Binding& io) {
   const Shape y = to_shape(op.result(io));
   const Shape batch(y.begin(), y.end() - 2);
-  return bare_kernel(
-      io, {batch, y.end()[-2], y.back(), ops::permuted(io.shape(0), op.perm_a).back(),
-           Factor::of(io.in(0), ops::operand_matrices(io.shape(0), op.perm_a, batch), false),
-           Factor::of(io.in(1), ops::operand_matrices(io.shape(1), op.perm_b, batch), true),
-           ops::result_matrices(y, op.perm_y, batch)});
+  const Product p = {
+      batch,
+      y.end()[-2],
+      y.back(),
+      ops::permuted(io.shape(0), op.perm_a).back(),
+      Factor::of(io.in(0), ops::operand_matrices(io.shape(0), op.perm_a, batch), false),
+      Factor::of(io.in(1), ops::operand_matrices(io.shape(1), op.perm_b, batch), true),
+      ops::result_matrices(y, op.perm_y, batch)};
+  const Epilogue none = no_epilogue(io);
+  return none.kernel(product_launches(io, p, none));
 }
 
 }  // namespace

@@ -79,9 +79,8 @@ void add_result(Launch& launch, const Product& p, const Epilogue& epilogue, Inde
   const Index stride = p.result.matrix.row_stride;
   launch.size("RESULT_STRIDE", stride)
       .define("RESULT_IS_WIDE",
-              all_whole_quads({stride, p.columns}) && all_whole_quads(p.result.strides))
-      .define("WITH_BIAS(sum, bias)", p.bias ? "((sum) + (bias))" : "(sum)");
-  if (p.bias) launch.read("bias", *p.bias);
+              all_whole_quads({stride, p.columns}) && all_whole_quads(p.result.strides));
+  add_bias(launch, p.bias);
   add_batch_start(launch, "result_start", p.batch, p.result.strides);
   epilogue.attach(launch);
 }
@@ -112,6 +111,16 @@ bool all_whole_quads(const Ints& strides) {
   return std::ranges::all_of(strides, [](Index stride) { return stride % 4 == 0; });
 }
 
+std::optional<MatrixTile> matrix_unit(const Binding& io) {
+  if (io.precision() == Precision::f32) return {};
+  return io.precision() == Precision::tf32 ? io.device().tf32_tile : io.device().fp16_tile;
+}
+
+void add_bias(Launch& launch, const std::optional<Operand>& bias) {
+  launch.define("WITH_BIAS(sum, bias)", bias ? "((sum) + (bias))" : "(sum)");
+  if (bias) launch.read("bias", *bias);
+}
+
 void add_batch_start(Launch& launch, std::string_view name, const Shape& batch,
                      const Shape& strides) {
   std::string body;
@@ -131,8 +140,7 @@ Launches product_launches(Binding& io, const Product& p, const Epilogue& epilogu
   if (sizes.batches * p.rows * p.columns == 0) return {};
   const DeviceInfo& device = io.device();
   sizes.is_tf32 = io.precision() == Precision::tf32;
-  if (!is_exact && io.precision() != Precision::f32)
-    sizes.unit = sizes.is_tf32 ? device.tf32_tile : device.fp16_tile;
+  if (!is_exact) sizes.unit = matrix_unit(io);
   const auto [tile, most_splits] = choose_tiling(sizes, device);
   const Index steps = std::max<Index>(divide_up(p.depth, tile.depth), 1);
   const Index split_steps = divide_up(steps, most_splits);

@@ -47,6 +47,13 @@ struct Product {
 Launches product_launches(Binding& io, const Product& product, const Epilogue& epilogue,
                           bool is_exact = false);
 
+/// The matrix unit that the precision asks for, if the device has it.
+std::optional<MatrixTile> matrix_unit(const Binding& io);
+
+/// Gives the kernel the operand `bias`, if there is one, and `WITH_BIAS(sum, bias)`, which adds its
+/// second argument only then.
+void add_bias(Launch& launch, const std::optional<Operand>& bias);
+
 /// Gives the kernel `int NAME(int position)`: where the matrix at a flat position of `batch`
 /// starts.
 void add_batch_start(Launch& launch, std::string_view name, const Shape& batch,

@@ -43,11 +43,8 @@ double estimated_time(const Tiling& tiling, const ProductSizes& sizes, const Dev
   const double reads = sizes.unit ? 0 : 1.6 / t.thread_rows + 1.6 / t.thread_columns;
   const double step = t.depth * (macs * (1 + reads) + 0.04 * (t.rows + t.columns));
   double time = waves * (1500 + steps * 300) + static_cast<double>(each) * (steps + 1) * step;
-  if (tiling.splits > 1) {
-    const auto partial =
-        static_cast<double>(sizes.batches * sizes.rows * sizes.columns * tiling.splits);
-    time += 3500 + partial / 3 / device.compute_units;
-  }
+  if (tiling.splits > 1)
+    time += streaming_cycles(1, sizes.batches * sizes.rows * sizes.columns * tiling.splits, device);
   return time;
 }
 
@@ -74,7 +71,7 @@ std::vector<Tile> usable_tiles(const ProductSizes& sizes, const DeviceInfo& devi
 }
 
 Tiling choose_tiling(const ProductSizes& sizes, const DeviceInfo& device) {
-  if (forced_tiling()) return *forced_tiling();
+  if (const std::optional<Tiling>& forced = forced_choices().tiling) return *forced;
   Tiling best = {};
   double least = std::numeric_limits<double>::infinity();
   for (const Tile& tile : usable_tiles(sizes, device)) {
@@ -92,9 +89,17 @@ Tiling choose_tiling(const ProductSizes& sizes, const DeviceInfo& device) {
   return best;
 }
 
-std::optional<Tiling>& forced_tiling() {
-  static std::optional<Tiling> tiling;
-  return tiling;
+double estimated_cycles(const ProductSizes& sizes, const DeviceInfo& device) {
+  return estimated_time(choose_tiling(sizes, device), sizes, device);
+}
+
+double streaming_cycles(int launches, Index floats, const DeviceInfo& device) {
+  return 3500.0 * launches + static_cast<double>(floats) / 3 / device.compute_units;
+}
+
+ForcedChoices& forced_choices() {
+  static ForcedChoices choices;
+  return choices;
 }
 
 }  // namespace skerry::gpu

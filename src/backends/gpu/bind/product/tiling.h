@@ -42,7 +42,17 @@ std::vector<Tile> usable_tiles(const ProductSizes& sizes, const DeviceInfo& devi
 /// run to run.
 Tiling choose_tiling(const ProductSizes& sizes, const DeviceInfo& device);
 
-/// If set, what `choose_tiling` gives. For tests, and for measuring the model's constants.
-std::optional<Tiling>& forced_tiling();
+/// The time with that tiling, in cycles of a compute unit.
+double estimated_cycles(const ProductSizes& sizes, const DeviceInfo& device);
+
+/// The same for launches, one after the other, that only move this many floats in all.
+double streaming_cycles(int launches, Index floats, const DeviceInfo& device);
+
+/// What is set here overrules the model. For tests, and for measuring the model's constants.
+struct ForcedChoices {
+  std::optional<Tiling> tiling;
+  std::optional<bool> winograd;
+};
+ForcedChoices& forced_choices();
 
 }  // namespace skerry::gpu
