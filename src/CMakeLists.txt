@@ -51,7 +51,10 @@ target_include_directories(skerry PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}
 target_compile_features(skerry PUBLIC cxx_std_20)
 target_link_options(skerry PRIVATE -Wl,-Bsymbolic-functions)
 
-add_component(core FOLDERS core EXCLUDE core/platform/loader core/runtime/standalone)
+# Only an engine with a device needs these folders of the core.
+set(device_folders core/passes/placement core/runtime/device)
+add_component(core FOLDERS core EXCLUDE core/platform/loader core/runtime/standalone ${device_folders})
+add_component(device FOLDERS ${device_folders})
 add_component(cpu FOLDERS backends/cpu)
 add_component(gpu FOLDERS backends/gpu core/platform/loader EXCLUDE backends/gpu/vulkan/module
               LIBRARIES ${CMAKE_DL_LIBS})
@@ -61,8 +64,9 @@ add_component(targets FOLDERS targets LIBRARIES nlohmann_json::nlohmann_json ZLI
 add_component(tools FOLDERS tools EXCLUDE tools/cli LIBRARIES nlohmann_json::nlohmann_json ZLIB::ZLIB
               CLI11::CLI11 JPEG::JPEG PNG::PNG ${CSV_LIBRARY} ${MINIZIP_LIBRARY} ${PCRE2_LIBRARY}
               ${UTF8PROC_LIBRARY})
-target_link_libraries(skerry PRIVATE skerry_core_objects skerry_cpu_objects skerry_gpu_objects
-                      skerry_train_objects skerry_quantize_objects skerry_targets_objects skerry_tools_objects)
+target_link_libraries(skerry PRIVATE skerry_core_objects skerry_device_objects skerry_cpu_objects
+                      skerry_gpu_objects skerry_train_objects skerry_quantize_objects
+                      skerry_targets_objects skerry_tools_objects)
 include(${PROJECT_SOURCE_DIR}/cmake/Shaderc.cmake)
 
 # skerry::core runs models and nothing else. Where the core calls on the full library, it links

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "core/backend/recording.h"
 #include "core/platform/isa.h"
 
@@ -22,8 +24,16 @@ struct Staging {
   std::byte* bytes = nullptr;
 };
 
+/// What the host has asked of a device so far.
+struct Traffic {
+  std::atomic<Index> uploaded_bytes = 0;
+  std::atomic<Index> downloaded_bytes = 0;
+  std::atomic<Index> submissions = 0;  ///< Replays of plans, and copies outside them
+};
+
 /// A processor with its memory. It has kernels for some operators, and may first rewrite their
-/// nodes to suit those kernels. Any thread may call it, also several at once.
+/// nodes to suit those kernels. Any thread may call it, also several at once, and each call returns
+/// with its work finished.
 ///
 /// Every engine has the **host**, which is the CPU and supports every operator. It may also have
 /// one **device**, which takes the nodes that it supports.
@@ -56,18 +66,21 @@ class Backend {
   /// The kernels, the nodes and all that the frames refer to must outlive its last replay.
   virtual std::unique_ptr<Recording> record(std::span<const Call> calls) const;
 
+  /// How much memory it has; 0 if that is not known.
+  virtual Index memory_bytes() const { return 0; }
+
   /// Not initialised. Operands lie at multiples of their element's size within it.
   virtual Buffer allocate(Index bytes) const = 0;
 
   /// The default is for a back end whose handles are the host's addresses.
   virtual Staging allocate_staging(Index bytes) const;
 
-  /// These two copy a whole buffer, in order with the kernels that were called before.
+  /// These two copy a whole buffer.
   virtual void upload(std::span<const std::byte> from, Handle to) const = 0;
   virtual void download(Handle from, std::span<std::byte> to) const = 0;
 
-  /// Returns once the kernels that were called have finished.
-  virtual void synchronize() const {}
+  /// The runtime counts this.
+  mutable Traffic traffic;
 };
 
 /// What deep layers round their factors to: `bf16` on a CPU, and `fp16` or `tf32` on a GPU's matrix

@@ -33,7 +33,7 @@ struct Frame {
   }
 };
 
-/// Computes one node, or queues that work. It may run on several threads at once, must not
+/// Computes one node. It may run on several threads at once, must not
 /// allocate, and is not called if all outputs are empty. It may refer to its operator, which
 /// outlives it.
 using Kernel = std::function<void(const Frame&)>;
@@ -47,6 +47,9 @@ struct Needs {
   bool joins_rows = false;
   std::string_view kernel;
   Index macs = 0;
+
+  /// Pairs of an input and an output that may take its memory, beside those of `overwritable`.
+  std::vector<std::pair<int, int>> overwrites;
 };
 
 /// A node whose types and shapes are all concrete, and which its operator's `infer` has accepted.
@@ -67,6 +70,9 @@ class Binding : public ops::Operands {
 
   /// The kernel is right even if output 0 is the memory of `input`, given equal sizes.
   void allow_overwrite(int input) { needs_.overwritable |= input < 32 ? 1U << input : 0; }
+
+  /// The same for any one output. So one kernel can update several states in place.
+  void allow_overwrite(int input, int output) { needs_.overwrites.emplace_back(input, output); }
 
   /// The kernel writes the rows of output 0 `Frame::row_stride` apart.
   void allow_row_stride() { needs_.takes_row_stride = true; }

@@ -16,6 +16,11 @@ void copy_elements(const Tensor& from, const Backend* from_home, const Tensor& t
   const std::array buffers = {handle_of(from, from_home), handle_of(to, to_home), Handle{}};
   auto* const host_target = static_cast<std::byte*>(buffers[1]);
   if (bytes == 0) return;
+  if (const Backend* device = from_home != nullptr ? from_home : to_home) {
+    ++device->traffic.submissions;
+    if (from_home == nullptr) device->traffic.uploaded_bytes += static_cast<Index>(bytes);
+    if (to_home == nullptr) device->traffic.downloaded_bytes += static_cast<Index>(bytes);
+  }
   if (from_home != nullptr && to_home != nullptr) {
     const Location source{0};
     const Location target{1};

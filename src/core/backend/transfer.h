@@ -3,14 +3,15 @@
 // Tensors in the memory of any back end. A value's `home` is its device, or null for the host.
 //
 // A tensor on a device has a type and a shape but no `bytes()`: its `owner()` is the device's
-// buffer. Only the runtime holds such tensors, and it knows the home of each.
+// buffer. Whoever holds such a tensor must know its home.
 
 #include "core/backend/backend.h"
 #include "core/ops/lowered.h"
 
 namespace skerry {
 
-/// The node that copies its input to its own back end.
+/// The node that copies its input to its own back end. In either direction, it is a step of the
+/// device's plan.
 struct Transfer {
   static constexpr std::string_view name = "Transfer";
   static constexpr ops::Traits traits = ops::keeps_half;

@@ -41,7 +41,10 @@ struct Value {
   /// `data` lies in the model's file: it may be unaligned, and must not outlive loading.
   bool borrowed = false;
 
-  /// Of state: the device that keeps it between runs, once the graph is placed. Null for the host.
+  /// In a placed graph: it follows from shapes and constants alone, and no run need compute it.
+  bool from_sizes = false;
+
+  /// The device that holds an input, state or a constant's `data`. Null for the host.
   const Backend* backend = nullptr;
 
   /// `data`, copied out of the file first if need be.
@@ -74,6 +77,9 @@ struct Node {
 
   /// Where the node runs, once the graph is placed. Null for the host.
   const Backend* backend = nullptr;
+
+  /// Why it runs on the host although there is a device. It is for a message.
+  std::string fallback;
 
   /// Set if training could not replace the node by its subgraphs' nodes. It is for a message.
   std::string why_not_inlined;

@@ -6,6 +6,7 @@
 #include "core/graph/order.h"
 #include "core/ops/lowered/integers.h"
 #include "core/ops/registry.h"
+#include "core/passes/placement/placement.h"
 #include "core/passes/quantized/rules.h"
 #include "core/passes/rules.h"
 #include "core/passes/subgraphs.h"
@@ -78,15 +79,18 @@ void compile(Graph& graph, const PassOptions& options) {
     rewriter.sweep(first_of<fuse_epilogues, fuse_reductions>);
   }
   if (options.device != nullptr) {
-    place(graph, *options.device);
+    place(graph, *options.device, options.is_nested);
     rewriter.restrict_to(options.device);
     options.device->lower(rewriter);
     rewriter.restrict_to(nullptr);
   }
   if (options.optimize) options.host.lower(rewriter);
   order_updates(graph);
+  if (options.device != nullptr) order_segments(graph);
   own_constants(graph);
   verify(graph);
+  // A subgraph may yet be compiled again, so its weights wait for those of the outermost graph.
+  if (options.device != nullptr && options.always_runs) upload_weights(graph, *options.device);
 }
 
 }  // namespace skerry::passes

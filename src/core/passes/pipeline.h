@@ -11,8 +11,12 @@ struct PassOptions {
   /// False does only what a graph needs in order to run.
   bool optimize = true;
 
-  /// If set, `compile` gives it the nodes that it supports. Subgraphs stay on the host.
+  /// If set, `compile` gives it the nodes that it supports.
   const Backend* device = nullptr;
+
+  /// True for a subgraph or a deferred node, whose every run costs the device a submission. The
+  /// device then gets nothing, unless it takes some multiply-adds.
+  bool is_nested = false;
 
   /// False for a subgraph: a fault in it is raised only if it is reached.
   bool always_runs = true;
@@ -35,9 +39,5 @@ Strings unsupported_operators(const Graph& graph);
 
 /// Rewrites `graph` into the form that the runtime plans. It then borrows nothing from its file.
 void compile(Graph& graph, const PassOptions& options);
-
-/// Gives `device` each node that it supports and the state that those nodes use, and puts a
-/// `Transfer` wherever a value crosses over. The graph's inputs and outputs stay on the host.
-void place(Graph& graph, const Backend& device);
 
 }  // namespace skerry::passes

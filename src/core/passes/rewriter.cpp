@@ -62,6 +62,7 @@ void Rewriter::visit_old(Node node) {
     return release(node.inputs);
   }
   name_ = node.name;
+  fallback_ = node.fallback;
   const ValueIds inputs = node.inputs;
   Vars outputs;
   try {
@@ -84,6 +85,7 @@ Vars Rewriter::add(Node node, int count, Again again) {
   }
   if (node.name.empty()) node.name = name_;
   node.backend = device_;
+  node.fallback = fallback_;
   node.outputs.resize(count);
   for (ValueId& id : node.outputs) id = graph().add_value({});
   Vars outputs = normalize(node);

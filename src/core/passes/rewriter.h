@@ -109,6 +109,7 @@ class Rewriter final : public Builder, private ops::Facts {
   const Backend* device_ = nullptr;
   bool first_sweep_ = true;
   std::string name_;
+  std::string fallback_;
   std::deque<Node> nodes_;  // Those kept so far; a deque, since rules hold pointers to them
   std::vector<Slot> slots_;
   std::map<std::string, Var> shared_;

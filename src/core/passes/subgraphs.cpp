@@ -50,7 +50,8 @@ std::shared_ptr<Graph> compile_one(Rewriter& r, const Node& node, const Attribut
   std::erase_if(graph->inputs, [&](ValueId id) { return graph->values[id].role != Role::input; });
   compile(*graph, {.host = r.options().host,
                    .optimize = r.options().optimize,
-
+                   .device = r.options().device,
+                   .is_nested = true,
                    .always_runs = false,
                    .loop_depth = loop_depth});
   return graph;

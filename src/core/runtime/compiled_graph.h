@@ -29,7 +29,10 @@ struct CompiledGraph {
   std::vector<int> last_use;          ///< The last node that reads it; `size()` for a result
   std::vector<const Backend*> homes;  ///< The device that holds it; null for the host
 
-  /// Copies of the constants that the device's nodes read.
+  /// For each update of state: the node after which it can be made.
+  std::vector<int> update_due;
+
+  /// Copies of the host's constants that the device's nodes read.
   std::map<ValueId, Tensor> device_constants;
 };
 

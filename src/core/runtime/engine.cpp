@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "core/backend/transfer.h"
 #include "core/base/text.h"
 #include "core/passes/pipeline.h"
 #include "core/runtime/executor.h"
@@ -33,10 +34,11 @@ void check_operators(const Model& model) {
        way_out(unsupported, opset));
 }
 
-std::size_t constant_bytes(const Graph& graph, std::set<const std::byte*>& seen) {
+std::size_t constant_bytes(const Graph& graph, std::set<Handle>& seen) {
   std::size_t bytes = 0;
   for (const Value& value : graph.values) {
-    if (seen.insert(value.data.bytes()).second) bytes += value.data.byte_size();
+    const Backend* home = value.role == Role::constant ? value.backend : nullptr;
+    if (seen.insert(handle_of(value.data, home)).second) bytes += value.data.byte_size();
   }
   for (const Node& node : graph.nodes) {
     for (const Attribute& attribute : node.attributes) {
@@ -58,15 +60,27 @@ struct Engine::Impl {
         host(make_cpu_backend(isa, *pool, options.precision)),
         device(options.device),
         state(options.shared_state ? options.shared_state : std::make_shared<StateStore>()),
-        context{*host, options.optimize, device ? state.get() : nullptr} {}
+        context{*host, options.optimize, device ? state.get() : nullptr, device.get(), pool.get()} {
+  }
 
   Tensors run(std::span<const Tensor> inputs, Profiler* profiler) const {
     try {
       Tensors storage;
-      return executor->run(as_declared(info, inputs, storage), Executor::Outputs::own_memory,
-                           profiler);
+      inputs = as_declared(info, inputs, storage);
+      if (device) check_homes(inputs);
+      return executor->run(inputs, Executor::Outputs::own_memory, profiler);
     } catch (const Error& error) {
       fail("cannot run {}: {}", source, error.what());
+    }
+  }
+
+  void check_homes(std::span<const Tensor> inputs) const {
+    const Graph& graph = executor->graph();
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      const bool belongs_on_device = graph.values[graph.inputs[i]].backend != nullptr;
+      require(inputs[i].size() == 0 || (inputs[i].bytes() == nullptr) == belongs_on_device,
+              "the input '{}' should be in the memory of the {}", info.inputs[i].name,
+              belongs_on_device ? "device" : "host");
     }
   }
 
@@ -92,6 +106,8 @@ Engine::Engine(Model model, const EngineOptions& options) {
     for (Value& value : model.graph.values) {
       if (value.role == Role::state && !options.shared_state) value.data = value.data.clone();
     }
+    for (const Index input : options.device_inputs)
+      model.graph.values[model.graph.inputs.at(input)].backend = options.device.get();
     passes::compile(model.graph, {*impl_->host, options.optimize, options.device.get()});
     impl_->executor.emplace(std::make_shared<Graph>(std::move(model.graph)), impl_->context);
   } catch (const Error& error) {
@@ -105,28 +121,38 @@ const ModelInfo& Engine::info() const { return impl_->info; }
 Tensors Engine::run(std::span<const Tensor> inputs) const { return impl_->run(inputs, nullptr); }
 
 Profile Engine::profile(std::span<const Tensor> inputs) const {
+  Profile profile;
+  run(inputs, profile);
+  return profile;
+}
+
+Tensors Engine::run(std::span<const Tensor> inputs, Profile& profile) const {
   Profiler profiler(graph());
-  impl_->run(inputs, &profiler);
-  return std::move(profiler.profile);
+  Tensors outputs = impl_->run(inputs, &profiler);
+  profile = std::move(profiler.profile);
+  return outputs;
 }
 
 Profile Engine::outline(std::span<const Tensor> inputs) const {
   Tensors storage;
   inputs = as_declared(info(), inputs, storage);
   Profiler profiler(graph());
-  const std::shared_ptr<const Plan> plan = impl_->executor->first_plan(inputs);
-  if (plan) profiler.add(*plan, {});
-  profiler.profile.complete = (plan ? plan->end : 0) == std::ssize(graph().nodes);
+  const std::vector<Plan> plans = impl_->executor->outline(inputs);
+  for (const Plan& plan : plans) profiler.add(plan, {});
+  profiler.profile.complete = (plans.empty() ? 0 : plans.back().end) == std::ssize(graph().nodes);
   return std::move(profiler.profile);
 }
 
 int Engine::threads() const { return impl_->pool->threads(); }
 Isa Engine::isa() const { return impl_->isa; }
+std::string_view Engine::backend_name() const {
+  return impl_->device ? impl_->device->name() : "cpu";
+}
 const Graph& Engine::graph() const { return impl_->executor->graph(); }
 Tensor Engine::state(std::string_view name) const { return impl_->executor->state(name); }
 
 std::size_t Engine::weight_bytes() const {
-  std::set<const std::byte*> seen;
+  std::set<Handle> seen;
   return constant_bytes(graph(), seen);
 }
 

@@ -30,6 +30,10 @@ struct EngineOptions {
   /// If set, state is the model's own tensors and not copies of them, so that it is shared with
   /// every engine that has this store. They must all have the same `device`.
   std::shared_ptr<StateStore> shared_state;
+
+  /// The positions of the inputs that callers give in the memory of `device`, as `copy_to` does. A
+  /// run is fastest if each keeps to a few such buffers. Ignored if there is no device.
+  Ints device_inputs;
 };
 
 /// A model compiled for this CPU, and perhaps for a device beside it.
@@ -44,14 +48,18 @@ class Engine final : public Runnable {
 
   /// Runs once, and times each step.
   Profile profile(std::span<const Tensor> inputs) const;
+  Tensors run(std::span<const Tensor> inputs, Profile& profile) const;
 
-  /// The steps that `run` would take, without running them.
+  /// The steps that `run` would take, up to the first that depends on data. Runs none of them.
   Profile outline(std::span<const Tensor> inputs) const;
 
   int threads() const;
   Isa isa() const;
 
-  /// Of the constants that the engine holds, packed weights included.
+  /// The name of the device's back end, or "cpu" if there is none.
+  std::string_view backend_name() const;
+
+  /// Of the constants that the engine holds on either back end, packed weights included.
   std::size_t weight_bytes() const;
 
   /// How many plans have been made so far, and the time that took.

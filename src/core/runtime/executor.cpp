@@ -7,6 +7,7 @@
 #include "core/base/interrupt.h"
 #include "core/ops/inference.h"
 #include "core/passes/pipeline.h"
+#include "core/runtime/device_workspace.h"
 
 namespace skerry {
 namespace {
@@ -21,7 +22,14 @@ double now() {
 
 /// The memory of one run. It is kept for the next, which then allocates only its outputs.
 struct Executor::Workspace {
-  explicit Workspace(std::size_t count) : values(count), owned(count), fresh(count) {}
+  Workspace(const Graph& graph, const ExecutionContext& context)
+      : values(graph.values.size()),
+        owned(values.size()),
+        fresh(values.size()),
+        is_updated(graph.updates.size()) {
+    if (context.device != nullptr)
+      device = make_device_workspace(graph, *context.device, *context.pool);
+  }
 
   void hold(ValueId id, Tensor tensor, bool is_fresh) {
     owned[id] = std::move(tensor);
@@ -34,32 +42,34 @@ struct Executor::Workspace {
     touched.push_back(id);
   }
 
-  /// Frees a value after its last use. State is still needed for its update.
-  void release(ValueId id, const Graph& graph) {
-    if (graph.values[id].role != Role::state) owned[id] = {};
+  /// Frees a value after its last use.
+  void release(ValueId id) {
+    if (owned[id].has_value()) owned[id] = {};
   }
 
   void clear() {
     for (const ValueId id : touched) {
       values[id] = nullptr;
-      owned[id] = {};
+      release(id);
       fresh[id] = false;
     }
     touched.clear();
+    is_updated.assign(is_updated.size(), false);
   }
 
   std::vector<const Tensor*> values;  // Null for constants, and inside a segment
   Tensors owned;
   std::vector<bool> fresh;  // Whether nothing else shares the memory of `owned`
   ValueIds touched;
+  std::vector<bool> is_updated;  // For each update of state: whether a plan has copied it
   std::vector<Handle> buffers;
 
-  struct Arena {
-    Buffer memory;
-    Index bytes = -1;
-  };
-  Arena host_arena;
-  Arena device_arena;
+  Buffer arena;
+  Index arena_bytes = -1;
+  std::unique_ptr<DeviceWorkspace> device;
+
+  Tensors state;           // Where the store had each state,
+  Index state_moves = -1;  // after this many moves
 };
 
 /// An idle workspace, with the inputs and state in it, for the length of a run.
@@ -73,15 +83,18 @@ class Executor::Lease {
       work = std::move(executor.idle_.back());
       executor.idle_.pop_back();
     }
-    if (!work) work = std::make_unique<Workspace>(graph.values.size());
-    for (std::size_t i = 0; i < inputs.size(); ++i) work->point(graph.inputs[i], inputs[i]);
-    for (const ValueId id : executor.state_) {
-      const Value& state = graph.values[id];
-      if (StateStore* store = executor.context_.state) {
-        work->owned[id] = store->on(state.backend, state.data);
-      }
-      work->point(id, executor.context_.state != nullptr ? work->owned[id] : state.data);
+    if (!work) work = std::make_unique<Workspace>(graph, executor.context_);
+    StateStore* store = executor.context_.state;
+    if (store != nullptr && work->state_moves != store->moves()) {
+      work->state.clear();
+      for (const ValueId id : executor.state_)
+        work->state.push_back(store->on(graph.values[id].backend, graph.values[id].data));
+      work->state_moves = store->moves();
     }
+    if (store != nullptr && !graph.updates.empty()) store->note_update();
+    for (std::size_t i = 0; i < inputs.size(); ++i) work->point(graph.inputs[i], inputs[i]);
+    for (std::size_t i = 0; const ValueId id : executor.state_)
+      work->point(id, store != nullptr ? work->state[i++] : graph.values[id].data);
   }
 
   ~Lease() {
@@ -98,19 +111,20 @@ class Executor::Lease {
 
 class Executor::Call final : public ops::Evaluation {
  public:
-  Call(const Node& node, const Tensors& inputs, const NodeCache& cache)
-      : Evaluation(node, inputs), cache_(cache) {}
+  Call(const Node& node, const Tensors& inputs, const NodeCache& cache, StepProfile* step)
+      : Evaluation(node, inputs), cache_(cache), step_(step) {}
 
   Tensors run(std::string_view attribute, Tensors arguments) const override {
     const auto found = cache_.subgraphs.find(attribute);
     require(found != cache_.subgraphs.end(), "the subgraph '{}' is missing", attribute);
     arguments.insert(arguments.end(), inputs.end() - node.captures, inputs.end());
     check_interrupt();
-    return found->second.consume(std::move(arguments));
+    return found->second.consume(std::move(arguments), step_);
   }
 
  private:
   const NodeCache& cache_;
+  StepProfile* step_;
 };
 
 /// A deferred node, compiled for some concrete inputs.
@@ -145,18 +159,22 @@ Tensors Executor::run(std::span<const Tensor> inputs, Outputs outputs, Profiler*
   return run_in(*lease.work, outputs, profiler);
 }
 
-Tensors Executor::consume(Tensors inputs) const {
+Tensors Executor::consume(Tensors inputs, StepProfile* outer) const {
   const Lease lease(*this, inputs);
   for (std::size_t i = 0; i < inputs.size(); ++i)
     lease.work->hold(graph().inputs[i], std::move(inputs[i]), false);
-  return run_in(*lease.work, Outputs::may_alias, nullptr);
+  if (outer == nullptr) return run_in(*lease.work, Outputs::may_alias, nullptr);
+  Profiler profiler(graph());
+  Tensors outputs = run_in(*lease.work, Outputs::may_alias, &profiler);
+  profiler.add_to(*outer);
+  return outputs;
 }
 
 Tensors Executor::run_in(Workspace& work, Outputs outputs, Profiler* profiler) const {
   for (int position = 0; position < code_.size();) {
     const auto plan = plan_for(position, work);
     if (plan && plan->end > position) {
-      execute(*plan, work, profiler);
+      execute(plan, work, profiler);
       position = plan->end;
     } else {
       run_alone(position++, work, profiler);
@@ -182,15 +200,29 @@ const Tensor& Executor::value_of(ValueId id, const Workspace& work) const {
   return work.values[id] != nullptr ? *work.values[id] : graph().values[id].data;
 }
 
-std::shared_ptr<const Plan> Executor::first_plan(std::span<const Tensor> inputs) const {
-  return code_.size() == 0 ? nullptr : plan_for(0, *Lease(*this, inputs).work);
+std::vector<Plan> Executor::outline(std::span<const Tensor> inputs) const {
+  Workspace work(graph(), context_);
+  for (std::size_t i = 0; i < inputs.size(); ++i) work.point(graph().inputs[i], inputs[i]);
+  for (const ValueId id : state_) work.point(id, graph().values[id].data);
+  std::vector<Plan> plans;
+  for (int position = 0; position < code_.size(); position = plans.back().end) {
+    Plan plan = make_plan(code_, position, work.values, context_.host, Purpose::outline);
+    if (plan.end == position) break;
+    for (const Plan::Export& out : plan.exports) {
+      work.hold(out.id,
+                out.known.has_value() ? out.known : Tensor::view(out.dtype, out.shape, nullptr),
+                false);
+    }
+    plans.push_back(std::move(plan));
+  }
+  return plans;
 }
 
 std::shared_ptr<const Plan> Executor::plan_for(int begin, const Workspace& work) const {
   if (!code_.instructions[begin].is_plannable) return nullptr;
   const auto make = [&] {
     const double start = now();
-    Plan plan = make_plan(code_, begin, work.values, context_.host);
+    Plan plan = make_plan(code_, begin, work.values, context_.host, Purpose::run);
     ++context_.plans;
     context_.planning_seconds += now() - start;
     return plan;
@@ -198,17 +230,41 @@ std::shared_ptr<const Plan> Executor::plan_for(int begin, const Workspace& work)
   return caches_[begin].plans.get([&](const Plan& plan) { return plan.fits(work.values); }, make);
 }
 
-void Executor::execute(const Plan& plan, Workspace& work, Profiler* profiler) const {
-  const Backend& backend = plan.device != nullptr ? *plan.device : context_.host;
-  Workspace::Arena& arena = plan.device != nullptr ? work.device_arena : work.host_arena;
-  if (arena.bytes < plan.arena_bytes) {
-    arena = {};  // Freed first, so that the old and the new one are never both held
-    arena = {backend.allocate(plan.arena_bytes), plan.arena_bytes};
+Tensor Executor::memory_for(ValueId id, DType dtype, const Shape& shape, Workspace& work) const {
+  return code_.homes[id] != nullptr ? work.device->memory_for(id, dtype, shape)
+                                    : Tensor(dtype, shape);
+}
+
+std::vector<double> Executor::call_kernels(const Plan& plan, Workspace& work, bool is_timed) const {
+  if (work.arena_bytes < plan.arena_bytes) {
+    work.arena = {};  // Freed first, so that the old and the new one are never both held
+    work.arena_bytes = -1;
+    work.arena = context_.host.allocate(plan.arena_bytes);
+    work.arena_bytes = plan.arena_bytes;
   }
+  work.buffers[Plan::arena_buffer] = work.arena.get();
+  std::vector<double> seconds;
+  for (const Plan::Step& step : plan.steps) {
+    check_interrupt();
+    const double start = is_timed ? now() : 0;
+    try {
+      step.kernel(plan.frame_of(step, context_.host, work.buffers.data()));
+    } catch (const Error& error) {
+      fail("{}: {}", describe(graph().nodes[step.node]), error.what());
+    }
+    if (is_timed) seconds.push_back(now() - start);
+  }
+  return seconds;
+}
+
+void Executor::execute(const std::shared_ptr<const Plan>& shared, Workspace& work,
+                       Profiler* profiler) const {
+  const Plan& plan = *shared;
+  // A device's plan gets no address of the host: those change, and its recordings go by them.
   work.buffers = plan.buffers;
-  work.buffers[Plan::arena_buffer] = arena.memory.get();
   for (const Plan::Import& import : plan.imports) {
-    work.buffers[import.buffer] = handle_of(*work.values[import.id], code_.homes[import.id]);
+    if (code_.homes[import.id] == plan.device)
+      work.buffers[import.buffer] = handle_of(*work.values[import.id], plan.device);
   }
   for (const Plan::Export& out : plan.exports) {
     if (out.known.has_value()) {
@@ -218,34 +274,24 @@ void Executor::execute(const Plan& plan, Workspace& work, Profiler* profiler) co
     if (out.state != no_value) {
       work.point(out.id, *work.values[out.state]);
     } else {
-      work.hold(out.id, allocate_on(plan.device, out.dtype, out.shape), true);
+      work.hold(out.id, memory_for(out.id, out.dtype, out.shape, work), true);
     }
-    work.buffers[out.buffer] = handle_of(*work.values[out.id], plan.device);
+    if (out.buffer != 0) work.buffers[out.buffer] = handle_of(*work.values[out.id], plan.device);
   }
 
-  std::vector<double> seconds;
-  for (const Plan::Step& step : plan.steps) {
-    check_interrupt();
-    const auto all = std::span(plan.locations).subspan(step.first_location);
-    const double start = profiler != nullptr ? now() : 0;
-    try {
-      step.kernel({backend, work.buffers.data(), all.first(step.inputs),
-                   all.subspan(step.inputs, step.outputs), all[step.inputs + step.outputs]});
-    } catch (const Error& error) {
-      fail("{}: {}", describe(graph().nodes[step.node]), error.what());
-    }
-    if (profiler == nullptr) continue;
-    backend.synchronize();
-    seconds.push_back(now() - start);
-  }
+  const std::vector<double> seconds =
+      plan.device != nullptr
+          ? work.device->replay(shared, work.buffers, work.values, profiler != nullptr)
+          : call_kernels(plan, work, profiler != nullptr);
   if (profiler != nullptr) profiler->add(plan, seconds);
+  for (const int update : plan.copied_updates) work.is_updated[update] = true;
 
   // Kernels move strings as views of the imports' text.
   for (const Plan::Export& out : plan.exports) {
     if (out.dtype == DType::string) work.hold(out.id, work.values[out.id]->clone(), true);
   }
   for (const Plan::Import& import : plan.imports) {
-    if (code_.last_use[import.id] < plan.end) work.release(import.id, graph());
+    if (code_.last_use[import.id] < plan.end) work.release(import.id);
   }
 }
 
@@ -265,27 +311,37 @@ void Executor::run_alone(int position, Workspace& work, Profiler* profiler) cons
     }
   }
 
-  const bool transfers = ops::as<Transfer>(node) != nullptr;
-  Tensors outputs = transfers ? inputs : evaluate(position, inputs);
-  // State changes in place, so an output must not go on sharing its memory.
-  const bool copies = node.backend != nullptr || (!state_.empty() && !transfers);
+  // With a device, a profile must tell on which side the work within the node is done.
+  StepProfile step;
+  const bool looks_within = profiler != nullptr && context_.device != nullptr;
+  Tensors outputs = evaluate(position, inputs, looks_within ? &step : nullptr);
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
-    if (copies) outputs[i] = copy_to(node.backend, outputs[i], nullptr);
-    work.hold(node.outputs[i], outputs[i], transfers);
+    if (node.backend != nullptr) {
+      Tensor there = memory_for(node.outputs[i], outputs[i].dtype(), outputs[i].shape(), work);
+      copy_elements(outputs[i], nullptr, there, node.backend);
+      outputs[i] = std::move(there);
+    } else if (!state_.empty()) {
+      // State changes in place, so an output must not go on sharing its memory.
+      outputs[i] = outputs[i].clone();
+    }
+    work.hold(node.outputs[i], outputs[i], false);
   }
-  if (profiler != nullptr) profiler->add(node, inputs, outputs, now() - start);
+  if (profiler != nullptr) {
+    step.seconds = now() - start;
+    profiler->add(node, inputs, outputs, std::move(step));
+  }
   for (const ValueId id : node.inputs) {
-    if (id != no_value && code_.last_use[id] == position) work.release(id, graph());
+    if (id != no_value && code_.last_use[id] == position) work.release(id);
   }
 }
 
 /// Runs one node on the host, outside any plan.
-Tensors Executor::evaluate(int position, const Tensors& inputs) const {
+Tensors Executor::evaluate(int position, const Tensors& inputs, StepProfile* step) const {
   const auto& [node, definition, op, is_plannable] = code_.instructions[position];
   if (!op || definition.form != ops::Form::eager || ops::needs_widening(definition, inputs))
-    return run_deferred(position, inputs);
+    return run_deferred(position, inputs, step);
   try {
-    Tensors outputs = op->evaluate(Call(node, inputs, caches_[position]));
+    Tensors outputs = op->evaluate(Call(node, inputs, caches_[position], step));
     require(outputs.size() >= node.outputs.size(),
             "it has {} outputs, which is more than it can give", node.outputs.size());
     return outputs;
@@ -298,10 +354,11 @@ Tensors Executor::evaluate(int position, const Tensors& inputs) const {
   }
 }
 
-Tensors Executor::run_deferred(int position, const Tensors& inputs) const {
+Tensors Executor::run_deferred(int position, const Tensors& inputs, StepProfile* step) const {
   const auto make = [&] {
     Node node = graph().nodes[position];
-    node.backend = nullptr;
+    // A device's node is here because no plan of the device could hold it.
+    const Backend* device = std::exchange(node.backend, nullptr) ? nullptr : context_.device;
     require(depth_ < max_deferred_depth, "{} cannot be planned", describe(node));
     Rewrite rewrite{{inputs.begin(), inputs.end()}};
     const auto alone = std::make_shared<Graph>();
@@ -322,21 +379,25 @@ Tensors Executor::run_deferred(int position, const Tensors& inputs) const {
       if (!elements.has_value()) elements = inputs[id].clone();
       return &elements;
     };
-    passes::compile(
-        *alone, {.host = context_.host, .optimize = context_.optimize, .input_value = input_value});
+    passes::compile(*alone, {.host = context_.host,
+                             .optimize = context_.optimize,
+                             .device = device,
+                             .is_nested = true,
+                             .input_value = input_value});
     rewrite.executor = std::make_unique<Executor>(alone, context_, depth_ + 1);
     return rewrite;
   };
   const auto fits = [&](const Rewrite& rewrite) {
     return std::ranges::equal(rewrite.keys, inputs, &TensorKey::matches);
   };
-  return caches_[position].rewrites.get(fits, make)->executor->run(inputs, Outputs::may_alias);
+  return caches_[position].rewrites.get(fits, make)->executor->consume(inputs, step);
 }
 
 void Executor::update_state(const Workspace& work) const {
   // All new values are read before any is written, since one may be another's old value.
   std::vector<std::pair<ValueId, Tensor>> pending;
-  for (const auto& [id, source] : graph().updates) {
+  for (std::size_t i = 0; const auto& [id, source] : graph().updates) {
+    if (work.is_updated[i++]) continue;
     const Tensor& state = *work.values[id];
     const Tensor& value = value_of(source, work);
     if (&value == &state) continue;

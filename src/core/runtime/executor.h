@@ -17,6 +17,10 @@ struct ExecutionContext {
   /// Null if all state is always on the host.
   StateStore* state = nullptr;
 
+  /// With a device, `pool` copies large tensors to and from its staging memory.
+  const Backend* device = nullptr;
+  ThreadPool* pool = nullptr;
+
   std::atomic<Index> plans = 0;
   std::atomic<double> planning_seconds = 0;
 };
@@ -35,11 +39,13 @@ class Executor {
   Tensors run(std::span<const Tensor> inputs, Outputs outputs, Profiler* profiler = nullptr) const;
 
   /// For a subgraph. Outputs may alias, and each input is released after its last use, so that a
-  /// sequence which a loop carries can change in place.
-  Tensors consume(Tensors inputs) const;
+  /// sequence which a loop carries can change in place. `outer`, if set, gets the work that was
+  /// done.
+  Tensors consume(Tensors inputs, StepProfile* outer) const;
 
-  /// The plan of the first segment, or null if no plan holds the first node.
-  std::shared_ptr<const Plan> first_plan(std::span<const Tensor> inputs) const;
+  /// The plans of the segments, up to the first node that needs more than the inputs' elements.
+  /// They cannot be run.
+  std::vector<Plan> outline(std::span<const Tensor> inputs) const;
 
   const Graph& graph() const { return *code_.graph; }
 
@@ -62,10 +68,13 @@ class Executor {
   Tensors run_in(Workspace& work, Outputs outputs, Profiler* profiler) const;
   const Tensor& value_of(ValueId id, const Workspace& work) const;
   std::shared_ptr<const Plan> plan_for(int begin, const Workspace& work) const;
-  void execute(const Plan& plan, Workspace& work, Profiler* profiler) const;
+  void execute(const std::shared_ptr<const Plan>& shared, Workspace& work,
+               Profiler* profiler) const;
+  std::vector<double> call_kernels(const Plan& plan, Workspace& work, bool is_timed) const;
+  Tensor memory_for(ValueId id, DType dtype, const Shape& shape, Workspace& work) const;
   void run_alone(int position, Workspace& work, Profiler* profiler) const;
-  Tensors evaluate(int position, const Tensors& inputs) const;
-  Tensors run_deferred(int position, const Tensors& inputs) const;
+  Tensors evaluate(int position, const Tensors& inputs, StepProfile* step) const;
+  Tensors run_deferred(int position, const Tensors& inputs, StepProfile* step) const;
   void update_state(const Workspace& work) const;
 
   const CompiledGraph code_;

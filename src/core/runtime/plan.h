@@ -21,6 +21,8 @@ struct TensorKey {
 /// nodes on one back end. It also ends where the next shape depends on data that it computes.
 struct Plan {
   static constexpr int arena_buffer = 1;  ///< Buffer 0 is null, for operands that are left out
+  static constexpr int staging_buffer = 2;
+  static constexpr int table_buffer = 3;  ///< For all values that the planner gives the device
 
   /// A value from before the segment.
   struct Import {
@@ -39,6 +41,12 @@ struct Plan {
     Tensor known;              ///< If set, the value was computed while planning
   };
 
+  /// A value of the host that passes through staging memory, on its way to or from the device.
+  struct Staged {
+    ValueId id;
+    Index offset;
+  };
+
   struct Step {
     Kernel kernel;
     int node = -1;           ///< Negative for a copy that the planner added
@@ -53,6 +61,13 @@ struct Plan {
   /// Whether the plan holds for these values, which are indexed by their ids.
   bool fits(std::span<const Tensor* const> values) const;
 
+  /// `handles` has one for each of `buffers`.
+  Frame frame_of(const Step& step, const Backend& backend, const Handle* handles) const {
+    const auto all = std::span(locations).subspan(step.first_location);
+    return {backend, handles, all.first(step.inputs), all.subspan(step.inputs, step.outputs),
+            all[step.inputs + step.outputs]};
+  }
+
   int begin = 0;
   int end = 0;                      ///< `begin`, if that node cannot be planned for these values
   const Backend* device = nullptr;  ///< Null if the steps run on the host
@@ -63,10 +78,19 @@ struct Plan {
   std::vector<Handle> buffers;  ///< Set for constants; a run sets the others
   Tensors constants;            ///< Keeps alive those that were computed or uploaded while planning
   Index arena_bytes = 0;
+
+  // Only a device's plan has these.
+  std::vector<Staged> uploads;
+  std::vector<Staged> downloads;
+  Index staging_bytes = 0;
+  std::vector<int> copied_updates;  ///< The updates of state that its last steps make
 };
+
+/// A plan for an outline is never run. It uploads nothing, and a value may lack its elements.
+enum class Purpose { run, outline };
 
 /// Plans from node `begin` on, as far as shapes are known. `values` has those computed so far.
 Plan make_plan(const CompiledGraph& code, int begin, std::span<const Tensor* const> values,
-               const Backend& host);
+               const Backend& host, Purpose purpose);
 
 }  // namespace skerry

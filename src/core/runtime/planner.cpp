@@ -7,6 +7,9 @@
 // The trap is memory that is shared: views, outputs that overwrite an input, inputs of a Concat
 // that are written in place, and state that is updated in place. Each is done only if no later
 // step reads what it would destroy.
+//
+// A device's plan also holds the copies to and from staging memory and those into state, so that
+// all of it is one submission.
 
 #include "core/runtime/plan.h"
 
@@ -30,9 +33,15 @@ constexpr std::size_t most_keyed_bytes = std::size_t{1} << 20;
 
 class Planner final : private ops::Facts {
  public:
-  Planner(const CompiledGraph& code, std::span<const Tensor* const> values, const Backend& host)
-      : code_(code), graph_(*code.graph), values_(values), host_(host), slots_(values.size()) {
-    plan_.buffers.resize(Plan::arena_buffer + 1);
+  Planner(const CompiledGraph& code, std::span<const Tensor* const> values, const Backend& host,
+          Purpose purpose)
+      : code_(code),
+        graph_(*code.graph),
+        values_(values),
+        host_(host),
+        purpose_(purpose),
+        slots_(values.size()) {
+    plan_.buffers.resize(Plan::table_buffer + 1);
   }
 
   Plan build(int begin) {
@@ -48,7 +57,13 @@ class Planner final : private ops::Facts {
       ++plan_.end;
     }
     export_values();
+    if (plan_.device != nullptr) copy_updates();
     place_regions();
+    if (!table_.empty() && purpose_ == Purpose::run) {
+      const Tensor table = Tensor::view(DType::u8, {std::ssize(table_)}, table_.data());
+      plan_.constants.push_back(copy_to(plan_.device, table, nullptr));
+      plan_.buffers[Plan::table_buffer] = handle_of(plan_.constants.back(), plan_.device);
+    }
     return std::move(plan_);
   }
 
@@ -85,8 +100,11 @@ class Planner final : private ops::Facts {
 
   const Tensor* value(ValueId id) override {
     if (const Tensor* tensor = known(id)) return tensor;
+    if (is_constant(id))
+      return &(slots_[id].known = copy_to(nullptr, graph_.values[id].data, code_.homes[id]));
     type(id);
     if (slots_[id].import < 0 || code_.homes[id] != nullptr) return nullptr;
+    if (values_[id]->bytes() == nullptr && values_[id]->size() > 0) return nullptr;
     require(values_[id]->byte_size() <= most_keyed_bytes,
             "an input that sets a shape is too large");
     Tensor& elements = plan_.imports[slots_[id].import].key.elements;
@@ -95,7 +113,7 @@ class Planner final : private ops::Facts {
   }
 
   const Tensor* known(ValueId id) const {
-    if (is_constant(id)) return &graph_.values[id].data;
+    if (is_constant(id) && code_.homes[id] == nullptr) return &graph_.values[id].data;
     return slots_[id].known.has_value() ? &slots_[id].known : nullptr;
   }
 
@@ -116,14 +134,17 @@ class Planner final : private ops::Facts {
     std::vector<Type> types = ops::infer_outputs(*op, node, *this);
     if (!std::ranges::all_of(types, &Type::concrete)) {
       // A device's node may need elements that only the device has. It then runs on the host.
-      require(!is_first || node.backend != nullptr,
+      require(!is_first || node.backend != nullptr || purpose_ == Purpose::outline,
               "it has {} outputs, which is more than it can give", types.size());
       return false;
     }
     try {
-      if (node.backend != nullptr || !precompute(instruction, types)) {
-        if (!regions_.empty() && node.backend != plan_.device) return false;
-        plan_.device = node.backend;
+      if (ops::as<Transfer>(node) != nullptr) {
+        if (!enter(node.backend != nullptr ? node.backend : code_.homes[node.inputs[0]]))
+          return false;
+        transfer(node);
+      } else if (node.backend != nullptr || !precompute(instruction, types)) {
+        if (!has_operands(node) || !enter(node.backend)) return false;
         Needs needs;
         Binding io(node, *this, types, needs);
         bind(io, backend().bind(*op, io), types);
@@ -136,6 +157,43 @@ class Planner final : private ops::Facts {
     return true;
   }
 
+  /// Makes the plan one for `device`, unless it already has work on the other back end.
+  bool enter(const Backend* device) {
+    if (!regions_.empty() && device != plan_.device) return false;
+    plan_.device = device;
+    return true;
+  }
+
+  /// A device's node reads the host's values only through the plan's table.
+  bool has_operands(const Node& node) {
+    return node.backend == nullptr || std::ranges::all_of(node.inputs, [&](ValueId id) {
+             return id == no_value || code_.homes[id] != nullptr || value(id) != nullptr;
+           });
+  }
+
+  void transfer(const Node& node) {
+    const ValueId from = node.inputs[0];
+    const ValueId to = node.output();
+    const bool uploads = node.backend != nullptr;
+    if (uploads && (is_constant(from) || known(from) != nullptr)) {
+      slots_[to].location = locate(from);
+      return;
+    }
+    const Index size = size_in_bytes(from);
+    Location staging = add_region(size);
+    regions_.back().buffer = Plan::staging_buffer;
+    staging.offset = plan_.staging_bytes;
+    plan_.staging_bytes += round_up(size, memory_alignment);
+    if (uploads) {
+      plan_.uploads.push_back({from, staging.offset});
+      add_copy(from, staging, slots_[to].location = add_region(size));
+    } else {
+      plan_.downloads.push_back({to, staging.offset});
+      add_copy(from, locate(from), staging);
+    }
+    plan_.steps.back().node = plan_.end;
+  }
+
   /// Evaluates shape arithmetic now, so that it costs nothing in a run.
   bool precompute(const CompiledGraph::Instruction& instruction, std::span<Type> types) {
     const Node& node = instruction.node;
@@ -144,16 +202,21 @@ class Planner final : private ops::Facts {
       slots_[node.output()].known = std::move(*tracked);
       return true;
     }
-    const auto is_known = [&](ValueId id) { return id == no_value || known(id) != nullptr; };
-    const auto is_small = [](const Type& type) {
-      return ops::byte_size(type) <= most_precomputed_bytes;
+    // As a step, such a node would cut a device's segment in two. So it is worth a larger key.
+    const bool from_sizes = graph_.values[node.output()].from_sizes;
+    const auto is_small = [&](const Type& type) {
+      return ops::byte_size(type) <=
+             (from_sizes ? Index{most_keyed_bytes} : most_precomputed_bytes);
     };
-    if (instruction.definition.is(ops::random) || !std::ranges::all_of(node.inputs, is_known) ||
-        !std::ranges::all_of(types, is_small)) {
-      return false;
-    }
+    if (instruction.definition.is(ops::random)) return false;
     std::vector<const Tensor*> inputs;
-    for (const ValueId id : node.inputs) inputs.push_back(id == no_value ? nullptr : known(id));
+    for (const ValueId id : node.inputs) {
+      inputs.push_back(id == no_value                     ? nullptr
+                       : from_sizes && is_small(type(id)) ? value(id)
+                                                          : known(id));
+      if (id != no_value && inputs.back() == nullptr) return false;
+    }
+    if (!std::ranges::all_of(types, is_small)) return false;
     Tensors results = compute(host_, *instruction.op, node, *this, types, inputs);
     for (std::size_t i = 0; i < results.size(); ++i) {
       types[i] = ops::tracked_type_of(results[i]);
@@ -185,7 +248,7 @@ class Planner final : private ops::Facts {
     Index written = 0;
     for (std::size_t i = 0; i < types.size(); ++i) {
       const Index size = ops::byte_size(types[i]);
-      const int donor = i == 0 ? find_donor(io, size) : -1;
+      const int donor = find_donor(io, static_cast<int>(i), size);
       plan_.locations.push_back(slots_[node.outputs[i]].location = add_region(size, donor));
       written += size;
     }
@@ -216,12 +279,15 @@ class Planner final : private ops::Facts {
     }
   }
 
-  /// The region of an input that output 0 may overwrite, if nothing reads it later; or -1. The
+  /// The region of an input that `output` may overwrite, if nothing reads it later; or -1. The
   /// state that the output updates comes first, since that saves a copy.
-  int find_donor(const Binding& io, Index size) {
-    const auto allows = [&](int i) { return i < 32 && (io.needs().overwritable >> i & 1) != 0; };
+  int find_donor(const Binding& io, int output, Index size) {
+    const auto allows = [&](int i) {
+      return (output == 0 && i < 32 && (io.needs().overwritable >> i & 1) != 0) ||
+             std::ranges::count(io.needs().overwrites, std::pair(i, output)) > 0;
+    };
     int donor = -1;
-    for (int i = 0; i < io.inputs() && io.needs().overwritable != 0; ++i) {
+    for (int i = 0; i < io.inputs(); ++i) {
       if (!io.has(i) || !allows(i)) continue;
       const ValueId id = io.node().inputs[i];
       const int region = locate(id).buffer;
@@ -232,7 +298,7 @@ class Planner final : private ops::Facts {
                 (allows(j) && size_in_bytes(other) == size);
       }
       const auto is_updated = [&](Update u) {
-        return u.state == id && u.value == io.node().output();
+        return u.state == id && u.value == io.node().output(output);
       };
       if (whole && graph_.values[id].role == Role::state &&
           std::ranges::any_of(graph_.updates, is_updated))
@@ -264,20 +330,23 @@ class Planner final : private ops::Facts {
     Slot& slot = slots_[id];
     if (slot.location.buffer >= 0) return slot.location;
     slot.location = add_region(size_in_bytes(id));
-    regions_.back().buffer = slot.import >= 0 && code_.homes[id] == plan_.device
-                                 ? plan_.imports[slot.import].buffer
-                                 : add_buffer(constant_handle(id));
+    int& buffer = regions_.back().buffer;
+    const bool is_home = code_.homes[id] == plan_.device;
+    if (is_constant(id)) {
+      const Tensor& data = is_home ? graph_.values[id].data : code_.device_constants.at(id);
+      buffer = add_buffer(handle_of(data, plan_.device));
+    } else if (!is_home) {
+      const Tensor& elements = *value(id);
+      buffer = Plan::table_buffer;
+      slot.location.offset = std::ssize(table_);
+      table_.resize(round_up(std::ssize(table_) + size_in_bytes(id), memory_alignment));
+      std::copy_n(elements.bytes(), elements.byte_size(), table_.data() + slot.location.offset);
+    } else if (slot.import >= 0) {
+      buffer = plan_.imports[slot.import].buffer;
+    } else {
+      buffer = add_buffer(handle_of(plan_.constants.emplace_back(slot.known), nullptr));
+    }
     return slot.location;
-  }
-
-  /// For a constant, or a result of shape arithmetic, in the memory of the plan's back end.
-  Handle constant_handle(ValueId id) {
-    const Backend* device = plan_.device;
-    if (is_constant(id))
-      return handle_of(device != nullptr ? code_.device_constants.at(id) : *known(id), device);
-    plan_.constants.push_back(device != nullptr ? copy_to(device, *value(id), nullptr)
-                                                : *known(id));
-    return handle_of(plan_.constants.back(), device);
   }
 
   /// Where the next step finds `id`.
@@ -292,25 +361,56 @@ class Planner final : private ops::Facts {
     for (int node = plan_.begin; node < plan_.end; ++node) {
       for (const ValueId id : graph_.nodes[node].outputs) {
         if (code_.last_use[id] < plan_.end) continue;
-        const Slot& slot = slots_[id];
+        Slot& slot = slots_[id];
         plan_.exports.push_back(
             {id, slot.type.dtype, to_shape(*slot.type.dims), 0, no_value, slot.known});
-        if (slot.known.has_value()) continue;
+        if (slot.known.has_value() || code_.homes[id] != plan_.device) continue;
         const Index size = size_in_bytes(id);
         const Region& region = regions_[slot.location.buffer];
-        if (region.buffer != Plan::arena_buffer || region.block.size != size) add_copy(id, size);
+        if (region.buffer != Plan::arena_buffer || region.block.size != size)
+          slot.location = copy_of(id);
         plan_.exports.back().buffer = regions_[slot.location.buffer].buffer = add_buffer(nullptr);
       }
     }
     for (const Update update : graph_.updates) update_in_place(update);
   }
 
-  void add_copy(ValueId id, Index size) {
-    const Kernel copy = backend().bind_copy(size);
+  /// Adds a step that copies the elements of `id`.
+  void add_copy(ValueId id, Location from, Location to) {
+    const Index size = size_in_bytes(id);
     const int first = static_cast<int>(plan_.locations.size());
-    plan_.locations.insert(plan_.locations.end(), {read(id), add_region(size), {-1}});
-    slots_[id].location = plan_.locations[first + 1];
-    plan_.steps.push_back({copy, -1, first, 1, 1, {}, 2 * size, to_shape(*type(id).dims)});
+    plan_.locations.insert(plan_.locations.end(), {from, to, {-1}});
+    regions_[from.buffer].block.last = next_step();
+    plan_.steps.push_back(
+        {backend().bind_copy(size), -1, first, 1, 1, {}, 2 * size, to_shape(*type(id).dims)});
+  }
+
+  Location copy_of(ValueId id) {
+    const Location from = locate(id);
+    const Location to = add_region(size_in_bytes(id));
+    add_copy(id, from, to);
+    return to;
+  }
+
+  /// Copies into the device's state each new value that is due, and is not written there directly.
+  /// A new value that is itself state is first set aside, since it may be overwritten too.
+  void copy_updates() {
+    std::vector<Location> sources;
+    for (int i = 0; i < std::ssize(graph_.updates); ++i) {
+      const auto [state, value] = graph_.updates[i];
+      const int due = code_.update_due[i];
+      if (due < plan_.begin || due >= plan_.end || code_.homes[state] == nullptr ||
+          state == value || std::ranges::count(plan_.exports, state, &Plan::Export::state) > 0 ||
+          type(state).dtype != type(value).dtype || type(state).dims != type(value).dims) {
+        continue;
+      }
+      plan_.copied_updates.push_back(i);
+      sources.push_back(graph_.values[value].role == Role::state ? copy_of(value) : locate(value));
+    }
+    for (std::size_t i = 0; i < sources.size(); ++i) {
+      const ValueId state = graph_.updates[plan_.copied_updates[i]].state;
+      add_copy(state, sources[i], locate(state));
+    }
   }
 
   /// Writes the new value over the state, if no later step reads the old one.
@@ -354,7 +454,9 @@ class Planner final : private ops::Facts {
   const Graph& graph_;
   std::span<const Tensor* const> values_;
   const Backend& host_;
+  const Purpose purpose_;
   std::vector<Slot> slots_;
+  std::vector<std::byte> table_;  // What `Plan::table_buffer` is to hold
   std::vector<Region> regions_;
   Plan plan_;
 };
@@ -377,8 +479,8 @@ bool Plan::fits(std::span<const Tensor* const> values) const {
 }
 
 Plan make_plan(const CompiledGraph& code, int begin, std::span<const Tensor* const> values,
-               const Backend& host) {
-  return Planner(code, values, host).build(begin);
+               const Backend& host, Purpose purpose) {
+  return Planner(code, values, host, purpose).build(begin);
 }
 
 }  // namespace skerry

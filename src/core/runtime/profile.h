@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,16 @@ struct StepProfile {
   std::vector<int> reads;
 
   std::string device;  ///< The back end that ran it; empty for the CPU
+
+  /// Those of `macs` that ran on the device. A branch or a loop may have some on either side.
+  Index device_macs = 0;
+
+  /// Why it runs on the CPU although there is a device; otherwise empty.
+  std::string fallback;
 };
+
+/// The fraction of the steps' multiply-adds that ran on a device; 0 if they have none.
+double device_mac_share(std::span<const StepProfile> steps);
 
 /// What a run does.
 struct Profile {

@@ -13,8 +13,11 @@ class Profiler {
   /// `seconds` has one time a step, or none if the plan did not run.
   void add(const Plan& plan, std::span<const double> seconds);
 
-  /// A node that ran by itself.
-  void add(const Node& node, const Tensors& inputs, const Tensors& outputs, double seconds);
+  /// A node that ran by itself. `step` has its time, and the work of the graphs that it ran.
+  void add(const Node& node, const Tensors& inputs, const Tensors& outputs, StepProfile step);
+
+  /// Adds the work so far to `outer`, the step of the node that ran this graph.
+  void add_to(StepProfile& outer) const;
 
   Profile profile;
 

@@ -14,17 +14,27 @@ class HiddenMemory : public Backend {
     // Bytes of 0xff are NaN as floats, so a result shows it if they are read before they are
     // written.
     auto storage = std::make_shared<std::vector<std::byte>>(bytes + 1, std::byte{0xff});
-    return {storage, flipped(storage->data())};
+    ++allocations;
+    held_bytes += bytes;
+    return {flipped(storage->data()), [this, storage, bytes](Handle) { held_bytes -= bytes; }};
+  }
+
+  std::unique_ptr<Recording> record(std::span<const Call> calls) const override {
+    ++recordings;
+    return Backend::record(calls);
+  }
+
+  Staging allocate_staging(Index bytes) const override {
+    const Buffer memory = allocate(bytes);
+    return {memory, address_of(memory.get())};
   }
 
   void upload(std::span<const std::byte> from, Handle to) const override {
     std::ranges::copy(from, address_of(to));
-    bytes_moved += std::ssize(from);
   }
 
   void download(Handle from, std::span<std::byte> to) const override {
     std::copy_n(address_of(from), to.size(), to.data());
-    bytes_moved += std::ssize(to);
   }
 
   Kernel bind_copy(Index bytes) const override {
@@ -33,8 +43,9 @@ class HiddenMemory : public Backend {
     };
   }
 
-  /// Between the host and the device, in either direction.
-  mutable std::atomic<Index> bytes_moved = 0;
+  mutable std::atomic<Index> allocations = 0;
+  mutable std::atomic<Index> held_bytes = 0;
+  mutable std::atomic<Index> recordings = 0;
 
   /// A host address, given by mistake, turns into one that crashes too.
   static std::byte* address_of(Handle handle) {

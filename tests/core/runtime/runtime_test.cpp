@@ -148,8 +148,7 @@ TEST_P(State, IsUpdatedInPlaceAfterItsLastReader) {
   const Executor executor(graph, context);
 
   const Tensors inputs = {Tensor::of({300}, Floats(300, 2))};
-  const auto plan = executor.first_plan(inputs);
-  EXPECT_EQ(plan->exports.back().state, graph->updates[0].state);
+  EXPECT_EQ(executor.outline(inputs)[0].exports.back().state, graph->updates[0].state);
   for (const float product : {0.0F, 4.0F, 8.0F}) {
     EXPECT_EQ(floats_of(executor.run(inputs, Executor::Outputs::own_memory)[0]),
               Floats(300, product));
@@ -205,7 +204,7 @@ TEST_P(State, AnEmptyResultTakesNoScratchMemory) {
   const Executor executor(compiled_graph(), context);
 
   const Tensors inputs = {Tensor(DType::f32, {3, 8, 0})};
-  EXPECT_EQ(executor.first_plan(inputs)->arena_bytes, 0);
+  EXPECT_EQ(executor.outline(inputs)[0].arena_bytes, 0);
   EXPECT_EQ(executor.run(inputs, Executor::Outputs::own_memory)[0].shape(),
             (Shape{2, Index{1} << 32, 0}));
 }
