@@ -9,7 +9,6 @@ function(add_tests name)
   if(SKERRY_SANITIZE)
     target_compile_definitions(${name} PRIVATE SKERRY_SANITIZED)
   endif()
-  add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
@@ -21,7 +20,9 @@ if(CMAKE_CROSSCOMPILING)
 else()
   # These are a program of their own, which `./dev bench gpu` takes to a real GPU.
   add_tests(skerry_gpu_tests ${gpu_sources})
+  include(backends/gpu/Lavapipe.cmake)
 endif()
 add_tests(skerry_tests ${sources})
+add_test(NAME skerry_tests COMMAND skerry_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
 add_subdirectory(fuzz)

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -13,6 +14,9 @@ pytest.register_assert_rewrite("agreement", "gradient_support", "report_support"
 
 # Left alone, these libraries report their use to their makers.
 os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
+
+# Compiled GPU kernels and the self-test's passes stay out of the user's own cache.
+os.environ["SKERRY_GPU_CACHE"] = str(Path(__file__).parents[1] / "build/gpu-cache")
 
 # A shell's background job ignores SIGINT, as would every program that a test then interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -11,7 +11,7 @@ Functions start_cuda() {
       {"libcuda.so.1"},
       "for a GPU of NVIDIA's, install its driver, and give a container the GPU with `--gpus all`");
   Functions cu;
-  cu.fingerprint = library.fingerprint();
+  cu.fingerprint = fingerprint_of(library.path());
 #define SKERRY_BIND(name, suffix, ...) library.bind(cu.name, "cu" #name #suffix);
   SKERRY_CUDA_FUNCTIONS(SKERRY_BIND)
 #undef SKERRY_BIND

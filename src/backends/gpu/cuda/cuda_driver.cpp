@@ -172,8 +172,8 @@ Candidate describe(const Functions& cu, int ordinal) {
 
 /// In CUDA's own order, which puts the quickest first and follows CUDA_VISIBLE_DEVICES.
 std::vector<Candidate> find_devices() {
-  require_own_process();
   const Functions& cu = Functions::get();
+  require_own_process();
   int count = 0;
   cu.DeviceGetCount(&count);
   require(count > 0, "CUDA finds no GPU; see that nvidia-smi lists one");

@@ -14,7 +14,7 @@ namespace fs = std::filesystem;
 /// Where NVRTC may lie. The first is empty, which finds one that is loaded already, or that the
 /// system knows. pip puts NVIDIA's packages into a folder beside Skerry's, or beside PyTorch's.
 std::vector<fs::path> nvrtc_folders() {
-  std::vector<fs::path> packages = {own_library_folder() / "../../nvidia"};
+  std::vector<fs::path> packages = {own_library().parent_path() / "../../nvidia"};
   for (const fs::path& library : loaded_libraries()) {
     if (library.filename() == "libtorch.so")
       packages.push_back(library.parent_path() / "../../nvidia");
@@ -96,7 +96,8 @@ Nvrtc Nvrtc::find(int sm, int newest_major) {
                    : format("'nvidia-cuda-nvrtc<{}'", wanted + 1));
 }
 
-Nvrtc::Nvrtc(const SharedLibrary& library, int sm) : fingerprint(library.fingerprint()), sm_(sm) {
+Nvrtc::Nvrtc(const SharedLibrary& library, int sm)
+    : fingerprint(fingerprint_of(library.path())), sm_(sm) {
   library.bind(create_, "nvrtcCreateProgram");
   library.bind(destroy_, "nvrtcDestroyProgram");
   library.bind(compile_, "nvrtcCompileProgram");

@@ -35,10 +35,7 @@ void fail_for_lost_device(const DeviceInfo& device, std::string_view cause) {
 bool is_forked_child() { return forked; }
 
 void require_own_process() {
-  require(!forked,
-          "this process was forked from one that had used a GPU, and no driver survives that; "
-          "start it afresh, as the method 'spawn' of Python's multiprocessing does, or fork before "
-          "the GPU's first use");
+  require(!forked, "{}", forked_child_objection);
   if (owner == 0) owner = process_id();
 }
 

@@ -16,7 +16,12 @@ namespace skerry::gpu {
 /// mappings are then gone, so a call might hang. Even what it made must not be freed.
 bool is_forked_child();
 
-/// Throws in such a child. A driver calls this before its first use, and before each later one.
+inline constexpr std::string_view forked_child_objection =
+    "this process was forked from one that had used a GPU, and no driver survives that; start it "
+    "afresh, as the method 'spawn' of Python's multiprocessing does, or fork before the GPU's "
+    "first use";
+
+/// Throws in such a child. A driver calls this once it is loaded, and before each use.
 void require_own_process();
 
 }  // namespace skerry::gpu

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "backends/gpu/driver/failures.h"
+
 namespace skerry::gpu {
 namespace {
 
@@ -32,6 +34,7 @@ MemoryPool::Piece MemoryPool::take(Index bytes) {
 }
 
 Staging MemoryPool::allocate(Index bytes) {
+  require_own_process();
   if (bytes > most_piece_bytes) {
     const std::shared_ptr<Memory> memory = driver_.allocate(bytes, place_);
     return {Buffer(memory, as_handle(memory->address)), memory->mapped};
@@ -41,6 +44,7 @@ Staging MemoryPool::allocate(Index bytes) {
   const Index size = round_up(std::max<Index>(bytes, 1), std::max(quarter, least_piece_bytes));
   const Piece piece = take(size);
   const auto give_back = [this, size, piece](Handle) {
+    if (is_forked_child()) return;
     const std::scoped_lock lock(mutex_);
     idle_[size].push_back(piece);
   };

@@ -1,15 +1,11 @@
 #pragma once
 
-#include <filesystem>
 #include <mutex>
 #include <unordered_map>
 
 #include "backends/gpu/driver/driver.h"
 
 namespace skerry::gpu {
-
-/// Where compiled kernels and the self-test's verdicts are kept. Empty if the user has no home.
-std::filesystem::path cache_folder();
 
 /// A device's compiled kernels. They stay loaded, and their binaries stay on disk for the next
 /// process. Several threads may use it at once.

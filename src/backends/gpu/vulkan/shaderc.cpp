@@ -22,12 +22,12 @@ std::string_view blamed_line(std::string_view source, const std::string& message
 // shaderc's optimizer stays off: every driver has its own, so it would only add to the wait.
 Shaderc::Shaderc() {
   // The machine's own goes first, since it may be newer and know more of the matrix units.
-  const std::filesystem::path ours = own_library_folder() / "libskerry_shaderc.so";
+  const std::filesystem::path ours = own_library().parent_path() / "libskerry_shaderc.so";
   const auto library = SharedLibrary::first_of(
       {"libshaderc_shared.so.1", "libshaderc.so.1", ours},
       "install shaderc, which compiles Vulkan's kernels, or put Skerry's libskerry_shaderc.so back "
       "beside libskerry.so");
-  fingerprint = library.fingerprint();
+  fingerprint = fingerprint_of(library.path());
   if (library.path() == ours) {
     decltype(&skerry_shaderc_functions) give = nullptr;
     library.bind(give, "skerry_shaderc_functions");

@@ -127,8 +127,8 @@ class VulkanDriver final : public Driver {
 };
 
 std::vector<Candidate> find_devices() {
-  require_own_process();
   const Loader& vk = Loader::get();
+  require_own_process();
   const auto rank = [](const Candidate& candidate) {
     return std::pair(!candidate.objection.empty(), candidate.info.kind);
   };

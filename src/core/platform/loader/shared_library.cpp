@@ -50,17 +50,17 @@ std::filesystem::path SharedLibrary::path() const {
   return dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 ? map->l_name : "";
 }
 
-std::string SharedLibrary::fingerprint() const {
-  const std::filesystem::path file = path();
+std::string fingerprint_of(const std::filesystem::path& library) {
   std::error_code ignored;
-  return format("{} {} {}", file.string(), file_size(file, ignored),
-                last_write_time(file, ignored).time_since_epoch().count());
+  return format("{} {} {}", library.string(), file_size(library, ignored),
+                last_write_time(library, ignored).time_since_epoch().count());
 }
 
-std::filesystem::path own_library_folder() {
+std::filesystem::path own_library() {
   Dl_info found = {};
   if (dladdr(reinterpret_cast<void*>(require_loader), &found) == 0) return {};
-  return std::filesystem::path(found.dli_fname).parent_path();
+  std::error_code ignored;
+  return std::filesystem::canonical(found.dli_fname, ignored);
 }
 
 std::vector<std::filesystem::path> loaded_libraries() {

@@ -25,17 +25,17 @@ class SharedLibrary {
 
   std::filesystem::path path() const;
 
-  /// Its path, size and date, which change if it is replaced by another version.
-  std::string fingerprint() const;
-
  private:
   void* symbol(const char* name) const;
 
   void* handle_ = nullptr;
 };
 
-/// The folder of libskerry.so.
-std::filesystem::path own_library_folder();
+/// A file's path, size and date, which change if another version replaces it.
+std::string fingerprint_of(const std::filesystem::path& library);
+
+/// The file libskerry.so.
+std::filesystem::path own_library();
 
 /// The files of all the libraries that this process has loaded.
 std::vector<std::filesystem::path> loaded_libraries();

@@ -6,6 +6,8 @@
 #include <thread>
 
 #include "backends/gpu/twin_case.h"
+#include "core/base/text.h"
+#include "core/platform/process/process.h"
 
 namespace skerry::gpu {
 namespace {
@@ -71,7 +73,9 @@ TEST(GpuDriver, RunsEachDispatchAfterThoseThatItReads) {
     } else {
       recorded.recording->replay();
     }
-    for (int i = 0; i < count; ++i) ASSERT_EQ(a.values[i], i + 2 * run);
+    std::vector<int> expected(count);
+    std::iota(expected.begin(), expected.end(), 2 * run);
+    EXPECT_TRUE(std::ranges::equal(a.values, expected));
     EXPECT_TRUE(std::ranges::equal(a.values, c.values));
   }
 }
@@ -89,6 +93,12 @@ TEST(GpuDriver, ShufflesWithinTheSubgroupThatItNames) {
   const char* statement = "store_y(i, shuffle_xor(i, SUBGROUP - 1))";
   Recorded({for_each(512, statement).write("y", y.operand)}).recording->replay();
   for (int i = 0; i < 512; ++i) ASSERT_EQ(y.values[i], i ^ (test_device().info().subgroup - 1));
+}
+
+TEST(GpuDriver, HasTheSubgroupThatLavapipeWasToldToHave) {
+  const std::optional<Index> bits = parse_whole(environment("LP_NATIVE_VECTOR_WIDTH"));
+  if (!bits || test_device().info().kind != DeviceInfo::Kind::software) GTEST_SKIP();
+  EXPECT_EQ(test_device().info().subgroup, *bits / 32);
 }
 
 TEST(GpuDriver, ReadsAndWritesNarrowAndWideIntegers) {
@@ -142,6 +152,27 @@ TEST(GpuDriver, SaysThatItsMemoryIsFullAndGoesOn) {
   EXPECT_THAT([&] { device.memory.allocate(Index{1} << 42); },
               ThrowsMessage<Error>(testing::ContainsRegex("out of memory.*smaller batch")));
   EXPECT_NO_THROW(device.memory.allocate(2 << 20));
+}
+
+// These break a rule on purpose. ctest runs them to see that the validation layers then speak up.
+
+TEST(GpuValidation, DISABLED_TooManyBlocks) {
+  Driver& driver = *test_device().driver;
+  const auto program = driver.load(driver.compile("void main() {}\n"));
+  driver.record({{program.get(), 1, 65536, 1, {0}}});
+}
+
+TEST(GpuValidation, DISABLED_AStoreBeyondItsBuffer) {
+  Driver& driver = *test_device().driver;
+  // The buffer has 260 bytes, with its room for alignment. The layers hold the store back.
+  const auto memory = driver.allocate(4, Memory::Place::device);
+  const auto program = driver.load(driver.compile(R"(
+#extension GL_EXT_buffer_reference : require
+layout(buffer_reference) buffer Words { int at[]; };
+layout(push_constant) uniform Arguments { Words words; };
+void main() { words.at[65] = 1; }
+)"));
+  driver.record({{program.get(), 1, 1, 1, {memory->address}}})->run();
 }
 
 }  // namespace
