@@ -16,8 +16,7 @@ std::vector<ShapedOperand> shaped_inputs(const Binding& io, int first) {
 
 Launch expression_launch(const Binding& /*io*/, const ops::Expression& expression,
                          std::span<const ShapedOperand> inputs, const ShapedOperand& result) {
-  const Assignment assignment = {formula_of(expression, inputs), result.elements};
-  return formula_launch(inputs, result.shape, {&assignment, 1});
+  return formula_launch(inputs, result.shape, {formula_of(expression, inputs), result.elements});
 }
 
 Epilogue::Epilogue(Binding& io, const std::optional<ops::Expression>& expression, int first_operand,
@@ -38,7 +37,7 @@ void Epilogue::attach(Launch& launch) const {
   printer.take("value");
   for (std::size_t i = 1; is_fused_ && i < inputs_.size(); ++i) printer.read(inputs_[i]);
   printer.define("epilogue_formula",
-                 is_fused_ ? formula_of(*expression_, inputs_) : Formula{"  return x0;\n"});
+                 is_fused_ ? formula_of(*expression_, inputs_) : returning("x0"));
   for (const int width : {1, 4}) {
     launch.code(
         format("inline {0} epilogue{1}(int i, {0} value) {{\n{2}  return {3};\n}}\n"

@@ -19,14 +19,11 @@ std::array<std::string, 4> components_of(const std::string& vector) {
 /// The source of a step, in which {0}, {1} and {2} stand for its arguments.
 std::string step_pattern(const Step& step) {
   if (step.is_activation()) return activation_source(step.activation, "{0}");
+  if (const std::string_view symbol = comparison_symbol(step.op); !symbol.empty())
+    return format("float({{0}} {} {{1}})", symbol);
   switch (step.op) {
     case Op::Constant: return float_literal(step.number);
     case Op::Cast: return "{0}";
-    case Op::Less: return "float({0} < {1})";
-    case Op::LessOrEqual: return "float({0} <= {1})";
-    case Op::Greater: return "float({0} > {1})";
-    case Op::GreaterOrEqual: return "float({0} >= {1})";
-    case Op::Equal: return "float({0} == {1})";
     case Op::And: return "float({0} != 0.0f && {1} != 0.0f)";
     case Op::Or: return "float({0} != 0.0f || {1} != 0.0f)";
     case Op::Xor: return "float({0} != {1})";
@@ -40,6 +37,19 @@ std::string step_pattern(const Step& step) {
 }
 
 }  // namespace
+
+Formula returning(std::string_view expression) { return {format("  return {};\n", expression)}; }
+
+std::string_view comparison_symbol(Op op) {
+  switch (op) {
+    case Op::Less: return "<";
+    case Op::LessOrEqual: return "<=";
+    case Op::Greater: return ">";
+    case Op::GreaterOrEqual: return ">=";
+    case Op::Equal: return "==";
+    default: return {};
+  }
+}
 
 std::string activation_source(const Activation& activation, std::string_view x) {
   using enum Activation::Kind;
@@ -91,13 +101,9 @@ FormulaPrinter::FormulaPrinter(Launch& launch, std::string prefix, Shape shape,
   launch.code("#include \"math.glsl\"");
 }
 
-void FormulaPrinter::read(const ShapedOperand& operand) {
-  const std::string name = format("{}_x{}", prefix_, arguments_.size());
-  launch_.read(name, operand.elements);
-  const Shape strides = broadcast_strides(operand.shape, shape_);
-  std::string offset;  // Lacks the last call's closing bracket
-  bool has_runs = operand.elements.dtype == DType::f32;
-  bool repeats = false;
+FormulaPrinter::Reach FormulaPrinter::reach(const std::string& name, const Shape& shape) {
+  const Shape strides = broadcast_strides(shape, shape_);
+  Reach found;
   for (const Counter& counter : counters_) {
     Shape counted = shape_;
     for (std::size_t axis = 0; axis < counted.size(); ++axis) {
@@ -106,20 +112,30 @@ void FormulaPrinter::read(const ShapedOperand& operand) {
     const Offsets offsets(counted, strides);
     const std::string function = format("{}_at_{}", name, counter.name);
     offsets.print(launch_, function);
-    offset += format("{}{}({}", offset.empty() ? "" : ") + ", function, counter.name);
-    has_runs &= &counter == &counters_.back() ? offsets.has_runs_of_four() : offsets.is_aligned();
-    repeats = offsets.repeats_four_times();
+    found.offset += format("{}{}({}", found.offset.empty() ? "" : ") + ", function, counter.name);
+    found.has_runs &= &counter == &counters_.back() ? offsets.has_runs_of_four() : offsets.is_aligned();
+    found.repeats = offsets.repeats_four_times();
   }
+  return found;
+}
 
+std::string FormulaPrinter::offset_in(const std::string& name, const Shape& shape) {
+  return reach(name, shape).offset + ")";
+}
+
+void FormulaPrinter::read(const ShapedOperand& operand) {
+  const std::string name = format("{}_x{}", prefix_, arguments_.size());
+  launch_.read(name, operand.elements);
+  const Reach at = reach(name, operand.shape);
   const auto load = [&](const std::string& variable, int neighbour) {
-    return format("  {0}_type {1} = load_{0}({2} + {3}));\n", name, variable, offset, neighbour);
+    return format("  {0}_type {1} = load_{0}({2} + {3}));\n", name, variable, at.offset, neighbour);
   };
   Argument argument = {name + "_type", name, {name, name, name, name}};
   loads_ += load(name, 0);
-  if (repeats) {
+  if (at.repeats) {
     wide_loads_ += load(name, 0);
-  } else if (has_runs) {
-    wide_loads_ += format("  vec4 {0} = load4_{0}({1}));\n", name, offset);
+  } else if (at.has_runs && operand.elements.dtype == DType::f32) {
+    wide_loads_ += format("  vec4 {0} = load4_{0}({1}));\n", name, at.offset);
     argument.four = components_of(name);
   } else {
     for (int k = 0; k < 4; ++k) wide_loads_ += load(argument.four[k] += format("_{}", k), k);
@@ -127,15 +143,15 @@ void FormulaPrinter::read(const ShapedOperand& operand) {
   arguments_.push_back(std::move(argument));
 }
 
-void FormulaPrinter::take(const std::string& variable) {
-  arguments_.push_back({"float", variable, components_of(variable)});
+void FormulaPrinter::take(const std::string& variable, std::string type) {
+  arguments_.push_back({std::move(type), variable, components_of(variable)});
 }
 
 void FormulaPrinter::define(std::string_view name, const Formula& formula) {
   std::string parameters;
   for (std::size_t k = 0; k < arguments_.size(); ++k)
     parameters += format("{}{} x{}", k > 0 ? ", " : "", arguments_[k].type, k);
-  launch_.code(format("inline {} {}({}) {{\n{}}}", formula.type, name, parameters, formula.body));
+  launch_.code(format("{}inline {} {}({}) {{\n{}}}", formula.prelude, formula.type, name, parameters, formula.body));
 }
 
 std::string FormulaPrinter::call(std::string_view name, int width) const {

@@ -21,7 +21,14 @@ struct ShapedOperand {
 struct Formula {
   std::string body;
   std::string type = "float";  ///< Of its result
+  std::string prelude;         ///< Source that must go before it
 };
+
+/// The formula that is one expression.
+Formula returning(std::string_view expression);
+
+/// Such as "<=" for `Op::LessOrEqual`. Empty if it is no comparison.
+std::string_view comparison_symbol(Op op);
 
 /// `activation` of the float `x`, for a kernel that includes math.glsl.
 std::string activation_source(const Activation& activation, std::string_view x);
@@ -46,8 +53,11 @@ class FormulaPrinter {
   /// Makes the next argument an element of `operand`.
   void read(const ShapedOperand& operand);
 
-  /// Makes the next argument a variable of the kernel's, which is a float or a vec4.
-  void take(const std::string& variable);
+  /// Makes the next argument a variable of the kernel's, which for four positions is a vector.
+  void take(const std::string& variable, std::string type = "float");
+
+  /// The offset of the current position in a dense operand of `shape`, as an expression.
+  std::string offset_in(const std::string& name, const Shape& shape);
 
   /// Gives the kernel `formula`, as a function of all arguments so far.
   void define(std::string_view name, const Formula& formula);
@@ -64,6 +74,14 @@ class FormulaPrinter {
     std::string one;
     std::array<std::string, 4> four;
   };
+
+  struct Reach {
+    std::string offset;  // Lacks the closing bracket after the last counter
+    bool has_runs = true;
+    bool repeats = false;
+  };
+
+  Reach reach(const std::string& name, const Shape& shape);
 
   Launch& launch_;
   std::string prefix_;
@@ -85,5 +103,10 @@ struct Assignment {
 /// result's type is `y0_type`.
 Launch formula_launch(std::span<const ShapedOperand> inputs, const Shape& shape,
                       std::span<const Assignment> assignments);
+
+inline Launch formula_launch(std::span<const ShapedOperand> inputs, const Shape& shape,
+                             const Assignment& assignment) {
+  return formula_launch(inputs, shape, std::span(&assignment, 1));
+}
 
 }  // namespace skerry::gpu
