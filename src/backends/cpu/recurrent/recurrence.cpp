@@ -3,6 +3,7 @@
 #include <numeric>
 #include <optional>
 
+#include "core/ops/nn/recurrent.h"
 #include "core/platform/memory.h"
 
 namespace skerry::cpu {
@@ -270,11 +271,8 @@ Recurrence<T>::Recurrence(const KernelSet& kernels, const ops::Cell& cell, Sizes
 
 template <class T>
 void Recurrence<T>::run(ThreadPool& pool, const Operands& operands, std::byte* scratch) const {
-  for (Index row = 0; row < sizes_.batch && operands.lengths != nullptr; ++row) {
-    require(operands.lengths[row] >= 0 && operands.lengths[row] <= sizes_.steps,
-            "a sequence length is {}, but the input has {} steps", operands.lengths[row],
-            sizes_.steps);
-  }
+  for (Index row = 0; row < sizes_.batch && operands.lengths != nullptr; ++row)
+    ops::Recurrence::check_length(operands.lengths[row], sizes_.steps);
   const Index weights = columns_ * sizes_.hidden;
   if (tasks() == 1) {
     return Task(*this, operands, 0, scratch, weights >= least_shared_weights ? &pool : nullptr)

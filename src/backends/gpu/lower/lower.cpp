@@ -3,7 +3,7 @@
 namespace skerry::gpu {
 
 void lower(passes::Rewriter& rewriter) {
-  rewriter.sweep(passes::first_of<put_channels_last, unfuse_wide_attention>);
+  rewriter.sweep(passes::first_of<lower_depthwise, put_channels_last, unfuse_wide_attention>);
 }
 
 }  // namespace skerry::gpu

@@ -6,6 +6,9 @@
 
 namespace skerry::gpu {
 
+/// Takes the layers whose filters each read one channel, and their filters' gradients.
+Vars lower_depthwise(passes::Rewriter& r, const Node& node);
+
 /// Puts the channels of a convolution's weights last.
 Vars put_channels_last(passes::Rewriter& r, const Node& node);
 

@@ -76,6 +76,14 @@ struct OverlapAdd {
 
   /// One axis of the convolution that this transposes, so `size` is the output's.
   WindowAxis along(int axis, Index pixels) const;
+
+  /// All of them, for an input of that shape.
+  Window transposed(const Shape& x) const {
+    Window result;
+    for (int axis = 0; axis < axes; ++axis) result.push_back(along(axis, x[axis + 1]));
+    return result;
+  }
+
   void infer(Inference& io) const;
 };
 

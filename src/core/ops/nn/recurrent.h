@@ -18,6 +18,11 @@ struct Recurrence {
   Index hidden;
   bool packed = false;  ///< A back end has laid `weights` out for its own kernel
   void infer(Inference& io) const;
+
+  static void check_length(Index length, Index steps) {
+    require(length >= 0 && length <= steps, "a sequence length is {}, but the input has {} steps",
+            length, steps);
+  }
 };
 
 /// Each head keeps a matrix from keys to values, which each position updates. It is float32.

@@ -117,6 +117,37 @@ void STFT::infer(Inference& io) const {
   require(!io.has(2) || io.dtype(2) == dtype, "the window should be {}", dtype);
 }
 
+Transforms DFT::transforms(const Operands& io, const Shape& y) const {
+  const Shape shape = io.shape(0);
+  const Index parts = shape.back();
+  const Fibers x = fibers_along({shape.begin(), shape.end() - 1}, axis(io));
+  const Index n = length(io).value();
+  const bool real_output = one_sided && inverse;
+  return {.length = n,
+          .points = std::min(x.size, real_output ? n / 2 + 1 : n),
+          .parts = parts,
+          .step = x.inner * parts,
+          .signals_per_row = x.inner,
+          .row_stride = x.size * x.inner * parts,
+          .signal_stride = parts,
+          .out = {x.outer, y[axis(io)], x.inner},
+          .inverse = inverse,
+          .real_output = real_output};
+}
+
+Transforms STFT::transforms(const Operands& io, const Shape& y) const {
+  const Shape x = to_shape(signal(io));
+  return {.length = length(io).value(),
+          .points = length(io).value(),
+          .parts = x[2],
+          .step = x[2],
+          .signals_per_row = y[1],
+          .row_stride = x[1] * x[2],
+          .signal_stride = y[1] > 1 ? io.integer(1) * x[2] : 0,
+          .out = {y[0] * y[1], y[2], 1},
+          .windowed = io.has(2)};
+}
+
 Table spectra_table() {
   return {
       define<DFT>("DFT", {1, 3}),

@@ -2,9 +2,29 @@
 
 // Fourier transforms. A signal's last axis holds its real part, and perhaps its imaginary part.
 
+#include "core/base/geometry/strides.h"
 #include "core/ops/table.h"
 
 namespace skerry::ops {
+
+/// Where the signals lie in input 0, and what to make of each. Strides count numbers.
+struct Transforms {
+  Index length;
+  Index points;  ///< Those after are zero
+  Index parts;
+  Index step;  ///< Between points
+  Index signals_per_row;
+  Index row_stride;
+  Index signal_stride;
+  Fibers out;  ///< In points
+  bool inverse = false;
+  bool real_output = false;  ///< The signal is the first half of a symmetric one
+  bool windowed = false;     ///< By input 2
+
+  Index start(Index signal) const {
+    return signal / signals_per_row * row_stride + signal % signals_per_row * signal_stride;
+  }
+};
 
 struct DFT final : Operator {
   bool inverse;
@@ -33,6 +53,7 @@ struct DFT final : Operator {
   }
 
   void infer(Inference& io) const override;
+  Transforms transforms(const Operands& io, const Shape& y) const;
 };
 
 struct STFT final : Operator {
@@ -50,6 +71,7 @@ struct STFT final : Operator {
   }
 
   void infer(Inference& io) const override;
+  Transforms transforms(const Operands& io, const Shape& y) const;
 };
 
 }  // namespace skerry::ops

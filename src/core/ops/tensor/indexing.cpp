@@ -1,6 +1,7 @@
 // Operators that read or write the elements that a tensor of indices names.
 
 #include <algorithm>
+#include <utility>
 
 #include "core/ops/common/gradients.h"
 #include "core/ops/tensor/indexing.h"
@@ -38,6 +39,22 @@ Dims Indexed::selected(const Operands& io) const {
           length);
   result.pop_back();
   result.insert(result.end(), data.begin() + batch_axes + length, data.end());
+  return result;
+}
+
+Indexed::Runs Indexed::runs(const Operands& io) const {
+  const Shape data = io.shape(0);
+  Runs result = {io.shape(1), strides_of(data)};
+  const int first = by == By::tuple ? batch_axes : normalize_axis(axis, io.rank(0));
+  const int end = first + (by == By::tuple ? result.items.back() : 1);
+  for (int i = first; i < end; ++i)
+    result.tuple.emplace_back(data[i], std::exchange(result.strides[i], 0));
+  if (by != By::tuple) return result;
+  result.length = element_count(data, end, io.rank(0));
+  result.items.pop_back();
+  // Of an item's own position, only the batch counts.
+  result.strides.resize(first);
+  result.strides.resize(result.items.size());
   return result;
 }
 

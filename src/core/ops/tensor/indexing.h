@@ -23,6 +23,15 @@ struct Indexed : Operator {
 
   /// The shape of what the indices select.
   Dims selected(const Operands& io) const;
+
+  /// How each item of the indices, which is one index or one tuple, names a run of the data.
+  struct Runs {
+    Shape items;
+    Shape strides;                               ///< What an item's own position adds to its offset
+    std::vector<std::pair<Index, Index>> tuple;  ///< The size and stride of each selected axis
+    Index length = 1;
+  };
+  Runs runs(const Operands& io) const;
 };
 
 /// GatherElements and GatherND.
@@ -45,6 +54,13 @@ struct Scatter final : Indexed {
   Merge merge;
 
   Scatter(const Attributes& a, By by);
+
+  /// For bools, a sum is a maximum and a product a minimum.
+  Merge merge_for(DType dtype) const {
+    if (dtype != DType::boolean) return merge;
+    return merge == Merge::add ? Merge::max : merge == Merge::mul ? Merge::min : merge;
+  }
+
   static Vars upgrade(Expansion& io);
   void infer(Inference& io) const override;
   Vars gradient(Backward& io) const override;
@@ -95,6 +111,10 @@ struct ReverseSequence final : Operator {
             "one of 'batch_axis' and 'time_axis' should be 0, and the other 1");
   }
 
+  static void check_length(Index length, Index steps) {
+    require(length >= 0 && length <= steps, "the length {} should be from 0 to {}", length, steps);
+  }
+
   void infer(Inference& io) const override {
     element_type(io, 0);
     io.set_like(0, 0);
@@ -115,6 +135,12 @@ struct TensorScatter final : Operator {
   explicit TensorScatter(const Attributes& a)
       : axis(a.integer("axis", -2)), circular(a.choice("mode", {"linear", "circular"}) == 1) {}
 
+  /// For a cache that is not circular.
+  static void check_start(Index start, Index steps, Index size) {
+    require(start >= 0 && start <= size - steps,
+            "{} steps from the index {} are out of range for a cache of {}", steps, start, size);
+  }
+
   void infer(Inference& io) const override;
 };
 
@@ -131,6 +157,11 @@ struct MaxUnpool final : Operator {
   WindowAttributes window;
 
   explicit MaxUnpool(const Attributes& a) : window(a) {}
+
+  static void check_index(Index index, Index size) {
+    require(index >= 0 && index < size, "the index {} is out of range for {} elements", index,
+            size);
+  }
 
   void infer(Inference& io) const override;
 };

@@ -122,6 +122,9 @@ struct Gather final : Operator {
 
   explicit Gather(const Attributes& a) : axis(a.integer("axis", 0)) {}
 
+  /// The byte of input 0 where the result starts, if it is known to be one dense slice.
+  std::optional<Index> view_offset(const Operands& io) const;
+
   void infer(Inference& io) const override;
   Vars gradient(Backward& io) const override;
 };

@@ -117,6 +117,14 @@ void Gather::infer(Inference& io) const {
   io.track(std::move(elements));
 }
 
+std::optional<Index> Gather::view_offset(const Operands& io) const {
+  const Fibers x = fibers_along(io.shape(0), normalize_axis(axis, io.rank(0)));
+  const Dims* indices = io.tracked(1);
+  if (x.outer != 1 || indices == nullptr || indices->size() != 1 || !all_known(*indices)) return {};
+  const Index row = checked_position(indices->front().value(), x.size);
+  return row * x.inner * static_cast<Index>(size_of(io.dtype(0)));
+}
+
 Vars Gather::gradient(Backward& io) const {
   // With the axis in front, each index adds one slice.
   const int along = normalize_axis(axis, io.rank(0));

@@ -66,6 +66,11 @@ struct RegionPool {
             "the output's height and width should be positive, but are {}", pooled);
   }
 
+  static void check_image(double image, Index batch) {
+    require(image >= 0 && image < static_cast<double>(batch),
+            "the image {} is out of range for a batch of {}", image, batch);
+  }
+
   /// Each region is `width` numbers, which end with its corners.
   void infer_pooled(Inference& io, Index width) const {
     const Dim regions = io.dims(1, 2)[0];
@@ -88,6 +93,12 @@ struct RoiAlign final : RegionPool {
   Index ratio;
 
   explicit RoiAlign(const Attributes& a);
+
+  template <class T>
+  void check_extent(T extent) const {
+    require(std::isfinite(extent) && (ratio > 0 || extent <= widest_region),
+            "a region spans {} pixels; the limit is {}", extent, widest_region);
+  }
 
   void infer(Inference& io) const {
     infer_pooled(io, 4);

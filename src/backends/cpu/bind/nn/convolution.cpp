@@ -101,9 +101,7 @@ void add_segment(const KernelSet& kernels, const Frame& f, std::span<const Windo
 Kernel bind(const ops::OverlapAdd& op, Binding& io) {
   if (io.out_size() == 0) return {};
   io.describe("overlap-add");
-  Window window;
-  for (int axis = 0; axis < op.axes; ++axis)
-    window.push_back(op.along(axis, io.shape(0)[axis + 1]));
+  const Window window = op.transposed(io.shape(0));
   const Index channels = io.out_shape().back();
   const Index width = window.back().size;
   const Index step = std::min(divide_up(segment_floats, channels), width);

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cstring>
-#include <utility>
 
 #include "backends/cpu/bind/binders.h"
 #include "core/base/geometry/strides.h"
@@ -18,55 +17,43 @@ using Merge = ops::Scatter::Merge;
 /// data.
 class Addresses {
  public:
-  Addresses(const ops::Indexed& op, const Binding& io)
-      : shape_(io.shape(1)), strides_(strides_of(io.shape(0))), dtype_(io.dtype(1)) {
-    const bool by_tuple = op.by == ops::Indexed::By::tuple;
-    const int first = by_tuple ? op.batch_axes : ops::normalize_axis(op.axis, io.rank(0));
-    const int end = first + (by_tuple ? shape_.back() : 1);
-    for (int axis = first; axis < end; ++axis)
-      tuple_.emplace_back(io.shape(0)[axis], std::exchange(strides_[axis], 0));
-    if (!by_tuple) return;
-    run_ = element_count(io.shape(0), end, io.rank(0));
-    shape_.pop_back();
-    // Of an item's own position, only the batch counts.
-    strides_.resize(first);
-    strides_.resize(shape_.size());
-  }
+  Addresses(const ops::Indexed& op, const Binding& io) : runs_(op.runs(io)), dtype_(io.dtype(1)) {}
 
-  Index items() const { return element_count(shape_); }
-  Index run() const { return run_; }
+  Index items() const { return element_count(runs_.items); }
+  Index run() const { return runs_.length; }
 
   /// Calls `visitor(first, offsets)` with where the runs of some items start, for items `begin` to
   /// `end` in order. Throws if an index is out of range.
   void visit(const std::byte* indices, Index begin, Index end,
              FunctionRef<void(Index, std::span<const Index>)> visitor) const {
     if (begin == end) return;
-    const int rank = static_cast<int>(shape_.size());
+    const auto& [shape, strides, tuple, length] = runs_;
+    const int rank = static_cast<int>(shape.size());
     std::array<Index, max_rank> position{};
     Index base = 0;
     Index rest = begin;
-    for (int axis = rank - 1; axis >= 0; rest /= shape_[axis--]) {
-      position[axis] = rest % shape_[axis];
-      base += position[axis] * strides_[axis];
+    for (int axis = rank - 1; axis >= 0; rest /= shape[axis--]) {
+      position[axis] = rest % shape[axis];
+      base += position[axis] * strides[axis];
     }
 
     const auto index_at = [&](Index i) -> Index {
       return dtype_ == DType::i64 ? reinterpret_cast<const Index*>(indices)[i]
                                   : reinterpret_cast<const std::int32_t*>(indices)[i];
     };
-    Index next = begin * std::ssize(tuple_);
+    Index next = begin * std::ssize(tuple);
     std::array<Index, 256> buffer;
     for (Index first = begin; first < end; first += std::ssize(buffer)) {
       const auto offsets = std::span(buffer).first(std::min(end - first, std::ssize(buffer)));
       for (Index& offset : offsets) {
         offset = base;
-        for (const auto& [size, stride] : tuple_) {
+        for (const auto& [size, stride] : tuple) {
           offset += checked_position(index_at(next++), size) * stride;
         }
         for (int axis = rank - 1; axis >= 0; --axis) {
-          base += strides_[axis];
-          if (++position[axis] < shape_[axis]) break;
-          base -= shape_[axis] * strides_[axis];
+          base += strides[axis];
+          if (++position[axis] < shape[axis]) break;
+          base -= shape[axis] * strides[axis];
           position[axis] = 0;
         }
       }
@@ -75,10 +62,7 @@ class Addresses {
   }
 
  private:
-  Shape shape_;                                 // Of the items
-  Shape strides_;                               // What an item's own position adds to its offset
-  std::vector<std::pair<Index, Index>> tuple_;  // The size and stride of each axis that it selects
-  Index run_ = 1;
+  ops::Indexed::Runs runs_;
   DType dtype_;
 };
 
@@ -153,12 +137,8 @@ void merge_updates(const Frame& f, const Addresses& a, Merge merge, Index size) 
 
 /// One thread applies all updates, to keep their order.
 Kernel bind(const ops::Scatter& op, Binding& io) {
-  DType dtype = io.dtype(0);
-  Merge merge = op.merge;
-  if (dtype == DType::boolean) {
-    dtype = DType::u8;
-    merge = merge == Merge::add ? Merge::max : merge == Merge::mul ? Merge::min : merge;
-  }
+  const DType dtype = io.dtype(0) == DType::boolean ? DType::u8 : io.dtype(0);
+  const Merge merge = op.merge_for(io.dtype(0));
   if (merge == Merge::mean) io.scratch(io.out_size() * Index{sizeof(RunningMean<Index>)});
   static_assert(sizeof(RunningMean<double>) <= sizeof(RunningMean<Index>));
   io.allow_overwrite(0);

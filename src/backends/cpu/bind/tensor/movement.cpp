@@ -100,13 +100,9 @@ Kernel bind(const ops::Pad& op, Binding& io) {
 }
 
 Kernel bind(const ops::Gather& op, Binding& io) {
+  if (const std::optional<Index> offset = op.view_offset(io)) return io.view(*offset);
   const auto [outer, size, inner] =
       fibers_along(io.shape(0), ops::normalize_axis(op.axis, io.rank(0)));
-  if (const Dims* indices = io.tracked(1);
-      outer == 1 && indices != nullptr && indices->size() == 1 && all_known(*indices)) {
-    const Index row = checked_position(indices->front().value(), size);
-    return io.view(row * inner * static_cast<Index>(size_of(io.dtype(0))));
-  }
   io.describe("remap");
   Remap remap(io.dtype(0), {outer, size, inner}, {outer, io.size(1), inner}, 0b10);
   io.scratch(remap.scratch_bytes());

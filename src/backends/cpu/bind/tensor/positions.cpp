@@ -58,8 +58,7 @@ Kernel bind(const ops::ReverseSequence& op, Binding& io) {
           length_type = io.dtype(1)](const Frame& f) {
     for (Index b = 0; b < x[batch]; ++b) {
       const Index length = integer_at(f.in(1), length_type, b);
-      require(length >= 0 && length <= x[time], "the length {} should be from 0 to {}", length,
-              x[time]);
+      ops::ReverseSequence::check_length(length, x[time]);
       const auto at = [&](Index t) { return b * bytes[batch] + t * bytes[time]; };
       for (Index t = 0; t < x[time]; ++t) {
         std::memcpy(f.out() + at(t), f.in(0) + at(t < length ? length - 1 - t : t), bytes[1]);
@@ -79,9 +78,7 @@ Kernel bind(const ops::TensorScatter& op, Binding& io) {
     for (Index i = 0; i < cache.outer; ++i) {
       Index start = integer_at(f.in(2), start_type, i / (cache.outer / batch));
       if (op.circular) start = start % cache.size + cache.size;
-      require(op.circular || (start >= 0 && start <= cache.size - steps),
-              "{} steps from the index {} are out of range for a cache of {}", steps, start,
-              cache.size);
+      if (!op.circular) op.check_start(start, steps, cache.size);
       for (Index t = 0; t < steps; ++t) {
         std::memcpy(f.out() + (i * cache.size + (start + t) % cache.size) * row,
                     f.in(1) + (i * steps + t) * row, row);
@@ -118,7 +115,7 @@ Kernel bind(const ops::MaxUnpool& /*op*/, Binding& io) {
     std::memset(f.out(), 0, size * width);
     for (Index i = 0; i < count; ++i) {
       const Index to = f.in<Index>(1)[i];
-      require(to >= 0 && to < size, "the index {} is out of range for {} elements", to, size);
+      ops::MaxUnpool::check_index(to, size);
       std::memcpy(f.out() + to * width, f.in(0) + i * width, width);
     }
   };

@@ -119,8 +119,7 @@ Kernel region_kernel(const ops::RegionPool& op, Binding& io, auto image_of, auto
     parallel_for(f.pool, rois[0] * bins, 16 * x[3], [&](Index i) {
       std::fill_n(f.out<T>() + i * x[3], x[3], 0);
       const double image = image_of(f, i / bins);
-      require(image >= 0 && image < x[0], "the image {} is out of range for a batch of {}", image,
-              x[0]);
+      op.check_image(image, x[0]);
       pool(Bin<T>{{i % bins / op.pooled[1], i % op.pooled[1]},
                   f.in<T>(1) + (i / bins + 1) * rois[1] - 4,
                   f.in<T>(0) + static_cast<Index>(image) * x[1] * x[2] * x[3],
@@ -149,8 +148,7 @@ Samples<T> samples(const ops::RoiAlign& op, const Bin<T>& bin, int axis) {
   const T shift = op.half_pixel ? 0.5 : 0;
   const T start = bin.corners[1 - axis] * op.scale - shift;
   T extent = (bin.corners[3 - axis] * op.scale - shift) - start;
-  require(std::isfinite(extent) && (op.ratio > 0 || extent <= op.widest_region),
-          "a region spans {} pixels; the limit is {}", extent, op.widest_region);
+  op.check_extent(extent);
   if (!op.half_pixel) extent = std::max<T>(extent, 1);
   extent /= static_cast<T>(op.pooled[axis]);
   return {start + static_cast<T>(bin.at[axis]) * extent, extent,

@@ -23,19 +23,6 @@ Factor windows_of(Product& p, const Operand& image, const ConvShape& s, bool pix
   return f;
 }
 
-/// What the layer reads. If it has a prologue, a launch computes that first.
-ShapedOperand layer_input(const ops::Conv& op, Binding& io, Launches& launches) {
-  std::vector<ShapedOperand> inputs = {{io.in(ops::Conv::x), io.shape(ops::Conv::x)}};
-  if (!op.prologue) return inputs[0];
-  std::ranges::copy_n(shaped_inputs(io, ops::Conv::first_operand).begin(),
-                      op.prologue->inputs() - 1, std::back_inserter(inputs));
-  const Shape shape = to_shape(ops::broadcast_inputs(
-      io, io.dims(ops::Conv::x), ops::Conv::first_operand, op.first_epilogue_operand()));
-  ShapedOperand x = {io.temporary(DType::f32, element_count(shape)), shape};
-  launches.push_back(expression_launch(io, *op.prologue, inputs, x));
-  return x;
-}
-
 Kernel bind_conv(const ops::Conv& op, Binding& io, bool has_channels_last) {
   Launches launches;
   const ShapedOperand x = layer_input(op, io, launches);
@@ -93,6 +80,18 @@ Kernel bind(const ops::BatchedMatMul& op, Binding& io) {
 }
 
 }  // namespace
+
+ShapedOperand layer_input(const ops::Conv& op, Binding& io, Launches& launches) {
+  std::vector<ShapedOperand> inputs = {{io.in(ops::Conv::x), io.shape(ops::Conv::x)}};
+  if (!op.prologue) return inputs[0];
+  std::ranges::copy_n(shaped_inputs(io, ops::Conv::first_operand).begin(),
+                      op.prologue->inputs() - 1, std::back_inserter(inputs));
+  const Shape shape = to_shape(ops::broadcast_inputs(
+      io, io.dims(ops::Conv::x), ops::Conv::first_operand, op.first_epilogue_operand()));
+  ShapedOperand x = {io.temporary(DType::f32, element_count(shape)), shape};
+  launches.push_back(expression_launch(io, *op.prologue, inputs, x));
+  return x;
+}
 
 Binders product_binders() {
   return {binder<ops::Conv, bind, takes_any>(), binder<ChannelsLastConv, bind, takes_any>(),

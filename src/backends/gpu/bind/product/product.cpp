@@ -85,6 +85,8 @@ void add_result(Launch& launch, const Product& p, const Epilogue& epilogue, Inde
   epilogue.attach(launch);
 }
 
+}  // namespace
+
 Launch sum_splits(const Product& p, const Epilogue& epilogue, Index splits,
                   const Operand& partial) {
   const auto parts = static_cast<Index>(
@@ -96,8 +98,6 @@ Launch sum_splits(const Product& p, const Epilogue& epilogue, Index splits,
   add_result(launch, p, epilogue, splits, {});
   return launch;
 }
-
-}  // namespace
 
 Factor Factor::of(std::optional<Operand> elements, const MatrixBatch& matrices, bool is_right) {
   const auto [row_stride, column_stride] = matrices.matrix;
