@@ -42,9 +42,11 @@ class Launch {
   /// The kernel gets `load_NAME(i)`, and the type that this gives as `NAME_type`: `float`, `int`
   /// for narrower signed integers too, `int64_t`, and for all else the bits as `uint` or
   /// `uint64_t`. For elements of 4 bytes it also gets `load4_NAME(i)`, where 4 must divide `i`.
+  /// For uint8 it gets the 4 or 16 bytes from a multiple of that on, as `uint load_word_NAME(i)`
+  /// and `uvec4 load_words_NAME(i)`.
   Launch& read(std::string name, Operand operand);
 
-  /// The same with `store_NAME(i, value)` and `store4_NAME(i, values)`.
+  /// The same with `store_NAME(i, value)`, `store4_NAME(i, values)` and `store_word_NAME(i, word)`.
   Launch& write(std::string name, Operand operand);
 
   /// Both.

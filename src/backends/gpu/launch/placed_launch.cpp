@@ -33,6 +33,29 @@ ElementTypes element_types(DType dtype) {
   }
 }
 
+/// The patterns of the accessors that take bytes a word at a time, or four words.
+std::string word_accessors(bool reads, bool writes, bool has_words, bool has_quads) {
+  std::string pattern;
+  if (reads) {
+    pattern += "inline uint load_word_{name}(int i) {{ return ";
+    pattern += has_words ? "{load}(uint, {at}, {wide} >> 2)"
+                         : "load_{name}(i) | load_{name}(i + 1) << 8 | load_{name}(i + 2) << 16 | "
+                           "load_{name}(i + 3) << 24";
+    pattern += "; }}\ninline uvec4 load_words_{name}(int i) {{ return ";
+    pattern += has_quads ? "{load}(uvec4, {at}, {sixteen} >> 2)"
+                         : "uvec4(load_word_{name}(i), load_word_{name}(i + 4), "
+                           "load_word_{name}(i + 8), load_word_{name}(i + 12))";
+    pattern += "; }}\n";
+  }
+  if (writes) {
+    pattern += "inline void store_word_{name}(int i, uint v) {{ ";
+    pattern += has_words ? "STORE(uint, {at}, {wide} >> 2, v)"
+                         : "UNROLL for (int k = 0; k < 4; ++k) store_{name}(i + k, v >> 8 * k)";
+    pattern += "; }}\n";
+  }
+  return pattern;
+}
+
 }  // namespace
 
 PlacedLaunch::PlacedLaunch(const Launch& launch, const Frame& frame, bool checks_bounds)
@@ -92,8 +115,11 @@ std::string PlacedLaunch::accessors(int operand) const {
     return format("({0} / {1} * {2} + i % {1})", i, elements.width / element_bytes,
                   range.row_stride / element_bytes);
   };
-  const bool is_aligned = range.begin % 16 == 0 && range.row_stride % 16 == 0 &&
-                          (range.row_stride == 0 || elements.width % 16 == 0);
+  const auto is_aligned_to = [&](int bytes) {
+    return range.begin % bytes == 0 && range.row_stride % bytes == 0 &&
+           (range.row_stride == 0 || elements.width % bytes == 0);
+  };
+  const bool is_aligned = is_aligned_to(16);
   // A read-only load may be cached and reordered freely, so it is only for what stays unchanged.
   const bool changes = std::ranges::any_of(
       ranges_, [&](const Range& other) { return other.is_written && other.overlaps(range); });
@@ -115,11 +141,12 @@ std::string PlacedLaunch::accessors(int operand) const {
   std::string pattern = "#define {name}_type {value}\n";
   if (reads) pattern.append(loads).append(four.empty() ? "" : wide_loads);
   if (writes) pattern.append(stores).append(four.empty() ? "" : wide_stores);
+  if (elements.dtype == DType::u8) pattern += word_accessors(reads, writes, is_aligned_to(4), is_aligned);
   return format(fmt::runtime(pattern), fmt::arg("name", name), fmt::arg("value", value),
                 fmt::arg("stored", stored), fmt::arg("four", four),
                 fmt::arg("load", changes ? "LOAD" : "LOAD_CONSTANT"),
                 fmt::arg("at", format("ADDRESS({})", operand)), fmt::arg("one", index(1)),
-                fmt::arg("wide", index(4)));
+                fmt::arg("wide", index(4)), fmt::arg("sixteen", index(16)));
 }
 
 std::pair<std::string, Dispatch> PlacedLaunch::print(const DeviceInfo& device,
