@@ -63,7 +63,7 @@ void bind_learner(nb::module_& module) {
       });
   nb::class_<Optimizer>(module, "Optimizer")
       .def("__init__", open_optimizer, "learner"_a, "adamw"_a, "momentum"_a = 0,
-           "weight_decay"_a = 0, "max_gradient_norm"_a = 0)
+           "weight_decay"_a = 0, "max_gradient_norm"_a = 0, nb::keep_alive<1, 2>())
       .def("step", [](Optimizer& o, float rate) { without_gil([&] { o.step(rate); }); });
 }
 

@@ -22,9 +22,9 @@ void require_supported(const Model& model) {
 
 }  // namespace
 
-Module::Module(Model training, std::optional<Model> eval, Checkpoint& checkpoint, int threads)
+Module::Module(Model training, std::optional<Model> eval, Checkpoint& checkpoint, int threads, std::shared_ptr<const Backend> device)
     : checkpoint_(checkpoint),
-      threads_(threads),
+      threads_(threads), device_(std::move(device)),
       half_(forward_half(std::move(training), checkpoint)) {
   require_supported(half_.model);
   if (eval) {
@@ -38,12 +38,13 @@ Module::Module(Model training, std::optional<Model> eval, Checkpoint& checkpoint
 }
 
 void Module::recompile() {
-  const std::unique_ptr<Learner> old =
-      std::exchange(learner_, std::make_unique<Learner>(half_.model, half_.trainable, threads_));
-  for (std::size_t i = 0; old && i < trainable().size(); ++i)
-    copy_into(trainable()[i].gradient, old->parameters()[i].gradient);
+  auto fresh = std::make_unique<Learner>(half_.model, half_.trainable, threads_, device_);
+  const std::span<const Parameter> old = learner_ ? trainable() : std::span<const Parameter>();
+  for (std::size_t i = 0; i < old.size(); ++i)
+    copy_into(fresh->parameters()[i].gradient, old[i].gradient);
   evaluator_.reset();
   optimizer_.reset();
+  learner_ = std::move(fresh);
 }
 
 Tensors Module::train_step(std::span<const Tensor> inputs) {
@@ -66,6 +67,7 @@ Tensors Module::eval_step(std::span<const Tensor> inputs) {
 
 void Module::use_optimizer(const OptimizerSettings& settings) {
   settings_ = settings;
+  trainable();  // The next optimizer starts from the moments of this one.
   optimizer_.reset();
   share_moments();
 }
@@ -86,9 +88,8 @@ Checkpoint::Optimizer& Module::share_moments() {
   if (!checkpoint_.optimizer)
     checkpoint_.optimizer = Checkpoint::Optimizer{.rate = default_artifact_rate};
   Checkpoint::Optimizer& saved = *checkpoint_.optimizer;
-  for (std::size_t i = 0; i < trainable().size(); ++i) {
-    const Parameter& parameter = trainable()[i];
-    const Tensors& ours = optimizer_->moments()[i];
+  for (std::size_t i = 0; const Parameter& parameter : trainable(Access::describe)) {
+    const Tensors& ours = optimizer_->moments()[i++];
     Tensors& theirs = saved.moments[parameter.name];
     if (!resumes) theirs = ours;
     require(
@@ -112,6 +113,7 @@ Checkpoint::Optimizer& Module::share_moments() {
 
 void Module::export_model(const std::filesystem::path& path, const Strings& outputs) const {
   require_weights();
+  trainable(Access::read);
   save_onnx(inference_model(eval_graph(), outputs), path);
 }
 

@@ -8,8 +8,10 @@ namespace skerry::training {
 /// weights and the optimizer's state live in the checkpoint. One thread may use that at a time.
 class Module {
  public:
-  /// `checkpoint` must outlive the module.
-  Module(Model training, std::optional<Model> eval, Checkpoint& checkpoint, int threads);
+  /// `checkpoint` must outlive the module. With a `device`, call `trainable` before anything else
+  /// reads or writes the checkpoint's tensors, another module included.
+  Module(Model training, std::optional<Model> eval, Checkpoint& checkpoint, int threads,
+         std::shared_ptr<const Backend> device = {});
 
   /// Gives the loss and the additional outputs, and adds to the gradients.
   Tensors train_step(std::span<const Tensor> inputs);
@@ -36,7 +38,9 @@ class Module {
   /// In the order of the training graph's inputs.
   const Strings& parameter_names() const { return half_.parameters; }
 
-  std::span<const Parameter> trainable() const { return learner_->parameters(); }
+  std::span<const Parameter> trainable(Access access = Access::write) const {
+    return learner_->parameters(access);
+  }
 
  private:
   const Model& eval_graph() const;
@@ -45,6 +49,7 @@ class Module {
 
   Checkpoint& checkpoint_;
   int threads_;
+  std::shared_ptr<const Backend> device_;
   ForwardHalf half_;
   std::optional<Model> eval_;
   std::unique_ptr<Learner> learner_;

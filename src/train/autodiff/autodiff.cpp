@@ -20,6 +20,7 @@
 #include "core/passes/quantized/rules.h"
 #include "core/passes/rules.h"
 #include "core/passes/subgraphs.h"
+#include "train/autodiff/figures.h"
 #include "train/autodiff/inline_bodies.h"
 #include "train/autodiff/unroll.h"
 #include "train/model/graph_queries.h"
@@ -163,7 +164,7 @@ bool is_whole_in_training(const Node& composite) {
   return ops::definition_of(composite).is(ops::whole_in_training);
 }
 
-void differentiate(Graph& graph, const Strings& parameters, const Backend& host) {
+void differentiate(Graph& graph, const Strings& parameters, const Backend& host, const AutodiffOptions& options) {
   require(!graph.outputs.empty(), "the model has no loss");
   // The parameters that the loss does not read are about to be pruned, so all shapes are noted
   // first.
@@ -185,6 +186,7 @@ void differentiate(Graph& graph, const Strings& parameters, const Backend& host)
     if (y.empty()) y = passes::recognize(r, node);
     return y.empty() ? pool_first(r, node) : y;
   });
+  if (options.fuses_loss) fuse_cross_entropy(rewriter);
   std::vector<bool> dependent = find_dependent(graph, parameters);
   refuse_bodies(graph, dependent, parameters);
   bool is_open = false;
@@ -201,7 +203,7 @@ void differentiate(Graph& graph, const Strings& parameters, const Backend& host)
   dependent = find_dependent(graph, parameters);
   const std::vector<Node> forward = graph.nodes;
   rewriter.extend([&] {
-    const Var weight = rewriter.var(graph.inputs.end()[-2]);
+    const Var weight = options.is_weighted ? rewriter.var(graph.inputs.end()[-2]) : rewriter.scalar(1, DType::f32);
     std::map<std::string, Var> by_name;
     for (const auto& [id, gradient] :
          propagate(rewriter, forward, dependent, graph.outputs[0], weight)) {

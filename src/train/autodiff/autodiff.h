@@ -16,6 +16,14 @@ void enter_training_mode(Graph& graph, const Strings& parameters, const Strings&
 /// outputs for the new running statistics.
 void use_batch_statistics(Node& node);
 
+struct AutodiffOptions {
+  /// False leaves the input that multiplies the gradients unread, as if it were 1.
+  bool is_weighted = true;
+
+  /// Has the loss take few kernels, as a device needs. That rounds differently.
+  bool fuses_loss = false;
+};
+
 /// Adds the backward pass to a graph whose output 0 is a scalar float32 loss.
 ///
 /// It gains two inputs: a float32 scalar that multiplies the gradients, and an int64 scalar that
@@ -24,7 +32,7 @@ void use_batch_statistics(Node& node);
 ///
 /// Loops are unrolled. Composites are expanded, but for those that have a gradient or are one.
 /// Throws `NotYetKnown` if a gradient needs a size that is open.
-void differentiate(Graph& graph, const Strings& parameters, const Backend& host);
+void differentiate(Graph& graph, const Strings& parameters, const Backend& host, const AutodiffOptions& options = {});
 
 /// For `PassOptions::keeps_whole`: whether a composite is expanded only after autodiff.
 bool is_whole_in_training(const Node& composite);

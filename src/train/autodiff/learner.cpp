@@ -2,17 +2,9 @@
 
 #include <algorithm>
 
-#include "core/base/mapped.h"
 #include "core/runtime/inputs.h"
 
 namespace skerry::training {
-namespace {
-
-/// Each engine holds its own activations. Batches mostly come in two sizes: the usual one, and the
-/// last.
-constexpr std::size_t most_engines = 4;
-
-}  // namespace
 
 Learner::Learner(Model model, const Strings& parameters, int threads,
                  std::shared_ptr<const Backend> device)
@@ -33,44 +25,45 @@ Learner::Learner(Model model, const Strings& parameters, int threads,
   }
 }
 
-const Engine& Learner::engine_for(std::span<const Tensor> inputs) {
-  check_inputs(model_.info, inputs);
-  std::vector<Shape> shapes = mapped(inputs, &Tensor::shape);
-  const auto known = std::ranges::find(engines_, shapes, &decltype(engines_)::value_type::first);
-  if (known != engines_.end()) {
-    engines_.splice(engines_.begin(), engines_, known);
-    return known->second;
-  }
-
-  Model step = make_step_graph(model_, parameters_, inputs, has_accumulated_,
-                               *make_cpu_backend(options_.isa, *options_.pool));
-  if (engines_.size() == most_engines) engines_.pop_back();
-  return engines_
-      .emplace_front(std::piecewise_construct, std::forward_as_tuple(std::move(shapes)),
-                     std::forward_as_tuple(std::move(step), options_))
-      .second;
+Model Learner::step_graph(std::span<const Tensor> examples, bool is_weighted) const {
+  check_inputs(model_.info, examples);
+  return make_step_graph(model_, parameters_, examples, *make_cpu_backend(options_.isa, *options_.pool),
+                         {.is_weighted = is_weighted, .fuses_loss = options_.device != nullptr});
 }
 
-Tensors Learner::differentiate(std::span<const Tensor> inputs, const Pass& pass) {
+Tensors Learner::differentiate(const Batch& batch, const Pass& pass, Profile* profile) {
   if (pass.accumulates && !has_accumulated_) {
     has_accumulated_ = true;
     engines_.clear();
   }
-  return engine_for(inputs).run(step_inputs(inputs, pass));
-}
-
-std::span<const Parameter> Learner::parameters() const {
-  options_.shared_state->move_to_host();
-  return parameters_;
-}
-
-const Model& Learner::model() const {
-  options_.shared_state->move_to_host();
-  return model_;
+  if (!batch.rows.has_value()) check_inputs(model_.info, batch.tensors);
+  const auto make = [&](std::span<const Tensor> examples) {
+    Model step = step_graph(examples, true);
+    store_gradients(step.graph, parameters_, has_accumulated_);
+    return step;
+  };
+  return engines_.run(batch, inputs_for(pass), options_, make, profile);
 }
 
 Profile Learner::profile(std::span<const Tensor> inputs) {
-  return engine_for(inputs).profile(step_inputs(inputs, {}));
+  Profile profile;
+  differentiate(inputs, {}, &profile);
+  return profile;
+}
+
+void Learner::prepare(Access access) const {
+  if (access == Access::read) options_.shared_state->copy_to_host();
+  if (access == Access::write) options_.shared_state->move_to_host();
+}
+
+std::span<const Parameter> Learner::parameters(Access access) const {
+  prepare(access);
+  return parameters_;
+}
+
+const Model& Learner::model(Access access) const {
+  prepare(access);
+  return model_;
 }
 
 }  // namespace skerry::training

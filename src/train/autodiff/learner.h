@@ -1,11 +1,16 @@
 #pragma once
 
-#include <list>
-
-#include "core/runtime/engine.h"
+#include "train/autodiff/batch.h"
 #include "train/autodiff/step_graph.h"
 
 namespace skerry::training {
+
+/// What a caller does with the tensors of a learner's state, an optimizer's included.
+enum class Access {
+  describe,  ///< Looks only at their names and shapes
+  read,      ///< They get a copy of what a device holds, which stays there
+  write,     ///< They come back from a device, and the next run takes them there again
+};
 
 /// Runs a model forward and backward, with one compiled step graph for each set of input shapes.
 /// One thread may use it at a time.
@@ -21,27 +26,33 @@ class Learner {
   Learner(const Learner&) = delete;
   Learner& operator=(const Learner&) = delete;
 
-  /// Gives the model's outputs, and leaves the gradients in `parameters()`.
-  Tensors differentiate(std::span<const Tensor> inputs, const Pass& pass);
+  /// Gives the model's outputs, and leaves the gradients in `parameters()`. If `profile` is set,
+  /// the steps are timed.
+  Tensors differentiate(const Batch& batch, const Pass& pass, Profile* profile = nullptr);
+  Tensors differentiate(std::span<const Tensor> inputs, const Pass& pass, Profile* profile = nullptr) {
+    return differentiate(Batch{{inputs.begin(), inputs.end()}}, pass, profile);
+  }
 
   /// The steps that `differentiate` takes, timed.
   Profile profile(std::span<const Tensor> inputs);
 
-  /// These two first bring all state back from the device, an optimizer's included.
-  std::span<const Parameter> parameters() const;
-  const Model& model() const;
+  /// What `make_step_graph` gives for this model. Throws unless the model takes such inputs.
+  Model step_graph(std::span<const Tensor> examples, bool is_weighted) const;
+
+  std::span<const Parameter> parameters(Access access = Access::write) const;
+  const Model& model(Access access = Access::write) const;
 
   /// For other engines that share its threads, its device and its state.
   const EngineOptions& engine_options() const { return options_; }
 
  private:
-  const Engine& engine_for(std::span<const Tensor> inputs);
+  void prepare(Access access) const;
 
   Model model_;
   EngineOptions options_;
   std::vector<Parameter> parameters_;
   bool has_accumulated_ = false;
-  std::list<std::pair<std::vector<Shape>, Engine>> engines_;  // The latest used first
+  BatchEngines engines_;
 };
 
 }  // namespace skerry::training

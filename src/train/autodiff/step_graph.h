@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/backend/backend.h"
 #include "core/base/runnable.h"
+#include "train/autodiff/autodiff.h"
 
 namespace skerry::training {
 
@@ -20,15 +20,22 @@ struct Pass {
 };
 
 /// The graph of one forward and backward pass, for inputs of the types and shapes of `examples`. It
-/// has the model's outputs, and writes each parameter's gradient as an update of state. Any back
-/// end can run it, as it does any other graph.
+/// has the model's outputs, and then each parameter's gradient. Any back end can run it, as it does
+/// any other graph.
 ///
-/// `model` is in training mode, and its output 0 is a scalar float32 loss. `Pass::accumulates` has
-/// an effect only with `may_accumulate`, which costs every run one more read of the gradients.
+/// `model` is in training mode, and its output 0 is a scalar float32 loss.
 Model make_step_graph(Model model, std::span<const Parameter> parameters,
-                      std::span<const Tensor> examples, bool may_accumulate, const Backend& host);
+                      std::span<const Tensor> examples, const Backend& host,
+                      const AutodiffOptions& options);
 
-/// The inputs of a step graph.
-Tensors step_inputs(std::span<const Tensor> inputs, const Pass& pass);
+/// Removes a step graph's gradients from its outputs, and gives them.
+Vars take_gradients(Builder& step, std::size_t parameters);
+
+/// Has a step graph write each gradient as an update of state. `Pass::accumulates` has an effect
+/// only with `may_accumulate`, which costs every run one more read of the gradients.
+void store_gradients(Graph& step, std::span<const Parameter> parameters, bool may_accumulate);
+
+/// The inputs of a step graph that follow the model's own.
+Tensors inputs_for(const Pass& pass);
 
 }  // namespace skerry::training

@@ -11,6 +11,7 @@
 #include "core/base/interrupt.h"
 #include "core/base/split_mix.h"
 #include "core/base/stopwatch.h"
+#include "train/autodiff/figures.h"
 
 namespace skerry::training {
 namespace {
@@ -43,32 +44,26 @@ Index pass_size(const BatchSource& data, const LoopSettings& settings) {
   return data.fixed_batch_size() > 0 ? data.fixed_batch_size() : settings.batch_size;
 }
 
-/// The fraction of right answers among the first `count` samples. Any later rows only pad the
-/// batch.
-double accuracy_of(const Tensor& output, const Tensor& truth, Index count) {
-  const Tensor scores = converted(output, DType::f32);
-  const std::span<const float> x = scores.values<float>();
-  const Index places = truth.size() / truth.shape()[0];
-  Index right = 0;
-  if (truth.dtype() == DType::f32) {
-    const std::span<const float> wanted = truth.values<float>();
-    for (Index i = 0; i < count * places; ++i) right += (x[i] > 0) == (wanted[i] > 0.5F) ? 1 : 0;
-  } else {
-    const Index classes = scores.shape()[1];
-    const Ints wanted = to_ints(truth);
-    for (Index i = 0; i < count * places; ++i) {
-      const float* first = &x[i / places * classes * places + i % places];
-      Index best = 0;
-      for (Index c = 1; c < classes; ++c)
-        best = first[c * places] > first[best * places] ? c : best;
-      right += best == wanted[i] ? 1 : 0;
-    }
-  }
-  return static_cast<double>(right) / static_cast<double>(count * places);
+TrainingSetup with_figures(TrainingSetup setup) {
+  if (!setup.scores) return setup;
+  count_right_answers(setup.training, *setup.scores);
+  if (setup.test) count_right_answers(setup.evaluation, *setup.scores);
+  return setup;
+}
+
+/// Lowers the times in `best` to those of `other`, if that has the same steps.
+void keep_least_times(Profile& best, const Profile& other) {
+  if (best.steps.empty()) best = other;
+  const auto are_alike = [](const StepProfile& a, const StepProfile& b) {
+    return a.op == b.op && a.output_shape == b.output_shape;
+  };
+  if (!std::ranges::equal(best.steps, other.steps, are_alike)) return;
+  for (std::size_t i = 0; StepProfile & step : best.steps)
+    step.seconds = std::min(step.seconds, other.steps[i++].seconds);
 }
 
 /// Adds one pass to `totals`, or throws if its loss is not finite.
-void count_pass(EpochTotals& totals, const TrainingSetup& setup, const Tensors& inputs,
+void count_pass(EpochTotals& totals, const TrainingSetup& setup, const Batch& batch,
                 const Tensors& outputs, std::span<const Index> samples, const BatchSource& data,
                 Index epoch) {
   const double loss = to_doubles(outputs[0])[0];
@@ -86,10 +81,11 @@ void count_pass(EpochTotals& totals, const TrainingSetup& setup, const Tensors& 
   const Index count = std::ssize(samples);
   totals.samples += count;
   totals.loss += loss * static_cast<double>(count);
-  if (setup.scores) {
-    totals.accuracy +=
-        accuracy_of(outputs[*setup.scores], inputs.back(), count) * static_cast<double>(count);
-  }
+  if (!setup.scores) return;
+  const Tensor& truth = batch.tensors.back();
+  const Index answers = count * (truth.size() / truth.shape()[0]);
+  const double accuracy = to_doubles(outputs[*setup.scores])[0] / static_cast<double>(answers);
+  totals.accuracy += accuracy * static_cast<double>(count);
 }
 
 std::string figures_text(double loss, std::optional<double> accuracy) {
@@ -118,7 +114,7 @@ float LoopSettings::rate_at(Index done, Index total) const {
 
 TrainingLoop::TrainingLoop(TrainingSetup setup, const LoopSettings& settings, int threads,
                            std::shared_ptr<const Backend> device)
-    : setup_(std::move(setup)),
+    : setup_(with_figures(std::move(setup))),
       settings_(settings),
       learner_(std::move(setup_.training), setup_.parameters, threads, std::move(device)),
       optimizer_(learner_, settings.optimizer) {
@@ -126,14 +122,35 @@ TrainingLoop::TrainingLoop(TrainingSetup setup, const LoopSettings& settings, in
     take_optimizer(*state, false);
     earlier_updates_ = state->step;
   }
-  if (!setup_.reads_slowly) return;
-  for (auto* source : {&setup_.train, &setup_.test})
-    *source = read_in_parallel(*source, learner_.engine_options().pool);
+  const EngineOptions& options = learner_.engine_options();
+  const auto feed = [&](std::optional<Feeder>& feeder, std::shared_ptr<const BatchSource>& source) {
+    if (setup_.reads_slowly) source = read_in_parallel(source, options.pool);
+    if (source) feeder.emplace(source, options.device.get(), pass_size(*source, settings_));
+  };
+  feed(train_feeder_, setup_.train);
+  feed(test_feeder_, setup_.test);
+  if (options.device) profile_updates(1);
 }
 
 float TrainingLoop::rate_of(Index update) const {
   const Index each = divide_up(setup_.train->size(), settings_.batch_size * settings_.accumulate);
   return settings_.rate_at(update, each * settings_.epochs);
+}
+
+/// Positions count the samples of the epoch under way.
+Index TrainingLoop::end_of_update(Index position) const {
+  const Index each = settings_.batch_size * settings_.accumulate;
+  return std::min(position - position % each + each, setup_.train->size());
+}
+
+/// Empty at the end of the epoch.
+Ints TrainingLoop::samples_of_pass(Index position) const {
+  const Index size = setup_.train->size();
+  const std::uint64_t order = split_mix(split_mix(settings_.seed, order_stream), epochs_.size());
+  Ints samples(std::min(pass_size(*setup_.train, settings_), end_of_update(position) - position));
+  for (Index& sample : samples)
+    sample = settings_.shuffle ? shuffled(position++, size, order) : position++;
+  return samples;
 }
 
 void TrainingLoop::update() {
@@ -143,47 +160,86 @@ void TrainingLoop::update() {
   const Stopwatch stopwatch;
   const BatchSource& data = *setup_.train;
   const Index first = totals_.samples;
-  const Index total = std::min(settings_.batch_size * settings_.accumulate, data.size() - first);
-  const std::uint64_t order = split_mix(split_mix(settings_.seed, order_stream), epochs_.size());
+  const Index total = end_of_update(first) - first;
+  const float rate = rate_of(updates());
   const std::uint64_t drops = split_mix(split_mix(settings_.seed, dropout_stream), updates());
+  // Passes that accumulate share one graph, since each further one would hold its own activations.
+  const bool is_one_graph =
+      learner_.engine_options().device && end_of_update(0) <= pass_size(data, settings_);
   for (Index done = 0; done < total;) {
-    Ints samples(std::min(pass_size(data, settings_), total - done));
-    for (Index at = first + done; Index & sample : samples)
-      sample = settings_.shuffle ? shuffled(at++, data.size(), order) : at++;
-    const Tensors inputs = data.read(samples);
+    const Ints samples = samples_of_pass(first + done);
+    const Index count = std::ssize(samples);
+    const Batch batch =
+        train_feeder_->take(samples, [&] { return samples_of_pass(first + done + count); });
+    const Pass pass = {.weight = static_cast<float>(count) / static_cast<float>(total),
+                       .accumulates = done > 0,
+                       .seed = static_cast<std::int64_t>(split_mix(drops, done))};
+    Profile times;
+    Profile* const profile = done == 0 && updates_to_profile_ > 0 ? &times : nullptr;
     is_mid_update_ = true;
-    const Tensors outputs = learner_.differentiate(
-        inputs, {.weight = static_cast<float>(samples.size()) / static_cast<float>(total),
-                 .accumulates = done > 0,
-                 .seed = static_cast<std::int64_t>(split_mix(drops, done))});
-    count_pass(totals_, setup_, inputs, outputs, samples, data, std::ssize(epochs_) + 1);
-    done += std::ssize(samples);
+    const Tensors outputs = is_one_graph ? optimizer_.step_on(batch, pass.seed, rate, profile)
+                                         : learner_.differentiate(batch, pass, profile);
+    if (profile != nullptr) {
+      keep_least_times(profile_, times);
+      --updates_to_profile_;
+    }
+    count_pass(totals_, setup_, batch, outputs, samples, data, std::ssize(epochs_) + 1);
+    done += count;
   }
-  optimizer_.step(rate_of(updates()));
+  if (!is_one_graph) optimizer_.step(rate);
   is_mid_update_ = false;
   seconds_ += stopwatch.seconds();
 }
 
-EpochTotals TrainingLoop::evaluate(Progress& progress) const {
-  // As constants, the weights are folded and packed once, and not for each batch.
-  learner_.engine_options().shared_state->move_to_host();
-  Model model = setup_.evaluation;
-  for (Value& value : model.graph.values) {
-    if (value.role == Role::state) value.role = Role::constant;
-  }
-  model.graph.updates.clear();
-  const Engine engine(std::move(model), learner_.engine_options());
+/// After an update, which has shown what a step needs. A short batch and a test have arenas of
+/// their own, and half of what is then left may go to data.
+void TrainingLoop::load_onto_device(Feeder& feeder, Index reads, Progress& progress) {
+  const Backend* device = learner_.engine_options().device.get();
+  if (device == nullptr) return;
+  std::size_t needed = 3 * profile_.arena_bytes;
+  // The weights, their gradients, two moments, and the frozen ones in each engine.
+  for (const Value& value : learner_.model(Access::describe).graph.values)
+    needed += 4 * value.data.byte_size();
+  const Index room = (device->memory_bytes() - static_cast<Index>(needed)) / 2;
+  loaded_bytes_ += feeder.load_all(room - loaded_bytes_, reads, progress);
+}
+
+Tensors TrainingLoop::run_test(const Batch& batch) {
+  const EngineOptions& options = learner_.engine_options();
+  const auto make = [&](std::span<const Tensor> /*examples*/) {
+    Model model = setup_.evaluation;
+    model.graph.updates.clear();
+    // As constants, the weights are folded and packed once, and not for each batch. A device reads
+    // them where they lie, which saves it a compilation and an upload after each epoch.
+    for (Value& value : model.graph.values) {
+      if (value.role == Role::state && !options.device) value.role = Role::constant;
+    }
+    return model;
+  };
+  if (batch.rows.has_value()) return gathering_testers_.run(batch, {}, options, make);
+  if (!tester_) tester_.emplace(make({}), options);
+  return tester_->run(batch.tensors);
+}
+
+EpochTotals TrainingLoop::evaluate(Progress& progress) {
   const BatchSource& data = *setup_.test;
+  const auto samples_from = [&](Index first) {
+    Ints samples(std::min(pass_size(data, settings_), data.size() - first));
+    std::iota(samples.begin(), samples.end(), first);
+    return samples;
+  };
   EpochTotals totals;
   while (totals.samples < data.size()) {
     check_interrupt();
     progress.update("Testing", totals.samples, data.size());
-    Ints samples(std::min(pass_size(data, settings_), data.size() - totals.samples));
-    std::iota(samples.begin(), samples.end(), totals.samples);
-    const Tensors inputs = data.read(samples);
-    count_pass(totals, setup_, inputs, engine.run(inputs), samples, data, std::ssize(epochs_) + 1);
+    const Ints samples = samples_from(totals.samples);
+    const Batch batch = test_feeder_->take(samples, [&] { return samples_from(samples.back() + 1); });
+    count_pass(totals, setup_, batch, run_test(batch), samples, data, std::ssize(epochs_) + 1);
+    if (samples[0] == 0)
+      load_onto_device(*test_feeder_, (settings_.epochs - std::ssize(epochs_)) * data.size(), progress);
   }
   progress.update("Testing", data.size(), data.size());
+  if (!learner_.engine_options().device) tester_.reset();
   return totals;
 }
 
@@ -206,7 +262,7 @@ void TrainingLoop::finish_epoch(Progress& progress) {
 }
 
 void TrainingLoop::check_weights() const {
-  for (const Value& value : learner_.model().graph.values) {
+  for (const Value& value : learner_.model(Access::read).graph.values) {
     if (value.role != Role::state || is_finite(value.data)) continue;
     throw Diverged(
         format("'{}' became NaN or infinite in epoch {}; check the data for those, or {}",
@@ -218,6 +274,7 @@ void TrainingLoop::run(Progress& progress, FunctionRef<void()> save) {
   const Index size = setup_.train->size();
   Index saved_updates = updates();
   Stopwatch since_saved;
+  bool is_first_update = true;
   const auto save_now = [&] {
     saved_updates = updates();
     check_weights();
@@ -231,6 +288,12 @@ void TrainingLoop::run(Progress& progress, FunctionRef<void()> save) {
         check_interrupt();
         progress.update(task, totals_.samples, size);
         update();
+        if (std::exchange(is_first_update, false)) {
+          const Stopwatch loading;
+          const Index epochs_left = settings_.epochs - std::ssize(epochs_);
+          load_onto_device(*train_feeder_, epochs_left * size - totals_.samples, progress);
+          seconds_ += loading.seconds();
+        }
         if (since_saved.seconds() >= settings_.checkpoint_seconds) save_now();
       }
       progress.update(task, size, size);

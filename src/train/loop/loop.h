@@ -1,9 +1,12 @@
 #pragma once
 
+#include <algorithm>
+
 #include "core/base/batch_source.h"
 #include "core/base/progress.h"
 #include "core/platform/thread_pool.h"
 #include "train/artifacts/checkpoint.h"
+#include "train/loop/feeder.h"
 #include "train/optimizers/optimizer.h"
 
 namespace skerry::training {
@@ -40,9 +43,7 @@ struct TrainingSetup {
 
   Strings parameters;
 
-  /// The output whose accuracy is measured against the last input. If that input holds int64
-  /// classes, the output holds scores with the class on axis 1. If it holds float32 0s and 1s, the
-  /// output holds logits.
+  /// The output whose accuracy is measured against the last input, as `count_right_answers` does.
   std::optional<std::size_t> scores;
 
   /// They give all inputs, including the labels. If a source fixes the batch size, a larger batch
@@ -77,7 +78,7 @@ struct EpochTotals {
 };
 
 /// Trains for some epochs. The weights depend on the settings and the data, but not on the threads,
-/// nor on where the run was interrupted.
+/// on where the run was interrupted, or on how the data reaches a device.
 class TrainingLoop {
  public:
   TrainingLoop(TrainingSetup setup, const LoopSettings& settings, int threads,
@@ -102,10 +103,21 @@ class TrainingLoop {
   /// The updates of this run, without those that the optimizer's first state already counted.
   Index updates() const { return optimizer_.steps - earlier_updates_; }
 
+  /// Has each of the next `count` updates time its first pass. That does not change the weights. On
+  /// a device, the first update is timed in any case.
+  void profile_updates(Index count) { updates_to_profile_ = std::max(updates_to_profile_, count); }
+
+  /// The steps of the first such pass, each with its least time among the passes like it.
+  const Profile& profile() const { return profile_; }
+
  private:
   void take_optimizer(const Checkpoint::Optimizer& state, bool needs_all);
+  Index end_of_update(Index position) const;
+  Ints samples_of_pass(Index position) const;
   void update();
-  EpochTotals evaluate(Progress& progress) const;
+  void load_onto_device(Feeder& feeder, Index reads, Progress& progress);
+  Tensors run_test(const Batch& batch);
+  EpochTotals evaluate(Progress& progress);
   void finish_epoch(Progress& progress);
   void check_weights() const;
   float rate_of(Index update) const;
@@ -115,6 +127,16 @@ class TrainingLoop {
   Learner learner_;
   Optimizer optimizer_;
   Index earlier_updates_ = 0;
+
+  std::optional<Feeder> train_feeder_;
+  std::optional<Feeder> test_feeder_;
+  Index loaded_bytes_ = 0;  // Of the sets that lie on the device
+
+  std::optional<Engine> tester_;  // For batches on the host, whose shapes may vary
+  BatchEngines gathering_testers_;
+
+  Index updates_to_profile_ = 0;
+  Profile profile_;
 
   std::vector<Epoch> epochs_;
   EpochTotals totals_;  // Of the epoch under way

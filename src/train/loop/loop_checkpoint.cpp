@@ -55,13 +55,13 @@ void copy_into(Tensor target, const Tensor* source, std::string_view name) {
 Checkpoint TrainingLoop::checkpoint() const {
   Checkpoint result = {.frozen = setup_.frozen};
   Checkpoint::Optimizer optimizer = {.step = optimizer_.steps, .rate = settings_.peak_rate()};
-  for (std::size_t i = 0; const Parameter& parameter : learner_.parameters()) {
+  for (std::size_t i = 0; const Parameter& parameter : learner_.parameters(Access::read)) {
     result.trainable.push_back({parameter.name, parameter.value});
     const Tensors& moments = optimizer_.moments()[i++];
     if (!moments.empty()) optimizer.moments[parameter.name] = moments;
   }
   result.optimizer = std::move(optimizer);
-  for (const Value& value : learner_.model().graph.values) {
+  for (const Value& value : learner_.model(Access::read).graph.values) {
     if (value.role == Role::state && result.find(value.name) == nullptr)
       result.frozen.push_back({value.name, value.data});
   }

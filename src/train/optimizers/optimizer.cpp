@@ -1,8 +1,8 @@
 #include "train/optimizers/optimizer.h"
 
+#include <algorithm>
 #include <cmath>
 
-#include "core/base/convert.h"
 #include "core/base/mapped.h"
 #include "core/graph/builder.h"
 
@@ -25,35 +25,58 @@ Var clipping_factor(Builder& b, const Vars& gradients, float limit) {
   return call(Op::Min, {b.scalar(limit, DType::f32) / (norm + b.scalar(1e-6, DType::f32)), one});
 }
 
+/// The elements of the update's one input, which change from step to step.
+enum Coefficient { kept_share, step_size, adam_epsilon, coefficient_count };
+
+/// The value of the graph that stands for the state `tensor`, which is added if there is none.
+Var state_for(Builder& b, const Tensor& tensor) {
+  const std::deque<Value>& values = b.graph().values;
+  const auto found = std::ranges::find_if(values, [&](const Value& value) {
+    return value.role == Role::state && value.data.bytes() == tensor.bytes() && tensor.size() > 0;
+  });
+  return b.var(found != values.end() ? static_cast<ValueId>(found - values.begin())
+                                     : b.graph().add_state(tensor));
+}
+
+/// `gradient` behind two views, which no pass fuses through. As the epilogue of the gradient's
+/// product, an update would move that product to the end of the step, and keep its inputs alive.
+Var fenced(Var gradient, const Shape& shape) {
+  return element_count(shape) > 0 ? reshape(reshape(gradient, {-1}), shape) : gradient;
+}
+
 }  // namespace
 
-Optimizer::Optimizer(const Learner& learner, const OptimizerSettings& s) : settings_(s) {
-  Model model = {"the optimizer"};
+Optimizer::Optimizer(const Learner& learner, const OptimizerSettings& s)
+    : learner_(learner), settings_(s) {
+  const int count = s.kind == OptimizerSettings::Kind::adamw ? 2 : s.momentum != 0 ? 1 : 0;
+  for (const Parameter& p : learner.parameters(Access::describe)) {
+    Tensors& moments = moments_.emplace_back(count);
+    for (Tensor& moment : moments) moment = Tensor::zeros(DType::f32, p.value.shape());
+  }
+}
+
+/// Adds the input that takes `coefficients`, and the updates of the weights and the moments.
+void Optimizer::add_update(Model& model, Builder& b, const Vars& gradients) const {
+  const OptimizerSettings& s = settings_;
   Graph& graph = model.graph;
-  Builder b(graph);
-  const auto input = [&](const std::string& name) {
-    model.info.inputs.push_back({name, DType::f32});
-    return b.input(name, {DType::f32, Dims()});
-  };
-  const Var kept = input("kept");  // Of each weight
-  const Var step = input("step");
-  const Var epsilon = input("epsilon");
+  const Var all = b.input("skerry.coefficients", {DType::f32, Dims{Index{coefficient_count}}});
+  model.info.inputs.push_back({"skerry.coefficients", DType::f32});
+  const auto coefficient = [&](Coefficient i) { return squeeze(slice(all, 0, i, i + 1), {0}); };
+  const Var kept = coefficient(kept_share);  // Of each weight
+  const Var step = coefficient(step_size);
+  const Var epsilon = coefficient(adam_epsilon);
   const auto number = [&](double x) { return b.scalar(x, DType::f32); };
 
-  Vars gradients;
-  for (const Parameter& p : learner.parameters())
-    gradients.push_back(b.var(graph.add_state(p.gradient)));
   const Var clip = clipping_factor(b, gradients, s.max_gradient_norm);
   const Var first_share = clip * number(1 - double{s.beta1});
   const Var second_share = clip * clip * number(1 - double{s.beta2});
-  const Var clipped_step = step * clip;
-  for (const Parameter& p : learner.parameters()) {
-    const Var g = gradients[moments_.size()];
-    const Var w = b.var(graph.add_state(p.value));
-    Tensors& moments = moments_.emplace_back();
+  const Var clipped_step = s.max_gradient_norm == 0 ? step : step * clip;
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    const Var g = gradients[i];
+    const Var w = state_for(b, learner_.parameters(Access::describe)[i].value);
+    auto moments = moments_[i].begin();
     const auto moment = [&](float decay, Var term) {
-      const ValueId old =
-          graph.add_state(moments.emplace_back(Tensor::zeros(DType::f32, p.value.shape())));
+      const ValueId old = graph.add_state(*moments++);
       const Var next = flushed_to_zero(b.var(old) * number(decay) + term);
       graph.updates.push_back({old, next.id});
       return next;
@@ -73,10 +96,9 @@ Optimizer::Optimizer(const Learner& learner, const OptimizerSettings& s) : setti
     }
     graph.updates.push_back({w.id, next.id});
   }
-  engine_.emplace(std::move(model), learner.engine_options());
 }
 
-void Optimizer::step(float rate) {
+Tensor Optimizer::coefficients(float rate) const {
   const OptimizerSettings& s = settings_;
   const double kept = 1 - double{rate} * s.weight_decay;
   double step = -rate;
@@ -89,9 +111,41 @@ void Optimizer::step(float rate) {
     step *= root / unbiased(s.beta1) * (s.decays_last ? kept : 1);
     if (!s.decays_last) epsilon *= root;
   }
-  engine_->run(Tensors{scalar_tensor(kept, DType::f32), scalar_tensor(step, DType::f32),
-                       scalar_tensor(epsilon, DType::f32)});
+  return Tensor::of({coefficient_count}, Floats{static_cast<float>(kept), static_cast<float>(step),
+                                                static_cast<float>(epsilon)});
+}
+
+void Optimizer::step(float rate) {
+  if (!engine_) {
+    Model model = {"the optimizer"};
+    Builder b(model.graph);
+    Vars gradients;
+    for (const Parameter& p : learner_.parameters(Access::describe))
+      gradients.push_back(b.var(model.graph.add_state(p.gradient)));
+    add_update(model, b, gradients);
+    engine_.emplace(std::move(model), learner_.engine_options());
+  }
+  engine_->run(Tensors{coefficients(rate)});
   ++steps;
+}
+
+Tensors Optimizer::step_on(const Batch& batch, std::int64_t seed, float rate, Profile* profile) {
+  const auto make = [&](std::span<const Tensor> examples) {
+    Model model = learner_.step_graph(examples, false);
+    Builder b(model.graph);
+    Vars gradients = take_gradients(b, moments_.size());
+    for (auto g = gradients.begin(); const Parameter& p : learner_.parameters(Access::describe)) {
+      *g = fenced(*g, p.value.shape());
+      ++g;
+    }
+    add_update(model, b, gradients);
+    return model;
+  };
+  Tensors more = inputs_for({.seed = seed});
+  more.push_back(coefficients(rate));
+  Tensors outputs = whole_steps_.run(batch, std::move(more), learner_.engine_options(), make, profile);
+  ++steps;
+  return outputs;
 }
 
 }  // namespace skerry::training

@@ -26,9 +26,16 @@ struct OptimizerSettings {
 /// Updates a learner's parameters from their gradients, in place.
 class Optimizer {
  public:
+  /// `learner` must outlive it.
   Optimizer(const Learner& learner, const OptimizerSettings& settings);
 
+  /// From the gradients that the learner holds.
   void step(float rate);
+
+  /// The forward pass, the backward pass and the update as one graph, which a device runs with one
+  /// submission. Gives the model's outputs, and leaves the learner's gradients as they are. If
+  /// `profile` is set, the steps are timed.
+  Tensors step_on(const Batch& batch, std::int64_t seed, float rate, Profile* profile = nullptr);
 
   /// Finished updates.
   Index steps = 0;
@@ -38,9 +45,14 @@ class Optimizer {
   std::span<const Tensors> moments() const { return moments_; }
 
  private:
+  void add_update(Model& model, Builder& b, const Vars& gradients) const;
+  Tensor coefficients(float rate) const;
+
+  const Learner& learner_;
   OptimizerSettings settings_;
   std::vector<Tensors> moments_;
   std::optional<Engine> engine_;
+  BatchEngines whole_steps_;
 };
 
 }  // namespace skerry::training

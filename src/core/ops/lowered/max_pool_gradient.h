@@ -26,6 +26,8 @@ struct Unpool {
             "the gradient should have the pool's shape");
     io.set(0, DType::f32, io.elements(output_shape));
   }
+
+  WindowAttributes window;  ///< Of the pool
 };
 
 /// The gradient of a MaxPool's input, in ONNX's layout.
@@ -38,9 +40,10 @@ struct MaxPoolGradient {
     if (io.dtype(x) != DType::f32 || io.rank(x) > 4)
       return {scattered(io[output_gradient], positions(io[x]), io[x])};
     const Var image = channels_to_last(io[x]);
-    const Vars inputs = {channels_to_last(io[output_gradient]),
-                         emit(Maxima{WindowAttributes(pool)}, {image}), shape_of(image)};
-    return {channels_from_last(emit(Unpool{}, inputs))};
+    const WindowAttributes window(pool);
+    const Vars inputs = {channels_to_last(io[output_gradient]), emit(Maxima{window}, {image}),
+                         shape_of(image)};
+    return {channels_from_last(emit(Unpool{window}, inputs))};
   }
 
   /// The flat position in `image` of each element that the pool takes.

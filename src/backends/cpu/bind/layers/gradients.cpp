@@ -1,5 +1,8 @@
 // The kernels that only training graphs need: gradients, and the masks of Dropout.
 
+#include <algorithm>
+#include <cmath>
+
 #include "core/ops/common/gradients.h"
 #include "backends/cpu/bind/binders.h"
 #include "backends/cpu/conv/conv_gradients.h"
@@ -89,13 +92,41 @@ Kernel bind_dropout_mask(const ops::DropoutMask& op, Binding& io) {
   return [&op, count = io.out_size()](const Frame& f) {
     const Index seed = *f.in<Index>(ops::DropoutMask::seed);
     const std::uint64_t key = split_mix(split_mix(seed, 0), op.stream);
-    const auto threshold = static_cast<std::uint64_t>(op.ratio * 0x1p32);
-    const float kept = 1 / (1 - op.ratio);
+    const std::uint64_t threshold = op.threshold();
+    const float kept = op.kept();
     float* out = f.out<float>();
     f.pool.run_ranges(count, 8, [&](Index begin, Index end, int) {
       for (Index i = begin; i < end; ++i)
         out[i] = static_cast<float>(split_mix(key, i) >> 32 >= threshold) * kept;
     });
+  };
+}
+
+/// Only a device's step has this node, so the kernel is plain.
+Kernel bind_cross_entropy(const ops::CrossEntropy& /*op*/, Binding& io) {
+  using Op = ops::CrossEntropy;
+  return [label_type = io.dtype(Op::labels), rows = io.size(Op::labels),
+          classes = io.shape(Op::logits)[1]](const Frame& f) {
+    double losses = 0;
+    Index right = 0;
+    for (Index row = 0; row < rows; ++row) {
+      const float* x = f.in<float>(Op::logits) + row * classes;
+      const Index label = label_type == DType::i64 ? f.in<Index>(Op::labels)[row]
+                                                   : f.in<std::int32_t>(Op::labels)[row];
+      ops::require_label(label, classes);
+      const float* peak = std::max_element(x, x + classes);
+      double sum = 0;
+      for (Index c = 0; c < classes; ++c) sum += std::exp(double{x[c]} - *peak);
+      float* gradient = f.out<float>(Op::loss_gradient) + row * classes;
+      for (Index c = 0; c < classes; ++c) {
+        const double error = std::exp(double{x[c]} - *peak) / sum - (c == label ? 1 : 0);
+        gradient[c] = static_cast<float>(error / static_cast<double>(rows));
+      }
+      losses += std::log(sum) + (double{*peak} - x[label]);
+      right += peak == x + label ? 1 : 0;
+    }
+    *f.out<float>(Op::loss) = static_cast<float>(losses / static_cast<double>(rows));
+    *f.out<float>(Op::right_answers) = static_cast<float>(right);
   };
 }
 
@@ -107,6 +138,7 @@ Binders layer_gradient_binders() {
           binder<ops::Maxima, bind_maxima>(),
           binder<ops::Unpool, bind_unpool>(),
           binder<ops::SumTo, bind_sum_to>(),
+          binder<ops::CrossEntropy, bind_cross_entropy>(),
           binder<ops::DropoutMask, bind_dropout_mask>()};
 }
 

@@ -11,6 +11,7 @@
 #include "core/base/math/combine.h"
 #include "core/base/math/order_keys.h"
 #include "core/ops/math/reductions.h"
+#include "core/ops/lowered/training.h"
 
 namespace skerry::cpu {
 namespace {
@@ -184,8 +185,7 @@ Kernel bind(const ops::NegativeLogLikelihoodLoss& op, Binding& io) {
               label_type == DType::i64 ? f.in<Index>(1)[i] : f.in<std::int32_t>(1)[i];
           T loss = 0;
           if (label != op.ignored) {
-            require(label >= 0 && label < classes, "the label {} is out of range for {} classes",
-                    label, classes);
+            ops::require_label(label, classes);
             const T weight = f.in(2) != nullptr ? f.in<T>(2)[label] : 1;
             loss = -weight * f.in<T>(0)[(i / pixels * classes + label) * pixels + i % pixels];
             weights += weight;
