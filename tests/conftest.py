@@ -66,6 +66,18 @@ def board(tmp_path_factory, monkeypatch):
         yield started
 
 
+@pytest.fixture
+def software_gpu(monkeypatch):
+    """Leaves lavapipe as the only GPU of the processes that a test starts. Gives the variables."""
+    variables = {
+        "VK_ICD_FILENAMES": f"/usr/share/vulkan/icd.d/lvp_icd.{os.uname().machine}.json",
+        "CUDA_VISIBLE_DEVICES": "",
+    }
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    return variables
+
+
 @pytest.fixture(scope="session")
 def torch():
     """PyTorch, on one thread. Only `./dev test --full` installs it."""

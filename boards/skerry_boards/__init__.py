@@ -1,1 +1,1 @@
-"""Holds `skerry-aarch64` and `skerry-x86_64`, which the `skerry` program finds here."""
+"""Holds the programs for aarch64 and x86_64 boards, which the `skerry` program finds here."""

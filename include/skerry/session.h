@@ -14,10 +14,15 @@
 
 namespace skerry {
 
-class LoadedModel;
-
 struct SessionOptions {
   int threads = 0;  ///< 0: one for each physical core that this process may use
+
+  /// "cpu"; "gpu" for the best real GPU; "auto" for that, or else the CPU; or "vulkan" or "cuda"
+  /// for one driver. skerry::core has only the CPU.
+  std::string backend = "cpu";
+
+  /// "fp32"; "bf16" on the CPU; or "fp16" or "tf32", which let a GPU use its matrix units.
+  std::string precision = "fp32";
 };
 
 /// A loaded model. Several threads may call `run` at once. Failures throw `Error`.
@@ -32,6 +37,12 @@ class SKERRY_API Session {
 
   const ModelInfo& info() const;
 
+  /// The one that it got: "cpu", "vulkan" or "cuda".
+  std::string_view backend() const;
+
+  /// The one that it got, which is "fp32" if the back end has no units for the one in the options.
+  std::string_view precision() const;
+
   /// Takes the inputs, and gives the outputs, in the order of `info()`.
   std::vector<Tensor> run(std::span<const Tensor> inputs) const;
 
@@ -41,7 +52,8 @@ class SKERRY_API Session {
                           const std::vector<std::string>& outputs = {}) const;
 
  private:
-  std::shared_ptr<const LoadedModel> model_;
+  struct Loaded;
+  std::shared_ptr<const Loaded> loaded_;
 };
 
 /// Such as "0.1.0".

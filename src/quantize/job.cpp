@@ -60,12 +60,14 @@ Ints Job::held_out(Index limit) const {
   return spread(batches(), limit, [&](Index batch) -> bool { return is_held_out_[batch]; });
 }
 
-std::unique_ptr<Engine> Job::engine_for(Graph graph, ValueIds outputs) const {
+std::unique_ptr<Engine> Job::engine_for(Graph graph, ValueIds outputs,
+                                        std::shared_ptr<const Backend> device) const {
   check_interrupt();
   graph.outputs = std::move(outputs);
   prune(graph);
-  return std::make_unique<Engine>(bare_model(std::move(graph), source_),
-                                  EngineOptions{.threads = settings.threads});
+  return std::make_unique<Engine>(
+      bare_model(std::move(graph), source_),
+      EngineOptions{.threads = settings.threads, .device = std::move(device)});
 }
 
 void Job::for_batches(std::string_view task, const Ints& batches,

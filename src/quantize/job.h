@@ -13,7 +13,13 @@ class Job {
       Progress& progress);
 
   /// An engine for `graph` that gives the values `outputs` in place of the graph's own outputs.
-  std::unique_ptr<Engine> engine_for(Graph graph, ValueIds outputs) const;
+  std::unique_ptr<Engine> engine_for(Graph graph, ValueIds outputs,
+                                     std::shared_ptr<const Backend> device = {}) const;
+
+  /// The same for the float model, which runs on the settings' device.
+  std::unique_ptr<Engine> float_engine_for(Graph graph, ValueIds outputs) const {
+    return engine_for(std::move(graph), std::move(outputs), settings.device);
+  }
 
   struct Batch {
     Index first;  ///< The position of its first sample

@@ -9,6 +9,10 @@
 #include "core/graph/graph.h"
 #include "quantize/findings.h"
 
+namespace skerry {
+class Backend;
+}
+
 namespace skerry::quantization {
 
 /// The width of a step that stays in float. A quantized step that reads its result still rounds it.
@@ -107,6 +111,9 @@ struct QuantizerConfig {
   bool find_shares = true;
 
   int threads = 0;
+
+  /// If set, it runs the float model. The CPU always runs the quantized one, which is judged.
+  std::shared_ptr<const Backend> device;
 
   bool asks_for_16_bits() const {
     return bits == Bits::sixteen || bits == Bits::mixed || !wide_nodes.empty() ||

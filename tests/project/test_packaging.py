@@ -76,6 +76,9 @@ def install_and_check(requirement, work, **variables):
     python = work / "env/bin/python"
     pip_install(work, requirement, **variables)
     check_program(work / "env/bin/skerry", work)
+    # With no cache of kernels, this needs the package's own shader compiler.
+    on_gpu = [work / "env/bin/skerry", "bench", "model.onnx", "--runs=1", "--backend=vulkan"]
+    assert "vulkan" in run(*on_gpu, cwd=work, XDG_CACHE_HOME=str(work / "cache"))
     assert run(python, "-c", first_block("docs/reference/python.md", "python"), cwd=work) == "2\n"
     script = "import importlib.metadata as m; print(m.version('skerry'))"
     assert run(python, "-c", script, cwd=work).strip() == skerry.__version__
@@ -125,6 +128,7 @@ def test_the_two_wheels_reach_boards_and_run_the_examples(work, board):
     for architecture in {os.uname().machine, "aarch64"}:
         result = json.loads(run(*bench, f"ssh:board/{architecture}", cwd=work))
         assert result["board"]["architecture"] == architecture
+        assert list(work.glob(f"env/lib/*/site-packages/skerry_boards/*-{architecture}-glibc"))
     job = run(work / "env/bin/skerry", "lab", "run", "--", *bench[1:], "ssh:board", cwd=work)
     assert "latency_ms" in job
     check_examples(work)

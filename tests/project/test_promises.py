@@ -113,7 +113,7 @@ def flags():
         "devices",
         "run",
     ]
-    for command in [*commands, "demo", *(f"lab {name}" for name in jobs)]:
+    for command in [*commands, "backends", "demo", *(f"lab {name}" for name in jobs)]:
         yield f"skerry {command}"
         text = run_skerry(*command.split(), "--help").stdout
         for flag in re.findall(r"^ +(?:-\w(?: \w+)?, ?)?(--[\w-]+)", text, re.M):
@@ -138,6 +138,8 @@ def json_keys():
         "quantize": ["quantize", *samples, "int8.onnx"],
         "train": [*TRAIN, "--epochs", 1, "-o", "trained"],
         "targets": ["targets"],
+        "backends": ["backends"],
+        "bench on a GPU": ["bench", "model.onnx", "--runs", 1, "--backend", "vulkan"],
         "lab status": ["lab", "status", 1],
         "lab devices": ["lab", "devices"],
     }

@@ -143,10 +143,11 @@ class Cluster:
         ):
             yield cluster
 
-    def add_worker(self, name, cpus=2, **env):
+    def add_worker(self, name, cpus=2, gpus=0, **env):
         script = 'mount -t tmpfs none "$0" && exec "$@"'
         wrapper = ["unshare", "-m", "sh", "-c", script, self._hidden]
-        self._start(name, f"--address={self.address}", f"--num-cpus={cpus}", wrapper=wrapper, **env)
+        flags = [f"--address={self.address}", f"--num-cpus={cpus}", f"--num-gpus={gpus}"]
+        self._start(name, *flags, wrapper=wrapper, **env)
 
     def _start(self, name, *flags, wrapper=(), **env):
         command = [*wrapper, Path(sys.executable).with_name("ray"), "start", *flags]

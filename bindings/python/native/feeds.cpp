@@ -39,6 +39,8 @@ nb::dict profile_to_python(const Profile& profile) {
     item["macs"] = step.macs;
     item["bytes"] = step.bytes;
     item["seconds"] = step.seconds;
+    item["device"] = text_to_python(step.device);
+    item["fallback"] = text_to_python(step.fallback);
     return item;
   });
   result["arena_bytes"] = profile.arena_bytes;

@@ -34,11 +34,13 @@ struct OpenModel {
 };
 
 template <bool is_path>
-OpenModel open(const nb::bytes& given, int threads, bool optimize, bool bf16) {
+OpenModel open(const nb::bytes& given, int threads, bool optimize, const ChosenBackend* backend) {
   // The options read environment variables, which is safe only while the GIL is held.
-  const EngineOptions options{.threads = threads,
-                              .optimize = optimize,
-                              .precision = bf16 ? Precision::bf16 : Precision::f32};
+  EngineOptions options{.threads = threads, .optimize = optimize};
+  if (backend != nullptr) {
+    options.precision = backend->precision;
+    options.device = backend->device;
+  }
   OpenModel model;
   const ModelSource source = source_of(given, is_path);
   without_gil([&] { model.loaded = std::make_shared<LoadedModel>(source, options); });
@@ -115,6 +117,7 @@ void bind(nb::module_& module) {
 
   bind_arrays(module);
   bind_artifacts(module);
+  bind_backends(module);
   bind_commands(module);
   bind_learner(module);
   bind_offload(module);
@@ -133,8 +136,10 @@ void bind(nb::module_& module) {
       .def("isa", [](const OpenModel& m) { return isa_name(m.engine().isa()); })
       .def("weight_bytes", [](const OpenModel& m) { return m.engine().weight_bytes(); });
 
-  module.def("open_file", open<true>, "path"_a, "threads"_a, "optimize"_a, "bf16"_a = false);
-  module.def("open_bytes", open<false>, "model"_a, "threads"_a, "optimize"_a, "bf16"_a = false);
+  module.def("open_file", open<true>, "path"_a, "threads"_a, "optimize"_a,
+             "backend"_a = nb::none());
+  module.def("open_bytes", open<false>, "model"_a, "threads"_a, "optimize"_a,
+             "backend"_a = nb::none());
   module.def("operators", operators);
   module.def("supported_isas", [] { return list_of(supported_isas(), isa_name); });
   module.def("version", [] { return text_to_python(version()); });

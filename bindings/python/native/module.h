@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "arrays.h"
+#include "core/backend/choice.h"
 #include "core/runtime/engine.h"
 #include "tools/commands/quantize/spooled_feeds.h"
 #include "tools/options/schema.h"
@@ -16,6 +17,7 @@ using namespace nb::literals;
 
 // Each of these adds the functions and classes of the file of its name to the module.
 void bind_artifacts(nb::module_& module);
+void bind_backends(nb::module_& module);
 void bind_commands(nb::module_& module);
 void bind_learner(nb::module_& module);
 void bind_offload(nb::module_& module);

@@ -27,6 +27,8 @@ class Step(TypedDict):
     macs: int
     bytes: int
     seconds: float
+    device: str  # Empty for the CPU
+    fallback: str  # Why it is on the CPU, if there is a device
 
 @type_check_only
 class Profile(TypedDict):
@@ -74,6 +76,14 @@ class Error(RuntimeError): ...
 
 class Storage:
     """The base of an output array."""
+
+class Backend:
+    """An open back end. See src/core/backend/choice.h."""
+
+    def __init__(self, name: str, precision: str, model: bytes = b"") -> None: ...
+    def name(self) -> str: ...
+    def precision(self) -> str: ...
+    def warning(self) -> str: ...
 
 class Model:
     def info(self) -> ModelInfo: ...
@@ -178,8 +188,12 @@ _Nodes = list[tuple[str, str, list[str], list[str]]]
 def nodes(model: bytes, is_path: bool, options: _Options) -> tuple[_Nodes, _Nodes]:
     """Each node's name, operator, inputs and outputs: in the model, and when it is split."""
 
-def open_file(path: bytes, threads: int, optimize: bool, bf16: bool = False) -> Model: ...
-def open_bytes(model: bytes, threads: int, optimize: bool, bf16: bool = False) -> Model: ...
+def open_file(
+    path: bytes, threads: int, optimize: bool, backend: Backend | None = None
+) -> Model: ...
+def open_bytes(
+    model: bytes, threads: int, optimize: bool, backend: Backend | None = None
+) -> Model: ...
 def operators() -> dict[str, list[str]]:
     """The operators of each family, with their domain unless that is the default."""
 

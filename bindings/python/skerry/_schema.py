@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 OPTIONS = _core.options()
 READ = ("input_file", "truth", "samples")  # The kinds that name files
 WRITTEN = ("output_file", "output_folder")
+GPU_BACKENDS = ("gpu", "vulkan", "cuda")  # With these, it is an error to find no GPU
 
 
 def flags(command: str) -> dict[str, "Option"]:

@@ -12,7 +12,17 @@ from skerry import _core
 from skerry._core import Error
 from skerry._messages import warn
 from skerry.compat.ort._options import RunOptions, SessionOptions, thread_count
-from skerry.compat.ort._providers import COMPILING, CPU, ProviderOptions, Providers, choose_provider
+from skerry.compat.ort._providers import (
+    COMPILING,
+    CPU,
+    CUDA,
+    EXECUTING,
+    GPUS,
+    Chosen,
+    ProviderOptions,
+    Providers,
+    choose_providers,
+)
 from skerry.compat.tidl._calibration import Calibration
 from skerry.compat.tidl._emulation import Emulation, host_counters, open_artifacts
 from skerry.compat.tidl._provider_options import ProviderSettings
@@ -72,21 +82,35 @@ class InferenceSession:
             warn("enable_profiling writes no file; use `skerry bench MODEL --profile`")
         if self._options.optimized_model_filepath:
             warn("optimized_model_filepath writes no file; Skerry optimizes a model at each load")
-        self._provider, self._provider_options = choose_provider(providers, provider_options)
         self._calibration: Calibration | None = None
         self._emulation: Emulation | None = None
         self._host_nanoseconds = 0
-        if self._provider == CPU:
-            self._model = _open(path_or_bytes, self._options)
+        chosen = choose_providers(providers, provider_options, backend=self._options.backend)
+        if chosen.name not in (COMPILING, EXECUTING):
+            self._load(path_or_bytes, chosen)
             self._emulation = Emulation(split) if (split := self._model.split()) else None
             return
-        settings = ProviderSettings(self._provider_options)
+        settings = ProviderSettings(chosen.providers[chosen.name])
         threads = thread_count(self._options)
-        if self._provider == COMPILING:
-            self._model = _open(path_or_bytes, self._options)
+        if chosen.name == COMPILING:
+            self._load(path_or_bytes, chosen)
             self._calibration = Calibration(path_or_bytes, self._model, settings, threads)
         else:
             self._model, self._emulation = open_artifacts(path_or_bytes, settings, threads)
+            self._backend = chosen.open_backend(self._options, os.fsencode(settings.folder))
+            self._chosen = chosen
+
+    def _load(self, source: object, chosen: Chosen) -> None:
+        threads, optimize = thread_count(self._options), self._options._optimize
+        if isinstance(source, bytes | bytearray | memoryview):
+            path, backend = b"", chosen.open_backend(self._options, b"")
+            self._model = _core.open_bytes(bytes(source), threads, optimize, backend)
+        else:
+            path = _path_of(source)
+            backend = chosen.open_backend(self._options, path)
+            self._model = _core.open_file(path, threads, optimize, backend)
+        self._path = path and os.path.abspath(path)
+        self._chosen, self._backend = chosen, backend
 
     def run(
         self,
@@ -145,38 +169,57 @@ class InferenceSession:
         """The options that the session was made with."""
         return self._options
 
+    def get_backend(self) -> str:
+        """The back end that it got: "cpu", "vulkan" or "cuda"."""
+        return self._backend.name()
+
+    def get_precision(self) -> str:
+        """The precision that it got, which is "fp32" if the back end has no units for another."""
+        return self._backend.precision()
+
     def get_providers(self) -> list[str]:
-        """The provider in use, and then the CPU if that is another."""
+        """The providers in use, and last the CPU. A GPU is CUDA's, unless another named it."""
         return list(self.get_provider_options())
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
         """The options of each of `get_providers`, as text."""
-        options = {str(key): str(value) for key, value in self._provider_options.items()}
-        return {self._provider: options, CPU: {}}
+        providers = self._chosen.providers
+        if self.get_backend() == "cpu" and self._chosen.name in GPUS:
+            providers = {}  # The model is a compiled folder
+        elif self.get_backend() != "cpu" and self._chosen.name == CPU:
+            providers = {CUDA: {}}
+        return {
+            name: {str(key): str(value) for key, value in given.items()}
+            for name, given in (providers | {CPU: {}}).items()
+        }
 
     def set_providers(
         self,
         providers: Providers | None = None,
         provider_options: Sequence[ProviderOptions] | None = None,
     ) -> None:
-        """A session keeps its provider. One that Skerry lacks gives a warning."""
-        wanted = choose_provider(providers, provider_options)
-        if wanted != (self._provider, self._provider_options):
-            raise Error(f"this session keeps its provider and options; make one with {wanted[0]}")
+        """Moves between the CPU and a GPU, by loading the model's file again.
+
+        A session that was made from bytes stays where it is, and warns. An accelerator's provider
+        cannot be set or changed.
+        """
+        wanted = choose_providers(providers, provider_options, backend=self._options.backend)
+        if wanted == self._chosen:
+            return
+        if {wanted.name, self._chosen.name} & {COMPILING, EXECUTING}:
+            raise Error(f"this session keeps its provider and options; make one with {wanted.name}")
+        if self._path:
+            self._load(os.fsdecode(self._path), wanted)
+        else:
+            warn(f"a session made from bytes keeps its provider; make one with {wanted.name}")
 
 
-def _open(source: object, options: SessionOptions) -> _core.Model:
-    threads = thread_count(options)
-    if options.precision not in ("fp32", "bf16"):
-        raise Error(f"precision is {options.precision!r}; set it to 'fp32' or 'bf16'")
-    bf16 = options.precision == "bf16"
-    if isinstance(source, bytes | bytearray | memoryview):
-        return _core.open_bytes(bytes(source), threads, options._optimize, bf16)
+def _path_of(source: object) -> bytes:
     if isinstance(source, str | os.PathLike):
         path = os.fsencode(source)
         if b"\0" in path:
             raise Error("the path holds a NUL; pass a model's contents as bytes, not as a str")
-        return _core.open_file(path, threads, options._optimize, bf16)
+        return path
     hint = ""
     if hasattr(source, "SerializeToString"):
         hint = "; pass model.SerializeToString()"

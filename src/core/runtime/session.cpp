@@ -1,21 +1,40 @@
 #include "skerry/session.h"
 
+#include "core/backend/choice.h"
+#include "core/runtime/inputs.h"
 #include "core/runtime/loaded_model.h"
 
 namespace skerry {
 
+struct Session::Loaded {
+  Loaded(const ModelSource& source, const SessionOptions& options,
+         const std::filesystem::path& path = {})
+      : backend(open_backend(parse_backend(options.backend, options.precision), path)),
+        model(source, {.threads = options.threads,
+                       .precision = backend.precision,
+                       .device = backend.device}) {}
+
+  ChosenBackend backend;
+  LoadedModel model;
+};
+
 Session::Session(const std::filesystem::path& model, const SessionOptions& options)
-    : model_(std::make_shared<LoadedModel>(model, EngineOptions{.threads = options.threads})) {}
+    : loaded_(std::make_shared<Loaded>(model, options, model)) {}
 
 Session::Session(std::span<const std::byte> model, const SessionOptions& options)
-    : model_(std::make_shared<LoadedModel>(model, EngineOptions{.threads = options.threads})) {}
+    : loaded_(std::make_shared<Loaded>(model, options)) {}
 
-const ModelInfo& Session::info() const { return model_->plain()->info(); }
+const ModelInfo& Session::info() const { return loaded_->model.plain()->info(); }
+std::string_view Session::backend() const { return loaded_->backend.status.name; }
+std::string_view Session::precision() const { return name_of(loaded_->backend.precision); }
 
-Tensors Session::run(std::span<const Tensor> inputs) const { return model_->plain()->run(inputs); }
+Tensors Session::run(std::span<const Tensor> inputs) const {
+  return loaded_->model.plain()->run(inputs);
+}
 
 Tensors Session::run(const std::map<std::string, Tensor>& inputs, const Strings& outputs) const {
-  const auto model = model_->taking([&](const std::string& name) { return inputs.contains(name); });
+  const auto model =
+      loaded_->model.taking([&](const std::string& name) { return inputs.contains(name); });
   Tensors ordered(model->info().inputs.size());
   for (const auto& [name, tensor] : inputs) ordered[input_index(model->info(), name)] = tensor;
   std::vector<std::size_t> wanted;
@@ -30,7 +49,6 @@ Tensors Session::run(const std::map<std::string, Tensor>& inputs, const Strings&
 
 std::string_view version() {
   return
-#include "core/runtime/inputs.h"
 #include "version.inc"
       ;
 }

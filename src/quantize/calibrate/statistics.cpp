@@ -60,7 +60,7 @@ void check(const Job& job, const Job::Batch& batch, const ModelInfo& info) {
 void collect_statistics(Job& job, Network& network, const ModelInfo& info) {
   const Graph& graph = network.graph;
   const ValueIds ids = network.tensors();
-  const auto engine = job.engine_for(network.current(), ids);
+  const auto engine = job.float_engine_for(network.current(), ids);
   network.stats.assign(graph.values.size(), {});
   Index added = 0;
   Index distinct = 0;

@@ -108,7 +108,7 @@ Evaluator::Evaluator(const Job& job, const Network& reference, ValueIds outputs,
   if (criteria != nullptr) std::ranges::copy(criteria->ids, std::back_inserter(ids_));
   for (const auto& [input, output] : job.samples.stream.links)
     ids_.push_back(reference.graph.outputs[output]);
-  reference_ = job.engine_for(reference.current(), ids_);
+  reference_ = job.float_engine_for(reference.current(), ids_);
 }
 
 Tensors Evaluator::cached(Cache& cache, Index key, const Tensors& inputs) {

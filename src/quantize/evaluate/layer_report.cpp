@@ -25,7 +25,7 @@ std::vector<Comparison> compare(const Job& job, const Recipe& recipe) {
   const ValueIds ids = network.tensors();
   QdqGraph qdq = write_qdq(recipe);
   const ValueIds rounded = mapped(ids, [&](ValueId id) { return qdq.rounded[id]; });
-  const auto float_engine = job.engine_for(network.current(), ids);
+  const auto float_engine = job.float_engine_for(network.current(), ids);
   const auto engine = job.engine_for(std::move(qdq.graph), rounded);
 
   std::vector<Comparison> comparisons(network.stats.size());

@@ -79,7 +79,7 @@ std::vector<Floats> correct_biases(const Job& job, const Recipe& recipe, Index b
   const ValueIds exact_means = add_means(exact, sites);
   const ValueIds rounded_means = add_means(rounded, sites);
   add_shifts(rounded, network, sites);
-  const auto float_engine = job.engine_for(std::move(exact), exact_means);
+  const auto float_engine = job.float_engine_for(std::move(exact), exact_means);
   const auto engine = job.engine_for(std::move(rounded), rounded_means);
 
   const Ints chosen = job.calibrating(batches);

@@ -45,7 +45,7 @@ std::map<ValueId, Histogram> collect_histograms_and_round(const Job& job, Calibr
   }
   if (probed.empty()) return {};
 
-  auto engine = job.engine_for(network.current(), probed);
+  auto engine = job.float_engine_for(network.current(), probed);
   job.for_batches("Studying activations", batches, [&](const Job::Batch& batch) {
     const Tensors tensors = engine->run(batch.inputs);
     job.pool.run(std::ssize(histograms), [&](Index i, int) {

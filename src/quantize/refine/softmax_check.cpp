@@ -51,7 +51,7 @@ bool exclude_ruined_softmaxes(const Job& job, const Recipe& recipe, Exclusions& 
   if (ids.empty()) return false;
 
   std::vector<RoundingLoss> losses(ids.size());
-  const auto engine = job.engine_for(network.current(), ids);
+  const auto engine = job.float_engine_for(network.current(), ids);
   job.for_batches("", job.calibrating(most_batches), [&](const Job::Batch& batch) {
     const Tensors results = engine->run(batch.inputs);
     for (std::size_t k = 0; k < ids.size(); ++k) {

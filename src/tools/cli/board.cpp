@@ -48,6 +48,8 @@ std::optional<int> run_if_remote(Invocation& invocation, const Strings& argument
   const InputFiles inputs([&] { return paths_read(schema); }, options.model);
   ssh::Command command = {.inputs = inputs.paths()};
   command.inputs.push_back(options.model);
+  if (options.backend.name != "cpu")
+    command.gpu = options.backend.needs_gpu() ? ssh::GpuUse::required : ssh::GpuUse::if_possible;
   std::optional<TrainingOutput> run;
   if (const auto* training = std::get_if<TrainOptions>(&invocation)) {
     run.emplace(*training).take();

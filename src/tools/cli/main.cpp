@@ -30,6 +30,12 @@ struct Shell {
     show(result);
   }
   void operator()(const TargetsOptions& /*options*/) const { show(TargetsResult()); }
+  void operator()(const BackendsOptions& /*options*/) const {
+    console.start_work("Testing the GPUs");
+    const BackendsResult result = backends();
+    console.stop_work();
+    show(result);
+  }
   void operator()(const TrainOptions& options) const {
     const auto interruptible = [](const TrainOptions& given, Progress& progress) {
       TrainResult result;

@@ -4,6 +4,7 @@
 
 #include <variant>
 
+#include "tools/commands/backends/command.h"
 #include "tools/commands/bench/command.h"
 #include "tools/commands/demo/command.h"
 #include "tools/commands/eval/command.h"
@@ -18,7 +19,7 @@ namespace skerry {
 /// A command with its options. The help lists the commands in this order.
 using Invocation =
     std::variant<RunOptions, EvalOptions, InspectOptions, BenchOptions, QuantizeOptions,
-                 TrainOptions, CompileOptions, TargetsOptions, DemoOptions>;
+                 TrainOptions, CompileOptions, TargetsOptions, BackendsOptions, DemoOptions>;
 
 Schema schema_of(Invocation& invocation);
 

@@ -42,6 +42,8 @@ std::string resolve_device(const std::string& name) {
   if (name == "local" || name == "qemu" || name.starts_with("ssh:")) return name;
   const auto saved = saved_devices();
   if (const auto found = saved.find(name); found != saved.end()) return found->second;
+  require(name != "gpu" && !name.starts_with("cuda"),
+          "--device names a machine; for its GPU, give --backend gpu");
   std::string names;
   for (const auto& [known, address] : saved) names += known + ", ";
   fail(

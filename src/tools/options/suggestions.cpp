@@ -13,13 +13,14 @@ const std::map<std::string_view, std::string_view> command_synonyms = {
     {"test", "eval"},         {"info", "inspect"},    {"profile", "bench"},
     {"finetune", "train"},    {"convert", "compile"}, {"devices", "lab devices"},
     {"submit", "lab submit"}, {"sweep", "lab sweep"}, {"help", "--help"},
-    {"version", "--version"},
+    {"version", "--version"}, {"gpus", "backends"},
 };
 
 const std::multimap<std::string_view, std::string_view> flag_synonyms = {
     {"data", "samples"},    {"samples", "data"},      {"input", "data"},
     {"input", "samples"},   {"learning-rate", "lr"},  {"precision", "bits"},
-    {"iterations", "runs"}, {"iterations", "epochs"},
+    {"iterations", "runs"}, {"iterations", "epochs"}, {"gpu", "backend"},
+    {"cuda", "backend"},
 };
 
 /// Whether one may be a typo for the other: it is a prefix, or they differ in one place by up to

@@ -126,6 +126,8 @@ td.plot { width: 9%; min-width: 64px; }
 .chart:has(.scatter) .second { rotate: 45deg; }
 .chart:has(.scatter) .third { border-radius: 50% 50% 0 0; }
 .chart:has(.scatter) .fourth { border-radius: 50% 0; }
+.chart:has(.scatter) .fifth { border-radius: 50% 50% 50% 0; }
+.chart:has(.scatter) .sixth { border-radius: 0 0 50% 50%; }
 .chart:has(.scatter) .muted { border-radius: 25%; }
 .chart:has(.scatter) .pale { border-radius: 0 50%; }
 .main { background: var(--accent); }
@@ -134,6 +136,8 @@ td.plot { width: 9%; min-width: 64px; }
 .second { background: #2fa584; }
 .third { background: #9467d0; }
 .fourth { background: #d45d9b; }
+.fifth { background: #1fa9c4; }
+.sixth { background: #a8842a; }
 .muted { background: var(--wire); }
 
 .diagram { padding: 16px; }

@@ -54,7 +54,7 @@ def test_a_deep_layer_sums_rounded_operands_in_float32(op, x_shape, w_shape, att
 def test_a_precision_that_cannot_be_had_is_an_error(monkeypatch):
     model = make_model(helper.make_node("Relu", ["x"], ["y"]), {"x": np.float32([1])})
     with pytest.raises(skerry.Error, match="'fp32' or 'bf16'"):
-        session(model, "fp16")
+        session(model, "int8")
     monkeypatch.setenv("SKERRY_ISA", "avx2")
     with pytest.raises(skerry.Error, match="bf16 needs"):
         session(model, "bf16")

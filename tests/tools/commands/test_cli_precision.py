@@ -40,5 +40,5 @@ def test_the_precision_is_used_and_shown(flags, name, least_db, most_db, model, 
 def test_a_precision_that_cannot_be_had_is_refused(command, model, tmp_path):
     data = ["--data"] if command == "eval" else []
     args = [command, model, *data, save_array(tmp_path, X), "--precision"]
-    assert "fp32 or bf16" in run_skerry(*args, "fp16", status=2).stderr
+    assert "fp32 or bf16 on the CPU" in run_skerry(*args, "fp16", status=2).stderr
     assert "use fp32" in run_skerry(*args, "bf16", status=1, env={"SKERRY_ISA": "scalar"}).stderr

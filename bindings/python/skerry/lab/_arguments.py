@@ -53,7 +53,11 @@ def parse(words: list[str]) -> argparse.Namespace:
     submit = add("submit", "Queue a command as a job, and print its id")
     submit.add_argument("--name", help="What `list` shows in place of the command")
     _add_job_flags(submit)
-    _add_job_flags(add("run", "Run one job in the foreground, and keep no record"))
+    foreground = add("run", "Run one job in the foreground, and keep no record")
+    foreground.add_argument(
+        "--backend", metavar="NAME", help="For a command that takes a --backend, and is given none"
+    )
+    _add_job_flags(foreground)
     add("status", "Show a job's state and record", has_id=True, has_json=True)
     listing = add("list", "List the jobs, oldest first", has_json=True)
     listing.add_argument("--state", choices=STATES, help="Only those in this state")

@@ -129,9 +129,11 @@ def _run(given: Namespace) -> None:
     signals = StopSignals()
     try:
         with as_error("cannot run the job"), _scratch() as work:
-            is_named = given.device or Command.parse(given.command).has("--device")
+            command = Command.parse(given.command)
+            words = command.with_default("--backend", given.backend).words()
+            is_named = given.device or command.has("--device")
             home = _store.home() if is_named else None  # A container's user may have none
-            task = make_task(given.command, given.device, given.output, home)
+            task = make_task(words, given.device, given.output, home)
             command = task.parsed
             has_place = task.output or command.has("--output")
             if command.name in ("train", "quantize", "compile") and not has_place:

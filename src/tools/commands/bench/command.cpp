@@ -90,7 +90,8 @@ std::vector<BenchResult::Sum> slowest_first(const std::map<std::string, Work>& s
 }
 
 /// Each layer's median over several profiles of one model, and the sums by operator and kernel.
-BenchResult::Breakdown break_down(std::span<const Profile> profiles, double peak_macs) {
+BenchResult::Breakdown break_down(std::span<const Profile> profiles,
+                                  std::optional<double> peak_macs) {
   BenchResult::Breakdown result{.peak_macs = peak_macs};
   std::map<std::string, Work> operators;
   std::map<std::string, Work> kernels;
@@ -107,8 +108,8 @@ BenchResult::Breakdown break_down(std::span<const Profile> profiles, double peak
   const auto set_shares = [&](Work& work) {
     if (work.seconds <= 0) return;
     work.share_of_time = work.seconds / result.total.seconds;
-    if (work.macs > 0)
-      work.share_of_peak = static_cast<double>(work.macs) / work.seconds / peak_macs;
+    if (work.macs > 0 && peak_macs)
+      work.share_of_peak = static_cast<double>(work.macs) / work.seconds / *peak_macs;
   };
   for (auto& layer : result.layers) set_shares(layer.work);
   for (auto& op : result.operators) set_shares(op.work);
@@ -117,14 +118,16 @@ BenchResult::Breakdown break_down(std::span<const Profile> profiles, double peak
   return result;
 }
 
-BenchResult::Breakdown profile_layers(const Engine& engine, const Tensors& inputs, Index runs,
-                                      Progress& progress) {
+BenchResult::Breakdown profile_layers(const Engine& engine, const Tensors& inputs,
+                                      const BenchResult& timed, Progress& progress) {
+  const Index runs = std::min(timed.runs, profiled_runs);
   std::vector<Profile> profiles;
   while (std::ssize(profiles) < runs) {
     check_interrupt();
     profiles.push_back(engine.profile(inputs));
     progress.update("Profiling", std::ssize(profiles), runs);
   }
+  if (timed.backend.device) return break_down(profiles, std::nullopt);
   return break_down(profiles, measure_peak_macs(engine.isa()) * engine.threads());
 }
 
@@ -152,10 +155,14 @@ Report bench(const BenchOptions& options, Progress& progress) {
     return bench_compiled(*compiled, timing, options, progress);
   const auto& engine = dynamic_cast<const Engine&>(*model);
   result.isa = name_of(engine.isa());
-  result.precision = options.precision == Precision::bf16 ? "bf16" : "fp32";
+  result.precision = name_of(result.backend.precision);
   result.threads = engine.threads();
-  if (options.profile)
-    result.profile = profile_layers(engine, inputs, std::min(result.runs, profiled_runs), progress);
+  if (result.backend.device) {
+    const Profile outline = engine.outline(inputs);
+    result.placement =
+        placement_of(outline.complete ? outline.steps : engine.profile(inputs).steps);
+  }
+  if (options.profile) result.profile = profile_layers(engine, inputs, result, progress);
   return result;
 }
 

@@ -19,14 +19,17 @@ Schema schema_of(BenchOptions& options);
 
 struct BenchResult {
   std::string path;
+  ChosenBackend backend;
+  Placement placement;
   std::string cpu;
   std::string isa;
   std::string precision;
   int threads = 0;
   std::vector<InputShape> inputs;
 
+  double driver_seconds = 0;  ///< To open a GPU, with its self-test if it has not had that
   double load_seconds = 0;
-  double first_run_seconds = 0;
+  double first_run_seconds = 0;  ///< It makes the plan, and compiles a GPU's kernels
   Index runs = 0;
   double min_seconds = 0;
   double median_seconds = 0;
@@ -43,7 +46,7 @@ struct BenchResult {
     Index bytes = 0;
     double seconds = 0;
     double share_of_time = 0;
-    std::optional<double> share_of_peak;  ///< Absent if it has no multiply-adds
+    std::optional<double> share_of_peak;  ///< Absent if it has no multiply-adds, or no peak
   };
   struct Layer {
     StepProfile step;
@@ -54,7 +57,9 @@ struct BenchResult {
     Work work;
   };
   struct Breakdown {
-    double peak_macs = 0;  ///< Multiply-adds per second, on all threads
+    /// Multiply-adds per second, on all threads. Absent with a GPU, whose peak is not measured.
+    std::optional<double> peak_macs;
+
     std::vector<Layer> layers;
     std::vector<Sum> operators;  ///< The slowest first
     std::vector<Sum> kernels;    ///< The slowest first

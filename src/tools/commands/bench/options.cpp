@@ -7,6 +7,7 @@ Schema schema_of(BenchOptions& options) {
       skerry bench resnet50.onnx --threads 1
       skerry bench resnet50.onnx --shape 8x3x224x224 --seconds 10 --json
       skerry bench detector.onnx street.jpg --preprocess raw --profile
+      skerry bench resnet50.onnx --backend gpu --precision fp16
       skerry bench detector.onnx --report detector.html
       skerry bench firmware/ --device qemu)");
   add_model(schema, options.model, runnable_help);

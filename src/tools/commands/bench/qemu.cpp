@@ -31,7 +31,8 @@ Table steps_table(const QemuResult& result) {
 }  // namespace
 
 QemuResult bench_on_qemu(const BenchOptions& options, Progress& progress) {
-  const CommandModel opened(options, Device::qemu);
+  const ChosenBackend backend = open_backend(options.backend, progress, options.model);
+  const CommandModel opened(options, backend, Device::qemu);
   const auto& model = dynamic_cast<const qemu::QemuModel&>(*opened.unguarded());
   std::vector<InputShape> shapes;
   const Tensors inputs = inputs_for(model.info(), options, shapes, progress);

@@ -31,7 +31,8 @@ double time_run(const Runnable& engine, const Tensors& inputs) {
 
 void measure_latency(const Runnable& engine, const Tensors& inputs, const BenchOptions& options,
                      BenchResult& result, Progress& progress) {
-  double warm = result.first_run_seconds;
+  // A GPU's first run goes into compiling, and warms nothing.
+  double warm = result.backend.device ? 0 : result.first_run_seconds;
   for (int i = 0; i < warm_up_runs && warm < warm_up_seconds; ++i) warm += time_run(engine, inputs);
 
   std::vector<double> times;
@@ -83,11 +84,18 @@ Tensors inputs_for(const ModelInfo& model, const BenchOptions& options,
 
 Timing time_model(const BenchOptions& options, Progress& progress) {
   const BoardMonitor monitor(options.board);
+  const Stopwatch opening;
+  const ChosenBackend backend = open_backend(options.backend, progress, options.model);
+  const double driver_seconds = opening.seconds();
   const Stopwatch loading;
-  const CommandModel opened(options, Device::local);
+  const CommandModel opened(options, backend, Device::local);
   const std::shared_ptr<const Runnable>& model = opened.unguarded();
   const double load_seconds = loading.seconds();
-  BenchResult result{.path = options.model, .cpu = cpu_name(), .load_seconds = load_seconds};
+  BenchResult result{.path = options.model,
+                     .backend = backend,
+                     .cpu = cpu_name(),
+                     .driver_seconds = driver_seconds,
+                     .load_seconds = load_seconds};
   Tensors inputs = inputs_for(model->info(), options, result.inputs, progress);
   try {
     result.first_run_seconds = time_run(*model, inputs);

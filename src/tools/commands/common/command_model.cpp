@@ -32,9 +32,10 @@ std::set<std::string> names_in(const DataPaths& arguments) {
 
 }  // namespace
 
-CommandModel::CommandModel(const ModelOptions& options, Device device) {
+CommandModel::CommandModel(const ModelOptions& options, const ChosenBackend& backend,
+                           Device device) {
   if (device != Device::local || is_folder(options.model)) {
-    model_ = open_model(options.model, options.engine(), device);
+    model_ = open_model(options.model, options.engine(backend), device);
     if (!options.inputs.empty()) guard = InputGuard(load_onnx(options.model / compiled_model_file));
     return;
   }
@@ -47,7 +48,7 @@ CommandModel::CommandModel(const ModelOptions& options, Device device) {
     }
   }
   if (!options.inputs.empty()) guard = InputGuard(model);
-  model_ = std::make_shared<Engine>(std::move(model), options.engine());
+  model_ = std::make_shared<Engine>(std::move(model), options.engine(backend));
 }
 
 Tensors CommandModel::run(std::span<const Tensor> inputs) const {

@@ -69,7 +69,7 @@ std::shared_ptr<const Runnable> open_model(const std::filesystem::path& path,
 /// initializer becomes an input. Every run is checked by an `InputGuard`. It is not thread-safe.
 class CommandModel final : public Runnable {
  public:
-  CommandModel(const ModelOptions& options, Device device);
+  CommandModel(const ModelOptions& options, const ChosenBackend& backend, Device device);
 
   const ModelInfo& info() const override { return model_->info(); }
   Tensors run(std::span<const Tensor> inputs) const override;

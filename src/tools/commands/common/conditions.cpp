@@ -71,12 +71,14 @@ Json RunConditions::json() const {
     json["emulation"] = {{"target", emulated_target->name},
                          {"by", device == Device::qemu ? "qemu" : "skerry"}};
   }
+  if (backend.asked.name != "cpu") json.update(backend_json(backend));
   if (board) json["board"] = json_of(*board);
   return json;
 }
 
 void RunConditions::add_notes(Page& page) const {
   if (emulated_target) page.add_note(emulation_text(*emulated_target, device));
+  if (backend.device) page.add_note(format("Computed on {}.", gpu_text(backend)));
   for (const ClippedInput& input : clipped) {
     if (input.share > 0) page.add_note(clipping_text(input));
   }

@@ -38,6 +38,7 @@ void add_inputs(Table& table, const char* title, const std::vector<InputShape>& 
 void add_step(Diagram& diagram, const StepProfile& step, const Table& layers, std::string detail,
               double share) {
   const std::size_t row = diagram.boxes.size();
+  if (!step.fallback.empty()) detail += " · on the CPU";
   diagram.boxes.push_back({step.name.empty() ? format("Layer {}", row + 1) : step.name, step.op,
                            std::move(detail), layers.facts(row), row_id(layer_anchor, row), share});
   for (const int source : step.reads) diagram.arrows.push_back({source, static_cast<int>(row)});

@@ -60,6 +60,28 @@ void add_report(Schema& schema, DisplayOptions& options) {
   schema.add("--report FILE.html", page, "Also write a page that needs no network");
 }
 
+void add_backend(Schema& schema, BackendChoice& backend, Bf16 bf16) {
+  const auto named = [](std::string_view name) {
+    return std::pair<std::string, std::string>(name, name);
+  };
+  schema.add("--backend NAME", field::one_of(backend.name, mapped(backend_names, named)),
+             "cpu; gpu for the best GPU; auto for that or else the CPU; or vulkan or cuda for one "
+             "driver");
+
+  const bool has_bf16 = bf16 == Bf16::offered;
+  std::vector<std::pair<std::string, Precision>> precisions;
+  for (const auto each : {Precision::f32, Precision::bf16, Precision::fp16, Precision::tf32}) {
+    if (has_bf16 || each != Precision::bf16) precisions.emplace_back(name_of(each), each);
+  }
+  // A sweep has an axis of its own for the precision of inference.
+  schema.add("--precision NAME", field::one_of(backend.precision, precisions),
+             format("What deep layers multiply in: fp32, {}or fp16 or tf32 on a GPU's matrix units",
+                    has_bf16 ? "bf16 on a CPU that has it, " : ""),
+             {.scope = has_bf16 ? Scope::no_sweeps : Scope::everywhere,
+              .advice = "`skerry quantize` makes a model of integers, as wide as its --bits"});
+  schema.add_rule([&backend] { backend.check(); });
+}
+
 void add_shared_options(Schema& schema, ModelOptions& options) {
   add_shapes(schema, options.data.shapes);
   add_json(schema, options);
@@ -77,11 +99,7 @@ void add_inference_options(Schema& schema, ModelOptions& options) {
              "local, a board as ssh:[USER@]HOST[:PORT] or by its saved name, or qemu for a "
              "compiled folder",
              {.scope = Scope::command_line, .default_text = "local"});
-  schema.add("--precision NAME",
-             field::one_of<Precision>(options.precision,
-                                      {{"fp32", Precision::f32}, {"bf16", Precision::bf16}}),
-             "fp32, or bf16 to have deep layers multiply in bfloat16, on a CPU that has it",
-             {.scope = Scope::no_sweeps, .advice = "`skerry quantize` makes a model of integers"});
+  add_backend(schema, options.backend, Bf16::offered);
   add_shared_options(schema, options);
 }
 

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 
+#include "core/backend/choice.h"
 #include "core/platform/board/board_report.h"
 #include "core/runtime/engine.h"
 #include "tools/commands/files/model_files.h"
@@ -25,7 +26,7 @@ struct ModelOptions : DisplayOptions {
   std::filesystem::path model;
   std::span<const std::byte> model_bytes;  ///< If `model` is empty
   int threads = 0;                         ///< 0: one for each usable core
-  Precision precision = Precision::f32;
+  BackendChoice backend;
   DataPaths inputs;
   DataOptions data;
   Device device = Device::local;
@@ -37,7 +38,11 @@ struct ModelOptions : DisplayOptions {
   std::string board;
 
   ModelSource source() const { return model.empty() ? ModelSource(model_bytes) : model; }
-  EngineOptions engine() const { return {.threads = threads, .precision = precision}; }
+
+  /// For the CPU in float32, unless it is given the back end that `backend` has opened.
+  EngineOptions engine(const ChosenBackend& chosen = {}) const {
+    return {.threads = threads, .precision = chosen.precision, .device = chosen.device};
+  }
 
   /// For a command that reports on its machine only if that is a board.
   std::optional<BoardMonitor> watch_board() const {
@@ -60,10 +65,14 @@ void add_class_axis(Schema& schema, ModelOptions& options);
 void add_json(Schema& schema, DisplayOptions& options);
 void add_report(Schema& schema, DisplayOptions& options);
 
+/// Adds `--backend` and `--precision`. Only inference has bf16.
+enum class Bf16 { offered, absent };
+void add_backend(Schema& schema, BackendChoice& backend, Bf16 bf16);
+
 /// Adds `--shape`, `--json`, `--report` and the options for pixels, but not `--threads`.
 void add_shared_options(Schema& schema, ModelOptions& options);
 
-/// Adds what `run`, `eval` and `bench` have: those, `--device` and `--precision`.
+/// Adds what `run`, `eval` and `bench` have: those, `--device` and the back end.
 void add_inference_options(Schema& schema, ModelOptions& options);
 
 Field thread_count(int& threads);

@@ -57,6 +57,42 @@ std::string json_text(const auto& result) {
   return text;
 }
 
+// The back end that a command computes on.
+
+/// Opens it, and tells the user which it is, unless they asked for the CPU.
+ChosenBackend open_backend(const BackendChoice& choice, Progress& progress,
+                           const std::filesystem::path& model = {});
+
+/// Such as "NVIDIA H100, vulkan, fp32". It labels a software driver as emulated.
+std::string gpu_text(const ChosenBackend& backend);
+
+/// An object with `backend`, `gpu` and `precision`.
+Json backend_json(const ChosenBackend& backend);
+
+/// Beside any time that was measured on a software driver.
+inline constexpr const char* emulated_gpu_note =
+    "No GPU ran this: a software driver emulated one, so the times say nothing of a real GPU.";
+
+/// How a run is divided between a GPU and the CPU.
+struct Placement {
+  double gpu_mac_share = 0;
+  Index macs = 0;
+  std::vector<StepProfile> fallbacks;
+
+  std::string share_text() const;      ///< Such as "99.5%"
+  std::string fallbacks_text() const;  ///< Such as "2 steps fall back to the CPU"
+  std::string summary() const;         ///< Both
+
+  // These two give a table of the fallbacks and their reasons, if there are any.
+  std::string text(const Style& style) const;
+  void add_section(Page& page) const;
+
+  /// An object with `gpu_mac_share` and `fallbacks`.
+  Json json() const;
+};
+
+Placement placement_of(std::span<const StepProfile> steps);
+
 // The conditions under which a command ran, as text, JSON and parts of a page.
 
 /// How much of one input's data lay outside the range that a quantized model can represent.
@@ -74,6 +110,7 @@ struct RunConditions {
   std::vector<ClippedInput> clipped;        ///< Empty unless the model is quantized
   const Target* emulated_target = nullptr;  ///< Null unless the model is a compiled folder
   Device device = Device::local;
+  ChosenBackend backend;
   std::optional<BoardReport> board;  ///< Absent unless the command ran on a board
 
   /// Lines to end a command's text with.

@@ -74,7 +74,8 @@ class AccuracyCounter {
 EvalResult eval(const EvalOptions& options, Progress& progress) {
   const auto monitor = options.watch_board();
   Labels labels = read_labels(options.labels);
-  const CommandModel model(options, options.device);
+  const ChosenBackend backend = open_backend(options.backend, progress, options.model);
+  const CommandModel model(options, backend, options.device);
   ModelOptions by_sample = options;
   by_sample.data.first_axis_is_samples = true;
   const auto data = open_inputs(by_sample, model.info(), progress);
@@ -102,7 +103,8 @@ EvalResult eval(const EvalOptions& options, Progress& progress) {
   warn_of_unranked(unranked, *data, "counted as wrong", progress);
   EvalResult result = counter.result(labels);
   result.path = options.model;
-  result.conditions = {model.guard.finish(), compiled_target(options.model), options.device};
+  result.conditions = {model.guard.finish(), compiled_target(options.model), options.device,
+                       backend};
   result.samples = data->size();
   result.class_count = truth->output().classes;
   if (monitor) result.conditions.board = monitor->report();

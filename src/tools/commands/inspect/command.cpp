@@ -32,8 +32,11 @@ void count(const Graph& graph, std::map<std::string, Index>& operators, InspectR
   }
 }
 
-InspectResult::Cost cost_of(Model model, std::vector<InputShape> inputs, int threads) {
-  const Engine engine(std::move(model), {.threads = threads});
+InspectResult::Cost cost_of(Model model, std::vector<InputShape> inputs, int threads,
+                            const ChosenBackend& backend) {
+  const Engine engine(
+      std::move(model),
+      {.threads = threads, .precision = backend.precision, .device = backend.device});
   Profile outline;
   try {
     outline = engine.outline(blank_inputs(inputs));
@@ -45,18 +48,21 @@ InspectResult::Cost cost_of(Model model, std::vector<InputShape> inputs, int thr
                            .weight_bytes = static_cast<Index>(engine.weight_bytes()),
                            .arena_bytes = static_cast<Index>(outline.arena_bytes),
                            .complete = outline.complete};
-  for (const StepProfile& step : outline.steps) cost.macs += step.macs;
+  cost.placement = placement_of(outline.steps);
+  cost.macs = cost.placement.macs;
   cost.steps = std::move(outline.steps);
   return cost;
 }
 
 /// Lists a model's inputs, outputs and operators, and plans one run to find its cost.
-InspectResult describe_model(const InspectOptions& options) {
+InspectResult describe_model(const InspectOptions& options, Progress& progress) {
   Model model = load_model(options.model);
   // A wrong `--shape` is the user's fault and fails. What follows are facts about the model.
   with_shapes(model.info.inputs, options.shapes);
 
-  InspectResult result{.path = options.model, .info = model.info};
+  InspectResult result{.path = options.model,
+                       .info = model.info,
+                       .backend = open_backend(options.backend, progress)};
   std::map<std::string, Index> operators;
   count(model.graph, operators, result);
   std::vector<std::string> unsupported;
@@ -72,7 +78,7 @@ InspectResult describe_model(const InspectOptions& options) {
     require(unsupported.empty(), "Skerry cannot run this model, as it does not support {}",
             join(unsupported));
     result.cost = cost_of(std::move(model), assume_shapes(result.info.inputs, options.shapes),
-                          options.threads);
+                          options.threads, result.backend);
   } catch (const Error& error) {
     result.problem = error.what();
   }
@@ -82,7 +88,7 @@ InspectResult describe_model(const InspectOptions& options) {
 }  // namespace
 
 InspectResult inspect(const InspectOptions& options, Progress& progress) {
-  InspectResult result = describe_model(options);
+  InspectResult result = describe_model(options, progress);
   result.target = options.trial.target;
   if (result.target == nullptr) return result;
 

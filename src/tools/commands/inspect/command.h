@@ -9,6 +9,7 @@ struct InspectOptions : DisplayOptions {
   std::filesystem::path model;
   std::map<std::string, Shape> shapes;
   int threads = 1;  ///< The memory is worked out for this many. 0: one for each usable core
+  BackendChoice backend;
 
   /// The compilation to try, if it has a target.
   CompileOptions trial;
@@ -21,6 +22,7 @@ Schema schema_of(InspectOptions& options);
 struct InspectResult {
   std::string path;
   ModelInfo info;
+  ChosenBackend backend;
 
   struct Operator {
     std::string op;
@@ -41,6 +43,7 @@ struct InspectResult {
     Index arena_bytes = 0;
     bool complete = true;  ///< False if these are lower bounds, since later steps depend on data
     std::vector<StepProfile> steps;
+    Placement placement;
   };
   std::optional<Cost> cost;
   std::string problem;  ///< Why there is no `cost`

@@ -6,11 +6,13 @@ Schema schema_of(InspectOptions& options) {
   Schema schema("inspect", "Show a model's inputs, outputs, operators and cost", R"(
       skerry inspect model.onnx
       skerry inspect detector.onnx --shape images=1x3x640x640 --json
+      skerry inspect detector.onnx --backend gpu
       skerry inspect kws.onnx --target cortex-m4 --ram 64K
       skerry inspect detector.onnx --target tda4vm --deny Resize)");
   add_model(schema, options.model);
   add_shapes(schema, options.shapes);
   schema.add("--threads N", thread_count(options.threads), "Threads to work out the memory for");
+  add_backend(schema, options.backend, Bf16::offered);
   add_json(schema, options);
   add_report(schema, options);
 

@@ -48,6 +48,7 @@ double share_of_macs(const StepProfile& step, const InspectResult::Cost& cost) {
 Table steps_table(const InspectResult::Cost& cost) {
   Table table({{"Layer", name},
                {"Operator", prose},
+               {"On"},
                {"Kernel", prose},
                {"Output"},
                {"MACs", right},
@@ -55,11 +56,24 @@ Table steps_table(const InspectResult::Cost& cost) {
                {"Moved", right}});
   for (const StepProfile& step : cost.steps) {
     const bool multiplies = step.macs > 0;
-    table.add({step.name, step.op, step.kernel, sizes_text(step.output_shape),
+    table.add({step.name, step.op, step.fallback.empty() ? "" : "CPU", step.kernel,
+               sizes_text(step.output_shape),
                multiplies ? scaled_text(static_cast<double>(step.macs)) : "",
                multiplies ? percent_text(share_of_macs(step, cost)) : "", bytes_text(step.bytes)});
   }
   return table;
+}
+
+/// What the working memory was worked out for.
+std::string worker_text(const InspectResult& result, const InspectResult::Cost& cost) {
+  if (!result.backend.device) return "on " + counted(cost.threads, "thread");
+  return cost.placement.fallbacks.empty() ? "on the GPU" : "on the GPU and the CPU";
+}
+
+void add_gpu(Table& table, const InspectResult& result, const InspectResult::Cost& cost) {
+  if (!result.backend.device) return;
+  table.add({"GPU", gpu_text(result.backend)});
+  table.add({"On the GPU", cost.placement.summary()});
 }
 
 std::string cost_text(const InspectResult& result, const Style& style) {
@@ -76,11 +90,13 @@ std::string cost_text(const InspectResult& result, const Style& style) {
   table.add({"MACs", format("{}{}{}", bound, scaled_text(static_cast<double>(cost.macs)),
                             cost.complete ? "" : ": the steps that depend on data are left out")});
   table.add({"Memory",
-             format("{}{}: {} of weights, {} to work in on {}", bound,
+             format("{}{}: {} of weights, {} to work in {}", bound,
                     bytes_text(cost.weight_bytes + cost.arena_bytes), bytes_text(cost.weight_bytes),
-                    bytes_text(cost.arena_bytes), counted(cost.threads, "thread"))});
+                    bytes_text(cost.arena_bytes), worker_text(result, cost))});
   add_inputs(table, "For", cost.inputs);
-  return "\n" + table.text(style);
+  add_gpu(table, result, cost);
+  const std::string fallbacks = cost.placement.text(style);
+  return "\n" + table.text(style) + (fallbacks.empty() ? "" : "\n" + fallbacks);
 }
 
 Json operator_json(const InspectResult::Operator& op) {
@@ -94,8 +110,10 @@ std::vector<Figure> figures_of(const InspectResult& result) {
     const std::string bound = cost->complete ? "" : "≥ ";
     list.push_back({"MACs", bound + scaled_text(static_cast<double>(cost->macs)), "in one run"});
     list.push_back({"Weights", bound + bytes_text(cost->weight_bytes), "as packed"});
-    list.push_back({"Working memory", bound + bytes_text(cost->arena_bytes),
-                    "on " + counted(cost->threads, "thread")});
+    list.push_back(
+        {"Working memory", bound + bytes_text(cost->arena_bytes), worker_text(result, *cost)});
+    if (const Placement& placement = cost->placement; result.backend.device && placement.macs > 0)
+      list.push_back({"MACs on the GPU", placement.share_text(), placement.fallbacks_text()});
   }
   return list;
 }
@@ -113,6 +131,7 @@ std::string fit_text(const TargetFit& fit, const Target& target, const Style& st
 }
 
 void add_cost(Page& page, const InspectResult::Cost& cost) {
+  cost.placement.add_section(page);
   const Table layers = steps_table(cost);
   Diagram diagram{.measure = "MACs"};
   for (const StepProfile& step : cost.steps)
@@ -164,6 +183,10 @@ void write_json(const InspectResult& result, Sink out) {
   } else {
     json["problem"] = result.problem;
   }
+  if (result.backend.asked.name != "cpu") {
+    json.update(backend_json(result.backend));
+    if (result.cost) json.update(result.cost->placement.json());
+  }
   if (const TargetFit& fit = result.fit; result.target) {
     json["target"] = {{"name", result.target->name},
                       {"runs", fit.report.has_value()},
@@ -182,6 +205,7 @@ void write_page(const InspectResult& result, Page& page) {
   Table about = about_table(result);
   if (result.cost) {
     add_inputs(about, "Figures for", result.cost->inputs);
+    add_gpu(about, result, *result.cost);
     if (!result.cost->complete) page.add_note("The steps that depend on data are left out.");
   } else {
     std::string problem = result.problem;

@@ -124,17 +124,24 @@ quantization::Quantized quantize_model(Model model, const SampleSet& samples,
   return {std::move(quantized), std::move(findings), std::move(unwidened)};
 }
 
-QuantizeResult quantize(const QuantizeOptions& options, Progress& progress) {
+QuantizeResult quantize(const QuantizeOptions& given, Progress& progress) {
+  QuantizeOptions options = given;
   Model model = load_model(options.source());
   const InputFiles inputs = files_read(options);
   check_output(options.output, inputs);
+  const ChosenBackend backend = open_backend(options.backend, progress);
+  options.settings.device = backend.device;
   const Index float_bytes = weight_bytes(model.graph);
   const SampleSet samples = open_samples(model, options, progress);
   quantization::Quantized quantized = quantize_model(std::move(model), samples, options, progress);
   if (options.unsigned_weights) make_weights_unsigned(quantized.model.graph);
   save_model(quantized.model, options.output, options.external, inputs);
-  return {options.model, options.output, float_bytes, weight_bytes(quantized.model.graph),
-          std::move(quantized.findings)};
+  return {options.model,
+          options.output,
+          float_bytes,
+          weight_bytes(quantized.model.graph),
+          std::move(quantized.findings),
+          backend};
 }
 
 }  // namespace skerry

@@ -44,6 +44,7 @@ struct QuantizeResult {
   Index float_bytes = 0;  ///< Of the constants
   Index quantized_bytes = 0;
   quantization::Findings findings;
+  ChosenBackend backend;  ///< Of the float passes
 };
 
 void write_text(const QuantizeResult& result, const Style& style, Sink out);
@@ -68,6 +69,6 @@ SampleSet open_samples(const Model& model, const QuantizeOptions& options, Progr
 quantization::Quantized quantize_model(Model model, const SampleSet& samples,
                                        const QuantizeOptions& options, Progress& progress);
 
-QuantizeResult quantize(const QuantizeOptions& options, Progress& progress);
+QuantizeResult quantize(const QuantizeOptions& given, Progress& progress);
 
 }  // namespace skerry

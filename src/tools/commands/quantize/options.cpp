@@ -146,6 +146,7 @@ Schema schema_of(QuantizeOptions& options) {
   add_model(schema, options.model);
   schema.add("-o,--output FILE", field::output_file(options.output),
              "The ONNX file to write. Weights past 2 GB go to FILE.data", {.is_required = true});
+  add_backend(schema, options.backend, Bf16::absent);
   add_quantizer_options(schema, options);
   schema.at("--samples").is_required = true;
 

@@ -75,6 +75,7 @@ void write_json(const QuantizeResult& result, Sink out) {
   const quantization::Findings& findings = result.findings;
   Json json = json_of(verdict_of(findings));
   json["output"] = result.output.string();
+  if (result.backend.asked.name != "cpu") json.update(backend_json(result.backend));
   json.update(json_of(std::optional(findings)));
   json.update({{"float_weight_bytes", result.float_bytes},
                {"quantized_weight_bytes", result.quantized_bytes},
@@ -86,6 +87,8 @@ void write_page(const QuantizeResult& result, Page& page) {
   page.set_title("Quantization", result.path.empty() ? result.output : result.path);
   add_verdict(page, verdict_of(result.findings));
   page.add(headline(result));
+  if (result.backend.device)
+    page.add_note(format("The float model ran on {}.", gpu_text(result.backend)));
   for (const std::string& line : result.findings.notes) page.add_note(line);
   add_errors(page, result.findings, "Along the network", "Layers");
 }

@@ -35,7 +35,7 @@ std::unique_ptr<Dataset> with_carried_state(const Model& model, const Dataset& f
       "--state follows one stream, but the model takes {} samples at a time; export it for one, "
       "or give the states as samples",
       frames.fixed_batch_size());
-  const Engine engine(model, {.threads = options.threads});
+  const Engine engine(model, {.threads = options.threads, .device = options.settings.device});
   const std::vector<InputShape> shapes = assume_shapes(model.info.inputs, options.data.shapes);
   Tensors outputs;
   Index frame = 0;

@@ -219,7 +219,8 @@ std::optional<ScoreOutput> output_to_rank(const RunOptions& options, const Batch
 RunResult run(const RunOptions& options, Progress& progress) {
   const auto monitor = options.watch_board();
   Labels labels = read_labels(options.labels);
-  const CommandModel model(options, options.device);
+  const ChosenBackend backend = open_backend(options.backend, progress, options.model);
+  const CommandModel model(options, backend, options.device);
   const auto data = open_inputs(options, model.info(), progress);
 
   std::optional<Ranking> ranking;
@@ -241,7 +242,8 @@ RunResult run(const RunOptions& options, Progress& progress) {
   });
   RunResult result = ranking ? ranking->finish(labels, progress) : summaries.finish();
   result.path = options.model;
-  result.conditions = {model.guard.finish(), compiled_target(options.model), options.device};
+  result.conditions = {model.guard.finish(), compiled_target(options.model), options.device,
+                       backend};
   if (files) result.files = files->commit(progress);
   if (!monitor) return result;
   result.conditions.board = monitor->report();

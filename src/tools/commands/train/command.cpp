@@ -74,11 +74,11 @@ void compare_settings(const SettingTexts& stored, const training::LoopSettings& 
 
 /// Makes the job's training loop. It resumes from the checkpoint at `path` unless that is empty.
 void start(std::optional<training::TrainingLoop>& loop, training::LoopSettings& settings,
-           TrainingJob& job, const TrainOptions& options, const fs::path& path,
-           Progress& progress) {
+           TrainingJob& job, const TrainOptions& options, const ChosenBackend& backend,
+           const fs::path& path, Progress& progress) {
   if (path.empty()) {
     settings = merged_settings(job.defaults, {}, options.settings);
-    loop.emplace(std::move(job.problem), settings, options.threads);
+    loop.emplace(std::move(job.problem), settings, options.threads, backend.device);
     return;
   }
   const Checkpoint checkpoint = load_checkpoint(path);
@@ -88,7 +88,8 @@ void start(std::optional<training::TrainingLoop>& loop, training::LoopSettings& 
     const SettingTexts stored = texts_in(checkpoint, setting_prefix);
     settings = merged_settings(job.defaults, stored, options.settings);
     compare_settings(stored, settings, progress);
-    loop.emplace(std::move(job.problem), settings, options.threads).restore(checkpoint);
+    loop.emplace(std::move(job.problem), settings, options.threads, backend.device)
+        .restore(checkpoint);
   } catch (const Error& error) {
     fail("cannot resume from '{}': {}", path.string(), error.what());
   }
@@ -135,6 +136,7 @@ TrainingJob make_job(const TrainOptions& options, Progress& progress) {
 TrainResult train(const TrainOptions& options, Progress& progress) {
   TrainingOutput output(options);
   const BoardMonitor monitor(options.board);
+  const ChosenBackend backend = open_backend(options.backend, progress);
   TrainingJob job = make_job(options, progress);
   const fs::path checkpoint_path = options.output / "checkpoint";
   output.take();
@@ -152,9 +154,10 @@ TrainResult train(const TrainOptions& options, Progress& progress) {
                         .output = options.output,
                         .loss = job.loss,
                         .samples = problem.train->size(),
-                        .test_samples = problem.test ? problem.test->size() : 0};
+                        .test_samples = problem.test ? problem.test->size() : 0,
+                        .backend = backend};
   std::optional<training::TrainingLoop> started;
-  start(started, result.settings, job, options, resumes ? checkpoint_path : "", progress);
+  start(started, result.settings, job, options, backend, resumes ? checkpoint_path : "", progress);
   training::TrainingLoop& loop = started.value();
   for (const training::Parameter& p : loop.learner().parameters())
     result.parameters.push_back({p.name, p.value.shape()});

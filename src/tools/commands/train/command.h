@@ -56,6 +56,7 @@ struct TrainResult {
   training::LoopSettings settings;
   std::vector<std::pair<std::string, Shape>> parameters;
   int threads = 0;
+  ChosenBackend backend;
   std::vector<training::Epoch> epochs;
   Index peak_memory_bytes = 0;
   BoardReport board;

@@ -147,6 +147,7 @@ Schema schema_of(TrainOptions& options) {
              "Leave the files on the board, to send them only once",
              {.scope = Scope::command_line});
   add_threads(schema, options.threads);
+  add_backend(schema, options.backend, Bf16::absent);
 
   schema.begin_group("What is trained (lists have commas; names may have * and ?)");
   schema.add("--only NAMES", field::names(options.only), "Train just these weights or layers",

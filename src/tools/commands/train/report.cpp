@@ -118,6 +118,7 @@ void write_json(const TrainResult& result, Sink out) {
       {"samples", result.samples},
       {"test_samples", result.test_samples},
       {"settings", nullptr},
+      {"backend", result.backend.status.name},
       {"threads", result.threads},
       {"trained_weights", result.trained_weights()},
       {"parameters", mapped(result.parameters, [](const auto& entry) { return entry.first; })},

@@ -214,7 +214,7 @@ class Client {
 Outcome run_on_board(const BoardAddress& address, const Command& command, std::string_view version,
                      Progress& progress, FunctionRef<void(std::string_view)> say) {
   Client client(command, progress);
-  Connection connection(address, version, progress);
+  Connection connection(address, command.gpu, version, progress);
   try {
     return client.run(connection.channel(), say);
   } catch (const ConnectionLost&) {

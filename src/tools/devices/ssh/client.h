@@ -7,7 +7,7 @@
 #include "core/base/progress.h"
 #include "core/graph/attributes.h"
 #include "core/platform/process/process.h"
-#include "tools/devices/device_names.h"
+#include "tools/devices/ssh/connection.h"
 
 namespace skerry::ssh {
 
@@ -16,6 +16,7 @@ struct Command {
   Strings arguments;
   std::vector<std::filesystem::path> inputs;  ///< Files and folders; missing ones are passed over
   bool keeps_inputs = true;                   ///< On the board, for later commands
+  GpuUse gpu = GpuUse::none;
 
   // The board can write nowhere else here.
   std::vector<std::filesystem::path> outputs;  ///< Files, in the order in which they are to come

@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 #include "core/base/interrupt.h"
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/encoding/content_hash.h"
 #include "core/platform/board/board_report.h"
@@ -18,6 +19,9 @@ namespace fs = std::filesystem;
 
 constexpr double login_seconds = 30;
 
+/// The program for boards with a GPU uses no newer symbol. JetPack 6 has this version.
+constexpr std::string_view oldest_glibc = "2.35";
+
 /// ssh itself notices a dead link in 20 seconds. This is for a board that is up, but stuck.
 constexpr double patience_seconds = 120;
 
@@ -29,7 +33,7 @@ constexpr double patience_seconds = 120;
 /// pipe may be short, so `dd` is repeated until the whole program has arrived.
 constexpr std::string_view bootstrap = R"sh({ umask 077
 d=${XDG_CACHE_HOME:-$HOME/.cache}/skerry/board
-echo; echo "skerry: $(uname -s) $(uname -m)"
+echo; echo "skerry: $(uname -s) $(uname -m) $(getconf GNU_LIBC_VERSION 2>/dev/null)"
 read -r name size arch || exit
 p=$d/programs/$name
 if [ ! -x "$p" ]; then
@@ -95,38 +99,84 @@ std::string how_to_install(std::string_view version) {
       version);
 }
 
-/// The static program for boards of that architecture: the companion wheel's, one in the folder
-/// that `SKERRY_BOARD_PROGRAMS` names, or one of the same checkout. Throws if there is none, and
-/// says how to get it.
-fs::path program_for(const std::string& architecture, std::string_view version) {
+enum class Linking { statically, against_glibc };
+
+/// The program for boards of that architecture: the companion wheel's, one in the folder that
+/// `SKERRY_BOARD_PROGRAMS` names, or one of the same checkout. Throws if there is none, and says
+/// how to get it.
+fs::path program_for(const std::string& architecture, Linking linking, std::string_view version) {
   require(architecture == "aarch64" || architecture == "x86_64",
           "it is {}, and Skerry runs on aarch64 and x86_64; on a Raspberry Pi, install the 64-bit "
           "system",
           printable(architecture));
-  const std::string name = "skerry-" + architecture;
+  const bool is_static = linking == Linking::statically;
+  const std::string name = format("skerry-{}{}", architecture, is_static ? "" : "-glibc");
   if (const std::string chosen = environment("SKERRY_BOARD_PROGRAMS"); !chosen.empty()) {
     require(is_there(fs::path(chosen) / name), "SKERRY_BOARD_PROGRAMS is '{}', which has no {}",
             chosen, name);
     return fs::path(chosen) / name;
   }
   fs::path own = own_program();
-  if (is_statically_linked() && architecture == own_architecture()) return own;
+  if (is_static && is_statically_linked() && architecture == own_architecture()) return own;
   // From site-packages/skerry/bin, or from build/release/bin.
   const fs::path top = own.parent_path().parent_path().parent_path();
-  for (const fs::path& place : {top / "skerry_boards" / name, own.parent_path() / name,
-                                top / "release/bin" / name, top / architecture / "bin/skerry"}) {
+  for (const fs::path& place :
+       {top / "skerry_boards" / name, own.parent_path() / name, top / "release/bin" / name,
+        top / architecture / "bin" / (is_static ? "skerry" : name)}) {
     if (is_there(place)) return place;
   }
-  fail("there is no program for {} boards here; {}", architecture, how_to_install(version));
+  fail("there is no program for {} boards{} here; {}", architecture, is_static ? "" : " with a GPU",
+       how_to_install(version));
+}
+
+/// What the script's first answer says of the board, as in "Linux aarch64 glibc 2.35".
+struct System {
+  std::string architecture;
+  std::string glibc;  ///< Its version; empty if the board has another C library
+};
+
+System parse_system(const std::string& line) {
+  const auto words = split(line, " ");
+  require(words.size() >= 2 && words[0] == "Linux", "it runs {}, and Skerry needs Linux",
+          printable(trimmed(line)));
+  return {std::string(words[1]),
+          std::string(words.size() == 4 && words[2] == "glibc" ? words[3] : "")};
+}
+
+/// Throws unless the program that loads a GPU's driver can run on that system.
+void require_glibc(const System& system, const std::string& architecture) {
+  require(architecture == system.architecture,
+          "an emulated {} program cannot load its GPU's driver", architecture);
+  require(!system.glibc.empty(),
+          "to load a GPU's driver, Skerry needs glibc there, and `getconf GNU_LIBC_VERSION` finds "
+          "none");
+  const auto number = [](std::string_view part) { return parse_whole(part).value_or(0); };
+  require(mapped(split(system.glibc, "."), number) >= mapped(split(oldest_glibc, "."), number),
+          "to load a GPU's driver, Skerry needs glibc {} or newer there, but it has {}",
+          oldest_glibc, printable(system.glibc));
+}
+
+fs::path choose_program(const System& system, const std::string& architecture, GpuUse gpu,
+                        std::string_view version, Progress& progress) {
+  if (gpu == GpuUse::none) return program_for(architecture, Linking::statically, version);
+  try {
+    require_glibc(system, architecture);
+    return program_for(architecture, Linking::against_glibc, version);
+  } catch (const Error& error) {
+    require(gpu != GpuUse::required, "{}. --backend cpu needs none of that", error.what());
+    progress.note(format("the board's GPU is not tried: {}", error.what()));
+    return program_for(architecture, Linking::statically, version);
+  }
 }
 
 }  // namespace
 
-Connection::Connection(const BoardAddress& address, std::string_view version, Progress& progress) {
+Connection::Connection(const BoardAddress& address, GpuUse gpu, std::string_view version,
+                       Progress& progress) {
   require(is_on_path("ssh"), "a board needs OpenSSH's `ssh`; on Debian, install openssh-client");
   start(address);
   try {
-    bring_up(address, version, progress);
+    bring_up(address, gpu, version, progress);
   } catch (const ConnectionLost&) {
     const std::string said = hang_up();
     fail("cannot use the board {}: {}\n{}.", address.text,
@@ -160,14 +210,13 @@ void Connection::start(const BoardAddress& address) {
   from_board_ = std::move(out.reader);
 }
 
-void Connection::bring_up(const BoardAddress& address, std::string_view version,
+void Connection::bring_up(const BoardAddress& address, GpuUse gpu, std::string_view version,
                           Progress& progress) {
   write(bootstrap);
-  const std::string system = answer(can_ask_user() ? HUGE_VAL : login_seconds);
-  require(system.starts_with("Linux "), "it runs {}, and Skerry needs Linux", printable(system));
+  const System system = parse_system(answer(can_ask_user() ? HUGE_VAL : login_seconds));
   const std::string architecture =
-      address.architecture.empty() ? system.substr(system.find(' ') + 1) : address.architecture;
-  const fs::path path = program_for(architecture, version);
+      address.architecture.empty() ? system.architecture : address.architecture;
+  const fs::path path = choose_program(system, architecture, gpu, version, progress);
   const Blob program = Blob::map(path);
   write(format("{} {} {}\n", hash_of(path), program.size(), architecture));
   std::string line = answer(patience_seconds);

@@ -13,12 +13,16 @@ inline constexpr std::string_view agent_command = "board-agent";
 /// What an agent prints before its first message, followed by its version and a line end.
 inline constexpr std::string_view agent_greeting = "skerry: ready ";
 
+/// Whether the command would use the board's GPU. The static program cannot load a driver, so that
+/// takes the one that is linked against the board's glibc.
+enum class GpuUse { none, if_possible, required };
+
 /// One run of the system's `ssh`, with Skerry's agent at its far end. Nothing that a user named
 /// ever reaches the board's shell.
 class Connection {
  public:
   /// Sends the program if the board lacks it. Throws an `Error` with the cause and the way out.
-  Connection(const BoardAddress& address, std::string_view version, Progress& progress);
+  Connection(const BoardAddress& address, GpuUse gpu, std::string_view version, Progress& progress);
   ~Connection();
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
@@ -31,7 +35,8 @@ class Connection {
  private:
   /// Closes the child's ends of the pipes on return, so that the end of `ssh` shows at once.
   void start(const BoardAddress& address);
-  void bring_up(const BoardAddress& address, std::string_view version, Progress& progress);
+  void bring_up(const BoardAddress& address, GpuUse gpu, std::string_view version,
+                Progress& progress);
   void write(std::string_view bytes) const;
 
   /// The rest of the next line that starts with "skerry: ". Logins may print others.

@@ -35,7 +35,7 @@ struct Axis {
 using TickText = std::function<std::string(double)>;
 
 /// The colour of a series. In a scatter plot each also has a shape of its own.
-enum class Ink { main, hot, second, third, fourth, muted, faint };
+enum class Ink { main, hot, second, third, fourth, muted, faint, fifth, sixth };
 
 /// Its class in the style sheet.
 const char* class_of(Ink ink);

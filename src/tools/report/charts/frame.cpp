@@ -22,7 +22,8 @@ std::pair<long, long> enclosing(double low, double high) {
 }  // namespace
 
 const char* class_of(Ink ink) {
-  constexpr std::array names = {"main", "hot", "second", "third", "fourth", "muted", "pale"};
+  constexpr std::array names = {"main",  "hot",  "second", "third", "fourth",
+                                "muted", "pale", "fifth",  "sixth"};
   return names.at(static_cast<std::size_t>(ink));
 }
 

@@ -54,6 +54,17 @@ def test_by_default_it_is_not_root_and_explains_itself(image):
     assert b"--output" in subprocess.check_output(image.docker_run(env={}, mounts={}))
 
 
+def test_it_uses_a_real_gpu_or_the_cpu_and_has_what_a_gpu_needs(image, training, tmp_path):
+    def run(*words):
+        line = image.docker_run("--", *words, env={}, mounts={"/data": tmp_path}, user=STRANGER)
+        return subprocess.run(line, capture_output=True, text=True, check=True)
+
+    bench = ["bench", training[1], "--runs=1"]
+    assert "note: computing on" in run(*bench).stderr
+    assert json.loads(run(*bench, "--backend=vulkan").stdout)["gpu_mac_share"] == 1
+    assert list(image.root.glob("opt/skerry/lib/*/site-packages/nvidia/*/lib/libnvrtc.so*"))
+
+
 def test_any_user_trains_into_a_mounted_folder(image, training, tmp_path):
     out = tmp_path / "out"
     out.mkdir()

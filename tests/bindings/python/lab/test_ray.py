@@ -216,6 +216,25 @@ def test_what_cannot_run_fails_with_the_reason(lab, cluster, monkeypatch):
 
 
 @full
+def test_a_job_with_a_gpu_back_end_reserves_a_gpu(lab, cluster, software_gpu, monkeypatch):
+    def submit(backend):
+        return lab.submit([*BENCH, "--backend", backend], ray=cluster.address)
+
+    monkeypatch.setenv("SKERRY_RAY_TIMEOUT", "20")
+    lacking, content = submit("vulkan"), submit("auto")
+    assert "needs a GPU" in failure(lab, lacking)
+    assert done(lab, content) and "of its GPUs" not in log_of(lab, content)
+    cluster.add_worker("with-gpu", cpus=1, gpus=1)
+    try:
+        for backend, used in (("vulkan", "vulkan"), ("auto", "cpu")):
+            result = json.loads((done(lab, id := submit(backend)) / "result.json").read_text())
+            assert (result["backend"], result["threads"]) == (used, 1)
+            assert "one of its GPUs" in log_of(lab, id)
+    finally:
+        cluster.kill("with-gpu")
+
+
+@full
 @pytest.mark.parametrize("version", [None, "0.0.1"])
 def test_a_node_without_this_version_says_so(lab, cluster, version):
     packages = cluster.folder / f"packages-{version}"

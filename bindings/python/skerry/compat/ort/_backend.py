@@ -12,6 +12,7 @@ from onnx.backend import base
 from skerry._core import Error
 from skerry._session import InferenceSession
 from skerry.compat.ort._options import SessionOptions
+from skerry.compat.ort._providers import why_no_gpu
 
 _Model = onnx.ModelProto | InferenceSession | str | os.PathLike[str] | bytes
 
@@ -27,7 +28,9 @@ class _Prepared(base.BackendRep):
 
 
 def supports_device(device: str) -> bool:
-    """Whether it is "CPU", the only one."""
+    """Whether it is "CPU", or is "CUDA" or "GPU" on a machine with a usable GPU."""
+    if device in ("CUDA", "CUDA:0", "GPU"):
+        return not why_no_gpu()
     return device.partition(":")[0] == "CPU"
 
 
@@ -39,12 +42,15 @@ def is_compatible(model: _Model, device: str = "CPU", **kwargs: Any) -> bool:
 def prepare(model: _Model | base.BackendRep, device: str = "CPU", **kwargs: Any) -> base.BackendRep:
     """Loads a model. Keywords that name a member of `SessionOptions` set it; others are ignored."""
     if not supports_device(device):
-        raise Error(f"Skerry has no device {device!r}; use 'CPU'")
+        raise Error(
+            f"Skerry has no device {device!r} here; use 'CPU', or 'CUDA' if `skerry backends` "
+            "lists a usable GPU"
+        )
     if isinstance(model, base.BackendRep):
         return model
     if isinstance(model, InferenceSession):
         return _Prepared(model)
-    options = SessionOptions()
+    options = SessionOptions(backend="cpu" if device.startswith("CPU") else "gpu")
     for name, value in kwargs.items():
         if hasattr(options, name):
             setattr(options, name, value)

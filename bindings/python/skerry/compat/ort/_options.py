@@ -1,4 +1,4 @@
-"""The options that scripts for onnxruntime set. Skerry needs only the number of threads."""
+"""The options that scripts for onnxruntime set. Few of them have an effect in Skerry."""
 
 import operator
 from dataclasses import dataclass, field
@@ -37,11 +37,13 @@ class ExecutionOrder(IntEnum):
 class SessionOptions:
     """`intra_op_num_threads` is the threads of a run; 0 is one for each usable core.
 
-    `precision` is "fp32" or "bf16". The other attributes are ONNX Runtime's, and have no effect.
+    `backend` is "cpu", "gpu", "auto", "vulkan" or "cuda". `precision` is "fp32", "bf16" on the CPU,
+    or "fp16" or "tf32" on a GPU. The other attributes are ONNX Runtime's, and have no effect.
     """
 
     intra_op_num_threads: int = 0
     precision: str = "fp32"
+    backend: str = "cpu"
 
     # As in ONNX Runtime, these are attributes, and no arguments.
     inter_op_num_threads: int = field(default=0, init=False)

@@ -9,7 +9,7 @@ from skerry._core import Error
 from skerry._messages import nearest, warn
 from skerry.compat._operator_names import operator_named
 from skerry.compat.ort._calibrate import CalibrationMethod
-from skerry.compat.ort._providers import choose_provider
+from skerry.compat.ort._providers import GPUS, choose_providers
 from skerry.compat.ort._quant_utils import QuantFormat, QuantType
 
 # These tune ONNX Runtime's calibration or its placing of nodes, which Skerry does in its own way.
@@ -86,7 +86,7 @@ def quantize_static(
     if weight_bits > bits:
         raise Error(f"weight_type {weights} needs an activation_type of 16 bits too")
     options = extra_options or {}
-    choose_provider(calibration_providers, None, known=())
+    provider = choose_providers(calibration_providers, None, known=()).name
 
     deviations = _check_extra_options(options)
     if member(quant_format, QuantFormat, "quant_format") is not QuantFormat.QDQ:
@@ -102,6 +102,7 @@ def quantize_static(
     arguments = {
         "samples": calibration_data_reader,
         "output": model_output,
+        "backend": "gpu" if provider in GPUS else "cpu",
         "bits": bits,
         "signed": not activations.name.startswith("QU"),
         "symmetric": any(options.get(name) for name in _SYMMETRIC),

@@ -26,7 +26,7 @@ from skerry.lab.job._devices import resolve
 Callback = Callable[[Json], Any] | None
 
 _RUNTIMES = ("ort", "onnx", "onnxruntime", "skerry")
-_PARAMETERS = ("threads", "precision", "shape", *PIXELS)
+_PARAMETERS = ("threads", "backend", "precision", "shape", *PIXELS)
 
 
 def _absent(what: str, instead: str) -> Callable[..., NoReturn]:

@@ -18,6 +18,7 @@ from typing import Any
 import ray
 
 from skerry._core import Error, version
+from skerry._schema import GPU_BACKENDS
 from skerry.lab.cluster import _remote
 from skerry.lab.cluster._ray import timeout_seconds
 from skerry.lab.cluster._shipment import Shipment
@@ -35,12 +36,20 @@ def main(address: str, request: str) -> None:
     _Driver().run(address, Task(**json.loads(Path(request).read_bytes())), Path(request).parent)
 
 
+def gpus_for(task: Task, cluster_has_gpu: bool) -> int:
+    """How many to reserve. A board's GPU is not the cluster's."""
+    command = task.parsed
+    backend = "auto" if command.name == "backends" else (command.value("--backend") or "").lower()
+    wants_one = backend in GPU_BACKENDS or (backend == "auto" and cluster_has_gpu)
+    return int(wants_one and task.device == "local")
+
+
 def reserve(task: Task, largest: int) -> tuple[Task, float]:
     """The task with its threads set, and the CPUs to reserve. `largest` is the most on a node."""
     command = task.parsed
     if task.device.startswith("ssh:"):
         return task, _BOARD_CPUS
-    if command.name in ("inspect", "targets"):
+    if command.name in ("inspect", "targets", "backends"):
         return task, 1
     # Ray pins nothing to cores, so a benchmark is undisturbed only if it has the whole node.
     least = max(largest, 1) if command.name == "bench" and task.device == "local" else 1
@@ -66,7 +75,7 @@ class _Driver:
         self._reports = os.fdopen(os.dup(1), "w", buffering=1)
         os.dup2(2, 1)  # Ray prints, too
         self._lock, self._stopping = threading.Lock(), threading.Event()
-        self._largest = 0
+        self._nodes: list[dict[str, float]] = []  # The resources of each that is alive
         self._mailbox: Any = None
 
     def run(self, address: str, task: Task, work: Path) -> None:
@@ -90,14 +99,17 @@ class _Driver:
 
     def _follow(self, shipment: Shipment) -> str | None:
         """Runs the job to its end. Gives the reason if it failed."""
-        task, cpus = reserve(shipment.task, self._largest)
+        gpus = gpus_for(shipment.task, self._largest(gpus=1) > 0)
+        task, cpus = reserve(shipment.task, self._largest(gpus))
         ray.cloudpickle.register_pickle_by_value(_remote)
         mailbox = ray.remote(num_cpus=0, resources=_HEAD)(_remote.Mailbox).remote()
         self._mailbox = mailbox
         chunks = [ray.put(chunk) for chunk in shipment.chunks()]
-        function = ray.remote(num_cpus=cpus, max_retries=RETRIES, max_calls=1)(_remote.attempt)
+        needs = {"num_cpus": cpus, "num_gpus": gpus}
+        function = ray.remote(**needs, max_retries=RETRIES, max_calls=1)(_remote.attempt)
         outcome = function.remote(version(), dataclasses.asdict(task), chunks, mailbox)
-        self._report(log=f"note: Ray has the job, which needs {cpus:g} of a node's CPUs")
+        with_gpu = ", and one of its GPUs" * gpus
+        self._report(log=f"note: Ray has the job, which needs {cpus:g} of a node's CPUs{with_gpu}")
 
         last_possible = time.monotonic()
         while True:
@@ -110,19 +122,19 @@ class _Driver:
                 return _reason(outcome)
             if self._stopping.is_set() and not has_begun:
                 return "the job was stopped"
-            if cpus <= self._largest:
+            if cpus <= self._largest(gpus):
                 last_possible = time.monotonic()
             elif time.monotonic() - last_possible > timeout_seconds():
-                return (
-                    f"the job needs {cpus:g} CPUs, but for {timeout_seconds():g} s no node has had "
-                    f"more than {self._largest}; lower --threads, add a node, or raise "
-                    "SKERRY_RAY_TIMEOUT if the cluster grows by itself"
-                )
+                return _shortfall(cpus, gpus, self._largest(gpus))
+
+    def _largest(self, gpus: int) -> int:
+        """The most CPUs on a node that has that many GPUs."""
+        sizes = (node.get("CPU", 0) for node in self._nodes if node.get("GPU", 0) >= gpus)
+        return int(max(sizes, default=0))
 
     def _poll_nodes(self) -> None:
-        """Finds the largest node, and sends an empty report as a sign that the cluster answers."""
-        sizes = (node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"])
-        self._largest = int(max(sizes, default=0))
+        """Lists the nodes, and sends an empty report as a sign that the cluster answers."""
+        self._nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         self._report()
 
     def _keep_polling_nodes(self) -> None:
@@ -143,6 +155,20 @@ class _Driver:
     def _report(self, **report: str | None) -> None:
         with self._lock:
             print(json.dumps(report), file=self._reports)
+
+
+def _shortfall(cpus: float, gpus: int, largest: int) -> str:
+    waited = f"but for {timeout_seconds():g} s no node"
+    patience = "or raise SKERRY_RAY_TIMEOUT if the cluster grows by itself"
+    if gpus and not largest:
+        return (
+            f"the job needs a GPU, {waited} has had one; give --backend auto, add a node with a "
+            f"GPU (`ray start --num-gpus 1` if Ray does not detect it), {patience}"
+        )
+    return (
+        f"the job needs {cpus:g} CPUs, {waited}{' with a GPU' * gpus} has had more than {largest}; "
+        f"lower --threads, add a node, {patience}"
+    )
 
 
 def _reason(outcome: Any) -> str | None:

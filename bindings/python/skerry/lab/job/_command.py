@@ -56,6 +56,11 @@ class Command:
     def set(self, flag: str, value: str | None = None) -> Self:
         return dataclasses.replace(self, flags=((flag, value), *self.without(flag).flags))
 
+    def with_default(self, flag: str, value: str | None) -> Self:
+        """Sets the flag if the command takes it, and has not been given it."""
+        is_open = flag in _schema.flags(self.name) and not self.has(flag)
+        return self.set(flag, value) if value is not None and is_open else self
+
     def resuming(self) -> Self:
         return self.without("--overwrite").set("--resume")
 

@@ -16,7 +16,8 @@ from skerry.lab.base._secrets import is_url
 FORMAT_VERSION = 1
 NO_TARGET = "none"
 BITS = {"auto": "auto", "int8": "8", "int16": "16", "mixed": "mixed"}
-PRECISIONS = ("fp32", "bf16", *BITS)
+ROUNDED = ("bf16", "fp16", "tf32")  # A float model runs in these by --precision
+PRECISIONS = ("fp32", *ROUNDED, *BITS)
 
 Value = str | int | float | bool
 Flags = dict[str, Value]
@@ -25,7 +26,8 @@ _LANGUAGES = {".toml": "toml", ".json": "json", ".yaml": "yaml", ".yml": "yaml"}
 _AXES = ("models", "precisions", "targets", "devices")
 _FILES = ("data", "truth", "labels", "samples", "samples_truth")
 _TRUTHS = {"truth": "data", "samples_truth": "samples"}
-_OF_EVAL = _schema.sweep_keys("eval")  # These describe a model, and so stand outside the sections
+# These describe a model, and so stand outside the sections.
+_OF_EVAL = [key for key in _schema.sweep_keys("eval") if key != "backend"]
 _SCORING = [key for key in _OF_EVAL if key not in (*_schema.PIXELS, "shape")]
 _OF_A_MODEL = (*_FILES, *_OF_EVAL)
 _OPTIONS = {
@@ -138,9 +140,9 @@ def _table(table: object, known: Collection[str], place: str) -> dict[str, Any]:
     for spelling, value in table.items():
         if place.startswith("[") and spelling not in known and spelling in _AXES + _OF_A_MODEL:
             raise Error(f"{spelling!r} is no key of {place}; move it above the first section")
-        owners = [name for name, keys in SECTIONS.items() if spelling in keys]
+        owners = [f"[{name}]" for name, keys in SECTIONS.items() if spelling in keys]
         if owners and spelling not in known:
-            raise Error(f"{spelling!r} is no key of {place}; move it to [{owners[0]}]")
+            raise Error(f"{spelling!r} is no key of {place}; move it to {' or '.join(owners)}")
         if (key := one_of(spelling, known, f"key of {place} named")) in found:
             raise Error(f"{place} has the key {key!r} twice; keep one")
         found[key] = value

@@ -8,7 +8,7 @@ from skerry.lab.sweep import _table
 from skerry.lab.sweep._table import Record, bytes_text, cells_of, one_line, time_text
 
 # In the order of `Ink`, so that a precision has the same colour and shape on every page.
-_SERIES = ("fp32", "int8", "int16", "bf16", "mixed", "as given", "auto")
+_SERIES = ("fp32", "int8", "int16", "bf16", "mixed", "as given", "auto", "fp16", "tf32")
 _SPELLINGS = {"latency_ms": time_text, "instructions": scaled_text, "memory_bytes": bytes_text}
 # For each section, the key that tells a figure's kind, and for each kind its plot.
 _SECTIONS = {

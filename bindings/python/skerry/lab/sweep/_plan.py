@@ -9,12 +9,13 @@ from pathlib import Path
 from skerry import _core
 from skerry._checks import path_bytes
 from skerry._core import Error
-from skerry._schema import as_flags, sweep_keys
-from skerry.lab.sweep._file import BITS, NO_TARGET, Flags, Input, Model, Sweep, Value
+from skerry._schema import GPU_BACKENDS, as_flags, sweep_keys
+from skerry.lab.sweep._file import BITS, NO_TARGET, ROUNDED, Flags, Input, Model, Sweep, Value
 
 AS_GIVEN = "as given"
 MOST_ROWS = 10_000
 BORROWED_SAMPLES = 500
+_IN_SEVERAL_SECTIONS = ("backend", "precision")
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,9 @@ class Plan:
                 self._note(f"Left out: {reason}.")
                 continue
             for rest in itertools.product(*choices[1:]):
+                if reason := _mismatch(precision, str(rest[-1].get("backend", "cpu")).lower()):
+                    self._note(f"Left out: {reason}.")
+                    continue
                 yield self._row(model, precision, target, device, train, *rest)
 
     def _row(self, model: Model, precision: str, target: str, device: str, *sections: Flags) -> Row:
@@ -94,7 +98,7 @@ class Plan:
             verb: str, files: Mapping[str, list[Input]], own: Flags, more: list[str], on: str
         ) -> Step:
             self._used |= own.keys()
-            shown = {key: own[key] for key in own if key in self._varied}
+            shown = {_shown_key(verb, key): own[key] for key in own if key in self._varied}
             varied.update(shown)
             words.extend(f"{key}={value_text(value)}" for key, value in shown.items())
             label = f"{verb} {' '.join(words)}" + (f" on {on}" if on != "local" else "")
@@ -117,13 +121,16 @@ class Plan:
         elif bits:
             source = add("quantize", samples, quantize, [*bits, *reading], "local")
 
-        running = ["--precision=bf16"] * (precision == "bf16")
+        running = [f"--precision={precision}"] * (precision in ROUNDED)
         running += model.shapes if target == NO_TARGET else []
         if _has_truth(model):
             # The emulation gives the chip's bits, far faster than QEMU.
             on = device if target == NO_TARGET else "local"
             files = _pick(model.files, "data", "truth", "labels")
-            add("eval", files, {}, [*running, *model.pixels, *as_flags(model.scoring)], on)
+            backend = as_flags({key: bench[key] for key in bench if key == "backend"})
+            add(
+                "eval", files, {}, [*backend, *running, *model.pixels, *as_flags(model.scoring)], on
+            )
         else:
             self._note(f"{model.name} has no data with a truth, so its accuracy is not measured.")
         if target == NO_TARGET or address == "qemu":
@@ -190,12 +197,24 @@ def _nonsense(precision: str, target: str, address: str) -> str | None:
         return None
     if address.startswith("ssh:"):
         return f"{target} on boards, which would only emulate it"
-    if precision == "bf16":
-        return f"bf16 for {target}, which lacks it"
+    if precision in ROUNDED:
+        return f"{precision} for {target}, which lacks it"
     widths = _core.target(target)["bits"]
     if precision != AS_GIVEN and {"fp32": 32, "int8": 8}.get(precision, 16) not in widths:
         return f"{precision} for {target}, which computes in {' or '.join(map(str, widths))} bits"
     return None
+
+
+def _mismatch(precision: str, backend: str) -> str | None:
+    if precision == "bf16" and backend in GPU_BACKENDS:
+        return "bf16 on a GPU, since it is for the CPU"
+    if precision in ("fp16", "tf32") and backend == "cpu":
+        return f'{precision} on the CPU; for a GPU, give [bench] the line backend = "gpu"'
+    return None
+
+
+def _shown_key(verb: str, key: str) -> str:
+    return f"{verb}_{key}" if key in _IN_SEVERAL_SECTIONS and verb != "bench" else key
 
 
 def _applicable(precision: str, target: str, *sections: Flags) -> list[Flags]:

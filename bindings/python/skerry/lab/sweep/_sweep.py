@@ -23,7 +23,7 @@ from skerry.lab.sweep._file import FORMAT_VERSION, Sweep, read_sweep
 from skerry.lab.sweep._jobs import Runner, command_of
 from skerry.lab.sweep._page import page_text
 from skerry.lab.sweep._plan import Plan, Step
-from skerry.lab.sweep._table import Outcome, Record, csv_text, one_line, record_of
+from skerry.lab.sweep._table import Outcome, Record, csv_text, one_line, precision_notes, record_of
 
 _RESULTS = ("results.json", "results.csv", "results.html")
 
@@ -113,11 +113,15 @@ def _write(name: str, plan: Plan, outcomes: dict[Step, Outcome], folder: Path, s
     """Writes the results in their three forms, and gives what results.json holds."""
     rows = [record_of(number, row, outcomes) for number, row in enumerate(plan.rows, 1)]
     report: Record = {"format_version": FORMAT_VERSION, "version": version(), "sweep": name}
-    report |= {"rows": rows, "notes": plan.notes}
+    notes = list(plan.notes)
+    for note in precision_notes(plan.rows, outcomes):
+        notes.append(note)
+        say(f"warning: {note}")
+    report |= {"rows": rows, "notes": notes}
     texts = {
         "results.json": json.dumps(report, indent=2) + "\n",
         "results.csv": csv_text(rows),
-        "results.html": page_text(name, rows, plan.notes),
+        "results.html": page_text(name, rows, notes),
     }
     _results_in(folder).write({file: text.encode() for file, text in texts.items()}, say)
     return report

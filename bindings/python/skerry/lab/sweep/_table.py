@@ -2,13 +2,13 @@
 
 import csv
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from skerry import _core
 from skerry._messages import printable, table
-from skerry.lab.sweep._file import NO_TARGET
+from skerry.lab.sweep._file import NO_TARGET, ROUNDED
 from skerry.lab.sweep._plan import Row, Step, value_text
 
 Record = dict[str, Any]
@@ -43,9 +43,10 @@ def record_of(number: int, row: Row, outcomes: Mapping[Step, Outcome]) -> Record
         **dict.fromkeys([*_FIGURES.split(), "cpu", "train_seconds"]),
         "path": made[-1] if made and not errors else None,
         "error": errors[0] if errors else None,
+        "gpu": None,
         "jobs": {verb: outcome.job for verb, outcome in ran.items() if outcome.job is not None},
     }
-    if (trained := results.get("train")) and not trained["board"]["emulated"]:
+    if (trained := results.get("train")) and not _is_emulated(trained):
         record["train_seconds"] = sum(epoch["train_seconds"] for epoch in trained["epochs"])
     if judged := results.get("eval"):
         record |= {key: judged[key] for key in ("top1", "top5", "loss", "samples")}
@@ -60,10 +61,23 @@ def record_of(number: int, row: Row, outcomes: Mapping[Step, Outcome]) -> Record
             record |= {key: timed[key] for key in ("instructions", "flash_bytes")}
             record |= {"timing": "instructions", "memory": "firmware"}
         else:
-            kind = "emulated" if timed["board"]["emulated"] else "measured"
+            kind = "emulated" if _is_emulated(timed) else "measured"
             record |= {"latency_ms": timed["latency_ms"]["median"], "cpu": timed["cpu"]}
-            record |= {"timing": kind, "memory": kind}
+            record |= {"timing": kind, "memory": kind, "gpu": (timed.get("gpu") or {}).get("name")}
     return record
+
+
+def _is_emulated(result: Record) -> bool:
+    """Under QEMU, or on a GPU that is a software driver."""
+    return any((result.get(part) or {}).get("emulated") for part in ("board", "gpu"))
+
+
+def precision_notes(rows: Sequence[Row], outcomes: Mapping[Step, Outcome]) -> Iterator[str]:
+    """A sentence for each row whose back end had no units for its precision."""
+    for number, row in enumerate(rows, 1):
+        timed = outcomes[row.steps["bench"]].result if row.precision in ROUNDED else None
+        if timed and (used := timed["precision"]) != row.precision:
+            yield f"Row {number} ran in {used}, since its back end lacks {row.precision}."
 
 
 def one_line(text: str) -> str:
@@ -114,6 +128,7 @@ def cells_of(record: Record) -> dict[str, str]:
         "Precision": record["precision"],
         "Target": record["target"] or "",
         "Device": record["device"],
+        "GPU": record.get("gpu") or "",
         "State": "failed" if record["error"] else "",
         "Top-1": accuracy,
         "Latency": latency,
