@@ -4,6 +4,7 @@ import contextlib
 import copy
 import functools
 import gc
+import math
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from bench import BenchError
 from bench.agreement import agreement_db
 from bench.gpu.cases import CHECKED_BATCHES, Case
 
@@ -197,6 +199,8 @@ def _time_training(case: Case, folder: Path, how: Configuration, seconds: float)
         losses.append(total.item() / settings.batches)
 
     ms = _median_ms(epoch, seconds / 2, warm_up=0) / settings.batches
+    if not math.isfinite(losses[-1]):
+        raise BenchError(f"the loss became {losses[-1]}")
     return {"ms": ms, "first_loss": losses[0], "last_loss": losses[-1]}
 
 
