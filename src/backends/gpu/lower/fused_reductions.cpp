@@ -269,7 +269,6 @@ void FusedReductions::infer(ops::Inference& io) const {
 }
 
 void fuse_reduced_rows(passes::Rewriter& r) {
-  if (!r.options().optimize) return;
   r.sweep(passes::first_of<untranspose_softmax>);
   RowGrouper(r.graph()).run();
 }

@@ -48,20 +48,18 @@ struct Product {
 Launches product_launches(Binding& io, const Product& product, const Epilogue& epilogue,
                           bool is_exact = false);
 
-<<<<<<< HEAD
 /// The matrix unit that the precision asks for, if the device has it.
 std::optional<MatrixTile> matrix_unit(const Binding& io);
 
 /// Gives the kernel the operand `bias`, if there is one, and `WITH_BIAS(sum, bias)`, which adds its
 /// second argument only then.
 void add_bias(Launch& launch, const std::optional<Operand>& bias);
-=======
+
 /// Adds the `splits` results in `partial`, whose rows are padded to whole quads, and finishes them.
 Launch sum_splits(const Product& p, const Epilogue& epilogue, Index splits, const Operand& partial);
 
 /// What the layer reads. If it has a prologue, this adds a launch that computes it.
 ShapedOperand layer_input(const ops::Conv& op, Binding& io, Launches& launches);
->>>>>>> f604b2c (wip)
 
 /// Gives the kernel `int NAME(int position)`: where the matrix at a flat position of `batch`
 /// starts.

@@ -108,7 +108,7 @@ Kernel bind_integer_conv(const SignedIntegerConv& op, Binding& io) {
 
 /// Computes a `Formula` of the node's inputs, which may use bytes.glsl.
 Launch byte_formula_launch(const Binding& io, std::string body) {
-  const Assignment assignment = {{std::move(body), "y0_type", "bytes.glsl"}, io.out()};
+  const Assignment assignment = {{std::move(body), "y0_type", "#include \"bytes.glsl\"\n"}, io.out()};
   return formula_launch(shaped_inputs(io), io.out_shape(), {&assignment, 1});
 }
 
