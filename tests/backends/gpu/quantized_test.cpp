@@ -90,7 +90,7 @@ TEST(GpuPackedWeights, ATableIsUnpackedAfterItsRowsAreGathered) {
 
 /// Builds a QDQ graph, whose results must be those of the CPU's integer kernels.
 struct QdqCase : TwinCase {
-  explicit QdqCase(unsigned seed) : TwinCase(seed) { optimizes_twin = true; }
+  explicit QdqCase(unsigned seed) : TwinCase(seed) { optimizes_reference = true; }
 
   Var number(double value, DType dtype = DType::f32) { return builder.scalar(value, dtype); }
 

@@ -174,7 +174,7 @@ TEST(GpuTraining, AWarmStepIsOneSubmissionThatReadsBackOnlyItsFigures) {
   const Strings kernels = mapped(run.loop.profile().steps, &StepProfile::kernel);
   for (const char* fused : {"cross entropy", "maxima", "update"})
     EXPECT_EQ(std::ranges::count(kernels, fused), 1) << fused;
-  EXPECT_THAT(mapped(run.loop.profile().steps, &StepProfile::op), Not(testing::Contains("Copy")));
+  EXPECT_THAT(mapped(run.loop.profile().steps, &StepProfile::op), testing::Not(testing::Contains("Copy")));
 }
 
 /// The driver under test, but with less memory, or about to fail.

@@ -89,7 +89,7 @@ TEST(GpuDepthwise, AgreesOnRandomLayers) {
 // The batch grows until a thread of this device gets the largest tile.
 TEST(GpuDepthwise, AgreesWithEveryTile) {
   const Index threads = 256 * Index{test_device().info().compute_units};
-  for (const auto [kernel, stride] : {std::pair{3, 1}, {3, 2}, {5, 1}}) {
+  for (const auto& [kernel, stride] : {std::pair{3, 1}, {3, 2}, {5, 1}}) {
     for (const Index outputs : {2, 4, 8}) {
       if (stride == 2 && outputs == 8) continue;
       SCOPED_TRACE(format("{} {} {}", kernel, stride, outputs));

@@ -36,7 +36,7 @@ Model SampleGraph::model(const Vars& outputs) const {
 }
 
 Tensors SampleGraph::reference(const Vars& outputs) const {
-  return Engine(model(outputs), {.threads = 1, .optimize = false}).run(inputs_);
+  return Engine(model(outputs), {.threads = 1, .optimize = optimizes_reference}).run(inputs_);
 }
 
 bool same_bits(const Tensor& a, const Tensor& b) {

@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "core/base/runnable.h"
 #include "core/graph/builder.h"
 
 namespace skerry::gpu {
@@ -29,8 +30,11 @@ class SampleGraph {
   Model model(const Vars& outputs) const;
   const Tensors& inputs() const { return inputs_; }
 
-  /// Those outputs, as the CPU's plain kernels compute them.
+  /// Those outputs, as the CPU computes them.
   Tensors reference(const Vars& outputs) const;
+
+  /// The reference has the CPU's plain kernels, unless this asks for its integer ones.
+  bool optimizes_reference = false;
 
  private:
   Graph graph_;
