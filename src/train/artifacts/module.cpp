@@ -22,9 +22,11 @@ void require_supported(const Model& model) {
 
 }  // namespace
 
-Module::Module(Model training, std::optional<Model> eval, Checkpoint& checkpoint, int threads, std::shared_ptr<const Backend> device)
+Module::Module(Model training, std::optional<Model> eval, Checkpoint& checkpoint, int threads,
+               std::shared_ptr<const Backend> device)
     : checkpoint_(checkpoint),
-      threads_(threads), device_(std::move(device)),
+      threads_(threads),
+      device_(std::move(device)),
       half_(forward_half(std::move(training), checkpoint)) {
   require_supported(half_.model);
   if (eval) {

@@ -164,7 +164,8 @@ bool is_whole_in_training(const Node& composite) {
   return ops::definition_of(composite).is(ops::whole_in_training);
 }
 
-void differentiate(Graph& graph, const Strings& parameters, const Backend& host, const AutodiffOptions& options) {
+void differentiate(Graph& graph, const Strings& parameters, const Backend& host,
+                   const AutodiffOptions& options) {
   require(!graph.outputs.empty(), "the model has no loss");
   // The parameters that the loss does not read are about to be pruned, so all shapes are noted
   // first.
@@ -203,7 +204,8 @@ void differentiate(Graph& graph, const Strings& parameters, const Backend& host,
   dependent = find_dependent(graph, parameters);
   const std::vector<Node> forward = graph.nodes;
   rewriter.extend([&] {
-    const Var weight = options.is_weighted ? rewriter.var(graph.inputs.end()[-2]) : rewriter.scalar(1, DType::f32);
+    const Var weight =
+        options.is_weighted ? rewriter.var(graph.inputs.end()[-2]) : rewriter.scalar(1, DType::f32);
     std::map<std::string, Var> by_name;
     for (const auto& [id, gradient] :
          propagate(rewriter, forward, dependent, graph.outputs[0], weight)) {

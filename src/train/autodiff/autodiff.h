@@ -32,7 +32,8 @@ struct AutodiffOptions {
 ///
 /// Loops are unrolled. Composites are expanded, but for those that have a gradient or are one.
 /// Throws `NotYetKnown` if a gradient needs a size that is open.
-void differentiate(Graph& graph, const Strings& parameters, const Backend& host, const AutodiffOptions& options = {});
+void differentiate(Graph& graph, const Strings& parameters, const Backend& host,
+                   const AutodiffOptions& options = {});
 
 /// For `PassOptions::keeps_whole`: whether a composite is expanded only after autodiff.
 bool is_whole_in_training(const Node& composite);

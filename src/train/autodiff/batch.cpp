@@ -13,8 +13,8 @@ namespace {
 /// last.
 constexpr std::size_t most_engines = 4;
 
-/// Has `model` take tensors like those of `batch` on the device, and the rows to gather from them as
-/// its last input.
+/// Has `model` take tensors like those of `batch` on the device, and the rows to gather from them
+/// as its last input.
 void gather_inputs(Model& model, const Batch& batch, EngineOptions& options) {
   Graph& graph = model.graph;
   std::vector<Node> nodes = std::exchange(graph.nodes, {});

@@ -18,11 +18,10 @@ struct RightAnswers {
       return ops::with_scalar(Op::Greater, flat(x), limit);
     };
     const Var x = cast(io[scores], DType::f32);
-    const Var is_right =
-        io.dtype(truth) == DType::f32
-            ? call(Op::Not, {call(Op::Xor, {above(x, 0), above(io[truth], 0.5)})})
-            : call(Op::Equal, {flat(call(Op::ArgMax, {x}, {{"axis", 1}})),
-                               flat(cast(io[truth], DType::i64))});
+    const Var is_right = io.dtype(truth) == DType::f32
+                             ? call(Op::Not, {call(Op::Xor, {above(x, 0), above(io[truth], 0.5)})})
+                             : call(Op::Equal, {flat(call(Op::ArgMax, {x}, {{"axis", 1}})),
+                                                flat(cast(io[truth], DType::i64))});
     return {reduce(Op::ReduceSum, cast(is_right, DType::f32), {0}, false)};
   }
 };

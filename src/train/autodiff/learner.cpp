@@ -27,7 +27,8 @@ Learner::Learner(Model model, const Strings& parameters, int threads,
 
 Model Learner::step_graph(std::span<const Tensor> examples, bool is_weighted) const {
   check_inputs(model_.info, examples);
-  return make_step_graph(model_, parameters_, examples, *make_cpu_backend(options_.isa, *options_.pool),
+  return make_step_graph(model_, parameters_, examples,
+                         *make_cpu_backend(options_.isa, *options_.pool),
                          {.is_weighted = is_weighted, .fuses_loss = options_.device != nullptr});
 }
 

@@ -29,7 +29,8 @@ class Learner {
   /// Gives the model's outputs, and leaves the gradients in `parameters()`. If `profile` is set,
   /// the steps are timed.
   Tensors differentiate(const Batch& batch, const Pass& pass, Profile* profile = nullptr);
-  Tensors differentiate(std::span<const Tensor> inputs, const Pass& pass, Profile* profile = nullptr) {
+  Tensors differentiate(std::span<const Tensor> inputs, const Pass& pass,
+                        Profile* profile = nullptr) {
     return differentiate(Batch{{inputs.begin(), inputs.end()}}, pass, profile);
   }
 

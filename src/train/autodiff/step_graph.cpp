@@ -6,7 +6,8 @@
 namespace skerry::training {
 
 Model make_step_graph(Model model, std::span<const Parameter> parameters,
-                      std::span<const Tensor> examples, const Backend& host, const AutodiffOptions& options) {
+                      std::span<const Tensor> examples, const Backend& host,
+                      const AutodiffOptions& options) {
   Graph& graph = model.graph;
   for (std::size_t i = 0; i < examples.size(); ++i) {
     if (examples[i].has_value() && examples[i].dtype() != DType::sequence)

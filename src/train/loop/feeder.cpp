@@ -120,8 +120,7 @@ Index Feeder::load_all(Index room, Index reads, Progress& progress) {
   }
   // Loading reads each sample while the device is idle, which pays only if they are used again.
   const Index bytes = sample_bytes * size;
-  if (bytes == 0 || bytes > room || (reads <= size && bytes > most_bytes_of_small_set))
-    return 0;
+  if (bytes == 0 || bytes > room || (reads <= size && bytes > most_bytes_of_small_set)) return 0;
 
   const Index fixed = source_->fixed_batch_size();
   const Index at_once = fixed > 0 ? fixed : divide_up(bytes_loaded_at_once, sample_bytes);

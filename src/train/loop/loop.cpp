@@ -233,10 +233,12 @@ EpochTotals TrainingLoop::evaluate(Progress& progress) {
     check_interrupt();
     progress.update("Testing", totals.samples, data.size());
     const Ints samples = samples_from(totals.samples);
-    const Batch batch = test_feeder_->take(samples, [&] { return samples_from(samples.back() + 1); });
+    const Batch batch =
+        test_feeder_->take(samples, [&] { return samples_from(samples.back() + 1); });
     count_pass(totals, setup_, batch, run_test(batch), samples, data, std::ssize(epochs_) + 1);
     if (samples[0] == 0)
-      load_onto_device(*test_feeder_, (settings_.epochs - std::ssize(epochs_)) * data.size(), progress);
+      load_onto_device(*test_feeder_, (settings_.epochs - std::ssize(epochs_)) * data.size(),
+                       progress);
   }
   progress.update("Testing", data.size(), data.size());
   if (!learner_.engine_options().device) tester_.reset();

@@ -143,7 +143,8 @@ Tensors Optimizer::step_on(const Batch& batch, std::int64_t seed, float rate, Pr
   };
   Tensors more = inputs_for({.seed = seed});
   more.push_back(coefficients(rate));
-  Tensors outputs = whole_steps_.run(batch, std::move(more), learner_.engine_options(), make, profile);
+  Tensors outputs =
+      whole_steps_.run(batch, std::move(more), learner_.engine_options(), make, profile);
   ++steps;
   return outputs;
 }

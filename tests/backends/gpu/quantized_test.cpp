@@ -80,9 +80,10 @@ TEST(GpuPackedWeights, NoRowsAndRowsThatAreNotFinite) {
 TEST(GpuPackedWeights, ATableIsUnpackedAfterItsRowsAreGathered) {
   for (const DType dtype : {DType::i4, DType::u8}) {
     TwinCase c;
-    const Var table = call(Op::DequantizeLinear,
-                           {c.builder.constant(c.sample({11, 40}, dtype, 0, 7)), c.weights({11, 3})},
-                           {{"block_size", 16}});
+    const Var table =
+        call(Op::DequantizeLinear,
+             {c.builder.constant(c.sample({11, 40}, dtype, 0, 7)), c.weights({11, 3})},
+             {{"block_size", 16}});
     const Var ids = c.input(c.sample({2, 5}, DType::i64, -11, 10), {1});
     EXPECT_THAT(c.agrees({call(Op::Gather, {table, ids})}, 140), Contains("unpack"));
   }
@@ -110,11 +111,12 @@ struct QdqCase : TwinCase {
   Var filters(const Shape& shape, bool is_signed) {
     const DType dtype = is_signed ? DType::i8 : DType::u8;
     const double scale = 0.01 / std::sqrt(element_count(shape) / shape[0]);
-    return call(Op::DequantizeLinear,
-                {builder.constant(sample(shape, dtype, is_signed ? -128 : 0, is_signed ? 127 : 255)),
-                 builder.constant(sample({shape[0]}, DType::f32, scale / 2, scale)),
-                 is_signed ? Var() : builder.constant(sample({shape[0]}, dtype, 100, 150))},
-                {{"axis", 0}});
+    return call(
+        Op::DequantizeLinear,
+        {builder.constant(sample(shape, dtype, is_signed ? -128 : 0, is_signed ? 127 : 255)),
+         builder.constant(sample({shape[0]}, DType::f32, scale / 2, scale)),
+         is_signed ? Var() : builder.constant(sample({shape[0]}, dtype, 100, 150))},
+        {{"axis", 0}});
   }
 
   Strings is_exact(const Vars& outputs) { return agrees(outputs, 1000); }

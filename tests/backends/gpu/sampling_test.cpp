@@ -37,13 +37,13 @@ TEST(GpuResize, AgreesInEveryMode) {
 TEST(GpuResize, UpsamplesBetweenLayers) {
   for (const char* mode : {"nearest", "linear"}) {
     TwinCase c;
-    const auto layer = [&](Var x) {
-      return call(Op::Conv, {x, c.weights({8, x.dims()[1].value(), 1, 1})});
+    const auto layer = [&](Var x, Index channels = 4) {
+      return call(Op::Conv, {x, c.weights({8, channels, 1, 1})});
     };
     const Var large =
         call(Op::Resize, {layer(c.input({2, 4, 5, 6})), {}, floats_of(c, {1, 1, 2, 3})},
              {{"mode", mode}});
-    c.agrees({layer(concat({large, layer(c.input({2, 4, 10, 18}))}, 1))});
+    c.agrees({layer(concat({large, layer(c.input({2, 4, 10, 18}))}, 1), 16)});
   }
 }
 

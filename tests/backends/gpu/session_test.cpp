@@ -9,7 +9,9 @@ namespace {
 TEST(GpuSession, TakesTheBackEndOfItsOptions) {
   TwinCase twin;
   const Var x = twin.input({3, 5});
-  const std::string file = onnx_bytes(twin.model({x * twin.weights({5})}));
+  Model model = twin.model({x * twin.weights({5})});
+  model.info.outputs[0].name = "y";
+  const std::string file = onnx_bytes(model);
   const std::span bytes = std::as_bytes(std::span(file));
   const std::string driver(name_of(test_device().info().api));
 

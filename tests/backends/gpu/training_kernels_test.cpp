@@ -41,7 +41,8 @@ TEST(GpuPoolGradient, GoesToTheFirstMaximumOfEachWindow) {
     Tensor image = converted(c.sample(shape, DType::i32, -3, 3), DType::f32);
     for (const float special : {NAN, INFINITY, -INFINITY})
       image.values<float>()[c.between(0, image.size() - 1)] = special;
-    const Attributes pool = seed < 8 ? random_pool(c, axes) : Attributes{{"kernel_shape", Ints{8, 8}}};
+    const Attributes pool =
+        seed < 8 ? random_pool(c, axes) : Attributes{{"kernel_shape", Ints{8, 8}}};
     Shape pooled = to_shape(ops::WindowAttributes(pool).output(
         to_dims({shape.begin() + 2, shape.end()}), to_dims(pool.ints("kernel_shape"))));
     pooled.insert(pooled.begin(), {shape[0], shape[1]});

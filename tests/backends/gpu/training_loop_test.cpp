@@ -60,9 +60,10 @@ training::TrainingSetup small_network(std::shared_ptr<const BatchSource> data) {
     return named(name, shape, middle);
   };
   Var y = call(Op::Conv, {x, weight("w1", {4, 2, 3, 3})}, {{"pads", Ints(4, 1)}});
-  y = call(Op::BatchNormalization,
-           {y, weight("scale", {4}, 1), weight("shift", {4}), named("mean", {4}), named("variance", {4}, 1)});
-  y = call(Op::MaxPool, {call(Op::Relu, {y})}, {{"kernel_shape", Ints{2, 2}}, {"strides", Ints{2, 2}}});
+  y = call(Op::BatchNormalization, {y, weight("scale", {4}, 1), weight("shift", {4}),
+                                    named("mean", {4}), named("variance", {4}, 1)});
+  y = call(Op::MaxPool, {call(Op::Relu, {y})},
+           {{"kernel_shape", Ints{2, 2}}, {"strides", Ints{2, 2}}});
   y = call(Op::Relu, {call(Op::Conv, {y, weight("w2", {5, 4, 3, 3}), weight("b2", {5})})});
   y = call(Op::Dropout, {call(Op::Flatten, {y}), b.scalar(0.1, DType::f32)});
   y = call(Op::Gemm, {y, weight("w3", {3, 20}), weight("b3", {3})}, {{"transB", 1}});
@@ -174,7 +175,8 @@ TEST(GpuTraining, AWarmStepIsOneSubmissionThatReadsBackOnlyItsFigures) {
   const Strings kernels = mapped(run.loop.profile().steps, &StepProfile::kernel);
   for (const char* fused : {"cross entropy", "maxima", "update"})
     EXPECT_EQ(std::ranges::count(kernels, fused), 1) << fused;
-  EXPECT_THAT(mapped(run.loop.profile().steps, &StepProfile::op), testing::Not(testing::Contains("Copy")));
+  EXPECT_THAT(mapped(run.loop.profile().steps, &StepProfile::op),
+              testing::Not(testing::Contains("Copy")));
 }
 
 /// The driver under test, but with less memory, or about to fail.

@@ -82,6 +82,11 @@ Launch& Launch::blocks(Index count) {
   return *this;
 }
 
+Launch& Launch::resident_blocks(int count) {
+  resident_ = count;
+  return *this;
+}
+
 Launch& Launch::on_fault(std::function<void(Index)> raise) {
   raise_ = std::move(raise);
   return *this;

@@ -74,6 +74,9 @@ class Launch {
   /// `block_id()` runs from 0 to before `count`. With 0, the launch is left out.
   Launch& blocks(Index count);
 
+  /// CUDA's compiler leaves enough registers for this many blocks on a compute unit.
+  Launch& resident_blocks(int count);
+
   /// Enough blocks for `global_id()` to reach `count`, which is also the size `ITEMS`.
   Launch& items(Index count) { return size("ITEMS", count).blocks(divide_up(count, threads_)); }
 
@@ -105,6 +108,7 @@ class Launch {
   std::string file_;
   int threads_;
   Index blocks_ = 0;
+  int resident_ = 1;
   std::vector<Access> accesses_;
   std::vector<Size> sizes_;
   std::string macros_;

@@ -141,7 +141,8 @@ std::string PlacedLaunch::accessors(int operand) const {
   std::string pattern = "#define {name}_type {value}\n";
   if (reads) pattern.append(loads).append(four.empty() ? "" : wide_loads);
   if (writes) pattern.append(stores).append(four.empty() ? "" : wide_stores);
-  if (elements.dtype == DType::u8) pattern += word_accessors(reads, writes, is_aligned_to(4), is_aligned);
+  if (elements.dtype == DType::u8)
+    pattern += word_accessors(reads, writes, is_aligned_to(4), is_aligned);
   return format(fmt::runtime(pattern), fmt::arg("name", name), fmt::arg("value", value),
                 fmt::arg("stored", stored), fmt::arg("four", four),
                 fmt::arg("load", changes ? "LOAD" : "LOAD_CONSTANT"),
@@ -179,9 +180,10 @@ std::pair<std::string, Dispatch> PlacedLaunch::print(const DeviceInfo& device,
 
   std::string source = format(
       "#define THREADS {}\n#define SUBGROUP {}\n#define ADDRESSES {}\n#define NUMBERS {}\n"
-      "#define FOLDS_BLOCKS {:d}\n{}{}#include \"{}\"\n{}",
-      launch_.threads_, device.subgroup, addresses, numbers.size(), blocks_y > 1, device.features,
-      launch_.macros_, device.api == Api::vulkan ? "vulkan.glsl" : "cuda.cuh", sizes);
+      "#define FOLDS_BLOCKS {:d}\n#define RESIDENT_BLOCKS {}\n{}#include \"{}\"\n{}{}",
+      launch_.threads_, device.subgroup, addresses, numbers.size(), blocks_y > 1, launch_.resident_,
+      device.features, device.api == Api::vulkan ? "vulkan.glsl" : "cuda.cuh", launch_.macros_,
+      sizes);
   if (may_fault()) source += "#include \"faults.glsl\"\n";
   for (int operand = 0; operand < std::ssize(ranges_); ++operand) source += accessors(operand);
   source += launch_.code_;

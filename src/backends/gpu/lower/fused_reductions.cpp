@@ -1,6 +1,6 @@
 // LogSoftmax, RMSNormalization and the gradients of the normalizations arrive as several reductions
-// along the same axes, with expressions between them. Each would be a launch and a pass over memory.
-// This pass makes one node of them, whose kernel keeps a row in registers.
+// along the same axes, with expressions between them. Each would be a launch and a pass over
+// memory. This pass makes one node of them, whose kernel keeps a row in registers.
 //
 // A walk forward gives each node the rows of the nearest reduction before it. A walk backward then
 // puts a node in the group of a reader, if it has that group's rows. The group runs where its last
@@ -88,11 +88,13 @@ std::optional<Fusable> as_fusable(Graph& graph, const Node& node) {
   const Dims dims = ops::broadcast_inputs(io, {}, 0, static_cast<int>(found.inputs.size()));
   const bool is_expression = found.part.kind == FusedPart::Kind::expression;
   if (is_expression && !expression.reduction) return found;
-  const ops::AxisSet axes = is_expression ? expression.reduction->axes & ~(~ops::AxisSet() << dims.size())
-                                          : ops::AxisSet().set(dims.size() - 1);
+  const ops::AxisSet axes = is_expression
+                                ? expression.reduction->axes & ~(~ops::AxisSet() << dims.size())
+                                : ops::AxisSet().set(dims.size() - 1);
   found.rows = {dims, axes};
   found.reduces = true;
-  if (!found.rows->are_worth_fusing() || (is_expression && !expression.reduction->keep_dims)) return {};
+  if (!found.rows->are_worth_fusing() || (is_expression && !expression.reduction->keep_dims))
+    return {};
   return found;
 }
 
@@ -160,7 +162,8 @@ class RowGrouper {
     const std::vector<int>& readers = readers_[result_of(node)];
     const int root = !readers.empty() && readers[0] < std::ssize(roots_) ? roots_[readers[0]] : -1;
     const auto can_wait = [&](int reader) { return reader > root || roots_[reader] == root; };
-    if (root >= 0 && has_rows(node, *fusables_[root]->rows) && std::ranges::all_of(readers, can_wait)) {
+    if (root >= 0 && has_rows(node, *fusables_[root]->rows) &&
+        std::ranges::all_of(readers, can_wait)) {
       Members larger = groups_[root];
       larger.insert(node);
       if (inputs_of(larger).size() + outputs_of(larger).size() <= FusedReductions::max_operands) {
@@ -217,7 +220,8 @@ class RowGrouper {
       labels.push_back(node.lowered ? node.label : format("{}", node.op));
     }
     const ValueIds outputs = outputs_of(members);
-    for (const ValueId id : outputs) op.results.push_back(number_of(id) - static_cast<int>(inputs.size()));
+    for (const ValueId id : outputs)
+      op.results.push_back(number_of(id) - static_cast<int>(inputs.size()));
 
     Builder builder(graph_);
     Node node = ops::lowered_node(std::make_shared<ops::LoweredAs<FusedReductions>>(std::move(op)),
@@ -238,7 +242,8 @@ class RowGrouper {
 
 /// A Softmax along another axis than the last arrives between two Transposes.
 Vars untranspose_softmax(passes::Rewriter& r, const Node& node) {
-  const Node* softmax = node.op == Op::Transpose ? r.sole_producer(r.in(node, 0), Op::Softmax) : nullptr;
+  const Node* softmax =
+      node.op == Op::Transpose ? r.sole_producer(r.in(node, 0), Op::Softmax) : nullptr;
   const Node* before = softmax != nullptr ? r.producer(r.in(*softmax, 0), Op::Transpose) : nullptr;
   if (before == nullptr || before->backend == nullptr) return {};
   const Ints perm = passes::perm_of(r, *before);

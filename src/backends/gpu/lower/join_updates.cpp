@@ -108,8 +108,8 @@ class UpdateJoiner {
   }
 
   JointUpdate::Formula formula_for(const Node& member, const Members& members) {
-    JointUpdate::Formula formula = {*ops::as<ops::Expression>(member), {},
-                                    input_for(state_of_.at(member.output()))};
+    JointUpdate::Formula formula = {
+        *ops::as<ops::Expression>(member), {}, input_for(state_of_.at(member.output()))};
     for (const ValueId id : member.inputs) {
       const auto earlier =
           std::ranges::find_if(members, [&](const Node* node) { return node->output() == id; });

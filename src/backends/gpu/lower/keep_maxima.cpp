@@ -67,8 +67,8 @@ void keep_maxima(passes::Rewriter& rewriter) {
     const auto& [op, maxima] = fusion->second;
     const Node& pool = op.epilogue ? *r.producer(r.in(node, 0)) : node;
     r.name_new_nodes(pool.name);
-    const Vars outputs = ops::emit(op, {r.in(pool, 0)},
-                                   op.epilogue ? pool.label + "+" + node.label : pool.label, 2);
+    const Vars outputs =
+        ops::emit(op, {r.in(pool, 0)}, op.epilogue ? pool.label + "+" + node.label : pool.label, 2);
     found[maxima] = outputs[1];
     return Vars{outputs[0]};
   });

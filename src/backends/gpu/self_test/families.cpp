@@ -16,7 +16,9 @@ Vars expressions(SampleGraph& g) {
   x.values<float>()[2] = std::numeric_limits<float>::quiet_NaN();
   const Var y = g.input(x) + g.input({67});
   const Var counts = g.input(g.sample({300}, DType::i64, -1e12, 1e12));
-  return {call(Op::Tanh, {y}) * call(Op::Erf, {y}) + 1 / (call(Op::Exp, {y}) + 1), counts * 3 - 7};
+  const Var one = g.builder.scalar(1, DType::f32);
+  return {call(Op::Tanh, {y}) * call(Op::Erf, {y}) + one / (call(Op::Exp, {y}) + one),
+          counts * 3 - counts / 7};
 }
 
 Vars products(SampleGraph& g) {

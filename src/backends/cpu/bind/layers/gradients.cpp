@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/ops/common/gradients.h"
 #include "backends/cpu/bind/binders.h"
 #include "backends/cpu/conv/conv_gradients.h"
 #include "backends/cpu/lower/packed_layers.h"
 #include "backends/cpu/tensor/channelwise.h"
 #include "backends/cpu/tensor/reducer.h"
 #include "core/base/split_mix.h"
+#include "core/ops/common/gradients.h"
 #include "core/ops/lowered/max_pool_gradient.h"
 #include "core/ops/lowered/training.h"
 

@@ -10,8 +10,8 @@
 #include "core/base/geometry/strides.h"
 #include "core/base/math/combine.h"
 #include "core/base/math/order_keys.h"
-#include "core/ops/math/reductions.h"
 #include "core/ops/lowered/training.h"
+#include "core/ops/math/reductions.h"
 
 namespace skerry::cpu {
 namespace {

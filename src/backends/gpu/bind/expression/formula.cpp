@@ -113,7 +113,8 @@ FormulaPrinter::Reach FormulaPrinter::reach(const std::string& name, const Shape
     const std::string function = format("{}_at_{}", name, counter.name);
     offsets.print(launch_, function);
     found.offset += format("{}{}({}", found.offset.empty() ? "" : ") + ", function, counter.name);
-    found.has_runs &= &counter == &counters_.back() ? offsets.has_runs_of_four() : offsets.is_aligned();
+    found.has_runs &=
+        &counter == &counters_.back() ? offsets.has_runs_of_four() : offsets.is_aligned();
     found.repeats = offsets.repeats_four_times();
   }
   return found;
@@ -151,7 +152,8 @@ void FormulaPrinter::define(std::string_view name, const Formula& formula) {
   std::string parameters;
   for (std::size_t k = 0; k < arguments_.size(); ++k)
     parameters += format("{}{} x{}", k > 0 ? ", " : "", arguments_[k].type, k);
-  launch_.code(format("{}inline {} {}({}) {{\n{}}}", formula.prelude, formula.type, name, parameters, formula.body));
+  launch_.code(format("{}inline {} {}({}) {{\n{}}}", formula.prelude, formula.type, name,
+                      parameters, formula.body));
 }
 
 std::string FormulaPrinter::call(std::string_view name, int width) const {

@@ -77,8 +77,8 @@ Launch reduce_launch(const Reducing& reducing, const ReducedShape& shape, const 
              "inline TOTAL combine(TOTAL a, TOTAL b) {{ return {}; }}\n"
              "inline y_type finish(TOTAL total) {{ return y_type(({})); }}",
              sharing.width == 4 ? "vec4" : "TOTAL", printer.loads(sharing.width),
-             printer.call("term_formula", sharing.width), combination_source(reducing.op, reducing.dtype),
-             reducing.finish));
+             printer.call("term_formula", sharing.width),
+             combination_source(reducing.op, reducing.dtype), reducing.finish));
 }
 
 }  // namespace
@@ -118,8 +118,8 @@ Launches reduction_launches(Binding& io, const Reducing& reducing, const Reduced
 
   // Short runs of terms that lie far apart would waste most of each load. So those are kept at
   // first, like columns.
-  const bool keeps_run = !shape.by_columns && shape.run < 4 * least_run && !reducing.takes_position &&
-                         shape.terms > shape.run * reducing_threads;
+  const bool keeps_run = !shape.by_columns && shape.run < 4 * least_run &&
+                         !reducing.takes_position && shape.terms > shape.run * reducing_threads;
   const ReducedShape first(shape.shape, keeps_run ? shape.axes & ~shape.run_axes : shape.axes);
   const Sharing sharing(io.device(), reducing, first);
   if (!keeps_run && sharing.splits == 1) return {reduce_launch(reducing, shape, sharing, result)};

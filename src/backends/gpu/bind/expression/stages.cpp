@@ -49,7 +49,8 @@ class RowPrinter {
     const Index loads = rows_.terms / width_;
     // A row gets more lanes than it needs while the GPU has threads to spare.
     const Index spare = Index{512} * device.compute_units / rows_.outputs;
-    const Index wanted = std::max({divide_up(loads, std::min<Index>(slots, 4)), spare, least_row_run});
+    const Index wanted =
+        std::max({divide_up(loads, std::min<Index>(slots, 4)), spare, least_row_run});
     const Index most_lanes = loads > 256 * slots && device.max_threads >= 512 ? 512 : 256;
     lanes_ = rows_.by_columns && rows_.terms <= most_terms_of_thread
                  ? 1
@@ -86,7 +87,8 @@ class RowPrinter {
       if (values_[k].is_input() || !values_[k].elements) continue;
       if (varies(k)) {
         stored.push_back(k);
-        stores += format("  EACH_SLOT if (ROW < ROWS && TERM < TERMS) store_v{0}(ROW, TERM, v{0}[slot]);\n", k);
+        stores += format(
+            "  EACH_SLOT if (ROW < ROWS && TERM < TERMS) store_v{0}(ROW, TERM, v{0}[slot]);\n", k);
       } else {
         body_ += format("  if (ROW < ROWS && LANE == 0) store_y{0}(ROW, v{0});\n", k);
       }
@@ -148,9 +150,9 @@ class RowPrinter {
     is_known_[k] = true;
     for (const Id argument : values_[k].arguments) compute(argument);
     if (varies(k)) {
-      body_ += format("  EACH_SLOT v{}[slot] = {};\n", k,
-                      values_[k].is_input() ? format("load_v{}(LOADED_ROW, LOADED_TERM)", k)
-                                            : call(k, width_));
+      body_ += format(
+          "  EACH_SLOT v{}[slot] = {};\n", k,
+          values_[k].is_input() ? format("load_v{}(LOADED_ROW, LOADED_TERM)", k) : call(k, width_));
     } else {
       body_ += format("  v{} = {};\n", k,
                       values_[k].is_input() ? format("load_v{}(LOADED_ROW, 0)", k) : call(k, 1));
@@ -162,7 +164,8 @@ class RowPrinter {
     body_ += "  EACH_CHUNK {\n";
     for (const Id k : needed) compute(k);
     body_ += format("{}  }}\n", statements);
-    for (Id k = 0; k < std::ssize(values_) && !holds_row_; ++k) is_known_[k] = is_known_[k] && !varies(k);
+    for (Id k = 0; k < std::ssize(values_) && !holds_row_; ++k)
+      is_known_[k] = is_known_[k] && !varies(k);
   }
 
   void reduce(Id k) {
@@ -226,7 +229,8 @@ Shape Stages::shape_of(std::span<const Id> arguments) const {
 
 /// The shape that all reductions reduce, if one launch can take the stages, and should.
 std::optional<ReducedShape> Stages::common_rows(const DeviceInfo& device) const {
-  const auto first = std::ranges::find_if(values_, [](const Value& v) { return v.reduction.has_value(); });
+  const auto first =
+      std::ranges::find_if(values_, [](const Value& v) { return v.reduction.has_value(); });
   if (first == values_.end()) return {};
   ReducedShape rows(shape_of(first->arguments), axes_);
   const Index count = rows.outputs * rows.terms;
@@ -251,7 +255,8 @@ Launches Stages::separate_launches(Binding& io) const {
     const auto inputs = mapped(value.arguments, [&](Id id) { return operands[id]; });
     if (value.reduction) {
       const Reducing reducing = {*value.reduction, value.formula, inputs, DType::f32, value.finish};
-      for (Launch& launch : reduction_launches(io, reducing, {shape_of(value.arguments), axes_}, result))
+      for (Launch& launch :
+           reduction_launches(io, reducing, {shape_of(value.arguments), axes_}, result))
         launches.push_back(std::move(launch));
     } else if (!value.is_input()) {
       launches.push_back(formula_launch(inputs, value.shape, Assignment{value.formula, result}));

@@ -48,7 +48,8 @@ Kernel map_as_step(Binding& io, const Activation& activation = {}) {
 
 /// `call` divides by `WIDE(x1)`, unless that is 0, which is a fault.
 Kernel map_division(Binding& io, std::string_view call) {
-  const std::string source = format("x1 != WIDE(0) ? {} : (report_fault(int64_t(0)), WIDE(0))", call);
+  const std::string source =
+      format("x1 != WIDE(0) ? {} : (report_fault(int64_t(0)), WIDE(0))", call);
   return io.kernel(map_launch(io, source, shaped_inputs(io)).on_fault([](Index divisor) {
     combine(Arithmetic::divide, Index{1}, divisor);
   }));
@@ -63,8 +64,8 @@ Kernel bind(const Expression& expression, Binding& io) {
   io.describe("reduce");
   const ReducedShape shape(to_shape(ops::broadcast_inputs(io, {}, 0, io.inputs())),
                            expression.reduction->axes);
-  return io.kernel(
-      reduction_launches(io, {expression.reduction->op, std::move(formula), inputs}, shape, io.out()));
+  return io.kernel(reduction_launches(io, {expression.reduction->op, std::move(formula), inputs},
+                                      shape, io.out()));
 }
 
 Kernel bind(const ops::Activate& op, Binding& io) {
@@ -98,7 +99,8 @@ Kernel bind(const ops::Binary& binary, Binding& io) {
     case Arithmetic::multiply: return map_inputs(io, "uint64_t(x0) * uint64_t(x1)");
     case Arithmetic::maximum: return map_inputs(io, "x0 > x1 ? x0 : x1");
     case Arithmetic::minimum: return map_inputs(io, "x0 < x1 ? x0 : x1");
-    case Arithmetic::prelu: return map_inputs(io, "uint64_t(x0) * (x0 > WIDE(0) ? uint64_t(1) : uint64_t(x1))");
+    case Arithmetic::prelu:
+      return map_inputs(io, "uint64_t(x0) * (x0 > WIDE(0) ? uint64_t(1) : uint64_t(x1))");
     case Arithmetic::divide: break;
   }
   return map_division(io, "whole_quotient(WIDE(x0), WIDE(x1))");
@@ -117,7 +119,8 @@ Kernel bind(const ops::Pow& /*op*/, Binding& io) {
   if (!is_real(io)) return map_inputs(io, "whole_power(int64_t(x0), x1)");
   if (io.dtype(1) == DType::f32) return map_as_step(io);
   const ShapedOperand base = {io.in(0), io.shape(0)};
-  return io.kernel(map_launch(io, format("pow_f32(x0, {})", float_literal(*narrow_exponent(io))), {&base, 1}));
+  return io.kernel(
+      map_launch(io, format("pow_f32(x0, {})", float_literal(*narrow_exponent(io))), {&base, 1}));
 }
 
 Kernel bind(const ops::Mod& op, Binding& io) {
@@ -131,7 +134,9 @@ Kernel bind(const ops::Comparison& /*op*/, Binding& io) {
 
 Kernel bind(const ops::Logic& /*op*/, Binding& io) {
   const OpType& op = io.node().op;
-  return map_inputs(io, format("(x0 != 0u) {} (x1 != 0u)", op == Op::And ? "&&" : op == Op::Or ? "||" : "!="));
+  return map_inputs(io, format("(x0 != 0u) {} (x1 != 0u)", op == Op::And  ? "&&"
+                                                           : op == Op::Or ? "||"
+                                                                          : "!="));
 }
 
 Kernel bind(const ops::Where& /*op*/, Binding& io) { return map_inputs(io, "x0 != 0u ? x1 : x2"); }
@@ -140,10 +145,13 @@ Kernel bind(const ops::Where& /*op*/, Binding& io) { return map_inputs(io, "x0 !
 Kernel bind(const ops::Bitwise& bitwise, Binding& io) {
   const OpType& op = io.node().op;
   if (op != Op::BitShift)
-    return map_inputs(io, op == Op::BitwiseAnd ? "x0 & x1" : op == Op::BitwiseOr ? "x0 | x1" : "x0 ^ x1");
-  return map_inputs(io, bitwise.shifts_left
-                            ? "uint64_t(x1) < uint64_t(64) ? uint64_t(x0) << int(x1) : uint64_t(0)"
-                            : "uint64_t(x1) < uint64_t(64) ? WIDE(x0) >> int(x1) : WIDE(x0) >> 63 >> 1");
+    return map_inputs(io, op == Op::BitwiseAnd  ? "x0 & x1"
+                          : op == Op::BitwiseOr ? "x0 | x1"
+                                                : "x0 ^ x1");
+  return map_inputs(
+      io, bitwise.shifts_left
+              ? "uint64_t(x1) < uint64_t(64) ? uint64_t(x0) << int(x1) : uint64_t(0)"
+              : "uint64_t(x1) < uint64_t(64) ? WIDE(x0) >> int(x1) : WIDE(x0) >> 63 >> 1");
 }
 
 Kernel bind(const ops::BitCast& op, Binding& io) {
@@ -155,8 +163,11 @@ Kernel bind(const ops::BitCast& op, Binding& io) {
 Kernel bind(const ops::Cast& op, Binding& io) {
   const DType from = io.dtype(0);
   if (from == op.to) return io.view();
-  const std::string x = from == DType::f16 ? "f16_to_f32(x0)" : from == DType::bf16 ? "bf16_to_f32(x0)" : "x0";
-  if (op.to == DType::boolean) return map_inputs(io, is_float(from) ? format("!is_zero_f32({})", x) : "x0 != WIDE(0)");
+  const std::string x = from == DType::f16    ? "f16_to_f32(x0)"
+                        : from == DType::bf16 ? "bf16_to_f32(x0)"
+                                              : "x0";
+  if (op.to == DType::boolean)
+    return map_inputs(io, is_float(from) ? format("!is_zero_f32({})", x) : "x0 != WIDE(0)");
   if (is_half(op.to)) {
     return map_inputs(io, format("f32_to_{}({})", op.to == DType::f16 ? "f16" : "bf16",
                                  is_float(from) ? x : "rounded_to_odd(WIDE(x0))"));
@@ -171,7 +182,9 @@ std::string objection_unless(bool takes_integers, const ops::Operands& io) {
   return takes_integers && is_whole(io.dtype(0)) ? "" : float32_objection(io);
 }
 
-std::string moved_type_objection(DType dtype) { return is_half(dtype) ? "" : number_objection(dtype); }
+std::string moved_type_objection(DType dtype) {
+  return is_half(dtype) ? "" : number_objection(dtype);
+}
 
 template <class T>
 std::string needs_arithmetic(const T& /*op*/, const ops::Operands& io) {
@@ -187,7 +200,8 @@ std::string object_to_function(const ops::Unary& /*op*/, const ops::Operands& io
 }
 
 std::string object_to_power(const ops::Pow& /*op*/, const ops::Operands& io) {
-  if (io.dtype(1) == DType::f64 && !(is_real(io) && narrow_exponent(io))) return "it computes in float64";
+  if (io.dtype(1) == DType::f64 && !(is_real(io) && narrow_exponent(io)))
+    return "it computes in float64";
   return objection_unless(io.dtype(0) == DType::i32 || io.dtype(0) == DType::i64, io);
 }
 

@@ -18,7 +18,8 @@ using StageIds = std::vector<Stages::Id>;
 Stages::Id add_softmax(Stages& stages, Stages::Id x) {
   const auto peak = stages.reduce(Reduction::maximum, returning("x0"), {x});
   const auto power = stages.map(returning("quick_exp_f32(x0 - x1)"), {x, peak});
-  const auto factor = stages.reduce(Reduction::sum, returning("x0"), {power}, "div_f32(1.0f, total)");
+  const auto factor =
+      stages.reduce(Reduction::sum, returning("x0"), {power}, "div_f32(1.0f, total)");
   return stages.map(returning("x0 * x1"), {power, factor});
 }
 
@@ -33,14 +34,16 @@ StageIds add_statistics(Stages& stages, Stages::Id x, float epsilon) {
 Stages::Id add_layer_normalization(Stages& stages, const StageIds& arguments, float epsilon) {
   StageIds all = add_statistics(stages, arguments[0], epsilon);
   all.insert(all.end(), arguments.begin(), arguments.end());
-  return stages.map(returning(all.size() == 5 ? "(x2 - x0) * x1 * x3 + x4" : "(x2 - x0) * x1 * x3"), all);
+  return stages.map(returning(all.size() == 5 ? "(x2 - x0) * x1 * x3 + x4" : "(x2 - x0) * x1 * x3"),
+                    all);
 }
 
 /// The node's only output is the stage `y`, which comes last.
 Kernel kernel_in_place(Binding& io, Stages& stages, Stages::Id y) {
   stages.store(y, io.out());
   for (int i = 0; i < io.inputs(); ++i) {
-    if (io.has(i) && io.dtype(i) == DType::f32 && io.shape(i) == io.out_shape()) io.allow_overwrite(i);
+    if (io.has(i) && io.dtype(i) == DType::f32 && io.shape(i) == io.out_shape())
+      io.allow_overwrite(i);
   }
   return io.kernel(stages.launches(io));
 }
@@ -58,7 +61,8 @@ Kernel bind(const ops::Softmax& /*op*/, Binding& io) {
 Kernel bind(const ops::LayerNormalization& op, Binding& io) {
   io.describe("normalize");
   Stages stages(ops::AxisSet().set(io.rank(0) - 1));
-  return kernel_in_place(io, stages, add_layer_normalization(stages, add_inputs(stages, io), op.epsilon));
+  return kernel_in_place(io, stages,
+                         add_layer_normalization(stages, add_inputs(stages, io), op.epsilon));
 }
 
 Kernel bind(const FusedReductions& op, Binding& io) {
@@ -69,8 +73,9 @@ Kernel bind(const FusedReductions& op, Binding& io) {
   for (const FusedReductions::Part& part : op.parts) {
     const StageIds arguments = mapped(part.arguments, [&](int k) { return values[k]; });
     if (part.kind != expression) {
-      values.push_back(part.kind == softmax ? add_softmax(stages, arguments[0])
-                                            : add_layer_normalization(stages, arguments, part.epsilon));
+      values.push_back(part.kind == softmax
+                           ? add_softmax(stages, arguments[0])
+                           : add_layer_normalization(stages, arguments, part.epsilon));
       continue;
     }
     const auto operands = mapped(part.arguments, [&](int k) {
@@ -82,7 +87,8 @@ Kernel bind(const FusedReductions& op, Binding& io) {
                                : stages.map(std::move(formula), arguments));
   }
   if (op.results.size() == 1) return kernel_in_place(io, stages, values.back());
-  for (int i = 0; const int part : op.results) stages.store(values[io.inputs() + part], io.out(i++));
+  for (int i = 0; const int part : op.results)
+    stages.store(values[io.inputs() + part], io.out(i++));
   return io.kernel(stages.launches(io));
 }
 
@@ -111,7 +117,8 @@ Kernel bind(const ops::GroupNorm& op, Binding& io) {
   const std::size_t n = arguments.size();
   Formula formula = op.epilogue ? formula_of(*op.epilogue, operands) : returning("x0");
   formula.body.insert(0, format("  x0 = (x0 - x{}) * x{} * x{} + x{};\n", n, n + 1, n + 2, n + 3));
-  for (const Stages::Id id : add_statistics(stages, arguments[0], op.epsilon)) arguments.push_back(id);
+  for (const Stages::Id id : add_statistics(stages, arguments[0], op.epsilon))
+    arguments.push_back(id);
   arguments.insert(arguments.end(), {add_grouped(In::scale), add_grouped(In::shift)});
   return kernel_in_place(io, stages, stages.map(std::move(formula), arguments));
 }

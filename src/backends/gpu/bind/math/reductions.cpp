@@ -18,7 +18,9 @@ Kernel reduce_input(Binding& io, Reduction op, ops::AxisSet axes) {
   return io.kernel(reduction_launches(io, reducing, {io.shape(0), axes}, io.out()));
 }
 
-Kernel bind(const ops::Reduce& op, Binding& io) { return reduce_input(io, op.reduction, op.axes(io)); }
+Kernel bind(const ops::Reduce& op, Binding& io) {
+  return reduce_input(io, op.reduction, op.axes(io));
+}
 
 Kernel bind(const ops::SumTo& /*op*/, Binding& io) {
   ops::AxisSet axes;
@@ -31,7 +33,8 @@ Kernel bind(const ops::SumTo& /*op*/, Binding& io) {
 // ones, a first reduction finds the extreme, and a second its best position.
 Kernel bind(const ops::ArgExtreme& op, Binding& io) {
   io.describe("search");
-  const ReducedShape shape(io.shape(0), ops::AxisSet().set(ops::normalize_axis(op.axis, io.rank(0))));
+  const ReducedShape shape(io.shape(0),
+                           ops::AxisSet().set(ops::normalize_axis(op.axis, io.rank(0))));
   const std::string_view preference = op.last ? "" : "~";
   Reducing search = {.op = Reduction::maximum,
                      .inputs = {{io.in(0), io.shape(0)}},
@@ -53,7 +56,8 @@ Kernel bind(const ops::ArgExtreme& op, Binding& io) {
     search.inputs.push_back({extremes, shape.kept});
     search.term = returning(format("TOTAL(x0 == x1 ? {}uint(x2) : 0u)", preference));
   }
-  for (Launch& launch : reduction_launches(io, search, shape, io.out())) launches.push_back(std::move(launch));
+  for (Launch& launch : reduction_launches(io, search, shape, io.out()))
+    launches.push_back(std::move(launch));
   return io.kernel(std::move(launches));
 }
 
@@ -113,8 +117,9 @@ Kernel bind(const ops::Cumulative& op, Binding& io) {
           .write("y", io.out())
           .code("#include \"math.glsl\"")
           .define("TOTAL", wide_type(io.dtype(0)))
-          .define("IDENTITY",
-                  identity_source(op.step == log_sum_exp ? Reduction::maximum : reduction, io.dtype(0)))
+          .define(
+              "IDENTITY",
+              identity_source(op.step == log_sum_exp ? Reduction::maximum : reduction, io.dtype(0)))
           .define("COMBINED", op.step == log_sum_exp ? "log_add_exp(a, b)"
                                                      : combination_source(reduction, io.dtype(0)))
           .define("COMPENSATES", is_real && op.step == sum)
@@ -135,7 +140,8 @@ std::string object_to_wide_keys(const ops::TopK& /*op*/, const ops::Operands& io
 
 Binders reductions_binders() {
   return {binder<ops::Reduce, bind, needs_numbers>(), binder<ops::SumTo, bind, needs_numbers>(),
-          binder<ops::ArgExtreme, bind, needs_numbers>(), binder<ops::TopK, bind, object_to_wide_keys>(),
+          binder<ops::ArgExtreme, bind, needs_numbers>(),
+          binder<ops::TopK, bind, object_to_wide_keys>(),
           binder<ops::Cumulative, bind, needs_numbers>()};
 }
 

@@ -157,7 +157,7 @@ Launches product_launches(Binding& io, const Product& p, const Epilogue& epilogu
       .define("THREAD_ROWS", tile.thread_rows)
       .define("THREAD_COLUMNS", tile.thread_columns)
       .define("SLICES", tile.slices)
-      .define("RESIDENT_BLOCKS", tile.resident)
+      .resident_blocks(tile.resident)
       .size("DEPTH", p.depth)
       .argument("SPLIT_STEPS", split_steps)
       .blocks(sizes.batches * splits * divide_up(p.rows, tile.rows) *

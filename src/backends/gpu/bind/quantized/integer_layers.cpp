@@ -64,7 +64,7 @@ Launch dense_launch(Binding& io, const ConvShape& s, Index rows) {
       .define("TILE_COLUMNS", tile.columns)
       .define("TILE_QUADS", tile.quads)
       .define("THREAD_ROWS", tile.thread_rows)
-      .define("RESIDENT_BLOCKS", 2)
+      .resident_blocks(2)
       .define("CHANNELS", s.in_channels)
       .size("ROWS", rows)
       .blocks(blocks(tile));
@@ -108,7 +108,8 @@ Kernel bind_integer_conv(const SignedIntegerConv& op, Binding& io) {
 
 /// Computes a `Formula` of the node's inputs, which may use bytes.glsl.
 Launch byte_formula_launch(const Binding& io, std::string body) {
-  const Assignment assignment = {{std::move(body), "y0_type", "#include \"bytes.glsl\"\n"}, io.out()};
+  const Assignment assignment = {{std::move(body), "y0_type", "#include \"bytes.glsl\"\n"},
+                                 io.out()};
   return formula_launch(shaped_inputs(io), io.out_shape(), {&assignment, 1});
 }
 
@@ -117,7 +118,7 @@ Kernel bind_quantize(const ops::Quantize& op, Binding& io) {
   io.describe("quantize");
   return io.kernel(byte_formula_launch(
       io, format("  return y0_type(rounded_integer(div_f32(x0, x1), x2, {:.1f}f, {:.1f}f));\n",
-                  limits.lowest(), limits.highest())));
+                 limits.lowest(), limits.highest())));
 }
 
 Kernel bind_dequantize(const ops::Dequantize& /*op*/, Binding& io) {

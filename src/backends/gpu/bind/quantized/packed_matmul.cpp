@@ -53,7 +53,7 @@ Launch gemv_launch(const ops::PackedMatrix& m, Index rows, const Binding& io) {
       .define("THREAD_FILTERS", thread_filters)
       .define("SLICES", lanes / 4)
       .define("TURNS", divide_up(all_turns, divide_up(all_turns, most_turns)))
-      .define("RESIDENT_BLOCKS", 2)
+      .resident_blocks(2)
       .define("HAS_BIAS", io.has(Packed::bias))
       .size("ROWS", rows)
       .blocks(divide_up(rows, tile_rows) * divide_up(m.filters, tile_filters));
@@ -80,7 +80,8 @@ Kernel bind(const Packed& op, Binding& io) {
     add_matrix(launches[0], m, io);
     launches[0].code("#include \"packed_matrix.glsl\"");
   }
-  io.describe(rows <= most_gemv_rows ? "packed gemv" : "packed product", rows * m.filters * m.depth);
+  io.describe(rows <= most_gemv_rows ? "packed gemv" : "packed product",
+              rows * m.filters * m.depth);
   return epilogue.kernel(std::move(launches));
 }
 

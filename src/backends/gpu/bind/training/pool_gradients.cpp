@@ -27,7 +27,9 @@ Launch maxima_launch(Binding& io, const ops::WindowAttributes& window, int outpu
       .define("POOLS", output > 0);
 }
 
-Kernel bind(const ops::Maxima& op, Binding& io) { return io.kernel(maxima_launch(io, op.window, 0)); }
+Kernel bind(const ops::Maxima& op, Binding& io) {
+  return io.kernel(maxima_launch(io, op.window, 0));
+}
 
 Kernel bind(const PoolWithMaxima& op, Binding& io) {
   const Epilogue epilogue(io, op.epilogue, 1, io.out_shape());

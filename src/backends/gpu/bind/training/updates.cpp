@@ -84,8 +84,9 @@ class UpdateLaunch {
       return format("new_{}({})", result,
                     join(mapped(arguments, [&](const std::string& x) { return x + member; })));
     };
-    return width == 1 ? lane("")
-                      : format("vec4({}, {}, {}, {})", lane(".x"), lane(".y"), lane(".z"), lane(".w"));
+    return width == 1
+               ? lane("")
+               : format("vec4({}, {}, {}, {})", lane(".x"), lane(".y"), lane(".z"), lane(".w"));
   }
 
   /// Adds the statement that loads `argument`, and gives its variable.
@@ -131,7 +132,8 @@ Kernel bind(const JointUpdate& op, Binding& io) {
   Launches launches;
   UpdateLaunch launch(io);
   for (int output = 0; const JointUpdate::Group& group : op.groups) {
-    if (!launch.has_room_for(group)) launches.push_back(std::exchange(launch, UpdateLaunch(io)).finish());
+    if (!launch.has_room_for(group))
+      launches.push_back(std::exchange(launch, UpdateLaunch(io)).finish());
     launch.add(group, output);
     for (const JointUpdate::Formula& formula : group) {
       if (groups_reading[formula.state] == 1) io.allow_overwrite(formula.state, output);

@@ -119,11 +119,6 @@ inline int global_id() { return block_id() * THREADS + thread_id(); }
 
 #define shuffle_xor(value, mask) __shfl_xor_sync(~0u, value, mask)
 
-// The compiler leaves enough registers for this many blocks on a multiprocessor.
-#ifndef RESIDENT_BLOCKS
-#define RESIDENT_BLOCKS 1
-#endif
-
 #define ENTRY_POINT                                                                          \
   extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) entry(Arguments) { \
     if (!FOLDS_BLOCKS || block_id() < NUMBER(0)) kernel();                                   \

@@ -54,6 +54,15 @@ POINTER_TO(vec4, 16, 4ul)
 #define LOAD_CONSTANT LOAD
 #define STORE(type, address, i, v) pointer_##type(address, i).value = v
 
+// Mesa 22.3 compares wrongly with an int that was widened to 64 bits, unless it was built of halves.
+int64_t to_int64(int x) { return packInt2x32(ivec2(x, x >> 31)); }
+int64_t to_int64(uint x) { return int64_t(x); }
+int64_t to_int64(int64_t x) { return x; }
+int64_t to_int64(uint64_t x) { return int64_t(x); }
+int64_t to_int64(float x) { return int64_t(x); }
+int64_t to_int64(bool x) { return int64_t(x); }
+#define int64_t(x) to_int64(x)
+
 int thread_id() { return int(gl_LocalInvocationID.x); }
 #if FOLDS_BLOCKS
 int block_id() { return int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x); }
