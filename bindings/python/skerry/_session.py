@@ -82,6 +82,7 @@ class InferenceSession:
             warn("enable_profiling writes no file; use `skerry bench MODEL --profile`")
         if self._options.optimized_model_filepath:
             warn("optimized_model_filepath writes no file; Skerry optimizes a model at each load")
+        self._model: _core.Model
         self._calibration: Calibration | None = None
         self._emulation: Emulation | None = None
         self._host_nanoseconds = 0
@@ -190,8 +191,8 @@ class InferenceSession:
             providers = {CUDA: {}}
         return {
             name: {str(key): str(value) for key, value in given.items()}
-            for name, given in (providers | {CPU: {}}).items()
-        }
+            for name, given in providers.items()
+        } | {CPU: {}}
 
     def set_providers(
         self,
@@ -200,10 +201,14 @@ class InferenceSession:
     ) -> None:
         """Moves between the CPU and a GPU, by loading the model's file again.
 
-        A session that was made from bytes stays where it is, and warns. An accelerator's provider
-        cannot be set or changed.
+        A session stays where it is, and warns, if it was made from bytes or its options chose the
+        GPU. An accelerator's provider cannot be set or changed.
         """
-        wanted = choose_providers(providers, provider_options, backend=self._options.backend)
+        backend = self._options.backend
+        wanted = choose_providers(providers, provider_options, backend=backend)
+        if providers and wanted.name == CPU and "cpu" not in (backend, self.get_backend()):
+            warn(f"backend={backend!r} keeps this session on the GPU; make one with backend='cpu'")
+            return
         if wanted == self._chosen:
             return
         if {wanted.name, self._chosen.name} & {COMPILING, EXECUTING}:

@@ -121,6 +121,10 @@ def test_a_session_moves_between_the_cpu_and_a_gpu(model, opened):
     assert not runs_on_gpu(session)
     with pytest.warns(UserWarning, match="made from bytes"):
         skerry.InferenceSession(model.read_bytes()).set_providers([CUDA])
+    session = skerry.InferenceSession(model, skerry.SessionOptions(backend="vulkan"))
+    with pytest.warns(UserWarning, match="keeps this session on the GPU"):
+        session.set_providers([CPU])
+    assert runs_on_gpu(session)
 
 
 def test_onnxs_backend_interface_has_cuda(model, opened):
