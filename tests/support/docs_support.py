@@ -34,6 +34,9 @@ RUNNABLE = r"(\w+=\S* )*(skerry|python) |\w+=(\$\(skerry .*\)|\S+)$|for \w+ in |
 # What a reader has and a test lacks, and what would only take long.
 REPLACED = {
     r"ssh:pi@\w+\.local": "ssh:board",
+    r"ssh:\w+@jetson\.local --backend gpu": "ssh:board --backend auto",
+    r"--backend gpu": "--backend vulkan",
+    r'backend="gpu"': 'backend="vulkan"',
     r"/usr/share/datasets/fashion-mnist": "fashion-mnist",
     r"skerry bench (?!.*--(runs|seconds|device qemu))": "skerry bench --runs 2 ",
     r'\["bench", ': '["bench", "--runs=2", ',
