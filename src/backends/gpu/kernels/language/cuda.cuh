@@ -26,8 +26,9 @@ struct alignas(16) Vector {
   template <class U>
   inline explicit Vector(Vector<U> v) : x(v.x), y(v.y), z(v.z), w(v.w) {}
 
-  inline T& operator[](int i) { return i == 0 ? x : i == 1 ? y : i == 2 ? z : w; }
-  inline T operator[](int i) const { return i == 0 ? x : i == 1 ? y : i == 2 ? z : w; }
+  // With branches here, a loop would seem too large to unroll, and its vectors would lie in memory.
+  inline T& operator[](int i) { return (&x)[i]; }
+  inline T operator[](int i) const { return (&x)[i]; }
   inline Vector operator-() const { return {-x, -y, -z, -w}; }
 
 #define VECTOR_OPERATOR(op)                                                        \
