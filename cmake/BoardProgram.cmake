@@ -31,3 +31,4 @@ if(NOT SKERRY_STATIC)
 endif()
 # At a fixed address it needs no table of relocations, and so is smaller.
 add_board_program(skerry_board_glibc -glibc -no-pie -static-libstdc++ -static-libgcc)
+target_sources(skerry_board_glibc PRIVATE core/platform/old_glibc/arc4random.cpp)

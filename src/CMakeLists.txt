@@ -53,7 +53,8 @@ target_link_options(skerry PRIVATE -Wl,-Bsymbolic-functions)
 
 # Only an engine with a device needs these folders of the core.
 set(device_folders core/passes/placement core/runtime/device)
-add_component(core FOLDERS core EXCLUDE core/platform/loader core/runtime/standalone ${device_folders})
+add_component(core FOLDERS core EXCLUDE core/platform/loader core/platform/old_glibc
+              core/runtime/standalone ${device_folders})
 add_component(device FOLDERS ${device_folders})
 add_component(cpu FOLDERS backends/cpu)
 add_component(gpu FOLDERS backends/gpu core/platform/loader EXCLUDE backends/gpu/vulkan/module

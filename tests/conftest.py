@@ -10,7 +10,15 @@ from hypothesis import settings
 
 from ssh_support import Board
 
-pytest.register_assert_rewrite("agreement", "gradient_support", "report_support", "support")
+pytest.register_assert_rewrite(
+    "agreement",
+    "gpu_support",
+    "gradient_support",
+    "hub_models",
+    "real_models",
+    "report_support",
+    "support",
+)
 
 # Left alone, these libraries report their use to their makers.
 os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")

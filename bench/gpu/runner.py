@@ -193,9 +193,7 @@ class Runner:
         arguments = self._model_and_inputs(name)
         return self.programs.skerry("bench", *arguments, *flags, variables=variables)
 
-    def _train(
-        self, name: str, data: str, *flags: object, variables: Mapping[str, str] = {}
-    ) -> Any:
+    def _train(self, name: str, data: str, *flags: object) -> Any:
         """Gives the report, with each epoch's loss and a hash of the trained model."""
         case, folder = self.cases[name], self._folder(name)
         assert case.training
@@ -207,7 +205,6 @@ class Runner:
                 *("--batch-size", case.batch, "--loss", settings.loss, "--lr", settings.rate),
                 *("--optimizer", settings.optimizer),
                 *(["--momentum", settings.momentum] if settings.momentum else []),
-                variables=variables,
             )
             report["hash"] = hashlib.sha256(Path(scratch, "model.onnx").read_bytes()).hexdigest()
         report["losses"] = [epoch["train_loss"] for epoch in report["epochs"]]
@@ -267,11 +264,8 @@ class Runner:
         self._note_placement(key, report)
         if self.options.profile:
             with self.record.attempt(f"profile/{key}"):
-                file = self.work / "profile.txt"
-                file.unlink(missing_ok=True)
-                variables = {"SKERRY_TRAIN_PROFILE": str(file)}
-                self._train(name, "checked", *flags, "--epochs", 1, variables=variables)
-                self.record.append("profiles.txt", key, file.read_text())
+                report = self._train(name, "checked", *flags, "--epochs", 4, "--profile")
+                self.record.append("profiles.txt", key, profile_text(report["profile"]["layers"]))
 
     def _time_pytorch(self, name: str, precision: str) -> None:
         case = self.cases[name]

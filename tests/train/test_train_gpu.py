@@ -8,6 +8,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import skerry
+from artifact_models import RESIDUAL
+from skerry.training.api import CheckpointState, Module, Optimizer
+from skerry.training.artifacts import LossType, OptimType, generate_artifacts
 from support import run_skerry
 from train_support import blobs, cnn, command, fit, mlp, model_of, random, weights_of
 
@@ -44,7 +48,9 @@ def resnet():
         names = [f"{name}_{part}" for part in ("w", "scale", "shift", "mean", "variance")]
         lines.append(f"{name}_c = Conv<{window}>({x}, {names[0]})")
         lines.append(f"{name} = BatchNormalization({name}_c, {', '.join(names[1:])})")
-        weights.update(zip(names, [shape, *[shape[:1]] * 3, 1 + random(shape[0]) ** 2], strict=True))
+        weights.update(
+            zip(names, [shape, *[shape[:1]] * 3, 1 + random(shape[0]) ** 2], strict=True)
+        )
 
     layer("stem", "x", (4, 3, 7, 7), 2)
     lines.append("r = Relu(stem)")
@@ -149,7 +155,9 @@ def test_a_run_resumes_on_any_back_end(tmp_path):
         for epochs, backend in enumerate(backends, 3 - len(backends)):
             options = {"epochs": epochs, "backend": backend, "batch_size": 4, "resume": True}
             fit(cnn(), *blobs(8, 1, 8, 8), tmp_path / name, **options, **SGD)
-        return np.concatenate([w.ravel() for w in weights_of(tmp_path / name / "model.onnx").values()])
+        return np.concatenate(
+            [w.ravel() for w in weights_of(tmp_path / name / "model.onnx").values()]
+        )
 
     whole = weights("whole", "vulkan")
     assert_array_equal(weights("again", "vulkan", "vulkan"), whole)
@@ -174,3 +182,58 @@ def test_fp16_is_not_used_for_gradients(tmp_path):
     result = run_skerry(*arguments, "--precision", "fp16", "-o", tmp_path / "out")
     assert "gradients would underflow in fp16" in result.stderr
     assert json.loads((tmp_path / "out/report.json").read_text())["precision"] in ("tf32", "fp32")
+
+
+def open_module(folder, state, backend, device="cpu"):
+    options = skerry.SessionOptions(intra_op_num_threads=1, backend=backend)
+    graphs = [folder / f"{name}_model.onnx" for name in ("training", "eval", "optimizer")]
+    module = Module(graphs[0], state, graphs[1], device, options)
+    return module, Optimizer(graphs[2], module)
+
+
+@pytest.fixture
+def artifacts(tmp_path):
+    names = list(RESIDUAL.weights), list(RESIDUAL.frozen)
+    loss, optimizer = LossType.CrossEntropyLoss, OptimType.AdamW
+    generate_artifacts(RESIDUAL.model(), *names, loss, optimizer, tmp_path)
+    return tmp_path
+
+
+def test_a_module_on_the_gpu_shares_its_state_as_on_the_cpu(artifacts):
+    batch = [array[0] for array in RESIDUAL.batches().values()]
+    name = next(iter(RESIDUAL.weights))
+
+    def observe(backend):
+        state = CheckpointState.load_checkpoint(artifacts / "checkpoint")
+        first, second = (open_module(artifacts, state, each) for each in (backend, "cpu"))
+        seen = []
+
+        def step(module, optimizer):
+            seen.append(module(*batch))
+            optimizer.step()
+            module.lazy_reset_grad()
+
+        step(*first)
+        seen.append(state.parameters[name].data)
+        step(*first)
+        state.parameters[name].data = seen[1] / 2
+        for pair in (first, second, first):
+            step(*pair)
+        seen.append(first[0].get_contiguous_parameters())
+        step(*first)
+        CheckpointState.save_checkpoint(state, artifacts / "saved", True)
+        state = CheckpointState.load_checkpoint(artifacts / "saved")
+        module, optimizer = open_module(artifacts, state, backend)
+        step(module, optimizer)
+        return [*seen, state.parameters[name].grad, module.eval()(*batch)]
+
+    for actual, expected in zip(observe("vulkan"), observe("cpu"), strict=True):
+        assert_allclose(actual, expected, rtol=1e-3, atol=2e-5)
+
+
+def test_the_device_cuda_means_a_real_gpu(artifacts):
+    state = CheckpointState.load_checkpoint(artifacts / "checkpoint")
+    if skerry.get_device() == "GPU":
+        pytest.skip("this machine has a GPU")
+    with pytest.raises(skerry.Error, match="GPU"):
+        open_module(artifacts, state, "cpu", "cuda")

@@ -5,12 +5,14 @@
 #include "core/onnx/writer/writer.h"
 #include "tools/commands/files/model_files.h"
 #include "tools/commands/train/artifacts/files.h"
+#include "tools/commands/train/command.h"
 #include "train/artifacts/artifact_generator.h"
 #include "train/artifacts/module.h"
 
 namespace skerry::python {
 namespace {
 
+using training::Access;
 using training::Module;
 using training::OptimizerSettings;
 
@@ -42,11 +44,20 @@ void set_property(Checkpoint& checkpoint, nb::handle name, nb::handle value) {
 }
 
 void open_module(Module* place, nb::handle training, nb::handle eval, Checkpoint& checkpoint,
-                 int threads) {
+                 int threads, nb::handle backend, nb::handle precision, nb::handle sink) {
+  const BackendChoice choice =
+      parse_backend(text_from_python(backend, "backend"), text_from_python(precision, "precision"));
+  PythonProgress progress(sink);
+  ChosenBackend chosen;
+  without_gil([&] { chosen = open_training_backend(choice, progress); });
   std::optional<Model> eval_graph;
   if (!eval.is_none()) eval_graph = load_onnx(path_from_python(eval));
-  new (place)
-      Module(load_onnx(path_from_python(training)), std::move(eval_graph), checkpoint, threads);
+  new (place) Module(load_onnx(path_from_python(training)), std::move(eval_graph), checkpoint,
+                     threads, chosen.device);
+}
+
+void fetch(const Module& module, bool will_write) {
+  without_gil([&] { module.trainable(will_write ? Access::write : Access::read); });
 }
 
 nb::list step(Module& module, const nb::dict& feeds, bool training) {
@@ -115,7 +126,8 @@ void bind_artifacts(nb::module_& module) {
       });
   nb::class_<Module>(module, "Module")
       .def("__init__", open_module, "training"_a, "eval"_a.none(), "checkpoint"_a, "threads"_a,
-           nb::keep_alive<1, 4>())
+           "backend"_a, "precision"_a, "sink"_a, nb::keep_alive<1, 4>())
+      .def("fetch", fetch, "will_write"_a)
       .def("step", step, "feeds"_a, "training"_a)
       .def("reset_gradients", &Module::reset_gradients)
       .def("use_optimizer", &Module::use_optimizer)
@@ -127,7 +139,8 @@ void bind_artifacts(nb::module_& module) {
            [](const Module& m, bool training) { return names(m.info(training).outputs); })
       .def("parameters",
            [](const Module& m) { return list_of(m.parameter_names(), text_to_python); })
-      .def("gradients", [](const Module& m) { return gradients_to_python(m.trainable()); });
+      .def("gradients",
+           [](const Module& m) { return gradients_to_python(m.trainable(Access::read)); });
   module.def("generate_artifacts", generate, "model"_a, "is_path"_a, "options"_a, "sink"_a);
 }
 

@@ -21,7 +21,10 @@ void bind_backends(nb::module_& module) {
            "model"_a = nb::bytes(""))
       .def("name", [](const ChosenBackend& b) { return text_to_python(b.status.name); })
       .def("precision", [](const ChosenBackend& b) { return text_to_python(name_of(b.precision)); })
-      .def("warning", [](const ChosenBackend& b) { return text_to_python(b.warning); });
+      .def("warning", [](const ChosenBackend& b) { return text_to_python(b.warning); })
+      .def("submissions", [](const ChosenBackend& b) {
+        return b.device != nullptr ? b.device->traffic.submissions.load() : 0;
+      });
 }
 
 }  // namespace skerry::python

@@ -40,6 +40,7 @@ nb::dict profile_to_python(const Profile& profile) {
     item["bytes"] = step.bytes;
     item["seconds"] = step.seconds;
     item["device"] = text_to_python(step.device);
+    item["device_macs"] = step.device_macs;
     item["fallback"] = text_to_python(step.fallback);
     return item;
   });

@@ -28,6 +28,7 @@ class Step(TypedDict):
     bytes: int
     seconds: float
     device: str  # Empty for the CPU
+    device_macs: int  # A branch or a loop may have some on either side
     fallback: str  # Why it is on the CPU, if there is a device
 
 @type_check_only
@@ -84,6 +85,8 @@ class Backend:
     def name(self) -> str: ...
     def precision(self) -> str: ...
     def warning(self) -> str: ...
+    def submissions(self) -> int:
+        """How often the host has waited for the device so far. 0 for the CPU."""
 
 class Model:
     def info(self) -> ModelInfo: ...
@@ -160,8 +163,16 @@ class Module:
     """See src/train/artifacts/module.h."""
 
     def __init__(
-        self, training: bytes, eval: bytes | None, checkpoint: Checkpoint, threads: int
+        self,
+        training: bytes,
+        eval: bytes | None,
+        checkpoint: Checkpoint,
+        threads: int,
+        backend: str,
+        precision: str,
+        sink: object,
     ) -> None: ...
+    def fetch(self, will_write: bool) -> None: ...
     def step(self, feeds: dict[str, Any], training: bool) -> list[Any]: ...
     def reset_gradients(self) -> None: ...
     def use_optimizer(self, graph: OptimizerGraph, /) -> None: ...

@@ -17,6 +17,7 @@ class GpuBackend final : public Backend {
   Kernel bind_copy(Index bytes) const override;
   std::unique_ptr<Recording> record(std::span<const Call> calls) const override;
 
+  Index memory_bytes() const override { return device.info().memory_bytes; }
   Buffer allocate(Index bytes) const override;
   Staging allocate_staging(Index bytes) const override;
   void upload(std::span<const std::byte> from, Handle to) const override;

@@ -51,15 +51,13 @@ TrainingSetup with_figures(TrainingSetup setup) {
   return setup;
 }
 
-/// Lowers the times in `best` to those of `other`, if that has the same steps.
-void keep_least_times(Profile& best, const Profile& other) {
-  if (best.steps.empty()) best = other;
-  const auto are_alike = [](const StepProfile& a, const StepProfile& b) {
-    return a.op == b.op && a.output_shape == b.output_shape;
-  };
-  if (!std::ranges::equal(best.steps, other.steps, are_alike)) return;
-  for (std::size_t i = 0; StepProfile & step : best.steps)
-    step.seconds = std::min(step.seconds, other.steps[i++].seconds);
+/// Adds the steps of a later run to `profile`.
+void append(Profile& profile, Profile later) {
+  const auto earlier = static_cast<int>(profile.steps.size());
+  for (StepProfile& step : later.steps) {
+    for (int& source : step.reads) source += earlier;
+    profile.steps.push_back(std::move(step));
+  }
 }
 
 /// Adds one pass to `totals`, or throws if its loss is not finite.
@@ -166,6 +164,8 @@ void TrainingLoop::update() {
   // Passes that accumulate share one graph, since each further one would hold its own activations.
   const bool is_one_graph =
       learner_.engine_options().device && end_of_update(0) <= pass_size(data, settings_);
+  const bool is_timed = std::ssize(profiles_) < wanted_profiles_;
+  Profile times;
   for (Index done = 0; done < total;) {
     const Ints samples = samples_of_pass(first + done);
     const Index count = std::ssize(samples);
@@ -174,21 +174,32 @@ void TrainingLoop::update() {
     const Pass pass = {.weight = static_cast<float>(count) / static_cast<float>(total),
                        .accumulates = done > 0,
                        .seed = static_cast<std::int64_t>(split_mix(drops, done))};
-    Profile times;
-    Profile* const profile = done == 0 && updates_to_profile_ > 0 ? &times : nullptr;
+    Profile* const profile = done == 0 && is_timed ? &times : nullptr;
     is_mid_update_ = true;
     const Tensors outputs = is_one_graph ? optimizer_.step_on(batch, pass.seed, rate, profile)
                                          : learner_.differentiate(batch, pass, profile);
-    if (profile != nullptr) {
-      keep_least_times(profile_, times);
-      --updates_to_profile_;
-    }
     count_pass(totals_, setup_, batch, outputs, samples, data, std::ssize(epochs_) + 1);
     done += count;
   }
-  if (!is_one_graph) optimizer_.step(rate);
+  if (!is_one_graph) {
+    Profile optimizer_times;
+    optimizer_.step(rate, is_timed ? &optimizer_times : nullptr);
+    append(times, std::move(optimizer_times));
+  }
   is_mid_update_ = false;
   seconds_ += stopwatch.seconds();
+  if (is_timed) keep_profile(std::move(times));
+}
+
+void TrainingLoop::keep_profile(Profile profile) {
+  const auto are_alike = [](const StepProfile& a, const StepProfile& b) {
+    return a.op == b.op && a.output_shape == b.output_shape;
+  };
+  if (profiles_.empty() || std::ranges::equal(profiles_[0].steps, profile.steps, are_alike)) {
+    profiles_.push_back(std::move(profile));
+  } else {
+    --wanted_profiles_;
+  }
 }
 
 /// After an update, which has shown what a step needs. A short batch and a test have arenas of
@@ -196,7 +207,7 @@ void TrainingLoop::update() {
 void TrainingLoop::load_onto_device(Feeder& feeder, Index reads, Progress& progress) {
   const Backend* device = learner_.engine_options().device.get();
   if (device == nullptr) return;
-  std::size_t needed = 3 * profile_.arena_bytes;
+  std::size_t needed = profiles_.empty() ? 0 : 3 * profiles_[0].arena_bytes;
   // The weights, their gradients, two moments, and the frozen ones in each engine.
   for (const Value& value : learner_.model(Access::describe).graph.values)
     needed += 4 * value.data.byte_size();

@@ -103,18 +103,19 @@ class TrainingLoop {
   /// The updates of this run, without those that the optimizer's first state already counted.
   Index updates() const { return optimizer_.steps - earlier_updates_; }
 
-  /// Has each of the next `count` updates time its first pass. That does not change the weights. On
-  /// a device, the first update is timed in any case.
-  void profile_updates(Index count) { updates_to_profile_ = std::max(updates_to_profile_, count); }
+  /// Has the first `count` updates time their steps. That does not change the weights. On a
+  /// device, the first update is timed in any case.
+  void profile_updates(Index count) { wanted_profiles_ = std::max(wanted_profiles_, count); }
 
-  /// The steps of the first such pass, each with its least time among the passes like it.
-  const Profile& profile() const { return profile_; }
+  /// Each has the first pass of an update and the optimizer's steps, for batches of one size.
+  std::span<const Profile> profiles() const { return profiles_; }
 
  private:
   void take_optimizer(const Checkpoint::Optimizer& state, bool needs_all);
   Index end_of_update(Index position) const;
   Ints samples_of_pass(Index position) const;
   void update();
+  void keep_profile(Profile profile);
   void load_onto_device(Feeder& feeder, Index reads, Progress& progress);
   Tensors run_test(const Batch& batch);
   EpochTotals evaluate(Progress& progress);
@@ -135,8 +136,8 @@ class TrainingLoop {
   std::optional<Engine> tester_;  // For batches on the host, whose shapes may vary
   BatchEngines gathering_testers_;
 
-  Index updates_to_profile_ = 0;
-  Profile profile_;
+  Index wanted_profiles_ = 0;
+  std::vector<Profile> profiles_;
 
   std::vector<Epoch> epochs_;
   EpochTotals totals_;  // Of the epoch under way

@@ -115,7 +115,7 @@ Tensor Optimizer::coefficients(float rate) const {
                                                 static_cast<float>(epsilon)});
 }
 
-void Optimizer::step(float rate) {
+void Optimizer::step(float rate, Profile* profile) {
   if (!engine_) {
     Model model = {"the optimizer"};
     Builder b(model.graph);
@@ -125,7 +125,12 @@ void Optimizer::step(float rate) {
     add_update(model, b, gradients);
     engine_.emplace(std::move(model), learner_.engine_options());
   }
-  engine_->run(Tensors{coefficients(rate)});
+  const Tensors inputs = {coefficients(rate)};
+  if (profile != nullptr) {
+    engine_->run(inputs, *profile);
+  } else {
+    engine_->run(inputs);
+  }
   ++steps;
 }
 

@@ -29,8 +29,8 @@ class Optimizer {
   /// `learner` must outlive it.
   Optimizer(const Learner& learner, const OptimizerSettings& settings);
 
-  /// From the gradients that the learner holds.
-  void step(float rate);
+  /// From the gradients that the learner holds. If `profile` is set, the steps are timed.
+  void step(float rate, Profile* profile = nullptr);
 
   /// The forward pass, the backward pass and the update as one graph, which a device runs with one
   /// submission. Gives the model's outputs, and leaves the learner's gradients as they are. If

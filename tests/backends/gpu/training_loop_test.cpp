@@ -136,7 +136,8 @@ void expect_to_follow_cpu(const LoopSettings& settings, Index samples) {
     EXPECT_EQ(epoch.train_accuracy, wanted.train_accuracy);
     EXPECT_EQ(epoch.test_accuracy, wanted.test_accuracy);
   }
-  for (const StepProfile& step : gpu.loop.profile().steps) EXPECT_EQ(step.fallback, "") << step.op;
+  for (const StepProfile& step : gpu.loop.profiles()[0].steps)
+    EXPECT_EQ(step.fallback, "") << step.op;
 }
 
 TEST(GpuTraining, FollowsTheCpu) { expect_to_follow_cpu(with_momentum(7), 3 * batch_size); }
@@ -172,10 +173,10 @@ TEST(GpuTraining, AWarmStepIsOneSubmissionThatReadsBackOnlyItsFigures) {
     EXPECT_EQ(growth(2), (batch_size + 1) * 8 + 3 * 4) << "the rows, the seed and the coefficients";
     EXPECT_EQ(growth(3), 0);
   }
-  const Strings kernels = mapped(run.loop.profile().steps, &StepProfile::kernel);
+  const Strings kernels = mapped(run.loop.profiles()[0].steps, &StepProfile::kernel);
   for (const char* fused : {"cross entropy", "maxima", "update"})
     EXPECT_EQ(std::ranges::count(kernels, fused), 1) << fused;
-  EXPECT_THAT(mapped(run.loop.profile().steps, &StepProfile::op),
+  EXPECT_THAT(mapped(run.loop.profiles()[0].steps, &StepProfile::op),
               testing::Not(testing::Contains("Copy")));
 }
 

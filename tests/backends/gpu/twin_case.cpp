@@ -31,7 +31,7 @@ std::shared_ptr<const Backend> test_backend(Precision precision) {
 
 Strings TwinCase::agrees(const Vars& outputs, double decibels, Precision precision) {
   const Tensors expected = reference(outputs);
-  const Engine engine(model(outputs), {.threads = 1, .device = test_backend(precision)});
+  const Engine engine(model(outputs), {.threads = 1, .optimize = optimizes, .device = test_backend(precision)});
   const Tensors actual = engine.run(inputs());
   const Tensors again = engine.run(inputs());
   for (std::size_t i = 0; i < expected.size(); ++i) {
@@ -41,7 +41,7 @@ Strings TwinCase::agrees(const Vars& outputs, double decibels, Precision precisi
   Strings kernels;
   for (const StepProfile& step : engine.profile(inputs()).steps) {
     if (step.op == "Upload" || step.op == "Download" || step.op == "Copy") continue;
-    EXPECT_NE(step.device, "") << step.op << " falls back to the CPU";
+    EXPECT_NE(step.device, "") << step.op << " falls back to the CPU: " << step.fallback;
     kernels.push_back(step.kernel);
   }
   return kernels;

@@ -24,6 +24,9 @@ class TwinCase : public SampleGraph {
   /// that the other floats agree to `decibels`, and that a replay gives the same bits. Gives the
   /// names of the kernels that ran.
   Strings agrees(const Vars& outputs, double decibels = 100, Precision precision = Precision::f32);
+
+  /// Without the optimizer, each node has a kernel of its own.
+  bool optimizes = true;
 };
 
 /// The same comparison of two tensors.

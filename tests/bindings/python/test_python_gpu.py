@@ -146,3 +146,26 @@ def test_calibration_providers_choose_the_back_end(model, opened, monkeypatch):
         with pytest.raises(ZeroDivisionError):
             quantize_static(model, "unused.onnx", [{"x": X}], calibration_providers=providers)
     assert [call["backend"] for call in calls] == ["gpu", "cpu"]
+
+
+def test_a_forked_child_has_the_cpu_and_is_told_why_no_gpu(model, software_gpu):
+    script = f"""
+import multiprocessing, numpy, pytest, skerry
+def load(name): return skerry.InferenceSession(sys.argv[1], skerry.SessionOptions(backend=name))
+feeds = dict(x=numpy.ones((2, 6), numpy.float32))
+on_cpu, on_gpu = load("cpu"), load("vulkan")
+expected = on_gpu.run(None, feeds)[0]
+def work():
+    for use in (lambda: on_gpu.run(None, feeds), lambda: load("vulkan")):
+        with pytest.raises(skerry.Error, match="spawn"):
+            use()
+    with pytest.warns(UserWarning, match="forked"):
+        by_provider = skerry.InferenceSession(sys.argv[1], providers=["{CUDA}"])
+    for session in (on_cpu, load("auto"), by_provider):
+        assert numpy.allclose(session.run(None, feeds)[0], expected, atol=1e-5)
+child = multiprocessing.get_context("fork").Process(target=work)
+child.start()
+child.join()
+assert child.exitcode == 0 and (on_gpu.run(None, feeds)[0] == expected).all()
+"""
+    python(script, model)

@@ -5,6 +5,7 @@ import sys
 import tomllib
 import unittest
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,13 @@ from tools import operators
 from tools.node_tests import compare, judge, node_tests
 
 EXCEPTIONS = tomllib.loads(Path(__file__).with_name("node_test_exceptions.toml").read_text())
+LISTED = {
+    name: (verdict, group)
+    for verdict, groups in EXCEPTIONS.items()
+    for group in groups
+    for name in group["tests"]
+}
+GPU_SAMPLES = 40
 
 A, B = floats(5, 7), floats(1, 2)
 SUBTRACT = make_node("Sub", ["a", "b"], ["y"])
@@ -31,12 +39,7 @@ def cases():
 
 
 def test_node_tests_pass_unless_listed(cases, isa):
-    listed = {
-        name: (verdict, group)
-        for verdict, groups in EXCEPTIONS.items()
-        for group in groups
-        for name in group["tests"]
-    }
+    listed = dict(LISTED)
     faults = []
     for case in cases:
         verdict, cause = judge(case, backend.prepare, skerry.Error)
@@ -47,6 +50,19 @@ def test_node_tests_pass_unless_listed(cases, isa):
         elif verdict != expected or group.get("message", "") not in cause:
             faults.append(f"{case.name}, {verdict}: {cause}")
     faults += [f"{name} is listed, but ONNX has no such test" for name in listed]
+    assert not faults, "\n".join(faults)
+
+
+@pytest.mark.parametrize(
+    "sample", [pytest.param(i, marks=[pytest.mark.full] * (i > 0)) for i in range(GPU_SAMPLES)]
+)
+def test_node_tests_pass_on_the_gpu_unless_listed(cases, sample):
+    faults = []
+    for case in cases[sample::GPU_SAMPLES]:
+        verdict, cause = judge(case, partial(backend.prepare, backend="vulkan"), skerry.Error)
+        expected, group = LISTED.get(case.name, ("pass", {}))
+        if verdict != "pass" and (verdict != expected or group.get("message", "") not in cause):
+            faults.append(f"{case.name}, {verdict}: {cause}")
     assert not faults, "\n".join(faults)
 
 

@@ -139,3 +139,20 @@ def test_a_gpus_figures_do_not_pass_for_a_cpus_or_a_real_gpus():
     for shown in (text, Path("page.html").read_text()):
         assert "No GPU ran this" in shown and "runs, emulated" in shown
         assert "Share of peak" not in shown and "thread" not in shown
+
+
+@pytest.mark.parametrize("lacking", ["loader", "driver"])
+def test_a_machine_without_vulkan_is_told_what_to_install_and_has_its_cpu(lacking, tmp_path):
+    (tmp_path / "libvulkan.so.1").touch()  # It hides the real one, and does not load
+    env, package = {
+        "loader": ({"LD_LIBRARY_PATH": str(tmp_path)}, "libvulkan1"),
+        "driver": ({"VK_ICD_FILENAMES": str(tmp_path / "none.json")}, "mesa-vulkan-drivers"),
+    }[lacking]
+    assert package in run_skerry("backends", env=env).stdout
+    for backend in ("vulkan", "gpu"):
+        assert (
+            package in run_skerry(*COMMANDS["run"], "--backend", backend, env=env, status=1).stderr
+        )
+    for backend in ("cpu", "auto"):
+        run_skerry(*COMMANDS["run"], "--backend", backend, "-o", backend, env=env)
+    assert Path("auto/y.npy").read_bytes() == Path("cpu/y.npy").read_bytes()

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -66,3 +67,10 @@ def test_a_board_without_that_glibc_has_only_its_cpu(board, work, tmp_path, getc
     assert words in run_skerry(*BENCH, "--backend", "gpu", status=1).stderr
     done = run_skerry(*BENCH, "--backend", "auto")
     assert words in done.stderr and "Latency" in done.stdout
+
+
+def test_the_program_finds_a_shader_compiler_beside_itself(tmp_path, software_gpu, monkeypatch):
+    shutil.copy(OWN_PROGRAM, tmp_path)
+    (tmp_path / "libskerry_shaderc.so").symlink_to(ROOT / "build/release/src/libskerry_shaderc.so")
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    assert "emulated" in subprocess.check_output([OWN_PROGRAM.name, "backends"], text=True)

@@ -25,7 +25,7 @@ template <class T>
     case Arithmetic::multiply: return static_cast<T>(x * y);
     case Arithmetic::maximum: return a > b || std::isnan(a) ? a : b;
     case Arithmetic::minimum: return a < b || std::isnan(a) ? a : b;
-    case Arithmetic::prelu: return a > 0 ? a : static_cast<T>(x * y);
+    case Arithmetic::prelu: return a < 0 ? static_cast<T>(x * y) : a;
     case Arithmetic::divide: break;
   }
   if constexpr (std::is_integral_v<T>) {

@@ -88,7 +88,9 @@ Vars lower_pool(Rewriter& r, const Node& node) {
   const ops::ChannelsFirstPool op(node);
   const int axes = static_cast<int>(op.window.kernel.size());
   if (node.outputs.size() > 1) return {};
-  if (axes == 3 && is_f32(x)) return pool_by_slices(r, node);
+  // Slices would wait for the sizes, and a pool alone is then too little work to send to a device.
+  const bool stays_whole = axes == 3 && r.options().device != nullptr && !all_known(x.dims());
+  if (axes == 3 && is_f32(x) && !stays_whole) return pool_by_slices(r, node);
   const bool of_bytes = x.dtype() == DType::u8 && node.op == Op::MaxPool;
   if ((!is_f32(x) && !of_bytes) || axes > 2) return {};
   const Var image = channels_last(r, x, axes + 2);

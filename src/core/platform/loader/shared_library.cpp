@@ -58,9 +58,15 @@ std::string fingerprint_of(const std::filesystem::path& library) {
 
 std::filesystem::path own_library() {
   Dl_info found = {};
-  if (dladdr(reinterpret_cast<void*>(require_loader), &found) == 0) return {};
+  link_map* map = nullptr;
+  if (dladdr1(reinterpret_cast<void*>(require_loader), &found, reinterpret_cast<void**>(&map),
+              RTLD_DL_LINKMAP) == 0) {
+    return {};
+  }
+  // A board's program holds the library's code. The loader knows it only by how it was called.
+  if (map->l_name[0] == '\0') return own_program();
   std::error_code ignored;
-  return std::filesystem::canonical(found.dli_fname, ignored);
+  return std::filesystem::canonical(map->l_name, ignored);
 }
 
 std::vector<std::filesystem::path> loaded_libraries() {

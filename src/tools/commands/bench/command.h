@@ -2,6 +2,7 @@
 
 #include "core/runtime/profile.h"
 #include "targets/cortex_m/qemu/qemu.h"
+#include "tools/commands/common/breakdown.h"
 #include "tools/commands/common/options.h"
 #include "tools/commands/common/random_inputs.h"
 #include "tools/commands/common/report.h"
@@ -39,32 +40,6 @@ struct BenchResult {
   double deviation_seconds = 0;  ///< The standard deviation of the runs
   Index peak_memory_bytes = 0;
 
-  /// A layer, or the sum of several.
-  struct Work {
-    Index layers = 0;
-    Index macs = 0;
-    Index bytes = 0;
-    double seconds = 0;
-    double share_of_time = 0;
-    std::optional<double> share_of_peak;  ///< Absent if it has no multiply-adds, or no peak
-  };
-  struct Layer {
-    StepProfile step;
-    Work work;
-  };
-  struct Sum {
-    std::string name;
-    Work work;
-  };
-  struct Breakdown {
-    /// Multiply-adds per second, on all threads. Absent with a GPU, whose peak is not measured.
-    std::optional<double> peak_macs;
-
-    std::vector<Layer> layers;
-    std::vector<Sum> operators;  ///< The slowest first
-    std::vector<Sum> kernels;    ///< The slowest first
-    Work total;
-  };
   std::optional<Breakdown> profile;
   BoardReport board;
 };

@@ -9,37 +9,6 @@ namespace {
 
 using enum Table::Fit;
 
-std::string peak_text(std::optional<double> share) {
-  if (!share) return "";
-  return *share < 0.01 ? "<1%" : percent_text(*share, 0);
-}
-
-/// `cells`, followed by those of `work`. Its speed is a share of the peak, if that is known.
-std::vector<std::string> with_work(std::vector<std::string> cells, const BenchResult::Work& work) {
-  const bool has_rate = !work.share_of_peak && work.macs > 0 && work.seconds > 0;
-  cells.insert(
-      cells.end(),
-      {time_text(work.seconds), percent_text(work.share_of_time), peak_text(work.share_of_peak),
-       has_rate ? scaled_text(static_cast<double>(work.macs) / work.seconds) : "",
-       bytes_text(work.bytes)});
-  return cells;
-}
-
-Table work_table(std::vector<Table::Column> columns) {
-  for (const char* title : {"Time", "Share", "Peak", "MAC/s", "Moved"})
-    columns.push_back({title, right});
-  return Table(columns);
-}
-
-/// Such as "/layer1/conv2" for "/layer1/conv2/Conv", which is how PyTorch names a node.
-std::string short_name(const StepProfile& step) {
-  const std::size_t slash = step.name.rfind('/');
-  if (slash == 0 || slash == std::string::npos) return step.name;
-  const std::string last = format("+{}+", step.name.substr(slash + 1));
-  const bool repeats = format("+{}+", step.op).find(last) != std::string::npos;
-  return repeats ? step.name.substr(0, slash) : step.name;
-}
-
 Table setup_table(const BenchResult& result) {
   Table table({{"", left}, {"", left}});
   table.add({"Model", result.path});
@@ -61,78 +30,6 @@ const char* time_label(const BenchResult& result) {
   return result.backend.status.is_software ? ", emulated" : "";
 }
 
-/// If `narrow`, it has no shapes, and its names do not repeat the operator.
-Table layers_table(const BenchResult::Breakdown& profile, bool narrow = false) {
-  Table table =
-      work_table({{"Layer", name}, {"Operator", prose}, {"On"}, {"Kernel", prose}, {"Output"}});
-  for (const auto& [step, work] : profile.layers) {
-    table.add(with_work(
-        {narrow ? short_name(step) : step.name, step.op, step.fallback.empty() ? "" : "CPU",
-         step.kernel, narrow ? "" : sizes_text(step.output_shape)},
-        work));
-  }
-  return table;
-}
-
-Table sums_table(const char* title, const std::vector<BenchResult::Sum>& sums,
-                 const BenchResult::Work& total) {
-  Table table = work_table({{title, prose}, {"Layers", right}});
-  for (const auto& [what, work] : sums)
-    table.add(with_work({what, grouped_text(work.layers)}, work));
-  table.add(with_work({"Total", grouped_text(total.layers)}, total), Tone::strong);
-  return table;
-}
-
-/// Sentences that explain the column of speeds.
-std::vector<std::string> peak_notes(const BenchResult::Breakdown& profile) {
-  if (!profile.peak_macs) {
-    return {"MAC/s: multiply-adds a second, as the direct method would need them.",
-            "The GPU's steps are timed one at a time. In a whole run, they may overlap."};
-  }
-  return {format("Peak: MACs a second, over the {}MAC/s measured on these threads in fp32.",
-                 scaled_text(*profile.peak_macs)),
-          "MACs are those of the direct method. Winograd needs fewer, so it may pass 100%."};
-}
-
-std::string profile_text(const BenchResult::Breakdown& profile, const Style& style) {
-  // Eight columns need more room than a classic terminal has.
-  const bool narrow = style.width > 0 && style.width < 100;
-  std::string text = format("{}\n{}\n", layers_table(profile, narrow).text(style),
-                            sums_table("Operator", profile.operators, profile.total).text(style));
-  for (const std::string& line : peak_notes(profile)) text += style.line(line, Tone::faint);
-  return text + "\n";
-}
-
-Json work_json(Json json, const BenchResult::Work& work) {
-  json["ms"] = milliseconds(work.seconds);
-  json["share_of_time"] = work.share_of_time;
-  json["share_of_peak"] = work.share_of_peak;
-  json["macs"] = work.macs;
-  json["bytes"] = work.bytes;
-  return json;
-}
-
-Json layer_json(const BenchResult::Layer& layer) {
-  const StepProfile& step = layer.step;
-  return work_json({{"name", step.name},
-                    {"op", step.op},
-                    {"kernel", step.kernel},
-                    {"shape", step.output_shape},
-                    {"backend", step.device.empty() ? "cpu" : step.device},
-                    {"fallback", step.fallback.empty() ? Json() : Json(step.fallback)}},
-                   layer.work);
-}
-
-Json sum_json(const BenchResult::Sum& op) {
-  return work_json({{"op", op.name}, {"count", op.work.layers}}, op.work);
-}
-
-Markup sums_part(const char* title, const std::vector<BenchResult::Sum>& sums,
-                 const BenchResult::Work& total) {
-  const auto share = [](const BenchResult::Sum& sum) { return sum.work.share_of_time; };
-  return html_table(sums_table(title, sums, total), {"Share", mapped(sums, share)});
-}
-
 std::vector<Figure> figures_of(const BenchResult& result) {
   std::vector<Figure> list = {
       {"Latency", time_text(result.median_seconds),
@@ -147,7 +44,7 @@ std::vector<Figure> figures_of(const BenchResult& result) {
     list.push_back({"MACs on the GPU", placement.share_text(), placement.fallbacks_text()});
   }
   if (result.profile && result.profile->total.share_of_peak) {
-    const BenchResult::Work& total = result.profile->total;
+    const Breakdown::Work& total = result.profile->total;
     list.push_back({"MACs", scaled_text(static_cast<double>(total.macs)), "in one run"});
     list.push_back({"Share of peak", percent_text(*total.share_of_peak, 0),
                     format("of {}MAC/s", scaled_text(result.profile->peak_macs.value_or(0)))});
@@ -206,11 +103,7 @@ Json json_of(const BenchResult& result) {
                  {"std", milliseconds(result.deviation_seconds)}}},
                {"peak_memory_bytes", result.peak_memory_bytes},
                {"board", json_of(result.board)}});
-  if (const auto& profile = result.profile) {
-    json["profile"] = {{"peak_macs_per_second", profile->peak_macs},
-                       {"layers", mapped(profile->layers, layer_json)},
-                       {"operators", mapped(profile->operators, sum_json)}};
-  }
+  if (result.profile) json["profile"] = json_of(*result.profile);
   return json;
 }
 
@@ -223,27 +116,7 @@ void write_page(const BenchResult& result, Page& page) {
   page.add(html_table(setup_table(result)));
   add_board(page, result.board);
   result.placement.add_section(page);
-  if (!result.profile || result.profile->layers.empty()) return;
-  const BenchResult::Breakdown& profile = *result.profile;
-
-  page.add_heading(
-      "Where the time goes",
-      "A fused layer counts as its convolution or matrix product. Layers are timed in further "
-      "runs, so "
-      "their total may differ from the latency.");
-  page.add(beside(sums_part("Operator", profile.operators, profile.total),
-                  sums_part("Kernel", profile.kernels, profile.total)));
-  page.add_note(join(peak_notes(profile), " "));
-
-  const Table layers = layers_table(profile);
-  Diagram diagram{.measure = "time"};
-  for (const auto& [step, work] : profile.layers) {
-    add_step(diagram, step, layers,
-             format("{} · {}", time_text(work.seconds), percent_text(work.share_of_time)),
-             work.share_of_time);
-  }
-  add_layers(page, diagram, layers,
-             profile.peak_macs ? "Peak: as above, so Winograd may pass 100%." : "MAC/s: as above.");
+  if (result.profile) add_profile(page, *result.profile);
 }
 
 }  // namespace skerry

@@ -42,8 +42,9 @@ ChosenBackend open_backend(const BackendChoice& choice, Progress& progress,
   if (backend.device) {
     progress.note("computing on " + gpu_text(backend));
   } else if (choice.name != "cpu") {
-    progress.note(is_folder(model) ? "computing on the CPU, which emulates a compiled folder"
-                                   : "computing on the CPU; `skerry backends` says why on no GPU");
+    progress.note(is_folder(model)
+                      ? "computing on the CPU, which emulates a compiled folder"
+                      : "computing on the CPU, since no GPU is usable; `skerry backends` says why");
   }
   if (!backend.warning.empty()) progress.warn(backend.warning);
   return backend;

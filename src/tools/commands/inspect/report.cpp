@@ -73,7 +73,9 @@ std::string worker_text(const InspectResult& result, const InspectResult::Cost& 
 void add_gpu(Table& table, const InspectResult& result, const InspectResult::Cost& cost) {
   if (!result.backend.device) return;
   table.add({"GPU", gpu_text(result.backend)});
-  table.add({"On the GPU", cost.placement.summary()});
+  table.add(
+      {"On the GPU", cost.placement.summary() +
+                         (cost.complete ? "" : "; the steps that depend on data are left out")});
 }
 
 std::string cost_text(const InspectResult& result, const Style& style) {

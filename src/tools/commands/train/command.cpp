@@ -95,8 +95,18 @@ void start(std::optional<training::TrainingLoop>& loop, training::LoopSettings& 
   }
 }
 
+std::optional<double> peak_macs_of(const EngineOptions& options) {
+  if (options.device) return std::nullopt;
+  return measure_peak_macs(options.isa) * options.pool->threads();
+}
+
 void write_report(TrainResult& result, const training::TrainingLoop& loop,
                   const BoardMonitor& monitor, const fs::path& path) {
+  const std::span<const Profile> profiles = loop.profiles();
+  if (!profiles.empty()) {
+    result.placement = placement_of(profiles[0].steps);
+    if (result.profile) result.profile = break_down(profiles, result.profile->peak_macs);
+  }
   result.board = monitor.report();
   result.epochs = loop.epochs();
   result.peak_memory_bytes = static_cast<Index>(peak_memory_bytes());
@@ -133,10 +143,18 @@ TrainingJob make_job(const TrainOptions& options, Progress& progress) {
 
 }  // namespace
 
+ChosenBackend open_training_backend(BackendChoice choice, Progress& progress) {
+  if (choice.precision == Precision::fp16) {
+    progress.warn("gradients would underflow in fp16, so tf32 takes its place");
+    choice.precision = Precision::tf32;
+  }
+  return open_backend(choice, progress);
+}
+
 TrainResult train(const TrainOptions& options, Progress& progress) {
   TrainingOutput output(options);
   const BoardMonitor monitor(options.board);
-  const ChosenBackend backend = open_backend(options.backend, progress);
+  const ChosenBackend backend = open_training_backend(options.backend, progress);
   TrainingJob job = make_job(options, progress);
   const fs::path checkpoint_path = options.output / "checkpoint";
   output.take();
@@ -159,9 +177,13 @@ TrainResult train(const TrainOptions& options, Progress& progress) {
   std::optional<training::TrainingLoop> started;
   start(started, result.settings, job, options, backend, resumes ? checkpoint_path : "", progress);
   training::TrainingLoop& loop = started.value();
-  for (const training::Parameter& p : loop.learner().parameters())
+  for (const training::Parameter& p : loop.learner().parameters(training::Access::describe))
     result.parameters.push_back({p.name, p.value.shape()});
   result.threads = loop.learner().engine_options().pool->threads();
+  if (options.profile) {
+    result.profile = {.peak_macs = peak_macs_of(loop.learner().engine_options())};
+    loop.profile_updates(profiled_runs);
+  }
   if (resumes) progress.note(format("resuming after {} updates", loop.updates()));
 
   std::optional<Index> saved;

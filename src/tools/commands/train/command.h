@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "tools/commands/common/breakdown.h"
 #include "tools/commands/common/options.h"
 #include "tools/commands/common/report.h"
 #include "train/loop/loop.h"
@@ -39,6 +40,7 @@ struct TrainOptions : ModelOptions {
   std::filesystem::path output;  ///< A folder
   bool resume = false;
   bool overwrite = false;
+  bool profile = false;
   bool keeps_data = false;  ///< On the board that trains
 
   /// If set, gets all finished epochs whenever another has been saved.
@@ -57,6 +59,8 @@ struct TrainResult {
   std::vector<std::pair<std::string, Shape>> parameters;
   int threads = 0;
   ChosenBackend backend;
+  Placement placement;
+  std::optional<Breakdown> profile;  ///< Of one update
   std::vector<training::Epoch> epochs;
   Index peak_memory_bytes = 0;
   BoardReport board;
@@ -73,6 +77,9 @@ void write_page(const TrainResult& result, Page& page);
 
 /// Charts of the loss and the accuracy. `link` gives the id of the element that an epoch leads to.
 Markup training_curves(const TrainResult& result, FunctionRef<std::string(std::size_t)> link);
+
+/// As `open_backend`, but with tf32 in place of fp16, whose least number many gradients are below.
+ChosenBackend open_training_backend(BackendChoice choice, Progress& progress);
 
 /// Trains a model, or resumes a run. It writes `checkpoint`, `report.json` and `model.onnx` into
 /// the folder `options.output`.

@@ -148,6 +148,9 @@ Schema schema_of(TrainOptions& options) {
              {.scope = Scope::command_line});
   add_threads(schema, options.threads);
   add_backend(schema, options.backend, Bf16::absent);
+  schema.add("--profile", field::boolean(options.profile),
+             "Add the time and speed of each kernel of an update, and sums by operator",
+             {.scope = Scope::no_sweeps});
 
   schema.begin_group("What is trained (lists have commas; names may have * and ?)");
   schema.add("--only NAMES", field::names(options.only), "Train just these weights or layers",

@@ -38,6 +38,12 @@ std::string speed_text(const TrainResult& result) {
   return speed < 100 ? format("{:.3g}", speed) : grouped_text(std::llround(speed));
 }
 
+/// Such as "on 4 threads".
+std::string processor_text(const TrainResult& result) {
+  return "on " +
+         (result.backend.device ? gpu_text(result.backend) : counted(result.threads, "thread"));
+}
+
 Markup headline(const TrainResult& result) {
   const Epoch& last = result.epochs.back();
   std::vector<Figure> row;
@@ -53,8 +59,7 @@ Markup headline(const TrainResult& result) {
                     : Figure{"Loss", loss_text(last.train_loss), "in training; no test data"});
   row.push_back({"Weights trained", grouped_text(result.trained_weights()),
                  "in " + counted(std::ssize(result.parameters), "tensor")});
-  row.push_back(
-      {"Samples a second", speed_text(result), "on " + counted(result.threads, "thread")});
+  row.push_back({"Samples a second", speed_text(result), processor_text(result)});
   row.push_back({"Peak memory", bytes_text(result.peak_memory_bytes), "of the whole process"});
   return figures(row);
 }
@@ -102,10 +107,14 @@ Markup training_curves(const TrainResult& result, FunctionRef<std::string(std::s
 }
 
 void write_text(const TrainResult& result, const Style& style, Sink out) {
+  if (result.profile && !result.profile->layers.empty()) out(profile_text(*result.profile, style));
   out(epochs_table(result).text(style) + "\n");
   out(style.line(format("{} samples a second {}; peak memory {}", speed_text(result),
-                        "on " + counted(result.threads, "thread"),
-                        bytes_text(result.peak_memory_bytes))));
+                        processor_text(result), bytes_text(result.peak_memory_bytes))));
+  if (!result.placement.fallbacks.empty()) {
+    out(style.line("On the GPU: " + result.placement.summary(), Tone::warning));
+    out(result.placement.text(style));
+  }
   out(style.line(format("Wrote '{}'", (result.output / "model.onnx").string())));
   out(board_text(result.board, style));
 }
@@ -118,7 +127,6 @@ void write_json(const TrainResult& result, Sink out) {
       {"samples", result.samples},
       {"test_samples", result.test_samples},
       {"settings", nullptr},
-      {"backend", result.backend.status.name},
       {"threads", result.threads},
       {"trained_weights", result.trained_weights()},
       {"parameters", mapped(result.parameters, [](const auto& entry) { return entry.first; })},
@@ -126,6 +134,9 @@ void write_json(const TrainResult& result, Sink out) {
       {"samples_per_second", result.samples_per_second()},
       {"peak_memory_bytes", result.peak_memory_bytes},
       {"board", json_of(result.board)}};
+  json.update(backend_json(result.backend));
+  json.update(result.placement.json());
+  if (result.profile) json["profile"] = json_of(*result.profile);
   for (const auto& [flag, text] : texts_of(result.settings)) {
     std::string key = flag;
     std::ranges::replace(key, '-', '_');
@@ -144,6 +155,7 @@ void write_json(const TrainResult& result, Sink out) {
 
 void write_page(const TrainResult& result, Page& page) {
   page.set_title("Training", result.path.empty() ? result.output : result.path);
+  if (result.backend.status.is_software) page.add_note(emulated_gpu_note, Tone::warning);
   page.add(headline(result));
   page.add_heading(
       "Curves",
@@ -164,6 +176,8 @@ void write_page(const TrainResult& result, Page& page) {
   page.add_heading("Set-up");
   page.add(beside(html_table(settings), html_table(parameters)));
   add_board(page, result.board);
+  result.placement.add_section(page);
+  if (result.profile) add_profile(page, *result.profile);
 }
 
 }  // namespace skerry

@@ -224,7 +224,8 @@ def test_a_job_with_a_gpu_back_end_reserves_a_gpu(lab, cluster, software_gpu, mo
     lacking, content = submit("vulkan"), submit("auto")
     assert "needs a GPU" in failure(lab, lacking)
     assert done(lab, content) and "of its GPUs" not in log_of(lab, content)
-    cluster.add_worker("with-gpu", cpus=1, gpus=1)
+    # Ray counts the numbers in this variable. No machine has that GPU, so lavapipe stays alone.
+    cluster.add_worker("with-gpu", cpus=1, gpus=1, CUDA_VISIBLE_DEVICES="99")
     try:
         for backend, used in (("vulkan", "vulkan"), ("auto", "cpu")):
             result = json.loads((done(lab, id := submit(backend)) / "result.json").read_text())

@@ -25,6 +25,7 @@ class CheckpointState:
         self._lock = threading.RLock()  # Guards this state and its modules
         self._frozen_writes = 0  # A module compiles again when this count changes
         self._gradients: Callable[[], dict[str, Any]] = dict  # Those of the latest module
+        self._user: _core.Module | None = None  # Its GPU may have newer values than the arrays
         self._look_up_arrays()
 
     @classmethod
@@ -42,6 +43,7 @@ class CheckpointState:
         """Writes `state` to a file. To resume training, include the optimizer's state."""
         path = path_bytes(checkpoint_uri, "the checkpoint")
         with state._lock:
+            state._fetch()
             state._checkpoint.save(path, bool(include_optimizer_state))
 
     @property
@@ -59,6 +61,16 @@ class CheckpointState:
         self._trainable = self._checkpoint.trainable()
         self._arrays: dict[str, NDArray[Any]] = self._trainable | self._checkpoint.frozen()
 
+    def _fetch(self, will_write: bool = False) -> None:
+        """Brings the arrays and the optimizer's state up to date."""
+        if self._user is not None:
+            self._user.fetch(will_write)
+
+    def _hand_to(self, module: _core.Module | None) -> None:
+        if module is not self._user:
+            self._fetch(will_write=True)
+            self._user = module
+
     def _require_weights(self) -> None:
         if self._checkpoint.nominal:
             raise Error(
@@ -67,6 +79,7 @@ class CheckpointState:
             )
 
     def _write(self, name: str, values: NDArray[Any]) -> None:
+        self._fetch(will_write=True)
         self._arrays[name][...] = values
         self._frozen_writes += name not in self._trainable
 
@@ -93,6 +106,7 @@ class Parameter:
         """A copy of the values. What is assigned must have their type and shape."""
         with self._state._lock:
             self._state._require_weights()
+            self._state._fetch()
             return self._state._arrays[self._name].copy()
 
     @data.setter

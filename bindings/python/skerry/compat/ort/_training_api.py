@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 from skerry import _core
 from skerry._checks import StrPath, names, path_bytes, whole
 from skerry._core import Error
+from skerry._reporter import reporting
 from skerry.compat.ort._checkpoint_state import CheckpointState
 from skerry.compat.ort._options import SessionOptions, thread_count
+from skerry.compat.ort._providers import require_first_gpu
 
 
 class _Buffer(np.ndarray[Any, np.dtype[np.float32]]):
@@ -27,7 +29,8 @@ class _Buffer(np.ndarray[Any, np.dtype[np.float32]]):
 class Module:
     """Call it with the model's inputs and the labels, for the loss and the additional outputs.
 
-    In training mode, each call adds to the gradients.
+    In training mode, each call adds to the gradients. `device` is "cpu", or "cuda" for any real
+    GPU. A back end that `session_options` name goes before it.
     """
 
     def __init__(
@@ -40,8 +43,9 @@ class Module:
     ) -> None:
         if not isinstance(state, CheckpointState):
             raise Error(f"state must be a CheckpointState, but got {type(state).__name__}")
-        if str(device).partition(":")[0] != "cpu":
-            raise Error(f"Skerry trains on the CPU; use device='cpu', not {device!r}")
+        options = session_options or SessionOptions()
+        backend = _backend_for(device, options)
+        precision = "fp32" if backend == "cpu" else options.precision
         self.training = True
         self._state = state
         self._optimizer: _core.OptimizerGraph | None = None
@@ -49,9 +53,10 @@ class Module:
         has_eval = eval_model_uri is not None
         evaluation = path_bytes(eval_model_uri, "the eval model") if has_eval else None
         self._graph_files = [os.path.abspath(path) for path in (training, evaluation) if path]
-        with state._lock:
-            threads = thread_count(session_options or SessionOptions())
-            self._module = _core.Module(training, evaluation, state._checkpoint, threads)
+        with state._lock, reporting() as reporter:
+            state._hand_to(None)
+            settings = (thread_count(options), backend, precision, reporter)
+            self._module = _core.Module(training, evaluation, state._checkpoint, *settings)
             self._frozen_writes = state._frozen_writes
             state._look_up_arrays()
             state._gradients = self._module.gradients
@@ -89,6 +94,7 @@ class Module:
         """A float32 copy, in the order of the training graph's inputs."""
         with self._state._lock:
             self._state._require_weights()
+            self._state._fetch()
             flat = [array.ravel() for array in self._floats(trainable_only).values()]
             return np.concatenate(flat).view(_Buffer)
 
@@ -133,6 +139,7 @@ class Module:
     @contextmanager
     def _current(self) -> Iterator[_core.Module]:
         with self._state._lock:
+            self._state._hand_to(self._module)
             if self._frozen_writes != self._state._frozen_writes:
                 self._module.recompile()
                 self._frozen_writes = self._state._frozen_writes
@@ -213,6 +220,15 @@ class LinearLRScheduler:
         else:
             factor = max(0, (self._total - done) / max(1, self._total - self._warmup))
         self._optimizer.set_learning_rate(self._peak * factor)
+
+
+def _backend_for(device: object, options: SessionOptions) -> str:
+    kind, _, number = str(device).lower().partition(":")
+    if kind not in ("cpu", "cuda"):
+        raise Error(f"device must be 'cpu' or 'cuda', but got {device!r}")
+    if kind == "cuda":
+        require_first_gpu(number or 0)
+    return "gpu" if kind == "cuda" and options.backend == "cpu" else options.backend
 
 
 def _rate(value: object) -> float:

@@ -109,8 +109,11 @@ Launches reduction_launches(Binding& io, const Reducing& reducing, const Reduced
     Reducing sum = reducing;
     sum.op = Reduction::sum;
     const bool is_real = reducing.dtype == DType::f32;
-    sum.finish = format("total = {}(total, TOTAL(DIVISOR)), {}",
-                        is_real ? "div_f32" : "whole_quotient", reducing.finish);
+    // GLSL leaves 0 / 0 undefined.
+    sum.finish = format("total = {}, {}",
+                        is_real ? "DIVISOR == 0 ? NAN_F32 : div_f32(total, float(DIVISOR))"
+                                : "whole_quotient(total, TOTAL(DIVISOR))",
+                        reducing.finish);
     Launches launches = reduction_launches(io, sum, shape, result);
     launches.back().size("DIVISOR", is_real ? shape.terms : std::max<Index>(shape.terms, 1));
     return launches;

@@ -69,7 +69,7 @@ Kernel bind(const Expression& expression, Binding& io) {
 }
 
 Kernel bind(const ops::Activate& op, Binding& io) {
-  return is_real(io) ? map_as_step(io, op.f) : map_inputs(io, "x0 > WIDE(0) ? WIDE(x0) : WIDE(0)");
+  return is_real(io) ? map_as_step(io, op.f) : map_inputs(io, "WIDE(x0) > WIDE(0) ? WIDE(x0) : WIDE(0)");
 }
 
 Kernel bind(const ops::Clip& /*op*/, Binding& io) {
@@ -85,9 +85,9 @@ Kernel bind(const ops::Clip& /*op*/, Binding& io) {
 
 Kernel bind(const ops::Unary& /*op*/, Binding& io) {
   if (is_real(io)) return map_as_step(io);
-  if (io.node().op == Op::Sign) return map_inputs(io, "int(x0 > WIDE(0)) - int(x0 < WIDE(0))");
+  if (io.node().op == Op::Sign) return map_inputs(io, "int(WIDE(x0) > WIDE(0)) - int(WIDE(x0) < WIDE(0))");
   return map_inputs(io, format("negated_if({}, uint64_t(x0))",
-                               io.node().op == Op::Neg ? "true" : "x0 < WIDE(0)"));
+                               io.node().op == Op::Neg ? "true" : "WIDE(x0) < WIDE(0)"));
 }
 
 // Unsigned arithmetic wraps around in both languages, and compilers narrow it again.
@@ -100,7 +100,7 @@ Kernel bind(const ops::Binary& binary, Binding& io) {
     case Arithmetic::maximum: return map_inputs(io, "x0 > x1 ? x0 : x1");
     case Arithmetic::minimum: return map_inputs(io, "x0 < x1 ? x0 : x1");
     case Arithmetic::prelu:
-      return map_inputs(io, "uint64_t(x0) * (x0 > WIDE(0) ? uint64_t(1) : uint64_t(x1))");
+      return map_inputs(io, "uint64_t(x0) * (WIDE(x0) < WIDE(0) ? uint64_t(x1) : uint64_t(1))");
     case Arithmetic::divide: break;
   }
   return map_division(io, "whole_quotient(WIDE(x0), WIDE(x1))");

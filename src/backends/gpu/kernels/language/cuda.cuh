@@ -108,8 +108,19 @@ inline Vector<T> load_constant(const Vector<T>* from) {
   return (const Vector<T>&)bits;
 }
 #define LOAD(type, address, i) *pointer_to<type>(address, i)
-#define LOAD_CONSTANT(type, address, i) load_constant(pointer_to<type>(address, i))
 #define STORE(type, address, i, v) *pointer_to<type>(address, i) = v
+
+// From Hopper on, a graph starts a kernel while those before it still run, which hides the launch.
+// Nothing is then constant for a kernel's whole life, and such a load could move above the wait.
+#if SM >= 90 && !defined(NO_PDL)
+#define LOAD_CONSTANT LOAD
+inline void await_earlier_kernels() {
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+}
+#else
+#define LOAD_CONSTANT(type, address, i) load_constant(pointer_to<type>(address, i))
+inline void await_earlier_kernels() {}
+#endif
 
 inline int thread_id() {
   __builtin_assume(threadIdx.x < THREADS);
@@ -122,5 +133,6 @@ inline int global_id() { return block_id() * THREADS + thread_id(); }
 
 #define ENTRY_POINT                                                                          \
   extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) entry(Arguments) { \
+    await_earlier_kernels();                                                                 \
     if (!FOLDS_BLOCKS || block_id() < NUMBER(0)) kernel();                                   \
   }

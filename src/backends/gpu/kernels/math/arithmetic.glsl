@@ -63,9 +63,12 @@ inline float div_f32(float a, float b) {
   return is_safe ? mended : estimate;
 }
 
+// The root of the float just below 1 lies that close to a tie, so Tuckerman's test decides.
 inline float sqrt_f32(float x) {
   precise float estimate = sqrt(x);
   float mended = add_f32(estimate, residual_f32(x, estimate, estimate) / estimate * 0.5f);
+  float below = uintBitsToFloat(floatBitsToUint(mended) - 1u);
+  if (residual_f32(x, mended, below) <= 0.0f) mended = below;
   return x > 1e-23f && x < 1e38f ? mended : x < 0.0f ? NAN_F32 : estimate;
 }
 #endif
@@ -89,4 +92,4 @@ inline float sign_f32(float x) { return x > 0.0f ? 1.0f : x < 0.0f ? -1.0f : x; 
 inline float ceil_f32(float x) { return ceil(x); }
 inline float floor_f32(float x) { return floor(x); }
 inline float round_f32(float x) { return roundEven(x); }
-inline float prelu_f32(float x, float slope) { return x > 0.0f ? x : mul_f32(x, slope); }
+inline float prelu_f32(float x, float slope) { return x < 0.0f ? mul_f32(x, slope) : x; }
