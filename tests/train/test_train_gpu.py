@@ -130,7 +130,7 @@ def test_twenty_steps_of_resnet18_follow_the_cpus_losses(torch, tmp_path):
         options = {"dynamo": False, "do_constant_folding": False, "opset_version": 17}
         network = TASKS["resnet18"].network().eval()
         torch.onnx.export(network, torch.zeros(1, 3, 64, 64), file, **options)
-    x, y = blobs(4, 3, 64, 64)
+    x, y = blobs(16, 3, 64, 64)
     options = SGD | {"lr": 1e-4, "epochs": 20}
     report = assert_follows_cpu(tmp_path, file.getvalue(), x, y, **options)
     assert report["epochs"][-1]["train_loss"] < 0.95 * report["epochs"][0]["train_loss"]

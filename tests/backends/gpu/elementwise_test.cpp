@@ -74,16 +74,18 @@ TEST(GpuElementwise, ActivationsAreRightOverTheWholeRange) {
 
 TEST(GpuElementwise, PairsOfFloatsAreRightOverTheWholeRange) {
   const FloatFunction functions[] = {
-      {"Add", 0},  {"Sub", 0},         {"Mul", 0},     {"Div", 0},
-      {"Max", 0},  {"Min", 0},         {"PRelu", 0},   {"Pow", 6},
-      {"Mod", 0},  {"Equal", 0},       {"Greater", 0}, {"GreaterOrEqual", 0},
-      {"Less", 0}, {"LessOrEqual", 0}, {"Mod", 0, 0, {{"fmod", 1}}}};
+      {"Add", 0},   {"Sub", 0},         {"Mul", 0},
+      {"Div", 0},   {"Max", 0},         {"Min", 0},
+      {"PRelu", 0}, {"Pow", 6},         {"Mod", 0},
+      {"Equal", 0}, {"Greater", 0},     {"GreaterOrEqual", 0},
+      {"Less", 0},  {"LessOrEqual", 0}, {"Mod", 0, 0, {{"fmod", 1}}}};
   for (const auto& [name, units, slack, attributes] : functions) {
     SCOPED_TRACE(name);
     TwinCase c;
     const Var a = c.input(Tensor::of({200, 1}, telling_floats(c, 200)));
     const Var b = c.input(Tensor::of({200}, telling_floats(c, 200)));
-    const Var left = name == std::string("PRelu") ? call(Op::Expand, {a, c.builder.ints({1, 200})}) : a;
+    const Var left =
+        name == std::string("PRelu") ? call(Op::Expand, {a, c.builder.ints({1, 200})}) : a;
     expect_each_close(c, call(OpType(name), {left, b}, attributes), units, slack);
   }
 }
@@ -117,12 +119,13 @@ TEST(GpuElementwise, ExpressionsBroadcastOnRandomShapes) {
       Shape own(shape.begin() + c.between(0, shape.size() / 2), shape.end());
       for (Index& size : own) size = c.between(0, 2) == 0 ? 1 : size;
       const bool is_open = seed % 3 == 0 && !own.empty();
-      return c.input(c.sample(own, dtype, dtype == DType::f32 ? -1 : 0), is_open ? Ints{0} : Ints{});
+      return c.input(c.sample(own, dtype, dtype == DType::f32 ? -1 : 0),
+                     is_open ? Ints{0} : Ints{});
     };
     const Var x = element_count(shape) > 0 ? spoiled_input(c, shape) : c.input(shape);
     const Var a = operand(DType::f32);
-    const Var mask = call(seed % 2 == 0 ? Op::Xor : Op::And,
-                          {operand(DType::boolean), call(Op::Less, {x, a})});
+    const Var mask =
+        call(seed % 2 == 0 ? Op::Xor : Op::And, {operand(DType::boolean), call(Op::Less, {x, a})});
     const Var sum = x * a + operand(DType::f32);
     c.agrees({call(Op::Where, {mask, sum, x / (a + 2)}) + cast(mask, DType::f32)}, exactly);
   }
@@ -148,7 +151,8 @@ TEST(GpuElementwise, IntegersWrapAroundAsOnTheCpu) {
       outputs.push_back(call(Op::BitShift, {a, b}, {{"direction", direction}}));
     for (const Op op : {Op::Neg, Op::Abs, Op::Sign, Op::Relu}) outputs.push_back(call(op, {b}));
     if (dtype == DType::i32 || dtype == DType::u64) {
-      for (const char* name : {"Greater", "GreaterOrEqual", "LessOrEqual", "BitwiseAnd", "BitwiseOr"})
+      for (const char* name :
+           {"Greater", "GreaterOrEqual", "LessOrEqual", "BitwiseAnd", "BitwiseOr"})
         outputs.push_back(call(OpType(name), {a, b}));
       outputs.insert(outputs.end(),
                      {call(OpType("BitwiseNot"), {b}), call(Op::PRelu, {a + b, b}),
@@ -181,8 +185,8 @@ TEST(GpuElementwise, SelectsElementsOfEveryWidth) {
   const Var mask = whole_numbers(c, {5, 1, 7}, DType::boolean, 0, 1, {0});
   Vars outputs;
   for (const DType dtype : {DType::boolean, DType::i8, DType::f16, DType::u32, DType::i64}) {
-    outputs.push_back(call(
-        Op::Where, {mask, whole_numbers(c, {3, 7}, dtype, 0, 99), whole_numbers(c, {}, dtype, 0, 0)}));
+    outputs.push_back(call(Op::Where, {mask, whole_numbers(c, {3, 7}, dtype, 0, 99),
+                                       whole_numbers(c, {}, dtype, 0, 0)}));
   }
   c.agrees(outputs, exactly);
 }

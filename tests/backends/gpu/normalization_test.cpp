@@ -5,8 +5,8 @@ namespace {
 
 using testing::ElementsAre;
 
-/// Rows that fit one thread, a subgroup and a block's registers, rows that are loaded again for each
-/// step, and rows that take several launches.
+/// Rows that fit one thread, a subgroup and a block's registers, rows that are loaded again for
+/// each step, and rows that take several launches.
 const Shape row_shapes[] = {{5, 1},    {33, 3},    {9, 10},     {2, 7, 64},  {131, 197},
                             {3, 1000}, {2, 4'099}, {2, 40'000}, {1, 70'001}, {0, 8}};
 
@@ -24,15 +24,16 @@ TEST(GpuSoftmax, AgreesAlongOtherAxes) {
   for (const Shape& shape : {Shape{2, 16, 35}, {3, 5, 8}, {2, 100, 12}}) {
     TwinCase c;
     const Var x = c.input(c.sample(shape, DType::f32, -9, 9), {0});
-    c.agrees({call(Op::Softmax, {x}, {{"axis", 1}}), call(Op::LogSoftmax, {x}, {{"axis", 1}})}, 115);
+    c.agrees({call(Op::Softmax, {x}, {{"axis", 1}}), call(Op::LogSoftmax, {x}, {{"axis", 1}})},
+             115);
   }
 }
 
 TEST(GpuSoftmax, RowsThatAreNotFiniteAreAsOnTheCpu) {
   TwinCase c;
   const float inf = INFINITY;
-  const std::vector<float> rows = {0,    1,    -inf, -inf, -inf, -inf, 1,     inf,  2,
-                                   NAN,  1,    2,    3e38, 0,    1e38, -1e30F, -1e30F, -1e30F};
+  const std::vector<float> rows = {0,   1, -inf, -inf, -inf, -inf, 1,      inf,    2,
+                                   NAN, 1, 2,    3e38, 0,    1e38, -1e30F, -1e30F, -1e30F};
   const Var x = c.input(Tensor::of({6, 3}, rows));
   c.agrees({call(Op::Softmax, {x}), call(Op::LogSoftmax, {x})}, 120);
 }
@@ -42,8 +43,9 @@ TEST(GpuNormalization, LayersAgreeOnRowsOfEveryLength) {
     SCOPED_TRACE(k);
     TwinCase c(k);
     // A mean far from 0 would ruin a variance that came from the sum of squares.
-    const Var x = k == 4 ? spoiled_input(c, shape)
-                         : c.input(c.sample(shape, DType::f32, 9, 11), k % 2 == 0 ? Ints{0} : Ints{});
+    const Var x = k == 4
+                      ? spoiled_input(c, shape)
+                      : c.input(c.sample(shape, DType::f32, 9, 11), k % 2 == 0 ? Ints{0} : Ints{});
     const Var scale = c.weights({shape.back()});
     const Var bias = k % 3 == 0 ? Var() : c.weights({shape.back()});
     c.agrees({call(Op::LayerNormalization, {x, scale, bias})}, 100);
@@ -52,8 +54,9 @@ TEST(GpuNormalization, LayersAgreeOnRowsOfEveryLength) {
 }
 
 TEST(GpuNormalization, GroupsAndInstancesAgree) {
-  const std::pair<Shape, Index> cases[] = {{{2, 32, 9, 7}, 4},  {{3, 6, 11}, 2},   {{1, 8, 5, 5}, 8},
-                                           {{1, 8, 150, 150}, 8}, {{2, 16, 80, 80}, 1}, {{0, 8, 3, 3}, 2}};
+  const std::pair<Shape, Index> cases[] = {{{2, 32, 9, 7}, 4},   {{3, 6, 11}, 2},
+                                           {{1, 8, 5, 5}, 8},    {{1, 8, 150, 150}, 8},
+                                           {{2, 16, 80, 80}, 1}, {{0, 8, 3, 3}, 2}};
   for (int k = 0; const auto& [shape, groups] : cases) {
     SCOPED_TRACE(k);
     TwinCase c(k);
@@ -114,10 +117,12 @@ TEST(GpuFusedReductions, AgreeOnRandomChains) {
       const Var last = values.back();
       constexpr Op reductions[] = {Op::ReduceMean, Op::ReduceMax, Op::ReduceMin, Op::ReduceSum};
       switch (step % 3 == 0 ? 0 : c.between(1, 4)) {
-        case 0: values.push_back(reduce(reductions[c.between(0, 3)], last + values[2], axes)); break;
+        case 0:
+          values.push_back(reduce(reductions[c.between(0, 3)], last + values[2], axes));
+          break;
         case 1: values.push_back(last * earlier()); break;
         case 2: values.push_back(call(Op::Softmax, {last + values[3]})); break;
-        default: values.push_back(call(Op::Tanh, {last * 0.1}) - earlier());
+        default: values.push_back(call(Op::Tanh, {last * scalar_like(values[2], 0.1)}) - earlier());
       }
     }
     const Strings kernels = c.agrees({values.back(), values[c.between(3, 10)]}, 105);

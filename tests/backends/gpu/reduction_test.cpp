@@ -87,7 +87,8 @@ TEST(GpuReduce, ReducesExpressions) {
   const Var mask = whole_numbers(c, {5, 1}, DType::boolean, 0, 1);
   c.agrees({reduce(Op::ReduceL1, x, {1}, false), reduce(Op::ReduceL2, x, {0, 2}),
             reduce(OpType("ReduceLogSumExp"), x, {2}, false),
-            reduce(Op::ReduceSum, call(Op::Where, {mask, x * c.input(Shape{8}), c.input(Shape{})}), {0, 1}),
+            reduce(Op::ReduceSum, call(Op::Where, {mask, x * c.input(Shape{8}), c.input(Shape{})}),
+                   {0, 1}),
             reduce(Op::ReduceMax, c.input({9, 1}) * c.input({70}), {1}, false),
             call(Op::GlobalAveragePool, {c.input({2, 12, 7, 7})})},
            115);
@@ -118,7 +119,8 @@ Var tied_input(TwinCase& c, const Shape& shape, DType dtype) {
 }
 
 TEST(GpuSearch, FindsTheFirstOrLastExtreme) {
-  const ReducedAxes cases[] = {{{70, 9}, {1}}, {{6, 11, 8}, {1}}, {{2, 40'000}, {1}}, {{900, 3}, {0}}};
+  const ReducedAxes cases[] = {
+      {{70, 9}, {1}}, {{6, 11, 8}, {1}}, {{2, 40'000}, {1}}, {{900, 3}, {0}}};
   for (int k = 0; const DType dtype : {DType::f32, DType::f32, DType::f32, DType::f32, DType::i8,
                                        DType::u32, DType::i64, DType::u64, DType::i32}) {
     SCOPED_TRACE(k);
@@ -126,14 +128,16 @@ TEST(GpuSearch, FindsTheFirstOrLastExtreme) {
     const auto& [shape, axes] = cases[k % 4];
     const Var x = tied_input(c, shape, dtype);
     const auto search = [&](const char* name, Index last) {
-      return call(OpType(name), {x}, {{"axis", axes[0]}, {"select_last_index", last}, {"keepdims", last}});
+      return call(OpType(name), {x},
+                  {{"axis", axes[0]}, {"select_last_index", last}, {"keepdims", last}});
     };
     c.agrees({search("ArgMax", k % 2), search("ArgMin", 1 - k % 2)});
     ++k;
   }
   TwinCase c;
   c.agrees({call(Op::ArgMax, {c.input({3, 1})}, {{"axis", 1}}),
-            call(Op::ArgMax, {c.input({0, 5})}, {{"axis", 1}}), call(Op::Hardmax, {c.input({4, 6})})});
+            call(Op::ArgMax, {c.input({0, 5})}, {{"axis", 1}}),
+            call(Op::Hardmax, {c.input({4, 6})})});
 }
 
 TEST(GpuSearch, KeepsTheBestInOrder) {
@@ -142,11 +146,16 @@ TEST(GpuSearch, KeepsTheBestInOrder) {
     Index axis;
     Index k;
     DType dtype = DType::f32;
-  } cases[] = {{{5, 1}, 1, 1},          {{9, 16}, 1, 16},
-               {{3, 17, 5}, 1, 4},      {{2, 5'000}, 1, 300},
-               {{300, 2}, 0, 300},      {{4, 257}, 1, 1, DType::i32},
-               {{4, 9}, 1, 0},          {{3, 40}, 1, 20, DType::u8},
-               {{0, 40}, 1, 3},         {{3, 40}, 1, 7, DType::i16},
+  } cases[] = {{{5, 1}, 1, 1},
+               {{9, 16}, 1, 16},
+               {{3, 17, 5}, 1, 4},
+               {{2, 5'000}, 1, 300},
+               {{300, 2}, 0, 300},
+               {{4, 257}, 1, 1, DType::i32},
+               {{4, 9}, 1, 0},
+               {{3, 40}, 1, 20, DType::u8},
+               {{0, 40}, 1, 3},
+               {{3, 40}, 1, 7, DType::i16},
                {{300, 2}, 0, 30, DType::u32}};
   for (int n = 0; const auto& [shape, axis, k, dtype] : cases) {
     SCOPED_TRACE(n);
@@ -158,8 +167,8 @@ TEST(GpuSearch, KeepsTheBestInOrder) {
 }
 
 TEST(GpuScan, AccumulatesAlongEachAxis) {
-  const ReducedAxes cases[] = {{{7, 3}, {1}},     {{5, 70}, {1}},    {{3, 41, 6}, {1}},
-                               {{9, 2'000}, {0}}, {{100'003}, {0}},  {{2, 0}, {1}},
+  const ReducedAxes cases[] = {{{7, 3}, {1}},     {{5, 70}, {1}},   {{3, 41, 6}, {1}},
+                               {{9, 2'000}, {0}}, {{100'003}, {0}}, {{2, 0}, {1}},
                                {{300, 5}, {0}},   {{3, 1'000}, {1}}};
   for (int k = 0; const auto& [shape, axes] : cases) {
     SCOPED_TRACE(k);

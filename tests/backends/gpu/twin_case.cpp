@@ -31,7 +31,8 @@ std::shared_ptr<const Backend> test_backend(Precision precision) {
 
 Strings TwinCase::agrees(const Vars& outputs, double decibels, Precision precision) {
   const Tensors expected = reference(outputs);
-  const Engine engine(model(outputs), {.threads = 1, .optimize = optimizes, .device = test_backend(precision)});
+  const Engine engine(model(outputs),
+                      {.threads = 1, .optimize = optimizes, .device = test_backend(precision)});
   const Tensors actual = engine.run(inputs());
   const Tensors again = engine.run(inputs());
   for (std::size_t i = 0; i < expected.size(); ++i) {

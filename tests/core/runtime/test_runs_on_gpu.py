@@ -21,7 +21,7 @@ def test_either_branch_runs_there():
     pair = pair_of("""g (bool c, float[n, 8] x) => (float[] y) {
         h = MatMul(x, w)
         b = If(c) <then_branch = t () => (float[] a) { a = MatMul(h, w) },
-                   else_branch = e () => (float[] a) { k = Concat<axis = 0>(h, x) a = MatMul(k, w) }>
+                   else_branch = e () => (float[] a) { k = Concat<axis=0>(h, x) a = MatMul(k, w) }>
         y = MatMul(b, w)
     }""")
     for condition, rows in [(True, 2), (False, 2), (True, 5), (False, 2)]:
@@ -89,7 +89,7 @@ def test_a_shape_that_depends_on_data_parts_the_run_in_two():
     )
     rows = [len(pair.run({"x": x})[0]["y"]) for x in (0 * W, W, -W, W[:5])]
     assert len(set(rows)) > 2
-    pair.check(on_cpu=["Compress"], submissions=2)
+    pair.check(on_cpu=["NonZero"], submissions=2)
 
 
 @pytest.fixture

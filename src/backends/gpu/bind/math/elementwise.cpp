@@ -69,7 +69,8 @@ Kernel bind(const Expression& expression, Binding& io) {
 }
 
 Kernel bind(const ops::Activate& op, Binding& io) {
-  return is_real(io) ? map_as_step(io, op.f) : map_inputs(io, "WIDE(x0) > WIDE(0) ? WIDE(x0) : WIDE(0)");
+  return is_real(io) ? map_as_step(io, op.f)
+                     : map_inputs(io, "WIDE(x0) > WIDE(0) ? WIDE(x0) : WIDE(0)");
 }
 
 Kernel bind(const ops::Clip& /*op*/, Binding& io) {
@@ -85,7 +86,8 @@ Kernel bind(const ops::Clip& /*op*/, Binding& io) {
 
 Kernel bind(const ops::Unary& /*op*/, Binding& io) {
   if (is_real(io)) return map_as_step(io);
-  if (io.node().op == Op::Sign) return map_inputs(io, "int(WIDE(x0) > WIDE(0)) - int(WIDE(x0) < WIDE(0))");
+  if (io.node().op == Op::Sign)
+    return map_inputs(io, "int(WIDE(x0) > WIDE(0)) - int(WIDE(x0) < WIDE(0))");
   return map_inputs(io, format("negated_if({}, uint64_t(x0))",
                                io.node().op == Op::Neg ? "true" : "WIDE(x0) < WIDE(0)"));
 }
