@@ -21,6 +21,8 @@ from real_models import QUANTIZED, check_quantized_layers, planes, spectrograms,
 from support import ROOT, shared_data, snr_db
 
 full = pytest.mark.full
+# The submissions of a run with new shapes, whose plan first uploads what follows from them.
+NEW_SHAPES = 2
 
 
 def digits():
@@ -143,8 +145,8 @@ def test_a_decode_loop_seldom_compiles(rotates_in_attention, tmp_path, monkeypat
     # A few kernels are chosen anew each time that the cache doubles.
     assert kernels[0] > 0
     assert len(set(kernels)) <= 10
-    assert set(pair.submissions) == {1}
-    pair.check()
+    assert set(pair.submissions) == {NEW_SHAPES}
+    pair.check(submissions=NEW_SHAPES)
 
 
 @full
@@ -153,7 +155,7 @@ def test_smollm2_in_4_bits():
     pair = GpuPair(llama.model(), "SmolLM2-135M")
     *_, tokens = decode(pair, llama, text.encode("One, two, three, four,").ids, 4)
     assert "five" in text.decode(tokens)
-    pair.check()
+    pair.check(submissions=NEW_SHAPES)
 
 
 @full

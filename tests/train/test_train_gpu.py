@@ -105,9 +105,10 @@ def assert_follows_cpu(folder, model, x, y, **options):
     """Gives the GPU's report."""
     cpu = fit(model, x, y, folder / "cpu", **options)
     gpu = fit(model, x, y, folder / "gpu", **options, **GPU)
-    for key in ("train_loss", "train_accuracy"):
+    # A sample between two classes may fall either way.
+    for key, bound in {"train_loss": 1e-3, "train_accuracy": 1.01 / len(x)}.items():
         actual, expected = ([epoch[key] or 0 for epoch in run["epochs"]] for run in (gpu, cpu))
-        assert_allclose(actual, expected, rtol=0, atol=1e-3, err_msg=key)
+        assert_allclose(actual, expected, rtol=0, atol=bound, err_msg=key)
     assert (cpu["backend"], cpu["gpu_mac_share"]) == ("cpu", 0)
     assert (gpu["backend"], gpu["gpu_mac_share"]) == ("vulkan", 1)
     return gpu

@@ -108,6 +108,11 @@ Nvrtc::Nvrtc(const SharedLibrary& library, int sm)
 }
 
 Nvrtc::Compiled Nvrtc::compile(const std::string& source) const {
+  Compiled first = compile(source, false);
+  return first.spills() ? compile(source, true) : first;
+}
+
+Nvrtc::Compiled Nvrtc::compile(const std::string& source, bool needs_registers) const {
   Unit unit = nullptr;
   require(create_(&unit, source.c_str(), "kernel", 0, nullptr, nullptr) == 0,
           "there is no memory left to compile a kernel");
@@ -123,7 +128,8 @@ Nvrtc::Compiled Nvrtc::compile(const std::string& source) const {
   const std::string architecture = format("--gpu-architecture=sm_{}", sm_);
   const std::array options = {architecture.c_str(), "--std=c++17",
                               "--device-as-default-execution-space", "--disable-warnings",
-                              "--ptxas-options=--verbose"};
+                              "--ptxas-options=--verbose",
+                              needs_registers ? "-DNEEDS_REGISTERS=1" : "-DNEEDS_REGISTERS=0"};
   const bool is_compiled = compile_(unit, options.size(), options.data()) == 0;
   const std::string text = read(log_size_, log_);
   std::string log(trimmed(text.substr(0, text.find('\0'))));

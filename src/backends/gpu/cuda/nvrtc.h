@@ -17,6 +17,8 @@ class Nvrtc {
   static Nvrtc find(int sm, int newest_major);
 
   struct Compiled {
+    bool spills() const { return log.find(" 0 bytes spill stores") == log.npos; }
+
     std::string cubin;
     std::string log;  ///< Tells the kernel's registers, stack frame and spills
   };
@@ -30,6 +32,7 @@ class Nvrtc {
   using Unit = struct OpaqueUnit*;
 
   Nvrtc(const SharedLibrary& library, int sm);
+  Compiled compile(const std::string& source, bool needs_registers) const;
 
   int sm_;
   int (*create_)(Unit*, const char*, const char*, int, const char* const*, const char* const*);

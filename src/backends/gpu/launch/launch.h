@@ -74,7 +74,8 @@ class Launch {
   /// `block_id()` runs from 0 to before `count`. With 0, the launch is left out.
   Launch& blocks(Index count);
 
-  /// CUDA's compiler leaves enough registers for this many blocks on a compute unit.
+  /// CUDA's compiler leaves enough registers for this many blocks on a compute unit, unless the
+  /// kernel would then spill.
   Launch& resident_blocks(int count);
 
   /// Enough blocks for `global_id()` to reach `count`, which is also the size `ITEMS`.

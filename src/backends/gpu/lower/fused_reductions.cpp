@@ -34,12 +34,17 @@ Dims kept_dims(Dims dims, ops::AxisSet axes) {
   return dims;
 }
 
-/// The tensor that a reduction reads, and its axes.
+/// The tensor that a reduction reads, and its axes. Open sizes count as equal: where they turn out
+/// not to be, the node's stages get a launch each.
 struct ReducedRows {
-  bool operator==(const ReducedRows&) const = default;
+  bool match(const ReducedRows& other) const {
+    return axes == other.axes && !conflict(dims, other.dims);
+  }
 
   /// Whether a value has one element for each term, or one for each row.
-  bool suit(const Dims& other) const { return other == dims || other == kept_dims(dims, axes); }
+  bool suit(const Dims& other) const {
+    return !conflict(other, dims) || !conflict(other, kept_dims(dims, axes));
+  }
 
   bool are_worth_fusing() const {
     Dims terms;
@@ -134,7 +139,7 @@ class RowGrouper {
 
   bool has_rows(int node, const ReducedRows& rows) const {
     const auto& dims = graph_.values[result_of(node)].type.dims;
-    return fusables_[node]->reduces ? fusables_[node]->rows == rows : dims && rows.suit(*dims);
+    return fusables_[node]->reduces ? fusables_[node]->rows->match(rows) : dims && rows.suit(*dims);
   }
 
   void find_rows() {

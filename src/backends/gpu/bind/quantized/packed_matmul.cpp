@@ -42,8 +42,6 @@ Launch gemv_launch(const ops::PackedMatrix& m, Index rows, const Binding& io) {
   const Index most_turns = std::max<Index>(4 / (thread_filters * tile_rows), 1);
   const Index all_turns = divide_up(chunks, lanes);
   const Index tile_filters = Launch::default_threads / lanes * thread_filters;
-  // The guarded loads of four rows that end within a chunk need more than 128 registers.
-  const bool is_ragged = m.depth * m.bits % (32 * words) != 0;
 
   Launch launch("packed_gemv.glsl");
   add_matrix(launch, m, io);
@@ -55,7 +53,7 @@ Launch gemv_launch(const ops::PackedMatrix& m, Index rows, const Binding& io) {
       .define("THREAD_FILTERS", thread_filters)
       .define("SLICES", lanes / 4)
       .define("TURNS", divide_up(all_turns, divide_up(all_turns, most_turns)))
-      .resident_blocks(tile_rows == 4 && is_ragged ? 1 : 2)
+      .resident_blocks(2)
       .define("HAS_BIAS", io.has(Packed::bias))
       .size("ROWS", rows)
       .blocks(divide_up(rows, tile_rows) * divide_up(m.filters, tile_filters));

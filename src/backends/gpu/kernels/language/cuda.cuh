@@ -131,8 +131,11 @@ inline int global_id() { return block_id() * THREADS + thread_id(); }
 
 #define shuffle_xor(value, mask) __shfl_xor_sync(~0u, value, mask)
 
+// A kernel that spills is compiled again, for fewer blocks at once.
+#define BLOCKS_AT_ONCE \
+  (NEEDS_REGISTERS && RESIDENT_BLOCKS > 1 ? RESIDENT_BLOCKS * 2 / 3 : RESIDENT_BLOCKS)
 #define ENTRY_POINT                                                                          \
-  extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) entry(Arguments) { \
+  extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE) entry(Arguments) { \
     await_earlier_kernels();                                                                 \
     if (!FOLDS_BLOCKS || block_id() < NUMBER(0)) kernel();                                   \
   }
