@@ -35,6 +35,7 @@ struct Recorded {
   explicit Recorded(Launches launches) {
     for (Launch& launch : launches) kernels.push_back(test_device().kernel({std::move(launch)}));
     std::vector<Call> calls;
+    calls.reserve(kernels.size());
     for (const Kernel& kernel : kernels)
       calls.push_back({kernel, {*backend, nullptr, {}, {}, {}}, nullptr});
     recording = backend->record(calls);
@@ -129,6 +130,7 @@ TEST(GpuDriver, ReportsAFaultAndThenRunsAgain) {
 
 TEST(GpuDriver, ServesSeveralThreadsAtOnce) {
   std::vector<std::jthread> threads;
+  threads.reserve(4);
   for (int t = 0; t < 4; ++t) {
     threads.emplace_back([] {
       const Shared<int> y(100, DType::i32);

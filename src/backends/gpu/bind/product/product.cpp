@@ -29,7 +29,8 @@ void add_window(Launch& launch, const ConvShape& shape) {
 }
 
 /// Tells factors.glsl how to read one side, whose `name` is "a" or "b".
-void add_factor(Launch& launch, const Product& p, const Factor& f, std::string name, Index outer) {
+void add_factor(Launch& launch, const Product& p, const Factor& f, const std::string& name,
+                Index outer) {
   const std::string side = name == "a" ? "A" : "B";
   const auto add_axis = [&](std::string_view which, Axis axis, Index stride) {
     const std::string macro = format("{}_{}", side, which);

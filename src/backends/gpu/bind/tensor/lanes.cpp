@@ -72,7 +72,8 @@ void list_axes(Launch& launch, const Shape& from, const Shape& to, std::bitset<m
 
 Index kept_run(const Shape& shape, std::bitset<max_rank> mapped) {
   Index run = 1;
-  for (std::size_t axis = shape.size(); axis-- > 0 && !mapped[axis];) run *= shape[axis];
+  for (std::size_t axis = shape.size(); axis > 0 && !mapped[axis - 1]; --axis)
+    run *= shape[axis - 1];
   return run;
 }
 

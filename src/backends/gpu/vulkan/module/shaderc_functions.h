@@ -16,6 +16,7 @@ namespace skerry::gpu::vulkan {
   X(result_release)
 
 struct ShadercFunctions {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a name
 #define SKERRY_DECLARE(name) decltype(&shaderc_##name) name = nullptr;
   SKERRY_SHADERC_FUNCTIONS(SKERRY_DECLARE)
 #undef SKERRY_DECLARE
