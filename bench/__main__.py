@@ -8,7 +8,7 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
-from bench import BenchError, models, report, shared, suite
+from bench import BenchError, models, report, shared, suite, wide
 from bench.cases import parse_cases
 from bench.common.arguments import count, counts, duration, some_of
 from bench.common.machine import machine
@@ -31,7 +31,7 @@ def make_parser() -> argparse.ArgumentParser:
     sets = "\n".join(
         textwrap.fill(f"  {name}: {', '.join(members)}", 79, subsequent_indent="    ")
         for name, members in (
-            models.SETS | {"all": ("main", "others"), "shared": shared.INPUTS}
+            models.SETS | {"all": ("main", "others"), "shared": shared.INPUTS} | wide.SETS
         ).items()
     )
     parser = argparse.ArgumentParser(

@@ -10,8 +10,9 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from bench import BenchError, models, shared
+from bench import BenchError, models, shared, wide
 from bench.engine import Case, Tensors
+from bench.wide.files import model_and_feeds
 
 
 def parse_cases(words: Sequence[str], batch: int) -> list[Case]:
@@ -24,6 +25,9 @@ def parse_cases(words: Sequence[str], batch: int) -> list[Case]:
             print(f"Skipping the shared models: {reason}", file=sys.stderr)
         elif word == "shared" or word in shared.INPUTS:
             groups += [(name, {}) for name in shared.INPUTS if word in ("shared", name)]
+        elif word in wide.SETS or word in wide.NAMES:
+            names = wide.SETS.get(word, (word,))
+            groups += [(n, {}) for n in names if n not in shared.INPUTS or not shared.why_absent()]
         elif "=" not in word:
             groups += [(name, {}) for name in models.expand([word])]
         elif groups and groups[-1][0].endswith(".onnx"):
@@ -44,6 +48,8 @@ def make_case(model: Path | str, batch: int, given: Mapping[str, str]) -> Case:
         path = model
     elif model in shared.INPUTS:
         path, known = shared.path(model), shared.feeds(model)
+    elif model in wide.NAMES:
+        path, known = model_and_feeds(model)
     else:
         path = models.model_path(model, batch)
     inputs, outputs, quantized = _read_signature(path)
@@ -84,8 +90,13 @@ def _read_signature(path: Path) -> tuple[dict[str, onnx.TypeProto.Tensor], list[
     inputs = {
         value.name: value.type.tensor_type for value in graph.input if value.name not in weights
     }
-    quantized = any(node.op_type.endswith("QuantizeLinear") for node in graph.node)
+    quantized = any(map(_quantizes_activations, graph.node))
     return inputs, [value.name for value in graph.output], quantized
+
+
+def _quantizes_activations(node: onnx.NodeProto) -> bool:
+    in_bytes = any(a.name == "accuracy_level" and a.i == 4 for a in node.attribute)
+    return in_bytes or node.op_type.endswith(("QuantizeLinear", "QuantizeLSTM"))
 
 
 def _parse_shape(text: str) -> list[int]:

@@ -10,7 +10,7 @@ import os
 import sys
 import tempfile
 import types
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -73,10 +73,14 @@ def model_path(name: str, batch: int = 1) -> Path:
     path = cache_folder() / "models" / f"{name if batch == 1 else f'{name}.batch{batch}'}.onnx"
     if not path.exists():
         print(f"Exporting {name} to {path}", file=sys.stderr)
-        # In a process that ends, so that PyTorch's threads and memory are gone before any timing.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            pool.submit(_export, name, batch, path).result()
+        in_own_process(_export, name, batch, path)
     return path
+
+
+def in_own_process(function: Callable[..., None], *arguments: object) -> None:
+    """That process ends, so PyTorch's threads and memory are gone before any timing."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        pool.submit(function, *arguments).result()
 
 
 def _export(name: str, batch: int, path: Path) -> None:

@@ -1,0 +1,51 @@
+"""The wide set: models of every kind, in float and in the quantized forms that people publish.
+
+A name is a network of `networks` or of the shared data, then perhaps `.FORM`, then perhaps `@INPUT`.
+"""
+
+PROFILED = (
+    "deit_small",
+    "deit_small.dynamic",
+    "swin_tiny",
+    "mobilevit_xs",
+    "yolox_nano",
+    "yunet_n_dynamic",
+    "lraspp",
+    "lraspp.static",
+    "r2plus1d",
+    "whisper_encoder",
+    "whisper_encoder.dynamic",
+    "piper",
+    "silero_vad",
+    "dtln_1",
+    "lstm",
+    "lstm.dynamic",
+    "dilated_1d",
+    "text_encoder@16",
+    "text_encoder@512",
+    "text_encoder.dynamic@128",
+    "smollm2@step",
+    "smollm2.dynamic@step",
+    "smollm2.int4@prompt",
+    "smollm2.int4@step",
+    "smollm2_genai@prompt",
+    "smollm2_genai@step",
+)
+# No kernel or rule is tuned on these, so that they show what other models can expect.
+UNPROFILED = (
+    "beit_small",
+    "efficientformer",
+    "maxvit_nano",
+    "ssdlite_trunk",
+    "deeplabv3",
+    "deeplabv3.static",
+    "s3d",
+    "wav2vec2",
+    "gru",
+    "distilbert@128",
+    "distilbert.dynamic@128",
+    "distilgpt2@step",
+    "distilgpt2.int4@step",
+)
+NAMES = PROFILED + UNPROFILED
+SETS = {"wide": PROFILED, "unprofiled": UNPROFILED}
