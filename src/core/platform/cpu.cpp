@@ -90,6 +90,14 @@ bool has_bf16([[maybe_unused]] Isa isa) {
 #endif
 }
 
+bool has_spare_adders() {
+#if defined(__x86_64__)
+  return __builtin_cpu_is("amd") && !__builtin_cpu_is("amdfam15h");
+#else
+  return false;
+#endif
+}
+
 int usable_cores() {
   cpu_set_t mask;
   const bool has_mask = sched_getaffinity(0, sizeof mask, &mask) == 0;

@@ -22,6 +22,9 @@ Isa default_isa();
 /// Whether this CPU multiplies bfloat16 numbers, and the kernels of `isa` can use that.
 bool has_bf16(Isa isa);
 
+/// Whether this CPU has vector adders beside its multiply-add units, as AMD's Zen cores do.
+bool has_spare_adders();
+
 /// Cores that this process may use, given its affinity mask and its container's quota.
 int usable_cores();
 

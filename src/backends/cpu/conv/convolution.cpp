@@ -78,6 +78,14 @@ Method choose_method(const KernelSet& kernels, const ConvShape& shape, bool allo
   return best;
 }
 
+bool gains_by_pairs(const KernelSet& kernels, const ConvShape& shape) {
+  if (kernels.pairs == nullptr || !has_spare_adders() || shape.groups != 1) return false;
+  // Pairs save 29% of the steps. Balancing costs as much as 17 more filters, and what each result
+  // needs as much as 14 more steps.
+  const Index depth = shape.in_channels * volume(shape.window, &WindowAxis::kernel);
+  return 17.0 / static_cast<double>(shape.out_channels) + 14.0 / static_cast<double>(depth) < 0.29;
+}
+
 SharedConvolution make_convolution(const KernelSet& kernels, Method method, const ConvShape& shape,
                                    int threads, bool with_prologue, Index zero_taps) {
   // A product with a single row takes as long as fetching its weights, or about as long as four
@@ -86,7 +94,7 @@ SharedConvolution make_convolution(const KernelSet& kernels, Method method, cons
   threads = worthwhile_threads(kernels, static_cast<double>(work), threads);
   if (method == Method::direct && !with_prologue && zero_taps == 0 && skips_padding(shape))
     return make_sparse_taps(kernels, shape, threads);
-  if (method == Method::direct || method == Method::bf16)
+  if (method == Method::direct || method == Method::bf16 || method == Method::paired)
     return make_direct(kernels, method, shape, threads, with_prologue, zero_taps);
   if (method == Method::depthwise)
     return std::make_shared<DepthwiseConv>(kernels, nullptr, shape, threads);

@@ -5,17 +5,26 @@
 
 #include <memory>
 
-#include "backends/cpu/gemm/panels.h"
+#include "backends/cpu/gemm/paired_sum.h"
 
 namespace skerry::cpu {
 
 /// How a convolution is computed, which also sets the layout of its packed weights. `bf16` is
-/// `direct` with the input and the weights rounded to bfloat16, and takes only one group.
-enum class Method { direct, depthwise, winograd2, winograd4, bf16 };
+/// `direct` with the input and the weights rounded to bfloat16, and `paired` is `direct` with a
+/// `PairedSum`. Both take only one group.
+enum class Method { direct, depthwise, winograd2, winograd4, bf16, paired };
 
 /// The method that a cost model expects to be fastest. Methods round differently, so the choice
 /// must not depend on the number of threads.
 Method choose_method(const KernelSet& kernels, const ConvShape& shape, bool allow_bf16 = false);
+
+/// Whether a layer whose method is `direct` should be `paired`, if its weights allow that.
+bool gains_by_pairs(const KernelSet& kernels, const ConvShape& shape);
+
+inline Panels panels_for(const KernelSet& kernels, Method method, Index filters) {
+  return {kernels, filters,
+          method == Method::paired ? PairKernels::panel_vectors : kernels.layers->panel_vectors};
+}
 
 /// The floats that the packed weights take. Only the channels and the kernel's size matter.
 Index packed_size(const KernelSet& kernels, Method method, const ConvShape& shape);

@@ -9,13 +9,16 @@ namespace {
 
 class DirectConv : public Convolution {
  public:
-  DirectConv(const KernelSet& kernels, const ConvShape& shape, int threads, Staging staging)
+  DirectConv(const KernelSet& kernels, const ConvShape& shape, int threads, Staging staging,
+             bool is_paired = false)
       : Convolution(kernels, shape, threads),
         staging_(staging),
-        product_(kernels, shape, staging, threads) {}
+        is_paired_(is_paired),
+        product_(kernels, shape, staging, threads, {}, is_paired) {}
 
   std::string_view name() const override {
     if (staging_ == Staging::bf16) return "bf16";
+    if (is_paired_) return product_.is_pointwise() ? "paired gemm" : "paired direct";
     return product_.is_pointwise() ? "gemm" : "direct";
   }
   Index scratch_bytes() const override { return product_.scratch_bytes(); }
@@ -37,6 +40,7 @@ class DirectConv : public Convolution {
   }
 
   const Staging staging_;
+  const bool is_paired_;
   const IndirectGemm product_;
 };
 
@@ -129,7 +133,7 @@ SharedConvolution make_direct(const KernelSet& kernels, Method method, const Con
                                                  : Staging::padding;
   if (zero_taps > 0)
     return std::make_shared<SeveralPixelsConv>(kernels, shape, threads, staging, zero_taps);
-  return std::make_shared<DirectConv>(kernels, shape, threads, staging);
+  return std::make_shared<DirectConv>(kernels, shape, threads, staging, method == Method::paired);
 }
 
 }  // namespace skerry::cpu

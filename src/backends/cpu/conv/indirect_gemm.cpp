@@ -32,13 +32,14 @@ BlockedSum::Kernel kernel_for(const KernelSet& kernels, Staging staging) {
 }  // namespace
 
 IndirectGemm::IndirectGemm(const KernelSet& kernels, const ConvShape& shape, Staging staging,
-                           int threads, std::span<const std::vector<Index>> repeats)
+                           int threads, std::span<const std::vector<Index>> repeats, bool is_paired)
     : ThreadedKernel(kernels, threads),
       shape_(line_as_column(kernels, shape, staging)),
       indirection_(kernels, shape_, staging),
-      panels_(kernels, shape.out_channels) {
+      panels_(panels_for(kernels, is_paired ? Method::paired : Method::direct, shape.out_channels)) {
   const std::vector<Run> window = indirection_.runs();
   const bool all_alike = std::ranges::all_of(repeats, &std::vector<Index>::empty);
+  if (is_paired) paired_.emplace(kernels, window, shape.out_channels);
   for (Index i = 0; i < shape.groups * panels_.count(); ++i) {
     if (i == 0 || !all_alike) {
       std::vector<Run> runs = window;
@@ -47,7 +48,8 @@ IndirectGemm::IndirectGemm(const KernelSet& kernels, const ConvShape& shape, Sta
         runs.push_back({window[k / length].offset + k % length, 1});
       sums_.emplace_back(runs, kernel_for(kernels, staging));
     }
-    starts_.push_back(starts_.back() + panels_.padded(i % panels_.count()) * sums_.back().depth());
+    const Index depth = paired_ ? paired_->depth() : sums_.back().depth();
+    starts_.push_back(starts_.back() + panels_.padded(i % panels_.count()) * depth);
   }
 
   const bool integers = reads_bytes(staging);
@@ -56,18 +58,23 @@ IndirectGemm::IndirectGemm(const KernelSet& kernels, const ConvShape& shape, Sta
   // Words that each output pixel reads anew, and writes.
   Index read = shape.groups * divide_up(shape.in_channels, integers ? per_word(staging) : 1);
   for (const WindowAxis& axis : shape.window) read *= std::min(axis.stride, axis.kernel);
+  if (paired_) read = paired_->depth();
   const Index written = shape.groups * shape.out_channels / (integers ? 4 : 1);
   // If the weights stay in L2, the image passes them in small blocks. Larger weights are read from
   // memory once for each block, so blocks are then as large as L2 allows.
   weights_stay_ = weights_size() <= l2 / 2;
   const Index fit = weights_stay_ ? l2 / 8 / (read + written) : l2 / 2 / read;
-  const Index tile = kernels.layers->tile_rows;
+  const Index tile = paired_ ? kernels.pairs->tile_rows : kernels.layers->tile_rows;
   const Index rows = round_up(std::max(fit, 8 * tile), tile);
   const Index unit = indirection_.unit();
   tiling_ = Tiling(pixels / unit, divide_up(rows, unit), shape.groups * panels_.count(), threads,
                    weights_size() > pixels * read);
   const Index tallest = tiling_.tallest() * unit;
   indirection_.reserve(layout_, tallest);
+  if (paired_) {
+    paired_->reserve(layout_, tallest);
+    return;
+  }
   partial_ = layout_.add<float>(integers ? tallest * panels_.widest()
                                          : sums_[0].partial_size(tallest, panels_));
 }
@@ -92,6 +99,7 @@ IndirectGemm::Task::Task(const IndirectGemm& product, const Operands& o, Index t
       scratch_(scratch),
       rows_(p_.indirection_.find(o.input, pixels, scratch_)),
       has_weights_(p_.weights_stay_ && task % divide_up(p_.tiling_.blocks, p_.threads_) > 0) {
+  if (p_.paired_) p_.paired_->stage(rows_, pixels.size(), weights_, scratch_);
   // Once the weights are in the cache, a task prefetches the input and output of the next block.
   const Span next = (task + 1) % p_.tiling_.blocks > 0 ? p_.pixels_of(task + 1) : Span{};
   next_[0] = p_.indirection_.input_of(o.input.x, next);
@@ -112,9 +120,10 @@ void IndirectGemm::Task::multiply(Index i, Product product) const {
   product.columns = p_.panels_.columns(i % p_.panels_.count());
   for (int k = 0; k < 2; ++k)
     product.lookahead[k] = part_of(next_[k], panels.size(), i - panels.begin);
-  p_.sums_[p_.sums_.size() > 1 ? i : 0].multiply(
-      p_.kernels_, product, p_.partial_.in(scratch_),
-      has_weights_ ? nullptr : weights_ + p_.weights_size());
+  const float* end = has_weights_ ? nullptr : weights_ + p_.weights_size();
+  if (p_.paired_) return p_.paired_->multiply(product, weights_, columns(i).begin, scratch_, end);
+  p_.sums_[p_.sums_.size() > 1 ? i : 0].multiply(p_.kernels_, product, p_.partial_.in(scratch_),
+                                                 end);
 }
 
 Sums IndirectGemm::Task::multiply_integers(Index i, const Requantization* how) const {

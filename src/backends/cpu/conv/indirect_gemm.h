@@ -59,7 +59,7 @@ class IndirectGemm final : public ThreadedKernel {
   /// An integer weight that is too large for the instruction is split in two. `repeats` lists, for
   /// each panel, the words of the window that are multiplied a second time for that reason.
   IndirectGemm(const KernelSet& kernels, const ConvShape& shape, Staging staging, int threads,
-               std::span<const std::vector<Index>> repeats = {});
+               std::span<const std::vector<Index>> repeats = {}, bool is_paired = false);
 
   /// The words that packed weights take.
   Index weights_size() const { return starts_.back(); }
@@ -78,6 +78,7 @@ class IndirectGemm final : public ThreadedKernel {
   Indirection indirection_;
   const Panels panels_;
   std::vector<BlockedSum> sums_;     // One for all panels, or one for each
+  std::optional<PairedSum> paired_;  // In place of those
   std::vector<Index> starts_ = {0};  // Of each panel's weights, and their end
   bool weights_stay_;                // In L2, from one block to the next
   Tiling tiling_;

@@ -80,7 +80,8 @@ void pack_weights(const KernelSet& kernels, ThreadPool& pool, Method method, con
   const Index taps = volume(shape.window, &WindowAxis::kernel);
   if (method == Method::depthwise) return pack_depthwise(kernels, shape, weights, packed);
 
-  const Panels panels(kernels, shape.out_channels);
+  const Panels panels = panels_for(kernels, method, shape.out_channels);
+  const bool is_direct = method == Method::direct || method == Method::paired;
   const Index channels = shape.in_channels;
   const Index depth = channels * taps;
   const Index packed_depth = channels * rows_per_channel(method, shape);
@@ -98,10 +99,10 @@ void pack_weights(const KernelSet& kernels, ThreadPool& pool, Method method, con
     for (Index first = 0; first < depth; first += chunk_rows) {
       const Index rows = std::min(chunk_rows, depth - first);
       pack_panel(kernels, panels, panel, in + first, strides, rows, chunk.data());
-      for (Index row = 0; row < rows; row += method == Method::direct ? 1 : taps) {
+      for (Index row = 0; row < rows; row += is_direct ? 1 : taps) {
         const float* source = chunk.data() + row * padded;
         float* target = out + ((first + row) % taps * channels + (first + row) / taps) * padded;
-        if (method == Method::direct) {
+        if (is_direct) {
           std::copy_n(source, padded, target);
         } else {
           winograd_kernels(kernels, method)

@@ -39,11 +39,12 @@ void point_at_bytes(const float** pointers, const void* first, Index stride, Ind
     pointers[r] = reinterpret_cast<const float*>(static_cast<const char*>(first) + r * stride);
 }
 
-BlockedSum::BlockedSum(std::span<const Run> runs, Kernel kernel) : kernel_(kernel) {
+BlockedSum::BlockedSum(std::span<const Run> runs, Kernel kernel, Index unit) : kernel_(kernel) {
   // The weights of this part and of the next, which are prefetched, take a quarter of a 1 MB L2.
   constexpr Index deepest_part = 512;
   for (const Run& run : runs) depth_ += run.length;
-  const Index part_depth = divide_up(depth_, std::max<Index>(divide_up(depth_, deepest_part), 1));
+  const Index part_depth =
+      round_up(divide_up(depth_, std::max<Index>(divide_up(depth_, deepest_part), 1)), unit);
   parts_.push_back({});
   for (Run run : runs) {
     while (run.length > 0) {
@@ -74,6 +75,7 @@ void BlockedSum::multiply(const KernelSet& kernels, const Product& product, floa
     p.out = is_last ? product.out : OutputRows{partial, padded};
     p.epilogue = is_last ? product.epilogue : Epilogue{product.epilogue.bias};
     p.requantization = is_last ? product.requantization : nullptr;
+    p.balance.scales = is_last ? product.balance.scales : nullptr;
     if (weights_end != nullptr) {
       const Index half = std::min<Index>(size, weights_end - p.panel - size) / 2;
       const bool both = product.columns > kernels.lanes;

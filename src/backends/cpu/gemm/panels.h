@@ -21,10 +21,12 @@ inline Index l2_floats() { return static_cast<Index>(l2_cache_bytes() / sizeof(f
 class Panels {
  public:
   Panels(const KernelSet& kernels, Index columns)
+      : Panels(kernels, columns, kernels.layers->panel_vectors) {}
+  Panels(const KernelSet& kernels, Index columns, int most_vectors)
       : lanes_(kernels.lanes),
         columns_(columns),
         vectors_(divide_up(columns, lanes_)),
-        count_(divide_up(vectors_, kernels.layers->panel_vectors)) {}
+        count_(divide_up(vectors_, most_vectors)) {}
 
   Index count() const { return count_; }
   Index first(Index panel) const { return vectors_ * panel / count_ * lanes_; }
@@ -71,8 +73,8 @@ class BlockedSum {
  public:
   using Kernel = void (*)(const Product&);
 
-  /// Without a `kernel`, it multiplies floats.
-  explicit BlockedSum(std::span<const Run> runs, Kernel kernel = nullptr);
+  /// Without a `kernel`, it multiplies floats. Parts start at multiples of `unit`.
+  explicit BlockedSum(std::span<const Run> runs, Kernel kernel = nullptr, Index unit = 1);
   explicit BlockedSum(Index depth) : BlockedSum(std::array{Run{0, depth}}) {}
 
   Index depth() const { return depth_; }

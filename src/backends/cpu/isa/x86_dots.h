@@ -1,10 +1,26 @@
 #pragma once
 
-// The integer multiply-adds that AVX2 and AVX-512 share.
+// The multiply-adds that AVX2 and AVX-512 share.
 
 #include "backends/cpu/simd/bytes.h"
 
 namespace skerry::cpu::SKERRY_ISA {
+
+// These keep the compiler from reordering a paired step, which has no register to spare.
+#define SKERRY_HAS_PAIRS
+inline Vec in_register(Vec x) {
+  asm volatile("" : "+v"(x));
+  return x;
+}
+inline Vec ordered_add(Vec a, Vec b) {
+  Vec sum;
+  asm volatile("vaddps %1, %2, %0" : "=v"(sum) : "v"(a), "v"(b));
+  return sum;
+}
+inline Vec ordered_fma(Vec a, Vec b, Vec sum) {
+  asm volatile("vfmadd231ps %1, %2, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+}
 
 // In assembly, since GCC 12 spills sums that pass through the intrinsics' types.
 inline Vec pair_dot(Vec x, Vec w, Vec sum) {

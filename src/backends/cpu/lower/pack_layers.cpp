@@ -22,13 +22,38 @@ Var packed(Rewriter& r, Var weights, const ops::Filter& filter, Method method) {
   });
 }
 
+/// Like `packed`, for the method `paired`. None if the weights' values do not suit that.
+Var packed_for_pairs(Rewriter& r, Var weights, const ops::Filter& filter) {
+  const auto& [kernels, pool] = std::tie(kernels_of(r), as_cpu(r.options().host).pool);
+  const std::string key =
+      format("Pairs {} {} {}", weights.id, filter.out_channels, filter.channels_first);
+  return r.shared(key, [&] {
+    // Not through `constant`, which would copy them out of the model's file.
+    const auto* stored = reinterpret_cast<const float*>(r.graph().values[weights.id].data.bytes());
+    const Index depth = filter.in_channels * element_count(filter.kernel);
+    const auto balanced = pack_for_pairs(kernels, pool, depth, filter.out_channels, [&](float* to) {
+      pack_weights(kernels, pool, Method::paired, filter.shape(), stored, filter.channels_first, to);
+    });
+    return balanced ? r.constant(*balanced) : Var();
+  });
+}
+
 Vars pack_conv(Rewriter& r, const Node& node, const ops::Conv& conv) {
   const Dims y = r.out(node).type().dims.value_or(Dims(conv.geometry.axes() + 2));
   const ConvShape shape = expected_shape(conv.geometry, y);
   Method method =
       choose_method(kernels_of(r), shape, as_cpu(r.options().host).precision == Precision::bf16);
   if (conv.exact && method != Method::depthwise) method = Method::direct;
-  return {emit_packed(r, {conv.geometry, method}, r.inputs_of(node), node.label)};
+  Vars inputs = r.inputs_of(node);
+  Var& weights = inputs[ops::Conv::weights];
+  if (method == Method::direct && !conv.exact && weights.is_constant() &&
+      gains_by_pairs(kernels_of(r), shape)) {
+    if (const Var balanced = packed_for_pairs(r, weights, conv.geometry.filter)) {
+      weights = balanced;
+      return {ops::emit(PackedConv{conv.geometry, Method::paired}, inputs, node.label)};
+    }
+  }
+  return {emit_packed(r, {conv.geometry, method}, inputs, node.label)};
 }
 
 /// It cannot use a `Pack` node, since the method and the packed size depend on the weights' values.

@@ -27,6 +27,7 @@ class IntegerTileEpilogue {
 #else
   static constexpr int most_rows = tile_rows(Width, 2);
 #endif
+  static constexpr bool pairs_steps = false;
 
   explicit IntegerTileEpilogue(const Product& p)
       : rounded_(p.requantization != nullptr ? p.requantization->range : ByteRange{}) {

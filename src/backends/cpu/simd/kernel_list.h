@@ -14,6 +14,9 @@
 #include "backends/cpu/simd/windows.h"
 #include "backends/cpu/simd/winograd.h"
 
+#ifdef SKERRY_HAS_PAIRS
+#include "backends/cpu/simd/pairs.h"
+#endif
 #ifdef SKERRY_DOT_ISA
 #include "backends/cpu/simd/byte_windows.h"
 #endif
@@ -90,6 +93,9 @@ extern constexpr KernelSet kernel_list = {
     .integers = &integer_list,
     .gradients = &gradient_list,
     .bytecode = &bytecode_list,
+#ifdef SKERRY_HAS_PAIRS
+    .pairs = &pair_list,
+#endif
 };
 
 #ifdef SKERRY_DOT_ISA

@@ -32,6 +32,7 @@ struct LayerKernels;
 struct IntegerKernels;
 struct GradientKernels;
 struct BytecodeKernels;
+struct PairKernels;
 
 /// The vector kernels of one instruction set. Each works on one thread, touches nothing outside
 /// its operands and propagates NaN. Elementwise ones may write over an input.
@@ -86,6 +87,7 @@ struct KernelSet {
   const IntegerKernels* integers;
   const GradientKernels* gradients;
   const BytecodeKernels* bytecode;
+  const PairKernels* pairs;  ///< Null in a set that no CPU with spare adders has
 };
 
 const KernelSet& kernel_set(Isa isa);

@@ -34,6 +34,20 @@ struct Lookahead {
 
 struct Requantization;
 
+struct RowBalance {
+  float correction;
+  float scale;  ///< Undoes the row's power of two
+  bool is_paired;
+};
+
+/// What a paired product needs beside its balanced operands.
+struct Balance {
+  const RowBalance* rows = nullptr;
+  const float* corrections = nullptr;  ///< For each column
+  const float* scales = nullptr;       ///< For each column; null before a long sum's last call
+  bool are_all_paired = false;
+};
+
 /// Rows times one panel of packed weights.
 struct Product {
   const float* const* rows;
@@ -54,6 +68,7 @@ struct Product {
   /// If set, a product of integers writes bytes as this says, and `out` is only scratch memory for
   /// its sums.
   const Requantization* requantization = nullptr;
+  Balance balance;
 };
 
 /// Weights of 4 or 8 bits, for `vectors` vectors of columns. Each `block` rows are stored as that

@@ -86,6 +86,7 @@ template <int Width>
 class FloatTileEpilogue {
  public:
   static constexpr int most_rows = tile_rows(Width);
+  static constexpr bool pairs_steps = false;
 
   explicit FloatTileEpilogue(const Product& p) : activation_(p.epilogue.activation) {}
 
@@ -96,6 +97,11 @@ class FloatTileEpilogue {
       tile.each([bias = p.epilogue.bias](Vec, int, int c, AnyVector part) {
         return part.load(bias + c);
       });
+    prefetch_residual(tile, p, first);
+  }
+
+  template <class Tile>
+  [[gnu::always_inline]] static void prefetch_residual(Tile& tile, const Product& p, Index first) {
     if (p.epilogue.residual.data != nullptr) {
       tile.each([in = from_row(p.epilogue.residual, first)](Vec sum, int r, int c, AnyVector) {
         __builtin_prefetch(in.data + r * in.stride + c);
@@ -143,6 +149,9 @@ class FloatTileEpilogue {
 /// prefetches would fall behind.
 constexpr int steps_per_pass(int vectors) { return registers <= 16 && vectors > 1 ? 2 : 1; }
 
+/// A pass of a paired product takes three steps, so a few tiles must prefetch twice in each.
+inline bool has_few_tiles(const Product& p, int rows) { return p.row_count <= 3 * rows; }
+
 /// Computes the tile that starts at row `first`. `dot` is `fma`, or the multiply-add for another
 /// type of element.
 template <auto dot, int Height, int Width, class TileEpilogue>
@@ -164,7 +173,20 @@ template <auto dot, int Height, int Width, class TileEpilogue>
   for (const Run* run = p.runs; run != p.runs + p.run_count; ++run) {
     Index k = p.shift + run->offset;
     const Index end = k + run->length;
-    constexpr int steps = steps_per_pass(Width);
+    constexpr int steps = TileEpilogue::pairs_steps ? 1 : steps_per_pass(Width);
+    if constexpr (TileEpilogue::pairs_steps) {
+      const bool hurries = has_few_tiles(p, TileEpilogue::most_rows);
+      for (const Index stop = p.balance.rows->is_paired ? end : k; k < stop;
+           k += 3, weights += 3 * Width * lanes) {
+        one.step();
+        other.step();
+        if (hurries) {
+          one.step();
+          other.step();
+        }
+        TileEpilogue::triple_step(tile, rows, k, weights);
+      }
+    }
     for (; k + steps <= end; k += steps, weights += steps * Width * lanes) {
       // A narrow tile has no load slots to spare.
       one.step();
@@ -202,9 +224,13 @@ template <auto dot, template <int> class TileEpilogue, int Width>
 void multiply_panel(const Product& p) {
   constexpr int tallest = TileEpilogue<Width>::most_rows;
   const Index tiles = (p.row_count + tallest - 1) / tallest;
+  constexpr int pass = TileEpilogue<Width>::pairs_steps ? 3 : steps_per_pass(Width);
   Index steps = 0;
   for (Index i = 0; i < p.run_count; ++i)
-    steps += tiles * (p.runs[i].length / steps_per_pass(Width));
+    steps += tiles * (p.runs[i].length / pass);
+  if (TileEpilogue<Width>::pairs_steps && has_few_tiles(p, tallest)) steps *= 2;
+  // A single tile is bound by its weights, which arrive fastest as one stream.
+  if (p.row_count <= 2) steps = 0;
   Prefetcher ahead[2] = {{p.lookahead[0], steps, p.panel}, {p.lookahead[1], steps, p.panel}};
 
   // The heights of the tiles differ by at most one, since a very short tile has too few sums to
@@ -220,9 +246,9 @@ void multiply_panel(const Product& p) {
   });
 }
 
-template <auto dot, template <int> class TileEpilogue = FloatTileEpilogue>
+template <auto dot, template <int> class TileEpilogue = FloatTileEpilogue, int Widest = panel_vectors>
 void multiply(const Product& p) {
-  for_constants<panel_vectors>([&]<int I>(Constant<I>) {
+  for_constants<Widest>([&]<int I>(Constant<I>) {
     if ((p.columns - 1) / lanes == I) multiply_panel<dot, TileEpilogue, I + 1>(p);
   });
 }

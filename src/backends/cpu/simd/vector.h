@@ -143,6 +143,23 @@ inline Vec across_lanes(Vec v, const Op& op) {
   return v;
 }
 
+inline float sum_of_lanes(Vec v) {
+  return across_lanes(v, [](Vec a, Vec b) { return a + b; })[0];
+}
+
+/// Lane `i` of the result is the sum of the lanes of `v[i]`. It overwrites `v`.
+[[gnu::always_inline]] inline Vec sums_of_lanes(Vec (&v)[lanes]) {
+  for_constants<__builtin_ctz(lanes)>([&]<int Level>(Constant<Level>) {
+    constexpr int half = lanes >> (Level + 1);
+    SKERRY_UNROLL
+    for (int i = 0; i < half; ++i) {
+      v[i] = shuffle<[](int k) { return k & half ? lanes + k - half : k; }>(v[i], v[i + half]) +
+             shuffle<[](int k) { return k & half ? lanes + k : k + half; }>(v[i], v[i + half]);
+    }
+  });
+  return v[0];
+}
+
 // NOLINTBEGIN(misc-redundant-expression)
 /// These two give NaN if either argument is NaN.
 inline Vec maximum(Vec a, Vec b) { return b != b ? b : at_least(a, b); }

@@ -101,10 +101,6 @@ inline void transform_square(const Get& get, const Put& put) {
   }
 }
 
-inline float sum_of_lanes(Vec v) {
-  return across_lanes(v, [](Vec a, Vec b) { return a + b; })[0];
-}
-
 template <class F>
 struct Winograd {
   static constexpr int side = F::outputs + 2;

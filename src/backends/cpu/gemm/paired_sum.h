@@ -1,0 +1,71 @@
+#pragma once
+
+// A product that is faster than the multiply-add units alone allow. AMD's Zen cores have two vector
+// adders beside those two units, and a plain product leaves them idle. Winograd's identity for
+// inner products ("A New Algorithm for Inner Product", 1968) takes two steps with one multiplication:
+//
+//   a0 * b0 + a1 * b1 = (a0 + b1) * (a1 + b0) - a0 * a1 - b0 * b1
+//
+// The last two terms are *corrections*, summed once for each row and each column. One such pair
+// and then one plain step keep all four units busy.
+//
+// The trap is rounding. The identity adds inputs to weights, so it is accurate only where they are
+// of like size, and its error follows the size of a whole row and column, not that of the terms. So
+// both are *balanced* by powers of two, which is exact:
+//
+// - Each channel's weights are brought to a common size, and its inputs get the inverse. An input's
+//   size is then its real share in the result.
+// - Each column and each row is brought to about unit size.
+// - The second element of every other pair changes its sign on both sides. Otherwise the
+//   corrections of inputs that are all positive would grow with the sum's length.
+//
+// A layer with many missing weights is not paired. Neither is a row that is not finite, or in which
+// a few elements dwarf all others: it takes plain steps. That depends on the row alone, and so
+// neither on threads nor on the batch.
+
+#include <optional>
+
+#include "backends/cpu/gemm/panels.h"
+#include "backends/cpu/simd/pair_kernels.h"
+#include "skerry/tensor.h"
+
+namespace skerry::cpu {
+
+/// The rows of a paired panel, for a sum of that length.
+inline Index paired_depth(Index depth) { return round_up(depth, 3); }
+
+/// Balances a matrix whose panels `pack` writes to the address that it is given. The result starts
+/// with those panels, each of `paired_depth` rows. None if the weights do not suit the method.
+std::optional<Tensor> pack_for_pairs(const KernelSet& kernels, ThreadPool& pool, Index depth,
+                                     Index columns, FunctionRef<void(float*)> pack);
+
+class PairedSum {
+ public:
+  PairedSum(const KernelSet& kernels, std::vector<Run> runs, Index columns);
+
+  Index depth() const { return sum_.depth(); }
+
+  /// Makes room for up to that many rows.
+  void reserve(ScratchLayout& layout, Index rows);
+
+  /// Balances a copy of the rows, in scratch memory. `weights` are what `pack_for_pairs` gave.
+  void stage(const float* const* rows, Index count, const float* weights, std::byte* scratch) const;
+
+  /// Like `BlockedSum::multiply`, for the staged rows and the panel that starts at `column`.
+  void multiply(Product product, const float* weights, Index column, std::byte* scratch,
+                const float* weights_end) const;
+
+ private:
+  const KernelSet& kernels_;
+  std::vector<Run> runs_;
+  Panels panels_;
+  BlockedSum sum_;
+  Index pitch_;
+  ScratchLayout::Array<float> staged_;
+  ScratchLayout::Array<const float*> pointers_;
+  ScratchLayout::Array<RowBalance> balances_;
+  ScratchLayout::Array<bool> are_all_paired_;
+  ScratchLayout::Array<float> partial_;
+};
+
+}  // namespace skerry::cpu
