@@ -82,7 +82,8 @@ target_compile_features(skerry_core INTERFACE cxx_std_20)
 target_link_libraries(skerry_core INTERFACE Threads::Threads)
 target_link_options(skerry_core INTERFACE -Wl,--gc-sections)
 foreach(name IN ITEMS core cpu)
-  target_compile_options(skerry_${name}_objects PRIVATE -ffunction-sections -fdata-sections)
+  target_compile_options(skerry_${name}_objects PRIVATE -ffunction-sections -fdata-sections
+                         $<$<CXX_COMPILER_ID:GNU>:-fno-align-functions -fno-align-jumps>)
 endforeach()
 if(SKBUILD OR SKERRY_STATIC)
   set_target_properties(skerry_core PROPERTIES EXCLUDE_FROM_ALL ON)
@@ -95,7 +96,9 @@ set_target_properties(skerry_cli PROPERTIES OUTPUT_NAME skerry
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 # Code that runs once for each model or command is built to be small, or to compile quickly.
-optimize_folders(-Os core backends/cpu/lower EXCEPT core/base/geometry core/base/math)
+set(smallest $<IF:$<VERSION_LESS:$<CXX_COMPILER_VERSION>,12>,-Os,-Oz>)
+optimize_folders(${smallest} core backends/cpu/lower backends/cpu/bind/layers
+                 EXCEPT core/base/geometry core/base/math)
 optimize_folders(-O1 backends/gpu tools/commands/common tools/commands/quantize tools/commands/run
                  targets/cortex_m/compiler/lower targets/nvdla/compiler targets/offload
                  tools/data/vlab train/artifacts train/model)

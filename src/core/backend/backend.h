@@ -53,6 +53,9 @@ class Backend {
     return {};
   }
 
+  /// A rule that finds its own nodes among ONNX's, before the shared passes take those apart.
+  virtual Vars recognize(passes::Rewriter& /*rewriter*/, const Node& /*node*/) const { return {}; }
+
   /// Runs its own rules, after the shared passes. They see only the nodes that are placed here.
   virtual void lower(passes::Rewriter& /*rewriter*/) const {}
 

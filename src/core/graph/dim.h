@@ -31,6 +31,9 @@ class Dim {
   }
   Index value_or(Index fallback) const { return known() ? value_ : fallback; }
 
+  /// The number, or what tells a symbol from all others.
+  Index identity() const { return value_; }
+
   /// Whether the two are equal in every run. So `!=` means "may differ": to find a fault, use
   /// `conflicts`.
   bool operator==(const Dim& other) const {

@@ -53,7 +53,8 @@ Strings unsupported_operators(const Graph& graph) {
   return list;
 }
 
-void compile(Graph& graph, const PassOptions& options) {
+void compile(Graph& graph, PassOptions options) {
+  options.only_runs = true;
   const bool holds_weights = options.optimize && keep_weights_packed(graph);
   if (options.optimize) keep_weights_quantized(graph);
   Rewriter rewriter(graph, options);
@@ -67,7 +68,10 @@ void compile(Graph& graph, const PassOptions& options) {
     if (quantized) rewriter.sweep(first_of<lower_quantized_layer, lower_between_layers>);
     if (quantized || holds_weights)
       rewriter.sweep(first_of<release_held_weights, fold_kept_weights>);
+    merge_duplicates(graph);
     rewriter.sweep(first_of<simplify, recognize, lower_group_norm>);
+    rewriter.sweep(
+        [&](Rewriter& r, const Node& node) { return options.preferred().recognize(r, node); });
     rewriter.sweep(first_of<fold_into_layers, sink_transposes>);
     rewriter.sweep(first_of<fold_into_layers, lower_layers, sink_transposes>);
     if (quantized) {

@@ -6,6 +6,9 @@
 namespace skerry::passes {
 
 struct PassOptions {
+  /// The back end that may claim a node before the graph is placed.
+  const Backend& preferred() const { return device != nullptr ? *device : host; }
+
   const Backend& host;
 
   /// False does only what a graph needs in order to run.
@@ -20,6 +23,10 @@ struct PassOptions {
 
   /// False for a subgraph: a fault in it is raised only if it is reached.
   bool always_runs = true;
+
+  /// Set by `compile`. Other callers go on to differentiate or translate the graph, and so must not
+  /// get nodes that only have a kernel.
+  bool only_runs = false;
 
   /// If set, gives the elements of an input, for which alone the result then holds.
   std::function<const Tensor*(ValueId)> input_value;
@@ -38,6 +45,6 @@ struct PassOptions {
 Strings unsupported_operators(const Graph& graph);
 
 /// Rewrites `graph` into the form that the runtime plans. It then borrows nothing from its file.
-void compile(Graph& graph, const PassOptions& options);
+void compile(Graph& graph, PassOptions options);
 
 }  // namespace skerry::passes

@@ -150,6 +150,7 @@ Vars Rewriter::normalize(Node& node) {
       return outputs.empty() ? outputs : checked(outputs);
     }
     if (node.op == Op::Reshape) take_target_literally(*this, node);
+    if (node.op == Op::Expand) skip_search_for_minus_one(*this, node);
     if (definition.upgrade != nullptr) {
       if (Vars outputs = definition.upgrade(io); !outputs.empty())
         return or_deferred(checked(outputs));
@@ -174,8 +175,7 @@ Vars Rewriter::normalize(Node& node) {
     Vars outputs;
     if (options_.optimize && !stays) {
       outputs = lower_integer_product(*this, node);
-      const Backend& preferred = options_.device != nullptr ? *options_.device : options_.host;
-      if (outputs.empty()) outputs = preferred.expand(*this, node);
+      if (outputs.empty()) outputs = options_.preferred().expand(*this, node);
     }
     outputs = checked(outputs.empty() ? op->expand(io) : outputs);
     for (std::size_t i = 0; i < types.size(); ++i)

@@ -16,7 +16,7 @@ constexpr auto first_of = [](Rewriter& r, const Node& node) {
   return outputs;
 };
 
-// The rewriter itself applies this one, to each Reshape that it normalizes.
+// The rewriter itself applies these, to each node of their kind that it normalizes.
 
 /// A Reshape reads a 0 in its target as "copy the input's size". So if the target moves an open
 /// size to another position, the result need not have that size, and later rules lose track of it.
@@ -24,10 +24,17 @@ constexpr auto first_of = [](Rewriter& r, const Node& node) {
 /// which then changes no result and keeps the sizes known.
 void take_target_literally(Rewriter& r, Node& reshape);
 
+/// PyTorch replaces each -1 in the shape of an Expand by 1, which hides that shape's sizes. Where
+/// none is -1, this has the Expand read the shape as it was.
+void skip_search_for_minus_one(Rewriter& r, Node& expand);
+
 // These keep to ONNX's own operators.
 
 /// Drops what does nothing, and turns computed shapes into constant ones where that is possible.
 Vars simplify(Rewriter& r, const Node& node);
+
+/// Computes equal sizes, indices and masks once.
+void merge_duplicates(Graph& graph);
 
 /// Finds activations and normalizations that an exporter spelled out in arithmetic.
 Vars recognize(Rewriter& r, const Node& node);

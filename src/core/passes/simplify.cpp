@@ -89,10 +89,29 @@ Vars simplify(Rewriter& r, const Node& node) {
   const bool may_do_nothing =
       only_reshapes(node.op) || (node.op == Op::Expand && r.in(node, 1).is_constant());
   if (may_do_nothing && x.dims() == r.out(node).dims()) return {x};
+  if (const Node* view = r.producer(x); view && only_reshapes(node.op) && only_reshapes(view->op)) {
+    const Var source = r.in(*view, 0);
+    if (source.type().dims == r.out(node).dims()) return {source};
+  }
   if (node.op == Op::Reshape) return with_constant_shape(r, node);
   if (node.op == Op::Slice) return merge_slices(r, node);
   if (node.op == Op::Pow) return without_power(r, node);
   return {};
+}
+
+void skip_search_for_minus_one(Rewriter& r, Node& expand) {
+  const Node* where = r.producer(r.in(expand, 1), Op::Where);
+  const Node* equal = where != nullptr ? r.producer(r.in(*where, 0), Op::Equal) : nullptr;
+  if (equal == nullptr || r.in(*equal, 0) != r.in(*where, 2) || !r.in(*equal, 1).is_constant())
+    return;
+  const Type& shape = r.in(*where, 2).type();
+  const auto is_size = [](Dim size) { return size.is_symbol() || size.value_or(-1) >= 0; };
+  const auto is_negative = [](double number) { return number < 0; };
+  if (shape.elements && std::ranges::all_of(*shape.elements, is_size) &&
+      shape.dims == r.out(*where).type().dims &&
+      std::ranges::all_of(to_doubles(*r.in(*equal, 1).constant()), is_negative)) {
+    expand.inputs[1] = where->inputs[2];
+  }
 }
 
 void take_target_literally(Rewriter& r, Node& reshape) {

@@ -1,6 +1,7 @@
 // Products with packed weights, against the plain product and the GEMM on the same weights as
 // floats.
 
+#include <cmath>
 #include <cstring>
 
 #include "backends/cpu/quantized/code_product.h"
@@ -17,14 +18,14 @@ class CodeProducts : public KernelTest {
     return bytes;
   }
 
-  void check(const ops::PackedMatrix& m, Index rows) {
+  void check(ops::PackedMatrix m, Index rows) {
     SCOPED_TRACE(format("{} rows, {} to {}, {} bits in blocks of {}", rows, m.depth, m.filters,
                         m.bits, m.block));
     const Index blocks = m.filters * m.blocks();
     const int top = (1 << m.bits) - 1;
     const auto codes = random_bytes(blocks * m.block_bytes(), 255);
     const auto zeros = random_bytes(blocks, top);
-    const bool has_zeros = one_in(2);
+    const bool has_zeros = m.has_zero_points = one_in(2);
     const Guarded scales(1, blocks);
     fill(scales, 1.0F / static_cast<float>(top));
     const Guarded weights(m.filters, m.depth);
@@ -41,7 +42,13 @@ class CodeProducts : public KernelTest {
     const Guarded x(rows, m.depth);
     const Guarded bias(1, m.filters);
     const Guarded residual(rows, m.filters, among({0, 3}));
-    fill(x, 1, one_in(5));
+    fill(x, 1, !m.may_round_inputs && one_in(5));
+    // Each block is then whole steps of its own scale, so rounding it loses nothing.
+    for (Index i = 0; m.may_round_inputs && i < rows * m.depth; ++i) {
+      const Index k = i % m.depth;
+      const Index steps = k % m.block == 0 ? among({-127, 127}) : between(-127, 127);
+      x.data[i] = std::ldexp(static_cast<float>(steps), -7 - static_cast<int>(k / m.block % 3));
+    }
     fill(bias);
     fill(residual);
     const Epilogue epilogue = {one_in(3) ? nullptr : bias.data, one_in(2) ? residual.in() : Rows(),
@@ -74,13 +81,22 @@ class CodeProducts : public KernelTest {
       ASSERT_TRUE(agrees(actual[i], apply(epilogue.activation, sum), activated_error(sum, error)))
           << "element " << i;
       ASSERT_TRUE(agrees(actual[i], threaded[i], 0)) << "the result depends on the threads";
-      ASSERT_TRUE(agrees(actual[i], in_floats[i], 0)) << "the GEMM rounds otherwise";
+      ASSERT_TRUE(m.may_round_inputs || agrees(actual[i], in_floats[i], 0))
+          << "the GEMM rounds otherwise";
     }
   }
 
   ThreadPool one{1};
   ThreadPool three{3};
 };
+
+TEST_P(CodeProducts, GiveTheSameForInputsThatRoundWithoutLoss) {
+  for (int round = 0; round < 60 && !HasFailure(); ++round) {
+    check({among({1, 7, 16, 40, 64, 150}), among({1, 13, 64, 100, 333, 600}), 4,
+           among({8, 16, 32, 40, 128, 352}), true},
+          among({1, 1, 2, 3, 6, 7, 17, 30}));
+  }
+}
 
 TEST_P(CodeProducts, GiveWhatFloatWeightsGive) {
   for (int round = 0; round < 60 && !HasFailure(); ++round) {

@@ -195,8 +195,22 @@ TEST_P(Integers, Winograd) {
   for (int i = 0; i < 10 && !HasFailure(); ++i) {
     const ConvShape s = {
         between(1, 2), 1, 2 * between(12, 20), between(16, 35), {slide(), slide()}};
-    EXPECT_EQ(check(s).method == IntegerMethod::winograd, integers.most_pair == 128);
+    EXPECT_EQ(check(s).method == IntegerMethod::winograd2, integers.most_pair == 128);
   }
+}
+
+TEST_P(Integers, WinogradOfLargeTiles) {
+  const auto slide = [&] {
+    WindowAxis s;
+    while (s.out < 20) s = placed({.kernel = 3}, 23);
+    return s;
+  };
+  int count = 0;
+  for (int i = 0; i < 5 && !HasFailure(); ++i) {
+    const ConvShape s = {1, 1, 2 * between(32, 36), between(64, 70), {slide(), slide()}};
+    count += check(s).method == IntegerMethod::winograd4;
+  }
+  EXPECT_GT(count, 0);
 }
 
 TEST_P(Integers, MaxPool) {

@@ -216,7 +216,7 @@ TEST_P(VectorKernels, Normalize) {
     fill(row);
     const float* scale = one_in(3) ? nullptr : row.data;
     const float* shift = one_in(3) ? nullptr : row.data;
-    kernels.normalize(either(x, y), scale, shift, 0.01F, y.out(), x.rows, x.columns);
+    kernels.normalize(either(x, y), true, scale, shift, 0.01F, y.out(), x.rows, x.columns);
     const auto count = static_cast<double>(x.columns);
     std::vector<double> means(x.rows);
     std::vector<double> squares(x.rows);

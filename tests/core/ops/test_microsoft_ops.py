@@ -230,8 +230,12 @@ def test_a_dynamically_quantized_lstm(direction, count, per_channel):
         return ((f32(weights) - zero.flat[0]) * scale.reshape(count, 1, -1)).transpose(0, 2, 1)
 
     plain = OneNode("LSTM", X, real(w), real(r) * 2, *rest, **options)
-    case.gives(*onnx_runtime(plain.model(), plain.inputs), tolerance=1e-5)
-    case.agrees(onnx_runtime, 0.02)  # It rounds the input and the state to 8 bits
+    # With constant weights, the input and the state are rounded to 8 bits, as in ONNX Runtime.
+    exact = onnx_runtime(plain.model(), plain.inputs)
+    case.gives(*exact, tolerance=0.02)
+    case.agrees(onnx_runtime, 0.02)
+    for actual, expected in zip(run(case.model(), case.inputs), exact, strict=True):
+        assert_same(actual, expected, 1e-5)
 
 
 @pytest.mark.parametrize("positions", [ints(3), ints(4, 0, 1, 1, 8, 2, 3, 4, 5, 6).reshape(2, 5)])

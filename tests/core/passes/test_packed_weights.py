@@ -25,7 +25,7 @@ def is_packed(model, feeds):
     return any(kernel.startswith("packed") for _, kernel in steps_of(model, feeds))
 
 
-def n_bits(x, filters, bits, block, zero_points=True, dtype=np.float32):
+def n_bits(x, filters, bits, block, zero_points=True, dtype=np.float32, **sizes):
     """A model of one MatMulNBits with a bias, for any number of rows."""
     depth = x.shape[-1]
     blocks = -(-depth // block)
@@ -36,7 +36,7 @@ def n_bits(x, filters, bits, block, zero_points=True, dtype=np.float32):
         "bias": sample(filters).astype(dtype),
     }
     inputs = ["x", "codes", "scales", "zeros" if zero_points else "", "", "bias"]
-    sizes = {"K": depth, "N": filters, "bits": bits, "block_size": block}
+    sizes |= {"K": depth, "N": filters, "bits": bits, "block_size": block}
     node = make_node("MatMulNBits", inputs, ["y"], domain="com.microsoft", **sizes)
     return make_model(node, {"x": x}, constants, shapes={"x": ["rows", depth]})
 
@@ -53,6 +53,22 @@ def test_n_bits_gives_a_row_the_same_bits_among_any_rows(depth, block, bits, zer
         assert_same(run(model, {"x": x[:rows]}, threads=3)[0], y[:rows])
     assert steps_of(model, {"x": x[:1]}) == [("MatMulNBits", "packed gemv")]
     assert steps_of(model, {"x": x}) == [("MatMulNBits", "packed gemm")]
+
+
+@pytest.mark.parametrize("zero_points", [False, True])
+@pytest.mark.parametrize(("depth", "block"), [(64, 32), (75, 16), (600, 128), (20, 64)])
+def test_n_bits_rounds_its_inputs_where_the_model_allows(isa, depth, block, zero_points):
+    x = sample(70, depth)
+    model = n_bits(x, 83, 4, block, zero_points, accuracy_level=4)
+    (exact,) = onnx_runtime(n_bits(x, 83, 4, block, zero_points), {"x": x})
+    (y,) = run(model, {"x": x})
+    assert 40 < snr_db(y, exact) < 60
+    for rows in (0, 1, 2, 5, 70):
+        assert_same(run(model, {"x": x[:rows]}, threads=3)[0], y[:rows])
+    x[1, 3], x[2] = np.nan, 0
+    (y,) = run(model, {"x": x})
+    assert np.isnan(y).all(1).tolist() == [row == 1 for row in range(70)]
+    assert_same(y[2], sample(83))
 
 
 def test_n_bits_in_half_precision():

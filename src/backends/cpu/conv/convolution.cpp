@@ -27,14 +27,20 @@ bool skips_padding(const ConvShape& shape) {
   return shape.groups == 1 && share_inside(shape.window) < (shape.in_channels >= 64 ? 0.75 : 0.25);
 }
 
-/// How many taps of a 3x3 window the direct method multiplies. The input's size may not be known
-/// yet, so this assumes padding that makes it equal to the output's.
-double direct_taps(ConvShape shape) {
+/// The input's size may not be known yet when a method is chosen. This assumes the padding that
+/// keeps the size of the image.
+ConvShape with_usual_padding(ConvShape shape) {
   for (WindowAxis& s : shape.window) {
-    s.size = s.out;
-    s.pad_begin = s.dilation;
+    s.size = s.out * s.stride;
+    s.pad_begin = reach(s) / 2;
   }
-  return skips_padding(shape) ? 9 * share_inside(shape.window) : 9;
+  return shape;
+}
+
+/// How many taps of a 3x3 window the direct method multiplies.
+double direct_taps(const ConvShape& shape) {
+  const ConvShape padded = with_usual_padding(shape);
+  return skips_padding(padded) ? 9 * share_inside(padded.window) : 9;
 }
 
 /// An estimate of a method's time for one group, in multiply-adds at the core's peak.
@@ -79,7 +85,9 @@ Method choose_method(const KernelSet& kernels, const ConvShape& shape, bool allo
 }
 
 bool gains_by_pairs(const KernelSet& kernels, const ConvShape& shape) {
-  if (kernels.pairs == nullptr || !has_spare_adders() || shape.groups != 1) return false;
+  if (kernels.pairs == nullptr || !has_spare_adders() || shape.groups != 1 ||
+      skips_padding(with_usual_padding(shape)))
+    return false;
   // Pairs save 29% of the steps. Balancing costs as much as 17 more filters, and what each result
   // needs as much as 14 more steps.
   const Index depth = shape.in_channels * volume(shape.window, &WindowAxis::kernel);

@@ -36,7 +36,8 @@ IndirectGemm::IndirectGemm(const KernelSet& kernels, const ConvShape& shape, Sta
     : ThreadedKernel(kernels, threads),
       shape_(line_as_column(kernels, shape, staging)),
       indirection_(kernels, shape_, staging),
-      panels_(panels_for(kernels, is_paired ? Method::paired : Method::direct, shape.out_channels)) {
+      panels_(
+          panels_for(kernels, is_paired ? Method::paired : Method::direct, shape.out_channels)) {
   const std::vector<Run> window = indirection_.runs();
   const bool all_alike = std::ranges::all_of(repeats, &std::vector<Index>::empty);
   if (is_paired) paired_.emplace(kernels, window, shape.out_channels);

@@ -8,7 +8,7 @@
 // conversion is first staged: the lines that a block of outputs reads are copied to scratch memory.
 
 #include "backends/cpu/conv/convolution.h"
-#include "backends/cpu/simd/integer_kernels.h"
+#include "backends/cpu/simd/integer/integer_kernels.h"
 
 namespace skerry::cpu {
 

@@ -76,7 +76,8 @@ std::optional<Tensor> pack_for_pairs(const KernelSet& kernels, ThreadPool& pool,
   for (Index i = panels.count(); i-- > 0;) {
     float* panel = all + panels.first(i) * rows;
     const Index padded = panels.padded(i);
-    if (rows > depth) std::memmove(panel, all + panels.first(i) * depth, depth * padded * sizeof(float));
+    if (rows > depth)
+      std::memmove(panel, all + panels.first(i) * depth, depth * padded * sizeof(float));
     std::fill(panel + depth * padded, panel + rows * padded, 0.0F);
     measure_columns(i);
     k.row_sizes(panel, rows, padded, &by_column[panels.first(i)], row_sizes.data());
@@ -128,8 +129,9 @@ void PairedSum::stage(const float* const* rows, Index count, const float* weight
                       std::byte* scratch) const {
   const Product source = {
       .rows = rows, .row_count = count, .runs = runs_.data(), .run_count = std::ssize(runs_)};
-  *are_all_paired_.in(scratch) = kernels_.pairs->balance_rows(source, weights + PairLayout(depth(), panels_).factors,
-                               {staged_.in(scratch), pitch_}, depth(), balances_.in(scratch));
+  *are_all_paired_.in(scratch) =
+      kernels_.pairs->balance_rows(source, weights + PairLayout(depth(), panels_).factors,
+                                   {staged_.in(scratch), pitch_}, depth(), balances_.in(scratch));
   point_at_rows(pointers_.in(scratch), staged_.in(scratch), pitch_, count);
 }
 

@@ -2,7 +2,8 @@
 
 // A product that is faster than the multiply-add units alone allow. AMD's Zen cores have two vector
 // adders beside those two units, and a plain product leaves them idle. Winograd's identity for
-// inner products ("A New Algorithm for Inner Product", 1968) takes two steps with one multiplication:
+// inner products ("A New Algorithm for Inner Product", 1968) takes two steps with one
+// multiplication:
 //
 //   a0 * b0 + a1 * b1 = (a0 + b1) * (a1 + b0) - a0 * a1 - b0 * b1
 //

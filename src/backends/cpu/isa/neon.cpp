@@ -32,7 +32,7 @@ inline Vec sqrt(Vec x) { return vsqrtq_f32(x); }
 
 }  // namespace skerry::cpu::neon
 
-#include "backends/cpu/simd/bytes.h"
+#include "backends/cpu/simd/integer/bytes.h"
 
 namespace skerry::cpu::neon {
 

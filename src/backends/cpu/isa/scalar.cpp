@@ -28,7 +28,7 @@ inline Vec sqrt(Vec x) {
 
 }  // namespace skerry::cpu::scalar
 
-#include "backends/cpu/simd/bytes.h"
+#include "backends/cpu/simd/integer/bytes.h"
 
 namespace skerry::cpu::scalar {
 

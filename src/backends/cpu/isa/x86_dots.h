@@ -2,7 +2,7 @@
 
 // The multiply-adds that AVX2 and AVX-512 share.
 
-#include "backends/cpu/simd/bytes.h"
+#include "backends/cpu/simd/integer/bytes.h"
 
 namespace skerry::cpu::SKERRY_ISA {
 

@@ -4,6 +4,11 @@
 
 namespace skerry::cpu {
 
+Vars CpuBackend::expand(Rewriter& rewriter, const Node& composite) const {
+  return passes::first_of<skip_pooled_zeros, as_cached_attention, as_integer_lstm>(rewriter,
+                                                                                   composite);
+}
+
 void CpuBackend::lower(Rewriter& rewriter) const {
   using namespace passes;
   rewriter.sweep(

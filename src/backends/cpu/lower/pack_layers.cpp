@@ -32,7 +32,8 @@ Var packed_for_pairs(Rewriter& r, Var weights, const ops::Filter& filter) {
     const auto* stored = reinterpret_cast<const float*>(r.graph().values[weights.id].data.bytes());
     const Index depth = filter.in_channels * element_count(filter.kernel);
     const auto balanced = pack_for_pairs(kernels, pool, depth, filter.out_channels, [&](float* to) {
-      pack_weights(kernels, pool, Method::paired, filter.shape(), stored, filter.channels_first, to);
+      pack_weights(kernels, pool, Method::paired, filter.shape(), stored, filter.channels_first,
+                   to);
     });
     return balanced ? r.constant(*balanced) : Var();
   });
@@ -74,8 +75,9 @@ Vars pack_integers(Rewriter& r, const Node& node, const ops::IntegerConv& conv) 
   return {ops::emit(PackedIntegerConv{conv, std::move(packing)}, inputs, node.label)};
 }
 
-Vars pack_code_product(Rewriter& r, const Node& node, const ops::PackedMatrix& matrix) {
+Vars pack_code_product(Rewriter& r, const Node& node, ops::PackedMatrix matrix) {
   using enum ops::PackedMatMul::Input;
+  matrix.has_zero_points = static_cast<bool>(r.in(node, zero_points));
   // Not through `constant`, which would copy them out of the model's file.
   const auto stored = [&](int i) {
     return r.in(node, i) ? r.graph().values[node.input(i)].data.bytes() : nullptr;

@@ -5,10 +5,11 @@
 #include <optional>
 
 #include "backends/cpu/conv/convolution.h"
-#include "backends/cpu/quantized/integer_conv.h"
+#include "backends/cpu/recurrent/recurrence.h"
 #include "core/ops/lowered/conv.h"
 #include "core/ops/lowered/integers.h"
 #include "core/ops/lowered/packed_matmul.h"
+#include "core/ops/nn/recurrent.h"
 
 namespace skerry::cpu {
 
@@ -106,6 +107,16 @@ struct PackedIntegerConv {
 
   ops::IntegerConv conv;
   PackedIntegers packing;  ///< Without its words, which are the node's weights
+};
+
+/// An `ops::Recurrence` of an LSTM, with the same inputs but for the weights and the bias.
+struct IntegerRecurrence {
+  static constexpr std::string_view name = "IntegerRecurrence";
+
+  void infer(ops::Inference& io) const { layer.infer(io); }
+
+  ops::Recurrence layer;
+  std::vector<IntegerMatrix> matrices;
 };
 
 }  // namespace skerry::cpu

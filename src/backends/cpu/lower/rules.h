@@ -10,6 +10,15 @@ namespace skerry::cpu {
 
 using passes::Rewriter;
 
+/// In place of its expansion, has a convolution's gradient skip the zeros of a max pool's.
+Vars skip_pooled_zeros(Rewriter& r, const Node& node);
+
+/// In place of its expansion, makes a GroupQueryAttention one node.
+Vars as_cached_attention(Rewriter& r, const Node& node);
+
+/// In place of its expansion, keeps the integers of a DynamicQuantizeLSTM.
+Vars as_integer_lstm(Rewriter& r, const Node& node);
+
 /// Restates a convolution that has too few filters to fill a vector as one that has enough.
 Vars fill_vectors(Rewriter& r, const Node& node);
 

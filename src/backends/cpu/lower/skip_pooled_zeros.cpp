@@ -8,7 +8,7 @@
 
 namespace skerry::cpu {
 
-Vars CpuBackend::expand(Rewriter& r, const Node& node) const {
+Vars skip_pooled_zeros(Rewriter& r, const Node& node) {
   // Sparse products read the weights once for each term, so those must stay in L2.
   constexpr Index most_weights = Index{1} << 17;
   // Their terms hold offsets as int32.

@@ -8,23 +8,102 @@
 
 #include <cstring>
 
+#include "backends/cpu/simd/integer/integer_kernels.h"
+
 namespace skerry::cpu {
 namespace {
 
 /// The sizes of a matrix's `CodePanel`s. A word takes the place of a float.
 struct CodeLayout {
   CodeLayout(const KernelSet& kernels, const ops::PackedMatrix& m)
-      : width(Index{CodePanel::vectors} * kernels.lanes),
+      : bits(m.bits),
+        block(m.block),
+        has_zeros(m.has_zero_points),
+        width(Index{CodePanel::vectors} * kernels.lanes),
         panels(divide_up(m.filters, width)),
-        header(width + kernels.lanes),
+        header(width + (m.has_zero_points ? kernels.lanes : 0)),
         block_floats(header + m.block_bytes() / 4 * width),
         panel_floats(m.blocks() * block_floats) {}
 
+  CodePanel panel(const float* weights, Index i) const {
+    return {weights + i * panel_floats, bits, block, has_zeros};
+  }
+
+  int bits;
+  Index block;
+  bool has_zeros;
   Index width;
   Index panels;
   Index header;
   Index block_floats;
   Index panel_floats;
+};
+
+/// Takes dense `sums`, which have their bias, through the rest of the epilogue.
+void finish_sums(const KernelSet& kernels, Rows sums, const Epilogue& epilogue, OutputRows y,
+                 Index rows, Index columns) {
+  if (epilogue.residual.data == nullptr)
+    return kernels.activate(epilogue.activation, sums, y, rows, columns);
+  kernels.arithmetic(Arithmetic::add, epilogue.activation, sums, epilogue.residual, y, rows,
+                     columns);
+}
+
+/// Rounds each block of its rows to int8, and multiplies those by the codes as they are.
+class RoundedProduct final : public Convolution {
+ public:
+  RoundedProduct(const KernelSet& kernels, const ops::PackedMatrix& matrix, const ConvShape& shape,
+                 int threads)
+      : Convolution(kernels, shape, threads), matrix_(matrix), codes_(kernels, matrix) {}
+
+  std::string_view name() const override { return "int8 by int4"; }
+
+  void run(ThreadPool& pool, const Operands& o) const override {
+    const IntegerKernels& k = *kernels_.integers;
+    for_tasks(pool, o.scratch, tiling_.tasks(), [&](Index task, std::byte* mine) {
+      const Span rows = tiling_.rows_of(task);
+      const Index blocks = matrix_.blocks();
+      for (Index r = 0; r < rows.size(); ++r) {
+        k.round_blocks(o.x + (rows.begin + r) * matrix_.depth, matrix_.depth, matrix_.block,
+                       matrix_.has_zero_points ? 1 : matrix_.middle(), rounded_.in(mine),
+                       bytes_.in(mine) + r * pitch_, scales_.in(mine) + r * blocks);
+      }
+      for (auto [i, end] = tiling_.panels_of(task); i < end; ++i) {
+        const Index first = i * codes_.width;
+        const Index columns = std::min(codes_.width, matrix_.filters - first);
+        std::fill_n(start_.in(mine), codes_.width, 0.0F);
+        if (o.epilogue.bias != nullptr)
+          std::copy_n(o.epilogue.bias + first, columns, start_.in(mine));
+        for (Index r = 0; r < rows.size(); r += band) {
+          const Index count = std::min(band, rows.size() - r);
+          k.multiply_blocks(
+              codes_.panel(o.weights, i),
+              {bytes_.in(mine) + r * pitch_, pitch_, scales_.in(mine) + r * blocks, blocks}, count,
+              start_.in(mine), sums_.in(mine));
+          finish_sums(
+              kernels_, {sums_.in(mine), codes_.width}, shifted(o.epilogue, rows.begin + r, first),
+              {o.y.data + (rows.begin + r) * o.y.stride + first, o.y.stride}, count, columns);
+        }
+      }
+    });
+  }
+
+ private:
+  static constexpr Index band = 24;  // Rows whose sums stay in L1 for the epilogue
+
+  const ops::PackedMatrix matrix_;
+  const CodeLayout codes_;
+  // An odd number of cache lines, with one to spare.
+  const Index pitch_ = ((divide_up(matrix_.blocks() * matrix_.block, 64) + 1) | 1) * 64;
+  const Tiling tiling_{across_.out, round_up(divide_up(l2_floats(), pitch_), band), codes_.panels,
+                       threads_, matrix_.filters > across_.out};
+  const ScratchLayout::Array<Byte> bytes_ = layout_.add<Byte>(tiling_.tallest() * pitch_);
+  const ScratchLayout::Array<BlockScale> scales_ =
+      layout_.add<BlockScale>(tiling_.tallest() * matrix_.blocks());
+  const ScratchLayout::Array<float> rounded_ =
+      layout_.add<float>(std::min<Index>(matrix_.blocks(), kernels_.lanes) * matrix_.block +
+                         4 * Index{kernels_.lanes});
+  const ScratchLayout::Array<float> start_ = layout_.add<float>(codes_.width);
+  const ScratchLayout::Array<float> sums_ = layout_.add<float>(band * codes_.width);
 };
 
 class CodeProduct final : public Convolution {
@@ -58,7 +137,7 @@ class CodeProduct final : public Convolution {
                     rows.size());
       for (auto [i, end] = tiling_.panels_of(task); i < end; ++i) {
         const Index first = i * codes_.width;
-        const Target target = {{o.weights + i * codes_.panel_floats, matrix_.bits, matrix_.block},
+        const Target target = {codes_.panel(o.weights, i),
                                rows.size(),
                                std::min(codes_.width, matrix_.filters - first),
                                shifted(o.epilogue, rows.begin, first),
@@ -79,14 +158,11 @@ class CodeProduct final : public Convolution {
   };
 
   void multiply_in_registers(const float* x, const Target& t, std::byte* scratch) const {
-    const auto& [bias, residual, activation, total] = t.epilogue;
     float* sums = sums_.in(scratch);
     std::fill_n(sums, codes_.width, 0.0F);
-    if (bias != nullptr) std::copy_n(bias, t.columns, sums);
+    if (t.epilogue.bias != nullptr) std::copy_n(t.epilogue.bias, t.columns, sums);
     kernels_.layers->multiply_codes(t.panel, {x, matrix_.depth}, t.rows, matrix_.depth, sums);
-    const Rows in = {sums, codes_.width};
-    if (residual.data == nullptr) return kernels_.activate(activation, in, t.y, t.rows, t.columns);
-    kernels_.arithmetic(Arithmetic::add, activation, in, residual, t.y, t.rows, t.columns);
+    finish_sums(kernels_, {sums, codes_.width}, t.epilogue, t.y, t.rows, t.columns);
   }
 
   /// The micro-kernel may be narrower than a panel, and then takes it in several strips.
@@ -157,8 +233,8 @@ Tensor pack_codes(const KernelSet& kernels, ThreadPool& pool, const ops::PackedM
       for (Index c = 0; c < columns; ++c) {
         const Index source = (panel * layout.width + c) * blocks + b;
         std::memcpy(out + 4 * c, scales + 4 * source, 4);
-        out[4 * (layout.width + c % kernels.lanes) + c / kernels.lanes] =
-            zero_points != nullptr ? zero_points[source] : static_cast<std::byte>(matrix.middle());
+        if (layout.has_zeros)
+          out[4 * (layout.width + c % kernels.lanes) + c / kernels.lanes] = zero_points[source];
         for (Index w = 0; w < words; ++w) {
           std::memcpy(out + 4 * (layout.header + w * layout.width + c),
                       codes + 4 * (source * words + w), 4);
@@ -173,8 +249,10 @@ SharedConvolution make_code_product(const KernelSet& kernels, const ops::PackedM
                                     const ConvShape& shape, int threads) {
   // Unpacking a weight costs about as much as two rows.
   const Index work = shape.macs() + 2 * matrix.filters * matrix.depth;
-  return std::make_shared<CodeProduct>(
-      kernels, matrix, shape, worthwhile_threads(kernels, static_cast<double>(work), threads));
+  threads = worthwhile_threads(kernels, static_cast<double>(work), threads);
+  if (matrix.may_round_inputs && matrix.bits == 4)
+    return std::make_shared<RoundedProduct>(kernels, matrix, shape, threads);
+  return std::make_shared<CodeProduct>(kernels, matrix, shape, threads);
 }
 
 }  // namespace skerry::cpu

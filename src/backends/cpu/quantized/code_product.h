@@ -7,7 +7,8 @@
 
 namespace skerry::cpu {
 
-/// Lays a matrix out as `CodePanel`s. The arrays may be unaligned, and `zero_points` may be null.
+/// Lays a matrix out as `CodePanel`s. The arrays may be unaligned, and `zero_points` is null unless
+/// the matrix has them.
 Tensor pack_codes(const KernelSet& kernels, ThreadPool& pool, const ops::PackedMatrix& matrix,
                   const std::byte* codes, const std::byte* scales, const std::byte* zero_points);
 

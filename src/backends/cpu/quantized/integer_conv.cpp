@@ -94,8 +94,8 @@ SharedIntegerConv make_convolution(const KernelSet& kernels, const PackedInteger
   // Integers multiply at least twice as fast as floats. A single row is bound by its weights.
   const Index work = std::max(shape.macs(), 4 * packed_size(kernels, Method::direct, shape)) / 2;
   threads = worthwhile_threads(kernels, static_cast<double>(work), threads);
-  if (weights.method == IntegerMethod::winograd)
-    return make_integer_winograd(kernels, shape, threads);
+  if (weights.method == IntegerMethod::winograd2 || weights.method == IntegerMethod::winograd4)
+    return make_integer_winograd(kernels, weights.method, shape, threads);
   return std::make_shared<IntegerDirect>(kernels, weights, shape, threads);
 }
 

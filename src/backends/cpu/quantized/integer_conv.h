@@ -10,14 +10,15 @@
 #include <optional>
 
 #include "backends/cpu/conv/convolution.h"
-#include "backends/cpu/simd/integer_kernels.h"
+#include "backends/cpu/simd/integer/integer_kernels.h"
 
 namespace skerry::cpu {
 
 enum class IntegerMethod {
   pairs,      ///< Products of int16, which hold any weight less its zero point
   quads,      ///< Products of bytes
-  winograd,   ///< F(2, 3) on pairs, for CPUs on which quads are little faster
+  winograd2,  ///< F(2, 3) on pairs, for CPUs on which quads are little faster
+  winograd4,  ///< F(4, 3) on pairs, for large images
   depthwise,  ///< Whole numbers in float lanes, which multiply and add exactly in one instruction
   depthwise_quads,  ///< Products of bytes, each from four lines of a window
 };
@@ -98,7 +99,8 @@ SharedIntegerConv make_integer_depthwise(const KernelSet&, const ConvShape&, int
 
 SharedIntegerConv make_depthwise_quads(const KernelSet&, const ConvShape&, int threads);
 
-SharedIntegerConv make_integer_winograd(const KernelSet&, const ConvShape&, int threads);
+SharedIntegerConv make_integer_winograd(const KernelSet&, IntegerMethod, const ConvShape&,
+                                        int threads);
 
 /// The largest of each window of channels-last bytes.
 void max_pool_bytes(const KernelSet& kernels, ThreadPool& pool, Index batch, Index channels,

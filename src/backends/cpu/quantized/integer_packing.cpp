@@ -78,17 +78,15 @@ std::optional<Tensor> pack_depthwise_quads(const ConvShape& shape, const Integer
   return packed;
 }
 
-/// Each channel's 3x3 taps as 4x4 points, four times those of Winograd's F(2, 3).
-Shorts transformed(const Shorts& filter) {
-  const auto spread = [](int a, int b, int c) {
-    return std::array{2 * a, a + b + c, a - b + c, 2 * c};
-  };
+/// Each channel's 3x3 taps as the square of points that `spread` makes of three numbers.
+template <class Spread>
+Shorts transformed(const Shorts& filter, const Spread& spread) {
   Shorts points;
-  points.reserve(filter.size() / 9 * 16);
+  points.reserve(filter.size() * 4);
   for (const std::int16_t* g = filter.data(); g != filter.data() + filter.size(); g += 9) {
     const std::array columns = {spread(g[0], g[3], g[6]), spread(g[1], g[4], g[7]),
                                 spread(g[2], g[5], g[8])};
-    for (int y = 0; y < 4; ++y) {
+    for (std::size_t y = 0; y < columns[0].size(); ++y) {
       for (const int point : spread(columns[0][y], columns[1][y], columns[2][y]))
         points.push_back(static_cast<std::int16_t>(point));
     }
@@ -96,15 +94,51 @@ Shorts transformed(const Shorts& filter) {
   return points;
 }
 
-bool suits_winograd(const KernelSet& kernels, const ConvShape& shape) {
+/// These are scaled as simd/integer/integer_winograd.h says.
+std::array<int, 4> spread_for_2(int a, int b, int c) {
+  return {2 * a, a + b + c, a - b + c, 2 * c};
+}
+std::array<int, 6> spread_for_4(int a, int b, int c) {
+  return {6 * a, -4 * (a + b + c), -4 * (a - b + c), a + 2 * b + 4 * c, a - 2 * b + 4 * c, 6 * c};
+}
+
+bool suits_winograd(const ConvShape& shape, Index least_side) {
+  const auto suits = [=](const WindowAxis& s) {
+    return s.kernel == 3 && s.stride == 1 && s.dilation == 1 && s.out >= least_side;
+  };
+  return shape.groups == 1 && std::ranges::all_of(shape.window, suits) &&
+         shape.in_channels % 2 == 0 && shape.in_channels >= 24 && shape.out_channels >= 16;
+}
+
+bool suits_winograd2(const KernelSet& kernels, const ConvShape& shape) {
   // Four times each sum must fit int32.
   constexpr Index most_channels = std::numeric_limits<std::int32_t>::max() / (4 * 9 * 255 * 255);
-  const auto suits = [](const WindowAxis& s) {
-    return s.kernel == 3 && s.stride == 1 && s.dilation == 1 && s.out >= 6;
-  };
-  return kernels.integers->most_pair < 255 && shape.groups == 1 &&
-         std::ranges::all_of(shape.window, suits) && shape.in_channels % 2 == 0 &&
-         shape.in_channels >= 24 && shape.in_channels <= most_channels && shape.out_channels >= 16;
+  return kernels.integers->most_pair < 255 && suits_winograd(shape, 6) &&
+         shape.in_channels <= most_channels;
+}
+
+/// Its weights are eight times as large, so it needs many tiles to pay for reading them. Against a
+/// CPU's own product of four bytes, it also needs enough channels to pay for the transforms.
+bool suits_winograd4(const KernelSet& kernels, const ConvShape& shape,
+                     const IntegerWeights& weights) {
+  const bool has_fast_quads = kernels.integers->most_pair > 255;
+  if (!suits_winograd(shape, has_fast_quads ? 20 : 12) ||
+      (has_fast_quads && std::min(shape.in_channels, shape.out_channels) < 64)) {
+    return false;
+  }
+  Shorts filter(depth_of(shape));
+  for (Index f = 0; f < shape.out_channels; ++f) {
+    read_filter(weights, f, filter);
+    Index total = 0;
+    int most = 0;
+    for (const int weight : filter) {
+      total += std::abs(weight);
+      most = std::max(most, std::abs(weight));
+    }
+    if (144 * most > std::numeric_limits<std::int16_t>::max() || 255 * total >= 1 << 25)
+      return false;
+  }
+  return true;
 }
 
 /// Moves as much of four weights from `rest` into `bytes` as one product can take without
@@ -160,7 +194,8 @@ class PanelPacker {
       const Index f = i / panels_.count() * shape_.out_channels + panels_.first(panel) + column;
       filter.resize(depth_of(shape_));
       read_filter(weights_, f, filter);
-      if (method_ == IntegerMethod::winograd) filter = transformed(filter);
+      if (method_ == IntegerMethod::winograd2) filter = transformed(filter, spread_for_2);
+      if (method_ == IntegerMethod::winograd4) filter = transformed(filter, spread_for_4);
       sums[f] = static_cast<std::int32_t>(std::accumulate(filter.begin(), filter.end(), Index{0}));
       for (Index tap = 0; tap < taps_; ++tap) {
         std::int16_t* out =
@@ -209,8 +244,10 @@ class PanelPacker {
   const bool quads_ = method_ == IntegerMethod::quads;
   const Staging staging_ = quads_ ? Staging::quads : Staging::pairs;
   const Panels panels_{kernels_, shape_.out_channels};
-  const Index taps_ =
-      method_ == IntegerMethod::winograd ? 16 : volume(shape_.window, &WindowAxis::kernel);
+  const Index taps_ = method_ == IntegerMethod::winograd2 ? 16
+                      : method_ == IntegerMethod::winograd4
+                          ? 36
+                          : volume(shape_.window, &WindowAxis::kernel);
   const Index run_taps_ = taps_per_run(shape_, staging_);
   // Weights in a run, with its padding.
   const Index run_ = round_up(run_taps_ * shape_.in_channels, per_word(staging_));
@@ -228,8 +265,10 @@ PackedIntegers pack_weights(const KernelSet& kernels, ThreadPool& pool, const Co
   }
   if (choose_method(kernels, shape) == Method::depthwise && depth_of(shape) <= most_float_terms)
     return {IntegerMethod::depthwise, pack_depthwise(kernels, pool, shape, weights)};
-  if (suits_winograd(kernels, shape))
-    return PanelPacker(kernels, shape, weights, IntegerMethod::winograd).pack(pool);
+  if (suits_winograd4(kernels, shape, weights))
+    return PanelPacker(kernels, shape, weights, IntegerMethod::winograd4).pack(pool);
+  if (suits_winograd2(kernels, shape))
+    return PanelPacker(kernels, shape, weights, IntegerMethod::winograd2).pack(pool);
   const PanelPacker quads(kernels, shape, weights, IntegerMethod::quads);
   const PanelPacker pairs(kernels, shape, weights, IntegerMethod::pairs);
   PackedIntegers packed = quads.pack(pool);

@@ -1,20 +1,26 @@
-// 3x3 convolution of bytes by Winograd's F(2, 3) (Lavin and Gray, 2016), in which 16 products of
-// int16 stand for 36 of bytes. The usual transform of the weights has halves, so they are doubled
-// along each axis, which keeps all numbers whole and the result exact. The sums are then four times
-// as large, which limits the channels.
+// 3x3 convolution of bytes by Winograd's F(2, 3) or F(4, 3) (Lavin and Gray, 2016), in which 16
+// products of int16 stand for 36 of bytes, or 36 for 144. The usual transforms of the weights have
+// fractions, so they are scaled until all numbers are whole, and the result is exact. The sums are
+// then 4 or 576 times as large. They may wrap around, as long as the true sum times 4 or 64 fits
+// int32, which packing proves from the weights.
 
 #include "backends/cpu/quantized/integer_conv.h"
 
 namespace skerry::cpu {
 namespace {
 
-constexpr Index points = 16;
+constexpr Index most_points = 36;
 
 class IntegerWinograd final : public IntegerConvolution {
  public:
-  using IntegerConvolution::IntegerConvolution;
+  IntegerWinograd(const KernelSet& kernels, IntegerMethod method, const ConvShape& shape,
+                  int threads)
+      : IntegerConvolution(kernels, shape, threads),
+        side_(method == IntegerMethod::winograd4 ? 4 : 2) {}
 
-  std::string_view name() const override { return "int16 winograd"; }
+  std::string_view name() const override {
+    return side_ == 4 ? "int16 winograd 4x4" : "int16 winograd 2x2";
+  }
 
   void run(ThreadPool& pool, const Operands& o) const override {
     for_tasks(pool, o.scratch, tiling_.tasks(), [&](Index task, std::byte* scratch) {
@@ -31,8 +37,8 @@ class IntegerWinograd final : public IntegerConvolution {
   /// Each block reads all the weights, so large ones want a block as large as L2 allows.
   Tiling plan_tiling() const {
     const Index l2 = l2_floats();
-    const Index weights = points * sum_.depth() * panels_.padded_total();
-    const Index tiles = std::max<Index>(l2 / (weights > l2 / 2 ? 1 : 8) / (points * pitch_), 20);
+    const Index weights = points_ * sum_.depth() * panels_.padded_total();
+    const Index tiles = std::max<Index>(l2 / (weights > l2 / 2 ? 1 : 8) / (points_ * pitch_), 20);
     const Index rows = shape_.batch * tiles_down_;
     return {rows, std::max<Index>(tiles / tiles_across_, 1), panels_.count(), threads_,
             panels_.padded_total() > rows * tiles_across_};
@@ -40,7 +46,7 @@ class IntegerWinograd final : public IntegerConvolution {
 
   /// The first output line of a row of tiles. Both are counted through the whole batch.
   Index first_line(Index row) const {
-    return row / tiles_down_ * down_.out + row % tiles_down_ * 2;
+    return row / tiles_down_ * down_.out + row % tiles_down_ * side_;
   }
 
   void transform(const Operands& o, Span rows, std::byte* scratch) const {
@@ -49,18 +55,20 @@ class IntegerWinograd final : public IntegerConvolution {
     float* out = transformed_.in(scratch);
     for (Index row = rows.begin; row < rows.end; ++row) {
       const Byte* image = o.x + row / tiles_down_ * down_.size * across_.size * channels_;
-      const Index top = row % tiles_down_ * 2 - down_.pad_begin;
+      const Index top = row % tiles_down_ * side_ - down_.pad_begin;
       for (Index tile = 0; tile < tiles_across_; ++tile, out += pitch_) {
-        std::array<const Byte*, points> pixels;
-        for (Index i = 0; i < points; ++i) {
-          const Index y = top + i / 4;
-          const Index x = 2 * tile - across_.pad_begin + i % 4;
-          const bool inside = y >= 0 && y < down_.size && x >= 0 && x < across_.size;
-          pixels[i] = inside ? image + (y * across_.size + x) * channels_ : padding_.in(scratch);
+        std::array<const Byte*, most_points> pixels;
+        const Byte** pixel = pixels.data();
+        const Index left = side_ * tile - across_.pad_begin;
+        for (Index y = top; y < top + side_ + 2; ++y) {
+          const Index end = y >= 0 && y < down_.size ? across_.size : 0;
+          for (Index x = left; x < left + side_ + 2; ++x)
+            *pixel++ = x >= 0 && x < end ? image + (y * across_.size + x) * channels_
+                                         : padding_.in(scratch);
         }
-        kernels_.integers->winograd_from_bytes(
-            pixels.data(), o.zero, {reinterpret_cast<Byte*>(out), plane_ * Index{sizeof(float)}},
-            channels_);
+        transform_.from_bytes(pixels.data(), o.zero,
+                              {reinterpret_cast<Byte*>(out), plane_ * Index{sizeof(float)}},
+                              channels_);
       }
     }
   }
@@ -68,21 +76,21 @@ class IntegerWinograd final : public IntegerConvolution {
   void run_panel(const Operands& o, Span rows, Index panel, std::byte* scratch) const {
     const Index padded = panels_.padded(panel);
     const Index depth = sum_.depth();
-    for (Index i = 0; i < points; ++i) {
+    for (Index i = 0; i < points_; ++i) {
       float* out = products_.in(scratch) + i * product_plane_;
       const Product product = {
           .rows = rows_.in(scratch),
           .row_count = rows.size() * tiles_across_,
           .shift = i * plane_,
-          .panel = o.weights + (points * panels_.first(panel) + i * padded) * depth,
+          .panel = o.weights + (points_ * panels_.first(panel) + i * padded) * depth,
           .columns = panels_.columns(panel),
           .out = {out, padded}};
-      sum_.multiply(kernels_, product, out, o.weights + points * panels_.padded_total() * depth);
+      sum_.multiply(kernels_, product, out, o.weights + points_ * panels_.padded_total() * depth);
     }
-    const OutputRows sums = {sums_.in(scratch), 2 * tiles_across_ * padded};
+    const OutputRows sums = {sums_.in(scratch), side_ * tiles_across_ * padded};
     const Span columns = {panels_.first(panel), panels_.first(panel) + panels_.columns(panel)};
     for (Index row = rows.begin; row < rows.end; ++row) {
-      kernels_.integers->winograd_to_sums(
+      transform_.to_sums(
           {products_.in(scratch) + (row - rows.begin) * tiles_across_ * padded, product_plane_},
           sums, tiles_across_, padded);
       const Index top = first_line(row);
@@ -93,11 +101,15 @@ class IntegerWinograd final : public IntegerConvolution {
     }
   }
 
+  const Index side_;
+  const Index points_ = (side_ + 2) * (side_ + 2);
+  const IntegerWinogradKernels& transform_ =
+      side_ == 4 ? kernels_.integers->winograd4 : kernels_.integers->winograd2;
   const Index channels_ = shape_.in_channels;
   // Words from one tile's point to the next's.
   const Index pitch_ = round_up(channels_ / 2, kernels_.lanes);
-  const Index tiles_down_ = divide_up(down_.out, 2);
-  const Index tiles_across_ = divide_up(across_.out, 2);
+  const Index tiles_down_ = divide_up(down_.out, side_);
+  const Index tiles_across_ = divide_up(across_.out, side_);
   const Panels panels_{kernels_, shape_.out_channels};
   const BlockedSum sum_{std::array{Run{0, channels_ / 2}}, kernels_.integers->multiply_pairs};
   const Tiling tiling_ = plan_tiling();
@@ -106,19 +118,19 @@ class IntegerWinograd final : public IntegerConvolution {
   // tile's points fall into different sets.
   const Index plane_ = round_up(most_tiles_ * pitch_, 32) + 16;
   const Index product_plane_ = round_up(most_tiles_ * panels_.widest(), 32) + 16;
-  const ScratchLayout::Array<float> transformed_ = layout_.add<float>(points * plane_);
-  const ScratchLayout::Array<float> products_ = layout_.add<float>(points * product_plane_);
+  const ScratchLayout::Array<float> transformed_ = layout_.add<float>(points_ * plane_);
+  const ScratchLayout::Array<float> products_ = layout_.add<float>(points_ * product_plane_);
   const ScratchLayout::Array<float> sums_ =
-      layout_.add<float>(4 * tiles_across_ * panels_.widest());
+      layout_.add<float>(side_ * side_ * tiles_across_ * panels_.widest());
   const ScratchLayout::Array<const float*> rows_ = layout_.add<const float*>(most_tiles_);
   const ScratchLayout::Array<Byte> padding_ = layout_.add<Byte>(channels_);
 };
 
 }  // namespace
 
-SharedIntegerConv make_integer_winograd(const KernelSet& kernels, const ConvShape& shape,
-                                        int threads) {
-  return std::make_shared<IntegerWinograd>(kernels, shape, threads);
+SharedIntegerConv make_integer_winograd(const KernelSet& kernels, IntegerMethod method,
+                                        const ConvShape& shape, int threads) {
+  return std::make_shared<IntegerWinograd>(kernels, method, shape, threads);
 }
 
 }  // namespace skerry::cpu

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <optional>
 
+#include "core/ops/lowered/conv.h"
 #include "core/ops/nn/recurrent.h"
 #include "core/platform/memory.h"
 
@@ -54,14 +55,16 @@ void activate(const KernelSet& kernels, const ops::GateFunction& f, RowsOf<T> in
 template <class T>
 class Recurrence<T>::Task {
  public:
-  /// `pool` is null unless the task has it to itself.
-  Task(const Recurrence& r, const Operands& io, Index task, std::byte* scratch, ThreadPool* pool)
+  Task(const Recurrence& r, const Operands& io, Index task, std::byte* scratch, ThreadPool& pool,
+       bool shares_products)
       : r_(r),
         io_(io),
         pool_(pool),
+        shares_products_(shares_products),
         direction_(task % r.cell_.directions()),
         first_(task / r.cell_.directions() * r.task_rows_),
-        gates_(reinterpret_cast<T*>(scratch)),
+        bytes_(scratch),
+        gates_(reinterpret_cast<T*>(scratch + r.integer_bytes_)),
         h_rows_(reinterpret_cast<const T**>(scratch + r.task_bytes_) - rows_) {}
 
   void run() {
@@ -199,6 +202,7 @@ class Recurrence<T>::Task {
     T* out = gates_ + matrix * r_.columns_;
     x = offset_by(x, matrix * r_.columns_);
     if constexpr (std::is_same_v<T, float>) {
+      if (!r_.integers_.empty()) return integer_product(x, out);
       if (r_.packed_) return packed_product(group, in, {bias, {x, x_stride_}}, out);
     }
     for (Index row = 0; row < rows_; ++row) {
@@ -211,11 +215,40 @@ class Recurrence<T>::Task {
     }
   }
 
+  /// The last task may have fewer rows. Its product then also takes spare ones, and drops them.
+  void integer_product(const T* x, T* out) const
+    requires std::is_same_v<T, float>
+  {
+    constexpr int zero = 128;
+    const KernelSet& k = r_.kernels_;
+    const IntegerMatrix& matrix = r_.integers_[direction_];
+    auto* sums = reinterpret_cast<float*>(bytes_);
+    float* steps = sums + r_.task_rows_ * width_;
+    auto* state = reinterpret_cast<Byte*>(steps + r_.task_rows_);
+    for (Index row = 0; row < rows_; ++row) {
+      std::array<float, 2> ends{};
+      k.reduce_rows(Reduction::minimum, {h_ + row * n_}, ends.data(), 1, n_, -1);
+      k.reduce_rows(Reduction::maximum, {h_ + row * n_}, &ends[1], 1, n_, 1);
+      steps[row] = std::max(ends[0], ends[1]) / 127;
+      k.integers->quantize(h_ + row * n_, steps[row], {.zero = zero}, state + row * n_, n_);
+    }
+    const IntegerConvolution& product = *r_.integer_products_[direction_];
+    product.run(pool_, {state,
+                        zero,
+                        matrix.packing.words.values<float>().data(),
+                        {.scale = matrix.scales.data()},
+                        sums,
+                        width_,
+                        bytes_ + r_.integer_bytes_ - product.scratch_bytes()});
+    k.arithmetic(multiply, {}, {sums, width_}, {steps, 1, 0}, {out, width_}, rows_, width_);
+    k.arithmetic(add, {}, {out, width_}, {x, x_stride_}, {out, width_}, rows_, width_);
+  }
+
   void packed_product(Index group, const T* in, const Epilogue& epilogue, T* out) const
     requires std::is_same_v<T, float>
   {
     const Panels& panels = r_.panels_;
-    const Index shares = pool_ != nullptr ? std::min<Index>(pool_->threads(), panels.count()) : 1;
+    const Index shares = shares_products_ ? std::min<Index>(pool_.threads(), panels.count()) : 1;
     const auto compute = [&](Index share, int) {
       const Index begin = panels.count() * share / shares;
       const Index end = panels.count() * (share + 1) / shares;
@@ -233,12 +266,13 @@ class Recurrence<T>::Task {
                          partial_ + first * rows_);
       }
     };
-    shares > 1 ? pool_->run(shares, compute) : compute(0, 0);
+    shares > 1 ? pool_.run(shares, compute) : compute(0, 0);
   }
 
   const Recurrence& r_;
   const Operands& io_;
-  ThreadPool* pool_;
+  ThreadPool& pool_;
+  bool shares_products_;  // The task has the threads to itself
   Index n_ = r_.sizes_.hidden;
   Index width_ = r_.cell_.gates() * n_;  // Of all gates
   Index direction_;
@@ -247,6 +281,7 @@ class Recurrence<T>::Task {
   Index x_stride_ = r_.cell_.directions() * width_;
   const ops::GateFunction* functions_ =
       &r_.cell_.functions[direction_ * r_.cell_.functions_per_direction()];
+  std::byte* bytes_;
   T* gates_;
   T* h_ = gates_ + rows_ * width_;
   T* c_ = h_ + rows_ * n_;
@@ -259,13 +294,22 @@ class Recurrence<T>::Task {
 
 template <class T>
 Recurrence<T>::Recurrence(const KernelSet& kernels, const ops::Cell& cell, Sizes sizes, bool packed,
-                          int threads)
-    : kernels_(kernels), cell_(cell), sizes_(sizes), packed_(packed) {
+                          int threads, std::span<const IntegerMatrix> integers)
+    : kernels_(kernels), cell_(cell), sizes_(sizes), packed_(packed), integers_(integers) {
   const Index shares =
       std::min(divide_up(threads, cell.directions()), sizes.batch / least_task_rows);
   task_rows_ = divide_up(sizes.batch, std::max<Index>(shares, 1));
   const Index row_size = (cell.gates() + 2) * sizes.hidden + panels_.padded_total();
+  for (const IntegerMatrix& matrix : integers) {
+    const ops::ConvGeometry geometry = {{.out_channels = columns_, .in_channels = sizes.hidden}};
+    const auto& product = integer_products_.emplace_back(
+        make_convolution(kernels, matrix.packing, geometry.shape({task_rows_, sizes.hidden}), 1));
+    const Index row_bytes = (columns_ + 1) * Index{sizeof(float)} + sizes.hidden;
+    integer_bytes_ = std::max(integer_bytes_, round_up(task_rows_ * row_bytes, memory_alignment) +
+                                                  product->scratch_bytes());
+  }
   task_bytes_ =
+      integer_bytes_ +
       round_up(task_rows_ * (row_size * Index{sizeof(T)} + Index{sizeof(T*)}), memory_alignment);
 }
 
@@ -275,12 +319,11 @@ void Recurrence<T>::run(ThreadPool& pool, const Operands& operands, std::byte* s
     ops::Recurrence::check_length(operands.lengths[row], sizes_.steps);
   const Index weights = columns_ * sizes_.hidden;
   if (tasks() == 1) {
-    return Task(*this, operands, 0, scratch, weights >= least_shared_weights ? &pool : nullptr)
-        .run();
+    return Task(*this, operands, 0, scratch, pool, weights >= least_shared_weights).run();
   }
   const Index cost = std::min(sizes_.steps * task_rows_, Index{1} << 20) * weights / kernels_.lanes;
   parallel_for(pool, tasks(), cost + 1, [&](Index task) {
-    Task(*this, operands, task, scratch + task * task_bytes_, nullptr).run();
+    Task(*this, operands, task, scratch + task * task_bytes_, pool, false).run();
   });
 }
 

@@ -6,10 +6,17 @@
 // steps. Rows may have different lengths, and one that has ended keeps its state. Gates are in
 // ONNX's order.
 
-#include "backends/cpu/gemm/panels.h"
+#include "backends/cpu/quantized/integer_conv.h"
 #include "core/ops/nn/recurrent_cell.h"
 
 namespace skerry::cpu {
+
+/// The recurrent weights of one direction in 8 bits, with a scale for each column. Each row of the
+/// state is rounded to 8 bits for the product.
+struct IntegerMatrix {
+  PackedIntegers packing;
+  std::vector<float> scales;
+};
 
 /// For float or double.
 template <class T>
@@ -35,9 +42,10 @@ class Recurrence {
     T* last_c;
   };
 
-  /// No size but `steps` is 0. Only floats can be `packed`. `cell` must outlive it.
-  Recurrence(const KernelSet& kernels, const ops::Cell& cell, Sizes sizes, bool packed,
-             int threads);
+  /// No size but `steps` is 0. Only floats can be `packed`, or have `integers` in place of
+  /// the operands' weights and bias. `cell` and those must outlive it.
+  Recurrence(const KernelSet& kernels, const ops::Cell& cell, Sizes sizes, bool packed, int threads,
+             std::span<const IntegerMatrix> integers = {});
 
   Index scratch_bytes() const { return tasks() * task_bytes_; }
   void run(ThreadPool& pool, const Operands& operands, std::byte* scratch) const;
@@ -54,7 +62,10 @@ class Recurrence {
   Index columns_ = cell_.gates() / cell_.matrices() * sizes_.hidden;  // Of one matrix
   Panels panels_{kernels_, columns_};
   BlockedSum sum_{sizes_.hidden};
+  std::span<const IntegerMatrix> integers_;
+  std::vector<SharedIntegerConv> integer_products_;  // For each direction, of a task's rows
   Index task_rows_;
+  Index integer_bytes_ = 0;  // Of a task's memory, at its start
   Index task_bytes_;
 };
 

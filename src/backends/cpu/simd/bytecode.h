@@ -14,8 +14,8 @@
 // never leaves the function.
 
 #include "backends/cpu/simd/bytecode_kernels.h"
-#include "backends/cpu/simd/bytes.h"
 #include "backends/cpu/simd/elementwise.h"
+#include "backends/cpu/simd/integer/bytes.h"
 
 namespace skerry::cpu::SKERRY_ISA {
 
@@ -218,7 +218,7 @@ inline void run_bytecode(const BytecodeRun& run) {
     done += size;
   };
   run_whole(Constant<registers / 2>{});
-  run_whole(Constant<registers / 8>{});
+  if constexpr (registers > 16) run_whole(Constant<registers / 8>{});
   for (; done < run.count; done += lanes)
     run_blocks<1>(run, done, done + 1, AnyVector{min(run.count - done, lanes)});
 }

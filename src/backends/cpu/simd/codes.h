@@ -20,7 +20,7 @@ template <int Width, class Use>
                                                const Use& use) {
   constexpr int vectors = CodePanel::vectors;
   constexpr int per_word = 32 / Width;
-  constexpr int header = (vectors + 1) * lanes;
+  const int header = (vectors + (panel.has_zeros ? 1 : 0)) * lanes;
   constexpr int bytes_ahead = 2048;
   const auto offset_by = [](Bits codes, unsigned mask) {
     return Vec((codes & mask) | 0x4b000000U);
@@ -34,7 +34,9 @@ template <int Width, class Use>
     SKERRY_UNROLL
     for (int v = 0; v < vectors; ++v) {
       scales[v] = load(block + v * lanes);
-      zeros[v] = offset_by(Bits(load(block + vectors * lanes)) >> (8 * v), 255);
+      zeros[v] = offset_by(panel.has_zeros ? Bits(load(block + vectors * lanes)) >> (8 * v)
+                                           : Bits{} + (1U << (Width - 1)),
+                           255);
     }
     const float* next = block + header + skipped / per_word * vectors * lanes;
     for (const Index stop = min(end, k - skipped + panel.block); k < stop;) {

@@ -6,10 +6,13 @@
 #include "backends/cpu/simd/codes.h"
 #include "backends/cpu/simd/elementwise.h"
 #include "backends/cpu/simd/gradients.h"
-#include "backends/cpu/simd/integer_products.h"
-#include "backends/cpu/simd/integer_windows.h"
+#include "backends/cpu/simd/integer/code_blocks.h"
+#include "backends/cpu/simd/integer/integer_products.h"
+#include "backends/cpu/simd/integer/integer_windows.h"
+#include "backends/cpu/simd/integer/integer_winograd.h"
 #include "backends/cpu/simd/multiply.h"
 #include "backends/cpu/simd/reduce.h"
+#include "backends/cpu/simd/scores.h"
 #include "backends/cpu/simd/transpose.h"
 #include "backends/cpu/simd/windows.h"
 #include "backends/cpu/simd/winograd.h"
@@ -18,7 +21,7 @@
 #include "backends/cpu/simd/pairs.h"
 #endif
 #ifdef SKERRY_DOT_ISA
-#include "backends/cpu/simd/byte_windows.h"
+#include "backends/cpu/simd/integer/byte_windows.h"
 #endif
 
 namespace skerry::cpu::SKERRY_ISA {
@@ -27,6 +30,7 @@ constexpr LayerKernels layer_list = {
     .panel_vectors = panel_vectors,
     .tile_rows = tile_rows(panel_vectors),
     .multiply = multiply<fma>,
+    .dot_rows = dot_rows,
 #ifdef SKERRY_HAS_BF16
     .multiply_bf16 = multiply<bf16_dot>,
     .to_bf16 = to_bf16,
@@ -46,6 +50,8 @@ constexpr IntegerKernels integer_list = {
     .multiply_quads = multiply_integers<quad_dot>,
     .most_pair = most_pair,
     .signed_quads = signed_quads,
+    .round_blocks = round_blocks,
+    .multiply_blocks = multiply_blocks<quad_dot>,
     .to_shorts = widen_to_shorts,
     .shift = shift_bytes,
     .dequantize = dequantize,
@@ -53,8 +59,8 @@ constexpr IntegerKernels integer_list = {
     .requantize = requantize,
     .rescale = rescale,
     .depthwise = depthwise_bytes,
-    .winograd_from_bytes = winograd_from_bytes,
-    .winograd_to_sums = winograd_to_sums,
+    .winograd2 = WholeWinograd<WholeWinograd2>::kernels,
+    .winograd4 = WholeWinograd<WholeWinograd4>::kernels,
     .look_up = look_up,
     .combine = combine,
     .largest = largest_bytes,
@@ -86,7 +92,9 @@ extern constexpr KernelSet kernel_list = {
     .column_moments = column_moments,
     .blend = blend,
     .softmax = softmax,
+    .exponentials = exponentials,
     .affine = affine,
+    .rotate = rotate,
     .normalize = normalize,
     .spin_macs = spin_macs,
     .layers = &layer_list,
@@ -103,6 +111,7 @@ constexpr IntegerKernels dot_integer_list = [] {
   IntegerKernels list = integer_list;
   list.multiply_quads = multiply_integers<extension_dot>;
   list.most_pair = 256;
+  list.multiply_blocks = multiply_blocks<lane_dot>;
   list.depthwise_quads = depthwise_quads;
   return list;
 }();

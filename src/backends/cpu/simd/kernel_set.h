@@ -70,14 +70,23 @@ struct KernelSet {
   /// The softmax of `scale` times each row. `scale` is positive.
   void (*softmax)(Rows in, OutputRows out, Index rows, Index columns, float scale);
 
+  /// The softmax of `scale * x + mask` in place, but for each row's last factor, which goes to
+  /// `factors`. Rows of `x` have whole vectors. `scale` is positive, and `mask` may be null.
+  void (*exponentials)(OutputRows x, float scale, Rows mask, Index rows, Index columns,
+                       float* factors);
+
   /// `f(in[r][c] * scale[c] + shift[c])`. `shift` may be null.
   void (*affine)(const Activation& f, Rows in, const float* scale, const float* shift,
                  OutputRows out, Index rows, Index columns);
 
-  /// Gives each row a mean of 0 and a variance of 1, then scales and shifts its columns. Either
-  /// of those may be null.
-  void (*normalize)(Rows in, const float* scale, const float* shift, float epsilon, OutputRows out,
-                    Index rows, Index columns);
+  /// Turns each element of the first `half` columns with its partner in the second. A table's
+  /// numbers for the second half start at `second`.
+  void (*rotate)(Rows in, Rows cos, Rows sin, Index second, OutputRows out, Index rows, Index half);
+
+  /// Gives each row a mean square of 1, and if it `centers` a mean of 0. Then it scales and shifts
+  /// the columns; either of those may be null.
+  void (*normalize)(Rows in, bool centers, const float* scale, const float* shift, float epsilon,
+                    OutputRows out, Index rows, Index columns);
 
   /// Runs `rounds` of independent multiply-adds, and gives how many that was. It measures the peak
   /// rate.

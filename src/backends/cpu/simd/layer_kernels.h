@@ -72,14 +72,15 @@ struct Product {
 };
 
 /// Weights of 4 or 8 bits, for `vectors` vectors of columns. Each `block` rows are stored as that
-/// many vectors of scales; one vector of words, whose byte v is a zero point for vector v; and then
-/// rows of words. A word holds neighbouring codes of one column, low bits first.
+/// many vectors of scales; with `has_zeros`, one vector of words, whose byte v is a zero point for
+/// vector v; and then rows of words. A word holds neighbouring codes of one column, low bits first.
 struct CodePanel {
   static constexpr int vectors = 4;
 
   const float* data;
   int bits;
   Index block;
+  bool has_zeros;  ///< Else each zero point is the middle code
 };
 
 /// One output line of a window that keeps channels apart: a depthwise convolution, or a pool.
@@ -135,6 +136,9 @@ struct LayerKernels {
   int tile_rows;      ///< Rows that stay in registers with such a panel
 
   void (*multiply)(const Product& product);
+
+  /// `out[r][c]` is the dot product of row `r` of `a` and row `c` of `b`. It writes whole vectors.
+  void (*dot_rows)(Rows a, Index rows, Rows b, Index columns, Index depth, OutputRows out);
 
   /// Each "float" of the rows and the panel is two bfloat16 numbers, which `to_bf16` makes from
   /// neighbouring columns. Both are null in a set that lacks them, and need `has_bf16()`.

@@ -220,36 +220,40 @@ template <auto dot, template <int> class TileEpilogue, int Height, int Width>
   }
 }
 
-template <auto dot, template <int> class TileEpilogue, int Width>
+template <auto dot, template <int> class TileEpilogue, int Width, bool HasAllHeights>
 void multiply_panel(const Product& p) {
   constexpr int tallest = TileEpilogue<Width>::most_rows;
   const Index tiles = (p.row_count + tallest - 1) / tallest;
   constexpr int pass = TileEpilogue<Width>::pairs_steps ? 3 : steps_per_pass(Width);
   Index steps = 0;
-  for (Index i = 0; i < p.run_count; ++i)
-    steps += tiles * (p.runs[i].length / pass);
+  for (Index i = 0; i < p.run_count; ++i) steps += tiles * (p.runs[i].length / pass);
   if (TileEpilogue<Width>::pairs_steps && has_few_tiles(p, tallest)) steps *= 2;
   // A single tile is bound by its weights, which arrive fastest as one stream.
   if (p.row_count <= 2) steps = 0;
   Prefetcher ahead[2] = {{p.lookahead[0], steps, p.panel}, {p.lookahead[1], steps, p.panel}};
 
   // The heights of the tiles differ by at most one, since a very short tile has too few sums to
-  // hide the latency of a multiply-add.
+  // hide the latency of a multiply-add. Narrow panels mostly have many rows. To keep the library
+  // small, they make up a height that they lack from lower ones.
   const Index shortest = p.row_count / tiles;
   const Index split = p.row_count % tiles * (shortest + 1);
+  Index first = 0;
   for_constants<tallest>([&]<int I>(Constant<I>) {
     constexpr int height = tallest - I;
-    if (height == shortest + 1 && split > 0)
-      multiply_tiles<dot, TileEpilogue, height, Width>(p, 0, split, ahead);
-    if (height == shortest)
-      multiply_tiles<dot, TileEpilogue, height, Width>(p, split, p.row_count, ahead);
+    if constexpr (HasAllHeights || I == 0 || (height & (height - 1)) == 0) {
+      Index end = p.row_count - (p.row_count - first) % height;
+      if (HasAllHeights) end = height > shortest + 1 ? first : height > shortest ? split : end;
+      if (end > first) multiply_tiles<dot, TileEpilogue, height, Width>(p, first, end, ahead);
+      first = end;
+    }
   });
 }
 
-template <auto dot, template <int> class TileEpilogue = FloatTileEpilogue, int Widest = panel_vectors>
+template <auto dot, template <int> class TileEpilogue = FloatTileEpilogue,
+          int Widest = panel_vectors>
 void multiply(const Product& p) {
   for_constants<Widest>([&]<int I>(Constant<I>) {
-    if ((p.columns - 1) / lanes == I) multiply_panel<dot, TileEpilogue, I + 1>(p);
+    if ((p.columns - 1) / lanes == I) multiply_panel<dot, TileEpilogue, I + 1, I + 1 == Widest>(p);
   });
 }
 

@@ -47,8 +47,9 @@ class PairedTileEpilogue : public FloatTileEpilogue<Width> {
   template <class Tile>
   [[gnu::always_inline]] static void begin(Tile& tile, const Product& p, Index first) {
     if (p.partial.data == nullptr && p.balance.rows->is_paired) {
-      tile.each([rows = p.balance.rows + first, columns = p.balance.corrections](
-                    Vec, int r, int c, AnyVector) { return load(columns + c) + rows[r].correction; });
+      tile.each(
+          [rows = p.balance.rows + first, columns = p.balance.corrections](
+              Vec, int r, int c, AnyVector) { return load(columns + c) + rows[r].correction; });
     }
     FloatTileEpilogue<Width>::prefetch_residual(tile, p, first);
   }
@@ -108,7 +109,8 @@ inline Vec scale_row(float* y, Index depth, Vec power, Vec& present) {
     for_constants<3>([&]<int I>(Constant<I>) {
       const Vec v = load(y + I * lanes);
       // The first element of each triple pairs with the second.
-      const Vec firsts = shuffle<[](int i) { return (I * lanes + i) % 3 == 0 ? i : lanes + i; }>(v, Vec{});
+      const Vec firsts =
+          shuffle<[](int i) { return (I * lanes + i) % 3 == 0 ? i : lanes + i; }>(v, Vec{});
       sums[I] = fma(firsts, load(y + I * lanes + 1), sums[I]);
       store(y + I * lanes, v * power);
       if (I == 0) count = abs(v * power) > least_present_input ? count + 1 : count;
@@ -119,6 +121,7 @@ inline Vec scale_row(float* y, Index depth, Vec power, Vec& present) {
 }
 
 /// Whether many elements of a balanced row are present, or it is sparse and nearly all of its own.
+/// A row with one element selects weights, which plain steps do exactly.
 [[gnu::noinline]] inline bool is_spread(const float* y, Index depth) {
   Vec present{};
   Vec nonzero{};
@@ -128,7 +131,8 @@ inline Vec scale_row(float* y, Index depth, Vec power, Vec& present) {
     nonzero = v != 0 ? nonzero + 1 : nonzero;
   }
   const float count = sum_of_lanes(present);
-  return 16 * count > static_cast<float>(depth) || 8 * count > 7 * sum_of_lanes(nonzero);
+  return 16 * count > static_cast<float>(depth) ||
+         (count > 1 && 8 * count > 7 * sum_of_lanes(nonzero));
 }
 
 [[gnu::flatten]] inline bool balance_rows(const Product& p, const float* factors, OutputRows out,
@@ -146,7 +150,8 @@ inline Vec scale_row(float* y, Index depth, Vec power, Vec& present) {
     const Vec mean_squares = sums_of_lanes(sums) / size;
     const IntVec is_in_range = (mean_squares > 0x1p-80F) & (mean_squares < 0x1p80F);
     const Vec powers = is_in_range ? balancing_power(mean_squares) : splat(1);
-    for (Index r = 0; r < count; ++r) sums[r] = scale_row(row(r), depth, splat(powers[r]), present[r]);
+    for (Index r = 0; r < count; ++r)
+      sums[r] = scale_row(row(r), depth, splat(powers[r]), present[r]);
     const Vec corrections = sums_of_lanes(sums) * powers * -powers;
     const IntVec is_sure = sums_of_lanes(present) * 16 > size;
     const Vec scales = inverse_power(powers);

@@ -183,14 +183,15 @@ inline void for_bands(Rows in, OutputRows out, Index rows, Index columns, const 
   });
 }
 
-[[gnu::flatten]] inline void normalize(Rows in, const float* scale, const float* shift,
-                                       float epsilon, OutputRows out, Index rows, Index columns) {
+[[gnu::flatten]] inline void normalize(Rows in, bool centers, const float* scale,
+                                       const float* shift, float epsilon, OutputRows out,
+                                       Index rows, Index columns) {
   const auto size = static_cast<float>(columns);
   for_bands(in, out, rows, columns, [=](Rows from, OutputRows to, Index count) {
     float means[lanes];
     float factors[lanes];
     for (Index r = 0; r < count; ++r)
-      means[r] = sum_row(columns, elements_of(from.data + r * from.stride))[0] / size;
+      means[r] = centers ? sum_row(columns, elements_of(from.data + r * from.stride))[0] / size : 0;
     for (Index r = 0; r < count; ++r) {
       const auto square = [x = from.data + r * from.stride, mean = splat(means[r])](Index c,
                                                                                     auto part) {

@@ -147,17 +147,23 @@ inline float sum_of_lanes(Vec v) {
   return across_lanes(v, [](Vec a, Vec b) { return a + b; })[0];
 }
 
-/// Lane `i` of the result is the sum of the lanes of `v[i]`. It overwrites `v`.
-[[gnu::always_inline]] inline Vec sums_of_lanes(Vec (&v)[lanes]) {
-  for_constants<__builtin_ctz(lanes)>([&]<int Level>(Constant<Level>) {
+/// Lane `i` of the result combines the lanes of `v[i]` with `op`. It overwrites `v`.
+template <class Op>
+[[gnu::always_inline]] inline Vec fold_lanes(Vec (&v)[lanes], const Op& op) {
+  for_constants<__builtin_ctz(lanes)>([&]<int Level>(
+                                          Constant<Level>) __attribute__((always_inline)) {
     constexpr int half = lanes >> (Level + 1);
     SKERRY_UNROLL
     for (int i = 0; i < half; ++i) {
-      v[i] = shuffle<[](int k) { return k & half ? lanes + k - half : k; }>(v[i], v[i + half]) +
-             shuffle<[](int k) { return k & half ? lanes + k : k + half; }>(v[i], v[i + half]);
+      v[i] = op(shuffle<[](int k) { return k & half ? lanes + k - half : k; }>(v[i], v[i + half]),
+                shuffle<[](int k) { return k & half ? lanes + k : k + half; }>(v[i], v[i + half]));
     }
   });
   return v[0];
+}
+
+[[gnu::always_inline]] inline Vec sums_of_lanes(Vec (&v)[lanes]) {
+  return fold_lanes(v, [](Vec a, Vec b) { return a + b; });
 }
 
 // NOLINTBEGIN(misc-redundant-expression)

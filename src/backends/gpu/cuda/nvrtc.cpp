@@ -126,8 +126,10 @@ Nvrtc::Compiled Nvrtc::compile(const std::string& source, bool needs_registers) 
   };
 
   const std::string architecture = format("--gpu-architecture=sm_{}", sm_);
-  const std::array options = {architecture.c_str(), "--std=c++17",
-                              "--device-as-default-execution-space", "--disable-warnings",
+  const std::array options = {architecture.c_str(),
+                              "--std=c++17",
+                              "--device-as-default-execution-space",
+                              "--disable-warnings",
                               "--ptxas-options=--verbose",
                               needs_registers ? "-DNEEDS_REGISTERS=1" : "-DNEEDS_REGISTERS=0"};
   const bool is_compiled = compile_(unit, options.size(), options.data()) == 0;

@@ -17,16 +17,7 @@ Vars unfuse_wide_attention(passes::Rewriter& r, const Node& node) {
     return width.known() && width.value() <= most_width;
   };
   if (is_narrow(queries, op->scores.perm_a) && is_narrow(values, op->perm_v)) return {};
-
-  Var scores = ops::emit(op->scores, {r.in(node, queries), r.in(node, keys)}) * op->scale;
-  if (const Var bias = r.in(node, mask)) scores = scores + bias;
-  Var weights = call(Op::Softmax, {scores}, {{"axis", -1}});
-  if (op->zeroes_nan) {
-    weights =
-        call(Op::Where, {call(Op::Equal, {weights, weights}), weights, scalar_like(weights, 0)});
-  }
-  const ops::BatchedMatMul second = {.perm_b = op->perm_v, .perm_y = op->perm_y};
-  return {ops::emit(second, {weights, r.in(node, values)})};
+  return {op->unfused(r.inputs_of(node))};
 }
 
 }  // namespace skerry::gpu

@@ -26,6 +26,8 @@ struct PackedMatrix {
   Index depth;
   int bits;  ///< 4 or 8
   Index block;
+  bool may_round_inputs = false;  ///< To int8, with a scale for each block
+  bool has_zero_points = false;   ///< For a back end that lays them out with the codes
 };
 
 /// `epilogue(x * weights + bias)`, where the last axis of `x` is the matrix's depth. The codes, the

@@ -58,25 +58,40 @@ struct Attention {
   static constexpr std::string_view name = "Attention";
   enum Input { queries, keys, values, mask };
 
-  void infer(Inference& io) const {
-    io.set(0, io.common_dtype(queries, mask), permuted(result(io), perm_y));
-  }
+  /// Where the operands lie, as matrices. Without a mask, that has no strides.
+  struct Layout {
+    /// How many neighbours in the batch have the same keys and values.
+    Index sharing_heads() const {
+      return !batch.empty() && k.strides.back() == 0 && v.strides.back() == 0 ? batch.back() : 1;
+    }
 
-  /// The dims of the softmax.
-  Dims weights(const Operands& io) const {
-    return io.has(mask) ? broadcast(scores.result(io), io.dims(mask)) : scores.result(io);
-  }
+    Shape batch;
+    Index queries;
+    Index depth;
+    Index keys;
+    Index columns;
+    MatrixBatch q, k, v, mask, y;
+  };
 
-  /// The result's dims before `perm_y`.
-  Dims result(const Operands& io) const {
-    return matmul_dims(weights(io), permuted(io.dims(values), perm_v));
-  }
+  void infer(Inference& io) const;
+  Layout layout(const Operands& io) const;
+
+  /// The same as two products and a softmax.
+  Var unfused(const Vars& inputs) const;
 
   BatchedMatMul scores;  ///< Without a `perm_y`
   Ints perm_v;
   float scale;      ///< Positive
   bool zeroes_nan;  ///< A row whose softmax is NaN, as when all of it is masked, gives zeros
   Ints perm_y;
+
+  /// Above 1, the keys and values have four axes, and each head along their axis 1 stands for this
+  /// many. No permutation moves that axis.
+  Index repeats = 1;
+
+ private:
+  Dims repeated(const Operands& io, Input input) const;
+  Dims weights(const Operands& io) const;
 };
 
 }  // namespace skerry::ops

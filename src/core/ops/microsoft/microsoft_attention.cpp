@@ -136,7 +136,11 @@ Vars expand_group_query_attention(Expansion& io) {
                      {"rotary_embedding_dim", 2 * io.dims(cos, 2)[1].value()}});
   }
   for (int i = key; i <= value && io.has(past_key); ++i) {
-    const Var past = io[past_key + i - key];
+    // Model builders leave the size of a head open here, which the nodes after this one need.
+    Var past = io[past_key + i - key];
+    require(past.rank() == 4, "the past should have 4 axes");
+    if (!past.dims()[1].known() || !past.dims()[3].known())
+      past = reshape(past, {0, shared, 0, parts[i].dims()[3].value()});
     const Var missing = reshape(cast(io[total], DType::i64), {1}) - shape_of(past, 2, 3);
     const Var pads = concat({b.ints({0}), with_scalar(Op::Max, missing, 0)}, 0);
     parts[i] = call(OpType("TensorScatter"),

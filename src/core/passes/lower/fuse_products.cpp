@@ -74,6 +74,47 @@ Var without_nan_guard(Rewriter& r, Var guarded) {
   return matches ? x : Var{};
 }
 
+/// How often `x` repeats each head of `source`, by an Expand between two reshapes; else 1.
+Index repeats_in(Rewriter& r, Var x, Var& source) {
+  const Node* expand = r.producer(input_behind(r, x, Op::Reshape), Op::Expand);
+  if (expand == nullptr) return 1;
+  const Dims& before = r.in(*expand, 0).dims();
+  const Dims& after = r.out(*expand).dims();
+  if (before.size() != 5 || after.size() != 5 || x.rank() != 4) return 1;
+  Dims same = after;
+  same[2] = 1;
+  const Dims& merged = x.dims();
+  if (before != same || merged[0] != after[0] || merged[3] != after[4] || !merged[1].known() ||
+      merged[1] != after[1] * after[2] || merged[1] == 0) {
+    return 1;
+  }
+  source = r.in(*expand, 0);
+  return after[2].value();
+}
+
+Var without_axis_2(Rewriter& r, Var x) {
+  const Node* added = r.producer(x, Op::Unsqueeze);
+  const bool undoes = added != nullptr && r.in(*added, 1).is_constant() &&
+                      constant_ints(r.in(*added, 1)) == Ints{2};
+  return undoes ? r.in(*added, 0) : squeeze(x, {2});
+}
+
+/// Has an attention read the heads that several of its queries' share, and not copies of them.
+Vars absorb_repeats(Rewriter& r, const Node& node, ops::Attention attention) {
+  using enum ops::Attention::Input;
+  const auto keeps_heads = [](const Ints& perm) { return perm.empty() || perm[1] == 1; };
+  Vars inputs = r.inputs_of(node);
+  const Index repeats = repeats_in(r, inputs[keys], inputs[keys]);
+  if (attention.repeats > 1 || repeats == 1 || r.out(node).rank() != 4 ||
+      repeats != repeats_in(r, inputs[values], inputs[values]) ||
+      !keeps_heads(attention.scores.perm_b) || !keeps_heads(attention.perm_v)) {
+    return {};
+  }
+  attention.repeats = repeats;
+  for (const int i : {keys, values}) inputs[i] = without_axis_2(r, inputs[i]);
+  return {ops::emit(std::move(attention), inputs, node.label)};
+}
+
 /// `node`, whose operator is `second`, is the product with the values.
 Vars fuse_attention(Rewriter& r, const Node& node, const BatchedMatMul& second) {
   const Var guarded = without_nan_guard(r, r.in(node, 0));
@@ -102,6 +143,8 @@ Vars fuse_attention(Rewriter& r, const Node& node, const BatchedMatMul& second) 
 Vars fuse_products(Rewriter& r, const Node& node) {
   if (node.op == Op::Transpose)
     return first_of<absorb_output<BatchedMatMul>, absorb_output<ops::Attention>>(r, node);
+  if (const auto* attention = ops::as<ops::Attention>(node))
+    return absorb_repeats(r, node, *attention);
   const auto* product = ops::as<BatchedMatMul>(node);
   if (product == nullptr) return {};
   const Vars absorbed = absorb_inputs(r, node, *product);

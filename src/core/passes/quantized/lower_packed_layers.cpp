@@ -33,7 +33,7 @@ void lower_n_bits(Builder& b, Node& node) {
   const Attributes& a = node.attributes;
   const Index bits = a.integer("bits", 4);
   const ops::PackedMatrix m = {a.integer("N", 0), a.integer("K", 0), static_cast<int>(bits),
-                               a.integer("block_size", 0)};
+                               a.integer("block_size", 0), a.integer("accuracy_level", 0) == 4};
   const auto is_size = [](Index size) { return size > 0 && size < 1 << 30; };
   if (!in(x) || in(x).is_constant() || !in(codes).is_constant() || !in(scales).is_constant() ||
       in(4) || (in(5) && (!in(5).is_constant() || in(5).dims() != Dims{m.filters})) ||

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/attention/attention.h"
 #include "backends/cpu/bind/binders.h"
+#include "backends/cpu/gemm/batched_gemm.h"
 
 namespace skerry::cpu {
 namespace {
@@ -31,22 +32,12 @@ Kernel bind_matmul(const ops::BatchedMatMul& op, Binding& io) {
 
 Kernel bind_attention(const ops::Attention& op, Binding& io) {
   using enum ops::Attention::Input;
+  const ops::Attention::Layout p = op.layout(io);
   if (io.out_size() == 0) return {};
-  const Shape y = to_shape(op.result(io));
-  const Shape batch(y.begin(), y.end() - 2);
-  const Index depth = io.dims(queries).back().value();
-  const Index length = op.weights(io).back().value();
-  const auto attention = std::make_shared<Attention>(
-      io.kernels(),
-      Attention::Problem{batch, y.end()[-2], depth, length, y.back(), op.scale,
-                         input_batch(io, queries, op.scores.perm_a, batch),
-                         input_batch(io, keys, op.scores.perm_b, batch),
-                         input_batch(io, values, op.perm_v, batch),
-                         io.has(mask) ? input_batch(io, mask, {}, batch) : MatrixBatch(),
-                         ops::result_matrices(y, op.perm_y, batch), op.zeroes_nan},
-      io.threads());
+  const auto attention = std::make_shared<Attention>(io.kernels(), op, p, io.threads());
   io.scratch(attention->scratch_bytes());
-  io.describe("attention", (Dim(io.out_size() / y.back()) * length * (depth + y.back())).value());
+  io.describe("attention",
+              (Dim(io.out_size() / p.columns) * p.keys * (p.depth + p.columns)).value());
   return [attention](const Frame& f) {
     attention->run(f.pool,
                    {f.in<float>(queries), f.in<float>(keys), f.in<float>(values), f.in<float>(mask),

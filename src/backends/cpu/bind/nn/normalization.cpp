@@ -28,9 +28,9 @@ Kernel bind(const ops::LayerNormalization& op, Binding& io) {
   io.describe("normalize");
   return [&op, &kernels = io.kernels(), columns, count = io.out_size()](const Frame& f) {
     f.pool.run_ranges(count / columns, 2 * columns, [&](Index begin, Index end, int) {
-      kernels.normalize({f.in<float>(0) + begin * columns, columns}, f.in<float>(1), f.in<float>(2),
-                        op.epsilon, {f.out<float>() + begin * columns, columns}, end - begin,
-                        columns);
+      kernels.normalize({f.in<float>(0) + begin * columns, columns}, true, f.in<float>(1),
+                        f.in<float>(2), op.epsilon, {f.out<float>() + begin * columns, columns},
+                        end - begin, columns);
     });
   };
 }

@@ -3,20 +3,21 @@
 #include <cmath>
 
 #include "backends/cpu/bind/binders.h"
-#include "backends/cpu/recurrent/recurrence.h"
-#include "core/ops/nn/recurrent.h"
+#include "backends/cpu/lower/packed_layers.h"
 
 namespace skerry::cpu {
 namespace {
 
-Kernel bind(const ops::Recurrence& op, Binding& io) {
+Kernel bind_recurrence(const ops::Recurrence& op, Binding& io,
+                       std::span<const IntegerMatrix> integers) {
   using In = ops::Recurrence::Input;
   const Shape x = io.shape(In::x);
   if (x[1] == 0) return {};
-  io.describe("recurrence", (Dim(io.size(In::x)) * op.hidden).value());
+  io.describe(integers.empty() ? "recurrence" : "int8 recurrence",
+              (Dim(io.size(In::x)) * op.hidden).value());
   return visit_float(io.dtype(In::x), [&]<class T>(T) -> Kernel {
     const Recurrence<T> recurrence(io.kernels(), op.cell, {x[0], x[1], op.hidden}, op.packed,
-                                   io.threads());
+                                   io.threads(), integers);
     io.scratch(recurrence.scratch_bytes());
     return [recurrence](const Frame& f) {
       recurrence.run(f.pool,
@@ -26,6 +27,12 @@ Kernel bind(const ops::Recurrence& op, Binding& io) {
                      f.scratch());
     };
   });
+}
+
+Kernel bind(const ops::Recurrence& op, Binding& io) { return bind_recurrence(op, io, {}); }
+
+Kernel bind(const IntegerRecurrence& op, Binding& io) {
+  return bind_recurrence(op.layer, io, op.matrices);
 }
 
 struct HeadSizes {
@@ -99,7 +106,8 @@ Kernel bind(const ops::LinearAttention& op, Binding& io) {
 }  // namespace
 
 Binders recurrent_binders() {
-  return {binder<ops::Recurrence, bind>(), binder<ops::LinearAttention, bind>()};
+  return {binder<ops::Recurrence, bind>(), binder<IntegerRecurrence, bind>(),
+          binder<ops::LinearAttention, bind>()};
 }
 
 }  // namespace skerry::cpu

@@ -7,7 +7,7 @@
 
 #include "backends/cpu/bind/binders.h"
 #include "backends/cpu/bind/math/rows.h"
-#include "backends/cpu/simd/integer_kernels.h"
+#include "backends/cpu/simd/integer/integer_kernels.h"
 #include "core/ops/lowered/integers.h"
 
 namespace skerry::cpu {

@@ -6,13 +6,7 @@
 namespace skerry::gpu {
 namespace {
 
-struct AttentionSizes {
-  Shape batch;
-  Index queries;
-  Index keys;
-  Index depth;
-  Index columns;
-};
+using AttentionSizes = ops::Attention::Layout;
 
 /// The macros of attention.glsl.
 struct AttentionTile {
@@ -65,19 +59,13 @@ void add_attention_result(Launch& launch, const ops::Attention& op, const Bindin
       .define("IS_PARTIAL", is_partial);
   if (is_partial) return;
   launch.write("y", io.out());
-  add_matrices(launch, "y", s.batch,
-               ops::result_matrices(to_shape(op.result(io)), op.perm_y, s.batch), s.columns);
+  add_matrices(launch, "y", s.batch, s.y, s.columns);
 }
 
 Kernel bind(const ops::Attention& op, Binding& io) {
   using enum ops::Attention::Input;
+  const AttentionSizes s = op.layout(io);
   if (io.out_size() == 0) return {};
-  const Shape y = to_shape(op.result(io));
-  const AttentionSizes s = {{y.begin(), y.end() - 2},
-                            y.end()[-2],
-                            op.weights(io).back().value(),
-                            ops::permuted(io.shape(queries), op.scores.perm_a).back(),
-                            y.back()};
   const Index rows = element_count(s.batch) * s.queries;
   io.describe("attention", rows * s.keys * (s.depth + s.columns));
 
@@ -99,17 +87,14 @@ Kernel bind(const ops::Attention& op, Binding& io) {
       .size("SPLIT_TILES", split_tiles)
       .blocks(blocks * splits);
   add_attention_result(launch, op, io, s, splits, splits > 1);
-  const auto matrices = [&](int input, const Ints& perm) {
-    return ops::operand_matrices(io.shape(input), perm, s.batch);
-  };
-  MatrixBatch key_rows = matrices(keys, op.scores.perm_b);
+  MatrixBatch key_rows = s.k;
   std::swap(key_rows.matrix.row_stride, key_rows.matrix.column_stride);
   launch.read("q", io.in(queries)).read("k", io.in(keys)).read("v", io.in(values));
-  add_matrices(launch, "q", s.batch, matrices(queries, op.scores.perm_a), s.depth);
+  add_matrices(launch, "q", s.batch, s.q, s.depth);
   add_matrices(launch, "k", s.batch, key_rows, s.depth);
-  add_matrices(launch, "v", s.batch, matrices(values, op.perm_v), s.columns);
+  add_matrices(launch, "v", s.batch, s.v, s.columns);
   if (io.has(mask)) {
-    const MatrixBatch masks = matrices(mask, {});
+    const MatrixBatch& masks = s.mask;
     launch.read("mask", io.in(mask))
         .size("MASK_ROW_STRIDE", masks.matrix.row_stride)
         .size("MASK_STRIDE", masks.matrix.column_stride);

@@ -68,6 +68,29 @@ struct ByteWindows {
   Rows weights;
 };
 
+/// Of one block of a row that was rounded to int8.
+struct BlockScale {
+  float scale;
+  std::int32_t offset;  ///< Minus the block's sum, times a factor
+};
+
+/// Rows of int8, in whole blocks. Each eight are in the order 0, 2, 4, 6, 1, 3, 5, 7.
+struct BlockRows {
+  const Byte* bytes;
+  Index stride;
+  const BlockScale* scales;
+  Index blocks;  ///< Of a row
+};
+
+struct IntegerWinogradKernels {
+  /// From the pixels of a tile, less `zero`, to as many points of int16 in whole vectors.
+  void (*from_bytes)(const Byte* const* pixels, int zero, OutputBytes points, Index channels);
+
+  /// From the int32 points of `count` tiles in a row to their lines of sums. Both are dense, and
+  /// `columns` are whole vectors.
+  void (*to_sums)(Rows points, OutputRows sums, Index count, Index columns);
+};
+
 struct IntegerKernels {
   /// Each "float" of the rows and the panel is two int16 numbers, and each of the output is an
   /// int32. They have no epilogue, and write sums in whole vectors.
@@ -78,6 +101,17 @@ struct IntegerKernels {
   void (*multiply_quads)(const Product& product);
   int most_pair;
   bool signed_quads;  ///< Whether it takes the bytes less 128, as int8
+
+  /// Rounds one row for `BlockRows`, with `zero` as the factor of its offsets. A block that is not
+  /// finite gets a scale that is not. `rounded` is scratch memory for a block in each lane and four
+  /// more vectors, and `bytes` has room for a vector more.
+  void (*round_blocks)(const float* x, Index depth, Index block, int zero, float* rounded,
+                       Byte* bytes, BlockScale* scales);
+
+  /// Multiplies rows by a panel of 4 bits, into dense rows of `sums`, each from `start`. The factor
+  /// of their offsets is 1 if the panel has zero points, and else 8.
+  void (*multiply_blocks)(const CodePanel& panel, BlockRows x, Index rows, const float* start,
+                          float* sums);
 
   /// Writes `in - zero` as int16.
   void (*to_shorts)(ByteRows in, int zero, OutputBytes out, Index rows, Index columns);
@@ -106,13 +140,8 @@ struct IntegerKernels {
   void (*depthwise_quads)(const ByteWindows& windows, const Rescaling& rescaling,
                           const ByteRange* range, OutputBytes out);
 
-  /// From the 4x4 pixels of a tile, less `zero`, to 16 points of int16 in whole vectors.
-  void (*winograd_from_bytes)(const Byte* const* pixels, int zero, OutputBytes points,
-                              Index channels);
-
-  /// From the int32 points of `count` tiles in a row to two lines of sums. Both are dense, and
-  /// `columns` are whole vectors.
-  void (*winograd_to_sums)(Rows points, OutputRows sums, Index count, Index columns);
+  IntegerWinogradKernels winograd2;
+  IntegerWinogradKernels winograd4;
 
   /// `table` has 256 entries.
   void (*look_up)(const Byte* table, ByteRows in, OutputBytes out, Index rows, Index columns);

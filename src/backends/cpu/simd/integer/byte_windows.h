@@ -7,7 +7,7 @@
 // last four lines of one channel. One instruction then takes a column of the window. Padding holds
 // the zero point, and not 0.
 
-#include "backends/cpu/simd/integers.h"
+#include "backends/cpu/simd/integer/integers.h"
 
 namespace skerry::cpu::SKERRY_ISA {
 

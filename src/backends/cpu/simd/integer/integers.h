@@ -3,7 +3,7 @@
 // The loops of quantized layers other than their products: quantizing, requantizing, tables, sums
 // and maxima. None uses a fused multiply-add, so every instruction set rounds alike.
 
-#include "backends/cpu/simd/bytes.h"
+#include "backends/cpu/simd/integer/bytes.h"
 
 namespace skerry::cpu::SKERRY_ISA {
 

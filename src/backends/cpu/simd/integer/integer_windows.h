@@ -1,12 +1,9 @@
 #pragma once
 
-// Windows over quantized images.
-//
-// The depthwise convolution holds whole numbers in float lanes, where sums are exact up to 2^24.
-// Winograd's F(2, 3) is exact in integers if the transformed weights are scaled by 4, which the
-// output transform divides out again.
+// A depthwise convolution of bytes. It holds whole numbers in float lanes, where sums are exact up
+// to 2^24.
 
-#include "backends/cpu/simd/integers.h"
+#include "backends/cpu/simd/integer/integers.h"
 #include "backends/cpu/simd/windows.h"
 
 namespace skerry::cpu::SKERRY_ISA {
@@ -59,53 +56,6 @@ inline bool depthwise_bytes(const WindowLine& line, Rows weights, const Requanti
     done = true;
   });
   return done;
-}
-
-[[gnu::flatten]] inline void winograd_from_bytes(const Byte* const* pixels, int zero,
-                                                 OutputBytes points, Index channels) {
-  const auto transform = [](Shorts* d, int step) {
-    const Shorts a = d[0], b = d[step], c = d[2 * step], e = d[3 * step];
-    d[0] = a - c;
-    d[step] = b + c;
-    d[2 * step] = c - b;
-    d[3 * step] = b - e;
-  };
-  for_chunks<2 * lanes>(false, 1, channels, [&](Index, Index c, auto count) {
-    Shorts d[16];
-    SKERRY_UNROLL
-    for (int i = 0; i < 16; ++i) d[i] = to_shorts(load_bytes<HalfBytes>(pixels[i] + c, count));
-    SKERRY_UNROLL
-    for (int i = 0; i < 4; ++i) transform(d + i, 4);
-    SKERRY_UNROLL
-    for (int i = 0; i < 4; ++i) transform(d + 4 * i, 1);
-    // In all other points, the zero point cancels.
-    d[5] -= static_cast<short>(4 * zero);
-    SKERRY_UNROLL
-    for (int i = 0; i < 16; ++i) store_bytes(points.data + i * points.stride + 2 * c, Bytes(d[i]));
-  });
-}
-
-[[gnu::flatten]] inline void winograd_to_sums(Rows points, OutputRows sums, Index count,
-                                              Index columns) {
-  for (Index tile = 0; tile < count; ++tile) {
-    for (Index c = 0; c < columns; c += lanes) {
-      const auto point = [&](int i) {
-        return Bits(load(points.data + i * points.stride + tile * columns + c));
-      };
-      Bits m[2][4];
-      SKERRY_UNROLL
-      for (int x = 0; x < 4; ++x) {
-        m[0][x] = point(x) + point(4 + x) + point(8 + x);
-        m[1][x] = point(4 + x) - point(8 + x) - point(12 + x);
-      }
-      SKERRY_UNROLL
-      for (int y = 0; y < 2; ++y) {
-        float* out = sums.data + y * sums.stride + 2 * tile * columns + c;
-        store(out, Vec(IntVec(m[y][0] + m[y][1] + m[y][2]) >> 2));
-        store(out + columns, Vec(IntVec(m[y][1] - m[y][2] - m[y][3]) >> 2));
-      }
-    }
-  }
 }
 
 }  // namespace skerry::cpu::SKERRY_ISA

@@ -18,7 +18,7 @@
 //
 // Before it, `load_masked` and `store_masked` if it has SKERRY_MASKED_BYTES.
 
-#include "backends/cpu/simd/integer_kernels.h"
+#include "backends/cpu/simd/integer/integer_kernels.h"
 #include "backends/cpu/simd/vector.h"
 
 namespace skerry::cpu::SKERRY_ISA {

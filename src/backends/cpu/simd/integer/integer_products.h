@@ -4,7 +4,7 @@
 // which takes each 32-bit lane as four bytes or two int16 numbers. The sums are requantized to
 // bytes while they are still in registers.
 
-#include "backends/cpu/simd/integers.h"
+#include "backends/cpu/simd/integer/integers.h"
 #include "backends/cpu/simd/multiply.h"
 
 namespace skerry::cpu::SKERRY_ISA {
