@@ -34,6 +34,8 @@ SUITE = {
         ("avx2", "main", Setup((Skerry, OpenVino), isa="avx2")),
         ("others", "others", Setup((Skerry, *HEADLINE))),
         ("shared", "shared", Setup((Skerry, *HEADLINE))),
+        ("wide", "wide", Setup((Skerry, *HEADLINE))),
+        ("unprofiled", "unprofiled", Setup((Skerry, *HEADLINE))),
         ("int8", "int8", Setup((Skerry, *HEADLINE))),
         ("startup", "resnet50", Setup((Skerry, OnnxRuntime), startup=True)),
     )

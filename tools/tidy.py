@@ -21,6 +21,7 @@ from tools.includes import includes
 # The compile commands are GCC's, with warnings that Clang does not know.
 TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
 TIDY += ["--extra-arg=-Wno-unused-command-line-argument"]
+TIDY += ["--extra-arg=-Wno-ignored-optimization-argument"]
 
 
 def compile_flags(build: Path) -> dict[Path, list[str]]:

@@ -14,7 +14,6 @@ PROFILED = (
     "lraspp.static",
     "r2plus1d",
     "whisper_encoder",
-    "whisper_encoder.dynamic",
     "piper",
     "silero_vad",
     "dtln_1",

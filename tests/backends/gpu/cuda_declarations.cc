@@ -49,7 +49,6 @@ SKERRY_OURS(CUgraphExec, ExecutableHandle)
 SKERRY_OURS(CUdevice_attribute, Attribute)
 SKERRY_OURS(CUuuid, void)
 SKERRY_OURS(CUDA_KERNEL_NODE_PARAMS_v1, KernelNode)
-SKERRY_OURS(CUgraphEdgeData, OverlappingEdge)
 
 // `unsigned long long` and `std::uint64_t` are passed alike, but may be two types.
 SKERRY_OURS(unsigned long long, std::uint64_t)
@@ -70,13 +69,6 @@ static_assert(int(Attribute::compute_capability_minor) ==
               CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 static_assert(stream_non_blocking == CU_STREAM_NON_BLOCKING);
 static_assert(host_memory_mapped == CU_MEMHOSTALLOC_DEVICEMAP);
-
-static_assert(std::is_same_v<ours<decltype(cuGraphAddDependencies_v2)>*,
-                             decltype(Functions::GraphAddDependencies)>);
-static_assert(sizeof(OverlappingEdge) == sizeof(CUgraphEdgeData));
-static_assert(offsetof(OverlappingEdge, type) == offsetof(CUgraphEdgeData, type));
-static_assert(OverlappingEdge().type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC);
-static_assert(OverlappingEdge().from_port == CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC);
 
 using TheirNode = CUDA_KERNEL_NODE_PARAMS_v1;
 static_assert(sizeof(KernelNode) == sizeof(TheirNode));

@@ -27,7 +27,6 @@ Functions start_cuda() {
               ? "if this process was forked from one that had used CUDA, start it afresh instead"
               : "see that nvidia-smi works, and reinstall NVIDIA's driver if it does not");
   cu.DriverGetVersion(&cu.version);
-  if (cu.version >= 12030) library.bind(cu.GraphAddDependencies, "cuGraphAddDependencies_v2");
   return cu;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 // The part of CUDA's driver API that Skerry calls, declared here so that the build needs no
-// toolkit. Every symbol of the list is in each driver since CUDA 11.4.
+// toolkit. Every one of these symbols is in each driver since CUDA 11.4.
 
 #include <cstdint>
 #include <string>
@@ -37,14 +37,6 @@ struct KernelNode {
   unsigned dynamic_shared_bytes;
   void** parameters;
   void** extra;
-};
-
-/// CUgraphEdgeData, for an edge along which a kernel may start before the one that it follows ends.
-struct OverlappingEdge {
-  unsigned char from_port = 1;
-  unsigned char to_port = 0;
-  unsigned char type = 1;
-  unsigned char reserved[5] = {};
 };
 
 // The name, the suffix of its symbol, and the parameters.
@@ -101,10 +93,6 @@ struct Functions {
 #define SKERRY_DECLARE(name, suffix, ...) Result (*name)(__VA_ARGS__) = nullptr;
   SKERRY_CUDA_FUNCTIONS(SKERRY_DECLARE)
 #undef SKERRY_DECLARE
-
-  /// Null before CUDA 12.3.
-  Result (*GraphAddDependencies)(GraphHandle, const NodeHandle*, const NodeHandle*,
-                                 const OverlappingEdge*, std::size_t) = nullptr;
 };
 
 }  // namespace skerry::gpu::cuda

@@ -156,8 +156,6 @@ Candidate describe(const Functions& cu, int ordinal) {
   check(cu.DeviceTotalMem(&bytes, device));
   info.memory_bytes = static_cast<Index>(bytes);
   info.compute_units = attribute(Attribute::multiprocessor_count);
-  info.overlaps_launches = sm >= 90 && cu.GraphAddDependencies != nullptr && !getenv("NO_PDL");
-  if (getenv("NO_PDL")) info.features += "#define NO_PDL\n";
   if (attribute(Attribute::integrated) != 0) info.kind = DeviceInfo::Kind::integrated;
   try {
     const Nvrtc compiler = Nvrtc::find(sm, cu.version / 1000);

@@ -39,14 +39,6 @@ class GraphBuilder {
     return node;
   }
 
-  NodeHandle add_overlapping(const Dispatch& dispatch, const std::vector<NodeHandle>& after) const {
-    NodeHandle node = add(dispatch, {});
-    const OverlappingEdge edge;
-    for (const NodeHandle& earlier : after)
-      context_.check(cu_.GraphAddDependencies(graph_.get(), &earlier, &node, &edge, 1));
-    return node;
-  }
-
   Owned<ExecutableHandle> finish() const {
     return context_.make(cu_.GraphInstantiateWithFlags, cu_.GraphExecDestroy, graph_.get(), 0);
   }
@@ -79,8 +71,7 @@ Owned<ExecutableHandle> make_graph(const Context& context, std::span<const Dispa
     std::vector<NodeHandle> after;
     after.reserve(dispatch.after.size());
     for (const int earlier : dispatch.after) after.push_back(nodes[earlier]);
-    nodes.push_back(context.info.overlaps_launches ? builder.add_overlapping(dispatch, after)
-                                                   : builder.add(dispatch, after));
+    nodes.push_back(builder.add(dispatch, after));
   }
   return builder.finish();
 }

@@ -9,8 +9,7 @@ namespace skerry::gpu::cuda {
 /// Launches them one after the other, without a graph.
 void launch_each(const Context& context, std::span<const Dispatch> dispatches, StreamHandle stream);
 
-/// A graph in which each waits only for its `after`. If the device overlaps launches, a kernel
-/// starts while those still run, and waits for them itself.
+/// A graph in which each waits only for its `after`.
 Owned<ExecutableHandle> make_graph(const Context& context, std::span<const Dispatch> dispatches);
 
 /// A chain of them, with one of `events` before the first and after each. The host launches nothing

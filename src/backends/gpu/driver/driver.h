@@ -47,9 +47,6 @@ struct DeviceInfo {
   std::optional<MatrixTile> fp16_tile;
   std::optional<MatrixTile> tf32_tile;
 
-  /// Whether a kernel may start before those that it follows have ended. It then waits for them.
-  bool overlaps_launches = false;
-
   /// Lines of `#define` for kernels/language, which say what else the device or its compiler has.
   std::string features;
 };

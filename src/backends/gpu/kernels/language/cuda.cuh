@@ -108,19 +108,8 @@ inline Vector<T> load_constant(const Vector<T>* from) {
   return (const Vector<T>&)bits;
 }
 #define LOAD(type, address, i) *pointer_to<type>(address, i)
-#define STORE(type, address, i, v) *pointer_to<type>(address, i) = v
-
-// From Hopper on, a graph starts a kernel while those before it still run, which hides the launch.
-// Nothing is then constant for a kernel's whole life, and such a load could move above the wait.
-#if SM >= 90 && !defined(NO_PDL)
-#define LOAD_CONSTANT LOAD
-inline void await_earlier_kernels() {
-  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
-}
-#else
 #define LOAD_CONSTANT(type, address, i) load_constant(pointer_to<type>(address, i))
-inline void await_earlier_kernels() {}
-#endif
+#define STORE(type, address, i, v) *pointer_to<type>(address, i) = v
 
 inline int thread_id() {
   __builtin_assume(threadIdx.x < THREADS);
@@ -136,6 +125,5 @@ inline int global_id() { return block_id() * THREADS + thread_id(); }
   (NEEDS_REGISTERS && RESIDENT_BLOCKS > 1 ? RESIDENT_BLOCKS * 2 / 3 : RESIDENT_BLOCKS)
 #define ENTRY_POINT                                                                          \
   extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE) entry(Arguments) { \
-    await_earlier_kernels();                                                                 \
     if (!FOLDS_BLOCKS || block_id() < NUMBER(0)) kernel();                                   \
   }
