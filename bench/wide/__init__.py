@@ -1,6 +1,6 @@
 """The wide set: models of every kind, in float and in the quantized forms that people publish.
 
-A name is a network of `networks` or of the shared data, then perhaps `.FORM`, then perhaps `@INPUT`.
+A name is one of `networks` or of the shared data, then perhaps `.FORM`, then perhaps `@INPUT`.
 """
 
 PROFILED = (

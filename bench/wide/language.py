@@ -18,7 +18,7 @@ PROMPT_TOKENS = 128
 CACHED_TOKENS = 512
 
 
-class Decoder(torch.nn.Module):
+class Decoder(torch.nn.Module):  # type: ignore[misc]
     """Takes and gives its cache as plain tensors: a key and a value for each layer."""
 
     def __init__(self, network: torch.nn.Module) -> None:

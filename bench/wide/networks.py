@@ -35,7 +35,7 @@ class Network:
     feeds: Callable[[Path, str], Tensors]
 
 
-class FirstOutput(nn.Module):
+class FirstOutput(nn.Module):  # type: ignore[misc]
     """Of a network that gives a tuple or a dictionary."""
 
     def __init__(self, network: nn.Module) -> None:
@@ -44,10 +44,11 @@ class FirstOutput(nn.Module):
 
     def forward(self, *inputs: torch.Tensor) -> Any:
         y = self.network(*inputs)
-        return list(y.values())[0] if isinstance(y, dict) else y[0] if isinstance(y, tuple) else y
+        y = tuple(y.values()) if isinstance(y, dict) else y
+        return y[0] if isinstance(y, tuple) else y
 
 
-class DilatedBlock(nn.Module):
+class DilatedBlock(nn.Module):  # type: ignore[misc]
     def __init__(self, width: int, dilation: int) -> None:
         super().__init__()
         convolutions = [nn.Conv1d(width, width, 3, padding=d, dilation=d) for d in (dilation, 1)]
@@ -130,7 +131,7 @@ def _dilated() -> nn.Module:
     return nn.Sequential(*(DilatedBlock(128, 2**i) for i in range(6)))
 
 
-def _recurrent(kind: type[nn.Module]) -> Network:
+def _recurrent(kind: Callable[..., nn.Module]) -> Network:
     return on_noise(partial(kind, 128, 256, 2, batch_first=True), 1, 100, 128, random=False)
 
 

@@ -89,10 +89,6 @@ Vars simplify(Rewriter& r, const Node& node) {
   const bool may_do_nothing =
       only_reshapes(node.op) || (node.op == Op::Expand && r.in(node, 1).is_constant());
   if (may_do_nothing && x.dims() == r.out(node).dims()) return {x};
-  if (const Node* view = r.producer(x); view && only_reshapes(node.op) && only_reshapes(view->op)) {
-    const Var source = r.in(*view, 0);
-    if (source.type().dims == r.out(node).dims()) return {source};
-  }
   if (node.op == Op::Reshape) return with_constant_shape(r, node);
   if (node.op == Op::Slice) return merge_slices(r, node);
   if (node.op == Op::Pow) return without_power(r, node);

@@ -204,6 +204,26 @@ def test_group_query_attention(case):
                 assert_same(actual[i, :, : last + 1], wanted[i, :, : last + 1], 1e-4)
 
 
+# A cap on the scores sends the node through its expansion, as on a GPU.
+@pytest.mark.parametrize("softcap", [0.0, 50.0])
+@pytest.mark.parametrize("garbage", [np.nan, np.inf, 3e38])
+def test_what_a_cache_holds_after_its_end_does_not_count(softcap, garbage):
+    case = grouped(1, 8, [4, 6], 6, softcap=softcap, outputs=3)
+    expected = onnx_runtime(case.model(), case.inputs)[0]
+    for cache in (case.inputs["in3"], case.inputs["in4"]):
+        cache[0, :, 3:] = cache[1, :, 5:] = garbage
+    assert_same(run(case.model(), case.inputs)[0], expected, 1e-4)
+
+
+@pytest.mark.parametrize("softcap", [0.0, 50.0])
+@pytest.mark.parametrize(
+    ("new", "past", "length", "total"),
+    [(1, 8, -2, 8), (3, 8, 1, 8), (1, 8, 21, 21), (1, 8, 9, 8), (2, None, 5, 5)],
+)
+def test_lengths_that_cannot_be_are_an_error(softcap, new, past, length, total):
+    grouped(new, past, [length], total, softcap=softcap, outputs=3).fails("positions|out of range")
+
+
 def test_gather_block_quantized_of_a_table_that_is_fed():
     case = node("GatherBlockQuantized", codes(5, 16), ints(4, 0), scales(5, 2), block_size=16)
     case.agrees(onnx_runtime, 1e-6)

@@ -37,7 +37,7 @@ Index total_length(std::span<const Run> runs) {
 }
 
 /// Joins runs that follow each other in memory.
-std::vector<Run> joined(std::vector<Run> runs) {
+std::vector<Run> joined(std::span<const Run> runs) {
   std::vector<Run> longer;
   for (const Run run : runs) {
     if (!longer.empty() && longer.back().offset + longer.back().length == run.offset) {
@@ -109,9 +109,9 @@ std::optional<Tensor> pack_for_pairs(const KernelSet& kernels, ThreadPool& pool,
   return packed;
 }
 
-PairedSum::PairedSum(const KernelSet& kernels, std::vector<Run> runs, Index columns)
+PairedSum::PairedSum(const KernelSet& kernels, std::span<const Run> runs, Index columns)
     : kernels_(kernels),
-      runs_(joined(std::move(runs))),
+      runs_(joined(runs)),
       panels_(kernels, columns, PairKernels::panel_vectors),
       sum_(std::array{Run{0, paired_depth(total_length(runs_))}}, kernels.pairs->multiply, 3),
       // An odd number of cache lines, so that a tile's rows fall into different sets.

@@ -42,7 +42,7 @@ std::optional<Tensor> pack_for_pairs(const KernelSet& kernels, ThreadPool& pool,
 
 class PairedSum {
  public:
-  PairedSum(const KernelSet& kernels, std::vector<Run> runs, Index columns);
+  PairedSum(const KernelSet& kernels, std::span<const Run> runs, Index columns);
 
   Index depth() const { return sum_.depth(); }
 

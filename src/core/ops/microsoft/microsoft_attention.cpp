@@ -128,23 +128,36 @@ Vars expand_group_query_attention(Expansion& io) {
 
   // A first prompt may be padded on the right, and is then longer than its sample.
   const Var lengths = reshape(cast(io[last], DType::i64), {-1}) + 1;
-  const Var starts = with_scalar(Op::Max, lengths - size_along(parts[query], 2), 0);
+  const Var steps = size_along(parts[query], 2);
+  const Var starts = with_scalar(Op::Max, lengths - steps, 0);
+  const Var total_length = reshape(cast(io[total], DType::i64), {1});
+  const Var shortest =
+      call(Op::Where, {call(Op::Equal, {total_length, steps}), scalar_like(steps, 0), steps});
   const Var positions = unsqueeze(starts, {1}) + key_positions(parts[query]);
   for (int i = query; i <= key && a.flag("do_rotary"); ++i) {
     parts[i] = call(Op::RotaryEmbedding, {parts[i], io[cos], io[sin], positions},
                     {{"interleaved", a.integer("rotary_interleaved", 0)},
                      {"rotary_embedding_dim", 2 * io.dims(cos, 2)[1].value()}});
   }
-  for (int i = key; i <= value && io.has(past_key); ++i) {
-    // Model builders leave the size of a head open here, which the nodes after this one need.
-    Var past = io[past_key + i - key];
+  for (int i = key; i <= value; ++i) {
+    Var past = io.has(past_key) ? io[past_key + i - key] : slice(parts[i], 2, 0, 0);
     require(past.rank() == 4, "the past should have 4 axes");
+    // Model builders leave the size of a head open here, which the nodes after this one need.
     if (!past.dims()[1].known() || !past.dims()[3].known())
       past = reshape(past, {0, shared, 0, parts[i].dims()[3].value()});
-    const Var missing = reshape(cast(io[total], DType::i64), {1}) - shape_of(past, 2, 3);
-    const Var pads = concat({b.ints({0}), with_scalar(Op::Max, missing, 0)}, 0);
+    // What a cache holds after a sample's end may be anything, even NaN.
+    const Var is_filled =
+        call(Op::Less, {unsqueeze(key_positions(past), {1}), unsqueeze(starts, {1, 2, 3})});
+    const Var filled = call(Op::Where, {is_filled, past, scalar_like(past, 0)});
+    const Var held = shape_of(past, 2, 3);
+    const Var pads = concat({b.ints({0}), with_scalar(Op::Max, total_length - held, 0)}, 0);
+    // A length that is too short for the new positions, or that skips some, becomes an index that
+    // every back end refuses.
+    const Var is_possible = call(Op::And, {call(Op::LessOrEqual, {shortest, lengths}),
+                                           call(Op::LessOrEqual, {starts, held})});
     parts[i] = call(OpType("TensorScatter"),
-                    {call(Op::Pad, {past, pads, {}, b.ints({2})}), parts[i], starts});
+                    {call(Op::Pad, {filled, pads, {}, b.ints({2})}), parts[i],
+                     call(Op::Where, {is_possible, starts, scalar_like(starts, -1)})});
   }
 
   const Var own = unsqueeze(positions, {1, 3});

@@ -64,8 +64,12 @@ class CachedAttentionKernel {
   void operator()(const Frame& f) const {
     for (Index sample = 0; sample < batch_; ++sample) {
       // A first prompt may be padded on the right, and is then longer than its sample.
-      const Index start =
-          std::max<Index>(Index{f.in<std::int32_t>(In::last)[sample]} + 1 - steps_, 0);
+      const Index length = Index{f.in<std::int32_t>(In::last)[sample]} + 1;
+      require(length >= (*f.in<Index>(In::total) == steps_ ? 0 : steps_),
+              "seqlens_k gives a sequence {} positions, but {} are new", length, steps_);
+      const Index start = std::max<Index>(length - steps_, 0);
+      require(start <= past_, "seqlens_k gives a sequence {} past positions, but the cache has {}",
+              start, past_);
       require(start + steps_ <= present_,
               "a sequence has {} positions, but the total length and the cache allow only {}",
               start + steps_, present_);
@@ -112,8 +116,9 @@ class CachedAttentionKernel {
     const Index size = op_.size;
     const Index matrix = sample * op_.shared + head;
     float* cache = f.out<float>(1 + kind) + matrix * present_ * size;
-    std::copy_n(f.in<float>(In::past_keys + kind) + matrix * past_ * size, past_ * size, cache);
-    std::fill(cache + past_ * size, cache + present_ * size, 0.0F);
+    // What a cache holds after a sample's end may be anything, even NaN.
+    std::copy_n(f.in<float>(In::past_keys + kind) + matrix * past_ * size, start * size, cache);
+    std::fill(cache + start * size, cache + present_ * size, 0.0F);
     const float* own = f.in<float>(In::key + kind);
     const Index stride = own != nullptr ? op_.shared * size : query_stride_;
     if (own == nullptr) own = f.in<float>(In::query) + (op_.heads + kind * op_.shared) * size;
