@@ -100,6 +100,13 @@ inline Vec gather_row(const Product& p, const float* row, const float* factors, 
   return even + odd;
 }
 
+/// For `shuffle` on vector `I` of three: keeps the first element of each triple, which pairs with
+/// the second.
+template <int I>
+constexpr int firsts_of_triples(int lane) {
+  return (I * lanes + lane) % 3 == 0 ? lane : lanes + lane;
+}
+
 /// Multiplies a row by `power`. Gives the parts of its correction from before that, and counts the
 /// present elements in a third of it.
 inline Vec scale_row(float* y, Index depth, Vec power, Vec& present) {
@@ -108,9 +115,7 @@ inline Vec scale_row(float* y, Index depth, Vec power, Vec& present) {
   for (const float* end = y + depth; y < end; y += 3 * lanes) {
     for_constants<3>([&]<int I>(Constant<I>) {
       const Vec v = load(y + I * lanes);
-      // The first element of each triple pairs with the second.
-      const Vec firsts =
-          shuffle<[](int i) { return (I * lanes + i) % 3 == 0 ? i : lanes + i; }>(v, Vec{});
+      const Vec firsts = shuffle<firsts_of_triples<I>>(v, Vec{});
       sums[I] = fma(firsts, load(y + I * lanes + 1), sums[I]);
       store(y + I * lanes, v * power);
       if (I == 0) count = abs(v * power) > least_present_input ? count + 1 : count;

@@ -15,8 +15,8 @@ inline void transpose_square(Vec (&v)[lanes]) {
     if ((i & Block) != 0) continue;
     const Vec a = v[i];
     const Vec b = v[i | Block];
-    v[i] = shuffle<[](int j) { return (j & Block) == 0 ? j : lanes + j - Block; }>(a, b);
-    v[i | Block] = shuffle<[](int j) { return (j & Block) == 0 ? j + Block : lanes + j; }>(a, b);
+    v[i] = shuffle<half_of_blocks<Block, false>>(a, b);
+    v[i | Block] = shuffle<half_of_blocks<Block, true>>(a, b);
   }
   if constexpr (Block > 1) transpose_square<Block / 2>(v);
 }

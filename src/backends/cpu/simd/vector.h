@@ -147,18 +147,24 @@ inline float sum_of_lanes(Vec v) {
   return across_lanes(v, [](Vec a, Vec b) { return a + b; })[0];
 }
 
+/// For `shuffle`: the first or the second `Half` of each block of `a`, and then that of `b`.
+template <int Half, bool IsSecond>
+constexpr int half_of_blocks(int lane) {
+  return ((lane & Half) != 0 ? lanes + lane - Half : lane) + (IsSecond ? Half : 0);
+}
+
 /// Lane `i` of the result combines the lanes of `v[i]` with `op`. It overwrites `v`.
 template <class Op>
 [[gnu::always_inline]] inline Vec fold_lanes(Vec (&v)[lanes], const Op& op) {
-  for_constants<__builtin_ctz(lanes)>([&]<int Level>(
-                                          Constant<Level>) __attribute__((always_inline)) {
-    constexpr int half = lanes >> (Level + 1);
-    SKERRY_UNROLL
-    for (int i = 0; i < half; ++i) {
-      v[i] = op(shuffle<[](int k) { return k & half ? lanes + k - half : k; }>(v[i], v[i + half]),
-                shuffle<[](int k) { return k & half ? lanes + k : k + half; }>(v[i], v[i + half]));
-    }
-  });
+  for_constants<__builtin_ctz(lanes)>(
+      [&]<int Level>(Constant<Level>) __attribute__((always_inline)) {
+        constexpr int half = lanes >> (Level + 1);
+        SKERRY_UNROLL
+        for (int i = 0; i < half; ++i) {
+          v[i] = op(shuffle<half_of_blocks<half, false>>(v[i], v[i + half]),
+                    shuffle<half_of_blocks<half, true>>(v[i], v[i + half]));
+        }
+      });
   return v[0];
 }
 
