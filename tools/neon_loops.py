@@ -43,7 +43,7 @@ KERNELS = [
             ("int8 dot", "extension_dot", "sdot", 1, 2),
             ("int8, no dot", "quad_dot", "smull|smlal", 2, 1),
         ]
-        for r, v in [(6, 4), (5, 4), (8, 3), (7, 3)]
+        for r, v in [(6, 4), (5, 4), (8, 3)]
     ),
     *(
         Kernel(f"depthwise 3x3, stride {s}", rf"neon::depthwise_line<3, {s}, false>", 24)

@@ -142,7 +142,9 @@ def _table(table: object, known: Collection[str], place: str) -> dict[str, Any]:
             raise Error(f"{spelling!r} is no key of {place}; move it above the first section")
         owners = [f"[{name}]" for name, keys in SECTIONS.items() if spelling in keys]
         if owners and spelling not in known:
-            raise Error(f"{spelling!r} is no key of {place}; move it to {' or '.join(owners)}")
+            axis = f", or did you mean '{spelling}s'?" if f"{spelling}s" in known else ""
+            way_out = f"move it to {' or '.join(owners)}{axis}"
+            raise Error(f"{spelling!r} is no key of {place}; {way_out}")
         if (key := one_of(spelling, known, f"key of {place} named")) in found:
             raise Error(f"{place} has the key {key!r} twice; keep one")
         found[key] = value
