@@ -17,7 +17,9 @@ struct RightAnswers {
     const auto above = [&](Var x, double limit) {
       return ops::with_scalar(Op::Greater, flat(x), limit);
     };
-    const Var x = cast(io[scores], DType::f32);
+    // Rows past those of the truth only fill a fixed batch.
+    const Var x = call(
+        Op::Slice, {cast(io[scores], DType::f32), io.builder.ints({0}), shape_of(io[truth], 0, 1)});
     const Var is_right = io.dtype(truth) == DType::f32
                              ? call(Op::Not, {call(Op::Xor, {above(x, 0), above(io[truth], 0.5)})})
                              : call(Op::Equal, {flat(call(Op::ArgMax, {x}, {{"axis", 1}})),

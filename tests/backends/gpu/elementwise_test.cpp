@@ -28,6 +28,9 @@ void expect_each_close(TwinCase& c, Var y, double units, double slack = 0) {
   }
 }
 
+/// The most that a result moves where a driver flushes a subnormal step on the way to it.
+constexpr double flushed = 0x1p-100;
+
 struct FloatFunction {
   const char* name;
   double units;
@@ -66,7 +69,7 @@ TEST(GpuElementwise, ActivationsAreRightOverTheWholeRange) {
                    {"Elu", 4, 3e-7},
                    {"Selu", 4, 5e-7},
                    {"Softplus", 6},
-                   {"Mish", 12},
+                   {"Mish", 12, flushed},
                    {"Softsign", 0},
                    {"ThresholdedRelu", 0},
                    {"Shrink", 0}});
@@ -76,7 +79,7 @@ TEST(GpuElementwise, PairsOfFloatsAreRightOverTheWholeRange) {
   const FloatFunction functions[] = {
       {"Add", 0},   {"Sub", 0},         {"Mul", 0},
       {"Div", 0},   {"Max", 0},         {"Min", 0},
-      {"PRelu", 0}, {"Pow", 6},         {"Mod", 0},
+      {"PRelu", 0}, {"Pow", 6},         {"Mod", 0, flushed},
       {"Equal", 0}, {"Greater", 0},     {"GreaterOrEqual", 0},
       {"Less", 0},  {"LessOrEqual", 0}, {"Mod", 0, 0, {{"fmod", 1}}}};
   for (const auto& [name, units, slack, attributes] : functions) {
