@@ -1,6 +1,7 @@
 #include "core/runtime/executor.h"
 
 #include <chrono>
+#include <map>
 #include <utility>
 
 #include "core/backend/transfer.h"
@@ -57,12 +58,26 @@ struct Executor::Workspace {
     is_updated.assign(is_updated.size(), false);
   }
 
+  /// Memory for a large output: that of one of the last two runs, if the caller has let go of it.
+  /// Two, since a loop drops one result only when it has the next.
+  Tensor recycled(ValueId id, DType dtype, const Shape& shape) {
+    auto& [newer, older] = lent[id];
+    for (Tensor* tensor : {&newer, &older}) {
+      if (!tensor->has_value() || tensor->owner().use_count() > 1) continue;
+      if (tensor->shape() == shape) return *tensor;
+      *tensor = {};
+    }
+    if (newer.has_value()) older = std::move(newer);
+    return newer = Tensor(dtype, shape);
+  }
+
   std::vector<const Tensor*> values;  // Null for constants, and inside a segment
   Tensors owned;
   std::vector<bool> fresh;  // Whether nothing else shares the memory of `owned`
   ValueIds touched;
   std::vector<bool> is_updated;  // For each update of state: whether a plan has copied it
   std::vector<Handle> buffers;
+  std::map<ValueId, std::pair<Tensor, Tensor>> lent;
 
   Buffer arena;
   Index arena_bytes = -1;
@@ -231,8 +246,13 @@ std::shared_ptr<const Plan> Executor::plan_for(int begin, const Workspace& work)
 }
 
 Tensor Executor::memory_for(ValueId id, DType dtype, const Shape& shape, Workspace& work) const {
-  return code_.homes[id] != nullptr ? work.device->memory_for(id, dtype, shape)
-                                    : Tensor(dtype, shape);
+  if (code_.homes[id] != nullptr) return work.device->memory_for(id, dtype, shape);
+  // From this size on, malloc maps new pages each time, and clearing them can outlast the run.
+  constexpr Index least_recycled_bytes = 32 << 20;
+  const bool is_large_output = dtype != DType::string &&
+                               element_count(shape) * size_of(dtype) >= least_recycled_bytes &&
+                               std::ranges::count(graph().outputs, id) > 0;
+  return is_large_output ? work.recycled(id, dtype, shape) : Tensor(dtype, shape);
 }
 
 std::vector<double> Executor::call_kernels(const Plan& plan, Workspace& work, bool is_timed) const {
