@@ -4,6 +4,7 @@ import torch
 import transformers
 
 from bench import models
+from bench.wide.language import Decoder
 
 
 class Vision(torch.nn.Module):
@@ -14,26 +15,6 @@ class Vision(torch.nn.Module):
     def forward(self, pixel_values):
         result = self.network(pixel_values=pixel_values)
         return tuple(result[name] for name in self.outputs)
-
-
-class Decoder(torch.nn.Module):
-    """Takes and gives its cache as plain tensors: a key and a value for each layer."""
-
-    def __init__(self, network):
-        super().__init__()
-        self.network = network
-
-    def forward(self, input_ids, attention_mask, position_ids, past):
-        cache = transformers.DynamicCache()
-        for layer in range(len(past) // 2):
-            cache.update(past[2 * layer], past[2 * layer + 1], layer)
-        logits = self.network(
-            input_ids=input_ids,
-            attention_mask=attention_mask,
-            position_ids=position_ids,
-            past_key_values=cache,
-        ).logits
-        return logits, *(x for layer in cache.layers for x in (layer.keys, layer.values))
 
 
 def vit(path):
