@@ -146,7 +146,7 @@ def main(arguments: Sequence[str], page: Path = suite.PAGE) -> int:
     results = [result for _, table in tables for result in table]
     command = shlex.join([*parser.prog.split(), *arguments])
     if results:
-        print(report.LEGEND, report.provenance(command, results), sep="\n\n")
+        print(report.LEGEND, report.provenance(command, report.versions(results)), sep="\n\n")
     if options.json:
         document = {
             "command": command,

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from bench.engine import Outputs
 
@@ -12,6 +12,8 @@ MIN_AGREEMENT_DB = 80.0
 # One value that rounds the other way makes more do so in each later layer, so two right engines
 # differ by about as much as each differs from the float model.
 MIN_QUANTIZED_AGREEMENT_DB = 15.0
+# The share of a quantized language model's next tokens that must be the reference's.
+MIN_SAME_TOKENS = 0.9
 
 
 def agreement_db(actual: Outputs, expected: Outputs) -> float:
@@ -30,6 +32,12 @@ def _output_db(actual: NDArray[Any], expected: NDArray[Any]) -> float:
     with np.errstate(all="ignore"):
         ratio = float(10 * np.log10(np.sum(reference**2) / np.sum((actual - reference) ** 2)))
     return -math.inf if math.isnan(ratio) else ratio
+
+
+def same_share(actual: ArrayLike, expected: ArrayLike) -> float:
+    """The share of decisions, such as next tokens, that are the expected ones."""
+    same_shape = np.shape(actual) == np.shape(expected)
+    return float(np.mean(np.equal(actual, expected))) if same_shape else 0.0
 
 
 def channels_first(actual: Outputs, expected: Outputs) -> Outputs:

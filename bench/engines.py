@@ -35,6 +35,18 @@ class Skerry(Engine):
         return self._outputs
 
 
+def onnx_runtime_options(threads: int) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.execution_mode = onnxruntime.ExecutionMode.ORT_SEQUENTIAL
+    options.log_severity_level = 3
+    # Spinning is its fastest setting. The next engine's turn waits until that has died down.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "1")
+    return options
+
+
 class OnnxRuntime(Engine):
     name = "ONNX Runtime"
     module = "onnxruntime"
@@ -44,13 +56,8 @@ class OnnxRuntime(Engine):
         import onnxruntime
 
         self.version = onnxruntime.__version__
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.execution_mode = onnxruntime.ExecutionMode.ORT_SEQUENTIAL
+        options = onnx_runtime_options(threads)
         options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, self.level)
-        options.log_severity_level = 3
-        # Spinning is its fastest setting. The next engine's turn waits until that has died down.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "1")
         # Known sizes let it fold shape arithmetic, as Skerry does when it plans a shape.
         for dimension, size in case.dimensions.items():
             options.add_free_dimension_override_by_name(dimension, size)

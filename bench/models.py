@@ -13,6 +13,7 @@ import types
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 import onnx
 
@@ -37,6 +38,8 @@ SETS = {"main": MAIN, "others": OTHERS, "all": MAIN + OTHERS, "int8": INT8}
 PRETRAINED = {"resnet18": "timm/resnet18.a1_in1k", "resnet50": "timm/resnet50.a1_in1k"}
 MINILM_REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 MINILM_TOKENS = 128
+
+T = TypeVar("T")
 
 
 def cache_folder() -> Path:
@@ -77,10 +80,10 @@ def model_path(name: str, batch: int = 1) -> Path:
     return path
 
 
-def in_own_process(function: Callable[..., None], *arguments: object) -> None:
+def in_own_process(function: Callable[..., T], *arguments: object) -> T:
     """That process ends, so PyTorch's threads and memory are gone before any timing."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        pool.submit(function, *arguments).result()
+        return pool.submit(function, *arguments).result()
 
 
 def _export(name: str, batch: int, path: Path) -> None:

@@ -3,8 +3,9 @@
 import datetime
 import math
 import re
+import shlex
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bench.common.machine import machine
@@ -22,9 +23,9 @@ def versions(results: Sequence[Result]) -> dict[str, str]:
     return {t.engine: t.version for result in results for t in result.timings if t.version}
 
 
-def provenance(command: str, results: Sequence[Result]) -> str:
+def provenance(command: str, engine_versions: Mapping[str, str]) -> str:
     facts = machine()
-    engines = ", ".join(f"{name} {version}" for name, version in versions(results).items())
+    engines = ", ".join(f"{name} {version}" for name, version in engine_versions.items())
     today = datetime.datetime.now(datetime.UTC).date()
     caps = "".join(f"{name}={value} " for name, value in facts["inherited_caps"].items())
     where = "{cpu}, {logical_cpus} logical CPUs, {system}".format(**facts)
@@ -35,6 +36,26 @@ def as_text(text: str) -> str:
     """One line that neither Markdown, HTML nor a terminal will act on."""
     line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
     return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", line)
+
+
+class GrowingTable:
+    """A table of any cells, which is printed as it grows. The first `labels` columns align left."""
+
+    def __init__(self, titles: Sequence[str], labels: int = 1) -> None:
+        self._columns = len(titles)
+        self._lines: list[str] = []
+        self.add(titles)
+        self.add(["---"] * labels + ["--:"] * (len(titles) - labels))
+
+    def add(self, cells: Sequence[str]) -> None:
+        self._lines.append(f"| {' | '.join([*cells, *[''] * (self._columns - len(cells))])} |")
+        print(self._lines[-1], flush=True)
+
+    def finish(self, command: Sequence[str], engine_versions: Mapping[str, str]) -> str:
+        """Gives the whole table, and under it how it was measured."""
+        footer = provenance(shlex.join(command), engine_versions)
+        print(f"\n{footer}")
+        return "\n".join([*self._lines, "", footer])
 
 
 class Table:

@@ -12,6 +12,7 @@ from bench.measure import Setup
 from bench.results import Result
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/results/performance.md"
+TASKS_PAGE = PAGE.with_name("tasks.md")
 CHARTED = "main"
 
 
@@ -56,7 +57,7 @@ def write_section(
 ) -> None:
     table = report.Table([result.model for result in results], setup)
     lines = [table.header(), *map(table.row, results), table.footer(results)]
-    blocks = ["\n".join(lines), report.provenance(command, results)]
+    blocks = ["\n".join(lines), report.provenance(command, report.versions(results))]
     if section == CHARTED:
         picture = page.with_suffix(".svg")
         with models.written_whole(picture) as scratch:

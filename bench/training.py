@@ -106,7 +106,7 @@ def measure(name: str, folder: Path, threads: int, options: argparse.Namespace) 
     return Result(name, timings[0], timings[1:], ["PyTorch"])
 
 
-def row(result: Result, batch: int, threads: int) -> str:
+def row(result: Result, batch: int, threads: int) -> list[str]:
     cells = [f"{result.model}, batch {batch}", str(threads)]
     for peer in result.peers:
         ratios = result.round_ratios_over(peer)
@@ -114,7 +114,7 @@ def row(result: Result, batch: int, threads: int) -> str:
     for timing in result.timings:
         speed = 1e3 * batch / timing.median_ms
         cells.append(f"{speed:,.{int(speed < 100)}f}; {max(timing.peak_megabytes):,.0f} MB")
-    return f"| {' | '.join(cells)} |"
+    return cells
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -133,21 +133,17 @@ def main(arguments: Sequence[str]) -> None:
     options.engines = ["Skerry", "PyTorch", *["ONNX Runtime"] * ONNX_RUNTIME_PYTHON.exists()]
 
     titles = ["Model", "Threads", *(f"Over {peer}" for peer in options.engines[1:])]
-    titles += options.engines
-    lines = [f"| {' | '.join(titles)} |", f"|---|{'---:|' * (len(titles) - 1)}"]
-    print(*lines, sep="\n")
+    table = report.GrowingTable([*titles, *options.engines])
     results = []
     for name in options.models or names:
         with tempfile.TemporaryDirectory() as folder:
             batch = prepare(name, Path(folder))
             for threads in options.threads:
                 results.append(measure(name, Path(folder), threads, options))
-                lines.append(row(results[-1], batch, threads))
-                print(lines[-1], flush=True)
-    lines += ["", report.provenance(" ".join([parser.prog, *arguments]), results)]
-    print(*lines[-2:], sep="\n")
+                table.add(row(results[-1], batch, threads))
+    section = table.finish([*parser.prog.split(), *arguments], report.versions(results))
     if options.write:
-        suite.write_text(suite.PAGE, "training", "\n".join(lines))
+        suite.write_text(suite.PAGE, "training", section)
 
 
 if __name__ == "__main__":

@@ -122,9 +122,14 @@ def _load(engine_type: type[Engine], case: Case, threads: int) -> tuple[Engine, 
     engine = engine_type(case, threads)
     engine.run()
     time_ms = 1e3 * (time.perf_counter() - start)
-    # Not getrusage, whose peak starts from that of the parent.
+    peak = peak_megabytes()
+    return engine, Loaded(engine.version, _outputs(engine), time_ms, peak)
+
+
+def peak_megabytes() -> float:
+    """Of this process. Not from getrusage, whose peak starts from that of the parent."""
     (kibibytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    return engine, Loaded(engine.version, _outputs(engine), time_ms, int(kibibytes) * 1024 / 1e6)
+    return int(kibibytes) * 1024 / 1e6
 
 
 def _take_turn(engine: Engine, seconds: float) -> Turn:

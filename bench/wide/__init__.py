@@ -3,6 +3,7 @@
 A name is one of `networks` or of the shared data, then perhaps `.FORM`, then perhaps `@INPUT`.
 """
 
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROFILED = (
     "deit_small",
     "deit_small.dynamic",

@@ -87,17 +87,22 @@ def build_with_genai(repository: str, path: Path) -> None:
     shutil.rmtree(folder)
 
 
-def feeds(repository: str, path: Path, label: str) -> Tensors:
-    """The text is the project's licence, repeated. A cache is the one that the model computes."""
+def tokens(repository: str) -> list[int]:
+    """The text is the project's licence, repeated."""
     text = (Path(__file__).resolve().parents[2] / "LICENSE").read_text() * 4
-    tokens = transformers.AutoTokenizer.from_pretrained(repository)(text)["input_ids"]
+    return list(transformers.AutoTokenizer.from_pretrained(repository)(text)["input_ids"])
+
+
+def feeds(repository: str, path: Path, label: str) -> Tensors:
+    """A cache is the one that the model computes."""
+    text = tokens(repository)
     session = onnxruntime.InferenceSession(path)
     declared = {value.name: value.shape for value in session.get_inputs()}
     pasts = [name for name in declared if name.startswith("past")]
 
     def step(begin: int, end: int, cache: list[Any]) -> Tensors:
         given = {
-            "input_ids": np.array([tokens[begin:end]]),
+            "input_ids": np.array([text[begin:end]]),
             "attention_mask": np.ones((1, end), np.int64),
             "position_ids": np.arange(begin, end)[None],
             **dict(zip(pasts, cache, strict=True)),

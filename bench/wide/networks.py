@@ -20,9 +20,8 @@ from torch import nn
 
 from bench.engine import Tensors
 from bench.networks import randomize
-from bench.wide import language
+from bench.wide import SMOLLM2, language
 
-SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GPT2 = "distilbert/distilgpt2"
 VOICE = ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
 PHONEMES = "ɡˈʊd mˈɔːɹnɪŋ, hˈaʊ ɑːɹ juː tədˈeɪ?"  # noqa: RUF001
