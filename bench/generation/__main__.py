@@ -28,6 +28,10 @@ STEPS = 128
 Entrant = tuple[type[Decoder], LanguageModel]
 
 
+def model_for(engine: type[Decoder], name: str) -> LanguageModel:
+    return files.gguf_model() if engine is LlamaCpp else files.onnx_model(name)
+
+
 def measure(
     entrants: Sequence[Entrant], threads: int, text: Sequence[int], rounds: int
 ) -> dict[Entrant, list[Generated]]:
@@ -42,7 +46,7 @@ def measure(
 
 
 def rows(runs: Sequence[Sequence[Generated]], expected: Sequence[int]) -> Iterator[list[str]]:
-    """From each engine's rounds, with Skerry's first. If its tokens are wrong, there is an error."""
+    """From each engine's rounds, with Skerry's first. Raises if its tokens are wrong."""
     shares = [min(same_share(run.next_tokens, expected) for run in rounds) for rounds in runs]
     if shares[0] < MIN_SAME_TOKENS:
         raise BenchError(
@@ -50,20 +54,14 @@ def rows(runs: Sequence[Sequence[Generated]], expected: Sequence[int]) -> Iterat
             f"where {MIN_SAME_TOKENS:.0%} are needed"
         )
 
-    def medians(figure: Callable[[Generated], float]) -> list[float]:
-        return [statistics.median(map(figure, rounds)) for rounds in runs]
+    def row(title: str, figure: Callable[[Generated], float]) -> list[str]:
+        medians = [statistics.median(map(figure, rounds)) for rounds in runs]
+        ratios = [f"{medians[0] / theirs:.2f}x" for theirs in medians[1:]]
+        return [title, *(f"{median:,.0f}" for median in medians), *ratios]
 
-    for title, speeds in (
-        ("Prompt, tokens/s", medians(lambda run: PROMPT_TOKENS / run.prompt_seconds)),
-        ("Steps, tokens/s", medians(lambda run: STEPS / run.steps_seconds)),
-    ):
-        yield [
-            title,
-            *(f"{s:,.0f}" for s in speeds),
-            *(f"{speeds[0] / s:.2f}x" for s in speeds[1:]),
-        ]
-    peaks = medians(lambda run: run.peak_megabytes)
-    yield ["Peak MB", *(f"{p:,.0f}" for p in peaks), *(f"{peaks[0] / p:.2f}x" for p in peaks[1:])]
+    yield row("Prompt, tokens/s", lambda run: PROMPT_TOKENS / run.prompt_seconds)
+    yield row("Steps, tokens/s", lambda run: STEPS / run.steps_seconds)
+    yield row("Peak MB", lambda run: run.peak_megabytes)
     yield ["Same tokens", *(f"{s:.0%}" + ", disagrees" * (s < MIN_SAME_TOKENS) for s in shares)]
 
 
@@ -76,17 +74,12 @@ def main(arguments: Sequence[str]) -> None:
     add("--rounds", type=count, default=3, metavar="N", help="turns an engine (default: 3)")
     add("--write", action="store_true", help=f"rewrite the table of {suite.TASKS_PAGE.name}")
     options = parser.parse_args(arguments)
-    engines = [Skerry, *(PEERS[name] for name in options.engines)]
+    engines: list[type[Decoder]] = [Skerry, *(PEERS[name] for name in options.engines)]
     if LlamaCpp in engines and not importlib.util.find_spec("llama_cpp"):
         parser.error("llama-cpp-python is not installed; give --engines onnxruntime")
 
     text, following = files.text_and_next_tokens(PROMPT_TOKENS + STEPS)
-    entrants = {
-        name: [
-            (e, files.gguf_model() if e is LlamaCpp else files.onnx_model(name)) for e in engines
-        ]
-        for name in options.models
-    }
+    entrants = {name: [(e, model_for(e, name)) for e in engines] for name in options.models}
     names = [engine.name for engine in engines]
     table = report.GrowingTable(
         ["Model", "Threads", "Figure", *names, *(f"Skerry / {name}" for name in names[1:])], 3
