@@ -12,6 +12,7 @@ constexpr int registers = 16;
 constexpr int panel_vectors = 2;
 
 #define SKERRY_PARTIAL_BY_LANE
+#define SKERRY_FALLBACK
 
 inline Vec swap_lanes(Vec x, int mask) {
   return Vec{x[mask], x[1 ^ mask], x[2 ^ mask], x[3 ^ mask]};

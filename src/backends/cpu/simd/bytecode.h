@@ -217,7 +217,7 @@ inline void run_bytecode(const BytecodeRun& run) {
     if (size > 0) run_blocks<N>(run, done, done + size, FullVector{});
     done += size;
   };
-  run_whole(Constant<registers / 2>{});
+  run_whole(Constant<is_fallback ? 4 : registers / 2>{});
   if constexpr (registers > 16) run_whole(Constant<registers / 8>{});
   for (; done < run.count; done += lanes)
     run_blocks<1>(run, done, done + 1, AnyVector{min(run.count - done, lanes)});

@@ -105,7 +105,7 @@ struct TilePixels {
 /// Winograd's F(m, 3) turns a tile of (m + 2)² pixels into as many points, each of which is a
 /// matrix product, and those back into m² outputs. `Rows` here are a tile's points.
 struct WinogradKernels {
-  /// Transforms the 9 taps of `count` filters.
+  /// Transforms the 9 taps of `count` filters, which are whole vectors.
   void (*weights)(Rows taps, OutputRows points, Index count);
 
   /// Transforms the pixels of one tile, which are given line by line. Gives the tile's energy: a

@@ -253,7 +253,8 @@ template <auto dot, template <int> class TileEpilogue = FloatTileEpilogue,
           int Widest = panel_vectors>
 void multiply(const Product& p) {
   for_constants<Widest>([&]<int I>(Constant<I>) {
-    if ((p.columns - 1) / lanes == I) multiply_panel<dot, TileEpilogue, I + 1, I + 1 == Widest>(p);
+    if ((p.columns - 1) / lanes == I)
+      multiply_panel<dot, TileEpilogue, I + 1, I + 1 == Widest && !is_fallback>(p);
   });
 }
 

@@ -28,6 +28,13 @@ using Bits = unsigned __attribute__((vector_size(sizeof(Vec))));
 inline constexpr int lanes = sizeof(Vec) / sizeof(float);
 inline constexpr float infinity = __builtin_inff();
 
+/// The set that serves where no other does has fewer special cases, to keep the library small.
+#ifdef SKERRY_FALLBACK
+inline constexpr bool is_fallback = true;
+#else
+inline constexpr bool is_fallback = false;
+#endif
+
 inline Index min(Index a, Index b) { return a < b ? a : b; }
 inline Index max(Index a, Index b) { return a > b ? a : b; }
 

@@ -156,9 +156,11 @@ template <int Taps, int Stride, bool Grouped = false>
 inline void depthwise(const WindowLine& line, Rows weights, int group, const Epilogue& epilogue) {
   const WindowAxis& across = line.across;
   auto* kernel = depthwise_line<0, 0, true>;
-  if (across.kernel == 3 && across.dilation == 1 && across.stride <= 2)
-    kernel = across.stride == 1 ? depthwise_line<3, 1, true> : depthwise_line<3, 2, true>;
-  for_constants<3>([&]<int I>(Constant<I>) {
+  if constexpr (!is_fallback) {
+    if (across.kernel == 3 && across.dilation == 1 && across.stride <= 2)
+      kernel = across.stride == 1 ? depthwise_line<3, 1, true> : depthwise_line<3, 2, true>;
+  }
+  for_constants<is_fallback ? 1 : 3>([&]<int I>(Constant<I>) {
     constexpr int taps = 3 + 2 * I;
     if (across.kernel != taps || across.dilation != 1 || group != 1) return;
     if (across.stride == 1) kernel = depthwise_line<taps, 1>;

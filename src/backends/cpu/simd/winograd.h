@@ -79,26 +79,41 @@ struct Winograd4 {
   }
 };
 
+/// Calls `body(i)` for each `i` below `N`.
+template <int N, bool Unrolled, class Body>
+[[gnu::always_inline]] inline void repeat(const Body& body) {
+  if constexpr (Unrolled) {
+    SKERRY_UNROLL
+    for (int i = 0; i < N; ++i) body(i);
+  } else {
+#pragma GCC unroll 1
+    for (int i = 0; i < N; ++i) body(i);
+  }
+}
+
+/// Only the common case is worth its size unrolled.
+template <class Lanes>
+inline constexpr bool is_common = std::is_same_v<Lanes, FullVector> && !is_fallback;
+
 /// Applies `transform` down the columns of a square that `get(y, x)` reads, then along its lines,
 /// and hands each result to `put(y, x, value)`.
-template <int In, int Out, Line<Out> (*transform)(const Vec (&)[In]), class Get, class Put>
+template <int In, int Out, Line<Out> (*transform)(const Vec (&)[In]), bool Unrolled = false,
+          class Get, class Put>
 inline void transform_square(const Get& get, const Put& put) {
   Vec halfway[Out][In];
-  SKERRY_UNROLL
-  for (int x = 0; x < In; ++x) {
+  repeat<In, Unrolled>([&](int x) {
     Vec column[In];
     SKERRY_UNROLL
     for (int y = 0; y < In; ++y) column[y] = get(y, x);
     const Line<Out> result = transform(column);
     SKERRY_UNROLL
     for (int y = 0; y < Out; ++y) halfway[y][x] = result.v[y];
-  }
-  SKERRY_UNROLL
-  for (int y = 0; y < Out; ++y) {
+  });
+  repeat<Out, Unrolled>([&](int y) {
     const Line<Out> result = transform(halfway[y]);
     SKERRY_UNROLL
     for (int x = 0; x < Out; ++x) put(y, x, result.v[x]);
-  }
+  });
 }
 
 template <class F>
@@ -106,13 +121,11 @@ struct Winograd {
   static constexpr int side = F::outputs + 2;
 
   [[gnu::flatten]] static void weights(Rows taps, OutputRows points, Index count) {
-    for_vectors(count, [&](Index c, auto part) {
-      transform_square<3, side, F::weights>(
-          [&](int y, int x) { return part.load(taps.data + (y * 3 + x) * taps.stride + c); },
-          [&](int y, int x, Vec v) {
-            part.store(points.data + (y * side + x) * points.stride + c, v);
-          });
-    });
+    for (Index c = 0; c < count; c += lanes) {
+      transform_square<3, side, F::weights, !is_fallback>(
+          [&](int y, int x) { return load(taps.data + (y * 3 + x) * taps.stride + c); },
+          [&](int y, int x, Vec v) { store(points.data + (y * side + x) * points.stride + c, v); });
+    }
   }
 
   /// Chooses a few points that together depend on every pixel that could spoil another window.
@@ -127,9 +140,9 @@ struct Winograd {
   [[gnu::flatten]] static float input(const float* const* pixels, OutputRows points,
                                       Index channels) {
     Vec energy{};
-    for_vectors(channels, [&](Index c, auto part) {
+    for_vectors(channels, [&]<class Lanes>(Index c, Lanes part) {
       float* point = points.data + c;
-      transform_square<side, side, F::input>(
+      transform_square<side, side, F::input, is_common<Lanes>>(
           [&](int y, int x) { return part.load(pixels[y * side + x] + c); },
           [&](int y, int x, Vec v) {
             part.store(point + (y * side + x) * points.stride, v);
@@ -144,9 +157,9 @@ struct Winograd {
     const FusedActivation activation(epilogue.activation);
     const TilePixels t = tile;
     const Rows residual = epilogue.residual;
-    for_vectors(channels, [&](Index c, auto part) {
+    for_vectors(channels, [&]<class Lanes>(Index c, Lanes part) {
       const Vec bias = epilogue.bias != nullptr ? part.load(epilogue.bias + c) : Vec{};
-      transform_square<side, F::outputs, F::output>(
+      transform_square<side, F::outputs, F::output, is_common<Lanes>>(
           [&](int y, int x) { return part.load(points.data + (y * side + x) * points.stride + c); },
           [&](int y, int x, Vec v) {
             if (y >= t.height || x >= t.width) return;
