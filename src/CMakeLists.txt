@@ -17,6 +17,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   list(APPEND vectorised --param=vect-epilogues-nomask=0 --param=max-completely-peeled-insns=0)
 endif()
 set_source_files_properties(core/base/convert.cpp backends/cpu/bind/quantized/conversions.cpp
+                            backends/cpu/quantized/integer_packing.cpp
                             backends/cpu/bind/math/logic.cpp quantize/model/range.cpp
                             quantize/calibrate/hessian.cpp quantize/calibrate/histogram.cpp
                             quantize/calibrate/weights.cpp PROPERTIES

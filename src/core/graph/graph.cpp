@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/base/text.h"
+#include "core/platform/files/lease.h"
 
 namespace skerry {
 namespace {
@@ -19,7 +20,12 @@ std::string indented(std::string_view lines) {
 }  // namespace
 
 const Tensor& Value::owned_data() {
-  if (std::exchange(borrowed, false)) data = data.clone();
+  if (!borrowed) return data;
+  // A plain copy would hold a large table twice: once here, and once as pages of the file.
+  Tensor copy(data.dtype(), data.shape());
+  copy_leased({data.bytes(), data.byte_size()}, data.owner(), copy.bytes());
+  data = std::move(copy);
+  borrowed = false;
   return data;
 }
 

@@ -1,17 +1,15 @@
 #include "core/onnx/storage.h"
 
 #include "core/base/error.h"
-#include "core/platform/files/blob.h"
+#include "core/platform/files/lease.h"
 
 namespace skerry::onnx {
 namespace {
 
 namespace fs = std::filesystem;
 
-StoredBytes lease(const Blob& file, std::string_view bytes) {
-  const auto part = std::as_bytes(std::span(bytes));
-  return {bytes, std::shared_ptr<const void>(file.bytes().data(),
-                                             [file, part](const void*) { file.evict(part); })};
+StoredBytes leased(const Blob& file, std::string_view bytes) {
+  return {bytes, lease(file, std::as_bytes(std::span(bytes)))};
 }
 
 bool lies_in(const fs::path& folder, const fs::path& path) {
@@ -24,7 +22,7 @@ bool lies_in(const fs::path& folder, const fs::path& path) {
 Storage::Storage(fs::path model, Blob file) : model_(std::move(model)), file_(std::move(file)) {}
 
 StoredBytes Storage::internal(std::string_view bytes) const {
-  return model_ ? lease(file_, bytes) : StoredBytes{bytes};
+  return model_ ? leased(file_, bytes) : StoredBytes{bytes};
 }
 
 fs::path Storage::locate(std::string_view location) const {
@@ -75,7 +73,7 @@ StoredBytes Storage::external(std::string_view location, Index offset, Index len
           "its external data '{}' is cut off: it has {} bytes, but {} are needed at offset {}; "
           "copy or download it again",
           location, all.size(), length, offset);
-  return lease(found->second, all.substr(offset, length));
+  return leased(found->second, all.substr(offset, length));
 }
 
 }  // namespace skerry::onnx

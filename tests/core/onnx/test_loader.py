@@ -11,6 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 from onnx.helper import make_node
 
 import skerry
+from cli_support import peak_memory
 from one_node import assert_same, floats, ints, run, sample
 from support import make_model, run_skerry, value_info
 
@@ -233,3 +234,13 @@ def test_a_file_that_is_cut_off_anywhere():
 def test_paths_that_are_no_file(tmp_path):
     refuses(tmp_path / "absent.onnx", "absent.onnx")
     refuses(tmp_path, "folder")
+
+
+def test_a_table_that_is_kept_is_never_resident_twice(tmp_path):
+    peaks, feeds = [], {"x": ints(0)}
+    for rows in 2, 10_000:
+        table = {"table": np.ones((rows, 1000), np.float32)}
+        model = make_model(make_node("Gather", ["table", "x"], ["y"]), feeds, table)
+        onnx.save(model, tmp_path / "model.onnx")
+        peaks.append(peak_memory("bench", tmp_path / "model.onnx", "--runs", 1))
+    assert peaks[1] - peaks[0] < 1.5 * table["table"].nbytes

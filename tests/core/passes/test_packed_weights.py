@@ -165,7 +165,7 @@ def test_gather_block_quantized(dtype, bits):
         node = make_node("GatherBlockQuantized", inputs, ["y"], domain="com.microsoft", **settings)
         model = make_model(node, feeds, constants)
         assert_same(run(model, feeds)[0], onnx_runtime(model, feeds)[0], 1e-6)
-        assert ("Unpack" in dict(steps_of(model, feeds))) == (axis == 0 and bits > 2)
+        assert ("Unpack" in dict(steps_of(model, feeds))) == (axis == 0)
 
 
 @pytest.mark.parametrize("rotates_in_attention", [False, True])

@@ -155,6 +155,16 @@ bool take_quad(std::int16_t* rest, int most_pair, std::int8_t* bytes) {
   return (rest[0] | rest[1] | rest[2] | rest[3]) != 0;
 }
 
+/// Copies the weights into `bytes`, and returns whether all of them fit.
+bool narrow_weights(const Shorts& weights, std::int8_t* bytes) {
+  std::uint16_t unsigned_bits = 0;
+  for (const std::int16_t weight : weights) {
+    *bytes++ = static_cast<std::int8_t>(weight);
+    unsigned_bits |= static_cast<std::uint16_t>(weight + 128);
+  }
+  return unsigned_bits < 256;
+}
+
 /// Packs the panels of a layer for one kind of product.
 class PanelPacker {
  public:
@@ -218,6 +228,8 @@ class PanelPacker {
   std::vector<float> as_quads(Shorts& rest, std::vector<Index>& repeats) const {
     const int most_pair = kernels_.integers->most_pair;
     std::vector<std::int8_t> bytes(rest.size());
+    if (most_pair > 255 && narrow_weights(rest, bytes.data()))
+      return transposed(bytes.data(), rest);
     std::vector<char> unfinished(words_);
     for (Index start = 0; start < std::ssize(rest); start += row_) {
       for (Index k = 0; k < words_; ++k) {

@@ -126,6 +126,20 @@ Vars expand_matmul_n_bits(Expansion& io) {
   return {plus(call(Op::MatMul, {io[0], transpose(weights.unpacked(), {1, 0})}), io[5])};
 }
 
+/// A matrix of bytes whose rows are whole blocks, which is the layout of `PackedMatrix`.
+std::optional<PackedWeights> already_packed(Var bytes, Var scale, Var zero,
+                                            const Attributes& blocks, int bits) {
+  const Index axis = blocks.integer("axis");
+  if (bytes.rank() != 2 || !bytes.type().concrete() || (axis != 1 && axis != -1)) return {};
+  const Shape shape = to_shape(bytes.dims());
+  const PackedMatrix m = {shape[0], shape[1] * 8 / bits, bits, blocks.integer("block_size")};
+  if (m.depth == 0 || m.depth % m.block != 0 || m.block % PackedMatrix::block_unit != 0 ||
+      scale.dims() != Dims{m.filters, m.blocks()} || (zero && zero.dims() != scale.dims())) {
+    return {};
+  }
+  return PackedWeights{m, reshape(bytes, {m.filters, m.blocks(), m.block_bytes()}), scale, zero};
+}
+
 /// A table whose rows are gathered stays packed. An index that is out of range gives zeros.
 Vars expand_gather_block_quantized(Expansion& io) {
   const Attributes& a = io.attributes;
@@ -139,17 +153,20 @@ Vars expand_gather_block_quantized(Expansion& io) {
   Var codes = io[0];
   Var zero = io[3];
   Index bits = bits_of(codes.dtype());
+  std::optional<PackedWeights> table;
   if (codes.dtype() == DType::u8) {
     bits = a.integer("bits", 4);
     require(bits == 2 || bits == 4 || bits == 8, "'bits' should be 2, 4 or 8");
-    codes = unpack_codes(codes, io.dims(0).back().value() * 8 / bits, bits);
-    zero = zero ? unpack_codes(zero, io.dims(2, rank).back().value(), bits)
-                : call(Op::Expand, {scalar_like(codes, 1 << (bits - 1)), shape_of(io[2])});
+    if (zero) zero = unpack_codes(zero, io.dims(2, rank).back().value(), bits);
+    if (axis == 0) table = already_packed(codes, io[2], zero, blocks, static_cast<int>(bits));
+    if (!table) codes = unpack_codes(codes, io.dims(0).back().value() * 8 / bits, bits);
+    if (!table && !zero)
+      zero = call(Op::Expand, {scalar_like(codes, 1 << (bits - 1)), shape_of(io[2])});
   }
   const auto size = static_cast<double>(codes.dims()[axis].value());
   const Var indices = with_scalar(Op::Min, with_scalar(Op::Max, io[1], -size), size - 1);
-  const auto table = axis == 0 ? pack_weights(codes, io[2], zero, blocks, 1, static_cast<int>(bits))
-                               : std::nullopt;
+  if (axis == 0 && !table)
+    table = pack_weights(codes, io[2], zero, blocks, 1, static_cast<int>(bits));
   const Var rows =
       table ? table->unpacked(indices)
             : call(Op::Gather, {call(Op::DequantizeLinear, {codes, io[2], zero}, blocks), indices},
