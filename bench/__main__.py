@@ -66,7 +66,7 @@ def make_parser() -> argparse.ArgumentParser:
         nargs="?",
         const=list(SUITE),
         metavar="TABLE,...",
-        help=f"rewrite tables of docs/results/performance.md: {', '.join(SUITE)} (default: all)",
+        help=f"rewrite tables in docs/results: {', '.join(SUITE)} (default: all)",
     )
     add("--json", type=Path, metavar="FILE", help="also write the results to this file")
     return parser
@@ -102,7 +102,7 @@ def choose_jobs(options: argparse.Namespace, page: Path) -> list[Job]:
             given = "the models" if name == "models" else f"--{name}"
             raise BenchError(f"--write runs the standard suite; leave out {given}")
     for name in options.write:
-        suite.split_page(page, name)
+        suite.split_page(SUITE[name].page(page), name)
     return [SUITE[name] for name in options.write]
 
 
@@ -141,7 +141,7 @@ def main(arguments: Sequence[str], page: Path = suite.PAGE) -> int:
         if job.section:  # At once, so that an interruption loses only the table in progress.
             scale = f"--rounds {options.rounds} --seconds {options.seconds:g}"
             rerun = f"{parser.prog} --write {job.section} {scale}"
-            suite.write_section(page, job.section, job.setup, results, rerun)
+            suite.write_section(job.page(page), job.section, job.setup, results, rerun)
 
     results = [result for _, table in tables for result in table]
     command = shlex.join([*parser.prog.split(), *arguments])

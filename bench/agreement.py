@@ -1,6 +1,7 @@
 """Whether an engine's outputs are right."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,59 @@ MIN_AGREEMENT_DB = 80.0
 # One value that rounds the other way makes more do so in each later layer, so two right engines
 # differ by about as much as each differs from the float model.
 MIN_QUANTIZED_AGREEMENT_DB = 15.0
-# The share of a quantized language model's next tokens that must be the reference's.
-MIN_SAME_TOKENS = 0.9
+# The share of a quantized model's classes or next tokens that must be the reference's.
+MIN_SAME_DECISIONS = 0.9
+# A chaotic model magnifies each rounding, so no fixed limit suits it. An engine may then be this
+# share as far from the reference as the float model is, which is half of that error's power.
+MOST_OF_QUANTIZATION_ERROR = 0.7
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """How close outputs are to the expected ones, or how close they must be."""
+
+    db: float = math.inf
+    # The share of next tokens, or of pixels' classes, that are the same. None if there are none.
+    decisions: float | None = None
+
+    @classmethod
+    def of(cls, actual: Outputs, expected: Outputs, class_axis: int | None) -> "Agreement":
+        db = agreement_db(actual, expected)
+        if class_axis is None or db == -math.inf:
+            return cls(db)
+        return cls(db, same_share(actual[0].argmax(class_axis), expected[0].argmax(class_axis)))
+
+    def __str__(self) -> str:
+        text = {math.inf: "exact", -math.inf: "none"}.get(self.db, f"{self.db:.0f} dB")
+        return text if self.decisions is None else f"{text}, {self.decisions:.0%}"
+
+    def worst(self, other: "Agreement") -> "Agreement":
+        shares = [share for share in (self.decisions, other.decisions) if share is not None]
+        return Agreement(min(self.db, other.db), min(shares, default=None))
+
+    def shortfall(self, needed: "Agreement") -> str | None:
+        if self.db == -math.inf:
+            return "an output has the wrong shape, or is not finite"
+        if self.db < needed.db:
+            return f"{self.db:.1f} dB, where {needed.db:.0f} are needed"
+        if self.decisions is not None and self.decisions < (needed.decisions or 0):
+            same = f"{self.decisions:.0%} of the same decisions"
+            return f"{same}, where {needed.decisions:.0%} are needed"
+        return None
+
+
+FLOAT_NEEDS = Agreement(MIN_AGREEMENT_DB)
+QUANTIZED_NEEDS = Agreement(MIN_QUANTIZED_AGREEMENT_DB, MIN_SAME_DECISIONS)
+
+
+def chaotic_needs(of_float_model: Agreement) -> Agreement:
+    """What a quantized model needs, if its float model agrees with the reference only that well."""
+    if of_float_model.db <= 0:  # Then it is no yardstick: outputs of zero would be as close.
+        return QUANTIZED_NEEDS
+    db = of_float_model.db - 20 * math.log10(MOST_OF_QUANTIZATION_ERROR)
+    same = of_float_model.decisions
+    decisions = None if same is None else 1 - MOST_OF_QUANTIZATION_ERROR * (1 - same)
+    return QUANTIZED_NEEDS.worst(Agreement(db, decisions))
 
 
 def agreement_db(actual: Outputs, expected: Outputs) -> float:

@@ -1,5 +1,6 @@
 """What to run: a model's file, and the tensors that every engine gets."""
 
+import dataclasses
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -77,7 +78,12 @@ def make_case(model: Path | str, batch: int, given: Mapping[str, str]) -> Case:
     # Some exporters give every open dimension the same name.
     dimensions = {name: found.pop() for name, found in sizes.items() if len(found) == 1}
     name = path.stem if isinstance(model, Path) else model
-    return Case(name, path, feeds, dimensions, outputs, quantized)
+    case = Case(name, path, feeds, dimensions, outputs, quantized)
+    if not quantized or isinstance(model, Path):
+        return case
+    network, _, form = name.partition("@")[0].partition(".")
+    float_path = path.with_name(path.name.replace(f".{form}", "", 1)) if form else None
+    return dataclasses.replace(case, float_path=float_path, class_axis=wide.CLASS_AXES.get(network))
 
 
 def _read_signature(path: Path) -> tuple[dict[str, onnx.TypeProto.Tensor], list[str], bool]:

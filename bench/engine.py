@@ -21,6 +21,9 @@ class Case:
     dimensions: dict[str, int]
     output_names: list[str]
     quantized: bool = False
+    # Of a quantized model: the file that it was made from, and its first output's axis of classes.
+    float_path: Path | None = None
+    class_axis: int | None = None
 
 
 class Engine(ABC):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from bench import BenchError
-from bench.agreement import MIN_QUANTIZED_AGREEMENT_DB, agreement_db, channels_first, outvoted
+from bench.agreement import QUANTIZED_NEEDS, Agreement, channels_first, chaotic_needs, outvoted
 from bench.convert import converted
 from bench.engine import Case, Engine, Outputs
 from bench.engines import HEADLINE, OnnxRuntime, OpenVino, Unfused
@@ -63,8 +63,6 @@ def _measure_case(
     # This also brings the file into the page cache for all, before a start-up is timed.
     first_outputs: dict[type[Engine], Outputs] = {}
     for worker, timing in timings.items():
-        if case.quantized:
-            timing.needed_db = MIN_QUANTIZED_AGREEMENT_DB
         with _noting_failure(timing):
             loaded = _load(worker, case)
             timing.version, first_outputs[worker.engine] = loaded.version, loaded.outputs
@@ -75,6 +73,10 @@ def _measure_case(
             timing.failure = timing.failure or f"there are no outputs to check against: {reason}"
         return result
     expected = _expected(case, first_outputs, reference, workers[0].engine, result.notes)
+    if case.quantized:
+        needed = _quantized_needs(case, first_outputs, untimed[0], result.notes)
+        for timing in result.timings:
+            timing.needed = needed
 
     for first in range(rounds):
         for step in range(len(workers)):
@@ -92,7 +94,8 @@ def _measure_case(
                     outputs = channels_first(outputs, expected)
                 # ONNX Runtime is held to its own first run, even where that was outvoted.
                 against = first_outputs[reference] if worker.engine is reference else expected
-                timing.agreement_db = min(timing.agreement_db, agreement_db(outputs, against))
+                agreement = Agreement.of(outputs, against, case.class_axis)
+                timing.agreement = timing.agreement.worst(agreement)
     return result
 
 
@@ -116,6 +119,26 @@ def _time_startup(worker: Worker, case: Case, timing: Timing) -> Outputs:
     timing.rounds_ms.append([loaded.time_ms])
     timing.peak_megabytes.append(loaded.peak_megabytes)
     return loaded.outputs
+
+
+def _quantized_needs(
+    case: Case, outputs: dict[type[Engine], Outputs], reference: Worker, notes: list[str]
+) -> Agreement:
+    """The float model is run only if some engine misses the fixed limits."""
+
+    def agreement(actual: Outputs) -> Agreement:
+        return Agreement.of(actual, outputs[reference.engine], case.class_axis)
+
+    all_agree = not any(agreement(found).shortfall(QUANTIZED_NEEDS) for found in outputs.values())
+    if all_agree or case.float_path is None or not case.float_path.exists():
+        return QUANTIZED_NEEDS
+    of_float_model = agreement(
+        reference.load(dataclasses.replace(case, path=case.float_path)).outputs
+    )
+    needed = chaotic_needs(of_float_model)
+    if needed != QUANTIZED_NEEDS:
+        notes.append(f"the float model's own agreement is {of_float_model}, so {needed} will do")
+    return needed
 
 
 def _expected(

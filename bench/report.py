@@ -4,7 +4,6 @@ import datetime
 import math
 import re
 import shlex
-import statistics
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -67,6 +66,7 @@ class Table:
         first = max(len(as_text(name)) for name in [*models, "Geometric mean"])
         columns = [("Model", first), ("Speed", 6), ("Range", 9)]
         columns += [(f"{name}, ms", 15) for name in names]
+        columns += [("Memory", 0)] * setup.startup
         columns += [(f"{name}, peak MB", 0) for name in names if setup.startup]
         columns += [("Agreement", 0)]
         self._titles = [title for title, _ in columns]
@@ -82,18 +82,16 @@ class Table:
         return f"{caption}\n\n{self._line(self._titles)}\n{self._line(rules)}"
 
     def row(self, result: Result) -> str:
-        cells = [as_text(result.model), "none", ""]
-        if not result.error:
-            ratios = result.round_ratios
-            cells[1:] = [f"{result.ratio:.2f}x", f"{min(ratios):.2f}-{max(ratios):.2f}"]
+        cells = [as_text(result.model), *ratio_cells(result)]
         lowest = min((t.median_ms for t in result.timings if not t.failure), default=0.0)
         cells += [_time_cell(timing, lowest) for timing in result.timings]
         if self._setup.startup:
-            peaks = [timing.peak_megabytes for timing in result.timings]
-            cells += [f"{statistics.median(peak):.0f}" if peak else "" for peak in peaks]
+            cells.append("none" if result.error else f"{result.memory_ratio:.2f}x")
+            cells += [
+                f"{t.median_megabytes:.0f}" if t.peak_megabytes else "" for t in result.timings
+            ]
         if not result.ours.failure:
-            db = result.ours.agreement_db
-            cells.append({math.inf: "exact", -math.inf: "none"}.get(db, f"{db:.0f} dB"))
+            cells.append(str(result.ours.agreement))
         return self._line(cells)
 
     def footer(self, results: Sequence[Result]) -> str:
@@ -114,11 +112,23 @@ class Table:
         return f"| {' | '.join(padded)} |"
 
 
+def ratio_cells(result: Result) -> list[str]:
+    """The speed, and its range over the rounds."""
+    if result.error:
+        return ["none", ""]
+    ratios = result.round_ratios
+    return [f"{result.ratio:.2f}x", f"{min(ratios):.2f}-{max(ratios):.2f}"]
+
+
+def three_digits(number: float) -> str:
+    return f"{number:.{max(0, 2 - math.floor(math.log10(number)))}f}"
+
+
 def _time_cell(timing: Timing, lowest: float) -> str:
     if timing.failure:
         return "failed"
     median = timing.median_ms
-    text = f"{median:.{max(0, 2 - math.floor(math.log10(median)))}f}"
+    text = three_digits(median)
     text = f"**{text}**" if median == lowest else text
     text += "" if timing.spread is None else f" ({timing.spread:.0%})"
     return f"{text}, disagrees" if timing.fault else text
@@ -158,6 +168,7 @@ def _timing_json(timing: Timing) -> dict[str, Any]:
         "round_medians_ms": timing.round_medians_ms,
         "runs": sum(map(len, timing.rounds_ms)),
         # JSON has no infinity, so without an error, null stands for outputs that are equal.
-        "agreement_db": None if math.isinf(timing.agreement_db) else timing.agreement_db,
+        "agreement_db": None if math.isinf(timing.agreement.db) else timing.agreement.db,
+        **({} if (same := timing.agreement.decisions) is None else {"same_decisions": same}),
         **({"peak_megabytes": timing.peak_megabytes} if timing.peak_megabytes else {}),
     }

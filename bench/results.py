@@ -1,11 +1,10 @@
 """What was measured, and the ratios that follow from it."""
 
-import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from bench.agreement import MIN_AGREEMENT_DB
+from bench.agreement import FLOAT_NEEDS, Agreement
 
 
 @dataclass
@@ -15,8 +14,8 @@ class Timing:
     engine: str
     version: str = ""
     rounds_ms: list[list[float]] = field(default_factory=list)
-    agreement_db: float = math.inf
-    needed_db: float = MIN_AGREEMENT_DB
+    agreement: Agreement = field(default_factory=Agreement)
+    needed: Agreement = FLOAT_NEEDS
     failure: str | None = None
     # Measured only at start-up, once a round.
     peak_megabytes: list[float] = field(default_factory=list)
@@ -31,6 +30,10 @@ class Timing:
         return statistics.median(self.round_medians_ms)
 
     @property
+    def median_megabytes(self) -> float:
+        return statistics.median(self.peak_megabytes)
+
+    @property
     def spread(self) -> float | None:
         """The interquartile range of all runs, as a fraction of the median."""
         runs = [time for times in self.rounds_ms for time in times]
@@ -43,12 +46,8 @@ class Timing:
     def fault(self) -> str | None:
         if self.failure:
             return f"{self.engine} failed: {self.failure}"
-        if self.agreement_db == -math.inf:
-            return f"{self.engine} disagrees: an output has the wrong shape, or is not finite"
-        if self.agreement_db < self.needed_db:
-            needed = f"where {self.needed_db:.0f} are needed"
-            return f"{self.engine} disagrees: {self.agreement_db:.1f} dB, {needed}"
-        return None
+        shortfall = self.agreement.shortfall(self.needed)
+        return shortfall and f"{self.engine} disagrees: {shortfall}"
 
 
 @dataclass
@@ -81,6 +80,11 @@ class Result:
     @property
     def round_ratios(self) -> list[float]:
         return self.round_ratios_over(self._fastest_rival)
+
+    @property
+    def memory_ratio(self) -> float:
+        """Skerry's peak over the lowest of a rival. Below 1, Skerry takes less."""
+        return self.ours.median_megabytes / min(t.median_megabytes for t in self._timed_rivals)
 
     def ratio_over(self, peer: Timing) -> float:
         return peer.median_ms / self.ours.median_ms

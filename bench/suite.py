@@ -25,6 +25,11 @@ class Job:
     # The section of the page that it fills, if any.
     section: str | None = None
 
+    def page(self, main_page: Path) -> Path:
+        return main_page.with_name("startup.md") if self.setup.startup else main_page
+
+
+STARTUP = Setup((Skerry, OnnxRuntime), startup=True)
 
 SUITE = {
     name: Job([words], setup, name)
@@ -38,7 +43,9 @@ SUITE = {
         ("wide", "wide", Setup((Skerry, *HEADLINE))),
         ("unprofiled", "unprofiled", Setup((Skerry, *HEADLINE))),
         ("int8", "int8", Setup((Skerry, *HEADLINE))),
-        ("startup", "resnet50", Setup((Skerry, OnnxRuntime), startup=True)),
+        ("startup", "main", STARTUP),
+        ("startup-wide", "wide", STARTUP),
+        ("startup-unprofiled", "unprofiled", STARTUP),
     )
 }
 

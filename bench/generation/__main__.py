@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 
 from bench import BenchError, models, report, suite
-from bench.agreement import MIN_SAME_TOKENS, same_share
+from bench.agreement import MIN_SAME_DECISIONS, same_share
 from bench.common.arguments import count, counts, some_of
 from bench.generation import files
 from bench.generation.loops import (
@@ -15,13 +15,17 @@ from bench.generation.loops import (
     Generated,
     LanguageModel,
     LlamaCpp,
+    LlamaCppNoFlash,
     OnnxRuntime,
     Skerry,
     generate,
 )
 
 MODELS = ("smollm2.int4", "smollm2_genai")
-PEERS: dict[str, type[Decoder]] = {"onnxruntime": OnnxRuntime, "llama.cpp": LlamaCpp}
+PEERS: dict[str, list[type[Decoder]]] = {
+    "onnxruntime": [OnnxRuntime],
+    "llama.cpp": [LlamaCpp, LlamaCppNoFlash],
+}
 PROMPT_TOKENS = 512
 STEPS = 128
 
@@ -29,7 +33,7 @@ Entrant = tuple[type[Decoder], LanguageModel]
 
 
 def model_for(engine: type[Decoder], name: str) -> LanguageModel:
-    return files.gguf_model() if engine is LlamaCpp else files.onnx_model(name)
+    return files.gguf_model() if issubclass(engine, LlamaCpp) else files.onnx_model(name)
 
 
 def measure(
@@ -48,10 +52,10 @@ def measure(
 def rows(runs: Sequence[Sequence[Generated]], expected: Sequence[int]) -> Iterator[list[str]]:
     """From each engine's rounds, with Skerry's first. Raises if its tokens are wrong."""
     shares = [min(same_share(run.next_tokens, expected) for run in rounds) for rounds in runs]
-    if shares[0] < MIN_SAME_TOKENS:
+    if shares[0] < MIN_SAME_DECISIONS:
         raise BenchError(
             f"only {shares[0]:.0%} of Skerry's next tokens are the float model's, "
-            f"where {MIN_SAME_TOKENS:.0%} are needed"
+            f"where {MIN_SAME_DECISIONS:.0%} are needed"
         )
 
     def row(title: str, figure: Callable[[Generated], float]) -> list[str]:
@@ -62,7 +66,7 @@ def rows(runs: Sequence[Sequence[Generated]], expected: Sequence[int]) -> Iterat
     yield row("Prompt, tokens/s", lambda run: PROMPT_TOKENS / run.prompt_seconds)
     yield row("Steps, tokens/s", lambda run: STEPS / run.steps_seconds)
     yield row("Peak MB", lambda run: run.peak_megabytes)
-    yield ["Same tokens", *(f"{s:.0%}" + ", disagrees" * (s < MIN_SAME_TOKENS) for s in shares)]
+    yield ["Same tokens", *(f"{s:.0%}" + ", disagrees" * (s < MIN_SAME_DECISIONS) for s in shares)]
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -74,7 +78,7 @@ def main(arguments: Sequence[str]) -> None:
     add("--rounds", type=count, default=3, metavar="N", help="turns an engine (default: 3)")
     add("--write", action="store_true", help=f"rewrite the table of {suite.TASKS_PAGE.name}")
     options = parser.parse_args(arguments)
-    engines: list[type[Decoder]] = [Skerry, *(PEERS[name] for name in options.engines)]
+    engines: list[type[Decoder]] = [Skerry, *(e for name in options.engines for e in PEERS[name])]
     if LlamaCpp in engines and not importlib.util.find_spec("llama_cpp"):
         parser.error("llama-cpp-python is not installed; give --engines onnxruntime")
 
@@ -88,7 +92,9 @@ def main(arguments: Sequence[str]) -> None:
     for threads in options.threads:
         everyone = [entrant for group in entrants.values() for entrant in group]
         runs = measure(everyone, threads, text, options.rounds)
-        versions = {engine.name: rounds[0].version for (engine, _), rounds in runs.items()}
+        versions = {
+            engine.name.partition(",")[0]: rounds[0].version for (engine, _), rounds in runs.items()
+        }
         for name, group in entrants.items():
             for cells in rows([runs[entrant] for entrant in group], following[PROMPT_TOKENS - 1 :]):
                 table.add([name, str(threads), *cells])

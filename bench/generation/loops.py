@@ -115,6 +115,7 @@ class OnnxRuntime(FedBack):
 
 class LlamaCpp(Decoder):
     name = "llama.cpp"
+    flash_attention = True
 
     def __init__(self, model: LanguageModel, threads: int, capacity: int) -> None:
         import llama_cpp
@@ -126,7 +127,7 @@ class LlamaCpp(Decoder):
             n_ctx=capacity,
             n_threads=threads,
             n_threads_batch=threads,
-            flash_attn=True,
+            flash_attn=self.flash_attention,
             use_mmap=False,  # A mapped file would stay resident beside the repacked weights.
             verbose=False,
         )
@@ -137,6 +138,13 @@ class LlamaCpp(Decoder):
         self._llama.eval(tokens)
         logits = self._get_logits(self._llama.ctx, -1)
         return np.ctypeslib.as_array(logits, (self._llama.n_vocab(),))
+
+
+class LlamaCppNoFlash(LlamaCpp):
+    """Slower on a prompt, but it can be faster on a step."""
+
+    name = "llama.cpp, no flash"
+    flash_attention = False
 
 
 @dataclass(frozen=True)

@@ -47,5 +47,7 @@ UNPROFILED = (
     "distilgpt2@step",
     "distilgpt2.int4@step",
 )
+# The networks that decide something for each token or pixel, and the axis that has the scores.
+CLASS_AXES = {"lraspp": 1, "deeplabv3": 1, "smollm2": -1, "smollm2_genai": -1, "distilgpt2": -1}
 NAMES = PROFILED + UNPROFILED
 SETS = {"wide": PROFILED, "unprofiled": UNPROFILED}

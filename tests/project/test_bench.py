@@ -1,5 +1,6 @@
 """The benchmark's machinery. Nothing here depends on how fast an engine is."""
 
+import dataclasses
 import hashlib
 import importlib.util
 import json
@@ -19,7 +20,7 @@ from onnx import helper
 
 from bench import BenchError, chart, convert, models, report, shared, suite
 from bench.__main__ import main
-from bench.agreement import agreement_db, outvoted
+from bench.agreement import QUANTIZED_NEEDS, Agreement, agreement_db, chaotic_needs, outvoted
 from bench.cases import parse_cases
 from bench.engines import PEERS, OnnxRuntime, Skerry
 from bench.measure import Setup, measure
@@ -38,6 +39,13 @@ class Drifting(OnnxRuntime):
     def outputs(self):
         self.reads += 1
         return [output * (1.001 if self.reads > 1 else 1) for output in super().outputs()]
+
+
+class Louder(OnnxRuntime):
+    name = "Louder"
+
+    def outputs(self):
+        return [output * 1.25 for output in super().outputs()]
 
 
 class Capped(OnnxRuntime):
@@ -185,6 +193,9 @@ def test_each_start_up_is_in_a_fresh_process(model, tmp_path):
     result = measured(model, Spinning, OnnxRuntime, startup=True)
     assert len(set((tmp_path / "log").read_text().split())) == 3  # The first is not timed.
     assert [len(timing.peak_megabytes) for timing in result.timings] == [2, 2]
+    result.ours.peak_megabytes, result.peers[0].peak_megabytes = [10, 30, 90], [40]
+    row = report.Table(["tiny"], Setup((Spinning, OnnxRuntime), startup=True)).row(result)
+    assert [cell.strip() for cell in row.split("|")[6:9]] == ["0.75x", "30", "40"]
 
 
 def test_the_cap_reaches_the_engine(model, monkeypatch):
@@ -194,7 +205,7 @@ def test_the_cap_reaches_the_engine(model, monkeypatch):
 
 def test_ratios_are_over_the_fastest_rival():
     faster = made_up([[1, 1, 9], [2], [3]], [[20], [20], [20]], [[8], [8], [6]], [[1], [1], [1]])
-    faster.peers[1].agreement_db = 40
+    faster.peers[1].agreement = Agreement(40)
     assert faster.ratio == 4
     assert faster.round_ratios == [8, 4, 2]
     assert geometric_mean([faster, made_up([[16]], [[1]])]) == pytest.approx(0.5)
@@ -224,16 +235,16 @@ def test_names_stay_text_and_a_loss_is_as_long_as_a_win():
 
 def test_writing_one_table_keeps_the_rest_of_the_page(model, tmp_path, monkeypatch):
     page = Path(shutil.copy(suite.PAGE, tmp_path))
-    for name in suite.SUITE:
-        suite.write_section(
-            page, name, Setup((Skerry, OnnxRuntime)), [made_up([[1]], [[3]])], "old"
-        )
+    startup = Path(shutil.copy(suite.SUITE["startup"].page(suite.PAGE), tmp_path))
+    for name, job in suite.SUITE.items():
+        results = [made_up([[1]], [[3]])]
+        suite.write_section(job.page(page), name, Setup((Skerry, OnnxRuntime)), results, "old")
     rest = suite.split_page(page, "main")
     monkeypatch.setitem(suite.SUITE, "main", suite.Job(model, Setup((Skerry, OnnxRuntime)), "main"))
     monkeypatch.setenv("SKERRY_TEST_DATA", str(tmp_path))
     assert main(["--write", "main,shared", *QUICK], page) == 0
     assert suite.split_page(page, "main") == rest
-    assert page.read_text().count("`old`") == len(suite.SUITE) - 1
+    assert (page.read_text() + startup.read_text()).count("`old`") == len(suite.SUITE) - 1
     assert "./dev bench --write main --rounds 2 --seconds 0`" in page.read_text()
     assert "tiny" in page.with_suffix(".svg").read_text()
 
@@ -282,6 +293,38 @@ def test_agreement_is_that_of_the_worst_output():
     for wrong in ([small * np.nan], [small * np.inf], [small[None]], []):
         assert agreement_db(wrong, [small]) == -math.inf
         assert agreement_db([small], wrong) == -math.inf
+
+
+def test_a_quantized_model_must_keep_its_decisions():
+    logits = 100 + np.eye(10)  # A shared offset, as a language model's have, hides the errors.
+    shifted = Agreement.of([np.roll(logits, 1, axis=1)], [logits], class_axis=-1)
+    assert shifted.db > 40
+    assert shifted.shortfall(QUANTIZED_NEEDS).startswith("0% of the same decisions")
+    assert Agreement.of([logits * 1.01], [logits], -1).shortfall(QUANTIZED_NEEDS) is None
+
+
+def test_the_float_model_relaxes_the_limits_but_never_to_nothing():
+    assert chaotic_needs(Agreement(30, 0.99)) == QUANTIZED_NEEDS
+    assert chaotic_needs(Agreement(-math.inf)) == chaotic_needs(Agreement(0)) == QUANTIZED_NEEDS
+    needed = chaotic_needs(Agreement(7, 0.7))
+    assert Agreement(14, 0.85).shortfall(needed) is None
+    for no_closer in Agreement(7, 0.85), Agreement(14, 0.7):
+        assert no_closer.shortfall(needed)
+
+
+@pytest.mark.parametrize(("float_gain", "agrees"), [(1.5, True), (1.25, False), (None, False)])
+def test_a_chaotic_model_is_judged_beside_its_float_model(float_gain, agrees, model, tmp_path):
+    (case,) = parse_cases(model, 1)
+    float_path = None
+    if float_gain:
+        network = onnx.load(case.path)
+        weights = onnx.numpy_helper.to_array(network.graph.initializer[0]) * np.float32(float_gain)
+        network.graph.initializer[0].raw_data = weights.tobytes()
+        onnx.save(network, float_path := tmp_path / "float.onnx")
+    case = dataclasses.replace(case, quantized=True, float_path=float_path, class_axis=1)
+    (result,) = measure([case], Setup((Louder, OnnxRuntime)), rounds=1, seconds=0)
+    assert str(result.ours.agreement) == "12 dB, 100%"
+    assert (result.error is None) == agrees
 
 
 def test_inputs_come_from_shapes_or_files(model, tmp_path):
