@@ -1,0 +1,1 @@
+"""Whole tasks, against the scripts that a user would write with the peers."""
