@@ -7,7 +7,9 @@ from pathlib import Path
 import onnx
 from onnxruntime import quantization
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+from onnxruntime.quantization.onnx_model import ONNXModel
 
+from bench import BenchError
 from bench.engine import Tensors
 
 
@@ -24,6 +26,9 @@ def quantize(form: str, source: Path, path: Path, sample: Callable[[], Tensors])
             path, path, reader, per_channel=True, activation_type=quantization.QuantType.QUInt8
         )
     else:
+        ONNXModel(model).replace_gemm_with_matmul()  # This quantizer passes over a Gemm.
         quantizer = MatMulNBitsQuantizer(model, block_size=32, is_symmetric=True, accuracy_level=4)
         quantizer.process()
+        if not any(node.op_type == "MatMulNBits" for node in quantizer.model.model.graph.node):
+            raise BenchError(f"the quantizer found no weights to give 4 bits in {source}")
         onnx.save(quantizer.model.model, path)
