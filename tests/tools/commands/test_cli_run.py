@@ -146,3 +146,38 @@ def test_top_without_scores_is_said(tmp_path):
     done = run_skerry("run", model, save_array(tmp_path, x), "--top", 2)
     assert "--top is not used" in done.stderr
     assert "float32 [1, 2, 3]" in done.stdout
+
+
+def saved_outputs(folder, model, data, threads):
+    run_skerry("run", model, data, "--threads", threads, "-o", folder / str(threads))
+    return np.load(folder / str(threads) / "y.npy")
+
+
+@pytest.mark.parametrize("batch", ["batch", 4])
+def test_threads_that_work_ahead_keep_the_order(batch, tmp_path):
+    x = np.arange(201 * 3, dtype=np.float32).reshape(201, 3)
+    node = helper.make_node("Neg", ["x"], ["y"])
+    model = save_model(tmp_path, node, {"x": x}, shapes={"x": [batch, 3]})
+    np.testing.assert_array_equal(saved_outputs(tmp_path, model, save_array(tmp_path, x), 3), -x)
+
+
+def test_seeded_noise_is_the_same_at_any_thread_count(tmp_path):
+    x = np.zeros((300, 2000), np.float32)
+    node = helper.make_node("RandomUniformLike", ["x"], ["y"], seed=1.0)
+    model = save_model(tmp_path, node, {"x": x}, shapes={"x": ["batch", 2000]})
+    one, three = (saved_outputs(tmp_path, model, save_array(tmp_path, x), n) for n in (1, 3))
+    np.testing.assert_array_equal(one, three)
+
+
+def test_the_first_sample_that_fails_is_named_whichever_thread_meets_it(tmp_path):
+    node = helper.make_node("Gather", ["table", "x"], ["y"])
+    x = np.zeros((60, 1), np.int32)
+    model = save_model(tmp_path, node, {"x": x}, {"table": LOGITS}, shapes={"x": ["batch", 1]})
+    # Reading fails on a number that int32 cannot hold, and running on one beyond the table.
+    for first, later, cause in (2**40, 99, "would change"), (99, 2**40, "out of range"):
+        x = np.zeros((60, 1), np.int64)
+        x[20:] = later
+        x[20] = first
+        done = run_skerry("run", model, save_array(tmp_path, x), "--threads", 3, status=1)
+        assert "x.npy[20]" in done.stderr
+        assert cause in done.stderr

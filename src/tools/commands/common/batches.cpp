@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/base/interrupt.h"
 #include "core/base/mapped.h"
 #include "core/base/text.h"
 
@@ -61,27 +60,6 @@ std::unique_ptr<Dataset> open_inputs(const ModelOptions& options, const ModelInf
         format("the model takes {} samples at a time; copies fill up the last batch", batch));
   }
   return data;
-}
-
-void for_each_batch(const Runnable& model, const Dataset& data, Progress& progress,
-                    FunctionRef<void(const Batch&)> use) {
-  // Unless the model fixes its batch size, samples run one at a time: they may differ in size, and
-  // a larger batch gains little on a CPU.
-  const Index step = std::max<Index>(data.fixed_batch_size(), 1);
-  for (Index first = 0; first < data.size(); first += step) {
-    check_interrupt();
-    progress.update("Running", first, data.size());
-    Batch batch{first, std::min(step, data.size() - first), step};
-    const Tensors inputs = data.read_range(first, batch.count);
-    try {
-      batch.outputs = model.run(inputs);
-    } catch (const Error& error) {
-      fail("cannot run {}'{}': {}", step > 1 ? "the batch from " : "", printable(data.name(first)),
-           error.what());
-    }
-    use(batch);
-  }
-  progress.update("Running", data.size(), data.size());
 }
 
 void JoinedShape::add(const Shape& part, bool by_sample) {

@@ -36,10 +36,6 @@ struct Batch {
 std::unique_ptr<Dataset> open_inputs(const ModelOptions& options, const ModelInfo& model,
                                      Progress& progress);
 
-/// Runs all samples in order, holding one batch at a time.
-void for_each_batch(const Runnable& model, const Dataset& data, Progress& progress,
-                    FunctionRef<void(const Batch&)> use);
-
 /// Tracks the shape of one output over all batches. Outputs with a row for each sample are
 /// concatenated along their first axis, and others are stacked along a new one.
 class JoinedShape {

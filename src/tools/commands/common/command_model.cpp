@@ -1,8 +1,10 @@
 #include "tools/commands/common/command_model.h"
 
+#include <algorithm>
 #include <set>
 
 #include "core/onnx/onnx.h"
+#include "core/ops/registry.h"
 #include "core/platform/files/paths.h"
 #include "targets/compiled_folder.h"
 #include "tools/data/files/data_file.h"
@@ -10,6 +12,9 @@
 
 namespace skerry {
 namespace {
+
+/// A model with a larger arena has layers that are large enough to share well.
+constexpr std::size_t most_parallel_arena_bytes = 16 << 20;
 
 /// The names that arguments give their data: before an equals sign, of a file, or within a `.npz`.
 std::set<std::string> names_in(const DataPaths& arguments) {
@@ -35,6 +40,7 @@ std::set<std::string> names_in(const DataPaths& arguments) {
 CommandModel::CommandModel(const ModelOptions& options, const ChosenBackend& backend,
                            Device device) {
   if (device != Device::local || is_folder(options.model)) {
+    pool_ = std::make_shared<ThreadPool>(1);
     model_ = open_model(options.model, options.engine(backend), device);
     if (!options.inputs.empty()) guard = InputGuard(load_onnx(options.model / compiled_model_file));
     return;
@@ -48,7 +54,19 @@ CommandModel::CommandModel(const ModelOptions& options, const ChosenBackend& bac
     }
   }
   if (!options.inputs.empty()) guard = InputGuard(model);
-  model_ = std::make_shared<Engine>(std::move(model), options.engine(backend));
+  EngineOptions settings = options.engine(backend);
+  settings.pool = pool_ = std::make_shared<ThreadPool>(settings.threads);
+  model_ = std::make_shared<Engine>(std::move(model), settings);
+}
+
+bool CommandModel::suits_parallel_runs(std::span<const Tensor> inputs) const {
+  const auto* engine = dynamic_cast<const Engine*>(model_.get());
+  if (pool_->threads() == 1 || engine == nullptr || engine->backend_name() != "cpu") return false;
+  // With a seed, random numbers depend on the order of the runs.
+  const auto is_random = [](const Node& node) { return ops::definition_of(node).is(ops::random); };
+  if (std::ranges::any_of(engine->graph().nodes, is_random)) return false;
+  const Profile outline = engine->outline(inputs);
+  return outline.complete && outline.arena_bytes <= most_parallel_arena_bytes;
 }
 
 Tensors CommandModel::run(std::span<const Tensor> inputs) const {

@@ -77,10 +77,18 @@ class CommandModel final : public Runnable {
   /// The same model without the guard, for timing.
   const std::shared_ptr<const Runnable>& unguarded() const { return model_; }
 
+  /// The engine's threads. A compiled folder keeps its own, so then this has only the caller.
+  ThreadPool& pool() const { return *pool_; }
+
+  /// Whether each thread should run a sample of its own, if they all have the shapes of `inputs`,
+  /// which the model has accepted. That is faster than sharing each run, but takes an arena each.
+  bool suits_parallel_runs(std::span<const Tensor> inputs) const;
+
   /// Inputs that are added directly must be ones that the model has accepted.
   mutable InputGuard guard;
 
  private:
+  std::shared_ptr<ThreadPool> pool_;
   std::shared_ptr<const Runnable> model_;
 };
 

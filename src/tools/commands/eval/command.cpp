@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "tools/commands/common/command_model.h"
+#include "tools/commands/common/for_each_batch.h"
 #include "tools/commands/eval/scored_truth.h"
 
 namespace skerry {

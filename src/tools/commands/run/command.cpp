@@ -8,6 +8,7 @@
 #include "core/base/convert.h"
 #include "tools/commands/common/batches.h"
 #include "tools/commands/common/command_model.h"
+#include "tools/commands/common/for_each_batch.h"
 #include "tools/commands/files/output_folder.h"
 #include "tools/commands/run/output_files.h"
 #include "tools/devices/ssh/agent.h"
