@@ -20,7 +20,7 @@ set_source_files_properties(core/base/convert.cpp backends/cpu/bind/quantized/co
                             backends/cpu/quantized/integer_packing.cpp
                             backends/cpu/bind/math/logic.cpp quantize/model/range.cpp
                             quantize/calibrate/hessian.cpp quantize/calibrate/histogram.cpp
-                            quantize/calibrate/weights.cpp PROPERTIES
+                            quantize/calibrate/weights.cpp tools/data/images/resize.cpp PROPERTIES
                             COMPILE_OPTIONS "${vectorised}")
 # Most of the core is built for size, as below. These are the files that work in every run.
 set_source_files_properties(core/base/shape.cpp core/graph/tensor.cpp core/ops/vision/suppression.cpp

@@ -114,6 +114,17 @@ Image filter_down(const Image& image, const std::vector<Taps>& rows, Index first
   return result;
 }
 
+/// The window must lie inside the image.
+Image cut_out(const Image& image, const CropWindow& window) {
+  const Index channels = image.channels();
+  Image result = Image::make(window.kept.height, window.kept.width, channels);
+  for (Index y = 0; y < result.height(); ++y) {
+    std::copy_n(image.row(window.top + y) + window.left * channels, result.width() * channels,
+                result.row(y));
+  }
+  return result;
+}
+
 /// Paints the pixels that have no taps, and so lie beyond the picture.
 void fill_margins(Image& image, const std::vector<Taps>& rows, const std::vector<Taps>& columns,
                   std::uint8_t fill) {
@@ -180,6 +191,10 @@ Image resize_and_crop(const Image& image, const CropWindow& window, Resample res
               std::max(crop.height, crop.width) <= max_image_side,
           "resized to {}x{} pixels, it would be too large; give --crop, or a smaller --resize",
           crop.height, crop.width);
+  if (size == image.size() && std::min(top, left) >= 0 && top + crop.height <= size.height &&
+      left + crop.width <= size.width) {
+    return cut_out(image, window);
+  }
   const auto rows = axis_taps(image.height(), size.height, top, crop.height, resample);
   const auto columns = axis_taps(image.width(), size.width, left, crop.width, resample);
   const Index first = rows.front().first;
