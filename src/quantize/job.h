@@ -2,6 +2,7 @@
 
 #include "core/platform/thread_pool.h"
 #include "core/runtime/engine.h"
+#include "quantize/float_results.h"
 #include "quantize/quantizer.h"
 
 namespace skerry::quantization {
@@ -50,6 +51,7 @@ class Job {
   const Constraints& constraints;
   Progress& progress;
   mutable ThreadPool pool;
+  mutable FloatResults float_results;
 
  private:
   std::string source_;

@@ -175,6 +175,9 @@ class Quantizer {
 
   void widen_until_acceptable(Measurement measure) {
     if (errors_.worst.is_acceptable()) return;
+    // The search may end with every layer in float, and must then find no error at all. The kept
+    // results came from an engine that fuses less, so they may differ in their last bits.
+    job_.float_results = {};
     // While the error is this large, tuning chose among its candidates by chance.
     if (refinement_) calibration_ = refinement_->untuned();
     // Ranges from few values may only have been too tight for the held-out samples.

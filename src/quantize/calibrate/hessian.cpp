@@ -15,6 +15,8 @@ namespace {
 /// The largest block of a Hessian: 64 channels of a 3x3 kernel. Time and memory grow in proportion.
 constexpr Index largest_block = 576;
 
+constexpr Index band_rows = 128;
+
 /// The patches to draw from all batches together.
 constexpr Index wanted_patches = 8192;
 
@@ -75,20 +77,29 @@ void HessianCollector::flush(ThreadPool& pool) {
   Floats transposed(columns_ * rows);
   const cpu::KernelSet& kernels = cpu::kernel_set(default_isa());
   kernels.transpose({patches_.data(), columns_}, {transposed.data(), rows}, rows, columns_);
-  const cpu::BatchedGemm product(kernels,
-                                 {.batch = {columns_ / size},
-                                  .rows = size,
-                                  .depth = rows,
-                                  .columns = size,
-                                  .a = {{size * rows}, {rows, 1}},
-                                  .b = {{size}, {columns_, 1}},
-                                  .y = {{size * size}, {size, 1}}},
-                                 pool.threads());
-  Tensor scratch(DType::u8, {product.scratch_bytes()});
-  Tensor sums(DType::f32, {columns_, size});
-  product.run(pool, transposed.data(), patches_.data(), sums.values<float>().data(),
-              scratch.bytes());
-  std::ranges::transform(hessian_.sums, sums.values<float>(), hessian_.sums.begin(), std::plus());
+  // Each block is symmetric, so a band of its rows needs no columns beyond the diagonal.
+  const Index blocks = columns_ / size;
+  for (Index first = 0; first < size; first += band_rows) {
+    const Index end = std::min(first + band_rows, size);
+    const Index height = end - first;
+    const cpu::BatchedGemm product(kernels,
+                                   {.batch = {blocks},
+                                    .rows = height,
+                                    .depth = rows,
+                                    .columns = end,
+                                    .a = {{size * rows}, {rows, 1}},
+                                    .b = {{size}, {columns_, 1}},
+                                    .y = {{height * end}, {end, 1}}},
+                                   pool.threads());
+    Tensor scratch(DType::u8, {product.scratch_bytes()});
+    Tensor band(DType::f32, {blocks, height, end});
+    float* sums = band.values<float>().data();
+    product.run(pool, &transposed[first * rows], patches_.data(), sums, scratch.bytes());
+    for (Index i = 0; i < blocks * height; ++i, sums += end) {
+      float* total = &hessian_.sums[(i / height * size + first + i % height) * size];
+      std::transform(total, total + end, sums, total, std::plus());
+    }
+  }
   hessian_.rows += rows;
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/base/split_mix.h"
 #include "core/runtime/inputs.h"
+#include "quantize/model/dataflow.h"
 
 namespace skerry::quantization {
 namespace {
@@ -62,6 +63,9 @@ void collect_statistics(Job& job, Network& network, const ModelInfo& info) {
   const ValueIds ids = network.tensors();
   const auto engine = job.float_engine_for(network.current(), ids);
   network.stats.assign(graph.values.size(), {});
+  ValueIds wanted_again = compared_values(network);
+  for (const MonitoredTensor& tensor : monitored_tensors(network))
+    wanted_again.push_back(tensor.id);
   Index added = 0;
   Index distinct = 0;
   std::map<std::size_t, bool> has_calibrated;  // By a batch's hash
@@ -79,6 +83,8 @@ void collect_statistics(Job& job, Network& network, const ModelInfo& info) {
     });
     added += batch.is_held_out ? 0 : 1;
     for (std::size_t i = 0; i < ids.size(); ++i) {
+      if (network.is_output(ids[i]) || std::ranges::count(wanted_again, ids[i]) > 0)
+        job.float_results.keep(batch.first, ids[i], tensors[i]);
       if (!network.is_output(ids[i])) continue;
       if (const auto sample = sample_with_nan(job, batch, tensors[i])) {
         fail(

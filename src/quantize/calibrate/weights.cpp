@@ -56,8 +56,10 @@ class Gptq {
     const double doubt = 0.1 * static_cast<double>(size) / static_cast<double>(rows);
     Floats h(size * size);
     for (Index i = 0; i < size; ++i) {
-      for (Index j = 0; j <= i; ++j)
-        h[i * size + j] = static_cast<float>(sums[order_[i] * size + order_[j]] / mean);
+      for (Index j = 0; j <= i; ++j) {
+        const auto [column, row] = std::minmax(order_[i], order_[j]);
+        h[i * size + j] = static_cast<float>(sums[row * size + column] / mean);
+      }
       h[i * size + i] += static_cast<float>(doubt * h[i * size + i] + 0.003 + 0.1 * doubt);
     }
     for (Index k = size - 1; k > 0; --k) {

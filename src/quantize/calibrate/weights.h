@@ -16,7 +16,7 @@ struct QuantizedWeights {
 /// error by the weights of one channel. Only blocks along the diagonal are kept.
 struct Hessian {
   Index block = 0;
-  Floats sums;     ///< [groups][blocks][block][block]
+  Floats sums;     ///< [groups][blocks][block][block], of which only the lower triangles count
   Index rows = 0;  ///< How many patches were summed
 };
 

@@ -104,15 +104,21 @@ Evaluator::Evaluator(const Job& job, const Network& reference, ValueIds outputs,
       outputs_(outputs.size()),
       ids_(std::move(outputs)),
       batches_(std::move(batches)),
-      memory_(memory) {
+      memory_(memory),
+      reference_graph_(reference.current()) {
   if (criteria != nullptr) std::ranges::copy(criteria->ids, std::back_inserter(ids_));
   for (const auto& [input, output] : job.samples.stream.links)
     ids_.push_back(reference.graph.outputs[output]);
-  reference_ = job.float_engine_for(reference.current(), ids_);
+}
+
+Tensors Evaluator::expected(const Job::Batch& batch) {
+  if (auto known = job_.float_results.find(batch.first, ids_)) return *std::move(known);
+  return cached(batch_cache_, batch.first, batch.inputs);
 }
 
 Tensors Evaluator::cached(Cache& cache, Index key, const Tensors& inputs) {
   if (const auto found = cache.find(key); found != cache.end()) return found->second;
+  if (!reference_) reference_ = job_.float_engine_for(std::move(reference_graph_), ids_);
   Tensors results = reference_->run(inputs);
   constexpr std::size_t overhead = 512;
   for (const Tensor& tensor : results) cached_bytes_ += tensor.byte_size() + overhead;

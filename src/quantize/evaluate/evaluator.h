@@ -63,9 +63,7 @@ class Evaluator {
 
   /// The float network's results: the outputs, then the tensors of the criteria, then one next
   /// state for each link of the samples' stream.
-  Tensors expected(const Job::Batch& batch) {
-    return cached(batch_cache_, batch.first, batch.inputs);
-  }
+  Tensors expected(const Job::Batch& batch);
 
  private:
   using Cache = std::map<Index, Tensors>;
@@ -85,7 +83,8 @@ class Evaluator {
   ValueIds ids_;  ///< The values that a run gives
   Ints batches_;
   std::size_t memory_;
-  std::unique_ptr<Engine> reference_;
+  Graph reference_graph_;
+  std::unique_ptr<Engine> reference_;  ///< Made of that graph when it is first needed
   Cache batch_cache_;
   Cache frame_cache_;
   std::size_t cached_bytes_ = 0;

@@ -116,4 +116,11 @@ std::vector<MonitoredTensor> monitored_tensors(const Network& network) {
   return monitored;
 }
 
+ValueIds compared_values(const Network& network) {
+  return mapped(monitored_tensors(network), [&](const MonitoredTensor& monitored) {
+    const Step& step = network.steps[network.producer[monitored.id]];
+    return step.is(Op::Softmax) ? network.node(step).input(0) : monitored.id;
+  });
+}
+
 }  // namespace skerry::quantization

@@ -37,4 +37,9 @@ struct MonitoredTensor {
 /// the decision is made from.
 std::vector<MonitoredTensor> monitored_tensors(const Network& network);
 
+/// The monitored tensors, with each Softmax's input in place of its result. The error of
+/// probabilities comes from the few samples that are close calls, and would choose among candidates
+/// by chance.
+ValueIds compared_values(const Network& network);
+
 }  // namespace skerry::quantization

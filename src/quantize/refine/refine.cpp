@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "core/base/interrupt.h"
-#include "core/base/mapped.h"
 #include "core/ops/math/elementwise.h"
 #include "quantize/calibrate/weights.h"
 #include "quantize/refine/equalize.h"
@@ -71,16 +70,6 @@ std::map<ValueId, Histogram> collect_histograms_and_round(const Job& job, Calibr
     job.progress.update("Rounding weights", ++done, std::ssize(collectors));
   }
   return histograms;
-}
-
-/// The monitored tensors, with each Softmax's input in place of its result. The error of
-/// probabilities comes from the few samples that are close calls, and would choose among candidates
-/// by chance.
-ValueIds compared_values(const Network& network) {
-  return mapped(monitored_tensors(network), [&](const MonitoredTensor& monitored) {
-    const Step& step = network.steps[network.producer[monitored.id]];
-    return step.is(Op::Softmax) ? network.node(step).input(0) : monitored.id;
-  });
 }
 
 /// `end`, moved toward 0 for as long as `f` changes by less than 16 bits can show.
