@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from skerry import _core
 from skerry._core import Error
@@ -23,9 +23,11 @@ from skerry.compat.ort._providers import (
     Providers,
     choose_providers,
 )
-from skerry.compat.tidl._calibration import Calibration
 from skerry.compat.tidl._emulation import Emulation, host_counters, open_artifacts
 from skerry.compat.tidl._provider_options import ProviderSettings
+
+if TYPE_CHECKING:
+    from skerry.compat.tidl._calibration import Calibration
 
 # ONNX's other names are NumPy's without the underscore.
 _ONNX_TYPE_NAMES = {
@@ -94,6 +96,8 @@ class InferenceSession:
         settings = ProviderSettings(chosen.providers[chosen.name])
         threads = thread_count(self._options)
         if chosen.name == COMPILING:
+            from skerry.compat.tidl._calibration import Calibration  # It is slow to import.
+
             self._load(path_or_bytes, chosen)
             self._calibration = Calibration(path_or_bytes, self._model, settings, threads)
         else:
