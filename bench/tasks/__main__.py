@@ -79,6 +79,8 @@ def main(arguments: Sequence[str]) -> None:
             parser.error("--write times every task; leave out the words")
         suite.split_page(suite.TASKS_PAGE, section)
 
+    # The peers are installed, and so compiled. This lets Skerry's Python files be compiled too.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.TemporaryDirectory() as scratch:
         tasks = Catalog(ROOT / "build/release/bin/skerry", Path(scratch)).standard()
         chosen = [t for t in tasks if any(word in t.name for word in options.words or [""])]

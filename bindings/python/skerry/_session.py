@@ -23,11 +23,11 @@ from skerry.compat.ort._providers import (
     Providers,
     choose_providers,
 )
-from skerry.compat.tidl._emulation import Emulation, host_counters, open_artifacts
-from skerry.compat.tidl._provider_options import ProviderSettings
 
+# What serves accelerators is imported where it is used, since it would double the time to import.
 if TYPE_CHECKING:
     from skerry.compat.tidl._calibration import Calibration
+    from skerry.compat.tidl._emulation import Emulation
 
 # ONNX's other names are NumPy's without the underscore.
 _ONNX_TYPE_NAMES = {
@@ -89,15 +89,23 @@ class InferenceSession:
         self._emulation: Emulation | None = None
         self._host_nanoseconds = 0
         chosen = choose_providers(providers, provider_options, backend=self._options.backend)
-        if chosen.name not in (COMPILING, EXECUTING):
-            self._load(path_or_bytes, chosen)
-            self._emulation = Emulation(split) if (split := self._model.split()) else None
+        if chosen.name in (COMPILING, EXECUTING):
+            self._load_for_accelerator(path_or_bytes, chosen)
             return
+        self._load(path_or_bytes, chosen)
+        if split := self._model.split():
+            from skerry.compat.tidl._emulation import Emulation
+
+            self._emulation = Emulation(split)
+
+    def _load_for_accelerator(self, path_or_bytes: Any, chosen: Chosen) -> None:
+        from skerry.compat.tidl._calibration import Calibration
+        from skerry.compat.tidl._emulation import open_artifacts
+        from skerry.compat.tidl._provider_options import ProviderSettings
+
         settings = ProviderSettings(chosen.providers[chosen.name])
         threads = thread_count(self._options)
         if chosen.name == COMPILING:
-            from skerry.compat.tidl._calibration import Calibration  # It is slow to import.
-
             self._load(path_or_bytes, chosen)
             self._calibration = Calibration(path_or_bytes, self._model, settings, threads)
         else:
@@ -148,6 +156,8 @@ class InferenceSession:
 
         Where there is no estimate, "estimated" is 0, and the run's time is the host's.
         """
+        from skerry.compat.tidl._emulation import host_counters
+
         counters = self._emulation.counters() if self._emulation else None
         host = self._host_nanoseconds
         return (counters or host_counters(host)) | {"host:run_ns": host}
