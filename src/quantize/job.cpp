@@ -65,9 +65,10 @@ std::unique_ptr<Engine> Job::engine_for(Graph graph, ValueIds outputs,
   check_interrupt();
   graph.outputs = std::move(outputs);
   prune(graph);
-  return std::make_unique<Engine>(
-      bare_model(std::move(graph), source_),
-      EngineOptions{.threads = settings.threads, .device = std::move(device)});
+  // The job outlives its engines. Workers of their own would spin while the job's wait for a core.
+  const std::shared_ptr<ThreadPool> borrowed(std::shared_ptr<void>(), &pool);
+  return std::make_unique<Engine>(bare_model(std::move(graph), source_),
+                                  EngineOptions{.pool = borrowed, .device = std::move(device)});
 }
 
 void Job::for_batches(std::string_view task, const Ints& batches,

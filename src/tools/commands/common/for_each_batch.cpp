@@ -50,9 +50,14 @@ class BatchRunner {
     std::atomic<Index> next = 0;
     std::atomic<Index> bytes = 0;
     model_.pool().run(workers, [&](Index /*task*/, int /*worker*/) {
-      for (Index i = 0; bytes < most_window_bytes && (i = next++) < count;) {
-        start(first + i * step_, runs, window[i]);
-        bytes += window[i].bytes();
+      try {
+        for (Index i = 0; bytes < most_window_bytes && (i = next++) < count;) {
+          start(first + i * step_, runs, window[i]);
+          bytes += window[i].bytes();
+        }
+      } catch (...) {
+        next = count;  // Only the caller's thread sees an interruption
+        throw;
       }
     });
     window.resize(std::min<Index>(next, count));
