@@ -23,6 +23,10 @@ struct SessionOptions {
 
   /// "fp32"; "bf16" on the CPU; or "fp16" or "tf32", which let a GPU use its matrix units.
   std::string precision = "fp32";
+
+  /// Lets a decoder's cache grow in place on the CPU, once it is fed back. The outputs that
+  /// continue it then share their memory, and are not dense: see `Tensor::capacity`.
+  bool grow_caches = false;
 };
 
 /// A loaded model. Several threads may call `run` at once. Failures throw `Error`.

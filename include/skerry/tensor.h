@@ -52,7 +52,12 @@ class SKERRY_API Tensor {
   /// What keeps the elements alive. Null for a view that was given none.
   const std::shared_ptr<const void>& owner() const { return owner_; }
 
-  /// The elements. Throws `Error` unless they are of type `T`.
+  /// 0 for a dense tensor. Otherwise it is a growing cache (see `SessionOptions`), whose matrices
+  /// of the last two axes start this many rows apart. It must not be written to, and `clone` gives
+  /// a dense copy.
+  std::int64_t capacity() const;
+
+  /// The elements. Throws `Error` unless they are dense, and of type `T`.
   template <class T>
   std::span<const T> values() const {
     expect(dtype_of<T>);

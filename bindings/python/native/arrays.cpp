@@ -5,6 +5,8 @@
 #include <array>
 
 #include "core/base/dtype.h"
+#include "core/base/geometry/strides.h"
+#include "core/graph/cache_memory.h"
 
 namespace skerry::python {
 namespace {
@@ -28,8 +30,17 @@ struct Storage {
 
 int lend_storage(PyObject* self, Py_buffer* view, int flags) {
   Tensor& tensor = nb::inst_ptr<Storage>(self)->tensor;
-  return PyBuffer_FillInfo(view, self, tensor.bytes(), static_cast<Py_ssize_t>(tensor.byte_size()),
-                           0, flags);
+  const bool is_shared = tensor.capacity() > 0;
+  const Index size = is_shared ? element_count(stored_shape(tensor)) : tensor.size();
+  return PyBuffer_FillInfo(view, self, tensor.bytes(),
+                           static_cast<Py_ssize_t>(size * size_of(tensor.dtype())), is_shared,
+                           flags);
+}
+
+Shape byte_strides(const Tensor& tensor) {
+  Shape strides = strides_of(stored_shape(tensor));
+  for (Index& stride : strides) stride *= static_cast<Index>(size_of(tensor.dtype()));
+  return strides;
 }
 
 /// A view of an array of `dtype`, or no value unless the array is contiguous and aligned.
@@ -111,6 +122,28 @@ Tensor numbers_from_python(nb::handle array, const std::string& name, Lenders& l
        text_from_python(array.attr("dtype").attr("__str__")(), "its type"));
 }
 
+Tensor cache_from_python(nb::handle value) {
+  static const nb::handle base_name = PyUnicode_InternFromString("base");
+  if (!value.type().is(ndarray_type)) return {};
+  const nb::object base = nb::getattr(value, base_name);
+  if (!nb::isinstance<Storage>(base)) return {};
+  const Tensor& tensor = nb::inst_ptr<Storage>(base)->tensor;
+  if (!is_cache(tensor) || !is_float(tensor.dtype()) ||
+      !value.attr("dtype").is(numpy_dtype(tensor.dtype())))
+    return {};
+
+  Py_buffer buffer;
+  if (PyObject_GetBuffer(value.ptr(), &buffer, PyBUF_STRIDES) != 0) throw nb::python_error();
+  bool is_same = buffer.buf == tensor.bytes() &&
+                 std::ranges::equal(std::span(buffer.shape, buffer.ndim), tensor.shape());
+  // NumPy reports any stride for an axis of one element.
+  const Shape strides = byte_strides(tensor);
+  for (int axis = 0; is_same && axis < buffer.ndim; ++axis)
+    is_same = buffer.shape[axis] == 1 || buffer.strides[axis] == strides[axis];
+  PyBuffer_Release(&buffer);
+  return is_same ? tensor : Tensor();
+}
+
 nb::object tensor_to_python(const Tensor& tensor) {
   if (!tensor.has_value()) return nb::none();
   if (tensor.dtype() == DType::sequence) return list_of(tensor.values<Tensor>(), tensor_to_python);
@@ -118,6 +151,10 @@ nb::object tensor_to_python(const Tensor& tensor) {
   if (tensor.dtype() == DType::string) {
     const nb::list strings = list_of(tensor.values<std::string_view>(), text_to_python);
     return helper("string_array")(strings, shape);
+  }
+  if (tensor.capacity() > 0) {
+    return ndarray_type(shape, numpy_dtype(tensor.dtype()), Storage{tensor}, 0,
+                        shape_to_python(byte_strides(tensor)));
   }
   return ndarray_type(shape, numpy_dtype(tensor.dtype()), Storage{tensor});
 }

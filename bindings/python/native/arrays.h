@@ -18,7 +18,11 @@ Tensor tensor_from_python(nb::handle value, const ValueInfo& input, Lenders& len
 /// The same for a NumPy array of numbers or bools, which keeps its own type.
 Tensor numbers_from_python(nb::handle array, const std::string& name, Lenders& lenders);
 
-/// An array that shares the tensor's elements, a list of them for a sequence, or None.
+/// The cache that `value` is, if it is an output that is still as it was given. Otherwise no value.
+Tensor cache_from_python(nb::handle value);
+
+/// An array that shares the tensor's elements, a list of them for a sequence, or None. That of a
+/// growing cache is read-only.
 nb::object tensor_to_python(const Tensor& tensor);
 
 nb::object shape_to_python(const Shape& shape);

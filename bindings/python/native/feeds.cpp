@@ -4,23 +4,26 @@
 
 namespace skerry::python {
 
-Tensors inputs_of(const ModelInfo& info, const nb::dict& feeds, Lenders& lenders) {
+Tensors inputs_of(const ModelInfo& info, const nb::dict& feeds, Lenders& lenders,
+                  bool takes_caches) {
   Tensors inputs(info.inputs.size());
   for (const auto [name, value] : feeds) {
     const std::size_t index = input_index(info, text_from_python(name, "an input's name"));
+    if (takes_caches) inputs[index] = cache_from_python(value);
+    if (inputs[index].has_value() && inputs[index].dtype() == info.inputs[index].dtype) continue;
     inputs[index] = tensor_from_python(nb::borrow(value), info.inputs[index], lenders);
   }
   return inputs;
 }
 
 nb::list run_on_feeds(const ModelInfo& info, const nb::list& names, const nb::dict& feeds,
-                      FunctionRef<Tensors(const Tensors&)> run) {
+                      FunctionRef<Tensors(const Tensors&)> run, bool takes_caches) {
   std::vector<std::size_t> wanted;
   for (const nb::handle name : names) {
     wanted.push_back(output_index(info, text_from_python(name, "an output's name")));
   }
   Lenders lenders;
-  const Tensors inputs = inputs_of(info, feeds, lenders);
+  const Tensors inputs = inputs_of(info, feeds, lenders, takes_caches);
   Tensors outputs;
   without_gil([&] { outputs = run(inputs); });
 

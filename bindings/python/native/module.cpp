@@ -36,7 +36,7 @@ struct OpenModel {
 template <bool is_path>
 OpenModel open(const nb::bytes& given, int threads, bool optimize, const ChosenBackend* backend) {
   // The options read environment variables, which is safe only while the GIL is held.
-  EngineOptions options{.threads = threads, .optimize = optimize};
+  EngineOptions options{.threads = threads, .optimize = optimize, .grow_caches = true};
   if (backend != nullptr) {
     options.precision = backend->precision;
     options.device = backend->device;
@@ -49,8 +49,9 @@ OpenModel open(const nb::bytes& given, int threads, bool optimize, const ChosenB
 
 nb::list run(const OpenModel& model, const nb::list& names, const nb::dict& feeds) {
   const std::shared_ptr<const Runnable> chosen = model.taking(feeds);
-  return run_on_feeds(chosen->info(), names, feeds,
-                      [&](const Tensors& inputs) { return chosen->run(inputs); });
+  return run_on_feeds(
+      chosen->info(), names, feeds, [&](const Tensors& inputs) { return chosen->run(inputs); },
+      chosen->grows_caches());
 }
 
 nb::object describe_axis(const Dimension& axis) {
@@ -85,7 +86,8 @@ nb::dict describe_model(const OpenModel& model) {
 
 nb::dict profile(const OpenModel& model, const nb::dict& feeds) {
   Lenders lenders;
-  const Tensors inputs = inputs_of(model.engine().info(), feeds, lenders);
+  const Tensors inputs =
+      inputs_of(model.engine().info(), feeds, lenders, model.engine().grows_caches());
   Profile profile;
   without_gil([&] { profile = model.engine().profile(inputs); });
   return profile_to_python(profile);

@@ -37,11 +37,12 @@ nb::dict gradients_to_python(std::span<const training::Parameter> parameters);
 // A feed is a dict from each input's name to its array.
 
 /// The arrays of a feed, in the order of the model's inputs.
-Tensors inputs_of(const ModelInfo& info, const nb::dict& feeds, Lenders& lenders);
+Tensors inputs_of(const ModelInfo& info, const nb::dict& feeds, Lenders& lenders,
+                  bool takes_caches = false);
 
 /// Calls `run` without the GIL. Gives the outputs that `names` lists, or all if it is empty.
 nb::list run_on_feeds(const ModelInfo& info, const nb::list& names, const nb::dict& feeds,
-                      FunctionRef<Tensors(const Tensors&)> run);
+                      FunctionRef<Tensors(const Tensors&)> run, bool takes_caches = false);
 
 /// Reads an iterator of feeds, or of arrays for a model's only input. The stream takes the GIL
 /// itself, and the iterator must outlive it.

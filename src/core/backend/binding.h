@@ -5,6 +5,7 @@
 
 #include <functional>
 
+#include "core/base/geometry/window_axis.h"
 #include "core/ops/operands.h"
 
 namespace skerry {
@@ -38,6 +39,27 @@ struct Frame {
 /// outlives it.
 using Kernel = std::function<void(const Frame&)>;
 
+/// How a kernel of the host computes only some lines of output 0, so that it can be part of a
+/// chain. Lines are numbered through all images. A slice is `unit` lines of an image, or those that
+/// are left.
+struct Slicing {
+  Index images = 1;
+  WindowAxis lines;  ///< Those of one image, and the lines of the `windowed` input that each reads
+  Index unit = 1;
+  int windowed = -1;
+  unsigned aligned =
+      0;  ///< Bit i: input i is as large as the output, and is read where that is written
+  Index scratch_bytes = 0;
+
+  /// Computes the lines of whole slices on the calling thread, with the bits that the whole kernel
+  /// gives. Of the operands above it touches only those lines.
+  std::function<void(const Frame&, Index begin, Index end)> kernel;
+
+  // `Binding::slice` sets these.
+  Index output_bytes = 0;
+  Index windowed_bytes = 0;
+};
+
 /// What a kernel asks of its plan, and says about itself.
 struct Needs {
   Index scratch_bytes = 0;
@@ -50,13 +72,24 @@ struct Needs {
 
   /// Pairs of an input and an output that may take its memory, beside those of `overwritable`.
   std::vector<std::pair<int, int>> overwrites;
+
+  std::shared_ptr<const Slicing> slicing;
+};
+
+/// The tensors of a node that is bound for one call, outside any plan.
+struct Arguments {
+  std::span<const Tensor* const> inputs;  ///< Null for one that is left out
+  bool grows_caches = false;
+  std::vector<Tensor> outputs;  ///< Those that the kernel has not asked for have no value yet
+  std::vector<int> strided;     ///< The inputs that the kernel reads as they are stored
 };
 
 /// A node whose types and shapes are all concrete, and which its operator's `infer` has accepted.
 class Binding : public ops::Operands {
  public:
-  Binding(const Node& node, ops::Facts& facts, std::span<const Type> outputs, Needs& needs)
-      : Operands(node, facts), outputs_(outputs), needs_(needs) {}
+  Binding(const Node& node, ops::Facts& facts, std::span<const Type> outputs, Needs& needs,
+          Arguments* arguments = nullptr)
+      : Operands(node, facts), outputs_(outputs), needs_(needs), arguments_(arguments) {}
 
   DType out_dtype(int i = 0) const { return outputs_[i].dtype; }
   Shape out_shape(int i = 0) const { return to_shape(*outputs_[i].dims); }
@@ -81,6 +114,20 @@ class Binding : public ops::Operands {
   /// written in its place there; the kernel then finds a row stride on it, and skips it.
   void join_rows() { needs_.joins_rows = true; }
 
+  /// Whether the node's tensors are large enough for `slice` to be of any use.
+  bool is_worth_slicing() const;
+  void slice(Slicing slicing);
+
+  /// Whether the kernel serves one call of a decoder. It may then depend on the inputs' elements.
+  bool grows_caches() const { return arguments_ != nullptr && arguments_->grows_caches; }
+
+  /// The input's shape with any spare rows, by whose strides the kernel must then read it.
+  Shape stored_shape(int input);
+
+  /// Each matrix of `output` starts with all rows of that of `input`, which the kernel need not
+  /// copy if the two have the same address. Gives the output's stored shape.
+  Shape continue_cache(int input, int output);
+
   /// For profiles. `kernel` must be a literal.
   void describe(std::string_view kernel, Index macs = 0);
 
@@ -89,6 +136,7 @@ class Binding : public ops::Operands {
  private:
   std::span<const Type> outputs_;
   Needs& needs_;
+  Arguments* arguments_;
 };
 
 }  // namespace skerry

@@ -20,6 +20,9 @@ class Runnable {
   /// Inputs and outputs are in the order of `info()`. Inputs are checked against it, and outputs
   /// share no memory with them or with the model.
   virtual Tensors run(std::span<const Tensor> inputs) const = 0;
+
+  /// Whether `run` takes and gives caches with spare rows, which are the one exception to that.
+  virtual bool grows_caches() const { return false; }
 };
 
 }  // namespace skerry

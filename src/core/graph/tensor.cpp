@@ -71,17 +71,29 @@ Tensor Tensor::clone() const {
     return of_sequence(std::move(items));
   }
   Tensor copy(dtype_, shape_);
-  std::copy_n(data_, byte_size(), copy.data_);
+  if (const Index stored_rows = capacity()) {
+    const auto row = shape_.back() * static_cast<Index>(size_of(dtype_));
+    const Index rows = shape_.end()[-2];
+    for (Index i = 0; i < size_ / (rows * shape_.back()); ++i)
+      std::copy_n(data_ + i * stored_rows * row, rows * row, copy.data_ + i * rows * row);
+  } else {
+    std::copy_n(data_, byte_size(), copy.data_);
+  }
   return copy;
 }
 
 Tensor Tensor::reshaped(Shape shape) const {
   require(element_count(shape) == size_, "cannot reshape {} to {}", shape_, shape);
+  const auto keeps_matrices = [&] {
+    return shape.size() >= 2 && std::equal(shape.end() - 2, shape.end(), shape_.end() - 2);
+  };
+  if (capacity() > 0 && !keeps_matrices()) return clone().reshaped(std::move(shape));
   return view(dtype_, std::move(shape), data_, owner_);
 }
 
 void Tensor::expect(DType dtype) const {
   require(dtype == dtype_, "expected elements of type {}, but got {}", dtype, dtype_);
+  require(capacity() == 0, "a growing cache is not dense; take its clone() first");
 }
 
 }  // namespace skerry

@@ -22,6 +22,9 @@ enum Traits : unsigned {
   whole_in_training = 1U << 4,
   /// It may have no kernel until a back end has lowered it, and so is not folded before that.
   never_folded = 1U << 5,
+
+  /// An output may be an input with more rows, and its kernel then calls `Binding::continue_cache`.
+  appends = 1U << 6,
 };
 
 constexpr Traits operator|(Traits a, Traits b) { return Traits(unsigned{a} | unsigned{b}); }

@@ -5,10 +5,11 @@
 #include "core/backend/transfer.h"
 #include "core/graph/order.h"
 #include "core/ops/registry.h"
+#include "core/passes/find_caches.h"
 
 namespace skerry {
 
-CompiledGraph::CompiledGraph(Subgraph compiled)
+CompiledGraph::CompiledGraph(Subgraph compiled, bool grows_caches)
     : graph(std::move(compiled)), uses(count_uses(*graph)), last_use(graph->values.size(), -1) {
   for (const Value& value : graph->values) homes.push_back(value.backend);
   std::vector<int> producer(homes.size());
@@ -29,6 +30,12 @@ CompiledGraph::CompiledGraph(Subgraph compiled)
     const ops::Definition& definition = ops::definition_of(node);
     instructions.push_back({node, definition, node.deferred ? nullptr : ops::make_operator(node),
                             !node.deferred && definition.form == ops::Form::primitive});
+  }
+  caches.resize(homes.size());
+  if (grows_caches) {
+    passes::Caches found = passes::find_caches(*graph);
+    caches = std::move(found.values);
+    for (int i = 0; i < size(); ++i) instructions[i].is_plannable &= !found.unplanned[i];
   }
   for (const ValueId id : graph->results()) last_use[id] = size();
   for (const auto [state, value] : graph->updates) {

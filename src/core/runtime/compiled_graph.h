@@ -17,7 +17,7 @@ struct CompiledGraph {
     bool is_plannable = false;
   };
 
-  explicit CompiledGraph(Subgraph compiled);
+  CompiledGraph(Subgraph compiled, bool grows_caches);
 
   int size() const { return static_cast<int>(instructions.size()); }
 
@@ -28,6 +28,7 @@ struct CompiledGraph {
   std::vector<int> uses;
   std::vector<int> last_use;          ///< The last node that reads it; `size()` for a result
   std::vector<const Backend*> homes;  ///< The device that holds it; null for the host
+  std::vector<bool> caches;           ///< Whether it may be a cache with spare rows
 
   /// For each update of state: the node after which it can be made.
   std::vector<int> update_due;

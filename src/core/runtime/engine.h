@@ -34,6 +34,10 @@ struct EngineOptions {
   /// The positions of the inputs that callers give in the memory of `device`, as `copy_to` does. A
   /// run is fastest if each keeps to a few such buffers. Ignored if there is no device.
   Ints device_inputs;
+
+  /// Lets a decoder's cache grow in place, as core/graph/cache_memory.h says. Such an engine has no
+  /// complete `outline`. Ignored if there is a device or state, and without `optimize`.
+  bool grow_caches = false;
 };
 
 /// A model compiled for this CPU, and perhaps for a device beside it.
@@ -45,6 +49,7 @@ class Engine final : public Runnable {
 
   const ModelInfo& info() const override;
   Tensors run(std::span<const Tensor> inputs) const override;
+  bool grows_caches() const override;
 
   /// Runs once, and times each step.
   Profile profile(std::span<const Tensor> inputs) const;

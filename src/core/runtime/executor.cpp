@@ -1,13 +1,16 @@
 #include "core/runtime/executor.h"
 
-#include <chrono>
 #include <map>
 #include <utility>
 
+#include "core/backend/compute.h"
 #include "core/backend/transfer.h"
 #include "core/base/interrupt.h"
+#include "core/base/stopwatch.h"
+#include "core/graph/cache_memory.h"
 #include "core/ops/inference.h"
 #include "core/passes/pipeline.h"
+#include "core/platform/thread_pool.h"
 #include "core/runtime/device_workspace.h"
 
 namespace skerry {
@@ -15,8 +18,41 @@ namespace {
 
 constexpr int max_deferred_depth = 16;
 
-double now() {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+int chain_threads(const ExecutionContext& context) {
+  return context.optimize && context.pool != nullptr ? context.pool->threads() : 0;
+}
+
+/// The facts of one call of a node.
+class InputFacts final : public ops::Facts {
+ public:
+  InputFacts(const Graph& graph, const Node& node, std::span<const Tensor* const> inputs)
+      : graph_(graph), ids_(node.inputs), inputs_(inputs) {
+    types_.reserve(inputs.size());
+    for (const Tensor* input : inputs)
+      types_.push_back(input != nullptr ? type_of(*input) : Type());
+  }
+
+  const Type& type(ValueId id) override { return types_[position(id)]; }
+  const Type& type_at_load(ValueId id) override { return graph_.values[id].type; }
+  const Tensor* value(ValueId id) override {
+    const Tensor* input = inputs_[position(id)];
+    return input->capacity() > 0 ? nullptr : input;
+  }
+
+ private:
+  Index position(ValueId id) const { return std::ranges::find(ids_, id) - ids_.begin(); }
+
+  const Graph& graph_;
+  const ValueIds& ids_;
+  std::span<const Tensor* const> inputs_;
+  std::vector<Type> types_;
+};
+
+/// What a caller may be given of a tensor whose memory is shared. Nobody writes to the rows that a
+/// growing cache has.
+Tensor for_caller(const Tensor& tensor) {
+  if (tensor.capacity() > 0) return tensor;
+  return is_cache(tensor) ? as_cache(tensor.clone()) : tensor.clone();
 }
 
 }  // namespace
@@ -77,6 +113,7 @@ struct Executor::Workspace {
   ValueIds touched;
   std::vector<bool> is_updated;  // For each update of state: whether a plan has copied it
   std::vector<Handle> buffers;
+  std::vector<Frame> frames;  // Of a chain
   std::map<ValueId, std::pair<Tensor, Tensor>> lent;
 
   Buffer arena;
@@ -107,7 +144,14 @@ class Executor::Lease {
       work->state_moves = store->moves();
     }
     if (store != nullptr && !graph.updates.empty()) store->note_update();
-    for (std::size_t i = 0; i < inputs.size(); ++i) work->point(graph.inputs[i], inputs[i]);
+    for (std::size_t i = 0; const ValueId id : graph.inputs) {
+      const Tensor& input = inputs[i++];
+      if (input.capacity() > 0 && !executor.code_.caches[id]) {
+        work->hold(id, input.clone(), false);
+      } else {
+        work->point(id, input);
+      }
+    }
     for (std::size_t i = 0; const ValueId id : executor.state_)
       work->point(id, store != nullptr ? work->state[i++] : graph.values[id].data);
   }
@@ -148,8 +192,8 @@ struct Executor::Rewrite {
   std::unique_ptr<Executor> executor;
 };
 
-Executor::Executor(Subgraph compiled, ExecutionContext& context, int depth)
-    : code_(std::move(compiled)),
+Executor::Executor(Subgraph compiled, ExecutionContext& context, bool grows_caches, int depth)
+    : code_(std::move(compiled), grows_caches),
       context_(context),
       depth_(depth),
       caches_(std::make_unique<NodeCache[]>(code_.size())) {
@@ -157,7 +201,8 @@ Executor::Executor(Subgraph compiled, ExecutionContext& context, int depth)
     for (const Attribute& attribute : graph().nodes[i].attributes) {
       const auto* body = std::get_if<Subgraph>(&attribute.value);
       if (body == nullptr || graph().nodes[i].deferred) continue;
-      caches_[i].subgraphs.try_emplace(attribute.name, *body, context, depth);
+      const bool passes_caches = grows_caches && graph().nodes[i].op == Op::If;
+      caches_[i].subgraphs.try_emplace(attribute.name, *body, context, passes_caches, depth);
     }
   }
   for (ValueId id = 0; id < std::ssize(graph().values); ++id) {
@@ -176,8 +221,10 @@ Tensors Executor::run(std::span<const Tensor> inputs, Outputs outputs, Profiler*
 
 Tensors Executor::consume(Tensors inputs, StepProfile* outer) const {
   const Lease lease(*this, inputs);
-  for (std::size_t i = 0; i < inputs.size(); ++i)
-    lease.work->hold(graph().inputs[i], std::move(inputs[i]), false);
+  for (std::size_t i = 0; const ValueId id : graph().inputs) {
+    Tensor& input = inputs[i++];
+    if (lease.work->values[id] == &input) lease.work->hold(id, std::move(input), false);
+  }
   if (outer == nullptr) return run_in(*lease.work, Outputs::may_alias, nullptr);
   Profiler profiler(graph());
   Tensors outputs = run_in(*lease.work, Outputs::may_alias, &profiler);
@@ -192,7 +239,8 @@ Tensors Executor::run_in(Workspace& work, Outputs outputs, Profiler* profiler) c
       execute(plan, work, profiler);
       position = plan->end;
     } else {
-      run_alone(position++, work, profiler);
+      if (plan || !run_unplanned(position, work, profiler)) run_alone(position, work, profiler);
+      release_inputs(position++, work);
     }
   }
 
@@ -204,7 +252,7 @@ Tensors Executor::run_in(Workspace& work, Outputs outputs, Profiler* profiler) c
       work.fresh[id] = false;
       work.values[id] = &results.emplace_back(std::move(work.owned[id]));
     } else {
-      results.push_back(outputs == Outputs::own_memory ? tensor.clone() : tensor);
+      results.push_back(outputs == Outputs::own_memory ? for_caller(tensor) : tensor);
     }
   }
   update_state(work);
@@ -221,7 +269,8 @@ std::vector<Plan> Executor::outline(std::span<const Tensor> inputs) const {
   for (const ValueId id : state_) work.point(id, graph().values[id].data);
   std::vector<Plan> plans;
   for (int position = 0; position < code_.size(); position = plans.back().end) {
-    Plan plan = make_plan(code_, position, work.values, context_.host, Purpose::outline);
+    Plan plan = make_plan(code_, position, work.values, context_.host, Purpose::outline,
+                          chain_threads(context_));
     if (plan.end == position) break;
     for (const Plan::Export& out : plan.exports) {
       work.hold(out.id,
@@ -236,10 +285,11 @@ std::vector<Plan> Executor::outline(std::span<const Tensor> inputs) const {
 std::shared_ptr<const Plan> Executor::plan_for(int begin, const Workspace& work) const {
   if (!code_.instructions[begin].is_plannable) return nullptr;
   const auto make = [&] {
-    const double start = now();
-    Plan plan = make_plan(code_, begin, work.values, context_.host, Purpose::run);
+    const Stopwatch watch;
+    Plan plan =
+        make_plan(code_, begin, work.values, context_.host, Purpose::run, chain_threads(context_));
     ++context_.plans;
-    context_.planning_seconds += now() - start;
+    context_.planning_seconds += watch.seconds();
     return plan;
   };
   return caches_[begin].plans.get([&](const Plan& plan) { return plan.fits(work.values); }, make);
@@ -263,16 +313,28 @@ std::vector<double> Executor::call_kernels(const Plan& plan, Workspace& work, bo
     work.arena_bytes = plan.arena_bytes;
   }
   work.buffers[Plan::arena_buffer] = work.arena.get();
-  std::vector<double> seconds;
-  for (const Plan::Step& step : plan.steps) {
+  std::vector<double> seconds(is_timed ? plan.steps.size() : 0);
+  const auto frame_of = [&](std::size_t i) {
+    return plan.frame_of(plan.steps[i], context_.host, work.buffers.data());
+  };
+  for (std::size_t i = 0; i < plan.steps.size();) {
     check_interrupt();
-    const double start = is_timed ? now() : 0;
+    const Plan::Step& step = plan.steps[i];
+    if (step.chain) {
+      const auto times = std::span(seconds).subspan(is_timed ? i : 0);
+      work.frames.clear();
+      while (std::ssize(work.frames) < step.chain->size()) work.frames.push_back(frame_of(i++));
+      step.chain->run(*context_.pool, work.frames, work.frames[0].scratch_memory, times);
+      continue;
+    }
+    const auto watch = is_timed ? std::optional(Stopwatch()) : std::nullopt;
     try {
-      step.kernel(plan.frame_of(step, context_.host, work.buffers.data()));
+      step.kernel(frame_of(i));
     } catch (const Error& error) {
       fail("{}: {}", describe(graph().nodes[step.node]), error.what());
     }
-    if (is_timed) seconds.push_back(now() - start);
+    if (watch) seconds[i] = watch->seconds();
+    ++i;
   }
   return seconds;
 }
@@ -317,7 +379,7 @@ void Executor::execute(const std::shared_ptr<const Plan>& shared, Workspace& wor
 
 void Executor::run_alone(int position, Workspace& work, Profiler* profiler) const {
   const Node& node = graph().nodes[position];
-  const double start = profiler != nullptr ? now() : 0;
+  const auto watch = profiler != nullptr ? std::optional(Stopwatch()) : std::nullopt;
   Tensors inputs;
   inputs.reserve(node.inputs.size());
   for (const ValueId id : node.inputs) {
@@ -326,7 +388,9 @@ void Executor::run_alone(int position, Workspace& work, Profiler* profiler) cons
     } else if (const Backend* device = code_.homes[id]) {
       inputs.push_back(copy_to(nullptr, value_of(id, work), device));
     } else {
-      inputs.push_back(value_of(id, work));
+      const Tensor& input = value_of(id, work);
+      const bool is_captured = node.op == Op::If && !inputs.empty();
+      inputs.push_back(code_.caches[id] && !is_captured ? dense(input) : input);
       work.fresh[id] = false;
     }
   }
@@ -346,11 +410,63 @@ void Executor::run_alone(int position, Workspace& work, Profiler* profiler) cons
     }
     work.hold(node.outputs[i], outputs[i], false);
   }
-  if (profiler != nullptr) {
-    step.seconds = now() - start;
+  if (watch) {
+    step.seconds = watch->seconds();
     profiler->add(node, inputs, outputs, std::move(step));
   }
+}
+
+/// Binds and calls the kernel of a primitive that is kept out of plans. False if the node is not
+/// one, or has to be rewritten for these inputs.
+bool Executor::run_unplanned(int position, Workspace& work, Profiler* profiler) const {
+  const auto& [node, definition, op, is_plannable] = code_.instructions[position];
+  if (!op || definition.form != ops::Form::primitive) return false;
+  const auto watch = profiler != nullptr ? std::optional(Stopwatch()) : std::nullopt;
+  std::vector<const Tensor*> inputs;
+  inputs.reserve(node.inputs.size());
   for (const ValueId id : node.inputs) {
+    inputs.push_back(id != no_value ? &value_of(id, work) : nullptr);
+    if (id != no_value &&
+        (!inputs.back()->has_value() || inputs.back()->dtype() == DType::sequence))
+      return false;
+  }
+  InputFacts facts(graph(), node, inputs);
+  if (ops::needs_widening(definition, ops::Operands(node, facts))) return false;
+  Needs needs;
+  Tensors outputs;
+  try {
+    const std::vector<Type> types = ops::infer_outputs(*op, node, facts);
+    if (!std::ranges::all_of(types, &Type::concrete)) return false;
+    if (auto sizes = types.size() == 1 ? ops::tracked_value(types[0]) : std::nullopt) {
+      outputs.push_back(std::move(*sizes));
+    } else {
+      const bool grows =
+          std::ranges::any_of(node.outputs, [&](ValueId id) { return code_.caches[id]; });
+      outputs = compute(context_.host, *op, node, facts, types, inputs, grows, needs);
+    }
+  } catch (const NotYetKnown&) {
+    return false;
+  } catch (const Error& error) {
+    ops::fail_at(node, [&](ValueId id) { return facts.type(id); }, error);
+  }
+  if (watch) {
+    Tensors read;
+    for (const Tensor* input : inputs) read.push_back(input != nullptr ? *input : Tensor());
+    profiler->add(
+        node, read, outputs,
+        {.kernel = std::string(needs.kernel), .macs = needs.macs, .seconds = watch->seconds()});
+  }
+  const bool is_view = needs.view_offset >= 0;
+  if (is_view) work.fresh[node.inputs[0]] = false;
+  for (std::size_t i = 0; const ValueId id : node.outputs) {
+    Tensor& output = outputs[i++];
+    work.hold(id, code_.caches[id] ? std::move(output) : dense(output), !is_view);
+  }
+  return true;
+}
+
+void Executor::release_inputs(int position, Workspace& work) const {
+  for (const ValueId id : graph().nodes[position].inputs) {
     if (id != no_value && code_.last_use[id] == position) work.release(id);
   }
 }
@@ -404,7 +520,7 @@ Tensors Executor::run_deferred(int position, const Tensors& inputs, StepProfile*
                              .device = device,
                              .is_nested = true,
                              .input_value = input_value});
-    rewrite.executor = std::make_unique<Executor>(alone, context_, depth_ + 1);
+    rewrite.executor = std::make_unique<Executor>(alone, context_, false, depth_ + 1);
     return rewrite;
   };
   const auto fits = [&](const Rewrite& rewrite) {

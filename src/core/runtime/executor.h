@@ -17,8 +17,9 @@ struct ExecutionContext {
   /// Null if all state is always on the host.
   StateStore* state = nullptr;
 
-  /// With a device, `pool` copies large tensors to and from its staging memory.
   const Backend* device = nullptr;
+
+  /// The host's. It runs chains, and copies large tensors to and from a device's staging memory.
   ThreadPool* pool = nullptr;
 
   std::atomic<Index> plans = 0;
@@ -30,7 +31,7 @@ struct ExecutionContext {
 class Executor {
  public:
   /// `depth` counts the deferred nodes that the graph came from.
-  Executor(Subgraph compiled, ExecutionContext& context, int depth = 0);
+  Executor(Subgraph compiled, ExecutionContext& context, bool grows_caches = false, int depth = 0);
   ~Executor();
 
   /// Whether outputs may share memory with inputs, constants and each other.
@@ -48,6 +49,9 @@ class Executor {
   std::vector<Plan> outline(std::span<const Tensor> inputs) const;
 
   const Graph& graph() const { return *code_.graph; }
+
+  /// Whether that was asked for, and the graph has a cache.
+  bool grows_caches() const { return std::ranges::count(code_.caches, true) > 0; }
 
   /// A copy of the state of that name.
   Tensor state(std::string_view name) const;
@@ -73,6 +77,8 @@ class Executor {
   std::vector<double> call_kernels(const Plan& plan, Workspace& work, bool is_timed) const;
   Tensor memory_for(ValueId id, DType dtype, const Shape& shape, Workspace& work) const;
   void run_alone(int position, Workspace& work, Profiler* profiler) const;
+  bool run_unplanned(int position, Workspace& work, Profiler* profiler) const;
+  void release_inputs(int position, Workspace& work) const;
   Tensors evaluate(int position, const Tensors& inputs, StepProfile* step) const;
   Tensors run_deferred(int position, const Tensors& inputs, StepProfile* step) const;
   void update_state(const Workspace& work) const;

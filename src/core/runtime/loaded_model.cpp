@@ -7,6 +7,7 @@ LoadedModel::LoadedModel(const ModelSource& source, EngineOptions options)
   std::error_code missing;
   if (const auto* path = std::get_if<std::filesystem::path>(&source);
       path != nullptr && is_directory(*path, missing)) {
+    options_.grow_caches = false;
     plain_ = open_folder(*path, options_);
     return;
   }

@@ -1,7 +1,9 @@
 #pragma once
 
 #include "core/backend/backend.h"
+#include "core/runtime/chains/chain.h"
 #include "core/runtime/compiled_graph.h"
+#include "core/runtime/memory_plan.h"
 
 namespace skerry {
 
@@ -56,6 +58,16 @@ struct Plan {
     Needs needs;
     Index bytes = 0;
     Shape output_shape;
+
+    /// If set, it runs this step and some that follow, in this step's scratch memory.
+    std::shared_ptr<const Chain> chain;
+  };
+
+  /// Memory that one or more values lie in. While a plan is made, the `buffer` of a location is the
+  /// index of a region.
+  struct Region {
+    int buffer = arena_buffer;
+    Block block;
   };
 
   /// Whether the plan holds for these values, which are indexed by their ids.
@@ -90,7 +102,8 @@ struct Plan {
 enum class Purpose { run, outline };
 
 /// Plans from node `begin` on, as far as shapes are known. `values` has those computed so far.
+/// Chains are made for that many `threads`, and with 0 not at all.
 Plan make_plan(const CompiledGraph& code, int begin, std::span<const Tensor* const> values,
-               const Backend& host, Purpose purpose);
+               const Backend& host, Purpose purpose, int threads);
 
 }  // namespace skerry

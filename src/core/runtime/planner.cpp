@@ -20,7 +20,7 @@
 #include "core/backend/transfer.h"
 #include "core/ops/inference.h"
 #include "core/platform/memory.h"
-#include "core/runtime/memory_plan.h"
+#include "core/runtime/chains/find_chains.h"
 
 namespace skerry {
 namespace {
@@ -44,7 +44,7 @@ class Planner final : private ops::Facts {
     plan_.buffers.resize(Plan::table_buffer + 1);
   }
 
-  Plan build(int begin) {
+  Plan build(int begin, int threads) {
     plan_.begin = plan_.end = begin;
     plan_.steps.reserve(code_.size() - begin);
     while (plan_.end < code_.size() && code_.instructions[plan_.end].is_plannable) {
@@ -58,6 +58,7 @@ class Planner final : private ops::Facts {
     }
     export_values();
     if (plan_.device != nullptr) copy_updates();
+    if (threads > 0 && graph_.updates.empty()) find_chains(plan_, regions_, threads);
     place_regions();
     if (!table_.empty() && purpose_ == Purpose::run) {
       const Tensor table = Tensor::view(DType::u8, {std::ssize(table_)}, table_.data());
@@ -68,12 +69,7 @@ class Planner final : private ops::Facts {
   }
 
  private:
-  /// Memory that one or more values lie in. Until `place_regions`, the `buffer` of a location is
-  /// the index of a region.
-  struct Region {
-    int buffer = Plan::arena_buffer;
-    Block block;
-  };
+  using Region = Plan::Region;
 
   struct Slot {
     Type type;
@@ -479,8 +475,8 @@ bool Plan::fits(std::span<const Tensor* const> values) const {
 }
 
 Plan make_plan(const CompiledGraph& code, int begin, std::span<const Tensor* const> values,
-               const Backend& host, Purpose purpose) {
-  return Planner(code, values, host, purpose).build(begin);
+               const Backend& host, Purpose purpose, int threads) {
+  return Planner(code, values, host, purpose).build(begin, threads);
 }
 
 }  // namespace skerry

@@ -31,7 +31,7 @@ bool same_bits(const Floats& a, const Floats& b) {
 class Layers : public KernelTest {
  protected:
   /// `growth` is how much more the method rounds than a direct sum does.
-  void check(Method method, const ConvShape& s, double growth = 1) {
+  void check(Packing method, const ConvShape& s, double growth = 1) {
     SCOPED_TRACE(format("batch {}, {} groups of {} to {},{}", s.batch, s.groups, s.in_channels,
                         s.out_channels, text_of(s.window)));
     const Index filters = s.groups * s.out_channels;
@@ -45,7 +45,7 @@ class Layers : public KernelTest {
     for (const Guarded* operand : {&weights, &bias, &residual}) fill(*operand);
     Epilogue epilogue = {one_in(3) ? nullptr : bias.data, {}, activation()};
     const bool adds = one_in(2);
-    const bool prepares = method == Method::direct && one_in(3);
+    const bool prepares = method.method == Method::direct && one_in(3);
     const Guarded scale(s.batch, x.columns);
     fill(scale);
     const Prologue prologue = {{prepares ? scale.data : nullptr, one_in(2) ? scale.stride : 0},
@@ -60,7 +60,9 @@ class Layers : public KernelTest {
       pack_weights(kernels, three, method, s, weights.data, false, packed.data);
     }
     const auto run = [&](ThreadPool& pool) {
-      const auto layer = make_convolution(kernels, method, s, pool.threads(), prepares);
+      const auto layer = is_line(method.method)
+                             ? make_line_winograd(kernels, method, s, pool.threads())
+                             : make_convolution(kernels, method, s, pool.threads(), prepares);
       const Guarded scratch(1, layer->scratch_bytes() / Index{sizeof(float)});
       const Guarded y(residual.rows, filters, among({0, 0, 5}));
       if (adds) epilogue.residual = one_in(2) ? residual.in() : y.in();
@@ -95,7 +97,7 @@ class Layers : public KernelTest {
     }
   }
 
-  void check_winograd(Method method, double growth) {
+  void check_winograd(Packing method, double growth) {
     const auto sides = [&](Index largest) {
       return Window{placed({.kernel = 3}, largest), placed({.kernel = 3}, largest)};
     };
@@ -106,7 +108,12 @@ class Layers : public KernelTest {
     for (int round = 0; round < 40 && !HasFailure(); ++round) {
       const auto dilated = [&] { return placed({.kernel = 3, .dilation = between(1, 5)}, 23); };
       const Index filters = among({1, 7, 16, 70});
-      check(method, {between(1, 2), between(1, 3), between(1, 20), filters, {dilated(), dilated()}},
+      check(method,
+            {between(1, 2),
+             method.is_paired ? 1 : between(1, 3),
+             between(1, 20),
+             filters,
+             {dilated(), dilated()}},
             growth);
     }
     check(method, {1, 1, 530, 19, sides(6)}, growth);
@@ -192,6 +199,31 @@ TEST_P(Layers, DepthwiseConvolution) {
 TEST_P(Layers, Winograd2) { check_winograd(Method::winograd2, 2); }
 TEST_P(Layers, Winograd4) { check_winograd(Method::winograd4, 16); }
 
+TEST_P(Layers, PairedWinograd) {
+  if (kernels.pairs == nullptr) GTEST_SKIP() << "this instruction set has no paired product";
+  check_winograd({Method::winograd2, true}, 8);
+  check_winograd({Method::winograd4, true}, 64);
+}
+
+TEST_P(Layers, WinogradAlongOneAxis) {
+  for (int round = 0; round < 120 && !HasFailure(); ++round) {
+    const Index stride = among({1, 1, 2});
+    const Index taps = between(stride + 1, one_in(4) ? 17 : 7);
+    const Index dilation = stride == 1 ? among({1, 1, 2, 5}) : 1;
+    const WindowAxis along =
+        placed({.kernel = taps, .stride = stride, .dilation = dilation}, one_in(8) ? 900 : 60);
+    const WindowAxis other = one_in(3) ? WindowAxis{}
+                                       : placed({.kernel = between(1, std::min<Index>(taps - 1, 3)),
+                                                 .stride = between(1, 3),
+                                                 .dilation = between(1, 2)},
+                                                9);
+    const Packing packing = {stride == 1 ? Method::line : Method::strided_line,
+                             kernels.pairs != nullptr && one_in(2)};
+    const Window window = one_in(3) ? Window{along, other} : Window{other, along};
+    check(packing, {between(1, 2), 1, between(1, 35), among({1, 16, 33, 70}), window}, 32);
+  }
+}
+
 TEST_P(Layers, Pools) {
   for (int round = 0; round < 300; ++round) {
     const auto pooling = static_cast<Pooling>(round % 3);
@@ -206,7 +238,7 @@ TEST_P(Layers, Pools) {
     const Guarded x(batch * volume(w, &WindowAxis::size), channels);
     const Guarded y(batch * volume(w, &WindowAxis::out), channels);
     fill(x, 1, one_in(4));
-    pool_images(kernels, one_in(2) ? one : three, pooling, batch, channels, w, x.data, y.data);
+    pool_lines(kernels, pooling, {0, batch * w[0].out}, channels, w, x.data, y.out());
     const Floats actual = channels_first(y, batch);
     Floats expected(actual.size());
     plain_pool(one, DType::f32, pooling, batch * channels, w, channels_first(x, batch).data(),

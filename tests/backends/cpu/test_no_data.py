@@ -16,7 +16,15 @@ WINOGRAD = {
     "small": ((2, 64, 6, 6), (70, 64, 3, 3), {"pads": [1] * 4}),
     "unpadded": ((1, 40, 23, 27), (50, 40, 3, 3), {}),
     "dilated": ((1, 48, 32, 32), (48, 48, 3, 3), {"pads": [2] * 4, "dilations": [2, 2]}),
+    "deep": ((1, 256, 32, 32), (256, 256, 3, 3), {"pads": [1] * 4}),
     "grouped": ((1, 96, 24, 24), (96, 48, 3, 3), {"pads": [1] * 4, "group": 2}),
+}
+ONE_AXIS = {
+    "three taps": ((2, 128, 300), (128, 128, 3), {"pads": [1, 1]}),
+    "eleven taps": ((1, 48, 400), (64, 48, 11), {"pads": [15, 15], "dilations": [3]}),
+    "stride 2": ((1, 96, 900), (128, 96, 10), {"strides": [2]}),
+    "tall": ((1, 64, 24, 20), (64, 64, 7, 1), {"pads": [3, 0, 3, 0]}),
+    "five by five": ((1, 32, 20, 32), (64, 32, 5, 5), {"pads": [2] * 4}),
 }
 FEW_FILTERS = {
     "blur": ((1, 1, 24, 32), (1, 1, 5, 5), {"pads": [2] * 4}),
@@ -48,9 +56,9 @@ def places(shape):
     return masks
 
 
-@pytest.mark.parametrize("name", [*WINOGRAD, *FEW_FILTERS])
+@pytest.mark.parametrize("name", [*WINOGRAD, *ONE_AXIS, *FEW_FILTERS])
 def test_only_windows_that_hold_a_mark_change(name, isa):
-    model, x = layer(*(WINOGRAD | FEW_FILTERS)[name])
+    model, x = layer(*(WINOGRAD | ONE_AXIS | FEW_FILTERS)[name])
     one, three = (
         skerry.InferenceSession(
             model.SerializeToString(), skerry.SessionOptions(intra_op_num_threads=threads)
@@ -68,10 +76,10 @@ def test_only_windows_that_hold_a_mark_change(name, isa):
             np.testing.assert_array_equal(three.run(None, feeds)[0], y)
 
 
-@pytest.mark.parametrize("name", ["large", "blur"])
+@pytest.mark.parametrize("name", ["large", "tall", "blur"])
 @pytest.mark.parametrize("after", ["Relu", "Tanh"])
 def test_an_infinity_keeps_its_sign_for_the_activation(name, after, isa):
-    model, x = layer(*(WINOGRAD | FEW_FILTERS)[name], after)
+    model, x = layer(*(WINOGRAD | ONE_AXIS | FEW_FILTERS)[name], after)
     x[0, 0, 9, 10] = -np.inf
     (expected,) = onnx_runtime(model, {"x": x})
     assert not np.isnan(expected).any()
@@ -84,14 +92,19 @@ def test_the_cases_above_take_the_methods_that_mix_pixels():
         steps = skerry.InferenceSession(model.SerializeToString())._model.profile({"x": x})["steps"]
         return next(step for step in steps if step["macs"])
 
-    assert {step(case)["kernel"] for case in WINOGRAD.values()} == {"winograd 4x4", "winograd 2x2"}
+    def kernels(cases):
+        return {step(case)["kernel"].removeprefix("paired ") for case in cases.values()}
+
+    assert kernels(WINOGRAD) == {"winograd 4x4", "winograd 2x2"}
+    assert kernels(ONE_AXIS) == {"line winograd"}
     for case in FEW_FILTERS.values():
         assert step(case)["output_shape"][-1] > case[1][0]
 
 
-def test_large_values_that_are_alike_stay_with_winograd():
+@pytest.mark.parametrize("name", ["large", "tall"])
+def test_large_values_that_are_alike_stay_with_winograd(name):
     """A power of two scales every rounding alike, so only another method could change the bits."""
-    model, x = layer(*WINOGRAD["large"])
+    model, x = layer(*(WINOGRAD | ONE_AXIS)[name])
     model.graph.node[0].input.pop()
     x = np.maximum(x, 0)
     np.testing.assert_array_equal(

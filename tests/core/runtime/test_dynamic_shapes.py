@@ -59,11 +59,10 @@ def allocated_bytes():
 
 
 @pytest.mark.parametrize("batch", [1, 3])
-def test_a_growing_cache_takes_one_plan_a_step(batch, isa):
+def test_a_growing_cache_takes_no_plan_for_a_step(batch, isa):
     session, reference = skerry.InferenceSession(MODEL), reference_session(MODEL)
     random = np.random.default_rng(0)
     past = np.zeros((batch, 2, 0, 4), "f4")
-    # The mask is small enough to be computed while planning at first, and later is not.
     lengths = [5, *[1] * 40, 17, 1, 2]
     for fresh in lengths:
         feeds = {"x": random.standard_normal((batch, fresh, 8), "f4"), "past": past}
@@ -71,7 +70,7 @@ def test_a_growing_cache_takes_one_plan_a_step(batch, isa):
         expected_y, expected_past = reference.run(None, feeds)
         assert snr_db(y, expected_y) >= MIN_DB
         np.testing.assert_array_equal(past, expected_past, strict=True)
-    assert session._model.planning()["plans"] == len(lengths)
+    assert session._model.planning()["plans"] <= len(set(lengths))
     assert "deferred" not in session._model.graph()
 
 

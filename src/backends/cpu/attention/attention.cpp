@@ -74,7 +74,8 @@ void Attention::attend(const Block& b, std::byte* scratch) const {
     multiply(b.queries, b.rows, keys_, b.keys, scores, scratch);
   } else {
     kernels_.layers->dot_rows(b.queries, b.rows, {b.keys, p_.k.matrix.column_stride}, p_.keys,
-                              p_.depth, scores);
+                              p_.depth, scores,
+                              lookahead(b.values, packs_values_ ? 0 : p_.keys * p_.columns));
   }
   float* factors = factors_.in(scratch);
   kernels_.exponentials(scores, op_.scale, b.mask, b.rows, p_.keys, factors);

@@ -61,6 +61,23 @@ BinderFor<Binding> binder() {
   return binder_for<T, Binding, bind>();
 }
 
+/// The kernel of a node whose output has the shape of input 0, and may overwrite it. `rows(frame,
+/// begin, end)` computes some rows of the last axis, each element of which costs about `cost`
+/// copies.
+template <class Body>
+Kernel row_kernel(Binding& io, Index cost, const Body& rows) {
+  if (io.out_size() == 0) return {};
+  io.allow_overwrite(0);
+  const Index columns = io.dims(0).back().value();
+  const Index count = io.out_size() / columns;
+  if (io.is_worth_slicing())
+    io.slice({.lines = {.size = count, .out = count}, .aligned = 1, .kernel = rows});
+  return [=](const Frame& f) {
+    f.pool.run_ranges(count, cost * columns,
+                      [&](Index begin, Index end, int) { rows(f, begin, end); });
+  };
+}
+
 /// A kernel that calls `body(T{}, frame)`, where `T` is the type of input 0: float or double.
 template <class Body>
 Kernel float_kernel(const Binding& io, const Body& body) {

@@ -9,6 +9,9 @@
 namespace skerry::cpu {
 namespace {
 
+/// A line method takes several times the memory, and cannot be fused with its neighbours.
+constexpr double least_line_gain = 1.15;
+
 /// The share of all windows' taps that are not padding.
 double share_inside(const Window& window) {
   double share = 1;
@@ -37,37 +40,80 @@ ConvShape with_usual_padding(ConvShape shape) {
   return shape;
 }
 
-/// How many taps of a 3x3 window the direct method multiplies.
-double direct_taps(const ConvShape& shape) {
-  const ConvShape padded = with_usual_padding(shape);
-  return skips_padding(padded) ? 9 * share_inside(padded.window) : 9;
+/// The arithmetic of a method, for one group.
+struct Work {
+  Work(const KernelSet& kernels, Method method, const ConvShape& shape);
+
+  /// An estimate of its time, in multiply-adds at the core's peak.
+  double cost(bool is_paired) const {
+    // Pairs save 29% of the steps. Balancing costs as much as 17 more filters, and what each result
+    // needs as much as 14 more steps.
+    const double share = is_paired ? 0.71 + 17 / filters + 14 / depth : 1;
+    const double products = rows * points * depth * filters * share;
+
+    // A core does two vectors of multiply-adds a cycle, and gets about 8 bytes a cycle from memory.
+    // The two overlap, though not perfectly.
+    const double fetching = passes * points * depth * filters * lanes;
+    return std::max(products, fetching) + std::min(products, fetching) / 4 + transforms;
+  }
+
+  double lanes;
+  double filters;
+  double rows;  // Of each product
+  double points = 1;
+  double depth;
+  double passes = 1;  // Over the weights
+  double transforms = 0;
+};
+
+Work::Work(const KernelSet& kernels, Method method, const ConvShape& shape)
+    : lanes(kernels.lanes),
+      filters(static_cast<double>(round_up(shape.out_channels, kernels.lanes))),
+      rows(static_cast<double>(shape.batch)),
+      depth(static_cast<double>(shape.in_channels)) {
+  const auto times = [](double& value, Index factor) { value *= static_cast<double>(factor); };
+  double transformed = std::max(depth, lanes);  // Floats that each row's point takes from the input
+  if (is_line(method)) {
+    const LineScheme scheme(method, shape);
+    const WindowAxis& other = shape.window[1 - scheme.axis];
+    passes = rows;  // A block lies within one image
+    times(rows, other.out * tiles_along(shape.window[scheme.axis], scheme.side));
+    points = line_points;
+    depth = static_cast<double>(scheme.depth);
+    // Blocks transform again the lines that they share, and each call costs about a vector more.
+    transformed += lanes;
+    times(transformed, scheme.stride * (other.kernel > 1 ? 2 * other.stride : 1));
+  } else if (method == Method::winograd2 || method == Method::winograd4) {
+    for (const WindowAxis& s : shape.window) times(rows, tiles_along(s, tile_side(method)));
+    times(points, tile_points(method));
+  } else {
+    const ConvShape padded = with_usual_padding(shape);
+    times(rows, volume(shape.window, &WindowAxis::out));
+    times(depth, volume(shape.window, &WindowAxis::kernel));
+    depth *= method == Method::bf16 ? 0.5 : skips_padding(padded) ? share_inside(padded.window) : 1;
+    return;
+  }
+  // A transformed vector costs about four cycles, most of them on its trip through L2.
+  transforms = 8 * rows * points * (transformed + filters);
 }
 
-/// An estimate of a method's time for one group, in multiply-adds at the core's peak.
 double cost_of(const KernelSet& kernels, Method method, const ConvShape& shape) {
-  const bool direct = method == Method::direct || method == Method::bf16;
-  const double points = method == Method::direct ? direct_taps(shape)
-                        : direct                 ? 9
-                                                 : static_cast<double>(tile_points(method));
-  auto tiles = static_cast<double>(shape.batch);
-  for (const WindowAxis& s : shape.window)
-    tiles *= static_cast<double>(direct ? s.out : tiles_along(s, method));
-  const auto in = static_cast<double>(shape.in_channels) / (method == Method::bf16 ? 2 : 1);
-  const auto out = static_cast<double>(round_up(shape.out_channels, kernels.lanes));
+  return Work(kernels, method, shape).cost(gains_by_pairs(kernels, method, shape, true));
+}
 
-  // A core does two vectors of multiply-adds a cycle, and gets about 8 bytes a cycle from memory.
-  // The two overlap, though not perfectly.
-  const double products = tiles * points * in * out;
-  const double fetching = points * in * out * sizeof(float) * kernels.lanes / 4;
-  // A transformed vector costs about four cycles, most of them on its trip through L2.
-  const double transforms =
-      direct ? 0 : 8 * tiles * points * (std::max<double>(in, kernels.lanes) + out);
-  return std::max(products, fetching) + std::min(products, fetching) / 4 + transforms;
+/// The line method that takes the window, if one does.
+std::optional<Method> line_method(const ConvShape& shape) {
+  const WindowAxis& s = shape.window[LineScheme(Method::line, shape).axis];
+  // Tiles of a long window read many tiles further on, the more so with dilation.
+  if (shape.groups != 1 || s.kernel <= s.stride || reach(s) > std::max<Index>(s.out, 32)) return {};
+  if (s.stride == 2 && s.dilation == 1) return Method::strided_line;
+  return s.stride == 1 ? std::optional(Method::line) : std::nullopt;
 }
 
 }  // namespace
 
-Method choose_method(const KernelSet& kernels, const ConvShape& shape, bool allow_bf16) {
+Method choose_method(const KernelSet& kernels, const ConvShape& shape, bool allow_bf16,
+                     bool allow_line) {
   // The depthwise kernel also takes narrow groups, which it puts side by side in a vector.
   const Index group = shape.in_channels;
   if (shape.groups > 1 && group == shape.out_channels && kernels.lanes % group == 0)
@@ -77,36 +123,57 @@ Method choose_method(const KernelSet& kernels, const ConvShape& shape, bool allo
   // input channels gains more by staying direct, which lets it be fused with its neighbours.
   const bool is_deep = shape.groups == 1 && shape.in_channels >= 64 && shape.out_channels >= 32;
   Method best = allow_bf16 && is_deep ? Method::bf16 : Method::direct;
-  if (!std::ranges::all_of(shape.window, is_plain_3)) return best;
-  for (const Method method : {Method::winograd2, Method::winograd4}) {
-    if (cost_of(kernels, method, shape) < cost_of(kernels, best, shape)) best = method;
+  const auto try_out = [&](Method method, double margin) {
+    if (margin * cost_of(kernels, method, shape) < cost_of(kernels, best, shape)) best = method;
+  };
+  if (std::ranges::all_of(shape.window, is_plain_3)) {
+    try_out(Method::winograd2, 1);
+    try_out(Method::winograd4, 1);
+  } else if (const auto line = allow_line ? line_method(shape) : std::nullopt) {
+    try_out(*line, least_line_gain);
   }
   return best;
 }
 
-bool gains_by_pairs(const KernelSet& kernels, const ConvShape& shape) {
+bool gains_by_pairs(const KernelSet& kernels, Method method, const ConvShape& shape,
+                    bool are_constant) {
   if (kernels.pairs == nullptr || !has_spare_adders() || shape.groups != 1 ||
-      skips_padding(with_usual_padding(shape)))
+      method == Method::bf16 ||
+      (method == Method::direct && skips_padding(with_usual_padding(shape)))) {
     return false;
-  // Pairs save 29% of the steps. Balancing costs as much as 17 more filters, and what each result
-  // needs as much as 14 more steps.
-  const Index depth = shape.in_channels * volume(shape.window, &WindowAxis::kernel);
-  return 17.0 / static_cast<double>(shape.out_channels) + 14.0 / static_cast<double>(depth) < 0.29;
+  }
+  const Work work(kernels, method, shape);
+  // Balancing the weights takes as long as 40 rows. A transformed row is staged twice, which pays
+  // only for a clear gain.
+  const double balancing = are_constant ? 0 : 40 * work.points * work.depth * work.filters;
+  return work.cost(true) + balancing < work.cost(false) * (work.points > 1 ? 0.95 : 1);
 }
 
-SharedConvolution make_convolution(const KernelSet& kernels, Method method, const ConvShape& shape,
-                                   int threads, bool with_prologue, Index zero_taps) {
+SharedConvolution make_convolution(const KernelSet& kernels, Packing packing,
+                                   const ConvShape& shape, int threads, bool with_prologue,
+                                   Index zero_taps) {
+  // The weights of a line method start with those of the direct one, for an image that is small.
+  // The batch has no say, so that a sample gives the same bits in any.
+  Method& method = packing.method;
+  if (is_line(method)) {
+    ConvShape image = shape;
+    image.batch = 1;
+    const auto cost = [&](Method m) { return Work(kernels, m, image).cost(packing.is_paired); };
+    if (cost(Method::direct) < cost(method)) method = Method::direct;
+  }
+
   // A product with a single row takes as long as fetching its weights, or about as long as four
   // rows.
-  const Index work = std::max(shape.macs(), 4 * packed_size(kernels, method, shape));
+  const Index work = std::max(shape.macs(), 4 * packed_size(kernels, packing, shape));
   threads = worthwhile_threads(kernels, static_cast<double>(work), threads);
-  if (method == Method::direct && !with_prologue && zero_taps == 0 && skips_padding(shape))
+  if (method == Method::direct && !packing.is_paired && !with_prologue && zero_taps == 0 &&
+      skips_padding(shape))
     return make_sparse_taps(kernels, shape, threads);
-  if (method == Method::direct || method == Method::bf16 || method == Method::paired)
-    return make_direct(kernels, method, shape, threads, with_prologue, zero_taps);
+  if (method == Method::direct || method == Method::bf16)
+    return make_direct(kernels, packing, shape, threads, with_prologue, zero_taps);
   if (method == Method::depthwise)
     return std::make_shared<DepthwiseConv>(kernels, nullptr, shape, threads);
-  return make_winograd(kernels, method, shape, threads);
+  return (is_line(method) ? make_line_winograd : make_winograd)(kernels, packing, shape, threads);
 }
 
 }  // namespace skerry::cpu

@@ -123,18 +123,19 @@ struct DepthwiseConv::Task {
 
 void DepthwiseConv::run(ThreadPool& pool, const Operands& operands, const Extras& extras) const {
   for_tasks(pool, operands.scratch, tiling_.tasks(), [&](Index task, std::byte* scratch) {
-    const Span panels = tiling_.panels_of(task);
-    // Without a first layer it takes all its channels at once, to read and write memory in order.
-    const Index together = first_ ? 1 : panels.size();
-    for (auto [line, end] = tiling_.rows_of(task); line < end;) {
-      const Index image = line / down_.out;
-      const Span lines = {line % down_.out, std::min(end - image * down_.out, down_.out)};
-      for (Index panel = panels.begin; panel < panels.end; panel += together) {
-        const Span columns = {panels_.first(panel),
-                              std::min(panels_.first(panel + together), channels_)};
-        Task{*this, operands, extras, scratch, image, columns}.run(lines);
-      }
-      line += lines.size();
+    run_lines(operands, extras, tiling_.rows_of(task), tiling_.panels_of(task), scratch);
+  });
+}
+
+void DepthwiseConv::run_lines(const Operands& operands, const Extras& extras, Span all_lines,
+                              Span panels, std::byte* scratch) const {
+  // Without a first layer it takes all its channels at once, to read and write memory in order.
+  const Index together = first_ ? 1 : panels.size();
+  for_images(all_lines, down_.out, [&](Index image, Span lines) {
+    for (Index panel = panels.begin; panel < panels.end; panel += together) {
+      const Span columns = {panels_.first(panel),
+                            std::min(panels_.first(panel + together), channels_)};
+      Task{*this, operands, extras, scratch, image, columns}.run(lines);
     }
   });
 }

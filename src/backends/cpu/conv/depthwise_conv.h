@@ -31,6 +31,14 @@ class DepthwiseConv final : public Convolution {
   void run(ThreadPool& pool, const Operands& operands) const override { run(pool, operands, {}); }
   void run(ThreadPool& pool, const Operands& operands, const Extras& extras) const;
 
+  Bands bands() const override { return {down_, first_ ? 0 : 1}; }
+  void run_lines(ThreadPool& /*pool*/, const Operands& operands, Span lines) const override {
+    run_lines(operands, {}, lines);
+  }
+  void run_lines(const Operands& operands, const Extras& extras, Span lines) const {
+    run_lines(operands, extras, lines, {0, panels_.count()}, operands.scratch);
+  }
+
  private:
   struct FirstLayer {
     Indirection indirection;
@@ -41,6 +49,9 @@ class DepthwiseConv final : public Convolution {
     ScratchLayout::Array<float> partial;
   };
   struct Task;
+
+  void run_lines(const Operands& operands, const Extras& extras, Span lines, Span panels,
+                 std::byte* scratch) const;
 
   int group_ = static_cast<int>(shape_.in_channels);
   Index channels_ = shape_.groups * group_;

@@ -10,11 +10,11 @@ namespace {
 class DirectConv : public Convolution {
  public:
   DirectConv(const KernelSet& kernels, const ConvShape& shape, int threads, Staging staging,
-             bool is_paired = false)
+             Packing packing = Method::direct)
       : Convolution(kernels, shape, threads),
         staging_(staging),
-        is_paired_(is_paired),
-        product_(kernels, shape, staging, threads, {}, is_paired) {}
+        is_paired_(packing.is_paired),
+        product_(kernels, shape, staging, threads, {}, packing.is_paired, packing.storage) {}
 
   std::string_view name() const override {
     if (staging_ == Staging::bf16) return "bf16";
@@ -24,12 +24,23 @@ class DirectConv : public Convolution {
   Index scratch_bytes() const override { return product_.scratch_bytes(); }
 
   void run(ThreadPool& pool, const Operands& o) const override {
-    const OutputBytes y = {reinterpret_cast<Byte*>(o.y.data), o.y.stride * Index{sizeof(float)}};
-    product_.run(pool, {{o.x, o.prologue}, o.weights, y, o.scratch},
+    product_.run(pool, of_product(o), [&](const IndirectGemm::Task& task) { compute(o, task); });
+  }
+
+  Bands bands() const override { return {shape_.window[band_axis()], band_axis() == 0 ? 1 : 24}; }
+
+  void run_lines(ThreadPool& /*pool*/, const Operands& o, Span lines) const override {
+    const Index width = band_axis() == 0 ? across_.out : 1;
+    product_.run(of_product(o), {lines.begin * width, lines.end * width},
                  [&](const IndirectGemm::Task& task) { compute(o, task); });
   }
 
  protected:
+  static IndirectGemm::Operands of_product(const Operands& o) {
+    const OutputBytes y = {reinterpret_cast<Byte*>(o.y.data), o.y.stride * Index{sizeof(float)}};
+    return {{o.x, o.prologue}, o.weights, y, o.scratch};
+  }
+
   virtual void compute(const Operands& o, const IndirectGemm::Task& task) const {
     const Index row = task.pixels.begin;
     for (Index i = task.panels.begin; i < task.panels.end; ++i) {
@@ -126,14 +137,14 @@ class SeveralPixelsConv final : public DirectConv {
 
 }  // namespace
 
-SharedConvolution make_direct(const KernelSet& kernels, Method method, const ConvShape& shape,
+SharedConvolution make_direct(const KernelSet& kernels, Packing packing, const ConvShape& shape,
                               int threads, bool with_prologue, Index zero_taps) {
-  const Staging staging = method == Method::bf16 ? Staging::bf16
-                          : with_prologue        ? Staging::prologue
-                                                 : Staging::padding;
+  const Staging staging = packing.method == Method::bf16 ? Staging::bf16
+                          : with_prologue                ? Staging::prologue
+                                                         : Staging::padding;
   if (zero_taps > 0)
     return std::make_shared<SeveralPixelsConv>(kernels, shape, threads, staging, zero_taps);
-  return std::make_shared<DirectConv>(kernels, shape, threads, staging, method == Method::paired);
+  return std::make_shared<DirectConv>(kernels, shape, threads, staging, packing);
 }
 
 }  // namespace skerry::cpu

@@ -32,12 +32,13 @@ BlockedSum::Kernel kernel_for(const KernelSet& kernels, Staging staging) {
 }  // namespace
 
 IndirectGemm::IndirectGemm(const KernelSet& kernels, const ConvShape& shape, Staging staging,
-                           int threads, std::span<const std::vector<Index>> repeats, bool is_paired)
+                           int threads, std::span<const std::vector<Index>> repeats, bool is_paired,
+                           Storage storage)
     : ThreadedKernel(kernels, threads),
       shape_(line_as_column(kernels, shape, staging)),
       indirection_(kernels, shape_, staging),
-      panels_(
-          panels_for(kernels, is_paired ? Method::paired : Method::direct, shape.out_channels)) {
+      panels_(panels_for(kernels, shape.out_channels, is_paired)),
+      storage_(storage) {
   const std::vector<Run> window = indirection_.runs();
   const bool all_alike = std::ranges::all_of(repeats, &std::vector<Index>::empty);
   if (is_paired) paired_.emplace(kernels, window, shape.out_channels);
@@ -50,7 +51,8 @@ IndirectGemm::IndirectGemm(const KernelSet& kernels, const ConvShape& shape, Sta
       sums_.emplace_back(runs, kernel_for(kernels, staging));
     }
     const Index depth = paired_ ? paired_->depth() : sums_.back().depth();
-    starts_.push_back(starts_.back() + panels_.padded(i % panels_.count()) * depth);
+    starts_.push_back(starts_.back() + panels_.padded(i % panels_.count()) * depth /
+                                           (storage == Storage::f32 ? 1 : 2));
   }
 
   const bool integers = reads_bytes(staging);
@@ -72,6 +74,9 @@ IndirectGemm::IndirectGemm(const KernelSet& kernels, const ConvShape& shape, Sta
                    weights_size() > pixels * read);
   const Index tallest = tiling_.tallest() * unit;
   indirection_.reserve(layout_, tallest);
+  if (storage != Storage::f32)
+    widened_ =
+        layout_.add<float>(paired_ ? paired_->widened_size() : sums_[0].widened_size(panels_));
   if (paired_) {
     paired_->reserve(layout_, tallest);
     return;
@@ -87,22 +92,36 @@ Span IndirectGemm::pixels_of(Index task) const {
 
 void IndirectGemm::run(ThreadPool& pool, const Operands& operands,
                        FunctionRef<void(const Task&)> body) const {
-  for_tasks(pool, operands.scratch, tiling_.tasks(),
-            [&](Index task, std::byte* scratch) { body(Task(*this, operands, task, scratch)); });
+  for_tasks(pool, operands.scratch, tiling_.tasks(), [&](Index task, std::byte* scratch) {
+    const Span next = (task + 1) % tiling_.blocks > 0 ? pixels_of(task + 1) : Span{};
+    const bool has_weights = weights_stay_ && task % divide_up(tiling_.blocks, threads_) > 0;
+    body(Task(*this, operands, pixels_of(task), tiling_.panels_of(task), next, has_weights,
+              scratch));
+  });
 }
 
-IndirectGemm::Task::Task(const IndirectGemm& product, const Operands& o, Index task,
-                         std::byte* scratch)
-    : pixels(product.pixels_of(task)),
-      panels(product.tiling_.panels_of(task)),
+void IndirectGemm::run(const Operands& operands, Span pixels,
+                       FunctionRef<void(const Task&)> body) const {
+  const Index unit = indirection_.unit();
+  for_parts({pixels.begin / unit, pixels.end / unit}, tiling_.tallest(), [&](Span units) {
+    const Span block = {units.begin * unit, units.end * unit};
+    const Span next = {block.end, std::min(block.end + block.size(), tiling_.rows * unit)};
+    body(
+        Task(*this, operands, block, {0, tiling_.panels}, next, block.begin > 0, operands.scratch));
+  });
+}
+
+IndirectGemm::Task::Task(const IndirectGemm& product, const Operands& o, Span pixels, Span panels,
+                         Span next, bool has_weights, std::byte* scratch)
+    : pixels(pixels),
+      panels(panels),
       p_(product),
       weights_(o.weights),
       scratch_(scratch),
       rows_(p_.indirection_.find(o.input, pixels, scratch_)),
-      has_weights_(p_.weights_stay_ && task % divide_up(p_.tiling_.blocks, p_.threads_) > 0) {
-  if (p_.paired_) p_.paired_->stage(rows_, pixels.size(), weights_, scratch_);
+      has_weights_(has_weights) {
+  if (p_.paired_) p_.paired_->stage(rows_, pixels.size(), weights_ + p_.weights_size(), scratch_);
   // Once the weights are in the cache, a task prefetches the input and output of the next block.
-  const Span next = (task + 1) % p_.tiling_.blocks > 0 ? p_.pixels_of(task + 1) : Span{};
   next_[0] = p_.indirection_.input_of(o.input.x, next);
   next_[1] = {o.y.data + next.begin * o.y.stride, next.size() * o.y.stride};
 }
@@ -121,10 +140,14 @@ void IndirectGemm::Task::multiply(Index i, Product product) const {
   product.columns = p_.panels_.columns(i % p_.panels_.count());
   for (int k = 0; k < 2; ++k)
     product.lookahead[k] = part_of(next_[k], panels.size(), i - panels.begin);
-  const float* end = has_weights_ ? nullptr : weights_ + p_.weights_size();
-  if (p_.paired_) return p_.paired_->multiply(product, weights_, columns(i).begin, scratch_, end);
+  product.storage = p_.storage_;
+  const float* tail = weights_ + p_.weights_size();
+  const float* end = has_weights_ ? nullptr : tail;
+  float* widened = p_.widened_.in(scratch_);
+  if (p_.paired_)
+    return p_.paired_->multiply(product, tail, columns(i).begin, scratch_, end, widened);
   p_.sums_[p_.sums_.size() > 1 ? i : 0].multiply(p_.kernels_, product, p_.partial_.in(scratch_),
-                                                 end);
+                                                 end, widened);
 }
 
 Sums IndirectGemm::Task::multiply_integers(Index i, const Requantization* how) const {

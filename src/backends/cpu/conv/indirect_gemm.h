@@ -20,7 +20,9 @@ class IndirectGemm final : public ThreadedKernel {
   /// A block of output pixels and a range of panels. Panels are numbered across all groups.
   class Task {
    public:
-    Task(const IndirectGemm& product, const Operands& operands, Index task, std::byte* scratch);
+    /// `next` are the pixels that are likely to follow. With `has_weights`, those are in the cache.
+    Task(const IndirectGemm& product, const Operands& operands, Span pixels, Span panels, Span next,
+         bool has_weights, std::byte* scratch);
 
     /// The output channels of a panel.
     Span columns(Index panel) const;
@@ -52,14 +54,15 @@ class IndirectGemm final : public ThreadedKernel {
     const float* weights_;
     std::byte* scratch_;
     const float* const* rows_;
-    bool has_weights_;  // An earlier task has left them in the cache
+    bool has_weights_;
     Lookahead next_[2];
   };
 
   /// An integer weight that is too large for the instruction is split in two. `repeats` lists, for
   /// each panel, the words of the window that are multiplied a second time for that reason.
   IndirectGemm(const KernelSet& kernels, const ConvShape& shape, Staging staging, int threads,
-               std::span<const std::vector<Index>> repeats = {}, bool is_paired = false);
+               std::span<const std::vector<Index>> repeats = {}, bool is_paired = false,
+               Storage storage = Storage::f32);
 
   /// The words that packed weights take.
   Index weights_size() const { return starts_.back(); }
@@ -71,6 +74,9 @@ class IndirectGemm final : public ThreadedKernel {
 
   void run(ThreadPool& pool, const Operands& operands, FunctionRef<void(const Task&)> body) const;
 
+  /// The same for the pixels of some whole lines, on the calling thread.
+  void run(const Operands& operands, Span pixels, FunctionRef<void(const Task&)> body) const;
+
  private:
   Span pixels_of(Index task) const;
 
@@ -80,9 +86,11 @@ class IndirectGemm final : public ThreadedKernel {
   std::vector<BlockedSum> sums_;     // One for all panels, or one for each
   std::optional<PairedSum> paired_;  // In place of those
   std::vector<Index> starts_ = {0};  // Of each panel's weights, and their end
-  bool weights_stay_;                // In L2, from one block to the next
+  Storage storage_;
+  bool weights_stay_;  // In L2, from one block to the next
   Tiling tiling_;
   ScratchLayout::Array<float> partial_;
+  ScratchLayout::Array<float> widened_;
 };
 
 }  // namespace skerry::cpu

@@ -29,28 +29,38 @@ constexpr float safe_energy = 0x1p25F;
 /// the tile stay under about 1e-4 of its result.
 constexpr float least_share = 0x1p-16F;
 
-/// An odd number of cache lines, so that the points of a tile fall into different cache sets.
-Index plane_size(Index floats) { return (divide_up(floats, 16) | 1) * 16; }
-
 class WinogradConv final : public Convolution {
  public:
-  WinogradConv(const KernelSet& kernels, Method method, const ConvShape& shape, int threads)
-      : Convolution(kernels, shape, threads), method_(method) {}
+  WinogradConv(const KernelSet& kernels, Packing packing, const ConvShape& shape, int threads)
+      : Convolution(kernels, shape, threads),
+        method_(packing.method),
+        is_paired_(packing.is_paired) {
+    products_.reserve(layout_, tiling_.tallest());
+  }
 
-  std::string_view name() const override { return side_ == 4 ? "winograd 4x4" : "winograd 2x2"; }
+  std::string_view name() const override {
+    if (is_paired_) return side_ == 4 ? "paired winograd 4x4" : "paired winograd 2x2";
+    return side_ == 4 ? "winograd 4x4" : "winograd 2x2";
+  }
 
-  void run(ThreadPool& pool, const Operands& operands) const override {
-    for_tasks(pool, operands.scratch, groups_ * tiling_.tasks(),
-              [&](Index index, std::byte* scratch) {
-                const Index task = index % tiling_.tasks();
-                const Index group = index / tiling_.tasks();
-                const Span tiles = tiling_.rows_of(task);
-                transform_inputs(operands.x + group * channels_, tiles, scratch);
-                for (auto [panel, end] = tiling_.panels_of(task); panel < end; ++panel) {
-                  multiply(operands.weights, tiles.size(), group, panel, scratch);
-                  transform_outputs(operands, tiles, group, panel, scratch);
-                }
-              });
+  void run(ThreadPool& pool, const Operands& o) const override {
+    for_tasks(pool, o.scratch, groups_ * tiling_.tasks(), [&](Index index, std::byte* scratch) {
+      const Index task = index % tiling_.tasks();
+      run_block(o, index / tiling_.tasks(), tiling_.rows_of(task), tiling_.panels_of(task),
+                scratch);
+    });
+  }
+
+  Bands bands() const override { return {down_, band_axis() == 0 ? side_ * down_.dilation : 0}; }
+
+  void run_lines(ThreadPool& /*pool*/, const Operands& o, Span lines) const override {
+    const auto tile_at = [&](Index line) {
+      return (line / down_.out * tiles_down_ + line % down_.out / side_) * tiles_across_;
+    };
+    for (Index group = 0; group < groups_; ++group) {
+      for_parts({tile_at(lines.begin), tile_at(lines.end)}, tiling_.tallest(),
+                [&](Span tiles) { run_block(o, group, tiles, {0, panels_.count()}, o.scratch); });
+    }
   }
 
  private:
@@ -61,11 +71,27 @@ class WinogradConv final : public Convolution {
     Index x;
   };
 
+  void run_block(const Operands& o, Index group, Span tiles, Span panels,
+                 std::byte* scratch) const {
+    const Index size = products_.layout().size;
+    const float* weights = o.weights + group * size;
+    transform_inputs(o.x + group * channels_, tiles, scratch);
+    const PointProducts::Inputs inputs = {pointers_.in(scratch), tiles.size(), in_plane_};
+    products_.stage(inputs, weights, scratch);
+    for (Index panel = panels.begin; panel < panels.end; ++panel) {
+      const Rows sums =
+          products_.multiply(inputs, weights, panel, scratch, o.weights + groups_ * size);
+      transform_outputs(o, sums, tiles, group, panel, scratch);
+    }
+  }
+
   Tiling plan_tiling() const {
     const Index tiles = shape_.batch * tiles_down_ * tiles_across_;
     // Each block streams all the weights, which takes about as long as 16 tiles of arithmetic.
     const Index fit = l2_floats() * 3 / 4 / (points_ * (pitch_ + panels_.widest()));
-    const Index tallest = round_up(std::max<Index>(fit, 24), kernels_.layers->tile_rows);
+    const Index tallest =
+        round_up(std::max<Index>(fit, 24),
+                 is_paired_ ? kernels_.pairs->tile_rows : kernels_.layers->tile_rows);
     const int sharers = groups_ % threads_ == 0 ? 1 : threads_;
     return {tiles, tallest, panels_.count(), sharers, tiles < 24 * sharers};
   }
@@ -139,33 +165,24 @@ class WinogradConv final : public Convolution {
     }
   }
 
-  /// Where a panel's packed weights start.
-  Index weights_of(Index group, Index panel) const {
-    return (group * panels_.padded_total() + panels_.first(panel)) * points_ * channels_;
-  }
-
-  void multiply(const float* weights, Index tiles, Index group, Index panel,
-                std::byte* scratch) const {
-    const Index padded = panels_.padded(panel);
+  /// A panel's weights by point, without any balancing.
+  Rows plain_weights(const float* weights, Index panel, std::byte* scratch) const {
+    const PointLayout& layout = products_.layout();
+    if (!is_paired_) return {weights + layout.start(panel), layout.stride(panel)};
+    const Index stride = channels_ * panels_.padded(panel);
     for (Index point = 0; point < points_; ++point) {
-      const Product product = {
-          .rows = pointers_.in(scratch),
-          .row_count = tiles,
-          .shift = point * in_plane_,
-          .panel = weights + weights_of(group, panel) + point * padded * channels_,
-          .columns = padded,
-          .out = {products_.in(scratch) + point * out_plane_, padded},
-      };
-      sum_.multiply(kernels_, product, partial_.in(scratch),
-                    weights + groups_ * panels_.padded_total() * points_ * channels_);
+      unbalance_panel(panels_, channels_, weights + point * layout.stride(panel), panel,
+                      unbalanced_.in(scratch) + point * stride);
     }
+    return {unbalanced_.in(scratch), stride};
   }
 
-  void transform_outputs(const Operands& o, Span tiles, Index group, Index panel,
+  void transform_outputs(const Operands& o, Rows sums, Span tiles, Index group, Index panel,
                          std::byte* scratch) const {
     const Index column = group * filters_ + panels_.first(panel);
     const Index columns = panels_.columns(panel);
     const Index padded = panels_.padded(panel);
+    Rows weights;
     Index waiting = 0;  // Pixels of each line, left of this tile, that are not activated yet
     for (Index i = 0; i < tiles.size(); ++i) {
       const auto [image, y, x] = corner_of(tiles.begin + i);
@@ -175,11 +192,11 @@ class WinogradConv final : public Convolution {
       TilePixels tile = outputs_of({image, y, x});
       if (is_direct_.in(scratch)[i]) [[unlikely]] {
         const auto pixels = inputs_of(o.x + group * channels_, {image, y, x}, zeros_.in(scratch));
-        const Rows weights = {o.weights + weights_of(group, panel), padded * channels_};
+        if (weights.data == nullptr)
+          weights = plain_weights(o.weights + group * products_.layout().size, panel, scratch);
         transform_.direct(pixels.data(), channels_, weights, epilogue, out, tile, columns);
       } else {
-        transform_.output({products_.in(scratch) + i * padded, out_plane_}, epilogue, out, tile,
-                          columns);
+        transform_.output({sums.data + i * padded, sums.stride}, epilogue, out, tile, columns);
       }
       const bool goes_on = i + 1 < tiles.size() && across_.dilation == 1 && x + side_ < across_.out;
       if (goes_on && (waiting + side_) * columns < finished_together) {
@@ -194,6 +211,7 @@ class WinogradConv final : public Convolution {
   }
 
   const Method method_;
+  const bool is_paired_;
   const WinogradKernels& transform_ = winograd_kernels(kernels_, method_);
   const Index side_ = tile_side(method_);
   const Index points_ = tile_points(method_);
@@ -202,27 +220,25 @@ class WinogradConv final : public Convolution {
   const Index filters_ = shape_.out_channels;
   // Floats from one transformed tile to the next.
   const Index pitch_ = round_up(channels_, kernels_.lanes);
-  const Index tiles_down_ = tiles_along(down_, method_);
-  const Index tiles_across_ = tiles_along(across_, method_);
-  const Panels panels_{kernels_, shape_.out_channels};
-  const BlockedSum sum_{channels_};
+  const Index tiles_down_ = tiles_along(down_, side_);
+  const Index tiles_across_ = tiles_along(across_, side_);
+  PointProducts products_{kernels_, points_, std::array{Run{0, channels_}}, filters_, is_paired_};
+  const Panels panels_ = products_.layout().panels;
   const Tiling tiling_ = plan_tiling();
   const Index in_plane_ = plane_size(tiling_.tallest() * pitch_);  // From one point to the next
-  const Index out_plane_ = plane_size(tiling_.tallest() * panels_.widest());
   const ScratchLayout::Array<const float*> pointers_ = layout_.add<const float*>(tiling_.tallest());
   const ScratchLayout::Array<bool> is_direct_ = layout_.add<bool>(tiling_.tallest());
   const ScratchLayout::Array<float> zeros_ = layout_.add<float>(channels_);
-  const ScratchLayout::Array<float> partial_ =
-      layout_.add<float>(sum_.partial_size(tiling_.tallest(), panels_));
   const ScratchLayout::Array<float> inputs_ = layout_.add<float>(points_ * in_plane_);
-  const ScratchLayout::Array<float> products_ = layout_.add<float>(points_ * out_plane_);
+  const ScratchLayout::Array<float> unbalanced_ =
+      layout_.add<float>(is_paired_ ? points_ * channels_ * panels_.widest() : 0);
 };
 
 }  // namespace
 
-SharedConvolution make_winograd(const KernelSet& kernels, Method method, const ConvShape& shape,
+SharedConvolution make_winograd(const KernelSet& kernels, Packing packing, const ConvShape& shape,
                                 int threads) {
-  return std::make_shared<WinogradConv>(kernels, method, shape, threads);
+  return std::make_shared<WinogradConv>(kernels, packing, shape, threads);
 }
 
 }  // namespace skerry::cpu

@@ -138,6 +138,17 @@ void ExpressionKernel::run(ThreadPool& pool, const Addresses& operands, float* o
   loop_.run(pool, [&](const Block& block) { run_block(block, operands, out); }, cost_);
 }
 
+void ExpressionKernel::run(Span elements, const Addresses& operands, float* out) const {
+  const Index width = loop_.columns();
+  for (auto [at, end] = elements; at < end;) {
+    const Span columns = {at % width, std::min(at % width + end - at, width)};
+    const Index rows = columns.size() == width ? (end - at) / width : 1;
+    loop_.visit({at / width, at / width + rows}, columns,
+                [&](const Block& block) { run_block(block, operands, out); });
+    at += rows * columns.size();
+  }
+}
+
 Rows ExpressionKernel::rows_of(int step, const Block& block, const Addresses& operands) const {
   const auto found = std::ranges::find(code_.operands, step);
   if (found == code_.operands.end()) return {&expression_->steps[step].number, 0, 0};

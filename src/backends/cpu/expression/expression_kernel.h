@@ -31,6 +31,9 @@ class ExpressionKernel {
   /// Without a reduction, `out` may be a float32 operand of its size.
   void run(ThreadPool& pool, const Addresses& operands, float* out, float* scratch) const;
 
+  /// Computes some elements of an output that has no reduction, on the calling thread.
+  void run(Span elements, const Addresses& operands, float* out) const;
+
  private:
   using Block = StridedLoop::Block;
 

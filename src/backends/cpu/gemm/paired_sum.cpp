@@ -1,7 +1,6 @@
 #include "backends/cpu/gemm/paired_sum.h"
 
 #include <cmath>
-#include <cstring>
 #include <numeric>
 
 namespace skerry::cpu {
@@ -13,11 +12,15 @@ struct PairLayout {
       : scales(paired_depth(depth) * panels.padded_total()),
         corrections(scales + panels.padded_total()),
         factors(corrections + panels.padded_total()),
-        size(factors + depth + memory_alignment) {}
+        suits(factors + round_up(depth + memory_alignment, 16)),
+        size(round_up(suits + 1 + 2 * (paired_depth(depth) + panels.padded_total()), 16)) {}
+
+  Index in_tail(Index offset) const { return offset - scales; }
 
   Index scales;       // For each column
   Index corrections;  // For each column
   Index factors;      // For each channel
+  Index suits;        // 1 or 0; memory to balance in follows it
   Index size;
 };
 
@@ -51,69 +54,82 @@ std::vector<Run> joined(std::span<const Run> runs) {
 
 }  // namespace
 
-std::optional<Tensor> pack_for_pairs(const KernelSet& kernels, ThreadPool& pool, Index depth,
-                                     Index columns, FunctionRef<void(float*)> pack) {
+Index paired_size(const Panels& panels, Index depth) { return PairLayout(depth, panels).size; }
+
+bool balance_weights(const KernelSet& kernels, ThreadPool& pool, const Panels& panels, Index depth,
+                     float* packed) {
   const PairKernels& k = *kernels.pairs;
-  const Panels panels(kernels, columns, PairKernels::panel_vectors);
   const PairLayout layout(depth, panels);
   const Index rows = paired_depth(depth);
-  Tensor packed(DType::f32, {layout.size});
-  float* const all = packed.values<float>().data();
-  std::fill(all + layout.scales, all + layout.size, 0.0F);
-  pack(all);
+  const Index columns = panels.first(panels.count() - 1) + panels.columns(panels.count() - 1);
+  float* const scales = packed + layout.scales;
+  float* const factors = packed + layout.factors;
+  float* const by_row = packed + layout.suits + 1;
+  float* const row_sizes = by_row + rows;
+  float* const by_column = row_sizes + rows;
+  float* const present = by_column + panels.padded_total();
+  std::fill(scales, packed + layout.size, 0.0F);
+  std::fill_n(by_row, rows, 1.0F);
 
-  // Each panel moves up to make room for its rows of zeros, and the last goes first.
-  std::vector<float> by_row(rows, 1);
-  std::vector<float> by_column(panels.padded_total());
-  std::vector<float> row_sizes(rows);
   const auto measure_columns = [&](Index i) {
     const Index first = panels.first(i);
-    float* sizes = all + layout.scales + first;
-    k.column_sizes(all + first * rows, rows, panels.padded(i), by_row.data(), sizes);
-    for (Index c = 0; c < panels.padded(i); ++c)
-      by_column[first + c] = power_for(sizes[c] /= static_cast<float>(depth));
+    k.column_sizes(packed + first * rows, rows, panels.padded(i), by_row, scales + first);
+    for (Index c = first; c < panels.first(i + 1); ++c)
+      by_column[c] = power_for(scales[c] /= static_cast<float>(depth));
   };
-  for (Index i = panels.count(); i-- > 0;) {
-    float* panel = all + panels.first(i) * rows;
+  for (Index i = 0; i < panels.count(); ++i) {
+    float* panel = packed + panels.first(i) * rows;
     const Index padded = panels.padded(i);
-    if (rows > depth)
-      std::memmove(panel, all + panels.first(i) * depth, depth * padded * sizeof(float));
     std::fill(panel + depth * padded, panel + rows * padded, 0.0F);
     measure_columns(i);
-    k.row_sizes(panel, rows, padded, &by_column[panels.first(i)], row_sizes.data());
+    k.row_sizes(panel, rows, padded, by_column + panels.first(i), row_sizes);
   }
   const auto is_moderate = [](float size) { return size < 1 / least_balanced_size; };
-  if (!std::all_of(all + layout.scales, all + layout.corrections, is_moderate)) return {};
+  if (!std::all_of(scales, scales + columns, is_moderate)) {
+    std::fill_n(scales, panels.padded_total(), 1.0F);
+    std::fill_n(factors, depth, 1.0F);
+    return false;
+  }
 
   Index live_rows = 0;
   for (Index row = 0; row < depth; ++row) {
     const float mean = row_sizes[row] / static_cast<float>(columns);
     by_row[row] = (row % 6 == 1 ? -1.0F : 1.0F) * power_for(mean);
-    all[layout.factors + row] = mean > 0 ? 1 / by_row[row] : 0;
+    factors[row] = mean > 0 ? 1 / by_row[row] : 0;
     live_rows += mean >= least_balanced_size;
   }
-
-  std::vector<float> present(panels.padded_total());
   parallel_for(pool, panels.count(), 2 * rows * panels.widest(), [&](Index i) {
     const Index first = panels.first(i);
     measure_columns(i);
-    k.balance_panel(all + first * rows, rows, panels.padded(i), by_row.data(), &by_column[first],
-                    all + layout.corrections + first, &present[first]);
+    k.balance_panel(packed + first * rows, rows, panels.padded(i), by_row, by_column + first,
+                    packed + layout.corrections + first, present + first);
   });
+  bool suits = true;
   for (Index c = 0; c < columns; ++c) {
-    float& size = all[layout.scales + c];
     const Index missing = live_rows - static_cast<Index>(present[c]);
-    if (size >= least_balanced_size && missing > depth / 32) return {};
-    size = size > 0 ? 1 / by_column[c] : 0;
+    suits &= scales[c] < least_balanced_size || missing <= depth / 32;
+    scales[c] = scales[c] > 0 ? 1 / by_column[c] : 0;
   }
-  return packed;
+  packed[layout.suits] = suits ? 1 : 0;
+  return suits;
+}
+
+void unbalance_panel(const Panels& panels, Index depth, const float* packed, Index panel,
+                     float* out) {
+  const PairLayout layout(depth, panels);
+  const float* in = packed + panels.first(panel) * paired_depth(depth);
+  const float* scales = packed + layout.scales + panels.first(panel);
+  for (Index k = 0, padded = panels.padded(panel); k < depth; ++k) {
+    for (Index c = 0; c < padded; ++c) *out++ = *in++ * scales[c] * packed[layout.factors + k];
+  }
 }
 
 PairedSum::PairedSum(const KernelSet& kernels, std::span<const Run> runs, Index columns)
     : kernels_(kernels),
       runs_(joined(runs)),
-      panels_(kernels, columns, PairKernels::panel_vectors),
-      sum_(std::array{Run{0, paired_depth(total_length(runs_))}}, kernels.pairs->multiply, 3),
+      depth_(total_length(runs_)),
+      panels_(panels_for(kernels, columns, true)),
+      sum_(std::array{Run{0, paired_depth(depth_)}}, kernels.pairs->multiply, 3),
       // An odd number of cache lines, so that a tile's rows fall into different sets.
       pitch_((divide_up(sum_.depth() + 4 * Index{kernels.lanes}, 16) | 1) * 16) {}
 
@@ -125,23 +141,28 @@ void PairedSum::reserve(ScratchLayout& layout, Index rows) {
   partial_ = layout.add<float>(sum_.partial_size(rows, panels_));
 }
 
-void PairedSum::stage(const float* const* rows, Index count, const float* weights,
-                      std::byte* scratch) const {
-  const Product source = {
-      .rows = rows, .row_count = count, .runs = runs_.data(), .run_count = std::ssize(runs_)};
+void PairedSum::stage(const float* const* rows, Index count, const float* tail, std::byte* scratch,
+                      Index shift) const {
+  const PairLayout layout(depth_, panels_);
+  const Product source = {rows, count, shift, runs_.data(), std::ssize(runs_)};
+  RowBalance* balances = balances_.in(scratch);
   *are_all_paired_.in(scratch) =
-      kernels_.pairs->balance_rows(source, weights + PairLayout(depth(), panels_).factors,
-                                   {staged_.in(scratch), pitch_}, depth(), balances_.in(scratch));
+      kernels_.pairs->balance_rows(source, tail + layout.in_tail(layout.factors),
+                                   {staged_.in(scratch), pitch_}, depth(), balances);
+  if (tail[layout.in_tail(layout.suits)] == 0) {
+    for (RowBalance& row : std::span(balances, count)) row.is_paired = false;
+    *are_all_paired_.in(scratch) = false;
+  }
   point_at_rows(pointers_.in(scratch), staged_.in(scratch), pitch_, count);
 }
 
-void PairedSum::multiply(Product product, const float* weights, Index column, std::byte* scratch,
-                         const float* weights_end) const {
-  const PairLayout layout(depth(), panels_);
+void PairedSum::multiply(Product product, const float* tail, Index column, std::byte* scratch,
+                         const float* weights_end, float* widened) const {
+  const PairLayout layout(depth_, panels_);
   product.rows = pointers_.in(scratch);
-  product.balance = {balances_.in(scratch), weights + layout.corrections + column,
-                     weights + layout.scales + column, *are_all_paired_.in(scratch)};
-  sum_.multiply(kernels_, product, partial_.in(scratch), weights_end);
+  product.balance = {balances_.in(scratch), tail + layout.in_tail(layout.corrections) + column,
+                     tail + column, *are_all_paired_.in(scratch)};
+  sum_.multiply(kernels_, product, partial_.in(scratch), weights_end, widened);
 }
 
 }  // namespace skerry::cpu

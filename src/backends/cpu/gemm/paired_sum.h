@@ -35,10 +35,22 @@ namespace skerry::cpu {
 /// The rows of a paired panel, for a sum of that length.
 inline Index paired_depth(Index depth) { return round_up(depth, 3); }
 
-/// Balances a matrix whose panels `pack` writes to the address that it is given. The result starts
-/// with those panels, each of `paired_depth` rows. None if the weights do not suit the method.
-std::optional<Tensor> pack_for_pairs(const KernelSet& kernels, ThreadPool& pool, Index depth,
-                                     Index columns, FunctionRef<void(float*)> pack);
+inline Panels panels_for(const KernelSet& kernels, Index columns, bool is_paired) {
+  return {kernels, columns, is_paired ? PairKernels::panel_vectors : kernels.layers->panel_vectors};
+}
+
+/// The floats that a balanced matrix takes. It starts with its panels, each of `paired_depth` rows.
+Index paired_size(const Panels& panels, Index depth);
+
+/// Balances a matrix in place, once the first `depth` rows of each panel are written. False if the
+/// weights do not suit the method: its products then take plain steps, and are slower than unpaired
+/// ones.
+bool balance_weights(const KernelSet& kernels, ThreadPool& pool, const Panels& panels, Index depth,
+                     float* packed);
+
+/// Writes `depth` rows of one panel of a balanced matrix as they were before.
+void unbalance_panel(const Panels& panels, Index depth, const float* packed, Index panel,
+                     float* out);
 
 class PairedSum {
  public:
@@ -49,16 +61,21 @@ class PairedSum {
   /// Makes room for up to that many rows.
   void reserve(ScratchLayout& layout, Index rows);
 
-  /// Balances a copy of the rows, in scratch memory. `weights` are what `pack_for_pairs` gave.
-  void stage(const float* const* rows, Index count, const float* weights, std::byte* scratch) const;
+  /// Balances a copy of the rows from `shift` on, in scratch memory. `tail` is what follows the
+  /// panels of the balanced weights.
+  void stage(const float* const* rows, Index count, const float* tail, std::byte* scratch,
+             Index shift = 0) const;
 
   /// Like `BlockedSum::multiply`, for the staged rows and the panel that starts at `column`.
-  void multiply(Product product, const float* weights, Index column, std::byte* scratch,
-                const float* weights_end) const;
+  void multiply(Product product, const float* tail, Index column, std::byte* scratch,
+                const float* weights_end, float* widened = nullptr) const;
+
+  Index widened_size() const { return sum_.widened_size(panels_); }
 
  private:
   const KernelSet& kernels_;
   std::vector<Run> runs_;
+  Index depth_;  // Without its padding
   Panels panels_;
   BlockedSum sum_;
   Index pitch_;

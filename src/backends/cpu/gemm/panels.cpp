@@ -1,5 +1,7 @@
 #include "backends/cpu/gemm/panels.h"
 
+#include "backends/cpu/simd/pair_kernels.h"
+
 #include <cstring>
 
 namespace skerry::cpu {
@@ -39,6 +41,17 @@ void point_at_bytes(const float** pointers, const void* first, Index stride, Ind
     pointers[r] = reinterpret_cast<const float*>(static_cast<const char*>(first) + r * stride);
 }
 
+void finish_sums(const KernelSet& kernels, Rows sums, const Epilogue& epilogue, OutputRows y,
+                 Index rows, Index columns) {
+  const Rows residual = epilogue.residual;
+  if (residual.data != nullptr && !epilogue.is_gated)
+    return kernels.arithmetic(Arithmetic::add, epilogue.activation, sums, residual, y, rows,
+                              columns);
+  kernels.activate(epilogue.activation, sums, y, rows, columns);
+  if (epilogue.is_gated)
+    kernels.arithmetic(Arithmetic::multiply, {}, {y.data, y.stride}, residual, y, rows, columns);
+}
+
 BlockedSum::BlockedSum(std::span<const Run> runs, Kernel kernel, Index unit) : kernel_(kernel) {
   // The weights of this part and of the next, which are prefetched, take a quarter of a 1 MB L2.
   constexpr Index deepest_part = 512;
@@ -64,12 +77,21 @@ BlockedSum::BlockedSum(std::span<const Run> runs, Kernel kernel, Index unit) : k
 }
 
 void BlockedSum::multiply(const KernelSet& kernels, const Product& product, float* partial,
-                          const float* weights_end) const {
+                          const float* weights_end, float* widened) const {
   const Index padded = round_up(product.columns, kernels.lanes);
+  const bool is_narrow = product.storage != Storage::f32;
+  const int widest =
+      product.balance.rows != nullptr ? PairKernels::panel_vectors : kernels.layers->panel_vectors;
+  const bool widens = is_narrow && (product.row_count > 2 || padded != widest * kernels.lanes);
+  const float* weights = product.panel;
   Product p = product;
+  if (widens) p.storage = Storage::f32;
   for (const Part& part : parts_) {
     const bool is_last = &part == &parts_.back();
-    const Index size = part.depth * padded;
+    const Index size = part.depth * padded / (is_narrow ? 2 : 1);
+    if (widens) kernels.layers->widen(product.storage, weights, widened, 2 * size);
+    p.panel = widens ? widened : weights;
+    weights += size;
     p.runs = runs_.data() + part.first_run;
     p.run_count = part.runs;
     p.out = is_last ? product.out : OutputRows{partial, padded};
@@ -77,14 +99,13 @@ void BlockedSum::multiply(const KernelSet& kernels, const Product& product, floa
     p.requantization = is_last ? product.requantization : nullptr;
     p.balance.scales = is_last ? product.balance.scales : nullptr;
     if (weights_end != nullptr) {
-      const Index half = std::min<Index>(size, weights_end - p.panel - size) / 2;
+      const Index half = std::min<Index>(size, weights_end - weights) / 2;
       const bool both = product.columns > kernels.lanes;
-      p.lookahead[0] = lookahead(p.panel + size, both ? half : 2 * half);
-      p.lookahead[1] = lookahead(p.panel + size + half, half);
+      p.lookahead[0] = lookahead(weights, both ? half : 2 * half);
+      p.lookahead[1] = lookahead(weights + half, half);
     }
     (kernel_ != nullptr ? kernel_ : kernels.layers->multiply)(p);
     p.partial = {partial, padded};
-    p.panel += size;
     p.lookahead[0] = p.lookahead[1] = {};
   }
 }

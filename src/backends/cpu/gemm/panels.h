@@ -67,6 +67,10 @@ inline Epilogue shifted(Epilogue epilogue, Index row, Index column) {
   return epilogue;
 }
 
+/// Takes `sums`, which have their bias, through the rest of the epilogue.
+void finish_sums(const KernelSet& kernels, Rows sums, const Epilogue& epilogue, OutputRows y,
+                 Index rows, Index columns);
+
 /// The depth of a product, as runs of neighbouring elements in each row of the left operand. The
 /// runs are grouped into parts whose weights stay in L2.
 class BlockedSum {
@@ -88,7 +92,10 @@ class BlockedSum {
   /// part prefetches the weights that follow it, up to there. Without, the product's own lookahead
   /// is used.
   void multiply(const KernelSet& kernels, const Product& product, float* partial,
-                const float* weights_end = nullptr) const;
+                const float* weights_end = nullptr, float* widened = nullptr) const;
+
+  /// The floats that `multiply` needs in `widened`, to share weights of 16 bits among several rows.
+  Index widened_size(const Panels& panels) const { return parts_[0].depth * panels.widest(); }
 
  private:
   struct Part {

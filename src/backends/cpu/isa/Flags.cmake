@@ -18,7 +18,7 @@ elseif(SKERRY_SANITIZE)
   set(options -O1)
 endif()
 set_source_files_properties(${isa}/scalar.cpp PROPERTIES COMPILE_OPTIONS "${options}")
-set_source_files_properties(${isa}/avx2.cpp PROPERTIES COMPILE_OPTIONS "${options};-mavx2;-mfma")
+set_source_files_properties(${isa}/avx2.cpp PROPERTIES COMPILE_OPTIONS "${options};-mavx2;-mfma;-mf16c")
 set_source_files_properties(${isa}/avx512.cpp PROPERTIES COMPILE_OPTIONS
                             "${options};-mavx512f;-mavx512dq;-mavx512bw;-mavx512vl;-mfma")
 if(foreign_isas STREQUAL ${isa}/neon.cpp)

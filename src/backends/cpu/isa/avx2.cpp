@@ -1,4 +1,5 @@
-// AVX2 with FMA. simd/vector.h says what an instruction set must define.
+// AVX2 with FMA, and F16C, which every such CPU has. simd/vector.h says what an instruction set
+// must define.
 
 #include <immintrin.h>
 
@@ -51,6 +52,14 @@ namespace skerry::cpu::avx2 {
 inline IntVec to_ints(QuarterBytes x) {
   return IntVec(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(__builtin_bit_cast(long long, x))));
 }
+inline Bits from_uint16(const void* p) {
+  return Bits(_mm256_cvtepu16_epi32(_mm_loadu_si128(static_cast<const __m128i*>(p))));
+}
+
+inline Vec from_float16(const void* p) {
+  return _mm256_cvtph_ps(_mm_loadu_si128(static_cast<const __m128i*>(p)));
+}
+
 inline Shorts to_shorts(HalfBytes x) { return Shorts(_mm256_cvtepu8_epi16(__m128i(x))); }
 
 inline Bytes to_bytes(Vec a, Vec b, Vec c, Vec d, Shorts zero) {

@@ -77,6 +77,12 @@ inline void store_masked(void* p, V v, Index count) {
 namespace skerry::cpu::avx512 {
 
 inline IntVec to_ints(QuarterBytes x) { return IntVec(_mm512_cvtepu8_epi32(__m128i(x))); }
+inline Bits from_uint16(const void* p) {
+  return Bits(_mm512_cvtepu16_epi32(_mm256_loadu_si256(static_cast<const __m256i*>(p))));
+}
+inline Vec from_float16(const void* p) {
+  return _mm512_cvtph_ps(_mm256_loadu_si256(static_cast<const __m256i*>(p)));
+}
 inline Shorts to_shorts(HalfBytes x) { return Shorts(_mm512_cvtepu8_epi16(__m256i(x))); }
 
 inline Bytes to_bytes(Vec a, Vec b, Vec c, Vec d, Shorts zero) {

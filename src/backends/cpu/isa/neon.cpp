@@ -36,6 +36,14 @@ inline Vec sqrt(Vec x) { return vsqrtq_f32(x); }
 
 namespace skerry::cpu::neon {
 
+inline Bits from_uint16(const void* p) {
+  return Bits(vmovl_u16(vld1_u16(static_cast<const uint16_t*>(p))));
+}
+
+inline Vec from_float16(const void* p) {
+  return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(static_cast<const uint16_t*>(p))));
+}
+
 inline Shorts to_shorts(HalfBytes x) { return Shorts(vmovl_u8(uint8x8_t(x))); }
 
 inline IntVec to_ints(QuarterBytes x) {

@@ -34,6 +34,21 @@ inline Vec sqrt(Vec x) {
 namespace skerry::cpu::scalar {
 
 inline IntVec to_ints(QuarterBytes x) { return __builtin_convertvector(x, IntVec); }
+inline Bits from_uint16(const void* p) {
+  unsigned short __attribute__((vector_size(8))) x;
+  __builtin_memcpy(&x, p, sizeof x);
+  return __builtin_convertvector(x, Bits);
+}
+
+/// For finite numbers.
+inline Vec from_float16(const void* p) {
+  const Bits half = from_uint16(p);
+  const Bits size = half & 0x7fff;
+  const Vec value =
+      size < 0x400 ? to_floats(IntVec(size)) * 0x1p-24F : Vec((size << 13) + ((127 - 15) << 23));
+  return Vec(Bits(value) | (half & 0x8000) << 16);
+}
+
 inline Shorts to_shorts(HalfBytes x) { return __builtin_convertvector(x, Shorts); }
 
 inline Bytes to_bytes(Vec a, Vec b, Vec c, Vec d, Shorts zero) {

@@ -40,6 +40,7 @@ struct Rotate {
 /// int64.
 struct CachedAttention {
   static constexpr std::string_view name = "GroupQueryAttention";
+  static constexpr ops::Traits traits = ops::appends;
   enum Input { query, key, value, past_keys, past_values, last, total, cos, sin };
 
   void infer(ops::Inference& io) const;

@@ -15,7 +15,8 @@ namespace {
 bool runs_by_panel(const PackedConv& layer, const KernelSet& kernels) {
   const ops::Filter& filter = layer.geometry.filter;
   const bool one_panel = filter.out_channels <= kernels.lanes * kernels.layers->panel_vectors;
-  return layer.method == Method::direct && filter.groups == 1 && filter.kernel.size() == 2 &&
+  return layer.packing.method == Method::direct && !layer.packing.is_paired && filter.groups == 1 &&
+         filter.kernel.size() == 2 &&
          (one_panel || element_count(filter.kernel) == 1 || filter.in_channels <= 4);
 }
 
@@ -50,7 +51,7 @@ Vars from_line_means(Rewriter& r, const Node& mean) {
 Vars fuse_depthwise(Rewriter& r, const Node& node) {
   if (node.op == Op::ReduceMean) return from_line_means(r, node);
   const auto* layer = ops::as<PackedConv>(node);
-  if (layer == nullptr || layer->method != Method::depthwise) return {};
+  if (layer == nullptr || layer->packing.method != Method::depthwise) return {};
   return join_layers(r, node, *layer);
 }
 

@@ -17,6 +17,9 @@ using ops::Expression;
 template <class Layer>
 const Layer* open_layer(const Node* node) {
   const Layer* layer = ops::as<Layer>(node);
+  if constexpr (std::same_as<Layer, PackedConv>) {
+    if (layer != nullptr && layer->is_gated) return nullptr;
+  }
   return layer != nullptr && layer->activation.kind == Activation::Kind::none ? layer : nullptr;
 }
 
@@ -50,9 +53,27 @@ Var with_addend(Rewriter& r, const Node* node, Var addend) {
   return passes::rebuild_as(*conv, r, *node, inputs, node->label + "+Add");
 }
 
-/// `step` of `y`, and of `addend` if it is an Add, as part of the layer that computes `y`. There
-/// may be a Reshape between the two. None if that cannot be.
+/// A product and its activation, times another of the same shape: the middle of a gated MLP.
+Var with_gate(Rewriter& r, Var y, Var factor) {
+  using enum PackedConv::Input;
+  const Node* node = r.sole_producer(y);
+  const auto* conv = ops::as<PackedConv>(node);
+  if (conv == nullptr || conv->geometry.axes() > 0 || r.in(*node, residual) ||
+      !passes::is_f32(factor) || factor == y || factor.dims() != y.dims()) {
+    return {};
+  }
+  PackedConv gated = *conv;
+  gated.is_gated = true;
+  Vars inputs = r.inputs_of(*node);
+  inputs.resize(shift + 1);
+  inputs[residual] = factor;
+  return passes::rebuild_as(std::move(gated), r, *node, inputs, node->label + "+Mul");
+}
+
+/// `step` of `y`, and of `addend` if it is an Add or a Mul, as part of the layer that computes `y`.
+/// There may be a Reshape between the two. None if that cannot be.
 Var merged(Rewriter& r, const Expression::Step& step, Var y, Var addend) {
+  if (!step.is_activation() && step.op == Op::Mul) return with_gate(r, y, addend);
   const Node* view = r.sole_producer(y, Op::Reshape);
   const Var source = view != nullptr ? r.in(*view, 0) : y;
   const Node* layer = r.sole_producer(source);
@@ -82,7 +103,7 @@ Vars merge_epilogues(Rewriter& r, const Node& node) {
   Vars values = inputs;
   for (int i = 0; i <= expression->last(); ++i) {
     const Expression::Step& step = expression->steps[i];
-    if (!step.is_activation() && step.op != Op::Add) continue;
+    if (!step.is_activation() && step.op != Op::Add && step.op != Op::Mul) continue;
     const std::vector<int>& in = step.arguments;
     for (std::size_t k = 0; k < in.size() && !values[i]; ++k) {
       if (!values[in[k]] || reads[in[k]] > 1) continue;

@@ -61,8 +61,8 @@ std::optional<ScaleAndShift> match_form(Rewriter& r, const Node& node, int step)
 Vars merge_prologues(Rewriter& r, const Node& node) {
   using enum PackedConv::Input;
   const auto* layer = ops::as<PackedConv>(node);
-  if (layer == nullptr || (layer->method != Method::direct && layer->method != Method::paired) ||
-      layer->geometry.axes() == 0 || r.in(node, scale)) {
+  if (layer == nullptr || layer->packing.method != Method::direct || layer->geometry.axes() == 0 ||
+      r.in(node, scale)) {
     return {};
   }
   const Node* before = r.sole_producer(r.in(node, x));

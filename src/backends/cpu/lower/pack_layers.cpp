@@ -1,6 +1,6 @@
 // The micro-kernel reads weights in an order that depends on the method, so the method is chosen
-// once, at load time, and a `Pack` node is put before the weights. On constants that node folds at
-// once and the rewriter drops the original, so the peak is one copy of the model and one layer.
+// once, at load time. Constant weights are packed then, and the rewriter drops the original, so the
+// peak is one copy of the model and one layer. Others get a `Pack` node.
 
 #include <utility>
 
@@ -12,49 +12,83 @@
 namespace skerry::cpu {
 namespace {
 
+/// Fewer weights are likely to stay in the cache, where floats are read faster.
+constexpr Index least_narrowed_weights = 1 << 16;
+
+std::string key_of(Var weights, const ops::Filter& filter, Packing packing) {
+  return format("Pack {} {} {} {} {} {} {}", weights.id, static_cast<int>(packing.method),
+                packing.is_paired, static_cast<int>(packing.storage), filter.groups,
+                filter.out_channels, filter.channels_first);
+}
+
 /// Layers that read the same weights in the same way share one packed copy.
-Var packed(Rewriter& r, Var weights, const ops::Filter& filter, Method method) {
-  const std::string key = format("Pack {} {} {} {} {}", weights.id, static_cast<int>(method),
-                                 filter.groups, filter.out_channels, filter.channels_first);
-  return r.shared(key, [&] {
-    const Index size = packed_size(kernels_of(r), method, filter.shape());
-    return ops::emit(Pack{filter, method, size}, {weights});
+Var packed(Rewriter& r, Var weights, const ops::Filter& filter, Packing packing) {
+  return r.shared(key_of(weights, filter, packing), [&] {
+    const Index size = packed_size(kernels_of(r), packing, filter.shape());
+    return ops::emit(Pack{filter, packing, size}, {weights});
   });
 }
 
-/// Like `packed`, for the method `paired`. None if the weights' values do not suit that.
-Var packed_for_pairs(Rewriter& r, Var weights, const ops::Filter& filter) {
-  const auto& [kernels, pool] = std::tie(kernels_of(r), as_cpu(r.options().host).pool);
-  const std::string key =
-      format("Pairs {} {} {}", weights.id, filter.out_channels, filter.channels_first);
-  return r.shared(key, [&] {
+/// Like `packed`, for constant weights, whose values have a say in the packing.
+Var packed_constants(Rewriter& r, Var weights, const ops::Filter& filter, Packing& packing) {
+  const KernelSet& kernels = kernels_of(r);
+  // Layers that share the weights find them under the packing that they got.
+  for (const bool is_paired : {packing.is_paired, false}) {
+    for (const Storage storage : {Storage::f32, Storage::f16, Storage::bf16}) {
+      Packing known = {packing.method, is_paired};
+      known.storage = storage;
+      if (const Var found = r.shared(key_of(weights, filter, known), [] { return Var(); })) {
+        packing = known;
+        return found;
+      }
+    }
+  }
+
+  Tensor result;
+  const auto pack = [&] {
     // Not through `constant`, which would copy them out of the model's file.
     const auto* stored = reinterpret_cast<const float*>(r.graph().values[weights.id].data.bytes());
-    const Index depth = filter.in_channels * element_count(filter.kernel);
-    const auto balanced = pack_for_pairs(kernels, pool, depth, filter.out_channels, [&](float* to) {
-      pack_weights(kernels, pool, Method::paired, filter.shape(), stored, filter.channels_first,
-                   to);
-    });
-    return balanced ? r.constant(*balanced) : Var();
-  });
+    result = Tensor(DType::f32, {packed_size(kernels, packing, filter.shape())});
+    return pack_weights(kernels, as_cpu(r.options().host).pool, packing, filter.shape(), stored,
+                        filter.channels_first, result.values<float>().data());
+  };
+  if (!pack()) {
+    packing.is_paired = false;
+    pack();
+  }
+  if (filter.kernel.empty() && packing.method == Method::direct &&
+      result.size() >= least_narrowed_weights)
+    result = narrowed(kernels, packing, filter.shape(), result).value_or(result);
+  return r.shared(key_of(weights, filter, packing), [&] { return r.constant(result); });
+}
+
+/// Whether the weights are being trained, and are at most rearranged on their way here. Others that
+/// are computed may well be sparse, as activations are.
+bool are_trained(Rewriter& r, Var weights) {
+  while (const Node* node = r.producer(weights)) {
+    if (!node->op.is_any_of({Op::Transpose, Op::Reshape, Op::Slice})) return false;
+    weights = r.in(*node, 0);
+  }
+  return r.graph().values[weights.id].role == Role::state;
 }
 
 Vars pack_conv(Rewriter& r, const Node& node, const ops::Conv& conv) {
+  const KernelSet& kernels = kernels_of(r);
   const Dims y = r.out(node).type().dims.value_or(Dims(conv.geometry.axes() + 2));
   const ConvShape shape = expected_shape(conv.geometry, y);
-  Method method =
-      choose_method(kernels_of(r), shape, as_cpu(r.options().host).precision == Precision::bf16);
-  if (conv.exact && method != Method::depthwise) method = Method::direct;
   Vars inputs = r.inputs_of(node);
   Var& weights = inputs[ops::Conv::weights];
-  if (method == Method::direct && !conv.exact && weights.is_constant() &&
-      gains_by_pairs(kernels_of(r), shape)) {
-    if (const Var balanced = packed_for_pairs(r, weights, conv.geometry.filter)) {
-      weights = balanced;
-      return {ops::emit(PackedConv{conv.geometry, Method::paired}, inputs, node.label)};
-    }
-  }
-  return {emit_packed(r, {conv.geometry, method}, inputs, node.label)};
+  const bool are_constant = weights.is_constant();
+  Method method = choose_method(
+      kernels, shape, as_cpu(r.options().host).precision == Precision::bf16, are_constant);
+  if (conv.exact && method != Method::depthwise) method = Method::direct;
+
+  Packing packing = {method, !conv.exact && method != Method::depthwise &&
+                                 (are_constant || are_trained(r, weights)) &&
+                                 gains_by_pairs(kernels, method, shape, are_constant)};
+  if (!are_constant) return {emit_packed(r, {conv.geometry, packing}, inputs, node.label)};
+  weights = packed_constants(r, weights, conv.geometry.filter, packing);
+  return {ops::emit(PackedConv{conv.geometry, packing}, inputs, node.label)};
 }
 
 /// It cannot use a `Pack` node, since the method and the packed size depend on the weights' values.
@@ -107,11 +141,22 @@ Vars pack_recurrence(Rewriter& r, const Node& node, ops::Recurrence layer) {
 
 ConvShape expected_shape(const ops::ConvGeometry& geometry, const Dims& y) {
   // An open side counts as this, which is typical of the layers where the method matters.
-  constexpr Index assumed_side = 28;
+  Index assumed_side = 28;
+  // Along a single axis, the layers with the fewest weights tend to have the longest signals.
+  const ops::Filter& filter = geometry.filter;
+  if (geometry.axes() == 1) {
+    const Index weights =
+        element_count(std::array{filter.out_channels, filter.in_channels, filter.kernel[0]});
+    assumed_side =
+        std::clamp<Index>((Index{1} << 25) / std::max<Index>(weights, 1), assumed_side, 1024);
+  }
   const ops::WindowAttributes& window = geometry.window;
   window.check_rank(geometry.axes());
   ConvShape shape = geometry.filter.shape();
-  shape.batch = y[0].value_or(1);
+  shape.batch = 1;
+  for (const Dim size :
+       std::span(y).first(geometry.axes() > 0 ? 1 : std::max<std::size_t>(y.size(), 1) - 1))
+    shape.batch *= size.value_or(1);
   for (int i = 1; i <= geometry.axes(); ++i) {
     WindowAxis& axis = shape.window.end()[-i];
     axis.stride = window.strides.empty() ? 1 : window.strides.end()[-i];
@@ -123,7 +168,7 @@ ConvShape expected_shape(const ops::ConvGeometry& geometry, const Dims& y) {
 
 Var emit_packed(Rewriter& r, PackedConv layer, Vars inputs, std::string label) {
   Var& weights = inputs[ops::Conv::weights];
-  weights = packed(r, weights, layer.geometry.filter, layer.method);
+  weights = packed(r, weights, layer.geometry.filter, layer.packing);
   return ops::emit(std::move(layer), inputs, std::move(label));
 }
 

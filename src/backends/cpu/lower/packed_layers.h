@@ -22,12 +22,12 @@ struct Pack {
   void infer(ops::Inference& io) const { io.set(0, DType::f32, {size}); }
 
   ops::Filter filter;
-  Method method;
+  Packing packing;
   Index size;  ///< In floats
 };
 
 /// `activation(prologue(x * scale + shift) * weights + bias + residual)`, with weights that are
-/// packed for `method`. Without a scale there is no prologue.
+/// packed as `packing` says. Without a scale there is no prologue.
 struct PackedConv {
   static constexpr std::string_view name = "PackedConv";
   enum Input { x, weights, bias, residual, scale, shift };
@@ -39,10 +39,11 @@ struct PackedConv {
   Vars upgrade(ops::Expansion& io) const;
 
   ops::ConvGeometry geometry;
-  Method method;
+  Packing packing = Method::direct;
   Index zero_taps = 0;  ///< If positive, it makes several pixels at once: see `make_convolution`
   Activation activation;
   Activation prologue;
+  bool is_gated = false;  ///< The residual multiplies the result instead
 
   /// If set, this is a matrix product whose weights stay codes, as `pack_codes` lays them out.
   std::optional<ops::PackedMatrix> codes;

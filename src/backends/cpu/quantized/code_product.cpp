@@ -39,15 +39,6 @@ struct CodeLayout {
   Index panel_floats;
 };
 
-/// Takes dense `sums`, which have their bias, through the rest of the epilogue.
-void finish_sums(const KernelSet& kernels, Rows sums, const Epilogue& epilogue, OutputRows y,
-                 Index rows, Index columns) {
-  if (epilogue.residual.data == nullptr)
-    return kernels.activate(epilogue.activation, sums, y, rows, columns);
-  kernels.arithmetic(Arithmetic::add, epilogue.activation, sums, epilogue.residual, y, rows,
-                     columns);
-}
-
 /// Rounds each block of its rows to int8, and multiplies those by the codes as they are.
 class RoundedProduct final : public Convolution {
  public:

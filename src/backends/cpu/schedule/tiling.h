@@ -22,6 +22,25 @@ inline Span share(Index count, Index parts, Index i) {
   return {count * i / parts, count * (i + 1) / parts};
 }
 
+/// Calls `body(part)` for the fewest nearly equal parts of `whole` that have at most `most` items.
+template <class Body>
+void for_parts(Span whole, Index most, const Body& body) {
+  for (Index i = 0, parts = divide_up(whole.size(), most); i < parts; ++i) {
+    const Span part = share(whole.size(), parts, i);
+    body(Span{whole.begin + part.begin, whole.begin + part.end});
+  }
+}
+
+/// Calls `body(image, part)` for each image that has some of `lines`, which are numbered through
+/// all images of that `height`. The part's are numbered within its image.
+template <class Body>
+void for_images(Span lines, Index height, const Body& body) {
+  for (Index image = lines.begin / height; image * height < lines.end; ++image) {
+    body(image, Span{std::max<Index>(lines.begin - image * height, 0),
+                     std::min(lines.end - image * height, height)});
+  }
+}
+
 /// How many chunks to cut a sum of `parts` into, if each needs `size` floats for its own total.
 inline Index chunks_for(Index parts, Index size) {
   return std::clamp<Index>((Index{1} << 18) / size, 1, std::min<Index>(parts, 16));

@@ -10,6 +10,7 @@
 #include "backends/cpu/simd/integer/integer_products.h"
 #include "backends/cpu/simd/integer/integer_windows.h"
 #include "backends/cpu/simd/integer/integer_winograd.h"
+#include "backends/cpu/simd/line_winograd.h"
 #include "backends/cpu/simd/multiply.h"
 #include "backends/cpu/simd/reduce.h"
 #include "backends/cpu/simd/scores.h"
@@ -29,7 +30,8 @@ namespace skerry::cpu::SKERRY_ISA {
 constexpr LayerKernels layer_list = {
     .panel_vectors = panel_vectors,
     .tile_rows = tile_rows(panel_vectors),
-    .multiply = multiply<fma>,
+    .multiply = multiply_floats<FloatTileEpilogue, panel_vectors>,
+    .widen = widen,
     .dot_rows = dot_rows,
 #ifdef SKERRY_HAS_BF16
     .multiply_bf16 = multiply<bf16_dot>,
@@ -43,6 +45,8 @@ constexpr LayerKernels layer_list = {
     .average_pool = average_pool,
     .winograd2 = Winograd<Winograd2>::kernels,
     .winograd4 = Winograd<Winograd4>::kernels,
+    .line_to_points = line_to_points,
+    .line_from_points = line_from_points,
 };
 
 constexpr IntegerKernels integer_list = {

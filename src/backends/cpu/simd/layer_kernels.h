@@ -14,6 +14,10 @@ struct Epilogue {
   Rows residual;                ///< May be null, or the output itself
   Activation activation;
 
+  /// The residual is not added, but multiplies the result, as in a gated MLP. It is then not the
+  /// output itself. Only products with a matrix take this.
+  bool is_gated = false;
+
   /// If set, a product that is one vector wide also adds each row of its sums to the vector here.
   /// That shows whether any sum was NaN, without a pass over the output.
   float* total = nullptr;
@@ -48,6 +52,9 @@ struct Balance {
   bool are_all_paired = false;
 };
 
+/// How float weights are stored. Those of 16 bits are the same numbers exactly.
+enum class Storage { f32, f16, bf16 };
+
 /// Rows times one panel of packed weights.
 struct Product {
   const float* const* rows;
@@ -69,6 +76,9 @@ struct Product {
   /// its sums.
   const Requantization* requantization = nullptr;
   Balance balance;
+
+  /// A kernel takes 16 bits only for the widest panel, and then one row at a time.
+  Storage storage = Storage::f32;
 };
 
 /// Weights of 4 or 8 bits, for `vectors` vectors of columns. Each `block` rows are stored as that
@@ -131,14 +141,21 @@ struct WinogradKernels {
   void (*finish)(const Activation& f, OutputRows out, const TilePixels& tiles, Index channels);
 };
 
+/// The points of Winograd's transforms along one axis.
+inline constexpr int line_points = 8;
+
 struct LayerKernels {
   int panel_vectors;  ///< The width of the widest panel
   int tile_rows;      ///< Rows that stay in registers with such a panel
 
   void (*multiply)(const Product& product);
 
+  /// Makes floats of `count` weights of 16 bits, which are whole vectors.
+  void (*widen)(Storage storage, const void* in, float* out, Index count);
+
   /// `out[r][c]` is the dot product of row `r` of `a` and row `c` of `b`. It writes whole vectors.
-  void (*dot_rows)(Rows a, Index rows, Rows b, Index columns, Index depth, OutputRows out);
+  void (*dot_rows)(Rows a, Index rows, Rows b, Index columns, Index depth, OutputRows out,
+                   Lookahead ahead);
 
   /// Each "float" of the rows and the panel is two bfloat16 numbers, which `to_bf16` makes from
   /// neighbouring columns. Both are null in a set that lacks them, and need `has_bf16()`.
@@ -168,6 +185,14 @@ struct LayerKernels {
 
   WinogradKernels winograd2;
   WinogradKernels winograd4;
+
+  /// Transforms `line_points` pixels. Raises the vector at `largest` to their sizes, or to NaN.
+  void (*line_to_points)(const float* const* pixels, OutputRows points, Index channels,
+                         float* largest);
+
+  /// Writes the first `count` of a tile's `side` outputs, from points of whole vectors.
+  void (*line_from_points)(Rows points, Index side, const Epilogue& epilogue, OutputRows out,
+                           Index count, Index channels);
 };
 
 }  // namespace skerry::cpu

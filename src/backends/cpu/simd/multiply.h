@@ -44,6 +44,26 @@ struct Prefetcher {
   Index pace;
 };
 
+/// Weights of 16 bits, which become floats as they are loaded.
+struct Float16 {
+  unsigned short bits;
+};
+
+struct BFloat16 {
+  unsigned short bits;
+};
+
+inline Vec load(const Float16* p) { return from_float16(p); }
+
+inline Vec load(const BFloat16* p) { return Vec(from_uint16(p) << 16); }
+
+inline void widen(Storage storage, const void* in, float* out, Index count) {
+  for (Index i = 0; i < count; i += lanes) {
+    store(out + i, storage == Storage::f16 ? load(static_cast<const Float16*>(in) + i)
+                                           : load(static_cast<const BFloat16*>(in) + i));
+  }
+}
+
 /// Sums in registers: `Height` rows of `Width` vectors.
 template <int Height, int Width>
 struct Tile {
@@ -62,7 +82,7 @@ struct Tile {
   /// Adds `rows[r][k] * weights` to each row.
   template <auto dot>
   [[gnu::always_inline]] void step(const float* const (&rows)[Height], Index k,
-                                   const float* weights) {
+                                   const auto* weights) {
     Vec w[Width];
     SKERRY_UNROLL
     for (int v = 0; v < Width; ++v) w[v] = load(weights + v * lanes);
@@ -120,7 +140,7 @@ class FloatTileEpilogue {
       });
       store(p.epilogue.total, load(p.epilogue.total) + total);
     }
-    if (p.epilogue.residual.data != nullptr) {
+    if (p.epilogue.residual.data != nullptr && !p.epilogue.is_gated) {
       tile.each([in = from_row(p.epilogue.residual, first)](Vec sum, int r, int c, AnyVector part) {
         return sum + part.load(in.data + r * in.stride + c);
       });
@@ -134,10 +154,14 @@ class FloatTileEpilogue {
     });
   }
 
-  /// Applies a costly activation. It is called once for many tiles, which hides the latency of the
-  /// activation's arithmetic.
-  void in_second_pass(const Product& p, Index first, Index rows) const {
-    activation_.in_second_pass(from_row(p.out, first), rows, p.columns);
+  /// Applies a costly activation, and a gate. It is called once for many tiles, which hides the
+  /// latency of the activation's arithmetic.
+  [[gnu::noinline]] void in_second_pass(const Product& p, Index first, Index rows) const {
+    const OutputRows out = from_row(p.out, first);
+    activation_.in_second_pass(out, rows, p.columns);
+    if (!p.epilogue.is_gated) return;
+    arithmetic(Arithmetic::multiply, {}, {out.data, out.stride},
+               from_row(p.epilogue.residual, first), out, rows, p.columns);
   }
 
  private:
@@ -154,7 +178,7 @@ inline bool has_few_tiles(const Product& p, int rows) { return p.row_count <= 3 
 
 /// Computes the tile that starts at row `first`. `dot` is `fma`, or the multiply-add for another
 /// type of element.
-template <auto dot, int Height, int Width, class TileEpilogue>
+template <auto dot, int Height, int Width, class Weight, class TileEpilogue>
 [[gnu::always_inline]] inline void multiply_tile(const Product& p, const TileEpilogue& epilogue,
                                                  Index first, Prefetcher (&ahead)[2]) {
   Tile<Height, Width> tile{.last = p.columns - (Width - 1) * lanes};
@@ -168,7 +192,7 @@ template <auto dot, int Height, int Width, class TileEpilogue>
   const float* rows[Height];
   SKERRY_UNROLL
   for (int r = 0; r < Height; ++r) rows[r] = p.rows[first + r];
-  const float* weights = p.panel;
+  const auto* weights = reinterpret_cast<const Weight*>(p.panel);
   auto [one, other] = ahead;
   for (const Run* run = p.runs; run != p.runs + p.run_count; ++run) {
     Index k = p.shift + run->offset;
@@ -205,14 +229,14 @@ template <auto dot, int Height, int Width, class TileEpilogue>
   epilogue.end(tile, p, first);
 }
 
-template <auto dot, template <int> class TileEpilogue, int Height, int Width>
+template <auto dot, template <int> class TileEpilogue, int Height, int Width, class Weight = float>
 [[gnu::noinline]] void multiply_tiles(const Product& product, Index first, Index end,
                                       Prefetcher (&ahead)[2]) {
   const TileEpilogue<Width> epilogue(product);
   for (Index done = first; first < end;) {
     const Product* p = &product;
     hide_from_optimizer(p);
-    multiply_tile<dot, Height, Width>(*p, epilogue, first, ahead);
+    multiply_tile<dot, Height, Width, Weight>(*p, epilogue, first, ahead);
     first += Height;
     if ((first - done) * Width < 64 && first < end) continue;
     epilogue.in_second_pass(*p, done, first - done);
@@ -256,6 +280,16 @@ void multiply(const Product& p) {
     if ((p.columns - 1) / lanes == I)
       multiply_panel<dot, TileEpilogue, I + 1, I + 1 == Widest && !is_fallback>(p);
   });
+}
+
+/// `multiply` for floats, whose weights may be stored in 16 bits.
+template <template <int> class TileEpilogue, int Widest>
+void multiply_floats(const Product& p) {
+  if (p.storage == Storage::f32) return multiply<fma, TileEpilogue, Widest>(p);
+  Prefetcher idle[2] = {{{}, 0, p.panel}, {{}, 0, p.panel}};
+  (p.storage == Storage::f16
+       ? multiply_tiles<fma, TileEpilogue, 1, Widest, Float16>
+       : multiply_tiles<fma, TileEpilogue, 1, Widest, BFloat16>)(p, 0, p.row_count, idle);
 }
 
 #ifdef SKERRY_HAS_BF16

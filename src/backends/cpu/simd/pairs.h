@@ -22,7 +22,7 @@ class PairedTileEpilogue : public FloatTileEpilogue<Width> {
   template <int Height>
   [[gnu::always_inline]] static void triple_step(Tile<Height, Width>& tile,
                                                  const float* const (&rows)[Height], Index k,
-                                                 const float* weights) {
+                                                 const auto* weights) {
     Vec w[3 * Width];
     SKERRY_UNROLL
     for (int v = 0; v < (interleaves ? 3 : 2) * Width; ++v)
@@ -151,7 +151,8 @@ inline Vec scale_row(float* y, Index depth, Vec power, Vec& present) {
   for (Index first = 0; first < p.row_count; first += band) {
     const Index count = min(band, p.row_count - first);
     const auto row = [=](Index r) { return out.data + (first + r) * out.stride; };
-    for (Index r = 0; r < count; ++r) sums[r] = gather_row(p, p.rows[first + r], factors, row(r));
+    for (Index r = 0; r < count; ++r)
+      sums[r] = gather_row(p, p.rows[first + r] + p.shift, factors, row(r));
     const Vec mean_squares = sums_of_lanes(sums) / size;
     const IntVec is_in_range = (mean_squares > 0x1p-80F) & (mean_squares < 0x1p80F);
     const Vec powers = is_in_range ? balancing_power(mean_squares) : splat(1);
@@ -228,7 +229,7 @@ inline void multiply_balanced(const Product& p) {
       ahead = {static_cast<const char*>(ahead.start) + ahead.bytes * first / p.row_count,
                ahead.bytes * part.row_count / p.row_count};
     }
-    multiply<fma, PairedTileEpilogue, PairKernels::panel_vectors>(part);
+    multiply_floats<PairedTileEpilogue, PairKernels::panel_vectors>(part);
   }
 }
 

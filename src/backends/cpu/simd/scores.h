@@ -2,13 +2,19 @@
 
 // What attention needs beside the GEMM.
 
+#include "backends/cpu/simd/multiply.h"
 #include "backends/cpu/simd/reduce.h"
 
 namespace skerry::cpu::SKERRY_ISA {
 
-/// Takes `lanes` rows of `b` at a time, so that one sum across lanes serves them all.
+/// Takes `lanes` rows of `b` at a time, so that one sum across lanes serves them all. That order
+/// misleads the CPU's own prefetcher, so the rows ahead are prefetched here.
 [[gnu::flatten]] inline void dot_rows(Rows a, Index rows, Rows b, Index columns, Index depth,
-                                      OutputRows out) {
+                                      OutputRows out, Lookahead ahead) {
+  const Index steps = (columns + lanes - 1) / lanes * rows * ((depth + lanes - 1) / lanes) * lanes;
+  const Index own_bytes = b.stride == depth ? columns * depth * Index{sizeof(float)} : 0;
+  Prefetcher own({b.data + 1024, own_bytes}, steps / 2, b.data);
+  Prefetcher other(ahead, steps / 2, b.data);
   for (Index first = 0; first < columns; first += lanes) {
     // Past the end, the last rows are read again; `out` has whole vectors.
     const float* block = b.data + first * b.stride;
@@ -25,6 +31,7 @@ namespace skerry::cpu::SKERRY_ISA {
           sums[i] = fma(x, part.load(row), sums[i]);
           row += i < last ? b.stride : 0;
           hide_from_optimizer(row);
+          (i % 2 == 0 ? own : other).step();
         }
       });
       store(out.data + r * out.stride + first, sums_of_lanes(sums));

@@ -43,17 +43,21 @@ void Attention::infer(Inference& io) const {
          permuted(matmul_dims(weights(io), repeated(io, values)), perm_y));
 }
 
-Attention::Layout Attention::layout(const Operands& io) const {
+Attention::Layout Attention::layout(const Operands& io, const Shape& stored_keys,
+                                    const Shape& stored_values) const {
   const Shape y = to_shape(matmul_dims(weights(io), repeated(io, values)));
   Shape batch(y.begin(), y.end() - 2);
+  const auto cached = [&](Input input, const Shape& stored, const Ints& perm) {
+    return as_batch(permuted(io.shape(input), perm), permuted(strides_of(stored), perm), batch);
+  };
   Layout p = {batch,
               y.end()[-2],
               permuted(io.shape(queries), scores.perm_a).back(),
               weights(io).back().value(),
               y.back(),
               operand_matrices(io.shape(queries), scores.perm_a, batch),
-              operand_matrices(io.shape(keys), scores.perm_b, batch),
-              operand_matrices(io.shape(values), perm_v, batch),
+              cached(keys, stored_keys, scores.perm_b),
+              cached(values, stored_values, perm_v),
               io.has(mask) ? operand_matrices(io.shape(mask), {}, batch) : MatrixBatch(),
               result_matrices(y, perm_y, batch)};
   if (repeats == 1) return p;

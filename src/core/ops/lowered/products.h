@@ -74,7 +74,10 @@ struct Attention {
   };
 
   void infer(Inference& io) const;
-  Layout layout(const Operands& io) const;
+  Layout layout(const Operands& io) const { return layout(io, io.shape(keys), io.shape(values)); }
+
+  /// For keys and values that are the first rows of tensors with these shapes.
+  Layout layout(const Operands& io, const Shape& stored_keys, const Shape& stored_values) const;
 
   /// The same as two products and a softmax.
   Var unfused(const Vars& inputs) const;

@@ -135,7 +135,7 @@ Vars Pad::gradient(Backward& io) const {
 
 Table joins_table() {
   return {
-      define<Concat>("Concat", {1, any_number}, keeps_half),
+      define<Concat>("Concat", {1, any_number}, keeps_half | appends),
       define<Split>("Split", {1, 2}, keeps_half),
       define<Pad>("Pad", {2, 4}, keeps_half),
   };

@@ -13,9 +13,16 @@ namespace {
 
 Kernel bind_pack(const Pack& op, Binding& io) {
   return [&op, &kernels = io.kernels(), shape = op.filter.shape()](const Frame& f) {
-    pack_weights(kernels, f.pool, op.method, shape, f.in<float>(0), op.filter.channels_first,
+    pack_weights(kernels, f.pool, op.packing, shape, f.in<float>(0), op.filter.channels_first,
                  f.out<float>());
   };
+}
+
+/// `conv` is for one thread, and `run` calls its `run_lines`.
+template <class Run>
+void slice_conv(Binding& io, const Convolution& conv, Index images, unsigned aligned, Run run) {
+  const auto [window, unit] = conv.bands();
+  if (unit > 0) io.slice({images, window, unit, 0, aligned, conv.scratch_bytes(), std::move(run)});
 }
 
 Kernel bind_conv(const PackedConv& op, Binding& io) {
@@ -24,24 +31,38 @@ Kernel bind_conv(const PackedConv& op, Binding& io) {
   if (io.has(residual) && op.geometry.output(io) != io.dims(residual)) throw NotYetKnown();
   if (io.out_size() == 0) return {};
   ConvShape shape = op.geometry.shape(io.dims(x));
-  const auto conv = op.codes ? make_code_product(io.kernels(), *op.codes, shape, io.threads())
-                             : make_convolution(io.kernels(), op.method, shape, io.threads(),
-                                                io.has(scale), op.zero_taps);
+  const auto make = [&](int threads) {
+    return op.codes ? make_code_product(io.kernels(), *op.codes, shape, threads)
+                    : make_convolution(io.kernels(), op.packing, shape, threads, io.has(scale),
+                                       op.zero_taps);
+  };
+  const Index channels = shape.groups * shape.in_channels;
+  const Index scale_stride = io.has(scale) && io.size(scale) > channels ? channels : 0;
+  const auto operands = [&op, scale_stride,
+                         width = shape.groups * shape.out_channels](const Frame& f) {
+    return Convolution::Operands{
+        f.in<float>(x),
+        f.in<float>(weights),
+        {f.in<float>(bias), {f.in<float>(residual), width}, op.activation, op.is_gated},
+        {f.out<float>(), f.row_stride(width)},
+        f.scratch(),
+        {{f.in<float>(scale), scale_stride}, f.in<float>(shift), op.prologue}};
+  };
+
+  const SharedConvolution conv = make(io.threads());
+  if (io.is_worth_slicing()) {
+    const SharedConvolution alone = io.threads() > 1 ? make(1) : conv;
+    slice_conv(io, *alone, shape.batch, 1U << residual,
+               [alone, operands](const Frame& f, Index begin, Index end) {
+                 alone->run_lines(f.pool, operands(f), {begin, end});
+               });
+  }
   io.scratch(conv->scratch_bytes());
   shape.window.back().kernel -= op.zero_taps;  // A profile counts only the model's own taps
   io.describe(conv->name(), shape.macs());
-  if (op.zero_taps == 0) io.allow_overwrite(residual);
+  if (op.zero_taps == 0 && !op.is_gated) io.allow_overwrite(residual);
   io.allow_row_stride();
-  const Index channels = shape.groups * shape.in_channels;
-  const Index scale_stride = io.has(scale) && io.size(scale) > channels ? channels : 0;
-  return [&op, conv, scale_stride, width = shape.groups * shape.out_channels](const Frame& f) {
-    conv->run(f.pool, {f.in<float>(x),
-                       f.in<float>(weights),
-                       {f.in<float>(bias), {f.in<float>(residual), width}, op.activation},
-                       {f.out<float>(), f.row_stride(width)},
-                       f.scratch(),
-                       {{f.in<float>(scale), scale_stride}, f.in<float>(shift), op.prologue}});
-  };
+  return [conv, operands](const Frame& f) { conv->run(f.pool, operands(f)); };
 }
 
 Kernel bind_depthwise(const Depthwise& op, Binding& io) {
@@ -52,35 +73,52 @@ Kernel bind_depthwise(const Depthwise& op, Binding& io) {
   const ConvShape first = op.first ? op.first->geometry.shape(io.dims(x)) : ConvShape{.batch = 0};
   const auto conv = std::make_shared<DepthwiseConv>(io.kernels(), op.first ? &first : nullptr,
                                                     shape, io.threads());
+  const auto operands = [&op, width = shape.groups * shape.out_channels](const Frame& f) {
+    return Convolution::Operands{f.in<float>(x),
+                                 f.in<float>(weights),
+                                 {f.in<float>(bias), {}, op.conv.activation},
+                                 {f.out<float>(), f.row_stride(width)},
+                                 f.scratch()};
+  };
+  const auto extras = [&op](const Frame& f) {
+    return DepthwiseConv::Extras{
+        f.in<float>(first_weights),
+        {f.in<float>(first_bias), {}, op.first ? op.first->activation : Activation()},
+        f.out<float>(1)};
+  };
+  if (io.is_worth_slicing()) {
+    slice_conv(io, *conv, shape.batch, 0, [=](const Frame& f, Index begin, Index end) {
+      conv->run_lines(operands(f), extras(f), {begin, end});
+    });
+  }
   io.scratch(conv->scratch_bytes());
   io.describe(conv->name(), shape.macs() + first.macs());
   io.allow_row_stride();
-  return [&op, conv, width = shape.groups * shape.out_channels](const Frame& f) {
-    conv->run(f.pool,
-              {f.in<float>(x),
-               f.in<float>(weights),
-               {f.in<float>(bias), {}, op.conv.activation},
-               {f.out<float>(), f.row_stride(width)},
-               f.scratch()},
-              {f.in<float>(first_weights),
-               {f.in<float>(first_bias), {}, op.first ? op.first->activation : Activation()},
-               f.out<float>(1)});
-  };
+  return [=](const Frame& f) { conv->run(f.pool, operands(f), extras(f)); };
 }
 
 Kernel bind_pool(const ops::Pool& op, Binding& io) {
   const Dims& x = io.dims(0);
   io.describe("pool");
   io.allow_row_stride();
-  return [&op, &kernels = io.kernels(), batch = x[0].value(), channels = x.back().value(),
-          of_bytes = io.dtype(0) == DType::u8,
-          window = image_window(op.window, op.window.kernel, x)](const Frame& f) {
-    if (of_bytes) {
-      return max_pool_bytes(kernels, f.pool, batch, channels, window, f.in<Byte>(0),
-                            {f.out<Byte>(), f.row_stride(channels)});
-    }
-    pool_images(kernels, f.pool, op.pooling, batch, channels, window, f.in<float>(0),
-                f.out<float>(), f.row_stride(channels));
+  const Index batch = x[0].value();
+  const Index channels = x.back().value();
+  const Window window = image_window(op.window, op.window.kernel, x);
+  if (io.dtype(0) == DType::u8) {
+    return [=, &kernels = io.kernels()](const Frame& f) {
+      max_pool_bytes(kernels, f.pool, batch, channels, window, f.in<Byte>(0),
+                     {f.out<Byte>(), f.row_stride(channels)});
+    };
+  }
+  const auto lines = [=, &op, &kernels = io.kernels()](const Frame& f, Index begin, Index end) {
+    pool_lines(kernels, op.pooling, {begin, end}, channels, window, f.in<float>(0),
+               {f.out<float>(), f.row_stride(channels)});
+  };
+  if (io.is_worth_slicing())
+    io.slice({.images = batch, .lines = window[0], .windowed = 0, .kernel = lines});
+  return [lines, count = batch * window[0].out,
+          cost = pooled_line_cost(channels, window)](const Frame& f) {
+    f.pool.run_ranges(count, cost, [&](Index begin, Index end, int) { lines(f, begin, end); });
   };
 }
 

@@ -10,16 +10,15 @@ namespace skerry::cpu {
 namespace {
 
 Kernel bind_rms_norm(const RmsNorm& op, Binding& io) {
-  io.allow_overwrite(RmsNorm::x);
   io.describe("normalize");
-  return [&op, &kernels = io.kernels(), columns = io.shape(0).back(),
-          count = io.out_size()](const Frame& f) {
-    f.pool.run_ranges(count / columns, columns, [&](Index begin, Index end, int) {
-      kernels.normalize({f.in<float>(RmsNorm::x) + begin * columns, columns}, false,
-                        f.in<float>(RmsNorm::scale), nullptr, op.epsilon,
-                        {f.out<float>() + begin * columns, columns}, end - begin, columns);
-    });
-  };
+  return row_kernel(io, 1,
+                    [&op, &kernels = io.kernels(), columns = io.shape(0).back()](
+                        const Frame& f, Index begin, Index end) {
+                      kernels.normalize({f.in<float>(RmsNorm::x) + begin * columns, columns}, false,
+                                        f.in<float>(RmsNorm::scale), nullptr, op.epsilon,
+                                        {f.out<float>() + begin * columns, columns}, end - begin,
+                                        columns);
+                    });
 }
 
 Kernel bind_rotate(const Rotate& op, Binding& io) {
@@ -54,6 +53,8 @@ class CachedAttentionKernel {
         steps_(io.shape(In::query)[1]),
         past_(io.shape(In::past_keys)[2]),
         present_(io.out_shape(1)[2]),
+        past_rows_{io.stored_shape(In::past_keys)[2], io.stored_shape(In::past_values)[2]},
+        present_rows_(stored_rows(io)),
         positions_(io.has(In::cos) ? io.shape(In::cos)[0] : 0),
         query_stride_(io.shape(In::query)[2]),
         attention_(kernels_, op.attention, layout(io.has(In::cos)), io.threads()),
@@ -76,7 +77,8 @@ class CachedAttentionKernel {
       require(f.in(In::cos) == nullptr || start + steps_ <= positions_,
               "a sequence has {} positions, but the rotary tables have only {}", start + steps_,
               positions_);
-      parallel_for(f.pool, 2 * op_.shared, present_ * op_.size,
+      const Index written = f.in(In::past_keys) == f.out(1) ? steps_ : present_;
+      parallel_for(f.pool, 2 * op_.shared, written * op_.size,
                    [&](Index i) { append(f, sample, start, i / op_.shared, i % op_.shared); });
       if (steps_ > 0) attend(f, sample, start);
     }
@@ -85,20 +87,30 @@ class CachedAttentionKernel {
  private:
   using In = CachedAttention::Input;
 
+  /// The caches grow in place only if no new row replaces one of the past, as it does after
+  /// padding.
+  std::array<Index, 2> stored_rows(Binding& io) const {
+    const auto ends_cache = [&](Index last) { return last + 1 == present_; };
+    if (!io.grows_caches() || past_ + steps_ != present_ ||
+        !std::ranges::all_of(io.ints(In::last), ends_cache)) {
+      return {present_, present_};
+    }
+    return {io.continue_cache(In::past_keys, 1)[2], io.continue_cache(In::past_values, 2)[2]};
+  }
+
   /// The mask's rows are one row, shifted by one for each query.
   ops::Attention::Layout layout(bool rotates) const {
     const Index size = op_.size;
     const Index group = op_.heads / op_.shared;
     const Shape by_head = {group * size, size};
-    const Shape by_cache = {present_ * size, 0};
     return {{op_.shared, group},
             steps_,
             size,
             present_,
             size,
             {by_head, {rotates ? op_.heads * size : query_stride_, 1}},
-            {by_cache, {1, size}},
-            {by_cache, {size, 1}},
+            {{present_rows_[0] * size, 0}, {1, size}},
+            {{present_rows_[1] * size, 0}, {size, 1}},
             {{0, 0}, {-1, 1}},
             {by_head, {op_.heads * size, 1}}};
   }
@@ -115,9 +127,10 @@ class CachedAttentionKernel {
   void append(const Frame& f, Index sample, Index start, Index kind, Index head) const {
     const Index size = op_.size;
     const Index matrix = sample * op_.shared + head;
-    float* cache = f.out<float>(1 + kind) + matrix * present_ * size;
+    float* cache = f.out<float>(1 + kind) + matrix * present_rows_[kind] * size;
+    const float* past = f.in<float>(In::past_keys + kind) + matrix * past_rows_[kind] * size;
     // What a cache holds after a sample's end may be anything, even NaN.
-    std::copy_n(f.in<float>(In::past_keys + kind) + matrix * past_ * size, start * size, cache);
+    if (past != cache) std::copy_n(past, start * size, cache);
     std::fill(cache + start * size, cache + present_ * size, 0.0F);
     const float* own = f.in<float>(In::key + kind);
     const Index stride = own != nullptr ? op_.shared * size : query_stride_;
@@ -139,10 +152,11 @@ class CachedAttentionKernel {
     std::fill(mask - steps_, mask + present_, -INFINITY);
     const Index oldest = op_.window > 0 ? std::max(start + 1 - op_.window, -steps_) : -steps_;
     std::fill(mask + oldest, mask + start + 1, 0.0F);
-    const Index cache = sample * op_.shared * present_ * op_.size;
+    const auto cache = [&](int kind) {
+      return f.out<float>(1 + kind) + sample * op_.shared * present_rows_[kind] * op_.size;
+    };
     attention_.run(f.pool,
-                   {queries, f.out<float>(1) + cache, f.out<float>(2) + cache, mask,
-                    f.out<float>() + sample * steps_ * width},
+                   {queries, cache(0), cache(1), mask, f.out<float>() + sample * steps_ * width},
                    f.scratch(attention_scratch_));
   }
 
@@ -152,6 +166,8 @@ class CachedAttentionKernel {
   Index steps_;
   Index past_;
   Index present_;
+  std::array<Index, 2> past_rows_;  // With spare ones: of the keys, and of the values
+  std::array<Index, 2> present_rows_;
   Index positions_;
   Index query_stride_;
   Attention attention_;

@@ -32,7 +32,7 @@ Kernel bind_matmul(const ops::BatchedMatMul& op, Binding& io) {
 
 Kernel bind_attention(const ops::Attention& op, Binding& io) {
   using enum ops::Attention::Input;
-  const ops::Attention::Layout p = op.layout(io);
+  const ops::Attention::Layout p = op.layout(io, io.stored_shape(keys), io.stored_shape(values));
   if (io.out_size() == 0) return {};
   const auto attention = std::make_shared<Attention>(io.kernels(), op, p, io.threads());
   io.scratch(attention->scratch_bytes());

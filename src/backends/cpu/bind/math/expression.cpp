@@ -47,6 +47,26 @@ StepSet broadcast_steps(const Expression& expression, const ExpressionKernel::La
   return found;
 }
 
+ExpressionKernel::Addresses addresses_of(const Expression& expression, const Frame& f) {
+  ExpressionKernel::Addresses operands;
+  for (int i = 0; i <= expression.last(); ++i) {
+    if (expression.steps[i].input >= 0) operands[i] = f.in(expression.steps[i].input);
+  }
+  return operands;
+}
+
+/// Each element counts as a line.
+void slice_expression(const Expression& expression, const ExpressionKernel& kernel, Binding& io) {
+  Slicing slicing = {.lines = {.size = io.out_size(), .out = io.out_size()}, .unit = 256};
+  for (int i = 0; i < io.inputs(); ++i) {
+    if (io.dtype(i) == DType::f32 && io.size(i) == io.out_size()) slicing.aligned |= 1U << i;
+  }
+  slicing.kernel = [&expression, kernel](const Frame& f, Index begin, Index end) {
+    kernel.run({begin, end}, addresses_of(expression, f), f.out<float>());
+  };
+  io.slice(std::move(slicing));
+}
+
 Kernel bind_expression(const Expression& expression, Binding& io) {
   /// A step that is computed once, into scratch memory, and not again for each position.
   struct Hoisted {
@@ -68,14 +88,13 @@ Kernel bind_expression(const Expression& expression, Binding& io) {
   for (int i = 0; i < io.inputs() && !expression.reduction; ++i) {
     if (io.dtype(i) == DType::f32) io.allow_overwrite(i);
   }
+  if (!expression.reduction && hoisted.empty() && io.is_worth_slicing())
+    slice_expression(expression, last, io);
   io.describe(expression.reduction ? "reduce" : "elementwise");
 
   return
       [&expression, hoisted = std::move(hoisted), last = std::move(last), scratch](const Frame& f) {
-        ExpressionKernel::Addresses operands;
-        for (int i = 0; i <= expression.last(); ++i) {
-          if (expression.steps[i].input >= 0) operands[i] = f.in(expression.steps[i].input);
-        }
+        ExpressionKernel::Addresses operands = addresses_of(expression, f);
         for (const auto& [step, evaluator, offset] : hoisted) {
           evaluator.run(f.pool, operands, f.scratch<float>(offset), nullptr);
           operands[step] = f.scratch(offset);

@@ -11,28 +11,26 @@ namespace skerry::cpu {
 namespace {
 
 Kernel bind(const ops::Softmax& /*op*/, Binding& io) {
-  io.allow_overwrite(0);
-  const Index columns = io.shape(0).back();
   io.describe("softmax");
-  return [&kernels = io.kernels(), columns, count = io.out_size()](const Frame& f) {
-    f.pool.run_ranges(count / columns, 4 * columns, [&](Index begin, Index end, int) {
-      kernels.softmax({f.in<float>(0) + begin * columns, columns},
-                      {f.out<float>() + begin * columns, columns}, end - begin, columns, 1);
-    });
-  };
+  return row_kernel(io, 4,
+                    [&kernels = io.kernels(), columns = io.shape(0).back()](
+                        const Frame& f, Index begin, Index end) {
+                      kernels.softmax({f.in<float>(0) + begin * columns, columns},
+                                      {f.out<float>() + begin * columns, columns}, end - begin,
+                                      columns, 1);
+                    });
 }
 
 Kernel bind(const ops::LayerNormalization& op, Binding& io) {
-  io.allow_overwrite(0);
-  const Index columns = io.shape(0).back();
   io.describe("normalize");
-  return [&op, &kernels = io.kernels(), columns, count = io.out_size()](const Frame& f) {
-    f.pool.run_ranges(count / columns, 2 * columns, [&](Index begin, Index end, int) {
-      kernels.normalize({f.in<float>(0) + begin * columns, columns}, true, f.in<float>(1),
-                        f.in<float>(2), op.epsilon, {f.out<float>() + begin * columns, columns},
-                        end - begin, columns);
-    });
-  };
+  return row_kernel(io, 2,
+                    [&op, &kernels = io.kernels(), columns = io.shape(0).back()](
+                        const Frame& f, Index begin, Index end) {
+                      kernels.normalize({f.in<float>(0) + begin * columns, columns}, true,
+                                        f.in<float>(1), f.in<float>(2), op.epsilon,
+                                        {f.out<float>() + begin * columns, columns}, end - begin,
+                                        columns);
+                    });
 }
 
 /// Gives each group of neighbouring channels of each channels-last image a mean of 0 and a variance

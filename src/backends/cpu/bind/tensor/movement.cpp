@@ -41,9 +41,28 @@ std::vector<StridedCopy> part_copies(Binding& io, const Shape& whole, int axis, 
   return copies;
 }
 
+/// A Concat that adds rows to a cache, which may be in place already.
+Kernel bind_append(Binding& io) {
+  io.describe("append");
+  const int axis = io.rank(0) - 2;
+  const Shape strides = strides_of(io.continue_cache(0, 0));
+  std::vector<StridedCopy> copies;
+  copies.reserve(io.inputs());
+  for (Index i = 0, first = 0; i < io.inputs(); first += io.dims(i++)[axis].value()) {
+    copies.emplace_back(io.kernels(), io.dtype(0), io.shape(i),
+                        StridedLayout{strides_of(io.stored_shape(i))},
+                        StridedLayout{strides, first * strides[axis]});
+  }
+  return [copies = std::move(copies)](const Frame& f) {
+    for (std::size_t i = f.in(0) == f.out() ? 1 : 0; i < copies.size(); ++i)
+      copies[i].run(f.pool, f.in(i), f.out());
+  };
+}
+
 Kernel bind(const ops::Concat& op, Binding& io) {
-  if (io.size(0) == io.out_size()) return io.view();
   const int axis = ops::normalize_axis(op.axis, io.rank(0));
+  if (io.grows_caches() && axis == io.rank(0) - 2) return bind_append(io);
+  if (io.size(0) == io.out_size()) return io.view();
   if (axis == io.rank(0) - 1) io.join_rows();
   return [copies = part_copies(io, io.out_shape(), axis, true)](const Frame& f) {
     for (std::size_t i = 0; i < copies.size(); ++i) {

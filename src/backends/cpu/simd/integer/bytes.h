@@ -3,6 +3,7 @@
 // Vectors of small integers. After including this, a file of ../isa defines:
 //
 //   to_ints, to_shorts   which widen bytes
+//   from_uint16, from_float16  which load and widen a vector's worth of such numbers
 //   to_bytes             which rounds four vectors of floats to even, adds a zero point and
 //                        saturates; the floats are at most 255
 //   ByteTable            made from 256 bytes, and called on a vector of indices
