@@ -44,7 +44,7 @@ function(add_component name)
   target_link_libraries(skerry_${name}_objects PUBLIC skerry_headers PRIVATE ${arg_LIBRARIES})
 endfunction()
 
-# optimize_folders(LEVEL PREFIX... [EXCEPT FOLDER...]) sets that level, in a release build, for the
+# optimize_folders(LEVEL PREFIX... [EXCEPT FOLDER...]) sets those flags, in a release build, for the
 # units whose folders start with one of the prefixes.
 function(optimize_folders level)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "EXCEPT")
@@ -53,5 +53,5 @@ function(optimize_folders level)
   file(GLOB_RECURSE units ${CMAKE_CURRENT_BINARY_DIR}/units/*.cpp)
   list(FILTER units INCLUDE REGEX "/units/(${wanted})")
   list(FILTER units EXCLUDE REGEX "/units/(${excepted})\\.cpp$")
-  set_source_files_properties(${units} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:${level}>)
+  set_source_files_properties(${units} PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:${level}>")
 endfunction()

@@ -22,11 +22,17 @@ set_source_files_properties(core/base/convert.cpp backends/cpu/bind/quantized/co
                             quantize/calibrate/hessian.cpp quantize/calibrate/histogram.cpp
                             quantize/calibrate/weights.cpp tools/data/images/resize.cpp PROPERTIES
                             COMPILE_OPTIONS "${vectorised}")
+# What runs around the kernels is fast enough without the larger of GCC's optimizations.
+set(compact -O2)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  list(APPEND compact -fno-reorder-blocks-and-partition -freorder-blocks-algorithm=simple
+       -fno-align-labels --param=max-inline-insns-single=20)
+endif()
 # Most of the core is built for size, as below. These are the files that work in every run.
 set_source_files_properties(core/base/shape.cpp core/graph/tensor.cpp core/ops/vision/suppression.cpp
                             core/platform/thread_pool.cpp core/runtime/executor.cpp
                             core/runtime/memory_plan.cpp core/runtime/planner.cpp PROPERTIES
-                            COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+                            COMPILE_OPTIONS "$<$<CONFIG:Release>:${compact}>")
 # stb_image leaves the colours that a BMP's palette lacks unset. This makes them black.
 set_source_files_properties(tools/data/images/bmp.cpp PROPERTIES
                             COMPILE_OPTIONS "-O3;-ftrivial-auto-var-init=zero")
@@ -98,6 +104,7 @@ set_target_properties(skerry_cli PROPERTIES OUTPUT_NAME skerry
 
 # Code that runs once for each model or command is built to be small, or to compile quickly.
 set(smallest $<IF:$<VERSION_LESS:$<CXX_COMPILER_VERSION>,12>,-Os,-Oz>)
+optimize_folders("${compact}" backends/cpu)
 optimize_folders(${smallest} core backends/cpu/lower backends/cpu/bind/layers
                  EXCEPT core/base/geometry core/base/math)
 optimize_folders(-O1 backends/gpu tools/commands/common tools/commands/quantize tools/commands/run

@@ -1,5 +1,5 @@
 // Each layer of a transformer computes the same sizes, positions and masks again. Those cost a run
-// little, but a decoder is planned anew for each token, and that time follows the number of nodes.
+// little, but a decoder computes them anew for each token, and that time follows their number.
 // This pass keeps the first of equal ones. It leaves activations alone, since a value with two
 // readers would block fusions and live longer.
 

@@ -35,6 +35,7 @@ CompiledGraph::CompiledGraph(Subgraph compiled, bool grows_caches)
   if (grows_caches) {
     passes::Caches found = passes::find_caches(*graph);
     caches = std::move(found.values);
+    has_caches = std::ranges::count(caches, true) > 0;
     for (int i = 0; i < size(); ++i) instructions[i].is_plannable &= !found.unplanned[i];
   }
   for (const ValueId id : graph->results()) last_use[id] = size();

@@ -30,6 +30,8 @@ struct CompiledGraph {
   std::vector<const Backend*> homes;  ///< The device that holds it; null for the host
   std::vector<bool> caches;           ///< Whether it may be a cache with spare rows
 
+  bool has_caches = false;
+
   /// For each update of state: the node after which it can be made.
   std::vector<int> update_due;
 

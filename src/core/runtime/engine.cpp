@@ -93,7 +93,6 @@ struct Engine::Impl {
   std::shared_ptr<StateStore> state;
   ExecutionContext context;
   std::optional<Executor> executor;
-  bool grows_caches = false;
 };
 
 Engine::Engine(Model model, const EngineOptions& options) {
@@ -114,7 +113,6 @@ Engine::Engine(Model model, const EngineOptions& options) {
                           std::ranges::count(model.graph.values, Role::state, &Value::role) == 0;
     impl_->executor.emplace(std::make_shared<Graph>(std::move(model.graph)), impl_->context,
                             may_grow);
-    impl_->grows_caches = impl_->executor->grows_caches();
   } catch (const Error& error) {
     fail("cannot load {}: {}", source, error.what());
   }
@@ -124,7 +122,7 @@ Engine::~Engine() = default;
 
 const ModelInfo& Engine::info() const { return impl_->info; }
 Tensors Engine::run(std::span<const Tensor> inputs) const { return impl_->run(inputs, nullptr); }
-bool Engine::grows_caches() const { return impl_->grows_caches; }
+bool Engine::grows_caches() const { return impl_->executor->grows_caches(); }
 
 Profile Engine::profile(std::span<const Tensor> inputs) const {
   Profile profile;

@@ -51,7 +51,7 @@ class Executor {
   const Graph& graph() const { return *code_.graph; }
 
   /// Whether that was asked for, and the graph has a cache.
-  bool grows_caches() const { return std::ranges::count(code_.caches, true) > 0; }
+  bool grows_caches() const { return code_.has_caches; }
 
   /// A copy of the state of that name.
   Tensor state(std::string_view name) const;

@@ -198,8 +198,10 @@ class Planner final : private ops::Facts {
       slots_[node.output()].known = std::move(*tracked);
       return true;
     }
-    // As a step, such a node would cut a device's segment in two. So it is worth a larger key.
-    const bool from_sizes = graph_.values[node.output()].from_sizes;
+    // As a step, such a node would cut a device's segment in two, or one of a decoder's, whose
+    // sizes come from earlier segments. So it is worth a larger key.
+    const Value& result = graph_.values[node.output()];
+    const bool from_sizes = result.from_sizes || (code_.has_caches && result.type.elements);
     const auto is_small = [&](const Type& type) {
       return ops::byte_size(type) <=
              (from_sizes ? Index{most_keyed_bytes} : most_precomputed_bytes);

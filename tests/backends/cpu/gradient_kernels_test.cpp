@@ -18,9 +18,11 @@ class Expected {
     sums_[i] = {sums_[i].value + term, sums_[i].magnitude + std::abs(term), sums_[i].terms + 1};
   }
 
-  void check(const std::vector<float>& actual) const {
+  /// `growth` is how much more the method rounds than a direct sum does.
+  void check(const std::vector<float>& actual, double growth) const {
     for (std::size_t i = 0; i < sums_.size(); ++i) {
-      ASSERT_NEAR(actual[i], sums_[i].value, sum_error(sums_[i].terms, sums_[i].magnitude)) << i;
+      ASSERT_NEAR(actual[i], sums_[i].value, growth * sum_error(sums_[i].terms, sums_[i].magnitude))
+          << i;
     }
   }
 
@@ -36,7 +38,7 @@ class Expected {
 class Gradients : public KernelTest {
  protected:
   /// With `pooled`, each image's gradient is that many terms for each filter, at any pixels.
-  void check(const ConvShape& s, Index pooled = 0) {
+  void check(const ConvShape& s, Index pooled = 0, double growth = 1) {
     SCOPED_TRACE(format("batch {}, {} groups of {} to {},{}", s.batch, s.groups, s.in_channels,
                         s.out_channels, text_of(s.window)));
     const Index filters = s.groups * s.out_channels;
@@ -80,7 +82,7 @@ class Gradients : public KernelTest {
     for (const bool input : {false, true}) {
       if (input && pooled == 0) continue;
       const std::vector<float> actual = run(one, input);
-      (input ? of_input : of_weights).check(actual);
+      (input ? of_input : of_weights).check(actual, growth);
       EXPECT_EQ(run(three, input), actual) << "the result depends on the threads";
     }
   }
@@ -94,6 +96,16 @@ TEST_P(Gradients, OfFilters) {
     check({between(1, 3), among({1, 1, 2}), among({1, 3, 8, 21}), between(1, 12), window(7)});
   const WindowAxis line = placed({.kernel = 2}, 1);
   check({2, 1, 3, 101, {line, {.size = 401, .kernel = 2, .pad_begin = 1, .out = 401}}});
+}
+
+TEST_P(Gradients, OfFiltersByWinograd) {
+  const WindowAxis padded = {.size = 15, .kernel = 3, .pad_begin = 1, .pad_end = 1, .out = 15};
+  const WindowAxis bare = {.size = 14, .kernel = 3, .out = 12};
+  for (const ConvShape& s :
+       {ConvShape{12, 1, 32, 35, {padded, bare}}, {2, 1, 70, 75, {bare, padded}}}) {
+    ASSERT_NE(make_winograd_gradient(kernels, s, 1), nullptr);
+    check(s, 0, 8);
+  }
 }
 
 TEST_P(Gradients, OfDepthwiseFilters) {

@@ -6,6 +6,7 @@
 
 #include "core/base/interrupt.h"
 #include "core/graph/builder.h"
+#include "core/onnx/writer/writer.h"
 #include "core/passes/pipeline.h"
 #include "core/runtime/engine.h"
 #include "core/runtime/executor.h"
@@ -242,6 +243,33 @@ TEST(Session, ServesSeveralThreadsWithDifferentShapes) {
       }
     });
   }
+}
+
+TEST(Session, GrowsACacheOnlyIfAskedTo) {
+  Model model;
+  Builder builder(model.graph);
+  Vars parts;
+  for (const std::string name : {"past", "new"}) {
+    model.info.inputs.push_back({name, DType::f32, {{{2}, {-1, name}, {3}}}});
+    parts.push_back(builder.input(name, {DType::f32, Dims{2, Dim::fresh_symbol(), 3}}));
+  }
+  model.info.outputs.push_back({"present", DType::f32, {{{2}, {-1, "present"}, {3}}}});
+  model.graph.outputs = {concat(parts, 1).id};
+  const std::string file = onnx_bytes(model);
+  const Session copying(std::as_bytes(std::span(file)));
+  const Session growing(std::as_bytes(std::span(file)), {.grow_caches = true});
+
+  Tensor past = wave({2, 1, 3}, 1);
+  for (int step = 0; step < 4; ++step) {
+    const Tensors inputs = {past, wave({2, 1, 3}, step)};
+    const Tensor expected = copying.run(inputs)[0];
+    past = growing.run(inputs)[0];
+    EXPECT_EQ(floats_of(past.clone()), floats_of(expected));
+    EXPECT_EQ(past.capacity() > 0, step > 0);
+    EXPECT_EQ(past.bytes() == inputs[0].bytes(), step > 1);
+  }
+  EXPECT_THROW(past.values<float>(), Error);
+  EXPECT_EQ(floats_of(past.reshaped({30})), floats_of(past.clone()));
 }
 
 }  // namespace

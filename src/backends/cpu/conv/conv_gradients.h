@@ -38,6 +38,10 @@ using SharedGradient = std::shared_ptr<const ConvGradient>;
 
 SharedGradient make_filter_gradient(const KernelSet& kernels, const ConvShape& shape, int threads);
 
+/// One of its methods. Null unless that takes the shape, and should be the fastest.
+SharedGradient make_winograd_gradient(const KernelSet& kernels, const ConvShape& shape,
+                                      int threads);
+
 /// The gradient of the weights, or with `of_input` of the input, from that of a max pool after the
 /// convolution. The pool leaves `pooled` pixels of each image. `shape` has one group.
 SharedGradient make_pooled_gradient(const KernelSet& kernels, const ConvShape& shape, Index pooled,

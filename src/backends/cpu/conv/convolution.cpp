@@ -4,12 +4,12 @@
 
 #include "backends/cpu/conv/convolution.h"
 
-#include "backends/cpu/conv/depthwise_conv.h"
+#include <optional>
 
 namespace skerry::cpu {
 namespace {
 
-/// A line method takes several times the memory, and cannot be fused with its neighbours.
+/// A line method takes several times the memory, and has no prologue.
 constexpr double least_line_gain = 1.15;
 
 /// The share of all windows' taps that are not padding.
@@ -152,6 +152,8 @@ bool gains_by_pairs(const KernelSet& kernels, Method method, const ConvShape& sh
 SharedConvolution make_convolution(const KernelSet& kernels, Packing packing,
                                    const ConvShape& shape, int threads, bool with_prologue,
                                    Index zero_taps) {
+  if (packing.method == Method::depthwise) return make_depthwise(kernels, shape, threads);
+
   // The weights of a line method start with those of the direct one, for an image that is small.
   // The batch has no say, so that a sample gives the same bits in any.
   Method& method = packing.method;
@@ -171,8 +173,6 @@ SharedConvolution make_convolution(const KernelSet& kernels, Packing packing,
     return make_sparse_taps(kernels, shape, threads);
   if (method == Method::direct || method == Method::bf16)
     return make_direct(kernels, packing, shape, threads, with_prologue, zero_taps);
-  if (method == Method::depthwise)
-    return std::make_shared<DepthwiseConv>(kernels, nullptr, shape, threads);
   return (is_line(method) ? make_line_winograd : make_winograd)(kernels, packing, shape, threads);
 }
 

@@ -26,8 +26,8 @@ struct Packing {
 };
 
 /// The method that a cost model expects to be fastest. Methods round differently, so the choice
-/// must not depend on the number of threads. A line method packs two copies of the weights, and so
-/// is only for constant ones.
+/// must not depend on the number of threads. A line method packs two copies of the weights, which
+/// takes a while.
 Method choose_method(const KernelSet& kernels, const ConvShape& shape, bool allow_bf16 = false,
                      bool allow_line = false);
 
@@ -78,6 +78,7 @@ class Convolution : public WindowKernel {
     OutputRows y;
     std::byte* scratch;
     Prologue prologue;
+    float* line_means = nullptr;  ///< If set, a depthwise layer gives each line's mean, by channel
   };
 
   using WindowKernel::WindowKernel;
@@ -115,6 +116,7 @@ SharedConvolution make_convolution(const KernelSet& kernels, Packing packing,
 /// What `make_convolution` chooses from.
 SharedConvolution make_direct(const KernelSet&, Packing, const ConvShape&, int threads,
                               bool with_prologue, Index zero_taps);
+SharedConvolution make_depthwise(const KernelSet&, const ConvShape&, int threads);
 SharedConvolution make_sparse_taps(const KernelSet&, const ConvShape&, int threads);
 
 SharedConvolution make_winograd(const KernelSet&, Packing, const ConvShape&, int threads);

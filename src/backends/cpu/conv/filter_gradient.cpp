@@ -68,23 +68,36 @@ class DenseGradient final : public ConvGradient {
       count = divide_up(left, divide_up(left, block_filters));
       kernels_.transpose({gradient + pixels.begin * width + filter, width},
                          {transposed_.in(scratch), pitch}, pixels.size(), count);
-      float* out = total + filter * depth_;
-      for (const Run& run : runs_) {
-        const Panels panels(kernels_, run.length);
-        for (Index i = 0; i < panels.count(); out += panels.columns(i++)) {
-          kernels_.gradients->gather_panel(
-              windows, group * shape_.in_channels + run.offset + panels.first(i),
-              panel_.in(scratch), pixels.size(), panels.columns(i));
-          kernels_.layers->multiply({.rows = rows.data(),
-                                     .row_count = count,
-                                     .runs = &all,
-                                     .run_count = 1,
-                                     .panel = panel_.in(scratch),
-                                     .columns = panels.columns(i),
-                                     .out = {out, depth_},
-                                     .epilogue = {.residual = {adds ? out : nullptr, depth_}}});
-        }
+      for (Index i = 0; i < panels_.count(); ++i) {
+        float* out = total + filter * depth_ + panels_.first(i);
+        gather_panel(windows, pixels.size(), group, i, panel_.in(scratch));
+        kernels_.layers->multiply({.rows = rows.data(),
+                                   .row_count = count,
+                                   .runs = &all,
+                                   .run_count = 1,
+                                   .panel = panel_.in(scratch),
+                                   .columns = panels_.columns(i),
+                                   .out = {out, depth_},
+                                   .epilogue = {.residual = {adds ? out : nullptr, depth_}}});
       }
+    }
+  }
+
+  /// Packs some columns of the windows, which may come from several runs.
+  void gather_panel(const float* const* windows, Index count, Index group, Index panel,
+                    float* out) const {
+    const Index first = panels_.first(panel);
+    const Index end = first + panels_.columns(panel);
+    const Index padded = panels_.padded(panel);
+    if (end - first < padded) std::fill_n(out, count * padded, 0.0F);
+    for (Index start = 0; const Run& run : runs_) {
+      const Span part = {std::max(start, first), std::min(start + run.length, end)};
+      if (part.size() > 0) {
+        kernels_.gradients->gather_rows(
+            windows, group * shape_.in_channels + run.offset + part.begin - start,
+            {out + part.begin - first, padded}, count, part.size());
+      }
+      start += run.length;
     }
   }
 
@@ -92,6 +105,7 @@ class DenseGradient final : public ConvGradient {
   std::vector<Run> runs_;
   const Index depth_ = shape_.in_channels * volume(shape_.window, &WindowAxis::kernel);
   const Index size_ = shape_.groups * shape_.out_channels * depth_;
+  const Panels panels_{kernels_, depth_};
   // The output pixels, in units of `Indirection::unit`.
   const Index units_ = shape_.batch * volume(shape_.window, &WindowAxis::out) / indirection_.unit();
   // The units whose windows are found at a time.
@@ -151,6 +165,7 @@ class DepthwiseGradient final : public ConvGradient {
 SharedGradient make_filter_gradient(const KernelSet& kernels, const ConvShape& shape, int threads) {
   if (shape.groups > 1 && shape.in_channels == 1 && shape.out_channels == 1)
     return std::make_shared<DepthwiseGradient>(kernels, shape);
+  if (auto winograd = make_winograd_gradient(kernels, shape, threads)) return winograd;
   return std::make_shared<DenseGradient>(kernels, shape, threads);
 }
 

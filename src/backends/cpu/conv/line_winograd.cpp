@@ -89,6 +89,12 @@ class LineWinograd final : public Convolution {
     Span tiles;
   };
 
+  /// Where a tile's outputs lie on its line.
+  struct Place {
+    Index first;
+    Index count;
+  };
+
   /// The outputs of one tile.
   struct Target {
     OutputRows out;
@@ -103,6 +109,8 @@ class LineWinograd final : public Convolution {
   void run_block(ThreadPool& pool, const Operands& o, const Block& block, Span panels,
                  std::byte* scratch) const {
     const float* weights = o.weights + direct_size_;
+    for (Index tile = block.tiles.begin; tile < block.tiles.end + more_tiles_; ++tile)
+      places_.in(scratch)[tile - block.tiles.begin] = {first_output(tile), outputs_of(tile)};
     const bool is_safe = transform_inputs(block, scratch) < safe_size;
     bool* is_direct = is_direct_.in(scratch);
     for_rows(block, [&](Index row, Index line, Index tile) {
@@ -123,7 +131,7 @@ class LineWinograd final : public Convolution {
       const Index padded = panels_.padded(panel);
       for_rows(block, [&](Index row, Index line, Index tile) {
         if (is_direct[row]) return;
-        const Target y = target_of(o, block, line, tile, column);
+        const Target y = target_of(o, block, line, tile, column, scratch);
         kernels_.layers->line_from_points({sums.data + row * padded, sums.stride}, scheme_.side,
                                           y.epilogue, y.out, y.count, columns);
       });
@@ -160,16 +168,15 @@ class LineWinograd final : public Convolution {
     return out_line * other_.stride + tap * other_.dilation - other_.pad_begin;
   }
 
-  Target target_of(const Operands& o, const Block& block, Index line, Index tile,
-                   Index column) const {
-    const Index at = first_output(tile);
+  Target target_of(const Operands& o, const Block& block, Index line, Index tile, Index column,
+                   std::byte* scratch) const {
+    const auto [at, count] = places_.in(scratch)[tile - block.tiles.begin];
     const Index pixel = block.image * down_.out * across_.out +
                         (scheme_.axis == 1 ? line * across_.out + at : at * across_.out + line);
     const Index step = along_.dilation * (scheme_.axis == 1 ? 1 : across_.out);
     Epilogue epilogue = shifted(o.epilogue, pixel, column);
     epilogue.residual.stride *= step;
-    return {
-        {o.y.data + pixel * o.y.stride + column, o.y.stride * step}, epilogue, outputs_of(tile)};
+    return {{o.y.data + pixel * o.y.stride + column, o.y.stride * step}, epilogue, count};
   }
 
   /// The first point of a tile, on one of the input lines that the block holds.
@@ -182,18 +189,19 @@ class LineWinograd final : public Convolution {
     float* zeros = zeros_.in(scratch);
     std::fill_n(zeros, channels_, 0.0F);
     std::array<float, 16> largest{};
+    const Index step = along_.dilation * width_ * (scheme_.axis == 1 ? 1 : across_.size);
     for (Index held = 0; held < held_lines(block.lines.size()); ++held) {
       const Index line = input_line(block.lines.begin, 0) + held * other_.stride / line_step_;
       for (Index tile = block.tiles.begin; tile < block.tiles.end + more_tiles_; ++tile) {
-        const Index start = first_output(tile);
+        const Index start = places_.in(scratch)[tile - block.tiles.begin].first;
         for (Index phase = 0; phase < along_.stride; ++phase) {
           std::array<const float*, line_points> pixels;
           const auto at = [&](Index i) {
             return pixel_at(block, line, start, i * along_.stride + phase);
           };
-          const float* first = at(0);
-          if (const float* last = at(line_points - 1); first != nullptr && last != nullptr) {
-            point_at_rows(pixels.data(), first, (last - first) / (line_points - 1), line_points);
+          if (const float* first = at(0); first != nullptr && at(line_points - 1) != nullptr) {
+#pragma GCC unroll 8
+            for (Index i = 0; i < line_points; ++i) pixels[i] = first + i * step;
           } else {
             for (Index i = 0; i < line_points; ++i) pixels[i] = at(i) != nullptr ? at(i) : zeros;
           }
@@ -244,7 +252,7 @@ class LineWinograd final : public Convolution {
     direct_->run(
         pool,
         {windows_.in(scratch), o.weights, {o.epilogue.bias}, sums, direct_scratch_.in(scratch)});
-    const Target y = target_of(o, block, line, tile, 0);
+    const Target y = target_of(o, block, line, tile, 0, scratch);
     finish_sums(kernels_, {sums.data, sums.stride}, y.epilogue, y.out, y.count,
                 shape_.out_channels);
   }
@@ -317,6 +325,7 @@ class LineWinograd final : public Convolution {
   Array<float> inputs_ = layout_.add<float>(line_points * plane_);
   Array<const float*> rows_ = layout_.add<const float*>(most_lines_ * most_tiles_);
   Array<bool> is_direct_ = layout_.add<bool>(most_lines_ * most_tiles_);
+  Array<Place> places_ = layout_.add<Place>(most_tiles_ + more_tiles_);
   Array<float> zeros_ = layout_.add<float>(channels_);
   Array<float> sizes_ = layout_.add<float>(steps_);
   Array<float> windows_ = layout_.add<float>(scheme_.side * window_floats_);

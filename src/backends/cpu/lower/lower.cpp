@@ -14,7 +14,7 @@ void CpuBackend::lower(Rewriter& rewriter) const {
   rewriter.sweep(
       first_of<split_off_expressions, fill_vectors, pack_layers, merge_prologues, merge_epilogues>);
   // Only now are the layers' epilogues complete.
-  rewriter.sweep(first_of<fuse_depthwise, fuse_reductions>);
+  rewriter.sweep(first_of<fuse_line_means, fuse_reductions>);
 }
 
 }  // namespace skerry::cpu

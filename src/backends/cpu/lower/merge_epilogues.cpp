@@ -120,6 +120,7 @@ void PackedConv::infer(ops::Inference& io) const {
   require(io.common_dtype(0, io.inputs() - 1) == DType::f32, "the input should be float32");
   const Dims y = geometry.output(io);
   io.set(0, DType::f32, io.has(residual) ? broadcast(y, io.dims(residual)) : y);
+  if (io.outputs() > 1) io.set(1, DType::f32, {y[0], y[1], 1, y[3]});
 }
 
 Vars PackedConv::upgrade(ops::Expansion& io) const {

@@ -15,6 +15,9 @@ namespace {
 /// Fewer weights are likely to stay in the cache, where floats are read faster.
 constexpr Index least_narrowed_weights = 1 << 16;
 
+/// With this many outputs of each filter, it pays to pack for a line method at each step.
+constexpr Index least_rows_for_line = 2048;
+
 std::string key_of(Var weights, const ops::Filter& filter, Packing packing) {
   return format("Pack {} {} {} {} {} {} {}", weights.id, static_cast<int>(packing.method),
                 packing.is_paired, static_cast<int>(packing.storage), filter.groups,
@@ -79,12 +82,15 @@ Vars pack_conv(Rewriter& r, const Node& node, const ops::Conv& conv) {
   Vars inputs = r.inputs_of(node);
   Var& weights = inputs[ops::Conv::weights];
   const bool are_constant = weights.is_constant();
+  const bool is_trained = are_trained(r, weights);
   Method method = choose_method(
-      kernels, shape, as_cpu(r.options().host).precision == Precision::bf16, are_constant);
+      kernels, shape, as_cpu(r.options().host).precision == Precision::bf16,
+      are_constant || (is_trained && shape.batch * volume(shape.window, &WindowAxis::out) >=
+                                         least_rows_for_line));
   if (conv.exact && method != Method::depthwise) method = Method::direct;
 
   Packing packing = {method, !conv.exact && method != Method::depthwise &&
-                                 (are_constant || are_trained(r, weights)) &&
+                                 (are_constant || is_trained) &&
                                  gains_by_pairs(kernels, method, shape, are_constant)};
   if (!are_constant) return {emit_packed(r, {conv.geometry, packing}, inputs, node.label)};
   weights = packed_constants(r, weights, conv.geometry.filter, packing);

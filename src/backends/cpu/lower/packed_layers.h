@@ -28,6 +28,8 @@ struct Pack {
 
 /// `activation(prologue(x * scale + shift) * weights + bias + residual)`, with weights that are
 /// packed as `packing` says. Without a scale there is no prologue.
+/// A depthwise layer over two axes, without a residual, may give the mean of each line as a second
+/// output.
 struct PackedConv {
   static constexpr std::string_view name = "PackedConv";
   enum Input { x, weights, bias, residual, scale, shift };
@@ -47,29 +49,6 @@ struct PackedConv {
 
   /// If set, this is a matrix product whose weights stay codes, as `pack_codes` lays them out.
   std::optional<ops::PackedMatrix> codes;
-};
-
-/// A depthwise convolution over two axes, without a residual or a prologue. With `first`, it also
-/// runs that direct convolution, whose input is then `x`. A second output is the mean of each line.
-struct Depthwise {
-  static constexpr std::string_view name = "Depthwise";
-  enum Input { x, weights, bias, first_weights, first_bias };
-
-  /// The dims of what the depthwise layer reads.
-  Dims middle_dims(const ops::Operands& io) const {
-    return first ? first->geometry.output(io) : io.dims(x, 4);
-  }
-
-  void infer(ops::Inference& io) const {
-    require(io.common_dtype(0, io.inputs() - 1) == DType::f32, "the input should be float32");
-    Dims y = conv.geometry.output(middle_dims(io));
-    io.set(0, DType::f32, y);
-    y[2] = 1;
-    io.set(1, DType::f32, y);
-  }
-
-  PackedConv conv;
-  std::optional<PackedConv> first;
 };
 
 /// An `ops::GroupNorm`, with the same inputs, whose epilogue is an activation.

@@ -31,8 +31,8 @@ Vars merge_prologues(Rewriter& r, const Node& node);
 /// Has the layers before an expression compute its biases, residuals and activations.
 Vars merge_epilogues(Rewriter& r, const Node& node);
 
-/// Joins a depthwise layer to the layer before it, and to a mean over the image after it.
-Vars fuse_depthwise(Rewriter& r, const Node& node);
+/// Has a depthwise layer do most of a mean over the image after it.
+Vars fuse_line_means(Rewriter& r, const Node& mean);
 
 inline const KernelSet& kernels_of(const Rewriter& r) { return as_cpu(r.options().host).kernels; }
 

@@ -33,15 +33,22 @@ struct GradientKernels {
   /// `out[c] += a[0][c] * b[0][c] + a[1][c] * b[1][c] + ...`
   void (*dot_columns)(Rows a, Rows b, float* out, Index rows, Index columns);
 
-  /// Packs a panel whose row `r` starts at `rows[r] + shift`.
-  void (*gather_panel)(const float* const* rows, Index shift, float* out, Index count,
-                       Index columns);
+  /// `out[r][c] = rows[r][shift + c]`
+  void (*gather_rows)(const float* const* rows, Index shift, OutputRows out, Index count,
+                      Index columns);
 
   /// Like `max_pool`, but writes as int32 which pixel holds the first maximum. The line's first
   /// pixel is number `first`, and the one below it `first + below`.
   void (*find_maxima)(const WindowLine& line, Index first, Index below);
 
   void (*multiply_sparse)(const SparseProduct& product);
+
+  /// For F(4, 3), the transpose of the output's transform: from 16 pixels to 36 points.
+  void (*to_winograd_points)(const float* const* pixels, OutputRows points, Index channels);
+
+  /// And that of the weights' transform: from 36 points of whole vectors to 9 taps, to which it
+  /// perhaps `adds`.
+  void (*to_winograd_taps)(Rows points, bool adds, OutputRows taps, Index channels);
 };
 
 }  // namespace skerry::cpu

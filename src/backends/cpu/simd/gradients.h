@@ -32,35 +32,32 @@ namespace skerry::cpu::SKERRY_ISA {
   }
 }
 
-[[gnu::flatten]] inline void gather_panel(const float* const* rows, Index shift, float* out,
-                                          Index count, Index columns) {
-  const Index padded = (columns + lanes - 1) / lanes * lanes;
-  for (Index r = 0; r < count; ++r, out += padded) {
-    for_vectors(columns,
-                [=](Index c, auto part) { store(out + c, part.load(rows[r] + shift + c)); });
+[[gnu::flatten]] inline void gather_rows(const float* const* rows, Index shift, OutputRows out,
+                                         Index count, Index columns) {
+  for (Index r = 0; r < count; ++r, out.data += out.stride) {
+    for_vectors(columns, [=](Index c, auto part) {
+      part.store(out.data + c, part.load(rows[r] + shift + c));
+    });
   }
 }
 
-[[gnu::flatten]] inline void find_maxima(const WindowLine& line, Index first, Index below) {
-  const WindowAxis across = line.across;
-  for (Index i = 0; i < across.out; ++i) {
-    const Index left = i * across.stride - across.pad_begin;
-    const Index skipped = taps_before(across, left, 0);
-    const Index taps = taps_before(across, left, across.size) - skipped;
-    const Index start = taps > 0 ? left + skipped * across.dilation : 0;
+[[gnu::flatten]] inline void find_maxima(const WindowLine& given, Index top, Index below) {
+  const WindowLine line = given;
+  for_windows<2, 3>(line, [&](Index i, Index first, auto lines, auto taps) {
     for_vectors(line.channels, [&](Index c, auto part) {
       Vec best = splat(-infinity);
-      IntVec where = IntVec{} + static_cast<int>(first + start);
-      for (Index y = 0; y < line.lines; ++y) {
-        for (Index t = 0, x = start; t < taps; ++t, x += across.dilation) {
-          const Vec value = part.load(line.in + y * line.line_stride + x * line.pixel_stride + c);
-          where = value > best ? IntVec{} + static_cast<int>(first + y * below + x) : where;
-          best = value > best ? value : best;
-        }
-      }
-      part.store(line.out.data + i * line.out.stride + c, Vec(where));
+      IntVec where{};
+      for_taps(lines, taps, [&](Index y, Index t) {
+        const Index x = t * line.across.dilation;
+        const Vec value =
+            part.load(line.in + y * line.line_stride + (first + x) * line.pixel_stride + c);
+        where = value > best ? IntVec{} + static_cast<int>(y * below + x) : where;
+        best = value > best ? value : best;
+      });
+      part.store(line.out.data + i * line.out.stride + c,
+                 Vec(where + static_cast<int>(top + first)));
     });
-  }
+  });
 }
 
 /// For `Width` vectors of the window, from `first` on.

@@ -73,9 +73,11 @@ constexpr IntegerKernels integer_list = {
 
 constexpr GradientKernels gradient_list = {
     .dot_columns = dot_columns,
-    .gather_panel = gather_panel,
+    .gather_rows = gather_rows,
     .find_maxima = find_maxima,
     .multiply_sparse = multiply_sparse,
+    .to_winograd_points = to_winograd_points,
+    .to_winograd_taps = to_winograd_taps,
 };
 
 constexpr BytecodeKernels bytecode_list = {
@@ -91,6 +93,7 @@ extern constexpr KernelSet kernel_list = {
     .arithmetic = arithmetic,
     .transpose = transpose,
     .interleave = interleave_pairs,
+    .every_other = every_other,
     .reduce_rows = reduce_rows,
     .reduce_columns = reduce_columns,
     .column_moments = column_moments,

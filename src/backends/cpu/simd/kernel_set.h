@@ -52,6 +52,9 @@ struct KernelSet {
   /// `out[r][2 * c] = a[r][c]` and `out[r][2 * c + 1] = b[r][c]`.
   void (*interleave)(Rows a, Rows b, OutputRows out, Index rows, Index columns);
 
+  /// `out[r][c] = in[r][2 * c]`, for any elements of four bytes.
+  void (*every_other)(Rows in, OutputRows out, Index rows, Index columns);
+
   // The next two take only a sum, a maximum or a minimum.
 
   /// `out[r] = scale * (in[r][0] op in[r][1] op ...)`. Needs at least one column.

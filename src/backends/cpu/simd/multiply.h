@@ -100,6 +100,12 @@ struct Tile {
   Index last;
 };
 
+[[gnu::noinline]] inline void apply_gate(const Product& p, Index first, Index rows) {
+  const OutputRows out = from_row(p.out, first);
+  arithmetic(Arithmetic::multiply, {}, {out.data, out.stride}, from_row(p.epilogue.residual, first),
+             out, rows, p.columns);
+}
+
 /// Starts a tile's float sums from the bias, and applies the epilogue to them. The version for
 /// integers is `IntegerTileEpilogue`.
 template <int Width>
@@ -156,12 +162,9 @@ class FloatTileEpilogue {
 
   /// Applies a costly activation, and a gate. It is called once for many tiles, which hides the
   /// latency of the activation's arithmetic.
-  [[gnu::noinline]] void in_second_pass(const Product& p, Index first, Index rows) const {
-    const OutputRows out = from_row(p.out, first);
-    activation_.in_second_pass(out, rows, p.columns);
-    if (!p.epilogue.is_gated) return;
-    arithmetic(Arithmetic::multiply, {}, {out.data, out.stride},
-               from_row(p.epilogue.residual, first), out, rows, p.columns);
+  void in_second_pass(const Product& p, Index first, Index rows) const {
+    activation_.in_second_pass(from_row(p.out, first), rows, p.columns);
+    if (p.epilogue.is_gated) apply_gate(p, first, rows);
   }
 
  private:
@@ -175,6 +178,16 @@ constexpr int steps_per_pass(int vectors) { return registers <= 16 && vectors > 
 
 /// A pass of a paired product takes three steps, so a few tiles must prefetch twice in each.
 inline bool has_few_tiles(const Product& p, int rows) { return p.row_count <= 3 * rows; }
+
+/// A single row is bound by its weights, and the CPU's own prefetcher does not run far enough
+/// ahead.
+template <int Height, int Vectors, class Weight>
+[[gnu::always_inline]] inline void prefetch_weights(const Weight* weights) {
+  constexpr int bytes_ahead = 3072;
+  SKERRY_UNROLL
+  for (unsigned i = 0; Height == 1 && i < Vectors * lanes * sizeof(Weight); i += 64)
+    __builtin_prefetch(reinterpret_cast<const char*>(weights) + bytes_ahead + i);
+}
 
 /// Computes the tile that starts at row `first`. `dot` is `fma`, or the multiply-add for another
 /// type of element.
@@ -208,6 +221,7 @@ template <auto dot, int Height, int Width, class Weight, class TileEpilogue>
           one.step();
           other.step();
         }
+        prefetch_weights<Height, 3 * Width>(weights);
         TileEpilogue::triple_step(tile, rows, k, weights);
       }
     }
@@ -215,6 +229,8 @@ template <auto dot, int Height, int Width, class Weight, class TileEpilogue>
       // A narrow tile has no load slots to spare.
       one.step();
       if constexpr (Width > 1) other.step();
+      if constexpr (sizeof(Weight) < sizeof(float))
+        prefetch_weights<Height, steps * Width>(weights);
       SKERRY_UNROLL
       for (int i = 0; i < steps; ++i)
         tile.template step<dot>(rows, k + i, weights + i * Width * lanes);

@@ -64,6 +64,20 @@ inline Index interleave(Rows in, float* out, Index columns) {
   }
 }
 
+constexpr int even_lane(int lane) { return 2 * lane; }
+
+inline void every_other(Rows in, OutputRows out, Index rows, Index columns) {
+  for (Index r = 0; r < rows; ++r) {
+    for_vectors(
+        columns, [x = in.data + r * in.stride, y = out.data + r * out.stride](Index c, auto part) {
+          // The element after the last may not exist.
+          const Index span = 2 * part.count - 1;
+          const Vec high = span > lanes ? load_first(x + 2 * c + lanes, span - lanes) : Vec{};
+          part.store(y + c, shuffle<even_lane>(AnyVector{span}.load(x + 2 * c), high));
+        });
+  }
+}
+
 [[gnu::flatten]] inline void transpose(Rows in, OutputRows out, Index rows, Index columns) {
   Index done = 0;
   if (out.stride == rows && rows == 2) done = interleave<2>(in, out.data, columns);

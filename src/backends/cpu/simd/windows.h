@@ -177,43 +177,77 @@ inline Index taps_before(const WindowAxis& across, Index left, Index limit) {
              across.kernel);
 }
 
-/// Gives each output `scale(left, taps) * (x op x op ...)`, over the taps that are not padding.
-template <class Op, class Scale>
-[[gnu::flatten]] inline void pool(const WindowLine& line, float identity, const Op& op,
-                                  const Scale& scale) {
+/// Calls `visit(i, first, lines, taps)` for each output. Its window has that many lines and taps
+/// that are not padding, from pixel `first` of a line on. With `Sizes`, the counts of a square of
+/// that side are constants, since the loops over so few taps would take longer than the taps.
+template <int... Sizes, class Visit>
+[[gnu::always_inline]] inline void for_windows(const WindowLine& line, const Visit& visit) {
   const WindowAxis across = line.across;
-  const Index step = across.dilation * line.pixel_stride;
-  for (Index i = 0; i < across.out; ++i) {
+  for (Index i = 0; i < across.out;) {
     const Index left = i * across.stride - across.pad_begin;
     const Index skipped = taps_before(across, left, 0);
     const Index taps = taps_before(across, left, across.size) - skipped;
-    const Index start = left * line.pixel_stride + skipped * step;
-    const float factor = scale(left, taps);
+    [[maybe_unused]] const auto as_square = [&](auto side) {
+      if (is_fallback || across.kernel != side || taps != side || line.lines != side) return false;
+      const Index end = across.size - (side - 1) * across.dilation;
+      for (Index first = left; first < end && i < across.out; first += across.stride)
+        visit(i++, first, side, side);
+      return true;
+    };
+    if (!(as_square(Constant<Sizes>{}) || ...))
+      visit(i++, taps > 0 ? left + skipped * across.dilation : 0, line.lines, taps);
+  }
+}
+
+/// Calls `body(y, t)` for each tap of a window whose counts `for_windows` gave.
+template <class Count, class Body>
+[[gnu::always_inline]] inline void for_taps(Count lines, Count taps, const Body& body) {
+  if constexpr (std::is_same_v<Count, Index>) {
+    for (Index y = 0; y < lines; ++y) {
+      for (Index t = 0; t < taps; ++t) body(y, t);
+    }
+  } else {
+    constexpr int side = Count{};
+    SKERRY_UNROLL
+    for (int i = 0; i < side * side; ++i) body(i / side, i % side);
+  }
+}
+
+/// Gives each output `scale(i, taps) * (x op x op ...)`, over the taps that are not padding.
+template <int... Sizes, class Op, class Scale>
+[[gnu::flatten]] inline void pool(const WindowLine& given, float identity, const Op& op,
+                                  const Scale& scale) {
+  const WindowLine line = given;
+  const Index step = line.across.dilation * line.pixel_stride;
+  for_windows<Sizes...>(line, [&]<class Count>(Index i, Index first, Count lines, Count taps) {
+    const float factor = scale(i, taps);
     float* out = line.out.data + i * line.out.stride;
+
     const auto fold = [&]<int N>(Constant<N>, Index c, auto part) {
       Vec results[N];
       SKERRY_UNROLL
       for (int v = 0; v < N; ++v) results[v] = splat(identity);
-      for (Index y = 0; y < line.lines; ++y) {
-        for (Index t = 0; t < taps; ++t) {
-          const float* in = line.in + (y * line.line_stride + start + t * step + c);
-          SKERRY_UNROLL
-          for (int v = 0; v < N; ++v) results[v] = op(results[v], part.load(in + v * lanes));
-        }
-      }
+      for_taps(lines, taps, [&](Index y, Index t) {
+        const float* in =
+            line.in + (y * line.line_stride + first * line.pixel_stride + t * step + c);
+        SKERRY_UNROLL
+        for (int v = 0; v < N; ++v) results[v] = op(results[v], part.load(in + v * lanes));
+      });
       SKERRY_UNROLL
       for (int v = 0; v < N; ++v) part.store(out + c + v * lanes, results[v] * factor);
     };
     Index done = 0;
-    for (; done + 4 * lanes <= line.channels; done += 4 * lanes)
-      fold(Constant<4>{}, done, FullVector{});
+    if constexpr (std::is_same_v<Count, Index>) {
+      for (; done + 4 * lanes <= line.channels; done += 4 * lanes)
+        fold(Constant<4>{}, done, FullVector{});
+    }
     for_vectors(line.channels - done,
                 [&](Index c, auto part) { fold(Constant<1>{}, done + c, part); });
-  }
+  });
 }
 
 inline void max_pool(const WindowLine& line) {
-  pool(
+  pool<2, 3>(
       line, -infinity, [](Vec a, Vec b) { return maximum(a, b); },
       [](Index, Index) { return 1.0F; });
 }
@@ -222,7 +256,8 @@ inline void average_pool(const WindowLine& line, Index lines, bool with_padding)
   const WindowAxis& across = line.across;
   pool(
       line, 0, [](Vec a, Vec b) { return a + b; },
-      [&](Index left, Index taps) {
+      [&](Index i, Index taps) {
+        const Index left = i * across.stride - across.pad_begin;
         if (with_padding) taps = taps_before(across, left, across.size + across.pad_end);
         return 1 / static_cast<float>(max(lines * taps, 1));
       });

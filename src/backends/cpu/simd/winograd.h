@@ -77,6 +77,27 @@ struct Winograd4 {
     return {m[0] + even_a + even_b, mix(odd_a, a, odd_b * b), mix(even_a, 0.5F, even_b + even_b),
             mix(odd_a, a / 2, mix(odd_b, b * 2, m[5]))};
   }
+
+  /// The transposes of `output` and `weights`, which the weights' gradient takes.
+  static Line<6> output_transposed(const Vec (&y)[4]) {
+    const Vec even_a = mix(y[2], 0.5F, y[0]);
+    const Vec odd_a = mix(y[3], 0.5F, y[1]);
+    const Vec even_b = mix(y[2], 2, y[0]);
+    const Vec odd_b = mix(y[3], 2, y[1]);
+    return {y[0],
+            mix(odd_a, a, even_a),
+            mix(odd_a, -a, even_a),
+            mix(odd_b, b, even_b),
+            mix(odd_b, -b, even_b),
+            y[3]};
+  }
+
+  static Line<3> weights_transposed(const Vec (&u)[6]) {
+    const Vec even_a = (u[1] + u[2]) * (-2.0F / 3);
+    const Vec even_b = (u[3] + u[4]) * (1.0F / 6);
+    return {u[0] + even_a + even_b, mix(u[2] - u[1], a * 2 / 3, (u[3] - u[4]) * (b / 6)),
+            mix(even_a, 0.5F, mix(even_b, 2, u[5]))};
+  }
 };
 
 /// Calls `body(i)` for each `i` below `N`.
@@ -250,5 +271,27 @@ struct Winograd {
   static constexpr WinogradKernels kernels = {weights,       input,  output,
                                               windows_reach, direct, finish};
 };
+
+[[gnu::flatten]] inline void to_winograd_points(const float* const* pixels, OutputRows points,
+                                                Index channels) {
+  for_vectors(channels, [&]<class Lanes>(Index c, Lanes part) {
+    transform_square<4, 6, Winograd4::output_transposed, is_common<Lanes>>(
+        [&](int y, int x) { return part.load(pixels[y * 4 + x] + c); },
+        [&](int y, int x, Vec v) { part.store(points.data + (y * 6 + x) * points.stride + c, v); });
+  });
+}
+
+[[gnu::flatten]] inline void to_winograd_taps(Rows points, bool adds, OutputRows taps,
+                                              Index channels) {
+  for (Index c = 0; c < channels; c += lanes) {
+    const AnyVector part{channels - c};
+    transform_square<6, 3, Winograd4::weights_transposed>(
+        [&](int y, int x) { return load(points.data + (y * 6 + x) * points.stride + c); },
+        [&](int y, int x, Vec v) {
+          float* tap = taps.data + (y * 3 + x) * taps.stride + c;
+          part.store(tap, adds ? v + part.load(tap) : v);
+        });
+  }
+}
 
 }  // namespace skerry::cpu::SKERRY_ISA

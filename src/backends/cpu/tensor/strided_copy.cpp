@@ -18,18 +18,6 @@ constexpr Index short_run = 8;
 /// Elements that may be read or written in several strided passes.
 constexpr Index cached_span = 65536;
 
-/// In pieces of a fixed size, which the compiler turns into shuffles.
-template <class T>
-void copy_every_other(const T* in, T* out, Index count) {
-  Index done = 0;
-  for (; done + short_run < count; done += short_run) {
-    std::array<T, short_run> piece;
-    for (Index i = 0; i < short_run; ++i) piece[i] = in[2 * (done + i)];
-    std::ranges::copy(piece, out + done);
-  }
-  for (; done < count; ++done) out[done] = in[2 * done];
-}
-
 template <class T>
 void copy_block(const KernelSet& kernels, const StridedLoop::Block& block, const std::byte* from,
                 std::byte* to) {
@@ -42,6 +30,11 @@ void copy_block(const KernelSet& kernels, const StridedLoop::Block& block, const
       block.rows > 1 && std::max(block.rows, columns) >= short_run) {
     return kernels.transpose({reinterpret_cast<const float*>(in), in_step},
                              {reinterpret_cast<float*>(out), block.stride[1]}, columns, block.rows);
+  }
+  if (sizeof(T) == sizeof(float) && in_step == 2 && out_step == 1 && columns >= short_run) {
+    return kernels.every_other({reinterpret_cast<const float*>(in), block.stride[0]},
+                               {reinterpret_cast<float*>(out), block.stride[1]}, block.rows,
+                               columns);
   }
   if (columns < short_run && block.rows >= short_run) {
     // The longer loop goes inside, over a band of rows that stays in L1.
@@ -64,8 +57,6 @@ void copy_block(const KernelSet& kernels, const StridedLoop::Block& block, const
       std::copy_n(x, columns, y);
     } else if (out_step == 1 && in_step == 0) {
       fill_run(y, columns, *x);
-    } else if (out_step == 1 && in_step == 2) {
-      copy_every_other(x, y, columns);
     } else {
       for (Index c = 0; c < columns; ++c) y[c * out_step] = x[c * in_step];
     }

@@ -57,8 +57,8 @@ Chain::Chain(std::vector<Link> links, Index room, int threads)
   }
 }
 
-double Chain::repeated_share() const {
-  return static_cast<double>(computed_bytes_ - inner_bytes_) / static_cast<double>(inner_bytes_);
+double Chain::extra_share() const {
+  return static_cast<double>(written_bytes_ - inner_bytes_) / static_cast<double>(inner_bytes_);
 }
 
 Index Chain::first_needed(int link, std::span<const Index> next) const {
@@ -78,6 +78,7 @@ std::vector<Chain::Call> Chain::plan_stripe(Index begin, Index end, Index band) 
   for (int i = last; i-- > 0;) next[i] = slice_at(*links_[i].slicing, first_needed(i, next));
   const std::vector<Index> starts = next;
 
+  std::vector<Index> bases(size());
   std::vector<Call> calls;
   for (Index bands = divide_up(end - begin, band); bands > 0; --bands) {
     std::vector<Index> wanted = next;
@@ -98,11 +99,18 @@ std::vector<Chain::Call> Chain::plan_stripe(Index begin, Index end, Index band) 
       if (i < last) {
         const Index from = first_byte(*links_[i].slicing, next[i]);
         const Index to = first_byte(*links_[i].slicing, wanted[i]);
-        call.base = std::min(first_needed(i, next), from) / memory_alignment * memory_alignment;
-        call.kept = next[i] > starts[i] ? from - call.base : 0;
+        const Index needed = std::min(first_needed(i, next), from);
+        // Lines that are still needed move to the start only when the buffer is twice as full as
+        // it need be.
+        const bool is_first = next[i] == starts[i];
+        if (is_first || needed == from || to - bases[i] > 2 * (to - needed)) {
+          bases[i] = needed / memory_alignment * memory_alignment;
+          call.kept = is_first ? 0 : from - bases[i];
+        }
+        call.base = bases[i];
         sizes_[i] = std::max(sizes_[i], to - call.base);
-        computed_bytes_ += to - from;
-        footprint += to - call.base;
+        written_bytes_ += to - from + call.kept;
+        footprint += (to - needed) * (needed < from ? 2 : 1);
       }
       next[i] = wanted[i];
     }

@@ -39,8 +39,8 @@ class Chain {
   /// The bytes of inner tensors that a thread uses at a time.
   Index footprint() const { return footprint_; }
 
-  /// Of the inner bytes, the share that is computed twice.
-  double repeated_share() const;
+  /// Of the inner bytes, the share that is computed twice, or moved within a buffer.
+  double extra_share() const;
 
   Index scratch_bytes() const { return stripe_bytes_ * threads_; }
 
@@ -56,7 +56,7 @@ class Chain {
     Index begin;
     Index end;
     Index base;  // The byte of the link's output that its buffer then starts with
-    Index kept;  // The bytes from there on that an earlier call has written
+    Index kept;  // The bytes from there on that must first move there
   };
 
   /// What a link's readers will still read, from the slices in `next` on: its first byte.
@@ -74,7 +74,7 @@ class Chain {
   Index stripe_bytes_ = 0;
   Index footprint_ = 0;
   Index inner_bytes_ = 0;
-  Index computed_bytes_ = 0;
+  Index written_bytes_ = 0;
 };
 
 }  // namespace skerry

@@ -13,7 +13,8 @@
 namespace skerry {
 namespace {
 
-constexpr double most_repeated_share = 0.08;
+/// With more extra work, a chain loses to whole tensors that a large L3 holds.
+constexpr double most_extra_share = 0.12;
 
 class ChainFinder {
  public:
@@ -47,8 +48,7 @@ class ChainFinder {
       const auto [count, weight_bytes] = ends.back();
       links.resize(count);
       Chain chain(links, l2_ / 4, threads_);
-      if (chain.footprint() + weight_bytes > l2_ * 3 / 4 ||
-          chain.repeated_share() > most_repeated_share)
+      if (chain.footprint() + weight_bytes > l2_ * 3 / 4 || chain.extra_share() > most_extra_share)
         continue;
       join(first, std::move(chain));
       return first + count;

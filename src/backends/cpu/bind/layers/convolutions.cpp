@@ -1,7 +1,6 @@
 // The kernels of convolutions, and of the pools and channel shuffles between them.
 
 #include "backends/cpu/bind/binders.h"
-#include "backends/cpu/conv/depthwise_conv.h"
 #include "backends/cpu/lower/packed_layers.h"
 #include "backends/cpu/quantized/code_product.h"
 #include "backends/cpu/quantized/integer_conv.h"
@@ -18,17 +17,11 @@ Kernel bind_pack(const Pack& op, Binding& io) {
   };
 }
 
-/// `conv` is for one thread, and `run` calls its `run_lines`.
-template <class Run>
-void slice_conv(Binding& io, const Convolution& conv, Index images, unsigned aligned, Run run) {
-  const auto [window, unit] = conv.bands();
-  if (unit > 0) io.slice({images, window, unit, 0, aligned, conv.scratch_bytes(), std::move(run)});
-}
-
 Kernel bind_conv(const PackedConv& op, Binding& io) {
   using enum PackedConv::Input;
   // The node is then rewritten for these shapes, and its `upgrade` takes the residual out.
   if (io.has(residual) && op.geometry.output(io) != io.dims(residual)) throw NotYetKnown();
+  require(io.outputs() == 1 || io.out_size() > 0 || io.out_size(1) == 0, "an image is empty");
   if (io.out_size() == 0) return {};
   ConvShape shape = op.geometry.shape(io.dims(x));
   const auto make = [&](int threads) {
@@ -46,16 +39,18 @@ Kernel bind_conv(const PackedConv& op, Binding& io) {
         {f.in<float>(bias), {f.in<float>(residual), width}, op.activation, op.is_gated},
         {f.out<float>(), f.row_stride(width)},
         f.scratch(),
-        {{f.in<float>(scale), scale_stride}, f.in<float>(shift), op.prologue}};
+        {{f.in<float>(scale), scale_stride}, f.in<float>(shift), op.prologue},
+        f.out<float>(1)};
   };
 
   const SharedConvolution conv = make(io.threads());
   if (io.is_worth_slicing()) {
     const SharedConvolution alone = io.threads() > 1 ? make(1) : conv;
-    slice_conv(io, *alone, shape.batch, 1U << residual,
-               [alone, operands](const Frame& f, Index begin, Index end) {
-                 alone->run_lines(f.pool, operands(f), {begin, end});
-               });
+    const auto lines = [alone, operands](const Frame& f, Index begin, Index end) {
+      alone->run_lines(f.pool, operands(f), {begin, end});
+    };
+    if (const auto [window, unit] = alone->bands(); unit > 0)
+      io.slice({shape.batch, window, unit, x, 1U << residual, alone->scratch_bytes(), lines});
   }
   io.scratch(conv->scratch_bytes());
   shape.window.back().kernel -= op.zero_taps;  // A profile counts only the model's own taps
@@ -63,38 +58,6 @@ Kernel bind_conv(const PackedConv& op, Binding& io) {
   if (op.zero_taps == 0 && !op.is_gated) io.allow_overwrite(residual);
   io.allow_row_stride();
   return [conv, operands](const Frame& f) { conv->run(f.pool, operands(f)); };
-}
-
-Kernel bind_depthwise(const Depthwise& op, Binding& io) {
-  using enum Depthwise::Input;
-  require(io.outputs() == 1 || io.out_size() > 0 || io.out_size(1) == 0, "an image is empty");
-  if (io.out_size() == 0) return {};
-  const ConvShape shape = op.conv.geometry.shape(op.middle_dims(io));
-  const ConvShape first = op.first ? op.first->geometry.shape(io.dims(x)) : ConvShape{.batch = 0};
-  const auto conv = std::make_shared<DepthwiseConv>(io.kernels(), op.first ? &first : nullptr,
-                                                    shape, io.threads());
-  const auto operands = [&op, width = shape.groups * shape.out_channels](const Frame& f) {
-    return Convolution::Operands{f.in<float>(x),
-                                 f.in<float>(weights),
-                                 {f.in<float>(bias), {}, op.conv.activation},
-                                 {f.out<float>(), f.row_stride(width)},
-                                 f.scratch()};
-  };
-  const auto extras = [&op](const Frame& f) {
-    return DepthwiseConv::Extras{
-        f.in<float>(first_weights),
-        {f.in<float>(first_bias), {}, op.first ? op.first->activation : Activation()},
-        f.out<float>(1)};
-  };
-  if (io.is_worth_slicing()) {
-    slice_conv(io, *conv, shape.batch, 0, [=](const Frame& f, Index begin, Index end) {
-      conv->run_lines(operands(f), extras(f), {begin, end});
-    });
-  }
-  io.scratch(conv->scratch_bytes());
-  io.describe(conv->name(), shape.macs() + first.macs());
-  io.allow_row_stride();
-  return [=](const Frame& f) { conv->run(f.pool, operands(f), extras(f)); };
 }
 
 Kernel bind_pool(const ops::Pool& op, Binding& io) {
@@ -138,8 +101,7 @@ Kernel bind_interleave(const ops::Interleave& op, Binding& io) {
 
 Binders image_layer_binders() {
   return {binder<Pack, bind_pack>(), binder<PackedConv, bind_conv>(),
-          binder<Depthwise, bind_depthwise>(), binder<ops::Pool, bind_pool>(),
-          binder<ops::Interleave, bind_interleave>()};
+          binder<ops::Pool, bind_pool>(), binder<ops::Interleave, bind_interleave>()};
 }
 
 }  // namespace skerry::cpu
