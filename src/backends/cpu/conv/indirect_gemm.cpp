@@ -3,12 +3,6 @@
 namespace skerry::cpu {
 namespace {
 
-/// Part `i` of `parts` of a lookahead.
-Lookahead part_of(Lookahead whole, Index parts, Index i) {
-  const Span span = share(std::max<Index>(whole.bytes, 0), parts, i);
-  return {static_cast<const std::byte*>(whole.start) + span.begin, span.size()};
-}
-
 /// A staged block is made of whole lines. An image of one long line is therefore treated as a
 /// column, which can be cut into blocks.
 ConvShape line_as_column(const KernelSet& kernels, ConvShape shape, Staging staging) {

@@ -120,22 +120,52 @@ class LineWinograd final : public Convolution {
       if (is_direct[row] && panels.begin == 0) sum_directly(pool, o, block, line, tile, scratch);
     });
 
-    const PointProducts::Inputs inputs = {rows_.in(scratch),
-                                          block.lines.size() * block.tiles.size(), plane_};
+    PointProducts::Inputs inputs = {rows_.in(scratch), block.lines.size() * block.tiles.size(),
+                                    plane_};
+    const bool weights_are_near = weights_stay_ && block.lines.begin + block.tiles.begin > 0;
+    if (weights_are_near) look_ahead(o, block, inputs.ahead, scratch);
     products_.stage(inputs, weights, scratch);
+
+    // A costly activation is faster on a whole line, if the outputs lie side by side.
+    Operands bare = o;
+    const bool activates_lines = is_safe && scheme_.axis == 1 && along_.dilation == 1 &&
+                                 o.epilogue.activation.kind > Activation::Kind::clamp;
+    if (activates_lines) bare.epilogue.activation = {};
+
     for (Index panel = panels.begin; panel < panels.end; ++panel) {
       const Rows sums =
-          products_.multiply(inputs, weights, panel, scratch, weights + products_.layout().size);
+          products_.multiply(inputs, weights, panel, scratch,
+                             weights_are_near ? nullptr : weights + products_.layout().size);
       const Index column = panels_.first(panel);
       const Index columns = panels_.columns(panel);
       const Index padded = panels_.padded(panel);
       for_rows(block, [&](Index row, Index line, Index tile) {
         if (is_direct[row]) return;
-        const Target y = target_of(o, block, line, tile, column, scratch);
+        const Target y = target_of(bare, block, line, tile, column, scratch);
         kernels_.layers->line_from_points({sums.data + row * padded, sums.stride}, scheme_.side,
                                           y.epilogue, y.out, y.count, columns);
+        if (!activates_lines || tile + 1 < block.tiles.end) return;
+        const Index before = (block.tiles.size() - 1) * scheme_.side;
+        const OutputRows all = {y.out.data - before * y.out.stride, y.out.stride};
+        kernels_.activate(o.epilogue.activation, {all.data, all.stride}, all, before + y.count,
+                          columns);
       });
     }
+  }
+
+  /// The input that follows a block's, and the block's own residual or else its output.
+  void look_ahead(const Operands& o, const Block& block, Lookahead (&ahead)[2],
+                  std::byte* scratch) const {
+    const Index outputs = block.lines.size() * block.tiles.size() * scheme_.side;
+    const Index last_line =
+        std::min(input_line(block.lines.end - 1, other_.kernel - 1), other_.size - 1);
+    const Index last_start = places_.in(scratch)[block.tiles.size() - 1].first;
+    if (const float* next = pixel_at(block, last_line, last_start, steps_ / 2))
+      ahead[0] = lookahead(next, (outputs * other_.stride + steps_ * along_.dilation / 2) * width_);
+    const Target y = target_of(o, block, block.lines.begin, block.tiles.begin, 0, scratch);
+    ahead[1] = y.epilogue.residual.data != nullptr
+                   ? lookahead(y.epilogue.residual.data, outputs * o.epilogue.residual.stride)
+                   : lookahead(y.out.data, outputs * o.y.stride);
   }
 
   /// Calls `visit(row, line, tile)` for each row of a block's products.
@@ -273,12 +303,10 @@ class LineWinograd final : public Convolution {
   /// If the weights stay in L2, a block's points should stay in L1 or near it. Otherwise each block
   /// streams all the weights, and is as large as L2 allows.
   Index rows_that_fit() const {
-    const Index depth = scheme_.parts * other_.kernel * width_;
-    const bool weights_stay = line_points * depth * shape_.out_channels <= l2_floats() / 2;
     const Index floats =
-        line_points * (line_step_ * width_ + (packing_.is_paired ? depth : 0) + 64);
+        line_points * (line_step_ * width_ + (packing_.is_paired ? scheme_.depth : 0) + 64);
     const Index fit =
-        std::max({l2_floats() / (weights_stay ? 8 : 2) / floats, Index{24}, 3 * more_tiles_});
+        std::max({l2_floats() / (weights_stay_ ? 8 : 2) / floats, Index{24}, 3 * more_tiles_});
     // Each thread gets a block, unless they would be too small to share the weights' cost.
     return std::min(round_up(fit, 24),
                     std::max<Index>(divide_up(shape_.batch * other_.out * tiles_, threads_), 24));
@@ -290,6 +318,7 @@ class LineWinograd final : public Convolution {
   const WindowAxis other_ = shape_.window[1 - scheme_.axis];
   const Index channels_ = shape_.in_channels;
   const Index width_ = along_.stride * channels_;  // Floats of a point, on one line
+  const bool weights_stay_ = stay_in_l2(line_points * scheme_.depth * shape_.out_channels);
   const Index tiles_ = tiles_along(along_, scheme_.side);
   const Index more_tiles_ = (scheme_.parts - 1) * along_.dilation;  // That a block's last ones read
   const Index steps_ = ((scheme_.parts - 1) * scheme_.side + line_points) * along_.stride;

@@ -76,13 +76,33 @@ class WinogradConv final : public Convolution {
     const Index size = products_.layout().size;
     const float* weights = o.weights + group * size;
     transform_inputs(o.x + group * channels_, tiles, scratch);
-    const PointProducts::Inputs inputs = {pointers_.in(scratch), tiles.size(), in_plane_};
+    PointProducts::Inputs inputs = {pointers_.in(scratch), tiles.size(), in_plane_};
+    const bool weights_are_near = !is_paired_ && stay_in_l2(groups_ * size) && tiles.begin > 0;
+    if (weights_are_near) look_ahead(o, tiles, inputs.ahead);
     products_.stage(inputs, weights, scratch);
     for (Index panel = panels.begin; panel < panels.end; ++panel) {
-      const Rows sums =
-          products_.multiply(inputs, weights, panel, scratch, o.weights + groups_ * size);
+      const Rows sums = products_.multiply(inputs, weights, panel, scratch,
+                                           weights_are_near ? nullptr : o.weights + groups_ * size);
       transform_outputs(o, sums, tiles, group, panel, scratch);
     }
+  }
+
+  /// Reads through the input and the output in the order of memory, at the pace of the tiles and a
+  /// row of them ahead.
+  void look_ahead(const Operands& o, Span tiles, Lookahead (&ahead)[2]) const {
+    const auto [image, y, x] = corner_of(tiles.begin);
+    const Index pixels = tiles.size() * side_ * side_;
+    const auto range = [&](Rows rows, Index line, Index width, Index lines, Index skipped) {
+      const Index first = std::min(line * width + x * side_ + skipped, lines * width);
+      return lookahead(rows.data + first * rows.stride,
+                       std::min(pixels, lines * width - first) * rows.stride);
+    };
+    ahead[0] = range({o.x, groups_ * channels_}, image * down_.size + y + side_ + 1, across_.size,
+                     shape_.batch * down_.size, pixels);
+    const Rows written =
+        o.epilogue.residual.data != nullptr ? o.epilogue.residual : Rows{o.y.data, o.y.stride};
+    ahead[1] =
+        range(written, image * down_.out + y + side_, across_.out, shape_.batch * down_.out, 0);
   }
 
   Tiling plan_tiling() const {

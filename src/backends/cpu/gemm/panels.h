@@ -59,6 +59,12 @@ inline Lookahead lookahead(const float* start, Index count) {
   return {start, count * Index{sizeof(float)}};
 }
 
+/// Part `i` of `parts` of a lookahead.
+inline Lookahead part_of(Lookahead whole, Index parts, Index i) {
+  const Span span = share(std::max<Index>(whole.bytes, 0), parts, i);
+  return {static_cast<const std::byte*>(whole.start) + span.begin, span.size()};
+}
+
 /// `epilogue`, for a block of the output that starts at that row and column.
 inline Epilogue shifted(Epilogue epilogue, Index row, Index column) {
   if (epilogue.bias != nullptr) epilogue.bias += column;

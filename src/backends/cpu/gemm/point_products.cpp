@@ -50,6 +50,10 @@ Rows PointProducts::multiply(const Inputs& x, const float* weights, Index panel,
     };
     if (!paired_) {
       product.shift = point * x.plane;
+      for (int i = 0; i < 2 && weights_end == nullptr; ++i) {
+        product.lookahead[i] = part_of(x.ahead[i], layout_.panels.count() * layout_.points,
+                                       panel * layout_.points + point);
+      }
       sum_.multiply(kernels_, product, partial_.in(scratch), weights_end);
       continue;
     }

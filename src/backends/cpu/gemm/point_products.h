@@ -50,13 +50,16 @@ class PointProducts {
     const float* const* rows;
     Index count;
     Index plane;
+
+    /// What plain products prefetch, if they are not to prefetch the weights.
+    Lookahead ahead[2];
   };
 
   /// Must be called once for new inputs, before `multiply`.
   void stage(const Inputs& x, const float* weights, std::byte* scratch) const;
 
   /// Gives the sums of one panel for the first row, by point. Each further row's follow, a padded
-  /// panel's width on.
+  /// panel's width on. `weights_end` is that of `BlockedSum::multiply`.
   Rows multiply(const Inputs& x, const float* weights, Index panel, std::byte* scratch,
                 const float* weights_end) const;
 
@@ -75,6 +78,9 @@ class PointProducts {
   ScratchLayout::Array<float> partial_;
   ScratchLayout::Array<float> sums_;
 };
+
+/// Whether that many weights stay in L2 from one block of rows to the next.
+inline bool stay_in_l2(Index weights) { return weights <= l2_floats() * 5 / 8; }
 
 /// At least that many floats, as an odd number of cache lines. Planes that far apart fall into
 /// different cache sets.

@@ -13,9 +13,6 @@
 namespace skerry {
 namespace {
 
-/// With more extra work, a chain loses to whole tensors that a large L3 holds.
-constexpr double most_extra_share = 0.12;
-
 class ChainFinder {
  public:
   ChainFinder(Plan& plan, std::vector<Plan::Region>& regions, int threads)
@@ -48,7 +45,8 @@ class ChainFinder {
       const auto [count, weight_bytes] = ends.back();
       links.resize(count);
       Chain chain(links, l2_ / 4, threads_);
-      if (chain.footprint() + weight_bytes > l2_ * 3 / 4 || chain.extra_share() > most_extra_share)
+      if (chain.footprint() + weight_bytes > l2_ * 3 / 4 ||
+          chain.extra_share() > most_extra_share(first, first + count - 1))
         continue;
       join(first, std::move(chain));
       return first + count;
@@ -66,6 +64,13 @@ class ChainFinder {
 
   bool is_small(int step) const {
     return plan_.steps[step].needs.slicing->output_bytes <= l2_ / 2 * threads_;
+  }
+
+  /// With more extra work, a chain loses to whole tensors. It saves the least if L3 would hold
+  /// those, and its own output is large too.
+  double most_extra_share(int first, int last) const {
+    const bool leaves_l3 = plan_.steps[first].needs.slicing->output_bytes > 8 * l2_;
+    return leaves_l3 || is_small(last) ? 0.12 : 0.03;
   }
 
   /// False if the step cannot be sliced, or needs an inner tensor whole.
