@@ -92,6 +92,12 @@ class Integers : public KernelTest {
       if (one_in(3)) e.residual = {residual.all.data(), filters};
       e.combination = combination();
     }
+    const Guarded addend(s.batch * pixels, filters);
+    fill(addend);
+    if (e.scale != nullptr && !e.range) {
+      if (one_in(2)) e.floats.residual = {addend.data, filters};
+      if (one_in(2)) e.floats.activation = {Activation::Kind::clamp, -1, 2};
+    }
 
     const Index width = e.range ? 1 : 4;
     const Index stride = filters + among({0, 0, 3});
@@ -111,6 +117,8 @@ class Integers : public KernelTest {
         Byte* out = &expected[(row * stride + f) * width];
         float y = static_cast<float>(sums[f]) * scale.data[f];
         if (e.shift != nullptr) y += e.shift[f];
+        if (e.floats.residual.data != nullptr) y += addend.at(row, f);
+        if (e.floats.activation.kind == Activation::Kind::clamp) y = std::clamp(y, -1.0F, 2.0F);
         if (!e.range) {
           std::memcpy(out, e.scale != nullptr ? static_cast<void*>(&y) : &sums[f], 4);
           continue;
@@ -189,7 +197,7 @@ TEST_P(Integers, UsualDepthwiseLayers) {
 TEST_P(Integers, Winograd) {
   const auto slide = [&] {
     WindowAxis s;
-    while (s.out < 6) s = placed({.kernel = 3}, 11);
+    while (s.out < 6 || s.out > 11) s = placed({.kernel = 3}, 11);
     return s;
   };
   for (int i = 0; i < 10 && !HasFailure(); ++i) {
@@ -248,6 +256,24 @@ TEST_P(Integers, QuantizeRoundsTiesToEvenAndSaturates) {
     integers.quantize(x.data, scale, r, y.all.data(), count);
     for (Index i = 0; i < count; ++i)
       ASSERT_EQ(y.all[i], std::isnan(x.data[i]) ? r.low : rounded(x.data[i] / scale, r));
+  }
+}
+
+TEST_P(Integers, ExtremesIncludeZeroAndShowNaN) {
+  for (Index count = 0; count < 100; ++count) {
+    const Guarded x(1, count);
+    const float middle = static_cast<float>(among({-9, 0, 9}));
+    Extremes expected{};
+    for (Index i = 0; i < count; ++i) {
+      x.data[i] = middle + real(5);
+      expected = {std::min(expected.least, x.data[i]), std::max(expected.most, x.data[i])};
+    }
+    const auto [least, most] = integers.extremes(x.data, count);
+    ASSERT_EQ(std::pair(least, most), std::pair(expected.least, expected.most));
+    if (count == 0) continue;
+    x.data[between(0, count - 1)] = one_in(2) ? not_a_number : -not_a_number;
+    const Extremes spoiled = integers.extremes(x.data, count);
+    ASSERT_TRUE(std::isnan(spoiled.most - spoiled.least));
   }
 }
 

@@ -240,7 +240,8 @@ def test_a_bias_that_is_no_int32_of_the_sums_keeps_its_value(g, bias):
     assert "IntegerConv" in g.compiled(g.q(y, -4 if bias < 1 else 8))
 
 
-def test_a_dynamically_quantized_product_is_one_integer_step():
+@pytest.mark.parametrize("tail", ["nothing", "residual", "activation", "both"])
+def test_a_dynamically_quantized_product_is_one_integer_step(tail):
     g = Qdq()
     g.feeds["x"] = g.numbers.standard_normal((2, 5, 48), np.float32)
     g.nodes.append(helper.make_node("DynamicQuantizeLinear", ["x"], ["q", "scale", "zero"]))
@@ -248,7 +249,13 @@ def test_a_dynamically_quantized_product_is_one_integer_step():
     sums = g.op("MatMulInteger", "q", w, "zero", g.constant(117, np.uint8))
     scale = g.op("Mul", "scale", g.constant(g.scale(-7, (19,))))
     y = g.op("Mul", g.op("Cast", sums, to=1), scale)
-    assert g.compiled(g.op("Add", y, g.constant(g.scale(0, (19,)))))[-1] == "IntegerConv"
+    y = g.op("Add", y, g.constant(g.scale(0, (19,))))
+    if tail in ("residual", "both"):
+        g.feeds["skip"] = g.numbers.standard_normal((2, 5, 19), np.float32)
+        y = g.op("Add", "skip", y)
+    if tail in ("activation", "both"):
+        y = g.op("LeakyRelu", y, alpha=0.25)
+    assert g.compiled(y) == ["DynamicQuantize", "Expression", "IntegerConv"]
 
 
 def test_an_integer_product_of_constants_is_folded():

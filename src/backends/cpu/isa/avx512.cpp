@@ -128,6 +128,12 @@ inline Vec extension_dot(Vec x, Vec w, Vec sum) {
 }
 inline Vec lane_dot(Vec x, Vec w, Vec sum) { return extension_dot(x, w, sum); }
 
+#define SKERRY_HAS_PAIR_DOT
+inline Vec extension_pair_dot(Vec x, Vec w, Vec sum) {
+  asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(w));
+  return sum;
+}
+
 inline Bits shift_in(Bits word, Bits byte) {
   return Bits(
       _mm512_mask_alignr_epi8(__m512i(byte), 0xeeeeeeeeeeeeeeee, __m512i(word), __m512i(word), 15));

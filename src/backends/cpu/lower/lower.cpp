@@ -5,8 +5,8 @@
 namespace skerry::cpu {
 
 Vars CpuBackend::expand(Rewriter& rewriter, const Node& composite) const {
-  return passes::first_of<skip_pooled_zeros, as_cached_attention, as_integer_lstm>(rewriter,
-                                                                                   composite);
+  return passes::first_of<skip_pooled_zeros, as_cached_attention, as_integer_lstm,
+                          as_dynamic_quantize>(rewriter, composite);
 }
 
 void CpuBackend::lower(Rewriter& rewriter) const {

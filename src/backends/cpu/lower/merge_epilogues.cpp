@@ -32,8 +32,20 @@ Var with_activation(Rewriter& r, const Node* node, const Expression::Step& step)
                             format("{}+{}", node->label, step.op));
 }
 
+Var with_integer_residual(Rewriter& r, const Node& node, Var addend) {
+  constexpr int residual = ops::IntegerConv::residual;
+  if (r.in(node, residual) || r.out(node).dims() != addend.dims()) return {};
+  Vars inputs = r.inputs_of(node);
+  inputs.resize(residual + 1);
+  inputs[residual] = addend;
+  return passes::rebuild_as(*ops::as<PackedIntegerConv>(node), r, node, inputs,
+                            node.label + "+Add");
+}
+
 Var with_addend(Rewriter& r, const Node* node, Var addend) {
   using enum PackedConv::Input;
+  if (open_layer<PackedIntegerConv>(node) != nullptr && addend)
+    return with_integer_residual(r, *node, addend);
   const auto* conv = open_layer<PackedConv>(node);
   if (conv == nullptr || !addend) return {};
   const Var y = r.out(*node);
@@ -80,6 +92,7 @@ Var merged(Rewriter& r, const Expression::Step& step, Var y, Var addend) {
   Var result;
   if (step.is_activation()) {
     result = with_activation<PackedConv>(r, layer, step);
+    if (!result) result = with_activation<PackedIntegerConv>(r, layer, step);
     if (!result) result = with_activation<ActivatedGroupNorm>(r, layer, step);
   } else if (view == nullptr) {
     result = with_addend(r, layer, addend);

@@ -79,7 +79,8 @@ struct PooledConvGradient {
   Of of;
 };
 
-/// An `ops::IntegerConv`, with the same inputs, whose weights are packed as `packing` says.
+/// An `ops::IntegerConv`, with the same inputs, whose weights are packed as `packing` says. If it
+/// gives floats, its residual is floats that are added, and the activation follows.
 struct PackedIntegerConv {
   static constexpr std::string_view name = "PackedIntegerConv";
 
@@ -87,6 +88,18 @@ struct PackedIntegerConv {
 
   ops::IntegerConv conv;
   PackedIntegers packing;  ///< Without its words, which are the node's weights
+  Activation activation;
+};
+
+/// ONNX's DynamicQuantizeLinear, in two passes over its input.
+struct DynamicQuantize {
+  static constexpr std::string_view name = "DynamicQuantize";
+
+  void infer(ops::Inference& io) const {
+    io.set(0, Type{DType::u8, io.type(0).dims});
+    io.set(1, DType::f32, {});
+    io.set(2, DType::u8, {});
+  }
 };
 
 /// An `ops::Recurrence` of an LSTM, with the same inputs but for the weights and the bias.

@@ -19,6 +19,9 @@ Vars as_cached_attention(Rewriter& r, const Node& node);
 /// In place of its expansion, keeps the integers of a DynamicQuantizeLSTM.
 Vars as_integer_lstm(Rewriter& r, const Node& node);
 
+/// In place of its expansion, makes a DynamicQuantizeLinear one node.
+Vars as_dynamic_quantize(Rewriter& r, const Node& node);
+
 /// Restates a convolution that has too few filters to fill a vector as one that has enough.
 Vars fill_vectors(Rewriter& r, const Node& node);
 

@@ -25,6 +25,7 @@ class IntegerDirect final : public IntegerConvolution {
                  [&](const IndirectGemm::Task& task) {
                    const auto [first, end] = task.panels;
                    for (Index i = first; i < end; ++i) run_panel(o, task, i);
+                   if (!o.epilogue.range) return;  // The product has finished floats
                    finish(o, task.pixels, {task.columns(first).begin, task.columns(end - 1).end});
                  });
   }
@@ -40,7 +41,9 @@ class IntegerDirect final : public IntegerConvolution {
     }
     const OutputBytes out = output(o, task.pixels.begin, columns.begin);
     if (o.epilogue.range) return task.requantize(panel, {how, *o.epilogue.range, out});
-    write(o, how, task.sum(panel), task.pixels, columns);
+    if (how.scale == nullptr) return write(o, how, task.sum(panel), task.pixels, columns);
+    const Epilogue floats = shifted(o.epilogue.floats, task.pixels.begin, columns.begin);
+    task.requantize(panel, {how, {}, out, &floats});
   }
 
   const bool quads_;
@@ -76,6 +79,11 @@ void IntegerConvolution::write(const Operands& o, const Rescaling& how, Sums sum
 void IntegerConvolution::finish(const Operands& o, Span pixels, Span columns) const {
   const IntegerEpilogue& e = o.epilogue;
   const OutputBytes out = output(o, pixels.begin, columns.begin);
+  if (!e.range) {
+    return kernels_.integers->finish_floats(shifted(e.floats, pixels.begin, columns.begin),
+                                            {reinterpret_cast<float*>(out.data), o.y_stride}, 0,
+                                            pixels.size(), columns.size());
+  }
   const ByteRows in = {out.data, out.stride};
   if (e.table != nullptr)
     kernels_.integers->look_up(e.table, in, out, pixels.size(), columns.size());

@@ -55,6 +55,7 @@ struct IntegerEpilogue {
   const Byte* table = nullptr;
   ByteRows residual;  ///< The `b` of `combination`; not the output itself
   Combination combination;
+  Epilogue floats;  ///< Without a bias; for an output of floats
 };
 
 /// An integer convolution, blocked for one shape.
@@ -85,7 +86,7 @@ class IntegerConvolution : public WindowKernel {
   /// The bias, scale and shift of the epilogue, from that column on.
   static Rescaling rescaling(const Operands& o, Index column);
 
-  /// Applies the table and the residual to outputs that were written.
+  /// Applies the table, the residual and the activation to outputs that were written.
   void finish(const Operands& o, Span pixels, Span columns) const;
 };
 

@@ -103,8 +103,9 @@ inline void fill_rows(const Activation& f, OutputRows out, Index rows, Index col
   }
 }
 
-[[gnu::flatten]] inline void arithmetic(Arithmetic op, const Activation& f, Rows a, Rows b,
-                                        OutputRows out, Index rows, Index columns) {
+[[gnu::flatten, gnu::noinline]] inline void arithmetic(Arithmetic op, const Activation& f, Rows a,
+                                                       Rows b, OutputRows out, Index rows,
+                                                       Index columns) {
   const auto zip = [&](const auto& function) {
     fill_rows(f, out, rows, columns, [=](Index r, Index c, auto part) {
       const auto read = [&](Rows x) {

@@ -59,8 +59,10 @@ constexpr IntegerKernels integer_list = {
     .to_shorts = widen_to_shorts,
     .shift = shift_bytes,
     .dequantize = dequantize,
+    .extremes = extremes,
     .quantize = quantize,
     .requantize = requantize,
+    .finish_floats = finish_floats,
     .rescale = rescale,
     .depthwise = depthwise_bytes,
     .winograd2 = WholeWinograd<WholeWinograd2>::kernels,
@@ -117,6 +119,9 @@ extern constexpr KernelSet kernel_list = {
 constexpr IntegerKernels dot_integer_list = [] {
   IntegerKernels list = integer_list;
   list.multiply_quads = multiply_integers<extension_dot>;
+#ifdef SKERRY_HAS_PAIR_DOT
+  list.multiply_pairs = multiply_integers<extension_pair_dot>;
+#endif
   list.most_pair = 256;
   list.multiply_blocks = multiply_blocks<lane_dot>;
   list.depthwise_quads = depthwise_quads;

@@ -7,8 +7,7 @@
 
 #include "backends/cpu/bind/binders.h"
 #include "backends/cpu/bind/math/rows.h"
-#include "backends/cpu/simd/integer/integer_kernels.h"
-#include "core/ops/lowered/integers.h"
+#include "backends/cpu/lower/packed_layers.h"
 
 namespace skerry::cpu {
 namespace {
@@ -90,10 +89,38 @@ Kernel bind_dequantize(const ops::Dequantize& /*op*/, Binding& io) {
   return with_byte_kernel(io, io.dtype(0), map_rows(io, row), fast);
 }
 
+/// Rounds as the operator's expansion does, and like that one gives a scale of NaN for a NaN.
+Kernel bind_dynamic_quantize(const DynamicQuantize& /*op*/, Binding& io) {
+  io.describe("quantize");
+  io.scratch(io.threads() * Index{sizeof(Extremes)});
+  return [&integers = *io.kernels().integers, count = io.size(0),
+          threads = io.threads()](const Frame& f) {
+    const std::span found(f.scratch<Extremes>(), threads);
+    const auto joined = [&](std::span<const Extremes> parts) {
+      return integers.extremes(&parts.data()->least, 2 * std::ssize(parts));
+    };
+    std::ranges::fill(found, Extremes{});
+    f.pool.run_ranges(count, 1, [&](Index begin, Index end, int worker) {
+      const Extremes part = integers.extremes(f.in<float>(0) + begin, end - begin);
+      found[worker] = joined(std::array{found[worker], part});
+    });
+    const auto [least, most] = joined(found);
+    const float scale = most - least == 0 ? 1 : (most - least) / 255;
+    const Byte zero = quantized<Byte>(-least, scale, 0);
+    if (f.out(1) != nullptr) *f.out<float>(1) = scale;
+    if (f.out(2) != nullptr) *f.out<Byte>(2) = zero;
+    if (f.out() == nullptr) return;
+    f.pool.run_ranges(count, 1, [&](Index begin, Index end, int) {
+      integers.quantize(f.in<float>(0) + begin, scale, {zero}, f.out<Byte>() + begin, end - begin);
+    });
+  };
+}
+
 }  // namespace
 
 Binders quantize_binders() {
-  return {binder<ops::Quantize, bind_quantize>(), binder<ops::Dequantize, bind_dequantize>()};
+  return {binder<ops::Quantize, bind_quantize>(), binder<ops::Dequantize, bind_dequantize>(),
+          binder<DynamicQuantize, bind_dynamic_quantize>()};
 }
 
 }  // namespace skerry::cpu

@@ -17,15 +17,17 @@ Kernel bind_integer_conv(const PackedIntegerConv& op, Binding& io) {
   io.scratch(method->scratch_bytes());
   io.describe(method->name(), shape.macs());
   io.allow_row_stride();
-  return [&conv = op.conv, method, width = shape.groups * shape.out_channels](const Frame& f) {
+  return [&op, &conv = op.conv, method, width = shape.groups * shape.out_channels](const Frame& f) {
     const IntegerEpilogue epilogue = {
         .bias = f.in<std::int32_t>(In::bias),
         .scale = f.in<float>(In::scale),
         .shift = f.in<float>(In::shift),
         .range = conv.range,
         .table = conv.table.has_value() ? entries_of(conv.table) : nullptr,
-        .residual = {f.in<Byte>(In::residual), width},
-        .combination = conv.combination};
+        .residual = {conv.range ? f.in<Byte>(In::residual) : nullptr, width},
+        .combination = conv.combination,
+        .floats = {.residual = {conv.range ? nullptr : f.in<float>(In::residual), width},
+                   .activation = op.activation}};
     method->run(f.pool, {f.in<Byte>(In::x), *f.in<Byte>(In::zero_point), f.in<float>(In::weights),
                          epilogue, f.out(), f.row_stride(width), f.scratch()});
   };

@@ -15,6 +15,7 @@
 //
 //   extension_dot        `quad_dot`, for four bytes that are the same in all lanes
 //   lane_dot             the same for any bytes
+//   extension_pair_dot   `pair_dot` in one instruction, if it also has SKERRY_HAS_PAIR_DOT
 //   shift_in             `word << 8 | byte`
 //
 // Before it, `load_masked` and `store_masked` if it has SKERRY_MASKED_BYTES.

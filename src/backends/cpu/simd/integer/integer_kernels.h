@@ -49,6 +49,15 @@ struct Requantization {
   Rescaling rescaling;
   ByteRange range;
   OutputBytes out;
+
+  /// If set, a product writes floats in place of bytes, and applies this residual and activation.
+  const Epilogue* floats = nullptr;
+};
+
+/// The least and the largest of some numbers and 0.
+struct Extremes {
+  float least;
+  float most;
 };
 
 /// Some output lines of a depthwise layer, on one image. Both axes have 3 taps or both 5, the same
@@ -122,10 +131,17 @@ struct IntegerKernels {
   /// `(in - zero) * scale`
   void (*dequantize)(ByteRows in, int zero, float scale, OutputRows out, Index rows, Index columns);
 
+  /// At least one of the two is NaN if any number is.
+  Extremes (*extremes)(const float* in, Index count);
+
   /// `in / scale` as bytes. NaN becomes the least.
   void (*quantize)(const float* in, float scale, ByteRange range, Byte* out, Index count);
 
   void (*requantize)(Sums in, const Requantization& how, Index rows, Index columns);
+
+  /// Applies a residual and an activation in place, to the rows from `first` on.
+  void (*finish_floats)(const Epilogue& epilogue, OutputRows out, Index first, Index rows,
+                        Index columns);
 
   /// To floats, or without a scale to int32.
   void (*rescale)(Sums in, const Rescaling& rescaling, OutputRows out, Index rows, Index columns);

@@ -15,8 +15,24 @@ inline constexpr bool stores_any_count = true;
 inline constexpr bool stores_any_count = false;
 #endif
 
+inline OutputRows as_floats(OutputBytes out) {
+  return {reinterpret_cast<float*>(out.data), out.stride / Index{sizeof(float)}};
+}
+
+[[gnu::noinline]] inline void finish_floats(const Epilogue& epilogue, OutputRows all, Index first,
+                                            Index rows, Index columns) {
+  const Activation& f = epilogue.activation;
+  const OutputRows out = from_row(all, first);
+  if (epilogue.residual.data != nullptr) {
+    arithmetic(Arithmetic::add, f, {out.data, out.stride}, from_row(epilogue.residual, first), out,
+               rows, columns);
+  } else if (f.kind != Activation::Kind::none) {
+    activate(f, {out.data, out.stride}, out, rows, columns);
+  }
+}
+
 /// Starts a tile's integer sums from the bias, and requantizes them; compare `FloatTileEpilogue`.
-/// Unless `stores_any_count`, it can store bytes only for whole vectors.
+/// It stores floats only in whole vectors, and unless `stores_any_count` also bytes.
 template <int Width>
 class IntegerTileEpilogue {
  public:
@@ -29,7 +45,7 @@ class IntegerTileEpilogue {
 #endif
   static constexpr bool pairs_steps = false;
 
-  explicit IntegerTileEpilogue(const Product& p)
+  [[gnu::noinline]] explicit IntegerTileEpilogue(const Product& p)
       : rounded_(p.requantization != nullptr ? p.requantization->range : ByteRange{}) {
     for (int v = 0; v < Width; ++v) {
       columns_[v] =
@@ -49,24 +65,31 @@ class IntegerTileEpilogue {
 
   template <class Tile>
   [[gnu::always_inline]] void end(Tile& tile, const Product& p, Index first) const {
-    if (p.requantization == nullptr) {
-      return tile.each([out = from_row(p.out, first)](Vec sum, int r, int c, AnyVector) {
-        store(out.data + r * out.stride + c, sum);
-        return sum;
+    OutputRows out = p.out;
+    if (const Requantization* how = p.requantization) {
+      const IntegerTileEpilogue& self = in_memory();
+      tile.each([&](Vec sum, int, int c, AnyVector) {
+        return self.columns_[c / lanes].template scaled<false>(IntVec(sum));
       });
+      if (how->rescaling.shift != nullptr)
+        tile.each(
+            [&](Vec sum, int, int c, AnyVector) { return sum + self.columns_[c / lanes].shift; });
+      if (how->floats == nullptr) {
+        return store_rows(tile.sums, self.rounded_, from_row(how->out, first),
+                          stores_any_count ? p.columns : Index{Width} * lanes);
+      }
+      out = as_floats(how->out);
     }
-    const IntegerTileEpilogue& self = in_memory();
-    tile.each([&](Vec sum, int, int c, AnyVector) {
-      return self.columns_[c / lanes].template scaled<false>(IntVec(sum));
+    tile.each([out = from_row(out, first)](Vec sum, int r, int c, AnyVector) {
+      store(out.data + r * out.stride + c, sum);
+      return sum;
     });
-    if (p.requantization->rescaling.shift != nullptr)
-      tile.each(
-          [&](Vec sum, int, int c, AnyVector) { return sum + self.columns_[c / lanes].shift; });
-    store_rows(tile.sums, self.rounded_, from_row(p.requantization->out, first),
-               stores_any_count ? p.columns : Index{Width} * lanes);
   }
 
-  static void in_second_pass(const Product& /*p*/, Index /*first*/, Index /*rows*/) {}
+  static void in_second_pass(const Product& p, Index first, Index rows) {
+    if (const Requantization* how = p.requantization; how != nullptr && how->floats != nullptr)
+      finish_floats(*how->floats, as_floats(how->out), first, rows, p.columns);
+  }
 
  private:
   /// Makes the compiler read the members from memory. It would otherwise keep them in registers
@@ -99,12 +122,16 @@ class IntegerTileEpilogue {
 
 template <auto dot>
 void multiply_integers(const Product& p) {
-  if (stores_any_count || p.requantization == nullptr || p.columns % lanes == 0)
+  const Requantization* how = p.requantization;
+  if (how == nullptr || p.columns % lanes == 0 || (stores_any_count && how->floats == nullptr))
     return multiply<dot, IntegerTileEpilogue>(p);
   Product to_sums = p;
   to_sums.requantization = nullptr;
   multiply<dot, IntegerTileEpilogue>(to_sums);
-  requantize({{p.out.data, p.out.stride}}, *p.requantization, p.row_count, p.columns);
+  const Sums sums = {{p.out.data, p.out.stride}};
+  if (how->floats == nullptr) return requantize(sums, *how, p.row_count, p.columns);
+  rescale(sums, how->rescaling, as_floats(how->out), p.row_count, p.columns);
+  finish_floats(*how->floats, as_floats(how->out), 0, p.row_count, p.columns);
 }
 
 }  // namespace skerry::cpu::SKERRY_ISA

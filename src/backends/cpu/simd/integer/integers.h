@@ -108,8 +108,8 @@ inline void requantize_rows(Rows in, const Rescaling& rescaling, ByteRange range
   });
 }
 
-[[gnu::flatten]] inline void requantize(Sums in, const Requantization& how, Index rows,
-                                        Index columns) {
+[[gnu::flatten, gnu::noinline]] inline void requantize(Sums in, const Requantization& how,
+                                                       Index rows, Index columns) {
   for_constants<4>([&]<int I>(Constant<I>) {
     if (in.floats == (I >= 2) && (how.rescaling.shift != nullptr) == (I % 2 == 1))
       requantize_rows<(I >= 2), I % 2 == 1>(in.rows, how.rescaling, how.range, how.out, rows,
@@ -117,8 +117,8 @@ inline void requantize_rows(Rows in, const Rescaling& rescaling, ByteRange range
   });
 }
 
-[[gnu::flatten]] inline void rescale(Sums in, const Rescaling& rescaling, OutputRows out,
-                                     Index rows, Index columns) {
+[[gnu::flatten, gnu::noinline]] inline void rescale(Sums in, const Rescaling& rescaling,
+                                                    OutputRows out, Index rows, Index columns) {
   for_vectors(columns, [&, scales = rescaling.scale != nullptr](Index c, auto part) {
     const Rescaler column(rescaling, c, columns);
     for (Index r = 0; r < rows; ++r) {
@@ -157,6 +157,25 @@ inline Vec centered(const Byte* p, Index count, int zero) {
   };
   if (scale == 1) return fill([](Vec x) { return x; });
   fill([scale](Vec x) { return x * scale; });
+}
+
+/// As signed integers, the bits of positive floats compare as their sizes do. As unsigned ones,
+/// those of negative floats do, and are the larger. NaN is the largest of its sign.
+[[gnu::flatten]] inline Extremes extremes(const float* in, Index count) {
+  IntVec above[2] = {};
+  Bits below[2] = {Bits(-Vec{}), Bits(-Vec{})};
+  const auto take = [&](int i, Vec x) {
+    above[i] = IntVec(x) > above[i] ? IntVec(x) : above[i];
+    below[i] = Bits(x) > below[i] ? Bits(x) : below[i];
+  };
+  for_chunks<2 * lanes>(false, 1, count, [&](Index, Index c, auto rest) {
+    take(0, AnyVector{rest}.load(in + c));
+    take(1, AnyVector{rest - second_of(rest)}.load(in + c + second_of(rest)));
+  });
+  take(0, Vec(above[1]));
+  take(0, Vec(below[1]));
+  const auto larger = [](Vec a, Vec b) { return Bits(a) > Bits(b) ? a : b; };
+  return {across_lanes(Vec(below[0]), larger)[0], across_lanes(Vec(above[0]), larger)[0]};
 }
 
 [[gnu::flatten]] inline void quantize(const float* in, float scale, ByteRange range, Byte* out,
