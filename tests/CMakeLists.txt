@@ -24,5 +24,11 @@ else()
 endif()
 add_tests(skerry_tests ${sources})
 add_test(NAME skerry_tests COMMAND skerry_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+if(CMAKE_CROSSCOMPILING)
+  # The emulated Cortex-A76 lacks i8mm.
+  add_test(NAME skerry_tests_i8mm COMMAND qemu-aarch64 -cpu max $<TARGET_FILE:skerry_tests>
+                                          --gtest_filter=*Integers*i8mm)
+  set_tests_properties(skerry_tests_i8mm PROPERTIES FAIL_REGULAR_EXPRESSION "Running 0 tests")
+endif()
 
 add_subdirectory(fuzz)

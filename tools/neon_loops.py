@@ -11,7 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 # LLVM's cortex-a76 describes an older core. The N1 is the A76's twin.
-MCA = ["llvm-mca-19", "-mtriple=aarch64", "-mcpu=neoverse-n1"]
+MCA = ["llvm-mca-19", "-mtriple=aarch64"]
+A76 = "neoverse-n1"
+I8MM = "neoverse-n2"  # The twin of the Cortex-A710. Like the A76 it has two vector units
 # The core decodes four instructions a cycle. This limits micro-operations, which is stricter.
 NARROW = "-dispatch=4"
 ITERATIONS = 200
@@ -25,6 +27,7 @@ class Kernel:
     bar: float = 0  # The least share of the peak
     instruction: str = "fmla"  # Matches what does the multiply-adds
     pipes: int = 2  # How many of those the core starts in a cycle
+    core: str = A76
 
 
 # Rows and columns are split evenly, so large products run on the two tallest of the widest tiles.
@@ -32,18 +35,35 @@ KERNELS = [
     *(
         Kernel(
             f"{kind}, {r} rows x {v} vectors",
-            rf"neon::multiply_tiles<&[\w:]*::{dot}\b.*, {r}, {v}>\(",
+            rf"neon::multiply_tiles<&[\w:]*::{dot}\b.*, {r}, {v}, float>\(",
             r * v * count,
-            0.85,
+            bar,
             instruction,
             pipes,
+            core,
         )
-        for kind, dot, instruction, count, pipes in [
-            ("product", "fma", "fmla", 1, 2),
-            ("int8 dot", "extension_dot", "sdot", 1, 2),
-            ("int8, no dot", "quad_dot", "smull|smlal", 2, 1),
+        for kind, dot, instruction, count, pipes, core, bar in [
+            ("product", "fma", "fmla", 1, 2, A76, 0.85),
+            ("int8 dot", "extension_dot", "sdot", 1, 2, A76, 0.85),
+            ("int8, no dot", "quad_dot", "smull|smlal", 2, 1, A76, 0.85),
+            ("int16", "pair_dot", "smull", 2, 1, A76, 0.75),
+            ("product", "fma", "fmla", 1, 2, I8MM, 0.85),
+            ("int8 dot", "extension_dot", "sdot", 1, 2, I8MM, 0.85),
+            ("int8 i8mm", "matrix_dot", "usmmla", 1, 2, I8MM, 0.8),
         ]
         for r, v in [(6, 4), (5, 4), (8, 3)]
+        if r % 2 == 0 or dot != "matrix_dot"  # That one takes rows in twos
+    ),
+    *(
+        Kernel(
+            f"int4 dot, {r} rows x {v} vectors",
+            rf"neon::multiply_block_tile<&[\w:]*::code_dot\b.*, {r}, {v}>\(",
+            2 * r * v,
+            instruction="sdot",
+            core=core,
+        )
+        for core in (A76, I8MM)
+        for r, v in [(1, 4), (6, 2)]
     ),
     *(
         Kernel(f"depthwise 3x3, stride {s}", rf"neon::depthwise_line<3, {s}, false>", 24)
@@ -84,10 +104,10 @@ def spills(loop: list[str]) -> int:
     return sum(bool(re.search(r"\b(sp|x29)\b", text.partition("<")[0])) for text in loop)
 
 
-def cycles(loop: list[str], *options: str) -> float:
+def cycles(loop: list[str], core: str, *options: str) -> float:
     """For one pass, in which no branch leaves the loop or skips a part of it."""
     source = "\n".join(re.sub(r"\b[0-9a-f]+ <.*", "top", text) for text in loop)
-    command = [*MCA, *options, f"-iterations={ITERATIONS}"]
+    command = [*MCA, f"-mcpu={core}", *options, f"-iterations={ITERATIONS}"]
     report = subprocess.check_output(command, input=f"top:\n{source}\n", text=True)
     return int(re.findall(r"Total Cycles: *(\d+)", report)[0]) / ITERATIONS
 
@@ -99,13 +119,16 @@ def check(kernel: Kernel, functions: dict[str, Code]) -> bool:
     if not loop:
         print(f"{kernel.title:34}FAILED: found no loop of {kernel.fmas} multiply-adds")
         return False
-    ideal, taken = kernel.fmas / kernel.pipes, cycles(loop)
+    ideal, taken = kernel.fmas / kernel.pipes, cycles(loop, kernel.core)
     share = ideal / taken
     faults = ["spills"] if spills(loop) else []
     faults += [f"under {kernel.bar:.0%}"] if share < kernel.bar else []
     figures = f"{kernel.fmas:5}{len(loop):14}{spills(loop):8}{taken:8.1f}{share:9.0%}"
-    figures += f"{ideal / cycles(loop, NARROW):18.0%}"
-    print(f"{kernel.title:34}{figures}" + "".join(f"  FAILED: {fault}" for fault in faults))
+    figures += f"{ideal / cycles(loop, kernel.core, NARROW):18.0%}"
+    print(
+        f"{kernel.title:34}{kernel.core:12}{figures}"
+        + "".join(f"  FAILED: {fault}" for fault in faults)
+    )
     return not faults
 
 
@@ -114,7 +137,7 @@ def main() -> int:
     parser.add_argument("file", type=Path, help="the Arm program, or the object file of neon.cpp")
     functions = functions_of(parser.parse_args().file)
     print(f"Modelled, not timed: {' '.join(MCA)}")
-    print(f"{'loop':34} FMAs  instructions  spills  cycles  of peak  with {NARROW}")
+    print(f"{'loop':34}{'core':12} FMAs  instructions  spills  cycles  of peak  with {NARROW}")
     return 0 if all([check(kernel, functions) for kernel in KERNELS]) else 1
 
 

@@ -15,6 +15,7 @@ class CpuBackend final : public Backend {
   std::string_view name() const override { return "cpu"; }
   std::string objection(const ops::Operator&, const ops::Operands&) const override { return {}; }
   Vars expand(passes::Rewriter& rewriter, const Node& composite) const override;
+  Vars lower_quantized(passes::Rewriter& rewriter, const Node& node) const override;
   Vars recognize(passes::Rewriter& rewriter, const Node& node) const override;
   void lower(passes::Rewriter& rewriter) const override;
   Kernel bind(const ops::Operator& op, skerry::Binding& io) const override;

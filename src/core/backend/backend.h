@@ -53,6 +53,12 @@ class Backend {
     return {};
   }
 
+  /// A rule for quantized layers that the shared rules leave in floats. It still sees their weights
+  /// as integers.
+  virtual Vars lower_quantized(passes::Rewriter& /*rewriter*/, const Node& /*node*/) const {
+    return {};
+  }
+
   /// A rule that finds its own nodes among ONNX's, before the shared passes take those apart.
   virtual Vars recognize(passes::Rewriter& /*rewriter*/, const Node& /*node*/) const { return {}; }
 

@@ -7,6 +7,7 @@
 #include "core/base/math/activation.h"
 #include "core/ops/lowered.h"
 #include "core/ops/lowered/expression.h"
+#include "core/ops/lowered/products.h"
 #include "core/passes/rewriter.h"
 
 namespace skerry::passes {
@@ -114,6 +115,10 @@ Vars input_values(Rewriter& r, const Node& node, const ops::Expression& expressi
 
 /// The value of a step that is in the graph or is a number, and else none.
 Var value_of(Rewriter& r, const ops::Expression& expression, const Vars& values, int step);
+
+/// Has a product read the source of one transposed operand, and tells whether it could. The left
+/// operand must keep dense rows. The right one is packed, and so may have dense columns instead.
+bool absorb_transposed_input(Rewriter& r, ops::BatchedMatMul& product, Vars& inputs);
 
 /// A rule for back ends: gives a layer's prologue and epilogue nodes of their own. Rules that see
 /// those nodes can then merge back the steps that a kernel takes.

@@ -65,7 +65,12 @@ void compile(Graph& graph, PassOptions options) {
     const bool quantized = std::ranges::any_of(graph.nodes, [](const Node& node) {
       return ops::as<ops::Dequantize>(node) || ops::as<ops::IntegerConv>(node);
     });
-    if (quantized) rewriter.sweep(first_of<lower_quantized_layer, lower_between_layers>);
+    if (quantized) {
+      rewriter.sweep([&](Rewriter& r, const Node& node) {
+        const Vars y = first_of<lower_quantized_layer, lower_between_layers>(r, node);
+        return y.empty() ? options.preferred().lower_quantized(r, node) : y;
+      });
+    }
     if (quantized || holds_weights)
       rewriter.sweep(first_of<release_held_weights, fold_kept_weights>);
     merge_duplicates(graph);

@@ -22,8 +22,8 @@
 namespace skerry {
 namespace {
 
-constexpr std::array<std::string_view, 7> isa_names = {"scalar",   "neon",   "neon_dot",   "avx2",
-                                                       "avx_vnni", "avx512", "avx512_vnni"};
+constexpr std::array<std::string_view, 8> isa_names = {
+    "scalar", "neon", "neon_dot", "neon_i8mm", "avx2", "avx_vnni", "avx512", "avx512_vnni"};
 
 #ifdef __x86_64__
 /// Not every compiler's `__builtin_cpu_supports` knows it.
@@ -66,7 +66,10 @@ std::vector<Isa> supported_isas() {
   }
 #elif defined(__aarch64__)
   isas.push_back(Isa::neon);
-  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) isas.push_back(Isa::neon_dot);
+  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) {
+    isas.push_back(Isa::neon_dot);
+    if ((getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0) isas.push_back(Isa::neon_i8mm);
+  }
 #endif
   return isas;
 }

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "backends/cpu/quantized/integer_conv.h"
+#include "backends/cpu/quantized/batched_byte_gemm.h"
 #include "kernel_support.h"
 
 namespace skerry::cpu {
@@ -49,19 +49,23 @@ class Integers : public KernelTest {
     return {multiplies, byte(), byte(), scale() / (multiplies ? 64 : 1), scale(), range()};
   }
 
-  PackedIntegers check(const ConvShape& s) {
+  PackedIntegers check(const ConvShape& s, bool is_wide = false) {
     SCOPED_TRACE(format("batch {}, {} groups of {} to {},{}", s.batch, s.groups, s.in_channels,
                         s.out_channels, text_of(s.window)));
     const Index channels = s.groups * s.in_channels;
     const Index filters = s.groups * s.out_channels;
     const Index taps = volume(s.window, &WindowAxis::kernel);
     const Index pixels = volume(s.window, &WindowAxis::out);
-    const GuardedBytes x(s.batch * volume(s.window, &WindowAxis::size) * channels);
+    const GuardedBytes x(s.batch * volume(s.window, &WindowAxis::size) * channels *
+                         (is_wide ? 2 : 1));
     const GuardedBytes stored(filters * s.in_channels * taps);
     const GuardedBytes residual(s.batch * pixels * filters);
     const GuardedBytes table(256);
     for (const GuardedBytes* bytes : {&x, &stored, &residual, &table}) scramble(bytes->all);
-    const int zero = byte();
+    const int zero = is_wide ? byte() * 257 - 32768 : byte();
+    const auto input = [&](Index i) {
+      return is_wide ? reinterpret_cast<const std::int16_t*>(x.all.data())[i] : int{x.all[i]};
+    };
 
     IntegerWeights weights = {stored.all.data(), one_in(2), {}, s.groups * taps == 1 && one_in(2)};
     const bool symmetric = !one_in(3);
@@ -103,14 +107,14 @@ class Integers : public KernelTest {
     const Index stride = filters + among({0, 0, 3});
     std::vector<Byte> expected(((s.batch * pixels - 1) * stride + filters) * width, 77);
     for (Index row = 0; row < s.batch * pixels; ++row) {
-      const Byte* image =
-          x.all.data() + row / pixels * volume(s.window, &WindowAxis::size) * channels;
+      const Index image = row / pixels * volume(s.window, &WindowAxis::size) * channels;
       std::vector<std::int32_t> sums = e.bias != nullptr ? bias : decltype(bias)(filters);
       for_taps(s.window, row % pixels, [&](Index tap, Index pixel) {
         for (Index f = 0; f < filters; ++f) {
-          const Byte* in = image + pixel * channels + f / s.out_channels * s.in_channels;
+          const Index in = image + pixel * channels + f / s.out_channels * s.in_channels;
           for (Index c = 0; c < s.in_channels; ++c)
-            sums[f] += static_cast<std::int32_t>((in[c] - zero) * weight(f, c * taps + tap));
+            sums[f] = static_cast<std::int32_t>(sums[f] +
+                                                (input(in + c) - zero) * weight(f, c * taps + tap));
         }
       });
       for (Index f = 0; f < filters; ++f) {
@@ -130,14 +134,14 @@ class Integers : public KernelTest {
       }
     }
 
-    PackedIntegers packed = pack_weights(kernels, three, s, weights);
+    PackedIntegers packed = pack_weights(kernels, three, s, weights, is_wide);
     for (ThreadPool* pool : {&one, &three}) {
       const auto layer = make_convolution(kernels, packed, s, pool->threads());
       const Guarded scratch(1, layer->scratch_bytes() / 4);
       const GuardedBytes y(std::ssize(expected));
       std::ranges::fill(y.all, 77);
       layer->run(*pool, {x.all.data(), zero, packed.words.values<float>().data(), e, y.all.data(),
-                         stride, scratch.bytes()});
+                         stride, scratch.bytes(), one_in(2)});
       EXPECT_TRUE(std::ranges::equal(y.all, expected)) << layer->name();
     }
     return packed;
@@ -150,15 +154,86 @@ class Integers : public KernelTest {
 
 TEST_P(Integers, DenseLayers) {
   int pairs = 0;
+  int octets = 0;
   int repeating = 0;
   for (int i = 0; i < 150 && !HasFailure(); ++i) {
     const PackedIntegers packed = check({among({1, 1, 2}), among({1, 1, 1, 3}),
                                          among({1, 2, 3, 4, 7, 16}), between(1, 40), window(8)});
     pairs += packed.method == IntegerMethod::pairs;
+    octets += packed.method == IntegerMethod::octets;
     repeating += !packed.repeats.empty() && !packed.repeats[0].empty();
   }
   EXPECT_GT(pairs, 0);
+  EXPECT_EQ(octets > 0, integers.multiply_octets != nullptr);
   EXPECT_GT(repeating, 0);
+}
+
+TEST_P(Integers, LayersOfInt16) {
+  for (int i = 0; i < 50 && !HasFailure(); ++i) {
+    const ConvShape s = {among({1, 2}), 1, among({1, 2, 3, 8, 33}), between(1, 70), window(7)};
+    EXPECT_EQ(check(s, true).method, IntegerMethod::shorts);
+  }
+}
+
+TEST_P(Integers, MatricesOfEveryHeight) {
+  for (Index rows = 1; rows < 60 && !HasFailure(); ++rows)
+    check({1,
+           1,
+           8 * between(1, 9),
+           between(1, 70),
+           {{}, {.size = rows / 3 + 1, .out = rows / 3 + 1}}});
+}
+
+TEST_P(Integers, ProductsOfTwoComputedOperands) {
+  for (int i = 0; i < 60 && !HasFailure(); ++i) {
+    const bool deep = i % 12 == 0;
+    const Index batch = between(1, 3);
+    const Index rows = between(1, deep ? 9 : i % 12 == 1 ? 300 : 20);
+    const Index depth = deep ? between(2050, 2200) : between(0, 70);
+    const Index columns = between(1, deep ? 20 : 80);
+    SCOPED_TRACE(format("{} of {} x {} x {}", batch, rows, depth, columns));
+    const GuardedBytes a(batch * rows * depth);
+    const GuardedBytes b(batch * depth * columns);
+    scramble(a.all);
+    scramble(b.all);
+    const MatrixStrides right = one_in(2) ? MatrixStrides{columns, 1} : MatrixStrides{1, depth};
+    BatchedByteGemm::Operands o = {a.all.data(), b.all.data(), byte(), byte()};
+    if (!one_in(3)) o.scale = 0.004F / std::sqrt(static_cast<float>(depth + 1));
+    if (o.scale && one_in(2)) o.range = range();
+
+    const Index width = o.range ? 1 : 4;
+    std::vector<Byte> expected(batch * rows * columns * width);
+    for (Index at = 0; at < batch * rows * columns; ++at) {
+      const Byte* column =
+          o.b + at / (rows * columns) * depth * columns + at % columns * right.column_stride;
+      std::int32_t sum = 0;
+      for (Index k = 0; k < depth; ++k)
+        sum +=
+            (o.a[at / columns * depth + k] - o.a_zero) * (column[k * right.row_stride] - o.b_zero);
+      float y = static_cast<float>(sum) * o.scale.value_or(1);
+      if (o.range) {
+        expected[at] = rounded(y, *o.range);
+      } else {
+        std::memcpy(&expected[at * 4], o.scale ? static_cast<void*>(&y) : &sum, 4);
+      }
+    }
+    for (ThreadPool* pool : {&one, &three}) {
+      const BatchedByteGemm product(kernels,
+                                    {{batch},
+                                     rows,
+                                     depth,
+                                     columns,
+                                     {{rows * depth}, {depth, 1}},
+                                     {{depth * columns}, right},
+                                     {{rows * columns}, {columns, 1}}},
+                                    pool->threads());
+      const Guarded scratch(1, product.scratch_bytes() / 4);
+      const GuardedBytes y(std::ssize(expected));
+      o.y = y.all.data();
+      product.run(*pool, o, scratch.bytes());
+      EXPECT_TRUE(std::ranges::equal(y.all, expected));
+    }
+  }
 }
 
 TEST_P(Integers, MatricesThatAreDeepOrTall) {
@@ -218,7 +293,8 @@ TEST_P(Integers, WinogradOfLargeTiles) {
     const ConvShape s = {1, 1, 2 * between(32, 36), between(64, 70), {slide(), slide()}};
     count += check(s).method == IntegerMethod::winograd4;
   }
-  EXPECT_GT(count, 0);
+  // Arm's dot products are faster.
+  EXPECT_EQ(count > 0, GetParam() != Isa::neon_dot && GetParam() != Isa::neon_i8mm);
 }
 
 TEST_P(Integers, MaxPool) {
@@ -256,6 +332,28 @@ TEST_P(Integers, QuantizeRoundsTiesToEvenAndSaturates) {
     integers.quantize(x.data, scale, r, y.all.data(), count);
     for (Index i = 0; i < count; ++i)
       ASSERT_EQ(y.all[i], std::isnan(x.data[i]) ? r.low : rounded(x.data[i] / scale, r));
+  }
+}
+
+TEST_P(Integers, ConversionsOfInt16) {
+  for (Index count = 1; count < 70; ++count) {
+    const Guarded x(1, count);
+    const float scale = one_in(2) ? 0.25F : 0.3F;
+    for (Index i = 0; i < count; ++i)
+      x.data[i] = static_cast<float>(between(-150'000, 150'000)) / 8;
+    const float odd[] = {not_a_number, 1e30F, -std::numeric_limits<float>::infinity()};
+    x.data[between(0, count - 1)] = odd[between(0, 2)];
+    const int zero = byte() * 257 - 32768;
+    const GuardedBytes bytes(2 * count);
+    auto* y = reinterpret_cast<std::int16_t*>(bytes.all.data());
+    const Guarded back(1, count);
+    integers.quantize_shorts(x.data, scale, zero, y, count);
+    integers.dequantize_shorts(y, zero, scale, back.data, count);
+    for (Index i = 0; i < count; ++i) {
+      const double steps = std::nearbyint(double{x.data[i] / scale}) + zero;
+      ASSERT_EQ(y[i], std::isnan(steps) ? -32768 : std::clamp<double>(steps, -32768, 32767));
+      ASSERT_EQ(back.data[i], static_cast<float>(y[i] - zero) * scale);
+    }
   }
 }
 

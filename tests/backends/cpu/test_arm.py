@@ -118,7 +118,7 @@ def functions():
     return neon_loops.functions_of(NEON_OBJECT)
 
 
-@pytest.mark.parametrize("kernel", neon_loops.KERNELS, ids=lambda kernel: kernel.title)
+@pytest.mark.parametrize("kernel", neon_loops.KERNELS, ids=lambda k: f"{k.title}, {k.core}")
 def test_inner_loops_in_llvms_model(functions, kernel):
     assert neon_loops.check(kernel, functions)
 

@@ -94,7 +94,7 @@ def test_a_depthwise_layer_with_several_filters_a_channel(isa, copies, sides):
     node = make_node("Conv", ["x", "w", "b"], ["y"], group=5, strides=[2] * len(sides))
     constants = {"w": noise(5 * copies, 1, *[3] * len(sides)), "b": noise(5 * copies)}
     steps = check(node, {"x": noise(2, 5, *sides)}, constants)
-    assert dict(steps)["Conv"] == "depthwise" or isa in ("scalar", "neon", "neon_dot")
+    assert dict(steps)["Conv"] == "depthwise" or isa.startswith(("scalar", "neon"))
 
 
 @pytest.mark.parametrize(

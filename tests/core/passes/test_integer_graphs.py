@@ -41,7 +41,8 @@ class Qdq:
     def q(self, x, power=-4):
         """`x`, quantized and dequantized."""
         scale = self.scale(power)
-        zero = np.iinfo(self.dtype).min + self.random.choice([128, 128, 97, 140])
+        limits = np.iinfo(self.dtype)
+        zero = limits.min + 2 ** (limits.bits - 1) + self.random.choice([0, 0, -31, 12])
         grid = self.constant(scale), self.constant(zero, self.dtype)
         y = self.op("DequantizeLinear", self.op("QuantizeLinear", x, *grid), *grid)
         self.scales[y] = scale
@@ -256,6 +257,101 @@ def test_a_dynamically_quantized_product_is_one_integer_step(tail):
     if tail in ("activation", "both"):
         y = g.op("LeakyRelu", y, alpha=0.25)
     assert g.compiled(y) == ["DynamicQuantize", "Expression", "IntegerConv"]
+
+
+def heads(g, x, perm):
+    return g.op("Transpose", g.op("Reshape", x, g.constant([2, -1, 3, 6])), perm=perm)
+
+
+def test_a_quantized_attention_multiplies_bytes(isa, g):
+    q, k, v = (g.input(2, 21, 18) for _ in range(3))
+    scores = g.q(g.op("MatMul", heads(g, q, [0, 2, 1, 3]), heads(g, k, [0, 2, 3, 1])), -2)
+    y = g.q(g.op("MatMul", g.q(g.op("Relu", scores), -2), heads(g, v, [0, 2, 1, 3])), 0)
+    ops = g.compiled(y)
+    assert ops.count("ByteMatMul") == 2
+    assert (ops.count("Quantize"), ops.count("Dequantize")) == (3, 1)
+
+
+def test_an_attention_with_float_scores_stays_one_step(g):
+    scores = g.op("Softmax", g.op("MatMul", g.input(2, 5, 8), g.input(2, 8, 7)))
+    model = g.model(g.op("MatMul", scores, g.input(2, 7, 4)))
+    graph = _core.open_bytes(model.SerializeToString(), 1, optimize=True).graph()
+    assert "skerry.Attention" in graph
+    assert "ByteMatMul" not in graph
+
+
+@pytest.mark.parametrize("types", [(np.uint8, np.uint8), (np.uint8, np.int8), (np.int8, np.int8)])
+@pytest.mark.parametrize("right", [(300, 11), (3, 1, 300, 1), (1, 2, 300, 70)])
+def test_an_integer_product_of_two_inputs(isa, types, right):
+    g = Qdq()
+    shapes = {"a": (3, 2, 5, 300), "b": right, "a_zero": (), "b_zero": ()}
+    for (name, shape), dtype in zip(shapes.items(), types * 2, strict=True):
+        g.feeds[name] = np.asarray(g.numbers.integers(0, 256, shape)).astype(dtype)
+    a, b, a_zero, b_zero = (x.astype(np.int32) for x in g.feeds.values())
+    model = make_model(helper.make_node("MatMulInteger", list(shapes), ["y"]), g.feeds)
+    engine = _core.open_bytes(model.SerializeToString(), 1, optimize=True)
+    assert "ByteMatMul" in engine.graph()
+    np.testing.assert_array_equal(engine.run([], g.feeds)[0], (a - a_zero) @ (b - b_zero))
+
+
+def test_a_qlinear_product_of_two_inputs_is_one_step():
+    g = Qdq()
+    g.feeds = {"a": (4, 9, 40), "b": (4, 40, 33)}
+    g.feeds = {name: g.numbers.integers(0, 256, s, np.uint8) for name, s in g.feeds.items()}
+    a, b, y = ((g.constant(g.scale(p)), g.constant(120 + p, np.uint8)) for p in (-4, -6, 0))
+    assert g.compiled(g.op("QLinearMatMul", "a", *a, "b", *b, *y)) == ["ByteMatMul"]
+
+
+@pytest.mark.parametrize("quantized", [False, True])
+def test_a_product_of_activations_that_is_too_deep_for_int32(quantized):
+    g = Qdq()
+    a, b = (g.numbers.integers(200, 256, shape, np.uint8) for shape in [(2, 70_000), (70_000, 3)])
+    a[1] //= 3
+    g.feeds = {"a": a, "b": b}
+    y = g.op("MatMul", *(g.op("DequantizeLinear", x, g.constant(1, np.float32)) for x in "ab"))
+    expected = np.float32(np.int64(a) @ b)
+    if quantized:
+        y = g.op("QuantizeLinear", y, g.constant(2**24, np.float32))
+        expected = np.rint(expected / 2**24)
+    shapes = {"a": [2, "depth"], "b": ["depth", 3]}
+    model = make_model(g.nodes, g.feeds, g.constants, outputs=[y], shapes=shapes)
+    np.testing.assert_array_equal(run(model, g.feeds)[0], expected)
+
+
+@pytest.fixture(params=[np.uint16, np.int16])
+def wide(request):
+    graph = Qdq()
+    graph.dtype = request.param
+    return graph
+
+
+def has_fast_pairs(isa):
+    return isa.startswith("avx")
+
+
+@pytest.mark.parametrize("side", [1, 2, 3])
+def test_layers_of_16_bits(isa, wide, side):
+    # Values near the zero point keep the float arithmetic of the reference exact.
+    x = wide.input(2, 3, 9, 8)
+    y = wide.q(wide.op("Relu", wide.conv(x, 3, 20, side, strides=[2, 1])), -6)
+    y = wide.q(wide.op("Add", wide.q(wide.conv(y, 20, 20, 1), -6), y), -6)
+    assert wide.compiled(y).count("IntegerConv") == 2 * has_fast_pairs(isa)
+
+
+@pytest.mark.parametrize(("depth", "layers"), [(250, 1), (700, 2), (1030, 3), (20_000, 0)])
+@pytest.mark.parametrize("dtype", [np.uint16, np.int16])
+def test_sums_of_16_bits_are_cut_before_they_could_overflow(isa, dtype, depth, layers):
+    g = Qdq()
+    w = np.where(np.arange(depth)[:, None] // [1, 2, 5] % 2 == 0, 127, -127).astype(np.int8)
+    # Each row drives one column's sum to its end.
+    g.feeds["x"] = np.float32(np.concatenate([w.T > 0, w.T < 0]) * 65535)
+    grid = g.constant(1, np.float32), g.constant(np.iinfo(dtype).min, dtype)
+    x = g.op("DequantizeLinear", g.op("QuantizeLinear", "x", *grid), *grid)
+    model = g.model(g.op("MatMul", x, g.op("DequantizeLinear", g.constant(w), grid[0])))
+    engine = _core.open_bytes(model.SerializeToString(), 1, optimize=True)
+    assert engine.graph().count("IntegerConv(") == layers * has_fast_pairs(isa)
+    expected = np.float64(g.feeds["x"]) @ w
+    np.testing.assert_allclose(engine.run([], g.feeds)[0], expected, atol=1e-4 * expected.max())
 
 
 def test_an_integer_product_of_constants_is_folded():

@@ -17,8 +17,10 @@ ConvShape line_as_column(const KernelSet& kernels, ConvShape shape, Staging stag
 BlockedSum::Kernel kernel_for(const KernelSet& kernels, Staging staging) {
   switch (staging) {
     case Staging::bf16: return kernels.layers->multiply_bf16;
+    case Staging::shorts:
     case Staging::pairs: return kernels.integers->multiply_pairs;
     case Staging::quads: return kernels.integers->multiply_quads;
+    case Staging::octets: return kernels.integers->multiply_octets;
     default: return kernels.layers->multiply;
   }
 }
@@ -42,14 +44,14 @@ IndirectGemm::IndirectGemm(const KernelSet& kernels, const ConvShape& shape, Sta
       const Index length = window[0].length;
       for (const Index k : all_alike ? std::span<const Index>() : repeats[i])
         runs.push_back({window[k / length].offset + k % length, 1});
-      sums_.emplace_back(runs, kernel_for(kernels, staging));
+      sums_.emplace_back(runs, kernel_for(kernels, staging), staging == Staging::octets ? 2 : 1);
     }
     const Index depth = paired_ ? paired_->depth() : sums_.back().depth();
     starts_.push_back(starts_.back() + panels_.padded(i % panels_.count()) * depth /
                                            (storage == Storage::f32 ? 1 : 2));
   }
 
-  const bool integers = reads_bytes(staging);
+  const bool integers = reads_integers(staging);
   const Index l2 = l2_floats();
   const Index pixels = shape.batch * volume(shape.window, &WindowAxis::out);
   // Words that each output pixel reads anew, and writes.

@@ -3,7 +3,7 @@
 namespace skerry::cpu {
 
 Index taps_per_run(const ConvShape& shape, Staging staging) {
-  const bool whole_line = reads_bytes(staging) && shape.groups == 1 &&
+  const bool whole_line = reads_integers(staging) && shape.groups == 1 &&
                           shape.in_channels % per_word(staging) != 0 &&
                           shape.window[1].dilation == 1;
   return whole_line ? shape.window[1].kernel : 1;
@@ -11,8 +11,8 @@ Index taps_per_run(const ConvShape& shape, Staging staging) {
 
 bool needs_staging(const KernelSet& kernels, const ConvShape& shape, Staging staging) {
   if (std::ranges::any_of(shape.window, is_padded)) return true;
-  if (staging != Staging::quads) return staging != Staging::padding;
-  return kernels.integers->signed_quads || shape.in_channels % 4 != 0;
+  if (staging != Staging::shorts && staging < Staging::quads) return staging != Staging::padding;
+  return byte_shift(kernels, staging) != 0 || shape.in_channels % per_word(staging) != 0;
 }
 
 Indirection::Indirection(const KernelSet& kernels, const ConvShape& shape, Staging staging)
@@ -57,24 +57,31 @@ void Indirection::convert(const Input& input, Index image, const Byte* source, I
     case Staging::pairs:
       return integers.to_shorts({source, channels_}, input.zero, {out, group_}, pixels * groups_,
                                 channels_);
+    case Staging::shorts:
     case Staging::quads:
-      return integers.shift({source, channels_}, integers.signed_quads ? 128 : 0, {out, group_},
-                            pixels * groups_, channels_);
+    case Staging::octets:
+      return integers.shift({source, input_pixel_ / groups_}, byte_shift(kernels_, staging_),
+                            {out, group_}, pixels * groups_, input_pixel_ / groups_);
   }
 }
 
 void Indirection::stage(const Input& input, Span lines, Byte* band) const {
   const Index left = std::min(across_.pad_begin, padded_extent(across_));
   const Index inside = std::min(across_.size, padded_extent(across_) - left);
-  const int shift = kernels_.integers->signed_quads ? 128 : 0;
-  const auto filler = static_cast<Byte>(staging_ == Staging::quads ? input.zero + shift : 0);
+  const auto filler = static_cast<Byte>(
+      staging_ >= Staging::quads ? input.zero + byte_shift(kernels_, staging_) : 0);
+  const auto pad = [&](Byte* begin, Byte* end) {
+    if (staging_ != Staging::shorts) return std::fill(begin, end, filler);
+    std::fill(reinterpret_cast<std::int16_t*>(begin), reinterpret_cast<std::int16_t*>(end),
+              input.zero);
+  };
   for (Index line = lines.begin; line < lines.end; ++line, band += line_) {
     const Index image = line / height_;
     if (down_.kernel == 1 && line % height_ % down_.stride != 0) continue;
     const Index y = line % height_ - down_.pad_begin;
     const Index count = y >= 0 && y < down_.size ? inside : 0;
-    std::fill_n(band, left * pixel_, filler);
-    std::fill(band + (left + count) * pixel_, band + line_, filler);
+    pad(band, band + left * pixel_);
+    pad(band + (left + count) * pixel_, band + line_);
     if (count == 0) continue;
     const Index first = (image * down_.size + y) * across_.size;
     convert(input, image, static_cast<const Byte*>(input.x) + first * input_pixel_, count,

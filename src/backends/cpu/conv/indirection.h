@@ -17,15 +17,27 @@ enum class Staging {
   padding,   ///< Nothing more
   prologue,  ///< Applies the `Prologue`
   bf16,      ///< Rounds floats to bfloat16
+  shorts,    ///< Int16 stays int16
   pairs,     ///< Bytes become int16, less their zero point
-  quads,     ///< Bytes stay bytes
+  quads,     ///< Bytes stay bytes, but signed ones if the CPU wants that
+  octets,    ///< Bytes stay as they are
 };
 
-inline bool reads_bytes(Staging staging) { return staging >= Staging::pairs; }
+inline bool reads_integers(Staging staging) { return staging >= Staging::shorts; }
+
+/// The bytes of an element of the input.
+inline Index element_bytes(Staging staging) {
+  return staging >= Staging::pairs ? 1 : staging == Staging::shorts ? 2 : 4;
+}
+
+/// What staging adds to each byte.
+inline int byte_shift(const KernelSet& kernels, Staging staging) {
+  return staging == Staging::quads && kernels.integers->signed_quads ? 128 : 0;
+}
 
 /// The channels in one word.
 inline Index per_word(Staging staging) {
-  return staging == Staging::quads ? 4 : staging >= Staging::bf16 ? 2 : 1;
+  return staging >= Staging::quads ? 4 : staging >= Staging::bf16 ? 2 : 1;
 }
 
 /// How many neighbouring taps make one run, which is padded to whole words. If integer channels do
@@ -45,7 +57,7 @@ class Indirection {
   struct Input {
     const void* x;
     Prologue prologue;
-    int zero = 0;  ///< The zero point of an input of bytes
+    int zero = 0;  ///< The zero point of an input of integers
   };
 
   Indirection(const KernelSet& kernels, const ConvShape& shape, Staging staging = Staging::padding);
@@ -87,7 +99,7 @@ class Indirection {
   Index channels_ = shape_.in_channels;  // Of one group
   Index run_taps_ = taps_per_run(shape_, staging_);
   // Bytes of a pixel of the input.
-  Index input_pixel_ = groups_ * channels_ * (reads_bytes(staging_) ? 1 : word);
+  Index input_pixel_ = groups_ * channels_ * element_bytes(staging_);
   // Bytes of one group in a pixel that windows read.
   Index group_ = round_up(channels_ * word / per_word(staging_), run_taps_ > 1 ? 1 : word);
   Index pixel_ = groups_ * group_;  // And of all groups

@@ -88,6 +88,9 @@ inline Vec pair_dot(Vec x, Vec w, Vec sum) {
   return sum;
 }
 
+// A widening multiplication takes as many lanes as `fmla`, and a core starts half as many.
+constexpr bool has_fast_pairs = false;
+
 // Two products add up in 16 bits.
 constexpr bool signed_quads = true;
 constexpr int most_pair = 255;
@@ -115,6 +118,18 @@ inline Vec lane_dot(Vec x, Vec w, Vec sum) {
 
 inline Bits shift_in(Bits word, Bits byte) {
   return Bits(vsliq_n_u32(uint32x4_t(byte), uint32x4_t(word), 8));
+}
+
+// The form of `smmla` whose rows are unsigned, so that an input needs no pass to flip its signs.
+#define SKERRY_MATRIX_ISA neon_i8mm
+inline Vec matrix_dot(Vec x, Vec w, Vec sum) {
+  asm(".arch armv8.2-a+dotprod+i8mm\n\tusmmla %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(x), "w"(w));
+  return sum;
+}
+
+inline Vec load_octets(const float* upper, const float* lower) {
+  return Vec(vcombine_u8(vld1_u8(reinterpret_cast<const Byte*>(upper)),
+                         vld1_u8(reinterpret_cast<const Byte*>(lower))));
 }
 
 }  // namespace skerry::cpu::neon

@@ -90,6 +90,7 @@ inline Vec pair_dot(Vec x, Vec w, Vec sum) {
 
 // The product of an unsigned and a signed byte fits 16 bits.
 constexpr bool signed_quads = false;
+constexpr bool has_fast_pairs = false;
 constexpr int most_pair = 256;
 inline Vec quad_dot(Vec x, Vec w, Vec sum) {
   const auto even = Bits((Shorts(x) & 255) * (Shorts(Bits(w) << 8) >> 8));

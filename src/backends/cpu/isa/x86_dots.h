@@ -32,6 +32,7 @@ inline Vec pair_dot(Vec x, Vec w, Vec sum) {
 // Two products add up in 16 bits, with saturation.
 constexpr int most_pair = 128;
 constexpr bool signed_quads = false;
+constexpr bool has_fast_pairs = true;
 inline Vec quad_dot(Vec x, Vec w, Vec sum) {
   Vec products;
   asm("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"

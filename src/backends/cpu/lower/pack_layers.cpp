@@ -107,10 +107,9 @@ Vars pack_integers(Rewriter& r, const Node& node, const ops::IntegerConv& conv) 
   Var& weights = inputs[ops::IntegerConv::weights];
   // Not through `constant`, which would copy them out of the model's file.
   const Tensor& stored = r.graph().values[weights.id].data;
-  PackedIntegers packing =
-      pack_weights(kernels_of(r), as_cpu(r.options().host).pool, shape,
-                   {reinterpret_cast<const Byte*>(stored.bytes()), stored.dtype() == DType::i8,
-                    conv.weight_zero_points, geometry.filter.channels_first});
+  PackedIntegers packing = pack_weights(kernels_of(r), as_cpu(r.options().host).pool, shape,
+                                        integer_weights(conv, stored),
+                                        inputs[ops::IntegerConv::x].dtype() == DType::i16);
   weights = r.constant(std::exchange(packing.words, {}));
   return {ops::emit(PackedIntegerConv{conv, std::move(packing)}, inputs, node.label)};
 }

@@ -9,6 +9,7 @@
 #include "core/ops/lowered/conv.h"
 #include "core/ops/lowered/integers.h"
 #include "core/ops/lowered/packed_matmul.h"
+#include "core/ops/lowered/products.h"
 #include "core/ops/nn/recurrent.h"
 
 namespace skerry::cpu {
@@ -89,6 +90,22 @@ struct PackedIntegerConv {
   ops::IntegerConv conv;
   PackedIntegers packing;  ///< Without its words, which are the node's weights
   Activation activation;
+};
+
+/// An `ops::BatchedMatMul` of unsigned bytes less their zero points, which are scalars as the scale
+/// is. The result is int32 without a scale, float32 with one, and bytes if there is a `range` too.
+struct ByteMatMul {
+  static constexpr std::string_view name = "ByteMatMul";
+  enum Input { a, b, a_zero, b_zero, scale };
+
+  void infer(ops::Inference& io) const {
+    const DType dtype = range ? DType::u8 : io.has(scale) ? DType::f32 : DType::i32;
+    io.set_dtype(0, dtype);
+    io.set(0, dtype, ops::permuted(product.result(io), product.perm_y));
+  }
+
+  ops::BatchedMatMul product;
+  std::optional<ByteRange> range;
 };
 
 /// ONNX's DynamicQuantizeLinear, in two passes over its input.

@@ -22,6 +22,12 @@ Vars as_integer_lstm(Rewriter& r, const Node& node);
 /// In place of its expansion, makes a DynamicQuantizeLinear one node.
 Vars as_dynamic_quantize(Rewriter& r, const Node& node);
 
+/// In place of its expansion, has a MatMulInteger of two computed operands multiply bytes.
+Vars as_byte_product(Rewriter& r, const Node& node);
+
+/// Has a product of two dequantized activations multiply their bytes, and quantize its own result.
+Vars lower_byte_products(Rewriter& r, const Node& node);
+
 /// Restates a convolution that has too few filters to fill a vector as one that has enough.
 Vars fill_vectors(Rewriter& r, const Node& node);
 
@@ -38,6 +44,11 @@ Vars merge_epilogues(Rewriter& r, const Node& node);
 Vars fuse_line_means(Rewriter& r, const Node& mean);
 
 inline const KernelSet& kernels_of(const Rewriter& r) { return as_cpu(r.options().host).kernels; }
+
+inline IntegerWeights integer_weights(const ops::IntegerConv& layer, const Tensor& stored) {
+  return {reinterpret_cast<const Byte*>(stored.bytes()), stored.dtype() == DType::i8,
+          layer.weight_zero_points, layer.geometry.filter.channels_first};
+}
 
 /// The shape to choose a layer's method for. `y` are the dims of its channels-last output. An open
 /// batch counts as 1, so that a sample gives the same bits in any batch.

@@ -10,13 +10,13 @@ class IntegerDirect final : public IntegerConvolution {
   IntegerDirect(const KernelSet& kernels, const PackedIntegers& weights, const ConvShape& shape,
                 int threads)
       : IntegerConvolution(kernels, shape, threads),
-        quads_(weights.method == IntegerMethod::quads),
-        product_(kernels, shape, quads_ ? Staging::quads : Staging::pairs, threads,
-                 weights.repeats) {}
+        staging_(staging_of(weights.method)),
+        product_(kernels, shape, staging_, threads, weights.repeats) {}
 
   std::string_view name() const override {
-    if (product_.is_pointwise()) return quads_ ? "int8 gemm" : "int16 gemm";
-    return quads_ ? "int8 direct" : "int16 direct";
+    const bool of_bytes = staging_ >= Staging::quads;
+    if (product_.is_pointwise()) return of_bytes ? "int8 gemm" : "int16 gemm";
+    return of_bytes ? "int8 direct" : "int16 direct";
   }
   Index scratch_bytes() const override { return product_.scratch_bytes(); }
 
@@ -34,10 +34,10 @@ class IntegerDirect final : public IntegerConvolution {
   void run_panel(const Operands& o, const IndirectGemm::Task& task, Index panel) const {
     const Span columns = task.columns(panel);
     Rescaling how = rescaling(o, columns.begin);
-    if (quads_) {  // Quads take bytes with their zero point, which must be subtracted
+    if (staging_ != Staging::pairs) {  // The input still has its zero point
       const float* weight_sums = o.weights + product_.weights_size() + columns.begin;
       how.weight_sums = reinterpret_cast<const std::int32_t*>(weight_sums);
-      how.input_zero = o.zero - (kernels_.integers->signed_quads ? 128 : 0);
+      how.input_zero = o.zero - byte_shift(kernels_, staging_);
     }
     const OutputBytes out = output(o, task.pixels.begin, columns.begin);
     if (o.epilogue.range) return task.requantize(panel, {how, *o.epilogue.range, out});
@@ -46,8 +46,67 @@ class IntegerDirect final : public IntegerConvolution {
     task.requantize(panel, {how, {}, out, &floats});
   }
 
-  const bool quads_;
+  const Staging staging_;
   const IndirectGemm product_;
+};
+
+/// A product of one or two rows, on one thread. Such a panel takes so little time that planning
+/// each one, as `IndirectGemm` does, would add a third to it.
+class IntegerRows final : public IntegerConvolution {
+ public:
+  static constexpr Index most_rows = 2;
+
+  static bool takes(const PackedIntegers& weights, const ConvShape& shape) {
+    const auto is_plain = [](const WindowAxis& s) {
+      return s.kernel == 1 && s.stride == 1 && !is_padded(s) && s.out == s.size;
+    };
+    return staging_of(weights.method) >= Staging::quads && shape.groups == 1 &&
+           std::ranges::all_of(weights.repeats, &std::vector<Index>::empty) &&
+           std::ranges::all_of(shape.window, is_plain) &&
+           shape.batch * volume(shape.window, &WindowAxis::out) <= most_rows;
+  }
+
+  IntegerRows(const KernelSet& kernels, IntegerMethod method, const ConvShape& shape)
+      : IntegerConvolution(kernels, shape, 1),
+        shift_(byte_shift(kernels, staging_of(method))),
+        multiply_(method == IntegerMethod::quads ? kernels.integers->multiply_quads
+                                                 : kernels.integers->multiply_octets) {
+    for (Index i = 0; i <= panels_.count(); ++i) firsts_.push_back(panels_.first(i));
+  }
+
+  std::string_view name() const override { return "int8 gemm"; }
+
+  void run(ThreadPool& /*pool*/, const Operands& o) const override {
+    float* x = staged_.in(o.scratch);
+    kernels_.integers->shift({o.x, shape_.in_channels}, shift_,
+                             {reinterpret_cast<Byte*>(x), run_.length * Index{sizeof(float)}},
+                             rows_, shape_.in_channels);
+    const std::array<const float*, most_rows> rows = {x, x + run_.length};
+    const Index width = firsts_.back();
+    Product product = {.rows = rows.data(), .row_count = rows_, .runs = &run_, .run_count = 1};
+    for (Index i = 0; i < panels_.count(); ++i) {
+      const Index panel = o.backwards ? panels_.count() - 1 - i : i;
+      product.panel = o.weights + firsts_[panel] * run_.length;
+      product.columns = firsts_[panel + 1] - firsts_[panel];
+      product.out = {sums_.in(o.scratch) + firsts_[panel], width};
+      multiply_(product);
+    }
+    Rescaling how = rescaling(o, 0);
+    how.weight_sums = reinterpret_cast<const std::int32_t*>(o.weights + width * run_.length);
+    how.input_zero = o.zero - shift_;
+    write(o, how, {{sums_.in(o.scratch), width}}, {0, rows_}, {0, shape_.out_channels});
+    finish(o, {0, rows_}, {0, shape_.out_channels});
+  }
+
+ private:
+  const int shift_;
+  const BlockedSum::Kernel multiply_;
+  const Index rows_ = shape_.batch * down_.out * across_.out;
+  const Run run_ = {0, divide_up(shape_.in_channels, 4)};
+  const Panels panels_{kernels_, shape_.out_channels};
+  std::vector<Index> firsts_;  // The first column of each panel, and their end
+  const ScratchLayout::Array<float> staged_ = layout_.add<float>(most_rows * run_.length);
+  const ScratchLayout::Array<float> sums_ = layout_.add<float>(rows_ * panels_.padded_total());
 };
 
 }  // namespace
@@ -104,6 +163,8 @@ SharedIntegerConv make_convolution(const KernelSet& kernels, const PackedInteger
   threads = worthwhile_threads(kernels, static_cast<double>(work), threads);
   if (weights.method == IntegerMethod::winograd2 || weights.method == IntegerMethod::winograd4)
     return make_integer_winograd(kernels, weights.method, shape, threads);
+  if (threads == 1 && IntegerRows::takes(weights, shape))
+    return std::make_shared<IntegerRows>(kernels, weights.method, shape);
   return std::make_shared<IntegerDirect>(kernels, weights, shape, threads);
 }
 

@@ -9,19 +9,30 @@
 
 #include <optional>
 
-#include "backends/cpu/conv/convolution.h"
-#include "backends/cpu/simd/integer/integer_kernels.h"
+#include "backends/cpu/conv/indirection.h"
 
 namespace skerry::cpu {
 
 enum class IntegerMethod {
   pairs,      ///< Products of int16, which hold any weight less its zero point
   quads,      ///< Products of bytes
+  octets,     ///< The same, eight at a time, on a CPU that multiplies small matrices
+  shorts,     ///< Pairs, for an input of int16
   winograd2,  ///< F(2, 3) on pairs, for CPUs on which quads are little faster
   winograd4,  ///< F(4, 3) on pairs, for large images
   depthwise,  ///< Whole numbers in float lanes, which multiply and add exactly in one instruction
   depthwise_quads,  ///< Products of bytes, each from four lines of a window
 };
+
+/// How a dense method's input is staged.
+inline Staging staging_of(IntegerMethod method) {
+  switch (method) {
+    case IntegerMethod::quads: return Staging::quads;
+    case IntegerMethod::octets: return Staging::octets;
+    case IntegerMethod::shorts: return Staging::shorts;
+    default: return Staging::pairs;
+  }
+}
 
 /// Weights as the model has them: by filter, channel and tap, or for a matrix perhaps by channel
 /// first.
@@ -31,6 +42,9 @@ struct IntegerWeights {
   std::vector<Index> zeros;  ///< One for each filter
   bool channels_first = false;
 };
+
+/// One filter less its zero point, in ONNX's order.
+void read_filter(const IntegerWeights& weights, Index filter, std::span<std::int16_t> out);
 
 struct PackedIntegers {
   IntegerMethod method;
@@ -42,9 +56,9 @@ struct PackedIntegers {
 };
 
 /// Packs the weights for the method that should be fastest. Only that choice depends on the
-/// output's size.
+/// output's size. An input of int16 `is_wide`; the caller must know that its sums fit int32.
 PackedIntegers pack_weights(const KernelSet& kernels, ThreadPool& pool, const ConvShape& shape,
-                            const IntegerWeights& weights);
+                            const IntegerWeights& weights, bool is_wide = false);
 
 /// What is applied to the sums while they are in the cache.
 struct IntegerEpilogue {
@@ -62,13 +76,16 @@ struct IntegerEpilogue {
 class IntegerConvolution : public WindowKernel {
  public:
   struct Operands {
-    const Byte* x;
+    const Byte* x;  ///< Or int16, for the method `shorts`
     int zero;
     const float* weights;  ///< Packed
     IntegerEpilogue epilogue;
     void* y;
     Index y_stride;  ///< In elements
     std::byte* scratch;
+
+    /// Asks for the weights from the last to the first, since the last call has left those in L1.
+    bool backwards = false;
   };
 
   using WindowKernel::WindowKernel;

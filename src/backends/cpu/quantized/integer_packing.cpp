@@ -2,6 +2,8 @@
 //
 //   pairs      group, panel, run, word of the run, column
 //   quads      the same, with each panel's repeated words after its own; then each filter's sum
+//   octets     the same without repeats, and with each two words of a column side by side
+//   shorts     pairs, and then each filter's sum
 //   winograd   panel, point, pair of channels, column
 //   depthwise  that of floats, twice over, so that it can be read from any line on
 //   depthwise_quads   as `ByteWindows` says
@@ -9,7 +11,6 @@
 #include <cstring>
 #include <numeric>
 
-#include "backends/cpu/conv/indirection.h"
 #include "backends/cpu/quantized/integer_conv.h"
 
 namespace skerry::cpu {
@@ -22,16 +23,6 @@ constexpr Index most_float_terms = (1 << 24) / (255 * 255);
 
 Index depth_of(const ConvShape& shape) {
   return shape.in_channels * volume(shape.window, &WindowAxis::kernel);
-}
-
-/// One filter less its zero point, in ONNX's order.
-void read_filter(const IntegerWeights& weights, Index filter, Shorts& out) {
-  const Index step = weights.channels_first ? std::ssize(weights.zeros) : 1;
-  const Byte* in = weights.data + filter * (weights.channels_first ? 1 : std::ssize(out));
-  const int flip = weights.is_signed ? 128 : 0;
-  const Index zero = weights.zeros[filter] + flip;
-  for (Index k = 0; k < std::ssize(out); ++k)
-    out[k] = static_cast<std::int16_t>((in[k * step] ^ flip) - zero);
 }
 
 Tensor pack_depthwise(const KernelSet& kernels, ThreadPool& pool, const ConvShape& shape,
@@ -122,6 +113,9 @@ bool suits_winograd2(const KernelSet& kernels, const ConvShape& shape) {
 bool suits_winograd4(const KernelSet& kernels, const ConvShape& shape,
                      const IntegerWeights& weights) {
   const bool has_fast_quads = kernels.integers->most_pair > 255;
+  // Arm's dot product has eight times the rate of its products of int16.
+  if (kernels.integers->depthwise_quads != nullptr && !kernels.integers->has_fast_pairs)
+    return false;
   if (!suits_winograd(shape, has_fast_quads ? 20 : 12) ||
       (has_fast_quads && std::min(shape.in_channels, shape.out_channels) < 64)) {
     return false;
@@ -141,6 +135,28 @@ bool suits_winograd4(const KernelSet& kernels, const ConvShape& shape,
   return true;
 }
 
+/// Copies the weights into `bytes`, and returns whether all of them fit.
+bool narrow_weights(const Shorts& weights, std::int8_t* bytes) {
+  std::uint16_t unsigned_bits = 0;
+  for (const std::int16_t weight : weights) {
+    *bytes++ = static_cast<std::int8_t>(weight);
+    unsigned_bits |= static_cast<std::uint16_t>(weight + 128);
+  }
+  return unsigned_bits < 256;
+}
+
+bool suits_octets(const KernelSet& kernels, const ConvShape& shape, const IntegerWeights& weights) {
+  const Index run = taps_per_run(shape, Staging::octets) * shape.in_channels;
+  if (kernels.integers->multiply_octets == nullptr || divide_up(run, 4) % 2 != 0) return false;
+  Shorts filter(depth_of(shape));
+  std::vector<std::int8_t> bytes(filter.size());
+  for (Index f = 0; f < std::ssize(weights.zeros); ++f) {
+    read_filter(weights, f, filter);
+    if (!narrow_weights(filter, bytes.data())) return false;
+  }
+  return true;
+}
+
 /// Moves as much of four weights from `rest` into `bytes` as one product can take without
 /// saturating. Returns whether any is left.
 bool take_quad(std::int16_t* rest, int most_pair, std::int8_t* bytes) {
@@ -153,16 +169,6 @@ bool take_quad(std::int16_t* rest, int most_pair, std::int8_t* bytes) {
         static_cast<std::int16_t>(rest[i + 1] - (bytes[i + 1] = static_cast<std::int8_t>(b)));
   }
   return (rest[0] | rest[1] | rest[2] | rest[3]) != 0;
-}
-
-/// Copies the weights into `bytes`, and returns whether all of them fit.
-bool narrow_weights(const Shorts& weights, std::int8_t* bytes) {
-  std::uint16_t unsigned_bits = 0;
-  for (const std::int16_t weight : weights) {
-    *bytes++ = static_cast<std::int8_t>(weight);
-    unsigned_bits |= static_cast<std::uint16_t>(weight + 128);
-  }
-  return unsigned_bits < 256;
 }
 
 /// Packs the panels of a layer for one kind of product.
@@ -184,13 +190,15 @@ class PanelPacker {
     parallel_for(pool, count, 4 * row_ * panels_.widest(), [&](Index i) {
       Shorts rows = rows_of(i, sums);
       parts[i] = quads_ ? as_quads(rows, packed.repeats[i]) : transposed(rows.data(), rows);
+      if (method_ == IntegerMethod::octets) join_steps(parts[i]);
     });
-    Index size = quads_ ? std::ssize(sums) : 0;
+    const bool has_sums = staging_ != Staging::pairs;
+    Index size = has_sums ? std::ssize(sums) : 0;
     for (const auto& part : parts) size += std::ssize(part);
     packed.words = Tensor(DType::f32, {size});
     std::byte* out = packed.words.bytes();
     for (const auto& part : parts) out = std::ranges::copy(std::as_bytes(std::span(part)), out).out;
-    if (quads_) std::ranges::copy(std::as_bytes(std::span(sums)), out);
+    if (has_sums) std::ranges::copy(std::as_bytes(std::span(sums)), out);
     return packed;
   }
 
@@ -225,6 +233,14 @@ class PanelPacker {
     return panel;
   }
 
+  /// Interleaves each two rows of a panel.
+  void join_steps(std::vector<float>& panel) const {
+    const std::vector<float> rows = panel;
+    const Index columns = std::ssize(rows) / words_;
+    kernels_.interleave({rows.data(), 2 * columns}, {rows.data() + columns, 2 * columns},
+                        {panel.data(), 2 * columns}, words_ / 2, columns);
+  }
+
   std::vector<float> as_quads(Shorts& rest, std::vector<Index>& repeats) const {
     const int most_pair = kernels_.integers->most_pair;
     std::vector<std::int8_t> bytes(rest.size());
@@ -253,8 +269,8 @@ class PanelPacker {
   const ConvShape& shape_;
   const IntegerWeights& weights_;
   const IntegerMethod method_;
-  const bool quads_ = method_ == IntegerMethod::quads;
-  const Staging staging_ = quads_ ? Staging::quads : Staging::pairs;
+  const Staging staging_ = staging_of(method_);
+  const bool quads_ = staging_ >= Staging::quads;
   const Panels panels_{kernels_, shape_.out_channels};
   const Index taps_ = method_ == IntegerMethod::winograd2 ? 16
                       : method_ == IntegerMethod::winograd4
@@ -269,14 +285,26 @@ class PanelPacker {
 
 }  // namespace
 
+void read_filter(const IntegerWeights& weights, Index filter, std::span<std::int16_t> out) {
+  const Index step = weights.channels_first ? std::ssize(weights.zeros) : 1;
+  const Byte* in = weights.data + filter * (weights.channels_first ? 1 : std::ssize(out));
+  const int flip = weights.is_signed ? 128 : 0;
+  const Index zero = weights.zeros[filter] + flip;
+  for (Index k = 0; k < std::ssize(out); ++k)
+    out[k] = static_cast<std::int16_t>((in[k * step] ^ flip) - zero);
+}
+
 PackedIntegers pack_weights(const KernelSet& kernels, ThreadPool& pool, const ConvShape& shape,
-                            const IntegerWeights& weights) {
+                            const IntegerWeights& weights, bool is_wide) {
+  if (is_wide) return PanelPacker(kernels, shape, weights, IntegerMethod::shorts).pack(pool);
   if (suits_depthwise_quads(kernels, shape)) {
     if (auto words = pack_depthwise_quads(shape, weights))
       return {IntegerMethod::depthwise_quads, *words};
   }
   if (choose_method(kernels, shape) == Method::depthwise && depth_of(shape) <= most_float_terms)
     return {IntegerMethod::depthwise, pack_depthwise(kernels, pool, shape, weights)};
+  if (suits_octets(kernels, shape, weights))
+    return PanelPacker(kernels, shape, weights, IntegerMethod::octets).pack(pool);
   if (suits_winograd4(kernels, shape, weights))
     return PanelPacker(kernels, shape, weights, IntegerMethod::winograd4).pack(pool);
   if (suits_winograd2(kernels, shape))

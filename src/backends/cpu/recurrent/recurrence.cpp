@@ -1,5 +1,6 @@
 #include "backends/cpu/recurrent/recurrence.h"
 
+#include <cmath>
 #include <numeric>
 #include <optional>
 
@@ -226,10 +227,8 @@ class Recurrence<T>::Task {
     float* steps = sums + r_.task_rows_ * width_;
     auto* state = reinterpret_cast<Byte*>(steps + r_.task_rows_);
     for (Index row = 0; row < rows_; ++row) {
-      std::array<float, 2> ends{};
-      k.reduce_rows(Reduction::minimum, {h_ + row * n_}, ends.data(), 1, n_, -1);
-      k.reduce_rows(Reduction::maximum, {h_ + row * n_}, &ends[1], 1, n_, 1);
-      steps[row] = std::max(ends[0], ends[1]) / 127;
+      const auto [least, most] = k.integers->extremes(h_ + row * n_, n_);
+      steps[row] = (std::isnan(most) ? most : std::max(-least, most)) / 127;
       k.integers->quantize(h_ + row * n_, steps[row], {.zero = zero}, state + row * n_, n_);
     }
     const IntegerConvolution& product = *r_.integer_products_[direction_];
@@ -239,7 +238,8 @@ class Recurrence<T>::Task {
                         {.scale = matrix.scales.data()},
                         sums,
                         width_,
-                        bytes_ + r_.integer_bytes_ - product.scratch_bytes()});
+                        bytes_ + r_.integer_bytes_ - product.scratch_bytes(),
+                        reverses_panels_});
     k.arithmetic(multiply, {}, {sums, width_}, {steps, 1, 0}, {out, width_}, rows_, width_);
     k.arithmetic(add, {}, {out, width_}, {x, x_stride_}, {out, width_}, rows_, width_);
   }

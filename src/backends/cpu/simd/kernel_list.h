@@ -6,6 +6,7 @@
 #include "backends/cpu/simd/codes.h"
 #include "backends/cpu/simd/elementwise.h"
 #include "backends/cpu/simd/gradients.h"
+#include "backends/cpu/simd/integer/byte_operands.h"
 #include "backends/cpu/simd/integer/code_blocks.h"
 #include "backends/cpu/simd/integer/integer_products.h"
 #include "backends/cpu/simd/integer/integer_windows.h"
@@ -23,6 +24,9 @@
 #endif
 #ifdef SKERRY_DOT_ISA
 #include "backends/cpu/simd/integer/byte_windows.h"
+#endif
+#ifdef SKERRY_MATRIX_ISA
+#include "backends/cpu/simd/integer/octet_products.h"
 #endif
 
 namespace skerry::cpu::SKERRY_ISA {
@@ -54,13 +58,18 @@ constexpr IntegerKernels integer_list = {
     .multiply_quads = multiply_integers<quad_dot>,
     .most_pair = most_pair,
     .signed_quads = signed_quads,
+    .has_fast_pairs = has_fast_pairs,
     .round_blocks = round_blocks,
     .multiply_blocks = multiply_blocks<quad_dot>,
     .to_shorts = widen_to_shorts,
+    .interleave = interleave_bytes,
+    .spread_sums = spread_sums,
     .shift = shift_bytes,
     .dequantize = dequantize,
     .extremes = extremes,
     .quantize = quantize,
+    .dequantize_shorts = dequantize_shorts,
+    .quantize_shorts = quantize_shorts,
     .requantize = requantize,
     .finish_floats = finish_floats,
     .rescale = rescale,
@@ -116,6 +125,11 @@ extern constexpr KernelSet kernel_list = {
 };
 
 #ifdef SKERRY_DOT_ISA
+/// `x` is the same in all lanes. A signed product may take it first, and then needs no broadcast.
+inline Vec code_dot(Vec codes, Vec x, Vec sum) {
+  return signed_quads ? extension_dot(x, codes, sum) : lane_dot(codes, x, sum);
+}
+
 constexpr IntegerKernels dot_integer_list = [] {
   IntegerKernels list = integer_list;
   list.multiply_quads = multiply_integers<extension_dot>;
@@ -123,7 +137,7 @@ constexpr IntegerKernels dot_integer_list = [] {
   list.multiply_pairs = multiply_integers<extension_pair_dot>;
 #endif
   list.most_pair = 256;
-  list.multiply_blocks = multiply_blocks<lane_dot>;
+  list.multiply_blocks = multiply_blocks<code_dot>;
   list.depthwise_quads = depthwise_quads;
   return list;
 }();
@@ -132,6 +146,21 @@ extern constexpr KernelSet dot_kernel_list = [] {
   KernelSet list = kernel_list;
   list.isa = Isa::SKERRY_DOT_ISA;
   list.integers = &dot_integer_list;
+  return list;
+}();
+#endif
+
+#ifdef SKERRY_MATRIX_ISA
+constexpr IntegerKernels matrix_integer_list = [] {
+  IntegerKernels list = dot_integer_list;
+  list.multiply_octets = multiply_integers<matrix_dot, OctetTileEpilogue>;
+  return list;
+}();
+
+extern constexpr KernelSet matrix_kernel_list = [] {
+  KernelSet list = kernel_list;
+  list.isa = Isa::SKERRY_MATRIX_ISA;
+  list.integers = &matrix_integer_list;
   return list;
 }();
 #endif

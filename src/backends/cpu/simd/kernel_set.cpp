@@ -10,7 +10,7 @@ namespace skerry::cpu {
 // Each is defined by the file of that name in ../isa.
 // clang-format off
 namespace scalar { extern const KernelSet kernel_list; }
-namespace neon { extern const KernelSet kernel_list, dot_kernel_list; }
+namespace neon { extern const KernelSet kernel_list, dot_kernel_list, matrix_kernel_list; }
 namespace avx2 { extern const KernelSet kernel_list, dot_kernel_list; }
 namespace avx512 { extern const KernelSet kernel_list, dot_kernel_list; }
 // clang-format on
@@ -22,6 +22,7 @@ const KernelSet& kernel_set([[maybe_unused]] Isa isa) {
   if (isa == Isa::avx_vnni) return avx2::dot_kernel_list;
   if (isa == Isa::avx2) return avx2::kernel_list;
 #elif defined(__aarch64__)
+  if (isa == Isa::neon_i8mm) return neon::matrix_kernel_list;
   if (isa == Isa::neon_dot) return neon::dot_kernel_list;
   if (isa == Isa::neon) return neon::kernel_list;
 #endif

@@ -189,18 +189,24 @@ template <int Height, int Vectors, class Weight>
     __builtin_prefetch(reinterpret_cast<const char*>(weights) + bytes_ahead + i);
 }
 
-/// Computes the tile that starts at row `first`. `dot` is `fma`, or the multiply-add for another
-/// type of element.
-template <auto dot, int Height, int Width, class Weight, class TileEpilogue>
-[[gnu::always_inline]] inline void multiply_tile(const Product& p, const TileEpilogue& epilogue,
-                                                 Index first, Prefetcher (&ahead)[2]) {
-  Tile<Height, Width> tile{.last = p.columns - (Width - 1) * lanes};
+template <class Tile, class TileEpilogue>
+[[gnu::always_inline]] inline void start_tile(Tile& tile, const Product& p,
+                                              const TileEpilogue& epilogue, Index first) {
   if (p.partial.data != nullptr) {
     tile.each([in = from_row(p.partial, first)](Vec, int r, int c, AnyVector) {
       return load(in.data + r * in.stride + c);
     });
   }
   epilogue.begin(tile, p, first);
+}
+
+/// Computes the tile that starts at row `first`. `dot` is `fma`, or the multiply-add for another
+/// type of element.
+template <auto dot, int Height, int Width, class Weight, class TileEpilogue>
+[[gnu::always_inline]] inline void multiply_tile(const Product& p, const TileEpilogue& epilogue,
+                                                 Index first, Prefetcher (&ahead)[2]) {
+  Tile<Height, Width> tile{.last = p.columns - (Width - 1) * lanes};
+  start_tile(tile, p, epilogue, first);
 
   const float* rows[Height];
   SKERRY_UNROLL

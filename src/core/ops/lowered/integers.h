@@ -57,7 +57,8 @@ struct DequantizeWeights {
 
 /// A convolution or a matrix product of bytes, with constant 8-bit weights as the model has them:
 /// `((x - zero_point) * (weights - weight_zero_points) + bias) * scale + shift`. The result is
-/// int32 without a scale, float32 with one, and bytes if there is a `range` too.
+/// int32 without a scale, float32 with one, and bytes if there is a `range` too. The CPU's own rule
+/// also makes one of int16 and its zero point.
 struct IntegerConv {
   static constexpr std::string_view name = "IntegerConv";
   static constexpr Traits traits = never_folded;

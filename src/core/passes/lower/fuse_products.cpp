@@ -17,22 +17,6 @@ bool keeps_dense_axis(const Ints& perm, int count) {
   return inverse(perm).back() >= std::ssize(perm) - count;
 }
 
-/// Has a product read the source of a transposed operand. The left operand must keep dense rows.
-/// The right one is packed, and so may have dense columns instead.
-Vars absorb_inputs(Rewriter& r, const Node& node, BatchedMatMul product) {
-  for (const int i : {0, 1}) {
-    Ints& perm = i == 0 ? product.perm_a : product.perm_b;
-    const Node* transposed = r.producer(r.in(node, i), Op::Transpose);
-    if (transposed == nullptr || !perm.empty() || !keeps_dense_axis(perm_of(r, *transposed), i + 1))
-      continue;
-    Vars inputs = r.inputs_of(node);
-    inputs[i] = r.in(*transposed, 0);
-    perm = perm_of(r, *transposed);
-    return {ops::emit(product, inputs, node.label)};
-  }
-  return {};
-}
-
 /// Has a `Product` write its result transposed, if that leaves its rows dense.
 template <class Product>
 Vars absorb_output(Rewriter& r, const Node& transposed) {
@@ -140,6 +124,19 @@ Vars fuse_attention(Rewriter& r, const Node& node, const BatchedMatMul& second) 
 
 }  // namespace
 
+bool absorb_transposed_input(Rewriter& r, BatchedMatMul& product, Vars& inputs) {
+  for (const int i : {0, 1}) {
+    Ints& perm = i == 0 ? product.perm_a : product.perm_b;
+    const Node* transposed = r.producer(inputs[i], Op::Transpose);
+    if (transposed == nullptr || !perm.empty() || !keeps_dense_axis(perm_of(r, *transposed), i + 1))
+      continue;
+    inputs[i] = r.in(*transposed, 0);
+    perm = perm_of(r, *transposed);
+    return true;
+  }
+  return false;
+}
+
 Vars fuse_products(Rewriter& r, const Node& node) {
   if (node.op == Op::Transpose)
     return first_of<absorb_output<BatchedMatMul>, absorb_output<ops::Attention>>(r, node);
@@ -147,8 +144,10 @@ Vars fuse_products(Rewriter& r, const Node& node) {
     return absorb_repeats(r, node, *attention);
   const auto* product = ops::as<BatchedMatMul>(node);
   if (product == nullptr) return {};
-  const Vars absorbed = absorb_inputs(r, node, *product);
-  return absorbed.empty() ? fuse_attention(r, node, *product) : absorbed;
+  BatchedMatMul strided = *product;
+  Vars inputs = r.inputs_of(node);
+  if (!absorb_transposed_input(r, strided, inputs)) return fuse_attention(r, node, *product);
+  return {ops::emit(strided, inputs, node.label)};
 }
 
 }  // namespace skerry::passes

@@ -6,12 +6,13 @@
 
 namespace skerry::passes {
 
-std::optional<QuantParams> byte_params(Rewriter& r, const Node& node) {
+std::optional<QuantParams> integer_params(Rewriter& r, const Node& node, DType dtype) {
   std::optional<QuantParams> quant = quant_params_of(r.graph(), node);
   // Within these bounds, no product or ratio of three scales overflows.
-  const bool suits = quant && quant->dtype == DType::u8 && quant->is_per_tensor() &&
+  const bool suits = quant && quant->dtype == dtype && quant->is_per_tensor() &&
                      quant->scale() > 0x1p-40F && quant->scale() < 0x1p30F &&
-                     std::in_range<std::uint8_t>(quant->zero_point());
+                     quant->zero_point() >= quant->lowest() &&
+                     quant->zero_point() <= quant->highest();
   return suits ? quant : std::nullopt;
 }
 

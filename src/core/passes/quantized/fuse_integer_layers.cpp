@@ -65,7 +65,7 @@ Vars fuse_scale(Rewriter& r, Var sums, Var scale) {
 /// The layer's constant shift as an int32 bias. None unless it is a whole multiple of the scale, or
 /// if a sum could then overflow.
 Var as_bias(const LayerEdit& layer) {
-  if (layer.inputs[In::bias]) return {};
+  if (layer.inputs[In::bias] || !is_byte(layer.inputs[In::x].dtype())) return {};
   const ops::Filter& filter = layer.conv.geometry.filter;
   const auto depth = static_cast<double>(filter.in_channels * element_count(filter.kernel));
   const double room = std::numeric_limits<std::int32_t>::max() - depth * 255 * 255;

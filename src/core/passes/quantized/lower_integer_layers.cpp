@@ -17,9 +17,6 @@
 namespace skerry::passes {
 namespace {
 
-/// A sum of more products of bytes than this could overflow int32.
-constexpr Index deepest_sum = std::numeric_limits<std::int32_t>::max() / (255 * 255);
-
 /// The integer layer that computes the sums of `node`, if its `weights` are constant bytes of a
 /// matrix, or of filters with one or two axes. They have one zero point, or one for each filter.
 std::optional<ops::IntegerConv> integer_layer(const Node& node, Var weights, Ints zero_points) {
@@ -47,23 +44,44 @@ Var sums_of(Rewriter& r, const Node& node, ops::IntegerConv layer, Var x, Var we
   return is_image ? ops::channels_from_last(y) : y;
 }
 
+using CountParts = FunctionRef<Index(const ops::IntegerConv&, const Tensor& weights)>;
+
+constexpr auto parts_for_bytes = [](const ops::IntegerConv& layer, const Tensor& weights) -> Index {
+  return weights.size() / std::ssize(layer.weight_zero_points) > deepest_sum ? 0 : 1;
+};
+
 /// The result of `node` without its bias, as dequantized integer sums. None if no integer layer can
 /// take the weights.
 Var dequantized_sums(Rewriter& r, const Node& node, const QuantizedValue& x,
-                     const QuantizedValue& weights) {
+                     const QuantizedValue& weights, CountParts count_parts) {
   const Var w = r.var(weights.id);
   std::optional<ops::IntegerConv> layer = integer_layer(node, w, weights.quant.zero_points);
-  if (!layer) return {};
+  const Index parts = layer ? count_parts(*layer, r.graph().values[w.id].data) : 0;
+  if (parts == 0) return {};
   Floats scales(layer->weight_zero_points.size());
-  if (product(w.dims()).value() / std::ssize(scales) > deepest_sum) return {};
   for (Index f = 0; f < std::ssize(scales); ++f)
     scales[f] = weights.quant.scale(f) * x.quant.scale();
-  const Var scale = r.constant(Tensor::of({std::ssize(scales)}, scales));
+  Var scale = r.constant(Tensor::of({std::ssize(scales)}, scales));
+  if (w.rank() > 2) scale = ops::along_channels(scale, w.rank());
   const bool is_transposed = node.op == Op::Gemm && node.attributes.flag("transA");
-  const Var bytes = is_transposed ? transpose(r.var(x.id), {1, 0}) : r.var(x.id);
-  const Var sums =
-      sums_of(r, node, std::move(*layer), bytes, w, r.scalar(x.quant.zero_point(), DType::u8));
-  return ops::dequantize(sums, w.rank() > 2 ? ops::along_channels(scale, w.rank()) : scale, {});
+  const Var input = is_transposed ? transpose(r.var(x.id), {1, 0}) : r.var(x.id);
+  const Var zero = r.scalar(x.quant.zero_point(), x.quant.dtype);
+  if (parts == 1)
+    return ops::dequantize(sums_of(r, node, std::move(*layer), input, w, zero), scale, {});
+
+  ops::Filter& filter = layer->geometry.filter;
+  const Index channels = filter.in_channels;
+  const Index step = part_size(channels, parts);
+  Var total;
+  for (Index first = 0; first < channels; first += step) {
+    filter.in_channels = std::min(step, channels - first);
+    // The last part takes all that is left, so that a mismatch of channels is still an error.
+    const Index end = first + step < channels ? first + step : max_elements;
+    const Var sums = sums_of(r, node, *layer, slice(input, w.rank() > 2 ? 1 : -1, first, end),
+                             slice(w, filter.channels_first ? 0 : 1, first, end), zero);
+    total = ops::plus(ops::dequantize(sums, scale, {}), total);
+  }
+  return total;
 }
 
 /// Where every window has the same count, an average is a depthwise layer with weights of 1.
@@ -93,7 +111,8 @@ Vars lower_average(Rewriter& r, const Node& pool, const QuantizedValue& x) {
   Tensor ones(DType::i8, shape);
   std::ranges::fill(ones.values<std::int8_t>(), 1);
   const auto share = static_cast<float>(1 / static_cast<double>(taps));
-  const Var y = dequantized_sums(r, layer, x, {r.constant(ones).id, {DType::i8, {share}}});
+  const Var y =
+      dequantized_sums(r, layer, x, {r.constant(ones).id, {DType::i8, {share}}}, parts_for_bytes);
   return y ? Vars{y} : Vars();
 }
 
@@ -179,10 +198,14 @@ Vars lower_quantized_layer(Rewriter& r, const Node& node) {
   const auto x = bytes_behind(r, r.in(node, 0));
   if (!x) return {};
   if (node.op == Op::AveragePool) return lower_average(r, node, *x);
-  const Node* source = r.producer(r.in(node, 1));
+  return lower_layer_of(r, node, *x, parts_for_bytes);
+}
+
+Vars lower_layer_of(Rewriter& r, const Node& node, const QuantizedValue& x, CountParts parts) {
+  const Node* source = takes_weights(node) ? r.producer(r.in(node, 1)) : nullptr;
   const auto weights =
       ops::keeps_integers(source) ? match_weights(r.graph(), node, source) : std::nullopt;
-  const Var y = weights ? dequantized_sums(r, node, *x, *weights) : Var();
+  const Var y = weights ? dequantized_sums(r, node, x, *weights, parts) : Var();
   if (!y) return {};
   const Var bias = r.in(node, 2);
   return {bias ? y + ops::along_channels(bias, r.var(weights->id).rank()) : y};

@@ -30,6 +30,16 @@ Vars lower_packed_layer(Rewriter& r, const Node& node);
 /// Turns a layer of dequantized operands into an integer layer whose sums are dequantized.
 Vars lower_quantized_layer(Rewriter& r, const Node& node);
 
+/// The same for one node, whose input is `x`. `parts` tells into how many ranges of input channels
+/// a layer's sum must be cut so that none can overflow, or 0 if the layer is to stay in floats.
+Vars lower_layer_of(Rewriter& r, const Node& node, const QuantizedValue& x,
+                    FunctionRef<Index(const ops::IntegerConv&, const Tensor& weights)> parts);
+
+/// The channels in each of those ranges but the last.
+inline Index part_size(Index channels, Index parts) {
+  return round_up(divide_up(channels, parts), 2);
+}
+
 /// Has the operators between a Dequantize and a Quantize work on the bytes.
 Vars lower_between_layers(Rewriter& r, const Node& node);
 
@@ -58,6 +68,9 @@ void lower_in_place(Node& node, T op) {
   node.attributes = {};
 }
 
+/// A sum of more products of bytes than this could overflow int32.
+constexpr Index deepest_sum = std::numeric_limits<std::int32_t>::max() / (255 * 255);
+
 inline bool is_byte(DType dtype) { return dtype == DType::u8 || dtype == DType::i8; }
 
 /// Whether `ops::Combine` can compute the node on bytes.
@@ -65,9 +78,13 @@ inline bool is_combination(const Node& node) {
   return node.op.is_any_of({Op::Add, Op::Sub, Op::Mul});
 }
 
-/// The parameters of a Quantize or Dequantize of unsigned bytes, if the integer operators can take
+/// The parameters of a Quantize or Dequantize of that type, if the integer operators can take
 /// them: one constant scale of ordinary size, and one zero point.
-std::optional<QuantParams> byte_params(Rewriter& r, const Node& node);
+std::optional<QuantParams> integer_params(Rewriter& r, const Node& node, DType dtype);
+
+inline std::optional<QuantParams> byte_params(Rewriter& r, const Node& node) {
+  return integer_params(r, node, DType::u8);
+}
 
 /// The bytes that `x` is dequantized from, if they have such parameters.
 std::optional<QuantizedValue> bytes_behind(Rewriter& r, Var x);

@@ -4,7 +4,9 @@
 
 #include "backends/cpu/attention/attention.h"
 #include "backends/cpu/bind/binders.h"
-#include "backends/cpu/gemm/batched_gemm.h"
+#include "backends/cpu/lower/packed_layers.h"
+#include "backends/cpu/quantized/batched_byte_gemm.h"
+#include "core/passes/quantized/rules.h"
 
 namespace skerry::cpu {
 namespace {
@@ -13,21 +15,82 @@ MatrixBatch input_batch(const Binding& io, int i, const Ints& perm, const Shape&
   return ops::operand_matrices(io.shape(i), perm, batch);
 }
 
-Kernel bind_matmul(const ops::BatchedMatMul& op, Binding& io) {
-  if (io.out_size() == 0) return {};
+BatchedGemm::Problem problem_of(const ops::BatchedMatMul& op, const Binding& io) {
   const Shape y = to_shape(op.result(io));
   const Shape batch(y.begin(), y.end() - 2);
-  const Index depth = io.dims(0).back().value();
-  const BatchedGemm product(
-      io.kernels(),
-      {batch, y.end()[-2], depth, y.back(), input_batch(io, 0, op.perm_a, batch),
-       input_batch(io, 1, op.perm_b, batch), ops::result_matrices(y, op.perm_y, batch)},
-      io.threads());
+  return {batch,
+          y.end()[-2],
+          io.dims(0).back().value(),
+          y.back(),
+          input_batch(io, 0, op.perm_a, batch),
+          input_batch(io, 1, op.perm_b, batch),
+          ops::result_matrices(y, op.perm_y, batch)};
+}
+
+Kernel bind_matmul(const ops::BatchedMatMul& op, Binding& io) {
+  if (io.out_size() == 0) return {};
+  const BatchedGemm product(io.kernels(), problem_of(op, io), io.threads());
   io.scratch(product.scratch_bytes());
-  io.describe("gemm", (Dim(io.out_size()) * depth).value());
+  io.describe("gemm", (io.dims(0).back() * io.out_size()).value());
   return [product](const Frame& f) {
     product.run(f.pool, f.in<float>(0), f.in<float>(1), f.out<float>(), f.scratch());
   };
+}
+
+BatchedByteGemm::Operands byte_operands(const ByteMatMul& op, const Frame& f) {
+  using enum ByteMatMul::Input;
+  const float* factor = f.in<float>(scale);
+  return {f.in<Byte>(a),
+          f.in<Byte>(b),
+          *f.in<Byte>(a_zero),
+          *f.in<Byte>(b_zero),
+          factor != nullptr ? std::optional(*factor) : std::nullopt,
+          op.range,
+          f.out()};
+}
+
+/// Scaled sums must not wrap around. So one that could is made in parts, which are added in int64.
+Kernel bind_deep_byte_matmul(const ByteMatMul& op, Binding& io, const BatchedGemm::Problem& whole) {
+  std::vector<BatchedByteGemm> parts;
+  for (Index first = 0; first < whole.depth; first += passes::deepest_sum) {
+    BatchedGemm::Problem part = whole;
+    part.depth = std::min(passes::deepest_sum, whole.depth - first);
+    parts.emplace_back(io.kernels(), part, io.threads());
+  }
+  const Index count = io.out_size();
+  ScratchLayout layout;
+  const auto totals = layout.add<Index>(count);
+  const auto sums = layout.add<std::int32_t>(count);
+  const auto floats = layout.add<float>(count);
+  io.scratch(layout.bytes() + std::max(parts[0].scratch_bytes(), parts.back().scratch_bytes()));
+  io.describe(parts[0].name(), (Dim(count) * whole.depth).value());
+  return [=, &op, &integers = *io.kernels().integers](const Frame& f) {
+    BatchedByteGemm::Operands o = byte_operands(op, f);
+    const float scale = *o.scale;
+    o = {o.a, o.b, o.a_zero, o.b_zero, {}, {}, sums.in(f.scratch())};
+    const std::span total(totals.in(f.scratch()), count);
+    std::ranges::fill(total, 0);
+    for (Index i = 0; i < std::ssize(parts); ++i) {
+      o.a += i > 0 ? passes::deepest_sum : 0;
+      o.b += i > 0 ? passes::deepest_sum * whole.b.matrix.row_stride : 0;
+      parts[i].run(f.pool, o, f.scratch(layout.bytes()));
+      for (Index k = 0; k < count; ++k) total[k] += sums.in(f.scratch())[k];
+    }
+    float* y = op.range ? floats.in(f.scratch()) : f.out<float>();
+    for (Index k = 0; k < count; ++k) y[k] = static_cast<float>(total[k]) * scale;
+    if (op.range) integers.quantize(y, 1, *op.range, f.out<Byte>(), count);
+  };
+}
+
+Kernel bind_byte_matmul(const ByteMatMul& op, Binding& io) {
+  if (io.out_size() == 0) return {};
+  const BatchedGemm::Problem problem = problem_of(op.product, io);
+  if (io.has(ByteMatMul::scale) && problem.depth > passes::deepest_sum)
+    return bind_deep_byte_matmul(op, io, problem);
+  const BatchedByteGemm product(io.kernels(), problem, io.threads());
+  io.scratch(product.scratch_bytes());
+  io.describe(product.name(), (Dim(io.out_size()) * problem.depth).value());
+  return [product, &op](const Frame& f) { product.run(f.pool, byte_operands(op, f), f.scratch()); };
 }
 
 Kernel bind_attention(const ops::Attention& op, Binding& io) {
@@ -49,7 +112,8 @@ Kernel bind_attention(const ops::Attention& op, Binding& io) {
 }  // namespace
 
 Binders batched_product_binders() {
-  return {binder<ops::BatchedMatMul, bind_matmul>(), binder<ops::Attention, bind_attention>()};
+  return {binder<ops::BatchedMatMul, bind_matmul>(), binder<ByteMatMul, bind_byte_matmul>(),
+          binder<ops::Attention, bind_attention>()};
 }
 
 }  // namespace skerry::cpu

@@ -1,5 +1,5 @@
-// The kernels of Quantize and Dequantize. Unsigned bytes with one scale take a vector kernel. Any
-// other case takes a plain loop, which the build has the compiler vectorise.
+// The kernels of Quantize and Dequantize. Unsigned bytes and int16 with one scale take a vector
+// kernel. Any other case takes a plain loop, which the build has the compiler vectorise.
 
 #include <algorithm>
 #include <cmath>
@@ -52,41 +52,49 @@ float dequantized(T x, float scale, float zero) {
   return (static_cast<float>(x) - zero) * scale;
 }
 
-/// A kernel that calls `fast(frame, first, count, scale, zero_point)` for unsigned bytes with one
-/// scale and one whole zero point, and else runs `general`.
+/// A kernel that calls `fast(frame, first, count, scale, zero_point)` for unsigned bytes or int16
+/// with one scale and one whole zero point, and else runs `general`.
 template <class Fast>
-Kernel with_byte_kernel(Binding& io, DType dtype, Kernel general, Fast fast) {
+Kernel with_vector_kernel(Binding& io, DType dtype, Kernel general, Fast fast) {
   using In = ops::Quantize::Input;
-  if (dtype != DType::u8 || io.size(In::scale) != 1 || io.size(In::zero_point) != 1) return general;
-  return [general = std::move(general), fast, count = io.out_size()](const Frame& f) {
-    const float zero = *f.in<float>(In::zero_point);
-    if (zero != std::clamp(std::floor(zero), 0.0F, 255.0F)) return general(f);
-    f.pool.run_ranges(count, 1, [&](Index begin, Index end, int) {
-      fast(f, begin, end - begin, *f.in<float>(In::scale), static_cast<int>(zero));
-    });
-  };
+  if ((dtype != DType::u8 && dtype != DType::i16) || io.size(In::scale) != 1 ||
+      io.size(In::zero_point) != 1)
+    return general;
+  return
+      [general = std::move(general), fast, count = io.out_size(),
+       least = QuantParams{dtype}.lowest(), most = QuantParams{dtype}.highest()](const Frame& f) {
+        const float zero = *f.in<float>(In::zero_point);
+        if (zero != std::clamp<double>(std::floor(zero), least, most)) return general(f);
+        f.pool.run_ranges(count, 1, [&](Index begin, Index end, int) {
+          fast(f, begin, end - begin, *f.in<float>(In::scale), static_cast<int>(zero));
+        });
+      };
 }
 
 Kernel bind_quantize(const ops::Quantize& op, Binding& io) {
   io.describe("quantize");
   const auto row = visit_among<std::uint8_t, std::int8_t, std::uint16_t, std::int16_t>(
       op.to, []<class T>(T) -> RowFunction { return scaled_row<float, quantized<T>>; });
-  const auto fast = [kernel = io.kernels().integers->quantize](const Frame& f, Index first,
-                                                               Index count, float scale, int zero) {
-    kernel(f.in<float>(0) + first, scale, {zero}, f.out<Byte>() + first, count);
+  const auto fast = [&integers = *io.kernels().integers, is_wide = op.to == DType::i16](
+                        const Frame& f, Index first, Index count, float scale, int zero) {
+    const float* x = f.in<float>(0) + first;
+    is_wide ? integers.quantize_shorts(x, scale, zero, f.out<std::int16_t>() + first, count)
+            : integers.quantize(x, scale, {zero}, f.out<Byte>() + first, count);
   };
-  return with_byte_kernel(io, op.to, map_rows(io, row), fast);
+  return with_vector_kernel(io, op.to, map_rows(io, row), fast);
 }
 
 Kernel bind_dequantize(const ops::Dequantize& /*op*/, Binding& io) {
   io.describe("dequantize");
-  const auto row = visit_among<std::uint8_t, std::int8_t, std::int32_t, float>(
+  const auto row = visit_among<std::uint8_t, std::int8_t, std::int16_t, std::int32_t, float>(
       io.dtype(0), []<class T>(T) -> RowFunction { return scaled_row<T, dequantized<T>>; });
-  const auto fast = [kernel = io.kernels().integers->dequantize](
+  const auto fast = [&integers = *io.kernels().integers, is_wide = io.dtype(0) == DType::i16](
                         const Frame& f, Index first, Index count, float scale, int zero) {
-    kernel({f.in<Byte>(0) + first}, zero, scale, {f.out<float>() + first}, 1, count);
+    float* y = f.out<float>() + first;
+    is_wide ? integers.dequantize_shorts(f.in<std::int16_t>(0) + first, zero, scale, y, count)
+            : integers.dequantize({f.in<Byte>(0) + first}, zero, scale, {y}, 1, count);
   };
-  return with_byte_kernel(io, io.dtype(0), map_rows(io, row), fast);
+  return with_vector_kernel(io, io.dtype(0), map_rows(io, row), fast);
 }
 
 /// Rounds as the operator's expansion does, and like that one gives a scale of NaN for a NaN.

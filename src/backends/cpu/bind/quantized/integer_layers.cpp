@@ -28,8 +28,11 @@ Kernel bind_integer_conv(const PackedIntegerConv& op, Binding& io) {
         .combination = conv.combination,
         .floats = {.residual = {conv.range ? nullptr : f.in<float>(In::residual), width},
                    .activation = op.activation}};
-    method->run(f.pool, {f.in<Byte>(In::x), *f.in<Byte>(In::zero_point), f.in<float>(In::weights),
-                         epilogue, f.out(), f.row_stride(width), f.scratch()});
+    const int zero = op.packing.method == IntegerMethod::shorts
+                         ? *f.in<std::int16_t>(In::zero_point)
+                         : *f.in<Byte>(In::zero_point);
+    method->run(f.pool, {f.in<Byte>(In::x), zero, f.in<float>(In::weights), epilogue, f.out(),
+                         f.row_stride(width), f.scratch()});
   };
 }
 

@@ -9,7 +9,7 @@
 //   ByteTable            made from 256 bytes, and called on a vector of indices
 //   pair_dot             for each lane, the sum plus two products of int16 numbers
 //   quad_dot             the same for four bytes by four int8 weights
-//   most_pair, signed_quads    as in `IntegerKernels`
+//   most_pair, signed_quads, has_fast_pairs    as in `IntegerKernels`
 //
 // and if it has SKERRY_DOT_ISA, for a CPU with that extension:
 //
@@ -17,6 +17,11 @@
 //   lane_dot             the same for any bytes
 //   extension_pair_dot   `pair_dot` in one instruction, if it also has SKERRY_HAS_PAIR_DOT
 //   shift_in             `word << 8 | byte`
+//
+// and if it has SKERRY_MATRIX_ISA:
+//
+//   matrix_dot           adds the product of two rows of eight bytes with two such columns of int8
+//   load_octets          those two rows
 //
 // Before it, `load_masked` and `store_masked` if it has SKERRY_MASKED_BYTES.
 

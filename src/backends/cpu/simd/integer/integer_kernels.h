@@ -109,7 +109,12 @@ struct IntegerKernels {
   /// each add up to at most `most_pair` in magnitude, since some CPUs sum them in 16 bits.
   void (*multiply_quads)(const Product& product);
   int most_pair;
-  bool signed_quads;  ///< Whether it takes the bytes less 128, as int8
+  bool signed_quads;    ///< Whether it takes the bytes less 128, as int8
+  bool has_fast_pairs;  ///< Whether products of int16 are faster than those of floats
+
+  /// The same as quads, of unsigned bytes and any int8 weights, for runs of an even length. Each
+  /// two rows of the panel are one, with both words of a column side by side. Null in most sets.
+  void (*multiply_octets)(const Product& product);
 
   /// Rounds one row for `BlockRows`, with `zero` as the factor of its offsets. A block that is not
   /// finite gets a scale that is not. `rounded` is scratch memory for a block in each lane and four
@@ -125,6 +130,15 @@ struct IntegerKernels {
   /// Writes `in - zero` as int16.
   void (*to_shorts)(ByteRows in, int zero, OutputBytes out, Index rows, Index columns);
 
+  /// Makes a panel of `depth` rows of bytes, less `zero`. A word has four rows as int8, or unless
+  /// `quads` two as int16. Rows past the last are 0, and columns past the last are not defined.
+  void (*interleave)(ByteRows in, int zero, bool quads, float* panel, Index depth, Index columns);
+
+  /// Fills each row of `out` with `factor * sum + offset` as int32, from the sum of that row of
+  /// `in`, which is signed if `signed_quads`. `width` is whole vectors.
+  void (*spread_sums)(ByteRows in, int factor, int offset, OutputRows out, Index rows, Index depth,
+                      Index width);
+
   /// Writes `in + shift`, modulo 256.
   void (*shift)(ByteRows in, int shift, OutputBytes out, Index rows, Index columns);
 
@@ -136,6 +150,10 @@ struct IntegerKernels {
 
   /// `in / scale` as bytes. NaN becomes the least.
   void (*quantize)(const float* in, float scale, ByteRange range, Byte* out, Index count);
+
+  /// Those two for int16.
+  void (*dequantize_shorts)(const std::int16_t* in, int zero, float scale, float* out, Index count);
+  void (*quantize_shorts)(const float* in, float scale, int zero, std::int16_t* out, Index count);
 
   void (*requantize)(Sums in, const Requantization& how, Index rows, Index columns);
 

@@ -120,14 +120,14 @@ class IntegerTileEpilogue {
   Rescaler columns_[Width];
 };
 
-template <auto dot>
+template <auto dot, template <int> class TileEpilogue = IntegerTileEpilogue>
 void multiply_integers(const Product& p) {
   const Requantization* how = p.requantization;
   if (how == nullptr || p.columns % lanes == 0 || (stores_any_count && how->floats == nullptr))
-    return multiply<dot, IntegerTileEpilogue>(p);
+    return multiply<dot, TileEpilogue>(p);
   Product to_sums = p;
   to_sums.requantization = nullptr;
-  multiply<dot, IntegerTileEpilogue>(to_sums);
+  multiply<dot, TileEpilogue>(to_sums);
   const Sums sums = {{p.out.data, p.out.stride}};
   if (how->floats == nullptr) return requantize(sums, *how, p.row_count, p.columns);
   rescale(sums, how->rescaling, as_floats(how->out), p.row_count, p.columns);

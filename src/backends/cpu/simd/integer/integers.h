@@ -3,6 +3,7 @@
 // The loops of quantized layers other than their products: quantizing, requantizing, tables, sums
 // and maxima. None uses a fused multiply-add, so every instruction set rounds alike.
 
+#include "backends/cpu/simd/functions.h"
 #include "backends/cpu/simd/integer/bytes.h"
 
 namespace skerry::cpu::SKERRY_ISA {
@@ -187,6 +188,28 @@ inline Vec centered(const Byte* p, Index count, int zero) {
       return x > -256 ? x : splat(-256);
     };
     store_bytes(out + c, rounded(steps(0), steps(second_of(count))), count);
+  });
+}
+
+using HalfShorts = short __attribute__((vector_size(sizeof(Vec) / 2)));  // One for each lane
+
+[[gnu::flatten]] inline void dequantize_shorts(const std::int16_t* in, int zero, float scale,
+                                               float* out, Index total) {
+  for_vectors(total, [=](Index c, auto part) {
+    const auto x = load_bytes<HalfShorts>(reinterpret_cast<const Byte*>(in + c), 2 * part.count);
+    part.store(out + c, to_floats(__builtin_convertvector(x, IntVec) - zero) * scale);
+  });
+}
+
+[[gnu::flatten]] inline void quantize_shorts(const float* in, float scale, int zero,
+                                             std::int16_t* out, Index total) {
+  const Vec least = splat(static_cast<float>(-32768 - zero));
+  for_vectors(total, [=](Index c, auto part) {
+    const Vec x = part.load(in + c) / scale;
+    // The low bits of the biased float are the rounded number.
+    const Vec biased = at_most(x > least ? x : least, least + 65535) + rounding_bias;
+    store_bytes(reinterpret_cast<Byte*>(out + c),
+                __builtin_convertvector(IntVec(biased) + zero, HalfShorts), 2 * part.count);
   });
 }
 
