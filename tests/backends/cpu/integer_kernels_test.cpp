@@ -1,6 +1,7 @@
 // Quantized kernels against plain arithmetic. They must agree to the bit.
 
 #include <cstring>
+#include <set>
 
 #include "backends/cpu/quantized/batched_byte_gemm.h"
 #include "kernel_support.h"
@@ -62,7 +63,7 @@ class Integers : public KernelTest {
     const GuardedBytes residual(s.batch * pixels * filters);
     const GuardedBytes table(256);
     for (const GuardedBytes* bytes : {&x, &stored, &residual, &table}) scramble(bytes->all);
-    const int zero = is_wide ? byte() * 257 - 32768 : byte();
+    const int zero = is_wide ? byte() * 257 - 32768 : one_in(3) ? 0 : byte();
     const auto input = [&](Index i) {
       return is_wide ? reinterpret_cast<const std::int16_t*>(x.all.data())[i] : int{x.all[i]};
     };
@@ -137,6 +138,7 @@ class Integers : public KernelTest {
     PackedIntegers packed = pack_weights(kernels, three, s, weights, is_wide);
     for (ThreadPool* pool : {&one, &three}) {
       const auto layer = make_convolution(kernels, packed, s, pool->threads());
+      if (zero == 0) names.emplace(layer->name());
       const Guarded scratch(1, layer->scratch_bytes() / 4);
       const GuardedBytes y(std::ssize(expected));
       std::ranges::fill(y.all, 77);
@@ -147,6 +149,7 @@ class Integers : public KernelTest {
     return packed;
   }
 
+  std::set<std::string> names;  // Of the methods that have run with a zero point of 0
   ThreadPool one{1};
   ThreadPool three{3};
   const IntegerKernels& integers = *kernels.integers;
@@ -166,6 +169,22 @@ TEST_P(Integers, DenseLayers) {
   EXPECT_GT(pairs, 0);
   EXPECT_EQ(octets > 0, integers.multiply_octets != nullptr);
   EXPECT_GT(repeating, 0);
+}
+
+TEST_P(Integers, SmallImagesSkipTheirPadding) {
+  for (int i = 0; i < 30 && !HasFailure(); ++i) {
+    WindowAxis down;
+    while (down.out < 5 || down.out > 8) {
+      down = placed(
+          {.kernel = among({2, 3}), .stride = among({1, 2}), .dilation = among({1, 1, 3})}, 9);
+    }
+    const WindowAxis across = placed({.kernel = among({2, 3}), .stride = among({1, 2})}, 6);
+    check({between(1, 3), 1, among({128, 132}), among({3, 5, 5, 66}), {down, across}});
+  }
+  // The others split large weights, or flip the signs of the input.
+  if (integers.most_pair > 255 && GetParam() != Isa::neon_dot) {
+    EXPECT_TRUE(names.contains("int8 clipped direct"));
+  }
 }
 
 TEST_P(Integers, LayersOfInt16) {

@@ -60,17 +60,14 @@ class IntegerRows final : public IntegerConvolution {
     const auto is_plain = [](const WindowAxis& s) {
       return s.kernel == 1 && s.stride == 1 && !is_padded(s) && s.out == s.size;
     };
-    return staging_of(weights.method) >= Staging::quads && shape.groups == 1 &&
-           std::ranges::all_of(weights.repeats, &std::vector<Index>::empty) &&
-           std::ranges::all_of(shape.window, is_plain) &&
+    return has_plain_bytes(weights, shape) && std::ranges::all_of(shape.window, is_plain) &&
            shape.batch * volume(shape.window, &WindowAxis::out) <= most_rows;
   }
 
   IntegerRows(const KernelSet& kernels, IntegerMethod method, const ConvShape& shape)
       : IntegerConvolution(kernels, shape, 1),
         shift_(byte_shift(kernels, staging_of(method))),
-        multiply_(method == IntegerMethod::quads ? kernels.integers->multiply_quads
-                                                 : kernels.integers->multiply_octets) {
+        multiply_(byte_kernel(kernels, method)) {
     for (Index i = 0; i <= panels_.count(); ++i) firsts_.push_back(panels_.first(i));
   }
 
@@ -165,7 +162,8 @@ SharedIntegerConv make_convolution(const KernelSet& kernels, const PackedInteger
     return make_integer_winograd(kernels, weights.method, shape, threads);
   if (threads == 1 && IntegerRows::takes(weights, shape))
     return std::make_shared<IntegerRows>(kernels, weights.method, shape);
-  return std::make_shared<IntegerDirect>(kernels, weights, shape, threads);
+  return skipping_padding(kernels, weights, shape, threads,
+                          std::make_shared<IntegerDirect>(kernels, weights, shape, threads));
 }
 
 void max_pool_bytes(const KernelSet& kernels, ThreadPool& pool, Index batch, Index channels,

@@ -55,6 +55,18 @@ struct PackedIntegers {
   std::vector<std::vector<Index>> repeats;
 };
 
+/// Whether the weights are one group's panels of bytes, with no repeated words.
+inline bool has_plain_bytes(const PackedIntegers& weights, const ConvShape& shape) {
+  return staging_of(weights.method) >= Staging::quads && shape.groups == 1 &&
+         std::ranges::all_of(weights.repeats, &std::vector<Index>::empty);
+}
+
+/// The micro-kernel for such weights.
+inline BlockedSum::Kernel byte_kernel(const KernelSet& kernels, IntegerMethod method) {
+  return method == IntegerMethod::quads ? kernels.integers->multiply_quads
+                                        : kernels.integers->multiply_octets;
+}
+
 /// Packs the weights for the method that should be fastest. Only that choice depends on the
 /// output's size. An input of int16 `is_wide`; the caller must know that its sums fit int32.
 PackedIntegers pack_weights(const KernelSet& kernels, ThreadPool& pool, const ConvShape& shape,
@@ -112,6 +124,10 @@ using SharedIntegerConv = std::shared_ptr<const IntegerConvolution>;
 /// `shape` has two spatial axes, and is not empty.
 SharedIntegerConv make_convolution(const KernelSet& kernels, const PackedIntegers& weights,
                                    const ConvShape& shape, int threads);
+
+/// `usual`, or if enough of its taps lie in the padding, a method that skips those.
+SharedIntegerConv skipping_padding(const KernelSet&, const PackedIntegers&, const ConvShape&,
+                                   int threads, SharedIntegerConv usual);
 
 SharedIntegerConv make_integer_depthwise(const KernelSet&, const ConvShape&, int threads);
 
