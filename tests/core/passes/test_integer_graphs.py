@@ -338,6 +338,12 @@ def test_layers_of_16_bits(isa, wide, side):
     assert wide.compiled(y).count("IntegerConv") == 2 * has_fast_pairs(isa)
 
 
+@pytest.mark.parametrize(("side", "group", "layers"), [(7, 1, 1), (20, 1, 0), (7, 4, 0)])
+def test_layers_of_16_bits_stay_in_floats_where_those_are_faster(isa, wide, side, group, layers):
+    y = wide.conv(wide.input(1, 4, side, side), 4, 4, group=group)
+    assert wide.compiled(y).count("IntegerConv") == layers * has_fast_pairs(isa)
+
+
 @pytest.mark.parametrize(("depth", "layers"), [(250, 1), (700, 2), (1030, 3), (20_000, 0)])
 @pytest.mark.parametrize("dtype", [np.uint16, np.int16])
 def test_sums_of_16_bits_are_cut_before_they_could_overflow(isa, dtype, depth, layers):

@@ -55,13 +55,21 @@ bool sums_fit(const ops::IntegerConv& layer, const Tensor& weights, int zero, In
   return true;
 }
 
-/// 0 where floats are faster: with groups, with Winograd's method, or with too many parts.
+/// Floats have a kernel for groups, and Winograd's method. On a small image, that is bound by its
+/// larger weights. `x` is the input, in ONNX's layout.
+bool is_faster_in_floats(const ops::ConvGeometry& geometry, Var x) {
+  constexpr Index small_image = 100;
+  const bool is_strided =
+      std::ranges::any_of(geometry.window.strides, [](Index s) { return s > 1; });
+  if (geometry.filter.groups > 1) return true;
+  if (geometry.filter.kernel != Ints{3, 3} || is_strided) return false;
+  return x.type().rank() != 4 || (x.dims()[2] * x.dims()[3]).value_or(max_elements) > small_image;
+}
+
+/// 0 if it would take too many.
 Index parts_for_shorts(const ops::IntegerConv& layer, const Tensor& weights, int zero) {
   constexpr Index least_part = 256;
   const ops::Filter& filter = layer.geometry.filter;
-  const bool is_strided =
-      std::ranges::any_of(layer.geometry.window.strides, [](Index s) { return s > 1; });
-  if (filter.groups > 1 || (filter.kernel == Ints{3, 3} && !is_strided)) return 0;
   const Index depth = filter.in_channels * element_count(filter.kernel);
   for (Index parts = 1; parts <= std::clamp<Index>(depth / least_part, 1, 16); ++parts) {
     if (sums_fit(layer, weights, zero, passes::part_size(filter.in_channels, parts))) return parts;
@@ -79,7 +87,10 @@ Vars CpuBackend::lower_quantized(Rewriter& r, const Node& node) const {
   if (!quant) return {};
   return passes::lower_layer_of(r, node, {source->input(0), *quant},
                                 [&](const ops::IntegerConv& layer, const Tensor& weights) {
-                                  return parts_for_shorts(layer, weights, quant->zero_point());
+                                  return is_faster_in_floats(layer.geometry, r.in(node, 0))
+                                             ? 0
+                                             : parts_for_shorts(layer, weights,
+                                                                quant->zero_point());
                                 });
 }
 
