@@ -134,7 +134,7 @@ constexpr IntegerKernels dot_integer_list = [] {
   IntegerKernels list = integer_list;
   list.multiply_quads = multiply_integers<extension_dot>;
 #ifdef SKERRY_HAS_PAIR_DOT
-  list.multiply_pairs = multiply_integers<extension_pair_dot>;
+  list.multiply_pairs = multiply_full_panels<extension_pair_dot, pair_dot>;
 #endif
   list.most_pair = 256;
   list.multiply_blocks = multiply_blocks<code_dot>;

@@ -134,4 +134,11 @@ void multiply_integers(const Product& p) {
   finish_floats(*how->floats, as_floats(how->out), 0, p.row_count, p.columns);
 }
 
+/// To keep the library small, this has code for `dot` only at the widest panel, which is the usual.
+template <auto dot, auto narrow_dot>
+void multiply_full_panels(const Product& p) {
+  if (p.columns != Index{panel_vectors} * lanes) return multiply_integers<narrow_dot>(p);
+  multiply_panel<dot, IntegerTileEpilogue, panel_vectors, true>(p);
+}
+
 }  // namespace skerry::cpu::SKERRY_ISA
