@@ -8,6 +8,14 @@ target_include_directories(skerry_headers INTERFACE . ${PROJECT_SOURCE_DIR}/incl
                            ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(skerry_headers INTERFACE fmt::fmt Threads::Threads)
 
+# The fallback kernels, and what runs around all kernels, are fast enough without
+# the larger of GCC's optimizations.
+set(compact "")
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  list(APPEND compact -fno-reorder-blocks-and-partition -freorder-blocks-algorithm=simple
+       -fno-align-labels --param=max-inline-insns-single=20)
+endif()
+
 # Files that need flags of their own. Each is compiled apart from its folder's other files.
 include(backends/cpu/isa/Flags.cmake)
 # Plain loops that are left to the compiler to vectorise. GCC would double their size to unroll the
@@ -22,17 +30,11 @@ set_source_files_properties(core/base/convert.cpp backends/cpu/bind/quantized/co
                             quantize/calibrate/hessian.cpp quantize/calibrate/histogram.cpp
                             quantize/calibrate/weights.cpp tools/data/images/resize.cpp PROPERTIES
                             COMPILE_OPTIONS "${vectorised}")
-# What runs around the kernels is fast enough without the larger of GCC's optimizations.
-set(compact -O2)
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  list(APPEND compact -fno-reorder-blocks-and-partition -freorder-blocks-algorithm=simple
-       -fno-align-labels --param=max-inline-insns-single=20)
-endif()
 # Most of the core is built for size, as below. These are the files that work in every run.
 set_source_files_properties(core/base/shape.cpp core/graph/tensor.cpp core/ops/vision/suppression.cpp
                             core/platform/thread_pool.cpp core/runtime/executor.cpp
                             core/runtime/memory_plan.cpp core/runtime/planner.cpp PROPERTIES
-                            COMPILE_OPTIONS "$<$<CONFIG:Release>:${compact}>")
+                            COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2;${compact}>")
 # stb_image leaves the colours that a BMP's palette lacks unset. This makes them black.
 set_source_files_properties(tools/data/images/bmp.cpp PROPERTIES
                             COMPILE_OPTIONS "-O3;-ftrivial-auto-var-init=zero")
@@ -104,7 +106,7 @@ set_target_properties(skerry_cli PROPERTIES OUTPUT_NAME skerry
 
 # Code that runs once for each model or command is built to be small, or to compile quickly.
 set(smallest $<IF:$<VERSION_LESS:$<CXX_COMPILER_VERSION>,12>,-Os,-Oz>)
-optimize_folders("${compact}" backends/cpu)
+optimize_folders("-O2;${compact}" backends/cpu)
 optimize_folders(${smallest} core backends/cpu/lower backends/cpu/bind/layers
                  EXCEPT core/base/geometry core/base/math)
 optimize_folders(-O1 backends/gpu tools/commands/common tools/commands/quantize tools/commands/run

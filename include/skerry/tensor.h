@@ -13,7 +13,8 @@ namespace skerry {
 
 using Shape = std::vector<std::int64_t>;
 
-/// A dense, row-major array. Copies share their elements; `clone` makes new ones.
+/// A row-major array, which is dense unless it has a `capacity`. Copies share their elements;
+/// `clone` makes new ones.
 class SKERRY_API Tensor {
  public:
   /// No value: what an empty ONNX optional holds.
@@ -75,6 +76,8 @@ class SKERRY_API Tensor {
   Tensor reshaped(Shape shape) const;
 
  private:
+  friend struct CacheMemory;
+
   static Tensor copy_of(DType dtype, Shape shape, const void* data, std::size_t count);
   void expect(DType dtype) const;
 

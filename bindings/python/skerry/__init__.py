@@ -37,7 +37,7 @@ else:
         return getattr(importlib.import_module(f"skerry.compat.onnc.{_ON_FIRST_USE[name]}"), name)
 
     def __dir__() -> list[str]:
-        return [*globals(), *_ON_FIRST_USE]
+        return [*(globals().keys() - {"importlib", "TYPE_CHECKING"}), *_ON_FIRST_USE]
 
 
 __version__: str = _core.version()

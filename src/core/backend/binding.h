@@ -55,6 +55,10 @@ struct Slicing {
   /// gives. Of the operands above it touches only those lines.
   std::function<void(const Frame&, Index begin, Index end)> kernel;
 
+  Index weight_bytes = 0;  ///< What each call reads again
+  bool is_ordered =
+      true;  ///< Else the lines lie elsewhere in the output, and it must end its chain
+
   // `Binding::slice` sets these.
   Index output_bytes = 0;
   Index windowed_bytes = 0;

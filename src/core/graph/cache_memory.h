@@ -24,6 +24,9 @@ Tensor as_cache(const Tensor& tensor);
 /// does, it has the past's rows already. Otherwise it is not initialised.
 Tensor continued(const Tensor& past, Shape shape);
 
+/// What keeps the same memory alive, without making a cache of every tensor that has it.
+std::shared_ptr<const void> plain_owner(std::shared_ptr<const void> owner);
+
 /// The shape of the dense tensor whose first rows `tensor` is.
 Shape stored_shape(const Tensor& tensor);
 

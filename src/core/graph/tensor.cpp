@@ -4,6 +4,7 @@
 
 #include "core/base/dtype.h"
 #include "core/base/shape.h"
+#include "core/graph/cache_memory.h"
 #include "core/platform/memory.h"
 
 namespace skerry {
@@ -31,7 +32,7 @@ Tensor Tensor::view(DType dtype, Shape shape, const void* data, std::shared_ptr<
   tensor.size_ = element_count(shape);
   tensor.shape_ = std::move(shape);
   tensor.data_ = static_cast<std::byte*>(const_cast<void*>(data));
-  tensor.owner_ = std::move(owner);
+  tensor.owner_ = plain_owner(std::move(owner));
   return tensor;
 }
 
@@ -55,6 +56,9 @@ Tensor Tensor::of_strings(Shape shape, std::vector<std::string> values) {
 }
 
 Tensor Tensor::of_sequence(std::vector<Tensor> items) {
+  for (Tensor& item : items) {
+    if (item.capacity() > 0) item = item.clone();
+  }
   const auto storage = std::make_shared<std::vector<Tensor>>(std::move(items));
   return view(DType::sequence, {std::ssize(*storage)}, storage->data(), storage);
 }
@@ -88,7 +92,9 @@ Tensor Tensor::reshaped(Shape shape) const {
     return shape.size() >= 2 && std::equal(shape.end() - 2, shape.end(), shape_.end() - 2);
   };
   if (capacity() > 0 && !keeps_matrices()) return clone().reshaped(std::move(shape));
-  return view(dtype_, std::move(shape), data_, owner_);
+  Tensor tensor = view(dtype_, std::move(shape), data_);
+  tensor.owner_ = owner_;
+  return tensor;
 }
 
 void Tensor::expect(DType dtype) const {

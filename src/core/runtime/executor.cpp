@@ -1,5 +1,6 @@
 #include "core/runtime/executor.h"
 
+#include <array>
 #include <map>
 #include <utility>
 
@@ -314,27 +315,33 @@ std::vector<double> Executor::call_kernels(const Plan& plan, Workspace& work, bo
   }
   work.buffers[Plan::arena_buffer] = work.arena.get();
   std::vector<double> seconds(is_timed ? plan.steps.size() : 0);
-  const auto frame_of = [&](std::size_t i) {
-    return plan.frame_of(plan.steps[i], context_.host, work.buffers.data());
-  };
-  for (std::size_t i = 0; i < plan.steps.size();) {
+  const Chain* chain = nullptr;
+  std::array<std::size_t, Chain::most_links> links{};
+  for (std::size_t i = 0; i < plan.steps.size(); ++i) {
     check_interrupt();
     const Plan::Step& step = plan.steps[i];
+    const Frame frame = plan.frame_of(step, context_.host, work.buffers.data());
     if (step.chain) {
-      const auto times = std::span(seconds).subspan(is_timed ? i : 0);
+      chain = step.chain.get();
       work.frames.clear();
-      while (std::ssize(work.frames) < step.chain->size()) work.frames.push_back(frame_of(i++));
-      step.chain->run(*context_.pool, work.frames, work.frames[0].scratch_memory, times);
+    }
+    if (step.is_link) {
+      links[work.frames.size()] = i;
+      work.frames.push_back(frame);
+      if (std::ssize(work.frames) < chain->size()) continue;
+      std::array<double, Chain::most_links> times{};
+      chain->run(*context_.pool, work.frames, work.frames[0].scratch_memory,
+                 std::span(times).first(is_timed ? chain->size() : 0));
+      for (int k = 0; is_timed && k < chain->size(); ++k) seconds[links[k]] = times[k];
       continue;
     }
     const auto watch = is_timed ? std::optional(Stopwatch()) : std::nullopt;
     try {
-      step.kernel(frame_of(i));
+      step.kernel(frame);
     } catch (const Error& error) {
       fail("{}: {}", describe(graph().nodes[step.node]), error.what());
     }
     if (watch) seconds[i] = watch->seconds();
-    ++i;
   }
   return seconds;
 }

@@ -59,8 +59,10 @@ struct Plan {
     Index bytes = 0;
     Shape output_shape;
 
-    /// If set, it runs this step and some that follow, in this step's scratch memory.
+    /// If set, it runs this step and the next ones that are links, in this step's scratch memory.
+    /// Any other steps among those read nothing of theirs, and run first.
     std::shared_ptr<const Chain> chain;
+    bool is_link = false;
   };
 
   /// Memory that one or more values lie in. While a plan is made, the `buffer` of a location is the

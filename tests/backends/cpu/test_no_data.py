@@ -8,7 +8,7 @@ import skerry
 from one_node import onnx_runtime, run
 from support import make_model
 
-MARKS = [np.nan, np.inf, -np.inf, -3.4e38, 1e20, -99999]
+MARKS = [np.nan, np.inf, -np.inf, -3.4e38, 1e20, -99999, -2999]
 
 # Each has the shape of its input, that of its weights, and its attributes.
 WINOGRAD = {
@@ -110,3 +110,23 @@ def test_large_values_that_are_alike_stay_with_winograd(name):
     np.testing.assert_array_equal(
         run(model, {"x": x * 2**30})[0], run(model, {"x": x})[0] * np.float32(2**30)
     )
+
+
+@pytest.mark.parametrize("name", [*WINOGRAD, *ONE_AXIS])
+def test_a_window_of_zeros_gives_exactly_zero(name, isa):
+    model, x = layer(*(WINOGRAD | ONE_AXIS)[name])
+    model.graph.node[0].input.pop()
+    x[..., 1 : x.shape[-1] * 2 // 3] = 0
+    x[:, :, 1 : x.shape[2] // 2] = 0
+    (expected,) = onnx_runtime(model, {"x": x})
+    assert (expected == 0).any()
+    assert not run(model, {"x": x})[0][expected == 0].any()
+
+
+@pytest.mark.parametrize("name", ["large", "five by five", "stride 2"])
+def test_a_filter_that_counts_gives_whole_numbers(name, isa):
+    shape, weights, attributes = (WINOGRAD | ONE_AXIS)[name]
+    x = np.random.default_rng(0).integers(0, 2, shape).astype(np.float32)
+    node = make_node("Conv", ["x", "w"], ["y"], **attributes)
+    model = make_model(node, {"x": x}, {"w": np.ones(weights, np.float32)})
+    np.testing.assert_array_equal(run(model, {"x": x})[0], onnx_runtime(model, {"x": x})[0])

@@ -269,6 +269,9 @@ TEST(Session, GrowsACacheOnlyIfAskedTo) {
     EXPECT_EQ(past.bytes() == inputs[0].bytes(), step > 1);
   }
   EXPECT_THROW(past.values<float>(), Error);
+  EXPECT_EQ(floats_of(Tensor::of_sequence({past}).values<Tensor>()[0]), floats_of(past.clone()));
+  EXPECT_EQ(floats_of(Tensor::view(DType::f32, {3}, past.bytes(), past.owner())),
+            floats_of(wave({3}, 1)));
   EXPECT_EQ(floats_of(past.reshaped({30})), floats_of(past.clone()));
 }
 

@@ -93,7 +93,38 @@ def mlp():
     return net, net("Add", x, "x"), 20_000 * 384
 
 
-@pytest.mark.parametrize("build", [pyramid, vocoder, mlp])
+def attention(rest):
+    """With 16 heads, which `rest` takes from their scores to their shares."""
+
+    def build():
+        net = Net(x=(2, 500, 8, 16))
+        x = net("Transpose", "x", perm=[0, 2, 1, 3])
+        scores = net("MatMul", x, net("Transpose", "x", perm=[0, 2, 3, 1]))
+        by_key = net("Reshape", net("ReduceMax", "x", axes=[2, 3]), [2, 1, 1, 500])
+        y = net("MatMul", rest(net, scores, by_key), x)
+        return net, net("Transpose", y, perm=[0, 2, 1, 3]), 16 * 500 * 500
+
+    return pytest.param(build, id=rest.__name__)
+
+
+def filled(net, scores, by_key):
+    hidden = net("Greater", by_key, 3.0)
+    shares = net("Softmax", net("Where", hidden, -np.inf, net("Div", scores, 4.0)))
+    return net("Where", hidden, 0.0, shares)
+
+
+def capped(net, scores, by_key):
+    return net("Softmax", net("Add", net("Mul", net("Tanh", scores), 9.0), by_key))
+
+
+def in_windows(net, scores, by_key):
+    biased = net("Reshape", net("Add", scores, net.normal(8, 1, 500)), [1, 2, 8, 500, 500])
+    return net("Softmax", net("Reshape", net("Add", biased, by_key), [2, 8, 500, 500]))
+
+
+@pytest.mark.parametrize(
+    "build", [pyramid, vocoder, mlp, *map(attention, (filled, capped, in_windows))]
+)
 def test_inner_tensors_are_never_whole(build, isa):
     net, y, inner = build()
     model = net.model(17, y=y)

@@ -50,6 +50,21 @@ def standard():
     return [make_node("Attention", inputs, ["attended", "k", "v"], **heads)]
 
 
+def with_open_heads():
+    """The queries' heads follow from a size of -1, as PyTorch's exporter has it."""
+    return [
+        make_node("Shape", ["q0"], ["tokens"], start=1, end=2),
+        make_node("Abs", ["tokens"], ["unknown"]),
+        make_node("Concat", ["batch", "unknown", "any_heads"], ["target"], axis=0),
+        make_node("Reshape", ["q0", "target"], ["q1"]),
+        *(make_node("Reshape", [f"{n}0", "by_head"], [f"{n}1"]) for n in "kv"),
+        *(make_node("Transpose", [f"{n}1"], [f"{n}2"], perm=[0, 2, 1, 3]) for n in "qkv"),
+        *(make_node("Concat", [f"past_{n}", f"{n}2"], [n], axis=2) for n in "kv"),
+        make_node("Attention", ["q2", "k", "v"], ["heads"]),
+        *spelled_out()[-2:],
+    ]
+
+
 def grouped():
     return [
         make_node("ReduceSum", ["mask", "one"], ["lengths"], keepdims=0),
@@ -99,7 +114,7 @@ def first_cache(rows=3):
 def decoder(attention):
     constants = {f"w{n}": noise(WIDTH, WIDTH, seed=ord(n)) / 8 for n in "qkvo"}
     constants |= {"by_head": [0, 0, HEADS, SIZE], "flat": [0, 0, WIDTH]}
-    constants |= {"middle": [1, 2], "one": [1]}
+    constants |= {"middle": [1, 2], "one": [1], "batch": [BATCH], "any_heads": [-1, SIZE]}
     nodes = [
         *(make_node("MatMul", ["x", f"w{n}"], [f"{n}0"]) for n in "qkv"),
         *attention(),
@@ -111,7 +126,7 @@ def decoder(attention):
     return make_model(nodes, feeds, constants, outputs=OUTPUTS, shapes=shapes, opset=23)
 
 
-@pytest.fixture(params=[spelled_out, standard, grouped, in_a_branch])
+@pytest.fixture(params=[spelled_out, standard, with_open_heads, grouped, in_a_branch])
 def model(request):
     return decoder(request.param)
 

@@ -16,6 +16,10 @@ enum class Method { direct, depthwise, winograd2, winograd4, bf16, line, strided
 
 inline bool is_line(Method method) { return method >= Method::line; }
 
+inline bool is_winograd(Method method) {
+  return method == Method::winograd2 || method == Method::winograd4 || is_line(method);
+}
+
 /// What sets the layout of a layer's packed weights.
 struct Packing {
   Packing(Method method, bool is_paired = false) : method(method), is_paired(is_paired) {}

@@ -8,9 +8,10 @@
 //   and the products sum over neighbouring tiles.
 // - With a dilation of d, a tile takes every d-th pixel, and d tiles interlace.
 //
-// The trap is that of the square transforms: a NaN, an infinity or a no-data value would reach
-// outputs whose window does not hold it. Such a tile is summed directly, with the copy of the
-// weights that also serves signals too short for this method.
+// The trap is that of the square transforms: a pixel's rounding error reaches all outputs of its
+// tile, and drowns those whose own window is far smaller, or is all zeros. A tile with such a
+// window, or with a NaN or an infinity, is summed directly, with the copy of the weights that also
+// serves signals too short for this method.
 
 #include <bit>
 #include <cmath>
@@ -20,12 +21,12 @@
 namespace skerry::cpu {
 namespace {
 
-/// Smaller values than this are too small to drown another's output in rounding error.
-constexpr float safe_size = 4096;
-
 /// A window with a value of at least this share of its tile's largest has errors of under about
 /// 1e-4 of its result.
-constexpr float least_size_share = 0x1p-8F;
+constexpr float least_size_share = 0x1p-7F;
+
+/// The transforms make values some hundred times as large.
+constexpr float largest_safe_size = 0x1p100F;
 
 /// The largest size of `count` floats and `most`. NaN is larger than any.
 float largest_of(const float* x, Index count, float most) {
@@ -111,7 +112,7 @@ class LineWinograd final : public Convolution {
     const float* weights = o.weights + direct_size_;
     for (Index tile = block.tiles.begin; tile < block.tiles.end + more_tiles_; ++tile)
       places_.in(scratch)[tile - block.tiles.begin] = {first_output(tile), outputs_of(tile)};
-    const bool is_safe = transform_inputs(block, scratch) < safe_size;
+    const bool is_safe = transform_inputs(block, scratch) && !has_empty_windows_;
     bool* is_direct = is_direct_.in(scratch);
     for_rows(block, [&](Index row, Index line, Index tile) {
       rows_.in(scratch)[row] =
@@ -214,11 +215,12 @@ class LineWinograd final : public Convolution {
     return inputs_.in(scratch) + (tile - block.tiles.begin) * tile_pitch_ + held * width_;
   }
 
-  /// Gives the largest size of any input.
-  float transform_inputs(const Block& block, std::byte* scratch) const {
+  /// Gives whether all pixels are of like size, so that no tile needs a closer check.
+  bool transform_inputs(const Block& block, std::byte* scratch) const {
     float* zeros = zeros_.in(scratch);
     std::fill_n(zeros, channels_, 0.0F);
-    std::array<float, 16> largest{};
+    PixelSizes sizes{};
+    std::ranges::fill(sizes.least, INFINITY);
     const Index step = along_.dilation * width_ * (scheme_.axis == 1 ? 1 : across_.size);
     for (Index held = 0; held < held_lines(block.lines.size()); ++held) {
       const Index line = input_line(block.lines.begin, 0) + held * other_.stride / line_step_;
@@ -226,6 +228,7 @@ class LineWinograd final : public Convolution {
         const Index start = places_.in(scratch)[tile - block.tiles.begin].first;
         for (Index phase = 0; phase < along_.stride; ++phase) {
           std::array<const float*, line_points> pixels;
+          unsigned padding = 0;
           const auto at = [&](Index i) {
             return pixel_at(block, line, start, i * along_.stride + phase);
           };
@@ -233,15 +236,20 @@ class LineWinograd final : public Convolution {
 #pragma GCC unroll 8
             for (Index i = 0; i < line_points; ++i) pixels[i] = first + i * step;
           } else {
-            for (Index i = 0; i < line_points; ++i) pixels[i] = at(i) != nullptr ? at(i) : zeros;
+            for (Index i = 0; i < line_points; ++i) {
+              pixels[i] = at(i) != nullptr ? at(i) : zeros;
+              padding |= pixels[i] == zeros ? 1U << i : 0;
+            }
           }
           kernels_.layers->line_to_points(
-              pixels.data(), {transformed(block, tile, held, scratch) + phase * channels_, plane_},
-              channels_, largest.data());
+              pixels.data(), padding,
+              {transformed(block, tile, held, scratch) + phase * channels_, plane_}, channels_,
+              sizes);
         }
       }
     }
-    return largest_of(largest.data(), std::ssize(largest), 0);
+    const float top = largest_of(sizes.largest, std::ssize(sizes.largest), 0);
+    return top < largest_safe_size && std::ranges::min(sizes.least) >= top * least_size_share;
   }
 
   /// Whether the transforms are accurate enough for every output of a tile. That depends on the
@@ -256,13 +264,11 @@ class LineWinograd final : public Convolution {
       }
     }
     const float top = largest_of(sizes.data(), steps_, 0);
-    if (top < safe_size) return true;
     for (Index i = 0; i < outputs_of(tile); ++i) {
       if (largest_of(&sizes[i * along_.stride], along_.kernel, 0) < top * least_size_share)
         return false;
     }
-    // The transforms make values some hundred times as large.
-    return top < 0x1p100F;
+    return top < largest_safe_size;
   }
 
   /// Copies the tile's windows into rows, and multiplies those by the weights as the model has
@@ -319,6 +325,9 @@ class LineWinograd final : public Convolution {
   const Index channels_ = shape_.in_channels;
   const Index width_ = along_.stride * channels_;  // Floats of a point, on one line
   const bool weights_stay_ = stay_in_l2(line_points * scheme_.depth * shape_.out_channels);
+  const bool has_empty_windows_ = along_.pad_begin >= reach(along_) ||
+                                  along_.size < along_.dilation ||
+                                  taps_inside(along_, along_.out - 1).count == 0;
   const Index tiles_ = tiles_along(along_, scheme_.side);
   const Index more_tiles_ = (scheme_.parts - 1) * along_.dilation;  // That a block's last ones read
   const Index steps_ = ((scheme_.parts - 1) * scheme_.side + line_points) * along_.stride;

@@ -5,9 +5,9 @@
 // L2.
 //
 // The trap is that the transforms mix all pixels of a tile, and cancel only as well as floats do. A
-// NaN, an infinity or a no-data value would reach outputs whose window does not hold it, so a tile
-// with such a pixel is summed directly. That depends on the tile's pixels alone, and so neither on
-// threads nor on the batch.
+// NaN, an infinity or a no-data value would reach outputs whose window does not hold it, and an
+// ordinary pixel would reach a window of zeros. So such a tile is summed directly. That depends on
+// the tile's pixels alone, and so neither on threads nor on the batch.
 
 #include <cmath>
 
@@ -21,12 +21,8 @@ constexpr Index most_points = 36;
 /// Floats of a line that are activated in one call: enough to hide its latency, and still in L1.
 constexpr Index finished_together = 512;
 
-/// A tile's energy is its sum of squares. Below this it holds no value of over a few thousand, and
-/// needs no closer check.
-constexpr float safe_energy = 0x1p25F;
-
-/// If a window holds at least this share of its tile's energy, the rounding errors from the rest of
-/// the tile stay under about 1e-4 of its result.
+/// A tile's energy is its sum of squares. If a window holds at least this share of that, the
+/// rounding errors from the rest of the tile stay under about 1e-4 of its result.
 constexpr float least_share = 0x1p-16F;
 
 class WinogradConv final : public Convolution {
@@ -167,7 +163,6 @@ class WinogradConv final : public Convolution {
 
   /// Whether the transforms are accurate enough for every output of a tile with that energy.
   bool suits_transforms(const float* const* pixels, Corner corner, float energy) const {
-    if (energy < safe_energy) return true;
     return std::isfinite(energy) &&
            transform_.windows_reach(pixels, outputs_of(corner), channels_, energy * least_share);
   }

@@ -20,27 +20,41 @@ BatchedGemm::BatchedGemm(const KernelSet& kernels, Problem problem, int threads)
 
 void BatchedGemm::run(ThreadPool& pool, const float* a, const float* b, float* y,
                       std::byte* scratch) const {
+  for_tasks(pool, scratch, element_count(problem_.batch) * tiling_.tasks(),
+            [&](Index index, std::byte* mine) {
+              const Index task = index % tiling_.tasks();
+              run_block(index / tiling_.tasks(), tiling_.rows_of(task), tiling_.panels_of(task), a,
+                        b, y, mine);
+            });
+}
+
+void BatchedGemm::run_rows(Span rows, const float* a, const float* b, float* y,
+                           std::byte* scratch) const {
+  for_images(rows, problem_.rows, [&](Index matrix, Span own) {
+    for_parts(own, tiling_.tallest(), [&](Span block) {
+      run_block(matrix, block, {0, panels_.count()}, a, b, y, scratch);
+    });
+  });
+}
+
+void BatchedGemm::run_block(Index matrix, Span rows, Span panels, const float* a, const float* b,
+                            float* y, std::byte* scratch) const {
   const Problem& p = problem_;
-  for_tasks(
-      pool, scratch, element_count(p.batch) * tiling_.tasks(), [&](Index task, std::byte* mine) {
-        const Index matrix = task / tiling_.tasks();
-        const Span rows = tiling_.rows_of(task % tiling_.tasks());
-        const float* left = a + p.a.offset(p.batch, matrix) + rows.begin * p.a.matrix.row_stride;
-        float* out = y + p.y.offset(p.batch, matrix) + rows.begin * p.y.matrix.row_stride;
-        point_at_rows(pointers_.in(mine), left, p.a.matrix.row_stride, rows.size());
-        for (auto [panel, end] = tiling_.panels_of(task % tiling_.tasks()); panel < end; ++panel) {
-          pack_panel(kernels_, panels_, panel, b + p.b.offset(p.batch, matrix), p.b.matrix, p.depth,
-                     packed_.in(mine));
-          const Product product = {
-              .rows = pointers_.in(mine),
-              .row_count = rows.size(),
-              .panel = packed_.in(mine),
-              .columns = panels_.columns(panel),
-              .out = {out + panels_.first(panel), p.y.matrix.row_stride},
-          };
-          sum_.multiply(kernels_, product, partial_.in(mine));
-        }
-      });
+  const float* left = a + p.a.offset(p.batch, matrix) + rows.begin * p.a.matrix.row_stride;
+  float* out = y + p.y.offset(p.batch, matrix) + rows.begin * p.y.matrix.row_stride;
+  point_at_rows(pointers_.in(scratch), left, p.a.matrix.row_stride, rows.size());
+  for (Index panel = panels.begin; panel < panels.end; ++panel) {
+    pack_panel(kernels_, panels_, panel, b + p.b.offset(p.batch, matrix), p.b.matrix, p.depth,
+               packed_.in(scratch));
+    const Product product = {
+        .rows = pointers_.in(scratch),
+        .row_count = rows.size(),
+        .panel = packed_.in(scratch),
+        .columns = panels_.columns(panel),
+        .out = {out + panels_.first(panel), p.y.matrix.row_stride},
+    };
+    sum_.multiply(kernels_, product, partial_.in(scratch));
+  }
 }
 
 }  // namespace skerry::cpu

@@ -26,7 +26,13 @@ class BatchedGemm final : public ThreadedKernel {
 
   void run(ThreadPool& pool, const float* a, const float* b, float* y, std::byte* scratch) const;
 
+  /// For a kernel of one thread: computes some rows, which are numbered through all matrices.
+  void run_rows(Span rows, const float* a, const float* b, float* y, std::byte* scratch) const;
+
  private:
+  void run_block(Index matrix, Span rows, Span panels, const float* a, const float* b, float* y,
+                 std::byte* scratch) const;
+
   Problem problem_;
   Panels panels_{kernels_, problem_.columns};
   BlockedSum sum_{problem_.depth};

@@ -17,7 +17,7 @@ if(SKERRY_SANITIZE MATCHES fuzzer)
 elseif(SKERRY_SANITIZE)
   set(options -O1)
 endif()
-set_source_files_properties(${isa}/scalar.cpp PROPERTIES COMPILE_OPTIONS "${options}")
+set_source_files_properties(${isa}/scalar.cpp PROPERTIES COMPILE_OPTIONS "${options};${compact}")
 set_source_files_properties(${isa}/avx2.cpp PROPERTIES COMPILE_OPTIONS "${options};-mavx2;-mfma;-mf16c")
 set_source_files_properties(${isa}/avx512.cpp PROPERTIES COMPILE_OPTIONS
                             "${options};-mavx512f;-mavx512dq;-mavx512bw;-mavx512vl;-mfma")

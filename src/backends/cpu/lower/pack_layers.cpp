@@ -2,6 +2,8 @@
 // once, at load time. Constant weights are packed then, and the rewriter drops the original, so the
 // peak is one copy of the model and one layer. Others get a `Pack` node.
 
+#include <cmath>
+#include <cstring>
 #include <utility>
 
 #include "backends/cpu/lower/rules.h"
@@ -75,6 +77,16 @@ bool are_trained(Rewriter& r, Var weights) {
   return r.graph().values[weights.id].role == Role::state;
 }
 
+/// A filter of whole numbers most likely counts, and its sums should be whole too.
+bool are_whole(const Tensor& stored) {
+  for (Index i = 0; i < stored.size(); ++i) {
+    float weight = 0;
+    std::memcpy(&weight, stored.bytes() + i * sizeof weight, sizeof weight);
+    if (weight != std::floor(weight)) return false;
+  }
+  return true;
+}
+
 Vars pack_conv(Rewriter& r, const Node& node, const ops::Conv& conv) {
   const KernelSet& kernels = kernels_of(r);
   const Dims y = r.out(node).type().dims.value_or(Dims(conv.geometry.axes() + 2));
@@ -88,6 +100,8 @@ Vars pack_conv(Rewriter& r, const Node& node, const ops::Conv& conv) {
       are_constant || (is_trained && shape.batch * volume(shape.window, &WindowAxis::out) >=
                                          least_rows_for_line));
   if (conv.exact && method != Method::depthwise) method = Method::direct;
+  if (is_winograd(method) && are_constant && are_whole(r.graph().values[weights.id].data))
+    method = Method::direct;
 
   Packing packing = {method, !conv.exact && method != Method::depthwise &&
                                  (are_constant || is_trained) &&

@@ -144,6 +144,13 @@ struct WinogradKernels {
 /// The points of Winograd's transforms along one axis.
 inline constexpr int line_points = 8;
 
+/// The range of some pixels' sizes, in the lanes of a vector. A pixel is as large as its largest
+/// channel, and NaN is larger than any number.
+struct PixelSizes {
+  float least[16];
+  float largest[16];
+};
+
 struct LayerKernels {
   int panel_vectors;  ///< The width of the widest panel
   int tile_rows;      ///< Rows that stay in registers with such a panel
@@ -186,9 +193,10 @@ struct LayerKernels {
   WinogradKernels winograd2;
   WinogradKernels winograd4;
 
-  /// Transforms `line_points` pixels. Raises the vector at `largest` to their sizes, or to NaN.
-  void (*line_to_points)(const float* const* pixels, OutputRows points, Index channels,
-                         float* largest);
+  /// Transforms `line_points` pixels, and widens `sizes` to hold theirs. Bit i of `padding` leaves
+  /// pixel i out of that.
+  void (*line_to_points)(const float* const* pixels, unsigned padding, OutputRows points,
+                         Index channels, PixelSizes& sizes);
 
   /// Writes the first `count` of a tile's `side` outputs, from points of whole vectors.
   void (*line_from_points)(Rows points, Index side, const Epilogue& epilogue, OutputRows out,

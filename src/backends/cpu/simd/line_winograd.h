@@ -9,16 +9,17 @@
 
 namespace skerry::cpu::SKERRY_ISA {
 
-[[gnu::flatten]] inline void line_to_points(const float* const* pixels, OutputRows points,
-                                            Index channels, float* largest) {
+[[gnu::flatten]] inline void line_to_points(const float* const* pixels, unsigned padding,
+                                            OutputRows points, Index channels, PixelSizes& sizes) {
   // As integers, sizes compare as they do as floats, and NaN is the largest.
-  auto most = IntVec(load(largest));
+  const auto larger = [](Vec a, Vec b) { return IntVec(a) > IntVec(b) ? a : b; };
+  Vec most[line_points] = {};
   for_vectors(channels, [&](Index c, auto part) {
     Vec d[line_points];
     SKERRY_UNROLL
     for (int i = 0; i < line_points; ++i) {
       d[i] = part.load(pixels[i] + c);
-      most = IntVec(abs(d[i])) > most ? IntVec(abs(d[i])) : most;
+      most[i] = larger(abs(d[i]), most[i]);
     }
     const auto put = [&](int i, Vec v) { part.store(points.data + i * points.stride + c, v); };
     put(0, fma(d[2] - d[4], splat(5.25F), d[6] - d[0]));
@@ -36,7 +37,21 @@ namespace skerry::cpu::SKERRY_ISA {
     put_both(3, 1, 4.25F, 1);
     put_both(5, 2, 1.25F, 0.25F);
   });
-  store(largest, Vec(most));
+
+  SKERRY_UNROLL
+  for (int first = 0; first < line_points; first += lanes) {
+    Vec group[lanes];
+    Bits bit;
+    SKERRY_UNROLL
+    for (int i = 0; i < lanes; ++i) {
+      group[i] = most[(first + i) % line_points];
+      bit[i] = 1U << (first + i) % line_points;
+    }
+    const Vec size = fold_lanes(group, larger);
+    const Vec least = load(sizes.least);
+    store(sizes.largest, larger(size, load(sizes.largest)));
+    store(sizes.least, (bit & padding) == 0 && size < least ? size : least);
+  }
 }
 
 [[gnu::flatten]] inline void line_from_points(Rows points, Index side, const Epilogue& epilogue,

@@ -201,7 +201,7 @@ struct Winograd {
     for (Index c = 0; c < channels && sure < bound; c += lanes) {
       const AnyVector part{channels - c};
       Vec weakest = splat(infinity);
-      transform_square<side, F::outputs, sums_of_three>(
+      transform_square<side, F::outputs, sums_of_three, (registers > 16)>(
           [&](int y, int x) {
             const Vec pixel = part.load(pixels[y * side + x] + c);
             return pixel * pixel;

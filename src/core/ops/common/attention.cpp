@@ -44,9 +44,10 @@ DotProductAttention::Stages DotProductAttention::build() const {
     require(x.rank() == 4 && !x.dims()[0].conflicts(queries.dims()[0]),
             "the queries, keys and values should have the same axes and batch");
   }
-  const Index heads = queries.dims()[1].value();
+  // PyTorch's exporter leaves the number of query heads open.
+  const Dim heads = queries.dims()[1];
   const Index shared = keys.dims()[1].value();
-  require(shared > 0 && heads % shared == 0 && values.dims()[1].value() == shared,
+  require(shared > 0 && heads.value_or(shared) % shared == 0 && values.dims()[1].value() == shared,
           "{} heads of queries cannot share {} of keys and {} of values", heads, shared,
           values.dims()[1]);
   // The products and the sum below would broadcast a size of 1 on either side.
@@ -64,10 +65,21 @@ DotProductAttention::Stages DotProductAttention::build() const {
   const auto grouped = [&](Var x) {
     if (heads == shared || x.rank() < 3) return x;
     const int axis = x.rank() - 3;
+    if (x == checked && !heads.known()) {
+      const Var groups = x.builder->ints({shared});
+      return reshape_to(x, {shape_of(x, 0, 1), groups, call(Op::Div, {shape_of(x, 1, 2), groups}),
+                            shape_of(x, 2)});
+    }
     const Index size = x.dims()[axis].value();
-    return regroup(x, axis, axis + 1, size == heads ? Ints{shared, heads / shared} : Ints{size, 1});
+    const bool is_by_query = x != keys && x != values && size > 1 && size == heads.value();
+    return regroup(x, axis, axis + 1,
+                   is_by_query || x == checked ? Ints{shared, size / shared} : Ints{size, 1});
   };
-  const auto ungrouped = [&](Var x) { return heads == shared ? x : regroup(x, 1, 3, {heads}); };
+  const auto ungrouped = [&](Var x) {
+    if (heads == shared) return x;
+    if (heads.known()) return regroup(x, 1, 3, {heads.value()});
+    return reshape_to(x, {shape_of(x, 0, 1), shape_of(queries, 1, 2), shape_of(x, 3)});
+  };
 
   const double factor = scale ? *scale : 1 / std::sqrt(queries.dims()[3].value());
   const Var scaled =

@@ -22,21 +22,27 @@ class ChainFinder {
   /// none.
   int join_from(int first) {
     if (!plan_.steps[first].needs.slicing || is_small(first)) return first + 1;
+    std::vector<int> steps;
     std::vector<Chain::Link> links;
     std::vector<std::pair<int, Index>> ends;  // The links of each possible chain, and their weights
     Index weights = 0;
     int last_read = first;
-    for (int step = first; step < std::ssize(plan_.steps) && step - first < Chain::most_links;
-         ++step) {
-      if (!add_link(first, step, links, weights) || weights > l2_ / 2) break;
+    for (int step = first;
+         step < std::min<Index>(std::ssize(plan_.steps), first + Chain::most_links); ++step) {
+      const std::shared_ptr<const Slicing>& slicing = plan_.steps[step].needs.slicing;
+      if (!reads_any(step, steps) && (!slicing || is_small(step))) continue;
+      if (!slicing || !add_link(step, steps, links)) break;
+      steps.push_back(step);
+      weights += slicing->weight_bytes;
+      if (weights > l2_ / 2) break;
       if (step > first && last_read <= step) {
         ends.emplace_back(std::ssize(links), weights);
         if (is_small(step)) break;
       }
       const Location& output = output_of(step);
       const Plan::Region& region = regions_[output.buffer];
-      if (plan_.steps[step].outputs > 1 || region.buffer != Plan::arena_buffer ||
-          output.row_stride != 0)
+      if (!slicing->is_ordered || plan_.steps[step].outputs > 1 ||
+          region.buffer != Plan::arena_buffer || output.row_stride != 0)
         break;
       last_read = std::max(last_read, region.block.last);
     }
@@ -44,12 +50,13 @@ class ChainFinder {
     for (; !ends.empty(); ends.pop_back()) {
       const auto [count, weight_bytes] = ends.back();
       links.resize(count);
+      steps.resize(count);
       Chain chain(links, l2_ / 4, threads_);
       if (chain.footprint() + weight_bytes > l2_ * 3 / 4 ||
-          chain.extra_share() > most_extra_share(first, first + count - 1))
+          chain.extra_share() > most_extra_share(first, steps.back()))
         continue;
-      join(first, std::move(chain));
-      return first + count;
+      join(steps, std::move(chain));
+      return steps.back() + 1;
     }
     return first + 1;
   }
@@ -73,32 +80,36 @@ class ChainFinder {
     return leaves_l3 || is_small(last) ? 0.12 : 0.03;
   }
 
-  /// False if the step cannot be sliced, or needs an inner tensor whole.
-  bool add_link(int first, int step, std::vector<Chain::Link>& links, Index& weights) const {
+  bool reads_any(int step, std::span<const int> others) const {
+    const auto inputs = locations_of(step).first(plan_.steps[step].inputs);
+    return std::ranges::any_of(others, [&](int other) {
+      return std::ranges::count(inputs, output_of(other).buffer, &Location::buffer) > 0;
+    });
+  }
+
+  /// `steps` are those of the links so far. False if this one needs an inner tensor whole.
+  bool add_link(int step, std::span<const int> steps, std::vector<Chain::Link>& links) const {
     const Plan::Step& s = plan_.steps[step];
-    if (!s.needs.slicing || s.inputs > Chain::most_inputs) return false;
+    if (s.inputs > Chain::most_inputs) return false;
     const Slicing& slicing = *s.needs.slicing;
     Chain::Link link = {s.needs.slicing};
     for (int input = 0; input < s.inputs; ++input) {
-      const Location at = locations_of(step)[input];
-      if (at.buffer < 0) continue;
-      const Index size = regions_[at.buffer].block.size;
       const Index sliced = input == slicing.windowed             ? slicing.windowed_bytes
                            : (slicing.aligned >> input & 1) != 0 ? slicing.output_bytes
                                                                  : 0;
-      if (sliced == 0) weights += size;
-      for (int from = first; from < step; ++from) {
-        if (output_of(from).buffer != at.buffer) continue;
-        if (sliced != size) return false;
-        link.reads.push_back({input, from - first});
+      for (int from = 0; from < std::ssize(steps); ++from) {
+        if (output_of(steps[from]).buffer != locations_of(step)[input].buffer) continue;
+        if (sliced != links[from].slicing->output_bytes) return false;
+        link.reads.push_back({input, from});
       }
     }
     links.push_back(std::move(link));
     return true;
   }
 
-  void join(int first, Chain chain) {
-    const int last = first + chain.size() - 1;
+  void join(std::span<const int> steps, Chain chain) {
+    const int first = steps.front();
+    const int last = steps.back();
     for (int step = first; step <= last; ++step) {
       for (int i = 0; const Location at : locations_of(step)) {
         const bool is_input = i++ < plan_.steps[step].inputs;
@@ -108,7 +119,8 @@ class ChainFinder {
         if (!is_input) block = {block.size, std::min(block.first, first), block.last};
       }
     }
-    for (int step = first; step <= last; ++step) {
+    for (const int step : steps) {
+      plan_.steps[step].is_link = true;
       if (step < last) regions_[output_of(step).buffer].block = {};
       if (const int scratch = locations_of(step).back().buffer; scratch >= 0)
         regions_[scratch].block = {};

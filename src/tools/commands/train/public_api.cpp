@@ -1,5 +1,6 @@
 // The public `train` of include/skerry/train.h.
 
+#include "core/graph/cache_memory.h"
 #include "skerry/train.h"
 #include "tools/commands/train/command.h"
 
@@ -30,7 +31,7 @@ class Callbacks final : public Progress {
 DataPath data_path(const TrainingArray& array, const std::string& name) {
   if (const auto* path = std::get_if<fs::path>(&array)) return {*path};
   require(std::get<Tensor>(array).has_value(), "the tensor for {} has no value", name);
-  return {name, std::get<Tensor>(array)};
+  return {name, dense(std::get<Tensor>(array))};
 }
 
 void take_data(const TrainingData& data, std::string_view name, DataPaths& inputs,

@@ -50,7 +50,8 @@ Kernel bind_conv(const PackedConv& op, Binding& io) {
       alone->run_lines(f.pool, operands(f), {begin, end});
     };
     if (const auto [window, unit] = alone->bands(); unit > 0)
-      io.slice({shape.batch, window, unit, x, 1U << residual, alone->scratch_bytes(), lines});
+      io.slice({shape.batch, window, unit, x, 1U << residual, alone->scratch_bytes(), lines,
+                io.size(weights) * Index{sizeof(float)}});
   }
   io.scratch(conv->scratch_bytes());
   shape.window.back().kernel -= op.zero_taps;  // A profile counts only the model's own taps

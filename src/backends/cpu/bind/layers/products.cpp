@@ -27,9 +27,30 @@ BatchedGemm::Problem problem_of(const ops::BatchedMatMul& op, const Binding& io)
           ops::result_matrices(y, op.perm_y, batch)};
 }
 
+/// An attention that is not one node is then a chain, whose scores stay in the cache all the same.
+void slice_matmul(const ops::BatchedMatMul& op, const BatchedGemm::Problem& p, Binding& io) {
+  const BatchedGemm alone(io.kernels(), p, 1);
+  const Index matrices = element_count(p.batch);
+  const bool reads_in_order = op.perm_a.empty() && io.size(0) == matrices * p.rows * p.depth;
+  io.slice({.images = matrices,
+            .lines = {.size = p.rows, .out = p.rows},
+            .unit = 24,  // Each call packs the right operand again
+            .windowed = reads_in_order ? 0 : -1,
+            .scratch_bytes = alone.scratch_bytes(),
+            .kernel =
+                [alone](const Frame& f, Index begin, Index end) {
+                  alone.run_rows({begin, end}, f.in<float>(0), f.in<float>(1), f.out<float>(),
+                                 f.scratch());
+                },
+            .weight_bytes = p.depth * p.columns * Index{sizeof(float)},
+            .is_ordered = op.perm_y.empty()});
+}
+
 Kernel bind_matmul(const ops::BatchedMatMul& op, Binding& io) {
   if (io.out_size() == 0) return {};
-  const BatchedGemm product(io.kernels(), problem_of(op, io), io.threads());
+  const BatchedGemm::Problem problem = problem_of(op, io);
+  if (io.is_worth_slicing()) slice_matmul(op, problem, io);
+  const BatchedGemm product(io.kernels(), problem, io.threads());
   io.scratch(product.scratch_bytes());
   io.describe("gemm", (io.dims(0).back() * io.out_size()).value());
   return [product](const Frame& f) {

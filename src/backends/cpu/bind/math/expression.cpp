@@ -55,9 +55,12 @@ ExpressionKernel::Addresses addresses_of(const Expression& expression, const Fra
   return operands;
 }
 
-/// Each element counts as a line.
+/// Each element counts as a line. Slices are rows, as they are for the steps around it, unless
+/// those are very long.
 void slice_expression(const Expression& expression, const ExpressionKernel& kernel, Binding& io) {
-  Slicing slicing = {.lines = {.size = io.out_size(), .out = io.out_size()}, .unit = 256};
+  const Index row = io.out_shape().back();
+  Slicing slicing = {.lines = {.size = io.out_size(), .out = io.out_size()},
+                     .unit = row <= 16384 ? row : 256};
   for (int i = 0; i < io.inputs(); ++i) {
     if (io.dtype(i) == DType::f32 && io.size(i) == io.out_size()) slicing.aligned |= 1U << i;
   }
