@@ -10,6 +10,7 @@ import argparse
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -22,6 +23,9 @@ from tools.includes import includes
 TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
 TIDY += ["--extra-arg=-Wno-unused-command-line-argument"]
 TIDY += ["--extra-arg=-Wno-ignored-optimization-argument"]
+
+# And with optimizations that it refuses.
+GCC_ONLY = re.compile(r" -f(no-)?reorder-blocks\S*")
 
 
 def compile_flags(build: Path) -> dict[Path, list[str]]:
@@ -78,6 +82,9 @@ def main() -> int:
     version = subprocess.check_output([TIDY[0], "--version"], text=True).splitlines()[0]
     flags = compile_flags(args.build)
     args.stamps.mkdir(parents=True, exist_ok=True)
+    (for_clang := args.build / "tidy").mkdir(exist_ok=True)
+    commands = (args.build / "compile_commands.json").read_text()
+    (for_clang / "compile_commands.json").write_text(GCC_ONLY.sub("", commands))
 
     def stamp(file: Path) -> Path:
         return Path(args.stamps, stamp_name(file, flags.get(file, []), version))
@@ -85,7 +92,7 @@ def main() -> int:
     def passes(file: Path) -> bool:
         before = stamp(file)
         # A file that the build does not compile, such as an example, borrows another file's flags.
-        command = [*TIDY, f"--extra-arg=-I{Path.cwd() / 'include'}", "-p", args.build, file]
+        command = [*TIDY, f"--extra-arg=-I{Path.cwd() / 'include'}", "-p", for_clang, file]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if done.returncode != 0:
             print(f"{os.path.relpath(file)} failed:\n{done.stdout}{done.stderr}", flush=True)

@@ -34,8 +34,8 @@ Tensor first_rows(const Tensor& stored, Shape shape, Index capacity) {
 }  // namespace
 
 std::shared_ptr<const void> plain_owner(std::shared_ptr<const void> owner) {
-  const CacheMemory* cache = std::get_deleter<CacheMemory>(owner);
-  return cache != nullptr ? cache->memory : std::move(owner);
+  if (const CacheMemory* cache = std::get_deleter<CacheMemory>(owner)) return cache->memory;
+  return owner;
 }
 
 std::int64_t Tensor::capacity() const {

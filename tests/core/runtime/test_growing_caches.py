@@ -8,6 +8,7 @@ import pytest
 from onnx.helper import make_graph, make_node
 
 import skerry
+from gpu_support import gpu_session
 from one_node import assert_same, onnx_runtime
 from support import make_model, snr_db
 
@@ -162,6 +163,14 @@ def test_each_step_agrees_and_changes_no_earlier_array(model, session):
     assert all(np.array_equal(x, copy) for x, copy in held)
     for actual, expected in zip(outputs, onnx_runtime(model, feeds), strict=True):
         assert snr_db(actual, expected) > 110
+
+
+def test_a_gpu_goes_on_from_a_cache_that_the_cpu_has_grown(model, session):
+    on_gpu, cache = gpu_session(model.SerializeToString()), decode(session, 3)
+    for actual, expected in zip(decode(on_gpu, 3, cache), decode(session, 3, cache), strict=True):
+        assert snr_db(actual, expected) > 110
+    feeds = feeds_for(cache, 9)
+    assert snr_db(on_gpu.run(None, feeds)[0], session.run(None, feeds)[0]) > 100
 
 
 def test_later_tokens_need_no_plan(session):
