@@ -5,8 +5,8 @@
 //   bf16       panel, tap, pair of channels, column
 //   Winograd   panel, point, channel, column
 //   depthwise  tap, partner in the group, channel
-//   line       that of direct; then panel, point, part, tap of the other axis, phase, channel,
-//   column
+//   line       that of direct; then panel, point, part, tap of the other axis, phase,
+//              channel, column
 //
 // Paired weights have their points outermost, as `PointLayout` says.
 

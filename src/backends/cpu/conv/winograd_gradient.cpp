@@ -26,11 +26,9 @@ Index tiles_of(const ConvShape& shape) {
 
 class WinogradGradient final : public ConvGradient {
  public:
-  using ConvGradient::ConvGradient;
-
-  Index scratch_bytes() const override {
-    return ConvGradient::scratch_bytes() +
-           (chunks_ > 1 ? chunks_ * size_ * Index{sizeof(float)} : 0);
+  WinogradGradient(const KernelSet& kernels, const ConvShape& shape, int threads)
+      : ConvGradient(kernels, shape, threads) {
+    shared_floats_ = chunks_ > 1 ? chunks_ * size_ : 0;
   }
 
   void run(ThreadPool& pool, const Operands& o) const override {
